@@ -133,7 +133,9 @@ def read_api(folder: Path) -> Api:
     suffixes = dict(re.findall(r"\b(cl[A-Z]\w+)\([^;]*CL_API_SUFFIX__VERSION_(\w+);", code))
     code = re.sub(r"\b(CL_API_\w+|CL_CALLBACK|extern)\b", "", code)
     code = re.sub(r"\[(CL_\w+)\]", lambda bound: f"[{constants[bound[1]][0]}]", code)
-    scalars = re.findall(r"^typedef (?:u?int\d+_t|float|double) +cl_\w+;", header("cl_platform.h"), re.M)
+    scalars = re.findall(
+        r"^typedef (?:u?int\d+_t|float|double) +cl_\w+;", header("cl_platform.h"), re.M
+    )
     prelude = "".join(f"typedef int {name};" for name in STANDARD_TYPES)
     nodes = c_parser.CParser().parse(prelude + "".join(dict.fromkeys(scalars)) + code).ext
 
@@ -181,7 +183,10 @@ def render_prototypes(api: Api) -> Iterator[str]:
 
 def render_dispatch(api: Api) -> Iterator[str]:
     yield "/* PYOCL_FUNCTION(result, name, slot, version, object that names the driver,"
-    yield " *                status if that is null, how failure is reported, parameters, arguments) */"
+    yield (
+        " *                status if that is null, how failure is reported, "
+        "parameters, arguments) */"
+    )
     for node, version, _ in api.functions:
         if node.name in ANSWERED_BY_PYOCL:
             continue

@@ -1,0 +1,101 @@
+# What the steps of .ci/run install, and how they choose a driver.
+
+ROOT=$PWD
+WORK=$ROOT/.ci/work # kept between runs
+CONDA=$WORK/conda
+DEV=$WORK/dev/bin
+DIST=$WORK/dist
+OLDEST=$WORK/oldest/bin
+REPORTS=$WORK/reports
+SCRATCH=$(mktemp -d) # outside the checkout; lasts for one run
+trap 'rm -rf "$SCRATCH"' EXIT
+mkdir -p "$REPORTS"
+
+unset PYTHONPATH "${!PYOCL_@}" "${!OCL_ICD_@}"
+export PIP_PROGRESS_BAR=off DEBIAN_FRONTEND=noninteractive
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# need FUNCTION [ARGUMENT...]: call it, unless this run already has.
+need() {
+    local stamp="$SCRATCH/done $*"
+    [[ -e $stamp ]] && return
+    "$@"
+    touch "$stamp"
+}
+
+apt_packages() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
+    need apt-get update -qq
+    apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+compiler() {
+    apt_packages gcc libc6-dev
+}
+
+# conda_env NAME=VERSION: that conda-forge package, in $CONDA/NAME-VERSION.
+conda_env() {
+    [[ -d $CONDA/${1/=/-} ]] && return
+    micromamba create -q -y -p "$CONDA/${1/=/-}" --override-channels -c conda-forge "$1"
+}
+
+# The checkout, its test extra and the tools, without the embedded runtime.
+dev_env() {
+    need compiler
+    python3 -m venv "${DEV%/bin}"
+    "$DEV/pip" install -q -r .ci/requirements.txt -e ".[test]"
+}
+
+oldest_env() {
+    local least
+    need compiler
+    need conda_env python=3.10
+    "$CONDA/python-3.10/bin/python" -m venv "${OLDEST%/bin}"
+    mapfile -t least < <(grep -oE '(cffi|numpy|platformdirs|scipy)>=[0-9.]+' pyproject.toml)
+    "$OLDEST/pip" install -q "${least[@]/>=/==}" -e ".[test]"
+}
+
+# The sdist, and a manylinux wheel built from it, in $DIST.
+wheel() {
+    need dev_env
+    need apt_packages patchelf
+    rm -rf "$DIST"
+    "$DEV/python" -m build --quiet --outdir "$SCRATCH/built"
+    "$DEV/auditwheel" repair --wheel-dir "$DIST" "$SCRATCH"/built/*.whl
+    cp "$SCRATCH"/built/*.tar.gz "$DIST"
+    "$DEV/python" .ci/check_wheel.py "$DIST"/*.whl
+}
+
+# install_outside PYTHON REQUIREMENT: enter a new environment that holds only the requirement.
+install_outside() {
+    cd "$(mktemp -d -p "$SCRATCH")"
+    "$1" -m venv .
+    bin/pip install -q "$2"
+}
+
+hide_system_drivers() {
+    OCL_ICD_VENDORS=$(mktemp -d -p "$SCRATCH")/
+    # A driver's kernel cache would carry results over from an earlier run.
+    XDG_CACHE_HOME=$(mktemp -d -p "$SCRATCH")
+    export OCL_ICD_VENDORS XDG_CACHE_HOME
+}
+
+# use_driver LIBRARY: make it the only driver, reached through the system loader.
+use_driver() {
+    need apt_packages ocl-icd-libopencl1
+    hide_system_drivers
+    echo "$1" >"$OCL_ICD_VENDORS/only.icd"
+    export PYOCL_SYSTEM_ONLY=1
+}
+
+# expect_platform PYTHON TEXT: fail unless the default device is on the driver that TEXT names.
+expect_platform() {
+    local found
+    found=$("$1" -c 'import pyocl; p = pyocl.current_queue().device.platform; print(p.name, p.version)')
+    echo "platform: $found"
+    [[ $found == *"$2"* ]] || die "expected a platform with '$2' in its name or version"
+}
