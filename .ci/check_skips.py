@@ -1,6 +1,7 @@
 """Fail if a test is skipped on every driver. The arguments are JUnit reports, one per driver."""
 
 import sys
+from itertools import accumulate
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,11 +16,12 @@ def main(reports: list[Path]) -> int:
         if not report.is_file():
             sys.exit(f"{report} is missing; run `.ci/run {report.stem}` first")
         for case in ElementTree.parse(report).iter("testcase"):
-            name = ".".join(filter(None, [case.get("classname"), case.get("name")]))
+            parts = [*filter(None, case.attrib["classname"].split(".")), case.attrib["name"]]
+            name = ".".join(parts)
             skipped = case.find("skipped")
             if skipped is None:
                 # A module that skips as a whole is reported under its own name.
-                ran |= {name, case.get("classname", "")}
+                ran.update(accumulate(parts, "{}.{}".format))
             else:
                 reasons.setdefault(name, set()).add(skipped.get("message", ""))
 

@@ -72,7 +72,7 @@ wheel() {
 
 # install_outside PYTHON REQUIREMENT: enter a new environment that holds only the requirement.
 install_outside() {
-    cd "$(mktemp -d -p "$SCRATCH")"
+    cd "$(mktemp -d -p "$SCRATCH")" || exit
     "$1" -m venv .
     bin/pip install -q "$2"
 }
