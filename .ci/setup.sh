@@ -62,10 +62,11 @@ oldest_env() {
 # The sdist, and a manylinux wheel built from it, in $DIST.
 wheel() {
     need dev_env
-    need apt_packages patchelf
+    need conda_env patchelf=0.17 # Debian's is too old for auditwheel
     rm -rf "$DIST"
-    "$DEV/python" -m build --quiet --outdir "$SCRATCH/built"
-    "$DEV/auditwheel" repair --wheel-dir "$DIST" "$SCRATCH"/built/*.whl
+    "$DEV/python" -m build -qq --outdir "$SCRATCH/built"
+    PATH=$CONDA/patchelf-0.17/bin:$PATH \
+        "$DEV/auditwheel" repair --wheel-dir "$DIST" "$SCRATCH"/built/*.whl
     cp "$SCRATCH"/built/*.tar.gz "$DIST"
     "$DEV/python" .ci/check_wheel.py "$DIST"/*.whl
 }
