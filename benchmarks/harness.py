@@ -19,6 +19,9 @@ from typing import Any
 
 import numpy as np
 
+# OpenBLAS's threads spin for about this long after a call, on the cores that the kernel needs.
+BLAS_SPIN_SECONDS = 0.2
+
 
 def measure(
     contenders: Mapping[str, Callable[[], object]],

@@ -1,0 +1,1 @@
+"""Kernels generated from C expressions, working on strided views of device memory."""

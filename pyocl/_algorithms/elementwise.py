@@ -1,0 +1,92 @@
+"""The elementwise engine, and the copy and conversion that it needs itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyocl._algorithms.traversal import Parameter, Role, Traversal
+from pyocl._algorithms.view import View
+from pyocl._dtypes import c_name
+
+# A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
+MAX_GROUPS_PER_UNIT = 1024
+
+
+class Elementwise(Traversal):
+    """Runs C statements on each element::
+
+        axpy = Elementwise([Parameter(Role.SCALAR, "a", f4), ...], "y += a * x")
+        axpy(2.0, x, y)
+
+    The caller has checked that the operands match the parameters.
+    """
+
+    kernel_file = "elementwise.cl"
+
+    def __call__(self, *operands: Any) -> None:
+        """Enqueue the work. The result is as if all inputs were read before any output is set."""
+        safe = list(operands)
+        for stored in self._stored:
+            target: View = operands[stored]
+            for at in self._loaded:
+                if at != stored and target.may_overlap(safe[at]) and not target.coincides(safe[at]):
+                    safe[at] = copied(safe[at])
+            for at in self._pointers:
+                if target.may_overlap(safe[at]):
+                    safe[at] = copied(safe[at])
+        self.bind(*safe)()
+
+    def bind(self, *operands: Any) -> Callable[[], None]:
+        """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
+        plan = self._plan(operands)
+        traits = plan.stream.traits
+        groups = min(plan.useful_groups, traits.compute_units * MAX_GROUPS_PER_UNIT)
+        launch = plan.kernels["elementwise"]
+        values = (groups * traits.group_size, traits.group_size, *plan.values)
+
+        def enqueue(_keep_alive: object = operands) -> None:
+            launch(*values)
+
+        return enqueue
+
+
+def assign(target: View, source: View) -> None:
+    """Copy between same-shaped views, converting as C does. The views may overlap."""
+    if not target.size:
+        return
+    plain = target.dtype == source.dtype and target.contiguous and source.contiguous
+    if plain and target.block is not source.block:
+        target.stream.queue.copy(
+            source.block.buffer,
+            target.block.buffer,
+            target.nbytes,
+            source_offset=source.offset,
+            target_offset=target.offset,
+        )
+    else:
+        _conversion(target.dtype, source.dtype)(target, source)
+
+
+def copied(source: View, dtype: np.dtype[Any] | None = None) -> View:
+    """Return a contiguous copy, converted to ``dtype`` if that is given."""
+    target = View.empty(source.stream, source.dtype if dtype is None else dtype, source.shape)
+    assign(target, source)
+    return target
+
+
+@cache
+def _conversion(target: np.dtype[Any], source: np.dtype[Any]) -> Elementwise:
+    if target == source:
+        value = "source"
+    elif target.kind == "b":
+        value = "source.x != 0 || source.y != 0" if source.kind == "c" else "source != 0"
+    elif target.kind == "c" and source.kind != "c":
+        value = f"({c_name(target)})(({c_name(np.finfo(target).dtype)})source, 0)"
+    else:
+        value = f"convert_{c_name(target)}(source)"
+    parameters = [Parameter(Role.WRITE, "target", target), Parameter(Role.READ, "source", source)]
+    return Elementwise(parameters, f"target = {value}")

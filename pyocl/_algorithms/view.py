@@ -1,0 +1,102 @@
+"""Where an array's elements lie in device memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyocl._runtime.memory import Block
+from pyocl._runtime.stream import Stream
+
+Shape = tuple[int, ...]
+
+
+class View:
+    """An immutable description of elements in a block. Strides and offset are in bytes."""
+
+    __slots__ = ("block", "contiguous", "dtype", "offset", "shape", "size", "stream", "strides")
+
+    def __init__(
+        self,
+        stream: Stream,
+        block: Block,
+        dtype: np.dtype[Any],
+        shape: Shape,
+        strides: Shape | None = None,
+        offset: int = 0,
+    ) -> None:
+        self.stream = stream
+        self.block = block
+        self.dtype = dtype
+        self.shape = shape
+        self.size = math.prod(shape)
+        self.offset = offset if self.size else 0
+        dense = _dense_strides(shape, dtype.itemsize)
+        self.strides = dense if strides is None else strides
+        self.contiguous = (
+            strides is None
+            or self.size == 0
+            or all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
+        )
+
+    @classmethod
+    def empty(cls, stream: Stream, dtype: np.dtype[Any], shape: Shape) -> View:
+        """Allocate uninitialised elements in C order."""
+        return cls(stream, stream.allocate(math.prod(shape) * dtype.itemsize), dtype, shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def rearranged(self, shape: Shape, strides: Shape, offset: int) -> View:
+        """Return another view of the same memory."""
+        return View(self.stream, self.block, self.dtype, shape, strides, offset)
+
+    def may_overlap(self, other: View) -> bool:
+        """Whether the byte ranges that the two views span intersect."""
+        if self.block is not other.block or not (self.size and other.size):
+            return False
+        (start, stop), (other_start, other_stop) = self._span(), other._span()
+        return start < other_stop and other_start < stop
+
+    def coincides(self, other: View) -> bool:
+        """Whether two views of one block have each element in the same place."""
+        mine = (self.offset, self.shape, self.strides, self.dtype.itemsize)
+        return mine == (other.offset, other.shape, other.strides, other.dtype.itemsize)
+
+    def _span(self) -> tuple[int, int]:
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        start = self.offset + sum(reach for reach in reaches if reach < 0)
+        return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
+
+
+def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:
+    """Describe same-shaped views with the fewest axes that keep their C order.
+
+    Returns the extents, and the strides of each view, innermost axis first.
+    """
+    extents: list[int] = []
+    steps: list[Shape] = []
+    for axis, extent in reversed(list(enumerate(views[0].shape))):
+        if extent == 1:
+            continue
+        step = tuple(view.strides[axis] for view in views)
+        if steps and step == tuple(inner * extents[-1] for inner in steps[-1]):
+            extents[-1] *= extent
+        else:
+            extents.append(extent)
+            steps.append(step)
+    if not extents:
+        return (1,), [(0,)] * len(views)
+    return tuple(extents), list(zip(*steps, strict=True))
+
+
+def _dense_strides(shape: Shape, itemsize: int) -> Shape:
+    strides = []
+    for extent in reversed(shape):
+        strides.append(itemsize)
+        itemsize *= extent or 1
+    return tuple(reversed(strides))

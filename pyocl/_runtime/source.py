@@ -1,0 +1,23 @@
+"""Assemble the source of the library's own kernels from ``.cl`` files and macros."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+_ENABLE_FP64 = "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif"
+
+
+@cache
+def read_beside(module_file: str, name: str) -> str:
+    """Return the text of the kernel file ``name`` in the folder of ``module_file``."""
+    return Path(module_file).with_name(name).read_text(encoding="utf-8")
+
+
+def specialise(defines: Mapping[str, object], *parts: str) -> str:
+    """Return ``parts`` joined, under a ``#define`` for each of ``defines``."""
+    macros = (
+        f"#define {name} " + str(value).replace("\n", " \\\n") for name, value in defines.items()
+    )
+    return "\n".join([_ENABLE_FP64, *macros, *parts])

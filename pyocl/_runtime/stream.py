@@ -1,0 +1,70 @@
+"""A stream: an in-order queue with the memory and kernels that its arrays use."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Mapping
+
+from pyocl._core.current import resolve_queue
+from pyocl._core.program import Program
+from pyocl._core.queue import Queue
+from pyocl._runtime.memory import Allocator, Block
+from pyocl._runtime.traits import Traits
+from pyocl.errors import InvalidValue
+
+Launch = Callable[..., object]
+"""``launch(global_size, local_size, *values)``, unchecked and without an event."""
+
+
+class Stream:
+    """There is one per driver queue, however many wrappers that queue has."""
+
+    def __init__(self, queue: Queue) -> None:
+        # A wrapper of its own, so that arrays outlive the release of the caller's.
+        self.queue = queue._clone()
+        self.traits = Traits.of(queue.device)
+        self.allocate = Allocator(self.queue.context, self.traits.max_allocation).allocate
+        self.scratch_lock = threading.RLock()
+        """Held while enqueueing commands that pass data to each other through the scratch."""
+        self._scratch: Block | None = None
+        self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
+
+    def kernels(self, key: Hashable, source: Callable[[], str]) -> Mapping[str, Launch]:
+        """Return a program's kernels by name, building ``source()`` the first time for ``key``."""
+        launches = self._kernels.get(key)
+        if launches is None:
+            program = Program(source(), context=self.queue.context)
+            built = {name: k._unchecked(self.queue) for name, k in program.kernels.items()}
+            launches = self._kernels.setdefault(key, built)
+        return launches
+
+    def scratch(self, nbytes: int) -> Block:
+        """Return memory whose contents last only while ``scratch_lock`` is held."""
+        block = self._scratch
+        if block is None or block.buffer.nbytes < nbytes:
+            block = self._scratch = self.allocate(nbytes)
+        return block
+
+
+_streams: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
+_streams_lock = threading.Lock()
+
+
+def stream_for(queue: Queue | None) -> Stream:
+    """Return the stream of ``queue``, or of the current queue."""
+    queue = resolve_queue(queue)
+    address = queue._address
+    stream: Stream | None = queue._stream
+    if stream is None:
+        if queue.out_of_order:
+            raise InvalidValue(
+                "arrays need an in-order queue, but this one is out of order; "
+                "create another with cl.Queue(queue.context, queue.device)"
+            )
+        with _streams_lock:
+            stream = _streams.get(address)
+            if stream is None:
+                stream = _streams[address] = Stream(queue)
+        queue._stream = stream
+    return stream

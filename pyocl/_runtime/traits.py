@@ -1,0 +1,34 @@
+"""The few facts about a device that decide the shape of a kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pyocl._core.device import Device
+
+# Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
+GPU_GROUP_SIZE = 256
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Device properties, read once."""
+
+    is_cpu: bool
+    """A CPU wants a contiguous chunk per work-item; anything else wants neighbours side by side."""
+    compute_units: int
+    group_size: int
+    """Work-items per group in the library's kernels: a power of two, and 1 on a CPU."""
+    has_fp64: bool
+    max_allocation: int
+
+    @classmethod
+    def of(cls, device: Device) -> Traits:
+        widest = min(GPU_GROUP_SIZE, device.max_work_group_size, device.max_work_item_sizes[0])
+        return cls(
+            is_cpu=device.is_cpu,
+            compute_units=device.max_compute_units,
+            group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),
+            has_fp64=device.has_fp64,
+            max_allocation=device.max_mem_alloc_size,
+        )

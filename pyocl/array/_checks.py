@@ -1,0 +1,76 @@
+"""Checks of dtypes, shapes and host data that are on their way to a device."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyocl._algorithms.view import Shape, View
+from pyocl._dtypes import canonical
+from pyocl._runtime.stream import Stream
+from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
+
+_ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (4, 8), "c": (8, 16)}
+_SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
+
+
+def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
+    """Return the native form of ``dtype``, if the stream's device can compute with it."""
+    try:
+        given = np.dtype(dtype)
+    except TypeError as error:
+        raise ArgumentError(f"{dtype!r} is not a dtype; pass one such as 'float32'") from error
+    key = (given.kind, given.itemsize)
+    if given.itemsize not in _ITEMSIZES.get(given.kind, ()):
+        raise ArgumentError(
+            f"an array cannot hold {given}; convert the data to bool, an integer type, float32, "
+            "float64, complex64 or complex128, or put raw bytes in a cl.Buffer"
+        )
+    if key in _SINGLE_PRECISION and not stream.traits.has_fp64:
+        raise UnsupportedError(
+            f"{stream.queue.device.name} has no double precision, which {given} needs; "
+            f'pass dtype="{_SINGLE_PRECISION[key]}"'
+        )
+    return canonical(given)
+
+
+def array_shape(shape: int | Sequence[int]) -> Shape:
+    """Return ``shape`` as a tuple of Python integers."""
+    given: Any = shape
+    try:
+        extents = tuple(map(operator.index, given if np.iterable(given) else (given,)))
+    except TypeError:
+        raise ArgumentError(f"a shape is an integer or a tuple of them, not {shape!r}") from None
+    if any(extent < 0 for extent in extents):
+        raise InvalidValue(f"shape {extents} has a negative extent")
+    return extents
+
+
+def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return ``data`` as a NumPy array, refusing what would lose its meaning."""
+    if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
+        raise ArgumentError("an array cannot hold masked values; pass data.filled(value)")
+    return np.asarray(data, dtype)
+
+
+def check_same_queue(function: str, **views: View) -> None:
+    """Refuse operands whose commands would not be ordered with each other."""
+    (first_name, first), *others = views.items()
+    for name, view in others:
+        if view.stream is not first.stream:
+            raise ArgumentError(
+                f"{function}: '{name}' belongs to {view.stream.queue!r}, but '{first_name}' to "
+                f"{first.stream.queue!r}; pass cl.asarray({name}, queue={first_name}.queue)"
+            )
+
+
+def check_cast(source: np.dtype[Any], target: np.dtype[Any]) -> None:
+    if source.kind == "c" and target.kind not in "cb":
+        raise ArgumentError(
+            f"converting {source} to {target} would discard the imaginary part; "
+            "take .real of the NumPy array first"
+        )

@@ -1,0 +1,7 @@
+"""Iterative solvers for ``A @ x = b``."""
+
+from pyocl.solvers._cg import cg
+from pyocl.solvers._protocols import Operator
+from pyocl.solvers._result import Result
+
+__all__ = ["Operator", "Result", "cg"]

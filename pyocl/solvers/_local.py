@@ -1,0 +1,48 @@
+"""The space of vectors that lie on a single device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.reduction import Reduction
+from pyocl._algorithms.view import View
+from pyocl._runtime.stream import Stream
+from pyocl.array import Array, zeros
+from pyocl.array._transfer import download, upload
+from pyocl.sparse._matrix import vector_for
+
+
+@dataclass(frozen=True)
+class LocalSpace:
+    """Implements ``Space[Array]``."""
+
+    function: str
+    """The public call that errors name."""
+    size: int
+    dtype: np.dtype[Any]
+    stream: Stream
+
+    def vector(self, name: str, value: object) -> Array:
+        view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
+        return Array._of(view)
+
+    def zeros(self) -> Array:
+        return zeros(self.size, self.dtype, queue=self.stream.queue)
+
+    def record(self, dtype: np.dtype[Any]) -> View:
+        return View.empty(self.stream, dtype, ())
+
+    def store(self, record: View, values: NDArray[Any]) -> None:
+        upload(record, values)
+
+    def fetch(self, record: View) -> NDArray[Any]:
+        return download(record)
+
+    def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
+        return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))

@@ -1,0 +1,34 @@
+"""What a solver returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+V = TypeVar("V")
+Reason = Literal[
+    "converged", "iteration limit", "stagnation", "breakdown", "not finite", "callback"
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Generic[V]):
+    """The outcome of a solve, successful or not."""
+
+    x: V = field(repr=False)
+    """The last iterate, on the device."""
+    reason: Reason
+    """Why the solver stopped."""
+    iterations: int
+    residual: float
+    """``|b - A @ x| / |b|``, recomputed from ``x``."""
+    history: NDArray[np.float64] = field(repr=False)
+    """The method's own estimate of that residual, at the start and after each iteration."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether the recomputed residual meets the tolerance."""
+        return self.reason == "converged"

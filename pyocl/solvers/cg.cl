@@ -1,0 +1,45 @@
+// The scalar half of conjugate gradients. Each function finishes a reduction, in one work-item.
+// _cg_passes.py mirrors State, and defines REAL, MAX_BATCH and the statuses.
+
+typedef struct {
+    long steps;               // taken since the restart; -1 while restarting
+    int status;
+    int stepping;             // whether the vectors are to take the iteration under way
+    REAL unit;                // of r and p
+    REAL rescale;             // 1 / unit while restarting, then 1
+    REAL threshold;           // for r . r
+    REAL rho, alpha, beta;
+    REAL squares[MAX_BATCH];  // r . r after the latest steps, as a ring
+} State;
+
+static inline void choose_step(global State *state, REAL curvature)
+{
+    if (state->status == RUNNING) {
+        state->rescale = 1;
+        state->alpha = state->rho / curvature;
+        if (!isfinite(curvature) || !isfinite(state->rho))
+            state->status = NOT_FINITE;
+        else if (state->rho == 0 || !isfinite(state->alpha))
+            state->status = BREAKDOWN;
+    }
+    state->stepping = state->status == RUNNING;
+}
+
+static inline void judge_residual(global State *state, REAL square)
+{
+    if (!state->stepping || ++state->steps == 0)
+        return;
+    state->squares[(state->steps - 1) % MAX_BATCH] = square;
+    if (!isfinite(square))
+        state->status = NOT_FINITE;
+    else if (square <= state->threshold)
+        state->status = SMALL_RESIDUAL;
+}
+
+static inline void choose_direction(global State *state, REAL rho)
+{
+    if (!state->stepping)
+        return;
+    state->beta = state->steps ? rho / state->rho : 0;
+    state->rho = rho;
+}
