@@ -1,0 +1,43 @@
+"""Build pyocl's native module. Run this file to build it in place."""
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from cffi import FFI
+
+ROOT = Path(__file__).resolve().parent
+HEADERS = ROOT / "cl_headers"
+NATIVE = ROOT / "pyocl" / "_native"
+C_FILES = ("portable.h", "loader.c", "launch.c", "wait.c", "callbacks.c")
+
+
+def read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+types, interface = read(HEADERS / "types.h"), read(NATIVE / "interface.h")
+ffibuilder = FFI()
+ffibuilder.cdef(types + read(HEADERS / "prototypes.h") + interface)
+# One translation unit keeps every cl* function static: none can clash with a real loader's.
+ffibuilder.set_source(
+    "pyocl._native._cffi",
+    "\n".join(
+        [
+            "#include <stdint.h>",
+            types,
+            re.sub(r'^extern "Python"|^(?=(?!typedef)\w.*\()', "static ", interface, flags=re.M),
+            *(f'#line 1 "{name}"\n{read(NATIVE / name)}' for name in C_FILES),
+        ]
+    ),
+    include_dirs=[str(HEADERS)],
+    py_limited_api=True,
+)
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(ffibuilder.compile(tmpdir=folder))
+        # Overwriting a library in place would crash any process that has it loaded.
+        (NATIVE / built.name).unlink(missing_ok=True)
+        shutil.move(built, NATIVE / built.name)

@@ -1,0 +1,65 @@
+"""OpenCL for numerical Python: checked kernel calls, device arrays and sparse solvers."""
+
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import constants, errors, raw
+from ._core.buffer import Buffer
+from ._core.context import Context
+from ._core.current import current_queue, use
+from ._core.device import Device
+from ._core.event import Event
+from ._core.kernel import Kernel
+from ._core.parameters import NULL, local
+from ._core.platform import Platform, devices, platforms
+from ._core.program import Program
+from ._core.queue import Queue
+from ._structs import Struct
+from .constants import *  # noqa: F403
+from .errors import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "NULL",
+    "Array",
+    "Buffer",
+    "Context",
+    "Device",
+    "Event",
+    "Kernel",
+    "Platform",
+    "Program",
+    "Queue",
+    "Struct",
+    "asarray",
+    "current_queue",
+    "devices",
+    "local",
+    "platforms",
+    "raw",
+    "use",
+]
+__all__ += constants.__all__
+__all__ += errors.__all__
+
+# Loaded on first use, which keeps `import pyocl` quick.
+if _TYPE_CHECKING:
+    from . import array as array
+    from . import blas as blas
+    from . import dtypes as dtypes
+    from . import solvers as solvers
+    from . import sparse as sparse
+    from .array import Array, asarray
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("Array", "asarray"):
+            value = globals()[name] = getattr(_importlib.import_module(".array", __name__), name)
+            return value
+        if name in ("array", "blas", "dtypes", "solvers", "sparse"):
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module 'pyocl' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

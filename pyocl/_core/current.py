@@ -1,0 +1,127 @@
+"""The current queue, which stands in wherever ``queue=`` or ``context=`` is left out."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from ..errors import ArgumentError, NoDeviceError
+from . import discovery, quirks
+from .context import Context
+from .device import Device
+from .handle import expect
+from .platform import devices
+from .queue import Queue
+
+chosen: ContextVar[Queue | None] = ContextVar("pyocl_queue", default=None)
+default: list[Queue | None] = [None]
+"""A list, so that the launch path can hold on to it and still see the queue arrive."""
+
+_lock = threading.RLock()
+_default_device: Device | None = None
+_queues: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()
+_whole_device_queues: list[Queue] = []
+
+
+def current_queue() -> Queue:
+    """The queue of the innermost `use`, or else that of the default device.
+
+    The default is what ``PYOCL_DEVICE`` names, or else the best GPU, or else a CPU.
+    """
+    global _default_device
+    queue = chosen.get()
+    if queue is not None:
+        return queue
+    queue = default[0]
+    if queue is None or queue._reference is None:
+        with _lock:
+            _default_device = _default_device or select_device(os.environ.get("PYOCL_DEVICE", ""))
+            queue = default[0] = queue_of(_default_device)._clone()
+    return queue
+
+
+@contextmanager
+def use(target: Device | Queue) -> Iterator[Queue]:
+    """Make a queue, or a device's own queue, the current one in this thread or task."""
+    if not isinstance(target, Device | Queue):
+        raise ArgumentError(
+            f"use() takes a Device or a Queue, not {type(target).__name__}; "
+            "pyocl.devices() lists the devices"
+        )
+    queue = queue_of(target)._clone() if isinstance(target, Device) else resolve_queue(target)
+    token = chosen.set(queue)
+    try:
+        yield queue
+    finally:
+        chosen.reset(token)
+
+
+def queue_of(device: Device) -> Queue:
+    """The one queue, in a context of its own, that a device gets by default."""
+    with _lock:
+        queue = _queues.get(device._address)
+        if queue is None:
+            queue = _queues[device._address] = Queue(Context(device))
+            if device._parent is None:
+                _whole_device_queues.append(queue)
+        # A sub-device can be given back, so its queue lasts only as long as its wrapper.
+        vars(device)["_default_queue"] = queue
+        return queue
+
+
+def resolve_queue(queue: Queue | None) -> Queue:
+    return expect(current_queue() if queue is None else queue, Queue, "queue")
+
+
+def resolve_context(context: Context | None) -> Context:
+    return current_queue()._context if context is None else expect(context, Context, "context")
+
+
+def select_device(wish: str) -> Device:
+    """The best device that suits ``wish``: a type, an index, part of a name, or nothing."""
+    everything = devices()
+    if not everything:
+        searched = "".join(f"\n  {place}: {found}" for place, found in discovery.search().report)
+        raise NoDeviceError(
+            f"no OpenCL device was found. Searched:{searched}\n"
+            'Install your GPU\'s driver, or a CPU runtime: pip install "pyocl[cpu]" on x86-64 '
+            "Linux, or PoCL (apt install pocl-opencl-icd)."
+        )
+    text = wish.strip().lower()
+    if text in ("gpu", "cpu", "accelerator"):
+        matches = devices(text)
+    elif text.isdecimal() and int(text) < len(everything):
+        matches = [everything[int(text)]]
+    elif text.isdecimal() and len(text) < 3:  # a longer number is a model's, such as 4090
+        matches = []
+    else:
+        matches = [device for device in everything if text in _platform_names(device)]
+        matches = matches or [device for device in everything if text in device.name.lower()]
+    if not matches:
+        listing = "".join(
+            f"\n  {index}: {device.name} ({device._platform.name})"
+            for index, device in enumerate(everything)
+        )
+        raise NoDeviceError(
+            f"PYOCL_DEVICE={wish!r} matches no device. Give gpu, cpu, or an index or "
+            f"part of a name from:{listing}"
+        )
+    return max(matches, key=_merit)
+
+
+def _platform_names(device: Device) -> str:
+    platform = device._platform
+    return f"{platform.name} {quirks.platform_aliases(platform.version)}".lower()
+
+
+def _merit(device: Device) -> tuple[int, ...]:
+    # A simulator claims every type, and comes last.
+    real_gpu = device.is_gpu and not device.type & device.type.CPU
+    if not real_gpu:
+        return (device.available, 0, device.is_cpu, device.has_fp64, device.max_compute_units)
+    power = device.max_compute_units * device.max_clock_frequency
+    return (device.available, 1, not device.host_unified_memory, power)

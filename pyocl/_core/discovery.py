@@ -1,0 +1,194 @@
+"""Finding OpenCL drivers at run time, and telling the native module how to call each."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._native import ffi, lib
+from ..errors import Error
+from .handle import fetch_list
+from .info import TEXT, WORDS
+
+LOADER = {
+    "win32": "OpenCL.dll",
+    "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+}.get(sys.platform, "libOpenCL.so.1")
+NVIDIA_DRIVER = "libnvidia-opencl.so.1"
+EMBEDDED_PACKAGE, EMBEDDED_DRIVER = "intel-opencl-rt", "libintelocl.so"
+OLDEST_VERSION = (1, 2)
+
+_lock = threading.RLock()
+_search: Search | None = None
+
+
+class Unusable(Exception):
+    """A driver cannot be used; the message says why."""
+
+
+class Search:
+    """One pass over every place where a driver may be."""
+
+    def __init__(self) -> None:
+        self.platforms: list[Any] = []
+        self.report: list[tuple[str, str]] = []
+        """Each place that was tried, and what was there."""
+        self._try(f"system loader {LOADER}", self._open_loader, LOADER)
+        if not self.platforms:
+            self._read_icd_files()
+        for path in filter(None, os.environ.get("PYOCL_DRIVERS", "").split(os.pathsep)):
+            self._try(f"PYOCL_DRIVERS entry {path}", self._open_driver, path)
+        if os.environ.get("PYOCL_SYSTEM_ONLY", "") not in ("", "0"):
+            self.report.append(("NVIDIA driver and embedded runtime", "off: PYOCL_SYSTEM_ONLY"))
+            return
+        self._try(f"NVIDIA driver {NVIDIA_DRIVER}", self._open_driver, NVIDIA_DRIVER)
+        self._try("embedded CPU runtime", self._open_embedded, EMBEDDED_PACKAGE)
+
+    def _try(self, place: str, open_: Callable[[str], int], name: str) -> None:
+        try:
+            outcome = f"{open_(name)} platform(s)"
+        except (OSError, UnicodeError, Unusable, Error) as error:
+            outcome = str(error)
+        self.report.append((place, outcome))
+
+    def _read_icd_files(self) -> None:
+        from pathlib import Path
+
+        def open_listed(file: str) -> int:
+            return self._open_driver(Path(file).read_text(encoding="utf-8-sig").strip())
+
+        place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+        files = [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
+        if not files:
+            self.report.append((f"driver list {place}", "no .icd files"))
+        for file in files:
+            self._try(f"driver list {file}", open_listed, str(file))
+
+    def _open_embedded(self, package: str) -> int:
+        from importlib import metadata
+
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            for file in metadata.files(package) or ():
+                if file.name == EMBEDDED_DRIVER:
+                    return self._open_driver(os.path.realpath(file.locate()))
+        raise Unusable("not installed")
+
+    def _open_loader(self, name: str) -> int:
+        loader = ctypes.CDLL(name)
+        return self._add(_symbol(loader, "clGetPlatformIDs"), loader)
+
+    def _open_driver(self, name: str) -> int:
+        lookup = _symbol(ctypes.CDLL(name), "clGetExtensionFunctionAddress")
+        if not lookup:
+            raise Unusable("not an OpenCL driver")
+        return self._add(ffi.cast("void *(*)(const char *)", lookup)(b"clIcdGetPlatformIDsKHR"))
+
+    def _add(self, list_platforms: Any, loader: ctypes.CDLL | None = None) -> int:
+        if not list_platforms:
+            raise Unusable("not an OpenCL driver")
+        try:
+            lister = _named(list_platforms, "clGetPlatformIDs")
+            found = fetch_list("cl_platform_id", lister)
+        except Error as error:
+            if error.code == lib.CL_PLATFORM_NOT_FOUND_KHR:
+                return 0
+            raise
+        for platform in found:
+            if platform not in self.platforms:
+                try:
+                    _route(platform, loader)
+                    self.platforms.append(platform)
+                except (Unusable, Error) as error:
+                    self.report.append(("one of the platforms below", str(error)))
+        return len(found)
+
+
+def _symbol(library: ctypes.CDLL, name: str) -> Any:
+    function = getattr(library, name, None)
+    return ffi.cast("void *", ctypes.cast(function, ctypes.c_void_p).value or 0)
+
+
+def _named(address: Any, name: str) -> Callable[..., int]:
+    """The function at ``address``, with the signature and the name of ``lib``'s ``name``."""
+    typed = ffi.cast(ffi.typeof(getattr(lib, name)), address)
+
+    def function(*arguments: Any) -> int:
+        return int(typed(*arguments))
+
+    function.__name__ = name
+    return function
+
+
+def parse_version(text: str) -> tuple[int, int]:
+    """The numbers in a version string such as ``OpenCL 3.0 CUDA``."""
+    found = re.search(r"(\d+)\.(\d+)", text)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+def _route(platform: Any, loader: ctypes.CDLL | None) -> None:
+    """Register what each OpenCL function means for this platform's objects."""
+    get_info, has_table = lib.clGetPlatformInfo, True
+    if loader:
+        get_info = _named(_symbol(loader, "clGetPlatformInfo"), "clGetPlatformInfo")
+        has_table = "cl_khr_icd" in WORDS.fetch(get_info, platform, lib.CL_PLATFORM_EXTENSIONS)
+    version_text = TEXT.fetch(get_info, platform, lib.CL_PLATFORM_VERSION)
+    major, minor = parse_version(version_text)
+    if (major, minor) < OLDEST_VERSION:
+        raise Unusable(f"{version_text} is older than OpenCL 1.2")
+    # Tables end with the platform's version and may have holes; a loader jumps into either.
+    table = ffi.cast("void ***", platform)[0] if has_table else None
+    trust_loader = table is None or table[0] == ffi.cast("void *", lib.CL_ICD2_TAG_KHR)
+    functions = ffi.new("void *[]", lib.PYOCL_SLOTS)
+    for slot, name in slot_names():
+        if lib.pyocl_slot_version(slot) <= 10 * major + minor:
+            own = ffi.NULL if table is None else table[slot]
+            through_loader = _symbol(loader, name) if loader and (own or trust_loader) else None
+            functions[slot] = through_loader or own
+    if table is None:
+        lib.pyocl_route_everything(functions)
+    elif not lib.pyocl_add_route(platform, functions):
+        raise Unusable("too many platforms")
+
+
+def slot_names() -> Iterator[tuple[int, str]]:
+    """Each OpenCL function's place in a dispatch table, and its name."""
+    for slot in range(lib.PYOCL_SLOTS):
+        if name := lib.pyocl_slot_name(slot):
+            yield slot, ffi.string(name).decode()
+
+
+def search() -> Search:
+    """Look for drivers, once per process."""
+    global _search
+    if _search is None:
+        with _lock:
+            if _search is None:
+                _search = Search()
+                if _search.platforms and hasattr(os, "register_at_fork"):
+                    os.register_at_fork(after_in_child=lib.pyocl_freeze)
+    return _search
+
+
+def platform_pointers() -> list[Any]:
+    return search().platforms
+
+
+def pyocl_list_platforms(room: int, found: Any, count: Any) -> int:
+    """What the raw ``clGetPlatformIDs`` does."""
+    if (found and not room) or not (found or count):
+        return int(lib.CL_INVALID_VALUE)
+    platforms = platform_pointers()
+    if found:
+        found[0 : min(room, len(platforms))] = platforms[:room]
+    if count:
+        count[0] = len(platforms)
+    return int(lib.CL_SUCCESS if platforms else lib.CL_PLATFORM_NOT_FOUND_KHR)
+
+
+ffi.def_extern(error=lib.CL_OUT_OF_HOST_MEMORY)(pyocl_list_platforms)

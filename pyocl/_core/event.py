@@ -1,0 +1,133 @@
+"""Events: the progress of one command."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from .._native import ffi, lib
+from ..constants import CommandType, ExecutionStatus
+from ..errors import Error, WaitTimeout
+from . import dispatcher
+from .context import Context
+from .handle import Handle, Kind, Reference, State, address_of, expect
+from .info import UINT, Info, handle, open_member, optional_handle
+from .status import check, error_for
+
+if TYPE_CHECKING:
+    from .queue import Queue
+
+# Short enough for Ctrl-C to feel immediate.
+WAIT_SLICE_SECONDS = 0.05
+
+
+class EventReference(Reference):
+    """The lean reference of the launch path. Its ``state`` is its queue's reference, or None."""
+
+    __slots__ = ()
+
+    def __del__(
+        self,
+        is_finalizing: Callable[[], bool] = sys.is_finalizing,
+        release: Callable[[int], None] = lib.pyocl_release_event,
+    ) -> None:
+        address, self.address = self.address, None
+        if not is_finalizing():
+            release(address)
+
+
+def _queue_class() -> type[Queue]:
+    from .queue import Queue
+
+    return Queue
+
+
+class Event(Handle):
+    """The progress of one command. Dropping it neither waits for nor cancels the command."""
+
+    __slots__ = ()
+    _kind = Kind("cl_event", lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent)
+
+    status = Info(
+        lib.CL_EVENT_COMMAND_EXECUTION_STATUS, open_member(ExecutionStatus, "cl_int"), changes=True
+    )
+    """How far the command has come, or its negative status if it failed."""
+    command_type = Info(lib.CL_EVENT_COMMAND_TYPE, open_member(CommandType), changes=True)
+    """What kind of command it is."""
+    queue = Info(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(_queue_class), changes=True)
+    """The queue that the command is in, or None for a user event."""
+    context = Info(lib.CL_EVENT_CONTEXT, handle(lambda: Context), changes=True)
+    """The context that the event belongs to."""
+    reference_count = Info(lib.CL_EVENT_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+
+    def __init__(self) -> None:
+        raise TypeError("events come from commands; pyocl.UserEvent() makes one that you set")
+
+    @property
+    def done(self) -> bool:
+        """Whether the command has ended, well or badly. This does not wait."""
+        return self._poll(0.0, 0.0) != lib.PYOCL_PENDING
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
+        limit = math.inf if timeout is None else timeout
+        start, waited = time.monotonic(), 0.0
+        while outcome := self._poll(waited, min(limit - waited, WAIT_SLICE_SECONDS)):
+            if outcome < 0:
+                raise self._failure(outcome)
+            waited = time.monotonic() - start
+            if waited >= limit:
+                raise WaitTimeout(
+                    f"{self!r} is not done after {timeout} s; wait again, or look for "
+                    "a user event that nobody sets"
+                )
+
+    def _poll(self, waited: float, limit: float) -> int:
+        reference, outcome = self._held(), ffi.new("cl_int *")
+        queue = reference.state.address if reference.state else None
+        status = lib.pyocl_wait(reference.address, queue or 0, waited, limit, outcome)
+        check(status, lib.clWaitForEvents)
+        return int(outcome[0])
+
+    def _failure(self, status: int) -> Error:
+        advice = error_for(status, "the command")
+        return error_for(status, "clWaitForEvents", f"{self!r}: {advice}")
+
+    def _hold(self, *objects: object) -> None:
+        """Keep ``objects`` alive until the command has ended, whatever becomes of this event."""
+        twin = self._share()
+        dispatcher.when_true(lambda: twin.done, lambda: objects)
+
+    def _own(self, pointer: Any, state: State | None = None) -> None:
+        reference = self._reference = EventReference()
+        reference.address, reference.state = address_of(pointer), None
+        if queue := self.queue:
+            reference.state = queue._reference
+
+    @staticmethod
+    def _of_command(address: int, queue: Reference) -> Event:
+        reference = EventReference()
+        reference.address, reference.state = address, queue
+        event = Event.__new__(Event)
+        event._reference = reference
+        return event
+
+    def _summary(self) -> str:
+        kind, status = self.command_type, self.status
+        progress = status.name.lower() if isinstance(status, ExecutionStatus) else "failed"
+        return f"{getattr(kind, 'name', 'command').lower()}, {progress}"
+
+
+WaitFor = Event | Iterable[Event] | None
+
+
+def as_events(wait_for: WaitFor) -> list[Event]:
+    """One event, several or none, as a list."""
+    if wait_for is None:
+        return []
+    events = wait_for if isinstance(wait_for, Iterable) else [wait_for]
+    return [expect(event, Event, "each item of wait_for") for event in events]

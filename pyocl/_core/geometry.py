@@ -1,0 +1,119 @@
+"""Checking a launch's global size, local size and offset against the kernel and the device."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import (
+    ArgumentError,
+    InvalidGlobalOffset,
+    InvalidGlobalWorkSize,
+    InvalidWorkDimension,
+    InvalidWorkGroupSize,
+)
+from .checks import whole_numbers
+from .device import Device
+
+Size = int | Sequence[int]
+
+# The dimensions, then three each of offset, global size and local size.
+GEOMETRY = struct.Struct("=10Q")
+
+
+class Limits(NamedTuple):
+    """What one kernel allows on one device."""
+
+    required_size: tuple[int, ...]
+    """From ``reqd_work_group_size``; zeros without it."""
+    group_size: int
+    static_local_bytes: int
+    ragged: bool
+    """Whether the last work-group may be smaller than the others."""
+
+
+def pack_geometry(
+    name: str,
+    device: Device,
+    limits: Limits,
+    global_size: Size | None,
+    local_size: Size | None,
+    offset: Size | None,
+) -> bytes:
+    if global_size is None:
+        raise ArgumentError(f"{name}(): say how many work-items to run, with global_size=")
+    whole = whole_numbers(global_size, f"{name}(): global_size")
+    rank = len(whole)
+    if not 1 <= rank <= 3:
+        raise InvalidWorkDimension(f"{name}(): global_size has 1 to 3 dimensions, not {rank}")
+    top = 2**device.address_bits
+    if min(whole) < 0 or max(*whole, math.prod(whole)) >= top:
+        raise InvalidGlobalWorkSize(
+            f"{name}(): global size {show(whole)} must be from 0 to 2**{device.address_bits}"
+        )
+    start = (0,) * rank if offset is None else _same_rank(name, offset, "offset", whole)
+    if not all(0 <= first < top - size for first, size in zip(start, whole, strict=True)):
+        raise InvalidGlobalOffset(f"{name}(): offset {show(start)} is negative or too large")
+    if local_size is not None:
+        group = _same_rank(name, local_size, "local_size", whole)
+    else:
+        group = limits.required_size[:rank]
+    if local_size is not None or any(group):
+        _check_group(name, device, limits, whole, group)
+    padding = (0,) * (3 - rank)
+    return GEOMETRY.pack(rank, *start, *padding, *whole, *padding, *group, *padding)
+
+
+def sizes_in(geometry: bytes) -> tuple[tuple[int, ...], tuple[int, ...] | None, tuple[int, ...]]:
+    """The global size, local size and offset that were packed."""
+    rank, *sizes = GEOMETRY.unpack(geometry)
+    start, whole, group = (tuple(sizes[first : first + rank]) for first in (0, 3, 6))
+    return whole, group if any(group) else None, start
+
+
+def show(size: Sequence[int]) -> str:
+    return str(size[0] if len(size) == 1 else tuple(size))
+
+
+def _same_rank(name: str, size: Size, role: str, whole: tuple[int, ...]) -> tuple[int, ...]:
+    numbers = whole_numbers(size, f"{name}(): {role}")
+    if len(numbers) != len(whole):
+        raise InvalidWorkDimension(
+            f"{name}(): {role} {show(numbers)} and global_size {show(whole)} must have the "
+            "same number of dimensions"
+        )
+    return numbers
+
+
+def _check_group(
+    name: str, device: Device, limits: Limits, whole: tuple[int, ...], group: tuple[int, ...]
+) -> None:
+    def refuse(reason: str) -> InvalidWorkGroupSize:
+        return InvalidWorkGroupSize(f"{name}(): {reason}")
+
+    if min(group) < 1:
+        raise refuse(f"local size {show(group)} must be positive; None lets the driver choose")
+    if any(limits.required_size) and (*group, 1, 1)[:3] != limits.required_size:
+        raise refuse(
+            f"the kernel requires local size {limits.required_size}, not {show(group)}; "
+            "leave local_size out, and give global_size as many dimensions"
+        )
+    # The kernel's own limit only explains a failure: some drivers understate it.
+    if math.prod(group) > device.max_work_group_size:
+        raise refuse(
+            f"local size {show(group)} makes {math.prod(group)} work-items, and {device.name} "
+            f"allows {device.max_work_group_size}; use a smaller one"
+        )
+    if any(size > most for size, most in zip(group, device.max_work_item_sizes, strict=False)):
+        raise refuse(
+            f"local size {show(group)} is past {device.name}'s limits of "
+            f"{device.max_work_item_sizes}; use a smaller one"
+        )
+    rounded = tuple(-(-size // step) * step for size, step in zip(whole, group, strict=True))
+    if rounded != whole and not limits.ragged:
+        raise refuse(
+            f"global size {show(whole)} is not a multiple of local size {show(group)}; "
+            f"use {show(rounded)} and guard the kernel"
+        )

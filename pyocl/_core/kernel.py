@@ -1,0 +1,167 @@
+"""Kernels: the functions of a program."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from .._native import lib
+from . import launch, quirks
+from .context import Context
+from .device import Device
+from .event import Event, WaitFor
+from .geometry import Size
+from .handle import Handle, Kind, Shared, remembered
+from .info import SIZE, TEXT, UINT, ULONG, Decoder, Info, Kept, handle
+from .plan import Plan
+from .queue import Queue
+from .signature import ArgumentInfo, read_arguments
+
+if TYPE_CHECKING:
+    from .program import Program
+
+_NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
+_THREE_SIZES: Decoder[tuple[int, ...]] = Decoder("size_t", tuple, count=3)
+
+
+def _program_class() -> type[Program]:
+    from .program import Program
+
+    return Program
+
+
+class WorkGroupInfo:
+    """What a kernel needs and allows on one device."""
+
+    size = Info(lib.CL_KERNEL_WORK_GROUP_SIZE, SIZE)
+    """The most work-items in a work-group."""
+    compile_size = Info(lib.CL_KERNEL_COMPILE_WORK_GROUP_SIZE, _THREE_SIZES)
+    """The size from ``reqd_work_group_size``, or zeros."""
+    preferred_size_multiple = Info(lib.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE)
+    """Work-groups run best at multiples of this size."""
+    local_mem_size = Info(lib.CL_KERNEL_LOCAL_MEM_SIZE, ULONG)
+    """The bytes of local memory per work-group, with those of the last launch's arguments."""
+    private_mem_size = Info(lib.CL_KERNEL_PRIVATE_MEM_SIZE, ULONG)
+    """The bytes of private memory per work-item."""
+    global_work_size = Info(
+        lib.CL_KERNEL_GLOBAL_WORK_SIZE, _THREE_SIZES, needs="a built-in kernel or a custom device"
+    )
+    """The largest global size."""
+
+    def __init__(self, kernel: Kernel, device: Device) -> None:
+        self._query = (lib.clGetKernelWorkGroupInfo, kernel._share(), device._share())
+
+
+class Kernel(Handle):
+    """One function of a program. Calling it checks the arguments and enqueues it.
+
+    ``kernel(*args, global_size, local_size=None, offset=None, queue=None, wait_for=())`` returns
+    an `Event`. Arguments may also go by name. Any number of threads may call one kernel.
+    """
+
+    _kind = Kind("cl_kernel", lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel)
+    _parents = ("_program",)
+    _known_plan: Shared[Plan | None] = Shared(lambda: None)
+    _planning: Shared[threading.Lock] = Shared(threading.Lock)
+    _ours_alone = Shared(lambda: False)
+    """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
+
+    name = Info(lib.CL_KERNEL_FUNCTION_NAME, _NAME)
+    """The function's name."""
+    attributes = Info(lib.CL_KERNEL_ATTRIBUTES, TEXT)
+    """Its ``__attribute__`` qualifiers."""
+    num_args = Info(lib.CL_KERNEL_NUM_ARGS, UINT)
+    """How many arguments it takes."""
+    context = Info(lib.CL_KERNEL_CONTEXT, handle(lambda: Context))
+    """The context that it belongs to."""
+    program = Info(lib.CL_KERNEL_PROGRAM, handle(_program_class))
+    """The program that it is part of."""
+    reference_count = Info(lib.CL_KERNEL_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _program = Kept(program)
+
+    def __init__(self) -> None:
+        raise TypeError("kernels come from a program: program.kernels maps names to them")
+
+    if TYPE_CHECKING:
+
+        def __call__(
+            self,
+            *args: object,
+            global_size: Size,
+            local_size: Size | None = None,
+            offset: Size | None = None,
+            queue: Queue | None = None,
+            wait_for: WaitFor = (),
+            **named: object,
+        ) -> Event: ...
+
+    else:
+        # Reaches the generated function without a Python frame in between.
+        __call__ = property(attrgetter("_launcher"))
+
+    def bind(
+        self,
+        /,
+        *args: object,
+        global_size: Size | None = None,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+        **named: object,
+    ) -> Callable[[], None]:
+        """Check a launch now, and return a function that enqueues it each time it is called.
+
+        That makes no event; ``queue.marker()`` gives one.
+        """
+        first = launch.Prepared(self, args, named, global_size, local_size, offset, queue)
+        return launch.bound_launcher(self, first, wait_for)
+
+    @remembered
+    def args(self) -> tuple[ArgumentInfo, ...]:
+        """The name, type and qualifiers of each argument."""
+        return read_arguments(self)
+
+    def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
+        """The kernel's limits and needs on a device, by default its program's first."""
+        program = self._program
+        return WorkGroupInfo(self, program._context._member(device or program._devices[0]))
+
+    @property
+    def int_ptr(self) -> int:
+        """The handle as an integer. From now on every launch sets every argument."""
+        with self._planning:
+            self._ours_alone = False
+            if self._known_plan:
+                lib.pyocl_distrust_plan(self._known_plan.pointer)
+        return self._address
+
+    @classmethod
+    def _adopt_new(cls, pointers: Iterable[Any]) -> list[Kernel]:
+        kernels = cls._adopt_all(pointers)
+        for kernel in kernels:
+            kernel._ours_alone = True
+        return kernels
+
+    @property
+    def _plan(self) -> Plan:
+        plan = self._known_plan
+        if plan is None:
+            with self._planning:
+                plan = self._known_plan = self._known_plan or Plan(self)
+                if not self._ours_alone:
+                    lib.pyocl_distrust_plan(plan.pointer)
+        return plan
+
+    @remembered
+    def _launcher(self) -> Callable[..., Event]:
+        return launch.checked_launcher(self)
+
+    def _unchecked(self, queue: Queue) -> Callable[..., None]:
+        return launch.unchecked_launcher(self, queue)
+
+    def _summary(self) -> str:
+        return repr(self.name)

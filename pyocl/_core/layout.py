@@ -1,0 +1,98 @@
+"""Whether data of a NumPy dtype is what a C type expects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._dtypes import SCALARS, DType, c_name, vector_dtype, vector_of
+from ..errors import ArgumentError
+from . import probe
+from .signature import CType
+
+if TYPE_CHECKING:
+    from .program import Program
+
+STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
+
+
+def lane_type(dtype: DType) -> str | None:
+    """The C type of the numbers in a scalar, complex or vector dtype; None for any other."""
+    if vector := vector_of(dtype):
+        return vector[0]
+    try:
+        return c_name(dtype).removesuffix("2")
+    except ArgumentError:
+        return None
+
+
+def natural_dtype(ctype: CType) -> DType | None:
+    """The dtype that is exactly this scalar or vector type."""
+    if ctype.scalar not in SCALARS:
+        return None
+    return SCALARS[ctype.scalar] if ctype.width == 1 else vector_dtype(ctype.scalar, ctype.width)
+
+
+def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
+    """Why elements of ``dtype`` do not suit ``ctype``, with the fix; None if they do."""
+    if ctype.scalar == "void":
+        return None
+    if not ctype.size:
+        return f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, in a Buffer"
+    if ctype.scalar is None:
+        return _struct_mismatch(program, ctype, dtype)
+    exact = natural_dtype(ctype)
+    lane = SCALARS[ctype.scalar]
+    if dtype == exact or (dtype.kind == "b" and ctype.size == 1):
+        return None
+    if dtype.kind == "c" and lane_type(dtype) == ctype.scalar and ctype.width == 2:
+        return None
+    if dtype == lane:
+        return None
+    if dtype.names or ctype.width > 1:
+        return f'the array is {dtype}; pass one of dtype "{lane}" or pyocl.dtypes.{ctype.name}'
+    return f'the array is {dtype}; pass {{name}}.astype("{lane}")'
+
+
+def _struct_mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
+    if not dtype.names and dtype.kind != "c":
+        return f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}"
+    if dtype.itemsize != ctype.size:
+        return (
+            f"`{ctype.name}` takes {ctype.size} bytes on the device and the dtype "
+            f"{dtype.itemsize}; {STRUCT_ADVICE}"
+        )
+    leaves = list(_leaves(dtype, "", 0))
+    if not leaves or not all(
+        part.isidentifier() for path, *_ in leaves for part in path.split(".")
+    ):
+        return None
+    found = probe.members(program, ctype.name, [(path, leaf.ndim) for path, leaf, _ in leaves])
+    # Fields that are named otherwise than the members can be compared by their total size alone.
+    for (path, leaf, offset), member in zip(leaves, found or (), strict=False):
+        lane = lane_type(leaf.base)
+        if (member.offset, member.size) != (offset, leaf.itemsize):
+            return (
+                f"`{ctype.name}` has {path!r} in {member.size} bytes at offset {member.offset}, "
+                f"and the dtype in {leaf.itemsize} at {offset}; {STRUCT_ADVICE}"
+            )
+        if member.scalar and lane and member.scalar != lane and leaf.base.kind != "b":
+            return (
+                f"`{ctype.name}` has {path!r} as {member.scalar}, and the dtype as "
+                f"{leaf.base}; {STRUCT_ADVICE}"
+            )
+    return None
+
+
+def _leaves(
+    dtype: DType, prefix: str, start: int
+) -> Iterator[tuple[str, np.dtype[np.generic], int]]:
+    for name in dtype.names or ():
+        assert dtype.fields
+        field, offset = dtype.fields[name][:2]
+        if field.names and not vector_of(field):
+            yield from _leaves(field, f"{prefix}{name}.", start + offset)
+        else:
+            yield prefix + name, field, start + offset

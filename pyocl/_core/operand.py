@@ -1,0 +1,43 @@
+"""What a queue or a kernel needs from the objects that hold data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._dtypes import DType
+
+if TYPE_CHECKING:
+    from .buffer import Buffer
+    from .queue import Queue
+
+# A ready argument is (dtype or None, address of its queue or else its context, reference, bytes).
+# This one matches no launch, and so sends the launch down the path that prepares it.
+UNPREPARED: tuple[Any, ...] = (None, 0, None, 0)
+
+
+class Location(NamedTuple):
+    """Where an array's elements are."""
+
+    buffer: Buffer
+    queue: Queue
+    offset: int
+    """In bytes."""
+    nbytes: int
+    dtype: DType
+    contiguous: bool
+    owner: object
+    """Whatever keeps the memory from being reused."""
+
+
+class DeviceData:
+    """Typed data in a buffer, ordered by one queue: the base of arrays."""
+
+    __slots__ = ("_argument",)
+    _argument: tuple[Any, ...]
+
+    def _locate(self) -> Location:
+        raise NotImplementedError
+
+
+detours: list[object] = []
+"""While this holds anything, every launch takes the thorough path instead of the generated one."""

@@ -1,0 +1,346 @@
+"""Checking one kernel argument, and converting it to what is packed for C.
+
+Each kind of parameter has a thorough `convert`, which also explains a refusal, and may have a
+`shortcut`: Python source that accepts the common case without a function call.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import struct
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._dtypes import SCALARS, DType, canonical
+from .._native import lib
+from ..constants import AddressQualifier
+from ..errors import ArgumentError, InvalidValue
+from . import layout
+from .buffer import Buffer
+from .checks import whole_number
+from .handle import Handle
+from .operand import UNPREPARED, DeviceData, Location
+from .queue import Queue
+from .signature import ArgumentInfo, CType, declared_type, is_opaque, is_pointer
+
+if TYPE_CHECKING:
+    from .program import Program
+
+STRUCT_CODES = dict(zip(SCALARS, "bBhHiIqQefd", strict=True))
+REAL_TYPES = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
+
+
+class LocalMemory:
+    """Room for a ``local`` pointer. `local` makes one."""
+
+    __slots__ = ("_count",)
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __repr__(self) -> str:
+        return f"pyocl.local({self._count})"
+
+
+def local(count: int) -> LocalMemory:
+    """The argument for a ``local`` pointer: room for ``count`` elements in each work-group."""
+    if type(count) is not int:
+        count = whole_number(count, "count")
+    if count < 1:
+        raise InvalidValue(f"local memory needs at least 1 element, not {count}")
+    return LocalMemory(count)
+
+
+class Null:
+    """The type of `NULL`."""
+
+    def __repr__(self) -> str:
+        return "pyocl.NULL"
+
+
+NULL = Null()
+"""The argument for a null pointer. ``None`` is refused, since it is usually a mistake."""
+
+
+class Usage:
+    """What the arguments of one launch need."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.handles: list[Handle] = []
+        """Objects whose release forbids a relaunch."""
+        self.held: list[object] = []
+        """Whatever must stay alive until the driver has the launch."""
+        self.other_queues: list[Queue] = []
+        """Queues that own some of the data, and must be kept in step."""
+        self.local_bytes = 0
+
+    def add(self, handle: Handle) -> int:
+        """Note that the launch uses ``handle``, and return its address."""
+        reference = handle._held()
+        self.handles.append(handle)
+        self.held.append(reference)
+        address: int = reference.address
+        return address
+
+
+class Shortcut(NamedTuple):
+    """Source for the generated launcher. ``{0}`` is the position, ``a{0}`` the argument, ``p{0}``
+    the parameter's `constant`."""
+
+    value: str
+    condition: str = ""
+    setup: str = ""
+
+
+class Parameter:
+    """One declared argument of a kernel."""
+
+    kind = lib.PYOCL_VALUE
+    format = "Q"
+    shortcut: Shortcut | None = None
+    constant: Any = None
+
+    def __init__(self, kernel_name: str, info: ArgumentInfo, ctype: CType, program: Program):
+        self.kernel_name, self.info, self.ctype, self.program = kernel_name, info, ctype, program
+        self._mismatches: dict[DType, str | None] = {}
+        self.configure()
+
+    def configure(self) -> None:
+        """Choose the packing and the shortcut."""
+
+    def convert(self, value: Any, usage: Usage) -> Any:
+        raise NotImplementedError
+
+    def refuse(self, reason: str) -> ArgumentError:
+        name = self.info.name
+        return ArgumentError(
+            f"{self.kernel_name}(): {name!r} is `{declared_type(self.info)}`, but {reason}"
+        )
+
+    def require_dtype(self, dtype: DType) -> None:
+        if dtype not in self._mismatches:
+            self._mismatches[dtype] = layout.mismatch(self.program, self.ctype, dtype)
+        if reason := self._mismatches[dtype]:
+            raise self.refuse(reason.replace("{name}", self.info.name))
+
+    def require_context(self, owner: Any) -> None:
+        role = f"{self.kernel_name}(): {self.info.name!r}"
+        self.program._context._require_same(owner._context, "the kernel", role)
+
+
+class NumberParameter(Parameter):
+    """A scalar, or a vector of them."""
+
+    def configure(self) -> None:
+        assert self.ctype.scalar
+        self.lane = SCALARS[self.ctype.scalar]
+        self.code = STRUCT_CODES[self.ctype.scalar]
+        self.format = self.code if self.ctype.width == 1 else f"{self.ctype.size}s"
+        if self.ctype.width == 1:
+            # struct checks the range and refuses fractions, but would drop an imaginary part.
+            self.constant = REAL_TYPES
+            self.shortcut = Shortcut("a{0}", "type(a{0}) in p{0}" if self.lane.kind == "f" else "")
+
+    def convert(self, value: Any, usage: Usage) -> Any:
+        width = self.ctype.width
+        if width == 1:
+            return self._number(value)
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if isinstance(value, complex) and width == 2:
+            value = (value.real, value.imag)
+        if not isinstance(value, tuple | list) or len(value) != width:
+            raise self.refuse(f"got {describe(value)}; pass a sequence of {width} numbers")
+        return struct.pack(f"={width}{self.code}", *map(self._number, value))
+
+    def _number(self, value: Any) -> float:
+        if getattr(value, "shape", None) == ():
+            value = np.asarray(value).item()
+        if not isinstance(value, numbers.Real) and hasattr(value, "__index__"):
+            value = value.__index__() if not hasattr(value, "shape") else value
+        if not isinstance(value, numbers.Real):
+            raise self.refuse(f"got {describe(value)}; pass a real number")
+        number: Any = value
+        if self.lane.kind == "f":
+            try:
+                struct.pack("=" + self.code, float(number))
+            except OverflowError:
+                limit = np.finfo(self.lane).max
+                raise self.refuse(f"{number} is beyond its limit of {limit:g}") from None
+            return float(number)
+        if not isinstance(number, int) and (not math.isfinite(number) or number != int(number)):
+            raise self.refuse(f"{number} is not a whole number; round it, or declare a float")
+        limits = np.iinfo(self.lane)
+        if not limits.min <= number <= limits.max:
+            raise self.refuse(
+                f"{number} is outside its range of {limits.min} to {limits.max}; "
+                "declare a type that holds it"
+            )
+        return int(number)
+
+
+class StructParameter(Parameter):
+    """A struct, by value."""
+
+    def configure(self) -> None:
+        if not self.ctype.size:
+            raise self.refuse("its layout is unknown without the program's source")
+        self.format = f"{self.ctype.size}s"
+
+    def convert(self, value: Any, usage: Usage) -> bytes:
+        if not isinstance(value, np.ndarray | np.generic) or value.size != 1:
+            raise self.refuse(
+                f"got {describe(value)}; pass one record of a structured dtype. "
+                + layout.STRUCT_ADVICE
+            )
+        dtype = canonical(value.dtype)
+        self.require_dtype(dtype)
+        return np.asarray(value, dtype).tobytes()
+
+
+class LocalParameter(Parameter):
+    """A ``local`` pointer."""
+
+    kind = lib.PYOCL_LOCAL
+
+    def configure(self) -> None:
+        if not self.ctype.size:
+            raise self.refuse("its element's size is unknown without the program's source")
+        self.constant = LocalMemory
+        setup = f"n{{0}} = a{{0}}._count * {self.ctype.size}; room -= n{{0}}"
+        self.shortcut = Shortcut("n{0}", "type(a{0}) is p{0} and room >= 0", setup)
+
+    def convert(self, value: Any, usage: Usage) -> int:
+        if not isinstance(value, LocalMemory):
+            raise self.refuse(f"got {describe(value)}; pass pyocl.local(count)")
+        usage.local_bytes += value._count * self.ctype.size
+        return value._count * self.ctype.size
+
+
+class PointerParameter(Parameter):
+    """A ``global`` or ``constant`` pointer."""
+
+    kind = lib.PYOCL_POINTER
+
+    def configure(self) -> None:
+        # The array dtypes that need no further check; a struct's join once they have passed.
+        self.constant = layout.natural_dtype(self.ctype) if self.ctype.width == 1 else None
+        self.passed: set[DType] = set()
+        if self.constant is None:
+            self.constant = self.passed
+        typed = "t{0} in p{0}" if self.constant is self.passed else "t{0} is p{0}"
+        condition = f"({typed} and h{{0}} == home or t{{0}} is None and h{{0}} == context)"
+        self.limit = math.inf
+        if self.info.address_qualifier is AddressQualifier.CONSTANT:
+            self.limit = min(device.max_constant_buffer_size for device in self.program._devices)
+            condition += f" and n{{0}} <= {self.limit}"
+        if self.ctype.width > 1:
+            condition += f" and not n{{0}} % {self.ctype.size}"
+        self.shortcut = Shortcut(
+            "r{0}.address", condition, "t{0}, h{0}, r{0}, n{0} = a{0}._argument"
+        )
+
+    def convert(self, value: Any, usage: Usage) -> int:
+        if value is NULL:
+            return 0
+        if isinstance(value, DeviceData):
+            return self._array(value, usage)
+        if isinstance(value, Buffer):
+            self.require_context(value)
+            self.require_size(value.nbytes)
+            return value._as_pointer(usage)
+        if hasattr(value, "_as_argument"):
+            return int(value._as_argument(self, usage))
+        if value is None:
+            raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
+        if isinstance(value, np.ndarray | list):
+            raise self.refuse(
+                f"got data in host memory; pass pyocl.asarray({self.info.name}), and call "
+                ".get() on that for the result"
+            )
+        raise self.refuse(f"got {describe(value)}; pass a pyocl.Array or a pyocl.Buffer")
+
+    def require_size(self, nbytes: int) -> None:
+        if nbytes > self.limit:
+            raise self.refuse(
+                f"the data takes {nbytes} bytes, and constant memory holds {self.limit}; "
+                "declare it `global const`"
+            )
+
+    def _array(self, array: DeviceData, usage: Usage) -> int:
+        place = array._locate()
+        self.require_context(place.queue)
+        self.require_dtype(place.dtype)
+        self.require_size(place.nbytes)
+        if not place.contiguous:
+            raise self.refuse(
+                "the array's elements are not adjacent and in C order, which the kernel cannot "
+                f"know; pass {self.info.name}.copy()"
+            )
+        self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
+        if array._argument is UNPREPARED:
+            start = self._buffer_at(place)
+            array._argument = (place.dtype, place.queue._address, start._held(), place.nbytes)
+        if place.queue != usage.queue and place.queue not in usage.other_queues:
+            usage.other_queues.append(place.queue)
+        usage.held.append(place.owner)
+        return usage.add(Buffer._around(array._argument[2]))
+
+    def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
+        """Check an array of plain numbers that a kernel will take for vectors."""
+        lanes = self.ctype.size // dtype.itemsize
+        if self.ctype.width == 3 and lanes > 1:
+            if shape[-1:] == (3,) or nbytes % self.ctype.size:
+                raise self.refuse(
+                    f"a {self.ctype.name} takes the room of 4 numbers, and the array's shape is "
+                    f"{shape}; pad it to (n, 4), or use vload3 on a {self.ctype.scalar} pointer"
+                )
+            return  # the dtype alone proves nothing here, so it earns no shortcut
+        if self.ctype.width > 1 and nbytes % self.ctype.size:
+            raise self.refuse(
+                f"the array's {nbytes // dtype.itemsize} elements are not a multiple of {lanes}; "
+                "pad it"
+            )
+        self.passed.add(dtype)
+
+    def _buffer_at(self, place: Location) -> Buffer:
+        """A buffer that starts where the array does: a kernel's pointer cannot carry an offset."""
+        if not place.offset or not place.nbytes:
+            return place.buffer
+        step = place.buffer._alignment
+        if place.offset % step:
+            raise self.refuse(
+                f"the view starts {place.offset} bytes into its buffer, and this device needs a "
+                f"multiple of {step}; pass {self.info.name}.copy(), or the whole array and the "
+                "start as another argument"
+            )
+        return place.buffer.sub_buffer(place.offset, place.nbytes)
+
+
+class OpaqueParameter(Parameter):
+    """An image, a sampler, a pipe or an on-device queue, each of which checks itself."""
+
+    def convert(self, value: Any, usage: Usage) -> int:
+        if not hasattr(value, "_as_argument"):
+            raise self.refuse(f"got {describe(value)}")
+        return int(value._as_argument(self, usage))
+
+
+def parameter_class(info: ArgumentInfo, ctype: CType) -> type[Parameter]:
+    if is_opaque(info):
+        return OpaqueParameter
+    if is_pointer(info):
+        is_local = info.address_qualifier is AddressQualifier.LOCAL
+        return LocalParameter if is_local else PointerParameter
+    return NumberParameter if ctype.scalar in SCALARS else StructParameter
+
+
+def describe(value: object) -> str:
+    if value is None or isinstance(value, numbers.Number | LocalMemory | Null):
+        return repr(value)
+    name = type(value).__name__
+    size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
+    return f"{'an' if name[0] in 'AEIOUaeiou' else 'a'} {name}{size}"

@@ -1,0 +1,98 @@
+"""Asking the compiler what a typedef or a struct is, since argument info gives only its name.
+
+The questions are constant expressions in a kernel that is appended to the program's source.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..errors import BuildError
+from .buffer import Buffer
+from .queue import Queue
+from .signature import BUILT_IN_TYPES, CType
+
+if TYPE_CHECKING:
+    from .program import Program
+
+_CANDIDATES = {**BUILT_IN_TYPES, "signed char": BUILT_IN_TYPES["char"]}
+_TYPES_BY_CODE = dict(enumerate(_CANDIDATES.values(), 1))
+
+
+class Member(NamedTuple):
+    """Where the compiler puts a struct's member."""
+
+    offset: int
+    size: int
+    scalar: str | None
+
+
+def resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
+    """Each type's layout. One that the compiler cannot be asked about has size 0."""
+    unknown = [name for name in dict.fromkeys(names) if name not in BUILT_IN_TYPES]
+    questions = [text for name in unknown for text in (f"sizeof({name})", f"PYOCL_CODE({name})")]
+    answers = _ask(program, questions) if unknown else []
+    types = {name: BUILT_IN_TYPES[name] for name in names if name in BUILT_IN_TYPES}
+    for index, name in enumerate(unknown):
+        if answers is not None:
+            size, code = answers[2 * index : 2 * index + 2]
+            types[name] = _TYPES_BY_CODE.get(code, CType(name, size))
+        elif len(unknown) > 1:  # an incomplete type must not hide the others
+            types |= resolve(program, [name])
+        else:
+            types[name] = CType(name, 0)
+    return types
+
+
+def members(program: Program, name: str, paths: Sequence[tuple[str, int]]) -> list[Member] | None:
+    """Look up members, each a path and its number of array axes. None if one does not exist."""
+    questions = []
+    for path, axes in paths:
+        value = f"((global {name} *)0)->{path}"
+        code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
+        questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
+    answers = _ask(program, questions)
+    if answers is None:
+        return None
+    return [
+        Member(offset, size, _TYPES_BY_CODE[code].scalar if code else None)
+        for offset, size, code in zip(answers[::3], answers[1::3], answers[2::3], strict=True)
+    ]
+
+
+def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
+    lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
+    body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
+    try:
+        extended = program._extended(f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
+    except BuildError:
+        return None
+    if extended is None:
+        return None
+    answers = np.empty(len(questions), np.uint64)
+    # A queue of its own, because the user's may be held up behind an event.
+    queue = Queue(extended._context, extended._devices[0])
+    buffer = Buffer(answers.nbytes, context=extended._context)
+    extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
+    queue.read(buffer, answers)
+    return [int(answer) for answer in answers]
+
+
+def _code_macro() -> str:
+    """Defines ``PYOCL_CODE(T)``: the key in `_TYPES_BY_CODE` of the type that T is, or 0."""
+    groups: dict[str, list[str]] = {"core": [], "cl_khr_fp16": [], "cl_khr_fp64": []}
+    for code, (name, ctype) in enumerate(_CANDIDATES.items(), 1):
+        group = "core"
+        if ctype.scalar == "double" or (ctype.scalar == "half" and ctype.width > 1):
+            group = "cl_khr_fp64" if ctype.scalar == "double" else "cl_khr_fp16"
+        groups[group].append(f"+{code}*__builtin_types_compatible_p(PYOCL_T,{name})")
+    lines = [f"#define PYOCL_core(PYOCL_T) {''.join(groups.pop('core'))}"]
+    for extension, terms in groups.items():
+        macro = f"#define PYOCL_{extension}(PYOCL_T)"
+        lines += [f"#ifdef {extension}", f"#pragma OPENCL EXTENSION {extension} : enable"]
+        lines += [f"{macro} {''.join(terms)}", "#else", macro, "#endif"]
+    parts = " ".join(f"PYOCL_{group}(PYOCL_T)" for group in ("core", *groups))
+    return "\n".join([*lines, f"#define PYOCL_CODE(PYOCL_T) (0 {parts})"])

@@ -1,0 +1,11 @@
+"""The compiled module: every OpenCL function and constant, and pyocl's own C helpers."""
+
+try:
+    from ._cffi import ffi, lib
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"pyocl's native module is not built in {__path__[0]}. In a checkout, run "
+        "`pip install -e .`; to use an installed copy, start Python from another folder."
+    ) from error
+
+__all__ = ["ffi", "lib"]

@@ -1,0 +1,44 @@
+/* What the C files offer to Python. CFFI reads this file too, so it holds declarations only. */
+
+/* loader.c */
+#define PYOCL_SLOTS 160
+#define PYOCL_MISSING 1
+#define PYOCL_FROZEN 2
+const char *pyocl_slot_name(int slot);
+int pyocl_slot_version(int slot);
+uint64_t pyocl_slot_calls(int slot);
+int pyocl_add_route(cl_platform_id platform, void **functions);
+void pyocl_route_everything(void **functions);
+int pyocl_take_refusal(void);
+void pyocl_freeze(void);
+void pyocl_release_event(uintptr_t event);
+extern "Python" cl_int pyocl_list_platforms(cl_uint room, cl_platform_id *found, cl_uint *count);
+
+/* launch.c */
+#define PYOCL_VALUE 0
+#define PYOCL_POINTER 1
+#define PYOCL_LOCAL 2
+#define PYOCL_SVM_TAG 0x8000000000000000
+#define PYOCL_ARGUMENT_STEP 0x10000
+typedef struct { int kind; size_t offset; size_t size; } pyocl_argument;
+typedef struct pyocl_plan pyocl_plan;
+size_t pyocl_plan_size(size_t count, size_t packed_size);
+void pyocl_init_plan(pyocl_plan *plan, cl_kernel kernel, size_t count, const pyocl_argument *all);
+void pyocl_distrust_plan(pyocl_plan *plan);
+intptr_t pyocl_launch(const char *packed);
+intptr_t pyocl_launch_quietly(const char *packed);
+intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_event *events);
+
+/* wait.c */
+#define PYOCL_PENDING 1
+cl_int pyocl_wait(uintptr_t event, uintptr_t queue, double waited, double limit, cl_int *outcome);
+
+/* callbacks.c */
+typedef struct { uintptr_t token; char text[1024]; } pyocl_notice;
+int pyocl_next_notice(pyocl_notice *notice, double timeout);
+void pyocl_post(uintptr_t token);
+void pyocl_on_event(cl_event event, cl_int status, void *token);
+void pyocl_on_memory(cl_mem memory, void *token);
+void pyocl_on_context(cl_context context, void *token);
+void pyocl_on_program(cl_program program, void *token);
+void pyocl_on_error(const char *text, const void *details, size_t size, void *token);

@@ -1,0 +1,106 @@
+/* A whole launch in one call: lock the kernel, set the arguments that changed, enqueue. */
+
+struct pyocl_plan {
+    cl_kernel kernel;
+    pyocl_lock lock;
+    int trusted; /* nobody else sets this kernel's arguments */
+    int primed;  /* `last` holds what the driver has */
+    uint64_t epoch;
+    size_t count;
+    char *last;
+    pyocl_argument arguments[];
+};
+
+/* The start of every packed launch. The arguments follow, at the plan's offsets. */
+typedef struct {
+    pyocl_plan *plan;
+    cl_command_queue queue;
+    size_t dimensions, offset[3], global[3], local[3];
+} launch_header;
+
+static size_t pyocl_plan_size(size_t count, size_t packed_size) {
+    return sizeof(pyocl_plan) + count * sizeof(pyocl_argument) + packed_size;
+}
+
+/* Python owns `plan`: zeroed memory of pyocl_plan_size(). */
+static void pyocl_init_plan(pyocl_plan *plan, cl_kernel kernel, size_t count,
+                            const pyocl_argument *arguments) {
+    plan->kernel = kernel;
+    init_lock(&plan->lock);
+    plan->trusted = 1;
+    plan->count = count;
+    plan->last = (char *)(plan->arguments + count);
+    if (count) memcpy(plan->arguments, arguments, count * sizeof *arguments);
+}
+
+static void pyocl_distrust_plan(pyocl_plan *plan) { plan->trusted = 0; }
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, pyocl_argument argument,
+                           const char *value) {
+    if (argument.kind == PYOCL_VALUE) return clSetKernelArg(kernel, index, argument.size, value);
+    uint64_t word;
+    memcpy(&word, value, sizeof word);
+    if (argument.kind == PYOCL_LOCAL) return clSetKernelArg(kernel, index, word, NULL);
+    if (word & PYOCL_SVM_TAG)
+        return clSetKernelArgSVMPointer(kernel, index, (void *)(word & ~PYOCL_SVM_TAG));
+    return clSetKernelArg(kernel, index, sizeof word, &word);
+}
+
+/* Returns 0, or a status lowered by PYOCL_ARGUMENT_STEP times the culprit's position from 1. */
+static intptr_t set_arguments(pyocl_plan *plan, const char *packed) {
+    uint64_t epoch = observe(&release_epoch);
+    int can_skip = plan->trusted && plan->primed && plan->epoch == epoch;
+    plan->primed = 0;
+    for (cl_uint i = 0; i < plan->count; i++) {
+        pyocl_argument argument = plan->arguments[i];
+        const char *value = packed + argument.offset;
+        char *last = plan->last + argument.offset;
+        if (can_skip && !memcmp(last, value, argument.size)) continue;
+        cl_int status = set_argument(plan->kernel, i, argument, value);
+        if (status) return status - (intptr_t)(i + 1) * PYOCL_ARGUMENT_STEP;
+        memcpy(last, value, argument.size);
+    }
+    plan->primed = 1;
+    plan->epoch = epoch;
+    return 0;
+}
+
+static int is_empty(const launch_header *header) {
+    for (size_t i = 0; i < header->dimensions; i++)
+        if (!header->global[i]) return 1;
+    return 0;
+}
+
+#define OFFSET_OF(header) \
+    ((header).offset[0] | (header).offset[1] | (header).offset[2] ? (header).offset : NULL)
+#define LOCAL_OF(header) ((header).local[0] ? (header).local : NULL)
+
+static intptr_t launch(const char *packed, cl_uint count, const cl_event *events, cl_event *event) {
+    launch_header header;
+    memcpy(&header, packed, sizeof header);
+    /* Before OpenCL 2.1 an empty range is an error. */
+    if (is_empty(&header))
+        return event ? clEnqueueMarkerWithWaitList(header.queue, count, events, event) : 0;
+    /* A forked child may have inherited the lock in its held state. */
+    if (observe(&frozen)) return clFlush(header.queue);
+    acquire(&header.plan->lock);
+    intptr_t status = set_arguments(header.plan, packed);
+    if (!status)
+        status = clEnqueueNDRangeKernel(header.queue, header.plan->kernel,
+                                        (cl_uint)header.dimensions, OFFSET_OF(header),
+                                        header.global, LOCAL_OF(header), count, events, event);
+    relinquish(&header.plan->lock);
+    return status;
+}
+
+/* These return the new event's address, 0 if there is none, or a negative status. */
+
+static intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_event *events) {
+    cl_event event = NULL;
+    intptr_t status = launch(packed, count, events, &event);
+    return status ? status : (intptr_t)event;
+}
+
+static intptr_t pyocl_launch(const char *packed) { return pyocl_launch_after(packed, 0, NULL); }
+
+static intptr_t pyocl_launch_quietly(const char *packed) { return launch(packed, 0, NULL, NULL); }

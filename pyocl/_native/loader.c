@@ -1,0 +1,131 @@
+/* Every cl* function, as a trampoline to the driver that owns its object.
+ *
+ * An OpenCL object starts with a pointer to its driver's dispatch table. Python registers one
+ * route per table: the functions to call, with NULL for those that the platform lacks. */
+
+#define MAX_ROUTES 64
+
+typedef struct {
+    cl_platform_id platform;
+    void **table;
+    void *functions[PYOCL_SLOTS];
+} route;
+
+static route routes[MAX_ROUTES];
+static uint64_t route_count;
+static void *only_functions[PYOCL_SLOTS];
+static int has_one_route;
+static uint64_t frozen;
+static uint64_t slot_calls[PYOCL_SLOTS];
+static THREAD_LOCAL int refusal;
+
+/* Counts the releases after which a driver may give an old kernel argument's address to a new
+ * object. */
+static uint64_t release_epoch;
+
+static int pyocl_add_route(cl_platform_id platform, void **functions) {
+    if (route_count == MAX_ROUTES) return 0;
+    route *added = &routes[route_count];
+    added->platform = platform;
+    added->table = *(void ***)platform;
+    memcpy(added->functions, functions, sizeof added->functions);
+    increment(&route_count);
+    return 1;
+}
+
+/* For macOS, whose objects have no dispatch table. */
+static void pyocl_route_everything(void **functions) {
+    memcpy(only_functions, functions, sizeof only_functions);
+    has_one_route = 1;
+}
+
+/* Why this thread's last CL_INVALID_OPERATION came from here, or 0 if it came from the driver. */
+static int pyocl_take_refusal(void) {
+    int reason = refusal;
+    refusal = 0;
+    return reason;
+}
+
+/* After a fork the driver's threads are gone, so no call may reach it. */
+static void pyocl_freeze(void) { increment(&frozen); }
+
+static void *find_function(const void *object, int slot) {
+    if (has_one_route) return only_functions[slot];
+    void **table = *(void **const *)object;
+    for (uint64_t i = 0, count = observe(&route_count); i < count; i++)
+        if (routes[i].table == table) return routes[i].functions[slot];
+    return table[slot];
+}
+
+static cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
+    slot_calls[0]++;
+    return pyocl_list_platforms(room, found, count);
+}
+
+static cl_platform_id pyocl_platform_in(const cl_context_properties *properties) {
+    for (; properties && properties[0]; properties += 2)
+        if (properties[0] == CL_CONTEXT_PLATFORM) return (cl_platform_id)properties[1];
+    cl_platform_id first = NULL;
+    pyocl_list_platforms(1, &first, NULL);
+    return first;
+}
+
+enum {
+#define PYOCL_FUNCTION(result, name, slot, ...) SLOT_##name = slot,
+#include "dispatch.inc"
+#undef PYOCL_FUNCTION
+};
+
+static cl_int begin_call(const void *object, int slot, cl_int if_null, void **function) {
+    if (!object) return if_null;
+    if (observe(&frozen)) {
+        refusal = PYOCL_FROZEN;
+        return CL_INVALID_OPERATION;
+    }
+    if (!(*function = find_function(object, slot))) {
+        refusal = PYOCL_MISSING;
+        return CL_INVALID_OPERATION;
+    }
+    if (slot == SLOT_clReleaseMemObject || slot == SLOT_clReleaseSampler ||
+        slot == SLOT_clReleaseCommandQueue || slot == SLOT_clSVMFree ||
+        slot == SLOT_clEnqueueSVMFree)
+        increment(&release_epoch);
+    slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
+    return CL_SUCCESS;
+}
+
+#define FAIL_BY_STATUS return refused;
+#define FAIL_BY_ERRCODE { if (errcode_ret) *errcode_ret = refused; return NULL; }
+#define FAIL_BY_NULL return NULL;
+#define FAIL_BY_SILENT return;
+#define RETURN_BY_STATUS return
+#define RETURN_BY_ERRCODE return
+#define RETURN_BY_NULL return
+#define RETURN_BY_SILENT
+
+#define PYOCL_FUNCTION(result, name, slot, version, object, if_null, failure, parameters, values) \
+    static result name parameters {                                                              \
+        void *function;                                                                          \
+        cl_int refused = begin_call(object, slot, if_null, &function);                           \
+        if (refused) FAIL_##failure                                                              \
+        RETURN_##failure((result(*) parameters)function) values;                                 \
+    }
+#include "dispatch.inc"
+#undef PYOCL_FUNCTION
+
+static const struct {
+    const char *name;
+    int version;
+} slots[PYOCL_SLOTS] = {
+    {"clGetPlatformIDs", 10},
+#define PYOCL_FUNCTION(result, name, slot, version, ...) [slot] = {#name, version},
+#include "dispatch.inc"
+#undef PYOCL_FUNCTION
+};
+
+static const char *pyocl_slot_name(int slot) { return slots[slot].name; }
+static int pyocl_slot_version(int slot) { return slots[slot].version; }
+static uint64_t pyocl_slot_calls(int slot) { return slot_calls[slot]; }
+
+/* Takes an integer, which spares the launch path a cast in Python. */
+static void pyocl_release_event(uintptr_t event) { clReleaseEvent((cl_event)event); }

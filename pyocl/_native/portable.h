@@ -1,0 +1,73 @@
+/* Locks, clocks and counters on POSIX and Windows. */
+#include <stdlib.h>
+#include <string.h>
+
+typedef char pyocl_needs_a_64_bit_platform[sizeof(void *) == 8 ? 1 : -1];
+
+#ifdef _WIN32
+#include <windows.h>
+#define THREAD_LOCAL __declspec(thread)
+#define LOCK_INITIALIZER SRWLOCK_INIT
+#define SIGNAL_INITIALIZER CONDITION_VARIABLE_INIT
+typedef SRWLOCK pyocl_lock;
+typedef CONDITION_VARIABLE pyocl_signal;
+#define init_lock InitializeSRWLock
+#define acquire AcquireSRWLockExclusive
+#define relinquish ReleaseSRWLockExclusive
+#define wake WakeConditionVariable
+#define yield_core SwitchToThread
+#define increment(counter) InterlockedIncrement64((volatile LONG64 *)(counter))
+#define observe(counter) (*(volatile uint64_t *)(counter))
+
+static double now(void) {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&rate);
+    return (double)ticks.QuadPart / (double)rate.QuadPart;
+}
+
+static void nap(double seconds) { Sleep((DWORD)(seconds * 1e3)); }
+
+static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds) {
+    SleepConditionVariableSRW(signal, lock, (DWORD)(seconds * 1e3), 0);
+}
+#else
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
+#define THREAD_LOCAL __thread
+#define LOCK_INITIALIZER PTHREAD_MUTEX_INITIALIZER
+#define SIGNAL_INITIALIZER PTHREAD_COND_INITIALIZER
+typedef pthread_mutex_t pyocl_lock;
+typedef pthread_cond_t pyocl_signal;
+#define init_lock(lock) pthread_mutex_init(lock, NULL)
+#define acquire pthread_mutex_lock
+#define relinquish pthread_mutex_unlock
+#define wake pthread_cond_signal
+#define yield_core sched_yield
+#define increment(counter) __atomic_add_fetch(counter, 1, __ATOMIC_SEQ_CST)
+#define observe(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
+
+static double read_clock(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static struct timespec as_timespec(double seconds) {
+    struct timespec time = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    return time;
+}
+
+static double now(void) { return read_clock(CLOCK_MONOTONIC); }
+
+static void nap(double seconds) {
+    struct timespec time = as_timespec(seconds);
+    nanosleep(&time, NULL);
+}
+
+static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds) {
+    struct timespec deadline = as_timespec(read_clock(CLOCK_REALTIME) + seconds);
+    pthread_cond_timedwait(signal, lock, &deadline);
+}
+#endif

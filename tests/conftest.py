@@ -1,0 +1,96 @@
+"""One run tests one device: the default one, which PYOCL_DEVICE chooses."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import pyocl as cl
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"device: {cl.current_queue().device!r}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu_only"):
+        device = cl.current_queue().device
+        if not device.is_gpu or cl.DeviceType.CPU in device.type:
+            pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def queue():
+    return cl.current_queue()
+
+
+@pytest.fixture
+def device(queue):
+    return queue.device
+
+
+@pytest.fixture
+def context(queue):
+    return queue.context
+
+
+@pytest.fixture(params=["float32", "float64"])
+def real(request, device):
+    if request.param == "float64" and not device.has_fp64:
+        pytest.skip("the device has no fp64")
+    return np.dtype(request.param)
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Whether the device is a simulator, which can only manage small sizes."""
+    return "Oclgrind" in cl.current_queue().device.platform.name
+
+
+@pytest.fixture(scope="session")
+def matrices():
+    folder = Path(os.environ.get("PYOCL_TEST_MATRICES", ROOT.parent / "shared" / "matrices"))
+    if not folder.is_dir():
+        pytest.skip("no matrices folder; set PYOCL_TEST_MATRICES")
+    return folder
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Run code that could crash or hang in a process of its own, and return what it printed."""
+
+    def run(code, *, timeout=120, **environment):
+        script = tmp_path / "script.py"
+        script.write_text("import numpy as np\nimport pyocl as cl\n" + textwrap.dedent(code))
+        search_path = [str(Path(cl.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
+        variables = {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}
+        variables = {**os.environ, **variables, **environment}
+        done = subprocess.run(
+            [sys.executable, str(script)],
+            env={name: str(value) for name, value in variables.items() if value is not None},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        sys.stderr.write(done.stderr)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
