@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 # The real matrices are not part of the repository, so a plain clone cannot run their tests.
-EXCUSE = "matrices"
+EXCUSE = "no matrices folder"
 
 
 def main(reports: list[Path]) -> int:

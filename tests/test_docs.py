@@ -1,30 +1,14 @@
 """Every example, and the Python blocks of every page, run as a reader would run them."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import pyocl
-
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}
-UNSUPPORTED = 77
-RUNNER = f"""
-import runpy, sys
-import pyocl
-
-del sys.argv[0]
-try:
-    runpy.run_path(sys.argv[0], run_name="__main__")
-except pyocl.UnsupportedError as error:
-    print(error, file=sys.stderr)
-    sys.exit({UNSUPPORTED})
-"""
+UNSUPPORTED = "ended in UnsupportedError: "
 
 
 def code_of(page):
@@ -35,45 +19,52 @@ def code_of(page):
     return code
 
 
-def run(script, folder):
-    paths = [str(Path(pyocl.__file__).parents[1]), os.environ.get("PYTHONPATH")]
-    return subprocess.run(
-        [sys.executable, "-c", RUNNER, script],
-        cwd=folder,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))},
-        capture_output=True,
-        text=True,
-        timeout=150,
-    )
-
-
-def run_page(page, folder):
-    script = folder / f"{page.name}.py"
-    script.write_text(code_of(page), "utf-8")
-    return run(script, folder)
-
-
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RUNNABLE = [*filter(code_of, PAGES), *sorted(ROOT.glob("docs/examples/*.py"))]
 
 
+@pytest.fixture
+def run(run_python, tmp_path):
+    """Run a page or an example, in a namespace and a working folder of its own."""
+
+    def run(path):
+        script = path
+        if path.suffix == ".md":
+            script = tmp_path / f"{path.name}.py"
+            script.write_text(code_of(path), "utf-8")
+        output = run_python(f"""
+            import os, runpy
+            os.chdir({str(tmp_path)!r})
+            try:
+                runpy.run_path({str(script)!r}, run_name="__main__")
+            except cl.UnsupportedError as error:
+                print({UNSUPPORTED!r}, error)
+        """)
+        if UNSUPPORTED in output:
+            pytest.skip(output.partition(UNSUPPORTED)[2].strip())
+
+    return run
+
+
 @pytest.mark.parametrize("path", RUNNABLE, ids=lambda path: path.name)
-def test_runs(path, small, tmp_path):
+def test_runs(path, run, small):
     if small and path.name in TOO_SLOW_TO_SIMULATE:
         pytest.skip("too slow on a simulator")
-    result = run_page(path, tmp_path) if path.suffix == ".md" else run(path, tmp_path)
-    if result.returncode == UNSUPPORTED:
-        pytest.skip(result.stderr.strip())
-    assert result.returncode == 0, result.stdout + result.stderr
+    run(path)
 
 
-def test_blocks_share_a_namespace_and_a_failure_names_its_line(tmp_path):
+def test_blocks_share_a_namespace_and_a_failure_names_its_line(run, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("```python\nx = 0\n```\n\n```sh\nnot python\n```\n\n```python\n1 / x\n```\n")
-    result = run_page(page, tmp_path)
-    assert result.returncode == 1
-    assert 'page.md.py", line 10' in result.stderr
-    assert "ZeroDivisionError" in result.stderr
+    with pytest.raises(AssertionError, match=r'(?s)page.md.py", line 10.*ZeroDivisionError'):
+        run(page)
+
+
+def test_a_page_that_the_device_cannot_run_is_skipped(run, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nimport pyocl\nraise pyocl.UnsupportedError('no pipes')\n```\n")
+    with pytest.raises(pytest.skip.Exception, match=r"^no pipes$"):
+        run(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,9 +1,7 @@
 """The package's structure: who may import whom, and what ``import pyocl`` loads."""
 
 import ast
-import json
 import re
-import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
@@ -15,7 +13,7 @@ import pyocl
 PACKAGE = Path(pyocl.__file__).parent
 LAYERS = [
     {"_native"},
-    {"errors", "constants", "_dtypes", "_extras", "raw"},
+    {"errors", "constants", "dtypes", "_dtypes", "_structs", "_extras", "raw"},
     {"_core"},
     {"_runtime"},
     {"_algorithms"},
@@ -94,18 +92,13 @@ def test_a_forbidden_import_is_noticed(file, source):
     assert len(list(violations(file, source))) == 1
 
 
-def output_of(code):
-    command = [sys.executable, "-c", code]
-    return subprocess.check_output(command, cwd=PACKAGE.parent, text=True, timeout=60)
-
-
-def test_import_loads_no_optional_package():
-    modules = json.loads(output_of("import json, sys, pyocl; print(json.dumps([*sys.modules]))"))
-    assert not {"scipy", "mpi4py"} & set(modules)
+def test_import_loads_no_optional_package(run_python):
+    modules = run_python("import sys, pyocl; print(*sys.modules)").split()
+    assert {"pyocl", "scipy", "mpi4py"} & set(modules) == {"pyocl"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_drivers_load_on_first_use_not_on_import():
-    show_libraries = "print(open('/proc/self/maps').read())"
-    assert not DRIVER_LIBRARY.findall(output_of(f"import pyocl; {show_libraries}"))
-    assert DRIVER_LIBRARY.findall(output_of(f"import pyocl; pyocl.platforms(); {show_libraries}"))
+def test_drivers_load_on_first_use_not_on_import(run_python):
+    show_libraries = "import pathlib; print(pathlib.Path('/proc/self/maps').read_text())"
+    assert not DRIVER_LIBRARY.findall(run_python(f"import pyocl; {show_libraries}"))
+    assert DRIVER_LIBRARY.findall(run_python(f"import pyocl; pyocl.platforms(); {show_libraries}"))
