@@ -95,7 +95,7 @@ _FACTOR = {Role.SCALAR: "a", Role.POINTER: "a[0]"}
 @cache
 def _scale(dtype: np.dtype[Any], role: Role) -> Elementwise:
     parameters = [Parameter(role, "a", dtype), Parameter(Role.UPDATE, "x", dtype)]
-    return Elementwise(parameters, f"x *= {_FACTOR[role]}")
+    return Elementwise(parameters, f"x *= {_FACTOR[role]}", vector_body=True)
 
 
 @cache
@@ -105,13 +105,13 @@ def _axpy(dtype: np.dtype[Any], role: Role) -> Elementwise:
         Parameter(Role.READ, "x", dtype),
         Parameter(Role.UPDATE, "y", dtype),
     ]
-    return Elementwise(parameters, f"y += {_FACTOR[role]} * x")
+    return Elementwise(parameters, f"y += {_FACTOR[role]} * x", vector_body=True)
 
 
 @cache
 def _multiply(dtype: np.dtype[Any]) -> Elementwise:
     parameters = [Parameter(Role.UPDATE, "x", dtype), Parameter(Role.READ, "y", dtype)]
-    return Elementwise(parameters, "x *= y")
+    return Elementwise(parameters, "x *= y", vector_body=True)
 
 
 @cache
@@ -122,5 +122,9 @@ def _dot(dtype: np.dtype[Any]) -> Reduction:
         Parameter(Role.POINTER, "result", dtype),
     ]
     return Reduction(
-        parameters, [Total("sum", dtype)], "total.sum += x * y", finish="*result = total.sum"
+        parameters,
+        [Total("sum", dtype)],
+        "total.sum += x * y",
+        finish="*result = total.sum",
+        vector_body=True,
     )

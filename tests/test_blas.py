@@ -119,11 +119,13 @@ def test_nrm2_of_special_values(values, expected):
 
 
 def test_threads_can_share_a_queue(small):
-    length = 4200 if small else 100_000
+    if small:
+        pytest.skip("Oclgrind cannot run kernels from several threads")
+    length = 100_000
     vectors = [cl.asarray(np.full(length, value, "float32")) for value in range(4)]
 
     def squares(x):
-        results = [blas.dot(x, x) for _ in range(3 if small else 200)]
+        results = [blas.dot(x, x) for _ in range(200)]
         return {float(result) for result in results}
 
     with ThreadPoolExecutor(4) as pool:

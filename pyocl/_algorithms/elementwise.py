@@ -89,4 +89,4 @@ def _conversion(target: np.dtype[Any], source: np.dtype[Any]) -> Elementwise:
     else:
         value = f"convert_{c_name(target)}(source)"
     parameters = [Parameter(Role.WRITE, "target", target), Parameter(Role.READ, "source", source)]
-    return Elementwise(parameters, f"target = {value}")
+    return Elementwise(parameters, f"target = {value}", vector_body=target == source)

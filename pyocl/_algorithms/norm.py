@@ -13,12 +13,6 @@ from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
 
-# A NaN fails both comparisons, and so lands in the middle sum.
-_ADD_SQUARE = """
-    if (fabs(x) > HUGE_ABOVE) total.huge += square(x * SCALE_DOWN);
-    else if (fabs(x) < TINY_BELOW) total.tiny += square(x * SCALE_UP);
-    else total.middle += square(x)"""
-
 
 @cache
 def norm(dtype: np.dtype[Any]) -> Reduction:
@@ -36,7 +30,8 @@ def norm(dtype: np.dtype[Any]) -> Reduction:
     return Reduction(
         [Parameter(Role.READ, "x", dtype), Parameter(Role.POINTER, "result", dtype)],
         [Total("tiny", dtype), Total("middle", dtype), Total("huge", dtype)],
-        _ADD_SQUARE,
+        "ADD_SQUARE(total, x)",
+        vector_body=True,
         finish="*result = norm_of_sums(total.tiny, total.middle, total.huge)",
         preamble=specialise({"REAL": c_name(dtype), **defines}, read_beside(__file__, "norm.cl")),
     )

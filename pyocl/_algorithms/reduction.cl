@@ -7,9 +7,15 @@
 // pairwise summation however long the array is.
 #define RUN_LENGTH 128
 
+#define NEUTRAL_VALUE(type, pack, name, neutral) neutral,
+#define NEUTRAL_PACK(type, pack, name, neutral) (pack)(neutral),
+#define SPLIT_TOTAL(type, pack, name, neutral) \
+    const type name##_lanes_[LANES] = {SPLIT_##type(packed_.name)};
+#define TOTAL_LANE(type, pack, name, neutral) inner_[lane_].name = name##_lanes_[lane_];
+
 INLINE Totals neutral(void)
 {
-    const Totals total = {NEUTRAL};
+    const Totals total = {TOTALS(NEUTRAL_VALUE)};
     return total;
 }
 
@@ -43,12 +49,23 @@ INLINE Totals fold_tiles(const Share tiles_, PARAMETERS)
     for (int lane_ = 0; lane_ < LANES; lane_++)
         outer_[lane_] = neutral();
     for (long tile_ = tiles_.begin; tile_ < tiles_.end;) {
+        const long end_ = min(tiles_.end, tile_ + RUN_LENGTH * tiles_.step);
+#if VECTOR_BODY
+        TileTotals packed_ = {TOTALS(NEUTRAL_PACK)};
+        for (; tile_ < end_; tile_ += tiles_.step)
+            visit_tile(tile_, ARGUMENTS, &packed_);
+        TOTALS(SPLIT_TOTAL)
+#pragma unroll
+        for (int lane_ = 0; lane_ < LANES; lane_++) {
+            TOTALS(TOTAL_LANE)
+        }
+#else
 #pragma unroll
         for (int lane_ = 0; lane_ < LANES; lane_++)
             inner_[lane_] = neutral();
-        const long end_ = min(tiles_.end, tile_ + RUN_LENGTH * tiles_.step);
         for (; tile_ < end_; tile_ += tiles_.step)
             visit_tile(tile_, ARGUMENTS, inner_);
+#endif
 #pragma unroll
         for (int lane_ = 0; lane_ < LANES; lane_++)
             outer_[lane_] = combine(outer_[lane_], inner_[lane_]);

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyocl._algorithms.traversal import Parameter, Traversal
+from pyocl._algorithms.traversal import Parameter, Traversal, pack_type
 from pyocl._dtypes import c_name
 
 # Few enough to be resident on a GPU all at once, so that no last wave runs on a half-empty device.
@@ -44,10 +44,13 @@ class Reduction(Traversal):
         *,
         finish: str,
         combine: str | None = None,
+        vector_body: bool = False,
         skip_if: str = "0",
         preamble: str = "",
     ) -> None:
-        super().__init__(parameters, body, skip_if=skip_if, preamble=preamble)
+        super().__init__(
+            parameters, body, vector_body=vector_body, skip_if=skip_if, preamble=preamble
+        )
         self.totals = tuple(totals)
         self._finish = finish
         self._combine = combine or " ".join(f"total.{t.name} += other.{t.name};" for t in totals)
@@ -78,10 +81,13 @@ class Reduction(Traversal):
 
         return enqueue
 
-    def _defines(self) -> dict[str, object]:
+    def _defines(self, lanes: int) -> dict[str, object]:
+        totals = " ".join(
+            f"X({c_name(dtype)}, {pack_type(dtype, lanes)}, {name}, {neutral})"
+            for name, dtype, neutral in self.totals
+        )
         return {
-            "FIELDS": " ".join(f"{c_name(t.dtype)} {t.name};" for t in self.totals),
-            "NEUTRAL": ", ".join(total.neutral for total in self.totals),
+            "TOTALS(X)": totals,
             "COMBINE": self._combine,
             "FINISH": self._finish,
         }

@@ -31,14 +31,22 @@
 #define DECLARE_POINTER(type, name) global type *const name = START(type, name);
 #define DECLARE_ELEMENT(type, pack, name) type name;
 
-// A reduction gives BODY one running `total` per lane, so that the lanes add independently.
-#ifdef FIELDS
-typedef struct { FIELDS } Totals;
-#define TOTALS_PARAMETER , Totals *totals_
-#define RUN_BODY(lane) { Totals total = totals_[lane]; { BODY; } totals_[lane] = total; }
+// A reduction keeps one running `total` per lane, so that the lanes add independently. They are
+// an array of Totals or, if BODY works on whole packs, the lanes of one TileTotals.
+#ifdef TOTALS
+#define DECLARE_TOTAL(type, pack, name, neutral) type name;
+#define DECLARE_TOTAL_PACK(type, pack, name, neutral) pack name;
+typedef struct { TOTALS(DECLARE_TOTAL) } Totals;
+#if VECTOR_BODY
+typedef struct { TOTALS(DECLARE_TOTAL_PACK) } TileTotals;
 #else
-#define TOTALS_PARAMETER
-#define RUN_BODY(lane) { BODY; }
+typedef Totals TileTotals;
+#endif
+#define TOTALS_PARAMETER(type) , type *totals_
+#define RUN_BODY(type, lane) { type total = totals_[lane]; { BODY; } totals_[lane] = total; }
+#else
+#define TOTALS_PARAMETER(type)
+#define RUN_BODY(type, lane) { BODY; }
 #endif
 
 typedef struct { long begin, end, step; } Share;
@@ -67,18 +75,31 @@ INLINE Share elements_of_item(long count)
     return share_of(whole_tiles(count) * TILE, count, get_global_id(0), get_global_size(0));
 }
 
-#define DECLARE_PACKS(type, pack, name) union { pack whole; type lane[LANES]; } name##_packs_[PACKS];
-#define LOAD_PACK(type, pack, name) \
-    name##_packs_[pack_].whole = START(pack, name)[first_ + pack_ * GROUP_SIZE];
-#define STORE_PACK(type, pack, name) \
-    START(pack, name)[first_ + pack_ * GROUP_SIZE] = name##_packs_[pack_].whole;
-#define LOAD_LANE(type, pack, name) name = name##_packs_[pack_].lane[lane_];
-#define STORE_LANE(type, pack, name) name##_packs_[pack_].lane[lane_] = name;
+// A CPU takes its packs from distant parts of the array: each part gets a hardware prefetch stream.
+#if ON_CPU
+#define PACK_INDEX (tile_ + pack_ * whole_tiles(count_))
+#else
+#define PACK_INDEX (tile_ * (PACKS * GROUP_SIZE) + get_local_id(0) + pack_ * GROUP_SIZE)
+#endif
+#define PACK(pack, name) START(pack, name)[PACK_INDEX]
+#define DECLARE_PACKS(type, pack, name) pack name##_packs_[PACKS];
+#define LOAD_PACK(type, pack, name) name##_packs_[pack_] = PACK(pack, name);
+#define STORE_PACK(type, pack, name) PACK(pack, name) = name##_packs_[pack_];
 
-INLINE void visit_tile(long tile_, PARAMETERS TOTALS_PARAMETER)
+#define DECLARE_VECTOR(type, pack, name) pack name;
+#define LOAD_VECTOR(type, pack, name) name = name##_packs_[pack_];
+#define STORE_VECTOR(type, pack, name) name##_packs_[pack_] = name;
+
+#define SPLIT_PACK(type, pack, name) \
+    const type name##_in_[LANES] = {SPLIT_##type(name##_packs_[pack_])};
+#define LOAD_LANE(type, pack, name) name = name##_in_[lane_];
+#define DECLARE_LANES(type, pack, name) type name##_out_[LANES];
+#define STORE_LANE(type, pack, name) name##_out_[lane_] = name;
+#define JOIN_LANES(type, pack, name) name##_packs_[pack_] = (pack)(EVERY_LANE(name##_out_));
+
+INLINE void visit_tile(long tile_, PARAMETERS TOTALS_PARAMETER(TileTotals))
 {
 #if RANK == 0
-    const long first_ = tile_ * (GROUP_SIZE * PACKS) + (ON_CPU ? 0 : get_local_id(0));
     POINTERS(DECLARE_POINTER)
     ARRAYS(DECLARE_PACKS)
 #pragma unroll
@@ -87,14 +108,24 @@ INLINE void visit_tile(long tile_, PARAMETERS TOTALS_PARAMETER)
     }
 #pragma unroll
     for (int pack_ = 0; pack_ < PACKS; pack_++) {
+#if VECTOR_BODY
+        ARRAYS(DECLARE_VECTOR)
+        LOADED(LOAD_VECTOR)
+        RUN_BODY(TileTotals, 0)
+        STORED(STORE_VECTOR)
+#else
+        LOADED(SPLIT_PACK)
+        STORED(DECLARE_LANES)
 #pragma unroll
         for (int lane_ = 0; lane_ < LANES; lane_++) {
-            const long index = (first_ + pack_ * GROUP_SIZE) * LANES + lane_;
+            const long index = PACK_INDEX * LANES + lane_;
             ARRAYS(DECLARE_ELEMENT)
             LOADED(LOAD_LANE)
-            RUN_BODY(lane_)
+            RUN_BODY(Totals, lane_)
             STORED(STORE_LANE)
         }
+        STORED(JOIN_LANES)
+#endif
     }
 #pragma unroll
     for (int pack_ = 0; pack_ < PACKS; pack_++) {
@@ -116,13 +147,13 @@ INLINE void visit_tile(long tile_, PARAMETERS TOTALS_PARAMETER)
 #define LOAD_ELEMENT(type, pack, name) name = ELEMENT(type, name);
 #define STORE_ELEMENT(type, pack, name) ELEMENT(type, name) = name;
 
-INLINE void visit_element(const long index, PARAMETERS TOTALS_PARAMETER)
+INLINE void visit_element(const long index, PARAMETERS TOTALS_PARAMETER(Totals))
 {
     long rest_ = index;
     AXES(FIND_COORDINATE, extent)
     POINTERS(DECLARE_POINTER)
     ARRAYS(DECLARE_ELEMENT)
     LOADED(LOAD_ELEMENT)
-    RUN_BODY(0)
+    RUN_BODY(Totals, 0)
     STORED(STORE_ELEMENT)
 }

@@ -18,6 +18,8 @@ from pyocl._runtime.traits import Traits
 GPU_PACK_BYTES = 16
 CPU_PACK_BYTES = 64
 MAX_LANES = 16
+# Elements per GPU work-item when they cannot be loaded in packs.
+GPU_STRIDED_ELEMENTS = 4
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 14
 # Several chunks per core even out cores that are busy with something else.
@@ -54,7 +56,6 @@ class Plan(NamedTuple):
 
     stream: Stream
     kernels: Mapping[str, Launch]
-    count: int
     useful_groups: int
     """The most work-groups worth launching."""
     values: list[Any]
@@ -62,10 +63,20 @@ class Plan(NamedTuple):
     pointer_values: list[int]
 
 
-def _pack_type(dtype: np.dtype[Any], lanes: int) -> str:
+def pack_type(dtype: np.dtype[Any], lanes: int) -> str:
+    """Return the vector type that holds ``lanes`` elements."""
     if dtype.kind == "c":
         return f"{c_name(np.finfo(dtype).dtype)}{2 * lanes}"
     return f"{c_name(dtype)}{lanes if lanes > 1 else ''}"
+
+
+def _split(dtype: np.dtype[Any], lanes: int) -> str:
+    """Return the list of the elements in a pack called ``pack``."""
+    if lanes == 1:
+        return "pack"
+    if dtype.kind == "c":
+        return ", ".join(f"pack.s{2 * lane:x}{2 * lane + 1:x}" for lane in range(lanes))
+    return ", ".join(f"pack.s{lane:x}" for lane in range(lanes))
 
 
 class Traversal:
@@ -74,15 +85,25 @@ class Traversal:
     ``body`` sees each parameter by name, and ``index``, the element's position in C order.
     If the expression ``skip_if`` is true on the device, no element is visited. It and ``body``
     may use whatever ``preamble`` declares. Instances key the kernel cache, so keep them.
+
+    ``vector_body`` promises that ``body`` means the same for OpenCL vectors of elements and totals,
+    all of one real type, and does not use ``index``. Few CPU compilers find that out by themselves.
     """
 
     kernel_file: str
 
     def __init__(
-        self, parameters: Sequence[Parameter], body: str, *, skip_if: str = "0", preamble: str = ""
+        self,
+        parameters: Sequence[Parameter],
+        body: str,
+        *,
+        vector_body: bool = False,
+        skip_if: str = "0",
+        preamble: str = "",
     ) -> None:
         self.parameters = tuple(parameters)
         self._body = body
+        self._vector_body = vector_body
         self._skip_if = skip_if
         self._preamble = preamble
         self._arrays = self._positions(Role.READ, Role.WRITE, Role.UPDATE)
@@ -98,7 +119,10 @@ class Traversal:
     def _tiling(self, traits: Traits) -> tuple[int, int]:
         """Return the elements in a pack, and the packs that a work-item loads at a time."""
         if traits.is_cpu:
-            return min(MAX_LANES, CPU_PACK_BYTES // self._widest), 1
+            # A core's prefetcher does best with about four streams.
+            return min(MAX_LANES, CPU_PACK_BYTES // self._widest), 2 if len(
+                self._arrays
+            ) <= 2 else 1
         # A GPU reaches its bandwidth only with about 64 bytes in flight per work-item.
         return GPU_PACK_BYTES // self._widest, 4 if len(self._loaded) < 2 else 2
 
@@ -114,7 +138,7 @@ class Traversal:
                 values += (view.block.address, view.offset)
         else:
             extents, strides = merge_axes(arrays)
-            rank, lanes = len(extents), 1
+            rank, lanes, packs = len(extents), 1, GPU_STRIDED_ELEMENTS
             values += extents
             for view, steps in zip(arrays, strides, strict=True):
                 values += (view.block.address, view.offset, *steps)
@@ -128,26 +152,29 @@ class Traversal:
         else:
             groups = -(-count // (traits.group_size * lanes * packs))
         kernels = stream.kernels((self, rank), lambda: self._source(traits, rank))
-        return Plan(stream, kernels, count, groups or 1, values + pointer_values, pointer_values)
+        return Plan(stream, kernels, groups or 1, values + pointer_values, pointer_values)
 
-    def _defines(self) -> dict[str, object]:
+    def _defines(self, lanes: int) -> dict[str, object]:
         """Return the macros that ``kernel_file`` needs beyond those of ``traversal.cl``."""
         return {}
 
     def _source(self, traits: Traits, rank: int) -> str:
-        lanes, packs = self._tiling(traits)
+        lanes, packs = (1, 1) if rank else self._tiling(traits)
+        dtypes = [self.parameters[at].dtype for at in self._arrays]
 
         def each(positions: list[int], *, packed: bool = False) -> str:
             calls = []
             for _, name, dtype, struct in (self.parameters[at] for at in positions):
-                pack = f"{_pack_type(dtype, lanes)}, " if packed else ""
+                pack = f"{pack_type(dtype, lanes)}, " if packed else ""
                 calls.append(f"X({struct or c_name(dtype)}, {pack}{name})")
             return " ".join(calls)
 
         defines = {
             "ON_CPU": int(traits.is_cpu),
             "GROUP_SIZE": traits.group_size,
-            "LANES": 1 if rank else lanes,
+            "LANES": lanes,
+            "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),
+            **{f"SPLIT_{c_name(dtype)}(pack)": _split(dtype, lanes) for dtype in dtypes},
             "PACKS": packs,
             "RANK": rank,
             "AXES(X, name)": " ".join(f"X({axis}, name)" for axis in range(rank)),
@@ -157,8 +184,9 @@ class Traversal:
             "SCALARS(X)": each(self._scalars),
             "POINTERS(X)": each(self._pointers),
             "BODY": self._body,
+            "VECTOR_BODY": int(self._vector_body),
             "SKIP_IF": self._skip_if,
-            **self._defines(),
+            **self._defines(lanes),
         }
         files = (read_beside(__file__, name) for name in ("traversal.cl", self.kernel_file))
         return specialise(defines, self._preamble, *files)

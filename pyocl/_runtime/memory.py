@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import mmap
+
+import numpy as np
+
 from pyocl._core.buffer import Buffer
 from pyocl._core.context import Context
+from pyocl._runtime.traits import Traits
 from pyocl.errors import OutOfMemory
 
 # Every reduction returns a scalar, and creating a buffer for it can cost more than the kernel.
 SCALAR_BYTES = 16
 MAX_REUSED_SCALARS = 64
+# From this size NumPy asks for huge pages, which CPU drivers do not. Kernels stream faster there.
+HUGE_PAGES_FROM = 1 << 22
 
 
 class Block:
@@ -40,20 +47,22 @@ class Block:
 class Allocator:
     """Hands out blocks, reusing those that held a scalar."""
 
-    def __init__(self, context: Context, max_allocation: int) -> None:
+    def __init__(self, context: Context, traits: Traits) -> None:
         self._context = context
-        self._max_allocation = max_allocation
+        self._traits = traits
         self.reusable: set[Buffer] = set()
         """Lent or idle. Held here, so that the cycle collector frees none along with its block."""
         self.idle: list[Buffer] = []
 
     def allocate(self, nbytes: int) -> Block:
         """Return at least ``nbytes`` of uninitialised memory; zero is allowed."""
-        if nbytes > self._max_allocation:
+        if nbytes > self._traits.max_allocation:
             raise OutOfMemory(
                 f"cannot allocate {nbytes:,} bytes: the device allows at most "
-                f"{self._max_allocation:,} in one array; split the data"
+                f"{self._traits.max_allocation:,} in one array; split the data"
             )
+        if nbytes >= HUGE_PAGES_FROM and self._traits.is_cpu:
+            return Block(self._on_huge_pages(nbytes))
         if nbytes > SCALAR_BYTES:
             return Block(Buffer(nbytes, context=self._context))
         try:
@@ -65,3 +74,9 @@ class Allocator:
             return Block(buffer)
         self.reusable.add(buffer)
         return Block(buffer, self)
+
+    def _on_huge_pages(self, nbytes: int) -> Buffer:
+        host = np.empty(nbytes + mmap.PAGESIZE, np.uint8)
+        # Drivers use host memory in place only if it starts on a page.
+        start = -host.ctypes.data % mmap.PAGESIZE
+        return Buffer.from_host(host[start : start + nbytes], copy=False, context=self._context)

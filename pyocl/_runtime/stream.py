@@ -24,7 +24,7 @@ class Stream:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
         self.queue = queue._clone()
         self.traits = Traits.of(queue.device)
-        self.allocate = Allocator(self.queue.context, self.traits.max_allocation).allocate
+        self.allocate = Allocator(self.queue.context, self.traits).allocate
         self.scratch_lock = threading.RLock()
         """Held while enqueueing commands that pass data to each other through the scratch."""
         self._scratch: Block | None = None
@@ -34,7 +34,8 @@ class Stream:
         """Return a program's kernels by name, building ``source()`` the first time for ``key``."""
         launches = self._kernels.get(key)
         if launches is None:
-            program = Program(source(), context=self.queue.context)
+            # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
+            program = Program(source(), options=["-w"], context=self.queue.context)
             built = {name: k._unchecked(self.queue) for name, k in program.kernels.items()}
             launches = self._kernels.setdefault(key, built)
         return launches

@@ -73,7 +73,7 @@ class _ConjugateGradients(Generic[V]):
                 space.bind(step.weigh_residual, r, q, state),
             ]
         self._start = [*update_residual, space.bind(step.update_solution, r, *w, p, x, state)]
-        self._iteration = [
+        self._iteration: list[Callable[[], None]] = [
             partial(problem.operator.apply, p, out=q),
             space.bind(step.measure_curvature, p, q, state),
             *self._start,

@@ -65,6 +65,7 @@ def passes(real: np.dtype[Any], z: Preconditioned) -> Passes:
             finish="choose_step(state, total.curvature)",
             skip_if="state->status != RUNNING",
             preamble=preamble,
+            vector_body=True,
         ),
         update_residual=Reduction(
             [read("q"), update("r"), *(w if fused else []), state],
@@ -73,14 +74,22 @@ def passes(real: np.dtype[Any], z: Preconditioned) -> Passes:
             finish=judge + turn if fused else judge,
             skip_if=idle,
             preamble=preamble,
+            vector_body=True,
         ),
         weigh_residual=Reduction(
-            [read("r"), *w, state], [rho], add_rho, finish=turn, skip_if=idle, preamble=preamble
+            [read("r"), *w, state],
+            [rho],
+            add_rho,
+            finish=turn,
+            skip_if=idle,
+            preamble=preamble,
+            vector_body=True,
         ),
         update_solution=Elementwise(
             [read("r"), *w, update("p"), update("x"), state],
             f"x += state->alpha * p * state->unit; p = {z.value} + state->beta * p",
             skip_if=idle,
             preamble=preamble,
+            vector_body=True,
         ),
     )

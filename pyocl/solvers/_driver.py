@@ -121,12 +121,16 @@ def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
 @cache
 def _copy(dtype: np.dtype[Any]) -> Elementwise:
     return Elementwise(
-        [Parameter(Role.READ, "x0", dtype), Parameter(Role.WRITE, "x", dtype)], "x = x0"
+        [Parameter(Role.READ, "x0", dtype), Parameter(Role.WRITE, "x", dtype)],
+        "x = x0",
+        vector_body=True,
     )
 
 
 @cache
 def _subtract_from(dtype: np.dtype[Any]) -> Elementwise:
     return Elementwise(
-        [Parameter(Role.READ, "b", dtype), Parameter(Role.UPDATE, "r", dtype)], "r = b - r"
+        [Parameter(Role.READ, "b", dtype), Parameter(Role.UPDATE, "r", dtype)],
+        "r = b - r",
+        vector_body=True,
     )

@@ -13,6 +13,7 @@ from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
 
 V = TypeVar("V")
+V_co = TypeVar("V_co", covariant=True)
 V_contra = TypeVar("V_contra", contravariant=True)
 
 
@@ -29,7 +30,7 @@ class Operator(Protocol[V_contra]):
         """Enqueue ``out = A @ x`` on the vectors' queue, without allocating or waiting."""
 
 
-class Space(Protocol[V]):
+class Space(Protocol[V_co]):
     """The vectors of one problem, wherever their elements are.
 
     A solver's scalars live on the device in a *record*, which kernels reach through a pointer.
@@ -41,10 +42,10 @@ class Space(Protocol[V]):
     @property
     def dtype(self) -> np.dtype[Any]: ...
 
-    def vector(self, name: str, value: object) -> V:
+    def vector(self, name: str, value: object) -> V_co:
         """Check and return the caller's vector, which may be the very same object."""
 
-    def zeros(self) -> V: ...
+    def zeros(self) -> V_co: ...
 
     def record(self, dtype: np.dtype[Any]) -> View:
         """Allocate a record, uninitialised."""
