@@ -39,8 +39,11 @@ compiler() {
 
 # conda_env NAME=VERSION: that conda-forge package, in $CONDA/NAME-VERSION.
 conda_env() {
-    [[ -d $CONDA/${1/=/-} ]] && return
-    micromamba create -q -y -p "$CONDA/${1/=/-}" --override-channels -c conda-forge "$1"
+    local prefix=$CONDA/${1/=/-}
+    [[ -e $prefix/complete ]] && return
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$1"
+    touch "$prefix/complete"
 }
 
 # The checkout, its test extra and the tools, without the embedded runtime.
