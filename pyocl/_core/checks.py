@@ -22,7 +22,7 @@ def whole_number(value: Any, role: str) -> int:
 def whole_numbers(values: Any, role: str) -> tuple[int, ...]:
     """One integer or several, as a tuple."""
     try:
-        several = isinstance(values, Iterable) and getattr(values, "ndim", 1)
+        several = isinstance(values, Iterable) and getattr(values, "shape", None) != ()
         return tuple(map(operator.index, values if several else [values]))
     except TypeError:
         raise ArgumentError(f"{role} must be one or more integers, not {values!r}") from None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from .._native import lib
 from ..errors import ArgumentError, InvalidDevice, InvalidValue
+from . import quirks
 from .device import Device
 from .handle import Handle, Kind, State, create, expect
 from .info import UINT, Info, Kept, handles, integers
@@ -42,6 +43,10 @@ class Context(Handle):
         properties = [lib.CL_CONTEXT_PLATFORM, platform._address, 0]
         pointer = create(lib.clCreateContext, properties, len(members), members, None, None)
         self._own(pointer, State(devices=members))
+
+    @property
+    def _quirks(self) -> quirks.Quirks:
+        return quirks.of(self._devices[0]._platform)
 
     def _member(self, device: Device | None) -> Device:
         """``device`` if it is one of this context's; by default the first."""

@@ -115,7 +115,7 @@ def select_device(wish: str) -> Device:
 
 def _platform_names(device: Device) -> str:
     platform = device._platform
-    return f"{platform.name} {quirks.platform_aliases(platform.version)}".lower()
+    return f"{platform.name} {quirks.of(platform).alias}".lower()
 
 
 def _merit(device: Device) -> tuple[int, ...]:

@@ -100,6 +100,10 @@ class Device(DeviceInfo):
             raise DevicePartitionFailed(f"{self.name} gave no sub-devices; try another scheme")
         return Device._adopt_all(pointers)
 
+    def _lineage(self) -> list[Device]:
+        """This device, its parent, and so on."""
+        return [self, *(self._parent._lineage() if self._parent else ())]
+
     def _require(self, present: object, feature: str) -> None:
         """Raise unless this device has an optional feature."""
         if not present:

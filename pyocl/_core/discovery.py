@@ -110,7 +110,7 @@ class Search:
 
 
 def _symbol(library: ctypes.CDLL, name: str) -> Any:
-    function = getattr(library, name, None)
+    function = getattr(library, name, 0)
     return ffi.cast("void *", ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 

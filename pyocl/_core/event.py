@@ -70,7 +70,7 @@ class Event(Handle):
     @property
     def done(self) -> bool:
         """Whether the command has ended, well or badly. This does not wait."""
-        return self._poll(0.0, 0.0) != lib.PYOCL_PENDING
+        return self._poll(0.0, 0.0) <= 0
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""

@@ -55,7 +55,8 @@ def _text(characters: Any) -> str:
 
 def _version(packed: int) -> Version:
     rest, patch = divmod(packed, 1 << lib.CL_VERSION_PATCH_BITS)
-    return Version(*divmod(rest, 1 << lib.CL_VERSION_MINOR_BITS), patch)
+    major, minor = divmod(rest, 1 << lib.CL_VERSION_MINOR_BITS)
+    return Version(major, minor, patch)
 
 
 def integers(ctype: str) -> Decoder[tuple[int, ...]]:

@@ -32,6 +32,11 @@ def _program_class() -> type[Program]:
     return Program
 
 
+class _Attributes(Info[str]):
+    def ask(self, owner: Kernel) -> str:
+        return "" if owner._program._context._quirks.garbles_attributes else super().ask(owner)
+
+
 class WorkGroupInfo:
     """What a kernel needs and allows on one device."""
 
@@ -70,8 +75,8 @@ class Kernel(Handle):
 
     name = Info(lib.CL_KERNEL_FUNCTION_NAME, _NAME)
     """The function's name."""
-    attributes = Info(lib.CL_KERNEL_ATTRIBUTES, TEXT)
-    """Its ``__attribute__`` qualifiers."""
+    attributes = _Attributes(lib.CL_KERNEL_ATTRIBUTES, TEXT)
+    """Its ``__attribute__`` qualifiers, where the driver reports them."""
     num_args = Info(lib.CL_KERNEL_NUM_ARGS, UINT)
     """How many arguments it takes."""
     context = Info(lib.CL_KERNEL_CONTEXT, handle(lambda: Context))
@@ -128,7 +133,7 @@ class Kernel(Handle):
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """The kernel's limits and needs on a device, by default its program's first."""
         program = self._program
-        return WorkGroupInfo(self, program._context._member(device or program._devices[0]))
+        return WorkGroupInfo(self, program._context._member(device or program._targets[0]))
 
     @property
     def int_ptr(self) -> int:

@@ -200,9 +200,9 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
     return launch
 
 
-def _define(source: str, **scope: Any) -> Any:
+def _define(source: str, **scope: Any) -> Callable[..., Any]:
     """The one function that ``source`` defines. No text of the user's is ever part of it."""
-    defined: dict[str, Any] = {}
+    defined: dict[str, Callable[..., Any]] = {}
     exec(_compile(source), {**scope, "detours": detours}, defined)
     return defined.popitem()[1]
 

@@ -34,7 +34,7 @@ class Plan:
         self.name, self.program = kernel.name, kernel._program
         self.parameters = _parameters(kernel)
         # Read before any argument is set, while the local memory in use is the kernel's own.
-        self.limits = {device: _limits(kernel, device) for device in self.program._devices}
+        self.limits = {device: _limits(kernel, device) for device in self.program._targets}
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
         """Checked ranges, and the local memory left for arguments, by sizes and queue's place."""
         self.formats, table = "", []

@@ -74,7 +74,7 @@ def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
         return None
     answers = np.empty(len(questions), np.uint64)
     # A queue of its own, because the user's may be held up behind an event.
-    queue = Queue(extended._context, extended._devices[0])
+    queue = Queue(extended._context, extended._targets[0])
     buffer = Buffer(answers.nbytes, context=extended._context)
     extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
     queue.read(buffer, answers)

@@ -118,7 +118,9 @@ class Program(Handle):
     def _build(self, context: Context, unit: Source, original: str) -> None:
         text = ffi.new("char[]", unit.text.encode(errors="replace"))
         pointer = create(lib.clCreateProgramWithSource, context, 1, [text], None)
-        self._own(pointer, State(context=context._share(), source=original))
+        self._own(
+            pointer, State(context=context._share(), source=original, devices=context._devices)
+        )
         self._unit = unit
         try:
             call(lib.clBuildProgram, self, 0, None, unit.options.encode(), None, None)
@@ -150,6 +152,16 @@ class Program(Handle):
         extended = Program.__new__(Program)
         extended._build(self._context, unit._replace(text=f"{unit.text}\n{text}"), "")
         return extended
+
+    @property
+    def _targets(self) -> list[Device]:
+        """The context's devices that can run it. Some drivers list a sub-device's parent."""
+        listed = self._devices
+        return [
+            device
+            for device in self._context._devices
+            if any(relative in listed for relative in device._lineage())
+        ]
 
     def _resolve_types(self, names: list[str]) -> Mapping[str, CType]:
         """The program's types, ``names`` among them. Each costs a question to the compiler once."""
@@ -185,7 +197,7 @@ class Program(Handle):
 
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The status, options and log of the build for a device, by default the first."""
-        return BuildInfo(self, self._context._member(device or self._devices[0]))
+        return BuildInfo(self, self._context._member(device or self._targets[0]))
 
     def _summary(self) -> str:
         return self._context._summary()

@@ -164,7 +164,7 @@ class Queue(Handle):
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         self.marker().wait(timeout)
 
-    def _ours(self, memory: Any, role: str) -> Any:
+    def _ours(self, memory: Buffer, role: str) -> Buffer:
         if not isinstance(memory, Memory):
             hint = "; an Array has get(), set() and .buffer" if hasattr(memory, "_locate") else ""
             raise ArgumentError(f"{role} must be a pyocl.Buffer, not {type(memory).__name__}{hint}")

@@ -2,12 +2,30 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .platform import Platform
+
+
+class Quirks(NamedTuple):
+    alias: str = ""
+    """A name that people use for the platform, but that is not in its own."""
+    garbles_attributes: bool = False
+    """It reads ``CL_KERNEL_ATTRIBUTES`` from freed memory."""
+
+
+_BY_PLATFORM_NAME = {
+    "Portable Computing Language": Quirks(alias="pocl"),
+    "Oclgrind": Quirks(garbles_attributes=True),
+}
+_NONE = Quirks()
+
+
+def of(platform: Platform) -> Quirks:
+    return _BY_PLATFORM_NAME.get(platform.name, _NONE)
+
 
 def kernel_name(reported: str) -> str:
     """The name in the source. PoCL prefixes a kernel that is named like a built-in function."""
     return reported.removeprefix("_cl_")
-
-
-def platform_aliases(platform_version: str) -> str:
-    """Names that people use for a platform, but that are not in its own name."""
-    return "pocl" if "pocl" in platform_version.lower() else ""

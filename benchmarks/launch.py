@@ -1,0 +1,76 @@
+"""The cost of one launch with five arguments, beside raw C and PyOpenCL."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pyocl as cl
+
+from . import raw_c
+from .harness import Report, measure, peer, pyopencl_queue
+
+SOURCE = """
+kernel void saxpy(global float *x, global float *y, global float *z, float a, int n) {
+    int i = get_global_id(0);
+    if (i < n) z[i] = a * x[i] + y[i];
+}"""
+CALLS, ROUNDS, N = 500, 61, 64
+FACTORS = [float(index) for index in range(CALLS)]
+X, Y = np.arange(N, dtype="float32"), np.ones(N, dtype="float32")
+
+
+def run(report: Report) -> None:
+    queue = cl.current_queue()
+    x, y = cl.asarray(X), cl.asarray(Y)
+    outputs = {name: cl.asarray(np.zeros(N, "float32")) for name in ("checked", "bound", "raw C")}
+    # A program each, so that no contender finds its arguments set by another.
+    kernel, for_binding, for_c = (cl.Program(SOURCE).saxpy for _ in range(3))
+    z = outputs["checked"]
+    relaunch = for_binding.bind(x, y, outputs["bound"], FACTORS[-1], N, global_size=N)
+    buffers = [x.buffer, y.buffer, outputs["raw C"].buffer]
+    handles = [queue.int_ptr, for_c.int_ptr, *(buffer.int_ptr for buffer in buffers)]
+
+    def checked() -> None:
+        for a in FACTORS:
+            kernel(x, y, z, a, N, global_size=N)
+        queue.finish()
+
+    def bound() -> None:
+        for _ in FACTORS:
+            relaunch()
+        queue.finish()
+
+    contenders: dict[str, Callable[[], object]] = {
+        "checked": checked,
+        "bound": bound,
+        "raw C": lambda: raw_c.library().launch_many(*handles, CALLS, False),
+    }
+    if (theirs := pyopencl_queue(queue.device)) is not None:
+        contenders["PyOpenCL unchecked"] = pyopencl_contender(theirs)
+    seconds = measure(contenders, rounds=ROUNDS, calls=CALLS)
+    correct = all(np.array_equal(out.get(), FACTORS[-1] * X + Y) for out in outputs.values())
+    for name, subject, against, limit in (
+        ("checked launch", "checked", "PyOpenCL unchecked", 1.15),
+        ("bound launch", "bound", "raw C", 1.25),
+    ):
+        report.row(name, seconds, subject=subject, against=against, max_cost=limit, correct=correct)
+
+
+def pyopencl_contender(queue: Any) -> Callable[[], None]:
+    """PyOpenCL's fastest form, which checks no argument."""
+    pyopencl = peer("pyopencl")
+    kernel = pyopencl.Kernel(pyopencl.Program(queue.context, SOURCE).build(), "saxpy")
+    kernel.set_scalar_arg_dtypes([None, None, None, np.float32, np.int32])
+    flags = pyopencl.mem_flags.READ_WRITE | pyopencl.mem_flags.COPY_HOST_PTR
+    x, y, z = (pyopencl.Buffer(queue.context, flags, hostbuf=host) for host in (X, Y, Y))
+    size = (N,)
+
+    def contender() -> None:
+        for a in FACTORS:
+            kernel(queue, size, None, x, y, z, a, N)
+        queue.finish()
+
+    return contender

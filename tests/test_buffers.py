@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+import pyocl as cl
+
+
+def contents(buffer, dtype="int32"):
+    out = np.empty(buffer.nbytes // np.dtype(dtype).itemsize, dtype)
+    cl.current_queue().read(buffer, out)
+    return out.tolist()
+
+
+def test_write_copy_fill_read(queue):
+    first, second = cl.Buffer(24), cl.Buffer.from_host(np.zeros(6, "int32"))
+    queue.fill(first, np.int32(-1))
+    queue.write(first, np.array([1, 2], "int32"), offset=4)
+    queue.copy(first, second, 12, target_offset=8)
+    queue.fill(first, 0, offset=20)
+    assert contents(first) == [-1, 1, 2, -1, -1, 0]
+    assert contents(second) == [0, 0, -1, 1, 2, 0]
+    out = bytearray(4)
+    event = queue.read(second, out, blocking=False, offset=16)
+    event.wait()
+    assert (event.done, event.status, out) == (True, cl.ExecutionStatus.COMPLETE, b"\2\0\0\0")
+    assert (event.command_type, event.queue) == (cl.CommandType.READ_BUFFER, queue)
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        np.arange(12, dtype="int32")[::2],
+        np.arange(6, dtype="int32").reshape(2, 3).T,
+        np.arange(6, dtype=">i4"),
+        np.broadcast_to(np.int32(3), 6),
+    ],
+)
+def test_sources_go_in_c_order_by_value(queue, host):
+    buffer = cl.Buffer(24)
+    queue.write(buffer, host, blocking=False)
+    assert contents(buffer) == contents(cl.Buffer.from_host(host)) == host.ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    "out", [np.zeros(4, "int32")[::2], b"12345678", [0, 0], np.zeros(1, object), np.zeros(2, ">i4")]
+)
+def test_targets_that_would_lose_the_result_are_refused(queue, out):
+    with pytest.raises(cl.ArgumentError, match="out"):
+        queue.read(cl.Buffer(8), out)
+
+
+def test_ranges_are_checked(queue):
+    buffer = cl.Buffer(16)
+    for command in (
+        lambda: queue.read(buffer, np.zeros(5, "int32")),
+        lambda: queue.write(buffer, b"abcd", offset=13),
+        lambda: queue.write(buffer, b"abcd", offset=-1),
+        lambda: queue.copy(cl.Buffer(17), buffer),
+        lambda: queue.fill(buffer, np.int8(1), nbytes=17),
+        lambda: buffer.sub_buffer(0, 17),
+    ):
+        with pytest.raises(cl.InvalidValue, match="16 bytes"):
+            command()
+    with pytest.raises(cl.MemCopyOverlap):
+        queue.copy(buffer, buffer, 8, target_offset=4)
+    with pytest.raises(cl.InvalidValue, match="multiples"):
+        queue.fill(buffer, np.int32(1), offset=2)
+    with pytest.raises(cl.ArgumentError, match=r"np.float32\(1.5\)"):
+        queue.fill(buffer, 1.5)
+    assert queue.read(buffer, np.zeros(0)).done
+
+
+def test_sizes_are_checked():
+    for nbytes in (0, -1):
+        with pytest.raises(cl.InvalidBufferSize):
+            cl.Buffer(nbytes)
+    for nbytes in (2**50, 2**70):
+        with pytest.raises(MemoryError, match="split the data"):
+            cl.Buffer(nbytes)
+    with pytest.raises(cl.ArgumentError, match="integer"):
+        cl.Buffer(4.0)
+
+
+def test_sub_buffers(queue, device):
+    step = device.mem_base_addr_align // 8
+    whole = cl.Buffer.from_host(np.zeros(3 * step, "uint8"))
+    inner = whole.sub_buffer(step, 2 * step).sub_buffer(step, 2)
+    queue.write(inner, b"\1\2")
+    assert contents(whole, "uint8")[2 * step - 1 : 2 * step + 3] == [0, 1, 2, 0]
+    assert (inner.parent, inner.offset, inner.nbytes) == (whole, 2 * step, 2)
+    with pytest.raises(cl.MisalignedSubBufferOffset, match=str(step)):
+        whole.sub_buffer(4, 4)
+
+
+def test_another_context_is_named(queue, device, context):
+    other = cl.Context(device)
+    for command in (
+        lambda: queue.fill(cl.Buffer(4, context=other), 0),
+        lambda: queue.marker([cl.Queue(other).marker()]),
+    ):
+        with pytest.raises(cl.ArgumentError) as caught:
+            command()
+        assert repr(other) in str(caught.value)
+        assert repr(context) in str(caught.value)

@@ -1,0 +1,134 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import pyocl as cl
+from pyocl._core.handle import create
+from pyocl.raw import ffi, lib
+
+SOURCE = """
+kernel __attribute__((reqd_work_group_size(4, 1, 1)))
+void first(global const float *restrict x, constant int *c, local uint *scratch, ulong n) {}
+kernel void step(global volatile int *out) { *out = 1; }
+"""
+
+
+@pytest.fixture(scope="module")
+def program():
+    return cl.Program(SOURCE)
+
+
+def value_of(expression, ctype="int", **keywords):
+    out = cl.asarray(np.zeros(1, {"int": "int32", "float": "float32"}[ctype]))
+    source = f"kernel void k(global {ctype} *out) {{ *out = {expression}; }}"
+    cl.Program(source, **keywords).k(out, global_size=1)
+    return out.get()[0]
+
+
+def test_program_info(program, context, device):
+    assert (program.context, program.devices, program.source) == (context, [device], SOURCE)
+    assert program.num_kernels == 2
+    assert [len(binary) for binary in program.binaries] == list(program.binary_sizes)
+    assert all(program.binaries)
+    info = program.build_info(device)
+    assert (info.status, info.binary_type) == (cl.BuildStatus.SUCCESS, cl.BinaryType.EXECUTABLE)
+    assert "-cl-kernel-arg-info" in info.options
+
+
+def test_kernels_by_name(program):
+    assert sorted(program.kernels) == ["first", "step"]
+    assert program.step is program.kernels["step"]
+    with pytest.raises(AttributeError, match="first, step"):
+        _ = program.third
+
+
+def test_kernel_info(program, context, device):
+    kernel = program.first
+    assert (kernel.name, kernel.num_args, kernel.reference_count) == ("first", 4, 1)
+    assert (kernel.context, kernel.program) == (context, program)
+    if device.platform.name in ("rusticl", "Oclgrind"):
+        assert kernel.attributes == ""
+    else:
+        assert "reqd_work_group_size(4,1,1" in kernel.attributes.replace(" ", "")
+    info = kernel.work_group_info(device)
+    assert info.compile_size == (4, 1, 1)
+    assert info.size >= 4
+    assert info.preferred_size_multiple >= 1
+
+
+def test_argument_info(program):
+    x, c, scratch, n = program.first.args
+    assert (x.name, x.type_name) == ("x", "float*")
+    assert x.type_qualifier == cl.TypeQualifier.CONST | cl.TypeQualifier.RESTRICT
+    assert x.access_qualifier is cl.AccessQualifier.NONE
+    spaces = [argument.address_qualifier.name for argument in (x, c, scratch, n)]
+    assert spaces == ["GLOBAL", "CONSTANT", "LOCAL", "PRIVATE"]
+    assert [str(x), str(n)] == ["global const float *x", "ulong n"]
+
+
+@pytest.mark.parametrize("source", ["", "int helper(int x) { return x; }"])
+def test_a_program_without_kernels(source):
+    assert cl.Program(source).kernels == {}
+
+
+def test_an_unbuilt_program_says_so(context):
+    text = ffi.new("char[]", SOURCE.encode())
+    unbuilt = cl.Program._adopt(create(lib.clCreateProgramWithSource, context, 1, [text], None))
+    with pytest.raises(cl.InvalidProgramExecutable, match="not built"):
+        _ = unbuilt.kernels
+
+
+@pytest.mark.parametrize("survivors", [0, 1])
+def test_a_failure_part_way_leaks_no_kernel(monkeypatch, survivors):
+    program = cl.Program(SOURCE)
+    slot = next(s for s in range(lib.PYOCL_SLOTS) if name_of(s) == b"clReleaseKernel")
+    made = []
+
+    def fail_in_turn(kernel):
+        made.append(None)
+        if len(made) > survivors:
+            raise MemoryError
+
+    monkeypatch.setattr(cl.Kernel, "_prepare", fail_in_turn)
+    before = lib.pyocl_slot_calls(slot)
+    with pytest.raises(MemoryError):
+        _ = program.kernels
+    assert lib.pyocl_slot_calls(slot) - before == 2
+
+
+def name_of(slot):
+    name = lib.pyocl_slot_name(slot)
+    return ffi.string(name) if name else None
+
+
+def test_a_failed_build_has_each_status_and_log(device, small):
+    with pytest.raises(cl.BuildError, match="misspelt") as caught:
+        cl.Program("kernel void k(global int *a) {\n  *a = misspelt;\n}", defines={"N": 1})
+    error = caught.value
+    assert small or ":2:" in error.log
+    assert error.logs == {device: error.log}
+    assert error.statuses == {device: cl.BuildStatus.ERROR}
+    assert (error.code, error.function) == (lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
+    assert pickle.loads(pickle.dumps(error)).log == error.log
+
+
+def test_defines_and_options():
+    defines = {"A": np.int64(3), "B": "(1 + 1)", "TWICE(x)": "(2 * (x))", "C": True, "D": -1}
+    assert value_of("TWICE(A) * B + C + E -D", defines=defines, options=["-DE=100"]) == 114
+    assert value_of("F", "float", defines={"F": np.float32(0.1)}) == np.float32(0.1)
+
+
+@pytest.mark.parametrize("defines", [{"A B": 1}, {"A": "1\n#error"}, {"A": "1 \\"}, {"A": "/*"}])
+def test_defines_stay_on_their_line(defines):
+    with pytest.raises(cl.InvalidValue, match="defines"):
+        cl.Program("", defines=defines)
+
+
+def test_from_file(tmp_path):
+    (tmp_path / "value.h").write_text("#define VALUE 9\n")
+    path = tmp_path / "main.cl"
+    path.write_text('#include "value.h"\nkernel void k(global int *out) { *out = VALUE; }')
+    out = cl.asarray(np.zeros(1, "int32"))
+    cl.Program.from_file(path, include_dirs=[tmp_path]).k(out, global_size=1)
+    assert out.get()[0] == 9
