@@ -1,5 +1,7 @@
 """Conjugate gradients: judged by the true residual, and beside SciPy."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import scipy.io
@@ -9,9 +11,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyocl as cl
 from pyocl import blas, sparse
+from pyocl._runtime.stream import stream_for
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg
 from pyocl.solvers._local import LocalSpace
+
+
+@pytest.fixture(scope="module", autouse=True)
+def narrow_groups_on_a_simulator():
+    """Oclgrind's time goes with the idle work-items of each launch, and solves make thousands."""
+    queue = cl.current_queue()
+    if "Oclgrind" in queue.device.name:
+        queue = cl.Queue(queue.context)
+        stream = stream_for(queue)
+        stream.traits = dataclasses.replace(stream.traits, group_size=8)
+    with cl.use(queue):
+        yield
 
 
 def system(size=60, dtype="float32"):
@@ -67,7 +82,7 @@ def test_agrees_with_scipy(real, kind):
 
 
 def test_a_system_that_spans_many_work_groups(real, small):
-    matrix, b = system(2100 if small else 300_001, real)
+    matrix, b = system(301 if small else 300_001, real)
     rtol = 0.05 if small else tolerance_for(real)
     result = cg(matrix, b, rtol=rtol, M="jacobi")
     assert result.converged
@@ -85,7 +100,7 @@ def test_steps_enqueued_past_the_end_change_nothing():
 
 
 def test_iterations_neither_wait_nor_allocate(monkeypatch):
-    size = 400
+    size = 150
     matrix = sparse.asmatrix(sp.diags([-1, 2, -1], [-1, 0, 1], (size, size), dtype="float32"))
     stream, calls = matrix._stream, []
 

@@ -39,12 +39,22 @@ def test_every_shape(real, shape):
     assert_holds(matrix, dense)
 
 
-def test_many_rows_some_empty_and_one_full(small):
+def test_many_rows_some_empty_and_one_long(small):
     size = 700 if small else 200_003
-    rows = np.r_[np.arange(0, size, 3), np.full(size, 5)]
-    columns = np.r_[np.arange(0, size, 3), np.arange(size)]
+    width = min(size, 30_000)
+    rows = np.r_[np.arange(0, size, 3), np.full(width, 5)]
+    columns = np.r_[np.arange(0, size, 3), np.arange(width)]
     host = sp.coo_array((np.ones(len(rows), "float32"), (rows, columns)), shape=(size, size))
     assert_holds(sparse.asmatrix(host), host)
+
+
+def test_a_very_long_row_is_summed_or_refused(device):
+    host = sp.csr_array(np.ones((1, 70_000), "float32"))
+    if "llvmpipe" in device.name:
+        with pytest.raises(UnsupportedError, match="row 0 has 70,000 entries"):
+            sparse.asmatrix(host)
+    else:
+        assert_holds(sparse.asmatrix(host), host)
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])

@@ -13,7 +13,7 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import c_name
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
-MAX_GROUPS_PER_UNIT = 1024
+GPU_GROUPS_PER_UNIT = 1024
 
 
 class Elementwise(Traversal):
@@ -44,7 +44,9 @@ class Elementwise(Traversal):
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
         plan = self._plan(operands)
         traits = plan.stream.traits
-        groups = min(plan.useful_groups, traits.compute_units * MAX_GROUPS_PER_UNIT)
+        groups = plan.useful_groups
+        if not traits.is_cpu:
+            groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
         launch = plan.kernels["elementwise"]
         values = (groups * traits.group_size, traits.group_size, *plan.values)
 

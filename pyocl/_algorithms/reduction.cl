@@ -6,6 +6,7 @@
 // Running totals are set aside after this many steps, which keeps rounding errors near those of
 // pairwise summation however long the array is.
 #define RUN_LENGTH 128
+#define PARTIALS_RUN_LENGTH 32
 
 #define NEUTRAL_VALUE(type, pack, name, neutral) neutral,
 #define NEUTRAL_PACK(type, pack, name, neutral) (pack)(neutral),
@@ -111,8 +112,13 @@ KERNEL void finish(global const uchar *partials_, int groups_ POINTERS(POINTER_P
     local Totals shared_[GROUP_SIZE];
     POINTERS(DECLARE_POINTER)
     Totals total = neutral();
-    for (int group_ = get_local_id(0); group_ < groups_; group_ += GROUP_SIZE)
-        total = combine(total, ((global const Totals *)partials_)[group_]);
+    for (int group_ = get_local_id(0); group_ < groups_;) {
+        Totals run_ = neutral();
+        const int end_ = min(groups_, group_ + PARTIALS_RUN_LENGTH * GROUP_SIZE);
+        for (; group_ < end_; group_ += GROUP_SIZE)
+            run_ = combine(run_, ((global const Totals *)partials_)[group_]);
+        total = combine(total, run_);
+    }
     total = combine_group(total, shared_);
     if (get_local_id(0) == 0) {
         FINISH;

@@ -149,6 +149,7 @@ class Traversal:
 
         if traits.is_cpu:
             groups = min(count // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT)
+            groups = max(groups, -(-count // traits.max_loop_steps))
         else:
             groups = -(-count // (traits.group_size * lanes * packs))
         kernels = stream.kernels((self, rank), lambda: self._source(traits, rank))

@@ -11,6 +11,7 @@ from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
+from pyocl.errors import UnsupportedError
 from pyocl.sparse._host import HostCSR
 from pyocl.sparse._matrix import Matrix
 
@@ -38,6 +39,7 @@ class CSRMatrix(Matrix):
             team = 1
             most = traits.compute_units * CPU_CHUNKS_PER_UNIT
             groups = min((self.nnz + rows) // CPU_MIN_ENTRIES, most)
+            groups = max(groups, _fewest_chunks(host, stream))
         else:
             wanted = max(1, self.nnz // max(1, rows * ENTRIES_PER_ITEM))
             team = min(1 << (wanted.bit_length() - 1), MAX_TEAM_SIZE, traits.group_size)
@@ -77,3 +79,18 @@ class CSRMatrix(Matrix):
             out.block.address,
             out.offset // itemsize,
         )
+
+
+def _fewest_chunks(host: HostCSR, stream: Stream) -> int:
+    """Return how many blocks of rows keep every work-item within the device's loop limit."""
+    rows, limit = host.shape[0], stream.traits.max_loop_steps
+    if len(host.data) + 2 * rows <= limit:
+        return 1
+    lengths = np.diff(host.indptr)
+    longest = int(lengths.max())
+    if longest > limit:
+        raise UnsupportedError(
+            f"row {lengths.argmax()} has {longest:,} entries, but {stream.queue.device.name} "
+            f"can loop over at most {limit:,}; use another device"
+        )
+    return -(-rows // max(1, limit // (longest + 2)))
