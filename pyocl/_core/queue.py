@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
@@ -75,8 +76,8 @@ class Queue(Handle):
         self._own(pointer, State(context=context._share(), device=device._share()))
 
     def _prepare(self) -> None:
-        # One hashable value that says which launch checks apply.
-        self._place = self._context._address << 64 | self._device._address
+        # Says which launch checks apply. A string, because it remembers its hash.
+        self._place = sys.intern(f"{self._context._address} {self._device._address}")
         self._stream: Any = None
 
     def release(self) -> None:
