@@ -10,7 +10,7 @@ from cffi import FFI
 ROOT = Path(__file__).resolve().parent
 HEADERS = ROOT / "cl_headers"
 NATIVE = ROOT / "pyocl" / "_native"
-C_FILES = ("portable.h", "loader.c", "launch.c", "wait.c", "callbacks.c")
+C_FILES = ("portable.h", "loader.c", "launch.c", "shortcut.c", "wait.c", "callbacks.c")
 
 
 def read(path: Path) -> str:
@@ -33,6 +33,7 @@ ffibuilder.set_source(
     ),
     include_dirs=[str(HEADERS)],
     py_limited_api=True,
+    define_macros=[("Py_LIMITED_API", "0x030A0000")],
 )
 
 if __name__ == "__main__":

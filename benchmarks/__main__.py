@@ -10,7 +10,7 @@ import pyocl as cl
 
 from .harness import Report
 
-SUPPORT_MODULES = {"__main__", "harness"}
+SUPPORT_MODULES = {"__main__", "harness", "raw_c"}
 
 
 def main() -> int:

@@ -8,6 +8,7 @@ A benchmark is a module of this package with a function ``run(report)``::
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
 import statistics
@@ -85,8 +86,14 @@ def pyopencl_queue(device: Any) -> Any:
         return None
     for twin in twins:
         if twin.int_ptr == device.int_ptr:
-            return pyopencl.CommandQueue(pyopencl.Context([twin]))
+            return pyopencl.CommandQueue(_pyopencl_context(twin))
     return None
+
+
+@functools.cache
+def _pyopencl_context(device: Any) -> Any:
+    """Cached, because Intel's runtime forgets a context that only a queue refers to."""
+    return peer("pyopencl").Context([device])
 
 
 def cupy_for(device: Any) -> Any:

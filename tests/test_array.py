@@ -242,3 +242,15 @@ def test_a_buffer_that_the_caller_kept_is_not_reused(queue):
     kept = np.empty(2, "float32")
     queue.read(buffer, kept)
     assert kept.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", ["float16", [("a", "u1"), ("b", "<i2")], cl.dtypes.float3])
+def test_halves_and_structs_are_stored_and_moved(dtype):
+    host = np.arange(12).reshape(3, 4).astype(dtype)
+    array = cl.asarray(host)
+    array[0] = array[2, ::-1]
+    host[0] = host[2, ::-1]
+    assert array.T.copy().get().tolist() == host.T.tolist()
+    assert cl.array.zeros(3, dtype).get().tolist() == np.zeros(3, dtype).tolist()
+    with pytest.raises(ArgumentError, match="on the device"):
+        array.astype("int32")

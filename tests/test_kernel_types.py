@@ -153,3 +153,10 @@ def test_struct_converts_by_name_and_refuses_what_c_cannot_hold():
     ):
         with pytest.raises(cl.Error):
             attempt()
+
+
+def test_half_by_pointer():
+    kernel = cl.Program("kernel void k(global half *h, float x) { vstore_half(x, 1, h); }").k
+    halves = zeros(2, "float16")
+    kernel(halves, 1.5, global_size=1)
+    assert halves.get().tolist() == [0, 1.5]

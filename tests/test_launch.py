@@ -1,4 +1,4 @@
-"""Checked launches. Most calls are made twice: the second takes the generated shortcut."""
+"""Checked launches. Most calls are made twice: the second takes the shortcut in C."""
 
 import gc
 from concurrent.futures import ThreadPoolExecutor

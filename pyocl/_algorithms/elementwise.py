@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyocl._algorithms.traversal import Parameter, Role, Traversal
-from pyocl._algorithms.view import View
+from pyocl._algorithms.view import View, is_storage_only
 from pyocl._dtypes import c_name
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
@@ -69,6 +69,8 @@ def assign(target: View, source: View) -> None:
             source_offset=source.offset,
             target_offset=target.offset,
         )
+    elif is_storage_only(target.dtype):
+        assign(target.as_words(), source.as_words())
     else:
         _conversion(target.dtype, source.dtype)(target, source)
 

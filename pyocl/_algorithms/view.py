@@ -55,6 +55,12 @@ class View:
         """Return another view of the same memory."""
         return View(self.stream, self.block, self.dtype, shape, strides, offset)
 
+    def as_words(self) -> View:
+        """Return the same memory as unsigned integers, with an element's along a new last axis."""
+        size = math.gcd(8, self.dtype.itemsize)
+        shape, strides = (*self.shape, self.dtype.itemsize // size), (*self.strides, size)
+        return View(self.stream, self.block, np.dtype(f"u{size}"), shape, strides, self.offset)
+
     def may_overlap(self, other: View) -> bool:
         """Whether the byte ranges that the two views span intersect."""
         if self.block is not other.block or not (self.size and other.size):
@@ -71,6 +77,11 @@ class View:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         start = self.offset + sum(reach for reach in reaches if reach < 0)
         return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
+
+
+def is_storage_only(dtype: np.dtype[Any]) -> bool:
+    """Whether the engines only move such elements: structs, and halves, which few devices have."""
+    return dtype.kind == "V" or dtype.char == "e"
 
 
 def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
@@ -13,7 +12,7 @@ from ..constants import CommandType, ExecutionStatus
 from ..errors import Error, WaitTimeout
 from . import dispatcher
 from .context import Context
-from .handle import Handle, Kind, Reference, State, address_of, expect
+from .handle import Handle, Kind, Reference, State, expect
 from .info import UINT, Info, handle, open_member, optional_handle
 from .status import check, error_for
 
@@ -22,21 +21,7 @@ if TYPE_CHECKING:
 
 # Short enough for Ctrl-C to feel immediate.
 WAIT_SLICE_SECONDS = 0.05
-
-
-class EventReference(Reference):
-    """The lean reference of the launch path. Its ``state`` is its queue's reference, or None."""
-
-    __slots__ = ()
-
-    def __del__(
-        self,
-        is_finalizing: Callable[[], bool] = sys.is_finalizing,
-        release: Callable[[int], None] = lib.pyocl_release_event,
-    ) -> None:
-        address, self.address = self.address, None
-        if not is_finalizing():
-            release(address)
+_IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
 
 
 def _queue_class() -> type[Queue]:
@@ -48,7 +33,9 @@ def _queue_class() -> type[Queue]:
 class Event(Handle):
     """The progress of one command. Dropping it neither waits for nor cancels the command."""
 
-    __slots__ = ()
+    __slots__ = ("_counted", "_fresh")
+    _counted: Reference | None
+    _fresh: tuple[int, object, Reference] | None
     _kind = Kind("cl_event", lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent)
 
     status = Info(
@@ -65,6 +52,7 @@ class Event(Handle):
     """The driver's count of references, for hunting leaks."""
 
     def __init__(self) -> None:
+        self._reference = None
         raise TypeError("events come from commands; pyocl.UserEvent() makes one that you set")
 
     @property
@@ -88,8 +76,10 @@ class Event(Handle):
 
     def _poll(self, waited: float, limit: float) -> int:
         reference, outcome = self._held(), ffi.new("cl_int *")
-        queue = reference.state.address if reference.state else None
-        status = lib.pyocl_wait(reference.address, queue or 0, waited, limit, outcome)
+        queue = reference.state["queue"]
+        status = lib.pyocl_wait(
+            reference.address, (queue and queue.address) or 0, waited, limit, outcome
+        )
         check(status, lib.clWaitForEvents)
         return int(outcome[0])
 
@@ -102,19 +92,28 @@ class Event(Handle):
         twin = self._share()
         dispatcher.when_true(lambda: twin.done, lambda: objects)
 
-    def _own(self, pointer: Any, state: State | None = None) -> None:
-        reference = self._reference = EventReference()
-        reference.address, reference.state = address_of(pointer), None
-        if queue := self.queue:
-            reference.state = queue._reference
+    @property
+    def _reference(self) -> Any:
+        # The launch shortcut leaves a capsule that owns the handle, and no `Reference` yet.
+        fresh = self._fresh
+        if fresh:
+            address, capsule, queue = fresh
+            self._reference = Reference(address, _IN_CAPSULE, State(queue=queue, capsule=capsule))
+        return self._counted
+
+    @_reference.setter
+    def _reference(self, reference: Reference | None) -> None:
+        self._counted, self._fresh = reference, None
+
+    def _prepare(self) -> None:
+        state = self._reference.state
+        if "queue" not in state:
+            queue = self.queue
+            state["queue"] = queue and queue._reference
 
     @staticmethod
     def _of_command(address: int, queue: Reference) -> Event:
-        reference = EventReference()
-        reference.address, reference.state = address, queue
-        event = Event.__new__(Event)
-        event._reference = reference
-        return event
+        return Event._around(Reference(address, Event._kind, State(queue=queue)))
 
     def _summary(self) -> str:
         kind, status = self.command_type, self.status

@@ -45,10 +45,12 @@ class Reference:
     """
 
     __slots__ = ("address", "kind", "state")
-    # None once given back: the cycle collector may finalize this before an object that uses it.
-    address: Any
-    kind: Kind
-    state: Any
+
+    def __init__(self, address: int, kind: Kind, state: State) -> None:
+        # None once given back: the cycle collector may finalize this before an object that uses it.
+        self.address: Any = address
+        self.kind, self.state = kind, state
+        state.owners += 1
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         address, self.address = self.address, None
@@ -152,10 +154,7 @@ class Handle:
 
     def _own(self, pointer: Any, state: State | None = None) -> None:
         """Take charge of one reference. Without ``state``, the object is taken to be new."""
-        reference = Reference()
-        reference.address, reference.kind = address_of(pointer), self._kind
-        reference.state = State() if state is None else state
-        reference.state.owners += 1
+        reference = Reference(address_of(pointer), self._kind, State() if state is None else state)
         self._reference = reference
         try:
             if reference.state.owners == 1:

@@ -1,22 +1,20 @@
-"""The ways to launch a kernel. Each ends in one C call with one packed argument.
+"""The ways to launch a kernel. Each ends in one C call that sets the arguments and enqueues.
 
-The thorough way checks everything and explains what it refuses. In front of it stands a function
-generated from the signature, which accepts the common case in a microsecond and hands on the rest.
+The thorough way checks everything and explains what it refuses. In front of it stands
+``_native/shortcut.c``, which accepts the common case and hands on the rest.
 """
 
 from __future__ import annotations
 
-import functools
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._native import lib
 from . import current
-from .event import Event, EventReference, WaitFor, as_events
+from .event import Event, WaitFor, as_events
 from .geometry import Size, sizes_in
 from .handle import invoke
 from .operand import detours
@@ -26,46 +24,10 @@ from .queue import Queue
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-MISSING = object()
-
-CHECKED = """
-def launch({arguments} *extra, global_size=None, local_size=None, offset=None, queue=None,
-           wait_for=(), **named):
-    packed = None
-    try:
-        target = (chosen() or default[0]) if queue is None else queue
-        held = target._reference
-        home = held.address
-        sizes, room = geometries[global_size, local_size, offset, target._place]
-        {setup}
-        if not (extra or named or wait_for or detours) {conditions}:
-            packed = pack(reference.address and plan, home, sizes, {values})
-    except Exception:
-        pass
-    if packed is None:
-        given = [a for a in ({names}) if a is not MISSING]
-        return thorough([*given, *extra], named, global_size, local_size, offset, queue, wait_for)
-    address = enqueue(packed)
-    if address < 0:
-        raise failure(address, packed, target)
-    count = EventReference()
-    count.address = address
-    count.state = held
-    event = new(Event)
-    event._reference = count
-    return event
-"""
-
-BOUND = """
-def relaunch():
-    {setup}
-    if {conditions} and not detours:
-        status = enqueue(packed)
-        if status:
-            raise failure(status, packed, queue)
-    else:
-        thorough()
-"""
+_exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
+lib.pyocl_connect_shortcuts(id(_exchange))
+_make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
+_make_bound: Callable[..., Callable[[], None]] = _exchange[2]
 
 
 class Prepared:
@@ -105,42 +67,29 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
     """What calling ``kernel`` runs. It must not hold that wrapper, which holds it."""
     twin, plan = kernel._share(), kernel._plan
 
-    def thorough(given: Sequence[object], named: Mapping[str, object], *launch: Any) -> Event:
-        *placement, wait_for = launch
-        return Prepared(twin, given, named, *placement).enqueue(wait_for)
+    def thorough(
+        *given: object,
+        global_size: Size | None = None,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+        **named: object,
+    ) -> Event:
+        prepared = Prepared(twin, given, named, global_size, local_size, offset, queue)
+        return prepared.enqueue(wait_for)
 
-    setup, conditions, values = [], [], []
-    for index, parameter in enumerate(plan.parameters):
-        value, condition, statement = parameter.shortcut or ("None", "False", "")
-        setup.append(statement.format(index) or "pass")
-        conditions += [f" and {condition.format(index)}"] if condition else []
-        values.append(value.format(index))
-    names = [f"a{index}" for index in range(len(plan.parameters))]
-    source = CHECKED.format(
-        arguments="".join(f"{name}=MISSING, " for name in names) + ("/, " if names else ""),
-        names="".join(f"{name}, " for name in names),
-        setup="; ".join(setup),
-        conditions="".join(conditions),
-        values=", ".join(values),
-    )
-    scope = {f"p{index}": parameter.constant for index, parameter in enumerate(plan.parameters)}
-    return _define(
-        source,
-        **scope,
-        MISSING=MISSING,
-        Event=Event,
-        EventReference=EventReference,
-        new=object.__new__,
-        chosen=current.chosen.get,
-        default=current.default,
-        context=plan.program._context._address,
-        reference=twin._reference,
-        plan=plan.address,
-        geometries=plan.geometries,
-        pack=plan.pack,
-        enqueue=lib.pyocl_launch,
-        failure=plan.failure,
-        thorough=thorough,
+    return _make_checked(
+        thorough,
+        plan.failure,
+        twin._reference,
+        plan.address,
+        plan.program._context._address,
+        plan.geometries,
+        tuple(
+            each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
+            for each in plan.parameters
+        ),
     )
 
 
@@ -157,20 +106,7 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
 
     if not is_plain:
         return thorough
-    indices = range(len(handles))
-    source = BOUND.format(
-        setup="; ".join(f"r{index} = h{index}._reference" for index in indices),
-        conditions=" and ".join(f"r{index} and r{index}.address" for index in indices),
-    )
-    return _define(
-        source,
-        **{f"h{index}": handle for index, handle in enumerate(handles)},
-        packed=first.packed,
-        queue=queue,
-        enqueue=lib.pyocl_launch_quietly,
-        failure=plan.failure,
-        thorough=thorough,
-    )
+    return _make_bound(thorough, plan.failure, tuple(handles), first.packed, queue)
 
 
 def _frozen(argument: Any) -> object:
@@ -198,15 +134,3 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
             raise plan.failure(status, packed, queue)
 
     return launch
-
-
-def _define(source: str, **scope: Any) -> Callable[..., Any]:
-    """The one function that ``source`` defines. No text of the user's is ever part of it."""
-    defined: dict[str, Callable[..., Any]] = {}
-    exec(_compile(source), {**scope, "detours": detours}, defined)
-    return defined.popitem()[1]
-
-
-@functools.lru_cache(maxsize=512)
-def _compile(source: str) -> CodeType:
-    return compile(source, "<pyocl launcher>", "exec")

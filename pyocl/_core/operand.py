@@ -40,4 +40,4 @@ class DeviceData:
 
 
 detours: list[object] = []
-"""While this holds anything, every launch takes the thorough path instead of the generated one."""
+"""While this holds anything, every launch takes the thorough path instead of the shortcut."""

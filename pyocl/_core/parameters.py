@@ -1,7 +1,7 @@
 """Checking one kernel argument, and converting it to what is packed for C.
 
-Each kind of parameter has a thorough `convert`, which also explains a refusal, and may have a
-`shortcut`: Python source that accepts the common case without a function call.
+Each kind of parameter has a thorough `convert`, which also explains a refusal, and tells the C
+shortcut what it may accept by itself.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import numbers
 import struct
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from .program import Program
 
 STRUCT_CODES = dict(zip(SCALARS, "bBhHiIqQefd", strict=True))
-REAL_TYPES = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
+INTEGER_TYPES = frozenset({int, *(dtype.type for dtype in SCALARS.values() if dtype.kind != "f")})
+REAL_TYPES = INTEGER_TYPES | {float, np.float32, np.float64}
+UNLIMITED = 2**63 - 1
 
 
 class LocalMemory:
@@ -86,22 +88,16 @@ class Usage:
         return address
 
 
-class Shortcut(NamedTuple):
-    """Source for the generated launcher. ``{0}`` is the position, ``a{0}`` the argument, ``p{0}``
-    the parameter's `constant`."""
-
-    value: str
-    condition: str = ""
-    setup: str = ""
-
-
 class Parameter:
     """One declared argument of a kernel."""
 
-    kind = lib.PYOCL_VALUE
     format = "Q"
-    shortcut: Shortcut | None = None
-    constant: Any = None
+    """The `struct` code of what `convert` returns."""
+    check = lib.PYOCL_OPAQUE
+    """How the shortcut treats the argument, within `limit` and in multiples of `step`."""
+    limit, step = UNLIMITED, 1
+    accepted: Any = None
+    """The set of types or dtypes that the shortcut takes."""
 
     def __init__(self, kernel_name: str, info: ArgumentInfo, ctype: CType, program: Program):
         self.kernel_name, self.info, self.ctype, self.program = kernel_name, info, ctype, program
@@ -109,7 +105,7 @@ class Parameter:
         self.configure()
 
     def configure(self) -> None:
-        """Choose the packing and the shortcut."""
+        """Choose the packing, and what the shortcut accepts."""
 
     def convert(self, value: Any, usage: Usage) -> Any:
         raise NotImplementedError
@@ -138,23 +134,30 @@ class NumberParameter(Parameter):
         assert self.ctype.scalar
         self.lane = SCALARS[self.ctype.scalar]
         self.code = STRUCT_CODES[self.ctype.scalar]
-        self.format = self.code if self.ctype.width == 1 else f"{self.ctype.size}s"
-        if self.ctype.width == 1:
-            # struct checks the range and refuses fractions, but would drop an imaginary part.
-            self.constant = REAL_TYPES
-            self.shortcut = Shortcut("a{0}", "type(a{0}) in p{0}" if self.lane.kind == "f" else "")
+        self.format = self.code
+        if self.ctype.width > 1 or self.ctype.scalar == "half":
+            self.format = f"{self.ctype.size}s"
+            self.check = lib.PYOCL_CONVERTED
+        elif self.lane.kind == "f":
+            self.check, self.accepted = lib.PYOCL_REAL, REAL_TYPES
+        else:
+            self.check = lib.PYOCL_SIGNED if self.lane.kind == "i" else lib.PYOCL_UNSIGNED
+            self.limit, self.accepted = min(np.iinfo(self.lane).max, UNLIMITED), INTEGER_TYPES
 
-    def convert(self, value: Any, usage: Usage) -> Any:
+    def convert(self, value: Any, usage: Usage | None = None) -> Any:
         width = self.ctype.width
         if width == 1:
-            return self._number(value)
+            number = self._number(value)
+            return number if self.format == self.code else struct.pack("=e", number)
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if isinstance(value, complex) and width == 2:
             value = (value.real, value.imag)
         if not isinstance(value, tuple | list) or len(value) != width:
             raise self.refuse(f"got {describe(value)}; pass a sequence of {width} numbers")
-        return struct.pack(f"={width}{self.code}", *map(self._number, value))
+        return struct.pack(f"={width}{self.code}", *map(self._number, value)).ljust(
+            self.ctype.size, b"\0"
+        )
 
     def _number(self, value: Any) -> float:
         if getattr(value, "shape", None) == ():
@@ -185,12 +188,14 @@ class NumberParameter(Parameter):
 class StructParameter(Parameter):
     """A struct, by value."""
 
+    check = lib.PYOCL_CONVERTED
+
     def configure(self) -> None:
         if not self.ctype.size:
             raise self.refuse("its layout is unknown without the program's source")
         self.format = f"{self.ctype.size}s"
 
-    def convert(self, value: Any, usage: Usage) -> bytes:
+    def convert(self, value: Any, usage: Usage | None = None) -> bytes:
         if not isinstance(value, np.ndarray | np.generic) or value.size != 1:
             raise self.refuse(
                 f"got {describe(value)}; pass one record of a structured dtype. "
@@ -204,14 +209,12 @@ class StructParameter(Parameter):
 class LocalParameter(Parameter):
     """A ``local`` pointer."""
 
-    kind = lib.PYOCL_LOCAL
+    check = lib.PYOCL_LOCAL
 
     def configure(self) -> None:
         if not self.ctype.size:
             raise self.refuse("its element's size is unknown without the program's source")
-        self.constant = LocalMemory
-        setup = f"n{{0}} = a{{0}}._count * {self.ctype.size}; room -= n{{0}}"
-        self.shortcut = Shortcut("n{0}", "type(a{0}) is p{0} and room >= 0", setup)
+        self.accepted, self.step = {LocalMemory}, self.ctype.size
 
     def convert(self, value: Any, usage: Usage) -> int:
         if not isinstance(value, LocalMemory):
@@ -223,25 +226,13 @@ class LocalParameter(Parameter):
 class PointerParameter(Parameter):
     """A ``global`` or ``constant`` pointer."""
 
-    kind = lib.PYOCL_POINTER
+    check = lib.PYOCL_POINTER
 
     def configure(self) -> None:
-        # The array dtypes that need no further check; a struct's join once they have passed.
-        self.constant = layout.natural_dtype(self.ctype) if self.ctype.width == 1 else None
-        self.passed: set[DType] = set()
-        if self.constant is None:
-            self.constant = self.passed
-        typed = "t{0} in p{0}" if self.constant is self.passed else "t{0} is p{0}"
-        condition = f"({typed} and h{{0}} == home or t{{0}} is None and h{{0}} == context)"
-        self.limit = math.inf
+        self.accepted = set()  # dtypes join once an array of them has passed
+        self.step = self.ctype.size if self.ctype.width > 1 else 1
         if self.info.address_qualifier is AddressQualifier.CONSTANT:
             self.limit = min(device.max_constant_buffer_size for device in self.program._devices)
-            condition += f" and n{{0}} <= {self.limit}"
-        if self.ctype.width > 1:
-            condition += f" and not n{{0}} % {self.ctype.size}"
-        self.shortcut = Shortcut(
-            "r{0}.address", condition, "t{0}, h{0}, r{0}, n{0} = a{0}._argument"
-        )
 
     def convert(self, value: Any, usage: Usage) -> int:
         if value is NULL:
@@ -304,7 +295,7 @@ class PointerParameter(Parameter):
                 f"the array's {nbytes // dtype.itemsize} elements are not a multiple of {lanes}; "
                 "pad it"
             )
-        self.passed.add(dtype)
+        self.accepted.add(dtype)
 
     def _buffer_at(self, place: Location) -> Buffer:
         """A buffer that starts where the array does: a kernel's pointer cannot carry an offset."""

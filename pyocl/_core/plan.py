@@ -40,14 +40,15 @@ class Plan:
         self.formats, table = "", []
         for parameter in self.parameters:
             size = struct.calcsize("=" + parameter.format)
-            table.append((parameter.kind, struct.calcsize(HEADER + self.formats), size))
+            offset = struct.calcsize(HEADER + self.formats)
+            table.append((parameter.check, offset, size, parameter.limit, parameter.step))
             self.formats += parameter.format + "x" * (-size % 8)
         packer = struct.Struct(HEADER + self.formats)
         self.pack = packer.pack
         self._memory = ffi.new("char[]", lib.pyocl_plan_size(len(table), packer.size))
         self.pointer = ffi.cast("pyocl_plan *", self._memory)
         self.address = address_of(self.pointer)
-        invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table)
+        invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table, packer.size)
 
     def declaration(self) -> str:
         return f"{self.name}({', '.join(str(parameter.info) for parameter in self.parameters)})"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from .device import Device
     from .platform import Platform
 
 
@@ -24,6 +26,11 @@ _NONE = Quirks()
 
 def of(platform: Platform) -> Quirks:
     return _BY_PLATFORM_NAME.get(platform.name, _NONE)
+
+
+def loop_step_limit(device: Device) -> int:
+    """llvmpipe silently ends a work-item's loops after this many steps in all."""
+    return 1 << 16 if "llvmpipe" in device.name else sys.maxsize
 
 
 def kernel_name(reported: str) -> str:

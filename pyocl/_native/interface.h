@@ -11,23 +11,29 @@ int pyocl_add_route(cl_platform_id platform, void **functions);
 void pyocl_route_everything(void **functions);
 int pyocl_take_refusal(void);
 void pyocl_freeze(void);
-void pyocl_release_event(uintptr_t event);
 extern "Python" cl_int pyocl_list_platforms(cl_uint room, cl_platform_id *found, cl_uint *count);
 
 /* launch.c */
-#define PYOCL_VALUE 0
+#define PYOCL_OPAQUE 0
 #define PYOCL_POINTER 1
 #define PYOCL_LOCAL 2
+#define PYOCL_SIGNED 3
+#define PYOCL_UNSIGNED 4
+#define PYOCL_REAL 5
+#define PYOCL_CONVERTED 6
 #define PYOCL_SVM_TAG 0x8000000000000000
 #define PYOCL_ARGUMENT_STEP 0x10000
-typedef struct { int kind; size_t offset; size_t size; } pyocl_argument;
+/* `limit` is the largest integer or the most bytes; the bytes are a multiple of `step`. */
+typedef struct { int check; size_t offset, size, limit, step; } pyocl_argument;
 typedef struct pyocl_plan pyocl_plan;
 size_t pyocl_plan_size(size_t count, size_t packed_size);
-void pyocl_init_plan(pyocl_plan *plan, cl_kernel kernel, size_t count, const pyocl_argument *all);
+void pyocl_init_plan(pyocl_plan *, cl_kernel, size_t count, const pyocl_argument *, size_t packed);
 void pyocl_distrust_plan(pyocl_plan *plan);
-intptr_t pyocl_launch(const char *packed);
 intptr_t pyocl_launch_quietly(const char *packed);
 intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_event *events);
+
+/* shortcut.c */
+void pyocl_connect_shortcuts(uintptr_t list_id);
 
 /* wait.c */
 #define PYOCL_PENDING 1

@@ -6,16 +6,20 @@ struct pyocl_plan {
     int trusted; /* nobody else sets this kernel's arguments */
     int primed;  /* `last` holds what the driver has */
     uint64_t epoch;
-    size_t count;
+    size_t count, packed_size;
     char *last;
     pyocl_argument arguments[];
 };
+
+typedef struct {
+    size_t dimensions, offset[3], global[3], local[3];
+} launch_range;
 
 /* The start of every packed launch. The arguments follow, at the plan's offsets. */
 typedef struct {
     pyocl_plan *plan;
     cl_command_queue queue;
-    size_t dimensions, offset[3], global[3], local[3];
+    launch_range range;
 } launch_header;
 
 static size_t pyocl_plan_size(size_t count, size_t packed_size) {
@@ -24,8 +28,9 @@ static size_t pyocl_plan_size(size_t count, size_t packed_size) {
 
 /* Python owns `plan`: zeroed memory of pyocl_plan_size(). */
 static void pyocl_init_plan(pyocl_plan *plan, cl_kernel kernel, size_t count,
-                            const pyocl_argument *arguments) {
+                            const pyocl_argument *arguments, size_t packed_size) {
     plan->kernel = kernel;
+    plan->packed_size = packed_size;
     init_lock(&plan->lock);
     plan->trusted = 1;
     plan->count = count;
@@ -37,10 +42,11 @@ static void pyocl_distrust_plan(pyocl_plan *plan) { plan->trusted = 0; }
 
 static cl_int set_argument(cl_kernel kernel, cl_uint index, pyocl_argument argument,
                            const char *value) {
-    if (argument.kind == PYOCL_VALUE) return clSetKernelArg(kernel, index, argument.size, value);
+    if (argument.check != PYOCL_POINTER && argument.check != PYOCL_LOCAL)
+        return clSetKernelArg(kernel, index, argument.size, value);
     uint64_t word;
     memcpy(&word, value, sizeof word);
-    if (argument.kind == PYOCL_LOCAL) return clSetKernelArg(kernel, index, word, NULL);
+    if (argument.check == PYOCL_LOCAL) return clSetKernelArg(kernel, index, word, NULL);
     if (word & PYOCL_SVM_TAG)
         return clSetKernelArgSVMPointer(kernel, index, (void *)(word & ~PYOCL_SVM_TAG));
     return clSetKernelArg(kernel, index, sizeof word, &word);
@@ -65,30 +71,31 @@ static intptr_t set_arguments(pyocl_plan *plan, const char *packed) {
     return 0;
 }
 
-static int is_empty(const launch_header *header) {
-    for (size_t i = 0; i < header->dimensions; i++)
-        if (!header->global[i]) return 1;
+static int is_empty(const launch_range *range) {
+    for (size_t i = 0; i < range->dimensions; i++)
+        if (!range->global[i]) return 1;
     return 0;
 }
 
-#define OFFSET_OF(header) \
-    ((header).offset[0] | (header).offset[1] | (header).offset[2] ? (header).offset : NULL)
-#define LOCAL_OF(header) ((header).local[0] ? (header).local : NULL)
+static const size_t *unless_zero(const size_t sizes[3]) {
+    return sizes[0] | sizes[1] | sizes[2] ? sizes : NULL;
+}
 
 static intptr_t launch(const char *packed, cl_uint count, const cl_event *events, cl_event *event) {
     launch_header header;
     memcpy(&header, packed, sizeof header);
     /* Before OpenCL 2.1 an empty range is an error. */
-    if (is_empty(&header))
+    if (is_empty(&header.range))
         return event ? clEnqueueMarkerWithWaitList(header.queue, count, events, event) : 0;
     /* A forked child may have inherited the lock in its held state. */
     if (observe(&frozen)) return clFlush(header.queue);
     acquire(&header.plan->lock);
     intptr_t status = set_arguments(header.plan, packed);
     if (!status)
-        status = clEnqueueNDRangeKernel(header.queue, header.plan->kernel,
-                                        (cl_uint)header.dimensions, OFFSET_OF(header),
-                                        header.global, LOCAL_OF(header), count, events, event);
+        status = clEnqueueNDRangeKernel(
+            header.queue, header.plan->kernel, (cl_uint)header.range.dimensions,
+            unless_zero(header.range.offset), header.range.global, unless_zero(header.range.local),
+            count, events, event);
     relinquish(&header.plan->lock);
     return status;
 }
@@ -100,7 +107,5 @@ static intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_e
     intptr_t status = launch(packed, count, events, &event);
     return status ? status : (intptr_t)event;
 }
-
-static intptr_t pyocl_launch(const char *packed) { return pyocl_launch_after(packed, 0, NULL); }
 
 static intptr_t pyocl_launch_quietly(const char *packed) { return launch(packed, 0, NULL, NULL); }

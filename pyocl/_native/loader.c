@@ -126,6 +126,3 @@ static const struct {
 static const char *pyocl_slot_name(int slot) { return slots[slot].name; }
 static int pyocl_slot_version(int slot) { return slots[slot].version; }
 static uint64_t pyocl_slot_calls(int slot) { return slot_calls[slot]; }
-
-/* Takes an integer, which spares the launch path a cast in Python. */
-static void pyocl_release_event(uintptr_t event) { clReleaseEvent((cl_event)event); }

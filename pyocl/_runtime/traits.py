@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 
+from pyocl._core import quirks
 from pyocl._core.device import Device
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
 GPU_GROUP_SIZE = 256
-# llvmpipe silently ends a work-item's loops after 65,535 steps in all. Half leaves room for
-# the loops around the one that does the work.
-LLVMPIPE_LOOP_STEPS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -37,5 +34,6 @@ class Traits:
             group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),
             has_fp64=device.has_fp64,
             max_allocation=device.max_mem_alloc_size,
-            max_loop_steps=LLVMPIPE_LOOP_STEPS if "llvmpipe" in device.name else sys.maxsize,
+            # Half leaves room for the loops around the one that does the work.
+            max_loop_steps=quirks.loop_step_limit(device) // 2,
         )

@@ -9,26 +9,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, is_storage_only
 from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
-_ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (4, 8), "c": (8, 16)}
+_ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
 
 
 def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
-    """Return the native form of ``dtype``, if the stream's device can compute with it."""
+    """Return the native form of ``dtype``, if an array on the stream's device can hold it."""
     try:
         given = np.dtype(dtype)
     except TypeError as error:
         raise ArgumentError(f"{dtype!r} is not a dtype; pass one such as 'float32'") from error
     key = (given.kind, given.itemsize)
-    if given.itemsize not in _ITEMSIZES.get(given.kind, ()):
+    is_record = bool(given.names and given.itemsize and not given.hasobject)
+    if not is_record and given.itemsize not in _ITEMSIZES.get(given.kind, ()):
         raise ArgumentError(
-            f"an array cannot hold {given}; convert the data to bool, an integer type, float32, "
-            "float64, complex64 or complex128, or put raw bytes in a cl.Buffer"
+            f"an array cannot hold {given}; convert the data to bool, an integer, float, complex "
+            "or structured dtype, or put raw bytes in a cl.Buffer"
         )
     if key in _SINGLE_PRECISION and not stream.traits.has_fp64:
         raise UnsupportedError(
@@ -69,6 +70,10 @@ def check_same_queue(function: str, **views: View) -> None:
 
 
 def check_cast(source: np.dtype[Any], target: np.dtype[Any]) -> None:
+    if source != target and (is_storage_only(source) or is_storage_only(target)):
+        raise ArgumentError(
+            f"{source} cannot be converted to {target} on the device; convert the result of .get()"
+        )
     if source.kind == "c" and target.kind not in "cb":
         raise ArgumentError(
             f"converting {source} to {target} would discard the imaginary part; "

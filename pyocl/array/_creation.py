@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,6 +47,6 @@ def zeros(
     view = array._view
     if view.size:
         # Drivers fill faster with a wider pattern.
-        pattern = np.dtype(f"u{min(view.dtype.itemsize, 8)}").type(0)
+        pattern = np.dtype(f"u{math.gcd(view.dtype.itemsize, 8)}").type(0)
         view.stream.queue.fill(view.block.buffer, pattern, nbytes=view.nbytes)
     return array

@@ -1,0 +1,271 @@
+/* What calling a kernel runs: it checks and packs the common arguments, then launches.
+ *
+ * Whatever it does not recognise goes to the thorough path in Python, which converts it or explains
+ * the refusal. Written in Python, these checks alone cost as much as the driver's enqueue. */
+#include <math.h>
+
+#define MAX_SHORTCUT_ARGUMENTS 64
+#define MAX_SHORTCUT_BYTES 1024
+
+/* Positions in the tuples that _core/launch.py hands over, and in an object's `_argument`. */
+enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, DETOURS };
+enum { THOROUGH, FAILURE, KERNEL, PLAN, CONTEXT, GEOMETRIES, ACCEPTED };
+enum { BOUND_HANDLES = KERNEL, BOUND_PACKED, BOUND_QUEUE };
+enum { DTYPE, HOME, REFERENCE, NBYTES };
+#define item PyTuple_GetItem
+
+#define NAMES(X) \
+    X(global_size) X(local_size) X(offset) X(queue) X(wait_for) \
+    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference)
+#define DECLARE(word) PyObject *word;
+static struct { NAMES(DECLARE) } name;
+static PyObject *library;
+
+/* The objects that a call holds, so that no other thread can free them under it. */
+typedef struct {
+    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 8];
+    int count;
+} holdings;
+
+static PyObject *hold(holdings *held, PyObject *object) {
+    if (object) held->objects[held->count++] = object;
+    return object;
+}
+
+static void let_go(holdings *held) {
+    while (held->count) Py_DECREF(held->objects[--held->count]);
+}
+
+/* An integer attribute, or 0 if it is missing or None. */
+static size_t number_in(PyObject *object, PyObject *attribute) {
+    PyObject *value = object ? PyObject_GetAttr(object, attribute) : NULL;
+    size_t number = value ? PyLong_AsSize_t(value) : (size_t)-1;
+    Py_XDECREF(value);
+    return number == (size_t)-1 ? 0 : number;
+}
+
+static int is_one_of(PyObject *types, PyObject *value) {
+    return PySet_Contains(types, (PyObject *)Py_TYPE(value)) == 1;
+}
+
+typedef struct {
+    size_t queue, context, local_room;
+    holdings held;
+} call_state;
+
+static int pack_integer(pyocl_argument rule, PyObject *types, PyObject *value, char *out) {
+    if (!is_one_of(types, value)) return 0;
+    long long number = PyLong_AsLongLong(value), most = (long long)rule.limit;
+    if (number == -1 && PyErr_Occurred()) return 0;
+    if (number > most || number < (rule.check == PYOCL_SIGNED ? -most - 1 : 0)) return 0;
+    union { int8_t of1; int16_t of2; int32_t of4; int64_t of8; } narrow;
+    if (rule.size == 1) narrow.of1 = (int8_t)number;
+    else if (rule.size == 2) narrow.of2 = (int16_t)number;
+    else if (rule.size == 4) narrow.of4 = (int32_t)number;
+    else narrow.of8 = number;
+    memcpy(out, &narrow, rule.size);
+    return 1;
+}
+
+static int pack_real(pyocl_argument rule, PyObject *types, PyObject *value, char *out) {
+    if (!is_one_of(types, value)) return 0;
+    double number = PyFloat_AsDouble(value);
+    if (number == -1 && PyErr_Occurred()) return 0;
+    float single = (float)number;
+    memcpy(out, rule.size == sizeof single ? (void *)&single : (void *)&number, rule.size);
+    return rule.size != sizeof single || !isinf(single) || isinf(number);
+}
+
+static int pack_converted(pyocl_argument rule, PyObject *convert, PyObject *value, char *out) {
+    PyObject *bytes = PyObject_CallFunctionObjArgs(convert, value, NULL);
+    int fits = bytes && PyBytes_Size(bytes) == (Py_ssize_t)rule.size;
+    if (fits) memcpy(out, PyBytes_AsString(bytes), rule.size);
+    Py_XDECREF(bytes);
+    return fits;
+}
+
+static int pack_local(pyocl_argument rule, PyObject *types, PyObject *value, char *out,
+                      call_state *call) {
+    size_t count = is_one_of(types, value) ? number_in(value, name._count) : 0;
+    if (!count || count > call->local_room / rule.step) return 0;
+    size_t nbytes = count * rule.step;
+    call->local_room -= nbytes;
+    memcpy(out, &nbytes, sizeof nbytes);
+    return 1;
+}
+
+static int pack_pointer(pyocl_argument rule, PyObject *dtypes, PyObject *value, char *out,
+                        call_state *call) {
+    PyObject *ready = hold(&call->held, PyObject_GetAttr(value, name._argument));
+    if (!ready || !PyTuple_CheckExact(ready) || PyTuple_Size(ready) <= NBYTES) return 0;
+    PyObject *dtype = item(ready, DTYPE);
+    size_t home = PyLong_AsSize_t(item(ready, HOME));
+    if (home != (dtype == Py_None ? call->context : call->queue)) return 0;
+    if (dtype != Py_None && PySet_Contains(dtypes, dtype) != 1) return 0;
+    size_t nbytes = PyLong_AsSize_t(item(ready, NBYTES));
+    if (nbytes > rule.limit || nbytes % rule.step) return 0;
+    size_t address = number_in(item(ready, REFERENCE), name.address);
+    memcpy(out, &address, sizeof address);
+    return address != 0;
+}
+
+static int pack_argument(pyocl_argument rule, PyObject *accepted, PyObject *value, char *packed,
+                         call_state *call) {
+    char *out = packed + rule.offset;
+    switch (rule.check) {
+    case PYOCL_SIGNED:
+    case PYOCL_UNSIGNED: return pack_integer(rule, accepted, value, out);
+    case PYOCL_REAL: return pack_real(rule, accepted, value, out);
+    case PYOCL_CONVERTED: return pack_converted(rule, accepted, value, out);
+    case PYOCL_LOCAL: return pack_local(rule, accepted, value, out, call);
+    case PYOCL_POINTER: return pack_pointer(rule, accepted, value, out, call);
+    default: return 0;
+    }
+}
+
+static PyObject *current_queue(holdings *held) {
+    PyObject *queue = hold(held, PyObject_CallNoArgs(item(library, CHOSEN_QUEUE)));
+    if (queue != Py_None) return queue;
+    return hold(held, PySequence_GetItem(item(library, DEFAULT_QUEUE), 0));
+}
+
+/* Fills `packed` and returns the queue's reference, or NULL if the call is not a common one. */
+static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywords, char *packed,
+                           call_state *call, PyObject **queue) {
+    PyObject *global = Py_None, *local = Py_None, *offset = Py_None, *key, *value;
+    *queue = Py_None;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &key, &value);) {
+        if (key == name.global_size) global = value;
+        else if (key == name.local_size) local = value;
+        else if (key == name.offset) offset = value;
+        else if (key == name.queue) *queue = value;
+        else if (key != name.wait_for || !PyTuple_CheckExact(value) || PyTuple_Size(value))
+            return NULL;
+    }
+    if (PyList_Size(item(library, DETOURS)) || !number_in(item(setup, KERNEL), name.address))
+        return NULL;
+    pyocl_plan *plan = PyLong_AsVoidPtr(item(setup, PLAN));
+    if (PyTuple_Size(arguments) != (Py_ssize_t)plan->count) return NULL;
+    if (plan->count > MAX_SHORTCUT_ARGUMENTS || plan->packed_size > MAX_SHORTCUT_BYTES) return NULL;
+
+    holdings *held = &call->held;
+    if (*queue == Py_None && !(*queue = current_queue(held))) return NULL;
+    PyObject *place = hold(held, PyObject_GetAttr(*queue, name._place));
+    PyObject *reference = place ? hold(held, PyObject_GetAttr(*queue, name._reference)) : NULL;
+    if (!(call->queue = number_in(reference, name.address))) return NULL;
+    PyObject *sizes = hold(held, PyTuple_Pack(4, global, local, offset, place));
+    PyObject *geometry = sizes ? PyDict_GetItemWithError(item(setup, GEOMETRIES), sizes) : NULL;
+    if (!geometry) return NULL;
+
+    launch_header header = {plan, (cl_command_queue)call->queue};
+    memcpy(&header.range, PyBytes_AsString(item(geometry, 0)), sizeof header.range);
+    memcpy(packed, &header, sizeof header);
+    call->local_room = PyLong_AsSize_t(item(geometry, 1));
+    call->context = PyLong_AsSize_t(item(setup, CONTEXT));
+    for (size_t i = 0; i < plan->count; i++)
+        if (!pack_argument(plan->arguments[i], item(item(setup, ACCEPTED), i), item(arguments, i),
+                           packed, call))
+            return NULL;
+    return reference;
+}
+
+static void release_captive_event(PyObject *capsule) {
+    cl_event event = PyCapsule_GetPointer(capsule, NULL);
+    if (!Py_IsInitialized()) return;
+    Py_BEGIN_ALLOW_THREADS
+    clReleaseEvent(event);
+    Py_END_ALLOW_THREADS
+}
+
+/* Most events are dropped unread. This one holds its handle in a capsule, and so runs no Python. */
+static PyObject *new_event(cl_event handle, PyObject *queue_reference, holdings *held) {
+    PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_captive_event));
+    PyObject *address = capsule ? hold(held, PyLong_FromVoidPtr(handle)) : NULL;
+    PyObject *fresh = address ? PyTuple_Pack(3, address, capsule, queue_reference) : NULL;
+    PyObject *event = fresh ? PyType_GenericAlloc((PyTypeObject *)item(library, EVENT_TYPE), 0) : NULL;
+    if (event && PyObject_SetAttr(event, name._fresh, fresh)) Py_CLEAR(event);
+    Py_XDECREF(fresh);
+    return event;
+}
+
+static void raise_failure(PyObject *setup, intptr_t status, const char *packed, PyObject *queue) {
+    PyObject *header = PyBytes_FromStringAndSize(packed, sizeof(launch_header));
+    PyObject *error = PyObject_CallFunction(item(setup, FAILURE), "nNO", status, header, queue);
+    if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+}
+
+static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *keywords) {
+    union { char bytes[MAX_SHORTCUT_BYTES]; launch_header aligned; } packed;
+    call_state call;
+    call.held.count = 0;
+    PyObject *queue, *result = NULL;
+    PyObject *reference = pack_call(setup, arguments, keywords, packed.bytes, &call, &queue);
+    if (reference) {
+        cl_event event = NULL;
+        intptr_t status;
+        Py_BEGIN_ALLOW_THREADS
+        status = launch(packed.bytes, 0, NULL, &event);
+        Py_END_ALLOW_THREADS
+        if (status) raise_failure(setup, status, packed.bytes, queue);
+        else result = new_event(event, reference, &call.held);
+    } else if (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception)) {
+        PyErr_Clear();
+        result = PyObject_Call(item(setup, THOROUGH), arguments, keywords);
+    }
+    let_go(&call.held);
+    return result;
+}
+
+static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
+    holdings held;
+    held.count = 0;
+    PyObject *handles = item(setup, BOUND_HANDLES), *result = NULL;
+    Py_ssize_t count = PyTuple_Size(handles);
+    int is_plain = count <= MAX_SHORTCUT_ARGUMENTS && !PyList_Size(item(library, DETOURS));
+    for (Py_ssize_t i = 0; is_plain && i < count; i++) {
+        PyObject *reference = hold(&held, PyObject_GetAttr(item(handles, i), name._reference));
+        is_plain = number_in(reference, name.address) != 0;
+    }
+    if (is_plain) {
+        const char *packed = PyBytes_AsString(item(setup, BOUND_PACKED));
+        intptr_t status;
+        Py_BEGIN_ALLOW_THREADS
+        status = launch(packed, 0, NULL, NULL);
+        Py_END_ALLOW_THREADS
+        if (status) raise_failure(setup, status, packed, item(setup, BOUND_QUEUE));
+        else Py_INCREF(result = Py_None);
+    } else {
+        PyErr_Clear();
+        result = PyObject_CallNoArgs(item(setup, THOROUGH));
+    }
+    let_go(&held);
+    return result;
+}
+
+static PyMethodDef launchers[] = {
+    {"launch", (PyCFunction)(void (*)(void))checked_launch, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"relaunch", bound_launch, METH_NOARGS, "Enqueue the launch that was bound."},
+};
+
+static PyObject *make_launcher(PyObject *is_bound, PyObject *setup) {
+    return PyCFunction_NewEx(&launchers[is_bound == Py_True], setup, NULL);
+}
+
+/* CFFI cannot pass objects, so this takes the id of a list. It keeps the list's one item, and
+ * appends the functions that make a checked and a bound launcher from their arguments. */
+static void pyocl_connect_shortcuts(uintptr_t list_id) {
+    static PyMethodDef maker = {"make_launcher", make_launcher, METH_VARARGS, NULL};
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *list = (PyObject *)list_id;
+#define INTERN(word) name.word = PyUnicode_InternFromString(#word);
+    NAMES(INTERN)
+    library = PySequence_GetItem(list, 0);
+    for (int is_bound = 0; is_bound < 2; is_bound++) {
+        PyObject *function = PyCFunction_NewEx(&maker, is_bound ? Py_True : Py_False, NULL);
+        if (function) PyList_Append(list, function);
+        Py_XDECREF(function);
+    }
+    PyGILState_Release(gil);
+}
+#undef item
