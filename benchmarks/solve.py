@@ -32,7 +32,7 @@ def run(report: Report) -> None:
 
 def solve_file(report: Report, path: Path) -> None:
     sp, linalg = peer("scipy.sparse"), peer("scipy.sparse.linalg")
-    host = sp.csr_array(peer("scipy.io").mmread(path))
+    host = sp.csr_array(peer("scipy.io").mmread(path, spmatrix=False))
     b = host @ np.ones(host.shape[0])
     matrix, inverse = sparse.read(path), sp.diags(1 / host.diagonal())
 

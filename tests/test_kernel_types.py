@@ -122,6 +122,8 @@ def test_structs_are_checked_by_size_offset_and_type(program):
         (np.dtype(MIXED), "12 bytes on the device and the dtype 9; pyocl.Struct"),
         (np.dtype([MIXED[0], MIXED[2], MIXED[1]], align=True), "'weight' in 4 bytes at offset 8"),
         (np.dtype([*MIXED[:2], ("weight", "i4")], align=True), "'weight' as float"),
+        (np.dtype([("_tag", "i1"), MIXED[2], MIXED[1]], align=True), "'weight' in 4 bytes"),
+        (np.dtype([("out", "i1"), MIXED[2], MIXED[1]], align=True), "'weight' in 4 bytes"),
         (np.dtype("float32"), "not a structured dtype"),
     ]:
         with pytest.raises(cl.ArgumentError, match=match):
@@ -160,3 +162,15 @@ def test_half_by_pointer():
     halves = zeros(2, "float16")
     kernel(halves, 1.5, global_size=1)
     assert halves.get().tolist() == [0, 1.5]
+
+
+def test_complex_numbers_suit_only_a_struct_of_two_reals():
+    program = cl.Program("""
+        typedef struct { float re, im; } pair; typedef struct { int a, b; } counts;
+        kernel void turn(global pair *z) { z->im = 2; }
+        kernel void count(global counts *c) {}""")
+    z = zeros(1, "complex64")
+    program.turn(z, global_size=1)
+    assert z.get()[0] == 2j
+    with pytest.raises(cl.ArgumentError, match="two reals"):
+        program.count(z, global_size=1)

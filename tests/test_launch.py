@@ -335,3 +335,14 @@ def test_an_array_of_another_queue_is_kept_in_step(program, small):
         program.axpy(1, y, x, global_size=count)
         program.axpy(1, x, y, global_size=count, queue=other)
     assert np.all(y.get() == 55)
+
+
+def test_bind_freezes_scalars(program):
+    out, value = zeros(1), cl.asarray(np.float32(1))
+    launches = [
+        program.put_float.bind(out, value, global_size=1, queue=q) for q in (None, cl.Queue())
+    ]
+    value.set(7)
+    for launch in launches:
+        launch()
+        assert out.get()[0] == 1

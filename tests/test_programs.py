@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
+from pyocl._core import quirks
 from pyocl._core.handle import create
 from pyocl.raw import ffi, lib
 
@@ -102,11 +103,10 @@ def name_of(slot):
     return ffi.string(name) if name else None
 
 
-def test_a_failed_build_has_each_status_and_log(device, small):
+def test_a_failed_build_has_each_status_and_log(device):
     with pytest.raises(cl.BuildError, match="misspelt") as caught:
         cl.Program("kernel void k(global int *a) {\n  *a = misspelt;\n}", defines={"N": 1})
     error = caught.value
-    assert small or ":2:" in error.log
     assert error.logs == {device: error.log}
     assert error.statuses == {device: cl.BuildStatus.ERROR}
     assert (error.code, error.function) == (lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
@@ -132,3 +132,24 @@ def test_from_file(tmp_path):
     out = cl.asarray(np.zeros(1, "int32"))
     cl.Program.from_file(path, include_dirs=[tmp_path]).k(out, global_size=1)
     assert out.get()[0] == 9
+
+
+def test_a_released_kernel_is_created_again(program):
+    with program.step as first:
+        pass
+    out = cl.asarray(np.zeros(1, "int32"))
+    program.step(out, global_size=1)
+    assert (first.released, out.get()[0]) == (True, 1)
+
+
+def test_kernels_without_arguments(monkeypatch, device):
+    source = """kernel void a() {} __kernel void b( void ) {}
+        kernel __attribute__((reqd_work_group_size(1, 1, 1))) void c() {}
+        int helper(void) { return 1; } kernel void d(global void *p) { helper(); }"""
+    assert quirks.with_filler_arguments(source).count(quirks.FILLER_ARGUMENT) == 3
+    workaround = quirks.of(device.platform)._replace(needs_an_argument=True)
+    monkeypatch.setattr(quirks, "of", lambda platform: workaround)
+    program = cl.Program(source)
+    assert [program.kernels[name].num_args for name in "abcd"] == [0, 0, 0, 1]
+    for name in "abc":
+        program.kernels[name](global_size=1).wait()

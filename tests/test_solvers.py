@@ -246,7 +246,7 @@ def test_mistakes_raise(mistake, error, message):
 def test_collection_matrices_take_scipy_s_iterations(matrices, device, small, name):
     if small or not device.has_fp64:
         pytest.skip("needs a fast device with fp64")
-    matrix = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx"))
+    matrix = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx", spmatrix=False))
     b = matrix @ np.ones(matrix.shape[0])
     result = cg(sparse.read(matrices / f"{name}.mtx"), b, M="jacobi")
     assert result.converged

@@ -174,6 +174,11 @@ def test_mistakes_raise(mistake, error, message):
     [
         ("plain.mtx", MARKET.encode()),
         ("crlf é.mtx", MARKET.replace("\n", "\r\n").encode()),
+        ("bom.mtx", MARKET.encode("utf-8-sig")),
+        ("space.mtx", MARKET.rstrip().encode() + b" "),
+        ("fortran.mtx", MARKET.replace("-1.5", "-0.15D+01").encode()),
+        ("CAPITALS.MTX", MARKET.upper().encode()),
+        ("blank.mtx", ("\n" + MARKET.replace("\n", "\n\n")).encode()),
         ("unterminated.mtx", MARKET.rstrip().encode()),
         ("packed.mtx.gz", gzip.compress(MARKET.encode(), mtime=0)),
         ("dense.mtx", b"%%MatrixMarket matrix array real general\n2 2\n4\n-1.5\n-1.5\n0\n"),
@@ -197,6 +202,10 @@ def test_read_npz(tmp_path):
         ("empty.mtx", "", InvalidValue),
         ("table.mtx", "1,2\n3,4\n", InvalidValue),
         ("truncated.mtx", MARKET.removesuffix("2 1 -1.5\n"), InvalidValue),
+        ("cut.mtx", MARKET.rstrip() + "e", InvalidValue),
+        ("comma.mtx", MARKET.replace("-1.5", "-1,5"), InvalidValue),
+        ("fraction.mtx", MARKET.replace("real", "integer"), InvalidValue),
+        ("mirrored.mtx", MARKET.replace("2 2 2", "2 2 3") + "1 2 -1.5\n", InvalidValue),
         ("outside.mtx", MARKET.replace("2 1 ", "3 1 "), InvalidValue),
         ("plain.mtx.gz", MARKET, InvalidValue),
         ("plain.npz", MARKET, InvalidValue),
@@ -222,10 +231,20 @@ def test_read_without_scipy_gives_the_install_command(monkeypatch):
 
 @pytest.mark.parametrize("name", ["1138_bus", "bcsstk13", "adder_dcop_05", "rajat01", "lp_e226"])
 def test_collection_matrices_agree_with_scipy(matrices, real, name):
-    host = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx"))
+    host = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx", spmatrix=False))
     x = np.random.default_rng(0).random(host.shape[1])
     product = (sparse.read(matrices / f"{name}.mtx", dtype=real) @ x).get()
     row_scale = abs(host) @ x + 1e-20
     assert_allclose(
         product / row_scale, host @ x / row_scale, atol=100 * np.finfo(real).eps, rtol=0
     )
+
+
+def test_values_are_not_lost_on_the_way_to_the_device():
+    twice = sp.coo_array((np.int8([100, 100]), ([0, 0], [0, 0])))
+    matrix = sparse.asmatrix(twice, dtype="float32")
+    assert_holds(matrix, np.array([[200]]))
+    with pytest.raises(InvalidValue, match="range of float32"):
+        sparse.asmatrix(sp.eye_array(2) * 1e300, dtype="float32")
+    with pytest.raises(InvalidValue, match="range of float32"):
+        matrix @ np.array([1e-60])

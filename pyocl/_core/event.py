@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from .._native import ffi, lib
+from .._native import lib
 from ..constants import CommandType, ExecutionStatus
 from ..errors import Error, WaitTimeout
 from . import dispatcher
 from .context import Context
 from .handle import Handle, Kind, Reference, State, expect
 from .info import UINT, Info, handle, open_member, optional_handle
-from .status import check, error_for
+from .status import error_for
 
 if TYPE_CHECKING:
     from .queue import Queue
 
 # Short enough for Ctrl-C to feel immediate.
 WAIT_SLICE_SECONDS = 0.05
+_LOWEST_STATUS = -(2**31)
+_wait = lib.pyocl_wait
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
 
 
@@ -58,32 +61,39 @@ class Event(Handle):
     @property
     def done(self) -> bool:
         """Whether the command has ended, well or badly. This does not wait."""
-        return self._poll(0.0, 0.0) <= 0
+        reference = self._held()
+        queue = reference.state["queue"]
+        outcome = _wait(reference.address, (queue and queue.address) or 0, 0, 0.0, 0.0)
+        if outcome < _LOWEST_STATUS:
+            raise self._failure(outcome)
+        return bool(outcome <= 0)
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
+        held = self._fresh
+        if held is None:
+            reference = self._held()
+            held = reference.address, reference, reference.state["queue"]
+        address, _, queue = held
+        home, style = (queue.address or 0, queue.state["wait_style"]) if queue else (0, 0)
         limit = math.inf if timeout is None else timeout
-        start, waited = time.monotonic(), 0.0
-        while outcome := self._poll(waited, min(limit - waited, WAIT_SLICE_SECONDS)):
+        start, waited, span = time.monotonic(), 0.0, min(limit, WAIT_SLICE_SECONDS)
+        while outcome := _wait(address, home, style, waited, span):
             if outcome < 0:
                 raise self._failure(outcome)
+            if lib.pyocl_hire_stand_in():
+                threading.Thread(target=lib.pyocl_stand_in, name="pyocl waits", daemon=True).start()
             waited = time.monotonic() - start
             if waited >= limit:
                 raise WaitTimeout(
                     f"{self!r} is not done after {timeout} s; wait again, or look for "
                     "a user event that nobody sets"
                 )
-
-    def _poll(self, waited: float, limit: float) -> int:
-        reference, outcome = self._held(), ffi.new("cl_int *")
-        queue = reference.state["queue"]
-        status = lib.pyocl_wait(
-            reference.address, (queue and queue.address) or 0, waited, limit, outcome
-        )
-        check(status, lib.clWaitForEvents)
-        return int(outcome[0])
+            span = min(limit - waited, WAIT_SLICE_SECONDS)
 
     def _failure(self, status: int) -> Error:
+        if status < _LOWEST_STATUS:
+            return error_for(status + lib.PYOCL_CALL_FAILED, "clWaitForEvents")
         advice = error_for(status, "the command")
         return error_for(status, "clWaitForEvents", f"{self!r}: {advice}")
 

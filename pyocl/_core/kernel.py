@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from .._native import lib
+from ..errors import KernelArgInfoNotAvailable
 from . import launch, quirks
 from .context import Context
 from .device import Device
 from .event import Event, WaitFor
 from .geometry import Size
-from .handle import Handle, Kind, Shared, remembered
+from .handle import Handle, Kind, Shared, call, create, remembered
 from .info import SIZE, TEXT, UINT, ULONG, Decoder, Info, Kept, handle
 from .plan import Plan
 from .queue import Queue
@@ -35,6 +37,18 @@ def _program_class() -> type[Program]:
 class _Attributes(Info[str]):
     def ask(self, owner: Kernel) -> str:
         return "" if owner._program._context._quirks.garbles_attributes else super().ask(owner)
+
+
+class _ArgumentCount(Info[int]):
+    def ask(self, owner: Kernel) -> int:
+        count = super().ask(owner)
+        if count == 1 and owner._program._context._quirks.needs_an_argument:
+            with contextlib.suppress(KernelArgInfoNotAvailable):
+                name = TEXT.fetch(lib.clGetKernelArgInfo, owner, 0, lib.CL_KERNEL_ARG_NAME)
+                if name == quirks.FILLER_ARGUMENT:
+                    call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
+                    return 0
+        return count
 
 
 class WorkGroupInfo:
@@ -73,11 +87,14 @@ class Kernel(Handle):
     _ours_alone = Shared(lambda: False)
     """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
 
+    _cached_in: Callable[[], Program | None] | None = None
+    """The program that hands this wrapper out as an attribute."""
+
     name = Info(lib.CL_KERNEL_FUNCTION_NAME, _NAME)
     """The function's name."""
     attributes = _Attributes(lib.CL_KERNEL_ATTRIBUTES, TEXT)
     """Its ``__attribute__`` qualifiers, where the driver reports them."""
-    num_args = Info(lib.CL_KERNEL_NUM_ARGS, UINT)
+    num_args = _ArgumentCount(lib.CL_KERNEL_NUM_ARGS, UINT)
     """How many arguments it takes."""
     context = Info(lib.CL_KERNEL_CONTEXT, handle(lambda: Context))
     """The context that it belongs to."""
@@ -165,8 +182,40 @@ class Kernel(Handle):
     def _launcher(self) -> Callable[..., Event]:
         return launch.checked_launcher(self)
 
+    def release(self) -> None:
+        program = self._cached_in and self._cached_in()
+        if program:
+            vars(program).pop(self.name, None)
+        super().release()
+
     def _unchecked(self, queue: Queue) -> Callable[..., None]:
         return launch.unchecked_launcher(self, queue)
 
     def _summary(self) -> str:
         return repr(self.name)
+
+
+class KernelTable(Mapping[str, Kernel]):
+    """A program's kernels by name. One that has been released is created again."""
+
+    def __init__(self, program: Program, kernels: list[Kernel]) -> None:
+        self._program = program._share()
+        self._kernels = {kernel.name: kernel for kernel in kernels}
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            raise KeyError(f"no kernel {name!r}; the program has: {', '.join(self) or 'none'}")
+        if self._kernels[name].released:
+            spelt = {quirks.kernel_name(known): known for known in self._program.kernel_names}
+            pointer = create(lib.clCreateKernel, self._program, spelt[name].encode())
+            [self._kernels[name]] = Kernel._adopt_new([pointer])
+        return self._kernels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def __repr__(self) -> str:
+        return repr(self._kernels)

@@ -10,8 +10,6 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .._native import lib
 from . import current
 from .event import Event, WaitFor, as_events
@@ -98,7 +96,10 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     events, queue, plan = as_events(wait_for), first.usage.queue, first.plan
     handles, is_plain = first.usage.handles, not (events or first.usage.other_queues)
     # Values are frozen as they are now; whatever lives on the device is looked at again.
-    arguments = [_frozen(argument) for argument in first.arguments]
+    arguments = [
+        parameter.freeze(argument)
+        for parameter, argument in zip(plan.parameters, first.arguments, strict=True)
+    ]
     placement = sizes_in(first.geometry[0])
 
     def thorough() -> None:
@@ -107,11 +108,6 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     if not is_plain:
         return thorough
     return _make_bound(thorough, plan.failure, tuple(handles), first.packed, queue)
-
-
-def _frozen(argument: Any) -> object:
-    is_host_value = type(argument) in (list, np.ndarray, np.void)
-    return argument.copy() if is_host_value else argument
 
 
 def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:

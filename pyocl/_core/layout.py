@@ -58,20 +58,24 @@ def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
 
 def _struct_mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
     if not dtype.names and dtype.kind != "c":
-        return f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}"
+        return (
+            f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
+            "a Buffer unchecked"
+        )
     if dtype.itemsize != ctype.size:
         return (
             f"`{ctype.name}` takes {ctype.size} bytes on the device and the dtype "
             f"{dtype.itemsize}; {STRUCT_ADVICE}"
         )
+    if dtype.kind == "c":
+        is_pair = probe.is_pair_of(program, ctype.name, c_name(dtype).removesuffix("2"))
+        return None if is_pair else f"`{ctype.name}` is not two reals, as {dtype} is"
     leaves = list(_leaves(dtype, "", 0))
-    if not leaves or not all(
-        part.isidentifier() for path, *_ in leaves for part in path.split(".")
-    ):
-        return None
-    found = probe.members(program, ctype.name, [(path, leaf.ndim) for path, leaf, _ in leaves])
-    # Fields that are named otherwise than the members can be compared by their total size alone.
-    for (path, leaf, offset), member in zip(leaves, found or (), strict=False):
+    found = probe.members(program, ctype.name, {path: leaf.ndim for path, leaf, _ in leaves})
+    for path, leaf, offset in leaves:
+        # A field that is named like no member counts towards the total size alone.
+        if (member := found.get(path)) is None:
+            continue
         lane = lane_type(leaf.base)
         if (member.offset, member.size) != (offset, leaf.itemsize):
             return (

@@ -6,6 +6,7 @@ shortcut what it may accept by itself.
 
 from __future__ import annotations
 
+import copy
 import math
 import numbers
 import struct
@@ -110,6 +111,10 @@ class Parameter:
     def convert(self, value: Any, usage: Usage) -> Any:
         raise NotImplementedError
 
+    def freeze(self, value: Any) -> object:
+        """An accepted argument in a form that later changes to it do not reach."""
+        return value
+
     def refuse(self, reason: str) -> ArgumentError:
         name = self.info.name
         return ArgumentError(
@@ -159,6 +164,9 @@ class NumberParameter(Parameter):
             self.ctype.size, b"\0"
         )
 
+    def freeze(self, value: Any) -> object:
+        return self._number(value) if self.ctype.width == 1 else copy.deepcopy(value)
+
     def _number(self, value: Any) -> float:
         if getattr(value, "shape", None) == ():
             value = np.asarray(value).item()
@@ -170,6 +178,8 @@ class NumberParameter(Parameter):
         if self.lane.kind == "f":
             try:
                 struct.pack("=" + self.code, float(number))
+                if math.isinf(number) and number != float(number):
+                    raise OverflowError
             except OverflowError:
                 limit = np.finfo(self.lane).max
                 raise self.refuse(f"{number} is beyond its limit of {limit:g}") from None
@@ -204,6 +214,9 @@ class StructParameter(Parameter):
         dtype = canonical(value.dtype)
         self.require_dtype(dtype)
         return np.asarray(value, dtype).tobytes()
+
+    def freeze(self, value: Any) -> object:
+        return value.copy()
 
 
 class LocalParameter(Parameter):

@@ -5,7 +5,8 @@ The questions are constant expressions in a kernel that is appended to the progr
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -47,20 +48,32 @@ def resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
     return types
 
 
-def members(program: Program, name: str, paths: Sequence[tuple[str, int]]) -> list[Member] | None:
-    """Look up members, each a path and its number of array axes. None if one does not exist."""
+def members(program: Program, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
+    """Look up those members that exist. ``paths`` gives each one's number of array axes."""
+    words = set(re.findall(r"\w+", program._text))
+    paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
     questions = []
-    for path, axes in paths:
+    for path, axes in paths.items():
         value = f"((global {name} *)0)->{path}"
         code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
         questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
-    answers = _ask(program, questions)
-    if answers is None:
-        return None
-    return [
-        Member(offset, size, _TYPES_BY_CODE[code].scalar if code else None)
-        for offset, size, code in zip(answers[::3], answers[1::3], answers[2::3], strict=True)
-    ]
+    answers = _ask(program, questions) if paths else []
+    found = {}
+    for index, (path, axes) in enumerate(paths.items()):
+        if answers is not None:
+            offset, size, kind = answers[3 * index : 3 * index + 3]
+            found[path] = Member(offset, size, _TYPES_BY_CODE[kind].scalar if kind else None)
+        elif len(paths) > 1:
+            found |= members(program, name, {path: axes})
+    return found
+
+
+def is_pair_of(program: Program, name: str, real: str) -> bool:
+    """Whether a struct is two floating-point numbers, as a complex number is."""
+    pair = (
+        f"((union {{ {name} pyocl_whole; {real} pyocl_parts[2]; }}){{{{0.5f, 0.25f}}}}).pyocl_parts"
+    )
+    return _ask(program, [f"{pair}[0] == 0.5f && {pair}[1] == 0.25f"]) == [1]
 
 
 def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 from .._native import ffi, lib
 from ..constants import BinaryType, BuildStatus
 from ..errors import BuildError, InvalidProgramExecutable
-from . import probe
+from . import probe, quirks
 from . import source as sources
 from .context import Context
 from .current import resolve_context
@@ -29,7 +29,7 @@ from .info import (
     handles,
     member,
 )
-from .kernel import Kernel
+from .kernel import Kernel, KernelTable
 from .signature import CType
 from .source import Defines, Folders, Options, Source
 
@@ -116,6 +116,8 @@ class Program(Handle):
         return program
 
     def _build(self, context: Context, unit: Source, original: str) -> None:
+        if context._quirks.needs_an_argument:
+            unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
         text = ffi.new("char[]", unit.text.encode(errors="replace"))
         pointer = create(lib.clCreateProgramWithSource, context, 1, [text], None)
         self._own(
@@ -141,6 +143,11 @@ class Program(Handle):
         explained.log = "\n".join(dict.fromkeys(logs.values()))
         explained.logs, explained.statuses, explained.function = logs, statuses, error.function
         return explained
+
+    @property
+    def _text(self) -> str:
+        """All the source that the compiler saw, as far as it is known."""
+        return self._unit.text if self._unit else self.source
 
     def _extended(self, text: str) -> Program | None:
         """This program with more source at its end, or None if its source is unknown."""
@@ -176,7 +183,7 @@ class Program(Handle):
         except InvalidProgramExecutable as error:
             error.args = ("this program is not built, so it has no kernels; build or link it",)
             raise
-        return MappingProxyType({kernel.name: kernel for kernel in Kernel._adopt_new(pointers)})
+        return KernelTable(self, Kernel._adopt_new(pointers))
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("__") or name in Handle.__slots__ or name == "kernels":
@@ -185,6 +192,7 @@ class Program(Handle):
             known = ", ".join(sorted(self.kernels)) or "none"
             raise AttributeError(f"the program has no kernel {name!r}; it has: {known}")
         kernel = vars(self)[name] = self.kernels[name]
+        kernel._cached_in = weakref.ref(self)
         return kernel
 
     @property

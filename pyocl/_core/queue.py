@@ -79,6 +79,9 @@ class Queue(Handle):
         # Says which launch checks apply. A string, because it remembers its hash.
         self._place = sys.intern(f"{self._context._address} {self._device._address}")
         self._stream: Any = None
+        by_stand_in = self._context._quirks.works_while_waiting
+        style = lib.PYOCL_BY_STAND_IN if by_stand_in else lib.PYOCL_BY_POLLING
+        self._held().state["wait_style"] = style
 
     def release(self) -> None:
         super().release()

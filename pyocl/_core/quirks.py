@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,13 +16,25 @@ class Quirks(NamedTuple):
     """A name that people use for the platform, but that is not in its own."""
     garbles_attributes: bool = False
     """It reads ``CL_KERNEL_ATTRIBUTES`` from freed memory."""
+    works_while_waiting: bool = False
+    """It leaves a core idle for the thread that waits inside the driver, and computes on that."""
+    needs_an_argument: bool = False
+    """With argument info on, one kernel without arguments makes the whole build fail."""
 
 
 _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(alias="pocl"),
+    "NVIDIA CUDA": Quirks(needs_an_argument=True),
+    "Intel(R) OpenCL": Quirks(works_while_waiting=True),
     "Oclgrind": Quirks(garbles_attributes=True),
 }
 _NONE = Quirks()
+
+FILLER_ARGUMENT = "pyocl_filler"
+_ATTRIBUTES = r"(?:__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){0,4}"
+_EMPTY_SIGNATURE = (
+    rf"(\b(?:__)?kernel\s+{_ATTRIBUTES}void\s+{_ATTRIBUTES}\w+\s*\(\s*)(?:void\b(?=\s*\))|(?=\)))"
+)
 
 
 def of(platform: Platform) -> Quirks:
@@ -31,6 +44,11 @@ def of(platform: Platform) -> Quirks:
 def loop_step_limit(device: Device) -> int:
     """llvmpipe silently ends a work-item's loops after this many steps in all."""
     return 1 << 16 if "llvmpipe" in device.name else sys.maxsize
+
+
+def with_filler_arguments(source: str) -> str:
+    """Give each kernel without arguments one, which `Kernel` hides and sets."""
+    return re.sub(_EMPTY_SIGNATURE, rf"\1int {FILLER_ARGUMENT}", source)
 
 
 def kernel_name(reported: str) -> str:

@@ -37,7 +37,12 @@ void pyocl_connect_shortcuts(uintptr_t list_id);
 
 /* wait.c */
 #define PYOCL_PENDING 1
-cl_int pyocl_wait(uintptr_t event, uintptr_t queue, double waited, double limit, cl_int *outcome);
+#define PYOCL_CALL_FAILED 0x100000000
+#define PYOCL_BY_POLLING 0
+#define PYOCL_BY_STAND_IN 1
+int64_t pyocl_wait(uintptr_t event, uintptr_t queue, int style, double waited, double limit);
+int pyocl_hire_stand_in(void);
+void pyocl_stand_in(void);
 
 /* callbacks.c */
 typedef struct { uintptr_t token; char text[1024]; } pyocl_notice;

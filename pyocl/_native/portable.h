@@ -15,6 +15,7 @@ typedef CONDITION_VARIABLE pyocl_signal;
 #define acquire AcquireSRWLockExclusive
 #define relinquish ReleaseSRWLockExclusive
 #define wake WakeConditionVariable
+#define wake_all WakeAllConditionVariable
 #define yield_core SwitchToThread
 #define increment(counter) InterlockedIncrement64((volatile LONG64 *)(counter))
 #define observe(counter) (*(volatile uint64_t *)(counter))
@@ -44,6 +45,7 @@ typedef pthread_cond_t pyocl_signal;
 #define acquire pthread_mutex_lock
 #define relinquish pthread_mutex_unlock
 #define wake pthread_cond_signal
+#define wake_all pthread_cond_broadcast
 #define yield_core sched_yield
 #define increment(counter) __atomic_add_fetch(counter, 1, __ATOMIC_SEQ_CST)
 #define observe(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)

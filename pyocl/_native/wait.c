@@ -2,31 +2,116 @@
  *
  * The driver's own waits cannot be interrupted, and its callbacks are slow and are not always
  * fired for a failed command. So this polls: eagerly at first, then between naps that are a small
- * share of the time already spent. */
+ * share of the time already spent.
+ *
+ * Some drivers do their work on the thread that waits for it. For those, a stand-in thread makes
+ * the driver's wait, and wakes the caller. */
 
 #define SPIN_SECONDS 1e-3
 #define NAP_SHARE (1.0 / 64)
 #define LONGEST_NAP 2e-3
+/* Most launches that are waited for at once are over by then, and spare the two thread switches. */
+#define SPIN_BEFORE_STAND_IN 30e-6
 
-/* Waits at most `limit` seconds, having `waited` before. Returns an OpenCL status; `outcome` is
- * then CL_COMPLETE, the command's own negative status, or PYOCL_PENDING. */
-static cl_int pyocl_wait(uintptr_t address, uintptr_t queue, double waited, double limit,
-                         cl_int *outcome) {
-    cl_event event = (cl_event)address;
-    cl_int status = queue ? clFlush((cl_command_queue)queue) : CL_SUCCESS;
-    for (double start = now(); !status;) {
-        status = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof *outcome, outcome,
-                                NULL);
-        if (status || *outcome < 0) break;
-        /* Seeing the status is not a synchronisation point, but this is, and returns at once. */
-        if (*outcome == CL_COMPLETE) return clWaitForEvents(1, &event);
-        *outcome = PYOCL_PENDING;
-        double spent = now() - start, pause = (waited + spent) * NAP_SHARE;
-        if (spent >= limit) break;
-        if (waited + spent < SPIN_SECONDS)
-            yield_core();
-        else
-            nap(pause < LONGEST_NAP ? pause : LONGEST_NAP);
+typedef struct errand {
+    struct errand *next;
+    cl_event event;
+} errand;
+
+static pyocl_lock errands_lock = LOCK_INITIALIZER;
+static pyocl_signal errand_posted = SIGNAL_INITIALIZER, errand_ended = SIGNAL_INITIALIZER;
+static errand *errands;
+static int spare_stand_ins;
+static uint64_t ended_errands;
+static THREAD_LOCAL int last_wait_was_long;
+
+/* The life of a stand-in. Python starts the thread, after pyocl_hire_stand_in() has said to. */
+static void pyocl_stand_in(void) {
+    acquire(&errands_lock);
+    for (;;) {
+        while (!errands) await_signal(&errand_posted, &errands_lock, 3600);
+        errand *taken = errands;
+        errands = taken->next;
+        relinquish(&errands_lock);
+        clWaitForEvents(1, &taken->event);
+        increment(&ended_errands);
+        acquire(&errands_lock);
+        spare_stand_ins++;
+        relinquish(&errands_lock);
+        wake_all(&errand_ended);
+        clReleaseEvent(taken->event);
+        free(taken);
+        acquire(&errands_lock);
     }
-    return status;
+}
+
+/* Returns whether every stand-in is busy, in which case the caller must start another. */
+static int pyocl_hire_stand_in(void) {
+    acquire(&errands_lock);
+    int is_needed = spare_stand_ins < 0;
+    spare_stand_ins += is_needed;
+    relinquish(&errands_lock);
+    return is_needed;
+}
+
+/* Returns whether a stand-in is free for it. */
+static int post_errand(cl_event event) {
+    errand *posted = malloc(sizeof *posted);
+    if (!posted || clRetainEvent(event)) {
+        free(posted);
+        return 1;
+    }
+    posted->event = event;
+    acquire(&errands_lock);
+    posted->next = errands;
+    errands = posted;
+    int is_served = --spare_stand_ins >= 0;
+    relinquish(&errands_lock);
+    wake(&errand_posted);
+    return is_served;
+}
+
+static void await_errand(uint64_t ended_before, double seconds) {
+    acquire(&errands_lock);
+    if (observe(&ended_errands) == ended_before)
+        await_signal(&errand_ended, &errands_lock, seconds);
+    relinquish(&errands_lock);
+}
+
+/* Waits at most `limit` seconds, having `waited` before; the first slice flushes `queue`.
+ * Returns CL_COMPLETE, PYOCL_PENDING, the command's negative status, or the status of a failed
+ * call less PYOCL_CALL_FAILED. */
+static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double waited,
+                          double limit) {
+    cl_event event = (cl_event)address;
+    cl_int outcome, status = queue && !waited ? clFlush((cl_command_queue)queue) : CL_SUCCESS;
+    int has_stand_in = style == PYOCL_BY_STAND_IN && waited;
+    double start = now(), spent = 0;
+    while (!status) {
+        uint64_t ended_before = observe(&ended_errands);
+        status = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome, &outcome,
+                                NULL);
+        if (status) break;
+        if (outcome < 0) return outcome;
+        if (outcome == CL_COMPLETE) {
+            if (spent) last_wait_was_long = waited + spent > 2 * SPIN_BEFORE_STAND_IN;
+            /* Seeing the status is not a synchronisation point. This is, and returns at once. */
+            if (!(status = clWaitForEvents(1, &event))) return CL_COMPLETE;
+            break;
+        }
+        if ((spent = now() - start) >= limit) return PYOCL_PENDING;
+        double pause = (waited + spent) * NAP_SHARE;
+        if (has_stand_in) {
+            await_errand(ended_before, limit - spent);
+        } else if (style == PYOCL_BY_STAND_IN &&
+                   (last_wait_was_long || spent > SPIN_BEFORE_STAND_IN)) {
+            has_stand_in = 1;
+            if (!post_errand(event)) return PYOCL_PENDING;
+        } else if (waited + spent < SPIN_SECONDS) {
+            yield_core();
+        } else {
+            nap(pause < LONGEST_NAP ? pause : LONGEST_NAP);
+        }
+    }
+    return status - PYOCL_CALL_FAILED;
 }

@@ -58,6 +58,19 @@ def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     return np.asarray(data, dtype)
 
 
+def narrowed(role: str, host: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return ``host`` in a floating-point ``dtype``, unless its values are out of that range."""
+    with np.errstate(over="ignore", under="ignore"):
+        result = np.asarray(host, dtype)
+    if result.itemsize < host.itemsize and (
+        np.isinf(result).sum() > np.isinf(host).sum() or (host.any() and not result.any())
+    ):
+        raise InvalidValue(
+            f"{role} has values outside the range of {dtype}; scale it, or use float64"
+        )
+    return result
+
+
 def check_same_queue(function: str, **views: View) -> None:
     """Refuse operands whose commands would not be ordered with each other."""
     (first_name, first), *others = views.items()

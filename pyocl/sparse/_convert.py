@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._checks import element_dtype
+from pyocl.array._checks import element_dtype, narrowed
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 from pyocl.sparse._csr import CSRMatrix
 from pyocl.sparse._host import HostCSR, from_arrays, from_scipy, matrix_shape
@@ -62,4 +62,6 @@ def _upload(host: HostCSR, dtype: DTypeLike | None, stream: Stream) -> Matrix:
     element = element_dtype(dtype, stream)
     if element.kind != "f":
         raise ArgumentError(f"a matrix is float32 or float64, not {element}")
-    return CSRMatrix(host, element, stream)
+    return CSRMatrix(
+        host._replace(data=narrowed("the matrix", host.data, element)), element, stream
+    )

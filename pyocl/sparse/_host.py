@@ -32,6 +32,9 @@ def from_scipy(matrix: Any) -> HostCSR:
     if matrix.format == "csc":
         # SciPy's conversion trusts the indices, and writes out of bounds if they are wrong.
         from_arrays(matrix.data, matrix.indices, matrix.indptr, shape[::-1], ("column", "row"))
+    if matrix.format == "coo" and matrix.dtype.kind in "iu":
+        # Duplicates are about to be summed, which must not wrap around. astype() would sum first.
+        matrix = type(matrix)((matrix.data.astype(np.float64), matrix.coords), shape=shape)
     rows = matrix.tocsr()
     return from_arrays(rows.data, rows.indices, rows.indptr, shape)
 

@@ -13,7 +13,7 @@ from pyocl._algorithms.view import View
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import host_array
+from pyocl.array._checks import host_array, narrowed
 from pyocl.array._operands import check_dtype, real_number, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -111,7 +111,7 @@ def vector_for(
                 f"{function}: '{name}' must be a vector of real numbers, "
                 f"not {type(value).__name__} of {host.dtype}"
             )
-        value = from_host(host.astype(dtype, copy=False), stream)
+        value = from_host(narrowed(f"{function}: '{name}'", host, dtype), stream)
     check_vector(function, name, value._view, length, dtype, stream)
     return value._view
 
