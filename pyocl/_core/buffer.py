@@ -27,6 +27,7 @@ from .info import SIZE, Info, Kept, optional_handle
 from .memory import Memory
 from .operand import UNPREPARED
 from .queue import Queue
+from .transfers import Extent
 
 if TYPE_CHECKING:
     from .parameters import Usage
@@ -131,12 +132,12 @@ class Buffer(Memory):
         self,
         queue: Queue,
         target: Buffer,
-        nbytes: int | None,
+        extent: Extent,
         source_offset: int,
         target_offset: int,
         wait_for: WaitFor,
     ) -> Event:
-        source_offset, nbytes = byte_range(source_offset, nbytes, self.nbytes, "the source")
+        source_offset, nbytes = byte_range(source_offset, extent.nbytes, self.nbytes, "the source")
         target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
         if not nbytes:
             return queue.marker(wait_for)
@@ -149,10 +150,10 @@ class Buffer(Memory):
         return queue._enqueue(lib.clEnqueueCopyBuffer, self, target, *ranges, wait_for=wait_for)
 
     def _fill(
-        self, queue: Queue, pattern: Any, offset: int, nbytes: int | None, wait_for: WaitFor
+        self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
     ) -> Event:
         unit = fill_pattern(pattern)
-        offset, nbytes = byte_range(offset, nbytes, self.nbytes, "the buffer")
+        offset, nbytes = byte_range(offset, extent.nbytes, self.nbytes, "the buffer")
         if offset % len(unit) or nbytes % len(unit):
             raise InvalidValue(
                 f"offset {offset} and size {nbytes} must be multiples of the pattern's "

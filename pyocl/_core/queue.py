@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
+from ..errors import ExecStatusErrorForEventsInWaitList
 from .context import Context
 from .device import Device
 from .event import Event, WaitFor, as_events
-from .handle import Handle, Kind, State, address_of, call, create
+from .handle import Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
-from .memory import Memory
-
-if TYPE_CHECKING:
-    from .buffer import Buffer
+from .transfers import Transfers
 
 
-class Queue(Handle):
+class Queue(Transfers):
     """A stream of commands for one device, by default the first of ``context``.
 
     Commands run in order unless ``out_of_order``. With ``profiling``, events carry times.
@@ -97,61 +94,6 @@ class Queue(Handle):
         """Whether only events and barriers order its commands."""
         return QueueFlags.OUT_OF_ORDER in self.properties
 
-    def read(
-        self,
-        buffer: Buffer,
-        out: Any,
-        blocking: bool = True,
-        wait_for: WaitFor = (),
-        *,
-        offset: int = 0,
-    ) -> Event:
-        """Fill the host array ``out`` from ``buffer``, starting ``offset`` bytes into that."""
-        event, host = self._ours(buffer, "buffer")._read(self, out, offset, wait_for)
-        return self._settle(event, host, blocking)
-
-    def write(
-        self,
-        buffer: Buffer,
-        host: Any,
-        blocking: bool = True,
-        wait_for: WaitFor = (),
-        *,
-        offset: int = 0,
-    ) -> Event:
-        """Copy all of ``host`` into ``buffer``, starting ``offset`` bytes into that.
-
-        Without ``blocking``, leave ``host`` unchanged until the event is done.
-        """
-        event, host = self._ours(buffer, "buffer")._write(self, host, offset, wait_for)
-        return self._settle(event, host, blocking)
-
-    def copy(
-        self,
-        source: Buffer,
-        target: Buffer,
-        nbytes: int | None = None,
-        *,
-        source_offset: int = 0,
-        target_offset: int = 0,
-        wait_for: WaitFor = (),
-    ) -> Event:
-        """Copy ``nbytes``, by default the rest of ``source``, on the device."""
-        source, target = self._ours(source, "source"), self._ours(target, "target")
-        return source._copy(self, target, nbytes, source_offset, target_offset, wait_for)
-
-    def fill(
-        self,
-        buffer: Buffer,
-        pattern: Any,
-        *,
-        offset: int = 0,
-        nbytes: int | None = None,
-        wait_for: WaitFor = (),
-    ) -> Event:
-        """Repeat ``pattern``, such as ``np.float32(1)``, over the buffer or a range of it."""
-        return self._ours(buffer, "buffer")._fill(self, pattern, offset, nbytes, wait_for)
-
     def marker(self, wait_for: WaitFor = ()) -> Event:
         """An event for the end of ``wait_for`` or, without any, of all earlier commands."""
         return self._enqueue(lib.clEnqueueMarkerWithWaitList, wait_for=wait_for)
@@ -167,13 +109,6 @@ class Queue(Handle):
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         self.marker().wait(timeout)
-
-    def _ours(self, memory: Buffer, role: str) -> Buffer:
-        if not isinstance(memory, Memory):
-            hint = "; an Array has get(), set() and .buffer" if hasattr(memory, "_locate") else ""
-            raise ArgumentError(f"{role} must be a pyocl.Buffer, not {type(memory).__name__}{hint}")
-        self._context._require_same(memory._context, "the queue", role)
-        return memory
 
     def _dependencies(self, wait_for: WaitFor) -> list[Event]:
         """Check a wait list, and set its commands going: nothing else would flush their queues."""

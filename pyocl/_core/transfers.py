@@ -1,0 +1,129 @@
+"""A queue's commands that move data. Each kind of storage carries them out itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+
+from ..errors import ArgumentError
+from .context import Context
+from .event import Event, WaitFor
+from .handle import Handle
+
+if TYPE_CHECKING:
+    from .queue import Queue
+
+Offset = int | Sequence[int]
+"""Bytes into a buffer, or a pixel's index along each of an image's NumPy axes."""
+
+
+class Extent(NamedTuple):
+    """How much of a storage a command covers. With neither, all from the offset on."""
+
+    nbytes: int | None
+    shape: Sequence[int] | None
+
+
+class Storage(Protocol):
+    """A buffer, an image or shared virtual memory. `_read` and `_write` return the host array."""
+
+    @property
+    def _context(self) -> Context: ...
+    def _read(
+        self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor
+    ) -> tuple[Event, object]: ...
+    def _write(
+        self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor
+    ) -> tuple[Event, object]: ...
+    def _copy(
+        self,
+        queue: Queue,
+        target: Any,
+        extent: Extent,
+        source_offset: Any,
+        target_offset: Any,
+        wait_for: WaitFor,
+    ) -> Event: ...
+    def _fill(
+        self, queue: Queue, pattern: Any, offset: Any, extent: Extent, wait_for: WaitFor
+    ) -> Event: ...
+
+
+class Transfers(Handle):
+    """The data commands of `Queue`."""
+
+    __slots__ = ()
+
+    def read(
+        self,
+        buffer: Storage,
+        out: Any,
+        blocking: bool = True,
+        wait_for: WaitFor = (),
+        *,
+        offset: Offset = 0,
+    ) -> Event:
+        """Fill the host array ``out`` from ``buffer``, starting at ``offset`` in that."""
+        queue = self._queue_for(buffer=buffer)
+        return queue._settle(*buffer._read(queue, out, offset, wait_for), blocking)
+
+    def write(
+        self,
+        buffer: Storage,
+        host: Any,
+        blocking: bool = True,
+        wait_for: WaitFor = (),
+        *,
+        offset: Offset = 0,
+    ) -> Event:
+        """Copy all of ``host`` into ``buffer``, starting at ``offset`` in that.
+
+        Without ``blocking``, leave ``host`` unchanged until the event is done.
+        """
+        queue = self._queue_for(buffer=buffer)
+        return queue._settle(*buffer._write(queue, host, offset, wait_for), blocking)
+
+    def copy(
+        self,
+        source: Storage,
+        target: Storage,
+        nbytes: int | None = None,
+        *,
+        source_offset: Offset = 0,
+        target_offset: Offset = 0,
+        shape: Sequence[int] | None = None,
+        wait_for: WaitFor = (),
+    ) -> Event:
+        """Copy ``nbytes``, or an image region of ``shape``, or else the rest of ``source``."""
+        queue = self._queue_for(source=source, target=target)
+        return source._copy(
+            queue, target, Extent(nbytes, shape), source_offset, target_offset, wait_for
+        )
+
+    def fill(
+        self,
+        buffer: Storage,
+        pattern: Any,
+        *,
+        offset: Offset = 0,
+        nbytes: int | None = None,
+        shape: Sequence[int] | None = None,
+        wait_for: WaitFor = (),
+    ) -> Event:
+        """Repeat ``pattern``, such as ``np.float32(1)``, over the buffer or a part of it."""
+        queue = self._queue_for(buffer=buffer)
+        return buffer._fill(queue, pattern, offset, Extent(nbytes, shape), wait_for)
+
+    def _queue_for(self, **storages: Any) -> Queue:
+        """This queue, once it is known to be in the context of each storage."""
+        queue = cast("Queue", self)
+        for role, storage in storages.items():
+            if not hasattr(type(storage), "_fill"):
+                hint = (
+                    "; an Array has get(), set() and .buffer" if hasattr(storage, "_locate") else ""
+                )
+                raise ArgumentError(
+                    f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
+                )
+            queue._context._require_same(storage._context, "the queue", role)
+        return queue
