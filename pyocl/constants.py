@@ -7,16 +7,20 @@ from ._native import lib
 __all__ = [
     "AccessQualifier",
     "AddressQualifier",
+    "AddressingMode",
     "AffinityDomain",
     "AtomicCapability",
     "BinaryType",
     "BuildStatus",
     "CacheType",
+    "ChannelOrder",
+    "ChannelType",
     "CommandType",
     "DeviceEnqueueCapability",
     "DeviceType",
     "ExecutionCapability",
     "ExecutionStatus",
+    "FilterMode",
     "FloatConfig",
     "LocalMemoryType",
     "MemoryFlags",
@@ -158,6 +162,68 @@ class MemoryType(IntEnum):
     IMAGE1D_ARRAY = lib.CL_MEM_OBJECT_IMAGE1D_ARRAY
     IMAGE1D_BUFFER = lib.CL_MEM_OBJECT_IMAGE1D_BUFFER
     PIPE = lib.CL_MEM_OBJECT_PIPE
+
+
+class ChannelOrder(IntEnum):
+    """Which channels a pixel has, in the order that memory holds them."""
+
+    R = lib.CL_R
+    A = lib.CL_A
+    DEPTH = lib.CL_DEPTH
+    LUMINANCE = lib.CL_LUMINANCE
+    INTENSITY = lib.CL_INTENSITY
+    RG = lib.CL_RG
+    RA = lib.CL_RA
+    RX = lib.CL_Rx
+    RGB = lib.CL_RGB
+    RGX = lib.CL_RGx
+    RGBA = lib.CL_RGBA
+    ARGB = lib.CL_ARGB
+    BGRA = lib.CL_BGRA
+    ABGR = lib.CL_ABGR
+    RGBX = lib.CL_RGBx
+    SRGB = lib.CL_sRGB
+    SRGBA = lib.CL_sRGBA
+    SBGRA = lib.CL_sBGRA
+    SRGBX = lib.CL_sRGBx
+
+
+class ChannelType(IntEnum):
+    """How a channel is stored. Kernels see the ``NORM`` types as fractions."""
+
+    SNORM_INT8 = lib.CL_SNORM_INT8
+    SNORM_INT16 = lib.CL_SNORM_INT16
+    UNORM_INT8 = lib.CL_UNORM_INT8
+    UNORM_INT16 = lib.CL_UNORM_INT16
+    UNORM_SHORT_565 = lib.CL_UNORM_SHORT_565
+    UNORM_SHORT_555 = lib.CL_UNORM_SHORT_555
+    UNORM_INT_101010 = lib.CL_UNORM_INT_101010
+    UNORM_INT_101010_2 = lib.CL_UNORM_INT_101010_2
+    SIGNED_INT8 = lib.CL_SIGNED_INT8
+    SIGNED_INT16 = lib.CL_SIGNED_INT16
+    SIGNED_INT32 = lib.CL_SIGNED_INT32
+    UNSIGNED_INT8 = lib.CL_UNSIGNED_INT8
+    UNSIGNED_INT16 = lib.CL_UNSIGNED_INT16
+    UNSIGNED_INT32 = lib.CL_UNSIGNED_INT32
+    HALF_FLOAT = lib.CL_HALF_FLOAT
+    FLOAT = lib.CL_FLOAT
+
+
+class AddressingMode(IntEnum):
+    """What a sampler reads outside an image."""
+
+    NONE = lib.CL_ADDRESS_NONE
+    CLAMP_TO_EDGE = lib.CL_ADDRESS_CLAMP_TO_EDGE
+    CLAMP = lib.CL_ADDRESS_CLAMP
+    REPEAT = lib.CL_ADDRESS_REPEAT
+    MIRRORED_REPEAT = lib.CL_ADDRESS_MIRRORED_REPEAT
+
+
+class FilterMode(IntEnum):
+    """What a sampler reads between pixels."""
+
+    NEAREST = lib.CL_FILTER_NEAREST
+    LINEAR = lib.CL_FILTER_LINEAR
 
 
 class BinaryType(IntEnum):

@@ -176,3 +176,11 @@ class Kept(Generic[T]):
         if owner is None:
             return self
         return self.info.kept(owner)
+
+
+def offered(owner: object, name: str) -> Any:
+    """The value of an info property, or None if the driver does not know the query."""
+    try:
+        return getattr(owner, name)
+    except UnsupportedError:
+        return None
