@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .._native import ffi, lib
 from ..constants import MemoryFlags
@@ -18,25 +19,31 @@ from ..errors import (
     MemObjectAllocationFailure,
     MisalignedSubBufferOffset,
 )
-from .checks import byte_range, host_source, host_target, whole_number
+from .checks import byte_range, host_source, host_target, typed_range, whole_number, whole_numbers
 from .context import Context
-from .current import resolve_context
+from .current import resolve_context, resolve_queue
 from .event import Event, WaitFor
 from .handle import State, create
 from .info import SIZE, Info, Kept, optional_handle
-from .memory import Memory
+from .mapping import MapMode, Mapped, Mapping, Span, enqueue_map
+from .memory import Access, HostAccess, Memory, access_flags
 from .operand import UNPREPARED
 from .queue import Queue
 from .transfers import Extent
 
 if TYPE_CHECKING:
-    from .parameters import Usage
+    from .parameters import PointerParameter, Usage
 
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 class Buffer(Memory):
-    """``nbytes`` of device memory, not initialised. Any pointer argument of a kernel takes it."""
+    """``nbytes`` of device memory, not initialised. Any pointer argument of a kernel takes it.
+
+    ``access`` limits what kernels may do with it, and ``host_access`` what reads, writes and maps
+    may. A ``pinned`` buffer lies in host memory that the device reaches directly. ``properties``
+    are an extension's names and values, as one flat list of integers.
+    """
 
     _parents = ("_context", "_parent")
     _argument = UNPREPARED
@@ -49,39 +56,73 @@ class Buffer(Memory):
     """Where in `parent` it starts, in bytes."""
     _parent = Kept(parent)
 
-    def __init__(self, nbytes: int, *, context: Context | None = None) -> None:
-        self._allocate(resolve_context(context), whole_number(nbytes, "nbytes"), 0, None)
+    def __init__(
+        self,
+        nbytes: int,
+        *,
+        access: Access = "read_write",
+        host_access: HostAccess = "read_write",
+        pinned: bool = False,
+        properties: Sequence[int] | None = None,
+        context: Context | None = None,
+    ) -> None:
+        flags = access_flags(access, host_access) | (lib.CL_MEM_ALLOC_HOST_PTR if pinned else 0)
+        nbytes = whole_number(nbytes, "nbytes")
+        self._allocate(resolve_context(context), nbytes, flags, None, properties)
 
     @classmethod
-    def from_host(cls, array: Any, copy: bool = True, *, context: Context | None = None) -> Buffer:
+    def from_host(
+        cls,
+        array: Any,
+        copy: bool = True,
+        *,
+        access: Access = "read_write",
+        host_access: HostAccess = "read_write",
+        pinned: bool = False,
+        properties: Sequence[int] | None = None,
+        context: Context | None = None,
+    ) -> Buffer:
         """A buffer with the bytes of a host array, in C order.
 
         Without ``copy`` the buffer uses the array's own memory, and keeps it alive.
         """
         context = resolve_context(context)
         host = host_source(array, "array") if copy else host_target(array, "with copy=False, array")
-        flags = MemoryFlags.COPY_HOST_PTR if copy else MemoryFlags.USE_HOST_PTR
+        if pinned and not copy:
+            raise InvalidValue("only the driver can allocate pinned memory; drop copy=False")
+        flags = access_flags(access, host_access) | (lib.CL_MEM_ALLOC_HOST_PTR if pinned else 0)
+        flags |= lib.CL_MEM_COPY_HOST_PTR if copy else lib.CL_MEM_USE_HOST_PTR
         buffer = cls.__new__(cls)
-        buffer._allocate(context, host.nbytes, flags, host)
+        buffer._allocate(context, host.nbytes, flags, host, properties)
         if not copy:
             # Commands may outlive every wrapper, so only the driver knows when the use ends.
             buffer.add_destructor_callback(lambda: host)
         return buffer
 
     def _allocate(
-        self, context: Context, nbytes: int, flags: int, host: NDArray[Any] | None
+        self,
+        context: Context,
+        nbytes: int,
+        flags: int,
+        host: NDArray[Any] | None,
+        properties: Sequence[int] | None,
     ) -> None:
         if nbytes < 1:
             raise InvalidBufferSize(f"a buffer needs at least 1 byte, not {nbytes}")
         roomiest = max(context._devices, key=lambda device: device.max_mem_alloc_size)
         if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
             raise _too_large(nbytes, context)
-        flags |= MemoryFlags.READ_WRITE
+        what = (flags, nbytes, host_pointer(host))
         try:
-            pointer = create(lib.clCreateBuffer, context, flags, nbytes, host_pointer(host))
+            if properties is None:
+                pointer = create(lib.clCreateBuffer, context, *what)
+            else:
+                listed = _property_list(properties)
+                pointer = create(lib.clCreateBufferWithProperties, context, listed, *what)
         except InvalidBufferSize:
             raise _too_large(nbytes, context) from None
-        self._own(pointer, State(context=context._share(), parent=None, nbytes=nbytes, offset=0))
+        known = {"nbytes": nbytes, "offset": 0, "flags": MemoryFlags(flags)}
+        self._own(pointer, State(known, context=context._share(), parent=None))
 
     def sub_buffer(self, offset: int, nbytes: int) -> Buffer:
         """A buffer over part of this one's memory. ``offset`` must suit the device's alignment."""
@@ -96,14 +137,48 @@ class Buffer(Memory):
         region = ffi.new("cl_buffer_region *", (start, nbytes))
         pointer = create(lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
         state = State(context=self._context, parent=root._share(), nbytes=nbytes, offset=start)
+        state["flags"] = root.flags  # not every driver reports the inherited ones
         return Buffer._adopt(pointer, state)
+
+    def map(
+        self,
+        dtype: DTypeLike = "uint8",
+        shape: int | Sequence[int] | None = None,
+        *,
+        offset: int = 0,
+        mode: MapMode = "read_write",
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+    ) -> Mapping:
+        """For ``with``: the bytes from ``offset`` on as a NumPy array. Entry and exit both wait.
+
+        With ``mode="discard"`` the old contents are not fetched, so set every element.
+        """
+        home = resolve_queue(queue)
+        element, lengths, offset, nbytes = typed_range(dtype, shape, offset, self.nbytes)
+
+        def enqueue(buffer: Buffer, flags: int, events: WaitFor) -> Mapped:
+            what = (buffer, False, flags, offset, nbytes)
+            return Mapped(*enqueue_map(home, lib.clEnqueueMapBuffer, *what, wait_for=events))
+
+        allocation, start, _ = self._span
+        part = Span(allocation, start + offset, start + offset + nbytes)
+        return Mapping(self, home, mode, element, lengths, enqueue, wait_for, part)
+
+    @property
+    def _span(self) -> Span:
+        return Span((self._parent or self)._address, self.offset, self.offset + self.nbytes)
 
     @property
     def _alignment(self) -> int:
         return math.lcm(*(device.mem_base_addr_align for device in self._context._devices)) // 8
 
-    def _as_pointer(self, usage: Usage) -> int:
-        ready = (None, self._context._address, self._held(), self.nbytes)
+    def _as_pointer(self, parameter: PointerParameter, usage: Usage) -> int:
+        ready: tuple[Any, ...] = (None, self._context._address, self._held(), self.nbytes)
+        if limit := parameter.require_access(self.flags):
+            # The limit stands in for a dtype, so the shortcut takes it only where it has passed.
+            parameter.accepted.add(limit)
+            ready = (limit, usage.queue._address, *ready[2:], usage.queue._held())
         self._argument = ready
         if self._reference is None:  # released by another thread just now
             self._argument = UNPREPARED
@@ -111,12 +186,14 @@ class Buffer(Memory):
 
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_target(out, "out")
+        self._require_host(reads=True, writes=False)
         return self._transfer(lib.clEnqueueReadBuffer, queue, host, offset, wait_for), host
 
     def _write(
         self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
     ) -> tuple[Event, object]:
         host = host_source(data, "host")
+        self._require_host(reads=False, writes=True)
         return self._transfer(lib.clEnqueueWriteBuffer, queue, host, offset, wait_for), host
 
     def _transfer(
@@ -131,38 +208,56 @@ class Buffer(Memory):
     def _copy(
         self,
         queue: Queue,
-        target: Buffer,
+        target: Any,
         extent: Extent,
         source_offset: int,
         target_offset: int,
         wait_for: WaitFor,
     ) -> Event:
-        source_offset, nbytes = byte_range(source_offset, extent.nbytes, self.nbytes, "the source")
-        target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
-        if not nbytes:
+        if hasattr(target, "_copy_from_buffer"):
+            offsets = (source_offset, target_offset)
+            event: Event = target._copy_from_buffer(queue, self, extent, *offsets, wait_for)
+            return event
+        ranges = self._check_copy(target, extent, source_offset, target_offset)
+        if not ranges[2]:
             return queue.marker(wait_for)
+        return queue._enqueue(lib.clEnqueueCopyBuffer, self, target, *ranges, wait_for=wait_for)
+
+    def _check_copy(
+        self, target: Buffer, extent: Extent, source_offset: int, target_offset: int
+    ) -> tuple[int, int, int]:
+        """The two offsets and the size of a copy that is allowed."""
+        if not isinstance(target, Buffer):
+            raise ArgumentError(
+                f"a buffer cannot be copied to {target!r}; make both sides the same kind, or read "
+                "into a NumPy array and write that"
+            )
+        source_offset, nbytes = byte_range(
+            source_offset, extent.in_bytes(), self.nbytes, "the source"
+        )
+        target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
         distance = abs(self.offset + source_offset - target.offset - target_offset)
         if (self._parent or self) == (target._parent or target) and distance < nbytes:
             raise MemCopyOverlap(
                 f"source and target share {nbytes - distance} bytes; copy through a third buffer"
             )
-        ranges = (source_offset, target_offset, nbytes)
-        return queue._enqueue(lib.clEnqueueCopyBuffer, self, target, *ranges, wait_for=wait_for)
+        return source_offset, target_offset, nbytes
 
     def _fill(
         self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
     ) -> Event:
-        unit = fill_pattern(pattern)
-        offset, nbytes = byte_range(offset, extent.nbytes, self.nbytes, "the buffer")
-        if offset % len(unit) or nbytes % len(unit):
-            raise InvalidValue(
-                f"offset {offset} and size {nbytes} must be multiples of the pattern's "
-                f"{len(unit)} bytes"
-            )
+        unit, offset, nbytes = self._check_fill(pattern, offset, extent)
         if not nbytes:
             return queue.marker(wait_for)
         arguments = (self, unit, len(unit), offset, nbytes)
         return queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
+
+    def _check_fill(self, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:
+        """The pattern's bytes, the offset and the size of a fill that is allowed."""
+        unit = fill_pattern(pattern)
+        offset, nbytes = byte_range(offset, extent.in_bytes(), self.nbytes, "the buffer")
+        require_whole_patterns(unit, offset, nbytes)
+        return unit, offset, nbytes
 
 
 def host_pointer(host: NDArray[Any] | None) -> Any:
@@ -181,6 +276,23 @@ def fill_pattern(pattern: Any) -> bytes:
     if len(unit) not in PATTERN_SIZES:
         raise InvalidValue(f"a pattern has 1, 2, 4, ... or 128 bytes, not {len(unit)}")
     return unit
+
+
+def require_whole_patterns(unit: bytes, offset: int, nbytes: int) -> None:
+    if offset % len(unit) or nbytes % len(unit):
+        raise InvalidValue(
+            f"offset {offset} and size {nbytes} must be multiples of the pattern's "
+            f"{len(unit)} bytes"
+        )
+
+
+def _property_list(properties: Sequence[int]) -> list[int]:
+    listed = whole_numbers(properties, "properties")
+    if len(listed) % 2 and listed[-1]:
+        raise InvalidValue(f"properties alternate names and values, but {listed[-1]:#x} has none")
+    if not all(0 <= item < 2**64 for item in listed):
+        raise InvalidValue(f"properties must be between 0 and 2**64 - 1, not {listed}")
+    return [*listed, 0]
 
 
 def _too_large(nbytes: int, context: Context) -> MemObjectAllocationFailure:

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dtypes import DType
 from ..errors import ArgumentError, InvalidValue
+
+T = TypeVar("T")
+
+
+def choice(options: Mapping[str, T], name: object, role: str) -> T:
+    if not isinstance(name, str) or name not in options:
+        raise InvalidValue(f"{role} must be one of {', '.join(map(repr, options))}, not {name!r}")
+    return options[name]
 
 
 def whole_number(value: Any, role: str) -> int:
@@ -37,6 +47,42 @@ def byte_range(offset: Any, nbytes: Any, total: int, role: str) -> tuple[int, in
             f"{nbytes} bytes at offset {offset} do not fit in {role}, which has {total} bytes"
         )
     return offset, nbytes
+
+
+def element_layout(dtype: Any, shape: Any) -> tuple[DType, tuple[int, ...]]:
+    """Check the dtype and shape of device data. As in NumPy, a dtype's own axes join the shape."""
+    try:
+        element = np.dtype(dtype)
+    except (TypeError, ValueError):
+        element = None
+    if element is None or dtype is None:
+        raise ArgumentError(f"dtype must be a NumPy dtype such as 'float32', not {dtype!r}")
+    if element.hasobject or not element.itemsize or not element.base.isnative:
+        raise ArgumentError(f"a device cannot hold {element}; use numbers in native byte order")
+    lengths = whole_numbers(shape, "shape")
+    if any(length < 0 for length in lengths):
+        raise InvalidValue(f"shape {lengths} has a negative length; give each one in full")
+    return element.base, lengths + element.shape
+
+
+def typed_range(
+    dtype: Any, shape: Any, offset: Any, total: int
+) -> tuple[DType, tuple[int, ...], int, int]:
+    """Check an array inside ``total`` bytes, and return its dtype, shape, offset and bytes."""
+    if shape is None:
+        element, lanes = element_layout(dtype, ())
+        size, rest = (
+            element.itemsize * math.prod(lanes),
+            byte_range(offset, None, total, "the buffer")[1],
+        )
+        if rest % size:
+            raise InvalidValue(
+                f"{rest} bytes are not a whole number of {size}-byte elements; pass shape="
+            )
+        shape = rest // size
+    element, shape = element_layout(dtype, shape)
+    nbytes = element.itemsize * math.prod(shape)
+    return element, shape, *byte_range(offset, nbytes, total, "the buffer")
 
 
 def host_view(host: Any, role: str) -> NDArray[Any]:

@@ -3,14 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from .._native import lib
-from ..constants import MemoryFlags, MemoryType
+from .._native import ffi, lib
+from ..constants import DeviceType, MemoryFlags, MemoryType
+from ..errors import InvalidOperation
 from . import dispatcher
+from .checks import choice
 from .context import Context
+from .device import Device
+from .event import Event, WaitFor
 from .handle import Handle, Kind, call
 from .info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
+from .mapping import Span
+
+if TYPE_CHECKING:
+    from .queue import Queue
+
+Access = Literal["read_write", "read", "write"]
+HostAccess = Literal["read_write", "read", "write", "none"]
+KERNEL_ACCESS = {
+    "read_write": lib.CL_MEM_READ_WRITE,
+    "read": lib.CL_MEM_READ_ONLY,
+    "write": lib.CL_MEM_WRITE_ONLY,
+}
+HOST_ACCESS = {
+    "read_write": 0,
+    "read": lib.CL_MEM_HOST_READ_ONLY,
+    "write": lib.CL_MEM_HOST_WRITE_ONLY,
+    "none": lib.CL_MEM_HOST_NO_ACCESS,
+}
+_HOST_LIMITS = {bit: name for name, bit in HOST_ACCESS.items() if bit}
+_ANY_HOST_LIMIT = sum(_HOST_LIMITS)
+
+
+def access_flags(access: Access, host_access: HostAccess = "read_write") -> int:
+    kernels: int = choice(KERNEL_ACCESS, access, "access")
+    host: int = choice(HOST_ACCESS, host_access, "host_access")
+    return kernels | host
 
 
 class Memory(Handle):
@@ -45,6 +75,32 @@ class Memory(Handle):
             callback,
             lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
         )
+
+    @property
+    def _span(self) -> Span:
+        """The memory that this stands for. What lies over another object names that one's."""
+        return Span(self._address, 0, self.nbytes)
+
+    def _require_host(self, *, reads: bool, writes: bool) -> None:
+        limit = _HOST_LIMITS.get(int(self.flags) & _ANY_HOST_LIMIT)
+        if limit and ((reads and limit != "read") or (writes and limit != "write")):
+            fixes = {"read": "map it with mode='read'", "write": "map it with mode='discard'"}
+            raise InvalidOperation(
+                f"the host cannot {'read' if reads and limit != 'read' else 'write'} {self!r}, "
+                f"which has host_access={limit!r}; create it without that, or "
+                + fixes.get(limit, "copy through another buffer")
+            )
+
+    def _maps_in_place(self, device: Device) -> bool:
+        """Whether a mapped address stays allocated after the unmap, for as long as this object."""
+        if MemoryFlags.USE_HOST_PTR in self.flags:
+            return True
+        on_host = MemoryFlags.ALLOC_HOST_PTR in self.flags or DeviceType.CPU in device.type
+        return on_host and self._context._quirks.keeps_mapped_memory
+
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
+        pointer = ffi.cast("void *", address)
+        return queue._enqueue(lib.clEnqueueUnmapMemObject, self, pointer, wait_for=wait_for)
 
     def _summary(self) -> str:
         return f"of {self.nbytes} bytes"

@@ -16,12 +16,13 @@ import numpy as np
 
 from .._dtypes import SCALARS, DType, canonical
 from .._native import lib
-from ..constants import AddressQualifier
+from ..constants import AddressQualifier, MemoryFlags, TypeQualifier
 from ..errors import ArgumentError, InvalidValue
 from . import layout
 from .buffer import Buffer
 from .checks import whole_number
 from .handle import Handle
+from .mapping import require_unmapped
 from .operand import UNPREPARED, DeviceData, Location
 from .queue import Queue
 from .signature import ArgumentInfo, CType, declared_type, is_opaque, is_pointer
@@ -83,6 +84,7 @@ class Usage:
     def add(self, handle: Handle) -> int:
         """Note that the launch uses ``handle``, and return its address."""
         reference = handle._held()
+        require_unmapped(handle)
         self.handles.append(handle)
         self.held.append(reference)
         address: int = reference.address
@@ -255,7 +257,7 @@ class PointerParameter(Parameter):
         if isinstance(value, Buffer):
             self.require_context(value)
             self.require_size(value.nbytes)
-            return value._as_pointer(usage)
+            return value._as_pointer(self, usage)
         if hasattr(value, "_as_argument"):
             return int(value._as_argument(self, usage))
         if value is None:
@@ -266,6 +268,22 @@ class PointerParameter(Parameter):
                 ".get() on that for the result"
             )
         raise self.refuse(f"got {describe(value)}; pass a pyocl.Array or a pyocl.Buffer")
+
+    def require_access(self, flags: MemoryFlags) -> str | None:
+        """Check what kernels may do with some memory, and return its limit if it has one."""
+        is_constant = self.info.address_qualifier is AddressQualifier.CONSTANT
+        only_reads = is_constant or TypeQualifier.CONST in self.info.type_qualifier
+        if MemoryFlags.READ_ONLY in flags:
+            if not only_reads:
+                raise self.refuse(
+                    "the memory has access='read'; declare the pointer const, or allow writing"
+                )
+            return "read"
+        if MemoryFlags.WRITE_ONLY in flags:
+            if only_reads:
+                raise self.refuse("the memory has access='write'; create it without that")
+            return "write"
+        return None
 
     def require_size(self, nbytes: int) -> None:
         if nbytes > self.limit:

@@ -20,13 +20,15 @@ class Quirks(NamedTuple):
     """It leaves a core idle for the thread that waits inside the driver, and computes on that."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
+    keeps_mapped_memory: bool = False
+    """A buffer in host memory is mapped in place, not through a block that the unmap frees."""
 
 
 _BY_PLATFORM_NAME = {
-    "Portable Computing Language": Quirks(alias="pocl"),
-    "NVIDIA CUDA": Quirks(needs_an_argument=True),
-    "Intel(R) OpenCL": Quirks(works_while_waiting=True),
-    "Oclgrind": Quirks(garbles_attributes=True),
+    "Portable Computing Language": Quirks(keeps_mapped_memory=True, alias="pocl"),
+    "NVIDIA CUDA": Quirks(keeps_mapped_memory=True, needs_an_argument=True),
+    "Intel(R) OpenCL": Quirks(keeps_mapped_memory=True, works_while_waiting=True),
+    "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True),
 }
 _NONE = Quirks()
 

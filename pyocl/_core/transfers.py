@@ -9,6 +9,7 @@ from ..errors import ArgumentError
 from .context import Context
 from .event import Event, WaitFor
 from .handle import Handle
+from .mapping import require_unmapped
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -22,6 +23,13 @@ class Extent(NamedTuple):
 
     nbytes: int | None
     shape: Sequence[int] | None
+
+    def in_bytes(self) -> int | None:
+        if self.shape is not None:
+            raise ArgumentError(
+                "shape= is for images; pass nbytes=, or a slice of buffer.region(dtype, shape)"
+            )
+        return self.nbytes
 
 
 class Storage(Protocol):
@@ -126,4 +134,5 @@ class Transfers(Handle):
                     f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
                 )
             queue._context._require_same(storage._context, "the queue", role)
+            require_unmapped(storage)
         return queue
