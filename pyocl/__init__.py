@@ -8,12 +8,19 @@ from ._core.buffer import Buffer
 from ._core.context import Context
 from ._core.current import current_queue, use
 from ._core.device import Device
-from ._core.event import Event
+from ._core.device_queue import DeviceQueue
+from ._core.event import Event, wait_all
+from ._core.image import Image
+from ._core.image_format import ImageFormat
 from ._core.kernel import Kernel
 from ._core.parameters import NULL, local
+from ._core.pipe import Pipe
 from ._core.platform import Platform, devices, platforms
 from ._core.program import Program
 from ._core.queue import Queue
+from ._core.sampler import Sampler
+from ._core.recording import Recording
+from ._core.user_event import UserEvent
 from ._structs import Struct
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
@@ -26,12 +33,19 @@ __all__ = [
     "Buffer",
     "Context",
     "Device",
+    "DeviceQueue",
     "Event",
+    "Image",
+    "ImageFormat",
     "Kernel",
+    "Pipe",
     "Platform",
     "Program",
     "Queue",
+    "Recording",
+    "Sampler",
     "Struct",
+    "UserEvent",
     "asarray",
     "current_queue",
     "devices",
@@ -39,6 +53,7 @@ __all__ = [
     "platforms",
     "raw",
     "use",
+    "wait_all",
 ]
 __all__ += constants.__all__
 __all__ += errors.__all__

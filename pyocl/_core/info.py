@@ -115,12 +115,20 @@ class Info(Generic[T]):
     """A read-only property that asks the driver.
 
     The answer is asked for once unless it ``changes``. A query that older drivers or those
-    without an extension do not know says what it ``needs``.
+    without an extension do not know says what it ``needs``. The ``function`` that answers is by
+    default that of the owner's kind.
     """
 
     def __init__(
-        self, code: int, decoder: Decoder[T], *, changes: bool = False, needs: str | None = None
+        self,
+        code: int,
+        decoder: Decoder[T],
+        *,
+        changes: bool = False,
+        needs: str | None = None,
+        function: Any = None,
     ) -> None:
+        self.function = function
         self.code, self.decoder, self.changes, self.needs = code, decoder, changes, needs
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -154,7 +162,7 @@ class Info(Generic[T]):
     def query(self, owner: Any) -> tuple[Any, ...]:
         """The C function, and its arguments up to the query's code."""
         if isinstance(owner, Handle):
-            return owner._kind.get_info, owner, self.code
+            return self.function or owner._kind.get_info, owner, self.code
         return (*owner._query, self.code)
 
     def ask(self, owner: Any) -> T:

@@ -1,0 +1,112 @@
+"""On-device queues: where kernels put the kernels that they enqueue."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._native import lib
+from ..constants import DeviceEnqueueCapability, QueueFlags
+from ..errors import ArgumentError, InvalidValue
+from . import opaque
+from .checks import whole_number
+from .context import Context
+from .current import current_queue, resolve_context
+from .device import Device
+from .handle import Handle, State, call, create
+from .info import UINT, Info, Kept, flags, handle, integers, offered, optional_handle
+from .queue import Queue
+
+if TYPE_CHECKING:
+    from .parameters import Parameter, Usage
+
+
+class DeviceQueue(Handle):
+    """The argument for a ``queue_t``, with ``size`` bytes of room. The host cannot enqueue on it.
+
+    With ``default`` it is what a kernel's ``get_default_queue()`` returns. A context has one such
+    queue per device, and asking again gives the same one.
+    """
+
+    _kind = Queue._kind
+    _parents = ("_context", "_device")
+
+    context = Info(lib.CL_QUEUE_CONTEXT, handle(lambda: Context))
+    """The context that the queue belongs to."""
+    device = Info(lib.CL_QUEUE_DEVICE, handle(lambda: Device))
+    """The device whose kernels enqueue on it."""
+    size = Info(lib.CL_QUEUE_SIZE, UINT)
+    """Its room for commands, in bytes."""
+    properties = Info(lib.CL_QUEUE_PROPERTIES, flags(QueueFlags))
+    """How it was created."""
+    properties_array = Info(
+        lib.CL_QUEUE_PROPERTIES_ARRAY, integers("cl_queue_properties"), needs="OpenCL 3.0"
+    )
+    """The property list that it was created with."""
+    default: Info[DeviceQueue | None] = Info(
+        lib.CL_QUEUE_DEVICE_DEFAULT,
+        optional_handle(lambda: DeviceQueue),
+        changes=True,
+        needs="OpenCL 2.1",
+    )
+    """The default on-device queue of its context and device, or None."""
+    reference_count = Info(lib.CL_QUEUE_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _context = Kept(context)
+    _device = Kept(device)
+
+    def __init__(
+        self,
+        context: Context | None = None,
+        device: Device | None = None,
+        profiling: bool = False,
+        *,
+        size: int | None = None,
+        default: bool = False,
+    ) -> None:
+        if context is None and device is None:
+            device = current_queue()._device
+        context = resolve_context(context)
+        device = context._member(device)
+        device._require(offered(device, "max_on_device_queues"), "on-device queues")
+        bits = QueueFlags.ON_DEVICE | QueueFlags.OUT_OF_ORDER
+        if profiling:
+            bits |= QueueFlags.PROFILING
+        if default:
+            bits |= QueueFlags.ON_DEVICE_DEFAULT
+        listed = [lib.CL_QUEUE_PROPERTIES, bits]
+        if size is not None:
+            most = device.queue_on_device_max_size
+            if not 1 <= whole_number(size, "size") <= most:
+                raise InvalidValue(
+                    f"an on-device queue on {device.name} has 1 to {most} bytes, not {size}"
+                )
+            listed += [lib.CL_QUEUE_SIZE, size]
+        pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
+        self._own(pointer, State(context=context._share(), device=device._share()))
+
+    def make_default(self) -> None:
+        """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
+        able = offered(self._device, "device_enqueue_capabilities")
+        replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
+        self._device._require(replaceable, "replacing the default on-device queue")
+        call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
+
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        queue = super()._foreign(pointer)
+        bits = cls.properties.decoder.fetch(cls._kind.get_info, queue, lib.CL_QUEUE_PROPERTIES)
+        if QueueFlags.ON_DEVICE not in bits:
+            raise ArgumentError("this cl_command_queue is a host queue; use Queue.from_int_ptr")
+        return queue
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        opaque.require_kind(parameter, self, "DeviceQueue")
+        if self._device != usage.queue._device:
+            raise parameter.refuse(
+                f"that queue is on {self._device!r} and the launch on {usage.queue._device!r}; "
+                "create a DeviceQueue for that device"
+            )
+        return usage.add(self)
+
+    def _summary(self) -> str:
+        return f"on {self._device.name!r}"
