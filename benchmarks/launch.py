@@ -10,14 +10,14 @@ import numpy as np
 import pyocl as cl
 
 from . import raw_c
-from .harness import Report, measure, peer, pyopencl_queue
+from .harness import Report, batch, measure, peer, pyopencl_queue
 
 SOURCE = """
 kernel void saxpy(global float *x, global float *y, global float *z, float a, int n) {
     int i = get_global_id(0);
     if (i < n) z[i] = a * x[i] + y[i];
 }"""
-CALLS, ROUNDS, N = 500, 61, 64
+CALLS, RECORDED, ROUNDS, N = 500, 100, 61, 64
 FACTORS = [float(index) for index in range(CALLS)]
 X, Y = np.arange(N, dtype="float32"), np.ones(N, dtype="float32")
 
@@ -57,6 +57,25 @@ def run(report: Report) -> None:
         ("bound launch", "bound", "raw C", 1.25),
     ):
         report.row(name, seconds, subject=subject, against=against, max_cost=limit, correct=correct)
+    replay(report, kernel, handles, x, y, z)
+
+
+def replay(report: Report, kernel: cl.Kernel, handles: list[int], *arrays: cl.Array) -> None:
+    queue, recording, repeats = cl.current_queue(), cl.Recording(), CALLS // RECORDED
+    for a in FACTORS[:RECORDED]:
+        recording.launch(kernel, *arrays, a, N, global_size=N)
+    contenders = {
+        "pyocl": batch(recording.replay, repeats, queue.finish),
+        "raw C": lambda: raw_c.library().launch_many(*handles, CALLS, False),
+    }
+    report.row(
+        f"replay of {RECORDED} launches",
+        measure(contenders, rounds=ROUNDS, calls=repeats),
+        against="raw C",
+        max_cost=1.1,
+        correct=np.array_equal(arrays[2].get(), FACTORS[RECORDED - 1] * X + Y),
+        command_buffer=recording.uses_command_buffer,
+    )
 
 
 def pyopencl_contender(queue: Any) -> Callable[[], None]:

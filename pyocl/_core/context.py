@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from .._native import lib
-from ..errors import ArgumentError, InvalidDevice, InvalidValue
-from . import quirks
+from ..constants import DeviceType
+from ..errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
+from . import dispatcher, quirks
+from .checks import whole_number
 from .device import Device
-from .handle import Handle, Kind, State, create, expect
+from .handle import Handle, Kind, State, call, create, expect
 from .info import UINT, Info, Kept, handles, integers
+from .platform import Platform, device_type_bits, platforms
+
+_ON_ERROR = dispatcher.c_callback("pyocl_on_error")
+_ON_FREED = dispatcher.c_callback("pyocl_on_context")
+_devices_in_use_for_ever: set[Device] = set()
 
 
 class Context(Handle):
-    """One or more devices of one platform, with the memory and programs that they share."""
+    """One or more devices of one platform, with the memory and programs that they share.
+
+    ``on_error(text)`` is called, on pyocl's callback thread, with each error that the driver
+    reports. ``properties`` adds ``CL_CONTEXT_*`` keys and their integer values.
+    """
 
     _kind = Kind("cl_context", lib.clGetContextInfo, lib.clRetainContext, lib.clReleaseContext)
     _parents = ("_devices",)
@@ -28,7 +40,13 @@ class Context(Handle):
     """The driver's count of references, for hunting leaks."""
     _devices = Kept(devices)
 
-    def __init__(self, devices: Device | Iterable[Device]) -> None:
+    def __init__(
+        self,
+        devices: Device | Iterable[Device],
+        *,
+        on_error: Callable[[str], object] | None = None,
+        properties: Mapping[int, int] | None = None,
+    ) -> None:
         given = devices if isinstance(devices, Iterable) else [devices]
         members = list(dict.fromkeys(expect(each, Device, "a device")._share() for each in given))
         if not members:
@@ -40,9 +58,54 @@ class Context(Handle):
                     f"{members[0]!r} and {device!r} are on different platforms; "
                     "give each platform a context of its own"
                 )
-        properties = [lib.CL_CONTEXT_PLATFORM, platform._address, 0]
-        pointer = create(lib.clCreateContext, properties, len(members), members, None, None)
-        self._own(pointer, State(devices=members))
+        arguments = (_property_list(platform, properties), len(members), members)
+        self._create(lib.clCreateContext, arguments, on_error, State(devices=members))
+        if any(device._parent for device in members):
+            # Not every driver retains a sub-device, and commands may outlive every wrapper.
+            try:
+                self.add_destructor_callback(lambda: members)
+            except UnsupportedError:
+                _devices_in_use_for_ever.update(members)
+
+    @classmethod
+    def from_type(
+        cls,
+        type: DeviceType | str,
+        platform: Platform | None = None,
+        *,
+        on_error: Callable[[str], object] | None = None,
+        properties: Mapping[int, int] | None = None,
+    ) -> Context:
+        """A context of a platform's devices of one type; by default the first platform with any."""
+        candidates = platforms() if platform is None else [expect(platform, Platform, "platform")]
+        chosen = next((candidate for candidate in candidates if candidate.devices(type)), None)
+        if chosen is None:
+            raise NoDeviceError(f"no device is of type {type!r}; pyocl.devices() lists them all")
+        context = cls.__new__(cls)
+        arguments = (_property_list(chosen, properties), device_type_bits(type))
+        context._create(lib.clCreateContextFromType, arguments, on_error, State())
+        return context
+
+    def add_destructor_callback(self, callback: Callable[[], object]) -> None:
+        """Call ``callback()`` on pyocl's callback thread once the driver has freed the context."""
+        device = self._devices[0]
+        device._require(device._platform._at_least(3, 0), "context destructor callbacks")
+        dispatcher.when_called(
+            callback, lambda token: call(lib.clSetContextDestructorCallback, self, _ON_FREED, token)
+        )
+
+    def _create(
+        self,
+        function: Any,
+        arguments: tuple[Any, ...],
+        on_error: Callable[[str], object] | None,
+        state: State,
+    ) -> None:
+        notify = (None, None)
+        if on_error is not None:
+            state["listener"] = dispatcher.Listener(on_error)
+            notify = (_ON_ERROR, state["listener"].user_data)
+        self._own(create(function, *arguments, *notify), state)
 
     @property
     def _quirks(self) -> quirks.Quirks:
@@ -66,3 +129,8 @@ class Context(Handle):
 
     def _summary(self) -> str:
         return "on " + ", ".join(repr(device.name) for device in self._devices)
+
+
+def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
+    pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: platform._address}
+    return [*(whole_number(word, "a property") for pair in pairs.items() for word in pair), 0]

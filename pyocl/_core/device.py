@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
+from typing import Any
 
-from .._native import lib
+from .._native import ffi, lib
 from ..constants import AffinityDomain, DeviceType, PartitionScheme
 from ..errors import (
     DevicePartitionFailed,
@@ -14,7 +16,7 @@ from ..errors import (
 )
 from .checks import whole_number, whole_numbers
 from .device_info import DeviceInfo
-from .handle import Kind, fetch_list
+from .handle import Kind, call, fetch_list
 from .info import Info, Kept, optional_handle
 
 
@@ -85,6 +87,24 @@ class Device(DeviceInfo):
                 f"it has {', '.join(str(known.name) for known in domains) or 'no domains'}"
             )
         return self._partition(PartitionScheme.BY_AFFINITY_DOMAIN, domain)
+
+    def host_timer(self) -> int:
+        """The host's clock as the driver reads it, in nanoseconds."""
+        return self._read_timers(lib.clGetHostTimer, 1)[0]
+
+    def device_and_host_timer(self) -> tuple[int, int]:
+        """The clock of events' times and the host's clock at one moment, in nanoseconds."""
+        device_time, host_time = self._read_timers(lib.clGetDeviceAndHostTimer, 2)
+        return device_time, host_time
+
+    def _read_timers(self, function: Any, count: int) -> list[int]:
+        resolution = 0
+        with contextlib.suppress(UnsupportedError):
+            resolution = self._platform.host_timer_resolution
+        self._require(resolution, "synchronised timers")
+        times = ffi.new("cl_ulong[]", count)
+        call(function, self, *(times + index for index in range(count)))
+        return list(times)
 
     def _require_scheme(self, scheme: PartitionScheme) -> None:
         if scheme not in self.partition_properties:

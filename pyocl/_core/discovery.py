@@ -13,6 +13,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..errors import Error
+from . import quirks
 from .handle import fetch_list
 from .info import TEXT, WORDS
 
@@ -150,9 +151,10 @@ def _route(platform: Any, loader: ctypes.CDLL | None) -> None:
             own = ffi.NULL if table is None else table[slot]
             through_loader = _symbol(loader, name) if loader and (own or trust_loader) else None
             functions[slot] = through_loader or own
+    platform_name = TEXT.fetch(get_info, platform, lib.CL_PLATFORM_NAME)
     if table is None:
         lib.pyocl_route_everything(functions)
-    elif not lib.pyocl_add_route(platform, functions):
+    elif not lib.pyocl_add_route(platform, functions, quirks.named(platform_name).is_synchronous):
         raise Unusable("too many platforms")
 
 

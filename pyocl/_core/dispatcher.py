@@ -12,18 +12,24 @@ import itertools
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from .._native import ffi, lib
+from ..errors import ArgumentError
+from .status import require_driver
+
+F = TypeVar("F")
 
 POLL_SECONDS = 0.02
 IDLE_SECONDS = 5.0
 
 _tokens = itertools.count(1)
 _once: dict[int, Callable[[], object]] = {}
-_listeners: dict[int, Callable[[str], object]] = {}
+_listeners: weakref.WeakValueDictionary[int, Listener] = weakref.WeakValueDictionary()
 _polled: dict[int, Callable[[], bool]] = {}
+_next_poll = 0.0
 _starting = threading.Lock()
 _thread: threading.Thread | None = None
 
@@ -36,7 +42,7 @@ def c_callback(name: str) -> Any:
 def when_called(action: Callable[[], object], register: Callable[[Any], object]) -> int:
     """Run ``action`` once a driver calls back. ``register`` gives the driver the user data."""
     token = _new_token()
-    _once[token] = action
+    _once[token] = _function(action)
     try:
         register(ffi.cast("void *", token))
     except Exception:
@@ -58,19 +64,24 @@ def when_true(
         lib.pyocl_post(0)
 
 
-def listen(listener: Callable[[str], object]) -> int:
-    """Pass ``listener`` the text of every callback with the returned token, until `forget`."""
-    token = _new_token()
-    _listeners[token] = listener
-    return token
+class Listener:
+    """For as long as this lives, ``hear`` gets the text of each callback with its `user_data`."""
+
+    def __init__(self, hear: Callable[[str], object]) -> None:
+        token = _new_token()
+        self.hear, self.user_data = _function(hear), ffi.cast("void *", token)
+        _listeners[token] = self
 
 
-def forget(token: int) -> None:
-    _listeners.pop(token, None)
+def _function(callback: F) -> F:
+    if not callable(callback):
+        raise ArgumentError(f"a callback must be a function, not {callback!r}")
+    return callback
 
 
 def _new_token() -> int:
     global _thread
+    require_driver()
     if _thread is None:
         with _starting:
             if _thread is None:
@@ -82,16 +93,28 @@ def _new_token() -> int:
     return next(_tokens)
 
 
+def serve_if_within(seconds: float) -> bool:
+    """If called from a callback, act on what else arrives within ``seconds`` and return True."""
+    is_within = threading.current_thread() is _thread
+    if is_within:
+        _serve_once(seconds)
+    return is_within
+
+
 def _serve() -> None:
-    notice = ffi.new("pyocl_notice *")
-    next_poll = 0.0
     while True:
-        if lib.pyocl_next_notice(notice, POLL_SECONDS if _polled else IDLE_SECONDS):
-            _deliver(notice.token, ffi.string(notice.text).decode(errors="replace"))
-        if _polled and (start := time.monotonic()) >= next_poll:
-            _poll()
-            # A long list must not keep the interpreter from the threads that shorten it.
-            next_poll = start + max(POLL_SECONDS, 10 * (time.monotonic() - start))
+        _serve_once(IDLE_SECONDS)
+
+
+def _serve_once(seconds: float) -> None:
+    global _next_poll
+    notice = ffi.new("pyocl_notice *")
+    if lib.pyocl_next_notice(notice, min(seconds, POLL_SECONDS) if _polled else seconds):
+        _deliver(notice.token, ffi.string(notice.text).decode(errors="replace"))
+    if _polled and (start := time.monotonic()) >= _next_poll:
+        _poll()
+        # A long list must not keep the interpreter from the threads that shorten it.
+        _next_poll = start + max(POLL_SECONDS, 10 * (time.monotonic() - start))
 
 
 def _poll() -> None:
@@ -103,7 +126,7 @@ def _poll() -> None:
 def _deliver(token: int, text: str = "") -> None:
     _polled.pop(token, None)
     if listener := _listeners.get(token):
-        _guarded(lambda: listener(text))
+        _guarded(lambda: listener.hear(text))
     elif action := _once.pop(token, None):
         _guarded(action)
 

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._native import lib
 from ..constants import CommandType, ExecutionStatus
-from ..errors import Error, WaitTimeout
-from . import dispatcher
+from ..errors import (
+    ArgumentError,
+    Error,
+    ExecStatusErrorForEventsInWaitList,
+    InvalidValue,
+    ProfilingInfoNotAvailable,
+    WaitTimeout,
+)
+from . import dispatcher, gates
 from .context import Context
-from .handle import Handle, Kind, Reference, State, expect
-from .info import UINT, Info, handle, open_member, optional_handle
-from .status import error_for
+from .gates import Gates
+from .handle import Handle, Kind, Reference, State, call, expect
+from .info import UINT, ULONG, Info, handle, open_member, optional_handle
+from .status import error_for, require_driver
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -23,8 +32,9 @@ if TYPE_CHECKING:
 # Short enough for Ctrl-C to feel immediate.
 WAIT_SLICE_SECONDS = 0.05
 _LOWEST_STATUS = -(2**31)
-_wait = lib.pyocl_wait
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
+_ON_EVENT = dispatcher.c_callback("pyocl_on_event")
+_wait = lib.pyocl_wait
 
 
 def _queue_class() -> type[Queue]:
@@ -33,15 +43,36 @@ def _queue_class() -> type[Queue]:
     return Queue
 
 
+class _Status(Info[ExecutionStatus | int]):
+    def ask(self, owner: Event) -> ExecutionStatus | int:
+        gate = gates.failed(owner._gates)
+        return gate.status if gate and gate.status else super().ask(owner)
+
+
+class _Time(Info[int]):
+    def __init__(self, code: int, needs: str | None = None) -> None:
+        super().__init__(code, ULONG, changes=True, needs=needs)
+
+    def query(self, owner: Event) -> tuple[Any, ...]:
+        queue = owner.queue
+        if queue is None or not queue.profiling:
+            raise ProfilingInfoNotAvailable("only commands of a Queue(profiling=True) have times")
+        owner.wait()
+        return lib.clGetEventProfilingInfo, owner, self.code
+
+
 class Event(Handle):
-    """The progress of one command. Dropping it neither waits for nor cancels the command."""
+    """The progress of one command. Dropping it neither waits for nor cancels the command.
+
+    ``await event`` waits without blocking an asyncio loop.
+    """
 
     __slots__ = ("_counted", "_fresh")
     _counted: Reference | None
-    _fresh: tuple[int, object, Reference] | None
+    _fresh: tuple[int, object, Reference, Gates] | None
     _kind = Kind("cl_event", lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent)
 
-    status = Info(
+    status = _Status(
         lib.CL_EVENT_COMMAND_EXECUTION_STATUS, open_member(ExecutionStatus, "cl_int"), changes=True
     )
     """How far the command has come, or its negative status if it failed."""
@@ -53,62 +84,125 @@ class Event(Handle):
     """The context that the event belongs to."""
     reference_count = Info(lib.CL_EVENT_REFERENCE_COUNT, UINT, changes=True)
     """The driver's count of references, for hunting leaks."""
+    time_queued = _Time(lib.CL_PROFILING_COMMAND_QUEUED)
+    """When the command was enqueued, in the device's nanoseconds. Every time waits for it."""
+    time_submitted = _Time(lib.CL_PROFILING_COMMAND_SUBMIT)
+    """When it went to the device."""
+    time_started = _Time(lib.CL_PROFILING_COMMAND_START)
+    """When it started."""
+    time_ended = _Time(lib.CL_PROFILING_COMMAND_END)
+    """When it ended."""
+    time_completed = _Time(lib.CL_PROFILING_COMMAND_COMPLETE, needs="OpenCL 2.0")
+    """When it and the kernels that it enqueued had all ended."""
 
     def __init__(self) -> None:
         self._reference = None
         raise TypeError("events come from commands; pyocl.UserEvent() makes one that you set")
 
     @property
+    def duration(self) -> float:
+        """Wait, and return the seconds that the command ran. Needs ``Queue(profiling=True)``."""
+        return (self.time_ended - self.time_started) * 1e-9
+
+    @property
     def done(self) -> bool:
         """Whether the command has ended, well or badly. This does not wait."""
-        reference = self._held()
-        queue = reference.state["queue"]
-        outcome = _wait(reference.address, (queue and queue.address) or 0, 0, 0.0, 0.0)
-        if outcome < _LOWEST_STATUS:
-            raise self._failure(outcome)
-        return bool(outcome <= 0)
+        return bool(gates.failed(self._gates)) or self._has_left_driver()
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
         held = self._fresh
         if held is None:
             reference = self._held()
-            held = reference.address, reference, reference.state["queue"]
-        address, _, queue = held
+            held = reference.address, reference, reference.state["queue"], reference.state.gates
+        address, _, queue, behind = held
+        limit = math.inf if timeout is None else seconds(timeout)
+        start, span = time.monotonic(), min(limit, WAIT_SLICE_SECONDS)
+        if behind:
+            _pass_gates(behind, queue, start + limit, timeout)
         home, style = (queue.address or 0, queue.state["wait_style"]) if queue else (0, 0)
-        limit = math.inf if timeout is None else timeout
-        start, waited, span = time.monotonic(), 0.0, min(limit, WAIT_SLICE_SECONDS)
+        waited, begun = 0.0, time.monotonic() if behind else start
         while outcome := _wait(address, home, style, waited, span):
             if outcome < 0:
-                raise self._failure(outcome)
-            if lib.pyocl_hire_stand_in():
-                threading.Thread(target=lib.pyocl_stand_in, name="pyocl waits", daemon=True).start()
-            waited = time.monotonic() - start
-            if waited >= limit:
-                raise WaitTimeout(
-                    f"{self!r} is not done after {timeout} s; wait again, or look for "
-                    "a user event that nobody sets"
-                )
-            span = min(limit - waited, WAIT_SLICE_SECONDS)
+                raise wait_failure(outcome)
+            hire_stand_in()
+            now = time.monotonic()
+            if now - start >= limit:
+                raise _timed_out(timeout, "wait again, or for longer")
+            waited, span = now - begun, min(start + limit - now, WAIT_SLICE_SECONDS)
 
-    def _failure(self, status: int) -> Error:
-        if status < _LOWEST_STATUS:
-            return error_for(status + lib.PYOCL_CALL_FAILED, "clWaitForEvents")
-        advice = error_for(status, "the command")
-        return error_for(status, "clWaitForEvents", f"{self!r}: {advice}")
+    def add_callback(
+        self,
+        callback: Callable[[Event], object],
+        status: ExecutionStatus = ExecutionStatus.COMPLETE,
+    ) -> None:
+        """Call ``callback(event)`` once the command has reached ``status`` or has failed.
+
+        Callbacks run one at a time on a thread of pyocl's, and may use the library freely.
+        What they raise goes to ``threading.excepthook``.
+        """
+        if not callable(callback):
+            raise ArgumentError(
+                f"callback must be a function that takes an event, not {callback!r}"
+            )
+        if status not in list(ExecutionStatus) or status == ExecutionStatus.QUEUED:
+            raise InvalidValue(f"status must be SUBMITTED, RUNNING or COMPLETE, not {status!r}")
+        twin = Event._around(self._held())
+
+        def action() -> None:
+            callback(twin._share())
+
+        token = dispatcher.when_called(
+            action, lambda token: call(lib.clSetEventCallback, twin, status, _ON_EVENT, token)
+        )
+        # Polling sets the command going, and covers drivers that forget a failed one's callbacks.
+        dispatcher.when_true(lambda: twin.done or twin.status <= status, action, token)
+        self._has_left_driver()
+
+    def __await__(self) -> Generator[Any, None, None]:
+        import asyncio
+
+        loop, ended, twin = asyncio.get_running_loop(), asyncio.Event(), Event._around(self._held())
+
+        def wake(event: Event) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has been closed
+                loop.call_soon_threadsafe(ended.set)
+
+        if not twin.done:
+            twin.add_callback(wake)
+            yield from ended.wait().__await__()
+        twin.wait()
+
+    def _has_left_driver(self) -> bool:
+        """Set the command going if it can be, and return whether the driver is done with it."""
+        reference = self._held()
+        queue = reference.state["queue"]
+        if gates.are_closed(reference.state.gates):
+            return False
+        home, style = (queue.address or 0, queue.state["wait_style"]) if queue else (0, 0)
+        outcome = _wait(reference.address, home, style, 0.0, 0.0)
+        if outcome < _LOWEST_STATUS:
+            raise wait_failure(outcome)
+        return bool(outcome <= 0)
 
     def _hold(self, *objects: object) -> None:
         """Keep ``objects`` alive until the command has ended, whatever becomes of this event."""
-        twin = self._share()
-        dispatcher.when_true(lambda: twin.done, lambda: objects)
+        dispatcher.when_true(Event._around(self._held())._has_left_driver, lambda: objects)
+
+    @property
+    def _gates(self) -> Gates:
+        behind: Gates = self._held().state.gates
+        return behind
 
     @property
     def _reference(self) -> Any:
         # The launch shortcut leaves a capsule that owns the handle, and no `Reference` yet.
         fresh = self._fresh
         if fresh:
-            address, capsule, queue = fresh
-            self._reference = Reference(address, _IN_CAPSULE, State(queue=queue, capsule=capsule))
+            address, capsule, queue, behind = fresh
+            state = State(queue=queue, capsule=capsule)
+            state.gates = behind
+            self._reference = Reference(address, _IN_CAPSULE, state)
         return self._counted
 
     @_reference.setter
@@ -122,8 +216,10 @@ class Event(Handle):
             state["queue"] = queue and queue._reference
 
     @staticmethod
-    def _of_command(address: int, queue: Reference) -> Event:
-        return Event._around(Reference(address, Event._kind, State(queue=queue)))
+    def _of_command(address: int, queue: Reference, behind: Gates) -> Event:
+        state = State(queue=queue)
+        state.gates = behind
+        return Event._around(Reference(address, Event._kind, state))
 
     def _summary(self) -> str:
         kind, status = self.command_type, self.status
@@ -134,9 +230,76 @@ class Event(Handle):
 WaitFor = Event | Iterable[Event] | None
 
 
+def wait_all(events: WaitFor, timeout: float | None = None) -> None:
+    """Wait for events of any queues and contexts, for ``timeout`` seconds in all.
+
+    If some failed, the first failure is raised once all have ended.
+    """
+    events = as_events(events)
+    deadline = math.inf if timeout is None else time.monotonic() + seconds(timeout)
+    failures = []
+    for event in [event for event in events if not event.done or event.status < 0] + events:
+        try:
+            event.wait(max(deadline - time.monotonic(), 0))
+        except WaitTimeout:
+            raise _timed_out(timeout, "wait again, or for longer") from None
+        except Error as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
 def as_events(wait_for: WaitFor) -> list[Event]:
     """One event, several or none, as a list."""
     if wait_for is None:
         return []
     events = wait_for if isinstance(wait_for, Iterable) else [wait_for]
     return [expect(event, Event, "each item of wait_for") for event in events]
+
+
+def seconds(timeout: Any) -> float:
+    if not (hasattr(timeout, "__float__") and timeout >= 0):
+        raise InvalidValue(f"timeout must be a number of seconds or None, not {timeout!r}")
+    return float(timeout)
+
+
+def hire_stand_in() -> None:
+    """Start a thread for ``wait.c`` if it has asked for one."""
+    if lib.pyocl_hire_stand_in():
+        threading.Thread(target=lib.pyocl_stand_in, name="pyocl waits", daemon=True).start()
+
+
+def wait_failure(outcome: int) -> Error:
+    if outcome < _LOWEST_STATUS:
+        return error_for(outcome + lib.PYOCL_CALL_FAILED, "clWaitForEvents")
+    return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
+
+
+def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
+    """The error for a command behind ``gate``. From now on the queue's new commands are not."""
+    if queue:
+        with gates.lock:
+            state = queue.state
+            state.gates = tuple(other for other in state.gates if other is not gate)
+            state["all_gates"] = tuple(g for g in state.get("all_gates", ()) if g is not gate)
+    how = "was dropped before it was set" if gate.abandoned else "has failed"
+    consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
+    return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")
+
+
+def _pass_gates(
+    behind: Gates, queue: Reference | None, deadline: float, timeout: float | None
+) -> None:
+    require_driver()
+    while not (gate := gates.failed(behind)):
+        if not gates.are_closed(behind):
+            return
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise _timed_out(timeout, "it waits for a user event, so call complete() on that")
+        gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
+    raise gate_failure(gate, queue)
+
+
+def _timed_out(timeout: float | None, advice: str) -> WaitTimeout:
+    return WaitTimeout(f"the command is not done after {timeout} s; {advice}")

@@ -32,9 +32,25 @@ class State(dict[str, Any]):
     """What all wrappers of one OpenCL object share: its parents, and answers that never change."""
 
     owners = 0
+    gates: tuple[Any, ...] = ()
+    """For an event, the user events that it is behind; for a queue, those that a new command is."""
 
 
 _states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()
+
+
+release_blockers: set[object] = set()
+"""Unset user events that commands wait for. Until they are set, only events may be released."""
+_postponed: list[tuple[Kind, int, State]] = []
+
+
+def release_postponed() -> None:
+    while _postponed and not release_blockers:
+        try:
+            kind, address, _parents = _postponed.pop()
+        except IndexError:  # another thread took the last
+            return
+        kind.release(ffi.cast(kind.ctype, address))
 
 
 class Reference:
@@ -54,10 +70,15 @@ class Reference:
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         address, self.address = self.address, None
-        if not is_finalizing():
-            self.state.owners -= 1
-            if self.kind.release:
-                self.kind.release(ffi.cast(self.kind.ctype, address))
+        if is_finalizing():
+            return
+        self.state.owners -= 1
+        kind = self.kind
+        if kind.release and release_blockers and kind.ctype != "cl_event":
+            _postponed.append((kind, address, self.state))
+            release_postponed()
+        elif kind.release:
+            kind.release(ffi.cast(kind.ctype, address))
 
 
 class Handle:

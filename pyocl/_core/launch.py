@@ -49,16 +49,24 @@ class Prepared:
         self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
-        queue, others = self.usage.queue, self.usage.other_queues
-        reference = queue._held()
-        events = queue._dependencies([*as_events(wait_for), *(other.marker() for other in others)])
-        address = invoke(lib.pyocl_launch_after, self.packed, len(events), events)
+        return submit_in_step(self.usage, self._launch, wait_for)
+
+    def _launch(self, events: list[Event]) -> int:
+        address: int = invoke(lib.pyocl_launch_after, self.packed, len(events), events)
         if address < 0:
-            raise self.plan.failure(address, self.packed, queue)
-        event = Event._of_command(address, reference)
-        for other in others:
-            other.barrier(event)
-        return event
+            raise self.plan.failure(address, self.packed, self.usage.queue)
+        return address
+
+
+def submit_in_step(usage: Usage, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
+    """Enqueue a command after what the queues that own its data have, and before what they get."""
+    others = usage.other_queues
+    event = usage.queue._submit(
+        enqueue, [*as_events(wait_for), *(other.marker() for other in others)]
+    )
+    for other in others:
+        other.barrier(event)
+    return event
 
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:

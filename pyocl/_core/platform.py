@@ -8,7 +8,7 @@ from .._native import lib
 from ..constants import DeviceType
 from ..errors import DeviceNotFound, Error, ForkError, InvalidDeviceType
 from . import discovery
-from .handle import Handle, Kind, call, fetch_list
+from .handle import Handle, Kind, address_of, call, fetch_list, invoke
 from .info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
 
 if TYPE_CHECKING:
@@ -55,6 +55,11 @@ class Platform(Handle):
     def unload_compiler(self) -> None:
         """Let the driver free its compiler's memory. The next build loads it again."""
         call(lib.clUnloadPlatformCompiler, self)
+
+    def extension_address(self, name: str) -> int | None:
+        """The address of an extension's C function, for ``raw.ffi.cast``; None if it has none."""
+        function = lib.clGetExtensionFunctionAddressForPlatform
+        return address_of(invoke(function, self, name.encode())) or None
 
     def _at_least(self, major: int, minor: int) -> bool:
         return discovery.parse_version(self.version) >= (major, minor)

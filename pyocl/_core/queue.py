@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from ..errors import ExecStatusErrorForEventsInWaitList
+from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
+from . import gates
 from .context import Context
 from .device import Device
-from .event import Event, WaitFor, as_events
+from .event import (
+    WAIT_SLICE_SECONDS,
+    Event,
+    WaitFor,
+    as_events,
+    gate_failure,
+    hire_stand_in,
+    wait_failure,
+)
 from .handle import Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
 from .transfers import Transfers
@@ -73,11 +83,14 @@ class Queue(Transfers):
         self._own(pointer, State(context=context._share(), device=device._share()))
 
     def _prepare(self) -> None:
+        if QueueFlags.ON_DEVICE in self.properties:
+            raise ArgumentError("this is an on-device queue; use DeviceQueue.from_int_ptr")
         # Says which launch checks apply. A string, because it remembers its hash.
         self._place = sys.intern(f"{self._context._address} {self._device._address}")
         self._stream: Any = None
-        by_stand_in = self._context._quirks.works_while_waiting
-        style = lib.PYOCL_BY_STAND_IN if by_stand_in else lib.PYOCL_BY_POLLING
+        quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
+        if quirks.is_synchronous or quirks.works_while_waiting:
+            style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
         self._held().state["wait_style"] = style
 
     def release(self) -> None:
@@ -96,37 +109,76 @@ class Queue(Transfers):
 
     def marker(self, wait_for: WaitFor = ()) -> Event:
         """An event for the end of ``wait_for`` or, without any, of all earlier commands."""
-        return self._enqueue(lib.clEnqueueMarkerWithWaitList, wait_for=wait_for)
+        return self._join(lib.clEnqueueMarkerWithWaitList, as_events(wait_for))
 
     def barrier(self, wait_for: WaitFor = ()) -> Event:
         """Like `marker`, and later commands wait for it too."""
-        return self._enqueue(lib.clEnqueueBarrierWithWaitList, wait_for=wait_for)
+        event = self._join(lib.clEnqueueBarrierWithWaitList, as_events(wait_for))
+        if event._gates:
+            with gates.lock:
+                self._held().state.gates = gates.merged(event._gates)
+        return event
 
     def flush(self) -> None:
         """Have the device start on the commands so far. This does not wait."""
-        call(lib.clFlush, self)
+        state = self._held().state
+        would_hang = state["wait_style"] == lib.PYOCL_IN_DRIVER and gates.are_closed(
+            state.get("all_gates", ())
+        )
+        if not would_hang:
+            call(lib.clFlush, self)
 
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
+        reference = self._held()
+        state = reference.state
+        if timeout is None and not state.get("all_gates"):
+            outcome = lib.pyocl_finish(reference.address, state["wait_style"], WAIT_SLICE_SECONDS)
+            if not outcome:
+                return
+            if outcome < 0:
+                raise wait_failure(outcome)
+            hire_stand_in()
         self.marker().wait(timeout)
 
-    def _dependencies(self, wait_for: WaitFor) -> list[Event]:
-        """Check a wait list, and set its commands going: nothing else would flush their queues."""
-        events = as_events(wait_for)
-        for event in events:
-            self._context._require_same(event.context, "the queue", "an event in wait_for")
-            if event.done and event.status < 0:
-                raise ExecStatusErrorForEventsInWaitList(
-                    f"{event!r} in wait_for has failed, so this command cannot run"
-                )
-        return events
+    def _join(self, function: Any, events: list[Event]) -> Event:
+        state = self._held().state
+        event = self._enqueue(function, wait_for=events)
+        if not events and state.get("all_gates"):
+            with gates.lock:
+                event._held().state.gates = state["all_gates"] = gates.merged(state["all_gates"])
+        return event
 
     def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
         """Call a ``clEnqueue*`` function, less its queue, wait list and event parameters."""
-        reference, events = self._held(), self._dependencies(wait_for) if wait_for else []
-        made = ffi.new("cl_event *")
-        call(function, self, *arguments, len(events), events, made)
-        return Event._of_command(address_of(made[0]), reference)
+
+        def enqueue(events: list[Event]) -> int:
+            made = ffi.new("cl_event *")
+            call(function, self, *arguments, len(events), events, made)
+            return address_of(made[0])
+
+        return self._submit(enqueue, wait_for)
+
+    def _submit(self, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
+        """Check a wait list and pass it to ``enqueue``, which returns its event's address."""
+        reference, events = self._held(), as_events(wait_for) if wait_for else []
+        state = reference.state
+        for event in events:
+            self._context._require_same(event.context, "the queue", "an event in wait_for")
+        if not state.gates and not any(event._gates for event in events):
+            return Event._of_command(enqueue(_unfailed(events)), reference, ())
+        with gates.lock:
+            own = gates.merged(*(event._gates for event in events))
+            if gate := gates.failed(own):
+                raise gate_failure(gate, reference)
+            address = enqueue(_unfailed(events))
+            behind = gates.merged(state.gates, own)
+            for gate in own:
+                gate.arm()
+            state["all_gates"] = gates.merged(state.get("all_gates", ()), own)
+            if not self.out_of_order:
+                state.gates = behind
+            return Event._of_command(address, reference, behind)
 
     def _settle(self, event: Event, host: object, blocking: bool) -> Event:
         """Wait for a command that uses ``host``, or keep that alive until the command ends."""
@@ -143,3 +195,13 @@ class Queue(Transfers):
 
     def _summary(self) -> str:
         return f"on {self._device.name!r}"
+
+
+def _unfailed(events: list[Event]) -> list[Event]:
+    """Refuse a failed event, and set the others going: nothing else would flush their queues."""
+    for event in events:
+        if event.done and event.status < 0:
+            raise ExecStatusErrorForEventsInWaitList(
+                f"{event!r} in wait_for has failed, so this command cannot run"
+            )
+    return events

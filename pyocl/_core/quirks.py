@@ -18,6 +18,12 @@ class Quirks(NamedTuple):
     """It reads ``CL_KERNEL_ATTRIBUTES`` from freed memory."""
     works_while_waiting: bool = False
     """It leaves a core idle for the thread that waits inside the driver, and computes on that."""
+    binary_starts: tuple[bytes, ...] = (b"",)
+    """How its own program binaries begin. It may crash on those of another driver."""
+    builds_built_in_kernels: bool = False
+    """A program of built-in kernels must be built, which the specification does not ask."""
+    is_synchronous: bool = False
+    """It runs commands inside a flush or a wait, even behind a user event, and has no locks."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     keeps_mapped_memory: bool = False
@@ -25,10 +31,15 @@ class Quirks(NamedTuple):
 
 
 _BY_PLATFORM_NAME = {
-    "Portable Computing Language": Quirks(keeps_mapped_memory=True, alias="pocl"),
+    "Portable Computing Language": Quirks(
+        keeps_mapped_memory=True,
+        alias="pocl",
+        binary_starts=(b"poclbin", b"BC"),
+        builds_built_in_kernels=True,
+    ),
     "NVIDIA CUDA": Quirks(keeps_mapped_memory=True, needs_an_argument=True),
     "Intel(R) OpenCL": Quirks(keeps_mapped_memory=True, works_while_waiting=True),
-    "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True),
+    "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True),
 }
 _NONE = Quirks()
 
@@ -40,7 +51,11 @@ _EMPTY_SIGNATURE = (
 
 
 def of(platform: Platform) -> Quirks:
-    return _BY_PLATFORM_NAME.get(platform.name, _NONE)
+    return named(platform.name)
+
+
+def named(platform_name: str) -> Quirks:
+    return _BY_PLATFORM_NAME.get(platform_name, _NONE)
 
 
 def loop_step_limit(device: Device) -> int:

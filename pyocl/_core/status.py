@@ -10,6 +10,15 @@ from .._native import lib
 _CLASSES: dict[int, type[errors.Error]] = {
     cls.code: cls for name in errors.__all__ if (cls := getattr(errors, name)).code is not None
 }
+_FORK_ADVICE = (
+    'OpenCL drivers do not survive a fork; start workers with multiprocessing.get_context("spawn")'
+)
+
+
+def require_driver() -> None:
+    """Raise in a forked child, ahead of work that does not pass through ``lib``'s own check."""
+    if lib.pyocl_is_frozen():
+        raise errors.ForkError(_FORK_ADVICE)
 
 
 def error_for(status: int, function: str | None, message: str | None = None) -> errors.Error:
@@ -17,10 +26,7 @@ def error_for(status: int, function: str | None, message: str | None = None) -> 
     refusal = lib.pyocl_take_refusal() if status == lib.CL_INVALID_OPERATION else 0
     error: errors.Error
     if refusal == lib.PYOCL_FROZEN:
-        error = errors.ForkError(
-            "OpenCL drivers do not survive a fork; start workers with "
-            'multiprocessing.get_context("spawn")'
-        )
+        error = errors.ForkError(_FORK_ADVICE)
     elif refusal == lib.PYOCL_MISSING:
         error = errors.UnsupportedError(
             f"this OpenCL platform has no {function}; use a device with a newer driver"

@@ -7,10 +7,11 @@
 const char *pyocl_slot_name(int slot);
 int pyocl_slot_version(int slot);
 uint64_t pyocl_slot_calls(int slot);
-int pyocl_add_route(cl_platform_id platform, void **functions);
+int pyocl_add_route(cl_platform_id platform, void **functions, int is_serial);
 void pyocl_route_everything(void **functions);
 int pyocl_take_refusal(void);
 void pyocl_freeze(void);
+int pyocl_is_frozen(void);
 extern "Python" cl_int pyocl_list_platforms(cl_uint room, cl_platform_id *found, cl_uint *count);
 
 /* launch.c */
@@ -32,6 +33,16 @@ void pyocl_distrust_plan(pyocl_plan *plan);
 intptr_t pyocl_launch_quietly(const char *packed);
 intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_event *events);
 
+/* replay.c */
+typedef struct {
+    const char *packed; /* a launch, or else a copy from `source`, or else a fill */
+    cl_mem source, target;
+    size_t source_offset, target_offset, nbytes, pattern_size;
+    char pattern[128];
+} pyocl_step;
+intptr_t pyocl_replay(cl_command_queue, size_t steps, const pyocl_step *, cl_uint, const cl_event *);
+intptr_t pyocl_record_launch(void *function, void *commands, const char *, cl_uint *, cl_uint *);
+
 /* shortcut.c */
 void pyocl_connect_shortcuts(uintptr_t list_id);
 
@@ -40,7 +51,9 @@ void pyocl_connect_shortcuts(uintptr_t list_id);
 #define PYOCL_CALL_FAILED 0x100000000
 #define PYOCL_BY_POLLING 0
 #define PYOCL_BY_STAND_IN 1
+#define PYOCL_IN_DRIVER 2
 int64_t pyocl_wait(uintptr_t event, uintptr_t queue, int style, double waited, double limit);
+int64_t pyocl_finish(uintptr_t queue, int style, double limit);
 int pyocl_hire_stand_in(void);
 void pyocl_stand_in(void);
 
@@ -53,3 +66,6 @@ void pyocl_on_memory(cl_mem memory, void *token);
 void pyocl_on_context(cl_context context, void *token);
 void pyocl_on_program(cl_program program, void *token);
 void pyocl_on_error(const char *text, const void *details, size_t size, void *token);
+
+/* Native kernels are the one place where a driver's thread enters Python. */
+extern "Python" void pyocl_run_native(void *block);

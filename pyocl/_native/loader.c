@@ -6,8 +6,8 @@
 #define MAX_ROUTES 64
 
 typedef struct {
-    cl_platform_id platform;
     void **table;
+    int is_serial; /* the driver is not thread-safe */
     void *functions[PYOCL_SLOTS];
 } route;
 
@@ -17,16 +17,18 @@ static void *only_functions[PYOCL_SLOTS];
 static int has_one_route;
 static uint64_t frozen;
 static uint64_t slot_calls[PYOCL_SLOTS];
-static THREAD_LOCAL int refusal;
+static THREAD_LOCAL int refusal, serial_depth;
+static pyocl_lock serial_lock = LOCK_INITIALIZER;
 
 /* Counts the releases after which a driver may give an old kernel argument's address to a new
  * object. */
 static uint64_t release_epoch;
+static uint64_t enqueue_count;
 
-static int pyocl_add_route(cl_platform_id platform, void **functions) {
+static int pyocl_add_route(cl_platform_id platform, void **functions, int is_serial) {
     if (route_count == MAX_ROUTES) return 0;
     route *added = &routes[route_count];
-    added->platform = platform;
+    added->is_serial = is_serial;
     added->table = *(void ***)platform;
     memcpy(added->functions, functions, sizeof added->functions);
     increment(&route_count);
@@ -48,13 +50,20 @@ static int pyocl_take_refusal(void) {
 
 /* After a fork the driver's threads are gone, so no call may reach it. */
 static void pyocl_freeze(void) { increment(&frozen); }
+static int pyocl_is_frozen(void) { return observe(&frozen) != 0; }
 
-static void *find_function(const void *object, int slot) {
-    if (has_one_route) return only_functions[slot];
+typedef struct {
+    void *function;
+    int is_serial;
+} callee;
+
+static callee find_function(const void *object, int slot) {
+    if (has_one_route) return (callee){only_functions[slot], 0};
     void **table = *(void **const *)object;
     for (uint64_t i = 0, count = observe(&route_count); i < count; i++)
-        if (routes[i].table == table) return routes[i].functions[slot];
-    return table[slot];
+        if (routes[i].table == table)
+            return (callee){routes[i].functions[slot], routes[i].is_serial};
+    return (callee){table[slot], 0};
 }
 
 static cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
@@ -76,13 +85,14 @@ enum {
 #undef PYOCL_FUNCTION
 };
 
-static cl_int begin_call(const void *object, int slot, cl_int if_null, void **function) {
+static cl_int begin_call(const void *object, int slot, cl_int if_null, callee *target) {
     if (!object) return if_null;
     if (observe(&frozen)) {
         refusal = PYOCL_FROZEN;
         return CL_INVALID_OPERATION;
     }
-    if (!(*function = find_function(object, slot))) {
+    *target = find_function(object, slot);
+    if (!target->function) {
         refusal = PYOCL_MISSING;
         return CL_INVALID_OPERATION;
     }
@@ -91,24 +101,30 @@ static cl_int begin_call(const void *object, int slot, cl_int if_null, void **fu
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
+    if (target->is_serial && !serial_depth++) acquire(&serial_lock);
     return CL_SUCCESS;
+}
+
+static void end_call(callee target) {
+    if (target.is_serial && !--serial_depth) relinquish(&serial_lock);
 }
 
 #define FAIL_BY_STATUS return refused;
 #define FAIL_BY_ERRCODE { if (errcode_ret) *errcode_ret = refused; return NULL; }
 #define FAIL_BY_NULL return NULL;
 #define FAIL_BY_SILENT return;
-#define RETURN_BY_STATUS return
-#define RETURN_BY_ERRCODE return
-#define RETURN_BY_NULL return
-#define RETURN_BY_SILENT
+#define FINISH_BY_STATUS(result, call) result value = call; end_call(target); return value;
+#define FINISH_BY_ERRCODE FINISH_BY_STATUS
+#define FINISH_BY_NULL FINISH_BY_STATUS
+#define FINISH_BY_SILENT(result, call) call; end_call(target);
 
 #define PYOCL_FUNCTION(result, name, slot, version, object, if_null, failure, parameters, values) \
     static result name parameters {                                                              \
-        void *function;                                                                          \
-        cl_int refused = begin_call(object, slot, if_null, &function);                           \
+        callee target;                                                                           \
+        cl_int refused = begin_call(object, slot, if_null, &target);                             \
         if (refused) FAIL_##failure                                                              \
-        RETURN_##failure((result(*) parameters)function) values;                                 \
+        if (!strncmp(#name, "clEnqueue", 9)) increment(&enqueue_count);                          \
+        FINISH_##failure(result, ((result(*) parameters)target.function) values)                 \
     }
 #include "dispatch.inc"
 #undef PYOCL_FUNCTION

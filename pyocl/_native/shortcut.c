@@ -16,14 +16,14 @@ enum { DTYPE, HOME, REFERENCE, NBYTES };
 
 #define NAMES(X) \
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) \
-    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference)
+    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(state) X(gates)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
 
 /* The objects that a call holds, so that no other thread can free them under it. */
 typedef struct {
-    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 8];
+    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 12];
     int count;
 } holdings;
 
@@ -181,8 +181,11 @@ static void release_captive_event(PyObject *capsule) {
 static PyObject *new_event(cl_event handle, PyObject *queue_reference, holdings *held) {
     PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_captive_event));
     PyObject *address = capsule ? hold(held, PyLong_FromVoidPtr(handle)) : NULL;
-    PyObject *fresh = address ? PyTuple_Pack(3, address, capsule, queue_reference) : NULL;
-    PyObject *event = fresh ? PyType_GenericAlloc((PyTypeObject *)item(library, EVENT_TYPE), 0) : NULL;
+    PyObject *state = address ? hold(held, PyObject_GetAttr(queue_reference, name.state)) : NULL;
+    PyObject *gates = state ? hold(held, PyObject_GetAttr(state, name.gates)) : NULL;
+    PyObject *fresh = gates ? PyTuple_Pack(4, address, capsule, queue_reference, gates) : NULL;
+    PyTypeObject *type = (PyTypeObject *)item(library, EVENT_TYPE);
+    PyObject *event = fresh ? PyType_GenericAlloc(type, 0) : NULL;
     if (event && PyObject_SetAttr(event, name._fresh, fresh)) Py_CLEAR(event);
     Py_XDECREF(fresh);
     return event;

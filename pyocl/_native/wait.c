@@ -84,7 +84,9 @@ static void await_errand(uint64_t ended_before, double seconds) {
 static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double waited,
                           double limit) {
     cl_event event = (cl_event)address;
-    cl_int outcome, status = queue && !waited ? clFlush((cl_command_queue)queue) : CL_SUCCESS;
+    cl_int outcome, status = CL_SUCCESS;
+    if (queue && style == PYOCL_IN_DRIVER) clWaitForEvents(1, &event); /* the loop sees a failure */
+    else if (queue && !waited) status = clFlush((cl_command_queue)queue);
     int has_stand_in = style == PYOCL_BY_STAND_IN && waited;
     double start = now(), spent = 0;
     while (!status) {
@@ -114,4 +116,18 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
         }
     }
     return status - PYOCL_CALL_FAILED;
+}
+
+/* The first slice of a wait for a whole queue. */
+static int64_t pyocl_finish(uintptr_t queue, int style, double limit) {
+    cl_event marker;
+    cl_int status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
+    if (status) return status - PYOCL_CALL_FAILED;
+    uint64_t enqueued = observe(&enqueue_count);
+    int64_t outcome = pyocl_wait((uintptr_t)marker, queue, style, 0, limit);
+    clReleaseEvent(marker);
+    /* With nothing left to wait for, this only makes the driver print what kernels have printed. */
+    if (!outcome && observe(&enqueue_count) == enqueued && (status = clFinish((cl_command_queue)queue)))
+        return status - PYOCL_CALL_FAILED;
+    return outcome;
 }

@@ -1,0 +1,80 @@
+"""What the host knows about user events, since drivers disagree on what follows from one.
+
+Behind a failed event, one driver skips a command and calls it complete, one runs the next, and one
+leaves it queued for ever. So every command carries the gates that it is behind, and a wait asks
+those before it asks the driver.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+
+from .._native import lib
+from . import dispatcher, handle
+from .handle import Handle, call
+
+lock = threading.RLock()
+"""Held from checking a gate to enqueueing behind it, and while setting one."""
+_changed = threading.Condition(lock)
+
+
+class Gate:
+    """One user event."""
+
+    def __init__(self, event: Handle) -> None:
+        self._event: Handle | None = event
+        self.status: int | None = None
+        """None until it is set; then 0, or negative for a failure."""
+        self.abandoned = False
+        """Whether the last wrapper went away without setting it."""
+
+    def arm(self) -> None:
+        """Note that a command waits for this."""
+        if self.status is None:
+            handle.release_blockers.add(self)
+
+    def set(self, status: int) -> bool:
+        """Set the event, unless that has been done; return whether it was set now."""
+        with lock:
+            if self._event is None:
+                return False
+            call(lib.clSetUserEventStatus, self._event, status)
+            self._event, self.status = None, status
+            handle.release_blockers.discard(self)
+            _changed.notify_all()
+        handle.release_postponed()
+        return True
+
+    def fail(self) -> bool:
+        return self.set(lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+
+
+Gates = tuple[Gate, ...]
+
+
+def merged(*groups: Iterable[Gate]) -> Gates:
+    """The gates that still matter: all but those that were opened."""
+    return tuple({gate: None for group in groups for gate in group if gate.status != 0})
+
+
+def failed(gates: Gates) -> Gate | None:
+    for gate in gates:
+        if gate.abandoned:
+            gate.fail()
+        if gate.status:
+            return gate
+    return None
+
+
+def are_closed(gates: Gates) -> bool:
+    return any(gate.status is None for gate in gates)
+
+
+def pause(gates: Gates, seconds: float) -> None:
+    """Sleep until some gate is set, or for ``seconds``."""
+    if dispatcher.serve_if_within(seconds):  # a later callback may be the one that sets it
+        return
+    with _changed:
+        if are_closed(gates):
+            _changed.wait(seconds)
