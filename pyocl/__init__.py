@@ -18,9 +18,11 @@ from ._core.pipe import Pipe
 from ._core.platform import Platform, devices, platforms
 from ._core.program import Program
 from ._core.queue import Queue
+from ._core.region import Region
 from ._core.sampler import Sampler
 from ._core.recording import Recording
 from ._core.user_event import UserEvent
+from ._core.svm import SVM
 from ._structs import Struct
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
@@ -29,6 +31,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "NULL",
+    "SVM",
     "Array",
     "Buffer",
     "Context",
@@ -42,6 +45,7 @@ __all__ = [
     "Platform",
     "Program",
     "Queue",
+    "Region",
     "Recording",
     "Sampler",
     "Struct",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._native import ffi, lib
-from ..constants import MemoryFlags
+from ..constants import MemoryFlags, MemoryType
 from ..errors import (
     ArgumentError,
     InvalidBufferSize,
@@ -29,6 +29,7 @@ from .mapping import MapMode, Mapped, Mapping, Span, enqueue_map
 from .memory import Access, HostAccess, Memory, access_flags
 from .operand import UNPREPARED
 from .queue import Queue
+from .region import Region
 from .transfers import Extent
 
 if TYPE_CHECKING:
@@ -164,6 +165,21 @@ class Buffer(Memory):
         allocation, start, _ = self._span
         part = Span(allocation, start + offset, start + offset + nbytes)
         return Mapping(self, home, mode, element, lengths, enqueue, wait_for, part)
+
+    def region(
+        self, dtype: DTypeLike, shape: int | Sequence[int] | None = None, *, offset: int = 0
+    ) -> Region:
+        """The bytes from ``offset`` on, laid out in C order, to slice for rectangular transfers."""
+        return Region._dense(self, *typed_range(dtype, shape, offset, self.nbytes)[:3])
+
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        memory = super()._foreign(pointer)
+        kind = Memory.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
+        if kind is not MemoryType.BUFFER:
+            name = "Pipe" if kind is MemoryType.PIPE else "Image"
+            raise ArgumentError(f"this cl_mem is not a Buffer; use {name}.from_int_ptr")
+        return memory
 
     @property
     def _span(self) -> Span:

@@ -85,6 +85,22 @@ def typed_range(
     return element, shape, *byte_range(offset, nbytes, total, "the buffer")
 
 
+def one_element(value: Any, dtype: DType) -> NDArray[Any]:
+    """``value`` as one element of ``dtype``. A number may be rounded, but not truncated or wrapped."""
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            if value is None or isinstance(value, str | bytes):
+                raise TypeError
+            if np.iscomplexobj(value) and dtype.kind != "c" and not dtype.names:
+                raise TypeError
+            element = np.array(value, dtype)
+        if element.shape == () and (dtype.kind not in "iub" or element.item() == value):
+            return element
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise ArgumentError(f"the pattern must be one value that {dtype} holds, not {value!r}")
+
+
 def host_view(host: Any, role: str) -> NDArray[Any]:
     """View the caller's own memory, with any strides, as a NumPy array."""
     if isinstance(host, np.ndarray | np.generic):

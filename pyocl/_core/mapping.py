@@ -161,10 +161,13 @@ def enqueue_map(
     queue: Queue, function: Any, *arguments: Any, wait_for: WaitFor
 ) -> tuple[Event, int]:
     """Like `Queue._enqueue`, for the functions that return the mapped address."""
-    reference, events = queue._held(), queue._dependencies(wait_for)
-    made = ffi.new("cl_event *")
-    pointer = create(function, queue, *arguments, len(events), events, made)
-    return Event._of_command(address_of(made[0]), reference), address_of(pointer)
+    made, addresses = ffi.new("cl_event *"), []
+
+    def enqueue(events: list[Event]) -> int:
+        addresses.append(address_of(create(function, queue, *arguments, len(events), events, made)))
+        return address_of(made[0])
+
+    return queue._submit(enqueue, wait_for), addresses[0]
 
 
 class _Bytes:

@@ -87,6 +87,8 @@ class Usage:
         require_unmapped(handle)
         self.handles.append(handle)
         self.held.append(reference)
+        for svm in reference.state.get("reaches", ()):  # a kernel's, from `Kernel.with_svm`
+            svm._enlist(self)
         address: int = reference.address
         return address
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from ..errors import ArgumentError
@@ -121,6 +121,30 @@ class Transfers(Handle):
         """Repeat ``pattern``, such as ``np.float32(1)``, over the buffer or a part of it."""
         queue = self._queue_for(buffer=buffer)
         return buffer._fill(queue, pattern, offset, Extent(nbytes, shape), wait_for)
+
+    def migrate(
+        self, *memory: Storage, to_host: bool = False, discard: bool = False, wait_for: WaitFor = ()
+    ) -> Event:
+        """Move buffers, images or SVM to this queue's device, or ``to_host``, ahead of their use.
+
+        With ``discard`` their contents are not moved, and become undefined.
+        """
+        from .migration import migrate
+
+        queue = self._queue_for(**{f"argument {n + 1}": each for n, each in enumerate(memory)})
+        return migrate(queue, memory, to_host, discard, wait_for)
+
+    def run_native(
+        self, function: Callable[..., object], *data: object, wait_for: WaitFor = ()
+    ) -> Event:
+        """Have a CPU device call ``function`` with a NumPy view of each buffer or array.
+
+        It runs on a thread of the driver's, in the queue's order, and must not wait for the device.
+        What it raises goes to ``threading.excepthook``.
+        """
+        from .native_kernel import run_native
+
+        return run_native(self._queue_for(), function, data, wait_for)
 
     def _queue_for(self, **storages: Any) -> Queue:
         """This queue, once it is known to be in the context of each storage."""

@@ -1,0 +1,55 @@
+"""Kernels that follow pointers into shared virtual memory that is none of their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._native import ffi, lib
+from ..constants import SVMCapability
+from .handle import call, expect
+from .svm import SVM, require_svm
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
+
+
+class _Forgetful(dict[Any, Any]):
+    """A plan that remembers no geometry is never launched by the shortcut."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+
+def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Kernel:
+    """A clone, because the exec info of a kernel that another thread may launch cannot be set."""
+    context = kernel._program._context
+    needed = SVMCapability.FINE_GRAIN_SYSTEM if system else SVMCapability.COARSE_GRAIN_BUFFER
+    require_svm(context, needed)
+    for svm in reached:
+        context._require_same(expect(svm, SVM, "each argument")._context, "the kernel", "the SVM")
+    reaches = (*kernel._held().state.get("reaches", ()), *reached)
+    clone = kernel.clone()
+    _declare(clone, reaches)
+    if system:
+        allowed = ffi.new("cl_bool *", True)
+        name = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+        call(lib.clSetKernelExecInfo, clone, name, ffi.sizeof("cl_bool"), allowed)
+    return clone
+
+
+def inherit(kernel: Kernel, clone: Kernel) -> None:
+    """Let a new clone reach what its original does."""
+    _declare(clone, kernel._held().state.get("reaches", ()))
+
+
+def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:
+    if not reaches:
+        return
+    held = [svm._held() for svm in reaches]
+    # Only the thorough path notes, in `Usage.add`, the queue that the memory is used on.
+    kernel._held().state["reaches"] = reaches
+    kernel._plan.geometries = _Forgetful()
+    pointers = ffi.new("void *[]", [ffi.cast("void *", each.address) for each in held])
+    name = lib.CL_KERNEL_EXEC_INFO_SVM_PTRS
+    call(lib.clSetKernelExecInfo, kernel, name, ffi.sizeof(pointers), pointers)

@@ -1,0 +1,142 @@
+"""Native kernels: Python functions that a CPU device runs in its queue."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import itertools
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._dtypes import DType
+from .._native import ffi, lib
+from ..constants import ExecutionCapability, MemoryFlags
+from ..errors import ArgumentError, Error
+from . import dispatcher
+from .buffer import Buffer
+from .event import Event, WaitFor
+from .mapping import require_unmapped, view_at
+from .operand import DeviceData
+
+if TYPE_CHECKING:
+    from .queue import Queue
+
+EXIT_PATIENCE_SECONDS = 10.0
+
+
+class Operand(NamedTuple):
+    buffer: Buffer
+    offset: int
+    dtype: DType
+    shape: tuple[int, ...]
+    owner: object = None
+
+
+class Job:
+    """One call that a driver's thread is to make."""
+
+    def __init__(
+        self, function: Callable[..., object], operands: list[Operand], in_place: bool
+    ) -> None:
+        self.function, self.operands, self.in_place = function, operands, in_place
+
+    def run(self, addresses: Sequence[int]) -> None:
+        with contextlib.ExitStack() as undo:
+            views = []
+            for operand, address in zip(self.operands, addresses, strict=True):
+                writable = MemoryFlags.READ_ONLY not in operand.buffer.flags
+                place = (address + operand.offset, operand.dtype, operand.shape, None)
+                view = view_at(*place, operand, writable)
+                if not self.in_place:
+                    window, view = view, view.copy()
+                    view.flags.writeable = writable
+                    if writable:
+                        undo.callback(np.copyto, window, view)
+                undo.callback(view.setflags, write=False)
+                views.append(view)
+            self.function(*views)
+
+
+_tokens = itertools.count(1)
+_jobs: dict[int, Job] = {}
+_events: dict[int, Event] = {}
+
+
+def run_native(
+    queue: Queue, function: Callable[..., object], data: Sequence[object], wait_for: WaitFor
+) -> Event:
+    device = queue._device
+    device._require(
+        ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities, "native kernels"
+    )
+    if not callable(function):
+        raise ArgumentError(f"function must be callable, not {type(function).__name__}")
+    operands = [_operand(queue, each) for each in data]
+    buffers, token = [operand.buffer for operand in operands], next(_tokens)
+    # The driver copies the block, and replaces each handle in it by the buffer's address.
+    block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
+    slots = [block + 1 + index for index in range(len(buffers))]
+    _wait_at_exit()
+    _jobs[token] = Job(function, operands, all(each._maps_in_place(device) for each in buffers))
+    try:
+        what = (lib.pyocl_run_native, block, ffi.sizeof(block), len(buffers), buffers, slots)
+        event = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
+    except Error:
+        del _jobs[token]
+        raise
+    twin = _events[token] = event._share()
+    dispatcher.when_true(lambda: twin.done, lambda: (_jobs.pop(token, None), _events.pop(token)))
+    return event
+
+
+def _operand(queue: Queue, data: Any) -> Operand:
+    if isinstance(data, Buffer):
+        operand = Operand(data._share(), 0, np.dtype(np.uint8), (data.nbytes,))
+    elif isinstance(data, DeviceData):
+        place = data._locate()
+        if place.queue != queue or not place.contiguous:
+            raise ArgumentError(
+                "a native kernel takes arrays that are in C order and belong to its queue; pass a "
+                "copy made on that queue"
+            )
+        shape = getattr(data, "shape", ())
+        operand = Operand(place.buffer._share(), place.offset, place.dtype, shape, place.owner)
+    else:
+        raise ArgumentError(
+            f"a native kernel takes buffers and arrays, not {type(data).__name__}; "
+            "bind other values with functools.partial"
+        )
+    queue._context._require_same(operand.buffer._context, "the queue", "the buffer")
+    require_unmapped(operand.buffer)
+    return operand
+
+
+def _enter(block: Any) -> None:
+    words = ffi.cast("uintptr_t *", block)
+    try:
+        job = _jobs.pop(words[0], None)
+        if job:
+            job.run(list(words[1 : 1 + len(job.operands)]))
+    except BaseException:
+        threading.excepthook(threading.ExceptHookArgs((*sys.exc_info(), None)))
+
+
+ffi.def_extern(name="pyocl_run_native")(_enter)
+
+
+@functools.cache
+def _wait_at_exit() -> None:
+    @atexit.register
+    def wait() -> None:
+        """A driver's thread that entered Python after its end would crash the process."""
+        _jobs.clear()
+        deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
+        for event in _events.copy().values():
+            with contextlib.suppress(Error):
+                event.wait(max(deadline - time.monotonic(), 0))

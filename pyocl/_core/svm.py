@@ -1,0 +1,457 @@
+"""Shared virtual memory: typed data at an address that the host and the device both use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._dtypes import DType, canonical
+from .._native import ffi, lib
+from ..constants import MemoryFlags, SVMCapability
+from ..errors import (
+    ArgumentError,
+    InvalidBufferSize,
+    InvalidOperation,
+    InvalidValue,
+    MemCopyOverlap,
+    MemObjectAllocationFailure,
+)
+from .buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
+from .checks import (
+    byte_range,
+    choice,
+    element_layout,
+    host_source,
+    host_target,
+    one_element,
+    typed_range,
+)
+from .context import Context
+from .current import resolve_context, resolve_queue
+from .device import Device
+from .event import Event, WaitFor
+from .handle import Handle, Kind, Reference, State, address_of, invoke
+from .info import offered
+from .mapping import MapMode, Mapped, Mapping, Span, view_at
+from .memory import KERNEL_ACCESS, Access
+from .operand import UNPREPARED
+from .parameters import Parameter, PointerParameter, Usage
+from .queue import Queue
+from .svm_allocation import Allocation, owned
+from .transfers import Extent
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_FEATURES = {
+    SVMCapability.COARSE_GRAIN_BUFFER: "shared virtual memory",
+    SVMCapability.FINE_GRAIN_BUFFER: "fine-grained shared virtual memory",
+    SVMCapability.FINE_GRAIN_SYSTEM: "sharing all of the host's memory",
+    SVMCapability.ATOMICS: "atomics on shared virtual memory",
+}
+WIDEST_VECTOR = 128
+Typed = TypeVar("Typed", NDArray[Any], "SVM")
+
+
+class Layout(NamedTuple):
+    offset: int
+    """In bytes, from the start of the allocation."""
+    dtype: DType
+    shape: tuple[int, ...]
+
+
+class SVM(Handle):
+    """An array in shared virtual memory, not initialised. Pointers into it hold on both sides.
+
+    The host reaches it through `map` or, if it is ``fine`` grained, ``np.asarray(svm)``. With
+    ``atomics``, the host and running kernels see each other's atomic operations.
+    """
+
+    _kind = Kind("void *", None)
+    _argument = UNPREPARED
+    __slots__ = ("__dict__", "_layout")
+    _layout: Layout
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike,
+        *,
+        fine: bool = False,
+        atomics: bool = False,
+        access: Access = "read_write",
+        context: Context | None = None,
+    ) -> None:
+        context, layout = resolve_context(context), Layout(0, *element_layout(dtype, shape))
+        flags = MemoryFlags(choice(KERNEL_ACCESS, access, "access"))
+        require_svm(context, SVMCapability.COARSE_GRAIN_BUFFER)
+        if fine or atomics:
+            require_svm(context, SVMCapability.FINE_GRAIN_BUFFER)
+            flags |= MemoryFlags.SVM_FINE_GRAIN_BUFFER
+        if atomics:
+            require_svm(context, SVMCapability.ATOMICS)
+            flags |= MemoryFlags.SVM_ATOMICS
+        nbytes = layout.dtype.itemsize * math.prod(layout.shape)
+        if not nbytes:
+            raise InvalidBufferSize(
+                f"SVM needs at least 1 element, and the shape is {layout.shape}"
+            )
+        limit = min(device.max_mem_alloc_size for device in context._devices)
+        pointer = invoke(lib.clSVMAlloc, context, flags, nbytes, 0) if nbytes <= limit else None
+        if not pointer:
+            raise MemObjectAllocationFailure(
+                f"{context!r} cannot allocate {nbytes:,} bytes of SVM, and allows {limit:,} at "
+                "once; release other memory, or split the data"
+            )
+        self._take(Allocation(context, address_of(pointer)), layout, flags)
+
+    @classmethod
+    def from_host(
+        cls,
+        array: Any,
+        copy: bool = True,
+        *,
+        fine: bool = False,
+        atomics: bool = False,
+        access: Access = "read_write",
+        queue: Queue | None = None,
+    ) -> SVM:
+        """Shared memory with a host array's shape, dtype and values. This waits for the copy.
+
+        Without ``copy`` it is the array's own memory, which needs fine-grained system SVM.
+        """
+        queue = resolve_queue(queue)
+        context = queue._context
+        if copy:
+            host = host_source(array, "array")
+            svm = cls(
+                host.shape, host.dtype, fine=fine, atomics=atomics, access=access, context=context
+            )
+            queue.write(svm, host)
+            return svm
+        require_svm(context, SVMCapability.FINE_GRAIN_SYSTEM)
+        if atomics:
+            require_svm(context, SVMCapability.ATOMICS)
+        host = host_target(array, "with copy=False, array")
+        flags = MemoryFlags.SVM_FINE_GRAIN_BUFFER | choice(KERNEL_ACCESS, access, "access")
+        allocation = Allocation(context, address_of(host_pointer(host)), host)
+        return cls.__new__(cls)._take(allocation, Layout(0, host.dtype, host.shape), flags)
+
+    @classmethod
+    def from_int_ptr(
+        cls,
+        pointer: int,
+        shape: int | Sequence[int] | None = None,
+        dtype: DTypeLike = "uint8",
+        *,
+        fine: bool = False,
+        context: Context | None = None,
+    ) -> Self:
+        """Wrap the address of a whole `SVM` or, given its ``shape``, of another library's memory.
+
+        That library must keep the memory allocated for as long as it is used here.
+        """
+        address = address_of(cls._foreign(pointer))
+        reference = owned.get(address)
+        if reference and reference.address:
+            whole = cls._over(reference, reference.state["layout"])
+            if shape is None:
+                return whole
+            return cls._over(reference, Layout(0, *typed_range(dtype, shape, 0, whole.nbytes)[:2]))
+        return cls._wrap(address, shape, dtype, fine, context, "another library")
+
+    @classmethod
+    def adopt_int_ptr(
+        cls,
+        pointer: int,
+        shape: int | Sequence[int] | None = None,
+        dtype: DTypeLike = "uint8",
+        *,
+        fine: bool = False,
+        context: Context | None = None,
+    ) -> Self:
+        """Wrap what another library got from ``clSVMAlloc``, and take over freeing it."""
+        address = address_of(cls._foreign(pointer))
+        if address in owned:
+            raise InvalidValue(f"pyocl already owns the SVM at {address:#x}; use from_int_ptr()")
+        return cls._wrap(address, shape, dtype, fine, context, None)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its length along each axis."""
+        self._held()
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of its elements."""
+        self._held()
+        return self._layout.dtype
+
+    @property
+    def nbytes(self) -> int:
+        """Its size in bytes."""
+        return self.dtype.itemsize * math.prod(self._layout.shape)
+
+    @property
+    def flags(self) -> MemoryFlags:
+        """How it was allocated and may be accessed."""
+        return MemoryFlags(self._held().state["flags"])
+
+    @property
+    def fine(self) -> bool:
+        """Whether the host may use it without `map`."""
+        return MemoryFlags.SVM_FINE_GRAIN_BUFFER in self.flags
+
+    @property
+    def context(self) -> Context:
+        """The context that the memory belongs to."""
+        return self._context._clone()
+
+    def map(
+        self, *, mode: MapMode = "read_write", queue: Queue | None = None, wait_for: WaitFor = ()
+    ) -> Mapping:
+        """For ``with``: the memory as a NumPy array. Entry and exit both wait."""
+        home = resolve_queue(queue)
+
+        def enqueue(svm: SVM, flags: int, events: WaitFor) -> Mapped:
+            what = (False, flags, svm._pointer(home), svm.nbytes)
+            return Mapped(home._enqueue(lib.clEnqueueSVMMap, *what, wait_for=events), svm._address)
+
+        return Mapping(self, home, mode, self.dtype, self.shape, enqueue, wait_for)
+
+    def get(self, queue: Queue | None = None) -> NDArray[Any]:
+        """A copy as a NumPy array, after the queue's earlier commands."""
+        host = np.empty(self.shape, self.dtype)
+        resolve_queue(queue).read(self, host)
+        return host
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        reference = self._held()
+        if not self.fine:
+            raise InvalidOperation(
+                "coarse-grained SVM has no lasting view; use `with svm.map() as view`, svm.get() "
+                "or SVM(..., fine=True)"
+            )
+        view = view_at(self._address, self.dtype, self.shape, None, reference)
+        return np.array(view, dtype) if copy else np.asarray(view, dtype)
+
+    def __getitem__(self, key: int | slice) -> SVM:
+        """Adjacent items of the first axis, in the same memory."""
+        reference, (offset, dtype, shape) = self._held(), self._layout
+        if not shape or isinstance(key, bool) or not isinstance(key, int | np.integer | slice):
+            raise ArgumentError(
+                f"SVM of shape {shape} takes an integer or a slice of its first axis, not {key!r}; "
+                "index its NumPy view instead"
+            )
+        if isinstance(key, slice):
+            rows = range(shape[0])[key]
+            if rows.step != 1:
+                raise InvalidValue(
+                    f"a slice of SVM is a pointer, so its step is 1, not {rows.step}"
+                )
+            first, lengths = rows.start, (len(rows), *shape[1:])
+        elif -shape[0] <= key < shape[0]:
+            first, lengths = int(key) % shape[0], shape[1:]
+        else:
+            raise IndexError(f"index {key} is outside SVM of shape {shape}")
+        offset += first * dtype.itemsize * math.prod(shape[1:])
+        return self._over(reference, Layout(offset, dtype, lengths))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SVM):
+            return NotImplemented
+        return super().__eq__(other) and self._layout == other._layout
+
+    __hash__ = Handle.__hash__
+
+    def _take(self, allocation: Allocation, layout: Layout, flags: int) -> Self:
+        state = State(flags=flags, layout=layout)
+        self._reference, self._layout = allocation.reference(state), layout
+        return self
+
+    @classmethod
+    def _wrap(
+        cls,
+        address: int,
+        shape: Any,
+        dtype: Any,
+        fine: bool,
+        context: Context | None,
+        lender: object,
+    ) -> Self:
+        if shape is None:
+            raise ArgumentError(f"pyocl did not allocate {address:#x}; pass its shape and dtype")
+        context, layout = resolve_context(context), Layout(0, *element_layout(dtype, shape))
+        require_svm(context, SVMCapability.COARSE_GRAIN_BUFFER)
+        flags = lib.CL_MEM_READ_WRITE | (lib.CL_MEM_SVM_FINE_GRAIN_BUFFER if fine else 0)
+        return cls.__new__(cls)._take(Allocation(context, address, lender), layout, flags)
+
+    @classmethod
+    def _over(cls, reference: Reference, layout: Layout) -> Self:
+        twin = cls._around(reference)
+        twin._layout = layout
+        return twin
+
+    def _share(self) -> Self:
+        return self._over(self._held(), self._layout)
+
+    _clone = _share
+
+    @property
+    def _address(self) -> int:
+        return int(self._held().address) + self._layout.offset
+
+    @property
+    def _allocation(self) -> Allocation:
+        allocation: Allocation = self._held().state["allocation"]
+        return allocation
+
+    @property
+    def _context(self) -> Context:
+        return self._allocation.context
+
+    @property
+    def _span(self) -> Span:
+        return Span(0, self._address, self._address + self.nbytes)
+
+    def _pointer(self, queue: Queue, offset: int = 0) -> Any:
+        """The address for a command on ``queue``. Hold a twin until the driver has the command."""
+        self._allocation.note(queue)
+        return ffi.cast("void *", self._address + offset)
+
+    def _require_host(self, *, reads: bool, writes: bool) -> None:
+        self._held()
+
+    def _maps_in_place(self, device: Device) -> bool:
+        return True
+
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
+        return queue._enqueue(lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for)
+
+    def _enlist(self, usage: Usage) -> None:
+        usage.add(self)
+        self._allocation.note(usage.queue)
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        if not isinstance(parameter, PointerParameter):
+            raise parameter.refuse("got SVM, which only a pointer takes")
+        reference, dtype, nbytes = self._held(), canonical(self.dtype), self.nbytes
+        parameter.require_context(self)
+        parameter.require_dtype(dtype)
+        parameter.require_size(nbytes)
+        parameter.require_whole_vectors(dtype, nbytes, self.shape)
+        is_limited = parameter.require_access(self.flags)
+        step = parameter.ctype.size if parameter.ctype.scalar else 1
+        if step and self._address % step:
+            raise parameter.refuse(
+                f"the memory starts {self._address % step} bytes past a multiple of {step}; "
+                "start the slice at a whole element"
+            )
+        self._enlist(usage)
+        tagged = _Tagged(reference, self._address | lib.PYOCL_SVM_TAG)
+        # The shortcut takes it only on this queue, which is noted, and looks at no alignment.
+        if not is_limited and not self._address % WIDEST_VECTOR:
+            self._argument = (dtype, usage.queue._address, tagged, nbytes)
+            if self._reference is None:  # released by another thread just now
+                self._argument = UNPREPARED
+        return tagged.value
+
+    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
+        svm, host = self._share(), host_target(out, "out")
+        offset, nbytes = byte_range(offset, svm._checked(host, "out").nbytes, svm.nbytes, "the SVM")
+        return _memcpy(
+            queue, host_pointer(host), svm._pointer(queue, offset), nbytes, wait_for
+        ), host
+
+    def _write(
+        self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
+    ) -> tuple[Event, object]:
+        svm, host = self._share(), host_source(data, "host")
+        offset, nbytes = byte_range(
+            offset, svm._checked(host, "host").nbytes, svm.nbytes, "the SVM"
+        )
+        return _memcpy(
+            queue, svm._pointer(queue, offset), host_pointer(host), nbytes, wait_for
+        ), host
+
+    def _copy(
+        self,
+        queue: Queue,
+        target: Any,
+        extent: Extent,
+        source_offset: int,
+        target_offset: int,
+        wait_for: WaitFor,
+    ) -> Event:
+        if not isinstance(target, SVM):
+            raise ArgumentError(
+                f"SVM is copied to SVM, not to {target!r}; write svm.get() to that instead"
+            )
+        source, target = self._share(), self._checked(target, "the target")._share()
+        start, nbytes = byte_range(source_offset, extent.in_bytes(), source.nbytes, "the source")
+        end, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
+        return _memcpy(
+            queue, target._pointer(queue, end), source._pointer(queue, start), nbytes, wait_for
+        )
+
+    def _fill(
+        self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
+    ) -> Event:
+        svm = self._share()
+        element = one_element(pattern, svm.dtype).tobytes()
+        offset, nbytes = byte_range(offset, extent.in_bytes(), svm.nbytes, "the SVM")
+        require_whole_patterns(element, offset, nbytes)
+        if not nbytes:
+            return queue.marker(wait_for)
+        if len(element) not in PATTERN_SIZES or (svm._address + offset) % len(element):
+            repeated = np.frombuffer(element * (nbytes // len(element)), svm.dtype)
+            return queue._settle(*svm._write(queue, repeated, offset, wait_for), False)
+        what = (svm._pointer(queue, offset), element, len(element), nbytes)
+        return queue._enqueue(lib.clEnqueueSVMMemFill, *what, wait_for=wait_for)
+
+    def _checked(self, other: Typed, role: str) -> Typed:
+        if other.dtype not in (self.dtype, np.uint8) and self.dtype != np.uint8:
+            raise ArgumentError(
+                f"the SVM is {self.dtype}, but {role} is {other.dtype}; make them agree, or pass "
+                "uint8 to move plain bytes"
+            )
+        return other
+
+    def _summary(self) -> str:
+        return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"
+
+
+class _Tagged:
+    """What the launch shortcut reads in place of a buffer's `Reference`."""
+
+    __slots__ = ("reference", "value")
+
+    def __init__(self, reference: Reference, value: int) -> None:
+        self.reference, self.value = reference, value
+
+    @property
+    def address(self) -> int | None:
+        return self.value if self.reference.address else None
+
+
+def require_svm(context: Context, capability: SVMCapability) -> None:
+    for device in context._devices:
+        device._require(
+            capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
+        )
+
+
+def _memcpy(queue: Queue, target: Any, source: Any, nbytes: int, wait_for: WaitFor) -> Event:
+    if not nbytes:
+        return queue.marker(wait_for)
+    distance = abs(address_of(target) - address_of(source))
+    if distance < nbytes:
+        raise MemCopyOverlap(
+            f"source and target share {nbytes - distance} bytes; copy through other memory"
+        )
+    return queue._enqueue(lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for)

@@ -1,0 +1,84 @@
+"""When shared virtual memory is freed. Drivers count no references to it, so pyocl does."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING
+
+from .._native import ffi, lib
+from ..errors import Error
+from . import dispatcher
+from .context import Context
+from .handle import Kind, Reference, State, invoke
+
+if TYPE_CHECKING:
+    from .queue import Queue
+
+
+class _Findable(Reference):
+    __slots__ = ("__weakref__",)
+
+
+owned: weakref.WeakValueDictionary[int, Reference] = weakref.WeakValueDictionary()
+"""The references of the blocks that pyocl will free, by address."""
+_abandoned: list[Allocation] = []
+"""Blocks behind a failed command. Those before it may still be running, so these are leaked."""
+
+
+class Allocation:
+    """A block of shared memory, and the queues whose commands may be using it.
+
+    Wrappers, views and calls in progress hold its one `Reference`. When that goes, the finalizer
+    only posts a token, and the dispatcher frees the block behind those queues' commands.
+    """
+
+    def __init__(self, context: Context, address: int, lender: object = None) -> None:
+        self.context, self.address = context._share(), address
+        self.lender = lender
+        """Whatever owns the memory, if that is not for pyocl to free."""
+        self.queues: dict[int, Queue] = {}
+
+    def reference(self, state: State) -> Reference:
+        token = dispatcher.when_called(self._retire, lambda token: None)
+        state["allocation"] = self
+        kind = Kind("void *", None, None, lambda pointer: lib.pyocl_post(token))
+        reference = _Findable(self.address, kind, state)
+        if self.lender is None:
+            owned[self.address] = reference
+        return reference
+
+    def note(self, queue: Queue) -> None:
+        """Call this before ``queue`` gets a command that uses the memory."""
+        if queue._address not in self.queues:
+            # Not a twin: the cycle collector may finalize the caller's reference along with ours.
+            self.queues[queue._address] = queue._clone()
+
+    def _retire(self) -> None:
+        try:
+            self._free_behind_commands()
+        except Error:
+            _abandoned.append(self)
+
+    def _free_behind_commands(self) -> None:
+        queues = list(self.queues.values())
+        if len(queues) == 1 and self.lender is None:
+            [queue] = queues
+            what = (1, [ffi.cast("void *", self.address)], None, None)
+            earlier = queue.marker() if queue.out_of_order else ()
+            queue._settle(
+                queue._enqueue(lib.clEnqueueSVMFree, *what, wait_for=earlier), self, False
+            )
+            return
+        # No queue is made to wait for another, which could deadlock them.
+        markers = [queue.marker() for queue in queues]
+
+        def free() -> None:
+            if any(marker.status < 0 for marker in markers):
+                _abandoned.append(self)
+            elif self.lender is None:
+                invoke(lib.clSVMFree, self.context, ffi.cast("void *", self.address))
+
+        if markers:
+            dispatcher.when_true(lambda: all(marker.done for marker in markers), free)
+        else:
+            free()
