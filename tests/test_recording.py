@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import command_buffer
+from pyocl._core import command_buffer, quirks
 
 
 @pytest.fixture(params=["command buffer", "loop"])
 def recording(request, monkeypatch, queue):
+    regardless = queue.context._quirks._replace(replays_slowly=False)
+    monkeypatch.setattr(quirks, "of", lambda platform: regardless)
     if request.param == "loop":
         monkeypatch.setattr(command_buffer, "properties_for", lambda queue: None)
     elif command_buffer.properties_for(queue) is None:

@@ -21,8 +21,10 @@ REPEATS_FREELY = Version(0, 9, 8)
 
 
 def properties_for(queue: Queue) -> list[int] | None:
-    """The properties to create a command buffer with, or None if the queue cannot have one."""
+    """The properties to create a command buffer with, or None if the queue is not to have one."""
     device = queue._device
+    if queue._context._quirks.replays_slowly:
+        return None
     try:
         version = dict(device.extensions_with_version).get("cl_khr_command_buffer")
     except UnsupportedError:

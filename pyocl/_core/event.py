@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._native import lib
-from ..constants import CommandType, ExecutionStatus
+from ..constants import CommandType, ExecutionStatus, QueueFlags
 from ..errors import (
     ArgumentError,
     Error,
@@ -34,7 +34,7 @@ WAIT_SLICE_SECONDS = 0.05
 _LOWEST_STATUS = -(2**31)
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
 _ON_EVENT = dispatcher.c_callback("pyocl_on_event")
-_wait = lib.pyocl_wait
+_wait, _IN_DRIVER = lib.pyocl_wait, lib.PYOCL_IN_DRIVER
 
 
 def _queue_class() -> type[Queue]:
@@ -120,7 +120,7 @@ class Event(Handle):
         start, span = time.monotonic(), min(limit, WAIT_SLICE_SECONDS)
         if behind:
             _pass_gates(behind, queue, start + limit, timeout)
-        home, style = (queue.address or 0, queue.state["wait_style"]) if queue else (0, 0)
+        home, style = wait_route(queue)
         waited, begun = 0.0, time.monotonic() if behind else start
         while outcome := _wait(address, home, style, waited, span):
             if outcome < 0:
@@ -179,8 +179,7 @@ class Event(Handle):
         queue = reference.state["queue"]
         if gates.are_closed(reference.state.gates):
             return False
-        home, style = (queue.address or 0, queue.state["wait_style"]) if queue else (0, 0)
-        outcome = _wait(reference.address, home, style, 0.0, 0.0)
+        outcome = _wait(reference.address, *wait_route(queue), 0.0, 0.0)
         if outcome < _LOWEST_STATUS:
             raise wait_failure(outcome)
         return bool(outcome <= 0)
@@ -285,6 +284,19 @@ def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
     return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")
+
+
+def wait_route(queue: Reference | None) -> tuple[int, int]:
+    """The queue that ``wait.c`` is to set going, and how it is to wait."""
+    if queue is None:
+        return 0, lib.PYOCL_BY_POLLING
+    state = queue.state
+    style = state["wait_style"]
+    # A synchronous driver's own wait ignores an out-of-order queue's barriers; its flush does not.
+    is_unordered = style == _IN_DRIVER and QueueFlags.OUT_OF_ORDER in state["properties"]
+    if is_unordered and not gates.are_closed(state.get("all_gates", ())):
+        style = lib.PYOCL_BY_POLLING
+    return queue.address or 0, style
 
 
 def _pass_gates(

@@ -20,6 +20,7 @@ from .event import (
     gate_failure,
     hire_stand_in,
     wait_failure,
+    wait_route,
 )
 from .handle import Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
@@ -121,19 +122,19 @@ class Queue(Transfers):
 
     def flush(self) -> None:
         """Have the device start on the commands so far. This does not wait."""
-        state = self._held().state
-        would_hang = state["wait_style"] == lib.PYOCL_IN_DRIVER and gates.are_closed(
-            state.get("all_gates", ())
-        )
-        if not would_hang:
+        if not self._context._quirks.is_synchronous:
             call(lib.clFlush, self)
+            return
+        with gates.lock:
+            if not gates.are_closed(self._held().state.get("all_gates", ())):
+                call(lib.clFlush, self)
 
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference = self._held()
         state = reference.state
         if timeout is None and not state.get("all_gates"):
-            outcome = lib.pyocl_finish(reference.address, state["wait_style"], WAIT_SLICE_SECONDS)
+            outcome = lib.pyocl_finish(*wait_route(reference), WAIT_SLICE_SECONDS)
             if not outcome:
                 return
             if outcome < 0:
@@ -171,6 +172,8 @@ class Queue(Transfers):
             own = gates.merged(*(event._gates for event in events))
             if gate := gates.failed(own):
                 raise gate_failure(gate, reference)
+            if own:
+                self.flush()  # or a driver may hold earlier commands back in one batch with this
             address = enqueue(_unfailed(events))
             behind = gates.merged(state.gates, own)
             for gate in own:

@@ -24,6 +24,8 @@ class Quirks(NamedTuple):
     """A program of built-in kernels must be built, which the specification does not ask."""
     is_synchronous: bool = False
     """It runs commands inside a flush or a wait, even behind a user event, and has no locks."""
+    replays_slowly: bool = False
+    """Its command buffers take longer than enqueueing the same commands."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     keeps_mapped_memory: bool = False
@@ -38,7 +40,9 @@ _BY_PLATFORM_NAME = {
         builds_built_in_kernels=True,
     ),
     "NVIDIA CUDA": Quirks(keeps_mapped_memory=True, needs_an_argument=True),
-    "Intel(R) OpenCL": Quirks(keeps_mapped_memory=True, works_while_waiting=True),
+    "Intel(R) OpenCL": Quirks(
+        keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
+    ),
     "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True),
 }
 _NONE = Quirks()
