@@ -101,3 +101,36 @@ def test_another_context_is_named(queue, device, context):
             command()
         assert repr(other) in str(caught.value)
         assert repr(context) in str(caught.value)
+
+
+def test_flags_reach_the_driver():
+    buffer = cl.Buffer(4, access="read", host_access="write", pinned=True)
+    expected = cl.MemoryFlags.READ_ONLY | cl.MemoryFlags.HOST_WRITE_ONLY
+    assert cl.Buffer.flags.ask(buffer) == buffer.flags == expected | cl.MemoryFlags.ALLOC_HOST_PTR
+    with pytest.raises(cl.InvalidValue, match="'read_write'"):
+        cl.Buffer(4, access="r")
+    with pytest.raises(cl.InvalidValue, match="copy=False"):
+        cl.Buffer.from_host(np.zeros(1), copy=False, pinned=True)
+
+
+def test_properties(device):
+    if not device.platform._at_least(3, 0):
+        with pytest.raises(cl.UnsupportedError):
+            cl.Buffer(4, properties=[])
+        return
+    buffer = cl.Buffer.from_host(np.int32([5]), properties=[])
+    assert (contents(buffer), any(buffer.properties)) == ([5], False)
+    with pytest.raises(cl.InvalidValue, match="names and values"):
+        cl.Buffer(4, properties=[0x7777])
+
+
+@pytest.mark.parametrize("to_host", [False, True])
+def test_migration_keeps_the_contents(queue, to_host):
+    buffers = [cl.Buffer.from_host(np.int32([n])) for n in range(2)]
+    event = queue.migrate(*buffers, to_host=to_host)
+    event.wait()
+    assert event.command_type == cl.CommandType.MIGRATE_MEM_OBJECTS
+    assert [contents(buffer) for buffer in buffers] == [[0], [1]]
+    queue.migrate(buffers[0], discard=True).wait()
+    with pytest.raises(cl.ArgumentError, match="argument 2"):
+        queue.migrate(buffers[0], np.zeros(1))

@@ -13,9 +13,6 @@ class Side(NamedTuple):
     start: int
     strides: tuple[int, ...]
 
-    def moved(self, distance: int) -> Side:
-        return Side(self.start + distance, self.strides)
-
 
 class Corner(NamedTuple):
     """Where one side's box starts, and the pitches of its rows and slices."""
@@ -35,15 +32,14 @@ class Axis(NamedTuple):
 
 
 def cut(
-    shape: tuple[int, ...], itemsize: int, first: Side, second: Side, same_pitches: bool = False
+    shape: tuple[int, ...], itemsize: int, first: Side, second: Side
 ) -> Iterator[tuple[list[int], Corner, Corner]]:
     """Each box's size and two corners: usually one box, more where the pitches do not nest."""
     if 0 in shape:
         return
     run, *axes = _merged(shape, itemsize, first, second)
-    usable = [axis for axis in axes if not same_pitches or axis.steps[0] == axis.steps[1]]
     rows, slices = max(
-        ((rows, slices) for rows in _around(run, usable) for slices in _around(rows, usable)),
+        ((rows, slices) for rows in _around(run, axes) for slices in _around(rows, axes)),
         key=lambda pair: pair[0].length * pair[1].length,
     )
     axes = [axis for axis in axes if axis is not rows and axis is not slices]

@@ -86,7 +86,7 @@ def typed_range(
 
 
 def one_element(value: Any, dtype: DType) -> NDArray[Any]:
-    """``value`` as one element of ``dtype``. A number may be rounded, but not truncated or wrapped."""
+    """``value`` as one element of ``dtype``. It may be rounded, but not cut or wrapped."""
     try:
         with np.errstate(over="raise", invalid="raise"):
             if value is None or isinstance(value, str | bytes):

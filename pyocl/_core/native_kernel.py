@@ -114,7 +114,9 @@ def _operand(queue: Queue, data: Any) -> Operand:
         )
     queue._context._require_same(operand.buffer._context, "the queue", "the buffer")
     require_unmapped(operand.buffer)
-    return operand
+    # PoCL passes a sub-buffer as its parent's address.
+    whole = operand.buffer._parent or operand.buffer
+    return operand._replace(buffer=whole, offset=operand.buffer.offset + operand.offset)
 
 
 def _enter(block: Any) -> None:

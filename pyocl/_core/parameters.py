@@ -23,6 +23,7 @@ from .buffer import Buffer
 from .checks import whole_number
 from .handle import Handle
 from .mapping import require_unmapped
+from .opaque import wanted
 from .operand import UNPREPARED, DeviceData, Location
 from .queue import Queue
 from .signature import ArgumentInfo, CType, declared_type, is_opaque, is_pointer
@@ -349,12 +350,12 @@ class OpaqueParameter(Parameter):
 
     def convert(self, value: Any, usage: Usage) -> int:
         if not hasattr(value, "_as_argument"):
-            raise self.refuse(f"got {describe(value)}")
+            raise self.refuse(f"got {describe(value)}; pass {wanted(self)}")
         return int(value._as_argument(self, usage))
 
 
 def parameter_class(info: ArgumentInfo, ctype: CType) -> type[Parameter]:
-    if is_opaque(info):
+    if is_opaque(info) or ctype.name in ("sampler_t", "queue_t"):
         return OpaqueParameter
     if is_pointer(info):
         is_local = info.address_qualifier is AddressQualifier.LOCAL

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from .._dtypes import DType
 from .._native import ffi, lib
-from ..errors import ArgumentError, InvalidValue, MemCopyOverlap
+from ..errors import ArgumentError, InvalidValue
 from .boxes import Side, cut
 from .checks import host_source, host_view, one_element
 from .context import Context
 from .event import Event, WaitFor, as_events
-from .mapping import Span, view_at
+from .mapping import Span
 from .transfers import Extent
 
 if TYPE_CHECKING:
@@ -83,11 +83,6 @@ class Region:
     def _span(self) -> Span:
         return self._buffer._span
 
-    def _outline(self) -> NDArray[Any]:
-        """The layout as an array at a made-up address, whose elements must not be touched."""
-        start, strides = self._side.moved(1 + self._buffer.offset)
-        return view_at(start, self.dtype, self.shape, strides, None, writable=False)
-
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_view(out, "out")
         self._buffer._require_host(reads=True, writes=False)
@@ -144,23 +139,17 @@ class Region:
             )
         _require_no_range(source_offset or target_offset, extent)
         self._require_like(target, "the target")
-        is_within_one = self._span.allocation == target._span.allocation
-        if (
-            is_within_one
-            and 0 not in self.shape
-            and np.shares_memory(self._outline(), target._outline())
-        ):
-            raise MemCopyOverlap("source and target share elements; copy through a third buffer")
-        sides = (self._side, target._side)
+        nbytes = self.dtype.itemsize * math.prod(self.shape)
+        if nbytes and self._span.allocation == target._span.allocation:
+            # Within one buffer OpenCL demands equal pitches, and drivers see overlap where none is.
+            spare = type(self._buffer)(nbytes, context=self._context).region(self.dtype, self.shape)
+            return spare._copy(
+                queue, target, extent, 0, 0, self._copy(queue, spare, extent, 0, 0, wait_for)
+            )
         buffers = (self._buffer, target._buffer)
-        if is_within_one:
-            # Drivers judge overlap correctly only within the whole buffer.
-            sides = (sides[0].moved(buffers[0].offset), sides[1].moved(buffers[1].offset))
-            buffers = (self._buffer._parent or self._buffer,) * 2
-        boxes = cut(self.shape, self.dtype.itemsize, *sides, same_pitches=is_within_one)
         commands = (
             (*buffers, here.origin(), there.origin(), size, *here.pitches, *there.pitches)
-            for size, here, there in boxes
+            for size, here, there in cut(self.shape, self.dtype.itemsize, self._side, target._side)
         )
         return _enqueue_all(queue, lib.clEnqueueCopyBufferRect, commands, wait_for)
 
