@@ -292,21 +292,25 @@ def test_two_dimensions_over_a_buffer(device):
         np.testing.assert_array_equal(view, padded[:, :5])
 
 
-def test_a_view_in_a_related_order(queue):
-    image = cl.Image.from_host(host := pixels((3, 5), "float32", ()))
-    with pytest.raises(cl.InvalidImageFormatDescriptor, match="DEPTH/R"):
-        image.view("rgba")
+def test_depth_images():
     if cl.ImageFormat("depth", "float") not in cl.Image.supported_formats():
-        with pytest.raises(cl.UnsupportedError):
-            image.view("depth")
-        return
-    depth = image.view("depth")
-    assert (depth.parent, depth.buffer) == (image, None)
-    queue.write(image, host + 1)
-    image.release()
-    np.testing.assert_array_equal(depth.get(), host + 1)
+        pytest.skip("the device has no depth images")
     with pytest.raises(cl.ArgumentError, match="got an image2d_depth_t"):
-        sample(depth, (0, 0))
+        sample(cl.Image((3, 5), "float32", order="depth"), (0, 0))
+
+
+def test_fills_over_a_buffer_store_what_the_driver_would(queue):
+    for format in set(cl.Image.supported_formats("image1d_buffer")) & {
+        *cl.Image.supported_formats("image1d")
+    }:
+        if format.order in (cl.ChannelOrder.R, cl.ChannelOrder.RGBA, cl.ChannelOrder.BGRA):
+            shape = (3, format.channels)
+            color = [0.2, 1, 0, 0.6] if format.normalized else [1, 2, 3, 4]
+            plain = cl.Image(shape, format, channel_axis=True)
+            over = cl.Image.from_buffer(cl.Buffer(64), shape, format, channel_axis=True)
+            for image in (plain, over):
+                queue.fill(image, color[0] if format.channels == 1 else color)
+            np.testing.assert_array_equal(over.get(), plain.get(), err_msg=str(format))
 
 
 def test_properties(device):

@@ -162,7 +162,8 @@ def test_the_default_queue(parents, run_python):
 
 
 def test_temporaries_of_pending_launches(parents, pipes, run_python):
-    printed = run_python(f"""
+    printed = run_python(
+        f"""
         import gc
         program = cl.Program({PARENTS + PIPES!r}, options=["-cl-std=CL2.0"])
         out, values = cl.asarray(np.full(9, -1, "int32")), cl.asarray(np.zeros(4, "float32"))
@@ -174,5 +175,7 @@ def test_temporaries_of_pending_launches(parents, pipes, run_python):
         gc.collect()
         gate.complete()
         print(out.get().tolist(), values.get().tolist())
-    """)
+    """,
+        MALLOC_PERTURB_=165,
+    )  # glibc then overwrites freed memory
     assert printed.strip() == f"{SPAWNED} [0.0, 0.5, 1.0, 1.5]"

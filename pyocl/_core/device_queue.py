@@ -12,7 +12,7 @@ from .checks import whole_number
 from .context import Context
 from .current import current_queue, resolve_context
 from .device import Device
-from .handle import Handle, State, call, create
+from .handle import Handle, Reference, State, call, create
 from .info import UINT, Info, Kept, flags, handle, integers, offered, optional_handle
 from .queue import Queue
 
@@ -20,11 +20,20 @@ if TYPE_CHECKING:
     from .parameters import Parameter, Usage
 
 
+class _Default(Info["DeviceQueue | None"]):
+    def ask(self, owner: DeviceQueue) -> DeviceQueue | None:
+        owner._device._require(owner._device._platform._at_least(2, 1), "asking for the default")
+        try:
+            return super().ask(owner)
+        except InvalidValue:  # one driver's way to say that there is none
+            return None
+
+
 class DeviceQueue(Handle):
     """The argument for a ``queue_t``, with ``size`` bytes of room. The host cannot enqueue on it.
 
     With ``default`` it is what a kernel's ``get_default_queue()`` returns. A context has one such
-    queue per device, and asking again gives the same one.
+    queue per device, which it keeps alive; asking again gives the same one.
     """
 
     _kind = Queue._kind
@@ -42,11 +51,8 @@ class DeviceQueue(Handle):
         lib.CL_QUEUE_PROPERTIES_ARRAY, integers("cl_queue_properties"), needs="OpenCL 3.0"
     )
     """The property list that it was created with."""
-    default: Info[DeviceQueue | None] = Info(
-        lib.CL_QUEUE_DEVICE_DEFAULT,
-        optional_handle(lambda: DeviceQueue),
-        changes=True,
-        needs="OpenCL 2.1",
+    default = _Default(
+        lib.CL_QUEUE_DEVICE_DEFAULT, optional_handle(lambda: DeviceQueue), changes=True
     )
     """The default on-device queue of its context and device, or None."""
     reference_count = Info(lib.CL_QUEUE_REFERENCE_COUNT, UINT, changes=True)
@@ -83,6 +89,8 @@ class DeviceQueue(Handle):
             listed += [lib.CL_QUEUE_SIZE, size]
         pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
         self._own(pointer, State(context=context._share(), device=device._share()))
+        if default:
+            self._keep_as_default()
 
     def make_default(self) -> None:
         """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
@@ -90,6 +98,17 @@ class DeviceQueue(Handle):
         replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
         self._device._require(replaceable, "replacing the default on-device queue")
         call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
+        self._keep_as_default()
+
+    def _keep_as_default(self) -> None:
+        """Let the context keep this queue: kernels use it unseen, and drivers do not retain it."""
+        # Counts of their own, because sharing the wrappers' would tie the context in a cycle.
+        context = self._context
+        call(context._kind.retain, context)
+        state = State(context=Reference(context._address, context._kind, State()))
+        call(self._kind.retain, self)
+        kept = Reference(self._address, self._kind, state)
+        context._held().state[f"default queue of {self._device._address}"] = kept
 
     @classmethod
     def _foreign(cls, pointer: int) -> Any:

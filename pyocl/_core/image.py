@@ -16,7 +16,6 @@ from ..errors import (
     ArgumentError,
     ImageFormatNotSupported,
     InvalidImageDescriptor,
-    InvalidImageFormatDescriptor,
     InvalidValue,
     MemObjectAllocationFailure,
 )
@@ -45,13 +44,6 @@ if TYPE_CHECKING:
     from .parameters import Parameter, Usage
 
 _ACCESS_BITS = sum(KERNEL_ACCESS.values())
-_ALIASES = [
-    {ChannelOrder.R, ChannelOrder.DEPTH},
-    {ChannelOrder.RGB, ChannelOrder.SRGB},
-    {ChannelOrder.RGBX, ChannelOrder.SRGBX},
-    {ChannelOrder.RGBA, ChannelOrder.SRGBA},
-    {ChannelOrder.BGRA, ChannelOrder.SBGRA},
-]
 
 
 def _buffer_or_image(pointer: Any) -> Buffer | Image | None:
@@ -182,23 +174,6 @@ class Image(ImageStorage):
         image._allocate(buffer._context, layout, 0, None, parent=buffer, row_pitch=pitch)
         return image
 
-    def view(self, order: ChannelOrder | str) -> Image:
-        """A 2-D image's own pixels in a related order: with or without sRGB, or depth for R."""
-        new, layout = choose(ChannelOrder, order, "order"), self._layout
-        if layout.type is not MemoryType.IMAGE2D or {new, layout.format.order} not in _ALIASES:
-            pairs = ", ".join("/".join(sorted(each.name for each in pair)) for pair in _ALIASES)
-            raise InvalidImageFormatDescriptor(
-                f"{self!r} cannot be viewed as {new.name}; a 2-D image can swap {pairs}"
-            )
-        device = self._context._devices[0]
-        device._require(device._platform._at_least(2, 0), "views of images")
-        layout = layout._replace(format=ImageFormat(new, layout.format.type))
-        image = Image.__new__(Image)
-        image._allocate(
-            self._context, layout, 0, None, parent=self._share(), row_pitch=self.row_pitch
-        )
-        return image
-
     @staticmethod
     def supported_formats(
         type: MemoryType | str = MemoryType.IMAGE2D,
@@ -283,7 +258,7 @@ class Image(ImageStorage):
         properties: Sequence[int] | None,
         *,
         host: NDArray[Any] | None = None,
-        parent: Buffer | Image | None = None,
+        parent: Buffer | None = None,
         row_pitch: int = 0,
     ) -> None:
         devices = imaging_devices(context)
@@ -311,7 +286,7 @@ class Image(ImageStorage):
             pointer = create(lib.clCreateImageWithProperties, context, listed, *arguments)
         state = State(context=context._share(), parent=parent)
         state["has_channel_axis"] = bool(layout.channel_axis)
-        state["buffer"] = parent if isinstance(parent, Buffer) else None
+        state["buffer"] = parent
         if parent:  # not every driver reports the inherited flags
             state["flags"] = parent.flags & ~MemoryFlags.USE_HOST_PTR
         self._own(pointer, state)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from .._dtypes import DType, canonical
 from .._native import ffi, lib
@@ -164,7 +164,7 @@ def require_supported(context: Context, format: ImageFormat, type: MemoryType, f
         )
 
 
-def fill_color(format: ImageFormat, color: Any) -> bytes:
+def fill_color(format: ImageFormat, color: Any) -> NDArray[Any]:
     """Check one number, or one for each channel, and pack them as a kernel's RGBA vector."""
     dtype = format.dtype
     lanes = [lane for lane, letter in enumerate("RGBA") if letter in _LETTERS[format.order]]
@@ -191,4 +191,15 @@ def fill_color(format: ImageFormat, color: Any) -> bytes:
         raise InvalidValue(f"the colour {color!r} does not fit {format}, which takes {expected}")
     vector = np.zeros(4, "f4" if format.normalized else f"{dtype.kind}4")
     vector[lanes] = values
-    return vector.tobytes()
+    return vector
+
+
+def stored_pixel(format: ImageFormat, rgba: NDArray[Any]) -> bytes | None:
+    """The bytes of a pixel of that colour; None for a packed, sRGB or three-channel format."""
+    letters = _LETTERS[format.order]
+    if format.type in _PACKED or len(letters) == 3 or str(_name(format.order)).startswith("S"):
+        return None
+    values = np.append(rgba, rgba.dtype.type(0))[["RGBAX".index(letter) for letter in letters]]
+    if format.normalized:
+        values = np.rint(values * np.float32(np.iinfo(format.dtype).max))
+    return values.astype(format.dtype).tobytes()

@@ -15,7 +15,7 @@ from .checks import byte_range, host_source, host_target
 from .current import resolve_queue
 from .device import Device
 from .event import Event, WaitFor
-from .image_format import fill_color
+from .image_format import fill_color, stored_pixel
 from .image_layout import Layout, Region
 from .mapping import MapMode, Mapped, Mapping, Span, enqueue_map
 from .memory import Memory
@@ -49,6 +49,13 @@ class ImageStorage(Memory):
         home, layout = resolve_queue(queue), self._layout
         region, dtype = layout.region(offset, shape), layout.format.dtype
 
+        lengths = region.shape + layout.channel_axis
+        if buffer := self._flat:
+            start, _ = self._bytes_of(region)
+            return buffer.map(
+                dtype, lengths, offset=start, mode=mode, queue=home, wait_for=wait_for
+            )
+
         def enqueue(image: ImageStorage, flags: int, events: WaitFor) -> Mapped:
             pitches = ffi.new("size_t[2]")
             what = (image, False, flags, region.origin, region.size, pitches, pitches + 1)
@@ -59,12 +66,21 @@ class ImageStorage(Memory):
             strides = (*outer, layout.pixel_bytes)[-len(layout.grid) :]
             return Mapped(event, address, strides + (dtype.itemsize,) * len(layout.channel_axis))
 
-        lengths = region.shape + layout.channel_axis
         return Mapping(self, home, mode, dtype, lengths, enqueue, wait_for)
 
     @property
     def _span(self) -> Span:
         return self._parent._span if self._parent else super()._span
+
+    @property
+    def _flat(self) -> Buffer | None:
+        """The buffer under a 1-D image. Commands go to that: drivers get them wrong on the image."""
+        is_flat = self._layout.type is MemoryType.IMAGE1D_BUFFER
+        return self._parent if is_flat and isinstance(self._parent, Buffer) else None
+
+    def _bytes_of(self, region: Region) -> tuple[int, int]:
+        """The start and the size of a region of a 1-D image."""
+        return region.start[0] * self._layout.pixel_bytes, region.pixels * self._layout.pixel_bytes
 
     def _maps_in_place(self, device: Device) -> bool:
         return False  # a driver may untile the pixels into memory that the unmap frees
@@ -75,6 +91,8 @@ class ImageStorage(Memory):
         self._require_host(reads=True, writes=False)
         host = host_target(out, "out")
         region = self._layout.region_for(host, offset, "out")
+        if buffer := self._flat:
+            return buffer._read(queue, host, self._bytes_of(region)[0], wait_for)
         return self._transfer(lib.clEnqueueReadImage, queue, host, region, wait_for), host
 
     def _write(
@@ -83,6 +101,8 @@ class ImageStorage(Memory):
         self._require_host(reads=False, writes=True)
         host = host_source(data, "host")
         region = self._layout.region_for(host, offset, "host")
+        if buffer := self._flat:
+            return buffer._write(queue, host, self._bytes_of(region)[0], wait_for)
         return self._transfer(lib.clEnqueueWriteImage, queue, host, region, wait_for), host
 
     def _transfer(
@@ -95,7 +115,11 @@ class ImageStorage(Memory):
         self, queue: Queue, pattern: Any, offset: Offset, extent: Extent, wait_for: WaitFor
     ) -> Event:
         region = self._region(offset, extent, "the image")
-        arguments = (self, fill_color(self._layout.format, pattern), region.origin, region.size)
+        rgba = fill_color(self.format, pattern)
+        if (buffer := self._flat) and (pixel := stored_pixel(self.format, rgba)):
+            start, nbytes = self._bytes_of(region)
+            return buffer._fill(queue, pixel, start, Extent(nbytes, None), wait_for)
+        arguments = (self, rgba.tobytes(), region.origin, region.size)
         return _enqueue(queue, lib.clEnqueueFillImage, region, arguments, wait_for)
 
     def _copy(
@@ -109,8 +133,13 @@ class ImageStorage(Memory):
     ) -> Event:
         region = self._region(source_offset, extent, "the source")
         if isinstance(target, ImageStorage):
-            origin = self._place_in(target, region, target_offset).origin
-            arguments = (self, target, region.origin, origin, region.size)
+            place = self._place_in(target, region, target_offset)
+            if buffer := self._flat:
+                start, _ = self._bytes_of(region)
+                return target._unpack(queue, buffer, start, place, wait_for)
+            if buffer := target._flat:
+                return self._pack(queue, region, buffer, target._bytes_of(place)[0], wait_for)
+            arguments = (self, target, region.origin, place.origin, region.size)
             return _enqueue(queue, lib.clEnqueueCopyImage, region, arguments, wait_for)
         if not isinstance(target, Buffer):
             raise ArgumentError(
@@ -118,8 +147,7 @@ class ImageStorage(Memory):
                 "copy through a Buffer"
             )
         start = self._start_in(target, region, target_offset, "the target")
-        packed = (self, target, region.origin, region.size, start)
-        return _enqueue(queue, lib.clEnqueueCopyImageToBuffer, region, packed, wait_for)
+        return self._pack(queue, region, target, start, wait_for)
 
     def _copy_from_buffer(
         self,
@@ -132,6 +160,23 @@ class ImageStorage(Memory):
     ) -> Event:
         region = self._region(target_offset, extent, "the target")
         start = self._start_in(source, region, source_offset, "the source")
+        return self._unpack(queue, source, start, region, wait_for)
+
+    def _pack(
+        self, queue: Queue, region: Region, target: Buffer, start: int, wait_for: WaitFor
+    ) -> Event:
+        if buffer := self._flat:
+            first, nbytes = self._bytes_of(region)
+            return buffer._copy(queue, target, Extent(nbytes, None), first, start, wait_for)
+        arguments = (self, target, region.origin, region.size, start)
+        return _enqueue(queue, lib.clEnqueueCopyImageToBuffer, region, arguments, wait_for)
+
+    def _unpack(
+        self, queue: Queue, source: Buffer, start: int, region: Region, wait_for: WaitFor
+    ) -> Event:
+        if buffer := self._flat:
+            first, nbytes = self._bytes_of(region)
+            return source._copy(queue, buffer, Extent(nbytes, None), start, first, wait_for)
         arguments = (source, self, start, region.origin, region.size)
         return _enqueue(queue, lib.clEnqueueCopyBufferToImage, region, arguments, wait_for)
 

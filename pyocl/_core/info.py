@@ -166,12 +166,19 @@ class Info(Generic[T]):
         return (*owner._query, self.code)
 
     def ask(self, owner: Any) -> T:
+        # Some drivers answer for an extension that they lack, with zeros or garbage.
+        needs = self.needs or ""
+        if needs.startswith("cl_") and needs not in getattr(owner, "extensions", needs):
+            raise self._missing(owner)
         try:
             return self.decoder.fetch(*self.query(owner))
         except InvalidValue:
             if self.needs is None:
                 raise
-            raise UnsupportedError(f"{owner!r} has no {self.name}: it needs {self.needs}") from None
+            raise self._missing(owner) from None
+
+    def _missing(self, owner: Any) -> UnsupportedError:
+        return UnsupportedError(f"{owner!r} has no {self.name}: it needs {self.needs}")
 
 
 class Kept(Generic[T]):
