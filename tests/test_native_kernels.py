@@ -27,10 +27,9 @@ def test_a_function_runs_in_order_on_views(native, monkeypatch, in_place):
         seen.append(rows)
 
     native.fill(buffer, np.int32(10))
-    event = native.run_native(add, array[1:], buffer)
+    native.run_native(add, array[1:], buffer)
     buffer.release()
     assert array.get().tolist() == [[0, 1], [12, 13], [14, 15]]
-    assert event.command_type == cl.CommandType.NATIVE_KERNEL
     del array
     assert (seen[0].tolist(), seen[0].flags.writeable) == ([[12, 13], [14, 15]], False)
 

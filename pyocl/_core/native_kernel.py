@@ -18,10 +18,10 @@ from .._dtypes import DType
 from .._native import ffi, lib
 from ..constants import ExecutionCapability, MemoryFlags
 from ..errors import ArgumentError, Error
-from . import dispatcher
+from . import dispatcher, gates
 from .buffer import Buffer
 from .event import Event, WaitFor
-from .mapping import require_unmapped, view_at
+from .mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
 from .operand import DeviceData
 
 if TYPE_CHECKING:
@@ -79,20 +79,46 @@ def run_native(
         raise ArgumentError(f"function must be callable, not {type(function).__name__}")
     operands = [_operand(queue, each) for each in data]
     buffers, token = [operand.buffer for operand in operands], next(_tokens)
-    # The driver copies the block, and replaces each handle in it by the buffer's address.
-    block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
-    slots = [block + 1 + index for index in range(len(buffers))]
+    enqueue = _enqueue_mapped if queue._context._quirks.native_kernels_need_maps else _enqueue
     _wait_at_exit()
     _jobs[token] = Job(function, operands, all(each._maps_in_place(device) for each in buffers))
     try:
-        what = (lib.pyocl_run_native, block, ffi.sizeof(block), len(buffers), buffers, slots)
-        event = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
+        event = enqueue(queue, token, buffers, wait_for)
     except Error:
         del _jobs[token]
         raise
     twin = _events[token] = event._share()
     dispatcher.when_true(lambda: twin.done, lambda: (_jobs.pop(token, None), _events.pop(token)))
     return event
+
+
+def _enqueue(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor) -> Event:
+    # The driver copies the block, and replaces each handle in it by the buffer's address.
+    block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
+    slots = [block + 1 + index for index in range(len(buffers))]
+    what = (lib.pyocl_run_native, block, ffi.sizeof(block), len(buffers), buffers, slots)
+    return queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
+
+
+def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor) -> Event:
+    """The same, with addresses from maps, so that the driver's native kernel sees no buffer."""
+    for buffer in buffers:
+        buffer._require_host(reads=True, writes=True)
+    addresses: dict[Buffer, int] = {}
+    last = queue.marker(wait_for) if wait_for else None
+    try:
+        for buffer in dict.fromkeys(buffers):
+            whole = (buffer, False, MAP_FLAGS["read_write"], 0, buffer.nbytes)
+            last, addresses[buffer] = enqueue_map(
+                queue, lib.clEnqueueMapBuffer, *whole, wait_for=last
+            )
+        block = ffi.new("uintptr_t[]", [token, *(addresses[buffer] for buffer in buffers)])
+        what = (lib.pyocl_run_native, block, ffi.sizeof(block), 0, None, None)
+        last = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=last)
+    finally:
+        for buffer, address in addresses.items():
+            last = buffer._unmap(queue, address, last)
+    return last
 
 
 def _operand(queue: Queue, data: Any) -> Operand:
@@ -114,7 +140,7 @@ def _operand(queue: Queue, data: Any) -> Operand:
         )
     queue._context._require_same(operand.buffer._context, "the queue", "the buffer")
     require_unmapped(operand.buffer)
-    # PoCL passes a sub-buffer as its parent's address.
+    # One address for each allocation, so that views of its parts alias as they should.
     whole = operand.buffer._parent or operand.buffer
     return operand._replace(buffer=whole, offset=operand.buffer.offset + operand.offset)
 
@@ -141,4 +167,5 @@ def _wait_at_exit() -> None:
         deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
         for event in _events.copy().values():
             with contextlib.suppress(Error):
-                event.wait(max(deadline - time.monotonic(), 0))
+                if not gates.are_closed(event._gates):
+                    event.wait(max(deadline - time.monotonic(), 0))

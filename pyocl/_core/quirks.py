@@ -28,6 +28,8 @@ class Quirks(NamedTuple):
     """Its command buffers take longer than enqueueing the same commands."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
+    native_kernels_need_maps: bool = False
+    """Its native kernels lose a sub-buffer's offset, or crash on a buffer that has sub-buffers."""
     keeps_mapped_memory: bool = False
     """A buffer in host memory is mapped in place, not through a block that the unmap frees."""
 
@@ -35,6 +37,7 @@ class Quirks(NamedTuple):
 _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(
         keeps_mapped_memory=True,
+        native_kernels_need_maps=True,
         alias="pocl",
         binary_starts=(b"poclbin", b"BC"),
         builds_built_in_kernels=True,
