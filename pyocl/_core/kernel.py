@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from .._native import lib
-from ..errors import KernelArgInfoNotAvailable
-from . import launch, quirks
+from .._native import ffi, lib
+from ..errors import ArgumentError, InvalidOperation, KernelArgInfoNotAvailable
+from . import exec_info, launch, quirks
 from .context import Context
+from .declarations import arguments_of, declared_in, declares
 from .device import Device
 from .event import Event, WaitFor
 from .geometry import Size
@@ -19,10 +20,14 @@ from .handle import Handle, Kind, Shared, call, create, remembered
 from .info import SIZE, TEXT, UINT, ULONG, Decoder, Info, Kept, handle
 from .plan import Plan
 from .queue import Queue
-from .signature import ArgumentInfo, read_arguments
+from .signature import ArgumentInfo
+from .sub_groups import SubGroupInfo
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from .program import Program
+    from .svm import SVM
 
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
 _THREE_SIZES: Decoder[tuple[int, ...]] = Decoder("size_t", tuple, count=3)
@@ -87,6 +92,10 @@ class Kernel(Handle):
     _ours_alone = Shared(lambda: False)
     """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
 
+    _stub: Shared[Program | None] = Shared(lambda: None)
+    """The user's declarations for this kernel alone, built."""
+
+    _reaches_host_memory = Shared(lambda: False)
     _cached_in: Callable[[], Program | None] | None = None
     """The program that hands this wrapper out as an attribute."""
 
@@ -145,12 +154,65 @@ class Kernel(Handle):
     @remembered
     def args(self) -> tuple[ArgumentInfo, ...]:
         """The name, type and qualifiers of each argument."""
-        return read_arguments(self)
+        return arguments_of(self)
 
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """The kernel's limits and needs on a device, by default its program's first."""
         program = self._program
         return WorkGroupInfo(self, program._context._member(device or program._targets[0]))
+
+    def sub_group_info(self, device: Device | None = None) -> SubGroupInfo:
+        """The kernel's sub-groups on a device, by default its program's first."""
+        program = self._program
+        return SubGroupInfo(self, program._context._member(device or program._targets[0]))
+
+    def clone(self) -> Kernel:
+        """Another kernel for the same function, whose launches never wait for this one's."""
+        with self._planning:
+            # After a launch the driver would copy arguments that may have been freed since.
+            if self._known_plan is None and self._program._devices[0]._platform._at_least(2, 1):
+                pointer = create(lib.clCloneKernel, self)
+            else:
+                pointer = _create_kernel(self._program, self.name)
+        [clone] = Kernel._adopt_new([pointer])
+        clone._stub = self._stub
+        exec_info.inherit(self, clone)
+        if self._reaches_host_memory:
+            code, allowed = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, ffi.new("cl_bool *", 1)
+            call(lib.clSetKernelExecInfo, clone, code, ffi.sizeof("cl_bool"), allowed)
+            clone._reaches_host_memory = True
+        return clone
+
+    def with_svm(self, *reached: SVM, system: bool = False) -> Kernel:
+        """A copy that may follow pointers into ``reached``, or with ``system`` into any memory."""
+        clone = exec_info.kernel_with_svm(self, reached, system)
+        clone._reaches_host_memory |= bool(system)
+        return clone
+
+    @classmethod
+    def from_int_ptr(cls, pointer: int, *, declarations: str | None = None) -> Self:
+        """Wrap a handle from another library, with a reference of our own.
+
+        ``declarations`` is OpenCL C with the kernel's prototype and the types that it uses.
+        """
+        kernel = super().from_int_ptr(pointer)
+        if declarations is not None:
+            stub = kernel._program._stub_of(declarations)
+            if declared_in(stub, kernel) is None:
+                raise ArgumentError(f"the declarations have no `kernel void {kernel.name}(...);`")
+            with kernel._planning:
+                if kernel._known_plan and not (kernel._stub and kernel._stub._text == stub._text):
+                    raise InvalidOperation(
+                        f"{kernel.name}() has been called, which fixed its signature; give the "
+                        "declarations before that, or for its clone()"
+                    )
+                kernel._stub = stub
+        return kernel
+
+    def _declaring_stub(self) -> Program | None:
+        program = self._program
+        stubs = (self._stub, program._stub, *(part._stub for part in program._inputs))
+        return next((stub for stub in stubs if stub and declares(stub, self)), None)
 
     @property
     def int_ptr(self) -> int:
@@ -195,6 +257,11 @@ class Kernel(Handle):
         return repr(self.name)
 
 
+def _create_kernel(program: Program, name: str) -> Any:
+    spelt = {quirks.kernel_name(known): known for known in program.kernel_names}
+    return create(lib.clCreateKernel, program, spelt[name].encode())
+
+
 class KernelTable(Mapping[str, Kernel]):
     """A program's kernels by name. One that has been released is created again."""
 
@@ -206,9 +273,7 @@ class KernelTable(Mapping[str, Kernel]):
         if name not in self._kernels:
             raise KeyError(f"no kernel {name!r}; the program has: {', '.join(self) or 'none'}")
         if self._kernels[name].released:
-            spelt = {quirks.kernel_name(known): known for known in self._program.kernel_names}
-            pointer = create(lib.clCreateKernel, self._program, spelt[name].encode())
-            [self._kernels[name]] = Kernel._adopt_new([pointer])
+            [self._kernels[name]] = Kernel._adopt_new([_create_kernel(self._program, name)])
         return self._kernels[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -40,7 +40,10 @@ def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
     if ctype.scalar == "void":
         return None
     if not ctype.size:
-        return f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, in a Buffer"
+        return (
+            f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, in a Buffer, or "
+            "if the program has no source, state the type and the prototype in declarations="
+        )
     if ctype.scalar is None:
         return _struct_mismatch(program, ctype, dtype)
     exact = natural_dtype(ctype)

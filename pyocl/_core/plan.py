@@ -10,13 +10,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
+from ..constants import AddressQualifier
 from ..errors import ArgumentError, Error, OutOfResources, UnsupportedError
+from .declarations import ADVICE, arguments_of
 from .device import Device
 from .geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
 from .handle import address_of, invoke
 from .parameters import Parameter, Usage, parameter_class
 from .queue import Queue
-from .signature import CType, element_type, is_opaque
+from .signature import CType, element_type, is_opaque, is_pointer
 from .status import error_for
 
 if TYPE_CHECKING:
@@ -137,12 +139,15 @@ class Plan:
 
 
 def _parameters(kernel: Kernel) -> list[Parameter]:
-    program = kernel._program
-    names = [None if is_opaque(info) else element_type(info) for info in kernel.args]
+    program, arguments = kernel._program._scope_of(kernel), arguments_of(kernel)
+    names = [None if is_opaque(info) else element_type(info) for info in arguments]
     types = program._resolve_types([name for name in names if name])
     parameters = []
-    for info, name in zip(kernel.args, names, strict=True):
+    for info, name in zip(arguments, names, strict=True):
         ctype = types[name] if name else CType(info.type_name, 8)
+        is_global = is_pointer(info) and info.address_qualifier is not AddressQualifier.LOCAL
+        if not ctype.size and not is_global:
+            raise ArgumentError(f"{kernel.name}(): the size of `{ctype.name}` is unknown; {ADVICE}")
         parameters.append(parameter_class(info, ctype)(kernel.name, info, ctype, program))
     return parameters
 

@@ -4,54 +4,35 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..constants import BinaryType, BuildStatus
-from ..errors import BuildError, InvalidProgramExecutable
-from . import probe, quirks
+from ..errors import InvalidProgramExecutable
+from . import building, creation, probe, quirks
 from . import source as sources
+from .building import BuildInfo
 from .context import Context
 from .current import resolve_context
+from .declarations import declared_in, defines_kernel, with_empty_bodies
 from .device import Device
-from .handle import Handle, Kind, Shared, State, call, create, fetch_list, remembered
-from .info import (
-    NAMES,
-    SIZE,
-    SIZES,
-    TEXT,
-    UINT,
-    VERBATIM,
-    Info,
-    Kept,
-    handle,
-    handles,
-    member,
-)
+from .handle import Handle, Kind, Shared, State, call, fetch_list, remembered
+from .info import BOOL, BYTES, NAMES, SIZE, SIZES, UINT, VERBATIM, Info, Kept, handle, handles
 from .kernel import Kernel, KernelTable
 from .signature import CType
 from .source import Defines, Folders, Options, Source
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
-class BuildInfo:
-    """How a program's build went on one device."""
+    from typing_extensions import Buffer as BytesLike
+    from typing_extensions import Self
 
-    status = Info(lib.CL_PROGRAM_BUILD_STATUS, member(BuildStatus, "cl_int"))
-    """Whether the build succeeded."""
-    options = Info(lib.CL_PROGRAM_BUILD_OPTIONS, TEXT)
-    """The options that the compiler was given."""
-    log = Info(lib.CL_PROGRAM_BUILD_LOG, TEXT)
-    """What the compiler said."""
-    binary_type = Info(lib.CL_PROGRAM_BINARY_TYPE, member(BinaryType))
-    """Whether the result is an object, a library or an executable."""
-    global_variable_total_size = Info(
-        lib.CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, SIZE, needs="OpenCL 2.0"
-    )
-    """The bytes that program-scope variables take."""
 
-    def __init__(self, program: Program, device: Device) -> None:
-        self._query = (lib.clGetProgramBuildInfo, program._share(), device._share())
+class _BinarySizes(Info[tuple[int, ...]]):
+    def ask(self, owner: Program) -> tuple[int, ...]:
+        sizes = super().ask(owner)
+        return tuple(sizes[place] for place in owner._places(len(sizes)))
 
 
 class Program(Handle):
@@ -64,6 +45,13 @@ class Program(Handle):
     _parents = ("_context",)
     _unit: Shared[Source | None] = Shared(lambda: None)
     _types: Shared[dict[str, CType]] = Shared(dict)
+    _stub: Shared[Program | None] = Shared(lambda: None)
+    """The user's declarations, built."""
+    _inputs: Shared[tuple[Program, ...]] = Shared(tuple)
+    """What it was linked from, with libraries taken apart."""
+    _is_from_il = Shared(lambda: False)
+    _peers: tuple[Program, ...] = ()
+    """What this wrapper of a compiled object is linked with, to ask about its types."""
 
     context = Info(lib.CL_PROGRAM_CONTEXT, handle(lambda: Context))
     """The context that the program belongs to."""
@@ -73,7 +61,17 @@ class Program(Handle):
     """How many devices it is for."""
     source = Info(lib.CL_PROGRAM_SOURCE, VERBATIM)
     """The source as it was given; empty for a program from elsewhere."""
-    binary_sizes = Info(lib.CL_PROGRAM_BINARY_SIZES, SIZES, changes=True)
+    il = Info(lib.CL_PROGRAM_IL, BYTES, needs="OpenCL 2.1")
+    """The SPIR-V module that it was made from; empty for any other program."""
+    scope_global_ctors_present = Info(
+        lib.CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, BOOL, changes=True, needs="OpenCL 2.2"
+    )
+    """Whether constructors of program-scope variables run before its first kernel."""
+    scope_global_dtors_present = Info(
+        lib.CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, BOOL, changes=True, needs="OpenCL 2.2"
+    )
+    """Whether destructors of program-scope variables run when it is released."""
+    binary_sizes = _BinarySizes(lib.CL_PROGRAM_BINARY_SIZES, SIZES, changes=True)
     """The size of each device's binary, in bytes."""
     num_kernels = Info(lib.CL_PROGRAM_NUM_KERNELS, SIZE, changes=True)
     """How many kernels it has."""
@@ -115,39 +113,164 @@ class Program(Handle):
         program._build(resolve_context(context), unit, text)
         return program
 
-    def _build(self, context: Context, unit: Source, original: str) -> None:
+    @classmethod
+    def in_background(
+        cls,
+        source: str,
+        options: Options = (),
+        defines: Defines | None = None,
+        include_dirs: Folders = (),
+        *,
+        context: Context | None = None,
+    ) -> Future[Program]:
+        """Start a build and return at once. The future gives the program, or its `BuildError`."""
+        unit = sources.prepare(source, "<source>", options, defines, include_dirs)
+        program = cls.__new__(cls)
+        program._create(resolve_context(context), unit, source)
+        return building.start_build(program, unit.options)
+
+    @classmethod
+    def compile(
+        cls,
+        source: str,
+        options: Options = (),
+        defines: Defines | None = None,
+        include_dirs: Folders = (),
+        *,
+        headers: Mapping[str, str] | None = None,
+        context: Context | None = None,
+    ) -> Program:
+        """Compile source to an object for `link`. ``headers`` maps include names to source."""
+        unit = sources.prepare(source, "<source>", options, defines, include_dirs)
+        unit = unit._replace(headers=sources.header_units(headers))
+        program = cls.__new__(cls)
+        program._build(resolve_context(context), unit, source)
+        return program
+
+    @classmethod
+    def link(
+        cls,
+        programs: Iterable[Program],
+        options: Options = (),
+        *,
+        library: bool = False,
+        declarations: str | None = None,
+    ) -> Program:
+        """Link compiled objects and libraries into a program that runs, or into a ``library``."""
+        words = [*sources.option_words(options), *(["-create-library"] if library else [])]
+        return creation.linked(cls, programs, " ".join(words))._declare(declarations)
+
+    @classmethod
+    def from_binaries(
+        cls,
+        binaries: Sequence[BytesLike] | BytesLike,
+        options: Options = (),
+        *,
+        devices: Iterable[Device] | None = None,
+        declarations: str | None = None,
+        context: Context | None = None,
+    ) -> Program:
+        """Load `binaries`: one for each of ``devices``, by default those of the context.
+
+        ``declarations`` is OpenCL C with the kernels' prototypes and the types that they use.
+        """
+        program = creation.from_binaries(cls, resolve_context(context), devices, binaries)
+        # An object or a library stays one, for `link`.
+        if program.build_info().binary_type not in creation.LINKABLE:
+            program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+        return program._declare(declarations)
+
+    @classmethod
+    def from_il(
+        cls,
+        module: BytesLike,
+        options: Options = (),
+        *,
+        constants: Mapping[int, object] | None = None,
+        declarations: str | None = None,
+        context: Context | None = None,
+    ) -> Program:
+        """Build a SPIR-V module. ``constants`` maps specialization IDs to numbers."""
+        program = creation.from_il(cls, resolve_context(context), module, constants)
+        program._is_from_il = True
+        program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+        return program._declare(declarations)
+
+    @classmethod
+    def from_builtin_kernels(
+        cls,
+        names: Iterable[str] | str,
+        *,
+        devices: Iterable[Device] | None = None,
+        declarations: str | None = None,
+        context: Context | None = None,
+    ) -> Program:
+        """A program of kernels that ``devices`` list in `Device.built_in_kernels`."""
+        program = creation.from_builtin_kernels(cls, resolve_context(context), devices, names)
+        if program._context._quirks.builds_built_in_kernels:
+            program._finish("")
+        return program._declare(declarations)
+
+    @classmethod
+    def from_int_ptr(cls, pointer: int, *, declarations: str | None = None) -> Self:
+        """Wrap a handle from another library, with a reference of our own."""
+        return super().from_int_ptr(pointer)._declare(declarations)
+
+    def _create(self, context: Context, unit: Source, original: str) -> None:
         if context._quirks.needs_an_argument:
             unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
-        text = ffi.new("char[]", unit.text.encode(errors="replace"))
-        pointer = create(lib.clCreateProgramWithSource, context, 1, [text], None)
-        self._own(
-            pointer, State(context=context._share(), source=original, devices=context._devices)
-        )
+        state = State(context=context._share(), source=original, devices=context._devices)
+        self._own(creation.source_pointer(context, unit.text), state)
         self._unit = unit
-        try:
-            call(lib.clBuildProgram, self, 0, None, unit.options.encode(), None, None)
-        except BuildError as error:
-            explained = self._explain(error)
-            self.release()
-            raise explained from None
 
-    def _explain(self, error: BuildError) -> BuildError:
-        infos = {device: self.build_info(device) for device in self.devices}
-        logs = {device: info.log for device, info in infos.items()}
-        statuses = {device: info.status for device, info in infos.items()}
-        parts = [
-            f"on {device.name} ({statuses[device].name}):\n{log or error}"
-            for device, log in logs.items()
-        ]
-        explained = type(error)("the program did not build " + "\n".join(parts))
-        explained.log = "\n".join(dict.fromkeys(logs.values()))
-        explained.logs, explained.statuses, explained.function = logs, statuses, error.function
-        return explained
+    def _build(self, context: Context, unit: Source, original: str) -> None:
+        self._create(context, unit, original)
+        if unit.headers is None:
+            self._finish(unit.options)
+        else:
+            creation.compile_object(self, unit.options, unit.headers)
+
+    def _finish(self, options: str) -> None:
+        with building.explaining_failure(self, "build"):
+            call(lib.clBuildProgram, self, 0, None, options.encode(), None, None)
+
+    def _stub_of(self, declarations: str) -> Program:
+        # The newest language, so that pipes and queues can be declared.
+        options = [creation.newest_language_option(self._context), "-w"]
+        unit = sources.prepare(with_empty_bodies(declarations), "<declarations>", options, None, ())
+        stub = Program.__new__(Program)
+        stub._build(self._context, unit, "")
+        return stub
+
+    def _declare(self, declarations: str | None) -> Self:
+        """Take the user's signatures, and compare them with the kernels at once."""
+        if declarations is not None:
+            stub = self._stub_of(declarations)
+            if self.build_info().binary_type not in creation.LINKABLE:
+                for kernel in self.kernels.values():
+                    declared_in(stub, kernel)
+            self._stub = stub
+        return self
+
+    def _scope_of(self, kernel: Kernel) -> Program:
+        """The program in whose source the types of a kernel's arguments mean what they should."""
+        if stub := kernel._declaring_stub():
+            return stub
+        homes = [part for part in self._inputs if defines_kernel(part._text, kernel.name)]
+        if len(self._inputs) == 1:
+            homes = list(self._inputs)
+        if len(homes) != 1:
+            return self
+        home = homes[0]._share()
+        home._peers = tuple(part for part in self._inputs if part != home)
+        return home
 
     @property
     def _text(self) -> str:
         """All the source that the compiler saw, as far as it is known."""
-        return self._unit.text if self._unit else self.source
+        if self._unit is None:
+            return self.source
+        return "\n".join([*(text for _, text in self._unit.headers or ()), self._unit.text])
 
     def _extended(self, text: str) -> Program | None:
         """This program with more source at its end, or None if its source is unknown."""
@@ -158,7 +281,15 @@ class Program(Handle):
             return None
         extended = Program.__new__(Program)
         extended._build(self._context, unit._replace(text=f"{unit.text}\n{text}"), "")
-        return extended
+        return extended if unit.headers is None else Program.link([extended, *self._peers])
+
+    def _places(self, count: int) -> list[int]:
+        """For each of `devices`, its place in an answer that has ``count`` entries."""
+        if count == len(self._devices):
+            return list(range(count))
+        # Some drivers give sub-devices one entry between them, under their parent or the first.
+        roots = list(dict.fromkeys(device._lineage()[-1] for device in self._devices))
+        return [roots.index(device._lineage()[-1]) for device in self._devices]
 
     @property
     def _targets(self) -> list[Device]:
@@ -179,6 +310,8 @@ class Program(Handle):
     def kernels(self) -> Mapping[str, Kernel]:
         """The program's kernels by name. ``program.NAME`` is short for ``kernels["NAME"]``."""
         try:
+            if self.build_info().binary_type in creation.LINKABLE:
+                raise InvalidProgramExecutable
             pointers = fetch_list("cl_kernel", lib.clCreateKernelsInProgram, self)
         except InvalidProgramExecutable as error:
             error.args = ("this program is not built, so it has no kernels; build or link it",)
@@ -198,10 +331,11 @@ class Program(Handle):
     @property
     def binaries(self) -> list[bytes]:
         """What the driver built, for each of `devices`."""
-        blocks: list[Any] = [ffi.new("unsigned char[]", size) for size in self.binary_sizes]
+        sizes = SIZES.fetch(lib.clGetProgramInfo, self, lib.CL_PROGRAM_BINARY_SIZES)
+        blocks: list[Any] = [ffi.new("unsigned char[]", size) for size in sizes]
         table = ffi.new("unsigned char *[]", blocks)
         call(lib.clGetProgramInfo, self, lib.CL_PROGRAM_BINARIES, ffi.sizeof(table), table, None)
-        return [bytes(ffi.buffer(block)) for block in blocks]
+        return [bytes(ffi.buffer(blocks[place])) for place in self._places(len(sizes))]
 
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The status, options and log of the build for a device, by default the first."""

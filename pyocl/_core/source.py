@@ -16,12 +16,16 @@ Options = str | Iterable[str]
 Defines = Mapping[str, object]
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
+ARGUMENT_INFO = "-cl-kernel-arg-info"
+
 
 class Source(NamedTuple):
     """One unit of OpenCL C, ready for the compiler."""
 
     text: str
     options: str
+    headers: tuple[tuple[str, str], ...] | None = None
+    """Include names and their text, for a unit that is compiled now and linked later."""
 
 
 def prepare(
@@ -35,11 +39,24 @@ def prepare(
         raise InvalidValue(f"{name} holds NUL bytes; if it is UTF-16, save it as UTF-8")
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
-    words = [*option_words(options), "-cl-kernel-arg-info"]
+    words = [*option_words(options), ARGUMENT_INFO]
     words += [f"-I {os.fspath(folder)}" for folder in include_dirs]
     lines = [_define(macro, value) for macro, value in (defines or {}).items()]
     lines += [f"#line 1 {c_string(name)}", text.removeprefix("\ufeff"), ""]
     return Source("\n".join(lines), " ".join(words))
+
+
+def header_units(headers: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
+    """Each header's name and text. Drivers write them to files, so a name must stay in a folder."""
+    if not isinstance(headers, Mapping | None):
+        raise ArgumentError(f"headers must map include names to source, not {headers!r}")
+    units = []
+    for name, text in (headers or {}).items():
+        parts = name.split("/") if isinstance(name, str) else [""]
+        if any(part in ("", ".", "..") or re.search(r'["\\:\x00-\x1f]', part) for part in parts):
+            raise InvalidValue(f"{name!r} in headers is not a relative name such as 'lib/real.h'")
+        units.append((name, prepare(text, name, (), None, ()).text))
+    return tuple(units)
 
 
 def option_words(options: Options) -> list[str]:

@@ -1,0 +1,109 @@
+"""How a program's build went, and building without waiting for it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .._native import ffi, lib
+from ..constants import BinaryType, BuildStatus
+from ..errors import BuildError
+from . import dispatcher
+from .device import Device
+from .handle import call
+from .info import SIZE, TEXT, Info, member
+from .status import error_for
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from .program import Program
+
+
+class BuildInfo:
+    """How a program's build went on one device."""
+
+    status = Info(lib.CL_PROGRAM_BUILD_STATUS, member(BuildStatus, "cl_int"))
+    """Whether the build succeeded."""
+    options = Info(lib.CL_PROGRAM_BUILD_OPTIONS, TEXT)
+    """The options that the compiler was given."""
+    log = Info(lib.CL_PROGRAM_BUILD_LOG, TEXT)
+    """What the compiler said."""
+    binary_type = Info(lib.CL_PROGRAM_BINARY_TYPE, member(BinaryType))
+    """Whether the result is an object, a library or an executable."""
+    global_variable_total_size = Info(
+        lib.CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, SIZE, needs="OpenCL 2.0"
+    )
+    """The bytes that program-scope variables take."""
+
+    def __init__(self, program: Program, device: Device) -> None:
+        self._query = (lib.clGetProgramBuildInfo, program._share(), device._share())
+
+
+@contextlib.contextmanager
+def explaining_failure(program: Program, verb: str) -> Iterator[None]:
+    """Release a new program if the block fails, and give a `BuildError` each device's log."""
+    try:
+        try:
+            yield
+        except BuildError as error:
+            raise _explained(program, error, verb) from None
+    except BaseException:
+        program.release()
+        raise
+
+
+def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
+    infos = {device: program.build_info(device) for device in program.devices}
+    logs = {device: info.log for device, info in infos.items()}
+    statuses = {device: info.status for device, info in infos.items()}
+    parts = [
+        f"on {device.name} ({statuses[device].name}):\n{log or error}"
+        for device, log in logs.items()
+    ]
+    explained = type(error)(f"the program did not {verb} " + "\n".join(parts))
+    explained.log = "\n".join(dict.fromkeys(logs.values()))
+    explained.logs, explained.statuses, explained.function = logs, statuses, error.function
+    return explained
+
+
+def start_build(program: Program, options: str) -> Future[Program]:
+    """Build on a thread, since most drivers block even when they are given a callback."""
+    from concurrent.futures import Future
+
+    future: Future[Program] = Future()
+    future.set_running_or_notify_cancel()
+
+    def build() -> None:
+        try:
+            with explaining_failure(program, "build"):
+                _build_until_notified(program, options)
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(program)
+
+    # Not a daemon: unloading a driver while it compiles would crash the exit.
+    threading.Thread(target=build, name="pyocl build", daemon=False).start()
+    return future
+
+
+def _build_until_notified(program: Program, options: str) -> None:
+    def statuses() -> set[BuildStatus]:
+        return {program.build_info(device).status for device in program._targets}
+
+    notified = threading.Event()
+    token = dispatcher.listen(lambda _: notified.set())
+    try:
+        notify = dispatcher.c_callback("pyocl_on_program"), ffi.cast("void *", token)
+        call(lib.clBuildProgram, program, 0, None, options.encode(), *notify)
+        # The status is watched too, because some drivers never call back after a failure.
+        while statuses() & {BuildStatus.IN_PROGRESS, BuildStatus.NONE}:
+            if notified.wait(dispatcher.POLL_SECONDS):
+                break
+    finally:
+        dispatcher.forget(token)
+    if statuses() != {BuildStatus.SUCCESS}:
+        raise error_for(lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
