@@ -21,17 +21,29 @@ def finished_marker():
     return event
 
 
+def if_supported(create, *arguments):
+    try:
+        return create(*arguments)
+    except cl.UnsupportedError as error:
+        pytest.skip(str(error))
+
+
 FACTORIES = {
     cl.Platform: lambda: cl.current_queue().device.platform,
     cl.Device: lambda: cl.current_queue().device,
     cl.Context: lambda: cl.Context(cl.current_queue().device),
     cl.Queue: lambda: cl.Queue(),
     cl.Buffer: lambda: cl.Buffer(64),
+    cl.Image: lambda: if_supported(cl.Image, (2, 3, 4), "uint8"),
+    cl.Sampler: lambda: if_supported(cl.Sampler),
+    cl.Pipe: lambda: if_supported(cl.Pipe, "int32", 4),
+    cl.DeviceQueue: lambda: if_supported(cl.DeviceQueue),
     cl.Event: finished_marker,
     cl.Program: lambda: cl.Program(SOURCE),
     cl.Kernel: lambda: cl.Program(SOURCE).k,
 }
 COUNTED = [cl.Context, cl.Queue, cl.Buffer, cl.Program, cl.Kernel]
+COUNTED += [cl.Image, cl.Sampler, cl.Pipe, cl.DeviceQueue]
 
 
 @pytest.mark.parametrize("cls", FACTORIES)

@@ -33,7 +33,8 @@ READER(IMAGE2D_ARRAY, image2d_array_t, (int4)(ID(0), ID(1), ID(2), 0))
 READER(IMAGE3D, image3d_t, (int4)(ID(0), ID(1), ID(2), 0))
 
 typedef write_only image2d_t canvas;
-kernel void paint(canvas image) {
+kernel void paint_canvas(canvas image) { write_imageui(image, (int2)(2, 1), (uint4)(7)); }
+kernel void paint(write_only image2d_t image) {
     write_imageui(image, (int2)(ID(0), ID(1)), (uint4)(ID(0), ID(1), 8, 9));
 }
 kernel void sample(read_only image2d_t image, sampler_t sampler, float2 at, global float4 *out) {
@@ -118,6 +119,10 @@ def test_commands_on_regions_agree_with_slices(kind, command, queue):
             queue.read(buffer, between := np.empty(new.shape, "uint8"), offset=8)
             np.testing.assert_array_equal(between, new)
             queue.copy(buffer, image, source_offset=8, target_offset=here, shape=new.shape)
+        elif kind == "IMAGE1D_ARRAY" and here[0] and queue.context._quirks.maps_first_layer:
+            with pytest.raises(cl.UnsupportedError, match="first layers"):
+                image.map(shape, offset=here)
+            return
         else:
             with image.map(shape, offset=here) as view:
                 np.testing.assert_array_equal(view, expected[box])
@@ -344,10 +349,22 @@ def test_a_map_blocks_commands_and_outlives_the_image(queue):
     np.testing.assert_array_equal(view, host)
 
 
-def test_a_kernel_writes_through_a_typedef():
+def test_a_kernel_writes():
     image = cl.Image((2, 3, 4), "uint8", access="write")
     program().paint(image, global_size=image.global_size)
     assert image.get()[1, 2].tolist() == [2, 1, 8, 9]
+
+
+def test_typedefs_work_or_are_refused(context):
+    image = cl.Image((2, 3, 4), "uint8")
+    if context._quirks.misses_opaque_typedefs:
+        with pytest.raises(cl.ArgumentError, match="write out the type"):
+            program().paint_canvas(image, global_size=1)
+        return
+    program().paint_canvas(image, global_size=1)
+    assert image.get()[1, 2].tolist() == [7] * 4
+    with pytest.raises(cl.ArgumentError, match="got an image1d_t"):
+        program().paint_canvas(cl.Image(4, "uint8"), global_size=1)
 
 
 def test_wrong_arguments(device):

@@ -30,7 +30,7 @@ NO_QUERY = re.compile(
     r"|SAMPLER_(MIP_FILTER_MODE|LOD_\w+))"
 )
 # These take an input, or fill memory of the caller's, so a method or a table of its own asks them.
-ASKED_BY_CODE = re.compile(r"CL_(KERNEL_ARG_\w+|KERNEL_\w*SUB_GROUP\w*|PROGRAM_BINARIES)")
+ASKED_BY_CODE = re.compile(r"CL_(KERNEL_ARG_\w+|KERNEL_\w*SUB_GROUP_\w+|PROGRAM_BINARIES)")
 MODULES = [
     importlib.import_module(f"{_core.__name__}.{module.name}")
     for module in pkgutil.iter_modules(_core.__path__)
@@ -101,7 +101,7 @@ OWNERS = {
     "Device": lambda: cl.current_queue().device,
     "Context": lambda: cl.current_queue().context,
     "Queue": cl.Queue,
-    "DeviceQueue": cl.DeviceQueue,
+    "DeviceQueue": lambda: cl.DeviceQueue(cl.Context(cl.current_queue().device), default=True),
     "Buffer": lambda: cl.Buffer(64),
     "Image": lambda: cl.Image((2, 3, 4), "float32"),
     "Sampler": cl.Sampler,
@@ -111,7 +111,10 @@ OWNERS = {
     "BuildInfo": lambda: program().build_info(),
     "Kernel": lambda: program().k,
     "WorkGroupInfo": lambda: program().k.work_group_info(),
+    "SubGroupInfo": lambda: program().k.sub_group_info(),
 }
+# PoCL answers this bit field in 4 bytes, which is harmless: answers are read into zeroed memory.
+KNOWN_TOO_SHORT = {"device_enqueue_capabilities": ("cl_bitfield", 4)}
 
 
 def test_every_class_with_queries_has_an_owner_here():
@@ -140,7 +143,7 @@ def test_sizes_are_those_that_the_driver_reports(kind):
         if reported[0] % size if decoder.array else reported[0] != size:
             wrong[name] = (decoder.ctype, reported[0])
     assert answered
-    assert wrong == {}
+    assert wrong == {} or (wrong == KNOWN_TOO_SHORT and "PoCL" in owner.version)
 
 
 def test_an_extension_query_needs_its_extension(device):

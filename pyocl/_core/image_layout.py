@@ -111,7 +111,8 @@ class Layout(NamedTuple):
         dtype, count = self.format.dtype, len(self.grid)
         if host.dtype != dtype:
             raise ArgumentError(
-                f'{role} is {host.dtype}, but the image holds {dtype}; pass {role}.astype("{dtype}")'
+                f"{role} is {host.dtype}, but the image holds {dtype}; "
+                f'pass {role}.astype("{dtype}")'
             )
         if host.ndim < count or host.shape[count:] != self.channel_axis:
             axes = ", ".join([*AXES[self.type], *map(str, self.channel_axis)])

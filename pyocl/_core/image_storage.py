@@ -56,6 +56,10 @@ class ImageStorage(Memory):
                 dtype, lengths, offset=start, mode=mode, queue=home, wait_for=wait_for
             )
 
+        if layout.type is MemoryType.IMAGE1D_ARRAY and region.start[0]:
+            able = not self._context._quirks.maps_first_layer
+            home._device._require(able, "maps that skip the first layers of a 1-D image")
+
         def enqueue(image: ImageStorage, flags: int, events: WaitFor) -> Mapped:
             pitches = ffi.new("size_t[2]")
             what = (image, False, flags, region.origin, region.size, pitches, pitches + 1)
@@ -74,7 +78,7 @@ class ImageStorage(Memory):
 
     @property
     def _flat(self) -> Buffer | None:
-        """The buffer under a 1-D image. Commands go to that: drivers get them wrong on the image."""
+        """The buffer under a 1-D image. It takes the commands, which drivers get wrong here."""
         is_flat = self._layout.type is MemoryType.IMAGE1D_BUFFER
         return self._parent if is_flat and isinstance(self._parent, Buffer) else None
 
@@ -115,8 +119,8 @@ class ImageStorage(Memory):
         self, queue: Queue, pattern: Any, offset: Offset, extent: Extent, wait_for: WaitFor
     ) -> Event:
         region = self._region(offset, extent, "the image")
-        rgba = fill_color(self.format, pattern)
-        if (buffer := self._flat) and (pixel := stored_pixel(self.format, rgba)):
+        rgba = fill_color(self._layout.format, pattern)
+        if (buffer := self._flat) and (pixel := stored_pixel(self._layout.format, rgba)):
             start, nbytes = self._bytes_of(region)
             return buffer._fill(queue, pixel, start, Extent(nbytes, None), wait_for)
         arguments = (self, rgba.tobytes(), region.origin, region.size)

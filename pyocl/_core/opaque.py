@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from ..constants import AccessQualifier, TypeQualifier
@@ -29,3 +30,8 @@ def require_kind(parameter: Parameter, value: object, name: str) -> None:
     if class_name(parameter) != name:
         raise parameter.refuse(f"got a pyocl.{name}; pass {wanted(parameter)}")
     parameter.require_context(value)
+    is_typedef = not re.fullmatch(r"image[123]d\w*_t|sampler_t|queue_t", parameter.info.type_name)
+    if is_typedef and name != "Pipe" and parameter.program._context._quirks.misses_opaque_typedefs:
+        raise parameter.refuse(
+            f"this driver does not recognise a typedef for a pyocl.{name}; write out the type"
+        )

@@ -96,9 +96,9 @@ class Pipe(Memory):
         if known.get(key) and packet.scalar is None:
             raise parameter.refuse(known[key])
         if known.get(key) or packet.size != self.packet_size:
+            given = f"{self.packet_size} bytes" if dtype is None else dtype
             raise parameter.refuse(
-                f"the pipe's packets are {f'{self.packet_size} bytes' if dtype is None else dtype}; "
-                f"create it with the dtype of `{packet.name}`"
+                f"the pipe's packets are {given}; create it with the dtype of `{packet.name}`"
             )
         return usage.add(self)
 

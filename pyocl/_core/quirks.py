@@ -26,6 +26,10 @@ class Quirks(NamedTuple):
     """It runs commands inside a flush or a wait, even behind a user event, and has no locks."""
     replays_slowly: bool = False
     """Its command buffers take longer than enqueueing the same commands."""
+    misses_opaque_typedefs: bool = False
+    """It takes an image or a sampler that is declared through a typedef for something else."""
+    maps_first_layer: bool = False
+    """A map of a layered 1-D image starts at the first layer, whatever its origin."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -39,6 +43,7 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
         alias="pocl",
+        misses_opaque_typedefs=True,
         binary_starts=(b"poclbin", b"BC"),
         builds_built_in_kernels=True,
     ),
@@ -46,6 +51,7 @@ _BY_PLATFORM_NAME = {
     "Intel(R) OpenCL": Quirks(
         keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
     ),
+    "rusticl": Quirks(maps_first_layer=True),
     "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True),
 }
 _NONE = Quirks()
