@@ -134,3 +134,23 @@ def test_migration_keeps_the_contents(queue, to_host):
     queue.migrate(buffers[0], discard=True).wait()
     with pytest.raises(cl.ArgumentError, match="argument 2"):
         queue.migrate(buffers[0], np.zeros(1))
+
+
+def test_every_command_takes_a_sub_buffer(run_python):
+    run_python("""
+        queue = cl.current_queue()
+        step = queue.device.mem_base_addr_align // 8
+        wholes = [cl.Buffer.from_host(np.zeros(2 * step, "uint8")) for _ in range(2)]
+        first, second = (whole.sub_buffer(step, 8) for whole in wholes)
+        queue.fill(first, np.uint8(1))
+        queue.write(first.region("uint8", (2, 4))[:, 1], np.uint8([2, 3]))
+        queue.migrate(first, second)
+        queue.copy(first, second)
+        queue.copy(first.region("uint8")[1::4], second.region("uint8")[::4])
+        with second.map(offset=7) as view:
+            view += 3
+        out = np.empty((2, 8), "uint8")
+        queue.read(second.region("uint8"), out[0])
+        queue.read(wholes[1], out[1], offset=step)
+        assert out.tolist() == [[2, 2, 1, 1, 3, 3, 1, 4]] * 2, out
+    """)

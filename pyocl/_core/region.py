@@ -36,7 +36,7 @@ class Region:
     @classmethod
     def _dense(cls, buffer: Buffer, dtype: DType, shape: tuple[int, ...], offset: int) -> Region:
         strides = (dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return cls(buffer, dtype, shape, Side(offset, tuple(strides)))
+        return cls(buffer, dtype, shape, Side(buffer.offset + offset, tuple(strides)))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,6 +83,11 @@ class Region:
     def _span(self) -> Span:
         return self._buffer._span
 
+    @property
+    def _whole(self) -> Buffer:
+        """What commands name. PoCL crashes on a rectangular copy of a sub-buffer."""
+        return self._buffer._parent or self._buffer
+
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_view(out, "out")
         self._buffer._require_host(reads=True, writes=False)
@@ -110,7 +115,7 @@ class Region:
         boxes = cut(self.shape, self.dtype.itemsize, self._side, Side(_address(host), host.strides))
         commands = (
             (
-                self._buffer,
+                self._whole,
                 False,
                 here.origin(),
                 [0, 0, 0],
@@ -146,7 +151,7 @@ class Region:
             return spare._copy(
                 queue, target, extent, 0, 0, self._copy(queue, spare, extent, 0, 0, wait_for)
             )
-        buffers = (self._buffer, target._buffer)
+        buffers = (self._whole, target._whole)
         commands = (
             (*buffers, here.origin(), there.origin(), size, *here.pitches, *there.pitches)
             for size, here, there in cut(self.shape, self.dtype.itemsize, self._side, target._side)

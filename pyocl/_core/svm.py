@@ -41,6 +41,7 @@ from .memory import KERNEL_ACCESS, Access
 from .operand import UNPREPARED
 from .parameters import Parameter, PointerParameter, Usage
 from .queue import Queue
+from .status import require_driver
 from .svm_allocation import Allocation, owned
 from .transfers import Extent
 
@@ -100,6 +101,7 @@ class SVM(Handle):
             raise InvalidBufferSize(
                 f"SVM needs at least 1 element, and the shape is {layout.shape}"
             )
+        require_driver()  # clSVMAlloc has no status to say so
         limit = min(device.max_mem_alloc_size for device in context._devices)
         pointer = invoke(lib.clSVMAlloc, context, flags, nbytes, 0) if nbytes <= limit else None
         if not pointer:
