@@ -1,6 +1,8 @@
 """One run tests one device: the default one, which PYOCL_DEVICE chooses."""
 
 import os
+import runpy
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -13,6 +15,10 @@ from hypothesis import HealthCheck, settings
 import pyocl as cl
 
 ROOT = Path(__file__).resolve().parent.parent
+COUNT_CALLS = str(ROOT / "tests" / "count_calls.py")
+
+if os.environ.get("PYOCL_TEST_CALLS"):
+    runpy.run_path(COUNT_CALLS)
 
 settings.register_profile(
     "seeded",
@@ -78,10 +84,13 @@ def run_python(tmp_path):
 
     def run(code, *, timeout=120, **environment):
         script = tmp_path / "script.py"
-        script.write_text("import numpy as np\nimport pyocl as cl\n" + textwrap.dedent(code))
         search_path = [str(Path(cl.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
         variables = {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}
         variables = {**os.environ, **variables, **environment}
+        preamble = "import numpy as np\nimport pyocl as cl"
+        if variables.get("PYOCL_TEST_CALLS"):
+            preamble += f"; __import__('runpy').run_path({COUNT_CALLS!r})"
+        script.write_text(f"{preamble}\n{textwrap.dedent(code)}")
         done = subprocess.run(
             [sys.executable, str(script)],
             env={name: str(value) for name, value in variables.items() if value is not None},
@@ -92,5 +101,33 @@ def run_python(tmp_path):
         sys.stderr.write(done.stderr)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fake_driver(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    library = tmp_path_factory.mktemp("driver") / "fake_driver.so"
+    command = ["cc", "-shared", "-fPIC", "-pthread", "-iquote", ROOT / "cl_headers", "-o", library]
+    subprocess.run([*command, ROOT / "tests" / "fake_driver" / "driver.c"], check=True)
+    return library
+
+
+@pytest.fixture
+def run_on_fake(run_python, fake_driver, tmp_path):
+    """Run code with the fake driver's ``device``. ``fake(name)`` is one of its variables."""
+    preamble = f"""
+        import ctypes
+        [device] = cl.devices("accelerator")
+        def fake(name):
+            return ctypes.c_int.in_dll(ctypes.CDLL({str(fake_driver)!r}), "fake_" + name)
+    """
+    alone = {"PYOCL_SYSTEM_ONLY": 1, "OCL_ICD_VENDORS": f"{tmp_path}/", "PYOCL_DEVICE": None}
+
+    def run(code):
+        script = textwrap.dedent(preamble) + textwrap.dedent(code)
+        return run_python(script, PYOCL_DRIVERS=fake_driver, **alone)
 
     return run

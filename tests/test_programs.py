@@ -153,3 +153,73 @@ def test_kernels_without_arguments(monkeypatch, device):
     assert [program.kernels[name].num_args for name in "abcd"] == [0, 0, 0, 1]
     for name in "abc":
         program.kernels[name](global_size=1).wait()
+
+
+def test_a_build_in_the_background():
+    good = cl.Program.in_background(
+        "kernel void k(global int *out) { *out = N; }", defines={"N": 5}
+    )
+    bad = cl.Program.in_background("kernel void k(global int *out) { *out = misspelt; }")
+    assert "misspelt" in bad.exception(timeout=100).log
+    out = cl.asarray(np.zeros(1, "int32"))
+    good.result(timeout=100).k(out, global_size=1)
+    assert out.get()[0] == 5
+
+
+def test_exit_waits_for_a_build_in_the_background(run_python):
+    output = run_python(f"""
+        future = cl.Program.in_background({SOURCE!r})
+        future.add_done_callback(lambda done: print(done.result().num_kernels))
+    """)
+    assert output == "2\n"
+
+
+def test_a_program_from_source_has_no_module_or_constructors(program, device):
+    if not device.platform._at_least(2, 2):
+        pytest.skip("needs OpenCL 2.2")
+    assert program.il == b""
+    assert (program.scope_global_ctors_present, program.scope_global_dtors_present) == (
+        False,
+        False,
+    )
+
+
+def test_a_clone_before_and_after_a_launch():
+    kernel = cl.Program(SOURCE).step
+    early = kernel.clone()
+    with cl.Buffer(4) as freed:
+        kernel(freed, global_size=1).wait()
+    late = kernel.clone()
+    assert len({kernel, early, late}) == 3
+    kernel.release()
+    for clone in (early, late):
+        out = cl.asarray(np.zeros(1, "int32"))
+        clone(out, global_size=1)
+        assert (clone.name, clone.reference_count > 0, out.get()[0]) == ("step", True, 1)
+
+
+def test_sub_group_info_agrees_with_the_kernel(program, device):
+    if not device.platform._at_least(2, 1) or not device.max_num_sub_groups:
+        with pytest.raises(cl.UnsupportedError, match="sub-groups"):
+            program.step.sub_group_info()
+        return
+    source = """kernel void k(global uint *out) {
+        if (!get_global_id(0)) { out[0] = get_max_sub_group_size(); out[1] = get_num_sub_groups(); }
+    }"""
+    kernel, out = cl.Program(source, "-cl-std=CL3.0").k, cl.asarray(np.zeros(2, "uint32"))
+    kernel(out, global_size=64, local_size=64)
+    info = kernel.sub_group_info(device)
+    assert [info.max_size(64), info.count((64,))] == list(out.get())
+    assert (info.max_count >= 1, info.compile_count) == (True, 0)
+    assert info.count(info.local_size_for(1, dimensions=2)) == 1
+    assert info.local_size_for(2**70) is None
+    with pytest.raises(cl.InvalidValue, match="local_size"):
+        info.count((4, 0))
+
+
+def test_a_typedef_of_sampler_t_is_a_sampler(device):
+    if not device.image_support:
+        pytest.skip("the device has no images")
+    kernel = cl.Program("typedef sampler_t smp; kernel void k(smp s) {}").k
+    with pytest.raises(cl.ArgumentError, match="Sampler"):
+        kernel(0, global_size=1)

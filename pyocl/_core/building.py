@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .._native import ffi, lib
+from .._native import lib
 from ..constants import BinaryType, BuildStatus
 from ..errors import BuildError
 from . import dispatcher
@@ -94,16 +94,18 @@ def _build_until_notified(program: Program, options: str) -> None:
     def statuses() -> set[BuildStatus]:
         return {program.build_info(device).status for device in program._targets}
 
+    def start(token: object) -> None:
+        notify = dispatcher.c_callback("pyocl_on_program")
+        call(lib.clBuildProgram, program, 0, None, options.encode(), notify, token)
+
     notified = threading.Event()
-    token = dispatcher.listen(lambda _: notified.set())
+    token = dispatcher.when_called(notified.set, start)
     try:
-        notify = dispatcher.c_callback("pyocl_on_program"), ffi.cast("void *", token)
-        call(lib.clBuildProgram, program, 0, None, options.encode(), *notify)
         # The status is watched too, because some drivers never call back after a failure.
         while statuses() & {BuildStatus.IN_PROGRESS, BuildStatus.NONE}:
             if notified.wait(dispatcher.POLL_SECONDS):
                 break
     finally:
-        dispatcher.forget(token)
+        dispatcher.when_true(lambda: True, notified.set, token)  # retires the token
     if statuses() != {BuildStatus.SUCCESS}:
         raise error_for(lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")

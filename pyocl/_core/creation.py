@@ -15,6 +15,7 @@ from .context import Context
 from .device import Device
 from .discovery import parse_version
 from .handle import State, call, create, expect, invoke
+from .source import ARGUMENT_INFO
 from .status import check
 
 if TYPE_CHECKING:
@@ -64,6 +65,8 @@ def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Pro
     devices = [device for device in inputs[0]._targets if all(device in p._targets for p in inputs)]
     if not devices:
         raise ArgumentError("the programs have no device in common; load them for the same ones")
+    if context._quirks.links_without_argument_info:
+        options += f" {ARGUMENT_INFO}"
     chosen = [] if devices == context._devices else devices
     # A failed link may still return a program, which holds the log.
     status = ffi.new("cl_int *")

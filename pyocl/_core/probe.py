@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from .program import Program
 
 _CANDIDATES = {**BUILT_IN_TYPES, "signed char": BUILT_IN_TYPES["char"]}
+_CANDIDATES |= {name: CType(name, 8) for name in ("sampler_t", "queue_t")}
+_DEVICE_QUEUES = "__opencl_c_device_enqueue"
 _TYPES_BY_CODE = dict(enumerate(_CANDIDATES.values(), 1))
 
 
@@ -97,15 +99,18 @@ def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
 def _code_macro() -> str:
     """Defines ``PYOCL_CODE(T)``: the key in `_TYPES_BY_CODE` of the type that T is, or 0."""
     groups: dict[str, list[str]] = {"core": [], "cl_khr_fp16": [], "cl_khr_fp64": []}
+    groups[_DEVICE_QUEUES] = []
     for code, (name, ctype) in enumerate(_CANDIDATES.items(), 1):
-        group = "core"
+        group = _DEVICE_QUEUES if name == "queue_t" else "core"
         if ctype.scalar == "double" or (ctype.scalar == "half" and ctype.width > 1):
             group = "cl_khr_fp64" if ctype.scalar == "double" else "cl_khr_fp16"
         groups[group].append(f"+{code}*__builtin_types_compatible_p(PYOCL_T,{name})")
     lines = [f"#define PYOCL_core(PYOCL_T) {''.join(groups.pop('core'))}"]
     for extension, terms in groups.items():
         macro = f"#define PYOCL_{extension}(PYOCL_T)"
-        lines += [f"#ifdef {extension}", f"#pragma OPENCL EXTENSION {extension} : enable"]
+        lines += [f"#ifdef {extension}"]
+        if extension != _DEVICE_QUEUES:
+            lines += [f"#pragma OPENCL EXTENSION {extension} : enable"]
         lines += [f"{macro} {''.join(terms)}", "#else", macro, "#endif"]
     parts = " ".join(f"PYOCL_{group}(PYOCL_T)" for group in ("core", *groups))
     return "\n".join([*lines, f"#define PYOCL_CODE(PYOCL_T) (0 {parts})"])

@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
+class _DeviceCount(Info[int]):
+    def ask(self, owner: Program) -> int:
+        return len(owner._devices)  # some drivers count sub-devices as their one parent
+
+
 class _BinarySizes(Info[tuple[int, ...]]):
     def ask(self, owner: Program) -> tuple[int, ...]:
         sizes = super().ask(owner)
@@ -57,7 +62,7 @@ class Program(Handle):
     """The context that the program belongs to."""
     devices = Info(lib.CL_PROGRAM_DEVICES, handles(lambda: Device))
     """The devices that it is for."""
-    num_devices = Info(lib.CL_PROGRAM_NUM_DEVICES, UINT)
+    num_devices = _DeviceCount(lib.CL_PROGRAM_NUM_DEVICES, UINT)
     """How many devices it is for."""
     source = Info(lib.CL_PROGRAM_SOURCE, VERBATIM)
     """The source as it was given; empty for a program from elsewhere."""

@@ -20,6 +20,8 @@ class Quirks(NamedTuple):
     """It leaves a core idle for the thread that waits inside the driver, and computes on that."""
     binary_starts: tuple[bytes, ...] = (b"",)
     """How its own program binaries begin. It may crash on those of another driver."""
+    links_without_argument_info: bool = False
+    """It hides a linked program's argument info, unless the linker too is asked for it."""
     builds_built_in_kernels: bool = False
     """A program of built-in kernels must be built, which the specification does not ask."""
     is_synchronous: bool = False
@@ -46,12 +48,13 @@ _BY_PLATFORM_NAME = {
         misses_opaque_typedefs=True,
         binary_starts=(b"poclbin", b"BC"),
         builds_built_in_kernels=True,
+        links_without_argument_info=True,
     ),
     "NVIDIA CUDA": Quirks(keeps_mapped_memory=True, needs_an_argument=True),
     "Intel(R) OpenCL": Quirks(
         keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
     ),
-    "rusticl": Quirks(maps_first_layer=True),
+    "rusticl": Quirks(binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True),
     "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True),
 }
 _NONE = Quirks()

@@ -1,0 +1,44 @@
+"""The object layer names every current core function. CI checks that the suite calls each."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pyocl as cl
+
+ROOT = Path(__file__).parents[1]
+PROTOTYPES = (ROOT / "cl_headers/prototypes.h").read_text()
+CURRENT = set(re.findall(r"\b(cl[A-Z]\w+)\(.*/\* [\d.]+ \*/", PROTOTYPES))
+
+
+def test_the_core_uses_every_current_function():
+    package = Path(cl.__file__).parent
+    python = "".join(path.read_text("utf-8") for path in package.glob("_core/*.py"))
+    # Launches and waits are made from C, on the core's behalf.
+    c = "".join(path.read_text() for path in ROOT.glob("pyocl/_native/*.c"))
+    used = {*re.findall(r"\blib\.(cl\w+)", python), *re.findall(r"\b(cl[A-Z]\w+)\(", c)}
+    assert len(CURRENT) == 102
+    assert CURRENT - used == set()
+
+
+def test_raw_and_failed_calls_do_not_count(run_python, tmp_path):
+    code = """
+        from pyocl.raw import ffi, lib
+        queue = cl.current_queue()
+        assert lib.clFlush(ffi.cast("cl_command_queue", queue.int_ptr)) == 0
+        try:
+            cl.Program("#error")
+        except cl.BuildError:
+            pass
+    """
+    run_python(code, PYOCL_TEST_CALLS=tmp_path)
+    [file] = tmp_path.glob("real-*.json")
+    counts = json.loads(file.read_text())
+    assert counts["clCreateProgramWithSource"] == 1
+    assert not {"clFlush", "clBuildProgram"} & counts.keys()
+    check = [sys.executable, ROOT / ".ci/check_coverage.py", tmp_path]
+    done = subprocess.run(check, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"never reached: .*clFlush", done.stdout)
