@@ -168,7 +168,8 @@ def test_temporaries_of_pending_launches(parents, pipes, run_python):
         program = cl.Program({PARENTS + PIPES!r}, options=["-cl-std=CL2.0"])
         out, values = cl.asarray(np.full(9, -1, "int32")), cl.asarray(np.zeros(4, "float32"))
         gate = cl.UserEvent()
-        program.given(cl.DeviceQueue(), out, global_size=1, wait_for=gate)
+        for _ in range(10):
+            program.given(cl.DeviceQueue(), out, global_size=1, wait_for=gate)
         with cl.Pipe(np.dtype({SAMPLE.descr}), 4) as pipe:
             program.produce(pipe, global_size=4)
             program.consume(pipe, values, global_size=4)

@@ -33,7 +33,8 @@ class DeviceQueue(Handle):
     """The argument for a ``queue_t``, with ``size`` bytes of room. The host cannot enqueue on it.
 
     With ``default`` it is what a kernel's ``get_default_queue()`` returns. A context has one such
-    queue per device, which it keeps alive; asking again gives the same one.
+    queue per device, and asking again gives the same one. A queue that kernels have been given,
+    or that has been the default, lasts as long as its context.
     """
 
     _kind = Queue._kind
@@ -90,7 +91,7 @@ class DeviceQueue(Handle):
         pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
         self._own(pointer, State(context=context._share(), device=device._share()))
         if default:
-            self._keep_as_default()
+            self._entrust_to_context()
 
     def make_default(self) -> None:
         """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
@@ -98,17 +99,19 @@ class DeviceQueue(Handle):
         replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
         self._device._require(replaceable, "replacing the default on-device queue")
         call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
-        self._keep_as_default()
+        self._entrust_to_context()
 
-    def _keep_as_default(self) -> None:
-        """Let the context keep this queue: kernels use it unseen, and drivers do not retain it."""
+    def _entrust_to_context(self) -> None:
+        """Keep this queue for as long as its context: drivers do not retain it for kernels."""
+        context, key = self._context, f"on-device queue {self._address}"
+        if key in context._held().state:
+            return
         # Counts of their own, because sharing the wrappers' would tie the context in a cycle.
-        context = self._context
         call(context._kind.retain, context)
         state = State(context=Reference(context._address, context._kind, State()))
         call(self._kind.retain, self)
         kept = Reference(self._address, self._kind, state)
-        context._held().state[f"default queue of {self._device._address}"] = kept
+        context._held().state[key] = kept
 
     @classmethod
     def _foreign(cls, pointer: int) -> Any:
@@ -125,6 +128,7 @@ class DeviceQueue(Handle):
                 f"that queue is on {self._device!r} and the launch on {usage.queue._device!r}; "
                 "create a DeviceQueue for that device"
             )
+        self._entrust_to_context()
         return usage.add(self)
 
     def _summary(self) -> str:
