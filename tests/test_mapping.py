@@ -196,3 +196,13 @@ def test_host_access_is_checked(queue, limit):
         else:
             with pytest.raises(cl.InvalidOperation, match=f"host_access='{limit}'"):
                 use()
+
+
+def test_library_kernels_refuse_a_mapped_array():
+    from pyocl import blas
+
+    x = cl.asarray(np.ones(64, "float32"))
+    with x.buffer.map("float32"), pytest.raises(cl.InvalidOperation, match="mapped"):
+        blas.scale(2, x)
+    blas.scale(2, x)
+    assert x.get()[0] == 2

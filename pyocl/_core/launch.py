@@ -15,6 +15,7 @@ from . import current
 from .event import Event, WaitFor, as_events
 from .geometry import Size, sizes_in
 from .handle import invoke
+from .mapping import require_unmapped_addresses
 from .operand import detours
 from .parameters import Usage
 from .queue import Queue
@@ -130,6 +131,8 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
     kernel_reference, queue_reference = kernel._held(), queue._held()
 
     def launch(*sizes_and_values: Any) -> None:
+        if detours:
+            require_unmapped_addresses(sizes_and_values)
         packed = pack(
             kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
         )
