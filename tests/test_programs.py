@@ -223,3 +223,12 @@ def test_a_typedef_of_sampler_t_is_a_sampler(device):
     kernel = cl.Program("typedef sampler_t smp; kernel void k(smp s) {}").k
     with pytest.raises(cl.ArgumentError, match="Sampler"):
         kernel(0, global_size=1)
+
+
+def test_a_build_after_the_compiler_was_unloaded(run_python):
+    output = run_python(f"""
+        cl.Program("")
+        cl.current_queue().device.platform.unload_compiler()
+        print(cl.Program({SOURCE!r}).num_kernels)
+    """)
+    assert output == "2\n"
