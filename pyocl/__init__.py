@@ -18,11 +18,11 @@ from ._core.pipe import Pipe
 from ._core.platform import Platform, devices, platforms
 from ._core.program import Program
 from ._core.queue import Queue
+from ._core.recording import Recording
 from ._core.region import Region
 from ._core.sampler import Sampler
-from ._core.recording import Recording
-from ._core.user_event import UserEvent
 from ._core.svm import SVM
+from ._core.user_event import UserEvent
 from ._structs import Struct
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
@@ -45,8 +45,8 @@ __all__ = [
     "Platform",
     "Program",
     "Queue",
-    "Region",
     "Recording",
+    "Region",
     "Sampler",
     "Struct",
     "UserEvent",

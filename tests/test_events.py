@@ -229,3 +229,26 @@ def test_context_errors_reach_their_callback(run_python):
 def test_bad_timeouts(queue, timeout):
     with pytest.raises(cl.InvalidValue, match="seconds"):
         queue.finish(timeout)
+
+
+def test_failing_with_no_event_kept(run_python):
+    printed = run_python("""
+        queue, x = cl.current_queue(), cl.asarray(np.zeros(4, "int32"))
+        kernel = cl.Program("kernel void k(global int *a) { *a += 1; }").k
+        bound, recording = kernel.bind(x, global_size=1), cl.Recording()
+        for _ in range(2):
+            recording.launch(kernel, x, global_size=1)
+            recording.fill(x, 1)
+        gate = cl.UserEvent()
+        queue.fill(x.buffer, 0, wait_for=gate)
+        commands = [bound, recording.replay, queue.marker, lambda: kernel(x, global_size=1)]
+        for command in commands * 2:
+            command()
+        gate.fail()
+        try:
+            queue.finish()
+        except cl.ExecStatusErrorForEventsInWaitList:
+            x.set(3)
+            print(x.get())
+    """)
+    assert printed == "[3 3 3 3]\n"

@@ -32,8 +32,6 @@ READER(IMAGE2D, image2d_t, (int2)(ID(0), ID(1)))
 READER(IMAGE2D_ARRAY, image2d_array_t, (int4)(ID(0), ID(1), ID(2), 0))
 READER(IMAGE3D, image3d_t, (int4)(ID(0), ID(1), ID(2), 0))
 
-typedef write_only image2d_t canvas;
-kernel void paint_canvas(canvas image) { write_imageui(image, (int2)(2, 1), (uint4)(7)); }
 kernel void paint(write_only image2d_t image) {
     write_imageui(image, (int2)(ID(0), ID(1)), (uint4)(ID(0), ID(1), 8, 9));
 }
@@ -357,14 +355,21 @@ def test_a_kernel_writes():
 
 def test_typedefs_work_or_are_refused(context):
     image = cl.Image((2, 3, 4), "uint8")
+    try:
+        paint = cl.Program("""
+            typedef write_only image2d_t canvas;
+            kernel void paint(canvas image) { write_imageui(image, (int2)(2, 1), (uint4)(7)); }
+        """).paint
+    except cl.BuildError:
+        pytest.skip("the compiler refuses such a typedef")
     if context._quirks.misses_opaque_typedefs:
         with pytest.raises(cl.ArgumentError, match="write out the type"):
-            program().paint_canvas(image, global_size=1)
+            paint(image, global_size=1)
         return
-    program().paint_canvas(image, global_size=1)
+    paint(image, global_size=1)
     assert image.get()[1, 2].tolist() == [7] * 4
     with pytest.raises(cl.ArgumentError, match="got an image1d_t"):
-        program().paint_canvas(cl.Image(4, "uint8"), global_size=1)
+        paint(cl.Image(4, "uint8"), global_size=1)
 
 
 def test_wrong_arguments(device):
@@ -461,3 +466,14 @@ def test_release_with_commands_pending(run_python):
             print("refused")
     """)
     assert printed.split() == ["7.0", "refused"]
+
+
+def test_layers_reach_buffers_one_at_a_time_where_they_must(queue, context, monkeypatch):
+    workaround = context._quirks._replace(packs_first_layer=True)
+    monkeypatch.setattr("pyocl._core.quirks.of", lambda platform: workaround)
+    host = pixels((3, 7))
+    image, buffer = cl.Image.from_host(host, layered=True), cl.Buffer(2 * 4 * 4)
+    queue.copy(image, buffer, source_offset=(1, 2), shape=(2, 4))
+    queue.copy(buffer, image, target_offset=(0, 3), shape=(2, 4))
+    host[:2, 3:] = host[1:, 2:6].copy()
+    np.testing.assert_array_equal(image.get(), host)

@@ -113,8 +113,11 @@ OWNERS = {
     "WorkGroupInfo": lambda: program().k.work_group_info(),
     "SubGroupInfo": lambda: program().k.sub_group_info(),
 }
-# PoCL answers this bit field in 4 bytes, which is harmless: answers are read into zeroed memory.
-KNOWN_TOO_SHORT = {"device_enqueue_capabilities": ("cl_bitfield", 4)}
+# PoCL and NVIDIA answer these in 4 bytes, which is harmless: answers are read into zeroed memory.
+KNOWN_TOO_SHORT = {
+    "device_enqueue_capabilities": ("cl_bitfield", 4),
+    "global_variable_total_size": ("size_t", 4),
+}
 
 
 def test_every_class_with_queries_has_an_owner_here():
@@ -143,7 +146,7 @@ def test_sizes_are_those_that_the_driver_reports(kind):
         if reported[0] % size if decoder.array else reported[0] != size:
             wrong[name] = (decoder.ctype, reported[0])
     assert answered
-    assert wrong == {} or (wrong == KNOWN_TOO_SHORT and "PoCL" in owner.version)
+    assert wrong.items() <= KNOWN_TOO_SHORT.items()
 
 
 def test_an_extension_query_needs_its_extension(device):

@@ -12,8 +12,8 @@ PARTICLE = cl.Struct(
         ("alive", "u1"),
         ("at", dtypes.float3),
         ("ids", "i2", (2, 3)),
-        ("charge", [("sign", "i1"), ("size", "i8")]),
         ("mass", ">f4"),
+        ("charge", [("sign", "i1"), ("size", "i8")]),
     ],
 )
 SOURCE = (

@@ -67,3 +67,14 @@ def test_kept_views_and_exit(native, run_python):
         for _ in range(20):
             queue.run_native(lambda: time.sleep(0.05))
     """)
+
+
+def test_a_wait_inside_is_an_error(native, run_python):
+    printed = run_python("""
+        import threading
+        threading.excepthook = lambda report: print(report.exc_type.__name__)
+        queue, x = cl.current_queue(), cl.asarray(np.zeros(4, "int32"))
+        queue.run_native(lambda view: x.get(), x).wait()
+        print(x.get())
+    """)
+    assert printed == "InvalidOperation\n[0 0 0 0]\n"

@@ -48,7 +48,7 @@ def test_kernel_info(program, context, device):
     kernel = program.first
     assert (kernel.name, kernel.num_args, kernel.reference_count) == ("first", 4, 1)
     assert (kernel.context, kernel.program) == (context, program)
-    if device.platform.name in ("rusticl", "Oclgrind"):
+    if device.platform.name == "Oclgrind":
         assert kernel.attributes == ""
     else:
         assert "reqd_work_group_size(4,1,1" in kernel.attributes.replace(" ", "")

@@ -100,6 +100,8 @@ def test_commands_are_checked_when_recorded(affine, device):
         (lambda: recording.launch("affine", global_size=1), "pyocl.Kernel"),
         (lambda: recording.copy(x, x[:2]), "shape and dtype"),
         (lambda: recording.copy(x[1:], x[:-1]), "share"),
+        (lambda: recording.fill(x, 2.5), "2.5"),
+        (lambda: recording.fill(x, np.int64(2**40)), "int32"),
         (lambda: recording.fill(x[::2], 0), "contiguous"),
         (lambda: recording.fill(cl.Buffer(4), 0, nbytes=8), "do not fit"),
         (lambda: recording.fill(cl.Buffer(4, context=cl.Context(device)), 0), "belongs to"),

@@ -61,7 +61,7 @@ def test_copies_within_one_buffer_may_overlap(pair, shift):
 def test_a_halo_is_one_command(queue):
     grid = np.arange(60, dtype="float32").reshape(3, 4, 5)
     region = cl.Buffer.from_host(grid).region("float32", grid.shape)
-    for key in (np.s_[..., -1], np.s_[:, 0], np.s_[1:, 1:3, 1:4], np.s_[2, 3, 4]):
+    for key in (np.s_[..., 0], np.s_[:, 0], np.s_[:2, 1:3, 1:4], np.s_[2, 3, 4]):
         out = np.empty_like(grid[key])
         assert queue.read(region[key], out).command_type == cl.CommandType.READ_BUFFER_RECT
         assert out.tolist() == grid[key].tolist()

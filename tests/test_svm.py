@@ -145,6 +145,7 @@ def test_release(queue, svm, program):
 
 
 def test_foreign_memory(queue, context, program):
+    cl.SVM(1, "int32")  # a driver's first allocation can fail, which pyocl hides
     pointer = lib.clSVMAlloc(ffi.cast("cl_context", context.int_ptr), lib.CL_MEM_READ_WRITE, 8, 0)
     address = int(ffi.cast("uintptr_t", pointer))
     with pytest.raises(cl.ArgumentError, match="shape and dtype"):

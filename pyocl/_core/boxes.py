@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ class Side(NamedTuple):
 
     start: int
     strides: tuple[int, ...]
+    end: float = math.inf
+    """The size of the buffer that they are in."""
 
 
 class Corner(NamedTuple):
@@ -26,14 +29,15 @@ class Corner(NamedTuple):
         return [column, row, depth]
 
 
+Box = tuple[list[int], Corner, Corner]
+
+
 class Axis(NamedTuple):
     length: int
     steps: tuple[int, int]
 
 
-def cut(
-    shape: tuple[int, ...], itemsize: int, first: Side, second: Side
-) -> Iterator[tuple[list[int], Corner, Corner]]:
+def cut(shape: tuple[int, ...], itemsize: int, first: Side, second: Side) -> Iterator[Box]:
     """Each box's size and two corners: usually one box, more where the pitches do not nest."""
     if 0 in shape:
         return
@@ -52,7 +56,26 @@ def cut(
             )
             for n, side in enumerate((first, second))
         )
-        yield size, here, there
+        yield from _with_room(size, (here, there), (first.end, second.end))
+
+
+def _with_room(
+    size: list[int], corners: tuple[Corner, ...], ends: tuple[float, ...]
+) -> Iterator[Box]:
+    """Split off a last slice or row whose full pitch passes the end, which some drivers refuse."""
+    run, rows, slices = size
+    if slices == 1:
+        corners = tuple(Corner(start, (row, row * rows)) for start, (row, _) in corners)
+    if slices == rows == 1:
+        corners = tuple(Corner(start, (run, run)) for start, _ in corners)
+    pairs = zip(corners, ends, strict=True)
+    if all(corner.start + corner.pitches[1] * slices <= end for corner, end in pairs):
+        yield size, corners[0], corners[1]
+        return
+    axis = 2 if slices > 1 else 1
+    yield from _with_room([*size[:axis], size[axis] - 1, *size[axis + 1 :]], corners, ends)
+    last = tuple(Corner(at + (size[axis] - 1) * steps[axis - 1], steps) for at, steps in corners)
+    yield from _with_room([*size[:axis], 1, 1][:3], last, ends)
 
 
 def _around(inner: Axis, axes: list[Axis]) -> Iterator[Axis]:

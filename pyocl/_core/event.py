@@ -15,6 +15,7 @@ from ..errors import (
     ArgumentError,
     Error,
     ExecStatusErrorForEventsInWaitList,
+    InvalidOperation,
     InvalidValue,
     ProfilingInfoNotAvailable,
     WaitTimeout,
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 WAIT_SLICE_SECONDS = 0.05
 _LOWEST_STATUS = -(2**31)
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
+driver_threads: set[int] = set()
+"""The threads that are inside a native kernel, and so hold up its queue."""
 _ON_EVENT = dispatcher.c_callback("pyocl_on_event")
 _wait, _IN_DRIVER = lib.pyocl_wait, lib.PYOCL_IN_DRIVER
 
@@ -126,6 +129,10 @@ class Event(Handle):
             if outcome < 0:
                 raise wait_failure(outcome)
             hire_stand_in()
+            if threading.get_ident() in driver_threads:
+                raise InvalidOperation(
+                    "a native kernel must not wait; use the views that it is given"
+                )
             now = time.monotonic()
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
@@ -281,6 +288,10 @@ def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
             state = queue.state
             state.gates = tuple(other for other in state.gates if other is not gate)
             state["all_gates"] = tuple(g for g in state.get("all_gates", ()) if g is not gate)
+        if not gates.are_closed(state["all_gates"]):
+            # Until the failure has passed down the queue, a driver may fail new commands too.
+            lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS)
+            hire_stand_in()
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
     return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")

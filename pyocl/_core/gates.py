@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterable
 
 from .._native import lib
+from ..errors import Error
 from . import dispatcher, handle
 from .handle import Handle, call
 
@@ -33,15 +34,23 @@ class Gate:
         """Note that a command waits for this."""
         if self.status is None:
             handle.release_blockers.add(self)
+            lib.pyocl_keep_events(True)
 
     def set(self, status: int) -> bool:
         """Set the event, unless that has been done; return whether it was set now."""
         with lock:
             if self._event is None:
                 return False
-            call(lib.clSetUserEventStatus, self._event, status)
+            # A failure is known before the driver's callbacks can ask about it.
+            self.status = status or None
+            try:
+                call(lib.clSetUserEventStatus, self._event, status)
+            except Error:
+                self.status = None
+                raise
             self._event, self.status = None, status
             handle.release_blockers.discard(self)
+            lib.pyocl_keep_events(bool(handle.release_blockers))
             _changed.notify_all()
         handle.release_postponed()
         return True

@@ -40,7 +40,7 @@ _states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()
 
 
 release_blockers: set[object] = set()
-"""Unset user events that commands wait for. Until they are set, only events may be released."""
+"""Unset user events that commands wait for. Until they are set, nothing is released."""
 _postponed: list[tuple[Kind, int, State]] = []
 
 
@@ -74,7 +74,7 @@ class Reference:
             return
         self.state.owners -= 1
         kind = self.kind
-        if kind.release and release_blockers and kind.ctype != "cl_event":
+        if kind.release and release_blockers:
             _postponed.append((kind, address, self.state))
             release_postponed()
         elif kind.release:

@@ -172,6 +172,13 @@ class ImageStorage(Memory):
         if buffer := self._flat:
             first, nbytes = self._bytes_of(region)
             return buffer._copy(queue, target, Extent(nbytes, None), first, start, wait_for)
+        if spare := self._spare_layer(region):
+            for origin, offset in self._layers(region, start):
+                moved = queue.copy(
+                    self, spare, source_offset=origin, shape=spare._layout.grid, wait_for=wait_for
+                )
+                wait_for = queue.copy(spare, target, target_offset=offset, wait_for=moved)
+            return queue.marker(wait_for)
         arguments = (self, target, region.origin, region.size, start)
         return _enqueue(queue, lib.clEnqueueCopyImageToBuffer, region, arguments, wait_for)
 
@@ -181,8 +188,31 @@ class ImageStorage(Memory):
         if buffer := self._flat:
             first, nbytes = self._bytes_of(region)
             return source._copy(queue, buffer, Extent(nbytes, None), start, first, wait_for)
+        if spare := self._spare_layer(region):
+            for origin, offset in self._layers(region, start):
+                moved = queue.copy(source, spare, source_offset=offset, wait_for=wait_for)
+                wait_for = queue.copy(spare, self, target_offset=origin, wait_for=moved)
+            return queue.marker(wait_for)
         arguments = (source, self, start, region.origin, region.size)
         return _enqueue(queue, lib.clEnqueueCopyBufferToImage, region, arguments, wait_for)
+
+    def _spare_layer(self, region: Region) -> ImageStorage | None:
+        """An image to pass each layer through, where the driver cannot reach it from a buffer."""
+        if self._layout.type is not MemoryType.IMAGE1D_ARRAY or not region.pixels:
+            return None
+        if region.start[0] + region.shape[0] == 1 or not self._context._quirks.packs_first_layer:
+            return None
+        from .image import Image
+
+        format = self._layout.format
+        shape = (1, region.shape[1], format.channels)
+        return Image(shape, format, channel_axis=True, layered=True, context=self._context)
+
+    def _layers(self, region: Region, start: int) -> list[tuple[tuple[int, int], int]]:
+        """Where each layer of ``region`` starts, in the image and in a buffer."""
+        (first, x), (count, width) = region
+        pitch = width * self._layout.pixel_bytes
+        return [((first + layer, x), start + layer * pitch) for layer in range(count)]
 
     def _region(self, offset: Offset, extent: Extent, role: str) -> Region:
         if extent.nbytes is not None:

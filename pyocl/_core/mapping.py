@@ -9,14 +9,14 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._dtypes import DType
 from .._native import ffi, lib
-from ..errors import Error, InvalidOperation
+from ..errors import ArgumentError, Error, InvalidOperation
 from .checks import choice
 from .event import Event, WaitFor, as_events
 from .handle import address_of, create
@@ -102,6 +102,9 @@ class Mapping:
     def __exit__(self, *exception: object) -> None:
         self._undo.close()
 
+    def __getitem__(self, key: object) -> NoReturn:
+        raise ArgumentError("map() gives the view to a `with` block: `with x.map(...) as view:`")
+
     def _open(self, storage: Any, queue: Queue, undo: contextlib.ExitStack) -> NDArray[Any]:
         event, address, strides = self._enqueue(storage, self._flags, self._wait_for)
         try:
@@ -110,8 +113,17 @@ class Mapping:
             with contextlib.suppress(Error):  # a map that failed needs no unmap
                 queue._settle(storage._unmap(queue, address, event), storage, False)
             raise
-        undo.callback(lambda: queue._settle(storage._unmap(queue, address, ()), storage, True))
+
+        def unmap() -> None:
+            queue._settle(storage._unmap(queue, address, ()), storage, True)
+
         window = view_at(address, self._dtype, self._shape, strides, storage._held(), self._writes)
+        if queue._context._quirks.maps_once and not self._writes:  # only readers can overlap
+            try:
+                return window.copy()[...]
+            finally:
+                unmap()
+        undo.callback(unmap)
         if storage._maps_in_place(queue._device):
             return window
         copy = window.copy() if self._reads else np.zeros(self._shape, self._dtype)

@@ -20,7 +20,7 @@ from ..constants import ExecutionCapability, MemoryFlags
 from ..errors import ArgumentError, Error
 from . import dispatcher, gates
 from .buffer import Buffer
-from .event import Event, WaitFor
+from .event import Event, WaitFor, driver_threads
 from .mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
 from .operand import DeviceData
 
@@ -147,12 +147,15 @@ def _operand(queue: Queue, data: Any) -> Operand:
 
 def _enter(block: Any) -> None:
     words = ffi.cast("uintptr_t *", block)
+    driver_threads.add(threading.get_ident())
     try:
         job = _jobs.pop(words[0], None)
         if job:
             job.run(list(words[1 : 1 + len(job.operands)]))
     except BaseException:
         threading.excepthook(threading.ExceptHookArgs((*sys.exc_info(), None)))
+    finally:
+        driver_threads.discard(threading.get_ident())
 
 
 ffi.def_extern(name="pyocl_run_native")(_enter)

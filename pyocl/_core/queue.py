@@ -174,10 +174,10 @@ class Queue(Transfers):
                 raise gate_failure(gate, reference)
             if own:
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
-            address = enqueue(_unfailed(events))
-            behind = gates.merged(state.gates, own)
             for gate in own:
                 gate.arm()
+            address = enqueue(_unfailed(events))
+            behind = gates.merged(state.gates, own)
             state["all_gates"] = gates.merged(state.get("all_gates", ()), own)
             if not self.out_of_order:
                 state.gates = behind

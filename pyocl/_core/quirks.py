@@ -32,6 +32,10 @@ class Quirks(NamedTuple):
     """It takes an image or a sampler that is declared through a typedef for something else."""
     maps_first_layer: bool = False
     """A map of a layered 1-D image starts at the first layer, whatever its origin."""
+    maps_once: bool = False
+    """Two maps of one region share one pointer, and the second unmap is refused."""
+    packs_first_layer: bool = False
+    """It refuses to copy between a buffer and a later layer of a layered 1-D image."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -50,7 +54,13 @@ _BY_PLATFORM_NAME = {
         builds_built_in_kernels=True,
         links_without_argument_info=True,
     ),
-    "NVIDIA CUDA": Quirks(keeps_mapped_memory=True, needs_an_argument=True),
+    "NVIDIA CUDA": Quirks(
+        keeps_mapped_memory=True,
+        needs_an_argument=True,
+        maps_once=True,
+        packs_first_layer=True,
+        binary_starts=(b"//", b"BC"),
+    ),
     "Intel(R) OpenCL": Quirks(
         keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
     ),

@@ -12,6 +12,7 @@ from .._native import ffi, lib
 from ..errors import ArgumentError, ReleasedError, UnsupportedError
 from . import command_buffer
 from .buffer import Buffer
+from .checks import one_element
 from .current import resolve_queue
 from .event import Event, WaitFor
 from .geometry import Size, sizes_in
@@ -41,7 +42,7 @@ class Recording:
     contents may change between replays; numbers are fixed as they were when recorded.
     """
 
-    def __init__(self, *, queue: Queue | None = None) -> None:
+    def __init__(self, queue: Queue | None = None) -> None:
         queue = resolve_queue(queue)
         if queue.out_of_order:
             raise UnsupportedError("a recording needs an in-order queue; create another Queue")
@@ -86,7 +87,8 @@ class Recording:
             layouts = {(getattr(x, "shape", 0), getattr(x, "dtype", 0)) for x in (source, target)}
             if len(layouts) > 1 or (nbytes, source_offset, target_offset) != (None, 0, 0):
                 raise ArgumentError(
-                    "an array is copied whole, to an array of its shape and dtype; slice the arrays"
+                    "an array is copied whole, to an array of its shape and dtype, and these are "
+                    f"{source!r} and {target!r}; slice or convert them, or copy their .buffer"
                 )
         self._given.update(map(id, (source, target)))
         source, source_offset, nbytes = _bytes_of(source, "source", source_offset, nbytes, usage)
@@ -111,7 +113,7 @@ class Recording:
         if isinstance(buffer, DeviceData):
             if (offset, nbytes) != (0, None) or np.ndim(pattern):
                 raise ArgumentError("an array is filled whole, with one value; slice the array")
-            pattern = np.array(pattern, buffer._locate().dtype)
+            pattern = one_element(pattern, buffer._locate().dtype)
         self._given.add(id(buffer))
         buffer, offset, nbytes = _bytes_of(buffer, "buffer", offset, nbytes, usage)
         unit, offset, nbytes = buffer._check_fill(pattern, offset, Extent(nbytes, None))
@@ -222,6 +224,11 @@ def _bytes_of(
             usage.other_queues.append(place.queue)
         usage.held.append(place.owner)
         data, offset, nbytes = place.buffer, place.offset, place.nbytes
-    buffer = expect(data, Buffer, role)
+    if not isinstance(data, Buffer):
+        raise ArgumentError(
+            f"a recording copies and fills only buffers and arrays, and {role} is a "
+            f"{type(data).__name__}; record a kernel that does it, or use the queue between replays"
+        )
+    buffer = data
     usage.queue._context._require_same(buffer._context, "the recording", role)
     return buffer, offset, nbytes

@@ -55,7 +55,7 @@ class Region:
         skipped = len(self.shape) - len(before) - len(after)
         if skipped < 0:
             raise IndexError(f"too many indices for a region of shape {self.shape}")
-        (start, strides), kept = self._side, []
+        (start, strides, _), kept = self._side, []
         parts = [*before, *[slice(None)] * skipped, *after]
         for part, length, stride in zip(parts, self.shape, strides, strict=True):
             if isinstance(part, slice) and (chosen := range(length)[part]).step > 0:
@@ -112,7 +112,9 @@ class Region:
         self, function: Any, queue: Queue, host: NDArray[Any], offset: int, wait_for: WaitFor
     ) -> Event:
         _require_no_range(offset)
-        boxes = cut(self.shape, self.dtype.itemsize, self._side, Side(_address(host), host.strides))
+        boxes = cut(
+            self.shape, self.dtype.itemsize, self._bounded, Side(_address(host), host.strides)
+        )
         commands = (
             (
                 self._whole,
@@ -154,7 +156,9 @@ class Region:
         buffers = (self._whole, target._whole)
         commands = (
             (*buffers, here.origin(), there.origin(), size, *here.pitches, *there.pitches)
-            for size, here, there in cut(self.shape, self.dtype.itemsize, self._side, target._side)
+            for size, here, there in cut(
+                self.shape, self.dtype.itemsize, self._bounded, target._bounded
+            )
         )
         return _enqueue_all(queue, lib.clEnqueueCopyBufferRect, commands, wait_for)
 
@@ -165,6 +169,10 @@ class Region:
         _require_no_range(offset, extent)
         host = np.full(self.shape, one_element(pattern, self.dtype))
         return queue._settle(*self._write(queue, host, 0, wait_for), False)
+
+    @property
+    def _bounded(self) -> Side:
+        return self._side._replace(end=self._whole.nbytes)
 
     def _require_like(self, other: NDArray[Any] | Region, role: str) -> None:
         if other.dtype != self.dtype or other.shape != self.shape:

@@ -103,7 +103,9 @@ class SVM(Handle):
             )
         require_driver()  # clSVMAlloc has no status to say so
         limit = min(device.max_mem_alloc_size for device in context._devices)
-        pointer = invoke(lib.clSVMAlloc, context, flags, nbytes, 0) if nbytes <= limit else None
+        # A driver's first attempt in a process can fail with memory to spare.
+        attempts = (invoke(lib.clSVMAlloc, context, flags, nbytes, 0) for _ in range(3))
+        pointer = next(filter(None, attempts), None) if nbytes <= limit else None
         if not pointer:
             raise MemObjectAllocationFailure(
                 f"{context!r} cannot allocate {nbytes:,} bytes of SVM, and allows {limit:,} at "

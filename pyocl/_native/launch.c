@@ -71,6 +71,42 @@ static intptr_t set_arguments(pyocl_plan *plan, const char *packed) {
     return 0;
 }
 
+/* PoCL 3 crashes when a failure reaches a command whose event nobody holds. So while a user event
+ * may yet fail, every command gets an event, and none is released. */
+typedef struct kept_event {
+    struct kept_event *next;
+    cl_event event;
+} kept_event;
+
+static kept_event *kept_events;
+static uint64_t keeps_events;
+static pyocl_lock kept_events_lock = LOCK_INITIALIZER;
+
+static void drop_event(cl_event event) {
+    kept_event *kept = observe(&keeps_events) && !observe(&frozen) ? malloc(sizeof *kept) : NULL;
+    if (!kept) {
+        clReleaseEvent(event);
+        return;
+    }
+    acquire(&kept_events_lock);
+    *kept = (kept_event){kept_events, event};
+    kept_events = kept;
+    relinquish(&kept_events_lock);
+}
+
+static void pyocl_keep_events(int keep) {
+    acquire(&kept_events_lock);
+    keeps_events = keep;
+    kept_event *dropped = keep ? NULL : kept_events;
+    if (!keep) kept_events = NULL;
+    relinquish(&kept_events_lock);
+    for (kept_event *next; dropped; dropped = next) {
+        next = dropped->next;
+        clReleaseEvent(dropped->event);
+        free(dropped);
+    }
+}
+
 static int is_empty(const launch_range *range) {
     for (size_t i = 0; i < range->dimensions; i++)
         if (!range->global[i]) return 1;
@@ -89,6 +125,8 @@ static intptr_t launch(const char *packed, cl_uint count, const cl_event *events
         return event ? clEnqueueMarkerWithWaitList(header.queue, count, events, event) : 0;
     /* A forked child may have inherited the lock in its held state. */
     if (observe(&frozen)) return clFlush(header.queue);
+    cl_event unasked = NULL;
+    if (!event && observe(&keeps_events)) event = &unasked;
     acquire(&header.plan->lock);
     intptr_t status = set_arguments(header.plan, packed);
     if (!status)
@@ -97,6 +135,7 @@ static intptr_t launch(const char *packed, cl_uint count, const cl_event *events
             unless_zero(header.range.offset), header.range.global, unless_zero(header.range.local),
             count, events, event);
     relinquish(&header.plan->lock);
+    if (unasked) drop_event(unasked);
     return status;
 }
 

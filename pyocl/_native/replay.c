@@ -19,9 +19,11 @@ static intptr_t pyocl_replay(cl_command_queue queue, size_t step_count, const py
         if (status) return status;
     }
     for (size_t i = 0; i < step_count; i++) {
+        int is_last = i + 1 == step_count, has_event = is_last || observe(&keeps_events);
         intptr_t status = replay_step(queue, &steps[i], i ? 0 : count, i ? NULL : events,
-                                      i + 1 == step_count ? &event : NULL);
+                                      has_event ? &event : NULL);
         if (status) return status;
+        if (has_event && !is_last) drop_event(event);
     }
     return (intptr_t)event;
 }

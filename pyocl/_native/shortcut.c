@@ -173,7 +173,7 @@ static void release_captive_event(PyObject *capsule) {
     cl_event event = PyCapsule_GetPointer(capsule, NULL);
     if (!Py_IsInitialized()) return;
     Py_BEGIN_ALLOW_THREADS
-    clReleaseEvent(event);
+    drop_event(event);
     Py_END_ALLOW_THREADS
 }
 

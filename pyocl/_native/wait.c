@@ -125,7 +125,7 @@ static int64_t pyocl_finish(uintptr_t queue, int style, double limit) {
     if (status) return status - PYOCL_CALL_FAILED;
     uint64_t enqueued = observe(&enqueue_count);
     int64_t outcome = pyocl_wait((uintptr_t)marker, queue, style, 0, limit);
-    clReleaseEvent(marker);
+    drop_event(marker);
     /* With nothing left to wait for, this only makes the driver print what kernels have printed. */
     if (!outcome && observe(&enqueue_count) == enqueued && (status = clFinish((cl_command_queue)queue)))
         return status - PYOCL_CALL_FAILED;
