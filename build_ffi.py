@@ -10,7 +10,16 @@ from cffi import FFI
 ROOT = Path(__file__).resolve().parent
 HEADERS = ROOT / "cl_headers"
 NATIVE = ROOT / "pyocl" / "_native"
-C_FILES = ("portable.h", "loader.c", "launch.c", "replay.c", "shortcut.c", "wait.c", "callbacks.c")
+C_FILES = (
+    "portable.h",
+    "loader.c",
+    "launch.c",
+    "replay.c",
+    "shortcut.c",
+    "wait.c",
+    "callbacks.c",
+    "exit.c",
+)
 
 
 def read(path: Path) -> str:

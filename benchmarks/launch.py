@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import pyocl as cl
+from pyocl.raw import ffi, lib
 
 from . import raw_c
 from .harness import Report, batch, measure, peer, pyopencl_queue
@@ -17,6 +18,13 @@ kernel void saxpy(global float *x, global float *y, global float *z, float a, in
     int i = get_global_id(0);
     if (i < n) z[i] = a * x[i] + y[i];
 }"""
+BUSY = """
+kernel void busy(global float *x, int steps) {
+    float value = x[get_global_id(0)];
+    for (int i = 0; i < steps; i++) value = cos(value);
+    x[get_global_id(0)] = value;
+}"""
+SETTLED = 0.7390851  # where cos(x) = x
 CALLS, RECORDED, ROUNDS, N = 500, 100, 61, 64
 FACTORS = [float(index) for index in range(CALLS)]
 X, Y = np.arange(N, dtype="float32"), np.ones(N, dtype="float32")
@@ -58,6 +66,39 @@ def run(report: Report) -> None:
     ):
         report.row(name, seconds, subject=subject, against=against, max_cost=limit, correct=correct)
     replay(report, kernel, handles, x, y, z)
+    round_trips(report)
+
+
+def round_trips(report: Report) -> None:
+    """A launch and a wait, for a kernel of no length and for two of some."""
+    queue, x = cl.current_queue(), cl.asarray(np.zeros(4096, "float32"))
+    kernel, handle = cl.Program(BUSY).busy, ffi.cast("cl_command_queue", queue.int_ptr)
+
+    def times(size: int, steps: int, calls: int) -> dict[str, float]:
+        def launch() -> cl.Event:
+            return kernel(x, steps, global_size=size, local_size=N)
+
+        ways: dict[str, Callable[[], object]] = {
+            "event.wait": lambda: launch().wait(),
+            "queue.finish": lambda: launch() and queue.finish(),
+            "clFinish": lambda: launch() and lib.clFinish(handle),
+        }
+        contenders = {name: batch(way, calls, queue.flush) for name, way in ways.items()}
+        return measure(contenders, rounds=31, calls=calls)
+
+    for size, steps, calls in ((N, 1, 100), (x.size, 20, 20), (x.size, 200, 3)):
+        seconds = times(size, steps, calls)
+        correct = np.isclose(x.get()[0], SETTLED)
+        for subject in ("event.wait", "queue.finish"):
+            name = f"launch and {subject}, {size * steps:,} steps"
+            report.row(
+                name,
+                seconds,
+                subject=subject,
+                against="clFinish",
+                max_cost=1.2,
+                correct=bool(correct),
+            )
 
 
 def replay(report: Report, kernel: cl.Kernel, handles: list[int], *arrays: cl.Array) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import os
@@ -13,7 +14,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..errors import Error
-from . import quirks
+from . import quirks, releases
 from .handle import fetch_list
 from .info import TEXT, WORDS
 
@@ -154,8 +155,16 @@ def _route(platform: Any, loader: ctypes.CDLL | None) -> None:
     platform_name = TEXT.fetch(get_info, platform, lib.CL_PLATFORM_NAME)
     if table is None:
         lib.pyocl_route_everything(functions)
-    elif not lib.pyocl_add_route(platform, functions, quirks.named(platform_name).is_synchronous):
+    elif not lib.pyocl_add_route(platform, functions, _traits(quirks.named(platform_name))):
         raise Unusable("too many platforms")
+
+
+def _traits(known: quirks.Quirks) -> int:
+    if known.waits_for_device:
+        releases.expect_slow_releases()
+    return int(
+        known.is_synchronous * lib.PYOCL_SERIAL | known.waits_for_device * lib.PYOCL_SLOW_RELEASE
+    )
 
 
 def slot_names() -> Iterator[tuple[int, str]]:
@@ -172,9 +181,17 @@ def search() -> Search:
         with _lock:
             if _search is None:
                 _search = Search()
-                if _search.platforms and hasattr(os, "register_at_fork"):
-                    os.register_at_fork(after_in_child=lib.pyocl_freeze)
+                if _search.platforms:
+                    _guard_process()
     return _search
+
+
+def _guard_process() -> None:
+    from .shutdown import before_exit
+
+    atexit.register(before_exit)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lib.pyocl_freeze)
 
 
 def platform_pointers() -> list[Any]:

@@ -30,6 +30,7 @@ _once: dict[int, Callable[[], object]] = {}
 _listeners: weakref.WeakValueDictionary[int, Listener] = weakref.WeakValueDictionary()
 _polled: dict[int, Callable[[], bool]] = {}
 _next_poll = 0.0
+_stopping = threading.Event()
 _starting = threading.Lock()
 _thread: threading.Thread | None = None
 
@@ -101,8 +102,16 @@ def serve_if_within(seconds: float) -> bool:
     return is_within
 
 
+def stop(deadline: float) -> None:
+    """End the thread once it has done what is due. Later callbacks are never made."""
+    if _thread is not None:
+        when_true(lambda: True, _stopping.set)
+        _thread.join(max(deadline - time.monotonic(), 0))
+        _stopping.set()
+
+
 def _serve() -> None:
-    while True:
+    while not _stopping.is_set():
         _serve_once(IDLE_SECONDS)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from .._native import lib
 from ..errors import Error
-from . import dispatcher, handle
+from . import dispatcher, releases
 from .handle import Handle, call
 
 lock = threading.RLock()
@@ -33,7 +33,7 @@ class Gate:
     def arm(self) -> None:
         """Note that a command waits for this."""
         if self.status is None:
-            handle.release_blockers.add(self)
+            releases.blockers.add(self)
             lib.pyocl_keep_events(True)
 
     def set(self, status: int) -> bool:
@@ -49,10 +49,10 @@ class Gate:
                 self.status = None
                 raise
             self._event, self.status = None, status
-            handle.release_blockers.discard(self)
-            lib.pyocl_keep_events(bool(handle.release_blockers))
+            releases.blockers.discard(self)
+            lib.pyocl_keep_events(bool(releases.blockers))
             _changed.notify_all()
-        handle.release_postponed()
+        releases.resume()
         return True
 
     def fail(self) -> bool:

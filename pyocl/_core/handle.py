@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, 
 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
+from .releases import give_back
+from .releases import settle as settle_releases  # noqa: F401
 from .status import check
 
 if TYPE_CHECKING:
@@ -39,18 +41,9 @@ class State(dict[str, Any]):
 _states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()
 
 
-release_blockers: set[object] = set()
-"""Unset user events that commands wait for. Until they are set, nothing is released."""
-_postponed: list[tuple[Kind, int, State]] = []
-
-
-def release_postponed() -> None:
-    while _postponed and not release_blockers:
-        try:
-            kind, address, _parents = _postponed.pop()
-        except IndexError:  # another thread took the last
-            return
-        kind.release(ffi.cast(kind.ctype, address))
+def living_states() -> list[tuple[int, State]]:
+    """The address and state of each object that has a wrapper."""
+    return [(address, state) for address, state in _states.copy().items() if state.owners]
 
 
 class Reference:
@@ -73,12 +66,8 @@ class Reference:
         if is_finalizing():
             return
         self.state.owners -= 1
-        kind = self.kind
-        if kind.release and release_blockers:
-            _postponed.append((kind, address, self.state))
-            release_postponed()
-        elif kind.release:
-            kind.release(ffi.cast(kind.ctype, address))
+        if self.kind.release:
+            give_back(self.kind, address, self.state)
 
 
 class Handle:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import functools
 import itertools
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,7 +15,7 @@ from .._dtypes import DType
 from .._native import ffi, lib
 from ..constants import ExecutionCapability, MemoryFlags
 from ..errors import ArgumentError, Error
-from . import dispatcher, gates
+from . import dispatcher
 from .buffer import Buffer
 from .event import Event, WaitFor, driver_threads
 from .mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
@@ -27,7 +24,7 @@ from .operand import DeviceData
 if TYPE_CHECKING:
     from .queue import Queue
 
-EXIT_PATIENCE_SECONDS = 10.0
+_RUN = dispatcher.c_callback("pyocl_run_native")
 
 
 class Operand(NamedTuple):
@@ -65,7 +62,6 @@ class Job:
 
 _tokens = itertools.count(1)
 _jobs: dict[int, Job] = {}
-_events: dict[int, Event] = {}
 
 
 def run_native(
@@ -80,15 +76,14 @@ def run_native(
     operands = [_operand(queue, each) for each in data]
     buffers, token = [operand.buffer for operand in operands], next(_tokens)
     enqueue = _enqueue_mapped if queue._context._quirks.native_kernels_need_maps else _enqueue
-    _wait_at_exit()
     _jobs[token] = Job(function, operands, all(each._maps_in_place(device) for each in buffers))
     try:
         event = enqueue(queue, token, buffers, wait_for)
     except Error:
         del _jobs[token]
         raise
-    twin = _events[token] = event._share()
-    dispatcher.when_true(lambda: twin.done, lambda: (_jobs.pop(token, None), _events.pop(token)))
+    twin = event._share()
+    dispatcher.when_true(lambda: twin.done, lambda: _jobs.pop(token, None))
     return event
 
 
@@ -96,7 +91,7 @@ def _enqueue(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor)
     # The driver copies the block, and replaces each handle in it by the buffer's address.
     block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
     slots = [block + 1 + index for index in range(len(buffers))]
-    what = (lib.pyocl_run_native, block, ffi.sizeof(block), len(buffers), buffers, slots)
+    what = (_RUN, block, ffi.sizeof(block), len(buffers), buffers, slots)
     return queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
 
 
@@ -113,7 +108,7 @@ def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: W
                 queue, lib.clEnqueueMapBuffer, *whole, wait_for=last
             )
         block = ffi.new("uintptr_t[]", [token, *(addresses[buffer] for buffer in buffers)])
-        what = (lib.pyocl_run_native, block, ffi.sizeof(block), 0, None, None)
+        what = (_RUN, block, ffi.sizeof(block), 0, None, None)
         last = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=last)
     finally:
         for buffer, address in addresses.items():
@@ -158,17 +153,4 @@ def _enter(block: Any) -> None:
         driver_threads.discard(threading.get_ident())
 
 
-ffi.def_extern(name="pyocl_run_native")(_enter)
-
-
-@functools.cache
-def _wait_at_exit() -> None:
-    @atexit.register
-    def wait() -> None:
-        """A driver's thread that entered Python after its end would crash the process."""
-        _jobs.clear()
-        deadline = time.monotonic() + EXIT_PATIENCE_SECONDS
-        for event in _events.copy().values():
-            with contextlib.suppress(Error):
-                if not gates.are_closed(event._gates):
-                    event.wait(max(deadline - time.monotonic(), 0))
+ffi.def_extern(name="pyocl_enter_native")(_enter)

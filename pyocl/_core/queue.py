@@ -19,12 +19,16 @@ from .event import (
     as_events,
     gate_failure,
     hire_stand_in,
+    wait_all,
     wait_failure,
     wait_route,
 )
 from .handle import Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
+from .linker_check import require_linker
 from .transfers import Transfers
+
+PROMPT_TRANSFER_BYTES = 1 << 20
 
 
 class Queue(Transfers):
@@ -72,6 +76,8 @@ class Queue(Transfers):
             device = current_queue()._device
         context = resolve_context(context)
         device = context._member(device)
+        if context._quirks.links_through_path and device.is_cpu:
+            require_linker(device._platform.name)
         bits = QueueFlags.PROFILING if profiling else QueueFlags(0)
         if out_of_order:
             bits |= QueueFlags.OUT_OF_ORDER
@@ -182,6 +188,29 @@ class Queue(Transfers):
             if not self.out_of_order:
                 state.gates = behind
             return Event._of_command(address, reference, behind)
+
+    def _transfer(
+        self,
+        start: Callable[[Queue, Any, Any, WaitFor], tuple[Event, object]],
+        host: Any,
+        offset: object,
+        wait_for: WaitFor,
+        blocking: bool,
+    ) -> Event:
+        """Have a storage ``start`` a read or a write, and see it through."""
+        is_large = getattr(host, "nbytes", 0) > PROMPT_TRANSFER_BYTES
+        if blocking and is_large and self._context._quirks.waits_for_device:
+            # The driver would wait for these inside the call, deaf to Ctrl-C.
+            wait_for = as_events(wait_for)
+            wait_all(wait_for if self.out_of_order else [self.marker(), *wait_for])
+        try:
+            return self._settle(*start(self, host, offset, wait_for), blocking)
+        except Exception:
+            raise
+        except BaseException as interrupt:
+            # The command may be enqueued though its event was lost. The frames hold its memory.
+            self.marker()._hold(interrupt.__traceback__)
+            raise
 
     def _settle(self, event: Event, host: object, blocking: bool) -> Event:
         """Wait for a command that uses ``host``, or keep that alive until the command ends."""

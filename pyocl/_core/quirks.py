@@ -36,12 +36,20 @@ class Quirks(NamedTuple):
     """Two maps of one region share one pointer, and the second unmap is refused."""
     packs_first_layer: bool = False
     """It refuses to copy between a buffer and a later layer of a layered 1-D image."""
+    waits_for_device: bool = False
+    """An object's last release and a large pageable transfer both wait for running kernels."""
+    links_through_path: bool = False
+    """It may run ``ld`` at a kernel's first launch. Without one it aborts, or skips the launch."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
     """Its native kernels lose a sub-buffer's offset, or crash on a buffer that has sub-buffers."""
     keeps_mapped_memory: bool = False
     """A buffer in host memory is mapped in place, not through a block that the unmap frees."""
+    allocates_lazily: bool = False
+    """It allocates a memory object at its first use, and only then reports that it has no room."""
+    checks_bounds: bool = False
+    """It reports an access past a buffer's end, which spare bytes there would hide."""
 
 
 _BY_PLATFORM_NAME = {
@@ -49,6 +57,7 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
         alias="pocl",
+        links_through_path=True,
         misses_opaque_typedefs=True,
         binary_starts=(b"poclbin", b"BC"),
         builds_built_in_kernels=True,
@@ -57,7 +66,9 @@ _BY_PLATFORM_NAME = {
     "NVIDIA CUDA": Quirks(
         keeps_mapped_memory=True,
         needs_an_argument=True,
+        allocates_lazily=True,
         maps_once=True,
+        waits_for_device=True,
         packs_first_layer=True,
         binary_starts=(b"//", b"BC"),
     ),
@@ -65,7 +76,9 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
     ),
     "rusticl": Quirks(binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True),
-    "Oclgrind": Quirks(keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True),
+    "Oclgrind": Quirks(
+        checks_bounds=True, keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True
+    ),
 }
 _NONE = Quirks()
 

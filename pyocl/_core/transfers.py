@@ -73,7 +73,7 @@ class Transfers(Handle):
     ) -> Event:
         """Fill the host array ``out`` from ``buffer``, starting at ``offset`` in that."""
         queue = self._queue_for(buffer=buffer)
-        return queue._settle(*buffer._read(queue, out, offset, wait_for), blocking)
+        return queue._transfer(buffer._read, out, offset, wait_for, blocking)
 
     def write(
         self,
@@ -89,7 +89,7 @@ class Transfers(Handle):
         Without ``blocking``, leave ``host`` unchanged until the event is done.
         """
         queue = self._queue_for(buffer=buffer)
-        return queue._settle(*buffer._write(queue, host, offset, wait_for), blocking)
+        return queue._transfer(buffer._write, host, offset, wait_for, blocking)
 
     def copy(
         self,

@@ -2,12 +2,15 @@
 
 /* loader.c */
 #define PYOCL_SLOTS 160
+#define PYOCL_SERIAL 1
+#define PYOCL_SLOW_RELEASE 2
 #define PYOCL_MISSING 1
 #define PYOCL_FROZEN 2
 const char *pyocl_slot_name(int slot);
 int pyocl_slot_version(int slot);
 uint64_t pyocl_slot_calls(int slot);
-int pyocl_add_route(cl_platform_id platform, void **functions, int is_serial);
+int pyocl_add_route(cl_platform_id platform, void **functions, int traits);
+int pyocl_releases_slowly(uintptr_t object);
 void pyocl_route_everything(void **functions);
 int pyocl_take_refusal(void);
 void pyocl_freeze(void);
@@ -69,4 +72,8 @@ void pyocl_on_program(cl_program program, void *token);
 void pyocl_on_error(const char *text, const void *details, size_t size, void *token);
 
 /* Native kernels are the one place where a driver's thread enters Python. */
-extern "Python" void pyocl_run_native(void *block);
+void pyocl_run_native(void *block);
+extern "Python" void pyocl_enter_native(void *block);
+
+/* exit.c */
+void pyocl_leave(int is_busy);

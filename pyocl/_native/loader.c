@@ -7,7 +7,7 @@
 
 typedef struct {
     void **table;
-    int is_serial; /* the driver is not thread-safe */
+    int traits; /* PYOCL_SERIAL: not thread-safe. PYOCL_SLOW_RELEASE: a release may wait. */
     void *functions[PYOCL_SLOTS];
 } route;
 
@@ -25,10 +25,10 @@ static pyocl_lock serial_lock = LOCK_INITIALIZER;
 static uint64_t release_epoch;
 static uint64_t enqueue_count;
 
-static int pyocl_add_route(cl_platform_id platform, void **functions, int is_serial) {
+static int pyocl_add_route(cl_platform_id platform, void **functions, int traits) {
     if (route_count == MAX_ROUTES) return 0;
     route *added = &routes[route_count];
-    added->is_serial = is_serial;
+    added->traits = traits;
     added->table = *(void ***)platform;
     memcpy(added->functions, functions, sizeof added->functions);
     increment(&route_count);
@@ -54,7 +54,7 @@ static int pyocl_is_frozen(void) { return observe(&frozen) != 0; }
 
 typedef struct {
     void *function;
-    int is_serial;
+    int traits;
 } callee;
 
 static callee find_function(const void *object, int slot) {
@@ -62,8 +62,12 @@ static callee find_function(const void *object, int slot) {
     void **table = *(void **const *)object;
     for (uint64_t i = 0, count = observe(&route_count); i < count; i++)
         if (routes[i].table == table)
-            return (callee){routes[i].functions[slot], routes[i].is_serial};
+            return (callee){routes[i].functions[slot], routes[i].traits};
     return (callee){table[slot], 0};
+}
+
+static int pyocl_releases_slowly(uintptr_t object) {
+    return !observe(&frozen) && find_function((void *)object, 0).traits & PYOCL_SLOW_RELEASE;
 }
 
 static cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
@@ -101,12 +105,12 @@ static cl_int begin_call(const void *object, int slot, cl_int if_null, callee *t
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
-    if (target->is_serial && !serial_depth++) acquire(&serial_lock);
+    if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
     return CL_SUCCESS;
 }
 
 static void end_call(callee target) {
-    if (target.is_serial && !--serial_depth) relinquish(&serial_lock);
+    if (target.traits & PYOCL_SERIAL && !--serial_depth) relinquish(&serial_lock);
 }
 
 #define FAIL_BY_STATUS return refused;

@@ -1,0 +1,75 @@
+"""Giving a reference back, at a moment when the driver can take it without harm or delay."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from .._native import ffi, lib
+
+Release = tuple[Any, int, object]
+"""An object's `Kind` and address, and whatever keeps its parents alive meanwhile."""
+
+blockers: set[object] = set()
+"""Unset user events that commands wait for. Until they are set, nothing may be released."""
+_postponed: list[Release] = []
+_slow: SimpleQueue[Release | threading.Event] = SimpleQueue()
+_CHEAP = ("cl_event", "cl_device_id", "cl_sampler", "void *")
+
+
+def give_back(kind: Any, address: int, state: Any) -> None:
+    """Release now or later. Finalizers call this, so it neither waits nor locks."""
+    if blockers:
+        _postponed.append((kind, address, state))
+        resume()
+    elif _may_wait(kind, address, state):
+        _slow.put((kind, address, state))
+    else:
+        kind.release(ffi.cast(kind.ctype, address))
+
+
+def resume() -> None:
+    """Make the releases that user events held up, unless some still do."""
+    while _postponed and not blockers:
+        try:
+            release = _postponed.pop()
+        except IndexError:  # another thread took the last
+            return
+        give_back(*release)
+
+
+def settle() -> None:
+    """Wait for the releases that were left to the background, so that their memory is free."""
+    while expect_slow_releases.cache_info().currsize and not lib.pyocl_is_frozen():
+        reached = threading.Event()
+        _slow.put(reached)
+        reached.wait()
+        if _slow.empty():  # a release lets go of parents, which queue behind it
+            return
+
+
+@functools.cache
+def expect_slow_releases() -> None:
+    """Start the thread for a driver whose last release of an object waits for the device."""
+    threading.Thread(target=_serve, name="pyocl releases", daemon=True).start()
+
+
+def _may_wait(kind: Any, address: int, state: Any) -> bool:
+    if state.owners or kind.ctype in _CHEAP or not expect_slow_releases.cache_info().currsize:
+        return False
+    return bool(lib.pyocl_releases_slowly(address))
+
+
+def _serve() -> None:
+    while True:
+        _carry_out(_slow.get())
+
+
+def _carry_out(errand: Release | threading.Event) -> None:
+    if isinstance(errand, threading.Event):
+        errand.set()
+    else:
+        kind, address, _ = errand
+        kind.release(ffi.cast(kind.ctype, address))

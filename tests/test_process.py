@@ -1,0 +1,178 @@
+"""Ctrl-C, fork, exit and finalizers: what happens to the process around pending commands."""
+
+import textwrap
+
+import pytest
+
+import pyocl as cl
+
+# `busy()` starts a kernel that runs for about `seconds`, on any device.
+PRELUDE = """
+import os, signal, sys, threading, time
+queue, counter = cl.current_queue(), cl.asarray(np.zeros(2, "int32"))
+spin = cl.Program('''kernel void spin(global int *a, long n) {
+    int s = 0;
+    for (long i = 0; i < n; i++) s = s * 3 + (s >> 2) + i;
+    a[0] += 1; a[1] = s;
+}''').spin
+def busy(seconds):
+    spin(counter, 0, global_size=1).wait()
+    start = time.monotonic()
+    spin(counter, 10**7, global_size=1).wait()
+    return spin(counter, int(10**7 * seconds / (time.monotonic() - start)), global_size=1)
+"""
+
+
+@pytest.fixture
+def run(run_python):
+    return lambda code, **environment: run_python(PRELUDE + textwrap.dedent(code), **environment)
+
+
+@pytest.fixture
+def long_kernels(device, small):
+    if small or "llvmpipe" in device.name:
+        pytest.skip("the driver runs no long kernel in the background")
+
+
+WAITS = """
+big = cl.Buffer(1 << 26)
+waits = [
+    event.wait, queue.finish, counter.get, lambda: cl.wait_all([event]),
+    lambda: queue.read(big, np.empty(big.nbytes, "uint8")),
+    lambda: queue.write(big, np.zeros(big.nbytes, "uint8")),
+    lambda: big.map("uint8").__enter__(),
+]
+for wait in waits:
+    threading.Timer(0.03, signal.raise_signal, [signal.SIGINT]).start()
+    try:
+        wait()
+    except KeyboardInterrupt:
+        print("pending" if not event.done else "late")
+"""
+
+
+def test_ctrl_c_ends_every_wait_behind_a_user_event(run):
+    start = "gate = cl.UserEvent(); event = spin(counter, 1, global_size=1, wait_for=gate)"
+    printed = run(start + WAITS + "gate.complete(); print(counter.get()[0])")
+    assert printed.split() == ["pending"] * 7 + ["1"]
+
+
+def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):
+    printed = run("event = busy(60)" + WAITS)
+    assert printed.split() == ["pending"] * 7
+
+
+def test_other_threads_run_and_finalizers_return_while_a_kernel_does(run, long_kernels):
+    printed = run("""
+        buffer, other = cl.Buffer(1 << 24), cl.Queue()
+        program = cl.Program("kernel void k(global int *a) { *a = 1; }")
+        program.k(buffer, global_size=1, queue=other).wait()
+        event = busy(60)
+        threading.Thread(target=event.wait, daemon=True).start()
+        queue.read(buffer, np.empty(4, "uint8"), blocking=False)
+        other.marker(event)
+        del buffer, program, other
+        try:
+            event.wait(0.1)
+        except TimeoutError:
+            print("still running")
+    """)
+    assert printed == "still running\n"
+
+
+def test_host_memory_is_held_until_commands_end(run):
+    printed = run("""
+        import gc, weakref
+        gate, buffer, out = cl.UserEvent(), cl.Buffer(1 << 22), np.zeros(1 << 20, "int32")
+        host, lent = np.full(1 << 20, 5, "int32"), np.zeros(1 << 20, "int32")
+        watched = [weakref.ref(host), weakref.ref(lent)]
+        queue.write(buffer, host, blocking=False, wait_for=gate)
+        queue.copy(buffer, cl.Buffer.from_host(lent, copy=False))
+        queue.read(buffer, out, blocking=False)
+        del host, lent
+        gc.collect()
+        time.sleep(0.1)
+        print([each() is None for each in watched])
+        gate.complete()
+        queue.finish()
+        while any(each() is not None for each in watched):
+            time.sleep(0.01)
+        print(out.min())
+    """)
+    assert printed == "[False, False]\n5\n"
+
+
+@pytest.mark.parametrize(
+    "pending",
+    [
+        "gate = cl.UserEvent(); spin(counter, 1, global_size=1, wait_for=gate).add_callback(id)",
+        "for _ in range(99): spin(counter, 9, global_size=1).add_callback(lambda e: print(end=''))",
+        "spin(counter, 9, global_size=1, queue=cl.Queue())",
+    ],
+    ids=["user event", "callbacks", "dropped queue"],
+)
+def test_exit_is_clean(run, capfd, pending):
+    read = "; queue.read(counter.buffer, np.empty(2, 'int32'), blocking=False)"
+    assert run(pending + "\nprint('end')" + read) == "end\n"
+    assert "Error" not in capfd.readouterr().err
+
+
+def test_a_forked_child_is_told_to_spawn(run):
+    printed = run(
+        """
+        import warnings
+        warnings.simplefilter("ignore")
+        buffer, gate, recording = cl.Buffer(8), cl.UserEvent(), cl.Recording()
+        event, bound = spin(counter, 1, global_size=1), spin.bind(counter, 1, global_size=1)
+        recording.launch(spin, counter, 1, global_size=1)
+        recording.replay()
+        queue.finish()
+        if (child := os.fork()) == 0:
+            uses = [
+                event.wait, gate.wait, gate.complete, bound, recording.replay, queue.finish,
+                counter.get, counter.copy, cl.devices, cl.UserEvent, cl.Queue,
+                lambda: spin(counter, 1, global_size=1), lambda: event.add_callback(print),
+                lambda: cl.Buffer(4), lambda: cl.Program(""),
+                lambda: buffer.map("int8").__enter__(),
+            ]
+            for use in uses:
+                try:
+                    print(use, use())
+                except cl.ForkError as error:
+                    assert "spawn" in str(error)
+            del buffer, event, recording, bound, uses
+            sys.exit(3)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), counter.get()[0])
+        """,
+        timeout=60,
+    )
+    assert printed == "3 2\n"
+
+
+def test_a_fork_before_any_driver_is_loaded_is_fine(run_python):
+    printed = run_python("""
+        import os
+        if (child := os.fork()) == 0:
+            print(cl.asarray(np.int32([4])).get())
+        else:
+            os.waitpid(child, 0)
+    """)
+    assert printed == "[4]\n"
+
+
+def test_a_driver_without_its_linker_says_so(run_python, device):
+    if not cl.current_queue().context._quirks.links_through_path:
+        pytest.skip("the driver needs no linker")
+    printed = run_python(
+        """
+        try:
+            out = cl.asarray(np.zeros(1, "int64"))
+            cl.Program("kernel void k(global long *a) { *a = 7; }").k(out, global_size=1)
+            print(out.get()[0])
+        except cl.UnsupportedError as error:
+            print(error)
+        """,
+        PATH="/nonexistent",
+        POCL_KERNEL_CACHE=0,
+    )
+    assert printed == "7\n" or "binutils" in printed
