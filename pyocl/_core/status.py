@@ -8,7 +8,7 @@ from .. import errors
 from .._native import lib
 
 _CLASSES: dict[int, type[errors.Error]] = {
-    cls.code: cls for name in errors.__all__ if (cls := getattr(errors, name)).code is not None
+    cls.code: cls for cls in vars(errors).values() if getattr(cls, "code", None) is not None
 }
 _FORK_ADVICE = (
     'OpenCL drivers do not survive a fork; start workers with multiprocessing.get_context("spawn")'
