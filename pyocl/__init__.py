@@ -26,6 +26,7 @@ from ._core.user_event import UserEvent
 from ._structs import Struct
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
+from .errors import BuildWarning, CacheWarning
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,8 @@ __all__ = [
     "SVM",
     "Array",
     "Buffer",
+    "BuildWarning",
+    "CacheWarning",
     "Context",
     "Device",
     "DeviceQueue",
@@ -41,6 +44,7 @@ __all__ = [
     "Image",
     "ImageFormat",
     "Kernel",
+    "MemoryPool",
     "Pipe",
     "Platform",
     "Program",
@@ -54,6 +58,7 @@ __all__ = [
     "current_queue",
     "devices",
     "local",
+    "memory_pool",
     "platforms",
     "raw",
     "use",
@@ -66,9 +71,12 @@ __all__ += errors.__all__
 if _TYPE_CHECKING:
     from . import array as array
     from . import blas as blas
+    from . import cache as cache
     from . import dtypes as dtypes
     from . import solvers as solvers
     from . import sparse as sparse
+    from ._runtime.pool import MemoryPool
+    from ._runtime.stream import memory_pool
     from .array import Array, asarray
 else:
 
@@ -76,7 +84,9 @@ else:
         if name in ("Array", "asarray"):
             value = globals()[name] = getattr(_importlib.import_module(".array", __name__), name)
             return value
-        if name in ("array", "blas", "dtypes", "solvers", "sparse"):
+        if name in ("MemoryPool", "memory_pool"):
+            return getattr(_importlib.import_module("._runtime.stream", __name__), name)
+        if name in ("array", "blas", "cache", "dtypes", "solvers", "sparse"):
             return _importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module 'pyocl' has no attribute {name!r}")
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._runtime.memory import Block
+from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 
 Shape = tuple[int, ...]
+_new = object.__new__
 
 
 class View:
@@ -42,10 +43,22 @@ class View:
             or all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
         )
 
-    @classmethod
-    def empty(cls, stream: Stream, dtype: np.dtype[Any], shape: Shape) -> View:
+    @staticmethod
+    def empty(stream: Stream, dtype: np.dtype[Any], shape: Shape) -> View:
         """Allocate uninitialised elements in C order."""
-        return cls(stream, stream.allocate(math.prod(shape) * dtype.itemsize), dtype, shape)
+        # Every operation's result starts here, so this skips what `__init__` has to find out.
+        view, itemsize = _new(View), dtype.itemsize
+        if len(shape) == 1:
+            view.size, view.strides = shape[0], (itemsize,)
+        else:
+            view.size, view.strides = math.prod(shape), _dense_strides(shape, itemsize)
+        view.block = stream.allocate(view.size * itemsize)
+        view.stream = stream
+        view.dtype = dtype
+        view.shape = shape
+        view.offset = 0
+        view.contiguous = True
+        return view
 
     @property
     def nbytes(self) -> int:
@@ -106,8 +119,8 @@ def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:
 
 
 def _dense_strides(shape: Shape, itemsize: int) -> Shape:
-    strides = []
-    for extent in reversed(shape):
-        strides.append(itemsize)
+    strides: Shape = ()
+    for extent in shape[::-1]:
+        strides = (itemsize, *strides)
         itemsize *= extent or 1
-    return tuple(reversed(strides))
+    return strides

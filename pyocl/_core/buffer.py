@@ -96,8 +96,7 @@ class Buffer(Memory):
         buffer = cls.__new__(cls)
         buffer._allocate(context, host.nbytes, flags, host, properties)
         if not copy:
-            # Commands may outlive every wrapper, so only the driver knows when the use ends.
-            buffer.add_destructor_callback(lambda: host)
+            buffer._keep_alive(host)
         return buffer
 
     def _allocate(
@@ -114,16 +113,18 @@ class Buffer(Memory):
         if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
             raise _too_large(nbytes, context)
         what = (flags, nbytes, host_pointer(host))
+        listed = None if properties is None else _property_list(properties)
+
+        def make() -> Any:
+            if listed is None:
+                return create(lib.clCreateBuffer, context, *what)
+            return create(lib.clCreateBufferWithProperties, context, listed, *what)
+
+        known = {"nbytes": nbytes, "offset": 0, "flags": MemoryFlags(flags), "parent": None}
         try:
-            if properties is None:
-                pointer = create(lib.clCreateBuffer, context, *what)
-            else:
-                listed = _property_list(properties)
-                pointer = create(lib.clCreateBufferWithProperties, context, listed, *what)
+            self._create(context, nbytes, flags, make, known)
         except InvalidBufferSize:
             raise _too_large(nbytes, context) from None
-        known = {"nbytes": nbytes, "offset": 0, "flags": MemoryFlags(flags)}
-        self._own(pointer, State(known, context=context._share(), parent=None))
 
     def sub_buffer(self, offset: int, nbytes: int) -> Buffer:
         """A buffer over part of this one's memory. ``offset`` must suit the device's alignment."""

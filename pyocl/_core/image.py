@@ -136,8 +136,7 @@ class Image(ImageStorage):
         image = cls.__new__(cls)
         image._allocate(resolve_context(context), layout, flags, properties, host=host)
         if not copy:
-            # Commands may outlive every wrapper, so only the driver knows when the use ends.
-            image.add_destructor_callback(lambda: host)
+            image._keep_alive(host)
         return image
 
     @classmethod
@@ -279,17 +278,19 @@ class Image(ImageStorage):
         if parent:
             description.mem_object = ffi.cast("cl_mem", parent._address)
         arguments = (flags, format, description, host_pointer(host))
-        if properties is None:
-            pointer = create(lib.clCreateImage, context, *arguments)
-        else:
-            listed = _property_list(properties)
-            pointer = create(lib.clCreateImageWithProperties, context, listed, *arguments)
-        state = State(context=context._share(), parent=parent)
-        state["has_channel_axis"] = bool(layout.channel_axis)
-        state["buffer"] = parent
+        listed = None if properties is None else _property_list(properties)
+
+        def make() -> Any:
+            if listed is None:
+                return create(lib.clCreateImage, context, *arguments)
+            return create(lib.clCreateImageWithProperties, context, listed, *arguments)
+
+        known = {"parent": parent, "buffer": parent, "has_channel_axis": bool(layout.channel_axis)}
         if parent:  # not every driver reports the inherited flags
-            state["flags"] = parent.flags & ~MemoryFlags.USE_HOST_PTR
-        self._own(pointer, state)
+            inherited = parent.flags & ~MemoryFlags.USE_HOST_PTR
+            self._own(make(), State(known, context=context._share(), flags=inherited))
+        else:
+            self._create(context, nbytes, flags, make, known)
 
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         image_argument.check(self, parameter, usage)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from .._native import ffi, lib
 from ..constants import DeviceType, MemoryFlags, MemoryType
 from ..errors import InvalidOperation
-from . import dispatcher
+from . import dispatcher, pressure
 from .checks import choice
+from .commitment import commit
 from .context import Context
 from .device import Device
 from .event import Event, WaitFor
-from .handle import Handle, Kind, call
+from .handle import Handle, Kind, State, call
 from .info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
 from .mapping import Span
 
@@ -75,6 +76,40 @@ class Memory(Handle):
             callback,
             lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
         )
+
+    def _create(
+        self,
+        context: Context,
+        nbytes: int,
+        bits: int,
+        make: Callable[[], Any],
+        known: dict[str, Any],
+    ) -> None:
+        """Own the ``nbytes`` that ``make`` allocates with the flags ``bits``, making room first."""
+        context, ledger = context._share(), pressure.ledger_of(context)
+
+        def attempt() -> None:
+            state = State(known, context=context)
+            self._own(make(), state)
+            try:
+                if context._quirks.allocates_lazily:
+                    commit(self, context, bits)
+            except BaseException:
+                self.release()
+                raise
+            state["charge"] = pressure.Charge(ledger, nbytes)
+
+        ledger.make_room(nbytes)
+        ledger.retrying(nbytes, attempt)
+
+    def _keep_alive(self, host: object) -> None:
+        """Hold the host memory that this new object uses, until the driver has freed the object."""
+        state = self._held().state
+        charge = state["charge"]
+        charge.host = host
+        # Commands may outlive every wrapper, so only the driver knows when the use ends.
+        self.add_destructor_callback(lambda: charge)
+        state["charge"] = pressure.Departure(charge)
 
     @property
     def _span(self) -> Span:

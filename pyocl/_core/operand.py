@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .._dtypes import DType
 
@@ -15,18 +15,25 @@ if TYPE_CHECKING:
 UNPREPARED: tuple[Any, ...] = (None, 0, None, 0)
 
 
+class Owner(Protocol):
+    """What keeps an array's memory from being reused, for as long as it is held."""
+
+    def withdraw(self) -> None:
+        """Rule out reuse for good, because the array's own queue may not order some use."""
+
+
 class Location(NamedTuple):
     """Where an array's elements are."""
 
     buffer: Buffer
+    """Not for users: it may go to another array as soon as ``owner`` is dropped."""
     queue: Queue
     offset: int
     """In bytes."""
     nbytes: int
     dtype: DType
     contiguous: bool
-    owner: object
-    """Whatever keeps the memory from being reused."""
+    owner: Owner
 
 
 class DeviceData:

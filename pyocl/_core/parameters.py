@@ -306,11 +306,14 @@ class PointerParameter(Parameter):
                 f"know; pass {self.info.name}.copy()"
             )
         self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
-        if array._argument is UNPREPARED:
+        # The cycle collector may have taken a view's sub-buffer ahead of the view.
+        if array._argument is UNPREPARED or array._argument[2].address is None:
             start = self._buffer_at(place)
             array._argument = (place.dtype, place.queue._address, start._held(), place.nbytes)
-        if place.queue != usage.queue and place.queue not in usage.other_queues:
-            usage.other_queues.append(place.queue)
+        if place.queue != usage.queue:
+            place.owner.withdraw()
+            if place.queue not in usage.other_queues:
+                usage.other_queues.append(place.queue)
         usage.held.append(place.owner)
         return usage.add(Buffer._around(array._argument[2]))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
@@ -15,7 +16,7 @@ from .checks import whole_number
 from .context import Context
 from .current import resolve_context
 from .device import Device
-from .handle import State, create
+from .handle import create
 from .info import UINT, Info, integers, offered
 from .memory import Memory
 from .signature import element_type
@@ -66,8 +67,8 @@ class Pipe(Memory):
             raise InvalidPipeSize(
                 f"a pipe on {device.name} holds 1 to {most} packets of {dtype}, not {count}"
             )
-        pointer = create(lib.clCreatePipe, context, 0, dtype.itemsize, count, None)
-        self._own(pointer, State(context=context._share(), dtype=dtype))
+        make = partial(create, lib.clCreatePipe, context, 0, dtype.itemsize, count, None)
+        self._create(context, dtype.itemsize * count, 0, make, {"dtype": dtype})
 
     @property
     def dtype(self) -> DType | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ class Quirks(NamedTuple):
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
     """Its native kernels lose a sub-buffer's offset, or crash on a buffer that has sub-buffers."""
+    needs_the_source: bool = False
+    """It reports on kernels by quoting their source, which a program from a binary lacks."""
     keeps_mapped_memory: bool = False
     """A buffer in host memory is mapped in place, not through a block that the unmap frees."""
     allocates_lazily: bool = False
@@ -77,7 +80,11 @@ _BY_PLATFORM_NAME = {
     ),
     "rusticl": Quirks(binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True),
     "Oclgrind": Quirks(
-        checks_bounds=True, keeps_mapped_memory=True, garbles_attributes=True, is_synchronous=True
+        checks_bounds=True,
+        keeps_mapped_memory=True,
+        garbles_attributes=True,
+        needs_the_source=True,
+        is_synchronous=True,
     ),
 }
 _NONE = Quirks()
@@ -87,6 +94,30 @@ _ATTRIBUTES = r"(?:__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){0,4}"
 _EMPTY_SIGNATURE = (
     rf"(\b(?:__)?kernel\s+{_ATTRIBUTES}void\s+{_ATTRIBUTES}\w+\s*\(\s*)(?:void\b(?=\s*\))|(?=\)))"
 )
+
+NAMES_OF_THE_WHOLE_TEXT = ("<kernel>", "input.cl")
+"""The file names in the logs of NVIDIA and Oclgrind, which count lines without regard to #line."""
+_CHATTER = (
+    r"(?:Compilation|Linking|Device build) (?:started|done|failed)|Options used by backend"
+    r"|remark: <unknown>|Kernel \S+ was (?:not|successfully) vectorized|Done\.$"
+    r"|Device .* failed to build the program$|Error executing LLVM compilation action"
+    r"|\(\): Warning: Function \S+ is a kernel, so overriding noinline"
+)
+_BUILD_SETTINGS = (
+    *("POCL_", "CL_CONFIG_", "VOLCANO_", "IGC_", "NEO", "Override", "AMD_OCL_", "HSA_OVERRIDE_"),
+    *("RUSTICL_", "CLC_", "LP_", "GALLIVM_", "CUDA_FORCE_", "CUDA_DISABLE_", "OCL_SET_"),
+)
+_CACHE_SETTINGS = ("POCL_CACHE_DIR", "POCL_KERNEL_CACHE")
+
+
+def is_chatter(log_line: str) -> bool:
+    return bool(re.match(_CHATTER, log_line))
+
+
+def build_settings(variables: Iterable[str]) -> list[str]:
+    """Those environment variables that may change what some driver builds."""
+    found = [name for name in variables if name.startswith(_BUILD_SETTINGS)]
+    return [name for name in found if name not in _CACHE_SETTINGS]
 
 
 def of(platform: Platform) -> Quirks:

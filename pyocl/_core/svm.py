@@ -34,7 +34,7 @@ from .context import Context
 from .current import resolve_context, resolve_queue
 from .device import Device
 from .event import Event, WaitFor
-from .handle import Handle, Kind, Reference, State, address_of, invoke
+from .handle import Handle, Kind, Reference, State, address_of
 from .info import offered
 from .mapping import MapMode, Mapped, Mapping, Span, view_at
 from .memory import KERNEL_ACCESS, Access
@@ -103,15 +103,12 @@ class SVM(Handle):
             )
         require_driver()  # clSVMAlloc has no status to say so
         limit = min(device.max_mem_alloc_size for device in context._devices)
-        # A driver's first attempt in a process can fail with memory to spare.
-        attempts = (invoke(lib.clSVMAlloc, context, flags, nbytes, 0) for _ in range(3))
-        pointer = next(filter(None, attempts), None) if nbytes <= limit else None
-        if not pointer:
+        if nbytes > limit:
             raise MemObjectAllocationFailure(
                 f"{context!r} cannot allocate {nbytes:,} bytes of SVM, and allows {limit:,} at "
-                "once; release other memory, or split the data"
+                "once; split the data"
             )
-        self._take(Allocation(context, address_of(pointer)), layout, flags)
+        self._take(Allocation.new(context, flags, nbytes), layout, flags)
 
     @classmethod
     def from_host(

@@ -6,10 +6,10 @@ import weakref
 from typing import TYPE_CHECKING
 
 from .._native import ffi, lib
-from ..errors import Error
-from . import dispatcher
+from ..errors import Error, MemObjectAllocationFailure
+from . import dispatcher, pressure
 from .context import Context
-from .handle import Kind, Reference, State, invoke
+from .handle import Kind, Reference, State, address_of, invoke
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -37,11 +37,33 @@ class Allocation:
         self.lender = lender
         """Whatever owns the memory, if that is not for pyocl to free."""
         self.queues: dict[int, Queue] = {}
+        self.charge: pressure.Charge | None = None
+
+    @classmethod
+    def new(cls, context: Context, flags: int, nbytes: int) -> Allocation:
+        def attempt() -> int:
+            # A driver's first call in a process can fail with memory to spare.
+            for _ in range(3):
+                if pointer := invoke(lib.clSVMAlloc, context, flags, nbytes, 0):
+                    return address_of(pointer)
+            raise MemObjectAllocationFailure
+
+        context, ledger = context._share(), pressure.ledger_of(context)
+        ledger.make_room(nbytes)
+        allocation = cls(context, ledger.retrying(nbytes, attempt))
+        allocation.charge = pressure.Charge(ledger, nbytes)
+        return allocation
 
     def reference(self, state: State) -> Reference:
         token = dispatcher.when_called(self._retire, lambda token: None)
         state["allocation"] = self
-        kind = Kind("void *", None, None, lambda pointer: lib.pyocl_post(token))
+
+        def release(pointer: object) -> None:
+            if self.charge:
+                self.charge.depart()
+            lib.pyocl_post(token)
+
+        kind = Kind("void *", None, None, release)
         reference = _Findable(self.address, kind, state)
         if self.lender is None:
             owned[self.address] = reference

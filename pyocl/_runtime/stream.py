@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping
 from pyocl._core.current import resolve_queue
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
-from pyocl._runtime.memory import Allocator, Block
+from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
 
@@ -24,7 +24,8 @@ class Stream:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
         self.queue = queue._clone()
         self.traits = Traits.of(queue.device)
-        self.allocate = Allocator(self.queue.context, self.traits).allocate
+        self.pool = MemoryPool._of(self, self.queue.context, self.traits)
+        self.allocate = self.pool._allocate
         self.scratch_lock = threading.RLock()
         """Held while enqueueing commands that pass data to each other through the scratch."""
         self._scratch: Block | None = None
@@ -43,8 +44,9 @@ class Stream:
     def scratch(self, nbytes: int) -> Block:
         """Return memory whose contents last only while ``scratch_lock`` is held."""
         block = self._scratch
-        if block is None or block.buffer.nbytes < nbytes:
+        if block is None or block.nbytes < nbytes:
             block = self._scratch = self.allocate(nbytes)
+            block.disown()
         return block
 
 
@@ -69,3 +71,8 @@ def stream_for(queue: Queue | None) -> Stream:
                 stream = _streams[address] = Stream(queue)
         queue._stream = stream
     return stream
+
+
+def memory_pool(queue: Queue | None = None) -> MemoryPool:
+    """Return the pool that serves the arrays of ``queue``, or of the current queue."""
+    return stream_for(queue).pool

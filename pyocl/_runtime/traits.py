@@ -24,6 +24,8 @@ class Traits:
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
+    checks_bounds: bool
+    """Whether the driver reports a kernel that runs past the end of a buffer."""
 
     @classmethod
     def of(cls, device: Device) -> Traits:
@@ -36,4 +38,5 @@ class Traits:
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
+            checks_bounds=quirks.of(device.platform).checks_bounds,
         )

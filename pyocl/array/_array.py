@@ -19,6 +19,8 @@ from pyocl.array._indexing import has_ellipsis, select
 from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
 
+_new = object.__new__
+
 
 class Array(operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
@@ -36,12 +38,12 @@ class Array(operand.DeviceData):
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
 
-    @classmethod
-    def _of(cls, view: View) -> Array:
-        self = object.__new__(cls)
-        self._view = view
-        self._argument = operand.UNPREPARED
-        return self
+    @staticmethod
+    def _of(view: View) -> Array:
+        array = _new(Array)
+        array._view = view
+        array._argument = operand.UNPREPARED
+        return array
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -75,7 +77,7 @@ class Array(operand.DeviceData):
 
     @property
     def buffer(self) -> Buffer:
-        """The memory that holds the elements, shared with every view. It may be larger."""
+        """The memory that holds the elements, shared with every view. The pool never reuses it."""
         return self._view.block.expose()
 
     @property
@@ -182,7 +184,7 @@ class Array(operand.DeviceData):
     def _locate(self) -> operand.Location:
         view = self._view
         return operand.Location(
-            view.block.expose(),
+            view.block.buffer,
             view.stream.queue,
             view.offset,
             view.nbytes,

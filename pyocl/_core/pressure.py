@@ -1,0 +1,137 @@
+"""Counting the memory allocated on each device, and making room when it runs short."""
+
+from __future__ import annotations
+
+import gc
+import time
+import weakref
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from ..errors import Error, OutOfHostMemory, OutOfMemory
+from . import dispatcher, releases
+from .context import Context
+
+T = TypeVar("T")
+
+# A driver that overcommits never fails, so garbage is also collected from this share on.
+NEARLY_FULL = 3 / 4
+# The growth between two such collections, so that a device full of live data stays quick.
+COLLECTION_STEP = 1 / 16
+DEPARTURE_PATIENCE_SECONDS = 1.0
+DEPARTURE_POLL_SECONDS = 0.001
+
+
+class Cache(Protocol):
+    def release_idle(self) -> int: ...
+
+
+caches: weakref.WeakValueDictionary[int, Cache] = weakref.WeakValueDictionary()
+"""Whatever holds memory that nobody is using, by its id."""
+
+
+class Ledger:
+    """The bytes that this process has allocated on one device, over all its contexts."""
+
+    def __init__(self, name: str, capacity: int) -> None:
+        self.name, self.capacity = name, capacity
+        self.allocated = 0
+        self.departing = 0
+        """The part of `allocated` that another thread is about to free."""
+        self._baseline = 0
+
+    def make_room(self, nbytes: int) -> None:
+        """Free what nobody uses, if ``nbytes`` more would nearly fill the device."""
+        self._baseline = min(self._baseline, self.allocated)
+        wanted = self.allocated + nbytes
+        has_grown = wanted > self._baseline + self.capacity * COLLECTION_STEP
+        if has_grown and wanted > self.capacity * NEARLY_FULL:
+            _free_unused()
+            self._baseline = self.allocated + nbytes
+
+    def retrying(self, nbytes: int, attempt: Callable[[], T]) -> T:
+        """Return ``attempt()``. If it runs out of memory, free all that can be, and try again."""
+        try:
+            return attempt()
+        except MemoryError:
+            pass
+        _free_unused()
+        releases.settle()
+        self._await_departures()
+        try:
+            return attempt()
+        except MemoryError as error:
+            raise self._exhausted(nbytes, error) from None
+
+    def _await_departures(self) -> None:
+        deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
+        while self.departing and time.monotonic() < deadline:
+            if not dispatcher.serve_if_within(DEPARTURE_POLL_SECONDS):
+                time.sleep(DEPARTURE_POLL_SECONDS)
+
+    def _exhausted(self, nbytes: int, cause: MemoryError) -> Error:
+        error = cause if isinstance(cause, OutOfMemory) else OutOfHostMemory()
+        source = f"{error.function} failed: " if error.function else ""
+        error.args = (
+            f"{source}cannot allocate {nbytes:,} bytes on {self.name}, even after collecting "
+            f"garbage and emptying the memory pools; pyocl has {self.allocated:,} bytes in use of "
+            f"the device's {self.capacity:,}. Drop or release other data, work in smaller parts, "
+            "or stop other programs that use the device",
+        )
+        return error
+
+
+class Charge:
+    """Counts one allocation in its ledger, for as long as this lives."""
+
+    __slots__ = ("_departing", "_ledger", "_nbytes", "host")
+
+    def __init__(self, ledger: Ledger, nbytes: int) -> None:
+        self._ledger, self._nbytes, self._departing = ledger, nbytes, 0
+        self.host: object = None
+        """The host memory that the allocation lies in, which this keeps alive."""
+        ledger.allocated += nbytes
+
+    def depart(self) -> None:
+        """Note that the memory has no user left, so that it is worth waiting for."""
+        self._departing = self._nbytes
+        self._ledger.departing += self._nbytes
+
+    def __del__(self) -> None:
+        self.host = None  # first, so that whoever waits for the count finds the memory free
+        nbytes, self._nbytes = self._nbytes, 0
+        self._ledger.allocated -= nbytes
+        self._ledger.departing -= self._departing
+
+
+class Departure:
+    """Stands in for a charge that outlives its memory's wrappers, and tells it of their end."""
+
+    def __init__(self, charge: Charge) -> None:
+        self._charge = charge
+
+    def __del__(self) -> None:
+        self._charge.depart()
+
+
+_ledgers: dict[int, Ledger] = {}
+
+
+def ledger_of(context: Context) -> Ledger:
+    """The ledger of the context's roomiest device. Sub-devices share their parent's."""
+    state = context._held().state
+    ledger: Ledger | None = state.get("ledger")
+    if ledger is None:
+        device = max(context._devices, key=lambda device: device.global_mem_size)
+        while device._parent:
+            device = device._parent
+        fresh = Ledger(device.name, device.global_mem_size)
+        ledger = state["ledger"] = _ledgers.setdefault(device._address, fresh)
+    return ledger
+
+
+def _free_unused() -> None:
+    gc.collect()  # first, because the arrays in cycles go to the pools
+    for reference in caches.valuerefs():
+        if cache := reference():
+            cache.release_idle()

@@ -1,0 +1,250 @@
+"""The memory pool of one in-order queue.
+
+Memory is reused without waiting: the next holder's commands run after the last one's.
+Nothing here locks, because memory comes back in finalizers, on any thread and at any moment. Each
+change is one step under the GIL, and a slab belongs to whoever popped it.
+"""
+
+from __future__ import annotations
+
+import mmap
+import weakref
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pyocl._core import pressure
+from pyocl._core.buffer import Buffer
+from pyocl._core.checks import whole_number
+from pyocl._core.context import Context
+from pyocl._runtime.traits import Traits
+from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
+
+# Sixteen sizes in each doubling waste at most a sixteenth.
+CLASS_BITS = 4
+SMALLEST_STEP = 16
+DEFAULT_IDLE_SHARE = 8
+# A tiny buffer costs the driver far more than its bytes, so their number is bounded too.
+MAX_IDLE_PER_CLASS = 1024
+# From this size NumPy asks for huge pages, which CPU drivers do not. Kernels stream faster there.
+HUGE_PAGES_FROM = 1 << 22
+
+_ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
+"""The low bits that a size class ignores, by the bit length of the size."""
+
+# The cycle collector runs finalizers in any order, on objects that other finalizers can still
+# reach. It does not know NumPy arrays, so one dies only when its block is beyond anyone's reach.
+_new_token = np.empty(0).view
+_new = object.__new__
+
+
+class Slab:
+    """A driver's buffer, which is lent to one block after another."""
+
+    __slots__ = ("address", "buffer", "exposed", "lease", "nbytes", "owner", "size", "stamp")
+
+    def __init__(self, buffer: Buffer, size: int) -> None:
+        self.buffer, self.address, self.nbytes = buffer, buffer._address, buffer.nbytes
+        self.size = size
+        """The size class."""
+        self.exposed = False
+        """Whether something that the queue does not order may use it, which rules out reuse."""
+        self.lease: object = None
+        self.owner: object = None
+        self.stamp = 0
+
+
+_lent: dict[int, Slab] = {}
+"""By the id of the lease. Held from here, no block's buffer or stream is ever taken for garbage."""
+
+
+class Block:
+    """An allocation. The memory is the holder's, and ``address`` valid, while the block lives.
+
+    ``buffer`` may be longer than ``nbytes``. It is for commands on the pool's own queue, and must
+    be neither released nor kept beyond the block.
+    """
+
+    __slots__ = ("_slab", "_token", "_trimmed", "address", "buffer", "nbytes")
+    _slab: Slab
+    _token: object
+    _trimmed: Buffer
+    address: int
+    buffer: Buffer
+    nbytes: int
+
+    def withdraw(self) -> None:
+        """Have the driver free the memory after its last use, so that the pool never reuses it."""
+        self._slab.exposed = True
+
+    def expose(self) -> Buffer:
+        """Return a wrapper for code that may keep it, release it or use it on another queue."""
+        self.withdraw()
+        if self.nbytes in (0, self._slab.nbytes):
+            return self.buffer._share()
+        if not hasattr(self, "_trimmed"):
+            # A map or a copy of the whole buffer must not take in the size class's spare bytes.
+            self._trimmed = self.buffer.sub_buffer(0, self.nbytes)
+        return self._trimmed._share()
+
+    def disown(self) -> None:
+        """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""
+        self._slab.owner = None
+
+
+class MemoryPool:
+    """The memory of one queue's arrays. `pyocl.memory_pool` returns it. All sizes are in bytes."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentError("each queue has its own pool; get it with cl.memory_pool(queue)")
+
+    @classmethod
+    def _of(cls, owner: object, context: Context, traits: Traits) -> MemoryPool:
+        self = _new(cls)
+        self._set_up(owner, context, traits)
+        return self
+
+    def _set_up(self, owner: object, context: Context, traits: Traits) -> None:
+        self._owner, self._context, self._traits = weakref.ref(owner), context, traits
+        self._ledger = pressure.ledger_of(context)
+        self._rounding = [0] * len(_ROUNDING) if traits.checks_bounds else _ROUNDING
+        self._shelves: dict[int, list[Slab]] = {}
+        """The idle slabs of each size class, oldest first."""
+        self._limit = self._ledger.capacity // DEFAULT_IDLE_SHARE
+        self._in_use = self._idle = self._peak = self._allocations = self._returns = 0
+        pressure.caches[id(self)] = self
+
+    @property
+    def in_use(self) -> int:
+        """What living arrays hold."""
+        return self._in_use
+
+    @property
+    def idle(self) -> int:
+        """What is kept for later arrays."""
+        return self._idle
+
+    @property
+    def peak(self) -> int:
+        """The highest `in_use` since the start or `reset_peak`."""
+        return self._peak
+
+    @property
+    def allocations(self) -> int:
+        """How often the pool has had to ask the driver for memory."""
+        return self._allocations
+
+    @property
+    def idle_limit(self) -> int:
+        """The most that `idle` may be: at first an eighth of the device. 0 switches reuse off."""
+        return self._limit
+
+    @idle_limit.setter
+    def idle_limit(self, nbytes: int) -> None:
+        nbytes = whole_number(nbytes, "idle_limit")
+        if nbytes < 0:
+            raise InvalidValue(f"idle_limit must be 0 or more bytes, not {nbytes}")
+        self._limit = nbytes
+        self._trim(nbytes)
+
+    def release_idle(self) -> int:
+        """Give the idle memory back to the driver, and return how much that was."""
+        return self._trim(0)
+
+    def reset_peak(self) -> None:
+        """Start measuring `peak` afresh."""
+        self._peak = self._in_use
+
+    def __repr__(self) -> str:
+        return (
+            f"<pyocl.MemoryPool on {self._ledger.name!r}: {self._in_use:,} bytes in use, "
+            f"{self._idle:,} idle, peak {self._peak:,}>"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a MemoryPool cannot be copied or pickled; share the object itself")
+
+    def _allocate(self, nbytes: int) -> Block:
+        """Return ``nbytes`` of uninitialised memory; zero is allowed."""
+        owner = self._owner()
+        if owner is None or nbytes > self._traits.max_allocation:
+            raise self._refusal(nbytes)
+        size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
+        try:
+            slab = self._shelves[size].pop()
+        except LookupError:
+            slab = None
+        if slab is None:
+            slab = self._new_slab(size)
+        else:
+            self._idle -= slab.nbytes
+        block = _new(Block)
+        block._slab = slab
+        block.address = slab.address
+        block.buffer = slab.buffer
+        block.nbytes = nbytes
+        block._token = token = _new_token()
+        slab.owner = owner
+        slab.lease = lease = weakref.ref(token, self._take_back)
+        _lent[id(lease)] = slab
+        self._in_use += slab.nbytes
+        if self._in_use > self._peak:
+            self._peak = self._in_use
+        return block
+
+    def _take_back(self, lease: object, lent: dict[int, Slab] = _lent) -> None:
+        slab = lent.pop(id(lease), None)
+        if slab is None:  # the allocation was interrupted
+            return
+        nbytes = slab.nbytes
+        self._in_use -= nbytes
+        slab.lease = slab.owner = None
+        shelf = self._shelves[slab.size]
+        if slab.exposed or nbytes > self._limit or len(shelf) >= MAX_IDLE_PER_CLASS:
+            return
+        slab.stamp = self._returns = self._returns + 1
+        self._idle += nbytes
+        shelf.append(slab)
+        if self._idle > self._limit:
+            # Going well below the limit makes this rare.
+            self._trim(max(self._limit // 2, nbytes))
+
+    def _trim(self, keep: int) -> int:
+        """Free the slabs that have been idle longest, until at most ``keep`` bytes are left."""
+        shelves = self._shelves.copy()
+        by_age = sorted((slab.stamp, size) for size in shelves for slab in shelves[size].copy())
+        freed = 0
+        for _, size in by_age:
+            if self._idle <= keep:
+                break
+            try:
+                nbytes = shelves[size].pop(0).nbytes
+            except IndexError:  # another thread took it
+                continue
+            self._idle -= nbytes
+            freed += nbytes
+        return freed
+
+    def _new_slab(self, size: int) -> Slab:
+        nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
+        if nbytes >= HUGE_PAGES_FROM and self._traits.is_cpu:
+            buffer = self._on_huge_pages(nbytes)
+        else:
+            buffer = Buffer(nbytes, context=self._context)
+        self._shelves.setdefault(size, [])
+        self._allocations += 1
+        return Slab(buffer, size)
+
+    def _on_huge_pages(self, nbytes: int) -> Buffer:
+        host: Any = self._ledger.retrying(nbytes, lambda: np.empty(nbytes + mmap.PAGESIZE, "u1"))
+        # Drivers use host memory in place only if it starts on a page.
+        start = -host.ctypes.data % mmap.PAGESIZE
+        return Buffer.from_host(host[start : start + nbytes], copy=False, context=self._context)
+
+    def _refusal(self, nbytes: int) -> Exception:
+        if self._owner() is None:
+            return ReleasedError("this queue has been collected as garbage; create another")
+        return OutOfMemory(
+            f"cannot allocate {nbytes:,} bytes: the device allows at most "
+            f"{self._traits.max_allocation:,} in one array; split the data"
+        )
