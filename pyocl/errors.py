@@ -435,6 +435,14 @@ class MaxSizeRestrictionExceeded(Error, ValueError):
     code = lib.CL_MAX_SIZE_RESTRICTION_EXCEEDED
 
 
+class BuildWarning(UserWarning):
+    """The compiler warned about a line of a program's source."""
+
+
+class CacheWarning(UserWarning):
+    """The compile cache's folder cannot be used, so programs are built from source."""
+
+
 __all__ = [
     "ArgumentError",
     "BuildError",

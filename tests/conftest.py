@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -29,6 +30,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Give the run a compile cache of its own, which workers and subprocesses inherit."""
+    if not hasattr(config, "workerinput"):
+        folder = os.environ["PYOCL_CACHE_DIR"] = tempfile.mkdtemp(prefix="pyocl-tests-")
+        os.environ.pop("PYOCL_CACHE_SIZE", None)
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 def pytest_report_header():

@@ -15,7 +15,7 @@ LAYERS = [
     {"_native"},
     {"errors", "constants", "dtypes", "_dtypes", "_structs", "_extras", "raw"},
     {"_core"},
-    {"_runtime"},
+    {"_runtime", "cache"},
     {"_algorithms"},
     {"array"},
     {"blas", "sparse"},

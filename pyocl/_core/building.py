@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from .._native import lib
 from ..constants import BinaryType, BuildStatus
 from ..errors import BuildError
-from . import dispatcher
+from . import diagnostics, dispatcher
 from .device import Device
 from .handle import call
 from .info import SIZE, TEXT, Info, member
@@ -22,14 +22,23 @@ if TYPE_CHECKING:
     from .program import Program
 
 
+class _OfTheSourceBuild(Info[str]):
+    def ask(self, owner: BuildInfo) -> str:
+        _, program, device = owner._query
+        if saved := program._saved:
+            places = [program._devices.index(d) for d in device._lineage() if d in program._devices]
+            return saved.builds[places[0]][self.name]
+        return super().ask(owner)
+
+
 class BuildInfo:
     """How a program's build went on one device."""
 
     status = Info(lib.CL_PROGRAM_BUILD_STATUS, member(BuildStatus, "cl_int"))
     """Whether the build succeeded."""
-    options = Info(lib.CL_PROGRAM_BUILD_OPTIONS, TEXT)
+    options = _OfTheSourceBuild(lib.CL_PROGRAM_BUILD_OPTIONS, TEXT)
     """The options that the compiler was given."""
-    log = Info(lib.CL_PROGRAM_BUILD_LOG, TEXT)
+    log = _OfTheSourceBuild(lib.CL_PROGRAM_BUILD_LOG, TEXT)
     """What the compiler said."""
     binary_type = Info(lib.CL_PROGRAM_BINARY_TYPE, member(BinaryType))
     """Whether the result is an object, a library or an executable."""
@@ -57,7 +66,8 @@ def explaining_failure(program: Program, verb: str) -> Iterator[None]:
 
 def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
     infos = {device: program.build_info(device) for device in program.devices}
-    logs = {device: info.log for device, info in infos.items()}
+    origins = program._unit.origins if program._unit else ()
+    logs = {device: diagnostics.readable(info.log, origins) for device, info in infos.items()}
     statuses = {device: info.status for device, info in infos.items()}
     parts = [
         f"on {device.name} ({statuses[device].name}):\n{log or error}"
@@ -69,7 +79,7 @@ def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
     return explained
 
 
-def start_build(program: Program, options: str) -> Future[Program]:
+def start_build(program: Program, work: Callable[[], None]) -> Future[Program]:
     """Build on a thread, since most drivers block even when they are given a callback."""
     from concurrent.futures import Future
 
@@ -78,8 +88,7 @@ def start_build(program: Program, options: str) -> Future[Program]:
 
     def build() -> None:
         try:
-            with explaining_failure(program, "build"):
-                _build_until_notified(program, options)
+            work()
         except BaseException as error:
             future.set_exception(error)
         else:
@@ -90,7 +99,7 @@ def start_build(program: Program, options: str) -> Future[Program]:
     return future
 
 
-def _build_until_notified(program: Program, options: str) -> None:
+def build_until_notified(program: Program, options: str) -> None:
     def statuses() -> set[BuildStatus]:
         return {program.build_info(device).status for device in program._targets}
 

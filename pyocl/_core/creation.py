@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
@@ -37,16 +37,9 @@ def newest_language_option(context: Context) -> str:
     return "-cl-std=CL2.0" if has_version_2 else ""
 
 
-def compile_object(program: Program, options: str, headers: Sequence[tuple[str, str]]) -> None:
-    context = program._context
+def compile_object(program: Program, options: str) -> None:
     with explaining_failure(program, "compile"):
-        objects = [
-            _adopt(type(program), source_pointer(context, text), context, context._devices)
-            for _, text in headers
-        ]
-        names = [ffi.new("char[]", name.encode()) for name, _ in headers]
-        included = len(objects), objects, names
-        call(lib.clCompileProgram, program, 0, None, options.encode(), *included, None, None)
+        call(lib.clCompileProgram, program, 0, None, options.encode(), 0, None, None, None, None)
 
 
 def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Program:
@@ -110,12 +103,15 @@ def from_binaries(
                 f"the binary for {device.name} was not made by {device._platform.name}; build "
                 "from source on this driver, or give SPIR-V to Program.from_il"
             )
+    return _adopt(cls, binary_pointer(context, chosen, blobs), context, chosen)
+
+
+def binary_pointer(context: Context, devices: list[Device], blobs: list[bytes]) -> Any:
     sizes = [len(blob) for blob in blobs]
     blocks = [ffi.from_buffer("unsigned char[]", blob) for blob in blobs]
-    pointer = create(
-        lib.clCreateProgramWithBinary, context, len(chosen), chosen, sizes, blocks, None
+    return create(
+        lib.clCreateProgramWithBinary, context, len(devices), devices, sizes, blocks, None
     )
-    return _adopt(cls, pointer, context, chosen)
 
 
 def from_il(

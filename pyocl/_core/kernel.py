@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
@@ -41,19 +40,28 @@ def _program_class() -> type[Program]:
 
 class _Attributes(Info[str]):
     def ask(self, owner: Kernel) -> str:
+        if saved := owner._program._saved:
+            return saved.kernels[owner.name].attributes
         return "" if owner._program._context._quirks.garbles_attributes else super().ask(owner)
 
 
 class _ArgumentCount(Info[int]):
     def ask(self, owner: Kernel) -> int:
         count = super().ask(owner)
-        if count == 1 and owner._program._context._quirks.needs_an_argument:
-            with contextlib.suppress(KernelArgInfoNotAvailable):
-                name = TEXT.fetch(lib.clGetKernelArgInfo, owner, 0, lib.CL_KERNEL_ARG_NAME)
-                if name == quirks.FILLER_ARGUMENT:
-                    call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
-                    return 0
+        if count == 1 and owner._program._context._quirks.needs_an_argument and _has_filler(owner):
+            call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
+            return 0
         return count
+
+
+def _has_filler(kernel: Kernel) -> bool:
+    if saved := kernel._program._saved:
+        return not saved.kernels[kernel.name].arguments
+    try:
+        name = TEXT.fetch(lib.clGetKernelArgInfo, kernel, 0, lib.CL_KERNEL_ARG_NAME)
+    except KernelArgInfoNotAvailable:
+        return False
+    return name == quirks.FILLER_ARGUMENT
 
 
 class WorkGroupInfo:

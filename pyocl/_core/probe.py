@@ -79,6 +79,18 @@ def is_pair_of(program: Program, name: str, real: str) -> bool:
 
 
 def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
+    from . import cache_entries
+
+    if program._cache_key is None:
+        return _ask_compiler(program, questions)
+    # The meaning of a type's code is part of the question.
+    asked = [*_CANDIDATES, *questions]
+    return cache_entries.answers(
+        program._cache_key, asked, lambda: _ask_compiler(program, questions)
+    )
+
+
+def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | None:
     lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
     body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
     try:

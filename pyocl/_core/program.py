@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..errors import InvalidProgramExecutable
-from . import building, creation, probe, quirks
+from ..errors import BuildError, Error, InvalidProgramExecutable
+from . import building, creation, diagnostics, includes, probe, quirks
 from . import source as sources
 from .building import BuildInfo
 from .context import Context
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Buffer as BytesLike
     from typing_extensions import Self
+
+    from .cache_entries import Saved
 
 
 class _DeviceCount(Info[int]):
@@ -49,6 +51,9 @@ class Program(Handle):
     _kind = Kind("cl_program", lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram)
     _parents = ("_context",)
     _unit: Shared[Source | None] = Shared(lambda: None)
+    _cache_key: Shared[str | None] = Shared(lambda: None)
+    _saved: Shared[Saved | None] = Shared(lambda: None)
+    """For a program from the cache, what the driver told of its build from source."""
     _types: Shared[dict[str, CType]] = Shared(dict)
     _stub: Shared[Program | None] = Shared(lambda: None)
     """The user's declarations, built."""
@@ -96,7 +101,7 @@ class Program(Handle):
         *,
         context: Context | None = None,
     ) -> None:
-        unit = sources.prepare(source, "<source>", options, defines, include_dirs)
+        unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
         self._build(resolve_context(context), unit, source)
 
     @classmethod
@@ -110,12 +115,10 @@ class Program(Handle):
         context: Context | None = None,
     ) -> Program:
         """Build a ``.cl`` file."""
-        from pathlib import Path
-
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        unit = sources.prepare(text, os.fspath(path), options, defines, include_dirs)
+        file = includes.read(os.fsdecode(path))
+        unit = sources.prepare(file, options, defines, include_dirs)
         program = cls.__new__(cls)
-        program._build(resolve_context(context), unit, text)
+        program._build(resolve_context(context), unit, file.text)
         return program
 
     @classmethod
@@ -129,10 +132,11 @@ class Program(Handle):
         context: Context | None = None,
     ) -> Future[Program]:
         """Start a build and return at once. The future gives the program, or its `BuildError`."""
-        unit = sources.prepare(source, "<source>", options, defines, include_dirs)
-        program = cls.__new__(cls)
-        program._create(resolve_context(context), unit, source)
-        return building.start_build(program, unit.options)
+        unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
+        program, home = cls.__new__(cls), resolve_context(context)._share()
+        return building.start_build(
+            program, lambda: program._build(home, unit, source, notify=True)
+        )
 
     @classmethod
     def compile(
@@ -146,10 +150,9 @@ class Program(Handle):
         context: Context | None = None,
     ) -> Program:
         """Compile source to an object for `link`. ``headers`` maps include names to source."""
-        unit = sources.prepare(source, "<source>", options, defines, include_dirs)
-        unit = unit._replace(headers=sources.header_units(headers))
+        unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs, headers)
         program = cls.__new__(cls)
-        program._build(resolve_context(context), unit, source)
+        program._build(resolve_context(context), unit._replace(is_object=True), source)
         return program
 
     @classmethod
@@ -221,28 +224,60 @@ class Program(Handle):
         """Wrap a handle from another library, with a reference of our own."""
         return super().from_int_ptr(pointer)._declare(declarations)
 
-    def _create(self, context: Context, unit: Source, original: str) -> None:
+    def _build(self, context: Context, unit: Source, original: str, notify: bool = False) -> None:
+        while True:
+            try:
+                self._load_or_compile(context, unit, original, notify)
+                break
+            except BuildError as error:
+                if (answered := unit.answered(error.log)) is None:
+                    raise
+                unit = answered
+        if unit.origins:
+            logs = [self.build_info(device).log for device in self._devices]
+            diagnostics.warn_about(logs, unit.origins)
+
+    def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
+        from . import cache_entries  # with hashlib and json, it would slow `import pyocl`
+
         if context._quirks.needs_an_argument:
             unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
-        state = State(context=context._share(), source=original, devices=context._devices)
-        self._own(creation.source_pointer(context, unit.text), state)
-        self._unit = unit
+        key = cache_entries.key_for(context, unit)
 
-    def _build(self, context: Context, unit: Source, original: str) -> None:
-        self._create(context, unit, original)
-        if unit.headers is None:
-            self._finish(unit.options)
+        def own(pointer: Any, saved: Saved | None) -> None:
+            state = State(context=context._share(), source=original, devices=context._devices)
+            state.update(_unit=unit, _cache_key=key, _saved=saved)
+            self._own(pointer, state)
+
+        entry = cache_entries.load(key) if key else None
+        if entry and len(entry[1]) == len(context._devices):
+            saved, binaries = entry
+            try:
+                own(creation.binary_pointer(context, context._devices, binaries), saved)
+                self._finish(unit.options)
+                return
+            except Error:  # the driver no longer takes its binary, so it gets the source
+                pass
+        own(creation.source_pointer(context, unit.text), None)
+        if unit.is_object:
+            creation.compile_object(self, unit.options)
         else:
-            creation.compile_object(self, unit.options, unit.headers)
+            self._finish(unit.options, notify)
+        if key:
+            cache_entries.store(key, self)
 
-    def _finish(self, options: str) -> None:
+    def _finish(self, options: str, notify: bool = False) -> None:
         with building.explaining_failure(self, "build"):
-            call(lib.clBuildProgram, self, 0, None, options.encode(), None, None)
+            if notify:
+                building.build_until_notified(self, options)
+            else:
+                call(lib.clBuildProgram, self, 0, None, options.encode(), None, None)
 
     def _stub_of(self, declarations: str) -> Program:
         # The newest language, so that pipes and queues can be declared.
         options = [creation.newest_language_option(self._context), "-w"]
-        unit = sources.prepare(with_empty_bodies(declarations), "<declarations>", options, None, ())
+        file = sources.in_memory(with_empty_bodies(declarations), "<declarations>")
+        unit = sources.prepare(file, options)
         stub = Program.__new__(Program)
         stub._build(self._context, unit, "")
         return stub
@@ -273,9 +308,7 @@ class Program(Handle):
     @property
     def _text(self) -> str:
         """All the source that the compiler saw, as far as it is known."""
-        if self._unit is None:
-            return self.source
-        return "\n".join([*(text for _, text in self._unit.headers or ()), self._unit.text])
+        return self.source if self._unit is None else self._unit.text
 
     def _extended(self, text: str) -> Program | None:
         """This program with more source at its end, or None if its source is unknown."""
@@ -285,8 +318,10 @@ class Program(Handle):
         if unit is None:
             return None
         extended = Program.__new__(Program)
-        extended._build(self._context, unit._replace(text=f"{unit.text}\n{text}"), "")
-        return extended if unit.headers is None else Program.link([extended, *self._peers])
+        # Without its expansion, the unit is neither cached nor warned about.
+        unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
+        extended._build(self._context, unit, "")
+        return Program.link([extended, *self._peers]) if unit.is_object else extended
 
     def _places(self, count: int) -> list[int]:
         """For each of `devices`, its place in an answer that has ``count`` entries."""

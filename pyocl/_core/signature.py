@@ -54,6 +54,9 @@ BUILT_IN_TYPES = _built_in_types()
 
 
 def read_arguments(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
+    count = kernel.num_args  # asking also sets a filler argument
+    if saved := kernel._program._saved:
+        return saved.kernels[kernel.name].arguments
     queries = (
         (TEXT, lib.CL_KERNEL_ARG_NAME),
         (TEXT, lib.CL_KERNEL_ARG_TYPE_NAME),
@@ -65,7 +68,7 @@ def read_arguments(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
         ArgumentInfo._make(
             decoder.fetch(lib.clGetKernelArgInfo, kernel, index, code) for decoder, code in queries
         )
-        for index in range(kernel.num_args)
+        for index in range(count)
     )
 
 

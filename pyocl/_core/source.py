@@ -5,18 +5,23 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import ArgumentError, InvalidValue
+from . import includes
+from .includes import Expansion, File, Origin
 
 Options = str | Iterable[str]
 Defines = Mapping[str, object]
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_FOLDER_OPTION = rf"{_QUOTED}|(?<!\S)-I\s*({_QUOTED}|\S+)"
+_OPTION_WITH_A_FILE = r"(?<!\S)(?:--?i[a-z]|@|-s\s|-g\b)"
 
 
 class Source(NamedTuple):
@@ -24,51 +29,103 @@ class Source(NamedTuple):
 
     text: str
     options: str
-    headers: tuple[tuple[str, str], ...] | None = None
-    """Include names and their text, for a unit that is compiled now and linked later."""
+    expansion: Expansion | None = None
+    """Where the text came from, if it is the user's own and its messages are for the user."""
+    is_object: bool = False
+    """Whether it is compiled now and linked later."""
+
+    @property
+    def origins(self) -> Sequence[Origin]:
+        return self.expansion.origins if self.expansion else ()
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the text and the options alone decide what is built."""
+        return (
+            self.expansion is not None
+            and self.expansion.is_complete
+            and not self.is_object
+            and not re.search(_OPTION_WITH_A_FILE, self.options)
+            and not any(clock in self.text for clock in ("__DATE__", "__TIME"))
+        )
+
+    def answered(self, log: str) -> Source | None:
+        """The unit to build next, if the build failed only to say which file to include."""
+        expansion = self.expansion and self.expansion.answered(log)
+        return self._replace(text=expansion.text, expansion=expansion) if expansion else None
 
 
-def prepare(
-    text: str, name: str, options: Options, defines: Defines | None, include_dirs: Folders
-) -> Source:
+def in_memory(text: str, name: str = "<source>") -> File:
     if not isinstance(text, str):
         raise ArgumentError(
             f"source must be a str, not {type(text).__name__}; Program.from_file reads a file"
         )
-    if "\0" in text:
-        raise InvalidValue(f"{name} holds NUL bytes; if it is UTF-16, save it as UTF-8")
-    if isinstance(include_dirs, str | os.PathLike):
-        include_dirs = [include_dirs]
-    words = [*option_words(options), ARGUMENT_INFO]
-    words += [f"-I {os.fspath(folder)}" for folder in include_dirs]
-    lines = [_define(macro, value) for macro, value in (defines or {}).items()]
-    lines += [f"#line 1 {c_string(name)}", text.removeprefix("\ufeff"), ""]
-    return Source("\n".join(lines), " ".join(words))
+    return includes.checked(name, text)
 
 
-def header_units(headers: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
-    """Each header's name and text. Drivers write them to files, so a name must stay in a folder."""
+def prepare(
+    file: File,
+    options: Options,
+    defines: Defines | None = None,
+    include_dirs: Folders = (),
+    headers: Mapping[str, str] | None = None,
+) -> Source:
+    if not isinstance(defines, Mapping | None):
+        raise ArgumentError(f"defines must map macro names to values, not {defines!r}")
+    words, folders = _without_folders(option_words(options))
+    macros = "\n".join(_define(macro, value) for macro, value in (defines or {}).items())
+    roots = [File("<defines>", macros), file] if macros else [file]
+    expansion = Expansion(roots, [*_folders(include_dirs), *folders], _header_files(headers))
+    return Source(expansion.text, " ".join([*words, ARGUMENT_INFO]), expansion)
+
+
+def _folders(include_dirs: Folders) -> list[str]:
+    given = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    try:
+        return [os.fsdecode(folder) for folder in given]
+    except TypeError:
+        raise ArgumentError(f"include_dirs must be paths, not {include_dirs!r}") from None
+
+
+def _without_folders(options: list[str]) -> tuple[list[str], list[str]]:
+    """The options other than ``-I``, and the folders that it names."""
+    words, folders = [], []
+
+    def take(found: re.Match[str]) -> str:
+        if found[1]:
+            folders.append(found[1][1:-1] if found[1][0] in "\"'" else found[1])
+        return "" if found[1] else found[0]
+
+    remaining = iter(options)
+    for option in remaining:
+        word = f"-I{next(remaining, '')}" if option.strip() == "-I" else option
+        # An item of a list may be one folder with spaces, unquoted.
+        if word.startswith("-I") and os.path.isdir(word[2:].strip()):  # noqa: PTH112
+            folders.append(word[2:].strip())
+        elif rest := re.sub(_FOLDER_OPTION, take, word).strip():
+            words.append(rest)
+    if words and words[-1].split()[-1] in ("-I", "-D"):
+        raise InvalidValue(f"the options end in {words[-1].split()[-1]}; add its value")
+    return words, folders
+
+
+def _header_files(headers: Mapping[str, str] | None) -> dict[str, File]:
     if not isinstance(headers, Mapping | None):
         raise ArgumentError(f"headers must map include names to source, not {headers!r}")
-    units = []
-    for name, text in (headers or {}).items():
+    for name in headers or ():
         parts = name.split("/") if isinstance(name, str) else [""]
         if any(part in ("", ".", "..") or re.search(r'["\\:\x00-\x1f]', part) for part in parts):
             raise InvalidValue(f"{name!r} in headers is not a relative name such as 'lib/real.h'")
-        units.append((name, prepare(text, name, (), None, ()).text))
-    return tuple(units)
+    return {name: in_memory(text, name) for name, text in (headers or {}).items()}
 
 
 def option_words(options: Options) -> list[str]:
-    words = [options] if isinstance(options, str) else options
-    if not isinstance(words, Iterable) or not all(isinstance(word, str) for word in words):
+    is_many = isinstance(options, Iterable) and not isinstance(options, str)
+    given: list[object] = [*options] if is_many else [options]
+    words = [word for word in given if isinstance(word, str) and "\0" not in word]
+    if len(words) != len(given):
         raise ArgumentError(f"options must be a string or a list of strings, not {options!r}")
-    return list(words)
-
-
-def c_string(text: str) -> str:
-    escaped = re.sub(r'["\\?\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", text)
-    return f'"{escaped}"'
+    return words
 
 
 def _define(name: str, value: object) -> str:

@@ -1,0 +1,143 @@
+"""What the compile cache keeps of a build, and under which key."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._native import lib
+from ..constants import AccessQualifier, AddressQualifier, TypeQualifier
+from ..errors import Error
+from . import cache_folder, quirks
+from .context import Context
+from .device import Device
+from .handle import fetch_list
+from .kernel import Kernel
+from .signature import ArgumentInfo, read_arguments
+from .source import Source
+
+if TYPE_CHECKING:
+    from .program import Program
+
+FORMAT = 1
+"""Raise this when the content of an entry changes."""
+
+
+class SavedKernel(NamedTuple):
+    arguments: tuple[ArgumentInfo, ...]
+    attributes: str
+
+
+class Saved(NamedTuple):
+    """What a driver tells of a program from source, and forgets in its binary."""
+
+    builds: list[dict[str, str]]
+    """Each device's answers to `BuildInfo`."""
+    kernels: dict[str, SavedKernel]
+
+
+def key_for(context: Context, unit: Source) -> str | None:
+    """The name of the entry for this build, or None if it is not to be cached."""
+    if context._quirks.needs_the_source or not unit.is_repeatable or not cache_folder.is_usable():
+        return None
+    devices = [_identity(device) for device in context._devices]
+    # A driver reads some variables when it is loaded, and others at each build.
+    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings(), _settings())
+
+
+def load(key: str) -> tuple[Saved, list[bytes]] | None:
+    payload = cache_folder.read(key)
+    return None if payload is None else decoded(payload)
+
+
+def store(key: str, program: Program) -> None:
+    try:
+        payload = _encoded(program)
+    except Error:  # the program works, even if the driver will not hand it over
+        return
+    cache_folder.write(key, payload)
+
+
+def answers(
+    key: str, questions: Sequence[str], ask: Callable[[], list[int] | None]
+) -> list[int] | None:
+    """The compiler's answers about the program with this key. A failure is not remembered."""
+    if not cache_folder.is_usable():
+        return ask()
+    key = _digest(key, questions)
+    payload = cache_folder.read(key)
+    if payload is not None:
+        return [int(word) for word in payload.split()]
+    found = ask()
+    if found is not None:
+        cache_folder.write(key, " ".join(map(str, found)).encode())
+    return found
+
+
+def _encoded(program: Program) -> bytes:
+    infos = [program.build_info(device) for device in program._devices]
+    kernels = Kernel._adopt_new(fetch_list("cl_kernel", lib.clCreateKernelsInProgram, program))
+    binaries = program.binaries
+    header = {
+        "builds": [{"options": info.options, "log": info.log} for info in infos],
+        "kernels": {each.name: [read_arguments(each), each.attributes] for each in kernels},
+        "sizes": [len(binary) for binary in binaries],
+    }
+    return b"".join([json.dumps(header).encode(), b"\n", *binaries])
+
+
+def decoded(payload: bytes) -> tuple[Saved, list[bytes]] | None:
+    """The inverse of `_encoded`, or None for anything else."""
+    line, _, rest = payload.partition(b"\n")
+    try:
+        header = json.loads(line)
+        builds = [{name: each[name] for name in ("options", "log")} for each in header["builds"]]
+        kernels = {
+            name: SavedKernel(tuple(_argument(*each) for each in arguments), attributes)
+            for name, (arguments, attributes) in header["kernels"].items()
+        }
+        binaries, start = [], 0
+        for size in header["sizes"]:
+            binaries.append(rest[start : start + size])
+            start += size
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+    is_whole = start == len(rest) and len(builds) == len(binaries)
+    return (Saved(builds, kernels), binaries) if is_whole else None
+
+
+def _argument(name: str, type_name: str, address: int, access: int, flags: int) -> ArgumentInfo:
+    qualifiers = AddressQualifier(address), AccessQualifier(access), TypeQualifier(flags)
+    return ArgumentInfo(name, type_name, *qualifiers)
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _identity(device: Device) -> list[object]:
+    platform = device._platform
+    driver = [platform.name, platform.version, device.version, device.driver_version]
+    model = [device.vendor, device.name, sorted(device.extensions), len(device._lineage())]
+    return [*driver, *model, _processor() if device.is_cpu else ""]
+
+
+@functools.cache
+def _processor() -> str:
+    """Machines that share a home folder may give one name to CPUs with different instructions."""
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as lines:
+        return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return ""
+
+
+def _settings() -> list[tuple[str, str]]:
+    return sorted((name, os.environ.get(name, "")) for name in quirks.build_settings(os.environ))
+
+
+_first_settings = functools.cache(_settings)
