@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
+from pyocl._core.spirv import Module
 
 DECLARATIONS = "kernel void report(global long *whole, global float *real, uint added);"
 
@@ -129,3 +130,11 @@ def test_what_is_not_a_whole_module():
 def test_a_version_that_the_device_lacks(device):
     with pytest.raises(cl.UnsupportedError, match=r"does not support SPIR-V_1\.99"):
         cl.Program.from_il(assemble(version=(1, 99)))
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(21, 1), (21, 0), (21, 2**31), (22, 8)])
+def test_a_constant_of_an_impossible_width(kind, bits):
+    words = [0x07230203, 1 << 16, 0, 9, 0, 4 << 16 | 71, 2, 1, 0, 4 << 16 | kind, 1, bits, 0]
+    words += [4 << 16 | 50, 1, 2, 0, 1 << 16 | 56]
+    with pytest.raises(cl.InvalidValue, match=f"{bits} bits"):
+        Module(np.array(words, "uint32").tobytes()).pack(0, 0)

@@ -44,6 +44,8 @@ class Module:
             raise InvalidSpecId(f"the module has no constant {spec_id!r}; it has: {known}")
         kind, bits = self._constants[spec_id]
         number = value.item() if isinstance(value, np.generic) else value
+        if bits not in (_FLOAT_FORMATS if kind == TYPE_FLOAT else (8, 16, 32, 64)):
+            raise InvalidValue(f"constant {spec_id} has {bits} bits, like no OpenCL type")
         if kind == TYPE_BOOL:
             wanted = "True or False"
             if isinstance(number, int) and number in (0, 1):

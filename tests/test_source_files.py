@@ -1,0 +1,199 @@
+"""Includes, files as people save them, and what the compiler says about them."""
+
+import re
+
+import numpy as np
+import pytest
+
+import pyocl as cl
+from pyocl._core import diagnostics, includes, source
+
+KERNEL = "kernel void k(global int *out) { *out = VALUE; }\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / "main.cl"
+
+    return write
+
+
+def result(program):
+    out = cl.asarray(np.zeros(1, "int32"))
+    program.k(out, global_size=1)
+    return out.get()[0]
+
+
+def failure(*arguments, build=cl.Program.from_file, **keywords):
+    with pytest.raises(cl.BuildError) as caught:
+        build(*arguments, **keywords)
+    return str(caught.value)
+
+
+def expanded(path, options=(), **keywords):
+    return source.prepare(includes.read(str(path)), options, **keywords)
+
+
+def test_includes_behave_as_in_c(write, tmp_path):
+    main = write(
+        {
+            "main.cl": """// #include "missing.h"
+                /*
+                #include "missing.h" */
+                #ifndef __OPENCL_VERSION__
+                #include <stdint.h>
+                #include "once.h"
+                #endif
+                # /* which */ include \\
+                    "sub/a.h" // the first
+                #include "once.h"
+                #include "sub/../once.h"
+                #include <far.h>
+                #define X 100
+                #include "twice.h"
+                #undef X
+                #define X 200
+                #include "twice.h"
+                #if __has_include("missing.h") || !__has_include(<far.h>)
+                #error
+                #endif
+                #define VALUE a() + b() + once() + FAR + f100() + f200() + 1000 * __LINE__
+            """
+            + KERNEL,
+            "sub/a.h": '#ifndef A\n#define A\n#include "b.h"\nint a() { return 1; }\n#endif',
+            "sub/b.h": '#if !defined(B)\n#define B\n#include "a.h"\nint b() { return 2; }\n#endif',
+            "b.h": "#error not beside a.h",
+            "once.h": '#pragma once\n#include "once.h"\nint once() { return 4; }',
+            "twice.h": "#define J(x) f##x\n#define F(x) J(x)\nint F(X)() { return X; }\n// \\",
+            "dé jà -DX/far.h": "#define FAR 8",
+        }
+    )
+    assert result(cl.Program.from_file(main, include_dirs=[tmp_path / "dé jà -DX"])) == 22315
+
+
+@pytest.mark.parametrize("form", [["-I", "{}"], ["-I{}"], ['-w -I "{}" -DA'], ["-I'{}' -w"]])
+def test_a_folder_in_the_options(write, tmp_path, form):
+    main = write({"main.cl": "#include <v.h>", "a b/v.h": "found_it"})
+    unit = expanded(main, [word.format(tmp_path / "a b") for word in form])
+    assert "found_it" in unit.text
+    assert set(unit.options.split()) <= {"-w", "-DA", source.ARGUMENT_INFO}
+
+
+def test_an_include_that_a_macro_names(write):
+    main = write({"main.cl": "#include WHICH\n" + KERNEL, "a b/v.h": "#define VALUE 1"})
+    assert result(cl.Program.from_file(main, defines={"WHICH": '"a b/v.h"'})) == 1
+    write({"a b/v.h": "#define VALUE 2"})
+    assert result(cl.Program.from_file(main, defines={"WHICH": '"a b/v.h"'})) == 2
+    assert 'main.cl:1:2: error: "expected' in failure(main, defines={"WHICH": 3})
+
+
+def test_a_file_that_includes_itself_and_stops(write):
+    text = '#ifndef VALUE\n#define VALUE 5\n#include "main.cl"\n#else\n' + KERNEL + "#endif"
+    assert result(cl.Program.from_file(write({"main.cl": text}))) == 5
+
+
+def test_headers_that_all_include_each_other_stay_small(write):
+    def header(n):
+        earlier = "".join(f'#include "{m}.h"\n' for m in range(n))
+        return f"#ifndef H{n}\n#define H{n}\n{earlier}#define V{n} {n}\n#endif\n"
+
+    text = '#if 0\n#include "39.h"\n#endif\n#include "1.h"\n#define VALUE V0 + V1\n' + KERNEL
+    main = write({"main.cl": text} | {f"{n}.h": header(n) for n in range(40)})
+    assert len(expanded(main).text) < 2 << 20
+    assert result(cl.Program.from_file(main)) == 1
+
+
+def test_a_cycle_is_named(write):
+    main = write({"main.cl": '#include "a.h"', "a.h": '#include "b.h"', "b.h": '#include "a.h"'})
+    assert re.search(r"b\.h:1:.*include cycle: \S*a\.h -> \S*b\.h -> \S*a\.h", failure(main))
+    write({"b.h": '#if 1\n#include "a.h"\n#endif'})
+    assert "include cycle" in failure(main)
+
+
+def test_a_missing_header_and_an_open_comment(write, tmp_path):
+    main = write({"main.cl": '\n#include "gone.h"\n/* */'})
+    assert re.search(r"main\.cl:2:.*'gone\.h' not found in .*include_dirs", failure(main))
+    write({"gone.h": "/* never closed"})
+    assert re.search(r"gone\.h:1:.*never closed", failure(main))
+
+
+def test_limits(write):
+    with pytest.raises(cl.InvalidValue, match="longer than 32 MiB"):
+        cl.Program(" " * (includes.MAX_CHARACTERS + 1))
+    main = write({f"{n}.h": f'#include "{n + 1}.h"' for n in range(110)})
+    with pytest.raises(cl.InvalidValue, match="more than 100 deep"):
+        cl.Program.from_file(main.with_name("0.h"))
+    write({f"{n}.h": f'#include "{n + 1}.h"\n' * 2 for n in range(40)} | {"40.h": ""})
+    with pytest.raises(cl.InvalidValue, match="include guards"):
+        cl.Program.from_file(main.with_name("0.h"))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.encode("latin-1"),
+        lambda text: text.rstrip().encode(),
+    ],
+)
+def test_files_as_people_save_them(write, save):
+    files = {"main.cl": '#include "v.h"\n// é\n' + KERNEL, "v.h": "#define VALUE \\\n 3 // é\n"}
+    main = write({name: save(text) for name, text in files.items()})
+    assert result(cl.Program.from_file(main)) == 3
+
+
+@pytest.mark.parametrize("name", ["main.cl", "v.h"])
+def test_utf_16_is_named(write, name):
+    main = write({"main.cl": '#include "v.h"', name: "// text".encode("utf-16")})
+    with pytest.raises(cl.InvalidValue, match=f"{name}.*UTF-16"):
+        cl.Program.from_file(main)
+
+
+@pytest.mark.parametrize("options", [3, [3], "-w\0", "-I", ["-w", "-D"]])
+def test_bad_options(options):
+    with pytest.raises((cl.ArgumentError, cl.InvalidValue), match="options"):
+        cl.Program("", options)
+
+
+def test_errors_show_the_file_the_line_and_the_text(write):
+    text = '#if 0\n#include "é b.h"\n#endif\nint f() { return one; }\n#include "é b.h"\nnone g();'
+    main = write({"main.cl": text, "é b.h": "\n\nint h() { return two; }\n"})
+    message = failure(main, defines={"A": 1, "B": 2})
+    for place, line in [
+        (f"{main}:4:18", "    4 | int f() { return one; }\n      | " + " " * 17 + "^"),
+        (f"{main.with_name('é b.h')}:3:18", "    3 | int h() { return two; }"),
+        (f"{main}:6:1", "    6 | none g();"),
+    ]:
+        assert re.search(f"^{re.escape(place)}: error: .*\n{re.escape(line)}", message, re.M)
+    assert message.count("return two") == 1
+
+
+def test_an_error_in_a_string():
+    assert "<source>:2:1: error" in failure("\nnone g();", build=cl.Program)
+
+
+def test_a_log_that_counts_physical_lines():
+    unit = source.prepare(source.in_memory("\nint x = y;"), (), {"A": 1})
+    line = unit.text.split("\n").index("int x = y;") + 1
+    chatter = "(): Warning: Function f is a kernel, so overriding noinline attribute. The func"
+    log = f"{chatter}\n<kernel>:{line}:9: error: no y\nint x = y;\n        ^\n"
+    expected = "<source>:2:9: error: no y\n    2 | int x = y;\n      |         ^"
+    assert diagnostics.readable(log, unit.origins) == expected
+    diagnostics.warn_about([chatter], unit.origins)
+
+
+def test_a_warning_is_given_once_for_each_build(device):
+    if device.platform.name == "rusticl":
+        pytest.skip("the driver keeps no log of a build that succeeds")
+    text = "typedef int whole;\n#warning mind this\nkernel void k(global whole *out) { *out = 1; }"
+    for _ in range(2):
+        with pytest.warns(cl.BuildWarning, match="<source>:2:2: warning: mind this") as caught:
+            assert result(cl.Program(text)) == 1
+        assert [warning.filename for warning in caught] == [__file__]
+    cl.Program(text, "-w")
