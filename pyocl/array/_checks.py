@@ -41,6 +41,8 @@ def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
 
 def array_shape(shape: int | Sequence[int]) -> Shape:
     """Return ``shape`` as a tuple of Python integers."""
+    if type(shape) is int and shape >= 0:
+        return (shape,)
     given: Any = shape
     try:
         extents = tuple(map(operator.index, given if np.iterable(given) else (given,)))
