@@ -155,9 +155,10 @@ def test_a_binary_that_the_driver_refuses_is_rebuilt(compiled, monkeypatch, step
 
 
 def test_processes_fill_it_at_once(compiled, folder, run_python):
+    build = f"import pyocl; pyocl.Program({SIMPLE!r}).k"
     code = f"""
         import subprocess, sys
-        command = [sys.executable, "-Werror", "-c", {f"import pyocl; pyocl.Program({SIMPLE!r}).k"!r}]
+        command = [sys.executable, "-Werror", "-c", {build!r}]
         print([each.wait() for each in [subprocess.Popen(command) for _ in range(3)]])
     """
     assert run_python(code) == "[0, 0, 0]\n"

@@ -7,6 +7,7 @@ whether or what to include, the ``#error`` is a question, and the build is repea
 
 from __future__ import annotations
 
+import functools
 import os
 import posixpath
 import re
@@ -39,6 +40,11 @@ class File(NamedTuple):
     text: str
     path: str | None = None
     """None for text from memory."""
+    real_path: str | None = None
+
+    @property
+    def identity(self) -> str:
+        return self.real_path or f"\0{self.name}"
 
 
 class Origin(NamedTuple):
@@ -80,9 +86,11 @@ def checked(name: str, text: str, path: str | None = None) -> File:
         raise InvalidValue(f"{name} holds NUL bytes; if it is UTF-16, save it as UTF-8")
     # Some drivers call the whole text input.cl, and a log must tell the two apart.
     name = f"./{name}" if name == "input.cl" else name
-    return File(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), path)
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return File(name, text, path, path and os.path.realpath(path))
 
 
+@functools.lru_cache
 def c_string(text: str) -> str:
     escaped = re.sub(r'["\\?\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", text)
     return f'"{escaped}"'
@@ -150,7 +158,7 @@ class Expansion:
             self._go_to(file, 1)
             self._write(text)
             return
-        identity = _identity(file)
+        identity = file.identity
         scan = self._scan(identity, file)
         if scan.is_once:
             self._write(f"#ifndef {scan.guard}\n")
@@ -207,7 +215,7 @@ class Expansion:
             places = ", ".join(self._search_path(parent, spelt[0]))
             problem = f"'{spelt[0][1:-1]}' not found in {places}; add its folder to include_dirs"
             return self._refuse(parent, directive.line, problem)
-        identity = _identity(file)
+        identity = file.identity
         is_repeat = identity in self._scans
         guard = self._scan(identity, file).guard
         visits = [index for index, entry in enumerate(self._open) if entry[0] == identity]
@@ -259,10 +267,6 @@ class Expansion:
         if identity not in self._scans:
             self._scans[identity] = _scan(file.text, f"PYOCL_ONCE_{len(self._scans)}")
         return self._scans[identity]
-
-
-def _identity(file: File) -> str:
-    return os.path.realpath(file.path) if file.path else f"\0{file.name}"
 
 
 def _scan(text: str, once_macro: str) -> _Scan:

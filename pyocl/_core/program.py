@@ -233,7 +233,7 @@ class Program(Handle):
                 if (answered := unit.answered(error.log)) is None:
                     raise
                 unit = answered
-        if unit.origins:
+        if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
             logs = [self.build_info(device).log for device in self._devices]
             diagnostics.warn_about(logs, unit.origins)
 
