@@ -1,5 +1,12 @@
 """What no real driver here does on demand."""
 
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_cache(monkeypatch):
+    monkeypatch.setenv("PYOCL_CACHE_SIZE", "0")
+
 
 def test_builds_that_really_are_asynchronous(run_on_fake):
     run_on_fake("""

@@ -115,7 +115,11 @@ class Mapping:
             raise
 
         def unmap() -> None:
-            queue._settle(storage._unmap(queue, address, ()), storage, True)
+            try:
+                ended = storage._unmap(queue, address, ())
+            except Error:  # once the block is left, nobody else could try again
+                ended = storage._unmap(queue, address, ())
+            queue._settle(ended, storage, True)
 
         window = view_at(address, self._dtype, self._shape, strides, storage._held(), self._writes)
         if queue._context._quirks.maps_once and not self._writes:  # only readers can overlap
@@ -157,7 +161,7 @@ def require_unmapped(storage: Any) -> None:
 
 def require_unmapped_addresses(values: Sequence[object]) -> None:
     """The same for the values of an unchecked launch, which names whole buffers by address."""
-    mapped = {each._whole.allocation for each in open_mappings.copy()}
+    mapped = {each._whole.allocation for each in open_mappings.copy()} - {0}  # SVM has no buffer
     if any(type(value) is int and value in mapped for value in values):
         raise _still_mapped("an array's buffer")
 
