@@ -1,0 +1,88 @@
+"""Objects are created, used, released and dropped in random order: see stress/world.py."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyocl as cl
+
+PREAMBLE = f"""
+    import gc, os, random, sys, threading
+    sys.path.insert(0, {str(Path(__file__).parent / "stress")!r})
+    from world import STEPS, World, new_data, new_kernel, new_queue
+    unheard = []
+    threading.excepthook = sys.unraisablehook = lambda report: unheard.append(report.exc_value)
+    world = World()
+    def begin():
+        world.items.clear()
+        for seed, step in enumerate([new_queue, new_kernel, new_data, new_data, new_data]):
+            world.take(step, seed)
+    gc.freeze()  # or each collection would walk all of NumPy
+"""
+ENDING = """
+    if unheard:
+        raise unheard[0]
+    print(world.checks, world.refusals)
+"""
+
+
+@pytest.fixture
+def stress(run_python):
+    def run(code):
+        printed = run_python("".join(map(textwrap.dedent, (PREAMBLE, code, ENDING))), timeout=150)
+        checks, refusals = map(int, printed.split())
+        assert checks > 100 and refusals > 10
+
+    return run
+
+
+def test_state_machine(stress):
+    stress("""
+        from hypothesis import HealthCheck, Phase, settings, stateful, strategies as st
+
+        class Machine(stateful.RuleBasedStateMachine):
+            @stateful.initialize()
+            def start(self):
+                begin()
+
+            @stateful.rule(step=st.sampled_from(STEPS), seed=st.integers(0, 2**16))
+            def take(self, step, seed):
+                world.take(step, seed)
+
+            def teardown(self):
+                world.check_all()
+
+        stateful.run_state_machine_as_test(Machine, settings=settings(
+            derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck),
+            max_examples=20, stateful_step_count=100, phases=[Phase.generate],
+        ))
+    """)
+
+
+def test_eight_threads(stress):
+    """All threads draw on one set of objects, so each releases what the others are using."""
+    stress("""
+        def work(chance):
+            for _ in range(300):
+                world.take(chance.choice(STEPS), chance.getrandbits(32))
+
+        begin()
+        sys.setswitchinterval(1e-5)
+        threads = [threading.Thread(target=work, args=[random.Random(seed)]) for seed in range(8)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        world.check_all()
+    """)
+
+
+def test_mapped_svm_does_not_hold_up_arrays():
+    try:
+        svm = cl.SVM(4, "int32")
+    except cl.UnsupportedError as error:
+        pytest.skip(str(error))
+    with svm.map():
+        assert cl.asarray(np.int32([1, 2]))[::-1].copy().get().tolist() == [2, 1]
