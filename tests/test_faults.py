@@ -64,4 +64,5 @@ def test_each_call_fails_in_turn(sweep, work):
         assert {f"cl{name}" for name in REACHED[work].split()} <= set().union(*outcomes.values())
     # On pyocl's own threads there is no caller, so an error goes to threading.excepthook.
     assert elsewhere.keys() <= {"reported", "kept SVM", "absorbed"}
-    assert elsewhere.get("absorbed", set()) <= excused
+    # Once SVM's free is in the queue, the flush behind it only makes that happen sooner.
+    assert elsewhere.get("absorbed", set()) <= ({"clFlush"} if work == "svm" else excused)
