@@ -128,8 +128,11 @@ def _serve_once(seconds: float) -> None:
 
 def _poll() -> None:
     for token, condition in _polled.copy().items():
-        if _guarded(condition) is not False:
+        holds = _guarded(condition)
+        if holds:
             _deliver(token)
+        elif holds is None:  # it raised, so the action may never be safe: keep what that holds
+            _polled.pop(token, None)
 
 
 def _deliver(token: int, text: str = "") -> None:

@@ -159,11 +159,17 @@ class Event(Handle):
         def action() -> None:
             callback(twin._share())
 
+        def is_due() -> bool:
+            try:
+                return twin.done or twin.status <= status
+            except Error:  # the callback will meet it too, which is better than never running
+                return True
+
         token = dispatcher.when_called(
             action, lambda token: call(lib.clSetEventCallback, twin, status, _ON_EVENT, token)
         )
         # Polling sets the command going, and covers drivers that forget a failed one's callbacks.
-        dispatcher.when_true(lambda: twin.done or twin.status <= status, action, token)
+        dispatcher.when_true(is_due, action, token)
         self._has_left_driver()
 
     def __await__(self) -> Generator[Any, None, None]:
