@@ -4,26 +4,6 @@ import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import constants, errors, raw
-from ._core.buffer import Buffer
-from ._core.context import Context
-from ._core.current import current_queue, use
-from ._core.device import Device
-from ._core.device_queue import DeviceQueue
-from ._core.event import Event, wait_all
-from ._core.image import Image
-from ._core.image_format import ImageFormat
-from ._core.kernel import Kernel
-from ._core.parameters import NULL, local
-from ._core.pipe import Pipe
-from ._core.platform import Platform, devices, platforms
-from ._core.program import Program
-from ._core.queue import Queue
-from ._core.recording import Recording
-from ._core.region import Region
-from ._core.sampler import Sampler
-from ._core.svm import SVM
-from ._core.user_event import UserEvent
-from ._structs import Struct
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
 from .errors import BuildWarning, CacheWarning
@@ -75,6 +55,33 @@ if _TYPE_CHECKING:
     from . import dtypes as dtypes
     from . import solvers as solvers
     from . import sparse as sparse
+    from ._objects import (
+        NULL,
+        SVM,
+        Buffer,
+        Context,
+        Device,
+        DeviceQueue,
+        Event,
+        Image,
+        ImageFormat,
+        Kernel,
+        Pipe,
+        Platform,
+        Program,
+        Queue,
+        Recording,
+        Region,
+        Sampler,
+        Struct,
+        UserEvent,
+        current_queue,
+        devices,
+        local,
+        platforms,
+        use,
+        wait_all,
+    )
     from ._runtime.pool import MemoryPool
     from ._runtime.stream import memory_pool
     from .array import Array, asarray
@@ -88,6 +95,9 @@ else:
             return getattr(_importlib.import_module("._runtime.stream", __name__), name)
         if name in ("array", "blas", "cache", "dtypes", "solvers", "sparse"):
             return _importlib.import_module(f".{name}", __name__)
+        if name in __all__:
+            value = globals()[name] = getattr(_importlib.import_module("._objects", __name__), name)
+            return value
         raise AttributeError(f"module 'pyocl' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
