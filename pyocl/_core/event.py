@@ -294,10 +294,10 @@ def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
             state = queue.state
             state.gates = tuple(other for other in state.gates if other is not gate)
             state["all_gates"] = tuple(g for g in state.get("all_gates", ()) if g is not gate)
-        if not gates.are_closed(state["all_gates"]):
-            # Until the failure has passed down the queue, a driver may fail new commands too.
-            lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS)
-            hire_stand_in()
+            if not gates.are_closed(state["all_gates"]):
+                # Until the failure has passed down the queue, a driver may fail new commands too.
+                lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS)
+                hire_stand_in()
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
     return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
 from .releases import give_back
-from .releases import settle as settle_releases  # noqa: F401
 from .status import check
 
 if TYPE_CHECKING:

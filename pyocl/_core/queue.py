@@ -8,7 +8,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
+from ..errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
 from . import gates
 from .context import Context
 from .device import Device
@@ -139,9 +139,10 @@ class Queue(Transfers):
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference = self._held()
         state = reference.state
-        if timeout is None and not state.get("all_gates"):
+        is_plain = state["wait_style"] != lib.PYOCL_IN_DRIVER and not state.get("all_gates")
+        if timeout is None and is_plain:
             outcome = lib.pyocl_finish(*wait_route(reference), WAIT_SLICE_SECONDS)
-            if not outcome:
+            if not outcome and not state.get("all_gates"):
                 return
             if outcome < 0:
                 raise wait_failure(outcome)
@@ -172,8 +173,11 @@ class Queue(Transfers):
         state = reference.state
         for event in events:
             self._context._require_same(event.context, "the queue", "an event in wait_for")
-        if not state.gates and not any(event._gates for event in events):
-            return Event._of_command(enqueue(_unfailed(events)), reference, ())
+        # Gates are noted before their command is enqueued and read after any other is, so that
+        # no command gets behind one unawares, whichever thread is first.
+        if not any(event._gates for event in events):
+            address = enqueue(_unfailed(events))
+            return Event._of_command(address, reference, state.gates and gates.merged(state.gates))
         with gates.lock:
             own = gates.merged(*(event._gates for event in events))
             if gate := gates.failed(own):
@@ -182,12 +186,15 @@ class Queue(Transfers):
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
             for gate in own:
                 gate.arm()
-            address = enqueue(_unfailed(events))
-            behind = gates.merged(state.gates, own)
-            state["all_gates"] = gates.merged(state.get("all_gates", ()), own)
+            before = state.gates, state.get("all_gates", ())
+            behind, state["all_gates"] = (gates.merged(known, own) for known in before)
             if not self.out_of_order:
                 state.gates = behind
-            return Event._of_command(address, reference, behind)
+            try:
+                return Event._of_command(enqueue(_unfailed(events)), reference, behind)
+            except Error:
+                state.gates, state["all_gates"] = before
+                raise
 
     def _transfer(
         self,

@@ -95,10 +95,11 @@ class Allocation:
         markers = [queue.marker() for queue in queues]
 
         def free() -> None:
-            if any(marker.status < 0 for marker in markers):
-                _abandoned.append(self)
-            elif self.lender is None:
-                invoke(lib.clSVMFree, self.context, ffi.cast("void *", self.address))
+            _abandoned.append(self)  # unless it turns out otherwise
+            if not any(marker.status for marker in markers):
+                _abandoned.remove(self)
+                if self.lender is None:
+                    invoke(lib.clSVMFree, self.context, ffi.cast("void *", self.address))
 
         if markers:
             dispatcher.when_true(lambda: all(marker.done for marker in markers), free)
