@@ -78,9 +78,13 @@ def round_trips(report: Report) -> None:
         def launch() -> cl.Event:
             return kernel(x, steps, global_size=size, local_size=N)
 
+        def launch_and_finish() -> None:
+            launch()
+            queue.finish()
+
         ways: dict[str, Callable[[], object]] = {
             "event.wait": lambda: launch().wait(),
-            "queue.finish": lambda: launch() and queue.finish(),
+            "queue.finish": launch_and_finish,
             "clFinish": lambda: launch() and lib.clFinish(handle),
         }
         contenders = {name: batch(way, calls, queue.flush) for name, way in ways.items()}

@@ -27,7 +27,8 @@ def test_raw_and_failed_calls_do_not_count(run_python, tmp_path):
     code = """
         from pyocl.raw import ffi, lib
         queue = cl.current_queue()
-        assert lib.clFlush(ffi.cast("cl_command_queue", queue.int_ptr)) == 0
+        platform = ffi.cast("cl_platform_id", queue.device.platform.int_ptr)
+        assert lib.clUnloadPlatformCompiler(platform) == 0
         try:
             cl.Program("#error")
         except cl.BuildError:
@@ -37,8 +38,8 @@ def test_raw_and_failed_calls_do_not_count(run_python, tmp_path):
     [file] = tmp_path.glob("real-*.json")
     counts = json.loads(file.read_text())
     assert counts["clCreateProgramWithSource"] == 1
-    assert not {"clFlush", "clBuildProgram"} & counts.keys()
+    assert not {"clUnloadPlatformCompiler", "clBuildProgram"} & counts.keys()
     check = [sys.executable, ROOT / ".ci/check_coverage.py", tmp_path]
     done = subprocess.run(check, capture_output=True, text=True)
     assert done.returncode == 1
-    assert re.search(r"never reached: .*clFlush", done.stdout)
+    assert re.search(r"never reached: .*clUnloadPlatformCompiler", done.stdout)

@@ -58,7 +58,12 @@ def releasing(gate):
     gate[0].release()
 
 
-@pytest.mark.parametrize("end", [failing, dropping, releasing])
+def dropping_in_a_cycle(gate):
+    cycle = [gate.pop()]
+    cycle.append(cycle)
+
+
+@pytest.mark.parametrize("end", [failing, dropping, dropping_in_a_cycle, releasing])
 def test_whatever_is_behind_a_failed_event_raises(add, counter, queue, end):
     add(counter, 0, global_size=1)
     gate, other = [cl.UserEvent()], cl.Queue()

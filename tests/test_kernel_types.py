@@ -134,7 +134,9 @@ def test_structs_are_checked_by_size_offset_and_type(program):
         program.by_value(out, (1, 2, 0.5), global_size=1)
 
 
-def test_a_derived_struct_has_the_device_layout(program):
+def test_a_derived_struct_has_the_device_layout(program, device):
+    if device.platform.name == "rusticl":
+        pytest.skip("the driver refuses its own compiler's size for a nested struct by value")
     particles = zeros(2, PARTICLE.dtype)
     program.move(particles, PARTICLE(at=(1, 2, 3), charge=(-1, 77), mass=1.5), global_size=1)
     moved = particles.get()[1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import discovery
+from pyocl._core import discovery, releases
 from pyocl._core.handle import Handle
 from pyocl._native import lib
 
@@ -183,10 +183,10 @@ def growth(use, queue, kernel, *, release):
     def settled():
         # Some references go back on pyocl's own threads, a poll or two later.
         last = None
-        while (now := (gc.collect(), outstanding())) != last:
+        while (now := (gc.collect(), releases.settle(), outstanding())) != last:
             last = now
             time.sleep(0.05)
-        return now[1]
+        return now[-1]
 
     play(2)
     census()  # the first one fills caches of its own

@@ -1,6 +1,7 @@
 """Includes, files as people save them, and what the compiler says about them."""
 
 import re
+import uuid
 
 import numpy as np
 import pytest
@@ -192,6 +193,7 @@ def test_a_warning_is_given_once_for_each_build(device):
     if device.platform.name == "rusticl":
         pytest.skip("the driver keeps no log of a build that succeeds")
     text = "typedef int whole;\n#warning mind this\nkernel void k(global whole *out) { *out = 1; }"
+    text += f"// {uuid.uuid4()}"  # a driver's own cache may keep no log
     for _ in range(2):
         with pytest.warns(cl.BuildWarning, match="<source>:2:2: warning: mind this") as caught:
             assert result(cl.Program(text)) == 1

@@ -13,7 +13,8 @@ PREAMBLE = f"""
     sys.path.insert(0, {str(Path(__file__).parent / "stress")!r})
     from world import STEPS, World, new_data, new_kernel, new_queue
     unheard = []
-    threading.excepthook = sys.unraisablehook = lambda report: unheard.append(report.exc_value)
+    threading.excepthook = sys.unraisablehook = lambda report, note=unheard.append: note(
+        report.exc_value)
     world = World()
     def begin():
         world.items.clear()

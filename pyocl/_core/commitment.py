@@ -1,12 +1,13 @@
-"""Making a lazy driver allocate memory at its creation, where a failure can still be handled."""
+"""Making a lazy driver allocate a buffer at its creation, where a failure can still be handled."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
+from ..constants import MemoryType
 from .context import Context
-from .handle import Reference, State, call
+from .handle import Reference, State, address_of, call, create
 from .queue import Queue
 
 if TYPE_CHECKING:
@@ -16,22 +17,26 @@ _ON_HOST = lib.CL_MEM_USE_HOST_PTR | lib.CL_MEM_ALLOC_HOST_PTR
 
 
 def commit(memory: Memory, context: Context, flags: int) -> None:
-    """Move new memory to its device. Among several, only its first use says which that is."""
-    if flags & _ON_HOST or len(context._devices) > 1:
+    """Use a new buffer once, harmlessly. Among several devices, only a real use says where."""
+    if flags & _ON_HOST or len(context._devices) > 1 or memory.type is not MemoryType.BUFFER:
         return
-    how = 0 if flags & lib.CL_MEM_COPY_HOST_PTR else lib.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
-    queue = _private_queue(context)
-    # Unless this has ended, it could discard what another queue writes.
-    queue._enqueue(lib.clEnqueueMigrateMemObjects, 1, [memory], how, wait_for=()).wait()
+    held = _queue_and_sink(context, memory)
+    queue, sink = (ffi.cast(each.kind.ctype, each.address) for each in held)
+    # Not a migration, which can crash the driver that needs this.
+    event = ffi.new("cl_event *")
+    call(lib.clEnqueueCopyBuffer, queue, memory, sink, 0, 0, 1, 0, None, event)
+    call(lib.clReleaseEvent, event[0])
+    call(lib.clFlush, queue)
 
 
-def _private_queue(context: Context) -> Queue:
+def _queue_and_sink(context: Context, memory: Memory) -> tuple[Reference, Reference]:
+    """Bare references, since wrappers would hold the context in a cycle."""
     state = context._held().state
-    kept: Reference | None = state.get("private_queue")
-    if kept is not None and kept.address is not None:
-        return Queue._borrow(ffi.cast(Queue._kind.ctype, kept.address))
-    queue = Queue(context)
-    call(Queue._kind.retain, queue)
-    # A bare reference, since a wrapper would hold the context in a cycle.
-    state["private_queue"] = Reference(queue._address, Queue._kind, State())
-    return queue
+    kept: Any = state.get("commitment")
+    if kept is None or not all(each.address for each in kept):
+        queue = Queue(context)
+        call(Queue._kind.retain, queue)
+        retained = Reference(queue._address, Queue._kind, State())
+        sink = create(lib.clCreateBuffer, context, 0, 1, None)
+        kept = state["commitment"] = retained, Reference(address_of(sink), memory._kind, State())
+    return kept[0], kept[1]

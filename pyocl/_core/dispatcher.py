@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import functools
 import itertools
 import sys
 import threading
@@ -17,7 +18,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._native import ffi, lib
-from ..errors import ArgumentError
+from ..errors import ArgumentError, Error
 from .status import require_driver
 
 F = TypeVar("F")
@@ -131,8 +132,16 @@ def _poll() -> None:
         holds = _guarded(condition)
         if holds:
             _deliver(token)
-        elif holds is None:  # it raised, so the action may never be safe: keep what that holds
-            _polled.pop(token, None)
+        elif holds is None and token in _polled:  # the action is not known to be safe yet
+            _polled[token] = functools.partial(_quietly, condition)
+
+
+def _quietly(condition: Callable[[], bool]) -> bool:
+    """Ask again after a failure that has been reported."""
+    try:
+        return condition()
+    except Error:
+        return False
 
 
 def _deliver(token: int, text: str = "") -> None:

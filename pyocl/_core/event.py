@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import threading
 import time
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 # Short enough for Ctrl-C to feel immediate.
 WAIT_SLICE_SECONDS = 0.05
+COLLECT_AFTER_SECONDS = 0.5
 _LOWEST_STATUS = -(2**31)
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
 driver_threads: set[int] = set()
@@ -114,6 +116,8 @@ class Event(Handle):
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
+        if driver_threads and threading.get_ident() in driver_threads:
+            raise InvalidOperation("a native kernel must not wait; use the views that it is given")
         held = self._fresh
         if held is None:
             reference = self._held()
@@ -129,10 +133,6 @@ class Event(Handle):
             if outcome < 0:
                 raise wait_failure(outcome)
             hire_stand_in()
-            if threading.get_ident() in driver_threads:
-                raise InvalidOperation(
-                    "a native kernel must not wait; use the views that it is given"
-                )
             now = time.monotonic()
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
@@ -296,7 +296,7 @@ def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
             state["all_gates"] = tuple(g for g in state.get("all_gates", ()) if g is not gate)
             if not gates.are_closed(state["all_gates"]):
                 # Until the failure has passed down the queue, a driver may fail new commands too.
-                lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS)
+                lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
                 hire_stand_in()
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
@@ -320,12 +320,17 @@ def _pass_gates(
     behind: Gates, queue: Reference | None, deadline: float, timeout: float | None
 ) -> None:
     require_driver()
+    start, patience = time.monotonic(), COLLECT_AFTER_SECONDS
     while not (gate := gates.failed(behind)):
         if not gates.are_closed(behind):
             return
         left = deadline - time.monotonic()
         if left <= 0:
             raise _timed_out(timeout, "it waits for a user event, so call complete() on that")
+        if time.monotonic() - start > patience:
+            # The event may have been dropped in a cycle, and a waiting thread sets off no collection.
+            gc.collect()
+            patience *= 2
         gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
     raise gate_failure(gate, queue)
 

@@ -178,7 +178,10 @@ class Kernel(Handle):
         """Another kernel for the same function, whose launches never wait for this one's."""
         with self._planning:
             # After a launch the driver would copy arguments that may have been freed since.
-            if self._known_plan is None and self._program._devices[0]._platform._at_least(2, 1):
+            is_safe = not (
+                self._known_plan or self._program._context._quirks.clones_share_arguments
+            )
+            if is_safe and self._program._devices[0]._platform._at_least(2, 1):
                 pointer = create(lib.clCloneKernel, self)
             else:
                 pointer = _create_kernel(self._program, self.name)

@@ -29,6 +29,8 @@ from .linker_check import require_linker
 from .transfers import Transfers
 
 PROMPT_TRANSFER_BYTES = 1 << 20
+# The launch shortcut notes its ticket, its event's address and that event's owner in `_last`.
+NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 
 
 class Queue(Transfers):
@@ -38,7 +40,7 @@ class Queue(Transfers):
     Every command returns an `Event`, and starts only after the events in ``wait_for``.
     """
 
-    __slots__ = ("_place", "_stream")
+    __slots__ = ("_last", "_place", "_stream")
     _kind = Kind(
         "cl_command_queue",
         lib.clGetCommandQueueInfo,
@@ -95,6 +97,7 @@ class Queue(Transfers):
         # Says which launch checks apply. A string, because it remembers its hash.
         self._place = sys.intern(f"{self._context._address} {self._device._address}")
         self._stream: Any = None
+        self._last = NO_LAUNCH
         quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
@@ -102,7 +105,7 @@ class Queue(Transfers):
 
     def release(self) -> None:
         super().release()
-        self._stream = None
+        self._stream, self._last = None, NO_LAUNCH
 
     @property
     def profiling(self) -> bool:
@@ -141,7 +144,9 @@ class Queue(Transfers):
         state = reference.state
         is_plain = state["wait_style"] != lib.PYOCL_IN_DRIVER and not state.get("all_gates")
         if timeout is None and is_plain:
-            outcome = lib.pyocl_finish(*wait_route(reference), WAIT_SLICE_SECONDS)
+            ticket, last, _owner = self._last if not state["properties"] else NO_LAUNCH
+            self._last = NO_LAUNCH
+            outcome = lib.pyocl_finish(*wait_route(reference), WAIT_SLICE_SECONDS, ticket, last)
             if not outcome and not state.get("all_gates"):
                 return
             if outcome < 0:
@@ -170,7 +175,7 @@ class Queue(Transfers):
     def _submit(self, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
         """Check a wait list and pass it to ``enqueue``, which returns its event's address."""
         reference, events = self._held(), as_events(wait_for) if wait_for else []
-        state = reference.state
+        state, self._last = reference.state, NO_LAUNCH
         for event in events:
             self._context._require_same(event.context, "the queue", "an event in wait_for")
         # Gates are noted before their command is enqueued and read after any other is, so that

@@ -57,7 +57,7 @@ void pyocl_connect_shortcuts(uintptr_t list_id);
 #define PYOCL_BY_STAND_IN 1
 #define PYOCL_IN_DRIVER 2
 int64_t pyocl_wait(uintptr_t event, uintptr_t queue, int style, double waited, double limit);
-int64_t pyocl_finish(uintptr_t queue, int style, double limit);
+int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t ticket, uintptr_t last);
 int pyocl_hire_stand_in(void);
 void pyocl_stand_in(void);
 

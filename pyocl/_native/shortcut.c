@@ -16,14 +16,14 @@ enum { DTYPE, HOME, REFERENCE, NBYTES };
 
 #define NAMES(X) \
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) \
-    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(state) X(gates)
+    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(state) X(gates) X(_last)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
 
 /* The objects that a call holds, so that no other thread can free them under it. */
 typedef struct {
-    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 12];
+    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 16];
     int count;
 } holdings;
 
@@ -178,7 +178,8 @@ static void release_captive_event(PyObject *capsule) {
 }
 
 /* Most events are dropped unread. This one holds its handle in a capsule, and so runs no Python. */
-static PyObject *new_event(cl_event handle, PyObject *queue_reference, holdings *held) {
+static PyObject *new_event(cl_event handle, PyObject *queue, PyObject *queue_reference,
+                           uint64_t ticket, holdings *held) {
     PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_captive_event));
     PyObject *address = capsule ? hold(held, PyLong_FromVoidPtr(handle)) : NULL;
     PyObject *state = address ? hold(held, PyObject_GetAttr(queue_reference, name.state)) : NULL;
@@ -188,6 +189,10 @@ static PyObject *new_event(cl_event handle, PyObject *queue_reference, holdings 
     PyObject *event = fresh ? PyType_GenericAlloc(type, 0) : NULL;
     if (event && PyObject_SetAttr(event, name._fresh, fresh)) Py_CLEAR(event);
     Py_XDECREF(fresh);
+    /* `Queue.finish` waits for this instead of a marker, if nothing has been enqueued since. */
+    PyObject *number = event ? hold(held, PyLong_FromSize_t(ticket)) : NULL;
+    PyObject *last = number ? hold(held, PyTuple_Pack(3, number, address, capsule)) : NULL;
+    if (event && (!last || PyObject_SetAttr(queue, name._last, last))) Py_CLEAR(event);
     return event;
 }
 
@@ -207,11 +212,12 @@ static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *
     if (reference) {
         cl_event event = NULL;
         intptr_t status;
+        uint64_t ticket = observe(&enqueue_count) + 1;
         Py_BEGIN_ALLOW_THREADS
         status = launch(packed.bytes, 0, NULL, &event);
         Py_END_ALLOW_THREADS
         if (status) raise_failure(setup, status, packed.bytes, queue);
-        else result = new_event(event, reference, &call.held);
+        else result = new_event(event, queue, reference, ticket, &call.held);
     } else if (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception)) {
         PyErr_Clear();
         result = PyObject_Call(item(setup, THOROUGH), arguments, keywords);

@@ -118,16 +118,20 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
     return status - PYOCL_CALL_FAILED;
 }
 
-/* The first slice of a wait for a whole queue. */
-static int64_t pyocl_finish(uintptr_t queue, int style, double limit) {
-    cl_event marker;
-    cl_int status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
-    if (status) return status - PYOCL_CALL_FAILED;
-    uint64_t enqueued = observe(&enqueue_count);
-    int64_t outcome = pyocl_wait((uintptr_t)marker, queue, style, 0, limit);
-    drop_event(marker);
-    /* With nothing left to wait for, this only makes the driver print what kernels have printed. */
-    if (!outcome && observe(&enqueue_count) == enqueued && (status = clFinish((cl_command_queue)queue)))
-        return status - PYOCL_CALL_FAILED;
-    return outcome;
+/* The first slice of a wait for a whole queue. `last` is the event of the command that brought the
+ * count of commands to `ticket`, and spares a marker if that is still the count. */
+static int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t ticket,
+                            uintptr_t last) {
+    cl_event marker = NULL;
+    cl_int status = CL_SUCCESS;
+    if (!last || ticket != observe(&enqueue_count)) {
+        ticket = observe(&enqueue_count) + 1;
+        status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
+        if (status) return status - PYOCL_CALL_FAILED;
+    }
+    int64_t outcome = pyocl_wait(marker ? (uintptr_t)marker : last, queue, style, 0, limit);
+    if (marker) drop_event(marker);
+    /* This only has the driver print what kernels printed, and covers other libraries' commands. */
+    if (!outcome && ticket == observe(&enqueue_count)) status = clFinish((cl_command_queue)queue);
+    return status ? status - PYOCL_CALL_FAILED : outcome;
 }
