@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import discovery, releases
+from pyocl._core import discovery, releases, svm_allocation
 from pyocl._core.handle import Handle
 from pyocl._native import lib
 
@@ -43,7 +43,20 @@ def outstanding():
         - calls[f"clRelease{kind}"]
         for kind, givers in GIVERS.items()
     }
-    return held | {"SVM": calls["clSVMAlloc"] - calls["clSVMFree"] - calls["clEnqueueSVMFree"]}
+    return held | {"SVM": uncounted["SVM"] - calls["clSVMFree"] - calls["clEnqueueSVMFree"]}
+
+
+@pytest.fixture(autouse=True)
+def _count_svm(monkeypatch):
+    """By its results, since a call of clSVMAlloc may fail and be repeated."""
+    invoke = svm_allocation.invoke
+
+    def counting(function, *arguments):
+        result = invoke(function, *arguments)
+        uncounted["SVM"] += function is lib.clSVMAlloc and bool(result)
+        return result
+
+    monkeypatch.setattr(svm_allocation, "invoke", counting)
 
 
 def twins(handle):

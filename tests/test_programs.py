@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import quirks
+from pyocl._core import quirks, releases
 from pyocl._core.handle import create
 from pyocl.raw import ffi, lib
 
@@ -92,9 +92,11 @@ def test_a_failure_part_way_leaks_no_kernel(monkeypatch, survivors):
             raise MemoryError
 
     monkeypatch.setattr(cl.Kernel, "_prepare", fail_in_turn)
+    releases.settle()
     before = lib.pyocl_slot_calls(slot)
     with pytest.raises(MemoryError):
         _ = program.kernels
+    releases.settle()
     assert lib.pyocl_slot_calls(slot) - before == 2
 
 

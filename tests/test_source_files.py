@@ -193,7 +193,7 @@ def test_a_warning_is_given_once_for_each_build(device):
     if device.platform.name == "rusticl":
         pytest.skip("the driver keeps no log of a build that succeeds")
     text = "typedef int whole;\n#warning mind this\nkernel void k(global whole *out) { *out = 1; }"
-    text += f"// {uuid.uuid4()}"  # a driver's own cache may keep no log
+    text += f"kernel void k{uuid.uuid4().hex}(int n) {{}}"  # a driver's own cache may keep no log
     for _ in range(2):
         with pytest.warns(cl.BuildWarning, match="<source>:2:2: warning: mind this") as caught:
             assert result(cl.Program(text)) == 1

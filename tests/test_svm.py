@@ -145,8 +145,8 @@ def test_release(queue, svm, program):
 
 
 def test_foreign_memory(queue, context, program):
-    cl.SVM(1, "int32")  # a driver's first allocation can fail, which pyocl hides
-    pointer = lib.clSVMAlloc(ffi.cast("cl_context", context.int_ptr), lib.CL_MEM_READ_WRITE, 8, 0)
+    home = ffi.cast("cl_context", context.int_ptr)
+    pointer = next(filter(None, (lib.clSVMAlloc(home, 0, 8, 0) for _ in range(16))))
     address = int(ffi.cast("uintptr_t", pointer))
     with pytest.raises(cl.ArgumentError, match="shape and dtype"):
         cl.SVM.from_int_ptr(address)
@@ -218,3 +218,17 @@ def test_system_memory(program):
     table = cl.SVM.from_host(np.uint64([host.ctypes.data]))
     program.follow.with_svm(system=True)(table, global_size=1).wait()
     assert host.tolist() == [3, 2, 2, 2]
+
+
+def test_a_kernel_takes_buffers_after_its_svm_is_freed(program, context, monkeypatch):
+    workaround = context._quirks._replace(remembers_svm_arguments=True)
+    monkeypatch.setattr("pyocl._core.quirks.of", lambda platform: workaround)
+    svm = cl.SVM.from_host(np.int32([1]))
+    allocation = weakref.ref(svm._allocation)
+    program.twice.bind(svm, global_size=1)()
+    assert svm.get()[0] == 2
+    del svm
+    assert eventually(lambda: allocation() is None)
+    array = cl.asarray(np.int32([4]))
+    program.twice(array, global_size=1)
+    assert array.get()[0] == 8

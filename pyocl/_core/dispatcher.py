@@ -129,7 +129,7 @@ def _serve_once(seconds: float) -> None:
 
 def _poll() -> None:
     for token, condition in _polled.copy().items():
-        holds = _guarded(condition)
+        holds = guarded(condition)
         if holds:
             _deliver(token)
         elif holds is None and token in _polled:  # the action is not known to be safe yet
@@ -147,12 +147,12 @@ def _quietly(condition: Callable[[], bool]) -> bool:
 def _deliver(token: int, text: str = "") -> None:
     _polled.pop(token, None)
     if listener := _listeners.get(token):
-        _guarded(lambda: listener.hear(text))
+        guarded(lambda: listener.hear(text))
     elif action := _once.pop(token, None):
-        _guarded(action)
+        guarded(action)
 
 
-def _guarded(action: Callable[[], object]) -> object:
+def guarded(action: Callable[[], object]) -> object:
     try:
         return action()
     except BaseException:

@@ -160,10 +160,8 @@ class Event(Handle):
             callback(twin._share())
 
         def is_due() -> bool:
-            try:
-                return twin.done or twin.status <= status
-            except Error:  # the callback will meet it too, which is better than never running
-                return True
+            # After a failure here the callback is made, which is better than never.
+            return dispatcher.guarded(lambda: twin.done or twin.status <= status) is not False
 
         token = dispatcher.when_called(
             action, lambda token: call(lib.clSetEventCallback, twin, status, _ON_EVENT, token)
@@ -328,7 +326,7 @@ def _pass_gates(
         if left <= 0:
             raise _timed_out(timeout, "it waits for a user event, so call complete() on that")
         if time.monotonic() - start > patience:
-            # The event may have been dropped in a cycle, and a waiting thread sets off no collection.
+            # The event may have been dropped in a cycle, and waiting sets off no collection.
             gc.collect()
             patience *= 2
         gates.pause(behind, min(left, WAIT_SLICE_SECONDS))

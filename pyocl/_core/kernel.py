@@ -96,6 +96,7 @@ class Kernel(Handle):
     _kind = Kind("cl_kernel", lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel)
     _parents = ("_program",)
     _known_plan: Shared[Plan | None] = Shared(lambda: None)
+    _variants: Shared[dict[tuple[int, ...], Kernel]] = Shared(dict)
     _planning: Shared[threading.Lock] = Shared(threading.Lock)
     _ours_alone = Shared(lambda: False)
     """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
@@ -178,10 +179,7 @@ class Kernel(Handle):
         """Another kernel for the same function, whose launches never wait for this one's."""
         with self._planning:
             # After a launch the driver would copy arguments that may have been freed since.
-            is_safe = not (
-                self._known_plan or self._program._context._quirks.clones_share_arguments
-            )
-            if is_safe and self._program._devices[0]._platform._at_least(2, 1):
+            if self._known_plan is None and self._program._devices[0]._platform._at_least(2, 1):
                 pointer = create(lib.clCloneKernel, self)
             else:
                 pointer = _create_kernel(self._program, self.name)
@@ -260,6 +258,11 @@ class Kernel(Handle):
         if program:
             vars(program).pop(self.name, None)
         super().release()
+
+    def _variant_for(self, places: tuple[int, ...]) -> Kernel:
+        """A clone that takes SVM at ``places`` and nowhere else."""
+        variants = self._variants
+        return variants.get(places) or variants.setdefault(places, self.clone())
 
     def _unchecked(self, queue: Queue) -> Callable[..., None]:
         return launch.unchecked_launcher(self, queue)

@@ -19,6 +19,7 @@ from .mapping import require_unmapped_addresses
 from .operand import detours
 from .parameters import Usage
 from .queue import Queue
+from .svm import SVM
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -46,6 +47,12 @@ class Prepared:
         self.arguments = plan.in_order(given, named)
         self.usage = usage = Usage(current.resolve_queue(queue))
         usage.add(kernel)
+        if plan.program._context._quirks.remembers_svm_arguments:
+            places = tuple(at for at, each in enumerate(self.arguments) if isinstance(each, SVM))
+            if places:
+                variant = kernel._variant_for(places)
+                usage.add(variant)
+                self.plan = plan = variant._plan
         self.geometry = plan.geometry(usage.queue, global_size, local_size, offset)
         self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
 

@@ -41,8 +41,8 @@ class Quirks(NamedTuple):
     """An object's last release and a large pageable transfer both wait for running kernels."""
     links_through_path: bool = False
     """It may run ``ld`` at a kernel's first launch. Without one it aborts, or skips the launch."""
-    clones_share_arguments: bool = False
-    """Once a clone is released, the kernel that it came from can lose its arguments for good."""
+    remembers_svm_arguments: bool = False
+    """An SVM argument outlasts a later buffer in its place, and once freed blocks launches."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -73,7 +73,7 @@ _BY_PLATFORM_NAME = {
         needs_an_argument=True,
         allocates_lazily=True,
         maps_once=True,
-        clones_share_arguments=True,
+        remembers_svm_arguments=True,
         waits_for_device=True,
         packs_first_layer=True,
         binary_starts=(b"//", b"BC"),

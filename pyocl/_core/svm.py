@@ -356,7 +356,8 @@ class SVM(Handle):
         self._enlist(usage)
         tagged = _Tagged(reference, self._address | lib.PYOCL_SVM_TAG)
         # The shortcut takes it only on this queue, which is noted, and looks at no alignment.
-        if not is_limited and not self._address % WIDEST_VECTOR:
+        is_plain = not (is_limited or self._context._quirks.remembers_svm_arguments)
+        if is_plain and not self._address % WIDEST_VECTOR:
             self._argument = (dtype, usage.queue._address, tagged, nbytes)
             if self._reference is None:  # released by another thread just now
                 self._argument = UNPREPARED

@@ -42,8 +42,8 @@ class Allocation:
     @classmethod
     def new(cls, context: Context, flags: int, nbytes: int) -> Allocation:
         def attempt() -> int:
-            # A driver's first call in a process can fail with memory to spare.
-            for _ in range(3):
+            # NVIDIA fails about one call in four with memory to spare.
+            for _ in range(16):
                 if pointer := invoke(lib.clSVMAlloc, context, flags, nbytes, 0):
                     return address_of(pointer)
             raise MemObjectAllocationFailure
