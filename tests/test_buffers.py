@@ -154,3 +154,13 @@ def test_every_command_takes_a_sub_buffer(run_python):
         queue.read(wholes[1], out[1], offset=step)
         assert out.tolist() == [[2, 2, 1, 1, 3, 3, 1, 4]] * 2, out
     """)
+
+
+def test_parts_of_unaligned_host_memory(queue, device):
+    step = device.mem_base_addr_align // 8
+    host = np.zeros(4 * step, "uint8")
+    whole = cl.Buffer.from_host(host[-host.ctypes.data % step + 16 :][: 2 * step], copy=False)
+    first, second = whole.sub_buffer(0, 2), whole.sub_buffer(step, 2)
+    queue.fill(second, np.uint8(3))
+    queue.copy(second, first, 1, target_offset=1)
+    assert contents(first, "uint8") == [0, 3]

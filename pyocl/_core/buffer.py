@@ -238,7 +238,13 @@ class Buffer(Memory):
         ranges = self._check_copy(target, extent, source_offset, target_offset)
         if not ranges[2]:
             return queue.marker(wait_for)
-        return queue._enqueue(lib.clEnqueueCopyBuffer, self, target, *ranges, wait_for=wait_for)
+        (source, start), (target, end) = self._rooted(ranges[0]), target._rooted(ranges[1])
+        arguments = (source, target, start, end, ranges[2])
+        return queue._enqueue(lib.clEnqueueCopyBuffer, *arguments, wait_for=wait_for)
+
+    def _rooted(self, offset: int) -> tuple[Buffer, int]:
+        """The same place in the whole buffer: a driver may refuse a part of unaligned memory."""
+        return self._parent or self, self.offset + offset
 
     def _check_copy(
         self, target: Buffer, extent: Extent, source_offset: int, target_offset: int
@@ -266,7 +272,8 @@ class Buffer(Memory):
         unit, offset, nbytes = self._check_fill(pattern, offset, extent)
         if not nbytes:
             return queue.marker(wait_for)
-        arguments = (self, unit, len(unit), offset, nbytes)
+        whole, offset = self._rooted(offset)
+        arguments = (whole, unit, len(unit), offset, nbytes)
         return queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
 
     def _check_fill(self, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:

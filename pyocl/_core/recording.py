@@ -97,8 +97,8 @@ class Recording:
             target, Extent(nbytes, None), source_offset, target_offset
         )
         if size:
-            ends = {"source": _pointer(source, usage), "target": _pointer(target, usage)}
-            self._append(usage, **ends, source_offset=start, target_offset=end, nbytes=size)
+            ends = _place("source", source, start, usage) | _place("target", target, end, usage)
+            self._append(usage, **ends, nbytes=size)
 
     def fill(
         self,
@@ -118,8 +118,8 @@ class Recording:
         buffer, offset, nbytes = _bytes_of(buffer, "buffer", offset, nbytes, usage)
         unit, offset, nbytes = buffer._check_fill(pattern, offset, Extent(nbytes, None))
         if nbytes:
-            place = {"target": _pointer(buffer, usage), "target_offset": offset, "nbytes": nbytes}
-            self._append(usage, **place, pattern=unit, pattern_size=len(unit))
+            place = _place("target", buffer, offset, usage)
+            self._append(usage, **place, nbytes=nbytes, pattern=unit, pattern_size=len(unit))
 
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
@@ -206,8 +206,11 @@ def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
     return enqueue
 
 
-def _pointer(buffer: Buffer, usage: Usage) -> Any:
-    return ffi.cast("cl_mem", usage.add(buffer))
+def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, Any]:
+    """The fields of a ``pyocl_step`` for its source or its target."""
+    usage.add(buffer)
+    whole, offset = buffer._rooted(offset)
+    return {role: ffi.cast("cl_mem", whole._address), f"{role}_offset": offset}
 
 
 def _bytes_of(
