@@ -241,3 +241,16 @@ def test_every_class_has_a_leak_test():
     ours = {cls for cls in family(Handle) if cls.__module__.startswith("pyocl.")}
     is_concrete = {cls: cls.__name__ in cl.__all__ or not cls.__subclasses__() for cls in ours}
     assert {cls for cls in ours if is_concrete[cls]} | {cl.Recording} == set(USES)
+
+
+def test_background_releases_never_fall_far_behind(run_python):
+    printed = run_python("""
+        import time
+        from pyocl._core import releases
+        releases.expect_slow_releases()
+        releases.MAX_BACKLOG, carry_out = 20, releases._carry_out
+        releases._may_wait = lambda kind, address, state: kind.ctype == "cl_mem"
+        releases._carry_out = lambda errand: (time.sleep(0.002), carry_out(errand))
+        print(max((cl.Buffer(4), releases._slow.qsize())[1] for _ in range(200)))
+    """)
+    assert 10 < int(printed) <= 21

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, 
 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
-from .releases import give_back
+from .releases import give_back, keep_up
 from .status import check
 
 if TYPE_CHECKING:
@@ -168,6 +168,7 @@ class Handle:
         try:
             if reference.state.owners == 1:
                 _states[reference.address] = reference.state
+                keep_up()
                 for name in self._parents:
                     getattr(self, name)
             self._prepare()

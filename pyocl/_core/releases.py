@@ -16,6 +16,7 @@ blockers: set[object] = set()
 """Unset user events that commands wait for. Until they are set, nothing may be released."""
 _postponed: list[Release] = []
 _slow: SimpleQueue[Release | threading.Event] = SimpleQueue()
+MAX_BACKLOG = 1000
 _CHEAP = ("cl_event", "cl_device_id", "cl_sampler", "void *")
 
 
@@ -48,6 +49,12 @@ def settle() -> None:
         reached.wait()
         if _slow.empty():  # a release lets go of parents, which queue behind it
             return
+
+
+def keep_up() -> None:
+    """Hold a creator back while the background is far behind, so that the backlog is bounded."""
+    if _slow.qsize() > MAX_BACKLOG:
+        settle()
 
 
 @functools.cache
