@@ -44,7 +44,7 @@ def _pocl_length(binary: bytes) -> int:
 
 def _ptx_length(binary: bytes) -> int:
     """The driver ends its text with a NUL."""
-    return len(binary) + (not binary.endswith(b"\0"))
+    return len(binary) + (b"\0" not in binary)
 
 
 def _rusticl_length(binary: bytes) -> int:

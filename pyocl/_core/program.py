@@ -267,6 +267,8 @@ class Program(Handle):
             cache_entries.store(key, self)
 
     def _finish(self, options: str, notify: bool = False) -> None:
+        if self._context._quirks.stays_silent:  # `_build` leaves the warnings out by itself
+            options = " ".join(word for word in options.split(" ") if word != "-w")
         with building.explaining_failure(self, "build"):
             if notify:
                 building.build_until_notified(self, options)

@@ -43,6 +43,8 @@ class Quirks(NamedTuple):
     """It may run ``ld`` at a kernel's first launch. Without one it aborts, or skips the launch."""
     remembers_svm_arguments: bool = False
     """An SVM argument outlasts a later buffer in its place, and once freed blocks launches."""
+    stays_silent: bool = False
+    """After one build with ``-w``, it seems to give no warning for any later one."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -73,6 +75,7 @@ _BY_PLATFORM_NAME = {
         needs_an_argument=True,
         allocates_lazily=True,
         maps_once=True,
+        stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,
         packs_first_layer=True,

@@ -13,7 +13,7 @@ Release = tuple[Any, int, object]
 """An object's `Kind` and address, and whatever keeps its parents alive meanwhile."""
 
 blockers: set[object] = set()
-"""Unset user events that commands wait for. Until they are set, nothing may be released."""
+"""Unset user events that commands wait for. While there are any, nothing is released."""
 _postponed: list[Release] = []
 _slow: SimpleQueue[Release | threading.Event] = SimpleQueue()
 MAX_BACKLOG = 1000
@@ -41,14 +41,16 @@ def resume() -> None:
         give_back(*release)
 
 
-def settle() -> None:
-    """Wait for the releases that were left to the background, so that their memory is free."""
+def settle(timeout: float | None = None) -> bool:
+    """Wait for the releases that were left to the background; return whether they were made."""
     while expect_slow_releases.cache_info().currsize and not lib.pyocl_is_frozen():
         reached = threading.Event()
         _slow.put(reached)
-        reached.wait()
+        if not reached.wait(timeout):
+            return False
         if _slow.empty():  # a release lets go of parents, which queue behind it
-            return
+            break
+    return True
 
 
 def keep_up() -> None:

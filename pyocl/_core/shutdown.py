@@ -7,7 +7,7 @@ import time
 
 from .._native import ffi, lib
 from ..errors import Error, WaitTimeout
-from . import dispatcher, gates
+from . import dispatcher, gates, releases
 from .handle import living_states
 from .queue import Queue
 
@@ -19,8 +19,11 @@ def before_exit() -> None:
     if lib.pyocl_is_frozen():
         return
     deadline, is_busy = time.monotonic() + GRACE_SECONDS, True
+    # From here on no other thread frees a queue under us, or is in the driver when it unloads.
+    releases.blockers.add(before_exit)
     try:
-        is_busy = not all(_drains(address, deadline) for address in _active_queues())
+        is_drained = all(_drains(address, deadline) for address in _active_queues())
+        is_busy = not (is_drained and releases.settle(max(deadline - time.monotonic(), 0.1)))
         dispatcher.stop(deadline + GRACE_SECONDS)
     finally:
         lib.pyocl_leave(is_busy)
