@@ -210,26 +210,6 @@ def test_context_from_type_and_its_destructor(device):
     assert freed.wait(30)
 
 
-def test_context_errors_reach_their_callback(run_python):
-    printed = run_python(
-        """
-        import queue
-        from pyocl.raw import ffi, lib
-        heard = queue.Queue()
-        context = cl.Context(cl.current_queue().device, on_error=heard.put)
-        lib.clCreateBuffer(ffi.cast("cl_context", context.int_ptr), 0, 0, ffi.NULL, ffi.NULL)
-        try:
-            print(heard.get(timeout=0.5))
-        except queue.Empty:
-            pass
-        """,
-        OCLGRIND_CHECK_API=1,
-    )
-    if not printed:
-        pytest.skip("the driver reports nothing to the callback")
-    assert "CL_INVALID_BUFFER_SIZE" in printed
-
-
 @pytest.mark.parametrize("timeout", [-1, "1", float("nan")])
 def test_bad_timeouts(queue, timeout):
     with pytest.raises(cl.InvalidValue, match="seconds"):

@@ -52,3 +52,13 @@ def test_built_in_kernels(run_on_fake):
             print(error)
     """)
     assert 'declarations="kernel void fake_idle(...);"' in output
+
+
+def test_context_errors_reach_their_callback(run_on_fake):
+    printed = run_on_fake("""
+        import queue
+        heard = queue.Queue()
+        context = cl.Context(device, on_error=heard.put)
+        print(heard.get(timeout=30))
+    """)
+    assert printed == "the fake's complaint\n"

@@ -126,7 +126,7 @@ def test_a_host_without_room_for_an_array_gives_the_sizes(run_python, device):
         kept = cl.array.empty(2**29, "u1")
         try:
             cl.array.empty(2**29, "u1")
-        except cl.OutOfHostMemory as error:
+        except cl.OutOfMemory as error:
             print(error)
     """)
     assert f"cannot allocate {2**29:,} bytes" in printed

@@ -176,3 +176,24 @@ def test_a_driver_without_its_linker_says_so(run_python, device):
         POCL_KERNEL_CACHE=0,
     )
     assert printed == "7\n" or "binutils" in printed
+
+
+def test_host_memory_outlives_launches_that_nothing_has_flushed(run):
+    printed = run("""
+        import weakref
+        other = cl.Buffer(8)
+        for bind in (False, True):
+            host = np.zeros(2, "int32")
+            watched, buffer = weakref.ref(host), cl.Buffer.from_host(host, copy=False)
+            for _ in range(2):
+                if bind:
+                    spin.bind(buffer, 0, global_size=1)()
+                else:
+                    spin(buffer, 0, global_size=1)
+            event = spin(other, 0, global_size=1)
+            del host, buffer
+            time.sleep(0.1)
+            print(watched() is not None or event.status < cl.ExecutionStatus.QUEUED)
+            queue.finish()
+    """)
+    assert printed == "True\nTrue\n"

@@ -196,7 +196,7 @@ class Buffer(Memory):
             # The limit stands in for a dtype, so the shortcut takes it only where it has passed.
             parameter.accepted.add(limit)
             ready = (limit, usage.queue._address, *ready[2:], usage.queue._held())
-        self._argument = ready
+        self._argument = UNPREPARED if self._launches_must_hold else ready
         if self._reference is None:  # released by another thread just now
             self._argument = UNPREPARED
         return usage.add(self)

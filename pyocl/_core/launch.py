@@ -16,6 +16,7 @@ from .event import Event, WaitFor, as_events
 from .geometry import Size, sizes_in
 from .handle import invoke
 from .mapping import require_unmapped_addresses
+from .memory import Memory
 from .operand import detours
 from .parameters import Usage
 from .queue import Queue
@@ -68,13 +69,22 @@ class Prepared:
 
 def submit_in_step(usage: Usage, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
     """Enqueue a command after what the queues that own its data have, and before what they get."""
-    others = usage.other_queues
+    others, unsafe = usage.other_queues, _unheld_by_driver(usage)
     event = usage.queue._submit(
         enqueue, [*as_events(wait_for), *(other.marker() for other in others)]
     )
+    if unsafe:
+        event._hold(unsafe)
     for other in others:
         other.barrier(event)
     return event
+
+
+def _unheld_by_driver(usage: Usage) -> list[object]:
+    if not usage.queue._context._quirks.frees_under_launches:
+        return []
+    memories = [each for each in usage.handles if isinstance(each, Memory)]
+    return [each._held() for each in memories if each._launches_must_hold]
 
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
@@ -110,7 +120,10 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
 def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callable[[], None]:
     """A function that repeats a launch. It keeps the arguments alive, but notices their release."""
     events, queue, plan = as_events(wait_for), first.usage.queue, first.plan
-    handles, is_plain = first.usage.handles, not (events or first.usage.other_queues)
+    handles, is_plain = (
+        first.usage.handles,
+        not (events or first.usage.other_queues or _unheld_by_driver(first.usage)),
+    )
     # Values are frozen as they are now; whatever lives on the device is looked at again.
     arguments = [
         parameter.freeze(argument)

@@ -102,6 +102,11 @@ class Memory(Handle):
         ledger.make_room(nbytes)
         ledger.retrying(nbytes, attempt)
 
+    @property
+    def _launches_must_hold(self) -> bool:
+        """Whether a pending launch has to keep this alive, for the sake of its host memory."""
+        return self._context._quirks.frees_under_launches and MemoryFlags.USE_HOST_PTR in self.flags
+
     def _keep_alive(self, host: object) -> None:
         """Hold the host memory that this new object uses, until the driver has freed the object."""
         state = self._held().state

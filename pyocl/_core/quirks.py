@@ -45,6 +45,8 @@ class Quirks(NamedTuple):
     """An SVM argument outlasts a later buffer in its place, and once freed blocks launches."""
     stays_silent: bool = False
     """After one build with ``-w``, it seems to give no warning for any later one."""
+    frees_under_launches: bool = False
+    """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -84,7 +86,9 @@ _BY_PLATFORM_NAME = {
     "Intel(R) OpenCL": Quirks(
         keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
     ),
-    "rusticl": Quirks(binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True),
+    "rusticl": Quirks(
+        binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True, frees_under_launches=True
+    ),
     "Oclgrind": Quirks(
         checks_bounds=True,
         keeps_mapped_memory=True,

@@ -227,7 +227,8 @@ class MemoryPool:
 
     def _new_slab(self, size: int) -> Slab:
         nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
-        if nbytes >= HUGE_PAGES_FROM and self._traits.is_cpu:
+        can_borrow = self._traits.is_cpu and not self._context._quirks.frees_under_launches
+        if nbytes >= HUGE_PAGES_FROM and can_borrow:
             buffer = self._on_huge_pages(nbytes)
         else:
             buffer = Buffer(nbytes, context=self._context)

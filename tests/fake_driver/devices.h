@@ -63,6 +63,7 @@ cl_context fake_clCreateContext(const cl_context_properties *properties, cl_uint
                                 void *user_data, cl_int *status) {
     object *context = new_object(NULL, status);
     context->device = live(devices[0]);
+    if (notify) notify("the fake's complaint", NULL, 0, user_data);
     return (cl_context)context;
 }
 
