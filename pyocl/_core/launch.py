@@ -80,6 +80,11 @@ def submit_in_step(usage: Usage, enqueue: Callable[[list[Event]], int], wait_for
     return event
 
 
+def is_plain(usage: Usage) -> bool:
+    """Whether `submit_in_step` would add nothing to the command."""
+    return not (usage.other_queues or _unheld_by_driver(usage))
+
+
 def _unheld_by_driver(usage: Usage) -> list[object]:
     if not usage.queue._context._quirks.frees_under_launches:
         return []
@@ -120,10 +125,6 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
 def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callable[[], None]:
     """A function that repeats a launch. It keeps the arguments alive, but notices their release."""
     events, queue, plan = as_events(wait_for), first.usage.queue, first.plan
-    handles, is_plain = (
-        first.usage.handles,
-        not (events or first.usage.other_queues or _unheld_by_driver(first.usage)),
-    )
     # Values are frozen as they are now; whatever lives on the device is looked at again.
     arguments = [
         parameter.freeze(argument)
@@ -134,9 +135,9 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     def thorough() -> None:
         Prepared(kernel, arguments, {}, *placement, queue).enqueue(events)
 
-    if not is_plain:
+    if events or not is_plain(first.usage):
         return thorough
-    return _make_bound(thorough, plan.failure, tuple(handles), first.packed, queue)
+    return _make_bound(thorough, plan.failure, tuple(first.usage.handles), first.packed, queue)
 
 
 def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:

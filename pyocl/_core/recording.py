@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from .event import Event, WaitFor
 from .geometry import Size, sizes_in
 from .handle import Reference, expect, invoke
 from .kernel import Kernel
-from .launch import Prepared, submit_in_step
+from .launch import Prepared, is_plain, submit_in_step
 from .mapping import require_unmapped
 from .operand import DeviceData, detours
 from .parameters import Usage
@@ -32,6 +33,7 @@ class Replayer(NamedTuple):
 
     enqueue: Callable[[list[Event]], int]
     usage: Usage
+    is_direct: bool
     is_native: bool
 
 
@@ -123,9 +125,12 @@ class Recording:
 
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
-        enqueue, usage, _ = self._replayer or self._compile()
+        enqueue, usage, is_direct, _ = self._replayer or self._compile()
         held = [handle._held() for handle in usage.handles]
         try:
+            if is_direct and not (wait_for or detours):
+                queue = held[0]
+                return Event._of_command(enqueue([]), queue, queue.state.gates)
             if detours:
                 for handle in usage.handles:
                     require_unmapped(handle)
@@ -188,17 +193,22 @@ class Recording:
             table, queue = ffi.new("pyocl_step[]", steps), usage.queue
             properties = command_buffer.properties_for(queue) if steps else None
             if properties is None:
-                self._replayer = Replayer(_loop(queue, table), usage, False)
+                self._replayer = Replayer(_loop(queue, table), usage, is_plain(usage), False)
             else:
                 commands = command_buffer.CommandBuffer(queue, properties, table)
-                self._replayer = Replayer(commands.enqueue, usage, True)
+                self._replayer = Replayer(commands.enqueue, usage, is_plain(usage), True)
             held.clear()
             return self._replayer
 
 
 def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
+    # Whoever replays holds the queue.
+    replay = functools.partial(
+        lib.pyocl_replay, ffi.cast("cl_command_queue", queue._address), len(table), table
+    )
+
     def enqueue(events: list[Event]) -> int:
-        address: int = invoke(lib.pyocl_replay, queue, len(table), table, len(events), events)
+        address: int = invoke(replay, len(events), events) if events else replay(0, ffi.NULL)
         if address < 0:
             raise error_for(-(-address % lib.PYOCL_ARGUMENT_STEP), "a recorded command")
         return address
