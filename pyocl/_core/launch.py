@@ -20,6 +20,7 @@ from .memory import Memory
 from .operand import detours
 from .parameters import Usage
 from .queue import Queue
+from .sampler import Sampler
 from .svm import SVM
 
 if TYPE_CHECKING:
@@ -86,10 +87,14 @@ def is_plain(usage: Usage) -> bool:
 
 
 def _unheld_by_driver(usage: Usage) -> list[object]:
-    if not usage.queue._context._quirks.frees_under_launches:
-        return []
-    memories = [each for each in usage.handles if isinstance(each, Memory)]
-    return [each._held() for each in memories if each._launches_must_hold]
+    """The references that must outlast a launch, because the driver takes none of its own."""
+    quirks = usage.queue._context._quirks
+    return [
+        each._held()
+        for each in usage.handles
+        if (quirks.forgets_samplers and isinstance(each, Sampler))
+        or (quirks.frees_under_launches and isinstance(each, Memory) and each._launches_must_hold)
+    ]
 
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:

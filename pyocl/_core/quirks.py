@@ -47,6 +47,8 @@ class Quirks(NamedTuple):
     """After one build with ``-w``, it seems to give no warning for any later one."""
     frees_under_launches: bool = False
     """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
+    forgets_samplers: bool = False
+    """A pending launch does not retain its samplers."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -66,6 +68,7 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
         alias="pocl",
+        forgets_samplers=True,
         links_through_path=True,
         misses_opaque_typedefs=True,
         binary_starts=(b"poclbin", b"BC"),
