@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import cast
 from pyocl._algorithms.traversal import Parameter, Role, Traversal
-from pyocl._algorithms.view import View, is_storage_only
-from pyocl._dtypes import c_name
+from pyocl._algorithms.view import Shape, View, is_storage_only
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
 GPU_GROUPS_PER_UNIT = 1024
@@ -82,15 +82,20 @@ def copied(source: View, dtype: np.dtype[Any] | None = None) -> View:
     return target
 
 
+def dense(source: View, dtype: np.dtype[Any] | None = None) -> View:
+    """Return ``source`` if it is contiguous and has ``dtype``, and otherwise such a copy."""
+    suits = source.contiguous and (dtype is None or dtype == source.dtype)
+    return source if suits else copied(source, dtype)
+
+
+def reshaped(source: View, shape: Shape) -> View:
+    """Return the elements in C order in a shape of the same size, copied only if need be."""
+    view = source.reshaped(shape)
+    return reshaped(copied(source), shape) if view is None else view
+
+
 @cache
 def _conversion(target: np.dtype[Any], source: np.dtype[Any]) -> Elementwise:
-    if target == source:
-        value = "source"
-    elif target.kind == "b":
-        value = "source.x != 0 || source.y != 0" if source.kind == "c" else "source != 0"
-    elif target.kind == "c" and source.kind != "c":
-        value = f"({c_name(target)})(({c_name(np.finfo(target).dtype)})source, 0)"
-    else:
-        value = f"convert_{c_name(target)}(source)"
+    value = cast("source", source, target)
     parameters = [Parameter(Role.WRITE, "target", target), Parameter(Role.READ, "source", source)]
     return Elementwise(parameters, f"target = {value}", vector_body=target == source)

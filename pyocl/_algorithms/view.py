@@ -68,6 +68,34 @@ class View:
         """Return another view of the same memory."""
         return View(self.stream, self.block, self.dtype, shape, strides, offset)
 
+    def permuted(self, axes: Sequence[int]) -> View:
+        """Return the view whose axes are these of this one."""
+        shape, strides = (tuple(each[axis] for axis in axes) for each in (self.shape, self.strides))
+        return self.rearranged(shape, strides, self.offset)
+
+    def broadcast(self, shape: Shape) -> View:
+        """Return the view repeated to ``shape``, which the caller knows to be possible."""
+        if shape == self.shape:
+            return self
+        kept = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self.rearranged(shape, (*(0,) * (len(shape) - len(self.shape)), *kept), self.offset)
+
+    def reshaped(self, shape: Shape) -> View | None:
+        """Return the same elements in C order in another shape, if strides can express that."""
+        if self.contiguous:
+            return View(self.stream, self.block, self.dtype, shape, None, self.offset)
+        extents, (steps,) = merge_axes([self])
+        runs = iter(zip(extents, steps, strict=True))
+        left, step, strides = 1, self.dtype.itemsize, []
+        for extent in reversed(shape):
+            if left == 1 and extent > 1:
+                left, step = next(runs)
+            if left % extent:
+                return None
+            strides.append(step)
+            left, step = left // extent, step * extent
+        return self.rearranged(shape, tuple(reversed(strides)), self.offset)
+
     def as_words(self) -> View:
         """Return the same memory as unsigned integers, with an element's along a new last axis."""
         size = math.gcd(8, self.dtype.itemsize)

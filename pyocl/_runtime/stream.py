@@ -36,7 +36,11 @@ class Stream:
         launches = self._kernels.get(key)
         if launches is None:
             # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
-            program = Program(source(), options=["-w"], context=self.queue.context)
+            options = [
+                "-w",
+                *["-cl-fp32-correctly-rounded-divide-sqrt"] * self.traits.rounds_division,
+            ]
+            program = Program(source(), options, context=self.queue.context)
             built = {name: k._unchecked(self.queue) for name, k in program.kernels.items()}
             launches = self._kernels.setdefault(key, built)
         return launches

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pyocl._core import quirks
 from pyocl._core.device import Device
+from pyocl.constants import FloatConfig
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
 GPU_GROUP_SIZE = 256
@@ -21,6 +22,9 @@ class Traits:
     group_size: int
     """Work-items per group in the library's kernels: a power of two, and 1 on a CPU."""
     has_fp64: bool
+    rounds_division: bool
+    """Whether float32 division and square roots can be asked to round correctly, as NumPy's do."""
+    local_bytes: int
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
@@ -35,6 +39,8 @@ class Traits:
             compute_units=device.max_compute_units,
             group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),
             has_fp64=device.has_fp64,
+            rounds_division=FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT in device.single_fp_config,
+            local_bytes=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,

@@ -1,6 +1,11 @@
-"""Arrays in device memory. An operation agrees with NumPy or raises."""
+"""Arrays in device memory: the array API standard's namespace, with NumPy's habits.
 
+An operation agrees with NumPy or raises.
+"""
+
+from pyocl.array import _creation
 from pyocl.array._array import Array
-from pyocl.array._creation import asarray, empty, zeros
+from pyocl.array._creation import *  # noqa: F403
 
-__all__ = ["Array", "asarray", "empty", "zeros"]
+__all__ = ["Array"]
+__all__ += _creation.__all__

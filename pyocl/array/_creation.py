@@ -14,6 +14,8 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array._array import Array, from_host
 from pyocl.array._checks import array_shape, element_dtype, host_array
 
+__all__ = ["asarray", "empty", "zeros"]
+
 
 def asarray(
     data: Array | ArrayLike, dtype: DTypeLike | None = None, *, queue: Queue | None = None

@@ -4,15 +4,96 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pyocl._algorithms.view import View
-from pyocl.array._array import Array
+from pyocl._algorithms.elementwise import assign
+from pyocl._algorithms.view import Shape, View
+from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array._array import Array, from_host
+from pyocl.array._checks import check_same_queue, host_array
+from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class Traced:
+    """What stands in for an array while `fuse` records a function."""
+
+    __slots__ = ()
+
+    def _apply(self, operation: Any, *operands: Any) -> Any:
+        """Record an elementwise operation, of whose operands this is one."""
+        raise NotImplementedError
+
+    def _reduce(self, function: Callable[..., Array], **options: Any) -> Any:
+        """Record that the result is ``function(elements, **options)``, for `Deferred` elements."""
+        raise NotImplementedError
+
+
+def as_view(function: str, value: object, stream: Stream | None = None) -> View:
+    """Return an array's view. Host data is copied to ``stream``, or else to the current one."""
+    if isinstance(value, Array):
+        return value._view
+    if isinstance(value, Traced):
+        raise ArgumentError(
+            f"{function} cannot be fused, because it is neither elementwise nor a final "
+            "reduction; call it outside the fused function"
+        )
+    stream = stream or stream_for(None)
+    host = host_array(value)
+    if not hasattr(value, "dtype"):
+        host = np.asarray(host, default_dtype(host.dtype, stream))
+    return from_host(host, stream)._view
+
+
+def as_views(function: str, **values: object) -> list[View]:
+    """Return views on one stream for the named arguments."""
+    stream = next((v._view.stream for v in values.values() if isinstance(v, Array)), None)
+    views = {name: as_view(function, value, stream) for name, value in values.items()}
+    check_same_queue(function, **views)
+    return list(views.values())
+
+
+def writable(function: str, name: str, value: object) -> View:
+    """Return the view behind an array that is to be overwritten."""
+    view = view_of(function, name, value)
+    if not view.contiguous and any(
+        n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
+    ):
+        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
+    return view
+
+
+def checked_out(
+    function: str, out: object, shape: Shape, dtype: np.dtype[Any], stream: Stream
+) -> View:
+    """Return the view of an ``out=`` that can take a result of this shape, dtype and stream."""
+    view = writable(function, "out", out)
+    if view.stream is not stream:
+        raise ArgumentError(
+            f"{function}: 'out' belongs to {view.stream.queue!r}, but the operands to "
+            f"{stream.queue!r}; make it with device=x.device"
+        )
+    if view.shape != shape:
+        raise InvalidValue(f"{function}: 'out' has shape {view.shape}, but the result {shape}")
+    if view.dtype != dtype and not np.can_cast(dtype, view.dtype, "same_kind"):
+        raise ArgumentError(
+            f"{function}: the result is {dtype}, which does not fit in an array of {view.dtype}; "
+            "store it in a new array, or convert one side with astype()"
+        )
+    return view
+
+
+def delivered(function: str, result: View, out: Array | None) -> Array:
+    """Return a finished result as an array: a new one, or ``out`` with a copy of it."""
+    if out is None:
+        return Array._of(result)
+    assign(checked_out(function, out, result.shape, result.dtype, result.stream), result)
+    return out
 
 
 def view_of(function: str, name: str, value: object) -> View:
