@@ -61,7 +61,7 @@ def assign(target: View, source: View) -> None:
     if not target.size:
         return
     plain = target.dtype == source.dtype and target.contiguous and source.contiguous
-    if plain and target.block is not source.block:
+    if plain and target.block is not source.block and not target.may_overlap(source):
         target.stream.queue.copy(
             source.block.buffer,
             target.block.buffer,

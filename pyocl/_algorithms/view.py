@@ -104,15 +104,17 @@ class View:
 
     def may_overlap(self, other: View) -> bool:
         """Whether the byte ranges that the two views span intersect."""
-        if self.block is not other.block or not (self.size and other.size):
+        if self.block is not other.block:
+            return self.block.is_shared and other.block.is_shared
+        if not (self.size and other.size):
             return False
         (start, stop), (other_start, other_stop) = self._span(), other._span()
         return start < other_stop and other_start < stop
 
     def coincides(self, other: View) -> bool:
-        """Whether two views of one block have each element in the same place."""
-        mine = (self.offset, self.shape, self.strides, self.dtype.itemsize)
-        return mine == (other.offset, other.shape, other.strides, other.dtype.itemsize)
+        """Whether two views have each element in the same place."""
+        mine = (self.block, self.offset, self.shape, self.strides, self.dtype.itemsize)
+        return mine == (other.block, other.offset, other.shape, other.strides, other.dtype.itemsize)
 
     def _span(self) -> tuple[int, int]:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]

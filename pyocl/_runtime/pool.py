@@ -65,13 +65,24 @@ class Block:
     be neither released nor kept beyond the block.
     """
 
-    __slots__ = ("_slab", "_token", "_trimmed", "address", "buffer", "nbytes")
+    __slots__ = ("_slab", "_token", "_trimmed", "address", "buffer", "is_shared", "nbytes")
     _slab: Slab
     _token: object
     _trimmed: Buffer
     address: int
     buffer: Buffer
+    is_shared: bool
+    """Whether NumPy has the same memory, so that any other such block may overlap this one."""
     nbytes: int
+
+    @staticmethod
+    def around(buffer: Buffer) -> Block:
+        """Return a block that is no pool's, for a buffer over NumPy's memory."""
+        block = _new(Block)
+        block._slab = Slab(buffer, buffer.nbytes)
+        block.address, block.buffer, block.nbytes = buffer._address, buffer, buffer.nbytes
+        block.is_shared = True
+        return block
 
     def withdraw(self) -> None:
         """Have the driver free the memory after its last use, so that the pool never reuses it."""
@@ -182,6 +193,7 @@ class MemoryPool:
         block._slab = slab
         block.address = slab.address
         block.buffer = slab.buffer
+        block.is_shared = False
         block.nbytes = nbytes
         block._token = token = _new_token()
         slab.owner = owner

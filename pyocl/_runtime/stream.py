@@ -10,6 +10,7 @@ from pyocl._core.current import resolve_queue
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
 from pyocl._runtime.pool import Block, MemoryPool
+from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
 
@@ -26,6 +27,8 @@ class Stream:
         self.traits = Traits.of(queue.device)
         self.pool = MemoryPool._of(self, self.queue.context, self.traits)
         self.allocate = self.pool._allocate
+        is_discrete = not (self.traits.is_cpu or queue.device.host_unified_memory)
+        self.staging = Staging(self.queue, is_discrete)
         self.scratch_lock = threading.RLock()
         """Held while enqueueing commands that pass data to each other through the scratch."""
         self._scratch: Block | None = None

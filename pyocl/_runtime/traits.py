@@ -21,6 +21,8 @@ class Traits:
     compute_units: int
     group_size: int
     """Work-items per group in the library's kernels: a power of two, and 1 on a CPU."""
+    wide_group_size: int
+    """The same for kernels without loops, which a CPU too runs best in groups."""
     has_fp64: bool
     rounds_division: bool
     """Whether float32 division and square roots can be asked to round correctly, as NumPy's do."""
@@ -38,6 +40,7 @@ class Traits:
             is_cpu=device.is_cpu,
             compute_units=device.max_compute_units,
             group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),
+            wide_group_size=1 << (widest.bit_length() - 1),
             has_fp64=device.has_fp64,
             rounds_division=FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT in device.single_fp_config,
             local_bytes=device.local_mem_size,

@@ -3,9 +3,11 @@
 An operation agrees with NumPy or raises.
 """
 
-from pyocl.array import _creation
+from pyocl.array import _creation, _pinned, random
 from pyocl.array._array import Array
 from pyocl.array._creation import *  # noqa: F403
+from pyocl.array._pinned import *  # noqa: F403
 
-__all__ = ["Array"]
+__all__ = ["Array", "random"]
 __all__ += _creation.__all__
+__all__ += _pinned.__all__

@@ -101,9 +101,9 @@ class Array(operand.DeviceData):
         check_cast(self.dtype, target)
         return Array._of(copied(self._view, target)) if copy or target != self.dtype else self
 
-    def get(self) -> NDArray[Any]:
-        """Wait for the values and return them in a new NumPy array."""
-        return download(self._view)
+    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Wait for the values and return them in a NumPy array: ``out``, or a new one."""
+        return download(self._view, out)
 
     def set(self, values: Array | ArrayLike) -> None:
         """Overwrite the elements, as ``array[...] = values`` does in NumPy."""

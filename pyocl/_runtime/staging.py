@@ -1,0 +1,84 @@
+"""Large transfers of pageable memory, through pinned blocks that several threads fill and empty.
+
+A discrete GPU's driver does the same with one thread, at a fraction of the bus's speed.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._core.buffer import Buffer
+from pyocl._core.host_memory import is_pinned, pinned_bytes
+from pyocl._core.queue import Queue
+
+Bytes = NDArray[np.uint8]
+
+# Long enough that a chunk's copy outweighs the Python around it.
+CHUNK_BYTES = 4 << 20
+# Beyond this many, the host's memory is the limit.
+MAX_THREADS = 8
+# Below this, starting the threads costs more than they save.
+STAGED_FROM = 16 << 20
+
+
+class Staging:
+    """One queue's blocking transfers of contiguous host arrays."""
+
+    def __init__(self, queue: Queue, is_worthwhile: bool) -> None:
+        self._queue, self._is_worthwhile = queue, is_worthwhile
+        self._threads = min(MAX_THREADS, os.cpu_count() or 1)
+        self._idle: list[list[Bytes]] = []
+        """At most one set of chunks, kept for the next transfer."""
+
+    def write(self, buffer: Buffer, host: NDArray[Any], offset: int) -> None:
+        def send(part: Bytes, chunk: Bytes, start: int) -> None:
+            np.copyto(chunk, part)
+            self._queue.write(buffer, chunk, offset=offset + start)
+
+        if self._pays_for(host):
+            self._in_chunks(send, host)
+        else:
+            self._queue.write(buffer, host, offset=offset)
+
+    def read(self, buffer: Buffer, host: NDArray[Any], offset: int) -> None:
+        def fetch(part: Bytes, chunk: Bytes, start: int) -> None:
+            self._queue.read(buffer, chunk, offset=offset + start)
+            np.copyto(part, chunk)
+
+        if self._pays_for(host):
+            self._in_chunks(fetch, host)
+        else:
+            self._queue.read(buffer, host, offset=offset)
+
+    def _pays_for(self, host: NDArray[Any]) -> bool:
+        is_large = self._is_worthwhile and host.nbytes >= STAGED_FROM
+        # Python starts no thread pool once the main thread has ended.
+        return is_large and not is_pinned(host) and threading.main_thread().is_alive()
+
+    def _in_chunks(self, move: Callable[[Bytes, Bytes, int], None], host: NDArray[Any]) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        everything, chunks = host.reshape(-1).view(np.uint8), self._take_chunks()
+
+        def move_from(start: int) -> None:
+            part, chunk = everything[start : start + CHUNK_BYTES], chunks.pop()
+            move(part, chunk[: part.size], start)
+            chunks.append(chunk)
+
+        # Waiting for earlier kernels here leaves the threads nothing long, should Ctrl-C come.
+        self._queue.finish()
+        with ThreadPoolExecutor(self._threads, "pyocl transfers") as pool:
+            list(pool.map(move_from, range(0, everything.size, CHUNK_BYTES)))
+        self._idle = [chunks]
+
+    def _take_chunks(self) -> list[Bytes]:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return np.split(pinned_bytes(self._queue, self._threads * CHUNK_BYTES), self._threads)
