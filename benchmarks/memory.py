@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import mmap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from .harness import Report, batch, measure, peer, pyopencl_queue
 SOURCE = "kernel void count(global int *n) { ++*n; }"
 STATM = Path("/proc/self/statm")
 CYCLES, BATCH = 1_000_000, 500
+SECONDS_EACH = 8.0
 # Allocators keep a few pages; a leak of 8 bytes in each of a million cycles shows above that.
 FLAT_BYTES = 4 << 20
 
@@ -83,43 +84,56 @@ def solver(report: Report) -> None:
             verdict(report, f"CG with M={preconditioner}, vectors beside b", vectors, 6)
 
 
-def growth(report: Report, cycles: int) -> None:
+def growth(
+    report: Report, cycles: int, seconds: float = SECONDS_EACH, only: Collection[str] = ()
+) -> None:
     queue = cl.current_queue()
     program, counter, parent = cl.Program(SOURCE), xp.zeros(1, "int32"), cl.Buffer(64)
     kernel, device = program.count, queue.device
-    # Each with the share of the cycles that it gets.
-    works: dict[str, tuple[Callable[[], object], int]] = {
-        "launch": (lambda: kernel(counter, global_size=1), 1),
-        "array": (lambda: xp.empty(64, "float32"), 1),
-        "Buffer": (lambda: cl.Buffer(64), 1),
-        "sub-buffer": (lambda: parent.sub_buffer(0, 16), 1),
-        "Image": (lambda: cl.Image((4, 4, 4), "uint8"), 1),
-        "Pipe": (lambda: cl.Pipe("int32", 4), 1),
-        "SVM": (lambda: cl.SVM(16, "int32"), 1),
-        "Sampler": (cl.Sampler, 1),
-        "Event": (queue.marker, 1),
-        "UserEvent": (lambda: cl.UserEvent().complete(), 1),
-        "Kernel": (kernel.clone, 1),
-        "Queue": (cl.Queue, 100),
-        "Context": (lambda: cl.Context(device), 1000),
-        "Program": (lambda: cl.Program(SOURCE), 1000),
+    works: dict[str, Callable[[], object]] = {
+        "launch": lambda: kernel(counter, global_size=1),
+        "array": lambda: xp.empty(64, "float32"),
+        "Buffer": lambda: cl.Buffer(64),
+        "sub-buffer": lambda: parent.sub_buffer(0, 16),
+        "Image": lambda: cl.Image((4, 4, 4), "uint8"),
+        "Pipe": lambda: cl.Pipe("int32", 4),
+        "SVM": lambda: cl.SVM(16, "int32"),
+        "Sampler": cl.Sampler,
+        "Event": queue.marker,
+        "UserEvent": lambda: cl.UserEvent().complete(),
+        "Kernel": kernel.clone,
+        "Queue": cl.Queue,
+        "Context": lambda: cl.Context(device),
+        "Program": lambda: cl.Program(SOURCE),
     }
-    for name, (work, share) in works.items():
-        count = max(cycles // share, 10)
+    for name, work in works.items():
+        if only and name not in only:
+            continue
         try:
-            warm = resident_after(work, count // 10)
+            repeat(work, cycles // 10, seconds / 4)
         except cl.UnsupportedError as error:
             report.skip(name, str(error))
             continue
-        start = time.perf_counter()
-        grown = resident_after(work, count) - warm
+        warm, start = resident_bytes(), time.perf_counter()
+        count = repeat(work, cycles, seconds)
         each = round((time.perf_counter() - start) / count * 1e6, 1)
+        grown = resident_bytes() - warm
         verdict(report, f"{name}, bytes grown", grown, FLAT_BYTES, cycles=count, us_each=each)
 
 
-def resident_after(work: Callable[[], object], count: int) -> int:
-    for done in range(0, count, BATCH):
-        batch(work, min(BATCH, count - done), cl.current_queue().finish)()
+def repeat(work: Callable[[], object], most: int, seconds: float) -> int:
+    """Do ``work`` at least once, until either limit is reached, and return how often."""
+    queue, deadline, done = cl.current_queue(), time.perf_counter() + seconds, 0
+    while not done or (done < most and time.perf_counter() < deadline):
+        work()
+        done += 1
+        if not done % BATCH:
+            queue.finish()
+    queue.finish()
+    return done
+
+
+def resident_bytes() -> int:
     gc.collect()
     return int(STATM.read_text().split()[1]) * mmap.PAGESIZE
 

@@ -12,9 +12,9 @@ from .checks import whole_number
 from .context import Context
 from .current import current_queue, resolve_context
 from .device import Device
-from .handle import Handle, Reference, State, call, create
-from .info import UINT, Info, Kept, flags, handle, integers, offered, optional_handle
-from .queue import Queue
+from .handle import Reference, State, call, create
+from .info import UINT, Info, offered, optional_handle
+from .queue import AnyQueue
 
 if TYPE_CHECKING:
     from .parameters import Parameter, Usage
@@ -29,7 +29,7 @@ class _Default(Info["DeviceQueue | None"]):
             return None
 
 
-class DeviceQueue(Handle):
+class DeviceQueue(AnyQueue):
     """The argument for a ``queue_t``, with ``size`` bytes of room. The host cannot enqueue on it.
 
     With ``default`` it is what a kernel's ``get_default_queue()`` returns. A context has one such
@@ -37,29 +37,12 @@ class DeviceQueue(Handle):
     or that has been the default, lasts as long as its context.
     """
 
-    _kind = Queue._kind
-    _parents = ("_context", "_device")
-
-    context = Info(lib.CL_QUEUE_CONTEXT, handle(lambda: Context))
-    """The context that the queue belongs to."""
-    device = Info(lib.CL_QUEUE_DEVICE, handle(lambda: Device))
-    """The device whose kernels enqueue on it."""
     size = Info(lib.CL_QUEUE_SIZE, UINT)
     """Its room for commands, in bytes."""
-    properties = Info(lib.CL_QUEUE_PROPERTIES, flags(QueueFlags))
-    """How it was created."""
-    properties_array = Info(
-        lib.CL_QUEUE_PROPERTIES_ARRAY, integers("cl_queue_properties"), needs="OpenCL 3.0"
-    )
-    """The property list that it was created with."""
     default = _Default(
         lib.CL_QUEUE_DEVICE_DEFAULT, optional_handle(lambda: DeviceQueue), changes=True
     )
     """The default on-device queue of its context and device, or None."""
-    reference_count = Info(lib.CL_QUEUE_REFERENCE_COUNT, UINT, changes=True)
-    """The driver's count of references, for hunting leaks."""
-    _context = Kept(context)
-    _device = Kept(device)
 
     def __init__(
         self,
@@ -130,6 +113,3 @@ class DeviceQueue(Handle):
             )
         self._entrust_to_context()
         return usage.add(self)
-
-    def _summary(self) -> str:
-        return f"on {self._device.name!r}"

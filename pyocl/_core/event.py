@@ -289,10 +289,9 @@ def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
     """The error for a command behind ``gate``. From now on the queue's new commands are not."""
     if queue:
         with gates.lock:
-            state = queue.state
-            state.gates = tuple(other for other in state.gates if other is not gate)
-            state["all_gates"] = tuple(g for g in state.get("all_gates", ()) if g is not gate)
-            if not gates.are_closed(state["all_gates"]):
+            known = queue.state["queue_gates"]
+            known.forget(gate)
+            if not known.are_closed:
                 # Until the failure has passed down the queue, a driver may fail new commands too.
                 lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
                 hire_stand_in()
@@ -309,7 +308,7 @@ def wait_route(queue: Reference | None) -> tuple[int, int]:
     style = state["wait_style"]
     # A synchronous driver's own wait ignores an out-of-order queue's barriers; its flush does not.
     is_unordered = style == _IN_DRIVER and QueueFlags.OUT_OF_ORDER in state["properties"]
-    if is_unordered and not gates.are_closed(state.get("all_gates", ())):
+    if is_unordered and not state["queue_gates"].are_closed:
         style = lib.PYOCL_BY_POLLING
     return queue.address or 0, style
 

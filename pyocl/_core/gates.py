@@ -7,8 +7,9 @@ those before it asks the driver.
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from .._native import lib
 from ..errors import Error
@@ -60,6 +61,55 @@ class Gate:
 
 
 Gates = tuple[Gate, ...]
+
+
+class QueueGates:
+    """The gates that one queue's commands are behind. Reading them takes no lock."""
+
+    __slots__ = ("_in_order", "ahead", "every")
+
+    def __init__(self, in_order: bool) -> None:
+        self._in_order = in_order
+        self.ahead: Gates = ()
+        """Those that a new command is behind. The launch shortcut reads this too."""
+        self.every: Gates = ()
+        """Those that any command so far is behind."""
+
+    @property
+    def are_closed(self) -> bool:
+        return are_closed(self.every)
+
+    @contextlib.contextmanager
+    def adding(self, own: Gates) -> Iterator[Gates]:
+        """Surround the enqueueing of a command that waits for ``own``, and give all its gates."""
+        with lock:
+            for gate in own:
+                gate.arm()
+            before = self.ahead, self.every
+            behind, self.every = merged(self.ahead, own), merged(self.every, own)
+            if self._in_order:
+                self.ahead = behind
+            try:
+                yield behind
+            except Error:
+                self.ahead, self.every = before
+                raise
+
+    def bar(self, behind: Gates) -> None:
+        """Note a barrier that is ``behind`` these."""
+        with lock:
+            self.ahead = merged(behind)
+
+    def remaining(self) -> Gates:
+        """Forget the gates that were opened, and return the rest."""
+        with lock:
+            self.every = merged(self.every)
+            return self.every
+
+    def forget(self, reported: Gate) -> None:
+        with lock:
+            self.ahead = tuple(gate for gate in self.ahead if gate is not reported)
+            self.every = tuple(gate for gate in self.every if gate is not reported)
 
 
 def merged(*groups: Iterable[Gate]) -> Gates:

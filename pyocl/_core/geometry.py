@@ -21,6 +21,11 @@ Size = int | Sequence[int]
 
 # The dimensions, then three each of offset, global size and local size.
 GEOMETRY = struct.Struct("=10Q")
+_OFFSET, _GLOBAL, _LOCAL = 1, 4, 7
+# The same bytes from three numbers: the dimensions, and the first global and local size.
+LINE_FORMAT = "".join(
+    "Q" if at in (0, _GLOBAL, _LOCAL) else "8x" for at in range(GEOMETRY.size // 8)
+)
 
 
 class Limits(NamedTuple):
@@ -68,8 +73,8 @@ def pack_geometry(
 
 def sizes_in(geometry: bytes) -> tuple[tuple[int, ...], tuple[int, ...] | None, tuple[int, ...]]:
     """The global size, local size and offset that were packed."""
-    rank, *sizes = GEOMETRY.unpack(geometry)
-    start, whole, group = (tuple(sizes[first : first + rank]) for first in (0, 3, 6))
+    words = GEOMETRY.unpack(geometry)
+    start, whole, group = (words[at : at + words[0]] for at in (_OFFSET, _GLOBAL, _LOCAL))
     return whole, group if any(group) else None, start
 
 

@@ -34,7 +34,7 @@ class State(dict[str, Any]):
 
     owners = 0
     gates: tuple[Any, ...] = ()
-    """For an event, the user events that it is behind; for a queue, those that a new command is."""
+    """For an event, the user events that it is behind."""
 
 
 _states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from .._native import lib
 from . import current
 from .event import Event, WaitFor, as_events
-from .geometry import Size, sizes_in
+from .geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from .handle import invoke
 from .mapping import require_unmapped_addresses
 from .memory import Memory
 from .operand import detours
 from .parameters import Usage
+from .plan import HEADER
 from .queue import Queue
 from .sampler import Sampler
 from .svm import SVM
@@ -26,6 +27,7 @@ from .svm import SVM
 if TYPE_CHECKING:
     from .kernel import Kernel
 
+_LINE_HEADER = HEADER.removesuffix(f"{GEOMETRY.size}s") + LINE_FORMAT
 _exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
 lib.pyocl_connect_shortcuts(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
@@ -152,7 +154,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
     vectors and structs are bytes, and a local size of 0 lets the driver choose.
     """
     kernel, queue, plan = kernel._share(), queue._share(), kernel._plan
-    pack = struct.Struct("=QQQ24xQ16xQ16x" + plan.formats).pack
+    pack = struct.Struct(_LINE_HEADER + plan.formats).pack
     enqueue, address = lib.pyocl_launch_quietly, plan.address
     kernel_reference, queue_reference = kernel._held(), queue._held()
 

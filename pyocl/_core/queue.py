@@ -8,7 +8,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from ..errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
+from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
 from . import gates
 from .context import Context
 from .device import Device
@@ -21,9 +21,8 @@ from .event import (
     hire_stand_in,
     wait_all,
     wait_failure,
-    wait_route,
 )
-from .handle import Kind, State, address_of, call, create
+from .handle import Handle, Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
 from .linker_check import require_linker
 from .transfers import Transfers
@@ -31,16 +30,13 @@ from .transfers import Transfers
 PROMPT_TRANSFER_BYTES = 1 << 20
 # The launch shortcut notes its ticket, its event's address and that event's owner in `_last`.
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
+_finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
 
 
-class Queue(Transfers):
-    """A stream of commands for one device, by default the first of ``context``.
+class AnyQueue(Handle):
+    """What host queues and on-device queues have in common."""
 
-    Commands run in order unless ``out_of_order``. With ``profiling``, events carry times.
-    Every command returns an `Event`, and starts only after the events in ``wait_for``.
-    """
-
-    __slots__ = ("_last", "_place", "_stream")
+    __slots__ = ()
     _kind = Kind(
         "cl_command_queue",
         lib.clGetCommandQueueInfo,
@@ -63,6 +59,19 @@ class Queue(Transfers):
     """The driver's count of references, for hunting leaks."""
     _context = Kept(context)
     _device = Kept(device)
+
+    def _summary(self) -> str:
+        return f"on {self._device.name!r}"
+
+
+class Queue(AnyQueue, Transfers):
+    """A stream of commands for one device, by default the first of ``context``.
+
+    Commands run in order unless ``out_of_order``. With ``profiling``, events carry times.
+    Every command returns an `Event`, and starts only after the events in ``wait_for``.
+    """
+
+    __slots__ = ("_gates", "_is_ordinary", "_last", "_place", "_stream", "_wait_style")
 
     def __init__(
         self,
@@ -92,7 +101,8 @@ class Queue(Transfers):
         self._own(pointer, State(context=context._share(), device=device._share()))
 
     def _prepare(self) -> None:
-        if QueueFlags.ON_DEVICE in self.properties:
+        state, bits = self._held().state, self.properties
+        if QueueFlags.ON_DEVICE in bits:
             raise ArgumentError("this is an on-device queue; use DeviceQueue.from_int_ptr")
         # Says which launch checks apply. A string, because it remembers its hash.
         self._place = sys.intern(f"{self._context._address} {self._device._address}")
@@ -101,7 +111,11 @@ class Queue(Transfers):
         quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
-        self._held().state["wait_style"] = style
+        if "queue_gates" not in state:
+            state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
+        self._gates: gates.QueueGates = state["queue_gates"]
+        self._wait_style = state["wait_style"] = style
+        self._is_ordinary = not bits
 
     def release(self) -> None:
         super().release()
@@ -125,8 +139,7 @@ class Queue(Transfers):
         """Like `marker`, and later commands wait for it too."""
         event = self._join(lib.clEnqueueBarrierWithWaitList, as_events(wait_for))
         if event._gates:
-            with gates.lock:
-                self._held().state.gates = gates.merged(event._gates)
+            self._gates.bar(event._gates)
         return event
 
     def flush(self) -> None:
@@ -135,19 +148,19 @@ class Queue(Transfers):
             call(lib.clFlush, self)
             return
         with gates.lock:
-            if not gates.are_closed(self._held().state.get("all_gates", ())):
+            self._held()
+            if not self._gates.are_closed:
                 call(lib.clFlush, self)
 
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
-        reference = self._held()
-        state = reference.state
-        is_plain = state["wait_style"] != lib.PYOCL_IN_DRIVER and not state.get("all_gates")
-        if timeout is None and is_plain:
-            ticket, last, _owner = self._last if not state["properties"] else NO_LAUNCH
-            self._last = NO_LAUNCH
-            outcome = lib.pyocl_finish(*wait_route(reference), WAIT_SLICE_SECONDS, ticket, last)
-            if not outcome and not state.get("all_gates"):
+        reference, style = self._held(), self._wait_style
+        if timeout is None and style != _IN_DRIVER and not self._gates.every:
+            ticket, last, owner = self._last if self._is_ordinary else NO_LAUNCH
+            # The next launch releases the event, while the device is busy anyway.
+            self._last = 0, 0, owner
+            outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, ticket, last)
+            if not outcome and not self._gates.every:
                 return
             if outcome < 0:
                 raise wait_failure(outcome)
@@ -155,11 +168,9 @@ class Queue(Transfers):
         self.marker().wait(timeout)
 
     def _join(self, function: Any, events: list[Event]) -> Event:
-        state = self._held().state
         event = self._enqueue(function, wait_for=events)
-        if not events and state.get("all_gates"):
-            with gates.lock:
-                event._held().state.gates = state["all_gates"] = gates.merged(state["all_gates"])
+        if not events and self._gates.every:
+            event._held().state.gates = self._gates.remaining()
         return event
 
     def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
@@ -175,31 +186,23 @@ class Queue(Transfers):
     def _submit(self, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
         """Check a wait list and pass it to ``enqueue``, which returns its event's address."""
         reference, events = self._held(), as_events(wait_for) if wait_for else []
-        state, self._last = reference.state, NO_LAUNCH
+        self._last = NO_LAUNCH
         for event in events:
             self._context._require_same(event.context, "the queue", "an event in wait_for")
         # Gates are noted before their command is enqueued and read after any other is, so that
         # no command gets behind one unawares, whichever thread is first.
         if not any(event._gates for event in events):
             address = enqueue(_unfailed(events))
-            return Event._of_command(address, reference, state.gates and gates.merged(state.gates))
+            ahead = self._gates.ahead
+            return Event._of_command(address, reference, ahead and gates.merged(ahead))
         with gates.lock:
             own = gates.merged(*(event._gates for event in events))
             if gate := gates.failed(own):
                 raise gate_failure(gate, reference)
             if own:
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
-            for gate in own:
-                gate.arm()
-            before = state.gates, state.get("all_gates", ())
-            behind, state["all_gates"] = (gates.merged(known, own) for known in before)
-            if not self.out_of_order:
-                state.gates = behind
-            try:
+            with self._gates.adding(own) as behind:
                 return Event._of_command(enqueue(_unfailed(events)), reference, behind)
-            except Error:
-                state.gates, state["all_gates"] = before
-                raise
 
     def _transfer(
         self,
@@ -236,9 +239,6 @@ class Queue(Transfers):
         event._hold(host)
         self.flush()
         return event
-
-    def _summary(self) -> str:
-        return f"on {self._device.name!r}"
 
 
 def _unfailed(events: list[Event]) -> list[Event]:

@@ -44,7 +44,7 @@ class Quirks(NamedTuple):
     remembers_svm_arguments: bool = False
     """An SVM argument outlasts a later buffer in its place, and once freed blocks launches."""
     stays_silent: bool = False
-    """After one build with ``-w``, it seems to give no warning for any later one."""
+    """After one build with ``-w``, it gives no warning for any later one."""
     frees_under_launches: bool = False
     """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
     forgets_samplers: bool = False

@@ -130,7 +130,7 @@ class Recording:
         try:
             if is_direct and not (wait_for or detours):
                 queue = held[0]
-                return Event._of_command(enqueue([]), queue, queue.state.gates)
+                return Event._of_command(enqueue([]), queue, queue.state["queue_gates"].ahead)
             if detours:
                 for handle in usage.handles:
                     require_unmapped(handle)

@@ -7,7 +7,7 @@ import time
 
 from .._native import ffi, lib
 from ..errors import Error, WaitTimeout
-from . import dispatcher, gates, releases
+from . import dispatcher, releases
 from .handle import living_states
 from .queue import Queue
 
@@ -35,7 +35,7 @@ def _active_queues() -> list[int]:
         address
         for address, state in living_states()
         if state.get("wait_style", lib.PYOCL_IN_DRIVER) != lib.PYOCL_IN_DRIVER
-        and not gates.are_closed(state.get("all_gates", ()))
+        and not state["queue_gates"].are_closed
     ]
 
 

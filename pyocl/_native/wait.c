@@ -81,9 +81,7 @@ static void await_errand(uint64_t ended_before, double seconds) {
 /* Waits at most `limit` seconds, having `waited` before; the first slice flushes `queue`.
  * Returns CL_COMPLETE, PYOCL_PENDING, the command's negative status, or the status of a failed
  * call less PYOCL_CALL_FAILED. */
-static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double waited,
-                          double limit) {
-    cl_event event = (cl_event)address;
+static int64_t watch(cl_event event, uintptr_t queue, int style, double waited, double limit) {
     cl_int outcome, status = CL_SUCCESS;
     if (queue && style == PYOCL_IN_DRIVER) clWaitForEvents(1, &event); /* the loop sees a failure */
     else if (queue && !waited) status = clFlush((cl_command_queue)queue);
@@ -97,9 +95,7 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
         if (outcome < 0) return outcome;
         if (outcome == CL_COMPLETE) {
             if (spent) last_wait_was_long = waited + spent > 2 * SPIN_BEFORE_STAND_IN;
-            /* Seeing the status is not a synchronisation point. This is, and returns at once. */
-            if (!(status = clWaitForEvents(1, &event))) return CL_COMPLETE;
-            break;
+            return CL_COMPLETE;
         }
         if ((spent = now() - start) >= limit) return PYOCL_PENDING;
         double pause = (waited + spent) * NAP_SHARE;
@@ -118,20 +114,33 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
     return status - PYOCL_CALL_FAILED;
 }
 
+static int64_t outcome_of(cl_int status) { return status ? status - PYOCL_CALL_FAILED : 0; }
+
+/* Seeing the status is not a synchronisation point. The driver's wait is, and returns at once. */
+static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double waited,
+                          double limit) {
+    cl_event event = (cl_event)address;
+    int64_t outcome = watch(event, queue, style, waited, limit);
+    return outcome ? outcome : outcome_of(clWaitForEvents(1, &event));
+}
+
 /* The first slice of a wait for a whole queue. `last` is the event of the command that brought the
  * count of commands to `ticket`, and spares a marker if that is still the count. */
 static int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t ticket,
                             uintptr_t last) {
     cl_event marker = NULL;
-    cl_int status = CL_SUCCESS;
     if (!last || ticket != observe(&enqueue_count)) {
         ticket = observe(&enqueue_count) + 1;
-        status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
-        if (status) return status - PYOCL_CALL_FAILED;
+        cl_int status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
+        if (status) return outcome_of(status);
     }
-    int64_t outcome = pyocl_wait(marker ? (uintptr_t)marker : last, queue, style, 0, limit);
+    cl_event event = marker ? marker : (cl_event)last;
+    int64_t outcome = watch(event, queue, style, 0, limit);
+    /* Either call synchronises. clFinish also has the driver print what kernels printed, and covers
+     * other libraries' commands, but it would wait for any that another thread has added. */
+    if (!outcome)
+        outcome = outcome_of(ticket == observe(&enqueue_count) ? clFinish((cl_command_queue)queue)
+                                                               : clWaitForEvents(1, &event));
     if (marker) drop_event(marker);
-    /* This only has the driver print what kernels printed, and covers other libraries' commands. */
-    if (!outcome && ticket == observe(&enqueue_count)) status = clFinish((cl_command_queue)queue);
-    return status ? status - PYOCL_CALL_FAILED : outcome;
+    return outcome;
 }
