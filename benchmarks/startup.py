@@ -23,7 +23,7 @@ start = time.perf_counter()
 import pyocl
 print(time.perf_counter() - start)
 """
-# The first program of a process also pays for loading the compiler, or the cache's modules.
+# The first program of a process also pays for loading the compiler, and for cold code paths.
 BUILD = """
 import sys, time, numpy as np, pyocl as cl
 x, y = (cl.Buffer.from_host(np.ones(64, "float32")) for _ in range(2))

@@ -139,6 +139,16 @@ def test_a_damaged_entry_never_reaches_the_driver(compiled, folder, monkeypatch)
         assert cache_entries.load(entry.stem)
 
 
+def test_a_payload_is_decoded_whole_or_not_at_all():
+    payload = b"1 3 2 0 1 0 1\nbin-wk0"
+    saved, binaries = cache_entries.decoded(payload)
+    assert binaries == [b"bin"]
+    assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "")})
+    missing_argument, negative = payload[:-1] + b"1", b"1 5 -2 0\nbin"
+    for bad in (*(payload[:end] for end in range(len(payload))), missing_argument, negative):
+        assert cache_entries.decoded(bad) is None
+
+
 @pytest.mark.parametrize("step", ["load", "build"])
 def test_a_binary_that_the_driver_refuses_is_rebuilt(compiled, monkeypatch, step):
     cl.Program(SIMPLE)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,8 +25,9 @@ from .source import Source
 if TYPE_CHECKING:
     from .program import Program
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when the content of an entry changes."""
+_first_settings: list[list[tuple[str, str]]] = []
 
 
 class SavedKernel(NamedTuple):
@@ -47,8 +48,11 @@ def key_for(context: Context, unit: Source) -> str | None:
     if context._quirks.needs_the_source or not unit.is_repeatable or not cache_folder.is_usable():
         return None
     devices = [_identity(device) for device in context._devices]
+    settings = _settings()
+    if not _first_settings:
+        _first_settings.append(settings)
     # A driver reads some variables when it is loaded, and others at each build.
-    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings(), _settings())
+    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings[0], settings)
 
 
 def load(key: str) -> tuple[Saved, list[bytes]] | None:
@@ -84,41 +88,45 @@ def _encoded(program: Program) -> bytes:
     infos = [program.build_info(device) for device in program._devices]
     kernels = Kernel._adopt_new(fetch_list("cl_kernel", lib.clCreateKernelsInProgram, program))
     binaries = program.binaries
-    header = {
-        "builds": [{"options": info.options, "log": info.log} for info in infos],
-        "kernels": {each.name: [read_arguments(each), each.attributes] for each in kernels},
-        "sizes": [len(binary) for binary in binaries],
-    }
-    return b"".join([json.dumps(header).encode(), b"\n", *binaries])
+    texts = [text for info in infos for text in (info.options, info.log)]
+    for kernel in kernels:
+        arguments = read_arguments(kernel)
+        texts += [kernel.name, kernel.attributes, str(len(arguments))]
+        for name, type_name, *qualifiers in arguments:
+            texts += [name, type_name, *(str(each.value) for each in qualifiers)]
+    # A line of sizes and then the parts. Importing json takes longer than loading a program.
+    parts = [*binaries, *(text.encode(errors="surrogatepass") for text in texts)]
+    sizes = " ".join(map(str, [len(binaries), *map(len, parts)]))
+    return b"".join([sizes.encode(), b"\n", *parts])
 
 
 def decoded(payload: bytes) -> tuple[Saved, list[bytes]] | None:
     """The inverse of `_encoded`, or None for anything else."""
     line, _, rest = payload.partition(b"\n")
     try:
-        header = json.loads(line)
-        builds = [{name: each[name] for name in ("options", "log")} for each in header["builds"]]
-        kernels = {
-            name: SavedKernel(tuple(_argument(*each) for each in arguments), attributes)
-            for name, (arguments, attributes) in header["kernels"].items()
-        }
-        binaries, start = [], 0
-        for size in header["sizes"]:
-            binaries.append(rest[start : start + size])
-            start += size
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        count, *sizes = map(int, line.split())
+        if not 0 < count <= len(sizes) or min(sizes) < 0 or sum(sizes) != len(rest):
+            return None
+        parts = [rest[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+        texts = (part.decode(errors="surrogatepass") for part in parts[count:])
+        builds = [{"options": next(texts), "log": next(texts)} for _ in range(count)]
+        kernels = {}
+        for name in texts:
+            attributes, arguments = next(texts), [_argument(texts) for _ in range(int(next(texts)))]
+            kernels[name] = SavedKernel(tuple(arguments), attributes)
+    except (ValueError, StopIteration):
         return None
-    is_whole = start == len(rest) and len(builds) == len(binaries)
-    return (Saved(builds, kernels), binaries) if is_whole else None
+    return Saved(builds, kernels), parts[:count]
 
 
-def _argument(name: str, type_name: str, address: int, access: int, flags: int) -> ArgumentInfo:
-    qualifiers = AddressQualifier(address), AccessQualifier(access), TypeQualifier(flags)
-    return ArgumentInfo(name, type_name, *qualifiers)
+def _argument(texts: Iterator[str]) -> ArgumentInfo:
+    name, type_name, address, access, flags = islice(texts, 5)
+    spaces = AddressQualifier(int(address)), AccessQualifier(int(access))
+    return ArgumentInfo(name, type_name, *spaces, TypeQualifier(int(flags)))
 
 
 def _digest(*facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def _identity(device: Device) -> list[object]:
@@ -138,6 +146,3 @@ def _processor() -> str:
 
 def _settings() -> list[tuple[str, str]]:
     return sorted((name, os.environ.get(name, "")) for name in quirks.build_settings(os.environ))
-
-
-_first_settings = functools.cache(_settings)

@@ -18,14 +18,15 @@ from .diagnostics import warn
 
 DEFAULT_MEBIBYTES = 512
 _MAGIC = b"pyocl cache 1\n"
-_OURS = re.compile(r"[0-9a-f]{64}\.(?:entry|[0-9a-f]{16}\.part)")
+_OURS = r"[0-9a-f]{64}\.(?:entry|[0-9a-f]{16}\.part)"
 _READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _warned_about: dict[Path, object] = {}
+_path = functools.lru_cache(Path)
 
 
 def location() -> Path:
     chosen = os.environ.get("PYOCL_CACHE_DIR")
-    return Path(os.path.expanduser(chosen)) if chosen else _default_location()  # noqa: PTH111
+    return _path(os.path.expanduser(chosen)) if chosen else _default_location()  # noqa: PTH111
 
 
 @functools.cache
@@ -37,7 +38,9 @@ def _default_location() -> Path:
 
 def limit() -> int:
     """The most bytes that the entries may take; 0 if the cache is switched off."""
-    setting = os.environ.get("PYOCL_CACHE_SIZE") or str(DEFAULT_MEBIBYTES)
+    setting = os.environ.get("PYOCL_CACHE_SIZE")
+    if not setting:
+        return DEFAULT_MEBIBYTES << 20
     if not re.fullmatch(r"\s*\d{1,12}(\.\d*)?\s*", setting):
         raise InvalidValue(
             f"PYOCL_CACHE_SIZE is {setting!r}; give a number of MiB, such as "
@@ -64,9 +67,11 @@ def is_usable() -> bool:
 
 def read(key: str) -> bytes | None:
     """What was written under ``key``, or None if that is missing or not as it was written."""
-    path = location() / f"{key}.entry"
+    path = f"{location()}{os.sep}{key}.entry"
     try:
-        with open(path, "rb", opener=lambda name, _: os.open(name, _READING)) as stream:
+        with open(
+            path, "rb", buffering=0, opener=lambda name, _: os.open(name, _READING)
+        ) as stream:
             status = os.fstat(stream.fileno())
             if _distrust(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
                 return None
@@ -115,7 +120,7 @@ def files() -> list[tuple[float, int, str]]:
     found = []
     with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(location()) as all_:
         for item in all_:
-            if _OURS.fullmatch(item.name):
+            if re.fullmatch(_OURS, item.name):
                 with contextlib.suppress(FileNotFoundError):
                     status = item.stat(follow_symlinks=False)
                     found.append((status.st_mtime, status.st_size, item.path))

@@ -7,7 +7,6 @@ whether or what to include, the ``#error`` is a question, and the build is repea
 
 from __future__ import annotations
 
-import functools
 import os
 import posixpath
 import re
@@ -32,6 +31,7 @@ _COMMENT_OR_STRING = re.compile(rf"({_COMMENT})|{_STRING}", re.S)
 _DIRECTIVE = re.compile(r"(?:#|%:)\s*(\w*)\s*(.*)", re.S)
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^<>\n]+>')
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
+_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), *b'"\\?')}
 
 
 class File(NamedTuple):
@@ -90,10 +90,8 @@ def checked(name: str, text: str, path: str | None = None) -> File:
     return File(name, text, path, path and os.path.realpath(path))
 
 
-@functools.lru_cache
 def c_string(text: str) -> str:
-    escaped = re.sub(r'["\\?\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", text)
-    return f'"{escaped}"'
+    return f'"{text.translate(_ESCAPES)}"'
 
 
 class Expansion:

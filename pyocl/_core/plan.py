@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import re
 import struct
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -155,7 +154,8 @@ def _parameters(kernel: Kernel) -> list[Parameter]:
 def _limits(kernel: Kernel, device: Device) -> Limits:
     info = kernel.work_group_info(device)
     options = kernel._program.build_info(device).options
-    ragged = bool(re.search(r"-cl-std=CL[23]", options)) and "uniform-work-group" not in options
+    is_modern = "-cl-std=CL2" in options or "-cl-std=CL3" in options
+    ragged = is_modern and "uniform-work-group" not in options
     with contextlib.suppress(UnsupportedError):  # before OpenCL 3.0 the language version decided
         ragged = ragged and device.non_uniform_work_group_support
     return Limits(info.compile_size, info.size, info.local_mem_size, ragged)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import BuildError
+from . import cache_entries
 from .buffer import Buffer
 from .queue import Queue
 from .signature import BUILT_IN_TYPES, CType
@@ -79,8 +80,6 @@ def is_pair_of(program: Program, name: str, real: str) -> bool:
 
 
 def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
-    from . import cache_entries
-
     if program._cache_key is None:
         return _ask_compiler(program, questions)
     # The meaning of a type's code is part of the question.

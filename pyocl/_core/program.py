@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
 from ..errors import BuildError, Error, InvalidProgramExecutable
-from . import building, creation, diagnostics, includes, probe, quirks
+from . import building, cache_entries, creation, diagnostics, includes, probe, quirks
 from . import source as sources
 from .building import BuildInfo
 from .context import Context
@@ -238,9 +238,7 @@ class Program(Handle):
             diagnostics.warn_about(logs, unit.origins)
 
     def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
-        from . import cache_entries  # with hashlib and json, it would slow `import pyocl`
-
-        if context._quirks.needs_an_argument:
+        if context._quirks.needs_an_argument and unit.has_empty_parentheses:
             unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
         key = cache_entries.key_for(context, unit)
 

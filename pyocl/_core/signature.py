@@ -92,6 +92,8 @@ def element_type(argument: ArgumentInfo) -> str:
         name = name[:-1].strip()
     elif is_pointer(argument):
         return f"__typeof__(*({name})0)"
+    if name in BUILT_IN_TYPES:
+        return name
     atomic = re.fullmatch(r"atomic_(\w+)|_Atomic\((.+)\)", name)
     inner = re.sub(r"^unsigned ", "u", (atomic[1] or atomic[2]) if atomic else name)
     return inner if inner in BUILT_IN_TYPES else name

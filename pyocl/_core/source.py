@@ -45,9 +45,15 @@ class Source(NamedTuple):
             self.expansion is not None
             and self.expansion.is_complete
             and not self.is_object
-            and not re.search(_OPTION_WITH_A_FILE, self.options)
+            and (self.options == ARGUMENT_INFO or not re.search(_OPTION_WITH_A_FILE, self.options))
             and not any(clock in self.text for clock in ("__DATE__", "__TIME"))
         )
+
+    @property
+    def has_empty_parentheses(self) -> bool:
+        """Without them every kernel has an argument, which is quicker to see than by a pattern."""
+        squeezed = "".join(self.text.split())
+        return "()" in squeezed or "(void)" in squeezed
 
     def answered(self, log: str) -> Source | None:
         """The unit to build next, if the build failed only to say which file to include."""
