@@ -9,10 +9,22 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
 
+_FLOAT32 = canonical(np.float32)
+
 
 def real_part(dtype: DType) -> DType:
     """Return the dtype of a complex number's parts, or a real dtype itself."""
     return canonical(np.finfo(dtype).dtype) if dtype.kind == "c" else dtype
+
+
+def working_dtype(dtype: DType) -> DType:
+    """Return the dtype that C code computes in: few devices have arithmetic for float16."""
+    return _FLOAT32 if dtype.char == "e" else dtype
+
+
+def value_type(dtype: DType) -> str:
+    """Return the C type of a variable that holds an element."""
+    return c_name(working_dtype(dtype))
 
 
 def cast(value: str, source: DType, target: DType) -> str:
@@ -22,9 +34,38 @@ def cast(value: str, source: DType, target: DType) -> str:
     if target.kind == "b":
         test = f"({value}).x != 0 || ({value}).y != 0" if source.kind == "c" else f"({value}) != 0"
         return f"((uchar)({test}))"
+    if source.kind == "c" and target.kind != "c":
+        return cast(f"({value}).x", real_part(source), target)
     if target.kind == "c" and source.kind != "c":
         return f"(({c_name(target)})({cast(value, source, real_part(target))}, 0))"
+    if target.char == "e":
+        if source.kind != "f" and source.itemsize == 1:
+            return f"convert_float({value})"
+        return rounded_to_half(value, source)
+    if source.kind == "f" and target.kind in "iu":
+        return _truncated(value, target)
     return f"convert_{c_name(target)}({value})"
+
+
+def rounded_to_half(value: str, source: DType = _FLOAT32) -> str:
+    """Return the nearest float16, as a ``float``."""
+    # Through float, a double would be rounded twice. An integer that float rounds overflows anyway.
+    real = "double" if source.char == "d" else "float"
+    return (
+        f"({{ const {real} wide_ = {value}; ushort bits_; "
+        "vstore_half_rte(wide_, 0, (half *)&bits_); vload_half(0, (const half *)&bits_); })"
+    )
+
+
+def _truncated(value: str, target: DType) -> str:
+    """Convert a float to an integer, which wraps around if it is narrow or unsigned."""
+    if target.itemsize < 4:
+        return f"convert_{c_name(target)}(convert_int({value}))"
+    if target.kind == "i":
+        return f"convert_{c_name(target)}({value})"
+    if target.itemsize == 4:
+        return f"convert_uint(convert_long({value}))"
+    return f"(({value}) < 0 ? as_ulong(convert_long({value})) : convert_ulong({value}))"
 
 
 def added(a: str, b: str, dtype: DType) -> str:
