@@ -10,10 +10,11 @@ import numpy as np
 
 from pyocl._algorithms.arithmetic import cast
 from pyocl._algorithms.traversal import Parameter, Role, Traversal
-from pyocl._algorithms.view import Shape, View, is_storage_only
+from pyocl._algorithms.view import Shape, View
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
 GPU_GROUPS_PER_UNIT = 1024
+ONE_GROUP_COUNT = 2048
 
 
 class Elementwise(Traversal):
@@ -39,6 +40,32 @@ class Elementwise(Traversal):
                 if target.may_overlap(safe[at]):
                     safe[at] = copied(safe[at])
         self.bind(*safe)()
+
+    def produce(self, like: View, *inputs: Any) -> View:
+        """Enqueue the work into a new array with the stream and shape of ``like``, and return it.
+
+        That array is the first parameter and the only one written; ``inputs`` are the others.
+        """
+        stream, count = like.stream, like.size
+        result = View.empty(stream, self.parameters[0].dtype, like.shape)
+        operands = (result, *inputs)
+        if 0 < count <= ONE_GROUP_COUNT and not self._pointers:
+            values = []
+            for at in self._arrays:
+                view = operands[at]
+                if view.offset or not view.contiguous:
+                    break
+                values += (view.block.address, 0)
+            else:
+                for at, pack in self._packers:
+                    values.append(pack(operands[at]))
+                traits = stream.traits
+                kernels = stream.kernels((self, 0), lambda: self._source(traits, 0))
+                kernels["elementwise"](traits.group_size, traits.group_size, count, *values)
+                return result
+        if count:
+            self.bind(*operands)()
+        return result
 
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
@@ -69,7 +96,7 @@ def assign(target: View, source: View) -> None:
             source_offset=source.offset,
             target_offset=target.offset,
         )
-    elif is_storage_only(target.dtype):
+    elif target.dtype.kind == "V":
         assign(target.as_words(), source.as_words())
     else:
         _conversion(target.dtype, source.dtype)(target, source)

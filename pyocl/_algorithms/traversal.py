@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Role(enum.Enum):
     UPDATE = enum.auto()
     """The current element of an array, which the code reads and may assign."""
     SCALAR = enum.auto()
-    """A real number from the host."""
+    """A number from the host, which the dtype can hold."""
     POINTER = enum.auto()
     """A pointer to the start of a view, the same for every element."""
 
@@ -63,11 +63,28 @@ class Plan(NamedTuple):
     pointer_values: list[int]
 
 
+def held_as(dtype: np.dtype[Any]) -> str:
+    """Return the C type of an element. A half is its bits, since few devices compute with them."""
+    return "ushort" if dtype.char == "e" else c_name(dtype)
+
+
+def scalar_packer(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
+    """Return what turns a number into the launch's value for a parameter of ``held_as(dtype)``."""
+    if dtype.kind == "c":
+        return lambda value: dtype.type(value).tobytes()
+    if dtype.char == "e":
+        return lambda value: int(np.float16(value).view(np.uint16))
+    if dtype.char == "f":
+        # A launch refuses a float that overflows, where NumPy warns and takes infinity.
+        return lambda value: value if -1e38 < float(value) < 1e38 else np.float32(value)
+    return {"b": bool, "f": float}.get(dtype.kind, int)
+
+
 def pack_type(dtype: np.dtype[Any], lanes: int) -> str:
     """Return the vector type that holds ``lanes`` elements."""
     if dtype.kind == "c":
         return f"{c_name(np.finfo(dtype).dtype)}{2 * lanes}"
-    return f"{c_name(dtype)}{lanes if lanes > 1 else ''}"
+    return f"{held_as(dtype)}{lanes if lanes > 1 else ''}"
 
 
 def _split(dtype: np.dtype[Any], lanes: int) -> str:
@@ -111,6 +128,7 @@ class Traversal:
         self._loaded = self._positions(Role.READ, Role.UPDATE)
         self._scalars = self._positions(Role.SCALAR)
         self._pointers = self._positions(Role.POINTER)
+        self._packers = [(at, scalar_packer(self.parameters[at].dtype)) for at in self._scalars]
         self._widest = max(self.parameters[at].dtype.itemsize for at in self._arrays)
 
     def _positions(self, *roles: Role) -> list[int]:
@@ -142,7 +160,7 @@ class Traversal:
             values += extents
             for view, steps in zip(arrays, strides, strict=True):
                 values += (view.block.address, view.offset, *steps)
-        values += [operands[at] for at in self._scalars]
+        values += [pack(operands[at]) for at, pack in self._packers]
         pointer_values: list[int] = []
         for at in self._pointers:
             pointer_values += (operands[at].block.address, operands[at].offset)
@@ -167,7 +185,7 @@ class Traversal:
             calls = []
             for _, name, dtype, struct in (self.parameters[at] for at in positions):
                 pack = f"{pack_type(dtype, lanes)}, " if packed else ""
-                calls.append(f"X({struct or c_name(dtype)}, {pack}{name})")
+                calls.append(f"X({struct or held_as(dtype)}, {pack}{name})")
             return " ".join(calls)
 
         defines = {
@@ -175,7 +193,7 @@ class Traversal:
             "GROUP_SIZE": traits.group_size,
             "LANES": lanes,
             "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),
-            **{f"SPLIT_{c_name(dtype)}(pack)": _split(dtype, lanes) for dtype in dtypes},
+            **{f"SPLIT_{held_as(dtype)}(pack)": _split(dtype, lanes) for dtype in dtypes},
             "PACKS": packs,
             "RANK": rank,
             "AXES(X, name)": " ".join(f"X({axis}, name)" for axis in range(rank)),
