@@ -1,0 +1,239 @@
+// Moves words between `values` and the places in `table` that `positions` name.
+//
+// All operands are walked together over RANK axes, axis 0 innermost, each with its own strides in
+// bytes. An element's position adds `position * step` to its place in the table. A negative one
+// counts from `extent`; one out of range is never followed.
+
+#define INLINE static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+
+#define AXIS_PARAMETERS(n)                                                            \
+    , long length##n, uint magic##n, uint shift##n, long table##n, long positions##n, \
+        long values##n, long lost##n
+#define AXIS_ARGUMENTS(n) \
+    , length##n, magic##n, shift##n, table##n, positions##n, values##n, lost##n
+#define WALK_PARAMETERS long begin, long end, long chunk AXES(AXIS_PARAMETERS)
+#define WALK begin, end, chunk AXES(AXIS_ARGUMENTS)
+#define POSITIONS_PARAMETERS                                                                 \
+    global const uchar *restrict positions, long positions_offset, int is_wide, long extent, \
+    long step
+#define POSITION(place) \
+    wrapped(read_integer(positions + positions_offset + (place), is_wide), extent)
+#define IS_INSIDE(position) ((ulong)(position) < (ulong)extent)
+#define WORD_AT(pointer) (*(global WORD *)(pointer))
+
+typedef struct { long table, positions, values, lost, column; } Place;
+
+INLINE long read_integer(global const uchar *at, int is_wide)
+{
+    return is_wide ? *(global const long *)at : *(global const int *)at;
+}
+
+INLINE long wrapped(long position, long extent)
+{
+    return position < 0 ? position + extent : position;
+}
+
+// Below 2^31, a multiplication stands in for the division (Granlund and Montgomery, 1994).
+#define TAKE_AXIS(n)                                                                       \
+    {                                                                                      \
+        const COUNT outer = n == RANK - 1 ? 0                                              \
+            : sizeof(COUNT) == 4 ? (mul_hi((uint)rest, magic##n) + (uint)rest) >> shift##n \
+            : rest / length##n;                                                            \
+        const COUNT at = rest - outer * (COUNT)length##n;                                  \
+        place.table += (long)at * table##n;                                                \
+        place.positions += (long)at * positions##n;                                        \
+        place.values += (long)at * values##n;                                              \
+        place.lost += (long)at * lost##n;                                                  \
+        place.column = n ? place.column : (long)at;                                        \
+        rest = outer;                                                                      \
+    }
+
+INLINE Place place_of(COUNT rest, WALK_PARAMETERS)
+{
+    Place place = {0, 0, 0, 0, 0};
+    AXES(TAKE_AXIS)
+    return place;
+}
+
+#if ON_CPU
+
+#define FIRST (begin + (long)get_group_id(0) * chunk)
+#define STOP min(end, FIRST + chunk)
+// Declares `place` and `run` for each stretch of a work-item's chunk that lies along axis 0.
+#define EACH_RUN(...)                                                        \
+    for (long index = FIRST, stop = STOP, run; index < stop; index += run) { \
+        Place place = place_of(index, WALK);                                 \
+        run = min(stop - index, length0 - place.column);                     \
+        __VA_ARGS__                                                          \
+    }
+#define ALONG_RUN                                              \
+    for (long left = run; left; left--, place.table += table0, \
+         place.positions += positions0, place.values += values0, place.lost += lost0)
+#define EACH_PLACE(...) EACH_RUN(ALONG_RUN { __VA_ARGS__ })
+// Whether axis 0 is contiguous on both sides, and so one position serves all of it.
+#define IS_ROW (!positions0 && table0 == sizeof(WORD) && values0 == sizeof(WORD))
+
+INLINE void copy_row(global uchar *target, global const uchar *source, long words)
+{
+    const long bytes = words * sizeof(WORD);
+    long at = 0;
+    for (; at + 16 * sizeof(LANE) <= bytes; at += 16 * sizeof(LANE))
+        vstore16(vload16(0, (global const LANE *)(source + at)), 0, (global LANE *)(target + at));
+    for (; at < bytes; at += sizeof(WORD))
+        WORD_AT(target + at) = WORD_AT(source + at);
+}
+
+#else
+
+#define INDEX(item) \
+    ((COUNT)get_group_id(0) * (GROUP_SIZE * ITEMS) + (item) * GROUP_SIZE + (COUNT)get_local_id(0))
+#define EACH_ITEM _Pragma("unroll") for (int item = 0; item < ITEMS; item++)
+#define EACH_PLACE(...)                                  \
+    EACH_ITEM if (INDEX(item) < (COUNT)end) {            \
+        const Place place = place_of(INDEX(item), WALK); \
+        __VA_ARGS__                                      \
+    }
+
+#endif
+
+#ifdef GATHER
+// Sets `stray` if a position is out of range.
+KERNEL void gather(global const uchar *restrict table, long table_offset,
+                   global uchar *restrict values, long values_offset, global uint *stray,
+                   POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    table += table_offset;
+    values += values_offset;
+    bool has_strayed = false;
+#if ON_CPU
+    if (IS_ROW) {
+        EACH_RUN(
+            const long position = POSITION(place.positions);
+            if (IS_INSIDE(position))
+                copy_row(values + place.values, table + place.table + position * step, run);
+            else
+                has_strayed = true;
+        )
+    } else {
+        EACH_PLACE(
+            const long position = POSITION(place.positions);
+            if (IS_INSIDE(position))
+                WORD_AT(values + place.values) = WORD_AT(table + place.table + position * step);
+            else
+                has_strayed = true;
+        )
+    }
+#else
+    // Without branches, a work-item's loads are in flight together. Spare items repeat the last
+    // element's loads, and stray ones read position 0, which exists.
+    Place places[ITEMS];
+    long found[ITEMS];
+    WORD words[ITEMS];
+    EACH_ITEM {
+        places[item] = place_of(min(INDEX(item), (COUNT)(end - 1)), WALK);
+        found[item] = POSITION(places[item].positions);
+    }
+    EACH_ITEM {
+        const bool is_inside = IS_INSIDE(found[item]);
+        has_strayed |= !is_inside;
+        words[item] = WORD_AT(table + places[item].table + (is_inside ? found[item] : 0) * step);
+    }
+    EACH_ITEM if (INDEX(item) < (COUNT)end)
+        WORD_AT(values + places[item].values) = words[item];
+#endif
+    if (has_strayed)
+        atomic_or(stray, 1u);
+}
+#endif
+
+#ifdef SCATTER
+// With `has_losers`, leaves out the elements that `claim` has marked in `lost`.
+KERNEL void scatter(global uchar *restrict table, long table_offset,
+                    global const uchar *restrict values, long values_offset,
+                    global const uchar *restrict lost, int has_losers, POSITIONS_PARAMETERS,
+                    WALK_PARAMETERS)
+{
+    table += table_offset;
+    values += values_offset;
+#define IS_STORED (IS_INSIDE(position) && !(has_losers && lost[place.lost]))
+#if ON_CPU
+    if (IS_ROW) {
+        EACH_RUN(
+            const long position = POSITION(place.positions);
+            if (IS_STORED)
+                copy_row(table + place.table + position * step, values + place.values, run);
+        )
+        return;
+    }
+#endif
+    EACH_PLACE(
+        const long position = POSITION(place.positions);
+        const WORD word = WORD_AT(values + place.values);
+        if (IS_STORED)
+            WORD_AT(table + place.table + position * step) = word;
+    )
+}
+#endif
+
+#ifdef CLAIM
+#define KEY(place) (lowest + (place).table + POSITION((place).positions) * step)
+
+// Marks in `lost` each element whose place in the table a later one has too. `owners` starts as
+// zeros and holds, plus one, the latest claimant so far: of each key, or with `hash_bits`, of the
+// key that took the slot first. Whoever is displaced or comes too early is marked exactly once.
+KERNEL void claim(global uint *owners, int hash_bits, global uchar *lost, long lowest,
+                  POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    EACH_PLACE(
+        const long key = KEY(place);
+        const uint me = place.lost + 1;
+        long slot = key;
+        uint other = 1;
+        if (hash_bits) {
+            slot = (ulong)key * 0x9E3779B97F4A7C15ul >> (64 - hash_bits);
+            while ((other = atomic_cmpxchg(owners + slot, 0u, me)) != 0) {
+                const Place theirs = place_of(other - 1, WALK);
+                if (KEY(theirs) == key)
+                    break;
+                slot = (slot + 1) & ((1l << hash_bits) - 1);
+            }
+        }
+        // The positions were checked, but NumPy may share their memory and change them.
+        if (other && (hash_bits || IS_INSIDE(POSITION(place.positions))))
+            if ((other = atomic_max(owners + slot, me)) != 0)
+                lost[min(other, me) - 1] = 1;
+    )
+}
+#endif
+
+#ifdef CHECK
+// Sets `stray` unless every position is from `low` to `high`.
+KERNEL void check(global uint *stray, long low, long high, POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    bool has_strayed = false;
+    EACH_PLACE(
+        const long position = read_integer(positions + positions_offset + place.positions, is_wide);
+        has_strayed |= (position < low) | (position > high);
+    )
+    if (has_strayed)
+        atomic_or(stray, 1u);
+}
+#endif
+
+#ifdef FOLD
+// Adds `position * step` to `values`, which are longs that count as `start` if `is_first`.
+KERNEL void fold(global uchar *restrict values, long start, int is_first, global uint *stray,
+                 POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    bool has_strayed = false;
+    EACH_PLACE(
+        const long position = POSITION(place.positions);
+        global long *const total = (global long *)(values + place.values);
+        has_strayed |= !IS_INSIDE(position);
+        *total = (is_first ? start : *total) + (IS_INSIDE(position) ? position * step : 0);
+    )
+    if (has_strayed)
+        atomic_or(stray, 1u);
+}
+#endif
