@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.view import View, merge_axes
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -63,17 +64,12 @@ class Plan(NamedTuple):
     pointer_values: list[int]
 
 
-def held_as(dtype: np.dtype[Any]) -> str:
-    """Return the C type of an element. A half is its bits, since few devices compute with them."""
-    return "ushort" if dtype.char == "e" else c_name(dtype)
-
-
 def scalar_packer(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
-    """Return what turns a number into the launch's value for a parameter of ``held_as(dtype)``."""
+    """Return what turns a number into the launch's value for a parameter of ``value_type(dtype)``."""
     if dtype.kind == "c":
         return lambda value: dtype.type(value).tobytes()
     if dtype.char == "e":
-        return lambda value: int(np.float16(value).view(np.uint16))
+        return lambda value: float(np.float16(value))
     if dtype.char == "f":
         # A launch refuses a float that overflows, where NumPy warns and takes infinity.
         return lambda value: value if -1e38 < float(value) < 1e38 else np.float32(value)
@@ -84,7 +80,7 @@ def pack_type(dtype: np.dtype[Any], lanes: int) -> str:
     """Return the vector type that holds ``lanes`` elements."""
     if dtype.kind == "c":
         return f"{c_name(np.finfo(dtype).dtype)}{2 * lanes}"
-    return f"{held_as(dtype)}{lanes if lanes > 1 else ''}"
+    return f"{c_name(dtype)}{lanes if lanes > 1 else ''}"
 
 
 def _split(dtype: np.dtype[Any], lanes: int) -> str:
@@ -96,10 +92,28 @@ def _split(dtype: np.dtype[Any], lanes: int) -> str:
     return ", ".join(f"pack.s{lane:x}" for lane in range(lanes))
 
 
+def _without_halves(parameters: Sequence[Parameter], body: str) -> tuple[list[Parameter], str]:
+    """Return the same in types that every device has: halves move as bits, and compute as float."""
+    plain, before, after = [], "", ""
+    for each in parameters:
+        role, name, dtype, _ = each
+        if dtype.char != "e" or role is Role.POINTER:
+            plain.append(each)
+        elif role is Role.SCALAR:
+            plain.append(each._replace(dtype=working_dtype(dtype)))
+        else:
+            plain.append(Parameter(role, f"{name}_bits_", np.dtype(np.uint16)))
+            place = f"0, (half *)&{name}_bits_"
+            before += f"float {name}{'' if role is Role.WRITE else f' = vload_half({place})'}; "
+            after += "" if role is Role.READ else f" vstore_half_rte({name}, {place});"
+    return plain, f"{before}{{ {body}; }}{after}" if before else body
+
+
 class Traversal:
     """C statements run once for each element of some same-shaped views on one stream.
 
     ``body`` sees each parameter by name, and ``index``, the element's position in C order.
+    A float16 is a ``float`` there.
     If the expression ``skip_if`` is true on the device, no element is visited. It and ``body``
     may use whatever ``preamble`` declares. Instances key the kernel cache, so keep them.
 
@@ -119,8 +133,8 @@ class Traversal:
         preamble: str = "",
     ) -> None:
         self.parameters = tuple(parameters)
-        self._body = body
-        self._vector_body = vector_body
+        self._declared, self._body = _without_halves(parameters, body)
+        self._vector_body = vector_body and self._body == body
         self._skip_if = skip_if
         self._preamble = preamble
         self._arrays = self._positions(Role.READ, Role.WRITE, Role.UPDATE)
@@ -179,13 +193,13 @@ class Traversal:
 
     def _source(self, traits: Traits, rank: int) -> str:
         lanes, packs = (1, 1) if rank else self._tiling(traits)
-        dtypes = [self.parameters[at].dtype for at in self._arrays]
+        dtypes = [self._declared[at].dtype for at in self._arrays]
 
         def each(positions: list[int], *, packed: bool = False) -> str:
             calls = []
-            for _, name, dtype, struct in (self.parameters[at] for at in positions):
+            for _, name, dtype, struct in (self._declared[at] for at in positions):
                 pack = f"{pack_type(dtype, lanes)}, " if packed else ""
-                calls.append(f"X({struct or held_as(dtype)}, {pack}{name})")
+                calls.append(f"X({struct or c_name(dtype)}, {pack}{name})")
             return " ".join(calls)
 
         defines = {
@@ -193,7 +207,7 @@ class Traversal:
             "GROUP_SIZE": traits.group_size,
             "LANES": lanes,
             "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),
-            **{f"SPLIT_{held_as(dtype)}(pack)": _split(dtype, lanes) for dtype in dtypes},
+            **{f"SPLIT_{c_name(dtype)}(pack)": _split(dtype, lanes) for dtype in dtypes},
             "PACKS": packs,
             "RANK": rank,
             "AXES(X, name)": " ".join(f"X({axis}, name)" for axis in range(rank)),

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._algorithms.arithmetic import cast
+from pyocl._algorithms.arithmetic import cast, value_type, working_dtype
 from pyocl._algorithms.formula import Deferred, Formula
-from pyocl._algorithms.traversal import Parameter, Role, held_as
+from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._core.program import Program
-from pyocl._dtypes import SCALARS, DType, c_name, canonical
+from pyocl._dtypes import SCALARS, DType, canonical
 from pyocl._runtime.source import specialise
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array import _user_text
@@ -135,7 +135,7 @@ class UserFormula:
                     )
             held = kind if is_array else dtype
             parameters.append(Parameter(Role.READ if is_array else Role.SCALAR, f"in{at}", held))
-            values.append(cast(cast(f"in{at}", held, dtype), dtype, _computed(dtype)))
+            values.append(cast(f"in{at}", held, dtype))
         if all(parameter.role is Role.SCALAR for parameter in parameters):
             parameters.append(Parameter(Role.READ, "unused", canonical("u1")))
         result = element_dtype(_resolved(self._result, common), stream)
@@ -156,18 +156,14 @@ class UserFormula:
     def _program(self, common: DType | None, code: Mapping[str, str]) -> str:
         """Return the preamble, and a function around each expression."""
         result = _resolved(self._result, common)
-        inputs = [(c_name(_computed(_resolved(d, common))), n) for n, d in self._inputs.items()]
+        inputs = [(value_type(_resolved(d, common)), n) for n, d in self._inputs.items()]
         inputs += [("long", "index")] * self._uses_index()
-        lines = [] if common is None else [f"typedef {c_name(_computed(common))} T;"]
+        lines = [] if common is None else [f"typedef {value_type(common)} T;"]
         lines += [code["preamble"], _function("expression", inputs, code["expression"], result)]
         for role, names in self._arguments.items():
-            held = [(held_as(result), f"{name}_held_") for name in names]
-            opening = "".join(
-                f"const {c_name(_computed(result))} {name} = "
-                f"{cast(f'{name}_held_', result, _computed(result))}; "
-                for name in names
+            lines.append(
+                _function(role, [(value_type(result), n) for n in names], code[role], result)
             )
-            lines.append(_function(role, held, code[role], result, opening))
         return "\n".join(lines)
 
 
@@ -191,25 +187,18 @@ def broadcast_operands(function: str, given: Mapping[str, Any]) -> tuple[Stream,
     return stream, shape, [views[n].broadcast(shape) if n in views else given[n] for n in given]
 
 
-def _function(
-    role: str, inputs: Sequence[tuple[str, str]], code: str, result: DType, opening: str = ""
-) -> str:
-    computed = _computed(result)
+def _function(role: str, inputs: Sequence[tuple[str, str]], code: str, result: DType) -> str:
     parameters = ", ".join(f"{c_type} {name}" for c_type, name in inputs) or "void"
-    declared = "bool" if result.kind == "b" else c_name(computed)
+    declared = "bool" if result.kind == "b" else value_type(result)
     if result.kind == "c":
         # C would copy a real value into both parts.
-        value = f"vec_step(\n{code}\n) == 1 ? ({declared})(value_.x, 0) : value_"
+        value = f"vec_step((\n{code}\n)) == 1 ? ({declared})(value_.x, 0) : value_"
     else:
-        value = cast("value_", computed, result)
+        value = cast("value_", working_dtype(result), result)
     return (
-        f"static inline __attribute__((always_inline)) {held_as(result)} user_{role}_({parameters})"
-        f"\n{{ {opening}const {declared} value_ = (\n{code}\n); return {value}; }}"
+        f"static inline __attribute__((always_inline)) {value_type(result)} user_{role}_"
+        f"({parameters})\n{{ const {declared} value_ = (\n{code}\n); return {value}; }}"
     )
-
-
-def _computed(dtype: DType) -> DType:
-    return canonical(np.float32) if dtype.char == "e" else dtype
 
 
 def _resolved(declared: DType | None, common: DType | None) -> DType:
