@@ -1,0 +1,206 @@
+"""The scan engine: running totals along an axis."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+from pyocl._algorithms.arithmetic import added, cast
+from pyocl._algorithms.elementwise import assign, copied
+from pyocl._algorithms.formula import Deferred, Formula
+from pyocl._algorithms.traversal import Role
+from pyocl._algorithms.view import Shape, View
+from pyocl._dtypes import DType, c_name
+from pyocl._runtime.source import read_beside, specialise
+from pyocl._runtime.traits import Traits
+
+# Elements that a GPU work-item has in flight.
+GPU_RUN = 8
+# Neighbouring lines that a GPU group reads side by side.
+GPU_WIDTH = 32
+# With this many groups busy on whole lines, cutting the lines does not repay the extra pass.
+GPU_ENOUGH_GROUPS_PER_UNIT = 3
+GPU_GROUPS_PER_UNIT = 64
+# A line of this many tiles is done sooner by one group than by three launches.
+GPU_UNCUT_TILES = 4
+# Columns that a CPU work-item walks together: whole pages, with totals that stay in the cache.
+CPU_WIDTH = 1024
+# Less work than this does not pay for waking another core.
+CPU_MIN_WORK = 1 << 16
+CPU_ITEMS_PER_UNIT = 8
+
+
+class Monoid(NamedTuple):
+    """An associative operation, as C expressions. It need not commute."""
+
+    dtype: DType
+    combine: str
+    """The total of ``a`` and then ``b``."""
+    neutral: str
+    """The total of no elements."""
+    preamble: str = ""
+    """What those two need. It stands in for the preamble of a formula that it scans."""
+
+
+class _Grid(NamedTuple):
+    """How the work is dealt out; scan.cl explains the fields."""
+
+    chunk_length: int
+    width: int
+    height: int
+    blocks: int
+
+
+@cache
+def addition(dtype: DType) -> Monoid:
+    return Monoid(dtype, added("a", "b", dtype), "0")
+
+
+def prefix_sums(values: View, dtype: DType, *, inclusive: bool) -> View:
+    """Return the sums of a 1-d view's elements up to each one, computed in ``dtype``."""
+    target = View.empty(values.stream, dtype, values.shape)
+    scan(addition(dtype), Deferred.of(values), 0, target, inclusive=inclusive)
+    return target
+
+
+def scan(
+    monoid: Monoid, source: Deferred, axis: int | None, target: View, *, inclusive: bool = True
+) -> None:
+    """Store running totals along ``axis``, or in C order if that is None, in ``target``.
+
+    Unless ``inclusive``, they start with the neutral element, and ``target`` may be one longer
+    along the axis. It may have any dtype and strides, and overlap the source.
+    """
+    if not target.size:
+        return
+    shape, stream = source.shape, source.stream
+    if axis is None:
+        rows, given, columns = 1, math.prod(shape), 1
+    else:
+        rows, given, columns = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    written = target.size // (rows * columns)
+    length = written if inclusive else written - 1
+
+    # The copies among these must live until the last launch.
+    arrays, scalars = [], []
+    for parameter, operand in zip(source.formula.parameters, source.operands, strict=True):
+        if parameter.role is Role.SCALAR:
+            scalars.append(operand)
+        else:
+            lines = _as_lines(operand, (rows, given, columns))
+            arrays.append(lines or _as_lines(copied(operand), (rows, given, columns)))
+    result = _as_lines(target, (rows, written, columns))
+    if result is None or target.dtype != monoid.dtype or any(map(target.may_overlap, arrays)):
+        spare = View.empty(stream, monoid.dtype, target.shape)
+        scan(monoid, source, axis, spare, inclusive=inclusive)
+        assign(target, spare)
+        return
+
+    traits, formula = stream.traits, source.formula
+    kernels = stream.kernels((monoid, formula), lambda: _source(monoid, formula, traits))
+    if traits.is_cpu:
+        grid = _cpu_grid(traits, rows, length, columns)
+    else:
+        grid = _gpu_grid(traits, rows, length, columns, _run_length(traits, monoid.dtype))
+    carries = max(0, length - 1) // grid.chunk_length
+    totals = View.empty(stream, monoid.dtype, (rows, carries, columns)) if carries else result
+    start = result.offset + (0 if inclusive else result.strides[1])
+    values: list[Any] = [result.block.address, start, *result.strides]
+    for view in arrays:
+        values += (view.block.address, view.offset, *view.strides)
+    values += scalars
+    size = traits.group_size
+    sizes = (rows, length, columns, given * columns, grid.chunk_length, carries, *grid[1:])
+    if carries:
+        folded = View.empty(stream, monoid.dtype, totals.shape)
+        kernels["fold_"](
+            carries * grid.blocks * size, size, *sizes, 0, folded.block.address, *values
+        )
+        scan(monoid, Deferred.of(folded), 1, totals)
+    items = (carries + 1) * grid.blocks * size
+    kernels["scan_"](items, size, *sizes, int(not inclusive), totals.block.address, *values)
+
+
+def _as_lines(view: View, shape: Shape) -> View | None:
+    """Return the view as (rows, length, columns), if its strides let the kernels walk it well."""
+    lines = view.reshaped(shape)
+    if lines is None or lines.contiguous:
+        return lines
+    steps = [abs(step) for n, step in zip(shape, lines.strides, strict=True) if n > 1 and step]
+    # A transposed view would cost a cache line per element; the copy turns it in tiles.
+    is_turned = bool(steps) and steps[-1] >= 64 > min(steps)
+    return None if is_turned else lines
+
+
+def _ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def _cpu_grid(traits: Traits, rows: int, length: int, columns: int) -> _Grid:
+    length = max(length, 1)
+    size = rows * length * columns
+    # An element may take a step of each of the nested loops.
+    most = traits.max_loop_steps // 8
+    work = min(most, max(CPU_MIN_WORK, size // (traits.compute_units * CPU_ITEMS_PER_UNIT)))
+    width = min(columns, CPU_WIDTH, most // 16)
+    height = max(1, min(rows, work // (length * width), 1 << 30))
+    blocks = _ceil_div(rows, height) * _ceil_div(columns, width)
+    # Cutting lines costs a second reading, which takes more than two idle cores to win back.
+    is_cut = 2 * blocks < traits.compute_units or length * width > most
+    return _Grid(work // width if is_cut else length, width, height, blocks)
+
+
+def _gpu_grid(traits: Traits, rows: int, length: int, columns: int, run: int) -> _Grid:
+    width = min(columns, GPU_WIDTH, traits.group_size)
+    height = max(1, min(traits.group_size // width, _ceil_div(length, run)))
+    blocks = _ceil_div(rows * columns, traits.group_size // (width * height) * width)
+    tiles = max(1, _ceil_div(length, height * run))
+    if tiles > GPU_UNCUT_TILES and blocks < traits.compute_units * GPU_ENOUGH_GROUPS_PER_UNIT:
+        tiles = _ceil_div(tiles, _ceil_div(traits.compute_units * GPU_GROUPS_PER_UNIT, blocks))
+    return _Grid(tiles * height * run, width, height, blocks)
+
+
+def _run_length(traits: Traits, dtype: DType) -> int:
+    run = GPU_RUN
+    while run > 2 and (run + 3) * traits.group_size * dtype.itemsize > traits.local_bytes:
+        run //= 2
+    return run
+
+
+def _source(monoid: Monoid, formula: Formula, traits: Traits) -> str:
+    arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
+    scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
+    types = ["float" if each.dtype.char == "e" else c_name(each.dtype) for each in arrays + scalars]
+    names = "".join(f", {t} {each.name}" for t, each in zip(types, arrays + scalars, strict=True))
+    # Functions that come before the macros, so that users' text meets none of them.
+    functions = f"""
+{monoid.preamble or formula.preamble}
+typedef {c_name(monoid.dtype)} Total_;
+static inline Total_ element_(const long index{names})
+{{
+{formula.statements}
+const {c_name(formula.dtype)} value_ = (
+{formula.value}
+);
+return {cast("value_", formula.dtype, monoid.dtype)};
+}}
+static inline Total_ combine_(const Total_ a, const Total_ b) {{ return (
+{monoid.combine}
+); }}
+static inline Total_ neutral_(void) {{ return (
+{monoid.neutral}
+); }}"""
+    reads = (
+        "READ_HALF" if each.dtype.char == "e" else f"*(global const {c_name(each.dtype)} *)"
+        for each in arrays
+    )
+    defines = {
+        "ON_CPU": int(traits.is_cpu),
+        "GROUP_SIZE": traits.group_size,
+        "MAX_WIDTH": CPU_WIDTH,
+        "RUN": _run_length(traits, monoid.dtype),
+        "ARRAYS(X)": " ".join(f"X({read}, array{n}_)" for n, read in enumerate(reads)),
+        "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(types[len(arrays) :])),
+    }
+    return specialise({}, functions, specialise(defines, read_beside(__file__, "scan.cl")))
