@@ -1,0 +1,46 @@
+// NumPy's integer arithmetic, where C's would trap or be undefined. scalar_math.py picks from it.
+// WORD is an unsigned type that holds T and that C does not promote.
+
+static inline T F(floor_divide)(T a, T b)
+{
+    if (b == 0)
+        return 0;
+#if SIGNED
+    if (b == -1)
+        return (T)(0 - (WORD)a);
+    const T quotient = a / b;
+    return quotient - (quotient * b != a && (a < 0) != (b < 0));
+#else
+    return a / b;
+#endif
+}
+
+static inline T F(fmod)(T a, T b)
+{
+    return b == 0 || (SIGNED && b == (T)-1) ? 0 : a % b;
+}
+
+static inline T F(remainder)(T a, T b)
+{
+    const T rest = F(fmod)(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// The host has refused negative exponents.
+static inline T F(pow)(T a, T b)
+{
+    WORD result = 1, square = a;
+    for (WORD bits = b; bits; bits >>= 1, square *= square)
+        result *= bits & 1 ? square : 1;
+    return (T)result;
+}
+
+static inline T F(left_shift)(T a, T b)
+{
+    return (WORD)b < BITS ? (T)((WORD)a << b) : 0;
+}
+
+static inline T F(right_shift)(T a, T b)
+{
+    return (WORD)b < BITS ? a >> b : -(a < 0);
+}
