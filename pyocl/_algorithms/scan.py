@@ -6,10 +6,10 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
-from pyocl._algorithms.arithmetic import added, cast
+from pyocl._algorithms.arithmetic import added, cast, value_type
 from pyocl._algorithms.elementwise import assign, copied
 from pyocl._algorithms.formula import Deferred, Formula
-from pyocl._algorithms.traversal import Role
+from pyocl._algorithms.traversal import Role, scalar_packer
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -35,6 +35,7 @@ class Monoid(NamedTuple):
     """An associative operation, as C expressions. It need not commute."""
 
     dtype: DType
+    """Never float16, which has no arithmetic."""
     combine: str
     """The total of ``a`` and then ``b``."""
     neutral: str
@@ -86,7 +87,7 @@ def scan(
     arrays, scalars = [], []
     for parameter, operand in zip(source.formula.parameters, source.operands, strict=True):
         if parameter.role is Role.SCALAR:
-            scalars.append(operand)
+            scalars.append(scalar_packer(parameter.dtype)(operand))
         else:
             lines = _as_lines(operand, (rows, given, columns))
             arrays.append(lines or _as_lines(copied(operand), (rows, given, columns)))
@@ -171,7 +172,7 @@ def _run_length(traits: Traits, dtype: DType) -> int:
 def _source(monoid: Monoid, formula: Formula, traits: Traits) -> str:
     arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
     scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
-    types = ["float" if each.dtype.char == "e" else c_name(each.dtype) for each in arrays + scalars]
+    types = [value_type(each.dtype) for each in arrays + scalars]
     names = "".join(f", {t} {each.name}" for t, each in zip(types, arrays + scalars, strict=True))
     # Functions that come before the macros, so that users' text meets none of them.
     functions = f"""
@@ -180,7 +181,7 @@ typedef {c_name(monoid.dtype)} Total_;
 static inline Total_ element_(const long index{names})
 {{
 {formula.statements}
-const {c_name(formula.dtype)} value_ = (
+const {value_type(formula.dtype)} value_ = (
 {formula.value}
 );
 return {cast("value_", formula.dtype, monoid.dtype)};
