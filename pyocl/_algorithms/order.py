@@ -1,0 +1,27 @@
+"""The host's side of ``order.cl``."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from pyocl._algorithms.arithmetic import real_part
+from pyocl._dtypes import DType, c_name
+from pyocl._runtime.source import read_beside, specialise
+
+
+@cache
+def order_arguments(dtype: DType, descending: bool = False) -> tuple[int, int]:
+    """Return the ``ORDER_PARAMETERS`` for a real dtype, or for the parts of a complex one."""
+    part = real_part(dtype)
+    sign = 1 << 8 * part.itemsize - 1
+    flip = (sign if part.kind == "i" else 0) ^ (2 * sign - 1 if descending else 0)
+    infinity = int(part.type(np.inf).view(f"u{part.itemsize}")) if part.kind == "f" else 0
+    return flip, infinity
+
+
+def ordering_source(name: str, word_bytes: int, **defines: object) -> str:
+    """Return the kernel file ``name``, for numbers of this size."""
+    files = (read_beside(__file__, each) for each in ("order.cl", name))
+    return specialise({"WORD": c_name(f"u{word_bytes}"), **defines}, *files)

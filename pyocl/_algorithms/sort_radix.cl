@@ -1,0 +1,177 @@
+// One pass of a least-significant-digit radix sort of each row. A group takes a chunk of a row.
+//
+// `count` fills a table indexed by (row, digit, chunk). Its prefix sums are the places in the
+// whole array from which `scatter` writes each chunk's elements with each digit.
+
+#define RADIX (1u << DIGIT_BITS)
+#define DIGIT(word) ((uint)(key_of(word, ORDER) >> shift) & (RADIX - 1))
+
+#define PASS_PARAMETERS                                                                        \
+    global const WORD *restrict source, ulong offset, global INDEX *restrict table,            \
+        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS
+#define SCATTER_PARAMETERS                                                                     \
+    PASS_PARAMETERS, global WORD *restrict target, global const INDEX *old_positions,          \
+        global INDEX *new_positions, uint is_last
+
+// Moves the pointers to this group's chunk, and declares where that is.
+#define FIND_CHUNK                                                                             \
+    uint row = (uint)get_group_id(0) / chunks, chunk = (uint)get_group_id(0) % chunks;         \
+    ulong column = (ulong)chunk * chunk_size, start = row * length + column;                   \
+    uint size = min(length - column, (ulong)chunk_size);                                       \
+    source += offset + start;                                                                  \
+    table += (ulong)row * chunks * RADIX + chunk
+#define ENTRY(digit) table[(ulong)(digit) * chunks]
+
+// Positions are made in the first pass, and widened to the dtype of indices in the last.
+#define OLD_POSITION(i) (shift ? old_positions[start + (i)] : (INDEX)(column + (i)))
+#define STORE_POSITION(place, position)                                                        \
+    if (is_last)                                                                               \
+        ((global long *)new_positions)[place] = position;                                      \
+    else                                                                                       \
+        new_positions[place] = position
+
+#if SERIAL
+
+kernel void count(PASS_PARAMETERS)
+{
+    // Two sets of counters halve the chain of dependent updates in a run of equal digits.
+    local uint even[RADIX], odd[RADIX];
+    FIND_CHUNK;
+    for (uint digit = 0; digit < RADIX; digit++)
+        even[digit] = odd[digit] = 0;
+    for (size_t i = 1; i < size; i += 2) {
+        even[DIGIT(source[i - 1])]++;
+        odd[DIGIT(source[i])]++;
+    }
+    if (size % 2)
+        even[DIGIT(source[size - 1])]++;
+    for (uint digit = 0; digit < RADIX; digit++)
+        ENTRY(digit) = even[digit] + odd[digit];
+}
+
+kernel void scatter(SCATTER_PARAMETERS)
+{
+    local INDEX next[RADIX];
+    FIND_CHUNK;
+    for (uint digit = 0; digit < RADIX; digit++)
+        next[digit] = ENTRY(digit);
+    for (size_t i = 0; i < size; i++) {
+        WORD word = source[i];
+        INDEX place = next[DIGIT(word)]++;
+        target[place] = word;
+#if POSITIONS
+        STORE_POSITION(place, OLD_POSITION(i));
+#endif
+    }
+}
+
+#else
+
+// There is a work-item for each digit. A team has as many as there are bits in a mask.
+#define TEAM 32
+#define TEAMS (RADIX / TEAM)
+#define SPAN 16
+#define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
+#define SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE)
+
+kernel void count(PASS_PARAMETERS)
+{
+    local uint counts[RADIX];
+    uint me = get_local_id(0);
+    FIND_CHUNK;
+    WORD words[ITEMS];
+    EACH(item, ITEMS) words[item] = source[min(item * RADIX + me, size - 1)];
+    counts[me] = 0;
+    SYNCHRONISE;
+    EACH(item, ITEMS) if (item * RADIX + me < size)
+        atomic_inc(&counts[DIGIT(words[item])]);
+    SYNCHRONISE;
+    ENTRY(me) = counts[me];
+}
+
+// Sorts the chunk in local memory first, so that neighbours write to neighbouring addresses.
+kernel void scatter(SCATTER_PARAMETERS)
+{
+    local union {
+        uint masks[TEAMS * RADIX];
+        WORD words[ITEMS * RADIX];
+#if POSITIONS
+        INDEX positions[ITEMS * RADIX];
+#endif
+    } shared;
+    local ushort seen[TEAMS * RADIX], totals[RADIX], span_totals[RADIX / SPAN];
+    local INDEX bases[RADIX];
+    uint me = get_local_id(0), team = me / TEAM, bit = 1u << me % TEAM;
+    FIND_CHUNK;
+
+    // A team takes consecutive elements, one for each member at a time.
+    uint first = team * TEAM * ITEMS + me % TEAM, slots[ITEMS];
+    WORD words[ITEMS];
+    // Padding has the last key and comes last, so it ends up beyond `size`.
+    WORD padding = infinity ? ALL_ONES : ALL_ONES ^ flip;
+    EACH(item, ITEMS)
+        words[item] = first + item * TEAM < size ? source[first + item * TEAM] : padding;
+    INDEX base = ENTRY(me);
+    EACH(each, TEAMS) shared.masks[each * RADIX + me] = seen[each * RADIX + me] = 0;
+    SYNCHRONISE;
+
+    // Members with equal digits find each other by setting their bits in that digit's mask.
+    // The first of them clears the bits again, by an xor that commutes with the next round's.
+    uint at = 0, to_clear = 0;
+    EACH(item, ITEMS) {
+        if (to_clear)
+            atomic_xor(&shared.masks[at], to_clear);
+        at = team * RADIX + DIGIT(words[item]);
+        atomic_xor(&shared.masks[at], bit);
+        uint earlier = seen[at];
+        SYNCHRONISE;
+        uint equals = shared.masks[at], ahead = popcount(equals & (bit - 1));
+        slots[item] = earlier + ahead;
+        to_clear = ahead ? 0 : equals;
+        if (!ahead)
+            seen[at] = earlier + popcount(equals);
+        SYNCHRONISE;
+    }
+
+    // Turn the counts into prefix sums, by digit and then by team.
+    uint counts[TEAMS], total = 0, slot = 0;
+    EACH(each, TEAMS) total += counts[each] = seen[each * RADIX + me];
+    totals[me] = total;
+    SYNCHRONISE;
+    EACH(each, SPAN) slot += each < me % SPAN ? totals[me / SPAN * SPAN + each] : 0;
+    if (me % SPAN == SPAN - 1)
+        span_totals[me / SPAN] = slot + total;
+    SYNCHRONISE;
+    EACH(each, RADIX / SPAN) slot += each < me / SPAN ? span_totals[each] : 0;
+    bases[me] = base - slot;
+    EACH(each, TEAMS) {
+        seen[each * RADIX + me] = slot;
+        slot += counts[each];
+    }
+    SYNCHRONISE;
+
+    EACH(item, ITEMS) {
+        slots[item] += seen[team * RADIX + DIGIT(words[item])];
+        shared.words[slots[item]] = words[item];
+    }
+    SYNCHRONISE;
+    INDEX places[ITEMS];
+    EACH(item, ITEMS) if (item * RADIX + me < size) {
+        WORD word = shared.words[item * RADIX + me];
+        places[item] = bases[DIGIT(word)] + item * RADIX + me;
+        target[places[item]] = word;
+    }
+
+#if POSITIONS
+    INDEX positions[ITEMS];
+    EACH(item, ITEMS) positions[item] = OLD_POSITION(min(first + item * TEAM, size - 1));
+    SYNCHRONISE;
+    EACH(item, ITEMS) shared.positions[slots[item]] = positions[item];
+    SYNCHRONISE;
+    EACH(item, ITEMS) if (item * RADIX + me < size) {
+        STORE_POSITION(places[item], shared.positions[item * RADIX + me]);
+    }
+#endif
+}
+
+#endif

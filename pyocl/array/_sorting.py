@@ -1,0 +1,209 @@
+"""Sorting, and searching in sorted arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
+
+from pyocl._algorithms.elementwise import dense, reshaped
+from pyocl._algorithms.gather import Flag, Positions, as_positions, check_range, gather, gathered
+from pyocl._algorithms.search import places
+from pyocl._algorithms.sort import lexicographic_positions, sorted_values, sorted_with_positions
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType, canonical
+from pyocl.array._array import Array
+from pyocl.array._checks import host_array
+from pyocl.array._operands import as_view, as_views
+from pyocl.array._placement import default_dtype
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["argsort", "lexsort", "searchsorted", "sort", "sort_by_key"]
+
+Kind = Literal["quicksort", "mergesort", "heapsort", "stable"]
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def sort(
+    x: Array | ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: Kind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
+    """Return a sorted copy, with NaNs last. It is stable whatever ``kind`` and ``stable`` say."""
+    _check_kind("sort()", kind)
+    rows, axis = _as_rows("sort()", as_view("sort()", x), axis)
+    return _restored(sorted_values(rows, descending=bool(descending)), axis)
+
+
+def argsort(
+    x: Array | ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: Kind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
+    """Return the indices that `sort` an axis. Equal elements keep their order."""
+    _check_kind("argsort()", kind)
+    view = as_view("argsort()", x)
+    rows, axis = _as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
+    return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
+
+
+def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -1) -> Array:
+    """Return the indices that sort by the last key, ties by the one before it, and so on."""
+    given = keys if isinstance(keys, Sequence) else Array._of(as_view("lexsort()", keys))
+    if not len(given):
+        raise ArgumentError("lexsort(): there are no keys; pass a sequence of at least one array")
+    views = as_views("lexsort()", **{f"keys[{n}]": key for n, key in enumerate(given)})
+    if any(view.shape != views[0].shape for view in views):
+        shapes = ", ".join(str(view.shape) for view in views)
+        raise InvalidValue(f"lexsort(): the keys must have one shape, not {shapes}")
+    rows, axes = zip(*(_as_rows("lexsort()", view, axis) for view in views), strict=True)
+    return _restored(lexicographic_positions(rows), axes[0])
+
+
+def sort_by_key(
+    keys: Array | ArrayLike, /, *values: Array | ArrayLike, descending: bool = False
+) -> tuple[Array, ...]:
+    """Return the 1-d ``keys`` sorted, then each of ``values`` with its first axis in that order.
+
+    The sort is stable. Values may have any dtype, and further axes.
+    """
+    named = {f"values[{n}]": each for n, each in enumerate(values)}
+    by, *others = as_views("sort_by_key()", keys=keys, **named)
+    check_ordered("sort_by_key()", by)
+    if len(by.shape) != 1:
+        raise InvalidValue(
+            f"sort_by_key(): 'keys' must be 1-d, not of shape {by.shape}; for many rows at once, "
+            "use argsort() and take_along_axis()"
+        )
+    for name, view in zip(named, others, strict=True):
+        if view.shape[:1] != by.shape:
+            raise InvalidValue(
+                f"sort_by_key(): '{name}' has shape {view.shape}, but there are {by.size} keys; "
+                "its first axis must have one entry for each"
+            )
+    if not others:
+        return (Array._of(sorted_values(by, descending=bool(descending))),)
+    ordered, positions = sorted_with_positions(by, descending=bool(descending))
+    return tuple(map(Array._of, (ordered, *(_taken(view, positions) for view in others))))
+
+
+def searchsorted(
+    x1: Array | ArrayLike,
+    x2: Array | ArrayLike,
+    /,
+    side: Literal["left", "right"] = "left",
+    sorter: Array | ArrayLike | None = None,
+) -> Array:
+    """Return where each of ``x2`` would be inserted in the sorted 1-d ``x1``.
+
+    With a ``sorter``, the call waits to hear that its indices are in range.
+    """
+    function = "searchsorted()"
+    if side not in ("left", "right"):
+        raise InvalidValue(f"{function}: side must be 'left' or 'right', not {side!r}")
+    indices = {} if sorter is None else {"sorter": sorter}
+    table, needles, *order = as_views(function, x1=x1, x2=narrowed_like(x2, x1), **indices)
+    if len(table.shape) != 1:
+        raise InvalidValue(f"{function}: 'x1' must be 1-d, not of shape {table.shape}")
+    dtype = common_dtype(function, table, needles)
+    if order:
+        table = gathered(table, _checked_sorter(order[0], table))
+    found = places(dense(table, dtype), dense(needles, dtype), after_equals=side == "right")
+    return Array._of(found)
+
+
+def check_ordered(function: str, view: View) -> None:
+    if view.dtype.kind == "V":
+        raise ArgumentError(
+            f"{function}: elements of {view.dtype} have no order; keep the fields in separate "
+            "arrays, and use sort_by_key() or lexsort()"
+        )
+
+
+def common_dtype(function: str, first: View, second: View) -> DType:
+    """Return the dtype in which NumPy would compare the elements of two views."""
+    check_ordered(function, first)
+    check_ordered(function, second)
+    return default_dtype(canonical(np.promote_types(first.dtype, second.dtype)), first.stream)
+
+
+def narrowed_like(value: object, array: object) -> object:
+    """Return host numbers in a device array's dtype if that changes no comparison between them.
+
+    It spares converting the whole array to the int64 or float64 of Python's numbers.
+    """
+    if not isinstance(array, Array) or not isinstance(
+        value, int | float | list | tuple | np.number
+    ):
+        return value
+    host = host_array(value)
+    if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
+        return value
+    if array.dtype.itemsize >= host.dtype.itemsize:
+        return value
+    with np.errstate(all="ignore"):
+        narrow = host.astype(array.dtype)
+    return narrow if np.array_equal(narrow, host, equal_nan=True) else value
+
+
+def _check_kind(function: str, kind: object) -> None:
+    if kind not in _KINDS:
+        raise InvalidValue(f"{function}: kind must be one of {_KINDS}, not {kind!r}")
+
+
+def _as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
+    """Return the view with the axis last, and the place that the axis had."""
+    check_ordered(function, view)
+    if axis is None:
+        return reshaped(view, (view.size,)), 0
+    try:
+        axis = normalize_axis_index(operator.index(axis), len(view.shape))
+    except TypeError:
+        raise ArgumentError(f"{function}: axis must be one integer or None, not {axis!r}") from None
+    others = [each for each in range(len(view.shape)) if each != axis]
+    return view if axis == len(others) else view.permuted([*others, axis]), axis
+
+
+def _restored(rows: View, axis: int) -> Array:
+    last = len(rows.shape) - 1
+    if axis != last:
+        rows = dense(rows.permuted([*range(axis), last, *range(axis, last)]))
+    return Array._of(rows)
+
+
+def _taken(values: View, positions: View) -> View:
+    table = values.rearranged(values.shape, (0, *values.strides[1:]), values.offset)
+    strides = (*positions.strides, *(0 for _ in values.shape[1:]))
+    spread = positions.rearranged(values.shape, strides, positions.offset)
+    return gather(table, Positions(spread, positions.size, values.strides[0]))
+
+
+def _checked_sorter(sorter: View, table: View) -> View:
+    if sorter.dtype.kind not in "iu":
+        raise ArgumentError(
+            f"searchsorted(): 'sorter' must hold integers, not {sorter.dtype}; pass argsort(x1)"
+        )
+    if sorter.shape != table.shape:
+        raise InvalidValue(
+            f"searchsorted(): 'sorter' has shape {sorter.shape}, but 'x1' {table.shape}; "
+            "pass argsort(x1)"
+        )
+    sorter, stray = as_positions(sorter), Flag(table.stream)
+    check_range(sorter, 0, table.size - 1, stray)
+    if stray.is_set():
+        raise InvalidValue(
+            f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"
+        )
+    return sorter
