@@ -1,0 +1,56 @@
+// What the three kernels for C = A @ B share. C is contiguous; steps and starts count elements.
+
+#define UNROLLED _Pragma("unroll")
+#define BATCH_PARAMETERS(axis) , ulong extent##axis, long a_step##axis, long b_step##axis
+#define PARAMETERS                                                            \
+    global ELEMENT *restrict c, long c_start, long rows, long columns, long depth, \
+    global const ELEMENT *restrict a, long a_start, long a_row, long a_depth, \
+    global const ELEMENT *restrict b, long b_start, long b_depth, long b_column \
+    BATCH_AXES(BATCH_PARAMETERS)
+
+// Most batches have one axis, and then need no division.
+#define FOLLOW_AXIS(axis)                                                  \
+    {                                                                      \
+        const ulong outer = rest < extent##axis ? 0 : rest / extent##axis; \
+        const long position = rest - outer * extent##axis;                 \
+        a_matrix += position * a_step##axis;                               \
+        b_matrix += position * b_step##axis;                               \
+        rest = outer;                                                      \
+    }
+#define FIND_MATRICES(number)                                              \
+    global const ELEMENT *a_matrix = a + a_start, *b_matrix = b + b_start; \
+    ulong rest = number;                                                   \
+    BATCH_AXES(FOLLOW_AXIS)
+
+// x is one number. y and sum are numbers too, or vectors of them, of the type TYPE.
+#if IS_BOOL
+#define ADD_PRODUCT(TYPE, sum, x, y) sum |= (TYPE)(x) & (y)
+#elif IS_COMPLEX
+#define ADD_PRODUCT(TYPE, sum, x, y) \
+    {                                \
+        TYPE turned;                 \
+        turned.even = -(y).odd;      \
+        turned.odd = (y).even;       \
+        sum += (x).even * (y);       \
+        sum += (x).odd * turned;     \
+    }
+#else
+#define ADD_PRODUCT(TYPE, sum, x, y) sum += (TYPE)(x) * (y)
+#endif
+
+// A work-group's part: a tile of C, over a slice of the depth. Each slice has a C of its own.
+#define FIND_TILE(tile_rows, tile_columns)                                        \
+    const ulong across = (columns + tile_columns - 1) / tile_columns;             \
+    const ulong down = (rows + tile_rows - 1) / tile_rows;                        \
+    const ulong strip = get_group_id(0) / across, layer = strip / down;           \
+    const ulong slice = layer / matrices;                                         \
+    const long left = (get_group_id(0) - strip * across) * tile_columns;          \
+    const long top = (strip - layer * down) * tile_rows;                          \
+    const long front = slice * slice_depth;                                       \
+    const int height = min(rows - top, (long)tile_rows);                          \
+    const int width = min(columns - left, (long)tile_columns);                    \
+    const int length = min(depth - front, slice_depth);                           \
+    FIND_MATRICES(layer - slice * matrices)                                       \
+    global const ELEMENT *a_tile = a_matrix + top * a_row + front * a_depth;      \
+    global const ELEMENT *b_tile = b_matrix + left * b_column + front * b_depth;  \
+    global ELEMENT *c_tile = c + c_start + (layer * rows + top) * columns + left;
