@@ -3,11 +3,18 @@
 An operation agrees with NumPy or raises.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from pyocl.array import (
     _compaction,
+    _conversion,
     _creation,
     _cumulative,
+    _inspection,
+    _joining,
+    _manipulation,
     _pinned,
+    _ranges,
     _sets,
     _sorting,
     _user_scan,
@@ -15,18 +22,38 @@ from pyocl.array import (
 )
 from pyocl.array._array import Array
 from pyocl.array._compaction import *  # noqa: F403
+from pyocl.array._conversion import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
+from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
+from pyocl.array._inspection import *  # noqa: F403
+from pyocl.array._joining import *  # noqa: F403
+from pyocl.array._manipulation import *  # noqa: F403
 from pyocl.array._pinned import *  # noqa: F403
+from pyocl.array._ranges import *  # noqa: F403
 from pyocl.array._sets import *  # noqa: F403
 from pyocl.array._sorting import *  # noqa: F403
 from pyocl.array._user_scan import *  # noqa: F403
 
+__array_api_version__ = "2025.12"
 __all__ = ["Array", "random"]
 __all__ += _creation.__all__
+__all__ += _conversion.__all__
+__all__ += _inspection.__all__
+__all__ += _joining.__all__
+__all__ += _manipulation.__all__
+__all__ += _ranges.__all__
 __all__ += _pinned.__all__
 __all__ += _cumulative.__all__
 __all__ += _compaction.__all__
 __all__ += _user_scan.__all__
 __all__ += _sets.__all__
 __all__ += _sorting.__all__
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        hint = ""
+        if name in ("fft", "linalg"):
+            hint = f": the {name} extension is left out; use numpy.{name} on an array's .get()"
+        raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")

@@ -1,28 +1,54 @@
-"""The array class."""
+"""The array class: what describes an array, and Python's protocols."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NoReturn
+import operator
+from collections.abc import Callable, Collection, Iterator
+from types import ModuleType
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+import pyocl.array as xp
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import assign, copied
 from pyocl._algorithms.view import View
 from pyocl._core import operand
 from pyocl._core.buffer import Buffer
+from pyocl._core.device import Device
 from pyocl._core.queue import Queue
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._checks import check_cast, check_same_queue, element_dtype, host_array
+from pyocl._runtime.stream import Stream
+from pyocl.array import _exchange, _printing
+from pyocl.array._checks import (
+    check_cast,
+    check_same_queue,
+    element_dtype,
+    host_array,
+    is_broadcast,
+)
 from pyocl.array._indexing import has_ellipsis, select
+from pyocl.array._layout import reinterpreted
+from pyocl.array._methods import NumPyMethods
+from pyocl.array._placement import device_of
 from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
 
 _new = object.__new__
 
 
-class Array(operand.DeviceData):
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class Flags(NamedTuple):
+    """How an array lies in memory, under NumPy's names."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+
+
+class Array(NumPyMethods, operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
 
     Make one with ``asarray``, ``empty`` or ``zeros``. Operations are enqueued and return at
@@ -66,6 +92,15 @@ class Array(operand.DeviceData):
         return self._view.nbytes
 
     @property
+    def itemsize(self) -> int:
+        return self._view.dtype.itemsize
+
+    @property
+    def flags(self) -> Flags:
+        view = self._view
+        return Flags(view.contiguous, self.T._view.contiguous, not is_broadcast(view))
+
+    @property
     def strides(self) -> tuple[int, ...]:
         """Bytes from one element to the next along each axis."""
         return self._view.strides
@@ -86,20 +121,71 @@ class Array(operand.DeviceData):
         return self._view.stream.queue._share()
 
     @property
+    def device(self) -> Device:
+        """The device. Passed as ``device=``, it also stands for this array's queue."""
+        return device_of(self._view.stream)
+
+    def to_device(self, device: Device | Queue, /, *, stream: Queue | None = None) -> Array:
+        """Return a copy on ``device``, or this array if it is there. ``stream`` picks the queue."""
+        if stream is None:
+            return xp.asarray(self, device=device)
+        moved = xp.asarray(self, queue=stream)
+        if moved.device != (device.device if isinstance(device, Queue) else device):
+            raise InvalidValue(f"to_device: {stream!r} is not a queue of {device!r}; drop stream=")
+        return moved
+
+    @property
     def T(self) -> Array:
         """A view with the axes reversed."""
         view = self._view
         return Array._of(view.rearranged(view.shape[::-1], view.strides[::-1], view.offset))
 
-    def copy(self) -> Array:
-        """Return a contiguous copy."""
-        return Array._of(copied(self._view))
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise InvalidValue(f"mT needs at least 2 axes, but the shape is {self.shape}; use .T")
+        return xp.swapaxes(self, -1, -2)
+
+    @property
+    def real(self) -> Array:
+        """A view of the real parts."""
+        return self._part(0) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, values: Array | ArrayLike) -> None:
+        self.real.set(values)
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary parts, or read-only zeros if the array is not complex."""
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return xp.broadcast_to(xp.zeros_like(self, shape=()), self.shape)
+
+    @imag.setter
+    def imag(self, values: Array | ArrayLike) -> None:
+        if self.dtype.kind != "c":
+            raise ArgumentError(f"{self.dtype} has no imaginary part to set; use a complex dtype")
+        self.imag.set(values)
+
+    def _part(self, which: int) -> Array:
+        view, dtype = self._view, real_part(self.dtype)
+        offset = view.offset + which * dtype.itemsize
+        return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
         target = element_dtype(dtype, self._view.stream)
         check_cast(self.dtype, target)
         return Array._of(copied(self._view, target)) if copy or target != self.dtype else self
+
+    def view(self, dtype: DTypeLike | None = None) -> Array:
+        """Return a view that reads the same bytes as ``dtype``."""
+        view = self._view
+        if dtype is not None:
+            view = reinterpreted(view, element_dtype(dtype, view.stream))
+        return Array._of(view)
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Wait for the values and return them in a NumPy array: ``out``, or a new one."""
@@ -135,40 +221,101 @@ class Array(operand.DeviceData):
     def __iter__(self) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise InvalidValue("a device array cannot be read without a copy; drop copy=False")
-        return np.asarray(self.get(), dtype)
+    def __contains__(self, value: Any) -> bool:
+        return bool(xp.any(xp.equal(self, value)))
+
+    def __matmul__(self, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(self, other)
+
+    def __rmatmul__(self, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(other, self)
+
+    def __imatmul__(self, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(self, other, out=self)
+
+    def item(self, *index: int | tuple[int, ...]) -> Any:
+        """Wait, and return as a Python number the only element, or the one at ``index``."""
+        if not index:
+            if self.size != 1:
+                raise InvalidValue(f"item() needs an index, since there are {self.size} elements")
+            return self.get().item()
+        key: Any = index[0] if len(index) == 1 else index
+        if not isinstance(key, tuple):
+            flat = operator.index(key)
+            if not -self.size <= flat < self.size:
+                raise IndexError(f"index {flat} is out of bounds for size {self.size}")
+            key = np.unravel_index(flat % self.size, self.shape)
+        if len(key) != self.ndim:
+            raise InvalidValue(f"item() takes 1 or {self.ndim} indices, not {len(key)}")
+        return self[(*map(operator.index, key), ...)].item()
 
     def __float__(self) -> float:
-        return float(self._item("float"))
+        return float(self._scalar("float"))
 
     def __int__(self) -> int:
-        return int(self._item("int"))
+        return int(self._scalar("int"))
 
     def __complex__(self) -> complex:
-        return complex(self._item("complex"))
+        return complex(self._scalar("complex"))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise ArgumentError(f"an index must be an integer, not {self.dtype}; use int()")
+        return int(self._scalar("operator.index"))
 
     def __bool__(self) -> bool:
         if self.size != 1:
             raise InvalidValue(
-                f"the truth of {self.size} elements is ambiguous; use .get().any() or .get().all()"
+                f"the truth of {self.size} elements is ambiguous; use .any() or .all()"
             )
         return bool(self.get())
 
-    def _item(self, conversion: str) -> Any:
+    def _scalar(self, conversion: str) -> Any:
         if self.shape:
             raise ArgumentError(
                 f"{conversion}() needs a 0-d array, not shape {self.shape}; index it or use .get()"
             )
         return self.get().item()
 
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
+        return xp
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return _exchange.as_numpy(self._view, dtype, copy)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        if not all(issubclass(each, Array | np.ndarray) for each in types):
+            return NotImplemented
+        return _exchange.counterpart(function)(*args, **kwargs)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return _exchange.capsule(self._view, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return _exchange.dlpack_device(self._view)
+
     def __eq__(self, other: object) -> NoReturn:
         # The default would compare identities, where NumPy compares elements.
         raise ArgumentError("device arrays cannot be compared; compare the results of .get()")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.get(),)
+        return xp._load_pickle, _exchange.pickled(self._view)
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -177,9 +324,18 @@ class Array(operand.DeviceData):
         return self.copy()
 
     def __repr__(self) -> str:
-        # No values: a debugger or traceback that prints an array must not wait for the device.
-        device = self._view.stream.queue.device.name
-        return f"<Array shape={self.shape} dtype={self.dtype} on {device!r}>"
+        return _printing.as_repr(self._view)
+
+    def __str__(self) -> str:
+        return _printing.as_str(self._view)
+
+    def __format__(self, spec: str) -> str:
+        if spec and self.shape:
+            raise ArgumentError(
+                f"the format {spec!r} needs a 0-d array, not shape {self.shape}; index it, "
+                "or use np.printoptions"
+            )
+        return format(self.get(), spec) if spec else str(self)
 
     def _locate(self) -> operand.Location:
         view = self._view
@@ -199,10 +355,6 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     view = View.empty(stream, element_dtype(host.dtype, stream), host.shape)
     upload(view, host)
     return Array._of(view)
-
-
-def _unpickle(host: NDArray[Any]) -> Array:
-    return from_host(host, stream_for(None))
 
 
 def _broadcast(view: View, shape: tuple[int, ...]) -> View:

@@ -14,6 +14,8 @@ from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
+# NumPy's limit, which any array meets on its way to the host.
+MAX_DIMENSIONS = 64
 _ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
 
@@ -43,11 +45,7 @@ def array_shape(shape: int | Sequence[int]) -> Shape:
     """Return ``shape`` as a tuple of Python integers."""
     if type(shape) is int and shape >= 0:
         return (shape,)
-    given: Any = shape
-    try:
-        extents = tuple(map(operator.index, given if np.iterable(given) else (given,)))
-    except TypeError:
-        raise ArgumentError(f"a shape is an integer or a tuple of them, not {shape!r}") from None
+    extents = integers("a shape", shape)
     if any(extent < 0 for extent in extents):
         raise InvalidValue(f"shape {extents} has a negative extent")
     return extents
@@ -94,3 +92,24 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any]) -> None:
             f"converting {source} to {target} would discard the imaginary part; "
             "take .real of the NumPy array first"
         )
+
+
+def integers(role: str, given: Any) -> tuple[int, ...]:
+    """Return one integer, or a sequence of them, as a tuple."""
+    try:
+        return tuple(map(operator.index, given if np.iterable(given) else (given,)))
+    except TypeError:
+        raise ArgumentError(f"{role} is an integer or a tuple of them, not {given!r}") from None
+
+
+def is_fortran(function: str, order: str) -> bool:
+    if order not in ("C", "F"):
+        raise InvalidValue(f"{function}: order must be 'C' or 'F', not {order!r}")
+    return order == "F"
+
+
+def is_broadcast(view: View) -> bool:
+    """Whether several elements share their memory, which makes the view read-only."""
+    return not view.contiguous and any(
+        n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
+    )

@@ -1,0 +1,74 @@
+"""New arrays whose elements follow from their position."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._algorithms.arithmetic import added, cast, multiplied, real_part
+from pyocl._algorithms.elementwise import Elementwise, assign
+from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType, c_name
+
+# Drivers fill faster with a wider pattern.
+PATTERN_BYTES = 16
+
+
+def fill(target: View, element: NDArray[Any]) -> None:
+    """Set a contiguous view to copies of a 0-d ``element`` of its dtype. This does not wait."""
+    if not target.size:
+        return
+    unit, queue = element.tobytes(), target.stream.queue
+    width = math.gcd(PATTERN_BYTES, target.nbytes, target.offset)
+    pattern = (unit * width)[:width]
+    if pattern * len(unit) == unit * width:
+        bytes_ = np.frombuffer(pattern, np.uint8)
+        queue.fill(target.block.buffer, bytes_, offset=target.offset, nbytes=target.nbytes)
+    else:
+        one = View.empty(target.stream, target.dtype, ())
+        queue.write(one.block.buffer, np.frombuffer(unit, np.uint8), blocking=False)
+        assign(target, one.broadcast(target.shape))
+
+
+class Ramp(NamedTuple):
+    """``index / divisor * step + origin``, but for two given elements. Numbers of one dtype."""
+
+    origin: Any
+    step: Any
+    first: Any
+    pinned: Any
+    pinned_at: int
+    divisor: int = 1
+    floors: bool = False
+
+
+def fill_ramp(target: View, ramp: Ramp) -> None:
+    """Compute in the ramp's dtype, rounding after each operation as NumPy does, and convert."""
+    if target.size:
+        kernel = _ramp(target.dtype, ramp.step.dtype, ramp.divisor != 1, ramp.floors)
+        kernel(target, *ramp[:-1])
+
+
+@cache
+def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> Elementwise:
+    real = c_name(real_part(work))
+    position = f"({real})index / ({real})divisor" if divides else f"({real})index"
+    if work.kind == "c":
+        value = f"{position} * stride + origin"
+    else:
+        value = added(multiplied(position, "stride", work), "origin", work)
+    body = (
+        f"const {c_name(work)} value = index == 0 ? first : index == pinned_at ? pinned : {value};"
+        f"target = {cast('floor(value)' if floors else 'value', work, target)}"
+    )
+    parameters = [
+        Parameter(Role.WRITE, "target", target),
+        *(Parameter(Role.SCALAR, name, work) for name in ("origin", "stride", "first", "pinned")),
+        *(Parameter(Role.SCALAR, name, np.dtype(np.int64)) for name in ("pinned_at", "divisor")),
+    ]
+    return Elementwise(parameters, body, preamble="#pragma OPENCL FP_CONTRACT OFF")

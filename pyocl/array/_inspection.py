@@ -1,0 +1,62 @@
+"""The standard's inspection API: what the namespace and its devices can do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyocl._core.device import Device
+from pyocl._core.platform import devices
+from pyocl._dtypes import DType, canonical
+from pyocl.array._checks import MAX_DIMENSIONS
+from pyocl.array._placement import Place, default_dtype, device_of, stream_at
+
+__all__ = ["__array_namespace_info__"]
+
+_STANDARD_DTYPES = (
+    "bool",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *("float32", "float64", "complex64", "complex128"),
+)
+
+
+class NamespaceInfo:
+    """What `__array_namespace_info__` returns. ``device=None`` means the current device."""
+
+    def capabilities(self) -> dict[str, Any]:
+        return {
+            "boolean indexing": True,
+            "data-dependent shapes": True,
+            "max dimensions": MAX_DIMENSIONS,
+        }
+
+    def default_device(self) -> Device:
+        return device_of(stream_at(None, None))
+
+    def devices(self) -> tuple[Device, ...]:
+        return tuple(devices())
+
+    def default_dtypes(self, *, device: Place = None) -> dict[str, DType]:
+        stream = stream_at(device, None)
+        return {
+            "real floating": default_dtype(canonical(np.float64), stream),
+            "complex floating": default_dtype(canonical(np.complex128), stream),
+            "integral": canonical(np.int64),
+            "indexing": canonical(np.int64),
+        }
+
+    def dtypes(
+        self, *, device: Place = None, kind: str | tuple[str, ...] | None = None
+    ) -> dict[str, DType]:
+        stream = stream_at(device, None)
+        return {
+            dtype.name: dtype
+            for dtype in map(canonical, _STANDARD_DTYPES)
+            if default_dtype(dtype, stream) == dtype and (kind is None or np.isdtype(dtype, kind))
+        }
+
+
+def __array_namespace_info__() -> NamespaceInfo:
+    """Return the object that lists the namespace's capabilities, devices and dtypes."""
+    return NamespaceInfo()

@@ -1,0 +1,226 @@
+"""Functions that assemble a new array from copies of others, or of their parts."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyocl._algorithms.elementwise import assign, copied, reshaped
+from pyocl._algorithms.view import View
+from pyocl.array._array import Array
+from pyocl.array._checks import array_shape, check_cast, element_dtype, integers
+from pyocl.array._layout import along
+from pyocl.array._manipulation import atleast_1d, atleast_2d, expand_dims, flip
+from pyocl.array._operands import as_view, as_views, delivered
+from pyocl.array._placement import default_dtype
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = [
+    "append",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "hstack",
+    "pad",
+    "roll",
+    "stack",
+    "tile",
+    "vstack",
+]
+
+Arrays = Iterable[Array | ArrayLike]
+PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
+
+
+def concat(
+    arrays: Arrays,
+    /,
+    axis: int | None = 0,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Join arrays along an existing axis, or with ``axis=None`` flattened."""
+    views = [each._view for each in _gathered("concat", arrays)]
+    first, dtypes = views[0], {view.dtype for view in views}
+    if dtype is None:
+        dtype = default_dtype(np.result_type(*dtypes), first.stream) if out is None else out.dtype
+    element = element_dtype(dtype, first.stream)
+    for each in dtypes:
+        if not np.can_cast(each, element, "same_kind"):
+            raise ArgumentError(
+                f"concat: {each} does not fit in {element}; convert it with astype()"
+            )
+        check_cast(each, element)
+    if axis is None:
+        lengths, at, shape = [view.size for view in views], 0, [0]
+    else:
+        if not first.shape:
+            raise InvalidValue("concat: a 0-d array has no axis to join along; use stack")
+        at, shape = normalize_axis_index(axis, len(first.shape)), list(first.shape)
+        for n, view in enumerate(views):
+            others = view.shape[:at] + view.shape[at + 1 :]
+            if len(view.shape) != len(shape) or others != first.shape[:at] + first.shape[at + 1 :]:
+                raise InvalidValue(
+                    f"concat: array {n} has shape {view.shape} and array 0 has {first.shape}, "
+                    f"but they may differ only along axis {at}"
+                )
+        lengths = [view.shape[at] for view in views]
+    edges = [0, *itertools.accumulate(lengths)]
+    shape[at] = edges[-1]
+    result = View.empty(first.stream, element, tuple(shape))
+    for view, (start, stop) in zip(views, itertools.pairwise(edges), strict=True):
+        part = along(result, at, start, stop)
+        assign(reshaped(part, view.shape) if axis is None else part, view)
+    return delivered("concat", result, out)
+
+
+concatenate = concat
+
+
+def stack(
+    arrays: Arrays, /, axis: int = 0, out: Array | None = None, *, dtype: DTypeLike | None = None
+) -> Array:
+    """Join arrays of one shape along a new axis."""
+    parts = _gathered("stack", arrays)
+    for n, part in enumerate(parts):
+        if part.shape != parts[0].shape:
+            raise InvalidValue(
+                f"stack: array {n} has shape {part.shape}, but array 0 has {parts[0].shape}"
+            )
+    return concat([expand_dims(part, axis) for part in parts], axis, out, dtype=dtype)
+
+
+def hstack(arrays: Arrays, /, *, dtype: DTypeLike | None = None) -> Array:
+    """Join vectors end to end, or matrices side by side."""
+    parts = [atleast_1d(each) for each in _gathered("hstack", arrays)]
+    return concat(parts, int(parts[0].ndim > 1), dtype=dtype)
+
+
+def vstack(arrays: Arrays, /, *, dtype: DTypeLike | None = None) -> Array:
+    """Join rows or matrices, one below the other."""
+    return concat(map(atleast_2d, _gathered("vstack", arrays)), dtype=dtype)
+
+
+def column_stack(arrays: Arrays, /) -> Array:
+    """Join columns or matrices side by side."""
+    parts = _gathered("column_stack", arrays)
+    return concat([part if part.ndim > 1 else atleast_2d(part).T for part in parts], 1)
+
+
+def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None = None) -> Array:
+    """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
+    return concat([x, values], axis)
+
+
+def roll(
+    x: Array | ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
+) -> Array:
+    """Return a copy with the elements moved round by ``shift``, by default in flattened order."""
+    view = as_view("roll", x)
+    if axis is None:
+        return roll(Array._of(view).reshape(-1), shift, 0).reshape(view.shape)
+    axes = normalize_axis_tuple(integers("axis", axis), len(view.shape), allow_duplicate=True)
+    shifts = integers("shift", shift)
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise InvalidValue(f"roll: {len(shifts)} shifts do not match {len(axes)} axes")
+    totals = [0] * len(view.shape)
+    for n in range(len(axes) if len(shifts) == 1 else len(shifts)):
+        totals[axes[n % len(axes)]] += shifts[n % len(shifts)]
+    result = View.empty(view.stream, view.dtype, view.shape)
+    blocks = [(result, view)]
+    for at, (length, total) in enumerate(zip(view.shape, totals, strict=True)):
+        if by := total % (length or 1):
+            moves = (((by, length), (0, length - by)), ((0, by), (length - by, length)))
+            blocks = [
+                (along(target, at, *to), along(source, at, *origin))
+                for target, source in blocks
+                for to, origin in moves
+            ]
+    for target, source in blocks:
+        assign(target, source)
+    return Array._of(result)
+
+
+def tile(x: Array | ArrayLike, repetitions: int | Sequence[int], /) -> Array:
+    """Return ``x`` laid out so many times along each axis."""
+    view, counts = as_view("tile", x), array_shape(repetitions)
+    rank = max(len(view.shape), len(counts))
+    counts, shape = ((1,) * (rank - len(each)) + each for each in (counts, view.shape))
+    spaced = reshaped(view, tuple(n for extent in shape for n in (1, extent)))
+    pairs = list(zip(counts, shape, strict=True))
+    tiles = copied(spaced.broadcast(tuple(itertools.chain(*pairs))))
+    return Array._of(reshaped(tiles, tuple(count * extent for count, extent in pairs)))
+
+
+def pad(
+    x: Array | ArrayLike, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
+) -> Array:
+    """Return a copy with margins: one width, one ``(before, after)``, or such a pair per axis."""
+    view = as_view("pad", x)
+    if mode not in PAD_MODES:
+        raise InvalidValue(f"pad: mode must be one of {PAD_MODES}, not {mode!r}")
+    widths = [array_shape(pair) for pair in _pairs("pad_width", pad_width, view)]
+    values = _pairs("constant_values", constant_values, view)
+    shape = tuple(n + sum(pair) for n, pair in zip(view.shape, widths, strict=True))
+    result = View.empty(view.stream, view.dtype, shape)
+    # Each region is the next with one more axis cut down to the original's length.
+    regions = [result]
+    for axis in reversed(range(len(shape))):
+        before = widths[axis][0]
+        regions.append(along(regions[-1], axis, before, before + view.shape[axis]))
+    assign(regions.pop(), view)
+    for axis, (length, (before, after)) in enumerate(zip(view.shape, widths, strict=True)):
+        region = regions.pop()
+        if mode != "constant" and not length and before + after:
+            raise InvalidValue(f"pad: axis {axis} is empty, so only mode='constant' can extend it")
+        sides = ((region, after, before), (flip(Array._of(region), axis)._view, before, after))
+        for (side, width, skipped), value in zip(sides, values[axis][::-1], strict=True):
+            if width and mode == "constant":
+                Array._of(along(side, axis, skipped + length, shape[axis])).fill(value)
+            elif width:
+                _extend(along(side, axis, skipped, shape[axis]), axis, length, mode)
+    return Array._of(result)
+
+
+def _extend(view: View, axis: int, length: int, mode: str) -> None:
+    """Fill an axis beyond its first ``length`` elements."""
+    total, done = view.shape[axis], length
+    if mode == "edge" or length == 1:
+        margin = along(view, axis, length, total)
+        assign(margin, along(view, axis, length - 1, length).broadcast(margin.shape))
+        return
+    if mode != "wrap":
+        # The mirror image completes one period, which then wraps.
+        skip = int(mode == "reflect")
+        count = min(length - 2 * skip, total - length)
+        mirror = flip(Array._of(along(view, axis, length - skip - count, length - skip)), axis)
+        assign(along(view, axis, length, length + count), mirror._view)
+        done += count
+    while count := min(done, total - done):
+        assign(along(view, axis, done, done + count), along(view, axis, 0, count))
+        done += count
+
+
+def _pairs(name: str, given: Any, view: View) -> Any:
+    try:
+        return np.broadcast_to(np.asarray(given), (len(view.shape), 2))
+    except ValueError:
+        raise InvalidValue(
+            f"pad: {name} must be a number, a pair or {len(view.shape)} pairs, not {given!r}"
+        ) from None
+
+
+def _gathered(function: str, arrays: Arrays) -> list[Array]:
+    """Return the arrays, of which there must be some, on one queue."""
+    if not np.iterable(arrays):
+        raise ArgumentError(f"{function} takes a sequence of arrays, not {type(arrays).__name__}")
+    named = {f"arrays[{n}]": each for n, each in enumerate(arrays)}
+    if not named:
+        raise InvalidValue(f"{function} needs at least one array")
+    return [Array._of(view) for view in as_views(function, **named)]

@@ -1,0 +1,200 @@
+"""NumPy's array methods, each a call of the namespace's function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyocl.array as xp
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+    from pyocl.array._array import Array
+
+Axes = int | tuple[int, ...] | None
+
+
+def _spread(values: tuple[Any, ...]) -> Any:
+    """Return the sequence that was passed either whole or item by item."""
+    return values[0] if len(values) == 1 else values
+
+
+class NumPyMethods:
+    """The part of `Array` that only spells functions as methods."""
+
+    __slots__ = ()
+
+    def copy(self: Any, order: str = "C") -> Array:
+        """Return a contiguous copy."""
+        return xp.copy(self, order)
+
+    def fill(self: Any, value: Array | ArrayLike) -> None:
+        """Set every element to ``value``."""
+        self.set(xp.reshape(xp.asarray(value, self.dtype, device=self.device), ()))
+
+    def tolist(self: Any) -> Any:
+        """Wait, and return the elements as nested lists of Python numbers."""
+        return self.get().tolist()
+
+    def reshape(
+        self: Any, *shape: int | Sequence[int], order: str = "C", copy: bool | None = None
+    ) -> Array:
+        return xp.reshape(self, _spread(shape), order, copy=copy)
+
+    def ravel(self: Any, order: str = "C") -> Array:
+        return xp.ravel(self, order)
+
+    def flatten(self: Any, order: str = "C") -> Array:
+        return xp.reshape(self, -1, order, copy=True)
+
+    def transpose(self: Any, *axes: int | Sequence[int] | None) -> Array:
+        return xp.transpose(self, _spread(axes) if axes else None)
+
+    def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
+        return xp.swapaxes(self, axis1, axis2)
+
+    def squeeze(self: Any, axis: Axes = None) -> Array:
+        return xp.squeeze(self, axis)
+
+    def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        return xp.diagonal(self, offset, axis1, axis2)
+
+    def trace(
+        self: Any,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+    ) -> Array:
+        return xp.trace(self, offset, axis1, axis2, dtype, out)
+
+    def sum(
+        self: Any,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.sum(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def prod(
+        self: Any,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.prod(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def mean(
+        self: Any,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def std(
+        self: Any,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.std(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+
+    def var(
+        self: Any,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.var(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+
+    def min(
+        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    ) -> Array:
+        return xp.min(self, axis=axis, out=out, keepdims=keepdims)
+
+    def max(
+        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    ) -> Array:
+        return xp.max(self, axis=axis, out=out, keepdims=keepdims)
+
+    def argmin(
+        self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    ) -> Array:
+        return xp.argmin(self, axis=axis, out=out, keepdims=keepdims)
+
+    def argmax(
+        self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    ) -> Array:
+        return xp.argmax(self, axis=axis, out=out, keepdims=keepdims)
+
+    def all(
+        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    ) -> Array:
+        return xp.all(self, axis=axis, out=out, keepdims=keepdims)
+
+    def any(
+        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    ) -> Array:
+        return xp.any(self, axis=axis, out=out, keepdims=keepdims)
+
+    def cumsum(
+        self: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
+        return xp.cumsum(self, axis=axis, dtype=dtype, out=out)
+
+    def cumprod(
+        self: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
+        return xp.cumprod(self, axis=axis, dtype=dtype, out=out)
+
+    def clip(self: Any, min: Any = None, max: Any = None, out: Array | None = None) -> Array:
+        return xp.clip(self, min, max, out=out)
+
+    def round(self: Any, decimals: int = 0, out: Array | None = None) -> Array:
+        return xp.round(self, decimals=decimals, out=out)
+
+    def conj(self: Any) -> Array:
+        return xp.conj(self) if self.dtype.kind == "c" else xp.asarray(self)
+
+    conjugate = conj
+
+    def take(
+        self: Any, indices: Array | ArrayLike, axis: int | None = None, out: Array | None = None
+    ) -> Array:
+        return xp.take(self, indices, axis=axis, out=out)
+
+    def repeat(self: Any, repeats: Array | ArrayLike, axis: int | None = None) -> Array:
+        return xp.repeat(self, repeats, axis=axis)
+
+    def nonzero(self: Any) -> tuple[Array, ...]:
+        return xp.nonzero(self)
+
+    def sort(
+        self: Any, axis: int = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> None:
+        """Sort in place. Every kind of sort is stable."""
+        self.set(xp.sort(self, axis=axis, kind=kind))
+
+    def argsort(
+        self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Array:
+        """Return the indices that sort the array. Every kind of sort is stable."""
+        return xp.argsort(self, axis=axis, kind=kind)
+
+    def searchsorted(
+        self: Any, v: Array | ArrayLike, side: Any = "left", sorter: Array | None = None
+    ) -> Array:
+        return xp.searchsorted(self, v, side=side, sorter=sorter)
+
+    def dot(self: Any, other: Array | ArrayLike, out: Array | None = None) -> Array:
+        return xp.dot(self, other, out=out)
