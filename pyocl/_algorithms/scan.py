@@ -30,6 +30,9 @@ CPU_WIDTH = 1024
 CPU_MIN_WORK = 1 << 16
 CPU_ITEMS_PER_UNIT = 8
 
+# A kernel can leave any number in a bool.
+_READS = {"e": "READ_HALF", "?": "0 != *"}
+
 
 class Monoid(NamedTuple):
     """An associative operation, as C expressions. It need not commute."""
@@ -192,10 +195,7 @@ static inline Total_ combine_(const Total_ a, const Total_ b) {{ return (
 static inline Total_ neutral_(void) {{ return (
 {monoid.neutral}
 ); }}"""
-    reads = (
-        "READ_HALF" if each.dtype.char == "e" else f"*(global const {c_name(each.dtype)} *)"
-        for each in arrays
-    )
+    reads = [_READS.get(each.dtype.char) or f"*(global {c_name(each.dtype)} *)" for each in arrays]
     defines = {
         "ON_CPU": int(traits.is_cpu),
         "GROUP_SIZE": traits.group_size,

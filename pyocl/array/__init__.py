@@ -10,6 +10,7 @@ from pyocl.array import (
     _conversion,
     _creation,
     _cumulative,
+    _differences,
     _inspection,
     _joining,
     _manipulation,
@@ -25,6 +26,7 @@ from pyocl.array._compaction import *  # noqa: F403
 from pyocl.array._conversion import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
+from pyocl.array._differences import *  # noqa: F403
 from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
 from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
@@ -45,6 +47,7 @@ __all__ += _manipulation.__all__
 __all__ += _ranges.__all__
 __all__ += _pinned.__all__
 __all__ += _cumulative.__all__
+__all__ += _differences.__all__
 __all__ += _compaction.__all__
 __all__ += _user_scan.__all__
 __all__ += _sets.__all__

@@ -76,7 +76,7 @@ def compact(
     view, mask = as_views("compact()", values=values, keep=keep)
     if mask.dtype.kind != "b" and mask.size:
         raise ArgumentError(
-            f"compact(): 'keep' is {mask.dtype}, not bool; pass keep != 0, or use take() for indices"
+            f"compact(): 'keep' is {mask.dtype}, not bool; pass keep != 0, or take() indices"
         )
     if mask.shape != view.shape:
         raise InvalidValue(
