@@ -18,6 +18,7 @@ from pyocl.array import (
     _ranges,
     _sets,
     _sorting,
+    _take,
     _user_scan,
     random,
 )
@@ -35,6 +36,7 @@ from pyocl.array._pinned import *  # noqa: F403
 from pyocl.array._ranges import *  # noqa: F403
 from pyocl.array._sets import *  # noqa: F403
 from pyocl.array._sorting import *  # noqa: F403
+from pyocl.array._take import *  # noqa: F403
 from pyocl.array._user_scan import *  # noqa: F403
 
 __array_api_version__ = "2025.12"
@@ -60,3 +62,4 @@ if not _TYPE_CHECKING:
         if name in ("fft", "linalg"):
             hint = f": the {name} extension is left out; use numpy.{name} on an array's .get()"
         raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")
+__all__ += _take.__all__

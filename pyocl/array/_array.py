@@ -27,7 +27,7 @@ from pyocl.array._checks import (
     host_array,
     is_broadcast,
 )
-from pyocl.array._indexing import has_ellipsis, select
+from pyocl.array._indexing import get_item, set_item
 from pyocl.array._layout import reinterpreted
 from pyocl.array._methods import NumPyMethods
 from pyocl.array._placement import device_of
@@ -206,12 +206,10 @@ class Array(NumPyMethods, operand.DeviceData):
             assign(view, _broadcast(from_host(host, view.stream)._view, view.shape))
 
     def __getitem__(self, key: Any) -> Array:
-        view = select(self._view, key)
-        # NumPy returns a single element by value, so later writes must not show through it.
-        return Array._of(view if view.shape or has_ellipsis(key) else copied(view))
+        return get_item(self, key)
 
     def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
-        Array._of(select(self._view, key)).set(values)
+        set_item(self, key, values)
 
     def __len__(self) -> int:
         if not self.shape:

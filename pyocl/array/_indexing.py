@@ -1,69 +1,152 @@
-"""NumPy's basic indexing, which makes views."""
+"""``array[key]`` and ``array[key] = values``, by NumPy's rules."""
 
 from __future__ import annotations
 
-import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from numpy.typing import NDArray
 
-from pyocl._algorithms.view import View
-from pyocl.errors import ArgumentError
+from pyocl._algorithms.compaction import compacted
+from pyocl._algorithms.elementwise import assign, copied
+from pyocl._algorithms.overwrite import assign_where, fill, is_one_word
+from pyocl._algorithms.view import Shape, View
+from pyocl._runtime.staging import STAGED_FROM
+from pyocl.array._checks import check_cast, check_same_queue, host_array
+from pyocl.array._keys import device_view, field, is_array, is_mask, parse, select
+from pyocl.array._selection import Selection, check_mask, selection, sent, unrepeated
+from pyocl.array._transfer import upload
+from pyocl.errors import InvalidValue
 
+if TYPE_CHECKING:
+    from pyocl.array._array import Array
 
-def select(view: View, key: Any) -> View:
-    """Return the view that integers, slices, ``None`` and ``...`` pick out."""
-    shape: list[int] = []
-    strides: list[int] = []
-    offset = view.offset
-    axes = enumerate(zip(view.shape, view.strides, strict=True))
-    for entry in _spell_out(key, len(view.shape)):
-        if entry is None:
-            shape.append(1)
-            strides.append(0)
-            continue
-        axis, (extent, stride) = next(axes)
-        if isinstance(entry, slice):
-            picked = range(extent)[entry]
-            shape.append(len(picked))
-            strides.append(stride * picked.step if len(picked) > 1 else stride)
-            offset += stride * picked.start
-        elif -extent <= entry < extent:
-            offset += stride * (entry % extent)
-        else:
-            raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {extent}")
-    return view.rearranged(tuple(shape), tuple(strides), offset)
+Values = View | NDArray[Any]
 
 
-def has_ellipsis(key: Any) -> bool:
-    return any(entry is Ellipsis for entry in _entries(key))
+def get_item(array: Array, key: Any) -> Array:
+    """Return a view for a basic index or a field's name, and otherwise a copy."""
+    view = array._view
+    if type(key) is slice and view.shape:
+        return array._of(select(view, [key], 0))
+    if view.dtype.names and isinstance(key, str):
+        return array._of(field(view, key))
+    entries, unnamed, has_arrays = parse(view, key)
+    if not has_arrays:
+        part = select(view, entries, unnamed)
+        # NumPy returns a single number by value, so later writes must not show through it.
+        is_view = part.shape or Ellipsis in entries or view.dtype.names
+        return array._of(part if is_view else copied(part))
+    first = entries[0]
+    is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
+    if is_whole_mask and isinstance(first, View):
+        return array._of(compacted(view, first))
+    return array._of(selection(view, entries, unnamed).read())
 
 
-def _entries(key: Any) -> tuple[Any, ...]:
-    return key if isinstance(key, tuple) else (key,)
+def set_item(array: Array, key: Any, values: Any) -> None:
+    """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
+    view = array._view
+    if not view.contiguous and unrepeated(view).size < view.size:
+        raise InvalidValue("the array is broadcast, and so read-only; assign to a copy()")
+    if view.dtype.names and isinstance(key, str):
+        view, key = field(view, key), Ellipsis
+    entries, unnamed, has_arrays = parse(view, key)
+    source = converted(view, values)
+    if not has_arrays:
+        _store(select(view, entries, unnamed), source)
+    elif not _store_under_mask(view, entries, unnamed, source):
+        store_selected(selection(view, entries, unnamed), source, view)
 
 
-def _spell_out(key: Any, ndim: int) -> list[Any]:
-    """Return the key with one integer or slice for every axis."""
-    entries = [_basic(entry) for entry in _entries(key)]
-    if entries.count(Ellipsis) > 1:
-        raise IndexError("an index can have only one ellipsis")
-    if Ellipsis not in entries:
-        entries.append(Ellipsis)
-    indexed = len(entries) - entries.count(None) - 1
-    if indexed > ndim:
-        raise IndexError(f"too many indices: the array has {ndim} axes, but {indexed} were indexed")
-    at = entries.index(Ellipsis)
-    entries[at : at + 1] = [slice(None)] * (ndim - indexed)
-    return entries
+def converted(target: View, values: Any) -> Values:
+    """Return host values in the target's dtype, or device values that can be converted to it."""
+    view = device_view(values)
+    if view is None:
+        return host_array(values, target.dtype)
+    check_same_queue("assignment", array=target, values=view)
+    check_cast(view.dtype, target.dtype)
+    return view
 
 
-def _basic(entry: Any) -> Any:
-    if entry is None or entry is Ellipsis or isinstance(entry, slice):
-        return entry
-    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
-        return operator.index(entry)
-    raise ArgumentError(
-        f"an array is indexed with integers, slices, None and ..., not {type(entry).__name__}; "
-        "index the result of .get() instead"
+def store_selected(chosen: Selection, source: Values, whole: View) -> None:
+    """Store `converted` values in elements of ``whole``."""
+    chosen.write(_spread(source, chosen.table), whole)
+
+
+def _store(target: View, source: Values) -> None:
+    _check_fit(source.shape, target.shape)
+    if not target.size:
+        return
+    if isinstance(source, View):
+        if not (source.coincides(target) and source.dtype == target.dtype):
+            assign(target, _broadcast(source, target.shape))
+    elif source.size == 1 and is_one_word(target.dtype):
+        fill(target, source)
+    elif source.size == target.size > 1:
+        upload(target, source.reshape(target.shape))
+    else:
+        assign(target, _spread(source, target))
+
+
+def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Values) -> bool:
+    """If the one array is a device mask, and its trues all get the same, store without counting."""
+    advanced = [at for at, each in enumerate(entries) if is_array(each) or type(each) is int]
+    arrays = [at for at in advanced if is_array(entries[at])]
+    at, mask = arrays[0], entries[arrays[0]]
+    if len(arrays) > 1 or not (isinstance(mask, View) and is_mask(mask)):
+        return False
+    widths = [unnamed if each is Ellipsis else 1 for each in entries[:at]]
+    axis = sum(n for n, each in zip(widths, entries, strict=False) if each is not None)
+    start = sum(n for n, each in zip(widths, entries, strict=False) if type(each) is not int)
+    check_mask(view, mask, axis)
+    covered = len(mask.shape)
+    target = select(view, [*entries[:at], *[slice(None)] * covered, *entries[at + 1 :]], unnamed)
+    before, after = target.shape[:start], target.shape[start + covered :]
+    is_adjacent = advanced[-1] - advanced[0] < len(advanced)
+    one_true = (*before, 1, *after) if is_adjacent else (1, *before, *after)
+    if not _fits(source.shape, one_true):
+        return False
+    if not target.size:
+        return True
+    mask = mask.rearranged(
+        target.shape, (0,) * start + mask.strides + (0,) * len(after), mask.offset
     )
+    if not isinstance(source, View) and source.size == 1 and is_one_word(target.dtype):
+        fill(target, source, mask)
+        return True
+    values = _broadcast(_on_device(source, target), one_true)
+    strides = list(values.strides)
+    del strides[start if is_adjacent else 0]
+    strides[start:start] = [0] * covered
+    assign_where(target, values.rearranged(target.shape, tuple(strides), values.offset), mask)
+    return True
+
+
+def _spread(source: Values, target: View) -> View:
+    _check_fit(source.shape, target.shape)
+    return _broadcast(_on_device(source, target), target.shape)
+
+
+def _on_device(source: Values, target: View) -> View:
+    if not isinstance(source, View):
+        return sent(source if source.nbytes >= STAGED_FROM else source.copy(), target.stream)
+    if source.dtype == target.dtype:
+        return source
+    return copied(unrepeated(source), target.dtype).broadcast(source.shape)
+
+
+def _broadcast(view: View, shape: Shape) -> View:
+    spare = len(view.shape) - len(shape)
+    if spare > 0:
+        view = view.rearranged(view.shape[spare:], view.strides[spare:], view.offset)
+    return view.broadcast(shape)
+
+
+def _fits(given: Shape, shape: Shape) -> bool:
+    padded = (1,) * len(given) + shape
+    return all(n in (1, wanted) for n, wanted in zip(given[::-1], padded[::-1], strict=False))
+
+
+def _check_fit(given: Shape, shape: Shape) -> None:
+    if given != shape and not _fits(given, shape):
+        raise InvalidValue(f"cannot store values of shape {given} in shape {shape}")
