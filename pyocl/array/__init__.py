@@ -63,3 +63,4 @@ if not _TYPE_CHECKING:
             hint = f": the {name} extension is left out; use numpy.{name} on an array's .get()"
         raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")
 __all__ += _take.__all__
+__all__ += _distribution.__all__

@@ -1,0 +1,93 @@
+"""Medians and histograms, against NumPy."""
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, dtype_cases, require, shapes, twins, values
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pyocl as cl
+import pyocl.array as xp
+
+thorough = pytest.mark.thorough
+
+
+@pytest.mark.parametrize(
+    "dtype", dtype_cases(["float32"], ["bool", "int64", "float16", "float32", "float64"])
+)
+@settings(max_examples=12)
+@given(data=st.data(), keepdims=st.booleans(), special=st.booleans())
+def test_median(dtype, data, keepdims, special):
+    require(dtype)
+    host, x = data.draw(twins(dtype, shapes(1, 2, min_side=1), special=special))
+    axis = data.draw(st.sampled_from([None, 0, -1, tuple(range(host.ndim))]))
+    with np.errstate(all="ignore"):
+        expected = np.median(host, axis, keepdims=keepdims)
+    assert_agrees(xp.median(x, axis, keepdims=keepdims), expected)
+
+
+@pytest.mark.parametrize(
+    "top", [40, *(pytest.param(n, marks=thorough) for n in (256, 257, 70_000))]
+)
+def test_bincount(top, small):
+    length = 300 if small else 50_001
+    host = np.random.default_rng(top).integers(0, top, length, "int32")
+    host[host == 7] = top - 1
+    x, weights = cl.asarray(host), values("float32", length)
+    assert_agrees(xp.bincount(x), np.bincount(host))
+    assert_agrees(xp.bincount(x[:5], minlength=200), np.bincount(host[:5], minlength=200))
+    assert_agrees(xp.bincount(x[:0], minlength=2), [0, 0])
+    assert_agrees(xp.bincount(x, weights), np.bincount(host, weights), ulps=16, scale=200)
+
+
+@thorough
+def test_a_weight_affects_only_its_own_bin():
+    x, weights = [0, 1, 3, 3, 4], [np.inf, 1e300, 1e-9, 1e-9, np.nan]
+    assert_agrees(xp.bincount(x, weights), np.bincount(x, weights))
+
+
+@thorough
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"bins": 300},
+        {"bins": 8, "range": (-2, 2)},
+        {"bins": [-5, 0, 0, 1, 3, 3]},
+        {"bins": np.array([-np.inf, 0.5, np.inf])},
+        {"density": True},
+        {"weights": values("float64", (60, 50), 1)},
+    ],
+)
+def test_histogram(dtype, options):
+    host = values(dtype, (60, 50), special="range" in options or np.ndim(options.get("bins")))
+    for x in (host, host[:0], np.ones_like(host))[: 1 if "bins" not in options else 3]:
+        counts, edges = xp.histogram(cl.asarray(x), **options)
+        expected = np.histogram(x, **options)
+        assert_agrees(counts, expected[0], ulps=16, scale=100 * ("weights" in options))
+        assert_agrees(edges, expected[1])
+
+
+@thorough
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: xp.median(np.zeros((2, 0)), 1), ValueError, "no elements"),
+        (lambda: xp.median([1j]), TypeError, "real"),
+        (lambda: xp.bincount([1, -2]), ValueError, "holds -2"),
+        (lambda: xp.bincount([1.5]), TypeError, "integers"),
+        (lambda: xp.bincount([[1]]), ValueError, "1-d"),
+        (lambda: xp.bincount([1], minlength=-1), ValueError, "minlength"),
+        (lambda: xp.bincount([1], [1, 2]), ValueError, "one weight"),
+        (lambda: xp.bincount([2**50]), MemoryError, None),
+        (lambda: xp.histogram([1.0], "auto"), TypeError, "number or edges"),
+        (lambda: xp.histogram([1.0], [2, 1]), ValueError, "monotonically"),
+        (lambda: xp.histogram([1.0], []), ValueError, "empty"),
+        (lambda: xp.histogram([1.0, np.nan]), ValueError, "range="),
+        (lambda: xp.histogram([1.0], weights=[1]), TypeError, "floating-point"),
+    ],
+)
+def test_mistakes_are_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
