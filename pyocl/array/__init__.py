@@ -11,6 +11,7 @@ from pyocl.array import (
     _creation,
     _cumulative,
     _differences,
+    _distribution,
     _inspection,
     _joining,
     _manipulation,
@@ -28,6 +29,7 @@ from pyocl.array._conversion import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
 from pyocl.array._differences import *  # noqa: F403
+from pyocl.array._distribution import *  # noqa: F403
 from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
 from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
