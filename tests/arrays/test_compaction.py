@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from agreement import assert_agrees, dtype_cases, require, shapes, twins, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
-
-from .agreement import assert_agrees, dtype_cases, require, shapes, twins, values
 
 FEW = settings(max_examples=10)
 

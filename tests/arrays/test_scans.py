@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from agreement import assert_agrees, dtype_cases, require, shapes, twins, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,8 +12,6 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl._algorithms import scan as engine
 from pyocl._runtime.stream import stream_for
-
-from .agreement import assert_agrees, dtype_cases, require, shapes, twins, values
 
 FEW = settings(max_examples=12)
 # An affine map of bytes, as slope * 256 + offset: composing them does not commute.
