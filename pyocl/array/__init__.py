@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from pyocl.array import (
     _compaction,
+    _composite,
     _conversion,
     _creation,
     _cumulative,
+    _data_types,
     _differences,
     _distribution,
+    _elementwise,
     _inspection,
     _joining,
     _manipulation,
@@ -25,11 +28,14 @@ from pyocl.array import (
 )
 from pyocl.array._array import Array
 from pyocl.array._compaction import *  # noqa: F403
+from pyocl.array._composite import *  # noqa: F403
 from pyocl.array._conversion import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
+from pyocl.array._data_types import *  # noqa: F403
 from pyocl.array._differences import *  # noqa: F403
 from pyocl.array._distribution import *  # noqa: F403
+from pyocl.array._elementwise import *  # noqa: F403
 from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
 from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
@@ -44,6 +50,9 @@ from pyocl.array._user_scan import *  # noqa: F403
 __array_api_version__ = "2025.12"
 __all__ = ["Array", "random"]
 __all__ += _creation.__all__
+__all__ += _elementwise.__all__
+__all__ += _data_types.__all__
+__all__ += _composite.__all__
 __all__ += _conversion.__all__
 __all__ += _inspection.__all__
 __all__ += _joining.__all__

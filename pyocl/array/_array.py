@@ -30,6 +30,7 @@ from pyocl.array._checks import (
 from pyocl.array._indexing import get_item, set_item
 from pyocl.array._layout import reinterpreted
 from pyocl.array._methods import NumPyMethods
+from pyocl.array._operators import Operators
 from pyocl.array._placement import device_of
 from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
@@ -48,7 +49,7 @@ class Flags(NamedTuple):
     writeable: bool
 
 
-class Array(NumPyMethods, operand.DeviceData):
+class Array(Operators, NumPyMethods, operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
 
     Make one with ``asarray``, ``empty`` or ``zeros``. Operations are enqueued and return at
@@ -57,9 +58,6 @@ class Array(NumPyMethods, operand.DeviceData):
 
     __slots__ = ("_view",)
     _view: View
-
-    # Stops NumPy's operators and ufuncs from quietly computing on the host.
-    __array_ufunc__ = None
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
@@ -307,10 +305,6 @@ class Array(NumPyMethods, operand.DeviceData):
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
         return _exchange.dlpack_device(self._view)
-
-    def __eq__(self, other: object) -> NoReturn:
-        # The default would compare identities, where NumPy compares elements.
-        raise ArgumentError("device arrays cannot be compared; compare the results of .get()")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return xp._load_pickle, _exchange.pickled(self._view)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 from string import Template
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._algorithms.arithmetic import cast, rounded_to_half, value_type
 from pyocl._algorithms.elementwise import Elementwise
@@ -23,7 +23,8 @@ from pyocl.array._operands import Traced, as_view, checked_out
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
-Kind = DType | type
+Operand: TypeAlias = Array | ArrayLike
+Kind: TypeAlias = DType | type
 """What promotion knows of an operand: its dtype, or the type of a Python number, which is weak."""
 Promotion = Callable[[tuple[Kind, ...], DType | None], Sequence[DType]]
 """From the operands' kinds and any ``dtype=``, the dtypes of the inputs and then of the result."""
@@ -34,7 +35,7 @@ _NAMES = "abcde"
 
 
 class Vector(str):
-    """C code that means the same for OpenCL vectors, if every operand is one."""
+    """C code that means the same for OpenCL vectors, and for those beside scalars."""
 
     __slots__ = ()
 
@@ -83,6 +84,11 @@ def kind_of(value: Any) -> Kind:
     if type(value) in (int, float, complex):
         return type(value)
     return canonical(value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype)
+
+
+def common_dtype(*kinds: Kind) -> DType:
+    """Return the dtype that operands of these kinds are promoted to."""
+    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
 
 
 def promotion_of(ufunc: np.ufunc) -> Promotion:

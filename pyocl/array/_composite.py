@@ -1,0 +1,237 @@
+"""Elementwise functions that are not ufuncs in NumPy: each has rules of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pyocl.array as xp
+from pyocl._algorithms.arithmetic import real_part, rounded_to_half
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType
+from pyocl.array._array import Array
+from pyocl.array._elementwise import atan2, equal, floor_divide, isnan, maximum, minimum, remainder
+from pyocl.array._operands import Traced, as_view, as_views
+from pyocl.array._operation import Kind, Operand, Operation, Vector, common_dtype
+from pyocl.errors import ArgumentError
+
+__all__ = [
+    "allclose",
+    "angle",
+    "around",
+    "array_equal",
+    "clip",
+    "divmod",
+    "imag",
+    "isclose",
+    "nan_to_num",
+    "real",
+    "round",
+    "where",
+]
+
+_BOOL = np.dtype(bool)
+
+
+def _all_common(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    return [common_dtype(*kinds)] * (len(kinds) + 1)
+
+
+def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    common_dtype(kinds[0], float)  # refuses a struct
+    return [_BOOL, *[common_dtype(*kinds[1:])] * 3]
+
+
+def _to_part(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    return [common_dtype(*kinds), real_part(common_dtype(*kinds))]
+
+
+def _with_real_options(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    dtype = common_dtype(kinds[0], float)
+    return [dtype, *[real_part(dtype)] * (len(kinds) - 1), dtype]
+
+
+def _closeness(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    reference = kinds[1] if isinstance(kinds[1], type) else common_dtype(kinds[1], float)
+    dtype = common_dtype(kinds[0], reference, float)
+    return [dtype, dtype, real_part(dtype), real_part(dtype), _BOOL, _BOOL]
+
+
+def _finite(x: str) -> str:
+    return f"{x} != {x} ? $b : {x} == INFINITY ? $c : {x} == -INFINITY ? $d : {x}"
+
+
+_AT_LEAST = "($a < $b || $b != $b ? $b : $a)"
+_WHERE = Operation("where", _choice, b="$a ? $b : $c")
+_COPY = Operation("copy", _all_common, biufc=Vector("$a"))
+_CLIP = Operation(
+    "clip",
+    _all_common,
+    biu=Vector("($a < $b ? $b : $a) > $c ? $c : $a < $b ? $b : $a"),
+    f=Vector(f"{_AT_LEAST} > $c || $c != $c ? $c : {_AT_LEAST}"),
+)
+_REAL = Operation("real", _to_part, biuf=Vector("$a"), c="$a.x")
+_IMAG = Operation("imag", _to_part, biuf="0", c="$a.y")
+_ROUND_TO_FRACTION = Operation(
+    "round",
+    _with_real_options,
+    e=f"rint({rounded_to_half('$a * $b')}) / $b",
+    fc=Vector("rint($a * $b) / $b"),
+)
+_ROUND_TO_MULTIPLE = Operation(
+    "round",
+    _with_real_options,
+    e=f"rint({rounded_to_half('$a / $b')}) * $b",
+    fc=Vector("rint($a / $b) * $b"),
+)
+_NAN_TO_NUM = Operation(
+    "nan_to_num",
+    _with_real_options,
+    f=Vector(_finite("$a")),
+    c=f"($COMPLEX)({_finite('$a.x')}, {_finite('$a.y')})",
+)
+_ISCLOSE = Operation(
+    "isclose",
+    _closeness,
+    f="(fabs($a - $b) <= $d + $c * fabs($b) && isfinite($b)) || $a == $b"
+    " || ($e && isnan($a) && isnan($b))",
+    c="(hypot($a.x - $b.x, $a.y - $b.y) <= $d + $c * hypot($b.x, $b.y) && all(isfinite($b)))"
+    " || all($a == $b) || ($e && F(isnan)($a) && F(isnan)($b))",
+)
+
+
+def _array(function: str, x: object, like: object = None) -> Array:
+    """Return ``x`` as an array, or as it is if it stands in for one."""
+    given: Any = x
+    stream = like._view.stream if isinstance(like, Array) else None
+    return given if isinstance(x, Array | Traced) else Array._of(as_view(function, x, stream))
+
+
+def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = None, /) -> Any:
+    """Return ``x1`` where ``condition`` holds and ``x2`` elsewhere; with neither, `nonzero`."""
+    if x1 is None and x2 is None:
+        return xp.nonzero(_array("where", condition))
+    if x1 is None or x2 is None:
+        raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
+    return _WHERE.apply(condition, x1, x2)
+
+
+def clip(
+    x: Operand,
+    /,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    out: Array | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+) -> Array:
+    """Return ``minimum(maximum(x, min), max)``. None sets no bound."""
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ArgumentError("clip: a_min and a_max are other names for min and max; pass each once")
+    low, high = a_min if min is None else min, a_max if max is None else max
+    x = _array("clip", x, next((y for y in (low, high, out) if isinstance(y, Array)), None))
+    if x.dtype.kind in "iu":
+        # A bound that no element can pass need not fit in the dtype.
+        limits = np.iinfo(x.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    if low is None:
+        return _COPY.apply(x, out=out) if high is None else minimum(x, high, out)
+    return maximum(x, low, out) if high is None else _CLIP.apply(x, low, high, out=out)
+
+
+def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
+    """Round to ``decimals`` places, and halves to even."""
+    if not isinstance(decimals, int | np.integer):
+        raise ArgumentError(f"round: decimals must be an integer, not {decimals!r}")
+    x = _array("round", x, out)
+    is_integer = x.dtype.kind in "iu"
+    if is_integer and decimals >= 0:
+        return _COPY.apply(x, out=out)
+    if decimals == 0:
+        return xp.rint(x, out)
+    factor = float(f"1e{abs(decimals)}")
+    if is_integer:
+        return _COPY.apply(xp.astype(_ROUND_TO_MULTIPLE.apply(x, factor), x.dtype), out=out)
+    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE).apply(x, factor, out=out)
+
+
+around = round
+
+
+def real(x: Operand, /) -> Array:
+    """Return a view of the real parts."""
+    if isinstance(x, Traced):
+        return _REAL.apply(x)
+    x = _array("real", x)
+    return _part(x._view, 0) if x.dtype.kind == "c" else x
+
+
+def imag(x: Operand, /) -> Array:
+    """Return a view of the imaginary parts, or for a real array, read-only zeros."""
+    if isinstance(x, Traced):
+        return _IMAG.apply(x)
+    view = as_view("imag", x)
+    if view.dtype.kind == "c":
+        return _part(view, 1)
+    return Array._of(xp.zeros((), view.dtype, queue=view.stream.queue)._view.broadcast(view.shape))
+
+
+def _part(view: View, which: int) -> Array:
+    dtype = real_part(view.dtype)
+    offset = view.offset + which * dtype.itemsize
+    return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
+
+
+def angle(x: Operand, /, deg: bool = False) -> Array:
+    """Return the argument of complex numbers, in radians or else in degrees."""
+    x = _array("angle", x)
+    radians = atan2(imag(x) if x.dtype.kind == "c" else 0, real(x))
+    return radians * (180 / np.pi) if deg else radians
+
+
+def divmod(x1: Operand, x2: Operand, /) -> tuple[Array, Array]:
+    """Return ``x1 // x2`` and ``x1 % x2``."""
+    return floor_divide(x1, x2), remainder(x1, x2)
+
+
+def nan_to_num(
+    x: Operand,
+    /,
+    copy: bool = True,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Array:
+    """Replace NaN and the infinities: by default, with zero and the largest finite numbers."""
+    x = _array("nan_to_num", x)
+    if x.dtype.kind not in "fc":
+        return _COPY.apply(x) if copy else x
+    largest = float(np.finfo(x.dtype).max)
+    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return _NAN_TO_NUM.apply(x, nan, high, low, out=None if copy else x)
+
+
+def isclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    """Return where ``abs(a - b) <= atol + rtol * abs(b)``."""
+    return _ISCLOSE.apply(a, b, rtol, atol, bool(equal_nan))
+
+
+def allclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Wait, and return whether `isclose` holds everywhere."""
+    return bool(xp.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
+    """Wait, and return whether the shapes and all elements are equal."""
+    a, b = map(Array._of, as_views("array_equal", a1=a1, a2=a2))
+    if a.shape != b.shape:
+        return False
+    return bool(xp.all(equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)))

@@ -1,0 +1,159 @@
+"""The dtypes, the functions that ask about them, and the constants."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy import (
+    bool,
+    bool_,
+    complex64,
+    complex128,
+    dtype,
+    e,
+    float16,
+    float32,
+    float64,
+    inf,
+    int8,
+    int16,
+    int32,
+    int64,
+    intp,
+    nan,
+    newaxis,
+    pi,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from numpy.typing import DTypeLike
+
+import pyocl.array as xp
+from pyocl._algorithms.elementwise import copied
+from pyocl._dtypes import DType, canonical
+from pyocl.array._array import Array
+from pyocl.array._checks import check_cast, element_dtype
+from pyocl.array._operands import Traced, as_view
+from pyocl.array._operation import Operation
+from pyocl.array._placement import Place, stream_at
+from pyocl.errors import ArgumentError
+
+__all__ = [
+    "astype",
+    "bool",
+    "bool_",
+    "can_cast",
+    "complex64",
+    "complex128",
+    "dtype",
+    "e",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "inf",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "intp",
+    "isdtype",
+    "nan",
+    "newaxis",
+    "pi",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+
+@dataclass(frozen=True)
+class FloatInfo:
+    """The limits of a floating-point dtype. They are Python numbers, which promote nothing."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    smallest_subnormal: float
+    tiny: float
+    resolution: float
+    precision: int
+    dtype: DType
+
+
+def astype(
+    x: Array, dtype: DTypeLike, /, *, copy: builtins.bool = True, device: Place = None
+) -> Array:
+    """Return a converted copy, or with ``copy=False``, ``x`` itself if nothing would change."""
+    given: object = x
+    if isinstance(given, Traced):
+        check_cast(x.dtype, canonical(dtype))
+        return _conversion(canonical(dtype)).apply(x)
+    view = as_view("astype", x, None if device is None else stream_at(device, None))
+    stream = stream_at(device, None, view.stream)
+    target = element_dtype(dtype, stream)
+    check_cast(view.dtype, target)
+    if stream is not view.stream:
+        return xp.asarray(x, target, queue=stream.queue)
+    if not copy and target == view.dtype:
+        return x if isinstance(given, Array) else Array._of(view)
+    return Array._of(copied(view, target))
+
+
+class _Conversion(Operation):
+    def __init__(self, target: DType) -> None:
+        super().__init__("astype", lambda kinds, _: (target, target), biufc="$a")
+        self._target = target
+
+    def _resolved(self, kinds: Any, stream: Any, dtype: DType | None) -> Any:
+        # Asked for by name, a double must not quietly become a float.
+        return super()._resolved(kinds, stream, element_dtype(self._target, stream))
+
+
+_conversion = cache(_Conversion)
+
+
+def can_cast(from_: DTypeLike | Array, to: DTypeLike, /, casting: Any = "safe") -> builtins.bool:
+    """Return whether NumPy's rule ``casting`` allows the conversion."""
+    return np.can_cast(_dtype_of(from_), to, casting)
+
+
+def finfo(type: DTypeLike | Array, /) -> FloatInfo:
+    """Return the limits of a floating-point dtype, or of a complex one's parts."""
+    info: Any = np.finfo(_dtype_of(type))
+    reals = ("eps", "max", "min", "smallest_normal", "smallest_subnormal", "tiny", "resolution")
+    limits = {name: float(getattr(info, name)) for name in reals}
+    return FloatInfo(bits=info.bits, precision=info.precision, dtype=info.dtype, **limits)
+
+
+def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
+    """Return the limits of an integer dtype."""
+    return np.iinfo(_dtype_of(type))
+
+
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> builtins.bool:
+    """Return whether ``dtype`` is of a kind, such as ``"integral"`` or ``"real floating"``."""
+    return np.isdtype(np.dtype(dtype), kind)
+
+
+def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
+    """Return the dtype that NumPy's promotion gives. Python numbers count only by their kind."""
+    if not arrays_and_dtypes:
+        raise ArgumentError("result_type needs at least one array or dtype")
+    return canonical(np.result_type(*map(_dtype_of, arrays_and_dtypes)))
+
+
+def _dtype_of(value: Any) -> Any:
+    given: Any = value
+    return given.dtype if isinstance(value, Array | Traced) else value

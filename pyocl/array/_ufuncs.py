@@ -1,0 +1,266 @@
+"""Operations that are called as NumPy's ufuncs are, with a short way for the common calls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import pyocl.array as xp
+from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType
+from pyocl._runtime.stream import Stream
+from pyocl.array._array import Array
+from pyocl.array._operands import Traced, as_views
+from pyocl.array._operation import (
+    Kind,
+    Operand,
+    Operation,
+    Promotion,
+    engine_for,
+    is_number,
+    kind_of,
+)
+from pyocl.errors import ArgumentError, InvalidValue
+
+_of = Array._of
+_REDUCTIONS = {
+    "add": "sum",
+    "multiply": "prod",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_and": "all",
+    "logical_or": "any",
+}
+_ACCUMULATIONS = {"add": "cumulative_sum", "multiply": "cumulative_prod"}
+
+
+class _Shortcut(NamedTuple):
+    engine: Elementwise
+    result: DType
+    lowest: float
+    """The range of a Python number among the operands that needs no further check."""
+    highest: float
+
+
+class Ufunc(Operation):
+    def __init__(self, name: str, promotion: np.ufunc | Promotion, doc: str, **code: str) -> None:
+        super().__init__(name, promotion, **code)
+        self.__doc__ = doc
+        self._shortcuts: dict[object, _Shortcut] = {}
+        """By the operands' kinds, and whether the device has fp64."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
+
+    def _shortcut(self, stream: Stream, *kinds: Kind) -> _Shortcut:
+        resolution = self.resolve(kinds, stream)
+        lowest, highest = -math.inf, math.inf
+        for kind, dtype in zip(kinds, resolution.inputs, strict=True):
+            if kind is int:
+                limits = np.iinfo(dtype if dtype.kind in "iu" else np.dtype(np.int64))
+                lowest, highest = limits.min, limits.max
+        arrays = tuple(None if isinstance(kind, type) else kind for kind in kinds)
+        engine = engine_for(resolution, resolution.result, arrays)
+        shortcut = _Shortcut(engine, resolution.result, lowest, highest)
+        return self._shortcuts.setdefault((*kinds, stream.traits.has_fp64), shortcut)
+
+
+def _named(name: str) -> Any:
+    return getattr(xp, name)
+
+
+class Unary(Ufunc):
+    def __call__(
+        self, x: Operand, /, out: Array | None = None, *, dtype: DTypeLike | None = None
+    ) -> Array:
+        if type(x) is not Array or out is not None or dtype is not None:
+            return self.apply(x, out=out, dtype=dtype)
+        view = x._view
+        shortcut = self._shortcuts.get((view.dtype, view.stream.traits.has_fp64))
+        return _of((shortcut or self._shortcut(view.stream, view.dtype)).engine.produce(view, view))
+
+
+class Binary(Ufunc):
+    def __call__(
+        self,
+        x1: Operand,
+        x2: Operand,
+        /,
+        out: Array | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> Array:
+        a: Any = x1
+        b: Any = x2
+        first: Any = type(a)
+        second: Any = type(b)
+        number = 0
+        if first is Array:
+            like = a = a._view
+            first = a.dtype
+            if second is Array:
+                b = b._view
+                if a.shape != b.shape or a.stream is not b.stream:
+                    return self.apply(x1, x2, out=out, dtype=dtype)
+                second = b.dtype
+            elif second is float or second is int:
+                number = b
+            else:
+                return self.apply(x1, x2, out=out, dtype=dtype)
+        elif second is Array and (first is float or first is int):
+            like = b = b._view
+            number, second = a, b.dtype
+        else:
+            return self.apply(x1, x2, out=out, dtype=dtype)
+
+        if dtype is None:
+            stream = like.stream
+            shortcut = self._shortcuts.get((first, second, stream.traits.has_fp64))
+            engine, result, lowest, highest = shortcut or self._shortcut(stream, first, second)
+            if lowest <= number <= highest:
+                if out is None:
+                    return _of(engine.produce(like, a, b))
+                if type(out) is Array and _is_like(out._view, like, result):
+                    engine(out._view, a, b)
+                    return out
+        return self.apply(x1, x2, out=out, dtype=dtype)
+
+    def outer(
+        self, x1: Operand, x2: Operand, /, out: Array | None = None, dtype: DTypeLike | None = None
+    ) -> Array:
+        """Apply the function to every pair of an element of ``x1`` and one of ``x2``."""
+        a, b = as_views(f"{self.name}.outer", x1=x1, x2=x2)
+        ndim = len(b.shape)
+        a = a.rearranged((*a.shape, *(1,) * ndim), (*a.strides, *(0,) * ndim), a.offset)
+        return self(_of(a), _of(b), out, dtype=dtype)
+
+    def reduce(
+        self,
+        x: Operand,
+        /,
+        axis: int | tuple[int, ...] | None = 0,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+    ) -> Array:
+        """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
+        options = {} if dtype is None else {"dtype": dtype}
+        function = self._counterpart("reduce", _REDUCTIONS, "xp.reduction")
+        result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
+        return result
+
+    def accumulate(
+        self, x: Operand, /, axis: int = 0, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
+        """Call ``cumulative_sum`` for ``add``, or ``cumulative_prod`` for ``multiply``."""
+        function = self._counterpart("accumulate", _ACCUMULATIONS, "xp.scan")
+        result: Array = function(x, axis=axis, dtype=dtype, out=out)
+        return result
+
+    def _counterpart(self, method: str, names: dict[str, str], builder: str) -> Any:
+        if self.name not in names:
+            raise ArgumentError(
+                f"{self.name}.{method} has no device version; write one with {builder}"
+            )
+        return _named(names[self.name])
+
+
+def _is_like(target: View, like: View, dtype: DType) -> bool:
+    fits = target.dtype is dtype and target.shape == like.shape and target.stream is like.stream
+    return fits and target.contiguous and target.size > 0
+
+
+class Comparison(Binary):
+    """Compares any two integers exactly, as NumPy does."""
+
+    def __init__(
+        self, name: str, ufunc: np.ufunc, doc: str, operator: str, for_complex: str
+    ) -> None:
+        super().__init__(name, ufunc, doc, biuf=f"$a {operator} $b", c=for_complex)
+        self._operator = operator
+
+    def _code_for(self, inputs: Sequence[DType]) -> str | None:
+        # C would convert the signed one to unsigned.
+        operator = self._operator
+        return {
+            "iu": f"$a < 0 ? 0 {operator} 1 : (ulong)$a {operator} $b",
+            "ui": f"$b < 0 ? 1 {operator} 0 : $a {operator} (ulong)$b",
+        }.get(inputs[0].kind + inputs[1].kind) or super()._code_for(inputs)
+
+    def apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
+        x1, x2 = operands
+        return super().apply(_comparable(x1, x2), _comparable(x2, x1), out=out, dtype=dtype)
+
+
+def _comparable(value: Any, other: Any) -> Any:
+    """Return ``value``, or an infinity for a Python integer beyond every element of ``other``."""
+    dtype = getattr(other, "dtype", None) if type(value) is int else None
+    if dtype is None or dtype.kind not in "iu":
+        return value
+    limits = np.iinfo(dtype)
+    if limits.min <= value <= limits.max:
+        return value
+    return np.float32(math.inf if value > 0 else -math.inf)
+
+
+class Power(Binary):
+    """Refuses negative powers of integers, and has code of its own for some constant exponents."""
+
+    def __init__(self, name: str, doc: str, special: dict[float, dict[str, str]], **code: str):
+        super().__init__(name, np.power, doc, **code)
+        self._checked = Binary(name, np.power, doc, **code)
+        self._special = {
+            exponent: Binary(name, np.power, doc, **{**self._code, **own})
+            for exponent, own in special.items()
+        }
+
+    def __call__(
+        self,
+        x1: Operand,
+        x2: Operand,
+        /,
+        out: Array | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> Array:
+        exponent: Any = x2
+        if is_number(exponent):
+            exponent = exponent if type(exponent) in (int, float) else np.asarray(exponent).item()
+            if type(exponent) is int and exponent < 0 and _are_integers(x1, x2, dtype):
+                raise self._negative_exponent()
+            return self._special.get(exponent, self._checked)(x1, x2, out, dtype=dtype)
+        if isinstance(exponent, Traced):
+            return self.apply(x1, x2, out=out, dtype=dtype)
+        if not isinstance(exponent, Array):
+            exponent = np.asarray(exponent)
+        is_signed = exponent.dtype.kind == "i"
+        if is_signed and _are_integers(x1, exponent, dtype) and (exponent < 0).any():
+            raise self._negative_exponent()
+        return self._checked(x1, x2, out, dtype=dtype)
+
+    def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Any:
+        resolution = super()._resolved(kinds, stream, dtype)
+        if resolution.result.kind == "i" and np.dtype(kinds[1]).kind == "i":
+            raise ArgumentError(
+                f"{self.name} of integers cannot be fused with a signed exponent that varies, "
+                "because a negative one must raise; make the exponent unsigned or the base a float"
+            )
+        return resolution
+
+    def _negative_exponent(self) -> InvalidValue:
+        return InvalidValue(
+            f"{self.name}: integers cannot be raised to negative integer powers; "
+            "make the base or the exponent a float"
+        )
+
+
+def _are_integers(base: Any, exponent: Any, dtype: DTypeLike | None) -> bool:
+    if dtype is not None:
+        return np.dtype(dtype).kind in "iu"
+    resolve: Any = np.power.resolve_dtypes
+    return resolve((kind_of(base), kind_of(exponent), None))[-1].kind in "iu"
