@@ -239,7 +239,7 @@ def test_host_indices_and_masks_with_one_value_do_not_wait(run_python):
     code = """
         queue = cl.current_queue()
         x, mask = cl.asarray(np.arange(6, dtype="i4")), cl.asarray(np.arange(6) < 2)
-        gate = cl.UserEvent(queue.context)
+        gate = cl.UserEvent()
         queue.barrier(wait_for=[gate])
         x[mask] = 9
         x[2] = 8
