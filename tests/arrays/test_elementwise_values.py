@@ -1,0 +1,188 @@
+"""The values of every elementwise function beside NumPy's, with many functions to a kernel."""
+
+import itertools
+
+import numpy as np
+import pytest
+from agreement import DTYPES, dtype_cases, require, special_values, values
+
+import pyocl as cl
+import pyocl.array as xp
+from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.traversal import Parameter, Role
+from pyocl.array import _elementwise
+from pyocl.errors import ArgumentError
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+NAMES = sorted({getattr(xp, name).name for name in _elementwise.__all__})
+# The most that OpenCL allows its own functions, in units in the last place, with some to spare.
+ULPS = dict.fromkeys(
+    "acos acosh asin asinh atan atan2 atanh cbrt cos cosh deg2rad exp exp2 expm1 hypot log log10 "
+    "log1p log2 logaddexp pow rad2deg sin sinh tan tanh".split(),
+    8,
+) | {"pow": 16}
+COMPLEX_ULPS = ULPS | dict.fromkeys("abs divide multiply reciprocal sign sqrt square".split(), 8)
+DIVIDING = {"divide", "reciprocal", "sqrt"}
+ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}
+OUTPUTS_PER_KERNEL = 40
+
+
+def evaluate(names, a, b):
+    """Each function's result, or None if it refuses the dtype. Vector code runs as vectors."""
+    views = [cl.asarray(each)._view for each in (a, b)]
+    results, groups = dict.fromkeys(names), {}
+    for name in names:
+        operation = getattr(getattr(xp, name), "_checked", getattr(xp, name))
+        try:
+            found = operation.resolve([a.dtype] * getattr(np, name).nin, views[0].stream)
+        except ArgumentError:
+            continue
+        groups.setdefault(found.is_vector and found.result == a.dtype, []).append((name, found))
+    for is_vector, group in groups.items():
+        for start in range(0, len(group), OUTPUTS_PER_KERNEL):
+            part = dict(group[start : start + OUTPUTS_PER_KERNEL])
+            outputs = {name: xp.empty(a.shape, found.result) for name, found in part.items()}
+            parameters = [Parameter(Role.READ, name, a.dtype) for name in "ab"]
+            parameters += [Parameter(Role.WRITE, f"to_{n}", f.result) for n, f in part.items()]
+            body = "".join(
+                f"to_{name} = {found.expression('ab', [a.dtype] * 2)};"
+                for name, found in part.items()
+            )
+            pieces = dict.fromkeys(piece for found in part.values() for piece in found.preamble)
+            engine = Elementwise(parameters, body, vector_body=is_vector, preamble="".join(pieces))
+            engine(*views, *(output._view for output in outputs.values()))
+            results |= {name: output.get() for name, output in outputs.items()}
+    return results
+
+
+def operands(dtype, count):
+    """Every pair of special values, and pairs of ordinary ones."""
+    special = special_values(dtype)
+    if dtype.kind in "iu":
+        special = np.append(special, np.array([7, 8, 31, 32, 63, 64], dtype))
+    if dtype.kind == "c":
+        a, b = np.tile(special, 2), np.append(special, np.roll(special, 37))
+    else:
+        a, b = np.array(list(itertools.product(special, repeat=2)), dtype).T
+    return np.append(a, values(dtype, count, 1)), np.append(b, values(dtype, count, 2))
+
+
+def is_subnormal(x):
+    tiny = np.finfo(x.dtype).tiny
+    return np.any([(part != 0) & (abs(part) < tiny) for part in (x.real, x.imag)], axis=0)
+
+
+def flushes_subnormals():
+    return cl.FloatConfig.DENORM not in cl.current_queue().device.single_fp_config
+
+
+def differs(got, expected, ulps, *, any_zero=False, scale=None):
+    """Where the values disagree, in NaN, in a zero's sign, or by more than ``ulps``."""
+    if expected.dtype.kind == "c":
+        pairs = ((got.real, expected.real), (got.imag, expected.imag))
+        return np.any([differs(*p, ulps, any_zero=any_zero, scale=scale) for p in pairs], axis=0)
+    if expected.dtype.kind != "f":
+        return got != expected
+    info = np.finfo(expected.dtype)
+    size = abs(expected) if scale is None else np.where(np.isfinite(scale), scale, abs(expected))
+    tolerance = ulps * (size * info.eps + info.smallest_subnormal)
+    agrees = (got == expected) | (np.isfinite(expected) & (abs(got - expected) <= tolerance))
+    if not any_zero:
+        agrees &= (got != expected) | (np.signbit(got) == np.signbit(expected))
+    if flushes_subnormals():
+        agrees |= (abs(expected) < 4 * info.tiny) & (expected != 0) & (abs(got) < 4 * info.tiny)
+    return ~(agrees | (np.isnan(got) & np.isnan(expected)))
+
+
+def reference(name, a, b):
+    """NumPy's result, worked out in extended precision where that only makes it more accurate."""
+    ufunc = getattr(np, name)
+    inputs = (a, b)[: ufunc.nin]
+    expected = ufunc(*inputs)
+    if expected.dtype.kind in "fc" and name in ULPS:
+        wide = np.result_type(a, np.longdouble)
+        return ufunc(*(each.astype(wide) for each in inputs)).astype(expected.dtype)
+    return expected
+
+
+def unspecified(name, a, b, expected):
+    """Where NumPy's result is an accident, or the standard's special case is another."""
+    if a.dtype.kind in "biu":
+        return {"reciprocal": a == 0, "pow": b < 0}.get(name, False)
+    if a.dtype.kind != "c":
+        return False
+    is_extreme = ~(abs(a) < 1e30) | ((a != 0) & (abs(a) < 1e-30))
+    if name == "pow":
+        return is_extreme | ~(abs(b) < 100)
+    if name in ("sign", "expm1", "log1p", "exp2"):
+        return is_extreme | (a == 0)
+    # Whether NumPy fuses a product and a sum, and so overflows, depends on the processor.
+    return name in ("multiply", "square") and is_extreme & np.isfinite(a)
+
+
+def mismatches(name, got, a, b):
+    expected = reference(name, a, abs(b // 2) if name == "pow" and b.dtype.kind == "i" else b)
+    if name == "pow" and b.dtype.kind == "i":
+        expected = reference(name, a, np.maximum(b, 0))
+    if got.dtype != expected.dtype:
+        assert not cl.current_queue().device.has_fp64, name
+        expected = reference(name, a.astype(got.dtype), b.astype(got.dtype))
+    assert got.dtype == expected.dtype, name
+    is_complex = a.dtype.kind == "c"
+    ulps = (COMPLEX_ULPS if is_complex else ULPS).get(name, 0)
+    config = cl.current_queue().device.single_fp_config
+    if name in DIVIDING and cl.FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT not in config:
+        ulps = max(ulps, 3)
+    ulps = min(ulps, 1) if got.dtype == "float16" else ulps
+    scale, any_zero = None, name in ANY_ZERO
+    if name == "logaddexp":
+        scale = abs(expected) + 1
+    if is_complex:
+        if name in ("multiply", "square", "divide", "expm1", "log1p"):
+            scale = abs(expected)
+        if name in ("pow", "exp2"):
+            scale = abs(expected) * (1 + abs(a) + abs(b))
+        any_zero = any_zero or name in ("pow", "expm1") or name[0] != "a" and None
+    wrong = differs(got, expected, ulps, any_zero=bool(any_zero), scale=scale)
+    if is_complex:
+        # Annex G leaves signs open beside a NaN or an infinite argument.
+        is_open = ~np.isfinite(a) & (np.isnan(expected) | (name in ("exp", "tan", "tanh")))
+        unsigned = (abs(x.real) + 0j if x.dtype.kind == "c" else x for x in (got, expected))
+        if expected.dtype.kind == "c":
+            loose = differs(abs(got.imag), abs(expected.imag), ulps)
+            loose |= differs(*(x.real for x in unsigned), ulps)
+            wrong = np.where(is_open, loose, wrong)
+    wrong &= ~np.asarray(unspecified(name, a, b, expected))
+    return [f"{name}({a[i]}, {b[i]}) = {got[i]}, not {expected[i]}" for i in np.flatnonzero(wrong)]
+
+
+@pytest.mark.parametrize("dtype", dtype_cases(["int32", "float32", "complex64"], [*DTYPES, "e"]))
+def test_every_function_agrees_with_numpy(dtype, small):
+    require(dtype)
+    a, b = operands(np.dtype(dtype), 20 if small else 3000)
+    wrong = []
+    for name, got in evaluate(NAMES, a, b).items():
+        if got is None:
+            with pytest.raises(TypeError):
+                reference(name, a, b)
+        else:
+            wrong += mismatches(name, got, a, b)[:4]
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype):
+    require(dtype)
+    rng, info = np.random.default_rng(5), np.finfo(dtype)
+    exponents = rng.uniform(info.minexp, info.maxexp - 0.01, (2, 4000))
+    parts = np.exp2(exponents) * rng.choice([-1, 1], exponents.shape)
+    near_one = np.exp(1j * rng.uniform(-3, 3, 500)) * (1 + rng.normal(0, 1e-4, 500))
+    near_overflow = np.log(float(info.max)) + rng.uniform(-1, 2, 200) + 1j * rng.normal(0, 2, 200)
+    z = np.concatenate([parts[0] + 1j * parts[1], near_one, near_overflow, 1j * near_overflow])
+    z = z.astype(dtype)
+    names = "sqrt exp log log2 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split()
+    results = evaluate(names, z, z)
+    wrong = [line for name in names for line in mismatches(name, results[name], z, z)[:4]]
+    assert not wrong, "\n".join(wrong)
