@@ -20,9 +20,12 @@ from pyocl.array import (
     _manipulation,
     _pinned,
     _ranges,
+    _reductions,
     _sets,
     _sorting,
+    _statistics,
     _take,
+    _user_reduction,
     _user_scan,
     random,
 )
@@ -42,9 +45,12 @@ from pyocl.array._joining import *  # noqa: F403
 from pyocl.array._manipulation import *  # noqa: F403
 from pyocl.array._pinned import *  # noqa: F403
 from pyocl.array._ranges import *  # noqa: F403
+from pyocl.array._reductions import *  # noqa: F403
 from pyocl.array._sets import *  # noqa: F403
 from pyocl.array._sorting import *  # noqa: F403
+from pyocl.array._statistics import *  # noqa: F403
 from pyocl.array._take import *  # noqa: F403
+from pyocl.array._user_reduction import *  # noqa: F403
 from pyocl.array._user_scan import *  # noqa: F403
 
 __array_api_version__ = "2025.12"
@@ -62,6 +68,9 @@ __all__ += _pinned.__all__
 __all__ += _cumulative.__all__
 __all__ += _differences.__all__
 __all__ += _compaction.__all__
+__all__ += _reductions.__all__
+__all__ += _statistics.__all__
+__all__ += _user_reduction.__all__
 __all__ += _user_scan.__all__
 __all__ += _sets.__all__
 __all__ += _sorting.__all__

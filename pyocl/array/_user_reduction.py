@@ -1,0 +1,55 @@
+"""Users' own reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pyocl._algorithms import folds
+from pyocl._algorithms.arithmetic import working_dtype
+from pyocl._algorithms.fold import folded
+from pyocl.array._array import Array
+from pyocl.array._operands import delivered
+from pyocl.array._reducing import Axes, axes_of
+from pyocl.array._user_formula import UserFormula
+
+__all__ = ["reduction"]
+
+_ZEROS = ("0", "0.", "0.0", "0.f", "0.0f")
+
+
+def reduction(
+    inputs: str, result: str, expression: str, *, combine: str, neutral: str, preamble: str = ""
+) -> Callable[..., Array]:
+    """Return a function that computes a C expression for each element, and combines the values::
+
+        distance = xp.reduction("T x, T y", "T", "fabs(x - y)", combine="a + b", neutral="0")
+        distance(a, b, axis=None, keepdims=False, out=None)
+
+    ``combine`` joins two values ``a`` and ``b``, and must be associative and commutative.
+    ``neutral`` is the value that changes no other. The rest is as for `elementwise`.
+    """
+    functions = {"combine": ("a b", combine), "neutral": ("", neutral)}
+    user = UserFormula(
+        inputs, result, expression, preamble, builder="reduction()", functions=functions
+    )
+    is_sum = "".join(combine.split()) in ("a+b", "b+a") and neutral.strip() in _ZEROS
+
+    def reduce(
+        *args: Any,
+        axis: Axes = None,
+        keepdims: bool = False,
+        out: Array | None = None,
+        **kwargs: Any,
+    ) -> Array:
+        elements = user.defer("reduction()", args, kwargs)
+        axes, dtype = axes_of("reduction()", axis, elements.shape), elements.formula.dtype
+        if is_sum:
+            fold = folds.total(dtype)
+        else:
+            functions = "user_combine_(a, b)", "user_neutral_()"
+            fold = folds.Fold(dtype, working_dtype(dtype), dtype, *functions, is_vector=False)
+        with user.blamed(elements):
+            return delivered("reduction()", folded(fold, elements, axes, keepdims=keepdims), out)
+
+    return reduce
