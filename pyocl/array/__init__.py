@@ -19,6 +19,7 @@ from pyocl.array import (
     _joining,
     _manipulation,
     _pinned,
+    _products,
     _ranges,
     _reductions,
     _sets,
@@ -44,6 +45,7 @@ from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
 from pyocl.array._manipulation import *  # noqa: F403
 from pyocl.array._pinned import *  # noqa: F403
+from pyocl.array._products import *  # noqa: F403
 from pyocl.array._ranges import *  # noqa: F403
 from pyocl.array._reductions import *  # noqa: F403
 from pyocl.array._sets import *  # noqa: F403
@@ -65,6 +67,7 @@ __all__ += _joining.__all__
 __all__ += _manipulation.__all__
 __all__ += _ranges.__all__
 __all__ += _pinned.__all__
+__all__ += _products.__all__
 __all__ += _cumulative.__all__
 __all__ += _differences.__all__
 __all__ += _compaction.__all__
