@@ -9,7 +9,6 @@ import numpy as np
 
 import pyocl.array as xp
 from pyocl._algorithms.arithmetic import real_part, rounded_to_half
-from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl.array._array import Array
 from pyocl.array._elementwise import atan2, equal, floor_divide, isnan, maximum, minimum, remainder
@@ -164,26 +163,12 @@ around = round
 
 def real(x: Operand, /) -> Array:
     """Return a view of the real parts."""
-    if isinstance(x, Traced):
-        return _REAL.apply(x)
-    x = _array("real", x)
-    return _part(x._view, 0) if x.dtype.kind == "c" else x
+    return _REAL.apply(x) if isinstance(x, Traced) else _array("real", x).real
 
 
 def imag(x: Operand, /) -> Array:
     """Return a view of the imaginary parts, or for a real array, read-only zeros."""
-    if isinstance(x, Traced):
-        return _IMAG.apply(x)
-    view = as_view("imag", x)
-    if view.dtype.kind == "c":
-        return _part(view, 1)
-    return Array._of(xp.zeros((), view.dtype, queue=view.stream.queue)._view.broadcast(view.shape))
-
-
-def _part(view: View, which: int) -> Array:
-    dtype = real_part(view.dtype)
-    offset = view.offset + which * dtype.itemsize
-    return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
+    return _IMAG.apply(x) if isinstance(x, Traced) else _array("imag", x).imag
 
 
 def angle(x: Operand, /, deg: bool = False) -> Array:

@@ -30,12 +30,12 @@ OUTPUTS_PER_KERNEL = 40
 
 def evaluate(names, a, b):
     """Each function's result, or None if it refuses the dtype. Vector code runs as vectors."""
-    views = [cl.asarray(each)._view for each in (a, b)]
+    inputs = [cl.asarray(a), cl.asarray(b)]
     results, groups = dict.fromkeys(names), {}
     for name in names:
         operation = getattr(getattr(xp, name), "_checked", getattr(xp, name))
         try:
-            found = operation.resolve([a.dtype] * getattr(np, name).nin, views[0].stream)
+            found = operation.resolve([a.dtype] * getattr(np, name).nin, inputs[0]._view.stream)
         except ArgumentError:
             continue
         groups.setdefault(found.is_vector and found.result == a.dtype, []).append((name, found))
@@ -51,7 +51,9 @@ def evaluate(names, a, b):
             )
             pieces = dict.fromkeys(piece for found in part.values() for piece in found.preamble)
             engine = Elementwise(parameters, body, vector_body=is_vector, preamble="".join(pieces))
-            engine(*views, *(output._view for output in outputs.values()))
+            # Reversed arrays take the engine's plainest loop, which is by far the quickest to build.
+            step = 1 if is_vector else -1
+            engine(*(each[::step]._view for each in (*inputs, *outputs.values())))
             results |= {name: output.get() for name, output in outputs.items()}
     return results
 
@@ -106,7 +108,7 @@ def reference(name, a, b):
     return expected
 
 
-def unspecified(name, a, b, expected):
+def unspecified(name, a, b):
     """Where NumPy's result is an accident, or the standard's special case is another."""
     if a.dtype.kind in "biu":
         return {"reciprocal": a == 0, "pow": b < 0}.get(name, False)
@@ -118,13 +120,12 @@ def unspecified(name, a, b, expected):
     if name in ("sign", "expm1", "log1p", "exp2"):
         return is_extreme | (a == 0)
     # Whether NumPy fuses a product and a sum, and so overflows, depends on the processor.
-    return name in ("multiply", "square") and is_extreme & np.isfinite(a)
+    largest = np.finfo(a.dtype).max
+    return name in ("multiply", "square") and (abs(a.real) == largest) | (abs(a.imag) == largest)
 
 
 def mismatches(name, got, a, b):
-    expected = reference(name, a, abs(b // 2) if name == "pow" and b.dtype.kind == "i" else b)
-    if name == "pow" and b.dtype.kind == "i":
-        expected = reference(name, a, np.maximum(b, 0))
+    expected = reference(name, a, np.maximum(b, 0) if name == "pow" and b.dtype.kind == "i" else b)
     if got.dtype != expected.dtype:
         assert not cl.current_queue().device.has_fp64, name
         expected = reference(name, a.astype(got.dtype), b.astype(got.dtype))
@@ -143,17 +144,15 @@ def mismatches(name, got, a, b):
             scale = abs(expected)
         if name in ("pow", "exp2"):
             scale = abs(expected) * (1 + abs(a) + abs(b))
-        any_zero = any_zero or name in ("pow", "expm1") or name[0] != "a" and None
-    wrong = differs(got, expected, ulps, any_zero=bool(any_zero), scale=scale)
-    if is_complex:
+        any_zero = any_zero or name in ("pow", "expm1")
+    wrong = differs(got, expected, ulps, any_zero=any_zero, scale=scale)
+    if expected.dtype.kind == "c":
         # Annex G leaves signs open beside a NaN or an infinite argument.
         is_open = ~np.isfinite(a) & (np.isnan(expected) | (name in ("exp", "tan", "tanh")))
-        unsigned = (abs(x.real) + 0j if x.dtype.kind == "c" else x for x in (got, expected))
-        if expected.dtype.kind == "c":
-            loose = differs(abs(got.imag), abs(expected.imag), ulps)
-            loose |= differs(*(x.real for x in unsigned), ulps)
-            wrong = np.where(is_open, loose, wrong)
-    wrong &= ~np.asarray(unspecified(name, a, b, expected))
+        loose = differs(abs(got.real), abs(expected.real), ulps)
+        loose |= differs(abs(got.imag), abs(expected.imag), ulps)
+        wrong = np.where(is_open, loose, wrong)
+    wrong &= ~np.asarray(unspecified(name, a, b))
     return [f"{name}({a[i]}, {b[i]}) = {got[i]}, not {expected[i]}" for i in np.flatnonzero(wrong)]
 
 
