@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyocl.array as xp
-from pyocl._algorithms.arithmetic import real_part
-from pyocl._algorithms.elementwise import assign, copied
+from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import View
 from pyocl._core import operand
 from pyocl._core.buffer import Buffer
@@ -20,15 +19,9 @@ from pyocl._core.device import Device
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange, _printing
-from pyocl.array._checks import (
-    check_cast,
-    check_same_queue,
-    element_dtype,
-    host_array,
-    is_broadcast,
-)
+from pyocl.array._checks import check_cast, element_dtype, is_broadcast
 from pyocl.array._indexing import get_item, set_item
-from pyocl.array._layout import reinterpreted
+from pyocl.array._layout import reinterpreted, reversed_axes
 from pyocl.array._methods import NumPyMethods
 from pyocl.array._operators import Operators
 from pyocl.array._placement import device_of
@@ -36,8 +29,6 @@ from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
 
 _new = object.__new__
-
-
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
@@ -52,7 +43,7 @@ class Flags(NamedTuple):
 class Array(Operators, NumPyMethods, operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
 
-    Make one with ``asarray``, ``empty`` or ``zeros``. Operations are enqueued and return at
+    Make one with ``asarray``, ``zeros`` or their like. Operations are enqueued and return at
     once, except those that move values to or from the host.
     """
 
@@ -96,7 +87,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def flags(self) -> Flags:
         view = self._view
-        return Flags(view.contiguous, self.T._view.contiguous, not is_broadcast(view))
+        return Flags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -135,8 +126,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def T(self) -> Array:
         """A view with the axes reversed."""
-        view = self._view
-        return Array._of(view.rearranged(view.shape[::-1], view.strides[::-1], view.offset))
+        return Array._of(reversed_axes(self._view))
 
     @property
     def mT(self) -> Array:
@@ -148,7 +138,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def real(self) -> Array:
         """A view of the real parts."""
-        return self._part(0) if self.dtype.kind == "c" else self
+        return xp.real(self)
 
     @real.setter
     def real(self, values: Array | ArrayLike) -> None:
@@ -157,20 +147,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def imag(self) -> Array:
         """A view of the imaginary parts, or read-only zeros if the array is not complex."""
-        if self.dtype.kind == "c":
-            return self._part(1)
-        return xp.broadcast_to(xp.zeros_like(self, shape=()), self.shape)
+        return xp.imag(self)
 
     @imag.setter
     def imag(self, values: Array | ArrayLike) -> None:
         if self.dtype.kind != "c":
             raise ArgumentError(f"{self.dtype} has no imaginary part to set; use a complex dtype")
         self.imag.set(values)
-
-    def _part(self, which: int) -> Array:
-        view, dtype = self._view, real_part(self.dtype)
-        offset = view.offset + which * dtype.itemsize
-        return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
@@ -191,17 +174,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def set(self, values: Array | ArrayLike) -> None:
         """Overwrite the elements, as ``array[...] = values`` does in NumPy."""
-        view = self._view
-        if isinstance(values, Array):
-            check_same_queue("set()", array=view, values=values._view)
-            check_cast(values.dtype, view.dtype)
-            assign(view, _broadcast(values._view, view.shape))
-            return
-        host = host_array(values, view.dtype)
-        if host.shape == view.shape:
-            upload(view, host)
-        else:
-            assign(view, _broadcast(from_host(host, view.stream)._view, view.shape))
+        set_item(self, ..., values)
 
     def __getitem__(self, key: Any) -> Array:
         return get_item(self, key)
@@ -347,13 +320,3 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     view = View.empty(stream, element_dtype(host.dtype, stream), host.shape)
     upload(view, host)
     return Array._of(view)
-
-
-def _broadcast(view: View, shape: tuple[int, ...]) -> View:
-    new_axes = len(shape) - len(view.shape)
-    if new_axes < 0 or any(
-        n not in (1, wanted) for n, wanted in zip(view.shape, shape[new_axes:], strict=True)
-    ):
-        raise InvalidValue(f"cannot store values of shape {view.shape} in shape {shape}")
-    kept = (0 if n == 1 else stride for n, stride in zip(view.shape, view.strides, strict=True))
-    return view.rearranged(shape, (0,) * new_axes + tuple(kept), view.offset)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._algorithms.view import Shape, View, is_storage_only
+from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
@@ -48,6 +48,8 @@ def array_shape(shape: int | Sequence[int]) -> Shape:
     extents = integers("a shape", shape)
     if any(extent < 0 for extent in extents):
         raise InvalidValue(f"shape {extents} has a negative extent")
+    if len(extents) > MAX_DIMENSIONS:
+        raise InvalidValue(f"an array has at most {MAX_DIMENSIONS} axes, not {len(extents)}")
     return extents
 
 
@@ -83,14 +85,13 @@ def check_same_queue(function: str, **views: View) -> None:
 
 
 def check_cast(source: np.dtype[Any], target: np.dtype[Any]) -> None:
-    if source != target and (is_storage_only(source) or is_storage_only(target)):
+    if source != target and "V" in (source.kind, target.kind):
         raise ArgumentError(
             f"{source} cannot be converted to {target} on the device; convert the result of .get()"
         )
     if source.kind == "c" and target.kind not in "cb":
         raise ArgumentError(
-            f"converting {source} to {target} would discard the imaginary part; "
-            "take .real of the NumPy array first"
+            f"converting {source} to {target} would discard the imaginary part; take .real first"
         )
 
 

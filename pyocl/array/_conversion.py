@@ -17,7 +17,7 @@ from pyocl.array._array import Array, from_host
 from pyocl.array._checks import check_cast, element_dtype, host_array, is_fortran
 from pyocl.array._exchange import DLPACK_HOST
 from pyocl.array._joining import stack
-from pyocl.array._manipulation import atleast_1d
+from pyocl.array._layout import reversed_axes
 from pyocl.array._operands import as_view
 from pyocl.array._placement import Place, default_dtype, stream_at
 from pyocl.array._transfer import download, shared_with_device
@@ -74,20 +74,21 @@ def array(
 ) -> Array:
     """Like `asarray`, but copy by default, and give the result at least ``ndmin`` axes."""
     result = asarray(obj, dtype, device=device, copy=copy, queue=queue)
-    return result.reshape((1,) * (ndmin - result.ndim) + result.shape) if ndmin else result
+    missing = ndmin - result.ndim
+    return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
 def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
     view = as_view("copy", x)
     if is_fortran("copy", order):
-        return Array._of(copied(Array._of(view).T._view)).T
+        return Array._of(copied(reversed_axes(view))).T
     return Array._of(copied(view))
 
 
 def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
     """Return ``x`` in C order and with at least one axis, copied only if need be."""
-    result: Array = atleast_1d(asarray(x, dtype))
+    result = array(x, dtype, copy=None, ndmin=1)
     return result if result._view.contiguous else result.copy()
 
 

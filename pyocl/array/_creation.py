@@ -262,7 +262,7 @@ def _filled(array: Array, value: Array | ArrayLike) -> Array:
 
 
 def _triangle(matrix: View, k: int, *, lower: bool) -> View:
-    """Return a mask of the elements up to diagonal ``k``, or beyond. It stores a flag a diagonal."""
+    """Return a mask of the elements up to diagonal ``k``, or beyond: one flag per diagonal."""
     rows, columns = matrix.shape[-2:]
     count = rows + columns
     flags, edge = View.empty(matrix.stream, _BOOL, (count,)), rows + operator.index(k) + 1

@@ -262,7 +262,7 @@ def _completed(extents: Shape, view: View) -> Shape:
         raise InvalidValue(f"reshape: shape {extents} may hold one -1 and no other negative")
     if (not known or view.size % known) if unknown else known != view.size:
         raise InvalidValue(f"reshape: {view.size} elements do not fit shape {extents}")
-    return tuple(view.size // known if n == -1 else n for n in extents)
+    return array_shape([view.size // known if n == -1 else n for n in extents])
 
 
 def _at_least(function: str, rank: int, arrays: Sequence[Array | ArrayLike]) -> Any:

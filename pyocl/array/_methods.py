@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyocl.array as xp
+from pyocl.errors import InvalidValue
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -31,7 +32,9 @@ class NumPyMethods:
 
     def fill(self: Any, value: Array | ArrayLike) -> None:
         """Set every element to ``value``."""
-        self.set(xp.reshape(xp.asarray(value, self.dtype, device=self.device), ()))
+        if not self.dtype.names and xp.ndim(value):
+            raise InvalidValue(f"fill takes one value, not shape {xp.shape(value)}; use set()")
+        self.set(value)
 
     def tolist(self: Any) -> Any:
         """Wait, and return the elements as nested lists of Python numbers."""

@@ -8,6 +8,7 @@ import weakref
 
 import numpy as np
 import pytest
+from agreement import assert_agrees
 from numpy.testing import assert_array_equal
 
 import pyocl as cl
@@ -155,10 +156,6 @@ def test_copies_and_pickles_are_by_value():
         assert_same(twin, numbered(2, 3))
 
 
-def test_repr_names_the_shape_dtype_and_device(device):
-    assert repr(xp.empty((2, 3), "int8")) == f"<Array shape=(2, 3) dtype=int8 on {device.name!r}>"
-
-
 @pytest.mark.parametrize(
     ("mistake", "error", "message"),
     [
@@ -167,6 +164,16 @@ def test_repr_names_the_shape_dtype_and_device(device):
         (lambda v: np.sqrt(v), TypeError, "ufunc"),
         (lambda v: v == 0, ArgumentError, "compare"),
         (lambda v: v != v, ArgumentError, "compare"),
+        (lambda v: v.item(), InvalidValue, "8 elements"),
+        (lambda v: v.item(8), IndexError, "index 8"),
+        (lambda v: v.item(0, 0), InvalidValue, "not 2"),
+        (lambda v: range(v[0]), ArgumentError, "integer, not float32"),
+        (lambda v: v.fill(v), InvalidValue, "one value"),
+        (lambda v: setattr(v, "imag", 1), ArgumentError, "complex"),
+        (lambda v: v[::2].view("u1"), InvalidValue, "not contiguous"),
+        (lambda v: v[:3].view("i8"), InvalidValue, "whole elements"),
+        (lambda v: v[1:3].view("i8"), InvalidValue, "aligned to 8"),
+        (lambda v: v.__array_namespace__(api_version="1999.12"), InvalidValue, "2025.12"),
         (lambda v: bool(v), InvalidValue, "8 elements"),
         (lambda v: float(v), ArgumentError, "0-d"),
         (lambda v: len(v[0]), ArgumentError, "0-d"),
@@ -254,3 +261,86 @@ def test_halves_and_structs_are_stored_and_moved(dtype):
     assert cl.array.zeros(3, dtype).get().tolist() == np.zeros(3, dtype).tolist()
     with pytest.raises(ArgumentError, match="on the device"):
         array.astype("int32")
+
+
+def test_layout_members():
+    array = cl.asarray(numbered(2, 3, 4))
+    assert (array.itemsize, array.flags, array.T.flags) == (4, (1, 0, 1), (0, 1, 1))
+    assert_same(array.mT, numbered(2, 3, 4).mT)
+    assert array.device == array.queue.device and array.to_device(array.device) is array
+    assert array.__array_namespace__(api_version="2025.12") is xp
+
+
+def test_single_elements_become_python_numbers():
+    host = numbered(3, 4, dtype="int32").T
+    array = cl.asarray(host.T).T
+    for index in [(5,), (-1,), (2, 1), ((-1, 0),)]:
+        assert array.item(*index) == host.item(*index)
+    assert "abcdef"[array[1, 1]] == "f" and array[:1, :1].item() == 0
+    assert 7 in array and 70 not in array
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u1", "c8", [("a", "u1"), ("b", "<i2"), ("c", "u1")]])
+def test_a_view_in_another_dtype_shares_the_bytes(dtype):
+    host = numbered(3, 4)
+    array = cl.asarray(host)
+    seen = array[1:].view(dtype)
+    array.fill(1.5)
+    host.fill(1.5)
+    assert_same(seen, host[1:].view(dtype))
+
+
+def test_real_and_imaginary_parts_can_be_set():
+    array = xp.zeros(3, "complex64")
+    array.real = [1, 2, 3]
+    array.imag = array.real[::-1]
+    assert array.tolist() == [1 + 3j, 2 + 2j, 3 + 1j]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sum(0, 'i8', None, True)",
+        "prod(1)",
+        "mean(axis=(0, 1))",
+        "std(0, ddof=1)",
+        "var(1, None, None, 1, True)",
+        "min(0)",
+        "max(1, None, True)",
+        "argmin()",
+        "argmax(1, keepdims=True)",
+        "all(0)",
+        "any()",
+        "cumsum()",
+        "cumprod(1, 'i8')",
+        "clip(2, 5)",
+        "clip(max=3)",
+        "round(-1)",
+        "conj()",
+        "reshape(2, -1)",
+        "reshape((4, 3), order='F')",
+        "T.ravel()",
+        "flatten('F')",
+        "transpose(1, 0)",
+        "transpose()",
+        "swapaxes(0, -1)",
+        "reshape(1, 12).squeeze()",
+        "take([2, 0], 1)",
+        "repeat(2)",
+        "nonzero()[1]",
+        "argsort(0, 'stable')",
+        "diagonal(1)",
+        "trace(-1)",
+        "dot([1, 2, 3, 4])",
+        "__matmul__([1, 2, 3, 4])",
+        "__rmatmul__([1, 2, 3])",
+        "__imatmul__(np.tri(4, dtype='i4'))",
+        "diagonal().searchsorted([0, 1, 9], 'right', [0, 1, 2])",
+        "sort(0) or x",
+    ],
+)
+def test_methods_take_numpys_arguments(call):
+    host = numbered(3, 4, dtype="int32") * 5 % 12
+    got, expected = (eval(f"x.{call}", {"x": x, "np": np}) for x in (cl.asarray(host), host))
+    assert_agrees(got, expected, ulps=4)
