@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
-from pyocl._dtypes import DType
+from pyocl._dtypes import DType, c_name
 
 _WORDS: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -52,4 +52,5 @@ def _chooser(word: DType, role: Role) -> Elementwise:
         Parameter(Role.READ, "mask", np.dtype(bool)),
         Parameter(role, "value", word),
     ]
-    return Elementwise(parameters, "target = mask ? value : target")
+    # Arithmetic, because a CPU would mispredict the branch that a choice can become.
+    return Elementwise(parameters, f"target += (value - target) * ({c_name(word)})(mask != 0)")

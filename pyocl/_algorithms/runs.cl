@@ -5,7 +5,8 @@
 static inline long run_at(global const long *ends, long runs, long low, long place, long stride)
 {
     long high = min(low + stride - 1, runs - 1);
-    for (; ends[high] <= place; stride *= 2) {
+    // llvmpipe's idle lanes load zeros, and would loop for ever without the first condition.
+    for (; high < runs - 1 && ends[high] <= place; stride *= 2) {
         low = high + 1;
         high = min(high + stride, runs - 1);
     }

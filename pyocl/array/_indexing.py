@@ -11,7 +11,7 @@ from pyocl._algorithms.elementwise import assign, copied
 from pyocl._algorithms.overwrite import assign_where, fill, is_one_word
 from pyocl._algorithms.view import Shape, View
 from pyocl._runtime.staging import STAGED_FROM
-from pyocl.array._checks import check_cast, check_same_queue, host_array
+from pyocl.array._checks import check_cast, check_same_queue, host_array, is_broadcast
 from pyocl.array._keys import device_view, field, is_array, is_mask, parse, select
 from pyocl.array._selection import Selection, check_mask, selection, sent, unrepeated
 from pyocl.array._transfer import upload
@@ -46,7 +46,7 @@ def get_item(array: Array, key: Any) -> Array:
 def set_item(array: Array, key: Any, values: Any) -> None:
     """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
     view = array._view
-    if not view.contiguous and unrepeated(view).size < view.size:
+    if is_broadcast(view):
         raise InvalidValue("the array is broadcast, and so read-only; assign to a copy()")
     if view.dtype.names and isinstance(key, str):
         view, key = field(view, key), Ellipsis
