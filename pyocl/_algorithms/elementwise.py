@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from pyocl._algorithms.arithmetic import cast
-from pyocl._algorithms.traversal import Parameter, Role, Traversal
+from pyocl._algorithms.strided import Variant, cpu_group_size, sweeps
+from pyocl._algorithms.traversal import CPU_MIN_CHUNK, Parameter, Role, Traversal
 from pyocl._algorithms.view import Shape, View
+from pyocl._dtypes import c_name
+from pyocl._runtime.source import read_beside, specialise
+from pyocl._runtime.stream import Launch, Stream
+from pyocl._runtime.traits import Traits
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
 GPU_GROUPS_PER_UNIT = 1024
-ONE_GROUP_COUNT = 2048
 
 
 class Elementwise(Traversal):
@@ -23,10 +28,25 @@ class Elementwise(Traversal):
         axpy = Elementwise([Parameter(Role.SCALAR, "a", f4), ...], "y += a * x")
         axpy(2.0, x, y)
 
-    The caller has checked that the operands match the parameters.
+    The caller has checked that the operands match the parameters. Elements run in any order.
     """
 
     kernel_file = "elementwise.cl"
+
+    @cached_property
+    def _written_first(self) -> list[int]:
+        return self._stored + self._positions(Role.READ)
+
+    @cached_property
+    def _has_index(self) -> bool:
+        macros = re.findall(r"#\s*define(?:.*\\\n)*.*", self._preamble)
+        return any(re.search(r"\bindex\b", code) for code in (self._body, *macros))
+
+    @cached_property
+    def _facts(self) -> tuple[Shape, int, bool]:
+        """What `sweeps` needs to know of the parameters."""
+        itemsizes = tuple(self.parameters[at].dtype.itemsize for at in self._written_first)
+        return itemsizes, len(self._stored), self._has_index
 
     def __call__(self, *operands: Any) -> None:
         """Enqueue the work. The result is as if all inputs were read before any output is set."""
@@ -39,7 +59,7 @@ class Elementwise(Traversal):
             for at in self._pointers:
                 if target.may_overlap(safe[at]):
                     safe[at] = copied(safe[at])
-        self.bind(*safe)()
+        self._enqueue(safe)
 
     def produce(self, like: View, *inputs: Any) -> View:
         """Enqueue the work into a new array with the stream and shape of ``like``, and return it.
@@ -48,47 +68,147 @@ class Elementwise(Traversal):
         """
         stream, count = like.stream, like.size
         result = View.empty(stream, self.parameters[0].dtype, like.shape)
+        if not count:
+            return result
         operands = (result, *inputs)
-        if 0 < count <= ONE_GROUP_COUNT and not self._pointers:
-            values = []
-            for at in self._arrays:
-                view = operands[at]
-                if view.offset or not view.contiguous:
-                    break
-                values += (view.block.address, 0)
-            else:
-                for at, pack in self._packers:
-                    values.append(pack(operands[at]))
-                traits = stream.traits
-                kernels = stream.kernels((self, 0), lambda: self._source(traits, 0))
-                kernels["elementwise"](traits.group_size, traits.group_size, count, *values)
+        values = [count]
+        for at in self._arrays:
+            view = operands[at]
+            if view.offset or not view.contiguous:
+                self._enqueue(operands)
                 return result
-        if count:
-            self.bind(*operands)()
+            values += (view.block.address, 0)
+        if self._scalars or self._pointers:
+            values += self._other_values(operands)
+        kernels, global_size, local_size = self._dense(stream, count, self._prefers_tiles(stream))
+        kernels["elementwise"](global_size, local_size, *values)
         return result
 
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
-        plan = self._plan(operands)
-        traits = plan.stream.traits
-        groups = plan.useful_groups
-        if not traits.is_cpu:
-            groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
-        launch = plan.kernels["elementwise"]
-        values = (groups * traits.group_size, traits.group_size, *plan.values)
+        launch, launches = self._launches(operands)
 
         def enqueue(_keep_alive: object = operands) -> None:
-            launch(*values)
+            for values in launches:
+                launch(*values)
 
         return enqueue
 
+    def _enqueue(self, operands: Sequence[Any]) -> None:
+        launch, launches = self._launches(operands)
+        for values in launches:
+            launch(*values)
+
+    def _launches(self, operands: Sequence[Any]) -> tuple[Launch, list[Sequence[Any]]]:
+        arrays: list[View] = [operands[at] for at in self._arrays]
+        stream, count = arrays[0].stream, arrays[0].size
+        if not count:
+            return _no_launch, []
+        traits, others = stream.traits, self._other_values(operands)
+        lanes, _ = self._tiling(traits)
+        values, is_aligned = [count], True
+        for view in arrays:
+            if not view.contiguous:
+                break
+            is_aligned = is_aligned and not view.offset % (lanes * view.dtype.itemsize)
+            values += (view.block.address, view.offset)
+        else:
+            if is_aligned or traits.is_cpu:
+                tiled = is_aligned and self._prefers_tiles(stream)
+                kernels, global_size, local_size = self._dense(stream, count, tiled)
+                return kernels["elementwise"], [(global_size, local_size, *values, *others)]
+
+        arrays = [operands[at] for at in self._written_first]
+        strides = tuple([view.strides for view in arrays])
+        variant, planned = sweeps(traits, arrays[0].shape, strides, *self._facts)
+        kernels = stream.kernels((self, variant), lambda: self._strided_source(traits, variant))
+        launches: list[Sequence[Any]] = []
+        for geometry, starts in planned:
+            values = [*geometry]
+            for view, start in zip(arrays, starts, strict=True):
+                values += (view.block.address, view.offset + start)
+            launches.append(values + others)
+        return kernels["elementwise"], launches
+
+    def _prefers_tiles(self, stream: Stream) -> bool:
+        return self._vector_body or not stream.traits.is_cpu
+
+    def _dense(
+        self, stream: Stream, count: int, tiled: bool
+    ) -> tuple[Mapping[str, Launch], int, int]:
+        """Return the program for contiguous arrays, and its global and local size."""
+        traits = stream.traits
+        kernels = stream.kernels((self, tiled), lambda: self._dense_source(traits, tiled))
+        if not tiled:
+            size = cpu_group_size(traits, count)
+            return kernels, -(-count // traits.cpu_run) * size, size
+        size = traits.group_size
+        if count <= size or (traits.is_cpu and count <= CPU_MIN_CHUNK):
+            return kernels, size, size
+        groups = self._useful_groups(traits, count, *self._tiling(traits))
+        if not traits.is_cpu:
+            groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
+        return kernels, groups * size, size
+
+    def _dense_source(self, traits: Traits, tiled: bool) -> str:
+        if tiled:
+            return self._source(traits, 0)
+        defines = {"RUN": traits.cpu_run, **self._run_defines(traits)}
+        runs = read_beside(__file__, "runs.cl")
+        return specialise(defines, runs, self._source(traits, 0, tiled=False))
+
+    def _run_defines(self, traits: Traits) -> dict[str, object]:
+        return {
+            "VECTORISES_LOOPS": int(traits.vectorises_loops),
+            "HAS_POINTERS": len(self._pointers),
+        }
+
+    def _strided_source(self, traits: Traits, variant: Variant) -> str:
+        def each(positions: Sequence[int]) -> str:
+            chosen = (self._declared[at] for at in positions)
+            return " ".join(f"X({p.struct or c_name(p.dtype)}, {p.name}, with)" for p in chosen)
+
+        staged = [self._written_first[at] for at in variant.staged]
+        steps = zip(self._written_first, variant.steps, strict=False)
+        defines = {
+            f"BY_{variant.walk}": 1,
+            "ON_CPU": int(traits.is_cpu),
+            "GROUP_SIZE": traits.group_size,
+            "SIDE": variant.side,
+            "ELEMENTS": variant.elements,
+            "HAS_INDEX": int(self._has_index),
+            "RANK": variant.rank,
+            "AXES(X, with)": " ".join(f"X({axis}, with)" for axis in range(variant.rank)),
+            "ARRAYS(X, with)": each(self._written_first),
+            "LOADED(X, with)": each(self._loaded),
+            "STORED(X, with)": each(self._stored),
+            "STAGED(X, with)": each(staged),
+            "UNSTAGED(X, with)": each([at for at in self._loaded if at not in staged]),
+            "SCALARS(X, with)": each(self._scalars),
+            "POINTERS(X, with)": each(self._pointers),
+            **{f"IN_ROW_OF_{self._declared[at].name}": f"IN_ROW_{step}" for at, step in steps},
+            "BODY": self._body,
+            "SKIP_IF": self._skip_if,
+            **self._run_defines(traits),
+        }
+        files = (read_beside(__file__, name) for name in ("runs.cl", "strided.cl"))
+        return specialise(defines, self._preamble, *files)
+
+
+def _no_launch(*values: object) -> None:
+    """Stands in for the kernel that empty arrays do not need."""
+
 
 def assign(target: View, source: View) -> None:
-    """Copy between same-shaped views, converting as C does. The views may overlap."""
+    """Copy between same-shaped views, converting as ``astype`` does. The views may overlap."""
+    dtype = target.dtype
     if not target.size:
         return
-    plain = target.dtype == source.dtype and target.contiguous and source.contiguous
-    if plain and target.block is not source.block and not target.may_overlap(source):
+    if dtype != source.dtype:
+        _conversion(dtype, source.dtype)(target, source)
+    elif target.coincides(source):
+        return
+    elif target.contiguous and source.contiguous and _are_apart(target, source):
         target.stream.queue.copy(
             source.block.buffer,
             target.block.buffer,
@@ -96,10 +216,16 @@ def assign(target: View, source: View) -> None:
             source_offset=source.offset,
             target_offset=target.offset,
         )
-    elif target.dtype.kind == "V":
+    elif dtype.kind == "V":
         assign(target.as_words(), source.as_words())
     else:
-        _conversion(target.dtype, source.dtype)(target, source)
+        # Elements of one size share their kernels.
+        word = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
+        _conversion(word, word)(target, source)
+
+
+def _are_apart(target: View, source: View) -> bool:
+    return target.block is not source.block and not target.may_overlap(source)
 
 
 def copied(source: View, dtype: np.dtype[Any] | None = None) -> View:

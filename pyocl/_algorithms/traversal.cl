@@ -90,6 +90,10 @@ INLINE Share elements_of_item(long count)
 #define LOAD_VECTOR(type, pack, name) name = name##_packs_[pack_];
 #define STORE_VECTOR(type, pack, name) name##_packs_[pack_] = name;
 
+// Few built-in functions take a vector and a scalar together.
+#define WIDEN_SCALAR(type, pack, name) const pack name##_wide_ = (pack)(name);
+#define TAKE_WIDE_SCALAR(type, pack, name) const pack name = name##_wide_;
+
 #define SPLIT_PACK(type, pack, name) \
     const type name##_in_[LANES] = {SPLIT_##type(name##_packs_[pack_])};
 #define LOAD_LANE(type, pack, name) name = name##_in_[lane_];
@@ -111,7 +115,11 @@ INLINE void visit_tile(long tile_, PARAMETERS TOTALS_PARAMETER(TileTotals))
 #if VECTOR_BODY
         ARRAYS(DECLARE_VECTOR)
         LOADED(LOAD_VECTOR)
-        RUN_BODY(TileTotals, 0)
+        WIDENED(WIDEN_SCALAR)
+        {
+            WIDENED(TAKE_WIDE_SCALAR)
+            RUN_BODY(TileTotals, 0)
+        }
         STORED(STORE_VECTOR)
 #else
         LOADED(SPLIT_PACK)

@@ -118,7 +118,8 @@ class Traversal:
     may use whatever ``preamble`` declares. Instances key the kernel cache, so keep them.
 
     ``vector_body`` promises that ``body`` means the same for OpenCL vectors of elements and totals,
-    all of one real type, and does not use ``index``. Few CPU compilers find that out by themselves.
+    all of one real type, and does not use ``index``. Scalars of that type become vectors too.
+    Few CPU compilers find that out by themselves.
     """
 
     kernel_file: str
@@ -174,25 +175,33 @@ class Traversal:
             values += extents
             for view, steps in zip(arrays, strides, strict=True):
                 values += (view.block.address, view.offset, *steps)
-        values += [pack(operands[at]) for at, pack in self._packers]
-        pointer_values: list[int] = []
-        for at in self._pointers:
-            pointer_values += (operands[at].block.address, operands[at].offset)
-
-        if traits.is_cpu:
-            groups = min(count // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT)
-            groups = max(groups, -(-count // traits.max_loop_steps))
-        else:
-            groups = -(-count // (traits.group_size * lanes * packs))
+        others = self._other_values(operands)
         kernels = stream.kernels((self, rank), lambda: self._source(traits, rank))
-        return Plan(stream, kernels, groups or 1, values + pointer_values, pointer_values)
+        groups = self._useful_groups(traits, count, lanes, packs)
+        return Plan(stream, kernels, groups, values + others, others[len(self._scalars) :])
+
+    def _other_values(self, operands: Sequence[Any]) -> list[Any]:
+        """Return the launch's values for the scalars and then the pointers."""
+        values = []
+        for at, pack in self._packers:
+            values.append(pack(operands[at]))
+        for at in self._pointers:
+            values += (operands[at].block.address, operands[at].offset)
+        return values
+
+    @staticmethod
+    def _useful_groups(traits: Traits, count: int, lanes: int, packs: int) -> int:
+        if not traits.is_cpu:
+            return -(-count // (traits.group_size * lanes * packs)) or 1
+        groups = min(count // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT)
+        return max(groups, -(-count // traits.max_loop_steps), 1)
 
     def _defines(self, lanes: int) -> dict[str, object]:
         """Return the macros that ``kernel_file`` needs beyond those of ``traversal.cl``."""
         return {}
 
-    def _source(self, traits: Traits, rank: int) -> str:
-        lanes, packs = (1, 1) if rank else self._tiling(traits)
+    def _source(self, traits: Traits, rank: int, *, tiled: bool = True) -> str:
+        lanes, packs = self._tiling(traits) if tiled and not rank else (1, 1)
         dtypes = [self._declared[at].dtype for at in self._arrays]
 
         def each(positions: list[int], *, packed: bool = False) -> str:
@@ -215,6 +224,9 @@ class Traversal:
             "LOADED(X)": each(self._loaded, packed=True),
             "STORED(X)": each(self._stored, packed=True),
             "SCALARS(X)": each(self._scalars),
+            "WIDENED(X)": each(
+                [at for at in self._scalars if self._declared[at].dtype in dtypes], packed=True
+            ),
             "POINTERS(X)": each(self._pointers),
             "BODY": self._body,
             "VECTOR_BODY": int(self._vector_body),

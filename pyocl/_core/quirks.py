@@ -59,6 +59,8 @@ class Quirks(NamedTuple):
     """A buffer in host memory is mapped in place, not through a block that the unmap frees."""
     allocates_lazily: bool = False
     """It allocates a memory object at its first use, and only then reports that it has no room."""
+    vectorises_loops: bool = False
+    """It vectorises a work-item's loop well, and work-items behind a bounds check badly."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -68,6 +70,7 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
         alias="pocl",
+        vectorises_loops=True,
         forgets_samplers=True,
         links_through_path=True,
         misses_opaque_typedefs=True,

@@ -10,6 +10,9 @@ from pyocl.constants import FloatConfig
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
 GPU_GROUP_SIZE = 256
+# Long enough that starting a group costs a CPU little beside running it.
+CPU_GROUP_SIZE = 4096
+CPU_LOOP_LENGTH = 16384
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Traits:
     """Work-items per group in the library's kernels: a power of two, and 1 on a CPU."""
     wide_group_size: int
     """The same for kernels without loops, which a CPU too runs best in groups."""
+    vectorises_loops: bool
+    """Whether a CPU's compiler makes vectors from a loop's steps, rather than from work-items."""
+    cpu_run: int
+    """How many independent elements a CPU's work-group takes."""
     has_fp64: bool
     rounds_division: bool
     """Whether float32 division and square roots can be asked to round correctly, as NumPy's do."""
@@ -36,7 +43,11 @@ class Traits:
     @classmethod
     def of(cls, device: Device) -> Traits:
         widest = min(GPU_GROUP_SIZE, device.max_work_group_size, device.max_work_item_sizes[0])
+        loops = quirks.of(device.platform).vectorises_loops
+        run = min(CPU_GROUP_SIZE, device.max_work_group_size, device.max_work_item_sizes[0])
         return cls(
+            vectorises_loops=loops,
+            cpu_run=CPU_LOOP_LENGTH if loops else run,
             is_cpu=device.is_cpu,
             compute_units=device.max_compute_units,
             group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),

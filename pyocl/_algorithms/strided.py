@@ -1,0 +1,150 @@
+"""Which kernel of ``strided.cl`` suits some strides, and how it is launched."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from pyocl._algorithms.layout import Layout
+from pyocl._algorithms.view import Shape
+from pyocl._runtime.traits import Traits
+
+# Below this count one kernel serves all layouts, since a build would cost more than it saves.
+SPECIALISED_FROM = 1 << 15
+# Ranks are padded to a multiple of this, for the same reason.
+RANK_STEP = 3
+# Positions, and on a GPU offsets, have 32 bits. More than that takes several launches.
+LAUNCH_LIMIT = (1 << 31) - (1 << 16)
+# An axis shorter than this fills neither a CPU's vectors nor a GPU's tiles.
+SHORT_AXIS = 16
+GPU_TILE_SIDE = 32
+GPU_ELEMENTS = 4
+GPU_NARROW_ELEMENTS = 8
+CPU_TURNED_TILE = (16, 128)
+# Rows that are walked once for each of a short axis' elements must stay in the first cache.
+CPU_THIN_WIDTH = 256
+
+
+class Variant(NamedTuple):
+    """What a kernel is built for."""
+
+    walk: str
+    rank: int
+    steps: tuple[str, ...] = ()
+    """For a walk by rows, how each array advances along one."""
+    staged: tuple[int, ...] = ()
+    """For a walk by tiles, the arrays that pass through local memory."""
+    elements: int = 1
+    """How many a GPU's work-item takes."""
+    side: int = 0
+    """Of a tile."""
+
+
+class Sweep(NamedTuple):
+    """One launch."""
+
+    values: Shape
+    """The global and local size, and the kernel's ``GEOMETRY``."""
+    starts: Shape
+    """What to add to each array's offset."""
+
+
+@lru_cache(maxsize=1024)
+def sweeps(
+    traits: Traits,
+    shape: Shape,
+    strides: tuple[Shape, ...],
+    itemsizes: Shape,
+    written: int,
+    has_index: bool,
+) -> tuple[Variant, list[Sweep]]:
+    """Plan the walk over arrays, of which the first ``written`` are stored to."""
+    positions = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    layout = Layout.of(shape, (*strides, positions) if has_index else strides)
+    plan = _on_cpu if traits.is_cpu else _on_gpu
+    variant, layout, tile = plan(traits, layout, itemsizes, written)
+    planned = []
+    for piece in layout.pieces(LAUNCH_LIMIT, 0 if traits.is_cpu else len(strides)):
+        extents = [axis.extent for axis in piece.axes]
+        counts = [-(-n // side) for n, side in zip(extents, tile, strict=False)] + extents[2:]
+        groups, size = math.prod(counts), traits.group_size
+        if variant.walk == "ELEMENTS":
+            groups, geometry = -(-groups // (size * variant.elements)), [groups]
+        else:
+            geometry = [*extents[:2], *tile]
+            size = cpu_group_size(traits, tile[0]) if traits.is_cpu else size
+        for count, axis in zip(counts, piece.axes, strict=True):
+            geometry += (count, *_reciprocal(count), *axis.strides)
+        geometry += piece.starts[len(strides) :]
+        planned.append(Sweep((groups * size, size, *geometry), piece.starts[: len(strides)]))
+    return variant, planned
+
+
+def cpu_group_size(traits: Traits, width: int) -> int:
+    """Return the work-items that share a run of elements: one, or one for each, in whole vectors."""
+    return 1 if traits.vectorises_loops else min(-(-width // 16) * 16, traits.cpu_run)
+
+
+def _on_cpu(
+    traits: Traits, layout: Layout, itemsizes: Shape, written: int
+) -> tuple[Variant, Layout, Shape]:
+    is_large = layout.count >= SPECIALISED_FROM
+    layout = layout.padded(_padded_rank(layout))
+    width, height = traits.cpu_run, traits.cpu_run
+    along = next((at for at, axis in enumerate(layout.axes) if axis.extent >= SHORT_AXIS), 0)
+    if along:
+        layout, width = layout.moved(along, 0), CPU_THIN_WIDTH
+    elif turned := _turned(layout, range(written, len(itemsizes))):
+        layout = layout.moved(layout.densest_axis(turned[0]), 1)
+        is_short = layout.axes[1].extent < SHORT_AXIS
+        width, height = (CPU_THIN_WIDTH, height) if is_short else CPU_TURNED_TILE
+    width = min(width, layout.axes[0].extent)
+    height = min(height, layout.axes[1].extent, max(traits.cpu_run // width, 1))
+    steps = tuple(
+        {size: "DENSE", 0: "REPEATED"}.get(step, "ANY") if is_large else "ANY"
+        for size, step in zip(itemsizes, layout.axes[0].strides, strict=False)
+    )
+    return Variant("ROWS", len(layout.axes), steps), layout, (width, height)
+
+
+def _on_gpu(
+    traits: Traits, layout: Layout, itemsizes: Shape, written: int
+) -> tuple[Variant, Layout, Shape]:
+    if layout.count < SPECIALISED_FROM:
+        rank = _padded_rank(layout)
+        return Variant("ELEMENTS", rank), layout.padded(rank), (1, 1)
+    turned = _turned(layout, range(written, len(itemsizes)))
+    if turned and layout.axes[0].extent >= SHORT_AXIS:
+        across, side = layout.densest_axis(turned[0]), GPU_TILE_SIDE
+        staged, room = [], traits.local_bytes
+        for at in turned:
+            if layout.densest_axis(at) == across:
+                room -= side * (side + 1) * itemsizes[at]
+                staged += [at] * (room > 0)
+        if layout.axes[across].extent < SHORT_AXIS:
+            # Otherwise each of its elements would cost a pass over the whole input.
+            layout = layout.moved(across, 0)
+        elif staged and traits.group_size >= side:
+            variant = Variant(
+                "TILES", len(layout.axes), (), tuple(staged), side**2 // traits.group_size, side
+            )
+            return variant, layout.moved(across, 1), (side, side)
+    elements = GPU_NARROW_ELEMENTS if sum(itemsizes) <= 8 else GPU_ELEMENTS
+    return Variant("ELEMENTS", len(layout.axes), elements=elements), layout, (1, 1)
+
+
+def _turned(layout: Layout, arrays: Sequence[int]) -> list[int]:
+    """Return the arrays whose neighbours in memory are not those of the walk."""
+    return [at for at in arrays if layout.densest_axis(at)]
+
+
+def _padded_rank(layout: Layout) -> int:
+    return -(-len(layout.axes) // RANK_STEP) * RANK_STEP
+
+
+def _reciprocal(divisor: int) -> tuple[int, int]:
+    """Return the factor and shift that divide 31-bit numbers (Granlund and Montgomery, 1994)."""
+    shift = (divisor - 1).bit_length()
+    return (((1 << shift) - divisor) << 32) // divisor + 1, shift

@@ -1,0 +1,126 @@
+"""The elementwise engine's walks: every layout gives each element its own operands."""
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, shapes, twins, values
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pyocl as cl
+from pyocl._algorithms import strided
+from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.traversal import Parameter, Role
+
+INT = np.dtype("int32")
+MIX = Elementwise(
+    [
+        Parameter(Role.READ, "x", INT),
+        Parameter(Role.UPDATE, "total", INT),
+        Parameter(Role.SCALAR, "factor", INT),
+        Parameter(Role.READ, "y", np.dtype("int8")),
+    ],
+    "total += factor * x - y + 1000 * index",
+)
+
+
+def check_mix(total, x, y):
+    """Each argument is a pair of a host array and a device array."""
+    shape = total[0].shape
+    expected = total[0] + 3 * x[0] - y[0] + 1000 * np.arange(total[0].size).reshape(shape)
+    MIX(x[1]._view.broadcast(shape), total[1]._view, 3, y[1]._view.broadcast(shape))
+    assert_agrees(total[1], expected.astype(INT))
+
+
+def pair(dtype, shape, pick=lambda whole: whole):
+    host = values(dtype, shape, seed=len(shape))
+    return pick(host), pick(cl.asarray(host))
+
+
+@pytest.fixture
+def tune(monkeypatch):
+    def set_constant(name, value):
+        monkeypatch.setattr(strided, name, value)
+        strided.sweeps.cache_clear()
+
+    yield set_constant
+    strided.sweeps.cache_clear()
+
+
+@settings(max_examples=25)
+@given(st.data(), shapes(max_dims=4, max_side=5))
+def test_any_layout(data, shape):
+    repeated = tuple(data.draw(st.sampled_from([1, n])) for n in shape)
+    operands = [("int32", shape), ("int32", shape), ("int8", repeated)]
+    check_mix(*(data.draw(twins(*each)) for each in operands))
+
+
+LAYOUTS = {
+    "turned": lambda n: (
+        pair("i4", (2, n, 37)),
+        pair("i4", (37, n, 2), lambda a: a[:, :, 0].T),
+        pair("i1", (37, n), lambda a: a[::-1].T),
+    ),
+    "stencil": lambda n: (
+        pair("i4", (n, 41), lambda a: a[1:-1, 1:-1]),
+        pair("i4", (n, 41), lambda a: a[2:, :-2]),
+        pair("i1", (n - 2, 1)),
+    ),
+    "tall": lambda n: (pair("i4", (9 * n, 3)), pair("i4", (3,)), pair("i1", (9 * n, 1))),
+    "wide": lambda n: (
+        pair("i4", (3, 9 * n)),
+        pair("i4", (9 * n, 3), lambda a: a.T),
+        pair("i1", ()),
+    ),
+    "reversed": lambda n: (
+        pair("i4", (20 * n,), lambda a: a[::-1]),
+        pair("i4", (40 * n,), lambda a: a[::2]),
+        pair("i1", (20 * n + 1,), lambda a: a[1:]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_the_walks_for_large_arrays(name, tune, small):
+    tune("SPECIALISED_FROM", 0)
+    check_mix(*LAYOUTS[name](35 if small else 2051))
+
+
+@pytest.mark.parametrize("name", ["turned", "reversed"])
+def test_what_is_too_large_for_one_launch_is_split(name, tune):
+    tune("SPECIALISED_FROM", 0)
+    tune("LAUNCH_LIMIT", 500)
+    check_mix(*LAYOUTS[name](35))
+
+
+@pytest.mark.parametrize("count", [1, 17, 4097, 40_001])
+def test_contiguous_arrays_of_any_length(count, small):
+    count = count % 10_000 if small else count
+    check_mix(pair("i4", (count,)), pair("i4", (count,)), pair("i1", (count,)))
+
+
+@pytest.mark.parametrize("pick", [lambda a: a.T, lambda a: a[::-1], lambda a: a[0], lambda a: a])
+def test_an_input_may_overlap_the_output(pick):
+    total = pair("i4", (20, 20))
+    check_mix(total, tuple(map(pick, total)), pair("i1", ()))
+
+
+def test_the_parts_of_complex_numbers_may_be_each_others_inputs():
+    host = values("complex64", (9, 9))
+    z = cl.asarray(host)
+    for each in (host, z):
+        each.real[...] = each.imag.T
+        each.imag[1:] = each.real[:-1]
+    assert_agrees(z, host)
+
+
+@pytest.mark.gpu_only
+def test_more_than_four_billion_elements():
+    byte = np.dtype("uint8")
+    parameters = [Parameter(Role.WRITE, "out", byte), Parameter(Role.READ, "x", byte)]
+    number = Elementwise(parameters, "out = x + index % 251")
+    rows, columns = 65_600, 65_601
+    whole, row = cl.array.empty((rows, columns), dtype=byte), values(byte, (columns,))
+    number(whole[::-1]._view, cl.asarray(row)._view.broadcast((rows, columns)))
+    for at in (0, 32_800, rows - 1):
+        expected = row + (at * columns + np.arange(columns)) % 251
+        assert_agrees(whole[rows - 1 - at], expected.astype(byte))
