@@ -154,7 +154,7 @@ class Elementwise(Traversal):
         if tiled:
             return self._source(traits, 0)
         defines = {"RUN": traits.cpu_run, **self._run_defines(traits)}
-        runs = read_beside(__file__, "runs.cl")
+        runs = read_beside(__file__, "vectorised.cl")
         return specialise(defines, runs, self._source(traits, 0, tiled=False))
 
     def _run_defines(self, traits: Traits) -> dict[str, object]:
@@ -191,7 +191,7 @@ class Elementwise(Traversal):
             "SKIP_IF": self._skip_if,
             **self._run_defines(traits),
         }
-        files = (read_beside(__file__, name) for name in ("runs.cl", "strided.cl"))
+        files = (read_beside(__file__, name) for name in ("vectorised.cl", "strided.cl"))
         return specialise(defines, self._preamble, *files)
 
 
