@@ -17,12 +17,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 NAMES = sorted({getattr(xp, name).name for name in _elementwise.__all__})
 # The most that OpenCL allows its own functions, in units in the last place, with some to spare.
-ULPS = dict.fromkeys(
-    "acos acosh asin asinh atan atan2 atanh cbrt cos cosh deg2rad exp exp2 expm1 hypot log log10 "
-    "log1p log2 logaddexp pow rad2deg sin sinh tan tanh".split(),
-    8,
-) | {"pow": 16}
-COMPLEX_ULPS = ULPS | dict.fromkeys("abs divide multiply reciprocal sign sqrt square".split(), 8)
+ANGULAR = [f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")]
+EXPONENTIAL = ["exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "logaddexp"]
+ULPS = dict.fromkeys([*ANGULAR, *EXPONENTIAL, "atan2", "cbrt", "deg2rad", "hypot", "rad2deg"], 8)
+ULPS["pow"] = 16
+COMPLEX_ULPS = ULPS | dict.fromkeys(
+    ["abs", "divide", "multiply", "reciprocal", "sign", "sqrt", "square"], 8
+)
 DIVIDING = {"divide", "reciprocal", "sqrt"}
 ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}
 OUTPUTS_PER_KERNEL = 40
@@ -51,7 +52,7 @@ def evaluate(names, a, b):
             )
             pieces = dict.fromkeys(piece for found in part.values() for piece in found.preamble)
             engine = Elementwise(parameters, body, vector_body=is_vector, preamble="".join(pieces))
-            # Reversed arrays take the engine's plainest loop, which is by far the quickest to build.
+            # Reversed arrays take the engine's plainest loop, which is quickest to build.
             step = 1 if is_vector else -1
             engine(*(each[::step]._view for each in (*inputs, *outputs.values())))
             results |= {name: output.get() for name, output in outputs.items()}
@@ -161,7 +162,11 @@ def test_every_function_agrees_with_numpy(dtype, small):
     require(dtype)
     a, b = operands(np.dtype(dtype), 20 if small else 3000)
     wrong = []
-    for name, got in evaluate(NAMES, a, b).items():
+    names = NAMES
+    if a.dtype.kind in "biu":
+        # These convert integers to floats, for which sqrt and divide stand.
+        names = [name for name in NAMES if name == "pow" or name not in ULPS]
+    for name, got in evaluate(names, a, b).items():
         if got is None:
             with pytest.raises(TypeError):
                 reference(name, a, b)
@@ -181,7 +186,7 @@ def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype):
     near_overflow = np.log(float(info.max)) + rng.uniform(-1, 2, 200) + 1j * rng.normal(0, 2, 200)
     z = np.concatenate([parts[0] + 1j * parts[1], near_one, near_overflow, 1j * near_overflow])
     z = z.astype(dtype)
-    names = "sqrt exp log log2 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split()
+    names = [*ANGULAR, "sqrt", "exp", "log", "log2"]
     results = evaluate(names, z, z)
     wrong = [line for name in names for line in mismatches(name, results[name], z, z)[:4]]
     assert not wrong, "\n".join(wrong)

@@ -178,7 +178,21 @@ def test_a_double_that_is_asked_for_needs_fp64():
 
 @thorough
 @pytest.mark.parametrize(
-    "name", "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
+    "name",
+    [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "floordiv",
+        "mod",
+        "pow",
+        "and",
+        "or",
+        "xor",
+        "lshift",
+        "rshift",
+    ],
 )
 def test_operators_forward_reflected_and_in_place(name):
     host = np.arange(1, 6, dtype="float32" if name == "truediv" else "int32")
