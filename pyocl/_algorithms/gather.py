@@ -171,7 +171,7 @@ def _zeros(stream: Stream, nbytes: int) -> Block:
 
 
 class _Walk(NamedTuple):
-    count: int
+    size: int
     rank: int
     word: int
     axes: tuple[int, ...]
@@ -220,7 +220,7 @@ def _launch(
     name: str, walk: _Walk, positions: Positions, ends: Sequence[int], *, in_order: bool = False
 ) -> None:
     view, extent, step = positions
-    traits, count = view.stream.traits, walk.count
+    traits, count = view.stream.traits, walk.size
     variant = (name, walk.rank, walk.word, count >= 1 << 31)
     launch = view.stream.kernels((__name__, variant), lambda: _source(traits, *variant))[name]
     shared = (*ends, view.block.address, view.offset, view.dtype.itemsize == 8, extent, step)
