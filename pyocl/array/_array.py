@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyocl.array as xp
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import View
 from pyocl._core import operand
@@ -138,7 +139,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def real(self) -> Array:
         """A view of the real parts."""
-        return xp.real(self)
+        return self._part(0) if self.dtype.kind == "c" else self
 
     @real.setter
     def real(self, values: Array | ArrayLike) -> None:
@@ -147,13 +148,20 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def imag(self) -> Array:
         """A view of the imaginary parts, or read-only zeros if the array is not complex."""
-        return xp.imag(self)
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return xp.broadcast_to(xp.zeros_like(self, shape=()), self.shape)
 
     @imag.setter
     def imag(self, values: Array | ArrayLike) -> None:
         if self.dtype.kind != "c":
             raise ArgumentError(f"{self.dtype} has no imaginary part to set; use a complex dtype")
         self.imag.set(values)
+
+    def _part(self, which: int) -> Array:
+        view, dtype = self._view, real_part(self.dtype)
+        offset = view.offset + which * dtype.itemsize
+        return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
@@ -280,7 +288,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return _exchange.dlpack_device(self._view)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return xp._load_pickle, _exchange.pickled(self._view)
+        return _exchange.load_pickle, _exchange.pickled(self._view)
 
     def __copy__(self) -> Array:
         return self.copy()

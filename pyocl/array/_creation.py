@@ -281,4 +281,5 @@ def _cut(function: str, x: Array | ArrayLike, k: int, *, lower: bool) -> Array:
     if not given.size:
         return empty_like(given)
     mask = Array._of(_triangle(given._view, k, lower=lower))
-    return xp.where(mask, given, given.dtype.type(0))
+    result: Array = xp.where(mask, given, given.dtype.type(0))
+    return result

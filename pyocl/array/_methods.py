@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
     from pyocl.array._array import Array
+    from pyocl.array._sorting import Kind
 
 Axes = int | tuple[int, ...] | None
 
@@ -183,13 +184,13 @@ class NumPyMethods:
         return xp.nonzero(self)
 
     def sort(
-        self: Any, axis: int = -1, kind: str | None = None, *, stable: bool | None = None
+        self: Any, axis: int = -1, kind: Kind | None = None, *, stable: bool | None = None
     ) -> None:
         """Sort in place. Every kind of sort is stable."""
         self.set(xp.sort(self, axis=axis, kind=kind))
 
     def argsort(
-        self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+        self: Any, axis: int | None = -1, kind: Kind | None = None, *, stable: bool | None = None
     ) -> Array:
         """Return the indices that sort the array. Every kind of sort is stable."""
         return xp.argsort(self, axis=axis, kind=kind)

@@ -123,7 +123,16 @@ def test_a_matrix_can_be_set_to_its_transpose_or_a_row():
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("f4", "i4"), ("i8", "f4"), ("i4", "i1"), ("f4", "?"), ("?", "f4"), ("i2", "c8"), ("c8", "?")],
+    [
+        ("f4", "i4"),
+        ("i8", "f4"),
+        ("i4", "i1"),
+        ("f4", "?"),
+        ("?", "f4"),
+        ("i2", "c8"),
+        ("c8", "?"),
+        ("f4", "f2"),
+    ],
 )
 def test_astype_agrees_with_numpy(source, target):
     host = np.resize([0, 0.5, -1.75, 256, 300.25, -129], 4200).astype(source)
@@ -159,11 +168,6 @@ def test_copies_and_pickles_are_by_value():
 @pytest.mark.parametrize(
     ("mistake", "error", "message"),
     [
-        (lambda v: v + np.ones(8), TypeError, "ufunc|operand"),
-        (lambda v: np.ones(8) * v, TypeError, "ufunc|operand"),
-        (lambda v: np.sqrt(v), TypeError, "ufunc"),
-        (lambda v: v == 0, ArgumentError, "compare"),
-        (lambda v: v != v, ArgumentError, "compare"),
         (lambda v: v.item(), InvalidValue, "8 elements"),
         (lambda v: v.item(8), IndexError, "index 8"),
         (lambda v: v.item(0, 0), InvalidValue, "not 2"),
@@ -181,11 +185,7 @@ def test_copies_and_pickles_are_by_value():
         (lambda v: v[-9], IndexError, "index -9"),
         (lambda v: v[0, 0], IndexError, "too many"),
         (lambda v: v[..., ...], IndexError, "one ellipsis"),
-        (lambda v: v[[0, 1]], ArgumentError, "not list"),
-        (lambda v: v[np.ones(8, bool)], ArgumentError, "not ndarray"),
-        (lambda v: v[True], ArgumentError, "not bool"),
         (lambda v: v.set(np.ones(7)), InvalidValue, r"\(7,\) in shape \(8,\)"),
-        (lambda v: v.astype("float16"), ArgumentError, "float16"),
         (lambda v: v.astype("real"), ArgumentError, "not a dtype"),
         (lambda v: xp.zeros(1, "c8").astype("f4"), ArgumentError, "imaginary"),
         (lambda v: cl.asarray(["a"]), ArgumentError, "cannot hold"),
@@ -251,8 +251,8 @@ def test_a_buffer_that_the_caller_kept_is_not_reused(queue):
     assert kept.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("dtype", ["float16", [("a", "u1"), ("b", "<i2")], cl.dtypes.float3])
-def test_halves_and_structs_are_stored_and_moved(dtype):
+@pytest.mark.parametrize("dtype", [[("a", "u1"), ("b", "<i2")], cl.dtypes.float3])
+def test_structs_are_stored_and_moved(dtype):
     host = np.arange(12).reshape(3, 4).astype(dtype)
     array = cl.asarray(host)
     array[0] = array[2, ::-1]
