@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pyocl._algorithms.compaction import true_positions
 from pyocl._algorithms.elementwise import dense
-from pyocl._algorithms.gather import gathered
 from pyocl._algorithms.order import order_arguments, ordering_source
 from pyocl._algorithms.scan import prefix_sums
 from pyocl._algorithms.view import Shape, View
@@ -23,37 +22,36 @@ def members(ordered: View, needles: View, *, invert: bool, foreign_bits: int = 0
     return _search("find_members", ordered, needles, BOOL, foreign_bits, invert)
 
 
+def run_starts(ordered: View, *, equal_nan: bool) -> View:
+    """Return whether each element of a sort's result differs from the one before."""
+    is_start = View.empty(ordered.stream, BOOL, ordered.shape)
+    inputs = (_at(ordered), *order_arguments(ordered.dtype))
+    _launch("mark_runs", ordered, ordered.size, *inputs, _at(is_start), equal_nan)
+    return is_start
+
+
 class Runs:
-    """The runs of equal elements in the result of a sort. Making one waits for their number."""
+    """The runs that a 1-d mask marks the starts of. Making one waits for their number."""
 
-    def __init__(self, ordered: View, *, equal_nan: bool) -> None:
-        self._ordered = ordered
-        self._is_start = self._new(BOOL, ordered.shape)
-        inputs = (ordered.block.address, *order_arguments(ordered.dtype))
-        _launch("mark_runs", ordered, ordered.size, *inputs, _at(self._is_start), equal_nan)
-        self._starts = true_positions(self._is_start)
-
-    def firsts(self, values: View) -> View:
-        """Return the elements of ``values`` at which runs start."""
-        return gathered(values, self._starts)
+    def __init__(self, is_start: View, elements: View) -> None:
+        self._is_start = is_start
+        # Their dtype chooses a program that is likely to be built already.
+        self._elements = elements
+        self.starts = true_positions(is_start)
 
     def lengths(self) -> View:
-        starts, ordered = self._starts, self._ordered
-        lengths = self._new(INT64, starts.shape)
-        _launch("measure_runs", ordered, starts.size, _at(starts), ordered.size, _at(lengths))
+        starts, end = self.starts, self._is_start.size
+        lengths = View.empty(starts.stream, INT64, starts.shape)
+        _launch("measure_runs", self._elements, starts.size, _at(starts), end, _at(lengths))
         return lengths
 
     def numbers(self, positions: View, shape: Shape) -> View:
         """Return the run of each element, in the order from before the sort."""
-        numbers, so_far = (
-            self._new(INT64, shape),
-            prefix_sums(self._is_start, INT64, inclusive=True),
-        )
-        _launch("number_runs", self._ordered, numbers.size, *map(_at, (so_far, positions, numbers)))
+        numbers = View.empty(positions.stream, INT64, shape)
+        so_far = prefix_sums(self._is_start, INT64, inclusive=True)
+        addresses = map(_at, (so_far, positions, numbers))
+        _launch("number_runs", self._elements, numbers.size, *addresses)
         return numbers
-
-    def _new(self, dtype: DType, shape: Shape) -> View:
-        return View.empty(self._ordered.stream, dtype, shape)
 
 
 def _at(view: View) -> int:

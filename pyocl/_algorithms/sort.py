@@ -26,6 +26,8 @@ GPU_RADIX_ITEMS = 16
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
+# Room for a radix pass to hold back 16 wide elements and positions for each digit.
+CPU_LINES_BYTES = 1 << 17
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 15
 CPU_CHUNKS_PER_UNIT = 4
@@ -134,7 +136,7 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
     else:
         digit_bits = 8
         chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps, 1 << 30)
-    chunks = -(-length // chunk_size)
+    chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
     kernels = stream.kernels(
         (__name__, itemsize, index, positions is None),
         lambda: ordering_source(
@@ -143,8 +145,10 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
             SERIAL=int(group == 1),
             DIGIT_BITS=digit_bits,
             ITEMS=items,
+            LINE=line,
             INDEX=c_name(index),
             POSITIONS=int(positions is not None),
+            **{"OF_LINE(name)": f"name##{line}"},
         ),
     )
     counts = View.empty(stream, index, (rows * chunks << digit_bits,))

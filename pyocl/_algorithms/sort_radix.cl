@@ -49,20 +49,63 @@ kernel void count(PASS_PARAMETERS)
         ENTRY(digit) = even[digit] + odd[digit];
 }
 
+// Elements wait until a whole line can be written. Writing them at once would be twice as slow
+// where the digits' places are a power of two apart, and evict each other from the cache.
 kernel void scatter(SCATTER_PARAMETERS)
 {
-    local INDEX next[RADIX];
+    local INDEX next[RADIX], begin[RADIX];
+    local WORD words[RADIX * LINE];
+#if POSITIONS
+    local INDEX positions[RADIX * LINE];
+#define POSITIONS_ONLY(statement) statement
+#else
+#define POSITIONS_ONLY(statement)
+#endif
+#define LINE_OF(waiting) OF_LINE(vload)(digit, waiting)
+#define WRITE_WAITING(digit, from, to)                                                         \
+    for (INDEX at = from; at < (to); at++) {                                                   \
+        target[at] = words[digit * LINE + at % LINE];                                          \
+        POSITIONS_ONLY(STORE_POSITION(at, positions[digit * LINE + at % LINE]));               \
+    }
     FIND_CHUNK;
+
+    // The high digits of small integers are all alike, and the chunk just moves.
+    uint leading = DIGIT(source[0]);
+    bool ends_row = leading == RADIX - 1 && chunk == chunks - 1;
+    INDEX first = ENTRY(leading), end = ends_row ? start + size : (&ENTRY(leading))[1];
+    if (end - first == size) {
+        for (size_t i = 0; i < size; i++) {
+            target[first + i] = source[i];
+            POSITIONS_ONLY(STORE_POSITION(first + i, OLD_POSITION(i)));
+        }
+        return;
+    }
+
     for (uint digit = 0; digit < RADIX; digit++)
-        next[digit] = ENTRY(digit);
+        next[digit] = begin[digit] = ENTRY(digit);
     for (size_t i = 0; i < size; i++) {
         WORD word = source[i];
-        INDEX place = next[DIGIT(word)]++;
-        target[place] = word;
+        size_t digit = DIGIT(word), place = next[digit]++;
+        words[digit * LINE + place % LINE] = word;
+        POSITIONS_ONLY(positions[digit * LINE + place % LINE] = OLD_POSITION(i));
+        if (place % LINE < LINE - 1)
+            continue;
+        size_t line = place / LINE;
+        if (line * LINE < begin[digit]) {
+            WRITE_WAITING(digit, begin[digit], place + 1)
+            continue;
+        }
+        OF_LINE(vstore)(LINE_OF(words), line, target);
 #if POSITIONS
-        STORE_POSITION(place, OLD_POSITION(i));
+        if (is_last)
+            OF_LINE(vstore)(OF_LINE(convert_long)(LINE_OF(positions)), line,
+                            (global long *)new_positions);
+        else
+            OF_LINE(vstore)(LINE_OF(positions), line, new_positions);
 #endif
     }
+    for (uint digit = 0; digit < RADIX; digit++)
+        WRITE_WAITING(digit, max(begin[digit], next[digit] / LINE * LINE), next[digit])
 }
 
 #else

@@ -16,11 +16,16 @@ static inline void sort_by_counting(local const KEY *keys, local ushort *origins
     for (uint first = 0; first < length; first += LANES) {
         KEYS mine = vload8(0, keys + first), at = (KEYS)(0, 1, 2, 3, 4, 5, 6, 7) + first;
         KEYS before = 0;
-        for (uint j = 0; j < length; j++)
+        uint end = min(first + LANES, length);
+        for (size_t j = 0; j < first; j++)
+            before -= AS_KEYS(keys[j] <= mine);
+        for (size_t j = first; j < end; j++)
             before -= AS_KEYS((keys[j] < mine) | ((keys[j] == mine) & ((KEY)j < at)));
+        for (size_t j = end; j < length; j++)
+            before -= AS_KEYS(keys[j] < mine);
         KEY places[LANES];
         vstore8(before, 0, places);
-        for (uint lane = 0; lane < min((uint)LANES, length - first); lane++)
+        for (uint lane = 0; lane < end - first; lane++)
             origins[places[lane]] = first + lane;
     }
 }

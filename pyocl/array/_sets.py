@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._algorithms.elementwise import dense, reshaped
-from pyocl._algorithms.search import Runs, members
-from pyocl._algorithms.sort import sorted_values, sorted_with_positions
+from pyocl._algorithms.gather import gathered
+from pyocl._algorithms.search import Runs, members, run_starts
+from pyocl._algorithms.sort import lexicographic_positions, sorted_values, sorted_with_positions
+from pyocl._algorithms.view import View
 from pyocl._dtypes import canonical
 from pyocl.array._array import Array
+from pyocl.array._creation import ones
 from pyocl.array._operands import as_view, as_views
-from pyocl.array._sorting import check_ordered, common_dtype, narrowed_like
-from pyocl.errors import UnsupportedError
+from pyocl.array._sorting import as_rows, check_ordered, common_dtype, narrowed_like, taken
 
 __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
@@ -67,15 +70,14 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    """Return the distinct elements, or a tuple of them and what else is asked for. Waits."""
-    view = as_view("unique()", x)
-    if axis is not None and (len(view.shape) != 1 or axis not in (0, -1)):
-        raise UnsupportedError(
-            f"unique(): axis={axis} is not available for shape {view.shape}; order the rows "
-            "with lexsort() and compare neighbours, or leave out the axis for distinct elements"
-        )
-    wanted = (return_index, return_inverse, return_counts)
-    results = _distinct("unique()", Array._of(view), *wanted, equal_nan=bool(equal_nan))
+    """Return the distinct elements or slices, or a tuple of them and what is asked for. Waits."""
+    view, wanted = as_view("unique()", x), (return_index, return_inverse, return_counts)
+    if axis is not None:
+        axis = as_rows("unique()", view, axis)[1]
+    if axis is None or len(view.shape) == 1:
+        results = _distinct("unique()", Array._of(view), *wanted, equal_nan=bool(equal_nan))
+    else:
+        results = _distinct_slices(view, axis, *wanted)
     return tuple(results) if any(wanted) else results[0]
 
 
@@ -113,12 +115,37 @@ def _distinct(
         ordered, positions = sorted_with_positions(flat)
     else:
         ordered = sorted_values(flat)
-    runs = Runs(ordered, equal_nan=equal_nan)
-    results = [runs.firsts(ordered)]
+    runs = Runs(run_starts(ordered, equal_nan=equal_nan), ordered)
+    results = [gathered(ordered, runs.starts)]
     if index:
-        results.append(runs.firsts(positions))
+        results.append(gathered(positions, runs.starts))
     if inverse:
         results.append(runs.numbers(positions, view.shape))
+    if counts:
+        results.append(runs.lengths())
+    return list(map(Array._of, results))
+
+
+def _distinct_slices(
+    view: View, axis: int, index: bool, inverse: bool, counts: bool
+) -> list[Array]:
+    others = [each for each in range(len(view.shape)) if each != axis]
+    slices = view.permuted([axis, *others])
+    count, width = slices.shape[0], math.prod(slices.shape[1:])
+    rows, is_start = reshaped(slices, (count, width)), ones(count, bool, queue=view.stream.queue)
+    columns = [
+        rows.rearranged((count,), rows.strides[:1], rows.offset + at * rows.strides[1])
+        for at in reversed(range(width))
+    ]
+    positions = lexicographic_positions(columns or [is_start._view])
+    ordered = Array._of(taken(rows, positions))
+    is_start[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    runs = Runs(is_start._view, rows)
+    firsts = gathered(positions, runs.starts)
+    restored = [*range(1, axis + 1), 0, *range(axis + 1, len(view.shape))]
+    results = [dense(taken(slices, firsts).permuted(restored)), *[firsts] * bool(index)]
+    if inverse:
+        results.append(runs.numbers(positions, (count,)))
     if counts:
         results.append(runs.lengths())
     return list(map(Array._of, results))

@@ -39,7 +39,7 @@ def sort(
 ) -> Array:
     """Return a sorted copy, with NaNs last. It is stable whatever ``kind`` and ``stable`` say."""
     _check_kind("sort()", kind)
-    rows, axis = _as_rows("sort()", as_view("sort()", x), axis)
+    rows, axis = as_rows("sort()", as_view("sort()", x), axis)
     return _restored(sorted_values(rows, descending=bool(descending)), axis)
 
 
@@ -55,7 +55,7 @@ def argsort(
     """Return the indices that `sort` an axis. Equal elements keep their order."""
     _check_kind("argsort()", kind)
     view = as_view("argsort()", x)
-    rows, axis = _as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
+    rows, axis = as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
     return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
 
 
@@ -68,7 +68,7 @@ def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -
     if any(view.shape != views[0].shape for view in views):
         shapes = ", ".join(str(view.shape) for view in views)
         raise InvalidValue(f"lexsort(): the keys must have one shape, not {shapes}")
-    rows, axes = zip(*(_as_rows("lexsort()", view, axis) for view in views), strict=True)
+    rows, axes = zip(*(as_rows("lexsort()", view, axis) for view in views), strict=True)
     return _restored(lexicographic_positions(rows), axes[0])
 
 
@@ -96,7 +96,7 @@ def sort_by_key(
     if not others:
         return (Array._of(sorted_values(by, descending=bool(descending))),)
     ordered, positions = sorted_with_positions(by, descending=bool(descending))
-    return tuple(map(Array._of, (ordered, *(_taken(view, positions) for view in others))))
+    return tuple(map(Array._of, (ordered, *(taken(view, positions) for view in others))))
 
 
 def searchsorted(
@@ -151,7 +151,8 @@ def narrowed_like(value: object, array: object) -> object:
     host = host_array(value)
     if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
         return value
-    if array.dtype.itemsize >= host.dtype.itemsize:
+    is_integer = "f" not in (array.dtype.kind, host.dtype.kind)
+    if array.dtype.itemsize >= host.dtype.itemsize and not is_integer:
         return value
     with np.errstate(all="ignore"):
         narrow = host.astype(array.dtype)
@@ -163,7 +164,7 @@ def _check_kind(function: str, kind: object) -> None:
         raise InvalidValue(f"{function}: kind must be one of {_KINDS}, not {kind!r}")
 
 
-def _as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
+def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
     """Return the view with the axis last, and the place that the axis had."""
     check_ordered(function, view)
     if axis is None:
@@ -183,11 +184,13 @@ def _restored(rows: View, axis: int) -> Array:
     return Array._of(rows)
 
 
-def _taken(values: View, positions: View) -> View:
-    table = values.rearranged(values.shape, (0, *values.strides[1:]), values.offset)
+def taken(values: View, positions: View) -> View:
+    """Return the entries of the first axis at 1-d ``positions``, which are in range."""
+    shape = (positions.size, *values.shape[1:])
+    table = values.rearranged(shape, (0, *values.strides[1:]), values.offset)
     strides = (*positions.strides, *(0 for _ in values.shape[1:]))
-    spread = positions.rearranged(values.shape, strides, positions.offset)
-    return gather(table, Positions(spread, positions.size, values.strides[0]))
+    spread = positions.rearranged(shape, strides, positions.offset)
+    return gather(table, Positions(spread, values.shape[0], values.strides[0]))
 
 
 def _checked_sorter(sorter: View, table: View) -> View:

@@ -26,9 +26,8 @@ def test_median(dtype, data, keepdims, special):
     assert_agrees(xp.median(x, axis, keepdims=keepdims), expected)
 
 
-@pytest.mark.parametrize(
-    "top", [40, *(pytest.param(n, marks=thorough) for n in (256, 257, 70_000))]
-)
+@thorough
+@pytest.mark.parametrize("top", [40, 256, 257, 70_000])
 def test_bincount(top, small):
     length = 300 if small else 50_001
     host = np.random.default_rng(top).integers(0, top, length, "int32")

@@ -11,6 +11,8 @@ import pyocl.array as xp
 from pyocl._algorithms import sort as algorithm
 
 ORDERED = [*DTYPES, "float16"]
+# One for each size of word and each kind of order.
+SEARCHED = ["bool", "int16", "uint64", "float16", "float32", "float64", "complex64", "complex128"]
 FEW = settings(max_examples=8)
 thorough = pytest.mark.thorough
 
@@ -74,6 +76,14 @@ def test_sorts_rows_of_each_length_class(dtype, small):
     for number, shape in enumerate(cases):
         host = bit_patterns(dtype, (shape[0] + 1, shape[1]), number)
         assert_sorts(host[1:], cl.asarray(host)[1:], descending=number % 2)
+
+
+def test_sorts_keys_whose_digits_are_alike_in_some_chunks(small):
+    length = 4200 if small else 140_000
+    host = np.concatenate([np.arange(length) // 3, np.full(length, 2**31 - 1)]).astype("int32")
+    assert_agrees(xp.sort(cl.asarray(host), descending=True), host[::-1])
+    if not small:
+        assert_sorts(host, cl.asarray(host))
 
 
 def test_sorts_wide_keys_in_several_chunks(small):
@@ -149,7 +159,7 @@ def test_lexsort(axis):
     assert_agrees(xp.lexsort(cl.asarray(table)), np.lexsort(table))
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ORDERED))
+@pytest.mark.parametrize("dtype", dtype_cases(["float32"], SEARCHED))
 @FEW
 @given(data=st.data(), side=st.sampled_from(["left", "right"]), length=st.integers(0, 200))
 def test_searchsorted(dtype, data, side, length):
@@ -176,7 +186,7 @@ def test_searches_compare_mixed_dtypes_as_numpy_does(dtype, needles):
     assert_agrees(xp.isin(needles, x), np.isin(needles, table))
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ORDERED))
+@pytest.mark.parametrize("dtype", dtype_cases(["float32"], SEARCHED))
 @FEW
 @given(data=st.data(), invert=st.booleans())
 def test_isin(dtype, data, invert):
@@ -194,9 +204,10 @@ def test_isin_is_exact_between_signed_and_unsigned():
     unsigned = cl.asarray(np.array([2**64 - 1, 2**62, 5], "uint64"))
     assert_agrees(xp.isin(signed, unsigned), [False, False, True])
     assert_agrees(xp.isin(unsigned, signed), [False, False, True])
+    assert_agrees(xp.searchsorted(xp.sort(unsigned), 2**62 + 1), 2)
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ORDERED))
+@pytest.mark.parametrize("dtype", dtype_cases(["float32"], SEARCHED))
 @pytest.mark.parametrize("shape", [(), (0, 3), (20, 30)])
 def test_unique(dtype, shape):
     require(dtype)
@@ -219,6 +230,16 @@ def test_unique_of_a_long_array():
     host = np.random.default_rng(0).integers(-40_000, 40_000, 300_001)
     for got, wanted in zip(xp.unique_all(host), np.unique(host, True, True, True), strict=True):
         assert_agrees(got, wanted)
+
+
+@thorough
+@pytest.mark.parametrize("shape", [(60, 3), (2, 40, 2), (0, 2), (3, 0)])
+def test_unique_slices(shape):
+    host = np.random.default_rng(0).choice(np.float32([0, -0.0, 1, -2, np.nan]), shape)
+    for axis in range(host.ndim):
+        expected = np.unique(host, True, True, True, axis)
+        for got, wanted in zip(xp.unique(host, True, True, True, axis), expected, strict=True):
+            assert_agrees(got, wanted)
 
 
 RECORDS = np.zeros(3, [("a", "i4")])
@@ -245,7 +266,7 @@ RECORDS = np.zeros(3, [("a", "i4")])
         (lambda x: xp.searchsorted(x, 1, sorter=[0.0, 1, 2]), TypeError, "integers"),
         (lambda x: xp.searchsorted(x, 1, sorter=[0, 1, 3]), ValueError, "0 to 2"),
         (lambda x: xp.searchsorted(x, 1, sorter=[0, 1, -1]), ValueError, "0 to 2"),
-        (lambda x: xp.unique(x[None], axis=0), cl.errors.UnsupportedError, "lexsort"),
+        (lambda x: xp.unique(x, axis=1), np.exceptions.AxisError, "axis 1"),
     ],
 )
 def test_mistakes_are_named(call, error, message):
