@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 from pyocl._algorithms.arithmetic import multiplied, working_dtype
 from pyocl._algorithms.elementwise import copied, dense
@@ -13,14 +14,22 @@ from pyocl._algorithms.formula import Deferred, Formula
 from pyocl._algorithms.matmul import multiply_directly, multiply_in_tiles
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
-from pyocl._dtypes import DType, c_name
+from pyocl._dtypes import DType, canonical
 
-# A result with so few rows or columns, or so few elements, leaves most of a tile empty.
-THIN = 2
-TINY = 16
-# Up to this depth such a result, or one smaller than a tile, needs no more than a loop per element.
-SHALLOW = 16
-SMALL = 128
+
+class Limits(NamedTuple):
+    """Where tiles stop paying, because the result would leave most of one empty."""
+
+    side: int
+    """A result is thin with at most this many rows or columns,"""
+    size: int
+    """or this many elements."""
+    depth: int
+    """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
+
+
+CPU_LIMITS = Limits(side=2, size=25, depth=16)
+GPU_LIMITS = Limits(side=4, size=64, depth=32)
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16
 
@@ -38,23 +47,37 @@ def contract(
         return copied(contract(a, b, batch, working, None), dtype)
     a = a if a.dtype == dtype else copied(a, dtype)
     b = b if b.dtype == dtype else copied(b, dtype)
-    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    if dtype.kind != "i":
+        return _multiplied(a, b, batch, target, conjugate and dtype.kind == "c")
+    # Signed integers wrap around as unsigned ones do, and share their kernels.
+    word = canonical(f"u{dtype.itemsize}")
+    words = target and _retyped(target, word)
+    result = _multiplied(_retyped(a, word), _retyped(b, word), batch, words, False)
+    return target if target and result is words else _retyped(result, dtype)
+
+
+def _retyped(view: View, dtype: DType) -> View:
+    return View(view.stream, view.block, dtype, view.shape, view.strides, view.offset)
+
+
+def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: bool) -> View:
+    dtype, (rows, depth), columns = a.dtype, a.shape[-2:], b.shape[-1]
     if not math.prod(batch) * rows * columns:
         return View.empty(a.stream, dtype, (0,))
     if batch:
         a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, depth, columns))
         a, b = _unstacked(a, b)
         rows = a.shape[-2]
-    if not depth or (conjugate and dtype.kind == "c"):
+    if not depth or conjugate:
         return _summed(a, b, conjugate)
 
-    is_thin = min(rows, columns) <= THIN or rows * columns <= TINY
-    if depth <= SHALLOW and (is_thin or rows * columns <= SMALL):
+    limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
+    if min(rows, columns) <= limits.side or rows * columns <= limits.size:
+        if depth > limits.depth:
+            return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_directly(target, a, b)
         return target
-    if is_thin:
-        return _summed(a, b, False)
     result, slices = multiply_in_tiles(a, b, target)
     return result if slices == 1 else folded(total(dtype), Deferred.of(result), (0,))
 
@@ -82,7 +105,14 @@ def _summed(a: View, b: View, conjugate: bool) -> View:
 @cache
 def _product(dtype: DType, conjugate: bool) -> Formula:
     parameters = (Parameter(Role.READ, "x", dtype), Parameter(Role.READ, "y", dtype))
-    if dtype.kind == "f":
-        return Formula(parameters, "x * y", dtype, is_vector=True)
-    x = f"({c_name(dtype)})(x.x, -x.y)" if conjugate and dtype.kind == "c" else "x"
-    return Formula(parameters, multiplied(x, "y", dtype), dtype)
+    if dtype.kind == "c":
+        real, imaginary = "+-" if conjugate else "-+"
+        statements = f"""
+            __typeof__(x) z;
+            z.even = x.even * y.even {real} x.odd * y.odd;
+            z.odd = x.even * y.odd {imaginary} x.odd * y.even;"""
+        return Formula(parameters, "z", dtype, statements, is_vector=True)
+    if dtype.itemsize == 2:
+        # C promotes these to int, which their product overflows.
+        return Formula(parameters, multiplied("x", "y", dtype), dtype)
+    return Formula(parameters, "x * y", dtype, is_vector=True)

@@ -1,7 +1,7 @@
 """Kernels for stacks of matrix products, and the choice of their tiles.
 
 The operands have shapes (*batch, rows, depth) and (*batch, depth, columns), any strides, one dtype
-and no extent of zero. A target is contiguous, and overlaps neither.
+that is not a signed integer, and no extent of zero. A target is contiguous, and overlaps neither.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.view import View, merge_axes
-from pyocl._dtypes import DType, c_name, canonical
+from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
@@ -124,7 +124,7 @@ def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
 
 def _packed_tiling(stream: Stream, dtype: DType, rows: int) -> Tiling:
     vector_bytes = 4 * max(4, stream.queue._device.native_vector_width_float)
-    tiling = _packing(vector_bytes, min(stream.traits.local_bytes, CPU_PACKED_BYTES), _word(dtype))
+    tiling = _packing(vector_bytes, min(stream.traits.local_bytes, CPU_PACKED_BYTES), dtype)
     # Equal tiles, of whole blocks of either height.
     return tiling._replace(rows=_rounded_up(-(-rows // -(-rows // CPU_TILE_ROWS)), 12))
 
@@ -157,12 +157,6 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
     return Tiling("matmul_packed.cl", tuple(defines.items()), 1, CPU_TILE_ROWS, columns)
 
 
-@cache
-def _word(dtype: DType) -> DType:
-    """Signed integers wrap around as unsigned ones do, and share their kernels."""
-    return canonical(f"u{dtype.itemsize}") if dtype.kind == "i" else dtype
-
-
 def _launch(
     kernel_file: str,
     defines: Defines,
@@ -173,7 +167,7 @@ def _launch(
     a: View,
     b: View,
 ) -> None:
-    dtype, size = _word(a.dtype), a.dtype.itemsize
+    dtype, size = a.dtype, a.dtype.itemsize
     values = [*leading, target.block.address, target.offset // size]
     values += (a.shape[-2], b.shape[-1], a.shape[-1])
     for view in (a, b):

@@ -16,6 +16,7 @@ from pyocl._algorithms.elementwise import reshaped
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
+from pyocl.array._elementwise import multiply
 from pyocl.array._operands import as_view, as_views, checked_out, delivered
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
@@ -89,7 +90,7 @@ def dot(a: Operand, b: Operand, out: Array | None = None) -> Array:
     """
     left, right = as_views("dot", a=a, b=b)
     if not (left.shape and right.shape):
-        return _contracted("dot", left, [], right, [], out)
+        return _scaled(left, right, out)
     return _contracted(
         "dot", left, [len(left.shape) - 1], right, [max(0, len(right.shape) - 2)], out
     )
@@ -99,7 +100,7 @@ def inner(a: Operand, b: Operand, /) -> Array:
     """Sum products over the last axis of both operands. A scalar multiplies the other one."""
     left, right = as_views("inner", a=a, b=b)
     if not (left.shape and right.shape):
-        return _contracted("inner", left, [], right, [], None)
+        return _scaled(left, right, None)
     return _contracted("inner", left, [len(left.shape) - 1], right, [len(right.shape) - 1], None)
 
 
@@ -117,8 +118,13 @@ def vdot(a: Operand, b: Operand, /) -> Array:
 
 def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
     """Return the matrix of ``a[i] * b[j]``, with both flattened."""
-    left, right = (reshaped(view, (view.size,)) for view in as_views("outer", a=a, b=b))
-    return _contracted("outer", left, [], right, [], out)
+    left, right = as_views("outer", a=a, b=b)
+    return _scaled(reshaped(left, (left.size, 1)), reshaped(right, (right.size,)), out)
+
+
+def _scaled(a: View, b: View, out: Array | None) -> Array:
+    """Multiply without a sum, which would lose the sign of a zero."""
+    return multiply(Array._of(a), Array._of(b), out=out)
 
 
 def _paired_axes(axes: Any, a: View, b: View) -> tuple[Sequence[int], Sequence[int]]:

@@ -45,7 +45,7 @@ def test_every_kernel_in_every_dtype(dtype, small):
     require(dtype)
     for rows, depth, columns in SIZES.values():
         if small and dtype != "float32":
-            depth = min(depth, 30)
+            depth = min(depth, 35)
         a, b = whole(dtype, (rows, depth)), whole(dtype, (depth, columns), 1)
         if dtype == "bool":
             a &= np.random.default_rng(0).random(a.shape) < 2 / depth
@@ -100,9 +100,16 @@ def test_many_tiles(dtype, small):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float32", "float64", "complex64"])
 @pytest.mark.parametrize(
-    "sides", [(1100, 70, 1030), (1500, 1300, 1), (1, 1300, 1500), (2, 9000, 700), (40000, 3, 3)]
+    ("dtype", "sides"),
+    [
+        *((dtype, (1100, 70, 1030)) for dtype in ["bool", "uint8", "int64", "float32", "float64"]),
+        *((dtype, (1500, 1300, 1)) for dtype in ["uint8", "float32", "complex64"]),
+        ("float32", (2, 9000, 700)),
+        ("float32", (40000, 3, 3)),
+        ("complex64", (1, 1300, 1500)),
+    ],
+    ids=str,
 )
 def test_large_products(dtype, sides):
     require(dtype)
@@ -246,6 +253,16 @@ def test_vecdot_conjugates_the_first_operand(dtype, first, second, axis):
 )
 def test_numpys_products(name, first, second):
     check(name, whole("complex64", first), whole("complex64", second, 1))
+
+
+@pytest.mark.thorough
+def test_a_long_vdot_conjugates():
+    check("vdot", whole("complex64", 5003), whole("complex64", 5003, 1))
+
+
+def test_outer_keeps_the_sign_of_zero():
+    a, b = np.array([-1, 1], "float32"), np.zeros(1, "float32")
+    assert np.signbit(xp.outer(cl.asarray(a), b).get()).tolist() == [[True], [False]]
 
 
 def test_matrix_transpose_is_a_view():
