@@ -40,7 +40,7 @@ def _repeat(library: Any, x: Any, counts: Any = 3) -> Any:
 def run(report: Report) -> None:
     queue = cl.current_queue()
     cupy = cupy_for(queue.device)
-    size, calls = (1 << 22, 1) if queue.device.is_cpu else (1 << 24, 3)
+    size, calls = (1 << 22, 1) if queue.device.is_cpu else (1 << 24, 5)
     rng = np.random.default_rng(0)
     flat = rng.random(size, np.float32)
 

@@ -148,12 +148,16 @@ KERNEL void gather(global const uchar *restrict table, long table_offset,
 #endif
 
 #ifdef SCATTER
-// With `has_losers`, leaves out the elements that `claim` has marked in `lost`.
+// With `has_losers`, leaves out the elements that `claim` has marked in `lost`. With `is_guarded`,
+// does nothing if `stray` is set.
 KERNEL void scatter(global uchar *restrict table, long table_offset,
                     global const uchar *restrict values, long values_offset,
-                    global const uchar *restrict lost, int has_losers, POSITIONS_PARAMETERS,
+                    global const uchar *restrict lost, int has_losers,
+                    global const uint *restrict stray, int is_guarded, POSITIONS_PARAMETERS,
                     WALK_PARAMETERS)
 {
+    if (is_guarded && *stray)
+        return;
     table += table_offset;
     values += values_offset;
 #define IS_STORED (IS_INSIDE(position) && !(has_losers && lost[place.lost]))
@@ -199,7 +203,6 @@ KERNEL void claim(global uint *owners, int hash_bits, global uchar *lost, long l
                 slot = (slot + 1) & ((1l << hash_bits) - 1);
             }
         }
-        // The positions were checked, but NumPy may share their memory and change them.
         if (other && (hash_bits || IS_INSIDE(POSITION(place.positions))))
             if ((other = atomic_max(owners + slot, me)) != 0)
                 lost[min(other, me) - 1] = 1;

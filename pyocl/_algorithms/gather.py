@@ -11,6 +11,7 @@ import numpy as np
 
 from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import Shape, View
+from pyocl._core.event import Event
 from pyocl._runtime.pool import Block
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.stream import Stream
@@ -43,12 +44,20 @@ class Flag:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self.block = _zeros(stream, 4)
+        self._word = np.empty(1, np.uint32)
+        self._fetched: Event | None = None
+
+    def fetch(self) -> None:
+        """Start to read it, so that `is_set` need not wait for the kernels that follow."""
+        self._fetched = self._stream.queue.read(self.block.buffer, self._word, blocking=False)
 
     def is_set(self) -> bool:
         """Wait for the kernels, and say if any has set it."""
-        word = np.empty(1, np.uint32)
-        self._stream.queue.read(self.block.buffer, word)
-        return bool(word[0])
+        if self._fetched is None:
+            self._stream.queue.read(self.block.buffer, self._word)
+        else:
+            self._fetched.wait()
+        return bool(self._word[0])
 
 
 def gathered(values: View, positions: View) -> View:
@@ -76,10 +85,13 @@ def gather(table: View, positions: Positions, stray: Flag | None = None) -> View
     return result
 
 
-def scatter(table: View, positions: Positions, values: View, *, is_unique: bool = False) -> None:
+def scatter(
+    table: View, positions: Positions, values: View, stray: Flag | None, *, is_unique: bool = False
+) -> None:
     """Store ``values`` where `gather` would read. Of those with one place, the last in C order.
 
-    The positions are in range, the shapes and dtypes the same, and nothing overlaps the table.
+    Stores nothing if ``stray`` is set by then. The shapes and dtypes are the same, and nothing
+    overlaps the table.
     """
     if not table.size:
         return
@@ -101,13 +113,17 @@ def scatter(table: View, positions: Positions, values: View, *, is_unique: bool 
     elif claims > MAX_CLAIMS:
         halves = (_halves(each, contested[0]) for each in (table, view, values))
         for part, where, what in zip(*halves, strict=True):
-            scatter(part, positions._replace(view=where), what)
+            scatter(part, positions._replace(view=where), what, stray)
         return
     else:
         lost, lost_strides = _losers(table, positions, contested)
-    ends = (table.block.address, table.offset, values.block.address, values.offset, lost.address)
+    ends = (
+        *(table.block.address, table.offset, values.block.address, values.offset),
+        *(lost.address, lost_strides is not None),
+        *((stray or view).block.address, stray is not None),
+    )
     walk = _moving(table, positions, values, lost_strides)
-    _launch("scatter", walk, positions, (*ends, lost_strides is not None), in_order=in_order)
+    _launch("scatter", walk, positions, ends, in_order=in_order)
 
 
 def check_range(integers: View, low: int, high: int, stray: Flag) -> None:

@@ -29,6 +29,10 @@ from pyocl._runtime.stream import Stream
 from pyocl.array._keys import is_array, is_mask, out_of_bounds, select
 from pyocl.array._transfer import download, upload
 
+# A pass that only checks indices lets a GPU gather while the host hears the verdict. Up to this
+# size it takes less time than the GPU would otherwise stand idle.
+CHECKED_APART_BYTES = 1 << 28
+
 
 class Choice(NamedTuple):
     """Integers, on the device or the host, that choose along one axis."""
@@ -72,21 +76,29 @@ class Selection:
     def read(self) -> View:
         """Return a copy of the elements. Waits if there are indices to check."""
         table = self.table
-        if not (table.size and all(each.extent for each in self._choices)):
-            self._check()
+        if self._has_no_elements():
+            self._raise_if(self._checked())
             return View.empty(table.stream, table.dtype, table.shape)
-        stray = Flag(table.stream) if self._unchecked else None
-        result = gather(*self._located(stray), stray)
-        if stray and stray.is_set():
-            self._blame()
+        index_bytes = sum(view.nbytes for view, _, _ in self._unchecked)
+        is_apart = index_bytes <= max(CHECKED_APART_BYTES, table.nbytes // 8)
+        if not index_bytes or (is_apart and not table.stream.traits.is_cpu):
+            stray, while_reading = self._checked(), None
+        else:
+            stray = while_reading = Flag(table.stream)
+        result = gather(*self._located(while_reading), while_reading)
+        self._raise_if(stray)
         return result
 
     def write(self, values: View, whole: View) -> None:
         """Store values that have the table's shape and dtype. The elements lie within ``whole``."""
-        self._check()
-        if self.table.size:
+        stray = self._checked()
+        if not self._has_no_elements():
             self._choices = [each._replace(view=apart(each.view, whole)) for each in self._choices]
-            scatter(*self._located(None), apart(values, whole), is_unique=self._is_unique)
+            scatter(*self._located(None), apart(values, whole), stray, is_unique=self._is_unique)
+        self._raise_if(stray)
+
+    def _has_no_elements(self) -> bool:
+        return not (self.table.size and all(each.extent for each in self._choices))
 
     def _located(self, stray: Flag | None) -> tuple[View, Positions]:
         table, positions = self.table, self._choices[0]
@@ -100,15 +112,19 @@ class Selection:
             view = view.rearranged(table.shape, strides, view.offset)
         return table, Positions(view, positions.extent, positions.step)
 
-    def _check(self) -> None:
-        if self._unchecked:
-            stray = Flag(self.table.stream)
-            for view, _, extent in self._unchecked:
-                check_range(view, -extent, extent - 1, stray)
-            if stray.is_set():
-                self._blame()
+    def _checked(self) -> Flag | None:
+        """Enqueue the check of the device's indices, if there are any."""
+        if not self._unchecked:
+            return None
+        stray = Flag(self.table.stream)
+        for view, _, extent in self._unchecked:
+            check_range(view, -extent, extent - 1, stray)
+        stray.fetch()
+        return stray
 
-    def _blame(self) -> None:
+    def _raise_if(self, stray: Flag | None) -> None:
+        if not (stray and stray.is_set()):
+            return
         for view, axis, extent in self._unchecked:
             _check_on_host(download(unrepeated(view)), axis, extent)
         raise IndexError("an index was out of bounds, but has since been overwritten")
