@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._algorithms import gather
+from pyocl.array import _selection
 
 PACKED = np.dtype([("tag", "u1"), ("count", "<u2")])
 PARTICLE = np.dtype([("at", "f4", (3,)), ("id", "i4"), ("spin", [("up", "f4"), ("down", "f4")])])
@@ -112,7 +113,6 @@ MASK = np.arange(12).reshape(4, 3) % 5 < 2
         (0, False),
         np.array([], int),
     ],
-    ids=lambda key: "",
 )
 @pytest.mark.parametrize("place", [lambda key: key, on_device], ids=["host", "device"])
 def test_everyday_keys(key, place):
@@ -141,7 +141,18 @@ def test_an_index_out_of_range_is_named_and_changes_nothing(place, bad):
             x[key]
         with pytest.raises(IndexError, match=message):
             x[key] = -1
+        with pytest.raises(IndexError, match=message):
+            x[key] = [-1, -2, -3, -4]
     assert_agrees(x, host)
+
+
+def test_many_indices_are_checked_as_they_are_followed(monkeypatch):
+    monkeypatch.setattr(_selection, "CHECKED_APART_BYTES", 0)
+    host, x = pair((4, 5))
+    assert_agrees(x[cl.asarray(ROWS), 1], host[ROWS, 1])
+    for key in ((cl.asarray([1, 4]), 1), (cl.asarray([1, 4]), cl.asarray([0, 0]))):
+        with pytest.raises(IndexError, match="index 4 is out of bounds for axis 0"):
+            x[key]
 
 
 @pytest.mark.parametrize(
