@@ -12,7 +12,7 @@ import numpy as np
 from pyocl._algorithms.arithmetic import cast
 from pyocl._algorithms.strided import Variant, cpu_group_size, sweeps
 from pyocl._algorithms.traversal import CPU_MIN_CHUNK, Parameter, Role, Traversal
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.stream import Launch, Stream
@@ -53,6 +53,7 @@ class Elementwise(Traversal):
         safe = list(operands)
         for stored in self._stored:
             target: View = operands[stored]
+            require_unread(target)
             for at in self._loaded:
                 if at != stored and target.may_overlap(safe[at]) and not target.coincides(safe[at]):
                     safe[at] = copied(safe[at])

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
+from pyocl._algorithms.arithmetic import cast
+from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType
@@ -44,3 +46,24 @@ class Deferred(NamedTuple):
 @cache
 def _identity(dtype: DType) -> Formula:
     return Formula((Parameter(Role.READ, "x", dtype),), "x", dtype, is_vector=dtype.kind == "f")
+
+
+@cache
+def storing(
+    formula: Formula, values: tuple[tuple[str, DType], ...], targets: tuple[DType, ...]
+) -> Elementwise:
+    """Return the engine that takes an array for each value, and then the formula's operands.
+
+    Each value is an expression, which may use the formula's statements, and its dtype.
+    """
+    written = [Parameter(Role.WRITE, f"target{at}", dtype) for at, dtype in enumerate(targets)]
+    stores = (
+        f"{target.name} = {cast(value, dtype, target.dtype)};"
+        for target, (value, dtype) in zip(written, values, strict=True)
+    )
+    return Elementwise(
+        [*written, *formula.parameters],
+        " ".join([formula.statements, *stores]),
+        vector_body=formula.is_vector and set(targets) == {formula.dtype},
+        preamble=formula.preamble,
+    )

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
+from pyocl.errors import ArgumentError
 
 Shape = tuple[int, ...]
 _new = object.__new__
+unread: ContextVar[Sequence[View]] = ContextVar("pyocl_unread", default=())
+"""What the kernel of the running fused function is going to read."""
 
 
 class View:
@@ -120,6 +124,15 @@ class View:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         start = self.offset + sum(reach for reach in reaches if reach < 0)
         return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
+
+
+def require_unread(target: View) -> None:
+    """Refuse to overwrite what a running fused function has read, since its kernel runs last."""
+    if (views := unread.get()) and any(map(target.may_overlap, views)):
+        raise ArgumentError(
+            "a fused function cannot write to an array that it reads, because its kernel runs "
+            "after its last line; update the array after the call"
+        )
 
 
 def is_storage_only(dtype: np.dtype[Any]) -> bool:

@@ -15,6 +15,7 @@ from pyocl.array import (
     _differences,
     _distribution,
     _elementwise,
+    _fuse,
     _inspection,
     _joining,
     _manipulation,
@@ -26,6 +27,7 @@ from pyocl.array import (
     _sorting,
     _statistics,
     _take,
+    _user_elementwise,
     _user_reduction,
     _user_scan,
     random,
@@ -41,6 +43,7 @@ from pyocl.array._differences import *  # noqa: F403
 from pyocl.array._distribution import *  # noqa: F403
 from pyocl.array._elementwise import *  # noqa: F403
 from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
+from pyocl.array._fuse import *  # noqa: F403
 from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
 from pyocl.array._manipulation import *  # noqa: F403
@@ -52,6 +55,7 @@ from pyocl.array._sets import *  # noqa: F403
 from pyocl.array._sorting import *  # noqa: F403
 from pyocl.array._statistics import *  # noqa: F403
 from pyocl.array._take import *  # noqa: F403
+from pyocl.array._user_elementwise import *  # noqa: F403
 from pyocl.array._user_reduction import *  # noqa: F403
 from pyocl.array._user_scan import *  # noqa: F403
 
@@ -73,6 +77,8 @@ __all__ += _differences.__all__
 __all__ += _compaction.__all__
 __all__ += _reductions.__all__
 __all__ += _statistics.__all__
+__all__ += _fuse.__all__
+__all__ += _user_elementwise.__all__
 __all__ += _user_reduction.__all__
 __all__ += _user_scan.__all__
 __all__ += _sets.__all__

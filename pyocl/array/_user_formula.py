@@ -20,7 +20,7 @@ from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array import _user_text
 from pyocl.array._array import Array
 from pyocl.array._checks import check_same_queue, element_dtype
-from pyocl.array._operands import as_view
+from pyocl.array._operands import Traced, as_view
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
@@ -71,8 +71,17 @@ class UserFormula:
         self._formulas: dict[tuple[Any, ...], tuple[Formula, list[DType]]] = {}
         self._common: dict[Formula, DType | None] = {}
 
-    def defer(self, function: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Deferred:
-        """Return the elements for one call's operands. Their ``formula.dtype`` is the result's."""
+    def defer(
+        self,
+        function: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        home: Stream | None = None,
+    ) -> Deferred:
+        """Return the elements for one call's operands. Their ``formula.dtype`` is the result's.
+
+        They are on the stream of the arrays among the operands, or else on ``home``.
+        """
         if kwargs or len(args) != len(self._inputs):
             try:
                 args = self._signature.bind(*args, **kwargs).args
@@ -80,8 +89,13 @@ class UserFormula:
                 raise ArgumentError(
                     f"{function}: {error}; the inputs are {self._signature}"
                 ) from None
-        stream, shape, operands = broadcast_operands(
-            function, dict(zip(self._inputs, args, strict=True))
+        if any(isinstance(each, Traced) for each in args):
+            raise ArgumentError(
+                f"{function} cannot be fused, because its C code needs a program of its own; "
+                "call it outside the fused function"
+            )
+        stream, shape, operands = _broadcast_operands(
+            function, dict(zip(self._inputs, args, strict=True)), home
         )
         kinds = [(each.dtype,) if type(each) is View else type(each) for each in operands]
         key = (stream.traits.has_fp64, *kinds)
@@ -167,10 +181,12 @@ class UserFormula:
         return "\n".join(lines)
 
 
-def broadcast_operands(function: str, given: Mapping[str, Any]) -> tuple[Stream, Shape, list[Any]]:
+def _broadcast_operands(
+    function: str, given: Mapping[str, Any], home: Stream | None
+) -> tuple[Stream, Shape, list[Any]]:
     """Return the stream and shape of some operands, and each as a number or such a view."""
     arrays = (each._view.stream for each in given.values() if isinstance(each, Array))
-    stream = next(arrays, None) or stream_for(None)
+    stream = next(arrays, None) or home or stream_for(None)
     views = {
         name: as_view(function, each, stream)
         for name, each in given.items()

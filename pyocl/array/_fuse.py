@@ -1,0 +1,158 @@
+"""Functions of arrays that run as one kernel."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyocl._algorithms.formula import Deferred
+from pyocl._algorithms.view import Shape, View, unread
+from pyocl._runtime.stream import stream_for
+from pyocl.array._array import Array
+from pyocl.array._fused_kernels import engine_for, formula_for
+from pyocl.array._operands import checked_out, delivered
+from pyocl.array._operation import is_number
+from pyocl.array._tracing import StandIn, Trace, running
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["fuse"]
+
+# Every device takes this many bytes of kernel arguments.
+_ARGUMENT_BYTES = 1024
+_ENGINE_BYTES = 128
+_BYTES_PER_ARRAY = 40
+
+
+def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
+    """Make a function of elementwise operations, which may end in a reduction, run as one kernel::
+
+        @xp.fuse
+        def blend(x, y, weight=0.5):
+            return weight * x + (1 - weight) * y
+
+    Its Python code runs at every call, on stand-ins for the arrays. Numbers reach it as they are,
+    and become the kernel's arguments. The call also takes ``out=``: an array, or a tuple of them.
+    """
+    if not callable(function):
+        raise ArgumentError(f"fuse() takes a function, not {function!r}; write @xp.fuse above one")
+    name = f"{getattr(function, '__name__', 'the function')}()"
+    has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        out = None if has_own_out else kwargs.pop("out", None)
+        if outer := running.get():
+            if out is not None:
+                raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
+            return _traced_call(outer, function, args, kwargs)
+        given = (*args, *kwargs.values(), *(out if isinstance(out, tuple) else (out,)))
+        stream = next((each._view.stream for each in given if isinstance(each, Array)), None)
+        trace = Trace(name, stream or stream_for(None))
+        was_running, was_unread = running.set(trace), unread.set(trace.views)
+        try:
+            returned = _traced_call(trace, function, args, kwargs)
+            values = returned if isinstance(returned, tuple | list) else (returned,)
+            _check_returned(trace, values)
+        finally:
+            running.reset(was_running)
+            unread.reset(was_unread)
+        results = _computed(trace, values, _outputs(name, out, len(values)))
+        if values is not returned:
+            return results[0]
+        return getattr(returned, "_make", type(returned))(results)
+
+    return fused
+
+
+def _traced_call(
+    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    def traced(value: object) -> object:
+        is_array = isinstance(value, Array) or (isinstance(value, np.ndarray) and value.ndim)
+        return trace.stand_in(value) if is_array else value
+
+    return function(*map(traced, args), **{key: traced(value) for key, value in kwargs.items()})
+
+
+def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
+    for value in values:
+        if type(value) is StandIn:
+            value._require_running()
+            if value._reduction and len(values) > 1:
+                raise trace.refusal(
+                    "it returns a reduction among other results", "give each a function of its own"
+                )
+        elif not (isinstance(value, Array) or is_number(value)):
+            what = "nothing" if value is None else f"a {type(value).__name__}"
+            raise trace.refusal(f"it returns {what}", "return an array, or a tuple of arrays")
+
+
+def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
+    outputs = out if isinstance(out, tuple) else (out,) * (count if out is None else 1)
+    if len(outputs) != count:
+        raise InvalidValue(
+            f"{name} has {count} results, but 'out' has {len(outputs)}; "
+            "pass a tuple with an array, or None, for each"
+        )
+    views = [each._view for each in outputs if isinstance(each, Array)]
+    if any(view.coincides(other) for at, view in enumerate(views) for other in views[:at]):
+        raise InvalidValue(f"{name}: 'out' has the same array twice; pass one for each result")
+    return outputs
+
+
+def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | None]) -> list[Any]:
+    """Enqueue the kernel, and return ``values`` with arrays in place of the stand-ins."""
+    if values and type(values[0]) is StandIn and values[0]._reduction:
+        reduce, options, shape = values[0]._reduction
+        formula, leaves = formula_for(tuple(trace.steps), (values[0]._step,))
+        elements = Deferred(formula, tuple(_operands(trace, leaves, shape, 2)), shape, trace.stream)
+        result = reduce(elements, **options)
+        return [result if outputs[0] is None else delivered(trace.name, result._view, outputs[0])]
+
+    results, steps = [], []
+    targets: list[View] = []
+    for value, out in zip(values, outputs, strict=True):
+        if type(value) is not StandIn and out is None:
+            results.append(value)
+            continue
+        each = value if type(value) is StandIn else trace.stand_in(value)
+        if out is None and each._step in trace.operands:
+            results.append(Array._of(trace.operands[each._step]))
+            continue
+        if out is None:
+            out = Array._of(View.empty(trace.stream, each.dtype, each.shape))
+        else:
+            checked_out(trace.name, out, each.shape, each.dtype, trace.stream)
+        if targets and each.shape != targets[0].shape:
+            raise trace.refusal(
+                f"its results have the shapes {targets[0].shape} and {each.shape}",
+                "give each shape a function of its own",
+            )
+        results.append(out)
+        targets.append(out._view)
+        steps.append(each._step)
+    if targets:
+        dtypes = tuple([target.dtype for target in targets])
+        engine, leaves = engine_for(tuple(trace.steps), tuple(steps), dtypes)
+        engine(*targets, *_operands(trace, leaves, targets[0].shape, len(targets)))
+    return results
+
+
+def _operands(trace: Trace, leaves: Sequence[int], shape: Shape, outputs: int) -> list[Any]:
+    operands, nbytes = [], _ENGINE_BYTES + outputs * _BYTES_PER_ARRAY
+    for at in leaves:
+        operand = trace.operands[at]
+        is_array = type(operand) is View
+        operands.append(operand.broadcast(shape) if is_array else operand)
+        nbytes += _BYTES_PER_ARRAY if is_array else max(trace.steps[at].dtype.itemsize, 4)
+    if nbytes > _ARGUMENT_BYTES and nbytes > (most := trace.stream.queue.device.max_parameter_size):
+        raise trace.refusal(
+            f"its {len(leaves)} arrays and numbers take about {nbytes} bytes, and a kernel on this "
+            f"device at most {most}",
+            "split it into several functions",
+        )
+    return operands

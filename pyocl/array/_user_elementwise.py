@@ -1,0 +1,53 @@
+"""Users' own elementwise operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pyocl._algorithms.formula import storing
+from pyocl._algorithms.view import Shape, View
+from pyocl.array._array import Array
+from pyocl.array._operands import checked_out
+from pyocl.array._user_formula import UserFormula
+
+__all__ = ["elementwise"]
+
+_NAME = "elementwise()"
+
+
+def elementwise(
+    inputs: str, result: str, expression: str, *, preamble: str = ""
+) -> Callable[..., Array]:
+    """Return a function that computes an OpenCL C expression for each element::
+
+        leaky = xp.elementwise("T x, T slope", "T", "x > 0 ? x : slope * x")
+        leaky(a, 0.1, out=None)
+
+    Each input is an array, which is broadcast, or a number. ``T`` is the common dtype of the
+    inputs so declared, and ``index`` the element's position in C order. ``preamble`` holds
+    functions and macros for the expression.
+    """
+    user = UserFormula(inputs, result, expression, preamble, builder=_NAME)
+
+    def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
+        home = out._view.stream if isinstance(out, Array) else None
+        elements = user.defer(_NAME, args, kwargs, home)
+        formula, operands, shape, stream = elements
+        if out is None:
+            target = View.empty(stream, formula.dtype, shape)
+        else:
+            if home and _stretches(shape, out.shape):
+                shape = out.shape
+                operands = tuple(x.broadcast(shape) if type(x) is View else x for x in operands)
+            target = checked_out(_NAME, out, shape, formula.dtype, stream)
+        with user.blamed(elements):
+            storing(formula, ((formula.value, formula.dtype),), (target.dtype,))(target, *operands)
+        return Array._of(target) if out is None else out
+
+    return apply
+
+
+def _stretches(shape: Shape, wanted: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(wanted), strict=False)
+    return len(shape) <= len(wanted) and all(n in (1, extent) for n, extent in pairs)
