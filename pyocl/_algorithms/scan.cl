@@ -98,24 +98,25 @@ KERNEL void scan_(PARAMETERS) { sweep_(true, ARGUMENTS); }
 
 #else
 
-// The spare slot after each run keeps neighbouring work-items in different banks.
-#define STAGED(at) staged[first_slot + ((at) + (at) / RUN) * width]
+// RUN is odd, which keeps neighbouring work-items' runs in different banks.
+#define STAGED(at) staged[first_slot + (at) * width]
 
 // A group takes one chunk of several lines; a chunk has `blocks` groups. `height` work-items share
 // a line, and lie `width` apart, with those of the next lines between them. They load and store a
 // tile side by side, and trade it through `staged` so that each combines a RUN of neighbours.
 INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, PARAMETERS)
 {
+    KNOWN_PARAMETERS
     // The scan starts where the fold ended, on what is still in the cache.
     const uint group = writes ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0);
     const uint chunk = group / blocks, block = group % blocks;
-    const uint item = get_local_id(0), layers = GROUP_SIZE / (width * height);
+    const uint item = get_local_id(0) % GROUP_SIZE, layers = GROUP_SIZE / (width * height);
     const uint lane = item % width, rank = item / width % height, layer = item / width / height;
     const long line = ((long)block * layers + layer) * width + lane;
     const long row = columns == 1 ? line : rows == 1 ? 0 : line / columns;
     const long column = line - row * columns;
-    const bool is_used = layer < layers && line < rows * columns;
-    const uint first_slot = layer * height * (RUN + 1) * width + lane;
+    const bool is_used = height == GROUP_SIZE || (layer < layers && line < rows * columns);
+    const uint first_slot = layer * height * RUN * width + lane;
     const uint last_item = item + (height - 1 - rank) * width;
     const long begin = chunk * chunk_length, end = min(length, begin + chunk_length);
 
@@ -140,7 +141,7 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
             if (is_used) {
 #pragma unroll
                 for (uint k = 0; k < RUN; k++)
-                    run[k] = staged[first_slot + (rank * (RUN + 1) + k) * width];
+                    run[k] = STAGED(rank * RUN + k);
             }
         }
         Total_ total = run[0];
@@ -178,7 +179,7 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
                 if (is_used) {
 #pragma unroll
                     for (uint k = 0; k < RUN; k++)
-                        staged[first_slot + (rank * (RUN + 1) + k) * width] = run[k];
+                        STAGED(rank * RUN + k) = run[k];
                 }
                 barrier(CLK_LOCAL_MEM_FENCE);
             }
@@ -198,13 +199,13 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
 
 KERNEL void fold_(PARAMETERS)
 {
-    local Total_ staged[GROUP_SIZE * (RUN + 1)], sums[2 * GROUP_SIZE];
+    local Total_ staged[GROUP_SIZE * RUN], sums[2 * GROUP_SIZE];
     sweep_(false, staged, sums, ARGUMENTS);
 }
 
 KERNEL void scan_(PARAMETERS)
 {
-    local Total_ staged[GROUP_SIZE * (RUN + 1)], sums[2 * GROUP_SIZE];
+    local Total_ staged[GROUP_SIZE * RUN], sums[2 * GROUP_SIZE];
     sweep_(true, staged, sums, ARGUMENTS);
 }
 

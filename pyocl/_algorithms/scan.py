@@ -16,7 +16,10 @@ from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.traits import Traits
 
 # Elements that a GPU work-item has in flight.
-GPU_RUN = 8
+GPU_RUN = 7
+GPU_LONG_RUN = 11
+# From this many elements on, long contiguous lines get kernels of their own.
+GPU_LONG_SIZE = 1 << 20
 # Neighbouring lines that a GPU group reads side by side.
 GPU_WIDTH = 32
 # With this many groups busy on whole lines, cutting the lines does not repay the extra pass.
@@ -102,11 +105,19 @@ def scan(
         return
 
     traits, formula = stream.traits, source.formula
-    kernels = stream.kernels((monoid, formula), lambda: _source(monoid, formula, traits))
+    is_long = (
+        not traits.is_cpu
+        and columns == 1
+        and result.size >= GPU_LONG_SIZE
+        and length >= traits.group_size * GPU_LONG_RUN
+        and all(view.strides[1] == view.dtype.itemsize for view in (result, *arrays))
+    )
+    key = (monoid, formula, is_long)
+    kernels = stream.kernels(key, lambda: _source(monoid, formula, traits, is_long))
     if traits.is_cpu:
         grid = _cpu_grid(traits, rows, length, columns)
     else:
-        grid = _gpu_grid(traits, rows, length, columns, _run_length(traits, monoid.dtype))
+        grid = _gpu_grid(traits, rows, length, columns, _run_length(traits, monoid.dtype, is_long))
     carries = max(0, length - 1) // grid.chunk_length
     totals = View.empty(stream, monoid.dtype, (rows, carries, columns)) if carries else result
     start = result.offset + (0 if inclusive else result.strides[1])
@@ -165,14 +176,14 @@ def _gpu_grid(traits: Traits, rows: int, length: int, columns: int, run: int) ->
     return _Grid(tiles * height * run, width, height, blocks)
 
 
-def _run_length(traits: Traits, dtype: DType) -> int:
-    run = GPU_RUN
-    while run > 2 and (run + 3) * traits.group_size * dtype.itemsize > traits.local_bytes:
-        run //= 2
+def _run_length(traits: Traits, dtype: DType, is_long: bool) -> int:
+    run = GPU_LONG_RUN if is_long else GPU_RUN
+    while run > 3 and (run + 3) * traits.group_size * dtype.itemsize > traits.local_bytes:
+        run -= 2
     return run
 
 
-def _source(monoid: Monoid, formula: Formula, traits: Traits) -> str:
+def _source(monoid: Monoid, formula: Formula, traits: Traits, is_long: bool) -> str:
     arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
     scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
     types = [value_type(each.dtype) for each in arrays + scalars]
@@ -196,11 +207,15 @@ static inline Total_ neutral_(void) {{ return (
 {monoid.neutral}
 ); }}"""
     reads = [_READS.get(each.dtype.char) or f"*(global {c_name(each.dtype)} *)" for each in arrays]
+    # With these constant, most address arithmetic and every division fold away.
+    known = "columns = width = 1; height = GROUP_SIZE; target_step = sizeof(Total_);"
+    known += "".join(f" array{n}_step = {each.dtype.itemsize};" for n, each in enumerate(arrays))
     defines = {
+        "KNOWN_PARAMETERS": known if is_long else "",
         "ON_CPU": int(traits.is_cpu),
         "GROUP_SIZE": traits.group_size,
         "MAX_WIDTH": CPU_WIDTH,
-        "RUN": _run_length(traits, monoid.dtype),
+        "RUN": _run_length(traits, monoid.dtype, is_long),
         "ARRAYS(X)": " ".join(f"X({read}, array{n}_)" for n, read in enumerate(reads)),
         "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(types[len(arrays) :])),
     }

@@ -14,6 +14,7 @@ from pyocl._algorithms import scan as engine
 from pyocl._runtime.stream import stream_for
 
 FEW = settings(max_examples=12)
+SUMMED = ["bool", "int8", "uint16", "int64", "uint64", "float32", "float64", "complex128"]
 # An affine map of bytes, as slope * 256 + offset: composing them does not commute.
 COMPOSE = "((a >> 8) * (b >> 8) & 255) << 8 | ((a & 255) * (b >> 8) + (b & 255) & 255)"
 
@@ -25,6 +26,7 @@ def units(request, monkeypatch):
     traits = dataclasses.replace(stream.traits, compute_units=request.param)
     monkeypatch.setattr(stream, "traits", traits)
     monkeypatch.setattr(engine, "CPU_MIN_WORK", 2 * engine.CPU_WIDTH)
+    monkeypatch.setattr(engine, "GPU_LONG_SIZE", 4000)
     monkeypatch.setattr(engine, "GPU_UNCUT_TILES", 1)
     monkeypatch.setattr(engine, "GPU_GROUPS_PER_UNIT", 2)
 
@@ -33,7 +35,7 @@ def axes(array):
     return st.integers(-max(array.ndim, 1), max(array.ndim, 1) - 1)
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["int64"]))
+@pytest.mark.parametrize("dtype", dtype_cases(["int64"], SUMMED))
 @FEW
 @given(data=st.data())
 def test_sums_and_products_agree(dtype, data):
@@ -49,7 +51,7 @@ def test_sums_and_products_agree(dtype, data):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2047,), (2049,), (4500,), (1400, 3), (3, 2100), (130, 37), (2, 70, 33), (41, 100)]
+    "shape", [(1791,), (1793,), (6001,), (1400, 3), (3, 2100), (130, 37), (2, 70, 33), (41, 100)]
 )
 def test_every_layout_of_lines(shape, units):
     host = values("int64", shape)
