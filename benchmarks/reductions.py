@@ -19,7 +19,7 @@ def run(report: Report) -> None:
     device, rng = queue.device, np.random.default_rng(0)
     cupy = cupy_for(device)
     library, peer_name = (np, "NumPy") if device.is_cpu else (cupy, "CuPy")
-    side, calls = (4096, 1) if device.is_cpu else (8192, 10)
+    side, calls = (4096, 1) if device.is_cpu else (8192, 20)
 
     def row(name: str, function: str, pair: Any, axis: Any = None, *, spare: Any = None) -> None:
         """Time ``function`` of our array and the peer's; with ``spare``, against a copy to it."""

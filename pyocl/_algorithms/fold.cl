@@ -1,12 +1,17 @@
 // Folds the reduced axes of some operands. fold_source.py supplies the macros and the types, and
-// fold_layout.py the Layout_. Global names end in an underscore, to keep clear of users' own.
+// fold_layout->py the Layout_. Global names end in an underscore, to keep clear of users' own.
 //
 // Elements are loaded in packs of LANES. These lie along a reduced axis or, if ACROSS, along a kept
 // one. A column is what one running total stands for: a result, or if ACROSS a pack of results.
 // A work-group takes `width` columns and one of `splits` parts of their elements; `merge_` then
-// combines the parts, so no group waits for another and the order depends only on the layout.
+// combines the parts, so no group waits for another and the order depends only on the layout->
 
+#if ON_CPU
+// The hint stops Intel's compiler from also vectorising across work-items, which triples a build.
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16)))
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
 
 typedef struct { long extent; Place_ step; } Axis_;
 // Innermost axis first.
@@ -34,13 +39,13 @@ INLINE Place_ moved_(Place_ place, const Place_ step, const long count)
 }
 
 #define ENTER_REDUCED(axis)                                                                   \
-    place = moved_(place, box.axes[axis].step,                                                \
-                   axis == REDUCED_RANK - 1 ? at : at % (Index_)box.axes[axis].extent);       \
+    place = moved_(place, box->axes[axis].step,                                                \
+                   axis == REDUCED_RANK - 1 ? at : at % (Index_)box->axes[axis].extent);       \
     if (axis < REDUCED_RANK - 1)                                                              \
-        at /= (Index_)box.axes[axis].extent;
-INLINE Place_ place_in_(const Box_ box, Place_ place, Index_ at)
+        at /= (Index_)box->axes[axis].extent;
+INLINE Place_ place_in_(const Box_ *box, Place_ place, Index_ at)
 {
-    place = moved_(place, box.origin, 1);
+    place = moved_(place, box->origin, 1);
     REDUCED_AXES(ENTER_REDUCED)
     return place;
 }
@@ -49,17 +54,17 @@ INLINE Place_ place_in_(const Box_ box, Place_ place, Index_ at)
 #define ENTER_KEPT(axis)                                                          \
     {                                                                             \
         const Index_ lanes = ACROSS && axis == 0 ? LANES : 1;                     \
-        const Index_ extent = layout.kept[axis].extent;                           \
+        const Index_ extent = layout->kept[axis].extent;                           \
         const Index_ count = (extent + lanes - 1) / lanes;                        \
         const Index_ rest = column < count ? 0 : column / count;                  \
         const Index_ wanted = (column - rest * count) * lanes;                    \
         const Index_ at = min(wanted, extent - lanes);                            \
-        place = moved_(place, layout.kept[axis].step, at);                        \
+        place = moved_(place, layout->kept[axis].step, at);                        \
         start.repeated += wanted - at;                                            \
         column = rest;                                                            \
     }
 typedef struct { Place_ place; int repeated; } Start_;
-INLINE Start_ start_of_(const Layout_ layout, Index_ column)
+INLINE Start_ start_of_(const Layout_ *layout, Index_ column)
 {
     Start_ start = {{0}, 0};
     Place_ place = {0};
@@ -68,14 +73,14 @@ INLINE Start_ start_of_(const Layout_ layout, Index_ column)
     return start;
 }
 
-INLINE Total_pack_ pack_(const Layout_ layout, const Place_ start, Index_ at, PARAMETERS)
+INLINE Total_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at, PARAMETERS)
 {
-    return load_pack_(place_in_(layout.packs, start, at), layout.lane, ARGUMENTS);
+    return load_pack_(place_in_(&layout->packs, start, at), layout->lane, ARGUMENTS);
 }
 
 #define ONE(n) pack_(layout, start, at + (n) * gap, ARGUMENTS)
 #define FOUR(n) paired_pack_(paired_pack_(ONE(n), ONE(n + 1)), paired_pack_(ONE(n + 2), ONE(n + 3)))
-INLINE Total_pack_ batch_(const Layout_ layout, const Place_ start, Index_ at, Index_ gap,
+INLINE Total_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, Index_ gap,
                           PARAMETERS)
 {
 #if BATCH == 8
@@ -91,13 +96,13 @@ INLINE Total_pack_ batch_(const Layout_ layout, const Place_ start, Index_ at, I
 #define WITH_EXTRA(code)
 #endif
 
-#define FOLD_LANES(swizzle)                            \
-    turned.value = packed.value.swizzle;               \
-    WITH_EXTRA(turned.extra = packed.extra.swizzle;)   \
+#define FOLD_LANES(SWAP)                                          \
+    turned.value = (Value_pack_)(SWAP(packed.value));             \
+    WITH_EXTRA(turned.extra = (Extra_pack_)(SWAP(packed.extra));) \
     packed = combined_pack_(packed, turned);
 
 // Completes a work-item's share of a column: its lanes, and the elements that fill no pack.
-INLINE COLUMN(Total) completed_(Total_pack_ packed, const Layout_ layout, const Place_ start,
+INLINE COLUMN(Total) completed_(Total_pack_ packed, const Layout_ *layout, const Place_ start,
                                 Index_ at, const Index_ end, const Index_ gap, PARAMETERS)
 {
 #if ACROSS
@@ -110,55 +115,53 @@ INLINE COLUMN(Total) completed_(Total_pack_ packed, const Layout_ layout, const 
     WITH_EXTRA(total.extra = FIRST_LANE(packed.extra);)
 #if LANES > 1
     for (; at < end; at += gap)
-        total = combined_(total, load_(place_in_(layout.leftovers, start, at), ARGUMENTS));
+        total = combined_(total, load_(place_in_(&layout->leftovers, start, at), ARGUMENTS));
 #endif
     return total;
 #endif
 }
 
-INLINE Result_ finished_(const Total_ total, const Divisor_ divisor)
-{
-#if POSITIONED
-    return total.extra;
-#else
-    Value_ value = total.value;
-#if COMPENSATED
-    // Once a sum is infinite, its error is NaN.
-    value = isfinite(total.extra) ? value + total.extra : value;
-#endif
-    return FINISH;
-#endif
-}
+// Partial totals are an array of values, followed by one of extras.
+#define EXTRAS_OFFSET(count) ((count) * max(sizeof(Value_), sizeof(Extra_)))
 
-INLINE void store_(const COLUMN(Total) column, const Start_ start, const Layout_ layout,
+// Stores a column's values, or its extras, or its results.
+#if ACROSS
+#define STORE(Type, target, column)                                       \
+    {                                                                     \
+        global Type *const first = (global Type *)(target) + at;          \
+        if (layout->lane.result == 1 && !start.repeated) {                \
+            STORE_LANES(column, 0, (global Type##part_ *)first);          \
+        } else {                                                          \
+            Type lanes[LANES];                                            \
+            STORE_LANES(column, 0, (Type##part_ *)lanes);                 \
+            UNROLL_ONLY_ON_GPU                                            \
+            for (int lane = 0; lane < LANES; lane++)                      \
+                if (lane >= start.repeated)                               \
+                    first[lane * layout->lane.result] = lanes[lane];      \
+        }                                                                 \
+    }
+#else
+#define STORE(Type, target, column) ((global Type *)(target))[at] = column;
+#endif
+
+INLINE void store_(const COLUMN(Total) total, const Start_ start, const Layout_ *layout,
                    const long split, global uchar *target, const Divisor_ divisor)
 {
-    global Total_ *const partials = (global Total_ *)target + split * layout.results;
-#if ACROSS
-    const Value_ values[LANES] = {EVERY_LANE(column.value)};
-#if COMPENSATED
-    const Value_ extras[LANES] = {EVERY_LANE(column.extra)};
-#elif POSITIONED
-    const Position_ extras[LANES] = {EVERY_LANE(column.extra)};
-#endif
-    UNROLL_ON_GPU
-    for (int lane = 0; lane < LANES; lane++) {
-        if (lane < start.repeated)
-            continue;
-        Total_ total;
-        total.value = values[lane];
-        WITH_EXTRA(total.extra = extras[lane];)
-#else
-    {
-        const int lane = 0;
-        const Total_ total = column;
-#endif
-        const long at = start.place.result + layout.packs.origin.result + lane * layout.lane.result;
-        if (layout.splits > 1)
-            partials[at] = total;
-        else
-            ((global Result_ *)target)[at] = finished_(total, divisor);
+    const long at = split * layout->results + start.place.result + layout->packs.origin.result;
+    if (layout->splits == 1) {
+        STORE(Result_, target, COLUMN(finished)(total, divisor))
+    } else {
+        STORE(Value_, target, total.value)
+        WITH_EXTRA(STORE(Extra_, target + EXTRAS_OFFSET(layout->splits * layout->results), total.extra))
     }
+}
+
+INLINE Total_ partial_(global const uchar *partials, const long count, const long at)
+{
+    Total_ total;
+    total.value = ((global const Value_ *)partials)[at];
+    WITH_EXTRA(total.extra = ((global const Extra_ *)(partials + EXTRAS_OFFSET(count)))[at];)
+    return total;
 }
 
 #if ON_CPU
@@ -177,21 +180,21 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
         // The packs of a batch come from distant parts, each with a hardware prefetch stream.
         const Index_ gap = (to - from) / BATCH;
         for (int slot = 0; slot < width; slot++) {
-            const Start_ start = start_of_(layout, first + slot);
+            const Start_ start = start_of_(&layout, first + slot);
             Total_pack_ total = neutral_pack_();
             if (from > begin)
                 total = totals[slot];
             for (Index_ at = from; at < from + gap; at++)
-                total = combined_pack_(total, batch_(layout, start.place, at, gap, ARGUMENTS));
+                total = combined_pack_(total, batch_(&layout, start.place, at, gap, ARGUMENTS));
             for (Index_ at = from + gap * BATCH; at < to; at++)
-                total = combined_pack_(total, pack_(layout, start.place, at, ARGUMENTS));
+                total = combined_pack_(total, pack_(&layout, start.place, at, ARGUMENTS));
             if (to < end) {
                 totals[slot] = total;
                 continue;
             }
-            const COLUMN(Total) column = completed_(total, layout, start.place, split,
+            const COLUMN(Total) column = completed_(total, &layout, start.place, split,
                                                     layout.leftovers.count, layout.splits, ARGUMENTS);
-            store_(column, start, layout, split, target, divisor);
+            store_(column, start, &layout, split, target, divisor);
         }
         from = to;
     } while (from < end);
@@ -204,7 +207,7 @@ KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const
     for (long at = first; at < min(count, first + width); at++) {
         Total_ total = neutral_();
         for (int split = 0; split < splits; split++)
-            total = combined_(total, ((global const Total_ *)partials)[split * count + at]);
+            total = combined_(total, partial_(partials, splits * count, split * count + at));
         results[at] = finished_(total, divisor);
     }
 }
@@ -233,21 +236,21 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
     const uint group = get_group_id(0), split = splits > 1 ? group / blocks : 0;
     const Index_ column = (Index_)(group - split * blocks) * width + (layout.side_by_side ? near : far);
     const bool has_column = column < layout.columns;
-    const Start_ start = start_of_(layout, has_column ? column : 0);
+    const Start_ start = start_of_(&layout, has_column ? column : 0);
 
     const Index_ count = has_column ? layout.packs.count : 0;
     Total_pack_ packed = neutral_pack_();
     Index_ at = split * depth * BATCH + member;
     for (; at + (BATCH - 1) * depth < count; at += splits * depth * BATCH)
-        packed = combined_pack_(packed, batch_(layout, start.place, at, depth, ARGUMENTS));
+        packed = combined_pack_(packed, batch_(&layout, start.place, at, depth, ARGUMENTS));
     for (; at < count; at += depth)
-        packed = combined_pack_(packed, pack_(layout, start.place, at, ARGUMENTS));
-    COLUMN(Total) total = completed_(packed, layout, start.place, split * depth + member,
+        packed = combined_pack_(packed, pack_(&layout, start.place, at, ARGUMENTS));
+    COLUMN(Total) total = completed_(packed, &layout, start.place, split * depth + member,
                                      has_column ? layout.leftovers.count : 0, splits * depth,
                                      ARGUMENTS);
     COMBINE_TEAM(COLUMN(combined), layout.side_by_side ? width : 1)
     if (has_column && member == 0)
-        store_(total, start, layout, split, target, divisor);
+        store_(total, start, &layout, split, target, divisor);
 }
 
 KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const uchar *partials,
@@ -259,7 +262,7 @@ KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const
     Total_ total = neutral_();
     if (at < count)
         for (int split = member; split < splits; split += depth)
-            total = combined_(total, ((global const Total_ *)partials)[split * count + at]);
+            total = combined_(total, partial_(partials, splits * count, split * count + at));
     COMBINE_TEAM(combined_, width)
     if (at < count && member == 0)
         results[at] = finished_(total, divisor);

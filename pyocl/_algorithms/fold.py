@@ -107,6 +107,10 @@ def _plan(
     dtypes = (fold.source, formula.dtype, *(parameter.dtype for parameter in formula.parameters))
     max_lanes = min(max_lanes, 8 if any(dtype.kind == "c" for dtype in dtypes) else 16)
 
+    if fold.method is Method.POSITIONED and traits.is_cpu:
+        # Compilers handle masks poorly when they span several AVX2 registers.
+        max_lanes = min(max_lanes, 32 // max(4, fold.value.itemsize))
+
     layout = lay_out(shape, axes, operands, max_lanes if fold.is_vector else 1, traits)
     key = repr((fold, formula, layout.variant))
     return _Plan(

@@ -33,6 +33,8 @@ CPU_COLUMN_STEPS = 16
 # Few enough to be resident all at once, so that no last wave runs on a half-empty device.
 GPU_GROUPS_PER_UNIT = 4
 GPU_WIDTH = 32
+# A GPU reaches its bandwidth only with about this much in flight per work-item.
+GPU_BATCH_BYTES = 64
 # A work-item with fewer packs than this spends most of its time combining with others.
 GPU_MIN_PACKS = 8
 
@@ -67,6 +69,8 @@ class Variant(NamedTuple):
     kept_rank: int
     reduced_rank: int
     is_huge: bool
+    in_order: bool
+    """Whether the last counter before the result grows from each pack to the next."""
 
 
 class Layout(NamedTuple):
@@ -123,8 +127,8 @@ def lay_out(
         leftover_origin = _moved(origin, lane, whole * lanes)
     steps = math.prod(axis.extent for axis in packs)
 
-    # A GPU reaches its bandwidth only with many bytes in flight per work-item.
-    batch = 8 if lanes == 1 and not traits.is_cpu and len(arrays) < 3 else 4
+    pack_bytes = lanes * sum(array.itemsize for array in arrays)
+    batch = 8 if not traits.is_cpu and 8 * pack_bytes <= GPU_BATCH_BYTES else 4
     if traits.is_cpu:
         shares_lines = side_by_side or 0 < _distance(kept[0], len(arrays)) < CACHE_LINE
         sharing = _cpu_sharing(size, results, columns, steps, lanes, shares_lines, traits)
@@ -142,8 +146,9 @@ def lay_out(
         for step, array in zip(lane.steps, arrays, strict=False)
     )
     is_huge = max(size, results) >= 1 << 30
+    in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
     return Layout(
-        Variant(lanes, across, lane_steps, batch, len(kept), len(reduced), is_huge),
+        Variant(lanes, across, lane_steps, batch, len(kept), len(reduced), is_huge, in_order),
         struct.pack(f"={len(fields)}q", *fields),
         -(-columns // sharing.width) * sharing.splits,
         sharing.splits,
@@ -180,7 +185,7 @@ def _merged(axes: Sequence[Axis], arrays: int) -> list[Axis]:
     if any(axis.extent == 0 for axis in axes):
         return [axes[0].scaled(0, 0)]
     merged: list[Axis] = []
-    for axis in sorted(reversed(axes), key=lambda axis: _distance(axis, arrays) or math.inf):
+    for axis in sorted(axes[::-1], key=lambda axis: _distance(axis, arrays) or math.inf):
         if merged and merged[-1].scaled(axis.extent, merged[-1].extent) == axis:
             merged[-1] = merged[-1].scaled(merged[-1].extent * axis.extent, 1)
         elif axis.extent > 1:

@@ -47,11 +47,14 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
             declared.append(f"const {value_type(parameter.dtype)} x{at}")
             passed.append(f"x{at}")
 
-    types = {"Source": fold.source, "Value": fold.value, "Position": position}
+    extra = position if fold.method is Method.POSITIONED else fold.value
+    stored = {"Value": fold.value, "Extra": extra, "Result": fold.result}
+    types = {"Source": fold.source, "Position": position, **stored}
     defines = {
         "INLINE": _INLINE,
         "ON_CPU": int(traits.is_cpu),
         "UNROLL_ON_GPU": "" if traits.is_cpu else '_Pragma("unroll")',
+        "UNROLL_ONLY_ON_GPU": '_Pragma("nounroll")' if traits.is_cpu else '_Pragma("unroll")',
         "GROUP_SIZE": traits.group_size,
         "MAX_WIDTH": CPU_MAX_WIDTH,
         "LANES": lanes,
@@ -64,22 +67,24 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "OPERANDS(X)": _each(operands),
         "PARAMETERS": ", ".join(declared),
         "ARGUMENTS": ", ".join(passed),
-        "EVERY_LANE(pack)": ", ".join(_split("pack", fold.value, lanes)),
+        "STORE_LANES": f"vstore{lanes * _parts(fold.value)}",
+        "IN_ORDER": int(variant.in_order),
         "FIRST_LANE(pack)": _split("pack", fold.value, lanes)[0],
-        "ROTATIONS(X)": _each(_rotations(fold.value, lanes)),
+        **_rotations(fold.value, lanes),
         "COMPENSATED": int(fold.method is Method.COMPENSATED),
         "POSITIONED": int(fold.method is Method.POSITIONED),
         "NO_POSITION": "LONG_MAX" if variant.is_huge else "INT_MAX",
         "NEUTRAL": fold.neutral,
         "LIFT": fold.lift,
         "COMBINE(a, b)": f"({fold.combine})",
+        "TIES": fold.ties,
         "FINISH": fold.finish,
     }
     divisor = real_part(fold.value) if fold.value.kind in "fc" else canonical("float32")
     declarations = [
         *(f"typedef {_pack(dtype, 1)} {name}_;" for name, dtype in types.items()),
         *(f"typedef {_pack(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),
-        f"typedef {value_type(fold.result)} Result_;",
+        *(f"typedef {value_type(real_part(d))} {name}_part_;" for name, d in stored.items()),
         f"typedef {c_name(divisor)} Divisor_;",
         f"typedef {'ulong' if variant.is_huge else 'uint'} Index_;",
         f"typedef struct {{ long {', '.join(operands)}; }} Place_;",
@@ -116,19 +121,25 @@ def _pack(dtype: DType, lanes: int) -> str:
     return f"{value_type(real_part(dtype))}{width if width > 1 else ''}"
 
 
-def _swizzle(dtype: DType, lanes: Sequence[int]) -> str:
-    parts = _parts(dtype)
-    return "s" + "".join(f"{lane * parts + part:x}" for lane in lanes for part in range(parts))
-
-
 def _split(pack: str, dtype: DType, lanes: int) -> list[str]:
-    return [f"{pack}.{_swizzle(dtype, [lane])}" for lane in range(lanes)] if lanes > 1 else [pack]
+    """Return the expressions for a pack's elements."""
+    if lanes == 1:
+        return [pack]
+    if dtype.kind == "c":
+        return [f"{pack}.s{2 * lane:x}{2 * lane + 1:x}" for lane in range(lanes)]
+    return [f"{pack}.s{lane:x}" for lane in range(lanes)]
 
 
-def _rotations(dtype: DType, lanes: int) -> list[str]:
-    """Return the swizzles that, combined in turn, bring every lane to the first."""
-    shifts = (lanes >> level for level in range(1, lanes.bit_length()))
-    return [_swizzle(dtype, [lane ^ shift for lane in range(lanes)]) for shift in shifts]
+def _rotations(dtype: DType, lanes: int) -> dict[str, str]:
+    """Return macros that reorder lanes so that, combined in turn, all reach the first."""
+    shifts = [lanes >> level for level in range(1, lanes.bit_length())]
+    each = _split("pack", dtype, lanes)
+    # Lists of lanes, because Rusticl miscompiles swizzles of more than four.
+    macros = {
+        f"SWAP_{shift}(pack)": ", ".join(each[lane ^ shift] for lane in range(lanes))
+        for shift in shifts
+    }
+    return {**macros, "ROTATIONS(X)": _each([f"SWAP_{shift}" for shift in shifts])}
 
 
 def _is_plain(formula: Formula) -> bool:
@@ -154,6 +165,7 @@ def _total_functions(suffix: str, fold: Fold, position: DType, lanes: int) -> st
         "SIZED(name)": f"name##{suffix}",
         "TO_VALUE": f"convert_{_pack(fold.value, lanes)}",
         "TO_POSITION": f"convert_{_pack(position, lanes)}",
+        "TO_RESULT": f"convert_{_pack(fold.result, lanes)}",
         "TO_MASK": f"convert_{_pack(mask, lanes)}",
     }
     undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
@@ -219,6 +231,7 @@ def _loader(
                 lines.append(f"const {value_type(dtype)} x{at}_lanes[LANES] = {{{each}}};")
                 names[at] += "_lanes[n]"
         index += " + n * lane.index" * uses_index(formula)
+        joined = ", ".join(f"lanes[{n}]" for n in range(lanes))
         lines += (
             "Source_ lanes[LANES];",
             "UNROLL_ON_GPU",
@@ -226,7 +239,7 @@ def _loader(
             f"const {value_type(formula.dtype)} element = element_({', '.join(names)}, {index});",
             f"lanes[n] = {cast('element', formula.dtype, fold.source)};",
             "}",
-            f"const Source_pack_ x = (Source_pack_)({', '.join(f'lanes[{n}]' for n in range(lanes))});",
+            f"const Source_pack_ x = (Source_pack_)({joined});",
         )
 
     position = "0"

@@ -2,10 +2,8 @@
 
 typedef struct {
     SIZED(Value) value;
-#if COMPENSATED
-    SIZED(Value) extra;  // what rounding has taken from the sum
-#elif POSITIONED
-    SIZED(Position) extra;  // where the value was found
+#if COMPENSATED || POSITIONED
+    SIZED(Extra) extra;  // what rounding has taken from the sum, or where the value was found
 #endif
 } SIZED(Total);
 
@@ -40,8 +38,8 @@ INLINE SIZED(Total) SIZED(combined)(SIZED(Total) total, SIZED(Total) other)
     const SIZED(Value) added = total.value - a;
     total.extra += other.extra + ((a - (total.value - added)) + (b - added));
 #elif POSITIONED
-    const SIZED(Position) takes = TO_POSITION(COMBINE(b, a)) |
-                                  (!TO_POSITION(COMBINE(a, b)) & (other.extra < total.extra));
+    const SIZED(Position) takes =
+        TO_POSITION(COMBINE(b, a)) | (TO_POSITION(TIES) & (other.extra < total.extra));
     total.value = TO_MASK(takes) ? b : a;
     total.extra = takes ? other.extra : total.extra;
 #else
@@ -56,7 +54,26 @@ INLINE SIZED(Total) SIZED(paired)(SIZED(Total) total, SIZED(Total) other)
 #if COMPENSATED
     total.value += other.value;
     return total;
+#elif POSITIONED && IN_ORDER
+    const SIZED(Value) a = other.value, b = total.value;
+    total.value = COMBINE(a, b) ? a : b;
+    total.extra = TO_POSITION(COMBINE(a, b)) ? other.extra : total.extra;
+    return total;
 #else
     return SIZED(combined)(total, other);
+#endif
+}
+
+INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) total, const Divisor_ divisor)
+{
+#if POSITIONED
+    return TO_RESULT(total.extra);
+#else
+    SIZED(Value) value = total.value;
+#if COMPENSATED
+    // Once a sum is infinite, its error is NaN.
+    value = total.extra - total.extra == 0 ? value + total.extra : value;
+#endif
+    return TO_RESULT(FINISH);
 #endif
 }

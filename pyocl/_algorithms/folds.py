@@ -41,12 +41,19 @@ class Fold(NamedTuple):
     finish: str = "value"
     """The result, of ``value`` and of the number ``divisor`` from the host."""
     method: Method = Method.PLAIN
+    ties: str = ""
+    """For positions, whether neither of ``a`` and ``b`` beats the other."""
     is_vector: bool = True
     """Whether ``lift``, ``neutral`` and ``combine`` mean the same for packs of elements."""
 
 
 def _is_nan(value: str, dtype: DType) -> str:
     return f"any(isnan({value}))" if dtype.kind == "c" else f"({value} != {value})"
+
+
+def _is_number(value: str, dtype: DType) -> str:
+    # Oclgrind gets the negation of a vector of comparisons wrong.
+    return f"!{_is_nan(value, dtype)}" if dtype.kind == "c" else f"({value} == {value})"
 
 
 def _nan_as_zero(dtype: DType) -> str:
@@ -117,7 +124,7 @@ def count() -> Fold:
 @cache
 def count_of_numbers(dtype: DType) -> Fold:
     """Return the number of elements that are not NaN, as a real of their precision."""
-    lift = f"TO_VALUE(!{_is_nan('x', dtype)}) & 1"
+    lift = f"TO_VALUE({_is_number('x', dtype)}) & 1"
     return Fold(dtype, _UINT64, real_part(dtype), "a + b", lift=lift, is_vector=dtype.kind == "f")
 
 
@@ -150,7 +157,9 @@ def extreme(dtype: DType, *, largest: bool, skips_nan: bool = False) -> Fold:
 def position_of_extreme(dtype: DType, *, largest: bool) -> Fold:
     """Return where the first maximum or minimum is. NaN beats every number."""
     beats = _beyond(dtype, largest=largest)
+    ties = "all(a == b)" if dtype.kind == "c" else "(a == b)"
     if dtype.kind in "fc":
-        beats = f"({beats} | {_is_nan('a', dtype)}) & !{_is_nan('b', dtype)}"
+        beats = f"({beats} | {_is_nan('a', dtype)}) & {_is_number('b', dtype)}"
+        ties += f" | ({_is_nan('a', dtype)} & {_is_nan('b', dtype)})"
     fold = extreme(dtype, largest=largest)
-    return fold._replace(result=_INT64, combine=beats, method=Method.POSITIONED)
+    return fold._replace(result=_INT64, combine=beats, ties=ties, method=Method.POSITIONED)
