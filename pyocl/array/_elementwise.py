@@ -195,7 +195,7 @@ abs = Unary(
     np.absolute,
     "The absolute value, or a complex number's modulus.",
     bu=Vector("$a"),
-    i=f"$a < 0 ? {_NEGATED} : $a",
+    i="($T)abs($a)",
     f=Vector("fabs($a)"),
     c="hypot($a.x, $a.y)",
 )
