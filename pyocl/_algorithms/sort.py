@@ -23,6 +23,8 @@ MIN_GROUP_SIZE = 32
 # Elements per work-item of a GPU, for short rows and for a radix pass.
 GPU_SHORT_ITEMS = 8
 GPU_RADIX_ITEMS = 16
+# Up to this many chunks in a row, each group sums their counts sooner than a scan would.
+GPU_FEW_CHUNKS = 32
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
@@ -135,7 +137,8 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         digit_bits, chunk_size = group.bit_length() - 1, group * items
     else:
         digit_bits = 8
-        chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps, 1 << 30)
+        # An element may take a step of each of the nested loops.
+        chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
     chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
     kernels = stream.kernels(
         (__name__, itemsize, index, positions is None),
@@ -152,7 +155,7 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         ),
     )
     counts = View.empty(stream, index, (rows * chunks << digit_bits,))
-    grid = (rows * chunks * group, group)
+    grid, is_summed = (rows * chunks * group, group), group == 1 or chunks > GPU_FEW_CHUNKS
     # A kernel argument that is never used still has to be a buffer.
     old_positions = new_positions = counts
     for shift in range(0, 8 * itemsize, digit_bits):
@@ -160,12 +163,12 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         elements = (*grid, source.block.address, source.offset // itemsize)
         layout = (length, chunks, chunk_size, shift, *order)
         kernels["count"](*elements, counts.block.address, *layout)
-        starts = prefix_sums(counts, index, inclusive=False)
+        starts = prefix_sums(counts, index, inclusive=False) if is_summed else counts
         target = View.empty(stream, source.dtype, source.shape)
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)
         moved = (target.block.address, old_positions.block.address, new_positions.block.address)
-        kernels["scatter"](*elements, starts.block.address, *layout, *moved, is_last)
+        kernels["scatter"](*elements, starts.block.address, *layout, *moved, is_last, is_summed)
         source, old_positions = target, new_positions
     return source
 

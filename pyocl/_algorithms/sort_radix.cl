@@ -1,7 +1,8 @@
 // One pass of a least-significant-digit radix sort of each row. A group takes a chunk of a row.
 //
 // `count` fills a table indexed by (row, digit, chunk). Its prefix sums are the places in the
-// whole array from which `scatter` writes each chunk's elements with each digit.
+// whole array from which `scatter` writes each chunk's elements with each digit. If rows have
+// few chunks, a GPU's `scatter` is given the counts and sums them itself, which saves launches.
 
 #define RADIX (1u << DIGIT_BITS)
 #define DIGIT(word) ((uint)(key_of(word, ORDER) >> shift) & (RADIX - 1))
@@ -11,7 +12,7 @@
         ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS
 #define SCATTER_PARAMETERS                                                                     \
     PASS_PARAMETERS, global WORD *restrict target, global const INDEX *old_positions,          \
-        global INDEX *new_positions, uint is_last
+        global INDEX *new_positions, uint is_last, uint is_summed
 
 // Moves the pointers to this group's chunk, and declares where that is.
 #define FIND_CHUNK                                                                             \
@@ -132,6 +133,20 @@ kernel void count(PASS_PARAMETERS)
     ENTRY(me) = counts[me];
 }
 
+// The sum of the values of the work-items before this one.
+static inline uint sum_before(uint value, local uint *values, local uint *span_totals)
+{
+    uint me = get_local_id(0), sum = 0;
+    values[me] = value;
+    SYNCHRONISE;
+    EACH(each, SPAN) sum += each < me % SPAN ? values[me / SPAN * SPAN + each] : 0;
+    if (me % SPAN == SPAN - 1)
+        span_totals[me / SPAN] = sum + value;
+    SYNCHRONISE;
+    EACH(each, RADIX / SPAN) sum += each < me / SPAN ? span_totals[each] : 0;
+    return sum;
+}
+
 // Sorts the chunk in local memory first, so that neighbours write to neighbouring addresses.
 kernel void scatter(SCATTER_PARAMETERS)
 {
@@ -142,7 +157,8 @@ kernel void scatter(SCATTER_PARAMETERS)
         INDEX positions[ITEMS * RADIX];
 #endif
     } shared;
-    local ushort seen[TEAMS * RADIX], totals[RADIX], span_totals[RADIX / SPAN];
+    local ushort seen[TEAMS * RADIX];
+    local uint totals[RADIX], span_totals[RADIX / SPAN];
     local INDEX bases[RADIX];
     uint me = get_local_id(0), team = me / TEAM, bit = 1u << me % TEAM;
     FIND_CHUNK;
@@ -155,6 +171,15 @@ kernel void scatter(SCATTER_PARAMETERS)
     EACH(item, ITEMS)
         words[item] = first + item * TEAM < size ? source[first + item * TEAM] : padding;
     INDEX base = ENTRY(me);
+    if (!is_summed) {
+        global const INDEX *counts = &ENTRY(me) - chunk;
+        uint in_row = 0, earlier = 0;
+        for (uint each = 0; each < chunks; each++) {
+            in_row += counts[each];
+            earlier += each < chunk ? counts[each] : 0;
+        }
+        base = row * length + sum_before(in_row, totals, span_totals) + earlier;
+    }
     EACH(each, TEAMS) shared.masks[each * RADIX + me] = seen[each * RADIX + me] = 0;
     SYNCHRONISE;
 
@@ -177,15 +202,9 @@ kernel void scatter(SCATTER_PARAMETERS)
     }
 
     // Turn the counts into prefix sums, by digit and then by team.
-    uint counts[TEAMS], total = 0, slot = 0;
+    uint counts[TEAMS], total = 0;
     EACH(each, TEAMS) total += counts[each] = seen[each * RADIX + me];
-    totals[me] = total;
-    SYNCHRONISE;
-    EACH(each, SPAN) slot += each < me % SPAN ? totals[me / SPAN * SPAN + each] : 0;
-    if (me % SPAN == SPAN - 1)
-        span_totals[me / SPAN] = slot + total;
-    SYNCHRONISE;
-    EACH(each, RADIX / SPAN) slot += each < me / SPAN ? span_totals[each] : 0;
+    uint slot = sum_before(total, totals, span_totals);
     bases[me] = base - slot;
     EACH(each, TEAMS) {
         seen[each * RADIX + me] = slot;
