@@ -17,7 +17,6 @@ GPU_PACK_BYTES = 16
 # Below this many elements, packs save less time than building another kernel costs.
 MIN_PACKED = 2048
 
-CPU_MAX_LANES = 16
 # Enough columns for long contiguous reads, and few enough for their totals to stay in cache.
 CPU_MAX_WIDTH = 128
 CPU_BAND_ELEMENTS = 8192
@@ -201,7 +200,7 @@ def _cpu_lanes(
     max_lanes: int,
 ) -> tuple[int, bool, int]:
     """Return the lanes, whether they lie along a kept axis, and which axis that is."""
-    lanes = min(max_lanes, CPU_MAX_LANES, CACHE_LINE // max(a.itemsize for a in arrays))
+    lanes = min(max_lanes, CACHE_LINE // max(a.itemsize for a in arrays))
     if kept[0].extent >= lanes and (side_by_side or reduced[0].extent < 2 * lanes):
         return lanes, True, 0
     long_enough = [

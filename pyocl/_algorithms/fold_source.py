@@ -134,7 +134,6 @@ def _rotations(dtype: DType, lanes: int) -> dict[str, str]:
     """Return macros that reorder lanes so that, combined in turn, all reach the first."""
     shifts = [lanes >> level for level in range(1, lanes.bit_length())]
     each = _split("pack", dtype, lanes)
-    # Lists of lanes, because Rusticl miscompiles swizzles of more than four.
     macros = {
         f"SWAP_{shift}(pack)": ", ".join(each[lane ^ shift] for lane in range(lanes))
         for shift in shifts

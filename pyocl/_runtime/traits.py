@@ -37,6 +37,8 @@ class Traits:
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
+    widest_shuffle: int
+    """The longest vector whose lanes can be reordered."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
 
@@ -58,5 +60,6 @@ class Traits:
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
+            widest_shuffle=quirks.widest_shuffle(device),
             checks_bounds=quirks.of(device.platform).checks_bounds,
         )
