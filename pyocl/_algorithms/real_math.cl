@@ -29,7 +29,7 @@ static inline T F(logaddexp)(T a, T b)
 static inline T F(next_half)(T a, T b)
 {
     if (a == b || isnan(a) || isnan(b))
-        return a == b ? a : NAN;
+        return a == b ? b : NAN;
     if (a == 0)
         return copysign(0x1p-24f, b);
     if (isinf(a))

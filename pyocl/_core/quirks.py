@@ -61,6 +61,8 @@ class Quirks(NamedTuple):
     """It allocates a memory object at its first use, and only then reports that it has no room."""
     vectorises_loops: bool = False
     """It vectorises a work-item's loop well, and work-items behind a bounds check badly."""
+    spoils_vector_angles: bool = False
+    """Its vector ``sin``, ``cos`` and ``tan`` get a small lane wrong if another lane is huge."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -70,6 +72,7 @@ _BY_PLATFORM_NAME = {
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
         alias="pocl",
+        spoils_vector_angles=True,
         vectorises_loops=True,
         forgets_samplers=True,
         links_through_path=True,

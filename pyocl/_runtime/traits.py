@@ -33,6 +33,8 @@ class Traits:
     has_fp64: bool
     rounds_division: bool
     """Whether float32 division and square roots can be asked to round correctly, as NumPy's do."""
+    has_vector_angles: bool
+    """Whether ``sin``, ``cos`` and ``tan`` of vectors can be trusted."""
     local_bytes: int
     max_allocation: int
     max_loop_steps: int
@@ -56,6 +58,7 @@ class Traits:
             wide_group_size=1 << (widest.bit_length() - 1),
             has_fp64=device.has_fp64,
             rounds_division=FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT in device.single_fp_config,
+            has_vector_angles=not quirks.of(device.platform).spoils_vector_angles,
             local_bytes=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.

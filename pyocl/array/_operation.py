@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from string import Template
@@ -32,6 +33,7 @@ Promotion = Callable[[tuple[Kind, ...], DType | None], Sequence[DType]]
 # A product and a sum that shared one rounding would differ from NumPy, and from unfused calls.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF\n"
 _NAMES = "abcde"
+_OF_AN_ANGLE = re.compile(r"\b(sin|cos|tan)\(")
 
 
 class Vector(str):
@@ -124,7 +126,7 @@ class Operation:
     ) -> Resolution:
         """Return the dtypes and the code for operands of these kinds, on the stream's device."""
         # NumPy would find float64 equal to `float` and to None, but their hashes differ.
-        key = (*kinds, dtype, stream.traits.has_fp64)
+        key = (*kinds, dtype, stream.traits.has_fp64, stream.traits.has_vector_angles)
         resolution = self._resolutions.get(key)
         if resolution is None:
             resolution = self._resolutions[key] = self._resolved(tuple(kinds), stream, dtype)
@@ -145,13 +147,16 @@ class Operation:
             raise self._refusal(kinds, dtype)
         template, preamble = linked(Template(code).safe_substitute(constants(inputs[0])), inputs[0])
         is_half = result.char == "e"
+        is_vector = isinstance(code, Vector) and set(inputs) == {result} and not is_half
+        if _OF_AN_ANGLE.search(code) and not stream.traits.has_vector_angles:
+            is_vector = False
         return Resolution(
             self.name,
             tuple(inputs),
             result,
             rounded_to_half(f"({template})") if is_half else f"({template})",
             (_NO_CONTRACTION, *preamble),
-            isinstance(code, Vector) and set(inputs) == {result} and not is_half,
+            is_vector and result.kind != "c",
         )
 
     def _code_for(self, inputs: Sequence[DType]) -> str | None:

@@ -15,7 +15,8 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array
-from pyocl.array._operands import Traced, as_views
+from pyocl.array._cumulative import accumulated
+from pyocl.array._operands import Traced, as_view, as_views
 from pyocl.array._operation import (
     Kind,
     Operand,
@@ -36,7 +37,7 @@ _REDUCTIONS = {
     "logical_and": "all",
     "logical_or": "any",
 }
-_ACCUMULATIONS = {"add": "cumulative_sum", "multiply": "cumulative_prod"}
+_ACCUMULATIONS = ("add", "multiply", "maximum", "minimum")
 
 
 class _Shortcut(NamedTuple):
@@ -52,12 +53,12 @@ class Ufunc(Operation):
         super().__init__(name, promotion, **code)
         self.__doc__ = doc
         self._shortcuts: dict[object, _Shortcut] = {}
-        """By the operands' kinds, and whether the device has fp64."""
+        """By the operands' kinds, and the traits that `resolve` goes by."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
 
-    def _shortcut(self, stream: Stream, *kinds: Kind) -> _Shortcut:
+    def _shortcut(self, key: object, stream: Stream, *kinds: Kind) -> _Shortcut:
         resolution = self.resolve(kinds, stream)
         lowest, highest = -math.inf, math.inf
         for kind, dtype in zip(kinds, resolution.inputs, strict=True):
@@ -67,7 +68,7 @@ class Ufunc(Operation):
         arrays = tuple(None if isinstance(kind, type) else kind for kind in kinds)
         engine = engine_for(resolution, resolution.result, arrays)
         shortcut = _Shortcut(engine, resolution.result, lowest, highest)
-        return self._shortcuts.setdefault((*kinds, stream.traits.has_fp64), shortcut)
+        return self._shortcuts.setdefault(key, shortcut)
 
 
 def _named(name: str) -> Any:
@@ -81,8 +82,10 @@ class Unary(Ufunc):
         if type(x) is not Array or out is not None or dtype is not None:
             return self.apply(x, out=out, dtype=dtype)
         view = x._view
-        shortcut = self._shortcuts.get((view.dtype, view.stream.traits.has_fp64))
-        return _of((shortcut or self._shortcut(view.stream, view.dtype)).engine.produce(view, view))
+        stream = view.stream
+        key = (view.dtype, stream.traits.has_fp64, stream.traits.has_vector_angles)
+        shortcut = self._shortcuts.get(key) or self._shortcut(key, stream, view.dtype)
+        return _of(shortcut.engine.produce(view, view))
 
 
 class Binary(Ufunc):
@@ -120,8 +123,9 @@ class Binary(Ufunc):
 
         if dtype is None:
             stream = like.stream
-            shortcut = self._shortcuts.get((first, second, stream.traits.has_fp64))
-            engine, result, lowest, highest = shortcut or self._shortcut(stream, first, second)
+            key = (first, second, stream.traits.has_fp64)
+            shortcut = self._shortcuts.get(key) or self._shortcut(key, stream, first, second)
+            engine, result, lowest, highest = shortcut
             if lowest <= number <= highest:
                 if out is None:
                     return _of(engine.produce(like, a, b))
@@ -150,24 +154,25 @@ class Binary(Ufunc):
     ) -> Array:
         """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
         options = {} if dtype is None else {"dtype": dtype}
-        function = self._counterpart("reduce", _REDUCTIONS, "xp.reduction")
+        if self.name not in _REDUCTIONS:
+            raise self._missing("reduce", "xp.reduction")
+        function = _named(_REDUCTIONS[self.name])
         result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
         return result
 
     def accumulate(
         self, x: Operand, /, axis: int = 0, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
-        """Call ``cumulative_sum`` for ``add``, or ``cumulative_prod`` for ``multiply``."""
-        function = self._counterpart("accumulate", _ACCUMULATIONS, "xp.scan")
-        result: Array = function(x, axis=axis, dtype=dtype, out=out)
-        return result
+        """Return the running sums, products, maxima or minima along ``axis``."""
+        if self.name not in _ACCUMULATIONS:
+            raise self._missing("accumulate", "xp.scan")
+        function = f"{self.name}.accumulate"
+        return accumulated(function, self.name, as_view(function, x), axis, dtype, out)
 
-    def _counterpart(self, method: str, names: dict[str, str], builder: str) -> Any:
-        if self.name not in names:
-            raise ArgumentError(
-                f"{self.name}.{method} has no device version; write one with {builder}"
-            )
-        return _named(names[self.name])
+    def _missing(self, method: str, builder: str) -> ArgumentError:
+        return ArgumentError(
+            f"{self.name}.{method} has no device version; write one with {builder}"
+        )
 
 
 def _is_like(target: View, like: View, dtype: DType) -> bool:

@@ -245,6 +245,7 @@ def test_common_powers_are_exact(exponent):
         lambda lib, x: lib.isclose(x, x * 1.01, rtol=0.001, atol=0.02, equal_nan=True),
         lambda lib, x: lib.isclose(x.astype("complex64"), 0.5),
         lambda lib, x: lib.angle(x),
+        lambda lib, x: x.astype("complex64") + 1j,
         lambda lib, x: lib.copysign(2, x),
         lambda lib, x: lib.maximum(1, x),
         lambda lib, x: divmod(x, 2)[1],
