@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._algorithms.view import Shape, View
+from pyocl._core.operand import DeviceData
 from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
@@ -58,6 +60,19 @@ def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
         raise ArgumentError("an array cannot hold masked values; pass data.filled(value)")
     return np.asarray(data, dtype)
+
+
+def listed_array(data: object) -> Any:
+    """Return a device array from nested lists and tuples, or None if they hold none."""
+    level = data if isinstance(data, list | tuple) else ()
+    for _ in range(MAX_DIMENSIONS):
+        kinds = set(map(type, level))
+        if any(issubclass(kind, DeviceData) for kind in kinds):
+            return next(item for item in level if isinstance(item, DeviceData))
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            break
+        level = [*chain.from_iterable(item for item in level if isinstance(item, list | tuple))]
+    return None
 
 
 def narrowed(role: str, host: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

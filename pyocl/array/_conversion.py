@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import check_cast, element_dtype, host_array, is_fortran
+from pyocl.array._checks import check_cast, element_dtype, host_array, is_fortran, listed_array
 from pyocl.array._exchange import DLPACK_HOST
 from pyocl.array._joining import stack
 from pyocl.array._layout import reversed_axes
@@ -24,8 +23,6 @@ from pyocl.array._transfer import download, shared_with_device
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["array", "asarray", "ascontiguousarray", "asnumpy", "copy", "from_dlpack"]
-
-MAX_NESTING = 64
 
 
 class _CopyNeeded(InvalidValue, BufferError):
@@ -47,7 +44,7 @@ def asarray(
     works in the host data's own memory instead. An ``Array`` is returned as it is, unless
     ``dtype``, ``device``, ``queue`` or ``copy`` asks for another.
     """
-    member = obj if isinstance(obj, Array) else _first_array(obj)
+    member = obj if isinstance(obj, Array) else listed_array(obj)
     stream = stream_at(device, queue, None if member is None else member._view.stream)
     wanted = None if dtype is None else element_dtype(dtype, stream)
     if isinstance(obj, Array):
@@ -118,19 +115,6 @@ def from_dlpack(
     return asarray(x, device=device, copy=True, queue=queue)
 
 
-def _first_array(data: object) -> Array | None:
-    """Return a device array from nested lists and tuples, if they hold any."""
-    level = data if isinstance(data, list | tuple) else ()
-    for _ in range(MAX_NESTING):
-        kinds = set(map(type, level))
-        if Array in kinds:
-            return next(item for item in level if type(item) is Array)
-        if not any(issubclass(kind, list | tuple) for kind in kinds):
-            break
-        level = list(chain.from_iterable(item for item in level if isinstance(item, list | tuple)))
-    return None
-
-
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:
     view = source._view
     if view.stream is stream and view.dtype == dtype and not copy:
@@ -153,6 +137,7 @@ def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
         snapshot = copied(view, dtype).block
         snapshot.withdraw()
         ready = view.stream.queue.marker()
+        view.stream.queue.flush()
         stream.queue.copy(snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready)
     return target
 
