@@ -210,6 +210,7 @@ def assign(target: View, source: View) -> None:
     elif target.coincides(source):
         return
     elif target.contiguous and source.contiguous and _are_apart(target, source):
+        require_unread(target)
         target.stream.queue.copy(
             source.block.buffer,
             target.block.buffer,

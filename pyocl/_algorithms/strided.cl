@@ -136,14 +136,18 @@ kernel void elementwise(long width_, long height_, int tile_width_, int tile_hei
     at_1_ *= tile_height_;
     const long columns_ = min(width_ - at_0_, (long)tile_width_);
     const long bottom_ = min(height_, at_1_ + tile_height_);
-    for (; at_1_ < bottom_; at_1_++) {
-        EACH_IN_RUN(column_, columns_) {
-            IF_INDEX(const long index = INDEX + column_ * index_stride_0_;)
-            ARRAYS(DECLARE, _)
-            LOADED(LOAD_FROM_ROW, _)
-            { BODY; }
-            STORED(STORE_IN_ROW, _)
-        }
+#if VECTORISES_LOOPS
+    for (; at_1_ < bottom_; at_1_++) EACH_IN_RUN(column_, columns_)
+#else
+    // With the bounds check inside this loop, Intel's code takes three times as long.
+    EACH_IN_RUN(column_, columns_) for (; at_1_ < bottom_; at_1_++)
+#endif
+    {
+        IF_INDEX(const long index = INDEX + column_ * index_stride_0_;)
+        ARRAYS(DECLARE, _)
+        LOADED(LOAD_FROM_ROW, _)
+        { BODY; }
+        STORED(STORE_IN_ROW, _)
     }
 }
 
