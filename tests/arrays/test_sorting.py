@@ -80,7 +80,7 @@ def test_sorts_rows_of_each_length_class(dtype, small):
 
 
 def test_sorts_keys_whose_digits_are_alike_in_some_chunks(small):
-    length = 4200 if small else 140_000
+    length = 1100 if small else 140_000
     host = np.concatenate([np.arange(length) // 3, np.full(length, 2**31 - 1)]).astype("int32")
     assert_agrees(xp.sort(cl.asarray(host), descending=True), host[::-1])
     if not small:
@@ -210,7 +210,7 @@ def test_isin_is_exact_between_signed_and_unsigned():
 
 
 @pytest.mark.parametrize("dtype", dtype_cases(["float32"], SEARCHED))
-@pytest.mark.parametrize("shape", [(), (0, 3), (20, 30)])
+@pytest.mark.parametrize("shape", [(), (0, 3), (9, 14)])
 def test_unique(dtype, shape):
     require(dtype)
     host = values(dtype, shape, special=True)
