@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -33,12 +34,16 @@ _new = object.__new__
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-class Flags(NamedTuple):
+@dataclass(frozen=True)
+class Flags:
     """How an array lies in memory, under NumPy's names."""
 
     c_contiguous: bool
     f_contiguous: bool
     writeable: bool
+
+    def __getitem__(self, name: str) -> bool:
+        return bool(vars(self)[name.lower()])
 
 
 class Array(Operators, NumPyMethods, operand.DeviceData):
@@ -234,6 +239,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def __complex__(self) -> complex:
         return complex(self._scalar("complex"))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """Wait, and round a 0-d array to a host number, as NumPy's scalars do."""
+        return round(self.dtype.type(self._scalar("round")), ndigits)
 
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":

@@ -152,9 +152,8 @@ def full_like(
 
 
 def eye(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
+    N: int,
+    M: int | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
     *,
@@ -162,9 +161,7 @@ def eye(
     queue: Queue | None = None,
 ) -> Array:
     """Return a matrix with ones on diagonal ``k`` and zeros elsewhere."""
-    result = zeros(
-        (n_rows, n_rows if n_cols is None else n_cols), dtype, device=device, queue=queue
-    )
+    result = zeros((N, N if M is None else M), dtype, device=device, queue=queue)
     line = diagonal(result, k)._view
     assign(line, ones_like(result, shape=())._view.broadcast(line.shape))
     return result
@@ -190,9 +187,8 @@ def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
 
 
 def tri(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
+    N: int,
+    M: int | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
     *,
@@ -200,9 +196,7 @@ def tri(
     queue: Queue | None = None,
 ) -> Array:
     """Return a matrix with ones on and below diagonal ``k``, and zeros above."""
-    result = empty(
-        (n_rows, n_rows if n_cols is None else n_cols), dtype, device=device, queue=queue
-    )
+    result = empty((N, N if M is None else M), dtype, device=device, queue=queue)
     result.set(Array._of(_triangle(result._view, k, lower=True)))
     return result
 

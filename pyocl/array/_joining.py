@@ -147,9 +147,9 @@ def roll(
     return Array._of(result)
 
 
-def tile(x: Array | ArrayLike, repetitions: int | Sequence[int], /) -> Array:
+def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
     """Return ``x`` laid out so many times along each axis."""
-    view, counts = as_view("tile", x), array_shape(repetitions)
+    view, counts = as_view("tile", x), array_shape(reps)
     rank = max(len(view.shape), len(counts))
     counts, shape = ((1,) * (rank - len(each)) + each for each in (counts, view.shape))
     spaced = reshaped(view, tuple(n for extent in shape for n in (1, extent)))

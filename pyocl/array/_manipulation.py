@@ -105,7 +105,7 @@ def permute_dims(x: Array | ArrayLike, /, axes: Integers | None = None) -> Array
 transpose = permute_dims
 
 
-def moveaxis(x: Array | ArrayLike, source: Integers, destination: Integers, /) -> Array:
+def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -> Array:
     """Return a view with the axes ``source`` at ``destination``, and the rest in their order."""
     view = as_view("moveaxis", x)
     rank = len(view.shape)
@@ -190,6 +190,8 @@ def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
     pairs = zip(view.shape[::-1], extents[::-1], strict=False)
     if len(extents) < len(view.shape) or any(n not in (1, wanted) for n, wanted in pairs):
         raise InvalidValue(f"broadcast_to: shape {view.shape} does not broadcast to {extents}")
+    if math.prod(extents) * view.dtype.itemsize >= 2**63:
+        raise InvalidValue(f"broadcast_to: shape {extents} has more bytes than 63 bits can count")
     return Array._of(view.broadcast(extents))
 
 

@@ -27,7 +27,6 @@ _HALF, _SINGLE = canonical(np.float16), canonical(np.float32)
 
 def arange(
     start: Any,
-    /,
     stop: Any = None,
     step: Any = 1,
     dtype: DTypeLike | None = None,
@@ -63,7 +62,6 @@ def arange(
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: int = ...,
     endpoint: bool = ...,
     *,
@@ -76,7 +74,6 @@ def linspace(
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: int = ...,
     endpoint: bool = ...,
     *,
@@ -88,7 +85,6 @@ def linspace(
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -137,9 +133,12 @@ def _between_numbers(
 def _between_arrays(
     start: Any, stop: Any, count: int, intervals: int, dtype: DType, stream: Stream
 ) -> tuple[Array, Any]:
-    step = (stop - start) / max(intervals, 1)
+    span, divisor = stop - start, max(intervals, 1)
+    step = span / divisor
     positions = arange(count, dtype=step.dtype, queue=stream.queue)
-    result = positions.reshape((count,) + (1,) * step.ndim) * step + start
+    positions = positions.reshape((count,) + (1,) * step.ndim)
+    # One zero among the steps makes NumPy apply all of them in two stages.
+    result = xp.where(step.all(), positions * step, positions / divisor * span) + start
     if 0 < intervals < count:
         result[-1] = stop
     return (xp.floor(result) if dtype.kind in "iu" else result).astype(dtype, copy=False), step

@@ -146,13 +146,14 @@ def test_double_precision_works_or_is_refused_by_name(device):
         assert xp.zeros(2).dtype == np.float64
     else:
         with pytest.raises(UnsupportedError, match='pass dtype="float32"'):
-            cl.asarray([1.0])
+            cl.asarray(np.ones(1))
 
 
 def test_scalars_convert():
     assert float(cl.asarray(np.float32(2.5))) == 2.5
     assert int(cl.asarray(2**60 + 1)) == 2**60 + 1
     assert complex(cl.asarray(np.complex64(1j))) == 1j
+    assert round(cl.asarray(2.5)) == 2 and round(cl.asarray(1.26), 1) == pytest.approx(1.3)
     assert cl.asarray([3])
     assert not cl.asarray(0)
 
@@ -265,7 +266,8 @@ def test_structs_are_stored_and_moved(dtype):
 
 def test_layout_members():
     array = cl.asarray(numbered(2, 3, 4))
-    assert (array.itemsize, array.flags, array.T.flags) == (4, (1, 0, 1), (0, 1, 1))
+    assert array.itemsize == 4 and array.flags.c_contiguous and array.flags.writeable
+    assert array.T.flags["F_CONTIGUOUS"] and not array.T.flags["C_CONTIGUOUS"]
     assert_same(array.mT, numbered(2, 3, 4).mT)
     assert array.device == array.queue.device and array.to_device(array.device) is array
     assert array.__array_namespace__(api_version="2025.12") is xp

@@ -95,6 +95,7 @@ def test_linspace_rounds_as_numpys_does(kind, start, stop, num, endpoint):
         (0, 1e-323, None),
         (np.float16(1), 2, None),
         ([0, 1], [[2], [5.5]], None),
+        ([0, 1], [0.7, 1], None),
     ],
 )
 def test_linspace_at_the_edges(start, stop, dtype):

@@ -140,6 +140,7 @@ def test_a_broadcast_view_is_read_only():
         (lambda m: m[0].mT, InvalidValue, "2 axes"),
         (lambda m: xp.flip(m, 2), np.exceptions.AxisError, "axis 2"),
         (lambda m: xp.concat([m, m.T]), InvalidValue, r"array 1 has shape \(3, 2\)"),
+        (lambda m: xp.broadcast_to(m, (2**61, 2, 3)), InvalidValue, "63 bits"),
         (lambda m: xp.concat([]), InvalidValue, "at least one"),
         (lambda m: xp.concat([m], dtype=bool), ArgumentError, "astype"),
         (lambda m: xp.stack([m, m.to_device(cl.Queue())]), ArgumentError, "belongs to"),
