@@ -20,6 +20,7 @@ from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array, from_host
+from pyocl.array._checks import integers
 from pyocl.array._layout import along
 from pyocl.array._operands import as_view, as_views, delivered
 from pyocl.array._placement import default_dtype
@@ -43,7 +44,9 @@ def median(
     view = as_view("median()", x)
     _check_real("median()", "x", view)
     every = range(len(view.shape))
-    axes = tuple(every) if axis is None else normalize_axis_tuple(axis, len(every))
+    axes = (
+        tuple(every) if axis is None else normalize_axis_tuple(integers("axis", axis), len(every))
+    )
     kept = [each for each in every if each not in axes]
     length, rows = (math.prod(view.shape[each] for each in part) for part in (axes, kept))
     if not length:
@@ -67,6 +70,8 @@ def bincount(
         )
     if len(view.shape) != 1:
         raise InvalidValue(f"bincount(): 'x' must be 1-d, not of shape {view.shape}; use ravel()")
+    if not hasattr(minlength, "__index__"):
+        raise ArgumentError(f"bincount(): minlength must be an integer, not {minlength!r}")
     if (count := operator.index(minlength)) < 0:
         raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
     if not view.size:
@@ -102,6 +107,11 @@ def histogram(
     sample = np.array(_extremes(view) if needs_extremes else [], view.dtype)
     try:
         host = np.histogram_bin_edges(sample + np.uint8(0), np.asarray(bins)[()], range)
+    except TypeError:
+        raise ArgumentError(
+            "histogram(): bins must be an integer or edges, and range two numbers, "
+            f"not {bins!r} and {range!r}"
+        ) from None
     except ValueError as error:
         raise InvalidValue(f"histogram(): {error}; pass other bins= or range=") from None
     if not host.size:

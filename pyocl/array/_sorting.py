@@ -62,6 +62,8 @@ def argsort(
 def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -1) -> Array:
     """Return the indices that sort by the last key, ties by the one before it, and so on."""
     given = keys if isinstance(keys, Sequence) else Array._of(as_view("lexsort()", keys))
+    if isinstance(given, Array) and given.ndim < 2:
+        raise InvalidValue(f"lexsort(): shape {given.shape} is no table of keys; use argsort()")
     if not len(given):
         raise ArgumentError("lexsort(): there are no keys; pass a sequence of at least one array")
     views = as_views("lexsort()", **{f"keys[{n}]": key for n, key in enumerate(given)})

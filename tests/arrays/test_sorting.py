@@ -258,6 +258,7 @@ RECORDS = np.zeros(3, [("a", "i4")])
         (lambda x: xp.unique(RECORDS), TypeError, "no order"),
         (lambda x: xp.isin(x, RECORDS), TypeError, "no order"),
         (lambda x: xp.isin(x, {1, 2}), TypeError, "object"),
+        (lambda x: xp.lexsort(x), ValueError, "argsort"),
         (lambda x: xp.lexsort([]), TypeError, "no keys"),
         (lambda x: xp.lexsort([x, x[1:]]), ValueError, r"\(3,\), \(2,\)"),
         (lambda x: xp.sort_by_key(x, x, x[1:]), ValueError, r"values\[1\].*3 keys"),
