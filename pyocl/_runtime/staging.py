@@ -20,7 +20,7 @@ from pyocl._core.queue import Queue
 Bytes = NDArray[np.uint8]
 
 # Long enough that a chunk's copy outweighs the Python around it.
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 8 << 20
 # Beyond this many, the host's memory is the limit.
 MAX_THREADS = 8
 # Below this, starting the threads costs more than they save.
