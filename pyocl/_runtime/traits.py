@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyocl._core import quirks
 from pyocl._core.device import Device
@@ -39,10 +40,13 @@ class Traits:
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
-    widest_shuffle: int
-    """The longest vector whose lanes can be reordered."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
+
+    @cached_property
+    def for_math(self) -> tuple[bool, ...]:
+        """All that the code of an elementwise function depends on, as a key for caches."""
+        return self.has_fp64, self.vectorises_loops, self.has_vector_angles
 
     @classmethod
     def of(cls, device: Device) -> Traits:
@@ -63,6 +67,5 @@ class Traits:
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
-            widest_shuffle=quirks.widest_shuffle(device),
             checks_bounds=quirks.of(device.platform).checks_bounds,
         )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl.array._operation import Kind, Vector
-from pyocl.array._ufuncs import Binary, Comparison, Power, Unary
+from pyocl.array._operation import Kind, Lengthy, Vector
+from pyocl.array._ufuncs import Binary, Comparison, OfAngle, Power, Unary
 
 __all__ = [
     "abs",
@@ -108,14 +108,14 @@ def _wrapping(operator: str) -> str:
     return f"($T)(($WORD)$a {operator} ($WORD)$b)"
 
 
-def _two_vectors(name: str) -> Vector:
+def _two_vectors(name: str) -> str:
     # These functions take no scalar beside a vector. A selection widens one, and costs nothing.
-    return Vector(f"{name}($a < $b ? $a : $a, $a < $b ? $b : $b)")
+    return f"{name}($a < $b ? $a : $a, $a < $b ? $b : $b)"
 
 
 def _builtin(name: str, ufunc: np.ufunc, doc: str, for_complex: str | None = None) -> Unary:
     """Return a function that OpenCL C has for real numbers, and complex_math.cl for complex."""
-    return Unary(name, ufunc, doc, f=Vector(f"{name}($a)"), c=for_complex or f"F({name})($a)")
+    return Unary(name, ufunc, doc, f=Lengthy(f"{name}($a)"), c=for_complex or f"F({name})($a)")
 
 
 def _rounding(name: str, ufunc: np.ufunc, doc: str) -> Unary:
@@ -174,7 +174,7 @@ fmod = Binary(
     np.fmod,
     "C's remainder, which has the sign of x1.",
     iu="F(fmod)($a, $b)",
-    f=_two_vectors("fmod"),
+    f=Lengthy(_two_vectors("fmod")),
 )
 pow = Power(
     "pow",
@@ -186,7 +186,7 @@ pow = Power(
         -1: {"f": Vector("1 / $a"), "c": "F(reciprocal)($a)"},
     },
     iuc="F(pow)($a, $b)",
-    f=_two_vectors("pow"),
+    f=Lengthy(_two_vectors("pow")),
 )
 negative = Unary("negative", np.negative, "-x.", iu=_NEGATED, fc=Vector("-$a"))
 positive = Unary("positive", np.positive, "+x.", iufc=Vector("$a"))
@@ -199,7 +199,7 @@ abs = Unary(
     f=Vector("fabs($a)"),
     c="hypot($a.x, $a.y)",
 )
-fabs = _builtin("fabs", np.fabs, "The absolute value, as a float.")
+fabs = Unary("fabs", np.fabs, "The absolute value, as a float.", f=Vector("fabs($a)"))
 sign = Unary(
     "sign",
     np.sign,
@@ -221,9 +221,11 @@ reciprocal = Unary(
     f=Vector("1 / $a"),
     c="F(reciprocal)($a)",
 )
-sqrt = _builtin("sqrt", np.sqrt, "The principal square root.")
+sqrt = Unary("sqrt", np.sqrt, "The principal square root.", f=Vector("sqrt($a)"), c="F(sqrt)($a)")
 cbrt = _builtin("cbrt", np.cbrt, "The real cube root.")
-hypot = Binary("hypot", np.hypot, "sqrt(x1**2 + x2**2), without overflow.", f=_two_vectors("hypot"))
+hypot = Binary(
+    "hypot", np.hypot, "sqrt(x1**2 + x2**2), without overflow.", f=Lengthy(_two_vectors("hypot"))
+)
 maximum = _extreme("maximum", np.maximum, "The larger, or NaN if either is.", ">=", "$a")
 minimum = _extreme("minimum", np.minimum, "The smaller, or NaN if either is.", "<=", "$a")
 fmax = _extreme("fmax", np.fmax, "The larger, ignoring a NaN.", ">=", "$b")
@@ -242,13 +244,15 @@ logaddexp = Binary(
 )
 
 # Trigonometry. Swapping a complex number's parts turns a hyperbolic function into its twin.
-sin = _builtin("sin", np.sin, "The sine.", "F(sinh)($a.yx).yx")
-cos = _builtin("cos", np.cos, "The cosine.")
-tan = _builtin("tan", np.tan, "The tangent.", "F(tanh)($a.yx).yx")
+sin = OfAngle("sin", np.sin, "The sine.", f=Lengthy("sin($a)"), c="F(sinh)($a.yx).yx")
+cos = OfAngle("cos", np.cos, "The cosine.", f=Lengthy("cos($a)"), c="F(cos)($a)")
+tan = OfAngle("tan", np.tan, "The tangent.", f=Lengthy("tan($a)"), c="F(tanh)($a.yx).yx")
 asin = _builtin("asin", np.arcsin, "The inverse sine.")
 acos = _builtin("acos", np.arccos, "The inverse cosine.")
 atan = _builtin("atan", np.arctan, "The inverse tangent.", "F(atanh)($a.yx).yx")
-atan2 = Binary("atan2", np.arctan2, "The angle of the point (x2, x1).", f=_two_vectors("atan2"))
+atan2 = Binary(
+    "atan2", np.arctan2, "The angle of the point (x2, x1).", f=Lengthy(_two_vectors("atan2"))
+)
 sinh = _builtin("sinh", np.sinh, "The hyperbolic sine.")
 cosh = _builtin("cosh", np.cosh, "The hyperbolic cosine.")
 tanh = _builtin("tanh", np.tanh, "The hyperbolic tangent.")
@@ -263,13 +267,15 @@ ceil = _rounding("ceil", np.ceil, "Round up.")
 floor = _rounding("floor", np.floor, "Round down.")
 trunc = _rounding("trunc", np.trunc, "Round towards zero.")
 rint = _rounding("rint", np.rint, "Round to the nearest whole float, and halves to even.")
-copysign = Binary("copysign", np.copysign, "x1 with the sign of x2.", f=_two_vectors("copysign"))
+copysign = Binary(
+    "copysign", np.copysign, "x1 with the sign of x2.", f=Vector(_two_vectors("copysign"))
+)
 nextafter = Binary(
     "nextafter",
     np.nextafter,
     "The neighbour of x1 in the direction of x2.",
     e="F(next_half)($a, $b)",
-    f=_two_vectors("nextafter"),
+    f=Lengthy(_two_vectors("nextafter")),
 )
 signbit = Unary("signbit", np.signbit, "Whether the sign bit is set.", f="signbit($a) != 0")
 isnan = Unary("isnan", np.isnan, "Whether x is NaN.", biu="0", f="$a != $a", c="F(isnan)($a)")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from string import Template
@@ -18,6 +17,7 @@ from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream, stream_for
+from pyocl._runtime.traits import Traits
 from pyocl.array._array import Array
 from pyocl.array._checks import check_same_queue, element_dtype
 from pyocl.array._operands import Traced, as_view, checked_out
@@ -33,11 +33,19 @@ Promotion = Callable[[tuple[Kind, ...], DType | None], Sequence[DType]]
 # A product and a sum that shared one rounding would differ from NumPy, and from unfused calls.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF\n"
 _NAMES = "abcde"
-_OF_AN_ANGLE = re.compile(r"\b(sin|cos|tan)\(")
 
 
 class Vector(str):
     """C code that means the same for OpenCL vectors, and for those beside scalars."""
+
+    __slots__ = ()
+
+
+class Lengthy(Vector):
+    """Vector code that calls one of the driver's long functions.
+
+    Compilers that make vectors from work-items run it as fast on scalars, and build it far sooner.
+    """
 
     __slots__ = ()
 
@@ -126,7 +134,7 @@ class Operation:
     ) -> Resolution:
         """Return the dtypes and the code for operands of these kinds, on the stream's device."""
         # NumPy would find float64 equal to `float` and to None, but their hashes differ.
-        key = (*kinds, dtype, stream.traits.has_fp64, stream.traits.has_vector_angles)
+        key = (*kinds, dtype, stream.traits.for_math)
         resolution = self._resolutions.get(key)
         if resolution is None:
             resolution = self._resolutions[key] = self._resolved(tuple(kinds), stream, dtype)
@@ -142,13 +150,13 @@ class Operation:
         if any(each.char not in "?bBhHiIlLqQefdFD" for each in promoted):
             raise self._refusal(kinds, dtype)
         *inputs, result = (default_dtype(canonical(each), stream) for each in promoted)
-        code = self._code_for(inputs)
+        code = self._code_for(inputs, stream.traits)
         if code is None:
             raise self._refusal(kinds, dtype)
         template, preamble = linked(Template(code).safe_substitute(constants(inputs[0])), inputs[0])
         is_half = result.char == "e"
         is_vector = isinstance(code, Vector) and set(inputs) == {result} and not is_half
-        if _OF_AN_ANGLE.search(code) and not stream.traits.has_vector_angles:
+        if isinstance(code, Lengthy) and not stream.traits.vectorises_loops:
             is_vector = False
         return Resolution(
             self.name,
@@ -159,7 +167,7 @@ class Operation:
             is_vector and result.kind != "c",
         )
 
-    def _code_for(self, inputs: Sequence[DType]) -> str | None:
+    def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
         first = inputs[0]
         return self._code.get("e" if first.char == "e" and "e" in self._code else first.kind)
 

@@ -14,11 +14,13 @@ from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
+from pyocl._runtime.traits import Traits
 from pyocl.array._array import Array
 from pyocl.array._cumulative import accumulated
 from pyocl.array._operands import Traced, as_view, as_views
 from pyocl.array._operation import (
     Kind,
+    Lengthy,
     Operand,
     Operation,
     Promotion,
@@ -53,7 +55,7 @@ class Ufunc(Operation):
         super().__init__(name, promotion, **code)
         self.__doc__ = doc
         self._shortcuts: dict[object, _Shortcut] = {}
-        """By the operands' kinds, and the traits that `resolve` goes by."""
+        """By the operands' kinds, and the device's traits."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
@@ -83,9 +85,22 @@ class Unary(Ufunc):
             return self.apply(x, out=out, dtype=dtype)
         view = x._view
         stream = view.stream
-        key = (view.dtype, stream.traits.has_fp64, stream.traits.has_vector_angles)
+        key = (view.dtype, stream.traits.for_math)
         shortcut = self._shortcuts.get(key) or self._shortcut(key, stream, view.dtype)
         return _of(shortcut.engine.produce(view, view))
+
+
+class OfAngle(Unary):
+    """A sine, cosine or tangent, which keeps huge angles out of small ones' vectors if need be."""
+
+    def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
+        if traits.has_vector_angles or inputs[0].kind != "f":
+            return super()._code_for(inputs, traits)
+        # From here on, the driver reduces an angle by another method.
+        huge = "!(fabs($a) < 0x1p47)" if inputs[0].itemsize == 8 else "!(fabs($a) < 0x1p23f)"
+        moderate = f"{self.name}({huge} ? 0 : $a)"
+        # any() reads sign bits, and a scalar comparison gives 1 where a vector's gives -1.
+        return Lengthy(f"{huge} ? (any(-({huge} & 1)) ? {self.name}($a) : $a) : {moderate}")
 
 
 class Binary(Ufunc):
@@ -123,7 +138,7 @@ class Binary(Ufunc):
 
         if dtype is None:
             stream = like.stream
-            key = (first, second, stream.traits.has_fp64)
+            key = (first, second, stream.traits.for_math)
             shortcut = self._shortcuts.get(key) or self._shortcut(key, stream, first, second)
             engine, result, lowest, highest = shortcut
             if lowest <= number <= highest:
@@ -189,13 +204,13 @@ class Comparison(Binary):
         super().__init__(name, ufunc, doc, biuf=f"$a {operator} $b", c=for_complex)
         self._operator = operator
 
-    def _code_for(self, inputs: Sequence[DType]) -> str | None:
+    def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
         # C would convert the signed one to unsigned.
         operator = self._operator
         return {
             "iu": f"$a < 0 ? 0 {operator} 1 : (ulong)$a {operator} $b",
             "ui": f"$b < 0 ? 1 {operator} 0 : $a {operator} (ulong)$b",
-        }.get(inputs[0].kind + inputs[1].kind) or super()._code_for(inputs)
+        }.get(inputs[0].kind + inputs[1].kind) or super()._code_for(inputs, traits)
 
     def apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands

@@ -165,8 +165,8 @@ def test_every_function_agrees_with_numpy(dtype, small):
     a, b = operands(np.dtype(dtype), 20 if small else 3000)
     wrong = []
     names = NAMES
-    if a.dtype.kind in "biu":
-        # These convert integers to floats, for which sqrt and divide stand.
+    if a.dtype.char not in "fd":
+        # Integers and halves would only run the floats' code. Complex numbers are tested below.
         names = [name for name in NAMES if name == "pow" or name not in ULPS]
     for name, got in evaluate(names, a, b).items():
         if got is None:
@@ -177,6 +177,15 @@ def test_every_function_agrees_with_numpy(dtype, small):
     assert not wrong, "\n".join(wrong)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_an_angle_is_not_disturbed_by_its_neighbours(dtype, small):
+    require(dtype)
+    rng = np.random.default_rng(3)
+    x = np.exp2(rng.uniform(-60, 70, 64 if small else 20000)).astype(dtype)
+    x[::37] = np.inf
+    assert not mismatches("sin", evaluate(["sin"], x, x)["sin"], x, x)
+
+
 def test_complex_functions_build_on_every_driver(small):
     a, b = operands(np.dtype("complex64"), 20 if small else 3000)
     for name, got in evaluate(["abs", "divide", "log", "sqrt"], a, b).items():
@@ -185,7 +194,10 @@ def test_complex_functions_build_on_every_driver(small):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
-def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype):
+@pytest.mark.parametrize(
+    "names", [ANGULAR[:4], ANGULAR[4:8], ANGULAR[8:], [*EXPONENTIAL[:-1], "sqrt"]], ids=min
+)
+def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype, names):
     require(dtype)
     rng, info = np.random.default_rng(5), np.finfo(dtype)
     exponents = rng.uniform(info.minexp, info.maxexp - 0.01, (2, 4000))
@@ -193,8 +205,7 @@ def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype):
     near_one = np.exp(1j * rng.uniform(-3, 3, 500)) * (1 + rng.normal(0, 1e-4, 500))
     near_overflow = np.log(float(info.max)) + rng.uniform(-1, 2, 200) + 1j * rng.normal(0, 2, 200)
     z = np.concatenate([parts[0] + 1j * parts[1], near_one, near_overflow, 1j * near_overflow])
-    z = z.astype(dtype)
-    names = [*ANGULAR, "sqrt", "exp", "log", "log2"]
+    z = np.append(z.astype(dtype), operands(np.dtype(dtype), 1000)[0])
     results = evaluate(names, z, z)
     wrong = [line for name in names for line in mismatches(name, results[name], z, z)[:4]]
     assert not wrong, "\n".join(wrong)
