@@ -32,9 +32,9 @@ class Layout(NamedTuple):
                 starts = _advanced(starts, steps, extent - 1)
                 steps = [-step for step in steps]
             if extent > 1:
-                upward.append(Axis(extent, tuple(steps)))
+                upward.insert(0, Axis(extent, tuple(steps)))
         axes: list[Axis] = []
-        for axis in sorted(reversed(upward), key=lambda axis: axis.strides[0] or math.inf):
+        for axis in sorted(upward, key=lambda axis: axis.strides[0] or math.inf):
             inner = axes[-1] if axes else None
             if inner and axis.strides == tuple(step * inner.extent for step in inner.strides):
                 axes[-1] = Axis(inner.extent * axis.extent, inner.strides)
@@ -43,7 +43,7 @@ class Layout(NamedTuple):
         return Layout(tuple(axes), starts).padded(1)
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return math.prod(axis.extent for axis in self.axes)
 
     def padded(self, rank: int) -> Layout:
@@ -67,7 +67,7 @@ class Layout(NamedTuple):
         reaches = [[(n - 1) * abs(steps[view]) for n, steps in self.axes] for view in range(views)]
         sizes = max(reaches, key=sum, default=[0])
         if sum(sizes) <= limit:
-            if self.count <= limit:
+            if self.size <= limit:
                 yield self
                 return
             sizes = [axis.extent for axis in self.axes]

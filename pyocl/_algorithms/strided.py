@@ -22,7 +22,8 @@ SHORT_AXIS = 16
 GPU_TILE_SIDE = 32
 GPU_ELEMENTS = 4
 GPU_NARROW_ELEMENTS = 8
-CPU_TURNED_TILE = (16, 128)
+# Each column of a turned tile is a stream of reads, and a cache set holds about eight of those.
+CPU_TURNED_TILE = (8, 512)
 # Rows that are walked once for each of a short axis' elements must stay in the first cache.
 CPU_THIN_WIDTH = 256
 
@@ -83,14 +84,14 @@ def sweeps(
 
 
 def cpu_group_size(traits: Traits, width: int) -> int:
-    """Return the work-items that share a run of elements: one, or one for each, in whole vectors."""
+    """Return the work-items for a run of elements: one, or one for each, in whole vectors."""
     return 1 if traits.vectorises_loops else min(-(-width // 16) * 16, traits.cpu_run)
 
 
 def _on_cpu(
     traits: Traits, layout: Layout, itemsizes: Shape, written: int
 ) -> tuple[Variant, Layout, Shape]:
-    is_large = layout.count >= SPECIALISED_FROM
+    is_large = layout.size >= SPECIALISED_FROM
     layout = layout.padded(_padded_rank(layout))
     width, height = traits.cpu_run, traits.cpu_run
     along = next((at for at, axis in enumerate(layout.axes) if axis.extent >= SHORT_AXIS), 0)
@@ -112,7 +113,7 @@ def _on_cpu(
 def _on_gpu(
     traits: Traits, layout: Layout, itemsizes: Shape, written: int
 ) -> tuple[Variant, Layout, Shape]:
-    if layout.count < SPECIALISED_FROM:
+    if layout.size < SPECIALISED_FROM:
         rank = _padded_rank(layout)
         return Variant("ELEMENTS", rank), layout.padded(rank), (1, 1)
     turned = _turned(layout, range(written, len(itemsizes)))

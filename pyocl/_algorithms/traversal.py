@@ -93,7 +93,7 @@ def _split(dtype: np.dtype[Any], lanes: int) -> str:
 
 
 def _without_halves(parameters: Sequence[Parameter], body: str) -> tuple[list[Parameter], str]:
-    """Return the same in types that every device has: halves move as bits, and compute as float."""
+    """Return the same for any device: halves move as their bits, and compute as floats."""
     plain, before, after = [], "", ""
     for each in parameters:
         role, name, dtype, _ = each

@@ -52,20 +52,34 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
         given = (*args, *kwargs.values(), *(out if isinstance(out, tuple) else (out,)))
         stream = next((each._view.stream for each in given if isinstance(each, Array)), None)
         trace = Trace(name, stream or stream_for(None))
-        was_running, was_unread = running.set(trace), unread.set(trace.views)
         try:
-            returned = _traced_call(trace, function, args, kwargs)
-            values = returned if isinstance(returned, tuple | list) else (returned,)
-            _check_returned(trace, values)
+            returned = _recorded(trace, function, args, kwargs)
+            values = _listed(returned)
+            results = _computed(trace, values, _outputs(name, out, len(values)))
         finally:
-            running.reset(was_running)
-            unread.reset(was_unread)
-        results = _computed(trace, values, _outputs(name, out, len(values)))
+            trace.close()
         if values is not returned:
             return results[0]
         return getattr(returned, "_make", type(returned))(results)
 
     return fused
+
+
+def _listed(returned: Any) -> Sequence[Any]:
+    return returned if isinstance(returned, tuple | list) else (returned,)
+
+
+def _recorded(
+    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    was_running, was_unread = running.set(trace), unread.set(trace.views)
+    try:
+        returned = _traced_call(trace, function, args, kwargs)
+        _check_returned(trace, _listed(returned))
+        return returned
+    finally:
+        running.reset(was_running)
+        unread.reset(was_unread)
 
 
 def _traced_call(

@@ -76,6 +76,12 @@ class Trace:
         self.steps.append(Step(resolution.result, resolution, tuple(steps)))
         return StandIn(self, len(self.steps) - 1, resolution.result, shape or ())
 
+    def close(self) -> None:
+        """Let go of the arrays now. The stand-ins refer back here, which would delay that."""
+        self._stand_ins.clear()
+        self.operands.clear()
+        self.views.clear()
+
     def refusal(self, what: str, advice: str) -> ArgumentError:
         return ArgumentError(f"{self.name} cannot be fused: {what}; {advice}")
 
@@ -164,7 +170,7 @@ class StandIn(Operators, NumPyMethods, Traced):
         self._require_running()
         if self._reduction:
             raise self._trace.refusal(
-                f"{operation} follows {self._reduction[0].__name__}, and a reduction must come last",
+                f"{operation} follows {self._reduction[0].__name__}, which must come last",
                 "return the reduction, and go on outside the function",
             )
 
@@ -192,6 +198,11 @@ class StandIn(Operators, NumPyMethods, Traced):
     def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
 
+    def conj(self) -> Any:
+        return xp.conj(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
     def __getattr__(self, name: str) -> NoReturn:
         if name in ("dtype", "shape"):
             self._require_elements("more work")
@@ -210,6 +221,8 @@ class StandIn(Operators, NumPyMethods, Traced):
     def __array_function__(
         self, function: Any, types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
+        if function is np.shape:  # which the namespace asks of whatever is not its own array
+            return self.shape
         return _exchange.counterpart(function)(*args, **kwargs)
 
     def __repr__(self) -> str:
@@ -238,4 +251,4 @@ class StandIn(Operators, NumPyMethods, Traced):
         "use xp.where, return the result, and call it with out=",
     )
     __matmul__ = __rmatmul__ = _refused("a matrix product is not elementwise", _OUTSIDE)
-    T = mT = property(_refused("a transpose is not elementwise", _OUTSIDE))  # noqa: N815
+    T = mT = property(_refused("a transpose is not elementwise", _OUTSIDE))

@@ -139,7 +139,8 @@ class UserFormula:
         parameters, values = [], []
         for at, (name, kind, dtype) in enumerate(zip(self._inputs, given, dtypes, strict=True)):
             is_array = isinstance(kind, np.dtype)
-            source = kind if is_array else np.result_type(dtype, type(kind)(0))
+            number_type: Any = type(kind)
+            source = kind if is_array else np.result_type(dtype, number_type(0))
             if not np.can_cast(source, dtype, "same_kind"):
                 what = kind if is_array else f"a {type(kind).__name__}"
                 fix = f'{name}.astype("{dtype}")' if is_array else f"a value of {dtype}"
@@ -147,7 +148,7 @@ class UserFormula:
                     raise ArgumentError(
                         f"{function}: '{name}' is declared as {dtype}, but is {what}; pass {fix}"
                     )
-            held = kind if is_array else dtype
+            held = kind if isinstance(kind, np.dtype) else dtype
             parameters.append(Parameter(Role.READ if is_array else Role.SCALAR, f"in{at}", held))
             values.append(cast(f"in{at}", held, dtype))
         if all(parameter.role is Role.SCALAR for parameter in parameters):

@@ -1,5 +1,6 @@
 """Fused functions give what they give unfused, in one kernel, or say why they cannot."""
 
+import gc
 import math
 from typing import NamedTuple
 
@@ -197,6 +198,23 @@ def add_a_fraction(x):
 def test_what_cannot_be_fused_says_why(function, reason):
     with pytest.raises(cl.ArgumentError, match=reason):
         xp.fuse(function)(floats(4))
+
+
+def test_a_call_keeps_no_memory_until_the_next_collection():
+    fused, pool = xp.fuse(polynomial), cl.memory_pool()
+    gc.collect()
+    before = pool.in_use
+    gc.disable()
+    try:
+        fused(floats(50), floats(50))
+        assert pool.in_use == before
+    finally:
+        gc.enable()
+
+
+@pytest.mark.thorough
+def test_shapes_dtypes_and_arrays_made_like_an_argument():
+    check(lambda x: xp.where(x > 0, x.conj() / np.size(x), xp.zeros_like(x)), floats(3, 4))
 
 
 def test_a_value_that_escapes_the_call_is_refused():
