@@ -31,7 +31,7 @@ def expression(x: Any, y: Any) -> Any:
 def run(report: Report) -> None:
     queue = cl.current_queue()
     device, cupy = queue.device, cupy_for(queue.device)
-    side, calls = (4096, 2) if device.is_cpu else (8192, 5)
+    side, calls = (4096, 2) if device.is_cpu else (8192, 20)
     rng = np.random.default_rng(0)
     hosts = [rng.random(side * side, "float32") for _ in "xy"]
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pyocl._algorithms.arithmetic import cast
 from pyocl._algorithms.strided import Variant, cpu_group_size, sweeps
-from pyocl._algorithms.traversal import CPU_MIN_CHUNK, Parameter, Role, Traversal
+from pyocl._algorithms.traversal import CPU_MIN_CHUNK, GPU_PACK_BYTES, Parameter, Role, Traversal
 from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -87,24 +87,23 @@ class Elementwise(Traversal):
 
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
-        launch, launches = self._launches(operands)
+        launches = self._launches(operands)
 
         def enqueue(_keep_alive: object = operands) -> None:
-            for values in launches:
+            for launch, values in launches:
                 launch(*values)
 
         return enqueue
 
     def _enqueue(self, operands: Sequence[Any]) -> None:
-        launch, launches = self._launches(operands)
-        for values in launches:
+        for launch, values in self._launches(operands):
             launch(*values)
 
-    def _launches(self, operands: Sequence[Any]) -> tuple[Launch, list[Sequence[Any]]]:
+    def _launches(self, operands: Sequence[Any]) -> list[tuple[Launch, Sequence[Any]]]:
         arrays: list[View] = [operands[at] for at in self._arrays]
         stream, count = arrays[0].stream, arrays[0].size
         if not count:
-            return _no_launch, []
+            return []
         traits, others = stream.traits, self._other_values(operands)
         lanes, _ = self._tiling(traits)
         values, is_aligned = [count], True
@@ -117,19 +116,23 @@ class Elementwise(Traversal):
             if is_aligned or traits.is_cpu:
                 tiled = is_aligned and self._prefers_tiles(stream)
                 kernels, global_size, local_size = self._dense(stream, count, tiled)
-                return kernels["elementwise"], [(global_size, local_size, *values, *others)]
+                return [(kernels["elementwise"], (global_size, local_size, *values, *others))]
 
         arrays = [operands[at] for at in self._written_first]
         strides = tuple([view.strides for view in arrays])
-        variant, planned = sweeps(traits, arrays[0].shape, strides, *self._facts)
-        kernels = stream.kernels((self, variant), lambda: self._strided_source(traits, variant))
-        launches: list[Sequence[Any]] = []
-        for geometry, starts in planned:
+        offsets = tuple([view.offset % GPU_PACK_BYTES for view in arrays])
+        launches: list[tuple[Launch, Sequence[Any]]] = []
+        for variant, geometry, starts in sweeps(
+            traits, arrays[0].shape, strides, offsets, *self._facts
+        ):
+            kernels = stream.kernels(
+                (self, variant), partial(self._strided_source, traits, variant)
+            )
             values = [*geometry]
             for view, start in zip(arrays, starts, strict=True):
                 values += (view.block.address, view.offset + start)
-            launches.append(values + others)
-        return kernels["elementwise"], launches
+            launches.append((kernels["elementwise"], values + others))
+        return launches
 
     def _prefers_tiles(self, stream: Stream) -> bool:
         return self._vector_body or not stream.traits.is_cpu
@@ -175,6 +178,7 @@ class Elementwise(Traversal):
             f"BY_{variant.walk}": 1,
             "ON_CPU": int(traits.is_cpu),
             "GROUP_SIZE": traits.group_size,
+            "LANES": variant.lanes,
             "SIDE": variant.side,
             "ELEMENTS": variant.elements,
             "HAS_INDEX": int(self._has_index),
@@ -187,17 +191,16 @@ class Elementwise(Traversal):
             "UNSTAGED(X, with)": each([at for at in self._loaded if at not in staged]),
             "SCALARS(X, with)": each(self._scalars),
             "POINTERS(X, with)": each(self._pointers),
-            **{f"IN_ROW_OF_{self._declared[at].name}": f"IN_ROW_{step}" for at, step in steps},
+            **{
+                f"STEP_OF_{self._declared[at].name}(action)": f"action##_{step}"
+                for at, step in steps
+            },
             "BODY": self._body,
             "SKIP_IF": self._skip_if,
             **self._run_defines(traits),
         }
         files = (read_beside(__file__, name) for name in ("vectorised.cl", "strided.cl"))
         return specialise(defines, self._preamble, *files)
-
-
-def _no_launch(*values: object) -> None:
-    """Stands in for the kernel that empty arrays do not need."""
 
 
 def assign(target: View, source: View) -> None:

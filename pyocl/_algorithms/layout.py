@@ -72,11 +72,16 @@ class Layout(NamedTuple):
                 return
             sizes = [axis.extent for axis in self.axes]
         at = sizes.index(max(sizes))
-        extent, steps = self.axes[at]
-        for first, length in ((0, extent // 2), (extent // 2, extent - extent // 2)):
-            half = Axis(length, steps if length > 1 else (0,) * len(steps))
-            axes = (*self.axes[:at], half, *self.axes[at + 1 :])
-            yield from Layout(axes, _advanced(self.starts, steps, first)).pieces(limit, views)
+        for half in self.split(at, self.axes[at].extent // 2):
+            yield from half.pieces(limit, views)
+
+    def split(self, axis: int, cut: int) -> Iterator[Layout]:
+        """Yield the elements before position ``cut`` of an axis, and then the rest."""
+        extent, steps = self.axes[axis]
+        for first, length in ((0, cut), (cut, extent - cut)):
+            part = Axis(length, steps if length > 1 else (0,) * len(steps))
+            axes = (*self.axes[:axis], part, *self.axes[axis + 1 :])
+            yield Layout(axes, _advanced(self.starts, steps, first))
 
 
 def _advanced(starts: Shape, steps: Sequence[int], count: int) -> Shape:

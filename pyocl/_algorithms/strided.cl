@@ -1,4 +1,4 @@
-// Runs BODY on every element of arrays with any strides, in one of three walks that strided.py
+// Runs BODY on every element of arrays with any strides, in one of the walks that strided.py
 // chooses from. Axis 0 is innermost. `index` is found as an array's offset is.
 
 #if ON_CPU
@@ -19,7 +19,8 @@
 #define GEOMETRY AXES(AXIS_PARAMETERS, _) IF_INDEX(, long index_start_)
 #define MEMORY_PARAMETER(type, name, ...) , global uchar *name##_base_, long name##_offset_
 #define SCALAR_PARAMETER(type, name, _) , type name
-#define OPERANDS ARRAYS(MEMORY_PARAMETER, _) SCALARS(SCALAR_PARAMETER, _) POINTERS(MEMORY_PARAMETER, _)
+#define OPERANDS \
+    ARRAYS(MEMORY_PARAMETER, _) SCALARS(SCALAR_PARAMETER, _) POINTERS(MEMORY_PARAMETER, _)
 #define DECLARE_POINTER(type, name, _) \
     global type *const name = (global type *)(name##_base_ + name##_offset_);
 
@@ -43,12 +44,12 @@
 #define TAKE_MINE(type, name, _) name = name##_mine_[mine_];
 #define STORE(type, name, _) *(global type *)ADDRESS(name) = name;
 
-#if BY_ELEMENTS
-
-// Neighbouring work-items take neighbouring positions, whatever the shape.
 #define POSITION \
     (((uint)get_group_id(0) * ELEMENTS + mine_) * GROUP_SIZE + (uint)get_local_id(0))
 
+#if BY_ELEMENTS
+
+// Neighbouring work-items take neighbouring positions, whatever the shape.
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 void elementwise(uint count_ GEOMETRY OPERANDS)
 {
@@ -70,6 +71,55 @@ void elementwise(uint count_ GEOMETRY OPERANDS)
             LOADED(TAKE_MINE, _)
             { BODY; }
             STORED(STORE, _)
+        }
+    }
+}
+
+#elif BY_PACKS
+
+// The same with LANES elements of axis 0 at each position, since a GPU issues loads and stores too
+// slowly to move narrow elements one by one. A DENSE array's packs are aligned.
+#define PASTE(a, b) a##b
+#define SIZED(name, lanes) PASTE(name, lanes)
+#define EACH_LANE _Pragma("unroll") for (int lane_ = 0; lane_ < LANES; lane_++)
+#define PACK(type, name) *(global SIZED(type, LANES) *)ADDRESS(name)
+#define LANE(type, name, step) *(global type *)(ADDRESS(name) + lane_ * step)
+#define LANES_OF(name) name##_lanes_[mine_]
+#define LOAD_DENSE(type, name) SIZED(vstore, LANES)(PACK(type, name), 0, LANES_OF(name));
+#define LOAD_REPEATED(type, name) EACH_LANE LANES_OF(name)[lane_] = LANE(type, name, 0);
+#define LOAD_ANY(type, name) EACH_LANE LANES_OF(name)[lane_] = LANE(type, name, name##_stride_0_);
+#define DECLARE_LANES(type, name, _) type name##_lanes_[ELEMENTS][LANES];
+#define LOAD_PACK(type, name, _) STEP_OF_##name(LOAD)(type, name)
+#define TAKE_LANE(type, name, _) name = LANES_OF(name)[lane_];
+#define KEEP_LANE(type, name, _) LANES_OF(name)[lane_] = name;
+#define STORE_PACK(type, name, _) PACK(type, name) = SIZED(vload, LANES)(0, LANES_OF(name));
+
+kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+void elementwise(uint count_ GEOMETRY OPERANDS)
+{
+    POINTERS(DECLARE_POINTER, _)
+    if (SKIP_IF)
+        return;
+    ARRAYS(DECLARE_LANES, _)
+    EACH_OF_MINE {
+        LOCATE(POSITION)
+        at_0_ *= LANES;
+        if (POSITION < count_) {
+            LOADED(LOAD_PACK, _)
+        }
+    }
+    EACH_OF_MINE {
+        LOCATE(POSITION)
+        at_0_ *= LANES;
+        if (POSITION < count_) {
+            EACH_LANE {
+                IF_INDEX(const long index = INDEX + lane_ * index_stride_0_;)
+                ARRAYS(DECLARE, _)
+                LOADED(TAKE_LANE, _)
+                { BODY; }
+                STORED(KEEP_LANE, _)
+            }
+            STORED(STORE_PACK, _)
         }
     }
 }
@@ -123,10 +173,11 @@ void elementwise(int width_, int height_, int tile_width_, int tile_height_ GEOM
 #define IN_ROW_DENSE(type, name) ((global type *)ADDRESS(name))[column_]
 #define IN_ROW_REPEATED(type, name) *(global type *)ADDRESS(name)
 #define IN_ROW_ANY(type, name) *(global type *)(ADDRESS(name) + column_ * name##_stride_0_)
-#define LOAD_FROM_ROW(type, name, _) name = IN_ROW_OF_##name(type, name);
-#define STORE_IN_ROW(type, name, _) IN_ROW_OF_##name(type, name) = name;
+#define LOAD_FROM_ROW(type, name, _) name = STEP_OF_##name(IN_ROW)(type, name);
+#define STORE_IN_ROW(type, name, _) STEP_OF_##name(IN_ROW)(type, name) = name;
 
-kernel void elementwise(long width_, long height_, int tile_width_, int tile_height_ GEOMETRY OPERANDS)
+kernel void elementwise(long width_, long height_, int tile_width_, int tile_height_
+                        GEOMETRY OPERANDS)
 {
     POINTERS(DECLARE_POINTER, _)
     if (SKIP_IF)

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyocl._algorithms.layout import Layout
+from pyocl._algorithms.traversal import GPU_PACK_BYTES
 from pyocl._algorithms.view import Shape
 from pyocl._runtime.traits import Traits
 
@@ -22,6 +23,8 @@ SHORT_AXIS = 16
 GPU_TILE_SIDE = 32
 GPU_ELEMENTS = 4
 GPU_NARROW_ELEMENTS = 8
+GPU_LANES = 8
+GPU_PACKS = 2
 # Each column of a turned tile is a stream of reads, and a cache set holds about eight of those.
 CPU_TURNED_TILE = (8, 512)
 # Rows that are walked once for each of a short axis' elements must stay in the first cache.
@@ -34,18 +37,21 @@ class Variant(NamedTuple):
     walk: str
     rank: int
     steps: tuple[str, ...] = ()
-    """For a walk by rows, how each array advances along one."""
+    """For a walk by rows or packs, how each array advances along axis 0."""
     staged: tuple[int, ...] = ()
     """For a walk by tiles, the arrays that pass through local memory."""
     elements: int = 1
     """How many a GPU's work-item takes."""
     side: int = 0
     """Of a tile."""
+    lanes: int = 1
+    """The elements in a pack."""
 
 
 class Sweep(NamedTuple):
     """One launch."""
 
+    variant: Variant
     values: Shape
     """The global and local size, and the kernel's ``GEOMETRY``."""
     starts: Shape
@@ -57,30 +63,61 @@ def sweeps(
     traits: Traits,
     shape: Shape,
     strides: tuple[Shape, ...],
+    offsets: Shape,
     itemsizes: Shape,
     written: int,
     has_index: bool,
-) -> tuple[Variant, list[Sweep]]:
-    """Plan the walk over arrays, of which the first ``written`` are stored to."""
+) -> list[Sweep]:
+    """Plan the walk over arrays, of which the first ``written`` are stored to.
+
+    Only the remainders of ``offsets`` by `GPU_PACK_BYTES` matter.
+    """
     positions = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     layout = Layout.of(shape, (*strides, positions) if has_index else strides)
     plan = _on_cpu if traits.is_cpu else _on_gpu
     variant, layout, tile = plan(traits, layout, itemsizes, written)
-    planned = []
+    parts = []
     for piece in layout.pieces(LAUNCH_LIMIT, 0 if traits.is_cpu else len(strides)):
-        extents = [axis.extent for axis in piece.axes]
-        counts = [-(-n // side) for n, side in zip(extents, tile, strict=False)] + extents[2:]
-        groups, size = math.prod(counts), traits.group_size
-        if variant.walk == "ELEMENTS":
-            groups, geometry = -(-groups // (size * variant.elements)), [groups]
+        if variant.walk == "ELEMENTS" and variant.elements > 1:
+            parts += _in_packs(variant, piece, offsets, itemsizes, written)
         else:
-            geometry = [*extents[:2], *tile]
-            size = cpu_group_size(traits, tile[0]) if traits.is_cpu else size
-        for count, axis in zip(counts, piece.axes, strict=True):
-            geometry += (count, *_reciprocal(count), *axis.strides)
-        geometry += piece.starts[len(strides) :]
-        planned.append(Sweep((groups * size, size, *geometry), piece.starts[: len(strides)]))
-    return variant, planned
+            parts.append((variant, piece))
+    return [_sweep(traits, *part, tile, len(strides)) for part in parts]
+
+
+def _sweep(traits: Traits, variant: Variant, layout: Layout, tile: Shape, arrays: int) -> Sweep:
+    extents = [axis.extent for axis in layout.axes]
+    counts = [-(-n // side) for n, side in zip(extents, tile, strict=False)] + extents[2:]
+    counts[0] //= variant.lanes
+    groups, size = math.prod(counts), traits.group_size
+    if variant.walk in ("ELEMENTS", "PACKS"):
+        groups, geometry = -(-groups // (size * variant.elements)), [groups]
+    else:
+        geometry = [*extents[:2], *tile]
+        size = cpu_group_size(traits, tile[0]) if traits.is_cpu else size
+    for count, axis in zip(counts, layout.axes, strict=True):
+        geometry += (count, *_reciprocal(count), *axis.strides)
+    values = (groups * size, size, *geometry, *layout.starts[arrays:])
+    return Sweep(variant, values, layout.starts[:arrays])
+
+
+def _in_packs(
+    variant: Variant, layout: Layout, offsets: Shape, itemsizes: Shape, written: int
+) -> list[tuple[Variant, Layout]]:
+    """Walk narrow elements in packs, as far as those of the outputs are whole and aligned."""
+    lanes, inner = min(GPU_LANES, GPU_PACK_BYTES // max(itemsizes)), layout.axes[0]
+    steps = []
+    for at, (size, offset) in enumerate(zip(itemsizes, offsets, strict=True)):
+        moves = (offset + layout.starts[at], *(axis.strides[at] for axis in layout.axes[1:]))
+        is_dense = inner.strides[at] == size and not any(move % (lanes * size) for move in moves)
+        steps.append("DENSE" if is_dense else "ANY" if inner.strides[at] else "REPEATED")
+    whole = inner.extent - inner.extent % lanes
+    if min(itemsizes) > 2 or lanes < 4 or not whole or set(steps[:written]) != {"DENSE"}:
+        return [(variant, layout)]
+    packed = Variant("PACKS", variant.rank, tuple(steps), elements=GPU_PACKS, lanes=lanes)
+    if whole == inner.extent:
+        return [(packed, layout)]
+    return [*zip((packed, variant), layout.split(0, whole), strict=True)]
 
 
 def cpu_group_size(traits: Traits, width: int) -> int:
@@ -118,7 +155,8 @@ def _on_gpu(
         return Variant("ELEMENTS", rank), layout.padded(rank), (1, 1)
     turned = _turned(layout, range(written, len(itemsizes)))
     if turned and layout.axes[0].extent >= SHORT_AXIS:
-        across, side = layout.densest_axis(turned[0]), GPU_TILE_SIDE
+        across = layout.densest_axis(turned[0])
+        side = GPU_TILE_SIDE * (2 if max(itemsizes) <= 2 else 1)
         staged, room = [], traits.local_bytes
         for at in turned:
             if layout.densest_axis(at) == across:

@@ -65,7 +65,7 @@ class Plan(NamedTuple):
 
 
 def scalar_packer(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
-    """Return what turns a number into the launch's value for a parameter of ``value_type(dtype)``."""
+    """Return what turns a number into the launch's value for a scalar of ``dtype``."""
     if dtype.kind == "c":
         return lambda value: dtype.type(value).tobytes()
     if dtype.char == "e":

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, shapes, twins, values
+from agreement import assert_agrees, dtype_cases, shapes, twins, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -65,6 +65,12 @@ LAYOUTS = {
         pair("i4", (n, 41), lambda a: a[2:, :-2]),
         pair("i1", (n - 2, 1)),
     ),
+    "aligned rows": lambda n: (pair("i4", (n, 24)), pair("i4", (n, 1)), pair("i1", (24,))),
+    "shifted": lambda n: (
+        pair("i4", (20 * n + 3,)),
+        pair("i4", (20 * n + 4,), lambda a: a[1:]),
+        pair("i1", (20 * n + 3,), lambda a: a[::-1]),
+    ),
     "tall": lambda n: (pair("i4", (9 * n, 3)), pair("i4", (3,)), pair("i1", (9 * n, 1))),
     "wide": lambda n: (
         pair("i4", (3, 9 * n)),
@@ -85,7 +91,7 @@ def test_the_walks_for_large_arrays(name, tune, small):
     check_mix(*LAYOUTS[name](35 if small else 2051))
 
 
-@pytest.mark.parametrize("name", ["turned", "reversed"])
+@pytest.mark.parametrize("name", ["turned", "shifted"])
 def test_what_is_too_large_for_one_launch_is_split(name, tune):
     tune("SPECIALISED_FROM", 0)
     tune("LAUNCH_LIMIT", 500)
@@ -102,6 +108,14 @@ def test_contiguous_arrays_of_any_length(count, small):
 def test_an_input_may_overlap_the_output(pick):
     total = pair("i4", (20, 20))
     check_mix(total, tuple(map(pick, total)), pair("i1", ()))
+
+
+@pytest.mark.parametrize("dtype", dtype_cases(["uint8"], ["uint8", "int16", "float16"]))
+def test_narrow_elements(dtype, tune, small):
+    tune("SPECIALISED_FROM", 0)
+    host, device = pair(dtype, (72, 72) if small else (520, 520))
+    for function in (lambda s: s + s[1], lambda s: s - s.T, lambda s: s[1:, :-8] + s[:-1, 3:-5]):
+        assert_agrees(function(device), function(host))
 
 
 def test_the_parts_of_complex_numbers_may_be_each_others_inputs():
