@@ -1,10 +1,10 @@
 // Folds the reduced axes of some operands. fold_source.py supplies the macros and the types, and
-// fold_layout->py the Layout_. Global names end in an underscore, to keep clear of users' own.
+// fold_layout.py the Layout_. Global names end in an underscore, to keep clear of users' own.
 //
 // Elements are loaded in packs of LANES. These lie along a reduced axis or, if ACROSS, along a kept
 // one. A column is what one running total stands for: a result, or if ACROSS a pack of results.
 // A work-group takes `width` columns and one of `splits` parts of their elements; `merge_` then
-// combines the parts, so no group waits for another and the order depends only on the layout->
+// combines the parts, so no group waits for another and the order depends only on the layout.
 
 #if ON_CPU
 // The hint stops Intel's compiler from also vectorising across work-items, which triples a build.
@@ -31,10 +31,10 @@ typedef struct {
 #define COLUMN(name) name##_
 #endif
 
-#define MOVE(operand) place.operand += step.operand * count;
-INLINE Place_ moved_(Place_ place, const Place_ step, const long count)
+#define MOVE(operand) start.operand + step.operand * count,
+INLINE Place_ moved_(const Place_ start, const Place_ step, const long count)
 {
-    OPERANDS(MOVE)
+    const Place_ place = {OPERANDS(MOVE)};
     return place;
 }
 
@@ -43,9 +43,9 @@ INLINE Place_ moved_(Place_ place, const Place_ step, const long count)
                    axis == REDUCED_RANK - 1 ? at : at % (Index_)box->axes[axis].extent);       \
     if (axis < REDUCED_RANK - 1)                                                              \
         at /= (Index_)box->axes[axis].extent;
-INLINE Place_ place_in_(const Box_ *box, Place_ place, Index_ at)
+INLINE Place_ place_in_(const Box_ *box, const Place_ start, Index_ at)
 {
-    place = moved_(place, box->origin, 1);
+    Place_ place = moved_(start, box->origin, 1);
     REDUCED_AXES(ENTER_REDUCED)
     return place;
 }
@@ -60,16 +60,16 @@ INLINE Place_ place_in_(const Box_ *box, Place_ place, Index_ at)
         const Index_ wanted = (column - rest * count) * lanes;                    \
         const Index_ at = min(wanted, extent - lanes);                            \
         place = moved_(place, layout->kept[axis].step, at);                        \
-        start.repeated += wanted - at;                                            \
+        repeated += wanted - at;                                                  \
         column = rest;                                                            \
     }
 typedef struct { Place_ place; int repeated; } Start_;
 INLINE Start_ start_of_(const Layout_ *layout, Index_ column)
 {
-    Start_ start = {{0}, 0};
+    int repeated = 0;
     Place_ place = {0};
     KEPT_AXES(ENTER_KEPT)
-    start.place = place;
+    const Start_ start = {place, repeated};
     return start;
 }
 
@@ -90,29 +90,20 @@ INLINE Total_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, 
 #endif
 }
 
-#if POSITIONED || COMPENSATED
-#define WITH_EXTRA(code) code
-#else
-#define WITH_EXTRA(code)
-#endif
-
-#define FOLD_LANES(SWAP)                                          \
-    turned.value = (Value_pack_)(SWAP(packed.value));             \
-    WITH_EXTRA(turned.extra = (Extra_pack_)(SWAP(packed.extra));) \
-    packed = combined_pack_(packed, turned);
+#define FOLD_LANES(SWAP)                                                           \
+    packed = combined_pack_(packed, total_pack_((Value_pack_)(SWAP(packed.value)), \
+                                                EXTRA((Extra_pack_)(SWAP(packed.extra)))));
 
 // Completes a work-item's share of a column: its lanes, and the elements that fill no pack.
-INLINE COLUMN(Total) completed_(Total_pack_ packed, const Layout_ *layout, const Place_ start,
+INLINE COLUMN(Total) completed_(const Total_pack_ share, const Layout_ *layout, const Place_ start,
                                 Index_ at, const Index_ end, const Index_ gap, PARAMETERS)
 {
 #if ACROSS
-    return packed;
+    return share;
 #else
-    Total_pack_ turned;
+    Total_pack_ packed = share;
     ROTATIONS(FOLD_LANES)
-    Total_ total;
-    total.value = FIRST_LANE(packed.value);
-    WITH_EXTRA(total.extra = FIRST_LANE(packed.extra);)
+    Total_ total = total_(FIRST_LANE(packed.value), EXTRA(FIRST_LANE(packed.extra)));
 #if LANES > 1
     for (; at < end; at += gap)
         total = combined_(total, load_(place_in_(&layout->leftovers, start, at), ARGUMENTS));
@@ -158,10 +149,8 @@ INLINE void store_(const COLUMN(Total) total, const Start_ start, const Layout_ 
 
 INLINE Total_ partial_(global const uchar *partials, const long count, const long at)
 {
-    Total_ total;
-    total.value = ((global const Value_ *)partials)[at];
-    WITH_EXTRA(total.extra = ((global const Extra_ *)(partials + EXTRAS_OFFSET(count)))[at];)
-    return total;
+    return total_(((global const Value_ *)partials)[at],
+                  EXTRA(((global const Extra_ *)(partials + EXTRAS_OFFSET(count)))[at]));
 }
 
 #if ON_CPU

@@ -104,8 +104,8 @@ def _plan(
         total_bytes = 2 * max(total_bytes, position_bytes)
     max_lanes = (CPU_TOTAL_BYTES if traits.is_cpu else GPU_TOTAL_BYTES) // total_bytes
     dtypes = (fold.source, formula.dtype, *(parameter.dtype for parameter in formula.parameters))
-    parts = 2 if any(dtype.kind == "c" for dtype in dtypes) else 1
-    max_lanes = min(max_lanes, traits.widest_shuffle // parts)
+    # OpenCL's longest vector has 16 parts.
+    max_lanes = min(max_lanes, 8 if any(dtype.kind == "c" for dtype in dtypes) else 16)
 
     if fold.method is Method.POSITIONED and traits.is_cpu:
         # Compilers handle masks poorly when they span several AVX2 registers.

@@ -73,6 +73,8 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         **_rotations(fold.value, lanes),
         "COMPENSATED": int(fold.method is Method.COMPENSATED),
         "POSITIONED": int(fold.method is Method.POSITIONED),
+        "WITH_EXTRA(code)": "" if fold.method is Method.PLAIN else "code",
+        "EXTRA(value)": "0" if fold.method is Method.PLAIN else "value",
         "NO_POSITION": "LONG_MAX" if variant.is_huge else "INT_MAX",
         "NEUTRAL": fold.neutral,
         "LIFT": fold.lift,

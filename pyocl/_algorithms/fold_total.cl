@@ -2,21 +2,24 @@
 
 typedef struct {
     SIZED(Value) value;
-#if COMPENSATED || POSITIONED
-    SIZED(Extra) extra;  // what rounding has taken from the sum, or where the value was found
-#endif
+    // What rounding has taken from the sum, or where the value was found.
+    WITH_EXTRA(SIZED(Extra) extra;)
 } SIZED(Total);
 
-INLINE SIZED(Total) SIZED(total_of)(SIZED(Value) value, SIZED(Position) position)
+// Totals are only ever made whole: Rusticl can copy a struct before a store to one of its fields.
+INLINE SIZED(Total) SIZED(total)(const SIZED(Value) value, const SIZED(Extra) extra)
 {
-    SIZED(Total) total;
-    total.value = value;
-#if COMPENSATED
-    total.extra = (SIZED(Value))(0);
-#elif POSITIONED
-    total.extra = position;
-#endif
+    const SIZED(Total) total = {value, WITH_EXTRA(extra)};
     return total;
+}
+
+INLINE SIZED(Total) SIZED(total_of)(const SIZED(Value) value, const SIZED(Position) position)
+{
+#if POSITIONED
+    return SIZED(total)(value, position);
+#else
+    return SIZED(total)(value, 0);
+#endif
 }
 
 INLINE SIZED(Total) SIZED(neutral)(void)
@@ -29,38 +32,34 @@ INLINE SIZED(Value) SIZED(lifted)(SIZED(Source) x, SIZED(Source) centre)
     return LIFT;
 }
 
-INLINE SIZED(Total) SIZED(combined)(SIZED(Total) total, SIZED(Total) other)
+INLINE SIZED(Total) SIZED(combined)(const SIZED(Total) one, const SIZED(Total) other)
 {
-    const SIZED(Value) a = total.value, b = other.value;
+    const SIZED(Value) a = one.value, b = other.value;
 #if COMPENSATED
     // Knuth's two-sum, which finds the rounding error exactly.
-    total.value = a + b;
-    const SIZED(Value) added = total.value - a;
-    total.extra += other.extra + ((a - (total.value - added)) + (b - added));
+    const SIZED(Value) sum = a + b, added = sum - a;
+    return SIZED(total)(sum, one.extra + (other.extra + ((a - (sum - added)) + (b - added))));
 #elif POSITIONED
     const SIZED(Position) takes =
-        TO_POSITION(COMBINE(b, a)) | (TO_POSITION(TIES) & (other.extra < total.extra));
-    total.value = TO_MASK(takes) ? b : a;
-    total.extra = takes ? other.extra : total.extra;
+        TO_POSITION(COMBINE(b, a)) | (TO_POSITION(TIES) & (other.extra < one.extra));
+    return SIZED(total)(TO_MASK(takes) ? b : a, takes ? other.extra : one.extra);
 #else
-    total.value = COMBINE(a, b);
+    return SIZED(total)(COMBINE(a, b), 0);
 #endif
-    return total;
 }
 
-// For the few elements that are loaded together, whose rounding errors have no time to grow.
-INLINE SIZED(Total) SIZED(paired)(SIZED(Total) total, SIZED(Total) other)
+// For the few packs that are loaded together: their rounding errors have no time to grow, and if
+// they are IN_ORDER, the earlier wins a tie.
+INLINE SIZED(Total) SIZED(paired)(const SIZED(Total) earlier, const SIZED(Total) later)
 {
 #if COMPENSATED
-    total.value += other.value;
-    return total;
+    return SIZED(total)(earlier.value + later.value, 0);
 #elif POSITIONED && IN_ORDER
-    const SIZED(Value) a = other.value, b = total.value;
-    total.value = COMBINE(a, b) ? a : b;
-    total.extra = TO_POSITION(COMBINE(a, b)) ? other.extra : total.extra;
-    return total;
+    const SIZED(Value) a = later.value, b = earlier.value;
+    return SIZED(total)(COMBINE(a, b) ? a : b,
+                        TO_POSITION(COMBINE(a, b)) ? later.extra : earlier.extra);
 #else
-    return SIZED(combined)(total, other);
+    return SIZED(combined)(earlier, later);
 #endif
 }
 

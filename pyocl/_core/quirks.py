@@ -152,11 +152,6 @@ def loop_step_limit(device: Device) -> int:
     return 1 << 16 if "llvmpipe" in device.name else sys.maxsize
 
 
-def widest_shuffle(device: Device) -> int:
-    """llvmpipe mixes up the lanes of a longer vector when code moves them about."""
-    return 4 if "llvmpipe" in device.name else 16
-
-
 def with_filler_arguments(source: str) -> str:
     """Give each kernel without arguments one, which `Kernel` hides and sets."""
     return re.sub(_EMPTY_SIGNATURE, rf"\1int {FILLER_ARGUMENT}", source)
