@@ -31,7 +31,7 @@ def clblast_sgemm(a: cl.Array, b: cl.Array, c: cl.Array) -> Callable[[], None]:
 
     def enqueue() -> None:
         if status := sgemm(*arguments):
-            raise OSError(f"CLBlastSgemm returned status {status}")
+            raise RuntimeError(f"CLBlastSgemm returned status {status}")
 
     return enqueue
 
@@ -48,7 +48,7 @@ def run(report: Report) -> None:
     device = queue.device
     rng = np.random.default_rng(0)
     cupy = cupy_for(device)
-    calls, rounds, pause = (1, 3, BLAS_SPIN_SECONDS) if device.is_cpu else (5, 5, 0.0)
+    calls, pause = (1, BLAS_SPIN_SECONDS) if device.is_cpu else (5, 0.0)
 
     def row(name: str, *shapes: tuple[int, ...], turn: bool = False, target: bool = False) -> None:
         hosts = [rng.random(shape, "float32") for shape in shapes]
@@ -66,17 +66,16 @@ def run(report: Report) -> None:
             (peer_a, peer_b), wait = operands(cupy.asarray), cupy.cuda.Device().synchronize
             against, contenders["CuPy"] = "CuPy", batch(lambda: peer_a @ peer_b, calls, wait)
         if target:
-            against = "CLBlast"
+            against, theirs = "CLBlast", xp.zeros_like(c)
             try:
-                theirs = cl.asarray(np.zeros(c.shape, c.dtype))
-                sgemm = clblast_sgemm(a, b, theirs)
-                sgemm()
+                contenders[against] = batch(clblast_sgemm(a, b, theirs), calls, queue.finish)
             except OSError as error:
-                report.skip("CLBlast", str(error))
-            else:
-                correct = correct and is_product(theirs, host_a, host_b)
-                contenders[against] = batch(sgemm, calls, queue.finish)
+                report.skip(against, str(error))
+        # CLBlast takes many seconds on a CPU.
+        rounds = 1 if target and device.is_cpu else 5
         seconds = measure(contenders, rounds=rounds, calls=calls, pause=pause)
+        if "CLBlast" in seconds:
+            correct = correct and is_product(theirs, host_a, host_b)
         report.row(
             f"{name}, float32 {a.shape} @ {b.shape}",
             seconds,

@@ -114,7 +114,9 @@ def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
         step = min(max(GPU_STEP, side // reach), side * side)
         while 4 * step * (side * reach + run) * size > traits.local_bytes and reach > run:
             reach //= 2
-        defines = (("SIDE", side), ("REACH", reach), ("RUN", run), ("STEP", step))
+        words = f"uint{run * size // 4}".removesuffix("1")
+        defines: Defines = (("SIDE", side), ("REACH", reach), ("STEP", step))
+        defines += (("RUN", run), ("RUN_WORDS", words))
         # The allowance covers the loops within a layer, should the compiler not unroll them.
         depth = min(MAX_SLICE_DEPTH, traits.max_loop_steps // (2 * reach * reach))
         return Tiling("matmul_tiled.cl", defines, side * side, side * reach, side * reach, depth)

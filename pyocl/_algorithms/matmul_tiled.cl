@@ -48,6 +48,13 @@ Reader reader(global const ELEMENT *tile, long line_step, long layer_step)
     UNROLLED for (int i = 0; i < LOADS; i++) \
         shared[r.layer * PITCH + r.line + i * (r.layer_hop * PITCH + r.line_hop)] = held[i];
 
+#define READ_RUNS(values, layer, item)                                   \
+    UNROLLED for (int i = 0; i < REACH; i += RUN) {                      \
+        union { RUN_WORDS words; SUM at[RUN]; } run;                     \
+        run.words = *(local const RUN_WORDS *)(layer + PLACE(item, i));  \
+        UNROLLED for (int j = 0; j < RUN; j++) values[i + j] = run.at[j]; \
+    }
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void multiply(ulong matrices, long slice_depth, PARAMETERS)
 {
@@ -74,10 +81,8 @@ void multiply(ulong matrices, long slice_depth, PARAMETERS)
         FETCH(b_held, b_reader, width, remaining)
         UNROLLED for (int k = 0; k < STEP; k++) {
             SUM x[REACH], y[REACH];
-            UNROLLED for (int i = 0; i < REACH; i++) {
-                x[i] = a_shared[turn][k * PITCH + PLACE(item_row, i)];
-                y[i] = b_shared[turn][k * PITCH + PLACE(item_column, i)];
-            }
+            READ_RUNS(x, a_shared[turn] + k * PITCH, item_row)
+            READ_RUNS(y, b_shared[turn] + k * PITCH, item_column)
             UNROLLED for (int i = 0; i < REACH; i++)
                 UNROLLED for (int j = 0; j < REACH; j++) ADD_PRODUCT(SUM, sums[i][j], x[i], y[j]);
         }

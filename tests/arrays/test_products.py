@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import pyocl as cl
 import pyocl.array as xp
 
-# Rows, depth and columns that reach each kernel, with partial tiles on every side.
+# Rows, depth and columns that reach each kernel, with partial tiles on every side. The first
+# three are enough for the slow drivers.
 SIZES = {
     "short": (3, 4, 5),
     "one tile": (13, 19, 17),
@@ -19,7 +20,10 @@ SIZES = {
     "thin": (3, 300, 2),
     "sliced": (9, 530, 10),
 }
-SIZE_CASES = [pytest.param(n, marks=[pytest.mark.thorough] * (n == "sliced")) for n in SIZES]
+SIZE_CASES = [
+    pytest.param(name, marks=() if at < 3 else pytest.mark.thorough)
+    for at, name in enumerate(SIZES)
+]
 
 
 def whole(dtype, shape, seed=0):
