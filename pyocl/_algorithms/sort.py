@@ -23,8 +23,10 @@ MIN_GROUP_SIZE = 32
 # Elements per work-item of a GPU, for short rows and for a radix pass.
 GPU_SHORT_ITEMS = 8
 GPU_RADIX_ITEMS = 16
-# Up to this many chunks in a row, each group sums their counts sooner than a scan would.
+# Each group sums its row's counts sooner than a scan would if the row has this few chunks, or all
+# groups together read this few chunks' counts.
 GPU_FEW_CHUNKS = 32
+GPU_FEW_READINGS = 1 << 17
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
@@ -155,22 +157,27 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         ),
     )
     counts = View.empty(stream, index, (rows * chunks << digit_bits,))
-    grid, is_summed = (rows * chunks * group, group), group == 1 or chunks > GPU_FEW_CHUNKS
+    grid = (rows * chunks * group, group)
+    is_summed = group == 1 or not _sums_its_own_counts(rows, chunks)
     # A kernel argument that is never used still has to be a buffer.
     old_positions = new_positions = counts
     for shift in range(0, 8 * itemsize, digit_bits):
         is_last = shift + digit_bits >= 8 * itemsize
         elements = (*grid, source.block.address, source.offset // itemsize)
-        layout = (length, chunks, chunk_size, shift, *order)
+        layout = (length, chunks, chunk_size, shift, *order, is_summed)
         kernels["count"](*elements, counts.block.address, *layout)
         starts = prefix_sums(counts, index, inclusive=False) if is_summed else counts
         target = View.empty(stream, source.dtype, source.shape)
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)
         moved = (target.block.address, old_positions.block.address, new_positions.block.address)
-        kernels["scatter"](*elements, starts.block.address, *layout, *moved, is_last, is_summed)
+        kernels["scatter"](*elements, starts.block.address, *layout, *moved, is_last)
         source, old_positions = target, new_positions
     return source
+
+
+def _sums_its_own_counts(rows: int, chunks: int) -> bool:
+    return chunks <= GPU_FEW_CHUNKS or rows * chunks**2 <= GPU_FEW_READINGS
 
 
 def _index_dtype(size: int) -> DType:

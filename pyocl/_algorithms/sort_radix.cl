@@ -3,16 +3,18 @@
 // `count` fills a table indexed by (row, digit, chunk). Its prefix sums are the places in the
 // whole array from which `scatter` writes each chunk's elements with each digit. If rows have
 // few chunks, a GPU's `scatter` is given the counts and sums them itself, which saves launches.
+// The table is then indexed by (row, chunk, digit).
 
 #define RADIX (1u << DIGIT_BITS)
 #define DIGIT(word) ((uint)(key_of(word, ORDER) >> shift) & (RADIX - 1))
 
 #define PASS_PARAMETERS                                                                        \
     global const WORD *restrict source, ulong offset, global INDEX *restrict table,            \
-        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS
+        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS,              \
+        uint is_summed
 #define SCATTER_PARAMETERS                                                                     \
     PASS_PARAMETERS, global WORD *restrict target, global const INDEX *old_positions,          \
-        global INDEX *new_positions, uint is_last, uint is_summed
+        global INDEX *new_positions, uint is_last
 
 // Moves the pointers to this group's chunk, and declares where that is.
 #define FIND_CHUNK                                                                             \
@@ -20,8 +22,8 @@
     ulong column = (ulong)chunk * chunk_size, start = row * length + column;                   \
     uint size = min(length - column, (ulong)chunk_size);                                       \
     source += offset + start;                                                                  \
-    table += (ulong)row * chunks * RADIX + chunk
-#define ENTRY(digit) table[(ulong)(digit) * chunks]
+    table += (ulong)row * chunks * RADIX + (is_summed ? chunk : chunk * RADIX)
+#define ENTRY(digit) table[(ulong)(digit) * (is_summed ? chunks : 1)]
 
 // Positions are made in the first pass, and widened to the dtype of indices in the last.
 #define OLD_POSITION(i) (shift ? old_positions[start + (i)] : (INDEX)(column + (i)))
@@ -172,11 +174,13 @@ kernel void scatter(SCATTER_PARAMETERS)
         words[item] = first + item * TEAM < size ? source[first + item * TEAM] : padding;
     INDEX base = ENTRY(me);
     if (!is_summed) {
-        global const INDEX *counts = &ENTRY(me) - chunk;
+        global const INDEX *counts = &ENTRY(me) - chunk * RADIX;
         uint in_row = 0, earlier = 0;
+#pragma unroll 8
         for (uint each = 0; each < chunks; each++) {
-            in_row += counts[each];
-            earlier += each < chunk ? counts[each] : 0;
+            uint count = counts[each * RADIX];
+            in_row += count;
+            earlier += each < chunk ? count : 0;
         }
         base = row * length + sum_before(in_row, totals, span_totals) + earlier;
     }

@@ -91,7 +91,9 @@ kernel void sort_rows(PARAMETERS)
 
 #define ITEMS (CAPACITY / GROUP_SIZE)
 #define EACH_ITEM _Pragma("unroll") for (uint item = 0; item < ITEMS; item++)
-#define SLOT (item * GROUP_SIZE + (uint)get_local_id(0))
+// Teams of 32 take consecutive slots, so that a small array leaves whole teams idle.
+#define FIRST_SLOT ((uint)get_local_id(0) / 32 * 32 * ITEMS + (uint)get_local_id(0) % 32)
+#define SLOT (FIRST_SLOT + item * 32)
 
 // A merge sort in which each element finds its place by a binary search of the neighbouring run.
 kernel void sort_rows(PARAMETERS)
@@ -101,34 +103,37 @@ kernel void sort_rows(PARAMETERS)
     ulong first = get_group_id(0) * (ulong)rows_per_group, start = first * length;
     uint count = min(rows - first, (ulong)rows_per_group) * length, column[ITEMS];
     source += offset + start;
+    EACH_ITEM column[item] = min(SLOT, count - 1) % length;
     EACH_ITEM if (SLOT < count) {
         keys[SLOT] = key_of(source[SLOT], ORDER);
-        origins[SLOT] = column[item] = SLOT % length;
+        origins[SLOT] = column[item];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     for (uint width = 1; width < length; width *= 2) {
         KEY key[ITEMS];
-        uint origin[ITEMS], place[ITEMS];
-        EACH_ITEM if (SLOT < count) {
-            KEY mine = key[item] = keys[SLOT];
-            origin[item] = origins[SLOT];
-            uint other = (column[item] ^ width) & -width, own = column[item] & width;
-            uint run = SLOT - column[item] + other, end = SLOT - column[item] + length;
-            // Ties go to the left run, which keeps the sort stable.
-            uint reach = run;
-            end = min(end, run + width);
-            for (uint step = width; step; step /= 2) {
-                KEY theirs = keys[min(reach + step, end) - 1];
-                if (reach + step <= end && (own ? theirs <= mine : theirs < mine))
-                    reach += step;
-            }
-            place[item] = SLOT - own + (reach - run);
+        uint origin[ITEMS], place[ITEMS], reach[ITEMS], end[ITEMS];
+        if (FIRST_SLOT < count) EACH_ITEM {
+            uint slot = min(SLOT, count - 1), row = slot - column[item];
+            key[item] = keys[slot];
+            origin[item] = origins[slot];
+            reach[item] = row + ((column[item] ^ width) & -width);
+            end[item] = min(row + length, reach[item] + width);
+            place[item] = slot - (column[item] & width) - reach[item];
         }
+        // A work-item's searches advance together, which hides the latency of their loads.
+        for (uint step = FIRST_SLOT < count ? width : 0; step; step /= 2)
+            EACH_ITEM {
+                uint further = reach[item] + step;
+                KEY theirs = keys[min(further, end[item]) - 1];
+                // Ties go to the left run, which keeps the sort stable.
+                bool is_before = (column[item] & width) ? theirs <= key[item] : theirs < key[item];
+                reach[item] = (is_before & (further <= end[item])) ? further : reach[item];
+            }
         barrier(CLK_LOCAL_MEM_FENCE);
         EACH_ITEM if (SLOT < count) {
-            keys[place[item]] = key[item];
-            origins[place[item]] = origin[item];
+            keys[place[item] + reach[item]] = key[item];
+            origins[place[item] + reach[item]] = origin[item];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

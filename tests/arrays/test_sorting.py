@@ -74,6 +74,8 @@ def test_sorts_rows_of_each_length_class(dtype, small):
     if not small:
         cases += [(5000, 1), (3001, 3), (700, 24), (50, 96), (40, 1000), (3, edge)]
         cases += [(3, 20_001), (2, 150_001)]
+    if dtype == "float32" and cl.current_queue().device.is_gpu and not small:
+        cases += [(2, 1_100_001)]
     for number, shape in enumerate(cases):
         host = bit_patterns(dtype, (shape[0] + 1, shape[1]), number)
         assert_sorts(host[1:], cl.asarray(host)[1:], descending=number % 2)
@@ -88,7 +90,7 @@ def test_sorts_keys_whose_digits_are_alike_in_some_chunks(small):
 
 
 def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
-    monkeypatch.setattr(algorithm, "GPU_FEW_CHUNKS", 1)
+    monkeypatch.setattr(algorithm, "_sums_its_own_counts", lambda rows, chunks: False)
     host = bit_patterns("int64", 3100 if small else 100_003)
     assert_agrees(xp.argsort(cl.asarray(host)), stable_order(host))
 
