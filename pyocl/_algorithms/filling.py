@@ -9,30 +9,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._algorithms import overwrite
 from pyocl._algorithms.arithmetic import added, cast, multiplied, real_part
 from pyocl._algorithms.elementwise import Elementwise, assign
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, c_name
 
-# Drivers fill faster with a wider pattern.
-PATTERN_BYTES = 16
+# A driver's fill needs no build, but Intel's, and NVIDIA's of bytes, are ten times slower.
+KERNEL_FROM_BYTES = 1 << 18
 
 
 def fill(target: View, element: NDArray[Any]) -> None:
     """Set a contiguous view to copies of a 0-d ``element`` of its dtype. This does not wait."""
     if not target.size:
         return
-    unit, queue = element.tobytes(), target.stream.queue
-    width = math.gcd(PATTERN_BYTES, target.nbytes, target.offset)
-    pattern = (unit * width)[:width]
-    if pattern * len(unit) == unit * width:
-        bytes_ = np.frombuffer(pattern, np.uint8)
-        queue.fill(target.block.buffer, bytes_, offset=target.offset, nbytes=target.nbytes)
-    else:
-        one = View.empty(target.stream, target.dtype, ())
-        queue.write(one.block.buffer, np.frombuffer(unit, np.uint8), blocking=False)
+    unit, stream, nbytes = element.tobytes(), target.stream, target.nbytes
+    width = math.gcd(8, nbytes, target.offset)
+    word = (unit * width)[:width]
+    if word * len(unit) != unit * width:
+        one = View.empty(stream, target.dtype, ())
+        stream.queue.write(one.block.buffer, np.frombuffer(unit, np.uint8), blocking=False)
         assign(target, one.broadcast(target.shape))
+        return
+    pattern = np.frombuffer(word, f"u{width}")
+    if nbytes < KERNEL_FROM_BYTES:
+        stream.queue.fill(target.block.buffer, pattern, offset=target.offset, nbytes=nbytes)
+    else:
+        words = View(stream, target.block, pattern.dtype, (nbytes // width,), None, target.offset)
+        overwrite.fill(words, pattern)
 
 
 class Ramp(NamedTuple):

@@ -30,6 +30,14 @@ def test_constant_arrays(dtype, shape):
     assert_agrees(xp.full_like(model, 3, "i2"), np.full(shape, 3, "i2"))
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["i1", "f2", "f4", "c8", "c16"])
+@pytest.mark.parametrize("count", [1 << 19, (1 << 19) + 1])
+def test_large_constant_arrays(dtype, count):
+    assert_agrees(xp.full(count, -7, dtype), np.full(count, -7, dtype))
+    assert_agrees(xp.zeros(count, dtype), np.zeros(count, dtype))
+
+
 @pytest.mark.parametrize("value", [True, 3, -0.0, 2j, np.float32("nan"), 2**63, [1, 2, 3]])
 def test_the_fill_value_gives_the_dtype(value):
     assert_agrees(xp.full((2, 3), value), np.full((2, 3), value))

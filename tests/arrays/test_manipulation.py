@@ -58,9 +58,10 @@ def compare(name, host, array, *arguments):
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)
+@pytest.mark.parametrize("max_rank", [2, pytest.param(3, marks=pytest.mark.thorough)])
 @given(data=st.data())
-def test_one_array(name, data, small):
-    ranks = (name in ("roll", "pad"), 2 if small else 3)
+def test_one_array(name, max_rank, data):
+    ranks = (name in ("roll", "pad"), max_rank)
     host, array = data.draw(twins("int32", shapes(*ranks, max_side=4)))
     arguments = [data.draw(each) for each in ARGUMENTS[name]]
     for got, expected in compare(name, host, array, *arguments):
