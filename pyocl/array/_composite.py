@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -108,6 +108,10 @@ def _array(function: str, x: object, like: object = None) -> Array:
     return given if isinstance(x, Array | Traced) else Array._of(as_view(function, x, stream))
 
 
+@overload
+def where(condition: Operand, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array: ...
 def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = None, /) -> Any:
     """Return ``x1`` where ``condition`` holds and ``x2`` elsewhere; with neither, `nonzero`."""
     if x1 is None and x2 is None:

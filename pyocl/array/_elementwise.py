@@ -57,6 +57,7 @@ __all__ = [
     "fmod",
     "greater",
     "greater_equal",
+    "heaviside",
     "hypot",
     "invert",
     "isfinite",
@@ -207,6 +208,12 @@ sign = Unary(
     iu="($a > 0) - ($a < 0)",
     f=Vector("$a != $a ? $a : $a == 0 ? fabs($a) : sign($a)"),
     c="F(sign)($a)",
+)
+heaviside = Binary(
+    "heaviside",
+    np.heaviside,
+    "0 where x1 is negative, x2 where it is zero, and 1 where it is positive.",
+    f="$a != $a ? $a : $a == 0 ? $b : $a > 0",
 )
 conj = Unary(
     "conj", np.conjugate, "The complex conjugate.", iuf=Vector("$a"), c="($COMPLEX)($a.x, -$a.y)"

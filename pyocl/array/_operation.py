@@ -187,7 +187,8 @@ class Operation:
         stream = None
         for operand in operands:
             if isinstance(operand, Traced):
-                return self._recorded(operand, operands, out, dtype)
+                recorded: Array = self._recorded(operand, operands, out, dtype)
+                return recorded
             if stream is None and isinstance(operand, Array):
                 stream = operand._view.stream
         if type(out) is tuple and len(out) == 1:
