@@ -13,13 +13,13 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 #endif
 
-typedef struct { long extent; Place_ step; } Axis_;
+typedef struct { Offset_ extent; Place_ step; } Axis_;
 // Innermost axis first.
-typedef struct { long count; Place_ origin; Axis_ axes[REDUCED_RANK]; } Box_;
+typedef struct { Offset_ count; Place_ origin; Axis_ axes[REDUCED_RANK]; } Box_;
 typedef struct {
-    long results, columns, width, splits;
-    long band;  // on a CPU, the packs to add to a column before turning to the next
-    long side_by_side;  // on a GPU, whether neighbouring work-items take different columns
+    Offset_ results, columns, width, splits;
+    Offset_ band;  // on a CPU, the packs to add to a column before turning to the next
+    Offset_ side_by_side;  // on a GPU, whether neighbouring work-items take different columns
     Place_ lane;
     Axis_ kept[KEPT_RANK];
     Box_ packs, leftovers;
@@ -32,7 +32,7 @@ typedef struct {
 #endif
 
 #define MOVE(operand) start.operand + step.operand * count,
-INLINE Place_ moved_(const Place_ start, const Place_ step, const long count)
+INLINE Place_ moved_(const Place_ start, const Place_ step, const Offset_ count)
 {
     const Place_ place = {OPERANDS(MOVE)};
     return place;
@@ -79,7 +79,8 @@ INLINE Total_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at, P
 }
 
 #define ONE(n) pack_(layout, start, at + (n) * gap, ARGUMENTS)
-#define FOUR(n) paired_pack_(paired_pack_(ONE(n), ONE(n + 1)), paired_pack_(ONE(n + 2), ONE(n + 3)))
+#define FOUR(n) \
+    paired_pack_(paired_pack_(ONE(n), ONE(n + 1)), paired_pack_(ONE(n + 2), ONE(n + 3)))
 INLINE Total_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, Index_ gap,
                           PARAMETERS)
 {
@@ -136,14 +137,15 @@ INLINE COLUMN(Total) completed_(const Total_pack_ share, const Layout_ *layout, 
 #endif
 
 INLINE void store_(const COLUMN(Total) total, const Start_ start, const Layout_ *layout,
-                   const long split, global uchar *target, const Divisor_ divisor)
+                   const Offset_ split, global uchar *target, const Divisor_ divisor)
 {
-    const long at = split * layout->results + start.place.result + layout->packs.origin.result;
+    const Offset_ at = split * layout->results + start.place.result + layout->packs.origin.result;
     if (layout->splits == 1) {
         STORE(Result_, target, COLUMN(finished)(total, divisor))
     } else {
         STORE(Value_, target, total.value)
-        WITH_EXTRA(STORE(Extra_, target + EXTRAS_OFFSET(layout->splits * layout->results), total.extra))
+        global uchar *const extras = target + EXTRAS_OFFSET(layout->splits * layout->results);
+        WITH_EXTRA(STORE(Extra_, extras, total.extra))
     }
 }
 
@@ -181,8 +183,9 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
                 totals[slot] = total;
                 continue;
             }
-            const COLUMN(Total) column = completed_(total, &layout, start.place, split,
-                                                    layout.leftovers.count, layout.splits, ARGUMENTS);
+            const COLUMN(Total) column =
+                completed_(total, &layout, start.place, split, layout.leftovers.count,
+                           layout.splits, ARGUMENTS);
             store_(column, start, &layout, split, target, divisor);
         }
         from = to;
@@ -223,7 +226,8 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
     const uint member = layout.side_by_side ? far : near;
     const uint splits = layout.splits, blocks = (layout.columns + width - 1) >> (31 - clz(width));
     const uint group = get_group_id(0), split = splits > 1 ? group / blocks : 0;
-    const Index_ column = (Index_)(group - split * blocks) * width + (layout.side_by_side ? near : far);
+    const uint slot = layout.side_by_side ? near : far;
+    const Index_ column = (Index_)(group - split * blocks) * width + slot;
     const bool has_column = column < layout.columns;
     const Start_ start = start_of_(&layout, has_column ? column : 0);
 

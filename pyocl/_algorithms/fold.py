@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.elementwise import copied
-from pyocl._algorithms.fold_layout import GPU_PACK_BYTES, Layout, Operand, lay_out
+from pyocl._algorithms.fold_layout import GPU_PACK_BYTES, Layout, Operand, is_huge, lay_out
 from pyocl._algorithms.fold_source import fold_source, uses_index
 from pyocl._algorithms.folds import Fold, Method
 from pyocl._algorithms.formula import Deferred, Formula
@@ -100,7 +99,7 @@ def _plan(
     # An upper bound, whatever padding the device's compiler adds.
     total_bytes = fold.value.itemsize
     if fold.method is not Method.PLAIN:
-        position_bytes = 4 if math.prod(shape) < 1 << 30 else 8
+        position_bytes = 8 if is_huge(shape, operands) else 4
         total_bytes = 2 * max(total_bytes, position_bytes)
     max_lanes = (CPU_TOTAL_BYTES if traits.is_cpu else GPU_TOTAL_BYTES) // total_bytes
     dtypes = (fold.source, formula.dtype, *(parameter.dtype for parameter in formula.parameters))

@@ -31,11 +31,13 @@ CPU_COLUMN_STEPS = 16
 
 # Few enough to be resident all at once, so that no last wave runs on a half-empty device.
 GPU_GROUPS_PER_UNIT = 4
+# Narrow loads need more work-items in flight, and take few enough registers to allow them.
+GPU_NARROW_GROUPS_PER_UNIT = 8
 GPU_WIDTH = 32
 # A GPU reaches its bandwidth only with about this much in flight per work-item.
-GPU_BATCH_BYTES = 64
+GPU_BATCH_BYTES = 128
 # A work-item with fewer packs than this spends most of its time combining with others.
-GPU_MIN_PACKS = 8
+GPU_MIN_PACKS = 16
 
 
 class Operand(NamedTuple):
@@ -127,12 +129,14 @@ def lay_out(
     steps = math.prod(axis.extent for axis in packs)
 
     pack_bytes = lanes * sum(array.itemsize for array in arrays)
-    batch = 8 if not traits.is_cpu and 8 * pack_bytes <= GPU_BATCH_BYTES else 4
+    is_wide = pack_bytes >= GPU_PACK_BYTES
+    batch = 8 if not traits.is_cpu and is_wide and 8 * pack_bytes <= GPU_BATCH_BYTES else 4
     if traits.is_cpu:
         shares_lines = side_by_side or 0 < _distance(kept[0], len(arrays)) < CACHE_LINE
         sharing = _cpu_sharing(size, results, columns, steps, lanes, shares_lines, traits)
     else:
-        sharing = _gpu_sharing(results, columns, steps, side_by_side, traits)
+        per_unit = GPU_GROUPS_PER_UNIT if is_wide else GPU_NARROW_GROUPS_PER_UNIT
+        sharing = _gpu_sharing(results, columns, steps, side_by_side, per_unit, traits)
 
     # The kernel skips an unused kept axis cheaply, so one build serves most shapes.
     kept += [still] * (2 - len(kept))
@@ -144,15 +148,24 @@ def lay_out(
         1 if lanes == 1 or step == array.itemsize else 0 if step == 0 else None
         for step, array in zip(lane.steps, arrays, strict=False)
     )
-    is_huge = max(size, results) >= 1 << 30
+    huge = is_huge(shape, operands)
     in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
     return Layout(
-        Variant(lanes, across, lane_steps, batch, len(kept), len(reduced), is_huge, in_order),
-        struct.pack(f"={len(fields)}q", *fields),
+        Variant(lanes, across, lane_steps, batch, len(kept), len(reduced), huge, in_order),
+        struct.pack(f"={len(fields)}{'q' if huge or traits.is_cpu else 'i'}", *fields),
         -(-columns // sharing.width) * sharing.splits,
         sharing.splits,
         sharing.merge_width,
     )
+
+
+def is_huge(shape: Shape, operands: Sequence[Operand]) -> bool:
+    """Whether some count or offset needs more than 32 bits."""
+    reaches = (
+        sum(extent * abs(stride) for extent, stride in zip(shape, operand.strides, strict=True))
+        for operand in operands
+    )
+    return math.prod(filter(None, shape)) >= 1 << 30 or max(reaches) >= 1 << 31
 
 
 def _flat(axes: Sequence[Axis]) -> list[int]:
@@ -184,7 +197,8 @@ def _merged(axes: Sequence[Axis], arrays: int) -> list[Axis]:
     if any(axis.extent == 0 for axis in axes):
         return [axes[0].scaled(0, 0)]
     merged: list[Axis] = []
-    for axis in sorted(axes[::-1], key=lambda axis: _distance(axis, arrays) or math.inf):
+    last_first = axes[::-1]
+    for axis in sorted(last_first, key=lambda axis: _distance(axis, arrays) or math.inf):
         if merged and merged[-1].scaled(axis.extent, merged[-1].extent) == axis:
             merged[-1] = merged[-1].scaled(merged[-1].extent * axis.extent, 1)
         elif axis.extent > 1:
@@ -260,12 +274,12 @@ def _cpu_sharing(
 
 
 def _gpu_sharing(
-    results: int, columns: int, steps: int, side_by_side: bool, traits: Traits
+    results: int, columns: int, steps: int, side_by_side: bool, per_unit: int, traits: Traits
 ) -> _Sharing:
     group = traits.group_size
     narrowest = min(GPU_WIDTH, _power_above(columns), group) if side_by_side else 1
     depth = min(group // narrowest, _power_above(steps // GPU_MIN_PACKS))
-    blocks, resident = -(-columns * depth // group), traits.compute_units * GPU_GROUPS_PER_UNIT
+    blocks, resident = -(-columns * depth // group), traits.compute_units * per_unit
     # Either one nearly full wave of groups, or so many waves that the last one matters little.
     splits = resident // blocks if 4 * blocks <= resident else -(-4 * resident // blocks)
     splits = max(1, min(splits, steps // (depth * GPU_MIN_PACKS)))

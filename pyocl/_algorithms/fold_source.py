@@ -89,7 +89,8 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         *(f"typedef {value_type(real_part(d))} {name}_part_;" for name, d in stored.items()),
         f"typedef {c_name(divisor)} Divisor_;",
         f"typedef {'ulong' if variant.is_huge else 'uint'} Index_;",
-        f"typedef struct {{ long {', '.join(operands)}; }} Place_;",
+        f"typedef {'long' if variant.is_huge or traits.is_cpu else 'int'} Offset_;",
+        f"typedef struct {{ Offset_ {', '.join(operands)}; }} Place_;",
     ]
     # Users' text comes first and in functions of its own, where none of our macros reach it.
     return specialise(

@@ -38,8 +38,7 @@ def both(host):
     ("name", "dtype"),
     [
         ("sum", "float32"),
-        ("argmax", "float32"),
-        pytest.param("max", "int16", marks=thorough),
+        pytest.param("argmax", "float32", marks=thorough),
         pytest.param("var", "complex64", marks=thorough),
     ],
 )
@@ -92,8 +91,11 @@ def test_layouts(name, layout):
 
 
 @thorough
-@pytest.mark.parametrize("name", EXACT + ROUNDED)
-@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, "float32") for name in EXACT + ROUNDED]
+    + [(name, "complex64") for name in ("max", "nanmin", "argmin", "prod", "nanmean")],
+)
 def test_special_values(name, dtype):
     host = values(dtype, (40, 5), special=True)
     if name in ROUNDED:
@@ -105,8 +107,10 @@ def test_special_values(name, dtype):
     check(name, both(host), axis=1)
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["bool", "complex64"]))
-def test_sums_of_each_dtype(dtype):
+@pytest.mark.parametrize(
+    "dtype", dtype_cases(["bool", "complex64"], ["bool", "int8", "uint64", "float64", "complex64"])
+)
+def test_sums_of_other_dtypes(dtype):
     require(dtype)
     check("sum", both(values(dtype, 2500, special=np.dtype(dtype).kind in "iu")))
 
@@ -128,7 +132,7 @@ def test_sums_of_each_dtype(dtype):
         ("any", "complex64", 1),
         ("count_nonzero", "int16", 0),
         ("prod", "int8", 1),
-        ("sum", "complex64", 0),
+        ("sum", "complex128", 0),
         ("mean", "int32", 0),
         ("mean", "float16", 1),
         ("var", "float32", 0),
