@@ -17,7 +17,7 @@ def run(report: Report) -> None:
     queue = cl.current_queue()
     device = queue.device
     real = "float64" if device.has_fp64 else "float32"
-    side, tall, calls = (4096, 10**6, 1) if device.is_cpu else (8192, 10**7, 4)
+    side, tall, calls = (4096, 10**6, 1) if device.is_cpu else (8192, 10**7, 8)
     cupy = cupy_for(device)
     name, library = ("NumPy", np) if cupy is None else ("CuPy", cupy)
     wait = (lambda: None) if cupy is None else cupy.cuda.Device().synchronize
@@ -30,6 +30,7 @@ def run(report: Report) -> None:
         theirs: Callable[[], Any],
         target: float | None = None,
         rounds: int = 3,
+        calls: int = calls,
     ) -> None:
         expected = theirs()
         correct = np.array_equal(ours().get(), expected if cupy is None else expected.get())
@@ -51,7 +52,7 @@ def run(report: Report) -> None:
     for shape in ((side, side), (tall, 3), (3, tall)):
         pair = twins(host[: shape[0] * shape[1]].reshape(shape), real)
         for axis in (0, 1):
-            sums(f"cumulative sum, axis {axis} of {shape} {real}", pair, axis, rounds=2)
+            sums(f"cumulative sum, axis {axis} of {shape} {real}", pair, axis, rounds=3, calls=1)
 
     mask, peer_mask = twins(host > 0, "bool")
     row(

@@ -2,7 +2,8 @@
 //
 // Lines are cut into chunks. `fold_` leaves the total of each chunk but the last, the host has
 // those scanned, and `scan_` starts each chunk from the total before it: no group waits for
-// another. Operands of `combine_` keep their order, and the neutral element joins no result.
+// another. Unless it COMMUTES, operands of `combine_` keep their order. The neutral element only
+// pads the last tile, and joins no result.
 // scan.py defines the macros, `Total_`, `element_`, `combine_` and `neutral_`.
 
 #define INLINE static inline __attribute__((always_inline))
@@ -17,11 +18,11 @@
 // If `is_shifted`, the target has one more element before each line, for the neutral one.
 // `width`, `height` and `blocks` say how lines are dealt out: see each `sweep_`.
 #define PARAMETERS                                                                     \
-    long rows, long length, long columns, long row_size, long chunk_length, uint carries, \
+    long rows, long length, long columns, long row_size, uint carries, long chunk_length, \
     uint width, uint height, uint blocks, int is_shifted, global uchar *totals         \
     ARRAY_PARAMETER(, target_) ARRAYS(ARRAY_PARAMETER) SCALARS(SCALAR_PARAMETER)
 #define ARGUMENTS                                                                            \
-    rows, length, columns, row_size, chunk_length, carries, width, height, blocks, is_shifted, \
+    rows, length, columns, row_size, carries, chunk_length, width, height, blocks, is_shifted, \
     totals ARRAY_ARGUMENT(, target_) ARRAYS(ARRAY_ARGUMENT) SCALARS(SCALAR_ARGUMENT)
 
 #define READ_HALF(address) vload_half(0, (global const half *)(address))
@@ -131,7 +132,7 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
 #pragma unroll
         for (uint k = 0; k < RUN; k++)
             run[k] = k * height + rank < count ? ELEMENT(start + rank + k * height) : neutral_();
-        if (height > 1) {
+        if (height > 1 && (writes || !COMMUTES)) {
             if (is_used) {
 #pragma unroll
                 for (uint k = 0; k < RUN; k++)
@@ -168,6 +169,9 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
             }
             if (is_used)
                 total = sums[side + last_item];
+            // Without the trade above, nothing else holds back the next tile's sums.
+            if (!writes && COMMUTES && start + height * RUN < end)
+                barrier(CLK_LOCAL_MEM_FENCE);
         }
         if (writes) {
             if (is_carried || rank > 0)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pyocl._algorithms.arithmetic import added, cast, value_type
-from pyocl._algorithms.elementwise import assign, copied
+from pyocl._algorithms.elementwise import assign, copied, reshaped
 from pyocl._algorithms.formula import Deferred, Formula
 from pyocl._algorithms.traversal import Role, scalar_packer
 from pyocl._algorithms.view import Shape, View
@@ -25,6 +25,8 @@ GPU_WIDTH = 32
 # With this many groups busy on whole lines, cutting the lines does not repay the extra pass.
 GPU_ENOUGH_GROUPS_PER_UNIT = 3
 GPU_GROUPS_PER_UNIT = 64
+# The kernels for long lines start so cheaply that a tile or so per group streams best.
+GPU_LONG_GROUPS_PER_UNIT = 256
 # A line of this many tiles is done sooner by one group than by three launches.
 GPU_UNCUT_TILES = 4
 # Columns that a CPU work-item walks together: whole pages, with totals that stay in the cache.
@@ -48,6 +50,8 @@ class Monoid(NamedTuple):
     """The total of no elements."""
     preamble: str = ""
     """What those two need. It stands in for the preamble of a formula that it scans."""
+    commutes: bool = False
+    """Whether a chunk's total may be taken in any order, which is a little faster on a GPU."""
 
 
 class _Grid(NamedTuple):
@@ -61,7 +65,7 @@ class _Grid(NamedTuple):
 
 @cache
 def addition(dtype: DType) -> Monoid:
-    return Monoid(dtype, added("a", "b", dtype), "0")
+    return Monoid(dtype, added("a", "b", dtype), "0", commutes=True)
 
 
 def prefix_sums(values: View, dtype: DType, *, inclusive: bool) -> View:
@@ -81,60 +85,70 @@ def scan(
     """
     if not target.size:
         return
-    shape, stream = source.shape, source.stream
+    shape = source.shape
     if axis is None:
         rows, given, columns = 1, math.prod(shape), 1
     else:
         rows, given, columns = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
-    written = target.size // (rows * columns)
-    length = written if inclusive else written - 1
+    lines, written = (rows, given, columns), (rows, target.size // (rows * columns), columns)
 
-    # The copies among these must live until the last launch.
     arrays, scalars = [], []
     for parameter, operand in zip(source.formula.parameters, source.operands, strict=True):
         if parameter.role is Role.SCALAR:
             scalars.append(scalar_packer(parameter.dtype)(operand))
         else:
-            lines = _as_lines(operand, (rows, given, columns))
-            arrays.append(lines or _as_lines(copied(operand), (rows, given, columns)))
-    result = _as_lines(target, (rows, written, columns))
-    if result is None or target.dtype != monoid.dtype or any(map(target.may_overlap, arrays)):
-        spare = View.empty(stream, monoid.dtype, target.shape)
-        scan(monoid, source, axis, spare, inclusive=inclusive)
-        assign(target, spare)
-        return
+            arrays.append(_as_lines(operand, lines) or reshaped(copied(operand), lines))
+    direct = _as_lines(target, written)
+    if direct and target.dtype == monoid.dtype and not any(map(target.may_overlap, arrays)):
+        _scan_lines(monoid, source.formula, arrays, scalars, direct, inclusive)
+    else:
+        spare = View.empty(source.stream, monoid.dtype, written)
+        _scan_lines(monoid, source.formula, arrays, scalars, spare, inclusive)
+        assign(target, reshaped(spare, target.shape))
 
-    traits, formula = stream.traits, source.formula
+
+def _scan_lines(
+    monoid: Monoid,
+    formula: Formula,
+    arrays: list[View],
+    scalars: list[Any],
+    target: View,
+    inclusive: bool,
+) -> None:
+    """Scan along the middle one of three axes."""
+    stream, traits = target.stream, target.stream.traits
+    rows, length, columns = target.shape
+    length -= not inclusive
     is_long = (
         not traits.is_cpu
         and columns == 1
-        and result.size >= GPU_LONG_SIZE
+        and target.size >= GPU_LONG_SIZE
         and length >= traits.group_size * GPU_LONG_RUN
-        and all(view.strides[1] == view.dtype.itemsize for view in (result, *arrays))
+        and all(view.strides[1] == view.dtype.itemsize for view in (target, *arrays))
     )
     key = (monoid, formula, is_long)
     kernels = stream.kernels(key, lambda: _source(monoid, formula, traits, is_long))
     if traits.is_cpu:
         grid = _cpu_grid(traits, rows, length, columns)
     else:
-        grid = _gpu_grid(traits, rows, length, columns, _run_length(traits, monoid.dtype, is_long))
+        grid = _gpu_grid(traits, rows, length, columns, monoid.dtype, is_long)
     carries = max(0, length - 1) // grid.chunk_length
-    totals = View.empty(stream, monoid.dtype, (rows, carries, columns)) if carries else result
-    start = result.offset + (0 if inclusive else result.strides[1])
-    values: list[Any] = [result.block.address, start, *result.strides]
+    row_size = arrays[0].shape[1] * columns
+    sizes = (rows, length, columns, row_size, carries, *grid, int(not inclusive))
+    start = target.offset + (0 if inclusive else target.strides[1])
+    values: list[Any] = [target.block.address, start, *target.strides]
     for view in arrays:
         values += (view.block.address, view.offset, *view.strides)
     values += scalars
-    size = traits.group_size
-    sizes = (rows, length, columns, given * columns, grid.chunk_length, carries, *grid[1:])
+
+    size, totals = traits.group_size, target
     if carries:
-        folded = View.empty(stream, monoid.dtype, totals.shape)
-        kernels["fold_"](
-            carries * grid.blocks * size, size, *sizes, 0, folded.block.address, *values
-        )
-        scan(monoid, Deferred.of(folded), 1, totals)
+        folded = View.empty(stream, monoid.dtype, (rows, carries, columns))
+        kernels["fold_"](carries * grid.blocks * size, size, *sizes, folded.block.address, *values)
+        totals = View.empty(stream, monoid.dtype, folded.shape)
+        _scan_lines(monoid, Deferred.of(folded).formula, [folded], [], totals, True)
     items = (carries + 1) * grid.blocks * size
-    kernels["scan_"](items, size, *sizes, int(not inclusive), totals.block.address, *values)
+    kernels["scan_"](items, size, *sizes, totals.block.address, *values)
 
 
 def _as_lines(view: View, shape: Shape) -> View | None:
@@ -166,13 +180,17 @@ def _cpu_grid(traits: Traits, rows: int, length: int, columns: int) -> _Grid:
     return _Grid(work // width if is_cut else length, width, height, blocks)
 
 
-def _gpu_grid(traits: Traits, rows: int, length: int, columns: int, run: int) -> _Grid:
+def _gpu_grid(
+    traits: Traits, rows: int, length: int, columns: int, dtype: DType, is_long: bool
+) -> _Grid:
+    run = _run_length(traits, dtype, is_long)
     width = min(columns, GPU_WIDTH, traits.group_size)
     height = max(1, min(traits.group_size // width, _ceil_div(length, run)))
     blocks = _ceil_div(rows * columns, traits.group_size // (width * height) * width)
     tiles = max(1, _ceil_div(length, height * run))
     if tiles > GPU_UNCUT_TILES and blocks < traits.compute_units * GPU_ENOUGH_GROUPS_PER_UNIT:
-        tiles = _ceil_div(tiles, _ceil_div(traits.compute_units * GPU_GROUPS_PER_UNIT, blocks))
+        per_unit = GPU_LONG_GROUPS_PER_UNIT if is_long else GPU_GROUPS_PER_UNIT
+        tiles = _ceil_div(tiles, _ceil_div(traits.compute_units * per_unit, blocks))
     return _Grid(tiles * height * run, width, height, blocks)
 
 
@@ -212,6 +230,7 @@ static inline Total_ neutral_(void) {{ return (
     known += "".join(f" array{n}_step = {each.dtype.itemsize};" for n, each in enumerate(arrays))
     defines = {
         "KNOWN_PARAMETERS": known if is_long else "",
+        "COMMUTES": int(monoid.commutes),
         "ON_CPU": int(traits.is_cpu),
         "GROUP_SIZE": traits.group_size,
         "MAX_WIDTH": CPU_WIDTH,

@@ -14,7 +14,7 @@ from pyocl._algorithms.arithmetic import cast, multiplied, working_dtype
 from pyocl._algorithms.elementwise import dense
 from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.scan import Monoid, addition, scan
-from pyocl._algorithms.view import View
+from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
 from pyocl.array._checks import check_cast, element_dtype
@@ -115,6 +115,7 @@ def scanned(
     """Check ``axis`` and ``out``, and return the running totals as ``dtype``."""
     if axis is not None:
         axis = checked_axis(function, axis, max(1, len(elements.shape)))
+    shape: Shape
     if axis is None or not elements.shape:
         axis, shape = None, (math.prod(elements.shape) + bool(is_longer),)
     else:

@@ -29,6 +29,7 @@ def units(request, monkeypatch):
     monkeypatch.setattr(engine, "GPU_LONG_SIZE", 4000)
     monkeypatch.setattr(engine, "GPU_UNCUT_TILES", 1)
     monkeypatch.setattr(engine, "GPU_GROUPS_PER_UNIT", 2)
+    monkeypatch.setattr(engine, "GPU_LONG_GROUPS_PER_UNIT", 2)
 
 
 def axes(array):
