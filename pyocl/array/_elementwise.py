@@ -282,7 +282,8 @@ nextafter = Binary(
     np.nextafter,
     "The neighbour of x1 in the direction of x2.",
     e="F(next_half)($a, $b)",
-    f=Lengthy(_two_vectors("nextafter")),
+    # Some drivers return x1 for two zeros.
+    f=Lengthy("$a == $b ? $b : " + _two_vectors("nextafter")),
 )
 signbit = Unary("signbit", np.signbit, "Whether the sign bit is set.", f="signbit($a) != 0")
 isnan = Unary("isnan", np.isnan, "Whether x is NaN.", biu="0", f="$a != $a", c="F(isnan)($a)")

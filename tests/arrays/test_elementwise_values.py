@@ -26,7 +26,8 @@ COMPLEX_ULPS = ULPS | dict.fromkeys(
 )
 DIVIDING = {"divide", "reciprocal", "sqrt"}
 ANY_ZERO = {"maximum", "minimum", "fmax", "fmin"}
-OUTPUTS_PER_KERNEL = 40
+# By whether the code is vector code. Build times grow faster than kernels do.
+OUTPUTS_PER_KERNEL = {False: 16, True: 8}
 
 
 def evaluate(names, a, b):
@@ -41,8 +42,9 @@ def evaluate(names, a, b):
             continue
         groups.setdefault(found.is_vector and found.result == a.dtype, []).append((name, found))
     for is_vector, group in groups.items():
-        for start in range(0, len(group), OUTPUTS_PER_KERNEL):
-            part = dict(group[start : start + OUTPUTS_PER_KERNEL])
+        count = OUTPUTS_PER_KERNEL[is_vector]
+        for start in range(0, len(group), count):
+            part = dict(group[start : start + count])
             outputs = {name: xp.empty(a.shape, found.result) for name, found in part.items()}
             parameters = [Parameter(Role.READ, name, a.dtype) for name in "ab"]
             parameters += [Parameter(Role.WRITE, f"to_{n}", f.result) for n, f in part.items()]
