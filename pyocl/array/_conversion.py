@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+import pyocl.array as xp
 from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import View
 from pyocl._core.queue import Queue
@@ -17,7 +18,7 @@ from pyocl.array._checks import check_cast, element_dtype, host_array, is_fortra
 from pyocl.array._exchange import DLPACK_HOST
 from pyocl.array._joining import stack
 from pyocl.array._layout import reversed_axes
-from pyocl.array._operands import as_view
+from pyocl.array._operands import Traced, as_view
 from pyocl.array._placement import Place, default_dtype, stream_at
 from pyocl.array._transfer import download, shared_with_device
 from pyocl.errors import ArgumentError, InvalidValue
@@ -44,6 +45,9 @@ def asarray(
     works in the host data's own memory instead. An ``Array`` is returned as it is, unless
     ``dtype``, ``device``, ``queue`` or ``copy`` asks for another.
     """
+    if isinstance(obj, Traced):
+        traced: Any = obj
+        return xp.astype(traced, traced.dtype if dtype is None else dtype, copy=False)
     member = obj if isinstance(obj, Array) else listed_array(obj)
     stream = stream_at(device, queue, None if member is None else member._view.stream)
     wanted = None if dtype is None else element_dtype(dtype, stream)

@@ -185,6 +185,12 @@ def test_lists_of_device_arrays_stay_on_the_device(monkeypatch):
     assert nested.tolist() == [[3, 1], [1, 2]]
 
 
+@pytest.mark.thorough
+def test_asarray_can_be_fused():
+    fused = xp.fuse(lambda x: xp.asarray(x) + xp.asarray(x, "float32"))
+    assert_agrees(fused(xp.ones(2, "int8")), np.float32([2, 2]))
+
+
 def test_a_move_within_a_context_waits_for_nothing(context):
     source, target = cl.Queue(context), cl.Queue(context)
     array, gate = xp.zeros(50, "int32", queue=source), cl.UserEvent(context=context)
