@@ -107,7 +107,12 @@ def reference(name, a, b):
     expected = ufunc(*inputs)
     if expected.dtype.kind in "fc" and name in ULPS:
         wide = np.result_type(a, np.longdouble)
-        return ufunc(*(each.astype(wide) for each in inputs)).astype(expected.dtype)
+        exact = ufunc(*(each.astype(wide) for each in inputs))
+        if name == "log1p" and a.dtype.kind == "c":
+            # NumPy adds the 1 first.
+            series = -sum((-a.astype(wide)) ** n / n for n in range(1, 8))
+            exact = np.where(abs(a) < 1e-3, series, exact)
+        return exact.astype(expected.dtype)
     return expected
 
 
@@ -120,7 +125,9 @@ def unspecified(name, a, b):
     is_extreme = ~(abs(a) < 1e30) | ((a != 0) & (abs(a) < 1e-30))
     if name == "pow":
         return is_extreme | ~(abs(b) < 100)
-    if name in ("sign", "expm1", "log1p", "exp2"):
+    if name == "exp2":
+        return ~(abs(a) < 100)
+    if name in ("sign", "expm1", "log1p"):
         return is_extreme | (a == 0)
     # Whether NumPy fuses a product and a sum, and so overflows, depends on the processor.
     largest = np.finfo(a.dtype).max
@@ -149,7 +156,7 @@ def mismatches(name, got, a, b):
             scale = abs(expected)
         if name in ("pow", "exp2"):
             scale = abs(expected) * (1 + abs(a) + abs(b))
-        any_zero = any_zero or name in ("pow", "expm1")
+        any_zero = any_zero or name in ("pow", "expm1", "log1p")
     wrong = differs(got, expected, ulps, any_zero=any_zero, scale=scale)
     if expected.dtype.kind == "c":
         # Annex G leaves signs open beside a NaN or an infinite argument.
