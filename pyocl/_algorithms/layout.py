@@ -26,7 +26,8 @@ class Layout(NamedTuple):
     @staticmethod
     def of(shape: Shape, strides: Sequence[Shape]) -> Layout:
         """Return the fewest axes that go up through the first view's memory."""
-        starts, upward = (0,) * len(strides), []
+        starts = (0,) * len(strides)
+        upward: list[Axis] = []
         for extent, *steps in zip(shape, *strides, strict=True):
             if extent > 1 and steps[0] < 0:
                 starts = _advanced(starts, steps, extent - 1)

@@ -81,8 +81,19 @@ class View:
         """Return the view repeated to ``shape``, which the caller knows to be possible."""
         if shape == self.shape:
             return self
-        kept = (0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True))
-        return self.rearranged(shape, (*(0,) * (len(shape) - len(self.shape)), *kept), self.offset)
+        size = math.prod(shape)
+        if size <= self.size:
+            return self.rearranged(shape, self._repeated_strides(shape), self.offset)
+        # Every broadcast operand passes here, and one that repeats is known not to be contiguous.
+        view = _new(View)
+        view.stream, view.block, view.dtype = self.stream, self.block, self.dtype
+        view.shape, view.size, view.strides = shape, size, self._repeated_strides(shape)
+        view.offset, view.contiguous = self.offset, False
+        return view
+
+    def _repeated_strides(self, shape: Shape) -> Shape:
+        kept = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return (0,) * (len(shape) - len(kept)) + tuple(kept)
 
     def reshaped(self, shape: Shape) -> View | None:
         """Return the same elements in C order in another shape, if strides can express that."""
@@ -133,11 +144,6 @@ def require_unread(target: View) -> None:
             "a fused function cannot write to an array that it reads, because its kernel runs "
             "after its last line; update the array after the call"
         )
-
-
-def is_storage_only(dtype: np.dtype[Any]) -> bool:
-    """Whether the engines only move such elements: structs, and halves, which few devices have."""
-    return dtype.kind == "V" or dtype.char == "e"
 
 
 def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:

@@ -60,7 +60,8 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
             trace.close()
         if values is not returned:
             return results[0]
-        return getattr(returned, "_make", type(returned))(results)
+        container: Any = type(returned)
+        return getattr(container, "_make", container)(results)
 
     return fused
 
