@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyocl._algorithms.compaction import compacted
 from pyocl._algorithms.elementwise import assign, copied
 from pyocl._algorithms.overwrite import assign_where, fill, is_one_word
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl.array._checks import check_cast, check_same_queue, host_array, is_broadcast
 from pyocl.array._keys import device_view, field, is_array, is_mask, parse, select
@@ -60,7 +60,7 @@ def set_item(array: Array, key: Any, values: Any) -> None:
 
 def converted(target: View, values: Any) -> Values:
     """Return host values in the target's dtype, or device values that can be converted to it."""
-    view = device_view(values)
+    view = device_view(values, target.dtype)
     if view is None:
         return host_array(values, target.dtype)
     check_same_queue("assignment", array=target, values=view)
@@ -70,11 +70,13 @@ def converted(target: View, values: Any) -> Values:
 
 def store_selected(chosen: Selection, source: Values, whole: View) -> None:
     """Store `converted` values in elements of ``whole``."""
+    require_unread(whole)
     chosen.write(_spread(source, chosen.table), whole)
 
 
 def _store(target: View, source: Values) -> None:
     _check_fit(source.shape, target.shape)
+    require_unread(target)
     if not target.size:
         return
     if isinstance(source, View):

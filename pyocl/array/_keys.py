@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from pyocl._algorithms.view import View
-from pyocl._dtypes import canonical
-from pyocl.array._checks import check_same_queue, host_array
+from pyocl._dtypes import DType, canonical
+from pyocl.array._checks import check_same_queue, host_array, listed_array
 from pyocl.errors import InvalidValue
 
 
-def device_view(value: object) -> View | None:
-    """Return the view behind a device array. The array class is built on this module."""
+def device_view(value: object, dtype: DType | None = None) -> View | None:
+    """Return the view behind a device array, or that of lists of them stacked in ``dtype``."""
+    # The array class and the namespace are built on this module, which cannot import them.
+    if (member := listed_array(value)) is not None:
+        value = member.__array_namespace__().asarray(value, dtype=dtype)
     view = getattr(value, "_view", None)
     return view if isinstance(view, View) else None
 

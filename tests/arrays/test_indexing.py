@@ -246,6 +246,31 @@ def test_values_are_converted_as_in_numpy():
         assert_agrees(x, host)
 
 
+@thorough
+def test_lists_of_device_arrays_stay_on_the_device(monkeypatch):
+    _, x = pair(4)
+    with monkeypatch.context() as patch:
+        patch.setattr(cl.Array, "__array__", None)
+        x[[x[1], 0]] = [x[3], 9.5]
+    assert_agrees(x, np.array([9, 3, 2, 3], "int32"))
+
+
+@thorough
+@pytest.mark.parametrize("key", [slice(2), [0, 1], np.arange(4) < 2])
+def test_a_fused_function_cannot_overwrite_what_it_has_read(key):
+    host, x = pair(4)
+
+    @xp.fuse
+    def shifted(y):
+        total = y + x
+        x[on_device(key)] = [7, 8]
+        return total
+
+    with pytest.raises(TypeError, match="cannot write"):
+        shifted(x.copy())
+    assert_agrees(x, host)
+
+
 def test_host_indices_and_masks_with_one_value_do_not_wait(run_python):
     code = """
         queue = cl.current_queue()
