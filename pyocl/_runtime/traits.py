@@ -46,7 +46,7 @@ class Traits:
     @cached_property
     def for_math(self) -> tuple[bool, ...]:
         """All that the code of an elementwise function depends on, as a key for caches."""
-        return self.has_fp64, self.vectorises_loops, self.has_vector_angles
+        return self.has_fp64, self.is_cpu, self.vectorises_loops, self.has_vector_angles
 
     @classmethod
     def of(cls, device: Device) -> Traits:

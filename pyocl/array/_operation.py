@@ -44,7 +44,7 @@ class Vector(str):
 class Lengthy(Vector):
     """Vector code that calls one of the driver's long functions.
 
-    Compilers that make vectors from work-items run it as fast on scalars, and build it far sooner.
+    A CPU that makes vectors from work-items runs it as fast on scalars, and builds it far sooner.
     """
 
     __slots__ = ()
@@ -156,7 +156,11 @@ class Operation:
         template, preamble = linked(Template(code).safe_substitute(constants(inputs[0])), inputs[0])
         is_half = result.char == "e"
         is_vector = isinstance(code, Vector) and set(inputs) == {result} and not is_half
-        if isinstance(code, Lengthy) and not stream.traits.vectorises_loops:
+        if (
+            isinstance(code, Lengthy)
+            and stream.traits.is_cpu
+            and not stream.traits.vectorises_loops
+        ):
             is_vector = False
         return Resolution(
             self.name,
