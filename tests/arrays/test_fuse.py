@@ -100,7 +100,7 @@ def test_captured_arrays_and_numbers_are_never_stale():
 
 
 @pytest.mark.parametrize(
-    "update", [lambda a: a.__imul__(2), lambda a: a.set(0), lambda a: a.fill(1)]
+    "update", [lambda a: a.__imul__(2), lambda a: a.set(0), lambda a: a.set(np.ones(9, "float32"))]
 )
 def test_writing_to_a_captured_array_after_reading_it_is_refused(update):
     state = floats(9)
