@@ -164,3 +164,21 @@ def test_parts_of_unaligned_host_memory(queue, device):
     queue.fill(second, np.uint8(3))
     queue.copy(second, first, 1, target_offset=1)
     assert contents(first, "uint8") == [0, 3]
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("recorded", [False, True])
+def test_fills_reach_beyond_4_gib(queue, device, recorded):
+    nbytes = 2**32 + 5
+    if device.max_mem_alloc_size < nbytes:
+        pytest.skip("needs a buffer of 4 GiB")
+    buffer, commands = cl.Buffer(nbytes), cl.Recording() if recorded else queue
+    commands.fill(buffer, np.uint8(1))
+    commands.fill(buffer, np.uint8(2), offset=2**31 - 1, nbytes=2)
+    commands.fill(buffer, np.uint8(3), offset=2**32 + 3, nbytes=1)
+    if recorded:
+        commands.replay()
+    seen = np.zeros((3, 4), "uint8")
+    for row, offset in zip(seen, (2, 2**31 - 2, 2**32 + 1), strict=True):
+        queue.read(buffer, row, offset=offset)
+    assert seen.tolist() == [[1, 1, 1, 1], [1, 2, 2, 1], [1, 1, 3, 1]]

@@ -237,3 +237,12 @@ def test_failing_with_no_event_kept(run_python):
             print(x.get())
     """)
     assert printed == "[3 3 3 3]\n"
+
+
+def test_a_user_event_can_hold_one_queue_back_through_another():
+    first, second, gate = cl.Queue(), cl.Queue(), cl.UserEvent()
+    first.barrier(gate)
+    last = second.marker(first.marker())
+    gate.complete()
+    last.wait(timeout=20)
+    assert last.status == cl.ExecutionStatus.COMPLETE

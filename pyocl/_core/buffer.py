@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .parameters import PointerParameter, Usage
 
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+FILL_PIECE_BYTES = 1 << 30
 
 
 class Buffer(Memory):
@@ -272,9 +273,21 @@ class Buffer(Memory):
         unit, offset, nbytes = self._check_fill(pattern, offset, extent)
         if not nbytes:
             return queue.marker(wait_for)
+        for piece, start, length in self._fill_pieces(offset, nbytes):
+            arguments = (piece, unit, len(unit), start, length)
+            wait_for = queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
+        return cast(Event, wait_for)
+
+    def _fill_pieces(self, offset: int, nbytes: int) -> Iterator[tuple[Buffer, int, int]]:
+        """The buffers, offsets and sizes in which the driver can fill a range."""
         whole, offset = self._rooted(offset)
-        arguments = (whole, unit, len(unit), offset, nbytes)
-        return queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
+        end = offset + nbytes
+        if end < 2 * FILL_PIECE_BYTES or not self._context._quirks.fills_in_32_bits:
+            yield whole, offset, nbytes
+            return
+        for origin in range(offset - offset % FILL_PIECE_BYTES, end, FILL_PIECE_BYTES):
+            start, stop = max(offset - origin, 0), min(end - origin, FILL_PIECE_BYTES)
+            yield whole.sub_buffer(origin, stop), start, stop - start
 
     def _check_fill(self, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:
         """The pattern's bytes, the offset and the size of a fill that is allowed."""

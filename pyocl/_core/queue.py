@@ -201,6 +201,8 @@ class Queue(AnyQueue, Transfers):
                 raise gate_failure(gate, reference)
             if own:
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
+                for other in filter(None, (event.queue for event in events)):
+                    other.flush()  # nothing would, once the user events are set
             with self._gates.adding(own) as behind:
                 return Event._of_command(enqueue(_unfailed(events)), reference, behind)
 

@@ -63,6 +63,8 @@ class Quirks(NamedTuple):
     """It vectorises a work-item's loop well, and work-items behind a bounds check badly."""
     spoils_vector_angles: bool = False
     """Its vector ``sin``, ``cos`` and ``tan`` get a small lane wrong if another lane is huge."""
+    fills_in_32_bits: bool = False
+    """A fill that ends beyond 2 GiB from the start of its buffer writes elsewhere, or faults."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -86,6 +88,7 @@ _BY_PLATFORM_NAME = {
         needs_an_argument=True,
         allocates_lazily=True,
         maps_once=True,
+        fills_in_32_bits=True,
         stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,

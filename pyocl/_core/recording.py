@@ -120,8 +120,10 @@ class Recording:
         buffer, offset, nbytes = _bytes_of(buffer, "buffer", offset, nbytes, usage)
         unit, offset, nbytes = buffer._check_fill(pattern, offset, Extent(nbytes, None))
         if nbytes:
-            place = _place("target", buffer, offset, usage)
-            self._append(usage, **place, nbytes=nbytes, pattern=unit, pattern_size=len(unit))
+            usage.add(buffer)
+            for piece, start, length in buffer._fill_pieces(offset, nbytes):
+                place = {"target": ffi.cast("cl_mem", usage.add(piece)), "target_offset": start}
+                self._append(usage, **place, nbytes=length, pattern=unit, pattern_size=len(unit))
 
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""

@@ -141,7 +141,6 @@ def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
         snapshot = copied(view, dtype).block
         snapshot.withdraw()
         ready = view.stream.queue.marker()
-        view.stream.queue.flush()
         stream.queue.copy(snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready)
     return target
 

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+import pyocl.array as xp
 from pyocl._algorithms.elementwise import assign
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import check_same_queue, host_array
+from pyocl.array._checks import check_same_queue, host_array, listed_array
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -43,6 +44,8 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
             f"{function} cannot be fused, because it is neither elementwise nor a final "
             "reduction; call it outside the fused function"
         )
+    if listed_array(value) is not None:
+        return xp.asarray(value)._view
     stream = stream or stream_for(None)
     host = host_array(value)
     if not hasattr(value, "dtype"):
@@ -61,6 +64,7 @@ def as_views(function: str, **values: object) -> list[View]:
 def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
     view = view_of(function, name, value)
+    require_unread(view)
     if not view.contiguous and any(
         n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
     ):

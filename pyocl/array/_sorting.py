@@ -17,7 +17,7 @@ from pyocl._algorithms.sort import lexicographic_positions, sorted_values, sorte
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
-from pyocl.array._checks import host_array
+from pyocl.array._checks import host_array, listed_array
 from pyocl.array._operands import as_view, as_views
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
@@ -149,6 +149,8 @@ def narrowed_like(value: object, array: object) -> object:
     if not isinstance(array, Array) or not isinstance(
         value, int | float | list | tuple | np.number
     ):
+        return value
+    if listed_array(value) is not None:
         return value
     host = host_array(value)
     if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
