@@ -34,8 +34,6 @@ GPU_GROUPS_PER_UNIT = 4
 # Narrow loads need more work-items in flight, and take few enough registers to allow them.
 GPU_NARROW_GROUPS_PER_UNIT = 8
 GPU_WIDTH = 32
-# A GPU reaches its bandwidth only with about this much in flight per work-item.
-GPU_BATCH_BYTES = 128
 # A work-item with fewer packs than this spends most of its time combining with others.
 GPU_MIN_PACKS = 16
 
@@ -66,7 +64,6 @@ class Variant(NamedTuple):
     across: bool
     lane_steps: tuple[int | None, ...]
     """For each array, the elements from one lane to the next if that is 0 or 1."""
-    batch: int
     kept_rank: int
     reduced_rank: int
     is_huge: bool
@@ -130,7 +127,6 @@ def lay_out(
 
     pack_bytes = lanes * sum(array.itemsize for array in arrays)
     is_wide = pack_bytes >= GPU_PACK_BYTES
-    batch = 8 if not traits.is_cpu and is_wide and 8 * pack_bytes <= GPU_BATCH_BYTES else 4
     if traits.is_cpu:
         shares_lines = side_by_side or 0 < _distance(kept[0], len(arrays)) < CACHE_LINE
         sharing = _cpu_sharing(size, results, columns, steps, lanes, shares_lines, traits)
@@ -151,7 +147,7 @@ def lay_out(
     huge = is_huge(shape, operands)
     in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
     return Layout(
-        Variant(lanes, across, lane_steps, batch, len(kept), len(reduced), huge, in_order),
+        Variant(lanes, across, lane_steps, len(kept), len(reduced), huge, in_order),
         struct.pack(f"={len(fields)}{'q' if huge or traits.is_cpu else 'i'}", *fields),
         -(-columns // sharing.width) * sharing.splits,
         sharing.splits,

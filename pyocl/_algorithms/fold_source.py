@@ -59,7 +59,6 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "MAX_WIDTH": CPU_MAX_WIDTH,
         "LANES": lanes,
         "ACROSS": int(variant.across),
-        "BATCH": variant.batch,
         "KEPT_RANK": variant.kept_rank,
         "REDUCED_RANK": variant.reduced_rank,
         "KEPT_AXES(X)": _each(range(variant.kept_rank)),
