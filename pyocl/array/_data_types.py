@@ -98,8 +98,11 @@ def astype(
     """Return a converted copy, or with ``copy=False``, ``x`` itself if nothing would change."""
     given: object = x
     if isinstance(given, Traced):
-        check_cast(x.dtype, canonical(dtype))
-        return _conversion(canonical(dtype)).apply(x)
+        if device is not None and stream_at(device, None) is not stream_at(x.device, None):
+            raise ArgumentError("astype cannot be fused with another device=; move the result")
+        target = canonical(dtype)
+        check_cast(x.dtype, target)
+        return _conversion(target).apply(x) if copy or target != x.dtype else x
     view = as_view("astype", x, None if device is None else stream_at(device, None))
     stream = stream_at(device, None, view.stream)
     target = element_dtype(dtype, stream)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.view import Shape, View, unread
 from pyocl._runtime.stream import stream_for
@@ -49,7 +50,7 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
             if out is not None:
                 raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
             return _traced_call(outer, function, args, kwargs)
-        given = (*args, *kwargs.values(), *(out if isinstance(out, tuple) else (out,)))
+        given = (*args, *kwargs.values(), *_listed(out))
         stream = next((each._view.stream for each in given if isinstance(each, Array)), None)
         trace = Trace(name, stream or stream_for(None))
         try:
@@ -66,8 +67,8 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
     return fused
 
 
-def _listed(returned: Any) -> Sequence[Any]:
-    return returned if isinstance(returned, tuple | list) else (returned,)
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, tuple | list) else (value,)
 
 
 def _recorded(
@@ -107,7 +108,7 @@ def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
 
 
 def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
-    outputs = out if isinstance(out, tuple) else (out,) * (count if out is None else 1)
+    outputs = (None,) * count if out is None else _listed(out)
     if len(outputs) != count:
         raise InvalidValue(
             f"{name} has {count} results, but 'out' has {len(outputs)}; "
@@ -130,6 +131,7 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
 
     results, steps = [], []
     targets: list[View] = []
+    late: list[tuple[View, View]] = []
     for value, out in zip(values, outputs, strict=True):
         if type(value) is not StandIn and out is None:
             results.append(value)
@@ -148,12 +150,19 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
                 "give each shape a function of its own",
             )
         results.append(out)
-        targets.append(out._view)
+        target = out._view
+        if late or any(map(target.may_overlap, targets)):
+            # One kernel's stores to the same element would race.
+            target = View.empty(trace.stream, target.dtype, target.shape)
+            late.append((out._view, target))
+        targets.append(target)
         steps.append(each._step)
     if targets:
         dtypes = tuple([target.dtype for target in targets])
         engine, leaves = engine_for(tuple(trace.steps), tuple(steps), dtypes)
         engine(*targets, *_operands(trace, leaves, targets[0].shape, len(targets)))
+    for target, source in late:
+        assign(target, source)
     return results
 
 

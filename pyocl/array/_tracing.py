@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 import pyocl.array as xp
 from pyocl._algorithms.traversal import Role
 from pyocl._algorithms.view import Shape, View
+from pyocl._core.device import Device
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange
@@ -23,6 +24,7 @@ from pyocl.array._methods import NumPyMethods
 from pyocl.array._operands import Traced, as_view
 from pyocl.array._operation import Operation, is_number, kind_of
 from pyocl.array._operators import Operators
+from pyocl.array._placement import device_of
 from pyocl.errors import ArgumentError, InvalidValue
 
 running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)
@@ -153,6 +155,11 @@ class StandIn(Operators, NumPyMethods, Traced):
 
     def _reduce(self, function: Callable[..., Array], **options: Any) -> StandIn:
         self._require_elements(function.__name__)
+        if options.get("out") is not None:
+            raise self._trace.refusal(
+                f"it calls {function.__name__} with out=",
+                "return the reduction, and pass out= to the fused function",
+            )
         result = StandIn(self._trace, self._step, self.dtype, self.shape)
         result._reduction = function, options, self.shape
         # Only the reduction knows these, so asking for one ends in `__getattr__`.
@@ -183,6 +190,10 @@ class StandIn(Operators, NumPyMethods, Traced):
         return math.prod(self.shape)
 
     @property
+    def device(self) -> Device:
+        return device_of(self._trace.stream)
+
+    @property
     def real(self) -> Any:
         return xp.real(self)
 
@@ -192,8 +203,7 @@ class StandIn(Operators, NumPyMethods, Traced):
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
         given: Any = self
-        target = element_dtype(dtype, self._trace.stream)
-        return xp.astype(given, target) if copy or target != self.dtype else self
+        return xp.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
 
     def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
@@ -241,7 +251,7 @@ class StandIn(Operators, NumPyMethods, Traced):
         "elements exist only in the kernel",
         "use xp.where, &, |, ~, xp.minimum or xp.maximum",
     )
-    __float__ = __int__ = __complex__ = __index__ = __array__ = get = item = _refused(
+    __float__ = __int__ = __complex__ = __index__ = __round__ = __array__ = get = item = _refused(
         "it needs an array's values on the host, but they exist only in the kernel",
         "use the functions of pyocl.array, and read the result after the call",
     )

@@ -137,6 +137,32 @@ def test_several_results_and_outputs_that_overlap_the_inputs():
         butterfly(x, y, out=(None, cl.asarray(np.zeros((6, 6), "int32"))))
 
 
+def test_outputs_that_overlap_each_other_are_stored_in_order():
+    x, both = floats(40), xp.zeros(41, "float32")
+    xp.fuse(lambda x: (x + 1, x * 2))(x, out=[both[:-1], both[:0:-1]])
+    assert_agrees(both, np.concatenate([x.get()[:1] + 1, x.get()[::-1] * 2]))
+
+
+@pytest.mark.thorough
+def test_arithmetic_gives_its_unfused_bits_as_vector_and_as_scalar_code():
+    def arithmetic(x):
+        return xp.sqrt(x) * x + 0.1, x / 3, x**2 - x, x**-1
+
+    x = abs(floats(1003))
+    check(arithmetic, x)
+    check(lambda x: (*arithmetic(x), x % 0.7, x > 1), x)  # a second dtype makes it scalar code
+
+
+@pytest.mark.thorough
+def test_the_drivers_functions_stay_within_their_accuracy():
+    def functions(x):
+        return xp.sin(x), xp.exp(x), xp.log(x), x**1.7, x > 1
+
+    x = abs(floats(1003))
+    for got, expected in zip(xp.fuse(functions)(x)[:-1], functions(x), strict=False):
+        assert_agrees(got, expected.get(), ulps=16)
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -190,6 +216,10 @@ def add_a_fraction(x):
         (lambda x: {"y": x + 1}, "returns a dict"),
         (lambda x: None, "returns nothing"),
         (lambda x: sum(x * n for n in range(20_000)), "split it"),
+        (lambda x: round(x), "values on the host"),
+        (lambda x: (x.sum(out=xp.empty((), "float32")), x)[1], "sum with out="),
+        (lambda x: add_in_place(xp.astype(x, x.dtype, copy=False)), "in place"),
+        (lambda x: xp.astype(x, "int8", device=cl.Queue()), "another device="),
         (add_in_place, "in place.*out="),
         (assign, "assigns to"),
         (add_a_fraction, "does not fit"),
@@ -215,6 +245,8 @@ def test_a_call_keeps_no_memory_until_the_next_collection():
 @pytest.mark.thorough
 def test_shapes_dtypes_and_arrays_made_like_an_argument():
     check(lambda x: xp.where(x > 0, x.conj() / np.size(x), xp.zeros_like(x)), floats(3, 4))
+    elsewhere = xp.ones(4, "float32", queue=cl.Queue())
+    check(lambda x: x + xp.ones(4, x.dtype, device=x.device), elsewhere)
 
 
 def test_a_value_that_escapes_the_call_is_refused():
