@@ -32,6 +32,7 @@ __all__ = [
 ]
 
 _BOOL = np.dtype(bool)
+_MOST_DIGITS = 19  # of a power of ten in 64 bits
 
 
 def _all_common(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
@@ -84,6 +85,13 @@ _ROUND_TO_MULTIPLE = Operation(
     _with_real_options,
     e=f"rint({rounded_to_half('$a / $b')}) * $b",
     fc=Vector("rint($a / $b) * $b"),
+)
+_ROUND_INTEGER = Operation(
+    "round",
+    lambda kinds, _: [common_dtype(kinds[0]), np.dtype(np.uint64), common_dtype(kinds[0])],
+    iu="({ const ulong size_ = abs($a), below_ = size_ % $b, above_ = $b - below_;"
+    " const bool up_ = above_ < below_ || (above_ == below_ && size_ / $b % 2);"
+    " const ulong near_ = up_ ? size_ + above_ : size_ - below_; $a < 0 ? -near_ : near_; })",
 )
 _NAN_TO_NUM = Operation(
     "nan_to_num",
@@ -156,6 +164,11 @@ def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
         return _COPY.apply(x, out=out)
     if decimals == 0:
         return xp.rint(x, out)
+    if is_integer and not x.device.has_fp64:
+        # NumPy goes through float64, and float32 would change the digits that are to stay.
+        if decimals < -_MOST_DIGITS:
+            return xp.multiply(x, 0, out)
+        return _ROUND_INTEGER.apply(x, 10 ** -int(decimals), out=out)
     factor = float(f"1e{abs(decimals)}")
     if is_integer:
         return _COPY.apply(xp.astype(_ROUND_TO_MULTIPLE.apply(x, factor), x.dtype), out=out)

@@ -14,7 +14,7 @@ from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import check_same_queue, host_array, listed_array
+from pyocl.array._checks import check_same_queue, host_array, is_broadcast, listed_array
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -65,9 +65,7 @@ def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
     view = view_of(function, name, value)
     require_unread(view)
-    if not view.contiguous and any(
-        n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
-    ):
+    if is_broadcast(view):
         raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
     return view
 
@@ -76,6 +74,11 @@ def checked_out(
     function: str, out: object, shape: Shape, dtype: np.dtype[Any], stream: Stream
 ) -> View:
     """Return the view of an ``out=`` that can take a result of this shape, dtype and stream."""
+    if isinstance(out, np.ndarray):
+        raise ArgumentError(
+            f"{function}: 'out', or the left side of an operator such as +=, must be a device "
+            "array, not a NumPy one; write host += x.get(), or x.get(out=host)"
+        )
     view = writable(function, "out", out)
     if view.stream is not stream:
         raise ArgumentError(

@@ -237,9 +237,14 @@ class Operation:
                     f"{self.name}: shapes {' and '.join(map(str, shapes))} do not broadcast; "
                     "counting from the last axis, extents must be equal or 1"
                 )
-        if isinstance(out, Array) and out.shape != shape:
-            return out.shape if _common_shape([shape, out.shape]) == out.shape else shape
-        return shape
+        return stretched(shape, out)
+
+
+def stretched(shape: Shape, out: object) -> Shape:
+    """Return the shape of ``out`` if ``shape`` broadcasts to it, or else ``shape``."""
+    if isinstance(out, Array) and out.shape != shape:
+        return out.shape if _common_shape([shape, out.shape]) == out.shape else shape
+    return shape
 
 
 def _common_shape(shapes: list[Shape]) -> Shape | None:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from pyocl._algorithms.formula import storing
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import View
 from pyocl.array._array import Array
 from pyocl.array._operands import checked_out
+from pyocl.array._operation import stretched
 from pyocl.array._user_formula import UserFormula
 
 __all__ = ["elementwise"]
@@ -37,17 +38,11 @@ def elementwise(
         if out is None:
             target = View.empty(stream, formula.dtype, shape)
         else:
-            if home and _stretches(shape, out.shape):
-                shape = out.shape
-                operands = tuple(x.broadcast(shape) if type(x) is View else x for x in operands)
+            shape = stretched(shape, out)
+            operands = tuple(x.broadcast(shape) if type(x) is View else x for x in operands)
             target = checked_out(_NAME, out, shape, formula.dtype, stream)
         with user.blamed(elements):
             storing(formula, ((formula.value, formula.dtype),), (target.dtype,))(target, *operands)
         return Array._of(target) if out is None else out
 
     return apply
-
-
-def _stretches(shape: Shape, wanted: Shape) -> bool:
-    pairs = zip(reversed(shape), reversed(wanted), strict=False)
-    return len(shape) <= len(wanted) and all(n in (1, extent) for n, extent in pairs)

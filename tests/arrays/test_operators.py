@@ -107,7 +107,7 @@ def test_bad_operands_are_refused_by_name():
         x & 1
     with pytest.raises(InvalidValue, match="read-only"):
         xp.add(x, x, out=xp.broadcast_to(x[:1], (3,)))
-    with pytest.raises(ArgumentError, match="must be a device array"):
+    with pytest.raises(ArgumentError, match=r"must be a device array.*host \+= x.get"):
         xp.add(x, x, out=np.zeros(3, "float32"))
     with pytest.raises(ArgumentError, match="belongs to"):
         x + xp.zeros(3, "float32", queue=cl.Queue(x.queue.context, x.queue.device))
@@ -129,6 +129,12 @@ def test_negative_powers_of_integers_raise():
             x**exponent
     with pytest.raises(InvalidValue, match="negative integer powers"):
         2**x
+
+
+@pytest.mark.parametrize("decimals", [-1, -3, -25])
+def test_rounding_an_integer_keeps_its_leading_digits(decimals):
+    host = np.int32([123456789, -123456785, 15, 25, -35, 2500, 3500, 0, -4, 2000000501])
+    assert_agrees(xp.round(cl.asarray(host), decimals), np.round(host, decimals))
 
 
 def test_operators_defer_to_other_types():
