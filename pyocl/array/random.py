@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import operator
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -36,7 +37,10 @@ def default_rng(
 
     Its arrays are made on ``device`` or ``queue``, or else on the queue that is current then.
     """
+    stream = None if device is None and queue is None else stream_at(device, queue)
     if isinstance(seed, Generator):
+        if stream not in (None, seed._stream or stream_for(None)):
+            raise InvalidValue("default_rng() cannot move a generator to a queue; pass a seed")
         return seed
     try:
         seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
@@ -45,12 +49,11 @@ def default_rng(
         raise kind(
             f"a seed is None, an integer from 0 up or a list of them, not {seed!r}"
         ) from None
-    stream = None if device is None and queue is None else stream_at(device, queue)
     return Generator._of(seeds, stream)
 
 
 class Generator:
-    """A stream of random numbers, with the methods of NumPy's but other values.
+    """A stream of random numbers, with some methods of NumPy's but other values.
 
     Threads may share one. No method waits, unless it has an array of parameters to check.
     """
@@ -160,6 +163,10 @@ class Generator:
 
     def shuffle(self, x: Array, axis: int = 0) -> None:
         """Shuffle a device array in place along ``axis``."""
+        if not isinstance(x, Array | np.ndarray):
+            raise ArgumentError(
+                f"shuffle() takes an array, not {type(x).__name__}; use permutation()"
+            )
         x[...] = self.permutation(x, axis)
 
     def spawn(self, n_children: int) -> list[Generator]:
@@ -175,6 +182,19 @@ class Generator:
         self._key = int(self._seeds.generate_state(1, np.uint64)[0])
         self._lock = threading.Lock()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Generator:
+        twin = Generator._of(copy.deepcopy(self._seeds, memo), self._stream)
+        twin._counter = self._counter
+        return twin
+
+    def __copy__(self) -> Generator:
+        return self.__deepcopy__({})
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise _missing("a device Generator", name, np.random.Generator)
+
     def __repr__(self) -> str:
         return f"<pyocl Generator (Philox4x32-10) at counter {self._counter}>"
 
@@ -189,9 +209,16 @@ class Generator:
         element = element_dtype(wanted, stream)
         if element.char not in "fd":
             raise ArgumentError(f"{function} makes float32 or float64, not {element}; use astype()")
-        shapes = [each.shape if isinstance(each, Array) else np.shape(each) for each in given]
-        shape = np.broadcast_shapes(_shape(size), *shapes)
-        if size is not None and shape != _shape(size):
+        arrays = [each if isinstance(each, Array) else np.asarray(each) for each in given]
+        for each, array in zip(given, arrays, strict=True):
+            if array.dtype.kind not in "biuf" and not isinstance(each, numbers.Real):
+                raise ArgumentError(f"{function} takes real parameters, not {array.dtype}")
+        shapes, asked = [each.shape for each in arrays], _shape(size)
+        try:
+            shape = np.broadcast_shapes(asked, *shapes)
+        except ValueError:
+            shape = None
+        if shape is None or (size is not None and shape != asked):
             raise InvalidValue(f"{function}: parameters of shapes {shapes} do not fit size {size}")
         return View.empty(stream, element, shape)
 
@@ -201,6 +228,21 @@ class Generator:
             self._counter += philox.counters_for(out)
         philox.fill(out, distribution, self._key, first, *parameters)
         return Array._of(out)
+
+
+def _missing(owner: str, name: str, in_numpy: object) -> AttributeError:
+    advice = (
+        "; xp.random.default_rng(seed) has random, uniform, normal, integers and permutation. "
+        "For the rest, draw with NumPy and upload with xp.asarray()"
+    )
+    is_numpys = not name.startswith("_") and hasattr(in_numpy, name)
+    return AttributeError(f"{owner} has no attribute {name!r}{advice * is_numpys}")
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _missing("pyocl.array.random", name, np.random)
 
 
 def _shape(size: _Size) -> tuple[int, ...]:

@@ -1,3 +1,4 @@
+import copy
 import hashlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -179,6 +180,15 @@ def test_arrays_are_made_on_the_generators_queue(context):
     assert default_rng(queue=other).integers(3, size=2).queue == other
 
 
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_carries_on_on_the_same_queue(context, duplicate):
+    rng = default_rng(10, queue=cl.Queue(context))
+    rng.integers(9, size=5)
+    first, second = (each.integers(2**60, size=5) for each in (duplicate(rng), rng))
+    assert first.queue == second.queue
+    assert digest(first) == digest(second)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -190,6 +200,13 @@ def test_arrays_are_made_on_the_generators_queue(context):
         (lambda rng: rng.uniform(0, np.inf), ValueError, "finite"),
         (lambda rng: rng.normal(0, -1), ValueError, "negative"),
         (lambda rng: rng.normal([0, 1], 1, size=1), ValueError, "do not fit"),
+        (lambda rng: rng.normal([0, 1], 1, size=3), ValueError, "do not fit"),
+        (lambda rng: rng.normal(np.array([1j])), TypeError, "real parameters"),
+        (lambda rng: rng.normal(None), TypeError, "real parameters"),
+        (lambda rng: rng.shuffle([1, 2]), TypeError, "permutation"),
+        (lambda rng: rng.choice(3), AttributeError, "draw with NumPy"),
+        (lambda rng: xp.random.rand(3), AttributeError, "default_rng"),
+        (lambda rng: default_rng(rng, queue=cl.Queue()), ValueError, "cannot move"),
         (lambda rng: rng.integers(3, 3), ValueError, "empty"),
         (lambda rng: rng.integers(300, dtype="uint8"), ValueError, "0 to 255"),
         (lambda rng: rng.integers(2.5), TypeError, "integer bounds"),
