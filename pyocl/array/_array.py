@@ -46,6 +46,15 @@ class Flags:
         return bool(vars(self)[name.lower()])
 
 
+def _unless_scalar(in_place: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
+    """Make ``scalar += x`` bind a new array, so that other names keep the old value."""
+
+    def operator(self: Array, other: Any, /) -> Any:
+        return in_place(self, other) if self._view.shape or not self._is_scalar else NotImplemented
+
+    return operator
+
+
 class Array(Operators, NumPyMethods, operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
 
@@ -53,8 +62,22 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     once, except those that move values to or from the host.
     """
 
-    __slots__ = ("_view",)
+    __slots__ = ("_is_container", "_view")
     _view: View
+    _is_container: bool
+
+    __iadd__ = _unless_scalar(Operators.__iadd__)
+    __isub__ = _unless_scalar(Operators.__isub__)
+    __imul__ = _unless_scalar(Operators.__imul__)
+    __itruediv__ = _unless_scalar(Operators.__itruediv__)
+    __ifloordiv__ = _unless_scalar(Operators.__ifloordiv__)
+    __imod__ = _unless_scalar(Operators.__imod__)
+    __ipow__ = _unless_scalar(Operators.__ipow__)
+    __iand__ = _unless_scalar(Operators.__iand__)
+    __ior__ = _unless_scalar(Operators.__ior__)
+    __ixor__ = _unless_scalar(Operators.__ixor__)
+    __ilshift__ = _unless_scalar(Operators.__ilshift__)
+    __irshift__ = _unless_scalar(Operators.__irshift__)
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
@@ -65,6 +88,19 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         array._view = view
         array._argument = operand.UNPREPARED
         return array
+
+    @staticmethod
+    def _container(view: View, source: object = None) -> Array:
+        """Like `_of`, but a 0-d result is no scalar, unless it is made from one."""
+        array = Array._of(view)
+        if not view.shape:
+            array._is_container = not (isinstance(source, Array) and source._is_scalar)
+        return array
+
+    @property
+    def _is_scalar(self) -> bool:
+        """Whether NumPy would have a scalar here, such as a sum or an element, not a 0-d array."""
+        return not (self._view.shape or getattr(self, "_is_container", False))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -132,7 +168,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def T(self) -> Array:
         """A view with the axes reversed."""
-        return Array._of(reversed_axes(self._view))
+        return Array._container(reversed_axes(self._view), self)
 
     @property
     def mT(self) -> Array:
@@ -166,20 +202,23 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _part(self, which: int) -> Array:
         view, dtype = self._view, real_part(self.dtype)
         offset = view.offset + which * dtype.itemsize
-        return Array._of(View(view.stream, view.block, dtype, view.shape, view.strides, offset))
+        part = View(view.stream, view.block, dtype, view.shape, view.strides, offset)
+        return Array._container(part, self)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
         target = element_dtype(dtype, self._view.stream)
         check_cast(self.dtype, target)
-        return Array._of(copied(self._view, target)) if copy or target != self.dtype else self
+        if copy or target != self.dtype:
+            return Array._container(copied(self._view, target), self)
+        return self
 
     def view(self, dtype: DTypeLike | None = None) -> Array:
         """Return a view that reads the same bytes as ``dtype``."""
         view = self._view
         if dtype is not None:
             view = reinterpreted(view, element_dtype(dtype, view.stream))
-        return Array._of(view)
+        return Array._container(view, self)
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Wait for the values and return them in a NumPy array: ``out``, or a new one."""
@@ -205,6 +244,17 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def __contains__(self, value: Any) -> bool:
         return bool(xp.any(xp.equal(self, value)))
+
+    def __mul__(self, other: Any, /) -> Array:
+        # A scalar repeats a list, as in ``[0] * count``.
+        if type(other) in (list, tuple) and self._is_scalar:
+            return NotImplemented
+        return Operators.__mul__(self, other)
+
+    def __rmul__(self, other: Any, /) -> Array:
+        if type(other) in (list, tuple) and self._is_scalar:
+            return NotImplemented
+        return Operators.__rmul__(self, other)
 
     def __matmul__(self, other: Array | ArrayLike, /) -> Array:
         return xp.matmul(self, other)
@@ -336,4 +386,4 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     """Return a copy of ``host`` on the stream's device."""
     view = View.empty(stream, element_dtype(host.dtype, stream), host.shape)
     upload(view, host)
-    return Array._of(view)
+    return Array._container(view)

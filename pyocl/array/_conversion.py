@@ -83,8 +83,8 @@ def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
     view = as_view("copy", x)
     if is_fortran("copy", order):
-        return Array._of(copied(reversed_axes(view))).T
-    return Array._of(copied(view))
+        return Array._container(copied(reversed_axes(view)), x).T
+    return Array._container(copied(view), x)
 
 
 def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
@@ -122,15 +122,15 @@ def from_dlpack(
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:
     view = source._view
     if view.stream is stream and view.dtype == dtype and not copy:
-        return source
+        return Array._container(view) if source._is_scalar else source
     if copy is False:
         raise _CopyNeeded("another dtype or queue needs a copy of the array; drop copy=False")
     check_cast(view.dtype, dtype)
     if view.stream is stream:
-        return Array._of(copied(view, dtype))
+        return Array._container(copied(view, dtype))
     if view.stream.queue._context != stream.queue._context:
         return from_host(np.asarray(download(view), dtype), stream)
-    return Array._of(_handed_over(view, dtype, stream))
+    return Array._container(_handed_over(view, dtype, stream))
 
 
 def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
@@ -161,4 +161,4 @@ def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:
             f"{stream.queue._device.name} needs a copy: only a CPU device works in host memory, "
             "which must be writable, aligned and in native byte order; drop copy=False"
         )
-    return Array._of(view)
+    return Array._container(view)

@@ -57,7 +57,7 @@ def empty(
     """Return an array whose elements are not initialised."""
     stream = stream_at(device, queue)
     element = default_dtype(_FLOAT64, stream) if dtype is None else element_dtype(dtype, stream)
-    return Array._of(View.empty(stream, element, array_shape(shape)))
+    return Array._container(View.empty(stream, element, array_shape(shape)))
 
 
 def zeros(
@@ -106,7 +106,7 @@ def empty_like(
 ) -> Array:
     """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
     stream, element = _resolved(x, dtype, device, queue)
-    return Array._of(
+    return Array._container(
         View.empty(stream, element, xp.shape(x) if shape is None else array_shape(shape))
     )
 

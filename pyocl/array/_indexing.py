@@ -29,13 +29,15 @@ def get_item(array: Array, key: Any) -> Array:
     if type(key) is slice and view.shape:
         return array._of(select(view, [key], 0))
     if view.dtype.names and isinstance(key, str):
-        return array._of(field(view, key))
+        return array._container(field(view, key))
     entries, unnamed, has_arrays = parse(view, key)
     if not has_arrays:
         part = select(view, entries, unnamed)
+        if part.shape:
+            return array._of(part)
         # NumPy returns a single number by value, so later writes must not show through it.
-        is_view = part.shape or Ellipsis in entries or view.dtype.names
-        return array._of(part if is_view else copied(part))
+        is_view = Ellipsis in entries or view.dtype.names
+        return array._container(part) if is_view else array._of(copied(part))
     first = entries[0]
     is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
     if is_whole_mask and isinstance(first, View):

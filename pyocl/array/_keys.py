@@ -51,7 +51,11 @@ def parse(view: View, key: Any) -> tuple[list[Any], int, bool]:
                 raise IndexError("an index can have only one ellipsis")
             has_ellipsis = True
         elif entry is not None:
-            entry = entries[at] = index_entry(view, entry)
+            given, entry = entry, index_entry(view, entry)
+            if getattr(given, "_is_scalar", False) and not is_mask(entry):
+                # As with NumPy's scalars, ``rows[rows[:, 0].argmax()]`` is a view.
+                entry = operator.index(given)
+            entries[at] = entry
             unnamed -= len(entry.shape) if is_mask(entry) else 1
             has_arrays |= is_array(entry)
     if unnamed < 0:

@@ -74,14 +74,14 @@ def reshape(
     view = as_view("reshape", x)
     extents = _completed(integers("shape", shape), view)
     if is_fortran("reshape", order):
-        return reshape(Array._of(reversed_axes(view)), extents[::-1], copy=copy).T
+        return reshape(Array._container(reversed_axes(view), x), extents[::-1], copy=copy).T
     result = None if copy else view.reshaped(extents)
     if result is None and copy is False:
         raise InvalidValue(
             f"reshape: shape {view.shape} with strides {view.strides} becomes {extents} only in a "
             "copy; drop copy=False"
         )
-    return Array._of(reshaped(copied(view), extents) if result is None else result)
+    return Array._container(reshaped(copied(view), extents) if result is None else result, x)
 
 
 def ravel(x: Array | ArrayLike, /, order: str = "C") -> Array:
@@ -95,11 +95,11 @@ def permute_dims(x: Array | ArrayLike, /, axes: Integers | None = None) -> Array
     """Return a view with the axes in the order ``axes``, by default reversed."""
     view = as_view("permute_dims", x)
     if axes is None:
-        return Array._of(reversed_axes(view))
+        return Array._container(reversed_axes(view), x)
     order = normalize_axis_tuple(integers("axes", axes), len(view.shape))
     if len(order) != len(view.shape):
         raise InvalidValue(f"axes {order} must name each of the {len(view.shape)} axes once")
-    return Array._of(view.permuted(order))
+    return Array._container(view.permuted(order), x)
 
 
 transpose = permute_dims
@@ -115,8 +115,8 @@ def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -
         raise InvalidValue(f"moveaxis: {len(moved)} axes cannot go to {len(places)} places")
     placed = dict(zip(places, moved, strict=True))
     others = (axis for axis in range(rank) if axis not in moved)
-    return Array._of(
-        view.permuted([placed[n] if n in placed else next(others) for n in range(rank)])
+    return Array._container(
+        view.permuted([placed[n] if n in placed else next(others) for n in range(rank)]), x
     )
 
 
@@ -135,7 +135,7 @@ def expand_dims(x: Array | ArrayLike, /, axis: Integers = 0) -> Array:
     extents = list(view.shape)
     for at in sorted(normalize_axis_tuple(given, len(extents) + len(given))):
         extents.insert(at, 1)
-    return Array._of(reshaped(view, tuple(extents)))
+    return Array._container(reshaped(view, tuple(extents)), x)
 
 
 def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
@@ -146,7 +146,8 @@ def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
         dropped = normalize_axis_tuple(integers("axis", axis), len(view.shape))
     if any(view.shape[at] != 1 for at in dropped):
         raise InvalidValue(f"squeeze: axis {axis} of shape {view.shape} does not have length 1")
-    return Array._of(view.permuted([at for at in range(len(view.shape)) if at not in dropped]))
+    kept = [at for at in range(len(view.shape)) if at not in dropped]
+    return Array._container(view.permuted(kept), x)
 
 
 def atleast_1d(*arrays: Array | ArrayLike) -> Any:
@@ -192,7 +193,7 @@ def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
         raise InvalidValue(f"broadcast_to: shape {view.shape} does not broadcast to {extents}")
     if math.prod(extents) * view.dtype.itemsize >= 2**63:
         raise InvalidValue(f"broadcast_to: shape {extents} has more bytes than 63 bits can count")
-    return Array._of(view.broadcast(extents))
+    return Array._container(view.broadcast(extents))
 
 
 def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
@@ -200,7 +201,7 @@ def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
     stream = next((each._view.stream for each in arrays if isinstance(each, Array)), None)
     views = [as_view("broadcast_arrays", each, stream) for each in arrays]
     extents = np.broadcast_shapes(*(view.shape for view in views))
-    return tuple(Array._of(view.broadcast(extents)) for view in views)
+    return tuple(Array._container(view.broadcast(extents)) for view in views)
 
 
 def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

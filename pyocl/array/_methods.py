@@ -41,6 +41,10 @@ class NumPyMethods:
         """Wait, and return the elements as nested lists of Python numbers."""
         return self.get().tolist()
 
+    def tobytes(self: Any) -> bytes:
+        """Wait, and return the elements' bytes in C order."""
+        return bytes(self.get().tobytes())
+
     def reshape(
         self: Any, *shape: int | Sequence[int], order: str = "C", copy: bool | None = None
     ) -> Array:
@@ -80,8 +84,9 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
+        initial: Any = None,
     ) -> Array:
-        return xp.sum(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+        return xp.sum(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial)
 
     def prod(
         self: Any,
@@ -89,8 +94,9 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
+        initial: Any = None,
     ) -> Array:
-        return xp.prod(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+        return xp.prod(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial)
 
     def mean(
         self: Any,
@@ -122,14 +128,22 @@ class NumPyMethods:
         return xp.var(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
 
     def min(
-        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+        self: Any,
+        axis: Axes = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        initial: Any = None,
     ) -> Array:
-        return xp.min(self, axis=axis, out=out, keepdims=keepdims)
+        return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial)
 
     def max(
-        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+        self: Any,
+        axis: Axes = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        initial: Any = None,
     ) -> Array:
-        return xp.max(self, axis=axis, out=out, keepdims=keepdims)
+        return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial)
 
     def argmin(
         self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
@@ -168,7 +182,8 @@ class NumPyMethods:
         return xp.round(self, decimals=decimals, out=out)
 
     def conj(self: Any) -> Array:
-        return xp.conj(self) if self.dtype.kind == "c" else xp.asarray(self)
+        result: Array = xp.conj(self) if self.dtype.kind == "c" else self
+        return result
 
     conjugate = conj
 
@@ -179,6 +194,9 @@ class NumPyMethods:
 
     def repeat(self: Any, repeats: Array | ArrayLike, axis: int | None = None) -> Array:
         return xp.repeat(self, repeats, axis=axis)
+
+    def compress(self: Any, condition: Array | ArrayLike, axis: int | None = None) -> Array:
+        return xp.compress(condition, self, axis=axis)
 
     def nonzero(self: Any) -> tuple[Array, ...]:
         return xp.nonzero(self)
