@@ -26,8 +26,8 @@ def clblast_sgemm(a: cl.Array, b: cl.Array, c: cl.Array) -> Callable[[], None]:
     a_place, b_place, c_place = (
         (ctypes.c_void_p(each.buffer.int_ptr), ctypes.c_size_t(0), side) for each in (a, b, c)
     )
-    arguments = (ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, side, side, side, ctypes.c_float(1))
-    arguments += (*a_place, *b_place, ctypes.c_float(0), *c_place, ctypes.byref(queue), None)
+    form = (ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, side, side, side, ctypes.c_float(1))
+    arguments = (*form, *a_place, *b_place, ctypes.c_float(0), *c_place, ctypes.byref(queue), None)
 
     def enqueue() -> None:
         if status := sgemm(*arguments):

@@ -97,7 +97,7 @@ def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Valu
     advanced = [at for at, each in enumerate(entries) if is_array(each) or type(each) is int]
     arrays = [at for at in advanced if is_array(entries[at])]
     at, mask = arrays[0], entries[arrays[0]]
-    if len(arrays) > 1 or not (isinstance(mask, View) and is_mask(mask)):
+    if len(arrays) > 1 or not (isinstance(mask, View) and is_mask(mask) and mask.size):
         return False
     widths = [unnamed if each is Ellipsis else 1 for each in entries[:at]]
     axis = sum(n for n, each in zip(widths, entries, strict=False) if each is not None)

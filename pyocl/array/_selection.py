@@ -178,7 +178,7 @@ def selection(view: View, entries: list[Any], unnamed: int) -> Selection:
 
 def check_mask(view: View, mask: View | NDArray[Any], first_axis: int) -> None:
     for axis, length in enumerate(mask.shape, first_axis):
-        if length != view.shape[axis]:
+        if length not in (0, view.shape[axis]):  # NumPy and the standard allow an empty mask
             raise IndexError(
                 f"the mask, of shape {mask.shape}, has {length} elements along axis {axis} "
                 f"of the array, which has {view.shape[axis]}"

@@ -377,3 +377,12 @@ def test_more_than_four_billion_elements():
     del rows
     halves = x[1:].reshape(2, -1)[:, 1:][[1, 0]]
     assert_agrees(halves[[1, 0], [1, -2]], np.array([1, 4], "uint8"))
+
+
+def test_an_empty_mask_selects_nothing_from_any_length():
+    host = np.arange(6, dtype="int32").reshape(2, 3)
+    array, empty = cl.asarray(host), np.zeros(0, bool)
+    for mask in (empty, cl.asarray(empty)):
+        assert_agrees(array[mask], host[empty])
+        array[:, mask] = 7
+    assert_agrees(array, host)
