@@ -11,8 +11,9 @@ SCRATCH=$(mktemp -d) # outside the checkout; lasts for one run
 trap 'rm -rf "$SCRATCH"' EXIT
 mkdir -p "$REPORTS"
 
-unset PYTHONPATH "${!PYOCL_@}" "${!OCL_ICD_@}"
-export PIP_PROGRESS_BAR=off DEBIAN_FRONTEND=noninteractive
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE "${!PYOCL_@}" "${!OCL_ICD_@}"
+# Most of what is installed is never imported, so it is compiled on first use instead.
+export PIP_COMPILE=0 PIP_PROGRESS_BAR=off DEBIAN_FRONTEND=noninteractive
 
 die() {
     echo "error: $*" >&2

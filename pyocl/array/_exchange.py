@@ -82,8 +82,7 @@ def capsule(
                 'np.from_dlpack(array, device="cpu", copy=True) or array.get()'
             )
         host = download(view)
-    # NumPy 2.0 knows no versions, and then its consumers ask for none.
-    return host.__dlpack__(max_version=max_version) if max_version else host.__dlpack__()
+    return host.__dlpack__(max_version=max_version)
 
 
 def pickled(view: View) -> tuple[int, Any, Shape, bytes]:

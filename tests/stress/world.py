@@ -24,7 +24,9 @@ class Item:
         self.thing, self.home, self.model, self.amount = thing, home, model, amount
         self.lock = lock or threading.Lock()
         """Keeps the model in step with the queue. A release never takes it."""
-        self.needs, self.is_released = needs, False
+        self.needs = needs
+        self.is_released = self.is_gone = False
+        """Whether a release has begun, and has returned. In between, a use may go either way."""
 
 
 class World:
@@ -53,7 +55,7 @@ class World:
                 raise NothingToUse
             item = chance.choice(found)
             used.extend([item, *item.needs])
-            was_released |= any(getattr(each.thing, "released", False) for each in used)
+            was_released |= any(each.is_gone for each in used)
             return item
 
         try:
@@ -249,6 +251,7 @@ def release(world, chance, pick):
     item = pick(*STORAGE, cl.Queue, cl.Kernel, cl.Event, cl.Recording)
     item.is_released = True
     item.thing.release()
+    item.is_gone = True
 
 
 def drop(world, chance, pick):
