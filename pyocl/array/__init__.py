@@ -5,10 +5,14 @@ An operation agrees with NumPy or raises.
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+import numpy as _np
+
 from pyocl.array import (
     _compaction,
     _composite,
     _conversion,
+    _coordinates,
+    _copying,
     _creation,
     _cumulative,
     _data_types,
@@ -36,6 +40,8 @@ from pyocl.array._array import Array
 from pyocl.array._compaction import *  # noqa: F403
 from pyocl.array._composite import *  # noqa: F403
 from pyocl.array._conversion import *  # noqa: F403
+from pyocl.array._coordinates import *  # noqa: F403
+from pyocl.array._copying import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
 from pyocl.array._data_types import *  # noqa: F403
@@ -60,7 +66,8 @@ from pyocl.array._user_reduction import *  # noqa: F403
 from pyocl.array._user_scan import *  # noqa: F403
 
 __array_api_version__ = "2025.12"
-__all__ = ["Array", "random"]
+ndarray = Array
+__all__ = ["Array", "ndarray", "random"]
 __all__ += _creation.__all__
 __all__ += _elementwise.__all__
 __all__ += _data_types.__all__
@@ -83,13 +90,20 @@ __all__ += _user_reduction.__all__
 __all__ += _user_scan.__all__
 __all__ += _sets.__all__
 __all__ += _sorting.__all__
+__all__ += _take.__all__
+__all__ += _distribution.__all__
+__all__ += _coordinates.__all__
+__all__ += _copying.__all__
 
 if not _TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         hint = ""
-        if name in ("fft", "linalg"):
-            hint = f": the {name} extension is left out; use numpy.{name} on an array's .get()"
+        if not name.startswith("_") and name in dir(_np):
+            # NumPy's submodules load on first use, and so may be absent here.
+            theirs = vars(_np).get(name)
+            if callable(theirs) and not isinstance(theirs, type):
+                hint = f": it is left out; compute on the host with np.{name}(x.get())"
+            else:
+                hint = f": it is left out; use np.{name}, with x.get() for a device array x"
         raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")
-__all__ += _take.__all__
-__all__ += _distribution.__all__

@@ -124,6 +124,15 @@ def is_fortran(function: str, order: str) -> bool:
     return order == "F"
 
 
+def check_order(order: str | None) -> None:
+    """Refuse an ``order=`` that a new array, which is in C order, cannot have."""
+    if order not in (None, "C", "K", "A"):
+        raise InvalidValue(
+            f"new arrays are in C order, not order={order!r}; "
+            'drop it, or call .copy(order="F") on the result'
+        )
+
+
 def is_broadcast(view: View) -> bool:
     """Whether several elements share their memory, which makes the view read-only."""
     return not view.contiguous and any(

@@ -12,7 +12,7 @@ from pyocl._algorithms.arithmetic import real_part, rounded_to_half
 from pyocl._dtypes import DType
 from pyocl.array._array import Array
 from pyocl.array._elementwise import atan2, equal, floor_divide, isnan, maximum, minimum, remainder
-from pyocl.array._operands import Traced, as_view, as_views
+from pyocl.array._operands import Traced, as_view, as_views, writable
 from pyocl.array._operation import Kind, Operand, Operation, Vector, common_dtype
 from pyocl.errors import ArgumentError
 
@@ -126,7 +126,8 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
         return xp.nonzero(_array("where", condition))
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
-    return _WHERE.apply(condition, x1, x2)
+    result = _WHERE.apply(condition, x1, x2)
+    return Array._container(result._view) if isinstance(result, Array) else result
 
 
 def clip(
@@ -195,9 +196,26 @@ def angle(x: Operand, /, deg: bool = False) -> Array:
     return radians * (180 / np.pi) if deg else radians
 
 
-def divmod(x1: Operand, x2: Operand, /) -> tuple[Array, Array]:
+def divmod(
+    x1: Operand,
+    x2: Operand,
+    /,
+    *,
+    out: tuple[Array | None, Array | None] | None = None,
+    where: Operand = True,
+) -> tuple[Array, Array]:
     """Return ``x1 // x2`` and ``x1 % x2``."""
-    return floor_divide(x1, x2), remainder(x1, x2)
+    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
+        raise ArgumentError("divmod has two results; pass out=(quotient, remainder)")
+    first, second = out or (None, None)
+    if first is None:
+        return floor_divide(x1, x2, where=where), remainder(x1, x2, second, where=where)
+    # Either output may be an operand or the mask, so the quotient is stored last.
+    quotient = floor_divide(x1, x2, xp.copy(first), where=where)
+    writable("divmod", "out", first)
+    rest = remainder(x1, x2, second, where=where)
+    first.set(quotient)
+    return first, rest
 
 
 def nan_to_num(

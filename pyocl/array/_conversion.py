@@ -14,7 +14,14 @@ from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import check_cast, element_dtype, host_array, is_fortran, listed_array
+from pyocl.array._checks import (
+    check_cast,
+    check_order,
+    element_dtype,
+    host_array,
+    is_fortran,
+    listed_array,
+)
 from pyocl.array._exchange import DLPACK_HOST
 from pyocl.array._joining import stack
 from pyocl.array._layout import reversed_axes
@@ -35,6 +42,7 @@ def asarray(
     /,
     dtype: DTypeLike | None = None,
     *,
+    order: str | None = None,
     device: Place = None,
     copy: bool | None = None,
     queue: Queue | None = None,
@@ -48,6 +56,12 @@ def asarray(
     if isinstance(obj, Traced):
         traced: Any = obj
         return xp.astype(traced, traced.dtype if dtype is None else dtype, copy=False)
+    if order is not None:
+        check_order(order)
+        if order == "C" and isinstance(obj, Array | np.ndarray) and not obj.flags.c_contiguous:
+            if copy is False:
+                raise _CopyNeeded('order="C" needs a copy of this array; drop copy=False')
+            copy = True
     member = obj if isinstance(obj, Array) else listed_array(obj)
     stream = stream_at(device, queue, None if member is None else member._view.stream)
     wanted = None if dtype is None else element_dtype(dtype, stream)
@@ -68,19 +82,23 @@ def array(
     /,
     dtype: DTypeLike | None = None,
     *,
+    order: str | None = None,
     copy: bool | None = True,
     ndmin: int = 0,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Like `asarray`, but copy by default, and give the result at least ``ndmin`` axes."""
-    result = asarray(obj, dtype, device=device, copy=copy, queue=queue)
+    result = asarray(obj, dtype, order=order, device=device, copy=copy, queue=queue)
     missing = ndmin - result.ndim
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
 def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
+    if isinstance(x, Traced):
+        traced: Any = x
+        return xp.astype(traced, traced.dtype)
     view = as_view("copy", x)
     if is_fortran("copy", order):
         return Array._container(copied(reversed_axes(view)), x).T

@@ -17,7 +17,7 @@ from pyocl._core.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array
-from pyocl.array._checks import array_shape, element_dtype, host_array
+from pyocl.array._checks import array_shape, check_order, element_dtype, host_array
 from pyocl.array._conversion import asarray
 from pyocl.array._layout import along
 from pyocl.array._manipulation import broadcast_arrays, broadcast_to, diagonal
@@ -50,11 +50,13 @@ _FLOAT64, _BOOL = canonical(np.float64), canonical(np.bool_)
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array whose elements are not initialised."""
+    check_order(order)
     stream = stream_at(device, queue)
     element = default_dtype(_FLOAT64, stream) if dtype is None else element_dtype(dtype, stream)
     return Array._container(View.empty(stream, element, array_shape(shape)))
@@ -63,48 +65,53 @@ def empty(
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of zeros."""
-    return _zeroed(empty(shape, dtype, device=device, queue=queue))
+    return _zeroed(empty(shape, dtype, order, device=device, queue=queue))
 
 
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of ones."""
-    return _filled(empty(shape, dtype, device=device, queue=queue), 1)
+    return _filled(empty(shape, dtype, order, device=device, queue=queue), 1)
 
 
 def full(
     shape: ShapeLike,
     fill_value: Array | ArrayLike,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of ``fill_value``, which is broadcast and by default gives the dtype."""
     stream, dtype = _resolved(fill_value, dtype, device, queue)
-    return _filled(empty(shape, dtype, queue=stream.queue), fill_value)
+    return _filled(empty(shape, dtype, order, queue=stream.queue), fill_value)
 
 
 def empty_like(
     x: Array | ArrayLike,
     /,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     shape: ShapeLike | None = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
+    check_order(order)
     stream, element = _resolved(x, dtype, device, queue)
     return Array._container(
         View.empty(stream, element, xp.shape(x) if shape is None else array_shape(shape))
@@ -115,26 +122,28 @@ def zeros_like(
     x: Array | ArrayLike,
     /,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     shape: ShapeLike | None = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return zeros, by default with the shape, dtype and queue of ``x``."""
-    return _zeroed(empty_like(x, dtype, shape=shape, device=device, queue=queue))
+    return _zeroed(empty_like(x, dtype, order, shape=shape, device=device, queue=queue))
 
 
 def ones_like(
     x: Array | ArrayLike,
     /,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     shape: ShapeLike | None = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return ones, by default with the shape, dtype and queue of ``x``."""
-    return full_like(x, 1, dtype, shape=shape, device=device, queue=queue)
+    return full_like(x, 1, dtype, order, shape=shape, device=device, queue=queue)
 
 
 def full_like(
@@ -142,13 +151,14 @@ def full_like(
     /,
     fill_value: Array | ArrayLike,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     shape: ShapeLike | None = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of ``fill_value``, by default with the shape, dtype and queue of ``x``."""
-    return _filled(empty_like(x, dtype, shape=shape, device=device, queue=queue), fill_value)
+    return _filled(empty_like(x, dtype, order, shape=shape, device=device, queue=queue), fill_value)
 
 
 def eye(
@@ -156,12 +166,13 @@ def eye(
     M: int | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
+    order: str | None = None,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return a matrix with ones on diagonal ``k`` and zeros elsewhere."""
-    result = zeros((N, N if M is None else M), dtype, device=device, queue=queue)
+    result = zeros((N, N if M is None else M), dtype, order, device=device, queue=queue)
     line = diagonal(result, k)._view
     assign(line, ones_like(result, shape=())._view.broadcast(line.shape))
     return result

@@ -13,24 +13,33 @@ from numpy import (
     bool_,
     complex64,
     complex128,
+    complexfloating,
     dtype,
     e,
     float16,
     float32,
     float64,
+    floating,
+    inexact,
     inf,
     int8,
     int16,
     int32,
     int64,
+    integer,
     intp,
+    issubdtype,
     nan,
     newaxis,
+    number,
     pi,
+    promote_types,
+    signedinteger,
     uint8,
     uint16,
     uint32,
     uint64,
+    unsignedinteger,
 )
 from numpy.typing import DTypeLike
 
@@ -42,7 +51,7 @@ from pyocl.array._checks import check_cast, element_dtype
 from pyocl.array._operands import Traced, as_view
 from pyocl.array._operation import Operation
 from pyocl.array._placement import Place, stream_at
-from pyocl.errors import ArgumentError
+from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [
     "astype",
@@ -51,28 +60,38 @@ __all__ = [
     "can_cast",
     "complex64",
     "complex128",
+    "complexfloating",
     "dtype",
     "e",
+    "errstate",
     "finfo",
     "float16",
     "float32",
     "float64",
+    "floating",
     "iinfo",
+    "inexact",
     "inf",
     "int8",
     "int16",
     "int32",
     "int64",
+    "integer",
     "intp",
     "isdtype",
+    "issubdtype",
     "nan",
     "newaxis",
+    "number",
     "pi",
+    "promote_types",
     "result_type",
+    "signedinteger",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unsignedinteger",
 ]
 
 
@@ -110,8 +129,8 @@ def astype(
     if stream is not view.stream:
         return xp.asarray(x, target, queue=stream.queue)
     if not copy and target == view.dtype:
-        return x if isinstance(given, Array) else Array._of(view)
-    return Array._of(copied(view, target))
+        return x if isinstance(given, Array) else Array._container(view)
+    return Array._container(copied(view, target), x)
 
 
 class _Conversion(Operation):
@@ -155,6 +174,17 @@ def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
     if not arrays_and_dtypes:
         raise ArgumentError("result_type needs at least one array or dtype")
     return canonical(np.result_type(*map(_dtype_of, arrays_and_dtypes)))
+
+
+def errstate(**handling: Any) -> np.errstate:
+    """Return NumPy's ``errstate``, which governs the host. The device reports no such errors."""
+    for kind, action in handling.items():
+        if action not in (None, "ignore", "warn"):
+            raise InvalidValue(
+                f"errstate: the device reports no floating-point errors, so {kind}={action!r} "
+                "would do nothing; check the result with xp.isfinite"
+            )
+    return np.errstate(**handling)
 
 
 def _dtype_of(value: Any) -> Any:

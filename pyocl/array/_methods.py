@@ -85,8 +85,11 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
+        **options: Any,
     ) -> Array:
-        return xp.sum(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial)
+        return xp.sum(
+            self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial, **options
+        )
 
     def prod(
         self: Any,
@@ -95,8 +98,11 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
+        **options: Any,
     ) -> Array:
-        return xp.prod(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial)
+        return xp.prod(
+            self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial, **options
+        )
 
     def mean(
         self: Any,
@@ -104,8 +110,9 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
+        **options: Any,
     ) -> Array:
-        return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+        return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, **options)
 
     def std(
         self: Any,
@@ -114,8 +121,11 @@ class NumPyMethods:
         out: Array | None = None,
         ddof: float = 0,
         keepdims: bool = False,
+        **options: Any,
     ) -> Array:
-        return xp.std(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+        return xp.std(
+            self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims, **options
+        )
 
     def var(
         self: Any,
@@ -124,8 +134,11 @@ class NumPyMethods:
         out: Array | None = None,
         ddof: float = 0,
         keepdims: bool = False,
+        **options: Any,
     ) -> Array:
-        return xp.var(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+        return xp.var(
+            self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims, **options
+        )
 
     def min(
         self: Any,
@@ -133,8 +146,9 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
+        **options: Any,
     ) -> Array:
-        return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial)
+        return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
 
     def max(
         self: Any,
@@ -142,8 +156,9 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
+        **options: Any,
     ) -> Array:
-        return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial)
+        return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
 
     def argmin(
         self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
@@ -156,14 +171,22 @@ class NumPyMethods:
         return xp.argmax(self, axis=axis, out=out, keepdims=keepdims)
 
     def all(
-        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+        self: Any,
+        axis: Axes = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        **options: Any,
     ) -> Array:
-        return xp.all(self, axis=axis, out=out, keepdims=keepdims)
+        return xp.all(self, axis=axis, out=out, keepdims=keepdims, **options)
 
     def any(
-        self: Any, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+        self: Any,
+        axis: Axes = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        **options: Any,
     ) -> Array:
-        return xp.any(self, axis=axis, out=out, keepdims=keepdims)
+        return xp.any(self, axis=axis, out=out, keepdims=keepdims, **options)
 
     def cumsum(
         self: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None

@@ -70,6 +70,15 @@ def writable(function: str, name: str, value: object) -> View:
     return view
 
 
+def as_mask(function: str, where: object, target: View) -> Array:
+    """Return a ``where=`` argument in the shape of the array whose elements it picks."""
+    mask = as_view(function, where, target.stream)
+    if mask.dtype.kind != "b" and hasattr(where, "dtype"):
+        raise ArgumentError(f"{function}: 'where' must be bool, not {mask.dtype}; pass where != 0")
+    check_same_queue(function, out=target, where=mask)
+    return xp.broadcast_to(Array._of(mask), target.shape)
+
+
 def checked_out(
     function: str, out: object, shape: Shape, dtype: np.dtype[Any], stream: Stream
 ) -> View:

@@ -107,7 +107,10 @@ class Operators:
             raise ArgumentError(
                 f"the ufunc {name} has no device version; pass it x.get() to compute on the host"
             )
-        if unknown := options.keys() - {"out", "dtype", "axis", "keepdims"}:
+        known = {"out"} if name == "divmod" else {"out", "dtype", "axis", "keepdims"}
+        if method == "reduce" or (method == "__call__" and ufunc.signature is None):
+            known |= {"where", "initial"}
+        if unknown := options.keys() - known:
             raise ArgumentError(
                 f"{name} takes no {min(unknown)}= for device arrays; "
                 "use xp.where and astype(), or pass it x.get() to compute on the host"

@@ -20,7 +20,7 @@ from pyocl.array._checks import check_cast, element_dtype
 from pyocl.array._placement import Place, default_dtype, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["arange", "linspace"]
+__all__ = ["arange", "linspace", "logspace"]
 
 _HALF, _SINGLE = canonical(np.float16), canonical(np.float32)
 
@@ -114,6 +114,27 @@ def linspace(
     first, last = (work.type(start), work.type(stop)) if space is _between_numbers else ends
     result, step = space(first, last, count, intervals, element, stream)
     return (result, step if intervals > 0 else math.nan) if retstep else result
+
+
+def logspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: float = 10.0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return ``base`` to the powers that `linspace` gives."""
+    if xp.ndim(base):
+        raise ArgumentError("logspace takes one base; for several, write base ** xp.linspace(...)")
+    if dtype is not None and np.dtype(dtype).kind in "iu":
+        # A power that is one rounding error short of an integer would be cut to the one below.
+        raise ArgumentError("logspace makes no integers; write xp.rint(result).astype(dtype)")
+    powers = xp.pow(base, linspace(start, stop, num, endpoint, device=device, queue=queue))
+    return powers if dtype is None else powers.astype(dtype, copy=False)
 
 
 def _between_numbers(

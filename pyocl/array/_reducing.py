@@ -33,6 +33,11 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
 
     @functools.wraps(function)
     def reduce(*args: _P.args, **kwargs: _P.kwargs) -> Array:
+        if kwargs.pop("where", True) is not True:
+            raise ArgumentError(
+                f"{function.__name__}() has no where=; reduce x[mask], or along an axis "
+                "xp.where(mask, x, neutral), with a neutral value such as 0 for a sum"
+            )
         if not (args and isinstance(args[0], Traced)):
             return function(*args, **kwargs)
         _, *options = signature.bind(*args, **kwargs).arguments.items()

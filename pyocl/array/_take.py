@@ -82,7 +82,7 @@ def put_along_axis(
 
 
 def repeat(
-    x: Array | ArrayLike, repeats: int | Array | ArrayLike, /, axis: int | None = None
+    x: Array | ArrayLike, /, repeats: int | Array | ArrayLike, axis: int | None = None
 ) -> Array:
     """Repeat each element along ``axis``, or of the flattened array.
 

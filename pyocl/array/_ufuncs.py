@@ -17,7 +17,7 @@ from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
 from pyocl.array._array import Array
 from pyocl.array._cumulative import accumulated
-from pyocl.array._operands import Traced, as_view, as_views
+from pyocl.array._operands import Traced, as_mask, as_view, as_views, writable
 from pyocl.array._operation import (
     Kind,
     Lengthy,
@@ -60,6 +60,20 @@ class Ufunc(Operation):
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
 
+    def _masked(self: Any, operands: tuple[Any, ...], out: Any, dtype: Any, where: object) -> Array:
+        """Store the result in those elements of ``out`` where ``where`` holds."""
+        if type(out) is tuple and len(out) == 1:
+            (out,) = out
+        if out is None or any(isinstance(each, Traced) for each in (*operands, out, where)):
+            raise ArgumentError(
+                f"{self.name}: where= needs an out= for the other elements, and cannot be fused; "
+                f"pass out=, or write xp.where(mask, xp.{self.name}(...), other)"
+            )
+        mask = as_mask(self.name, where, writable(self.name, "out", out))
+        xp.copyto(out, self(*operands, xp.empty_like(out), dtype=dtype), where=mask)
+        result: Array = out
+        return result
+
     def _shortcut(self, key: object, stream: Stream, *kinds: Kind) -> _Shortcut:
         resolution = self.resolve(kinds, stream)
         lowest, highest = -math.inf, math.inf
@@ -79,8 +93,16 @@ def _named(name: str) -> Any:
 
 class Unary(Ufunc):
     def __call__(
-        self, x: Operand, /, out: Array | None = None, *, dtype: DTypeLike | None = None
+        self,
+        x: Operand,
+        /,
+        out: Array | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        where: Operand = True,
     ) -> Array:
+        if where is not True:
+            return self._masked((x,), out, dtype, where)
         if type(x) is not Array or out is not None or dtype is not None:
             return self.apply(x, out=out, dtype=dtype)
         view = x._view
@@ -112,7 +134,10 @@ class Binary(Ufunc):
         out: Array | None = None,
         *,
         dtype: DTypeLike | None = None,
+        where: Operand = True,
     ) -> Array:
+        if where is not True:
+            return self._masked((x1, x2), out, dtype, where)
         a: Any = x1
         b: Any = x2
         first: Any = type(a)
@@ -166,11 +191,24 @@ class Binary(Ufunc):
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
+        initial: complex | None = None,
+        where: Operand = True,
     ) -> Array:
         """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
-        options = {} if dtype is None else {"dtype": dtype}
         if self.name not in _REDUCTIONS:
             raise self._missing("reduce", "xp.reduction")
+        options: dict[str, Any] = {"where": where}
+        if self.name.startswith("logical"):
+            if initial is not None or (dtype is not None and np.dtype(dtype).kind != "b"):
+                raise ArgumentError(
+                    f"{self.name}.reduce takes no initial=, and only dtype=bool; "
+                    "apply &, | or astype() to the result"
+                )
+        elif self.name in ("add", "multiply"):
+            options.update(dtype=dtype, initial=initial)
+        else:
+            options.update(initial=initial)
+            x = x if dtype is None else xp.asarray(x, dtype)
         function = _named(_REDUCTIONS[self.name])
         result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
         return result
@@ -214,6 +252,11 @@ class Comparison(Binary):
 
     def apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands
+        if x1 is None or x2 is None:
+            raise ArgumentError(
+                f"{self.name}: an array cannot be compared with None; "
+                "write `x is None` or `x is not None`"
+            )
         return super().apply(_comparable(x1, x2), _comparable(x2, x1), out=out, dtype=dtype)
 
 
@@ -247,7 +290,10 @@ class Power(Binary):
         out: Array | None = None,
         *,
         dtype: DTypeLike | None = None,
+        where: Operand = True,
     ) -> Array:
+        if where is not True:
+            return self._masked((x1, x2), out, dtype, where)
         exponent: Any = x2
         if is_number(exponent):
             exponent = exponent if type(exponent) in (int, float) else np.asarray(exponent).item()

@@ -6,7 +6,7 @@ import copy
 import numbers
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array
 from pyocl.array._checks import array_shape, element_dtype
-from pyocl.array._operands import real_number
+from pyocl.array._operands import delivered, real_number, writable
 from pyocl.array._placement import Place, default_dtype, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -74,9 +74,11 @@ class Generator:
         self._stream = stream
         return self
 
-    def random(self, size: _Size = None, dtype: DTypeLike | None = None) -> Array:
+    def random(
+        self, size: _Size = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
         """Return values uniform in [0, 1)."""
-        return self.uniform(0.0, 1.0, size, dtype)
+        return self._standard("random()", self.uniform, size, dtype, out)
 
     def uniform(
         self,
@@ -101,9 +103,11 @@ class Generator:
             raise InvalidValue("uniform() needs finite ranges, with no 'high' below its 'low'")
         return xp.minimum(first + width * unit, xp.nextafter(last, first))
 
-    def standard_normal(self, size: _Size = None, dtype: DTypeLike | None = None) -> Array:
+    def standard_normal(
+        self, size: _Size = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
         """Return normal values with mean 0 and standard deviation 1."""
-        return self.normal(0.0, 1.0, size, dtype)
+        return self._standard("standard_normal()", self.normal, size, dtype, out)
 
     def normal(
         self,
@@ -200,6 +204,21 @@ class Generator:
 
     def _queue(self) -> Queue | None:
         return self._stream.queue if self._stream else None
+
+    def _standard(
+        self,
+        function: str,
+        draw: Callable[..., Array],
+        size: _Size,
+        dtype: DTypeLike | None,
+        out: Array | None,
+    ) -> Array:
+        """Draw with the parameters 0 and 1. An ``out`` gives the default size and dtype."""
+        if out is not None:
+            target = writable(function, "out", out)
+            size = target.shape if size is None else size
+            dtype = target.dtype if dtype is None else dtype
+        return delivered(function, draw(0.0, 1.0, size, dtype)._view, out)
 
     def _reals(self, function: str, size: _Size, dtype: DTypeLike | None, *given: Any) -> View:
         """Allocate the result of a distribution with the parameters ``given``."""

@@ -151,14 +151,14 @@ def test_ufuncs_without_a_device_version_raise():
         lambda: np.spacing(x),
         lambda: np.add.at(x, [0], 1),
         lambda: np.subtract.reduce(x),
-        lambda: np.add(x, x, out=x, where=True),
+        lambda: np.add(x, x, out=x, casting="unsafe"),
     ):
         with pytest.raises(ArgumentError):
             call()
 
 
 def test_functions_have_signatures_and_pickle():
-    assert list(inspect.signature(xp.add).parameters) == ["x1", "x2", "out", "dtype"]
+    assert list(inspect.signature(xp.add).parameters) == ["x1", "x2", "out", "dtype", "where"]
     assert pickle.loads(pickle.dumps(xp.arcsin)) is xp.asin
 
 
