@@ -1,22 +1,20 @@
-// The Euclidean norm in one pass without overflow or underflow (J. L. Blue, ACM TOMS 4(1), 1978):
-// huge and tiny elements are scaled by powers of two and their squares are summed apart.
+// The Euclidean norm in one pass without overflow or underflow. Every element is squared at three
+// scales, and the largest sum that stayed finite gives the result. That is cheaper than sorting
+// the elements by size, and partial sums still combine by adding.
 
-// Macros, because x may be a vector. A NaN is neither huge nor tiny, and lands in the middle sum.
-#define IS_HUGE(x) (fabs(x) > HUGE_ABOVE)
-#define IS_TINY(x) (fabs(x) < TINY_BELOW)
+// Macros, because x may be a vector. FLOOR is far too small to matter when the third sum is used;
+// it keeps the squares of ordinary numbers from being subnormal there, which stalls a CPU.
 #define SQUARE(x) ((x) * (x))
-#define ADD_SQUARE(total, x)                                        \
-    total.huge += SQUARE((IS_HUGE(x) ? x : (REAL)0) * SCALE_DOWN);  \
-    total.tiny += SQUARE((IS_TINY(x) ? x : (REAL)0) * SCALE_UP);    \
-    total.middle += SQUARE((IS_HUGE(x) | IS_TINY(x)) ? (REAL)0 : x)
+#define ADD_SQUARE(total, x)                  \
+    total.enlarged += SQUARE(x * SCALE_UP);   \
+    total.plain += SQUARE(x);                 \
+    total.reduced += SQUARE(fabs(x) * SCALE_DOWN + FLOOR)
 
-static inline REAL norm_of_sums(REAL tiny, REAL middle, REAL huge)
+static inline REAL norm_of_sums(REAL enlarged, REAL plain, REAL reduced)
 {
-    if (isnan(middle))
-        return middle;
-    if (huge > 0)
-        return sqrt(huge + middle * SCALE_DOWN * SCALE_DOWN) * (1 / SCALE_DOWN);
-    if (tiny > 0)
-        return hypot(sqrt(middle), sqrt(tiny) * (1 / SCALE_UP));
-    return sqrt(middle);
+    if (isfinite(enlarged))
+        return sqrt(enlarged) * (1 / SCALE_UP);
+    if (isfinite(plain))
+        return sqrt(plain);
+    return sqrt(reduced) * (1 / SCALE_DOWN);
 }
