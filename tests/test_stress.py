@@ -9,7 +9,8 @@ import pytest
 import pyocl as cl
 
 PREAMBLE = f"""
-    import gc, os, random, sys, threading
+    import faulthandler, gc, os, random, sys, threading
+    faulthandler.enable()
     sys.path.insert(0, {str(Path(__file__).parent / "stress")!r})
     from world import STEPS, World, new_data, new_kernel, new_queue
     unheard = []
@@ -27,12 +28,15 @@ ENDING = """
         raise unheard[0]
     print(world.checks, world.refusals)
 """
+# glibc then overwrites what is freed, so that a use after free is likely to crash.
+POISONED_HEAP = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 @pytest.fixture
 def stress(run_python):
     def run(code):
-        printed = run_python("".join(map(textwrap.dedent, (PREAMBLE, code, ENDING))), timeout=150)
+        script = "".join(map(textwrap.dedent, (PREAMBLE, code, ENDING)))
+        printed = run_python(script, timeout=150, **POISONED_HEAP)
         checks, refusals = map(int, printed.split())
         assert checks > 100 and refusals > 10
 

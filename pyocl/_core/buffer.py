@@ -30,6 +30,7 @@ from .memory import Access, HostAccess, Memory, access_flags
 from .operand import UNPREPARED
 from .queue import Queue
 from .region import Region
+from .release_order import Edges, Part
 from .transfers import Extent
 
 if TYPE_CHECKING:
@@ -136,11 +137,14 @@ class Buffer(Memory):
             raise MisalignedSubBufferOffset(
                 f"a sub-buffer must start at a multiple of {self._alignment} bytes, not at {offset}"
             )
-        root, start = self._parent or self, self.offset + offset
+        root, start = (self._parent or self)._share(), self.offset + offset
+        known = {"context": root._context, "flags": root.flags}  # not all report inherited flags
         region = ffi.new("cl_buffer_region *", (start, nbytes))
         pointer = create(lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
-        state = State(context=self._context, parent=root._share(), nbytes=nbytes, offset=start)
-        state["flags"] = root.flags  # not every driver reports the inherited ones
+        state = State(known, parent=root, nbytes=nbytes, offset=start)
+        if root._context._quirks.tangles_sub_buffers:
+            edges = root._held().state.setdefault("edges", Edges())
+            state["part"] = Part(edges, start, start + nbytes)
         return Buffer._adopt(pointer, state)
 
     def map(

@@ -42,7 +42,9 @@ _states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()
 
 def living_states() -> list[tuple[int, State]]:
     """The address and state of each object that has a wrapper."""
-    return [(address, state) for address, state in _states.copy().items() if state.owners]
+    # Unlike copy(), valuerefs() is not upset by another thread that adds a state meanwhile.
+    known: list[Any] = _states.valuerefs()
+    return [(each.key, state) for each in known if (state := each()) is not None and state.owners]
 
 
 class Reference:

@@ -9,7 +9,7 @@ from typing import Any
 from .._native import ffi, lib
 from ..constants import QueueFlags
 from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
-from . import gates
+from . import gates, release_order
 from .context import Context
 from .device import Device
 from .event import (
@@ -111,6 +111,8 @@ class Queue(AnyQueue, Transfers):
         quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
+        if quirks.forgets_kernels:
+            release_order.queues.add(self._address)
         if "queue_gates" not in state:
             state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
         self._gates: gates.QueueGates = state["queue_gates"]

@@ -49,6 +49,10 @@ class Quirks(NamedTuple):
     """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
     forgets_samplers: bool = False
     """A pending launch does not retain its samplers."""
+    forgets_kernels: bool = False
+    """Its own thread reads a released kernel, if a launch was pending. Needs `waits_for_device`."""
+    tangles_sub_buffers: bool = False
+    """Releasing a sub-buffer that another lies inside can crash it. Needs `waits_for_device`."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -92,6 +96,8 @@ _BY_PLATFORM_NAME = {
         stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,
+        forgets_kernels=True,
+        tangles_sub_buffers=True,
         packs_first_layer=True,
         binary_starts=(b"//", b"BC"),
     ),

@@ -8,14 +8,21 @@ from queue import SimpleQueue
 from typing import Any
 
 from .._native import ffi, lib
+from . import release_order
 
-Release = tuple[Any, int, object]
+Release = tuple[Any, int, Any]
 """An object's `Kind` and address, and whatever keeps its parents alive meanwhile."""
+
+
+class _Checkpoint(threading.Event):
+    was_last = False
+    """Whether nothing was behind it. Only the releasing thread can tell, between two releases."""
+
 
 blockers: set[object] = set()
 """Unset user events that commands wait for. While there are any, nothing is released."""
 _postponed: list[Release] = []
-_slow: SimpleQueue[Release | threading.Event] = SimpleQueue()
+_slow: SimpleQueue[Release | _Checkpoint] = SimpleQueue()
 MAX_BACKLOG = 1000
 _CHEAP = ("cl_event", "cl_device_id", "cl_sampler", "void *")
 
@@ -44,11 +51,11 @@ def resume() -> None:
 def settle(timeout: float | None = None) -> bool:
     """Wait for the releases that were left to the background; return whether they were made."""
     while expect_slow_releases.cache_info().currsize and not lib.pyocl_is_frozen():
-        reached = threading.Event()
+        reached = _Checkpoint()
         _slow.put(reached)
         if not reached.wait(timeout):
             return False
-        if _slow.empty():  # a release lets go of parents, which queue behind it
+        if reached.was_last:  # a release lets go of parents, which queue behind it
             break
     return True
 
@@ -76,9 +83,20 @@ def _serve() -> None:
         _carry_out(_slow.get())
 
 
-def _carry_out(errand: Release | threading.Event) -> None:
-    if isinstance(errand, threading.Event):
+def _carry_out(errand: Release | _Checkpoint) -> None:
+    if isinstance(errand, _Checkpoint):
+        errand.was_last = _slow.empty()
         errand.set()
-    else:
-        kind, address, _ = errand
-        kind.release(ffi.cast(kind.ctype, address))
+        return
+    kind, address, state = errand
+    part = state.get("part")
+    if part and part.defers(errand):
+        return
+    was_launched = state.get("_known_plan") is not None
+    if was_launched and not release_order.await_launches(gives_up=lambda: blockers):
+        give_back(*errand)
+        return
+    release_order.queues.discard(address)
+    kind.release(ffi.cast(kind.ctype, address))
+    for unblocked in part.leave() if part else ():
+        give_back(*unblocked)
