@@ -8,7 +8,7 @@
 #define RUN_LENGTH 128
 #define PARTIALS_RUN_LENGTH 32
 
-#define NEUTRAL_VALUE(type, pack, name, neutral) neutral,
+#define NEUTRAL_VALUE(type, pack, name, neutral) (type)(neutral),
 #define NEUTRAL_PACK(type, pack, name, neutral) (pack)(neutral),
 #define SPLIT_TOTAL(type, pack, name, neutral) \
     const type name##_lanes_[LANES] = {SPLIT_##type(packed_.name)};

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyocl._algorithms.arithmetic import real_part
 from pyocl.array import Array
 from pyocl.solvers._cg_passes import Preconditioned, passes, state_dtype
-from pyocl.solvers._driver import MAX_BATCH, Progress, Status, iterate
+from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._problem import Callback, Problem, pose
 from pyocl.solvers._protocols import V
 from pyocl.solvers._result import Result
+from pyocl.solvers._scalars import MAX_BATCH, Status, unit_near
 
 
 def cg(
@@ -30,10 +31,12 @@ def cg(
     M: Any = None,
     callback: Callback | None = None,
 ) -> Result[Array]:
-    """Solve ``A @ x = b`` for a symmetric positive definite ``A``, and wait for the result.
+    """Solve ``A @ x = b`` for a Hermitian positive definite ``A``, and wait for the result.
 
-    ``A`` is a device or SciPy sparse matrix, or an ``Operator``. ``M`` approximates its inverse:
-    another such object, or ``"jacobi"``. ``b`` and ``x0`` are left unchanged. The solve has
+    ``A`` is a sparse matrix, a 2-d array or an ``Operator``. ``M`` approximates its inverse:
+    another such object, or a name such as ``"jacobi"``.
+
+    ``b`` and ``x0`` are left unchanged. The solve has
     converged when ``|b - A @ x| <= max(rtol * |b|, atol)``; ``maxiter`` defaults to ten times the
     number of unknowns. ``callback(iteration, residual)`` runs after each iteration, at the cost
     of a wait, and stops the solve by returning ``True``.
@@ -53,7 +56,7 @@ class _ConjugateGradients(Generic[V]):
 
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
         self._space = space = problem.space
-        self._state = state = space.record(state_dtype(space.dtype))
+        self._state = state = space.record(state_dtype(real_part(space.dtype)))
         self._unit, self._steps = 1.0, 0
         p, q = space.zeros(), space.zeros()
         preconditioner = problem.preconditioner
@@ -69,19 +72,18 @@ class _ConjugateGradients(Generic[V]):
             step = passes(space.dtype, Preconditioned.STORED)
             update_residual = [
                 space.bind(step.update_residual, q, r, state),
-                partial(preconditioner.apply, r, out=q),
+                space.bind_product(preconditioner, r, q),
                 space.bind(step.weigh_residual, r, q, state),
             ]
         self._start = [*update_residual, space.bind(step.update_solution, r, *w, p, x, state)]
         self._iteration: list[Callable[[], None]] = [
-            partial(problem.operator.apply, p, out=q),
+            space.bind_product(problem.operator, p, q),
             space.bind(step.measure_curvature, p, q, state),
             *self._start,
         ]
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
-        limit = -np.finfo(self._space.dtype).minexp
-        self._unit = 2.0 ** min(max(math.frexp(residual_norm)[1], -limit), limit)
+        self._unit = unit_near(residual_norm, self._space.dtype)
         self._steps = 0
         # A step of length zero that only rescales r also yields the first rho and direction.
         state = np.zeros((), self._state.dtype)

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
-from pyocl._dtypes import c_name
-from pyocl._runtime.source import read_beside, specialise
-from pyocl.solvers._driver import MAX_BATCH, Status
+from pyocl.solvers._scalars import MAX_BATCH, preamble
 
 
 class Preconditioned(enum.Enum):
     """An element of ``M @ r``, in terms of ``r`` and a vector ``w``."""
 
     PLAIN = "r"
-    WEIGHTED = "w * r"
+    WEIGHTED = "MUL(w, r)"
     STORED = "w"
 
 
@@ -41,31 +40,29 @@ def state_dtype(real: np.dtype[Any]) -> np.dtype[Any]:
 
 
 @cache
-def passes(real: np.dtype[Any], z: Preconditioned) -> Passes:
+def passes(dtype: np.dtype[Any], z: Preconditioned) -> Passes:
     """Return the passes. Each does nothing once the device has stopped the iteration."""
-    statuses = {status.name: status.value for status in Status}
-    defines = {"REAL": c_name(real), "MAX_BATCH": MAX_BATCH, **statuses}
-    preamble = specialise(defines, read_beside(__file__, "cg.cl"))
+    real, source = real_part(dtype), preamble(dtype, "cg.cl")
     state = Parameter(Role.POINTER, "state", state_dtype(real), "State")
-    read, update = (partial(Parameter, role, dtype=real) for role in (Role.READ, Role.UPDATE))
+    read, update = (partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.UPDATE))
     w = [] if z is Preconditioned.PLAIN else [read("w")]
     square, rho = Total("square", real), Total("rho", real)
     idle = "!state->stepping"
 
-    move_r = "r = state->rescale * r - state->alpha * q; total.square += r * r;"
+    move_r = "r = state->rescale * r - state->alpha * q; total.square += ABS2(r);"
     judge = "judge_residual(state, total.square);"
-    add_rho = f"total.rho += r * ({z.value});"
+    add_rho = f"total.rho += REAL_DOT(r, {z.value});"
     turn = "choose_direction(state, total.rho);"
     fused = z is not Preconditioned.STORED
     return Passes(
         measure_curvature=Reduction(
             [read("p"), read("q"), state],
             [Total("curvature", real)],
-            "total.curvature += p * q",
+            "total.curvature += REAL_DOT(p, q)",
             finish="choose_step(state, total.curvature)",
             skip_if="state->status != RUNNING",
-            preamble=preamble,
-            vector_body=True,
+            preamble=source,
+            vector_body=dtype == real,
         ),
         update_residual=Reduction(
             [read("q"), update("r"), *(w if fused else []), state],
@@ -73,8 +70,8 @@ def passes(real: np.dtype[Any], z: Preconditioned) -> Passes:
             move_r + add_rho if fused else move_r,
             finish=judge + turn if fused else judge,
             skip_if=idle,
-            preamble=preamble,
-            vector_body=True,
+            preamble=source,
+            vector_body=dtype == real,
         ),
         weigh_residual=Reduction(
             [read("r"), *w, state],
@@ -82,14 +79,14 @@ def passes(real: np.dtype[Any], z: Preconditioned) -> Passes:
             add_rho,
             finish=turn,
             skip_if=idle,
-            preamble=preamble,
-            vector_body=True,
+            preamble=source,
+            vector_body=dtype == real,
         ),
         update_solution=Elementwise(
             [read("r"), *w, update("p"), update("x"), state],
             f"x += state->alpha * p * state->unit; p = {z.value} + state->beta * p",
             skip_if=idle,
-            preamble=preamble,
-            vector_body=True,
+            preamble=source,
+            vector_body=dtype == real,
         ),
     )

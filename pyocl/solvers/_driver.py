@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Callable
 from functools import cache
@@ -10,29 +9,18 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.norm import norm
 from pyocl._algorithms.traversal import Parameter, Role
-from pyocl.solvers._problem import Problem
+from pyocl.solvers._problem import Observer, Problem
 from pyocl.solvers._protocols import Space, V
 from pyocl.solvers._result import Reason, Result
+from pyocl.solvers._scalars import MAX_BATCH, Status
 
-# The device stops itself, so steps enqueued past the end change nothing, but they still cost a
-# product each. A batch grows with the iterations done, which keeps that waste a small share.
+__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate"]
+
 MIN_BATCH = 4
-MAX_BATCH = 32
-BATCH_DIVISOR = 8
-
-
-class Status(enum.IntEnum):
-    """What a method has concluded on the device."""
-
-    RUNNING = 0
-    SMALL_RESIDUAL = 1
-    BREAKDOWN = 2
-    NOT_FINITE = 3
-
-
 _FAILURES: dict[Status, Reason] = {Status.BREAKDOWN: "breakdown", Status.NOT_FINITE: "not finite"}
 
 
@@ -66,6 +54,7 @@ def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method
     if problem.x0 is not None:
         space.bind(_copy(space.dtype), problem.x0, x)()
     residual = space.zeros()
+    multiply = space.bind_product(problem.operator, x, residual)
     subtract = space.bind(_subtract_from(space.dtype), problem.b, residual)
     residual_norm = _bound_norm(space, residual)
     method = method_for(problem, x, residual)
@@ -75,7 +64,7 @@ def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method
     reason: Reason | None = None
     previous = math.inf
     while True:
-        problem.operator.apply(x, out=residual)
+        multiply()
         subtract()
         current = residual_norm()
         history = history or [current / b_norm]
@@ -89,14 +78,16 @@ def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method
             return Result(x, reason, len(history) - 1, current / b_norm, np.array(history))
         previous = current
         method.restart(current, tolerance)
-        reason = _run(problem, method, history, b_norm)
+        reason = _run(problem, method, history, b_norm, tolerance / b_norm)
 
 
-def _run(problem: Problem[V], method: Method, history: list[float], b_norm: float) -> Reason | None:
+def _run(
+    problem: Problem[V], method: Method, history: list[float], b_norm: float, goal: float
+) -> Reason | None:
     """Advance until the estimate meets the tolerance, or return the reason to give up."""
-    while (done := len(history) - 1) < problem.maxiter:
-        batch = min(max(MIN_BATCH, done // BATCH_DIVISOR), MAX_BATCH, problem.maxiter - done)
-        status, residuals = method.advance(batch if problem.callback is None else 1)
+    is_batched = problem.callback is None or isinstance(problem.callback, Observer)
+    while (left := problem.maxiter + 1 - len(history)) > 0:
+        status, residuals = method.advance(min(_batch(history, goal), left) if is_batched else 1)
         history += (residual / b_norm for residual in residuals)
         if problem.callback is not None and residuals:
             verdict = problem.callback(len(history) - 1, history[-1])
@@ -107,8 +98,24 @@ def _run(problem: Problem[V], method: Method, history: list[float], b_norm: floa
     return "iteration limit"
 
 
+def _batch(history: list[float], goal: float) -> int:
+    """Return how many steps to enqueue before the next wait.
+
+    The device stops itself, so steps past the end change nothing, but each still costs a product.
+    A batch is therefore no longer than the solve so far, nor than the recent rate says is needed.
+    """
+    steps = min(len(history) - 1, MAX_BATCH)
+    earlier, latest = history[-1 - steps], history[-1]
+    if 0 < goal < latest < earlier < math.inf:
+        fall = math.log(earlier) - math.log(latest)
+        needed = steps * (math.log(latest) - math.log(goal))
+        if needed < steps * fall:
+            steps = math.ceil(needed / fall)
+    return max(steps, MIN_BATCH)
+
+
 def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
-    result = space.record(space.dtype)
+    result = space.record(real_part(space.dtype))
     enqueue = space.bind(norm(space.dtype), vector, result)
 
     def current_norm() -> float:
@@ -123,7 +130,7 @@ def _copy(dtype: np.dtype[Any]) -> Elementwise:
     return Elementwise(
         [Parameter(Role.READ, "x0", dtype), Parameter(Role.WRITE, "x", dtype)],
         "x = x0",
-        vector_body=True,
+        vector_body=dtype.kind == "f",
     )
 
 
@@ -132,5 +139,5 @@ def _subtract_from(dtype: np.dtype[Any]) -> Elementwise:
     return Elementwise(
         [Parameter(Role.READ, "b", dtype), Parameter(Role.UPDATE, "r", dtype)],
         "r = b - r",
-        vector_body=True,
+        vector_body=dtype.kind == "f",
     )

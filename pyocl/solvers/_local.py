@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyocl._algorithms.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, zeros
 from pyocl.array._transfer import download, upload
+from pyocl.solvers._protocols import Operator
 from pyocl.sparse._matrix import vector_for
 
 
@@ -27,6 +29,7 @@ class LocalSpace:
     size: int
     dtype: np.dtype[Any]
     stream: Stream
+    first_row: int = 0
 
     def vector(self, name: str, value: object) -> Array:
         view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
@@ -46,3 +49,6 @@ class LocalSpace:
 
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
         return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
+
+    def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
+        return partial(operator.apply, x, out=out)

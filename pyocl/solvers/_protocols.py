@@ -37,7 +37,12 @@ class Space(Protocol[V_co]):
     """
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The number of unknowns, over all ranks."""
+
+    @property
+    def first_row(self) -> int:
+        """The global number of the row that kernels here know as ``index`` 0."""
 
     @property
     def dtype(self) -> np.dtype[Any]: ...
@@ -58,3 +63,6 @@ class Space(Protocol[V_co]):
 
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
         """Return a function that enqueues ``step`` over whole vectors, records and numbers."""
+
+    def bind_product(self, operator: Operator[Any], x: Any, out: Any) -> Callable[[], None]:
+        """Return a function that enqueues ``out = operator @ x`` for two vectors of ``zeros``."""

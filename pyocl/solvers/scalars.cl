@@ -1,0 +1,48 @@
+// Arithmetic that reads the same for real and complex problems. _scalars.py defines SCALAR, its
+// REAL part and IS_COMPLEX. Sums, and products with a REAL, need no help. In a real problem the
+// macros also take OpenCL vectors.
+
+#if IS_COMPLEX
+
+static inline SCALAR complex_product(SCALAR a, SCALAR b)
+{
+    return (SCALAR)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+}
+
+static inline SCALAR complex_conjugate(SCALAR a) { return (SCALAR)(a.x, -a.y); }
+static inline REAL complex_real_dot(SCALAR a, SCALAR b) { return a.x * b.x + a.y * b.y; }
+
+// Scaled first, so that the squares in the denominator stay in range.
+static inline SCALAR complex_quotient(SCALAR a, SCALAR b)
+{
+    const REAL size = fmax(fabs(b.x), fabs(b.y));
+    b /= size;
+    return complex_product(a / size, complex_conjugate(b)) / complex_real_dot(b, b);
+}
+
+#define MUL(a, b) complex_product(a, b)
+#define DIV(a, b) complex_quotient(a, b)
+#define CONJ(a) complex_conjugate(a)
+#define REAL_DOT(a, b) complex_real_dot(a, b)
+#define ABS(a) hypot((a).x, (a).y)
+#define REAL_PART(a) ((a).x)
+#define FROM_REAL(a) ((SCALAR)((REAL)(a), (REAL)0))
+#define IS_FINITE(a) (isfinite((a).x) && isfinite((a).y))
+#define IS_ZERO(a) ((a).x == 0 && (a).y == 0)
+
+#else
+
+#define MUL(a, b) ((a) * (b))
+#define DIV(a, b) ((a) / (b))
+#define CONJ(a) (a)
+#define REAL_DOT(a, b) ((a) * (b))
+#define ABS(a) fabs(a)
+#define REAL_PART(a) (a)
+#define FROM_REAL(a) ((SCALAR)(a))
+#define IS_FINITE(a) isfinite(a)
+#define IS_ZERO(a) ((a) == 0)
+
+#endif
+
+#define DOT(a, b) MUL(CONJ(a), b)
+#define ABS2(a) REAL_DOT(a, a)
