@@ -1,76 +1,100 @@
-"""Vector operations on float32 and float64 device arrays. None of them waits for the device."""
+"""Vector operations on real and complex device arrays. None of them waits for the device."""
 
 from __future__ import annotations
 
+import numbers
 from functools import cache
-from typing import Any
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import multiplied, real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.norm import norm
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
+from pyocl._dtypes import DType
 from pyocl.array._array import Array
-from pyocl.array._checks import check_same_queue
+from pyocl.array._checks import check_same_queue, is_broadcast
 from pyocl.array._operands import check_dtype, real_number, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["axpy", "dot", "multiply", "nrm2", "scale"]
+__all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]
 
 
-def scale(a: float | Array, x: Array) -> None:
+def scale(a: complex | Array, x: Array) -> None:
     """``x *= a``, where ``a`` is a number or a 0-d device array."""
-    target = _real_array("scale()", "x", x)
-    role, factor = _factor("scale()", a, target)
-    _scale(target.dtype, role)(factor, target)
+    target = _elements("scale()", "x", x)
+    _check_writable("scale()", "x", target)
+    role, dtype, factor = _factor("scale()", a, target)
+    _scale(target.dtype, role, dtype)(factor, target)
 
 
-def axpy(a: float | Array, x: Array, y: Array) -> None:
+def axpy(a: complex | Array, x: Array, y: Array) -> None:
     """``y += a * x``, where ``a`` is a number or a 0-d device array."""
     source, target = _pair("axpy()", x, y)
-    role, factor = _factor("axpy()", a, source)
-    _axpy(target.dtype, role)(factor, source, target)
+    _check_writable("axpy()", "y", target)
+    role, dtype, factor = _factor("axpy()", a, source)
+    _axpy(target.dtype, role, dtype)(factor, source, target)
 
 
 def multiply(x: Array, y: Array) -> None:
     """``x *= y``, element by element."""
     target, source = _pair("multiply()", x, y)
+    _check_writable("multiply()", "x", target)
     _multiply(target.dtype)(target, source)
 
 
 def dot(x: Array, y: Array) -> Array:
-    """Return the inner product of two 1-d arrays as a 0-d array, which ``float()`` reads."""
+    """Return ``sum(x * y)`` of 1-d arrays as a 0-d array. As in NumPy, neither is conjugated."""
     left, right = _pair("dot()", x, y)
-    return _reduce("dot()", _dot(left.dtype), left, right)
+    return _reduce("dot()", _dot(left.dtype, False), x, left, right)
+
+
+def vdot(x: Array, y: Array) -> Array:
+    """Return ``sum(conj(x) * y)``, the inner product of 1-d arrays, as a 0-d array."""
+    left, right = _pair("vdot()", x, y)
+    return _reduce("vdot()", _dot(left.dtype, left.dtype.kind == "c"), x, left, right)
 
 
 def nrm2(x: Array) -> Array:
-    """Return the 2-norm of a 1-d array as a 0-d array. The squares cannot over- or underflow."""
-    view = _real_array("nrm2()", "x", x)
-    return _reduce("nrm2()", norm(view.dtype), view)
+    """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
+    view = _elements("nrm2()", "x", x)
+    return _reduce("nrm2()", norm(view.dtype), x, view)
 
 
-def _reduce(function: str, reduction: Reduction, first: View, *others: View) -> Array:
-    if len(first.shape) != 1:
-        raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {first.shape}")
-    result = View.empty(first.stream, first.dtype, ())
-    reduction(first, *others, result)
-    return Array._of(result)
+# `_elements` and `_reduce` are all that knows where a vector's elements lie.
 
 
-def _real_array(function: str, name: str, value: object) -> View:
-    view = view_of(function, name, value)
-    if view.dtype.kind != "f":
-        fix = "" if view.dtype.kind == "c" else f'; pass {name}.astype("float32")'
-        raise ArgumentError(f"{function}: '{name}' is {view.dtype}, not float32 or float64{fix}")
+def _elements(function: str, name: str, vector: object) -> View:
+    """Return the elements of a vector on this device."""
+    view = view_of(function, name, vector)
+    if view.dtype.char not in "fdFD":
+        fix = "" if view.dtype.kind == "V" else f'; pass {name}.astype("float32")'
+        raise ArgumentError(
+            f"{function}: '{name}' is {view.dtype}, "
+            f"not float32, float64, complex64 or complex128{fix}"
+        )
     return view
 
 
+def _reduce(function: str, reduction: Reduction, x: Array, *elements: View) -> Array:
+    """Run a reduction over all of ``x`` and its like. Its last parameter takes the result."""
+    if len(x.shape) != 1:
+        raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {x.shape}")
+    result = View.empty(elements[0].stream, reduction.parameters[-1].dtype, ())
+    reduction(*elements, result)
+    return Array._of(result)
+
+
+def _check_writable(function: str, name: str, view: View) -> None:
+    if is_broadcast(view):
+        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
+
+
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:
-    first, second = _real_array(function, "x", x), _real_array(function, "y", y)
-    check_dtype(function, "y", second, first.dtype, "x")
+    first, second = _elements(function, "x", x), _elements(function, "y", y)
+    _check_like_x(function, "y", second, first)
     if first.shape != second.shape:
         raise InvalidValue(
             f"{function}: 'x' has shape {first.shape} and 'y' {second.shape}; they must be equal"
@@ -79,52 +103,81 @@ def _pair(function: str, x: object, y: object) -> tuple[View, View]:
     return first, second
 
 
-def _factor(function: str, a: object, x: View) -> tuple[Role, float | View]:
+def _check_like_x(function: str, name: str, view: View, x: View) -> None:
+    if view.dtype.kind == "c" and x.dtype.kind != "c":
+        # Only the real one can be converted.
+        check_dtype(function, "x", x, view.dtype, name)
+    check_dtype(function, name, view, x.dtype, "x")
+
+
+def _factor(function: str, a: object, x: View) -> tuple[Role, DType, complex | View]:
+    """Return how a kernel takes ``a``. A real factor stays real, which halves the products."""
     if not isinstance(a, Array):
-        return Role.SCALAR, real_number(function, "a", a, x.dtype)
+        number = _number(function, a, x.dtype)
+        return Role.SCALAR, x.dtype if type(number) is complex else _real(x.dtype), number
     if a.shape:
         raise InvalidValue(f"{function}: 'a' must be a number or 0-d, but has shape {a.shape}")
-    check_dtype(function, "a", a._view, x.dtype, "x")
+    if a.dtype != _real(x.dtype):
+        _check_like_x(function, "a", a._view, x)
     check_same_queue(function, x=x, a=a._view)
-    return Role.POINTER, a._view
+    return Role.POINTER, a.dtype, a._view
 
 
-_FACTOR = {Role.SCALAR: "a", Role.POINTER: "a[0]"}
+def _number(function: str, a: object, dtype: DType) -> complex:
+    if dtype.kind != "c":
+        return real_number(function, "a", a, dtype)
+    if isinstance(a, np.ndarray) and a.ndim == 0:
+        a = a[()]
+    if not isinstance(a, numbers.Complex):
+        raise ArgumentError(f"{function}: 'a' must be a number, not {a!r}")
+    real, imaginary = (real_number(function, "a", part, _real(dtype)) for part in (a.real, a.imag))
+    return complex(real, imaginary) if imaginary else real
+
+
+_real = cache(real_part)
+
+
+def _times_x(a: Parameter) -> str:
+    value = "a[0]" if a.role is Role.POINTER else "a"
+    return multiplied(value, "x", a.dtype)
 
 
 @cache
-def _scale(dtype: np.dtype[Any], role: Role) -> Elementwise:
-    parameters = [Parameter(role, "a", dtype), Parameter(Role.UPDATE, "x", dtype)]
-    return Elementwise(parameters, f"x *= {_FACTOR[role]}", vector_body=True)
+def _scale(dtype: DType, role: Role, factor: DType) -> Elementwise:
+    a = Parameter(role, "a", factor)
+    parameters = [a, Parameter(Role.UPDATE, "x", dtype)]
+    return Elementwise(parameters, f"x = {_times_x(a)}", vector_body=factor.kind != "c")
 
 
 @cache
-def _axpy(dtype: np.dtype[Any], role: Role) -> Elementwise:
-    parameters = [
-        Parameter(role, "a", dtype),
-        Parameter(Role.READ, "x", dtype),
-        Parameter(Role.UPDATE, "y", dtype),
-    ]
-    return Elementwise(parameters, f"y += {_FACTOR[role]} * x", vector_body=True)
+def _axpy(dtype: DType, role: Role, factor: DType) -> Elementwise:
+    a = Parameter(role, "a", factor)
+    parameters = [a, Parameter(Role.READ, "x", dtype), Parameter(Role.UPDATE, "y", dtype)]
+    return Elementwise(parameters, f"y += {_times_x(a)}", vector_body=factor.kind != "c")
 
 
 @cache
-def _multiply(dtype: np.dtype[Any]) -> Elementwise:
+def _multiply(dtype: DType) -> Elementwise:
     parameters = [Parameter(Role.UPDATE, "x", dtype), Parameter(Role.READ, "y", dtype)]
-    return Elementwise(parameters, "x *= y", vector_body=True)
+    body = f"x = {multiplied('x', 'y', dtype)}"
+    return Elementwise(parameters, body, vector_body=dtype.kind != "c")
 
 
 @cache
-def _dot(dtype: np.dtype[Any]) -> Reduction:
+def _dot(dtype: DType, conjugate: bool) -> Reduction:
     parameters = [
         Parameter(Role.READ, "x", dtype),
         Parameter(Role.READ, "y", dtype),
         Parameter(Role.POINTER, "result", dtype),
     ]
+    body = "total.sum += x * y"
+    if dtype.kind == "c":
+        # In a pack of complex numbers, as in a single one, the even components are the real parts.
+        minus, plus = ("+", "-") if conjugate else ("-", "+")
+        body = (
+            f"total.sum.even += x.even * y.even {minus} x.odd * y.odd; "
+            f"total.sum.odd += x.even * y.odd {plus} x.odd * y.even"
+        )
     return Reduction(
-        parameters,
-        [Total("sum", dtype)],
-        "total.sum += x * y",
-        finish="*result = total.sum",
-        vector_body=True,
+        parameters, [Total("sum", dtype)], body, finish="*result = total.sum", vector_body=True
     )

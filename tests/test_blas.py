@@ -16,20 +16,30 @@ s = np.s_
 
 def whole_numbers(length, dtype, seed):
     """Values whose sums and products are exact, so that one wrong element shows."""
-    return np.random.default_rng(seed).choice([-2, -1, 1, 2], length).astype(dtype)
+    real, imaginary = np.random.default_rng(seed).choice([-2, -1, 1, 2], (2, length))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
 
-def check_every_operation(x_base, y_base, x_key, y_key):
+@pytest.fixture(params=["complex64", pytest.param("complex128", marks=pytest.mark.thorough)])
+def complex_dtype(request, device):
+    if request.param == "complex128" and not device.has_fp64:
+        pytest.skip("the device has no fp64")
+    return np.dtype(request.param)
+
+
+def check_every_operation(x_base, y_base, x_key, y_key, factors=(-3, 0.5)):
     """Compare with NumPy on views, and check that nothing around them changes."""
     x_device, y_device = cl.asarray(x_base), cl.asarray(y_base)
     x, y, hx, hy = x_device[x_key], y_device[y_key], x_base[x_key], y_base[y_key]
     if x.ndim == 1:
         assert_array_equal(blas.dot(x, y).get(), hx @ hy, strict=True)
-        assert float(blas.nrm2(x)) == pytest.approx(math.sqrt(hx @ hx), rel=5e-7)
-    blas.scale(-3, x)
-    hx *= -3
-    blas.axpy(0.5, x, y)
-    hy += 0.5 * hx
+        assert_array_equal(blas.vdot(x, y).get(), np.vdot(hx, hy), strict=True)
+        assert blas.nrm2(x).dtype == hx.real.dtype
+        assert float(blas.nrm2(x)) == pytest.approx(math.sqrt(np.vdot(hx, hx).real), rel=5e-7)
+    blas.scale(factors[0], x)
+    hx *= factors[0]
+    blas.axpy(factors[1], x, y)
+    hy += factors[1] * hx
     blas.multiply(x, y)
     hx *= hy
     assert_array_equal(x_device.get(), x_base)
@@ -60,6 +70,36 @@ def test_long_views(real, small, x_key, y_key):
     length = 4_502 if small else 3_000_002
     x, y = (whole_numbers(length, real, seed) for seed in (1, 2))
     check_every_operation(x, y, x_key, y_key)
+
+
+def test_complex_vectors(complex_dtype, small):
+    for length in (0, 1, 17, 1027 if small else 70_001):
+        x, y = (whole_numbers(length + 9, complex_dtype, seed) for seed in (1, 2))
+        check_every_operation(x, y, s[:length], s[:length], (2 - 3j, np.complex64(0.5 + 1j)))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("factors", [(2 - 3j, np.array(1j)), (-3, 0.5 + 0j)])
+def test_complex_views(complex_dtype, factors):
+    for keys in [(s[:], s[:]), (s[1:], s[:-1]), (s[::-2], s[::2])]:
+        x, y = (whole_numbers(70_002, complex_dtype, seed) for seed in (1, 2))
+        check_every_operation(x, y, *keys, factors)
+
+
+@pytest.mark.thorough
+def test_complex_operands_may_overlap(complex_dtype):
+    host = whole_numbers(50_000, complex_dtype, 0)
+    x = cl.asarray(host)
+    blas.axpy(1j, x[::-1], x)
+    host += 1j * host[::-1]
+    blas.multiply(x, x)
+    host *= host
+    blas.scale(x[7, ...], x)
+    host *= host[7]
+    blas.scale(x.imag[3, ...], x)
+    host *= host[3].imag
+    assert host.any()
+    assert_array_equal(x.get(), host)
 
 
 def test_updates_take_any_shape():
@@ -110,6 +150,15 @@ def test_nrm2_covers_the_whole_range(real):
         assert norm == pytest.approx(math.hypot(*host), rel=8 * float(info.eps), abs=0)
 
 
+def test_nrm2_of_complex_vectors_covers_the_whole_range(complex_dtype):
+    info = np.finfo(complex_dtype)
+    for exponent in np.linspace(info.minexp, info.maxexp - 6, 41).astype(int):
+        size = 2.0**exponent
+        host = np.full(16, complex(3 * size, -4 * size), complex_dtype)
+        norm = float(blas.nrm2(cl.asarray(host)))
+        assert norm == pytest.approx(20 * size, rel=8 * float(info.eps), abs=0)
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [([0, 0], 0), ([1, -np.inf], np.inf), ([np.nan, 1e30], np.nan), ([1e-30, np.nan], np.nan)],
@@ -141,6 +190,11 @@ def test_threads_can_share_a_queue(small):
         (lambda x: blas.axpy(1, x, np.ones(9)), ArgumentError, r"cl.asarray\(y\)"),
         (lambda x: blas.scale(0.5, cl.asarray([1])), ArgumentError, "'x' is int64"),
         (lambda x: blas.scale(1j, x), ArgumentError, "real number"),
+        (lambda x: blas.scale(2, cl.asarray([1], "float16")), ArgumentError, "'x' is float16"),
+        (lambda x: blas.scale("2", cl.asarray([1], "complex64")), ArgumentError, "a number"),
+        (lambda x: blas.scale(1e99j, cl.asarray([1], "complex64")), InvalidValue, "overflows"),
+        (lambda x: blas.vdot(x, cl.asarray([1], "complex64")), ArgumentError, r"x.astype\("),
+        (lambda x: blas.scale(2, cl.array.broadcast_to(x[:1], (9,))), InvalidValue, "read-only"),
         (lambda x: blas.scale("2", x), ArgumentError, "real number"),
         (lambda x: blas.scale(1e200, x), InvalidValue, "overflows float32"),
         (lambda x: blas.scale(x, x), InvalidValue, "0-d"),
