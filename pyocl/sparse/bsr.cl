@@ -1,0 +1,212 @@
+// Block CSR with square blocks of side HEIGHT, each stored column by column, so that a strip is
+// one dense column-major matrix. starts[strip] is its first block. Zeros pad what a block lacks,
+// and each row of a block has MASK_BYTES with a bit for every entry that it really holds.
+
+#define MASK_BYTES ((HEIGHT + 7) / 8)
+#define MATRIX                                                                       \
+    global const long *restrict starts, global const INDEX *restrict block_columns, \
+    global const uchar *restrict masks, global VALUE *restrict values
+
+// Runs the statement for each place in a row, padding included.
+#define FOR_EACH_PLACE(row, ...)                                                                \
+    for (long block = starts[(row) / HEIGHT]; block < starts[(row) / HEIGHT + 1]; block++)      \
+        for (int j = 0, lane = (row) % HEIGHT; j < HEIGHT; j++) {                               \
+            const bool is_held = masks[(block * HEIGHT + lane) * MASK_BYTES + j / 8] >> j % 8 & 1; \
+            const long column = (long)block_columns[block] * HEIGHT + j;                        \
+            global VALUE *place = values + (block * HEIGHT + j) * HEIGHT + lane;                \
+            __VA_ARGS__                                                                         \
+        }
+
+#if WITH_LAYOUT
+
+// Gives each strip's number of blocks.
+KERNEL void measure(long rows, PATTERN, global long *sizes)
+{
+    FOR_MY_SHARE(at, rows / HEIGHT) {
+        Merge merge;
+        start_merge(&merge, indptr, at, rows);
+        long blocks = 0;
+        for (INDEX key; (key = least_key(&merge, indices)) != NO_KEY; blocks++)
+            for (int lane = 0; lane < HEIGHT; lane++)
+                while (is_next(&merge, indices, lane, key))
+                    merge.next[lane]++;
+        sizes[at] = blocks;
+    }
+}
+
+KERNEL void lay_out(long rows, PATTERN, global const long *starts, global INDEX *block_columns,
+                    global uchar *masks)
+{
+    FOR_MY_SHARE(at, rows / HEIGHT) {
+        Merge merge;
+        start_merge(&merge, indptr, at, rows);
+        for (long block = starts[at]; block < starts[at + 1]; block++) {
+            const INDEX key = block_columns[block] = least_key(&merge, indices);
+            for (int lane = 0; lane < HEIGHT; lane++) {
+                ulong held = 0;
+                while (is_next(&merge, indices, lane, key))
+                    held |= (ulong)1 << indices[merge.next[lane]++] % HEIGHT;
+                for (int byte = 0; byte < MASK_BYTES; byte++)
+                    masks[(block * HEIGHT + lane) * MASK_BYTES + byte] = held >> 8 * byte;
+            }
+        }
+    }
+}
+
+KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, global const VALUE *data,
+                       long data_start)
+{
+    FOR_MY_SHARE(row, rows) {
+        long entry = data_start + indptr[row];
+        FOR_EACH_PLACE(row, *place = is_held ? data[entry++] : (VALUE)0;)
+    }
+}
+
+KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
+                   global VALUE *data)
+{
+    FOR_MY_SHARE(row, rows) {
+        long entry = indptr[row];
+        FOR_EACH_PLACE(row, if (is_held) { indices[entry] = column; data[entry++] = *place; })
+    }
+}
+
+KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
+{
+    FOR_MY_SHARE(row, rows) {
+        const long first = row - row % size;
+        FOR_EACH_PLACE(row, if (is_held && first <= column && column < first + size)
+                                out[row * size + column - first] = *place;)
+    }
+}
+
+#endif
+
+// Padding changes a sum only by making it NaN, where x is not finite. So the product ignores the
+// masks, and such a row is added up again without its padding.
+#if WIDTH == 1 && !COMPLEX_ELEMENTS
+#define HAS_NAN(sum) isnan(sum)
+#else
+#define HAS_NAN(sum) any(isnan(sum))
+#endif
+#define FINISH(row, sum)                                                   \
+    do {                                                                   \
+        Sum total = sum;                                                   \
+        if (HAS_NAN(total)) {                                              \
+            total = 0;                                                     \
+            FOR_EACH_PLACE(row, if (is_held) total += TERM(*place, column);) \
+        }                                                                  \
+        STORE(row, total);                                                 \
+    } while (0)
+
+#if ON_CPU && IS_PLAIN
+
+// A block's column is read as PACKS vectors. The last may reach into the next column, or into
+// the spare values at the end; those lanes are never used.
+#define REALS (HEIGHT * (1 + COMPLEX_VALUES))
+#define PACKS ((REALS + PACK_SIZE - 1) / PACK_SIZE)
+typedef JOIN(REAL, PACK_SIZE) Pack;
+typedef union {
+    Pack packs[PACKS];
+    Sum lane[HEIGHT];
+} Sums;
+
+KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+{
+    global const VALUE *in = x + x_start;
+    FOR_MY_SHARE(at, rows / HEIGHT) {
+        // The columns times x's real parts, and times its imaginary parts.
+        Pack by_real[PACKS] = {0}, by_imaginary[PACKS] = {0};
+        const long end = starts[at + 1];
+        for (long block = starts[at]; block < end; block++) {
+            global const REAL *column = (global const REAL *)(values + block * HEIGHT * HEIGHT);
+            global const REAL *factor = (global const REAL *)(in + (long)block_columns[block] * HEIGHT);
+            for (int j = 0; j < HEIGHT; j++, column += REALS, factor += 1 + COMPLEX_VALUES) {
+#pragma unroll
+                for (int k = 0; k < PACKS; k++) {
+                    const Pack pack = JOIN(vload, PACK_SIZE)(k, column);
+                    by_real[k] += pack * factor[0];
+                    if (COMPLEX_VALUES)
+                        by_imaginary[k] += pack * factor[1];
+                }
+            }
+        }
+        Sums sums;
+#pragma unroll
+        for (int k = 0; k < PACKS; k++) {
+#if COMPLEX_VALUES
+            if (CONJUGATE) {
+                by_real[k].odd = -by_real[k].odd;
+                by_imaginary[k].odd = -by_imaginary[k].odd;
+            }
+            by_real[k].even -= by_imaginary[k].odd;
+            by_real[k].odd += by_imaginary[k].even;
+#endif
+            sums.packs[k] = by_real[k];
+        }
+        for (int lane = 0; lane < HEIGHT; lane++) {
+            const long row = at * HEIGHT + lane;
+            FINISH(row, sums.lane[lane]);
+        }
+    }
+}
+
+#elif ON_CPU
+
+KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+{
+    FOR_MY_SHARE(at, rows / HEIGHT) {
+        for (long row = at * HEIGHT; row < (at + 1) * HEIGHT; row++) {
+            Sum sum = 0;
+            FOR_EACH_PLACE(row, sum += TERM(*place, column);)
+            FINISH(row, sum);
+        }
+    }
+}
+
+#else
+
+// A team is HEIGHT work-items, one for each row. A strip's teams take turns at its columns, so
+// that together they read neighbouring values.
+KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+{
+    local Sum sums[GROUP_SIZE];
+    const uint item = get_local_id(0), crew = teams * HEIGHT, per_group = GROUP_SIZE / crew;
+    const uint nth = item / crew, member = item - nth * crew;
+    const long at = get_group_id(0) * per_group + nth;
+    const bool has_work = nth < per_group && at * HEIGHT < rows;
+    Sum sum = 0;
+    if (has_work) {
+        const long start = starts[at];
+        const uint width = (starts[at + 1] - start) * HEIGHT;
+        global const INDEX *mine = block_columns + start;
+        global const VALUE *place = values + start * HEIGHT * HEIGHT + member;
+        for (uint first = member / HEIGHT; first < width; first += BATCH * teams) {
+            VALUE value[BATCH];
+            Sum factor[BATCH];
+            INDEX column[BATCH];
+#pragma unroll
+            for (int k = 0; k < BATCH; k++, place += crew) {
+                const uint j = first + k * teams;
+                column[k] = j < width ? mine[j / HEIGHT] * HEIGHT + (INDEX)(j % HEIGHT) : -1;
+                value[k] = j < width ? *place : (VALUE)0;
+            }
+#pragma unroll
+            for (int k = 0; k < BATCH; k++)
+                factor[k] = X_AT(column[k]);
+#pragma unroll
+            for (int k = 0; k < BATCH; k++)
+                sum += times_value(value[k], factor[k]);
+        }
+    }
+    sums[item] = sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (has_work && member < HEIGHT) {
+        const long row = at * HEIGHT + member;
+        for (int team = 1; team < teams; team++)
+            sum += sums[item + team * HEIGHT];
+        FINISH(row, sum);
+    }
+}
+
+#endif

@@ -1,0 +1,251 @@
+// Sliced ELLPACK. A strip's values lie in slots of HEIGHT, one lane for each row, with zeros as
+// padding. Its words say which column each lane of a slot stands for, in one of two ways:
+//   general  HEIGHT words a slot: the columns, or -1 for padding.
+//   banded   2 words a slot: lane 0's column, which the others follow one by one, and a bit for
+//            each lane that holds an entry.
+// starts[strip] is the strip's first slot and its first word. A spare zero follows the values.
+
+#define MATRIX                                                                     \
+    global const long2 *restrict starts, global const INDEX *restrict words, \
+    global VALUE *restrict values
+
+typedef struct {
+    global const INDEX *words;
+    global VALUE *values;
+    int width;
+    bool is_banded;
+} Strip;
+
+INLINE Strip strip_at(long at, MATRIX)
+{
+    const long2 start = starts[at], size = starts[at + 1] - start;
+    const Strip strip = {words + start.y, values + start.x * HEIGHT, size.x, size.y == 2 * size.x};
+    return strip;
+}
+
+INLINE INDEX banded_column(global const INDEX *words, int slot, int lane)
+{
+    const JOIN(INDEX, 2) band = ((global const JOIN(INDEX, 2) *)words)[slot];
+    return band.y >> lane & 1 ? band.x + lane : -1;
+}
+
+INLINE INDEX column_of(Strip strip, int slot, int lane)
+{
+    return strip.is_banded ? banded_column(strip.words, slot, lane)
+                           : strip.words[(long)slot * HEIGHT + lane];
+}
+
+#if WITH_LAYOUT
+
+// Gives each strip's slots and words, in whichever way takes fewer bytes.
+KERNEL void measure(long rows, PATTERN, global long2 *sizes)
+{
+    FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
+        Merge merge;
+        start_merge(&merge, indptr, at, rows);
+        long longest = 0, bands = 0;
+        for (int lane = 0; lane < HEIGHT; lane++)
+            longest = max(longest, (long)(merge.end[lane] - merge.next[lane]));
+        const long most_bands = longest * HEIGHT * (sizeof(VALUE) + sizeof(INDEX)) /
+                                (HEIGHT * sizeof(VALUE) + 2 * sizeof(INDEX));
+        for (INDEX key; bands <= most_bands && (key = least_key(&merge, indices)) != NO_KEY; bands++)
+            for (int lane = 0; lane < HEIGHT; lane++)
+                merge.next[lane] += is_next(&merge, indices, lane, key);
+        sizes[at] = bands <= most_bands ? (long2)(bands, 2 * bands)
+                                        : (long2)(longest, HEIGHT * longest);
+    }
+}
+
+KERNEL void lay_out(long rows, PATTERN, global const long2 *starts, global INDEX *words)
+{
+    FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
+        Merge merge;
+        start_merge(&merge, indptr, at, rows);
+        const long2 size = starts[at + 1] - starts[at];
+        global INDEX *word = words + starts[at].y;
+        for (long slot = 0; slot < size.x; slot++) {
+            if (size.y == 2 * size.x) {
+                const INDEX key = least_key(&merge, indices);
+                uint held = 0;
+                for (int lane = 0; lane < HEIGHT; lane++) {
+                    const uint holds = is_next(&merge, indices, lane, key);
+                    merge.next[lane] += holds;
+                    held |= holds << lane;
+                }
+                *word++ = key;
+                *word++ = as_int(held);
+            } else {
+                for (int lane = 0; lane < HEIGHT; lane++)
+                    *word++ = merge.next[lane] < merge.end[lane] ? indices[merge.next[lane]++] : -1;
+            }
+        }
+    }
+}
+
+KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, global const VALUE *data,
+                       long data_start)
+{
+    FOR_MY_SHARE(row, rows) {
+        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
+        const int lane = row % HEIGHT;
+        long entry = data_start + indptr[row];
+        for (int slot = 0; slot < strip.width; slot++) {
+            VALUE value = 0;
+            if (column_of(strip, slot, lane) >= 0)
+                value = data[entry++];
+            strip.values[(long)slot * HEIGHT + lane] = value;
+        }
+    }
+}
+
+KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
+                   global VALUE *data)
+{
+    FOR_MY_SHARE(row, rows) {
+        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
+        const int lane = row % HEIGHT;
+        long entry = indptr[row];
+        for (int slot = 0; slot < strip.width; slot++) {
+            const INDEX column = column_of(strip, slot, lane);
+            if (column >= 0) {
+                indices[entry] = column;
+                data[entry++] = strip.values[(long)slot * HEIGHT + lane];
+            }
+        }
+    }
+}
+
+KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
+{
+    FOR_MY_SHARE(row, rows) {
+        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
+        const int lane = row % HEIGHT;
+        const long first = row - row % size;
+        for (int slot = 0; slot < strip.width; slot++) {
+            const long j = column_of(strip, slot, lane) - first;
+            if (0 <= j && j < size)
+                out[row * size + j] = strip.values[(long)slot * HEIGHT + lane];
+        }
+    }
+}
+
+#endif
+
+#if ON_CPU && IS_PLAIN
+
+// A slot is one vector of 16 reals.
+typedef JOIN(REAL, 16) Slot;
+#define ALL_LANES ((1 << HEIGHT) - 1)
+#define EIGHT(f, n) f(n), f(n + 1), f(n + 2), f(n + 3), f(n + 4), f(n + 5), f(n + 6), f(n + 7)
+#if COMPLEX_VALUES
+#define EACH_LANE(f) ((Slot)(EIGHT(f, 0)))
+#else
+#define EACH_LANE(f) ((Slot)(EIGHT(f, 0), EIGHT(f, 8)))
+#endif
+
+// Padding points at a zero instead of into x, which needs no branch.
+#define GENERAL_X(lane) (*(word[lane] < 0 ? zero : in + word[lane]))
+#define BANDED_X(lane) (*(word[1] >> (lane) & 1 ? in + (word[0] + (lane)) : zero))
+
+INLINE Slot slot_times(Slot a, Slot b)
+{
+#if COMPLEX_VALUES
+    const JOIN(REAL, 8) imaginary = CONJUGATE ? -a.odd : a.odd;
+    Slot product;
+    product.even = a.even * b.even - imaginary * b.odd;
+    product.odd = a.even * b.odd + imaginary * b.even;
+    return product;
+#else
+    return a * b;
+#endif
+}
+
+KERNEL void multiply(long rows, MATRIX, OPERANDS)
+{
+    const long strips = (rows + HEIGHT - 1) / HEIGHT;
+    global const VALUE *zero = values + starts[strips].x * HEIGHT, *in = x + x_start;
+    FOR_MY_SHARE(at, strips) {
+        const Strip strip = strip_at(at, starts, words, values);
+        global const Slot *slots = (global const Slot *)strip.values;
+        global const INDEX *word = strip.words;
+        Slot sum = 0;
+        if (strip.is_banded) {
+            for (int slot = 0; slot < strip.width; slot++, word += 2) {
+                if (word[1] == ALL_LANES)
+                    sum += slot_times(slots[slot], vload16(0, (global const REAL *)(in + word[0])));
+                else
+                    sum += slot_times(slots[slot], EACH_LANE(BANDED_X));
+            }
+        } else {
+            for (int slot = 0; slot < strip.width; slot++, word += HEIGHT)
+                sum += slot_times(slots[slot], EACH_LANE(GENERAL_X));
+        }
+        const int lanes = min((long)HEIGHT, rows - at * HEIGHT);
+#if !COMPLEX_VALUES
+        if (lanes == HEIGHT) {
+            global REAL *out = y + y_start + at * HEIGHT;
+            vstore16(beta == 0 ? alpha * sum : alpha * sum + beta * vload16(0, out), 0, out);
+            continue;
+        }
+#endif
+        const union { Slot whole; Sum lane[HEIGHT]; } sums = {sum};
+        for (int lane = 0; lane < lanes; lane++)
+            STORE(at * HEIGHT + lane, sums.lane[lane]);
+    }
+}
+
+#elif ON_CPU
+
+KERNEL void multiply(long rows, MATRIX, OPERANDS)
+{
+    FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
+        const Strip strip = strip_at(at, starts, words, values);
+        for (int lane = 0; lane < min((long)HEIGHT, rows - at * HEIGHT); lane++) {
+            Sum sum = 0;
+            for (int slot = 0; slot < strip.width; slot++) {
+                const INDEX column = column_of(strip, slot, lane);
+                if (column >= 0)
+                    sum += TERM(strip.values[(long)slot * HEIGHT + lane], column);
+            }
+            STORE(at * HEIGHT + lane, sum);
+        }
+    }
+}
+
+#else
+
+// One work-item a row. It asks for BATCH slots before it uses the first, to hide their latency.
+#define ADD_SLOTS(COLUMN)                                                         \
+    for (int first = 0; first < strip.width; first += BATCH) {                    \
+        INDEX column[BATCH];                                                      \
+        VALUE value[BATCH];                                                       \
+        Sum factor[BATCH];                                                        \
+        _Pragma("unroll") for (int k = 0; k < BATCH; k++) {                       \
+            const int slot = first + k;                                           \
+            column[k] = slot < strip.width ? COLUMN : -1;                         \
+            value[k] = slot < strip.width ? mine[(long)slot * HEIGHT] : (VALUE)0; \
+        }                                                                         \
+        _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
+            factor[k] = X_AT(column[k]);                                          \
+        _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
+            sum += times_value(value[k], factor[k]);                              \
+    }
+
+KERNEL void multiply(long rows, MATRIX, OPERANDS)
+{
+    const size_t row = get_global_id(0);
+    if (row >= rows)
+        return;
+    const Strip strip = strip_at(row / HEIGHT, starts, words, values);
+    const int lane = row % HEIGHT;
+    global const VALUE *mine = strip.values + lane;
+    Sum sum = 0;
+    if (strip.is_banded) {
+        ADD_SLOTS(banded_column(strip.words, slot, lane))
+    } else {
+        ADD_SLOTS(strip.words[(long)slot * HEIGHT + lane])
+    }
+    STORE(row, sum);
+}
+
+#endif

@@ -1,0 +1,44 @@
+// What sliced ELLPACK and block CSR share. Both store HEIGHT neighbouring rows together, as a
+// strip, and pad it. _strips.py defines the macros.
+
+#define PATTERN global const INDEX *restrict indptr, global const INDEX *restrict indices
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+
+// Work-item i takes the i-th run of neighbouring numbers below count.
+#define FOR_MY_SHARE(at, count)                                                       \
+    for (long share_ = ((count) + get_global_size(0) - 1) / get_global_size(0),         \
+              at = share_ * get_global_id(0), stop_ = min((long)(count), at + share_); \
+         at < stop_; at++)
+
+// Whether x is one vector of the matrix's dtype, which a CPU multiplies by several rows at once.
+#define IS_PLAIN (WIDTH == 1 && COMPLEX_VALUES == COMPLEX_ELEMENTS)
+#define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(x + x_start + ROW_OFFSET(column)))
+
+// A merge goes through a strip's sorted rows side by side, in the order of KEY(lane, column).
+typedef struct {
+    INDEX next[HEIGHT], end[HEIGHT];
+} Merge;
+
+INLINE void start_merge(Merge *merge, global const INDEX *indptr, long strip, long rows)
+{
+    for (int lane = 0; lane < HEIGHT; lane++) {
+        merge->next[lane] = indptr[min(rows, strip * HEIGHT + lane)];
+        merge->end[lane] = indptr[min(rows, strip * HEIGHT + lane + 1)];
+    }
+}
+
+// Returns NO_KEY once every row is used up.
+INLINE INDEX least_key(const Merge *merge, global const INDEX *indices)
+{
+    INDEX least = NO_KEY;
+    for (int lane = 0; lane < HEIGHT; lane++)
+        if (merge->next[lane] < merge->end[lane])
+            least = min(least, (INDEX)KEY(lane, indices[merge->next[lane]]));
+    return least;
+}
+
+INLINE bool is_next(const Merge *merge, global const INDEX *indices, int lane, INDEX key)
+{
+    return merge->next[lane] < merge->end[lane] && KEY(lane, indices[merge->next[lane]]) == key;
+}
