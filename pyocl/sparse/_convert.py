@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pyocl._core.checks import whole_number
 from pyocl._core.queue import Queue
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._checks import element_dtype, narrowed
-from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
-from pyocl.sparse._csr import CSRMatrix
-from pyocl.sparse._host import HostCSR, from_arrays, from_scipy, matrix_shape
+from pyocl._dtypes import DType
+from pyocl._runtime.stream import Stream
+from pyocl.array._array import Array
+from pyocl.array._checks import element_dtype
+from pyocl.array._placement import Place, stream_at
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._host import HostCSR, canonical_copy, from_arrays, is_canonical, matrix_shape
 from pyocl.sparse._matrix import Matrix
+from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
+from pyocl.sparse._storage import Storage, check_row_count, converted_values
+
+FORMATS = ("csr", "sell", "bsr")
 
 
 def asmatrix(
@@ -22,46 +29,84 @@ def asmatrix(
     *,
     shape: Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
+    format: str | None = None,
+    block_size: int | None = None,
     queue: Queue | None = None,
+    device: Place = None,
 ) -> Matrix:
     """Copy a SciPy sparse matrix, or CSR arrays ``(data, indices, indptr)``, to the device.
 
-    The arrays need ``shape``. Integer and boolean values become float64 unless ``dtype`` says
-    float32. A matrix that is on the device already is returned as it is.
+    The arrays need ``shape``. Columns may come in any order, and duplicates add up. Integer and
+    boolean values become float64 unless ``dtype`` says otherwise. ``format`` is ``"csr"``,
+    ``"sell"`` or ``"bsr"``; by default it is chosen for the matrix and the device. A ``Matrix`` is
+    returned as it is, unless another argument asks for a converted copy.
     """
     wanted = None if shape is None else matrix_shape(shape)
+    format, block_size = _checked_request(format, block_size)
     if isinstance(A, tuple) and len(A) == 3:
         if wanted is None:
             raise ArgumentError("asmatrix(): (data, indices, indptr) needs shape=(rows, columns)")
-        return _upload(from_arrays(A[0], A[1], A[2], wanted), dtype, stream_for(queue))
-    if not isinstance(A, Matrix) and not hasattr(A, "tocsr"):
+        home = next((part._view.stream for part in A if isinstance(part, Array)), None)
+        stream = stream_at(device, queue, home)
+        host, was_reordered = _from_tuple(A, wanted)
+    elif not isinstance(A, Matrix) and not is_scipy_matrix(A):
         raise ArgumentError(
             "asmatrix(): 'A' must be a SciPy sparse matrix or (data, indices, indptr), not "
             f"{type(A).__name__}; wrap dense values in scipy.sparse.csr_array, "
             "and open a file with pyocl.sparse.read"
         )
-    if wanted not in (None, A.shape):
+    elif wanted not in (None, A.shape):
         raise InvalidValue(f"asmatrix(): 'A' has shape {A.shape}, not {wanted}; drop shape=")
-    if not isinstance(A, Matrix):
-        return _upload(from_scipy(A), dtype, stream_for(queue))
-    if (dtype is not None and np.dtype(dtype) != A.dtype) or (
-        queue is not None and stream_for(queue) is not A._stream
-    ):
-        raise UnsupportedError(
-            f"asmatrix(): {A!r} cannot change its dtype or queue; convert the host matrix again"
+    elif isinstance(A, Matrix):
+        stream = stream_at(device, queue, A._stream)
+        keeps_format = format in (None, A.format) and block_size in (None, A.block_size)
+        if (
+            keeps_format
+            and stream is A._stream
+            and _matrix_dtype(dtype, A.dtype, stream) == A.dtype
+        ):
+            return A
+        if format is None:
+            format, block_size = A._storage.request
+        host, was_reordered = A._to_host(), A._storage.was_reordered or A._is_transposed
+    else:
+        stream = stream_at(device, queue)
+        check_row_count(matrix_shape(A.shape)[0], stream)
+        host, is_in_order = from_scipy(A)
+        was_reordered = not is_in_order
+    element = _matrix_dtype(dtype, host.data.dtype, stream)
+    host = host._replace(data=converted_values("the matrix", host.data, element))
+    return Matrix._of(Storage(host, stream, format, block_size, was_reordered=was_reordered))
+
+
+def _checked_request(format: str | None, block_size: int | None) -> tuple[str | None, int | None]:
+    if format is not None and format not in FORMATS:
+        raise InvalidValue(
+            f'asmatrix(): format must be "csr", "sell", "bsr" or None, not {format!r}'
         )
-    return A
+    if block_size is None:
+        return format, None
+    block_size = whole_number(block_size, "block_size")
+    if block_size < 1:
+        raise InvalidValue(f"asmatrix(): block_size must be 1 or more, not {block_size}")
+    if format not in (None, "bsr"):
+        raise ArgumentError(f'asmatrix(): block_size is for format="bsr", not {format!r}; drop it')
+    return "bsr", block_size
 
 
-def _upload(host: HostCSR, dtype: DTypeLike | None, stream: Stream) -> Matrix:
-    given = host.data.dtype
-    if given.kind == "c":
-        raise UnsupportedError(f"the matrix is {given}, but only real matrices are supported")
-    if dtype is None:
+def _from_tuple(parts: tuple[Any, ...], shape: tuple[int, int]) -> tuple[HostCSR, bool]:
+    """Return the canonical rows, and whether the values had to be reordered."""
+    data, indices, indptr = (part.get() if isinstance(part, Array) else part for part in parts)
+    host = from_arrays(data, indices, indptr, shape)
+    return (host, False) if is_canonical(host) else (canonical_copy(host), True)
+
+
+def _matrix_dtype(dtype: DTypeLike | None, given: DType, stream: Stream) -> DType:
+    if dtype is None and given.kind == "c":
+        dtype = np.complex64 if given.itemsize <= 8 else np.complex128
+    elif dtype is None:
         dtype = np.float32 if given.kind == "f" and given.itemsize <= 4 else np.float64
     element = element_dtype(dtype, stream)
-    if element.kind != "f":
-        raise ArgumentError(f"a matrix is float32 or float64, not {element}")
-    return CSRMatrix(
-        host._replace(data=narrowed("the matrix", host.data, element)), element, stream
-    )
+    if element.char not in "fdFD":
+        raise ArgumentError(f"a matrix is float32, float64, complex64 or complex128, not {element}")
+    return element

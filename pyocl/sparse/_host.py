@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pyocl.array._checks import array_shape, host_array
 from pyocl.errors import ArgumentError, InvalidValue
@@ -23,20 +23,9 @@ def matrix_shape(shape: Sequence[int]) -> tuple[int, int]:
     extents = array_shape(shape)
     if len(extents) != 2:
         raise InvalidValue(f"a matrix has two axes, but the shape is {extents}")
+    if max(extents) >= 2**53:
+        raise InvalidValue(f"a matrix has fewer than 2**53 rows and columns, not {extents}")
     return extents[0], extents[1]
-
-
-def from_scipy(matrix: Any) -> HostCSR:
-    """Convert a SciPy matrix of any format, leaving it unchanged."""
-    shape = matrix_shape(matrix.shape)
-    if matrix.format == "csc":
-        # SciPy's conversion trusts the indices, and writes out of bounds if they are wrong.
-        from_arrays(matrix.data, matrix.indices, matrix.indptr, shape[::-1], ("column", "row"))
-    if matrix.format == "coo" and matrix.dtype.kind in "iu":
-        # Duplicates are about to be summed, which must not wrap around. astype() would sum first.
-        matrix = type(matrix)((matrix.data.astype(np.float64), matrix.coords), shape=shape)
-    rows = matrix.tocsr()
-    return from_arrays(rows.data, rows.indices, rows.indptr, shape)
 
 
 def from_arrays(
@@ -74,7 +63,87 @@ def from_arrays(
             f"{major} {np.searchsorted(starts, at, side='right') - 1} has an entry in {minor} "
             f"{columns[at]}, but the matrix has {shape[1]} {minor}s, numbered from 0"
         )
-    return HostCSR(values, columns, starts, shape)
+    return HostCSR(values, _signed(columns), _signed(starts), shape)
+
+
+def is_canonical(host: HostCSR) -> bool:
+    """Whether each row's columns ascend, which also rules out duplicates."""
+    ascends = np.empty(len(host.indices) + 1, bool)
+    np.greater(host.indices[1:], host.indices[:-1], out=ascends[1:-1])
+    ascends[host.indptr] = True
+    return bool(ascends.all())
+
+
+def canonical_copy(host: HostCSR) -> HostCSR:
+    """Sort each row, and add up its duplicates."""
+    rows = row_numbers(host)
+    if host.shape[0] * host.shape[1] < 2**63:
+        order = np.argsort(rows * host.shape[1] + host.indices, kind="stable")
+    else:
+        order = np.lexsort((host.indices, rows))
+    data, indices = summable(host.data)[order], host.indices[order]
+    is_first = np.empty(len(indices) + 1, bool)
+    np.not_equal(indices[1:], indices[:-1], out=is_first[1:-1])
+    is_first[host.indptr] = True
+    if is_first.all():
+        return host._replace(data=data, indices=indices)
+    firsts = np.flatnonzero(is_first[:-1])
+    indptr = np.searchsorted(firsts, host.indptr)
+    return HostCSR(np.add.reduceat(data, firsts), indices[firsts], indptr, host.shape)
+
+
+def summable(data: NDArray[Any]) -> NDArray[Any]:
+    """Return values in a dtype in which a sum of duplicates does not wrap around."""
+    dtype = np.float64 if data.dtype.kind in "biu" else np.promote_types(data.dtype, np.float32)
+    return data.astype(dtype, copy=False)
+
+
+def transposed(host: HostCSR) -> tuple[HostCSR, NDArray[Any]]:
+    """Return the canonical transpose, and where each of its entries is in ``host``."""
+    rows, columns = host.shape
+    bits = len(host.indices).bit_length()
+    if columns.bit_length() + bits < 64:
+        # NumPy sorts plain integers several times faster than it finds a stable order.
+        order = host.indices.astype(np.int64)
+        order <<= bits
+        order |= np.arange(len(order))
+        order.sort()
+        order &= (1 << bits) - 1
+    else:
+        order = np.argsort(host.indices, kind="stable")
+    indptr = np.zeros(columns + 1, np.int64)
+    np.cumsum(np.bincount(host.indices, minlength=columns), out=indptr[1:])
+    indices = row_numbers(host, host.indices.dtype if rows < 2**31 else np.int64)[order]
+    return HostCSR(host.data[order], indices, indptr, (columns, rows)), order
+
+
+def values_in_pattern(host: HostCSR, pattern: HostCSR) -> NDArray[Any]:
+    """Return a value for each entry of ``pattern``: that of ``host``, or else zero."""
+    if np.array_equal(host.indptr, pattern.indptr) and np.array_equal(
+        host.indices, pattern.indices
+    ):
+        return host.data
+    # SciPy's arithmetic drops entries that come out as zero. Complex numbers sort as pairs do.
+    given, known = (row_numbers(each) + 1j * each.indices for each in (host, pattern))
+    places = np.searchsorted(known, given)
+    is_known = np.append(known, -1)[places] == given
+    if (strays := given[~is_known & (host.data != 0)]).size:
+        raise InvalidValue(
+            f"set_values(): the entry in row {int(strays[0].real)}, column {int(strays[0].imag)} "
+            "is not in the matrix's pattern; make a new matrix with asmatrix()"
+        )
+    values = np.zeros(len(known), host.data.dtype)
+    values[places[is_known]] = host.data[is_known]
+    return values
+
+
+def row_numbers(host: HostCSR, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+    """Return the row of each entry."""
+    return np.repeat(np.arange(host.shape[0], dtype=dtype), np.diff(host.indptr))
+
+
+def _signed(integers: NDArray[Any]) -> NDArray[Any]:
+    return integers if integers.dtype == np.int32 else integers.astype(np.int64, copy=False)
 
 
 def _flat(name: str, value: object, kinds: str, contents: str) -> NDArray[Any]:

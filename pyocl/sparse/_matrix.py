@@ -1,35 +1,85 @@
-"""What every storage format shares: the checked product."""
+"""The public matrix: checked products over any storage format."""
 
 from __future__ import annotations
 
-import abc
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._algorithms.elementwise import assign, copied
-from pyocl._algorithms.view import View
+import pyocl.array as xp
+from pyocl._algorithms.arithmetic import real_part
+from pyocl._algorithms.elementwise import assign, copied, dense
+from pyocl._algorithms.filling import fill
+from pyocl._algorithms.view import View, require_unread
 from pyocl._core.queue import Queue
+from pyocl._dtypes import DType, canonical
+from pyocl._extras import require
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
-from pyocl.array._checks import host_array, narrowed
-from pyocl.array._operands import check_dtype, real_number, view_of
+from pyocl.array._checks import host_array
+from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._format import Product, Variant
+from pyocl.sparse._host import HostCSR, transposed, values_in_pattern
+from pyocl.sparse._operands import (
+    check_queue,
+    check_vector,
+    host_number,
+    packed_factor,
+    vector_for,
+)
+from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
+from pyocl.sparse._storage import Storage, converted_values
+
+__all__ = ["Matrix", "check_vector", "vector_for"]
+
+# How many columns one pass over the matrix can take, by the kind of their dtype.
+_WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
+_PLAIN_NUMBERS = (int, float)
 
 
-class Matrix(abc.ABC):
+class Matrix:
     """A sparse matrix tied to one in-order queue. Make one with ``asmatrix`` or ``read``."""
 
     __array_ufunc__ = None
+    __slots__ = (
+        "__weakref__",
+        "_complex",
+        "_dtype",
+        "_is_conjugated",
+        "_is_transposed",
+        "_products",
+        "_shape",
+        "_storage",
+        "_stream",
+    )
+    _storage: Storage
+    _stream: Stream
+    _shape: tuple[int, int]
+    _dtype: DType
+    _complex: DType
+    """The complex dtype of the same precision."""
+    _is_transposed: bool
+    _is_conjugated: bool
+    _products: dict[tuple[DType, int], Product]
 
-    def __init__(
-        self, stream: Stream, shape: tuple[int, int], dtype: np.dtype[Any], nnz: int
-    ) -> None:
-        self._stream = stream
-        self._shape = shape
-        self._dtype = dtype
-        self._nnz = nnz
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentError(
+            "make a matrix with pyocl.sparse.asmatrix(A) or pyocl.sparse.read(path)"
+        )
+
+    @staticmethod
+    def _of(storage: Storage, is_transposed: bool = False, is_conjugated: bool = False) -> Matrix:
+        self, plain = object.__new__(Matrix), storage.plain
+        self._storage, self._stream, self._dtype = storage, plain.stream, plain.dtype
+        self._shape = plain.shape[::-1] if is_transposed else plain.shape
+        self._complex = canonical(np.promote_types(plain.dtype, np.complex64))
+        self._is_transposed = is_transposed
+        self._is_conjugated = is_conjugated and plain.dtype.kind == "c"
+        self._products = storage.products[is_transposed, self._is_conjugated]
+        return self
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,91 +91,259 @@ class Matrix(abc.ABC):
 
     @property
     def nnz(self) -> int:
-        """The number of stored entries."""
-        return self._nnz
+        """The number of entries, after duplicates were added up and without any padding."""
+        return self._storage.plain.nnz
+
+    @property
+    def format(self) -> str:
+        """How the entries are stored: ``"csr"``, ``"sell"`` or ``"bsr"``."""
+        return self._storage.plain.name
+
+    @property
+    def block_size(self) -> int | None:
+        """The side of the dense blocks of ``"bsr"``, and None for other formats."""
+        return self._storage.plain.block_size
+
+    @property
+    def nbytes(self) -> int:
+        """The device memory in use, which includes the transposed copy once that is built."""
+        return self._storage.nbytes
 
     @property
     def queue(self) -> Queue:
         """The queue that orders this matrix's operations."""
         return self._stream.queue._share()
 
-    @abc.abstractmethod
-    def diagonal(self) -> Array:
-        """Return the main diagonal."""
+    @property
+    def T(self) -> Matrix:
+        """The transpose. Its first product waits to build a copy, which follows ``set_values``."""
+        return Matrix._of(self._storage, not self._is_transposed, self._is_conjugated)
 
-    @abc.abstractmethod
-    def _multiply(self, alpha: float, x: View, beta: float, out: View) -> None:
-        """Enqueue the product of contiguous vectors that do not overlap."""
+    @property
+    def H(self) -> Matrix:
+        """The conjugate transpose, which shares that copy."""
+        return Matrix._of(self._storage, not self._is_transposed, not self._is_conjugated)
 
     def matvec(
-        self, x: Array | ArrayLike, out: Array | None = None, alpha: float = 1, beta: float = 0
+        self, x: Array | ArrayLike, out: Array | None = None, alpha: complex = 1, beta: complex = 0
     ) -> Array:
         """Return ``alpha * A @ x + beta * out``, in ``out`` if that is given.
 
-        With ``beta=0``, ``out`` is not read. Host data in ``x`` is converted to the matrix's
-        dtype and copied to the device; otherwise the call does not wait.
+        ``x`` is a vector, or has one in each column. With ``beta=0``, ``out`` is not read. Host
+        data in ``x`` is converted to the matrix's precision and copied to the device; otherwise
+        the call does not wait.
         """
-        rows, columns = self._shape
-        alpha = real_number("matvec()", "alpha", alpha, self._dtype)
-        beta = real_number("matvec()", "beta", beta, self._dtype)
-        source = vector_for("matvec()", "x", x, columns, self._dtype, self._stream)
-        if out is None:
-            if beta:
-                raise ArgumentError(f"matvec(): beta={beta} needs the 'out' that it multiplies")
-            out = Array._of(View.empty(self._stream, self._dtype, (rows,)))
-        target = view_of("matvec()", "out", out)
-        check_vector("matvec()", "out", target, rows, self._dtype, self._stream)
-        if not source.contiguous or source.may_overlap(target):
-            source = copied(source)
-        dense = target if target.contiguous else copied(target)
-        self._multiply(alpha, source, beta, dense)
-        if dense is not target:
-            assign(target, dense)
+        if type(alpha) not in _PLAIN_NUMBERS:
+            alpha = host_number("matvec()", "alpha", alpha)
+        if type(beta) not in _PLAIN_NUMBERS:
+            beta = host_number("matvec()", "beta", beta)
+        source = x._view if isinstance(x, Array) else self._uploaded(x)
+        (rows, columns), stream, dtype = self._shape, self._stream, self._dtype
+        shape: tuple[int, ...] = (rows,)
+        if source.shape != (columns,) or source.dtype is not dtype or source.stream is not stream:
+            self._check_source(source)
+            shape += source.shape[1:]
+        if source.dtype.kind == "c" or alpha.imag or beta.imag:
+            dtype = self._complex
+        if out is not None:
+            target = out._view if type(out) is Array else writable("matvec()", "out", out)
+            is_usual = target.contiguous and target.dtype is dtype and target.stream is stream
+            if is_usual and target.shape == shape:
+                require_unread(target)
+            else:
+                self._check_target(writable("matvec()", "out", out), shape, dtype)
+                dtype = target.dtype
+        elif beta:
+            raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
+        else:
+            target = View.empty(stream, dtype, shape)
+            out = Array._of(target)
+        a = packed_factor("matvec()", "alpha", alpha, dtype)
+        b = packed_factor("matvec()", "beta", beta, dtype)
+        if not target.size:
+            return out
+        if not source.contiguous or source.dtype != dtype or source.may_overlap(target):
+            source = copied(source, dtype)
+        if target.contiguous:
+            self._multiply(a, source, b, target)
+        else:
+            result = copied(target) if beta else View.empty(stream, dtype, shape)
+            self._multiply(a, source, b, result)
+            assign(target, result)
         return out
+
+    def rmatvec(
+        self, x: Array | ArrayLike, out: Array | None = None, alpha: complex = 1, beta: complex = 0
+    ) -> Array:
+        """``matvec`` with the conjugate transpose, as in SciPy's ``LinearOperator``."""
+        return self.H.matvec(x, out, alpha, beta)
 
     def apply(self, x: Array, *, out: Array) -> None:
         """Enqueue ``out = A @ x``. This is what makes a matrix an operator for the solvers."""
         self.matvec(x, out)
 
+    def diagonal(self) -> Array:
+        """Return the main diagonal."""
+        return self._diagonal_blocks(1).reshape(-1)
+
+    def to_scipy(self) -> Any:
+        """Wait, and return a copy as a ``csr_array`` with sorted columns and no duplicates."""
+        sparse = require("scipy.sparse", extra="sparse", feature="Matrix.to_scipy")
+        host = self._to_host()
+        return sparse.csr_array(host[:3], shape=host.shape)
+
+    def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
+        """Replace the values and keep the pattern. A device array stays on the device.
+
+        ``values`` is a SciPy matrix without entries outside the pattern, or an array in the order
+        of ``to_scipy().data``. If the matrix was made from data in another order, an array is
+        refused unless ``order="csr"`` confirms that it is in this one.
+        """
+        if order not in (None, "csr"):
+            raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
+        if self._is_transposed or self._is_conjugated:
+            raise ArgumentError(
+                "set_values(): this is the .T or .H of another matrix; set the values of that one"
+            )
+        if is_scipy_matrix(values):
+            if values.shape != self._shape:
+                raise InvalidValue(
+                    f"set_values(): 'values' has shape {values.shape}, but 'A' {self._shape}"
+                )
+            values = values_in_pattern(from_scipy(values)[0], self._storage.pattern)
+        elif isinstance(values, Matrix):
+            raise ArgumentError("set_values(): 'values' is a Matrix; pass values.to_scipy()")
+        elif self._storage.was_reordered and order is None:
+            raise ArgumentError(
+                "set_values(): the matrix was not made from sorted CSR rows without duplicates, "
+                "so its values are no longer in the order given; pass a SciPy matrix, or values "
+                'in the order of A.to_scipy().data with order="csr"'
+            )
+        view = vector_for("set_values()", "values", values, self.nnz, self._dtype, self._stream)
+        self._storage.set_values(dense(view))
+
     def __matmul__(self, x: Array | ArrayLike) -> Array:
         return self.matvec(x)
 
-    def __array__(self, dtype: object = None, copy: object = None) -> Any:
-        raise ArgumentError("a device matrix cannot become a NumPy array; use the SciPy original")
+    def __rmatmul__(self, x: Array | ArrayLike) -> Array:
+        view = x._view if isinstance(x, Array) else self._uploaded(x)
+        rows = self._shape[0]
+        if len(view.shape) > 2 or view.shape[-1:] != (rows,):
+            raise InvalidValue(
+                f"x @ A: 'x' has shape {view.shape}, but 'A' needs ({rows},) or (k, {rows})"
+            )
+        if len(view.shape) == 1:
+            return self.T.matvec(Array._of(view))
+        return self.T.matvec(Array._of(view).T).T
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise ArgumentError("a sparse matrix cannot become a NumPy array; use A.to_scipy()")
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Matrix cannot be copied or pickled; use A.to_scipy()")
 
     def __repr__(self) -> str:
+        blocks = "" if self.block_size is None else f" block_size={self.block_size}"
         return (
-            f"<{type(self).__name__} shape={self._shape} dtype={self._dtype} nnz={self._nnz} "
+            f"<Matrix shape={self._shape} dtype={self._dtype} nnz={self.nnz} "
+            f"format={self.format!r}{blocks} nbytes={self.nbytes} "
             f"on {self._stream.queue.device.name!r}>"
         )
 
+    def _bind(
+        self, x: View, out: View, alpha: complex = 1, beta: complex = 0
+    ) -> Callable[[], None]:
+        """Return a function that enqueues a product, unchecked.
 
-def vector_for(
-    function: str, name: str, value: object, length: int, dtype: np.dtype[Any], stream: Stream
-) -> View:
-    """Return a vector that an operator ``A`` can work with, copying host data to the device."""
-    if not isinstance(value, Array):
-        host = host_array(value)
-        if not np.can_cast(host.dtype, dtype, "same_kind"):
+        The vectors are contiguous, do not overlap, and have this dtype or its complex twin.
+        """
+        if not out.size:
+            return lambda: None
+        dtype, itemsize = out.dtype, out.dtype.itemsize
+        product = self._product(dtype, 1)
+        operands = (
+            *(packed_factor("matvec()", "alpha", alpha, dtype), x.block.address),
+            *(x.offset // itemsize, packed_factor("matvec()", "beta", beta, dtype)),
+            *(out.block.address, out.offset // itemsize, 1),
+        )
+
+        def enqueue(_keep_alive: object = (self, x, out)) -> None:
+            product(*operands)
+
+        return enqueue
+
+    def _bind_product(self, x: Array, out: Array) -> Callable[[], None]:
+        """What the solvers call in place of ``apply``."""
+        return self._bind(x._view, out._view)
+
+    def _diagonal_blocks(self, size: int) -> Array:
+        """Return the square blocks along the diagonal. Zeros fill up the last one."""
+        rows = min(self._shape)
+        count = -(-rows // size)
+        blocks = View.empty(self._stream, self._dtype, (count, size, size))
+        if rows:
+            fill(blocks, np.zeros((), self._dtype))
+            stored_rows = min(self._storage.plain.shape[0], count * size)
+            target = View(self._stream, blocks.block, self._dtype, (stored_rows, size))
+            self._storage.plain.write_diagonal_blocks(size, target)
+        result = Array._of(dense(blocks.permuted((0, 2, 1))) if self._is_transposed else blocks)
+        return xp.conj(result) if self._is_conjugated else result
+
+    def _to_host(self) -> HostCSR:
+        host = self._storage.plain.to_host()
+        if self._is_transposed:
+            host, _ = transposed(host)
+        return host._replace(data=host.data.conj()) if self._is_conjugated else host
+
+    def _product(self, dtype: DType, width: int) -> Product:
+        product = self._products.get((dtype, width))
+        if product is None:
+            stored = self._storage.transposed() if self._is_transposed else self._storage.plain
+            product = stored.product(Variant(dtype, width, self._is_conjugated))
+            self._products[dtype, width] = product
+        return product
+
+    def _multiply(self, alpha: float | bytes, x: View, beta: float | bytes, y: View) -> None:
+        dtype, source, target = y.dtype, x.block.address, y.block.address
+        x_start, y_start = x.offset // dtype.itemsize, y.offset // dtype.itemsize
+        pitch, done = y.size // y.shape[0], 0
+        for width in (1,) if pitch == 1 else _WIDTHS[dtype.kind]:
+            while pitch - done >= width:
+                self._product(dtype, width)(
+                    alpha, source, x_start + done, beta, target, y_start + done, pitch
+                )
+                done += width
+
+    def _uploaded(self, x: object) -> View:
+        if isinstance(x, Matrix) or is_scipy_matrix(x):
             raise ArgumentError(
-                f"{function}: '{name}' must be a vector of real numbers, "
-                f"not {type(value).__name__} of {host.dtype}"
+                "a Matrix multiplies dense arrays only; multiply sparse matrices in SciPy"
             )
-        value = from_host(narrowed(f"{function}: '{name}'", host, dtype), stream)
-    check_vector(function, name, value._view, length, dtype, stream)
-    return value._view
+        host = host_array(x)
+        dtype = self._complex if host.dtype.kind == "c" else self._dtype
+        return from_host(converted_values("matvec(): 'x'", host, dtype), self._stream)._view
 
+    def _check_source(self, x: View) -> None:
+        columns = self._shape[1]
+        if len(x.shape) > 2 or x.shape[:1] != (columns,):
+            raise InvalidValue(
+                f"matvec(): 'x' has shape {x.shape}, but 'A' needs ({columns},) or ({columns}, k)"
+            )
+        if x.dtype != real_part(self._dtype):
+            wanted = self._complex if x.dtype.kind == "c" else self._dtype
+            if x.dtype != wanted:
+                raise ArgumentError(
+                    f"matvec(): 'x' is {x.dtype}, but 'A' is {self._dtype}; "
+                    f'pass x.astype("{wanted}")'
+                )
+        check_queue("matvec()", "x", x, self._stream)
 
-def check_vector(
-    function: str, name: str, view: View, length: int, dtype: np.dtype[Any], stream: Stream
-) -> None:
-    if view.shape != (length,):
-        raise InvalidValue(
-            f"{function}: '{name}' has shape {view.shape}, but 'A' needs ({length},)"
-        )
-    check_dtype(function, name, view, dtype, "A")
-    if view.stream is not stream:
-        raise ArgumentError(
-            f"{function}: '{name}' belongs to {view.stream.queue!r}, but 'A' to {stream.queue!r}; "
-            f"pass cl.asarray({name}, queue=A.queue)"
-        )
+    def _check_target(self, out: View, shape: tuple[int, ...], dtype: DType) -> None:
+        if out.shape != shape:
+            raise InvalidValue(f"matvec(): 'out' has shape {out.shape}, but the product {shape}")
+        if out.dtype not in (dtype, self._complex):
+            raise ArgumentError(
+                f"matvec(): 'out' is {out.dtype}, but the product is {dtype}; "
+                "make 'out' with that dtype"
+            )
+        check_queue("matvec()", "out", out, self._stream)

@@ -1,55 +1,157 @@
 // Kernels for compressed sparse rows. _csr.py defines the macros, and the indices were checked.
+//
+// Each work-group takes a tile: the rows and entries between two cuts. Where a cut divides a long
+// row, the earlier tile leaves its part in `carries`, and `add_carries` adds those up afterwards.
 
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-#define MATRIX                                                               \
+#define MATRIX                                                                 \
     global const INDEX *restrict indptr, global const INDEX *restrict indices, \
-    global const REAL *restrict data
+    global const VALUE *restrict data
+#define TILES \
+    global const Cut *restrict cuts, INDEX rows, INDEX entries, global Sum *restrict carries
 
-// With beta == 0 the old value is not read, so that a NaN there does not survive.
-static inline void store(global REAL *y, REAL alpha, REAL sum, REAL beta)
-{
-    *y = beta == 0 ? alpha * sum : alpha * sum + beta * *y;
-}
+typedef struct { INDEX row, entry; } Cut;
+
+#define FIND_TILE                                                     \
+    const size_t tile = get_group_id(0);                              \
+    Cut first = {0, 0}, last = {rows, entries};                       \
+    if (tile > 0)                                                     \
+        first.row = cuts[tile - 1].row, first.entry = cuts[tile - 1].entry; \
+    if (tile + 1 < get_num_groups(0))                                 \
+        last.row = cuts[tile].row, last.entry = cuts[tile].entry;
 
 #if ON_CPU
 
-// Each work-item streams through a block of rows.
-KERNEL void multiply(long rows, MATRIX, REAL alpha, global const REAL *x, long x_start,
-                     REAL beta, global REAL *y, long y_start)
+KERNEL void multiply(MATRIX, TILES, OPERANDS)
 {
-    const long chunk = (rows + get_global_size(0) - 1) / get_global_size(0);
-    const long first = min(rows, chunk * (long)get_global_id(0)), last = min(rows, first + chunk);
-    x += x_start;
-    y += y_start;
-    long entry = indptr[first];
-    for (long row = first; row < last; row++) {
+    FIND_TILE
+    long entry = first.entry;
+    for (long row = first.row; row < last.row; row++) {
         const long end = indptr[row + 1];
-        REAL sum = 0;
-        // Rows are short: setting up a vector loop with gathers costs more than it saves.
+        Sum sum = 0;
+        // Most rows are short: setting up a vector loop with gathers costs more than it saves.
 #pragma nounroll
         for (; entry < end; entry++)
-            sum += data[entry] * x[indices[entry]];
-        store(y + row, alpha, sum, beta);
+            sum += TERM(data[entry], indices[entry]);
+        STORE(row, sum);
+    }
+    if (entry < last.entry) {
+        Sum sum = 0;
+#pragma nounroll
+        for (; entry < last.entry; entry++)
+            sum += TERM(data[entry], indices[entry]);
+        carries[tile] = sum;
     }
 }
 
 #else
 
-// TEAM_SIZE neighbouring work-items share a row, so that their loads coalesce.
-KERNEL void multiply(long rows, MATRIX, REAL alpha, global const REAL *x, long x_start,
-                     REAL beta, global REAL *y, long y_start)
+// A long row is added up from the sums of chunks of ITEMS terms, and of runs of RUN chunks.
+#define RUNS (GROUP_SIZE / RUN)
+
+#if STAGED
+#define TERM_AT(at) terms[at]
+#else
+#define TERM_AT(at) TERM(data[at], indices[at])
+#endif
+
+// The group forms the tile's terms together, whatever rows they are in. Then each work-item adds
+// up a row. Terms too wide for local memory are formed where they are needed instead.
+KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
 {
-    const long row = get_global_id(0) / TEAM_SIZE;
+    local Sum chunks[GROUP_SIZE], runs[RUNS + 1];
+    FIND_TILE
+    const int item = get_local_id(0), count = last.entry - first.entry;
+    indices += first.entry;
+    data += first.entry;
+
+    // Asked for now, these arrive while the terms are formed.
+    INDEX row = first.row + item;
+    INDEX start = indptr[min(row, last.row)], stop = indptr[min(row + 1, last.row)];
+
+#if STAGED
+    local Sum terms[GROUP_SIZE * ITEMS];
+    if (count > 0) {
+        // Repeating the last entry avoids branches, and so keeps all loads in flight together.
+        INDEX columns[ITEMS];
+        VALUE values[ITEMS];
+#pragma unroll
+        for (int step = 0; step < ITEMS; step++) {
+            const int at = min(item + step * GROUP_SIZE, count - 1);
+            columns[step] = indices[at];
+            values[step] = data[at];
+        }
+#pragma unroll
+        for (int step = 0; step < ITEMS; step++)
+            terms[item + step * GROUP_SIZE] = TERM(values[step], columns[step]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+
+    if (has_long_rows) {
+        Sum sum = 0;
+        if ((item + 1) * ITEMS <= count)
+            for (int step = 0; step < ITEMS; step++)
+                sum += TERM_AT(item * ITEMS + step);
+        chunks[item] = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item < RUNS) {
+            sum = 0;
+            // Starting at different places spreads the work-items over the memory banks.
+            for (int step = 0; step < RUN; step++)
+                sum += chunks[item * RUN + (item + step) % RUN];
+            runs[item] = sum;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+    while (row <= last.row) {
+        int at = max(start, first.entry) - first.entry;
+        const int end = row < last.row ? stop - first.entry : count;
+        const bool has_terms = at < end;
+        Sum sum = 0;
+        if (end - at > SHORT_ROW) {
+            int chunk = (at + ITEMS - 1) / ITEMS;
+            const int end_chunk = end / ITEMS;
+            for (; at < chunk * ITEMS; at++)
+                sum += TERM_AT(at);
+            for (; chunk < end_chunk && chunk % RUN; chunk++)
+                sum += chunks[chunk];
+            for (; chunk + RUN <= end_chunk; chunk += RUN)
+                sum += runs[chunk / RUN];
+            for (; chunk < end_chunk; chunk++)
+                sum += chunks[chunk];
+            at = end_chunk * ITEMS;
+        }
+        for (; at < end; at++)
+            sum += TERM_AT(at);
+        if (row < last.row)
+            STORE(row, sum);
+        else if (has_terms)
+            carries[tile] = sum;
+        row += GROUP_SIZE;
+        if (row <= last.row)
+            start = indptr[row], stop = indptr[min(row + 1, last.row)];
+    }
+}
+
+#endif
+
+typedef struct { INDEX row, first_tile, end_tile; } Split;
+
+// TEAM_SIZE neighbouring work-items share a divided row.
+KERNEL void add_carries(global const Split *restrict splits, INDEX count,
+                        global const Sum *restrict carries, OPERANDS)
+{
+    const long split = get_global_id(0) / TEAM_SIZE;
     const int item = get_local_id(0), member = item % TEAM_SIZE;
-    x += x_start;
-    REAL sum = 0;
-    if (row < rows) {
-        const INDEX end = indptr[row + 1];
-        for (INDEX entry = indptr[row] + member; entry < end; entry += TEAM_SIZE)
-            sum += data[entry] * x[indices[entry]];
+    Sum sum = 0;
+    if (split < count) {
+        const INDEX end = splits[split].end_tile;
+        for (INDEX tile = splits[split].first_tile + member; tile < end; tile += TEAM_SIZE)
+            sum += carries[tile];
     }
 #if TEAM_SIZE > 1
-    local REAL sums[GROUP_SIZE];
+    local Sum sums[GROUP_SIZE];
     sums[item] = sum;
     for (int width = TEAM_SIZE / 2; width > 0; width /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -57,21 +159,26 @@ KERNEL void multiply(long rows, MATRIX, REAL alpha, global const REAL *x, long x
             sums[item] = sum += sums[item + width];
     }
 #endif
-    if (row < rows && member == 0)
-        store(y + y_start + row, alpha, sum, beta);
+    if (split < count && member == 0) {
+        global ELEMENT *const place = y + y_start + ROW_OFFSET(splits[split].row);
+        store_sum(place, load_sum(place) + times_element(alpha, sum));
+    }
 }
 
-#endif
-
-KERNEL void diagonal(long length, MATRIX, global REAL *out)
+kernel void diagonal_blocks(MATRIX, long rows, long size, global VALUE *out)
 {
-    const long chunk = (length + get_global_size(0) - 1) / get_global_size(0);
-    const long first = chunk * get_global_id(0);
-    for (long row = first; row < min(length, first + chunk); row++) {
-        REAL sum = 0;
-        for (INDEX entry = indptr[row]; entry < indptr[row + 1]; entry++)
-            if (indices[entry] == row)
-                sum += data[entry];
-        out[row] = sum;
+    const long row = get_global_id(0);
+    if (row >= rows)
+        return;
+    const long left = row - row % size, end = indptr[row + 1];
+    long entry = indptr[row];
+    for (long high = end; entry < high;) {
+        const long middle = (entry + high) / 2;
+        if (indices[middle] < left)
+            entry = middle + 1;
+        else
+            high = middle;
     }
+    for (; entry < end && indices[entry] < left + size; entry++)
+        out[row * size + indices[entry] - left] = data[entry];
 }

@@ -1,0 +1,69 @@
+"""Checks of the vectors and factors of a product."""
+
+from __future__ import annotations
+
+import numbers
+import struct
+
+import numpy as np
+
+from pyocl._algorithms.arithmetic import real_part
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType
+from pyocl._runtime.stream import Stream
+from pyocl.array._array import Array, from_host
+from pyocl.array._checks import host_array
+from pyocl.array._operands import check_dtype, real_number
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._storage import converted_values
+
+_PACK_PARTS = {"F": struct.Struct("ff").pack, "D": struct.Struct("dd").pack}
+
+
+def vector_for(
+    function: str, name: str, value: object, length: int, dtype: DType, stream: Stream
+) -> View:
+    """Return a vector that an operator ``A`` can work with, copying host data to the device."""
+    if not isinstance(value, Array):
+        host = converted_values(f"{function}: '{name}'", host_array(value), dtype)
+        value = from_host(host, stream)
+    check_vector(function, name, value._view, length, dtype, stream)
+    return value._view
+
+
+def check_vector(
+    function: str, name: str, view: View, length: int, dtype: DType, stream: Stream
+) -> None:
+    if view.shape != (length,):
+        raise InvalidValue(
+            f"{function}: '{name}' has shape {view.shape}, but 'A' needs ({length},)"
+        )
+    check_dtype(function, name, view, dtype, "A")
+    check_queue(function, name, view, stream)
+
+
+def check_queue(function: str, name: str, view: View, stream: Stream) -> None:
+    if view.stream is not stream:
+        raise ArgumentError(
+            f"{function}: '{name}' belongs to {view.stream.queue!r}, but 'A' to {stream.queue!r}; "
+            f"pass cl.asarray({name}, queue=A.queue)"
+        )
+
+
+def host_number(function: str, name: str, value: object) -> complex:
+    """Return a factor as a Python number."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, float | int | numbers.Complex):
+        raise ArgumentError(
+            f"{function}: '{name}' must be a number on the host, not {type(value).__name__}"
+        )
+    return complex(value)
+
+
+def packed_factor(function: str, name: str, number: complex, dtype: DType) -> float | bytes:
+    """Return the launch's value for a factor, which is real unless ``dtype`` is complex."""
+    if not abs(number.real) + abs(number.imag) < 1e38:
+        for part in (number.real, number.imag):
+            real_number(function, name, part, real_part(dtype))
+    return _PACK_PARTS[dtype.char](number.real, number.imag) if dtype.kind == "c" else number.real

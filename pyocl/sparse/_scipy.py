@@ -1,0 +1,101 @@
+"""SciPy's matrices as canonical rows.
+
+SciPy's conversions trust a matrix's arrays, and write out of bounds if they are wrong. So each
+format is checked first.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyocl.errors import InvalidValue
+from pyocl.sparse._host import HostCSR, from_arrays, is_canonical, matrix_shape, summable
+
+
+def is_scipy_matrix(value: object) -> bool:
+    return hasattr(value, "tocsr") and hasattr(value, "format")
+
+
+def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
+    """Return the canonical rows, and whether ``matrix.data`` is in their order.
+
+    The matrix is left unchanged.
+    """
+    shape = matrix_shape(matrix.shape)
+    rows = matrix
+    if prepare := _PREPARE.get(matrix.format):
+        rows = prepare(matrix, shape)
+    if matrix.format != "csr":
+        rows = rows.tocsr()
+    host = from_arrays(rows.data, rows.indices, rows.indptr, shape)
+    if is_canonical(host):
+        return host, matrix.format == "csr"
+    rows = type(rows)((summable(host.data), host.indices, host.indptr), shape=shape, copy=True)
+    rows.sum_duplicates()
+    return HostCSR(rows.data, rows.indices, rows.indptr, shape), False
+
+
+def _checked_csc(matrix: Any, shape: tuple[int, int]) -> Any:
+    parts = from_arrays(matrix.data, matrix.indices, matrix.indptr, shape[::-1], ("column", "row"))
+    return type(matrix)((summable(parts.data), parts.indices, parts.indptr), shape=shape)
+
+
+def _checked_bsr(matrix: Any, shape: tuple[int, int]) -> Any:
+    data = np.asarray(matrix.data)
+    block = data.shape[1:]
+    if len(block) != 2 or 0 in block or shape[0] % block[0] or shape[1] % block[1]:
+        raise InvalidValue(f"data of shape {data.shape} is not blocks that tile a {shape} matrix")
+    grid = (shape[0] // block[0], shape[1] // block[1])
+    axes = ("block row", "block column")
+    parts = from_arrays(data[:, 0, 0], matrix.indices, matrix.indptr, grid, axes)
+    return type(matrix)((summable(data), parts.indices, parts.indptr), shape=shape)
+
+
+def _checked_coo(matrix: Any, shape: tuple[int, int]) -> Any:
+    data, coordinates = np.asarray(matrix.data), (np.asarray(matrix.row), np.asarray(matrix.col))
+    for axis, numbers, extent in zip(("row", "column"), coordinates, shape, strict=True):
+        if data.ndim != 1 or numbers.shape != data.shape or numbers.dtype.kind not in "iu":
+            raise InvalidValue(
+                f"data has shape {data.shape}, which needs as many integer {axis} numbers, "
+                f"not {numbers.shape} of {numbers.dtype}"
+            )
+        for number in (numbers.min(), numbers.max()) if numbers.size else ():
+            if not 0 <= number < extent:
+                raise InvalidValue(
+                    f"there is an entry in {axis} {number}, but the matrix has {extent} {axis}s, "
+                    "numbered from 0"
+                )
+    return type(matrix)((summable(data), coordinates), shape=shape)
+
+
+def _checked_dia(matrix: Any, shape: tuple[int, int]) -> Any:
+    data, offsets = np.asarray(matrix.data), np.asarray(matrix.offsets)
+    if data.ndim != 2 or offsets.shape != data.shape[:1] or len(np.unique(offsets)) != len(data):
+        raise InvalidValue(
+            f"data of shape {data.shape} needs a different offset for each diagonal, not {offsets}"
+        )
+    inside = (-shape[0] < offsets) & (offsets < shape[1])
+    return matrix if inside.all() else type(matrix)((data[inside], offsets[inside]), shape=shape)
+
+
+def _checked_lil(matrix: Any, shape: tuple[int, int]) -> Any:
+    if not len(matrix.rows) == len(matrix.data) == shape[0]:
+        raise InvalidValue(
+            f"{shape[0]} rows need as many lists, but rows has {len(matrix.rows)} "
+            f"and data {len(matrix.data)}"
+        )
+    for row, (columns, values) in enumerate(zip(matrix.rows, matrix.data, strict=True)):
+        if len(columns) != len(values):
+            raise InvalidValue(f"row {row} has {len(columns)} columns, but {len(values)} values")
+    return matrix
+
+
+_PREPARE = {
+    "csc": _checked_csc,
+    "bsr": _checked_bsr,
+    "coo": _checked_coo,
+    "dia": _checked_dia,
+    "lil": _checked_lil,
+}
