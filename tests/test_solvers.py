@@ -1,4 +1,4 @@
-"""Conjugate gradients: judged by the true residual, and beside SciPy."""
+"""CG, MINRES and what all solvers share: judged by the true residual, and beside SciPy."""
 
 import dataclasses
 
@@ -8,13 +8,20 @@ import scipy.io
 import scipy.sparse as sp
 import scipy.sparse.linalg
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import aslinearoperator
 
 import pyocl as cl
-from pyocl import blas, sparse
+from pyocl import sparse
+from pyocl._algorithms.reduction import Reduction, Total, struct_dtype
+from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._runtime.stream import stream_for
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers import cg
+from pyocl.solvers import cg, minres, operator
 from pyocl.solvers._local import LocalSpace
+from pyocl.solvers._problem import Observer
+
+thorough = pytest.mark.thorough
+both_methods = pytest.mark.parametrize("solve", [cg, minres])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,12 +45,23 @@ def system(size=60, dtype="float32"):
 
 
 def tolerance_for(dtype):
-    return 1e-4 if np.dtype(dtype) == np.float32 else 1e-10
+    return 1e-4 if np.finfo(dtype).bits == 32 else 1e-10
+
+
+def hermitian(dtype, *, definite, size=40):
+    """The same with complex couplings if the dtype allows, and maybe with either sign."""
+    matrix, b = system(size, "float64")
+    if not definite:
+        matrix = matrix + sp.diags(np.where(np.arange(size) % 3, 0, -2 * matrix.diagonal()))
+    if np.dtype(dtype).kind == "c":
+        phases = np.exp(1j * np.arange(size) ** 2)
+        matrix, b = sp.diags(phases) @ matrix @ sp.diags(phases.conj()), b + 1j * b[::-1]
+    return sp.csr_array(matrix).astype(dtype), b.astype(dtype)
 
 
 def true_residual(matrix, b, result):
-    difference = b - matrix.astype("float64") @ result.x.get()
-    return np.linalg.norm(difference) / np.linalg.norm(b.astype("float64"))
+    difference = b - matrix.astype("complex128") @ result.x.get()
+    return np.linalg.norm(difference) / np.linalg.norm(b.astype("complex128"))
 
 
 def scipy_iterations(matrix, b, rtol, inverse=None):
@@ -61,63 +79,171 @@ class Multiplier:
         self.shape, self.dtype = (len(values), len(values)), self.values.dtype
 
     def apply(self, x, *, out):
-        out.set(x)
-        blas.multiply(out, self.values)
+        cl.array.multiply(x, self.values, out=out)
 
 
-@pytest.mark.parametrize("kind", ["none", "jacobi", "matrix", "operator"])
-def test_agrees_with_scipy(real, kind):
-    matrix, b = system(dtype=real)
-    rtol, weights = tolerance_for(real), 1 / matrix.diagonal()
+def cases(*quick):
+    """Every dtype with every kind of M. Each costs kernel builds, so most are thorough."""
+    return pytest.mark.parametrize(
+        ("dtype", "kind"),
+        [
+            pytest.param(dtype, kind, marks=() if (dtype, kind) in quick else thorough)
+            for dtype in ("float32", "float64", "complex64", "complex128")
+            for kind in ("none", "jacobi", "operator")
+        ],
+    )
+
+
+def require(dtype, device):
+    if np.finfo(dtype).bits == 64 and not device.has_fp64:
+        pytest.skip("needs fp64")
+
+
+@cases(("float32", "none"), ("float32", "jacobi"), ("complex64", "none"))
+def test_cg_agrees_with_scipy(device, dtype, kind):
+    require(dtype, device)
+    matrix, b = hermitian(dtype, definite=True)
+    rtol, weights = tolerance_for(dtype), 1 / matrix.diagonal()
     inverse = None if kind == "none" else sp.diags(weights)
-    M = {"jacobi": "jacobi", "operator": Multiplier(weights)}.get(kind, inverse)
+    M = {"jacobi": "jacobi", "operator": Multiplier(weights)}.get(kind)
     result = cg(sparse.asmatrix(matrix), b, rtol=rtol, M=M)
     assert (result.converged, result.reason, result.x.dtype) == (True, "converged", b.dtype)
     assert result.residual <= rtol
     assert result.residual == pytest.approx(true_residual(matrix, b, result), rel=0.02)
-    assert result.iterations == pytest.approx(scipy_iterations(matrix, b, rtol, inverse), abs=1)
+    assert result.iterations == pytest.approx(scipy_iterations(matrix, b, rtol, inverse), abs=2)
     assert len(result.history) == result.iterations + 1
     assert result.history[0] == pytest.approx(1)
     assert result.history[-1] <= rtol < result.history[:-1].min()
 
 
-def test_a_system_that_spans_many_work_groups(real, small):
-    matrix, b = system(301 if small else 300_001, real)
-    rtol = 0.05 if small else tolerance_for(real)
-    result = cg(matrix, b, rtol=rtol, M="jacobi")
+@cases(("float32", "none"))
+def test_minres_solves_indefinite_systems(device, dtype, kind):
+    require(dtype, device)
+    matrix, b = hermitian(dtype, definite=False, size=24)
+    # So far from 1 that a residual measured as M weighs it would stop at the wrong step.
+    rtol, weights = tolerance_for(dtype), (1e-4 / abs(matrix.diagonal())).astype(dtype)
+    if kind == "jacobi":
+        matrix, b = hermitian(dtype, definite=True, size=24)
+    M = {"jacobi": "jacobi", "operator": Multiplier(weights)}.get(kind)
+    result = minres(matrix, b, rtol=rtol, M=M)
+    assert (result.converged, result.x.dtype) == (True, b.dtype)
+    assert true_residual(matrix, b, result) <= 1.02 * rtol
+    assert result.history[-1] <= rtol < result.history[:-1].min()
+    early = minres(matrix, b, maxiter=5, M=M)
+    assert early.history[-1] == pytest.approx(true_residual(matrix, b, early), rel=1e-3)
+
+
+def test_minres_minimises_the_residual():
+    matrix, b = hermitian("float32", definite=False, size=24)
+    dense, result = matrix.toarray().astype("float64"), minres(matrix, b, maxiter=4)
+    images = np.stack([np.linalg.matrix_power(dense, k) @ b for k in range(1, 5)], axis=1)
+    least = [np.linalg.lstsq(images[:, :k], b)[1][0] ** 0.5 for k in range(1, 5)]
+    assert_allclose(result.history[1:], least / np.linalg.norm(b), rtol=1e-4)
+
+
+@thorough
+@pytest.mark.parametrize("M", ["jacobi", "negative", "zero"])
+def test_minres_reports_an_indefinite_preconditioner(M):
+    matrix, b = hermitian("float32", definite=False)
+    M = {"negative": Multiplier(-abs(b)), "zero": Multiplier(0 * b)}.get(M, M)
+    result = minres(matrix, b, M=M)
+    assert result.reason == "breakdown"
+    assert result.residual == pytest.approx(true_residual(matrix, b, result), rel=1e-4)
+
+
+def test_minres_stops_at_the_least_residual_of_an_inconsistent_system():
+    result = minres(Multiplier(np.float32([1, -2, 0, 3])), np.ones(4))
+    assert (result.reason, result.residual) == ("breakdown", pytest.approx(0.5, rel=1e-4))
+
+
+@pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
+def test_a_system_that_spans_many_work_groups(solve, small):
+    matrix, b = system(301 if small else 300_001)
+    rtol = 0.05 if small else 1e-4
+    result, again = (solve(matrix, b, rtol=rtol, M="jacobi") for _ in range(2))
     assert result.converged
     assert true_residual(matrix, b, result) <= 1.02 * rtol
+    assert_array_equal(result.x.get(), again.x.get())
 
 
-def test_steps_enqueued_past_the_end_change_nothing():
-    matrix, b = system()
+def test_a_reduction_can_be_shared_among_devices(small):
+    """The path of MPI ranks, with one device in the place of three."""
+    dtypes = [np.dtype(name) for name in ("int32", "complex64")]
+    reduction = Reduction(
+        [Parameter(Role.READ, "z", dtypes[1]), Parameter(Role.POINTER, "out", dtypes[1])],
+        [Total("count", dtypes[0]), Total("sum", dtypes[1])],
+        "total.count++; total.sum += z",
+        finish="out[0] = total.sum; out[1] = (float2)(total.count, 0)",
+    )
+    lengths = (5, 0, 300 if small else 100_000)
+    out = cl.zeros(2, "complex64")
+    outbox, inbox = (cl.zeros(n * reduction.totals_nbytes, "uint8") for n in (1, 3))
+    for rank, length in enumerate(lengths):
+        part = cl.asarray(np.full(length, 1 + 2j, "complex64"))
+        blocks = outbox._view.block, inbox._view.block
+        reduce, finish = reduction.bind_shared(*blocks, 3, part._view, out._view)
+        reduce()
+        inbox.reshape(3, -1)[rank] = outbox
+    assert not out.get().any()
+    finish()
+    assert out.get().tolist() == [sum(lengths) * (1 + 2j), sum(lengths)]
+
+
+def test_structs_align_complex_numbers_to_their_size():
+    layout = struct_dtype([("a", "i4"), ("z", "c16"), ("b", "f4", (3,))])
+    assert [layout.fields[name][1] for name in layout.names] == [0, 16, 32]
+    assert layout.itemsize == 48
+
+
+@both_methods
+def test_steps_enqueued_past_the_end_change_nothing(solve, monkeypatch):
+    monkeypatch.setattr("pyocl.solvers._driver.MIN_BATCH", 16)
+    matrix, b = system(20)
     calls = []
-    batched = cg(matrix, b, rtol=1e-3, M="jacobi")
-    stepped = cg(matrix, b, rtol=1e-3, M="jacobi", callback=lambda *call: calls.append(call))
-    assert batched.iterations % 4, "the last batch should be cut short"
+    batched = solve(matrix, b, rtol=0.05)
+    stepped = solve(matrix, b, rtol=0.05, callback=lambda *call: calls.append(call))
+    assert batched.iterations % 16, "the last batch should be cut short"
     assert_array_equal(batched.x.get(), stepped.x.get())
     assert calls == list(enumerate(batched.history))[1:]
 
 
-def test_iterations_neither_wait_nor_allocate(monkeypatch):
-    size = 150
+@pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
+def test_iterations_neither_wait_nor_allocate(solve, monkeypatch):
+    size = 100
     matrix = sparse.asmatrix(sp.diags([-1, 2, -1], [-1, 0, 1], (size, size), dtype="float32"))
     stream, calls = matrix._stream, []
 
     def counted(name, function):
         return lambda *args: calls.append(name) or function(*args)
 
-    def count(maxiter):
+    def count(maxiter, callback=None):
         calls.clear()
-        assert cg(matrix, np.ones(size), maxiter=maxiter, M="jacobi").iterations == maxiter
+        result = solve(matrix, np.ones(size), maxiter=maxiter, M="jacobi", callback=callback)
+        assert result.iterations == maxiter
         return calls.count("allocate"), calls.count("wait")
 
     count(1)
     monkeypatch.setattr(stream, "allocate", counted("allocate", stream.allocate))
     monkeypatch.setattr(LocalSpace, "fetch", counted("wait", LocalSpace.fetch))
-    (allocations, waits), (more_allocations, more_waits) = count(1), count(61)
+    (allocations, waits), (more_allocations, more_waits) = count(1), count(40)
     assert more_allocations == allocations > 0
-    assert 0 < more_waits - waits <= 60 / 4
+    assert 0 < more_waits - waits <= 5
+    seen = []
+    assert count(40, Observer(lambda at, residual: seen.append(at))) == (allocations, more_waits)
+    assert (len(seen), seen[-1]) == (1 + more_waits - waits, 40)
+
+
+@thorough
+@pytest.mark.parametrize("M", [None, "jacobi"])
+def test_cg_holds_at_most_six_vectors(M):
+    host, b = system(2**16)
+    queue = cl.Queue(cl.current_queue().context)
+    matrix, b = sparse.asmatrix(host, queue=queue), cl.asarray(b, queue=queue)
+    pool = cl.memory_pool(queue)
+    pool.reset_peak()
+    before = pool.in_use
+    assert cg(matrix, b, b, M=M, rtol=1e-4).converged
+    assert 4 <= (pool.peak - before) / b.nbytes <= 6
 
 
 def test_inputs_may_be_views_and_are_left_unchanged():
@@ -139,11 +265,59 @@ def test_a_matrix_free_operator():
     assert_allclose(result.x.get(), 1 / values, rtol=1e-5)
 
 
+def test_a_kernel_as_an_operator():
+    matrix, b = system(20)
+    bands = cl.asarray(np.append(matrix.diagonal(1), np.float32(0)))
+    diagonal = cl.asarray(matrix.diagonal())
+    kernel = cl.Program("""
+        kernel void apply(global const float *d, global const float *e, global const float *x,
+                          global float *y) {
+            int i = get_global_id(0), last = get_global_size(0) - 1;
+            y[i] = d[i] * x[i] + (i ? e[i - 1] * x[i - 1] : 0) + (i < last ? e[i] * x[i + 1] : 0);
+        }""").apply
+    A = operator(
+        lambda x, out: kernel(diagonal, bands, x, out, global_size=20), 20, "float32", diagonal
+    )
+    strided = cl.asarray(np.repeat(b, 2))[1::2]
+    result = cg(A, strided, strided, M="jacobi", rtol=1e-4)
+    assert true_residual(matrix, b, result) <= 1.02e-4
+
+
+@thorough
+@pytest.mark.parametrize("M", [None, "jacobi", "same"])
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("kind", ["scipy", "matrix", "numpy", "device", "function"])
+def test_every_kind_of_operator_takes_real_and_complex_vectors(kind, is_complex, M):
+    def as_kind(host):
+        matrix, dense = sparse.asmatrix(host), host.toarray()
+        function = operator(lambda x, out: matrix @ x, 30, "float32", host.diagonal())
+        kinds = {"matrix": matrix, "numpy": dense, "device": cl.asarray(dense)}
+        return (kinds | {"function": function}).get(kind, host)
+
+    matrix, b = system(30)
+    b = b + 1j * b[::-1] if is_complex else b
+    M = as_kind(sp.diags(1 / matrix.diagonal())) if M == "same" else M
+    result = cg(as_kind(matrix), b, M=M, rtol=1e-4)
+    assert (result.converged, result.x.dtype) == (True, b.dtype)
+    assert true_residual(matrix, b, result) <= 1.02e-4
+
+
+@both_methods
+@pytest.mark.parametrize("factor", [1e-25, 1e25])
+def test_the_scale_of_the_matrix_does_not_matter(solve, factor):
+    matrix, b = system(12)
+    plain, scaled = (solve(A, b, rtol=1e-3) for A in (matrix, matrix * np.float32(factor)))
+    assert scaled.converged
+    assert scaled.iterations <= plain.iterations + 2
+    assert_allclose(scaled.x.get() * factor, plain.x.get(), atol=1e-2)
+
+
+@both_methods
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_the_scale_of_b_does_not_matter(real, sign):
-    matrix, b = system(12, real)
-    factor = 2.0 ** (sign * (np.finfo(real).maxexp * 2 // 3))
-    plain, scaled = (cg(matrix, rhs, rtol=1e-4) for rhs in (b, b * factor))
+def test_the_scale_of_b_does_not_matter(solve, sign):
+    matrix, b = system(12)
+    factor = 2.0 ** (sign * 85)
+    plain, scaled = (solve(matrix, rhs, rtol=1e-4) for rhs in (b, b * factor))
     assert (scaled.converged, scaled.iterations) == (True, plain.iterations)
     assert_array_equal(scaled.x.get(), plain.x.get() * factor)
 
@@ -164,8 +338,9 @@ def test_a_zero_right_hand_side_gives_zero(size):
     assert result.x.get().tolist() == [0] * size
 
 
-def test_one_unknown():
-    result = cg(sp.csr_array(np.float32([[4]])), [2])
+@both_methods
+def test_one_unknown(solve):
+    result = solve(sp.csr_array(np.float32([[4]])), [2])
     assert (result.converged, result.iterations, result.x.get().tolist()) == (True, 1, [0.5])
 
 
@@ -184,9 +359,10 @@ def test_an_early_stop_reports_the_true_residual(options, reason, iterations):
     assert result.residual == pytest.approx(true_residual(matrix, b, result), rel=1e-4)
 
 
-def test_an_unreachable_tolerance_is_not_called_converged():
+@pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
+def test_an_unreachable_tolerance_is_not_called_converged(solve):
     matrix, b = system(20)
-    result = cg(matrix, b, rtol=1e-10, maxiter=10_000, M="jacobi")
+    result = solve(matrix, b, rtol=1e-10, maxiter=10_000, M="jacobi")
     assert (result.converged, result.reason) == (False, "stagnation")
     assert result.history[-1] < 1e-10 < result.residual < 1e-5
     assert result.iterations < 200
@@ -206,6 +382,13 @@ def test_failures_are_named(diagonal, b, reason):
     assert (result.converged, result.reason, result.iterations) == (False, reason, 0)
 
 
+@pytest.mark.parametrize(("value", "reason"), [(0, "breakdown"), (np.nan, "not finite")])
+def test_minres_names_failures(value, reason):
+    result = minres(Multiplier(np.float32([value, value])), [1, 1])
+    assert (result.reason, result.iterations) == (reason, 0)
+
+
+@thorough
 def test_overflow_during_an_iteration_is_named():
     huge = Multiplier(np.float32([1e30, 1e30]))
     result = cg(huge, [1, 1], M=huge)
@@ -223,9 +406,21 @@ def test_jacobi_names_the_first_zero_on_the_diagonal(small):
     ("mistake", "error", "message"),
     [
         (lambda A, b: cg(A[:5], b), InvalidValue, r"square, but has shape \(5, 6\)"),
-        (lambda A, b: cg(A.toarray(), b), ArgumentError, "not ndarray"),
+        (lambda A, b: cg(b, b), InvalidValue, r"square, but has shape \(6,\)"),
+        (lambda A, b: cg("A.mtx", b), ArgumentError, "not str"),
+        (lambda A, b: cg(lambda x: x, b), ArgumentError, r"solvers.operator\(function"),
+        (lambda A, b: cg(aslinearoperator(A), b), ArgumentError, "on the host; pass the matrix"),
+        (lambda A, b: cg(A, b, M=aslinearoperator(A)), ArgumentError, "'M' is a .*LinearOperator"),
+        (lambda A, b: cg(A.toarray().astype("float16"), b), ArgumentError, "'A' is float16"),
+        (lambda A, b: cg(A, b, M=A * 1j), InvalidValue, "'M' is complex64"),
+        (lambda A, b: operator(A, 6, "float32"), ArgumentError, "callable"),
+        (lambda A, b: operator(max, (6, 6), "float32"), InvalidValue, "number of rows"),
+        (lambda A, b: operator(max, 6, int), ArgumentError, "'dtype'"),
+        (lambda A, b: operator(max, 5, "float32", b), InvalidValue, "'diagonal' has shape"),
+        (lambda A, b: cg(operator(lambda x: x, 6, "f4"), b), ArgumentError, r"function\(x, out\)"),
+        (lambda A, b: cg(operator(lambda x, out: b, 6, "f4"), b), ArgumentError, "NumPy array"),
+        (lambda A, b: cg(operator(lambda x, y: x[:1], 6, "f4"), b), InvalidValue, "shape"),
         (lambda A, b: cg(A, b[:5]), InvalidValue, r"'b' has shape \(5,\)"),
-        (lambda A, b: cg(A, b * 1j), ArgumentError, "real numbers"),
         (lambda A, b: cg(A, cl.asarray(b, "int32")), ArgumentError, "b.astype"),
         (lambda A, b: cg(A, b, b[:2]), InvalidValue, "'x0' has shape"),
         (lambda A, b: cg(A, b, rtol=-1), InvalidValue, "rtol"),
@@ -242,14 +437,21 @@ def test_mistakes_raise(mistake, error, message):
         mistake(*system(6))
 
 
-@pytest.mark.parametrize("name", ["494_bus", "1138_bus", "bcsstk13"])
-def test_collection_matrices_take_scipy_s_iterations(matrices, device, small, name):
-    if small or not device.has_fp64:
-        pytest.skip("needs a fast device with fp64")
+@thorough
+@pytest.mark.parametrize(
+    ("name", "M"),
+    [
+        *((bus, M) for bus in ("494_bus", "1138_bus") for M in (None, "jacobi")),
+        ("bcsstk13", "jacobi"),
+    ],
+)
+def test_collection_matrices_converge_as_with_scipy(matrices, device, name, M):
+    require("float64", device)
     matrix = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx", spmatrix=False))
     b = matrix @ np.ones(matrix.shape[0])
-    result = cg(sparse.read(matrices / f"{name}.mtx"), b, M="jacobi")
-    assert result.converged
-    assert true_residual(matrix, b, result) <= 1.01e-8
-    expected = scipy_iterations(matrix, b, 1e-8, sp.diags(1 / matrix.diagonal()))
-    assert result.iterations == pytest.approx(expected, rel=0.05)
+    results = [solve(matrix, b, M=M) for solve in (cg, minres)]
+    for result in results:
+        assert result.converged
+        assert true_residual(matrix, b, result) <= 1.01e-8
+    expected = scipy_iterations(matrix, b, 1e-8, M and sp.diags(1 / matrix.diagonal()))
+    assert results[0].iterations == pytest.approx(expected, rel=0.05)

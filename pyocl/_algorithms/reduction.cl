@@ -1,7 +1,9 @@
 // Folds the elements into one Totals and hands it to FINISH. Follows traversal.cl.
 //
 // `reduce` leaves one partial result per work-group and `finish` combines them, so no group waits
-// for another. The order of combination depends only on the launch size: results repeat exactly.
+// for another. Given a DEVICE_FENCE, the group that ends last does the work of `finish`, which
+// saves a launch. The order of combination depends only on the launch size: results repeat
+// exactly.
 
 // Running totals are set aside after this many steps, which keeps rounding errors near those of
 // pairwise summation however long the array is.
@@ -90,37 +92,66 @@ INLINE Totals fold_elements(const Share elements_, PARAMETERS)
     return outer_;
 }
 
-KERNEL void reduce(global uchar *partials_, PARAMETERS)
+INLINE Totals fold_partials(global const Totals *partials, int count, local Totals *shared)
+{
+    Totals total = neutral();
+    for (int at = get_local_id(0); at < count;) {
+        Totals run = neutral();
+        const int end = min(count, at + PARTIALS_RUN_LENGTH * GROUP_SIZE);
+        for (; at < end; at += GROUP_SIZE)
+            run = combine(run, partials[at]);
+        total = combine(total, run);
+    }
+    return combine_group(total, shared);
+}
+
+// With an outbox, the totals are only this device's share, and go there instead of to FINISH.
+#define CONCLUDE                               \
+    if (get_local_id(0) == 0) {                \
+        if (outbox_) {                         \
+            *(global Totals *)outbox_ = total; \
+        } else {                               \
+            FINISH;                            \
+        }                                      \
+    }
+
+KERNEL void reduce(global uchar *partials_, global uchar *outbox_, global uint *ended_, PARAMETERS)
 {
     local Totals shared_[GROUP_SIZE];
+    local int is_last_;
     POINTERS(DECLARE_POINTER)
     const long visited_ = (SKIP_IF) ? 0 : count_;
     Totals total = combine(fold_tiles(tiles_of_group(visited_), ARGUMENTS),
                            fold_elements(elements_of_item(visited_), ARGUMENTS));
     total = combine_group(total, shared_);
-    if (get_local_id(0) != 0)
+    if (get_num_groups(0) > 1) {
+        if (get_local_id(0) == 0)
+            ((global Totals *)partials_)[get_group_id(0)] = total;
+#ifdef DEVICE_FENCE
+        if (get_local_id(0) == 0) {
+            DEVICE_FENCE;
+            is_last_ = atomic_inc(ended_) == get_num_groups(0) - 1;
+            if (is_last_) {
+                *ended_ = 0;
+                DEVICE_FENCE;
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        if (!is_last_)
+            return;
+        total = fold_partials((global const Totals *)partials_, get_num_groups(0), shared_);
+#else
         return;
-    if (get_num_groups(0) == 1) {
-        FINISH;
-    } else {
-        ((global Totals *)partials_)[get_group_id(0)] = total;
+#endif
     }
+    CONCLUDE
 }
 
-KERNEL void finish(global const uchar *partials_, int groups_ POINTERS(POINTER_PARAMETER))
+KERNEL void finish(global const uchar *partials_, global uchar *outbox_,
+                   int count_ POINTERS(POINTER_PARAMETER))
 {
     local Totals shared_[GROUP_SIZE];
     POINTERS(DECLARE_POINTER)
-    Totals total = neutral();
-    for (int group_ = get_local_id(0); group_ < groups_;) {
-        Totals run_ = neutral();
-        const int end_ = min(groups_, group_ + PARTIALS_RUN_LENGTH * GROUP_SIZE);
-        for (; group_ < end_; group_ += GROUP_SIZE)
-            run_ = combine(run_, ((global const Totals *)partials_)[group_]);
-        total = combine(total, run_);
-    }
-    total = combine_group(total, shared_);
-    if (get_local_id(0) == 0) {
-        FINISH;
-    }
+    Totals total = fold_partials((global const Totals *)partials_, count_, shared_);
+    CONCLUDE
 }

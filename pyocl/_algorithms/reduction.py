@@ -7,11 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyocl._algorithms.traversal import Parameter, Traversal, pack_type
-from pyocl._dtypes import c_name
+from pyocl._algorithms.traversal import Parameter, Plan, Traversal, pack_type
+from pyocl._dtypes import DType, c_name
+from pyocl._runtime.pool import Block
+from pyocl._runtime.traits import Traits
 
 # Few enough to be resident on a GPU all at once, so that no last wave runs on a half-empty device.
 GPU_GROUPS_PER_UNIT = 4
+
+
+def struct_dtype(fields: Sequence[tuple[Any, ...]]) -> DType:
+    """Lay out NumPy fields as OpenCL C does, which aligns a complex number to its whole size."""
+    formats = [np.dtype((field[1], field[2:] and field[2])) for field in fields]
+    offsets, end = [], 0
+    for each in formats:
+        offsets.append(end + -end % each.base.itemsize)
+        end = offsets[-1] + each.itemsize
+    size = end + -end % max(each.base.itemsize for each in formats)
+    names = [field[0] for field in fields]
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 class Total(NamedTuple):
@@ -54,8 +68,7 @@ class Reduction(Traversal):
         self.totals = tuple(totals)
         self._finish = finish
         self._combine = combine or " ".join(f"total.{t.name} += other.{t.name};" for t in totals)
-        # An upper bound, whatever padding the device's compiler adds.
-        self._partial_bytes = len(totals) * max(total.dtype.itemsize for total in totals)
+        self.totals_nbytes = struct_dtype([total[:2] for total in totals]).itemsize
 
     def __call__(self, *operands: Any) -> None:
         """Enqueue the work."""
@@ -63,23 +76,48 @@ class Reduction(Traversal):
 
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work without allocating."""
+        return self._bind(self._plan(operands), operands, 0)
+
+    def bind_shared(
+        self, outbox: Block, inbox: Block, shares: int, *operands: Any
+    ) -> tuple[Callable[[], None], Callable[[], None]]:
+        """Return the two halves of a reduction over several devices, each with its own operands.
+
+        The first leaves this device's totals, ``totals_nbytes`` of them, in ``outbox``. The caller
+        gathers those of all ``shares`` devices in ``inbox``. The second combines them and finishes.
+        """
         plan = self._plan(operands)
-        traits, lock = plan.stream.traits, plan.stream.scratch_lock
+        size, finish = plan.stream.traits.group_size, plan.kernels["finish"]
+
+        def conclude(_keep_alive: object = operands) -> None:
+            finish(size, size, inbox.address, 0, shares, *plan.pointer_values)
+
+        return self._bind(plan, (operands, outbox), outbox.address), conclude
+
+    def _bind(self, plan: Plan, keep_alive: object, outbox: int) -> Callable[[], None]:
+        stream = plan.stream
+        traits, lock = stream.traits, stream.scratch_lock
         size, groups = traits.group_size, plan.useful_groups
         if not traits.is_cpu:
             groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
-        partials = plan.stream.scratch(groups * self._partial_bytes)
+        partials = stream.scratch(groups * self.totals_nbytes)
+        ended = stream.counter() if traits.device_fence else partials
+        needs_finish = groups > 1 and not traits.device_fence
         reduce, finish = plan.kernels["reduce"], plan.kernels["finish"]
-        reduce_values = (groups * size, size, partials.address, *plan.values)
-        finish_values = (size, size, partials.address, groups, *plan.pointer_values)
+        reduce_values = (groups * size, size, partials.address, outbox, ended.address, *plan.values)
+        finish_values = (size, size, partials.address, outbox, groups, *plan.pointer_values)
 
-        def enqueue(_keep_alive: object = (operands, partials)) -> None:
+        def enqueue(_keep_alive: object = (keep_alive, partials, ended)) -> None:
             with lock:
                 reduce(*reduce_values)
-                if groups > 1:
+                if needs_finish:
                     finish(*finish_values)
 
         return enqueue
+
+    def _source(self, traits: Traits, rank: int, *, tiled: bool = True) -> str:
+        fence = f"#define DEVICE_FENCE {traits.device_fence}\n" if traits.device_fence else ""
+        return fence + super()._source(traits, rank, tiled=tiled)
 
     def _defines(self, lanes: int) -> dict[str, object]:
         totals = " ".join(

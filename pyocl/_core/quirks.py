@@ -69,6 +69,8 @@ class Quirks(NamedTuple):
     """Its vector ``sin``, ``cos`` and ``tan`` get a small lane wrong if another lane is huge."""
     fills_in_32_bits: bool = False
     """A fill that ends beyond 2 GiB from the start of its buffer writes elsewhere, or faults."""
+    device_fence: str = ""
+    """A statement that orders memory among work-groups, which its own ``mem_fence`` does not."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -93,6 +95,7 @@ _BY_PLATFORM_NAME = {
         allocates_lazily=True,
         maps_once=True,
         fills_in_32_bits=True,
+        device_fence='asm volatile("membar.gl;" ::: "memory")',
         stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,

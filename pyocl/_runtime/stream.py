@@ -6,6 +6,8 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Mapping
 
+import numpy as np
+
 from pyocl._core.current import resolve_queue
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
@@ -32,6 +34,7 @@ class Stream:
         self.scratch_lock = threading.RLock()
         """Held while enqueueing commands that pass data to each other through the scratch."""
         self._scratch: Block | None = None
+        self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
 
     def kernels(self, key: Hashable, source: Callable[[], str]) -> Mapping[str, Launch]:
@@ -54,6 +57,16 @@ class Stream:
         if block is None or block.nbytes < nbytes:
             block = self._scratch = self.allocate(nbytes)
             block.disown()
+        return block
+
+    def counter(self) -> Block:
+        """Return a ``uint`` that is zero between kernels: whichever counts in it resets it."""
+        block = self._counter
+        if block is None:
+            block = self.allocate(4)
+            block.disown()
+            self.queue.fill(block.buffer, np.uint32(0))
+            self._counter = block
         return block
 
 

@@ -40,6 +40,8 @@ class Traits:
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
+    device_fence: str
+    """A statement that orders global memory among work-groups, if one is known."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
 
@@ -67,5 +69,6 @@ class Traits:
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
+            device_fence=quirks.of(device.platform).device_fence,
             checks_bounds=quirks.of(device.platform).checks_bounds,
         )

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import enum
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.reduction import Reduction, Total
-from pyocl._algorithms.traversal import Parameter, Role
-from pyocl.solvers._scalars import MAX_BATCH, preamble
+from pyocl._algorithms.reduction import Reduction
+from pyocl.solvers._passes import PassWriter
+from pyocl.solvers._scalars import MAX_BATCH
+
+_STOPPED, _IDLE = "state->status != RUNNING", "!state->stepping"
+_MOVE_R = "r = state->rescale * r - state->alpha * q; total.square += ABS2(r);"
+_MOVE_X = "x += state->alpha * p * state->unit;"
 
 
-class Preconditioned(enum.Enum):
-    """An element of ``M @ r``, in terms of ``r`` and a vector ``w``."""
+class FusedPasses(NamedTuple):
+    """For no ``M``, or a diagonal one, whose weights ``w`` follow ``r`` among the operands."""
 
-    PLAIN = "r"
-    WEIGHTED = "MUL(w, r)"
-    STORED = "w"
+    measure: Reduction
+    update: Reduction
 
 
-class Passes(NamedTuple):
-    measure_curvature: Reduction
+class SeparatePasses(NamedTuple):
+    """For an ``M`` that is applied between the second and the third."""
+
+    measure: Reduction
     update_residual: Reduction
     weigh_residual: Reduction
-    """Needed only when ``M @ r`` is stored; otherwise ``update_residual`` does its work."""
     update_solution: Elementwise
 
 
@@ -35,58 +38,60 @@ class Passes(NamedTuple):
 def state_dtype(real: np.dtype[Any]) -> np.dtype[Any]:
     """Mirror ``State`` in cg.cl."""
     counters = [("steps", np.int64), ("status", np.int32), ("stepping", np.int32)]
-    scalars = [(name, real) for name in ("unit", "rescale", "threshold", "rho", "alpha", "beta")]
+    names = ("unit", "rescale", "threshold", "rho", "alpha", "beta", "gauge")
+    scalars = [(name, real) for name in names]
     return np.dtype([*counters, *scalars, ("squares", real, (MAX_BATCH,))], align=True)
 
 
 @cache
-def passes(dtype: np.dtype[Any], z: Preconditioned) -> Passes:
+def fused_passes(dtype: np.dtype[Any], is_weighted: bool) -> FusedPasses:
     """Return the passes. Each does nothing once the device has stopped the iteration."""
-    real, source = real_part(dtype), preamble(dtype, "cg.cl")
-    state = Parameter(Role.POINTER, "state", state_dtype(real), "State")
-    read, update = (partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.UPDATE))
-    w = [] if z is Preconditioned.PLAIN else [read("w")]
-    square, rho = Total("square", real), Total("rho", real)
-    idle = "!state->stepping"
+    write = PassWriter(dtype, state_dtype(real_part(dtype)), "cg.cl")
+    w, weighted = (" w", "MUL(w, {})".format) if is_weighted else ("", "({})".format)
+    q, z = "(state->gauge * q)", weighted("r")
+    return FusedPasses(
+        measure=write.reduction(
+            f"p q r{w}",
+            "curvature r_dot_q q_dot_q",
+            f"total.curvature += REAL_DOT(p, q); total.r_dot_q += REAL_DOT({z}, {q});"
+            f"total.q_dot_q += REAL_DOT({q}, {weighted(q)})",
+            finish="choose_step(state, total.curvature);"
+            "predict_direction(state, total.r_dot_q, total.q_dot_q)",
+            skip_if=_STOPPED,
+        ),
+        update=write.reduction(
+            f"&x &p q &r{w}",
+            "square rho",
+            f"{_MOVE_X} {_MOVE_R} total.rho += REAL_DOT(r, {z}); p = {z} + state->beta * p",
+            finish="judge_residual(state, total.square); state->rho = total.rho",
+            skip_if=_IDLE,
+        ),
+    )
 
-    move_r = "r = state->rescale * r - state->alpha * q; total.square += ABS2(r);"
-    judge = "judge_residual(state, total.square);"
-    add_rho = f"total.rho += REAL_DOT(r, {z.value});"
-    turn = "choose_direction(state, total.rho);"
-    fused = z is not Preconditioned.STORED
-    return Passes(
-        measure_curvature=Reduction(
-            [read("p"), read("q"), state],
-            [Total("curvature", real)],
+
+@cache
+def separate_passes(dtype: np.dtype[Any]) -> SeparatePasses:
+    """Return the passes of the classic recurrence, in which ``z`` holds ``M @ r``."""
+    write = PassWriter(dtype, state_dtype(real_part(dtype)), "cg.cl")
+    return SeparatePasses(
+        measure=write.reduction(
+            "p q",
+            "curvature",
             "total.curvature += REAL_DOT(p, q)",
             finish="choose_step(state, total.curvature)",
-            skip_if="state->status != RUNNING",
-            preamble=source,
-            vector_body=dtype == real,
+            skip_if=_STOPPED,
         ),
-        update_residual=Reduction(
-            [read("q"), update("r"), *(w if fused else []), state],
-            [square, rho] if fused else [square],
-            move_r + add_rho if fused else move_r,
-            finish=judge + turn if fused else judge,
-            skip_if=idle,
-            preamble=source,
-            vector_body=dtype == real,
+        update_residual=write.reduction(
+            "q &r", "square", _MOVE_R, finish="judge_residual(state, total.square)", skip_if=_IDLE
         ),
-        weigh_residual=Reduction(
-            [read("r"), *w, state],
-            [rho],
-            add_rho,
-            finish=turn,
-            skip_if=idle,
-            preamble=source,
-            vector_body=dtype == real,
+        weigh_residual=write.reduction(
+            "r z",
+            "rho",
+            "total.rho += REAL_DOT(r, z)",
+            finish="choose_direction(state, total.rho)",
+            skip_if=_IDLE,
         ),
-        update_solution=Elementwise(
-            [read("r"), *w, update("p"), update("x"), state],
-            f"x += state->alpha * p * state->unit; p = {z.value} + state->beta * p",
-            skip_if=idle,
-            preamble=source,
-            vector_body=dtype == real,
+        update_solution=write.elementwise(
+            "&x &p z", f"{_MOVE_X} p = z + state->beta * p", skip_if=_IDLE
         ),
     )

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
@@ -18,16 +19,28 @@ from pyocl.solvers._protocols import Space, V
 from pyocl.solvers._result import Reason, Result
 from pyocl.solvers._scalars import MAX_BATCH, Status
 
-__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate"]
+__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate", "progress_since"]
 
 MIN_BATCH = 4
-_FAILURES: dict[Status, Reason] = {Status.BREAKDOWN: "breakdown", Status.NOT_FINITE: "not finite"}
+_FAILURES: dict[Status, Reason] = {
+    Status.BREAKDOWN: "breakdown",
+    Status.NOT_FINITE: "not finite",
+    Status.DIVERGENCE: "divergence",
+}
 
 
 class Progress(NamedTuple):
     status: Status
     residuals: list[float]
     """The estimated residual norm after each step taken since the last report."""
+
+
+def progress_since(steps: int, state: NDArray[Any]) -> Progress:
+    """Read a state with ``status``, ``steps``, and a ring of residuals' ``squares`` in ``unit``."""
+    squares, unit = state["squares"].tolist(), float(state["unit"])
+    taken = range(steps, int(state["steps"]))
+    residuals = [math.sqrt(squares[step % MAX_BATCH]) * unit for step in taken]
+    return Progress(Status(int(state["status"])), residuals)
 
 
 class Method(Protocol):
@@ -40,11 +53,22 @@ class Method(Protocol):
         """Take at most ``steps`` (up to ``MAX_BATCH``) steps, and wait for them."""
 
 
-def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method]) -> Result[V]:
+@runtime_checkable
+class Deferring(Protocol):
+    """A method whose ``x`` lags behind its steps."""
+
+    def settle(self) -> None:
+        """Enqueue bringing ``x`` up to date."""
+
+
+def iterate(
+    problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method], *, recovers: bool = False
+) -> Result[V]:
     """Run ``method_for(problem, x, residual)`` until the true residual settles the outcome.
 
     An estimate drifts from the true residual. When only the estimate meets the tolerance, the
-    method restarts from the true residual, for as long as that keeps falling.
+    method restarts from the true residual, for as long as that keeps falling. One that
+    ``recovers`` does the same after a breakdown.
     """
     space = problem.space
     x = space.zeros()
@@ -72,6 +96,8 @@ def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method
             reason = "not finite"
         elif current <= tolerance:
             reason = "converged"
+        elif recovers and reason == "breakdown" and current < previous:
+            reason = None
         elif reason is None and current >= previous:
             reason = "stagnation"
         if reason is not None:
@@ -79,6 +105,8 @@ def iterate(problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method
         previous = current
         method.restart(current, tolerance)
         reason = _run(problem, method, history, b_norm, tolerance / b_norm)
+        if isinstance(method, Deferring):
+            method.settle()
 
 
 def _run(

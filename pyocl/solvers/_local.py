@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,14 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array, zeros
 from pyocl.array._transfer import download, upload
 from pyocl.solvers._protocols import Operator
-from pyocl.sparse._matrix import vector_for
+from pyocl.sparse._matrix import Matrix, vector_for
+
+
+@runtime_checkable
+class _Bindable(Protocol):
+    """An operator that can check and prepare a product once, for many launches."""
+
+    def _bind_product(self, x: Array, out: Array) -> Callable[[], None]: ...
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,18 @@ class LocalSpace:
     def fetch(self, record: View) -> NDArray[Any]:
         return download(record)
 
+    def part(self, vector: Array) -> View:
+        return vector._view
+
+    def add_across(self, sums: View) -> None:
+        """All rows are here."""
+
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
         return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
+        if isinstance(operator, Matrix):
+            return cast("Callable[[], None]", operator._bind(x._view, out._view))
+        if isinstance(operator, _Bindable):
+            return operator._bind_product(x, out)
         return partial(operator.apply, x, out=out)

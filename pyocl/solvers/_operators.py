@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,7 @@ def operator(
     Both are contiguous device vectors that kernels accept. The function may instead return the
     product as a new device array, which is then copied. ``diagonal`` allows ``M="jacobi"``.
     """
-    if not callable(function):
+    if not _takes_two_arguments(function):
         raise ArgumentError(
             f"operator(): 'function' must be callable as function(x, out), not {function!r}"
         )
@@ -39,6 +40,16 @@ def operator(
     made = _Function(function, int(size), solver_dtype("operator()", "dtype", dtype))
     vars(made)["diagonal"] = lambda: diagonal
     return made
+
+
+def _takes_two_arguments(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # A compiled function may not tell.
+    return True
 
 
 def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:

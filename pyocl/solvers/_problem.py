@@ -11,21 +11,24 @@ from typing import Any, Generic
 import numpy as np
 
 from pyocl._algorithms.arithmetic import real_part
-from pyocl._core.queue import Queue
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array import Array, asarray
-from pyocl.array._checks import element_dtype, host_array, narrowed
+from pyocl.array import Array
+from pyocl.array._checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._block_jacobi import BlockJacobi
+from pyocl.solvers._chebyshev import Chebyshev
 from pyocl.solvers._jacobi import Diagonal, jacobi
 from pyocl.solvers._local import LocalSpace
-from pyocl.solvers._operators import ByParts, Dense, solver_dtype
+from pyocl.solvers._operators import ByParts, solver_dtype
 from pyocl.solvers._protocols import Operator, Space, V
-from pyocl.sparse import Matrix, asmatrix
+from pyocl.solvers._system import checked_operator, operator_and_space
+from pyocl.sparse import Matrix
 
 Callback = Callable[[int, float], object]
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10
 PRECONDITIONERS: dict[str, Callable[[str, Any, Any], Any]] = {
     "jacobi": jacobi,
+    "block_jacobi": BlockJacobi._named,
+    "chebyshev": Chebyshev._named,
 }
 """By name, ``build(function, operator, space)``, which returns an operator or a ``Diagonal``."""
 
@@ -76,12 +79,10 @@ def pose(
     if callback is not None and not callable(callback):
         raise ArgumentError(f"{function}: 'callback' must be a function, not {callback!r}")
 
-    stream = stream_for(_queue_of(operator, b, x0, preconditioner))
+    operator, own_space = operator_and_space(function, operator, b, x0, preconditioner)
+    own_dtype = own_space.dtype
     b, x0 = (v if v is None or isinstance(v, Array) else host_array(v) for v in (b, x0))
     vector_dtypes = [v.dtype for v in (b, x0) if isinstance(v, Array | np.ndarray)]
-    operator = _operator(function, "A", operator, None, stream)
-    own_dtype = element_dtype(solver_dtype(function, "A", operator.dtype), stream)
-    own_space = LocalSpace(function, int(operator.shape[0]), own_dtype, stream)
     space = own_space
     if any(dtype.kind == "c" for dtype in vector_dtypes):
         space = replace(space, dtype=np.result_type(own_dtype, np.complex64))
@@ -98,62 +99,9 @@ def pose(
     )
 
 
-def _queue_of(*arguments: object) -> Queue | None:
-    """Return the queue of the first argument that has one."""
-    queues = (getattr(argument, "queue", None) for argument in arguments)
-    return next((queue for queue in queues if isinstance(queue, Queue)), None)
-
-
-def _operator(
-    function: str, name: str, given: Any, dtype: np.dtype[Any] | None, stream: Stream
-) -> Operator[Array]:
-    """Return a square operator. Host data becomes one in the precision of ``dtype``, if given."""
-    is_dense = isinstance(given, np.ndarray | Array)
-    is_operator = all(hasattr(given, member) for member in ("shape", "dtype", "apply"))
-    if not (is_dense or is_operator or hasattr(given, "tocsr")):
-        raise ArgumentError(f"{function}: '{name}' {_why_no_operator(given)}")
-    shape = tuple(given.shape)
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise InvalidValue(f"{function}: '{name}' must be square, but has shape {shape}")
-    if isinstance(given, Array | Matrix):
-        if stream_for(given.queue) is not stream:
-            raise ArgumentError(
-                f"{function}: '{name}' belongs to {given.queue!r}, but the system to "
-                f"{stream.queue!r}; create both with the same queue="
-            )
-    elif not is_operator:
-        if dtype is not None and given.dtype.kind == "c":
-            dtype = np.result_type(dtype, np.complex64)
-        if not is_dense:
-            return asmatrix(given, dtype=dtype, queue=stream.queue)
-        if dtype is None:
-            dtype = np.dtype(np.float64) if given.dtype.kind in "biu" else given.dtype
-        dtype = solver_dtype(function, name, dtype)
-        given = asarray(
-            narrowed(f"{function}: '{name}'", host_array(given), dtype), queue=stream.queue
-        )
-    checked: Operator[Array] = Dense(given) if is_dense else given
-    return checked
-
-
-def _why_no_operator(given: object) -> str:
-    wrap = "solvers.operator(function, size, dtype), where function(x, out)"
-    if hasattr(given, "matvec"):
-        return (
-            f"is a {type(given).__name__}, which computes on the host; pass the matrix itself, "
-            f"or {wrap} works on device arrays"
-        )
-    if callable(given):
-        return f"is a function, which has no size or dtype; pass {wrap} stores the product in out"
-    return (
-        "must be a sparse matrix, a 2-d array, or an object with shape, dtype and "
-        f"apply(x, *, out), not {type(given).__name__}"
-    )
-
-
 def _for_space(operator: Operator[Array], space: LocalSpace) -> Operator[Array]:
     """Return an operator that takes the space's vectors, which may be complex though it is real."""
-    if np.dtype(operator.dtype) == space.dtype:
+    if isinstance(operator, Matrix) or np.dtype(operator.dtype) == space.dtype:
         return operator
     return ByParts(operator, replace(space, dtype=real_part(space.dtype)), space.dtype)
 
@@ -174,7 +122,7 @@ def _preconditioner(
         if weights.dtype == real_part(space.dtype) != space.dtype:
             weights = weights.astype(space.dtype)
         return Diagonal(space.vector("M", weights))
-    given = _operator(function, "M", given, real_part(space.dtype), space.stream)
+    given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
     dtype = solver_dtype(function, "M", given.dtype)
     if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
         raise InvalidValue(

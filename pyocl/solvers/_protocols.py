@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
+from pyocl._runtime.stream import Stream
 
 V = TypeVar("V")
 V_co = TypeVar("V_co", covariant=True)
@@ -47,6 +48,9 @@ class Space(Protocol[V_co]):
     @property
     def dtype(self) -> np.dtype[Any]: ...
 
+    @property
+    def stream(self) -> Stream: ...
+
     def vector(self, name: str, value: object) -> V_co:
         """Check and return the caller's vector, which may be the very same object."""
 
@@ -60,6 +64,12 @@ class Space(Protocol[V_co]):
 
     def fetch(self, record: View) -> NDArray[Any]:
         """Wait for a record's current values."""
+
+    def part(self, vector: Any) -> View:
+        """Return the elements of a vector that lie on this rank's device."""
+
+    def add_across(self, sums: View) -> None:
+        """Enqueue replacing each of these sums over this rank's rows by that over all rows."""
 
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
         """Return a function that enqueues ``step`` over whole vectors, records and numbers."""

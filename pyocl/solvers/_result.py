@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 V = TypeVar("V")
 Reason = Literal[
-    "converged", "iteration limit", "stagnation", "breakdown", "not finite", "callback"
+    "converged",
+    "iteration limit",
+    "stagnation",
+    "breakdown",
+    "divergence",
+    "not finite",
+    "callback",
 ]
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from pyocl._algorithms.arithmetic import real_part
+from pyocl._algorithms.reduction import struct_dtype
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
+
+__all__ = ["MAX_BATCH", "Status", "preamble", "struct_dtype", "unit_near"]
 
 MAX_BATCH = 32
 """The most steps between two looks at the device, whose state keeps as many residuals."""
@@ -24,6 +25,7 @@ class Status(enum.IntEnum):
     SMALL_RESIDUAL = 1
     BREAKDOWN = 2
     NOT_FINITE = 3
+    DIVERGENCE = 4
 
 
 def preamble(dtype: DType, *files: str, **defines: object) -> str:
@@ -37,18 +39,6 @@ def preamble(dtype: DType, *files: str, **defines: object) -> str:
     }
     parts = (read_beside(__file__, name) for name in ("scalars.cl", *files))
     return specialise(common | defines, *parts)
-
-
-def struct_dtype(fields: Sequence[tuple[Any, ...]]) -> DType:
-    """Lay out NumPy fields as OpenCL C does, which aligns a complex number to its whole size."""
-    formats = [np.dtype((field[1], field[2:] and field[2])) for field in fields]
-    offsets, end = [], 0
-    for each in formats:
-        offsets.append(end + -end % each.base.itemsize)
-        end = offsets[-1] + each.itemsize
-    size = end + -end % max(each.base.itemsize for each in formats)
-    names = [field[0] for field in fields]
-    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def unit_near(norm: float, dtype: DType) -> float:

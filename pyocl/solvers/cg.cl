@@ -9,6 +9,7 @@ typedef struct {
     REAL rescale;             // 1 / unit while restarting, then 1
     REAL threshold;           // for r . r
     REAL rho, alpha, beta;
+    REAL gauge;               // the last alpha, which brings q to the size of r
     REAL squares[MAX_BATCH];  // r . r after the latest steps, as a ring
 } State;
 
@@ -23,6 +24,18 @@ static inline void choose_step(global State *state, REAL curvature)
             state->status = BREAKDOWN;
     }
     state->stepping = state->status == RUNNING;
+}
+
+// Expanding (r - alpha q) . M (r - alpha q) gives the next rho before r is updated, so one pass can
+// update r, x and p. Only beta uses the prediction, and that pass sums rho anew, which keeps the
+// accuracy of the classic recurrence ("predict and recompute", Chen and Carson).
+static inline void predict_direction(global State *state, REAL r_dot_q, REAL q_dot_q)
+{
+    const REAL step = state->alpha / state->gauge;
+    const REAL beta = (state->rho - step * (2 * r_dot_q - step * q_dot_q)) / state->rho;
+    // Before there is a gauge, q . q can leave the range. Starting afresh from r is always sound.
+    state->beta = isfinite(beta) && isnormal(q_dot_q) ? beta : 0;
+    state->gauge = state->alpha;
 }
 
 static inline void judge_residual(global State *state, REAL square)
