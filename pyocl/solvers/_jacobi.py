@@ -2,57 +2,102 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Generic
 
 import numpy as np
 
+from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._dtypes import DType
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._preconditioner import Preconditioner
 from pyocl.solvers._protocols import Space, V
+from pyocl.solvers._scalars import preamble
 
 _ROW = np.dtype(np.int64)
 
 
-@dataclass(frozen=True)
 class Diagonal(Generic[V]):
     """A preconditioner that multiplies elementwise, which solvers fold into their own passes."""
 
-    weights: V
+    def __init__(self, weights: V) -> None:
+        self.weights = weights
 
 
-def jacobi(function: str, operator: object, space: Space[V]) -> Diagonal[V]:
+class Jacobi(Preconditioner[V], Diagonal[V]):
+    """Divides by the diagonal of ``A``, a matrix or an operator with a ``diagonal()`` method."""
+
+    def __init__(self, A: Any) -> None:
+        super().__init__(A)
+
+    def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
+        self._space = space
+        self.weights = jacobi(function, operator, space).weights
+
+    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+        return self._space.bind(_weigh(self.dtype), self.weights, x, out)
+
+
+def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
     """Return the inverse of the operator's diagonal."""
-    if not hasattr(operator, "diagonal"):
+    if not has_diagonal(operator):
         raise ArgumentError(
-            f'{function}: M="jacobi" needs A.diagonal(), which {type(operator).__name__} lacks; '
-            "add that method, or pass an operator as M"
+            f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
+            "lacks; add that method, or use Chebyshev, which needs only products"
         )
-    weights = space.zeros()
-    first_bad = space.record(_ROW)
-    diagonal = space.vector("A.diagonal()", operator.diagonal())
-    space.bind(_invert(space.dtype), diagonal, weights, first_bad)()
-    row = int(space.fetch(first_bad))
-    if row < space.size:
+    weights, row = reciprocals(space, space.vector("A.diagonal()", operator.diagonal()))
+    if row is not None:
         raise InvalidValue(
-            f'{function}: M="jacobi" divides by the diagonal, but in row {row} that is zero or '
-            "has no finite inverse; reorder the matrix or choose another M"
+            f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is zero "
+            "or has no finite inverse; reorder the matrix, or try BlockJacobi"
         )
     return Diagonal(weights)
 
 
+def has_diagonal(operator: object) -> bool:
+    return callable(getattr(operator, "diagonal", None))
+
+
+def reciprocals(space: Space[V], vector: V, *, positive: bool = False) -> tuple[V, int | None]:
+    """Return ``1 / vector``, and the first row where either is not finite, or not ``positive``."""
+    weights, first_bad = space.zeros(), space.record(_ROW)
+    space.bind(_invert(space.dtype), vector, weights, space.first_row, positive, first_bad)()
+    row = int(space.fetch(first_bad))
+    return weights, row if row < space.size else None
+
+
 @cache
-def _invert(dtype: np.dtype[Any]) -> Reduction:
+def _invert(dtype: DType) -> Reduction:
     return Reduction(
         [
             Parameter(Role.READ, "diagonal", dtype),
             Parameter(Role.WRITE, "weight", dtype),
+            Parameter(Role.SCALAR, "first_row", _ROW),
+            Parameter(Role.SCALAR, "positive", np.dtype(np.int32)),
             Parameter(Role.POINTER, "first_bad", _ROW),
         ],
         [Total("row", _ROW, "LONG_MAX")],
-        "weight = 1 / diagonal; if (!isfinite(weight)) total.row = min(total.row, index)",
+        "weight = DIV(FROM_REAL(1), diagonal); "
+        "if (!(IS_FINITE(weight) && IS_FINITE(diagonal)) || (positive && REAL_PART(weight) < 0)) "
+        "total.row = min(total.row, first_row + index)",
         combine="total.row = min(total.row, other.row)",
         finish="*first_bad = total.row",
+        preamble=preamble(dtype),
+    )
+
+
+@cache
+def _weigh(dtype: DType) -> Elementwise:
+    return Elementwise(
+        [
+            Parameter(Role.READ, "weight", dtype),
+            Parameter(Role.READ, "x", dtype),
+            Parameter(Role.WRITE, "out", dtype),
+        ],
+        "out = MUL(weight, x)",
+        vector_body=dtype.kind != "c",
+        preamble=preamble(dtype),
     )
