@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import aslinearoperator
 
 import pyocl as cl
+from pyocl import array as xp
 from pyocl import sparse
 from pyocl._algorithms.reduction import Reduction, Total, struct_dtype
 from pyocl._algorithms.traversal import Parameter, Role
@@ -79,7 +80,7 @@ class Multiplier:
         self.shape, self.dtype = (len(values), len(values)), self.values.dtype
 
     def apply(self, x, *, out):
-        cl.array.multiply(x, self.values, out=out)
+        xp.multiply(x, self.values, out=out)
 
 
 def cases(*quick):
@@ -176,8 +177,8 @@ def test_a_reduction_can_be_shared_among_devices(small):
         finish="out[0] = total.sum; out[1] = (float2)(total.count, 0)",
     )
     lengths = (5, 0, 300 if small else 100_000)
-    out = cl.zeros(2, "complex64")
-    outbox, inbox = (cl.zeros(n * reduction.totals_nbytes, "uint8") for n in (1, 3))
+    out = xp.zeros(2, "complex64")
+    outbox, inbox = (xp.zeros(n * reduction.totals_nbytes, "uint8") for n in (1, 3))
     for rank, length in enumerate(lengths):
         part = cl.asarray(np.full(length, 1 + 2j, "complex64"))
         blocks = outbox._view.block, inbox._view.block

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array, zeros
 from pyocl.array._transfer import download, upload
 from pyocl.solvers._protocols import Operator
-from pyocl.sparse._matrix import Matrix, vector_for
+from pyocl.sparse._matrix import vector_for
 
 
 @runtime_checkable
@@ -64,8 +64,6 @@ class LocalSpace:
         return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
-        if isinstance(operator, Matrix):
-            return cast("Callable[[], None]", operator._bind(x._view, out._view))
         if isinstance(operator, _Bindable):
             return operator._bind_product(x, out)
         return partial(operator.apply, x, out=out)
