@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.sparse._format import Product, Variant
@@ -32,7 +33,10 @@ class SlicedELL(StripFormat):
         super().__init__(host, stream, strip_height(host.data.dtype, stream))
 
     def product(self, variant: Variant) -> Product:
-        return self._product(variant, self.shape[0])
+        return self._product(variant, self.shape[0], self.shape[1])
+
+    def _defines(self) -> dict[str, object]:
+        return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}
 
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         slots, words = totals

@@ -139,9 +139,14 @@ typedef JOIN(REAL, 16) Slot;
 #define EIGHT(f, n) f(n), f(n + 1), f(n + 2), f(n + 3), f(n + 4), f(n + 5), f(n + 6), f(n + 7)
 #if COMPLEX_VALUES
 #define EACH_LANE(f) ((Slot)(EIGHT(f, 0)))
+#define BIT(n) 1 << (n) / 2
 #else
 #define EACH_LANE(f) ((Slot)(EIGHT(f, 0), EIGHT(f, 8)))
+#define BIT(n) 1 << (n)
 #endif
+// Integers as wide as the reals, for select().
+typedef JOIN(SELECTOR, 16) Lanes;
+#define LANE_BITS ((Lanes)(EIGHT(BIT, 0), EIGHT(BIT, 8)))
 
 // Padding points at a zero instead of into x, which needs no branch.
 #define GENERAL_X(lane) (*(word[lane] < 0 ? zero : in + word[lane]))
@@ -160,7 +165,7 @@ INLINE Slot slot_times(Slot a, Slot b)
 #endif
 }
 
-KERNEL void multiply(long rows, MATRIX, OPERANDS)
+KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 {
     const long strips = (rows + HEIGHT - 1) / HEIGHT;
     global const VALUE *zero = values + starts[strips].x * HEIGHT, *in = x + x_start;
@@ -171,10 +176,15 @@ KERNEL void multiply(long rows, MATRIX, OPERANDS)
         Slot sum = 0;
         if (strip.is_banded) {
             for (int slot = 0; slot < strip.width; slot++, word += 2) {
-                if (word[1] == ALL_LANES)
-                    sum += slot_times(slots[slot], vload16(0, (global const REAL *)(in + word[0])));
-                else
-                    sum += slot_times(slots[slot], EACH_LANE(BANDED_X));
+                Slot factor;
+                if (0 <= word[0] && word[0] <= columns - HEIGHT) {
+                    factor = vload16(0, (global const REAL *)(in + word[0]));
+                    if (word[1] != ALL_LANES)
+                        factor = select(factor, (Slot)0, (LANE_BITS & (SELECTOR)word[1]) == 0);
+                } else {
+                    factor = EACH_LANE(BANDED_X);
+                }
+                sum += slot_times(slots[slot], factor);
             }
         } else {
             for (int slot = 0; slot < strip.width; slot++, word += HEIGHT)
@@ -196,7 +206,7 @@ KERNEL void multiply(long rows, MATRIX, OPERANDS)
 
 #elif ON_CPU
 
-KERNEL void multiply(long rows, MATRIX, OPERANDS)
+KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 {
     FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
         const Strip strip = strip_at(at, starts, words, values);
@@ -231,7 +241,7 @@ KERNEL void multiply(long rows, MATRIX, OPERANDS)
             sum += times_value(value[k], factor[k]);                              \
     }
 
-KERNEL void multiply(long rows, MATRIX, OPERANDS)
+KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 {
     const size_t row = get_global_id(0);
     if (row >= rows)
