@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 import pyocl as cl
+import pyocl.array as xp
 from pyocl import sparse
 
 from .harness import batch, close, cupy_for, measure
@@ -53,7 +54,7 @@ def run(report):
         (f"{COLUMNS} right-hand sides, power-law rows", (size, COLUMNS), None),
     ]:
         x = np.random.default_rng(1).random(shape)
-        ours = functools.partial(matrix.matvec, cl.asarray(x), cl.empty(shape))
+        ours = functools.partial(matrix.matvec, cl.asarray(x), xp.empty(shape))
         theirs = functools.partial(rival.__matmul__, cupy.asarray(x) if cupy else x)
         seconds = measure(
             {"pyocl": batch(ours, calls, queue.finish), against: batch(theirs, calls, finish)},

@@ -34,6 +34,8 @@ class Variant(NamedTuple):
     """How many neighbouring columns of ``x`` and ``y`` are taken at once."""
     conjugate: bool = False
     """Whether the matrix's values are conjugated as they are read."""
+    has_pitch: bool = False
+    """Whether ``x`` and ``y`` have several columns, taken at once or not."""
 
     @property
     def sum_bytes(self) -> int:
@@ -111,6 +113,7 @@ def kernel_source(
         "COMPLEX_ELEMENTS": int(variant.vector.kind == "c"),
         "CONJUGATE": int(variant.conjugate),
         "WIDTH": variant.width,
+        "HAS_PITCH": int(variant.has_pitch or variant.width > 1),
         "LOAD_LANES": f"vload{lanes}",
         "STORE_LANES": f"vstore{lanes}",
     }

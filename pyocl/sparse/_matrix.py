@@ -31,7 +31,7 @@ from pyocl.sparse._operands import (
     vector_for,
 )
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
-from pyocl.sparse._storage import Storage, converted_values
+from pyocl.sparse._storage import Products, Storage, converted_values
 
 __all__ = ["Matrix", "check_vector", "vector_for"]
 
@@ -63,7 +63,7 @@ class Matrix:
     """The complex dtype of the same precision."""
     _is_transposed: bool
     _is_conjugated: bool
-    _products: dict[tuple[DType, int], Product]
+    _products: Products
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError(
@@ -260,7 +260,7 @@ class Matrix:
         if not out.size:
             return lambda: None
         dtype, itemsize = out.dtype, out.dtype.itemsize
-        product = self._product(dtype, 1)
+        product = self._product(dtype, 1, False)
         operands = (
             *(packed_factor("matvec()", "alpha", alpha, dtype), x.block.address),
             *(x.offset // itemsize, packed_factor("matvec()", "beta", beta, dtype)),
@@ -295,12 +295,12 @@ class Matrix:
             host, _ = transposed(host)
         return host._replace(data=host.data.conj()) if self._is_conjugated else host
 
-    def _product(self, dtype: DType, width: int) -> Product:
-        product = self._products.get((dtype, width))
+    def _product(self, dtype: DType, width: int, has_pitch: bool) -> Product:
+        product = self._products.get((dtype, width, has_pitch))
         if product is None:
             stored = self._storage.transposed() if self._is_transposed else self._storage.plain
-            product = stored.product(Variant(dtype, width, self._is_conjugated))
-            self._products[dtype, width] = product
+            product = stored.product(Variant(dtype, width, self._is_conjugated, has_pitch))
+            self._products[dtype, width, has_pitch] = product
         return product
 
     def _multiply(self, alpha: float | bytes, x: View, beta: float | bytes, y: View) -> None:
@@ -309,7 +309,7 @@ class Matrix:
         pitch, done = y.size // y.shape[0], 0
         for width in (1,) if pitch == 1 else _WIDTHS[dtype.kind]:
             while pitch - done >= width:
-                self._product(dtype, width)(
+                self._product(dtype, width, pitch > 1)(
                     alpha, source, x_start + done, beta, target, y_start + done, pitch
                 )
                 done += width

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.gather import gathered
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
@@ -20,6 +21,9 @@ from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedEr
 from pyocl.sparse import _choice
 from pyocl.sparse._format import Format, Product, index_dtype
 from pyocl.sparse._host import HostCSR, transposed
+
+Products = dict[tuple[DType, int, bool], Product]
+"""By a variant's ``vector``, ``width`` and ``has_pitch``."""
 
 
 class Storage:
@@ -39,8 +43,8 @@ class Storage:
         """What the user asked for, where None leaves the choice to us."""
         self.was_reordered = was_reordered
         """Whether the values were given in another order than the canonical one."""
-        self.products: dict[tuple[bool, bool], dict[tuple[DType, int], Product]] = defaultdict(dict)
-        """By whether they transpose and conjugate, then by the vectors' dtype and width."""
+        self.products: dict[tuple[bool, bool], Products] = defaultdict(dict)
+        """By whether they transpose and conjugate."""
         self._transposed: tuple[Format, View] | None = None
         self._lock = threading.Lock()
 
@@ -95,4 +99,6 @@ def converted_values(role: str, values: NDArray[Any], dtype: DType) -> NDArray[A
     if values.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
         kind = "numbers" if dtype.kind == "c" else f"real numbers to become {dtype}"
         raise ArgumentError(f"{role} must hold {kind}, not {values.dtype}")
+    if values.dtype.kind != "c":
+        values = narrowed(role, values, real_part(dtype))
     return narrowed(role, values, dtype)

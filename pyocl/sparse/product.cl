@@ -17,12 +17,12 @@ typedef SUM Sum;
 #define TERM(value, column) times_value(value, load_sum(x + x_start + ROW_OFFSET(column)))
 #define STORE(row, sum) store_scaled(y + y_start + ROW_OFFSET(row), alpha, sum, beta)
 
+#define ROW_OFFSET(row) (HAS_PITCH ? (row) * pitch : (row))
+
 #if WIDTH == 1
-#define ROW_OFFSET(row) (row)
 INLINE Sum load_sum(global const ELEMENT *place) { return *place; }
 INLINE void store_sum(global ELEMENT *place, Sum sum) { *place = sum; }
 #else
-#define ROW_OFFSET(row) ((row) * pitch)
 INLINE Sum load_sum(global const ELEMENT *place) { return LOAD_LANES(0, (global const REAL *)place); }
 INLINE void store_sum(global ELEMENT *place, Sum sum) { STORE_LANES(sum, 0, (global REAL *)place); }
 #endif
