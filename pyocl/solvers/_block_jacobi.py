@@ -44,7 +44,7 @@ class BlockJacobi(Preconditioner[V]):
         if not hasattr(operator, "_diagonal_blocks"):
             raise ArgumentError(
                 f"{function}: block Jacobi reads the entries of 'A', which must be a sparse "
-                "matrix; pass sparse.asmatrix(A), or use Jacobi or Chebyshev"
+                "matrix; wrap dense values in scipy.sparse.csr_array, or use Jacobi or Chebyshev"
             )
         if block_size is None:
             own = operator.block_size
