@@ -81,7 +81,7 @@ def resolve_context(context: Context | None) -> Context:
     return current_queue()._context if context is None else expect(context, Context, "context")
 
 
-def select_device(wish: str) -> Device:
+def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
     """The best device that suits ``wish``: a type, an index, part of a name, or nothing."""
     everything = devices()
     if not everything:
@@ -107,7 +107,7 @@ def select_device(wish: str) -> Device:
             for index, device in enumerate(everything)
         )
         raise NoDeviceError(
-            f"PYOCL_DEVICE={wish!r} matches no device. Give gpu, cpu, or an index or "
+            f"{source}={wish!r} matches no device. Give gpu, cpu, or an index or "
             f"part of a name from:{listing}"
         )
     return max(matches, key=_merit)

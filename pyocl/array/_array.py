@@ -25,7 +25,7 @@ from pyocl.array._checks import check_cast, element_dtype, is_broadcast
 from pyocl.array._indexing import get_item, set_item
 from pyocl.array._layout import reinterpreted, reversed_axes
 from pyocl.array._methods import NumPyMethods
-from pyocl.array._operators import Operators
+from pyocl.array._operators import Operators, defers_to
 from pyocl.array._placement import device_of
 from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
@@ -257,7 +257,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return Operators.__rmul__(self, other)
 
     def __matmul__(self, other: Array | ArrayLike, /) -> Array:
-        return xp.matmul(self, other)
+        return NotImplemented if defers_to(other) else xp.matmul(self, other)
 
     def __rmatmul__(self, other: Array | ArrayLike, /) -> Array:
         return xp.matmul(other, self)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Operator = Callable[[Any, Array | ArrayLike], Array]
 
 
-def _defers_to(other: object) -> bool:
+def defers_to(other: object) -> bool:
     """Whether ``other`` is no array data, and so should have its own operator tried."""
     if isinstance(other, (Operators, float, int, complex, list, tuple, range)):
         return False
@@ -34,7 +34,7 @@ def _unary(name: str) -> Callable[[Any], Array]:
 
 def _forward(name: str) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
-        if type(other) is not type(self) and _defers_to(other):
+        if type(other) is not type(self) and defers_to(other):
             return NotImplemented
         return getattr(xp, name)(self, other)
 
@@ -55,7 +55,7 @@ def _binary(name: str) -> tuple[Operator, Operator, Operator]:
     """Return the forward, reflected and in-place operators."""
 
     def reflected(self: Any, other: Any, /) -> Any:
-        return NotImplemented if _defers_to(other) else getattr(xp, name)(other, self)
+        return NotImplemented if defers_to(other) else getattr(xp, name)(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:
         return getattr(xp, name)(self, other, out=self)
@@ -92,10 +92,10 @@ class Operators:
     __invert__ = _unary("bitwise_invert")
 
     def __divmod__(self: Any, other: Array | ArrayLike, /) -> tuple[Array, Array]:
-        return NotImplemented if _defers_to(other) else xp.divmod(self, other)
+        return NotImplemented if defers_to(other) else xp.divmod(self, other)
 
     def __rdivmod__(self: Any, other: Array | ArrayLike, /) -> tuple[Array, Array]:
-        return NotImplemented if _defers_to(other) else xp.divmod(other, self)
+        return NotImplemented if defers_to(other) else xp.divmod(other, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""

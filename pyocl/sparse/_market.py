@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import io
 import re
 from typing import NamedTuple
+
+MAX_HEADER_BYTES = 16 << 20
+MAX_ENTRY_BYTES = 256
 
 _INTEGER_BYTES = b"0123456789+- \t\r\n"
 _REAL_BYTES = _INTEGER_BYTES + b".eE"
@@ -19,22 +23,57 @@ class MarketText(NamedTuple):
     """Whether the file lists one triangle that stands for both."""
 
 
-def clean(raw: bytes) -> MarketText:
+def announced(start: bytes) -> tuple[int, int, int]:
+    """Return the rows, columns and entries in the header, or raise ValueError with the cause."""
+    words, end = _preamble(start)
+    line = start[end : end + 200].partition(b"\n")[0].partition(b"\r")[0]
+    is_dense = b"array" in words
+    sizes = line.split()
+    if len(sizes) != (2 if is_dense else 3) or not all(size.isdigit() for size in sizes):
+        wanted = "rows and columns" if is_dense else "rows, columns and entries"
+        raise ValueError(
+            f"after the comments it has {line[:60].decode(errors='replace')!r}, "
+            f"where the numbers of {wanted} belong"
+        )
+    rows, columns, *entries = map(int, sizes)
+    return rows, columns, rows * columns if is_dense else entries[0]
+
+
+def rest_of(stream: io.BufferedIOBase, entries: int) -> bytes:
+    """Return what follows the first block, unless that is far more than ``entries`` can fill."""
+    blocks, room = [], entries * MAX_ENTRY_BYTES
+    while block := stream.read(MAX_HEADER_BYTES):
+        blocks.append(block)
+        room -= len(block)
+        if room < 0:
+            raise ValueError(f"it is far too long for the {entries:,} entries that it announces")
+    return b"".join(blocks)
+
+
+def clean(raw: bytes, entries: int) -> MarketText:
     """Return the text that SciPy reads exactly, or raise ValueError with the cause."""
-    if b"\0" in raw[:64]:
-        raise ValueError("it holds NUL bytes; if it is UTF-16, save it as UTF-8")
-    raw = raw.removeprefix(codecs.BOM_UTF8)
-    preamble = _PREAMBLE.match(raw)
-    if not preamble or not (words := preamble[1].lower().split())[0] == b"%%matrixmarket":
-        raise ValueError("it does not start with %%MatrixMarket")
-    body = raw[preamble.end() :].translate(_FORTRAN_EXPONENT).rstrip()
+    words, end = _preamble(raw)
+    body = raw[end:].translate(_FORTRAN_EXPONENT).rstrip()
+    # SciPy would allocate them all first. Half of a symmetric array takes a byte for each.
+    if entries > 2 * len(body):
+        raise ValueError(f"it announces {entries:,} entries, but is too short; it may be truncated")
     allowed = _INTEGER_BYTES if b"integer" in words else _REAL_BYTES
     if body.translate(None, allowed):
-        _refuse_stray_bytes(raw, preamble.end(), body, allowed)
+        _refuse_stray_bytes(raw, end, body, allowed)
     if body.endswith((b"e", b"E", b"+", b"-")):
         raise ValueError("it ends in the middle of a number; it may be truncated")
     banner = b" ".join([b"%%MatrixMarket", *words[1:]])
     return MarketText(b"\n".join([banner, body, b""]), b"general" not in words)
+
+
+def _preamble(raw: bytes) -> tuple[list[bytes], int]:
+    """Return the banner's words in lower case, and where the comments after it end."""
+    if b"\0" in raw[:64]:
+        raise ValueError("it holds NUL bytes; unpack it, or if it is UTF-16, save it as UTF-8")
+    found = _PREAMBLE.match(raw, len(codecs.BOM_UTF8) * raw.startswith(codecs.BOM_UTF8))
+    if not found or (words := found[1].lower().split())[0] != b"%%matrixmarket":
+        raise ValueError("it does not start with %%MatrixMarket")
+    return words, found.end()
 
 
 def _refuse_stray_bytes(raw: bytes, start: int, body: bytes, allowed: bytes) -> None:

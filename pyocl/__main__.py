@@ -1,0 +1,5 @@
+"""``python -m pyocl`` is the ``pyocl`` command."""
+
+from pyocl.cli import main
+
+raise SystemExit(main())
