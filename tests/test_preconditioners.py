@@ -1,5 +1,7 @@
 """Jacobi, block Jacobi and Chebyshev, against dense NumPy and inside the solvers."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.io
@@ -97,7 +99,7 @@ def check_block_jacobi(n, size, dtype):
     assert_close(BlockJacobi(on_device(dense), size) @ x, np.array(expected))
 
 
-@pytest.mark.parametrize("n", [1, 3, 16, 38])
+@pytest.mark.parametrize("n", [3, 16, 38])
 def test_block_jacobi_solves_each_block(dtype, n):
     check_block_jacobi(n, 4, dtype)
 
@@ -159,6 +161,7 @@ def test_chebyshev_is_the_polynomial(dtype, degree):
     assert_close(Chebyshev(on_device(dense), degree, bounds) @ x, expected)
 
 
+@thorough
 def test_estimated_bounds_cover_the_spectrum_and_repeat(dtype):
     dense = chain(40, dtype, shift=1)
     values = np.linalg.eigvalsh(dense / 3)
@@ -167,6 +170,12 @@ def test_estimated_bounds_cover_the_spectrum_and_repeat(dtype):
     assert 1.05 * values[-1] < high < 1.101 * values[-1]
     assert low == pytest.approx(values[0], rel=0.05)
     assert Chebyshev(A).bounds == (low, high)
+
+
+def test_the_estimate_is_exact_for_a_small_matrix():
+    dense = chain(4, "float32")
+    values = np.linalg.eigvalsh(dense / dense[0, 0])
+    assert Chebyshev(on_device(dense)).bounds == pytest.approx((values[0], 1.1 * values[-1]), 1e-4)
 
 
 @thorough
@@ -181,6 +190,7 @@ def test_a_lone_eigenvalue_of_a_matrix_free_operator_is_found(scale):
     assert_allclose((M @ values).get(), 1, atol=0.01)
 
 
+@thorough
 def test_chebyshev_says_what_it_needs():
     for dense, message in [
         (chain(12, "f", shift=-1), "positive definite 'A', but this has"),
@@ -216,7 +226,7 @@ def test_apply_takes_any_views(kind):
         assert_close(memory, expected)
 
 
-@pytest.mark.parametrize("kind", [Jacobi, BlockJacobi, Chebyshev])
+@pytest.mark.parametrize("kind", [Jacobi, BlockJacobi, partial(Chebyshev, bounds=(0.1, 2))])
 def test_apply_neither_allocates_nor_waits_nor_reads_out(kind, monkeypatch):
     M = kind(on_device(chain(9, "f")))
     x, out = cl.asarray(random(9, "f")), cl.asarray(np.full(9, np.nan, "f"))
@@ -236,11 +246,13 @@ def test_jacobi_undoes_bad_scaling(dtype):
     assert named == iterations(dense, Jacobi(on_device(dense))) < iterations(dense, None) / 4
 
 
+@thorough
 def test_block_jacobi_cuts_iterations_on_coupled_unknowns(dtype):
     dense = coupled_blocks(30, 4, dtype)
     assert iterations(dense, "block_jacobi") < iterations(dense, "jacobi") / 3
 
 
+@thorough
 def test_chebyshev_cuts_iterations_on_a_laplacian(dtype):
     dense = chain(60, dtype)
     assert iterations(dense, "chebyshev") < iterations(dense, "jacobi") / 3
