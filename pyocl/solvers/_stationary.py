@@ -12,18 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
-from pyocl._algorithms.reduction import Reduction, Total
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.reduction import Reduction
 from pyocl._dtypes import DType
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
 from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
+from pyocl.solvers._passes import PassWriter
 from pyocl.solvers._problem import Callback, Problem, pose
 from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
-from pyocl.solvers._scalars import MAX_BATCH, preamble, struct_dtype, unit_near
+from pyocl.solvers._scalars import MAX_BATCH, struct_dtype, unit_near
 
 # Unlike a Krylov method, this one does not finish sooner because the system is small.
 MIN_DEFAULT_ITERATIONS = 1000
@@ -115,17 +115,11 @@ def _state_dtype(real: DType) -> DType:
 @cache
 def _step(dtype: DType, *, is_weighted: bool) -> Reduction:
     """Return the pass that steps along ``d``, given ``q = A @ d``."""
-    real = real_part(dtype)
-    read, update = (partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.UPDATE))
-    direction = [read("w"), update("d")] if is_weighted else [read("d")]
-    state = Parameter(Role.POINTER, "state", _state_dtype(real), "State")
-    return Reduction(
-        [read("q"), *direction, update("r"), update("x"), state],
-        [Total("square", real)],
+    return PassWriter(dtype, _state_dtype(real_part(dtype)), "stationary.cl").reduction(
+        "q w &d &r &x" if is_weighted else "q d &r &x",
+        "square",
         "x += state->damping * d * state->unit; r = state->rescale * r - state->damping * q;"
         "total.square += ABS2(r);" + ("d = MUL(w, r)" if is_weighted else ""),
         finish="judge_residual(state, total.square)",
         skip_if="state->status != RUNNING",
-        preamble=preamble(dtype, "stationary.cl"),
-        vector_body=dtype == real,
     )
