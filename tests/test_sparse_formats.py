@@ -127,7 +127,7 @@ def test_wide_indices(monkeypatch):
 @pytest.mark.parametrize("format", ["sell", "bsr"])
 @pytest.mark.parametrize(
     ("values", "vectors", "shape"),
-    [("float32", "float32", (3,)), ("float32", "complex64", ()), ("complex64", "complex64", (2,))],
+    [("float32", "float32", (5,)), ("float32", "complex64", ()), ("complex64", "complex64", (3,))],
 )
 def test_several_and_complex_vectors(format, values, vectors, shape):
     host = mixed_strips(values) if format == "sell" else blocked(3, values)
@@ -201,7 +201,7 @@ def test_long_loops_are_right_or_refused(small):
 
 
 @pytest.mark.thorough
-def test_the_choice_follows_the_pattern():
+def test_the_choice_follows_the_pattern(device):
     grid = stencil(100)
     arrow = grid.tolil()
     arrow[0] = 1
@@ -210,7 +210,7 @@ def test_the_choice_follows_the_pattern():
     shuffled = grid[np.random.default_rng(0).permutation(10_000)]
     for host, format, size in [
         (grid, "sell", None),
-        (shuffled, "sell", None),
+        (shuffled, "csr" if device.is_cpu else "sell", None),
         (stencil(10), "csr", None),
         (arrow.tocsr(), "csr", None),
         (blocks, "bsr", 3),
@@ -233,17 +233,19 @@ def test_real_matrices(matrices, format):
     accepted = []
     for path in sorted(matrices.glob("*.mtx")):
         host = sp.csr_array(scipy.io.mmread(path, spmatrix=False))
+        if format == "bsr":
+            # None has dense blocks of its own.
+            host = sp.kron(host, [[1.0, 2, 3, 4, 5]] * 5, format="csr")
         try:
-            matrix = sparse.asmatrix(host, format=format)
+            matrix = sparse.asmatrix(host, format=format, block_size=5 if format == "bsr" else None)
         except cl.InvalidValue:
             continue
         accepted.append(path.stem)
         x = np.random.default_rng(0).random(host.shape[1]).astype(matrix.dtype)
         assert np.all(abs((matrix @ x).get() - host @ x) <= 1e-13 * (abs(host) @ abs(x))), path
         assert matrix.nbytes <= 1.5 * csr_nbytes(host)
-    print(accepted)
-    if format is None:
+    if format != "sell":
         assert len(accepted) == 10
-    elif format == "sell":
+    else:
         assert "young1c" in accepted
         assert not {"rajat01", "adder_dcop_05"} & set(accepted)

@@ -39,6 +39,14 @@ def block_nbytes(size: int, itemsize: int, index_size: int) -> int:
     return size * (size * itemsize + -(-size // 8)) + index_size
 
 
+def team_count(size: int, row_length: int, group_size: int) -> int:
+    """Return how many of a GPU's work-items share a row."""
+    teams = min(-(-row_length // ENTRIES_PER_ITEM), group_size // size)
+    per_group = max(1, group_size // (max(1, teams) * size))
+    # Work-items that would be left over join in.
+    return max(1, group_size // (per_group * size))
+
+
 class BlockCSR(StripFormat):
     """``bsr.cl`` describes the layout. The size has passed ``check_block_size``."""
 
@@ -63,11 +71,8 @@ class BlockCSR(StripFormat):
         group_size = self.stream.traits.group_size
         if self.stream.traits.is_cpu:
             return self._product(variant, 0, 1)
-        width = self._arrays[-1].size // self.shape[0]
-        teams = max(1, min(-(-width // ENTRIES_PER_ITEM), group_size // self.height))
+        teams = team_count(self.height, self._arrays[-1].size // self.shape[0], group_size)
         per_group = group_size // (teams * self.height)
-        # Work-items that would be left over join in.
-        teams = group_size // (per_group * self.height)
         return self._product(variant, -(-self.strips // per_group) * group_size, teams)
 
     def _defines(self) -> dict[str, object]:

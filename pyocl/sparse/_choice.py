@@ -5,13 +5,21 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._runtime.stream import Stream
 from pyocl.errors import InvalidValue, UnsupportedError
-from pyocl.sparse._bsr import MAX_BLOCK_SIZE, BlockCSR, block_nbytes, block_sizes, check_block_size
+from pyocl.sparse._bsr import (
+    MAX_BLOCK_SIZE,
+    BlockCSR,
+    block_nbytes,
+    block_sizes,
+    check_block_size,
+    team_count,
+)
 from pyocl.sparse._csr import CSR
 from pyocl.sparse._format import Format, index_dtype
 from pyocl.sparse._host import HostCSR
@@ -65,13 +73,19 @@ def _candidates(host: HostCSR, stream: Stream) -> Iterator[Callable[[], Format]]
     # CSR shares a long row among work-items, which the other formats do less or not at all.
     loop = max(GPU_SHORT_LOOP, entries // (traits.compute_units * GPU_ITEMS_PER_UNIT))
 
-    most = MAX_BLOCK_PADDING * entries / host.shape[0]
-    blockings = (_blocking(host, size) for size in block_sizes(host.shape) if size <= most)
-    full = [blocking for blocking in blockings if blocking.padding <= MAX_BLOCK_PADDING]
-    if full and (traits.is_cpu or longest <= loop * most):
+    mean = entries / host.shape[0]
+    blockings = (
+        _blocking(host, size)
+        for size in block_sizes(host.shape)
+        if size <= MAX_BLOCK_PADDING * mean
+        and (traits.is_cpu or longest <= loop * team_count(size, int(mean), traits.group_size))
+    )
+    if full := [blocking for blocking in blockings if blocking.padding <= MAX_BLOCK_PADDING]:
         yield partial(BlockCSR, host, stream, min(full).size)
-    is_regular = int(widths.sum()) * height <= MAX_SELL_PADDING * entries
-    if is_regular and (traits.is_cpu or longest <= loop):
+    if int(widths.sum()) * height > MAX_SELL_PADDING * entries:
+        return
+    # A CPU gains from bands alone: it gathers no faster from a strip than from a CSR row.
+    if _band_padding(host, height) <= MAX_SELL_PADDING if traits.is_cpu else longest <= loop:
         yield partial(SlicedELL, host, stream)
 
 
@@ -86,17 +100,34 @@ def _best_block_size(host: HostCSR) -> int:
 
 
 def _blocking(host: HostCSR, size: int) -> Blocking:
-    # Strips are found through entries, so that none is empty. Even steps could follow a grid's.
-    picked = np.random.default_rng(0).integers(len(host.data), size=SAMPLED_STRIPS)
-    rows = np.searchsorted(host.indptr, picked.astype(host.indptr.dtype), side="right") - 1
-    paddings, seen = [], 0
-    for first in (rows - rows % size).tolist():
-        columns = host.indices[host.indptr[first] : host.indptr[first + size]]
-        paddings.append(len(np.unique(columns // size)) * size * size / len(columns))
-        seen += len(columns)
-        if seen > SAMPLED_ENTRIES:
-            break
-    padding = sum(paddings) / len(paddings)
+    paddings = [
+        len(np.unique(columns // size)) * size * size / len(columns)
+        for columns, _ in _sampled_strips(host, size)
+    ]
+    padding = float(np.mean(paddings))
     index = index_dtype(*host.shape, len(host.data))
     nbytes = block_nbytes(size, host.data.itemsize, index.itemsize)
     return Blocking(padding * nbytes / size**2, padding, size)
+
+
+def _band_padding(host: HostCSR, height: int) -> float:
+    """Estimate the stored values for each entry if every strip were stored by diagonals."""
+    paddings = []
+    for columns, starts in _sampled_strips(host, height):
+        lanes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        paddings.append(len(np.unique(columns - lanes)) * height / len(columns))
+    return float(np.mean(paddings))
+
+
+def _sampled_strips(host: HostCSR, height: int) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Yield some strips' columns and row pointers, each as likely as it has entries."""
+    # Even steps could fall in with a grid's, and meet only its boundary.
+    picked = np.random.default_rng(0).integers(len(host.data), size=SAMPLED_STRIPS)
+    rows = np.searchsorted(host.indptr, picked.astype(host.indptr.dtype), side="right") - 1
+    seen = 0
+    for first in (rows - rows % height).tolist():
+        starts = host.indptr[first : first + height + 1]
+        yield host.indices[starts[0] : starts[-1]], starts
+        seen += int(starts[-1] - starts[0])
+        if seen > SAMPLED_ENTRIES:
+            return

@@ -12,7 +12,7 @@
          at < stop_; at++)
 
 // Whether x is one vector of the matrix's dtype, which a CPU multiplies by several rows at once.
-#define IS_PLAIN (WIDTH == 1 && COMPLEX_VALUES == COMPLEX_ELEMENTS)
+#define IS_PLAIN (!HAS_PITCH && COMPLEX_VALUES == COMPLEX_ELEMENTS)
 #define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(x + x_start + ROW_OFFSET(column)))
 
 // A merge goes through a strip's sorted rows side by side, in the order of KEY(lane, column).
