@@ -16,7 +16,7 @@ from pyocl.sparse._strips import StripFormat
 MAX_BLOCK_SIZE = 64
 CPU_MAX_PACK = 8
 # On a GPU, a row is shared among so many work-items that each gets about this many entries.
-ENTRIES_PER_ITEM = 8
+ENTRIES_PER_ITEM = 16
 
 
 def block_sizes(shape: tuple[int, int]) -> list[int]:

@@ -27,7 +27,7 @@ CPU_MIN_ENTRIES = 1 << 14
 CPU_CHUNKS_PER_UNIT = 16
 # The loads that a GPU's work-item has in flight. More would cost occupancy.
 GPU_BATCH_BYTES = 32
-GPU_MAX_BATCH = 8
+GPU_MAX_BATCH = 4
 
 
 def longest_rows(host: HostCSR, height: int) -> NDArray[Any]:
