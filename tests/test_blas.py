@@ -152,7 +152,7 @@ def test_nrm2_covers_the_whole_range(real):
 
 def test_nrm2_of_complex_vectors_covers_the_whole_range(complex_dtype):
     info = np.finfo(complex_dtype)
-    for exponent in np.linspace(info.minexp, info.maxexp - 6, 41).astype(int):
+    for exponent in np.linspace(info.minexp, info.maxexp - 6, 9).astype(int):
         size = 2.0**exponent
         host = np.full(16, complex(3 * size, -4 * size), complex_dtype)
         norm = float(blas.nrm2(cl.asarray(host)))

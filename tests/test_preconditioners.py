@@ -267,6 +267,18 @@ def test_chebyshev_works_matrix_free():
 
 
 @thorough
+def test_chebyshev_gives_a_kernel_only_aligned_vectors():
+    program = cl.Program("""
+        kernel void ramp(global const float *x, global float *y) {
+            y[get_global_id(0)] = (10 + get_global_id(0)) * x[get_global_id(0)];
+        }""")
+    M = Chebyshev(solvers.operator(lambda x, out: program.ramp(x, out, global_size=9), 9, "f"))
+    memory = cl.asarray(np.ones(19, "f"))
+    M.apply(memory[1:10], out=memory[10:])
+    assert_allclose(memory[10:].get(), 1 / np.arange(10, 19), rtol=2e-3)
+
+
+@thorough
 @pytest.mark.parametrize("name", ["bicgstab", "gmres", "minres"])
 @pytest.mark.parametrize("kind", [BlockJacobi, Chebyshev])
 def test_the_other_solvers_gain_too(name, kind):

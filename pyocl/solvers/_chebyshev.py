@@ -81,19 +81,19 @@ class Chebyshev(Preconditioner[V]):
         self._bounds = bounds or (1.0, MARGIN)
         self._space, self._operator = space, operator
         self._weights = () if weights is None else (weights,)
-        self._spare, self._product = space.zeros(), space.zeros()
+        self._iterate, self._product = space.zeros(), space.zeros()
         self._workspace_lock = threading.Lock()
 
     def _bind_product(self, x: V, out: V) -> Callable[[], None]:
-        space, w, q = self._space, self._weights, self._product
+        space, w, y, q = self._space, self._weights, self._iterate, self._product
         start, step = _passes(self.dtype, bool(w))
-        # Each iterate overwrites the one before the last, and the final one must land in `out`.
-        y, other = (self._spare, out) if self._degree % 2 else (out, self._spare)
-        steps = [space.bind(start, *w, x, y, other, 2 / sum(self._bounds))]
-        for momentum, gain in _coefficients(*self._bounds, self._degree):
-            steps.append(space.bind_product(self._operator, y, q))
-            steps.append(space.bind(step, *w, x, q, y, other, momentum, gain))
-            y, other = other, y
+        # `out` may be a view that the operator's kernel refuses, so it holds the latest change to
+        # the iterate instead, until the last step.
+        multiply = space.bind_product(self._operator, y, q)
+        steps = [space.bind(start, *w, x, y, out, 2 / sum(self._bounds))]
+        for done, factors in enumerate(_coefficients(*self._bounds, self._degree), 1):
+            is_last = done == self._degree
+            steps += (multiply, space.bind(step, *w, x, q, y, out, *factors, is_last))
 
         def enqueue() -> None:
             with self._workspace_lock:
@@ -128,24 +128,20 @@ def _coefficients(low: float, high: float, degree: int) -> Iterator[tuple[float,
 
 @cache
 def _passes(dtype: DType, weighted: bool) -> tuple[Elementwise, Elementwise]:
-    read, write = (partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.WRITE))
-    momentum, gain = (Parameter(Role.SCALAR, n, real_part(dtype)) for n in ("momentum", "gain"))
+    read, write, update = (
+        partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.WRITE, Role.UPDATE)
+    )
+    momentum, gain, is_last = (
+        Parameter(Role.SCALAR, name, real_part(dtype)) for name in ("momentum", "gain", "is_last")
+    )
     w, scaled = ([read("w")], "MUL(w, {})") if weighted else ([], "({})")
     each = partial(Elementwise, vector_body=dtype.kind != "c", preamble=preamble(dtype))
     start = each(
-        [*w, read("x"), write("y"), write("other"), gain],
-        f"y = gain * {scaled.format('x')}; other = FROM_REAL(0)",
+        [*w, read("x"), write("y"), write("out"), gain], f"out = y = gain * {scaled.format('x')}"
     )
     step = each(
-        [
-            *w,
-            read("x"),
-            read("q"),
-            read("y"),
-            Parameter(Role.UPDATE, "other", dtype),
-            momentum,
-            gain,
-        ],
-        f"other = y + momentum * (y - other) + gain * {scaled.format('x - q')}",
+        [*w, read("x"), read("q"), update("y"), update("out"), momentum, gain, is_last],
+        f"out = momentum * out + gain * {scaled.format('x - q')}; "
+        "y += out; out = is_last != 0 ? y : out",
     )
     return start, step
