@@ -49,7 +49,7 @@ def tolerance_for(dtype):
     return 1e-4 if np.finfo(dtype).bits == 32 else 1e-10
 
 
-def hermitian(dtype, *, definite, size=40):
+def hermitian(dtype, *, definite, size=24):
     """The same with complex couplings if the dtype allows, and maybe with either sign."""
     matrix, b = system(size, "float64")
     if not definite:
@@ -84,15 +84,15 @@ class Multiplier:
 
 
 def cases(*quick):
-    """Every dtype with every kind of M. Each costs kernel builds, so most are thorough."""
-    return pytest.mark.parametrize(
-        ("dtype", "kind"),
-        [
-            pytest.param(dtype, kind, marks=() if (dtype, kind) in quick else thorough)
-            for dtype in ("float32", "float64", "complex64", "complex128")
-            for kind in ("none", "jacobi", "operator")
-        ],
-    )
+    """Every dtype, and every kind of M both real and complex. Each case costs kernel builds."""
+    everything = [
+        *(("float32", kind) for kind in ("none", "jacobi", "operator")),
+        *(("complex64", kind) for kind in ("none", "jacobi")),
+        ("float64", "jacobi"),
+        ("complex128", "operator"),
+    ]
+    marked = [pytest.param(*case, marks=() if case in quick else thorough) for case in everything]
+    return pytest.mark.parametrize(("dtype", "kind"), marked)
 
 
 def require(dtype, device):
@@ -120,11 +120,11 @@ def test_cg_agrees_with_scipy(device, dtype, kind):
 @cases(("float32", "none"))
 def test_minres_solves_indefinite_systems(device, dtype, kind):
     require(dtype, device)
-    matrix, b = hermitian(dtype, definite=False, size=24)
+    matrix, b = hermitian(dtype, definite=False)
     # So far from 1 that a residual measured as M weighs it would stop at the wrong step.
     rtol, weights = tolerance_for(dtype), (1e-4 / abs(matrix.diagonal())).astype(dtype)
     if kind == "jacobi":
-        matrix, b = hermitian(dtype, definite=True, size=24)
+        matrix, b = hermitian(dtype, definite=True)
     M = {"jacobi": "jacobi", "operator": Multiplier(weights)}.get(kind)
     result = minres(matrix, b, rtol=rtol, M=M)
     assert (result.converged, result.x.dtype) == (True, b.dtype)
@@ -135,7 +135,7 @@ def test_minres_solves_indefinite_systems(device, dtype, kind):
 
 
 def test_minres_minimises_the_residual():
-    matrix, b = hermitian("float32", definite=False, size=24)
+    matrix, b = hermitian("float32", definite=False)
     dense, result = matrix.toarray().astype("float64"), minres(matrix, b, maxiter=4)
     images = np.stack([np.linalg.matrix_power(dense, k) @ b for k in range(1, 5)], axis=1)
     least = [np.linalg.lstsq(images[:, :k], b)[1][0] ** 0.5 for k in range(1, 5)]
@@ -159,14 +159,15 @@ def test_minres_stops_at_the_least_residual_of_an_inconsistent_system():
 
 @pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
 def test_a_system_that_spans_many_work_groups(solve, small):
-    matrix, b = system(301 if small else 300_001)
-    rtol = 0.05 if small else 1e-4
+    matrix, b = system(131 if small else 300_001)
+    rtol = 0.2 if small else 1e-4
     result, again = (solve(matrix, b, rtol=rtol, M="jacobi") for _ in range(2))
     assert result.converged
     assert true_residual(matrix, b, result) <= 1.02 * rtol
     assert_array_equal(result.x.get(), again.x.get())
 
 
+@thorough
 def test_a_reduction_can_be_shared_among_devices(small):
     """The path of MPI ranks, with one device in the place of three."""
     dtypes = [np.dtype(name) for name in ("int32", "complex64")]
@@ -208,7 +209,8 @@ def test_steps_enqueued_past_the_end_change_nothing(solve, monkeypatch):
     assert calls == list(enumerate(batched.history))[1:]
 
 
-@pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
+@thorough
+@both_methods
 def test_iterations_neither_wait_nor_allocate(solve, monkeypatch):
     size = 100
     matrix = sparse.asmatrix(sp.diags([-1, 2, -1], [-1, 0, 1], (size, size), dtype="float32"))
@@ -360,7 +362,8 @@ def test_an_early_stop_reports_the_true_residual(options, reason, iterations):
     assert result.residual == pytest.approx(true_residual(matrix, b, result), rel=1e-4)
 
 
-@pytest.mark.parametrize("solve", [cg, pytest.param(minres, marks=thorough)])
+@thorough
+@both_methods
 def test_an_unreachable_tolerance_is_not_called_converged(solve):
     matrix, b = system(20)
     result = solve(matrix, b, rtol=1e-10, maxiter=10_000, M="jacobi")

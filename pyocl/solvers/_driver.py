@@ -22,6 +22,7 @@ from pyocl.solvers._scalars import MAX_BATCH, Status
 __all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate", "progress_since"]
 
 MIN_BATCH = 4
+BATCH_GROWTH = 4
 _FAILURES: dict[Status, Reason] = {
     Status.BREAKDOWN: "breakdown",
     Status.NOT_FINITE: "not finite",
@@ -88,9 +89,14 @@ def iterate(
     reason: Reason | None = None
     previous = math.inf
     while True:
-        multiply()
-        subtract()
-        current = residual_norm()
+        if history or problem.x0 is not None:
+            multiply()
+            subtract()
+            current = residual_norm()
+        else:
+            # x is zero, which spares a product and a wait.
+            subtract()
+            current = b_norm
         history = history or [current / b_norm]
         if not (math.isfinite(current) and math.isfinite(b_norm)):
             reason = "not finite"
@@ -130,13 +136,15 @@ def _batch(history: list[float], goal: float) -> int:
     """Return how many steps to enqueue before the next wait.
 
     The device stops itself, so steps past the end change nothing, but each still costs a product.
-    A batch is therefore no longer than the solve so far, nor than the recent rate says is needed.
+    A batch is therefore bounded by the length of the solve so far, and by what the recent rate
+    says is needed.
     """
-    steps = min(len(history) - 1, MAX_BATCH)
-    earlier, latest = history[-1 - steps], history[-1]
+    done = len(history) - 1
+    steps, span = min(BATCH_GROWTH * done, MAX_BATCH), min(done, MAX_BATCH)
+    earlier, latest = history[-1 - span], history[-1]
     if 0 < goal < latest < earlier < math.inf:
         fall = math.log(earlier) - math.log(latest)
-        needed = steps * (math.log(latest) - math.log(goal))
+        needed = span * (math.log(latest) - math.log(goal))
         if needed < steps * fall:
             steps = math.ceil(needed / fall)
     return max(steps, MIN_BATCH)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +18,6 @@ from pyocl.array import Array, zeros
 from pyocl.array._transfer import download, upload
 from pyocl.solvers._protocols import Operator
 from pyocl.sparse._matrix import vector_for
-
-
-@runtime_checkable
-class _Bindable(Protocol):
-    """An operator that can check and prepare a product once, for many launches."""
-
-    def _bind_product(self, x: Array, out: Array) -> Callable[[], None]: ...
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,6 @@ class LocalSpace:
         return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
-        if isinstance(operator, _Bindable):
-            return operator._bind_product(x, out)
-        return partial(operator.apply, x, out=out)
+        # The library's operators check and prepare a product once, for all its launches.
+        bind = getattr(operator, "_bind_product", None)
+        return partial(operator.apply, x, out=out) if bind is None else bind(x, out)
