@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import scipy.io
 import scipy.linalg
 import scipy.sparse
 from numpy.polynomial.chebyshev import Chebyshev as Series
@@ -117,7 +116,7 @@ def test_the_largest_blocks_are_right_or_refused(small):
         try:
             return check_block_jacobi(70, size, "float32")
         except UnsupportedError as error:
-            assert "block_size up to 30" in str(error)  # noqa: PT017
+            assert "block_size up to 30" in str(error)
     pytest.fail("the size that the message offers is refused too")
 
 
@@ -239,6 +238,7 @@ def test_apply_neither_allocates_nor_waits_nor_reads_out(kind, monkeypatch):
 
 
 @thorough
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_jacobi_undoes_bad_scaling(dtype):
     units = np.geomspace(1, 30, 200)
     dense = (units[:, None] * chain(200, dtype, shift=1) * units).astype(dtype)
@@ -247,12 +247,14 @@ def test_jacobi_undoes_bad_scaling(dtype):
 
 
 @thorough
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_block_jacobi_cuts_iterations_on_coupled_unknowns(dtype):
     dense = coupled_blocks(30, 4, dtype)
     assert iterations(dense, "block_jacobi") < iterations(dense, "jacobi") / 3
 
 
 @thorough
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
 def test_chebyshev_cuts_iterations_on_a_laplacian(dtype):
     dense = chain(60, dtype)
     assert iterations(dense, "chebyshev") < iterations(dense, "jacobi") / 3
@@ -291,7 +293,7 @@ def test_the_other_solvers_gain_too(name, kind):
 def test_a_real_matrix(matrices, device):
     if not device.has_fp64:
         pytest.skip("needs fp64")
-    host = scipy.sparse.csr_array(scipy.io.mmread(next(matrices.glob("494_bus.mtx*"))))
+    host = sparse.read(matrices / "494_bus.mtx").to_scipy()
     names = (None, "jacobi", "block_jacobi", "chebyshev")
     plain, jacobi, block, chebyshev = (iterations(host, M, rtol=1e-8) for M in names)
     assert plain / 2 > jacobi > block > chebyshev
