@@ -15,8 +15,6 @@ from .harness import BLAS_SPIN_SECONDS, Report, cupy_for, measure, peer
 
 RESTART = 30
 ITERATIONS = {"bicgstab": 20, "gmres": RESTART, "jacobi": 60}
-# Beside a GPU, SciPy would take most of the run on larger systems.
-SCIPY_MAX_ROWS = 1_000_000
 
 
 def run(report: Report) -> None:
@@ -52,12 +50,10 @@ def compare(report: Report, side: int, cupy: Any) -> None:
     host = convection_diffusion(side)
     host_b = np.random.default_rng(0).random(host.shape[0])
     matrix, b = sparse.asmatrix(host), cl.asarray(host_b)
-    peers = {}
-    if len(host_b) <= SCIPY_MAX_ROWS or not cupy:
-        peers["SciPy"] = (peer("scipy.sparse.linalg"), host, host_b)
+    peers = {"SciPy": (peer("scipy.sparse.linalg"), host, host_b)}
     if cupy:
         theirs = peer("cupyx.scipy.sparse").csr_matrix(host)
-        peers["CuPy"] = (peer("cupyx.scipy.sparse.linalg"), theirs, cupy.asarray(host_b))
+        peers = {"CuPy": (peer("cupyx.scipy.sparse.linalg"), theirs, cupy.asarray(host_b))}
     solutions: dict[str, Any] = {}
 
     def keep(name: str, solve: Callable[[], Any]) -> None:
@@ -73,7 +69,7 @@ def compare(report: Report, side: int, cupy: Any) -> None:
         solutions.clear()
         seconds = measure(
             {name: partial(keep, name, solve) for name, solve in solves.items()},
-            rounds=3,
+            rounds=9 if cupy else 3,
             calls=count,
             pause=0 if cupy else BLAS_SPIN_SECONDS,
         )
@@ -84,7 +80,7 @@ def compare(report: Report, side: int, cupy: Any) -> None:
         report.row(
             f"{method} iteration, convection-diffusion {side}^3",
             seconds,
-            against="CuPy" if "CuPy" in solves else "SciPy",
+            against="CuPy" if cupy else "SciPy",
             correct=bool(
                 result.iterations == count
                 and np.isclose(residual, result.residual, rtol=1e-3)

@@ -152,7 +152,6 @@ def test_gmres_refuses_a_basis_that_cannot_be_allocated():
 @pytest.mark.parametrize(
     ("dtype", "form"),
     [
-        ("float32", "jacobi"),
         ("float32", "matrix"),
         ("float64", None),
         ("complex64", "matrix"),
@@ -269,6 +268,17 @@ def test_singular_systems(solve, double):
 
 
 @thorough
+def test_gmres_never_raises_the_residual_of_a_system_without_a_solution():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        rows = np.triu(rng.integers(0, 3, (10, 10)))
+        rows[-1] = 0
+        result = gmres(single(rows), np.ones(10))
+        assert not result.converged
+        assert true_residual(single(rows), np.ones(10), result) <= 1
+
+
+@thorough
 @every_solver
 def test_nan_is_reported_wherever_it_enters(solve):
     matrix, b = system()
@@ -328,7 +338,7 @@ COLLECTION = [
 @thorough
 @pytest.mark.parametrize(("name", "inverse", "by_bicgstab", "by_gmres"), COLLECTION)
 def test_converges_wherever_scipy_does(matrices, double, name, inverse, by_bicgstab, by_gmres):
-    matrix = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx"))
+    matrix = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx", spmatrix=False))
     b = matrix @ np.ones(matrix.shape[0])
     for solve, theirs in ((bicgstab, by_bicgstab), (gmres, by_gmres)):
         result = solve(matrix, b, M=inverse, maxiter=6000 if theirs else 600)

@@ -58,13 +58,13 @@ class Basis(Generic[V]):
         self._partials = numbers((rows + 1) * tiles)
         self._sums = numbers(rows + 1), numbers(rows + 1)
         self._triangle = numbers(rows * (rows + 1) // 2)
-        self._rotations, self._right = numbers(2 * rows), numbers(rows)
+        self._rotations, self._right, self._probe = numbers(2 * rows), numbers(rows), numbers(rows)
 
     def take_in(self, count: int) -> list[Step]:
         """Orthogonalise ``w`` against the first ``count`` vectors, and make it the next one."""
         steps = [*self._projection(count, 0), *self._projection(count, 1)]
         if count:
-            tables = (self._triangle, self._rotations, self._right)
+            tables = (self._triangle, self._rotations, self._right, self._probe)
             steps.append(self._launch("rotate_column", 1, 1, *self._sums, *tables, count))
         else:
             steps.append(self._launch("open_cycle", 1, 1, *self._sums))

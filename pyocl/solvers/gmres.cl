@@ -1,5 +1,5 @@
 // The least-squares problem of GMRES, kept triangular by Givens rotations in one work-item.
-// _gmres_basis.py mirrors State and Rotation. Follows scalars.cl.
+// _gmres_basis.py mirrors State. Follows scalars.cl.
 
 #define INLINE static inline __attribute__((always_inline))
 #define SERIAL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
@@ -48,7 +48,7 @@ SERIAL void open_cycle(global State *state, global const SCALAR *first, global c
 SERIAL void rotate_column(global State *restrict state, global const SCALAR *restrict first,
                           global const SCALAR *restrict second, global SCALAR *restrict triangle,
                           global Rotation *restrict rotations, global SCALAR *restrict right,
-                          int count)
+                          global SCALAR *restrict probe, int count)
 {
     if (state->status != RUNNING)
         return;
@@ -71,21 +71,27 @@ SERIAL void rotate_column(global State *restrict state, global const SCALAR *res
     const int last = count - 1;
     global SCALAR *column = triangle + last * (long)count / 2;
     SCALAR upper = first[1] + (REAL)correcting * second[1];
+    SCALAR probed = 0;
     for (int k = 0; k < last; k++) {
         const Rotation by = rotations[k];
         const SCALAR lower = first[k + 2] + (REAL)correcting * second[k + 2];
-        column[k] = DOT(by.cosine, upper) + by.sine * lower;
+        const SCALAR entry = column[k] = DOT(by.cosine, upper) + by.sine * lower;
+        probed += MUL(entry * scale, probe[k]);
         upper = MUL(by.cosine, lower) - by.sine * upper;
     }
     upper *= scale;
     const REAL diagonal = hypot(ABS(upper), length);
-    // A column that depends on the others would put a quotient of rounding errors into x.
-    if (diagonal <= DEPENDENT * sqrt(taken + left)) {
+    // A column that depends on the others would put a quotient of rounding errors into x, and the
+    // diagonal need not show it. probe solves the transposed triangle for the columns' lengths,
+    // with the signs that make it grow (LINPACK's estimate of the condition number).
+    const SCALAR grown = probed + FROM_REAL(copysign(sqrt(taken + left), REAL_PART(probed)));
+    if (diagonal <= DEPENDENT * ABS(grown)) {
         state->status = BREAKDOWN;
         return;
     }
     const Rotation by = {upper / diagonal, length / diagonal};
     rotations[last] = by;
+    probe[last] = -grown / diagonal;
     column[last] = FROM_REAL(diagonal / scale);
     right[last] = CONJ(by.cosine) * state->remainder;
     state->remainder *= -by.sine;
