@@ -401,6 +401,7 @@ def test_mistakes_raise(mistake, error, message):
     [
         ("plain.mtx", MARKET.encode()),
         ("crlf é.mtx", MARKET.replace("\n", "\r\n").encode()),
+        ("cr.mtx", MARKET.replace("\n", "\r").encode()),
         ("bom.mtx", MARKET.encode("utf-8-sig")),
         ("space.mtx", MARKET.rstrip().encode() + b" "),
         ("fortran.mtx", MARKET.replace("-1.5", "-0.15D+01").encode()),

@@ -53,13 +53,14 @@ def rest_of(stream: io.BufferedIOBase, entries: int) -> bytes:
 def clean(raw: bytes, entries: int) -> MarketText:
     """Return the text that SciPy reads exactly, or raise ValueError with the cause."""
     words, end = _preamble(raw)
-    body = raw[end:].translate(_FORTRAN_EXPONENT).rstrip()
+    lines = raw[end:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    body = lines.translate(_FORTRAN_EXPONENT).rstrip()
     # SciPy would allocate them all first. Half of a symmetric array takes a byte for each.
     if entries > 2 * len(body):
         raise ValueError(f"it announces {entries:,} entries, but is too short; it may be truncated")
     allowed = _INTEGER_BYTES if b"integer" in words else _REAL_BYTES
     if body.translate(None, allowed):
-        _refuse_stray_bytes(raw, end, body, allowed)
+        _refuse_stray_bytes(raw[:end], lines, allowed)
     if body.endswith((b"e", b"E", b"+", b"-")):
         raise ValueError("it ends in the middle of a number; it may be truncated")
     banner = b" ".join([b"%%MatrixMarket", *words[1:]])
@@ -72,18 +73,20 @@ def _preamble(raw: bytes) -> tuple[list[bytes], int]:
         raise ValueError("it holds NUL bytes; unpack it, or if it is UTF-16, save it as UTF-8")
     found = _PREAMBLE.match(raw, len(codecs.BOM_UTF8) * raw.startswith(codecs.BOM_UTF8))
     if not found or (words := found[1].lower().split())[0] != b"%%matrixmarket":
-        raise ValueError("it does not start with %%MatrixMarket")
+        start = raw[:24].decode(errors="replace")
+        raise ValueError(f"it does not start with '%%MatrixMarket ', but with {start!r}")
     return words, found.end()
 
 
-def _refuse_stray_bytes(raw: bytes, start: int, body: bytes, allowed: bytes) -> None:
+def _refuse_stray_bytes(preamble: bytes, body: bytes, allowed: bytes) -> None:
+    digits = body.translate(_FORTRAN_EXPONENT)
     if allowed is _REAL_BYTES:
-        body = _SPECIAL_VALUE.sub(lambda found: b"0" * len(found[0]), body)
-    if stray := body.translate(None, allowed)[:1]:
-        at = start + body.index(stray)
-        line = raw[raw.rfind(b"\n", 0, at) + 1 : at + 40].splitlines()[0]
+        digits = _SPECIAL_VALUE.sub(lambda found: b"0" * len(found[0]), digits)
+    if stray := digits.translate(None, allowed)[:1]:
+        at = digits.index(stray)
+        line = body[body.rfind(b"\n", 0, at) + 1 : at + 40].splitlines()[0]
         kind = "decimal numbers with a point" if allowed is _REAL_BYTES else "integers, as declared"
-        number = raw.count(b"\n", 0, at) + 1
+        number = len(preamble.splitlines()) + body.count(b"\n", 0, at) + 1
         raise ValueError(
             f"line {number} is {line.decode(errors='replace')!r}, but must hold {kind}"
         )
