@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyocl._algorithms.traversal import Parameter, Plan, Traversal, pack_type
+from pyocl._core.launch import bind_unchecked
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.pool import Block
 from pyocl._runtime.traits import Traits
@@ -103,13 +104,16 @@ class Reduction(Traversal):
         partials = stream.scratch(groups * self.totals_nbytes)
         ended = stream.counter() if traits.device_fence else partials
         needs_finish = groups > 1 and not traits.device_fence
-        reduce, finish = plan.kernels["reduce"], plan.kernels["finish"]
-        reduce_values = (groups * size, size, partials.address, outbox, ended.address, *plan.values)
-        finish_values = (size, size, partials.address, outbox, groups, *plan.pointer_values)
+        places = (partials.address, outbox)
+        reduce = bind_unchecked(
+            plan.kernels["reduce"], groups * size, size, *places, ended.address, *plan.values
+        )
+        finish = plan.kernels["finish"]
+        finish_values = (size, size, *places, groups, *plan.pointer_values)
 
         def enqueue(_keep_alive: object = (keep_alive, partials, ended)) -> None:
             with lock:
-                reduce(*reduce_values)
+                reduce()
                 if needs_finish:
                     finish(*finish_values)
 

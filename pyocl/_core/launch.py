@@ -168,4 +168,22 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
         if status:
             raise plan.failure(status, packed, queue)
 
+    def bind(*sizes_and_values: Any) -> Callable[[], None]:
+        packed = pack(address, queue_reference.address, 1, *sizes_and_values)
+
+        def repeat() -> None:
+            if detours or not (kernel_reference.address and queue_reference.address):
+                launch(*sizes_and_values)
+            elif status := enqueue(packed):
+                raise plan.failure(status, packed, queue)
+
+        return repeat
+
+    vars(launch)["bind"] = bind
     return launch
+
+
+def bind_unchecked(launch: Callable[..., object], *sizes_and_values: Any) -> Callable[[], None]:
+    """A function that repeats one call of an `unchecked_launcher`, whose values it packs once."""
+    repeat: Callable[[], None] = vars(launch)["bind"](*sizes_and_values)
+    return repeat

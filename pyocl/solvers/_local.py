@@ -20,6 +20,12 @@ from pyocl.solvers._protocols import Operator
 from pyocl.sparse._matrix import vector_for
 
 
+def _bytes_of(record: View) -> View:
+    """NumPy is slow to describe a struct's fields, which a transfer would ask it to do."""
+    shape = (record.nbytes,)
+    return View(record.stream, record.block, np.dtype(np.uint8), shape, None, record.offset)
+
+
 @dataclass(frozen=True)
 class LocalSpace:
     """Implements ``Space[Array]``."""
@@ -42,10 +48,12 @@ class LocalSpace:
         return View.empty(self.stream, dtype, ())
 
     def store(self, record: View, values: NDArray[Any]) -> None:
-        upload(record, values)
+        upload(
+            _bytes_of(record), np.frombuffer(np.asarray(values, record.dtype).tobytes(), np.uint8)
+        )
 
     def fetch(self, record: View) -> NDArray[Any]:
-        return download(record)
+        return download(_bytes_of(record)).view(record.dtype).reshape(record.shape)
 
     def part(self, vector: Array) -> View:
         return vector._view
