@@ -3,18 +3,18 @@
 // and each row of a block has MASK_BYTES with a bit for every entry that it really holds.
 
 #define MASK_BYTES ((HEIGHT + 7) / 8)
-#define MATRIX                                                                       \
+#define MATRIX                                                                      \
     global const long *restrict starts, global const INDEX *restrict block_columns, \
     global const uchar *restrict masks, global VALUE *restrict values
 
 // Runs the statement for each place in a row, padding included.
-#define FOR_EACH_PLACE(row, ...)                                                                \
-    for (long block = starts[(row) / HEIGHT]; block < starts[(row) / HEIGHT + 1]; block++)      \
-        for (int j = 0, lane = (row) % HEIGHT; j < HEIGHT; j++) {                               \
+#define FOR_EACH_PLACE(row, statement)                                                             \
+    for (long block = starts[(row) / HEIGHT]; block < starts[(row) / HEIGHT + 1]; block++)         \
+        for (int j = 0, lane = (row) % HEIGHT; j < HEIGHT; j++) {                                  \
             const bool is_held = masks[(block * HEIGHT + lane) * MASK_BYTES + j / 8] >> j % 8 & 1; \
-            const long column = (long)block_columns[block] * HEIGHT + j;                        \
-            global VALUE *place = values + (block * HEIGHT + j) * HEIGHT + lane;                \
-            __VA_ARGS__                                                                         \
+            const long column = (long)block_columns[block] * HEIGHT + j;                           \
+            global VALUE *place = values + (block * HEIGHT + j) * HEIGHT + lane;                   \
+            statement                                                                              \
         }
 
 #if WITH_LAYOUT
@@ -89,14 +89,14 @@ KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
 #else
 #define HAS_NAN(sum) any(isnan(sum))
 #endif
-#define FINISH(row, sum)                                                   \
-    do {                                                                   \
-        Sum total = sum;                                                   \
-        if (HAS_NAN(total)) {                                              \
-            total = 0;                                                     \
+#define FINISH(row, sum)                                                     \
+    do {                                                                     \
+        Sum total = sum;                                                     \
+        if (HAS_NAN(total)) {                                                \
+            total = 0;                                                       \
             FOR_EACH_PLACE(row, if (is_held) total += TERM(*place, column);) \
-        }                                                                  \
-        STORE(row, total);                                                 \
+        }                                                                    \
+        STORE(row, total);                                                   \
     } while (0)
 
 #if ON_CPU && IS_PLAIN
@@ -113,14 +113,14 @@ typedef union {
 
 KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
 {
-    global const VALUE *in = x + x_start;
+    global const REAL *in = (global const REAL *)(x + x_start);
     FOR_MY_SHARE(at, rows / HEIGHT) {
         // The columns times x's real parts, and times its imaginary parts.
         Pack by_real[PACKS] = {0}, by_imaginary[PACKS] = {0};
         const long end = starts[at + 1];
         for (long block = starts[at]; block < end; block++) {
             global const REAL *column = (global const REAL *)(values + block * HEIGHT * HEIGHT);
-            global const REAL *factor = (global const REAL *)(in + (long)block_columns[block] * HEIGHT);
+            global const REAL *factor = in + (long)block_columns[block] * REALS;
             for (int j = 0; j < HEIGHT; j++, column += REALS, factor += 1 + COMPLEX_VALUES) {
 #pragma unroll
                 for (int k = 0; k < PACKS; k++) {

@@ -5,7 +5,7 @@
 //            each lane that holds an entry.
 // starts[strip] is the strip's first slot and its first word. A spare zero follows the values.
 
-#define MATRIX                                                                     \
+#define MATRIX                                                               \
     global const long2 *restrict starts, global const INDEX *restrict words, \
     global VALUE *restrict values
 
@@ -48,9 +48,13 @@ KERNEL void measure(long rows, PATTERN, global long2 *sizes)
             longest = max(longest, (long)(merge.end[lane] - merge.next[lane]));
         const long most_bands = longest * HEIGHT * (sizeof(VALUE) + sizeof(INDEX)) /
                                 (HEIGHT * sizeof(VALUE) + 2 * sizeof(INDEX));
-        for (INDEX key; bands <= most_bands && (key = least_key(&merge, indices)) != NO_KEY; bands++)
+        for (; bands <= most_bands; bands++) {
+            const INDEX key = least_key(&merge, indices);
+            if (key == NO_KEY)
+                break;
             for (int lane = 0; lane < HEIGHT; lane++)
                 merge.next[lane] += is_next(&merge, indices, lane, key);
+        }
         sizes[at] = bands <= most_bands ? (long2)(bands, 2 * bands)
                                         : (long2)(longest, HEIGHT * longest);
     }

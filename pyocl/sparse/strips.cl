@@ -6,8 +6,8 @@
 #define JOIN(a, b) JOIN_(a, b)
 
 // Work-item i takes the i-th run of neighbouring numbers below count.
-#define FOR_MY_SHARE(at, count)                                                       \
-    for (long share_ = ((count) + get_global_size(0) - 1) / get_global_size(0),         \
+#define FOR_MY_SHARE(at, count)                                                        \
+    for (long share_ = ((count) + get_global_size(0) - 1) / get_global_size(0),        \
               at = share_ * get_global_id(0), stop_ = min((long)(count), at + share_); \
          at < stop_; at++)
 
