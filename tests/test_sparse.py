@@ -121,6 +121,7 @@ def test_arrays_on_the_device_keep_their_queue(context):
     assert_array_equal(matrix.to_scipy().toarray(), host.toarray())
 
 
+@pytest.mark.thorough
 def test_a_matrix_is_converted_on_request(context):
     dense = random_dense(64, 8, density=2) + 5
     matrix = sparse.asmatrix(sp.csr_array(dense), format="csr")

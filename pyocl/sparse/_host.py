@@ -17,6 +17,8 @@ class HostCSR(NamedTuple):
     indices: NDArray[Any]
     indptr: NDArray[Any]
     shape: tuple[int, int]
+    block_hint: int | None = None
+    """The side of the square blocks that the source was known to consist of."""
 
 
 def matrix_shape(shape: Sequence[int]) -> tuple[int, int]:
@@ -114,7 +116,7 @@ def transposed(host: HostCSR) -> tuple[HostCSR, NDArray[Any]]:
     indptr = np.zeros(columns + 1, np.int64)
     np.cumsum(np.bincount(host.indices, minlength=columns), out=indptr[1:])
     indices = row_numbers(host, host.indices.dtype if rows < 2**31 else np.int64)[order]
-    return HostCSR(host.data[order], indices, indptr, (columns, rows)), order
+    return HostCSR(host.data[order], indices, indptr, (columns, rows), host.block_hint), order
 
 
 def values_in_pattern(host: HostCSR, pattern: HostCSR) -> NDArray[Any]:

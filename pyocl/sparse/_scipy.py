@@ -6,6 +6,7 @@ format is checked first.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,12 @@ def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
     if matrix.format != "csr":
         rows = rows.tocsr()
     host = from_arrays(rows.data, rows.indices, rows.indptr, shape)
+    hint = math.gcd(*matrix.data.shape[1:]) if matrix.format == "bsr" else None
     if is_canonical(host):
-        return host, matrix.format == "csr"
+        return host._replace(block_hint=hint), matrix.format == "csr"
     rows = type(rows)((summable(host.data), host.indices, host.indptr), shape=shape, copy=True)
     rows.sum_duplicates()
-    return HostCSR(rows.data, rows.indices, rows.indptr, shape), False
+    return HostCSR(rows.data, rows.indices, rows.indptr, shape, hint), False
 
 
 def _checked_csc(matrix: Any, shape: tuple[int, int]) -> Any:
