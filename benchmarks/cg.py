@@ -34,11 +34,11 @@ def run(report: Report) -> None:
 def poisson(side: int) -> Any:
     """Return the seven-point stencil on a cube, built straight into CSR arrays."""
     rows = np.arange(side**3, dtype=np.int32)
-    present = np.ones((side, side, side, 7), bool)
-    present[0, :, :, 0] = present[:, 0, :, 1] = present[:, :, 0, 2] = False
-    present[-1, :, :, 6] = present[:, -1, :, 5] = present[:, :, -1, 4] = False
-    present = present.reshape(-1, 7)
-    offsets = np.int32([-(side**2), -side, -1, 0, 1, side, side**2])
+    stencils = np.ones((side, side, side, 7), bool)
+    stencils[0, :, :, 0] = stencils[:, 0, :, 1] = stencils[:, :, 0, 2] = False
+    stencils[-1, :, :, 6] = stencils[:, -1, :, 5] = stencils[:, :, -1, 4] = False
+    present = stencils.reshape(-1, 7)
+    offsets = np.array([-(side**2), -side, -1, 0, 1, side, side**2], np.int32)
     indices = (rows[:, None] + offsets)[present]
     data = np.broadcast_to([-1.0, -1, -1, 6, -1, -1, -1], present.shape)[present]
     indptr = np.zeros(side**3 + 1, np.int32)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl.array import Array
 from pyocl.solvers._cg_passes import fused_passes, separate_passes, state_dtype
-from pyocl.solvers._driver import Progress, iterate, progress_since
+from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._problem import Callback, Problem, pose
 from pyocl.solvers._protocols import V
+from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import unit_near
 
@@ -45,7 +45,7 @@ def cg(
     return iterate(problem, _ConjugateGradients)
 
 
-class _ConjugateGradients(Generic[V]):
+class _ConjugateGradients(Recurrence[V]):
     """The recurrence, in two passes besides the product, or four around an operator ``M``.
 
     ``r`` and ``p`` are kept in units of a power of two near the residual's norm, so that their
@@ -53,9 +53,9 @@ class _ConjugateGradients(Generic[V]):
     """
 
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
-        self._space = space = problem.space
-        self._state = state = space.record(state_dtype(real_part(space.dtype)))
-        self._steps = 0
+        space = problem.space
+        super().__init__(space, state_dtype(real_part(space.dtype)))
+        state = self._state
         p, q = space.zeros(), space.zeros()
         preconditioner = problem.preconditioner
 
@@ -82,19 +82,16 @@ class _ConjugateGradients(Generic[V]):
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
         unit = unit_near(residual_norm, self._space.dtype)
-        self._steps = 0
         # A step of length zero that only rescales r also yields the first rho and direction.
-        state = np.zeros((), self._state.dtype)
-        state["steps"], state["stepping"], state["gauge"] = -1, True, 1
-        state["unit"], state["rescale"] = unit, 1 / unit
-        state["threshold"] = (tolerance / unit) ** 2
-        self._space.store(self._state, state)
-        for enqueue in self._start:
-            enqueue()
+        self._begin(
+            self._start,
+            steps=-1,
+            stepping=True,
+            unit=unit,
+            rescale=1 / unit,
+            gauge=1,
+            threshold=(tolerance / unit) ** 2,
+        )
 
     def advance(self, steps: int) -> Progress:
-        for enqueue in self._iteration * steps:
-            enqueue()
-        progress = progress_since(self._steps, self._space.fetch(self._state))
-        self._steps += len(progress.residuals)
-        return progress
+        return self._run(self._iteration * steps)

@@ -40,7 +40,7 @@ def state_dtype(real: np.dtype[Any]) -> np.dtype[Any]:
     counters = [("steps", np.int64), ("status", np.int32), ("stepping", np.int32)]
     names = ("unit", "rescale", "threshold", "rho", "alpha", "beta", "gauge")
     scalars = [(name, real) for name in names]
-    return np.dtype([*counters, *scalars, ("squares", real, (MAX_BATCH,))], align=True)
+    return np.dtype([*counters, *scalars, ("residuals", real, (MAX_BATCH,))], align=True)
 
 
 @cache

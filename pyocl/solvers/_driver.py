@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
@@ -19,7 +18,7 @@ from pyocl.solvers._protocols import Space, V
 from pyocl.solvers._result import Reason, Result
 from pyocl.solvers._scalars import MAX_BATCH, Status
 
-__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate", "progress_since"]
+__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate"]
 
 MIN_BATCH = 4
 BATCH_GROWTH = 4
@@ -34,14 +33,6 @@ class Progress(NamedTuple):
     status: Status
     residuals: list[float]
     """The estimated residual norm after each step taken since the last report."""
-
-
-def progress_since(steps: int, state: NDArray[Any]) -> Progress:
-    """Read a state with ``status``, ``steps``, and a ring of residuals' ``squares`` in ``unit``."""
-    squares, unit = state["squares"].tolist(), float(state["unit"])
-    taken = range(steps, int(state["steps"]))
-    residuals = [math.sqrt(squares[step % MAX_BATCH]) * unit for step in taken]
-    return Progress(Status(int(state["status"])), residuals)
 
 
 class Method(Protocol):

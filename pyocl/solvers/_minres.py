@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +14,12 @@ from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction
 from pyocl._dtypes import DType
 from pyocl.array import Array
-from pyocl.solvers._driver import Progress, iterate, progress_since
+from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._passes import PassWriter
 from pyocl.solvers._problem import Callback, Problem, pose
 from pyocl.solvers._protocols import V
+from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import MAX_BATCH, struct_dtype, unit_near
 
@@ -62,7 +63,7 @@ def minres(
     return iterate(problem, _MinimumResidual)
 
 
-class _MinimumResidual(Generic[V]):
+class _MinimumResidual(Recurrence[V]):
     """The recurrence, in three passes besides the product, or four around an operator ``M``.
 
     A new Lanczos vector ``u`` or direction ``w`` overwrites the older of the last two, so even
@@ -70,9 +71,9 @@ class _MinimumResidual(Generic[V]):
     """
 
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
-        self._space = space = problem.space
-        self._state = state = space.record(_state_dtype(space.dtype))
-        self._steps = 0
+        space = problem.space
+        super().__init__(space, _state_dtype(space.dtype))
+        state = self._state
         v, q, u_even, u_odd, w_even, w_odd = (space.zeros() for _ in range(6))
         preconditioner = problem.preconditioner
         m: tuple[V, ...]
@@ -104,23 +105,20 @@ class _MinimumResidual(Generic[V]):
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
         unit = unit_near(residual_norm, self._space.dtype)
-        self._steps = 0
         # A step that leaves x alone rescales r, and makes the first u and v from it.
-        state = np.zeros((), self._state.dtype)
-        state["steps"], state["cosine"] = -1, -1
-        state["unit"], state["gauge"], state["r_kept"] = unit, 1 / unit, 1 / unit
-        state["threshold"] = (tolerance / unit) ** 2
-        self._space.store(self._state, state)
-        for enqueue in self._start:
-            enqueue()
+        self._begin(
+            self._start,
+            steps=-1,
+            cosine=-1,
+            unit=unit,
+            gauge=1 / unit,
+            r_kept=1 / unit,
+            threshold=(tolerance / unit) ** 2,
+        )
 
     def advance(self, steps: int) -> Progress:
-        for step in range(self._steps, self._steps + steps):
-            for enqueue in self._iterations[step % 2]:
-                enqueue()
-        progress = progress_since(self._steps, self._space.fetch(self._state))
-        self._steps += len(progress.residuals)
-        return progress
+        numbers = range(self._reported, self._reported + steps)
+        return self._run(each for number in numbers for each in self._iterations[number % 2])
 
 
 @cache
@@ -129,7 +127,7 @@ def _state_dtype(dtype: DType) -> DType:
     real = real_part(dtype)
     scalars = [(name, real) for name in _SCALARS.split()]
     counters = [("steps", np.int64), ("status", np.int32)]
-    return struct_dtype([*counters, *scalars, ("squares", real, (MAX_BATCH,))])
+    return struct_dtype([*counters, *scalars, ("residuals", real, (MAX_BATCH,))])
 
 
 def _writer(dtype: DType) -> PassWriter:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.view import View
+from pyocl._dtypes import canonical
 from pyocl.array import Array, matmul
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._protocols import Operator, Space
@@ -33,13 +35,12 @@ def operator(
         )
     if not (isinstance(size, int | np.integer) and size >= 0):
         raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
+    checked = solver_dtype("operator()", "dtype", dtype)
     if diagonal is None:
-        return _Function(function, int(size), solver_dtype("operator()", "dtype", dtype))
+        return _Function(function, int(size), checked)
     if np.shape(diagonal) != (size,):
         raise InvalidValue(f"operator(): 'diagonal' has shape {np.shape(diagonal)}, not ({size},)")
-    made = _Function(function, int(size), solver_dtype("operator()", "dtype", dtype))
-    vars(made)["diagonal"] = lambda: diagonal
-    return made
+    return _FunctionWithDiagonal(function, int(size), checked, diagonal)
 
 
 def _takes_two_arguments(function: Callable[..., object]) -> bool:
@@ -62,18 +63,21 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
         raise ArgumentError(
             f"{function}: '{name}' is {given}, not float32, float64, complex64 or complex128"
         )
-    return np.dtype(dtype.char)
+    return canonical(dtype)
 
 
+@dataclass(frozen=True, eq=False)
 class _Function:
-    def __init__(
-        self, function: Callable[[Array, Array], object], size: int, dtype: np.dtype[Any]
-    ) -> None:
-        self._function = function
-        self.shape, self.dtype = (size, size), dtype
+    function: Callable[[Array, Array], object]
+    size: int
+    dtype: np.dtype[Any]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size, self.size
 
     def apply(self, x: Array, *, out: Array) -> None:
-        returned = self._function(x, out)
+        returned = self.function(x, out)
         if returned is None or returned is out:
             return
         if isinstance(returned, np.ndarray):
@@ -88,8 +92,13 @@ class _Function:
                 )
             out[...] = returned
 
-    def __repr__(self) -> str:
-        return f"<operator {self._function!r} shape={self.shape} dtype={self.dtype}>"
+
+@dataclass(frozen=True, eq=False)
+class _FunctionWithDiagonal(_Function):
+    entries: Array | ArrayLike = field(repr=False)
+
+    def diagonal(self) -> Array | ArrayLike:
+        return self.entries
 
 
 class Dense:

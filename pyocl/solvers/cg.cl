@@ -10,7 +10,7 @@ typedef struct {
     REAL threshold;           // for r . r
     REAL rho, alpha, beta;
     REAL gauge;               // the last alpha, which brings q to the size of r
-    REAL squares[MAX_BATCH];  // r . r after the latest steps, as a ring
+    REAL residuals[MAX_BATCH];  // norms after the latest steps, as a ring
 } State;
 
 static inline void choose_step(global State *state, REAL curvature)
@@ -42,7 +42,7 @@ static inline void judge_residual(global State *state, REAL square)
 {
     if (!state->stepping || ++state->steps == 0)
         return;
-    state->squares[(state->steps - 1) % MAX_BATCH] = square;
+    state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;
     if (!isfinite(square))
         state->status = NOT_FINITE;
     else if (square <= state->threshold)

@@ -22,7 +22,7 @@ typedef struct {
     REAL epsilon, delta, per_gamma;  // the next w is (v - epsilon * w_older - delta * w) / gamma
     REAL phi;                    // x gains phi * w
     REAL r_kept, r_of_u;         // the next r is r_kept * r - r_of_u * u
-    REAL squares[MAX_BATCH];     // r . r after the latest steps, as a ring
+    REAL residuals[MAX_BATCH];   // norms after the latest steps, as a ring
 } State;
 
 // `size` is the 1-norm of A v, which cannot overflow as soon as its square.
@@ -80,7 +80,7 @@ static inline void judge_residual(global State *state, REAL square)
 {
     if (state->status != RUNNING || ++state->steps == 0)
         return;
-    state->squares[(state->steps - 1) % MAX_BATCH] = square;
+    state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;
     if (!isfinite(square))
         state->status = NOT_FINITE;
     else if (square <= state->threshold)
