@@ -14,7 +14,7 @@ from pyocl._runtime.source import read_beside, specialise
 
 __all__ = ["MAX_BATCH", "Status", "preamble", "struct_dtype", "unit_near"]
 
-MAX_BATCH = 32
+MAX_BATCH = 64
 """The most steps between two looks at the device, whose state keeps as many residuals."""
 
 
