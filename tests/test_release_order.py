@@ -41,16 +41,11 @@ def run(run_python):
     )
 
 
-def test_overlapping_sub_buffers_go_inside_out(run):
+def test_of_overlapping_sub_buffers_the_newer_goes_first(run):
     run("""
-        for spans, expected in [
-            ([(1, 4), (2, 4)], [1, 0]),
-            ([(0, 4), (0, 1)], [1, 0]),
-            ([(2, 3), (1, 4)], [0, 1]),
-            ([(1, 3), (2, 4)], [1, 0]),
-            ([(1, 8), (3, 4), (2, 6)], [1, 2, 0]),
-        ]:
-            for order in itertools.permutations(range(len(spans))):
+        for spans in [(1, 4), (2, 4)], [(2, 3), (1, 4)], [(1, 3), (1, 3)], [(3, 5), (4, 8), (1, 6)]:
+            expected = list(range(len(spans)))[::-1]
+            for order in itertools.permutations(expected):
                 parts = used_parts(spans, gone := [])
                 for index in order:
                     parts[index].release()
@@ -67,17 +62,38 @@ def test_overlapping_sub_buffers_go_inside_out(run):
 
 def test_no_sub_buffer_is_held_without_need(run):
     run("""
-        for spans in [(1, 2), (2, 3)], [(1, 3), (1, 3)], [(2, 3), (1, 4)]:
-            parts = used_parts(spans, gone := [])
-            parts[0].release()
-            releases.settle()
-            assert gone == [0], (spans, gone)
-        for order in itertools.permutations(range(3)):  # each should outlast another
-            parts = used_parts([(3, 5), (4, 8), (1, 6)], gone := [])
-            for index in order:
-                parts[index].release()
-            releases.settle()
-            assert sorted(gone) == [0, 1, 2], (order, gone)
+        parts = used_parts([(1, 2), (2, 3)], gone := [])
+        parts[0].release()
+        releases.settle()
+        assert gone == [0], gone
+        whole = cl.Buffer(2 * step)
+        for _ in range(2000):
+            whole.sub_buffer(step, step)
+            assert len(whole._held().state["family"].members) <= 256
+    """)
+
+
+def test_overlapping_sub_buffers_survive_any_order_of_use_and_release(run):
+    run("""
+        import random
+        chance = random.Random(0)
+        for _ in range(60):
+            whole, model, parts = cl.Buffer(12 * step), np.zeros(3 * step, "int32"), []
+            queue.fill(whole, 0)
+            for _ in range(24):
+                if not parts or chance.random() < 0.4:
+                    start = chance.randrange(12)
+                    length = chance.randint(1, 12 - start)
+                    parts.append(whole.sub_buffer(start * step, length * step))
+                elif chance.random() < 0.3:
+                    del parts[chance.randrange(len(parts))]
+                else:
+                    part = chance.choice(parts)
+                    program.add(part, global_size=part.nbytes // 4)
+                    model[part.offset // 4 :][: part.nbytes // 4] += 1
+            queue.read(whole, found := np.empty_like(model))
+            assert (found == model).all()
+        releases.settle()
     """)
 
 

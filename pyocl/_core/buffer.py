@@ -19,6 +19,7 @@ from ..errors import (
     MemObjectAllocationFailure,
     MisalignedSubBufferOffset,
 )
+from . import releases
 from .checks import byte_range, host_source, host_target, typed_range, whole_number, whole_numbers
 from .context import Context
 from .current import resolve_context, resolve_queue
@@ -30,7 +31,7 @@ from .memory import Access, HostAccess, Memory, access_flags
 from .operand import UNPREPARED
 from .queue import Queue
 from .region import Region
-from .release_order import Edges, Part
+from .release_order import Family, Part
 from .transfers import Extent
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
+SETTLE_EVERY_PARTS = 256
 
 
 class Buffer(Memory):
@@ -140,11 +142,17 @@ class Buffer(Memory):
         root, start = (self._parent or self)._share(), self.offset + offset
         known = {"context": root._context, "flags": root.flags}  # not all report inherited flags
         region = ffi.new("cl_buffer_region *", (start, nbytes))
-        pointer = create(lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
+        what = (lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
         state = State(known, parent=root, nbytes=nbytes, offset=start)
-        if root._context._quirks.tangles_sub_buffers:
-            edges = root._held().state.setdefault("edges", Edges())
-            state["part"] = Part(edges, start, start + nbytes)
+        if not root._context._quirks.tangles_sub_buffers:
+            return Buffer._adopt(create(*what), state)
+        family = root._held().state.setdefault("family", Family())
+        if len(family.members) % SETTLE_EVERY_PARTS == SETTLE_EVERY_PARTS - 1:
+            # In a loop, each temporary could otherwise wait for the next one.
+            releases.settle()
+        with family.lock:
+            pointer = create(*what)
+            state["part"] = Part(family, start, start + nbytes)
         return Buffer._adopt(pointer, state)
 
     def map(

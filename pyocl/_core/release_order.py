@@ -5,7 +5,6 @@ Only the thread that makes slow releases takes anything out of these records.
 
 from __future__ import annotations
 
-import bisect
 import itertools
 import threading
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from typing import Any
 from .._native import ffi, lib
 
 _SLICE_SECONDS = 0.05
-_births = itertools.count()
 
 queues: set[int] = set()
 """The addresses of the queues whose pending launches do not keep their kernels alive."""
@@ -43,53 +41,37 @@ def _drains(queue: int, gives_up: Callable[[], object]) -> bool:
         lib.clReleaseEvent(made[0])
 
 
-class Edges:
-    """Where the sub-buffers of one buffer start and end, in order."""
+class Family:
+    """The sub-buffers of one buffer. Where two overlap, the newer is released first."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.sorted: list[tuple[int, int, Part]] = []
+        """Held while the driver creates or releases one, so that the order here is its order."""
+        self.members: dict[Part, None] = {}
+        """Oldest first."""
 
 
 class Part:
-    """One sub-buffer. It outlasts those inside it, and newer ones that lie across its ends."""
+    """One sub-buffer. Make it with the family's lock held."""
 
-    def __init__(self, edges: Edges, start: int, end: int) -> None:
-        self._edges, self._start, self._end, self._birth = edges, start, end, next(_births)
-        self._awaited: Part | None = None
-        self._waiting: list[tuple[Part, Any]] = []
-        self._is_listed = True
-        with edges.lock:
-            for edge in (start, end):
-                bisect.insort(edges.sorted, (edge, self._birth, self))
+    def __init__(self, family: Family, start: int, end: int) -> None:
+        self._family, self._start, self._end = family, start, end
+        self._followers: list[Any] = []
+        family.members[self] = None
 
-    def defers(self, release: Any) -> bool:
-        """If another part must go first, leave ``release`` with that one and return True."""
-        edges = self._edges.sorted
-        with self._edges.lock:
-            inside = (bisect.bisect_left(edges, (at,)) for at in (self._start + 1, self._end))
-            for index in range(*inside):
-                other = edges[index][2]
-                is_within = self._start <= other._start and other._end <= self._end
-                if (is_within or other._birth > self._birth) and not other._waits_for(self):
-                    self._awaited = other
-                    other._waiting.append((self, release))
-                    return True
-        return False
-
-    def leave(self) -> list[Any]:
-        """Note that this has been released, and return the releases that were left with it."""
-        with self._edges.lock:
-            for edge in (self._start, self._end) if self._is_listed else ():
-                del self._edges.sorted[bisect.bisect_left(self._edges.sorted, (edge, self._birth))]
-            self._is_listed = False
-        waiting, self._waiting = self._waiting, []
-        for part, _ in waiting:
-            part._awaited = None
-        return [release for _, release in waiting]
-
-    def _waits_for(self, other: Part) -> bool:
-        part = self._awaited
-        while part and part is not other:
-            part = part._awaited
-        return part is other
+    def release_in_turn(self, errand: Any, release: Callable[[], object]) -> list[Any]:
+        """Call ``release``, or leave ``errand`` with a newer part. Return the errands now due."""
+        family = self._family
+        with family.lock:
+            if self in family.members:  # not so for a second reference to the same sub-buffer
+                newer = itertools.takewhile(
+                    lambda other: other is not self, reversed(family.members)
+                )
+                for other in newer:
+                    if other._start < self._end and self._start < other._end:
+                        other._followers.append(errand)
+                        return []
+                del family.members[self]
+            release()
+            due, self._followers = self._followers[::-1], []
+        return due

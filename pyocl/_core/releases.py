@@ -89,14 +89,17 @@ def _carry_out(errand: Release | _Checkpoint) -> None:
         errand.set()
         return
     kind, address, state = errand
-    part = state.get("part")
-    if part and part.defers(errand):
+
+    def release() -> None:
+        kind.release(ffi.cast(kind.ctype, address))
+
+    if part := state.get("part"):
+        for due in part.release_in_turn(errand, release):
+            give_back(*due)
         return
     was_launched = state.get("_known_plan") is not None
     if was_launched and not release_order.await_launches(gives_up=lambda: blockers):
         give_back(*errand)
         return
     release_order.queues.discard(address)
-    kind.release(ffi.cast(kind.ctype, address))
-    for unblocked in part.leave() if part else ():
-        give_back(*unblocked)
+    release()
