@@ -149,6 +149,14 @@ def test_conjugates_and_diagonal_blocks(format):
     np.testing.assert_array_equal(matrix._diagonal_blocks(5).get(), expected)
 
 
+@pytest.mark.parametrize("format", [None, "bsr"])
+@pytest.mark.parametrize("blocksize", [(3, 3), (6, 9)])
+def test_a_scipy_block_matrix_keeps_its_size(format, blocksize):
+    host = sp.bsr_array(numbers((18, 18), "complex64"), blocksize=blocksize)
+    matrix = sparse.asmatrix(host, format=format)
+    assert (matrix.format, matrix.block_size) == ("bsr", 3)
+
+
 def test_bands_need_no_column_for_each_entry():
     host = stencil(32)
     assert sparse.asmatrix(host, format="sell").nbytes < 0.75 * csr_nbytes(host)

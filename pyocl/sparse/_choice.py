@@ -55,7 +55,9 @@ def build(host: HostCSR, stream: Stream, format: str | None, block_size: int | N
     if format == "sell":
         return SlicedELL(host, stream)
     if format == "bsr" or block_size:
-        return BlockCSR(host, stream, block_size or _best_block_size(host))
+        return BlockCSR(
+            host, stream, block_size or _given_block_size(host) or _best_block_size(host)
+        )
     for candidate in _candidates(host, stream):
         # The sample can mislead, and a device can have limits of its own.
         with contextlib.suppress(InvalidValue, UnsupportedError):
@@ -65,7 +67,10 @@ def build(host: HostCSR, stream: Stream, format: str | None, block_size: int | N
 
 def _candidates(host: HostCSR, stream: Stream) -> Iterator[Callable[[], Format]]:
     entries, traits = len(host.data), stream.traits
+    given = _given_block_size(host)
     if entries < MIN_ENTRIES:
+        if given:
+            yield partial(BlockCSR, host, stream, given)
         return
     height = strip_height(host.data.dtype, stream)
     widths = longest_rows(host, height)
@@ -76,7 +81,7 @@ def _candidates(host: HostCSR, stream: Stream) -> Iterator[Callable[[], Format]]
     mean = entries / host.shape[0]
     blockings = (
         _blocking(host, size)
-        for size in block_sizes(host.shape)
+        for size in ([given] if given else block_sizes(host.shape))
         if size <= MAX_BLOCK_PADDING * mean
         and (traits.is_cpu or longest <= loop * team_count(size, int(mean), traits.group_size))
     )
@@ -87,6 +92,12 @@ def _candidates(host: HostCSR, stream: Stream) -> Iterator[Callable[[], Format]]
     # A CPU gains from bands alone: it gathers no faster from a strip than from a CSR row.
     if _band_padding(host, height) <= MAX_SELL_PADDING if traits.is_cpu else longest <= loop:
         yield partial(SlicedELL, host, stream)
+
+
+def _given_block_size(host: HostCSR) -> int | None:
+    """Return the largest size that tiles the blocks of a SciPy BSR source."""
+    side = host.block_hint
+    return max(block_sizes((side, side)), default=None) if side else None
 
 
 def _best_block_size(host: HostCSR) -> int:
