@@ -73,6 +73,7 @@ def test_no_sub_buffer_is_held_without_need(run):
     """)
 
 
+@pytest.mark.thorough
 def test_overlapping_sub_buffers_survive_any_order_of_use_and_release(run):
     run("""
         import random
