@@ -93,6 +93,14 @@ def test_no_convergence_is_an_error_that_keeps_the_old_output(solve, tmp_path):
     assert (tmp_path / "x.txt").read_text() == "earlier"
 
 
+def test_a_stalled_gmres_suggests_bicgstab(solve):
+    # On a cyclic shift, no cycle shorter than the matrix lowers the residual.
+    scipy.io.mmwrite("shift.mtx", sp.coo_array(np.roll(np.eye(40), 1, axis=0)))
+    np.save("b.npy", np.eye(40)[0])
+    status, _, err = solve("shift.mtx", "--rhs", "b.npy", "--method", "gmres")
+    assert status == 1 and "stagnation" in err and "--method bicgstab" in err
+
+
 @pytest.mark.thorough
 def test_the_plot_shows_a_file_name_as_text(solve, tmp_path):
     scipy.io.mmwrite("$^<a>$.mtx", SPD)
@@ -170,6 +178,25 @@ def test_a_bad_option_is_refused_before_the_solve(solve, tmp_path, options, mess
         (tmp_path / name).write_text("one, two")
     status, out, err = solve("a.mtx", *options.split())
     assert (status, out) == (2, "") and message in err
+
+
+@pytest.mark.parametrize(
+    ("field", "line"),
+    [
+        ("real", "1 1 1.5 7"),
+        ("real", "1 1 1.2.3"),
+        ("real", "1 1 1.5-102"),
+        ("real", "1 1 1.5e"),
+        ("real", "1 1.5 3"),
+        ("integer", "1 1 3-4"),
+        ("pattern", "1 1 5"),
+    ],
+)
+def test_an_entry_is_never_read_in_part(solve, tmp_path, field, line):
+    last = "2 2" if field == "pattern" else "2 2 1"
+    (tmp_path / "bad.mtx").write_text(f"{BANNER.replace('real', field)}2 2 2\n{line}\n{last}\n")
+    status, out, err = solve("bad.mtx")
+    assert (status, out) == (2, "") and f"line 3 is '{line}'" in err
 
 
 def test_the_module_runs_the_command(run_python):

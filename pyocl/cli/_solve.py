@@ -173,6 +173,8 @@ def _advice(method: str, reason: str, structure: _Structure) -> str:
         return f"{method} needs a symmetric matrix, so try --method bicgstab or gmres"
     if reason == "iteration limit":
         return "raise --maxiter, or try another --preconditioner or --method"
+    if reason == "stagnation" and method == "gmres":
+        return "restarts can stall gmres, so try --method bicgstab, or else raise --rtol"
     if reason == "stagnation":
         return "rounding may allow no better, so raise --rtol or try another --preconditioner"
     others = {"cg": "minres", "gmres": "bicgstab"}

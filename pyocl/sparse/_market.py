@@ -13,8 +13,12 @@ MAX_ENTRY_BYTES = 256
 _INTEGER_BYTES = b"0123456789+- \t\r\n"
 _REAL_BYTES = _INTEGER_BYTES + b".eE"
 _FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"ee")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _PREAMBLE = re.compile(rb"\s*(%%[^\r\n]*)((?:\s*%[^\r\n]*)*)\s*")
 _SPECIAL_VALUE = re.compile(rb"(?i)inf(?:inity)?|nan")
+_INDEX = rb"[+-]?\d+"
+_VALUE = rb"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?|nan))"
+_VALUES_PER_ENTRY = {b"pattern": 0, b"integer": 1, b"real": 1, b"double": 1, b"complex": 2}
 
 
 class MarketText(NamedTuple):
@@ -63,6 +67,7 @@ def clean(raw: bytes, entries: int) -> MarketText:
         _refuse_stray_bytes(raw[:end], lines, allowed)
     if body.endswith((b"e", b"E", b"+", b"-")):
         raise ValueError("it ends in the middle of a number; it may be truncated")
+    _refuse_malformed_entries(raw[:end], body, words)
     banner = b" ".join([b"%%MatrixMarket", *words[1:]])
     return MarketText(b"\n".join([banner, body, b""]), b"general" not in words)
 
@@ -76,6 +81,31 @@ def _preamble(raw: bytes) -> tuple[list[bytes], int]:
         start = raw[:24].decode(errors="replace")
         raise ValueError(f"it does not start with '%%MatrixMarket ', but with {start!r}")
     return words, found.end()
+
+
+def _refuse_malformed_entries(preamble: bytes, body: bytes, words: list[bytes]) -> None:
+    """SciPy would read '1.2.3' as 1.2, and drop the imaginary parts of a file declared real."""
+    field = next((word for word in words if word in _VALUES_PER_ENTRY), None)
+    if field is None:
+        return
+    indices, values = 0 if b"array" in words else 2, _VALUES_PER_ENTRY[field]
+    entry = rb"[ \t]+".join([_INDEX] * indices + [_VALUE] * values)
+    # With all digits alike few distinct lines remain, and only those need matching.
+    shapes = io.BytesIO(body.translate(_DIGITS_TO_ZERO))
+    start = len(shapes.readline())
+    distinct = filter(bytes.strip, set(shapes))
+    if malformed := {shape for shape in distinct if not re.fullmatch(entry, shape.strip())}:
+        shapes.seek(start)
+        first = next(shape for shape in shapes if shape in malformed)
+        end = shapes.tell()
+        start = end - len(first)
+        number = len(preamble.splitlines()) + body.count(b"\n", 0, start) + 1
+        remedy = "it may be truncated" if end == len(body) else "correct it or the header"
+        raise ValueError(
+            f"line {number} is {body[start:end].strip()[:80].decode()!r}, but an entry declared "
+            f"{field.decode()} is {indices} indices and {values} decimal "
+            f"number{'s' * (values != 1)}; {remedy}"
+        )
 
 
 def _refuse_stray_bytes(preamble: bytes, body: bytes, allowed: bytes) -> None:
