@@ -1,6 +1,7 @@
 """Sparse products with very uneven rows."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -9,13 +10,13 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
 
-from .harness import batch, close, cupy_for, measure
+from .harness import Report, batch, close, cupy_for, measure, peer
 
 ENTRIES = 20_000_000
 COLUMNS = 4
 
 
-def power_law(entries=ENTRIES, mean=10):
+def power_law(entries: int = ENTRIES, mean: int = 10) -> Any:
     """Row lengths follow Pareto's law, and each row's columns are spread over the whole width."""
     rng = np.random.default_rng(0)
     size = entries // mean
@@ -29,7 +30,7 @@ def power_law(entries=ENTRIES, mean=10):
     return scipy.sparse.csr_array((rng.random(len(place)), indices, indptr), shape=(size, size))
 
 
-def run(report):
+def run(report: Report) -> None:
     queue = cl.current_queue()
     if not queue.device.has_fp64:
         report.skip("SpMV, power-law rows", "the device has no fp64")
@@ -38,10 +39,8 @@ def run(report):
     matrix = sparse.asmatrix(host)
     cupy = cupy_for(queue.device)
     if cupy:
-        import cupyx.scipy.sparse
-
         rival, calls, finish = (
-            cupyx.scipy.sparse.csr_matrix(host),
+            peer("cupyx.scipy.sparse").csr_matrix(host),
             20,
             cupy.cuda.Device().synchronize,
         )

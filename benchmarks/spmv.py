@@ -37,11 +37,11 @@ def poisson(side: int) -> Any:
     for axis in range(3):
         np.moveaxis(inside, axis, 0)[0, ..., axis] = False
         np.moveaxis(inside, axis, 0)[-1, ..., 6 - axis] = False
-    inside = inside.reshape(-1, 7)
+    by_row = inside.reshape(-1, 7)
     indptr = np.zeros(side**3 + 1, np.int32)
-    np.cumsum(inside.sum(axis=1), out=indptr[1:])
-    data = np.broadcast_to(np.where(steps == 0, 6.0, -1.0), inside.shape)[inside]
-    return peer("scipy.sparse").csr_array((data, (cells[:, None] + steps)[inside], indptr))
+    np.cumsum(by_row.sum(axis=1), out=indptr[1:])
+    data = np.broadcast_to(np.where(steps == 0, 6.0, -1.0), by_row.shape)[by_row]
+    return peer("scipy.sparse").csr_array((data, (cells[:, None] + steps)[by_row], indptr))
 
 
 def blocks(side: int, size: int) -> Any:
