@@ -84,3 +84,10 @@ def compare(report: Report, side: int, cupy: Any, target: float | None) -> None:
         and bool(np.allclose(result.x.get(), expected, rtol=1e-6, atol=0)),
         iterations=iterations,
     )
+    if cupy is not None and side < 100:
+        # So short a solve is a third set-up and waits; a longer one shows the iteration alone.
+        iterations *= 2
+        longer = measure({"pyocl": ours, name: theirs}, rounds=7, calls=iterations // 2)
+        further = {who: longer[who] - seconds[who] for who in seconds}
+        is_whole = results["pyocl"].iterations == results[name][1] == iterations
+        report.row("each iteration after the first 100", further, against=name, correct=is_whole)

@@ -52,7 +52,7 @@ class Quirks(NamedTuple):
     forgets_kernels: bool = False
     """Its own thread reads a released kernel, if a launch was pending. Needs `waits_for_device`."""
     tangles_sub_buffers: bool = False
-    """A sub-buffer released before a newer, overlapping one crashes it. Needs `waits_for_device`."""
+    """Releasing a sub-buffer before a newer, overlapping one crashes. Needs `waits_for_device`."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False

@@ -1,4 +1,4 @@
-"""Large transfers of pageable memory, through pinned blocks that several threads fill and empty.
+"""Transfers of pageable memory through pinned blocks, which several threads fill and empty.
 
 A discrete GPU's driver does the same with one thread, at a fraction of the bus's speed.
 """
@@ -25,6 +25,7 @@ CHUNK_BYTES = 8 << 20
 MAX_THREADS = 8
 # Below this, starting the threads costs more than they save.
 STAGED_FROM = 16 << 20
+LANDING_BYTES = 4096
 
 
 class Staging:
@@ -35,6 +36,7 @@ class Staging:
         self._threads = min(MAX_THREADS, os.cpu_count() or 1)
         self._idle: list[list[Bytes]] = []
         """At most one set of chunks, kept for the next transfer."""
+        self._landings: list[Bytes] = []
 
     def write(self, buffer: Buffer, host: NDArray[Any], offset: int) -> None:
         def send(part: Bytes, chunk: Bytes, start: int) -> None:
@@ -55,6 +57,20 @@ class Staging:
             self._in_chunks(fetch, host)
         else:
             self._queue.read(buffer, host, offset=offset)
+
+    def fetch(self, buffer: Buffer, offset: int, nbytes: int) -> Bytes:
+        """Wait for a few bytes. For a caller that does so often enough to pay for pinning."""
+        if not self._is_worthwhile or nbytes > LANDING_BYTES:
+            self._queue.read(buffer, found := np.empty(nbytes, np.uint8), offset=offset)
+            return found
+        try:
+            landing = self._landings.pop()
+        except IndexError:
+            landing = pinned_bytes(self._queue, LANDING_BYTES)
+        self._queue.read(buffer, landing[:nbytes], offset=offset)
+        found = landing[:nbytes].copy()
+        self._landings.append(landing)
+        return found
 
     def _pays_for(self, host: NDArray[Any]) -> bool:
         is_large = self._is_worthwhile and host.nbytes >= STAGED_FROM

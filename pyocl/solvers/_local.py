@@ -15,7 +15,7 @@ from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, zeros
-from pyocl.array._transfer import download, upload
+from pyocl.array._transfer import upload
 from pyocl.solvers._protocols import Operator
 from pyocl.sparse._matrix import vector_for
 
@@ -53,7 +53,8 @@ class LocalSpace:
         )
 
     def fetch(self, record: View) -> NDArray[Any]:
-        return download(_bytes_of(record)).view(record.dtype).reshape(record.shape)
+        found = self.stream.staging.fetch(record.block.buffer, record.offset, record.nbytes)
+        return found.view(record.dtype).reshape(record.shape)
 
     def part(self, vector: Array) -> View:
         return vector._view

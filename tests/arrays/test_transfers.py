@@ -134,3 +134,9 @@ def test_two_arrays_over_one_host_array_may_overlap(sharing):
 def test_a_copy_that_cannot_be_avoided_is_refused():
     with pytest.raises(ValueError, match="copy"):
         xp.asarray(np.frombuffer(bytes(8), "int32"), copy=False)
+
+
+def test_a_fetch_is_not_overwritten_by_the_next(staged_queue):
+    view = cl.asarray(np.arange(9, dtype="uint8"), queue=staged_queue)._view
+    parts = [view.stream.staging.fetch(view.block.buffer, offset, 2) for offset in (1, 6)]
+    assert [part.tolist() for part in parts] == [[1, 2], [6, 7]]
