@@ -1,0 +1,180 @@
+"""Vectors whose rows are spread over ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import ArrayLike, NDArray
+
+from pyocl._core.queue import Queue
+from pyocl._dtypes import DType
+from pyocl._runtime.stream import Stream
+from pyocl.array import Array, asarray, empty
+from pyocl.array._checks import host_array, is_broadcast
+from pyocl.array._placement import default_dtype
+from pyocl.distributed._devices import stream_for_host_data
+from pyocl.distributed._partition import Partition
+from pyocl.distributed._ranks import Ranks
+from pyocl.errors import ArgumentError, InvalidValue
+
+
+class Vector:
+    """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
+
+    __slots__ = ("__weakref__", "_local", "_partition", "_ranks")
+    _local: Array
+    _partition: Partition
+    _ranks: Ranks
+
+    def __init__(self) -> None:
+        raise ArgumentError("make a Vector with pyocl.distributed.vector(local_part, comm)")
+
+    @staticmethod
+    def _of(local: Array, partition: Partition, ranks: Ranks) -> Vector:
+        """Wrap this rank's part, without checks or communication."""
+        made = object.__new__(Vector)
+        made._local, made._partition, made._ranks = local, partition, ranks
+        return made
+
+    @property
+    def local(self) -> Array:
+        """This rank's rows. Writing to them changes the vector."""
+        return self._local
+
+    @local.setter
+    def local(self, values: Array | ArrayLike) -> None:
+        # `x.local += 1` ends by assigning the array that it has already changed.
+        if values is not self._local:
+            self._local[...] = values
+
+    @property
+    def partition(self) -> Partition:
+        """Which rows each rank holds."""
+        return self._partition
+
+    @property
+    def comm(self) -> MPI.Intracomm:
+        """The communicator that the vector was made on."""
+        return self._ranks.public
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The shape of the whole vector."""
+        return (self._partition.size,)
+
+    @property
+    def dtype(self) -> DType:
+        return self._local.dtype
+
+    @property
+    def queue(self) -> Queue:
+        """The queue of this rank's rows."""
+        return self._local.queue
+
+    def copy(self) -> Vector:
+        """Return a vector with the same partition and memory of its own. Not collective."""
+        return Vector._of(self._local.copy(), self._partition, self._ranks)
+
+    def __copy__(self) -> Vector:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Vector:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        ranks = self._ranks
+        rows = self._partition.rows(ranks.rank)
+        return (
+            f"<distributed.Vector of {self._partition.size} {self.dtype}, "
+            f"rows {rows.start}:{rows.stop} on rank {ranks.rank} of {ranks.size}>"
+        )
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise ArgumentError(
+            "a distributed vector is not an array; use x.local for this rank's rows, or call "
+            "pyocl.distributed.gather(x) on every rank for the whole"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        self.__array__()
+
+    def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
+        """Require the argument ``name`` to be spread as this one is. Does not communicate."""
+        check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
+
+
+def check_spread(
+    function: str, name: str, value: object, partition: Partition, ranks: Ranks, source: str
+) -> Vector:
+    """Return ``value`` if it is a vector spread as ``source`` is. Does not communicate."""
+    if not isinstance(value, Vector):
+        raise ArgumentError(
+            f"{function}: {source} is distributed, but '{name}' is {type(value).__name__}; "
+            f"pass pyocl.distributed.vector({name}, comm), with each rank's own rows"
+        )
+    if value._ranks is not ranks:
+        raise InvalidValue(
+            f"{function}: '{name}' and {source} are on different communicators; "
+            "make both on the same one"
+        )
+    if value._partition != partition:
+        raise InvalidValue(
+            f"{function}: '{name}' has {value._partition}, but {source} has {partition}; "
+            "give each rank the same rows of both"
+        )
+    return value
+
+
+def vector(
+    local_part: Array | ArrayLike, comm: MPI.Intracomm | None = None, *, queue: Queue | None = None
+) -> Vector:
+    """Join each rank's rows, in the order of the ranks, into one vector. Collective.
+
+    Host data is copied to the device. A device array is shared, unless ``queue`` is another's.
+    """
+    ranks = Ranks.of(comm)
+    with ranks.agreeing():
+        stream = stream_for_host_data(ranks, queue)
+        if isinstance(local_part, Array) and queue is None:
+            stream = local_part._view.stream
+        part = one_dimensional("vector()", "local_part", local_part, stream)
+        parts = ranks.allgather((part.size, part.dtype))
+        dtype = _common_dtype(parts)
+        if part.size or part.dtype == dtype:
+            local = asarray(part, queue=stream.queue)
+        else:
+            local = empty(0, dtype, queue=stream.queue)
+        if is_broadcast(local._view):
+            local = local.copy()
+    return Vector._of(local, Partition([count for count, _ in parts]), ranks)
+
+
+def one_dimensional(function: str, name: str, value: Any, stream: Stream) -> Array | NDArray[Any]:
+    """Return a 1-d device or host array, the latter in the dtype that it gets on ``stream``."""
+    if value is None or isinstance(value, Vector):
+        fix = "a rank without rows passes []" if value is None else f"pass {name}.local"
+        raise ArgumentError(f"{function}: '{name}' must be a 1-d array, not {value!r}; {fix}")
+    part = value if isinstance(value, Array) else host_array(value)
+    if part.ndim != 1:
+        raise InvalidValue(
+            f"{function}: '{name}' must be 1-d, but has shape {part.shape}; pass {name}.reshape(-1)"
+        )
+    if isinstance(part, Array):
+        return part
+    dtype = part.dtype if hasattr(value, "dtype") else default_dtype(part.dtype, stream)
+    return np.asarray(part, dtype.newbyteorder("="))
+
+
+def _common_dtype(parts: Sequence[tuple[int, DType]]) -> DType:
+    holders = [(rank, dtype) for rank, (count, dtype) in enumerate(parts) if count]
+    first, dtype = holders[0] if holders else (0, parts[0][1])
+    for rank, other in holders:
+        if other != dtype:
+            raise ArgumentError(
+                f"vector(): 'local_part' is {dtype} on rank {first}, but {other} on rank {rank}; "
+                "convert the parts to one dtype with astype()"
+            )
+    return dtype
