@@ -4,8 +4,10 @@ from pyocl._extras import require as _require
 
 _require("mpi4py", extra="mpi", feature="pyocl.distributed")
 
+from pyocl.distributed._assembly import matrix  # noqa: E402
 from pyocl.distributed._devices import queue  # noqa: E402
+from pyocl.distributed._matrix import Matrix  # noqa: E402
 from pyocl.distributed._partition import Partition  # noqa: E402
 from pyocl.distributed._vector import Vector, vector  # noqa: E402
 
-__all__ = ["Partition", "Vector", "queue", "vector"]
+__all__ = ["Matrix", "Partition", "Vector", "matrix", "queue", "vector"]

@@ -1,0 +1,288 @@
+"""Sparse matrices whose rows are spread over ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+from mpi4py import MPI
+
+from pyocl import sparse
+from pyocl._algorithms.elementwise import assign, copied, dense
+from pyocl._algorithms.gather import gathered
+from pyocl._algorithms.view import View
+from pyocl._core.queue import Queue
+from pyocl._dtypes import DType
+from pyocl._extras import require
+from pyocl._runtime.stream import Stream
+from pyocl.array._array import Array, from_host
+from pyocl.array._operands import writable
+from pyocl.distributed._halo import Halo
+from pyocl.distributed._partition import Partition
+from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._rows import Border, canonical_rows, joined, own_places, values_for
+from pyocl.distributed._vector import Vector, check_spread
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._host import HostCSR, row_numbers
+from pyocl.sparse._operands import host_number, vector_for
+from pyocl.sparse._scipy import is_scipy_matrix
+
+
+class Matrix:
+    """A sparse matrix of which each rank holds a block of rows. `matrix` and `scatter` make one.
+
+    A rank keeps two local matrices: the entries in its own columns, and the others, of which only
+    the rows and columns that occur are numbered.
+    """
+
+    __array_ufunc__ = None
+    _ranks: Ranks
+    _partition: Partition
+    _column_partition: Partition
+    _own: sparse.Matrix
+    _remote: sparse.Matrix
+    _border: Border
+    _halo: Halo
+    _nnz: int
+    _block_size: int | None
+    _was_reordered: bool
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentError("make a Matrix with pyocl.distributed.matrix(local_rows, comm)")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the whole matrix."""
+        return self._partition.size, self._column_partition.size
+
+    @property
+    def dtype(self) -> DType:
+        return self._own.dtype
+
+    @property
+    def nnz(self) -> int:
+        """The number of entries over all ranks."""
+        return self._nnz
+
+    @property
+    def partition(self) -> Partition:
+        """Which rows each rank holds, of the matrix and of ``A @ x``."""
+        return self._partition
+
+    @property
+    def column_partition(self) -> Partition:
+        """Which rows of ``x`` each rank holds."""
+        return self._column_partition
+
+    @property
+    def comm(self) -> MPI.Intracomm:
+        """The communicator that the matrix was made on."""
+        return self._ranks.public
+
+    @property
+    def queue(self) -> Queue:
+        """The queue of this rank's rows."""
+        return self._own.queue
+
+    @property
+    def format(self) -> str:
+        """How this rank stores the entries in its own columns. The others are in CSR."""
+        return self._own.format
+
+    @property
+    def block_size(self) -> int | None:
+        """The side of the dense blocks, if all ranks store blocks of one size."""
+        return self._block_size
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        """The ranks that this one sends to or receives from in a product."""
+        return tuple(sorted(self._halo.sent.keys() | self._halo.received.keys()))
+
+    @property
+    def bytes_sent(self) -> int:
+        """What this rank sends in a product with a vector of the matrix's dtype."""
+        return sum(self._halo.sent.values()) * self.dtype.itemsize
+
+    @property
+    def bytes_received(self) -> int:
+        """What this rank receives in such a product."""
+        return sum(self._halo.received.values()) * self.dtype.itemsize
+
+    def matvec(
+        self, x: Vector, out: Vector | None = None, alpha: complex = 1, beta: complex = 0
+    ) -> Vector:
+        """Return ``alpha * A @ x + beta * out``, in ``out`` if that is given. Collective.
+
+        With ``beta=0``, ``out`` is not read. The call waits for the boundary values of ``x``, but
+        not for the product.
+        """
+        try:
+            out, product = self._prepare(x, out, alpha, beta)
+        except Exception:
+            # The other ranks learn of it in their `allgather`.
+            with self._ranks.agreeing():
+                raise
+        kinds = self._ranks.allgather(out.dtype.kind)
+        if len(set(kinds)) > 1:
+            raise ArgumentError(
+                f"matvec(): the product is complex on rank {kinds.index('c')}, but real on rank "
+                f"{kinds.index('f')}; pass the same vectors and factors on every rank"
+            )
+        product()
+        return out
+
+    def apply(self, x: Vector, *, out: Vector) -> None:
+        """Store ``A @ x`` in ``out``, as an operator for the solvers does. Collective."""
+        self.matvec(x, out)
+
+    def __matmul__(self, x: Vector) -> Vector:
+        return self.matvec(x)
+
+    def diagonal(self) -> Vector:
+        """Return the main diagonal, each entry on the rank of its row. Collective."""
+        partition = Partition(np.diff(np.minimum(self._partition.offsets, min(self.shape))))
+        with self._ranks.agreeing():
+            if self._partition == self._column_partition:
+                local = self._own.diagonal()
+            else:
+                host = self._to_host()
+                rows = row_numbers(host)
+                is_diagonal = host.indices == rows + self._first_row
+                values = np.zeros(partition.counts[self._ranks.rank], self.dtype)
+                values[rows[is_diagonal]] = host.data[is_diagonal]
+                local = from_host(values, self._stream)
+        return Vector._of(local, partition, self._ranks)
+
+    def local_rows(self) -> Any:
+        """Wait, and return this rank's rows as a ``csr_array``, with global column numbers."""
+        scipy = require("scipy.sparse", extra="sparse", feature="Matrix.local_rows")
+        host = self._to_host()
+        return scipy.csr_array(host[:3], shape=host.shape)
+
+    def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
+        """Replace the values of this rank's rows, and keep the pattern and the plan. Collective.
+
+        ``values`` is a SciPy matrix of those rows, or an array in the order of
+        ``local_rows().data``, under the rules of `pyocl.sparse.Matrix.set_values`.
+        """
+        with self._ranks.agreeing():
+            own = dense(self._checked_values(values, order))
+            if self._remote.nnz:
+                own, remote = (gathered(own, places) for places in self._places)
+        self._own._storage.set_values(own)
+        if self._remote.nnz:
+            self._remote._storage.set_values(remote)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise ArgumentError(
+            "a distributed matrix is not an array; use A.local_rows() for this rank's rows, or "
+            "call pyocl.distributed.gather(A) on every rank for the whole"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a distributed Matrix cannot be copied or pickled; use A.local_rows()")
+
+    def __repr__(self) -> str:
+        ranks = self._ranks
+        rows = self._partition.rows(ranks.rank)
+        return (
+            f"<distributed.Matrix shape={self.shape} dtype={self.dtype} nnz={self.nnz}, "
+            f"rows {rows.start}:{rows.stop} on rank {ranks.rank} of {ranks.size}>"
+        )
+
+    def _bind_product(self, x: Vector, out: Vector) -> Callable[[], None]:
+        """What the solvers call in place of ``apply``. Binding does not communicate."""
+        return self._bind(x.local._view, out.local._view)
+
+    def _diagonal_blocks(self, size: int) -> Array:
+        """Return the blocks along the diagonal, from this rank's first row to its last.
+
+        The columns are spread as the rows are.
+        """
+        return self._own._diagonal_blocks(size)
+
+    def _bind(
+        self, x: View, out: View, alpha: complex = 1, beta: complex = 0
+    ) -> Callable[[], None]:
+        own, channel = self._own._bind(x, out, alpha, beta), self._halo.channel(out.dtype)
+        if channel is None:
+            return own
+        return channel.bind(x, out, own, self._remote._bind(channel.ghosts, channel.sums, alpha))
+
+    def _prepare(
+        self, x: Vector, out: Vector | None, alpha: complex, beta: complex
+    ) -> tuple[Vector, Callable[[], None]]:
+        """Do all of `matvec` that can fail, without communicating or changing ``out``."""
+        own, ranks = self._own, self._ranks
+        alpha, beta = host_number("matvec()", "alpha", alpha), host_number("matvec()", "beta", beta)
+        source = check_spread("matvec()", "x", x, self._column_partition, ranks, "'A'").local._view
+        own._check_source(source)
+        dtype = own._complex if source.dtype.kind == "c" or alpha.imag or beta.imag else own.dtype
+        shape = own.shape[:1]
+        if out is None:
+            if beta:
+                raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
+            local = Array._of(View.empty(own._stream, dtype, shape))
+            out = Vector._of(local, self._partition, ranks)
+        check_spread("matvec()", "out", out, self._partition, ranks, "'A'")
+        target = writable("matvec()", "out", out.local)
+        own._check_target(target, shape, dtype)
+        if not source.contiguous or source.dtype != target.dtype or source.may_overlap(target):
+            source = copied(source, target.dtype)
+        result = dense(target)
+        multiply = self._bind(source, result, alpha, beta)
+
+        def product() -> None:
+            multiply()
+            assign(target, result)
+
+        return out, multiply if result is target else product
+
+    def _checked_values(self, values: Any, order: str | None) -> View:
+        if order not in (None, "csr"):
+            raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
+        own = self._own
+        if is_scipy_matrix(values):
+            shape = (own.shape[0], self.shape[1])
+            if values.shape != shape:
+                raise InvalidValue(
+                    f"set_values(): 'values' has shape {values.shape}, but the rank's rows {shape}"
+                )
+            host, _ = canonical_rows("set_values()", values, self._first_row, shape[1])
+            values = values_for(self._pattern, host, self._first_row)
+        elif isinstance(values, Matrix):
+            raise ArgumentError("set_values(): 'values' is a Matrix; pass values.local_rows()")
+        elif self._was_reordered and order is None:
+            raise ArgumentError(
+                "set_values(): the matrix was not made from sorted CSR rows without duplicates, "
+                "so its values are no longer in the order given; pass a SciPy matrix, or values "
+                'in the order of A.local_rows().data with order="csr"'
+            )
+        entries = own.nnz + self._remote.nnz
+        return vector_for("set_values()", "values", values, entries, own.dtype, own._stream)
+
+    @property
+    def _stream(self) -> Stream:
+        return self._own._stream
+
+    @property
+    def _first_row(self) -> int:
+        return self._partition.offsets[self._ranks.rank]
+
+    @cached_property
+    def _places(self) -> list[View]:
+        """Where the values of the two local matrices are among those of the rows."""
+        own = own_places(self._border, self._own.nnz + self._remote.nnz)
+        return [from_host(each, self._stream)._view for each in (own, self._border.places)]
+
+    @cached_property
+    def _pattern(self) -> HostCSR:
+        return self._to_host()._replace(data=np.empty(0))
+
+    def _to_host(self) -> HostCSR:
+        start = self._column_partition.offsets[self._ranks.rank]
+        parts = self._own._to_host(), self._remote._to_host()
+        return joined(*parts, self._border, start, self.shape[1])
