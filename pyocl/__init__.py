@@ -52,6 +52,7 @@ if _TYPE_CHECKING:
     from . import array as array
     from . import blas as blas
     from . import cache as cache
+    from . import distributed as distributed
     from . import dtypes as dtypes
     from . import solvers as solvers
     from . import sparse as sparse
@@ -93,7 +94,7 @@ else:
             return value
         if name in ("MemoryPool", "memory_pool"):
             return getattr(_importlib.import_module("._runtime.stream", __name__), name)
-        if name in ("array", "blas", "cache", "dtypes", "solvers", "sparse"):
+        if name in ("array", "blas", "cache", "distributed", "dtypes", "solvers", "sparse"):
             return _importlib.import_module(f".{name}", __name__)
         if name in __all__:
             value = globals()[name] = getattr(_importlib.import_module("._objects", __name__), name)

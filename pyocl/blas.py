@@ -1,8 +1,13 @@
-"""Vector operations on real and complex device arrays. None of them waits for the device."""
+"""Vector operations on real and complex device arrays. None of them waits for the device.
+
+They take distributed vectors too. ``dot``, ``vdot`` and ``nrm2`` of those are collective, and wait.
+"""
 
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
@@ -22,7 +27,29 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]
 
 
-def scale(a: complex | Array, x: Array) -> None:
+class _Spread:
+    """The base of a vector of which this process holds only some rows."""
+
+    __slots__ = ()
+    _local: Array
+
+    def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
+        """Require the argument ``name`` to be spread as this one is, without communicating."""
+        raise NotImplementedError
+
+    def _agreeing(self) -> AbstractContextManager[None]:
+        """Return a context that raises in all processes if it does in one."""
+        raise NotImplementedError
+
+    def _bind(self, reduction: Reduction, *operands: View) -> Callable[[], None]:
+        """Return a function that runs a reduction over the operands of all processes."""
+        raise NotImplementedError
+
+
+_Vector = Array | _Spread
+
+
+def scale(a: complex | Array, x: _Vector) -> None:
     """``x *= a``, where ``a`` is a number or a 0-d device array."""
     target = _elements("scale()", "x", x)
     _check_writable("scale()", "x", target)
@@ -30,7 +57,7 @@ def scale(a: complex | Array, x: Array) -> None:
     _scale(target.dtype, role, dtype)(factor, target)
 
 
-def axpy(a: complex | Array, x: Array, y: Array) -> None:
+def axpy(a: complex | Array, x: _Vector, y: _Vector) -> None:
     """``y += a * x``, where ``a`` is a number or a 0-d device array."""
     source, target = _pair("axpy()", x, y)
     _check_writable("axpy()", "y", target)
@@ -38,37 +65,31 @@ def axpy(a: complex | Array, x: Array, y: Array) -> None:
     _axpy(target.dtype, role, dtype)(factor, source, target)
 
 
-def multiply(x: Array, y: Array) -> None:
+def multiply(x: _Vector, y: _Vector) -> None:
     """``x *= y``, element by element."""
     target, source = _pair("multiply()", x, y)
     _check_writable("multiply()", "x", target)
     _multiply(target.dtype)(target, source)
 
 
-def dot(x: Array, y: Array) -> Array:
+def dot(x: _Vector, y: _Vector) -> Array:
     """Return ``sum(x * y)`` of 1-d arrays as a 0-d array. As in NumPy, neither is conjugated."""
-    left, right = _pair("dot()", x, y)
-    return _reduce("dot()", _dot(left.dtype, False), x, left, right)
+    return _reduce("dot()", lambda dtype: _dot(dtype, False), x, y)
 
 
-def vdot(x: Array, y: Array) -> Array:
+def vdot(x: _Vector, y: _Vector) -> Array:
     """Return ``sum(conj(x) * y)``, the inner product of 1-d arrays, as a 0-d array."""
-    left, right = _pair("vdot()", x, y)
-    return _reduce("vdot()", _dot(left.dtype, left.dtype.kind == "c"), x, left, right)
+    return _reduce("vdot()", lambda dtype: _dot(dtype, dtype.kind == "c"), x, y)
 
 
-def nrm2(x: Array) -> Array:
+def nrm2(x: _Vector) -> Array:
     """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
-    view = _elements("nrm2()", "x", x)
-    return _reduce("nrm2()", norm(view.dtype), x, view)
-
-
-# `_elements` and `_reduce` are all that knows where a vector's elements lie.
+    return _reduce("nrm2()", norm, x)
 
 
 def _elements(function: str, name: str, vector: object) -> View:
     """Return the elements of a vector on this device."""
-    view = view_of(function, name, vector)
+    view = view_of(function, name, vector._local if isinstance(vector, _Spread) else vector)
     if view.dtype.char not in "fdFD":
         fix = "" if view.dtype.kind == "V" else f'; pass {name}.astype("float32")'
         raise ArgumentError(
@@ -78,12 +99,26 @@ def _elements(function: str, name: str, vector: object) -> View:
     return view
 
 
-def _reduce(function: str, reduction: Reduction, x: Array, *elements: View) -> Array:
-    """Run a reduction over all of ``x`` and its like. Its last parameter takes the result."""
-    if len(x.shape) != 1:
-        raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {x.shape}")
-    result = View.empty(elements[0].stream, reduction.parameters[-1].dtype, ())
-    reduction(*elements, result)
+def _reduce(function: str, for_dtype: Callable[[DType], Reduction], *vectors: _Vector) -> Array:
+    """Run a reduction over all rows of one or two vectors. Its last parameter takes the result."""
+
+    def prepare(bind: Callable[..., Callable[[], None]]) -> tuple[Callable[[], None], View]:
+        x, *y = vectors
+        elements = _pair(function, x, *y) if y else (_elements(function, "x", x),)
+        first = elements[0]
+        if len(first.shape) != 1:
+            raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {first.shape}")
+        reduction = for_dtype(first.dtype)
+        result = View.empty(first.stream, reduction.parameters[-1].dtype, ())
+        return bind(reduction, *elements, result), result
+
+    spread = vectors[0] if isinstance(vectors[0], _Spread) else vectors[-1]
+    if isinstance(spread, _Spread):
+        with spread._agreeing():
+            run, result = prepare(spread._bind)
+    else:
+        run, result = prepare(Reduction.bind)
+    run()
     return Array._of(result)
 
 
@@ -93,6 +128,10 @@ def _check_writable(function: str, name: str, view: View) -> None:
 
 
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:
+    if isinstance(x, _Spread):
+        x._check_alike(function, "y", y, "x")
+    elif isinstance(y, _Spread):
+        y._check_alike(function, "x", x, "y")
     first, second = _elements(function, "x", x), _elements(function, "y", y)
     _check_like_x(function, "y", second, first)
     if first.shape != second.shape:

@@ -19,6 +19,8 @@ class Quirks(NamedTuple):
     """It reads ``CL_KERNEL_ATTRIBUTES`` from freed memory."""
     works_while_waiting: bool = False
     """It leaves a core idle for the thread that waits inside the driver, and computes on that."""
+    pins_its_threads: bool = False
+    """It pins its threads, and those of every sub-device, to the same cores in each process."""
     binary_starts: tuple[bytes, ...] = (b"",)
     """How its own program binaries begin. It may crash on those of another driver."""
     links_without_argument_info: bool = False
@@ -105,7 +107,10 @@ _BY_PLATFORM_NAME = {
         binary_starts=(b"//", b"BC"),
     ),
     "Intel(R) OpenCL": Quirks(
-        keeps_mapped_memory=True, works_while_waiting=True, replays_slowly=True
+        keeps_mapped_memory=True,
+        works_while_waiting=True,
+        replays_slowly=True,
+        pins_its_threads=True,
     ),
     "rusticl": Quirks(
         binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True, frees_under_launches=True

@@ -1,18 +1,43 @@
-"""Which device each rank computes on."""
+"""Which device, or part of one, each rank computes on."""
 
 from __future__ import annotations
 
+import contextlib
+import os
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from mpi4py import MPI
 
-from pyocl._core import current
+from pyocl._core import current, quirks
+from pyocl._core.device import Device
+from pyocl._core.platform import devices
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
+from pyocl.distributed._cores import allowed_cores, confine, dealt
 from pyocl.distributed._ranks import Ranks
+from pyocl.errors import DevicePartitionFailed, InvalidDevicePartitionCount, UnsupportedError
+
+
+class Seat(NamedTuple):
+    """A rank's place among those on its node that ask for the same devices."""
+
+    wish: str
+    number: int
+    allowed: tuple[tuple[int, ...], ...]
+    """The cores that each of those ranks may run on."""
+
+
+_seats: weakref.WeakKeyDictionary[Ranks, Seat] = weakref.WeakKeyDictionary()
+_queues: dict[Seat, Queue] = {}
 
 
 def queue(comm: MPI.Intracomm | None = None) -> Queue:
     """Return this rank's own queue, on its device or its share of one. Collective."""
-    return _own_queue(Ranks.of(comm))._clone()
+    ranks = Ranks.of(comm)
+    with ranks.agreeing():
+        return _queue_at(_seat(ranks))._clone()
 
 
 def stream_for_host_data(ranks: Ranks, queue: Queue | None) -> Stream:
@@ -20,9 +45,74 @@ def stream_for_host_data(ranks: Ranks, queue: Queue | None) -> Stream:
 
     All ranks call this, whether or not they have host data. It may be called while agreeing.
     """
-    own = _own_queue(ranks)
-    return stream_for(own if queue is None and current.chosen.get() is None else queue)
+    seat = _seat(ranks)
+    return stream_for(_queue_at(seat) if queue is None and current.chosen.get() is None else queue)
 
 
-def _own_queue(ranks: Ranks) -> Queue:
-    return current.current_queue()
+def _seat(ranks: Ranks) -> Seat:
+    """Collective the first time."""
+    if ranks not in _seats:
+        wish = os.environ.get("PYOCL_DEVICE", "")
+        here = (MPI.Get_processor_name(), wish)
+        everyone = ranks.allgather((here, allowed_cores()))
+        mates = [rank for rank, (there, _) in enumerate(everyone) if there == here]
+        seat = Seat(wish, mates.index(ranks.rank), tuple(everyone[rank][1] for rank in mates))
+        # A part of a communicator cannot see the other parts, so it keeps the seats of the whole.
+        _seats[ranks] = max([*_queues, *_seats.values(), seat], key=lambda each: len(each.allowed))
+    return _seats[ranks]
+
+
+def _queue_at(seat: Seat) -> Queue:
+    if seat not in _queues:
+        choices = equally_suitable(seat.wish)
+        device = choices[seat.number % len(choices)]
+        is_shared_out = device.is_cpu and MPI.COMM_WORLD.Get_size() > 1
+        _queues[seat] = _cpu_queue(device, seat) if is_shared_out else current.queue_of(device)
+    return _queues[seat]
+
+
+def equally_suitable(wish: str) -> list[Device]:
+    """The device that a single process would take, then the others of its platform and kind."""
+    best, text = current.select_device(wish), wish.strip().lower()
+    is_index = text.isdecimal() and int(text) < len(devices())
+    if is_index or best.is_cpu:
+        return [best]
+    name = text if text in best.name.lower() else ""
+    kind = (best.is_gpu, best.is_cpu, best.host_unified_memory)
+    return [best] + [
+        device
+        for device in best.platform.devices()
+        if device != best and device.available and name in device.name.lower()
+        if (device.is_gpu, device.is_cpu, device.host_unified_memory) == kind
+    ]
+
+
+def _cpu_queue(device: Device, seat: Seat) -> Queue:
+    allowed = seat.allowed[seat.number]
+    cores, before, units = cpu_share(seat.allowed, seat.number, device.max_compute_units)
+    is_contested = sum(not set(allowed).isdisjoint(other) for other in seat.allowed) > 1
+    must_bind = is_contested and quirks.of(device.platform).pins_its_threads
+    if must_bind:
+        confine(cores)  # for the threads that the driver is going to start
+    if units < device.max_compute_units:
+        with contextlib.suppress(
+            UnsupportedError, DevicePartitionFailed, InvalidDevicePartitionCount
+        ):
+            device = device.partition_by_counts([before, units] if before else [units])[-1]
+    made = current.queue_of(device)
+    if must_bind:
+        confine(cores)  # for those that it has pinned by now
+    return made
+
+
+def cpu_share(
+    allowed: Sequence[Sequence[int]], number: int, total: int
+) -> tuple[Sequence[int], int, int]:
+    """Return a rank's cores, and the first and the count of its units, of a device's ``total``."""
+    shares, mine = dealt(allowed), allowed[number]
+    # A driver may count all cores, or those that the process is bound to, or fewer.
+    usable = min(total, len(mine))
+    units = [len(share) * usable // len(mine) for share in shares]
+    if not all(units[rank] for rank, other in enumerate(allowed) if set(other) & set(mine)):
+        return mine, min(min(mine), total - usable), usable
+    return shares[number], min(sum(units[:number]), total - units[number]), units[number]

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
-from pyocl._core.queue import Queue
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.distributed._failure import Failure, common_error
@@ -45,8 +44,6 @@ class Ranks:
     def __init__(self, public: MPI.Intracomm) -> None:
         self.public = public
         self.rank, self.size = public.Get_rank(), public.Get_size()
-        self.queue: Queue | None = None
-        """This rank's own queue, once `_devices` has chosen it."""
         self._comm, duplicated = public.Idup()
         self.wait([duplicated])
 
@@ -82,6 +79,12 @@ class Ranks:
                 "call comm.Free() or MPI.Finalize() after the object's last use"
             )
         return self._comm
+
+    def team(self, spread: Any) -> Any:
+        """The solvers' hook: return these ranks, holding rows as a vector or matrix does."""
+        from pyocl.distributed._space import RankTeam
+
+        return RankTeam(self, spread.partition)
 
     def wait(self, requests: Sequence[MPI.Request]) -> None:
         """Wait without holding on to a core that another rank, or a kernel, could use."""

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import ArrayLike, NDArray
 
+from pyocl._algorithms.reduction import Reduction
+from pyocl._algorithms.view import View
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, asarray, empty
 from pyocl.array._checks import host_array, is_broadcast
 from pyocl.array._placement import default_dtype
+from pyocl.blas import _Spread
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.errors import ArgumentError, InvalidValue
 
 
-class Vector:
+class Vector(_Spread):
     """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
 
     __slots__ = ("__weakref__", "_local", "_partition", "_ranks")
@@ -102,8 +106,18 @@ class Vector:
         self.__array__()
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
-        """Require the argument ``name`` to be spread as this one is. Does not communicate."""
-        check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
+        other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
+        if other._local._view.stream is not self._local._view.stream:
+            raise ArgumentError(
+                f"{function}: '{name}' belongs to {other.queue!r}, but '{own_name}' to "
+                f"{self.queue!r}; make device arrays inside `with cl.use(distributed.queue(comm))`"
+            )
+
+    def _agreeing(self) -> AbstractContextManager[None]:
+        return self._ranks.agreeing()
+
+    def _bind(self, reduction: Reduction, *operands: View) -> Callable[[], None]:
+        return self._ranks.bind(reduction, *operands)
 
 
 def check_spread(
@@ -137,9 +151,9 @@ def vector(
     """
     ranks = Ranks.of(comm)
     with ranks.agreeing():
-        stream = stream_for_host_data(ranks, queue)
         if isinstance(local_part, Array) and queue is None:
-            stream = local_part._view.stream
+            queue = local_part.queue
+        stream = stream_for_host_data(ranks, queue)
         part = one_dimensional("vector()", "local_part", local_part, stream)
         parts = ranks.allgather((part.size, part.dtype))
         dtype = _common_dtype(parts)
