@@ -11,11 +11,11 @@ from pyocl.distributed._assembly import assembled
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix
 from pyocl.sparse._convert import _checked_request
 from pyocl.sparse._host import HostCSR
-from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
 
 OPTIONS = {"column_partition", "dtype", "format", "block_size", "queue"}
 
@@ -29,14 +29,14 @@ def scatter_matrix(
         if unknown := options.keys() - OPTIONS:
             raise ArgumentError(f"scatter(): there is no option '{min(unknown)}'")
         _, block_size = _checked_request(options.get("format"), options.get("block_size"))
-        layout = None
+        layout: Any = None
         if is_root:
-            host, was_reordered = _canonical(whole)
+            host, was_reordered = _canonical(whole, options.get("column_partition"))
             rows = _rows(host, ranks, partition, block_size)
             kinds = host.data.dtype, host.indices.dtype
             firsts = host.indptr[list(rows.offsets)].tolist()
             layout = rows, host.shape[1], firsts, kinds, host.block_hint, was_reordered
-        rows, width, firsts, kinds, hint, was_reordered = _from_root(ranks, root, layout)
+        rows, width, firsts, kinds, hint, was_reordered = ranks.allgather(layout)[root]
         if width != rows.size and options.get("column_partition") is None:
             options["column_partition"] = Partition.even(
                 width, ranks.size, block_size=block_size or 1
@@ -88,17 +88,14 @@ def gather_matrix(A: Matrix, root: int) -> Any:
     return scipy.csr_array((data, indices, indptr.cumsum(out=indptr)), shape=A.shape)
 
 
-def _canonical(whole: Any) -> tuple[HostCSR, bool]:
+def _canonical(whole: Any, columns: object) -> tuple[HostCSR, bool]:
     """Return the rows, and whether the values had to be reordered."""
     if isinstance(whole, LocalMatrix):
         host = whole._to_host()._replace(block_hint=whole.block_size)
         return host, whole._storage.was_reordered or whole._is_transposed
-    if not is_scipy_matrix(whole):
-        raise ArgumentError(
-            f"scatter(): the root's matrix must be SciPy's or pyocl's, not {type(whole).__name__}"
-        )
-    host, is_in_order = from_scipy(whole)
-    return host, not is_in_order
+    source = on_host("scatter()", "whole", whole)
+    width = columns.size if isinstance(columns, Partition) else row_count(source)
+    return canonical_rows("scatter()", source, 0, getattr(source, "shape", (0, width))[1])
 
 
 def _rows(host: HostCSR, ranks: Ranks, given: Partition | None, block: int | None) -> Partition:
@@ -110,10 +107,6 @@ def _rows(host: HostCSR, ranks: Ranks, given: Partition | None, block: int | Non
             f"scatter(): 'partition' has {given.size} rows, but the matrix has {count}"
         )
     return given
-
-
-def _from_root(ranks: Ranks, root: int, value: object) -> Any:
-    return ranks.allgather(value)[root]
 
 
 def _sliced(host: HostCSR, rows: slice, entries: slice) -> HostCSR:
