@@ -1,0 +1,134 @@
+"""Moving a whole vector or matrix between one rank and all."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+from pyocl._core.checks import whole_number
+from pyocl._core.queue import Queue
+from pyocl.array import Array, asarray
+from pyocl.array._checks import element_dtype
+from pyocl.distributed._devices import stream_for_host_data
+from pyocl.distributed._matrix import Matrix
+from pyocl.distributed._partition import Partition
+from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._vector import Vector, one_dimensional
+from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix
+from pyocl.errors import ArgumentError, InvalidValue
+
+
+def scatter(
+    whole: Any,
+    comm: MPI.Intracomm | None = None,
+    *,
+    root: int = 0,
+    partition: Partition | None = None,
+    queue: Queue | None = None,
+    **matrix_options: Any,
+) -> Any:
+    """Spread the root's vector or sparse matrix over the ranks, by default evenly. Collective.
+
+    Returns a `Vector` or a `Matrix`. On the other ranks ``whole`` is ignored.
+    """
+    ranks = Ranks.of(comm)
+    with ranks.agreeing():
+        root = _checked_root("scatter()", root, ranks)
+        _check_partition(partition, ranks)
+        if ranks.rank == root and whole is None:
+            raise ArgumentError("scatter(): 'whole' is None on the root, which must pass the data")
+        told = ranks.allgather((root, partition, ranks.rank == root and _is_matrix(whole)))
+    _check_same("scatter()", "root", [each[0] for each in told])
+    _check_same("scatter()", "partition", [each[1] for each in told])
+    if told[root][2]:
+        return scatter_matrix(whole, ranks, root, partition, queue=queue, **matrix_options)
+
+    with ranks.agreeing():
+        stream = stream_for_host_data(ranks, queue)
+        if matrix_options:
+            raise ArgumentError(f"scatter(): a vector takes no {', '.join(matrix_options)}")
+        host: NDArray[Any] = np.empty(0)
+        if ranks.rank == root:
+            given = one_dimensional("scatter()", "whole", whole, stream)
+            host = np.ascontiguousarray(given.get() if isinstance(given, Array) else given)
+        size, dtype = ranks.allgather((host.size, host.dtype))[root]
+        element_dtype(dtype, stream)
+        partition = partition or Partition.even(size, ranks.size)
+        if partition.size != size:
+            raise InvalidValue(
+                f"scatter(): 'whole' has {size} rows, but {partition} adds up to {partition.size}"
+            )
+        rows = partition.rows(ranks.rank)
+        part = host[rows] if ranks.rank == root else np.empty(rows.stop - rows.start, dtype)
+    if ranks.rank == root:
+        ranks.wait([r for k in _others(ranks) for r in ranks.send(host[partition.rows(k)], k)])
+    else:
+        ranks.wait(ranks.receive(part, root))
+    with ranks.agreeing():
+        return Vector._of(asarray(part, queue=stream.queue), partition, ranks)
+
+
+def gather(x: Vector | Matrix, root: int = 0) -> Any:
+    """Return a whole NumPy vector or SciPy matrix on the root, and None elsewhere. Collective."""
+    if not isinstance(x, Vector | Matrix):
+        raise ArgumentError(
+            f"gather(): 'x' must be a distributed vector or matrix, not {type(x).__name__}"
+        )
+    ranks = x._ranks
+    with ranks.agreeing():
+        root = _checked_root("gather()", root, ranks)
+        told = ranks.allgather((root, type(x), x.dtype, hash(x.partition)))
+    _check_same("gather()", "root", [each[0] for each in told])
+    if any(each != told[0] for each in told):
+        raise InvalidValue("gather(): the ranks passed different objects; pass the same 'x' on all")
+    if isinstance(x, Matrix):
+        return gather_matrix(x, root)
+
+    rows = x.partition.rows
+    with ranks.agreeing():
+        whole = np.empty(x.shape if ranks.rank == root else x.local.shape, x.dtype)
+        x.local.get(out=whole[rows(root)] if ranks.rank == root else whole)
+    if ranks.rank != root:
+        ranks.wait(ranks.send(whole, root))
+        return None
+    ranks.wait([r for k in _others(ranks) for r in ranks.receive(whole[rows(k)], k)])
+    return whole
+
+
+def _is_matrix(whole: object) -> bool:
+    is_triple = isinstance(whole, tuple) and len(whole) == 3 and np.ndim(whole[0]) > 0
+    return is_triple or (hasattr(whole, "nnz") and len(getattr(whole, "shape", ())) == 2)
+
+
+def _others(ranks: Ranks) -> list[int]:
+    return [rank for rank in range(ranks.size) if rank != ranks.rank]
+
+
+def _checked_root(function: str, root: int, ranks: Ranks) -> int:
+    root = whole_number(root, f"{function}: 'root'")
+    if not 0 <= root < ranks.size:
+        raise InvalidValue(f"{function}: 'root' must be 0 to {ranks.size - 1}, not {root}")
+    return root
+
+
+def _check_partition(partition: object, ranks: Ranks) -> None:
+    if not isinstance(partition, Partition | None):
+        raise ArgumentError(
+            f"scatter(): 'partition' is {type(partition).__name__}; pass Partition(counts)"
+        )
+    if partition is not None and len(partition.counts) != ranks.size:
+        raise InvalidValue(
+            f"scatter(): {partition} is for {len(partition.counts)} ranks, not {ranks.size}"
+        )
+
+
+def _check_same(function: str, name: str, values: list[Any]) -> None:
+    for rank, value in enumerate(values):
+        if value != values[0]:
+            raise InvalidValue(
+                f"{function}: '{name}' is {values[0]} on rank 0, but {value} on rank {rank}; "
+                "pass the same on all ranks"
+            )
