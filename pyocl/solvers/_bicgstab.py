@@ -7,14 +7,12 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._dtypes import DType
-from pyocl.array import Array
 from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._problem import Callback, Problem, pose
@@ -22,19 +20,21 @@ from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import MAX_BATCH, preamble, struct_dtype, unit_near
+from pyocl.solvers._signature import Values, solver
 
 
+@solver
 def bicgstab(
     A: Any,
-    b: Array | ArrayLike,
-    x0: Array | ArrayLike | None = None,
+    b: Values,
+    x0: Values | None = None,
     *,
     rtol: float = 1e-8,
     atol: float = 0,
     maxiter: int | None = None,
     M: Any = None,
     callback: Callback | None = None,
-) -> Result[Array]:
+) -> Result[Any]:
     """Solve ``A @ x = b`` for any square ``A`` in little memory, and wait for the result.
 
     An iteration takes two products. After a breakdown the method begins afresh, provided that the

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl._runtime.traits import Traits
+from pyocl.array import Array
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 from pyocl.solvers._jacobi import reciprocals
 from pyocl.solvers._preconditioner import Preconditioner, checked_count
-from pyocl.solvers._protocols import Space, V
+from pyocl.solvers._protocols import S, Space, SpreadOperator, V
 from pyocl.solvers._scalars import preamble
 
 # The inverses then move less memory than the product with a five-point stencil.
@@ -28,8 +29,16 @@ class BlockJacobi(Preconditioner[V]):
     """Multiplies by the inverses of the square blocks on the diagonal of the matrix ``A``.
 
     ``block_size`` defaults to that of a matrix in block CSR, or else 4. The last block may be
-    smaller.
+    smaller. In a distributed matrix, blocks start afresh at each rank's first row.
     """
+
+    @overload
+    def __init__(
+        self: BlockJacobi[S], A: SpreadOperator[S], block_size: int | None = None
+    ) -> None: ...
+
+    @overload
+    def __init__(self: BlockJacobi[Array], A: object, block_size: int | None = None) -> None: ...
 
     def __init__(self, A: Any, block_size: int | None = None) -> None:
         super().__init__(A, block_size=block_size)
@@ -62,6 +71,7 @@ class BlockJacobi(Preconditioner[V]):
             (BlockJacobi, space.dtype, size), lambda: _source(space.dtype, size, traits)
         )
 
+        space.team.meet()
         blocks, regular = operator._diagonal_blocks(size)._view, space.zeros()
         self._inverses = View.empty(stream, space.dtype, blocks.shape)
         flags = space.part(regular)
@@ -70,10 +80,11 @@ class BlockJacobi(Preconditioner[V]):
         self._kernels["invert"](*_grid(blocks.shape[0], group), flags.size, *addresses)
         _, row = reciprocals(space, regular)
         if row is not None:
+            last = min(row + size, space.first_row + flags.size) - 1
             raise InvalidValue(
-                f"{function}: the diagonal block in rows {row} to "
-                f"{min(row + size, space.size) - 1} is singular in {space.dtype}, or not finite; "
-                f"choose a block_size other than {size}, or reorder the matrix"
+                f"{function}: the diagonal block in rows {row} to {last} is singular in "
+                f"{space.dtype}, or not finite; choose a block_size other than {size}, or reorder "
+                "the matrix"
             )
 
     def _bind_product(self, x: V, out: V) -> Callable[[], None]:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from pyocl._algorithms.arithmetic import real_part
-from pyocl.array import Array
 from pyocl.solvers._cg_passes import fused_passes, separate_passes, state_dtype
 from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
@@ -16,19 +13,21 @@ from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import unit_near
+from pyocl.solvers._signature import Values, solver
 
 
+@solver
 def cg(
     A: Any,
-    b: Array | ArrayLike,
-    x0: Array | ArrayLike | None = None,
+    b: Values,
+    x0: Values | None = None,
     *,
     rtol: float = 1e-8,
     atol: float = 0,
     maxiter: int | None = None,
     M: Any = None,
     callback: Callback | None = None,
-) -> Result[Array]:
+) -> Result[Any]:
     """Solve ``A @ x = b`` for a Hermitian positive definite ``A``, and wait for the result.
 
     ``A`` is a sparse matrix, a 2-d array or an ``Operator``. ``M`` approximates its inverse:
@@ -38,6 +37,8 @@ def cg(
     converged when ``|b - A @ x| <= max(rtol * |b|, atol)``; ``maxiter`` defaults to ten times the
     number of unknowns. ``callback(iteration, residual)`` runs after each iteration, at the cost
     of a wait, and stops the solve by returning ``True``.
+
+    With distributed arguments the call is collective, and ``x`` is a distributed vector.
     """
     problem = pose(
         "cg()", A, b, x0, rtol=rtol, atol=atol, maxiter=maxiter, preconditioner=M, callback=callback

@@ -6,7 +6,7 @@ import numbers
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._dtypes import DType
+from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._jacobi import has_diagonal, reciprocals
+from pyocl.solvers._jacobi import diagonal_of, has_diagonal, reciprocals
 from pyocl.solvers._preconditioner import Preconditioner, checked_count
-from pyocl.solvers._protocols import Space, V
+from pyocl.solvers._protocols import S, Space, SpreadOperator, V
 from pyocl.solvers._scalars import preamble
 from pyocl.solvers._spectrum import extreme_eigenvalues
+from pyocl.solvers._system import require_same
 
 # A polynomial of even degree is positive on the whole positive axis, even if the bounds are wrong.
 DEFAULT_DEGREE = 4
@@ -39,6 +41,22 @@ class Chebyshev(Preconditioner[V]):
     symmetric or Hermitian, and positive definite.
     """
 
+    @overload
+    def __init__(
+        self: Chebyshev[S],
+        A: SpreadOperator[S],
+        degree: int = ...,
+        bounds: tuple[float, float] | None = None,
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self: Chebyshev[Array],
+        A: object,
+        degree: int = ...,
+        bounds: tuple[float, float] | None = None,
+    ) -> None: ...
+
     def __init__(
         self, A: Any, degree: int = DEFAULT_DEGREE, bounds: tuple[float, float] | None = None
     ) -> None:
@@ -53,6 +71,9 @@ class Chebyshev(Preconditioner[V]):
         """The range of eigenvalues over which the polynomial approximates the inverse."""
         return self._bounds
 
+    def _options(self) -> dict[str, object]:
+        return {"degree": self._degree, "bounds": self._bounds}
+
     def _set_up(
         self,
         function: str,
@@ -65,8 +86,9 @@ class Chebyshev(Preconditioner[V]):
         if bounds is not None:
             bounds = _checked_bounds(function, bounds, space.dtype)
         weights = None
+        require_same(function, space.team, {"having A.diagonal()": has_diagonal(operator)})
         if has_diagonal(operator):
-            diagonal = space.vector("A.diagonal()", operator.diagonal())
+            diagonal = diagonal_of(operator, space)
             weights, row = reciprocals(space, diagonal, positive=bounds is None)
             if row is not None:
                 raise InvalidValue(

@@ -13,7 +13,7 @@ from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.norm import norm
 from pyocl._algorithms.traversal import Parameter, Role
-from pyocl.solvers._problem import Observer, Problem
+from pyocl.solvers._problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._protocols import Space, V
 from pyocl.solvers._result import Reason, Result
 from pyocl.solvers._scalars import MAX_BATCH, Status
@@ -63,17 +63,18 @@ def iterate(
     ``recovers`` does the same after a breakdown.
     """
     space = problem.space
-    x = space.zeros()
-    b_norm = _bound_norm(space, problem.b)()
-    if b_norm == 0:
-        return Result(x, "converged", 0, 0.0, np.zeros(1))
-    if problem.x0 is not None:
-        space.bind(_copy(space.dtype), problem.x0, x)()
-    residual = space.zeros()
-    multiply = space.bind_product(problem.operator, x, residual)
-    subtract = space.bind(_subtract_from(space.dtype), problem.b, residual)
-    residual_norm = _bound_norm(space, residual)
-    method = method_for(problem, x, residual)
+    with space.team.together():
+        x = space.zeros()
+        b_norm = _bound_norm(space, problem.b)()
+        if b_norm == 0:
+            return Result(x, "converged", 0, 0.0, np.zeros(1))
+        if problem.x0 is not None:
+            space.bind(_copy(space.dtype), problem.x0, x)()
+        residual = space.zeros()
+        multiply = space.bind_product(problem.operator, x, residual)
+        subtract = space.bind(_subtract_from(space.dtype), problem.b, residual)
+        residual_norm = _bound_norm(space, residual)
+        method = method_for(problem, x, residual)
     tolerance = max(problem.rtol * b_norm, problem.atol)
 
     history: list[float] = []
@@ -110,14 +111,17 @@ def _run(
     problem: Problem[V], method: Method, history: list[float], b_norm: float, goal: float
 ) -> Reason | None:
     """Advance until the estimate meets the tolerance, or return the reason to give up."""
-    is_batched = problem.callback is None or isinstance(problem.callback, Observer)
+    callback = problem.callback
+    is_batched = callback is None or isinstance(callback, Observer)
     while (left := problem.maxiter + 1 - len(history)) > 0:
         status, residuals = method.advance(min(_batch(history, goal), left) if is_batched else 1)
         history += (residual / b_norm for residual in residuals)
-        if problem.callback is not None and residuals:
-            verdict = problem.callback(len(history) - 1, history[-1])
-            if verdict is True or verdict is np.True_:
-                return "callback"
+        if (
+            callback is not None
+            and residuals
+            and asks_to_stop(callback(len(history) - 1, history[-1]))
+        ):
+            return "callback"
         if status is not Status.RUNNING:
             return _FAILURES.get(status)
     return "iteration limit"

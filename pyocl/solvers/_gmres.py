@@ -6,24 +6,23 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
-from pyocl.array import Array
-from pyocl.errors import InvalidValue
 from pyocl.solvers._driver import Progress, _subtract_from, iterate
 from pyocl.solvers._gmres_basis import Basis, state_dtype
 from pyocl.solvers._jacobi import Diagonal
-from pyocl.solvers._problem import Callback, Problem, pose
+from pyocl.solvers._problem import Callback, Option, Problem, pose
 from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence, Step
 from pyocl.solvers._result import Result
+from pyocl.solvers._signature import Values, solver
 
 
+@solver
 def gmres(
     A: Any,
-    b: Array | ArrayLike,
-    x0: Array | ArrayLike | None = None,
+    b: Values,
+    x0: Values | None = None,
     *,
     rtol: float = 1e-8,
     atol: float = 0,
@@ -31,15 +30,14 @@ def gmres(
     M: Any = None,
     callback: Callback | None = None,
     restart: int = 30,
-) -> Result[Array]:
+) -> Result[Any]:
     """Solve ``A @ x = b`` for any square ``A``, and wait for the result.
 
     The method keeps ``restart`` vectors, and begins afresh when they are used up. ``maxiter``,
     the callback and the result count inner iterations, of one product each. ``M`` is applied on the
     right, so the history follows ``b - A @ x`` itself. The other arguments are those of ``cg``.
     """
-    if isinstance(restart, bool) or not (isinstance(restart, int | np.integer) and restart >= 1):
-        raise InvalidValue(f"gmres(): 'restart' must be an integer >= 1, not {restart!r}")
+    is_count = isinstance(restart, int | np.integer) and not isinstance(restart, bool)
     problem = pose(
         "gmres()",
         A,
@@ -50,6 +48,7 @@ def gmres(
         maxiter=maxiter,
         callback=callback,
         preconditioner=M,
+        option=Option("restart", restart, is_count and restart >= 1, "an integer >= 1"),
     )
     length = max(1, min(int(restart), problem.space.size, problem.maxiter))
     return iterate(problem, partial(_Gmres, length), recovers=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Generic
+from typing import Any, Generic, overload
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._dtypes import DType
+from pyocl.array import Array
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._preconditioner import Preconditioner
-from pyocl.solvers._protocols import Space, V
+from pyocl.solvers._protocols import S, Space, SpreadOperator, V
 from pyocl.solvers._scalars import preamble
 
 _ROW = np.dtype(np.int64)
@@ -29,6 +30,12 @@ class Diagonal(Generic[V]):
 
 class Jacobi(Preconditioner[V], Diagonal[V]):
     """Divides by the diagonal of ``A``, a matrix or an operator with a ``diagonal()`` method."""
+
+    @overload
+    def __init__(self: Jacobi[S], A: SpreadOperator[S]) -> None: ...
+
+    @overload
+    def __init__(self: Jacobi[Array], A: object) -> None: ...
 
     def __init__(self, A: Any) -> None:
         super().__init__(A)
@@ -48,13 +55,24 @@ def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
             f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
             "lacks; add that method, or use Chebyshev, which needs only products"
         )
-    weights, row = reciprocals(space, space.vector("A.diagonal()", operator.diagonal()))
+    diagonal = diagonal_of(operator, space)
+    weights, row = reciprocals(space, diagonal)
     if row is not None:
+        entry = Array._of(space.part(diagonal))[row - space.first_row].get()
+        fault = (
+            "zero or has no finite inverse; reorder the matrix, or try BlockJacobi"
+            if np.isfinite(entry)
+            else f"{entry}; replace the values of 'A' that are not finite"
+        )
         raise InvalidValue(
-            f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is zero "
-            "or has no finite inverse; reorder the matrix, or try BlockJacobi"
+            f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is {fault}"
         )
     return Diagonal(weights)
+
+
+def diagonal_of(operator: Any, space: Space[V]) -> V:
+    space.team.meet()
+    return space.vector("A.diagonal()", operator.diagonal())
 
 
 def has_diagonal(operator: object) -> bool:
@@ -62,11 +80,14 @@ def has_diagonal(operator: object) -> bool:
 
 
 def reciprocals(space: Space[V], vector: V, *, positive: bool = False) -> tuple[V, int | None]:
-    """Return ``1 / vector``, and the first row where either is not finite, or not ``positive``."""
+    """Return ``1 / vector``, and the first row where either is not finite, or not ``positive``.
+
+    Only the rank that has that row learns of it.
+    """
     weights, first_bad = space.zeros(), space.record(_ROW)
     space.bind(_invert(space.dtype), vector, weights, space.first_row, positive, first_bad)()
     row = int(space.fetch(first_bad))
-    return weights, row if row < space.size else None
+    return weights, row if 0 <= row - space.first_row < space.part(vector).size else None
 
 
 @cache

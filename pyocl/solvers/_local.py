@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,8 @@ from pyocl._algorithms.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, zeros
 from pyocl.array._transfer import upload
-from pyocl.solvers._protocols import Operator
+from pyocl.errors import ArgumentError
+from pyocl.solvers._protocols import Operator, T, Team
 from pyocl.sparse._matrix import vector_for
 
 
@@ -24,6 +26,45 @@ def _bytes_of(record: View) -> View:
     """NumPy is slow to describe a struct's fields, which a transfer would ask it to do."""
     shape = (record.nbytes,)
     return View(record.stream, record.block, np.dtype(np.uint8), shape, None, record.offset)
+
+
+class Alone:
+    """Implements ``Team`` for a single process."""
+
+    partition = None
+
+    def together(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def meet(self) -> None:
+        """There is no one to wait for."""
+
+    def gather(self, value: T) -> list[T]:
+        return [value]
+
+    def space(self, function: str, size: int, dtype: np.dtype[Any], stream: Stream) -> LocalSpace:
+        return LocalSpace(function, size, dtype, stream)
+
+    def default_queue(self) -> None:
+        return None
+
+
+ALONE = Alone()
+
+
+def team_of(*arguments: Any) -> Team:
+    """Return the team of the first distributed argument, or else this process alone."""
+    for argument in arguments:
+        ranks = getattr(argument, "_ranks", None)
+        team: Team = getattr(argument, "_team", ALONE) if ranks is None else ranks.team(argument)
+        if team is not ALONE:
+            return team
+    return ALONE
+
+
+def here(vector: Any) -> Any:
+    """Return this rank's part of a distributed vector, and anything else as it is."""
+    return vector.local if hasattr(vector, "_ranks") else vector
 
 
 @dataclass(frozen=True)
@@ -35,9 +76,21 @@ class LocalSpace:
     size: int
     dtype: np.dtype[Any]
     stream: Stream
-    first_row: int = 0
+    first_row = 0
+    team = ALONE
+
+    def of_dtype(self, dtype: np.dtype[Any]) -> LocalSpace:
+        return replace(self, dtype=dtype)
+
+    def check_layout(self, name: str, operator: object) -> None:
+        """A distributed operator would have made the space distributed."""
 
     def vector(self, name: str, value: object) -> Array:
+        if hasattr(value, "_ranks"):
+            raise ArgumentError(
+                f"{self.function}: '{name}' is distributed, but 'A' is not; pass {name}.local, "
+                "or make 'A' with pyocl.distributed.matrix"
+            )
         view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
         return Array._of(view)
 

@@ -7,13 +7,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction
 from pyocl._dtypes import DType
-from pyocl.array import Array
 from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._passes import PassWriter
@@ -22,6 +20,7 @@ from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import MAX_BATCH, struct_dtype, unit_near
+from pyocl.solvers._signature import Values, solver
 
 _SCALARS = (
     "unit threshold alpha gauge of_older of_newer length per_length cosine sine delta_bar "
@@ -32,17 +31,18 @@ _STOPPED = "state->status != RUNNING"
 _NONE, _DIAGONAL, _STORED = ("", "u"), (" m", "MUL(m, u)"), (" m", "m")
 
 
+@solver
 def minres(
     A: Any,
-    b: Array | ArrayLike,
-    x0: Array | ArrayLike | None = None,
+    b: Values,
+    x0: Values | None = None,
     *,
     rtol: float = 1e-8,
     atol: float = 0,
     maxiter: int | None = None,
     M: Any = None,
     callback: Callback | None = None,
-) -> Result[Array]:
+) -> Result[Any]:
     """Solve ``A @ x = b`` for a Hermitian ``A``, definite or not, and wait for the result.
 
     The arguments are those of ``cg``. ``M`` must be positive definite: one that is found not to

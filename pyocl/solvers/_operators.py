@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, Protocol, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,32 +15,65 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import canonical
 from pyocl.array import Array, matmul
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._protocols import Operator, Space
+from pyocl.solvers._local import ALONE, here, team_of
+from pyocl.solvers._protocols import Operator, S, Space, SpreadVector, Team, V, V_contra
 
 
+class SpreadFunction(Operator[V_contra], Protocol):
+    """What ``operator`` makes for distributed vectors."""
+
+    @property
+    def partition(self) -> object: ...
+
+
+@overload
 def operator(
     function: Callable[[Array, Array], object],
     size: int,
     dtype: DTypeLike,
     diagonal: Array | ArrayLike | None = None,
-) -> Operator[Array]:
+) -> Operator[Array]: ...
+
+
+@overload
+def operator(
+    function: Callable[[S, S], object],
+    size: S,
+    dtype: DTypeLike,
+    diagonal: S | Array | ArrayLike | None = None,
+) -> SpreadFunction[S]: ...
+
+
+def operator(
+    function: Callable[[Any, Any], object],
+    size: int | SpreadVector,
+    dtype: DTypeLike,
+    diagonal: Any = None,
+) -> Operator[Any]:
     """Make a square operator from ``function(x, out)``, which enqueues ``out = A @ x``.
 
     Both are contiguous device vectors that kernels accept. The function may instead return the
     product as a new device array, which is then copied. ``diagonal`` allows ``M="jacobi"``.
+
+    With a distributed vector as ``size``, the operator takes vectors that are spread as that one
+    is, and the call is collective.
     """
-    if not _takes_two_arguments(function):
-        raise ArgumentError(
-            f"operator(): 'function' must be callable as function(x, out), not {function!r}"
-        )
-    if not (isinstance(size, int | np.integer) and size >= 0):
-        raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
-    checked = solver_dtype("operator()", "dtype", dtype)
+    team = team_of(size)
+    with team.together():
+        if not _takes_two_arguments(function):
+            raise ArgumentError(
+                f"operator(): 'function' must be callable as function(x, out), not {function!r}"
+            )
+        rows = size if team is ALONE else team.partition.size
+        if not (isinstance(rows, int | np.integer) and rows >= 0):
+            raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
+        fields = (function, int(rows), solver_dtype("operator()", "dtype", dtype), team)
     if diagonal is None:
-        return _Function(function, int(size), checked)
-    if np.shape(diagonal) != (size,):
+        return _Function(*fields)
+    # A rank's part of the diagonal is checked where it is used, by all ranks together.
+    if team is ALONE and np.shape(diagonal) != (size,):
         raise InvalidValue(f"operator(): 'diagonal' has shape {np.shape(diagonal)}, not ({size},)")
-    return _FunctionWithDiagonal(function, int(size), checked, diagonal)
+    return _FunctionWithDiagonal(*fields, diagonal)
 
 
 def _takes_two_arguments(function: Callable[..., object]) -> bool:
@@ -68,17 +101,25 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
 
 @dataclass(frozen=True, eq=False)
 class _Function:
-    function: Callable[[Array, Array], object]
+    function: Callable[[Any, Any], object]
     size: int
     dtype: np.dtype[Any]
+    _team: Team = field(repr=False)
+
+    @property
+    def partition(self) -> Any:
+        return self._team.partition
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.size, self.size
 
-    def apply(self, x: Array, *, out: Array) -> None:
+    def apply(self, x: Any, *, out: Any) -> None:
         returned = self.function(x, out)
         if returned is None or returned is out:
+            return
+        returned, out = here(returned), here(out)
+        if returned is out:
             return
         if isinstance(returned, np.ndarray):
             raise ArgumentError(
@@ -95,9 +136,9 @@ class _Function:
 
 @dataclass(frozen=True, eq=False)
 class _FunctionWithDiagonal(_Function):
-    entries: Array | ArrayLike = field(repr=False)
+    entries: object = field(repr=False)
 
-    def diagonal(self) -> Array | ArrayLike:
+    def diagonal(self) -> object:
         return self.entries
 
 
@@ -116,21 +157,22 @@ class Dense:
         return Array._of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
 
 
-class ByParts:
+class ByParts(Generic[V]):
     """A real operator for complex vectors: it maps their real and imaginary parts in turn."""
 
-    def __init__(self, real: Operator[Array], space: Space[Array], dtype: np.dtype[Any]) -> None:
-        self.shape, self.dtype = real.shape, dtype
-        self._part, self._image = space.zeros(), space.zeros()
-        self._product = space.bind_product(real, self._part, self._image)
+    def __init__(self, real: Operator[V], space: Space[V], dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype, self._space = real.shape, dtype, space
+        part, image = space.zeros(), space.zeros()
+        self._part, self._image = space.part(part), space.part(image)
+        self._product = space.bind_product(real, part, image)
 
-    def apply(self, x: Array, *, out: Array) -> None:
+    def apply(self, x: V, *, out: V) -> None:
         for which in range(2):
-            assign(self._part._view, self._half(x._view, which))
+            assign(self._part, self._half(x, which))
             self._product()
-            assign(self._half(out._view, which), self._image._view)
+            assign(self._half(out, which), self._image)
 
-    def _half(self, view: View, which: int) -> View:
-        real = self._part.dtype
+    def _half(self, vector: V, which: int) -> View:
+        view, real = self._space.part(vector), self._part.dtype
         offset = view.offset + which * real.itemsize
         return View(view.stream, view.block, real, view.shape, view.strides, offset)

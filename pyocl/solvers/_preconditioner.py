@@ -14,8 +14,9 @@ from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._protocols import Space, V
-from pyocl.solvers._system import operator_and_space
+from pyocl.solvers._local import here, team_of
+from pyocl.solvers._protocols import Space, Team, V
+from pyocl.solvers._system import operator_and_space, require_same
 
 
 class Preconditioner(abc.ABC, Generic[V]):
@@ -25,8 +26,12 @@ class Preconditioner(abc.ABC, Generic[V]):
 
     def __init__(self, A: Any, **options: Any) -> None:
         function = f"{type(self).__name__}()"
-        operator, space = operator_and_space(function, A)
-        self._set_up(function, operator, space, **options)
+        team = team_of(A)
+        with team.together():
+            operator, space = operator_and_space(function, team, A)
+            given = {f"'{name}'": _plain(value) for name, value in options.items()}
+            require_same(function, team, {"the preconditioner": function, **given})
+            self._set_up(function, operator, space, **options)
 
     @classmethod
     def _named(cls, function: str, operator: Any, space: Space[V]) -> Preconditioner[V]:
@@ -43,6 +48,19 @@ class Preconditioner(abc.ABC, Generic[V]):
     def _bind_product(self, x: V, out: V) -> Callable[[], None]:
         """Return a function that enqueues ``out = M @ x``, for contiguous, separate vectors."""
 
+    def _options(self) -> dict[str, object]:
+        """Return what must be the same on all ranks."""
+        return {}
+
+    @property
+    def partition(self) -> Any:
+        """How the rows of a distributed ``A`` are spread, and None for a local one."""
+        return self._team.partition
+
+    @property
+    def _team(self) -> Team:
+        return self._space.team
+
     @property
     def shape(self) -> tuple[int, int]:
         return self._space.size, self._space.size
@@ -57,26 +75,43 @@ class Preconditioner(abc.ABC, Generic[V]):
         return self._space.stream.queue._share()
 
     def apply(self, x: V | ArrayLike, *, out: V) -> None:
-        """Enqueue ``out = M @ x``. Only strided or overlapping vectors need temporary copies."""
+        """Enqueue ``out = M @ x``. Only strided or overlapping vectors need temporary copies.
+
+        With a distributed ``A``, the call is collective.
+        """
         space = self._space
-        writable(f"{type(self).__name__}.apply()", "out", out)
-        source, target = space.vector("x", x), space.vector("out", out)
-        x_part, out_part = space.part(source), space.part(target)
-        if not x_part.contiguous:
-            source = space.zeros()
-            assign(space.part(source), x_part)
-        if out_part.contiguous and not out_part.may_overlap(space.part(source)):
+        with space.team.together():
+            source = space.vector("x", x)
+            writable(f"{type(self).__name__}.apply()", "out", here(out))
+            target = space.vector("out", out)
+            x_part, out_part = space.part(source), space.part(target)
+            if not x_part.contiguous:
+                source = space.zeros()
+                assign(space.part(source), x_part)
+            is_direct = out_part.contiguous and not out_part.may_overlap(space.part(source))
+            if not is_direct:
+                target = space.zeros()
             self._bind_product(source, target)()
-        else:
-            assign(out_part, space.part(self @ source))
+            if not is_direct:
+                assign(out_part, space.part(target))
 
     def __matmul__(self, x: V | ArrayLike) -> V:
-        out = self._space.zeros()
-        self.apply(x, out=out)
+        with self._space.team.together():
+            out = self._space.zeros()
+            self.apply(x, out=out)
         return out
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} shape={self.shape} dtype={self.dtype}>"
+
+
+def _plain(option: object) -> str:
+    """Spell an option alike whether it holds Python's or NumPy's numbers."""
+    if isinstance(option, np.ndarray | np.generic):
+        option = option.tolist()
+    if isinstance(option, list | tuple):
+        return f"({', '.join(map(_plain, option))})"
+    return f"{option:.17g}" if isinstance(option, float) else repr(option)
 
 
 def checked_count(function: str, name: str, value: object, most: int) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Generic
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._block_jacobi import BlockJacobi
 from pyocl.solvers._chebyshev import Chebyshev
 from pyocl.solvers._jacobi import Diagonal, jacobi
-from pyocl.solvers._local import LocalSpace
+from pyocl.solvers._local import here, team_of
 from pyocl.solvers._operators import ByParts, solver_dtype
-from pyocl.solvers._protocols import Operator, Space, V
-from pyocl.solvers._system import checked_operator, operator_and_space
-from pyocl.sparse import Matrix
+from pyocl.solvers._preconditioner import Preconditioner
+from pyocl.solvers._protocols import Operator, Space, Team, V
+from pyocl.solvers._system import checked_operator, operator_and_space, require_same
 
 Callback = Callable[[int, float], object]
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10
@@ -41,6 +41,19 @@ class Observer:
 
     def __call__(self, iteration: int, residual: float) -> object:
         return self.function(iteration, residual)
+
+
+class Option(NamedTuple):
+    """An argument that only one method has."""
+
+    name: str
+    value: object
+    is_valid: bool
+    requirement: str
+
+
+def asks_to_stop(verdict: object) -> bool:
+    return verdict is True or verdict is np.True_
 
 
 @dataclass(frozen=True)
@@ -69,8 +82,51 @@ def pose(
     maxiter: int | None,
     preconditioner: Any,
     callback: Callback | None,
-) -> Problem[Array]:
+    option: Option | None = None,
+) -> Problem[Any]:
     """Check the arguments of the solver named ``function``, and move host data to the device."""
+    team = team_of(operator, b, x0, preconditioner)
+    with team.together():
+        _check_rules(function, rtol, atol, maxiter, callback, option)
+        operator, own_space = operator_and_space(function, team, operator, b, x0, preconditioner)
+        b, x0 = (v if v is None or isinstance(here(v), Array) else host_array(v) for v in (b, x0))
+        is_complex = any(here(v).dtype.kind == "c" for v in (b, x0) if v is not None)
+        if team.partition is not None:
+            settings: dict[str, object] = {
+                "the solver": function,
+                "'A'": f"{own_space.dtype} of size {own_space.size}",
+                "'x0'": "None" if x0 is None else "a vector",
+                "'rtol'": float(rtol),
+                "'atol'": float(atol),
+                "'maxiter'": maxiter,
+                "'M'": _describe(preconditioner),
+                **({f"'{option.name}'": option.value} if option else {}),
+            }
+            require_same(function, team, settings)
+            is_complex = any(team.gather(is_complex))
+            callback = _shared(team, callback)
+        space = own_space
+        if is_complex:
+            space = space.of_dtype(np.result_type(space.dtype, np.complex64))
+        default_maxiter = DEFAULT_ITERATIONS_PER_UNKNOWN * space.size
+        return Problem(
+            space=space,
+            b=space.vector("b", b),
+            x0=None if x0 is None else space.vector("x0", x0),
+            operator=_for_space(operator, space),
+            preconditioner=_preconditioner(function, preconditioner, operator, own_space, space),
+            rtol=float(rtol),
+            atol=float(atol),
+            maxiter=default_maxiter if maxiter is None else int(maxiter),
+            callback=callback,
+        )
+
+
+def _check_rules(
+    function: str, rtol: float, atol: float, maxiter: object, callback: object, own: Option | None
+) -> None:
+    if own and not own.is_valid:
+        raise InvalidValue(f"{function}: '{own.name}' must be {own.requirement}, not {own.value!r}")
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if not (isinstance(tolerance, numbers.Real) and 0 <= tolerance < math.inf):
             raise InvalidValue(f"{function}: '{name}' must be a number >= 0, not {tolerance!r}")
@@ -79,36 +135,42 @@ def pose(
     if callback is not None and not callable(callback):
         raise ArgumentError(f"{function}: 'callback' must be a function, not {callback!r}")
 
-    operator, own_space = operator_and_space(function, operator, b, x0, preconditioner)
-    own_dtype = own_space.dtype
-    b, x0 = (v if v is None or isinstance(v, Array) else host_array(v) for v in (b, x0))
-    vector_dtypes = [v.dtype for v in (b, x0) if isinstance(v, Array | np.ndarray)]
-    space = own_space
-    if any(dtype.kind == "c" for dtype in vector_dtypes):
-        space = replace(space, dtype=np.result_type(own_dtype, np.complex64))
-    return Problem(
-        space=space,
-        b=space.vector("b", b),
-        x0=None if x0 is None else space.vector("x0", x0),
-        operator=_for_space(operator, space),
-        preconditioner=_preconditioner(function, preconditioner, operator, own_space, space),
-        rtol=float(rtol),
-        atol=float(atol),
-        maxiter=DEFAULT_ITERATIONS_PER_UNKNOWN * space.size if maxiter is None else int(maxiter),
-        callback=callback,
-    )
+
+def _describe(given: object) -> str:
+    """Return as much of ``M`` as decides which messages the ranks exchange."""
+    if given is None or isinstance(given, str):
+        return repr(given)
+    options = given._options() if isinstance(given, Preconditioner) else {}
+    name = type(given).__name__ if hasattr(given, "_bind_product") else "operator"
+    details = [str(getattr(given, "dtype", "")), *(f"{k}={v}" for k, v in options.items())]
+    return f"{name}({', '.join(details)})"
 
 
-def _for_space(operator: Operator[Array], space: LocalSpace) -> Operator[Array]:
+def _shared(team: Team, own: Callback | None) -> Callback | None:
+    """Return a callback that all ranks call equally often, and with the same outcome."""
+    kinds = team.gather(None if own is None else isinstance(own, Observer))
+    if all(kind is None for kind in kinds):
+        return None
+
+    def callback(iteration: int, residual: float) -> bool:
+        with team.together():
+            verdict = own is not None and asks_to_stop(own(iteration, residual))
+            return any(team.gather(verdict))
+
+    return callback if False in kinds else Observer(callback)
+
+
+def _for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
     """Return an operator that takes the space's vectors, which may be complex though it is real."""
-    if isinstance(operator, Matrix) or np.dtype(operator.dtype) == space.dtype:
+    is_sparse_matrix = hasattr(operator, "_diagonal_blocks")
+    if is_sparse_matrix or np.dtype(operator.dtype) == space.dtype:
         return operator
-    return ByParts(operator, replace(space, dtype=real_part(space.dtype)), space.dtype)
+    return ByParts(operator, space.of_dtype(real_part(space.dtype)), space.dtype)
 
 
 def _preconditioner(
-    function: str, given: Any, operator: object, own_space: LocalSpace, space: LocalSpace
-) -> Operator[Array] | Diagonal[Array] | None:
+    function: str, given: Any, operator: object, own_space: Space[V], space: Space[V]
+) -> Operator[V] | Diagonal[V] | None:
     """Return ``M`` for ``space``. One that is named is built in the operator's own dtype."""
     if given is None:
         return None
@@ -118,11 +180,13 @@ def _preconditioner(
             raise InvalidValue(f"{function}: M={given!r} is unknown; pass {names} or an operator")
         given = PRECONDITIONERS[given](function, operator, own_space)
     if isinstance(given, Diagonal):
-        weights = given.weights
+        space.check_layout("M", given)
+        weights = here(given.weights)
         if weights.dtype == real_part(space.dtype) != space.dtype:
             weights = weights.astype(space.dtype)
         return Diagonal(space.vector("M", weights))
     given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
+    space.check_layout("M", given)
     dtype = solver_dtype(function, "M", given.dtype)
     if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
         raise InvalidValue(

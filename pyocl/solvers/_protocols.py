@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -11,8 +12,11 @@ from numpy.typing import NDArray
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
+from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream
+from pyocl.array import Array
 
+T = TypeVar("T")
 V = TypeVar("V")
 V_co = TypeVar("V_co", covariant=True)
 V_contra = TypeVar("V_contra", contravariant=True)
@@ -29,6 +33,54 @@ class Operator(Protocol[V_contra]):
 
     def apply(self, x: V_contra, *, out: V_contra) -> None:
         """Enqueue ``out = A @ x`` on the vectors' queue, without allocating or waiting."""
+
+
+class SpreadVector(Protocol):
+    """A vector of which each rank has a part."""
+
+    @property
+    def partition(self) -> object: ...
+
+    @property
+    def local(self) -> Array: ...
+
+
+S = TypeVar("S", bound=SpreadVector)
+
+
+class SpreadOperator(Protocol[V_contra]):
+    """An operator on such vectors."""
+
+    @property
+    def partition(self) -> object: ...
+
+    def apply(self, x: Any, *, out: V_contra) -> None: ...
+
+
+class Team(Protocol):
+    """The processes that solve one problem. All of them make the same calls, in the same order."""
+
+    @property
+    def partition(self) -> Any:
+        """Which rows each rank holds, or None if the problem is not distributed."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Return a block in which an error on any rank is raised on all.
+
+        Inside it, ranks communicate only through a team or a space, or right after ``meet``.
+        """
+
+    def meet(self) -> None:
+        """Inside ``together``, go on only if no rank has failed so far."""
+
+    def gather(self, value: T) -> list[T]:
+        """Return every rank's value."""
+
+    def space(self, function: str, size: int, dtype: np.dtype[Any], stream: Stream) -> Space[Any]:
+        """Return the vectors for an operator of ``size`` rows. Errors name ``function``."""
+
+    def default_queue(self) -> Queue | None:
+        """Return the queue for arguments that have none, or None for the current one."""
 
 
 class Space(Protocol[V_co]):
@@ -50,6 +102,15 @@ class Space(Protocol[V_co]):
 
     @property
     def stream(self) -> Stream: ...
+
+    @property
+    def team(self) -> Team: ...
+
+    def of_dtype(self, dtype: np.dtype[Any]) -> Space[V_co]:
+        """Return the same rows with another dtype."""
+
+    def check_layout(self, name: str, operator: object) -> None:
+        """Refuse an operator that is known to take vectors which lie elsewhere."""
 
     def vector(self, name: str, value: object) -> V_co:
         """Check and return the caller's vector, which may be the very same object."""

@@ -9,30 +9,29 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.reduction import Reduction
 from pyocl._dtypes import DType
-from pyocl.array import Array
-from pyocl.errors import InvalidValue
 from pyocl.solvers._driver import Progress, iterate
 from pyocl.solvers._jacobi import Diagonal
 from pyocl.solvers._passes import PassWriter
-from pyocl.solvers._problem import Callback, Problem, pose
+from pyocl.solvers._problem import Callback, Option, Problem, pose
 from pyocl.solvers._protocols import V
 from pyocl.solvers._recurrence import Recurrence
 from pyocl.solvers._result import Result
 from pyocl.solvers._scalars import MAX_BATCH, struct_dtype, unit_near
+from pyocl.solvers._signature import Values, solver
 
 # Unlike a Krylov method, this one does not finish sooner because the system is small.
 MIN_DEFAULT_ITERATIONS = 1000
 
 
+@solver
 def jacobi(
     A: Any,
-    b: Array | ArrayLike,
-    x0: Array | ArrayLike | None = None,
+    b: Values,
+    x0: Values | None = None,
     *,
     rtol: float = 1e-8,
     atol: float = 0,
@@ -40,15 +39,14 @@ def jacobi(
     M: Any = None,
     callback: Callback | None = None,
     omega: float = 1.0,
-) -> Result[Array]:
+) -> Result[Any]:
     """Solve ``A @ x = b`` by repeating ``x += omega * M @ (b - A @ x)``, and wait for the result.
 
     ``M`` defaults to the inverse of the diagonal, and ``maxiter`` to ten times the number of
     unknowns, but at least 1000. The reason is ``"divergence"`` once the residual has grown by the
     inverse of the dtype's precision. The other arguments are those of ``cg``.
     """
-    if not (isinstance(omega, numbers.Real) and 0 < omega < math.inf):
-        raise InvalidValue(f"jacobi(): 'omega' must be a number > 0, not {omega!r}")
+    is_valid = isinstance(omega, numbers.Real) and 0 < omega < math.inf
     inverse = "jacobi" if M is None else M
     problem = pose(
         "jacobi()",
@@ -60,6 +58,7 @@ def jacobi(
         maxiter=maxiter,
         callback=callback,
         preconditioner=inverse,
+        option=Option("omega", omega, is_valid, "a number > 0"),
     )
     if maxiter is None:
         problem = replace(problem, maxiter=max(problem.maxiter, MIN_DEFAULT_ITERATIONS))

@@ -11,20 +11,33 @@ from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array import Array, asarray
 from pyocl.array._checks import element_dtype, host_array, narrowed
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._local import LocalSpace
 from pyocl.solvers._operators import Dense, solver_dtype
-from pyocl.solvers._protocols import Operator
+from pyocl.solvers._protocols import Operator, Space, Team
 from pyocl.sparse import asmatrix
 
 
+def require_same(function: str, team: Team, settings: dict[str, object]) -> None:
+    """Refuse settings with which the ranks would not take the same steps."""
+    first, *others = team.gather(settings)
+    for rank, theirs in enumerate(others, 1):
+        for name, value in first.items():
+            if theirs.get(name) != value:
+                raise InvalidValue(
+                    f"{function}: {name} is {value} on rank 0, but {theirs.get(name)} on rank "
+                    f"{rank}; every rank must pass the same"
+                )
+
+
 def operator_and_space(
-    function: str, given: Any, *others: object
-) -> tuple[Operator[Array], LocalSpace]:
+    function: str, team: Team, given: Any, *others: object
+) -> tuple[Operator[Any], Space[Any]]:
     """Check ``A``. If it has no queue, it takes that of the ``others``, or the current one."""
-    stream = stream_for(queue_of(given, *others))
+    stream = stream_for(queue_of(given, *others) or team.default_queue())
     operator = checked_operator(function, "A", given, None, stream)
     dtype = element_dtype(solver_dtype(function, "A", operator.dtype), stream)
-    return operator, LocalSpace(function, int(operator.shape[0]), dtype, stream)
+    space = team.space(function, int(operator.shape[0]), dtype, stream)
+    space.check_layout("A", operator)
+    return operator, space
 
 
 def queue_of(*arguments: object) -> Queue | None:

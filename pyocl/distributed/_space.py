@@ -1,0 +1,218 @@
+"""What lets the solvers' one code run on many ranks: their team, and their space of vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.reduction import Reduction
+from pyocl._algorithms.view import View
+from pyocl._core.queue import Queue
+from pyocl._runtime.stream import Stream
+from pyocl.array import Array
+from pyocl.distributed._devices import stream_for_host_data
+from pyocl.distributed._partition import Partition
+from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._vector import Vector, check_spread
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._local import LocalSpace, team_of
+from pyocl.solvers._operators import Dense
+from pyocl.solvers._protocols import Operator, Team
+
+T = TypeVar("T")
+Step = Callable[[], None]
+
+
+@dataclass
+class _Watch:
+    """Shared by all teams on a communicator, since a preconditioner has one of its own."""
+
+    depth: int = 0
+    """How many ``together`` blocks are open."""
+    error: Exception | None = None
+    """What a user's operator raised on this rank since the ranks last met."""
+
+
+_watches: WeakKeyDictionary[Ranks, _Watch] = WeakKeyDictionary()
+
+
+class RankTeam:
+    """Implements ``Team``."""
+
+    def __init__(self, ranks: Ranks, partition: Partition) -> None:
+        self.ranks, self.partition = ranks, partition
+        self._watch = _watches.setdefault(ranks, _Watch())
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        watch = self._watch
+        with self.ranks.agreeing():
+            watch.depth += 1
+            try:
+                yield
+            finally:
+                watch.depth -= 1
+                error, watch.error = watch.error, None
+            if error is not None:
+                raise error
+
+    def meet(self) -> None:
+        with self.together():
+            pass
+
+    def gather(self, value: T) -> list[T]:
+        return self.ranks.allgather(value)
+
+    def space(self, function: str, size: int, dtype: np.dtype[Any], stream: Stream) -> RankSpace:
+        if size != self.partition.size:
+            raise InvalidValue(
+                f"{function}: 'A' has {size} rows, but the distributed vectors have "
+                f"{self.partition.size}; an operator's size counts the rows of all ranks"
+            )
+        return RankSpace(
+            self, LocalSpace(function, self.partition.counts[self.ranks.rank], dtype, stream)
+        )
+
+    def default_queue(self) -> Queue:
+        return stream_for_host_data(self.ranks, None).queue
+
+    def guarded(self, step: Step) -> Step:
+        """Keep a step that communicates from waiting for a rank that has left ``together``."""
+        if self.ranks.size == 1:
+            return step
+        watch = self._watch
+
+        def run() -> None:
+            if watch.depth:
+                self.meet()
+            step()
+
+        return run
+
+    def deferring(self, step: Step) -> Step:
+        """Keep a user's step's error until the ranks next meet, and stay in step until then."""
+        if self.ranks.size == 1:
+            return step
+        watch, ranks = self._watch, self.ranks
+
+        def run() -> None:
+            try:
+                step()
+            except Exception as error:
+                if getattr(error, "_raised_on", None) == id(ranks):
+                    raise
+                watch.error = watch.error or error
+
+        return run
+
+
+@dataclass(frozen=True)
+class RankSpace:
+    """Implements ``Space[Vector]``. Every rank has its own copy of each record."""
+
+    team: RankTeam
+    own: LocalSpace
+    """This rank's rows."""
+
+    @property
+    def size(self) -> int:
+        return self.team.partition.size
+
+    @property
+    def first_row(self) -> int:
+        return self.team.partition.offsets[self.team.ranks.rank]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.own.dtype
+
+    @property
+    def stream(self) -> Stream:
+        return self.own.stream
+
+    def of_dtype(self, dtype: np.dtype[Any]) -> RankSpace:
+        return replace(self, own=self.own.of_dtype(dtype))
+
+    def check_layout(self, name: str, operator: object) -> None:
+        function, mine = self.own.function, self.team
+        theirs: Team = team_of(operator)
+        if not isinstance(theirs, RankTeam):
+            if isinstance(operator, Dense) or hasattr(operator, "_bind_product"):
+                raise ArgumentError(
+                    f"{function}: '{name}' is not distributed, but another argument is; make "
+                    "matrices with pyocl.distributed.matrix(local_rows, comm), and "
+                    "preconditioners from those"
+                )
+            return
+        if theirs.ranks is not mine.ranks:
+            raise InvalidValue(
+                f"{function}: '{name}' and 'A' are on different communicators; "
+                "make both on the same one"
+            )
+        columns = getattr(operator, "column_partition", theirs.partition)
+        for side, partition in (("rows", theirs.partition), ("columns", columns)):
+            if partition != mine.partition:
+                raise InvalidValue(
+                    f"{function}: the {side} of '{name}' have {partition}, but the system has "
+                    f"{mine.partition}; give each rank the same rows and columns throughout"
+                )
+
+    def vector(self, name: str, value: Any) -> Vector:
+        function, team, count = self.own.function, self.team, self.own.size
+        if isinstance(value, Vector):
+            value = check_spread(function, name, value, team.partition, team.ranks, "'A'").local
+        elif (shape := np.shape(value)) != (count,):
+            raise InvalidValue(
+                f"{function}: '{name}' has shape {shape}, but this rank has {count} of the "
+                f"{self.size} rows, from row {self.first_row}; pass only those, or a distributed "
+                "vector"
+            )
+        return self._spread(self.own.vector(name, value))
+
+    def zeros(self) -> Vector:
+        return self._spread(self.own.zeros())
+
+    def record(self, dtype: np.dtype[Any]) -> View:
+        return self.own.record(dtype)
+
+    def store(self, record: View, values: NDArray[Any]) -> None:
+        self.own.store(record, values)
+
+    def fetch(self, record: View) -> NDArray[Any]:
+        """Return rank 0's copy, for unlike devices may round the same sums to other verdicts."""
+        ranks = self.team.ranks
+        if ranks.size == 1:
+            return self.own.fetch(record)
+        with self.team.together():
+            data = bytearray(self.own.fetch(record).tobytes())
+        ranks.wait([ranks.comm.Ibcast(data)])
+        return np.frombuffer(data, record.dtype).reshape(record.shape)
+
+    def part(self, vector: Vector) -> View:
+        return vector.local._view
+
+    def add_across(self, sums: View) -> None:
+        self.team.ranks.add_across(sums)
+
+    def bind(self, step: Elementwise | Reduction, *operands: object) -> Step:
+        parts = [self.part(x) if isinstance(x, Vector) else x for x in operands]
+        if isinstance(step, Reduction):
+            return self.team.guarded(self.team.ranks.bind(step, *parts))
+        return step.bind(*parts)
+
+    def bind_product(self, operator: Operator[Vector], x: Vector, out: Vector) -> Step:
+        team, bind = self.team, getattr(operator, "_bind_product", None)
+        if bind is None:
+            return team.guarded(team.deferring(partial(operator.apply, x, out=out)))
+        return team.guarded(bind(x, out))
+
+    def _spread(self, part: Array) -> Vector:
+        return Vector._of(part, self.team.partition, self.team.ranks)
