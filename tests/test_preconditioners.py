@@ -325,3 +325,9 @@ def test_a_real_matrix(matrices, device):
 def test_mistakes(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake(on_device(chain(5, "f")))
+
+
+@pytest.mark.parametrize("entry", [np.nan, np.inf])
+def test_a_diagonal_that_is_not_finite_is_not_blamed_on_the_order(entry):
+    with pytest.raises(cl.InvalidValue, match=f"in row 1 that is {entry}; replace the values"):
+        solvers.jacobi(np.diag([1, entry, 1]).astype("float32"), np.ones(3))

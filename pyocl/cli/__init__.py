@@ -3,38 +3,74 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import io
 import sys
-from collections.abc import Sequence
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from functools import partial
 
+from pyocl._extras import require
 from pyocl.cli import _solve
-from pyocl.errors import Error
+from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
 
 __all__ = ["main"]
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_CRASHED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+# A launcher may kill all processes once one fails, so the others let the first have its say.
+_GRACE_SECONDS = 1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return the exit status."""
+    place, job = launch(), Job()
+    is_first = place is None or place.rank == 0
+    try:
+        if place is not None:
+            job = _join(place)
+        with _silenced(not is_first):
+            options = _parser().parse_args(arguments)
+            status: int = options.run(options, job)
+    except BAD_INPUT as error:
+        report = partial(print, f"pyocl: error: {describe(error)}", file=sys.stderr, flush=True)
+        job.end_others(error, report, _BAD_INPUT)
+        if is_first:
+            report()
+        elif job.size == 1:
+            time.sleep(_GRACE_SECONDS)
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        if is_first:
+            print("pyocl: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        job.end_others(error, traceback.print_exc, _CRASHED)
+        raise
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
     from pyocl import __version__
 
     parser = argparse.ArgumentParser(prog="pyocl", description="OpenCL for numerical Python.")
     parser.add_argument("--version", action="version", version=f"pyocl {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _solve.add_to(commands)
-    options = parser.parse_args(arguments)
-    try:
-        status: int = options.run(options)
-    except (Error, OSError, MemoryError) as error:
-        print(f"pyocl: error: {_describe(error)}", file=sys.stderr)
-        return _BAD_INPUT
-    except KeyboardInterrupt:
-        print("pyocl: interrupted", file=sys.stderr)
-        return _INTERRUPTED
-    return status
+    return parser
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error) or "out of memory"
+def _join(place: Launch) -> Job:
+    require("mpi4py", extra="mpi", feature="running under mpiexec")
+    from pyocl.cli._mpi_job import MpiJob
+
+    return MpiJob(place)
+
+
+@contextlib.contextmanager
+def _silenced(is_silent: bool) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if is_silent:
+            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+            stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        yield

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import math
 import sys
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core import current
-from pyocl._core.device import Device
+from pyocl.cli._advice import Structure, advice, choices, structure_of
+from pyocl.cli._job import Job
 from pyocl.errors import InvalidValue
 
 METHODS = ("cg", "minres", "bicgstab", "gmres", "jacobi")
 PRECONDITIONERS = ("none", "jacobi", "block-jacobi", "chebyshev")
 NOT_CONVERGED = 1
 _DEFAULT_RTOL = {"double": 1e-8, "single": 1e-5}
-# Files often hold the two triangles rounded apart.
-_SYMMETRY_TOLERANCE = 1e-12
 
 
 def add_to(commands: Any) -> None:
@@ -51,53 +51,63 @@ def add_to(commands: Any) -> None:
     add("--plot", type=Path, metavar="FILE", help="draw the residuals, as .png, .svg or .pdf")
 
 
-class _Structure(NamedTuple):
-    is_hermitian: bool
-    diagonal: NDArray[Any]
-
-
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace, job: Job) -> int:
     # These load the array library, which the other commands and --help can do without.
-    from pyocl import solvers, sparse
+    from pyocl import solvers
     from pyocl.cli import _convergence, _vector_files
 
-    _check(options)
-    device = _device(options.device)
-    precision = options.precision or ("double" if device.has_fp64 else "single")
+    job.on_first(lambda: _check(options))
+    queue = job.queue(options.device)
+    device = queue.device
+    names, doubles, limits = zip(
+        *job.gather((device.name, device.has_fp64, device.max_mem_alloc_size)), strict=True
+    )
+    precision = options.precision or ("double" if all(doubles) else "single")
     rtol = _DEFAULT_RTOL[precision] if options.rtol is None else options.rtol
-    host, b = _system(options, device)
-    with current.use(device):
-        matrix = sparse.asmatrix(host, dtype=_dtype(precision, device, host, b))
-        structure = _structure(host)
-        method, preconditioner = _choices(options, structure)
-        title = method if preconditioner == "none" else f"{method} with {preconditioner}"
+
+    def load() -> tuple[Any, NDArray[Any] | None, tuple[str, Structure]]:
+        host, b = _system(options, min(limits) * job.size)
+        if precision == "double" and not all(doubles):
+            name = names[doubles.index(False)]
+            raise InvalidValue(f"{name} has no double precision; pass --precision single")
+        return host, b, (_dtype(precision, host, b), structure_of(host))
+
+    host, b, facts = job.on_first(load) or (None, None, None)
+    dtype, structure = next(filter(None, job.gather(facts)))
+    method, preconditioner = choices(options, structure)
+    title = method if preconditioner == "none" else f"{method} with {preconditioner}"
+    with current.use(queue), contextlib.ExitStack() as stack:
+        matrix, b = job.system(host, b, dtype)
         size = matrix.shape[0]
+        where = f"shared by {job.size} ranks" if job.size > 1 else f"storing it as {matrix.format}"
         print(f"matrix    {options.matrix}: {size:,} rows, {matrix.nnz:,} entries, {matrix.dtype}")
-        print(f"device    {device.name}, storing it as {matrix.format}")
+        print(f"device    {' and '.join(dict.fromkeys(names))}, {where}")
         print(f"b         {options.rhs or 'A times a vector of ones'}")
         print(f"method    {title}, to a relative residual of {rtol:g}", flush=True)
         start = time.perf_counter()
-        with _convergence.progress_bar(title, rtol) as callback:
-            result = getattr(solvers, method)(
-                matrix,
-                matrix @ np.ones(size, matrix.dtype) if b is None else b,
-                rtol=rtol,
-                maxiter=options.maxiter,
-                M=None if preconditioner == "none" else preconditioner.replace("-", "_"),
-                callback=callback,
-            )
+        bar = job.on_first(lambda: stack.enter_context(_convergence.progress_bar(title, rtol)))
+        result = getattr(solvers, method)(
+            matrix,
+            b,
+            rtol=rtol,
+            maxiter=options.maxiter,
+            M=None if preconditioner == "none" else preconditioner.replace("-", "_"),
+            callback=bar,
+        )
     seconds = time.perf_counter() - start
     print(f"result    {result.reason} after {result.iterations:,} iterations in {seconds:.2f} s")
-    print(f"residual  {result.residual:.2e}")
+    print(f"residual  {result.residual:.2e}", flush=True)
     if options.output and result.converged:
-        _vector_files.write_vector(options.output, result.x.get())
+        x = job.whole(result.x)
+        job.on_first(lambda: _vector_files.write_vector(options.output, x))
     if options.plot:
-        _convergence.write_plot(options.plot, f"{options.matrix.name}: {title}", result, rtol)
+        heading = f"{options.matrix.name}: {title}"
+        job.on_first(lambda: _convergence.write_plot(options.plot, heading, result, rtol))
     if result.converged:
         return 0
     unsaved = f", so {options.output} was not written" if options.output else ""
-    advice = _advice(method, result.reason, structure)
-    print(f"pyocl: no convergence ({result.reason}){unsaved}; {advice}", file=sys.stderr)
+    hint = advice(method, result.reason, structure)
+    print(f"pyocl: no convergence ({result.reason}){unsaved}; {hint}", file=sys.stderr)
     return NOT_CONVERGED
 
 
@@ -117,18 +127,12 @@ def _check(options: argparse.Namespace) -> None:
         _convergence.figure_module()
 
 
-def _device(wish: str | None) -> Device:
-    if wish is None:
-        return current.current_queue().device
-    return current.select_device(wish, "--device")
-
-
-def _system(options: argparse.Namespace, device: Device) -> tuple[Any, NDArray[Any] | None]:
+def _system(options: argparse.Namespace, max_bytes: int) -> tuple[Any, NDArray[Any] | None]:
     """Read the matrix and the right-hand side, if there is one."""
     from pyocl.cli._vector_files import read_vector
     from pyocl.sparse._files import read_host
 
-    host = read_host(options.matrix, device.max_mem_alloc_size)
+    host = read_host(options.matrix, max_bytes)
     rows = host.shape[0]
     if host.shape != (rows, rows):
         raise InvalidValue(f"{options.matrix} has shape {host.shape}, but must be square")
@@ -137,45 +141,14 @@ def _system(options: argparse.Namespace, device: Device) -> tuple[Any, NDArray[A
         raise InvalidValue(
             f"{options.matrix} has {rows:,} rows but only {host.nnz:,} entries, so it is singular"
         )
-    b = options.rhs and read_vector(options.rhs, rows, device.max_mem_alloc_size)
+    b = options.rhs and read_vector(options.rhs, rows, max_bytes)
     for path, values in ((options.matrix, host.data), (options.rhs, b)):
         if values is not None and not np.isfinite(values).all():
             raise InvalidValue(f"{path} holds NaN or infinity; replace those values")
     return host, b
 
 
-def _dtype(precision: str, device: Device, *values: Any) -> str:
-    if precision == "double" and not device.has_fp64:
-        raise InvalidValue(f"{device.name} has no double precision; pass --precision single")
+def _dtype(precision: str, *values: Any) -> str:
     if any(each is not None and each.dtype.kind == "c" for each in values):
         return "complex128" if precision == "double" else "complex64"
     return "float64" if precision == "double" else "float32"
-
-
-def _structure(host: Any) -> _Structure:
-    rows = host.astype(np.result_type(host.dtype, float)).tocsr()
-    gap, largest = (abs(each.data).max(initial=0) for each in (rows - rows.conj().T, rows))
-    return _Structure(bool(gap <= _SYMMETRY_TOLERANCE * largest), rows.diagonal())
-
-
-def _choices(options: argparse.Namespace, structure: _Structure) -> tuple[str, str]:
-    """Return the method and the preconditioner: those asked for, or else those that suit."""
-    is_positive = bool((structure.diagonal.real > 0).all())
-    method = options.method or (
-        "bicgstab" if not structure.is_hermitian else "cg" if is_positive else "minres"
-    )
-    suits = is_positive if method in ("cg", "minres") else structure.diagonal.all()
-    return method, options.preconditioner or ("jacobi" if suits and method != "jacobi" else "none")
-
-
-def _advice(method: str, reason: str, structure: _Structure) -> str:
-    if method in ("cg", "minres") and not structure.is_hermitian:
-        return f"{method} needs a symmetric matrix, so try --method bicgstab or gmres"
-    if reason == "iteration limit":
-        return "raise --maxiter, or try another --preconditioner or --method"
-    if reason == "stagnation" and method == "gmres":
-        return "restarts can stall gmres, so try --method bicgstab, or else raise --rtol"
-    if reason == "stagnation":
-        return "rounding may allow no better, so raise --rtol or try another --preconditioner"
-    others = {"cg": "minres", "gmres": "bicgstab"}
-    return f"try --method {others.get(method, 'gmres')}, or another --preconditioner"

@@ -11,6 +11,7 @@ from harness import thorough, uneven, widest_real
 import pyocl as cl
 from pyocl import distributed, solvers
 from pyocl.distributed._ranks import Ranks
+from pyocl.solvers._local import LocalSpace
 
 N = 60
 RTOL = 1e-4
@@ -123,17 +124,18 @@ def case_a_real_matrix_takes_a_complex_b(comm):
 
 @thorough
 def case_the_inner_products_of_a_step_share_one_all_reduce(comm):
-    def count(solve, host, maxiter):
+    def count(solve, host, M, maxiter):
         A, b = spread(comm, host), spread(comm, B)
         with (
             mock.patch.object(Ranks, "_add", autospec=True, side_effect=Ranks._add) as added,
             mock.patch.object(Ranks, "_join", autospec=True, side_effect=Ranks._join) as joined,
         ):
-            assert solve(A, b, rtol=0, maxiter=maxiter, M="jacobi").iterations == maxiter
+            assert solve(A, b, rtol=0, maxiter=maxiter, M=M).iterations == maxiter
         return added.call_count + joined.call_count
 
-    for (solve, host), each in zip(METHODS.items(), (2, 3, 3, 2, 1), strict=True):
-        assert count(solve, host, 4) - count(solve, host, 1) == 3 * each * (comm.size > 1)
+    for M, counts in (("jacobi", (2, 3, 3, 2, 1)), ("block_jacobi", (3, 3, 3, 2, 1))):
+        for (solve, host), each in zip(METHODS.items(), counts, strict=True):
+            assert count(solve, host, M, 4) - count(solve, host, M, 1) == 3 * each * (comm.size > 1)
 
 
 def case_one_ranks_callback_stops_all(comm):
@@ -154,8 +156,6 @@ def case_one_ranks_callback_stops_all(comm):
 
 
 def case_ranks_that_round_apart_still_stop_together(comm):
-    from pyocl.solvers._local import LocalSpace
-
     def fetch(space, record, exact=LocalSpace.fetch):
         found = exact(space, record)
         return found * 1e-6 if comm.rank and found.dtype.kind == "f" else found
