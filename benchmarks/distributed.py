@@ -27,7 +27,7 @@ from pyocl import blas, solvers, sparse
 from .harness import Report, close, peer
 
 SIDE, SMALL_SIDE = 128, 64
-ITERATIONS = 50
+ITERATIONS = 30
 ROUNDS = 7
 ANSWER = "answer: "
 IDLE_NAP_SECONDS = 0.01
