@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from ranks.harness import mpiexec
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
@@ -32,6 +33,9 @@ def run(run_python, tmp_path):
         if path.suffix == ".md":
             script = tmp_path / f"{path.name}.py"
             script.write_text(code_of(path), "utf-8")
+        if path.name == "distributed.md":
+            mpiexec(2, "-m", "mpi4py", script, cwd=tmp_path)
+            return
         output = run_python(f"""
             import os, runpy
             os.chdir({str(tmp_path)!r})

@@ -1,14 +1,20 @@
 """Vectors and sparse matrices whose rows are spread over MPI ranks."""
 
-from pyocl._extras import require as _require
+from pyocl import _extras
 
-_require("mpi4py", extra="mpi", feature="pyocl.distributed")
+try:
+    _extras.require("mpi4py.MPI", extra="mpi", feature="pyocl.distributed")
+except RuntimeError as error:
+    raise _extras.MissingExtraError(
+        f"pyocl.distributed needs an MPI library, but mpi4py says: {error}\n"
+        "Load your cluster's MPI module, or install one with: pip install mpich"
+    ) from None
 
-from pyocl.distributed._assembly import matrix  # noqa: E402
-from pyocl.distributed._devices import queue  # noqa: E402
-from pyocl.distributed._matrix import Matrix  # noqa: E402
-from pyocl.distributed._partition import Partition  # noqa: E402
-from pyocl.distributed._root import gather, scatter  # noqa: E402
-from pyocl.distributed._vector import Vector, vector  # noqa: E402
+from pyocl.distributed._assembly import matrix
+from pyocl.distributed._devices import queue
+from pyocl.distributed._matrix import Matrix
+from pyocl.distributed._partition import Partition
+from pyocl.distributed._root import gather, scatter
+from pyocl.distributed._vector import Vector, vector
 
 __all__ = ["Matrix", "Partition", "Vector", "gather", "matrix", "queue", "scatter", "vector"]

@@ -69,10 +69,10 @@ def _stop(process):
     return process.communicate(timeout=10)
 
 
-def run_cases(file, ranks, *, thorough=False, only="", timeout=150, **environment):
+def run_cases(file, ranks, *, thorough=False, only="", **settings):
     """Run the cases of ``file`` whose names contain ``only``, and return what they printed."""
     arguments = (__file__, HERE / file, "thorough" * thorough, only)
-    output = mpiexec(ranks, *arguments, timeout=timeout, **environment).stdout
+    output = mpiexec(ranks, *arguments, **settings).stdout
     assert output.count("all cases passed") == ranks, output
     return output
 
