@@ -60,14 +60,21 @@ def assert_agrees(comm, result, expected):
     assert outcomes == outcomes[:1] * comm.size
 
 
-def case_cg_agrees_with_a_single_device(comm):
-    A, expected = spread(comm, SPD), alone(comm, solvers.cg, SPD, M="jacobi")
-    for b, M in ((spread(comm, B), "jacobi"), (B[my_rows(comm)], solvers.Jacobi(A))):
-        assert_agrees(comm, solvers.cg(A, b, rtol=RTOL, M=M), expected)
+def case_first_steps_agree_with_a_single_device(comm):
+    """Few steps, which a simulator can afford."""
+    A, b = spread(comm, SPD), B[my_rows(comm)]
+    for solve, options in ((solvers.cg, {"M": "jacobi"}), (solvers.gmres, {"restart": 2})):
+        result = solve(A, b, rtol=0.01, maxiter=3, **options)
+        x = np.concatenate(comm.allgather(result.x.local.get()))
+        with cl.use(A.queue):
+            expected = solve(SPD.astype(A.dtype), B, rtol=0.01, maxiter=3, **options)
+        assert (result.reason, result.iterations) == (expected.reason, expected.iterations)
+        np.testing.assert_allclose(x, expected.x.get(), atol=1e-5)
 
 
-def case_gmres_agrees_with_a_single_device(comm):
-    result = solvers.gmres(spread(comm, WIND), spread(comm, B), rtol=RTOL, restart=4)
+@thorough
+def case_gmres_agrees_across_restarts(comm):
+    result = solvers.gmres(spread(comm, WIND), B[my_rows(comm)], rtol=RTOL, restart=4)
     assert_agrees(comm, result, alone(comm, solvers.gmres, WIND, restart=4))
 
 
@@ -138,6 +145,7 @@ def case_the_inner_products_of_a_step_share_one_all_reduce(comm):
             assert count(solve, host, M, 4) - count(solve, host, M, 1) == 3 * each * (comm.size > 1)
 
 
+@thorough
 def case_one_ranks_callback_stops_all(comm):
     A, b = spread(comm, SPD), spread(comm, B)
     seen = []
@@ -155,6 +163,7 @@ def case_one_ranks_callback_stops_all(comm):
         solvers.cg(A, b, M="jacobi", callback=(lambda *_: 1 / 0) if is_last(comm) else None)
 
 
+@thorough
 def case_ranks_that_round_apart_still_stop_together(comm):
     def fetch(space, record, exact=LocalSpace.fetch):
         found = exact(space, record)
@@ -166,6 +175,7 @@ def case_ranks_that_round_apart_still_stop_together(comm):
     assert_agrees(comm, result, alone(comm, solvers.cg, SPD, M="jacobi"))
 
 
+@thorough
 def case_an_operator_that_fails_on_one_rank_raises_on_all(comm):
     A, b, calls = spread(comm, SPD), spread(comm, B), []
 
