@@ -1,6 +1,7 @@
 import copy
 import gc
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -222,6 +223,17 @@ def case_a_reduction_that_is_no_sum(comm):
     result = cl.asarray(np.float32(0), queue=x.queue)
     Ranks.of(comm).bind(largest, x.local._view, result._view)()
     assert float(result) == values(5).max()
+
+
+def case_a_signal_interrupts_a_wait(comm):
+    ranks, inbox = Ranks.of(comm), np.zeros(1, "int8")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    requests = ranks.receive(inbox, comm.rank)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        ranks.wait(requests)
+    ranks.wait(requests + ranks.send(np.int8([7]), comm.rank))
+    assert inbox[0] == 7
 
 
 KEPT_UNTIL_EXIT = []
