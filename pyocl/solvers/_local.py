@@ -55,16 +55,23 @@ ALONE = Alone()
 def team_of(*arguments: Any) -> Team:
     """Return the team of the first distributed argument, or else this process alone."""
     for argument in arguments:
-        ranks = getattr(argument, "_ranks", None)
-        team: Team = getattr(argument, "_team", ALONE) if ranks is None else ranks.team(argument)
-        if team is not ALONE:
+        is_spread = _is_spread(argument)
+        team: Team = (
+            argument._ranks.team(argument) if is_spread else getattr(argument, "_team", ALONE)
+        )
+        if team is not ALONE and hasattr(team, "together"):
             return team
     return ALONE
 
 
 def here(vector: Any) -> Any:
     """Return this rank's part of a distributed vector, and anything else as it is."""
-    return vector.local if hasattr(vector, "_ranks") else vector
+    return vector.local if _is_spread(vector) else vector
+
+
+def _is_spread(argument: object) -> bool:
+    """A user's operator may have a ``_ranks`` of its own, so its presence alone proves nothing."""
+    return hasattr(getattr(argument, "_ranks", None), "team")
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ class LocalSpace:
         """A distributed operator would have made the space distributed."""
 
     def vector(self, name: str, value: object) -> Array:
-        if hasattr(value, "_ranks"):
+        if _is_spread(value):
             raise ArgumentError(
                 f"{self.function}: '{name}' is distributed, but 'A' is not; pass {name}.local, "
                 "or make 'A' with pyocl.distributed.matrix"

@@ -1,6 +1,7 @@
 """The solvers and preconditioners on distributed matrices and vectors."""
 
 import dataclasses
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -113,6 +114,8 @@ def case_a_matrix_or_a_function_serves_as_an_operator(comm):
     by_size = solvers.operator(lambda x, out: A @ x, N, A.dtype, A.diagonal())
     result = solvers.cg(by_size, b, rtol=RTOL, M="jacobi")
     assert_agrees(comm, result, alone(comm, solvers.cg, SPD, M="jacobi"))
+    own = SimpleNamespace(shape=A.shape, dtype=A.dtype, apply=A.apply, _ranks=comm.size)
+    assert_agrees(comm, solvers.cg(own, b, rtol=RTOL), alone(comm, solvers.cg, SPD))
     diagonal = SPD.diagonal()[my_rows(comm)]
     like_b = solvers.operator(lambda x, out: A.apply(x, out=out), b, A.dtype, diagonal)
     result = solvers.cg(like_b, B[my_rows(comm)], rtol=RTOL, M=solvers.Chebyshev(like_b))
