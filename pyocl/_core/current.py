@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -82,7 +82,12 @@ def resolve_context(context: Context | None) -> Context:
 
 
 def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
-    """The best device that suits ``wish``: a type, an index, part of a name, or nothing."""
+    """The best of the `suitable_devices`."""
+    return max(suitable_devices(wish, source), key=_merit)
+
+
+def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device]:
+    """The devices that suit ``wish``: a type, an index, part of a name, or nothing. Never empty."""
     everything = devices()
     if not everything:
         searched = "".join(f"\n  {place}: {found}" for place, found in discovery.search().report)
@@ -110,7 +115,7 @@ def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
             f"{source}={wish!r} matches no device. Give gpu, cpu, or an index or "
             f"part of a name from:{listing}"
         )
-    return max(matches, key=_merit)
+    return matches
 
 
 def _platform_names(device: Device) -> str:

@@ -12,7 +12,6 @@ from mpi4py import MPI
 
 from pyocl._core import current, quirks
 from pyocl._core.device import Device
-from pyocl._core.platform import devices
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.distributed._cores import allowed_cores, confine, dealt
@@ -73,18 +72,18 @@ def _queue_at(seat: Seat) -> Queue:
 
 def equally_suitable(wish: str) -> list[Device]:
     """The device that a single process would take, then the others of its platform and kind."""
-    best, text = current.select_device(wish), wish.strip().lower()
-    is_index = text.isdecimal() and int(text) < len(devices())
-    if is_index or best.is_cpu:
+    best = current.select_device(wish)
+    if best.is_cpu:
         return [best]
-    name = text if text in best.name.lower() else ""
-    kind = (best.is_gpu, best.is_cpu, best.host_unified_memory)
     return [best] + [
         device
-        for device in best.platform.devices()
-        if device != best and device.available and name in device.name.lower()
-        if (device.is_gpu, device.is_cpu, device.host_unified_memory) == kind
+        for device in current.suitable_devices(wish)
+        if device != best and device.available and _kind(device) == _kind(best)
     ]
+
+
+def _kind(device: Device) -> tuple[object, ...]:
+    return device.platform, device.is_gpu, device.is_cpu, device.host_unified_memory
 
 
 def _cpu_queue(device: Device, seat: Seat) -> Queue:

@@ -121,16 +121,17 @@ def test_shares_of_a_cpu(distributed, allowed, total, expected):
 
 def test_ranks_take_turns_among_the_suitable_gpus(distributed, monkeypatch):
     """No test machine has several GPUs, so these are stand-ins."""
-    platform = SimpleNamespace(devices=lambda: gpus)
-    common = {"is_gpu": True, "is_cpu": False, "available": True, "platform": platform}
+    common = {"is_gpu": True, "is_cpu": False, "available": True, "platform": "maker"}
     gpus = [
         SimpleNamespace(number=k, name=name, host_unified_memory=name == "Built-in", **common)
         for k, name in enumerate(["Large", "Built-in", "Small", "Large"])
     ]
+    gpus.append(SimpleNamespace(**{**vars(gpus[0]), "number": 4, "platform": "rival"}))
     module = distributed._devices
-    stand_in = SimpleNamespace(select_device=lambda wish: gpus[0], queue_of=lambda gpu: gpu.number)
-    monkeypatch.setattr(module, "current", stand_in)
-    monkeypatch.setattr(module, "devices", lambda: gpus)
+    monkeypatch.setattr(module.current, "devices", lambda kind=None: gpus)
+    monkeypatch.setattr(module.current, "_platform_names", lambda gpu: gpu.platform)
+    monkeypatch.setattr(module.current, "_merit", lambda gpu: -gpu.number)
+    monkeypatch.setattr(module.current, "queue_of", lambda gpu: gpu.number)
     monkeypatch.setattr(module, "_queues", {})
     for wish, expected in {"gpu": [0, 2, 3, 0], "large": [0, 3, 0, 3], "0": [0] * 4}.items():
         assert [module._queue_at(module.Seat(wish, k, ())) for k in range(4)] == expected
