@@ -1,6 +1,6 @@
 """Solve Poisson's equation on the unit square, with the rows spread over MPI ranks.
 
-    mpiexec -n 4 python poisson_mpi.py
+    mpiexec -n 4 python -m mpi4py poisson_mpi.py
 
 It also runs as one plain process. No rank ever holds the whole matrix or solution.
 """

@@ -68,6 +68,8 @@ class Reduction(Traversal):
         )
         self.totals = tuple(totals)
         self._finish = finish
+        self.is_plain_sum = not combine
+        """Whether partial totals merge by adding each field, which needs no kernel."""
         self._combine = combine or " ".join(f"total.{t.name} += other.{t.name};" for t in totals)
         self.totals_nbytes = struct_dtype([total[:2] for total in totals]).itemsize
 

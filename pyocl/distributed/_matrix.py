@@ -22,7 +22,16 @@ from pyocl.array._operands import writable
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
-from pyocl.distributed._rows import Border, canonical_rows, joined, own_places, values_for
+from pyocl.distributed._rows import (
+    Border,
+    canonical_rows,
+    is_csr_triple,
+    joined,
+    on_host,
+    own_places,
+    row_count,
+    values_for,
+)
 from pyocl.distributed._vector import Vector, check_spread
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._host import HostCSR, row_numbers
@@ -165,7 +174,7 @@ class Matrix:
     def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
         """Replace the values of this rank's rows, and keep the pattern and the plan. Collective.
 
-        ``values`` is a SciPy matrix of those rows, or an array in the order of
+        ``values`` is those rows in a form that `matrix` takes, or an array in the order of
         ``local_rows().data``, under the rules of `pyocl.sparse.Matrix.set_values`.
         """
         with self._ranks.agreeing():
@@ -245,11 +254,13 @@ class Matrix:
         if order not in (None, "csr"):
             raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
         own = self._own
-        if is_scipy_matrix(values):
+        if is_scipy_matrix(values) or is_csr_triple(values):
+            values = on_host("set_values()", "values", values)
             shape = (own.shape[0], self.shape[1])
-            if values.shape != shape:
+            if (given := getattr(values, "shape", (row_count(values), shape[1]))) != shape:
                 raise InvalidValue(
-                    f"set_values(): 'values' has shape {values.shape}, but the rank's rows {shape}"
+                    f"set_values(): 'values' has shape {given}, but the rank's rows {shape}; "
+                    f"pass only those, from global row {self._first_row} on"
                 )
             host, _ = canonical_rows("set_values()", values, self._first_row, shape[1])
             values = values_for(self._pattern, host, self._first_row)

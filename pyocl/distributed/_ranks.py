@@ -73,12 +73,16 @@ class Ranks:
     @property
     def comm(self) -> MPI.Intracomm:
         """A private duplicate, on which no message can meet one of the user's."""
+        self._check_alive()
+        return self._comm
+
+    def _check_alive(self) -> None:
+        """A single rank sends nothing, but must refuse what several would."""
         if not self._comm or MPI.Is_finalized():
             raise ReleasedError(
                 "the communicator of this distributed object is gone; "
                 "call comm.Free() or MPI.Finalize() after the object's last use"
             )
-        return self._comm
 
     def team(self, spread: Any) -> Any:
         """The solvers' hook: return these ranks, holding rows as a vector or matrix does."""
@@ -106,6 +110,7 @@ class Ranks:
 
         The block may itself agree or `allgather`, but must not communicate in another way.
         """
+        self._check_alive()
         try:
             yield
         except Exception as error:
@@ -118,6 +123,7 @@ class Ranks:
     def allgather(self, value: T) -> list[T]:
         """Return every rank's small ``value``. Collective."""
         if self.size == 1:
+            self._check_alive()
             return [value]
         return [pickle.loads(each) for each in self._exchange(pickle.dumps(value))]
 
@@ -201,10 +207,9 @@ def _attribute() -> int:
 @cache
 def _summed_as(reduction: Reduction) -> np.dtype[Any] | None:
     """Return the type of real number as which MPI can add up the totals, if there is one."""
-    sums = " ".join(f"total.{each.name} += other.{each.name};" for each in reduction.totals)
     kinds = {each.dtype.char for each in reduction.totals}
     reals = [np.dtype(real) for real in "fd" if kinds <= {real, real.upper()}]
-    return reals[0] if reals and reduction._combine == sums else None
+    return reals[0] if reals and reduction.is_plain_sum else None
 
 
 def _store(stream: Stream, block: Block, offset: int, values: NDArray[Any]) -> None:

@@ -16,6 +16,7 @@ from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._rows import is_csr_triple
 from pyocl.distributed._vector import Vector, one_dimensional
 from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix
 from pyocl.errors import ArgumentError, InvalidValue
@@ -99,8 +100,7 @@ def gather(x: Vector | Matrix, root: int = 0) -> Any:
 
 
 def _is_matrix(whole: object) -> bool:
-    is_triple = isinstance(whole, tuple) and len(whole) == 3 and np.ndim(whole[0]) > 0
-    return is_triple or (hasattr(whole, "nnz") and len(getattr(whole, "shape", ())) == 2)
+    return is_csr_triple(whole) or (hasattr(whole, "nnz") and len(getattr(whole, "shape", ())) == 2)
 
 
 def _others(ranks: Ranks) -> list[int]:

@@ -22,6 +22,8 @@ from pyocl.sparse._host import (
 )
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
 
+_NO_ROWS = "a rank without rows passes ([], [], [0])"
+
 
 class Border(NamedTuple):
     """Where the entries in other ranks' columns belong among all of this rank's."""
@@ -40,17 +42,24 @@ def on_host(function: str, name: str, given: Any) -> Any:
         matrix_shape(given.shape)
         return given
     if not (isinstance(given, tuple) and len(given) == 3):
+        is_nothing = given is None or (isinstance(given, list | tuple) and not given)
+        fix = _NO_ROWS if is_nothing else "wrap dense values in scipy.sparse.csr_array"
         raise ArgumentError(
             f"{function}: '{name}' must be a SciPy sparse matrix or (data, indices, indptr), not "
-            f"{type(given).__name__}; wrap dense values in scipy.sparse.csr_array"
+            f"{type(given).__name__}; {fix}"
         )
     parts = tuple(part.get() if isinstance(part, Array) else host_array(part) for part in given)
     if parts[2].ndim != 1 or not parts[2].size:
         raise InvalidValue(
             f"{function}: indptr has shape {parts[2].shape}, but needs one entry more than there "
-            "are rows; a rank without rows passes ([], [], [0])"
+            f"are rows; {_NO_ROWS}"
         )
     return parts
+
+
+def is_csr_triple(given: object) -> bool:
+    """Tell ``(data, indices, indptr)`` from a vector of three numbers."""
+    return isinstance(given, tuple) and len(given) == 3 and np.ndim(given[0]) > 0
 
 
 def row_count(source: Any) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
@@ -82,6 +82,19 @@ class Vector(_Spread):
         """Return a vector with the same partition and memory of its own. Not collective."""
         return Vector._of(self._local.copy(), self._partition, self._ranks)
 
+    def astype(self, dtype: DTypeLike) -> Vector:
+        """Return a copy with elements of ``dtype``. Collective, so that the ranks agree on it."""
+        with self._ranks.agreeing():
+            local = self._local.astype(dtype)
+            dtypes = self._ranks.allgather(local.dtype)
+        for rank, other in enumerate(dtypes):
+            if other != dtypes[0]:
+                raise ArgumentError(
+                    f"astype(): 'dtype' is {dtypes[0]} on rank 0, but {other} on rank {rank}; "
+                    "pass the same on all ranks"
+                )
+        return Vector._of(local, self._partition, self._ranks)
+
     def __copy__(self) -> Vector:
         return self.copy()
 
@@ -104,6 +117,17 @@ class Vector(_Spread):
 
     def __reduce__(self) -> NoReturn:
         self.__array__()
+
+    def _refuse_operator(self, *operands: object) -> NoReturn:
+        raise ArgumentError(
+            "a distributed vector has no operators; work on this rank's rows, as in "
+            "x.local += 2 * y.local, or use pyocl.blas, as in blas.dot(x, y)"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse_operator
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __matmul__ = _refuse_operator
+    __neg__ = __abs__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_operator
+    __getitem__ = __setitem__ = _refuse_operator
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
         other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
@@ -173,8 +197,10 @@ def one_dimensional(function: str, name: str, value: Any, stream: Stream) -> Arr
         raise ArgumentError(f"{function}: '{name}' must be a 1-d array, not {value!r}; {fix}")
     part = value if isinstance(value, Array) else host_array(value)
     if part.ndim != 1:
+        is_table = part.ndim == 2 and min(part.shape) > 1
         raise InvalidValue(
             f"{function}: '{name}' must be 1-d, but has shape {part.shape}; pass {name}.reshape(-1)"
+            + ", or spread a matrix as a scipy.sparse.csr_array" * is_table
         )
     if isinstance(part, Array):
         return part

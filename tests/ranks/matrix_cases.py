@@ -159,6 +159,15 @@ def case_new_values(comm):
     A.set_values(cl.asarray(2 * mine.data, queue=A.queue))
     assert_multiplies(A, 2 * whole)
     thinned = sp.csr_array(sp.triu(whole))
+    part = 3 * thinned[rows.rows(comm.rank)]
+    triple = (part.data, part.indices, part.indptr) if part.shape[0] else ([], [], [0])
+    A.set_values(triple)
+    assert_multiplies(A, 3 * thinned)
+    with pytest.raises(cl.InvalidValue, match="pass only those, from global row"):
+        A.set_values(on_last(comm, ([], [], [0]), triple))
+    for nothing in (None, []):
+        with pytest.raises(cl.ArgumentError, match="a rank without rows passes"):
+            distributed.matrix(on_last(comm, nothing, mine), comm)
     A.set_values(thinned[rows.rows(comm.rank)].tocoo())
     assert_multiplies(A, thinned)
 

@@ -89,6 +89,22 @@ def case_a_vector_describes_itself(comm):
             convert(x)
 
 
+def case_operators_name_what_to_use(comm):
+    x = spread(values(1), comm)
+    for operate in (lambda: x + x, lambda: 2 * x, lambda: -x, lambda: x @ x, lambda: x[0]):
+        with pytest.raises(cl.ArgumentError, match=r"x\.local.*blas\.dot"):
+            operate()
+
+
+def case_astype(comm):
+    x = spread(values(1), comm)
+    assert_holds(x.astype("int32"), values(1).astype("int32"))
+    assert x.astype("float32").local is not x.local
+    if comm.size > 1:
+        with pytest.raises(cl.ArgumentError, match="int32 on rank 0, but float32 on rank"):
+            x.astype(on_last(comm, "float32", "int32"))
+
+
 def case_an_empty_part_adopts_the_dtype(comm):
     with cl.use(distributed.queue(comm)):
         for nothing in ([], np.empty(0), cl.asarray(np.int8([]))):
@@ -127,6 +143,7 @@ def case_bad_input_on_one_rank_raises_on_all(comm):
     huge = np.broadcast_to(np.float32(1), 1 << 50)
     for error, pattern, call, bad, fine in [
         (cl.InvalidValue, "must be 1-d", lambda v: vector(v, comm), np.ones((2, 2)), good),
+        (cl.InvalidValue, "csr_array", lambda v: scatter(v, comm, root=last), np.eye(2), None),
         (cl.ArgumentError, r"passes \[\]", lambda v: vector(v, comm), None, good),
         (cl.ArgumentError, "must be a .*Queue", lambda v: vector(good, comm, queue=v), 3, None),
         (MemoryError, "allocate", lambda v: scatter(v, comm, root=last), huge, None),
@@ -176,18 +193,17 @@ def case_vectors_must_be_spread_alike(comm):
 
 
 def case_communicators(comm):
+    own = distributed.queue(comm)  # before the halves, which then keep this choice
     half = comm.Split(comm.rank % 2)
     x = vector(np.ones(2, "float32"), half)
     assert float(blas.dot(x, x)) == 2 * half.size
-    assert x.queue == distributed.queue(comm)
+    assert x.queue == own
     private = x._ranks.comm
     assert vector([1], half)._ranks.comm is private
-    size = half.size
     half.Free()
     assert private == MPI.COMM_NULL
-    if size > 1:
-        with pytest.raises(cl.ReleasedError, match="after the object's last use"):
-            blas.dot(x, x)
+    with pytest.raises(cl.ReleasedError, match="after the object's last use"):
+        blas.dot(x, x)
     for bad in (half, "world"):
         with pytest.raises(cl.ArgumentError, match="'comm'"):
             vector([1], bad)
