@@ -494,3 +494,9 @@ def test_values_are_not_lost_on_the_way_to_the_device():
             sparse.asmatrix(sp.eye_array(2) * 1e300, dtype=dtype)
     with pytest.raises(InvalidValue, match="range of float32"):
         matrix @ np.array([1e-60])
+
+
+def test_new_values_in_a_tuple_with_the_pattern_are_refused():
+    parts = (np.ones(2, "float32"), [0, 1], [0, 1, 2])
+    with pytest.raises(cl.ArgumentError, match="only the tuple's data"):
+        sparse.asmatrix(parts, shape=(2, 2)).set_values(parts)

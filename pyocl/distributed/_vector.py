@@ -128,6 +128,8 @@ class Vector(_Spread):
     __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __matmul__ = _refuse_operator
     __neg__ = __abs__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_operator
     __getitem__ = __setitem__ = _refuse_operator
+    # The default would compare identities, where NumPy compares elements.
+    __eq__ = __ne__ = _refuse_operator
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
         other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")

@@ -49,6 +49,8 @@ def asmatrix(
         home = next((part._view.stream for part in A if isinstance(part, Array)), None)
         stream = stream_at(device, queue, home)
         host, was_reordered = _from_tuple(A, wanted)
+    elif hasattr(A, "local_rows"):
+        raise ArgumentError("asmatrix(): 'A' is distributed; pass A.local_rows()")
     elif not isinstance(A, Matrix) and not is_scipy_matrix(A):
         raise ArgumentError(
             "asmatrix(): 'A' must be a SciPy sparse matrix or (data, indices, indptr), not "

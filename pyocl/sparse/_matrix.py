@@ -205,6 +205,8 @@ class Matrix:
             raise ArgumentError(
                 "set_values(): this is the .T or .H of another matrix; set the values of that one"
             )
+        if isinstance(values, tuple) and any(map(np.ndim, values[:1])):
+            raise ArgumentError("set_values(): the pattern is kept, so pass only the tuple's data")
         if is_scipy_matrix(values):
             if values.shape != self._shape:
                 raise InvalidValue(

@@ -91,7 +91,7 @@ def case_a_vector_describes_itself(comm):
 
 def case_operators_name_what_to_use(comm):
     x = spread(values(1), comm)
-    for operate in (lambda: x + x, lambda: 2 * x, lambda: -x, lambda: x @ x, lambda: x[0]):
+    for operate in (lambda: x + x, lambda: 2 * x, lambda: x == x, lambda: x @ x, lambda: x[0]):
         with pytest.raises(cl.ArgumentError, match=r"x\.local.*blas\.dot"):
             operate()
 
