@@ -182,6 +182,8 @@ class Generator:
         return {"format": 1, "seeds": self._seeds, "counter": self._counter}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] != 1:
+            raise InvalidValue("this generator was pickled by a later pyocl; upgrade to load it")
         self._seeds, self._counter, self._stream = state["seeds"], state["counter"], None
         self._key = int(self._seeds.generate_state(1, np.uint64)[0])
         self._lock = threading.Lock()

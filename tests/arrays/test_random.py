@@ -1,3 +1,4 @@
+import base64
 import copy
 import hashlib
 import pickle
@@ -216,3 +217,19 @@ def test_a_copy_carries_on_on_the_same_queue(context, duplicate):
 def test_a_mistake_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call(default_rng(0))
+
+
+def test_a_generator_pickled_in_format_1_carries_on():
+    stored = base64.b64decode(
+        "gASVSAEAAAAAAACMEnB5b2NsLmFycmF5LnJhbmRvbZSMCUdlbmVyYXRvcpSTlCmBlH2UKIwGZm9ybWF0lEsBjAVz"
+        "ZWVkc5SMGm51bXB5LnJhbmRvbS5iaXRfZ2VuZXJhdG9ylIwbX19weXhfdW5waWNrbGVfU2VlZFNlcXVlbmNllJOU"
+        "aAeMDFNlZWRTZXF1ZW5jZZSTlEoiouoDToeUUpQoSwpLAIwWbnVtcHkuX2NvcmUubXVsdGlhcnJheZSMDF9yZWNv"
+        "bnN0cnVjdJSTlIwFbnVtcHmUjAduZGFycmF5lJOUSwCFlEMBYpSHlFKUKEsBSwSFlGgRjAVkdHlwZZSTlIwCdTSU"
+        "iYiHlFKUKEsDjAE8lE5OTkr/////Sv////9LAHSUYolDEMNkObyMkdJ5+Dq+EOLYI6uUdJRiSwQpdJRijAdjb3Vu"
+        "dGVylEsDdWIu"
+    )
+    rng = default_rng(10)
+    rng.integers(9, size=5)
+    assert digest(pickle.loads(stored).integers(99, size=5)) == digest(rng.integers(99, size=5))
+    with pytest.raises(ValueError, match="later pyocl"):
+        pickle.loads(stored.replace(b"format\x94K\x01", b"format\x94K\x02"))
