@@ -82,7 +82,10 @@ def test_dlpack_to_numpy(queue):
     copied = np.from_dlpack(array[::2], device="cpu", copy=True)
     if works_in_host_memory(queue):
         assert array.__dlpack_device__() == (1, 0)
-        np.from_dlpack(array[::2])[1] = 9
+        shared = np.from_dlpack(array[::2])
+        array[2] = 9
+        queue.finish()
+        assert shared.tolist() == [0, 9, 4]
         assert array.tolist() == [0, 1, 9, 3, 4, 5]
         assert not np.from_dlpack(xp.broadcast_to(array, (2, 6))).flags.writeable
     else:
@@ -109,7 +112,9 @@ def test_dlpack_from_others(queue):
     copied, maybe_shared = xp.from_dlpack(Foreign(), copy=True), xp.from_dlpack(Foreign())
     host[0] = 9
     assert copied.tolist() == [0, 1, 2] and xp.from_dlpack(copied) is copied
-    assert maybe_shared.tolist() == [9 * works_in_host_memory(queue), 1, 2]
+    # Older NumPy takes every DLPack array for read-only, and such memory is copied.
+    is_shared = works_in_host_memory(queue) and np.from_dlpack(host).flags.writeable
+    assert maybe_shared.tolist() == [9 * is_shared, 1, 2]
     with pytest.raises(BufferError, match="drop copy=False"):
         xp.from_dlpack(np.broadcast_to(host, (2, 3)), copy=False)
     with pytest.raises(ArgumentError, match="asarray"):

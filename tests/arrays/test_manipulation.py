@@ -42,9 +42,15 @@ ARGUMENTS = {
 }
 
 
+def numpys_reshape(host, shape, order="C"):
+    """NumPy 2.1.0 takes no order by position."""
+    return np.reshape(host, shape, order=order)
+
+
 def compare(name, host, array, *arguments):
     try:
-        expected = getattr(np, name)(host, *arguments)
+        theirs = numpys_reshape if name == "reshape" else getattr(np, name)
+        expected = theirs(host, *arguments)
     except (ValueError, IndexError):
         with pytest.raises((ValueError, IndexError)):
             getattr(xp, name)(array, *arguments)
