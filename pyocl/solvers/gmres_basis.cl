@@ -23,6 +23,13 @@
 #define SEVERAL_LOADS _Pragma("unroll 1")
 #endif
 
+// A lone work-item needs no barrier, and PoCL 7 would run the code before one in a loop twice.
+#if GROUP_SIZE > 1
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define BARRIER
+#endif
+
 typedef union { PACK pack; REAL lanes[LANES]; } Lanes;
 
 INLINE PACK load_pack(global const REAL *vector, int at, long reals)
@@ -125,11 +132,11 @@ KERNEL void project(global const State *state, global const PACK *basis, int row
     }
     for (int start = 0; start <= count; start += BATCH) {
         const int sums = min(BATCH, count + 1 - start);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        BARRIER;
         for (int k = item / TEAM; k < sums; k += GROUP_SIZE / TEAM)
             shares[k][lane] = start + k ? inner_product(ROW(start + k - 1), tile, lane)
                                         : size_of_tile(tile, lane, is_second, scale);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        BARRIER;
         for (int k = item; k < sums; k += GROUP_SIZE) {
             SCALAR sum = 0;
             for (int other = 0; other < TEAM; other++)
