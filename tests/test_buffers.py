@@ -129,7 +129,8 @@ def test_migration_keeps_the_contents(queue, to_host):
     buffers = [cl.Buffer.from_host(np.int32([n])) for n in range(2)]
     event = queue.migrate(*buffers, to_host=to_host)
     event.wait()
-    assert event.command_type == cl.CommandType.MIGRATE_MEM_OBJECTS
+    is_skipped = queue.context._quirks.migrates_unsafely
+    assert event.command_type.name == ("MARKER" if is_skipped else "MIGRATE_MEM_OBJECTS")
     assert [contents(buffer) for buffer in buffers] == [[0], [1]]
     queue.migrate(buffers[0], discard=True).wait()
     with pytest.raises(cl.ArgumentError, match="argument 2"):
@@ -182,3 +183,15 @@ def test_fills_reach_beyond_4_gib(queue, device, recorded):
     for row, offset in zip(seen, (2, 2**31 - 2, 2**32 + 1), strict=True):
         queue.read(buffer, row, offset=offset)
     assert seen.tolist() == [[1, 1, 1, 1], [1, 2, 2, 1], [1, 1, 3, 1]]
+
+
+def test_a_driver_that_crashes_in_migrations_is_given_none(run_python):
+    printed = run_python("""
+        from pyocl._core import quirks
+        named = quirks.named
+        quirks.named = lambda name: named(name)._replace(migrates_unsafely=True)
+        event = cl.current_queue().migrate(cl.Buffer(4), to_host=True)
+        event.wait()
+        print(event.command_type.name)
+    """)
+    assert printed == "MARKER\n"

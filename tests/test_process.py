@@ -35,7 +35,8 @@ def long_kernels(device, small):
 
 
 WAITS = """
-big = cl.Buffer(1 << 26)
+# A simulator takes gigabytes and many seconds to shadow the larger size.
+big = cl.Buffer(1 << (21 if "Oclgrind" in queue.device.name else 26))
 waits = [
     event.wait, queue.finish, counter.get, lambda: cl.wait_all([event]),
     lambda: queue.read(big, np.empty(big.nbytes, "uint8")),

@@ -26,6 +26,8 @@ def migrate(
     if shared:
         queue._device._require(queue._device._platform._at_least(2, 1), "migrating SVM")
     after = as_events(wait_for)
+    if queue._context._quirks.migrates_unsafely:
+        return queue.marker(after)  # the driver moves the memory when a command needs it
     if objects:
         objects = list(dict.fromkeys(objects))
         what = (len(objects), objects, flags)

@@ -55,6 +55,8 @@ class Quirks(NamedTuple):
     """Its own thread reads a released kernel, if a launch was pending. Needs `waits_for_device`."""
     tangles_sub_buffers: bool = False
     """Releasing a sub-buffer before a newer, overlapping one crashes. Needs `waits_for_device`."""
+    migrates_unsafely: bool = False
+    """One of its threads can crash during a migration."""
     needs_an_argument: bool = False
     """With argument info on, one kernel without arguments makes the whole build fail."""
     native_kernels_need_maps: bool = False
@@ -102,6 +104,7 @@ _BY_PLATFORM_NAME = {
         remembers_svm_arguments=True,
         waits_for_device=True,
         forgets_kernels=True,
+        migrates_unsafely=True,
         tangles_sub_buffers=True,
         packs_first_layer=True,
         binary_starts=(b"//", b"BC"),
