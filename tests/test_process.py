@@ -9,6 +9,7 @@ import pyocl as cl
 # `busy()` starts a kernel that runs for about `seconds`, on any device.
 PRELUDE = """
 import os, signal, sys, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 queue, counter = cl.current_queue(), cl.asarray(np.zeros(2, "int32"))
 spin = cl.Program('''kernel void spin(global int *a, long n) {
     int s = 0;
