@@ -27,6 +27,11 @@ def value_type(dtype: DType) -> str:
     return c_name(working_dtype(dtype))
 
 
+def real_literal(dtype: DType, number: float) -> str:
+    """Return the float32 or float64 nearest to ``number``, spelled exactly."""
+    return float(dtype.type(number)).hex() + "f" * (dtype.itemsize == 4)
+
+
 def cast(value: str, source: DType, target: DType) -> str:
     """Convert as ``astype`` does."""
     if source == target:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.elementwise import copied
-from pyocl._algorithms.fold_layout import GPU_PACK_BYTES, Layout, Operand, is_huge, lay_out
+from pyocl._algorithms.fold_layout import Layout, Operand, is_huge, lay_out
 from pyocl._algorithms.fold_source import fold_source, uses_index
 from pyocl._algorithms.folds import Fold, Method
 from pyocl._algorithms.formula import Deferred, Formula
-from pyocl._algorithms.traversal import Role, scalar_packer
+from pyocl._algorithms.traversal import GPU_PACK_BYTES, Role, scalar_packer
 from pyocl._algorithms.view import Shape, View
 from pyocl._runtime.traits import Traits
 

@@ -7,13 +7,12 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyocl._algorithms.traversal import GPU_PACK_BYTES
 from pyocl._algorithms.view import Shape
 from pyocl._runtime.traits import Traits
 from pyocl.errors import UnsupportedError
 
 CACHE_LINE = 64
-# The widest load of a GPU thread.
-GPU_PACK_BYTES = 16
 # Below this many elements, packs save less time than building another kernel costs.
 MIN_PACKED = 2048
 

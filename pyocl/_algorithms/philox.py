@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
+from pyocl._algorithms.arithmetic import real_literal
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.source import read_beside, specialise
@@ -49,9 +51,7 @@ def _real_defines(dtype: DType) -> dict[str, object]:
     is_single, digits = dtype.itemsize == 4, np.finfo(dtype).nmant + 1
     word, spare_bits = ("uint", 8) if is_single else ("ulong", 0)
     atanh_terms, taylor_terms = (5, 5) if is_single else (11, 9)
-
-    def literal(number: float) -> str:
-        return float(dtype.type(number)).hex() + "f" * is_single
+    literal = partial(real_literal, dtype)
 
     def series(coefficients: Iterable[float]) -> str:
         return " ".join(f"X({literal(each)})" for each in reversed(list(coefficients)))

@@ -7,7 +7,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from pyocl._algorithms.arithmetic import real_part
+from pyocl._algorithms.arithmetic import real_literal, real_part
 from pyocl._algorithms.elementwise import dense
 from pyocl._algorithms.traversal import CPU_PACK_BYTES, GPU_PACK_BYTES
 from pyocl._algorithms.view import View
@@ -134,9 +134,6 @@ def _source(traits: Traits, dtype: DType) -> str:
     def swizzle(order: Any) -> str:
         return "(pack).s" + "".join(f"{order(lane):x}" for lane in range(lanes))
 
-    def literal(value: float) -> str:
-        return float(value).hex() + ("f" if real.itemsize == 4 else "")
-
     total = " + ".join(f"(pack).s{lane:x}" for lane in range(lanes))
     defines = {
         "GROUP_SIZE": traits.group_size,
@@ -152,7 +149,7 @@ def _source(traits: Traits, dtype: DType) -> str:
         "SIGNS": ", ".join(["-1, 1"] * (lanes // 2)),
         "MAX_EXPONENT": -info.minexp,
         # GMRES needs orthogonality to about the square root of the precision; this leaves a margin.
-        "HARMLESS_LOSS": literal(float(info.eps) ** (2 / 3)),
-        "DEPENDENT": literal(8 * float(info.eps)),
+        "HARMLESS_LOSS": real_literal(real, float(info.eps) ** (2 / 3)),
+        "DEPENDENT": real_literal(real, 8 * float(info.eps)),
     }
     return preamble(dtype, "gmres.cl", "gmres_basis.cl", **defines)
