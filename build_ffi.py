@@ -12,6 +12,7 @@ HEADERS = ROOT / "cl_headers"
 NATIVE = ROOT / "pyocl" / "_native"
 C_FILES = (
     "portable.h",
+    "turnstile.c",
     "loader.c",
     "launch.c",
     "replay.c",

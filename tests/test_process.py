@@ -74,6 +74,8 @@ def test_other_threads_run_and_finalizers_return_while_a_kernel_does(run, long_k
         queue.read(buffer, np.empty(4, "uint8"), blocking=False)
         other.marker(event)
         del buffer, program, other
+        time.sleep(0.05)  # a background release has begun
+        spin(counter, 1, global_size=1)
         try:
             event.wait(0.1)
         except TimeoutError:

@@ -12,7 +12,7 @@ PREAMBLE = """
     faulthandler.enable()
     named = quirks.named
     quirks.named = lambda name: named(name)._replace(
-        waits_for_device=True, forgets_kernels=True, tangles_sub_buffers=True)
+        waits_for_device=True, tangles_sub_buffers=True)
     queue = cl.current_queue()
     step = max(queue.device.mem_base_addr_align // 8, 4)
     program = cl.Program("kernel void add(global int *x) { x[get_global_id(0)] += 1; }")
@@ -120,4 +120,23 @@ def test_threads_that_settle_at_once_all_return(run):
             return releases.settle()
         with ThreadPoolExecutor(8) as pool:
             assert all(pool.map(work, range(200)))
+    """)
+
+
+def test_launches_wait_for_a_release_and_cannot_put_it_off_for_ever(run):
+    run("""
+        data, launches, got_in = cl.Buffer(4), [], []
+
+        def note():
+            before = len(launches)
+            time.sleep(0.01)
+            got_in.append(len(launches) - before)
+
+        for count in range(9):
+            watch(dropped := cl.Buffer(4), note)
+            del dropped
+            while len(got_in) == count:
+                launches.append(program.add(data, global_size=1).wait())
+        # One may have been under way, and on a loaded machine a hold can lapse.
+        assert sorted(got_in)[4] <= 1, got_in
     """)

@@ -111,7 +111,7 @@ class Queue(AnyQueue, Transfers):
         quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
-        if quirks.forgets_kernels:
+        if quirks.waits_for_device:
             release_order.queues.add(self._address)
         if "queue_gates" not in state:
             state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))

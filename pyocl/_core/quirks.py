@@ -40,7 +40,11 @@ class Quirks(NamedTuple):
     packs_first_layer: bool = False
     """It refuses to copy between a buffer and a later layer of a layered 1-D image."""
     waits_for_device: bool = False
-    """An object's last release and a large pageable transfer both wait for running kernels."""
+    """An object's last release and a large pageable transfer both wait for running kernels.
+
+    The release blocks flushes and launches meanwhile. A kernel's does not wait, but the driver
+    then reads the freed kernel if a launch was pending.
+    """
     links_through_path: bool = False
     """It may run ``ld`` at a kernel's first launch. Without one it aborts, or skips the launch."""
     remembers_svm_arguments: bool = False
@@ -51,8 +55,6 @@ class Quirks(NamedTuple):
     """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
     forgets_samplers: bool = False
     """A pending launch does not retain its samplers."""
-    forgets_kernels: bool = False
-    """Its own thread reads a released kernel, if a launch was pending. Needs `waits_for_device`."""
     tangles_sub_buffers: bool = False
     """Releasing a sub-buffer before a newer, overlapping one crashes. Needs `waits_for_device`."""
     migrates_unsafely: bool = False
@@ -103,7 +105,6 @@ _BY_PLATFORM_NAME = {
         stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,
-        forgets_kernels=True,
         migrates_unsafely=True,
         tangles_sub_buffers=True,
         packs_first_layer=True,

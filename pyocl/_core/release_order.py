@@ -7,23 +7,50 @@ from __future__ import annotations
 
 import itertools
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 from .._native import ffi, lib
 
 _SLICE_SECONDS = 0.05
+# Both are well within the time in which a wait must answer Ctrl-C.
+_HOLD_SECONDS, _DRAIN_SECONDS = 0.1, 0.02
 
 queues: set[int] = set()
-"""The addresses of the queues whose pending launches do not keep their kernels alive."""
+"""The addresses of the queues whose commands a release would wait for."""
 
 
-def await_launches(gives_up: Callable[[], object]) -> bool:
-    """Wait for the commands so far in `queues`. Return False if ``gives_up()`` comes first."""
-    return all(_drains(queue, gives_up) for queue in queues.copy())
+def release_when_idle(
+    release: Callable[[], object], gives_up: Callable[[], object], is_urgent: Callable[[], object]
+) -> bool:
+    """Call ``release`` while no command is pending. Return False if ``gives_up()`` comes first.
+
+    The driver's own wait would hold a lock that every flush and launch needs. An urgent release
+    takes that risk, once the commands that were pending at the start have ended.
+    """
+    while all(_drains(queue, gives_up) for queue in queues.copy()):
+        try:
+            if _stays_idle() or is_urgent():
+                if gives_up():
+                    break
+                release()
+                return True
+        finally:
+            lib.pyocl_admit_enqueues()
+    return False
 
 
-def _drains(queue: int, gives_up: Callable[[], object]) -> bool:
+def _stays_idle() -> bool:
+    """Hold new commands back, and return whether the others end at once."""
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    return bool(lib.pyocl_hold_enqueues(_HOLD_SECONDS, _DRAIN_SECONDS)) and all(
+        _drains(queue, lambda: time.monotonic() > deadline, _DRAIN_SECONDS)
+        for queue in queues.copy()
+    )
+
+
+def _drains(queue: int, gives_up: Callable[[], object], seconds: float = _SLICE_SECONDS) -> bool:
     # No wrapper, since its wait would take the report of a failed user event from the user.
     made = ffi.new("cl_event *")
     if gives_up():
@@ -32,10 +59,10 @@ def _drains(queue: int, gives_up: Callable[[], object]) -> bool:
         return True
     marker, waited = int(ffi.cast("uintptr_t", made[0])), 0.0
     try:
-        while lib.pyocl_wait(marker, queue, lib.PYOCL_BY_POLLING, waited, _SLICE_SECONDS) > 0:
+        while lib.pyocl_wait(marker, queue, lib.PYOCL_BY_POLLING, waited, seconds) > 0:
             if gives_up():
                 return False
-            waited += _SLICE_SECONDS
+            waited += seconds
         return True
     finally:
         lib.clReleaseEvent(made[0])

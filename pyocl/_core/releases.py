@@ -23,6 +23,7 @@ blockers: set[object] = set()
 """Unset user events that commands wait for. While there are any, nothing is released."""
 _postponed: list[Release] = []
 _slow: SimpleQueue[Release | _Checkpoint] = SimpleQueue()
+_awaited: set[_Checkpoint] = set()
 MAX_BACKLOG = 1000
 _CHEAP = ("cl_event", "cl_device_id", "cl_sampler", "void *")
 
@@ -52,9 +53,13 @@ def settle(timeout: float | None = None) -> bool:
     """Wait for the releases that were left to the background; return whether they were made."""
     while expect_slow_releases.cache_info().currsize and not lib.pyocl_is_frozen():
         reached = _Checkpoint()
-        _slow.put(reached)
-        if not reached.wait(timeout):
-            return False
+        try:
+            _awaited.add(reached)
+            _slow.put(reached)
+            if not reached.wait(timeout):
+                return False
+        finally:
+            _awaited.discard(reached)
         if reached.was_last:  # a release lets go of parents, which queue behind it
             break
     return True
@@ -91,15 +96,13 @@ def _carry_out(errand: Release | _Checkpoint) -> None:
     kind, address, state = errand
 
     def release() -> None:
+        release_order.queues.discard(address)
         kind.release(ffi.cast(kind.ctype, address))
 
     if part := state.get("part"):
         for due in part.release_in_turn(errand, release):
             give_back(*due)
-        return
-    was_launched = state.get("_known_plan") is not None
-    if was_launched and not release_order.await_launches(gives_up=lambda: blockers):
+    elif kind.ctype == "cl_context":  # it waits, but keeps nobody else waiting
+        release()
+    elif not release_order.release_when_idle(release, lambda: blockers, lambda: _awaited):
         give_back(*errand)
-        return
-    release_order.queues.discard(address)
-    release()

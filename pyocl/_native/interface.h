@@ -1,5 +1,9 @@
 /* What the C files offer to Python. CFFI reads this file too, so it holds declarations only. */
 
+/* turnstile.c */
+int pyocl_hold_enqueues(double seconds, double patience);
+void pyocl_admit_enqueues(void);
+
 /* loader.c */
 #define PYOCL_SLOTS 160
 #define PYOCL_SERIAL 1

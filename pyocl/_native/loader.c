@@ -54,16 +54,16 @@ static int pyocl_is_frozen(void) { return observe(&frozen) != 0; }
 
 typedef struct {
     void *function;
-    int traits;
+    int traits, is_past_turnstile;
 } callee;
 
 static callee find_function(const void *object, int slot) {
-    if (has_one_route) return (callee){only_functions[slot], 0};
+    if (has_one_route) return (callee){only_functions[slot], 0, 0};
     void **table = *(void **const *)object;
     for (uint64_t i = 0, count = observe(&route_count); i < count; i++)
         if (routes[i].table == table)
-            return (callee){routes[i].functions[slot], routes[i].traits};
-    return (callee){table[slot], 0};
+            return (callee){routes[i].functions[slot], routes[i].traits, 0};
+    return (callee){table[slot], 0, 0};
 }
 
 static int pyocl_releases_slowly(uintptr_t object) {
@@ -89,7 +89,8 @@ enum {
 #undef PYOCL_FUNCTION
 };
 
-static cl_int begin_call(const void *object, int slot, cl_int if_null, callee *target) {
+static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_null,
+                         callee *target) {
     if (!object) return if_null;
     if (observe(&frozen)) {
         refusal = PYOCL_FROZEN;
@@ -105,12 +106,16 @@ static cl_int begin_call(const void *object, int slot, cl_int if_null, callee *t
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
+    target->is_past_turnstile = enqueues && target->traits & PYOCL_SLOW_RELEASE;
+    if (target->is_past_turnstile) enter_turnstile();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
+    if (enqueues) increment(&enqueue_count);
     return CL_SUCCESS;
 }
 
 static void end_call(callee target) {
     if (target.traits & PYOCL_SERIAL && !--serial_depth) relinquish(&serial_lock);
+    if (target.is_past_turnstile) leave_turnstile();
 }
 
 #define FAIL_BY_STATUS return refused;
@@ -125,9 +130,9 @@ static void end_call(callee target) {
 #define PYOCL_FUNCTION(result, name, slot, version, object, if_null, failure, parameters, values) \
     static result name parameters {                                                              \
         callee target;                                                                           \
-        cl_int refused = begin_call(object, slot, if_null, &target);                             \
+        int enqueues = !strncmp(#name, "clEnqueue", 9);                                          \
+        cl_int refused = begin_call(object, slot, enqueues, if_null, &target);                   \
         if (refused) FAIL_##failure                                                              \
-        if (!strncmp(#name, "clEnqueue", 9)) increment(&enqueue_count);                          \
         FINISH_##failure(result, ((result(*) parameters)target.function) values)                 \
     }
 #include "dispatch.inc"

@@ -18,6 +18,8 @@ typedef CONDITION_VARIABLE pyocl_signal;
 #define wake_all WakeAllConditionVariable
 #define yield_core SwitchToThread
 #define increment(counter) InterlockedIncrement64((volatile LONG64 *)(counter))
+#define decrement(counter) InterlockedDecrement64((volatile LONG64 *)(counter))
+#define publish(counter, value) InterlockedExchange64((volatile LONG64 *)(counter), (LONG64)(value))
 #define observe(counter) (*(volatile uint64_t *)(counter))
 
 static double now(void) {
@@ -48,7 +50,9 @@ typedef pthread_cond_t pyocl_signal;
 #define wake_all pthread_cond_broadcast
 #define yield_core sched_yield
 #define increment(counter) __atomic_add_fetch(counter, 1, __ATOMIC_SEQ_CST)
-#define observe(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
+#define decrement(counter) __atomic_sub_fetch(counter, 1, __ATOMIC_SEQ_CST)
+#define publish(counter, value) __atomic_store_n(counter, value, __ATOMIC_SEQ_CST)
+#define observe(counter) __atomic_load_n(counter, __ATOMIC_SEQ_CST)
 
 static double read_clock(clockid_t clock) {
     struct timespec time;

@@ -1,0 +1,38 @@
+/* Holding other threads' commands back for a moment, so that a device that is idle stays so. */
+
+static uint64_t held_until_ns, enqueues_in_progress;
+static THREAD_LOCAL int is_holder;
+
+static uint64_t now_ns(void) { return (uint64_t)(now() * 1e9); }
+
+static int is_held(void) {
+    uint64_t until = observe(&held_until_ns);
+    return until && !is_holder && now_ns() < until;
+}
+
+static void enter_turnstile(void) {
+    /* Counting comes before looking, and the holder does the reverse, so one sees the other. */
+    for (;;) {
+        increment(&enqueues_in_progress);
+        if (!is_held()) return;
+        decrement(&enqueues_in_progress);
+        while (is_held()) yield_core();
+    }
+}
+
+static void leave_turnstile(void) { decrement(&enqueues_in_progress); }
+
+/* For one thread only. The hold lapses after `seconds`, so it cannot deadlock. Returns whether the
+ * enqueues that had begun ended within `patience`. */
+static int pyocl_hold_enqueues(double seconds, double patience) {
+    double start = now();
+    is_holder = 1;
+    publish(&held_until_ns, (uint64_t)((start + seconds) * 1e9));
+    while (observe(&enqueues_in_progress)) {
+        if (now() - start > patience) return 0;
+        yield_core();
+    }
+    return 1;
+}
+
+static void pyocl_admit_enqueues(void) { publish(&held_until_ns, 0); }
