@@ -13,7 +13,7 @@ import pyocl
 PACKAGE = Path(pyocl.__file__).parent
 LAYERS = [
     {"_native"},
-    {"errors", "constants", "dtypes", "_dtypes", "_structs", "_extras", "raw"},
+    {"errors", "constants", "dtypes", "_dtypes", "_structs", "_extras", "_tables", "raw"},
     {"_core"},
     {"_runtime", "cache"},
     {"_algorithms"},
