@@ -1,0 +1,110 @@
+"""``SCRIPT [ARGS] | -m MODULE [ARGS]``: a user's program, run as Python would run it."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import runpy
+import sys
+from types import TracebackType
+from typing import NamedTuple
+
+from pyocl.errors import InvalidValue
+
+USAGE = "(SCRIPT | -m MODULE) [ARGS ...]"
+_CRASHED, _INTERRUPTED = 1, 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add these last. All that follows the script or the module is its own, options too."""
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does"
+    )
+    parser.add_argument(
+        "script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a script and its arguments"
+    )
+
+
+class Script(NamedTuple):
+    """A script or a module that exists, and its arguments."""
+
+    target: str
+    arguments: list[str]
+    is_module: bool
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> Script:
+        is_module = options.module is not None
+        # argparse hands what follows a `--` to the positional, even behind -m.
+        words = [*(options.module or ()), *options.script]
+        if words[:1] == ["--"]:
+            del words[0]
+        if not words:
+            raise InvalidValue(f"there is nothing to run; add {USAGE}")
+        target, *arguments = words
+        if is_module:
+            _require_module(target)
+        else:
+            _require_file(target)
+        return cls(target, arguments, is_module)
+
+    @property
+    def python_arguments(self) -> list[str]:
+        """What follows ``python`` on a command line that runs it."""
+        return ["-m" if self.is_module else "--", self.target, *self.arguments]
+
+    def run(self) -> int:
+        """Run it in this process, report its end as Python would, and return its exit status."""
+        before = sys.argv, sys.path[:]
+        sys.argv = [self.target, *self.arguments]
+        try:
+            if self.is_module:
+                sys.path.insert(0, os.getcwd())
+                runpy.run_module(self.target, run_name="__main__", alter_sys=True)
+            else:
+                sys.path.insert(0, os.path.dirname(os.path.realpath(self.target)))
+                runpy.run_path(os.path.abspath(self.target), run_name="__main__")
+        except SystemExit as end:
+            if end.code is None or isinstance(end.code, int):
+                return end.code or 0
+            print(end.code, file=sys.stderr)
+            return _CRASHED
+        except BaseException as error:
+            frames = _own_frames(error.__traceback__)
+            sys.excepthook(type(error), error.with_traceback(frames), frames)
+            return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else _CRASHED
+        finally:
+            sys.argv, sys.path[:] = before
+        return 0
+
+
+def _require_file(path: str) -> None:
+    if not os.path.exists(path):
+        raise InvalidValue(f"there is no script {path}; check the name, or use -m for a module")
+    if os.path.isdir(path) and not os.path.exists(os.path.join(path, "__main__.py")):
+        raise InvalidValue(f"{path} is a folder without a __main__.py; name a script in it")
+    if not os.access(path, os.R_OK):
+        raise InvalidValue(f"{path} cannot be read for lack of permission")
+
+
+def _require_module(name: str) -> None:
+    # Only the first part, because looking further would run the package's code.
+    package = name.partition(".")[0]
+    sys.path.insert(0, os.getcwd())
+    try:
+        is_found = bool(package) and importlib.util.find_spec(package) is not None
+    except ValueError:
+        is_found = False
+    finally:
+        del sys.path[0]
+    if not is_found:
+        raise InvalidValue(f"there is no module {name!r}; install it, or run from its folder")
+
+
+def _own_frames(frames: TracebackType | None) -> TracebackType | None:
+    """A traceback without the frames that started the script."""
+    starters = (__name__, "runpy", "pkgutil")
+    while frames is not None and frames.tb_frame.f_globals.get("__name__") in starters:
+        frames = frames.tb_next
+    return frames
