@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import io
+import os
 import sys
 import time
 import traceback
@@ -17,21 +18,30 @@ from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
 
 __all__ = ["main"]
 
-_CRASHED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_CRASHED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 # A launcher may kill all processes once one fails, so the others let the first have its say.
 _GRACE_SECONDS = 1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return the exit status."""
-    place, job = launch(), Job()
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # Only `solve` shares its work. Under a launcher, each process runs any other command alone.
+    place, job = launch() if words[:1] == ["solve"] else None, Job()
     is_first = place is None or place.rank == 0
     try:
         if place is not None:
             job = _join(place)
         with _silenced(not is_first):
-            options = _parser().parse_args(arguments)
-            status: int = options.run(options, job)
+            options = _parser().parse_args(words, argparse.Namespace(job=job))
+            status: int = options.run(options)
+            if sys.stdout and not sys.stdout.closed:
+                sys.stdout.flush()
+    except BrokenPipeError as error:
+        job.end_others(error, lambda: None, _PIPE_CLOSED)
+        # Python flushes once more as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except BAD_INPUT as error:
         report = partial(print, f"pyocl: error: {describe(error)}", file=sys.stderr, flush=True)
         job.end_others(error, report, _BAD_INPUT)

@@ -51,11 +51,12 @@ def add_to(commands: Any) -> None:
     add("--plot", type=Path, metavar="FILE", help="draw the residuals, as .png, .svg or .pdf")
 
 
-def run(options: argparse.Namespace, job: Job) -> int:
+def run(options: argparse.Namespace) -> int:
     # These load the array library, which the other commands and --help can do without.
     from pyocl import solvers
     from pyocl.cli import _convergence, _vector_files
 
+    job: Job = options.job
     job.on_first(lambda: _check(options))
     queue = job.queue(options.device)
     device = queue.device
