@@ -7,6 +7,7 @@ import importlib.util
 import os
 import runpy
 import sys
+from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Script(NamedTuple):
         if is_module:
             _require_module(target)
         else:
-            _require_file(target)
+            _require_file(Path(target))
         return cls(target, arguments, is_module)
 
     @property
@@ -60,11 +61,11 @@ class Script(NamedTuple):
         sys.argv = [self.target, *self.arguments]
         try:
             if self.is_module:
-                sys.path.insert(0, os.getcwd())
+                sys.path.insert(0, str(Path.cwd()))
                 runpy.run_module(self.target, run_name="__main__", alter_sys=True)
             else:
-                sys.path.insert(0, os.path.dirname(os.path.realpath(self.target)))
-                runpy.run_path(os.path.abspath(self.target), run_name="__main__")
+                sys.path.insert(0, str(Path(self.target).resolve().parent))
+                runpy.run_path(str(Path(self.target).absolute()), run_name="__main__")
         except SystemExit as end:
             if end.code is None or isinstance(end.code, int):
                 return end.code or 0
@@ -79,10 +80,10 @@ class Script(NamedTuple):
         return 0
 
 
-def _require_file(path: str) -> None:
-    if not os.path.exists(path):
+def _require_file(path: Path) -> None:
+    if not path.exists():
         raise InvalidValue(f"there is no script {path}; check the name, or use -m for a module")
-    if os.path.isdir(path) and not os.path.exists(os.path.join(path, "__main__.py")):
+    if path.is_dir() and not (path / "__main__.py").exists():
         raise InvalidValue(f"{path} is a folder without a __main__.py; name a script in it")
     if not os.access(path, os.R_OK):
         raise InvalidValue(f"{path} cannot be read for lack of permission")
@@ -91,7 +92,7 @@ def _require_file(path: str) -> None:
 def _require_module(name: str) -> None:
     # Only the first part, because looking further would run the package's code.
     package = name.partition(".")[0]
-    sys.path.insert(0, os.getcwd())
+    sys.path.insert(0, str(Path.cwd()))
     try:
         is_found = bool(package) and importlib.util.find_spec(package) is not None
     except ValueError:
