@@ -1,4 +1,7 @@
-"""OpenCL for numerical Python: checked kernel calls, device arrays and sparse solvers."""
+"""OpenCL for numerical Python: checked kernel calls, device arrays and sparse solvers.
+
+Importing the package loads no driver. (For pytest, whose plugin it holds: PYTEST_DONT_REWRITE.)
+"""
 
 import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
@@ -46,6 +49,17 @@ __all__ = [
 ]
 __all__ += constants.__all__
 __all__ += errors.__all__
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What ``%load_ext pyocl`` calls. It adds the cell magic ``%%cl_program``."""
+    _importlib.import_module("._notebook", __name__).load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """What ``%unload_ext pyocl`` calls."""
+    _importlib.import_module("._notebook", __name__).unload(shell)
+
 
 # Loaded on first use, which keeps `import pyocl` quick.
 if _TYPE_CHECKING:

@@ -21,7 +21,7 @@ LAYERS = [
     {"blas", "sparse"},
     {"solvers"},
     {"distributed"},
-    {"cli", "interop", "testing", "_objects", "__init__", "__main__"},
+    {"cli", "interop", "testing", "_notebook", "_objects", "__init__", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 MAY_CALL_C = {"_native", "errors", "constants", "raw", "_core"}

@@ -16,11 +16,12 @@ from ..errors import (
 )
 from .checks import whole_number, whole_numbers
 from .device_info import DeviceInfo
+from .displays import Displayed, device_table
 from .handle import Kind, call, fetch_list
 from .info import Info, Kept, optional_handle
 
 
-class Device(DeviceInfo):
+class Device(DeviceInfo, Displayed):
     """A processor that runs kernels. `devices` lists them."""
 
     _kind = Kind("cl_device_id", lib.clGetDeviceInfo, lib.clRetainDevice, lib.clReleaseDevice)
@@ -132,3 +133,5 @@ class Device(DeviceInfo):
     def _summary(self) -> str:
         part = f" ({self.max_compute_units} units of it)" if self._parent else ""
         return f"{self.name!r}{part} on {self._platform.name!r}"
+
+    _table = device_table

@@ -301,7 +301,7 @@ def _as_c(value: Any, held: list[Reference]) -> Any:
         reference = value._held()
         held.append(reference)
         return ffi.cast(value._kind.ctype, reference.address)
-    if type(value) is list:
+    if isinstance(value, list):
         return [_as_c(item, held) for item in value] or ffi.NULL
     return ffi.NULL if value is None else value
 

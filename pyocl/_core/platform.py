@@ -8,6 +8,7 @@ from .._native import lib
 from ..constants import DeviceType
 from ..errors import DeviceNotFound, Error, ForkError, InvalidDeviceType
 from . import discovery
+from .displays import Displayed, Listing, platform_table
 from .handle import Handle, Kind, address_of, call, fetch_list, invoke
 from .info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from .device import Device
 
 
-class Platform(Handle):
+class Platform(Handle, Displayed):
     """One OpenCL driver. `platforms` lists them."""
 
     _kind = Kind("cl_platform_id", lib.clGetPlatformInfo)
@@ -49,8 +50,8 @@ class Platform(Handle):
         try:
             found = fetch_list("cl_device_id", lib.clGetDeviceIDs, self, device_type_bits(type))
         except DeviceNotFound:
-            return []
-        return [Device._borrow(pointer) for pointer in found]
+            found = []
+        return Listing(Device._borrow(pointer) for pointer in found)
 
     def unload_compiler(self) -> None:
         """Let the driver free its compiler's memory. The next build loads it again."""
@@ -67,6 +68,8 @@ class Platform(Handle):
     def _summary(self) -> str:
         return repr(self.name)
 
+    _table = platform_table
+
 
 def device_type_bits(type: DeviceType | str | None) -> int:
     if type is None:
@@ -81,13 +84,13 @@ def device_type_bits(type: DeviceType | str | None) -> int:
 
 def platforms() -> list[Platform]:
     """Every OpenCL platform on this machine; empty if there is no driver."""
-    return [Platform._borrow(pointer) for pointer in discovery.platform_pointers()]
+    return Listing(Platform._borrow(pointer) for pointer in discovery.platform_pointers())
 
 
 def devices(type: DeviceType | str | None = None) -> list[Device]:
     """The devices of every platform: all, or those of a type such as ``"gpu"`` or ``"cpu"``."""
     bits = device_type_bits(type)
-    found = []
+    found: list[Device] = Listing()
     for platform in platforms():
         try:
             found += platform.devices(DeviceType(bits) if type is not None else None)

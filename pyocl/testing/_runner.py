@@ -1,0 +1,149 @@
+"""Running a test with its device current, and seeing its commands to their end."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .._core.current import queue_of, use
+from .._core.device import Device
+from .._core.gates import Gate
+from .._core.queue import Queue
+from ..errors import Error, NoDeviceError, UnsupportedError
+from ._selection import selected
+
+PARAMETER = "_pyocl_device"
+SKIP_UNSUPPORTED = "pyocl_skip_unsupported"
+PLUGIN_NAME = "pyocl.testing.runner"
+
+_HAS_FAILED = pytest.StashKey[bool]()
+
+
+def runner_of(config: pytest.Config) -> Runner:
+    """The run's `Runner`. Until a test needs it there is none, and so no hook to pay for."""
+    runner: Runner | None = config.pluginmanager.get_plugin(PLUGIN_NAME)
+    if runner is None:
+        runner = Runner(config.getoption("pyocl_device"))
+        config.pluginmanager.register(runner, PLUGIN_NAME)
+    return runner
+
+
+class Runner:
+    """The hooks around each test that has a device."""
+
+    def __init__(self, wishes: list[str] | None) -> None:
+        self._scope = contextlib.ExitStack()
+        self._queue: Queue | None = None
+        """That of the test in progress."""
+        self._broken_by: dict[Device, str] = {}
+        unavailable = pytest.mark.skip(reason="the device is not available")
+        try:
+            self._parameters = [
+                pytest.param(device, id=name, marks=() if device.available else unavailable)
+                for name, device in selected(wishes).items()
+            ]
+        except NoDeviceError as error:
+            # An error for each such test: skipping would let a machine without a driver pass.
+            self._parameters = [pytest.param(str(error), id="no-device")]
+
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        metafunc.parametrize(PARAMETER, self._parameters, indirect=True, scope="session")
+
+    # pytest calls this after it has looked at skip marks, and before it sets up fixtures.
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        device = _device_of(item)
+        if device is None:
+            return
+        item.stash[_HAS_FAILED] = False
+        if device in self._broken_by:
+            culprit = self._broken_by[device]
+            pytest.fail(f"the device's queue has not worked since {culprit}", pytrace=False)
+        self._scope.enter_context(use(device))
+        self._queue = queue_of(device)
+
+    # Innermost, so that what the commands print is captured with the test's other output.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        __tracebackhide__ = True
+        yield
+        # A fixture may yet set a user event, when it is torn down.
+        if self._queue is not None and not _unset_events(self._queue):
+            _finish(self._queue)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        queue, self._queue = self._queue, None
+        with self._scope:
+            try:
+                yield
+            finally:
+                problem = None if queue is None else self._drain(queue, item)
+        if problem and not item.stash[_HAS_FAILED]:
+            pytest.fail(problem, pytrace=False)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo is None or _device_of(item) is None:
+            return report
+        item.stash[_HAS_FAILED] = True
+        is_unsupported = call.excinfo.errisinstance(UnsupportedError) and call.when != "teardown"
+        if report.failed and is_unsupported and _skips_unsupported(item):
+            path, line, _ = item.reportinfo()
+            report.outcome = "skipped"
+            report.longrepr = (str(path), (line or 0) + 1, f"Skipped: {call.excinfo.value}")
+        return report
+
+    def _drain(self, queue: Queue, item: pytest.Item) -> str | None:
+        """Leave nothing on the queue for the next test, and say what was wrong with it."""
+        problem = None
+        for gate in _unset_events(queue):
+            gate.fail()
+            problem = "the test left commands waiting for a UserEvent; call its complete()"
+        # Each failed user event is reported by one wait, and a failed command by one more.
+        for _ in range(len(queue._gates.every) + 2):
+            try:
+                queue.finish()
+                return problem
+            except Error as error:
+                problem = problem or _pending_failure(error)
+        self._broken_by[queue.device] = item.nodeid
+        return problem
+
+
+def _device_of(item: pytest.Item) -> Device | None:
+    callspec: Any = getattr(item, "callspec", None)
+    device = callspec and callspec.params.get(PARAMETER)
+    return device if isinstance(device, Device) else None
+
+
+def _skips_unsupported(item: pytest.Item) -> bool:
+    if marker := item.get_closest_marker(SKIP_UNSUPPORTED):
+        return bool(marker.args[0] if marker.args else marker.kwargs.get("enabled", True))
+    return bool(item.config.getini(SKIP_UNSUPPORTED))
+
+
+def _unset_events(queue: Queue) -> list[Gate]:
+    """The user events that somebody could still set, and for which a wait would never end."""
+    return [gate for gate in queue._gates.every if gate.status is None and not gate.abandoned]
+
+
+def _finish(queue: Queue) -> None:
+    __tracebackhide__ = True
+    try:
+        queue.finish()
+        return
+    except Error as error:
+        problem = _pending_failure(error)
+    pytest.fail(problem, pytrace=False)
+
+
+def _pending_failure(error: Error) -> str:
+    return f"a command that the test did not wait for failed: {type(error).__name__}: {error}"
