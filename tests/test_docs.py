@@ -9,6 +9,13 @@ from ranks.harness import mpiexec
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}
+# The heat plate is wider and higher than a tile, and no multiple of it.
+SMALL_ARGUMENTS = {
+    "heat.py": ["--width=21", "--height=18", "--steps=3"],
+    "image_filter.py": ["--width=12", "--sigma=1"],
+    "poisson.py": ["--side=5"],
+    "poisson_mpi.py": ["--side=5"],
+}
 UNSUPPORTED = "ended in UnsupportedError: "
 
 
@@ -28,7 +35,7 @@ RUNNABLE = [*filter(code_of, PAGES), *sorted(ROOT.glob("docs/examples/*.py"))]
 def run(run_python, tmp_path):
     """Run a page or an example, in a namespace and a working folder of its own."""
 
-    def run(path):
+    def run(path, *arguments):
         script = path
         if path.suffix == ".md":
             script = tmp_path / f"{path.name}.py"
@@ -37,7 +44,8 @@ def run(run_python, tmp_path):
             mpiexec(2, "-m", "mpi4py", script, cwd=tmp_path)
             return
         output = run_python(f"""
-            import os, runpy
+            import os, runpy, sys
+            sys.argv[1:] = {arguments!r}
             os.chdir({str(tmp_path)!r})
             try:
                 runpy.run_path({str(script)!r}, run_name="__main__")
@@ -54,7 +62,7 @@ def run(run_python, tmp_path):
 def test_runs(path, run, small):
     if small and path.name in TOO_SLOW_TO_SIMULATE:
         pytest.skip("too slow on a simulator")
-    run(path)
+    run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if small else ()))
 
 
 def test_blocks_share_a_namespace_and_a_failure_names_its_line(run, tmp_path):

@@ -1,0 +1,26 @@
+// One explicit time step of the heat equation. heat.py declares the struct `plate`.
+//
+// A cell is needed by five work-items. So each work-group first copies its cells, and a border of
+// one cell around them, into `tile`, which has room for (columns + 2) * (rows + 2) values.
+kernel void heat(plate p, global const float *now, global float *next, local float *tile)
+{
+    const int columns = get_local_size(0), rows = get_local_size(1), pitch = columns + 2;
+    const int column = get_local_id(0), row = get_local_id(1);
+    const int left = get_group_id(0) * columns, top = get_group_id(1) * rows;
+
+    // The tile has more cells than the group has work-items, so some copy several.
+    for (int i = row * columns + column; i < pitch * (rows + 2); i += columns * rows) {
+        const int x = left - 1 + i % pitch, y = top - 1 + i / pitch;
+        const bool on_plate = x >= 0 && x < p.width && y >= 0 && y < p.height;
+        tile[i] = on_plate ? now[(size_t)y * p.width + x] : p.edge_temperature;
+    }
+
+    // Every work-item must reach the barrier, so those beyond the plate drop out only after it.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int x = left + column, y = top + row;
+    if (x < p.width && y < p.height) {
+        const int i = (row + 1) * pitch + column + 1;
+        const float around = tile[i - 1] + tile[i + 1] + tile[i - pitch] + tile[i + pitch];
+        next[(size_t)y * p.width + x] = tile[i] + p.rate * (around - 4 * tile[i]);
+    }
+}
