@@ -61,7 +61,9 @@ class ImageFormat:
     """What a pixel consists of. A value that an extension has added stays an integer."""
 
     order: ChannelOrder | int
+    """The channels, in the order in which they are stored."""
     type: ChannelType | int
+    """How each channel is stored."""
 
     def __init__(self, order: ChannelOrder | int | str, type: ChannelType | int | str) -> None:
         for name, cls, value in (("order", ChannelOrder, order), ("type", ChannelType, type)):

@@ -39,8 +39,11 @@ class Flags:
     """How an array lies in memory, under NumPy's names."""
 
     c_contiguous: bool
+    """Whether the elements lie without gaps, the last axis varying fastest."""
     f_contiguous: bool
+    """Whether they lie without gaps, the first axis varying fastest."""
     writeable: bool
+    """False for a view that repeats elements."""
 
     def __getitem__(self, name: str) -> bool:
         return bool(vars(self)[name.lower()])
@@ -104,30 +107,37 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, as a NumPy dtype."""
         return self._view.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._view.shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._view.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._view.size
 
     @property
     def nbytes(self) -> int:
+        """The bytes of all elements."""
         return self._view.nbytes
 
     @property
     def itemsize(self) -> int:
+        """The bytes of one element."""
         return self._view.dtype.itemsize
 
     @property
     def flags(self) -> Flags:
+        """Whether the array is contiguous, and whether it can be written to."""
         view = self._view
         return Flags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
 

@@ -25,6 +25,7 @@ class NamespaceInfo:
     """What `__array_namespace_info__` returns. ``device=None`` means the current device."""
 
     def capabilities(self) -> dict[str, Any]:
+        """Return which of the standard's optional features there are."""
         return {
             "boolean indexing": True,
             "data-dependent shapes": True,
@@ -32,12 +33,15 @@ class NamespaceInfo:
         }
 
     def default_device(self) -> Device:
+        """Return the device that new arrays go to."""
         return device_of(stream_at(None, None))
 
     def devices(self) -> tuple[Device, ...]:
+        """Return every device."""
         return tuple(devices())
 
     def default_dtypes(self, *, device: Place = None) -> dict[str, DType]:
+        """Return the dtype that each kind of number gets on a device."""
         stream = stream_at(device, None)
         return {
             "real floating": default_dtype(canonical(np.float64), stream),
@@ -49,6 +53,7 @@ class NamespaceInfo:
     def dtypes(
         self, *, device: Place = None, kind: str | tuple[str, ...] | None = None
     ) -> dict[str, DType]:
+        """Return the standard's dtypes of a ``kind`` that a device has, by name."""
         stream = stream_at(device, None)
         return {
             dtype.name: dtype

@@ -48,24 +48,31 @@ class NumPyMethods:
     def reshape(
         self: Any, *shape: int | Sequence[int], order: str = "C", copy: bool | None = None
     ) -> Array:
+        """As `pyocl.array.reshape`. The shape may be given axis by axis."""
         return xp.reshape(self, _spread(shape), order, copy=copy)
 
     def ravel(self: Any, order: str = "C") -> Array:
+        """As `pyocl.array.ravel`."""
         return xp.ravel(self, order)
 
     def flatten(self: Any, order: str = "C") -> Array:
+        """Return a 1-d copy."""
         return xp.reshape(self, -1, order, copy=True)
 
     def transpose(self: Any, *axes: int | Sequence[int] | None) -> Array:
+        """As `pyocl.array.permute_dims`. The axes may be given one by one."""
         return xp.transpose(self, _spread(axes) if axes else None)
 
     def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
+        """As `pyocl.array.swapaxes`."""
         return xp.swapaxes(self, axis1, axis2)
 
     def squeeze(self: Any, axis: Axes = None) -> Array:
+        """As `pyocl.array.squeeze`."""
         return xp.squeeze(self, axis)
 
     def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """As `pyocl.array.diagonal`."""
         return xp.diagonal(self, offset, axis1, axis2)
 
     def trace(
@@ -76,6 +83,7 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
     ) -> Array:
+        """As `pyocl.array.trace`."""
         return xp.trace(self, offset, axis1, axis2, dtype, out)
 
     def sum(
@@ -87,6 +95,7 @@ class NumPyMethods:
         initial: Any = None,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.sum`."""
         return xp.sum(
             self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial, **options
         )
@@ -100,6 +109,7 @@ class NumPyMethods:
         initial: Any = None,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.prod`."""
         return xp.prod(
             self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, initial=initial, **options
         )
@@ -112,6 +122,7 @@ class NumPyMethods:
         keepdims: bool = False,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.mean`."""
         return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, **options)
 
     def std(
@@ -123,6 +134,7 @@ class NumPyMethods:
         keepdims: bool = False,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.std`."""
         return xp.std(
             self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims, **options
         )
@@ -136,6 +148,7 @@ class NumPyMethods:
         keepdims: bool = False,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.var`."""
         return xp.var(
             self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims, **options
         )
@@ -148,6 +161,7 @@ class NumPyMethods:
         initial: Any = None,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.min`."""
         return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
 
     def max(
@@ -158,16 +172,19 @@ class NumPyMethods:
         initial: Any = None,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.max`."""
         return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
 
     def argmin(
         self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
     ) -> Array:
+        """As `pyocl.array.argmin`."""
         return xp.argmin(self, axis=axis, out=out, keepdims=keepdims)
 
     def argmax(
         self: Any, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
     ) -> Array:
+        """As `pyocl.array.argmax`."""
         return xp.argmax(self, axis=axis, out=out, keepdims=keepdims)
 
     def all(
@@ -177,6 +194,7 @@ class NumPyMethods:
         keepdims: bool = False,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.all`."""
         return xp.all(self, axis=axis, out=out, keepdims=keepdims, **options)
 
     def any(
@@ -186,25 +204,31 @@ class NumPyMethods:
         keepdims: bool = False,
         **options: Any,
     ) -> Array:
+        """As `pyocl.array.any`."""
         return xp.any(self, axis=axis, out=out, keepdims=keepdims, **options)
 
     def cumsum(
         self: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
+        """As `pyocl.array.cumsum`."""
         return xp.cumsum(self, axis=axis, dtype=dtype, out=out)
 
     def cumprod(
         self: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
+        """As `pyocl.array.cumprod`."""
         return xp.cumprod(self, axis=axis, dtype=dtype, out=out)
 
     def clip(self: Any, min: Any = None, max: Any = None, out: Array | None = None) -> Array:
+        """As `pyocl.array.clip`."""
         return xp.clip(self, min, max, out=out)
 
     def round(self: Any, decimals: int = 0, out: Array | None = None) -> Array:
+        """As `pyocl.array.round`."""
         return xp.round(self, decimals=decimals, out=out)
 
     def conj(self: Any) -> Array:
+        """As `pyocl.array.conj`."""
         result: Array = xp.conj(self) if self.dtype.kind == "c" else self
         return result
 
@@ -213,15 +237,19 @@ class NumPyMethods:
     def take(
         self: Any, indices: Array | ArrayLike, axis: int | None = None, out: Array | None = None
     ) -> Array:
+        """As `pyocl.array.take`."""
         return xp.take(self, indices, axis=axis, out=out)
 
     def repeat(self: Any, repeats: Array | ArrayLike, axis: int | None = None) -> Array:
+        """As `pyocl.array.repeat`."""
         return xp.repeat(self, repeats, axis=axis)
 
     def compress(self: Any, condition: Array | ArrayLike, axis: int | None = None) -> Array:
+        """As `pyocl.array.compress`."""
         return xp.compress(condition, self, axis=axis)
 
     def nonzero(self: Any) -> tuple[Array, ...]:
+        """As `pyocl.array.nonzero`."""
         return xp.nonzero(self)
 
     def sort(
@@ -239,7 +267,9 @@ class NumPyMethods:
     def searchsorted(
         self: Any, v: Array | ArrayLike, side: Any = "left", sorter: Array | None = None
     ) -> Array:
+        """As `pyocl.array.searchsorted`."""
         return xp.searchsorted(self, v, side=side, sorter=sorter)
 
     def dot(self: Any, other: Array | ArrayLike, out: Array | None = None) -> Array:
+        """As `pyocl.array.dot`."""
         return xp.dot(self, other, out=out)

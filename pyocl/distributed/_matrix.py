@@ -68,6 +68,7 @@ class Matrix:
 
     @property
     def dtype(self) -> DType:
+        """The type of the entries, on every rank."""
         return self._own.dtype
 
     @property

@@ -71,6 +71,7 @@ class Vector(_Spread):
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, on every rank."""
         return self._local.dtype
 
     @property

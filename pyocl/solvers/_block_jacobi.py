@@ -45,6 +45,7 @@ class BlockJacobi(Preconditioner[V]):
 
     @property
     def block_size(self) -> int:
+        """The side of the blocks."""
         return self._size
 
     def _set_up(

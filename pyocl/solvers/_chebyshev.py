@@ -64,6 +64,7 @@ class Chebyshev(Preconditioner[V]):
 
     @property
     def degree(self) -> int:
+        """The polynomial's degree, and so the number of products that applying it takes."""
         return self._degree
 
     @property

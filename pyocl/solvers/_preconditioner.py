@@ -63,10 +63,12 @@ class Preconditioner(abc.ABC, Generic[V]):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The shape of ``A``."""
         return self._space.size, self._space.size
 
     @property
     def dtype(self) -> DType:
+        """The dtype of ``A``."""
         return self._space.dtype
 
     @property

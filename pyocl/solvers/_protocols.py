@@ -26,10 +26,12 @@ class Operator(Protocol[V_contra]):
     """A linear map: a matrix, a preconditioner, or a kernel of your own."""
 
     @property
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
 
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
 
     def apply(self, x: V_contra, *, out: V_contra) -> None:
         """Enqueue ``out = A @ x`` on the vectors' queue, without allocating or waiting."""

@@ -29,6 +29,7 @@ class Result(Generic[V]):
     reason: Reason
     """Why the solver stopped."""
     iterations: int
+    """The number of steps taken."""
     residual: float
     """``|b - A @ x| / |b|``, recomputed from ``x``."""
     history: NDArray[np.float64] = field(repr=False)

@@ -83,10 +83,12 @@ class Matrix:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
         return self._shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the entries."""
         return self._dtype
 
     @property
