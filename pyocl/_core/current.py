@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from ..errors import ArgumentError, NoDeviceError
-from . import discovery, quirks
+from . import debugging, discovery, quirks
 from .context import Context
 from .device import Device
 from .handle import expect
@@ -94,9 +94,10 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
         raise NoDeviceError(
             f"no OpenCL device was found. Searched:{searched}\n"
             'Install your GPU\'s driver, or a CPU runtime: pip install "pyocl[cpu]" on x86-64 '
-            "Linux, or PoCL (apt install pocl-opencl-icd)."
+            "Linux, or PoCL (apt install pocl-opencl-icd). If you have a driver, run "
+            "`pyocl doctor` to see why it does not work."
         )
-    text = wish.strip().lower()
+    text = "oclgrind" if debugging.is_on() else wish.strip().lower()
     if text in ("gpu", "cpu", "accelerator"):
         matches = devices(text)
     elif text.isdecimal() and int(text) < len(everything):
@@ -113,7 +114,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
         )
         raise NoDeviceError(
             f"{source}={wish!r} matches no device. Give gpu, cpu, or an index or "
-            f"part of a name from:{listing}"
+            f"part of a name from:{listing}\nIf a device is missing, run `pyocl doctor`."
         )
     return matches
 

@@ -9,8 +9,10 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from .._native import ffi, lib
 from ..errors import Error
@@ -34,52 +36,91 @@ class Unusable(Exception):
     """A driver cannot be used; the message says why."""
 
 
-class Search:
-    """One pass over every place where a driver may be."""
+class Sort(str, Enum):
+    LOADER = "system loader"
+    LISTED = "driver list"
+    ADDED = "PYOCL_DRIVERS entry"
+    NVIDIA = "NVIDIA driver"
+    EMBEDDED = "embedded CPU runtime"
 
-    def __init__(self) -> None:
+
+class Place(NamedTuple):
+    """Where a driver may be: a library, an ``.icd`` file that names one, or a package."""
+
+    sort: Sort
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.sort.value} {self.name}"
+
+    def library(self) -> str:
+        """The name or path to open."""
+        if self.sort is Sort.LISTED:
+            if library := Path(self.name).read_text(encoding="utf-8-sig").strip():
+                return library
+            raise Unusable("the file is empty")
+        if self.sort is Sort.EMBEDDED:
+            from importlib import metadata
+
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                for file in metadata.files(self.name) or ():
+                    if file.name == EMBEDDED_DRIVER:
+                        return os.path.realpath(file.locate())
+            raise Unusable("not installed")
+        return self.name
+
+
+def driver_list() -> Path:
+    """The folder of ``.icd`` files, or the one such file, that a loader reads."""
+    return Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
+
+
+def is_system_only() -> bool:
+    return os.environ.get("PYOCL_SYSTEM_ONLY", "") not in ("", "0")
+
+
+def places() -> Iterator[Place]:
+    """Every place where a driver may be, in the order of the search."""
+    yield Place(Sort.LOADER, LOADER)
+    listing = driver_list()
+    for file in [listing] if listing.suffix == ".icd" else sorted(listing.glob("*.icd")):
+        yield Place(Sort.LISTED, str(file))
+    for path in filter(None, os.environ.get("PYOCL_DRIVERS", "").split(os.pathsep)):
+        yield Place(Sort.ADDED, path)
+    if not is_system_only():
+        yield Place(Sort.NVIDIA, NVIDIA_DRIVER)
+        yield Place(Sort.EMBEDDED, EMBEDDED_PACKAGE)
+
+
+class Search:
+    """One pass over some places. The ``.icd`` files count only if the loader gives nothing."""
+
+    def __init__(self, tour: Iterable[Place]) -> None:
         self.platforms: list[Any] = []
+        self.outcomes: dict[Place, int | str] = {}
+        """How many platforms each place had, or why it could not be opened."""
+        self.refused: list[str] = []
+        """Why platforms that were found are left out."""
         self.report: list[tuple[str, str]] = []
         """Each place that was tried, and what was there."""
-        self._try(f"system loader {LOADER}", self._open_loader, LOADER)
-        if not self.platforms:
-            self._read_icd_files()
-        for path in filter(None, os.environ.get("PYOCL_DRIVERS", "").split(os.pathsep)):
-            self._try(f"PYOCL_DRIVERS entry {path}", self._open_driver, path)
-        if os.environ.get("PYOCL_SYSTEM_ONLY", "") not in ("", "0"):
+        has_loader = False
+        for place in tour:
+            if not (has_loader and place.sort is Sort.LISTED):
+                self._try(place)
+            has_loader |= place.sort is Sort.LOADER and bool(self.platforms)
+        if not has_loader and all(place.sort is not Sort.LISTED for place in self.outcomes):
+            self.report.insert(1, (str(Place(Sort.LISTED, str(driver_list()))), "no .icd files"))
+        if is_system_only():
             self.report.append(("NVIDIA driver and embedded runtime", "off: PYOCL_SYSTEM_ONLY"))
-            return
-        self._try(f"NVIDIA driver {NVIDIA_DRIVER}", self._open_driver, NVIDIA_DRIVER)
-        self._try("embedded CPU runtime", self._open_embedded, EMBEDDED_PACKAGE)
 
-    def _try(self, place: str, open_: Callable[[str], int], name: str) -> None:
+    def _try(self, place: Place) -> None:
+        open_ = self._open_loader if place.sort is Sort.LOADER else self._open_driver
         try:
-            outcome = f"{open_(name)} platform(s)"
-        except (OSError, UnicodeError, Unusable, Error) as error:
-            outcome = str(error)
-        self.report.append((place, outcome))
-
-    def _read_icd_files(self) -> None:
-        from pathlib import Path
-
-        def open_listed(file: str) -> int:
-            return self._open_driver(Path(file).read_text(encoding="utf-8-sig").strip())
-
-        place = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-        files = [place] if place.suffix == ".icd" else sorted(place.glob("*.icd"))
-        if not files:
-            self.report.append((f"driver list {place}", "no .icd files"))
-        for file in files:
-            self._try(f"driver list {file}", open_listed, str(file))
-
-    def _open_embedded(self, package: str) -> int:
-        from importlib import metadata
-
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            for file in metadata.files(package) or ():
-                if file.name == EMBEDDED_DRIVER:
-                    return self._open_driver(os.path.realpath(file.locate()))
-        raise Unusable("not installed")
+            self.outcomes[place] = open_(place.library())
+            outcome = f"{self.outcomes[place]} platform(s)"
+        except (OSError, ValueError, Unusable, Error) as error:
+            outcome = self.outcomes[place] = str(error)
+        self.report.append((str(place), outcome))
 
     def _open_loader(self, name: str) -> int:
         loader = ctypes.CDLL(name)
@@ -107,6 +148,7 @@ class Search:
                     _route(platform, loader)
                     self.platforms.append(platform)
                 except (Unusable, Error) as error:
+                    self.refused.append(str(error))
                     self.report.append(("one of the platforms below", str(error)))
         return len(found)
 
@@ -174,13 +216,13 @@ def slot_names() -> Iterator[tuple[int, str]]:
             yield slot, ffi.string(name).decode()
 
 
-def search() -> Search:
-    """Look for drivers, once per process."""
+def search(tour: Iterable[Place] | None = None) -> Search:
+    """Look for drivers, once per process: by default in all `places`."""
     global _search
     if _search is None:
         with _lock:
             if _search is None:
-                _search = Search()
+                _search = Search(places() if tour is None else tour)
                 if _search.platforms:
                     _guard_process()
     return _search

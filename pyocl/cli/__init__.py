@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pyocl._extras import require
-from pyocl.cli import _solve
+from pyocl.cli import _cache, _check, _debug, _doctor, _info, _solve
 from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
 
 __all__ = ["main"]
@@ -66,6 +66,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pyocl", description="OpenCL for numerical Python.")
     parser.add_argument("--version", action="version", version=f"pyocl {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _info.add_to(commands)
+    _doctor.add_to(commands)
+    _check.add_to(commands)
+    _cache.add_to(commands)
+    _debug.add_to(commands)
     _solve.add_to(commands)
     return parser
 

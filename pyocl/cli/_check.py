@@ -1,0 +1,200 @@
+"""``pyocl check``: build files, and show their diagnostics and their kernels."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pyocl._core import current, diagnostics
+from pyocl._core import source as sources
+from pyocl._core.context import Context
+from pyocl._core.device import Device
+from pyocl._tables import byte_size, one_line
+from pyocl.cli._job import BAD_INPUT, describe
+from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
+
+if TYPE_CHECKING:
+    from pyocl._core.kernel import Kernel
+    from pyocl._core.program import Program
+
+_FINE, _FAILED, _BAD_INPUT = 0, 1, 2
+_WIDEST_SIGNATURE = 100
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="build OpenCL C files, and show their diagnostics and kernels",
+        usage="%(prog)s [-h] [-D NAME[=VALUE]] [-I FOLDER] [-cl-OPTION] [options] FILE [FILE ...]",
+        description="Build each file as Program.from_file does. Errors and warnings go to "
+        "standard error; each kernel's signature and limits go to standard output. Options that "
+        "start with -cl-, such as -cl-std=CL2.0, are passed to the compiler.",
+        epilog="The exit status is 0 if every file builds, 1 if one does not, and 2 for bad input.",
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+
+    def repeatable(name: str, dest: str, **more: Any) -> None:
+        parser.add_argument(name, dest=dest, action="append", default=[], **more)
+
+    def flag(name: str, text: str) -> None:
+        parser.add_argument(name, dest="options", action="append_const", const=name, help=text)
+
+    parser.add_argument("files", nargs="+", metavar="FILE", help="OpenCL C source, such as heat.cl")
+    repeatable("-D", "defines", type=_macro, metavar="NAME[=VALUE]", help="define a macro")
+    repeatable("-I", "folders", metavar="FOLDER", help="also look here for included files")
+    # To argparse, -cl-std=CL2.0 is the option -c with a value.
+    repeatable("-c", "options", type=_standard_option, help=argparse.SUPPRESS)
+    flag("-w", "show no warnings")
+    flag("-Werror", "count warnings as errors")
+    repeatable(
+        "--options", "options", metavar="TEXT", help='any other build options: --options="-g -O2"'
+    )
+    repeatable(
+        "--device",
+        "devices",
+        metavar="DEVICE",
+        help="gpu, cpu, an index, part of a name, or all; may be repeated (default: PYOCL_DEVICE)",
+    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="show only the diagnostics")
+
+
+def _macro(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    try:
+        sources._define(name, value)
+    except InvalidValue as error:
+        raise argparse.ArgumentTypeError(str(error).replace(" in defines", "")) from None
+    return name, value if has_value else "1"
+
+
+def _standard_option(rest: str) -> str:
+    if not rest.startswith("l-"):
+        raise argparse.ArgumentTypeError("only build options such as -cl-std=CL2.0 start with -c")
+    return f"-c{rest}"
+
+
+def run(options: argparse.Namespace) -> int:
+    files, status = [], _FINE
+    for path in options.files:
+        try:
+            os.stat(path)  # noqa: PTH116
+            files.append(path)
+        except OSError as error:
+            status = _refuse(error)
+    for device in _devices(options.devices) if files else ():
+        context = Context(device)
+        for path in files:
+            try:
+                status = max(status, _check(path, context, options))
+            except BrokenPipeError:
+                raise
+            except BAD_INPUT as error:
+                status = _refuse(error)
+    return status
+
+
+def _refuse(error: Exception) -> int:
+    _complain(f"pyocl: error: {describe(error)}")
+    return _BAD_INPUT
+
+
+def _devices(wishes: list[str]) -> list[Device]:
+    if not wishes:
+        return [current.select_device(os.environ.get("PYOCL_DEVICE", ""))]
+    chosen: list[Device] = []
+    for wish in wishes:
+        is_all = wish.strip().lower() == "all"
+        chosen += (
+            current.suitable_devices("") if is_all else [current.select_device(wish, "--device")]
+        )
+    return list(dict.fromkeys(chosen))
+
+
+def _check(path: str, context: Context, options: argparse.Namespace) -> int:
+    from pyocl._core.program import Program
+
+    [device] = context.devices
+    where = f"{device.name} ({device.platform.name})"
+    words = " ".join(options.options).split()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", BuildWarning)  # the log has them, with their notes
+            program = Program.from_file(
+                path, options.options, dict(options.defines), options.folders, context=context
+            )
+    except InvalidBuildOptions:
+        raise InvalidValue(
+            f"{where} refuses the build options {' '.join(words)}; correct or remove them"
+        ) from None
+    except BuildError as error:
+        _complain(error.log.replace("folder to include_dirs", "folder with -I") or str(error))
+        _complain(f"{one_line(path)}: did not build on {where}")
+        return _FAILED
+    kernels = [program.kernels[name] for name in sorted(program.kernels)]
+    messages = [*_log(program), *(each for kernel in kernels for each in _excesses(path, kernel))]
+    warned = 0
+    for severity, text in () if "-w" in words else messages:
+        warned += severity == "warning"
+        _complain(text)
+    if warned and "-Werror" in words:  # which not every driver obeys
+        _complain(f"{one_line(path)}: has warnings on {where}, and -Werror makes them errors")
+        return _FAILED
+    if not options.quiet:
+        counts = f"{_count(len(kernels), 'kernel')}, {_count(warned, 'warning')}"
+        print(f"{one_line(path)}: built on {where}: {counts}")
+        for kernel in kernels:
+            print(f"  {_signature(kernel)}\n    {'; '.join(_limits(kernel, device))}")
+    return _FINE
+
+
+def _complain(text: str) -> None:
+    sys.stdout.flush()  # keeps the order where both streams go to one place
+    print(text, file=sys.stderr, flush=True)
+
+
+def _log(program: Program) -> list[tuple[str, str]]:
+    origins = program._unit.origins if program._unit else ()
+    return list(diagnostics._messages(program.build_info().log, origins))
+
+
+def _excesses(path: str, kernel: Kernel) -> Iterator[tuple[str, str]]:
+    """Warnings about a kernel that builds, but can never be launched."""
+    info, [device] = kernel.work_group_info(), kernel.context.devices
+    needs = [
+        (info.local_mem_size, device.local_mem_size, "bytes of local memory"),
+        (math.prod(info.compile_size), device.max_work_group_size, "work-items in a work-group"),
+    ]
+    for needed, limit, what in needs:
+        if needed > limit:
+            problem = f"needs {needed:,} {what}, but the device allows {limit:,}"
+            yield "warning", f"{one_line(path)}: warning: {kernel.name}() {problem}"
+
+
+def _signature(kernel: Kernel) -> str:
+    arguments = [str(argument) for argument in kernel.args]
+    line = f"kernel void {kernel.name}({', '.join(arguments)})"
+    if len(line) + 2 <= _WIDEST_SIGNATURE:
+        return line
+    listed = ",".join(f"\n      {argument}" for argument in arguments)
+    return f"kernel void {kernel.name}({listed})"
+
+
+def _limits(kernel: Kernel, device: Device) -> Iterator[str]:
+    info = kernel.work_group_info()
+    if any(info.compile_size):
+        yield f"work-group: exactly {' x '.join(map(str, info.compile_size))}"
+    else:
+        multiple = info.preferred_size_multiple
+        yield f"work-group: up to {info.size}" + f", best a multiple of {multiple}" * (multiple > 1)
+    yield f"local memory: {byte_size(info.local_mem_size)} of {byte_size(device.local_mem_size)}"
+    yield f"private memory: {byte_size(info.private_mem_size)}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'s' * (number != 1)}"

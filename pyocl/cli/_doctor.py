@@ -1,0 +1,285 @@
+"""``pyocl doctor``: find out why a driver or a device does not work, and name the fix."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import textwrap
+from typing import Any
+
+from pyocl._core import cache_folder, discovery
+from pyocl._core.discovery import Place, Sort
+from pyocl._tables import one_line
+from pyocl.cli import _cache, _remedies
+from pyocl.cli._remedies import Problem
+from pyocl.cli._survey import Death, Survey, add_timeout
+from pyocl.cli._worker import EXITING, LOADING
+from pyocl.errors import InvalidValue
+
+_NAMES = ("name", "version")
+_SETTINGS = (
+    *("PYOCL_", "OCL_ICD_", "OPENCL_", "POCL_", "RUSTICL_", "OCLGRIND_", "CL_CONFIG_"),
+    *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "LD_LIBRARY_PATH"),
+)
+_OK, _ABSENT, _IDLE, _FAILED = "ok", "-", "unused", "FAILED"
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "doctor",
+        help="find out why a driver or a device does not work",
+        description="Load each OpenCL driver, run a kernel on each device, and name the fix for "
+        "each problem. Drivers run in processes of their own, so one that crashes or hangs is "
+        "reported like any other. Nothing is changed.",
+        epilog="The exit status is 0 if a program can run kernels on the default device, and 1 "
+        "if not.",
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+    add_timeout(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    return _Examination(options.timeout).run()
+
+
+class _Examination:
+    """Prints each finding as it is made, and the problems at the end."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._places = list(discovery.places())
+        self._problems: list[Problem] = []
+        self._fatal: list[Place] = []
+        """The drivers that kill a process even when they are alone in it."""
+
+    def run(self) -> int:
+        _introduce()
+        print("\nDrivers", flush=True)
+        whole = Survey(self._places, self._timeout, _NAMES)
+        self._drivers(whole)
+        self._clashes(whole)
+        print("\nDevices", flush=True)
+        working = [
+            device["index"] for device, on in whole.devices if self._works(whole, device, on)
+        ]
+        if not whole.devices:
+            _finding(_FAILED, "no device was found")
+            fix = "Solve the problems above, or add a driver. " * bool(self._problems)
+            self._problems.append(Problem("There is no device.", fix + _remedies.INSTALL_A_DRIVER))
+        self._default(whole, working)
+        print("\nCompile cache")
+        can_build = self._cache()
+        self._list_problems()
+        if whole.deaths:
+            verdict = "pyocl does not work: a driver crashes or hangs every program that uses it."
+        elif not working:
+            verdict = "pyocl does not work: no device can run a kernel."
+        elif whole.default not in working or not can_build:
+            verdict = "A device works, but pyocl cannot use it with these settings."
+        else:
+            also = " None of the problems keeps it from working." * bool(self._problems)
+            print(f"\npyocl works, by default on device {whole.default}.{also}")
+            return 0
+        print(f"\n{verdict}")
+        return 1
+
+    def _drivers(self, whole: Survey) -> None:
+        loader, *drivers = self._places
+        self._loader(loader, whole)
+        if all(place.sort is not Sort.LISTED for place in drivers):
+            self._no_list()
+        for place in dict.fromkeys(drivers):
+            _finding(*self._driver(place, whole))
+        if discovery.is_system_only():
+            _finding(_ABSENT, "NVIDIA driver and embedded CPU runtime: off, by PYOCL_SYSTEM_ONLY")
+
+    def _loader(self, loader: Place, whole: Survey) -> None:
+        outcome = whole.outcomes.get(str(loader))
+        if isinstance(outcome, int):
+            _finding(_OK, f"{loader}: {outcome} platform{'s' * (outcome != 1)}")
+        elif outcome is None:
+            _finding(_FAILED, str(whole.deaths[0]))
+        elif _remedies.is_absent(loader.name, outcome):
+            _finding(_ABSENT, f"{loader}: not installed; pyocl reads the .icd files itself")
+            if not whole.devices and sys.platform == "linux":
+                what = "There is no OpenCL loader."
+                self._problems.append(Problem(what, _remedies.INSTALL_A_LOADER))
+        else:
+            _finding(_FAILED, f"{loader}: {outcome}")
+            self._problems.append(_remedies.for_load_error(loader, loader.name, outcome))
+
+    def _no_list(self) -> None:
+        listing, is_set = discovery.driver_list(), bool(os.environ.get("OCL_ICD_VENDORS"))
+        if sys.platform == "linux" or is_set:
+            _finding(_ABSENT, f"{Sort.LISTED.value} {listing}: no .icd files")
+        if is_set and not os.path.isfile(listing):  # noqa: PTH113
+            what = f"OCL_ICD_VENDORS is {listing}, where there are no .icd files."
+            fix = "Unset it to use the drivers in /etc/OpenCL/vendors, or correct it."
+            self._problems.append(Problem(what, fix))
+
+    def _driver(self, place: Place, whole: Survey) -> tuple[str, str]:
+        """Load a driver by itself, since a loader does not tell which one failed, or why."""
+        try:
+            library = place.library()
+        except (OSError, ValueError, discovery.Unusable) as error:
+            if place.sort is Sort.EMBEDDED:
+                return _ABSENT, f"{place}: {error}"
+            why = getattr(error, "strerror", None) or str(error)
+            return self._fails(place, why, _remedies.for_load_error(place, None, why))
+        outcome = whole.outcomes.get(str(place))
+        if place.sort is Sort.NVIDIA and _remedies.is_absent(library, str(outcome)):
+            if _remedies.NVIDIA_KERNEL_DRIVER.exists():
+                return self._fails(place, "not installed", _remedies.for_missing_nvidia())
+            return _ABSENT, f"{place}: not installed"
+        alone = Survey([place], self._timeout, _NAMES, chooses=False)
+        if alone.deaths:
+            self._fatal.append(place)
+            death = alone.deaths[0]
+            how = str(death._replace(step=death.step._replace(subject="")))
+            named = f"{place}" if library == place.name else f"{place} ({library})"
+            fix = _patience(death) + _remedies.replacing(place)
+            return self._fails(place, how, Problem(f"{named} {how}.", fix, death.last_words))
+        outcome = alone.outcomes[str(place)]
+        if isinstance(outcome, str):
+            problem = _remedies.for_load_error(place, library, outcome)
+            return self._fails(place, outcome, problem._replace(said=alone.said))
+        return self._loaded(place, library, alone, whole)
+
+    def _loaded(self, place: Place, library: str, alone: Survey, whole: Survey) -> tuple[str, str]:
+        if alone.refused and not alone.platforms:
+            fix = f"Ignore it, install a newer driver, or {_remedies.switching_off(place)}."
+            self._problems.append(Problem(f"{place} is left out: {alone.refused[0]}.", fix))
+            return _IDLE, f"{place}: {alone.refused[0]}"
+        names = " and ".join(platform["name"] for platform in alone.platforms)
+        if not alone.devices:
+            errors = [why for each in alone.platforms for why in each["errors"].values()]
+            what = f"{place} loads, but has no device{f': {errors[0]}' if errors else ''}."
+            fix = _remedies.for_no_device(place, names or library)
+            self._problems.append(Problem(what, fix, alone.said))
+            return _IDLE, f"{place}: {names or library}, no device"
+        if not whole.deaths and not _identities(alone) <= _identities(whole):
+            what = f"{place} works by itself, but its devices are missing beside the other drivers."
+            fix = "Keep only one version of each driver."
+            if place.sort is Sort.LISTED:
+                fix += (
+                    " If there is only one, the loader overlooks it: save the file as one line "
+                    f"without a byte order mark or carriage return, or set PYOCL_DRIVERS={library}"
+                )
+            self._problems.append(Problem(what, fix, whole.said))
+            return _IDLE, f"{place}: {names}, but only by itself"
+        count = len(alone.devices)
+        return _OK, f"{place}: {names}, {count} device{'s' * (count != 1)}"
+
+    def _fails(self, place: Place, why: str, problem: Problem) -> tuple[str, str]:
+        self._problems.append(problem)
+        return _FAILED, f"{place}: {why}"
+
+    def _clashes(self, whole: Survey) -> None:
+        """Report the deaths that no single driver explains."""
+        if self._fatal:
+            return
+        named = {str(place): place for place in self._places}
+        # A loader dies of the drivers that it loads, so it is blamed only if nothing else is.
+        for death in whole.deaths[-1:]:
+            place = named.get(death.step.subject) if death.step.action == LOADING else None
+            if place is not None and place.sort is Sort.LOADER:
+                what = f"{death}, though each listed driver loads without it."
+                fix = (
+                    "Unset OCL_ICD_FILENAMES and OPENCL_LAYERS if they are set, correct "
+                    f"OCL_ICD_VENDORS, update the loader, or {_remedies.switching_off(place)}."
+                )
+            else:
+                what = f"With all drivers in one process, {death}; each works by itself."
+                fix = "Keep only one version of each driver"
+                fix += f", or {_remedies.switching_off(place)}." if place else "."
+            self._problems.append(Problem(what, _patience(death) + fix, death.last_words))
+
+    def _works(self, whole: Survey, device: dict[str, Any], platform: dict[str, Any]) -> bool:
+        index = device["index"]
+        name = f"{index}: {device.get('name') or '?'} ({platform['name']})"
+        fault, death, said = whole.trial(index)
+        if death and death.step.action == EXITING and whole.deaths and fault == str(death):
+            fault = None  # the work of whichever driver ends every process so
+        mark = ", the default" * (index == whole.default)
+        _finding(_FAILED if fault else _OK, f"{name}{mark}: {fault or 'ran a kernel correctly'}")
+        if fault:
+            fix = _remedies.for_failed_kernel(fault, bool(death and death.has_hung))
+            self._problems.append(Problem(f"Device {name} {fault.rstrip('.')}.", fix, said))
+        return not fault
+
+    def _default(self, whole: Survey, working: list[int]) -> None:
+        choices = " or ".join(map(str, working))
+        if whole.why_no_default:
+            indices = choices or "an index from the list of devices"
+            fix = f"Set PYOCL_DEVICE to {indices}"
+            fix += ", or unset it." if os.environ.get("PYOCL_DEVICE") else "."
+            what = f"There is no default device: {whole.why_no_default}."
+            self._problems.append(Problem(what, fix))
+        elif working and whole.default is not None and whole.default not in working:
+            what = f"The default is device {whole.default}, which does not work."
+            self._problems.append(Problem(what, f"Set PYOCL_DEVICE to {choices}."))
+
+    def _cache(self) -> bool:
+        """Whether programs can be built, with the cache or without."""
+        folder = cache_folder.location()
+        try:
+            is_on = cache_folder.limit() > 0
+        except InvalidValue as error:
+            what, _, fix = str(error).rpartition("; ")
+            _finding(_FAILED, what)
+            self._problems.append(Problem(f"{what}, so every build fails.", f"Unset it, or {fix}."))
+            return False
+        if not is_on:
+            _finding(_ABSENT, "off, by PYOCL_CACHE_SIZE")
+        elif trouble := _cache.trouble():
+            _finding(_FAILED, f"{folder}: {trouble}")
+            what = f"Programs are built anew each time, since {folder} is not usable: {trouble}."
+            self._problems.append(Problem(what, _cache.FIX))
+        else:
+            _finding(_OK, str(folder))
+        return True
+
+    def _list_problems(self) -> None:
+        if self._problems:
+            print("\nProblems")
+        for number, (what, fix, said) in enumerate(self._problems, 1):
+            first, *rest = what.split("\n")
+            _paragraph(f"{number:3}. ", first)
+            for line in [*rest, *said.splitlines()]:
+                print(f"     | {one_line(line)}")
+            _paragraph("     Fix: ", fix)
+
+
+def _introduce() -> None:
+    import platform
+
+    from pyocl import __version__
+
+    print(f"pyocl {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    for name in sorted(os.environ):
+        if name.startswith(_SETTINGS):
+            print(one_line(f"  {name}={os.environ[name]}"))
+
+
+def _identities(survey: Survey) -> set[tuple[Any, ...]]:
+    return {(on["name"], on.get("version"), device.get("name")) for device, on in survey.devices}
+
+
+def _patience(death: Death) -> str:
+    return "If the machine is only busy, give a larger --timeout. " * death.has_hung
+
+
+def _finding(status: str, text: str) -> None:
+    first_line = text.partition("\n")[0]
+    print(f"  {status:6}  {one_line(first_line)}", flush=True)
+
+
+def _paragraph(label: str, text: str) -> None:
+    """Wrapped only for a terminal, so that a log keeps one line for each fact."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    wrapper = textwrap.TextWrapper(width, label, " " * len(label))
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    print(wrapper.fill(one_line(text)))
