@@ -52,6 +52,16 @@ class Listing(list[T], Displayed):
             return _rows(items, _PLATFORM_FACTS, _PLATFORM_COLUMNS, numeric=(0,))
         return None
 
+    # IPython prefers its own text for a list to that of the bundle.
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        is_alone = len(getattr(printer, "stack", ())) == 1
+        if is_cycle:
+            printer.text("[...]")
+        elif is_alone and (forms := self._repr_mimebundle_()):
+            printer.text(forms["text/plain"])
+        else:
+            printer.pretty(list(self))
+
 
 def device_table(device: Device) -> Table:
     return _facts(device, _DEVICE_FACTS)

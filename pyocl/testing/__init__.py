@@ -1,6 +1,7 @@
 """The pytest plugin: the fixtures ``cl_device`` and ``cl_queue`` run a test on every device.
 
 pytest loads this in every run, so the work is in modules that are imported on demand.
+It has no assertions to rewrite, and may be imported before pytest starts: PYTEST_DONT_REWRITE.
 """
 
 from __future__ import annotations
