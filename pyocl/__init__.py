@@ -4,7 +4,7 @@ Importing the package loads no driver. (For pytest, whose plugin it holds: PYTES
 """
 
 import importlib as _importlib
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from . import constants, errors, raw
 from .constants import *  # noqa: F403
@@ -62,7 +62,7 @@ def unload_ipython_extension(shell: object) -> None:
 
 
 # Loaded on first use, which keeps `import pyocl` quick.
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from . import array as array
     from . import blas as blas
     from . import cache as cache

@@ -3,7 +3,7 @@
 An operation agrees with NumPy or raises.
 """
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 import numpy as _np
 
@@ -95,7 +95,7 @@ __all__ += _distribution.__all__
 __all__ += _coordinates.__all__
 __all__ += _copying.__all__
 
-if not _TYPE_CHECKING:
+if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         hint = ""
