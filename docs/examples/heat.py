@@ -30,7 +30,7 @@ plate = cl.Struct(
 
 def simulate(start: Field, steps: int, tile: int) -> Field:
     program = cl.Program(
-        plate.declaration + '#include "heat.cl"', include_dirs=[Path(__file__).parent]
+        plate.declaration + "#include <heat.cl>", include_dirs=[Path(__file__).parent]
     )
     height, width = start.shape
     parameters = plate(width=width, height=height, rate=RATE, edge_temperature=COLD)
