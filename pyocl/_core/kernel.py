@@ -160,6 +160,31 @@ class Kernel(Handle):
         first = launch.Prepared(self, args, named, global_size, local_size, offset, queue)
         return launch.bound_launcher(self, first, wait_for)
 
+    def tune(
+        self,
+        /,
+        *args: object,
+        global_size: Size | None = None,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+        candidates: Iterable[Size | None] | None = None,
+        max_seconds: float = 5.0,
+        **named: object,
+    ) -> int | tuple[int, ...] | None:
+        """Time this launch at several local sizes, and return the fastest for ``local_size=``.
+
+        This waits, and leaves the arguments' contents as they were. An argument that depends on
+        the local size is a function of it: ``lambda size: pyocl.local(size)``. ``local_size`` is
+        one that is known to work, and ``candidates`` replace the default list. None stands for
+        the driver's own choice. No run starts after ``max_seconds``.
+        """
+        from .tuning import tune
+
+        placement = global_size, local_size, offset, queue, wait_for
+        return tune(self, args, named, *placement, candidates, max_seconds)
+
     @remembered
     def args(self) -> tuple[ArgumentInfo, ...]:
         """The name, type and qualifiers of each argument."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..errors import BuildError, Error, InvalidProgramExecutable
-from . import building, cache_entries, creation, diagnostics, includes, probe, quirks
+from ..errors import ArgumentError, BuildError, Error, InvalidProgramExecutable
+from . import building, cache_entries, creation, debugging, diagnostics, includes, probe, quirks
 from . import source as sources
 from .building import BuildInfo
 from .context import Context
@@ -101,6 +101,8 @@ class Program(Handle):
         *,
         context: Context | None = None,
     ) -> None:
+        if isinstance(source, Context):  # PyOpenCL's order
+            raise ArgumentError("the source comes first: write Program(source, context=context)")
         unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
         self._build(resolve_context(context), unit, source)
 
@@ -240,6 +242,8 @@ class Program(Handle):
     def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
         if context._quirks.needs_an_argument and unit.has_empty_parentheses:
             unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
+        if context._quirks.needs_the_source and debugging.is_on():
+            unit = debugging.labelled(unit)
         key = cache_entries.key_for(context, unit)
 
         def own(pointer: Any, saved: Saved | None) -> None:
@@ -363,7 +367,8 @@ class Program(Handle):
             raise AttributeError(name)
         if name not in self.kernels:
             known = ", ".join(sorted(self.kernels)) or "none"
-            raise AttributeError(f"the program has no kernel {name!r}; it has: {known}")
+            hint = ". Program(source, options) builds it at once" if name == "build" else ""
+            raise AttributeError(f"the program has no kernel {name!r}; it has: {known}{hint}")
         kernel = vars(self)[name] = self.kernels[name]
         kernel._cached_in = weakref.ref(self)
         return kernel
