@@ -1,0 +1,104 @@
+"""What is public in pyocl, and where each of those things is defined and described."""
+
+from __future__ import annotations
+
+import enum
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from sphinx.pycode import ModuleAnalyzer
+
+import pyocl
+
+SPECIAL_METHODS = ("__getitem__", "__matmul__", "__await__", "__dlpack__")
+"""These are listed if they have a docstring, and ``__call__`` always."""
+
+
+@cache
+def public_modules() -> list[str]:
+    """Every module with no underscore at the start of any part of its path."""
+
+    def walk(package: Any) -> Iterator[str]:
+        yield package.__name__
+        for found in pkgutil.iter_modules(getattr(package, "__path__", ())):
+            if not found.name.startswith("_"):
+                yield from walk(importlib.import_module(f"{package.__name__}.{found.name}"))
+
+    return list(walk(pyocl))
+
+
+@cache
+def public_objects() -> dict[str, Any]:
+    """Every public name by its full path, those of `pyocl` itself first."""
+    objects = {}
+    for path in public_modules():
+        module = importlib.import_module(path)
+        names = getattr(module, "__all__", [name for name in vars(module) if name[0] != "_"])
+        objects.update({f"{path}.{name}": getattr(module, name) for name in names})
+    return {path: each for path, each in objects.items() if type(each) is not ModuleType}
+
+
+def is_ours(thing: Any) -> bool:
+    return str(getattr(thing, "__module__", "")).partition(".")[0] == "pyocl"
+
+
+def home(thing: Any) -> str | None:
+    """The path under which one of pyocl's own objects is described, if it is public."""
+    paths = [path for path, each in public_objects().items() if each is thing]
+    if not is_ours(thing):
+        return None
+    # A class is described nearest to the top, and a function among its kin.
+    if not inspect.isclass(thing):
+        paths.reverse()
+    own = [path for path in paths if path.endswith(f".{getattr(thing, '__name__', '')}")]
+    return next(iter(own or paths), None)
+
+
+def attribute_doc(module: str, owner: str, name: str) -> str:
+    """The string below an assignment, which Python itself does not keep."""
+    lines = ModuleAnalyzer.for_module(module).find_attr_docs().get((owner, name), ())
+    return "\n".join(lines).strip()
+
+
+def bases(cls: type) -> list[type]:
+    return [base for base in cls.__mro__ if is_ours(base)]
+
+
+def members(cls: type) -> dict[str, type]:
+    """A class's public members, each with the class that defines it.
+
+    Those of a public base class are left to that class.
+    """
+    found: dict[str, type] = {}
+    inherited = {each for base in bases(cls)[1:] if home(base) for each in base.__mro__}
+    for base in bases(cls):
+        if base in inherited:
+            continue
+        names = [*inspect.get_annotations(base), *vars(base)]
+        # Those that __init__ sets count only with a docstring, since the rest are the class's own.
+        described = ModuleAnalyzer.for_module(base.__module__).find_attr_docs()
+        names += [name for owner, name in described if owner == base.__qualname__]
+        for name in names:
+            is_special = name in SPECIAL_METHODS and vars(base)[name].__doc__
+            if name[0] != "_" or name == "__call__" or is_special:
+                found.setdefault(name, base)
+    if issubclass(cls, Exception) and cls is not pyocl.Error:
+        found.pop("code", None)
+    return {} if issubclass(cls, enum.Enum) else found
+
+
+def member_doc(cls: type, name: str) -> str:
+    for base in bases(cls):
+        member = vars(base).get(name)
+        if doc := attribute_doc(base.__module__, base.__qualname__, name):
+            return doc
+        # A descriptor's class says what descriptors are, and a tuple's field only where it is.
+        own = member.__doc__ if member.__doc__ is not type(member).__doc__ else None
+        if own and hasattr(member, "__get__") and not own.startswith("Alias for field"):
+            return inspect.cleandoc(own)
+    return ""
