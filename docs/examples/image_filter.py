@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
+import PIL.Image  # Pillow, which comes with Matplotlib
 import PIL.ImageOps
 import scipy.ndimage
 from matplotlib.figure import Figure
