@@ -44,6 +44,15 @@ def test_kernels_by_name(program):
         _ = program.third
 
 
+def test_pyopencl_habits_name_the_fix(program, context, queue):
+    with pytest.raises(cl.ArgumentError, match=r"Program\(source, context=context\)"):
+        cl.Program(context, SOURCE)
+    with pytest.raises(AttributeError, match="builds it at once"):
+        program.build()
+    with pytest.raises(cl.ArgumentError, match="global_size= and local_size= by keyword"):
+        program.step(queue, (1,), None, cl.Buffer(4))
+
+
 def test_kernel_info(program, context, device):
     kernel = program.first
     assert (kernel.name, kernel.num_args, kernel.reference_count) == ("first", 4, 1)

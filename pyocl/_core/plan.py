@@ -61,6 +61,8 @@ class Plan:
         missing = [name for name in rest if name not in named]
         if len(given) > len(names):
             problem = f"takes {len(names)} arguments, not {len(given)}"
+            if isinstance(given[0], Queue):  # PyOpenCL's order
+                problem += " (pass queue=, global_size= and local_size= by keyword)"
         elif stray := [name for name in named if name not in rest]:
             how = "more than one value for" if stray[0] in names else "no argument"
             problem = f"has {how} {stray[0]!r}"
