@@ -16,6 +16,7 @@ C_FILES = (
     "loader.c",
     "launch.c",
     "replay.c",
+    "profile.c",
     "shortcut.c",
     "wait.c",
     "callbacks.c",
@@ -41,7 +42,7 @@ ffibuilder.set_source(
             *(f'#line 1 "{name}"\n{read(NATIVE / name)}' for name in C_FILES),
         ]
     ),
-    include_dirs=[str(HEADERS)],
+    include_dirs=[str(HEADERS), str(NATIVE)],
     py_limited_api=True,
     define_macros=[("Py_LIMITED_API", "0x030A0000")],
 )

@@ -30,6 +30,7 @@ __all__ = [
     "MemoryPool",
     "Pipe",
     "Platform",
+    "Profile",
     "Program",
     "Queue",
     "Recording",
@@ -43,6 +44,7 @@ __all__ = [
     "local",
     "memory_pool",
     "platforms",
+    "profile",
     "raw",
     "use",
     "wait_all",
@@ -98,6 +100,7 @@ if _typing.TYPE_CHECKING:
         wait_all,
     )
     from ._runtime.pool import MemoryPool
+    from ._runtime.profile import Profile, profile
     from ._runtime.stream import memory_pool
     from .array import Array, asarray
 else:
@@ -106,6 +109,8 @@ else:
         if name in ("Array", "asarray"):
             value = globals()[name] = getattr(_importlib.import_module(".array", __name__), name)
             return value
+        if name in ("Profile", "profile"):
+            return getattr(_importlib.import_module("._runtime.profile", __name__), name)
         if name in ("MemoryPool", "memory_pool"):
             return getattr(_importlib.import_module("._runtime.stream", __name__), name)
         if name in ("array", "blas", "cache", "distributed", "dtypes", "solvers", "sparse"):

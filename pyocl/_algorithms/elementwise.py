@@ -126,7 +126,7 @@ class Elementwise(Traversal):
             traits, arrays[0].shape, strides, offsets, *self._facts
         ):
             kernels = stream.kernels(
-                (self, variant), partial(self._strided_source, traits, variant)
+                (self, variant), partial(self._strided_source, traits, variant), self._role
             )
             values = [*geometry]
             for view, start in zip(arrays, starts, strict=True):
@@ -142,7 +142,9 @@ class Elementwise(Traversal):
     ) -> tuple[Mapping[str, Launch], int, int]:
         """Return the program for contiguous arrays, and its global and local size."""
         traits = stream.traits
-        kernels = stream.kernels((self, tiled), lambda: self._dense_source(traits, tiled))
+        kernels = stream.kernels(
+            (self, tiled), lambda: self._dense_source(traits, tiled), self._role
+        )
         if not tiled:
             size = cpu_group_size(traits, count)
             return kernels, -(-count // traits.cpu_run) * size, size

@@ -125,6 +125,10 @@ class Reduction(Traversal):
         fence = f"#define DEVICE_FENCE {traits.device_fence}\n" if traits.device_fence else ""
         return fence + super()._source(traits, rank, tiled=tiled)
 
+    def _summary(self) -> str:
+        sums = "sum " + ", ".join(total.name for total in self.totals)
+        return super()._summary() if self._stored else sums
+
     def _defines(self, lanes: int) -> dict[str, object]:
         totals = " ".join(
             f"X({c_name(dtype)}, {pack_type(dtype, lanes)}, {name}, {neutral})"

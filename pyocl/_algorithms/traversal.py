@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,6 +147,14 @@ class Traversal:
         self._packers = [(at, scalar_packer(self.parameters[at].dtype)) for at in self._scalars]
         self._widest = max(self.parameters[at].dtype.itemsize for at in self._arrays)
 
+    @cached_property
+    def _role(self) -> str:
+        """Tells a solver's passes apart in a profile. They alone can be skipped."""
+        return "" if self._skip_if == "0" else self._summary()
+
+    def _summary(self) -> str:
+        return "update " + ", ".join(self.parameters[at].name for at in self._stored)
+
     def _positions(self, *roles: Role) -> list[int]:
         return [at for at, parameter in enumerate(self.parameters) if parameter.role in roles]
 
@@ -176,7 +185,7 @@ class Traversal:
             for view, steps in zip(arrays, strides, strict=True):
                 values += (view.block.address, view.offset, *steps)
         others = self._other_values(operands)
-        kernels = stream.kernels((self, rank), lambda: self._source(traits, rank))
+        kernels = stream.kernels((self, rank), lambda: self._source(traits, rank), self._role)
         groups = self._useful_groups(traits, count, lanes, packs)
         return Plan(stream, kernels, groups, values + others, others[len(self._scalars) :])
 

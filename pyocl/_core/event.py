@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from .._native import lib
+from .._native import ffi, lib
 from ..constants import CommandType, ExecutionStatus, QueueFlags
 from ..errors import (
     ArgumentError,
@@ -54,6 +54,17 @@ class _Status(Info[ExecutionStatus | int]):
         return gate.status if gate and gate.status else super().ask(owner)
 
 
+class _Home(Info["Queue | None"]):
+    def ask(self, owner: Event) -> Queue | None:
+        queue = super().ask(owner)
+        # The profiler may have run the command on a twin of the user's queue.
+        if queue and (original := queue._held().state.get("stands_in_for")):
+            address, state = original[0], original[1]()
+            if state is not None and state.owners:
+                return queue._borrow(ffi.cast(queue._kind.ctype, address))
+        return queue
+
+
 class _Time(Info[int]):
     def __init__(self, code: int, needs: str | None = None) -> None:
         super().__init__(code, ULONG, changes=True, needs=needs)
@@ -83,7 +94,7 @@ class Event(Handle):
     """How far the command has come, or its negative status if it failed."""
     command_type = Info(lib.CL_EVENT_COMMAND_TYPE, open_member(CommandType), changes=True)
     """What kind of command it is."""
-    queue = Info(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(_queue_class), changes=True)
+    queue = _Home(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(_queue_class), changes=True)
     """The queue that the command is in, or None for a user event."""
     context = Info(lib.CL_EVENT_CONTEXT, handle(lambda: Context), changes=True)
     """The context that the event belongs to."""

@@ -289,8 +289,8 @@ class Kernel(Handle):
         variants = self._variants
         return variants.get(places) or variants.setdefault(places, self.clone())
 
-    def _unchecked(self, queue: Queue) -> Callable[..., None]:
-        return launch.unchecked_launcher(self, queue)
+    def _unchecked(self, queue: Queue, role: str = "") -> Callable[..., None]:
+        return launch.unchecked_launcher(self, queue, role)
 
     def _summary(self) -> str:
         return repr(self.name)

@@ -20,9 +20,11 @@ from .memory import Memory
 from .operand import detours
 from .parameters import Usage
 from .plan import HEADER
+from .profiling import observers
 from .queue import Queue
 from .sampler import Sampler
 from .svm import SVM
+from .titles import launch_as
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -147,11 +149,12 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     return _make_bound(thorough, plan.failure, tuple(first.usage.handles), first.packed, queue)
 
 
-def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
+def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Callable[..., None]:
     """``launch(global_size, local_size, *values)`` for the library's own one-dimensional kernels.
 
     It makes no event and no checks. Pointers are addresses, local memory is a size in bytes,
-    vectors and structs are bytes, and a local size of 0 lets the driver choose.
+    vectors and structs are bytes, and a local size of 0 lets the driver choose. A profile shows
+    ``role`` after the operation's name.
     """
     kernel, queue, plan = kernel._share(), queue._share(), kernel._plan
     pack = struct.Struct(_LINE_HEADER + plan.formats).pack
@@ -164,7 +167,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
         packed = pack(
             kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
         )
-        status = enqueue(packed)
+        status = launch_as(role, enqueue, packed) if observers else enqueue(packed)
         if status:
             raise plan.failure(status, packed, queue)
 
@@ -172,7 +175,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue) -> Callable[..., None]:
         packed = pack(address, queue_reference.address, 1, *sizes_and_values)
 
         def repeat() -> None:
-            if detours or not (kernel_reference.address and queue_reference.address):
+            if detours or observers or not (kernel_reference.address and queue_reference.address):
                 launch(*sizes_and_values)
             elif status := enqueue(packed):
                 raise plan.failure(status, packed, queue)

@@ -19,6 +19,7 @@ from .device import Device
 from .handle import Handle, Kind, Shared, State, call, fetch_list, remembered
 from .info import BOOL, BYTES, NAMES, SIZE, SIZES, UINT, VERBATIM, Info, Kept, handle, handles
 from .kernel import Kernel, KernelTable
+from .profiling import timed_build
 from .signature import CType
 from .source import Defines, Folders, Options, Source
 
@@ -168,7 +169,9 @@ class Program(Handle):
     ) -> Program:
         """Link compiled objects and libraries into a program that runs, or into a ``library``."""
         words = [*sources.option_words(options), *(["-create-library"] if library else [])]
-        return creation.linked(cls, programs, " ".join(words))._declare(declarations)
+        with timed_build() as note:
+            program = note(creation.linked(cls, programs, " ".join(words)))
+        return program._declare(declarations)
 
     @classmethod
     def from_binaries(
@@ -184,10 +187,13 @@ class Program(Handle):
 
         ``declarations`` is OpenCL C with the kernels' prototypes and the types that they use.
         """
-        program = creation.from_binaries(cls, resolve_context(context), devices, binaries)
-        # An object or a library stays one, for `link`.
-        if program.build_info().binary_type not in creation.LINKABLE:
-            program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+        home = resolve_context(context)
+        with timed_build() as note:
+            program = creation.from_binaries(cls, home, devices, binaries)
+            # An object or a library stays one, for `link`.
+            if program.build_info().binary_type not in creation.LINKABLE:
+                program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+            note(program)
         return program._declare(declarations)
 
     @classmethod
@@ -203,7 +209,9 @@ class Program(Handle):
         """Build a SPIR-V module. ``constants`` maps specialization IDs to numbers."""
         program = creation.from_il(cls, resolve_context(context), module, constants)
         program._is_from_il = True
-        program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+        with timed_build() as note:
+            program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
+            note(program)
         return program._declare(declarations)
 
     @classmethod
@@ -227,14 +235,16 @@ class Program(Handle):
         return super().from_int_ptr(pointer)._declare(declarations)
 
     def _build(self, context: Context, unit: Source, original: str, notify: bool = False) -> None:
-        while True:
-            try:
-                self._load_or_compile(context, unit, original, notify)
-                break
-            except BuildError as error:
-                if (answered := unit.answered(error.log)) is None:
-                    raise
-                unit = answered
+        with timed_build() as note:
+            while True:
+                try:
+                    self._load_or_compile(context, unit, original, notify)
+                    break
+                except BuildError as error:
+                    if (answered := unit.answered(error.log)) is None:
+                        raise
+                    unit = answered
+            note(self)
         if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
             logs = [self.build_info(device).log for device in self._devices]
             diagnostics.warn_about(logs, unit.origins)

@@ -25,6 +25,7 @@ from .event import (
 from .handle import Handle, Kind, State, address_of, call, create
 from .info import UINT, Info, Kept, flags, handle, integers
 from .linker_check import require_linker
+from .profiling import observers
 from .transfers import Transfers
 
 PROMPT_TRANSFER_BYTES = 1 << 20
@@ -93,12 +94,13 @@ class Queue(AnyQueue, Transfers):
         if out_of_order:
             bits |= QueueFlags.OUT_OF_ORDER
             device._require(bits in device.queue_on_host_properties, "out-of-order queues")
-        if device._platform._at_least(2, 0):
-            listed = [lib.CL_QUEUE_PROPERTIES, bits, 0] if bits else None
-            pointer = create(lib.clCreateCommandQueueWithProperties, context, device, listed)
-        else:
-            pointer = create(lib.clCreateCommandQueue, context, device, bits)
-        self._own(pointer, State(context=context._share(), device=device._share()))
+        state = State(context=context._share(), device=device._share())
+        if not profiling and any(observer.times_new_queues for observer in observers):
+            state.update(is_timed=True, properties=bits)
+            if device._platform._at_least(3, 0):
+                state["properties_array"] = (lib.CL_QUEUE_PROPERTIES, bits, 0) if bits else ()
+            bits |= QueueFlags.PROFILING
+        self._own(new_queue(context, device, bits), state)
 
     def _prepare(self) -> None:
         state, bits = self._held().state, self.properties
@@ -117,6 +119,8 @@ class Queue(AnyQueue, Transfers):
             state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
         self._gates: gates.QueueGates = state["queue_gates"]
         self._wait_style = state["wait_style"] = style
+        for observer in observers:
+            observer.watch(self)
         self._is_ordinary = not bits
 
     def release(self) -> None:
@@ -243,6 +247,13 @@ class Queue(AnyQueue, Transfers):
         event._hold(host)
         self.flush()
         return event
+
+
+def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
+    if device._platform._at_least(2, 0):
+        listed = [lib.CL_QUEUE_PROPERTIES, bits, 0] if bits else None
+        return create(lib.clCreateCommandQueueWithProperties, context, device, listed)
+    return create(lib.clCreateCommandQueue, context, device, bits)
 
 
 def _unfailed(events: list[Event]) -> list[Event]:

@@ -77,6 +77,8 @@ class Quirks(NamedTuple):
     """A fill that ends beyond 2 GiB from the start of its buffer writes elsewhere, or faults."""
     device_fence: str = ""
     """A statement that orders memory among work-groups, which its own ``mem_fence`` does not."""
+    ignores_profiling_flag: bool = False
+    """Its events have times whether or not their queue has profiling."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -121,6 +123,7 @@ _BY_PLATFORM_NAME = {
     ),
     "Oclgrind": Quirks(
         checks_bounds=True,
+        ignores_profiling_flag=True,
         keeps_mapped_memory=True,
         garbles_attributes=True,
         needs_the_source=True,

@@ -23,6 +23,7 @@ from .launch import Prepared, is_plain, submit_in_step
 from .mapping import require_unmapped
 from .operand import DeviceData, detours
 from .parameters import Usage
+from .profiling import observers
 from .queue import Queue
 from .status import error_for
 from .transfers import Extent
@@ -198,7 +199,8 @@ class Recording:
                 self._replayer = Replayer(_loop(queue, table), usage, is_plain(usage), False)
             else:
                 commands = command_buffer.CommandBuffer(queue, properties, table)
-                self._replayer = Replayer(commands.enqueue, usage, is_plain(usage), True)
+                enqueue = _unless_profiled(commands.enqueue, _loop(queue, table))
+                self._replayer = Replayer(enqueue, usage, is_plain(usage), True)
             held.clear()
             return self._replayer
 
@@ -216,6 +218,13 @@ def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
         return address
 
     return enqueue
+
+
+def _unless_profiled(
+    whole: Callable[[list[Event]], int], stepwise: Callable[[list[Event]], int]
+) -> Callable[[list[Event]], int]:
+    """A driver does not time the commands in its buffer."""
+    return lambda events: (stepwise if observers else whole)(events)
 
 
 def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def release_when_idle(
     The driver's own wait would hold a lock that every flush and launch needs. An urgent release
     takes that risk, once the commands that were pending at the start have ended.
     """
-    while all(_drains(queue, gives_up) for queue in queues.copy()):
+    while all(drains(queue, gives_up) for queue in queues.copy()):
         try:
             if _stays_idle() or is_urgent():
                 if gives_up():
@@ -45,12 +45,13 @@ def _stays_idle() -> bool:
     """Hold new commands back, and return whether the others end at once."""
     deadline = time.monotonic() + _DRAIN_SECONDS
     return bool(lib.pyocl_hold_enqueues(_HOLD_SECONDS, _DRAIN_SECONDS)) and all(
-        _drains(queue, lambda: time.monotonic() > deadline, _DRAIN_SECONDS)
+        drains(queue, lambda: time.monotonic() > deadline, _DRAIN_SECONDS)
         for queue in queues.copy()
     )
 
 
-def _drains(queue: int, gives_up: Callable[[], object], seconds: float = _SLICE_SECONDS) -> bool:
+def drains(queue: int, gives_up: Callable[[], object], seconds: float = _SLICE_SECONDS) -> bool:
+    """Wait for the commands so far. Return False if ``gives_up()`` comes first."""
     # No wrapper, since its wait would take the report of a failed user event from the user.
     made = ffi.new("cl_event *")
     if gives_up():

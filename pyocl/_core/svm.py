@@ -40,6 +40,7 @@ from .mapping import MapMode, Mapped, Mapping, Span, view_at
 from .memory import KERNEL_ACCESS, Access
 from .operand import UNPREPARED
 from .parameters import Parameter, PointerParameter, Usage
+from .profiling import copying_as
 from .queue import Queue
 from .status import require_driver
 from .svm_allocation import Allocation, owned
@@ -367,7 +368,7 @@ class SVM(Handle):
         svm, host = self._share(), host_target(out, "out")
         offset, nbytes = byte_range(offset, svm._checked(host, "out").nbytes, svm.nbytes, "the SVM")
         return _memcpy(
-            queue, host_pointer(host), svm._pointer(queue, offset), nbytes, wait_for
+            queue, host_pointer(host), svm._pointer(queue, offset), nbytes, wait_for, b"read SVM"
         ), host
 
     def _write(
@@ -378,7 +379,7 @@ class SVM(Handle):
             offset, svm._checked(host, "host").nbytes, svm.nbytes, "the SVM"
         )
         return _memcpy(
-            queue, svm._pointer(queue, offset), host_pointer(host), nbytes, wait_for
+            queue, svm._pointer(queue, offset), host_pointer(host), nbytes, wait_for, b"write SVM"
         ), host
 
     def _copy(
@@ -448,7 +449,14 @@ def require_svm(context: Context, capability: SVMCapability) -> None:
         )
 
 
-def _memcpy(queue: Queue, target: Any, source: Any, nbytes: int, wait_for: WaitFor) -> Event:
+def _memcpy(
+    queue: Queue,
+    target: Any,
+    source: Any,
+    nbytes: int,
+    wait_for: WaitFor,
+    title: bytes = b"copy SVM",
+) -> Event:
     if not nbytes:
         return queue.marker(wait_for)
     distance = abs(address_of(target) - address_of(source))
@@ -456,4 +464,7 @@ def _memcpy(queue: Queue, target: Any, source: Any, nbytes: int, wait_for: WaitF
         raise MemCopyOverlap(
             f"source and target share {nbytes - distance} bytes; copy through other memory"
         )
-    return queue._enqueue(lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for)
+    with copying_as(title):
+        return queue._enqueue(
+            lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for
+        )

@@ -51,6 +51,24 @@ typedef struct {
 intptr_t pyocl_replay(cl_command_queue, size_t steps, const pyocl_step *, cl_uint, const cl_event *);
 intptr_t pyocl_record_launch(void *function, void *commands, const char *, cl_uint *, cl_uint *);
 
+/* profile.c */
+typedef struct {
+    uint64_t serial, track, name, is_kernel, nbytes;
+    double enqueued;                /* on the host's clock, just before the call */
+    int64_t queued, started, ended; /* on the device's, or 0 */
+    uint64_t has_ended;
+} pyocl_timing;
+double pyocl_now(void);
+const char *pyocl_intern(const char *text);
+void pyocl_title_kernels(const char *title);
+void pyocl_title_copies(const char *title);
+int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin, cl_event nothing);
+int pyocl_is_in_use(uint64_t track);
+int pyocl_unwatch(uint64_t track);
+uint64_t pyocl_set_profiling(int is_on);
+void pyocl_forget_commands(void);
+size_t pyocl_collect(pyocl_timing *timings, size_t room, uint64_t first, uint64_t last);
+
 /* shortcut.c */
 void pyocl_connect_shortcuts(uintptr_t list_id);
 

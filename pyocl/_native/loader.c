@@ -25,6 +25,11 @@ static pyocl_lock serial_lock = LOCK_INITIALIZER;
 static uint64_t release_epoch;
 static uint64_t enqueue_count;
 
+/* While a profile records, these functions of profile.c come between a caller and a trampoline. */
+static uint64_t is_profiling;
+static void *measured_functions[PYOCL_SLOTS];
+static THREAD_LOCAL int is_measuring;
+
 static int pyocl_add_route(cl_platform_id platform, void **functions, int traits) {
     if (route_count == MAX_ROUTES) return 0;
     route *added = &routes[route_count];
@@ -95,6 +100,10 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
     if (observe(&frozen)) {
         refusal = PYOCL_FROZEN;
         return CL_INVALID_OPERATION;
+    }
+    if (enqueues && observe(&is_profiling) && measured_functions[slot] && !is_measuring) {
+        *target = (callee){measured_functions[slot], 0, 0};
+        return CL_SUCCESS;
     }
     *target = find_function(object, slot);
     if (!target->function) {

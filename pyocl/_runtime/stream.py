@@ -18,6 +18,7 @@ from pyocl.errors import InvalidValue
 
 Launch = Callable[..., object]
 """``launch(global_size, local_size, *values)``, unchecked and without an event."""
+_MAIN_KERNELS = ("elementwise", "fold_", "scan_", "reduce", "multiply")
 
 
 class Stream:
@@ -37,8 +38,13 @@ class Stream:
         self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
 
-    def kernels(self, key: Hashable, source: Callable[[], str]) -> Mapping[str, Launch]:
-        """Return a program's kernels by name, building ``source()`` the first time for ``key``."""
+    def kernels(
+        self, key: Hashable, source: Callable[[], str], role: str = ""
+    ) -> Mapping[str, Launch]:
+        """Return a program's kernels by name, building ``source()`` the first time for ``key``.
+
+        ``role`` is what a profile calls its main kernel, where the operation's name is not enough.
+        """
         launches = self._kernels.get(key)
         if launches is None:
             # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
@@ -47,7 +53,10 @@ class Stream:
                 *["-cl-fp32-correctly-rounded-divide-sqrt"] * self.traits.rounds_division,
             ]
             program = Program(source(), options, context=self.queue.context)
-            built = {name: k._unchecked(self.queue) for name, k in program.kernels.items()}
+            built = {
+                name: kernel._unchecked(self.queue, _role_of(name, role))
+                for name, kernel in program.kernels.items()
+            }
             launches = self._kernels.setdefault(key, built)
         return launches
 
@@ -68,6 +77,10 @@ class Stream:
             self.queue.fill(block.buffer, np.uint32(0))
             self._counter = block
         return block
+
+
+def _role_of(kernel: str, role: str) -> str:
+    return role if kernel in _MAIN_KERNELS else kernel.replace("_", " ").strip()
 
 
 _streams: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()

@@ -12,6 +12,7 @@ import numpy as np
 from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.view import Shape, View, unread
+from pyocl._core.titles import titled_by
 from pyocl._runtime.stream import stream_for
 from pyocl.array._array import Array
 from pyocl.array._fused_kernels import engine_for, formula_for
@@ -44,6 +45,7 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
     has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
 
     @functools.wraps(function)
+    @titled_by("function")
     def fused(*args: Any, **kwargs: Any) -> Any:
         out = None if has_own_out else kwargs.pop("out", None)
         if outer := running.get():

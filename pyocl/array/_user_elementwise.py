@@ -7,6 +7,7 @@ from typing import Any
 
 from pyocl._algorithms.formula import storing
 from pyocl._algorithms.view import View
+from pyocl._core.titles import titled_by
 from pyocl.array._array import Array
 from pyocl.array._operands import checked_out
 from pyocl.array._operation import stretched
@@ -31,6 +32,7 @@ def elementwise(
     """
     user = UserFormula(inputs, result, expression, preamble, builder=_NAME)
 
+    @titled_by("user")
     def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
         home = out._view.stream if isinstance(out, Array) else None
         elements = user.defer(_NAME, args, kwargs, home)

@@ -63,6 +63,9 @@ class UserFormula:
         for role, code in self._code.items():
             if role != "preamble" and not code.strip():
                 raise InvalidValue(f"{builder}: '{role}' is empty; pass a C expression")
+        text = " ".join(expression.split())
+        self.__name__ = f"{builder[:-2]}({text[:40]}{'...' * (len(text) > 40)})"
+        """What a profile calls it."""
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         try:
             self._signature = inspect.Signature([inspect.Parameter(n, kind) for n in self._inputs])

@@ -8,6 +8,7 @@ from typing import Any
 from pyocl._algorithms import folds
 from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.fold import folded
+from pyocl._core.titles import titled_by
 from pyocl.array._array import Array
 from pyocl.array._operands import delivered
 from pyocl.array._reducing import Axes, axes_of
@@ -35,6 +36,7 @@ def reduction(
     )
     is_sum = "".join(combine.split()) in ("a+b", "b+a") and neutral.strip() in _ZEROS
 
+    @titled_by("user")
     def reduce(
         *args: Any,
         axis: Axes = None,

@@ -19,6 +19,7 @@ class Scan:
     def __init__(self, formula: UserFormula, text: str) -> None:
         self._formula = formula
         self._text = text
+        self.__name__ = formula.__name__
 
     def __call__(
         self,

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pyocl._extras import require
-from pyocl.cli import _cache, _check, _debug, _doctor, _info, _solve
+from pyocl.cli import _cache, _check, _debug, _doctor, _info, _profile, _solve
 from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
 
 __all__ = ["main"]
@@ -71,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     _check.add_to(commands)
     _cache.add_to(commands)
     _debug.add_to(commands)
+    _profile.add_to(commands)
     _solve.add_to(commands)
     return parser
 

@@ -69,7 +69,9 @@ class BlockJacobi(Preconditioner[V]):
             )
         self._space, self._size = space, size
         self._kernels = stream.kernels(
-            (BlockJacobi, space.dtype, size), lambda: _source(space.dtype, size, traits)
+            (BlockJacobi, space.dtype, size),
+            lambda: _source(space.dtype, size, traits),
+            "block Jacobi",
         )
 
         space.team.meet()

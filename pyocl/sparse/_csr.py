@@ -106,6 +106,7 @@ class CSR(Format):
         return self.stream.kernels(
             (CSR, self.dtype, variant, *defines.values()),
             lambda: kernel_source(self.stream, self.dtype, variant, defines, "csr.cl"),
+            "csr product",
         )
 
 

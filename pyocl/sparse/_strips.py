@@ -140,7 +140,7 @@ class StripFormat(Format):
             return f"{shared}\n{read_beside(__file__, f'{self.name}.cl')}"
 
         key = (type(self), self.dtype, self.index, self.height, variant)
-        return self.stream.kernels(key, source)
+        return self.stream.kernels(key, source, f"{self.name} product")
 
     def _upload(self, host: NDArray[Any]) -> View:
         return from_host(host, self.stream)._view

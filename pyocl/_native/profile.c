@@ -1,0 +1,306 @@
+/* The profiler's side of every command that does work: keep its event, and read its times later.
+ *
+ * A queue without profiling has a twin with it. The command runs on the twin, between a marker and
+ * a barrier on the queue itself, which so still orders it among everything else there. */
+
+typedef struct watched_queue {
+    struct watched_queue *next;
+    cl_command_queue queue, twin;
+    cl_event nothing; /* a completed event, given for a queue that is out of order */
+    uint64_t track, users;
+} watched_queue;
+
+typedef struct noted_command {
+    struct noted_command *next;
+    watched_queue *home;
+    cl_event event;
+    pyocl_timing timing;
+} noted_command;
+
+typedef struct known_name {
+    struct known_name *next;
+    char text[];
+} known_name;
+
+#define NAME_BUCKETS 256
+
+static pyocl_lock profile_lock = LOCK_INITIALIZER;
+static watched_queue *watched_queues;
+static noted_command *first_noted, **noted_end = &first_noted;
+static known_name *known_names[NAME_BUCKETS];
+static uint64_t noted_count;
+static THREAD_LOCAL const char *kernel_title, *copy_title;
+
+static double pyocl_now(void) { return now(); }
+
+/* One lasting copy of each name, so that its address can stand for it. */
+static const char *pyocl_intern(const char *text) {
+    size_t hash = 0, length = 0;
+    for (; text[length]; length++) hash = hash * 31 + (unsigned char)text[length];
+    known_name **bucket = &known_names[hash % NAME_BUCKETS];
+    acquire(&profile_lock);
+    known_name *name = *bucket;
+    while (name && strcmp(name->text, text)) name = name->next;
+    if (!name && (name = malloc(sizeof *name + length + 1))) {
+        memcpy(name->text, text, length + 1);
+        name->next = *bucket;
+        *bucket = name;
+    }
+    relinquish(&profile_lock);
+    return name ? name->text : "?";
+}
+
+/* What this thread's launches, and its copies of shared memory, are called until further notice. */
+static void pyocl_title_kernels(const char *title) { kernel_title = title; }
+static void pyocl_title_copies(const char *title) { copy_title = title; }
+
+/* Python keeps the three objects alive until pyocl_unwatch() has agreed. */
+static int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin,
+                       cl_event nothing) {
+    watched_queue *added = malloc(sizeof *added);
+    if (!added) return 0;
+    acquire(&profile_lock);
+    *added = (watched_queue){watched_queues, queue, twin, nothing, track, 0};
+    watched_queues = added;
+    relinquish(&profile_lock);
+    return 1;
+}
+
+static watched_queue **link_to(uint64_t track) {
+    watched_queue **link = &watched_queues;
+    while (*link && (*link)->track != track) link = &(*link)->next;
+    return link;
+}
+
+/* Whether the queue has commands that are being enqueued, or have yet to be collected. */
+static int pyocl_is_in_use(uint64_t track) {
+    acquire(&profile_lock);
+    watched_queue *found = *link_to(track);
+    int is_in_use = found && observe(&found->users);
+    relinquish(&profile_lock);
+    return is_in_use;
+}
+
+/* Returns whether the queue is forgotten, which one in use is not. */
+static int pyocl_unwatch(uint64_t track) {
+    acquire(&profile_lock);
+    watched_queue **link = link_to(track), *found = *link;
+    int is_in_use = found && observe(&found->users);
+    if (found && !is_in_use) {
+        *link = found->next;
+        free(found);
+    }
+    relinquish(&profile_lock);
+    return !is_in_use;
+}
+
+/* One command on its way to the driver. It is enqueued with the last four fields. */
+typedef struct {
+    noted_command *note;
+    cl_event marker, *wanted;
+    cl_command_queue queue;
+    cl_uint count;
+    const cl_event *events;
+    cl_event *event;
+} passage;
+
+static cl_int status_of(cl_event event) {
+    cl_int status;
+    cl_int error =
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return error ? error : status;
+}
+
+static void divert_to_twin(passage *way, const watched_queue *home) {
+    /* Drivers pass a failure on badly within one queue, and worse between two. */
+    if (observe(&keeps_events)) return;
+    /* Without a wait list the marker would wait for all commands, and not only for barriers. */
+    int is_free = home->nothing && !way->count && !way->events;
+    if (clEnqueueMarkerWithWaitList(home->queue, is_free ? 1 : way->count,
+                                    is_free ? &home->nothing : way->events, &way->marker)) {
+        way->marker = NULL;
+    } else if (!clFlush(home->queue) && status_of(way->marker) >= 0) {
+        way->queue = home->twin;
+        way->count = 1;
+        way->events = &way->marker;
+    }
+}
+
+static void begin_passage(passage *way, const char *name, int is_kernel, size_t nbytes) {
+    acquire(&profile_lock);
+    watched_queue *home = watched_queues;
+    while (home && home->queue != way->queue) home = home->next;
+    noted_command *note = home ? calloc(1, sizeof *note) : NULL;
+    if (note) increment(&home->users);
+    relinquish(&profile_lock);
+    if ((way->note = note)) {
+        note->home = home;
+        way->event = &note->event;
+        if (home->twin) divert_to_twin(way, home);
+        note->timing = (pyocl_timing){0, home->track, (uintptr_t)name, is_kernel, nbytes, now()};
+    }
+    is_measuring = 1;
+}
+
+static void rejoin(const watched_queue *home, cl_event event) {
+    cl_event after = NULL;
+    clFlush(home->twin); /* whoever flushes the queue knows nothing of the twin */
+    if ((home->nothing ? clEnqueueMarkerWithWaitList
+                       : clEnqueueBarrierWithWaitList)(home->queue, 1, &event, &after))
+        clWaitForEvents(1, &event);
+    else
+        drop_event(after);
+}
+
+static void discard_note(noted_command *note) {
+    if (note->event) drop_event(note->event);
+    decrement(&note->home->users);
+    free(note);
+}
+
+static void end_passage(passage *way, cl_int status) {
+    noted_command *note = way->note;
+    is_measuring = 0;
+    if (!note) return;
+    if (status) note->event = NULL;
+    else if (way->queue != note->home->queue) rejoin(note->home, note->event);
+    if (way->marker) drop_event(way->marker);
+    if (!status && way->wanted) {
+        *way->wanted = note->event;
+        if (clRetainEvent(note->event)) note->event = NULL;
+    }
+    acquire(&profile_lock);
+    int is_kept = note->event && observe(&is_profiling);
+    if (is_kept) {
+        note->timing.serial = noted_count++;
+        *noted_end = note;
+        noted_end = &note->next;
+    }
+    relinquish(&profile_lock);
+    if (!is_kept) discard_note(note);
+}
+
+static const char *name_of(cl_kernel kernel) {
+    size_t size = 0;
+    if (kernel_title) return kernel_title;
+    char *text = clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)
+                     ? NULL
+                     : calloc(1, size + 1);
+    if (!text) return "?";
+    clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, text, NULL);
+    const char *name = pyocl_intern(text);
+    free(text);
+    return name;
+}
+
+static size_t volume(const size_t *region) {
+    return region ? region[0] * region[1] * region[2] : 0;
+}
+
+static size_t image_bytes(cl_mem image, const size_t *region) {
+    size_t pixel = 0;
+    clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof pixel, &pixel, NULL);
+    return pixel * volume(region);
+}
+
+/* A measured function has the signature of the trampoline that it stands in for, and calls that. */
+#define SPREAD(...) __VA_ARGS__
+#define WAITS cl_uint count, const cl_event *events, cl_event *event
+#define MEASURED(function, name, is_kernel, nbytes, parameters, values)                           \
+    static cl_int measured_##function(cl_command_queue queue, SPREAD parameters, WAITS) {         \
+        passage way = {NULL, NULL, event, queue, count, events, event};                           \
+        begin_passage(&way, name, is_kernel, nbytes);                                             \
+        cl_int status =                                                                           \
+            clEnqueue##function(way.queue, SPREAD values, way.count, way.events, way.event);      \
+        end_passage(&way, status);                                                                \
+        return status;                                                                            \
+    }
+#define MEASURED_MAP(function, name, nbytes, parameters, values)                                  \
+    static void *measured_##function(cl_command_queue queue, SPREAD parameters, WAITS,            \
+                                     cl_int *error) {                                             \
+        passage way = {NULL, NULL, event, queue, count, events, event};                           \
+        cl_int status = CL_SUCCESS;                                                               \
+        begin_passage(&way, name, 0, nbytes);                                                     \
+        void *mapped = clEnqueue##function(way.queue, SPREAD values, way.count, way.events,       \
+                                           way.event, &status);                                   \
+        end_passage(&way, status);                                                                \
+        if (error) *error = status;                                                               \
+        return mapped;                                                                            \
+    }
+#include "measured.h"
+#undef MEASURED
+#undef MEASURED_MAP
+
+/* Returns the serial number that the next command will get. */
+static uint64_t pyocl_set_profiling(int is_on) {
+    /* A forked child may have inherited the lock in its held state, and has no other thread. */
+    int locks = !observe(&frozen);
+    if (locks) acquire(&profile_lock);
+#define MEASURED_MAP(function, ...) \
+    measured_functions[SLOT_clEnqueue##function] = (void *)measured_##function;
+#define MEASURED MEASURED_MAP
+    if (!measured_functions[SLOT_clEnqueueNDRangeKernel]) {
+#include "measured.h"
+    }
+    publish(&is_profiling, (uint64_t)is_on);
+    uint64_t next = noted_count;
+    if (locks) relinquish(&profile_lock);
+    return next;
+}
+
+static void read_times(noted_command *note) {
+    cl_profiling_info points[] = {CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_START,
+                                  CL_PROFILING_COMMAND_END};
+    cl_ulong times[3];
+    for (int i = 0; i < 3; i++)
+        if (clGetEventProfilingInfo(note->event, points[i], sizeof *times, &times[i], NULL)) return;
+    /* It was skipped, or the driver has no clock and counts up from 0. */
+    if (!times[0] || !times[1] || times[2] < times[1]) return;
+    note->timing.queued = (int64_t)times[0];
+    note->timing.started = (int64_t)times[1];
+    note->timing.ended = (int64_t)times[2];
+}
+
+static noted_command *take_notes(void) {
+    acquire(&profile_lock);
+    noted_command *notes = first_noted;
+    first_noted = NULL;
+    noted_end = &first_noted;
+    relinquish(&profile_lock);
+    return notes;
+}
+
+static void pyocl_forget_commands(void) {
+    for (noted_command *note = take_notes(), *next; note; note = next) {
+        next = note->next;
+        discard_note(note);
+    }
+}
+
+/* For one thread at a time. Takes at most `room` commands that have ended, and returns how many.
+ * Of those from serial `first` to before `last`, it shows the others too, without times. */
+static size_t pyocl_collect(pyocl_timing *timings, size_t room, uint64_t first, uint64_t last) {
+    noted_command *notes = take_notes(), **link = &notes;
+    size_t count = 0;
+    while (*link) {
+        noted_command *note = *link;
+        cl_int status = count < room ? status_of(note->event) : CL_QUEUED;
+        int is_due = count < room && first <= note->timing.serial && note->timing.serial < last;
+        if (status == CL_COMPLETE) read_times(note);
+        note->timing.has_ended = status <= CL_COMPLETE;
+        if (note->timing.has_ended || is_due) timings[count++] = note->timing;
+        if (note->timing.has_ended) {
+            *link = note->next;
+            discard_note(note);
+        } else {
+            link = &note->next;
+        }
+    }
+    acquire(&profile_lock);
+    if (notes) {
+        if (!(*link = first_noted)) noted_end = link;
+        first_noted = notes;
+    }
+    relinquish(&profile_lock);
+    return count;
+}

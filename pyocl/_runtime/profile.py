@@ -1,0 +1,200 @@
+"""Profiles: what ran on the devices, and for how long."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pyocl._core.recorder import PATIENCE_SECONDS, Timings, Track, name_at, now, recorder
+from pyocl._runtime import profile_report
+from pyocl._runtime.profile_report import Record, Total
+from pyocl._runtime.profile_trace import chrome_trace
+from pyocl.errors import ArgumentError, InvalidOperation
+
+MAX_RECORDS = 200_000
+
+
+class _Command(NamedTuple):
+    """A record before its place on the time axis is final. A build has track 0."""
+
+    name: str
+    kind: str
+    track: int
+    start: float
+    seconds: float | None
+    nbytes: int
+
+
+class Profile:
+    """The kernels, transfers and builds of a ``with cl.profile()`` block. It prints as a table.
+
+    Inside the block it holds what has ended so far.
+    """
+
+    def __init__(self, *, show: bool = True) -> None:
+        self._show, self._process = show, os.getpid()
+        self._log = _Log()
+        self._start: float | None = None
+        self._end: float | None = None
+
+    def __enter__(self) -> Profile:
+        if self._start is not None:
+            raise InvalidOperation("a profile records one block; call cl.profile() again")
+        self._start, self._process = now(), os.getpid()
+        recorder.start(self._log)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        if os.getpid() == self._process:
+            self._stop(is_hurried=kind is not None)
+            if self._show:
+                print(self)
+
+    @property
+    def totals(self) -> list[Total]:
+        """A row for each name and kind: kernels, then transfers, then builds, longest first."""
+        with recorder.lock:
+            recorder.collect()
+            return profile_report.in_order(self._log.totals.values())
+
+    @property
+    def records(self) -> list[Record]:
+        """Each of the first 200,000 commands and builds, in the order in which they started."""
+        with recorder.lock:
+            recorder.collect()
+            return self._log.records(self._start or 0.0)
+
+    @property
+    def seconds(self) -> float:
+        """How long the block took, with the wait for its commands at the end."""
+        return 0.0 if self._start is None else (self._end or now()) - self._start
+
+    def write_trace(self, path: str | os.PathLike[str]) -> None:
+        """Save the `records` as a Chrome trace, for https://ui.perfetto.dev or chrome://tracing."""
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentError(f"path must be the name of a file, not {path!r}")
+        Path(path).write_bytes(self._trace())
+
+    def __str__(self) -> str:
+        tables, notes = self._report()
+        return "\n\n".join([*map(str, tables), "\n".join(notes)])
+
+    def __repr__(self) -> str:
+        calls = sum(total.calls for total in self.totals)
+        return f"<pyocl.Profile of {calls} commands and builds>"
+
+    def _repr_html_(self) -> str:
+        tables, notes = self._report()
+        return "\n".join([*(table.html() for table in tables), *(f"<p>{n}</p>" for n in notes)])
+
+    def _stop(self, is_hurried: bool) -> None:
+        try:
+            recorder.stop(self._log, PATIENCE_SECONDS if is_hurried else math.inf)
+        finally:
+            self._end = now()
+
+    def _report(self) -> profile_report.Report:
+        with recorder.lock:
+            return profile_report.report(self.totals, self.seconds, self._log.kept)
+
+    def _trace(self, process: str = "pyocl", number: int = 1) -> bytes:
+        with recorder.lock:
+            records = self.records
+            devices = [track.device for track in self._log.tracks.values()]
+        return chrome_trace(records, devices, process, number)
+
+
+def profile(*, show: bool = True) -> Profile:
+    """Record the kernels, transfers and builds of all threads and queues in a ``with`` block.
+
+    The end of the block waits for its commands, and with ``show`` prints a table of them.
+    """
+    return Profile(show=show)
+
+
+class _Log:
+    """What the recorder tells one profile: totals of everything, and the first records."""
+
+    def __init__(self) -> None:
+        self.totals: dict[tuple[str, str], Total] = {}
+        self.tracks: dict[int, Track] = {}
+        """The queues of the records, in the order of their first."""
+        self.kept = 0
+        self._batches: list[Timings] = []
+        self._builds: list[_Command] = []
+
+    def hear(self, timings: Timings, tracks: Callable[[int], Track]) -> None:
+        keys = timings["name"] << np.uint64(1) | timings["is_kernel"]
+        names, groups = np.unique(keys, return_inverse=True)
+        columns = (
+            timings["started"] == 0,
+            timings["ended"] - timings["started"],
+            timings["nbytes"],
+        )
+        sums = [np.bincount(groups, each).astype(np.int64).tolist() for each in (None, *columns)]
+        for key, calls, untimed, nanoseconds, nbytes in zip(names.tolist(), *sums, strict=True):
+            self._add(Total(*_named(key >> 1, key & 1), calls, nanoseconds * 1e-9, nbytes, untimed))
+        if self.kept < MAX_RECORDS:
+            self._batches.append(kept := timings[: MAX_RECORDS - self.kept].copy())
+            self.kept += len(kept)
+            for number in dict.fromkeys(kept["track"].tolist()):
+                self.tracks.setdefault(number, tracks(number))
+
+    def note_build(self, name: str, kind: str, start: float, end: float) -> None:
+        self._add(Total(name, kind, 1, end - start, 0, 0))
+        if self.kept < MAX_RECORDS:
+            self.kept += 1
+            self._builds.append(_Command(name, kind, 0, start, end - start, 0))
+
+    def _add(self, total: Total) -> None:
+        key = total.name, total.kind
+        if known := self.totals.get(key):
+            total = profile_report.summed(*key, [known, total])
+        self.totals[key] = total
+
+    def records(self, origin: float) -> list[Record]:
+        numbers = {track: number for number, track in enumerate(self.tracks, 1)}
+        busy_until = {track: origin for track, each in self.tracks.items() if each.is_in_order}
+        commands = [command for batch in self._batches for command in _on_the_host_clock(batch)]
+        records = []
+        for name, kind, track, start, seconds, nbytes in [*self._builds, *commands]:
+            if seconds is not None and track in busy_until:
+                # Two batches may disagree by microseconds on how the clocks are set.
+                start = max(start, busy_until[track])
+                busy_until[track] = start + seconds
+            records.append(Record(name, kind, numbers.get(track), start - origin, seconds, nbytes))
+        return sorted(records, key=lambda record: record.start)
+
+
+def _named(address: int, is_kernel: int) -> tuple[str, str]:
+    name = name_at(address, is_kernel)
+    return name, "kernel" if is_kernel else name.split()[0]
+
+
+def _on_the_host_clock(timings: Timings) -> list[_Command]:
+    """A batch is short, so the clocks do not drift within it."""
+    timings = timings[np.argsort(timings["started"], kind="stable")]
+    starts = timings["enqueued"].copy()
+    for track in np.unique(timings["track"]):
+        chosen = (timings["track"] == track) & (timings["started"] != 0)
+        if chosen.any():
+            own = timings[chosen]
+            queued, started = ((own[at] - own["queued"][0]) * 1e-9 for at in ("queued", "started"))
+            # A command is queued after the host's reading, so the shortest lag is the truest.
+            starts[chosen] = started + (own["enqueued"] - queued).max()
+    fields = ["name", "is_kernel", "track", "started", "ended", "nbytes"]
+    rows = timings[fields].tolist()
+    names = {key: _named(*key) for key in {row[:2] for row in rows}}
+    return [
+        _Command(
+            *names[name, is_kernel], track, start, (end - begin) * 1e-9 if begin else None, size
+        )
+        for (name, is_kernel, track, begin, end, size), start in zip(
+            rows, starts.tolist(), strict=True
+        )
+    ]
