@@ -37,7 +37,7 @@ def _show() -> int:
     problem = trouble() if limit else None
     entries, size = _contents() if os.access(folder, os.R_OK | os.X_OK) else (0, 0)
     rows = [
-        ["folder", folder],
+        ["folder", str(folder)],
         ["entries", f"{entries:,}"],
         ["size", byte_size(size)],
         ["limit", byte_size(limit) if limit else "0, so the cache is off (PYOCL_CACHE_SIZE)"],

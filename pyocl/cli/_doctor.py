@@ -67,7 +67,7 @@ class _Examination:
         ]
         if not whole.devices:
             _finding(_FAILED, "no device was found")
-            fix = "Solve the problems above, or add a driver. " * bool(self._problems)
+            fix = "Solve the problems above, if they concern your device. " * bool(self._problems)
             self._problems.append(Problem("There is no device.", fix + _remedies.INSTALL_A_DRIVER))
         self._default(whole, working)
         print("\nCompile cache")
@@ -203,6 +203,8 @@ class _Examination:
         fault, death, said = whole.trial(index)
         if death and death.step.action == EXITING and whole.deaths and fault == str(death):
             fault = None  # the work of whichever driver ends every process so
+        if fault and _remedies.NO_LINKER in fault:
+            fault = f"cannot run kernels without the {_remedies.NO_LINKER} on PATH"
         mark = ", the default" * (index == whole.default)
         _finding(_FAILED if fault else _OK, f"{name}{mark}: {fault or 'ran a kernel correctly'}")
         if fault:

@@ -19,6 +19,7 @@ INSTALL_A_LOADER = (
     "Install one (apt install ocl-icd-libopencl1). pyocl reads the .icd files without it, but "
     "other OpenCL programs do not."
 )
+NO_LINKER = "linker `ld`"
 NVIDIA_KERNEL_DRIVER = Path("/proc/driver/nvidia/version")
 _NOT_FOUND = r"(.+?): cannot open shared object file: No such file"
 
@@ -137,7 +138,7 @@ def for_missing_nvidia() -> Problem:
 
 
 def for_failed_kernel(fault: str, has_hung: bool) -> str:
-    if "linker `ld`" in fault:
+    if NO_LINKER in fault:
         return "Install binutils (apt install binutils), or put the folder that has `ld` on PATH."
     if has_hung:
         return "If the machine is only busy, give a larger --timeout. Otherwise update the driver."

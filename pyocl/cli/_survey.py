@@ -21,6 +21,9 @@ _MOST_WORKERS = 12
 _LAST_LINES, _LAST_CHARACTERS = 4, 600
 # The parent's own search path, so that nothing in the working folder shadows a module.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from pyocl.cli._worker import main; main()"
+# No cache between a trial and the compiler, no Python traceback in place of a driver's last words,
+# and no idle threads of NumPy's.
+_SETTINGS = {"PYOCL_CACHE_SIZE": "0", "PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def add_timeout(parser: argparse.ArgumentParser) -> None:
@@ -160,7 +163,7 @@ def _run(request: Path, output: Path, timeout: float) -> int | None:
     import subprocess
 
     command = [sys.executable, "-c", _START, *map(str, sys.path)]
-    environment = {**os.environ, "PYOCL_CACHE_SIZE": "0", "PYTHONFAULTHANDLER": ""}
+    environment = {**os.environ, **_SETTINGS}
     with request.open("rb") as source, output.open("wb") as sink:
         worker = subprocess.Popen(command, stdin=source, stdout=sink, stderr=sink, env=environment)
     try:
