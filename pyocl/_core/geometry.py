@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..errors import (
     ArgumentError,
@@ -17,7 +19,7 @@ from ..errors import (
 from .checks import whole_numbers
 from .device import Device
 
-Size = int | Sequence[int]
+Size = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 
 # The dimensions, then three each of offset, global size and local size.
 GEOMETRY = struct.Struct("=10Q")

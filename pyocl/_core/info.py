@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, overload
 
 from .._native import ffi, lib
 from ..errors import InvalidValue, UnsupportedError
@@ -149,7 +149,7 @@ class Info(Generic[T]):
             return [item._clone() for item in answer]
         return answer._clone() if isinstance(answer, Handle) else answer
 
-    def __set__(self, owner: object, value: object) -> None:
+    def __set__(self, owner: object, value: NoReturn) -> None:
         raise AttributeError(f"{self.name} is read-only")
 
     def kept(self, owner: Handle) -> T:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -300,6 +300,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def __complex__(self) -> complex:
         return complex(self._scalar("complex"))
 
+    @overload
+    def __round__(self, ndigits: None = None) -> int: ...
+    @overload
+    def __round__(self, ndigits: int) -> Any: ...
     def __round__(self, ndigits: int | None = None) -> Any:
         """Wait, and round a 0-d array to a host number, as NumPy's scalars do."""
         return round(self.dtype.type(self._scalar("round")), ndigits)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,6 +20,33 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["cross", "indices", "interp", "unravel_index"]
 
 
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    sparse: Literal[False] = ...,
+    *,
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> Array: ...
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    *,
+    sparse: Literal[True],
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> tuple[Array, ...]: ...
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    sparse: bool = ...,
+    *,
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> Any: ...
 def indices(
     dimensions: Sequence[int],
     dtype: DTypeLike = np.int64,

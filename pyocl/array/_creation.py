@@ -43,7 +43,7 @@ __all__ = [
     "zeros_like",
 ]
 
-ShapeLike = int | Sequence[int]
+ShapeLike = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 _FLOAT64, _BOOL = canonical(np.float64), canonical(np.bool_)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
@@ -28,8 +28,31 @@ _ARGUMENT_BYTES = 1024
 _ENGINE_BYTES = 128
 _BYTES_PER_ARRAY = 40
 
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
 
-def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
+
+class Fused(Protocol[P, R]):
+    """A function with the signature that it had, and ``out=``."""
+
+    __name__: str
+    __wrapped__: Callable[..., Any]
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    # No annotation can add a keyword to P, so a call with out= goes unchecked.
+    @overload
+    def __call__(
+        self, *args: Any, out: Array | Sequence[Array | None] | None, **kwargs: Any
+    ) -> R: ...
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Fused[P, R]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., R]: ...
+
+
+def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     """Make a function of elementwise operations, which may end in a reduction, run as one kernel::
 
         @xp.fuse
@@ -66,7 +89,7 @@ def fuse(function: Callable[..., Any], /) -> Callable[..., Any]:
         container: Any = type(returned)
         return getattr(container, "_make", container)(results)
 
-    return fused
+    return cast("Fused[P, R]", fused)
 
 
 def _listed(value: Any) -> Sequence[Any]:

@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -150,11 +150,27 @@ def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
     return Array._container(view.permuted(kept), x)
 
 
+@overload
+def atleast_1d(x: Array | ArrayLike, /) -> Array: ...
+@overload
+def atleast_1d(
+    x: Array | ArrayLike, y: Array | ArrayLike, /, *more: Array | ArrayLike
+) -> tuple[Array, ...]: ...
+@overload
+def atleast_1d(*arrays: Array | ArrayLike) -> Any: ...
 def atleast_1d(*arrays: Array | ArrayLike) -> Any:
     """Return a view with at least one axis; for several arrays, a tuple of such views."""
     return _at_least("atleast_1d", 1, arrays)
 
 
+@overload
+def atleast_2d(x: Array | ArrayLike, /) -> Array: ...
+@overload
+def atleast_2d(
+    x: Array | ArrayLike, y: Array | ArrayLike, /, *more: Array | ArrayLike
+) -> tuple[Array, ...]: ...
+@overload
+def atleast_2d(*arrays: Array | ArrayLike) -> Any: ...
 def atleast_2d(*arrays: Array | ArrayLike) -> Any:
     """Return a view with at least two axes; for several arrays, a tuple of such views."""
     return _at_least("atleast_2d", 2, arrays)

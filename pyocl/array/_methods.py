@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pyocl.array as xp
 from pyocl.errors import InvalidValue
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
+    from typing_extensions import Unpack
 
     from pyocl.array._array import Array
+    from pyocl.array._creation import ShapeLike
     from pyocl.array._sorting import Kind
 
 Axes = int | tuple[int, ...] | None
+
+
+class _Refused(TypedDict):
+    """Keywords such as ``where=`` are passed on only to be refused with advice."""
+
+
+class _Correction(TypedDict, total=False):
+    correction: float
 
 
 def _spread(values: tuple[Any, ...]) -> Any:
@@ -45,9 +55,7 @@ class NumPyMethods:
         """Wait, and return the elements' bytes in C order."""
         return bytes(self.get().tobytes())
 
-    def reshape(
-        self: Any, *shape: int | Sequence[int], order: str = "C", copy: bool | None = None
-    ) -> Array:
+    def reshape(self: Any, *shape: ShapeLike, order: str = "C", copy: bool | None = None) -> Array:
         """As `pyocl.array.reshape`. The shape may be given axis by axis."""
         return xp.reshape(self, _spread(shape), order, copy=copy)
 
@@ -93,7 +101,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.sum`."""
         return xp.sum(
@@ -107,7 +115,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.prod`."""
         return xp.prod(
@@ -120,7 +128,7 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.mean`."""
         return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, **options)
@@ -132,7 +140,7 @@ class NumPyMethods:
         out: Array | None = None,
         ddof: float = 0,
         keepdims: bool = False,
-        **options: Any,
+        **options: Unpack[_Correction],
     ) -> Array:
         """As `pyocl.array.std`."""
         return xp.std(
@@ -146,7 +154,7 @@ class NumPyMethods:
         out: Array | None = None,
         ddof: float = 0,
         keepdims: bool = False,
-        **options: Any,
+        **options: Unpack[_Correction],
     ) -> Array:
         """As `pyocl.array.var`."""
         return xp.var(
@@ -159,7 +167,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.min`."""
         return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
@@ -170,7 +178,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.max`."""
         return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
@@ -192,7 +200,7 @@ class NumPyMethods:
         axis: Axes = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.all`."""
         return xp.all(self, axis=axis, out=out, keepdims=keepdims, **options)
@@ -202,7 +210,7 @@ class NumPyMethods:
         axis: Axes = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Any,
+        **options: Unpack[_Refused],
     ) -> Array:
         """As `pyocl.array.any`."""
         return xp.any(self, axis=axis, out=out, keepdims=keepdims, **options)
@@ -265,7 +273,10 @@ class NumPyMethods:
         return xp.argsort(self, axis=axis, kind=kind)
 
     def searchsorted(
-        self: Any, v: Array | ArrayLike, side: Any = "left", sorter: Array | None = None
+        self: Any,
+        v: Array | ArrayLike,
+        side: Literal["left", "right"] = "left",
+        sorter: Array | ArrayLike | None = None,
     ) -> Array:
         """As `pyocl.array.searchsorted`."""
         return xp.searchsorted(self, v, side=side, sorter=sorter)

@@ -82,6 +82,18 @@ def linspace(
     device: Place = ...,
     queue: Queue | None = ...,
 ) -> tuple[Array, Any]: ...
+@overload
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = ...,
+    endpoint: bool = ...,
+    retstep: bool = ...,
+    dtype: DTypeLike | None = ...,
+    *,
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> Any: ...
 def linspace(
     start: Any,
     stop: Any,

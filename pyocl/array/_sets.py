@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,6 +59,55 @@ def unique_all(x: Array | ArrayLike, /) -> UniqueAllResult:
     return UniqueAllResult(*_distinct("unique_all()", x, index=True, inverse=True, counts=True))
 
 
+@overload
+def unique(
+    x: Array | ArrayLike, /, *, axis: int | None = ..., equal_nan: bool = ..., sorted: bool = ...
+) -> Array: ...
+@overload
+def unique(
+    x: Array | ArrayLike,
+    /,
+    *,
+    return_index: Literal[True],
+    return_inverse: bool = ...,
+    return_counts: bool = ...,
+    axis: int | None = ...,
+    equal_nan: bool = ...,
+    sorted: bool = ...,
+) -> tuple[Array, ...]: ...
+@overload
+def unique(
+    x: Array | ArrayLike,
+    /,
+    *,
+    return_inverse: Literal[True],
+    return_counts: bool = ...,
+    axis: int | None = ...,
+    equal_nan: bool = ...,
+    sorted: bool = ...,
+) -> tuple[Array, ...]: ...
+@overload
+def unique(
+    x: Array | ArrayLike,
+    /,
+    *,
+    return_counts: Literal[True],
+    axis: int | None = ...,
+    equal_nan: bool = ...,
+    sorted: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def unique(
+    x: Array | ArrayLike,
+    /,
+    return_index: bool = ...,
+    return_inverse: bool = ...,
+    return_counts: bool = ...,
+    axis: int | None = ...,
+    *,
+    equal_nan: bool = ...,
+    sorted: bool = ...,
+) -> Any: ...
 def unique(
     x: Array | ArrayLike,
     /,

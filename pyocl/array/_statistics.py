@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -107,6 +108,36 @@ def std(
     return _spread("std()", x, axis, dtype, out, ddof, correction, keepdims, root=True)
 
 
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    returned: Literal[False] = ...,
+    *,
+    keepdims: bool = ...,
+) -> Array: ...
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    *,
+    returned: Literal[True],
+    keepdims: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    returned: bool = ...,
+    *,
+    keepdims: bool = ...,
+) -> Any: ...
 def average(
     x: Array | ArrayLike,
     /,

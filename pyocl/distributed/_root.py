@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from mpi4py import MPI
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.checks import whole_number
 from pyocl._core.queue import Queue
@@ -22,6 +22,41 @@ from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix
 from pyocl.errors import ArgumentError, InvalidValue
 
 
+@overload
+def scatter(
+    whole: None,
+    comm: MPI.Intracomm | None = ...,
+    *,
+    root: int = ...,
+    partition: Partition | None = ...,
+    queue: Queue | None = ...,
+    column_partition: Partition | None = ...,
+    dtype: DTypeLike | None = ...,
+    format: str | None = ...,
+    block_size: int | None = ...,
+) -> Any: ...
+@overload
+def scatter(
+    whole: Array | NDArray[Any] | None,
+    comm: MPI.Intracomm | None = ...,
+    *,
+    root: int = ...,
+    partition: Partition | None = ...,
+    queue: Queue | None = ...,
+) -> Vector: ...
+@overload
+def scatter(
+    whole: object,
+    comm: MPI.Intracomm | None = ...,
+    *,
+    root: int = ...,
+    partition: Partition | None = ...,
+    queue: Queue | None = ...,
+    column_partition: Partition | None = ...,
+    dtype: DTypeLike | None = ...,
+    format: str | None = ...,
+    block_size: int | None = ...,
+) -> Any: ...
 def scatter(
     whole: Any,
     comm: MPI.Intracomm | None = None,
@@ -72,6 +107,11 @@ def scatter(
         return Vector._of(asarray(part, queue=stream.queue), partition, ranks)
 
 
+# With `Any` in place of None, the root need not prove that it has the result.
+@overload
+def gather(x: Vector, root: int = ...) -> NDArray[Any] | Any: ...
+@overload
+def gather(x: Matrix, root: int = ...) -> Any: ...
 def gather(x: Vector | Matrix, root: int = 0) -> Any:
     """Return a whole NumPy vector or SciPy matrix on the root, and None elsewhere. Collective."""
     if not isinstance(x, Vector | Matrix):

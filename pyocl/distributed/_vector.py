@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from mpi4py import MPI
@@ -125,12 +125,13 @@ class Vector(_Spread):
             "x.local += 2 * y.local, or use pyocl.blas, as in blas.dot(x, y)"
         )
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse_operator
-    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __matmul__ = _refuse_operator
-    __neg__ = __abs__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_operator
-    __getitem__ = __setitem__ = _refuse_operator
-    # The default would compare identities, where NumPy compares elements.
-    __eq__ = __ne__ = _refuse_operator
+    if not TYPE_CHECKING:  # so that type checkers refuse them too
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse_operator
+        __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __matmul__ = _refuse_operator
+        __neg__ = __abs__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_operator
+        __getitem__ = __setitem__ = _refuse_operator
+        # The default would compare identities, where NumPy compares elements.
+        __eq__ = __ne__ = _refuse_operator
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
         other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
