@@ -20,7 +20,7 @@ from ..constants import QueueFlags
 from ..errors import Error
 from . import dispatcher, gates, profiling, release_order, releases
 from .event import driver_threads
-from .handle import Reference, State, invoke, living_states
+from .handle import Reference, State, call, invoke, living_states
 from .queue import Queue, new_queue
 from .status import require_driver
 from .user_event import UserEvent
@@ -117,10 +117,7 @@ class Recorder:
             with contextlib.suppress(Error):  # its commands are then counted, but have no times
                 state.setdefault("twin", _twin_for(queue))
         track = state.setdefault("track", next(self._numbers))
-        reference = queue._held()
-        lib.clRetainCommandQueue(ffi.cast(Queue._kind.ctype, reference.address))
-        own = Queue.__new__(Queue)  # not a clone, whose making would come back here
-        own._reference = Reference(reference.address, Queue._kind, state)
+        own = _retained(queue._address, state)
         with self.lock:
             if track in self._queues:
                 return
@@ -203,13 +200,21 @@ def _living_queues() -> list[Queue]:
         releases.blockers.add(_living_queues)  # so that none is freed before it is retained
         try:
             return [
-                Queue._borrow(ffi.cast(Queue._kind.ctype, address))
+                _retained(address, state)
                 for address, state in living_states()
                 if "wait_style" in state and "stands_in_for" not in state
             ]
         finally:
             releases.blockers.discard(_living_queues)
             releases.resume()
+
+
+def _retained(address: int, state: State) -> Queue:
+    """A bare wrapper with a reference of its own. Making a whole one would call `watch`."""
+    call(lib.clRetainCommandQueue, ffi.cast(Queue._kind.ctype, address))
+    queue = Queue.__new__(Queue)
+    queue._reference = Reference(address, Queue._kind, state)
+    return queue
 
 
 def _twin_for(queue: Queue) -> tuple[Queue | None, UserEvent | None]:

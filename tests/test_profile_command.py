@@ -1,0 +1,89 @@
+"""``pyocl profile``."""
+
+import json
+import sys
+
+import pytest
+from ranks.harness import mpiexec
+
+from pyocl.cli import main
+
+WORK = """
+import sys, numpy as np, pyocl as cl
+queue = cl.Queue()
+event = queue.fill(cl.Buffer(64), np.int32(1))
+event.wait()
+print(__name__, sys.argv[1:], queue.profiling, event.queue == queue)
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(ending=""):
+        (tmp_path / "work.py").write_text(WORK + ending)
+        return "work.py"
+
+    return write
+
+
+def names_in(trace):
+    events = json.loads(trace.read_text())["traceEvents"]
+    return [event["name"] for event in events if event["ph"] != "M"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "complaint"),
+    [
+        ("import os; os.mkdir('sub'); os.chdir('sub')", 0, ""),
+        ("sys.exit(7)", 7, ""),
+        ("sys.exit('no luck')", 1, "no luck\n"),
+        ("event.duration", 1, "ProfilingInfoNotAvailable"),
+        ("raise KeyboardInterrupt", 130, "KeyboardInterrupt"),
+    ],
+)
+def test_table_and_trace_come_however_it_ends(script, tmp_path, capsys, ending, status, complaint):
+    assert main(["profile", "--trace", "t.json", script(ending), "--trace", "-m", "x"]) == status
+    output, errors = capsys.readouterr()
+    assert output.startswith("__main__ ['--trace', '-m', 'x'] False True\n")
+    assert "fill buffer" in output
+    assert complaint in errors
+    assert "runpy" not in errors
+    assert "_script.py" not in errors
+    assert names_in(tmp_path / "t.json") == ["fill buffer"]
+
+
+def test_a_module(script, capsys):
+    script()
+    arguments = list(sys.argv)
+    assert main(["profile", "-m", "work", "-h", "--", "a"]) == 0
+    assert capsys.readouterr().out.startswith("__main__ ['-h', '--', 'a']")
+    assert sys.argv == arguments
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ([], "nothing to run"),
+        (["absent.py"], "no script absent.py"),
+        (["."], "is a folder"),
+        (["-m", "absent.too"], "no module 'absent.too'"),
+        (["--trace", "absent/t.json", "work.py"], "not a folder"),
+        (["--trace", "work.py", "work.py"], "must end in"),
+    ],
+)
+def test_bad_input_is_refused_before_the_script_runs(script, capsys, words, complaint):
+    script()
+    assert main(["profile", *words]) == 2
+    output, errors = capsys.readouterr()
+    assert not output
+    assert complaint in errors
+
+
+def test_each_rank_has_its_own_trace(script, tmp_path):
+    done = mpiexec(2, "-m", "pyocl", "profile", "--trace", "t.json", script(), cwd=tmp_path)
+    for rank in range(2):
+        assert f"rank {rank}:" in done.stdout
+        assert names_in(tmp_path / f"t.{rank}.json") == ["fill buffer"]
+    assert not (tmp_path / "t.json").exists()
