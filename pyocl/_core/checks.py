@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._dtypes import DType
 from ..errors import ArgumentError, InvalidValue
+from .peer import refuse_pyopencl
 
 T = TypeVar("T")
 
@@ -109,6 +110,7 @@ def host_view(host: Any, role: str) -> NDArray[Any]:
         try:
             array = np.asarray(memoryview(host))
         except TypeError:
+            refuse_pyopencl(host, role)
             raise ArgumentError(
                 f"{role} must be a NumPy array or a bytes-like object, not {type(host).__name__}"
             ) from None

@@ -8,7 +8,7 @@ from typing import Any
 from .._native import lib
 from ..constants import DeviceType
 from ..errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
-from . import dispatcher, quirks
+from . import dispatcher, peer, quirks
 from .checks import whole_number
 from .device import Device
 from .handle import Handle, Kind, State, call, create, expect
@@ -132,5 +132,6 @@ class Context(Handle):
 
 
 def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
+    peer.introduce(platform._address)
     pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: platform._address}
     return [*(whole_number(word, "a property") for pair in pairs.items() for word in pair), 0]

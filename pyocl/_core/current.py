@@ -14,6 +14,7 @@ from . import debugging, discovery, quirks
 from .context import Context
 from .device import Device
 from .handle import expect
+from .peer import refuse_pyopencl
 from .platform import devices
 from .queue import Queue
 
@@ -48,6 +49,7 @@ def current_queue() -> Queue:
 def use(target: Device | Queue) -> Iterator[Queue]:
     """Make a queue, or a device's own queue, the current one in this thread or task."""
     if not isinstance(target, Device | Queue):
+        refuse_pyopencl(target, "the argument of use()")
         raise ArgumentError(
             f"use() takes a Device or a Queue, not {type(target).__name__}; "
             "pyocl.devices() lists the devices"

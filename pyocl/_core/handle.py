@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, 
 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
+from .peer import refuse_pyopencl
 from .releases import give_back, keep_up
 from .status import check
 
@@ -282,6 +283,7 @@ def address_of(pointer: Any) -> int:
 def expect(value: object, cls: type[H], role: str) -> H:
     """Return ``value`` if it is a live ``cls``. C would crash on anything else."""
     if not isinstance(value, cls):
+        refuse_pyopencl(value, role)
         raise ArgumentError(f"{role} must be a pyocl.{cls.__name__}, not {type(value).__name__}")
     value._held()
     return value

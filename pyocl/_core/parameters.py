@@ -25,6 +25,7 @@ from .handle import Handle
 from .mapping import require_unmapped
 from .opaque import wanted
 from .operand import UNPREPARED, DeviceData, Location
+from .peer import CONVERTER, is_pyopencl
 from .queue import Queue
 from .signature import ArgumentInfo, CType, declared_type, is_opaque, is_pointer
 
@@ -173,7 +174,7 @@ class NumberParameter(Parameter):
         return self._number(value) if self.ctype.width == 1 else copy.deepcopy(value)
 
     def _number(self, value: Any) -> float:
-        if getattr(value, "shape", None) == ():
+        if getattr(value, "shape", None) == () and not is_pyopencl(value):
             value = np.asarray(value).item()
         if not isinstance(value, numbers.Real) and hasattr(value, "__index__"):
             value = value.__index__() if not hasattr(value, "shape") else value
@@ -370,5 +371,7 @@ def describe(value: object) -> str:
     if value is None or isinstance(value, numbers.Number | LocalMemory | Null):
         return repr(value)
     name = type(value).__name__
+    if is_pyopencl(value):
+        return f"a PyOpenCL {name}, which {CONVERTER} converts"
     size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
     return f"{'an' if name[0] in 'AEIOUaeiou' else 'a'} {name}{size}"

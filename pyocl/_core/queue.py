@@ -9,7 +9,7 @@ from typing import Any
 from .._native import ffi, lib
 from ..constants import QueueFlags
 from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
-from . import gates, release_order
+from . import gates, lending, release_order
 from .context import Context
 from .device import Device
 from .event import (
@@ -122,6 +122,8 @@ class Queue(AnyQueue, Transfers):
         for observer in observers:
             observer.watch(self)
         self._is_ordinary = not bits
+        if lending.watches:
+            lending.note_queue(self)
 
     def release(self) -> None:
         super().release()

@@ -10,6 +10,7 @@ from .context import Context
 from .event import Event, WaitFor
 from .handle import Handle
 from .mapping import require_unmapped
+from .peer import refuse_pyopencl
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -151,6 +152,7 @@ class Transfers(Handle):
         queue = cast("Queue", self)
         for role, storage in storages.items():
             if not hasattr(type(storage), "_fill"):
+                refuse_pyopencl(storage, role)
                 hint = (
                     "; an Array has get(), set() and .buffer" if hasattr(storage, "_locate") else ""
                 )

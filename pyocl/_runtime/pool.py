@@ -18,6 +18,7 @@ from pyocl._core.buffer import Buffer
 from pyocl._core.checks import whole_number
 from pyocl._core.context import Context
 from pyocl._runtime.traits import Traits
+from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
 
 # Sixteen sizes in each doubling waste at most a sixteenth.
@@ -65,7 +66,16 @@ class Block:
     be neither released nor kept beyond the block.
     """
 
-    __slots__ = ("_slab", "_token", "_trimmed", "address", "buffer", "is_shared", "nbytes")
+    __slots__ = (
+        "__weakref__",
+        "_slab",
+        "_token",
+        "_trimmed",
+        "address",
+        "buffer",
+        "is_shared",
+        "nbytes",
+    )
     _slab: Slab
     _token: object
     _trimmed: Buffer
@@ -84,13 +94,29 @@ class Block:
         block.is_shared = True
         return block
 
+    @staticmethod
+    def of(buffer: Buffer) -> Block:
+        """Return the one block of a whole buffer, so that its views know when they overlap."""
+        known = buffer._held().state.get("block")
+        block: Block | None = known and known()
+        if block is None:
+            block = Block.around(buffer._share())
+            block.is_shared = MemoryFlags.USE_HOST_PTR in buffer.flags
+            block.publish()
+        return block
+
+    def publish(self) -> None:
+        """Withdraw the memory, and let `of` find this block when its buffer comes back."""
+        self.withdraw()
+        self.buffer._held().state["block"] = weakref.ref(self)
+
     def withdraw(self) -> None:
         """Have the driver free the memory after its last use, so that the pool never reuses it."""
         self._slab.exposed = True
 
     def expose(self) -> Buffer:
         """Return a wrapper for code that may keep it, release it or use it on another queue."""
-        self.withdraw()
+        self.publish()
         if self.nbytes in (0, self._slab.nbytes):
             return self.buffer._share()
         if not hasattr(self, "_trimmed"):

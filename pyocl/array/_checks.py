@@ -5,13 +5,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._algorithms.view import Shape, View
 from pyocl._core.operand import DeviceData
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
@@ -19,6 +20,7 @@ from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 # NumPy's limit, which any array meets on its way to the host.
 MAX_DIMENSIONS = 64
 _ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}
+_PLAIN_ITEMS = {bool, int, float, complex, list, tuple}
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
 
 
@@ -43,7 +45,7 @@ def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
     return canonical(given)
 
 
-def array_shape(shape: int | Sequence[int]) -> Shape:
+def array_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> Shape:
     """Return ``shape`` as a tuple of Python integers."""
     if type(shape) is int and shape >= 0:
         return (shape,)
@@ -57,8 +59,10 @@ def array_shape(shape: int | Sequence[int]) -> Shape:
 
 def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return ``data`` as a NumPy array, refusing what would lose its meaning."""
-    if type(data) is not np.ndarray and hasattr(data, "mask") and np.ma.is_masked(data):
-        raise ArgumentError("an array cannot hold masked values; pass data.filled(value)")
+    if type(data) is not np.ndarray:
+        refuse_pyopencl(data, "the data")
+        if hasattr(data, "mask") and np.ma.is_masked(data):
+            raise ArgumentError("an array cannot hold masked values; pass data.filled(value)")
     return np.asarray(data, dtype)
 
 
@@ -69,6 +73,8 @@ def listed_array(data: object) -> Any:
         kinds = set(map(type, level))
         if any(issubclass(kind, DeviceData) for kind in kinds):
             return next(item for item in level if isinstance(item, DeviceData))
+        for kind in kinds - _PLAIN_ITEMS:
+            refuse_pyopencl(next(item for item in level if type(item) is kind), "an item")
         if not any(issubclass(kind, list | tuple) for kind in kinds):
             break
         level = [*chain.from_iterable(item for item in level if isinstance(item, list | tuple))]

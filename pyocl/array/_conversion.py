@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import pyocl.array as xp
 from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import View
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
@@ -113,6 +114,7 @@ def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -
 
 def asnumpy(x: Array | ArrayLike, /) -> NDArray[Any]:
     """Wait, and return a device array's values in a NumPy array. Host data passes through."""
+    refuse_pyopencl(x, "asnumpy: the data")
     return np.asarray(x)
 
 
@@ -121,6 +123,7 @@ def from_dlpack(
 ) -> Array:
     """Return another library's array as a device array, in the same memory if that can be."""
     if not hasattr(x, "__dlpack__"):
+        refuse_pyopencl(x, "from_dlpack: the data")
         raise ArgumentError(f"from_dlpack: {type(x).__name__} does not speak DLPack; use asarray")
     if not isinstance(x, Array):
         is_on_host = tuple(x.__dlpack_device__()) == DLPACK_HOST
@@ -164,6 +167,7 @@ def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
 
 
 def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:
+    refuse_pyopencl(data, "the data")
     try:
         host = np.asarray(
             host_array(data) if np.ma.isMaskedArray(data) else data, dtype, copy=False

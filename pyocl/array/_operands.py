@@ -12,6 +12,7 @@ import numpy as np
 import pyocl.array as xp
 from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.view import Shape, View, require_unread
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array, from_host
 from pyocl.array._checks import check_same_queue, host_array, is_broadcast, listed_array
@@ -115,6 +116,7 @@ def delivered(function: str, result: View, out: Array | None) -> Array:
 def view_of(function: str, name: str, value: object) -> View:
     """Return the view behind an argument that must be a device array."""
     if not isinstance(value, Array):
+        refuse_pyopencl(value, f"{function}: '{name}'")
         raise ArgumentError(
             f"{function}: '{name}' must be a device array, not {type(value).__name__}; "
             f"pass cl.asarray({name})"

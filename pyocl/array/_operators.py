@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyocl.array as xp
+from pyocl._core.peer import refuse_pyopencl
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def defers_to(other: object) -> bool:
     """Whether ``other`` is no array data, and so should have its own operator tried."""
     if isinstance(other, (Operators, float, int, complex, list, tuple, range)):
         return False
+    refuse_pyopencl(other, "the other operand")
     return getattr(other, "__array_ufunc__", True) is None or not hasattr(other, "__array__")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pyocl._core.current import current_queue, queue_of
 from pyocl._core.device import Device
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream, stream_for
@@ -28,6 +29,7 @@ def stream_at(device: Place, queue: Queue | None, default: Stream | None = None)
     if isinstance(device, Queue):
         return stream_for(device)
     if not isinstance(device, Device):
+        refuse_pyopencl(device, "device")
         raise ArgumentError(
             f"device must be a pyocl.Device or Queue, not {device!r}; cl.devices() lists them"
         )

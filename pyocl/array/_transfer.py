@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyocl._algorithms.elementwise import assign, dense
 from pyocl._algorithms.view import View
 from pyocl._core import host_memory
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue
@@ -72,6 +73,7 @@ def shared_with_host(view: View) -> NDArray[Any] | None:
 def _check_target(view: View, out: NDArray[Any]) -> None:
     wanted = f"np.empty({view.shape}, '{view.dtype}')"
     if not isinstance(out, np.ndarray) or out.dtype != view.dtype:
+        refuse_pyopencl(out, "get(): 'out'")
         found = out.dtype if isinstance(out, np.ndarray) else type(out).__name__
         raise ArgumentError(f"get(): 'out' is {found}; pass a NumPy array such as {wanted}")
     if out.shape != view.shape or not out.flags.writeable:

@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.view import View
 from pyocl._dtypes import canonical
+from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._local import ALONE, here, team_of
+from pyocl.solvers._products import product, require_local
 from pyocl.solvers._protocols import Operator, S, Space, SpreadVector, Team, V, V_contra
 
 
@@ -113,6 +115,12 @@ class _Function:
     @property
     def shape(self) -> tuple[int, int]:
         return self.size, self.size
+
+    def matvec(self, x: Array | ArrayLike) -> Array:
+        """Return ``A @ x`` for a vector or for columns, real or complex. SciPy calls this."""
+        require_local("matvec()", self)
+        stream = x._view.stream if isinstance(x, Array) else stream_for(None)
+        return product(self.apply, self.shape, self.dtype, stream, x)
 
     def apply(self, x: Any, *, out: Any) -> None:
         returned = self.function(x, out)

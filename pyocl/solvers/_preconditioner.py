@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from pyocl._algorithms.elementwise import assign
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
+from pyocl.array import Array
 from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._local import here, team_of
+from pyocl.solvers._products import product, require_local
 from pyocl.solvers._protocols import Space, Team, V
 from pyocl.solvers._system import operator_and_space, require_same
 
@@ -96,6 +98,11 @@ class Preconditioner(abc.ABC, Generic[V]):
             self._bind_product(source, target)()
             if not is_direct:
                 assign(out_part, space.part(target))
+
+    def matvec(self: Preconditioner[Array], x: Array | ArrayLike) -> Array:
+        """Return ``M @ x`` for a vector or for columns, real or complex. SciPy calls this."""
+        require_local("matvec()", self)
+        return product(self.apply, self.shape, self.dtype, self._space.stream, x)
 
     def __matmul__(self, x: V | ArrayLike) -> V:
         with self._space.team.together():

@@ -1,0 +1,7 @@
+"""Bridges to other libraries: PyOpenCL, without copies, and SciPy's solvers."""
+
+from pyocl.interop._from_pyopencl import from_pyopencl
+from pyocl.interop._scipy import linear_operator
+from pyocl.interop._to_pyopencl import to_pyopencl
+
+__all__ = ["from_pyopencl", "linear_operator", "to_pyopencl"]

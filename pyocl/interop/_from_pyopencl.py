@@ -1,0 +1,186 @@
+"""PyOpenCL's objects as pyocl's."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import Any
+
+import numpy as np
+
+from pyocl._algorithms.view import View
+from pyocl._core import lending, peer, quirks
+from pyocl._core.buffer import Buffer
+from pyocl._core.context import Context
+from pyocl._core.current import current_queue
+from pyocl._core.device import Device
+from pyocl._core.event import Event
+from pyocl._core.handle import Handle
+from pyocl._core.image import Image
+from pyocl._core.platform import Platform
+from pyocl._core.program import Program
+from pyocl._core.queue import Queue
+from pyocl._core.sampler import Sampler
+from pyocl._core.user_event import UserEvent
+from pyocl._runtime.pool import Block
+from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array._array import Array
+from pyocl.array._checks import element_dtype
+from pyocl.constants import MemoryFlags
+from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
+from pyocl.interop._borrowing import borrowed_memory, buffer_over_svm
+
+_OUR_CLASSES: dict[str, type[Handle]] = {
+    "Platform": Platform,
+    "Device": Device,
+    "Context": Context,
+    "CommandQueue": Queue,
+    "Sampler": Sampler,
+    "UserEvent": UserEvent,
+    "Event": Event,
+}
+_LIMITS = (
+    MemoryFlags.READ_ONLY
+    | MemoryFlags.WRITE_ONLY
+    | MemoryFlags.HOST_READ_ONLY
+    | MemoryFlags.HOST_WRITE_ONLY
+    | MemoryFlags.HOST_NO_ACCESS
+)
+
+
+def from_pyopencl(x: Any) -> Any:
+    """Return pyocl's object for the same array, memory, queue or other handle.
+
+    Nothing is copied, and either side may be dropped first. An array keeps its queue, or gets the
+    current one if it has none, and its next operation comes after its ``events``. A kernel becomes
+    a new one, with arguments of its own.
+    """
+    if not peer.is_pyopencl(x):
+        is_ours = isinstance(x, Array | Handle)
+        raise ArgumentError(
+            f"from_pyopencl() takes one of PyOpenCL's objects, not {type(x).__name__}; "
+            + ("this one is pyocl's already" if is_ours else "for host data, use cl.asarray")
+        )
+    pyopencl, arrays = sys.modules["pyopencl"], sys.modules.get("pyopencl.array")
+    lending.take_turn()
+    if arrays and isinstance(x, arrays.Array):
+        return _array(pyopencl, x)
+    if isinstance(x, pyopencl.MemoryObjectHolder):
+        return _memory(pyopencl, x)
+    if isinstance(x, pyopencl.Kernel):
+        _admit(x.context)
+        program = Program.from_int_ptr(x.get_info(pyopencl.kernel_info.PROGRAM).int_ptr)
+        return program.kernels[quirks.kernel_name(x.function_name)]
+    if isinstance(x, pyopencl.Program):
+        _admit(x._context)
+        if x._prg is None:
+            raise InvalidValue("from_pyopencl(): this program has not been built; call its build()")
+        return Program.from_int_ptr(x.int_ptr)
+    for name, ours in _OUR_CLASSES.items():
+        if isinstance(x, getattr(pyopencl, name)):
+            _admit(x)
+            return ours.from_int_ptr(x.int_ptr)
+    fix = "convert what it was made from"
+    if isinstance(x, getattr(pyopencl, "SVMPointer", ())):
+        fix = "convert pyopencl.array.Array(queue, shape, dtype, data=svm)"
+    raise ArgumentError(f"from_pyopencl(): pyocl has no match for a {type(x).__name__}; {fix}")
+
+
+def _admit(x: Any) -> None:
+    """Make sure that pyocl knows the driver of ``x``, before its first call on it."""
+    pyopencl = sys.modules["pyopencl"]
+    if not isinstance(x, pyopencl.Platform | pyopencl.Device | pyopencl.Context):
+        x = x.context
+    if isinstance(x, pyopencl.Context):
+        x = x.devices[0]
+    peer.admit((x.platform if isinstance(x, pyopencl.Device) else x).int_ptr)
+
+
+def _memory(pyopencl: Any, x: Any) -> Any:
+    is_pooled = not isinstance(x, pyopencl.MemoryObject)
+    _admit(x)
+    kind = x.get_info(pyopencl.mem_info.TYPE)
+    if kind == getattr(pyopencl.mem_object_type, "PIPE", None):
+        raise ArgumentError("from_pyopencl(): for a pipe, use cl.Pipe.from_int_ptr(pipe.int_ptr)")
+    ours = Buffer if kind == pyopencl.mem_object_type.BUFFER else Image
+    return borrowed_memory(ours.from_int_ptr(x.int_ptr), x, is_pooled)
+
+
+def _array(pyopencl: Any, x: Any) -> Array:
+    stream = _stream_of(x)
+    dtype = element_dtype(x.dtype, stream)
+    if dtype != x.dtype:
+        raise ArgumentError(
+            f"from_pyopencl(): {x.dtype} is not in native byte order; convert the data before "
+            "it goes to the device"
+        )
+    shape, strides = (tuple(map(operator.index, each)) for each in (x.shape, x.strides))
+    if 0 in shape:
+        return Array._container(View.empty(stream, dtype, shape))
+    if isinstance(x.base_data, pyopencl.MemoryObjectHolder):
+        buffer = _memory(pyopencl, x.base_data)
+    else:
+        buffer = buffer_over_svm(x.base_data, stream.queue._context)
+    _require_usable(buffer, stream)
+    # An axis of length 1 may have any stride, and the engines divide them all by the item size.
+    strides = tuple(step if n > 1 else 0 for n, step in zip(shape, strides, strict=True))
+    block = Block.of(buffer._parent or buffer)
+    view = View(stream, block, dtype, shape, strides, buffer.offset + operator.index(x.offset))
+    _require_layout(view, buffer)
+    if view.contiguous:
+        view = View(stream, block, dtype, shape, None, view.offset)
+    if pending := [event for event in x.events if event.command_execution_status]:
+        stream.queue.barrier([Event.from_int_ptr(event.int_ptr) for event in pending])
+    return Array._container(view)
+
+
+def _stream_of(x: Any) -> Stream:
+    fix = "pass array.with_queue(pyopencl.CommandQueue(array.context))"
+    if x.queue is None:
+        queue = current_queue()
+        if x.context is not None and x.context.int_ptr != queue._context._address:
+            raise ArgumentError(
+                "from_pyopencl(): the array has no queue, and the current one is in another "
+                f"context; {fix}, or convert inside `with cl.use(from_pyopencl(queue))`"
+            )
+    else:
+        queue = from_pyopencl(x.queue)
+    if queue.out_of_order:
+        raise InvalidValue(
+            f"from_pyopencl(): arrays need an in-order queue, but this one is out of order; {fix}"
+        )
+    return stream_for(queue)
+
+
+def _require_usable(buffer: Buffer | Image, stream: Stream) -> None:
+    if not isinstance(buffer, Buffer):
+        raise ArgumentError("from_pyopencl(): the array's data is an image; convert that itself")
+    stream.queue._context._require_same(buffer._context, "its queue", "the array's memory")
+    if limits := (buffer.flags | (buffer._parent or buffer).flags) & _LIMITS:
+        names = " and ".join(str(flag.name) for flag in MemoryFlags if flag in limits)
+        raise ArgumentError(
+            f"from_pyopencl(): the array's memory is {names}, but any pyocl array can be read and "
+            "written; allocate it as READ_WRITE, or convert array.base_data to a Buffer"
+        )
+    if buffer._launches_must_hold:
+        raise UnsupportedError(
+            "from_pyopencl(): this driver would let the array's host memory be freed under a "
+            "kernel; allocate it without USE_HOST_PTR"
+        )
+
+
+def _require_layout(view: View, buffer: Buffer) -> None:
+    """PyOpenCL takes any offset and strides on trust."""
+    start, stop = (place - buffer.offset for place in view._span())
+    room = min(buffer.nbytes, view.block.nbytes - buffer.offset)
+    if start < 0 or stop > room:
+        raise InvalidValue(
+            f"from_pyopencl(): the array spans bytes {start} to {stop} of a buffer that has "
+            f"{room}; correct its shape, strides or offset"
+        )
+    size = view.dtype.itemsize
+    if np.any(np.mod([view.offset, *view.strides], size)):
+        raise InvalidValue(
+            f"from_pyopencl(): offset {view.offset} and strides {view.strides} must be multiples "
+            f"of the {size} bytes of {view.dtype}; copy the elements to an array of their own"
+        )

@@ -1,0 +1,149 @@
+"""pyocl's objects as PyOpenCL's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyocl._core import gates, lending, peer
+from pyocl._core.buffer import Buffer
+from pyocl._core.context import Context
+from pyocl._core.device import Device
+from pyocl._core.event import Event
+from pyocl._core.handle import Handle
+from pyocl._core.image import Image
+from pyocl._core.kernel import Kernel, _has_filler
+from pyocl._core.mapping import require_unmapped
+from pyocl._core.memory import Memory
+from pyocl._core.platform import Platform
+from pyocl._core.program import Program
+from pyocl._core.queue import Queue
+from pyocl._core.sampler import Sampler
+from pyocl._extras import require
+from pyocl.array._array import Array
+from pyocl.errors import ArgumentError, UnsupportedError
+
+_THEIR_CLASSES: dict[type[Handle], str] = {
+    Platform: "Platform",
+    Device: "Device",
+    Context: "Context",
+    Queue: "CommandQueue",
+    Buffer: "Buffer",
+    Image: "Image",
+    Sampler: "Sampler",
+    Program: "Program",
+    Event: "Event",
+}
+
+
+def to_pyopencl(x: Array | Handle) -> Any:
+    """Return PyOpenCL's object for the same array, memory, queue or other handle.
+
+    Nothing is copied or waited for, and either side may be dropped first. An array keeps its queue,
+    which orders the work of both sides. A kernel becomes a new one, with arguments of its own.
+    """
+    pyopencl = require("pyopencl", extra="pyopencl", feature="to_pyopencl")
+    lending.take_turn()
+    if isinstance(x, Array):
+        return _array(x)
+    if isinstance(x, Kernel):
+        return _kernel(pyopencl, x)
+    for ours, name in _THEIR_CLASSES.items():
+        if isinstance(x, ours):
+            return _handle(getattr(pyopencl, name), x)
+    if peer.is_pyopencl(x):
+        raise ArgumentError(f"to_pyopencl(): this {type(x).__name__} is PyOpenCL's already")
+    fix = (
+        "hand over its int_ptr" if isinstance(x, Handle) else "for host data, use cl.asarray first"
+    )
+    raise ArgumentError(
+        "to_pyopencl() takes an array, buffer, image, sampler, event, queue, context, device, "
+        f"platform, program or kernel, not {type(x).__name__}; {fix}"
+    )
+
+
+def _array(array: Array) -> Any:
+    view, queue = array._view, array._view.stream.queue
+    module = require("pyopencl.array", extra="pyopencl", feature="to_pyopencl")
+    their_queue = to_pyopencl(queue)
+    if not view.size:
+        return module.Array(their_queue, view.shape, view.dtype)
+    # The whole buffer, not the trimmed part: a part cannot be divided further.
+    data = _handle(module.cl.Buffer, view.block.buffer, view.block)
+    view.block.publish()
+    return module.Array(
+        their_queue,
+        view.shape,
+        view.dtype,
+        data=data,
+        offset=view.offset,
+        # PyOpenCL compares the strides of axes of length 1 too.
+        strides=None if view.contiguous else view.strides,
+        # What PyOpenCL waits for if the array is used on another queue.
+        events=[to_pyopencl(queue.marker())],
+    )
+
+
+def _kernel(pyopencl: Any, kernel: Kernel) -> Any:
+    program = kernel.program
+    is_bare = program._context._quirks.needs_an_argument and not kernel.num_args
+    if is_bare and _has_filler(kernel):
+        raise UnsupportedError(
+            f"to_pyopencl(): on this driver pyocl gives {kernel.name}() a hidden argument, because "
+            "it has none; declare one, or build the source with PyOpenCL"
+        )
+    theirs = pyopencl.Kernel(to_pyopencl(program), kernel.name)
+    _tie(theirs, program._share(), program._context)
+    return theirs
+
+
+def _handle(their_class: Any, handle: Handle, *also_held: object) -> Any:
+    twin: Any = handle._share()
+    context = _context_of(twin)
+    _require_reach(twin, context)
+    if isinstance(twin, Memory):
+        require_unmapped(twin)
+        if twin._launches_must_hold:
+            raise UnsupportedError(
+                "to_pyopencl(): this driver would let the host memory of this "
+                f"{type(twin).__name__} be freed under PyOpenCL's kernels; create it without "
+                "copy=False"
+            )
+    theirs = their_class.from_int_ptr(twin.int_ptr)
+    if isinstance(twin, Event):
+        _set_going(twin)
+    elif not isinstance(twin, Platform):
+        _tie(theirs, (twin, *also_held), context)
+    return theirs
+
+
+def _tie(theirs: Any, ours: object, context: Context | None) -> None:
+    """Keep ``ours``, with its parents and host memory, until just after ``theirs`` has gone."""
+    theirs._pyocl_token = lending.token_for(context, lambda: ours)
+
+
+def _set_going(event: Event) -> None:
+    """PyOpenCL puts events in wait lists without flushing their queues."""
+    with gates.lock:
+        for gate in event._gates:
+            gate.arm()
+    if queue := event.queue:
+        queue.flush()
+
+
+def _context_of(handle: Any) -> Context | None:
+    if isinstance(handle, Platform | Device):
+        return None
+    context: Context = handle if isinstance(handle, Context) else handle.context
+    return context
+
+
+def _require_reach(handle: Any, context: Context | None) -> None:
+    home = context._devices[0] if context else handle
+    platform = home if isinstance(home, Platform) else home._platform
+    family = [handle, context, *context._devices] if context else [handle]
+    if not all(peer.can_reach(platform._address, each._address) for each in family):
+        raise UnsupportedError(
+            f"to_pyopencl(): {platform.name} shares only what was made after PyOpenCL's loader had "
+            "opened it; import pyopencl before pyocl's first array or context, and see that "
+            "pyopencl.get_platforms() lists the driver, which takes an .icd file"
+        )
