@@ -35,7 +35,7 @@ def find(text: str, line: int, column: int, files: Sequence[tuple[str, int]]) ->
     for order, (path, running) in enumerate(files):
         python = _read(path)
         for node, template in _templates(python):
-            pieces = [_squeezed(piece) for piece in template.split(_HOLE)]
+            pieces = [piece for piece in _squeezed(template).split(_HOLE) if piece]
             size = sum(map(len, pieces))
             if size > least and (match := _match(pieces, source, spot)):
                 is_literal, characters = match
