@@ -237,7 +237,7 @@ def test_blocks_may_nest_and_overlap(program, numbers):
 
 
 def test_an_exception_passes_and_leaves_the_records(program, numbers):
-    with pytest.raises(ZeroDivisionError), cl.profile(show=False) as profile:  # noqa: PT012
+    with pytest.raises(ZeroDivisionError), cl.profile(show=False) as profile:
         program.step(numbers, 1, global_size=4)
         raise ZeroDivisionError
     assert calls(profile) == {"step": 1}
@@ -285,10 +285,23 @@ def test_a_queue_that_is_dropped_is_let_go_within_the_block(program, numbers):
     assert calls(profile) == {"step": 1}
 
 
-def test_out_of_order_queue(program, numbers, device, has_clock):
+@pytest.fixture
+def unordered(device):
     if cl.QueueFlags.OUT_OF_ORDER not in device.queue_on_host_properties:
         pytest.skip("the device has no out-of-order queues")
-    queue = cl.Queue(out_of_order=True)
+    return cl.Queue(out_of_order=True)
+
+
+def test_a_barrier_holds_on_an_out_of_order_queue(program, numbers, unordered, small):
+    with cl.profile(show=False):
+        slow = program.spin(cl.Buffer(4), 100 if small else 10**7, global_size=1, queue=unordered)
+        unordered.barrier()
+        program.step(numbers, 1, global_size=4, queue=unordered).wait()
+        assert slow.done
+
+
+def test_out_of_order_queue(program, numbers, unordered, has_clock):
+    queue = unordered
     with cl.profile(show=False) as profile:
         event = program.step(numbers, 1, global_size=4, queue=queue)
         for by in range(10):

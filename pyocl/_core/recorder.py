@@ -19,11 +19,11 @@ from .._native import ffi, lib
 from ..constants import QueueFlags
 from ..errors import Error
 from . import dispatcher, gates, profiling, release_order, releases
+from .buffer import Buffer
 from .event import driver_threads
 from .handle import Reference, State, call, invoke, living_states
 from .queue import Queue, new_queue
 from .status import require_driver
-from .user_event import UserEvent
 
 TIMING = np.dtype(
     [(name, np.uint64) for name in ("serial", "track", "name", "is_kernel", "nbytes")]
@@ -217,18 +217,16 @@ def _retained(address: int, state: State) -> Queue:
     return queue
 
 
-def _twin_for(queue: Queue) -> tuple[Queue | None, UserEvent | None]:
-    """A queue with profiling and, for one that is out of order, an event that holds nothing up."""
-    context, device, nothing = queue._context, queue._device, None
+def _twin_for(queue: Queue) -> tuple[Queue | None, Buffer | None]:
+    """A queue with profiling and, for one that is out of order, the bytes that C fills."""
+    context, device = queue._context, queue._device
     if context._quirks.ignores_profiling_flag:
         return None, None
-    if queue.out_of_order:
-        nothing = UserEvent(context=context)
-        nothing.complete()
+    scrap = Buffer(4, context=context) if queue.out_of_order else None
     state = State(context=context._share(), device=device._share())
     state["stands_in_for"] = queue._address, weakref.ref(queue._held().state)
     bits = QueueFlags.PROFILING | (queue.properties & QueueFlags.OUT_OF_ORDER)
-    return Queue._adopt(new_queue(context, device, bits), state), nothing
+    return Queue._adopt(new_queue(context, device, bits), state), scrap
 
 
 def _drain(queue: Queue, deadline: float) -> None:

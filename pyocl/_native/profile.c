@@ -6,7 +6,7 @@
 typedef struct watched_queue {
     struct watched_queue *next;
     cl_command_queue queue, twin;
-    cl_event nothing; /* a completed event, given for a queue that is out of order */
+    cl_mem scrap; /* four bytes to fill, given for a queue that is out of order */
     uint64_t track, users;
 } watched_queue;
 
@@ -56,11 +56,11 @@ static void pyocl_title_copies(const char *title) { copy_title = title; }
 
 /* Python keeps the three objects alive until pyocl_unwatch() has agreed. */
 static int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin,
-                       cl_event nothing) {
+                       cl_mem scrap) {
     watched_queue *added = malloc(sizeof *added);
     if (!added) return 0;
     acquire(&profile_lock);
-    *added = (watched_queue){watched_queues, queue, twin, nothing, track, 0};
+    *added = (watched_queue){watched_queues, queue, twin, scrap, track, 0};
     watched_queues = added;
     relinquish(&profile_lock);
     return 1;
@@ -114,10 +114,13 @@ static cl_int status_of(cl_event event) {
 static void divert_to_twin(passage *way, const watched_queue *home) {
     /* Drivers pass a failure on badly within one queue, and worse between two. */
     if (observe(&keeps_events)) return;
-    /* Without a wait list the marker would wait for all commands, and not only for barriers. */
-    int is_free = home->nothing && !way->count && !way->events;
-    if (clEnqueueMarkerWithWaitList(home->queue, is_free ? 1 : way->count,
-                                    is_free ? &home->nothing : way->events, &way->marker)) {
+    /* Out of order, a marker waits either for every command or, on Intel, not even for a barrier.
+     * A small fill waits for exactly what the command would. */
+    cl_int zero = 0;
+    if (home->scrap ? clEnqueueFillBuffer(home->queue, home->scrap, &zero, sizeof zero, 0,
+                                          sizeof zero, way->count, way->events, &way->marker)
+                    : clEnqueueMarkerWithWaitList(home->queue, way->count, way->events,
+                                                  &way->marker)) {
         way->marker = NULL;
     } else if (!clFlush(home->queue) && status_of(way->marker) >= 0) {
         way->queue = home->twin;
@@ -133,20 +136,20 @@ static void begin_passage(passage *way, const char *name, int is_kernel, size_t 
     noted_command *note = home ? calloc(1, sizeof *note) : NULL;
     if (note) increment(&home->users);
     relinquish(&profile_lock);
+    is_measuring = 1;
     if ((way->note = note)) {
         note->home = home;
         way->event = &note->event;
         if (home->twin) divert_to_twin(way, home);
         note->timing = (pyocl_timing){0, home->track, (uintptr_t)name, is_kernel, nbytes, now()};
     }
-    is_measuring = 1;
 }
 
 static void rejoin(const watched_queue *home, cl_event event) {
     cl_event after = NULL;
     clFlush(home->twin); /* whoever flushes the queue knows nothing of the twin */
-    if ((home->nothing ? clEnqueueMarkerWithWaitList
-                       : clEnqueueBarrierWithWaitList)(home->queue, 1, &event, &after))
+    if ((home->scrap ? clEnqueueMarkerWithWaitList
+                     : clEnqueueBarrierWithWaitList)(home->queue, 1, &event, &after))
         clWaitForEvents(1, &event);
     else
         drop_event(after);
