@@ -255,9 +255,22 @@ def test_a_run_that_asks_for_no_device_loads_next_to_nothing(pytester):
     pytester.runpytest_subprocess(*PLUGIN, timeout=120).assert_outcomes(passed=1)
 
 
+def the_manuals_tests():
+    return "\n".join(re.findall(r"^```python\n(.*?)^```$", PAGE.read_text("utf-8"), re.M | re.S))
+
+
+@pytest.mark.thorough
+def test_kernels_run_on_all_installed_drivers_at_once(pytester, monkeypatch, run_python):
+    for name in ("OCL_ICD_VENDORS", "PYOCL_SYSTEM_ONLY", "PYOCL_DEVICE"):
+        monkeypatch.delenv(name, raising=False)
+    pytester.makepyfile(the_manuals_tests())
+    result = pytester.runpytest_subprocess(*PLUGIN, "-v", timeout=120)
+    assert result.ret == 0
+    assert len(set(passed_ids(result, "test_twice"))) == int(run_python("print(len(cl.devices()))"))
+
+
 def test_the_manuals_tests_pass(run):
-    blocks = re.findall(r"^```python\n(.*?)^```$", PAGE.read_text("utf-8"), re.M | re.S)
-    outcomes, _ = run("\n".join(blocks))
+    outcomes, _ = run(the_manuals_tests())
     assert outcomes["test_twice"] == "passed" and set(outcomes.values()) <= {"passed", "skipped"}
 
 
