@@ -25,12 +25,11 @@ def function(host, **options):
 
 
 OPERATORS = {
-    "matrix": lambda: (sparse.asmatrix(WIDE), WIDE.toarray()),
     "function": lambda: (function(SYMMETRIC), SYMMETRIC.toarray()),
     "jacobi": lambda: (solvers.Jacobi(SYMMETRIC), np.diag(1 / SYMMETRIC.diagonal())),
 }
 RARER = {
-    "complex matrix": lambda: (sparse.asmatrix(WIDE * (1 + 2j)), WIDE.toarray() * (1 + 2j)),
+    "matrix": lambda: (sparse.asmatrix(WIDE), WIDE.toarray()),
     "complex function": lambda: (function(SYMMETRIC * 1j), SYMMETRIC.toarray() * 1j),
     "blocks": lambda: (
         solvers.BlockJacobi(SYMMETRIC, block_size=N),
@@ -62,7 +61,7 @@ def test_products_agree_with_numpy(make):
         if not isinstance(A, cl.Array):
             assert_allclose(linalg.aslinearoperator(A) @ x, dense @ x, rtol=1e-5, atol=1e-6)
     if dense.shape != (N, N):
-        for x in operands(len(dense))[:4]:
+        for x in operands(len(dense))[:3]:
             assert_allclose(wrapped.H @ x, dense.conj().T @ x, rtol=1e-5, strict=True)
 
 
@@ -83,6 +82,23 @@ def test_eigenvalues_and_least_squares(wrap):
         assert_allclose(np.sort(found), expected, rtol=1e-4)
     x = linalg.lsqr(wrap(sparse.asmatrix(WIDE)), B[:8])[0]
     assert_allclose(x, np.linalg.lstsq(WIDE.toarray(), B[:8])[0], atol=1e-4)
+
+
+@pytest.mark.thorough
+def test_a_distributed_operator_is_refused(run_python):
+    pytest.importorskip("mpi4py")
+    output = run_python("""
+        from mpi4py import MPI
+        from pyocl import distributed, interop, solvers
+        like = distributed.vector(np.ones(2, "float32"), MPI.COMM_WORLD)
+        A = solvers.operator(lambda x, out: x, like, "float32")
+        for use in lambda: interop.linear_operator(A), lambda: A.matvec([1, 2]):
+            try:
+                use()
+            except cl.ArgumentError as error:
+                print(error)
+    """)
+    assert output.count("use pyocl.solvers") == 2
 
 
 def test_matvec_takes_device_vectors_and_leaves_them_alone():

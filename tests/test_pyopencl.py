@@ -71,12 +71,16 @@ def stalled(small):
 
     @contextlib.contextmanager
     def stall(queue):
-        gate = cl.UserEvent()
-        queue.barrier(gate)
+        # PyOpenCL's, because pyocl releases nothing at all behind a user event of its own.
+        shared = to_pyopencl(queue)
+        gate = po.UserEvent(shared.context)
+        barrier = po.enqueue_barrier(shared, wait_for=[gate])
+        del queue, shared
         try:
             yield
         finally:
-            gate.complete()
+            gate.set_status(po.command_execution_status.COMPLETE)
+            barrier.wait()
 
     return stall
 
@@ -190,12 +194,19 @@ def test_kernels_and_programs_have_arguments_of_their_own(theirs, program):
     assert_array_equal(y.get(), VALUES + 7)
 
 
-def test_their_program_is_checked_like_ours(theirs):
+def test_their_program_is_checked_like_ours(theirs, monkeypatch, tmp_path):
     unbuilt = po.Program(theirs.context, SOURCE)
     with pytest.raises(cl.InvalidValue, match=r"build\(\)"):
         from_pyopencl(unbuilt)
-    program, x = from_pyopencl(unbuilt.build("-cl-kernel-arg-info")), cl.asarray(VALUES)
-    program.add(x, 3, global_size=64)
+    with monkeypatch.context() as patch:  # a program from its cache has other attributes
+        patch.setattr(po, "_PYOPENCL_NO_CACHE", False, raising=False)
+        built, x = unbuilt.build(cache_dir=str(tmp_path)), cl.asarray(VALUES)
+    declarations = "kernel void add(global float *x, float a);"
+    program = from_pyopencl(built, declarations=declarations)
+    program.add(x, 1, global_size=64)
+    from_pyopencl(built.add, declarations=declarations)(x, 2, global_size=64)
+    with pytest.raises(cl.ArgumentError, match="for kernels and programs"):
+        from_pyopencl(theirs, declarations=declarations)
     assert_array_equal(x.get(), VALUES + 3)
     with pytest.raises(cl.ArgumentError, match="int32"):
         program.add(cl.asarray(np.int32([1])), 3, global_size=1)
@@ -342,15 +353,28 @@ def test_their_pool_waits_for_the_last_holder(theirs, pool, last):
 def test_their_pool_waits_for_commands_on_a_dropped_queue(theirs, pool, stalled, made):
     queue = cl.Queue(cl.current_queue().context) if made == "before" else None
     buffer, target = from_pyopencl(pa.to_device(theirs, VALUES, pool).data), cl.Buffer(256)
-    queue, gate = queue or cl.Queue(buffer.context), cl.UserEvent()
-    queue.copy(buffer, target, 256, wait_for=gate)
-    del queue
-    cl.Queue(buffer.context)  # which makes the watch let go of the other
-    del buffer
-    assert stays(lambda: pool.active_blocks == 1)
-    gate.complete()
+    queue = queue or cl.Queue(buffer.context)
+    with stalled(queue):
+        queue.copy(buffer, target, 256)
+        del queue
+        assert stays(lambda: pool.active_blocks == 1)
+        cl.Queue(buffer.context)  # which makes the watch let go of the other
+        del buffer
+        assert stays(lambda: pool.active_blocks == 1)
     assert settles(lambda: pool.active_blocks == 0)
     assert_array_equal(pa.Array(theirs, 64, "float32", data=to_pyopencl(target)).get(), VALUES)
+
+
+def test_their_pool_waits_for_our_commands_on_the_array(theirs, queue, pool, program, stalled):
+    x = from_pyopencl(pa.to_device(theirs, VALUES, allocator=pool))
+    with stalled(queue):
+        program.add(x, 1, global_size=64)
+        cycle = [x]
+        cycle.append(cycle)
+        del x, cycle
+        gc.collect()
+        assert stays(lambda: pool.active_blocks == 1)
+    assert settles(lambda: pool.active_blocks == 0)
 
 
 def test_an_explicit_release_is_put_off(theirs, pool):
@@ -382,6 +406,16 @@ def test_svm_is_shared_and_kept(theirs, queue, svm_allocator, program, stalled, 
     queue.read(result, found := np.empty_like(VALUES))
     assert_array_equal(found, -VALUES)
     assert settles(lambda: queue.finish() or alive() is None)
+
+
+def test_bare_svm_is_shared_or_refused_with_the_fix(theirs, svm_allocator):
+    svm = svm_allocator(256)
+    with pytest.raises(cl.ArgumentError, match="data=svm"):
+        from_pyopencl(svm)
+    try:
+        assert from_pyopencl(svm.as_buffer(theirs.context)).host_ptr == svm.svm_ptr
+    except cl.UnsupportedError as error:
+        assert "data=svm" in str(error)
 
 
 def test_their_host_memory_outlives_our_commands(theirs, queue, program, stalled):

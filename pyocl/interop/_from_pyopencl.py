@@ -17,6 +17,7 @@ from pyocl._core.device import Device
 from pyocl._core.event import Event
 from pyocl._core.handle import Handle
 from pyocl._core.image import Image
+from pyocl._core.kernel import Kernel
 from pyocl._core.platform import Platform
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
@@ -27,7 +28,7 @@ from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array
 from pyocl.array._checks import element_dtype
 from pyocl.constants import MemoryFlags
-from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
+from pyocl.errors import ArgumentError, InvalidMemObject, InvalidValue, UnsupportedError
 from pyocl.interop._borrowing import borrowed_memory, buffer_over_svm
 
 _OUR_CLASSES: dict[str, type[Handle]] = {
@@ -39,6 +40,7 @@ _OUR_CLASSES: dict[str, type[Handle]] = {
     "UserEvent": UserEvent,
     "Event": Event,
 }
+_FOR_SVM = "convert pyopencl.array.Array(queue, shape, dtype, data=svm)"
 _LIMITS = (
     MemoryFlags.READ_ONLY
     | MemoryFlags.WRITE_ONLY
@@ -48,12 +50,13 @@ _LIMITS = (
 )
 
 
-def from_pyopencl(x: Any) -> Any:
+def from_pyopencl(x: Any, *, declarations: str | None = None) -> Any:
     """Return pyocl's object for the same array, memory, queue or other handle.
 
     Nothing is copied, and either side may be dropped first. An array keeps its queue, or gets the
     current one if it has none, and its next operation comes after its ``events``. A kernel becomes
-    a new one, with arguments of its own.
+    a new one, with arguments of its own. For a kernel or a program that was built without argument
+    info, ``declarations`` is OpenCL C with the kernels' prototypes and the types that they use.
     """
     if not peer.is_pyopencl(x):
         is_ours = isinstance(x, Array | Handle)
@@ -63,26 +66,29 @@ def from_pyopencl(x: Any) -> Any:
         )
     pyopencl, arrays = sys.modules["pyopencl"], sys.modules.get("pyopencl.array")
     lending.take_turn()
+    if isinstance(x, pyopencl.Kernel):
+        program = _program(pyopencl, x.get_info(pyopencl.kernel_info.PROGRAM), None)
+        kernel = program.kernels[quirks.kernel_name(x.function_name)]
+        if declarations is not None:
+            return Kernel.from_int_ptr(kernel._address, declarations=declarations)
+        return kernel
+    if isinstance(x, pyopencl.Program):
+        return _program(pyopencl, x, declarations)
+    if declarations is not None:
+        raise ArgumentError(
+            f"from_pyopencl(): declarations= is for kernels and programs, not a {type(x).__name__}"
+        )
     if arrays and isinstance(x, arrays.Array):
         return _array(pyopencl, x)
     if isinstance(x, pyopencl.MemoryObjectHolder):
         return _memory(pyopencl, x)
-    if isinstance(x, pyopencl.Kernel):
-        _admit(x.context)
-        program = Program.from_int_ptr(x.get_info(pyopencl.kernel_info.PROGRAM).int_ptr)
-        return program.kernels[quirks.kernel_name(x.function_name)]
-    if isinstance(x, pyopencl.Program):
-        _admit(x._context)
-        if x._prg is None:
-            raise InvalidValue("from_pyopencl(): this program has not been built; call its build()")
-        return Program.from_int_ptr(x.int_ptr)
     for name, ours in _OUR_CLASSES.items():
         if isinstance(x, getattr(pyopencl, name)):
             _admit(x)
             return ours.from_int_ptr(x.int_ptr)
     fix = "convert what it was made from"
     if isinstance(x, getattr(pyopencl, "SVMPointer", ())):
-        fix = "convert pyopencl.array.Array(queue, shape, dtype, data=svm)"
+        fix = _FOR_SVM
     raise ArgumentError(f"from_pyopencl(): pyocl has no match for a {type(x).__name__}; {fix}")
 
 
@@ -96,6 +102,14 @@ def _admit(x: Any) -> None:
     peer.admit((x.platform if isinstance(x, pyopencl.Device) else x).int_ptr)
 
 
+def _program(pyopencl: Any, x: Any, declarations: str | None) -> Program:
+    # Any public query would have PyOpenCL create the program, and warn.
+    if vars(x).get("_prg", True) is None:
+        raise InvalidValue("from_pyopencl(): this program has not been built; call its build()")
+    _admit(x.get_info(pyopencl.program_info.CONTEXT))
+    return Program.from_int_ptr(x.int_ptr, declarations=declarations)
+
+
 def _memory(pyopencl: Any, x: Any) -> Any:
     is_pooled = not isinstance(x, pyopencl.MemoryObject)
     _admit(x)
@@ -103,7 +117,16 @@ def _memory(pyopencl: Any, x: Any) -> Any:
     if kind == getattr(pyopencl.mem_object_type, "PIPE", None):
         raise ArgumentError("from_pyopencl(): for a pipe, use cl.Pipe.from_int_ptr(pipe.int_ptr)")
     ours = Buffer if kind == pyopencl.mem_object_type.BUFFER else Image
-    return borrowed_memory(ours.from_int_ptr(x.int_ptr), x, is_pooled)
+    try:
+        memory = ours.from_int_ptr(x.int_ptr)
+    except InvalidMemObject:
+        # The driver may name a parent of its own, which nobody can retain.
+        if not (x.flags & pyopencl.mem_flags.USE_HOST_PTR and x.uses_svm_pointer):
+            raise
+        raise UnsupportedError(
+            f"from_pyopencl(): this driver cannot share a buffer from as_buffer(); {_FOR_SVM}"
+        ) from None
+    return borrowed_memory(memory, x, is_pooled)
 
 
 def _array(pyopencl: Any, x: Any) -> Array:

@@ -64,12 +64,14 @@ def to_pyopencl(x: Array | Handle) -> Any:
 def _array(array: Array) -> Any:
     view, queue = array._view, array._view.stream.queue
     module = require("pyopencl.array", extra="pyopencl", feature="to_pyopencl")
-    their_queue = to_pyopencl(queue)
+    their_queue = _handle(module.cl.CommandQueue, queue)
     if not view.size:
         return module.Array(their_queue, view.shape, view.dtype)
     # The whole buffer, not the trimmed part: a part cannot be divided further.
     data = _handle(module.cl.Buffer, view.block.buffer, view.block)
     view.block.publish()
+    marker = queue.marker()
+    _set_going(marker, queue)
     return module.Array(
         their_queue,
         view.shape,
@@ -79,7 +81,7 @@ def _array(array: Array) -> Any:
         # PyOpenCL compares the strides of axes of length 1 too.
         strides=None if view.contiguous else view.strides,
         # What PyOpenCL waits for if the array is used on another queue.
-        events=[to_pyopencl(queue.marker())],
+        events=[module.cl.Event.from_int_ptr(marker.int_ptr)],
     )
 
 
@@ -110,7 +112,7 @@ def _handle(their_class: Any, handle: Handle, *also_held: object) -> Any:
             )
     theirs = their_class.from_int_ptr(twin.int_ptr)
     if isinstance(twin, Event):
-        _set_going(twin)
+        _set_going(twin, twin.queue)
     elif not isinstance(twin, Platform):
         _tie(theirs, (twin, *also_held), context)
     return theirs
@@ -121,19 +123,21 @@ def _tie(theirs: Any, ours: object, context: Context | None) -> None:
     theirs._pyocl_token = lending.token_for(context, lambda: ours)
 
 
-def _set_going(event: Event) -> None:
+def _set_going(event: Event, queue: Queue | None) -> None:
     """PyOpenCL puts events in wait lists without flushing their queues."""
     with gates.lock:
         for gate in event._gates:
             gate.arm()
-    if queue := event.queue:
+    if queue:
         queue.flush()
 
 
 def _context_of(handle: Any) -> Context | None:
     if isinstance(handle, Platform | Device):
         return None
-    context: Context = handle if isinstance(handle, Context) else handle.context
+    if isinstance(handle, Context):
+        return handle
+    context: Context = getattr(handle, "_context", None) or handle.context
     return context
 
 
