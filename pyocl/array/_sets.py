@@ -23,6 +23,8 @@ __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "u
 
 
 class UniqueAllResult(NamedTuple):
+    """What `unique_all` returns."""
+
     values: Array
     indices: Array
     inverse_indices: Array
@@ -30,11 +32,15 @@ class UniqueAllResult(NamedTuple):
 
 
 class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` returns."""
+
     values: Array
     counts: Array
 
 
 class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` returns."""
+
     values: Array
     inverse_indices: Array
 

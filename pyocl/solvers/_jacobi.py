@@ -26,6 +26,7 @@ class Diagonal(Generic[V]):
 
     def __init__(self, weights: V) -> None:
         self.weights = weights
+        """The vector that it multiplies by: the reciprocals of the diagonal."""
 
 
 class Jacobi(Preconditioner[V], Diagonal[V]):
