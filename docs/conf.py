@@ -15,7 +15,7 @@ project = "pyocl"
 release = pyocl.__version__
 copyright = "The pyocl authors"
 
-extensions = ["myst_parser", "api_reference", "api_links", "example_sources"]
+extensions = ["myst_parser", "api_reference", "api_links", "example_sources", "short_cells"]
 nitpicky = True
 default_role = "py:obj"
 highlight_language = "python"

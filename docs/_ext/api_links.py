@@ -24,7 +24,12 @@ _FOREIGN_NAMES = {
     *("AbstractContextManager", "ArrayLike", "DTypeLike", "EllipsisType", "Future", "NDArray"),
     *("Path", "PathLike", "Self"),
 }
-_ABBREVIATIONS = {"cl": "pyocl", "xp": "pyocl.array"}
+_ABBREVIATIONS = {
+    "cl": "pyocl",
+    "xp": "pyocl.array",
+    **{name.lower(): f"pyocl.{name}" for name in ("Buffer", "Device", "Event", "Kernel", "Queue")},
+}
+_PAGES_OF_ANOTHER_CL = {"pyopencl"}
 _CODE = re.compile(r"([A-Za-z_]\w*(?:\.\w+)+)(?:\(.*\))?", re.S)
 
 
@@ -34,6 +39,10 @@ def _link(app: Sphinx, page: str, paths: list[str], content: nodes.Node) -> node
         if found := described.get(path):
             return make_refnode(app.builder, page, found.docname, found.node_id, content)
     return None
+
+
+def _is_foreign(name: str) -> bool:
+    return name in _FOREIGN_NAMES or name.partition(".")[0] in _FOREIGN_MODULES
 
 
 def _spellings(name: str) -> list[str]:
@@ -49,7 +58,7 @@ def resolve(
         return None
     name = node["reftarget"]
     paths = [*_spellings(name), f"pyocl.array.{name}", f"{UNNAMED}.{name}"]
-    if name in _FOREIGN_NAMES or name.partition(".")[0] in _FOREIGN_MODULES:
+    if _is_foreign(name):
         return content
     return _link(app, node.get("refdoc", ""), paths, content)
 
@@ -57,14 +66,18 @@ def resolve(
 def shorten_types(app: Sphinx, tree: nodes.document) -> None:
     """Show ``Array`` for ``pyocl.Array`` in signatures. The link keeps the path."""
     for head in tree.findall(desc_signature):
-        for reference in head.findall(pending_xref):
-            if (path := reference["reftarget"]).startswith(("pyocl.", f"{UNNAMED}.")):
+        for reference in list(head.findall(pending_xref)):
+            if _is_foreign(path := reference["reftarget"]):  # or `bool` would find pyocl.array's
+                reference.parent.replace(reference, reference.children)
+            elif path.startswith(("pyocl.", f"{UNNAMED}.")):
                 short = path.partition(".")[2].removeprefix(f"{head['module'][6:]}.")
                 reference[:] = [nodes.Text(short)]
 
 
 def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:
     """Make ``cl.Buffer(64)`` or ``xp.fuse`` in a page a link, which GitHub shows as plain code."""
+    if page in _PAGES_OF_ANOTHER_CL:
+        return
     for code in list(tree.findall(nodes.literal)):
         found = _CODE.fullmatch(code.astext())
         if not found or not isinstance(code.parent, nodes.paragraph):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import importlib
 import inspect
@@ -59,6 +60,25 @@ def home(thing: Any) -> str | None:
     return next(iter(own or paths), None)
 
 
+def bindings(body: list[ast.stmt]) -> Iterator[tuple[str, Any]]:
+    """Each name with the statement that binds it, also under ``if TYPE_CHECKING``."""
+    for node in body:
+        if isinstance(node, ast.If):
+            yield from bindings(node.orelse + node.body)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((alias.asname or alias.name, node) for alias in node.names)
+        elif isinstance(node, ast.ClassDef):
+            yield node.name, node
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            yield ast.unparse(target), node
+
+
+@cache
+def definitions(module: str) -> dict[str, Any]:
+    return dict(bindings(ast.parse(inspect.getsource(importlib.import_module(module))).body))
+
+
 def attribute_doc(module: str, owner: str, name: str) -> str:
     """The string below an assignment, which Python itself does not keep."""
     lines = ModuleAnalyzer.for_module(module).find_attr_docs().get((owner, name), ())
@@ -67,6 +87,18 @@ def attribute_doc(module: str, owner: str, name: str) -> str:
 
 def bases(cls: type) -> list[type]:
     return [base for base in cls.__mro__ if is_ours(base)]
+
+
+@cache
+def _set_on_self(cls: type) -> list[str]:
+    """The attributes that a class's methods assign to."""
+    return [
+        node.attr
+        for node in ast.walk(definitions(cls.__module__)[cls.__name__])
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and ast.unparse(node.value) == "self"
+    ]
 
 
 def members(cls: type) -> dict[str, type]:
@@ -80,9 +112,7 @@ def members(cls: type) -> dict[str, type]:
         if base in inherited:
             continue
         names = [*inspect.get_annotations(base), *vars(base)]
-        # Those that __init__ sets count only with a docstring, since the rest are the class's own.
-        described = ModuleAnalyzer.for_module(base.__module__).find_attr_docs()
-        names += [name for owner, name in described if owner == base.__qualname__]
+        names += _set_on_self(base)
         for name in names:
             is_special = name in SPECIAL_METHODS and vars(base)[name].__doc__
             if name[0] != "_" or name == "__call__" or is_special:

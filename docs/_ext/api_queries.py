@@ -6,7 +6,8 @@ import ast
 import inspect
 import typing
 
-from api_signatures import annotation, bindings, definitions
+from api_names import bindings, definitions
+from api_signatures import annotation
 
 from pyocl._core import info
 

@@ -31,6 +31,7 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective, switch_source_input
 
+from pyocl._core.handle import Handle
 from pyocl._core.info import Info
 
 logger = logging.getLogger(__name__)
@@ -89,8 +90,16 @@ def describe_class(cls: type, path: str) -> str:
         name += signature(cls.__init__, owner=path, returns=False)
         body.insert(1, inspect.cleandoc(cls.__init__.__doc__ or ""))
     found = members(cls)
-    # Methods come first, because some classes have over a hundred properties.
-    order = sorted(found, key=lambda each: (not _is_method(vars(found[each]).get(each)), each))
+    # What every handle has comes last. Methods come before properties, of which there are many.
+    order = sorted(
+        found,
+        key=lambda each: (
+            each in vars(Handle),
+            each != "__call__",
+            not _is_method(vars(found[each]).get(each)),
+            each,
+        ),
+    )
     if issubclass(cls, tuple):
         order = list(found)
     body += [describe_member(cls, path, each, found[each]) for each in order]
@@ -191,14 +200,31 @@ class ApiList(Api):
         return [paragraph]
 
 
+class ApiMethods(Api):
+    """Describes the methods that a ufunc has as in NumPy. `Api` shows it as a plain function."""
+
+    def run(self) -> list[nodes.Node]:
+        texts = [
+            entry("method", f"{path.rpartition('.')[2]}.{name}{signature(method, owner=path)}", doc)
+            for path in self.paths()
+            for name, method in inspect.getmembers(type(public_objects()[path]), inspect.isfunction)
+            if name in ("accumulate", "outer", "reduce")
+            and (doc := required(method.__doc__, f"{path}.{name}"))
+        ]
+        return self.parsed(self.arguments[0], "\n".join(texts))
+
+
 class ApiModule(_Generating):
-    """Makes a module the current one, and shows its docstring."""
+    """Makes a module the current one, and shows its docstring, or the first paragraph of that."""
 
     required_arguments = 1
+    option_spec: ClassVar = {"brief": directives.flag}
 
     def run(self) -> list[nodes.Node]:
         (path,) = self.arguments
         doc = required(importlib.import_module(path).__doc__, path)
+        if "brief" in self.options:
+            doc = doc.partition("\n\n")[0]
         return self.parsed(path, f".. py:module:: {path}\n\n{doc}")
 
 
@@ -235,6 +261,7 @@ def check_completeness(app: Sphinx, env: BuildEnvironment) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_directive("api", Api)
     app.add_directive("api-list", ApiList)
+    app.add_directive("api-methods", ApiMethods)
     app.add_directive("api-module", ApiModule)
     app.add_directive("api-unnamed", ApiUnnamed)
     app.connect("env-check-consistency", check_completeness)

@@ -10,10 +10,9 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-from api_names import bases, home, is_ours, public_objects
+from api_names import bases, definitions, home, is_ours, public_objects
 
 UNNAMED = "unnamed"
 """Stands for the module of a class that calls return, but that nobody imports."""
@@ -25,6 +24,9 @@ _VECTOR = "pyocl.Array | pyocl.distributed.Vector"
 _IN_EFFECT = {
     "BytesLike": "bytes | bytearray | memoryview",
     "Deferred": "pyocl.Array",
+    "Fused": "Callable",
+    "P": "...",
+    "R": "Any",
     "Scan": "Callable[..., pyocl.Array]",
     "SpreadVector": "pyocl.distributed.Vector",
     "Storage": "pyocl.Buffer | pyocl.Region | pyocl.Image | pyocl.SVM",
@@ -32,25 +34,6 @@ _IN_EFFECT = {
     "V_contra": _VECTOR,
     "pyocl._core.mapping.Mapping": "ContextManager[NDArray]",
 }
-
-
-def bindings(body: list[ast.stmt]) -> Iterator[tuple[str, Any]]:
-    """Each name with the statement that binds it, also under ``if TYPE_CHECKING``."""
-    for node in body:
-        if isinstance(node, ast.If):
-            yield from bindings(node.orelse + node.body)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((alias.asname or alias.name, node) for alias in node.names)
-        elif isinstance(node, ast.ClassDef):
-            yield node.name, node
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            yield ast.unparse(target), node
-
-
-@cache
-def definitions(module: str) -> dict[str, Any]:
-    return dict(bindings(ast.parse(inspect.getsource(importlib.import_module(module))).body))
 
 
 def _expression(text: str) -> ast.expr:
@@ -154,7 +137,17 @@ def _default(value: Any) -> Any:
         return _Verbatim(f"{type(value).__name__}.{value.name}")
     if inspect.isclass(value):
         return value if value is inspect.Parameter.empty else _Verbatim(value.__name__)
-    return _Verbatim("...") if repr(value).startswith("<") else value
+    return _Verbatim("...") if value is ... or repr(value).startswith("<") else value
+
+
+def _parameters(function: Any) -> Iterator[inspect.Parameter]:
+    """A function's parameters, with ``**options: Unpack[Options]`` as single keywords."""
+    for each in inspect.signature(function).parameters.values():
+        if packed := re.fullmatch(r"Unpack\[(\w+)\]", str(each.annotation)):
+            for name, kind in function.__globals__[packed[1]].__annotations__.items():
+                yield inspect.Parameter(name, each.KEYWORD_ONLY, default=..., annotation=kind)
+        else:
+            yield each
 
 
 def signature(function: Any, *, owner: str = "", returns: bool = True) -> str:
@@ -170,7 +163,7 @@ def signature(function: Any, *, owner: str = "", returns: bool = True) -> str:
 
     parameters = [
         each.replace(annotation=shown(each.annotation), default=_default(each.default))
-        for each in list(found.parameters.values())[bool(owner) :]
+        for each in list(_parameters(function))[bool(owner) :]
         if not each.name.startswith("_")
     ]
     result = shown(found.return_annotation) if returns else found.empty
@@ -183,7 +176,7 @@ def declared_method(cls: type, name: str) -> Any:
     """A method as type checkers see it, where for speed something else stands in at run time."""
     for node in ast.walk(definitions(cls.__module__)[cls.__name__]):
         if isinstance(node, ast.FunctionDef) and node.name == name:
-            scope = {"__name__": cls.__module__}
+            scope, node.decorator_list = {"__name__": cls.__module__}, []
             exec(f"from __future__ import annotations\n{ast.unparse(node)}", scope)
             return scope[name]
     raise LookupError(f"{cls.__name__} does not declare {name}")
