@@ -19,12 +19,10 @@ kernel void heat(real alpha, global const real *u, global real *next) {
     barrier(CLK_LOCAL_MEM_FENCE);
     next[get_global_id(0)] = alpha * tile[TILE - 1 - get_local_id(0)];
 }
-#ifndef __FAST_RELAXED_MATH__
-#error the option was lost
-#endif
+typedef char the_options_arrived[sizeof(1.0) <= LITERAL_SIZE ? 1 : -1];
 __attribute__((reqd_work_group_size(4, 2, 1))) kernel void fixed(local int *scratch) {}
 """
-FLAGS = ("-I", "my headers", "-DTILE=64", "-D", "ON", "-DSCALED(x)=(2*x)", "-cl-fast-relaxed-math")
+FLAGS = ("-I", "my headers", "-DTILE=64", "-D", "ON", "-DSCALED(x)=(2*x)")
 
 
 @pytest.fixture
@@ -34,20 +32,22 @@ def command(capsys, tmp_path, monkeypatch):
     return lambda *words: (cli.main(words), *capsys.readouterr())
 
 
-def test_signatures_limits_and_warnings_are_the_same_from_the_cache(command, device):
+def test_signatures_limits_and_warnings_are_the_same_from_the_cache(command, device, small):
+    # The simulator ignores the first of these.
+    flags = (*FLAGS, "-cl-single-precision-constant", f"--options=-DLITERAL_SIZE={4 + 4 * small}")
     Path("my headers").mkdir()
     Path("my headers/real.h").write_text("typedef float real;")
     Path("heat.cl").write_bytes(b"\xef\xbb\xbf" + HEAT.replace("\n", "\r\n").encode())
-    status, out, err = first = command("check", "heat.cl", *FLAGS)
+    status, out, err = first = command("check", "heat.cl", *flags)
     assert status == 0 and out.startswith(f"heat.cl: built on {device.name}")
     assert "  kernel void heat(real alpha, global const real *u, global real *next)\n" in out
     assert "fixed(local int *scratch)\n    work-group: exactly 4 x 2 x 1; local memory: " in out
-    assert command("check", "heat.cl", *FLAGS) == first
+    assert command("check", "heat.cl", *flags) == first
     if device.platform.name == "rusticl" and not err:
         return  # its log is empty after a success
     assert "2 kernels, 1 warning\n" in out
     assert "heat.cl:2:2: warning: mind the edges" in err and "2 | #warning mind the edges" in err
-    assert command("check", "-q", "heat.cl", *FLAGS) == (0, "", err)
+    assert command("check", "-q", "heat.cl", *flags) == (0, "", err)
 
 
 @pytest.mark.thorough
@@ -59,10 +59,11 @@ def test_warnings_can_be_hidden_or_made_errors(command):
 
 
 def test_one_bad_file_does_not_stop_the_others(command, device):
-    Path("bad.cl").write_text('#include "lost.h"\nkernel void k(global int *a) { *a = b; }')
+    Path("bad.cl").write_text("\nkernel void k(global int *a) { *a = b; }")
+    Path("lonely.cl").write_text('#include "lost.h"')
     Path("good.cl").write_text("kernel void k(global int *a) {}")
     index = str(cl.devices().index(device))
-    status, out, err = command("check", "bad.cl", "good.cl", "--device", index)
+    status, out, err = command("check", "bad.cl", "lonely.cl", "good.cl", "--device", index)
     assert status == 1 and "good.cl: built" in out and "bad.cl" not in out
     assert "bad.cl:2:37: error: use of undeclared identifier 'b'" in err
     assert "add its folder with -I" in err and f"bad.cl: did not build on {device.name}" in err

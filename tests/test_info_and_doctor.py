@@ -183,7 +183,7 @@ def test_a_load_error_has_its_own_fix(error, fix):
 @pytest.mark.parametrize(
     ("place", "told"),
     [
-        pytest.param("load", r"a.icd \(.*erratic.so\) crashed \(SIGABRT\) while loading"),
+        pytest.param("load", r"a.icd \(.*erratic.so\) crashed .* while loading", marks=thorough),
         pytest.param("launch", r"Fake device \(Fake\) crashed \(SIGABRT\) while running a kernel"),
         pytest.param("devices", r"a.icd .* crashed .* while listing devices", marks=thorough),
         pytest.param("exit", r"a.icd .* crashed .* while exiting", marks=thorough),

@@ -14,6 +14,7 @@ from pyocl._core import current, diagnostics
 from pyocl._core import source as sources
 from pyocl._core.context import Context
 from pyocl._core.device import Device
+from pyocl._core.info import offered
 from pyocl._tables import byte_size, one_line
 from pyocl.cli._job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
@@ -160,7 +161,8 @@ def _complain(text: str) -> None:
 
 def _log(program: Program) -> list[tuple[str, str]]:
     origins = program._unit.origins if program._unit else ()
-    return list(diagnostics._messages(program.build_info().log, origins))
+    # A driver that preprocesses in a pass of its own says some things twice.
+    return list(dict.fromkeys(diagnostics._messages(program.build_info().log, origins)))
 
 
 def _excesses(path: str, kernel: Kernel) -> Iterator[tuple[str, str]]:
@@ -191,6 +193,8 @@ def _limits(kernel: Kernel, device: Device) -> Iterator[str]:
         yield f"work-group: exactly {' x '.join(map(str, info.compile_size))}"
     else:
         multiple = info.preferred_size_multiple
+        if multiple <= 1:  # a driver may not know it of a program from the cache
+            multiple = offered(device, "preferred_work_group_size_multiple") or 1
         yield f"work-group: up to {info.size}" + f", best a multiple of {multiple}" * (multiple > 1)
     yield f"local memory: {byte_size(info.local_mem_size)} of {byte_size(device.local_mem_size)}"
     yield f"private memory: {byte_size(info.private_mem_size)}"
