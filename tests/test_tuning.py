@@ -50,6 +50,9 @@ def program():
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_ROUNDS", 1)
+    # How many runs there are must not depend on the machine's load.
+    monkeypatch.setattr(tuning, "LONG_RUN_SECONDS", math.inf)
+    monkeypatch.setitem(cl.Kernel.tune.__kwdefaults__, "max_seconds", math.inf)
 
 
 @pytest.fixture

@@ -28,6 +28,8 @@ ENOUGH_SECONDS = 0.25
 FEWEST_ROUNDS, MOST_ROUNDS = 7, 100
 # After this many runs, a size that is this much slower than the best is given up.
 FAIR_RUNS, HOPELESS_RATIO = 4, 1.5
+# A run this long is repeated only once every size has had its turn.
+LONG_RUN_SECONDS = 0.05
 
 
 class _Trial:
@@ -185,7 +187,7 @@ class _Race:
         return time.monotonic() < self._deadline
 
     def _warm_up(self, trials: list[_Trial]) -> list[_Trial]:
-        """Run each twice, since the first run may compile. Return those that ran."""
+        """Give each a first run, which may compile, and a second. Return those that ran."""
         timed: list[_Trial] = []
         for index, trial in enumerate(trials):
             if timed and not self._has_time():
@@ -206,7 +208,7 @@ class _Race:
                     raise
                 continue
             timed.append(trial)
-            if self._has_time():
+            if self._has_time() and trial.best < LONG_RUN_SECONDS:
                 self._run(trial)
         return timed
 
