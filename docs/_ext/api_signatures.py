@@ -79,6 +79,8 @@ class _Public(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         parts = dict.fromkeys(_alternatives(self.generic_visit(node)))
+        if "int" in parts:
+            parts.pop("np.integer", None)
         return _expression(" | ".join(sorted(parts, key="None".__eq__)))
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
