@@ -19,14 +19,14 @@ def reached(folders: list[Path], kind: str) -> set[str]:
 def main(folders: list[Path]) -> int:
     prototypes = (ROOT / "cl_headers/prototypes.h").read_text()
     current = set(re.findall(r"\b(cl[A-Z]\w+)\(.*/\* [\d.]+ \*/", prototypes))
-    page = (ROOT / "docs/coverage.md").read_text("utf-8")
+    page = (ROOT / "docs/contributing.md").read_text("utf-8")
     listed = set(re.findall(r"^- `(cl\w+)`", page, re.M))
     real = reached(folders, "real") & current
     fake_only = (reached(folders, "fake") & current) - real
     problems = {
         "never reached": current - real - fake_only,
-        "reached on the fake driver alone, but not listed in docs/coverage.md": fake_only - listed,
-        "wrongly listed in docs/coverage.md": listed - fake_only,
+        "reached on the fake driver alone, but not listed in docs/contributing.md": fake_only - listed,
+        "wrongly listed in docs/contributing.md": listed - fake_only,
     }
     for problem, names in problems.items():
         if names:

@@ -38,12 +38,12 @@ compiler() {
     apt_packages gcc libc6-dev
 }
 
-# conda_env NAME=VERSION: that conda-forge package, in $CONDA/NAME-VERSION.
+# conda_env NAME=VERSION [PLATFORM]: that conda-forge package, in $CONDA/NAME-VERSION[PLATFORM].
 conda_env() {
-    local prefix=$CONDA/${1/=/-}
+    local prefix=$CONDA/${1/=/-}${2-}
     [[ -e $prefix/complete ]] && return
     rm -rf "$prefix"
-    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$1"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge ${2:+--platform "$2"} "$1"
     touch "$prefix/complete"
 }
 
@@ -51,7 +51,14 @@ conda_env() {
 dev_env() {
     need compiler
     python3 -m venv "${DEV%/bin}"
-    "$DEV/pip" install -q -r .ci/requirements.txt -e ".[test]"
+    "$DEV/pip" install -q -r .ci/requirements.txt -e ".[docs,test]"
+}
+
+# For the FFT example. It has no wheels, so it is not in the test extra.
+pyvkfft() {
+    need dev_env
+    apt_packages g++ ocl-icd-opencl-dev opencl-headers
+    VKFFT_BACKEND=opencl "$DEV/pip" install -q pyvkfft==2025.1.1
 }
 
 oldest_env() {

@@ -1,6 +1,7 @@
 """Every example, and the Python blocks of every page, run as a reader would run them."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ SMALL_ARGUMENTS = {
     "poisson.py": ["--side=5"],
     "poisson_mpi.py": ["--side=5"],
 }
+NEEDS = {"fft.py": "pyvkfft"}
 UNSUPPORTED = "ended in UnsupportedError: "
 
 
@@ -62,6 +64,8 @@ def run(run_python, tmp_path):
 def test_runs(path, run, small):
     if small and path.name in TOO_SLOW_TO_SIMULATE:
         pytest.skip("too slow on a simulator")
+    if path.name in NEEDS and not find_spec(NEEDS[path.name]):
+        pytest.skip(f"needs {NEEDS[path.name]}")
     run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if small else ()))
 
 
