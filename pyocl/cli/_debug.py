@@ -81,8 +81,8 @@ def find_driver() -> Path:
         if path.name.startswith(_DRIVER) and path.is_file():
             return path.absolute()
     raise UnsupportedError(
-        "Oclgrind is not installed; run `sudo apt install oclgrind` or `conda install -c "
-        f"conda-forge oclgrind`, or give the path of its {_DRIVER}.so in PYOCL_DRIVERS"
+        "Oclgrind is not installed; run `sudo apt install oclgrind`, activate a conda "
+        f"environment that has it, or give the path of its {_DRIVER}.so in PYOCL_DRIVERS"
     )
 
 
