@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyocl as cl
+from pyocl._core import quirks
 
 GRIDS = {
     "IMAGE1D": ((7,), False),
@@ -277,6 +278,21 @@ def test_an_image_shares_and_keeps_its_buffer(queue):
         image.get()
     with pytest.raises(cl.InvalidValue, match="32 bytes"):
         cl.Image.from_buffer(image.buffer, 8, "float32")
+
+
+def test_an_image_over_a_buffer_as_the_only_argument(run_python, device):
+    printed = run_python("""
+        program = cl.Program("kernel void k(write_only image1d_buffer_t image)"
+                             "{ write_imagef(image, (int)get_global_id(0), 9.f); }")
+        image = cl.Image.from_buffer(cl.Buffer(64), (4, 4), "float32", channel_axis=True)
+        try:
+            program.k(image, global_size=4)
+            print(image.get().min())
+        except cl.UnsupportedError as error:
+            print(error)
+    """)
+    is_refused = quirks.mishandles_lone_buffer_image(device)
+    assert ("add an argument" if is_refused else "9.0") in printed
 
 
 def test_two_dimensions_over_a_buffer(device):

@@ -199,3 +199,9 @@ def test_a_warning_is_given_once_for_each_build(device):
             assert result(cl.Program(text)) == 1
         assert [warning.filename for warning in caught] == [__file__]
     cl.Program(text, "-w")
+
+
+def test_a_preamble_comes_first_and_moves_no_line(tmp_path):
+    (path := tmp_path / "k.cl").write_text("kernel void k(global pair *p) {\n  p->missing = 1; }")
+    with pytest.raises(cl.BuildError, match=r"k.cl:2:6: error: no member named 'missing'"):
+        cl.Program.from_file(path, preamble="\n\ntypedef struct { int a, b; } pair; // no newline")

@@ -29,9 +29,7 @@ plate = cl.Struct(
 
 
 def simulate(start: Field, steps: int, tile: int) -> Field:
-    program = cl.Program(
-        plate.declaration + "#include <heat.cl>", include_dirs=[Path(__file__).parent]
-    )
+    program = cl.Program.from_file(Path(__file__).with_suffix(".cl"), preamble=plate.declaration)
     height, width = start.shape
     parameters = plate(width=width, height=height, rate=RATE, edge_temperature=COLD)
     # Whole work-groups must cover the plate. Dimension 0 runs along a row, so the width is first.

@@ -69,8 +69,9 @@ def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
     origins = program._unit.origins if program._unit else ()
     logs = {device: diagnostics.readable(info.log, origins) for device, info in infos.items()}
     statuses = {device: info.status for device, info in infos.items()}
+    is_mixed = len(set(statuses.values())) > 1
     parts = [
-        f"on {device.name} ({statuses[device].name}):\n{log or error}"
+        f"on {device.name}{f' ({statuses[device].name})' * is_mixed}:\n{log or error}"
         for device, log in logs.items()
     ]
     explained = type(error)(f"the program did not {verb} " + "\n".join(parts))

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..constants import AccessQualifier, ChannelOrder, MemoryFlags, MemoryType
-from . import opaque, probe
+from ..errors import UnsupportedError
+from . import opaque, probe, quirks
 from .image_format import supported_formats
+from .memory import Memory
 
 if TYPE_CHECKING:
     from .image import Image
@@ -32,6 +34,7 @@ def type_name(image: Image) -> str:
 
 def check(image: Image, parameter: Parameter, usage: Usage) -> None:
     opaque.require_kind(parameter, image, "Image")
+    usage.has_image = True
     device = usage.queue._device
     device._require(device.image_support, "images and samplers")
     declared, given = parameter.ctype.name, type_name(image)
@@ -48,6 +51,21 @@ def check(image: Image, parameter: Parameter, usage: Usage) -> None:
         raise parameter.refuse(
             f"{device.name} cannot both read and write {image.format} in one kernel; use two "
             "images, or one of Image.supported_formats(in_one_kernel=True)"
+        )
+
+
+def require_company(usage: Usage) -> None:
+    """Refuse the launch that `quirks.mishandles_lone_buffer_image` describes."""
+    memories = [each for each in usage.handles if isinstance(each, Memory)]
+    device = usage.queue._device
+    if (
+        len(memories) == 1
+        and memories[0].type is MemoryType.IMAGE1D_BUFFER
+        and quirks.mishandles_lone_buffer_image(device)
+    ):
+        raise UnsupportedError(
+            f"PoCL {device.driver_version} crashes on a kernel whose only memory is an "
+            "image1d_buffer_t; add an argument that takes a buffer or an array, or use PoCL 7"
         )
 
 

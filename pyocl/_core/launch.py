@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import lib
-from . import current
+from . import current, image_argument
 from .event import Event, WaitFor, as_events
 from .geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from .handle import invoke
@@ -61,6 +61,8 @@ class Prepared:
                 self.plan = plan = variant._plan
         self.geometry = plan.geometry(usage.queue, global_size, local_size, offset)
         self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
+        if usage.has_image:
+            image_argument.require_company(usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
         return submit_in_step(self.usage, self._launch, wait_for)

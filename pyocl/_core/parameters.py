@@ -82,6 +82,7 @@ class Usage:
         self.other_queues: list[Queue] = []
         """Queues that own some of the data, and must be kept in step."""
         self.local_bytes = 0
+        self.has_image = False
 
     def add(self, handle: Handle) -> int:
         """Note that the launch uses ``handle``, and return its address."""

@@ -115,11 +115,12 @@ class Program(Handle):
         defines: Defines | None = None,
         include_dirs: Folders = (),
         *,
+        preamble: str = "",
         context: Context | None = None,
     ) -> Program:
-        """Build a ``.cl`` file."""
+        """Build a ``.cl`` file, after ``preamble``, such as the declaration of a `Struct`."""
         file = includes.read(os.fsdecode(path))
-        unit = sources.prepare(file, options, defines, include_dirs)
+        unit = sources.prepare(file, options, defines, include_dirs, preamble=preamble)
         program = cls.__new__(cls)
         program._build(resolve_context(context), unit, file.text)
         return program

@@ -176,6 +176,13 @@ def loop_step_limit(device: Device) -> int:
     return 1 << 16 if "llvmpipe" in device.name else sys.maxsize
 
 
+def mishandles_lone_buffer_image(device: Device) -> bool:
+    """A launch whose only memory is an image over a buffer crashes PoCL 3.1, but not 7.1."""
+    return of(device._platform).alias == "pocl" and bool(
+        re.match(r"[1-6]\.", device.driver_version)
+    )
+
+
 def with_filler_arguments(source: str) -> str:
     """Give each kernel without arguments one, which `Kernel` hides and sets."""
     return re.sub(_EMPTY_SIGNATURE, rf"\1int {FILLER_ARGUMENT}", source)

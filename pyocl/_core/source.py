@@ -75,12 +75,16 @@ def prepare(
     defines: Defines | None = None,
     include_dirs: Folders = (),
     headers: Mapping[str, str] | None = None,
+    preamble: str = "",
 ) -> Source:
     if not isinstance(defines, Mapping | None):
         raise ArgumentError(f"defines must map macro names to values, not {defines!r}")
     words, folders = _without_folders(option_words(options))
     macros = "\n".join(_define(macro, value) for macro, value in (defines or {}).items())
-    roots = [File("<defines>", macros), file] if macros else [file]
+    if not isinstance(preamble, str):
+        raise ArgumentError(f"preamble must be a str of OpenCL C, not {type(preamble).__name__}")
+    roots = [File("<defines>", macros)] if macros else []
+    roots += [includes.checked("<preamble>", preamble), file] if preamble else [file]
     expansion = Expansion(roots, [*_folders(include_dirs), *folders], _header_files(headers))
     return Source(expansion.text, " ".join([*words, ARGUMENT_INFO]), expansion)
 

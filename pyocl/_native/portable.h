@@ -4,9 +4,14 @@
 
 typedef char pyocl_needs_a_64_bit_platform[sizeof(void *) == 8 ? 1 : -1];
 
+#ifdef _MSC_VER
+#define THREAD_LOCAL __declspec(thread)
+#else
+#define THREAD_LOCAL __thread
+#endif
+
 #ifdef _WIN32
 #include <windows.h>
-#define THREAD_LOCAL __declspec(thread)
 #define LOCK_INITIALIZER SRWLOCK_INIT
 #define SIGNAL_INITIALIZER CONDITION_VARIABLE_INIT
 typedef SRWLOCK pyocl_lock;
@@ -38,7 +43,6 @@ static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds)
 #include <pthread.h>
 #include <sched.h>
 #include <time.h>
-#define THREAD_LOCAL __thread
 #define LOCK_INITIALIZER PTHREAD_MUTEX_INITIALIZER
 #define SIGNAL_INITIALIZER PTHREAD_COND_INITIALIZER
 typedef pthread_mutex_t pyocl_lock;

@@ -9,7 +9,7 @@
 
 /* Positions in the tuples that _core/launch.py hands over, and in an object's `_argument`. */
 enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, DETOURS };
-enum { THOROUGH, FAILURE, KERNEL, PLAN, CONTEXT, GEOMETRIES, ACCEPTED };
+enum { THOROUGH, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED };
 enum { BOUND_HANDLES = KERNEL, BOUND_PACKED, BOUND_QUEUE };
 enum { DTYPE, HOME, REFERENCE, NBYTES };
 #define item PyTuple_GetItem
@@ -161,7 +161,7 @@ static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywo
     memcpy(&header.range, PyBytes_AsString(item(geometry, 0)), sizeof header.range);
     memcpy(packed, &header, sizeof header);
     call->local_room = PyLong_AsSize_t(item(geometry, 1));
-    call->context = PyLong_AsSize_t(item(setup, CONTEXT));
+    call->context = PyLong_AsSize_t(item(setup, CONTEXT_ADDRESS));
     for (size_t i = 0; i < plan->count; i++)
         if (!pack_argument(plan->arguments[i], item(item(setup, ACCEPTED), i), item(arguments, i),
                            packed, call))
