@@ -318,3 +318,11 @@ def test_an_output_per_group_is_not_overrun(planned):
     assert min([best, *planned]) >= 32
     with pytest.raises(cl.ArgumentError, match="an output of 128 elements is too short"):
         mark.tune(out, global_size=1 << 30)
+
+
+def test_a_size_of_the_wrong_form_is_explained(program):
+    x = cl.asarray(START)
+    with pytest.raises(cl.ArgumentError, match=r"mirror.*failed for \(4,\).*math.prod"):
+        program.mirror.tune(x, cl.local, global_size=x.shape, candidates=[4, 8])
+    with pytest.raises(cl.InvalidWorkDimension, match=r"candidates has 4.*\[\(8, 8\)\]"):
+        program.bump.tune(x, global_size=(8, 8), candidates=(4, 4))

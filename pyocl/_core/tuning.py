@@ -9,7 +9,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..errors import ArgumentError, Error, InvalidValue, InvalidWorkGroupSize, OutOfResources
+from ..errors import (
+    ArgumentError,
+    Error,
+    InvalidValue,
+    InvalidWorkDimension,
+    InvalidWorkGroupSize,
+    OutOfResources,
+)
 from . import diagnostics, snapshots
 from .checks import whole_numbers
 from .current import resolve_queue
@@ -66,7 +73,7 @@ def tune(
     if candidates is None:
         groups = default_sizes(plan, home._device, arguments, whole, known)
     else:
-        groups = _listed(plan.name, candidates, known if local_size is not None else None)
+        groups = _listed(plan.name, candidates, known if local_size is not None else None, whole)
     # In order and with times, whatever the caller's queue is like.
     timer = Queue(home._context, home._device, profiling=True)
     trials, refusals = [], list[Error]()
@@ -106,7 +113,7 @@ def _is_number(size: object) -> bool:
 
 
 def _listed(
-    name: str, candidates: Iterable[Size | None], known: Group | None
+    name: str, candidates: Iterable[Size | None], known: Group | None, whole: Group
 ) -> list[Group | None]:
     role = f"{name}(): each of candidates"
     listed = list(candidates) if isinstance(candidates, Iterable) else []
@@ -116,6 +123,12 @@ def _listed(
             f"{name}(): candidates must list positive local sizes, such as [64, 256] or "
             f"[(16, 16), (32, 8)], not {listed or candidates!r}"
         )
+    for size, group in zip(listed, groups, strict=True):
+        if group and len(group) != len(whole):
+            raise InvalidWorkDimension(
+                f"{name}(): candidates has {size!r}, which must have the same number of dimensions "
+                f"as global_size {whole}; list sizes such as [{(8,) * len(whole)}]"
+            )
     return list(dict.fromkeys([known, *groups] if known else groups))
 
 
@@ -127,7 +140,14 @@ def _for_size(name: str, argument: object, size: Size | None) -> object:
             f"{name}(): an argument depends on the local size, and the driver does not tell which "
             "it would choose; take None out of candidates"
         )
-    return argument(size)
+    try:
+        return argument(size)
+    except (TypeError, ArgumentError) as error:
+        hint = "; that is a tuple, as global_size is, and math.prod(size) counts its work-items"
+        raise ArgumentError(
+            f"{name}(): an argument that is a function is called with the local size, and failed "
+            f"for {size} ({error}){hint * isinstance(size, tuple)}"
+        ) from error
 
 
 def _local_bytes(kernel: Kernel, values: Sequence[object]) -> int:
