@@ -153,3 +153,16 @@ def test_a_closed_pipe_ends_a_command_quietly():
     done = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE, cwd=folder, timeout=60)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_files_may_follow_options(command):
+    status, _, err = command("check", "a.cl", "-DN=2", "b.cl")
+    assert status == 2 and "a.cl: No such file" in err and "b.cl: No such file" in err
+    status, _, err = command("check", "a.cl", "-O2")
+    assert status == 2 and "--options=-O2" in err
+
+
+def test_a_cache_that_is_a_file_is_not_called_cleared(command):
+    Path("cache").write_text("mine")
+    status, out, err = command("cache", "clear")
+    assert (status, out) == (1, "") and "is not a folder" in err

@@ -108,7 +108,7 @@ def test_a_sound_script_keeps_its_arguments_output_and_status(debug, monkeypatch
     assert debug(script, "run.py", "--help", "-m") == (
         7,
         "Oclgrind 301 ['--help', '-m']\n",
-        "pyocl debug: Oclgrind found no problem\n",
+        "pyocl debug: Oclgrind found no problem; the script failed with status 7\n",
     )
 
 

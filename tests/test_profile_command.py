@@ -20,6 +20,10 @@ print(__name__, sys.argv[1:], queue.profiling, event.queue == queue)
 @pytest.fixture
 def script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The script takes these over for good.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setattr(sys, "argv", sys.argv[:])
+    monkeypatch.setattr(sys, "path", sys.path[:])
 
     def write(ending=""):
         (tmp_path / "work.py").write_text(WORK + ending)
@@ -56,10 +60,34 @@ def test_table_and_trace_come_however_it_ends(script, tmp_path, capsys, ending, 
 
 def test_a_module(script, capsys):
     script()
-    arguments = list(sys.argv)
     assert main(["profile", "-m", "work", "-h", "--", "a"]) == 0
     assert capsys.readouterr().out.startswith("__main__ ['-h', '--', 'a']")
-    assert sys.argv == arguments
+
+
+def test_a_folder_and_a_misplaced_trace_option(script, tmp_path, capsys):
+    (tmp_path / script()).rename("__main__.py")
+    assert main(["profile", ".", "--trace", "t.json"]) == 0
+    output = capsys.readouterr().out
+    assert output.startswith("__main__ ['--trace', 't.json']")
+    assert "No trace was written" in output
+
+
+def test_threads_and_exit_handlers_outlive_the_main_code(script, tmp_path, run_python):
+    script("""
+import atexit, concurrent.futures, pickle, threading
+class Mine: pass
+def late():
+    threading.main_thread().join()
+    queue.read(cl.Buffer(4), np.zeros(1, "int32"))
+idle = concurrent.futures.ThreadPoolExecutor()
+idle.submit(int)
+threading.Thread(target=late).start()
+atexit.register(lambda: print(sys.argv, type(pickle.loads(pickle.dumps(Mine()))) is Mine))
+""")
+    words = ["profile", "--trace", "t.json", "work.py"]
+    output = run_python(f"from pyocl.cli import main; assert main({words}) == 0")
+    assert output.endswith("['work.py'] True\n")
+    assert names_in(tmp_path / "t.json") == ["fill buffer", "read buffer"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +98,11 @@ def test_a_module(script, capsys):
         (["."], "is a folder"),
         (["-m", "absent.too"], "no module 'absent.too'"),
         (["--trace", "absent/t.json", "work.py"], "not a folder"),
-        (["--trace", "work.py", "work.py"], "must end in"),
+        (["--trace", "t.txt", "work.py"], "must end in .json"),
+        (["--trace", "work.py"], "--trace t.json work.py"),
+        (["python3", "work.py"], "leave out python3"),
+        (["-m", "work.py"], "leave out -m"),
+        (["heat.cl"], "is OpenCL C"),
     ],
 )
 def test_bad_input_is_refused_before_the_script_runs(script, capsys, words, complaint):

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if place is not None:
             job = _join(place)
         with _silenced(not is_first):
-            options = _parser().parse_args(words, argparse.Namespace(job=job))
+            options = _parse(words, job)
             status: int = options.run(options)
             if sys.stdout and not sys.stdout.closed:
                 sys.stdout.flush()
@@ -58,6 +58,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         job.end_others(error, traceback.print_exc, _CRASHED)
         raise
     return status
+
+
+def _parse(words: list[str], job: Job) -> argparse.Namespace:
+    parser = _parser()
+    options, rest = parser.parse_known_args(words, argparse.Namespace(job=job))
+    if options.run is _check.run:
+        _check.take_rest(options, rest)
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options
 
 
 def _parser() -> argparse.ArgumentParser:

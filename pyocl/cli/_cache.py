@@ -49,10 +49,14 @@ def _show() -> int:
 
 
 def _clear() -> int:
+    folder = cache_folder.location()
+    if os.path.lexists(folder) and not folder.is_dir():
+        print(f"pyocl: {one_line(folder)} is not a folder. {FIX}", file=sys.stderr)
+        return 1
     entries, size = _contents()
     cache_folder.shrink_to(0)
     counted = "1 entry" if entries == 1 else f"{entries:,} entries"
-    print(f"removed {counted}, {byte_size(size)}, from {one_line(cache_folder.location())}")
+    print(f"removed {counted}, {byte_size(size)}, from {one_line(folder)}")
     return 0
 
 

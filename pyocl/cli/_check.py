@@ -80,6 +80,17 @@ def _standard_option(rest: str) -> str:
     return f"-c{rest}"
 
 
+def take_rest(options: argparse.Namespace, words: list[str]) -> None:
+    """Files may stand on both sides of an option, as for a compiler; argparse leaves those over."""
+    for word in words:
+        if word.startswith("-"):
+            raise InvalidValue(
+                f"pyocl check has no option {word}; see --help, or give it to the compiler with "
+                f"--options={word}"
+            )
+    options.files += words
+
+
 def run(options: argparse.Namespace) -> int:
     files, status = [], _FINE
     for path in options.files:

@@ -69,6 +69,8 @@ def run(options: argparse.Namespace) -> int:
     if status < 0:
         verdict += f"; the script was ended by signal {-status} ({signal.strsignal(-status)})"
         status = _SIGNALLED - status
+    elif status:
+        verdict += f"; the script failed with status {status}"
     print("\n" * bool(reports) + f"pyocl debug: {verdict}", file=sys.stderr)
     return status or (_FOUND if reports else 0)
 

@@ -18,7 +18,7 @@ def check_target(
     """Refuse a file that could not be written, or must not be."""
     folder = path.resolve().parent
     if path.suffix.lower() not in suffixes:
-        problem = f"must end in one of {', '.join(suffixes)}"
+        problem = f"must end in {'one of ' * (len(suffixes) > 1)}{', '.join(suffixes)}"
     elif not folder.is_dir():
         problem = f"is in {folder}, which is not a folder; create it first"
     elif path.exists() and not path.is_file():

@@ -10,6 +10,7 @@ from typing import Any
 
 from pyocl.cli import _output, _script
 from pyocl.cli._job import describe, launch
+from pyocl.errors import InvalidValue
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
@@ -37,7 +38,10 @@ def run(options: argparse.Namespace) -> int:
     from pyocl._core.recorder import recorder
     from pyocl._runtime.profile import Profile
 
-    script, place, trace = _script.Script.of(options), launch(), options.trace
+    trace = options.trace
+    if trace and trace.suffix == ".py":
+        raise InvalidValue(f"--trace needs a file's name before the script: --trace t.json {trace}")
+    script, place = _script.Script.of(options), launch()
     if trace:
         _output.check_target("--trace", trace, [".json"], [Path(script.target)])
         trace = trace.absolute()  # the script may change the folder
@@ -67,6 +71,8 @@ def run(options: argparse.Namespace) -> int:
         except OSError as error:
             print(f"pyocl: error: no trace was written: {describe(error)}", file=sys.stderr)
             status = status or _BAD_INPUT
+    elif any(word.partition("=")[0] == "--trace" for word in script.arguments):
+        notes.append("No trace was written: --trace is the script's own unless it comes first.")
     if stdout and not stdout.closed:
         # One write, so that the tables of several ranks do not mix.
         text = "\n".join(["", *[f"{rank}:"] * bool(rank), str(profile), *notes, ""])

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import builtins
 import importlib.util
+import io
 import os
+import pkgutil
+import re
 import runpy
 import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from types import TracebackType
+from types import ModuleType, TracebackType
 from typing import NamedTuple
 
 from pyocl.errors import InvalidValue
@@ -56,31 +62,62 @@ class Script(NamedTuple):
         return ["-m" if self.is_module else "--", self.target, *self.arguments]
 
     def run(self) -> int:
-        """Run it in this process, report its end as Python would, and return its exit status."""
-        before = sys.argv, sys.path[:]
+        """Run it in this process, report its end as Python would, and return its exit status.
+
+        It keeps ``__main__``, ``sys.argv`` and ``sys.path``, which its exit handlers may need.
+        """
+        earlier = set(threading.enumerate())
+        status = _status_of(self._execute)
+        is_working = any(not each.daemon for each in set(threading.enumerate()) - earlier)
+        if is_working and status != _INTERRUPTED:
+            # Python's own wait at exit. A plain join would hang on an executor's idle workers.
+            status = _status_of(threading._shutdown) or status  # type: ignore[attr-defined]
+        return status
+
+    def _execute(self) -> None:
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        vars(main)["__builtins__"] = builtins
         sys.argv = [self.target, *self.arguments]
-        try:
-            if self.is_module:
-                sys.path.insert(0, str(Path.cwd()))
-                runpy.run_module(self.target, run_name="__main__", alter_sys=True)
-            else:
-                sys.path.insert(0, str(Path(self.target).resolve().parent))
-                runpy.run_path(str(Path(self.target).absolute()), run_name="__main__")
-        except SystemExit as end:
-            if end.code is None or isinstance(end.code, int):
-                return end.code or 0
-            print(end.code, file=sys.stderr)
-            return _CRASHED
-        except BaseException as error:
-            frames = _own_frames(error.__traceback__)
-            sys.excepthook(type(error), error.with_traceback(frames), frames)
-            return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else _CRASHED
-        finally:
-            sys.argv, sys.path[:] = before
-        return 0
+        path = Path(self.target).absolute()
+        # What `python -m` calls. The public functions take __main__ away again as they return.
+        run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
+        if self.is_module:
+            sys.path.insert(0, str(Path.cwd()))
+            run_module(self.target)
+        elif pkgutil.get_importer(str(path)):  # a folder or a zip file
+            sys.path.insert(0, str(path))
+            run_module("__main__", alter_argv=False)
+        else:
+            sys.path.insert(0, str(path.resolve().parent))
+            main.__file__ = str(path)
+            text = io.BytesIO(path.read_bytes())
+            code = pkgutil.read_code(text)
+            exec(code or compile(text.getvalue(), path, "exec", dont_inherit=True), vars(main))
+
+
+def _status_of(action: Callable[[], None]) -> int:
+    try:
+        action()
+    except SystemExit as end:
+        if end.code is None or isinstance(end.code, int):
+            return end.code or 0
+        print(end.code, file=sys.stderr)
+        return _CRASHED
+    except BaseException as error:
+        frames = _own_frames(error.__traceback__)
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else _CRASHED
+    return 0
 
 
 def _require_file(path: Path) -> None:
+    if re.fullmatch(r"python[\d.]*(\.exe)?", path.name) and not path.is_dir():
+        raise InvalidValue(f"leave out {path}; the script runs on the Python that pyocl runs on")
+    if path.suffix == ".cl":
+        raise InvalidValue(
+            f"{path} is OpenCL C; name the Python script that launches its kernels, or build it "
+            "with `pyocl check`"
+        )
     if not path.exists():
         raise InvalidValue(f"there is no script {path}; check the name, or use -m for a module")
     if path.is_dir() and not (path / "__main__.py").exists():
@@ -90,6 +127,8 @@ def _require_file(path: Path) -> None:
 
 
 def _require_module(name: str) -> None:
+    if name.endswith(".py") and Path(name).is_file():
+        raise InvalidValue(f"{name} is a script, not the name of a module; leave out -m")
     # Only the first part, because looking further would run the package's code.
     package = name.partition(".")[0]
     sys.path.insert(0, str(Path.cwd()))
