@@ -25,7 +25,7 @@ def main(folders: list[Path]) -> int:
     fake_only = (reached(folders, "fake") & current) - real
     problems = {
         "never reached": current - real - fake_only,
-        "reached on the fake driver alone, but not listed in docs/contributing.md": fake_only - listed,
+        "reached only on the fake driver, but not in docs/contributing.md": fake_only - listed,
         "wrongly listed in docs/contributing.md": listed - fake_only,
     }
     for problem, names in problems.items():

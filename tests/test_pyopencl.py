@@ -62,7 +62,15 @@ def svm_allocator(theirs, device):
         cl.SVM(1, "uint8")
     except cl.UnsupportedError:
         pytest.skip("the device has no SVM")
-    return tools.SVMAllocator(theirs.context, queue=theirs)
+
+    class Persistent(tools.SVMAllocator):
+        """NVIDIA fails an allocation now and then, and PyOpenCL returns the null pointer."""
+
+        def __call__(self, nbytes):
+            attempts = map(super().__call__, [nbytes] * 16)
+            return next(svm for svm in attempts if svm.svm_ptr)
+
+    return Persistent(theirs.context, queue=theirs)
 
 
 @pytest.fixture
@@ -572,6 +580,7 @@ def test_a_driver_that_only_they_opened_and_exit_with_everything_held(run_python
             context = po.Context(po.get_platforms()[0].get_devices()[:1])
             queue = po.CommandQueue(context)
             os.environ.update(OCL_ICD_VENDORS=os.path.dirname(__file__), PYOCL_SYSTEM_ONLY="1")
+            os.environ.pop("OCL_ICD_FILENAMES", None)
             assert not cl.platforms()
         except po.Error:  # its loader has no driver
             queue = to_pyopencl(cl.current_queue())

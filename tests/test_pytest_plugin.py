@@ -1,5 +1,6 @@
 """The pytest plugin, run by pytest on a user's test files."""
 
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -18,7 +19,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "testing.md"
 @pytest.fixture(autouse=True)
 def plain_pytest(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTHONPATH", str(Path(cl.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(cl.__file__).parents[1]), prepend=os.pathsep)
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
 
 

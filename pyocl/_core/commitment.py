@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..constants import MemoryType
+from ..constants import MemoryType, QueueFlags
 from .context import Context
 from .handle import Reference, State, address_of, call, create
-from .queue import Queue
+from .queue import Queue, new_queue
 
 if TYPE_CHECKING:
     from .memory import Memory
@@ -30,13 +30,12 @@ def commit(memory: Memory, context: Context, flags: int) -> None:
 
 
 def _queue_and_sink(context: Context, memory: Memory) -> tuple[Reference, Reference]:
-    """Bare references, since wrappers would hold the context in a cycle."""
+    """Bare references, since wrappers would hold the context in a cycle, and show in profiles."""
     state = context._held().state
     kept: Any = state.get("commitment")
     if kept is None or not all(each.address for each in kept):
-        queue = Queue(context)
-        call(Queue._kind.retain, queue)
-        retained = Reference(queue._address, Queue._kind, State())
+        queue = new_queue(context, context._devices[0], QueueFlags(0))
+        retained = Reference(address_of(queue), Queue._kind, State())
         sink = create(lib.clCreateBuffer, context, 0, 1, None)
         kept = state["commitment"] = retained, Reference(address_of(sink), memory._kind, State())
     return kept[0], kept[1]

@@ -59,10 +59,10 @@ def _messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
     lines, is_retold = log.split("\n"), False
     for previous, text, following in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
         found = _LOCATED.fullmatch(text)
-        is_excerpt = _CARET.fullmatch(text) or _CARET.fullmatch(following)
         if not found:
             is_fix_it = _CARET.fullmatch(previous) and text[:1].isspace()
-            is_excerpt = is_excerpt or is_fix_it or _NUMBERED_EXCERPT.match(text)
+            is_marked = _CARET.fullmatch(text) or _CARET.fullmatch(following)
+            is_excerpt = is_marked or is_fix_it or _NUMBERED_EXCERPT.match(text)
             if text.strip() and not (is_retold and is_excerpt) and not quirks.is_chatter(text):
                 yield "", text
             continue

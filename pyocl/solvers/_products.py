@@ -12,6 +12,7 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array, empty
 from pyocl.array._array import from_host
 from pyocl.array._checks import host_array
+from pyocl.array._host_product import product_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._local import ALONE, team_of
 from pyocl.sparse._operands import check_queue
@@ -43,7 +44,7 @@ def product(
     image = empty(rows, dtype, queue=queue)
     if source.ndim == 1 and source.dtype == dtype and not isinstance(x, Array):
         apply(source, out=image)
-        return image
+        return product_of(x, image)
     is_split = source.dtype.kind == "c" and dtype.kind != "c"
     result = empty((rows, *source.shape[1:]), source.dtype if is_split else dtype, queue=queue)
     parts = [(source.real, result.real), (source.imag, result.imag)] if is_split else []
@@ -54,7 +55,7 @@ def product(
             vector[...] = given[(slice(None), *index)]
             apply(vector, out=image)
             wanted[(slice(None), *index)] = image
-    return result
+    return product_of(x, result)
 
 
 def _operand(x: Any, dtype: DType, stream: Stream) -> Array:

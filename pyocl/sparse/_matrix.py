@@ -19,6 +19,7 @@ from pyocl._extras import require
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
 from pyocl.array._checks import host_array
+from pyocl.array._host_product import product_of
 from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._format import Product, Variant
@@ -159,7 +160,7 @@ class Matrix:
             raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
         else:
             target = View.empty(stream, dtype, shape)
-            out = Array._of(target)
+            out = product_of(x, Array._of(target))
         a = packed_factor("matvec()", "alpha", alpha, dtype)
         b = packed_factor("matvec()", "beta", beta, dtype)
         if not target.size:
@@ -227,7 +228,7 @@ class Matrix:
         self._storage.set_values(dense(view))
 
     def __matmul__(self, x: Array | ArrayLike) -> Array:
-        return self.matvec(x)
+        return self.matvec(x if isinstance(x, Array) else Array._of(self._uploaded(x)))
 
     def __rmatmul__(self, x: Array | ArrayLike) -> Array:
         view = x._view if isinstance(x, Array) else self._uploaded(x)

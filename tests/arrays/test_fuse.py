@@ -44,8 +44,8 @@ def launches(monkeypatch):
     def counted(launch):
         return lambda *given: (seen.append(launch), launch(*given))
 
-    def spy(key, source):
-        return {name: counted(launch) for name, launch in kernels(key, source).items()}
+    def spy(*arguments):
+        return {name: counted(launch) for name, launch in kernels(*arguments).items()}
 
     monkeypatch.setattr(stream, "kernels", spy)
     return seen
