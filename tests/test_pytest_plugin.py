@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import pyocl as cl
+from pyocl._core.current import default
 from pyocl.testing._selection import unique_ids
 
 pytest_plugins = ["pytester"]
@@ -50,6 +51,7 @@ def run(pytester, monkeypatch, device):
 @pytest.fixture
 def with_fakes(pytester, monkeypatch, fake_driver, tmp_path):
     """Run pytest in a process that has the suite's drivers and two fake ones."""
+    cl.devices()  # the search happens once, and this process must not find the fakes
     twin = tmp_path / "twin.so"
     twin.write_bytes(fake_driver.read_bytes())
     monkeypatch.setenv("PYOCL_DRIVERS", f"{fake_driver}:{twin}")
@@ -213,6 +215,34 @@ def test_the_device_is_current_only_during_its_tests(run):
         """)
         assert cl.current_queue().profiling
     assert outcomes == {"test_with": "passed", "test_without": "passed", "test_skipped": "skipped"}
+
+
+def test_a_release_in_one_test_does_not_reach_the_next(run):
+    outcomes, _ = run("""
+        def test_releases(cl_device, cl_queue):
+            with cl_device, cl_queue: ...
+        def test_again(cl_device, cl_queue):
+            with cl_device, cl_queue: ...
+        def test_next(cl_device, cl_queue):
+            assert cl_queue == cl.current_queue() and cl_queue.device == cl_device
+            assert cl.asarray([7], "int32", queue=cl_queue).get() == 7
+    """)
+    assert list(outcomes.values()) == ["passed"] * 3
+
+
+def test_threads_get_the_tests_device_and_only_meanwhile(run):
+    former, default[0] = default[0], cl.Queue(profiling=True)
+    try:
+        outcomes, _ = run("""
+            from concurrent.futures import ThreadPoolExecutor
+            def in_thread():
+                with ThreadPoolExecutor() as pool: return pool.submit(cl.current_queue).result()
+            def test_with(cl_queue): assert in_thread() == cl_queue
+            def test_without(): assert in_thread().profiling
+        """)
+    finally:
+        default[0] = former
+    assert outcomes == {"test_with": "passed", "test_without": "passed"}
 
 
 def test_a_projects_own_fixtures_of_those_names_are_left_alone(run):

@@ -57,15 +57,18 @@ def _pyocl_device(request: pytest.FixtureRequest) -> Device:
 
 
 @pytest.fixture(scope="session")
-def cl_device(_pyocl_device: Device) -> Device:
+def cl_device(_pyocl_device: Device, pytestconfig: pytest.Config) -> Device:
     """Each OpenCL device in turn. It is the current one during the test and its fixtures."""
-    return _pyocl_device._clone()
+    from ._runner import runner_of
+
+    return runner_of(pytestconfig).lend(_pyocl_device)
 
 
 @pytest.fixture(scope="session")
-def cl_queue(cl_device: Device) -> Queue:
+def cl_queue(cl_device: Device, pytestconfig: pytest.Config) -> Queue:
     """The queue of each OpenCL device in turn, which is also ``pyocl.current_queue()``."""
     from .._core.current import use
+    from ._runner import runner_of
 
     with use(cl_device) as queue:
-        return queue
+        return runner_of(pytestconfig).lend(queue)

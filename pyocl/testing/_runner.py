@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Iterator
+from typing import Any, TypeVar
 
 import pytest
 
-from .._core.current import queue_of, use
+from .._core.current import default, queue_of, use
 from .._core.device import Device
 from .._core.gates import Gate
+from .._core.handle import Handle
 from .._core.queue import Queue
 from ..errors import Error, NoDeviceError, UnsupportedError
 from ._selection import selected
@@ -19,6 +20,7 @@ PARAMETER = "_pyocl_device"
 SKIP_UNSUPPORTED = "pyocl_skip_unsupported"
 PLUGIN_NAME = "pyocl.testing.runner"
 
+H = TypeVar("H", bound=Handle)
 _HAS_FAILED = pytest.StashKey[bool]()
 
 
@@ -39,6 +41,7 @@ class Runner:
         self._queue: Queue | None = None
         """That of the test in progress."""
         self._broken_by: dict[Device, str] = {}
+        self._lent: list[tuple[Handle, Handle]] = []
         unavailable = pytest.mark.skip(reason="the device is not available")
         try:
             self._parameters = [
@@ -52,9 +55,19 @@ class Runner:
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize(PARAMETER, self._parameters, indirect=True, scope="session")
 
+    def lend(self, handle: H) -> H:
+        """A wrapper for a session's fixture, which one test's release does not take from others."""
+        wrapper = handle._clone()
+        self._lent.append((wrapper, handle._clone()))
+        return wrapper
+
     # pytest calls this after it has looked at skip marks, and before it sets up fixtures.
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
+        for wrapper, spare in self._lent:
+            if wrapper.released:
+                wrapper._reference = spare._clone()._held()
+                wrapper._prepare()
         device = _device_of(item)
         if device is None:
             return
@@ -62,7 +75,7 @@ class Runner:
         if device in self._broken_by:
             culprit = self._broken_by[device]
             pytest.fail(f"the device's queue has not worked since {culprit}", pytrace=False)
-        self._scope.enter_context(use(device))
+        self._scope.enter_context(_current_in_all_threads(device))
         self._queue = queue_of(device)
 
     # Innermost, so that what the commands print is captured with the test's other output.
@@ -116,6 +129,17 @@ class Runner:
                 problem = problem or _pending_failure(error)
         self._broken_by[queue.device] = item.nodeid
         return problem
+
+
+@contextlib.contextmanager
+def _current_in_all_threads(device: Device) -> Iterator[None]:
+    """`use` alone would leave the threads that a test starts on the default device."""
+    with use(device) as queue:
+        former, default[0] = default[0], queue._clone()
+        try:
+            yield
+        finally:
+            default[0] = former
 
 
 def _device_of(item: pytest.Item) -> Device | None:
