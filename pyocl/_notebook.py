@@ -61,6 +61,7 @@ class Extension:
         except (Error, BuildWarning) as error:
             # IPython shows this in place of the traceback, and the cell still counts as failed.
             text = f"{type(error).__name__}: {error}"
+            text = text.replace("add its folder to include_dirs", "give its folder with -I FOLDER")
             vars(error)["_render_traceback_"] = lambda: [text]
             raise
         self.shell.push(_variables(program, wish.name))

@@ -85,6 +85,11 @@ def test_eigenvalues_and_least_squares(wrap):
 
 
 @pytest.mark.thorough
+def test_a_class_is_not_taken_for_an_operator():
+    with pytest.raises(cl.ArgumentError, match="the class Jacobi; pass an instance"):
+        linear_operator(solvers.Jacobi)
+
+
 def test_a_distributed_operator_is_refused(run_python):
     pytest.importorskip("mpi4py")
     output = run_python("""

@@ -79,6 +79,7 @@ def test_a_missing_header_gives_no_traceback(shell, capsys):
     assert not shell.run_cell('%%cl_program\n#include "absent.h"').success
     shown = capsys.readouterr().out
     assert "<cell>:2" in shown and "absent.h" in shown and "Traceback" not in shown
+    assert "-I FOLDER" in shown and "include_dirs" not in shown
 
 
 def test_warnings_show_every_time_and_obey_filters(shell, capsys, device):

@@ -486,6 +486,8 @@ def test_what_cannot_be_shared_is_refused_with_the_fix(theirs, queue):
         (po.LocalMemory(4), "no match for a LocalMemory"),
         (VALUES, "cl.asarray"),
         (queue, "pyocl's already"),
+        ([data, data], "convert each item"),
+        ([1, 2], "cl.asarray"),
     ]
     if cl.QueueFlags.OUT_OF_ORDER in queue.device.queue_on_host_properties:
         unordered = to_pyopencl(cl.Queue(queue.context, out_of_order=True))
@@ -497,6 +499,7 @@ def test_what_cannot_be_shared_is_refused_with_the_fix(theirs, queue):
     released.release()
     with mapped.map():
         cases = [(released, "released"), (mapped, "is mapped"), (data, "already"), (1, "not int")]
+        cases += [((queue, queue), "convert each item"), ([1, 2], "cl.asarray")]
         for given, message in cases:
             with pytest.raises(cl.Error, match=message):
                 to_pyopencl(given)

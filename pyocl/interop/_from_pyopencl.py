@@ -59,10 +59,13 @@ def from_pyopencl(x: Any, *, declarations: str | None = None) -> Any:
     info, ``declarations`` is OpenCL C with the kernels' prototypes and the types that they use.
     """
     if not peer.is_pyopencl(x):
-        is_ours = isinstance(x, Array | Handle)
+        fix = "for host data, use cl.asarray"
+        if isinstance(x, Array | Handle):
+            fix = "this one is pyocl's already"
+        elif isinstance(x, list | tuple) and all(map(peer.is_pyopencl, x)):
+            fix = "convert each item: [from_pyopencl(item) for item in items]"
         raise ArgumentError(
-            f"from_pyopencl() takes one of PyOpenCL's objects, not {type(x).__name__}; "
-            + ("this one is pyocl's already" if is_ours else "for host data, use cl.asarray")
+            f"from_pyopencl() takes one of PyOpenCL's objects, not {type(x).__name__}; {fix}"
         )
     pyopencl, arrays = sys.modules["pyopencl"], sys.modules.get("pyopencl.array")
     lending.take_turn()

@@ -48,6 +48,8 @@ def _products(A: Any) -> tuple[Product, Product]:
     if isinstance(A, Matrix):
         return A.matvec, A.rmatvec
     refuse_pyopencl(A, f"{_NAME}: 'A'")
+    if isinstance(A, type):
+        raise ArgumentError(f"{_NAME}: 'A' is the class {A.__name__}; pass an instance of it")
     is_operator = all(hasattr(A, member) for member in ("shape", "dtype", "apply"))
     if not (is_operator or isinstance(A, Array)) or len(A.shape) != 2:
         found = f"shape {A.shape}" if isinstance(A, Array) else type(A).__name__

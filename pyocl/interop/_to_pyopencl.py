@@ -52,9 +52,11 @@ def to_pyopencl(x: Array | Handle) -> Any:
             return _handle(getattr(pyopencl, name), x)
     if peer.is_pyopencl(x):
         raise ArgumentError(f"to_pyopencl(): this {type(x).__name__} is PyOpenCL's already")
-    fix = (
-        "hand over its int_ptr" if isinstance(x, Handle) else "for host data, use cl.asarray first"
-    )
+    fix = "for host data, use cl.asarray first"
+    if isinstance(x, Handle):
+        fix = "hand over its int_ptr"
+    elif isinstance(x, list | tuple) and all(isinstance(item, Array | Handle) for item in x):
+        fix = "convert each item: [to_pyopencl(item) for item in items]"
     raise ArgumentError(
         "to_pyopencl() takes an array, buffer, image, sampler, event, queue, context, device, "
         f"platform, program or kernel, not {type(x).__name__}; {fix}"
