@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,13 +44,8 @@ class Method(Protocol):
     def advance(self, steps: int) -> Progress:
         """Take at most ``steps`` (up to ``MAX_BATCH``) steps, and wait for them."""
 
-
-@runtime_checkable
-class Deferring(Protocol):
-    """A method whose ``x`` lags behind its steps."""
-
     def settle(self) -> None:
-        """Enqueue bringing ``x`` up to date."""
+        """Enqueue bringing ``x`` up to date, if it lags behind the steps."""
 
 
 def iterate(
@@ -103,8 +98,7 @@ def iterate(
         previous = current
         method.restart(current, tolerance)
         reason = _run(problem, method, history, b_norm, tolerance / b_norm)
-        if isinstance(method, Deferring):
-            method.settle()
+        method.settle()
 
 
 def _run(

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._algorithms.elementwise import Elementwise
+from pyocl._algorithms.filling import fill
 from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
 from pyocl._runtime.stream import Stream
-from pyocl.array import Array, zeros
+from pyocl.array import Array
 from pyocl.array._transfer import upload
 from pyocl.errors import ArgumentError
 from pyocl.solvers._protocols import Operator, T, Team
@@ -102,7 +103,9 @@ class LocalSpace:
         return Array._of(view)
 
     def zeros(self) -> Array:
-        return zeros(self.size, self.dtype, queue=self.stream.queue)
+        view = View.empty(self.stream, self.dtype, (self.size,))
+        fill(view, np.zeros((), self.dtype))
+        return Array._of(view)
 
     def record(self, dtype: np.dtype[Any]) -> View:
         return View.empty(self.stream, dtype, ())

@@ -23,6 +23,9 @@ class Recurrence(Generic[V]):
         self._state: View = space.record(state_dtype)
         self._reported = 0
 
+    def settle(self) -> None:
+        """Most methods update ``x`` with every step."""
+
     def _begin(self, start: Iterable[Step], **fields: complex) -> None:
         """Set these fields of the state and clear the others, then enqueue ``start``."""
         state = np.zeros((), self._state.dtype)

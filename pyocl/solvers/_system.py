@@ -61,10 +61,10 @@ def checked_operator(
     shape = tuple(given.shape)
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InvalidValue(f"{function}: '{name}' must be square, but has shape {shape}")
-    if queue_of(given) is not None:
-        if stream_for(given.queue) is not stream:
+    if (own := queue_of(given)) is not None:
+        if stream_for(own) is not stream:
             raise ArgumentError(
-                f"{function}: '{name}' belongs to {given.queue!r}, but the system to "
+                f"{function}: '{name}' belongs to {own!r}, but the system to "
                 f"{stream.queue!r}; create both with the same queue="
             )
     elif not is_operator:

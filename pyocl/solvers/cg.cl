@@ -42,11 +42,7 @@ static inline void judge_residual(global State *state, REAL square)
 {
     if (!state->stepping || ++state->steps == 0)
         return;
-    state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;
-    if (!isfinite(square))
-        state->status = NOT_FINITE;
-    else if (square <= state->threshold)
-        state->status = SMALL_RESIDUAL;
+    NOTE_RESIDUAL(state, square);
 }
 
 static inline void choose_direction(global State *state, REAL rho)

@@ -80,11 +80,7 @@ static inline void judge_residual(global State *state, REAL square)
 {
     if (state->status != RUNNING || ++state->steps == 0)
         return;
-    state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;
-    if (!isfinite(square))
-        state->status = NOT_FINITE;
-    else if (square <= state->threshold)
-        state->status = SMALL_RESIDUAL;
-    else if (state->length == 0)
+    NOTE_RESIDUAL(state, square);
+    if (state->status == RUNNING && state->length == 0)
         state->status = BREAKDOWN;
 }

@@ -46,5 +46,15 @@ static inline SCALAR complex_quotient(SCALAR a, SCALAR b)
 
 #endif
 
+// Keeps the norm after a step in the ring of a method's State, and stops the method if it is due.
+#define NOTE_RESIDUAL(state, square)                                                    \
+    do {                                                                                \
+        state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;  \
+        if (!isfinite(square))                                                          \
+            state->status = NOT_FINITE;                                                 \
+        else if (square <= state->threshold)                                            \
+            state->status = SMALL_RESIDUAL;                                             \
+    } while (0)
+
 #define DOT(a, b) MUL(CONJ(a), b)
 #define ABS2(a) REAL_DOT(a, a)

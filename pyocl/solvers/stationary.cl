@@ -18,11 +18,7 @@ static inline void judge_residual(global State *state, REAL square)
     state->damping = state->omega;
     if (state->status != RUNNING || ++state->steps == 0)
         return;
-    state->residuals[(state->steps - 1) % MAX_BATCH] = sqrt(square) * state->unit;
-    if (!isfinite(square))
-        state->status = NOT_FINITE;
-    else if (square <= state->threshold)
-        state->status = SMALL_RESIDUAL;
-    else if (square > state->ceiling)
+    NOTE_RESIDUAL(state, square);
+    if (state->status == RUNNING && square > state->ceiling)
         state->status = DIVERGENCE;
 }
