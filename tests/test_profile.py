@@ -13,7 +13,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.recorder import recorder
 from pyocl._runtime import profile as profile_module
-from pyocl._runtime.profile_report import Record, Total, report
+from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
 from pyocl._runtime.profile_trace import chrome_trace
 
 SOURCE = """
@@ -424,9 +424,9 @@ def test_records_are_bounded_and_totals_are_not(program, numbers, monkeypatch):
 
 def test_the_table():
     totals = [
-        Total("<b>add", "kernel", 4, 0.003, 0, 1),
-        Total("read buffer", "read", 2, 0.001, 2 << 20, 0),
-        Total("add", "cached build", 1, 1.5, 0, 0),
+        ProfileTotal("<b>add", "kernel", 4, 0.003, 0, 1),
+        ProfileTotal("read buffer", "read", 2, 0.001, 2 << 20, 0),
+        ProfileTotal("add", "cached build", 1, 1.5, 0, 0),
     ]
     (commands, builds), notes = report(totals, 2.0, 7)
     assert str(commands).splitlines() == [
@@ -437,18 +437,18 @@ def test_the_table():
     assert "<b>" not in commands.html()
     assert str(builds).splitlines()[1].split() == ["add", "cached", "1", "1.50", "s"]
     assert notes[0] == "In 2.00 s: 4.00 ms on devices, 1.50 s building."
-    many = [Total(f"k{at}", "kernel", 1, 1.0, 0, 0) for at in range(40)]
+    many = [ProfileTotal(f"k{at}", "kernel", 1, 1.0, 0, 0) for at in range(40)]
     assert str(report(many, 1.0, 40)[0][0]).splitlines()[-1].split()[:3] == ["(11", "others)", "11"]
 
 
 def test_a_trace_takes_any_name_and_never_overlaps_on_a_track():
     name = 'a"\\\n\0\udc80é</script>'
     records = [
-        Record("k", "build", None, 0.0, 1e-3, 0),
-        Record(name, "kernel", 1, 1e-3, 2e-3, 0),
-        Record("beside", "kernel", 1, 2e-3, 2e-3, 0),
-        Record("after", "read", 1, 3e-3, 1e-3, 8),
-        Record("failed", "kernel", 1, 3.5e-3, None, 0),
+        ProfileRecord("k", "build", None, 0.0, 1e-3, 0),
+        ProfileRecord(name, "kernel", 1, 1e-3, 2e-3, 0),
+        ProfileRecord("beside", "kernel", 1, 2e-3, 2e-3, 0),
+        ProfileRecord("after", "read", 1, 3e-3, 1e-3, 8),
+        ProfileRecord("failed", "kernel", 1, 3.5e-3, None, 0),
     ]
     events = json.loads(chrome_trace(records, [name], name, 1))["traceEvents"]
     titles = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}

@@ -41,7 +41,7 @@ from .info import (
 from .platform import Platform
 
 
-class Partition(NamedTuple):
+class DevicePartition(NamedTuple):
     """How a sub-device was split off."""
 
     scheme: PartitionScheme
@@ -62,14 +62,14 @@ def _schemes(values: Any) -> tuple[PartitionScheme, ...]:
     return tuple(scheme for scheme in PartitionScheme if scheme in list(values))
 
 
-def _partition(values: Any) -> Partition | None:
+def _partition(values: Any) -> DevicePartition | None:
     words = list(takewhile(bool, values))
     if not words:
         return None
     scheme = PartitionScheme(words[0])
     if scheme is PartitionScheme.BY_COUNTS:
-        return Partition(scheme, tuple(words[1:]))
-    return Partition(
+        return DevicePartition(scheme, tuple(words[1:]))
+    return DevicePartition(
         scheme, words[1] if scheme is PartitionScheme.EQUALLY else AffinityDomain(words[1])
     )
 

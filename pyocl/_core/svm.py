@@ -226,10 +226,10 @@ class SVM(Handle):
 
         return Mapping(self, home, mode, self.dtype, self.shape, enqueue, wait_for)
 
-    def get(self, queue: Queue | None = None) -> NDArray[Any]:
+    def get(self, *, queue: Queue | None = None, wait_for: WaitFor = ()) -> NDArray[Any]:
         """A copy as a NumPy array, after the queue's earlier commands."""
         host = np.empty(self.shape, self.dtype)
-        resolve_queue(queue).read(self, host)
+        resolve_queue(queue).read(self, host, wait_for=wait_for)
         return host
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:

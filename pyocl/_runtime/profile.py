@@ -12,7 +12,7 @@ import numpy as np
 
 from pyocl._core.recorder import PATIENCE_SECONDS, Timings, Track, name_at, now, recorder
 from pyocl._runtime import profile_report
-from pyocl._runtime.profile_report import Record, Total
+from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl._runtime.profile_trace import chrome_trace
 from pyocl.errors import ArgumentError, InvalidOperation
 
@@ -56,14 +56,14 @@ class Profile:
                 print(self)
 
     @property
-    def totals(self) -> list[Total]:
+    def totals(self) -> list[ProfileTotal]:
         """A row for each name and kind: kernels, then transfers, then builds, longest first."""
         with recorder.lock:
             recorder.collect()
             return profile_report.in_order(self._log.totals.values())
 
     @property
-    def records(self) -> list[Record]:
+    def records(self) -> list[ProfileRecord]:
         """Each of the first 200,000 commands and builds, in the order in which they started."""
         with recorder.lock:
             recorder.collect()
@@ -121,7 +121,7 @@ class _Log:
     """What the recorder tells one profile: totals of everything, and the first records."""
 
     def __init__(self) -> None:
-        self.totals: dict[tuple[str, str], Total] = {}
+        self.totals: dict[tuple[str, str], ProfileTotal] = {}
         self.tracks: dict[int, Track] = {}
         """The queues of the records, in the order of their first."""
         self.kept = 0
@@ -138,7 +138,9 @@ class _Log:
         )
         sums = [np.bincount(groups, each).astype(np.int64).tolist() for each in (None, *columns)]
         for key, calls, untimed, nanoseconds, nbytes in zip(names.tolist(), *sums, strict=True):
-            self._add(Total(*_named(key >> 1, key & 1), calls, nanoseconds * 1e-9, nbytes, untimed))
+            self._add(
+                ProfileTotal(*_named(key >> 1, key & 1), calls, nanoseconds * 1e-9, nbytes, untimed)
+            )
         if self.kept < MAX_RECORDS:
             self._batches.append(kept := timings[: MAX_RECORDS - self.kept].copy())
             self.kept += len(kept)
@@ -146,18 +148,18 @@ class _Log:
                 self.tracks.setdefault(number, tracks(number))
 
     def note_build(self, name: str, kind: str, start: float, end: float) -> None:
-        self._add(Total(name, kind, 1, end - start, 0, 0))
+        self._add(ProfileTotal(name, kind, 1, end - start, 0, 0))
         if self.kept < MAX_RECORDS:
             self.kept += 1
             self._builds.append(_Command(name, kind, 0, start, end - start, 0))
 
-    def _add(self, total: Total) -> None:
+    def _add(self, total: ProfileTotal) -> None:
         key = total.name, total.kind
         if known := self.totals.get(key):
             total = profile_report.summed(*key, [known, total])
         self.totals[key] = total
 
-    def records(self, origin: float) -> list[Record]:
+    def records(self, origin: float) -> list[ProfileRecord]:
         numbers = {track: number for number, track in enumerate(self.tracks, 1)}
         busy_until = {track: origin for track, each in self.tracks.items() if each.is_in_order}
         commands = [command for batch in self._batches for command in _on_the_host_clock(batch)]
@@ -167,7 +169,9 @@ class _Log:
                 # Two batches may disagree by microseconds on how the clocks are set.
                 start = max(start, busy_until[track])
                 busy_until[track] = start + seconds
-            records.append(Record(name, kind, numbers.get(track), start - origin, seconds, nbytes))
+            records.append(
+                ProfileRecord(name, kind, numbers.get(track), start - origin, seconds, nbytes)
+            )
         return sorted(records, key=lambda record: record.start)
 
 

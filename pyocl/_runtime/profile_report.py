@@ -13,7 +13,7 @@ Report = tuple[list[Table], list[str]]
 """Tables, and sentences that hold none of the user's text."""
 
 
-class Record(NamedTuple):
+class ProfileRecord(NamedTuple):
     """One command or build."""
 
     name: str
@@ -28,7 +28,7 @@ class Record(NamedTuple):
     nbytes: int
 
 
-class Total(NamedTuple):
+class ProfileTotal(NamedTuple):
     """All commands or builds of one name and kind."""
 
     name: str
@@ -40,16 +40,16 @@ class Total(NamedTuple):
     """How many of the calls have no time, and so are not in ``seconds``."""
 
 
-def summed(name: str, kind: str, totals: Iterable[Total]) -> Total:
+def summed(name: str, kind: str, totals: Iterable[ProfileTotal]) -> ProfileTotal:
     sums = map(sum, zip(*(total[2:] for total in totals), strict=True))
-    return Total._make((name, kind, *sums))
+    return ProfileTotal._make((name, kind, *sums))
 
 
-def in_order(totals: Iterable[Total]) -> list[Total]:
+def in_order(totals: Iterable[ProfileTotal]) -> list[ProfileTotal]:
     return sorted(totals, key=lambda t: (_is_build(t), t.kind != "kernel", -t.seconds, t.name))
 
 
-def report(totals: Sequence[Total], elapsed: float, records: int) -> Report:
+def report(totals: Sequence[ProfileTotal], elapsed: float, records: int) -> Report:
     kernels = [total for total in totals if total.kind == "kernel"]
     builds = [total for total in totals if _is_build(total)]
     transfers = [total for total in totals if total.kind != "kernel" and not _is_build(total)]
@@ -84,18 +84,18 @@ def report(totals: Sequence[Total], elapsed: float, records: int) -> Report:
 _SOURCES = {"build": "compiled", "cached build": "cached", "failed build": "failed"}
 
 
-def _is_build(total: Total) -> bool:
+def _is_build(total: ProfileTotal) -> bool:
     return total.kind in _SOURCES
 
 
-def _shortened(totals: list[Total]) -> list[Total]:
+def _shortened(totals: list[ProfileTotal]) -> list[ProfileTotal]:
     rest = totals[MAX_ROWS - 1 :]
     if len(rest) < 2:
         return totals
     return [*totals[: MAX_ROWS - 1], summed(f"({len(rest)} others)", "", rest)]
 
 
-def _command_row(total: Total, busy: float) -> list[object]:
+def _command_row(total: ProfileTotal, busy: float) -> list[object]:
     name, kind, calls, seconds, nbytes, untimed = total
     size = byte_size(nbytes) if nbytes else None
     if untimed == calls:

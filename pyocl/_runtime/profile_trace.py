@@ -6,11 +6,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from pyocl._runtime.profile_report import Record
+from pyocl._runtime.profile_report import ProfileRecord
 
 
 def chrome_trace(
-    records: Sequence[Record], devices: Sequence[str], process: str, number: int
+    records: Sequence[ProfileRecord], devices: Sequence[str], process: str, number: int
 ) -> bytes:
     """``devices`` names the device of each queue, and the rest the process."""
     events: list[dict[str, Any]] = [

@@ -35,7 +35,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 @dataclass(frozen=True)
-class Flags:
+class ArrayFlags:
     """How an array lies in memory, under NumPy's names."""
 
     c_contiguous: bool
@@ -136,10 +136,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return self._view.dtype.itemsize
 
     @property
-    def flags(self) -> Flags:
+    def flags(self) -> ArrayFlags:
         """Whether the array is contiguous, and whether it can be written to."""
         view = self._view
-        return Flags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
+        return ArrayFlags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -126,7 +126,7 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
         return xp.nonzero(_array("where", condition))
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
-    result = _WHERE.apply(condition, x1, x2)
+    result = _WHERE._apply(condition, x1, x2)
     return Array._container(result._view) if isinstance(result, Array) else result
 
 
@@ -151,8 +151,8 @@ def clip(
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
     if low is None:
-        return _COPY.apply(x, out=out) if high is None else minimum(x, high, out)
-    return maximum(x, low, out) if high is None else _CLIP.apply(x, low, high, out=out)
+        return _COPY._apply(x, out=out) if high is None else minimum(x, high, out)
+    return maximum(x, low, out) if high is None else _CLIP._apply(x, low, high, out=out)
 
 
 def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
@@ -162,18 +162,18 @@ def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
     x = _array("round", x, out)
     is_integer = x.dtype.kind in "iu"
     if is_integer and decimals >= 0:
-        return _COPY.apply(x, out=out)
+        return _COPY._apply(x, out=out)
     if decimals == 0:
         return xp.rint(x, out)
     if is_integer and not x.device.has_fp64:
         # NumPy goes through float64, and float32 would change the digits that are to stay.
         if decimals < -_MOST_DIGITS:
             return xp.multiply(x, 0, out)
-        return _ROUND_INTEGER.apply(x, 10 ** -int(decimals), out=out)
+        return _ROUND_INTEGER._apply(x, 10 ** -int(decimals), out=out)
     factor = float(f"1e{abs(decimals)}")
     if is_integer:
-        return _COPY.apply(xp.astype(_ROUND_TO_MULTIPLE.apply(x, factor), x.dtype), out=out)
-    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE).apply(x, factor, out=out)
+        return _COPY._apply(xp.astype(_ROUND_TO_MULTIPLE._apply(x, factor), x.dtype), out=out)
+    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE)._apply(x, factor, out=out)
 
 
 around = round
@@ -181,12 +181,12 @@ around = round
 
 def real(x: Operand, /) -> Array:
     """Return a view of the real parts."""
-    return _REAL.apply(x) if isinstance(x, Traced) else _array("real", x).real
+    return _REAL._apply(x) if isinstance(x, Traced) else _array("real", x).real
 
 
 def imag(x: Operand, /) -> Array:
     """Return a view of the imaginary parts, or for a real array, read-only zeros."""
-    return _IMAG.apply(x) if isinstance(x, Traced) else _array("imag", x).imag
+    return _IMAG._apply(x) if isinstance(x, Traced) else _array("imag", x).imag
 
 
 def angle(x: Operand, /, deg: bool = False) -> Array:
@@ -229,17 +229,17 @@ def nan_to_num(
     """Replace NaN and the infinities: by default, with zero and the largest finite numbers."""
     x = _array("nan_to_num", x)
     if x.dtype.kind not in "fc":
-        return _COPY.apply(x) if copy else x
+        return _COPY._apply(x) if copy else x
     largest = float(np.finfo(x.dtype).max)
     high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
-    return _NAN_TO_NUM.apply(x, nan, high, low, out=None if copy else x)
+    return _NAN_TO_NUM._apply(x, nan, high, low, out=None if copy else x)
 
 
 def isclose(
     a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
     """Return where ``abs(a - b) <= atol + rtol * abs(b)``."""
-    return _ISCLOSE.apply(a, b, rtol, atol, bool(equal_nan))
+    return _ISCLOSE._apply(a, b, rtol, atol, bool(equal_nan))
 
 
 def allclose(

@@ -41,7 +41,7 @@ def copyto(
         staged = xp.empty_like(dst, shape=dst.shape if xp.ndim(src) else ())
         staged.set(src)
         src = staged
-    _WHERE.apply(mask, src, dst, out=dst)
+    _WHERE._apply(mask, src, dst, out=dst)
 
 
 def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:

@@ -121,7 +121,7 @@ def astype(
             raise ArgumentError("astype cannot be fused with another device=; move the result")
         target = canonical(dtype)
         check_cast(x.dtype, target)
-        return _conversion(target).apply(x) if copy or target != x.dtype else x
+        return _conversion(target)._apply(x) if copy or target != x.dtype else x
     view = as_view("astype", x, None if device is None else stream_at(device, None))
     stream = stream_at(device, None, view.stream)
     target = element_dtype(dtype, stream)

@@ -121,15 +121,15 @@ class Operation:
     """
 
     def __init__(self, name: str, promotion: np.ufunc | Promotion, **code: str) -> None:
-        self.name = self.__name__ = name
+        self.__name__ = name
         self._promote = promotion_of(promotion) if isinstance(promotion, np.ufunc) else promotion
         self._code = {kind: text for kinds, text in code.items() for kind in kinds}
         self._resolutions: dict[object, Resolution] = {}
 
     def __repr__(self) -> str:
-        return f"<pyocl.array.{self.name}>"
+        return f"<pyocl.array.{self.__name__}>"
 
-    def resolve(
+    def _resolve(
         self, kinds: Sequence[Kind], stream: Stream, dtype: DType | None = None
     ) -> Resolution:
         """Return the dtypes and the code for operands of these kinds, on the stream's device."""
@@ -163,7 +163,7 @@ class Operation:
         ):
             is_vector = False
         return Resolution(
-            self.name,
+            self.__name__,
             tuple(inputs),
             result,
             rounded_to_half(f"({template})") if is_half else f"({template})",
@@ -183,10 +183,10 @@ class Operation:
         are_bools = all(isinstance(kind, np.dtype) and kind.kind == "b" for kind in kinds)
         advice = "use ~, &, | or ^, or " * are_bools
         return ArgumentError(
-            f"{self.name} is not defined for {given}{wanted}; {advice}convert with astype()"
+            f"{self.__name__} is not defined for {given}{wanted}; {advice}convert with astype()"
         )
 
-    def apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
+    def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Enqueue the operation on arrays, host data and numbers, or record it if one is traced."""
         stream = None
         for operand in operands:
@@ -199,12 +199,12 @@ class Operation:
             (out,) = out
         stream = stream or (out._view.stream if isinstance(out, Array) else stream_for(None))
 
-        values = [x if is_number(x) else as_view(self.name, x, stream) for x in operands]
+        values = [x if is_number(x) else as_view(self.__name__, x, stream) for x in operands]
         views = {f"x{at + 1}": view for at, view in enumerate(values) if type(view) is View}
         if any(view.stream is not stream for view in views.values()):
-            check_same_queue(self.name, **views)
+            check_same_queue(self.__name__, **views)
         wanted = None if dtype is None else element_dtype(dtype, stream)
-        resolution = self.resolve([kind_of(value) for value in values], stream, wanted)
+        resolution = self._resolve([kind_of(value) for value in values], stream, wanted)
         shape = self._broadcast([view.shape for view in views.values()], out)
         arguments = [
             value.broadcast(shape) if type(value) is View else resolution.scalar(at, value)
@@ -213,7 +213,7 @@ class Operation:
         if out is None:
             target = View.empty(stream, resolution.result, shape)
         else:
-            target = checked_out(self.name, out, shape, resolution.result, stream)
+            target = checked_out(self.__name__, out, shape, resolution.result, stream)
         if target.size:
             dtypes = tuple(value.dtype if type(value) is View else None for value in values)
             engine_for(resolution, target.dtype, dtypes)(target, *arguments)
@@ -222,7 +222,7 @@ class Operation:
     def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Any:
         if out is not None or dtype is not None:
             raise ArgumentError(
-                f"{self.name} cannot be fused with out= or dtype=, nor in place; "
+                f"{self.__name__} cannot be fused with out= or dtype=, nor in place; "
                 "write x = x + y, and convert with astype()"
             )
         return traced._apply(self, *operands)
@@ -234,7 +234,7 @@ class Operation:
             shape = _common_shape(shapes)  # type: ignore[assignment]
             if shape is None:
                 raise InvalidValue(
-                    f"{self.name}: shapes {' and '.join(map(str, shapes))} do not broadcast; "
+                    f"{self.__name__}: shapes {' and '.join(map(str, shapes))} do not broadcast; "
                     "counting from the last axis, extents must be equal or 1"
                 )
         return stretched(shape, out)

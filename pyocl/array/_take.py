@@ -68,7 +68,7 @@ def take_along_axis(
 
 
 def put_along_axis(
-    x: Array, indices: Array | ArrayLike, values: Array | ArrayLike, axis: int | None
+    x: Array, /, indices: Array | ArrayLike, values: Array | ArrayLike, axis: int | None
 ) -> None:
     """Store ``values`` where `take_along_axis` would read. The last of repeated indices wins.
 
@@ -109,6 +109,7 @@ def repeat(
 def compress(
     condition: Array | ArrayLike,
     x: Array | ArrayLike,
+    /,
     axis: int | None = None,
     out: Array | None = None,
 ) -> Array:

@@ -63,12 +63,12 @@ class Trace:
                 kinds.append(kind_of(each))
                 continue
             array = each if isinstance(each, StandIn) else self.stand_in(each)
-            array._require_elements(operation.name)
+            array._require_elements(operation.__name__)
             operands.append(array)
             kinds.append(array.dtype)
             is_same = shape is None or shape == array.shape
             shape = array.shape if is_same else self._broadcast(operation, shape, array.shape)
-        resolution = operation.resolve(kinds, self.stream)
+        resolution = operation._resolve(kinds, self.stream)
         steps = [
             each._step
             if type(each) is StandIn
@@ -97,8 +97,8 @@ class Trace:
             return np.broadcast_shapes(first, second)
         except ValueError:
             raise InvalidValue(
-                f"{self.name}: in {operation.name}, shapes {first} and {second} do not broadcast; "
-                "counting from the last axis, extents must be equal or 1"
+                f"{self.name}: in {operation.__name__}, shapes {first} and {second} do not "
+                "broadcast; counting from the last axis, extents must be equal or 1"
             ) from None
 
 
@@ -149,7 +149,7 @@ class StandIn(Operators, NumPyMethods, Traced):
 
     def _apply(self, operation: Operation, *operands: Any) -> StandIn:
         result = self._trace.record(operation, operands)
-        if operation.name in ("real", "imag"):
+        if operation.__name__ in ("real", "imag"):
             self._is_shared = result._is_shared = True
         return result
 

@@ -58,7 +58,7 @@ class Ufunc(Operation):
         """By the operands' kinds, and the device's traits."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+        return _named, (self.__name__,)
 
     def _masked(self: Any, operands: tuple[Any, ...], out: Any, dtype: Any, where: object) -> Array:
         """Store the result in those elements of ``out`` where ``where`` holds."""
@@ -66,16 +66,16 @@ class Ufunc(Operation):
             (out,) = out
         if out is None or any(isinstance(each, Traced) for each in (*operands, out, where)):
             raise ArgumentError(
-                f"{self.name}: where= needs an out= for the other elements, and cannot be fused; "
-                f"pass out=, or write xp.where(mask, xp.{self.name}(...), other)"
+                f"{self.__name__}: where= needs an out= for the other elements, and cannot be "
+                f"fused; pass out=, or write xp.where(mask, xp.{self.__name__}(...), other)"
             )
-        mask = as_mask(self.name, where, writable(self.name, "out", out))
+        mask = as_mask(self.__name__, where, writable(self.__name__, "out", out))
         xp.copyto(out, self(*operands, xp.empty_like(out), dtype=dtype), where=mask)
         result: Array = out
         return result
 
     def _shortcut(self, key: object, stream: Stream, *kinds: Kind) -> _Shortcut:
-        resolution = self.resolve(kinds, stream)
+        resolution = self._resolve(kinds, stream)
         lowest, highest = -math.inf, math.inf
         for kind, dtype in zip(kinds, resolution.inputs, strict=True):
             if kind is int:
@@ -104,7 +104,7 @@ class Unary(Ufunc):
         if where is not True:
             return self._masked((x,), out, dtype, where)
         if type(x) is not Array or out is not None or dtype is not None:
-            return self.apply(x, out=out, dtype=dtype)
+            return self._apply(x, out=out, dtype=dtype)
         view = x._view
         stream = view.stream
         key = (view.dtype, stream.traits.for_math)
@@ -120,9 +120,9 @@ class OfAngle(Unary):
             return super()._code_for(inputs, traits)
         # From here on, the driver reduces an angle by another method.
         huge = "!(fabs($a) < 0x1p47)" if inputs[0].itemsize == 8 else "!(fabs($a) < 0x1p23f)"
-        moderate = f"{self.name}({huge} ? 0 : $a)"
+        moderate = f"{self.__name__}({huge} ? 0 : $a)"
         # any() reads sign bits, and a scalar comparison gives 1 where a vector's gives -1.
-        return Lengthy(f"{huge} ? (any(-({huge} & 1)) ? {self.name}($a) : $a) : {moderate}")
+        return Lengthy(f"{huge} ? (any(-({huge} & 1)) ? {self.__name__}($a) : $a) : {moderate}")
 
 
 class Binary(Ufunc):
@@ -149,17 +149,17 @@ class Binary(Ufunc):
             if second is Array:
                 b = b._view
                 if a.shape != b.shape or a.stream is not b.stream:
-                    return self.apply(x1, x2, out=out, dtype=dtype)
+                    return self._apply(x1, x2, out=out, dtype=dtype)
                 second = b.dtype
             elif second is float or second is int:
                 number = b
             else:
-                return self.apply(x1, x2, out=out, dtype=dtype)
+                return self._apply(x1, x2, out=out, dtype=dtype)
         elif second is Array and (first is float or first is int):
             like = b = b._view
             number, second = a, b.dtype
         else:
-            return self.apply(x1, x2, out=out, dtype=dtype)
+            return self._apply(x1, x2, out=out, dtype=dtype)
 
         if dtype is None:
             stream = like.stream
@@ -172,13 +172,13 @@ class Binary(Ufunc):
                 if type(out) is Array and _is_like(out._view, like, result):
                     engine(out._view, a, b)
                     return out
-        return self.apply(x1, x2, out=out, dtype=dtype)
+        return self._apply(x1, x2, out=out, dtype=dtype)
 
     def outer(
         self, x1: Operand, x2: Operand, /, out: Array | None = None, dtype: DTypeLike | None = None
     ) -> Array:
         """Apply the function to every pair of an element of ``x1`` and one of ``x2``."""
-        a, b = as_views(f"{self.name}.outer", x1=x1, x2=x2)
+        a, b = as_views(f"{self.__name__}.outer", x1=x1, x2=x2)
         ndim = len(b.shape)
         a = a.rearranged((*a.shape, *(1,) * ndim), (*a.strides, *(0,) * ndim), a.offset)
         return self(_of(a), _of(b), out, dtype=dtype)
@@ -195,21 +195,21 @@ class Binary(Ufunc):
         where: Operand = True,
     ) -> Array:
         """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
-        if self.name not in _REDUCTIONS:
+        if self.__name__ not in _REDUCTIONS:
             raise self._missing("reduce", "xp.reduction")
         options: dict[str, Any] = {"where": where}
-        if self.name.startswith("logical"):
+        if self.__name__.startswith("logical"):
             if initial is not None or (dtype is not None and np.dtype(dtype).kind != "b"):
                 raise ArgumentError(
-                    f"{self.name}.reduce takes no initial=, and only dtype=bool; "
+                    f"{self.__name__}.reduce takes no initial=, and only dtype=bool; "
                     "apply &, | or astype() to the result"
                 )
-        elif self.name in ("add", "multiply"):
+        elif self.__name__ in ("add", "multiply"):
             options.update(dtype=dtype, initial=initial)
         else:
             options.update(initial=initial)
             x = x if dtype is None else xp.asarray(x, dtype)
-        function = _named(_REDUCTIONS[self.name])
+        function = _named(_REDUCTIONS[self.__name__])
         result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
         return result
 
@@ -217,14 +217,14 @@ class Binary(Ufunc):
         self, x: Operand, /, axis: int = 0, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
         """Return the running sums, products, maxima or minima along ``axis``."""
-        if self.name not in _ACCUMULATIONS:
+        if self.__name__ not in _ACCUMULATIONS:
             raise self._missing("accumulate", "xp.scan")
-        function = f"{self.name}.accumulate"
-        return accumulated(function, self.name, as_view(function, x), axis, dtype, out)
+        function = f"{self.__name__}.accumulate"
+        return accumulated(function, self.__name__, as_view(function, x), axis, dtype, out)
 
     def _missing(self, method: str, builder: str) -> ArgumentError:
         return ArgumentError(
-            f"{self.name}.{method} has no device version; write one with {builder}"
+            f"{self.__name__}.{method} has no device version; write one with {builder}"
         )
 
 
@@ -250,14 +250,14 @@ class Comparison(Binary):
             "ui": f"$b < 0 ? 1 {operator} 0 : $a {operator} (ulong)$b",
         }.get(inputs[0].kind + inputs[1].kind) or super()._code_for(inputs, traits)
 
-    def apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
+    def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands
         if x1 is None or x2 is None:
             raise ArgumentError(
-                f"{self.name}: an array cannot be compared with None; "
+                f"{self.__name__}: an array cannot be compared with None; "
                 "write `x is None` or `x is not None`"
             )
-        return super().apply(_comparable(x1, x2), _comparable(x2, x1), out=out, dtype=dtype)
+        return super()._apply(_comparable(x1, x2), _comparable(x2, x1), out=out, dtype=dtype)
 
 
 def _comparable(value: Any, other: Any) -> Any:
@@ -301,7 +301,7 @@ class Power(Binary):
                 raise self._negative_exponent()
             return self._special.get(exponent, self._checked)(x1, x2, out, dtype=dtype)
         if isinstance(exponent, Traced):
-            return self.apply(x1, x2, out=out, dtype=dtype)
+            return self._apply(x1, x2, out=out, dtype=dtype)
         if not isinstance(exponent, Array):
             exponent = np.asarray(exponent)
         is_signed = exponent.dtype.kind == "i"
@@ -313,14 +313,14 @@ class Power(Binary):
         resolution = super()._resolved(kinds, stream, dtype)
         if resolution.result.kind == "i" and np.dtype(kinds[1]).kind == "i":
             raise ArgumentError(
-                f"{self.name} of integers cannot be fused with a signed exponent that varies, "
+                f"{self.__name__} of integers cannot be fused with a signed exponent that varies, "
                 "because a negative one must raise; make the exponent unsigned or the base a float"
             )
         return resolution
 
     def _negative_exponent(self) -> InvalidValue:
         return InvalidValue(
-            f"{self.name}: integers cannot be raised to negative integer powers; "
+            f"{self.__name__}: integers cannot be raised to negative integer powers; "
             "make the base or the exponent a float"
         )
 

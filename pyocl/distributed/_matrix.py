@@ -107,7 +107,7 @@ class Matrix:
         return self._block_size
 
     @property
-    def neighbours(self) -> tuple[int, ...]:
+    def neighbors(self) -> tuple[int, ...]:
         """The ranks that this one sends to or receives from in a product."""
         return tuple(sorted(self._halo.sent.keys() | self._halo.received.keys()))
 

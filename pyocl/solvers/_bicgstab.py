@@ -70,7 +70,7 @@ class _Bicgstab(Recurrence[V]):
             complete = space.bind(step.complete, shadow, t, p, r, x, state)
         elif isinstance(preconditioner, Diagonal):
             y = z = space.zeros()
-            w, step = preconditioner.weights, _passes(space.dtype, _Form.WEIGHTED)
+            w, step = preconditioner._weights, _passes(space.dtype, _Form.WEIGHTED)
             turn = [space.bind(step.turn, r, v, p, w, y, state)]
             halve = [space.bind(step.halve, v, r, w, z, state)]
             complete = space.bind(step.complete, shadow, t, p, w, r, x, state)

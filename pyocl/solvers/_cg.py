@@ -61,7 +61,7 @@ class _ConjugateGradients(Recurrence[V]):
         preconditioner = problem.preconditioner
 
         if preconditioner is None or isinstance(preconditioner, Diagonal):
-            w = () if preconditioner is None else (preconditioner.weights,)
+            w = () if preconditioner is None else (preconditioner._weights,)
             fused = fused_passes(space.dtype, bool(w))
             measure = space.bind(fused.measure, p, q, r, *w, state)
             self._start = [space.bind(fused.update, x, p, q, r, *w, state)]

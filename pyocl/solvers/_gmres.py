@@ -62,7 +62,7 @@ class _Gmres(Recurrence[V]):
         super().__init__(space, state_dtype(real_part(space.dtype)))
         self._length, self._count = length, 0
         z = space.zeros()
-        weights = preconditioner.weights if isinstance(preconditioner, Diagonal) else None
+        weights = preconditioner._weights if isinstance(preconditioner, Diagonal) else None
         self._basis = basis = Basis(space, self._state, length, w, z, weights)
         if preconditioner is None or isinstance(preconditioner, Diagonal):
             self._product = [space.bind_product(problem.operator, z, w)]

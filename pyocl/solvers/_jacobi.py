@@ -25,7 +25,7 @@ class Diagonal(Generic[V]):
     """A preconditioner that multiplies elementwise, which solvers fold into their own passes."""
 
     def __init__(self, weights: V) -> None:
-        self.weights = weights
+        self._weights = weights
         """The vector that it multiplies by: the reciprocals of the diagonal."""
 
 
@@ -43,10 +43,10 @@ class Jacobi(Preconditioner[V], Diagonal[V]):
 
     def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
         self._space = space
-        self.weights = jacobi(function, operator, space).weights
+        self._weights = jacobi(function, operator, space)._weights
 
     def _bind_product(self, x: V, out: V) -> Callable[[], None]:
-        return self._space.bind(_weigh(self.dtype), self.weights, x, out)
+        return self._space.bind(_weigh(self.dtype), self._weights, x, out)
 
 
 def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:

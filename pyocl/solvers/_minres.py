@@ -80,7 +80,7 @@ class _MinimumResidual(Recurrence[V]):
         if preconditioner is None:
             m, passes = (), _passes(space.dtype, _NONE)
         elif isinstance(preconditioner, Diagonal):
-            m, passes = (preconditioner.weights,), _passes(space.dtype, _DIAGONAL)
+            m, passes = (preconditioner._weights,), _passes(space.dtype, _DIAGONAL)
         else:
             # q is free for M @ u once u is known.
             m, passes = (q,), _passes(space.dtype, _STORED)

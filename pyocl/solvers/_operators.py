@@ -103,8 +103,8 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
 
 @dataclass(frozen=True, eq=False)
 class _Function:
-    function: Callable[[Any, Any], object]
-    size: int
+    _function: Callable[[Any, Any], object]
+    _size: int
     dtype: np.dtype[Any]
     _team: Team = field(repr=False)
 
@@ -114,7 +114,7 @@ class _Function:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.size, self.size
+        return self._size, self._size
 
     def matvec(self, x: Array | ArrayLike) -> Array:
         """Return ``A @ x`` for a vector or for columns, real or complex. SciPy calls this."""
@@ -123,7 +123,7 @@ class _Function:
         return product(self.apply, self.shape, self.dtype, stream, x)
 
     def apply(self, x: Any, *, out: Any) -> None:
-        returned = self.function(x, out)
+        returned = self._function(x, out)
         if returned is None or returned is out:
             return
         returned, out = here(returned), here(out)
@@ -144,10 +144,10 @@ class _Function:
 
 @dataclass(frozen=True, eq=False)
 class _FunctionWithDiagonal(_Function):
-    entries: object = field(repr=False)
+    _entries: object = field(repr=False)
 
     def diagonal(self) -> object:
-        return self.entries
+        return self._entries
 
 
 class Dense:

@@ -181,7 +181,7 @@ def _preconditioner(
         given = PRECONDITIONERS[given](function, operator, own_space)
     if isinstance(given, Diagonal):
         space.check_layout("M", given)
-        weights = here(given.weights)
+        weights = here(given._weights)
         if weights.dtype == real_part(space.dtype) != space.dtype:
             weights = weights.astype(space.dtype)
         return Diagonal(space.vector("M", weights))

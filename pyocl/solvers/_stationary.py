@@ -76,7 +76,7 @@ class _Stationary(Recurrence[V]):
         d, q = space.zeros(), space.zeros()
         if isinstance(inverse, Diagonal):
             step = _step(space.dtype, is_weighted=True)
-            self._start = [space.bind(step, q, inverse.weights, d, r, x, self._state)]
+            self._start = [space.bind(step, q, inverse._weights, d, r, x, self._state)]
         else:
             self._start = [
                 space.bind(_step(space.dtype, is_weighted=False), q, d, r, x, self._state),

@@ -37,7 +37,7 @@ def evaluate(names, a, b):
     for name in names:
         operation = getattr(getattr(xp, name), "_checked", getattr(xp, name))
         try:
-            found = operation.resolve([a.dtype] * getattr(np, name).nin, inputs[0]._view.stream)
+            found = operation._resolve([a.dtype] * getattr(np, name).nin, inputs[0]._view.stream)
         except ArgumentError:
             continue
         groups.setdefault(found.is_vector and found.result == a.dtype, []).append((name, found))

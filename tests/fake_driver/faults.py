@@ -115,7 +115,7 @@ def svm(queue):
         assert (view == VALUES).all()
     other = cl.Queue()
     other.fill(second, 5)
-    assert (second.get(other) == 5).all()
+    assert (second.get(queue=other) == 5).all()
 
 
 def arrays(queue):

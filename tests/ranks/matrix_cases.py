@@ -95,7 +95,7 @@ def case_only_the_boundary_travels(comm):
     after = [rank for rank in holders if rank > comm.rank in holders][:1]
     whole = sp.diags_array([1, 2], offsets=[-1, 0], shape=(SIZE, SIZE), dtype="float32").tocsr()
     A = spread(whole, rows, comm)
-    assert A.neighbours == (*before, *after)
+    assert A.neighbors == (*before, *after)
     assert (A.bytes_received, A.bytes_sent) == (4 * len(before), 4 * len(after))
     assert_multiplies(A, whole)
 
@@ -122,7 +122,7 @@ def case_no_neighbours_and_no_entries(comm):
         sp.csr_array((SIZE, SIZE), dtype="f"),
     ):
         A = spread(whole, rows, comm)
-        assert (A.neighbours, A.bytes_sent) == ((), 0)
+        assert (A.neighbors, A.bytes_sent) == ((), 0)
         assert_multiplies(A, whole)
 
 
