@@ -69,6 +69,13 @@ def test_runs(path, run, small):
     run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if small else ()))
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", ["heat.py", "image_filter.py", "poisson.py"])
+def test_a_missing_folder_stops_an_example_before_its_work(name, run):
+    with pytest.raises(AssertionError, match=r"(?s)^usage.*no folder absent for plot\.png"):
+        run(ROOT / "docs/examples" / name, "--plot=absent/plot.png")
+
+
 def test_blocks_share_a_namespace_and_a_failure_names_its_line(run, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("```python\nx = 0\n```\n\n```sh\nnot python\n```\n\n```python\n1 / x\n```\n")

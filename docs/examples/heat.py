@@ -86,6 +86,8 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.width, options.height, options.steps, options.tile) < 1:
         parser.error("--width, --height, --steps and --tile must be at least 1")
+    if not options.plot.parent.is_dir():
+        parser.error(f"there is no folder {options.plot.parent} for {options.plot.name}")
 
     start = hot_spots(options.width, options.height)
     end = simulate(start, options.steps, options.tile)

@@ -98,6 +98,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.width < 2 or not 0 < options.sigma <= 100:
         parser.error("--width must be at least 2, and --sigma above 0 and at most 100")
+    for path in (options.output, options.plot):
+        if not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent} for {path.name}")
 
     if options.picture is None:
         before = draw(options.width, options.width * 3 // 4)

@@ -50,6 +50,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.side < 2:
         parser.error("--side must be at least 2")
+    if not options.plot.parent.is_dir():
+        parser.error(f"there is no folder {options.plot.parent} for {options.plot.name}")
 
     device = cl.current_queue().device
     dtype, rtol = ("float64", 1e-8) if device.has_fp64 else ("float32", 1e-3)
