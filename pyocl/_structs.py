@@ -19,7 +19,13 @@ class Struct:
     """
 
     def __init__(self, name: str, dtype: DTypeLike) -> None:
-        fields = np.dtype(dtype)
+        try:
+            fields = np.dtype(dtype)
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(
+                f"the fields of {name} are not a NumPy dtype ({error}); list them as in "
+                '[("mass", "float32"), ("position", pyocl.dtypes.float4)]'
+            ) from None
         if not fields.names:
             raise ArgumentError(
                 f'a struct needs fields, as in [("x", "f4")], and {fields} has none'
@@ -35,6 +41,10 @@ class Struct:
     def __call__(self, *values: Any, **named: Any) -> np.void:
         """One value, for passing to a kernel. Fields that are left out are zero."""
         names = self.dtype.names or ()
+        if unknown := [name for name in named if name not in names]:
+            raise ArgumentError(
+                f"{self.name} has no field {unknown[0]!r}; its fields are {', '.join(names)}"
+            )
         if len(values) > len(names) or not set(named) <= set(names[len(values) :]):
             raise ArgumentError(f"{self.name} takes each of {', '.join(names)} at most once")
         record = np.zeros(1, self.dtype)

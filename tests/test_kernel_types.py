@@ -176,3 +176,10 @@ def test_complex_numbers_suit_only_a_struct_of_two_reals():
     assert z.get()[0] == 2j
     with pytest.raises(cl.ArgumentError, match="two reals"):
         program.count(z, global_size=1)
+
+
+def test_a_struct_names_a_mistaken_field():
+    with pytest.raises(cl.ArgumentError, match=r"'float4'.*pyocl\.dtypes\.float4"):
+        cl.Struct("body", [("position", "float4")])
+    with pytest.raises(cl.ArgumentError, match="no field 'mas'; its fields are mass"):
+        cl.Struct("body", [("mass", "float32")])(mas=1)

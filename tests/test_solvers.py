@@ -459,3 +459,14 @@ def test_collection_matrices_converge_as_with_scipy(matrices, device, name, M):
         assert true_residual(matrix, b, result) <= 1.01e-8
     expected = scipy_iterations(matrix, b, 1e-8, M and sp.diags(1 / matrix.diagonal()))
     assert results[0].iterations == pytest.approx(expected, rel=0.05)
+
+
+def test_scipy_habits_do_not_pass_for_success():
+    host, b = sp.diags_array(np.arange(1, 5, dtype="float32")), np.ones(4)
+    assert cg(host, b, rtol=1e-3)
+    unfinished = cg(host, b, maxiter=1)
+    assert not unfinished
+    with pytest.raises(ArgumentError, match=r"\.x and \.converged"):
+        _x, _info = unfinished
+    with pytest.raises(InvalidValue, match=r"b\.ravel"):
+        cg(host, b[:, None])

@@ -63,6 +63,11 @@ def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         refuse_pyopencl(data, "the data")
         if hasattr(data, "mask") and np.ma.is_masked(data):
             raise ArgumentError("an array cannot hold masked values; pass data.filled(value)")
+        if hasattr(data, "tocsr"):
+            raise ArgumentError(
+                "an array is dense; pass the sparse matrix's .toarray(), or keep it sparse with "
+                "pyocl.sparse.asmatrix"
+            )
     return np.asarray(data, dtype)
 
 

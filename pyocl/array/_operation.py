@@ -181,10 +181,11 @@ class Operation:
         )
         wanted = "" if dtype is None else f" with dtype={dtype}"
         are_bools = all(isinstance(kind, np.dtype) and kind.kind == "b" for kind in kinds)
-        advice = "use ~, &, | or ^, or " * are_bools
-        return ArgumentError(
-            f"{self.__name__} is not defined for {given}{wanted}; {advice}convert with astype()"
-        )
+        advice = "use ~, &, | or ^, or " * are_bools + "convert with astype()"
+        for kind in kinds:
+            if isinstance(kind, np.dtype) and kind.names:
+                advice = f"take a field, such as x[{kind.names[0]!r}]"
+        return ArgumentError(f"{self.__name__} is not defined for {given}{wanted}; {advice}")
 
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Enqueue the operation on arrays, host data and numbers, or record it if one is traced."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pyocl.errors import ArgumentError
 
 V = TypeVar("V")
 Reason = Literal[
@@ -22,7 +24,7 @@ Reason = Literal[
 
 @dataclass(frozen=True, eq=False)
 class Result(Generic[V]):
-    """The outcome of a solve, successful or not."""
+    """The outcome of a solve, successful or not. It is true if the solve converged."""
 
     x: V = field(repr=False)
     """The last iterate, on the device."""
@@ -39,3 +41,13 @@ class Result(Generic[V]):
     def converged(self) -> bool:
         """Whether the recomputed residual meets the tolerance."""
         return self.reason == "converged"
+
+    def __bool__(self) -> bool:
+        return self.converged
+
+    if not TYPE_CHECKING:
+
+        def __getitem__(self, index):  # unpacking comes here too
+            raise ArgumentError(
+                "a solver returns a Result, not SciPy's (x, info); use its .x and .converged"
+            )

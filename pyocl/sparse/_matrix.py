@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,6 +39,12 @@ __all__ = ["Matrix", "check_vector", "vector_for"]
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
 _PLAIN_NUMBERS = (int, float)
+_SUBSTITUTES = {
+    "dot": "write A @ x",
+    "transpose": "write A.T",
+    "astype": "call sparse.asmatrix(A, dtype=...)",
+    "data": "read A.to_scipy().data, and write with A.set_values",
+}
 
 
 class Matrix:
@@ -240,6 +246,20 @@ class Matrix:
         if len(view.shape) == 1:
             return self.T.matvec(Array._of(view))
         return self.T.matvec(Array._of(view).T).T
+
+    if not TYPE_CHECKING:  # so that a type checker still rejects these
+
+        def __getattr__(self, name):
+            fix = _SUBSTITUTES.get(name, "for SciPy's methods, use A.to_scipy()")
+            raise AttributeError(f"a sparse Matrix has no attribute {name!r}; {fix}")
+
+        def __mul__(self, other=None):
+            raise ArgumentError(
+                "a Matrix's only operator is @; scale a product with A.matvec(x, alpha=...), or "
+                "do the arithmetic in SciPy and pass the result to asmatrix or A.set_values"
+            )
+
+        __rmul__ = __truediv__ = __add__ = __radd__ = __sub__ = __rsub__ = __neg__ = __mul__
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise ArgumentError("a sparse matrix cannot become a NumPy array; use A.to_scipy()")

@@ -35,8 +35,9 @@ def check_vector(
     function: str, name: str, view: View, length: int, dtype: DType, stream: Stream
 ) -> None:
     if view.shape != (length,):
+        fix = f"; pass {name}.ravel()" if view.size == length else ""
         raise InvalidValue(
-            f"{function}: '{name}' has shape {view.shape}, but 'A' needs ({length},)"
+            f"{function}: '{name}' has shape {view.shape}, but 'A' needs ({length},){fix}"
         )
     check_dtype(function, name, view, dtype, "A")
     check_queue(function, name, view, stream)
