@@ -48,6 +48,10 @@ def result(program, queue=None):
     return out[0]
 
 
+def group_sizes(info):
+    return info.size, info.compile_size, info.preferred_size_multiple
+
+
 def observed(program):
     out = cl.asarray(np.zeros(1, "float32"))
     program.step.clone()(out, POINT, cl.local(1), global_size=1, local_size=1)
@@ -59,7 +63,7 @@ def observed(program):
         program.step(out, swapped, cl.local(1), global_size=1)
     info = program.build_info()
     kernels = {
-        name: (each.args, each.attributes, each.num_args, each.work_group_info().compile_size)
+        name: (each.args, each.attributes, each.num_args, group_sizes(each.work_group_info()))
         for name, each in program.kernels.items()
     }
     build = info.status, info.options, info.log, info.binary_type
@@ -140,10 +144,10 @@ def test_a_damaged_entry_never_reaches_the_driver(compiled, folder, monkeypatch)
 
 
 def test_a_payload_is_decoded_whole_or_not_at_all():
-    payload = b"1 3 2 0 1 0 1\nbin-wk0"
+    payload = b"1 3 2 0 1 0 1 1\nbin-wk80"
     saved, binaries = cache_entries.decoded(payload)
     assert binaries == [b"bin"]
-    assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "")})
+    assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "", (8,))})
     missing_argument, negative = payload[:-1] + b"1", b"1 5 -2 0\nbin"
     for bad in (*(payload[:end] for end in range(len(payload))), missing_argument, negative):
         assert cache_entries.decoded(bad) is None

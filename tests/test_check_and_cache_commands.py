@@ -9,7 +9,7 @@ import pytest
 
 import pyocl as cl
 from pyocl import cli
-from pyocl._core import cache_folder
+from pyocl._core import cache_folder, creation
 
 HEAT = """#include "real.h"
 #warning mind the edges
@@ -32,7 +32,7 @@ def command(capsys, tmp_path, monkeypatch):
     return lambda *words: (cli.main(words), *capsys.readouterr())
 
 
-def test_signatures_limits_and_warnings_are_the_same_from_the_cache(command, device, small):
+def test_signatures_limits_and_warnings_are_the_same_each_time(command, device, small):
     # The simulator ignores the first of these.
     flags = (*FLAGS, "-cl-single-precision-constant", f"--options=-DLITERAL_SIZE={4 + 4 * small}")
     Path("my headers").mkdir()
@@ -56,6 +56,16 @@ def test_warnings_can_be_hidden_or_made_errors(command):
     assert command("check", "-q", "-w", "a.cl") == (0, "", "")
     status, out, err = command("check", "-Werror", "a.cl")
     assert (status, out) == (1, "") and "a.cl:1:2: " in err
+
+
+def test_no_cache_can_answer_for_the_compiler(command, monkeypatch):
+    texts, real = [], creation.source_pointer
+    monkeypatch.setattr(
+        creation, "source_pointer", lambda context, text: texts.append(text) or real(context, text)
+    )
+    Path("a.cl").write_text("kernel void k(global int *a) {}")
+    assert command("check", "-q", "a.cl", "a.cl") == (0, "", "")
+    assert (len(set(texts)), cl.cache.size()) == (2, 0)
 
 
 def test_one_bad_file_does_not_stop_the_others(command, device):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 import pyocl
 
 PACKAGE = Path(pyocl.__file__).parent
+PACKAGE_ITSELF = {"__init__", "__main__", "_hints"}
 LAYERS = [
     {"_native"},
     {"errors", "constants", "dtypes", "_dtypes", "_structs", "_extras", "_tables", "raw"},
@@ -21,7 +23,7 @@ LAYERS = [
     {"blas", "sparse"},
     {"solvers"},
     {"distributed"},
-    {"cli", "interop", "testing", "_notebook", "_objects", "__init__", "__main__"},
+    {"cli", "interop", "testing", "types", "_notebook", "_objects"} | PACKAGE_ITSELF,
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 MAY_CALL_C = {"_native", "errors", "constants", "raw", "_core"}
@@ -102,3 +104,22 @@ def test_drivers_load_on_first_use_not_on_import(run_python):
     show_libraries = "import pathlib; print(pathlib.Path('/proc/self/maps').read_text())"
     assert not DRIVER_LIBRARY.findall(run_python(f"import pyocl; {show_libraries}"))
     assert DRIVER_LIBRARY.findall(run_python(f"import pyocl; pyocl.platforms(); {show_libraries}"))
+
+
+@pytest.mark.parametrize("module", ["kernel", "parameters"])
+def test_the_launch_path_has_no_import_cycle(run_python, module):
+    assert run_python(f"import pyocl._core.{module} as m; print(m.__name__)").endswith(
+        f"{module}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("missing", "fix"),
+    [("_cffi_backend", "pip install cffi"), ("pyocl._native._cffi", "pip install -e .")],
+)
+def test_a_failed_import_names_what_is_missing(missing, fix):
+    code = f"import sys; sys.modules[{missing!r}] = None; import pyocl"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True, timeout=60
+    )
+    assert fix in done.stderr.splitlines()[-1]

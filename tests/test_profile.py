@@ -441,6 +441,14 @@ def test_the_table():
     assert str(report(many, 1.0, 40)[0][0]).splitlines()[-1].split()[:3] == ["(11", "others)", "11"]
 
 
+@pytest.mark.parametrize(
+    ("seconds", "rate"), [(2e-8, "0.20 GB/s"), (2e-5, "0.20 MB/s"), (2e-3, "2.00 kB/s")]
+)
+def test_a_tiny_transfer_has_a_rate_with_digits(seconds, rate):
+    [table], _ = report([ProfileTotal("read buffer", "read", 1, seconds, 4, 0)], 1.0, 1)
+    assert str(table).endswith(rate)
+
+
 def test_a_trace_takes_any_name_and_never_overlaps_on_a_track():
     name = 'a"\\\n\0\udc80é</script>'
     records = [

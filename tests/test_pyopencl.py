@@ -556,6 +556,13 @@ def test_their_object_in_place_of_ours_names_the_converter(theirs, queue, progra
         eval(line, {**names, "theirs": theirs, "queue": queue, "program": program})
 
 
+@pytest.mark.parametrize(("cls", "rest"), [(cl.Program, ["source"]), (cl.Buffer, [READ_WRITE, 16])])
+def test_their_order_of_arguments_is_told_ours(theirs, context, cls, rest):
+    for first, word in ((context, "context"), (theirs.context, "pyocl.interop.from_pyopencl")):
+        with pytest.raises(cl.ArgumentError, match=rf"write {cls.__name__}\(\w+, context={word}"):
+            cls(first, *rest)
+
+
 def test_a_driver_that_their_loader_did_not_open(run_python, tmp_path):
     listed = os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")
     code = f"""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,7 +22,7 @@ from ..errors import (
 )
 from . import releases
 from .checks import byte_range, host_source, host_target, typed_range, whole_number, whole_numbers
-from .context import Context
+from .context import Context, refuse_context_first
 from .current import resolve_context, resolve_queue
 from .event import Event, WaitFor
 from .handle import State, create
@@ -40,6 +41,20 @@ if TYPE_CHECKING:
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
 SETTLE_EVERY_PARTS = 256
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _explaining_context_first(initialise: F) -> F:
+    """For ``Buffer(context, flags, size)``, Python itself would only count the arguments."""
+
+    @functools.wraps(initialise)
+    def checked(self: Buffer, *args: object, **named: object) -> None:
+        if args and type(args[0]) is not int:
+            form = "Buffer(nbytes, context={0}) or Buffer.from_host(array, context={0})"
+            refuse_context_first(args[0], form + ", with access= in place of flags")
+        initialise(self, *args, **named)
+
+    return cast(F, checked)
 
 
 class Buffer(Memory):
@@ -61,6 +76,7 @@ class Buffer(Memory):
     """Where in `parent` it starts, in bytes."""
     _parent = Kept(parent)
 
+    @_explaining_context_first
     def __init__(
         self,
         nbytes: int,

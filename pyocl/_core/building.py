@@ -26,8 +26,7 @@ class _OfTheSourceBuild(Info[str]):
     def ask(self, owner: BuildInfo) -> str:
         _, program, device = owner._query
         if saved := program._saved:
-            places = [program._devices.index(d) for d in device._lineage() if d in program._devices]
-            return saved.builds[places[0]][self.name]
+            return saved.builds[program._index_of(device)][self.name]
         return super().ask(owner)
 
 

@@ -11,21 +11,18 @@ from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._native import lib
 from ..constants import AccessQualifier, AddressQualifier, TypeQualifier
 from ..errors import Error
 from . import cache_folder, quirks
 from .context import Context
 from .device import Device
-from .handle import fetch_list
-from .kernel import Kernel
 from .signature import ArgumentInfo, read_arguments
 from .source import Source
 
 if TYPE_CHECKING:
     from .program import Program
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when the content of an entry changes."""
 _first_settings: list[list[tuple[str, str]]] = []
 
@@ -33,6 +30,8 @@ _first_settings: list[list[tuple[str, str]]] = []
 class SavedKernel(NamedTuple):
     arguments: tuple[ArgumentInfo, ...]
     attributes: str
+    size_multiples: tuple[int, ...]
+    """The preferred multiple of the work-group size on each device."""
 
 
 class Saved(NamedTuple):
@@ -86,12 +85,12 @@ def answers(
 
 def _encoded(program: Program) -> bytes:
     infos = [program.build_info(device) for device in program._devices]
-    kernels = Kernel._adopt_new(fetch_list("cl_kernel", lib.clCreateKernelsInProgram, program))
-    binaries = program.binaries
+    kernels, binaries = program._new_kernels(), program.binaries
     texts = [text for info in infos for text in (info.options, info.log)]
     for kernel in kernels:
         arguments = read_arguments(kernel)
-        texts += [kernel.name, kernel.attributes, str(len(arguments))]
+        multiples = (kernel.work_group_info(d).preferred_size_multiple for d in program._devices)
+        texts += [kernel.name, kernel.attributes, *map(str, multiples), str(len(arguments))]
         for name, type_name, *qualifiers in arguments:
             texts += [name, type_name, *(str(each.value) for each in qualifiers)]
     # A line of sizes and then the parts. Importing json takes longer than loading a program.
@@ -112,8 +111,9 @@ def decoded(payload: bytes) -> tuple[Saved, list[bytes]] | None:
         builds = [{"options": next(texts), "log": next(texts)} for _ in range(count)]
         kernels = {}
         for name in texts:
-            attributes, arguments = next(texts), [_argument(texts) for _ in range(int(next(texts)))]
-            kernels[name] = SavedKernel(tuple(arguments), attributes)
+            attributes, multiples = next(texts), tuple(map(int, islice(texts, count)))
+            arguments = [_argument(texts) for _ in range(int(next(texts)))]
+            kernels[name] = SavedKernel(tuple(arguments), attributes, multiples)
     except (ValueError, StopIteration):
         return None
     return Saved(builds, kernels), parts[:count]

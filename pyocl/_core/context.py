@@ -131,6 +131,14 @@ class Context(Handle):
         return "on " + ", ".join(repr(device.name) for device in self._devices)
 
 
+def refuse_context_first(first: object, form: str) -> None:
+    """Raise for PyOpenCL's order of arguments. ``form`` is pyocl's, with {} for the context."""
+    is_theirs = peer.is_pyopencl(first) and type(first).__name__ == "Context"
+    if is_theirs or isinstance(first, Context):
+        call_text = form.format(f"{peer.CONVERTER}(context)" if is_theirs else "context")
+        raise ArgumentError(f"the context goes by keyword: write {call_text}")
+
+
 def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
     peer.introduce(platform._address)
     pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: platform._address}

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..constants import BinaryType
 from ..errors import ArgumentError, BuildError, InvalidBinary, InvalidValue, UnsupportedError
 from . import binary_formats, spirv
 from .building import explaining_failure
@@ -20,8 +19,6 @@ from .status import check
 
 if TYPE_CHECKING:
     from .program import Program
-
-LINKABLE = (BinaryType.COMPILED_OBJECT, BinaryType.LIBRARY)
 
 
 def source_pointer(context: Context, text: str) -> Any:
@@ -50,7 +47,7 @@ def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Pro
     context = inputs[0]._context
     for index, each in enumerate(inputs):
         context._require_same(each._context, "the first", f"program {index}")
-        if each.build_info().binary_type not in LINKABLE:
+        if not each._is_linkable:
             raise ArgumentError(
                 f"program {index} is neither a compiled object nor a library; make it with "
                 "Program.compile, or with Program.link(..., library=True)"

@@ -64,6 +64,14 @@ def _has_filler(kernel: Kernel) -> bool:
     return name == quirks.FILLER_ARGUMENT
 
 
+class _PreferredMultiple(Info[int]):
+    def ask(self, owner: WorkGroupInfo) -> int:
+        _, kernel, device = owner._query
+        if saved := kernel._program._saved:
+            return saved.kernels[kernel.name].size_multiples[kernel._program._index_of(device)]
+        return super().ask(owner)
+
+
 class WorkGroupInfo:
     """What a kernel needs and allows on one device."""
 
@@ -71,7 +79,9 @@ class WorkGroupInfo:
     """The most work-items in a work-group."""
     compile_size = Info(lib.CL_KERNEL_COMPILE_WORK_GROUP_SIZE, _THREE_SIZES)
     """The size from ``reqd_work_group_size``, or zeros."""
-    preferred_size_multiple = Info(lib.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE)
+    preferred_size_multiple = _PreferredMultiple(
+        lib.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE
+    )
     """Work-groups run best at multiples of this size."""
     local_mem_size = Info(lib.CL_KERNEL_LOCAL_MEM_SIZE, ULONG)
     """The bytes of local memory per work-group, with those of the last launch's arguments."""

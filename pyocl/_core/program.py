@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
-from ..errors import ArgumentError, BuildError, Error, InvalidProgramExecutable
+from ..constants import BinaryType
+from ..errors import BuildError, Error, InvalidProgramExecutable
 from . import building, cache_entries, creation, debugging, diagnostics, includes, probe, quirks
 from . import source as sources
 from .building import BuildInfo
-from .context import Context
+from .context import Context, refuse_context_first
 from .current import resolve_context
 from .declarations import declared_in, defines_kernel, with_empty_bodies
 from .device import Device
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from .cache_entries import Saved
+
+_LINKABLE = (BinaryType.COMPILED_OBJECT, BinaryType.LIBRARY)
 
 
 class _DeviceCount(Info[int]):
@@ -102,8 +105,7 @@ class Program(Handle):
         *,
         context: Context | None = None,
     ) -> None:
-        if isinstance(source, Context):  # PyOpenCL's order
-            raise ArgumentError("the source comes first: write Program(source, context=context)")
+        refuse_context_first(source, "Program(source, context={})")
         unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
         self._build(resolve_context(context), unit, source)
 
@@ -192,7 +194,7 @@ class Program(Handle):
         with timed_build() as note:
             program = creation.from_binaries(cls, home, devices, binaries)
             # An object or a library stays one, for `link`.
-            if program.build_info().binary_type not in creation.LINKABLE:
+            if not program._is_linkable:
                 program._finish(" ".join([*sources.option_words(options), sources.ARGUMENT_INFO]))
             note(program)
         return program._declare(declarations)
@@ -247,8 +249,12 @@ class Program(Handle):
                     unit = answered
             note(self)
         if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
-            logs = [self.build_info(device).log for device in self._devices]
-            diagnostics.warn_about(logs, unit.origins)
+            diagnostics.warn_about(self._logs(), unit.origins)
+
+    def _logs(self) -> list[str]:
+        if saved := self._saved:
+            return [build["log"] for build in saved.builds]
+        return [self.build_info(device).log for device in self._devices]
 
     def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
         if context._quirks.needs_an_argument and unit.has_empty_parentheses:
@@ -301,7 +307,7 @@ class Program(Handle):
         """Take the user's signatures, and compare them with the kernels at once."""
         if declarations is not None:
             stub = self._stub_of(declarations)
-            if self.build_info().binary_type not in creation.LINKABLE:
+            if not self._is_linkable:
                 for kernel in self.kernels.values():
                     declared_in(stub, kernel)
             self._stub = stub
@@ -346,6 +352,16 @@ class Program(Handle):
         roots = list(dict.fromkeys(device._lineage()[-1] for device in self._devices))
         return [roots.index(device._lineage()[-1]) for device in self._devices]
 
+    def _index_of(self, device: Device) -> int:
+        """The place in `devices` of a device, or of its nearest parent there."""
+        listed = self._devices
+        return next(listed.index(each) for each in device._lineage() if each in listed)
+
+    @property
+    def _is_linkable(self) -> bool:
+        """Whether it is an object or a library, which a program from the cache never is."""
+        return not self._saved and self.build_info().binary_type in _LINKABLE
+
     @property
     def _targets(self) -> list[Device]:
         """The context's devices that can run it. Some drivers list a sub-device's parent."""
@@ -364,14 +380,17 @@ class Program(Handle):
     @remembered
     def kernels(self) -> Mapping[str, Kernel]:
         """The program's kernels by name. ``program.NAME`` is short for ``kernels["NAME"]``."""
+        return KernelTable(self, self._new_kernels())
+
+    def _new_kernels(self) -> list[Kernel]:
         try:
-            if self.build_info().binary_type in creation.LINKABLE:
+            if self._is_linkable:
                 raise InvalidProgramExecutable
             pointers = fetch_list("cl_kernel", lib.clCreateKernelsInProgram, self)
         except InvalidProgramExecutable as error:
             error.args = ("this program is not built, so it has no kernels; build or link it",)
             raise
-        return KernelTable(self, Kernel._adopt_new(pointers))
+        return Kernel._adopt_new(pointers)
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("__") or name in Handle.__slots__ or name == "kernels":

@@ -19,6 +19,7 @@ Defines = Mapping[str, object]
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
+_ONE_OFF = "pyocl: one-off build"
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _FOLDER_OPTION = rf"{_QUOTED}|(?<!\S)-I\s*({_QUOTED}|\S+)"
 _OPTION_WITH_A_FILE = r"(?<!\S)(?:--?i[a-z]|@|-s\s|-g\b)"
@@ -46,7 +47,7 @@ class Source(NamedTuple):
             and self.expansion.is_complete
             and not self.is_object
             and (self.options == ARGUMENT_INFO or not re.search(_OPTION_WITH_A_FILE, self.options))
-            and not any(clock in self.text for clock in ("__DATE__", "__TIME"))
+            and not any(word in self.text for word in ("__DATE__", "__TIME", _ONE_OFF))
         )
 
     @property
@@ -67,6 +68,11 @@ def in_memory(text: str, name: str = "<source>") -> File:
             f"source must be a str, not {type(text).__name__}; Program.from_file reads a file"
         )
     return includes.checked(name, text)
+
+
+def one_off_preamble() -> str:
+    """A line that takes a build past our cache and the driver's, which may keep no log."""
+    return f"// {_ONE_OFF} {os.urandom(8).hex()}"
 
 
 def prepare(

@@ -100,7 +100,7 @@ def _command_row(total: ProfileTotal, busy: float) -> list[object]:
     size = byte_size(nbytes) if nbytes else None
     if untimed == calls:
         return [name, calls, None, None, None, size, None]
-    has_rate = kind in _WITH_A_RATE and seconds and not untimed
+    has_rate = kind in _WITH_A_RATE and nbytes and seconds and not untimed
     return [
         name,
         calls,
@@ -108,8 +108,16 @@ def _command_row(total: ProfileTotal, busy: float) -> list[object]:
         f"{seconds / (busy or 1):.1%}",
         _time(seconds / (calls - untimed)),
         size,
-        f"{nbytes / seconds / 1e9:.2f} GB/s" if has_rate else None,
+        _rate(nbytes / seconds) if has_rate else None,
     ]
+
+
+def _rate(per_second: float) -> str:
+    """In the largest unit that leaves two significant digits."""
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if per_second >= size / 10:
+            return f"{per_second / size:.2f} {unit}/s"
+    return f"{per_second:.2f} B/s"
 
 
 def _time(seconds: float) -> str:

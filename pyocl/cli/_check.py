@@ -137,9 +137,9 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", BuildWarning)  # the log has them, with their notes
-            program = Program.from_file(
-                path, options.options, dict(options.defines), options.folders, context=context
-            )
+            settings = options.options, dict(options.defines), options.folders
+            preamble = sources.one_off_preamble()
+            program = Program.from_file(path, *settings, preamble=preamble, context=context)
     except InvalidBuildOptions:
         raise InvalidValue(
             f"{where} refuses the build options {' '.join(words)}; correct or remove them"
