@@ -134,7 +134,7 @@ def _split(line: str) -> list[str]:
 def _macro(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     try:
-        sources._define(name, value)
+        sources.define_line(name, value)
     except InvalidValue as error:
         raise _misuse(f"-D {text}: {str(error).replace(' in defines', '')}") from None
     return name, value if equals else "1"

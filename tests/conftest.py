@@ -115,6 +115,12 @@ def run_python(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def poisoned_heap():
+    """With these variables glibc overwrites what is freed, so a use after free tends to crash."""
+    return {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+
+
+@pytest.fixture(scope="session")
 def fake_driver(tmp_path_factory):
     if not shutil.which("cc"):
         pytest.skip("needs a C compiler")

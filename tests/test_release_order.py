@@ -4,8 +4,6 @@ import textwrap
 
 import pytest
 
-POISONED_HEAP = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
-
 PREAMBLE = """
     import faulthandler, gc, itertools, time
     from pyocl._core import quirks, releases
@@ -35,9 +33,9 @@ PREAMBLE = """
 
 
 @pytest.fixture
-def run(run_python):
+def run(run_python, poisoned_heap):
     return lambda code: run_python(
-        textwrap.dedent(PREAMBLE) + textwrap.dedent(code), **POISONED_HEAP
+        textwrap.dedent(PREAMBLE) + textwrap.dedent(code), **poisoned_heap
     )
 
 

@@ -28,15 +28,13 @@ ENDING = """
         raise unheard[0]
     print(world.checks, world.refusals)
 """
-# glibc then overwrites what is freed, so that a use after free is likely to crash.
-POISONED_HEAP = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 @pytest.fixture
-def stress(run_python):
+def stress(run_python, poisoned_heap):
     def run(code):
         script = "".join(map(textwrap.dedent, (PREAMBLE, code, ENDING)))
-        printed = run_python(script, timeout=150, **POISONED_HEAP)
+        printed = run_python(script, timeout=150, **poisoned_heap)
         checks, refusals = map(int, printed.split())
         assert checks > 100 and refusals > 10
 

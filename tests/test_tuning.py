@@ -8,7 +8,7 @@ import pytest
 
 import pyocl as cl
 from pyocl import Program  # loads the modules below in an order that works
-from pyocl._core import launch, snapshots, tuning
+from pyocl._core import launch, program_variables, snapshots, tuning
 from pyocl._core.creation import newest_language_option
 from pyocl._core.geometry import sizes_in
 from pyocl._core.info import offered
@@ -278,7 +278,9 @@ def test_what_cannot_be_put_back_is_refused(program, context, device):
 def test_variables_are_told_from_constants(source, variable):
     build = SimpleNamespace(global_variable_total_size=4)
     program = SimpleNamespace(_text=source, _inputs=(), build_info=lambda device: build)
-    assert snapshots._global_variable(program, None) == (variable and f"the variable `{variable}`")
+    assert program_variables.global_variable(program, None) == (
+        variable and f"the variable `{variable}`"
+    )
 
 
 def test_an_argument_may_depend_on_the_size(program, runs, device):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyocl._algorithms.traversal import Parameter, Plan, Traversal, pack_type
-from pyocl._core.launch import bind_unchecked
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.pool import Block
 from pyocl._runtime.traits import Traits
@@ -107,8 +106,8 @@ class Reduction(Traversal):
         ended = stream.counter() if traits.device_fence else partials
         needs_finish = groups > 1 and not traits.device_fence
         places = (partials.address, outbox)
-        reduce = bind_unchecked(
-            plan.kernels["reduce"], groups * size, size, *places, ended.address, *plan.values
+        reduce = plan.kernels["reduce"].bind(
+            groups * size, size, *places, ended.address, *plan.values
         )
         finish = plan.kernels["finish"]
         finish_values = (size, size, *places, groups, *plan.pointer_values)

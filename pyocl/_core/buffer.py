@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._native import ffi, lib
-from ..constants import MemoryFlags, MemoryType
+from ..constants import MemoryFlags
 from ..errors import (
     ArgumentError,
     InvalidBufferSize,
@@ -21,14 +21,14 @@ from ..errors import (
     MisalignedSubBufferOffset,
 )
 from . import releases
-from .checks import byte_range, host_source, host_target, typed_range, whole_number, whole_numbers
+from .checks import byte_range, host_source, host_target, typed_range, whole_number
 from .context import Context, refuse_context_first
 from .current import resolve_context, resolve_queue
 from .event import Event, WaitFor
 from .handle import State, create
 from .info import SIZE, Info, Kept, optional_handle
 from .mapping import MapMode, Mapped, Mapping, Span, enqueue_map
-from .memory import Access, HostAccess, Memory, access_flags
+from .memory import Access, HostAccess, Memory, access_flags, property_list
 from .operand import UNPREPARED
 from .queue import Queue
 from .region import Region
@@ -36,7 +36,8 @@ from .release_order import Family, Part
 from .transfers import Extent
 
 if TYPE_CHECKING:
-    from .parameters import PointerParameter, Usage
+    from .parameters import Usage
+    from .pointer_parameter import PointerParameter
 
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
@@ -133,7 +134,7 @@ class Buffer(Memory):
         if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
             raise _too_large(nbytes, context)
         what = (flags, nbytes, host_pointer(host))
-        listed = None if properties is None else _property_list(properties)
+        listed = None if properties is None else property_list(properties)
 
         def make() -> Any:
             if listed is None:
@@ -201,15 +202,6 @@ class Buffer(Memory):
     ) -> Region:
         """The bytes from ``offset`` on, laid out in C order, to slice for rectangular transfers."""
         return Region._dense(self, *typed_range(dtype, shape, offset, self.nbytes)[:3])
-
-    @classmethod
-    def _foreign(cls, pointer: int) -> Any:
-        memory = super()._foreign(pointer)
-        kind = Memory.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
-        if kind is not MemoryType.BUFFER:
-            name = "Pipe" if kind is MemoryType.PIPE else "Image"
-            raise ArgumentError(f"this cl_mem is not a Buffer; use {name}.from_int_ptr")
-        return memory
 
     @property
     def _span(self) -> Span:
@@ -349,15 +341,6 @@ def require_whole_patterns(unit: bytes, offset: int, nbytes: int) -> None:
             f"offset {offset} and size {nbytes} must be multiples of the pattern's "
             f"{len(unit)} bytes"
         )
-
-
-def _property_list(properties: Sequence[int]) -> list[int]:
-    listed = whole_numbers(properties, "properties")
-    if len(listed) % 2 and listed[-1]:
-        raise InvalidValue(f"properties alternate names and values, but {listed[-1]:#x} has none")
-    if not all(0 <= item < 2**64 for item in listed):
-        raise InvalidValue(f"properties must be between 0 and 2**64 - 1, not {listed}")
-    return [*listed, 0]
 
 
 def _too_large(nbytes: int, context: Context) -> MemObjectAllocationFailure:

@@ -57,7 +57,7 @@ def is_usable() -> bool:
     try:
         if not folder.is_dir():
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        problem = _distrust(folder.stat())
+        problem = distrust(folder.stat())
     except OSError as error:
         problem = error.strerror
     if problem:
@@ -73,7 +73,7 @@ def read(key: str) -> bytes | None:
             path, "rb", buffering=0, opener=lambda name, _: os.open(name, _READING)
         ) as stream:
             status = os.fstat(stream.fileno())
-            if _distrust(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
+            if distrust(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
                 return None
             payload = unsealed(key, stream.read())
     except OSError:
@@ -135,7 +135,7 @@ def shrink_to(nbytes: int) -> None:
             Path(path).unlink(missing_ok=True)
 
 
-def _distrust(status: os.stat_result) -> str | None:
+def distrust(status: os.stat_result) -> str | None:
     """Whoever can write an entry can run code in this process."""
     if not hasattr(os, "geteuid"):
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,12 +16,22 @@ from ..errors import ArgumentError, InvalidValue
 from .peer import refuse_pyopencl
 
 T = TypeVar("T")
+E = TypeVar("E", bound=IntEnum)
 
 
 def choice(options: Mapping[str, T], name: object, role: str) -> T:
     if not isinstance(name, str) or name not in options:
         raise InvalidValue(f"{role} must be one of {', '.join(map(repr, options))}, not {name!r}")
     return options[name]
+
+
+def choose(cls: type[E], value: object, role: str) -> E:
+    if isinstance(value, str) and value.upper() in cls.__members__:
+        return cls[value.upper()]
+    if isinstance(value, int) and type(value) in (cls, int) and value in list(cls):
+        return cls(value)
+    names = ", ".join(repr(name.lower()) for name in cls.__members__)
+    raise InvalidValue(f"{role} must be a pyocl.{cls.__name__} or one of {names}, not {value!r}")
 
 
 def whole_number(value: Any, role: str) -> int:

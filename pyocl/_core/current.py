@@ -83,6 +83,14 @@ def resolve_context(context: Context | None) -> Context:
     return current_queue()._context if context is None else expect(context, Context, "context")
 
 
+def resolve_place(context: Context | None, device: Device | None) -> tuple[Context, Device]:
+    """Where a new queue goes: by default on the context's first device, or the current one."""
+    if context is None and device is None:
+        device = current_queue()._device
+    context = resolve_context(context)
+    return context, context._member(device)
+
+
 def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
     """The best of the `suitable_devices`."""
     return max(suitable_devices(wish, source), key=_merit)

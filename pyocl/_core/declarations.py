@@ -48,7 +48,22 @@ def with_empty_bodies(declarations: str) -> str:
     return re.sub(tokens, replace, declarations, flags=re.S)
 
 
-def defines_kernel(text: str, name: str) -> bool:
+def scope_of(kernel: Kernel) -> Program:
+    """The program in whose source the types of a kernel's arguments mean what they should."""
+    if stub := kernel._declaring_stub():
+        return stub
+    program = kernel._program
+    homes = [part for part in program._inputs if _defines_kernel(part._text, kernel.name)]
+    if len(program._inputs) == 1:
+        homes = list(program._inputs)
+    if len(homes) != 1:
+        return program
+    home = homes[0]._share()
+    home._peers = tuple(part for part in program._inputs if part != home)
+    return home
+
+
+def _defines_kernel(text: str, name: str) -> bool:
     """Whether source gives a kernel its body, under its own name or a macro that stands for it."""
     code = re.sub(_COMMENT_OR_STRING, " ", text, flags=re.S)
     macros = re.findall(rf"#\s*define\s+(\w+)\s+{re.escape(name)}\s*$", code, flags=re.M)

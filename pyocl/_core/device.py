@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,7 +17,7 @@ from .checks import whole_number, whole_numbers
 from .device_info import DeviceInfo
 from .displays import Displayed, device_table
 from .handle import Kind, call, fetch_list
-from .info import Info, Kept, optional_handle
+from .info import Info, Kept, offered, optional_handle
 
 
 class Device(DeviceInfo, Displayed):
@@ -99,10 +98,7 @@ class Device(DeviceInfo, Displayed):
         return device_time, host_time
 
     def _read_timers(self, function: Any, count: int) -> list[int]:
-        resolution = 0
-        with contextlib.suppress(UnsupportedError):
-            resolution = self._platform.host_timer_resolution
-        self._require(resolution, "synchronised timers")
+        self._require(offered(self._platform, "host_timer_resolution"), "synchronised timers")
         times = ffi.new("cl_ulong[]", count)
         call(function, self, *(times + index for index in range(count)))
         return list(times)

@@ -10,7 +10,7 @@ from ..errors import ArgumentError, InvalidValue
 from . import opaque
 from .checks import whole_number
 from .context import Context
-from .current import current_queue, resolve_context
+from .current import resolve_place
 from .device import Device
 from .handle import Reference, State, call, create
 from .info import UINT, Info, offered, optional_handle
@@ -53,10 +53,7 @@ class DeviceQueue(AnyQueue):
         size: int | None = None,
         default: bool = False,
     ) -> None:
-        if context is None and device is None:
-            device = current_queue()._device
-        context = resolve_context(context)
-        device = context._member(device)
+        context, device = resolve_place(context, device)
         device._require(offered(device, "max_on_device_queues"), "on-device queues")
         bits = QueueFlags.ON_DEVICE | QueueFlags.OUT_OF_ORDER
         if profiling:

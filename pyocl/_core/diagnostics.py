@@ -26,7 +26,7 @@ _WIDEST_EXCERPT = 200
 
 def readable(log: str, origins: Sequence[Origin]) -> str:
     """The log without chatter, each message with the user's file, line and source text."""
-    return "\n".join(text for _, text in _messages(log, origins)) or log
+    return "\n".join(text for _, text in messages(log, origins)) or log
 
 
 def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
@@ -35,7 +35,7 @@ def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
         text
         for log in logs
         if "warning" in log
-        for severity, text in _messages(log, origins)
+        for severity, text in messages(log, origins)
         if severity == "warning"
     ]
     for text in dict.fromkeys(found):
@@ -51,7 +51,7 @@ def warn(warning: Warning) -> None:
     warnings.warn(warning, stacklevel=level)
 
 
-def _messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
+def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
     """Each message's severity and text. One that is not about the user's source has no severity."""
     files = {origin.file.name: origin.file for origin in origins}
     starts = [origin.start for origin in origins]

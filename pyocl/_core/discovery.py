@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._native import ffi, lib
-from ..errors import Error
+from ..errors import ArgumentError, Error
 from . import quirks, releases
 from .handle import fetch_list
 from .info import TEXT, WORDS
@@ -30,6 +30,7 @@ OLDEST_VERSION = (1, 2)
 
 _lock = threading.RLock()
 _search: Search | None = None
+_admitted: set[int] = set()
 
 
 class Unusable(Exception):
@@ -226,6 +227,22 @@ def search(tour: Iterable[Place] | None = None) -> Search:
                 if _search.platforms:
                     _guard_process()
     return _search
+
+
+def admit(platform: int) -> None:
+    """Give a platform that only PyOpenCL has loaded the version checks and locks of pyocl's own."""
+    pointer = ffi.cast("cl_platform_id", platform)
+    if pointer in platform_pointers():
+        return
+    with _lock:
+        if platform not in _admitted:
+            try:
+                _route(pointer, None)
+            except Unusable as error:
+                raise ArgumentError(f"pyocl cannot use this platform: {error}") from None
+            if not (_admitted or platform_pointers()):
+                _guard_process()
+            _admitted.add(platform)
 
 
 def _guard_process() -> None:

@@ -32,15 +32,22 @@ def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Ker
     clone = kernel.clone()
     _declare(clone, reaches)
     if system:
-        allowed = ffi.new("cl_bool *", True)
-        name = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
-        call(lib.clSetKernelExecInfo, clone, name, ffi.sizeof("cl_bool"), allowed)
+        _open_host_memory(clone)
     return clone
 
 
 def inherit(kernel: Kernel, clone: Kernel) -> None:
     """Let a new clone reach what its original does."""
     _declare(clone, kernel._held().state.get("reaches", ()))
+    if kernel._reaches_host_memory:
+        _open_host_memory(clone)
+
+
+def _open_host_memory(kernel: Kernel) -> None:
+    allowed = ffi.new("cl_bool *", True)
+    name = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+    call(lib.clSetKernelExecInfo, kernel, name, ffi.sizeof("cl_bool"), allowed)
+    kernel._reaches_host_memory = True
 
 
 def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:

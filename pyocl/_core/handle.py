@@ -160,6 +160,11 @@ class Handle:
         return reference
 
     @property
+    def _launches_must_hold(self) -> bool:
+        """Whether a pending launch has to keep this alive, because the driver does not."""
+        return False
+
+    @property
     def _address(self) -> int:
         address: int = self._held().address
         return address

@@ -13,16 +13,14 @@ from .._dtypes import DType
 from .._native import ffi, lib
 from ..constants import ChannelOrder, MemoryFlags, MemoryType
 from ..errors import (
-    ArgumentError,
     ImageFormatNotSupported,
     InvalidImageDescriptor,
     InvalidValue,
     MemObjectAllocationFailure,
 )
 from . import image_argument
-from .buffer import Buffer, _property_list, host_pointer
-from .checks import byte_range, host_source, host_target, whole_number
-from .choices import choose
+from .buffer import Buffer, host_pointer
+from .checks import byte_range, choose, host_source, host_target, whole_number
 from .context import Context
 from .current import resolve_context, resolve_queue
 from .event import WaitFor
@@ -37,7 +35,7 @@ from .image_format import (
 from .image_layout import AXES, Layout, Shape, layout_of
 from .image_storage import ImageStorage
 from .info import SIZE, UINT, Decoder, Info, Kept, offered, optional_handle
-from .memory import KERNEL_ACCESS, Access, HostAccess, access_flags
+from .memory import KERNEL_ACCESS, Access, HostAccess, access_flags, property_list
 from .queue import Queue
 
 if TYPE_CHECKING:
@@ -222,15 +220,6 @@ class Image(ImageStorage):
             raise InvalidValue("an image's pixels must be copied to the host; or use image.map()")
         return np.asarray(self.get(), dtype)
 
-    @classmethod
-    def _foreign(cls, pointer: int) -> Any:
-        memory = super()._foreign(pointer)
-        kind = cls.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
-        if kind not in AXES:
-            name = kind.name.title()
-            raise ArgumentError(f"this cl_mem is a {name}, not an Image; use {name}.from_int_ptr")
-        return memory
-
     @property
     def _layout(self) -> Layout:
         state = self._held().state
@@ -278,7 +267,7 @@ class Image(ImageStorage):
         if parent:
             description.mem_object = ffi.cast("cl_mem", parent._address)
         arguments = (flags, format, description, host_pointer(host))
-        listed = None if properties is None else _property_list(properties)
+        listed = None if properties is None else property_list(properties)
 
         def make() -> Any:
             if listed is None:

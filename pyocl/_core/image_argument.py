@@ -75,5 +75,5 @@ def _is_alias(parameter: Parameter, name: str) -> bool:
     question = f"__builtin_types_compatible_p({parameter.ctype.name}, {access} {name})"
     known = parameter.program._held().state
     if question not in known:
-        known[question] = probe._ask(parameter.program, [question]) == [1]
+        known[question] = probe.ask(parameter.program, [question]) == [1]
     return bool(known[question])

@@ -18,7 +18,7 @@ from ..errors import (
     InvalidImageFormatDescriptor,
     InvalidValue,
 )
-from .choices import choose
+from .checks import choose
 from .context import Context
 from .device import Device
 from .handle import call

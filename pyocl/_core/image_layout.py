@@ -15,8 +15,7 @@ from ..errors import (
     InvalidImageSize,
     InvalidValue,
 )
-from .checks import whole_numbers
-from .choices import choose
+from .checks import choose, whole_numbers
 from .device import Device
 from .image_format import ImageFormat, channel_type, usual_order
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from .._native import ffi, lib
+from .._native import lib
 from ..errors import ArgumentError, InvalidOperation, KernelArgInfoNotAvailable
 from . import exec_info, launch, quirks
 from .context import Context
@@ -16,7 +16,7 @@ from .device import Device
 from .event import Event, WaitFor
 from .geometry import Size
 from .handle import Handle, Kind, Shared, call, create, remembered
-from .info import SIZE, TEXT, UINT, ULONG, Decoder, Info, Kept, handle
+from .info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
 from .plan import Plan
 from .queue import Queue
 from .signature import ArgumentInfo
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from .svm import SVM
 
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
-_THREE_SIZES: Decoder[tuple[int, ...]] = Decoder("size_t", tuple, count=3)
 
 
 def _program_class() -> type[Program]:
@@ -48,13 +47,13 @@ class _Attributes(Info[str]):
 class _ArgumentCount(Info[int]):
     def ask(self, owner: Kernel) -> int:
         count = super().ask(owner)
-        if count == 1 and owner._program._context._quirks.needs_an_argument and _has_filler(owner):
+        if count == 1 and owner._program._context._quirks.needs_an_argument and has_filler(owner):
             call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
             return 0
         return count
 
 
-def _has_filler(kernel: Kernel) -> bool:
+def has_filler(kernel: Kernel) -> bool:
     if saved := kernel._program._saved:
         return not saved.kernels[kernel.name].arguments
     try:
@@ -77,7 +76,7 @@ class WorkGroupInfo:
 
     size = Info(lib.CL_KERNEL_WORK_GROUP_SIZE, SIZE)
     """The most work-items in a work-group."""
-    compile_size = Info(lib.CL_KERNEL_COMPILE_WORK_GROUP_SIZE, _THREE_SIZES)
+    compile_size = Info(lib.CL_KERNEL_COMPILE_WORK_GROUP_SIZE, THREE_SIZES)
     """The size from ``reqd_work_group_size``, or zeros."""
     preferred_size_multiple = _PreferredMultiple(
         lib.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE
@@ -88,7 +87,7 @@ class WorkGroupInfo:
     private_mem_size = Info(lib.CL_KERNEL_PRIVATE_MEM_SIZE, ULONG)
     """The bytes of private memory per work-item."""
     global_work_size = Info(
-        lib.CL_KERNEL_GLOBAL_WORK_SIZE, _THREE_SIZES, needs="a built-in kernel or a custom device"
+        lib.CL_KERNEL_GLOBAL_WORK_SIZE, THREE_SIZES, needs="a built-in kernel or a custom device"
     )
     """The largest global size."""
 
@@ -221,17 +220,11 @@ class Kernel(Handle):
         [clone] = Kernel._adopt_new([pointer])
         clone._stub = self._stub
         exec_info.inherit(self, clone)
-        if self._reaches_host_memory:
-            code, allowed = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM, ffi.new("cl_bool *", 1)
-            call(lib.clSetKernelExecInfo, clone, code, ffi.sizeof("cl_bool"), allowed)
-            clone._reaches_host_memory = True
         return clone
 
     def with_svm(self, *reached: SVM, system: bool = False) -> Kernel:
         """A copy that may follow pointers into ``reached``, or with ``system`` into any memory."""
-        clone = exec_info.kernel_with_svm(self, reached, system)
-        clone._reaches_host_memory |= bool(system)
-        return clone
+        return exec_info.kernel_with_svm(self, reached, system)
 
     @classmethod
     def from_int_ptr(cls, pointer: int, *, declarations: str | None = None) -> Self:
@@ -299,7 +292,7 @@ class Kernel(Handle):
         variants = self._variants
         return variants.get(places) or variants.setdefault(places, self.clone())
 
-    def _unchecked(self, queue: Queue, role: str = "") -> Callable[..., None]:
+    def _unchecked(self, queue: Queue, role: str = "") -> launch.Unchecked:
         return launch.unchecked_launcher(self, queue, role)
 
     def _summary(self) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from .._native import lib
 from . import current, image_argument
@@ -16,13 +16,11 @@ from .event import Event, WaitFor, as_events
 from .geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from .handle import invoke
 from .mapping import require_unmapped_addresses
-from .memory import Memory
 from .operand import detours
 from .parameters import Usage
 from .plan import HEADER
 from .profiling import observers
 from .queue import Queue
-from .sampler import Sampler
 from .svm import SVM
 from .titles import launch_as
 
@@ -94,13 +92,7 @@ def is_plain(usage: Usage) -> bool:
 
 def _unheld_by_driver(usage: Usage) -> list[object]:
     """The references that must outlast a launch, because the driver takes none of its own."""
-    quirks = usage.queue._context._quirks
-    return [
-        each._held()
-        for each in usage.handles
-        if (quirks.forgets_samplers and isinstance(each, Sampler))
-        or (quirks.frees_under_launches and isinstance(each, Memory) and each._launches_must_hold)
-    ]
+    return [each._held() for each in usage.handles if each._launches_must_hold]
 
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
@@ -151,7 +143,16 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     return _make_bound(thorough, plan.failure, tuple(first.usage.handles), first.packed, queue)
 
 
-def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Callable[..., None]:
+class Unchecked(Protocol):
+    """What `unchecked_launcher` returns."""
+
+    bind: Callable[..., Callable[[], None]]
+    """Takes the arguments of one launch, packs them once, and returns what repeats it."""
+
+    def __call__(self, *sizes_and_values: Any) -> None: ...
+
+
+def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecked:
     """``launch(global_size, local_size, *values)`` for the library's own one-dimensional kernels.
 
     It makes no event and no checks. Pointers are addresses, local memory is a size in bytes,
@@ -184,11 +185,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Callable
 
         return repeat
 
-    vars(launch)["bind"] = bind
-    return launch
-
-
-def bind_unchecked(launch: Callable[..., object], *sizes_and_values: Any) -> Callable[[], None]:
-    """A function that repeats one call of an `unchecked_launcher`, whose values it packs once."""
-    repeat: Callable[[], None] = vars(launch)["bind"](*sizes_and_values)
-    return repeat
+    # A function, since calling an instance would cost each launch a further frame.
+    launcher = cast(Unchecked, launch)
+    launcher.bind = bind
+    return launcher

@@ -157,13 +157,9 @@ def _start_loan(context: Context) -> Watch:
         watch = watches.get(context._address)
         if watch is None:
             watch = watches[context._address] = Watch()
-            releases.blockers.add(watch)  # or another thread could free a queue that was listed
-            try:
+            with releases.held_back():
                 for address, state in living_states():
                     if "queue_gates" in state and state.get("context") == context:
                         watch.add(Queue.from_int_ptr(address))
-            finally:
-                releases.blockers.discard(watch)
-                releases.resume()
         watch.loans += 1
         return watch

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from ..constants import AddressQualifier, TypeQualifier
 from ..errors import ArgumentError
 from .geometry import Limits
-from .parameters import LocalMemory, LocalParameter, PointerParameter
-from .snapshots import part_of, source_of
+from .parameters import LocalMemory, LocalParameter
+from .pointer_parameter import PointerParameter
+from .program_variables import source_of
+from .snapshots import part_of
 
 if TYPE_CHECKING:
     from .device import Device

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from .._native import ffi, lib
 from ..constants import DeviceType, MemoryFlags, MemoryType
-from ..errors import InvalidOperation
+from ..errors import ArgumentError, InvalidOperation, InvalidValue
 from . import dispatcher, pressure
-from .checks import choice
+from .checks import choice, whole_numbers
 from .commitment import commit
 from .context import Context
 from .device import Device
@@ -42,6 +42,15 @@ def access_flags(access: Access, host_access: HostAccess = "read_write") -> int:
     kernels: int = choice(KERNEL_ACCESS, access, "access")
     host: int = choice(HOST_ACCESS, host_access, "host_access")
     return kernels | host
+
+
+def property_list(properties: Sequence[int]) -> list[int]:
+    listed = whole_numbers(properties, "properties")
+    if len(listed) % 2 and listed[-1]:
+        raise InvalidValue(f"properties alternate names and values, but {listed[-1]:#x} has none")
+    if not all(0 <= item < 2**64 for item in listed):
+        raise InvalidValue(f"properties must be between 0 and 2**64 - 1, not {listed}")
+    return [*listed, 0]
 
 
 class Memory(Handle):
@@ -77,6 +86,15 @@ class Memory(Handle):
             lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
         )
 
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        memory = super()._foreign(pointer)
+        kind = Memory.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
+        name = {MemoryType.BUFFER: "Buffer", MemoryType.PIPE: "Pipe"}.get(kind, "Image")
+        if all(base.__name__ != name for base in cls.__mro__):
+            raise ArgumentError(f"this cl_mem is no {cls.__name__}; use {name}.from_int_ptr")
+        return memory
+
     def _create(
         self,
         context: Context,
@@ -104,8 +122,11 @@ class Memory(Handle):
 
     @property
     def _launches_must_hold(self) -> bool:
-        """Whether a pending launch has to keep this alive, for the sake of its host memory."""
-        return self._context._quirks.frees_under_launches and MemoryFlags.USE_HOST_PTR in self.flags
+        state = self._held().state
+        if "must_be_held" not in state:
+            is_in_host = MemoryFlags.USE_HOST_PTR in self.flags
+            state["must_be_held"] = is_in_host and self._context._quirks.frees_under_launches
+        return bool(state["must_be_held"])
 
     def _keep_alive(self, host: object) -> None:
         """Hold the host memory that this new object uses, until the driver has freed the object."""

@@ -45,27 +45,6 @@ def can_reach(platform: int, address: int) -> bool:
     return not _lacks_loader_table(address) or (is_loaded and _lacks_loader_table(platform))
 
 
-def admit(platform: int) -> None:
-    """Give a platform that only PyOpenCL has loaded the version checks and locks of pyocl's own."""
-    from . import discovery
-
-    pointer = ffi.cast("cl_platform_id", platform)
-    if pointer in discovery.platform_pointers():
-        return
-    with discovery._lock:
-        if platform not in _admitted:
-            try:
-                discovery._route(pointer, None)
-            except discovery.Unusable as error:
-                raise ArgumentError(f"pyocl cannot use this platform: {error}") from None
-            if not (_admitted or discovery.platform_pointers()):
-                discovery._guard_process()
-            _admitted.add(platform)
-
-
-_admitted: set[int] = set()
-
-
 def _lacks_loader_table(address: int) -> bool:
     if sys.platform == "darwin":  # its objects have no tables
         return False

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from numpy.typing import DTypeLike
 
 from .._dtypes import DType, c_name, canonical
 from .._native import lib
-from ..constants import MemoryType
-from ..errors import ArgumentError, InvalidPipeSize
-from . import layout, opaque
+from ..errors import InvalidPipeSize
+from . import layout, opaque, probe
 from .checks import whole_number
 from .context import Context
 from .current import resolve_context
@@ -75,21 +74,12 @@ class Pipe(Memory):
         """The packets' dtype; None if another library made the pipe."""
         return self._held().state.get("dtype")
 
-    @classmethod
-    def _foreign(cls, pointer: int) -> Any:
-        memory = super()._foreign(pointer)
-        kind = cls.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
-        if kind is not MemoryType.PIPE:
-            name = "Buffer" if kind is MemoryType.BUFFER else "Image"
-            raise ArgumentError(f"this cl_mem is not a Pipe; use {name}.from_int_ptr")
-        return memory
-
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         opaque.require_kind(parameter, self, "Pipe")
         if self in usage.handles:
             raise parameter.refuse("the launch already uses this pipe; a kernel holds one end")
         name, program, dtype = element_type(parameter.info), parameter.program, self.dtype
-        packet = program._resolve_types([name])[name]
+        packet = probe.types_of(program, [name])[name]
         key = f"pipe of {name} for {dtype!r}"
         known = program._held().state
         if dtype is not None and key not in known:

@@ -8,17 +8,21 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._dtypes import SCALARS
 from .._native import ffi, lib
 from ..constants import AddressQualifier
 from ..errors import ArgumentError, Error, OutOfResources, UnsupportedError
-from .declarations import ADVICE, arguments_of
+from . import probe
+from .declarations import ADVICE, arguments_of, scope_of
 from .device import Device
 from .geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
 from .handle import address_of, invoke
-from .parameters import Parameter, Usage, parameter_class
+from .parameters import LocalParameter, OpaqueParameter, Parameter, Usage
+from .pointer_parameter import PointerParameter
 from .queue import Queue
-from .signature import CType, element_type, is_opaque, is_pointer
+from .signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from .status import error_for
+from .value_parameters import NumberParameter, StructParameter
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -140,17 +144,26 @@ class Plan:
 
 
 def _parameters(kernel: Kernel) -> list[Parameter]:
-    program, arguments = kernel._program._scope_of(kernel), arguments_of(kernel)
+    program, arguments = scope_of(kernel), arguments_of(kernel)
     names = [None if is_opaque(info) else element_type(info) for info in arguments]
-    types = program._resolve_types([name for name in names if name])
+    types = probe.types_of(program, [name for name in names if name])
     parameters = []
     for info, name in zip(arguments, names, strict=True):
         ctype = types[name] if name else CType(info.type_name, 8)
         is_global = is_pointer(info) and info.address_qualifier is not AddressQualifier.LOCAL
         if not ctype.size and not is_global:
             raise ArgumentError(f"{kernel.name}(): the size of `{ctype.name}` is unknown; {ADVICE}")
-        parameters.append(parameter_class(info, ctype)(kernel.name, info, ctype, program))
+        parameters.append(_parameter_class(info, ctype)(kernel.name, info, ctype, program))
     return parameters
+
+
+def _parameter_class(info: ArgumentInfo, ctype: CType) -> type[Parameter]:
+    if is_opaque(info) or ctype.name in ("sampler_t", "queue_t"):
+        return OpaqueParameter
+    if is_pointer(info):
+        is_local = info.address_qualifier is AddressQualifier.LOCAL
+        return LocalParameter if is_local else PointerParameter
+    return NumberParameter if ctype.scalar in SCALARS else StructParameter
 
 
 def _limits(kernel: Kernel, device: Device) -> Limits:

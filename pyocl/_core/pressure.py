@@ -122,9 +122,7 @@ def ledger_of(context: Context) -> Ledger:
     state = context._held().state
     ledger: Ledger | None = state.get("ledger")
     if ledger is None:
-        device = max(context._devices, key=lambda device: device.global_mem_size)
-        while device._parent:
-            device = device._parent
+        device = max(context._devices, key=lambda device: device.global_mem_size)._lineage()[-1]
         fresh = Ledger(device.name, device.global_mem_size)
         ledger = state["ledger"] = _ledgers.setdefault(device._address, fresh)
     return ledger

@@ -16,6 +16,7 @@ from . import cache_entries
 from .buffer import Buffer
 from .queue import Queue
 from .signature import BUILT_IN_TYPES, CType
+from .source import Source
 
 if TYPE_CHECKING:
     from .program import Program
@@ -34,18 +35,25 @@ class Member(NamedTuple):
     scalar: str | None
 
 
-def resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
+def types_of(program: Program, names: list[str]) -> Mapping[str, CType]:
+    """The program's types, ``names`` among them. Each costs a question to the compiler once."""
+    known = program._types
+    known.update(_resolve(program, [name for name in names if name not in known]))
+    return known
+
+
+def _resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
     """Each type's layout. One that the compiler cannot be asked about has size 0."""
     unknown = [name for name in dict.fromkeys(names) if name not in BUILT_IN_TYPES]
     questions = [text for name in unknown for text in (f"sizeof({name})", f"PYOCL_CODE({name})")]
-    answers = _ask(program, questions) if unknown else []
+    answers = ask(program, questions) if unknown else []
     types = {name: BUILT_IN_TYPES[name] for name in names if name in BUILT_IN_TYPES}
     for index, name in enumerate(unknown):
         if answers is not None:
             size, code = answers[2 * index : 2 * index + 2]
             types[name] = _TYPES_BY_CODE.get(code, CType(name, size))
         elif len(unknown) > 1:  # an incomplete type must not hide the others
-            types |= resolve(program, [name])
+            types |= _resolve(program, [name])
         else:
             types[name] = CType(name, 0)
     return types
@@ -60,7 +68,7 @@ def members(program: Program, name: str, paths: Mapping[str, int]) -> dict[str, 
         value = f"((global {name} *)0)->{path}"
         code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
         questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
-    answers = _ask(program, questions) if paths else []
+    answers = ask(program, questions) if paths else []
     found = {}
     for index, (path, axes) in enumerate(paths.items()):
         if answers is not None:
@@ -76,10 +84,11 @@ def is_pair_of(program: Program, name: str, real: str) -> bool:
     pair = (
         f"((union {{ {name} pyocl_whole; {real} pyocl_parts[2]; }}){{{{0.5f, 0.25f}}}}).pyocl_parts"
     )
-    return _ask(program, [f"{pair}[0] == 0.5f && {pair}[1] == 0.25f"]) == [1]
+    return ask(program, [f"{pair}[0] == 0.5f && {pair}[1] == 0.25f"]) == [1]
 
 
-def _ask(program: Program, questions: Sequence[str]) -> list[int] | None:
+def ask(program: Program, questions: Sequence[str]) -> list[int] | None:
+    """The values of constant expressions, or None if the compiler cannot be asked them."""
     if program._cache_key is None:
         return _ask_compiler(program, questions)
     # The meaning of a type's code is part of the question.
@@ -93,7 +102,7 @@ def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | Non
     lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
     body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
     try:
-        extended = program._extended(f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
+        extended = _extended(program, f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
     except BuildError:
         return None
     if extended is None:
@@ -105,6 +114,20 @@ def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | Non
     extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
     queue.read(buffer, answers)
     return [int(answer) for answer in answers]
+
+
+def _extended(program: Program, text: str) -> Program | None:
+    """The program with more source at its end, or None if its source is unknown."""
+    unit = program._unit
+    if unit is None and program.source:
+        unit = Source(program.source, program.build_info().options)
+    if unit is None:
+        return None
+    extended = object.__new__(type(program))
+    # Without its expansion, the unit is neither cached nor warned about.
+    unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
+    extended._build(program._context, unit, "")
+    return program.link([extended, *program._peers]) if unit.is_object else extended
 
 
 def _code_macro() -> str:

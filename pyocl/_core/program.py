@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from .._native import ffi, lib
 from ..constants import BinaryType
 from ..errors import BuildError, Error, InvalidProgramExecutable
-from . import building, cache_entries, creation, debugging, diagnostics, includes, probe, quirks
+from . import building, cache_entries, creation, debugging, diagnostics, includes, quirks
 from . import source as sources
 from .building import BuildInfo
 from .context import Context, refuse_context_first
 from .current import resolve_context
-from .declarations import declared_in, defines_kernel, with_empty_bodies
+from .declarations import declared_in, with_empty_bodies
 from .device import Device
 from .handle import Handle, Kind, Shared, State, call, fetch_list, remembered
 from .info import BOOL, BYTES, NAMES, SIZE, SIZES, UINT, VERBATIM, Info, Kept, handle, handles
@@ -313,36 +313,10 @@ class Program(Handle):
             self._stub = stub
         return self
 
-    def _scope_of(self, kernel: Kernel) -> Program:
-        """The program in whose source the types of a kernel's arguments mean what they should."""
-        if stub := kernel._declaring_stub():
-            return stub
-        homes = [part for part in self._inputs if defines_kernel(part._text, kernel.name)]
-        if len(self._inputs) == 1:
-            homes = list(self._inputs)
-        if len(homes) != 1:
-            return self
-        home = homes[0]._share()
-        home._peers = tuple(part for part in self._inputs if part != home)
-        return home
-
     @property
     def _text(self) -> str:
         """All the source that the compiler saw, as far as it is known."""
         return self.source if self._unit is None else self._unit.text
-
-    def _extended(self, text: str) -> Program | None:
-        """This program with more source at its end, or None if its source is unknown."""
-        unit = self._unit
-        if unit is None and self.source:
-            unit = Source(self.source, self.build_info().options)
-        if unit is None:
-            return None
-        extended = Program.__new__(Program)
-        # Without its expansion, the unit is neither cached nor warned about.
-        unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
-        extended._build(self._context, unit, "")
-        return Program.link([extended, *self._peers]) if unit.is_object else extended
 
     def _places(self, count: int) -> list[int]:
         """For each of `devices`, its place in an answer that has ``count`` entries."""
@@ -371,11 +345,6 @@ class Program(Handle):
             for device in self._context._devices
             if any(relative in listed for relative in device._lineage())
         ]
-
-    def _resolve_types(self, names: list[str]) -> Mapping[str, CType]:
-        """The program's types, ``names`` among them. Each costs a question to the compiler once."""
-        self._types.update(probe.resolve(self, [name for name in names if name not in self._types]))
-        return self._types
 
     @remembered
     def kernels(self) -> Mapping[str, Kernel]:

@@ -82,12 +82,9 @@ class Queue(AnyQueue, Transfers):
         *,
         out_of_order: bool = False,
     ) -> None:
-        from .current import current_queue, resolve_context
+        from .current import resolve_place
 
-        if context is None and device is None:
-            device = current_queue()._device
-        context = resolve_context(context)
-        device = context._member(device)
+        context, device = resolve_place(context, device)
         if context._quirks.links_through_path and device.is_cpu:
             require_linker(device._platform.name)
         bits = QueueFlags.PROFILING if profiling else QueueFlags(0)

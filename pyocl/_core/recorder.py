@@ -196,17 +196,12 @@ class Recorder:
 
 
 def _living_queues() -> list[Queue]:
-    with gates.lock:
-        releases.blockers.add(_living_queues)  # so that none is freed before it is retained
-        try:
-            return [
-                _retained(address, state)
-                for address, state in living_states()
-                if "wait_style" in state and "stands_in_for" not in state
-            ]
-        finally:
-            releases.blockers.discard(_living_queues)
-            releases.resume()
+    with gates.lock, releases.held_back():
+        return [
+            _retained(address, state)
+            for address, state in living_states()
+            if "wait_style" in state and "stands_in_for" not in state
+        ]
 
 
 def _retained(address: int, state: State) -> Queue:

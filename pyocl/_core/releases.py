@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
+from collections.abc import Iterator
 from queue import SimpleQueue
 from typing import Any
 
@@ -37,6 +39,18 @@ def give_back(kind: Any, address: int, state: Any) -> None:
         _slow.put((kind, address, state))
     else:
         kind.release(ffi.cast(kind.ctype, address))
+
+
+@contextlib.contextmanager
+def held_back() -> Iterator[None]:
+    """Release nothing during a block, so that the objects that it lists live until retained."""
+    blocker = object()
+    blockers.add(blocker)
+    try:
+        yield
+    finally:
+        blockers.discard(blocker)
+        resume()
 
 
 def resume() -> None:

@@ -8,7 +8,7 @@ from .._native import lib
 from ..constants import AddressingMode, FilterMode
 from ..errors import InvalidValue
 from . import opaque
-from .choices import choose
+from .checks import choose
 from .context import Context
 from .current import resolve_context
 from .handle import Handle, Kind, State, create
@@ -72,6 +72,10 @@ class Sampler(Handle):
         else:
             pointer = create(lib.clCreateSampler, context, normalized, addressing, filtering)
         self._own(pointer, State(context=context._share()))
+
+    @property
+    def _launches_must_hold(self) -> bool:
+        return self._context._quirks.forgets_samplers
 
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         opaque.require_kind(parameter, self, "Sampler")

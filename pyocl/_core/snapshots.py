@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,22 +11,15 @@ from ..errors import ArgumentError, InvalidOperation, OutOfMemory
 from .buffer import Buffer
 from .device_queue import DeviceQueue
 from .image import Image
-from .info import offered
 from .operand import DeviceData
 from .pipe import Pipe
+from .program_variables import global_variable
 from .svm import SVM
 
 if TYPE_CHECKING:
-    from .device import Device
     from .kernel import Kernel
     from .launch import Prepared
-    from .program import Program
     from .queue import Queue
-
-_NOT_CODE = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#(?:\\\n|[^\n])*"""
-_ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
-# A type, a constant, a function, or a struct or enum alone.
-_NO_VARIABLE = r"\btypedef\b|(?i:\b_*const(?:ant)?\b)[^*]*$|^[^\[]*\(|@$|^(?:struct|union) \w+$"
 
 
 class Part(NamedTuple):
@@ -87,37 +79,11 @@ def require_restorable(kernel: Kernel, launch: Prepared) -> None:
             f"{kernel.name}() cannot be tuned: with system=True it may write to any host memory, "
             "which cannot be put back; name what it reaches in with_svm() instead"
         )
-    if culprit := _global_variable(kernel._program, launch.usage.queue._device):
+    if culprit := global_variable(kernel._program, launch.usage.queue._device):
         raise InvalidOperation(
             f"{kernel.name}() cannot be tuned: its program has {culprit}, which cannot be put "
             "back; pass such data in a buffer, or declare it `constant`"
         )
-
-
-def _global_variable(program: Program, device: Device) -> str | None:
-    """Words for a variable that outlasts a launch, if the program has any."""
-    build = program.build_info(device)
-    # Some drivers count constants and strings here, and others count nothing.
-    nbytes = offered(build, "global_variable_total_size")
-    if not (source := source_of(program)):
-        return f"{nbytes} bytes of variables" if nbytes else None
-    if not (nbytes or re.search(r"-cl-std=CL[23C]", build.options)):
-        return None
-    code = re.sub(_NOT_CODE, " ", source, flags=re.S)
-    statements = re.findall(r"\bstatic\b[^;{(=]*[;=]", code)
-    count = 1
-    while count:
-        code, count = re.subn(r"\{[^{}]*\}", "@", code)
-    statements += re.split(r";|\)\s*@", code)
-    for statement in statements:
-        declared = " ".join(re.sub(_ATTRIBUTE, "", statement).partition("=")[0].split()).strip(";")
-        if declared and not re.search(_NO_VARIABLE, declared):
-            return f"the variable `{declared}`"
-    return None
-
-
-def source_of(program: Program) -> str:
-    return "\n".join(filter(None, (part._text for part in (program, *program._inputs))))
 
 
 def parts_at_risk(kernel: Kernel, launch: Prepared) -> Iterator[Part]:

@@ -86,7 +86,7 @@ def prepare(
     if not isinstance(defines, Mapping | None):
         raise ArgumentError(f"defines must map macro names to values, not {defines!r}")
     words, folders = _without_folders(option_words(options))
-    macros = "\n".join(_define(macro, value) for macro, value in (defines or {}).items())
+    macros = "\n".join(define_line(macro, value) for macro, value in (defines or {}).items())
     if not isinstance(preamble, str):
         raise ArgumentError(f"preamble must be a str of OpenCL C, not {type(preamble).__name__}")
     roots = [File("<defines>", macros)] if macros else []
@@ -144,7 +144,7 @@ def option_words(options: Options) -> list[str]:
     return words
 
 
-def _define(name: str, value: object) -> str:
+def define_line(name: str, value: object) -> str:
     """A ``#define`` line. Unlike ``-D``, it cannot turn into another option."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", name):
         raise InvalidValue(f"{name!r} in defines is not a macro name")

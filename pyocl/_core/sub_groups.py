@@ -10,7 +10,7 @@ from ..errors import InvalidValue
 from .checks import whole_number, whole_numbers
 from .device import Device
 from .geometry import Size
-from .info import SIZE, Decoder, Info
+from .info import SIZE, THREE_SIZES, Info
 
 if TYPE_CHECKING:
     from .kernel import Kernel
@@ -54,8 +54,7 @@ class SubGroupInfo:
         if count > self._most_items:
             return None
         code, given = lib.CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, ffi.new("size_t[]", [count])
-        decoder: Decoder[tuple[int, ...]] = Decoder("size_t", tuple, count=3)
-        sizes = decoder.fetch(*self._query, code, ffi.sizeof(given), given)
+        sizes = THREE_SIZES.fetch(*self._query, code, ffi.sizeof(given), given)
         return (math.prod(sizes), *[1] * (dimensions - 1)) if all(sizes) else None
 
     def _for_group(self, code: int, local_size: Size) -> int:

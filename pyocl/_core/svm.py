@@ -4,30 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._dtypes import DType, canonical
-from .._native import ffi, lib
+from .._dtypes import canonical
+from .._native import lib
 from ..constants import MemoryFlags, SVMCapability
 from ..errors import (
     ArgumentError,
     InvalidBufferSize,
     InvalidOperation,
     InvalidValue,
-    MemCopyOverlap,
     MemObjectAllocationFailure,
 )
-from .buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
+from .buffer import host_pointer
 from .checks import (
-    byte_range,
     choice,
     element_layout,
     host_source,
     host_target,
-    one_element,
     typed_range,
 )
 from .context import Context
@@ -36,15 +33,15 @@ from .device import Device
 from .event import Event, WaitFor
 from .handle import Handle, Kind, Reference, State, address_of
 from .info import offered
-from .mapping import MapMode, Mapped, Mapping, Span, view_at
+from .mapping import MapMode, Mapped, Mapping, view_at
 from .memory import KERNEL_ACCESS, Access
 from .operand import UNPREPARED
-from .parameters import Parameter, PointerParameter, Usage
-from .profiling import copying_as
+from .parameters import Parameter, Usage
+from .pointer_parameter import PointerParameter
 from .queue import Queue
 from .status import require_driver
 from .svm_allocation import Allocation, owned
-from .transfers import Extent
+from .svm_storage import Layout, SVMStorage
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -56,17 +53,9 @@ _FEATURES = {
     SVMCapability.ATOMICS: "atomics on shared virtual memory",
 }
 WIDEST_VECTOR = 128
-Typed = TypeVar("Typed", NDArray[Any], "SVM")
 
 
-class Layout(NamedTuple):
-    offset: int
-    """In bytes, from the start of the allocation."""
-    dtype: DType
-    shape: tuple[int, ...]
-
-
-class SVM(Handle):
+class SVM(SVMStorage):
     """An array in shared virtual memory, not initialised. Pointers into it hold on both sides.
 
     The host reaches it through `map` or, if it is ``fine`` grained, ``np.asarray(svm)``. With
@@ -75,8 +64,7 @@ class SVM(Handle):
 
     _kind = Kind("void *", None)
     _argument = UNPREPARED
-    __slots__ = ("__dict__", "_layout")
-    _layout: Layout
+    __slots__ = ()
 
     def __init__(
         self,
@@ -183,23 +171,6 @@ class SVM(Handle):
         return cls._wrap(address, shape, dtype, fine, context, None)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """Its length along each axis."""
-        self._held()
-        return self._layout.shape
-
-    @property
-    def dtype(self) -> DType:
-        """The type of its elements."""
-        self._held()
-        return self._layout.dtype
-
-    @property
-    def nbytes(self) -> int:
-        """Its size in bytes."""
-        return self.dtype.itemsize * math.prod(self._layout.shape)
-
-    @property
     def flags(self) -> MemoryFlags:
         """How it was allocated and may be accessed."""
         return MemoryFlags(self._held().state["flags"])
@@ -293,39 +264,6 @@ class SVM(Handle):
         flags = lib.CL_MEM_READ_WRITE | (lib.CL_MEM_SVM_FINE_GRAIN_BUFFER if fine else 0)
         return cls.__new__(cls)._take(Allocation(context, address, lender), layout, flags)
 
-    @classmethod
-    def _over(cls, reference: Reference, layout: Layout) -> Self:
-        twin = cls._around(reference)
-        twin._layout = layout
-        return twin
-
-    def _share(self) -> Self:
-        return self._over(self._held(), self._layout)
-
-    _clone = _share
-
-    @property
-    def _address(self) -> int:
-        return int(self._held().address) + self._layout.offset
-
-    @property
-    def _allocation(self) -> Allocation:
-        allocation: Allocation = self._held().state["allocation"]
-        return allocation
-
-    @property
-    def _context(self) -> Context:
-        return self._allocation.context
-
-    @property
-    def _span(self) -> Span:
-        return Span(0, self._address, self._address + self.nbytes)
-
-    def _pointer(self, queue: Queue, offset: int = 0) -> Any:
-        """The address for a command on ``queue``. Hold a twin until the driver has the command."""
-        self._allocation.note(queue)
-        return ffi.cast("void *", self._address + offset)
-
     def _require_host(self, *, reads: bool, writes: bool) -> None:
         self._held()
 
@@ -364,67 +302,6 @@ class SVM(Handle):
                 self._argument = UNPREPARED
         return tagged.value
 
-    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
-        svm, host = self._share(), host_target(out, "out")
-        offset, nbytes = byte_range(offset, svm._checked(host, "out").nbytes, svm.nbytes, "the SVM")
-        return _memcpy(
-            queue, host_pointer(host), svm._pointer(queue, offset), nbytes, wait_for, b"read SVM"
-        ), host
-
-    def _write(
-        self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
-    ) -> tuple[Event, object]:
-        svm, host = self._share(), host_source(data, "host")
-        offset, nbytes = byte_range(
-            offset, svm._checked(host, "host").nbytes, svm.nbytes, "the SVM"
-        )
-        return _memcpy(
-            queue, svm._pointer(queue, offset), host_pointer(host), nbytes, wait_for, b"write SVM"
-        ), host
-
-    def _copy(
-        self,
-        queue: Queue,
-        target: Any,
-        extent: Extent,
-        source_offset: int,
-        target_offset: int,
-        wait_for: WaitFor,
-    ) -> Event:
-        if not isinstance(target, SVM):
-            raise ArgumentError(
-                f"SVM is copied to SVM, not to {target!r}; write svm.get() to that instead"
-            )
-        source, target = self._share(), self._checked(target, "the target")._share()
-        start, nbytes = byte_range(source_offset, extent.in_bytes(), source.nbytes, "the source")
-        end, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
-        return _memcpy(
-            queue, target._pointer(queue, end), source._pointer(queue, start), nbytes, wait_for
-        )
-
-    def _fill(
-        self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
-    ) -> Event:
-        svm = self._share()
-        element = one_element(pattern, svm.dtype).tobytes()
-        offset, nbytes = byte_range(offset, extent.in_bytes(), svm.nbytes, "the SVM")
-        require_whole_patterns(element, offset, nbytes)
-        if not nbytes:
-            return queue.marker(wait_for)
-        if len(element) not in PATTERN_SIZES or (svm._address + offset) % len(element):
-            repeated = np.frombuffer(element * (nbytes // len(element)), svm.dtype)
-            return queue._settle(*svm._write(queue, repeated, offset, wait_for), False)
-        what = (svm._pointer(queue, offset), element, len(element), nbytes)
-        return queue._enqueue(lib.clEnqueueSVMMemFill, *what, wait_for=wait_for)
-
-    def _checked(self, other: Typed, role: str) -> Typed:
-        if other.dtype not in (self.dtype, np.uint8) and self.dtype != np.uint8:
-            raise ArgumentError(
-                f"the SVM is {self.dtype}, but {role} is {other.dtype}; make them agree, or pass "
-                "uint8 to move plain bytes"
-            )
-        return other
-
     def _summary(self) -> str:
         return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"
 
@@ -446,25 +323,4 @@ def require_svm(context: Context, capability: SVMCapability) -> None:
     for device in context._devices:
         device._require(
             capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
-        )
-
-
-def _memcpy(
-    queue: Queue,
-    target: Any,
-    source: Any,
-    nbytes: int,
-    wait_for: WaitFor,
-    title: bytes = b"copy SVM",
-) -> Event:
-    if not nbytes:
-        return queue.marker(wait_for)
-    distance = abs(address_of(target) - address_of(source))
-    if distance < nbytes:
-        raise MemCopyOverlap(
-            f"source and target share {nbytes - distance} bytes; copy through other memory"
-        )
-    with copying_as(title):
-        return queue._enqueue(
-            lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for
         )

@@ -74,8 +74,8 @@ def trouble() -> str | None:
     try:
         if not nearest.is_dir():
             return f"{one_line(nearest)} is not a folder"
-        if nearest == folder and (distrust := cache_folder._distrust(folder.stat())):
-            return distrust[0].lower() + distrust[1:]
+        if nearest == folder and (why := cache_folder.distrust(folder.stat())):
+            return why[0].lower() + why[1:]
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as stream:
             stream.write(b"pyocl")
     except OSError as error:

@@ -14,8 +14,8 @@ from pyocl._core import current, diagnostics
 from pyocl._core import source as sources
 from pyocl._core.context import Context
 from pyocl._core.device import Device
-from pyocl._core.info import offered
 from pyocl._tables import byte_size, one_line
+from pyocl.cli import _exit
 from pyocl.cli._job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from pyocl._core.kernel import Kernel
     from pyocl._core.program import Program
 
-_FINE, _FAILED, _BAD_INPUT = 0, 1, 2
 _WIDEST_SIGNATURE = 100
 
 
@@ -68,7 +67,7 @@ def add_to(commands: Any) -> None:
 def _macro(text: str) -> tuple[str, str]:
     name, has_value, value = text.partition("=")
     try:
-        sources._define(name, value)
+        sources.define_line(name, value)
     except InvalidValue as error:
         raise argparse.ArgumentTypeError(str(error).replace(" in defines", "")) from None
     return name, value if has_value else "1"
@@ -92,7 +91,7 @@ def take_rest(options: argparse.Namespace, words: list[str]) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    files, status = [], _FINE
+    files, status = [], _exit.FINE
     for path in options.files:
         try:
             os.stat(path)  # noqa: PTH116
@@ -113,7 +112,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _refuse(error: Exception) -> int:
     _complain(f"pyocl: error: {describe(error)}")
-    return _BAD_INPUT
+    return _exit.BAD_INPUT
 
 
 def _devices(wishes: list[str]) -> list[Device]:
@@ -147,7 +146,7 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
     except BuildError as error:
         _complain(error.log.replace("folder to include_dirs", "folder with -I") or str(error))
         _complain(f"{one_line(path)}: did not build on {where}")
-        return _FAILED
+        return _exit.FAILED
     kernels = [program.kernels[name] for name in sorted(program.kernels)]
     messages = [*_log(program), *(each for kernel in kernels for each in _excesses(path, kernel))]
     warned = 0
@@ -156,13 +155,13 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
         _complain(text)
     if warned and "-Werror" in words:  # which not every driver obeys
         _complain(f"{one_line(path)}: has warnings on {where}, and -Werror makes them errors")
-        return _FAILED
+        return _exit.FAILED
     if not options.quiet:
         counts = f"{_count(len(kernels), 'kernel')}, {_count(warned, 'warning')}"
         print(f"{one_line(path)}: built on {where}: {counts}")
         for kernel in kernels:
             print(f"  {_signature(kernel)}\n    {'; '.join(_limits(kernel, device))}")
-    return _FINE
+    return _exit.FINE
 
 
 def _complain(text: str) -> None:
@@ -173,7 +172,7 @@ def _complain(text: str) -> None:
 def _log(program: Program) -> list[tuple[str, str]]:
     origins = program._unit.origins if program._unit else ()
     # A driver that preprocesses in a pass of its own says some things twice.
-    return list(dict.fromkeys(diagnostics._messages(program.build_info().log, origins)))
+    return list(dict.fromkeys(diagnostics.messages(program.build_info().log, origins)))
 
 
 def _excesses(path: str, kernel: Kernel) -> Iterator[tuple[str, str]]:
@@ -204,8 +203,6 @@ def _limits(kernel: Kernel, device: Device) -> Iterator[str]:
         yield f"work-group: exactly {' x '.join(map(str, info.compile_size))}"
     else:
         multiple = info.preferred_size_multiple
-        if multiple <= 1:  # a driver may not know it of a program from the cache
-            multiple = offered(device, "preferred_work_group_size_multiple") or 1
         yield f"work-group: up to {info.size}" + f", best a multiple of {multiple}" * (multiple > 1)
     yield f"local memory: {byte_size(info.local_mem_size)} of {byte_size(device.local_mem_size)}"
     yield f"private memory: {byte_size(info.private_mem_size)}"

@@ -20,14 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from pyocl._core.debugging import FOLDER_VARIABLE
-from pyocl.cli import _script
+from pyocl.cli import _exit, _script
 from pyocl.cli._findings import Findings
 from pyocl.errors import UnsupportedError
 
 SYSTEM_PREFIXES = ("/usr", "/usr/local", "/opt/homebrew")
 SYSTEM_VENDORS = "/etc/OpenCL/vendors"
 _DRIVER = "liboclgrind-rt-icd"
-_FOUND, _SIGNALLED = 1, 128
 _POLL_SECONDS = 0.05
 # A terminal sends Ctrl-C to the script too, so it is passed on only if the script carries on.
 # Nothing interrupts a kernel that is being simulated.
@@ -68,11 +67,11 @@ def run(options: argparse.Namespace) -> int:
         verdict = "Oclgrind found no problem" + ("" if has_built else ", but pyocl built no kernel")
     if status < 0:
         verdict += f"; the script was ended by signal {-status} ({signal.strsignal(-status)})"
-        status = _SIGNALLED - status
+        status = _exit.SIGNALLED - status
     elif status:
         verdict += f"; the script failed with status {status}"
     print("\n" * bool(reports) + f"pyocl debug: {verdict}", file=sys.stderr)
-    return status or (_FOUND if reports else 0)
+    return status or (_exit.FAILED if reports else 0)
 
 
 def find_driver() -> Path:

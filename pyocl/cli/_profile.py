@@ -8,11 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pyocl.cli import _output, _script
+from pyocl.cli import _exit, _output, _script
 from pyocl.cli._job import describe, launch
 from pyocl.errors import InvalidValue
-
-_BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 def add_to(commands: Any) -> None:
@@ -50,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
     process, stdout = os.getpid(), sys.stdout
     profile = Profile(show=False).__enter__()
     recorder.times_new_queues = True
-    status = _INTERRUPTED
+    status = _exit.INTERRUPTED
     try:
         status = script.run()
     finally:
@@ -58,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
         try:
             profile._stop(is_hurried=bool(status))
         except KeyboardInterrupt:  # the script has ended, but a kernel has not
-            status = _INTERRUPTED
+            status = _exit.INTERRUPTED
     if os.getpid() != process:  # a child that the script forked
         return status
     rank = f"rank {place.rank}" if place else ""
@@ -70,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
             notes.append(f"The trace is in {trace}; open it at https://ui.perfetto.dev")
         except OSError as error:
             print(f"pyocl: error: no trace was written: {describe(error)}", file=sys.stderr)
-            status = status or _BAD_INPUT
+            status = status or _exit.BAD_INPUT
     elif any(word.partition("=")[0] == "--trace" for word in script.arguments):
         notes.append("No trace was written: --trace is the script's own unless it comes first.")
     if stdout and not stdout.closed:

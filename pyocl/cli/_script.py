@@ -17,10 +17,10 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import NamedTuple
 
+from pyocl.cli import _exit
 from pyocl.errors import InvalidValue
 
 USAGE = "(SCRIPT | -m MODULE) [ARGS ...]"
-_CRASHED, _INTERRUPTED = 1, 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ class Script(NamedTuple):
         earlier = set(threading.enumerate())
         status = _status_of(self._execute)
         is_working = any(not each.daemon for each in set(threading.enumerate()) - earlier)
-        if is_working and status != _INTERRUPTED:
+        if is_working and status != _exit.INTERRUPTED:
             # Python's own wait at exit. A plain join would hang on an executor's idle workers.
             status = _status_of(threading._shutdown) or status  # type: ignore[attr-defined]
         return status
@@ -102,11 +102,11 @@ def _status_of(action: Callable[[], None]) -> int:
         if end.code is None or isinstance(end.code, int):
             return end.code or 0
         print(end.code, file=sys.stderr)
-        return _CRASHED
+        return _exit.FAILED
     except BaseException as error:
         frames = _own_frames(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(frames), frames)
-        return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else _CRASHED
+        return _exit.INTERRUPTED if isinstance(error, KeyboardInterrupt) else _exit.FAILED
     return 0
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyocl._algorithms.view import View
-from pyocl._core import lending, peer, quirks
+from pyocl._core import discovery, lending, peer, quirks
 from pyocl._core.buffer import Buffer
 from pyocl._core.context import Context
 from pyocl._core.current import current_queue
@@ -102,7 +102,7 @@ def _admit(x: Any) -> None:
         x = x.context
     if isinstance(x, pyopencl.Context):
         x = x.devices[0]
-    peer.admit((x.platform if isinstance(x, pyopencl.Device) else x).int_ptr)
+    discovery.admit((x.platform if isinstance(x, pyopencl.Device) else x).int_ptr)
 
 
 def _program(pyopencl: Any, x: Any, declarations: str | None) -> Program:

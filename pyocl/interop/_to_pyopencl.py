@@ -11,7 +11,7 @@ from pyocl._core.device import Device
 from pyocl._core.event import Event
 from pyocl._core.handle import Handle
 from pyocl._core.image import Image
-from pyocl._core.kernel import Kernel, _has_filler
+from pyocl._core.kernel import Kernel, has_filler
 from pyocl._core.mapping import require_unmapped
 from pyocl._core.memory import Memory
 from pyocl._core.platform import Platform
@@ -90,7 +90,7 @@ def _array(array: Array) -> Any:
 def _kernel(pyopencl: Any, kernel: Kernel) -> Any:
     program = kernel.program
     is_bare = program._context._quirks.needs_an_argument and not kernel.num_args
-    if is_bare and _has_filler(kernel):
+    if is_bare and has_filler(kernel):
         raise UnsupportedError(
             f"to_pyopencl(): on this driver pyocl gives {kernel.name}() a hidden argument, because "
             "it has none; declare one, or build the source with PyOpenCL"
