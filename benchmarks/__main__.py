@@ -1,44 +1,78 @@
-"""Run benchmarks on the current device. PYOCL_DEVICE chooses another."""
+"""Measure pyocl beside its peers, check each result, and hold each row to its target."""
+
+from __future__ import annotations
 
 import argparse
-import importlib
+import contextlib
 import json
-import pkgutil
+import time
+from dataclasses import asdict
 from pathlib import Path
 
-import pyocl as cl
+from pyocl.errors import Error
 
-from .harness import Report
+from .harness.machine import survey
+from .harness.report import Report, Row
+from .harness.table import table
+from .harness.worker import Worker
+from .targets import TARGETS
 
-SUPPORT_MODULES = {"__main__", "harness", "raw_c"}
+DEFAULT = [*TARGETS, "first_call", "profiler"]
+FULL = [*DEFAULT, "indexing", "shapes", "nonsymmetric", "tuning", "cliffs"]
+KNOWN = [*FULL, "solve"]
+EXIT_STATUS = """The exit status is 1 if a result is wrong or a benchmark fails, 2 for bad input,
+3 if a target is missed, and otherwise 0. A skipped row does not change it."""
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks", None, __doc__, EXIT_STATUS)
+    add = parser.add_argument
+    add("names", nargs="*", help=f"only these of {', '.join(KNOWN)}; and .mtx files to solve")
+    add("--device", help="gpu, cpu, an index, or part of a name (default: PYOCL_DEVICE)")
+    add("--json", type=Path, metavar="FILE", help="also write the rows and the hardware to FILE")
+    add("--full", action="store_true", help="add other shapes and benchmarks; shorten nothing")
+    return parser
 
 
 def main() -> int:
-    modules = pkgutil.iter_modules([str(Path(__file__).parent)])
-    known = [module.name for module in modules if module.name not in SUPPORT_MODULES]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "names",
-        nargs="*",
-        help=f"benchmarks to run (default: all of {', '.join(known)}), and .mtx files to solve",
-    )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to FILE")
-    options = parser.parse_args()
-    files = [Path(name) for name in options.names if name not in known]
+    parser = make_parser()
+    options = parser.parse_intermixed_args()
+    names = [name for name in options.names if name in KNOWN]
+    files = [Path(name) for name in options.names if name not in KNOWN]
     for path in files:
         if not path.is_file():
-            parser.error(f"{path} is neither a file nor one of {', '.join(known)}")
+            parser.error(f"{path} is neither a file nor one of {', '.join(KNOWN)}")
+    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
+        parser.error(f"--json needs a file in a folder that exists, not {options.json}")
+    if files:
+        names.append("solve")
 
-    device = cl.current_queue().device
-    print(f"{device.name} ({device.platform.name}, driver {device.driver_version})")
-    report = Report(files)
-    for name in [name for name in options.names if name in known] or known:
-        print(f"\n== {name}")
-        importlib.import_module(f"{__package__}.{name}").run(report)
-    if options.json:
-        results = {"device": device.name, "platform": device.platform.name, "rows": report.rows}
-        options.json.write_text(json.dumps(results, indent=2) + "\n")
-    return 0 if report.all_correct else 1
+    rows: list[Row] = []
+    all_correct = True
+    with contextlib.closing(Worker(options.device)) as worker:
+        try:
+            machine = worker.call(survey)
+        except Error as error:
+            parser.error(str(error))
+        heading = "{device} ({platform}, driver {driver})".format(**machine)
+        heading += f" copies {machine['copy_bandwidth'] / 1e9:,.1f} GB/s"
+        print(heading)
+        durations = {}
+        for name in dict.fromkeys(names or (FULL if options.full else DEFAULT)):
+            print(f"\n== {name}", flush=True)
+            start = time.perf_counter()
+            blank = Report(name, options.full, files, machine["is_cpu"], machine["copy_bandwidth"])
+            report = worker.fill(blank)
+            rows += report.rows
+            all_correct &= report.all_correct
+            durations[name] = round(time.perf_counter() - start, 1)
+            if options.json:  # each time, so that an interrupted run keeps its rows
+                results = {**machine, "durations": durations, "rows": [*map(asdict, rows)]}
+                options.json.write_text(json.dumps(results, indent=2, default=str) + "\n")
+    print(f"\n{heading}\n\n{table(rows)}, in {sum(durations.values()):.0f} s")
+    if not all_correct:
+        return 1
+    return 3 if any(row.verdict == "missed" for row in rows) else 0
 
 
 if __name__ == "__main__":

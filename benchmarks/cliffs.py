@@ -23,7 +23,7 @@ import pyocl.array as xp
 from pyocl import blas, solvers, sparse
 
 from .harness import BLAS_SPIN_SECONDS, Report, batch, cupy_for, measure, peer
-from .spmv import poisson
+from .matrices import poisson
 
 USUAL, TENFOLD = "usual", "ten times"
 CG_ITERATIONS = 20

@@ -15,7 +15,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,8 @@ import numpy as np
 import pyocl as cl
 from pyocl import blas, solvers, sparse
 
-from .harness import Report, close, peer
+from .harness import Report, Unavailable, close, peer, require
+from .matrices import poisson_arrays
 
 SIDE, SMALL_SIDE = 128, 64
 ITERATIONS = 30
@@ -45,11 +45,10 @@ Ask = Callable[[str], dict[str, Any]]
 
 
 def run(report: Report) -> None:
-    device = cl.current_queue().device
+    require("mpi4py")
     launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
-    if not (launcher and find_spec("mpi4py") and device.has_fp64):
-        report.skip("distributed", "needs mpi4py, mpiexec and a device with double precision")
-        return
+    if launcher is None:
+        raise Unavailable("mpiexec is not installed")
     with job(launcher, 1) as one, job(launcher, 2) as two:
         _, traffic = one("traffic"), two("traffic")
         turns = {"local": (one, "local"), "1 rank": (one, "ranks"), "2 ranks": (two, "ranks")}
@@ -57,27 +56,28 @@ def run(report: Report) -> None:
             {name: ask(order) for name, (ask, order) in turns.items()} for _ in range(1 + ROUNDS)
         ]
     last = rounds[-1]
-    for name, target in (("1 rank", 1.1), ("2 ranks", 1.25 if device.is_cpu else None)):
+    for name in ("1 rank", "2 ranks"):
         report.row(
-            f"cg iteration, Poisson {SIDE}^3, {name}",
+            f"CG iteration, {name}",
             {
                 who: statistics.median(each[who]["seconds"] for each in rounds[1:]) / ITERATIONS
                 for who in (name, "local")
             },
             subject=name,
             against="local",
-            max_cost=target,
+            size=f"{SIDE}^3",
             correct=last[name]["iterations"] == last["local"]["iterations"] == ITERATIONS
             and close(last[name]["figures"], last["local"]["figures"], rtol=1e-6),
             compute_units=f"{last[name]['units']} per rank, {last['local']['units']} local",
         )
     small, large = traffic[str(SMALL_SIDE)], traffic[str(SIDE)]
-    report.row(
-        "bytes that 2 ranks send in a product",
-        {},
+    report.amount(
+        "bytes sent for 8 times the rows",
+        large / small,
+        "times",
+        size=f"{SMALL_SIDE}^3 to {SIDE}^3",
         correct=(small, large) == tuple(2 * 8 * side**2 for side in (SMALL_SIDE, SIDE)),
-        **{f"at {SMALL_SIDE}^3": small, f"at {SIDE}^3": large},
-        growth=f"{large / small:.1f}x for {(SIDE / SMALL_SIDE) ** 3:.0f}x the unknowns",
+        bytes=[small, large],
     )
 
 
@@ -108,14 +108,9 @@ def job(launcher: str, ranks: int) -> Iterator[Ask]:
 
 
 def poisson_rows(side: int, rows: slice) -> tuple[Any, Any, Any]:
-    """Return some rows of the seven-point stencil on a cube, as CSR arrays."""
-    numbers = np.arange(rows.start, rows.stop, dtype=np.int32)
-    steps = np.array([side**2, side, 1], np.int32)
-    places = numbers[:, None] // steps % side
-    present = np.hstack([places > 0, np.ones((len(numbers), 1), bool), places[:, ::-1] < side - 1])
-    indices = (numbers[:, None] + np.r_[-steps, np.int32(0), steps[::-1]])[present]
-    data = np.broadcast_to([-1.0, -1, -1, 6, -1, -1, -1], present.shape)[present]
-    return data, indices, np.append(0, present.sum(axis=1).cumsum())
+    data, indices, indptr = poisson_arrays(side)
+    entries = slice(indptr[rows.start], indptr[rows.stop])
+    return data[entries], indices[entries], indptr[rows.start : rows.stop + 1] - entries.start
 
 
 def serve() -> None:

@@ -5,15 +5,12 @@ CuPy neither checks indices nor settles repeated ones.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-import pyocl as cl
-import pyocl.array as xp
-
-from .harness import Report, batch, cupy_for, measure
+from .harness import Report, compare, rival
 
 
 def _get(library: Any, x: Any, *key: Any) -> Any:
@@ -38,24 +35,8 @@ def _repeat(library: Any, x: Any, counts: Any = 3) -> Any:
 
 
 def run(report: Report) -> None:
-    queue = cl.current_queue()
-    cupy = cupy_for(queue.device)
-    size, calls = (1 << 22, 1) if queue.device.is_cpu else (1 << 24, 5)
-    rng = np.random.default_rng(0)
-    flat = rng.random(size, np.float32)
-
-    def row(name: str, call: Callable[..., Any], *hosts: Any, has_cupy: bool = True) -> None:
-        ours, theirs = [cl.asarray(each) for each in hosts], [each.copy() for each in hosts]
-        correct = np.array_equal(call(xp, *ours).get(), call(np, *theirs))
-        contenders = {"pyocl": batch(lambda: call(xp, *ours), calls, queue.finish)}
-        if queue.device.is_cpu:
-            contenders["NumPy"] = batch(lambda: call(np, *theirs), calls, lambda: None)
-        elif cupy and has_cupy:
-            theirs, wait = [cupy.asarray(each) for each in hosts], cupy.cuda.Device().synchronize
-            contenders["CuPy"] = batch(lambda: call(cupy, *theirs), calls, wait)
-        seconds = measure(contenders, rounds=7, calls=calls)
-        against = "NumPy" if queue.device.is_cpu else "CuPy"
-        report.row(f"{name}, {size:,} float32", seconds, against=against, correct=correct)
+    size, rng = 1 << (22 if report.is_cpu else 24), np.random.default_rng(0)
+    flat, row = rng.random(size, np.float32), partial(compare, report)
 
     def matrix(width: int) -> Any:
         return flat[: size - size % width].reshape(-1, width)
@@ -72,7 +53,8 @@ def run(report: Report) -> None:
     row("x[mask]", _get, flat, mask)
     row("x[mask] = 1", _set, flat, mask)
     row("x[random] = 1", _set, flat, anywhere)
-    row("x[random] = values", _set, flat, anywhere, flat)
-    row("x[rows] = values", _set, matrix(128), anywhere[: size // 128] >> 7, matrix(128))
+    row("x[shuffled] = values", _set, flat, rng.permutation(size), flat)
+    row("x[rows] = values", _set, matrix(128), rng.permutation(size // 128), matrix(128))
     row("repeat 3 times", _repeat, flat)
-    row("repeat by counts", _repeat, flat, anywhere & 3, has_cupy=False)
+    if rival().name == "NumPy":  # CuPy takes no array of counts
+        row("repeat by counts", _repeat, flat, anywhere & 3)

@@ -3,138 +3,87 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import pyocl as cl
-from pyocl.raw import ffi, lib
 
-from . import raw_c
-from .harness import Report, batch, measure, peer, pyopencl_queue
+from .harness import Report, batch, measure, peer, pyopencl_queue, raw_c
 
 SOURCE = """
 kernel void saxpy(global float *x, global float *y, global float *z, float a, int n) {
     int i = get_global_id(0);
     if (i < n) z[i] = a * x[i] + y[i];
 }"""
-BUSY = """
-kernel void busy(global float *x, int steps) {
-    float value = x[get_global_id(0)];
-    for (int i = 0; i < steps; i++) value = cos(value);
-    x[get_global_id(0)] = value;
-}"""
-SETTLED = 0.7390851  # where cos(x) = x
 CALLS, RECORDED, ROUNDS, N = 500, 100, 61, 64
 FACTORS = [float(index) for index in range(CALLS)]
 X, Y = np.arange(N, dtype="float32"), np.ones(N, dtype="float32")
+Entry = tuple[Callable[[], object], Any]
+"""A contender that makes `CALLS` launches, and the array in which it leaves the last result."""
 
 
 def run(report: Report) -> None:
-    queue = cl.current_queue()
-    x, y = cl.asarray(X), cl.asarray(Y)
-    outputs = {name: cl.asarray(np.zeros(N, "float32")) for name in ("checked", "bound", "raw C")}
-    # A program each, so that no contender finds its arguments set by another.
-    kernel, for_binding, for_c = (cl.Program(SOURCE).saxpy for _ in range(3))
-    z = outputs["checked"]
-    relaunch = for_binding.bind(x, y, outputs["bound"], FACTORS[-1], N, global_size=N)
-    buffers = [x.buffer, y.buffer, outputs["raw C"].buffer]
-    handles = [queue.int_ptr, for_c.int_ptr, *(buffer.int_ptr for buffer in buffers)]
+    entries = {"checked": checked(), "bound": bound(), "replay": replay()}
+    if raw_c.library() is not None:
+        entries["raw C"] = from_c()
+    if (theirs := pyopencl_queue(cl.current_queue().device)) is not None:
+        entries["PyOpenCL unchecked"] = from_pyopencl(theirs)
+    seconds = measure({who: each for who, (each, _) in entries.items()}, rounds=ROUNDS, calls=CALLS)
+    last = {who: FACTORS[RECORDED - 1 if who == "replay" else -1] for who in entries}
+    correct = all(np.array_equal(z.get(), last[who] * X + Y) for who, (_, z) in entries.items())
+    row = partial(report.row, correct=correct, size="5 arguments")
+    row("checked launch", seconds, subject="checked")
+    row("bound launch", seconds, subject="bound")
+    row(f"replay of {RECORDED} launches", seconds, subject="replay", size="per launch")
 
-    def checked() -> None:
+
+def fresh() -> tuple[cl.Kernel, cl.Array, cl.Array, cl.Array]:
+    """A program each, so that no contender finds its arguments set by another."""
+    return cl.Program(SOURCE).saxpy, cl.asarray(X), cl.asarray(Y), cl.asarray(Y)
+
+
+def checked() -> Entry:
+    kernel, x, y, z = fresh()
+
+    def contender() -> None:
         for a in FACTORS:
             kernel(x, y, z, a, N, global_size=N)
-        queue.finish()
+        z.queue.finish()
 
-    def bound() -> None:
-        for _ in FACTORS:
-            relaunch()
-        queue.finish()
-
-    contenders: dict[str, Callable[[], object]] = {
-        "checked": checked,
-        "bound": bound,
-        "raw C": lambda: raw_c.library().launch_many(*handles, CALLS, False),
-    }
-    if (theirs := pyopencl_queue(queue.device)) is not None:
-        contenders["PyOpenCL unchecked"] = pyopencl_contender(theirs)
-    seconds = measure(contenders, rounds=ROUNDS, calls=CALLS)
-    correct = all(np.array_equal(out.get(), FACTORS[-1] * X + Y) for out in outputs.values())
-    for name, subject, against, limit in (
-        ("checked launch", "checked", "PyOpenCL unchecked", 1.15),
-        ("bound launch", "bound", "raw C", 1.25),
-    ):
-        report.row(name, seconds, subject=subject, against=against, max_cost=limit, correct=correct)
-    replay(report, kernel, handles, x, y, z)
-    round_trips(report)
+    return contender, z
 
 
-def round_trips(report: Report) -> None:
-    """A launch and a wait, for a kernel of no length and for two of some."""
-    queue, x = cl.current_queue(), cl.asarray(np.zeros(4096, "float32"))
-    kernel, handle = cl.Program(BUSY).busy, ffi.cast("cl_command_queue", queue.int_ptr)
-
-    def times(size: int, steps: int, calls: int) -> dict[str, float]:
-        def launch() -> cl.Event:
-            return kernel(x, steps, global_size=size, local_size=N)
-
-        def launch_and_finish() -> None:
-            launch()
-            queue.finish()
-
-        ways: dict[str, Callable[[], object]] = {
-            "event.wait": lambda: launch().wait(),
-            "queue.finish": launch_and_finish,
-            "clFinish": lambda: launch() and lib.clFinish(handle),
-        }
-        contenders = {name: batch(way, calls, queue.flush) for name, way in ways.items()}
-        return measure(contenders, rounds=31, calls=calls)
-
-    for size, steps, calls in ((N, 1, 100), (x.size, 20, 20), (x.size, 200, 3)):
-        seconds = times(size, steps, calls)
-        correct = np.isclose(x.get()[0], SETTLED)
-        for subject in ("event.wait", "queue.finish"):
-            name = f"launch and {subject}, {size * steps:,} steps"
-            report.row(
-                name,
-                seconds,
-                subject=subject,
-                against="clFinish",
-                max_cost=1.2,
-                correct=bool(correct),
-            )
+def bound() -> Entry:
+    kernel, x, y, z = fresh()
+    return batch(kernel.bind(x, y, z, FACTORS[-1], N, global_size=N), CALLS, z.queue.finish), z
 
 
-def replay(report: Report, kernel: cl.Kernel, handles: list[int], *arrays: cl.Array) -> None:
-    queue, recording, repeats = cl.current_queue(), cl.Recording(), CALLS // RECORDED
+def replay() -> Entry:
+    (kernel, x, y, z), recording = fresh(), cl.Recording()
     for a in FACTORS[:RECORDED]:
-        recording.launch(kernel, *arrays, a, N, global_size=N)
-    contenders = {
-        "pyocl": batch(recording.replay, repeats, queue.finish),
-        "raw C": lambda: raw_c.library().launch_many(*handles, CALLS, False),
-    }
-    report.row(
-        f"replay of {RECORDED} launches",
-        measure(contenders, rounds=ROUNDS, calls=repeats),
-        against="raw C",
-        max_cost=1.1,
-        correct=np.array_equal(arrays[2].get(), FACTORS[RECORDED - 1] * X + Y),
-        command_buffer=recording.uses_command_buffer,
-    )
+        recording.launch(kernel, x, y, z, a, N, global_size=N)
+    return batch(recording.replay, CALLS // RECORDED, z.queue.finish), z
 
 
-def pyopencl_contender(queue: Any) -> Callable[[], None]:
+def from_c() -> Entry:
+    kernel, x, y, z = fresh()
+    objects = z.queue, kernel, x.buffer, y.buffer, z.buffer
+    return lambda: raw_c.library().launch_many(*(each.int_ptr for each in objects), CALLS), z
+
+
+def from_pyopencl(queue: Any) -> Entry:
     """PyOpenCL's fastest form, which checks no argument."""
-    pyopencl = peer("pyopencl")
+    pyopencl, size = peer("pyopencl"), (N,)
     kernel = pyopencl.Kernel(pyopencl.Program(queue.context, SOURCE).build(), "saxpy")
     kernel.set_scalar_arg_dtypes([None, None, None, np.float32, np.int32])
     flags = pyopencl.mem_flags.READ_WRITE | pyopencl.mem_flags.COPY_HOST_PTR
     x, y, z = (pyopencl.Buffer(queue.context, flags, hostbuf=host) for host in (X, Y, Y))
-    size = (N,)
 
     def contender() -> None:
         for a in FACTORS:
             kernel(queue, size, None, x, y, z, a, N)
         queue.finish()
 
-    return contender
+    return contender, peer("pyopencl.array").Array(queue, size, "float32", data=z)

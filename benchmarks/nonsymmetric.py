@@ -11,7 +11,8 @@ import numpy as np
 import pyocl as cl
 from pyocl import solvers, sparse
 
-from .harness import BLAS_SPIN_SECONDS, Report, cupy_for, measure, peer
+from .harness import BLAS_SPIN_SECONDS, Report, cupy_for, measure, peer, require
+from .matrices import convection_diffusion
 
 RESTART = 30
 ITERATIONS = {"bicgstab": 20, "gmres": RESTART, "jacobi": 60}
@@ -19,18 +20,9 @@ ITERATIONS = {"bicgstab": 20, "gmres": RESTART, "jacobi": 60}
 
 def run(report: Report) -> None:
     device = cl.current_queue().device
-    if peer("scipy") is None or not device.has_fp64:
-        report.skip("nonsymmetric", "needs SciPy and a device with double precision")
-        return
+    require("scipy")
     for side in (32, 96 if device.is_cpu else 160):
         compare(report, side, cupy_for(device))
-
-
-def convection_diffusion(side: int) -> Any:
-    """Return the seven-point upwind stencil on a cube, with rows joined end to end."""
-    offsets = [-(side**2), -side, -1, 0, 1, side, side**2]
-    values = [-1.1, -1.2, -1.3, 6.6, -1.0, -1.0, -1.0]
-    return peer("scipy.sparse").diags(values, offsets, (side**3, side**3), format="csr")
 
 
 def by_peer(linalg: Any, method: str, matrix: Any, b: Any) -> Any:
@@ -78,8 +70,9 @@ def compare(report: Report, side: int, cupy: Any) -> None:
         residual = np.linalg.norm(host_b - host @ x) / np.linalg.norm(host_b)
         others = (cupy.asnumpy(each) if cupy else each for each in solutions.values())
         report.row(
-            f"{method} iteration, convection-diffusion {side}^3",
+            f"{method} iteration",
             seconds,
+            size=f"{side}^3",
             against="CuPy" if cupy else "SciPy",
             correct=bool(
                 result.iterations == count

@@ -1,4 +1,4 @@
-"""Reductions, whole and by axis, beside NumPy on a CPU and beside CuPy and a copy on a GPU."""
+"""Reductions, whole and by axis."""
 
 from __future__ import annotations
 
@@ -7,95 +7,62 @@ from typing import Any
 import numpy as np
 
 import pyocl as cl
-import pyocl.array as xp
 
-from .harness import Report, batch, close, cupy_for, measure
-
-COPY = "a copy of as many bytes"
+from .harness import Report, compare, require, square_side, uniform, whole_numbers
 
 
 def run(report: Report) -> None:
-    queue = cl.current_queue()
-    device, rng = queue.device, np.random.default_rng(0)
-    cupy = cupy_for(device)
-    library, peer_name = (np, "NumPy") if device.is_cpu else (cupy, "CuPy")
-    side, calls = (4096, 1) if device.is_cpu else (8192, 20)
-
-    def row(name: str, function: str, pair: Any, axis: Any = None, *, spare: Any = None) -> None:
-        """Time ``function`` of our array and the peer's; with ``spare``, against a copy to it."""
-        ours, theirs = pair
-
-        def call() -> Any:
-            return getattr(xp, function)(ours, axis=axis)
-
-        def peer_call() -> Any:
-            return getattr(library or np, function)(theirs, axis=axis)
-
-        contenders = {"pyocl": batch(call, calls, queue.finish)}
-        if library is np:
-            contenders[peer_name] = peer_call
-        elif library is not None:
-            contenders[peer_name] = batch(peer_call, 1, cupy.cuda.Device().synchronize)
-            # Some of CuPy's take tens of milliseconds, and need no batch.
-            peer_calls = 1 if measure(contenders, rounds=1)[peer_name] > 2e-3 else calls
-            contenders[peer_name] = batch(peer_call, peer_calls, cupy.cuda.Device().synchronize)
-        if spare is not None:
-            copy = batch(lambda: queue.copy(ours.buffer, spare.buffer), calls, queue.finish)
-            contenders[COPY] = copy
-        seconds = measure(contenders, rounds=5, calls=calls)
-        if cupy is not None:
-            seconds[peer_name] *= calls / peer_calls
-        if spare is not None:
-            seconds[COPY] /= 2
-        expected = peer_call()
-        report.row(
-            f"{function}, {name}, {ours.dtype}",
-            seconds,
-            against=peer_name if spare is None else COPY,
-            min_speedup=1.0 if spare is None else 0.9,
-            # NumPy adds the rows of a tall array one by one, and so is not very accurate.
-            correct=close(call(), expected.get() if cupy else expected, 2e-3),
-            gb_per_s=round(ours.nbytes / seconds["pyocl"] / 1e9, 1),
-        )
-
-    host = rng.random(side * side, "float32")
-    for dtype in ["float32", *["float64"] * device.has_fp64]:
-        flat = (cl.asarray(host).astype(dtype), (library or np).asarray(host).astype(dtype))
-        square = [each.reshape(side, side) for each in flat]
-        row(f"{host.size:,}", "sum", flat, spare=None if device.is_cpu else xp.empty_like(flat[0]))
-        for function in ("sum", "max", "argmax", "var") if dtype == "float32" else ("sum",):
-            if function != "sum":
-                row(f"{host.size:,}", function, flat)
-            for axis in (0, 1):
-                row(f"{side}^2, axis {axis}", function, square, axis)
-        if dtype != "float32":
-            continue
-        row(f"{host.size - 1:,} from an odd offset", "sum", [each[1:] for each in flat])
-        row(f"{side}^2 transposed, axis 0", "sum", [each.T for each in square], 0)
-        odd = [each[: (side - 1) ** 2].reshape(side - 1, side - 1) for each in flat]
-        for axis in (0, 1):
-            row(f"{side - 1}^2, axis {axis}", "sum", odd, axis)
-        length = min(10**7, host.size // 4)
-        for shape in ((length, 3), (3, length), (length // 16, 48)):
-            for axis in (0, 1):
-                narrow = [each[: 3 * length].reshape(shape) for each in flat]
-                row(f"{shape}, axis {axis}", "sum", narrow, axis)
-        cube = [each.reshape(256, 256, -1) for each in flat]
-        for axes in (1, (0, 2)):
-            row(f"{cube[0].shape}, axis {axes}", "sum", cube, axes)
-        row(f"{host.size:,}", "any", [each > 2 for each in flat])
-        row(f"{host.size:,}", "sum", [each > 0.5 for each in flat])
-    accuracy(report, rng)
+    require()
+    square = uniform().reshape(square_side(), -1)
+    for axis in (0, 1):
+        row(report, f"sum over axis {axis}", "sum", square, axis, rtol=1e-10)
+    if report.full:
+        other_shapes(report)
+        accuracy(report)
 
 
-def accuracy(report: Report, rng: np.random.Generator) -> None:
-    host = rng.random(10**8, "float32")
-    values, truth = cl.asarray(host), host.sum(dtype="float64")
-    ours, theirs = (abs(float(each.sum()) - truth) / truth for each in (values, host))
-    report.row(
-        f"accuracy of a sum of {host.size:,} float32",
-        measure({"pyocl": lambda: float(values.sum()), "NumPy": host.sum}, rounds=1),
-        correct=bool(ours <= theirs),
-        relative_error=f"{ours:.1e}",
-        relative_error_of_numpy=f"{theirs:.1e}",
+def row(
+    report: Report,
+    name: str,
+    function: str,
+    host: Any,
+    axis: Any = None,
+    view: Any = lambda x: x,
+    rtol: float = 0.0,
+) -> None:
+    def form(lib: Any, x: Any) -> Any:
+        return getattr(lib, function)(view(x), axis=axis)
+
+    compare(report, name, form, host, rtol=rtol, nbytes=host.nbytes)
+
+
+def other_shapes(report: Report) -> None:
+    side, flat, reals = square_side(), whole_numbers("float32"), uniform().astype("float32")
+    for function, rtol in (("max", 0.0), ("argmax", 0.0), ("var", 1e-4)):
+        for axis in (None, 0, 1):
+            square = reals.reshape(side, side)
+            row(report, f"{function}, axis {axis}", function, square, axis, rtol=rtol)
+    row(report, "sum from an odd offset", "sum", flat, view=lambda x: x[1:])
+    row(report, "sum of a transpose, axis 0", "sum", flat.reshape(side, side), 0, lambda x: x.T)
+    tall = min(10**7, flat.size // 4)
+    shapes = [(side, side), (side - 1, side - 1), (tall, 3), (3, tall), (tall // 16, 48)]
+    cases: list[tuple[tuple[int, ...], Any]] = [(each, axis) for each in shapes for axis in (0, 1)]
+    cases += [((flat.size,), None), *(((256, 256, flat.size >> 16), axes) for axes in (1, (0, 2)))]
+    for shape, axes in cases:
+        row(report, f"sum, axis {axes}", "sum", flat[: np.prod(shape)].reshape(shape), axes)
+    row(report, "any, true at the end", "any", np.arange(flat.size) == flat.size - 1)
+    row(report, "count", "sum", flat > 0)
+
+
+def accuracy(report: Report) -> None:
+    host = np.random.default_rng(0).random(10**8, "float32")
+    truth = host.sum(dtype="float64")
+    mine, theirs = (abs(float(each.sum()) / truth - 1) * 1e9 for each in (cl.asarray(host), host))
+    report.amount(
+        "error of a float32 sum",
+        mine,
+        "parts in 10^9",
+        size="10^8 float32",
+        correct=bool(mine <= 2e9 * np.finfo("float32").eps),
+        numpy=round(theirs, 1),
     )

@@ -1,62 +1,44 @@
-"""Cumulative sums and compaction, beside CuPy on a GPU and NumPy on a CPU."""
+"""Cumulative sums and compaction."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-import pyocl as cl
 import pyocl.array as xp
 
-from .harness import Report, batch, cupy_for, measure
+from .harness import Report, compare, ours, pyopencl_library, require, square_side, whole_numbers
+
+
+def cumsum(lib: Any, x: Any) -> Any:
+    return lib.cumsum(x)
 
 
 def run(report: Report) -> None:
-    queue = cl.current_queue()
-    device = queue.device
-    real = "float64" if device.has_fp64 else "float32"
-    side, tall, calls = (4096, 10**6, 1) if device.is_cpu else (8192, 10**7, 8)
-    cupy = cupy_for(device)
-    name, library = ("NumPy", np) if cupy is None else ("CuPy", cupy)
-    wait = (lambda: None) if cupy is None else cupy.cuda.Device().synchronize
-    # Small whole numbers add up exactly in any order.
-    host = np.random.default_rng(0).integers(-4, 5, side * side, np.int8)
+    require()
+    x = whole_numbers("float64")
+    others = [(pyopencl_library(), cumsum)]
+    compare(report, "cumulative sum", cumsum, x, others=others, nbytes=2 * x.nbytes)
+    if report.full:
+        other_shapes(report, x)
 
-    def row(
-        title: str,
-        ours: Callable[[], Any],
-        theirs: Callable[[], Any],
-        target: float | None = None,
-        rounds: int = 3,
-        calls: int = calls,
-    ) -> None:
-        expected = theirs()
-        correct = np.array_equal(ours().get(), expected if cupy is None else expected.get())
-        contenders = {"pyocl": batch(ours, calls, queue.finish), name: batch(theirs, calls, wait)}
-        seconds = measure(contenders, rounds=rounds, calls=calls)
-        report.row(title, seconds, against=name, min_speedup=target, correct=correct)
 
-    def twins(values: Any, dtype: str) -> tuple[Any, Any]:
-        return cl.asarray(values).astype(dtype), library.asarray(values).astype(dtype)
-
-    def sums(title: str, pair: tuple[Any, Any], axis: int | None = None, **options: Any) -> None:
-        ours, theirs = pair
-        row(title, lambda: xp.cumsum(ours, axis), lambda: library.cumsum(theirs, axis), **options)
-
-    x, peer_x = twins(host, real)
-    target = 1.0 if device.is_cpu else 1.5 if cupy else None
-    sums(f"cumulative sum, {x.size:,} {real}", (x, peer_x), target=target, rounds=9)
-    sums(f"cumulative sum, {x.size - 1:,} float32", tuple(v[1:] for v in twins(host, "float32")))
-    for shape in ((side, side), (tall, 3), (3, tall)):
-        pair = twins(host[: shape[0] * shape[1]].reshape(shape), real)
+def other_shapes(report: Report, x: Any) -> None:
+    single = x.astype("float32")
+    name = "cumulative sum from an odd offset"
+    compare(report, name, lambda lib, x: lib.cumsum(x[1:]), single, nbytes=2 * single.nbytes)
+    side, tall = square_side(), 10**6 if report.is_cpu else 10**7
+    for rows, columns in ((side, side), (tall, 3), (3, tall)):
+        part = x[: rows * columns].reshape(rows, columns)
         for axis in (0, 1):
-            sums(f"cumulative sum, axis {axis} of {shape} {real}", pair, axis, rounds=3, calls=1)
 
-    mask, peer_mask = twins(host > 0, "bool")
-    row(
-        f"compact, 44% of {x.size:,} {real}", lambda: xp.compact(x, mask), lambda: peer_x[peer_mask]
-    )
-    row("the same by expression", lambda: xp.compact(x, "x > 0"), lambda: peer_x[peer_x > 0])
-    row("flatnonzero", lambda: xp.flatnonzero(mask), lambda: library.flatnonzero(peer_mask))
+            def along(lib: Any, x: Any, axis: int = axis) -> Any:
+                return lib.cumsum(x, axis)
+
+            name = f"cumulative sum, axis {axis}"
+            compare(report, name, along, part, rounds=3, nbytes=2 * part.nbytes)
+
+    by_mask = [(ours(), lambda _, x, mask: xp.compact(x, mask))]
+    compare(report, "compact 44%", lambda _, x, mask: x[mask], x, x > 0, others=by_mask)
+    by_text = [(ours(), lambda _, x: xp.compact(x, "x > 0"))]
+    compare(report, "compact 44% by expression", lambda _, x: x[x > 0], x, others=by_text)
+    compare(report, "flatnonzero", lambda lib, mask: lib.flatnonzero(mask), x > 0)

@@ -1,19 +1,12 @@
-"""Making and rearranging arrays, beside CuPy on NVIDIA's devices and NumPy elsewhere."""
+"""Making and rearranging arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import numpy as np
+from .harness import Report, compare, require, square_side, uniform
 
-import pyocl as cl
-import pyocl.array as xp
-
-from .harness import Report, batch, cupy_for, measure
-
-CALLS = 4
 CASES: dict[str, Callable[[Any, Any], Any]] = {
     "zeros": lambda lib, m: lib.zeros(m.shape, "float32"),
     "full, odd length": lambda lib, m: lib.full(m.size - 1, 2.5, "float32"),
@@ -31,18 +24,7 @@ CASES: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def run(report: Report) -> None:
-    queue = cl.current_queue()
-    cupy, side = cupy_for(queue.device), 4096 if queue.device.is_cpu else 8192
-    matrix = xp.random.default_rng(0).random((side, side), dtype="float32")
-    name, other = ("CuPy", cupy) if cupy else ("NumPy", np)
-    theirs = other.asarray(matrix.get())
-    wait = cupy.cuda.Device().synchronize if cupy else lambda: None
-    for label, case in CASES.items():
-        contenders = {
-            "pyocl": batch(partial(case, xp, matrix), CALLS, queue.finish),
-            name: batch(partial(case, other, theirs), CALLS, wait),
-        }
-        seconds = measure(contenders, rounds=3, calls=CALLS)
-        got, expected = case(xp, matrix), case(other, theirs)
-        correct = bool(other.allclose(other.asarray(got.get()), expected, rtol=1e-12, atol=0))
-        report.row(f"{label}, {got.nbytes >> 20} MiB", seconds, against=name, correct=correct)
+    require()
+    matrix = uniform().astype("float32").reshape(square_side(), -1)
+    for name, form in CASES.items():
+        compare(report, name, form, matrix, rtol=1e-12, rounds=3)

@@ -10,19 +10,16 @@ import numpy as np
 import pyocl as cl
 from pyocl import solvers, sparse
 
-from .harness import Report, measure, peer
+from .harness import Report, measure, peer, require
 
 RTOL = 1e-8
 ITERATION_MARGIN = 0.05
 
 
 def run(report: Report) -> None:
-    device = cl.current_queue().device
-    if peer("scipy") is None or not device.has_fp64:
-        report.skip("cg", "needs SciPy and a device with double precision")
-        return
+    require("scipy")
     if not report.files:
-        report.skip("cg with Jacobi", "name some .mtx files on the command line")
+        report.skip("CG with Jacobi", "name some .mtx files on the command line")
     for path in report.files:
         solve_file(report, path)
 
@@ -45,7 +42,7 @@ def solve_file(report: Report, path: Path) -> None:
     residual = np.linalg.norm(b - host @ result.x.get()) / np.linalg.norm(b)
     as_many = abs(result.iterations - len(steps)) <= ITERATION_MARGIN * len(steps)
     report.row(
-        f"cg with Jacobi, {path.name}",
+        f"CG with Jacobi, {path.name}",
         measure({"pyocl": ours, "SciPy": theirs}, rounds=5),
         against="SciPy",
         correct=bool(result.converged and residual <= 1.01 * RTOL and as_many),

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import uuid
-from pathlib import Path
 
 import pyocl as cl
 
-from .harness import Report
+from .harness import Report, Unavailable, fresh_caches, peer
 
-IMPORT_BUDGET_SECONDS = 0.030
 ROUNDS = 5
-
 IMPORT = """
-import time, numpy
-start = time.perf_counter()
-import pyocl
-print(time.perf_counter() - start)
+import importlib, sys, time, numpy
+for name in sys.argv[1:]:
+    start = time.perf_counter()
+    importlib.import_module(name)
+    print(time.perf_counter() - start)
 """
 # The first program of a process also pays for loading the compiler, and for cold code paths.
 BUILD = """
 import sys, time, numpy as np, pyocl as cl
 x, y = (cl.Buffer.from_host(np.ones(64, "float32")) for _ in range(2))
+kept = []  # so that no release is timed
 for name in ("first", "later"):
     start = time.perf_counter()
     kernel = cl.Program('''
@@ -37,6 +32,7 @@ for name in ("first", "later"):
     launch = kernel.bind(2.0, x, y, global_size=64)
     print(time.perf_counter() - start)
     launch()
+    kept.append((kernel, launch))
 out = np.empty(64, "float32")
 cl.current_queue().read(y, out)
 print(int(all(out == 5)))
@@ -44,37 +40,37 @@ print(int(all(out == 5)))
 
 
 def run(report: Report) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        variables = {
-            **os.environ,
-            "PYOCL_CACHE_DIR": folder,
-            "PYOCL_CACHE_SIZE": "",
-            # An installed package has its bytecode.
-            "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode")),
-        }
+    imports(report)
+    programs(report)
 
-        def printed(*arguments: str) -> list[float]:
-            command = [sys.executable, "-c", *arguments]
-            return list(map(float, subprocess.check_output(command, env=variables).split()))
 
-        printed(IMPORT)
-        seconds = statistics.median(printed(IMPORT)[0] for _ in range(2 * ROUNDS))
-        times = {"pyocl": seconds, "the budget": IMPORT_BUDGET_SECONDS}
-        report.row("import, after NumPy", times, against="the budget", max_cost=1, correct=True)
+def imports(report: Report) -> None:
+    """``import pyocl`` leaves most modules until their first use, so the arrays are timed too."""
+    packages = {"pyocl": "pyocl", **({"PyOpenCL": "pyopencl"} if peer("pyopencl") else {})}
+    with fresh_caches() as printed:
+        _, *rounds = (
+            {who: printed(IMPORT, name, f"{name}.array") for who, name in packages.items()}
+            for _ in range(1 + ROUNDS)
+        )
+    bare = {who: statistics.median(each[who][0] for each in rounds) for who in packages}
+    whole = {who: statistics.median(sum(each[who]) for each in rounds) for who in packages}
+    # A failed import raises, so there is nothing more to check.
+    report.amount("import, after NumPy", 1e3 * bare["pyocl"], "ms", correct=True, all_seconds=bare)
+    report.row("import, with the array module", whole, against="PyOpenCL", correct=True)
 
-        if cl.current_queue().context._quirks.needs_the_source:
-            return report.skip("cached program", "this driver's programs are not cached")
-        cold, warm = [], []
+
+def programs(report: Report) -> None:
+    if cl.current_queue().context._quirks.needs_the_source:
+        raise Unavailable("this driver's programs are not cached")
+    cold, warm = [], []
+    with fresh_caches() as printed:
         for _ in range(ROUNDS):
-            name = uuid.uuid4().hex  # no driver's own cache knows a kernel of this name
+            name = uuid.uuid4().hex  # no cache knows a kernel of this name
             cold.append(printed(BUILD, name))
             warm.append(printed(BUILD, name))
-    for index, which in enumerate(("first", "later")):
+    for index, which in enumerate(("a process's first", "a later one")):
         times = {
             who: statistics.median(each[index] for each in runs)
             for who, runs in (("pyocl", warm), ("from source", cold))
         }
-        correct = all(each[2] for each in cold + warm)
-        title = f"cached program, {which} in its process"
-        report.row(title, times, against="from source", min_speedup=20, correct=correct)
+        report.row(f"cached program, {which}", times, correct=all(each[2] for each in cold + warm))

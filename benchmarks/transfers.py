@@ -3,41 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-import pyocl as cl
 import pyocl.array as xp
 
-from .harness import Report, measure, peer, pyopencl_queue
+from .harness import Report, measure, pyopencl_library, require, uniform
 
 
 def run(report: Report) -> None:
-    device = cl.current_queue().device
-    mebibytes = 128 if device.is_cpu else 512
-    host = np.arange(mebibytes << 18, dtype="int32")
-    pinned, array = xp.empty_pinned(host.shape, host.dtype), xp.empty(host.shape, host.dtype)
-    pinned[...] = host
-    uploads: dict[str, Callable[[], object]] = {
-        "pinned": lambda: array.set(pinned),
-        "pyocl": lambda: array.set(host),
-    }
-    downloads: dict[str, Callable[[], object]] = {
-        "pinned": lambda: array.get(out=pinned),
-        "pyocl": array.get,
-    }
-    if (queue := pyopencl_queue(device)) is not None:
-        theirs = peer("pyopencl.array").to_device(queue, host)
-        uploads["PyOpenCL"], downloads["PyOpenCL"] = lambda: theirs.set(host), theirs.get
-    for name, contenders in (("upload", uploads), ("download", downloads)):
+    require()
+    host, pyopencl = uniform(), pyopencl_library()
+    theirs: Any = pyopencl and pyopencl.put(host)
+
+    def row(name: str, mine: Callable[[], Any], other: Callable[[], Any], result: Any) -> None:
+        contenders = {"pyocl": mine, **({"PyOpenCL": other} if pyopencl else {})}
         seconds = measure(contenders, rounds=5)
         report.row(
-            f"{name} of {mebibytes} MiB, pageable",
+            name,
             seconds,
             against="PyOpenCL",
-            min_speedup=2.5 if name == "upload" and not device.host_unified_memory else None,
-            correct=np.array_equal(array.get(), host) and np.array_equal(pinned, host),
-            gigabytes_per_second={
-                who: round(host.nbytes / t / 1e9, 1) for who, t in seconds.items()
-            },
+            size=f"{host.nbytes >> 20} MiB",
+            correct=np.array_equal(result(), host),
+            gb_per_s=round(host.nbytes / seconds["pyocl"] / 1e9, 1),
         )
+
+    def upload(name: str, source: Any) -> None:
+        array = xp.zeros(host.shape, host.dtype)
+        row(name, partial(array.set, source), lambda: theirs.set(source), array.get)
+
+    upload("upload, pageable", host)
+    if report.full:
+        array = xp.asarray(host)
+        row("download, pageable", array.get, lambda: theirs.get(), array.get)
+        pinned, spare = (xp.empty_pinned(host.shape, host.dtype) for _ in range(2))
+        pinned[...] = host
+        upload("upload, pinned", pinned)
+        pinned[...] = 0
+        download = partial(array.get, out=pinned)
+        row("download, pinned", download, lambda: theirs.get(ary=spare), lambda: pinned)

@@ -79,11 +79,11 @@ def compare(report: Report, kernel: cl.Kernel, whole: tuple[int, ...], host: Any
     finalists = {who: size for who, size in finalists.items() if size in contenders}
     again = measure({size: contenders[size] for size in finalists.values()}, calls=calls)
     report.row(
-        f"{kernel.name} {whole}",
+        f"tuned {kernel.name}",
         {who: again[size] for who, size in finalists.items()} | {"the worst": swept[worst]},
+        size=" x ".join(map(str, whole)),
         correct=is_intact,
         against="the sweep's best",
-        max_cost=1.15,
         picked=chosen,
         best=best,
         tuning=format_seconds(spent),

@@ -8,13 +8,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cffi import FFI
+from cffi import FFI, VerificationError
 
-HEADERS = Path(__file__).resolve().parent.parent / "cl_headers"
+HEADERS = Path(__file__).resolve().parents[2] / "cl_headers"
 
 DECLARATIONS = """
-int launch_many(uintptr_t queue, uintptr_t kernel, uintptr_t x, uintptr_t y, uintptr_t z,
-                int count, int finish_each);
+int launch_many(uintptr_t queue, uintptr_t kernel,
+                uintptr_t x, uintptr_t y, uintptr_t z, int count);
 """
 SOURCE = """
 #include <stdint.h>
@@ -24,8 +24,8 @@ SOURCE = """
 #include "dispatch.inc"
 #define DRIVER(name) ((name##_pointer)(*(void ***)queue)[name##_slot])
 
-int launch_many(uintptr_t queue, uintptr_t kernel, uintptr_t x, uintptr_t y, uintptr_t z,
-                int count, int finish_each) {
+int launch_many(uintptr_t queue, uintptr_t kernel,
+                uintptr_t x, uintptr_t y, uintptr_t z, int count) {
     cl_kernel k = (cl_kernel)kernel;
     cl_command_queue q = (cl_command_queue)queue;
     size_t size = 64;
@@ -38,7 +38,6 @@ int launch_many(uintptr_t queue, uintptr_t kernel, uintptr_t x, uintptr_t y, uin
         status |= DRIVER(clSetKernelArg)(k, 3, sizeof a, &a);
         status |= DRIVER(clSetKernelArg)(k, 4, sizeof n, &n);
         status |= DRIVER(clEnqueueNDRangeKernel)(q, k, 1, NULL, &size, NULL, 0, NULL, NULL);
-        if (finish_each) status |= DRIVER(clFinish)(q);
     }
     return status | DRIVER(clFinish)(q);
 }
@@ -47,10 +46,17 @@ int launch_many(uintptr_t queue, uintptr_t kernel, uintptr_t x, uintptr_t y, uin
 
 @functools.cache
 def library() -> Any:
+    """Compile the loop, or return None without a C compiler and setuptools."""
+    if importlib.util.find_spec("setuptools") is None:
+        return None
     builder = FFI()
     builder.cdef(DECLARATIONS)
     builder.set_source("_raw_c", SOURCE, include_dirs=[str(HEADERS)])
     with tempfile.TemporaryDirectory() as folder:
-        spec = importlib.util.spec_from_file_location("_raw_c", builder.compile(tmpdir=folder))
+        try:
+            path = builder.compile(tmpdir=folder)
+        except VerificationError:
+            return None
+        spec = importlib.util.spec_from_file_location("_raw_c", path)
         assert spec
         return importlib.util.module_from_spec(spec).lib

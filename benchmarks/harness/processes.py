@@ -1,0 +1,42 @@
+"""New processes, for what only a first use shows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+# pyocl's, NVIDIA's, PoCL's, Mesa's and that of Intel's GPUs, and what most others default to.
+CACHE_VARIABLES = (
+    "PYOCL_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "POCL_CACHE_DIR",
+    "MESA_SHADER_CACHE_DIR",
+    "NEO_CACHE_DIR",
+    "XDG_CACHE_HOME",
+)
+PATIENCE_SECONDS = 300
+
+
+@contextlib.contextmanager
+def fresh_caches() -> Iterator[Callable[..., list[float]]]:
+    """Give a function that runs code with arguments, and returns the numbers that it printed.
+
+    Its processes share compile caches, the driver's included, which start empty.
+    """
+    with tempfile.TemporaryDirectory() as root:
+        variables = {**os.environ, "PYOCL_CACHE_SIZE": ""}
+        for name in CACHE_VARIABLES:
+            Path(root, name).mkdir(mode=0o700)
+            variables[name] = str(Path(root, name))
+
+        def printed(code: str, *arguments: str) -> list[float]:
+            command = [sys.executable, "-c", code, *arguments]
+            output = subprocess.check_output(command, env=variables, timeout=PATIENCE_SECONDS)
+            return list(map(float, output.split()))
+
+        yield printed

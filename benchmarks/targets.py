@@ -1,0 +1,112 @@
+"""Every target, by benchmark and by the name of its row."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+COPY = "a device copy"
+CPU, GPU = "cpu", "gpu"
+WAITS = ("event.wait", "queue.finish")
+WAITED_KERNELS = ("empty", "short", "longer")
+HANDLES = (
+    *("launch", "array", "Buffer", "sub-buffer", "Image", "Pipe", "SVM", "Sampler"),
+    *("Event", "UserEvent", "Kernel", "Queue", "Context", "Program"),
+)
+SCALED = ("2*x + x*x - x", "sum", "cumulative sum", "sort", "SpMV", "CG")
+SOLVERS = ("cg", "bicgstab", "gmres", "jacobi")
+# Allocators keep a few pages; a leak of 8 bytes in each of a million cycles shows above this.
+FLAT_KIB = 4096
+
+
+class Target(NamedTuple):
+    """A least speed or a greatest time relative to ``peer``, or without one a greatest amount."""
+
+    row: str
+    peer: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    on: str | None = None
+    """The kind of device, if not all."""
+
+
+TARGETS: dict[str, list[Target]] = {
+    "launch": [
+        Target("checked launch", "PyOpenCL unchecked", at_most=1.15),
+        Target("bound launch", "raw C", at_most=1.25),
+        Target("replay of 100 launches", "raw C", at_most=1.1),
+    ],
+    "waits": [
+        Target(f"{kernel} launch and {wait}", "clFinish", at_most=1.2)
+        for kernel in WAITED_KERNELS
+        for wait in WAITS
+    ],
+    "operators": [Target("a + a", "PyOpenCL", at_most=0.7)],
+    "startup": [
+        Target("import, after NumPy", at_most=30),
+        Target("cached program, a process's first", "from source", at_least=20),
+        Target("cached program, a later one", "from source", at_least=20),
+    ],
+    "vectors": [
+        *(
+            Target(row, COPY, at_least=0.9, on=GPU)
+            for row in ("scale", "axpy", "multiply", "dot", "nrm2", "sum")
+        ),
+        Target("axpy", "a plain kernel", at_least=0.9, on=CPU),
+        Target("dot", "NumPy", at_least=0.95, on=CPU),
+    ],
+    "expressions": [
+        Target("2*x + y*y - x, fused", "PyOpenCL", at_least=3, on=GPU),
+        Target("2*x + y*y - x, fused", "CuPy", at_least=3, on=GPU),
+        Target("2*x + y*y - x, fused", "NumPy", at_least=3, on=CPU),
+        Target("2*x + y*y - x, unfused", "NumPy", at_least=1, on=CPU),
+    ],
+    "layouts": [
+        Target(row, "CuPy", at_least=1, on=GPU)
+        for row in ("broadcast of a row", "broadcast of a column", "transposed copy")
+    ],
+    "reductions": [Target(f"sum over axis {axis}", "CuPy", at_least=1, on=GPU) for axis in (0, 1)],
+    "scans": [Target("cumulative sum", "CuPy", at_least=1.5, on=GPU)],
+    "sorting": [
+        Target("sort", "PyOpenCL", at_least=4, on=GPU),
+        Target("sort", "PyOpenCL", at_least=10, on=CPU),
+    ],
+    "matmul": [Target("matmul", "CLBlast", at_least=0.7)],
+    "transfers": [Target("upload, pageable", "PyOpenCL", at_least=2.5, on=GPU)],
+    "spmv": [
+        Target("SpMV, Poisson", "CuPy", at_least=1.7, on=GPU),
+        Target("SpMV, Poisson", "SciPy", at_least=1.6, on=CPU),
+        Target("SpMV, power-law rows", "CuPy", at_least=0.9, on=GPU),
+    ],
+    "cg": [
+        Target("CG iteration, large", "CuPy", at_least=2, on=GPU),
+        Target("CG iteration, small", "CuPy", at_least=8, on=GPU),
+        Target("CG iteration, large", "SciPy", at_least=1.8, on=CPU),
+    ],
+    "distributed": [
+        Target("CG iteration, 1 rank", "local", at_most=1.1),
+        Target("CG iteration, 2 ranks", "local", at_most=1.25, on=CPU),
+        # The boundary of a cube grows fourfold when its volume grows eightfold.
+        Target("bytes sent for 8 times the rows", at_most=4),
+    ],
+    "leaks": [Target(f"memory grown: {name}", at_most=FLAT_KIB) for name in HANDLES],
+    "footprints": [
+        *(Target(f"allocations per iteration: {name}", at_most=0) for name in SOLVERS),
+        Target("CG's vectors", at_most=6),
+        Target("CG's vectors, with Jacobi", at_most=6),
+        Target("stored matrix over its CSR size", at_most=1.5),
+    ],
+    "scaling": [
+        Target(f"{cost} for 10 times the data: {name}", at_most=12)
+        for name in SCALED
+        for cost in ("time", "memory")
+    ],
+    "pool": [
+        Target("idle memory over its limit", at_most=1),
+        Target("idle memory after a request", at_most=0),
+        Target("idle memory under pressure", at_most=0),
+    ],
+}
+
+
+def targets_of(benchmark: str, is_cpu: bool) -> list[Target]:
+    return [each for each in TARGETS.get(benchmark, ()) if each.on != (GPU if is_cpu else CPU)]
