@@ -20,7 +20,7 @@ from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl.array._array import Array
-from pyocl.array._checks import check_same_queue, is_broadcast
+from pyocl.array._checks import check_same_queue, check_writable
 from pyocl.array._operands import check_dtype, real_number, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -52,7 +52,7 @@ _Vector = Array | _Spread
 def scale(a: complex | Array, x: _Vector) -> None:
     """``x *= a``, where ``a`` is a number or a 0-d device array."""
     target = _elements("scale()", "x", x)
-    _check_writable("scale()", "x", target)
+    check_writable("scale()", "x", target)
     role, dtype, factor = _factor("scale()", a, target)
     _scale(target.dtype, role, dtype)(factor, target)
 
@@ -60,7 +60,7 @@ def scale(a: complex | Array, x: _Vector) -> None:
 def axpy(a: complex | Array, x: _Vector, y: _Vector) -> None:
     """``y += a * x``, where ``a`` is a number or a 0-d device array."""
     source, target = _pair("axpy()", x, y)
-    _check_writable("axpy()", "y", target)
+    check_writable("axpy()", "y", target)
     role, dtype, factor = _factor("axpy()", a, source)
     _axpy(target.dtype, role, dtype)(factor, source, target)
 
@@ -68,7 +68,7 @@ def axpy(a: complex | Array, x: _Vector, y: _Vector) -> None:
 def multiply(x: _Vector, y: _Vector) -> None:
     """``x *= y``, element by element."""
     target, source = _pair("multiply()", x, y)
-    _check_writable("multiply()", "x", target)
+    check_writable("multiply()", "x", target)
     _multiply(target.dtype)(target, source)
 
 
@@ -120,11 +120,6 @@ def _reduce(function: str, for_dtype: Callable[[DType], Reduction], *vectors: _V
         run, result = prepare(Reduction.bind)
     run()
     return Array._of(result)
-
-
-def _check_writable(function: str, name: str, view: View) -> None:
-    if is_broadcast(view):
-        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
 
 
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:

@@ -16,6 +16,7 @@ from pyocl.array import (
     _creation,
     _cumulative,
     _data_types,
+    _diagonals,
     _differences,
     _distribution,
     _elementwise,
@@ -23,6 +24,7 @@ from pyocl.array import (
     _inspection,
     _joining,
     _manipulation,
+    _padding,
     _pinned,
     _products,
     _ranges,
@@ -45,6 +47,7 @@ from pyocl.array._copying import *  # noqa: F403
 from pyocl.array._creation import *  # noqa: F403
 from pyocl.array._cumulative import *  # noqa: F403
 from pyocl.array._data_types import *  # noqa: F403
+from pyocl.array._diagonals import *  # noqa: F403
 from pyocl.array._differences import *  # noqa: F403
 from pyocl.array._distribution import *  # noqa: F403
 from pyocl.array._elementwise import *  # noqa: F403
@@ -53,6 +56,7 @@ from pyocl.array._fuse import *  # noqa: F403
 from pyocl.array._inspection import *  # noqa: F403
 from pyocl.array._joining import *  # noqa: F403
 from pyocl.array._manipulation import *  # noqa: F403
+from pyocl.array._padding import *  # noqa: F403
 from pyocl.array._pinned import *  # noqa: F403
 from pyocl.array._products import *  # noqa: F403
 from pyocl.array._ranges import *  # noqa: F403
@@ -85,6 +89,8 @@ __all__ += _compaction.__all__
 __all__ += _reductions.__all__
 __all__ += _statistics.__all__
 __all__ += _fuse.__all__
+__all__ += _padding.__all__
+__all__ += _diagonals.__all__
 __all__ += _user_elementwise.__all__
 __all__ += _user_reduction.__all__
 __all__ += _user_scan.__all__

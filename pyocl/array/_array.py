@@ -401,3 +401,11 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     view = View.empty(stream, element_dtype(host.dtype, stream), host.shape)
     upload(view, host)
     return Array._container(view)
+
+
+def stream_among(*values: object) -> Stream | None:
+    """Return the stream of the first device array, which is where host data beside it goes."""
+    for value in values:
+        if isinstance(value, Array):
+            return value._view.stream
+    return None

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._algorithms.view import Shape, View
@@ -149,3 +150,16 @@ def is_broadcast(view: View) -> bool:
     return not view.contiguous and any(
         n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
     )
+
+
+def checked_axis(function: str, axis: int, ndim: int) -> int:
+    """Return one axis, counted from the first."""
+    try:
+        return normalize_axis_index(operator.index(axis), ndim, function)
+    except TypeError:
+        raise ArgumentError(f"{function}: 'axis' must be one integer, not {axis!r}") from None
+
+
+def check_writable(function: str, name: str, view: View) -> None:
+    if is_broadcast(view):
+        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")

@@ -11,6 +11,7 @@ from pyocl._algorithms.compaction import compacted, true_positions
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.formula import Formula
 from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.unravel import unravelling
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import canonical
 from pyocl.array._array import Array
@@ -97,22 +98,8 @@ def _unravel(positions: View, shape: Shape, indices: list[View]) -> None:
         return
     step = 1
     for extent, target in zip(shape[::-1], indices[::-1], strict=True):
-        _unravelling()(target, positions, step, extent)
+        unravelling()(target, positions, step, extent)
         step *= extent
-
-
-@cache
-def _unravelling() -> Elementwise:
-    parameters = [
-        Parameter(Role.WRITE, "along", _INT64),
-        Parameter(Role.READ, "position", _INT64),
-        Parameter(Role.SCALAR, "period", _INT64),
-        Parameter(Role.SCALAR, "side", _INT64),
-    ]
-    # Division in 32 bits is several times faster.
-    narrow = "(uint)position / (uint)period % (uint)side"
-    body = f"along = (position | period | side) >> 32 ? position / period % side : {narrow}"
-    return Elementwise(parameters, body)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ import numpy as np
 import pyocl.array as xp
 from pyocl._algorithms.arithmetic import real_part, rounded_to_half
 from pyocl._dtypes import DType
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._elementwise import atan2, equal, floor_divide, isnan, maximum, minimum, remainder
 from pyocl.array._operands import Traced, as_view, as_views, writable
 from pyocl.array._operation import Kind, Operand, Operation, Vector, common_dtype
@@ -64,7 +64,7 @@ def _finite(x: str) -> str:
 
 
 _AT_LEAST = "($a < $b || $b != $b ? $b : $a)"
-_WHERE = Operation("where", _choice, b="$a ? $b : $c")
+WHERE = Operation("where", _choice, b="$a ? $b : $c")
 _COPY = Operation("copy", _all_common, biufc=Vector("$a"))
 _CLIP = Operation(
     "clip",
@@ -109,10 +109,10 @@ _ISCLOSE = Operation(
 )
 
 
-def _array(function: str, x: object, like: object = None) -> Array:
+def _array(function: str, x: object, *beside: object) -> Array:
     """Return ``x`` as an array, or as it is if it stands in for one."""
     given: Any = x
-    stream = like._view.stream if isinstance(like, Array) else None
+    stream = stream_among(*beside)
     return given if isinstance(x, Array | Traced) else Array._of(as_view(function, x, stream))
 
 
@@ -126,7 +126,7 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
         return xp.nonzero(_array("where", condition))
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
-    result = _WHERE._apply(condition, x1, x2)
+    result = WHERE._apply(condition, x1, x2)
     return Array._container(result._view) if isinstance(result, Array) else result
 
 
@@ -144,7 +144,7 @@ def clip(
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ArgumentError("clip: a_min and a_max are other names for min and max; pass each once")
     low, high = a_min if min is None else min, a_max if max is None else max
-    x = _array("clip", x, next((y for y in (low, high, out) if isinstance(y, Array)), None))
+    x = _array("clip", x, low, high, out)
     if x.dtype.kind in "iu":
         # A bound that no element can pass need not fit in the dtype.
         limits = np.iinfo(x.dtype)

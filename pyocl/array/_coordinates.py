@@ -14,10 +14,10 @@ from pyocl._core.queue import Queue
 from pyocl.array._array import Array
 from pyocl.array._checks import array_shape, is_fortran
 from pyocl.array._operands import as_view, as_views
-from pyocl.array._placement import Place, default_dtype
+from pyocl.array._placement import Place, default_real
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["cross", "indices", "interp", "unravel_index"]
+__all__ = ["cross", "indices", "interp", "meshgrid", "unravel_index"]
 
 
 @overload
@@ -58,7 +58,7 @@ def indices(
     """Return each position's index along each axis: stacked, or if ``sparse`` in a tuple."""
     shape = array_shape(dimensions)
     lines = (_xp.arange(n, dtype=dtype, device=device, queue=queue) for n in shape)
-    grids = _xp.meshgrid(*lines, indexing="ij", sparse=True, copy=False)
+    grids = meshgrid(*lines, indexing="ij", sparse=True, copy=False)
     if sparse:
         return grids
     result = _xp.empty((len(shape), *shape), dtype, device=device, queue=queue)
@@ -121,7 +121,7 @@ def interp(
     views = as_views("interp", x=x, xp=xp, fp=fp)
     if any(view.dtype.kind not in "biuf" for view in views):
         raise ArgumentError("interp takes real numbers; interpolate fp.real and fp.imag in turn")
-    dtype = default_dtype(np.dtype(np.float64), views[0].stream)
+    dtype = default_real(views[0].stream)
     at, knots, values = (Array._of(view).astype(dtype, copy=False) for view in views)
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
         raise InvalidValue(
@@ -141,3 +141,23 @@ def interp(
     result = _xp.where(at < knots[0], values[0] if left is None else float(left), result)
     result = _xp.where(at > knots[-1], values[-1] if right is None else float(right), result)
     return Array._of(result._view)
+
+
+def meshgrid(
+    *arrays: Array | ArrayLike, indexing: str = "xy", sparse: bool = False, copy: bool = True
+) -> tuple[Array, ...]:
+    """Return each vector spread along its own axis. With ``"xy"`` the first two axes swap."""
+    if indexing not in ("xy", "ij"):
+        raise InvalidValue(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+    if not arrays:
+        return ()
+    views = as_views("meshgrid", **{f"arrays[{n}]": each for n, each in enumerate(arrays)})
+    axes = list(range(len(views)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    grids = tuple(
+        Array._of(view).reshape([view.size if n == axis else 1 for n in range(len(axes))])
+        for view, axis in zip(views, axes, strict=True)
+    )
+    grids = grids if sparse else _xp.broadcast_arrays(*grids)
+    return tuple(grid.copy() for grid in grids) if copy else grids

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 import pyocl.array as xp
 from pyocl.array._array import Array
-from pyocl.array._composite import _WHERE
+from pyocl.array._composite import WHERE
 from pyocl.array._operands import as_mask, as_view, writable
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -41,7 +41,7 @@ def copyto(
         staged = xp.empty_like(dst, shape=dst.shape if xp.ndim(src) else ())
         staged.set(src)
         src = staged
-    _WHERE._apply(mask, src, dst, out=dst)
+    WHERE._apply(mask, src, dst, out=dst)
 
 
 def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:

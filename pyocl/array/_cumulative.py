@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-import operator
 from functools import cache
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._algorithms.arithmetic import cast, multiplied, working_dtype
@@ -17,7 +15,7 @@ from pyocl._algorithms.scan import Monoid, addition, scan
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
-from pyocl.array._checks import check_cast, element_dtype
+from pyocl.array._checks import check_cast, checked_axis, element_dtype
 from pyocl.array._operands import as_view, checked_out
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
@@ -126,14 +124,6 @@ def scanned(
         target = checked_out(function, out, shape, dtype, elements.stream)
     scan(monoid, elements, axis, target, inclusive=inclusive)
     return Array._of(target) if out is None else out
-
-
-def checked_axis(function: str, axis: int, ndim: int) -> int:
-    """Return one axis, counted from the first."""
-    try:
-        return normalize_axis_index(operator.index(axis), ndim, function)
-    except TypeError:
-        raise ArgumentError(f"{function}: 'axis' must be one integer, not {axis!r}") from None
 
 
 def _with_axis(function: str, x: object, axis: int | None) -> View:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._algorithms.view import View
 from pyocl.array._array import Array
-from pyocl.array._cumulative import checked_axis
+from pyocl.array._checks import checked_axis
 from pyocl.array._joining import concat
 from pyocl.array._operands import as_views
 from pyocl.errors import ArgumentError, InvalidValue

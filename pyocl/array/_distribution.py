@@ -21,15 +21,13 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array, from_host
 from pyocl.array._checks import integers
-from pyocl.array._layout import along
+from pyocl.array._layout import along, other_axes
 from pyocl.array._operands import as_view, as_views, delivered
-from pyocl.array._placement import default_dtype
-from pyocl.array._sorting import common_dtype
+from pyocl.array._ordering import compared_dtype
+from pyocl.array._placement import default_dtype, default_real
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["bincount", "histogram", "median"]
-
-_FLOAT64 = canonical(np.float64)
 
 
 def median(
@@ -47,13 +45,13 @@ def median(
     axes = (
         tuple(every) if axis is None else normalize_axis_tuple(integers("axis", axis), len(every))
     )
-    kept = [each for each in every if each not in axes]
+    kept = other_axes(view, axes)
     length, rows = (math.prod(view.shape[each] for each in part) for part in (axes, kept))
     if not length:
         raise InvalidValue(f"median(): shape {view.shape} has no elements along axis={axis}")
     ordered = sorted_values(reshaped(view.permuted([*kept, *axes]), (rows, length)))
     columns = [along(ordered, 1, at, at + 1) for at in ((length - 1) // 2, length // 2, length - 1)]
-    dtype = view.dtype if view.dtype.kind == "f" else default_dtype(_FLOAT64, view.stream)
+    dtype = view.dtype if view.dtype.kind == "f" else default_real(view.stream)
     result = _middle(view.dtype, dtype).produce(columns[0], *columns, length % 2)
     shape = [1 if each in axes else view.shape[each] for each in (every if keepdims else kept)]
     return delivered("median()", reshaped(result, tuple(shape)), out)
@@ -117,7 +115,7 @@ def histogram(
     if not host.size:
         raise InvalidValue("histogram(): 'bins' is empty; pass a number of bins, or their edges")
     edges = from_host(host.astype(default_dtype(canonical(host.dtype), view.stream)), view.stream)
-    dtype = common_dtype("histogram()", view, edges._view)
+    dtype = compared_dtype("histogram()", view, edges._view)
     view, table = dense(view, dtype), dense(edges._view, dtype)
     # The bins at both ends take what is out of range, NaN too.
     labels = _bin_numbers(dtype, bin_dtype(table.size + 1)).produce(
@@ -129,7 +127,7 @@ def histogram(
     weighed = given and reshaped(_widened(given), view.shape)
     counts = Array._of(along(tally(labels, table.size + 1, weighed), 0, 1, table.size))
     if density:
-        widths = (edges[1:] - edges[:-1]).astype(default_dtype(_FLOAT64, view.stream))
+        widths = (edges[1:] - edges[:-1]).astype(default_real(view.stream))
         return counts / widths / counts.sum(), edges
     if given is None:
         return counts, edges
@@ -158,7 +156,7 @@ def _with_weights(function: str, x: object, weights: object) -> tuple[View, View
 
 
 def _widened(weights: View) -> View:
-    return dense(weights, default_dtype(_FLOAT64, weights.stream))
+    return dense(weights, default_real(weights.stream))
 
 
 def _extremes(view: View) -> list[float]:

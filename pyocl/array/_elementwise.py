@@ -8,7 +8,8 @@ import numpy as np
 
 from pyocl._dtypes import DType
 from pyocl.array._operation import Kind, Lengthy, Vector
-from pyocl.array._ufuncs import Binary, Comparison, OfAngle, Power, Unary
+from pyocl.array._special_ufuncs import Comparison, OfAngle, Power
+from pyocl.array._ufuncs import Binary, Unary
 
 __all__ = [
     "abs",

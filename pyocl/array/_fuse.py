@@ -14,7 +14,7 @@ from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.view import Shape, View, unread
 from pyocl._core.titles import titled_by
 from pyocl._runtime.stream import stream_for
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._fused_kernels import engine_for, formula_for
 from pyocl.array._operands import checked_out, delivered
 from pyocl.array._operation import is_number
@@ -75,8 +75,7 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
             if out is not None:
                 raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
             return _traced_call(outer, function, args, kwargs)
-        given = (*args, *kwargs.values(), *_listed(out))
-        stream = next((each._view.stream for each in given if isinstance(each, Array)), None)
+        stream = stream_among(*args, *kwargs.values(), *_listed(out))
         trace = Trace(name, stream or stream_for(None))
         try:
             returned = _recorded(trace, function, args, kwargs)

@@ -10,7 +10,13 @@ from pyocl._core.device import Device
 from pyocl._core.platform import devices
 from pyocl._dtypes import DType, canonical
 from pyocl.array._checks import MAX_DIMENSIONS
-from pyocl.array._placement import Place, default_dtype, device_of, stream_at
+from pyocl.array._placement import (
+    Place,
+    default_dtype,
+    default_real,
+    device_of,
+    stream_at,
+)
 
 __all__ = ["__array_namespace_info__"]
 
@@ -44,7 +50,7 @@ class NamespaceInfo:
         """Return the dtype that each kind of number gets on a device."""
         stream = stream_at(device, None)
         return {
-            "real floating": default_dtype(canonical(np.float64), stream),
+            "real floating": default_real(stream),
             "complex floating": default_dtype(canonical(np.complex128), stream),
             "integral": canonical(np.int64),
             "indexing": canonical(np.int64),

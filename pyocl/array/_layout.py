@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, vector_of
@@ -35,3 +36,7 @@ def reinterpreted(view: View, dtype: DType) -> View:
     if view.size and any(each % alignment for each in (view.offset, *steps)):
         raise InvalidValue(f"{problem}: it is not aligned to {alignment} bytes; view a copy()")
     return View(view.stream, view.block, dtype, shape, strides, view.offset)
+
+
+def other_axes(view: View, axes: Sequence[int]) -> list[int]:
+    return [axis for axis in range(len(view.shape)) if axis not in axes]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 import pyocl.array as xp
 from pyocl._algorithms.elementwise import copied, dense, reshaped
 from pyocl._algorithms.view import Shape, View
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._checks import array_shape, integers, is_fortran
 from pyocl.array._layout import along, reversed_axes
 from pyocl.array._operands import as_view
@@ -214,7 +214,7 @@ def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
 
 def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
     """Return views of the arrays, all broadcast to one shape."""
-    stream = next((each._view.stream for each in arrays if isinstance(each, Array)), None)
+    stream = stream_among(*arrays)
     views = [as_view("broadcast_arrays", each, stream) for each in arrays]
     extents = np.broadcast_shapes(*(view.shape for view in views))
     return tuple(Array._container(view.broadcast(extents)) for view in views)

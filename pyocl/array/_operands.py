@@ -14,8 +14,13 @@ from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._core.peer import refuse_pyopencl
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._array import Array, from_host
-from pyocl.array._checks import check_same_queue, host_array, is_broadcast, listed_array
+from pyocl.array._array import Array, from_host, stream_among
+from pyocl.array._checks import (
+    check_same_queue,
+    check_writable,
+    host_array,
+    listed_array,
+)
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -56,7 +61,7 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
 
 def as_views(function: str, **values: object) -> list[View]:
     """Return views on one stream for the named arguments."""
-    stream = next((v._view.stream for v in values.values() if isinstance(v, Array)), None)
+    stream = stream_among(*values.values())
     views = {name: as_view(function, value, stream) for name, value in values.items()}
     check_same_queue(function, **views)
     return list(views.values())
@@ -66,8 +71,7 @@ def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
     view = view_of(function, name, value)
     require_unread(view)
-    if is_broadcast(view):
-        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
+    check_writable(function, name, view)
     return view
 
 

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.host_memory import pinned_bytes
 from pyocl._core.queue import Queue
-from pyocl.array._checks import array_shape, element_dtype
-from pyocl.array._placement import Place, default_dtype, stream_at
+from pyocl.array._checks import array_shape
+from pyocl.array._placement import Place, element_or_default, stream_at
 
 __all__ = ["empty_pinned"]
 
@@ -30,7 +30,6 @@ def empty_pinned(
     slow, so keep the array for many transfers.
     """
     stream, extents = stream_at(device, queue), array_shape(shape)
-    wanted = default_dtype(np.dtype(np.float64), stream) if dtype is None else dtype
-    element = element_dtype(wanted, stream)
+    element = element_or_default(dtype, stream)
     nbytes = math.prod(extents) * element.itemsize
     return np.ndarray(extents, element, pinned_bytes(stream.queue, max(nbytes, 1)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pyocl._core.current import current_queue, queue_of
 from pyocl._core.device import Device
@@ -10,12 +11,14 @@ from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array._checks import element_dtype
 from pyocl.errors import ArgumentError
 
 Place = Device | Queue | None
 
+_FLOAT64 = canonical(np.float64)
 _SINGLE = {
-    canonical(np.float64): canonical(np.float32),
+    _FLOAT64: canonical(np.float32),
     canonical(np.complex128): canonical(np.complex64),
 }
 
@@ -52,3 +55,13 @@ def device_of(stream: Stream) -> Device:
 def default_dtype(dtype: DType, stream: Stream) -> DType:
     """Return ``dtype``, which nobody asked for by name, in a precision that the device has."""
     return dtype if stream.traits.has_fp64 else _SINGLE.get(dtype, dtype)
+
+
+def default_real(stream: Stream) -> DType:
+    """Return float64, or float32 on a device without it."""
+    return default_dtype(_FLOAT64, stream)
+
+
+def element_or_default(dtype: DTypeLike | None, stream: Stream) -> DType:
+    """Return what a new array holds, given its ``dtype=``."""
+    return default_real(stream) if dtype is None else element_dtype(dtype, stream)

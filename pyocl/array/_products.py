@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from numpy.typing import ArrayLike
 
 from pyocl._algorithms.contraction import contract
 from pyocl._algorithms.elementwise import reshaped
@@ -17,13 +16,14 @@ from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
 from pyocl.array._elementwise import multiply
+from pyocl.array._layout import other_axes
 from pyocl.array._operands import as_view, as_views, checked_out, delivered
+from pyocl.array._operation import Operand
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["dot", "inner", "matmul", "matrix_transpose", "outer", "tensordot", "vdot", "vecdot"]
 
-Operand = Array | ArrayLike
 Axes = int | Sequence[int]
 
 
@@ -74,8 +74,8 @@ def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int =
     b_axis = normalize_axis_index(axis, len(b.shape), "vecdot: x2")
     _check_lengths("vecdot", a, [a_axis], b, [b_axis])
     left, right = (
-        a.permuted((*_others(a, [a_axis]), a_axis)),
-        b.permuted((*_others(b, [b_axis]), b_axis)),
+        a.permuted((*other_axes(a, [a_axis]), a_axis)),
+        b.permuted((*other_axes(b, [b_axis]), b_axis)),
     )
     batch = _common_batch("vecdot", a, b, left.shape[:-1], right.shape[:-1])
     left = reshaped(left, (*left.shape[:-1], 1, left.shape[-1]))
@@ -151,10 +151,6 @@ def _paired_axes(axes: Any, a: View, b: View) -> tuple[Sequence[int], Sequence[i
     return normalize_axis_tuple(first, a_rank, "axes"), normalize_axis_tuple(second, b_rank, "axes")
 
 
-def _others(view: View, axes: Sequence[int]) -> list[int]:
-    return [axis for axis in range(len(view.shape)) if axis not in axes]
-
-
 def _check_lengths(
     function: str, a: View, a_axes: Sequence[int], b: View, b_axes: Sequence[int]
 ) -> None:
@@ -181,7 +177,10 @@ def _contracted(
     function: str, a: View, a_axes: Sequence[int], b: View, b_axes: Sequence[int], out: Array | None
 ) -> Array:
     _check_lengths(function, a, a_axes, b, b_axes)
-    a, b = a.permuted((*_others(a, a_axes), *a_axes)), b.permuted((*b_axes, *_others(b, b_axes)))
+    a, b = (
+        a.permuted((*other_axes(a, a_axes), *a_axes)),
+        b.permuted((*b_axes, *other_axes(b, b_axes))),
+    )
     kept, summed = len(a.shape) - len(a_axes), len(b_axes)
     rows, depth, columns = a.shape[:kept], math.prod(b.shape[:summed]), b.shape[summed:]
     left, right = reshaped(a, (math.prod(rows), depth)), reshaped(b, (depth, math.prod(columns)))

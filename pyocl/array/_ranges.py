@@ -15,7 +15,7 @@ from pyocl._algorithms.view import View
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array, from_host
+from pyocl.array._array import Array, from_host, stream_among
 from pyocl.array._checks import check_cast, element_dtype
 from pyocl.array._placement import Place, default_dtype, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
@@ -38,7 +38,7 @@ def arange(
 
     This waits for a bound that is a device array, since the length depends on it.
     """
-    stream = _stream_of((start, stop, step), device, queue)
+    stream = stream_at(device, queue, stream_among(start, stop, step))
     bounds = (0, start) if stop is None else (start, stop)
     start, stop, step = numbers = [_real(each) for each in (*bounds, 1 if step is None else step)]
     if dtype is None:
@@ -109,7 +109,7 @@ def linspace(
 
     The ends may be arrays, whose axes follow the new one.
     """
-    stream, count = _stream_of((start, stop), device, queue), operator.index(num)
+    stream, count = stream_at(device, queue, stream_among(start, stop)), operator.index(num)
     if count < 0:
         raise InvalidValue(f"linspace: num must not be negative, but is {count}")
     start, stop = (
@@ -181,11 +181,6 @@ def _ramp(stream: Stream, dtype: DType, count: int, ramp: Ramp) -> Array:
     view = View.empty(stream, dtype, (count,))
     fill_ramp(view, ramp)
     return Array._of(view)
-
-
-def _stream_of(values: tuple[Any, ...], device: Place, queue: Queue | None) -> Stream:
-    streams = (each._view.stream for each in values if isinstance(each, Array))
-    return stream_at(device, queue, next(streams, None))
 
 
 def _real(value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl import array as xp
+import pyocl.array as xp
 from pyocl._algorithms import folds
 from pyocl._algorithms.fold import folded
 from pyocl._algorithms.formula import Deferred

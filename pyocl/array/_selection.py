@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._algorithms.compaction import true_positions
-from pyocl._algorithms.elementwise import Elementwise, copied
+from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.gather import (
     INT64,
     Flag,
@@ -22,7 +21,7 @@ from pyocl._algorithms.gather import (
     gather,
     scatter,
 )
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.unravel import unravelling
 from pyocl._algorithms.view import Shape, View, merge_axes
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl._runtime.stream import Stream
@@ -234,16 +233,9 @@ def _mask_choices(view: View, mask: View | NDArray[Any], first_axis: int) -> lis
     for extent, stride in zip(extents, strides, strict=True):
         if isinstance(flat, View):
             choices.append(
-                Choice(_coordinate().produce(flat, flat, inner, extent), extent, stride, None)
+                Choice(unravelling().produce(flat, flat, inner, extent), extent, stride, None)
             )
         else:
             choices.append(Choice(flat // inner % extent, extent, stride, None))
         inner *= extent
     return choices
-
-
-@cache
-def _coordinate() -> Elementwise:
-    roles = {"at": Role.WRITE, "flat": Role.READ, "inner": Role.SCALAR, "extent": Role.SCALAR}
-    parameters = [Parameter(role, name, INT64) for name, role in roles.items()]
-    return Elementwise(parameters, "at = flat / inner % extent")

@@ -16,8 +16,9 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import canonical
 from pyocl.array._array import Array
 from pyocl.array._creation import ones
+from pyocl.array._layout import other_axes
 from pyocl.array._operands import as_view, as_views
-from pyocl.array._sorting import as_rows, check_ordered, common_dtype, narrowed_like, taken
+from pyocl.array._ordering import as_rows, check_ordered, compared_dtype, narrowed_like, taken
 
 __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
@@ -145,7 +146,7 @@ def isin(
 ) -> Array:
     """Return whether each element of ``x1`` equals any of ``x2``, or with ``invert`` none."""
     needles, table = as_views("isin()", x1=narrowed_like(x1, x2), x2=narrowed_like(x2, x1))
-    dtype, foreign_bits = common_dtype("isin()", needles, table), 0
+    dtype, foreign_bits = compared_dtype("isin()", needles, table), 0
     if dtype.kind == "f" and {needles.dtype.kind, table.dtype.kind} == {"i", "u"}:
         # Floats would round. With the top bit set, a number is beyond the other side's range.
         dtype, foreign_bits = canonical(np.uint64), 1 << 63
@@ -184,7 +185,7 @@ def _distinct(
 def _distinct_slices(
     view: View, axis: int, index: bool, inverse: bool, counts: bool
 ) -> list[Array]:
-    others = [each for each in range(len(view.shape)) if each != axis]
+    others = other_axes(view, [axis])
     slices = view.permuted([axis, *others])
     count, width = slices.shape[0], math.prod(slices.shape[1:])
     rows, is_start = reshaped(slices, (count, width)), ones(count, bool, queue=view.stream.queue)

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from pyocl._algorithms.elementwise import dense, reshaped
-from pyocl._algorithms.gather import Flag, Positions, as_positions, check_range, gather, gathered
+from pyocl._algorithms.gather import Flag, as_positions, check_range, gathered
 from pyocl._algorithms.search import places
 from pyocl._algorithms.sort import lexicographic_positions, sorted_values, sorted_with_positions
 from pyocl._algorithms.view import View
-from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
-from pyocl.array._checks import host_array, listed_array
 from pyocl.array._operands import as_view, as_views
-from pyocl.array._placement import default_dtype
+from pyocl.array._ordering import as_rows, check_ordered, compared_dtype, narrowed_like, taken
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["argsort", "lexsort", "searchsorted", "sort", "sort_by_key"]
@@ -119,48 +114,11 @@ def searchsorted(
     table, needles, *order = as_views(function, x1=x1, x2=narrowed_like(x2, x1), **indices)
     if len(table.shape) != 1:
         raise InvalidValue(f"{function}: 'x1' must be 1-d, not of shape {table.shape}")
-    dtype = common_dtype(function, table, needles)
+    dtype = compared_dtype(function, table, needles)
     if order:
         table = gathered(table, _checked_sorter(order[0], table))
     found = places(dense(table, dtype), dense(needles, dtype), after_equals=side == "right")
     return Array._of(found)
-
-
-def check_ordered(function: str, view: View) -> None:
-    if view.dtype.kind == "V":
-        raise ArgumentError(
-            f"{function}: elements of {view.dtype} have no order; keep the fields in separate "
-            "arrays, and use sort_by_key() or lexsort()"
-        )
-
-
-def common_dtype(function: str, first: View, second: View) -> DType:
-    """Return the dtype in which NumPy would compare the elements of two views."""
-    check_ordered(function, first)
-    check_ordered(function, second)
-    return default_dtype(canonical(np.promote_types(first.dtype, second.dtype)), first.stream)
-
-
-def narrowed_like(value: object, array: object) -> object:
-    """Return host numbers in a device array's dtype if that changes no comparison between them.
-
-    It spares converting the whole array to the int64 or float64 of Python's numbers.
-    """
-    if not isinstance(array, Array) or not isinstance(
-        value, int | float | list | tuple | np.number
-    ):
-        return value
-    if listed_array(value) is not None:
-        return value
-    host = host_array(value)
-    if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
-        return value
-    is_integer = "f" not in (array.dtype.kind, host.dtype.kind)
-    if array.dtype.itemsize >= host.dtype.itemsize and not is_integer:
-        return value
-    with np.errstate(all="ignore"):
-        narrow = host.astype(array.dtype)
-    return narrow if np.array_equal(narrow, host, equal_nan=True) else value
 
 
 def _check_kind(function: str, kind: object) -> None:
@@ -168,33 +126,11 @@ def _check_kind(function: str, kind: object) -> None:
         raise InvalidValue(f"{function}: kind must be one of {_KINDS}, not {kind!r}")
 
 
-def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
-    """Return the view with the axis last, and the place that the axis had."""
-    check_ordered(function, view)
-    if axis is None:
-        return reshaped(view, (view.size,)), 0
-    try:
-        axis = normalize_axis_index(operator.index(axis), len(view.shape))
-    except TypeError:
-        raise ArgumentError(f"{function}: axis must be one integer or None, not {axis!r}") from None
-    others = [each for each in range(len(view.shape)) if each != axis]
-    return view if axis == len(others) else view.permuted([*others, axis]), axis
-
-
 def _restored(rows: View, axis: int) -> Array:
     last = len(rows.shape) - 1
     if axis != last:
         rows = dense(rows.permuted([*range(axis), last, *range(axis, last)]))
     return Array._of(rows)
-
-
-def taken(values: View, positions: View) -> View:
-    """Return the entries of the first axis at 1-d ``positions``, which are in range."""
-    shape = (positions.size, *values.shape[1:])
-    table = values.rearranged(shape, (0, *values.strides[1:]), values.offset)
-    strides = (*positions.strides, *(0 for _ in values.shape[1:]))
-    spread = positions.rearranged(shape, strides, positions.offset)
-    return gather(table, Positions(spread, values.shape[0], values.strides[0]))
 
 
 def _checked_sorter(sorter: View, table: View) -> View:

@@ -8,7 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl import array as xp
+import pyocl.array as xp
 from pyocl._algorithms import folds
 from pyocl._algorithms.arithmetic import cast, multiplied, real_part, working_dtype
 from pyocl._algorithms.elementwise import dense
@@ -18,7 +18,7 @@ from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
 from pyocl.array._operands import as_views, delivered
-from pyocl.array._placement import default_dtype
+from pyocl.array._placement import default_dtype, default_real
 from pyocl.array._reducing import (
     Axes,
     Elements,
@@ -196,7 +196,7 @@ def _inexact(function: str, elements: Deferred, dtype: DTypeLike | None) -> DTyp
     """Return the floating-point dtype to compute in."""
     if dtype is None:
         source = elements.formula.dtype
-        return source if source.kind in "fc" else default_dtype(_FLOAT64, elements.stream)
+        return source if source.kind in "fc" else default_real(elements.stream)
     target = requested_dtype(function, dtype, elements)
     if target.kind not in "fc":
         raise ArgumentError(

@@ -17,7 +17,7 @@ from pyocl._algorithms.runs import run_numbers
 from pyocl._algorithms.scan import prefix_sums
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._indexing import converted, store_selected
 from pyocl.array._keys import index_entry
 from pyocl.array._operands import as_view, as_views, delivered, writable
@@ -45,7 +45,7 @@ def take(
     """
     if mode != "raise" and mode not in _INTO_RANGE:
         raise InvalidValue(f'take(): mode is "raise", "wrap" or "clip", not {mode!r}')
-    view, axis = _along(_subject("take()", x, indices), axis)
+    view, axis = _along(as_view("take()", x, stream_among(indices)), axis)
     chosen = _indices(view, indices)
     if chosen.dtype == _BOOL:
         chosen = copied(chosen, INT64) if isinstance(chosen, View) else chosen.astype(INT64)
@@ -63,7 +63,7 @@ def take_along_axis(
 
     Waits to check indices that are on the device.
     """
-    view, axis = _along(_subject("take_along_axis()", x, indices), axis)
+    view, axis = _along(as_view("take_along_axis()", x, stream_among(indices)), axis)
     return Array._of(_lines("take_along_axis()", view, indices, axis).read())
 
 
@@ -88,7 +88,7 @@ def repeat(
 
     ``repeats`` is one count, or one for each element. Waits unless it is a single host number.
     """
-    view, axis = _along(_subject("repeat()", x, repeats), axis)
+    view, axis = _along(as_view("repeat()", x, stream_among(repeats)), axis)
     extent = view.shape[axis]
     try:
         counts = _indices(view, repeats)
@@ -139,10 +139,6 @@ def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
         shape = tuple(view.size if at == axis else 1 for at in range(len(sequences)))
         spread.append(Array._of(reshaped(view, shape)))
     return tuple(spread)
-
-
-def _subject(function: str, x: object, other: object) -> View:
-    return as_view(function, x, other._view.stream if isinstance(other, Array) else None)
 
 
 def _along(view: View, axis: int | None) -> tuple[View, int]:

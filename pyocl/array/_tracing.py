@@ -208,11 +208,6 @@ class StandIn(Operators, NumPyMethods, Traced):
     def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
 
-    def conj(self) -> Any:
-        return xp.conj(self) if self.dtype.kind == "c" else self
-
-    conjugate = conj
-
     def __getattr__(self, name: str) -> NoReturn:
         if name in ("dtype", "shape"):
             self._require_elements("more work")

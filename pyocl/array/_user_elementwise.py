@@ -8,7 +8,7 @@ from typing import Any
 from pyocl._algorithms.formula import storing
 from pyocl._algorithms.view import View
 from pyocl._core.titles import titled_by
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._operands import checked_out
 from pyocl.array._operation import stretched
 from pyocl.array._user_formula import UserFormula
@@ -34,8 +34,7 @@ def elementwise(
 
     @titled_by("user")
     def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
-        home = out._view.stream if isinstance(out, Array) else None
-        elements = user.defer(_NAME, args, kwargs, home)
+        elements = user.defer(_NAME, args, kwargs, stream_among(out))
         formula, operands, shape, stream = elements
         if out is None:
             target = View.empty(stream, formula.dtype, shape)

@@ -1,4 +1,4 @@
-"""What the builders of users' operations share: declarations, operands and the C expression."""
+"""What the builders of users' operations share: a call's operands, and the C expression."""
 
 from __future__ import annotations
 
@@ -14,24 +14,17 @@ from pyocl._algorithms.formula import Deferred, Formula
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._core.program import Program
-from pyocl._dtypes import SCALARS, DType, canonical
+from pyocl._dtypes import DType, canonical
 from pyocl._runtime.source import specialise
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array import _user_text
-from pyocl.array._array import Array
+from pyocl.array._array import stream_among
 from pyocl.array._checks import check_same_queue, element_dtype
 from pyocl.array._operands import Traced, as_view
 from pyocl.array._placement import default_dtype
+from pyocl.array._user_types import declarations, type_named
 from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
-_NUMPY_NAMES = ("bool", "complex64", "complex128", *(dtype.name for dtype in SCALARS.values()))
-_TYPES: dict[str, DType] = {
-    **{name: canonical(name) for name in _NUMPY_NAMES},
-    **SCALARS,
-    "float2": canonical("complex64"),
-    "double2": canonical("complex128"),
-}
-_CALL_KEYWORDS = ("out", "axis", "keepdims", "inclusive")
 NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 
 
@@ -52,8 +45,8 @@ class UserFormula:
         builder: str = "elementwise()",
         functions: Mapping[str, tuple[str, str]] | None = None,
     ) -> None:
-        self._inputs = _declarations(builder, inputs)
-        self._result = _type_named(builder, "result", result)
+        self._inputs = declarations(builder, inputs)
+        self._result = type_named(builder, "result", result)
         if self._result is None and all(each is not None for each in self._inputs.values()):
             raise InvalidValue(f"{builder}: the result is T, but no input is; name its type")
         self._arguments = {role: names.split() for role, (names, _) in (functions or {}).items()}
@@ -189,8 +182,7 @@ def _broadcast_operands(
     function: str, given: Mapping[str, Any], home: Stream | None
 ) -> tuple[Stream, Shape, list[Any]]:
     """Return the stream and shape of some operands, and each as a number or such a view."""
-    arrays = (each._view.stream for each in given.values() if isinstance(each, Array))
-    stream = next(arrays, None) or home or stream_for(None)
+    stream = stream_among(*given.values()) or home or stream_for(None)
     views = {
         name: as_view(function, each, stream)
         for name, each in given.items()
@@ -231,36 +223,3 @@ def _number(function: str, name: str, value: Any, dtype: DType) -> Any:
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max:
         raise OverflowError(f"{function}: '{name}' is {value}, which is out of bounds for {dtype}")
     return value
-
-
-def _type_named(builder: str, role: str, name: object) -> DType | None:
-    """Return the dtype with a C or NumPy name, or None for ``T``."""
-    if isinstance(name, np.dtype) or (isinstance(name, type) and issubclass(name, np.generic)):
-        name = np.dtype(name).name
-    if not isinstance(name, str):
-        raise ArgumentError(f"{builder}: '{role}' must name a type, such as \"T\", not {name!r}")
-    words = [word for word in name.split() if word != "const"]
-    spelt = " ".join(words).replace("unsigned ", "u")
-    if spelt != "T" and spelt not in _TYPES:
-        raise InvalidValue(
-            f"{builder}: {name!r} in '{role}' is not a type; use T, or one of {', '.join(_TYPES)}"
-        )
-    return _TYPES.get(spelt)
-
-
-def _declarations(builder: str, inputs: object) -> dict[str, DType | None]:
-    if not isinstance(inputs, str):
-        raise ArgumentError(f"{builder}: 'inputs' must be a str like \"T x, T y\", not {inputs!r}")
-    declared: dict[str, DType | None] = {}
-    for declaration in _user_text.checked(builder, "inputs", inputs).strip().rstrip(",").split(","):
-        *type_words, name = declaration.split() or [""]
-        if not type_words or not name.isidentifier():
-            raise InvalidValue(
-                f"{builder}: {declaration.strip()!r} in 'inputs' is not a type and a name, like "
-                '"T x"; the expression sees one element of each array, never a pointer'
-            )
-        is_taken = name in (*declared, *_CALL_KEYWORDS, "T") or name.endswith("_")
-        if is_taken or not _user_text.is_free_name(name):
-            raise InvalidValue(f"{builder}: the name {name!r} in 'inputs' is taken; choose another")
-        declared[name] = _type_named(builder, "inputs", " ".join(type_words))
-    return declared

@@ -17,10 +17,10 @@ from pyocl._algorithms import philox
 from pyocl._algorithms.view import View
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._checks import array_shape, element_dtype
 from pyocl.array._operands import delivered, real_number, writable
-from pyocl.array._placement import Place, default_dtype, stream_at
+from pyocl.array._placement import Place, element_or_default, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["Generator", "default_rng"]
@@ -224,10 +224,8 @@ class Generator:
 
     def _reals(self, function: str, size: _Size, dtype: DTypeLike | None, *given: Any) -> View:
         """Allocate the result of a distribution with the parameters ``given``."""
-        homes = (each._view.stream for each in given if isinstance(each, Array))
-        stream = self._stream or next(homes, None) or stream_for(None)
-        wanted = default_dtype(np.dtype(np.float64), stream) if dtype is None else dtype
-        element = element_dtype(wanted, stream)
+        stream = self._stream or stream_among(*given) or stream_for(None)
+        element = element_or_default(dtype, stream)
         if element.char not in "fd":
             raise ArgumentError(f"{function} makes float32 or float64, not {element}; use astype()")
         arrays = [each if isinstance(each, Array) else np.asarray(each) for each in given]

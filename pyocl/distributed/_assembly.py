@@ -12,7 +12,7 @@ from pyocl import sparse
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array
+from pyocl.array._array import stream_among
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._halo import Halo, planned
 from pyocl.distributed._matrix import Matrix
@@ -20,7 +20,7 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._convert import _checked_request, _matrix_dtype
+from pyocl.sparse._convert import checked_request, matrix_dtype
 from pyocl.sparse._host import HostCSR
 from pyocl.sparse._storage import Storage, check_row_count, converted_values
 
@@ -70,8 +70,8 @@ def assembled(
         stream = stream_for_host_data(ranks, queue)
         source = on_host(function, "local_rows", local_rows)
         if isinstance(local_rows, tuple) and queue is None:
-            stream = next((p._view.stream for p in local_rows if isinstance(p, Array)), stream)
-        request = _checked_request(format, block_size)
+            stream = stream_among(*local_rows) or stream
+        request = checked_request(format, block_size)
         check_row_count(row_count(source), stream)
         rows, columns = _partitions(function, ranks, source, column_partition)
         host, made._was_reordered = canonical_rows(
@@ -140,7 +140,7 @@ def _common_dtype(
 ) -> DType:
     """Return the dtype of all ranks' values. A rank without any takes that of the others."""
     has_say = wanted is not None or host.data.size > 0
-    mine = _matrix_dtype(wanted, host.data.dtype, stream) if has_say else None
+    mine = matrix_dtype(wanted, host.data.dtype, stream) if has_say else None
     says = ranks.allgather((mine, host.data.dtype))
     chosen = [(rank, dtype) for rank, (dtype, _) in enumerate(says) if dtype is not None]
     for rank, dtype in chosen:
@@ -149,7 +149,7 @@ def _common_dtype(
                 f"{function}: the values are {chosen[0][1]} on rank {chosen[0][0]}, but {dtype} on "
                 f"rank {rank}; pass the same dtype= on every rank"
             )
-    return _matrix_dtype(chosen[0][1] if chosen else None, says[0][1], stream)
+    return matrix_dtype(chosen[0][1] if chosen else None, says[0][1], stream)
 
 
 def _check_blocks(function: str, size: int | None, rows: slice, columns: slice) -> None:

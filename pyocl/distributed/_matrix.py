@@ -30,12 +30,11 @@ from pyocl.distributed._rows import (
     on_host,
     own_places,
     row_count,
-    values_for,
 )
 from pyocl.distributed._vector import Vector, check_spread
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._host import HostCSR, row_numbers
-from pyocl.sparse._operands import host_number, vector_for
+from pyocl.sparse._host import HostCSR, row_numbers, values_in_pattern
+from pyocl.sparse._operands import check_value_order, host_number, unconfirmed_order, vector_for
 from pyocl.sparse._scipy import is_scipy_matrix
 
 
@@ -252,8 +251,7 @@ class Matrix:
         return out, multiply if result is target else product
 
     def _checked_values(self, values: Any, order: str | None) -> View:
-        if order not in (None, "csr"):
-            raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
+        check_value_order(order)
         own = self._own
         if is_scipy_matrix(values) or is_csr_triple(values):
             values = on_host("set_values()", "values", values)
@@ -264,15 +262,11 @@ class Matrix:
                     f"pass only those, from global row {self._first_row} on"
                 )
             host, _ = canonical_rows("set_values()", values, self._first_row, shape[1])
-            values = values_for(self._pattern, host, self._first_row)
+            values = values_in_pattern(host, self._pattern, self._first_row)
         elif isinstance(values, Matrix):
             raise ArgumentError("set_values(): 'values' is a Matrix; pass values.local_rows()")
         elif self._was_reordered and order is None:
-            raise ArgumentError(
-                "set_values(): the matrix was not made from sorted CSR rows without duplicates, "
-                "so its values are no longer in the order given; pass a SciPy matrix, or values "
-                'in the order of A.local_rows().data with order="csr"'
-            )
+            raise unconfirmed_order("local_rows")
         entries = own.nnz + self._remote.nnz
         return vector_for("set_values()", "values", values, entries, own.dtype, own._stream)
 

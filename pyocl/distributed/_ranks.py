@@ -76,6 +76,10 @@ class Ranks:
         self._check_alive()
         return self._comm
 
+    @property
+    def others(self) -> list[int]:
+        return [rank for rank in range(self.size) if rank != self.rank]
+
     def _check_alive(self) -> None:
         """A single rank sends nothing, but must refuse what several would."""
         if not self._comm or MPI.Is_finalized():

@@ -100,7 +100,7 @@ def scatter(
         rows = partition.rows(ranks.rank)
         part = host[rows] if ranks.rank == root else np.empty(rows.stop - rows.start, dtype)
     if ranks.rank == root:
-        ranks.wait([r for k in _others(ranks) for r in ranks.send(host[partition.rows(k)], k)])
+        ranks.wait([r for k in ranks.others for r in ranks.send(host[partition.rows(k)], k)])
     else:
         ranks.wait(ranks.receive(part, root))
     with ranks.agreeing():
@@ -135,16 +135,12 @@ def gather(x: Vector | Matrix, root: int = 0) -> Any:
     if ranks.rank != root:
         ranks.wait(ranks.send(whole, root))
         return None
-    ranks.wait([r for k in _others(ranks) for r in ranks.receive(whole[rows(k)], k)])
+    ranks.wait([r for k in ranks.others for r in ranks.receive(whole[rows(k)], k)])
     return whole
 
 
 def _is_matrix(whole: object) -> bool:
     return is_csr_triple(whole) or (hasattr(whole, "nnz") and len(getattr(whole, "shape", ())) == 2)
-
-
-def _others(ranks: Ranks) -> list[int]:
-    return [rank for rank in range(ranks.size) if rank != ranks.rank]
 
 
 def _checked_root(function: str, root: int, ranks: Ranks) -> int:

@@ -17,8 +17,6 @@ from pyocl.sparse._host import (
     from_arrays,
     is_canonical,
     matrix_shape,
-    row_numbers,
-    values_in_pattern,
 )
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
 
@@ -155,16 +153,3 @@ def joined(own: HostCSR, remote: HostCSR, border: Border, start: int, width: int
     added = np.zeros(len(own.indptr), np.int64)
     added[border.rows + 1] = np.diff(remote.indptr)
     return HostCSR(data, indices, own.indptr + added.cumsum(), (own.shape[0], width))
-
-
-def values_for(pattern: HostCSR, host: HostCSR, first_row: int) -> NDArray[Any]:
-    """Return a value for each entry of ``pattern``: that of ``host``, or else zero."""
-    try:
-        return values_in_pattern(host, pattern)
-    except InvalidValue:
-        given, known = (row_numbers(each) + 1j * each.indices for each in (host, pattern))
-        stray = given[~np.isin(given, known) & (host.data != 0)][0]
-        raise InvalidValue(
-            f"set_values(): the entry in global row {first_row + int(stray.real)}, column "
-            f"{int(stray.imag)} is not in the matrix's pattern; make a new matrix"
-        ) from None

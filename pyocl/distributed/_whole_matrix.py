@@ -14,7 +14,7 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix
-from pyocl.sparse._convert import _checked_request
+from pyocl.sparse._convert import checked_request
 from pyocl.sparse._host import HostCSR
 
 OPTIONS = {"column_partition", "dtype", "format", "block_size", "queue"}
@@ -28,7 +28,7 @@ def scatter_matrix(
     with ranks.agreeing():
         if unknown := options.keys() - OPTIONS:
             raise ArgumentError(f"scatter(): there is no option '{min(unknown)}'")
-        _, block_size = _checked_request(options.get("format"), options.get("block_size"))
+        _, block_size = checked_request(options.get("format"), options.get("block_size"))
         layout: Any = None
         if is_root:
             host, was_reordered = _canonical(whole, options.get("column_partition"))
@@ -52,8 +52,9 @@ def scatter_matrix(
             data, indices = (np.empty(entries, kind) for kind in kinds)
             mine = HostCSR(data, indices, np.empty(count + 1, np.int64), (count, width))
     if is_root:
-        others = [rank for rank in range(ranks.size) if rank != root]
-        ranks.wait([r for rank in others for a in parts[rank][:3] for r in ranks.send(a, rank)])
+        ranks.wait(
+            [r for rank in ranks.others for a in parts[rank][:3] for r in ranks.send(a, rank)]
+        )
     else:
         ranks.wait([r for array in mine[:3] for r in ranks.receive(array, root)])
     made = assembled("scatter()", mine._replace(block_hint=hint), ranks, **options)

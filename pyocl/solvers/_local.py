@@ -20,7 +20,7 @@ from pyocl.array import Array
 from pyocl.array._transfer import upload
 from pyocl.errors import ArgumentError
 from pyocl.solvers._protocols import Operator, T, Team
-from pyocl.sparse._matrix import vector_for
+from pyocl.sparse._operands import vector_for
 
 
 def _bytes_of(record: View) -> View:

@@ -12,7 +12,7 @@ from pyocl._core.checks import whole_number
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array
+from pyocl.array._array import Array, stream_among
 from pyocl.array._checks import element_dtype
 from pyocl.array._placement import Place, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
@@ -42,12 +42,11 @@ def asmatrix(
     returned as it is, unless another argument asks for a converted copy.
     """
     wanted = None if shape is None else matrix_shape(shape)
-    format, block_size = _checked_request(format, block_size)
+    format, block_size = checked_request(format, block_size)
     if isinstance(A, tuple) and len(A) == 3:
         if wanted is None:
             raise ArgumentError("asmatrix(): (data, indices, indptr) needs shape=(rows, columns)")
-        home = next((part._view.stream for part in A if isinstance(part, Array)), None)
-        stream = stream_at(device, queue, home)
+        stream = stream_at(device, queue, stream_among(*A))
         host, was_reordered = _from_tuple(A, wanted)
     elif hasattr(A, "local_rows"):
         raise ArgumentError("asmatrix(): 'A' is distributed; pass A.local_rows()")
@@ -62,11 +61,7 @@ def asmatrix(
     elif isinstance(A, Matrix):
         stream = stream_at(device, queue, A._stream)
         keeps_format = format in (None, A.format) and block_size in (None, A.block_size)
-        if (
-            keeps_format
-            and stream is A._stream
-            and _matrix_dtype(dtype, A.dtype, stream) == A.dtype
-        ):
+        if keeps_format and stream is A._stream and matrix_dtype(dtype, A.dtype, stream) == A.dtype:
             return A
         if format is None:
             format, block_size = A._storage.request
@@ -76,12 +71,12 @@ def asmatrix(
         check_row_count(matrix_shape(A.shape)[0], stream)
         host, is_in_order = from_scipy(A)
         was_reordered = not is_in_order
-    element = _matrix_dtype(dtype, host.data.dtype, stream)
+    element = matrix_dtype(dtype, host.data.dtype, stream)
     host = host._replace(data=converted_values("the matrix", host.data, element))
     return Matrix._of(Storage(host, stream, format, block_size, was_reordered=was_reordered))
 
 
-def _checked_request(format: str | None, block_size: int | None) -> tuple[str | None, int | None]:
+def checked_request(format: str | None, block_size: int | None) -> tuple[str | None, int | None]:
     if format is not None and format not in FORMATS:
         raise InvalidValue(
             f'asmatrix(): format must be "csr", "sell", "bsr" or None, not {format!r}'
@@ -103,7 +98,7 @@ def _from_tuple(parts: tuple[Any, ...], shape: tuple[int, int]) -> tuple[HostCSR
     return (host, False) if is_canonical(host) else (canonical_copy(host), True)
 
 
-def _matrix_dtype(dtype: DTypeLike | None, given: DType, stream: Stream) -> DType:
+def matrix_dtype(dtype: DTypeLike | None, given: DType, stream: Stream) -> DType:
     if dtype is None and given.kind == "c":
         dtype = np.complex64 if given.itemsize <= 8 else np.complex128
     elif dtype is None:

@@ -119,8 +119,13 @@ def transposed(host: HostCSR) -> tuple[HostCSR, NDArray[Any]]:
     return HostCSR(host.data[order], indices, indptr, (columns, rows), host.block_hint), order
 
 
-def values_in_pattern(host: HostCSR, pattern: HostCSR) -> NDArray[Any]:
-    """Return a value for each entry of ``pattern``: that of ``host``, or else zero."""
+def values_in_pattern(
+    host: HostCSR, pattern: HostCSR, first_row: int | None = None
+) -> NDArray[Any]:
+    """Return a value for each entry of ``pattern``: that of ``host``, or else zero.
+
+    ``first_row`` is for messages: where the rows begin in a distributed matrix.
+    """
     if np.array_equal(host.indptr, pattern.indptr) and np.array_equal(
         host.indices, pattern.indices
     ):
@@ -130,9 +135,11 @@ def values_in_pattern(host: HostCSR, pattern: HostCSR) -> NDArray[Any]:
     places = np.searchsorted(known, given)
     is_known = np.append(known, -1)[places] == given
     if (strays := given[~is_known & (host.data != 0)]).size:
+        row, column = int(strays[0].real), int(strays[0].imag)
+        where = f"row {row}" if first_row is None else f"global row {first_row + row}"
         raise InvalidValue(
-            f"set_values(): the entry in row {int(strays[0].real)}, column {int(strays[0].imag)} "
-            "is not in the matrix's pattern; make a new matrix with asmatrix()"
+            f"set_values(): the entry in {where}, column {column} is not in the matrix's "
+            f"pattern; make a new matrix{' with asmatrix()' * (first_row is None)}"
         )
     values = np.zeros(len(known), host.data.dtype)
     values[places[is_known]] = host.data[is_known]

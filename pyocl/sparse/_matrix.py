@@ -26,15 +26,14 @@ from pyocl.sparse._format import Product, Variant
 from pyocl.sparse._host import HostCSR, transposed, values_in_pattern
 from pyocl.sparse._operands import (
     check_queue,
-    check_vector,
+    check_value_order,
     host_number,
     packed_factor,
+    unconfirmed_order,
     vector_for,
 )
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
 from pyocl.sparse._storage import Products, Storage, converted_values
-
-__all__ = ["Matrix", "check_vector", "vector_for"]
 
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
@@ -208,8 +207,7 @@ class Matrix:
         of ``to_scipy().data``. If the matrix was made from data in another order, an array is
         refused unless ``order="csr"`` confirms that it is in this one.
         """
-        if order not in (None, "csr"):
-            raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
+        check_value_order(order)
         if self._is_transposed or self._is_conjugated:
             raise ArgumentError(
                 "set_values(): this is the .T or .H of another matrix; set the values of that one"
@@ -225,11 +223,7 @@ class Matrix:
         elif isinstance(values, Matrix):
             raise ArgumentError("set_values(): 'values' is a Matrix; pass values.to_scipy()")
         elif self._storage.was_reordered and order is None:
-            raise ArgumentError(
-                "set_values(): the matrix was not made from sorted CSR rows without duplicates, "
-                "so its values are no longer in the order given; pass a SciPy matrix, or values "
-                'in the order of A.to_scipy().data with order="csr"'
-            )
+            raise unconfirmed_order("to_scipy")
         view = vector_for("set_values()", "values", values, self.nnz, self._dtype, self._stream)
         self._storage.set_values(dense(view))
 

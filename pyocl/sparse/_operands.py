@@ -1,4 +1,4 @@
-"""Checks of the vectors and factors of a product."""
+"""Checks of what a matrix is given: vectors, factors and new values."""
 
 from __future__ import annotations
 
@@ -68,3 +68,17 @@ def packed_factor(function: str, name: str, number: complex, dtype: DType) -> fl
         for part in (number.real, number.imag):
             real_number(function, name, part, real_part(dtype))
     return _PACK_PARTS[dtype.char](number.real, number.imag) if dtype.kind == "c" else number.real
+
+
+def check_value_order(order: str | None) -> None:
+    if order not in (None, "csr"):
+        raise InvalidValue(f'set_values(): order must be "csr" or None, not {order!r}')
+
+
+def unconfirmed_order(rows: str) -> ArgumentError:
+    """Return the refusal of bare values for a reordered matrix, whose method ``rows`` shows it."""
+    return ArgumentError(
+        "set_values(): the matrix was not made from sorted CSR rows without duplicates, "
+        "so its values are no longer in the order given; pass a SciPy matrix, or values "
+        f'in the order of A.{rows}().data with order="csr"'
+    )
