@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from pyocl._core.buffer import Buffer
 from pyocl._core.host_memory import is_pinned, pinned_bytes
+from pyocl._core.landing import LANDING_BYTES, Landing
 from pyocl._core.queue import Queue
 
 Bytes = NDArray[np.uint8]
@@ -25,7 +26,6 @@ CHUNK_BYTES = 8 << 20
 MAX_THREADS = 8
 # Below this, starting the threads costs more than they save.
 STAGED_FROM = 16 << 20
-LANDING_BYTES = 4096
 
 
 class Staging:
@@ -36,7 +36,7 @@ class Staging:
         self._threads = min(MAX_THREADS, os.cpu_count() or 1)
         self._idle: list[list[Bytes]] = []
         """At most one set of chunks, kept for the next transfer."""
-        self._landings: list[Bytes] = []
+        self._landings: list[Landing] = []
 
     def write(self, buffer: Buffer, host: NDArray[Any], offset: int) -> None:
         def send(part: Bytes, chunk: Bytes, start: int) -> None:
@@ -60,17 +60,31 @@ class Staging:
 
     def fetch(self, buffer: Buffer, offset: int, nbytes: int) -> Bytes:
         """Wait for a few bytes. For a caller that does so often enough to pay for pinning."""
-        if not self._is_worthwhile or nbytes > LANDING_BYTES:
+        landing = self._take_landing(nbytes)
+        if landing is None:
             self._queue.read(buffer, found := np.empty(nbytes, np.uint8), offset=offset)
             return found
-        try:
-            landing = self._landings.pop()
-        except IndexError:
-            landing = pinned_bytes(self._queue, LANDING_BYTES)
-        self._queue.read(buffer, landing[:nbytes], offset=offset)
-        found = landing[:nbytes].copy()
+        found = landing.read(buffer, offset, nbytes)
         self._landings.append(landing)
         return found
+
+    def store(self, buffer: Buffer, offset: int, data: Bytes) -> None:
+        """The reverse of `fetch`."""
+        landing = self._take_landing(data.size)
+        if landing is None:
+            self._queue.write(buffer, data, offset=offset)
+            return
+        landing.write(buffer, offset, data)
+        self._landings.append(landing)
+
+    def _take_landing(self, nbytes: int) -> Landing | None:
+        # Behind a user event, a command needs an event of its own to report a failure.
+        if not (self._is_worthwhile and 0 < nbytes <= LANDING_BYTES) or self._queue._gates.every:
+            return None
+        try:
+            return self._landings.pop()
+        except IndexError:
+            return Landing(self._queue)
 
     def _pays_for(self, host: NDArray[Any]) -> bool:
         is_large = self._is_worthwhile and host.nbytes >= STAGED_FROM

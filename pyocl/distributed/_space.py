@@ -177,6 +177,9 @@ class RankSpace:
             )
         return self._spread(self.own.vector(name, value))
 
+    def empty(self) -> Vector:
+        return self._spread(self.own.empty())
+
     def zeros(self) -> Vector:
         return self._spread(self.own.zeros())
 

@@ -59,16 +59,16 @@ def iterate(
     """
     space = problem.space
     with space.team.together():
-        x = space.zeros()
-        b_norm = _bound_norm(space, problem.b)()
+        x, residual = space.empty(), space.empty()
+        space.bind(_start_from_zero(space.dtype), problem.b, x, residual)()
+        residual_norm = _bound_norm(space, residual)
+        b_norm = residual_norm()
         if b_norm == 0:
             return Result(x, "converged", 0, 0.0, np.zeros(1))
         if problem.x0 is not None:
             space.bind(_copy(space.dtype), problem.x0, x)()
-        residual = space.zeros()
         multiply = space.bind_product(problem.operator, x, residual)
         subtract = space.bind(_subtract_from(space.dtype), problem.b, residual)
-        residual_norm = _bound_norm(space, residual)
         method = method_for(problem, x, residual)
     tolerance = max(problem.rtol * b_norm, problem.atol)
 
@@ -81,8 +81,6 @@ def iterate(
             subtract()
             current = residual_norm()
         else:
-            # x is zero, which spares a product and a wait.
-            subtract()
             current = b_norm
         history = history or [current / b_norm]
         if not (math.isfinite(current) and math.isfinite(b_norm)):
@@ -148,6 +146,14 @@ def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
         return float(space.fetch(result))
 
     return current_norm
+
+
+@cache
+def _start_from_zero(dtype: np.dtype[Any]) -> Elementwise:
+    written = [Parameter(Role.WRITE, name, dtype) for name in ("x", "r")]
+    return Elementwise(
+        [Parameter(Role.READ, "b", dtype), *written], "x = 0; r = b", vector_body=dtype.kind == "f"
+    )
 
 
 @cache

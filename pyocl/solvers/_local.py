@@ -17,16 +17,9 @@ from pyocl._algorithms.reduction import Reduction
 from pyocl._algorithms.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
-from pyocl.array._transfer import upload
 from pyocl.errors import ArgumentError
 from pyocl.solvers._protocols import Operator, T, Team
 from pyocl.sparse._operands import vector_for
-
-
-def _bytes_of(record: View) -> View:
-    """NumPy is slow to describe a struct's fields, which a transfer would ask it to do."""
-    shape = (record.nbytes,)
-    return View(record.stream, record.block, np.dtype(np.uint8), shape, None, record.offset)
 
 
 class Alone:
@@ -102,18 +95,20 @@ class LocalSpace:
         view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
         return Array._of(view)
 
+    def empty(self) -> Array:
+        return Array._of(View.empty(self.stream, self.dtype, (self.size,)))
+
     def zeros(self) -> Array:
-        view = View.empty(self.stream, self.dtype, (self.size,))
-        fill(view, np.zeros((), self.dtype))
-        return Array._of(view)
+        vector = self.empty()
+        fill(vector._view, np.zeros((), self.dtype))
+        return vector
 
     def record(self, dtype: np.dtype[Any]) -> View:
         return View.empty(self.stream, dtype, ())
 
     def store(self, record: View, values: NDArray[Any]) -> None:
-        upload(
-            _bytes_of(record), np.frombuffer(np.asarray(values, record.dtype).tobytes(), np.uint8)
-        )
+        data = np.frombuffer(np.asarray(values, record.dtype).tobytes(), np.uint8)
+        self.stream.staging.store(record.block.buffer, record.offset, data)
 
     def fetch(self, record: View) -> NDArray[Any]:
         found = self.stream.staging.fetch(record.block.buffer, record.offset, record.nbytes)

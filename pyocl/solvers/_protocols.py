@@ -117,6 +117,8 @@ class Space(Protocol[V_co]):
     def vector(self, name: str, value: object) -> V_co:
         """Check and return the caller's vector, which may be the very same object."""
 
+    def empty(self) -> V_co: ...
+
     def zeros(self) -> V_co: ...
 
     def record(self, dtype: np.dtype[Any]) -> View:

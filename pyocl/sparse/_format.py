@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -83,6 +84,14 @@ class Format(abc.ABC):
 
         ``out`` is new, zeroed and not empty. Rows from ``out.shape[0]`` on are left out.
         """
+
+
+def bound(product: Product, operands: Sequence[object]) -> Callable[[], object]:
+    """Return what repeats a product. If that is one launch, its values are packed only once."""
+    if isinstance(product, partial) and hasattr(product.func, "bind"):
+        repeat: Callable[[], None] = product.func.bind(*product.args, *operands)
+        return repeat
+    return partial(product, *operands)
 
 
 def index_dtype(*counts: int) -> DType:

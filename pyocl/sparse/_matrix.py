@@ -22,7 +22,7 @@ from pyocl.array._checks import host_array
 from pyocl.array._host_product import product_of
 from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._format import Product, Variant
+from pyocl.sparse._format import Product, Variant, bound
 from pyocl.sparse._host import HostCSR, transposed, values_in_pattern
 from pyocl.sparse._operands import (
     check_queue,
@@ -286,8 +286,10 @@ class Matrix:
             *(out.block.address, out.offset // itemsize, 1),
         )
 
+        launch = bound(product, operands)
+
         def enqueue(_keep_alive: object = (self, x, out)) -> None:
-            product(*operands)
+            launch()
 
         return enqueue
 

@@ -138,5 +138,6 @@ def test_a_copy_that_cannot_be_avoided_is_refused():
 
 def test_a_fetch_is_not_overwritten_by_the_next(staged_queue):
     view = cl.asarray(np.arange(9, dtype="uint8"), queue=staged_queue)._view
+    view.stream.staging.store(view.block.buffer, 7, np.uint8([70, 80]))
     parts = [view.stream.staging.fetch(view.block.buffer, offset, 2) for offset in (1, 6)]
-    assert [part.tolist() for part in parts] == [[1, 2], [6, 7]]
+    assert [part.tolist() for part in parts] == [[1, 2], [6, 70]]
