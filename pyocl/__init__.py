@@ -9,7 +9,6 @@ import typing as _typing
 from . import constants, errors, raw
 from .constants import *  # noqa: F403
 from .errors import *  # noqa: F403
-from .errors import BuildWarning, CacheWarning
 
 __version__ = "0.1.0"
 
@@ -18,8 +17,6 @@ __all__ = [
     "SVM",
     "Array",
     "Buffer",
-    "BuildWarning",
-    "CacheWarning",
     "Context",
     "Device",
     "DeviceQueue",
@@ -70,8 +67,10 @@ if _typing.TYPE_CHECKING:
     from . import cache as cache
     from . import distributed as distributed
     from . import dtypes as dtypes
+    from . import interop as interop
     from . import solvers as solvers
     from . import sparse as sparse
+    from . import types as types
     from ._objects import (
         NULL,
         SVM,
@@ -104,6 +103,9 @@ if _typing.TYPE_CHECKING:
     from ._runtime.stream import memory_pool
     from .array import Array, asarray
 else:
+    _MODULES = ("array", "blas", "cache", "dtypes", "interop", "solvers", "sparse", "types")
+    # Left out of dir(), since whatever fetches every name there would start MPI or need pytest.
+    _UNLISTED_MODULES = ("cli", "distributed", "testing")
 
     def __getattr__(name: str) -> object:
         if name in ("Array", "asarray"):
@@ -113,12 +115,13 @@ else:
             return getattr(_importlib.import_module("._runtime.profile", __name__), name)
         if name in ("MemoryPool", "memory_pool"):
             return getattr(_importlib.import_module("._runtime.stream", __name__), name)
-        if name in ("array", "blas", "cache", "distributed", "dtypes", "solvers", "sparse"):
+        if name in _MODULES or name in _UNLISTED_MODULES:
             return _importlib.import_module(f".{name}", __name__)
         if name in __all__:
             value = globals()[name] = getattr(_importlib.import_module("._objects", __name__), name)
             return value
-        raise AttributeError(f"module 'pyocl' has no attribute {name!r}")
+        hint = "" if name[:1] == "_" else _importlib.import_module("._hints", __name__).hint(name)
+        raise AttributeError(f"module 'pyocl' has no attribute {name!r}{hint}")
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, *_MODULES})

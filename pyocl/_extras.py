@@ -5,11 +5,7 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from pyocl.errors import Error
-
-
-class MissingExtraError(Error, ImportError):
-    """A feature needs a package that is not installed."""
+from pyocl.errors import MissingExtraError
 
 
 def require(module: str, *, extra: str, feature: str) -> ModuleType:

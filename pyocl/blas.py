@@ -14,7 +14,7 @@ import numpy as np
 
 from pyocl._algorithms.arithmetic import multiplied, real_part
 from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.norm import norm
+from pyocl._algorithms.norm import norm as _norm  # or blas.norm would pass for nrm2
 from pyocl._algorithms.reduction import Reduction, Total
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
@@ -84,7 +84,7 @@ def vdot(x: _Vector, y: _Vector) -> Array:
 
 def nrm2(x: _Vector) -> Array:
     """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
-    return _reduce("nrm2()", norm, x)
+    return _reduce("nrm2()", _norm, x)
 
 
 def _elements(function: str, name: str, vector: object) -> View:
@@ -215,3 +215,7 @@ def _dot(dtype: DType, conjugate: bool) -> Reduction:
     return Reduction(
         parameters, [Total("sum", dtype)], body, finish="*result = total.sum", vector_body=True
     )
+
+
+def __dir__() -> list[str]:
+    return __all__

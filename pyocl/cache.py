@@ -23,3 +23,7 @@ def size() -> int:
 def clear() -> None:
     """Remove every entry, and no other file. Programs in use are unharmed."""
     cache_folder.shrink_to(0)
+
+
+def __dir__() -> list[str]:
+    return __all__

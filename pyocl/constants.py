@@ -316,3 +316,7 @@ class ExecutionStatus(IntEnum):
     RUNNING = lib.CL_RUNNING
     SUBMITTED = lib.CL_SUBMITTED
     QUEUED = lib.CL_QUEUED
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -36,6 +36,10 @@ class NoDeviceError(Error):
     """No OpenCL device was found, or none matches ``PYOCL_DEVICE``."""
 
 
+class MissingExtraError(Error, ImportError):
+    """A feature needs a package that is not installed."""
+
+
 class ForkError(Error, RuntimeError):
     """OpenCL was used in a forked child of a process that had loaded a driver."""
 
@@ -447,6 +451,8 @@ __all__ = [
     "ArgumentError",
     "BuildError",
     "BuildProgramFailure",
+    "BuildWarning",
+    "CacheWarning",
     "CompileProgramFailure",
     "CompilerNotAvailable",
     "DeviceNotAvailable",
@@ -507,6 +513,7 @@ __all__ = [
     "MemCopyOverlap",
     "MemObjectAllocationFailure",
     "MisalignedSubBufferOffset",
+    "MissingExtraError",
     "NoDeviceError",
     "OutOfHostMemory",
     "OutOfMemory",
@@ -516,3 +523,7 @@ __all__ = [
     "UnsupportedError",
     "WaitTimeout",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -153,7 +153,7 @@ def test_from_int_ptr_refuses_what_is_no_pointer(pointer):
 
 
 def test_every_status_has_a_class():
-    classes = [getattr(errors, name) for name in errors.__all__]
+    classes = [getattr(errors, name) for name in errors.__all__ if "Warning" not in name]
     codes = sorted(cls.code for cls in classes if cls.code is not None)
     statuses = [v for n in dir(lib) if n.startswith("CL_") and -100 < (v := getattr(lib, n)) < 0]
     assert codes == sorted(set(statuses))

@@ -8,7 +8,7 @@ import re
 import typing
 from typing import Any
 
-from api_signatures import UNNAMED
+from api_signatures import RETURNED
 from docutils import nodes
 from sphinx.addnodes import desc_signature, pending_xref
 from sphinx.application import Sphinx
@@ -57,7 +57,7 @@ def resolve(
     if node.get("refdomain") != "py":
         return None
     name = node["reftarget"]
-    paths = [*_spellings(name), f"pyocl.array.{name}", f"{UNNAMED}.{name}"]
+    paths = [*_spellings(name), f"pyocl.array.{name}", f"{RETURNED}.{name}"]
     if _is_foreign(name):
         return content
     return _link(app, node.get("refdoc", ""), paths, content)
@@ -69,8 +69,9 @@ def shorten_types(app: Sphinx, tree: nodes.document) -> None:
         for reference in list(head.findall(pending_xref)):
             if _is_foreign(path := reference["reftarget"]):  # or `bool` would find pyocl.array's
                 reference.parent.replace(reference, reference.children)
-            elif path.startswith(("pyocl.", f"{UNNAMED}.")):
-                short = path.partition(".")[2].removeprefix(f"{head['module'][6:]}.")
+            elif path.startswith("pyocl."):
+                short = path.removeprefix(f"{RETURNED}.").removeprefix("pyocl.")
+                short = short.removeprefix(f"{head['module'][6:]}.")
                 reference[:] = [nodes.Text(short)]
 
 

@@ -1,4 +1,7 @@
-"""What is public in pyocl, and where each of those things is defined and described."""
+"""What is public in pyocl, and where each of those things is defined and described.
+
+The tests' list of the public API reads this and `api_signatures` too, so neither imports Sphinx.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,6 @@ from collections.abc import Iterator
 from functools import cache
 from types import ModuleType
 from typing import Any
-
-from sphinx.pycode import ModuleAnalyzer
 
 import pyocl
 
@@ -79,12 +80,6 @@ def definitions(module: str) -> dict[str, Any]:
     return dict(bindings(ast.parse(inspect.getsource(importlib.import_module(module))).body))
 
 
-def attribute_doc(module: str, owner: str, name: str) -> str:
-    """The string below an assignment, which Python itself does not keep."""
-    lines = ModuleAnalyzer.for_module(module).find_attr_docs().get((owner, name), ())
-    return "\n".join(lines).strip()
-
-
 def bases(cls: type) -> list[type]:
     return [base for base in cls.__mro__ if is_ours(base)]
 
@@ -120,15 +115,3 @@ def members(cls: type) -> dict[str, type]:
     if issubclass(cls, Exception) and cls is not pyocl.Error:
         found.pop("code", None)
     return {} if issubclass(cls, enum.Enum) else found
-
-
-def member_doc(cls: type, name: str) -> str:
-    for base in bases(cls):
-        member = vars(base).get(name)
-        if doc := attribute_doc(base.__module__, base.__qualname__, name):
-            return doc
-        # A descriptor's class says what descriptors are, and a tuple's field only where it is.
-        own = member.__doc__ if member.__doc__ is not type(member).__doc__ else None
-        if own and hasattr(member, "__get__") and not own.startswith("Alias for field"):
-            return inspect.cleandoc(own)
-    return ""

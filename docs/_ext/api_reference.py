@@ -5,24 +5,16 @@ autodoc would show private paths and aliases, and takes `Info` properties and uf
 
 from __future__ import annotations
 
-import ast
-import dataclasses
 import enum
 import importlib
 import inspect
 import textwrap
 from typing import Any, ClassVar
 
-from api_names import (
-    home,
-    is_ours,
-    member_doc,
-    members,
-    public_modules,
-    public_objects,
-)
+from api_docstrings import member_doc
+from api_names import home, is_ours, members, public_modules, public_objects
 from api_queries import query_note, query_type
-from api_signatures import UNNAMED, attribute_type, declared_method, signature, unnamed_classes
+from api_signatures import RETURNED, attribute_type, declared_method, is_made_by_users, signature
 from docutils import nodes
 from docutils.parsers.rst import directives
 from docutils.statemachine import StringList
@@ -60,7 +52,7 @@ def describe_member(cls: type, path: str, name: str, definer: type) -> str:
         return entry("method", name + signature(call, owner=path), inspect.getdoc(call) or "")
     doc = member_doc(cls, name)
     # The fields of a returned record, such as `Version.major`, may speak for themselves.
-    if not (path.startswith(UNNAMED) and name in inspect.get_annotations(definer)):
+    if not (path.startswith(RETURNED) and name in inspect.get_annotations(definer)):
         required(doc, f"{path}.{name}")
     if isinstance(member, Info):
         note = f".. rst-class:: query\n\n{query_note(definer, name)}"
@@ -86,7 +78,7 @@ def describe_class(cls: type, path: str) -> str:
         body.append("Members: " + ", ".join(f"``{each}``" for each in cls.__members__))
     if notes:
         body.append(f".. rst-class:: query\n\n{', with '.join(notes)}")
-    if _is_made_by_users(cls, path):
+    if is_made_by_users(cls, path):
         name += signature(cls.__init__, owner=path, returns=False)
         body.insert(1, inspect.cleandoc(cls.__init__.__doc__ or ""))
     found = members(cls)
@@ -108,20 +100,6 @@ def describe_class(cls: type, path: str) -> str:
 
 def _is_method(member: Any) -> bool:
     return inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
-
-
-def _is_made_by_users(cls: type, path: str) -> bool:
-    """Whether it has a constructor of ours that does not just refuse, and takes nothing private."""
-    init = cls.__init__
-    if path.startswith(UNNAMED) or not is_ours(init) or dataclasses.is_dataclass(cls):
-        return False
-    if isinstance(ast.parse(textwrap.dedent(inspect.getsource(init))).body[0].body[-1], ast.Raise):
-        return False
-    before = dict(unnamed_classes)
-    text = signature(init, owner=path)
-    unnamed_classes.clear()
-    unnamed_classes.update(before)
-    return f"{UNNAMED}." not in text
 
 
 def describe(path: str) -> str:
@@ -228,26 +206,6 @@ class ApiModule(_Generating):
         return self.parsed(path, f".. py:module:: {path}\n\n{doc}")
 
 
-class ApiUnnamed(_Generating):
-    """Describes the classes that public signatures mention, but that have no public name."""
-
-    def run(self) -> list[nodes.Node]:
-        with logging.suppress_logging():
-            for path, thing in public_objects().items():
-                if is_ours(thing):
-                    describe(path)
-        texts: dict[str, str] = {}
-        while waiting := unnamed_classes.keys() - texts.keys():
-            for name in waiting:
-                texts[name] = describe_class(unnamed_classes[name], f"{UNNAMED}.{name}")
-        found = self.parsed(UNNAMED, f".. py:currentmodule:: {UNNAMED}")
-        found += [node for name in sorted(texts) for node in self.parsed(name, texts[name])]
-        for node in found:
-            for prefix in list(node.findall(lambda each: each.tagname == "desc_addname")):
-                prefix.parent.remove(prefix)
-        return found
-
-
 def check_completeness(app: Sphinx, env: BuildEnvironment) -> None:
     described = env.domains["py"].objects
     for path in [*public_modules(), *public_objects()]:
@@ -263,6 +221,5 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_directive("api-list", ApiList)
     app.add_directive("api-methods", ApiMethods)
     app.add_directive("api-module", ApiModule)
-    app.add_directive("api-unnamed", ApiUnnamed)
     app.connect("env-check-consistency", check_completeness)
     return {"parallel_read_safe": True}

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import enum
 import importlib
 import importlib.util
 import inspect
 import re
 import sys
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from api_names import bases, definitions, home, is_ours, public_objects
 
+RETURNED = "pyocl.types"
+"""The module of the classes that calls return, and that users do not construct."""
 UNNAMED = "unnamed"
-"""Stands for the module of a class that calls return, but that nobody imports."""
-unnamed_classes: dict[str, type] = {}
-"""Those that the signatures so far have mentioned."""
+"""Stands for the module of a class with no public name. A link to one fails the manual's build."""
 
 # Types that are private or too abstract, and what a caller passes or gets in their place.
 _VECTOR = "pyocl.Array | pyocl.distributed.Vector"
@@ -53,7 +55,6 @@ def _class_path(cls: type) -> str:
     ]
     if heirs:
         return " | ".join(heirs)
-    unnamed_classes[cls.__name__] = cls
     return f"{UNNAMED}.{cls.__name__}"
 
 
@@ -134,7 +135,7 @@ class _Verbatim(str):
         return str(self)
 
 
-def _default(value: Any) -> Any:
+def shown_default(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return _Verbatim(f"{type(value).__name__}.{value.name}")
     if inspect.isclass(value):
@@ -142,7 +143,7 @@ def _default(value: Any) -> Any:
     return _Verbatim("...") if value is ... or repr(value).startswith("<") else value
 
 
-def _parameters(function: Any) -> Iterator[inspect.Parameter]:
+def parameters_of(function: Any) -> Iterator[inspect.Parameter]:
     """A function's parameters, with ``**options: Unpack[Options]`` as single keywords."""
     for each in inspect.signature(function).parameters.values():
         if packed := re.fullmatch(r"Unpack\[(\w+)\]", str(each.annotation)):
@@ -164,14 +165,26 @@ def signature(function: Any, *, owner: str = "", returns: bool = True) -> str:
         return _Verbatim(text.replace("Self", owner) if owner else text)
 
     parameters = [
-        each.replace(annotation=shown(each.annotation), default=_default(each.default))
-        for each in list(_parameters(function))[bool(owner) :]
+        each.replace(annotation=shown(each.annotation), default=shown_default(each.default))
+        for each in list(parameters_of(function))[bool(owner) :]
         if not each.name.startswith("_")
     ]
     result = shown(found.return_annotation) if returns else found.empty
     if inspect.isgeneratorfunction(function) and is_wrapped:
         result = _Verbatim(re.sub(r"^(Iterator|Generator)", "ContextManager", result))
     return str(found.replace(parameters=parameters, return_annotation=result))
+
+
+def is_made_by_users(cls: type, path: str) -> bool:
+    """Whether it has a constructor of ours that does not just refuse, and takes nothing private."""
+    init = cls.__init__
+    if path.startswith(RETURNED) or not is_ours(init):
+        return False
+    if dataclasses.is_dataclass(cls) and cls.__dataclass_params__.init:
+        return False
+    if isinstance(ast.parse(textwrap.dedent(inspect.getsource(init))).body[0].body[-1], ast.Raise):
+        return False
+    return f"{UNNAMED}." not in signature(init, owner=path)
 
 
 def declared_method(cls: type, name: str) -> Any:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .includes import File
     from .source import Source
 
-FOLDER_VARIABLE = "PYOCL_DEBUG_FOLDER"
+FOLDER_VARIABLE = "_PYOCL_DEBUG_FOLDER"
 LABEL_MARK = "#pyocl-"
 
 

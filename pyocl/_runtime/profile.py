@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -79,6 +79,9 @@ class Profile:
         if not isinstance(path, str | os.PathLike):
             raise ArgumentError(f"path must be the name of a file, not {path!r}")
         Path(path).write_bytes(self._trace())
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Profile cannot be copied or pickled; use its totals or records")
 
     def __str__(self) -> str:
         tables, notes = self._report()

@@ -105,11 +105,8 @@ if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         hint = ""
-        if not name.startswith("_") and name in dir(_np):
-            # NumPy's submodules load on first use, and so may be absent here.
-            theirs = vars(_np).get(name)
-            if callable(theirs) and not isinstance(theirs, type):
-                hint = f": it is left out; compute on the host with np.{name}(x.get())"
-            else:
-                hint = f": it is left out; use np.{name}, with x.get() for a device array x"
+        if name == "to_device":
+            hint = ": that is PyOpenCL's name; use asarray(host), with queue= for another queue"
+        elif not name.startswith("_") and name in dir(_np):
+            hint = f": it is left out; use np.{name}, with x.get() for a device array x"
         raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")

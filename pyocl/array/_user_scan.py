@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.scan import Monoid
 from pyocl.array._array import Array
 from pyocl.array._cumulative import scanned
 from pyocl.array._user_formula import UserFormula
+from pyocl.errors import ArgumentError
 
 __all__ = ["scan"]
 
@@ -39,6 +40,9 @@ class Scan:
         monoid = Monoid(working_dtype(dtype), "user_combine_(a, b)", "user_neutral_()", preamble)
         with self._formula.blamed(elements):
             return scanned("scan()", monoid, elements, dtype, axis, out, inclusive)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a scan cannot be copied or pickled; make another with xp.scan")
 
     def __repr__(self) -> str:
         return f"<scan {self._text}>"

@@ -275,3 +275,7 @@ def _are_numbers(*values: object) -> bool:
 def _range_of(dtype: np.dtype[Any]) -> tuple[int, int]:
     info = np.iinfo(dtype)
     return info.min, info.max
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -13,12 +13,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pyocl._extras import require
-from pyocl.cli import _cache, _check, _debug, _doctor, _info, _profile, _solve
+from pyocl.cli import _cache, _check, _debug, _doctor, _exit, _info, _profile, _solve
 from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
 
 __all__ = ["main"]
 
-_CRASHED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 # A launcher may kill all processes once one fails, so the others let the first have its say.
 _GRACE_SECONDS = 1
 
@@ -38,24 +37,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if sys.stdout and not sys.stdout.closed:
                 sys.stdout.flush()
     except BrokenPipeError as error:
-        job.end_others(error, lambda: None, _PIPE_CLOSED)
+        job.end_others(error, lambda: None, _exit.PIPE_CLOSED)
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        return _exit.PIPE_CLOSED
     except BAD_INPUT as error:
         report = partial(print, f"pyocl: error: {describe(error)}", file=sys.stderr, flush=True)
-        job.end_others(error, report, _BAD_INPUT)
+        job.end_others(error, report, _exit.BAD_INPUT)
         if is_first:
             report()
         elif job.size == 1:
             time.sleep(_GRACE_SECONDS)
-        return _BAD_INPUT
+        return _exit.BAD_INPUT
     except KeyboardInterrupt:
         if is_first:
             print("pyocl: interrupted", file=sys.stderr)
-        return _INTERRUPTED
+        return _exit.INTERRUPTED
     except Exception as error:
-        job.end_others(error, traceback.print_exc, _CRASHED)
+        job.end_others(error, traceback.print_exc, _exit.FAILED)
         raise
     return status
 
@@ -100,3 +99,7 @@ def _silenced(is_silent: bool) -> Iterator[None]:
             stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
             stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
         yield
+
+
+def __dir__() -> list[str]:
+    return __all__

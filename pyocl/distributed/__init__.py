@@ -1,11 +1,12 @@
 """Vectors and sparse matrices whose rows are spread over MPI ranks."""
 
 from pyocl import _extras
+from pyocl import errors as _errors
 
 try:
     _extras.require("mpi4py.MPI", extra="mpi", feature="pyocl.distributed")
 except RuntimeError as error:
-    raise _extras.MissingExtraError(
+    raise _errors.MissingExtraError(
         f"pyocl.distributed needs an MPI library, but mpi4py says: {error}\n"
         "Load your cluster's MPI module, or install one with: pip install mpich"
     ) from None
