@@ -1,0 +1,164 @@
+"""Pickles that users have stored keep loading. Never change a file in stored/: add one beside it.
+
+Running this file writes a pickle for each sample that has none.
+"""
+
+import enum
+import inspect
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyocl as cl
+import pyocl.array as xp
+from pyocl import solvers, types
+
+FOLDER = Path(__file__).parent / "stored"
+FIELDS = np.dtype([("id", "i1"), ("mass", "f4")])
+
+
+def array(*values, dtype="int32"):
+    return cl.asarray(np.array(list(values), dtype))
+
+
+def generator():
+    rng = xp.random.default_rng(10).spawn(2)[1]
+    rng.integers(9, size=5)
+    return rng
+
+
+def errors():
+    failed, built = cl.InvalidValue("too large"), cl.BuildProgramFailure("no such name")
+    failed.function, built.log = "clCreateBuffer", "line 1: error"
+    return [failed, built, cl.MissingExtraError("needs scipy"), cl.BuildWarning("unused")]
+
+
+def records():
+    qualifiers = cl.AddressQualifier.GLOBAL, cl.AccessQualifier.NONE, cl.TypeQualifier.CONST
+    return [
+        types.ArgumentInfo("x", "float*", *qualifiers),
+        types.ArrayFlags(True, False, True),
+        types.DevicePartition(cl.PartitionScheme.BY_COUNTS, (1, 2)),
+        types.PCIAddress(0, 1, 2, 3),
+        types.ProfileRecord("axpy", "kernel", 1, 0.5, 0.25, 0),
+        types.ProfileTotal("axpy", "kernel", 3, 0.75, 0, 1),
+        types.UniqueAllResult(array(7), array(0), array(0, 0), array(2)),
+        types.UniqueCountsResult(array(7), array(2)),
+        types.UniqueInverseResult(array(7), array(0, 0)),
+        types.Version(3, 0, 1),
+        xp.finfo("float32"),
+        xp.__array_namespace_info__(),
+    ]
+
+
+SAMPLES = {
+    "arrays": lambda: [
+        array([1.5, -2], [0, np.inf], dtype="float32"),
+        array(1 + 2j, dtype="complex64"),
+        array(True, False, dtype="bool"),
+        array(dtype="uint8"),
+        array((1, 2.5), dtype=cl.Struct("body", FIELDS).dtype),
+        array((1, 2, 3), dtype=cl.dtypes.float3),
+        cl.asarray(np.int64(-5)),
+    ],
+    "arguments": lambda: [
+        cl.NULL,
+        cl.local(8),
+        cl.Struct("body", FIELDS),
+        cl.ImageFormat("RGBA", "FLOAT"),
+        cl.DeviceType.CPU | cl.DeviceType.GPU,
+    ],
+    "errors": errors,
+    "generator": lambda: [generator()],
+    "records": records,
+    "result": lambda: [
+        solvers.Result(array(1, dtype="float32"), "converged", 1, 0.0, np.array([1.0, 0.0]))
+    ],
+    "ufuncs": lambda: [xp.add, xp.arcsin],
+}
+"""Each is compared with the files ``NAME.pickle`` and ``NAME.*.pickle``."""
+
+
+def behaviour(thing):
+    """All that an object shows, as plain values."""
+    if isinstance(thing, cl.Array | np.ndarray):
+        return type(thing), thing.dtype, thing.shape, thing.tolist()
+    if isinstance(thing, xp.random.Generator):
+        return [each.integers(99, size=5).tolist() for each in (thing, *thing.spawn(1))]
+    if isinstance(thing, list | tuple):
+        return type(thing), [behaviour(each) for each in thing]
+    if isinstance(thing, enum.Enum) or not type(thing).__module__.startswith("pyocl."):
+        return type(thing), thing
+    public = {name: getattr(thing, name) for name in dir(thing) if name[0] != "_"}
+    values = {name: behaviour(each) for name, each in public.items() if not callable(each)}
+    return type(thing), repr(thing).partition(" at 0x")[0], values
+
+
+def paths_in(data):
+    """The modules and names within pyocl that a pickle asks for."""
+    paths = set()
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            paths.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Watcher(io.BytesIO(data)).load()
+    return {path for path in paths if path.startswith("pyocl.")}
+
+
+def files_of(name):
+    return [FOLDER / f"{name}.pickle", *FOLDER.glob(f"{name}.*.pickle")]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_stored_pickles_load(name):
+    for file in files_of(name):
+        assert behaviour(pickle.loads(file.read_bytes())) == behaviour(SAMPLES[name]())
+
+
+def test_every_stored_pickle_has_a_sample():
+    names = {file.name.partition(".")[0] for file in FOLDER.glob("*.pickle")}
+    assert names == {*SAMPLES, "partition"}
+
+
+def test_a_stored_partition_loads(run_python):
+    # Importing pyocl.distributed would start MPI, which a partition does not need.
+    run_python(f"""
+        import pathlib, pickle, sys, unittest.mock
+        sys.modules["mpi4py"] = sys.modules["mpi4py.MPI"] = unittest.mock.MagicMock()
+        stored = pathlib.Path({str(FOLDER / "partition.pickle")!r}).read_bytes()
+        partition = pickle.loads(stored)
+        assert partition == cl.distributed.Partition([2, 0, 3])
+        assert (partition.rows(2), partition.size) == (slice(2, 5), 5)
+    """)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_new_pickles_name_only_paths_that_stored_ones_hold(name):
+    held = set().union(*(paths_in(file.read_bytes()) for file in files_of(name)))
+    assert held and paths_in(pickle.dumps(SAMPLES[name]())) <= held
+
+
+def test_every_public_class_is_stored_or_does_not_pickle():
+    # These hold a driver's handle, which refuses. An Operator is the user's own object.
+    never = {cl.Region, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo, solvers.Operator}
+    never |= {solvers.BlockJacobi, solvers.Chebyshev, solvers.Jacobi}
+    stored = {type(each) for make in SAMPLES.values() for each in make()}
+    for module in (cl, xp, xp.random, cl.sparse, solvers, types):
+        for cls in filter(inspect.isclass, (getattr(module, name) for name in module.__all__)):
+            # Their pickles name `pyocl.errors` and `pyocl.constants`, which are public.
+            if issubclass(cls, Exception | enum.Enum) or cls in stored | never:
+                continue
+            if cls.__module__.startswith("pyocl."):
+                with pytest.raises(cl.ArgumentError, match="pickled"):
+                    cls.__reduce__(object.__new__(cls))
+
+
+if __name__ == "__main__":
+    for name, make in SAMPLES.items():
+        if not (file := FOLDER / f"{name}.pickle").exists():
+            file.write_bytes(pickle.dumps(make(), 4))
