@@ -53,7 +53,7 @@ def test_agrees(code):
 @pytest.mark.parametrize(
     ("code", "error", "fix"),
     [
-        ("m.percentile", AttributeError, r"left out.*np\.percentile\(x\.get\(\)\)"),
+        ("m.percentile", AttributeError, r"left out; use np\.percentile, with x\.get\(\)"),
         ("m.ma", AttributeError, r"left out; use np\.ma"),
         ("m.nonsense", AttributeError, "'nonsense'$"),
         ("m.add(v, v, where=[True])", TypeError, "pass out="),
@@ -62,6 +62,7 @@ def test_agrees(code):
         ("v.std(where=[True])", TypeError, r"x\[mask\]"),
         ("np.add.reduce(v, where=[True])", TypeError, r"xp\.where"),
         ("m.divmod(v, 2, out=o)", TypeError, "quotient, remainder"),
+        ("v.view([('re', 'f4'), ('im', 'f4')]) + 1", TypeError, r"field, such as x\['re'\]"),
         ("v == None", TypeError, "is None"),
         ("m.zeros(3, order='F')", ValueError, r"\.copy\(order"),
         ("m.errstate(divide='raise')", ValueError, "isfinite"),
