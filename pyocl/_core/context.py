@@ -86,12 +86,12 @@ class Context(Handle):
         context._create(lib.clCreateContextFromType, arguments, on_error, State())
         return context
 
-    def add_destructor_callback(self, callback: Callable[[], object]) -> None:
-        """Call ``callback()`` on pyocl's callback thread once the driver has freed the context."""
+    def add_destructor_callback(self, fn: Callable[[], object]) -> None:
+        """Call ``fn()`` on pyocl's callback thread once the driver has freed the context."""
         device = self._devices[0]
         device._require(device._platform._at_least(3, 0), "context destructor callbacks")
         dispatcher.when_called(
-            callback, lambda token: call(lib.clSetContextDestructorCallback, self, _ON_FREED, token)
+            fn, lambda token: call(lib.clSetContextDestructorCallback, self, _ON_FREED, token)
         )
 
     def _create(

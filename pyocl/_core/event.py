@@ -151,24 +151,22 @@ class Event(Handle):
 
     def add_callback(
         self,
-        callback: Callable[[Event], object],
+        fn: Callable[[Event], object],
         status: ExecutionStatus = ExecutionStatus.COMPLETE,
     ) -> None:
-        """Call ``callback(event)`` once the command has reached ``status`` or has failed.
+        """Call ``fn(event)`` once the command has reached ``status`` or has failed.
 
         Callbacks run one at a time on a thread of pyocl's, and may use the library freely.
         What they raise goes to ``threading.excepthook``.
         """
-        if not callable(callback):
-            raise ArgumentError(
-                f"callback must be a function that takes an event, not {callback!r}"
-            )
+        if not callable(fn):
+            raise ArgumentError(f"a callback must be a function that takes an event, not {fn!r}")
         if status not in list(ExecutionStatus) or status == ExecutionStatus.QUEUED:
             raise InvalidValue(f"status must be SUBMITTED, RUNNING or COMPLETE, not {status!r}")
         twin = Event._around(self._held())
 
         def action() -> None:
-            callback(twin._share())
+            fn(twin._share())
 
         def is_due() -> bool:
             # After a failure here the callback is made, which is better than never.

@@ -79,10 +79,10 @@ class Memory(Handle):
     """The driver's count of references, for hunting leaks."""
     _context = Kept(context)
 
-    def add_destructor_callback(self, callback: Callable[[], object]) -> None:
-        """Call ``callback()`` on pyocl's callback thread once the driver has freed this memory."""
+    def add_destructor_callback(self, fn: Callable[[], object]) -> None:
+        """Call ``fn()`` on pyocl's callback thread once the driver has freed this memory."""
         dispatcher.when_called(
-            callback,
+            fn,
             lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
         )
 
