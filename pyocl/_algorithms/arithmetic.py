@@ -56,10 +56,7 @@ def rounded_to_half(value: str, source: DType = _FLOAT32) -> str:
     """Return the nearest float16, as a ``float``."""
     # Through float, a double would be rounded twice. An integer that float rounds overflows anyway.
     real = "double" if source.char == "d" else "float"
-    return (
-        f"({{ const {real} wide_ = {value}; ushort bits_; "
-        "vstore_half_rte(wide_, 0, (half *)&bits_); vload_half(0, (const half *)&bits_); })"
-    )
+    return f"nearest_half_{real}_({value})"
 
 
 def _truncated(value: str, target: DType) -> str:

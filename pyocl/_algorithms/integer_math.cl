@@ -44,3 +44,12 @@ static inline T F(right_shift)(T a, T b)
 {
     return (WORD)b < BITS ? a >> b : -(a < 0);
 }
+
+// Halves go to the even multiple.
+static inline T F(round_to_multiple)(T a, ulong step)
+{
+    const ulong size = abs(a), below = size % step, above = step - below;
+    const bool is_up = above < below || (above == below && size / step % 2);
+    const ulong near = is_up ? size + above : size - below;
+    return (T)(a < 0 ? -near : near);
+}

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 
 _ENABLE_FP64 = "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif"
+# Even under -w, Oclgrind prints a count of the loops that it could not unroll as asked.
+_NO_LOOP_REMARKS = '#ifdef __clang__\n#pragma clang diagnostic ignored "-Wpass-failed"\n#endif'
 
 
 @cache
@@ -20,4 +22,7 @@ def specialise(defines: Mapping[str, object], *parts: str) -> str:
     macros = (
         f"#define {name} " + str(value).replace("\n", " \\\n") for name, value in defines.items()
     )
-    return "\n".join([_ENABLE_FP64, *macros, *parts])
+    text = "\n".join([*macros, *parts])
+    # A cast in any engine may call these, and an expression cannot define what it calls.
+    helpers = [read_beside(__file__, "half.cl")] if "nearest_half_" in text else []
+    return "\n".join([_ENABLE_FP64, _NO_LOOP_REMARKS, *helpers, text])

@@ -89,9 +89,7 @@ _ROUND_TO_MULTIPLE = Operation(
 _ROUND_INTEGER = Operation(
     "round",
     lambda kinds, _: [common_dtype(kinds[0]), np.dtype(np.uint64), common_dtype(kinds[0])],
-    iu="({ const ulong size_ = abs($a), below_ = size_ % $b, above_ = $b - below_;"
-    " const bool up_ = above_ < below_ || (above_ == below_ && size_ / $b % 2);"
-    " const ulong near_ = up_ ? size_ + above_ : size_ - below_; $a < 0 ? -near_ : near_; })",
+    iu="F(round_to_multiple)($a, $b)",
 )
 _NAN_TO_NUM = Operation(
     "nan_to_num",
