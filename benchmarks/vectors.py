@@ -70,7 +70,7 @@ def run(report: Report) -> None:
         return lib.sum(x)
 
     row("scale", 1, 1, lambda x: blas.scale(0.999, x), lambda lib, x: lib.multiply(x, 0.999, out=x))
-    rivals = (ours("a plain kernel"), plain), (pyopencl, axpy)
+    rivals = (ours("a plain kernel"), plain), (pyopencl, lambda _, x, y: x.mul_add(1, y, 0.5))
     row("axpy", 2, 1, lambda x, y: blas.axpy(0.5, y, x), axpy, *rivals)
     row("multiply", 2, 1, blas.multiply, lambda lib, x, y: lib.multiply(x, y, out=x))
     row("dot", 2, 0, blas.dot, dot, (pyopencl, dot))

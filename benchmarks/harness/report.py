@@ -97,7 +97,7 @@ class Report:
             row.seconds, row.nbytes = seconds[subject], nbytes
             if nbytes and self.copy_bandwidth:
                 row.copy_share = nbytes / row.seconds / self.copy_bandwidth
-            if target.peer in seconds:
+            if target.peer is not None and target.peer in seconds:
                 row.peer_seconds = seconds[target.peer]
                 row.speed = row.peer_seconds / row.seconds
                 _judge(row, row.speed if target.at_most is None else 1 / row.speed)

@@ -1,0 +1,126 @@
+"""Chart the speed relative to each peer, from the JSON files of runs on several devices."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
+
+FASTER, SLOWER, MISSED = "#3b75af", "#f0a43a", "#c8281e"
+LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.19, 3.9, 2.6
+TIMES = "\N{MULTIPLICATION SIGN}"
+TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)
+Bars = dict[str, list[dict[str, Any]]]
+"""One device's comparisons, by the name of their row."""
+
+
+def comparisons(run: dict[str, Any]) -> Bars:
+    bars = defaultdict(list)
+    for row in run["rows"]:
+        if row["speed"] is not None and row["verdict"] != "wrong":
+            bars[row["name"]].append(row)
+    return bars
+
+
+def least_speed(row: dict[str, Any]) -> float | None:
+    least: float | None = row["at_least"] or (row["at_most"] and 1 / row["at_most"])
+    return least
+
+
+def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
+    """Show each row that has a target on some device, with all its peers on every device."""
+    devices = [*map(comparisons, runs)]
+    names = dict.fromkeys(
+        name for bars in devices for name, rows in bars.items() if any(map(least_speed, rows))
+    )
+    if not names:
+        raise ValueError("no row has both a target and a peer's time")
+    tops, lines = {}, 0.0
+    heights = {name: max(len(bars[name]) for bars in devices) for name in names}
+    for name, height in heights.items():
+        tops[name], lines = lines, lines + height + 0.3
+    speeds = [row["speed"] for bars in devices for name in names for row in bars[name]]
+
+    size = NAMES_INCHES + PANEL_INCHES * len(runs), 1.5 + LINE_INCHES * lines
+    figure = Figure(size, layout="constrained")
+    panels = figure.subplots(1, len(runs), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, bars, title in zip(panels, devices, titles, strict=True):
+        axes.set_title(title, fontsize=11, fontweight="bold")
+        axes.set_xscale("log")
+        axes.set_xticks(TICKS, [f"{tick:g}{TIMES}" for tick in TICKS], fontsize=9)
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set_xlim(min(*speeds, 0.6) / 1.3, max(*speeds, 10) * 1.3)
+        axes.tick_params(left=False, top=True, labeltop=True)
+        axes.axvline(1, color="0.3", linewidth=0.8)
+        for index, (name, top) in enumerate(tops.items()):
+            if index % 2 == 0:
+                axes.axhspan(top - 0.65, top + heights[name] - 0.35, color="0.95", zorder=0)
+            for line, row in enumerate(bars[name]):
+                draw_bar(axes, top + line + (heights[name] - len(bars[name])) / 2, row)
+    panels[0].set_yticks([tops[name] + (heights[name] - 1) / 2 for name in names], names, size=9)
+    panels[0].set_ylim(lines - 0.65, -0.65)
+    figure.supxlabel("pyocl's speed over the peer's (logarithmic; right of 1 is faster)", size=10)
+    keys = [
+        Patch(color=FASTER, label="faster than the peer"),
+        Patch(color=SLOWER, label="slower than the peer"),
+        Patch(color=MISSED, label="misses its target"),
+        Line2D([], [], color="black", marker="|", ms=10, mew=2, linestyle="", label="target"),
+    ]
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
+    return figure
+
+
+def draw_bar(axes: Any, place: float, row: dict[str, Any]) -> None:
+    speed, target = row["speed"], least_speed(row)
+    is_missed = row["verdict"] == "missed"
+    colour = MISSED if is_missed else FASTER if speed >= 1 else SLOWER
+    axes.barh(place, speed - 1, left=1, height=0.72, color=colour)
+    if target:
+        axes.plot(target, place, marker="|", markersize=11, markeredgewidth=2, color="black")
+    # A bar that reaches far leaves no room beyond its end.
+    is_inside = max(speed, target or 1) > axes.get_xlim()[1] ** 0.55
+    axes.annotate(
+        f"{speed:.{2 if speed < 10 else 0}f}{TIMES} {row['peer']}",
+        (min(speed, target or speed) if is_inside else max(speed, target or 1, 1), place),
+        (-4 if is_inside else 4, 0),
+        textcoords="offset points",
+        ha="right" if is_inside else "left",
+        va="center_baseline",
+        fontsize=8,
+        color="white" if is_inside else MISSED if is_missed else "black",
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.chart", description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path, help="from python -m benchmarks --json")
+    parser.add_argument("--output", type=Path, required=True, help="a .png, .svg or .pdf file")
+    parser.add_argument("--titles", nargs="+", help="one for each file (default: its device)")
+    options = parser.parse_args(arguments)
+    if options.titles and len(options.titles) != len(options.files):
+        parser.error(f"--titles needs {len(options.files)} titles, one for each file")
+    runs, titles = [], []
+    for path in options.files:
+        try:
+            runs.append(json.loads(path.read_bytes()))
+            titles.append("{device}\n{platform}".format(**runs[-1]))
+            comparisons(runs[-1])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            parser.error(f"{path} is not from python -m benchmarks --json: {error!r}")
+    try:
+        figure = draw(runs, options.titles or titles)
+        options.output.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(options.output, dpi=110)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()

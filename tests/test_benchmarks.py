@@ -1,0 +1,86 @@
+"""The benchmark command's verdicts and exit status. Nothing here depends on a time."""
+
+import importlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture
+def load(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return lambda name: importlib.import_module(f"benchmarks.{name}")
+
+
+def command(*arguments):
+    line = [sys.executable, "-m", "benchmarks", *map(str, arguments)]
+    return subprocess.run(line, cwd=ROOT, capture_output=True, text=True, timeout=150)
+
+
+def test_the_command_knows_every_benchmark(load):
+    names = {path.stem for path in ROOT.glob("benchmarks/[a-z]*.py")}
+    assert {name for name in names - {"chart"} if hasattr(load(name), "run")} == set(
+        load("__main__").KNOWN
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "correct", "verdict"),
+    [
+        ("matmul", {"pyocl": 10, "CLBlast": 8}, True, "met"),
+        ("matmul", {"pyocl": 10, "CLBlast": 6}, True, "missed"),
+        ("matmul", {"pyocl": 10, "CLBlast": 80}, False, "wrong"),
+        ("matmul", {"pyocl": 10}, True, "skipped"),
+        ("a + a", {"pyocl": 6, "PyOpenCL": 10}, True, "met"),
+        ("a + a", {"pyocl": 8, "PyOpenCL": 10}, True, "missed"),
+    ],
+)
+def test_verdicts(load, name, seconds, correct, verdict):
+    report = load("harness").Report({"a + a": "operators"}.get(name, name), copy_bandwidth=2.0)
+    report.row(name, seconds, correct=correct, nbytes=seconds["pyocl"])
+    assert [(row.verdict, row.copy_share) for row in report.rows] == [(verdict, 0.5)]
+    assert report.all_correct == correct
+    assert verdict in load("harness.table").table(report.rows).splitlines()[2].lower()
+
+
+def test_a_wrong_result_is_noticed(load):
+    harness = load("harness")
+    if harness.rival().name != "NumPy":
+        pytest.skip("CuPy would have to compile")
+    report, host = harness.Report(), np.arange(4, dtype="int32")
+    for mine in (lambda _, x: x, lambda _, x: x[:1]):
+        others = [(harness.ours(), mine)]
+        harness.compare(report, "same", lambda _, x: x, host, others=others, rounds=1)
+    assert [row.verdict for row in report.rows] == ["", "wrong"]
+
+
+@pytest.mark.thorough
+def test_a_failure_loses_no_other_row(device, tmp_path):
+    if "Oclgrind" in device.name or not device.has_fp64:
+        pytest.skip("needs a device of real speed, with double precision")
+    pytest.importorskip("scipy")
+    broken, results = tmp_path / "broken.mtx", tmp_path / "results.json"
+    broken.write_text("no matrix")
+    done = command("solve", "pool", broken, "--json", results)
+    assert done.returncode == 1, done.stdout + done.stderr
+    run = json.loads(results.read_text())
+    assert [row["verdict"] for row in run["rows"]] == ["failed", "met", "met", "met"]
+    assert run["device"] == device.name
+    assert run["copy_bandwidth"] > 0
+    assert "1 failed, 3 met" in done.stdout
+
+
+def test_the_chart_shows_a_miss(load):
+    pytest.importorskip("matplotlib")
+    report = load("harness").Report("matmul")
+    report.row("matmul", {"pyocl": 2, "CLBlast": 1, "NumPy": 6}, against="NumPy", correct=True)
+    figure = load("chart").draw([{"rows": [*map(vars, report.rows)]}], ["a device"])
+    labels = {text.get_text()[:4]: text.get_color() for text in figure.axes[0].texts}
+    assert labels.keys() == {"0.50", "3.00"}
+    assert labels["0.50"] == load("chart").MISSED
