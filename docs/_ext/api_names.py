@@ -96,6 +96,12 @@ def _set_on_self(cls: type) -> list[str]:
     ]
 
 
+def _refuses(member: object) -> bool:
+    """Whether a property is there only to say what to use instead."""
+    getter = member.fget if isinstance(member, property) else None
+    return getattr(getter, "__annotations__", {}).get("return") == "NoReturn"
+
+
 def members(cls: type) -> dict[str, type]:
     """A class's public members, each with the class that defines it.
 
@@ -112,6 +118,7 @@ def members(cls: type) -> dict[str, type]:
             is_special = name in SPECIAL_METHODS and vars(base)[name].__doc__
             if name[0] != "_" or name == "__call__" or is_special:
                 found.setdefault(name, base)
+    found = {name: base for name, base in found.items() if not _refuses(vars(base).get(name))}
     if issubclass(cls, Exception) and cls is not pyocl.Error:
         found.pop("code", None)
     return {} if issubclass(cls, enum.Enum) else found
