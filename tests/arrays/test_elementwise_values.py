@@ -15,7 +15,7 @@ from pyocl.errors import ArgumentError
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-NAMES = sorted({getattr(xp, name).name for name in _elementwise.__all__})
+NAMES = sorted({getattr(xp, name).__name__ for name in _elementwise.__all__})
 # The most that OpenCL allows its own functions, in units in the last place, with some to spare.
 ANGULAR = [f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")]
 EXPONENTIAL = ["exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "logaddexp"]
