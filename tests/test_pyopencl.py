@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl import blas
+from pyocl import blas, sparse
 from pyocl._core import lending, releases
 from pyocl.interop import from_pyopencl, to_pyopencl
 
@@ -532,6 +532,8 @@ MISTAKES = """
     cl.asarray(VALUES, device=theirs.device)
     xp.from_dlpack(array)
     xp.asnumpy(array)
+    xp.zeros_like(array)
+    sparse.asmatrix(array)
     xp.sum(array)
     xp.sqrt(array)
     xp.add(x, 1, out=array)
@@ -553,7 +555,9 @@ def test_their_object_in_place_of_ours_names_the_converter(theirs, queue, progra
     names = {"cl": cl, "xp": xp, "blas": blas, "VALUES": VALUES, "x": cl.asarray(VALUES)}
     names.update(array=pa.to_device(theirs, VALUES), event=po.enqueue_marker(theirs))
     with pytest.raises(cl.ArgumentError, match="from_pyopencl"):
-        eval(line, {**names, "theirs": theirs, "queue": queue, "program": program})
+        eval(
+            line, {**names, "theirs": theirs, "queue": queue, "program": program, "sparse": sparse}
+        )
 
 
 @pytest.mark.parametrize(("cls", "rest"), [(cl.Program, ["source"]), (cl.Buffer, [READ_WRITE, 16])])

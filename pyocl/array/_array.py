@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -21,7 +21,7 @@ from pyocl._core.device import Device
 from pyocl._core.queue import Queue
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange, _printing
-from pyocl.array._checks import check_cast, element_dtype, is_broadcast
+from pyocl.array._checks import Refused, check_cast, element_dtype, is_broadcast, refuse_keywords
 from pyocl.array._indexing import get_item, set_item
 from pyocl.array._layout import reinterpreted, reversed_axes
 from pyocl.array._methods import NumPyMethods
@@ -30,8 +30,13 @@ from pyocl.array._placement import device_of
 from pyocl.array._transfer import download, upload
 from pyocl.errors import ArgumentError, InvalidValue
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
 _new = object.__new__
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,12 @@ class ArrayFlags:
     """False for a view that repeats elements."""
 
     def __getitem__(self, name: str) -> bool:
-        return bool(vars(self)[name.lower()])
+        flag = _FLAG_NAMES.get(name, str(name).lower())
+        if flag not in vars(self):
+            raise KeyError(
+                f"there is no flag {name!r}; use C_CONTIGUOUS, F_CONTIGUOUS or WRITEABLE"
+            )
+        return bool(vars(self)[flag])
 
 
 def _unless_scalar(in_place: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
@@ -156,6 +166,15 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """The memory that holds the elements, shared with every view. The pool never reuses it."""
         return self._view.block.expose()
 
+    if not TYPE_CHECKING:  # so that type checkers refuse it too
+        # Not a `__getattr__`, which would slow the reading of every attribute.
+        @property
+        def data(self) -> NoReturn:
+            raise AttributeError(
+                "an Array has no attribute 'data'; its memory is x.buffer, from byte x.offset on, "
+                "and x.get() returns its values"
+            )
+
     @property
     def queue(self) -> Queue:
         """The queue that orders this array's operations."""
@@ -215,8 +234,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         part = View(view.stream, view.block, dtype, view.shape, view.strides, offset)
         return Array._container(part, self)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
+        refuse_keywords("astype", options)
         target = element_dtype(dtype, self._view.stream)
         check_cast(self.dtype, target)
         if copy or target != self.dtype:

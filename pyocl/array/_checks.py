@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypedDict
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -22,6 +22,10 @@ from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 MAX_DIMENSIONS = 64
 _ITEMSIZES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}
 _PLAIN_ITEMS = {bool, int, float, complex, list, tuple}
+_WITHOUT_KEYWORD = {
+    "casting": "drop it, convert with astype(), and ask xp.can_cast whether that is safe",
+    "order": 'drop it, or call .copy(order="F") on the result, which is in C order',
+}
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
 
 
@@ -163,3 +167,14 @@ def checked_axis(function: str, axis: int, ndim: int) -> int:
 def check_writable(function: str, name: str, view: View) -> None:
     if is_broadcast(view):
         raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
+
+
+class Refused(TypedDict):
+    """For ``**options`` that are taken only to be refused with advice, as type checkers do."""
+
+
+def refuse_keywords(function: str, options: Mapping[str, object]) -> None:
+    """Raise for the keywords, if any, that NumPy's ``function`` may have but this one lacks."""
+    for name in options:
+        advice = _WITHOUT_KEYWORD.get(name, "drop it")
+        raise ArgumentError(f"{function} takes no {name}=; {advice}")

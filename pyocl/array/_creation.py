@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 import pyocl.array as xp
 from pyocl._algorithms.filling import fill
 from pyocl._algorithms.view import View
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
@@ -142,6 +143,7 @@ def _resolved(
     model: Any, dtype: DTypeLike | None, device: Place, queue: Queue | None
 ) -> tuple[Stream, DType]:
     """Return the stream and the dtype that were asked for, or else those of ``model``."""
+    refuse_pyopencl(model, "the data")
     stream = stream_at(device, queue, stream_among(model))
     if dtype is None:
         is_typed = hasattr(model, "dtype")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -12,12 +13,23 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._algorithms.elementwise import assign, copied, reshaped
 from pyocl._algorithms.view import View
 from pyocl.array._array import Array
-from pyocl.array._checks import array_shape, check_cast, element_dtype, integers
+from pyocl.array._checks import (
+    Refused,
+    array_shape,
+    check_cast,
+    element_dtype,
+    integers,
+    refuse_keywords,
+)
 from pyocl.array._layout import along
 from pyocl.array._manipulation import atleast_1d, atleast_2d, expand_dims
 from pyocl.array._operands import as_view, as_views, delivered
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 __all__ = [
     "append",
@@ -41,8 +53,10 @@ def concat(
     out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
+    **options: Unpack[Refused],
 ) -> Array:
     """Join arrays along an existing axis, or with ``axis=None`` flattened."""
+    refuse_keywords("concat", options)
     views = [each._view for each in _gathered("concat", arrays)]
     first, dtypes = views[0], {view.dtype for view in views}
     if dtype is None:
@@ -81,9 +95,16 @@ concatenate = concat
 
 
 def stack(
-    arrays: Arrays, /, axis: int = 0, out: Array | None = None, *, dtype: DTypeLike | None = None
+    arrays: Arrays,
+    /,
+    axis: int = 0,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[Refused],
 ) -> Array:
     """Join arrays of one shape along a new axis."""
+    refuse_keywords("stack", options)
     parts = _gathered("stack", arrays)
     for n, part in enumerate(parts):
         if part.shape != parts[0].shape:
@@ -93,14 +114,20 @@ def stack(
     return concat([expand_dims(part, axis) for part in parts], axis, out, dtype=dtype)
 
 
-def hstack(arrays: Arrays, /, *, dtype: DTypeLike | None = None) -> Array:
+def hstack(
+    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
+) -> Array:
     """Join vectors end to end, or matrices side by side."""
+    refuse_keywords("hstack", options)
     parts = [atleast_1d(each) for each in _gathered("hstack", arrays)]
     return concat(parts, int(parts[0].ndim > 1), dtype=dtype)
 
 
-def vstack(arrays: Arrays, /, *, dtype: DTypeLike | None = None) -> Array:
+def vstack(
+    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
+) -> Array:
     """Join rows or matrices, one below the other."""
+    refuse_keywords("vstack", options)
     return concat(map(atleast_2d, _gathered("vstack", arrays)), dtype=dtype)
 
 

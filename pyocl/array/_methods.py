@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pyocl.array as xp
+from pyocl.array._checks import Refused
 from pyocl.errors import InvalidValue
 
 if TYPE_CHECKING:
@@ -17,10 +18,6 @@ if TYPE_CHECKING:
     from pyocl.array._sorting import Kind
 
 Axes = int | tuple[int, ...] | None
-
-
-class _Refused(TypedDict):
-    """Keywords such as ``where=`` are passed on only to be refused with advice."""
 
 
 class _Correction(TypedDict, total=False):
@@ -101,7 +98,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.sum`."""
         return xp.sum(
@@ -115,7 +112,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.prod`."""
         return xp.prod(
@@ -128,7 +125,7 @@ class NumPyMethods:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.mean`."""
         return xp.mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, **options)
@@ -167,7 +164,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.min`."""
         return xp.min(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
@@ -178,7 +175,7 @@ class NumPyMethods:
         out: Array | None = None,
         keepdims: bool = False,
         initial: Any = None,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.max`."""
         return xp.max(self, axis=axis, out=out, keepdims=keepdims, initial=initial, **options)
@@ -200,7 +197,7 @@ class NumPyMethods:
         axis: Axes = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.all`."""
         return xp.all(self, axis=axis, out=out, keepdims=keepdims, **options)
@@ -210,7 +207,7 @@ class NumPyMethods:
         axis: Axes = None,
         out: Array | None = None,
         keepdims: bool = False,
-        **options: Unpack[_Refused],
+        **options: Unpack[Refused],
     ) -> Array:
         """As `pyocl.array.any`."""
         return xp.any(self, axis=axis, out=out, keepdims=keepdims, **options)

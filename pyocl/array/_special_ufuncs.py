@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +13,7 @@ from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
 from pyocl.array._array import Array
+from pyocl.array._checks import Refused, refuse_keywords
 from pyocl.array._operands import Traced
 from pyocl.array._operation import (
     Kind,
@@ -23,6 +24,9 @@ from pyocl.array._operation import (
 )
 from pyocl.array._ufuncs import Binary, Unary
 from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class OfAngle(Unary):
@@ -96,7 +100,10 @@ class Power(Binary):
         *,
         dtype: DTypeLike | None = None,
         where: Operand = True,
+        **options: Unpack[Refused],
     ) -> Array:
+        if options:
+            refuse_keywords(self.__name__, options)
         if where is not True:
             return self._masked((x1, x2), out, dtype, where)
         exponent: Any = x2

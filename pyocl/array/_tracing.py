@@ -18,7 +18,7 @@ from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange
 from pyocl.array._array import Array
-from pyocl.array._checks import element_dtype
+from pyocl.array._checks import element_dtype, refuse_keywords
 from pyocl.array._fused_kernels import Step
 from pyocl.array._methods import NumPyMethods
 from pyocl.array._operands import Traced, as_view
@@ -201,7 +201,8 @@ class StandIn(Operators, NumPyMethods, Traced):
     def imag(self) -> Any:
         return xp.imag(self)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: object) -> Any:
+        refuse_keywords("astype", options)
         given: Any = self
         return xp.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,7 @@ from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array
+from pyocl.array._checks import Refused, refuse_keywords
 from pyocl.array._cumulative import accumulated
 from pyocl.array._operands import Traced, as_mask, as_view, as_views, writable
 from pyocl.array._operation import (
@@ -24,6 +25,10 @@ from pyocl.array._operation import (
     engine_for,
 )
 from pyocl.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 
 _of = Array._of
 _REDUCTIONS = {
@@ -95,7 +100,10 @@ class Unary(Ufunc):
         *,
         dtype: DTypeLike | None = None,
         where: Operand = True,
+        **options: Unpack[Refused],
     ) -> Array:
+        if options:
+            refuse_keywords(self.__name__, options)
         if where is not True:
             return self._masked((x,), out, dtype, where)
         if type(x) is not Array or out is not None or dtype is not None:
@@ -117,7 +125,10 @@ class Binary(Ufunc):
         *,
         dtype: DTypeLike | None = None,
         where: Operand = True,
+        **options: Unpack[Refused],
     ) -> Array:
+        if options:
+            refuse_keywords(self.__name__, options)
         if where is not True:
             return self._masked((x1, x2), out, dtype, where)
         a: Any = x1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from mpi4py import MPI
@@ -36,6 +36,15 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._host import HostCSR, row_numbers, values_in_pattern
 from pyocl.sparse._operands import check_value_order, host_number, unconfirmed_order, vector_for
 from pyocl.sparse._scipy import is_scipy_matrix
+
+_WHOLE_OR_PART = (
+    "use A.local_rows() for this rank's rows, or call pyocl.distributed.gather(A) on every rank "
+    "for the whole"
+)
+_TRANSPOSE = (
+    "make the transpose from its own rows with pyocl.distributed.matrix, or gather(A), transpose "
+    "that on the root and scatter() it"
+)
 
 
 class Matrix:
@@ -185,11 +194,22 @@ class Matrix:
         if self._remote.nnz:
             self._remote._storage.set_values(remote)
 
-    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+    def _refuse_operator(self, *operands: object) -> NoReturn:
         raise ArgumentError(
-            "a distributed matrix is not an array; use A.local_rows() for this rank's rows, or "
-            "call pyocl.distributed.gather(A) on every rank for the whole"
+            "a distributed matrix's only operator is A @ x; scale a product with "
+            "A.matvec(x, alpha=...), or change A.local_rows() and pass that to A.set_values"
         )
+
+    if not TYPE_CHECKING:  # so that type checkers refuse them too
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse_operator
+        __truediv__ = __neg__ = __rmatmul__ = __getitem__ = _refuse_operator
+
+        def __getattr__(self, name):
+            fix = _TRANSPOSE if name in ("T", "H", "transpose", "rmatvec") else _WHOLE_OR_PART
+            raise AttributeError(f"a distributed matrix has no attribute {name!r}; {fix}")
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise ArgumentError(f"a distributed matrix is not an array; {_WHOLE_OR_PART}")
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a distributed Matrix cannot be copied or pickled; use A.local_rows()")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._core.peer import refuse_pyopencl
 from pyocl.array._array import Array
 from pyocl.array._checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
@@ -40,6 +41,7 @@ def on_host(function: str, name: str, given: Any) -> Any:
         matrix_shape(given.shape)
         return given
     if not (isinstance(given, tuple) and len(given) == 3):
+        refuse_pyopencl(given, f"{function}: '{name}'")
         is_nothing = given is None or (isinstance(given, list | tuple) and not given)
         fix = _NO_ROWS if is_nothing else "wrap dense values in scipy.sparse.csr_array"
         raise ArgumentError(

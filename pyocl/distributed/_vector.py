@@ -24,6 +24,11 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.errors import ArgumentError, InvalidValue
 
+_WHOLE_OR_PART = (
+    "use x.local for this rank's rows, or call pyocl.distributed.gather(x) on every rank for the "
+    "whole"
+)
+
 
 class Vector(_Spread):
     """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
@@ -111,10 +116,7 @@ class Vector(_Spread):
         )
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise ArgumentError(
-            "a distributed vector is not an array; use x.local for this rank's rows, or call "
-            "pyocl.distributed.gather(x) on every rank for the whole"
-        )
+        raise ArgumentError(f"a distributed vector is not an array; {_WHOLE_OR_PART}")
 
     def __reduce__(self) -> NoReturn:
         self.__array__()
@@ -131,7 +133,18 @@ class Vector(_Spread):
         __neg__ = __abs__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_operator
         __getitem__ = __setitem__ = _refuse_operator
         # The default would compare identities, where NumPy compares elements.
-        __eq__ = __ne__ = _refuse_operator
+        __eq__ = __ne__ = __bool__ = _refuse_operator
+
+        def __len__(self):
+            raise ArgumentError(
+                "len() of a distributed vector is ambiguous; use x.shape[0] for all rows, or "
+                "len(x.local) for this rank's"
+            )
+
+        def __getattr__(self, name):
+            raise AttributeError(
+                f"a distributed vector has no attribute {name!r}; {_WHOLE_OR_PART}"
+            )
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
         other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")

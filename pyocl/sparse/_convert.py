@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._core.checks import whole_number
+from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
@@ -51,6 +52,7 @@ def asmatrix(
     elif hasattr(A, "local_rows"):
         raise ArgumentError("asmatrix(): 'A' is distributed; pass A.local_rows()")
     elif not isinstance(A, Matrix) and not is_scipy_matrix(A):
+        refuse_pyopencl(A, "asmatrix(): 'A'")
         raise ArgumentError(
             "asmatrix(): 'A' must be a SciPy sparse matrix or (data, indices, indptr), not "
             f"{type(A).__name__}; wrap dense values in scipy.sparse.csr_array, "

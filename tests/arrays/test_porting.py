@@ -63,6 +63,14 @@ def test_agrees(code):
         ("np.add.reduce(v, where=[True])", TypeError, r"xp\.where"),
         ("m.divmod(v, 2, out=o)", TypeError, "quotient, remainder"),
         ("v.view([('re', 'f4'), ('im', 'f4')]) + 1", TypeError, r"field, such as x\['re'\]"),
+        ("m.add(v, v, casting='unsafe')", TypeError, "no casting=.*astype"),
+        ("m.sqrt(v, casting='unsafe')", TypeError, "no casting=.*astype"),
+        ("m.pow(v, 2, order='F')", TypeError, r"no order=.*\.copy"),
+        ("np.concatenate([v, v], casting='no')", TypeError, "no casting="),
+        ("v.astype('int32', casting='safe')", TypeError, "can_cast"),
+        ("v.astype('int32', order='F')", TypeError, r"\.copy\(order"),
+        ("v.flags['CARRAY']", KeyError, "use C_CONTIGUOUS"),
+        ("v.data", AttributeError, r"x\.buffer"),
         ("v == None", TypeError, "is None"),
         ("m.zeros(3, order='F')", ValueError, r"\.copy\(order"),
         ("m.errstate(divide='raise')", ValueError, "isfinite"),
@@ -79,6 +87,7 @@ def test_helpers_without_data():
     with xp.errstate(divide="ignore"):
         assert np.float32(1) / 0 == np.inf
     assert isinstance(xp.empty(1, "int8"), xp.ndarray)
+    assert [xp.empty((2, 2), "int8").flags[name] for name in "CFW"] == [True, False, True]
     assert xp.issubdtype(xp.promote_types("int8", "float32"), xp.floating)
 
 

@@ -126,6 +126,14 @@ def case_no_neighbours_and_no_entries(comm):
         assert_multiplies(A, whole)
 
 
+def case_what_is_missing_names_what_to_use(comm):
+    A = spread(scattered_entries(), uneven(SIZE, comm.size), comm)
+    with pytest.raises(cl.ArgumentError, match="alpha="):
+        2 * A
+    with pytest.raises(AttributeError, match="scatter"):
+        _ = A.T
+
+
 def case_rectangular(comm):
     for shape in ((SIZE, 17), (11, SIZE)):
         whole, columns = scattered_entries(shape, density=0.5), Partition.even(shape[1], comm.size)

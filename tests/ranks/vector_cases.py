@@ -91,6 +91,10 @@ def case_a_vector_describes_itself(comm):
 
 def case_operators_name_what_to_use(comm):
     x = spread(values(1), comm)
+    with pytest.raises(cl.ArgumentError, match=r"x\.shape\[0\]"):
+        len(x)
+    with pytest.raises(AttributeError, match=r"x\.local.*gather"):
+        x.get()
     for operate in (lambda: x + x, lambda: 2 * x, lambda: x == x, lambda: x @ x, lambda: x[0]):
         with pytest.raises(cl.ArgumentError, match=r"x\.local.*blas\.dot"):
             operate()
