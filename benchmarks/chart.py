@@ -13,10 +13,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
+from .targets import TARGETS
+
 FASTER, SLOWER, MISSED = "#3b75af", "#f0a43a", "#c8281e"
-LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.19, 3.9, 2.6
+LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.19, 4.1, 2.4
 TIMES = "\N{MULTIPLICATION SIGN}"
-TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)
+TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 1000)
 Bars = dict[str, list[dict[str, Any]]]
 """One device's comparisons, by the name of their row."""
 
@@ -35,11 +37,10 @@ def least_speed(row: dict[str, Any]) -> float | None:
 
 
 def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
-    """Show each row that has a target on some device, with all its peers on every device."""
+    """Show each row that has a target anywhere, with all its peers on every device."""
     devices = [*map(comparisons, runs)]
-    names = dict.fromkeys(
-        name for bars in devices for name, rows in bars.items() if any(map(least_speed, rows))
-    )
+    targeted = dict.fromkeys(target.row for each in TARGETS.values() for target in each)
+    names = [name for name in targeted if any(bars[name] for bars in devices)]
     if not names:
         raise ValueError("no row has both a target and a peer's time")
     tops, lines = {}, 0.0
@@ -54,10 +55,11 @@ def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
     for axes, bars, title in zip(panels, devices, titles, strict=True):
         axes.set_title(title, fontsize=11, fontweight="bold")
         axes.set_xscale("log")
-        axes.set_xticks(TICKS, [f"{tick:g}{TIMES}" for tick in TICKS], fontsize=9)
+        axes.set_xticks(TICKS, [f"{tick:g}{TIMES}" for tick in TICKS])
         axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xlim(min(*speeds, 0.6) / 1.3, max(*speeds, 10) * 1.3)
-        axes.tick_params(left=False, top=True, labeltop=True)
+        axes.tick_params(left=False, top=True, labeltop=True, labelsize=9)
+        axes.spines[["left", "right"]].set_visible(False)
         axes.axvline(1, color="0.3", linewidth=0.8)
         for index, (name, top) in enumerate(tops.items()):
             if index % 2 == 0:
@@ -84,17 +86,13 @@ def draw_bar(axes: Any, place: float, row: dict[str, Any]) -> None:
     axes.barh(place, speed - 1, left=1, height=0.72, color=colour)
     if target:
         axes.plot(target, place, marker="|", markersize=11, markeredgewidth=2, color="black")
-    # A bar that reaches far leaves no room beyond its end.
-    is_inside = max(speed, target or 1) > axes.get_xlim()[1] ** 0.55
     axes.annotate(
         f"{speed:.{2 if speed < 10 else 0}f}{TIMES} {row['peer']}",
-        (min(speed, target or speed) if is_inside else max(speed, target or 1, 1), place),
-        (-4 if is_inside else 4, 0),
-        textcoords="offset points",
-        ha="right" if is_inside else "left",
+        (1.015, place),
+        xycoords=axes.get_yaxis_transform(),
         va="center_baseline",
-        fontsize=8,
-        color="white" if is_inside else MISSED if is_missed else "black",
+        fontsize=8.5,
+        color=MISSED if is_missed else "black",
     )
 
 

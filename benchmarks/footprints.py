@@ -46,7 +46,7 @@ def workspaces(report: Report, pool: cl.MemoryPool) -> None:
         pool.reset_peak()
         given = pool.in_use
         _, is_whole = solve("cg", FEW, M=preconditioner)
-        vectors = (pool.peak - given) / b.nbytes
+        vectors = round((pool.peak - given) / b.nbytes, 1)  # the rest is scalars
         report.amount(name, vectors, "beside b", correct=is_whole, size=size)
 
 

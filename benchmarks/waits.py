@@ -18,9 +18,9 @@ kernel void busy(global float *x, global int *launches, int steps) {
     x[get_global_id(0)] = value;
     if (!get_global_id(0)) ++*launches;
 }"""
-ROUNDS, GROUP = 31, 64
+ROUNDS, GROUP = 25, 64
 # Work-items, steps and calls in a turn.
-LENGTHS = ((GROUP, 1, 100), (4096, 20, 20), (4096, 200, 3))
+LENGTHS = ((GROUP, 1, 100), (4096, 20, 10), (4096, 200, 2))
 
 
 def run(report: Report) -> None:
