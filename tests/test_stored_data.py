@@ -158,6 +158,11 @@ def test_every_public_class_is_stored_or_does_not_pickle():
                     cls.__reduce__(object.__new__(cls))
 
 
+def test_a_scan_does_not_pickle_its_internals():
+    with pytest.raises(cl.ArgumentError, match="xp.scan"):
+        pickle.dumps(xp.scan("float x", "float", "x", combine="a + b", neutral="0"))
+
+
 if __name__ == "__main__":
     for name, make in SAMPLES.items():
         if not (file := FOLDER / f"{name}.pickle").exists():

@@ -91,6 +91,7 @@ def test_commands(queue, svm):
     queue.fill(other[7:], 3)
     queue.fill(other[8:], 4)
     assert other.get().tolist() == [-1, 9, -1, -1, 1, 2, -1, 3]
+    assert other.get(queue=cl.Queue(), wait_for=queue.fill(other, 6)).tolist() == [6] * 8
     records = cl.SVM(2, "i4,i4,f4")
     queue.fill(records, (1, 2, 0.5))
     assert records.get().tolist() == [(1, 2, 0.5)] * 2
