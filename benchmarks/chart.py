@@ -16,9 +16,10 @@ from matplotlib.ticker import NullLocator
 from .targets import TARGETS
 
 FASTER, SLOWER, MISSED = "#3b75af", "#f0a43a", "#c8281e"
-LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.19, 4.1, 2.4
+LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.18, 4.3, 2.4
 TIMES = "\N{MULTIPLICATION SIGN}"
-TICKS = (0.1, 0.3, 1, 3, 10, 30, 100, 1000)
+# Most rows lie near 1, and a few huge ratios would squeeze them.
+TICKS, LIMITS = (0.3, 1, 3, 10), (0.22, 28)
 Bars = dict[str, list[dict[str, Any]]]
 """One device's comparisons, by the name of their row."""
 
@@ -47,7 +48,6 @@ def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
     heights = {name: max(len(bars[name]) for bars in devices) for name in names}
     for name, height in heights.items():
         tops[name], lines = lines, lines + height + 0.3
-    speeds = [row["speed"] for bars in devices for name in names for row in bars[name]]
 
     size = NAMES_INCHES + PANEL_INCHES * len(runs), 1.5 + LINE_INCHES * lines
     figure = Figure(size, layout="constrained")
@@ -57,7 +57,7 @@ def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
         axes.set_xscale("log")
         axes.set_xticks(TICKS, [f"{tick:g}{TIMES}" for tick in TICKS])
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.set_xlim(min(*speeds, 0.6) / 1.3, max(*speeds, 10) * 1.3)
+        axes.set_xlim(*LIMITS)
         axes.tick_params(left=False, top=True, labeltop=True, labelsize=9)
         axes.spines[["left", "right"]].set_visible(False)
         axes.axvline(1, color="0.3", linewidth=0.8)
@@ -68,7 +68,7 @@ def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
                 draw_bar(axes, top + line + (heights[name] - len(bars[name])) / 2, row)
     panels[0].set_yticks([tops[name] + (heights[name] - 1) / 2 for name in names], names, size=9)
     panels[0].set_ylim(lines - 0.65, -0.65)
-    figure.supxlabel("pyocl's speed over the peer's (logarithmic; right of 1 is faster)", size=10)
+    figure.supxlabel("pyocl's speed over the peer's (logarithmic; long bars are cut off)", size=10)
     keys = [
         Patch(color=FASTER, label="faster than the peer"),
         Patch(color=SLOWER, label="slower than the peer"),
