@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping
 import numpy as np
 
 from pyocl._core.current import resolve_queue
+from pyocl._core.launch import Unchecked
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
 from pyocl._runtime.pool import Block, MemoryPool
@@ -16,7 +17,7 @@ from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
 
-Launch = Callable[..., object]
+Launch = Unchecked
 """``launch(global_size, local_size, *values)``, unchecked and without an event."""
 _MAIN_KERNELS = ("elementwise", "fold_", "scan_", "reduce", "multiply")
 
