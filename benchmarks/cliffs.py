@@ -244,7 +244,7 @@ class Survey:
         cg = peer(f"{package}.linalg").cg
         # CuPy's name for the tolerance depends on its version.
         endless = {"rtol" if "rtol" in inspect.signature(cg).parameters else "tol": 0}
-        calls = {
+        calls: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
             "SpMV": (lambda: matrix @ x, lambda: their_matrix @ their_x),
             "CG": (
                 lambda: solvers.cg(matrix, x, rtol=0, maxiter=CG_ITERATIONS).x,
