@@ -22,7 +22,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, solvers, sparse
 
-from .harness import BLAS_SPIN_SECONDS, Report, batch, cupy_for, measure, peer
+from .harness import BLAS_SPIN_SECONDS, Report, batch, cupy_for, measure, peer, require
 from .matrices import poisson
 
 USUAL, TENFOLD = "usual", "ten times"
@@ -222,7 +222,7 @@ class Survey:
         arrays = inputs.make(library)
         is_single = inputs.dtype == "float32"
         exact = operation.call(library, *(a.astype("float64") if is_single else a for a in arrays))
-        expected, result_bytes = sample(exact), exact.size * arrays[0].itemsize
+        expected, nbytes = sample(exact), sum(sizes) + exact.size * arrays[0].itemsize
         del exact
         flops = math.prod(inputs.shapes[0]) * inputs.shapes[-1][-1]
         self.row(
@@ -231,9 +231,10 @@ class Survey:
             ours,
             lambda: operation.call(library, *arrays),
             expected=expected,
-            work=flops if operation.counts_flops else sum(sizes) + result_bytes,
+            work=flops if operation.counts_flops else nbytes,
             uses_blas=operation.uses_blas,
-            shape="x".join(map(str, inputs.shapes[0])),
+            size=" x ".join(f"{n:,}" for n in inputs.shapes[0]),
+            nbytes=None if operation.counts_flops else nbytes,
         )
 
     def sparse(self, variant: str, host: Any, names: list[str]) -> None:
@@ -269,9 +270,7 @@ class Survey:
 def run(report: Report, pattern: str = "") -> None:
     queue = cl.current_queue()
     device = queue.device
-    if peer("scipy") is None or not device.has_fp64:
-        report.skip("cliffs", "needs SciPy and a device with double precision")
-        return
+    require("scipy")
     survey = Survey(report, pattern, queue, cupy_for(device))
     for name, operation in operations(device.is_cpu).items():
         for variant, inputs in operation.variants.items():
@@ -288,6 +287,6 @@ def run(report: Report, pattern: str = "") -> None:
 
 
 if __name__ == "__main__":
-    chosen = Report()
+    chosen = Report("cliffs")
     run(chosen, "|".join(sys.argv[1:]))
     raise SystemExit(not chosen.all_correct)
