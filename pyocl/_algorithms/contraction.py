@@ -11,7 +11,12 @@ from pyocl._algorithms.elementwise import copied, dense
 from pyocl._algorithms.fold import folded
 from pyocl._algorithms.folds import total
 from pyocl._algorithms.formula import Deferred, Formula
-from pyocl._algorithms.matmul import multiply_directly, multiply_in_tiles
+from pyocl._algorithms.matmul import (
+    multiply_by_vector,
+    multiply_directly,
+    multiply_in_tiles,
+    suits_vector_kernel,
+)
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
@@ -72,13 +77,18 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         return _summed(a, b, conjugate)
 
     limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
-    if min(rows, columns) <= limits.side or rows * columns <= limits.size:
+    if columns == 1 and suits_vector_kernel(a):
+        result, slices = multiply_by_vector(a, dense(b), target)
+    elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(turned := b.permuted((1, 0))):
+        result, slices = multiply_by_vector(turned, dense(a.permuted((1, 0))), target)
+    elif min(rows, columns) <= limits.side or rows * columns <= limits.size:
         if depth > limits.depth:
             return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_directly(target, a, b)
         return target
-    result, slices = multiply_in_tiles(a, b, target)
+    else:
+        result, slices = multiply_in_tiles(a, b, target)
     return result if slices == 1 else folded(total(dtype), Deferred.of(result), (0,))
 
 

@@ -11,7 +11,15 @@ import numpy as np
 
 from pyocl._algorithms.arithmetic import cast
 from pyocl._algorithms.strided import Variant, cpu_group_size, sweeps
-from pyocl._algorithms.traversal import CPU_MIN_CHUNK, GPU_PACK_BYTES, Parameter, Role, Traversal
+from pyocl._algorithms.traversal import (
+    CPU_MIN_CHUNK,
+    GPU_PACK_BYTES,
+    Parameter,
+    Role,
+    Traversal,
+    runs_long_loops,
+)
+from pyocl._algorithms.turning import copy_turned
 from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -20,6 +28,8 @@ from pyocl._runtime.traits import Traits
 
 # A GPU streams best with a tile per group; the cap only keeps huge grids within every limit.
 GPU_GROUPS_PER_UNIT = 1024
+# A result this large has left a CPU's caches before anything reads it.
+CPU_UNCACHED_BYTES = 1 << 25
 
 
 class Elementwise(Traversal):
@@ -47,6 +57,10 @@ class Elementwise(Traversal):
         """What `sweeps` needs to know of the parameters."""
         itemsizes = tuple(self.parameters[at].dtype.itemsize for at in self._written_first)
         return itemsizes, len(self._stored), self._has_index
+
+    @cached_property
+    def _uncached_count(self) -> int:
+        return CPU_UNCACHED_BYTES // self.parameters[0].dtype.itemsize
 
     def __call__(self, *operands: Any) -> None:
         """Enqueue the work. The result is as if all inputs were read before any output is set."""
@@ -81,7 +95,9 @@ class Elementwise(Traversal):
             values += (view.block.address, 0)
         if self._scalars or self._pointers:
             values += self._other_values(operands)
-        kernels, global_size, local_size = self._dense(stream, count, self._prefers_tiles(stream))
+        tiled = self._prefers_tiles(stream)
+        bypass = count >= self._uncached_count and tiled and runs_long_loops(stream.traits)
+        kernels, global_size, local_size = self._dense(stream, count, tiled, bypass)
         kernels["elementwise"](global_size, local_size, *values)
         return result
 
@@ -114,7 +130,7 @@ class Elementwise(Traversal):
             values += (view.block.address, view.offset)
         else:
             if is_aligned or traits.is_cpu:
-                tiled = is_aligned and self._prefers_tiles(stream)
+                tiled = self._prefers_tiles(stream)
                 kernels, global_size, local_size = self._dense(stream, count, tiled)
                 return [(kernels["elementwise"], (global_size, local_size, *values, *others))]
 
@@ -138,12 +154,12 @@ class Elementwise(Traversal):
         return self._vector_body or not stream.traits.is_cpu
 
     def _dense(
-        self, stream: Stream, count: int, tiled: bool
+        self, stream: Stream, count: int, tiled: bool, bypass: bool = False
     ) -> tuple[Mapping[str, Launch], int, int]:
         """Return the program for contiguous arrays, and its global and local size."""
         traits = stream.traits
         kernels = stream.kernels(
-            (self, tiled), lambda: self._dense_source(traits, tiled), self._role
+            (self, tiled, bypass), lambda: self._dense_source(traits, tiled, bypass), self._role
         )
         if not tiled:
             size = cpu_group_size(traits, count)
@@ -156,9 +172,9 @@ class Elementwise(Traversal):
             groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
         return kernels, groups * size, size
 
-    def _dense_source(self, traits: Traits, tiled: bool) -> str:
+    def _dense_source(self, traits: Traits, tiled: bool, bypass: bool) -> str:
         if tiled:
-            return self._source(traits, 0)
+            return "#define BYPASSES_CACHE\n" * bypass + self._source(traits, 0)
         defines = {"RUN": traits.cpu_run, **self._run_defines(traits)}
         runs = read_beside(__file__, "vectorised.cl")
         return specialise(defines, runs, self._source(traits, 0, tiled=False))
@@ -176,6 +192,7 @@ class Elementwise(Traversal):
 
         staged = [self._written_first[at] for at in variant.staged]
         steps = zip(self._written_first, variant.steps, strict=False)
+        outward = sorted(range(variant.rank), key=lambda axis: axis == variant.outermost)
         defines = {
             f"BY_{variant.walk}": 1,
             "ON_CPU": int(traits.is_cpu),
@@ -184,7 +201,8 @@ class Elementwise(Traversal):
             "SIDE": variant.side,
             "ELEMENTS": variant.elements,
             "HAS_INDEX": int(self._has_index),
-            "RANK": variant.rank,
+            "OUTERMOST": outward[-1],
+            "AXES_OUTWARD(X, with)": " ".join(f"X({axis}, with)" for axis in outward),
             "AXES(X, with)": " ".join(f"X({axis}, with)" for axis in range(variant.rank)),
             "ARRAYS(X, with)": each(self._written_first),
             "LOADED(X, with)": each(self._loaded),
@@ -225,7 +243,7 @@ def assign(target: View, source: View) -> None:
         )
     elif dtype.kind == "V":
         assign(target.as_words(), source.as_words())
-    else:
+    elif not copy_turned(target, source):
         # Elements of one size share their kernels.
         word = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
         _conversion(word, word)(target, source)

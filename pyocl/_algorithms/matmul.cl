@@ -1,4 +1,4 @@
-// What the three kernels for C = A @ B share. C is contiguous; steps and starts count elements.
+// What the kernels for C = A @ B share. C is contiguous; steps and starts count elements.
 
 #define UNROLLED _Pragma("unroll")
 #define BATCH_PARAMETERS(axis) , ulong extent##axis, long a_step##axis, long b_step##axis

@@ -11,6 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from pyocl._algorithms.arithmetic import real_part
+from pyocl._algorithms.traversal import CPU_CHUNKS_PER_UNIT, runs_long_loops
 from pyocl._algorithms.view import View, merge_axes
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -32,6 +33,10 @@ CPU_TILE_ROWS = 528
 # What is packed at a time stays in the second-level cache.
 CPU_PACKED_BYTES = 1 << 18
 GPU_STEP = 8
+# A matrix that meets a vector: the shortest side worth a kernel of its own, and the longest row.
+CPU_VECTOR_SIDES = (32, 1 << 20)
+# Sums for this many rows stay in the first-level cache.
+CPU_STRIP_BYTES = 1 << 14
 
 Defines = tuple[tuple[str, object], ...]
 
@@ -50,11 +55,43 @@ class Tiling(NamedTuple):
 def multiply_directly(target: View, a: View, b: View) -> None:
     """Enqueue a product of small depth, with a loop for each element."""
     traits, depth = target.stream.traits, a.shape[-1]
-    is_chunked = _suits_packing(traits)
+    is_chunked = runs_long_loops(traits)
     group, chunk = (1, CPU_CHUNK_PRODUCTS // depth) if is_chunked else (traits.wide_group_size, 1)
     groups = -(-target.size // (group * chunk))
     defines = (("CHUNKED", int(is_chunked)),)
     _launch("matmul_direct.cl", defines, groups, group, (target.size, chunk), target, a, b)
+
+
+def suits_vector_kernel(a: View) -> bool:
+    """Whether `multiply_by_vector` can take this matrix, and is the fastest way to."""
+    shortest, longest = CPU_VECTOR_SIDES
+    if not runs_long_loops(a.stream.traits) or a.dtype.kind != "f" or len(a.shape) != 2:
+        return False
+    size = a.dtype.itemsize
+    is_dense = a.shape[1] <= longest if a.strides[1] == size else a.strides[0] == size
+    return is_dense and min(a.shape) >= shortest and a.size >= CPU_CHUNK_PRODUCTS
+
+
+def multiply_by_vector(a: View, b: View, target: View | None) -> tuple[View, int]:
+    """Enqueue a matrix times one contiguous column. Return what `multiply_in_tiles` does."""
+    stream, (rows, depth), size = a.stream, a.shape, a.dtype.itemsize
+    tasks = min(a.size // CPU_CHUNK_PRODUCTS, CPU_CHUNKS_PER_UNIT * stream.traits.compute_units)
+    along_rows, lanes = a.strides[1] == size, 32 // size
+    if along_rows:
+        slices, quarter = 1, -(-rows // (4 * tasks))
+        groups, leading = -(-rows // (4 * quarter)), (quarter, 0)
+    else:
+        slices = -(-depth // MIN_SLICE_DEPTH)
+        strips = max(-(-tasks // slices), -(-rows * size // CPU_STRIP_BYTES))
+        strip = _rounded_up(-(-rows // strips), 16)
+        groups, leading = -(-rows // strip) * slices, (strip, MIN_SLICE_DEPTH)
+    if slices > 1 or target is None:
+        target = View.empty(stream, a.dtype, (slices, rows))
+    defines = (("ALONG_ROWS", int(along_rows)), ("LANES", lanes), ("FOUR", f"{c_name(a.dtype)}4"))
+    _launch(
+        "matmul_vector.cl", defines + _vectors(a.dtype, lanes), groups, 1, leading, target, a, b
+    )
+    return target, slices
 
 
 def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]:
@@ -66,7 +103,7 @@ def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]
     stream, (*batch, rows, depth), columns = a.stream, a.shape, b.shape[-1]
     traits, matrices = stream.traits, math.prod(batch)
     wanted = GROUPS_PER_UNIT * traits.compute_units
-    if _suits_packing(traits):
+    if runs_long_loops(traits):
         tiling = _packed_tiling(stream, a.dtype, rows)
         leading: tuple[int, ...] = (tiling.rows,)
     else:
@@ -87,11 +124,6 @@ def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]
 
 def _rounded_up(number: int, unit: int) -> int:
     return -(-number // unit) * unit
-
-
-def _suits_packing(traits: Traits) -> bool:
-    # A CPU driver that limits loops is a GPU's in disguise, and wants many short work-items too.
-    return traits.is_cpu and traits.max_loop_steps > 1 << 32
 
 
 def _local_tiling(
@@ -142,11 +174,8 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
     while (step := room // dtype.itemsize // (columns + block_rows) // 16 * 16 - 16) < 64:
         columns //= 2
     step = min(step, 256)
-    pointer = f"(global {c_name(part)} *)(place)"
     defines = {
-        "VECTOR": f"{c_name(part)}{parts}",
-        "LOAD(place)": f"vload{parts}(0, {pointer})",
-        "STORE(value, place)": f"vstore{parts}(value, 0, {pointer})",
+        **dict(_vectors(part, parts)),
         "LANES": lanes,
         "REACH": reach,
         "BLOCK_ROWS": block_rows,
@@ -157,6 +186,15 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
         "B_PITCH": step + 1,
     }
     return Tiling("matmul_packed.cl", tuple(defines.items()), 1, CPU_TILE_ROWS, columns)
+
+
+def _vectors(part: DType, parts: int) -> Defines:
+    pointer = f"(global {c_name(part)} *)(place)"
+    return (
+        ("VECTOR", f"{c_name(part)}{parts}"),
+        ("LOAD(place)", f"vload{parts}(0, {pointer})"),
+        ("STORE(value, place)", f"vstore{parts}(value, 0, {pointer})"),
+    )
 
 
 def _launch(

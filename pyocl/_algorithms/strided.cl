@@ -27,10 +27,10 @@
 // Declares the coordinates of a position. The divisions are multiplications by reciprocals.
 #define FIND_COORDINATE(axis, _)                                                                \
     const uint beyond_##axis##_ =                                                               \
-        axis == RANK - 1 ? 0 : (mul_hi(rest_, factor_##axis##_) + rest_) >> shift_##axis##_;    \
+        axis == OUTERMOST ? 0 : (mul_hi(rest_, factor_##axis##_) + rest_) >> shift_##axis##_;   \
     OFFSET at_##axis##_ = rest_ - beyond_##axis##_ * count_##axis##_;                           \
     rest_ = beyond_##axis##_;
-#define LOCATE(position) uint rest_ = position; AXES(FIND_COORDINATE, _)
+#define LOCATE(position) uint rest_ = position; AXES_OUTWARD(FIND_COORDINATE, _)
 
 #define ADD_STRIDE(axis, name) + at_##axis##_ * name##_stride_##axis##_
 #define ADDRESS(name) (name##_base_ + name##_offset_ + (0 AXES(ADD_STRIDE, name)))

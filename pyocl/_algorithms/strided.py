@@ -46,6 +46,8 @@ class Variant(NamedTuple):
     """Of a tile."""
     lanes: int = 1
     """The elements in a pack."""
+    outermost: int = -1
+    """The axis along which groups advance last."""
 
 
 class Sweep(NamedTuple):
@@ -144,7 +146,9 @@ def _on_cpu(
         {size: "DENSE", 0: "REPEATED"}.get(step, "ANY") if is_large else "ANY"
         for size, step in zip(itemsizes, layout.axes[0].strides, strict=False)
     )
-    return Variant("ROWS", len(layout.axes), steps), layout, (width, height)
+    # Groups that fill the same cache lines, across several short axes, must follow each other.
+    outermost = 0 if along > 1 and is_large else -1
+    return Variant("ROWS", len(layout.axes), steps, outermost=outermost), layout, (width, height)
 
 
 def _on_gpu(

@@ -1,6 +1,6 @@
 // Visits the elements of some arrays and runs BODY on each. traversal.py defines the macros.
 //
-// With RANK 0 the arrays are contiguous and aligned, and are walked a tile at a time: each
+// With RANK 0 the arrays are contiguous, on a GPU aligned too, and are walked a tile at a time. A
 // work-item loads PACKS vectors of LANES elements from every array before it stores any, which
 // keeps the loads in flight together although the arrays may alias. What is left after the last
 // whole tile, and everything when RANK > 0, is walked an element at a time. Axis 0 is innermost.
@@ -81,10 +81,26 @@ INLINE Share elements_of_item(long count)
 #else
 #define PACK_INDEX (tile_ * (PACKS * GROUP_SIZE) + get_local_id(0) + pack_ * GROUP_SIZE)
 #endif
+#if ON_CPU
+// A CPU's packs can start at any element.
+#define PACK(pack, name) START(name##_loose_, name)[PACK_INDEX]
+#define DECLARE_PACKS(type, pack, name)                                \
+    typedef pack __attribute__((aligned(sizeof(type)))) name##_loose_; \
+    pack name##_packs_[PACKS];
+#else
 #define PACK(pack, name) START(pack, name)[PACK_INDEX]
 #define DECLARE_PACKS(type, pack, name) pack name##_packs_[PACKS];
+#endif
 #define LOAD_PACK(type, pack, name) name##_packs_[pack_] = PACK(pack, name);
 #define STORE_PACK(type, pack, name) PACK(pack, name) = name##_packs_[pack_];
+// An aligned result that no cache can hold goes past them, which saves reading its lines first.
+#if defined(BYPASSES_CACHE) && defined(__has_builtin)
+#if __has_builtin(__builtin_nontemporal_store)
+#undef STORE_PACK
+#define STORE_PACK(type, pack, name) \
+    __builtin_nontemporal_store(name##_packs_[pack_], START(pack, name) + PACK_INDEX);
+#endif
+#endif
 
 #define DECLARE_VECTOR(type, pack, name) pack name;
 #define LOAD_VECTOR(type, pack, name) name = name##_packs_[pack_];

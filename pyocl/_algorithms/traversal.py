@@ -65,6 +65,11 @@ class Plan(NamedTuple):
     pointer_values: list[int]
 
 
+def runs_long_loops(traits: Traits) -> bool:
+    """A CPU driver that limits loops is a GPU's in disguise, and wants short work-items too."""
+    return traits.is_cpu and traits.max_loop_steps > 1 << 32
+
+
 def scalar_packer(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
     """Return what turns a number into the launch's value for a scalar of ``dtype``."""
     if dtype.kind == "c":
@@ -174,7 +179,8 @@ class Traversal:
         traits = stream.traits
         lanes, packs = self._tiling(traits)
         values: list[Any] = [count]
-        if all(v.contiguous and v.offset % (lanes * v.dtype.itemsize) == 0 for v in arrays):
+        aligned = 1 if traits.is_cpu else lanes
+        if all(v.contiguous and v.offset % (aligned * v.dtype.itemsize) == 0 for v in arrays):
             rank = 0
             for view in arrays:
                 values += (view.block.address, view.offset)

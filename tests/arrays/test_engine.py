@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._algorithms import strided
+from pyocl._algorithms import elementwise, strided
 from pyocl._algorithms.elementwise import Elementwise
 from pyocl._algorithms.traversal import Parameter, Role
 
@@ -138,3 +138,27 @@ def test_more_than_four_billion_elements():
     for at in (0, 32_800, rows - 1):
         expected = row + (at * columns + np.arange(columns)) % 251
         assert_agrees(whole[rows - 1 - at], expected.astype(byte))
+
+
+def test_several_short_axes_inside_a_long_one(tune):
+    tune("SPECIALISED_FROM", 1)
+    check_mix(pair("i4", (300, 2, 3)), pair("i4", (300, 1, 3)), pair("i1", (2, 3)))
+
+
+def test_transposed_copies_of_bytes(small):
+    for shape in [(2, 19, 21)] if small else [(1, 272, 527), (3, 1500, 19), (2, 259, 256)]:
+        host = np.random.default_rng(0).integers(0, 256, shape, "uint8")
+        for key in (np.s_[:], np.s_[::-1, ::-1, 3:]):
+            turned = host[key].mT
+            expected = np.ones(np.add(turned.shape, (0, 2, 2)), "uint8")
+            frame = cl.asarray(expected)
+            frame[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1] = cl.asarray(host)[key].mT, turned
+            assert_agrees(frame, expected)
+
+
+def test_a_result_that_bypasses_the_cache(monkeypatch):
+    monkeypatch.setattr(elementwise, "CPU_UNCACHED_BYTES", 1)
+    parameters = [Parameter(Role.WRITE, "y", INT), Parameter(Role.READ, "x", INT)]
+    host, x = pair("i4", (1003,))
+    result = Elementwise(parameters, "y = x + x", vector_body=True).produce(x._view, x._view)
+    assert_agrees(cl.Array._of(result), host + host)

@@ -125,6 +125,22 @@ def test_large_products(dtype, sides):
     assert_agrees(xp.matmul(cl.asarray(b).T, cl.asarray(a).T), expected.T)
 
 
+@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ["float32", "float64"]))
+def test_a_large_matrix_and_a_vector(dtype, small):
+    require(dtype)
+    for shape in [(35, 35)] if small else [(135, 1102), (2001, 34), (34, 9001)]:
+        host, numbers = whole(dtype, shape), whole(dtype, 2 * max(shape), 1)
+        for key in (np.s_[:], np.s_[::-1, 1:]):
+            a, x = host[key], cl.asarray(host)[key]
+            for matrix, twin in ((a, x), (a.T, x.T)):
+                part = np.s_[1 : 2 * len(matrix) : 2]
+                v, y = numbers[part], cl.asarray(numbers)[part]
+                assert_agrees(y @ twin, v @ matrix)
+                frame = xp.ones(matrix.shape[1] + 2, dtype)
+                xp.matmul(twin.T, y.copy(), out=frame[1:-1])
+                assert_agrees(frame, np.pad(v @ matrix, 1, constant_values=1))
+
+
 def test_operands_with_steps_of_zero():
     row, b = whole("float32", 19), whole("float32", (19, 17), 1)
     repeated = xp.broadcast_to(cl.asarray(row), (13, 19))
