@@ -41,6 +41,8 @@ def test_columns_agree(context, device, monkeypatch, tmp_path):
         for names, cell in zip((theirs, ours), cells, strict=True):
             for code in re.findall("`([^`]+)`", cell):
                 exec(compile(code, f"<{task}: {code}>", "exec"), names)
+        if "timed" in theirs:  # PyOpenCL reads an array without waiting for other queues
+            theirs["timed"].finish()
         for name in theirs.keys() & RESULTS:
             expected, found = on_host(theirs[name]), on_host(ours[name])
             np.testing.assert_allclose(found, expected, 1e-6, err_msg=task, strict=True)
