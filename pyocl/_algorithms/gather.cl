@@ -51,7 +51,9 @@ INLINE long wrapped(long position, long extent)
 
 INLINE Place place_of(COUNT rest, WALK_PARAMETERS)
 {
-    Place place = {0, 0, 0, 0, 0};
+    // Rusticl would read {0} through a hidden argument, and warn of that in a branch.
+    Place place;
+    place.table = place.positions = place.values = place.lost = place.column = 0;
     AXES(TAKE_AXIS)
     return place;
 }

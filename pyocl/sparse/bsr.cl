@@ -116,7 +116,11 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
     global const REAL *in = (global const REAL *)(x + x_start);
     FOR_MY_SHARE(at, rows / HEIGHT) {
         // The columns times x's real parts, and times its imaginary parts.
-        Pack by_real[PACKS] = {0}, by_imaginary[PACKS] = {0};
+        Pack by_real[PACKS], by_imaginary[PACKS];
+        // Rusticl would read {0} through a hidden argument, and warn of that in a branch.
+#pragma unroll
+        for (int k = 0; k < PACKS; k++)
+            by_real[k] = by_imaginary[k] = 0;
         const long end = starts[at + 1];
         for (long block = starts[at]; block < end; block++) {
             global const REAL *column = (global const REAL *)(values + block * HEIGHT * HEIGHT);
