@@ -10,12 +10,15 @@ from pathlib import Path
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl._core import releases
 
 from .harness import Report, Unavailable
 
 SOURCE = "kernel void count(global int *n) { ++*n; }"
 STATM = Path("/proc/self/statm")
 CYCLES, BATCH = 1_000_000, 500
+# Where releases are left to the background, each one checks every queue that is still alive.
+BACKLOG = 20
 # Even a full run needs a limit: a million contexts would take a GPU's driver days.
 SHORT_SECONDS, FULL_SECONDS = 0.8, 600.0
 
@@ -64,7 +67,10 @@ def repeat(work: Callable[[], object], most: int, seconds: float) -> int:
         done += 1
         if not done % BATCH:
             queue.finish()
+        if not done % BACKLOG:
+            releases.settle()
     queue.finish()
+    releases.settle()
     return done
 
 
