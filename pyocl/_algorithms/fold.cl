@@ -87,26 +87,37 @@ INLINE Total_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, 
     return paired_pack_(paired_pack_(ONE(0), ONE(1)), paired_pack_(ONE(2), ONE(3)));
 }
 
-#define FOLD_LANES(SWAP)                                                           \
-    packed = combined_pack_(packed, total_pack_((Value_pack_)(SWAP(packed.value)), \
-                                                EXTRA((Extra_pack_)(SWAP(packed.extra)))));
+#define FOLD_LANES(SWAP)                                                       \
+    packed = JOIN_LANES(packed, total_pack_((Value_pack_)(SWAP(packed.value)), \
+                                            EXTRA((Extra_pack_)(SWAP(packed.extra)))));
 
-// Completes a work-item's share of a column: its lanes, and the elements that fill no pack.
-INLINE COLUMN(Total) completed_(const Total_pack_ share, const Layout_ *layout, const Place_ start,
-                                Index_ at, const Index_ end, const Index_ gap, PARAMETERS)
+// A CPU joins a pack's lanes once, at the end. A GPU has no vectors to gain from, and saves
+// registers by joining those of each batch, which is still few enough elements to be `paired`.
+#if COMPENSATED && !ON_CPU
+#define JOIN_LANES paired_pack_
+#else
+#define JOIN_LANES combined_pack_
+#endif
+
+INLINE COLUMN(Total) joined_(Total_pack_ packed)
 {
 #if ACROSS
-    return share;
+    return packed;
 #else
-    Total_pack_ packed = share;
     ROTATIONS(FOLD_LANES)
-    Total_ total = total_(FIRST_LANE(packed.value), EXTRA(FIRST_LANE(packed.extra)));
-#if LANES > 1
+    return total_(FIRST_LANE(packed.value), EXTRA(FIRST_LANE(packed.extra)));
+#endif
+}
+
+// Completes a work-item's share of a column with the elements that fill no pack.
+INLINE COLUMN(Total) completed_(COLUMN(Total) total, const Layout_ *layout, const Place_ start,
+                                Index_ at, const Index_ end, const Index_ gap, PARAMETERS)
+{
+#if !ACROSS && LANES > 1
     for (; at < end; at += gap)
         total = combined_(total, load_(place_in_(&layout->leftovers, start, at), ARGUMENTS));
 #endif
     return total;
-#endif
 }
 
 // Partial totals are an array of values, followed by one of extras.
@@ -180,7 +191,7 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
                 continue;
             }
             const COLUMN(Total) column =
-                completed_(total, &layout, start.place, split, layout.leftovers.count,
+                completed_(joined_(total), &layout, start.place, split, layout.leftovers.count,
                            layout.splits, ARGUMENTS);
             store_(column, start, &layout, split, target, divisor);
         }
@@ -203,14 +214,30 @@ KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const
 #else
 
 // Gives member 0 of each team of `depth` work-items, `spacing` apart, the team's total.
-#define COMBINE_TEAM(combined, spacing)                                             \
-    if (depth > 1)                                                                  \
-        shared[item] = total;                                                       \
-    for (uint half_team = depth / 2; half_team > 0; half_team /= 2) {               \
-        barrier(CLK_LOCAL_MEM_FENCE);                                               \
-        if (member < half_team)                                                     \
-            shared[item] = total = combined(total, shared[item + half_team * (spacing)]); \
+#define COMBINE_TEAM(Total, combined, spacing)                                   \
+    uint half_team = depth / 2;                                                  \
+    for (; half_team * (spacing) >= NEAR_; half_team /= 2) {                      \
+        if (member >= half_team && member < 2 * half_team)                       \
+            shared[item] = total;                                                \
+        barrier(CLK_LOCAL_MEM_FENCE);                                            \
+        if (member < half_team)                                                  \
+            total = combined(total, shared[item + half_team * (spacing)]);       \
+    }                                                                            \
+    COMBINE_NEAR(Total, combined, spacing)
+
+#ifdef WARP_
+#define NEAR_ WARP_
+#define COMBINE_NEAR(Total, combined, spacing)                 \
+    for (; half_team > 0; half_team /= 2) {                    \
+        Total later;                                           \
+        FROM_LATER(Total, later, total, half_team * (spacing)) \
+        if (member < half_team)                                \
+            total = combined(total, later);                    \
     }
+#else
+#define NEAR_ 1
+#define COMBINE_NEAR(Total, combined, spacing)
+#endif
 
 KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ layout, PARAMETERS)
 {
@@ -228,16 +255,18 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
     const Start_ start = start_of_(&layout, has_column ? column : 0);
 
     const Index_ count = has_column ? layout.packs.count : 0;
-    Total_pack_ packed = neutral_pack_();
+    COLUMN(Total) total = COLUMN(neutral)();
     Index_ at = split * depth * BATCH + member;
+#pragma nounroll
     for (; at + (BATCH - 1) * depth < count; at += splits * depth * BATCH)
-        packed = combined_pack_(packed, batch_(&layout, start.place, at, depth, ARGUMENTS));
+        total = COLUMN(combined)(total,
+                                 joined_(batch_(&layout, start.place, at, depth, ARGUMENTS)));
+#pragma nounroll
     for (; at < count; at += depth)
-        packed = combined_pack_(packed, pack_(&layout, start.place, at, ARGUMENTS));
-    COLUMN(Total) total = completed_(packed, &layout, start.place, split * depth + member,
-                                     has_column ? layout.leftovers.count : 0, splits * depth,
-                                     ARGUMENTS);
-    COMBINE_TEAM(COLUMN(combined), layout.side_by_side ? width : 1)
+        total = COLUMN(combined)(total, joined_(pack_(&layout, start.place, at, ARGUMENTS)));
+    total = completed_(total, &layout, start.place, split * depth + member,
+                       has_column ? layout.leftovers.count : 0, splits * depth, ARGUMENTS);
+    COMBINE_TEAM(COLUMN(Total), COLUMN(combined), layout.side_by_side ? width : 1)
     if (has_column && member == 0)
         store_(total, start, &layout, split, target, divisor);
 }
@@ -252,7 +281,7 @@ KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const
     if (at < count)
         for (int split = member; split < splits; split += depth)
             total = combined_(total, partial_(partials, splits * count, split * count + at));
-    COMBINE_TEAM(combined_, width)
+    COMBINE_TEAM(Total_, combined_, width)
     if (at < count && member == 0)
         results[at] = finished_(total, divisor);
 }

@@ -10,6 +10,7 @@ from pyocl._algorithms.fold_layout import CPU_MAX_WIDTH, Variant
 from pyocl._algorithms.folds import Fold, Method
 from pyocl._algorithms.formula import Formula
 from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.warp import warp_source
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.traits import Traits
@@ -99,6 +100,7 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         _element_function("element_pack_", formula, lanes) if _is_vector(formula) else "",
         specialise(
             defines,
+            warp_source(traits),
             *declarations,
             _total_functions("_", fold, position, 1),
             _total_functions("_pack_", fold, position, lanes),
@@ -173,9 +175,13 @@ def _total_functions(suffix: str, fold: Fold, position: DType, lanes: int) -> st
     return specialise(macros, read_beside(__file__, "fold_total.cl"), *undefines)
 
 
-def _load(name: str, dtype: DType, lanes: int, step: int | None, traits: Traits) -> str:
+def _load(
+    name: str, dtype: DType, lanes: int, step: int | None, traits: Traits, is_streamed: bool
+) -> str:
     """Return the expression for a pack of the array ``name``."""
     address = f"{name}_base + ({name}_offset + place.{name})"
+    if is_streamed and step == 1 and dtype.char != "e" and lanes * dtype.itemsize == 16:
+        return f"as_{_pack(dtype, lanes)}(streamed_({address}))"
     if dtype.char != "e" and (lanes == 1 or (step == 1 and not traits.is_cpu)):
         return f"*(global const {_pack(dtype, lanes)} *)({address})"
     if step == 1 and lanes > 1:
@@ -212,10 +218,12 @@ def _loader(
 ) -> str:
     """Return the function that makes a total of the element, or the pack, at a place."""
     lanes, steps = variant.lanes, iter(variant.lane_steps)
+    # Of several arrays, one may be broadcast, and so be read again.
+    is_streamed = traits.has_warps and len(variant.lane_steps) == 1
     lines = ["const Place_ lane = {0};"] if suffix == "_" else []
     for at, (role, _, dtype, _) in enumerate(parameters):
         if role is Role.READ:
-            load = _load(f"x{at}", dtype, lanes, next(steps), traits)
+            load = _load(f"x{at}", dtype, lanes, next(steps), traits, is_streamed)
             lines.append(f"const {_pack(dtype, lanes)} x{at} = {load};")
 
     names = [f"x{at}" for at in range(len(formula.parameters))]

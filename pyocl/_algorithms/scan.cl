@@ -151,6 +151,32 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
             total = combine_(total, run[k]);
 
         Total_ before = carry;
+#ifdef WARP_
+        if (height == GROUP_SIZE) {
+            Total_ earlier;
+#pragma unroll
+            for (uint reach = 1; reach < WARP_; reach *= 2) {
+                FROM_EARLIER(Total_, earlier, total, reach)
+                if (item % WARP_ >= reach)
+                    total = combine_(earlier, total);
+            }
+            if (item % WARP_ == WARP_ - 1)
+                sums[item / WARP_] = total;
+            FROM_EARLIER(Total_, earlier, total, 1)
+            barrier(CLK_LOCAL_MEM_FENCE);
+            Total_ earlier_warps = total = sums[0];
+#pragma unroll
+            for (uint warp = 1; warp < GROUP_SIZE / WARP_; warp++) {
+                if (warp == item / WARP_)
+                    earlier_warps = total;
+                total = combine_(total, sums[warp]);
+            }
+            if (item >= WARP_)
+                earlier = item % WARP_ ? combine_(earlier_warps, earlier) : earlier_warps;
+            if (item > 0)
+                before = is_carried ? combine_(carry, earlier) : earlier;
+        } else
+#endif
         if (height > 1) {
             // Two halves in turn, so that a step needs one barrier.
             uint side = 0;
@@ -169,10 +195,10 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
             }
             if (is_used)
                 total = sums[side + last_item];
-            // Without the trade above, nothing else holds back the next tile's sums.
-            if (!writes && COMMUTES && start + height * RUN < end)
-                barrier(CLK_LOCAL_MEM_FENCE);
         }
+        // Without the trade above, nothing else holds back the next tile's sums.
+        if (height > 1 && !writes && COMMUTES && start + height * RUN < end)
+            barrier(CLK_LOCAL_MEM_FENCE);
         if (writes) {
             if (is_carried || rank > 0)
                 run[0] = combine_(before, run[0]);

@@ -11,6 +11,7 @@ from pyocl._algorithms.elementwise import assign, copied, reshaped
 from pyocl._algorithms.formula import Deferred, Formula
 from pyocl._algorithms.traversal import Role, scalar_packer
 from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.warp import warp_source
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.traits import Traits
@@ -238,4 +239,5 @@ static inline Total_ neutral_(void) {{ return (
         "ARRAYS(X)": " ".join(f"X({read}, array{n}_)" for n, read in enumerate(reads)),
         "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(types[len(arrays) :])),
     }
-    return specialise({}, functions, specialise(defines, read_beside(__file__, "scan.cl")))
+    engine = specialise(defines, warp_source(traits), read_beside(__file__, "scan.cl"))
+    return specialise({}, functions, engine)

@@ -77,6 +77,8 @@ class Quirks(NamedTuple):
     """A fill that ends beyond 2 GiB from the start of its buffer writes elsewhere, or faults."""
     device_fence: str = ""
     """A statement that orders memory among work-groups, which its own ``mem_fence`` does not."""
+    takes_ptx: bool = False
+    """Its kernels may contain PTX, the only way to reach its warps and its cache hints."""
     ignores_profiling_flag: bool = False
     """Its events have times whether or not their queue has profiling."""
     checks_bounds: bool = False
@@ -104,6 +106,7 @@ _BY_PLATFORM_NAME = {
         maps_once=True,
         fills_in_32_bits=True,
         device_fence='asm volatile("membar.gl;" ::: "memory")',
+        takes_ptx=True,
         stays_silent=True,
         remembers_svm_arguments=True,
         waits_for_device=True,

@@ -42,6 +42,8 @@ class Traits:
     """The most elements that one work-item can be trusted to loop over."""
     device_fence: str
     """A statement that orders global memory among work-groups, if one is known."""
+    has_warps: bool
+    """Whether each 32 neighbouring work-items can exchange values without a group's barrier."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
 
@@ -70,5 +72,6 @@ class Traits:
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
             device_fence=quirks.of(device.platform).device_fence,
+            has_warps=quirks.of(device.platform).takes_ptx,
             checks_bounds=quirks.of(device.platform).checks_bounds,
         )

@@ -1,0 +1,37 @@
+// Exchanges among the 32 work-items of a warp, for a driver that takes PTX. All 32 must take part.
+
+#define WARP_ 32
+#define WARP_BARRIER __asm__ volatile("bar.warp.sync -1;" ::: "memory")
+
+// Sets `target` to the `value`, of any Type, that is `distance` work-items away. Past the end of
+// the warp, a work-item gets its own.
+#define FROM_EARLIER(Type, target, value, distance) \
+    SHUFFLE_("up", "0", Type, target, value, distance)
+#define FROM_LATER(Type, target, value, distance) \
+    SHUFFLE_("down", "31", Type, target, value, distance)
+#define SHUFFLE_(way, limit, Type, target, value, distance)                       \
+    {                                                                            \
+        union { Type whole; uint words[(sizeof(Type) + 3) / 4]; } sent = {value}; \
+        _Pragma("unroll") for (uint word = 0; word < sizeof sent / 4; word++)    \
+            __asm__ volatile("shfl.sync." way ".b32 %0, %0, %1, " limit ", -1;"      \
+                         : "+r"(sent.words[word]) : "r"((uint)(distance)));      \
+        target = sent.whole;                                                     \
+    }
+
+// A mask of the work-items whose `value` has the same `bit` as this one's.
+static inline uint agreeing_(uint value, uint bit)
+{
+    uint mask;
+    __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1;"
+                 "@!p not.b32 %0, %0; }" : "=r"(mask) : "r"(value & bit));
+    return mask;
+}
+
+// Loads 16 aligned bytes that the caches need not keep.
+static inline uint4 streamed_(global const uchar *place)
+{
+    uint x, y, z, w;
+    __asm__("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"((ulong)place));
+    return (uint4)(x, y, z, w);
+}
