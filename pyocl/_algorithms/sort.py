@@ -13,6 +13,7 @@ from pyocl._algorithms.order import order_arguments, ordering_source
 from pyocl._algorithms.scan import prefix_sums
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.view import View
+from pyocl._algorithms.warp import warp_source
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.traits import Traits
 
@@ -23,10 +24,11 @@ MIN_GROUP_SIZE = 32
 # Elements per work-item of a GPU, for short rows and for a radix pass.
 GPU_SHORT_ITEMS = 8
 GPU_RADIX_ITEMS = 16
-# Each group sums its row's counts sooner than a scan would if the row has this few chunks, or all
-# groups together read this few chunks' counts.
-GPU_FEW_CHUNKS = 32
-GPU_FEW_READINGS = 1 << 17
+# The tree of counts has this many nodes below each, and no more levels once few nodes are left.
+GPU_FAN = 16
+GPU_TOP_NODES = 32
+# Up to this many chunks in all, an atomic for each element takes less time than a launch to count.
+GPU_FEW_CHUNKS = 100
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
@@ -142,42 +144,60 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         # An element may take a step of each of the nested loops.
         chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
     chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
+    counter = index if group == 1 else UINT32
     kernels = stream.kernels(
         (__name__, itemsize, index, positions is None),
         lambda: ordering_source(
             "sort_radix.cl",
             itemsize,
+            warp_source(traits),
             SERIAL=int(group == 1),
             DIGIT_BITS=digit_bits,
             ITEMS=items,
             LINE=line,
             INDEX=c_name(index),
+            COUNT=c_name(counter),
+            FAN=GPU_FAN,
             POSITIONS=int(positions is not None),
             **{"OF_LINE(name)": f"name##{line}"},
         ),
     )
-    counts = View.empty(stream, index, (rows * chunks << digit_bits,))
-    grid = (rows * chunks * group, group)
-    is_summed = group == 1 or not _sums_its_own_counts(rows, chunks)
+    grid, shifts = (rows * chunks * group, group), range(0, 8 * itemsize, digit_bits)
+    counts_ahead = group > 1 and rows * chunks <= GPU_FEW_CHUNKS
+    levels = [] if group == 1 or counts_ahead else _tree_levels(chunks, chunk_size)
+    entries = rows * (chunks + sum(levels)) << digit_bits
+    # `clear` takes four entries for each work-item of whole groups.
+    groups = -(-entries * len(shifts) // (4 * group))
+    counts = View.empty(stream, counter, (entries if group == 1 else groups * group * 4,))
+    if levels:
+        kernels["clear"](groups * group, group, counts.block.address)
+    targets = [View.empty(stream, source.dtype, source.shape) for _ in shifts[:2]]
     # A kernel argument that is never used still has to be a buffer.
     old_positions = new_positions = counts
-    for shift in range(0, 8 * itemsize, digit_bits):
-        is_last = shift + digit_bits >= 8 * itemsize
+    for number, shift in enumerate(shifts):
+        is_last = shift == shifts[-1]
         elements = (*grid, source.block.address, source.offset // itemsize)
-        layout = (length, chunks, chunk_size, shift, *order, is_summed)
-        kernels["count"](*elements, counts.block.address, *layout)
-        starts = prefix_sums(counts, index, inclusive=False) if is_summed else counts
-        target = View.empty(stream, source.dtype, source.shape)
+        tree = (number * entries, len(levels), entries * counts_ahead) if group > 1 else ()
+        layout = (length, chunks, chunk_size, shift, *order, *tree)
+        if not (counts_ahead and number):
+            kernels["count"](*elements, counts.block.address, *layout)
+        table = counts if group > 1 else prefix_sums(counts, index, inclusive=False)
+        target = targets[number % 2]
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)
         moved = (target.block.address, old_positions.block.address, new_positions.block.address)
-        kernels["scatter"](*elements, starts.block.address, *layout, *moved, is_last)
+        kernels["scatter"](*elements, table.block.address, *layout, *moved, is_last)
         source, old_positions = target, new_positions
     return source
 
 
-def _sums_its_own_counts(rows: int, chunks: int) -> bool:
-    return chunks <= GPU_FEW_CHUNKS or rows * chunks**2 <= GPU_FEW_READINGS
+def _tree_levels(nodes: int, span: int) -> list[int]:
+    """Return the sizes of the levels above ``nodes`` leaves. No node counts past 32 bits."""
+    levels = []
+    while nodes > GPU_TOP_NODES and span * GPU_FAN < 1 << 32:
+        nodes, span = -(-nodes // GPU_FAN), span * GPU_FAN
+        levels.append(nodes)
+    return levels
 
 
 def _index_dtype(size: int) -> DType:

@@ -1,17 +1,16 @@
 // One pass of a least-significant-digit radix sort of each row. A group takes a chunk of a row.
 //
-// `count` fills a table indexed by (row, digit, chunk). Its prefix sums are the places in the
-// whole array from which `scatter` writes each chunk's elements with each digit. If rows have
-// few chunks, a GPU's `scatter` is given the counts and sums them itself, which saves launches.
-// The table is then indexed by (row, chunk, digit).
+// `count` fills a table with the number of each chunk's elements that have each digit. Its sums
+// are the places in the whole array from which `scatter` writes them.
 
 #define RADIX (1u << DIGIT_BITS)
-#define DIGIT(word) ((uint)(key_of(word, ORDER) >> shift) & (RADIX - 1))
+#define DIGIT_AT(word, shift) ((uint)(key_of(word, ORDER) >> (shift)) & (RADIX - 1))
+#define DIGIT(word) DIGIT_AT(word, shift)
 
 #define PASS_PARAMETERS                                                                        \
-    global const WORD *restrict source, ulong offset, global INDEX *restrict table,            \
-        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS,              \
-        uint is_summed
+    global const WORD *restrict source, ulong offset, global COUNT *restrict table,            \
+        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS               \
+        TREE_PARAMETERS
 #define SCATTER_PARAMETERS                                                                     \
     PASS_PARAMETERS, global WORD *restrict target, global const INDEX *old_positions,          \
         global INDEX *new_positions, uint is_last
@@ -21,9 +20,7 @@
     uint row = (uint)get_group_id(0) / chunks, chunk = (uint)get_group_id(0) % chunks;         \
     ulong column = (ulong)chunk * chunk_size, start = row * length + column;                   \
     uint size = min(length - column, (ulong)chunk_size);                                       \
-    source += offset + start;                                                                  \
-    table += (ulong)row * chunks * RADIX + (is_summed ? chunk : chunk * RADIX)
-#define ENTRY(digit) table[(ulong)(digit) * (is_summed ? chunks : 1)]
+    source += offset + start
 
 // Positions are made in the first pass, and widened to the dtype of indices in the last.
 #define OLD_POSITION(i) (shift ? old_positions[start + (i)] : (INDEX)(column + (i)))
@@ -34,6 +31,10 @@
         new_positions[place] = position
 
 #if SERIAL
+
+// The table is indexed by (row, digit, chunk), and `scatter` is given its prefix sums.
+#define TREE_PARAMETERS
+#define ENTRY(digit) table[((ulong)row * RADIX + (digit)) * chunks + chunk]
 
 kernel void count(PASS_PARAMETERS)
 {
@@ -120,6 +121,25 @@ kernel void scatter(SCATTER_PARAMETERS)
 #define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
 #define SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE)
 
+// Each pass has a table of its own, with a tree's levels, each indexed by (row, node, digit). The
+// leaves are the chunks, and each of the `levels` above has a node for every FAN below. `count`
+// adds to a chunk's ancestors, so `scatter` finds its places from a few nodes of each level, and no
+// scan has to come between.
+//
+// A small sort's time goes in launches. It has leaves alone, and only its first pass has a `count`:
+// each `scatter` counts for the next, whose table is `ahead` of its own.
+#define TREE_PARAMETERS , ulong table_offset, uint levels, uint ahead
+#define ROW_NODES (table + table_offset + (ulong)row * nodes * RADIX)
+#define CLIMB                                                                                  \
+    table_offset += (ulong)((uint)get_num_groups(0) / chunks) * nodes * RADIX;                 \
+    nodes = (nodes + FAN - 1) / FAN;                                                           \
+    node /= FAN
+
+kernel void clear(global uint4 *table)
+{
+    table[get_global_id(0)] = 0;
+}
+
 kernel void count(PASS_PARAMETERS)
 {
     local uint counts[RADIX];
@@ -132,13 +152,22 @@ kernel void count(PASS_PARAMETERS)
     EACH(item, ITEMS) if (item * RADIX + me < size)
         atomic_inc(&counts[DIGIT(words[item])]);
     SYNCHRONISE;
-    ENTRY(me) = counts[me];
+    uint nodes = chunks, node = chunk, found = counts[me];
+    global uint *leaf = ROW_NODES + node * (ulong)RADIX + me;
+    *leaf = found;
+    for (uint pass = 1; ahead && pass * DIGIT_BITS < 8 * sizeof(WORD); pass++)
+        leaf[pass * ahead] = 0;
+    for (uint level = 0; found && level < levels; level++) {
+        CLIMB;
+        atomic_add(ROW_NODES + node * (ulong)RADIX + me, found);
+    }
 }
 
 // The sum of the values of the work-items before this one.
-static inline uint sum_before(uint value, local uint *values, local uint *span_totals)
+static inline INDEX sum_before(INDEX value, local INDEX *values, local INDEX *span_totals)
 {
-    uint me = get_local_id(0), sum = 0;
+    uint me = get_local_id(0);
+    INDEX sum = 0;
     values[me] = value;
     SYNCHRONISE;
     EACH(each, SPAN) sum += each < me % SPAN ? values[me / SPAN * SPAN + each] : 0;
@@ -160,8 +189,7 @@ kernel void scatter(SCATTER_PARAMETERS)
 #endif
     } shared;
     local ushort seen[TEAMS * RADIX];
-    local uint totals[RADIX], span_totals[RADIX / SPAN];
-    local INDEX bases[RADIX];
+    local INDEX bases[RADIX], span_totals[RADIX / SPAN];
     uint me = get_local_id(0), team = me / TEAM, bit = 1u << me % TEAM;
     FIND_CHUNK;
 
@@ -172,21 +200,41 @@ kernel void scatter(SCATTER_PARAMETERS)
     WORD padding = infinity ? ALL_ONES : ALL_ONES ^ flip;
     EACH(item, ITEMS)
         words[item] = first + item * TEAM < size ? source[first + item * TEAM] : padding;
-    INDEX base = ENTRY(me);
-    if (!is_summed) {
-        global const INDEX *counts = &ENTRY(me) - chunk * RADIX;
-        uint in_row = 0, earlier = 0;
-#pragma unroll 8
-        for (uint each = 0; each < chunks; each++) {
-            uint count = counts[each * RADIX];
-            in_row += count;
-            earlier += each < chunk ? count : 0;
-        }
-        base = row * length + sum_before(in_row, totals, span_totals) + earlier;
-    }
-    EACH(each, TEAMS) shared.masks[each * RADIX + me] = seen[each * RADIX + me] = 0;
-    SYNCHRONISE;
 
+    uint nodes = chunks, node = chunk;
+    INDEX in_row = 0, base = row * length;
+    for (uint level = 0; level < levels; level++) {
+        global const uint *siblings = ROW_NODES + node / FAN * FAN * (ulong)RADIX + me;
+        EACH(each, FAN - 1) if (each < node % FAN)
+            base += siblings[each * RADIX];
+        CLIMB;
+    }
+#pragma unroll 8
+    for (uint each = 0; each < nodes; each++) {
+        uint tally = ROW_NODES[each * RADIX + me];
+        in_row += tally;
+        base += each < node ? tally : 0;
+    }
+    base += sum_before(in_row, bases, span_totals);
+    EACH(each, TEAMS) seen[each * RADIX + me] = 0;
+
+#ifdef WARP_
+    SYNCHRONISE;
+    // Members with equal digits find each other by a vote on each bit.
+    EACH(item, ITEMS) {
+        uint digit = DIGIT(words[item]), at = team * RADIX + digit, equals = ~0u;
+        EACH(each, DIGIT_BITS) equals &= agreeing_(digit, 1u << each);
+        uint earlier = seen[at], before = popcount(equals & (bit - 1));
+        slots[item] = earlier + before;
+        WARP_BARRIER;
+        if (!before)
+            seen[at] = earlier + popcount(equals);
+        WARP_BARRIER;
+    }
+    SYNCHRONISE;
+#else
+    EACH(each, TEAMS) shared.masks[each * RADIX + me] = 0;
+    SYNCHRONISE;
     // Members with equal digits find each other by setting their bits in that digit's mask.
     // The first of them clears the bits again, by an xor that commutes with the next round's.
     uint at = 0, to_clear = 0;
@@ -197,18 +245,19 @@ kernel void scatter(SCATTER_PARAMETERS)
         atomic_xor(&shared.masks[at], bit);
         uint earlier = seen[at];
         SYNCHRONISE;
-        uint equals = shared.masks[at], ahead = popcount(equals & (bit - 1));
-        slots[item] = earlier + ahead;
-        to_clear = ahead ? 0 : equals;
-        if (!ahead)
+        uint equals = shared.masks[at], before = popcount(equals & (bit - 1));
+        slots[item] = earlier + before;
+        to_clear = before ? 0 : equals;
+        if (!before)
             seen[at] = earlier + popcount(equals);
         SYNCHRONISE;
     }
+#endif
 
     // Turn the counts into prefix sums, by digit and then by team.
     uint counts[TEAMS], total = 0;
     EACH(each, TEAMS) total += counts[each] = seen[each * RADIX + me];
-    uint slot = sum_before(total, totals, span_totals);
+    uint slot = sum_before(total, bases, span_totals);
     bases[me] = base - slot;
     EACH(each, TEAMS) {
         seen[each * RADIX + me] = slot;
@@ -226,6 +275,13 @@ kernel void scatter(SCATTER_PARAMETERS)
         WORD word = shared.words[item * RADIX + me];
         places[item] = bases[DIGIT(word)] + item * RADIX + me;
         target[places[item]] = word;
+    }
+    if (ahead && !is_last) {
+        EACH(item, ITEMS) if (item * RADIX + me < size) {
+            uint reached = (uint)(places[item] - row * length) / (ITEMS * RADIX);
+            uint digit = DIGIT_AT(shared.words[item * RADIX + me], shift + DIGIT_BITS);
+            atomic_inc(ROW_NODES + ahead + reached * RADIX + digit);
+        }
     }
 
 #if POSITIONS

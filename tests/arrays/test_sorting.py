@@ -90,8 +90,10 @@ def test_sorts_keys_whose_digits_are_alike_in_some_chunks(small):
 
 
 def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
-    monkeypatch.setattr(algorithm, "_sums_its_own_counts", lambda rows, chunks: False)
-    host = bit_patterns("int64", 3100 if small else 100_003)
+    # On a GPU, this gives the tree of counts several levels.
+    monkeypatch.setattr(algorithm, "GPU_FEW_CHUNKS", 0)
+    monkeypatch.setattr(algorithm, "GPU_TOP_NODES", 1)
+    host = bit_patterns("int64", 3100 if small else (2, 100_003))
     assert_agrees(xp.argsort(cl.asarray(host)), stable_order(host))
 
 
