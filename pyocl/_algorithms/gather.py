@@ -12,6 +12,7 @@ import numpy as np
 from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import Shape, View
 from pyocl._core.event import Event
+from pyocl._core.host_memory import pinned_bytes
 from pyocl._runtime.pool import Block
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.stream import Stream
@@ -43,8 +44,13 @@ class Flag:
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self.block = _zeros(stream, 4)
-        self._word = np.empty(1, np.uint32)
+        try:
+            self.block, self._word = stream.clear_flags.pop()
+        except IndexError:
+            self.block = _zeros(stream, 4)
+            self.block.disown()
+            is_cpu = stream.traits.is_cpu
+            self._word = np.empty(4, np.uint8) if is_cpu else pinned_bytes(stream.queue, 4)
         self._fetched: Event | None = None
 
     def fetch(self) -> None:
@@ -52,12 +58,16 @@ class Flag:
         self._fetched = self._stream.queue.read(self.block.buffer, self._word, blocking=False)
 
     def is_set(self) -> bool:
-        """Wait for the kernels, and say if any has set it."""
+        """Wait for the kernels, and say if any has set it. This is the flag's last use."""
         if self._fetched is None:
             self._stream.queue.read(self.block.buffer, self._word)
         else:
             self._fetched.wait()
-        return bool(self._word[0])
+        if any(self._word.data):
+            return True
+        # Clearing a word costs the host more than a gather's own launch.
+        self._stream.clear_flags.append((self.block, self._word))
+        return False
 
 
 def gathered(values: View, positions: View) -> View:

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._core.current import resolve_queue
 from pyocl._core.launch import Unchecked
@@ -35,6 +36,8 @@ class Stream:
         self.staging = Staging(self.queue, is_discrete)
         self.scratch_lock = threading.RLock()
         """Held while enqueueing commands that pass data to each other through the scratch."""
+        self.clear_flags: list[tuple[Block, NDArray[np.uint8]]] = []
+        """Words that are zero on the device, each with host memory to read it into."""
         self._scratch: Block | None = None
         self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}

@@ -28,8 +28,8 @@ from pyocl._runtime.stream import Stream
 from pyocl.array._keys import is_array, is_mask, out_of_bounds, select
 from pyocl.array._transfer import download, upload
 
-# A pass that only checks indices lets a GPU gather while the host hears the verdict. Up to this
-# size it takes less time than the GPU would otherwise stand idle.
+# A pass that only checks indices lets a GPU gather while the host hears the verdict. That repays
+# its launch from this size of the result on, if the indices are few beside it.
 CHECKED_APART_BYTES = 1 << 28
 
 
@@ -79,7 +79,7 @@ class Selection:
             self._raise_if(self._checked())
             return View.empty(table.stream, table.dtype, table.shape)
         index_bytes = sum(view.nbytes for view, _, _ in self._unchecked)
-        is_apart = index_bytes <= max(CHECKED_APART_BYTES, table.nbytes // 8)
+        is_apart = table.nbytes >= max(CHECKED_APART_BYTES, 8 * index_bytes)
         if not index_bytes or (is_apart and not table.stream.traits.is_cpu):
             stray, while_reading = self._checked(), None
         else:

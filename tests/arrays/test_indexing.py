@@ -146,13 +146,15 @@ def test_an_index_out_of_range_is_named_and_changes_nothing(place, bad):
     assert_agrees(x, host)
 
 
-def test_many_indices_are_checked_as_they_are_followed(monkeypatch):
+def test_indices_are_checked_apart_or_as_they_are_followed(monkeypatch):
     monkeypatch.setattr(_selection, "CHECKED_APART_BYTES", 0)
-    host, x = pair((4, 5))
-    assert_agrees(x[cl.asarray(ROWS), 1], host[ROWS, 1])
-    for key in ((cl.asarray([1, 4]), 1), (cl.asarray([1, 4]), cl.asarray([0, 0]))):
+    host, x = pair((4, 64))
+    stray = cl.asarray([1, 4])
+    for key in (stray, (stray, 1), (stray, cl.asarray([0, 0]))):
         with pytest.raises(IndexError, match="index 4 is out of bounds for axis 0"):
             x[key]
+        assert_agrees(x[cl.asarray(ROWS)], host[ROWS])
+        assert_agrees(x[cl.asarray(ROWS), 1], host[ROWS, 1])
 
 
 @pytest.mark.parametrize(
