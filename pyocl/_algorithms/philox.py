@@ -12,6 +12,7 @@ from pyocl._algorithms.arithmetic import real_literal
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.source import read_beside, specialise
+from pyocl._runtime.traits import Traits
 
 
 def counters_for(view: View) -> int:
@@ -24,10 +25,14 @@ def fill(view: View, distribution: str, key: int, first: int, *parameters: float
     # Signed integers get the bits of unsigned ones, and share their kernel.
     dtype = view.dtype if view.dtype.kind == "f" else canonical(f"u{view.dtype.itemsize}")
     launch = view.stream.kernels((__name__, dtype), lambda: _source(dtype))[distribution]
-    # A CPU's compiler turns the work-items of a group into vector lanes.
-    group = view.stream.traits.wide_group_size
+    group = _group_size(view.stream.traits)
     items = -(-counters_for(view) // group) * group
     launch(items, group, view.block.address, view.size, key, first, *parameters)
+
+
+def _group_size(traits: Traits) -> int:
+    # A CPU's compiler turns the work-items of a group into vector lanes.
+    return traits.wide_group_size
 
 
 def _values_per_counter(dtype: DType) -> int:

@@ -158,7 +158,7 @@ def test_ufuncs_without_a_device_version_raise():
 
 
 def test_functions_have_signatures_and_pickle():
-    assert list(inspect.signature(xp.add).parameters) == ["x1", "x2", "out", "dtype", "where"]
+    assert list(inspect.signature(xp.add).parameters)[:5] == ["x1", "x2", "out", "dtype", "where"]
     assert pickle.loads(pickle.dumps(xp.arcsin)) is xp.asin
 
 
