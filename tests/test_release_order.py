@@ -138,3 +138,18 @@ def test_launches_wait_for_a_release_and_cannot_put_it_off_for_ever(run):
         # One may have been under way, and on a loaded machine a hold can lapse.
         assert sorted(got_in)[4] <= 1, got_in
     """)
+
+
+def test_a_release_asks_only_the_queues_with_new_commands(run):
+    run("""
+        from pyocl._core import release_order
+        data, many, asked = cl.Buffer(4), [cl.Queue() for _ in range(30)], []
+        drains = release_order.drains
+        release_order.drains = lambda queue, *rest: (asked.append(queue), drains(queue, *rest))[1]
+        for _ in range(3):
+            asked.clear()
+            event = program.add(data, global_size=1, queue=many[7])
+            cl.Buffer(4).release()
+            releases.settle()
+        assert event.done and many[7].int_ptr in asked and len(asked) < 5, asked
+    """)

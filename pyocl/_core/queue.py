@@ -111,7 +111,7 @@ class Queue(AnyQueue, Transfers):
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
         if quirks.waits_for_device:
-            release_order.queues.add(self._address)
+            release_order.queues.setdefault(self._address, None)
         if "queue_gates" not in state:
             state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
         self._gates: gates.QueueGates = state["queue_gates"]

@@ -16,9 +16,11 @@ from .._native import ffi, lib
 _SLICE_SECONDS = 0.05
 # Both are well within the time in which a wait must answer Ctrl-C.
 _HOLD_SECONDS, _DRAIN_SECONDS = 0.1, 0.02
+# Other libraries' commands are not counted, so this many queues are all asked, each time.
+_FEW_QUEUES = 8
 
-queues: set[int] = set()
-"""The addresses of the queues whose commands a release would wait for."""
+queues: dict[int, int | None] = {}
+"""The queues that a release would wait for, each with its count of commands when last idle."""
 
 
 def release_when_idle(
@@ -29,7 +31,7 @@ def release_when_idle(
     The driver's own wait would hold a lock that every flush and launch needs. An urgent release
     takes that risk, once the commands that were pending at the start have ended.
     """
-    while all(drains(queue, gives_up) for queue in queues.copy()):
+    while _all_drain(gives_up, _SLICE_SECONDS):
         try:
             if _stays_idle() or is_urgent():
                 if gives_up():
@@ -44,10 +46,20 @@ def release_when_idle(
 def _stays_idle() -> bool:
     """Hold new commands back, and return whether the others end at once."""
     deadline = time.monotonic() + _DRAIN_SECONDS
-    return bool(lib.pyocl_hold_enqueues(_HOLD_SECONDS, _DRAIN_SECONDS)) and all(
-        drains(queue, lambda: time.monotonic() > deadline, _DRAIN_SECONDS)
-        for queue in queues.copy()
-    )
+    is_held = bool(lib.pyocl_hold_enqueues(_HOLD_SECONDS, _DRAIN_SECONDS))
+    return is_held and _all_drain(lambda: time.monotonic() > deadline, _DRAIN_SECONDS)
+
+
+def _all_drain(gives_up: Callable[[], object], seconds: float) -> bool:
+    known, count_of = queues.copy(), lib.pyocl_command_count
+    are_few = len(known) <= _FEW_QUEUES
+    for queue, idle_at in known.items():
+        count = count_of(queue)
+        if are_few or count != idle_at:
+            if not drains(queue, gives_up, seconds):
+                return False
+            queues[queue] = count
+    return True
 
 
 def drains(queue: int, gives_up: Callable[[], object], seconds: float = _SLICE_SECONDS) -> bool:

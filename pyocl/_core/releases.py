@@ -110,7 +110,7 @@ def _carry_out(errand: Release | _Checkpoint) -> None:
     kind, address, state = errand
 
     def release() -> None:
-        release_order.queues.discard(address)
+        release_order.queues.pop(address, None)
         kind.release(ffi.cast(kind.ctype, address))
 
     if part := state.get("part"):

@@ -3,6 +3,7 @@
 /* turnstile.c */
 int pyocl_hold_enqueues(double seconds, double patience);
 void pyocl_admit_enqueues(void);
+uint64_t pyocl_command_count(uintptr_t queue);
 
 /* loader.c */
 #define PYOCL_SLOTS 160

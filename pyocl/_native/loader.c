@@ -59,7 +59,8 @@ static int pyocl_is_frozen(void) { return observe(&frozen) != 0; }
 
 typedef struct {
     void *function;
-    int traits, is_past_turnstile;
+    int traits;
+    const void *turnstile_queue;
 } callee;
 
 static callee find_function(const void *object, int slot) {
@@ -115,8 +116,8 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
-    target->is_past_turnstile = enqueues && target->traits & PYOCL_SLOW_RELEASE;
-    if (target->is_past_turnstile) enter_turnstile();
+    target->turnstile_queue = enqueues && target->traits & PYOCL_SLOW_RELEASE ? object : NULL;
+    if (target->turnstile_queue) enter_turnstile();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
     if (enqueues) increment(&enqueue_count);
     return CL_SUCCESS;
@@ -124,7 +125,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
 
 static void end_call(callee target) {
     if (target.traits & PYOCL_SERIAL && !--serial_depth) relinquish(&serial_lock);
-    if (target.is_past_turnstile) leave_turnstile();
+    if (target.turnstile_queue) leave_turnstile(target.turnstile_queue);
 }
 
 #define FAIL_BY_STATUS return refused;

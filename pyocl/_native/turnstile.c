@@ -2,6 +2,15 @@
 
 static uint64_t held_until_ns, enqueues_in_progress;
 static THREAD_LOCAL int is_holder;
+/* Queues that share a counter only seem to have more commands. */
+static uint64_t command_counts[1 << 14];
+
+static uint64_t *counter_of(uintptr_t queue) {
+    return &command_counts[queue * 0x9E3779B97F4A7C15u >> 50];
+}
+
+/* This changes whenever a thread other than the holder has enqueued a command on the queue. */
+static uint64_t pyocl_command_count(uintptr_t queue) { return observe(counter_of(queue)); }
 
 static uint64_t now_ns(void) { return (uint64_t)(now() * 1e9); }
 
@@ -20,7 +29,10 @@ static void enter_turnstile(void) {
     }
 }
 
-static void leave_turnstile(void) { decrement(&enqueues_in_progress); }
+static void leave_turnstile(const void *queue) {
+    if (!is_holder) increment(counter_of((uintptr_t)queue));
+    decrement(&enqueues_in_progress);
+}
 
 /* For one thread only. The hold lapses after `seconds`, so it cannot deadlock. Returns whether the
  * enqueues that had begun ended within `patience`. */
