@@ -21,7 +21,7 @@ def order_arguments(dtype: DType, descending: bool = False) -> tuple[int, int]:
     return flip, infinity
 
 
-def ordering_source(name: str, word_bytes: int, preamble: str = "", **defines: object) -> str:
+def ordering_source(name: str, word_bytes: int, preamble: str = "", /, **defines: object) -> str:
     """Return the kernel file ``name``, for numbers of this size."""
     files = (read_beside(__file__, each) for each in ("order.cl", name))
     return specialise({"WORD": c_name(f"u{word_bytes}"), **defines}, preamble, *files)
