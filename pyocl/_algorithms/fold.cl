@@ -67,7 +67,12 @@ typedef struct { Place_ place; int repeated; } Start_;
 INLINE Start_ start_of_(const Layout_ *layout, Index_ column)
 {
     int repeated = 0;
+#if ON_CPU
+    // Zero. Rusticl would read {0} through a hidden argument, and warn of that in a branch.
+    Place_ place = moved_(layout->lane, layout->lane, -1);
+#else
     Place_ place = {0};
+#endif
     KEPT_AXES(ENTER_KEPT)
     const Start_ start = {place, repeated};
     return start;
@@ -164,8 +169,10 @@ INLINE Total_ partial_(global const uchar *partials, const long count, const lon
 
 #if ON_CPU
 
-KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ layout, PARAMETERS)
+KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ given, PARAMETERS)
 {
+    // Rusticl warns of a struct argument that is read inside a branch.
+    const Layout_ layout = given;
     const long blocks = (layout.columns + layout.width - 1) / layout.width;
     const long split = get_global_id(0) / blocks, first = get_global_id(0) % blocks * layout.width;
     const int width = min(layout.width, layout.columns - first);
