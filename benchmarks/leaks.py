@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core import releases
+from pyocl._core import pressure, releases
 
 from .harness import Report, Unavailable
 
 SOURCE = "kernel void count(global int *n) { ++*n; }"
 STATM = Path("/proc/self/statm")
 CYCLES, BATCH = 1_000_000, 500
-# Where releases are left to the background, each one checks every queue that is still alive.
+# On NVIDIA dropped objects queue up for release, and the heap keeps the room that they took.
 BACKLOG = 20
 # Even a full run needs a limit: a million contexts would take a GPU's driver days.
 SHORT_SECONDS, FULL_SECONDS = 0.8, 600.0
@@ -71,6 +71,7 @@ def repeat(work: Callable[[], object], most: int, seconds: float) -> int:
             releases.settle()
     queue.finish()
     releases.settle()
+    pressure.ledger_of(queue.context).await_departures()
     return done
 
 

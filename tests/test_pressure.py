@@ -34,7 +34,7 @@ def ledger(context):
     """The device's ledger, with no garbage in it, and no collection unless pyocl asks for one."""
     ledger = pressure.ledger_of(context)
     pressure._free_unused()
-    ledger._await_departures()
+    ledger.await_departures()
     releases.settle()
     gc.disable()
     yield ledger

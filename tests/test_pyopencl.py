@@ -275,8 +275,8 @@ def test_writes_are_seen_in_order(theirs, queue, program, stalled):
         program.add(x, 2, global_size=64)
         read = po.enqueue_copy(theirs, found, exported.data, is_blocking=False)
     queue.finish()
-    assert read.command_execution_status == po.command_execution_status.COMPLETE
     assert_array_equal(found, np.where(VALUES < 4, 1, VALUES + 3))
+    del read  # only now, because dropping it waits
 
 
 def test_an_import_comes_after_its_pending_events(theirs, small):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
+from pyocl._core import svm_allocation
 from pyocl._core.info import offered
 from pyocl.raw import ffi, lib
 
@@ -233,3 +234,14 @@ def test_a_kernel_takes_buffers_after_its_svm_is_freed(program, context, monkeyp
     array = cl.asarray(np.int32([4]))
     program.twice(array, global_size=1)
     assert array.get()[0] == 8
+
+
+def test_making_blocks_does_not_outrun_freeing_them(svm, monkeypatch):
+    free = svm_allocation.Allocation._free_behind_commands
+    monkeypatch.setattr(svm_allocation, "CATCH_UP_SECONDS", 30)
+    monkeypatch.setattr(
+        svm_allocation.Allocation, "_free_behind_commands", lambda it: (time.sleep(0.005), free(it))
+    )
+    for _ in range(40):
+        cl.SVM(1, "int32")
+        assert len(svm_allocation._dropped) <= svm_allocation.MAX_DROPPED + 2

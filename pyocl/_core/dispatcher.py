@@ -25,6 +25,7 @@ F = TypeVar("F")
 
 POLL_SECONDS = 0.02
 IDLE_SECONDS = 5.0
+CATCH_UP_POLL_SECONDS = 0.001
 
 _tokens = itertools.count(1)
 _once: dict[int, Callable[[], object]] = {}
@@ -101,6 +102,14 @@ def serve_if_within(seconds: float) -> bool:
     if is_within:
         _serve_once(seconds)
     return is_within
+
+
+def catch_up(is_behind: Callable[[], object], seconds: float) -> None:
+    """Let the thread work while it ``is_behind()``, for at most ``seconds``. It may call this."""
+    deadline = time.monotonic() + seconds
+    while is_behind() and time.monotonic() < deadline:
+        if not serve_if_within(CATCH_UP_POLL_SECONDS):
+            time.sleep(CATCH_UP_POLL_SECONDS)
 
 
 def stop(deadline: float) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import time
 import weakref
 from collections.abc import Callable
 from typing import Protocol, TypeVar
@@ -19,7 +18,6 @@ NEARLY_FULL = 3 / 4
 # The growth between two such collections, so that a device full of live data stays quick.
 COLLECTION_STEP = 1 / 16
 DEPARTURE_PATIENCE_SECONDS = 1.0
-DEPARTURE_POLL_SECONDS = 0.001
 
 
 class Cache(Protocol):
@@ -57,17 +55,14 @@ class Ledger:
             pass
         _free_unused()
         releases.settle()
-        self._await_departures()
+        self.await_departures()
         try:
             return attempt()
         except MemoryError as error:
             raise self._exhausted(nbytes, error) from None
 
-    def _await_departures(self) -> None:
-        deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
-        while self.departing and time.monotonic() < deadline:
-            if not dispatcher.serve_if_within(DEPARTURE_POLL_SECONDS):
-                time.sleep(DEPARTURE_POLL_SECONDS)
+    def await_departures(self) -> None:
+        dispatcher.catch_up(lambda: self.departing, DEPARTURE_PATIENCE_SECONDS)
 
     def _exhausted(self, nbytes: int, cause: MemoryError) -> Error:
         error = cause if isinstance(cause, OutOfMemory) else OutOfHostMemory()

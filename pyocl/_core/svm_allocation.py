@@ -21,6 +21,10 @@ class _Findable(Reference):
 
 owned: weakref.WeakValueDictionary[int, Reference] = weakref.WeakValueDictionary()
 """The references of the blocks that pyocl will free, by address."""
+# On NVIDIA even the smallest block takes megabytes, and making blocks can outrun freeing them.
+MAX_DROPPED, CATCH_UP_SECONDS = 8, 0.05
+_dropped: set[Allocation] = set()
+"""Blocks that the dispatcher has yet to come to."""
 _abandoned: list[Allocation] = []
 """Blocks behind a failed command. Those before it may still be running, so these are leaked."""
 
@@ -49,6 +53,7 @@ class Allocation:
             raise MemObjectAllocationFailure
 
         context, ledger = context._share(), pressure.ledger_of(context)
+        dispatcher.catch_up(lambda: len(_dropped) > MAX_DROPPED, CATCH_UP_SECONDS)
         ledger.make_room(nbytes)
         allocation = cls(context, ledger.retrying(nbytes, attempt))
         allocation.charge = pressure.Charge(ledger, nbytes)
@@ -61,6 +66,7 @@ class Allocation:
         def release(pointer: object) -> None:
             if self.charge:
                 self.charge.depart()
+            _dropped.add(self)
             lib.pyocl_post(token)
 
         kind = Kind("void *", None, None, release)
@@ -76,6 +82,7 @@ class Allocation:
             self.queues[queue._address] = queue._clone()
 
     def _retire(self) -> None:
+        _dropped.discard(self)
         try:
             self._free_behind_commands()
         except Error:
