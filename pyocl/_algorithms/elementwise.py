@@ -95,10 +95,14 @@ class Elementwise(Traversal):
             values += (view.block.address, 0)
         if self._scalars or self._pointers:
             values += self._other_values(operands)
-        tiled = self._prefers_tiles(stream)
-        bypass = count >= self._uncached_count and tiled and runs_long_loops(stream.traits)
-        kernels, global_size, local_size = self._dense(stream, count, tiled, bypass)
-        kernels["elementwise"](global_size, local_size, *values)
+        latest = stream.latest_launches.get(self)
+        if latest is None or latest[0] != count:
+            tiled = self._prefers_tiles(stream)
+            bypass = count >= self._uncached_count and tiled and runs_long_loops(stream.traits)
+            kernels, items, group = self._dense(stream, count, tiled, bypass)
+            latest = stream.latest_launches[self] = count, kernels["elementwise"], items, group
+        _, launch, items, group = latest
+        launch(items, group, *values)
         return result
 
     def bind(self, *operands: Any) -> Callable[[], None]:

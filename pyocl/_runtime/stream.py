@@ -38,6 +38,8 @@ class Stream:
         """Held while enqueueing commands that pass data to each other through the scratch."""
         self.clear_flags: list[tuple[Block, NDArray[np.uint8]]] = []
         """Words that are zero on the device, each with host memory to read it into."""
+        self.latest_launches: dict[Hashable, tuple[int, Launch, int, int]] = {}
+        """By operation, its last count of elements, and the kernel and sizes that served it."""
         self._scratch: Block | None = None
         self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
