@@ -21,14 +21,18 @@ def run(report: Report) -> None:
     if not report.files:
         report.skip("CG with Jacobi", "name some .mtx files on the command line")
     for path in report.files:
-        solve_file(report, path)
+        try:
+            solve_file(report, path)
+        except (cl.Error, ValueError) as error:
+            report.fail(f"CG with Jacobi, {path.name}", str(error))
 
 
 def solve_file(report: Report, path: Path) -> None:
     sp, linalg = peer("scipy.sparse"), peer("scipy.sparse.linalg")
+    matrix = sparse.read(path)
     host = sp.csr_array(peer("scipy.io").mmread(path, spmatrix=False))
-    b = host @ np.ones(host.shape[0])
-    matrix, inverse = sparse.read(path), sp.diags(1 / host.diagonal())
+    b = host @ np.ones(host.shape[1])
+    inverse = sp.diags(1 / host.diagonal())
 
     def ours() -> solvers.Result[cl.Array]:
         return solvers.cg(matrix, b, rtol=RTOL, M="jacobi")

@@ -76,6 +76,28 @@ def test_a_failure_loses_no_other_row(device, tmp_path):
     assert "1 failed, 3 met" in done.stdout
 
 
+def test_a_bad_matrix_file_is_named_and_loses_no_other(load, tmp_path):
+    pytest.importorskip("scipy")
+    files = [tmp_path / "junk.mtx", tmp_path / "empty.mtx"]
+    files[0].write_text("no matrix")
+    files[1].touch()
+    report = load("harness").Report("solve", files=files)
+    load("solve").run(report)
+    assert not report.all_correct
+    for row, path in zip(report.rows, files, strict=True):
+        assert row.verdict == "failed"
+        assert path.name in row.name
+        assert str(path) in row.reason
+
+
+def test_an_exception_in_a_benchmark_becomes_a_failed_row(load, monkeypatch):
+    monkeypatch.setattr(load("solve"), "run", lambda report: 1 / 0)
+    monkeypatch.setattr(load("harness.worker"), "cupy_for", lambda device: None)
+    (row,) = load("harness.worker")._run(load("harness").Report("solve")).rows
+    assert row.verdict == "failed"
+    assert "ZeroDivisionError" in row.reason
+
+
 def test_the_chart_shows_a_miss(load):
     pytest.importorskip("matplotlib")
     report = load("harness").Report("matmul")

@@ -123,6 +123,10 @@ class Report:
         """Record that something was not measured, and why."""
         self._omit(self._targets(name) or [Target(name)], "skipped", reason)
 
+    def fail(self, name: str, reason: str) -> None:
+        """Record that one row could not be measured, while the benchmark goes on."""
+        self._omit([Target(name)], "failed", reason)
+
     def abandon(self, verdict: str, reason: str) -> None:
         """Record that the benchmark ended early, on each target that it did not reach."""
         self._omit(self.unreached() or [Target(self.benchmark)], verdict, reason)
