@@ -400,7 +400,9 @@ def test_an_explicit_release_is_put_off(theirs, pool):
 
 @pytest.mark.parametrize("is_pooled", [False, True])
 def test_svm_is_shared_and_kept(theirs, queue, svm_allocator, program, stalled, is_pooled):
-    allocator = tools.SVMPool(svm_allocator) if is_pooled else svm_allocator
+    # A pool goes round `Persistent`, so this finds one that holds a real block.
+    pools = (tools.SVMPool(svm_allocator) for _ in range(16))
+    allocator = next(pool for pool in pools if pool(256).svm_ptr) if is_pooled else svm_allocator
     x = pa.to_device(theirs, VALUES, allocator=allocator)
     imported, result = from_pyopencl(x), cl.Buffer(256)
     program.add(imported, 1, global_size=64)
