@@ -112,7 +112,8 @@ def test_a_sound_script_keeps_its_arguments_output_and_status(debug, monkeypatch
     )
 
 
-def test_a_passing_pytest_run_fails_on_a_report(write, debug):
+def test_a_passing_pytest_run_fails_on_a_report(write, debug, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # those are for the run around it
     write("test_it.py", f"{PREAMBLE}def test():{textwrap.indent(OVERRUN, '    ')}")
     status, out, report = debug("", "-m", "pytest", "-q", "test_it.py")
     assert (status, "1 passed" in out) == (1, True)
