@@ -58,10 +58,6 @@ class Elementwise(Traversal):
         itemsizes = tuple(self.parameters[at].dtype.itemsize for at in self._written_first)
         return itemsizes, len(self._stored), self._has_index
 
-    @cached_property
-    def _uncached_count(self) -> int:
-        return CPU_UNCACHED_BYTES // self.parameters[0].dtype.itemsize
-
     def __call__(self, *operands: Any) -> None:
         """Enqueue the work. The result is as if all inputs were read before any output is set."""
         safe = list(operands)
@@ -98,7 +94,8 @@ class Elementwise(Traversal):
         latest = stream.latest_launches.get(self)
         if latest is None or latest[0] != count:
             tiled = self._prefers_tiles(stream)
-            bypass = count >= self._uncached_count and tiled and runs_long_loops(stream.traits)
+            is_large = result.nbytes >= CPU_UNCACHED_BYTES
+            bypass = is_large and tiled and runs_long_loops(stream.traits)
             kernels, items, group = self._dense(stream, count, tiled, bypass)
             latest = stream.latest_launches[self] = count, kernels["elementwise"], items, group
         _, launch, items, group = latest
