@@ -76,7 +76,9 @@ def test_a_failure_loses_no_other_row(device, tmp_path):
     assert "1 failed, 3 met" in done.stdout
 
 
-def test_a_bad_matrix_file_is_named_and_loses_no_other(load, tmp_path):
+def test_a_bad_matrix_file_is_named_and_loses_no_other(load, device, tmp_path):
+    if not device.has_fp64:
+        pytest.skip("the device has no fp64")
     pytest.importorskip("scipy")
     files = [tmp_path / "junk.mtx", tmp_path / "empty.mtx"]
     files[0].write_text("no matrix")
