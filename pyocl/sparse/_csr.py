@@ -63,20 +63,20 @@ class CSR(Format):
         )
         hints = () if stream.traits.is_cpu else (self._has_long_rows,)
         tiling = (self._cuts.block.address, self.shape[0], self.nnz)
-        multiply = partial(kernels["multiply"], tiles * group, group, *self._arrays, *tiling)
+        multiply, leading = kernels["multiply"], (tiles * group, group, *self._arrays, *tiling)
         if not splits:
             # No carry is written, so any buffer will do.
-            return partial(multiply, self._splits.block.address, *hints)
+            return Product.of_launch(multiply, *leading, self._splits.block.address, *hints)
         items = -(-splits * _team_size(stream.traits) // group) * group
         add = partial(kernels["add_carries"], items, group, self._splits.block.address, splits)
 
         def enqueue(*operands: object) -> None:
             with stream.scratch_lock:
                 carries = stream.scratch(tiles * variant.sum_bytes)
-                multiply(carries.address, *hints, *operands)
+                multiply(*leading, carries.address, *hints, *operands)
                 add(carries.address, *operands)
 
-        return enqueue
+        return Product.of_function(enqueue)
 
     def to_host(self) -> HostCSR:
         data, indices, indptr = map(download, (self._data, self._indices, self._indptr))

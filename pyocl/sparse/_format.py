@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -13,17 +13,31 @@ from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, c_name
 from pyocl._runtime.source import read_beside, specialise
-from pyocl._runtime.stream import Stream
+from pyocl._runtime.stream import Launch, Stream
 from pyocl.sparse._host import HostCSR
 
 # Leaves room for a work-group to step past the last entry or row.
 MAX_INT32_INDEX = 2**31 - 2**16
 
-Product = Callable[..., object]
-"""Enqueues ``y = alpha * A @ x + beta * y``, given the values of ``product.cl``'s ``OPERANDS``.
 
-``x`` and ``y`` do not overlap, and there is at least one row.
-"""
+class Product(NamedTuple):
+    """``y = alpha * A @ x + beta * y``, for the values of ``product.cl``'s ``OPERANDS``.
+
+    ``x`` and ``y`` do not overlap, and there is at least one row.
+    """
+
+    enqueue: Callable[..., None]
+    bind: Callable[..., Callable[[], None]]
+    """Takes the operands, and returns what enqueues their product at each call."""
+
+    @classmethod
+    def of_launch(cls, launch: Launch, *leading: object) -> Product:
+        """A single launch, whose values `bind` packs only once."""
+        return cls(partial(launch, *leading), partial(launch.bind, *leading))
+
+    @classmethod
+    def of_function(cls, enqueue: Callable[..., None]) -> Product:
+        return cls(enqueue, lambda *operands: partial(enqueue, *operands))
 
 
 class Variant(NamedTuple):
@@ -84,14 +98,6 @@ class Format(abc.ABC):
 
         ``out`` is new, zeroed and not empty. Rows from ``out.shape[0]`` on are left out.
         """
-
-
-def bound(product: Product, operands: Sequence[object]) -> Callable[[], object]:
-    """Return what repeats a product. If that is one launch, its values are packed only once."""
-    if isinstance(product, partial) and hasattr(product.func, "bind"):
-        repeat: Callable[[], None] = product.func.bind(*product.args, *operands)
-        return repeat
-    return partial(product, *operands)
 
 
 def index_dtype(*counts: int) -> DType:

@@ -22,7 +22,7 @@ from pyocl.array._checks import host_array
 from pyocl.array._host_product import product_of
 from pyocl.array._operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._format import Product, Variant, bound
+from pyocl.sparse._format import Product, Variant
 from pyocl.sparse._host import HostCSR, transposed, values_in_pattern
 from pyocl.sparse._operands import (
     check_queue,
@@ -285,8 +285,7 @@ class Matrix:
             *(x.offset // itemsize, packed_factor("matvec()", "beta", beta, dtype)),
             *(out.block.address, out.offset // itemsize, 1),
         )
-
-        launch = bound(product, operands)
+        launch = product.bind(*operands)
 
         def enqueue(_keep_alive: object = (self, x, out)) -> None:
             launch()
@@ -330,7 +329,7 @@ class Matrix:
         pitch, done = y.size // y.shape[0], 0
         for width in (1,) if pitch == 1 else _WIDTHS[dtype.kind]:
             while pitch - done >= width:
-                self._product(dtype, width, pitch > 1)(
+                self._product(dtype, width, pitch > 1).enqueue(
                     alpha, source, x_start + done, beta, target, y_start + done, pitch
                 )
                 done += width

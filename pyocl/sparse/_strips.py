@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -115,7 +114,7 @@ class StripFormat(Format):
         """Return the product, which takes ``items`` work-items on a GPU."""
         grid = self._grid(self.strips if self.stream.traits.is_cpu else items)
         multiply = self._kernels(variant)["multiply"]
-        return partial(multiply, *grid, self.shape[0], *self._matrix, *arguments)
+        return Product.of_launch(multiply, *grid, self.shape[0], *self._matrix, *arguments)
 
     def _grid(self, tasks: int) -> tuple[int, int]:
         traits = self.stream.traits
