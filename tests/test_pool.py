@@ -76,11 +76,30 @@ def test_idle_memory_is_bounded_and_the_oldest_goes(pool):
     before = pool.allocations
     xp.empty(32 * KB, "u1")
     assert pool.allocations == before
+    too_large = xp.empty(128 * KB, "u1")
+    xp.empty(KB, "u1")
     idle = pool.idle
-    xp.empty(128 * KB, "u1")
-    assert pool.idle == idle
+    del too_large
+    assert pool.idle == idle > 0
     pool.idle_limit = 0
     assert pool.idle == 0
+
+
+def test_temporaries_may_fill_the_limit(pool, device):
+    assert pool.idle_limit == device.global_mem_size // 4
+    pool.idle_limit = 48 * KB
+    for _ in range(5):
+        temporaries = [xp.empty(16 * KB, "u1") for _ in range(3)]
+        temporaries.clear()
+    assert (pool.allocations, pool.idle) == (3, 48 * KB)
+
+
+def test_sizes_that_are_not_reused_go_from_half_the_limit(pool):
+    pool.idle_limit = 128 * KB
+    for count in range(1, 33):
+        array = xp.empty(count * KB, "u1")
+        assert pool.idle <= 64 * KB
+        del array
 
 
 def test_the_number_of_idle_buffers_is_bounded(pool, monkeypatch):

@@ -24,7 +24,7 @@ from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
 # Sixteen sizes in each doubling waste at most a sixteenth.
 CLASS_BITS = 4
 SMALLEST_STEP = 16
-DEFAULT_IDLE_SHARE = 8
+DEFAULT_IDLE_SHARE = 4
 # A tiny buffer costs the driver far more than its bytes, so their number is bounded too.
 MAX_IDLE_PER_CLASS = 1024
 # From this size NumPy asks for huge pages, which CPU drivers do not. Kernels stream faster there.
@@ -173,7 +173,7 @@ class MemoryPool:
 
     @property
     def idle_limit(self) -> int:
-        """The most that `idle` may be: at first an eighth of the device. 0 switches reuse off."""
+        """The most that `idle` may be: at first a quarter of the device. 0 switches reuse off."""
         return self._limit
 
     @idle_limit.setter
@@ -264,6 +264,9 @@ class MemoryPool:
         return freed
 
     def _new_slab(self, size: int) -> Slab:
+        # Nothing idle fitted. Only memory that keeps being reused may fill the limit.
+        if self._idle > self._limit // 2:
+            self._trim(self._limit // 4)
         nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
         can_borrow = self._traits.is_cpu and not self._context._quirks.frees_under_launches
         if nbytes >= HUGE_PAGES_FROM and can_borrow:
