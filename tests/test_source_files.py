@@ -141,12 +141,18 @@ def test_limits(write):
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("latin-1"),
         lambda text: text.rstrip().encode(),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode(),
     ],
 )
 def test_files_as_people_save_them(write, save):
     files = {"main.cl": '#include "v.h"\n// é\n' + KERNEL, "v.h": "#define VALUE \\\n 3 // é\n"}
     main = write({name: save(text) for name, text in files.items()})
     assert result(cl.Program.from_file(main)) == 3
+
+
+def test_a_string_keeps_its_no_break_space():
+    text = KERNEL.replace("VALUE", '/* " */ sizeof("a b")').replace(" ", "\N{NO-BREAK SPACE}")
+    assert result(cl.Program(text)) == len("a\N{NO-BREAK SPACE}b\0".encode())
 
 
 @pytest.mark.parametrize("name", ["main.cl", "v.h"])

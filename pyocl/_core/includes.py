@@ -28,6 +28,7 @@ _COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*"
 _STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
 _LINE = re.compile(rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|\\\n|[^\n])*\n?""", re.S)
 _COMMENT_OR_STRING = re.compile(rf"({_COMMENT})|{_STRING}", re.S)
+_OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
 _DIRECTIVE = re.compile(r"(?:#|%:)\s*(\w*)\s*(.*)", re.S)
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^<>\n]+>')
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
@@ -87,7 +88,15 @@ def checked(name: str, text: str, path: str | None = None) -> File:
     # Some drivers call the whole text input.cl, and a log must tell the two apart.
     name = f"./{name}" if name == "input.cl" else name
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return File(name, text, path, path and os.path.realpath(path))
+    return File(name, _with_plain_spaces(text), path, path and os.path.realpath(path))
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Code from web pages has no-break spaces, which only some compilers take for spaces."""
+    if text.isascii() or not re.search(_OTHER_SPACE, text):
+        return text
+    pattern = f"({_COMMENT}|{_STRING})|{_OTHER_SPACE}"
+    return re.sub(pattern, lambda found: found[1] or " ", text, flags=re.S)
 
 
 def c_string(text: str) -> str:
