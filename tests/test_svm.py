@@ -198,6 +198,23 @@ def test_memory_outlives_pending_commands_and_views(program, run_python):
     """)
 
 
+def test_dropped_queues_are_let_go_but_still_awaited(program):
+    blocks, gate = [cl.SVM.from_host(np.int32([1])) for _ in range(2)], cl.UserEvent()
+    allocation = weakref.ref(blocks[0]._allocation)
+    for _ in range(20):
+        with cl.Queue() as queue:
+            cl.wait_all([program.twice(each, global_size=1, queue=queue) for each in blocks])
+    assert len(allocation().queues) <= 3
+    assert blocks[0].get()[0] == 2**20
+    program.twice(blocks[0], global_size=1, queue=cl.Queue(), wait_for=gate)
+    blocks[0].get(queue=cl.Queue())
+    blocks.clear()
+    time.sleep(0.1)
+    assert allocation() is not None
+    gate.complete()
+    assert eventually(lambda: allocation() is None)
+
+
 def test_pointers_that_a_kernel_follows(program):
     targets = [cl.SVM.from_host(np.int32([n, n])) for n in (10, 20)]
     table = cl.SVM.from_host(np.uint64([each[1].int_ptr for each in targets]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from .context import Context
 from .handle import Kind, Reference, State, address_of, invoke
 
 if TYPE_CHECKING:
+    from .event import Event
     from .queue import Queue
 
 
@@ -41,6 +43,9 @@ class Allocation:
         self.lender = lender
         """Whatever owns the memory, if that is not for pyocl to free."""
         self.queues: dict[int, Queue] = {}
+        self._ends: list[Event] = []
+        """Markers behind the last commands of queues that their users have dropped."""
+        self._noting = threading.RLock()
         self.charge: pressure.Charge | None = None
 
     @classmethod
@@ -77,9 +82,17 @@ class Allocation:
 
     def note(self, queue: Queue) -> None:
         """Call this before ``queue`` gets a command that uses the memory."""
-        if queue._address not in self.queues:
-            # Not a twin: the cycle collector may finalize the caller's reference along with ours.
-            self.queues[queue._address] = queue._clone()
+        with self._noting:
+            if queue._address not in self.queues:
+                self._forget_dropped_queues()
+                self.queues[queue._address] = _common_clone(queue)
+
+    def _forget_dropped_queues(self) -> None:
+        self._ends = [marker for marker in self._ends if not marker.done or marker.status]
+        for address, queue in self.queues.copy().items():
+            if queue._held().state.owners == 1:
+                self._ends.append(queue.marker())
+                del self.queues[address]
 
     def _retire(self) -> None:
         _dropped.discard(self)
@@ -90,7 +103,7 @@ class Allocation:
 
     def _free_behind_commands(self) -> None:
         queues = list(self.queues.values())
-        if len(queues) == 1 and self.lender is None:
+        if len(queues) == 1 and not self._ends and self.lender is None:
             [queue] = queues
             what = (1, [ffi.cast("void *", self.address)], None, None)
             earlier = queue.marker() if queue.out_of_order else ()
@@ -99,7 +112,7 @@ class Allocation:
             )
             return
         # No queue is made to wait for another, which could deadlock them.
-        markers = [queue.marker() for queue in queues]
+        markers = [*self._ends, *(queue.marker() for queue in queues)]
 
         def free() -> None:
             _abandoned.append(self)  # unless it turns out otherwise
@@ -112,3 +125,15 @@ class Allocation:
             dispatcher.when_true(lambda: all(marker.done for marker in markers), free)
         else:
             free()
+
+
+def _common_clone(queue: Queue) -> Queue:
+    """The one reference that all blocks hold, so that they can tell when it is the last."""
+    state = queue._held().state
+    known = state.get("svm_clone")
+    clone: Queue | None = known and known()
+    if clone is None:
+        # Not a twin: the cycle collector may finalize the caller's reference along with ours.
+        clone = queue._clone()
+        state["svm_clone"] = weakref.ref(clone)
+    return clone
