@@ -295,6 +295,19 @@ def test_an_image_over_a_buffer_as_the_only_argument(run_python, device):
     assert ("add an argument" if is_refused else "9.0") in printed
 
 
+def test_an_image_over_a_sub_buffer_works_or_is_refused(context):
+    host = (np.arange(8192) % 251).astype("uint8")
+    part = cl.Buffer.from_host(host).sub_buffer(4096, 32)
+    if context._quirks.needs_whole_buffers_for_images:
+        with pytest.raises(cl.UnsupportedError, match="over a sub-buffer"):
+            cl.Image.from_buffer(part, (8, 4), "uint8", channel_axis=True)
+        return
+    image = cl.Image.from_buffer(part, (8, 4), "uint8", channel_axis=True)
+    out = cl.asarray(np.zeros(32, "uint32"))
+    program().IMAGE1D_BUFFER(image, out, global_size=8)
+    assert out.get().tolist() == host[4096:4128].tolist()
+
+
 def test_two_dimensions_over_a_buffer(device):
     if "cl_khr_image2d_from_buffer" not in device.extensions:
         with pytest.raises(cl.UnsupportedError, match="2-D images over a buffer"):

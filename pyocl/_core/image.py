@@ -17,6 +17,7 @@ from ..errors import (
     InvalidImageDescriptor,
     InvalidValue,
     MemObjectAllocationFailure,
+    UnsupportedError,
 )
 from . import image_argument
 from .buffer import Buffer, host_pointer
@@ -167,6 +168,11 @@ class Image(ImageStorage):
                 f"for {layout.grid} pixels, create an Image and use queue.copy(buffer, image)"
             )
         byte_range(0, max(needed, 0), buffer.nbytes, "the buffer")
+        if buffer._parent and buffer._context._quirks.needs_whole_buffers_for_images:
+            raise UnsupportedError(
+                f"{buffer._context._devices[0].name} does not support images over a sub-buffer, "
+                "which an array's .buffer may be; use a whole Buffer, or queue.copy(buffer, image)"
+            )
         image = cls.__new__(cls)
         image._allocate(buffer._context, layout, 0, None, parent=buffer, row_pitch=pitch)
         return image

@@ -35,8 +35,16 @@ class Quirks(NamedTuple):
     """It takes an image or a sampler that is declared through a typedef for something else."""
     maps_first_layer: bool = False
     """A map of a layered 1-D image starts at the first layer, whatever its origin."""
+    needs_whole_buffers_for_images: bool = False
+    """It refuses an image over a sub-buffer, or every launch with one."""
     maps_once: bool = False
     """Two maps of one region share one pointer, and the second unmap is refused."""
+    overtakes_after_failure: bool = False
+    """A command behind a failed event ends before the others that it waited for.
+
+    Later commands then pass those, and only ``clFinish`` waits for them. When they end, the driver
+    touches the failed command's event, even if that has been freed.
+    """
     packs_first_layer: bool = False
     """It refuses to copy between a buffer and a later layer of a layered 1-D image."""
     waits_for_device: bool = False
@@ -89,6 +97,8 @@ _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(
         keeps_mapped_memory=True,
         native_kernels_need_maps=True,
+        needs_whole_buffers_for_images=True,
+        overtakes_after_failure=True,
         alias="pocl",
         spoils_vector_angles=True,
         vectorises_loops=True,
@@ -122,7 +132,10 @@ _BY_PLATFORM_NAME = {
         pins_its_threads=True,
     ),
     "rusticl": Quirks(
-        binary_starts=(b"\1\0\0\0", b"rusticl"), maps_first_layer=True, frees_under_launches=True
+        binary_starts=(b"\1\0\0\0", b"rusticl"),
+        maps_first_layer=True,
+        frees_under_launches=True,
+        needs_whole_buffers_for_images=True,
     ),
     "Oclgrind": Quirks(
         checks_bounds=True,
