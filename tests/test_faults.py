@@ -30,6 +30,7 @@ ALWAYS_RETRIED = {"clSVMAlloc", "clEnqueueUnmapMemObject", "clEnqueueSVMUnmap"}
 # These drain the queue behind a failed user event, whose own error is the one to raise.
 DRAINING = {"clEnqueueMarkerWithWaitList", "clFlush", "clGetEventInfo", "clWaitForEvents"}
 DRAINING |= {"clFinish"}
+SEEING_OFF = {"clEnqueueMarkerWithWaitList", "clSetEventCallback"}
 
 
 @pytest.fixture
@@ -56,6 +57,8 @@ def test_each_call_fails_in_turn(sweep, work):
         f"{work}, cl.InvalidContext",
         f"{work}, cl.OutOfHostMemory, elsewhere=True",
     )
+    for outcomes in (short, invalid, elsewhere):
+        assert outcomes.pop("counted busy", set()) <= SEEING_OFF
     excused = ALWAYS_RETRIED | (DRAINING if work == "dropped_user_event" else set())
     assert short.get("absorbed", set()) <= excused | RETRIED
     assert invalid.get("absorbed", set()) <= excused

@@ -1,5 +1,6 @@
 """Ctrl-C, fork, exit and finalizers: what happens to the process around pending commands."""
 
+import platform
 import textwrap
 
 import pytest
@@ -57,6 +58,43 @@ def test_ctrl_c_ends_every_wait_behind_a_user_event(run):
     start = "gate = cl.UserEvent(); event = spin(counter, 1, global_size=1, wait_for=gate)"
     printed = run(start + WAITS + "gate.complete(); print(counter.get()[0])")
     assert printed.split() == ["pending"] * 7 + ["1"]
+
+
+def test_a_failed_user_event_behind_a_running_kernel_keeps_timeouts_and_order(run, long_kernels):
+    printed = run("""
+        event, gate = busy(3), cl.UserEvent()
+        queue.marker(gate)
+        gate.fail()
+        try:
+            queue.finish(0.1)
+        except cl.Error:
+            print("late" if event.done else "pending")
+        try:
+            queue.finish()
+        except cl.ExecStatusErrorForEventsInWaitList:
+            pass
+        print(counter.get()[0])
+    """)
+    assert printed == "pending\n3\n"
+
+
+def test_a_cancelled_command_outlives_what_it_waited_for(run, long_kernels, poisoned_heap):
+    printed = run(
+        """
+        event, gate, other, spare = busy(0.5), cl.UserEvent(), cl.Queue(), cl.Buffer(8)
+        spin(spare, 1, global_size=1, wait_for=[gate, event], queue=other)
+        gate.fail()
+        try:
+            other.finish()
+        except cl.ExecStatusErrorForEventsInWaitList:
+            print(counter.get()[0])
+        from pyocl._core import releases
+        while releases.blockers:
+            time.sleep(0.01)
+        """,
+        **poisoned_heap,
+    )
+    assert printed == "3\n"
 
 
 def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):
@@ -119,6 +157,40 @@ def test_exit_is_clean(run, capfd, pending):
     read = "; queue.read(counter.buffer, np.empty(2, 'int32'), blocking=False)"
     assert run(pending + "\nprint('end')" + read) == "end\n"
     assert "Error" not in capfd.readouterr().err
+
+
+# A C-level exit handler, which speaks only if the process ends in the usual way.
+FAREWELL = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.strdup.restype = ctypes.c_void_p
+libc.__cxa_atexit(libc.puts, ctypes.c_void_p(libc.strdup(b"handled")), None)
+def on_own_queue(seconds):
+    global counter
+    with cl.Queue() as own, cl.use(own):
+        counter = cl.Buffer(8)
+        busy(seconds)
+"""
+BEHIND_A_GATE = "gate = cl.UserEvent(); spin(counter, 1, global_size=1, wait_for=gate)"
+UNFINISHED = {
+    "kept queue": "busy(100)",
+    "dropped queue": "on_own_queue(100)",
+    "ahead of a user event": f"busy(100); {BEHIND_A_GATE}",
+    "ahead of a failed one": f"busy(100); {BEHIND_A_GATE}; gate.fail()",
+    "release put off": f"{BEHIND_A_GATE}; on_own_queue(100)",
+}
+on_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+
+
+@on_glibc
+@pytest.mark.parametrize("start", UNFINISHED.values(), ids=UNFINISHED)
+def test_a_running_kernel_does_not_hold_up_the_exit(run, long_kernels, start):
+    assert run(f"{FAREWELL}{start}; print('end')", timeout=40) == "end\n"
+
+
+@on_glibc
+def test_exit_handlers_run_once_a_dropped_queue_has_finished(run, long_kernels):
+    assert run(f"{FAREWELL}on_own_queue(0.02); print('end')") == "end\nhandled\n"
 
 
 def test_a_forked_child_is_told_to_spawn(run):

@@ -21,7 +21,7 @@ from ..errors import (
     ProfilingInfoNotAvailable,
     WaitTimeout,
 )
-from . import dispatcher, gates
+from . import cancellation, dispatcher, gates
 from .context import Context
 from .gates import Gates
 from .handle import Handle, Kind, Reference, State, call, expect
@@ -294,11 +294,18 @@ def wait_failure(outcome: int) -> Error:
     return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
 
 
-def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
+def gate_failure(
+    gate: gates.Gate,
+    queue: Reference | None,
+    deadline: float = math.inf,
+    timeout: float | None = None,
+) -> Error:
     """The error for a command behind ``gate``. From now on the queue's new commands are not."""
     if queue:
+        known = queue.state["queue_gates"]
+        if gate in known.every and not cancellation.regains_order(queue, deadline):
+            return _timed_out(timeout, "wait again, or for longer")
         with gates.lock:
-            known = queue.state["queue_gates"]
             known.forget(gate)
             if not known.are_closed:
                 # Until the failure has passed down the queue, a driver may fail new commands too.
@@ -338,7 +345,7 @@ def _pass_gates(
             gc.collect()
             patience *= 2
         gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
-    raise gate_failure(gate, queue)
+    raise gate_failure(gate, queue, deadline, timeout)
 
 
 def _timed_out(timeout: float | None, advice: str) -> WaitTimeout:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from .._native import lib
 from ..errors import Error
-from . import dispatcher, releases
+from . import cancellation, dispatcher, releases
 from .handle import Handle, call
 
 lock = threading.RLock()
@@ -34,8 +34,7 @@ class Gate:
     def arm(self) -> None:
         """Note that a command waits for this."""
         if self.status is None:
-            releases.blockers.add(self)
-            lib.pyocl_keep_events(True)
+            releases.block(self)
 
     def set(self, status: int) -> bool:
         """Set the event, unless that has been done; return whether it was set now."""
@@ -49,9 +48,10 @@ class Gate:
             except Error:
                 self.status = None
                 raise
-            self._event, self.status = None, status
-            releases.blockers.discard(self)
-            lib.pyocl_keep_events(bool(releases.blockers))
+            event, self._event, self.status = self._event, None, status
+            if status and self in releases.blockers:
+                cancellation.note(event._held().state["context"], lock)
+            releases.unblock(self)
             _changed.notify_all()
         releases.resume()
         return True

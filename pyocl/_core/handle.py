@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
 from .peer import refuse_pyopencl
-from .releases import give_back, keep_up
+from .releases import give_back, keep_up, postponed, runs_in_background
 from .status import check
 
 if TYPE_CHECKING:
@@ -46,6 +46,12 @@ def living_states() -> list[tuple[int, State]]:
     # Unlike copy(), valuerefs() is not upset by another thread that adds a state meanwhile.
     known: list[Any] = _states.valuerefs()
     return [(each.key, state) for each in known if (state := each()) is not None and state.owners]
+
+
+def background_queues() -> dict[int, State]:
+    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
+    known = [*postponed(), *living_states()]
+    return {address: state for address, state in known if runs_in_background(state)}
 
 
 class Reference:

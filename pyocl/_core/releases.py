@@ -38,7 +38,31 @@ def give_back(kind: Any, address: int, state: Any) -> None:
     elif _may_wait(kind, address, state):
         _slow.put((kind, address, state))
     else:
+        if not state.owners and runs_in_background(state):
+            lib.pyocl_see_off(address)
         kind.release(ffi.cast(kind.ctype, address))
+
+
+def runs_in_background(state: Any) -> bool:
+    """Whether this is the state of a queue whose commands run on the driver's own threads."""
+    return bool(state.get("wait_style", lib.PYOCL_IN_DRIVER) != lib.PYOCL_IN_DRIVER)
+
+
+def postponed() -> list[tuple[int, Any]]:
+    """The address and state of each object whose release is being put off."""
+    return [(address, state) for _, address, state in _postponed.copy()]
+
+
+def block(blocker: object) -> None:
+    """Put off every release, also of the events that only C sees. Needs the gates' lock."""
+    blockers.add(blocker)
+    lib.pyocl_keep_events(True)
+
+
+def unblock(blocker: object) -> None:
+    """Undo `block`, under the same lock. Call `resume` after letting go of that."""
+    blockers.discard(blocker)
+    lib.pyocl_keep_events(bool(blockers))
 
 
 @contextlib.contextmanager

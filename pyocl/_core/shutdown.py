@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 
-from .._native import ffi, lib
-from ..errors import Error, WaitTimeout
-from . import dispatcher, releases
-from .handle import living_states
-from .queue import Queue
+from .._native import lib
+from . import cancellation, dispatcher, release_order, releases
+from .handle import State, background_queues
 
 GRACE_SECONDS = 1.0
 
@@ -22,28 +19,24 @@ def before_exit() -> None:
     # From here on no other thread frees a queue under us, or is in the driver when it unloads.
     releases.blockers.add(before_exit)
     try:
-        is_drained = all(_drains(address, deadline) for address in _active_queues())
-        is_busy = not (is_drained and releases.settle(max(deadline - time.monotonic(), 0.1)))
+        is_drained = (
+            all(_drains(address, state, deadline) for address, state in background_queues().items())
+            and not lib.pyocl_busy_dropped_queues(_left_until(deadline))
+            and releases.settle(_left_until(deadline))
+        )
+        is_busy = cancellation.has_happened or not is_drained
         dispatcher.stop(deadline + GRACE_SECONDS)
     finally:
         lib.pyocl_leave(is_busy)
 
 
-def _active_queues() -> list[int]:
-    """Queues whose commands could be running on a thread of the driver's."""
-    return [
-        address
-        for address, state in living_states()
-        if state.get("wait_style", lib.PYOCL_IN_DRIVER) != lib.PYOCL_IN_DRIVER
-        and not state["queue_gates"].are_closed
-    ]
+def _left_until(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0.1)
 
 
-def _drains(address: int, deadline: float) -> bool:
-    with contextlib.suppress(Error):
-        try:
-            queue = Queue._borrow(ffi.cast("cl_command_queue", address))
-            queue.finish(max(deadline - time.monotonic(), 0.01))
-        except WaitTimeout:
-            return False
-    return True
+def _drains(address: int, state: State, deadline: float) -> bool:
+    if state["queue_gates"].are_closed:  # no marker would end, but earlier commands may be running
+        time.sleep(_left_until(deadline))
+        return False
+    end = time.monotonic() + _left_until(deadline)
+    return release_order.drains(address, lambda: time.monotonic() > end)

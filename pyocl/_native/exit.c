@@ -9,6 +9,28 @@ static void pyocl_run_native(void *block) {
     increment(&natives_ended);
 }
 
+static uint64_t busy_dropped_queues;
+
+static void note_drained(cl_event marker, cl_int status, void *unused) {
+    decrement(&busy_dropped_queues);
+}
+
+/* Counts a queue as busy until its commands so far have ended, or for good if a call fails. Keeping
+ * the marker would keep the queue and its context alive, so the driver calls back instead. */
+static void pyocl_see_off(uintptr_t queue) {
+    cl_event marker;
+    increment(&busy_dropped_queues);
+    if (clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker)) return;
+    clSetEventCallback(marker, CL_COMPLETE, note_drained, NULL);
+    drop_event(marker);
+}
+
+/* Waits at most `seconds` for them, and returns how many are left. */
+static uint64_t pyocl_busy_dropped_queues(double seconds) {
+    for (double start = now(); observe(&busy_dropped_queues) && now() - start < seconds;) nap(1e-3);
+    return observe(&busy_dropped_queues);
+}
+
 #ifdef __GLIBC__
 #include <unistd.h>
 

@@ -99,4 +99,6 @@ void pyocl_run_native(void *block);
 extern "Python" void pyocl_enter_native(void *block);
 
 /* exit.c */
+void pyocl_see_off(uintptr_t queue);
+uint64_t pyocl_busy_dropped_queues(double seconds);
 void pyocl_leave(int is_busy);

@@ -188,7 +188,8 @@ class Sweep:
     def run(self, work, failure, elsewhere=False):
         """Fail the work's own calls, or those that pyocl's threads make ``elsewhere`` meanwhile.
 
-        Returns the functions whose failure was "raised", "reported", "absorbed" or "kept SVM".
+        Returns the functions whose failure was "raised", "reported", "absorbed", "kept SVM" or
+        "counted busy", which is how a queue's finalizer tells the exit.
         """
         assert not (raised := self.attempt(work)), raised[-1]
         self.kept_svm = False
@@ -199,6 +200,7 @@ class Sweep:
         countdown, outcomes = self.variable("calls_to_fault"), collections.defaultdict(set)
         for turn in itertools.count(1):
             self.reported, self.kept_svm, countdown.value = [], False, turn
+            busy = lib.pyocl_busy_dropped_queues(0)
             raised, held = self.attempt(work), self.leftovers()
             errors = list(filter(None, [raised, *self.reported]))
             if countdown.value:
@@ -212,6 +214,8 @@ class Sweep:
                 assert (cls, code, is_named) == (failure, failure.code, True), f"{where} {trace}"
             assert not held, f"{where} left {held}"
             quietly = "kept SVM" if self.kept_svm else "reported" if errors else "absorbed"
+            if not errors and lib.pyocl_busy_dropped_queues(0) > busy:
+                quietly = "counted busy"
             outcomes["raised" if raised else quietly].add(function)
 
 
