@@ -20,6 +20,7 @@ C_FILES = (
     "shortcut.c",
     "wait.c",
     "callbacks.c",
+    "junction.c",
     "exit.c",
 )
 

@@ -60,41 +60,58 @@ def test_ctrl_c_ends_every_wait_behind_a_user_event(run):
     assert printed.split() == ["pending"] * 7 + ["1"]
 
 
-def test_a_failed_user_event_behind_a_running_kernel_keeps_timeouts_and_order(run, long_kernels):
-    printed = run("""
-        event, gate = busy(3), cl.UserEvent()
-        queue.marker(gate)
-        gate.fail()
-        try:
-            queue.finish(0.1)
-        except cl.Error:
-            print("late" if event.done else "pending")
-        try:
-            queue.finish()
-        except cl.ExecStatusErrorForEventsInWaitList:
-            pass
-        print(counter.get()[0])
-    """)
-    assert printed == "pending\n3\n"
+CANCELLING = """
+from pyocl._core import releases
+spare, other, third = cl.Buffer(8), cl.Queue(), cl.Queue()
+first, second = cl.UserEvent(), cl.UserEvent()
+def behind(*events, queue=queue):
+    return spin(spare, 1, global_size=1, wait_for=events, queue=queue)
+def fail(gate, queue=queue):
+    gate.fail()
+    try:
+        queue.finish()
+    except cl.ExecStatusErrorForEventsInWaitList:
+        return queue
+def count_on(queue):
+    host = np.zeros(2, "int32")
+    queue.read(counter.buffer, host)
+    return host[0]
+"""
+# Each cancels commands that wait for the running `event`, and names the queue to read on.
+CANCELLED = {
+    "same queue": "behind(first); last = fail(first)",
+    "other queue": "behind(first, event, queue=other); last = fail(first, other)",
+    "later command": (
+        "behind(first, queue=other); behind(event, queue=other); last = fail(first, other)"
+    ),
+    "through two queues": (
+        "behind(behind(first, event, queue=other), queue=third); last = fail(first, third)"
+    ),
+    "one of two fails": "behind(first, second); last = fail(first); second.complete()",
+    "both fail": "behind(first); behind(second); fail(first); last = fail(second)",
+    "both fail, last first": "behind(first); behind(second); fail(second); last = fail(first)",
+}
 
 
-def test_a_cancelled_command_outlives_what_it_waited_for(run, long_kernels, poisoned_heap):
+@pytest.mark.parametrize("cancel", CANCELLED.values(), ids=CANCELLED)
+def test_cancelled_commands_let_none_pass_a_running_kernel(
+    run, long_kernels, poisoned_heap, cancel
+):
+    steps = [CANCELLING, "event = busy(0.5)", cancel, "print(count_on(last))"]
+    steps.append("while releases.blockers: time.sleep(0.01)")
+    assert run("\n".join(steps), **poisoned_heap) == "3\n"
+
+
+def test_a_failed_user_event_is_reported_before_earlier_kernels_end(run, long_kernels):
     printed = run(
-        """
-        event, gate, other, spare = busy(0.5), cl.UserEvent(), cl.Queue(), cl.Buffer(8)
-        spin(spare, 1, global_size=1, wait_for=[gate, event], queue=other)
-        gate.fail()
-        try:
-            other.finish()
-        except cl.ExecStatusErrorForEventsInWaitList:
-            print(counter.get()[0])
-        from pyocl._core import releases
-        while releases.blockers:
-            time.sleep(0.01)
-        """,
-        **poisoned_heap,
+        f"{CANCELLING}event = busy(100); behind(first); assert fail(first); print(event.done)"
     )
-    assert printed == "3\n"
+    assert printed == "False\n"
+
+
+def test_a_failed_user_event_leaves_earlier_kernels_their_time_at_exit(run, long_kernels):
+    start = "busy(0.1).add_callback(lambda event: print('called'))"
+    assert run(f"{CANCELLING}{start}; behind(first); first.fail()") == "called\n"
 
 
 def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):

@@ -8,10 +8,11 @@ import pytest
 
 import pyocl as cl
 
+FOLDER = str(Path(__file__).parent / "stress")
 PREAMBLE = f"""
     import faulthandler, gc, os, random, sys, threading
     faulthandler.enable()
-    sys.path.insert(0, {str(Path(__file__).parent / "stress")!r})
+    sys.path.insert(0, {FOLDER!r})
     from world import STEPS, World, new_data, new_kernel, new_queue
     unheard = []
     threading.excepthook = sys.unraisablehook = lambda report, note=unheard.append: note(
@@ -80,6 +81,34 @@ def test_eight_threads(stress):
             thread.join()
         world.check_all()
     """)
+
+
+def test_failing_user_events(run_python, poisoned_heap):
+    script = f"""
+        import sys
+        sys.path.insert(0, {FOLDER!r})
+        from failures import Trial
+        print(sum(Trial(seed).run() for seed in [*range(100), 2067]))  # the last upset Oclgrind
+    """
+    assert int(run_python(script, **poisoned_heap)) > 50
+
+
+def test_a_user_event_that_fails_just_as_a_kernel_ends(run_python, small):
+    script = f"""
+        import contextlib, sys
+        sys.path.insert(0, {FOLDER!r})
+        from failures import BEHIND, first_of, program, zeros
+        queue, flag, counter = cl.current_queue(), zeros(), zeros()
+        for steps in range(0, 30_000, {30_000 if small else 15}):
+            gate = cl.UserEvent()
+            program.slow(flag, steps, global_size=1)
+            program.count(counter, global_size=1, wait_for=gate)
+            gate.fail()
+            with contextlib.suppress(BEHIND):
+                queue.finish()
+        print(first_of(counter, queue))
+    """
+    assert run_python(script) == "0\n"
 
 
 def test_mapped_svm_does_not_hold_up_arrays():

@@ -1,76 +1,119 @@
-"""What follows once a failed user event has cancelled commands.
+"""Keeping queues in order when a failed user event cancels commands.
 
-With the quirk ``overtakes_after_failure``, only ``clFinish`` shows that the commands before those
-have ended. It cannot be interrupted, so other threads call it.
+With the quirk ``overtakes_after_failure``, a cancelled command no longer waits for its elders: the
+commands before it and those in its wait list. So each gate remembers those, and once it fails,
+barriers wait for them in the cancelled commands' place.
 """
 
 from __future__ import annotations
 
-import contextlib
-import threading
-import time
-from collections.abc import Callable
+from collections.abc import Iterable
+from typing import Any
 
 from .._native import ffi, lib
-from . import releases
+from ..constants import QueueFlags
+from . import dispatcher, gates, releases
 from .context import Context
-from .handle import Reference, background_queues
-
-_POLL_SECONDS = 0.02
-
-has_happened = False
-"""From then on, a marker's end does not prove a queue idle."""
-_is_sweep_due = False
+from .event import Event
+from .gates import Gate, Gates
+from .handle import Reference, address_of, call
 
 
-def note(context: Context, lock: threading.RLock) -> None:
-    """Keep cancelled commands' events for as long as the driver may touch them. Hold ``lock``."""
-    global has_happened, _is_sweep_due
-    has_happened = True
-    if not context._quirks.overtakes_after_failure:
-        return
-    _is_sweep_due = True
-    if _sweep not in releases.blockers:
-        releases.block(_sweep)
-        with contextlib.suppress(RuntimeError):  # Python 3.12 starts no thread at exit
-            _start(lambda: _sweep(lock))
+class _Elders:
+    """What the commands behind one gate wait for, and the queues that they are in."""
+
+    def __init__(self, context: Context) -> None:
+        self.guard = Event._of_host(context)
+        """Awaited beside the gate. Or an elder that ends during the failure starts the command."""
+        self.queues: dict[int, Reference] = {}
+        self.events: dict[int, Reference] = {}
+
+    def __call__(self, gate: Gate) -> None:
+        """Act just after the driver has been told that ``gate`` is set."""
+        call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
+        if gate.status:
+            self._mend_order(gate)
+
+    def _mend_order(self, failed: Gate) -> None:
+        queues = self.queues.values()
+        ends = [_marker(queue) for queue in queues if not _is_in_order(queue)]
+        spared = [event for event in self.events.values() if failed not in event.state.gates]
+        pending = list(filter(_is_pending, spared + ends))
+        if not pending:
+            return
+        _release_nothing_until_ended(pending)
+        for queue in filter(_is_in_order, queues):
+            # Waiting for a user event that the queue is not known to be behind could hang.
+            ahead = queue.state["queue_gates"].ahead
+            awaited = [event for event in pending if _closed(event.state.gates) <= set(ahead)]
+            if awaited:
+                guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
+                awaited += [guard._held() for guard in guards]
+                _enqueue(lib.clEnqueueBarrierWithWaitList, queue, awaited)
 
 
-def _sweep(lock: threading.RLock) -> None:
-    global _is_sweep_due
-    while True:
-        with lock:
-            if not _is_sweep_due:
-                releases.unblock(_sweep)
-                break
-            _is_sweep_due = False
-        for address, state in background_queues().items():
-            if state["context"]._quirks.overtakes_after_failure:
-                _finish(address)
-    releases.resume()
+def note(queue: Reference, own: Gates, awaited: Iterable[Reference]) -> list[Event]:
+    """Prepare for a command that waits for ``awaited``, and through them for the gates ``own``.
+
+    Returns further events that it must wait for.
+    """
+    events, marker, guards = {event.address: event for event in awaited}, None, []
+    with gates.lock:
+        ahead = set(queue.state["queue_gates"].ahead)
+        for gate in _closed([*ahead, *own]):
+            elders = gate.after_set
+            if not isinstance(elders, _Elders):
+                elders = gate.after_set = _Elders(queue.state["context"])
+            if gate in own or not own:
+                guards.append(elders.guard)
+            if gate not in ahead and _is_in_order(queue):
+                marker = marker or _marker(queue)
+                elders.events[marker.address] = marker
+            elders.queues[queue.address] = queue
+            elders.events.update(events)
+    return guards
 
 
-def regains_order(queue: Reference, deadline: float) -> bool:
-    """Wait until new commands cannot pass old ones. Return False if ``deadline`` comes first."""
-    gates = queue.state["queue_gates"]
-    if gates.are_closed or not queue.state["context"]._quirks.overtakes_after_failure:
-        return True
-    ended = threading.Event()
+def _release_nothing_until_ended(events: list[Reference]) -> None:
+    """The driver may touch a cancelled command's event as each of its elders ends."""
+    blocker, left = object(), events.copy()
 
-    def finish() -> None:
-        _finish(queue.address)
-        ended.set()
+    def have_ended() -> bool:
+        had_ended = not left  # a poll ago, because the touch follows the change of status
+        left[:] = filter(_is_pending, left)
+        return had_ended
 
-    _start(finish)
-    while not (gates.are_closed or ended.wait(_POLL_SECONDS)):
-        if time.monotonic() > deadline:
-            return False
-    return True
+    def resume() -> None:
+        with gates.lock:
+            releases.unblock(blocker)
+        releases.resume()
 
-
-def _finish(queue: int) -> None:
-    lib.clFinish(ffi.cast("cl_command_queue", queue))
+    releases.block(blocker)
+    dispatcher.when_true(have_ended, resume)
 
 
-def _start(work: Callable[[], None]) -> None:
-    threading.Thread(target=work, name="pyocl waits", daemon=True).start()
+def _closed(behind: Iterable[Gate]) -> set[Gate]:
+    return {gate for gate in behind if gate.status is None}
+
+
+def _is_in_order(queue: Reference) -> bool:
+    return QueueFlags.OUT_OF_ORDER not in queue.state["properties"]
+
+
+def _is_pending(event: Reference) -> bool:
+    """Ask the driver alone. To an `Event`, whatever is behind a failed gate has ended."""
+    return bool(lib.pyocl_wait(event.address, 0, lib.PYOCL_BY_POLLING, 0.0, 0.0) > 0)
+
+
+def _marker(queue: Reference) -> Reference:
+    return _enqueue(lib.clEnqueueMarkerWithWaitList, queue, [])
+
+
+def _enqueue(function: Any, queue: Reference, awaited: list[Reference]) -> Reference:
+    """Unlike a `Queue`, this neither refuses nor reports a failed gate, which is for the user."""
+    handle, made = ffi.cast("cl_command_queue", queue.address), ffi.new("cl_event *")
+    listed = [ffi.cast("cl_event", event.address) for event in awaited]
+    call(function, handle, len(listed), listed, made)
+    event = Event._of_command(address_of(made[0]), queue, queue.state["queue_gates"].every)
+    call(lib.clFlush, handle)
+    return event._held()

@@ -21,10 +21,10 @@ from ..errors import (
     ProfilingInfoNotAvailable,
     WaitTimeout,
 )
-from . import cancellation, dispatcher, gates
+from . import dispatcher, gates
 from .context import Context
 from .gates import Gates
-from .handle import Handle, Kind, Reference, State, call, expect
+from .handle import Handle, Kind, Reference, State, call, create, expect
 from .info import UINT, ULONG, Info, handle, open_member, optional_handle
 from .status import error_for, require_driver
 
@@ -144,6 +144,8 @@ class Event(Handle):
             if outcome < 0:
                 raise wait_failure(outcome)
             hire_stand_in()
+            if gates.has_cancelled:
+                _wait(address, home, style, 0.0, 0.0)  # a flush may stop at a cancelled command
             now = time.monotonic()
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
@@ -240,6 +242,11 @@ class Event(Handle):
         state.gates = behind
         return Event._around(Reference(address, Event._kind, state))
 
+    @staticmethod
+    def _of_host(context: Context) -> Event:
+        """A user event for pyocl's own use, which has no gate and must never be left unset."""
+        return Event._adopt(create(lib.clCreateUserEvent, context), State(queue=None))
+
     def _summary(self) -> str:
         kind, status = self.command_type, self.status
         progress = status.name.lower() if isinstance(status, ExecutionStatus) else "failed"
@@ -294,17 +301,10 @@ def wait_failure(outcome: int) -> Error:
     return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
 
 
-def gate_failure(
-    gate: gates.Gate,
-    queue: Reference | None,
-    deadline: float = math.inf,
-    timeout: float | None = None,
-) -> Error:
+def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
     """The error for a command behind ``gate``. From now on the queue's new commands are not."""
     if queue:
         known = queue.state["queue_gates"]
-        if gate in known.every and not cancellation.regains_order(queue, deadline):
-            return _timed_out(timeout, "wait again, or for longer")
         with gates.lock:
             known.forget(gate)
             if not known.are_closed:
@@ -345,7 +345,7 @@ def _pass_gates(
             gc.collect()
             patience *= 2
         gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
-    raise gate_failure(gate, queue, deadline, timeout)
+    raise gate_failure(gate, queue)
 
 
 def _timed_out(timeout: float | None, advice: str) -> WaitTimeout:

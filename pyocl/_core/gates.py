@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from .._native import lib
 from ..errors import Error
-from . import cancellation, dispatcher, releases
+from . import dispatcher, releases
 from .handle import Handle, call
 
 lock = threading.RLock()
 """Held from checking a gate to enqueueing behind it, and while setting one."""
 _changed = threading.Condition(lock)
+has_cancelled = False
+"""Whether a gate has failed with commands behind it. Then a marker's end proves no queue idle."""
 
 
 class Gate:
@@ -30,6 +32,8 @@ class Gate:
         """None until it is set; then 0, or negative for a failure."""
         self.abandoned = False
         """Whether the last wrapper went away without setting it."""
+        self.after_set: Callable[[Gate], None] | None = None
+        """Called under `lock`, before anything that the gate held up is released."""
 
     def arm(self) -> None:
         """Note that a command waits for this."""
@@ -38,6 +42,7 @@ class Gate:
 
     def set(self, status: int) -> bool:
         """Set the event, unless that has been done; return whether it was set now."""
+        global has_cancelled
         with lock:
             if self._event is None:
                 return False
@@ -48,11 +53,15 @@ class Gate:
             except Error:
                 self.status = None
                 raise
-            event, self._event, self.status = self._event, None, status
-            if status and self in releases.blockers:
-                cancellation.note(event._held().state["context"], lock)
-            releases.unblock(self)
-            _changed.notify_all()
+            self._event, self.status = None, status
+            after_set, self.after_set = self.after_set, None
+            has_cancelled |= status < 0 and self in releases.blockers
+            try:
+                if after_set:
+                    after_set(self)
+            finally:
+                releases.unblock(self)
+                _changed.notify_all()
         releases.resume()
         return True
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._native import ffi, lib
 from ..constants import QueueFlags
 from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
-from . import gates, lending, release_order
+from . import cancellation, gates, junction, lending, release_order
 from .context import Context
 from .device import Device
 from .event import (
@@ -197,7 +197,8 @@ class Queue(AnyQueue, Transfers):
         # Gates are noted before their command is enqueued and read after any other is, so that
         # no command gets behind one unawares, whichever thread is first.
         if not any(event._gates for event in events):
-            address = enqueue(_unfailed(events))
+            _refuse_failed(events)
+            address = enqueue(self._cancellable((), events) if self._gates.ahead else events)
             ahead = self._gates.ahead
             return Event._of_command(address, reference, ahead and gates.merged(ahead))
         with gates.lock:
@@ -208,8 +209,17 @@ class Queue(AnyQueue, Transfers):
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
                 for other in filter(None, (event.queue for event in events)):
                     other.flush()  # nothing would, once the user events are set
+            _refuse_failed(events)
+            events = self._cancellable(own, events)
             with self._gates.adding(own) as behind:
-                return Event._of_command(enqueue(_unfailed(events)), reference, behind)
+                return Event._of_command(enqueue(events), reference, behind)
+
+    def _cancellable(self, own: gates.Gates, events: list[Event]) -> list[Event]:
+        """The wait list with which the driver can cancel a command unharmed."""
+        quirks = self._context._quirks
+        if events and quirks.overtakes_after_failure:
+            return events + cancellation.note(self._held(), own, [each._held() for each in events])
+        return [junction.join(self, events)] if own and quirks.fails_commands_twice else events
 
     def _transfer(
         self,
@@ -255,11 +265,10 @@ def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
     return create(lib.clCreateCommandQueue, context, device, bits)
 
 
-def _unfailed(events: list[Event]) -> list[Event]:
+def _refuse_failed(events: list[Event]) -> None:
     """Refuse a failed event, and set the others going: nothing else would flush their queues."""
     for event in events:
         if event.done and event.status < 0:
             raise ExecStatusErrorForEventsInWaitList(
                 f"{event!r} in wait_for has failed, so this command cannot run"
             )
-    return events

@@ -42,8 +42,13 @@ class Quirks(NamedTuple):
     overtakes_after_failure: bool = False
     """A command behind a failed event ends before the others that it waited for.
 
-    Later commands then pass those, and only ``clFinish`` waits for them. When they end, the driver
-    touches the failed command's event, even if that has been freed.
+    Later commands then pass those. When those end, the driver may touch the failed command's
+    event, even if that has been freed.
+    """
+    fails_commands_twice: bool = False
+    """A command ends for each failed event that it waits for, and the second time frees it again.
+
+    The first time comes before its other events have ended, so later commands pass those.
     """
     packs_first_layer: bool = False
     """It refuses to copy between a buffer and a later layer of a layered 1-D image."""
@@ -128,12 +133,14 @@ _BY_PLATFORM_NAME = {
     "Intel(R) OpenCL": Quirks(
         keeps_mapped_memory=True,
         works_while_waiting=True,
+        fails_commands_twice=True,
         replays_slowly=True,
         pins_its_threads=True,
     ),
     "rusticl": Quirks(
         binary_starts=(b"\1\0\0\0", b"rusticl"),
         maps_first_layer=True,
+        overtakes_after_failure=True,
         frees_under_launches=True,
         needs_whole_buffers_for_images=True,
     ),

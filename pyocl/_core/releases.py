@@ -38,9 +38,15 @@ def give_back(kind: Any, address: int, state: Any) -> None:
     elif _may_wait(kind, address, state):
         _slow.put((kind, address, state))
     else:
-        if not state.owners and runs_in_background(state):
-            lib.pyocl_see_off(address)
+        if not state.owners and "wait_style" in state:
+            (lib.pyocl_see_off if runs_in_background(state) else _run_to_the_end)(address)
         kind.release(ffi.cast(kind.ctype, address))
+
+
+def _run_to_the_end(queue: int) -> None:
+    """A synchronous driver's release stops at a cancelled command, and frees those before it."""
+    while -lib.PYOCL_CALL_FAILED < lib.pyocl_finish(queue, lib.PYOCL_BY_POLLING, 0.0, 0, 0) < 0:
+        pass
 
 
 def runs_in_background(state: Any) -> bool:

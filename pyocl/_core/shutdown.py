@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from .._native import lib
-from . import cancellation, dispatcher, release_order, releases
+from . import dispatcher, gates, release_order, releases
 from .handle import State, background_queues
 
 GRACE_SECONDS = 1.0
@@ -24,7 +24,7 @@ def before_exit() -> None:
             and not lib.pyocl_busy_dropped_queues(_left_until(deadline))
             and releases.settle(_left_until(deadline))
         )
-        is_busy = cancellation.has_happened or not is_drained
+        is_busy = gates.has_cancelled or not is_drained
         dispatcher.stop(deadline + GRACE_SECONDS)
     finally:
         lib.pyocl_leave(is_busy)

@@ -98,6 +98,9 @@ void pyocl_on_error(const char *text, const void *details, size_t size, void *to
 void pyocl_run_native(void *block);
 extern "Python" void pyocl_enter_native(void *block);
 
+/* junction.c */
+cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events, int passes_failure_on);
+
 /* exit.c */
 void pyocl_see_off(uintptr_t queue);
 uint64_t pyocl_busy_dropped_queues(double seconds);
