@@ -2,6 +2,7 @@ import asyncio
 import gc
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -84,6 +85,42 @@ def test_whatever_is_behind_a_failed_event_raises(add, counter, queue, end):
     add(counter, 1, global_size=1).wait()
     assert counter.get()[0] == 6
     other.finish()
+
+
+def test_one_wait_reports_all_failures_so_far(add, counter):
+    gates = [cl.UserEvent() for _ in range(3)]
+    for gate in gates:
+        add(counter, 1, global_size=1, wait_for=gate)
+    for gate in gates:
+        gate.fail()
+    with pytest.raises(BEHIND):
+        counter.get()
+    assert counter.get()[0] == 0
+
+
+def test_await_notices_an_event_dropped_in_a_cycle(queue):
+    async def main():
+        gate = [cl.UserEvent()]
+        event = queue.marker(gate)
+        dropping_in_a_cycle(gate)
+        await event
+
+    with pytest.raises(BEHIND, match="dropped"):
+        asyncio.run(asyncio.wait_for(main(), 30))
+
+
+def test_a_cancelled_transfer_gives_its_host_memory_back_quietly(counter, queue, monkeypatch):
+    reports, gate, host = [], cl.UserEvent(), np.zeros(1, "int32")
+    monkeypatch.setattr(threading, "excepthook", reports.append)
+    watched = weakref.ref(host)
+    queue.read(counter.buffer, host, blocking=False, wait_for=gate)
+    del host
+    gate.fail()
+    with pytest.raises(BEHIND):
+        queue.finish()
+    while watched() is not None and not reports:
+        time.sleep(0.01)
+    assert not reports
 
 
 def test_an_event_that_has_failed_already_is_refused(add, counter, queue):

@@ -127,6 +127,18 @@ def test_a_failed_map_leaves_the_buffer_usable():
     assert contents(buffer) == [1]
 
 
+def test_a_map_that_is_cancelled_while_it_waits_is_undone(device):
+    if not device.is_cpu:
+        pytest.skip("unmapping a copy that was never made would write garbage")
+    buffer, gate = cl.Buffer.from_host(np.ones(1, "int32")), cl.UserEvent()
+    with cl.use(cl.Queue()) as queue:
+        queue.marker(gate)
+        threading.Timer(0.05, gate.fail).start()
+        with pytest.raises(cl.ExecStatusErrorForEventsInWaitList), buffer.map():
+            pass
+        assert (contents(buffer), buffer.map_count) == ([1], 0)
+
+
 def test_views_outlive_the_unmap_and_the_release(run_python):
     run_python("""
         import gc

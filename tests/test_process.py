@@ -114,6 +114,11 @@ def test_a_failed_user_event_leaves_earlier_kernels_their_time_at_exit(run, long
     assert run(f"{CANCELLING}{start}; behind(first); first.fail()") == "called\n"
 
 
+def test_a_user_event_fails_with_very_many_commands_behind_it(run, long_kernels):
+    steps = "behind(first)\nfor _ in range(60_000): behind()\nprint(count_on(fail(first)))"
+    assert run(CANCELLING + steps) == "0\n"
+
+
 def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):
     printed = run("event = busy(60)" + WAITS)
     assert printed.split() == ["pending"] * 7
@@ -167,8 +172,9 @@ def test_host_memory_is_held_until_commands_end(run):
         "gate = cl.UserEvent(); spin(counter, 1, global_size=1, wait_for=gate).add_callback(id)",
         "for _ in range(99): spin(counter, 9, global_size=1).add_callback(lambda e: print(end=''))",
         "spin(counter, 9, global_size=1, queue=cl.Queue())",
+        "threading.excepthook = lambda report: 0; queue.marker().add_callback(lambda event: 0)",
     ],
-    ids=["user event", "callbacks", "dropped queue"],
+    ids=["user event", "callbacks", "dropped queue", "globals outlive the modules"],
 )
 def test_exit_is_clean(run, capfd, pending):
     read = "; queue.read(counter.buffer, np.empty(2, 'int32'), blocking=False)"

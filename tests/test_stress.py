@@ -111,6 +111,33 @@ def test_a_user_event_that_fails_just_as_a_kernel_ends(run_python, small):
     assert run_python(script) == "0\n"
 
 
+def test_user_events_fail_while_other_threads_enqueue(run_python, small):
+    script = f"""
+        import concurrent.futures, contextlib, sys
+        sys.path.insert(0, {FOLDER!r})
+        from failures import BEHIND, first_of, program, zeros
+        queue, counter = cl.current_queue(), zeros()
+        # PoCL 3 may touch any of them, as the guarantees say.
+        kept = []
+        def work(_):
+            own, spare = cl.Queue(), zeros()
+            for _ in range({20 if small else 200}):
+                with contextlib.suppress(BEHIND), cl.UserEvent() as gate:
+                    kept.append(program.count(spare, global_size=1, queue=queue))
+                    kept.append(program.count(counter, global_size=1, queue=queue, wait_for=gate))
+                    kept.append(queue.marker())
+                    kept.append(own.marker(kept[-1]))
+                    gate.fail()
+                    own.finish()
+                with contextlib.suppress(BEHIND):
+                    queue.finish()
+        with concurrent.futures.ThreadPoolExecutor(3) as threads:
+            list(threads.map(work, range(3)))
+        print(first_of(counter, queue))
+    """
+    assert run_python(script) == "0\n"
+
+
 def test_mapped_svm_does_not_hold_up_arrays():
     try:
         svm = cl.SVM(4, "int32")

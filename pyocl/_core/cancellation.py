@@ -7,7 +7,8 @@ barriers wait for them in the cancelled commands' place.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._native import ffi, lib
@@ -18,6 +19,10 @@ from .event import Event
 from .gates import Gate, Gates
 from .handle import Reference, address_of, call
 
+_HOLD_SECONDS = 2.0
+# A command takes about 200 bytes of stack, and some systems give a thread only 512 KiB.
+_SHALLOW_COMMANDS, _COMMANDS_PER_MEBIBYTE = 1000, 1000
+
 
 class _Elders:
     """What the commands behind one gate wait for, and the queues that they are in."""
@@ -26,26 +31,38 @@ class _Elders:
         self.guard = Event._of_host(context)
         """Awaited beside the gate. Or an elder that ends during the failure starts the command."""
         self.queues: dict[int, Reference] = {}
+        self.counts: dict[int, int] = {}
+        """Each queue's count of commands when it got behind the gate."""
         self.events: dict[int, Reference] = {}
 
-    def __call__(self, gate: Gate) -> None:
-        """Act just after the driver has been told that ``gate`` is set."""
-        call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
-        if gate.status:
+    def __call__(self, gate: Gate, status: int) -> None:
+        if not status:
+            gate.tell_driver(status)
+            self._lift_guard()
+            return
+        try:
+            # A failure that reaches a command which is still being enqueued crashes the driver.
+            lib.pyocl_hold_enqueues(_HOLD_SECONDS, _HOLD_SECONDS / 2)
+            depth = sum(lib.pyocl_command_count(each) - at for each, at in self.counts.items())
+            _with_stack_for(depth, lambda: gate.tell_driver(status))
+            self._lift_guard()
             self._mend_order(gate)
+        finally:
+            lib.pyocl_step_down()
+
+    def _lift_guard(self) -> None:
+        call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
 
     def _mend_order(self, failed: Gate) -> None:
         queues = self.queues.values()
         ends = [_marker(queue) for queue in queues if not _is_in_order(queue)]
         spared = [event for event in self.events.values() if failed not in event.state.gates]
         pending = list(filter(_is_pending, spared + ends))
-        if not pending:
-            return
         _release_nothing_until_ended(pending)
         for queue in filter(_is_in_order, queues):
             # Waiting for a user event that the queue is not known to be behind could hang.
-            ahead = queue.state["queue_gates"].ahead
-            awaited = [event for event in pending if _closed(event.state.gates) <= set(ahead)]
+            ahead = set(queue.state["queue_gates"].ahead)
+            awaited = [event for event in pending if _closed(event.state.gates) <= ahead]
             if awaited:
                 guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
                 awaited += [guard._held() for guard in guards]
@@ -61,27 +78,48 @@ def note(queue: Reference, own: Gates, awaited: Iterable[Reference]) -> list[Eve
     with gates.lock:
         ahead = set(queue.state["queue_gates"].ahead)
         for gate in _closed([*ahead, *own]):
-            elders = gate.after_set
+            elders = gate.escort
             if not isinstance(elders, _Elders):
-                elders = gate.after_set = _Elders(queue.state["context"])
+                elders = gate.escort = _Elders(queue.state["context"])
             if gate in own or not own:
                 guards.append(elders.guard)
             if gate not in ahead and _is_in_order(queue):
                 marker = marker or _marker(queue)
                 elders.events[marker.address] = marker
             elders.queues[queue.address] = queue
+            elders.counts.setdefault(queue.address, lib.pyocl_command_count(queue.address))
             elders.events.update(events)
     return guards
 
 
+def _with_stack_for(commands: int, cancel: Callable[[], None]) -> None:
+    """The driver recurses once for each command that it cancels."""
+    if commands < _SHALLOW_COMMANDS:
+        cancel()
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as executor:
+        usual = threading.stack_size((commands // _COMMANDS_PER_MEBIBYTE + 8) << 20)
+        try:
+            cancelled = executor.submit(cancel)
+        finally:
+            threading.stack_size(usual)
+    cancelled.result()
+
+
 def _release_nothing_until_ended(events: list[Reference]) -> None:
     """The driver may touch a cancelled command's event as each of its elders ends."""
-    blocker, left = object(), events.copy()
+    blocker = object()
+    left: list[Reference] | None = None
 
     def have_ended() -> bool:
-        had_ended = not left  # a poll ago, because the touch follows the change of status
-        left[:] = filter(_is_pending, left)
-        return had_ended
+        nonlocal left
+        # The touch follows the change of status, so wait for one more poll.
+        if left == []:
+            return True
+        left = list(filter(_is_pending, events if left is None else left))
+        return False
 
     def resume() -> None:
         with gates.lock:

@@ -206,7 +206,9 @@ def _traits(known: quirks.Quirks) -> int:
     if known.waits_for_device:
         releases.expect_slow_releases()
     return int(
-        known.is_synchronous * lib.PYOCL_SERIAL | known.waits_for_device * lib.PYOCL_SLOW_RELEASE
+        known.is_synchronous * lib.PYOCL_SERIAL
+        | known.waits_for_device * (lib.PYOCL_SLOW_RELEASE | lib.PYOCL_TURNSTILE)
+        | known.overtakes_after_failure * lib.PYOCL_TURNSTILE
     )
 
 

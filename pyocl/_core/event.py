@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 WAIT_SLICE_SECONDS = 0.05
 COLLECT_AFTER_SECONDS = 0.5
 _LOWEST_STATUS = -(2**31)
+_CANCELLED = -1  # PoCL's status for a command behind a failed event
 _IN_CAPSULE = Kind("cl_event", lib.clGetEventInfo)
 driver_threads: set[int] = set()
 """The threads that are inside a native kernel, and so hold up its queue."""
@@ -190,9 +191,21 @@ class Event(Handle):
             with contextlib.suppress(RuntimeError):  # the loop has been closed
                 loop.call_soon_threadsafe(ended.set)
 
+        timer: asyncio.TimerHandle
+
+        def collect(patience: float) -> None:
+            nonlocal timer
+            if gates.are_closed(twin._gates):  # one may have been dropped in a cycle
+                gc.collect()
+                timer = loop.call_later(patience, collect, 2 * patience)
+
         if not twin.done:
             twin.add_callback(wake)
-            yield from ended.wait().__await__()
+            timer = loop.call_later(COLLECT_AFTER_SECONDS, collect, COLLECT_AFTER_SECONDS)
+            try:
+                yield from ended.wait().__await__()
+            finally:
+                timer.cancel()
         twin.wait()
 
     def _has_left_driver(self) -> bool:
@@ -298,15 +311,17 @@ def hire_stand_in() -> None:
 def wait_failure(outcome: int) -> Error:
     if outcome < _LOWEST_STATUS:
         return error_for(outcome + lib.PYOCL_CALL_FAILED, "clWaitForEvents")
+    if outcome == _CANCELLED and gates.has_cancelled:  # and another thread took the gate's report
+        outcome = lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
     return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
 
 
-def gate_failure(gate: gates.Gate, queue: Reference | None) -> Error:
-    """The error for a command behind ``gate``. From now on the queue's new commands are not."""
+def gate_failure(gate: gates.Gate, behind: Gates, queue: Reference | None) -> Error:
+    """The error for a command ``behind`` a failed ``gate``. The queue's new commands are not."""
     if queue:
         known = queue.state["queue_gates"]
         with gates.lock:
-            known.forget(gate)
+            known.forget_failed(behind)
             if not known.are_closed:
                 # Until the failure has passed down the queue, a driver may fail new commands too.
                 lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
@@ -345,7 +360,7 @@ def _pass_gates(
             gc.collect()
             patience *= 2
         gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
-    raise gate_failure(gate, queue)
+    raise gate_failure(gate, behind, queue)
 
 
 def _timed_out(timeout: float | None, advice: str) -> WaitTimeout:

@@ -32,8 +32,8 @@ class Gate:
         """None until it is set; then 0, or negative for a failure."""
         self.abandoned = False
         """Whether the last wrapper went away without setting it."""
-        self.after_set: Callable[[Gate], None] | None = None
-        """Called under `lock`, before anything that the gate held up is released."""
+        self.escort: Callable[[Gate, int], None] | None = None
+        """Calls `tell_driver` for `set`, with the precautions that some drivers need."""
 
     def arm(self) -> None:
         """Note that a command waits for this."""
@@ -42,28 +42,32 @@ class Gate:
 
     def set(self, status: int) -> bool:
         """Set the event, unless that has been done; return whether it was set now."""
-        global has_cancelled
         with lock:
             if self._event is None:
                 return False
-            # A failure is known before the driver's callbacks can ask about it.
-            self.status = status or None
             try:
-                call(lib.clSetUserEventStatus, self._event, status)
-            except Error:
-                self.status = None
-                raise
-            self._event, self.status = None, status
-            after_set, self.after_set = self.after_set, None
-            has_cancelled |= status < 0 and self in releases.blockers
-            try:
-                if after_set:
-                    after_set(self)
+                if self.escort:
+                    self.escort(self, status)
+                else:
+                    self.tell_driver(status)
             finally:
-                releases.unblock(self)
-                _changed.notify_all()
+                if self._event is None:
+                    releases.unblock(self)
+                    _changed.notify_all()
         releases.resume()
         return True
+
+    def tell_driver(self, status: int) -> None:
+        global has_cancelled
+        # A failure is known before the driver's callbacks can ask about it.
+        self.status = status or None
+        has_cancelled |= status < 0 and self in releases.blockers
+        try:
+            call(lib.clSetUserEventStatus, self._event, status)
+        except Error:
+            self.status = None
+            raise
+        self._event, self.status, self.escort = None, status, None
 
     def fail(self) -> bool:
         return self.set(lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
@@ -115,10 +119,11 @@ class QueueGates:
             self.every = merged(self.every)
             return self.every
 
-    def forget(self, reported: Gate) -> None:
+    def forget_failed(self, reported: Gates) -> None:
         with lock:
-            self.ahead = tuple(gate for gate in self.ahead if gate is not reported)
-            self.every = tuple(gate for gate in self.every if gate is not reported)
+            gone = {gate for gate in reported if failed((gate,))}
+            self.ahead = tuple(gate for gate in self.ahead if gate not in gone)
+            self.every = tuple(gate for gate in self.every if gate not in gone)
 
 
 def merged(*groups: Iterable[Gate]) -> Gates:

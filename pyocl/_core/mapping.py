@@ -110,8 +110,11 @@ class Mapping:
         try:
             event.wait()
         except BaseException:
-            with contextlib.suppress(Error):  # a map that failed needs no unmap
-                queue._settle(storage._unmap(queue, address, event), storage, False)
+            with contextlib.suppress(Error):  # an unmap behind a failed map is refused
+                # Drivers count a cancelled map too. Unmapping a copy would write garbage back.
+                is_harmless = storage._maps_in_place(queue._device) and not queue.out_of_order
+                after = () if is_harmless else event
+                queue._settle(storage._unmap(queue, address, after), storage, False)
             raise
 
         def unmap() -> None:

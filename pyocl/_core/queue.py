@@ -204,7 +204,7 @@ class Queue(AnyQueue, Transfers):
         with gates.lock:
             own = gates.merged(*(event._gates for event in events))
             if gate := gates.failed(own):
-                raise gate_failure(gate, reference)
+                raise gate_failure(gate, own, reference)
             if own:
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
                 for other in filter(None, (event.queue for event in events)):
@@ -268,7 +268,8 @@ def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
 def _refuse_failed(events: list[Event]) -> None:
     """Refuse a failed event, and set the others going: nothing else would flush their queues."""
     for event in events:
-        if event.done and event.status < 0:
+        # One that is behind a closed gate may have been cancelled by another, now forgotten.
+        if (event.done or gates.has_cancelled) and event.status < 0:
             raise ExecStatusErrorForEventsInWaitList(
                 f"{event!r} in wait_for has failed, so this command cannot run"
             )

@@ -3,12 +3,14 @@
 /* turnstile.c */
 int pyocl_hold_enqueues(double seconds, double patience);
 void pyocl_admit_enqueues(void);
+void pyocl_step_down(void);
 uint64_t pyocl_command_count(uintptr_t queue);
 
 /* loader.c */
 #define PYOCL_SLOTS 160
-#define PYOCL_SERIAL 1
-#define PYOCL_SLOW_RELEASE 2
+#define PYOCL_SERIAL 1       /* not thread-safe */
+#define PYOCL_SLOW_RELEASE 2 /* a release may wait */
+#define PYOCL_TURNSTILE 4    /* enqueues can be held back */
 #define PYOCL_MISSING 1
 #define PYOCL_FROZEN 2
 const char *pyocl_slot_name(int slot);

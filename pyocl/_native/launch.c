@@ -126,9 +126,9 @@ static intptr_t launch(const char *packed, cl_uint count, const cl_event *events
     /* A forked child may have inherited the lock in its held state. */
     if (observe(&frozen)) return clFlush(header.queue);
     cl_event unasked = NULL;
-    if (!event && observe(&keeps_events)) event = &unasked;
     acquire(&header.plan->lock);
     intptr_t status = set_arguments(header.plan, packed);
+    if (!event && observe(&keeps_events)) event = &unasked;
     if (!status)
         status = clEnqueueNDRangeKernel(
             header.queue, header.plan->kernel, (cl_uint)header.range.dimensions,

@@ -7,7 +7,7 @@
 
 typedef struct {
     void **table;
-    int traits; /* PYOCL_SERIAL: not thread-safe. PYOCL_SLOW_RELEASE: a release may wait. */
+    int traits; /* see PYOCL_SERIAL */
     void *functions[PYOCL_SLOTS];
 } route;
 
@@ -116,7 +116,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
-    target->turnstile_queue = enqueues && target->traits & PYOCL_SLOW_RELEASE ? object : NULL;
+    target->turnstile_queue = enqueues && target->traits & PYOCL_TURNSTILE ? object : NULL;
     if (target->turnstile_queue) enter_turnstile();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
     if (enqueues) increment(&enqueue_count);

@@ -1,4 +1,5 @@
-/* Holding other threads' commands back for a moment, so that a device that is idle stays so. */
+/* Holding other threads' commands back for a moment: so that a device that is idle stays so, or
+ * while a driver cancels commands. */
 
 static uint64_t held_until_ns, enqueues_in_progress;
 static THREAD_LOCAL int is_holder;
@@ -34,7 +35,7 @@ static void leave_turnstile(const void *queue) {
     decrement(&enqueues_in_progress);
 }
 
-/* For one thread only. The hold lapses after `seconds`, so it cannot deadlock. Returns whether the
+/* For one thread at a time. The hold lapses after `seconds`, so it cannot deadlock. Returns whether the
  * enqueues that had begun ended within `patience`. */
 static int pyocl_hold_enqueues(double seconds, double patience) {
     double start = now();
@@ -48,3 +49,9 @@ static int pyocl_hold_enqueues(double seconds, double patience) {
 }
 
 static void pyocl_admit_enqueues(void) { publish(&held_until_ns, 0); }
+
+/* The same for a thread that goes on to enqueue commands like any other. */
+static void pyocl_step_down(void) {
+    is_holder = 0;
+    pyocl_admit_enqueues();
+}

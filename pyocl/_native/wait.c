@@ -121,7 +121,10 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
                           double limit) {
     cl_event event = (cl_event)address;
     int64_t outcome = watch(event, queue, style, waited, limit);
-    return outcome ? outcome : outcome_of(clWaitForEvents(1, &event));
+    if (outcome) return outcome;
+    /* One driver calls a cancelled command complete, and only this tells the truth. */
+    cl_int status = clWaitForEvents(1, &event);
+    return status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST ? status : outcome_of(status);
 }
 
 /* The first slice of a wait for a whole queue. `last` is the event of the command that brought the

@@ -8,6 +8,7 @@ change is one step under the GIL, and a slab belongs to whoever popped it.
 from __future__ import annotations
 
 import mmap
+import sys
 import weakref
 from typing import Any, NoReturn
 
@@ -230,9 +231,11 @@ class MemoryPool:
             self._peak = self._in_use
         return block
 
-    def _take_back(self, lease: object, lent: dict[int, Slab] = _lent) -> None:
+    def _take_back(
+        self, lease: object, lent: dict[int, Slab] = _lent, is_finalizing: Any = sys.is_finalizing
+    ) -> None:
         slab = lent.pop(id(lease), None)
-        if slab is None:  # the allocation was interrupted
+        if slab is None or is_finalizing():  # an interrupted allocation, or the globals are gone
             return
         nbytes = slab.nbytes
         self._in_use -= nbytes
