@@ -1,43 +1,48 @@
-// Copies a stack of matrices of bytes into their transposes, on a CPU.
+// Copies a stack of matrices into their transposes, on a CPU. Strides are in bytes.
 //
 // A work-item turns one tile, in squares that fit in vector registers, and collects it in a
 // buffer. So each cache line is written whole, however the rows alias.
 
 #define UNROLLED _Pragma("unroll")
-#define EACH_LINE UNROLLED for (int line = 0; line < 16; line++)
+#define EACH_LINE UNROLLED for (int line = 0; line < SIDE; line++)
 // The last tile of a side also takes what is left over, in a square that overlaps the one before.
 #define EACH_SQUARE(at, extent) \
-    for (int next = 0, at = 0; next < extent; next += 16, at = min(next, extent - 16))
-#define FOUR_PAIRS(n) n, n + 16, n + 1, n + 17, n + 2, n + 18, n + 3, n + 19
+    for (int next = 0, at = 0; next < extent; next += SIDE, at = min(next, extent - SIDE))
+#define PAIR(n) n, n + SIDE
+#define FOUR_PAIRS(n) PAIR(n), PAIR(n + 1), PAIR(n + 2), PAIR(n + 3)
+#if SIDE == 8
+#define INTERLEAVED(a, b, first) __builtin_shufflevector(a, b, FOUR_PAIRS(first))
+#else
 #define INTERLEAVED(a, b, first) \
     __builtin_shufflevector(a, b, FOUR_PAIRS(first), FOUR_PAIRS(first + 4))
+#endif
+#define AT(matrix, stride, line, item) (matrix + (line) * stride + (item) * (long)sizeof(ITEM))
 
 // PoCL's vload16 and vstore16 move bytes one by one.
-typedef uchar16 __attribute__((aligned(1))) Line;
+typedef LINE __attribute__((aligned(1))) Line;
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(uchar16)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(LINE)))
 void turn(long rows, long columns,
           global uchar *target, long target_start, long target_row, long target_matrix,
           global const uchar *source, long source_start, long source_column, long source_matrix)
 {
-    const long down = (rows - 16) / TILE + 1, across = (columns - 16) / TILE + 1;
+    const long down = (rows - SIDE) / TILE + 1, across = (columns - SIDE) / TILE + 1;
     const long band = get_global_id(0) / down, matrix = band / across;
     const long top = get_global_id(0) % down * TILE, left = band % across * TILE;
-    const int height = rows - top < TILE + 16 ? rows - top : TILE;
-    const int width = columns - left < TILE + 16 ? columns - left : TILE;
-    source += source_start + matrix * source_matrix + left * source_column + top;
-    target += target_start + matrix * target_matrix + top * target_row + left;
+    const int height = rows - top < TILE + SIDE ? rows - top : TILE;
+    const int width = columns - left < TILE + SIDE ? columns - left : TILE;
+    source = AT(source + source_start + matrix * source_matrix, source_column, left, top);
+    target = AT(target + target_start + matrix * target_matrix, target_row, top, left);
 
-    uchar tile[TILE + 16][TILE + 16];
+    ITEM tile[TILE + SIDE][TILE + SIDE];
     EACH_SQUARE(column, width) EACH_SQUARE(row, height) {
-        uchar16 lines[16], mixed[16];
-        EACH_LINE
-            lines[line] = *(global const Line *)(source + (column + line) * source_column + row);
-        // Interleaving the two halves of a square four times transposes it.
-        UNROLLED for (int turn = 0; turn < 4; turn++) {
-            UNROLLED for (int pair = 0; pair < 8; pair++) {
-                mixed[2 * pair] = INTERLEAVED(lines[pair], lines[pair + 8], 0);
-                mixed[2 * pair + 1] = INTERLEAVED(lines[pair], lines[pair + 8], 8);
+        LINE lines[SIDE], mixed[SIDE];
+        EACH_LINE lines[line] = *(global const Line *)AT(source, source_column, column + line, row);
+        // Interleaving the two halves of a square log2(SIDE) times transposes it.
+        UNROLLED for (int turned = 1; turned < SIDE; turned *= 2) {
+            UNROLLED for (int pair = 0; pair < SIDE / 2; pair++) {
+                mixed[2 * pair] = INTERLEAVED(lines[pair], lines[pair + SIDE / 2], 0);
+                mixed[2 * pair + 1] = INTERLEAVED(lines[pair], lines[pair + SIDE / 2], SIDE / 2);
             }
             EACH_LINE lines[line] = mixed[line];
         }
@@ -45,5 +50,5 @@ void turn(long rows, long columns,
     }
     for (int row = 0; row < height; row++)
         EACH_SQUARE(column, width)
-            *(global Line *)(target + row * target_row + column) = *(Line *)&tile[row][column];
+            *(global Line *)AT(target, target_row, row, column) = *(Line *)&tile[row][column];
 }

@@ -145,12 +145,13 @@ def test_several_short_axes_inside_a_long_one(tune):
     check_mix(pair("i4", (300, 2, 3)), pair("i4", (300, 1, 3)), pair("i1", (2, 3)))
 
 
-def test_transposed_copies_of_bytes(small):
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "int64"])
+def test_transposed_copies(small, dtype):
     for shape in [(2, 19, 21)] if small else [(1, 272, 527), (3, 1500, 19), (2, 259, 256)]:
-        host = np.random.default_rng(0).integers(0, 256, shape, "uint8")
+        host = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
         for key in (np.s_[:], np.s_[::-1, ::-1, 3:]):
             turned = host[key].mT
-            expected = np.ones(np.add(turned.shape, (0, 2, 2)), "uint8")
+            expected = np.ones(np.add(turned.shape, (0, 2, 2)), dtype)
             frame = cl.asarray(expected)
             frame[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1] = cl.asarray(host)[key].mT, turned
             assert_agrees(frame, expected)
