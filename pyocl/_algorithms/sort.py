@@ -11,7 +11,7 @@ from pyocl._algorithms.elementwise import Elementwise, dense, reshaped
 from pyocl._algorithms.gather import gathered
 from pyocl._algorithms.order import order_arguments, ordering_source
 from pyocl._algorithms.scan import prefix_sums
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._algorithms.traversal import Parameter, Role, runs_long_loops
 from pyocl._algorithms.view import View
 from pyocl._algorithms.warp import warp_source
 from pyocl._dtypes import DType, c_name, canonical
@@ -155,6 +155,7 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
             DIGIT_BITS=digit_bits,
             ITEMS=items,
             LINE=line,
+            PREFETCHES=int(runs_long_loops(traits)),
             INDEX=c_name(index),
             COUNT=c_name(counter),
             FAN=GPU_FAN,

@@ -53,6 +53,17 @@ kernel void count(PASS_PARAMETERS)
         ENTRY(digit) = even[digit] + odd[digit];
 }
 
+// No hardware prefetcher follows so many streams, and a store that misses holds up all later ones.
+#define FETCH_AFTER(line, array)
+#if PREFETCHES && defined(__has_builtin)
+#if __has_builtin(__builtin_prefetch)
+#undef FETCH_AFTER
+#define FETCH_AFTER(line, array)                                                               \
+    for (uint at = 0; at < LINE; at += 64 / sizeof *(array))                                   \
+        __builtin_prefetch((array) + (line + 1) * LINE + at, 1)
+#endif
+#endif
+
 // Elements wait until a whole line can be written. Writing them at once would be twice as slow
 // where the digits' places are a power of two apart, and evict each other from the cache.
 kernel void scatter(SCATTER_PARAMETERS)
@@ -100,12 +111,16 @@ kernel void scatter(SCATTER_PARAMETERS)
             continue;
         }
         OF_LINE(vstore)(LINE_OF(words), line, target);
+        FETCH_AFTER(line, target);
 #if POSITIONS
-        if (is_last)
-            OF_LINE(vstore)(OF_LINE(convert_long)(LINE_OF(positions)), line,
-                            (global long *)new_positions);
-        else
+        if (is_last) {
+            global long *indices = (global long *)new_positions;
+            OF_LINE(vstore)(OF_LINE(convert_long)(LINE_OF(positions)), line, indices);
+            FETCH_AFTER(line, indices);
+        } else {
             OF_LINE(vstore)(LINE_OF(positions), line, new_positions);
+            FETCH_AFTER(line, new_positions);
+        }
 #endif
     }
     for (uint digit = 0; digit < RADIX; digit++)
