@@ -34,6 +34,8 @@ CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
 # Room for a radix pass to hold back 16 wide elements and positions for each digit.
 CPU_LINES_BYTES = 1 << 17
+# From this length on, a pass fewer pays for eight times the digits, if there is room for them.
+CPU_WIDE_DIGITS_FROM, CPU_WIDE_LINES_BYTES = 1 << 20, 1 << 18
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 15
 CPU_CHUNKS_PER_UNIT = 4
@@ -140,13 +142,13 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
     if group > 1:
         digit_bits, chunk_size = group.bit_length() - 1, group * items
     else:
-        digit_bits = 8
+        digit_bits = _cpu_digit_bits(traits, length, itemsize, positions is not None)
         # An element may take a step of each of the nested loops.
         chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
     chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
     counter = index if group == 1 else UINT32
     kernels = stream.kernels(
-        (__name__, itemsize, index, positions is None),
+        (__name__, itemsize, index, positions is None, digit_bits),
         lambda: ordering_source(
             "sort_radix.cl",
             itemsize,
@@ -190,6 +192,11 @@ def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int])
         kernels["scatter"](*elements, table.block.address, *layout, *moved, is_last)
         source, old_positions = target, new_positions
     return source
+
+
+def _cpu_digit_bits(traits: Traits, length: int, itemsize: int, has_positions: bool) -> int:
+    fits = itemsize == 4 and not has_positions and traits.local_bytes >= CPU_WIDE_LINES_BYTES
+    return 11 if fits and length >= CPU_WIDE_DIGITS_FROM and runs_long_loops(traits) else 8
 
 
 def _tree_levels(nodes: int, span: int) -> list[int]:

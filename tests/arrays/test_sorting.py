@@ -89,6 +89,13 @@ def test_sorts_keys_whose_digits_are_alike_in_some_chunks(small):
         assert_sorts(host, cl.asarray(host))
 
 
+@pytest.mark.parametrize("descending", [False, True])
+def test_sorts_long_rows_by_wide_digits(small, monkeypatch, descending):
+    monkeypatch.setattr(algorithm, "CPU_WIDE_DIGITS_FROM", 1)
+    host = bit_patterns("float32", (2, capacity() + 1 if small else 70_001))
+    assert_sorts(host, cl.asarray(host), descending=descending)
+
+
 def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
     # On a GPU, this gives the tree of counts several levels.
     monkeypatch.setattr(algorithm, "GPU_FEW_CHUNKS", 0)
