@@ -303,8 +303,8 @@ def seconds(timeout: Any) -> float:
 
 
 def hire_stand_in() -> None:
-    """Start a thread for ``wait.c`` if it has asked for one."""
-    if lib.pyocl_hire_stand_in():
+    """Start as many threads as ``wait.c`` has asked for."""
+    while lib.pyocl_hire_stand_in():
         threading.Thread(target=lib.pyocl_stand_in, name="pyocl waits", daemon=True).start()
 
 

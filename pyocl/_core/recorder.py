@@ -20,7 +20,7 @@ from ..constants import QueueFlags
 from ..errors import Error
 from . import dispatcher, gates, profiling, release_order, releases
 from .buffer import Buffer
-from .event import driver_threads
+from .event import WAIT_SLICE_SECONDS, driver_threads, hire_stand_in
 from .handle import Reference, State, call, invoke, living_states
 from .queue import Queue, new_queue
 from .status import require_driver
@@ -233,6 +233,9 @@ def _drain(queue: Queue, deadline: float) -> None:
         deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
     with contextlib.suppress(Error):
         queue.flush()
+    if queue._wait_style == lib.PYOCL_BY_STAND_IN and not behind:  # or the kernels lack a core
+        lib.pyocl_finish(queue._address, queue._wait_style, WAIT_SLICE_SECONDS, 0, 0)
+        hire_stand_in()
     release_order.drains(
         queue._address, lambda: time.monotonic() > deadline or queue._gates.are_closed
     )

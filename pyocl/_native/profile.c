@@ -94,6 +94,19 @@ static int pyocl_unwatch(uint64_t track) {
     return !is_in_use;
 }
 
+/* The event of a new marker on the queue's twin, if that has commands. */
+static cl_event mark_twin(uintptr_t queue) {
+    cl_event marker = NULL;
+    acquire(&profile_lock);
+    watched_queue *home = watched_queues;
+    while (home && (uintptr_t)home->queue != queue) home = home->next;
+    if (home && home->twin && observe(&home->users) &&
+        clEnqueueMarkerWithWaitList(home->twin, 0, NULL, &marker))
+        marker = NULL;
+    relinquish(&profile_lock);
+    return marker;
+}
+
 /* One command on its way to the driver. It is enqueued with the last four fields. */
 typedef struct {
     noted_command *note;

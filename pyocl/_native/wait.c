@@ -104,7 +104,11 @@ static int64_t watch(cl_event event, uintptr_t queue, int style, double waited, 
         } else if (style == PYOCL_BY_STAND_IN &&
                    (last_wait_was_long || spent > SPIN_BEFORE_STAND_IN)) {
             has_stand_in = 1;
-            if (!post_errand(event)) return PYOCL_PENDING;
+            /* The driver lends a waiting thread only to the queue that it waits for. */
+            cl_event on_twin = mark_twin(queue);
+            int is_served = !on_twin || post_errand(on_twin);
+            if (on_twin) drop_event(on_twin);
+            if (!(post_errand(event) && is_served)) return PYOCL_PENDING;
         } else if (waited + spent < SPIN_SECONDS) {
             yield_core();
         } else {
