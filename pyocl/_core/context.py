@@ -58,6 +58,7 @@ class Context(Handle):
                     f"{members[0]!r} and {device!r} are on different platforms; "
                     "give each platform a context of its own"
                 )
+        quirks.mend_compiler(members)
         arguments = (_property_list(platform, properties), len(members), members)
         self._create(lib.clCreateContext, arguments, on_error, State(devices=members))
         if any(device._parent for device in members):
@@ -81,6 +82,7 @@ class Context(Handle):
         chosen = next((candidate for candidate in candidates if candidate.devices(type)), None)
         if chosen is None:
             raise NoDeviceError(f"no device is of type {type!r}; pyocl.devices() lists them all")
+        quirks.mend_compiler(chosen.devices(type))
         context = cls.__new__(cls)
         arguments = (_property_list(chosen, properties), device_type_bits(type))
         context._create(lib.clCreateContextFromType, arguments, on_error, State())

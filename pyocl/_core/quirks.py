@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -98,6 +99,7 @@ class Quirks(NamedTuple):
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
 
+_INTEL = "Intel(R) OpenCL"
 _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(
         keeps_mapped_memory=True,
@@ -130,7 +132,7 @@ _BY_PLATFORM_NAME = {
         packs_first_layer=True,
         binary_starts=(b"//", b"BC"),
     ),
-    "Intel(R) OpenCL": Quirks(
+    _INTEL: Quirks(
         keeps_mapped_memory=True,
         works_while_waiting=True,
         fails_commands_twice=True,
@@ -204,6 +206,19 @@ def mishandles_lone_buffer_image(device: Device) -> bool:
     return of(device._platform).alias == "pocl" and bool(
         re.match(r"[1-6]\.", device.driver_version)
     )
+
+
+def mend_compiler(devices: Iterable[Device]) -> None:
+    """Switch off a pass with which Intel's runtime 2026.2 loses the ``~`` in ``min(a, b) * ~a``.
+
+    It reads the variable for its first context, and ends the process on an option that it lacks.
+    """
+    variable, option = "CL_CONFIG_LLVM_OPTIONS", "-disable-x86-scalar-to-vector"
+    for device in devices:
+        if device._platform.name == _INTEL and device.driver_version.startswith("2026.22."):
+            options = os.environ.get(variable, "")
+            if option not in options:
+                os.environ[variable] = f"{options} {option}".strip()
 
 
 def with_filler_arguments(source: str) -> str:

@@ -186,6 +186,18 @@ def test_every_function_agrees_with_numpy(dtype, small):
     assert not wrong, "\n".join(wrong)
 
 
+def test_a_minimum_beside_an_inversion_is_compiled_right(run_python):
+    printed = run_python(
+        """
+        import pyocl.array as xp
+        a, b = xp.asarray(np.int32([6, 9])), xp.asarray(np.int32([7, 2]))
+        print(xp.fuse(lambda a, b: xp.minimum(a, b) * ~a)(a, b).get())
+        """,
+        CL_CONFIG_LLVM_OPTIONS=None,
+    )
+    assert printed == "[-42 -20]\n"
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_an_angle_is_not_disturbed_by_its_neighbours(dtype, small):
     require(dtype)
