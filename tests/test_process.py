@@ -119,6 +119,12 @@ def test_a_user_event_fails_with_very_many_commands_behind_it(run, long_kernels)
     assert run(CANCELLING + steps) == "0\n"
 
 
+def test_an_exit_handler_can_fail_a_user_event_with_many_commands_behind_it(run, long_kernels):
+    steps = "behind(first)\nfor _ in range(1500): behind()\n"
+    handler = "import atexit; atexit.register(lambda: print(count_on(fail(first))))"
+    assert run(CANCELLING + steps + handler) == "0\n"
+
+
 def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):
     printed = run("event = busy(60)" + WAITS)
     assert printed.split() == ["pending"] * 7

@@ -97,15 +97,24 @@ def _with_stack_for(commands: int, cancel: Callable[[], None]) -> None:
     if commands < _SHALLOW_COMMANDS:
         cancel()
         return
-    from concurrent.futures import ThreadPoolExecutor
+    errors: list[Exception] = []
 
-    with ThreadPoolExecutor(1) as executor:
-        usual = threading.stack_size((commands // _COMMANDS_PER_MEBIBYTE + 8) << 20)
+    def run() -> None:
         try:
-            cancelled = executor.submit(cancel)
-        finally:
-            threading.stack_size(usual)
-    cancelled.result()
+            cancel()
+        except Exception as error:
+            errors.append(error)
+
+    # An executor would refuse the work once the main thread has ended.
+    thread = threading.Thread(target=run)
+    usual = threading.stack_size((commands // _COMMANDS_PER_MEBIBYTE + 8) << 20)
+    try:
+        thread.start()
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    if errors:
+        raise errors[0]
 
 
 def _release_nothing_until_ended(events: list[Reference]) -> None:
