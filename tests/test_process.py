@@ -36,6 +36,12 @@ def long_kernels(device, small):
         pytest.skip("the driver runs no long kernel in the background")
 
 
+@pytest.fixture
+def long_queues(device, long_kernels):
+    if "NVIDIA" in device.platform.name:
+        pytest.skip("a launch blocks once about a thousand commands are pending")
+
+
 WAITS = """
 # A simulator takes gigabytes and many seconds to shadow the larger size.
 big = cl.Buffer(1 << (21 if "Oclgrind" in queue.device.name else 26))
@@ -114,12 +120,12 @@ def test_a_failed_user_event_leaves_earlier_kernels_their_time_at_exit(run, long
     assert run(f"{CANCELLING}{start}; behind(first); first.fail()") == "called\n"
 
 
-def test_a_user_event_fails_with_very_many_commands_behind_it(run, long_kernels):
+def test_a_user_event_fails_with_very_many_commands_behind_it(run, long_queues):
     steps = "behind(first)\nfor _ in range(60_000): behind()\nprint(count_on(fail(first)))"
     assert run(CANCELLING + steps) == "0\n"
 
 
-def test_an_exit_handler_can_fail_a_user_event_with_many_commands_behind_it(run, long_kernels):
+def test_an_exit_handler_can_fail_a_user_event_with_many_commands_behind_it(run, long_queues):
     steps = "behind(first)\nfor _ in range(1500): behind()\n"
     handler = "import atexit; atexit.register(lambda: print(count_on(fail(first))))"
     assert run(CANCELLING + steps + handler) == "0\n"
