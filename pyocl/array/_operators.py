@@ -36,9 +36,9 @@ def _unary(name: str) -> Callable[[Any], Array]:
 
 def _forward(name: str) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
-        if type(other) is not type(self) and defers_to(other):
-            return NotImplemented
-        return getattr(xp, name)(self, other)
+        if type(other) is type(self):
+            return getattr(xp, name)._of_pair(self, other)
+        return NotImplemented if defers_to(other) else getattr(xp, name)(self, other)
 
     return operator
 

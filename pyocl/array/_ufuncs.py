@@ -167,6 +167,15 @@ class Binary(Ufunc):
                     return out
         return self._apply(x1, x2, out=out, dtype=dtype)
 
+    def _of_pair(self, x1: Any, x2: Any) -> Array:
+        """Return ``self(x1, x2)`` for operands of one class, sooner if a shortcut is known."""
+        if type(x1) is Array:
+            a, b = x1._view, x2._view
+            shortcut = self._shortcuts.get((a.dtype, b.dtype, a.stream.traits.for_math))
+            if shortcut and a.shape == b.shape and a.stream is b.stream:
+                return _of(shortcut.engine.produce(a, a, b))
+        return self(x1, x2)
+
     def outer(
         self, x1: Operand, x2: Operand, /, out: Array | None = None, dtype: DTypeLike | None = None
     ) -> Array:

@@ -92,6 +92,7 @@ def test_float16_is_computed_and_converted():
 
 def test_bad_operands_are_refused_by_name():
     x, whole, mask = xp.zeros(3, "float32"), xp.zeros(3, "uint8"), xp.zeros(3, bool)
+    assert not (x + x).any()  # from now on, these dtypes take the short way
     with pytest.raises(InvalidValue, match=r"add: shapes \(3,\) and \(4,\) do not broadcast"):
         x + xp.zeros(4, "float32")
     with pytest.raises(ArgumentError, match="does not fit in an array of uint8"):
@@ -124,6 +125,7 @@ def test_bad_operands_are_refused_by_name():
 
 def test_negative_powers_of_integers_raise():
     x = cl.asarray(np.int32([2, -1]))
+    assert (x ** abs(x)).tolist() == [4, -1]
     for exponent in (-1, np.int8(-2), [1, -1], x):
         with pytest.raises(InvalidValue, match="negative integer powers"):
             x**exponent
