@@ -150,6 +150,20 @@ def test_files_as_people_save_them(write, save):
     assert result(cl.Program.from_file(main)) == 3
 
 
+def test_no_break_spaces_in_options_and_defines():
+    options, defines = "-DA=1\xa0-DB=2", {"VALUE": "(A\xa0+\xa0B)"}
+    assert result(cl.Program(KERNEL, options, defines=defines)) == 3
+
+
+def test_latin_1_in_code_is_named(write):
+    code = KERNEL.replace("int *", "int\xa0*").replace("VALUE", "1")
+    with pytest.raises(cl.BuildError, match="save the file as UTF-8"):
+        cl.Program.from_file(write({"main.cl": code.encode("latin-1")}))
+    with pytest.raises(cl.BuildError) as raised:
+        cl.Program.from_file(write({"main.cl": f"{KERNEL.strip()} // \xe9".encode("latin-1")}))
+    assert "UTF-8" not in str(raised.value)
+
+
 def test_a_string_keeps_its_no_break_space():
     text = KERNEL.replace("VALUE", '/* " */ sizeof("a b")').replace(" ", "\N{NO-BREAK SPACE}")
     assert result(cl.Program(text)) == len("a\N{NO-BREAK SPACE}b\0".encode())

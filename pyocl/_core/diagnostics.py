@@ -91,4 +91,6 @@ def _excerpt(lines: Sequence[str], line: int, column: int) -> str:
     before = text.encode(errors="replace")[: max(0, column - 1)].decode(errors="ignore")
     start = max(0, len(before) - _WIDEST_EXCERPT // 2) if len(text) > _WIDEST_EXCERPT else 0
     indent = re.sub(r"[^\t]", " ", before[start:])
-    return f"\n{line:5} | {text[start : start + _WIDEST_EXCERPT]}\n      | {indent}^"
+    is_misread = "\N{REPLACEMENT CHARACTER}" in re.split("/[/*]", text)[0]
+    advice = " this line is not UTF-8; save the file as UTF-8" if is_misread else ""
+    return f"\n{line:5} | {text[start : start + _WIDEST_EXCERPT]}\n      | {indent}^{advice}"

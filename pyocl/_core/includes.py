@@ -88,10 +88,10 @@ def checked(name: str, text: str, path: str | None = None) -> File:
     # Some drivers call the whole text input.cl, and a log must tell the two apart.
     name = f"./{name}" if name == "input.cl" else name
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return File(name, _with_plain_spaces(text), path, path and os.path.realpath(path))
+    return File(name, with_plain_spaces(text), path, path and os.path.realpath(path))
 
 
-def _with_plain_spaces(text: str) -> str:
+def with_plain_spaces(text: str) -> str:
     """Code from web pages has no-break spaces, which only some compilers take for spaces."""
     if text.isascii() or not re.search(_OTHER_SPACE, text):
         return text

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import ArgumentError, InvalidValue
 from . import includes
-from .includes import Expansion, File, Origin
+from .includes import Expansion, File, Origin, with_plain_spaces
 
 Options = str | Iterable[str]
 Defines = Mapping[str, object]
@@ -89,10 +89,10 @@ def prepare(
     macros = "\n".join(define_line(macro, value) for macro, value in (defines or {}).items())
     if not isinstance(preamble, str):
         raise ArgumentError(f"preamble must be a str of OpenCL C, not {type(preamble).__name__}")
-    roots = [File("<defines>", macros)] if macros else []
+    roots = [File("<defines>", with_plain_spaces(macros))] if macros else []
     roots += [includes.checked("<preamble>", preamble), file] if preamble else [file]
     expansion = Expansion(roots, [*_folders(include_dirs), *folders], _header_files(headers))
-    return Source(expansion.text, " ".join([*words, ARGUMENT_INFO]), expansion)
+    return Source(expansion.text, with_plain_spaces(" ".join([*words, ARGUMENT_INFO])), expansion)
 
 
 def _folders(include_dirs: Folders) -> list[str]:
