@@ -131,6 +131,29 @@ def test_an_exit_handler_can_fail_a_user_event_with_many_commands_behind_it(run,
     assert run(CANCELLING + steps + handler) == "0\n"
 
 
+AT_THE_END = """
+class Last:
+    def __del__(self):
+        try:
+            {}
+        except cl.InvalidOperation as error:
+            print(error)
+last = Last()
+"""
+
+
+def test_a_finalizer_at_the_end_waits_for_no_new_thread(run):
+    step = "print(cl.Buffer.from_host(np.ones(1024), copy=False).nbytes)"
+    assert run("cl.Buffer(8)" + AT_THE_END.format(step)) == "8192\n"
+
+
+def test_a_finalizer_at_the_end_is_told_what_needs_a_thread(run, long_queues):
+    steps = "last.gate = cl.UserEvent(); behind(last.gate)\nfor _ in range(1500): behind()"
+    printed = run(CANCELLING + AT_THE_END.format("self.gate.fail(); print('failed')") + steps)
+    needs_thread = cl.current_queue().context._quirks.overtakes_after_failure
+    assert ("such as in an atexit handler" if needs_thread else "failed") in printed
+
+
 def test_ctrl_c_ends_every_wait_behind_a_running_kernel(run, long_kernels):
     printed = run("event = busy(60)" + WAITS)
     assert printed.split() == ["pending"] * 7

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .._native import lib
 from ..constants import BinaryType, BuildStatus
 from ..errors import BuildError
-from . import diagnostics, dispatcher
+from . import diagnostics, dispatcher, threads
 from .device import Device
 from .handle import call
 from .info import SIZE, TEXT, Info, member
@@ -94,8 +94,8 @@ def start_build(program: Program, work: Callable[[], None]) -> Future[Program]:
         else:
             future.set_result(program)
 
-    # Not a daemon: unloading a driver while it compiles would crash the exit.
-    threading.Thread(target=build, name="pyocl build", daemon=False).start()
+    # A task, since unloading a driver while it compiles would crash the exit.
+    threads.start_task("build", build)
     return future
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from . import dispatcher, gates, releases
+from . import dispatcher, gates, releases, threads
 from .context import Context
 from .event import Event
 from .gates import Gate, Gates
@@ -106,10 +106,9 @@ def _with_stack_for(commands: int, cancel: Callable[[], None]) -> None:
             errors.append(error)
 
     # An executor would refuse the work once the main thread has ended.
-    thread = threading.Thread(target=run)
     usual = threading.stack_size((commands // _COMMANDS_PER_MEBIBYTE + 8) << 20)
     try:
-        thread.start()
+        thread = threads.start_task("cancellation of many commands", run)
     finally:
         threading.stack_size(usual)
     thread.join()

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 from .._native import ffi, lib
 from ..errors import ArgumentError, Error
+from . import threads
 from .status import require_driver
 
 F = TypeVar("F")
@@ -88,9 +89,7 @@ def _new_token() -> int:
     if _thread is None:
         with _starting:
             if _thread is None:
-                thread = threading.Thread(target=_serve, name="pyocl callbacks", daemon=True)
-                thread.start()
-                _thread = thread
+                _thread = threads.start_service("callbacks", _serve)
                 # Actions hold host memory that a device may still be using at exit.
                 atexit.register(ctypes.pythonapi.Py_IncRef, ctypes.py_object(_once))
     return next(_tokens)

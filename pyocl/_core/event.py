@@ -21,7 +21,7 @@ from ..errors import (
     ProfilingInfoNotAvailable,
     WaitTimeout,
 )
-from . import dispatcher, gates
+from . import dispatcher, gates, threads
 from .context import Context
 from .gates import Gates
 from .handle import Handle, Kind, Reference, State, call, create, expect
@@ -305,7 +305,7 @@ def seconds(timeout: Any) -> float:
 def hire_stand_in() -> None:
     """Start as many threads as ``wait.c`` has asked for."""
     while lib.pyocl_hire_stand_in():
-        threading.Thread(target=lib.pyocl_stand_in, name="pyocl waits", daemon=True).start()
+        threads.start_service("waits", lib.pyocl_stand_in)
 
 
 def wait_failure(outcome: int) -> Error:

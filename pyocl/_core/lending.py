@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import Error
-from . import dispatcher, gates, releases
+from . import dispatcher, gates, releases, threads
 from .handle import living_states
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _start_serving() -> None:
         while True:
             _carry_out(_due.get())
 
-    threading.Thread(target=serve, name="pyocl loans", daemon=True).start()
+    threads.start_service("loans", serve)
 
 
 class Watch:

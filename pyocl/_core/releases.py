@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from .._native import ffi, lib
-from . import release_order
+from . import release_order, threads
 
 Release = tuple[Any, int, Any]
 """An object's `Kind` and address, and whatever keeps its parents alive meanwhile."""
@@ -118,7 +118,7 @@ def keep_up() -> None:
 @functools.cache
 def expect_slow_releases() -> None:
     """Start the thread for a driver whose last release of an object waits for the device."""
-    threading.Thread(target=_serve, name="pyocl releases", daemon=True).start()
+    threads.start_service("releases", _serve)
 
 
 def _may_wait(kind: Any, address: int, state: Any) -> bool:
