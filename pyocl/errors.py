@@ -440,7 +440,7 @@ class MaxSizeRestrictionExceeded(Error, ValueError):
 
 
 class BuildWarning(UserWarning):
-    """The compiler warned about a line of a program's source."""
+    """The compiler warned about a line of a program's source, or cannot be trusted."""
 
 
 class CacheWarning(UserWarning):

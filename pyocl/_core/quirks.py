@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -100,6 +101,7 @@ class Quirks(NamedTuple):
 
 
 _INTEL = "Intel(R) OpenCL"
+_LLVM_OPTIONS, _NO_BAD_PASS = "CL_CONFIG_LLVM_OPTIONS", "-disable-x86-scalar-to-vector"
 _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(
         keeps_mapped_memory=True,
@@ -213,12 +215,34 @@ def mend_compiler(devices: Iterable[Device]) -> None:
 
     It reads the variable for its first context, and ends the process on an option that it lacks.
     """
-    variable, option = "CL_CONFIG_LLVM_OPTIONS", "-disable-x86-scalar-to-vector"
-    for device in devices:
-        if device._platform.name == _INTEL and device.driver_version.startswith("2026.22."):
-            options = os.environ.get(variable, "")
-            if option not in options:
-                os.environ[variable] = f"{options} {option}".strip()
+    # Set too late, it would only file wrong binaries in the cache among the right ones.
+    if _is_unmended(devices) and not _has_loaded("libocl_svml_"):
+        os.environ[_LLVM_OPTIONS] = f"{os.environ.get(_LLVM_OPTIONS, '')} {_NO_BAD_PASS}".strip()
+
+
+def compiler_fault(devices: Iterable[Device]) -> str | None:
+    """What to tell the user if `mend_compiler` came too late on a processor with AVX-512."""
+    if not (_is_unmended(devices) and _has_loaded("libocl_svml_z")):
+        return None
+    return (
+        "another library created the first context of Intel's runtime, whose compiler now gets "
+        "integer code such as min(a, b) * ~a wrong; "
+        f"start Python with {_LLVM_OPTIONS}={_NO_BAD_PASS}"
+    )
+
+
+def _is_unmended(devices: Iterable[Device]) -> bool:
+    return any(
+        device._platform.name == _INTEL and device.driver_version.startswith("2026.22.")
+        for device in devices
+    ) and _NO_BAD_PASS not in os.environ.get(_LLVM_OPTIONS, "")
+
+
+def _has_loaded(library: str) -> bool:
+    """Intel's runtime loads its maths library, named for the processor, with its first context."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as maps:  # noqa: PTH123
+        return library.encode() in maps.read()
+    return False
 
 
 def with_filler_arguments(source: str) -> str:

@@ -186,16 +186,26 @@ def test_every_function_agrees_with_numpy(dtype, small):
     assert not wrong, "\n".join(wrong)
 
 
-def test_a_minimum_beside_an_inversion_is_compiled_right(run_python):
-    printed = run_python(
-        """
-        import pyocl.array as xp
-        a, b = xp.asarray(np.int32([6, 9])), xp.asarray(np.int32([7, 2]))
-        print(xp.fuse(lambda a, b: xp.minimum(a, b) * ~a)(a, b).get())
-        """,
-        CL_CONFIG_LLVM_OPTIONS=None,
-    )
-    assert printed == "[-42 -20]\n"
+INVERTING = """
+import pyocl.array as xp
+a, b = xp.asarray(np.int32([6, 9])), xp.asarray(np.int32([7, 2]))
+print(xp.fuse(lambda a, b: xp.minimum(a, b) * ~a)(a, b).get())
+"""
+OTHERS_FIRST = """
+import warnings
+from pyocl import raw
+warnings.simplefilter("default")
+warnings.showwarning = lambda message, *_: print(message)
+devices = [raw.ffi.cast("cl_device_id", device.int_ptr) for device in cl.devices()[:1]]
+assert raw.lib.clCreateContext(raw.ffi.NULL, 1, devices, *[raw.ffi.NULL] * 3)
+"""
+
+
+def test_a_minimum_beside_an_inversion_is_compiled_right(run_python, tmp_path):
+    settings = {"CL_CONFIG_LLVM_OPTIONS": None, "PYOCL_CACHE_DIR": str(tmp_path / "cache")}
+    too_late = run_python(OTHERS_FIRST + INVERTING, **settings)
+    assert too_late == "[-42 -20]\n" or too_late.count("start Python with CL_CONFIG") == 1
+    assert run_python(INVERTING, **settings) == "[-42 -20]\n"
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
