@@ -90,7 +90,7 @@ def test_an_unbuilt_program_says_so(context):
 
 
 @pytest.mark.parametrize("survivors", [0, 1])
-def test_a_failure_part_way_leaks_no_kernel(monkeypatch, survivors):
+def test_a_failure_part_way_leaks_no_kernel(monkeypatch, survivors, small):
     program = cl.Program(SOURCE)
     slot = next(s for s in range(lib.PYOCL_SLOTS) if name_of(s) == b"clReleaseKernel")
     made = []
@@ -106,7 +106,8 @@ def test_a_failure_part_way_leaks_no_kernel(monkeypatch, survivors):
     with pytest.raises(MemoryError):
         _ = program.kernels
     releases.settle()
-    assert lib.pyocl_slot_calls(slot) - before == 2
+    # The simulator's kernels are created one at a time.
+    assert lib.pyocl_slot_calls(slot) - before == (survivors + 1 if small else 2)
 
 
 def name_of(slot):
@@ -243,3 +244,13 @@ def test_a_build_after_the_compiler_was_unloaded(run_python):
         print(cl.Program({SOURCE!r}).num_kernels)
     """)
     assert output == "2\n"
+
+
+def test_a_kernel_that_the_simulator_cannot_run_names_the_fix(small):
+    source = "kernel void f(global uint *x) { uint a = x[0], b = x[1]; *x = a > b ? a - b : 0; }"
+    if small:
+        with pytest.raises(cl.UnsupportedError, match="build with -cl-opt-disable"):
+            _ = cl.Program(source).f
+    x = cl.asarray(np.uint32([9, 2]))
+    cl.Program(source, "-cl-opt-disable" if small else "").f(x, global_size=1)
+    assert x.get()[0] == 7

@@ -8,7 +8,13 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from .._native import lib
-from ..errors import ArgumentError, InvalidOperation, KernelArgInfoNotAvailable
+from ..errors import (
+    ArgumentError,
+    InvalidKernelName,
+    InvalidOperation,
+    KernelArgInfoNotAvailable,
+    UnsupportedError,
+)
 from . import exec_info, launch, quirks
 from .context import Context
 from .declarations import arguments_of, declared_in, declares
@@ -302,6 +308,17 @@ class Kernel(Handle):
 def _create_kernel(program: Program, name: str) -> Any:
     spelt = {quirks.kernel_name(known): known for known in program.kernel_names}
     return create(lib.clCreateKernel, program, spelt[name].encode())
+
+
+def simulated_kernel(program: Program, name: str) -> Kernel:
+    """Create a kernel that the program is known to have, if the simulator can run it."""
+    try:
+        return Kernel._adopt_new([_create_kernel(program, name)])[0]
+    except InvalidKernelName:
+        raise UnsupportedError(
+            f"Oclgrind lacks a function that the kernel {name!r} calls, and has printed which. If "
+            "the optimiser put it there, build with -cl-opt-disable, or leave the function unfused"
+        ) from None
 
 
 class KernelTable(Mapping[str, Kernel]):

@@ -20,7 +20,7 @@ from .declarations import declared_in, with_empty_bodies
 from .device import Device
 from .handle import Handle, Kind, Shared, State, call, fetch_list, remembered
 from .info import BOOL, BYTES, NAMES, SIZE, SIZES, UINT, VERBATIM, Info, Kept, handle, handles
-from .kernel import Kernel, KernelTable
+from .kernel import Kernel, KernelTable, simulated_kernel
 from .profiling import timed_build
 from .signature import CType
 from .source import Defines, Folders, Options, Source
@@ -358,6 +358,8 @@ class Program(Handle):
         try:
             if self._is_linkable:
                 raise InvalidProgramExecutable
+            if self._context._quirks.lists_broken_kernels:
+                return [simulated_kernel(self, name) for name in self.kernel_names]
             pointers = fetch_list("cl_kernel", lib.clCreateKernelsInProgram, self)
         except InvalidProgramExecutable as error:
             error.args = ("this program is not built, so it has no kernels; build or link it",)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Quirks(NamedTuple):
     alias: str = ""
     """A name that people use for the platform, but that is not in its own."""
+    lists_broken_kernels: bool = False
+    """For a kernel that it cannot run, ``clCreateKernelsInProgram`` gives a handle that crashes."""
     garbles_attributes: bool = False
     """It reads ``CL_KERNEL_ATTRIBUTES`` from freed memory."""
     works_while_waiting: bool = False
@@ -149,6 +151,7 @@ _BY_PLATFORM_NAME = {
         needs_whole_buffers_for_images=True,
     ),
     "Oclgrind": Quirks(
+        lists_broken_kernels=True,
         checks_bounds=True,
         ignores_profiling_flag=True,
         keeps_mapped_memory=True,
@@ -176,6 +179,7 @@ _CHATTER = (
 _BUILD_SETTINGS = (
     *("POCL_", "CL_CONFIG_", "VOLCANO_", "IGC_", "NEO", "Override", "AMD_OCL_", "HSA_OVERRIDE_"),
     *("RUSTICL_", "CLC_", "LP_", "GALLIVM_", "CUDA_FORCE_", "CUDA_DISABLE_", "OCL_SET_"),
+    "OCLGRIND_BUILD_",
 )
 _CACHE_SETTINGS = ("POCL_CACHE_DIR", "POCL_KERNEL_CACHE")
 
