@@ -102,6 +102,16 @@ class Elementwise(Traversal):
         launch(items, group, *values)
         return result
 
+    def produce_from_pair(self, a: View, b: View) -> View:
+        """`produce` for two inputs of one shape, which is sooner if it repeats the last launch."""
+        count, launch, items, group = a.stream.latest_launches.get(self) or (-1, None, 0, 0)
+        if launch and count == a.size and a.contiguous and b.contiguous and not a.offset | b.offset:
+            result = View.empty(a.stream, self.parameters[0].dtype, a.shape)
+            address = result.block.address
+            launch(items, group, count, address, 0, a.block.address, 0, b.block.address, 0)
+            return result
+        return self.produce(a, a, b)
+
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
         launches = self._launches(operands)

@@ -173,7 +173,7 @@ class Binary(Ufunc):
             a, b = x1._view, x2._view
             shortcut = self._shortcuts.get((a.dtype, b.dtype, a.stream.traits.for_math))
             if shortcut and a.shape == b.shape and a.stream is b.stream:
-                return _of(shortcut.engine.produce(a, a, b))
+                return _of(shortcut.engine.produce_from_pair(a, b))
         return self(x1, x2)
 
     def outer(

@@ -34,6 +34,18 @@ def test_operands_of_any_layout_broadcast(data, shape):
     assert_agrees(x - y, a - b)
 
 
+def test_a_repeated_operator_notices_what_changed():
+    host = np.arange(24, dtype="int32") ** 2
+    x, keys = cl.asarray(host), np.s_[:12, 12:, ::2, 11::-1]
+    for first, second in itertools.product(keys, repeat=2):
+        for _ in range(2):
+            assert_agrees(x[:12] - x[:12], host[:12] - host[:12])
+        assert_agrees(x[first] - x[second], host[first] - host[second])
+    for shape in ((3, 4), (24,), (0,)):
+        a = x[: np.prod(shape)].reshape(shape)
+        assert_agrees(a - (a + a), -a.get())
+
+
 def test_an_array_and_its_transpose_are_paired_by_index():
     agrees(lambda _, s: s - s.T, values("float32", (4, 4)))
 
