@@ -184,6 +184,14 @@ def test_operations_go_by_the_name_that_the_user_called():
     assert {"blend": 1, "mix": 1, "add": 2, "sum": 1}.items() <= found.items()
 
 
+def test_a_repeated_operator_keeps_its_name():
+    x = cl.asarray(np.arange(8, dtype="float32"))
+    with cl.profile(show=False) as profile:
+        for _ in range(3):
+            x + x, x * x, x + 1, 1 + x, -x
+    assert calls(profile) == {"add": 9, "multiply": 3, "negative": 3}
+
+
 @pytest.mark.thorough
 def test_a_solver_shows_its_passes():
     from pyocl import solvers, sparse

@@ -23,6 +23,7 @@ _OPERATORS = {
     "__setitem__": "setitem",
     **dict.fromkeys(("__matmul__", "__rmatmul__", "__imatmul__"), "matmul"),
 }
+_NAMED_BY_SELF = ("__call__", "__init__", "_of_pair")
 _variables: dict[CodeType, str] = {}
 
 
@@ -75,13 +76,13 @@ def _part(module: object, name: str, flags: int) -> Literal["user", "function", 
         return "user"
     if flags & inspect.CO_NESTED:
         return "closure"
-    is_public = name[0].isalpha() or name in ("__call__", "__init__", *_OPERATORS)
+    is_public = name[0].isalpha() or name in (*_NAMED_BY_SELF, *_OPERATORS)
     return "function" if is_public else "inner"
 
 
 def _title_of(frame: FrameType) -> str:
     name = frame.f_code.co_name
-    if name in ("__call__", "__init__") or frame.f_code.co_flags & inspect.CO_NESTED:
+    if name in _NAMED_BY_SELF or frame.f_code.co_flags & inspect.CO_NESTED:
         named = frame.f_locals[_variables.get(frame.f_code, "self")]
         return str(getattr(named, "__name__", type(named).__name__))
     return _OPERATORS.get(name, name)
