@@ -283,6 +283,28 @@ def test_a_forked_child_is_told_to_spawn(run):
     assert printed == "3 2\n"
 
 
+@on_glibc
+@pytest.mark.parametrize("pending", ["busy(0.5)", "queue.barrier(gate)"])
+def test_a_child_forked_amid_commands_can_exit(run, long_kernels, pending):
+    printed = run(
+        f"""
+        import warnings
+        warnings.simplefilter("ignore")
+        gate = cl.UserEvent()
+        {pending}
+        queue.flush()
+        if (child := os.fork()) == 0:
+            signal.alarm(10)  # so that a child that hangs is not left behind
+            print("child")
+            sys.exit(3)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        gate.complete()
+        queue.finish()
+        """
+    )
+    assert printed == "child\n3\n"
+
+
 def test_a_fork_before_any_driver_is_loaded_is_fine(run_python):
     printed = run_python("""
         import os

@@ -14,6 +14,8 @@ GRACE_SECONDS = 1.0
 def before_exit() -> None:
     """Give commands a moment to end, then keep drivers' threads and callbacks out of Python."""
     if lib.pyocl_is_frozen():
+        # The commands and locks that a forked child inherits have no threads left to end them.
+        lib.pyocl_leave(True)
         return
     deadline, is_busy = time.monotonic() + GRACE_SECONDS, True
     # From here on no other thread frees a queue under us, or is in the driver when it unloads.
