@@ -23,6 +23,7 @@ def ipython(tmp_path_factory):
     config = Config({"HistoryManager": {"enabled": False}})
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(module.sys.modules, "__main__", module.sys.modules["__main__"])
+        patch.delenv("VIRTUAL_ENV", raising=False)  # IPython warns if another one is active
         folder = str(tmp_path_factory.mktemp("ipython"))
         yield module.InteractiveShell.instance(config=config, ipython_dir=folder)
     module.InteractiveShell.clear_instance()
