@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -226,7 +227,7 @@ def mend_compiler(devices: Iterable[Device]) -> None:
 
 def compiler_fault(devices: Iterable[Device]) -> str | None:
     """What to tell the user if `mend_compiler` came too late on a processor with AVX-512."""
-    if not (_is_unmended(devices) and _has_loaded("libocl_svml_z")):
+    if not (_is_unmended(devices) and _compiles_for_avx512()):
         return None
     return (
         "another library created the first context of Intel's runtime, whose compiler now gets "
@@ -240,6 +241,12 @@ def _is_unmended(devices: Iterable[Device]) -> bool:
         device._platform.name == _INTEL and device.driver_version.startswith("2026.22.")
         for device in devices
     ) and _NO_BAD_PASS not in os.environ.get(_LLVM_OPTIONS, "")
+
+
+@functools.cache
+def _compiles_for_avx512() -> bool:
+    """Ask only once Intel's runtime has a context, after which the answer stays."""
+    return _has_loaded("libocl_svml_z")
 
 
 def _has_loaded(library: str) -> bool:
