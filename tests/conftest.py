@@ -35,7 +35,8 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """Give the run a compile cache of its own, which workers and subprocesses inherit."""
     if not hasattr(config, "workerinput"):
-        folder = os.environ["PYOCL_CACHE_DIR"] = tempfile.mkdtemp(prefix="pyocl-tests-")
+        folder = tempfile.mkdtemp(prefix="pyocl-tests-")
+        os.environ["PYOCL_CACHE_DIR"] = os.environ.get("PYOCL_TEST_CACHE_DIR", folder)
         os.environ.pop("PYOCL_CACHE_SIZE", None)
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
