@@ -72,11 +72,11 @@ def _launch(plan: _Plan, result: View, divisor: float, values: Sequence[Any]) ->
     if splits == 1:
         kernels["fold_"](groups * size, size, target, divisor, packed, *values)
         return
-    with stream.scratch_lock:
-        partials = stream.scratch(splits * result.size * plan.total_bytes).address
-        kernels["fold_"](groups * size, size, partials, divisor, packed, *values)
-        mergers = -(-result.size // width) * size
-        kernels["merge_"](mergers, size, target, divisor, partials, result.size, splits, width)
+    scratch = stream.allocate(splits * result.size * plan.total_bytes)
+    partials = scratch.address
+    kernels["fold_"](groups * size, size, partials, divisor, packed, *values)
+    mergers = -(-result.size // width) * size
+    kernels["merge_"](mergers, size, target, divisor, partials, result.size, splits, width)
 
 
 @lru_cache(maxsize=1024)

@@ -77,7 +77,7 @@ class Reduction(Traversal):
         self.bind(*operands)()
 
     def bind(self, *operands: Any) -> Callable[[], None]:
-        """Return a function that enqueues the work without allocating."""
+        """Return a function that enqueues the work without allocating, for one thread at a time."""
         return self._bind(self._plan(operands), operands, 0)
 
     def bind_shared(
@@ -98,11 +98,11 @@ class Reduction(Traversal):
 
     def _bind(self, plan: Plan, keep_alive: object, outbox: int) -> Callable[[], None]:
         stream = plan.stream
-        traits, lock = stream.traits, stream.scratch_lock
+        traits = stream.traits
         size, groups = traits.group_size, plan.useful_groups
         if not traits.is_cpu:
             groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
-        partials = stream.scratch(groups * self.totals_nbytes)
+        partials = stream.allocate(groups * self.totals_nbytes)
         ended = stream.counter() if traits.device_fence else partials
         needs_finish = groups > 1 and not traits.device_fence
         places = (partials.address, outbox)
@@ -113,10 +113,9 @@ class Reduction(Traversal):
         finish_values = (size, size, *places, groups, *plan.pointer_values)
 
         def enqueue(_keep_alive: object = (keep_alive, partials, ended)) -> None:
-            with lock:
-                reduce()
-                if needs_finish:
-                    finish(*finish_values)
+            reduce()
+            if needs_finish:
+                finish(*finish_values)
 
         return enqueue
 

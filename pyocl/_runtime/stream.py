@@ -24,7 +24,11 @@ _MAIN_KERNELS = ("elementwise", "fold_", "scan_", "reduce", "multiply")
 
 
 class Stream:
-    """There is one per driver queue, however many wrappers that queue has."""
+    """There is one per driver queue, however many wrappers that queue has.
+
+    Threads share it, and their commands interleave. So an operation allocates the memory through
+    which its commands pass data, and holds that block until the last of them is enqueued.
+    """
 
     def __init__(self, queue: Queue) -> None:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
@@ -34,13 +38,10 @@ class Stream:
         self.allocate = self.pool._allocate
         is_discrete = not (self.traits.is_cpu or queue.device.host_unified_memory)
         self.staging = Staging(self.queue, is_discrete)
-        self.scratch_lock = threading.RLock()
-        """Held while enqueueing commands that pass data to each other through the scratch."""
         self.clear_flags: list[tuple[Block, NDArray[np.uint8]]] = []
         """Words that are zero on the device, each with host memory to read it into."""
         self.latest_launches: dict[Hashable, tuple[int, Launch, int, int]] = {}
         """By operation, its last count of elements, and the kernel and sizes that served it."""
-        self._scratch: Block | None = None
         self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
 
@@ -65,14 +66,6 @@ class Stream:
             }
             launches = self._kernels.setdefault(key, built)
         return launches
-
-    def scratch(self, nbytes: int) -> Block:
-        """Return memory whose contents last only while ``scratch_lock`` is held."""
-        block = self._scratch
-        if block is None or block.nbytes < nbytes:
-            block = self._scratch = self.allocate(nbytes)
-            block.disown()
-        return block
 
     def counter(self) -> Block:
         """Return a ``uint`` that is zero between kernels: whichever counts in it resets it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.traversal import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
 from pyocl._algorithms.view import View
 from pyocl._dtypes import c_name
+from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Launch, Stream
 from pyocl._runtime.traits import Traits
 from pyocl.array._array import from_host
@@ -70,13 +71,14 @@ class CSR(Format):
         items = -(-splits * _team_size(stream.traits) // group) * group
         add = partial(kernels["add_carries"], items, group, self._splits.block.address, splits)
 
-        def enqueue(*operands: object) -> None:
-            with stream.scratch_lock:
-                carries = stream.scratch(tiles * variant.sum_bytes)
-                multiply(*leading, carries.address, *hints, *operands)
-                add(carries.address, *operands)
+        def run(carries: Block, *operands: object) -> None:
+            multiply(*leading, carries.address, *hints, *operands)
+            add(carries.address, *operands)
 
-        return Product.of_function(enqueue)
+        def bind(*operands: object) -> Callable[[], None]:
+            return partial(run, stream.allocate(tiles * variant.sum_bytes), *operands)
+
+        return Product(lambda *operands: bind(*operands)(), bind)
 
     def to_host(self) -> HostCSR:
         data, indices, indptr = map(download, (self._data, self._indices, self._indptr))
