@@ -32,6 +32,11 @@ def real_literal(dtype: DType, number: float) -> str:
     return float(dtype.type(number)).hex() + "f" * (dtype.itemsize == 4)
 
 
+def zero_or_one(byte: str, c_type: str) -> str:
+    """Return a bool, or a vector of them, as loaded: in memory, any byte but 0 is true."""
+    return f"min({byte}, ({c_type})1)"
+
+
 def cast(value: str, source: DType, target: DType) -> str:
     """Convert as ``astype`` does."""
     if source == target:

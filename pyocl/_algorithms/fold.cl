@@ -181,7 +181,7 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ gi
     Total_pack_ totals[MAX_WIDTH];
     Index_ from = begin;
     do {
-        const Index_ to = min((long)end, from + layout.band);
+        const Index_ to = min((long)end, (long)from + layout.band);
         // The packs of a batch come from distant parts, each with a hardware prefetch stream.
         const Index_ gap = (to - from) / BATCH;
         for (int slot = 0; slot < width; slot++) {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from pyocl._algorithms.arithmetic import cast, real_part, value_type, working_dtype
+from pyocl._algorithms.arithmetic import cast, real_part, value_type, working_dtype, zero_or_one
 from pyocl._algorithms.fold_layout import CPU_MAX_WIDTH, Variant
 from pyocl._algorithms.folds import Fold, Method
 from pyocl._algorithms.formula import Formula
@@ -224,6 +224,8 @@ def _loader(
     for at, (role, _, dtype, _) in enumerate(parameters):
         if role is Role.READ:
             load = _load(f"x{at}", dtype, lanes, next(steps), traits, is_streamed)
+            if dtype.kind == "b":
+                load = zero_or_one(load, _pack(dtype, lanes))
             lines.append(f"const {_pack(dtype, lanes)} x{at} = {load};")
 
     names = [f"x{at}" for at in range(len(formula.parameters))]

@@ -24,7 +24,8 @@
 
 // x is one number. y and sum are numbers too, or vectors of them, of the type TYPE.
 #if IS_BOOL
-#define ADD_PRODUCT(TYPE, sum, x, y) sum |= (TYPE)(x) & (y)
+// Any byte but 0 is true.
+#define ADD_PRODUCT(TYPE, sum, x, y) sum |= min((TYPE)((x) != 0), y)
 #elif IS_COMPLEX
 #define ADD_PRODUCT(TYPE, sum, x, y) \
     {                                \

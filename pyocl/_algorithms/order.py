@@ -7,8 +7,17 @@ from functools import cache
 import numpy as np
 
 from pyocl._algorithms.arithmetic import real_part
-from pyocl._dtypes import DType, c_name
+from pyocl._algorithms.elementwise import copied, dense
+from pyocl._algorithms.view import View
+from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.source import read_beside, specialise
+
+
+def comparable(view: View) -> View:
+    """Return contiguous elements whose bits tell their order: every true bool has the byte 1."""
+    if view.dtype.kind != "b":
+        return dense(view)
+    return View(view.stream, copied(view, canonical(np.uint8)).block, view.dtype, view.shape)
 
 
 @cache

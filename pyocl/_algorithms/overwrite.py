@@ -53,4 +53,4 @@ def _chooser(word: DType, role: Role) -> Elementwise:
         Parameter(role, "value", word),
     ]
     # Arithmetic, because a CPU would mispredict the branch that a choice can become.
-    return Elementwise(parameters, f"target += (value - target) * ({c_name(word)})(mask != 0)")
+    return Elementwise(parameters, f"target += (value - target) * ({c_name(word)})mask")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from pyocl._algorithms.compaction import true_positions
-from pyocl._algorithms.elementwise import dense
-from pyocl._algorithms.order import order_arguments, ordering_source
+from pyocl._algorithms.order import comparable, order_arguments, ordering_source
 from pyocl._algorithms.scan import prefix_sums
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, c_name, canonical
@@ -59,7 +58,7 @@ def _at(view: View) -> int:
 
 
 def _search(kernel: str, ordered: View, needles: View, dtype: DType, *options: int) -> View:
-    ordered, needles, itemsize = dense(ordered), dense(needles), needles.dtype.itemsize
+    ordered, needles, itemsize = comparable(ordered), comparable(needles), needles.dtype.itemsize
     result = View.empty(needles.stream, dtype, needles.shape)
     operands = (_at(needles), needles.offset // itemsize, _at(ordered), ordered.offset // itemsize)
     order = order_arguments(needles.dtype)

@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from pyocl._algorithms.arithmetic import real_part
-from pyocl._algorithms.elementwise import Elementwise, dense, reshaped
+from pyocl._algorithms.elementwise import Elementwise, reshaped
 from pyocl._algorithms.gather import gathered
-from pyocl._algorithms.order import order_arguments, ordering_source
+from pyocl._algorithms.order import comparable, order_arguments, ordering_source
 from pyocl._algorithms.scan import prefix_sums
 from pyocl._algorithms.traversal import Parameter, Role, runs_long_loops
 from pyocl._algorithms.view import View
@@ -53,12 +53,12 @@ def sorted_values(source: View, *, descending: bool = False) -> View:
     """Return a copy with each row sorted."""
     if source.dtype.kind == "c":
         return sorted_with_positions(source, descending=descending).values
-    return _sort(dense(source), None, descending)
+    return _sort(comparable(source), None, descending)
 
 
 def sorted_with_positions(source: View, *, descending: bool = False) -> Sorted:
     """Return a copy with each row sorted, and where each element came from."""
-    source = dense(source)
+    source = comparable(source)
     if source.dtype.kind == "c" and source.size:
         positions = lexicographic_positions(_complex_keys(source, descending), descending)
         return Sorted(_reordered(source, positions), positions)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyocl._algorithms.arithmetic import working_dtype
+from pyocl._algorithms.arithmetic import working_dtype, zero_or_one
 from pyocl._algorithms.view import View, merge_axes
 from pyocl._dtypes import c_name
 from pyocl._runtime.source import read_beside, specialise
@@ -115,11 +115,20 @@ def _without_halves(parameters: Sequence[Parameter], body: str) -> tuple[list[Pa
     return plain, f"{before}{{ {body}; }}{after}" if before else body
 
 
+def _settling_bools(parameters: Sequence[Parameter]) -> str:
+    """Return the statements that make each loaded bool 0 or 1."""
+    return "".join(
+        f"{name} = {zero_or_one(name, f'__typeof__({name})')}; "
+        for role, name, dtype, _ in parameters
+        if dtype.kind == "b" and role in (Role.READ, Role.UPDATE)
+    )
+
+
 class Traversal:
     """C statements run once for each element of some same-shaped views on one stream.
 
     ``body`` sees each parameter by name, and ``index``, the element's position in C order.
-    A float16 is a ``float`` there.
+    A float16 is a ``float`` there, and a bool is 0 or 1.
     If the expression ``skip_if`` is true on the device, no element is visited. It and ``body``
     may use whatever ``preamble`` declares. Instances key the kernel cache, so keep them.
 
@@ -140,6 +149,7 @@ class Traversal:
         preamble: str = "",
     ) -> None:
         self.parameters = tuple(parameters)
+        body = _settling_bools(parameters) + body
         self._declared, self._body = _without_halves(parameters, body)
         self._vector_body = vector_body and self._body == body
         self._skip_if = skip_if
