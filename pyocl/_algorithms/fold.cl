@@ -125,8 +125,39 @@ INLINE COLUMN(Total) completed_(COLUMN(Total) total, const Layout_ *layout, cons
     return total;
 }
 
-// Partial totals are an array of values, followed by one of extras.
-#define EXTRAS_OFFSET(count) ((count) * max(sizeof(Value_), sizeof(Extra_)))
+#if COMPENSATED
+// Reads a work-item's share of a column again, shrunk: the packs from `at` to `end`, which are
+// `gap` apart but for a `jump` after each batch, and every `rest_gap`th leftover from `rest` on.
+INLINE COLUMN(Total) shrunk_share_(const Layout_ *layout, const Place_ start, Index_ at,
+                                   const Index_ end, const Index_ gap, const Index_ jump,
+                                   Index_ rest, const Index_ rest_gap, PARAMETERS)
+{
+    Total_pack_ packed = neutral_pack_();
+#pragma nounroll
+    for (uint taken = 1; at < end; at += gap + (taken++ % BATCH ? 0 : jump))
+        packed = combined_pack_(packed, shrunk_pack_(pack_(layout, start, at, ARGUMENTS)));
+#if ACROSS
+    return packed;
+#else
+// These lanes hold long sums, whose errors count on any device.
+#undef JOIN_LANES
+#define JOIN_LANES combined_pack_
+    ROTATIONS(FOLD_LANES)
+    Total_ total = total_(FIRST_LANE(packed.value), FIRST_LANE(packed.extra));
+#pragma nounroll
+    for (; LANES > 1 && rest < layout->leftovers.count; rest += rest_gap) {
+        const Place_ place = place_in_(&layout->leftovers, start, rest);
+        total = combined_(total, shrunk_(load_(place, ARGUMENTS)));
+    }
+    return total;
+#endif
+}
+#endif
+
+// Partial totals are an array of values, followed by one of extras. In each, a sum's shrunk totals
+// follow the others.
+#define PARTIALS(count) ((1 + COMPENSATED) * (count))
+#define EXTRAS_OFFSET(count) (PARTIALS(count) * max(sizeof(Value_), sizeof(Extra_)))
 
 // Stores a column's values, or its extras, or its results.
 #if ACROSS
@@ -148,16 +179,22 @@ INLINE COLUMN(Total) completed_(COLUMN(Total) total, const Layout_ *layout, cons
 #define STORE(Type, target, column) ((global Type *)(target))[at] = column;
 #endif
 
-INLINE void store_(const COLUMN(Total) total, const Start_ start, const Layout_ *layout,
-                   const Offset_ split, global uchar *target, const Divisor_ divisor)
+INLINE void store_(const COLUMN(Total) total, const COLUMN(Total) shrunk, const Start_ start,
+                   const Layout_ *layout, const Offset_ split, global uchar *target,
+                   const Scalar_ scalar)
 {
-    const Offset_ at = split * layout->results + start.place.result + layout->packs.origin.result;
+    Offset_ at = split * layout->results + start.place.result + layout->packs.origin.result;
     if (layout->splits == 1) {
-        STORE(Result_, target, COLUMN(finished)(total, divisor))
+        STORE(Result_, target, COLUMN(finished)(total, shrunk, scalar))
     } else {
         STORE(Value_, target, total.value)
         global uchar *const extras = target + EXTRAS_OFFSET(layout->splits * layout->results);
         WITH_EXTRA(STORE(Extra_, extras, total.extra))
+#if COMPENSATED
+        at += layout->splits * layout->results;
+        STORE(Value_, target, shrunk.value)
+        STORE(Extra_, extras, shrunk.extra)
+#endif
     }
 }
 
@@ -167,9 +204,20 @@ INLINE Total_ partial_(global const uchar *partials, const long count, const lon
                   EXTRA(((global const Extra_ *)(partials + EXTRAS_OFFSET(count)))[at]));
 }
 
+// Every `gap`th part of a result from `split` on, or of its shrunk total.
+INLINE Total_ parts_(global const uchar *partials, const long count, const int splits,
+                     const long at, int split, const int gap, const bool is_shrunk)
+{
+    const long first = at + is_shrunk * splits * count;
+    Total_ total = neutral_();
+    for (; split < splits; split += gap)
+        total = combined_(total, partial_(partials, splits * count, first + split * count));
+    return total;
+}
+
 #if ON_CPU
 
-KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ given, PARAMETERS)
+KERNEL void fold_(global uchar *target, const Scalar_ scalar, const Layout_ given, PARAMETERS)
 {
     // Rusticl warns of a struct argument that is read inside a branch.
     const Layout_ layout = given;
@@ -200,21 +248,30 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ gi
             const COLUMN(Total) column =
                 completed_(joined_(total), &layout, start.place, split, layout.leftovers.count,
                            layout.splits, ARGUMENTS);
-            store_(column, start, &layout, split, target, divisor);
+            COLUMN(Total) shrunk = COLUMN(shrunk)(column);
+#if COMPENSATED
+            if (COLUMN(has_overflowed)(column))
+                shrunk = shrunk_share_(&layout, start.place, begin, end, 1, 0, split,
+                                       layout.splits, ARGUMENTS);
+#endif
+            store_(column, shrunk, start, &layout, split, target, scalar);
         }
         from = to;
     } while (from < end);
 }
 
-KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const uchar *partials,
+KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const uchar *partials,
                    const long count, const int splits, const int width)
 {
     const long first = get_global_id(0) * width;
     for (long at = first; at < min(count, first + width); at++) {
-        Total_ total = neutral_();
-        for (int split = 0; split < splits; split++)
-            total = combined_(total, partial_(partials, splits * count, split * count + at));
-        results[at] = finished_(total, divisor);
+        const Total_ total = parts_(partials, count, splits, at, 0, 1, false);
+        Total_ shrunk = total;
+#if COMPENSATED
+        if (has_overflowed_(total))
+            shrunk = parts_(partials, count, splits, at, 0, 1, true);
+#endif
+        results[at] = finished_(total, shrunk, scalar);
     }
 }
 
@@ -246,9 +303,31 @@ KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const
 #define COMBINE_NEAR(Total, combined, spacing)
 #endif
 
-KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ layout, PARAMETERS)
+// If a sum that the group stores has overflowed, sets each team's `shrunk` from the `share`s.
+#if COMPENSATED
+#define DECLARE_OVERFLOW          \
+    local int overflow;           \
+    if (get_local_id(0) == 0)     \
+        overflow = 0;             \
+    barrier(CLK_LOCAL_MEM_FENCE);
+#define ON_OVERFLOW(is_overflow, Total, combined, spacing, share) \
+    if (member == 0 && (is_overflow))                             \
+        atomic_or(&overflow, 1);                                  \
+    barrier(CLK_LOCAL_MEM_FENCE);                                 \
+    if (overflow) {                                               \
+        Total total = share;                                      \
+        COMBINE_TEAM(Total, combined, spacing)                    \
+        shrunk = total;                                           \
+    }
+#else
+#define DECLARE_OVERFLOW
+#define ON_OVERFLOW(is_overflow, Total, combined, spacing, share)
+#endif
+
+KERNEL void fold_(global uchar *target, const Scalar_ scalar, const Layout_ layout, PARAMETERS)
 {
     local COLUMN(Total) shared[GROUP_SIZE];
+    DECLARE_OVERFLOW
     // Both are powers of two.
     const uint width = layout.width, depth = GROUP_SIZE >> (31 - clz(width));
     const uint item = get_local_id(0), run = layout.side_by_side ? width : depth;
@@ -274,23 +353,31 @@ KERNEL void fold_(global uchar *target, const Divisor_ divisor, const Layout_ la
     total = completed_(total, &layout, start.place, split * depth + member,
                        has_column ? layout.leftovers.count : 0, splits * depth, ARGUMENTS);
     COMBINE_TEAM(COLUMN(Total), COLUMN(combined), layout.side_by_side ? width : 1)
+    COLUMN(Total) shrunk = COLUMN(shrunk)(total);
+    ON_OVERFLOW(COLUMN(has_overflowed)(total), COLUMN(Total), COLUMN(combined),
+                layout.side_by_side ? width : 1,
+                shrunk_share_(&layout, start.place, split * depth * BATCH + member, count, depth,
+                              (splits - 1) * depth * BATCH, split * depth + member, splits * depth,
+                              ARGUMENTS))
     if (has_column && member == 0)
-        store_(total, start, &layout, split, target, divisor);
+        store_(total, shrunk, start, &layout, split, target, scalar);
 }
 
-KERNEL void merge_(global Result_ *results, const Divisor_ divisor, global const uchar *partials,
+KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const uchar *partials,
                    const long count, const int splits, const int width)
 {
     local Total_ shared[GROUP_SIZE];
+    DECLARE_OVERFLOW
     const uint item = get_local_id(0), depth = GROUP_SIZE / width, member = item / width;
     const long at = get_group_id(0) * width + item % width;
-    Total_ total = neutral_();
-    if (at < count)
-        for (int split = member; split < splits; split += depth)
-            total = combined_(total, partial_(partials, splits * count, split * count + at));
+    const int first = at < count ? member : splits;
+    Total_ total = parts_(partials, count, splits, at, first, depth, false);
     COMBINE_TEAM(Total_, combined_, width)
+    Total_ shrunk = total;
+    ON_OVERFLOW(has_overflowed_(total), Total_, combined_, width,
+                parts_(partials, count, splits, at, first, depth, true))
     if (at < count && member == 0)
-        results[at] = finished_(total, divisor);
+        results[at] = finished_(total, shrunk, scalar);
 }
 
 #endif

@@ -26,7 +26,8 @@ class _Plan(NamedTuple):
     key: object
     """Stands for the program, and is quick to hash."""
     source: Callable[[], str]
-    total_bytes: int
+    partial_bytes: int
+    """What each part of each result takes between the two kernels."""
 
 
 def folded(
@@ -35,7 +36,7 @@ def folded(
     axes: Shape,
     *,
     keepdims: bool = False,
-    divisor: float = 1.0,
+    scalar: complex = 1.0,
     centre: View | None = None,
 ) -> View:
     """Enqueue a reduction over the ascending ``axes``, and return its new result.
@@ -61,22 +62,24 @@ def folded(
             views.append(centre.broadcast(shape))
             values += (centre.block.address, centre.offset)
         arrays = tuple([(v.strides, v.dtype.itemsize, v.offset % GPU_PACK_BYTES) for v in views])
-        _launch(_plan(fold, formula, shape, axes, arrays, stream.traits), result, divisor, values)
+        if fold.method is Method.SCALED:
+            scalar = scalar_packer(fold.value)(scalar)
+        _launch(_plan(fold, formula, shape, axes, arrays, stream.traits), result, scalar, values)
     return result if result.dtype == fold.result else copied(result, fold.result)
 
 
-def _launch(plan: _Plan, result: View, divisor: float, values: Sequence[Any]) -> None:
+def _launch(plan: _Plan, result: View, scalar: complex, values: Sequence[Any]) -> None:
     stream, (_, packed, groups, splits, width) = result.stream, plan.layout
     kernels, size = stream.kernels(plan.key, plan.source), stream.traits.group_size
     target = result.block.address
     if splits == 1:
-        kernels["fold_"](groups * size, size, target, divisor, packed, *values)
+        kernels["fold_"](groups * size, size, target, scalar, packed, *values)
         return
-    scratch = stream.allocate(splits * result.size * plan.total_bytes)
+    scratch = stream.allocate(splits * result.size * plan.partial_bytes)
     partials = scratch.address
-    kernels["fold_"](groups * size, size, partials, divisor, packed, *values)
+    kernels["fold_"](groups * size, size, partials, scalar, packed, *values)
     mergers = -(-result.size // width) * size
-    kernels["merge_"](mergers, size, target, divisor, partials, result.size, splits, width)
+    kernels["merge_"](mergers, size, target, scalar, partials, result.size, splits, width)
 
 
 @lru_cache(maxsize=1024)
@@ -99,8 +102,8 @@ def _plan(
     # An upper bound, whatever padding the device's compiler adds.
     total_bytes = fold.value.itemsize
     if fold.method is not Method.PLAIN:
-        position_bytes = 8 if is_huge(shape, operands) else 4
-        total_bytes = 2 * max(total_bytes, position_bytes)
+        integer_bytes = 8 if fold.method is Method.SCALED or is_huge(shape, operands) else 4
+        total_bytes = 2 * max(total_bytes, integer_bytes)
     max_lanes = (CPU_TOTAL_BYTES if traits.is_cpu else GPU_TOTAL_BYTES) // total_bytes
     dtypes = (fold.source, formula.dtype, *(parameter.dtype for parameter in formula.parameters))
     # OpenCL's longest vector has 16 parts.
@@ -112,8 +115,9 @@ def _plan(
 
     layout = lay_out(shape, axes, operands, max_lanes if fold.is_vector else 1, traits)
     key = repr((fold, formula, layout.variant))
+    partial_bytes = total_bytes * (2 if fold.method is Method.COMPENSATED else 1)
     return _Plan(
-        layout, key, lambda: fold_source(formula, fold, layout.variant, traits), total_bytes
+        layout, key, lambda: fold_source(formula, fold, layout.variant, traits), partial_bytes
     )
 
 

@@ -9,6 +9,7 @@ from pyocl._algorithms.arithmetic import cast, real_part, value_type, working_dt
 from pyocl._algorithms.fold_layout import CPU_MAX_WIDTH, Variant
 from pyocl._algorithms.folds import Fold, Method
 from pyocl._algorithms.formula import Formula
+from pyocl._algorithms.scaling import scaling_source
 from pyocl._algorithms.traversal import Parameter, Role
 from pyocl._algorithms.warp import warp_source
 from pyocl._dtypes import DType, c_name, canonical
@@ -48,7 +49,8 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
             declared.append(f"const {value_type(parameter.dtype)} x{at}")
             passed.append(f"x{at}")
 
-    extra = position if fold.method is Method.POSITIONED else fold.value
+    extras = {Method.POSITIONED: position, Method.SCALED: canonical("int64")}
+    extra = extras.get(fold.method, fold.value)
     stored = {"Value": fold.value, "Extra": extra, "Result": fold.result}
     types = {"Source": fold.source, "Position": position, **stored}
     defines = {
@@ -72,6 +74,7 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "FIRST_LANE(pack)": _split("pack", fold.value, lanes)[0],
         **_rotations(fold.value, lanes),
         "COMPENSATED": int(fold.method is Method.COMPENSATED),
+        "SCALED": int(fold.method is Method.SCALED),
         "POSITIONED": int(fold.method is Method.POSITIONED),
         "WITH_EXTRA(code)": "" if fold.method is Method.PLAIN else "code",
         "EXTRA(value)": "0" if fold.method is Method.PLAIN else "value",
@@ -82,12 +85,13 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "TIES": fold.ties,
         "FINISH": fold.finish,
     }
-    divisor = real_part(fold.value) if fold.value.kind in "fc" else canonical("float32")
+    scalar = real_part(fold.value) if fold.value.kind in "fc" else canonical("float32")
+    scalar = fold.value if fold.method is Method.SCALED else scalar
     declarations = [
         *(f"typedef {_pack(dtype, 1)} {name}_;" for name, dtype in types.items()),
         *(f"typedef {_pack(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),
         *(f"typedef {value_type(real_part(d))} {name}_part_;" for name, d in stored.items()),
-        f"typedef {c_name(divisor)} Divisor_;",
+        f"typedef {c_name(scalar)} Scalar_;",
         f"typedef {'ulong' if variant.is_huge else 'uint'} Index_;",
         f"typedef {'long' if variant.is_huge or traits.is_cpu else 'int'} Offset_;",
         f"typedef struct {{ Offset_ {', '.join(operands)}; }} Place_;",
@@ -169,10 +173,12 @@ def _total_functions(suffix: str, fold: Fold, position: DType, lanes: int) -> st
         "TO_VALUE": f"convert_{_pack(fold.value, lanes)}",
         "TO_POSITION": f"convert_{_pack(position, lanes)}",
         "TO_RESULT": f"convert_{_pack(fold.result, lanes)}",
+        "TO_EXPONENT": f"convert_{_pack(canonical('int64'), lanes)}",
         "TO_MASK": f"convert_{_pack(mask, lanes)}",
     }
     undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
-    return specialise(macros, read_beside(__file__, "fold_total.cl"), *undefines)
+    scaling = scaling_source(fold.value, lanes, suffix) if fold.method is Method.SCALED else ""
+    return specialise(macros, scaling, read_beside(__file__, "fold_total.cl"), *undefines)
 
 
 def _load(

@@ -2,7 +2,7 @@
 
 typedef struct {
     SIZED(Value) value;
-    // What rounding has taken from the sum, or where the value was found.
+    // What rounding has taken from the sum, the product's exponent, or where the value was found.
     WITH_EXTRA(SIZED(Extra) extra;)
 } SIZED(Total);
 
@@ -13,10 +13,20 @@ INLINE SIZED(Total) SIZED(total)(const SIZED(Value) value, const SIZED(Extra) ex
     return total;
 }
 
+#if SCALED
+INLINE SIZED(Total) SIZED(normalised)(const SIZED(Value) value, const SIZED(Extra) exponent)
+{
+    return SIZED(total)(SIZED(shifted)(value, -SIZED(exponent)(value)),
+                        exponent + TO_EXPONENT(SIZED(exponent)(value)));
+}
+#endif
+
 INLINE SIZED(Total) SIZED(total_of)(const SIZED(Value) value, const SIZED(Position) position)
 {
 #if POSITIONED
     return SIZED(total)(value, position);
+#elif SCALED
+    return SIZED(normalised)(value, 0);
 #else
     return SIZED(total)(value, 0);
 #endif
@@ -39,6 +49,8 @@ INLINE SIZED(Total) SIZED(combined)(const SIZED(Total) one, const SIZED(Total) o
     // Knuth's two-sum, which finds the rounding error exactly.
     const SIZED(Value) sum = a + b, added = sum - a;
     return SIZED(total)(sum, one.extra + (other.extra + ((a - (sum - added)) + (b - added))));
+#elif SCALED
+    return SIZED(normalised)(COMBINE(a, b), one.extra + other.extra);
 #elif POSITIONED
     const SIZED(Position) takes =
         TO_POSITION(COMBINE(b, a)) | (TO_POSITION(TIES) & (other.extra < one.extra));
@@ -48,12 +60,15 @@ INLINE SIZED(Total) SIZED(combined)(const SIZED(Total) one, const SIZED(Total) o
 #endif
 }
 
-// For the few packs that are loaded together: their rounding errors have no time to grow, and if
-// they are IN_ORDER, the earlier wins a tie.
+// For the few packs that are loaded together: their rounding errors and their product have no time
+// to grow, and if they are IN_ORDER, the earlier wins a tie.
 INLINE SIZED(Total) SIZED(paired)(const SIZED(Total) earlier, const SIZED(Total) later)
 {
 #if COMPENSATED
     return SIZED(total)(earlier.value + later.value, 0);
+#elif SCALED
+    const SIZED(Value) a = earlier.value, b = later.value;
+    return SIZED(total)(COMBINE(a, b), earlier.extra + later.extra);
 #elif POSITIONED && IN_ORDER
     const SIZED(Value) a = later.value, b = earlier.value;
     return SIZED(total)(COMBINE(a, b) ? a : b,
@@ -63,15 +78,43 @@ INLINE SIZED(Total) SIZED(paired)(const SIZED(Total) earlier, const SIZED(Total)
 #endif
 }
 
-INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) total, const Divisor_ divisor)
+// A part of a sum can overflow although the whole does not, so a sum has a second total, of its
+// elements times 2^-40. That is only worth reading them again for once the first has overflowed.
+INLINE SIZED(Total) SIZED(shrunk)(const SIZED(Total) total)
+{
+#if COMPENSATED
+    return SIZED(total)(total.value * 0x1p-40f, total.extra * 0x1p-40f);
+#else
+    return total;
+#endif
+}
+
+#if COMPENSATED
+INLINE bool SIZED(has_overflowed)(const SIZED(Total) total)
+{
+    // any() reads sign bits, and a scalar comparison gives 1 where a vector's gives -1.
+    return any(-((total.value - total.value != 0) & 1));
+}
+
+INLINE SIZED(Value) SIZED(corrected)(const SIZED(Total) total)
+{
+    // Once a sum is infinite, its error is NaN.
+    return total.extra - total.extra == 0 ? total.value + total.extra : total.value;
+}
+#endif
+
+INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) total, const SIZED(Total) shrunk,
+                                     const Scalar_ scalar)
 {
 #if POSITIONED
     return TO_RESULT(total.extra);
 #else
     SIZED(Value) value = total.value;
 #if COMPENSATED
-    // Once a sum is infinite, its error is NaN.
-    value = total.extra - total.extra == 0 ? value + total.extra : value;
+    value = value - value == 0 ? SIZED(corrected)(total) : SIZED(corrected)(shrunk) * 0x1p40f;
+#elif SCALED
+    const SIZED(Total) whole = SIZED(combined)(SIZED(total_of)((SIZED(Value))(scalar), 0), total);
+    value = SIZED(expanded)(whole.value, whole.extra);
 #endif
     return TO_RESULT(FINISH);
 #endif

@@ -20,7 +20,9 @@ class Method(enum.Enum):
     PLAIN = enum.auto()
     """``combine`` is their combination."""
     COMPENSATED = enum.auto()
-    """They are added, and the rounding errors are summed apart."""
+    """They are added, and the rounding errors are summed apart. No part overflows on its own."""
+    SCALED = enum.auto()
+    """``combine`` multiplies them, and the exponents are summed apart. ``scalar`` is a factor."""
     POSITIONED = enum.auto()
     """``combine`` says whether ``a`` beats ``b``. The result is the first winner's position."""
 
@@ -39,7 +41,7 @@ class Fold(NamedTuple):
     lift: str = "TO_VALUE(x)"
     """The value of the converted element ``x``. It may use an operand called ``centre``."""
     finish: str = "value"
-    """The result, of ``value`` and of the number ``divisor`` from the host."""
+    """The result, of ``value`` and of the number ``scalar`` from the host."""
     method: Method = Method.PLAIN
     ties: str = ""
     """For positions, whether neither of ``a`` and ``b`` beats the other."""
@@ -85,26 +87,28 @@ def product(dtype: DType) -> Fold:
         return truth(every=True)
     if dtype.kind == "c":
         one = f"({c_name(dtype)})(1, 0)"
-        return Fold(dtype, dtype, dtype, multiplied("a", "b", dtype), one, is_vector=False)
-    value = _word(dtype) if dtype.kind in "iu" else working_dtype(dtype)
-    return Fold(dtype, value, dtype, "a * b", "1")
+        combine = multiplied("a", "b", dtype)
+        return Fold(dtype, dtype, dtype, combine, one, method=Method.SCALED, is_vector=False)
+    if dtype.kind == "f":
+        return Fold(dtype, working_dtype(dtype), dtype, "a * b", "1", method=Method.SCALED)
+    return Fold(dtype, _word(dtype), dtype, "a * b", "1")
 
 
 @cache
 def mean(dtype: DType) -> Fold:
-    """Return the sum over the divisor, in a floating-point ``dtype``."""
-    return total(dtype)._replace(finish="value / divisor")
+    """Return the sum over ``scalar``, in a floating-point ``dtype``."""
+    return total(dtype)._replace(finish="value / scalar")
 
 
 @cache
 def spread(dtype: DType, result: DType, *, root: bool) -> Fold:
-    """Return the sum of squared distances from ``centre`` over the divisor, or its square root."""
+    """Return the sum of squared distances from ``centre`` over ``scalar``, or its square root."""
     is_complex = dtype.kind == "c"
     return total(real_part(dtype))._replace(
         source=dtype,
         result=result,
         lift="dot(x - centre, x - centre)" if is_complex else "(x - centre) * (x - centre)",
-        finish="sqrt(value / divisor)" if root else "value / divisor",
+        finish="sqrt(value / scalar)" if root else "value / scalar",
         is_vector=not is_complex,
     )
 

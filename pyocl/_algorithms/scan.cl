@@ -4,7 +4,8 @@
 // those scanned, and `scan_` starts each chunk from the total before it: no group waits for
 // another. Unless it COMMUTES, operands of `combine_` keep their order. The neutral element only
 // pads the last tile, and joins no result.
-// scan.py defines the macros, `Total_`, `element_`, `combine_` and `neutral_`.
+// scan.py defines the macros, `element_`, `combine_` and `neutral_`. What is read and written is an
+// `Element_`; `lifted_` makes a `Total_` of it, which may be wider, and `finished_` the reverse.
 
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
@@ -28,11 +29,12 @@
 #define READ_HALF(address) vload_half(0, (global const half *)(address))
 #define LINE(name) (name + (name##offset + row * name##row + column * name##column))
 #define READ(read, name) , read(LINE(name) + position * name##step)
-#define TARGET(at) (*(global Total_ *)(LINE(target_) + (at) * target_step))
+#define TARGET(at) (*(global Element_ *)(LINE(target_) + (at) * target_step))
 #define CHUNK_TOTAL(chunk) ((global Total_ *)totals)[(row * carries + (chunk)) * columns + column]
 #define ELEMENT(at) element_at_(row, at, column, ARGUMENTS)
+#define LIFTED(at) lifted_(ELEMENT(at))
 
-INLINE Total_ element_at_(long row, long position, long column, PARAMETERS)
+INLINE Element_ element_at_(long row, long position, long column, PARAMETERS)
 {
     const long index = row * row_size + position * columns + column;
     return element_(index ARRAYS(READ) SCALARS(SCALAR_ARGUMENT));
@@ -57,11 +59,11 @@ INLINE void sweep_(const bool writes, PARAMETERS)
                 TARGET(-1) = neutral_();
             if (length == 0)
                 continue;
-            Total_ total = ELEMENT(begin);
+            Total_ total = LIFTED(begin);
             if (is_carried)
                 total = combine_(CHUNK_TOTAL(chunk - 1), total);
             if (writes)
-                TARGET(begin) = total;
+                TARGET(begin) = finished_(total);
             running[column - left] = total;
         }
         long at = begin + 1;
@@ -70,23 +72,23 @@ INLINE void sweep_(const bool writes, PARAMETERS)
             Total_ total = running[0];
             // Four at a time, so that most steps do not wait for the one before.
             for (; !writes && at + 4 <= end; at += 4) {
-                const Total_ first = combine_(ELEMENT(at), ELEMENT(at + 1));
-                const Total_ second = combine_(ELEMENT(at + 2), ELEMENT(at + 3));
+                const Total_ first = combine_(LIFTED(at), LIFTED(at + 1));
+                const Total_ second = combine_(LIFTED(at + 2), LIFTED(at + 3));
                 total = combine_(total, combine_(first, second));
             }
             for (; at < end; at++) {
-                total = combine_(total, ELEMENT(at));
+                total = combine_(total, LIFTED(at));
                 if (writes)
-                    TARGET(at) = total;
+                    TARGET(at) = finished_(total);
             }
             running[0] = total;
         }
         for (; at < end; at++) {
             for (long column = left; column < right; column++) {
-                const Total_ total = combine_(running[column - left], ELEMENT(at));
+                const Total_ total = combine_(running[column - left], LIFTED(at));
                 running[column - left] = total;
                 if (writes)
-                    TARGET(at) = total;
+                    TARGET(at) = finished_(total);
             }
         }
         for (long column = left; !writes && column < right; column++)
@@ -105,7 +107,7 @@ KERNEL void scan_(PARAMETERS) { sweep_(true, ARGUMENTS); }
 // A group takes one chunk of several lines; a chunk has `blocks` groups. `height` work-items share
 // a line, and lie `width` apart, with those of the next lines between them. They load and store a
 // tile side by side, and trade it through `staged` so that each combines a RUN of neighbours.
-INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, PARAMETERS)
+INLINE void sweep_(const bool writes, local Element_ *staged, local Total_ *sums, PARAMETERS)
 {
     KNOWN_PARAMETERS
     // The scan starts where the fold ended, on what is still in the cache.
@@ -122,13 +124,13 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
     const long begin = chunk * chunk_length, end = min(length, begin + chunk_length);
 
     bool is_carried = writes && chunk > 0;
-    Total_ carry = is_carried && is_used ? CHUNK_TOTAL(chunk - 1) : neutral_();
+    Total_ carry = is_carried && is_used ? CHUNK_TOTAL(chunk - 1) : lifted_(neutral_());
     if (writes && is_shifted && is_used && chunk == 0 && rank == 0)
         TARGET(-1) = neutral_();
 
     for (long start = begin; start < end; start += height * RUN) {
         const uint count = is_used ? min(end - start, (long)(height * RUN)) : 0;
-        Total_ run[RUN];
+        Element_ run[RUN];
 #pragma unroll
         for (uint k = 0; k < RUN; k++)
             run[k] = k * height + rank < count ? ELEMENT(start + rank + k * height) : neutral_();
@@ -145,10 +147,10 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
                     run[k] = STAGED(rank * RUN + k);
             }
         }
-        Total_ total = run[0];
+        Total_ total = lifted_(run[0]);
 #pragma unroll
         for (uint k = 1; k < RUN; k++)
-            total = combine_(total, run[k]);
+            total = combine_(total, lifted_(run[k]));
 
         Total_ before = carry;
 #ifdef WARP_
@@ -200,11 +202,15 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
         if (height > 1 && !writes && COMMUTES && start + height * RUN < end)
             barrier(CLK_LOCAL_MEM_FENCE);
         if (writes) {
+            Total_ running = lifted_(run[0]);
             if (is_carried || rank > 0)
-                run[0] = combine_(before, run[0]);
+                running = combine_(before, running);
+            run[0] = finished_(running);
 #pragma unroll
-            for (uint k = 1; k < RUN; k++)
-                run[k] = combine_(run[k - 1], run[k]);
+            for (uint k = 1; k < RUN; k++) {
+                running = combine_(running, lifted_(run[k]));
+                run[k] = finished_(running);
+            }
             if (height > 1) {
                 if (is_used) {
 #pragma unroll
@@ -229,13 +235,15 @@ INLINE void sweep_(const bool writes, local Total_ *staged, local Total_ *sums, 
 
 KERNEL void fold_(PARAMETERS)
 {
-    local Total_ staged[GROUP_SIZE * RUN], sums[2 * GROUP_SIZE];
+    local Element_ staged[GROUP_SIZE * RUN];
+    local Total_ sums[2 * GROUP_SIZE];
     sweep_(false, staged, sums, ARGUMENTS);
 }
 
 KERNEL void scan_(PARAMETERS)
 {
-    local Total_ staged[GROUP_SIZE * RUN], sums[2 * GROUP_SIZE];
+    local Element_ staged[GROUP_SIZE * RUN];
+    local Total_ sums[2 * GROUP_SIZE];
     sweep_(true, staged, sums, ARGUMENTS);
 }
 

@@ -6,13 +6,16 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
-from pyocl._algorithms.arithmetic import added, cast, value_type
+import numpy as np
+
+from pyocl._algorithms.arithmetic import added, cast, multiplied, value_type
 from pyocl._algorithms.elementwise import assign, copied, reshaped
 from pyocl._algorithms.formula import Deferred, Formula
+from pyocl._algorithms.scaling import scaling_source
 from pyocl._algorithms.traversal import Role, scalar_packer
 from pyocl._algorithms.view import Shape, View
 from pyocl._algorithms.warp import warp_source
-from pyocl._dtypes import DType, c_name
+from pyocl._dtypes import DType, c_name, canonical
 from pyocl._runtime.source import read_beside, specialise
 from pyocl._runtime.traits import Traits
 
@@ -40,6 +43,17 @@ CPU_ITEMS_PER_UNIT = 8
 _READS = {"e": "READ_HALF", "?": "0 != *"}
 
 
+class Wider(NamedTuple):
+    """A C type for totals, where that of some of the elements may not fit in their own dtype."""
+
+    c_type: str
+    itemsize: int
+    lift: str
+    """The total of the one element ``x``."""
+    finish: str
+    """The element that stands for the total ``a``."""
+
+
 class Monoid(NamedTuple):
     """An associative operation, as C expressions. It need not commute."""
 
@@ -48,11 +62,16 @@ class Monoid(NamedTuple):
     combine: str
     """The total of ``a`` and then ``b``."""
     neutral: str
-    """The total of no elements."""
+    """The element that stands for the total of none."""
     preamble: str = ""
     """What those two need. It stands in for the preamble of a formula that it scans."""
     commutes: bool = False
     """Whether a chunk's total may be taken in any order, which is a little faster on a GPU."""
+    wider: Wider | None = None
+
+    @property
+    def total_dtype(self) -> DType:
+        return np.dtype(f"V{self.wider.itemsize}") if self.wider else self.dtype
 
 
 class _Grid(NamedTuple):
@@ -66,7 +85,39 @@ class _Grid(NamedTuple):
 
 @cache
 def addition(dtype: DType) -> Monoid:
-    return Monoid(dtype, added("a", "b", dtype), "0", commutes=True)
+    """Return the sum. Floats are also summed shrunk, for where a part of a line overflows."""
+    if dtype.kind not in "fc":
+        return Monoid(dtype, added("a", "b", dtype), "0", commutes=True)
+    pair = f"{c_name(np.finfo(dtype).dtype)}{4 if dtype.kind == 'c' else 2}"
+    # A part is the difference of two running sums or, on a GPU, a few thousand scattered elements.
+    lift, finish = f"({pair})(x, x * 0x1p-16f)", "a.lo - a.lo == 0 ? a.lo : a.hi * 0x1p16f"
+    wider = Wider(pair, 2 * dtype.itemsize, lift, finish)
+    return Monoid(dtype, "a + b", "0", commutes=True, wider=wider)
+
+
+@cache
+def multiplication(dtype: DType) -> Monoid:
+    """Return the product. The exponents of floats are summed apart, so that no part overflows."""
+    one = cast("1", canonical(np.int32), dtype)
+    if dtype.kind not in "fc":
+        return Monoid(dtype, multiplied("a", "b", dtype), one)
+    # The number's bits and then the exponent, in a vector: Rusticl crashes on a struct here.
+    name, size = c_name(dtype), max(8, dtype.itemsize)
+    half, pair = ("long2", "long4") if size == 16 else ("long", "long2")
+    bits = "as_long((float2)(value, 0))" if dtype.itemsize == 4 else f"as_{half}(value)"
+    value = "as_float2(a.lo).x" if dtype.itemsize == 4 else f"as_{name}(a.lo)"
+    preamble = f"""{scaling_source(dtype)}
+static inline {name} value_of_(const {pair} a) {{ return {value}; }}
+static inline long exponent_of_(const {pair} a) {{ return a.s{size // 8}; }}
+static inline {pair} normalised_(const {name} number, const long exponent)
+{{
+    const {name} value = shifted_(number, -exponent_(number));
+    return ({pair})({bits}, ({half})(exponent + exponent_(number)));
+}}"""
+    product = multiplied("value_of_(a)", "value_of_(b)", dtype)
+    combine = f"normalised_({product}, exponent_of_(a) + exponent_of_(b))"
+    wider = Wider(pair, 2 * size, "normalised_(x, 0)", "expanded_(value_of_(a), exponent_of_(a))")
+    return Monoid(dtype, combine, one, preamble, wider=wider)
 
 
 def prefix_sums(values: View, dtype: DType, *, inclusive: bool) -> View:
@@ -110,13 +161,13 @@ def scan(
 
 def _scan_lines(
     monoid: Monoid,
-    formula: Formula,
+    formula: Formula | None,
     arrays: list[View],
     scalars: list[Any],
     target: View,
     inclusive: bool,
 ) -> None:
-    """Scan along the middle one of three axes."""
+    """Scan along the middle one of three axes. With no ``formula``, both ends hold totals."""
     stream, traits = target.stream, target.stream.traits
     rows, length, columns = target.shape
     length -= not inclusive
@@ -127,12 +178,16 @@ def _scan_lines(
         and length >= traits.group_size * GPU_LONG_RUN
         and all(view.strides[1] == view.dtype.itemsize for view in (target, *arrays))
     )
+    if formula is None and not monoid.wider:
+        # The same kernels may serve.
+        formula = Deferred.of(target).formula
     key = (monoid, formula, is_long)
-    kernels = stream.kernels(key, lambda: _source(monoid, formula, traits, is_long))
+    run = _run_length(traits, target.dtype, monoid.total_dtype, is_long)
+    kernels = stream.kernels(key, lambda: _source(monoid, formula, traits, run, is_long))
     if traits.is_cpu:
         grid = _cpu_grid(traits, rows, length, columns)
     else:
-        grid = _gpu_grid(traits, rows, length, columns, monoid.dtype, is_long)
+        grid = _gpu_grid(traits, rows, length, columns, run, is_long)
     carries = max(0, length - 1) // grid.chunk_length
     row_size = arrays[0].shape[1] * columns
     sizes = (rows, length, columns, row_size, carries, *grid, int(not inclusive))
@@ -144,10 +199,10 @@ def _scan_lines(
 
     size, totals = traits.group_size, target
     if carries:
-        folded = View.empty(stream, monoid.dtype, (rows, carries, columns))
+        folded = View.empty(stream, monoid.total_dtype, (rows, carries, columns))
         kernels["fold_"](carries * grid.blocks * size, size, *sizes, folded.block.address, *values)
-        totals = View.empty(stream, monoid.dtype, folded.shape)
-        _scan_lines(monoid, Deferred.of(folded).formula, [folded], [], totals, True)
+        totals = View.empty(stream, folded.dtype, folded.shape)
+        _scan_lines(monoid, None, [folded], [], totals, True)
     items = (carries + 1) * grid.blocks * size
     kernels["scan_"](items, size, *sizes, totals.block.address, *values)
 
@@ -182,9 +237,8 @@ def _cpu_grid(traits: Traits, rows: int, length: int, columns: int) -> _Grid:
 
 
 def _gpu_grid(
-    traits: Traits, rows: int, length: int, columns: int, dtype: DType, is_long: bool
+    traits: Traits, rows: int, length: int, columns: int, run: int, is_long: bool
 ) -> _Grid:
-    run = _run_length(traits, dtype, is_long)
     width = min(columns, GPU_WIDTH, traits.group_size)
     height = max(1, min(traits.group_size // width, _ceil_div(length, run)))
     blocks = _ceil_div(rows * columns, traits.group_size // (width * height) * width)
@@ -195,49 +249,68 @@ def _gpu_grid(
     return _Grid(tiles * height * run, width, height, blocks)
 
 
-def _run_length(traits: Traits, dtype: DType, is_long: bool) -> int:
+def _run_length(traits: Traits, element: DType, total: DType, is_long: bool) -> int:
     run = GPU_LONG_RUN if is_long else GPU_RUN
-    while run > 3 and (run + 3) * traits.group_size * dtype.itemsize > traits.local_bytes:
+    room = traits.local_bytes // traits.group_size - 2 * total.itemsize
+    while run > 1 and (run + 1) * element.itemsize > room:
         run -= 2
     return run
 
 
-def _source(monoid: Monoid, formula: Formula, traits: Traits, is_long: bool) -> str:
-    arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
-    scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
-    types = [value_type(each.dtype) for each in arrays + scalars]
-    names = "".join(f", {t} {each.name}" for t, each in zip(types, arrays + scalars, strict=True))
-    # Functions that come before the macros, so that users' text meets none of them.
-    functions = f"""
-{monoid.preamble or formula.preamble}
-typedef {c_name(monoid.dtype)} Total_;
-static inline Total_ element_(const long index{names})
-{{
-{formula.statements}
+def _source(
+    monoid: Monoid, formula: Formula | None, traits: Traits, run: int, is_long: bool
+) -> str:
+    name = c_name(monoid.dtype)
+    total, _, lift, finish = monoid.wider or Wider(name, monoid.dtype.itemsize, "x", "a")
+    widening = lift
+    if formula is None:
+        element, neutral, lift, finish = total, "widened_(none_())", "x", "a"
+        reads, sizes, scalar_types = ["*(global Total_ *)"], [monoid.total_dtype.itemsize], []
+        names, body, preamble = ", Total_ x", "return x;", monoid.preamble
+    else:
+        arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
+        scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
+        element, neutral, preamble = name, "none_()", monoid.preamble or formula.preamble
+        reads = [_READS.get(a.dtype.char) or f"*(global {c_name(a.dtype)} *)" for a in arrays]
+        sizes = [each.dtype.itemsize for each in arrays]
+        scalar_types = [value_type(each.dtype) for each in scalars]
+        names = "".join(f", {value_type(each.dtype)} {each.name}" for each in arrays + scalars)
+        body = f"""{formula.statements}
 const {value_type(formula.dtype)} value_ = (
 {formula.value}
 );
-return {cast("value_", formula.dtype, monoid.dtype)};
+return {cast("value_", formula.dtype, monoid.dtype)};"""
+    # Functions that come before the macros, so that users' text meets none of them.
+    functions = f"""
+{preamble}
+typedef {total} Total_;
+typedef {element} Element_;
+static inline Element_ element_(const long index{names})
+{{
+{body}
 }}
 static inline Total_ combine_(const Total_ a, const Total_ b) {{ return (
 {monoid.combine}
 ); }}
-static inline Total_ neutral_(void) {{ return (
+static inline {name} none_(void) {{ return (
 {monoid.neutral}
-); }}"""
-    reads = [_READS.get(each.dtype.char) or f"*(global {c_name(each.dtype)} *)" for each in arrays]
+); }}
+static inline Total_ widened_(const {name} x) {{ return {widening}; }}
+static inline Element_ neutral_(void) {{ return {neutral}; }}
+static inline Total_ lifted_(const Element_ x) {{ return {lift}; }}
+static inline Element_ finished_(const Total_ a) {{ return {finish}; }}"""
     # With these constant, most address arithmetic and every division fold away.
-    known = "columns = width = 1; height = GROUP_SIZE; target_step = sizeof(Total_);"
-    known += "".join(f" array{n}_step = {each.dtype.itemsize};" for n, each in enumerate(arrays))
+    known = "columns = width = 1; height = GROUP_SIZE; target_step = sizeof(Element_);"
+    known += "".join(f" array{n}_step = {size};" for n, size in enumerate(sizes))
     defines = {
         "KNOWN_PARAMETERS": known if is_long else "",
         "COMMUTES": int(monoid.commutes),
         "ON_CPU": int(traits.is_cpu),
         "GROUP_SIZE": traits.group_size,
         "MAX_WIDTH": CPU_WIDTH,
-        "RUN": _run_length(traits, monoid.dtype, is_long),
+        "RUN": run,
         "ARRAYS(X)": " ".join(f"X({read}, array{n}_)" for n, read in enumerate(reads)),
-        "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(types[len(arrays) :])),
+        "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(scalar_types)),
     }
     engine = specialise(defines, warp_source(traits), read_beside(__file__, "scan.cl"))
     return specialise({}, functions, engine)

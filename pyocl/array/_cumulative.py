@@ -8,10 +8,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._algorithms.arithmetic import cast, multiplied, working_dtype
+from pyocl._algorithms.arithmetic import working_dtype
 from pyocl._algorithms.elementwise import dense
 from pyocl._algorithms.formula import Deferred
-from pyocl._algorithms.scan import Monoid, addition, scan
+from pyocl._algorithms.scan import Monoid, addition, multiplication, scan
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array
@@ -22,7 +22,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
 
-_INT32, _INT64, _UINT64 = map(canonical, (np.int32, np.int64, np.uint64))
+_INT64, _UINT64 = map(canonical, (np.int64, np.uint64))
 
 
 def cumulative_sum(
@@ -140,7 +140,7 @@ def _monoid(operation: str, dtype: DType) -> Monoid:
     if operation == "add":
         return addition(dtype)
     if operation == "multiply":
-        return Monoid(dtype, multiplied("a", "b", dtype), cast("1", _INT32, dtype))
+        return multiplication(dtype)
     sign = {"maximum": ">", "minimum": "<"}[operation]
     if dtype.kind == "c":
         is_better = f"(a.x {sign} b.x || (a.x == b.x && a.y {sign}= b.y))"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 import pyocl.array as xp
 from pyocl._algorithms import folds
@@ -98,7 +98,11 @@ def prod(
     """Return the product over ``axis``, with the dtype that `sum` would have."""
     elements = elements_of("prod()", x)
     fold = folds.product(_accumulator("prod()", elements, dtype, out))
-    result = folded(fold, elements, axes_of("prod()", axis, elements.shape), keepdims=keepdims)
+    axes, factor = axes_of("prod()", axis, elements.shape), 1
+    if initial is not None and fold.method is folds.Method.SCALED:
+        # It must join the product before that is rounded to zero or infinity.
+        factor, initial = _initial("prod()", initial, fold.result).item(), None
+    result = folded(fold, elements, axes, keepdims=keepdims, scalar=factor)
     return delivered("prod()", _started("prod()", result, initial, "multiply"), out)
 
 
@@ -218,13 +222,18 @@ def _accumulator(
     return out.dtype if isinstance(out, Array) and np.can_cast(target, out.dtype) else target
 
 
+def _initial(function: str, initial: complex, dtype: DType) -> NDArray[Any]:
+    start = np.asarray(initial, dtype)
+    if start.ndim:
+        raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
+    return start
+
+
 def _started(function: str, result: View, initial: complex | None, operation: str) -> View:
     """Return the result combined with ``initial`` by the elementwise function of that name."""
     if initial is None:
         return result
-    start = np.asarray(initial, result.dtype)
-    if start.ndim:
-        raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
+    start = _initial(function, initial, result.dtype)
     combine: Callable[[Array, Any], Array] = getattr(xp, operation)
     return combine(Array._of(result), from_host(start, result.stream))._view
 

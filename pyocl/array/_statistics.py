@@ -49,7 +49,7 @@ def mean(
     axes = axes_of("mean()", axis, elements.shape)
     fold = folds.mean(_inexact("mean()", elements, dtype))
     count = length_of(axes, elements.shape)
-    return delivered("mean()", folded(fold, elements, axes, keepdims=keepdims, divisor=count), out)
+    return delivered("mean()", folded(fold, elements, axes, keepdims=keepdims, scalar=count), out)
 
 
 @fusable
@@ -228,8 +228,8 @@ def _spread(
     target, count = _inexact(function, elements, dtype), length_of(axes, elements.shape)
     # Two passes: a single one loses its digits when the mean is large beside the spread.
     working = working_dtype(target)
-    centre = folded(folds.mean(working), elements, axes, keepdims=True, divisor=count)
+    centre = folded(folds.mean(working), elements, axes, keepdims=True, scalar=count)
     fold = folds.spread(working, real_part(target), root=root)
     divisor = max(count - float(ddof or correction), 0.0)
-    result = folded(fold, elements, axes, keepdims=keepdims, divisor=divisor, centre=centre)
+    result = folded(fold, elements, axes, keepdims=keepdims, scalar=divisor, centre=centre)
     return delivered(function, result if dtype is None else dense(result, target), out)

@@ -11,7 +11,7 @@ thorough = pytest.mark.thorough
 
 EVERYWHERE = {
     "invert": lambda m, a, b: ~a,
-    "strided": lambda m, a, b: a.T == b.T[::-1],
+    "strided": lambda m, a, b: b.T[::-1] == a.T,
     "cast": lambda m, a, b: a.astype("int32"),
     "sum": lambda m, a, b: a.sum(),
     "cumsum": lambda m, a, b: m.cumsum(a[0]),
