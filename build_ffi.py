@@ -13,6 +13,7 @@ NATIVE = ROOT / "pyocl" / "_native"
 C_FILES = (
     "portable.h",
     "turnstile.c",
+    "signals.c",
     "loader.c",
     "launch.c",
     "replay.c",

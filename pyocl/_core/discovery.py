@@ -116,11 +116,14 @@ class Search:
 
     def _try(self, place: Place) -> None:
         open_ = self._open_loader if place.sort is Sort.LOADER else self._open_driver
+        lib.pyocl_note_signals()
         try:
             self.outcomes[place] = open_(place.library())
             outcome = f"{self.outcomes[place]} platform(s)"
         except (OSError, ValueError, Unusable, Error) as error:
             outcome = self.outcomes[place] = str(error)
+        finally:
+            lib.pyocl_restore_signals()
         self.report.append((str(place), outcome))
 
     def _open_loader(self, name: str) -> int:

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -215,11 +215,14 @@ def mishandles_lone_buffer_image(device: Device) -> bool:
     )
 
 
-def mend_compiler(devices: Iterable[Device]) -> None:
+def mend_compiler(devices: Sequence[Device]) -> None:
     """Switch off a pass with which Intel's runtime 2026.2 loses the ``~`` in ``min(a, b) * ~a``.
 
     It reads the variable for its first context, and ends the process on an option that it lacks.
+    Its signal handlers are switched off too, or they would be in force until that call returns.
     """
+    if any(device._platform.name == _INTEL for device in devices):
+        os.environ.setdefault("CL_DISABLE_STACK_TRACE", "1")
     # Set too late, it would only file wrong binaries in the cache among the right ones.
     if _is_unmended(devices) and not _has_loaded("libocl_svml_"):
         os.environ[_LLVM_OPTIONS] = f"{os.environ.get(_LLVM_OPTIONS, '')} {_NO_BAD_PASS}".strip()

@@ -6,6 +6,11 @@ void pyocl_admit_enqueues(void);
 void pyocl_step_down(void);
 uint64_t pyocl_command_count(uintptr_t queue);
 
+/* signals.c */
+void pyocl_note_signals(void);
+void pyocl_restore_signals(void);
+void *pyocl_driver_symbol(const void *object, const char *name);
+
 /* loader.c */
 #define PYOCL_SLOTS 160
 #define PYOCL_SERIAL 1       /* not thread-safe */

@@ -95,6 +95,17 @@ enum {
 #undef PYOCL_FUNCTION
 };
 
+static int builds(int slot) {
+    return slot == SLOT_clBuildProgram || slot == SLOT_clCompileProgram ||
+           slot == SLOT_clLinkProgram;
+}
+
+static int may_take_signals(int slot) {
+    return builds(slot) || slot == SLOT_clGetDeviceIDs || slot == SLOT_clCreateContext ||
+           slot == SLOT_clCreateContextFromType || slot == SLOT_clCreateProgramWithBinary ||
+           slot == SLOT_clCreateProgramWithIL;
+}
+
 static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_null,
                          callee *target) {
     if (!object) return if_null;
@@ -120,10 +131,15 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
     if (target->turnstile_queue) enter_turnstile();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
     if (enqueues) increment(&enqueue_count);
+    if (builds(slot) && !has_one_route) preempt_llvm(object);
+    if (may_take_signals(slot)) pyocl_note_signals();
+    calls_in_driver++;
     return CL_SUCCESS;
 }
 
-static void end_call(callee target) {
+static void end_call(callee target, int slot) {
+    calls_in_driver--;
+    if (may_take_signals(slot)) pyocl_restore_signals();
     if (target.traits & PYOCL_SERIAL && !--serial_depth) relinquish(&serial_lock);
     if (target.turnstile_queue) leave_turnstile(target.turnstile_queue);
 }
@@ -132,10 +148,11 @@ static void end_call(callee target) {
 #define FAIL_BY_ERRCODE { if (errcode_ret) *errcode_ret = refused; return NULL; }
 #define FAIL_BY_NULL return NULL;
 #define FAIL_BY_SILENT return;
-#define FINISH_BY_STATUS(result, call) result value = call; end_call(target); return value;
+#define FINISH_BY_STATUS(result, slot, call) \
+    result value = call; end_call(target, slot); return value;
 #define FINISH_BY_ERRCODE FINISH_BY_STATUS
 #define FINISH_BY_NULL FINISH_BY_STATUS
-#define FINISH_BY_SILENT(result, call) call; end_call(target);
+#define FINISH_BY_SILENT(result, slot, call) call; end_call(target, slot);
 
 #define PYOCL_FUNCTION(result, name, slot, version, object, if_null, failure, parameters, values) \
     static result name parameters {                                                              \
@@ -143,7 +160,7 @@ static void end_call(callee target) {
         int enqueues = !strncmp(#name, "clEnqueue", 9);                                          \
         cl_int refused = begin_call(object, slot, enqueues, if_null, &target);                   \
         if (refused) FAIL_##failure                                                              \
-        FINISH_##failure(result, ((result(*) parameters)target.function) values)                 \
+        FINISH_##failure(result, slot, ((result(*) parameters)target.function) values)           \
     }
 #include "dispatch.inc"
 #undef PYOCL_FUNCTION
