@@ -135,7 +135,7 @@ def npz_of_shape(side):
         ("table.mtx", "1,2\n3,4\n", "does not start with"),
         ("header.mtx", BANNER, "rows, columns and entries"),
         ("cut.mtx", BANNER + "2 2 3\n1 1 1\n2 2 1\n", "runcated"),
-        ("claim.mtx", BANNER + "9 9 20000000\n1 1 1\n", "too short"),
+        ("claim.mtx", BANNER + "9 9 20000000\n1 1 1\n", "but lists 1;"),
         ("huge.mtx", BANNER + f"{10**15} {10**15} 1\n1 1 1\n", "announces"),
         ("hollow.mtx", BANNER + "20000000 20000000 1\n1 1 1\n", "singular"),
         ("wide.mtx", BANNER + "1 2 1\n1 1 1\n", "square"),

@@ -34,8 +34,13 @@ def add_to(commands: Any) -> None:
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
-    add("matrix", type=Path, metavar="MATRIX", help="A, in a .mtx, .mtx.gz or SciPy .npz file")
-    add("--rhs", type=Path, metavar="FILE", help="b, as .mtx, .npy or text (default: A times ones)")
+    add("matrix", type=Path, metavar="MATRIX", help="A, in a .mtx, .mat, .rb, .hb or .npz file")
+    add(
+        "--rhs",
+        type=Path,
+        metavar="FILE",
+        help="b, as .mtx, .mat, .npy or text (default: A times ones)",
+    )
     add("--method", type=str.lower, choices=METHODS, help="default: chosen by A's symmetry")
     add(
         "--preconditioner",

@@ -1,30 +1,38 @@
-"""Read matrices from files, through SciPy."""
+"""Read a matrix from a file, in the format that its suffix names."""
 
 from __future__ import annotations
 
-import gzip
-import io
+import importlib
 import os
+import re
+import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from numpy.typing import DTypeLike
 
 from pyocl._core.queue import Queue
 from pyocl._extras import require
 from pyocl.array._placement import Place, stream_at
-from pyocl.errors import Error, InvalidValue, OutOfMemory
-from pyocl.sparse import _market
+from pyocl.errors import InvalidValue, OutOfMemory
+from pyocl.sparse import _harwell_boeing, _market, _matlab
 from pyocl.sparse._convert import asmatrix
+from pyocl.sparse._entries import check_sizes, require_room
 from pyocl.sparse._matrix import Matrix
+from pyocl.sparse._scipy import checked
 
 _MALFORMED = (
     *(ValueError, OverflowError, EOFError, LookupError, OSError, TypeError, AttributeError),
-    *(NotImplementedError, zipfile.BadZipFile, zlib.error),
+    *(NotImplementedError, zipfile.BadZipFile, zlib.error, struct.error),
 )
-_SMALLEST_INDEX_BYTES = 4
+# Imported when needed, since Python may be built without bz2.
+_UNPACKERS = {".gz": "gzip", ".bz2": "bz2"}
+# The collections name a file after its type, such as .rua for real, unsymmetric and assembled.
+_HARWELL_BOEING_SUFFIX = re.compile(r"\.(?:hb|rb|[rcip][suhzr][ae])")
 
 
 def read(
@@ -36,9 +44,10 @@ def read(
     queue: Queue | None = None,
     device: Place = None,
 ) -> Matrix:
-    """Load a Matrix Market file (``.mtx``, ``.mtx.gz``) or SciPy's ``.npz`` onto the device.
+    """Load a Matrix Market, Harwell-Boeing, MATLAB or SciPy ``.npz`` file onto the device.
 
-    The keywords are those of `asmatrix`.
+    The suffix names the format, and may be followed by ``.gz`` or ``.bz2``. The keywords
+    are those of `asmatrix`.
     """
     host = read_host(Path(path), stream_at(device, queue).traits.max_allocation)
     return asmatrix(
@@ -46,64 +55,55 @@ def read(
     )
 
 
-def read_host(file: Path, max_bytes: int) -> Any:
-    """Return a file's SciPy array, unless one of its parts would take more than ``max_bytes``."""
+def read_host(file: Path, max_bytes: int, variable: str = "A") -> Any:
+    """Return a file's SciPy array, unless one of its parts would take more than ``max_bytes``.
+
+    ``variable`` chooses among those of a MATLAB file.
+    """
     for module in ("scipy.io", "scipy.sparse"):
         require(module, extra="sparse", feature="reading a matrix")
-    # SciPy reports a missing or unreadable file as a malformed one.
-    file.open("rb").close()
-    is_npz = file.suffix.lower() == ".npz"
-    try:
-        return _read_npz(file, max_bytes) if is_npz else _read_market(file, max_bytes)
-    except Error:
-        raise
-    except _MALFORMED as error:
-        kind = "a matrix saved by scipy.sparse.save_npz" if is_npz else "a Matrix Market file"
-        raise InvalidValue(f"cannot read {file} as {kind}: {error}") from error
+    suffix = format_suffix(file)
+    if suffix == ".npz":
+        with reading(file, "a matrix saved by scipy.sparse.save_npz") as stream:
+            return _read_npz(stream, max_bytes)
+    if suffix == ".mat":
+        with reading(file, "a MATLAB file") as stream:
+            return _matlab.read(stream, max_bytes, variable)
+    if _HARWELL_BOEING_SUFFIX.fullmatch(suffix):
+        with reading(file, "a Harwell-Boeing file") as stream:
+            return _harwell_boeing.read(stream, max_bytes)
+    with reading(file, "a Matrix Market file") as stream:
+        return _market.read(stream, max_bytes)
 
 
-def _read_npz(file: Path, max_bytes: int) -> Any:
+def format_suffix(file: Path) -> str:
+    """Return the suffix in lower case, or the one before it if the file is compressed."""
+    return (Path(file.stem) if file.suffix.lower() in _UNPACKERS else file).suffix.lower()
+
+
+@contextmanager
+def reading(file: Path, kind: str) -> Iterator[IO[bytes]]:
+    """Open and unpack a file. What goes wrong after that is blamed on its contents."""
+    with importlib.import_module(_UNPACKERS.get(file.suffix.lower(), "io")).open(
+        file, "rb"
+    ) as stream:
+        try:
+            yield stream
+        except OutOfMemory as error:
+            raise OutOfMemory(f"cannot read {file}: {error}") from None
+        except _MALFORMED as error:
+            raise InvalidValue(f"cannot read {file} as {kind}: {error}") from error
+
+
+def _read_npz(stream: IO[bytes], max_bytes: int) -> Any:
     import scipy.sparse
 
-    with zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(stream) as archive:
         largest = max((member.file_size for member in archive.infolist()), default=0)
-    _require_room(file, f"an array of {largest:,} bytes", largest, max_bytes)
-    host = scipy.sparse.load_npz(file)
-    longest = max(host.shape)
-    _require_room(file, f"shape {host.shape}", longest * _SMALLEST_INDEX_BYTES, max_bytes)
-    return host
-
-
-def _read_market(file: Path, max_bytes: int) -> Any:
-    import scipy.io
-    import scipy.sparse
-
-    with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
-        start = stream.read(_market.MAX_HEADER_BYTES)
-        rows, columns, entries = _market.announced(start)
-        claim = f"{rows:,} x {columns:,} with {entries:,} entries"
-        _require_room(file, claim, max(rows, columns, entries) * _SMALLEST_INDEX_BYTES, max_bytes)
-        text, is_mirrored = _market.clean(start + _market.rest_of(stream, entries), entries)
-    host = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(text), spmatrix=False))
-    if is_mirrored and _has_duplicates(host):
-        raise ValueError(
-            "it declares a symmetry, but lists an entry twice or in both triangles; "
-            "keep one triangle, or declare it general"
-        )
-    return host
-
-
-def _has_duplicates(host: Any) -> bool:
-    # Compressing rows is quicker than sorting, but takes memory for every empty row too.
-    merged = host.tocsr() if host.shape[0] <= host.nnz else host.copy()
-    merged.sum_duplicates()
-    return bool(merged.nnz != host.nnz)
-
-
-def _require_room(file: Path, claim: str, nbytes: int, max_bytes: int) -> None:
-    """Refuse an impossible size before SciPy allocates it."""
-    if nbytes > max_bytes:
-        raise OutOfMemory(
-            f"{file} announces {claim}, more than fits in the {max_bytes:,} bytes that the device "
-            "allows for one array"
-        )
+    require_room(f"an array of {largest:,} bytes", largest, max_bytes)
+    stream.seek(0)
+    host = scipy.sparse.load_npz(stream)
+    check_sizes((host.shape[0], host.shape[-1]), 0, "general", max_bytes)
+    if host.ndim == 1 and host.format == "csr":
+        host = scipy.sparse.csc_array((host.data, host.indices, host.indptr), (*host.shape, 1))
+    return checked(host.reshape(-1, 1) if host.ndim == 1 else host)

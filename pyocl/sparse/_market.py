@@ -1,122 +1,189 @@
-"""Matrix Market text, cleaned for SciPy's reader, which drops what it cannot parse."""
+"""Matrix Market files.
+
+SciPy's reader is fast, but drops what it cannot parse, and trusts the header with its memory. So
+it is given only checked entries, under a header without symmetry.
+"""
 
 from __future__ import annotations
 
-import codecs
 import io
+import itertools
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
 
-MAX_HEADER_BYTES = 16 << 20
+import numpy as np
+
+from pyocl.sparse._entries import check_sizes, mirrored
+from pyocl.sparse._text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
+
+MAX_COMMENT_BYTES = 16 << 20
 MAX_ENTRY_BYTES = 256
 
-_INTEGER_BYTES = b"0123456789+- \t\r\n"
-_REAL_BYTES = _INTEGER_BYTES + b".eE"
-_FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"ee")
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_PREAMBLE = re.compile(rb"\s*(%%[^\r\n]*)((?:\s*%[^\r\n]*)*)\s*")
-_SPECIAL_VALUE = re.compile(rb"(?i)inf(?:inity)?|nan")
-_INDEX = rb"[+-]?\d+"
-_VALUE = rb"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf(?:inity)?|nan))"
-_VALUES_PER_ENTRY = {b"pattern": 0, b"integer": 1, b"real": 1, b"double": 1, b"complex": 2}
+_INTEGER = rb"[+-]?\d+"
+_DECIMAL = rb"[+-]?" + UNSIGNED
+_VALUES = {
+    "real": [_DECIMAL],
+    "double": [_DECIMAL],
+    "complex": [_DECIMAL, _DECIMAL],
+    "integer": [_INTEGER],
+    "unsigned-integer": [rb"\+?\d+"],
+    "pattern": [],
+}
+_BANNER_WORDS = {
+    "object": ("matrix",),
+    "format": ("coordinate", "array"),
+    "field": tuple(_VALUES),
+    "symmetry": ("general", "symmetric", "skew-symmetric", "hermitian"),
+}
+# After a number, a percent sign without a remark may mean hundredths.
+_COMMENT = re.compile(rb"^[ \t]*%.*|(?<=[ \t])%[ \t]*\S.*", re.MULTILINE)
+_SIZE_LINE = re.compile(rb"^[ \t]*[^%\s].*\n?", re.MULTILINE)
 
 
-class MarketText(NamedTuple):
-    text: bytes
-    is_mirrored: bool
-    """Whether the file lists one triangle that stands for both."""
+class Header(NamedTuple):
+    is_dense: bool
+    field: str
+    symmetry: str
+    shape: tuple[int, int]
+    entries: int
+    """How many the file must list."""
+    lines: int
 
 
-def announced(start: bytes) -> tuple[int, int, int]:
-    """Return the rows, columns and entries in the header, or raise ValueError with the cause."""
-    words, end = _preamble(start)
-    line = start[end : end + 200].partition(b"\n")[0].partition(b"\r")[0]
-    is_dense = b"array" in words
-    sizes = line.split()
-    if len(sizes) != (2 if is_dense else 3) or not all(size.isdigit() for size in sizes):
-        wanted = "rows and columns" if is_dense else "rows, columns and entries"
-        raise ValueError(
-            f"after the comments it has {line[:60].decode(errors='replace')!r}, "
-            f"where the numbers of {wanted} belong"
-        )
-    rows, columns, *entries = map(int, sizes)
-    return rows, columns, rows * columns if is_dense else entries[0]
+def read(stream: IO[bytes], max_bytes: int) -> Any:
+    """Return the file's COO array, or raise ValueError with the cause."""
+    import scipy.sparse
+
+    header, body = _header(blocks(stream))
+    check_sizes(header.shape, header.entries, header.symmetry, max_bytes)
+    listed = _parse(header, body)
+    if header.is_dense and header.symmetry == "general":
+        listed = listed.reshape(header.shape, order="F")
+    elif header.is_dense:
+        columns, rows = np.triu_indices(header.shape[0], header.symmetry == "skew-symmetric")
+        kept = np.flatnonzero(listed)
+        listed = (listed[kept, 0], (rows[kept], columns[kept]))
+    return mirrored(scipy.sparse.coo_array(listed, header.shape), header.symmetry)
 
 
-def rest_of(stream: io.BufferedIOBase, entries: int) -> bytes:
-    """Return what follows the first block, unless that is far more than ``entries`` can fill."""
-    blocks, room = [], entries * MAX_ENTRY_BYTES
-    while block := stream.read(MAX_HEADER_BYTES):
-        blocks.append(block)
-        room -= len(block)
+def _header(text: Iterator[bytes]) -> tuple[Header, Iterator[bytes]]:
+    """Return the header, and the blocks after it."""
+    block = next(text, b"")
+    layout, field, symmetry = _banner(block.lstrip().partition(b"\n")[0])
+    lines, room = 1, MAX_COMMENT_BYTES
+    while block and not _SIZE_LINE.search(block):
+        lines, room = lines + block.count(b"\n"), room - len(block)
         if room < 0:
-            raise ValueError(f"it is far too long for the {entries:,} entries that it announces")
-    return b"".join(blocks)
+            raise ValueError(f"it has more than {MAX_COMMENT_BYTES >> 20} MiB of comments")
+        block = next(text, b"")
+    is_dense = layout == "array"
+    wanted = f"the numbers of {'rows and columns' if is_dense else 'rows, columns and entries'}"
+    if not (found := _SIZE_LINE.search(block)):
+        raise ValueError(f"it ends before {wanted}; it may be truncated")
+    lines += block.count(b"\n", 0, found.start())
+    sizes = _COMMENT.sub(b"", found[0]).split(None, 3)
+    if len(sizes) != 3 - is_dense or not all(re.fullmatch(rb"\+?\d{1,30}", n) for n in sizes):
+        raise ValueError(f"line {lines} is {quoted(found[0])}, where {wanted} belong")
+    rows, columns, *announced = map(int, sizes)
+    if not is_dense:
+        entries = announced[0]
+    elif symmetry == "general":
+        entries = rows * columns
+    else:
+        entries = rows * (rows - 1 if symmetry == "skew-symmetric" else rows + 1) // 2
+    header = Header(is_dense, field, symmetry, (rows, columns), entries, lines)
+    return header, itertools.chain([block[found.end() :]], text)
 
 
-def clean(raw: bytes, entries: int) -> MarketText:
-    """Return the text that SciPy reads exactly, or raise ValueError with the cause."""
-    words, end = _preamble(raw)
-    lines = raw[end:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    body = lines.translate(_FORTRAN_EXPONENT).rstrip()
-    # SciPy would allocate them all first. Half of a symmetric array takes a byte for each.
-    if entries > 2 * len(body):
-        raise ValueError(f"it announces {entries:,} entries, but is too short; it may be truncated")
-    allowed = _INTEGER_BYTES if b"integer" in words else _REAL_BYTES
-    if body.translate(None, allowed):
-        _refuse_stray_bytes(raw[:end], lines, allowed)
-    if body.endswith((b"e", b"E", b"+", b"-")):
-        raise ValueError("it ends in the middle of a number; it may be truncated")
-    _refuse_malformed_entries(raw[:end], body, words)
-    banner = b" ".join([b"%%MatrixMarket", *words[1:]])
-    return MarketText(b"\n".join([banner, body, b""]), b"general" not in words)
-
-
-def _preamble(raw: bytes) -> tuple[list[bytes], int]:
-    """Return the banner's words in lower case, and where the comments after it end."""
-    if b"\0" in raw[:64]:
-        raise ValueError("it holds NUL bytes; unpack it, or if it is UTF-16, save it as UTF-8")
-    found = _PREAMBLE.match(raw, len(codecs.BOM_UTF8) * raw.startswith(codecs.BOM_UTF8))
-    if not found or (words := found[1].lower().split())[0] != b"%%matrixmarket":
-        start = raw[:24].decode(errors="replace")
-        raise ValueError(f"it does not start with '%%MatrixMarket ', but with {start!r}")
-    return words, found.end()
-
-
-def _refuse_malformed_entries(preamble: bytes, body: bytes, words: list[bytes]) -> None:
-    """SciPy would read '1.2.3' as 1.2, and drop the imaginary parts of a file declared real."""
-    field = next((word for word in words if word in _VALUES_PER_ENTRY), None)
-    if field is None:
-        return
-    indices, values = 0 if b"array" in words else 2, _VALUES_PER_ENTRY[field]
-    entry = rb"[ \t]+".join([_INDEX] * indices + [_VALUE] * values)
-    # With all digits alike few distinct lines remain, and only those need matching.
-    shapes = io.BytesIO(body.translate(_DIGITS_TO_ZERO))
-    start = len(shapes.readline())
-    distinct = filter(bytes.strip, set(shapes))
-    if malformed := {shape for shape in distinct if not re.fullmatch(entry, shape.strip())}:
-        shapes.seek(start)
-        first = next(shape for shape in shapes if shape in malformed)
-        end = shapes.tell()
-        start = end - len(first)
-        number = len(preamble.splitlines()) + body.count(b"\n", 0, start) + 1
-        remedy = "it may be truncated" if end == len(body) else "correct it or the header"
+def _banner(line: bytes) -> list[str]:
+    """Return the format, the field and the symmetry."""
+    name, *words = line[:200].decode(errors="replace").lower().split() or [""]
+    if name not in ("%%matrixmarket", "%matrixmarket"):
         raise ValueError(
-            f"line {number} is {body[start:end].strip()[:80].decode()!r}, but an entry declared "
-            f"{field.decode()} is {indices} indices and {values} decimal "
-            f"number{'s' * (values != 1)}; {remedy}"
+            f"it does not start with '%%MatrixMarket ', but with {quoted(line[:24])}; a file of "
+            "another format needs its suffix: .npz, .mat, or .hb for Harwell-Boeing"
         )
+    for (part, known), word in zip(_BANNER_WORDS.items(), words + [""] * 4, strict=False):
+        if word not in known:
+            raise ValueError(f"the {part} in its first line is {word!r}, not {' or '.join(known)}")
+    if len(words) > 4 and words[4] in _BANNER_WORDS["symmetry"]:
+        raise ValueError(f"its first line declares it both {words[3]} and {words[4]}")
+    if words[2] == "pattern" and (words[1] == "array" or words[3] == "skew-symmetric"):
+        raise ValueError("a pattern has no values, so it cannot be an array or skew-symmetric")
+    return words[1:4]
 
 
-def _refuse_stray_bytes(preamble: bytes, body: bytes, allowed: bytes) -> None:
-    digits = body.translate(_FORTRAN_EXPONENT)
-    if allowed is _REAL_BYTES:
-        digits = _SPECIAL_VALUE.sub(lambda found: b"0" * len(found[0]), digits)
-    if stray := digits.translate(None, allowed)[:1]:
-        at = digits.index(stray)
-        line = body[body.rfind(b"\n", 0, at) + 1 : at + 40].splitlines()[0]
-        kind = "decimal numbers with a point" if allowed is _REAL_BYTES else "integers, as declared"
-        number = len(preamble.splitlines()) + body.count(b"\n", 0, at) + 1
+def _parse(header: Header, body: Iterator[bytes]) -> Any:
+    """Return the entries as listed: a COO array, or for a dense file a column."""
+    import scipy.io
+
+    # Integers end up as floats anyway, and so cannot wrap around.
+    field = header.field if header.field in ("complex", "pattern") else "real"
+    layout = "array" if header.is_dense else "coordinate"
+    sizes = (header.entries, 1) if header.is_dense else (*header.shape, header.entries)
+    text = io.BytesIO()
+    text.write(f"%%MatrixMarket matrix {layout} {field} general\n".encode())
+    # The empty lines keep SciPy's line numbers those of the file.
+    text.write(" ".join(map(str, sizes)).encode() + b"\n" * (header.lines - 1))
+    names_infinity = False
+    for block in _checked(header, body):
+        names_infinity = names_infinity or b"f" in block or b"F" in block
+        text.write(block.translate(FORTRAN_EXPONENT, b"+"))
+    if header.is_dense and not header.entries:  # SciPy would divide by the number of rows.
+        return np.zeros((0, 1), complex if field == "complex" else float)
+    text.seek(0)
+    try:
+        listed = scipy.io.mmread(text, spmatrix=False)
+    except (ValueError, OverflowError) as error:
+        rows, columns = header.shape
         raise ValueError(
-            f"line {number} is {line.decode(errors='replace')!r}, but must hold {kind}"
-        )
+            f"{error} (it declares {rows:,} rows and {columns:,} columns, numbered from 1)"
+        ) from error
+    if not names_infinity and np.isinf(listed if header.is_dense else listed.data).any():
+        raise ValueError("it holds a number beyond the range of float64; scale the values")
+    return listed
+
+
+def _checked(header: Header, body: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the blocks without comments, if they hold just the entries that are announced."""
+    numbers = [_INTEGER] * (0 if header.is_dense else 2) + _VALUES[header.field]
+    entry = re.compile(rb"[ \t]*(?:%s[ \t]*)?\n" % rb"[ \t]+".join(numbers))
+    lines, listed = header.lines, 0
+    room = MAX_COMMENT_BYTES + header.entries * MAX_ENTRY_BYTES
+    for raw in filter(None, body):
+        if (room := room - len(raw)) < 0:
+            raise ValueError(
+                f"it is far too long for the {header.entries:,} entries that it announces"
+            )
+        block = raw if raw.endswith(b"\n") else raw + b"\n"
+        if b"%" in block:
+            block = _COMMENT.sub(b"", block)
+        forms = io.BytesIO(block.translate(DIGITS_TO_ZERO)).readlines()
+        distinct = set(forms)
+        if malformed := {form for form in distinct if not entry.fullmatch(form)}:
+            at = next(at for at, form in enumerate(forms) if form in malformed)
+            is_last = at == len(forms) - 1 and not raw.endswith(b"\n")
+            raise _malformed(header, lines + at + 1, raw.split(b"\n")[at], is_last)
+        lines += len(forms)
+        listed += len(forms)
+        if any(map(bytes.isspace, distinct)):
+            listed -= sum(map(bytes.isspace, forms))
+        yield block
+    if listed != header.entries:
+        cause = "it may be truncated" if listed < header.entries else "correct the header"
+        raise ValueError(f"it announces {header.entries:,} entries, but lists {listed:,}; {cause}")
+
+
+def _malformed(header: Header, number: int, line: bytes, is_last: bool) -> ValueError:
+    values = {
+        "complex": "2 decimal numbers with a point",
+        "integer": "1 integer",
+        "unsigned-integer": "1 integer from 0 up",
+        "pattern": "no value",
+    }.get(header.field, "1 decimal number with a point")
+    return ValueError(
+        f"line {number} is {quoted(line)}, but an entry declared {header.field} is "
+        f"{'' if header.is_dense else '2 indices and '}{values}; "
+        f"{'it may be truncated' if is_last else 'correct it or the header'}"
+    )

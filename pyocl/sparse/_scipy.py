@@ -25,11 +25,7 @@ def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
     The matrix is left unchanged.
     """
     shape = matrix_shape(matrix.shape)
-    rows = matrix
-    if prepare := _PREPARE.get(matrix.format):
-        rows = prepare(matrix, shape)
-    if matrix.format != "csr":
-        rows = rows.tocsr()
+    rows = matrix if matrix.format == "csr" else checked(matrix).tocsr()
     host = from_arrays(rows.data, rows.indices, rows.indptr, shape)
     hint = math.gcd(*matrix.data.shape[1:]) if matrix.format == "bsr" else None
     if is_canonical(host):
@@ -37,6 +33,15 @@ def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
     rows = type(rows)((summable(host.data), host.indices, host.indptr), shape=shape, copy=True)
     rows.sum_duplicates()
     return HostCSR(rows.data, rows.indices, rows.indptr, shape, hint), False
+
+
+def checked(matrix: Any) -> Any:
+    """Return the same matrix in a form that SciPy can safely convert."""
+    shape = matrix_shape(matrix.shape)
+    if matrix.format == "csr":
+        from_arrays(matrix.data, matrix.indices, matrix.indptr, shape)
+    prepare = _PREPARE.get(matrix.format)
+    return prepare(matrix, shape) if prepare else matrix
 
 
 def _checked_csc(matrix: Any, shape: tuple[int, int]) -> Any:
