@@ -23,9 +23,10 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_spread
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._local import LocalSpace, team_of
+from pyocl.solvers._local import LocalSpace, here, team_of
 from pyocl.solvers._operators import Dense
 from pyocl.solvers._protocols import Operator, Team
+from pyocl.solvers._unwritten import apply_of
 
 T = TypeVar("T")
 Step = Callable[[], None]
@@ -214,7 +215,7 @@ class RankSpace:
     def bind_product(self, operator: Operator[Vector], x: Vector, out: Vector) -> Step:
         team, bind = self.team, getattr(operator, "_bind_product", None)
         if bind is None:
-            return team.guarded(team.deferring(partial(operator.apply, x, out=out)))
+            return team.guarded(team.deferring(partial(apply_of(operator, here), x, out=out)))
         return team.guarded(bind(x, out))
 
     def _spread(self, part: Array) -> Vector:

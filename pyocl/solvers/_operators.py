@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, Protocol, overload
 
 import numpy as np
@@ -19,6 +20,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._local import ALONE, here, team_of
 from pyocl.solvers._products import product, require_local
 from pyocl.solvers._protocols import Operator, S, Space, SpreadVector, Team, V, V_contra
+from pyocl.solvers._unwritten import CheckedApply, WritesAll
 
 
 class SpreadFunction(Operator[V_contra], Protocol):
@@ -69,7 +71,8 @@ def operator(
         rows = size if team is ALONE else team.partition.size
         if not (isinstance(rows, int | np.integer) and rows >= 0):
             raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
-        fields = (function, int(rows), solver_dtype("operator()", "dtype", dtype), team)
+        apply = CheckedApply(partial(_store_product, function), here)
+        fields = (apply, int(rows), solver_dtype("operator()", "dtype", dtype), team)
     if diagonal is None:
         return _Function(*fields)
     # A rank's part of the diagonal is checked where it is used, by all ranks together.
@@ -88,6 +91,27 @@ def _takes_two_arguments(function: Callable[..., object]) -> bool:
     return True
 
 
+def _store_product(function: Callable[[Any, Any], object], x: Any, *, out: Any) -> None:
+    returned = function(x, out)
+    if returned is None or returned is out:
+        return
+    returned, target = here(returned), here(out)
+    if returned is target:
+        return
+    if isinstance(returned, np.ndarray):
+        raise ArgumentError(
+            "an operator's function returned a NumPy array; store the product with "
+            f"`{'out' if target is out else 'out.local'}[...] = product`, "
+            "or compute it on the device"
+        )
+    if isinstance(returned, Array):
+        if returned.shape != target.shape:
+            raise InvalidValue(
+                f"an operator's function returned shape {returned.shape}, not {target.shape}"
+            )
+        target[...] = returned
+
+
 def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
     """Return ``given`` if the solvers can work in it."""
     try:
@@ -102,8 +126,8 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Function:
-    _function: Callable[[Any, Any], object]
+class _Function(WritesAll):
+    _apply: CheckedApply = field(repr=False)
     _size: int
     dtype: np.dtype[Any]
     _team: Team = field(repr=False)
@@ -123,23 +147,7 @@ class _Function:
         return product(self.apply, self.shape, self.dtype, stream, x)
 
     def apply(self, x: Any, *, out: Any) -> None:
-        returned = self._function(x, out)
-        if returned is None or returned is out:
-            return
-        returned, out = here(returned), here(out)
-        if returned is out:
-            return
-        if isinstance(returned, np.ndarray):
-            raise ArgumentError(
-                "an operator's function returned a NumPy array; store the product with "
-                "out.set(...), or compute it on the device"
-            )
-        if isinstance(returned, Array):
-            if returned.shape != out.shape:
-                raise InvalidValue(
-                    f"an operator's function returned shape {returned.shape}, not {out.shape}"
-                )
-            out[...] = returned
+        self._apply(x, out=out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +158,7 @@ class _FunctionWithDiagonal(_Function):
         return self._entries
 
 
-class Dense:
+class Dense(WritesAll):
     """A 2-d device array as an operator."""
 
     def __init__(self, array: Array) -> None:
@@ -165,7 +173,7 @@ class Dense:
         return Array._of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
 
 
-class ByParts(Generic[V]):
+class ByParts(WritesAll, Generic[V]):
     """A real operator for complex vectors: it maps their real and imaginary parts in turn."""
 
     def __init__(self, real: Operator[V], space: Space[V], dtype: np.dtype[Any]) -> None:

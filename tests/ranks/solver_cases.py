@@ -193,6 +193,20 @@ def case_an_operator_that_fails_on_one_rank_raises_on_all(comm):
     assert solvers.cg(A, b, rtol=RTOL, M="jacobi").converged
 
 
+def case_a_product_that_one_rank_does_not_store_raises_on_all(comm):
+    A, b = spread(comm, SPD), spread(comm, B)
+
+    def forgetful(x, out):
+        product = (A @ x).local
+        if not is_last(comm):
+            out.local[...] = product
+
+    own = SimpleNamespace(shape=A.shape, dtype=A.dtype, apply=forgetful)
+    for operator in (own, solvers.operator(forgetful, b, A.dtype)):
+        with pytest.raises(cl.InvalidValue, match=r"`out.local\[...\] = product`"):
+            solvers.cg(operator, b)
+
+
 def case_bad_arguments_on_one_rank_raise_on_all(comm):
     A, b = spread(comm, SPD), spread(comm, B)
     wrong_dtype = cl.asarray(np.ones(b.local.size, "int32"), queue=A.queue)
