@@ -3,9 +3,32 @@
 from __future__ import annotations
 
 import importlib
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
 from types import ModuleType
 
 from pyocl.errors import MissingExtraError
+
+
+def pip(*arguments: str) -> str:
+    """Return a command for this Python's pip, which need not be the one on ``PATH``."""
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return " ".join([quote([sys.executable]), "-m", "pip", *arguments])
+
+
+def install_command(extra: str) -> str:
+    """Return the command that adds an extra to this copy of pyocl.
+
+    pyocl is on no package index, so its name serves only where pip knows it as installed.
+    """
+    from importlib import metadata  # slow to import
+
+    if any(metadata.distributions(name="pyocl")):
+        return pip("install", f'"pyocl[{extra}]"')
+    return pip("install", "-e", f'"{Path(__file__).parent.parent}[{extra}]"')
 
 
 def require(module: str, *, extra: str, feature: str) -> ModuleType:
@@ -17,5 +40,5 @@ def require(module: str, *, extra: str, feature: str) -> ModuleType:
         if (error.name or "").partition(".")[0] != package:
             raise
         raise MissingExtraError(
-            f'{feature} needs {package}; install it with: pip install "pyocl[{extra}]"'
+            f"{feature} needs {package}; install it with: {install_command(extra)}"
         ) from None

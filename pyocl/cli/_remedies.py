@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyocl._core.discovery import Place, Sort
+from pyocl._extras import install_command, pip
 
-CPU_EXTRA = 'pip install "pyocl[cpu]"'
+CPU_EXTRA = install_command("cpu")
 INSTALL_A_DRIVER = (
     f"Install your GPU's driver, or a CPU runtime: {CPU_EXTRA} on x86-64 Linux, or PoCL "
     "(apt install pocl-opencl-icd)."
@@ -34,9 +35,8 @@ class Problem(NamedTuple):
 def switching_off(place: Place) -> str:
     """How to keep a driver from being loaded, to follow "or"."""
     if place.sort is Sort.LISTED:
-        return (
-            f"switch it off with `mv {shlex.quote(place.name)} {shlex.quote(place.name + '.off')}`"
-        )
+        sudo = [] if os.access(Path(place.name).parent, os.W_OK) else ["sudo"]
+        return f"switch it off with `{shlex.join([*sudo, 'mv', place.name, place.name + '.off'])}`"
     if place.sort is Sort.ADDED:
         return "take it out of PYOCL_DRIVERS"
     if place.sort is Sort.LOADER:
@@ -46,7 +46,7 @@ def switching_off(place: Place) -> str:
 
 def replacing(place: Place) -> str:
     if place.sort is Sort.EMBEDDED:
-        again = f"pip uninstall intel-opencl-rt intel-cmplr-lib-rt, then {CPU_EXTRA}"
+        again = f"{pip('uninstall', 'intel-opencl-rt', 'intel-cmplr-lib-rt')}, then {CPU_EXTRA}"
         return f"Install it again ({again}), or {switching_off(place)}."
     return f"Update or reinstall the driver, or {switching_off(place)}."
 
@@ -71,6 +71,8 @@ def for_load_error(place: Place, library: str | None, error: str) -> Problem:
     subject = f"{place}" if library == place.name else f"{place} names {library}, which"
     if is_absent(library, error):
         fix = f"Reinstall the driver, or give the library's full path there, or {off}."
+        if place.sort is Sort.EMBEDDED:
+            fix = replacing(place)
         return Problem(f"{subject} does not exist.", fix)
     if needed := re.match(_NOT_FOUND, error):
         fix = (
@@ -78,7 +80,8 @@ def for_load_error(place: Place, library: str | None, error: str) -> Problem:
             "`ldd` on the driver's library lists all that is missing."
         )
         if place.sort is Sort.EMBEDDED:
-            fix = f"{CPU_EXTRA} installs the runtime with the libraries that it needs."
+            # Installing alone does not restore a file of a package that pip takes for whole.
+            fix = replacing(place)
         return Problem(f"{subject} needs {needed[1]}, and that is missing.", fix)
     if "wrong ELF class" in error:
         fix = f"Install the 64-bit build of the driver, or {off}."
@@ -100,15 +103,13 @@ def for_no_device(place: Place, driver: str) -> str:
     """``driver`` is the platform's name, or else the library's."""
     name = driver.lower()
     if "rusticl" in name:
-        if enabled := os.environ.get("RUSTICL_ENABLE"):
-            return (
-                f"RUSTICL_ENABLE={enabled!r} names no Mesa driver that works here. Try llvmpipe "
-                "for the CPU, radeonsi for an AMD GPU, or iris for an Intel GPU."
-            )
-        return (
-            "Rusticl hides its devices until you set RUSTICL_ENABLE: to llvmpipe for the CPU, "
-            "radeonsi for an AMD GPU, or iris for an Intel GPU."
+        choices = (
+            "radeonsi for an AMD GPU, or iris for an Intel GPU. For the CPU, use PoCL or the cpu "
+            "extra, since llvmpipe cuts long loops short."
         )
+        if enabled := os.environ.get("RUSTICL_ENABLE"):
+            return f"RUSTICL_ENABLE={enabled!r} names no Mesa driver that works here. Try {choices}"
+        return f"Rusticl hides its devices until you set RUSTICL_ENABLE: to {choices}"
     if "pocl" in name or "portable computing" in name:
         if chosen := os.environ.get("POCL_DEVICES"):
             return f"Unset POCL_DEVICES, which is {chosen!r}."

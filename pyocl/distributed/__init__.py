@@ -8,7 +8,7 @@ try:
 except RuntimeError as error:
     raise _errors.MissingExtraError(
         f"pyocl.distributed needs an MPI library, but mpi4py says: {error}\n"
-        "Load your cluster's MPI module, or install one with: pip install mpich"
+        f"Load your cluster's MPI module, or install one with: {_extras.pip('install', 'mpich')}"
     ) from None
 
 from pyocl.distributed._assembly import matrix

@@ -168,7 +168,7 @@ def check_spread(
     if not isinstance(value, Vector):
         raise ArgumentError(
             f"{function}: {source} is distributed, but '{name}' is {type(value).__name__}; "
-            f"pass pyocl.distributed.vector({name}, comm), with each rank's own rows"
+            f"first set {name} = pyocl.distributed.vector({name}, comm), with each rank's own rows"
         )
     if value._ranks is not ranks:
         raise InvalidValue(

@@ -50,7 +50,10 @@ def asmatrix(
         stream = stream_at(device, queue, stream_among(*A))
         host, was_reordered = _from_tuple(A, wanted)
     elif hasattr(A, "local_rows"):
-        raise ArgumentError("asmatrix(): 'A' is distributed; pass A.local_rows()")
+        raise ArgumentError(
+            "asmatrix(): 'A' is distributed, and solvers take it as it is; for a matrix of this "
+            "rank's rows alone, pass A.local_rows()"
+        )
     elif not isinstance(A, Matrix) and not is_scipy_matrix(A):
         refuse_pyopencl(A, "asmatrix(): 'A'")
         raise ArgumentError(

@@ -34,6 +34,13 @@ def vector_for(
 def check_vector(
     function: str, name: str, view: View, length: int, dtype: DType, stream: Stream
 ) -> None:
+    if name == "out" and (view.shape, view.dtype) != ((length,), dtype):
+        # A converted copy would take the result, and leave the caller's array as it was.
+        error = ArgumentError if view.shape == (length,) else InvalidValue
+        raise error(
+            f"{function}: 'out' has shape {view.shape} and is {view.dtype}, but 'A' needs "
+            f"({length},) and {dtype}; make 'out' with that shape and dtype"
+        )
     if view.shape != (length,):
         fix = f"; pass {name}.ravel()" if view.size == length else ""
         raise InvalidValue(
@@ -45,9 +52,12 @@ def check_vector(
 
 def check_queue(function: str, name: str, view: View, stream: Stream) -> None:
     if view.stream is not stream:
+        fix = f"pass cl.asarray({name}, queue=A.queue)"
+        if name == "out":
+            fix = "make 'out' with queue=A.queue"
         raise ArgumentError(
             f"{function}: '{name}' belongs to {view.stream.queue!r}, but 'A' to {stream.queue!r}; "
-            f"pass cl.asarray({name}, queue=A.queue)"
+            f"{fix}"
         )
 
 
