@@ -34,10 +34,15 @@ _C_NAMES: dict[DType, str] = {dtype: name for name, dtype in SCALARS.items()} | 
 _INTERNED = {dtype: dtype for dtype in _C_NAMES}
 
 
+def is_native(dtype: DType) -> bool:
+    """Whether every number has the host's byte order. NumPy's ``isnative`` skips subarrays."""
+    return dtype == dtype.newbyteorder("=") if dtype.kind == "V" else dtype.isnative
+
+
 def canonical(dtype: DTypeLike) -> DType:
     """The native-endian dtype; for a number, always the same object, so that ``is`` compares."""
     dtype = np.dtype(dtype)
-    if not dtype.isnative:
+    if not is_native(dtype):
         dtype = dtype.newbyteorder("=")
     return _INTERNED.get(dtype, dtype)
 

@@ -47,8 +47,10 @@ _FOR_PYOPENCL = {
     "image_from_array": "cl.Image.from_host(array)",
     "kernel_work_group_info": "kernel.work_group_info()",
     "link_program": "cl.Program.link(programs)",
-    "map_flags": "buffer.map(dtype, mode='read'), or mode='discard' to only write",
-    "mem_flags": "cl.Buffer(nbytes, access='read') or cl.Buffer.from_host(array)",
+    "map_flags": "buffer.map(dtype) to write, with mode='read' to only read, or with "
+    "mode='discard' if you set every element",
+    "mem_flags": "cl.Buffer(nbytes, access='read') or cl.Buffer.from_host(array), "
+    "with copy=False for USE_HOST_PTR",
     "platform_info": "a platform's properties, such as platform.name",
     "profiling_info": "event.duration, on a cl.Queue(profiling=True)",
     "program_build_info": "program.build_info()",

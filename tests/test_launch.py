@@ -122,7 +122,7 @@ def test_what_is_not_a_number_is_refused(program):
 def test_pointers_take_only_device_data_of_their_type(program):
     y = zeros(4)
     program.axpy(1, y, y, global_size=1)
-    message = r"axpy\(\): 'x' is `global const float \*`, but the array is int32; pass x.astype"
+    message = r"axpy\(\): 'x' is `global const float \*`, but the array is int32; .* x.astype"
     refused(program.axpy, 1, zeros(4, "int32"), y, match=message)
     refused(program.axpy, 1, np.zeros(4, "float32"), y, match=r"pyocl.asarray\(x\)")
     refused(program.axpy, 1, None, y, match="pyocl.NULL")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dtypes import DType
+from .._dtypes import DType, canonical, is_native
 from ..errors import ArgumentError, InvalidValue
 from .peer import refuse_pyopencl
 
@@ -69,7 +69,7 @@ def element_layout(dtype: Any, shape: Any) -> tuple[DType, tuple[int, ...]]:
         element = None
     if element is None or dtype is None:
         raise ArgumentError(f"dtype must be a NumPy dtype such as 'float32', not {dtype!r}")
-    if element.hasobject or not element.itemsize or not element.base.isnative:
+    if element.hasobject or not element.itemsize or not is_native(element):
         raise ArgumentError(f"a device cannot hold {element}; use numbers in native byte order")
     lengths = whole_numbers(shape, "shape")
     if any(length < 0 for length in lengths):
@@ -133,8 +133,7 @@ def host_view(host: Any, role: str) -> NDArray[Any]:
 def host_source(host: Any, role: str) -> NDArray[Any]:
     """Data for the device to read: in C order and native byte order, copied only if need be."""
     array = host_view(host, role)
-    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    return np.asarray(array, native, order="C")
+    return np.asarray(array, canonical(array.dtype), order="C")
 
 
 def host_target(host: Any, role: str) -> NDArray[Any]:
@@ -142,7 +141,7 @@ def host_target(host: Any, role: str) -> NDArray[Any]:
     array = host_view(host, role)
     if not array.flags.writeable:
         raise ArgumentError(f"{role} is read-only; pass a writable array, such as np.empty(...)")
-    if not array.flags.c_contiguous or not array.dtype.isnative:
+    if not array.flags.c_contiguous or not is_native(array.dtype):
         raise ArgumentError(
             f"{role} must be C-contiguous and in native byte order; use np.empty(...) and "
             "assign from that"

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from .program import Program
 
 STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
+CONVERT = "{convert}"
+"""Where a `mismatch` leaves room for the advice to convert an array."""
+AS_BUFFER = "in a Buffer, such as x.buffer.sub_buffer(x.offset, x.nbytes)"
 
 
 def lane_type(dtype: DType) -> str | None:
@@ -41,7 +44,7 @@ def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
         return None
     if not ctype.size:
         return (
-            f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, in a Buffer, or "
+            f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, {AS_BUFFER}, or "
             "if the program has no source, state the type and the prototype in declarations="
         )
     if ctype.scalar is None:
@@ -56,14 +59,14 @@ def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
         return None
     if dtype.names or ctype.width > 1:
         return f'the array is {dtype}; pass one of dtype "{lane}" or pyocl.dtypes.{ctype.name}'
-    return f'the array is {dtype}; pass {{name}}.astype("{lane}")'
+    return f'the array is {dtype}; make it with dtype="{lane}"{CONVERT}'
 
 
 def _struct_mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
     if not dtype.names and dtype.kind != "c":
         return (
             f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
-            "a Buffer unchecked"
+            f"bytes unchecked {AS_BUFFER}"
         )
     if dtype.itemsize != ctype.size:
         return (

@@ -42,7 +42,12 @@ class DeviceData:
     __slots__ = ("_argument",)
     _argument: tuple[Any, ...]
 
-    def _locate(self) -> Location:
+    @property
+    def _is_scalar(self) -> bool:
+        raise NotImplementedError
+
+    def _locate(self, *, only_reads: bool = False) -> Location:
+        """Return where the elements are, for a command that may write to them or ``only_reads``."""
         raise NotImplementedError
 
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import numbers
 from typing import TYPE_CHECKING, Any
 
-from .._dtypes import DType
+from .._dtypes import SCALARS, DType
 from .._native import lib
+from ..constants import AddressQualifier, TypeQualifier
 from ..errors import ArgumentError, InvalidValue
 from . import layout
 from .checks import whole_number
@@ -117,11 +118,23 @@ class Parameter:
             f"{self.kernel_name}(): {name!r} is `{declared_type(self.info)}`, but {reason}"
         )
 
-    def require_dtype(self, dtype: DType) -> None:
+    def require_dtype(self, dtype: DType, *, is_array: bool = False) -> None:
         if dtype not in self._mismatches:
             self._mismatches[dtype] = layout.mismatch(self.program, self.ctype, dtype)
         if reason := self._mismatches[dtype]:
-            raise self.refuse(reason.replace("{name}", self.info.name))
+            lane = SCALARS.get(self.ctype.scalar or "")
+            convert = f', or pass {self.info.name}.astype("{lane}"){self.copy_back()}'
+            raise self.refuse(reason.replace(layout.CONVERT, convert if is_array else ""))
+
+    @property
+    def only_reads(self) -> bool:
+        is_constant = self.info.address_qualifier is AddressQualifier.CONSTANT
+        return is_constant or TypeQualifier.CONST in self.info.type_qualifier
+
+    def copy_back(self) -> str:
+        """What must follow the advice to pass a copy, if the kernel may write to that."""
+        name = self.info.name
+        return "" if self.only_reads else f" as t, and after the launch call {name}.set(t)"
 
     def require_context(self, owner: Any) -> None:
         role = f"{self.kernel_name}(): {self.info.name!r}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._dtypes import DType
 from .._native import lib
-from ..constants import AddressQualifier, MemoryFlags, TypeQualifier
+from ..constants import AddressQualifier, MemoryFlags
 from .buffer import Buffer
 from .operand import UNPREPARED, DeviceData, Location
 from .parameters import NULL, Parameter, Usage, describe
@@ -40,23 +40,21 @@ class PointerParameter(Parameter):
             raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
         if isinstance(value, np.ndarray | list):
             raise self.refuse(
-                f"got data in host memory; pass pyocl.asarray({self.info.name}), and call "
-                ".get() on that for the result"
+                f"got data in host memory; pass pyocl.asarray({self.info.name}) as t, and "
+                "read the result with t.get()"
             )
         raise self.refuse(f"got {describe(value)}; pass a pyocl.Array or a pyocl.Buffer")
 
     def require_access(self, flags: MemoryFlags) -> str | None:
         """Check what kernels may do with some memory, and return its limit if it has one."""
-        is_constant = self.info.address_qualifier is AddressQualifier.CONSTANT
-        only_reads = is_constant or TypeQualifier.CONST in self.info.type_qualifier
         if MemoryFlags.READ_ONLY in flags:
-            if not only_reads:
+            if not self.only_reads:
                 raise self.refuse(
                     "the memory has access='read'; declare the pointer const, or allow writing"
                 )
             return "read"
         if MemoryFlags.WRITE_ONLY in flags:
-            if only_reads:
+            if self.only_reads:
                 raise self.refuse("the memory has access='write'; create it without that")
             return "write"
         return None
@@ -69,14 +67,14 @@ class PointerParameter(Parameter):
             )
 
     def _array(self, array: DeviceData, usage: Usage) -> int:
-        place = array._locate()
+        place = array._locate(only_reads=self.only_reads)
         self.require_context(place.queue)
-        self.require_dtype(place.dtype)
+        self.require_dtype(place.dtype, is_array=True)
         self.require_size(place.nbytes)
         if not place.contiguous:
             raise self.refuse(
                 "the array's elements are not adjacent and in C order, which the kernel cannot "
-                f"know; pass {self.info.name}.copy()"
+                f"know; pass {self.info.name}.copy(){self.copy_back()}"
             )
         self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
         # The cycle collector may have taken a view's sub-buffer ahead of the view.
@@ -115,7 +113,7 @@ class PointerParameter(Parameter):
         if place.offset % step:
             raise self.refuse(
                 f"the view starts {place.offset} bytes into its buffer, and this device needs a "
-                f"multiple of {step}; pass {self.info.name}.copy(), or the whole array and the "
-                "start as another argument"
+                f"multiple of {step}; pass {self.info.name}.copy(){self.copy_back()}, or pass the "
+                "whole array and the start as another argument"
             )
         return place.buffer.sub_buffer(place.offset, place.nbytes)

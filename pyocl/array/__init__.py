@@ -39,6 +39,7 @@ from pyocl.array import (
     random,
 )
 from pyocl.array._array import Array
+from pyocl.array._checks import ON_THE_HOST as _ON_THE_HOST
 from pyocl.array._compaction import *  # noqa: F403
 from pyocl.array._composite import *  # noqa: F403
 from pyocl.array._conversion import *  # noqa: F403
@@ -108,5 +109,5 @@ if not _typing.TYPE_CHECKING:
         if name == "to_device":
             hint = ": that is PyOpenCL's name; use asarray(host), with queue= for another queue"
         elif not name.startswith("_") and name in dir(_np):
-            hint = f": it is left out; use np.{name}, with x.get() for a device array x"
+            hint = f": it is left out; use np.{name}, and for that {_ON_THE_HOST}"
         raise AttributeError(f"module 'pyocl.array' has no attribute {name!r}{hint}")

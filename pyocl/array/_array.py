@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -14,11 +15,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 import pyocl.array as xp
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.elementwise import copied
-from pyocl._algorithms.view import View
+from pyocl._algorithms.view import View, require_unread
 from pyocl._core import operand
 from pyocl._core.buffer import Buffer
 from pyocl._core.device import Device
 from pyocl._core.queue import Queue
+from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange, _printing
 from pyocl.array._checks import Refused, check_cast, element_dtype, is_broadcast, refuse_keywords
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 
 _new = object.__new__
+# In a buffer's state: the last of its blocks that a user's command was given to write to.
+_GIVEN_OUT = "given_out"
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
@@ -75,9 +79,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     once, except those that move values to or from the host.
     """
 
-    __slots__ = ("_is_container", "_view")
+    __slots__ = ("__weakref__", "_is_container", "_is_element", "_last_row", "_replaced", "_view")
     _view: View
+    # These are set only on the arrays that they apply to. `_swaps` keeps the last two.
     _is_container: bool
+    _is_element: bool
+    _last_row: weakref.ref[Array]
+    _replaced: tuple[View, View]
 
     __iadd__ = _unless_scalar(Operators.__iadd__)
     __isub__ = _unless_scalar(Operators.__isub__)
@@ -163,7 +171,11 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     @property
     def buffer(self) -> Buffer:
-        """The memory that holds the elements, shared with every view. The pool never reuses it."""
+        """The whole memory that every view shares, in which the elements start at `offset`.
+
+        The pool never reuses it.
+        """
+        require_unread(self._view)
         return self._view.block.expose()
 
     if not TYPE_CHECKING:  # so that type checkers refuse it too
@@ -317,6 +329,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def __int__(self) -> int:
         return int(self._scalar("int"))
 
+    def __bytes__(self) -> bytes:
+        # As with NumPy's, one integer is a count of zero bytes.
+        return self.tobytes() if self.shape or self.dtype.kind not in "iu" else bytes(int(self))
+
     def __complex__(self) -> complex:
         return complex(self._scalar("complex"))
 
@@ -362,7 +378,8 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> Any:
-        if not all(issubclass(each, Array | np.ndarray) for each in types):
+        others: list[Any] = [each for each in types if not issubclass(each, Array)]
+        if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
             return NotImplemented
         return _exchange.counterpart(function)(*args, **kwargs)
 
@@ -403,8 +420,18 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             )
         return format(self.get(), spec) if spec else str(self)
 
-    def _locate(self) -> operand.Location:
+    @property
+    def _has_other_writers(self) -> bool:
+        """Whether something may write here that is no array operation, such as a recording."""
+        block = self._view.block
+        given = block.buffer._held().state.get(_GIVEN_OUT)
+        return block.is_shared or block._slab.exposed or bool(given and given() is block)
+
+    def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view
+        if not only_reads:
+            require_unread(view)
+            view.block.buffer._held().state[_GIVEN_OUT] = weakref.ref(view.block)
         return operand.Location(
             view.block.buffer,
             view.stream.queue,
@@ -418,7 +445,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
 def from_host(host: NDArray[Any], stream: Stream) -> Array:
     """Return a copy of ``host`` on the stream's device."""
-    view = View.empty(stream, element_dtype(host.dtype, stream), host.shape)
+    view = View.empty(stream, element_dtype(canonical(host.dtype), stream), host.shape)
     upload(view, host)
     return Array._container(view)
 

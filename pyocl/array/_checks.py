@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._core.operand import DeviceData
 from pyocl._core.peer import refuse_pyopencl
-from pyocl._dtypes import canonical
+from pyocl._dtypes import canonical, is_native
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
@@ -27,10 +27,11 @@ _WITHOUT_KEYWORD = {
     "order": 'drop it, or call .copy(order="F") on the result, which is in C order',
 }
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
+ON_THE_HOST = "use host = x.get() in place of a device array x, and x.set(host) after a write to it"
 
 
 def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
-    """Return the native form of ``dtype``, if an array on the stream's device can hold it."""
+    """Return ``dtype``, if an array on the stream's device can hold it."""
     try:
         given = np.dtype(dtype)
     except TypeError as error:
@@ -41,6 +42,12 @@ def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
         raise ArgumentError(
             f"an array cannot hold {given}; convert the data to bool, an integer, float, complex "
             "or structured dtype, or put raw bytes in a cl.Buffer"
+        )
+    if not is_native(given):
+        raise ArgumentError(
+            f"an array holds numbers in native byte order, which {given} is not; for the same "
+            'values pass np.dtype(dtype).newbyteorder("="), and for such bytes call view() or '
+            "astype() on x.get()"
         )
     if key in _SINGLE_PRECISION and not stream.traits.has_fp64:
         raise UnsupportedError(
@@ -74,6 +81,24 @@ def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
                 "pyocl.sparse.asmatrix"
             )
     return np.asarray(data, dtype)
+
+
+def as_stored(value: Any, dtype: np.dtype[Any]) -> Any:
+    """Convert a scalar that an integer ``dtype`` may not hold, and leave other values as they are.
+
+    NumPy checks the range of a scalar that it stores, though not that of an array. For a scalar on
+    the device, this waits.
+    """
+    is_scalar = isinstance(value, np.generic) or (
+        isinstance(value, DeviceData) and value._is_scalar
+    )
+    if not (is_scalar and dtype.kind in "iu" and value.dtype.kind in "iuf"):
+        return value
+    if np.can_cast(value.dtype, dtype):
+        return value
+    stored = np.empty((), dtype)
+    stored[()] = np.asarray(value)[()]
+    return stored
 
 
 def listed_array(data: object) -> Any:
@@ -111,7 +136,8 @@ def check_same_queue(function: str, **views: View) -> None:
         if view.stream is not first.stream:
             raise ArgumentError(
                 f"{function}: '{name}' belongs to {view.stream.queue!r}, but '{first_name}' to "
-                f"{first.stream.queue!r}; pass cl.asarray({name}, queue={first_name}.queue)"
+                f"{first.stream.queue!r}; pass cl.asarray({name}, queue={first_name}.queue), "
+                f"or if the call writes to '{name}', move '{first_name}' instead"
             )
 
 
@@ -165,8 +191,20 @@ def checked_axis(function: str, axis: int, ndim: int) -> int:
 
 
 def check_writable(function: str, name: str, view: View) -> None:
+    require_unread(view)
     if is_broadcast(view):
-        raise InvalidValue(f"{function}: '{name}' is broadcast, and so read-only; use a copy()")
+        raise InvalidValue(
+            f"{function}: '{name}' is broadcast, and so read-only; set {name} = {name}.copy() first"
+        )
+
+
+def refuse_element(function: str, array: object) -> None:
+    """Refuse to overwrite ``x[i]`` of a vector, since ``x`` would not change."""
+    if hasattr(array, "_is_element"):
+        raise ArgumentError(
+            f"{function}: a single element such as x[i] is a copy, so a write to it would be "
+            "lost; x[i, ...] is a view"
+        )
 
 
 class Refused(TypedDict):

@@ -12,10 +12,11 @@ from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.view import View
 from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
-from pyocl._dtypes import DType
+from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, from_host
 from pyocl.array._checks import (
+    as_stored,
     check_cast,
     check_order,
     element_dtype,
@@ -56,7 +57,10 @@ def asarray(
     """
     if isinstance(obj, Traced):
         traced: Any = obj
-        return xp.astype(traced, traced.dtype if dtype is None else dtype, copy=False)
+        is_new = bool(copy) or traced._is_scalar
+        result = xp.astype(traced, traced.dtype if dtype is None else dtype, copy=is_new)
+        result._is_container = True
+        return result
     if order is not None:
         check_order(order)
         if order == "C" and isinstance(obj, Array | np.ndarray) and not obj.flags.c_contiguous:
@@ -71,7 +75,12 @@ def asarray(
     if copy is False:
         return _sharing(obj, wanted, stream)
     if member is not None:
-        return stack([asarray(item, wanted, queue=stream.queue) for item in obj])
+        items = obj if wanted is None else [as_stored(item, wanted) for item in obj]
+        # `stack` copies, so a scalar needs no copy of its own.
+        items = [
+            Array._container(each._view) if isinstance(each, Array) else each for each in items
+        ]
+        return stack([asarray(item, wanted, queue=stream.queue) for item in items])
     host = host_array(obj, wanted)
     if wanted is None and not hasattr(obj, "dtype"):
         host = np.asarray(host, default_dtype(host.dtype, stream))
@@ -115,7 +124,7 @@ def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -
 def asnumpy(x: Array | ArrayLike, /) -> NDArray[Any]:
     """Wait, and return a device array's values in a NumPy array. Host data passes through."""
     refuse_pyopencl(x, "asnumpy: the data")
-    return np.asarray(x)
+    return x.get() if isinstance(x, Array) else np.asarray(x)
 
 
 def from_dlpack(
@@ -143,7 +152,10 @@ def from_dlpack(
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:
     view = source._view
     if view.stream is stream and view.dtype == dtype and not copy:
-        return Array._container(view) if source._is_scalar else source
+        if not source._is_scalar:
+            return source
+        # A scalar keeps its value when the array that is made from it changes.
+        return Array._container(view if copy is False else copied(view))
     if copy is False:
         raise _CopyNeeded("another dtype or queue needs a copy of the array; drop copy=False")
     check_cast(view.dtype, dtype)
@@ -176,7 +188,7 @@ def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:
         raise _CopyNeeded(
             f"this {type(data).__name__} becomes such an array only in a copy; drop copy=False"
         ) from None
-    element = element_dtype(host.dtype, stream)
+    element = element_dtype(canonical(host.dtype), stream)
     view = shared_with_device(host.view(element), stream) if element == host.dtype else None
     if view is None:
         raise _CopyNeeded(

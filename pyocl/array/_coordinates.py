@@ -117,7 +117,10 @@ def interp(
 ) -> Array:
     """Interpolate linearly at ``x`` between the values ``fp`` at the ascending points ``xp``."""
     if period is not None:
-        raise ArgumentError("interp has no period=; pass x % period, and points that span it")
+        raise ArgumentError(
+            "interp has no period=; pass x % period, and points from 0 to period inclusive, "
+            "with the same value at both ends"
+        )
     views = as_views("interp", x=x, xp=xp, fp=fp)
     if any(view.dtype.kind not in "biuf" for view in views):
         raise ArgumentError("interp takes real numbers; interpolate fp.real and fp.imag in turn")

@@ -21,12 +21,15 @@ def copyto(
 ) -> None:
     """Store ``src`` in the elements of ``dst`` where ``where`` holds. Both are broadcast."""
     if isinstance(dst, np.ndarray):
-        raise ArgumentError("copyto: 'dst' is a NumPy array; write np.copyto(dst, src.get())")
+        mask_text = "" if where is True else ", where=xp.asnumpy(where)"
+        raise ArgumentError(
+            f"copyto: 'dst' is a NumPy array; write np.copyto(dst, src.get(){mask_text})"
+        )
     target = writable("copyto", "dst", dst)
     if type(src) in (int, float, complex):
         source = np.result_type(target.dtype, src)
     else:
-        src = Array._of(as_view("copyto", src, target.stream))
+        src = Array._container(as_view("copyto", src, target.stream))
         source = src.dtype
     if not np.can_cast(source, target.dtype, casting):
         raise ArgumentError(
@@ -54,7 +57,7 @@ def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
     if wrap and a.shape[0] > a.shape[1] + 1:
         raise InvalidValue(
             "fill_diagonal has no wrap=True; for a contiguous matrix, "
-            "write a.reshape(-1)[:: a.shape[1] + 1] = val"
+            "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
         )
     line = Array._of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
     values = xp.asarray(val, a.dtype, device=a.device).ravel()

@@ -13,7 +13,7 @@ from pyocl._algorithms.filling import fill
 from pyocl._algorithms.view import View
 from pyocl._core.peer import refuse_pyopencl
 from pyocl._core.queue import Queue
-from pyocl._dtypes import DType
+from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import Array, stream_among
 from pyocl.array._checks import array_shape, check_order, element_dtype, host_array
@@ -148,6 +148,7 @@ def _resolved(
     if dtype is None:
         is_typed = hasattr(model, "dtype")
         dtype = model.dtype if is_typed else default_dtype(host_array(model).dtype, stream)
+        dtype = canonical(dtype) if isinstance(dtype, np.dtype) else dtype
     return stream, element_dtype(dtype, stream)
 
 

@@ -119,7 +119,7 @@ def astype(
     if isinstance(given, Traced):
         if device is not None and stream_at(device, None) is not stream_at(x.device, None):
             raise ArgumentError("astype cannot be fused with another device=; move the result")
-        target = canonical(dtype)
+        target = element_dtype(dtype, stream_at(x.device, None))
         check_cast(x.dtype, target)
         return _conversion(target)._apply(x) if copy or target != x.dtype else x
     view = as_view("astype", x, None if device is None else stream_at(device, None))

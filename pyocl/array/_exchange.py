@@ -10,10 +10,10 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import DTypeLike, NDArray
 
 import pyocl.array as xp
-from pyocl._algorithms.view import Shape, View
+from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._core.host_memory import works_in_host_memory
 from pyocl._core.platform import devices
-from pyocl.array._checks import is_broadcast
+from pyocl.array._checks import ON_THE_HOST, is_broadcast
 from pyocl.array._transfer import download, shared_with_host
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -25,9 +25,14 @@ _DTYPE_QUERIES = (np.iscomplexobj, np.isrealobj, np.common_type)
 
 
 def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
-    """Wait, and return a copy of the elements, or with ``copy=False`` their own memory."""
+    """Wait, and return a copy of the elements, or with ``copy=False`` their own memory.
+
+    A caller who asked for no copy may take it for the array itself, so theirs is read-only.
+    """
     if copy is not False:
-        return np.asarray(download(view), dtype)
+        values = np.asarray(download(view), dtype)
+        values.flags.writeable = bool(copy) or values.dtype != view.dtype
+        return values
     if dtype is not None and np.dtype(dtype) != view.dtype:
         raise InvalidValue(
             f"{view.dtype} becomes {np.dtype(dtype)} only in a copy; drop copy=False"
@@ -46,7 +51,7 @@ def counterpart(function: Callable[..., Any]) -> Any:
     if name not in xp.__all__ or getattr(np, name, None) is not function:
         raise ArgumentError(
             f"{function.__module__}.{name} has no counterpart on the device; "
-            "to run it on the host, pass it the array's .get()"
+            f"to run it on the host, {ON_THE_HOST}"
         )
     return getattr(xp, name)
 
@@ -81,7 +86,8 @@ def capsule(
                 f"{_own_memory(view)}; ask for a copy, with "
                 'np.from_dlpack(array, device="cpu", copy=True) or array.get()'
             )
-        host = download(view)
+        # Only NumPy's own copy gets the capsule's flag that says so.
+        return download(view).__dlpack__(max_version=max_version, copy=True)
     return host.__dlpack__(max_version=max_version)
 
 
@@ -103,6 +109,7 @@ load_pickle.__module__, load_pickle.__qualname__ = "pyocl.array", "_load_pickle"
 
 
 def _shared(view: View) -> NDArray[Any] | None:
+    require_unread(view)
     host = shared_with_host(view)
     if host is not None and is_broadcast(view):
         host.flags.writeable = False

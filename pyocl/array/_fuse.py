@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from pyocl._algorithms.elementwise import assign
 from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.view import Shape, View, unread
+from pyocl._core.operand import detours
 from pyocl._core.titles import titled_by
 from pyocl._runtime.stream import stream_for
 from pyocl.array._array import Array, stream_among
@@ -78,7 +80,8 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
         stream = stream_among(*args, *kwargs.values(), *_listed(out))
         trace = Trace(name, stream or stream_for(None))
         try:
-            returned = _recorded(trace, function, args, kwargs)
+            # Leaving a context is one step, so Ctrl-C cannot leave its variables set.
+            returned = contextvars.copy_context().run(_recorded, trace, function, args, kwargs)
             values = _listed(returned)
             results = _computed(trace, values, _outputs(name, out, len(values)))
         finally:
@@ -98,14 +101,16 @@ def _listed(value: Any) -> Sequence[Any]:
 def _recorded(
     trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
-    was_running, was_unread = running.set(trace), unread.set(trace.views)
+    running.set(trace)
+    unread.set(trace.views)
     try:
+        detours.append(trace)  # only the thorough path sees which arrays a user's kernel writes
         returned = _traced_call(trace, function, args, kwargs)
         _check_returned(trace, _listed(returned))
         return returned
     finally:
-        running.reset(was_running)
-        unread.reset(was_unread)
+        if trace in detours:
+            detours.remove(trace)
 
 
 def _traced_call(
@@ -162,10 +167,10 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
             continue
         each = value if type(value) is StandIn else trace.stand_in(value)
         if out is None and each._step in trace.operands:
-            results.append(Array._of(trace.operands[each._step]))
+            results.append(each._around(trace.operands[each._step]))
             continue
         if out is None:
-            out = Array._of(View.empty(trace.stream, each.dtype, each.shape))
+            out = each._around(View.empty(trace.stream, each.dtype, each.shape))
         else:
             checked_out(trace.name, out, each.shape, each.dtype, trace.stream)
         if targets and each.shape != targets[0].shape:

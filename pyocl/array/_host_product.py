@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from pyocl.array._array import Array
 
@@ -14,6 +15,10 @@ class _HostProduct(Array):
     """SciPy 1.18 expects NumPy data back, and its only conversion is `numpy.reshape`."""
 
     __slots__ = ()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        # SciPy's solvers go on to work in the product, which nobody else holds.
+        return super().__array__(dtype, True if copy is None else copy)
 
     def __array_function__(
         self,

@@ -11,9 +11,17 @@ from pyocl._algorithms.elementwise import assign, copied
 from pyocl._algorithms.overwrite import assign_where, fill, is_one_word
 from pyocl._algorithms.view import Shape, View, require_unread
 from pyocl._runtime.staging import STAGED_FROM
-from pyocl.array._checks import check_cast, check_same_queue, host_array, is_broadcast
+from pyocl.array._checks import (
+    as_stored,
+    check_cast,
+    check_same_queue,
+    host_array,
+    is_broadcast,
+    refuse_element,
+)
 from pyocl.array._keys import device_view, field, is_array, is_mask, parse, select
 from pyocl.array._selection import Selection, check_mask, selection, sent, unrepeated
+from pyocl.array._swaps import check_swap, note_row
 from pyocl.array._transfer import upload
 from pyocl.errors import InvalidValue
 
@@ -33,11 +41,13 @@ def get_item(array: Array, key: Any) -> Array:
     entries, unnamed, has_arrays = parse(view, key)
     if not has_arrays:
         part = select(view, entries, unnamed)
-        if part.shape:
-            return array._of(part)
+        if part.shape or view.dtype.names or Ellipsis in entries:
+            result = array._of(part) if part.shape else array._container(part)
+            return note_row(array, result) if type(key) is int else result
         # NumPy returns a single number by value, so later writes must not show through it.
-        is_view = Ellipsis in entries or view.dtype.names
-        return array._container(part) if is_view else array._of(copied(part))
+        element = array._of(copied(part))
+        element._is_element = True
+        return element
     first = entries[0]
     is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
     if is_whole_mask and isinstance(first, View):
@@ -49,25 +59,31 @@ def set_item(array: Array, key: Any, values: Any) -> None:
     """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
     view = array._view
     if is_broadcast(view):
-        raise InvalidValue("the array is broadcast, and so read-only; assign to a copy()")
+        raise InvalidValue("the array is broadcast, and so read-only; set x = x.copy() first")
+    if not view.shape:
+        refuse_element("assignment", array)
     if view.dtype.names and isinstance(key, str):
         view, key = field(view, key), Ellipsis
     entries, unnamed, has_arrays = parse(view, key)
-    source = converted(view, values)
-    if not has_arrays:
-        _store(select(view, entries, unnamed), source)
-    elif not _store_under_mask(view, entries, unnamed, source):
-        store_selected(selection(view, entries, unnamed), source, view)
+    source = converted(view, values, checks_range=not has_arrays)
+    if has_arrays:
+        if not _store_under_mask(view, entries, unnamed, source):
+            store_selected(selection(view, entries, unnamed), source, view)
+        return
+    target = select(view, entries, unnamed)
+    if type(key) is int and isinstance(source, View) and source.block is view.block:
+        check_swap(array, target, values)
+    _store(target, source)
 
 
-def converted(target: View, values: Any) -> Values:
+def converted(target: View, values: Any, *, checks_range: bool = False) -> Values:
     """Return host values in the target's dtype, or device values that can be converted to it."""
     view = device_view(values, target.dtype)
-    if view is None:
-        return host_array(values, target.dtype)
-    check_same_queue("assignment", array=target, values=view)
-    check_cast(view.dtype, target.dtype)
-    return view
+    if view is not None:
+        check_same_queue("assignment", array=target, values=view)
+        check_cast(view.dtype, target.dtype)
+    stored = as_stored(values, target.dtype) if checks_range else values
+    return view if view is not None and stored is values else host_array(stored, target.dtype)
 
 
 def store_selected(chosen: Selection, source: Values, whole: View) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -57,6 +57,10 @@ def concat(
 ) -> Array:
     """Join arrays along an existing axis, or with ``axis=None`` flattened."""
     refuse_keywords("concat", options)
+    if axis is None and np.iterable(arrays):
+        arrays = _with_typed_numbers(
+            list(arrays), getattr(out, "dtype", None) if dtype is None else dtype
+        )
     views = [each._view for each in _gathered("concat", arrays)]
     first, dtypes = views[0], {view.dtype for view in views}
     if dtype is None:
@@ -139,7 +143,7 @@ def column_stack(arrays: Arrays, /) -> Array:
 
 def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None = None) -> Array:
     """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
-    return concat([x, values], axis)
+    return concat(_gathered("append", [x, values]), axis)
 
 
 def roll(
@@ -180,6 +184,20 @@ def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
     pairs = list(zip(counts, shape, strict=True))
     tiles = copied(spaced.broadcast(tuple(itertools.chain(*pairs))))
     return Array._of(reshaped(tiles, tuple(count * extent for count, extent in pairs)))
+
+
+def _with_typed_numbers(items: list[Any], dtype: DTypeLike | None) -> list[Any]:
+    """Give Python's numbers the precision of ``dtype``, or else that of the arrays beside them."""
+    numbers = {at for at, each in enumerate(items) if type(each) in (int, float, complex)}
+    if len(numbers) in (0, len(items)):
+        return items
+    parts = _gathered("concat", [False if at in numbers else each for at, each in enumerate(items)])
+    stream, given = parts[0]._view.stream, [items[at] for at in numbers]
+    beside = [part.dtype for part in parts] if dtype is None else [element_dtype(dtype, stream)]
+    common = default_dtype(np.result_type(*beside, *given), stream)
+    return [
+        np.asarray(items[at], common) if at in numbers else each for at, each in enumerate(parts)
+    ]
 
 
 def _gathered(function: str, arrays: Arrays) -> list[Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyocl._algorithms.view import View
 from pyocl._dtypes import DType, canonical
-from pyocl.array._checks import check_same_queue, host_array, listed_array
+from pyocl.array._checks import ON_THE_HOST, check_same_queue, host_array, listed_array
 from pyocl.errors import InvalidValue
 
 
@@ -122,9 +122,9 @@ def field(view: View, name: str) -> View:
     dtype = canonical(whole.base)
     alignment = math.gcd(8, dtype.itemsize) if dtype.names else dtype.itemsize
     if dtype.kind not in "biufc" and not dtype.names:
-        raise InvalidValue(f"an array cannot hold {dtype}, as field {name!r} does; use .get()")
+        raise InvalidValue(f"an array cannot hold {dtype}, as field {name!r} does; {ON_THE_HOST}")
     if dtype.char in "dD" and not view.stream.traits.has_fp64:
-        raise InvalidValue(f"field {name!r} is {dtype}, which this device lacks; use .get()")
+        raise InvalidValue(f"field {name!r} is {dtype}, which this device lacks; {ON_THE_HOST}")
     if math.gcd(view.offset + start, *view.strides) % alignment:
         raise InvalidValue(
             f"field {name!r} is not aligned to {alignment} bytes, which a device needs; "

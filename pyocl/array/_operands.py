@@ -11,7 +11,7 @@ import numpy as np
 
 import pyocl.array as xp
 from pyocl._algorithms.elementwise import assign
-from pyocl._algorithms.view import Shape, View, require_unread
+from pyocl._algorithms.view import Shape, View
 from pyocl._core.peer import refuse_pyopencl
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array, from_host, stream_among
@@ -20,6 +20,7 @@ from pyocl.array._checks import (
     check_writable,
     host_array,
     listed_array,
+    refuse_element,
 )
 from pyocl.array._placement import default_dtype
 from pyocl.errors import ArgumentError, InvalidValue
@@ -70,7 +71,8 @@ def as_views(function: str, **values: object) -> list[View]:
 def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
     view = view_of(function, name, value)
-    require_unread(view)
+    if not view.shape:
+        refuse_element(function, value)
     check_writable(function, name, view)
     return view
 
@@ -104,7 +106,7 @@ def checked_out(
     if view.dtype != dtype and not np.can_cast(dtype, view.dtype, "same_kind"):
         raise ArgumentError(
             f"{function}: the result is {dtype}, which does not fit in an array of {view.dtype}; "
-            "store it in a new array, or convert one side with astype()"
+            "store it in a new array, as x = x + y does, or convert the operands with astype()"
         )
     return view
 
@@ -123,7 +125,7 @@ def view_of(function: str, name: str, value: object) -> View:
         refuse_pyopencl(value, f"{function}: '{name}'")
         raise ArgumentError(
             f"{function}: '{name}' must be a device array, not {type(value).__name__}; "
-            f"pass cl.asarray({name})"
+            f"pass cl.asarray({name}), and keep that if the call writes to it"
         )
     return value._view
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import pyocl.array as xp
 from pyocl._core.peer import refuse_pyopencl
+from pyocl.array._checks import ON_THE_HOST
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -18,12 +19,34 @@ if TYPE_CHECKING:
 
     Operator = Callable[[Any, Array | ArrayLike], Array]
 
+_UFUNCS = "__array_ufunc__"
 
-def defers_to(other: object) -> bool:
-    """Whether ``other`` is no array data, and so should have its own operator tried."""
+
+def _has_own(other: object, method: str) -> bool:
+    """Whether ``other`` is of a subclass of NumPy's array that gives ``method`` a new meaning."""
+    if not isinstance(other, np.ndarray) or type(other) is np.ndarray:
+        return False
+    return getattr(type(other), method) not in (getattr(np.ndarray, method), None)
+
+
+def _refuse_subclass(other: object, method: str = _UFUNCS) -> None:
+    # A masked array's operators are NumPy's as long as nothing is masked, which the upload checks.
+    if _has_own(other, _UFUNCS) or (_has_own(other, method) and not np.ma.isMaskedArray(other)):
+        raise ArgumentError(
+            f"a {type(other).__name__} has arithmetic of its own, which the device lacks; "
+            "combine it with x.get(), or for elementwise arithmetic pass np.asarray(other)"
+        )
+
+
+def defers_to(other: object, method: str = _UFUNCS) -> bool:
+    """Whether ``other`` is no array data, and so should have its own operator tried.
+
+    ``method`` is the name of that operator.
+    """
     if isinstance(other, (Operators, float, int, complex, list, tuple, range)):
         return False
     refuse_pyopencl(other, "the other operand")
+    _refuse_subclass(other, method)
     return getattr(other, "__array_ufunc__", True) is None or not hasattr(other, "__array__")
 
 
@@ -34,11 +57,11 @@ def _unary(name: str) -> Callable[[Any], Array]:
     return operator
 
 
-def _forward(name: str) -> Operator:
+def _forward(name: str, method: str = _UFUNCS) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
         if type(other) is type(self):
             return getattr(xp, name)._of_pair(self, other)
-        return NotImplemented if defers_to(other) else getattr(xp, name)(self, other)
+        return NotImplemented if defers_to(other, method) else getattr(xp, name)(self, other)
 
     return operator
 
@@ -48,21 +71,25 @@ def _equality(name: str) -> Callable[[Any, object], Array]:
         # Deferring would end in Python's comparison of identities, where NumPy compares elements.
         if getattr(other, "__array_ufunc__", True) is None:
             return NotImplemented
+        _refuse_subclass(other)
         return getattr(xp, name)(self, other)
 
     return operator
 
 
-def _binary(name: str) -> tuple[Operator, Operator, Operator]:
+def _binary(name: str, stem: str) -> tuple[Operator, Operator, Operator]:
     """Return the forward, reflected and in-place operators."""
+    method = f"__{stem}__"
 
     def reflected(self: Any, other: Any, /) -> Any:
-        return NotImplemented if defers_to(other) else getattr(xp, name)(other, self)
+        return NotImplemented if defers_to(other, method) else getattr(xp, name)(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:
+        if isinstance(other, np.ndarray):
+            _refuse_subclass(other)
         return getattr(xp, name)(self, other, out=self)
 
-    return _forward(name), reflected, in_place
+    return _forward(name, f"__r{stem}__"), reflected, in_place
 
 
 class Operators:
@@ -70,18 +97,18 @@ class Operators:
 
     __slots__ = ()
 
-    __add__, __radd__, __iadd__ = _binary("add")
-    __sub__, __rsub__, __isub__ = _binary("subtract")
-    __mul__, __rmul__, __imul__ = _binary("multiply")
-    __truediv__, __rtruediv__, __itruediv__ = _binary("divide")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary("floor_divide")
-    __mod__, __rmod__, __imod__ = _binary("remainder")
-    __pow__, __rpow__, __ipow__ = _binary("pow")
-    __and__, __rand__, __iand__ = _binary("bitwise_and")
-    __or__, __ror__, __ior__ = _binary("bitwise_or")
-    __xor__, __rxor__, __ixor__ = _binary("bitwise_xor")
-    __lshift__, __rlshift__, __ilshift__ = _binary("bitwise_left_shift")
-    __rshift__, __rrshift__, __irshift__ = _binary("bitwise_right_shift")
+    __add__, __radd__, __iadd__ = _binary("add", "add")
+    __sub__, __rsub__, __isub__ = _binary("subtract", "sub")
+    __mul__, __rmul__, __imul__ = _binary("multiply", "mul")
+    __truediv__, __rtruediv__, __itruediv__ = _binary("divide", "truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary("floor_divide", "floordiv")
+    __mod__, __rmod__, __imod__ = _binary("remainder", "mod")
+    __pow__, __rpow__, __ipow__ = _binary("pow", "pow")
+    __and__, __rand__, __iand__ = _binary("bitwise_and", "and")
+    __or__, __ror__, __ior__ = _binary("bitwise_or", "or")
+    __xor__, __rxor__, __ixor__ = _binary("bitwise_xor", "xor")
+    __lshift__, __rlshift__, __ilshift__ = _binary("bitwise_left_shift", "lshift")
+    __rshift__, __rrshift__, __irshift__ = _binary("bitwise_right_shift", "rshift")
     __lt__ = _forward("less")
     __le__ = _forward("less_equal")
     __gt__ = _forward("greater")
@@ -101,13 +128,15 @@ class Operators:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""
+        if any(_has_own(each, _UFUNCS) for each in inputs):
+            return NotImplemented
         name = ufunc.__name__
         function = getattr(xp, name, None) if getattr(np, name, None) is ufunc else None
         if method != "__call__":
             name, function = f"{name}.{method}", getattr(function, method, None)
         if function is None:
             raise ArgumentError(
-                f"the ufunc {name} has no device version; pass it x.get() to compute on the host"
+                f"the ufunc {name} has no device version; to compute on the host, {ON_THE_HOST}"
             )
         known = {"out"} if name == "divmod" else {"out", "dtype", "axis", "keepdims"}
         if method == "reduce" or (method == "__call__" and ufunc.signature is None):
@@ -115,7 +144,7 @@ class Operators:
         if unknown := options.keys() - known:
             raise ArgumentError(
                 f"{name} takes no {min(unknown)}= for device arrays; "
-                "use xp.where and astype(), or pass it x.get() to compute on the host"
+                f"to compute on the host, {ON_THE_HOST}"
             )
         if len(options.get("out", ())) == 1:
             (options["out"],) = options["out"]

@@ -141,7 +141,9 @@ def logspace(
 ) -> Array:
     """Return ``base`` to the powers that `linspace` gives."""
     if xp.ndim(base):
-        raise ArgumentError("logspace takes one base; for several, write base ** xp.linspace(...)")
+        raise ArgumentError(
+            "logspace takes one base; for several, write base ** xp.linspace(...)[:, None]"
+        )
     if dtype is not None and np.dtype(dtype).kind in "iu":
         # A power that is one rounding error short of an integer would be cut to the one below.
         raise ArgumentError("logspace makes no integers; write xp.rint(result).astype(dtype)")

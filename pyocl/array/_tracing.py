@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import pyocl.array as xp
+from pyocl._algorithms.elementwise import copied
 from pyocl._algorithms.traversal import Role
 from pyocl._algorithms.view import Shape, View
 from pyocl._core.device import Device
@@ -25,6 +26,7 @@ from pyocl.array._operands import Traced, as_view
 from pyocl.array._operation import Operation, is_number, kind_of
 from pyocl.array._operators import Operators
 from pyocl.array._placement import device_of
+from pyocl.array._selection import unrepeated
 from pyocl.errors import ArgumentError, InvalidValue
 
 running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)
@@ -39,12 +41,13 @@ class Trace:
         self.operands: dict[int, Any] = {}
         """The view or the number behind each step that is no operation."""
         self.views: list[View] = []
-        self._stand_ins: dict[View, StandIn] = {}
+        self._stand_ins: dict[tuple[View, bool], StandIn] = {}
 
     def stand_in(self, data: object) -> StandIn:
         """Return what stands in for an array, or for host data, which is uploaded."""
         view = as_view(self.name, data, self.stream)
-        if view not in self._stand_ins:
+        key = (view, isinstance(data, Array) and data._is_scalar)
+        if key not in self._stand_ins:
             if view.stream is not self.stream:
                 raise ArgumentError(
                     f"{self.name}: one array belongs to {view.stream.queue!r}, but another to "
@@ -52,8 +55,16 @@ class Trace:
                 )
             self.views.append(view)
             step = self._add(Step(view.dtype, Role.READ), view)
-            self._stand_ins[view] = StandIn(self, step, view.dtype, view.shape, is_shared=True)
-        return self._stand_ins[view]
+            self._stand_ins[key] = StandIn(self, step, view.dtype, view.shape, is_shared=True)
+            self._stand_ins[key]._is_container = not key[1]
+        return self._stand_ins[key]
+
+    def _captured(self, data: object) -> StandIn:
+        """Like `stand_in`, but with a copy of memory that others can write to unseen."""
+        if isinstance(data, Array) and data._has_other_writers:
+            view = data._view
+            data = Array._container(copied(unrepeated(view)).broadcast(view.shape), data)
+        return self.stand_in(data)
 
     def record(self, operation: Operation, given: tuple[Any, ...]) -> StandIn:
         operands, kinds, shape = [], [], None
@@ -62,7 +73,7 @@ class Trace:
                 operands.append(each)
                 kinds.append(kind_of(each))
                 continue
-            array = each if isinstance(each, StandIn) else self.stand_in(each)
+            array = each if isinstance(each, StandIn) else self._captured(each)
             array._require_elements(operation.__name__)
             operands.append(array)
             kinds.append(array.dtype)
@@ -112,7 +123,9 @@ def _refused(what: str, advice: str) -> Any:
 
 def _in_place(name: str) -> Any:
     def operator(self: StandIn, other: object) -> StandIn:
-        result = getattr(xp, name)(self, other)
+        result: StandIn = getattr(xp, name)(self, other)
+        if self._is_scalar:
+            return result  # other names keep the old value
         if self._is_shared:
             raise self._trace.refusal(
                 "it updates an argument, or the parts of a complex array, in place",
@@ -123,7 +136,7 @@ def _in_place(name: str) -> Any:
         if not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise ArgumentError(
                 f"{name}: the result is {result.dtype}, which does not fit in an array of "
-                f"{self.dtype}; write x = x + y, or convert one side with astype()"
+                f"{self.dtype}; write x = x + y, or convert the operands with astype()"
             )
         self._step = result.astype(self.dtype, copy=False)._step
         return self
@@ -137,7 +150,7 @@ _OUTSIDE = "do that outside the function, and pass the result in"
 class StandIn(Operators, NumPyMethods, Traced):
     """An array with a dtype and a shape, whose elements the kernel has yet to compute."""
 
-    __slots__ = ("_is_shared", "_reduction", "_step", "_trace", "dtype", "shape")
+    __slots__ = ("_is_container", "_is_shared", "_reduction", "_step", "_trace", "dtype", "shape")
 
     def __init__(
         self, trace: Trace, step: int, dtype: DType, shape: Shape, *, is_shared: bool = False
@@ -145,13 +158,25 @@ class StandIn(Operators, NumPyMethods, Traced):
         self._trace, self._step, self.dtype, self.shape = trace, step, dtype, shape
         self._is_shared = is_shared
         """Whether, unfused, another array would have the same memory."""
+        self._is_container = False
         self._reduction: tuple[Callable[..., Array], dict[str, Any], Shape] | None = None
 
     def _apply(self, operation: Operation, *operands: Any) -> StandIn:
         result = self._trace.record(operation, operands)
         if operation.__name__ in ("real", "imag"):
             self._is_shared = result._is_shared = True
+        keeps_kind = operation.__name__ in ("real", "imag", "astype")
+        result._is_container = self._is_container if keeps_kind else operation.__name__ == "where"
         return result
+
+    @property
+    def _is_scalar(self) -> bool:
+        """As for `Array`."""
+        return not (self.shape or self._is_container)
+
+    def _around(self, view: View) -> Array:
+        """Return the array that this stands in for, once ``view`` has its elements."""
+        return Array._of(view) if self._is_scalar else Array._container(view)
 
     def _reduce(self, function: Callable[..., Array], **options: Any) -> StandIn:
         self._require_elements(function.__name__)

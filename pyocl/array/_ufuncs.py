@@ -232,4 +232,4 @@ class Binary(Ufunc):
 
 def _is_like(target: View, like: View, dtype: DType) -> bool:
     fits = target.dtype is dtype and target.shape == like.shape and target.stream is like.stream
-    return fits and target.contiguous and target.size > 0
+    return fits and target.contiguous and target.size > 1

@@ -23,6 +23,7 @@ from pyocl._core.program import Program
 from pyocl._core.queue import Queue
 from pyocl._core.sampler import Sampler
 from pyocl._core.user_event import UserEvent
+from pyocl._dtypes import is_native
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._array import Array
@@ -134,12 +135,12 @@ def _memory(pyopencl: Any, x: Any) -> Any:
 
 def _array(pyopencl: Any, x: Any) -> Array:
     stream = _stream_of(x)
-    dtype = element_dtype(x.dtype, stream)
-    if dtype != x.dtype:
+    if not is_native(x.dtype):
         raise ArgumentError(
             f"from_pyopencl(): {x.dtype} is not in native byte order; convert the data before "
             "it goes to the device"
         )
+    dtype = element_dtype(x.dtype, stream)
     shape, strides = (tuple(map(operator.index, each)) for each in (x.shape, x.strides))
     if 0 in shape:
         return Array._container(View.empty(stream, dtype, shape))

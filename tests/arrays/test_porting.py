@@ -53,7 +53,7 @@ def test_agrees(code):
 @pytest.mark.parametrize(
     ("code", "error", "fix"),
     [
-        ("m.percentile", AttributeError, r"left out; use np\.percentile, with x\.get\(\)"),
+        ("m.percentile", AttributeError, r"left out; use np\.percentile, .* x\.get\(\)"),
         ("m.ma", AttributeError, r"left out; use np\.ma"),
         ("m.nonsense", AttributeError, "'nonsense'$"),
         ("m.add(v, v, where=[True])", TypeError, "pass out="),
