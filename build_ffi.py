@@ -23,6 +23,7 @@ C_FILES = (
     "callbacks.c",
     "junction.c",
     "exit.c",
+    "finalizers.c",
 )
 
 

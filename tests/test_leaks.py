@@ -246,10 +246,10 @@ def test_every_class_has_a_leak_test():
 def test_background_releases_never_fall_far_behind(run_python):
     printed = run_python("""
         import time
-        from pyocl._core import releases
-        releases.expect_slow_releases()
+        from pyocl._core import quirks, releases
+        named = quirks.named
+        quirks.named = lambda name: named(name)._replace(waits_for_device=True)
         releases.MAX_BACKLOG, carry_out = 20, releases._carry_out
-        releases._may_wait = lambda kind, address, state: kind.ctype == "cl_mem"
         releases._carry_out = lambda errand: (time.sleep(0.002), carry_out(errand))
         print(max((cl.Buffer(4), releases._slow.qsize())[1] for _ in range(200)))
     """)

@@ -12,7 +12,6 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._runtime import pool as pool_module
 
 KB = 1024
 
@@ -102,11 +101,10 @@ def test_sizes_that_are_not_reused_go_from_half_the_limit(pool):
         del array
 
 
-def test_the_number_of_idle_buffers_is_bounded(pool, monkeypatch):
-    monkeypatch.setattr(pool_module, "MAX_IDLE_PER_CLASS", 5)
-    arrays = [xp.empty(16, "u1") for _ in range(20)]
+def test_the_number_of_idle_buffers_is_bounded(pool):
+    arrays = [xp.empty(16, "u1") for _ in range(1030)]
     arrays.clear()
-    assert pool.idle == 5 * 16
+    assert pool.idle == 1024 * 16
 
 
 def test_mistakes_raise(pool):

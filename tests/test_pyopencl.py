@@ -171,17 +171,15 @@ def test_retains_equal_releases(queue, pool):
     assert settles(lambda: pooled.reference_count <= count and not lending.watches)
 
 
-def test_the_last_release_is_ours(queue, monkeypatch):
-    counts, give_back = [], releases.give_back
-    buffer = cl.Buffer(16)
-    address, exported = buffer.int_ptr, to_pyopencl(buffer)
+def test_the_last_release_is_ours(queue):
+    counts, buffer = [], cl.Buffer(16)
+    address, exported, kind = buffer.int_ptr, to_pyopencl(buffer), buffer._kind
 
-    def spy(kind, pointer, state):
-        if pointer == address:
-            counts.append(po.Buffer.from_int_ptr(address).reference_count - 1)
-        give_back(kind, pointer, state)
+    def spy(pointer):
+        counts.append(po.Buffer.from_int_ptr(address).reference_count - 1)
+        kind.release(pointer)
 
-    monkeypatch.setattr("pyocl._core.handle.give_back", spy)
+    buffer._held().kind = kind._replace(release=spy)
     del buffer, exported
     assert settles(lambda: counts == [1])
 

@@ -68,7 +68,7 @@ class CommandBuffer:
         new, release, finalize = (Extension(queue._device, f"cl{name}KHR") for name in names)
         self._enqueue = Extension(queue._device, "clEnqueueCommandBufferKHR")
         self._pointer = create(new, 1, [queue], properties)
-        kind = Kind("cl_command_buffer_khr", None, None, release)
+        kind = Kind("cl_command_buffer_khr", None, None, release.pointer)
         self._reference = Reference(address_of(self._pointer), kind, State(queue=queue._share()))
         self._record(queue._device, steps)
         call(finalize, self._pointer)

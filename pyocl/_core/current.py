@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 import threading
-import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
+from contextlib import ContextDecorator
+from contextvars import ContextVar, Token
+from functools import partial
+from itertools import repeat
 
 from ..errors import ArgumentError, NoDeviceError
 from . import debugging, discovery, quirks
 from .context import Context
 from .device import Device
+from .finalizers import Bracket, WeakValues
 from .handle import expect
 from .peer import refuse_pyopencl
 from .platform import devices
@@ -24,7 +26,7 @@ default: list[Queue | None] = [None]
 
 _lock = threading.RLock()
 _default_device: Device | None = None
-_queues: weakref.WeakValueDictionary[int, Queue] = weakref.WeakValueDictionary()
+_queues: WeakValues[Queue] = WeakValues()
 _whole_device_queues: list[Queue] = []
 
 
@@ -45,8 +47,23 @@ def current_queue() -> Queue:
     return queue
 
 
-@contextmanager
-def use(target: Device | Queue) -> Iterator[Queue]:
+class Use(Bracket[Queue], ContextDecorator):
+    """What `use` returns."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        tokens: list[Token[Queue | None]] = []
+        # The maps are lazy, so that the steps set and reset the variable without any bytecode.
+        setting = map(tokens.append, map(chosen.set, repeat(queue)))
+        resetting = map(chosen.reset, iter(tokens.pop, None))
+        super().__init__(partial(next, setting), partial(next, resetting), queue)
+
+    def _recreate_cm(self) -> Use:
+        """Each call of a decorated function gets its own, since threads may make them at once."""
+        return Use(self._queue)
+
+
+def use(target: Device | Queue) -> Use:
     """Make a queue, or a device's own queue, the current one in this thread or task."""
     if not isinstance(target, Device | Queue):
         refuse_pyopencl(target, "the argument of use()")
@@ -54,12 +71,7 @@ def use(target: Device | Queue) -> Iterator[Queue]:
             f"use() takes a Device or a Queue, not {type(target).__name__}; "
             "pyocl.devices() lists the devices"
         )
-    queue = queue_of(target)._clone() if isinstance(target, Device) else resolve_queue(target)
-    token = chosen.set(queue)
-    try:
-        yield queue
-    finally:
-        chosen.reset(token)
+    return Use(queue_of(target)._clone() if isinstance(target, Device) else resolve_queue(target))
 
 
 def queue_of(device: Device) -> Queue:

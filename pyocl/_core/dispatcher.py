@@ -13,13 +13,13 @@ import itertools
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._native import ffi, lib
 from ..errors import ArgumentError, Error
 from . import threads
+from .finalizers import WeakValues
 from .status import require_driver
 
 F = TypeVar("F")
@@ -30,7 +30,7 @@ CATCH_UP_POLL_SECONDS = 0.001
 
 _tokens = itertools.count(1)
 _once: dict[int, Callable[[], object]] = {}
-_listeners: weakref.WeakValueDictionary[int, Listener] = weakref.WeakValueDictionary()
+_listeners: WeakValues[Listener] = WeakValues()
 _polled: dict[int, Callable[[], bool]] = {}
 _next_poll = 0.0
 _stopping = threading.Event()

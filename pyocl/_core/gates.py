@@ -26,12 +26,13 @@ has_cancelled = False
 class Gate:
     """One user event."""
 
+    abandoned = False
+    """Whether the last wrapper went away without setting it. The first assignment stands."""
+
     def __init__(self, event: Handle) -> None:
         self._event: Handle | None = event
         self.status: int | None = None
         """None until it is set; then 0, or negative for a failure."""
-        self.abandoned = False
-        """Whether the last wrapper went away without setting it."""
         self.escort: Callable[[Gate, int], None] | None = None
         """Calls `tell_driver` for `set`, with the precautions that some drivers need."""
 
@@ -68,6 +69,7 @@ class Gate:
             self.status = None
             raise
         self._event, self.status, self.escort = None, status, None
+        vars(self).setdefault("abandoned", False)
 
     def fail(self) -> bool:
         return self.set(lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
@@ -95,18 +97,18 @@ class QueueGates:
     @contextlib.contextmanager
     def adding(self, own: Gates) -> Iterator[Gates]:
         """Surround the enqueueing of a command that waits for ``own``, and give all its gates."""
-        with lock:
-            for gate in own:
-                gate.arm()
-            before = self.ahead, self.every
-            behind, self.every = merged(self.ahead, own), merged(self.every, own)
-            if self._in_order:
-                self.ahead = behind
-            try:
-                yield behind
-            except Error:
-                self.ahead, self.every = before
-                raise
+        # The caller holds the lock. Taken here, an interrupt could leave it with this generator.
+        for gate in own:
+            gate.arm()
+        before = self.ahead, self.every
+        behind, self.every = merged(self.ahead, own), merged(self.every, own)
+        if self._in_order:
+            self.ahead = behind
+        try:
+            yield behind
+        except Error:
+            self.ahead, self.every = before
+            raise
 
     def bar(self, behind: Gates) -> None:
         """Note a barrier that is ``behind`` these."""

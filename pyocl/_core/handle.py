@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import operator
-import sys
-import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
 
 from .._native import ffi
 from ..errors import ArgumentError, ReleasedError
+from .finalizers import WeakValues, native
 from .peer import refuse_pyopencl
-from .releases import give_back, keep_up, postponed, runs_in_background
+from .releases import keep_up, postponed, runs_in_background
 from .status import check
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ class Kind(NamedTuple):
     get_info: Any
     retain: Any = None
     release: Any = None
+    """Finalizers call it, so it runs no bytecode."""
 
 
 class State(dict[str, Any]):
@@ -38,14 +38,12 @@ class State(dict[str, Any]):
     """For an event, the user events that it is behind."""
 
 
-_states: weakref.WeakValueDictionary[int, State] = weakref.WeakValueDictionary()
+_states: WeakValues[State] = WeakValues()
 
 
 def living_states() -> list[tuple[int, State]]:
     """The address and state of each object that has a wrapper."""
-    # Unlike copy(), valuerefs() is not upset by another thread that adds a state meanwhile.
-    known: list[Any] = _states.valuerefs()
-    return [(each.key, state) for each in known if (state := each()) is not None and state.owners]
+    return [(address, state) for address, state in _states.items() if state.owners]
 
 
 def background_queues() -> dict[int, State]:
@@ -69,13 +67,7 @@ class Reference:
         self.kind, self.state = kind, state
         state.owners += 1
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        address, self.address = self.address, None
-        if is_finalizing():
-            return
-        self.state.owners -= 1
-        if self.kind.release:
-            give_back(self.kind, address, self.state)
+    __del__ = native["finalize_reference"]
 
 
 class Handle:

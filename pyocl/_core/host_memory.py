@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from .._native import lib
 from . import dispatcher
 from .buffer import Buffer
+from .finalizers import in_one_step
 from .handle import Kind, Reference, State
 from .mapping import MAP_FLAGS, enqueue_map, view_at
 from .queue import Queue
@@ -35,7 +37,8 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
         own._settle(buffer._unmap(own, address, ()), buffer, False)
 
     token = dispatcher.when_called(unmap, lambda token: None)
-    pin = _Pin(address, Kind("void *", None, None, lambda _: lib.pyocl_post(token)), State())
+    release = in_one_step([partial(lib.pyocl_post, token)])
+    pin = _Pin(address, Kind("void *", None, None, release), State())
     mapped.wait()
     return view_at(address, _BYTE, (nbytes,), None, pin)
 

@@ -19,6 +19,7 @@ from .._native import ffi, lib
 from ..errors import ArgumentError, Error, InvalidOperation
 from .checks import choice
 from .event import Event, WaitFor, as_events
+from .finalizers import Leaving, to_completion
 from .handle import address_of, create
 from .operand import detours
 
@@ -57,7 +58,7 @@ open_mappings: list[Mapping] = []
 _opening = threading.Lock()
 
 
-class Mapping:
+class Mapping(Leaving):
     """A context manager that maps ``storage`` on entry, as a NumPy array, and unmaps it on exit.
 
     ``enqueue(storage, flags, wait_for)`` starts the map command. ``part`` is what it covers, by
@@ -87,20 +88,24 @@ class Mapping:
     def __enter__(self) -> NDArray[Any]:
         # Twins, so that a release inside the block leaves something to unmap.
         storage, queue = self._storage._share(), self._queue._share()
-        with contextlib.ExitStack() as undo:
-            self._claim()
-            undo.callback(self._unclaim)
+        undo = contextlib.ExitStack()
+        try:
+            self._claim(undo)
             if 0 in self._shape:
                 view = np.empty(self._shape, self._dtype)
             else:
                 view = self._open(storage, queue, undo)
             view.flags.writeable = self._writes
             undo.callback(view.setflags, write=False)
-            self._undo = undo.pop_all()
+        except BaseException:
+            to_completion(undo.close)
+            raise
+        self._undo = undo
         return view
 
-    def __exit__(self, *exception: object) -> None:
+    def _exit(self) -> None:
         self._undo.close()
+        self._unclaim()  # an interrupt can make the stack skip it
 
     def __getitem__(self, key: object) -> NoReturn:
         raise ArgumentError("map() gives the view to a `with` block: `with x.map(...) as view:`")
@@ -138,7 +143,7 @@ class Mapping:
             undo.callback(np.copyto, window, copy)
         return copy[...]
 
-    def _claim(self) -> None:
+    def _claim(self, undo: contextlib.ExitStack) -> None:
         with _opening:
             for other in open_mappings.copy():
                 clash = self._part.overlaps(other._part) and (self._writes or other._writes)
@@ -147,12 +152,14 @@ class Mapping:
                         f"{self._storage!r} is already mapped there; use that view, leave its "
                         "`with` block first, or map both with mode='read'"
                     )
+            undo.callback(self._unclaim)
             open_mappings.append(self)
             detours.append(self)
 
     def _unclaim(self) -> None:
-        open_mappings.remove(self)
-        detours.remove(self)
+        for claims in (open_mappings, detours):
+            with contextlib.suppress(ValueError):
+                claims.remove(self)
 
 
 def require_unmapped(storage: Any) -> None:

@@ -14,6 +14,7 @@ from .commitment import commit
 from .context import Context
 from .device import Device
 from .event import Event, WaitFor
+from .finalizers import on_drop
 from .handle import Handle, Kind, State, call
 from .info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
 from .mapping import Span
@@ -132,10 +133,10 @@ class Memory(Handle):
         """Hold the host memory that this new object uses, until the driver has freed the object."""
         state = self._held().state
         charge = state["charge"]
-        charge.host = host
+        charge.hosts.append(host)
         # Commands may outlive every wrapper, so only the driver knows when the use ends.
         self.add_destructor_callback(lambda: charge)
-        state["charge"] = pressure.Departure(charge)
+        state["charge"] = on_drop(charge.departure(), charge)
 
     @property
     def _span(self) -> Span:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
-import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol, TypeVar
 
 from ..errors import Error, OutOfHostMemory, OutOfMemory
 from . import dispatcher, releases
 from .context import Context
+from .finalizers import Step, WeakValues, add_to, in_one_step, on_drop
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Cache(Protocol):
     def release_idle(self) -> int: ...
 
 
-caches: weakref.WeakValueDictionary[int, Cache] = weakref.WeakValueDictionary()
+caches: WeakValues[Cache] = WeakValues()
 """Whatever holds memory that nobody is using, by its id."""
 
 
@@ -79,34 +80,24 @@ class Ledger:
 class Charge:
     """Counts one allocation in its ledger, for as long as this lives."""
 
-    __slots__ = ("_departing", "_ledger", "_nbytes", "host")
+    __slots__ = ("_ledger", "_nbytes", "_token", "_undoing", "hosts")
 
     def __init__(self, ledger: Ledger, nbytes: int) -> None:
-        self._ledger, self._nbytes, self._departing = ledger, nbytes, 0
-        self.host: object = None
+        self._ledger, self._nbytes = ledger, nbytes
+        self.hosts: list[object] = []
         """The host memory that the allocation lies in, which this keeps alive."""
-        ledger.allocated += nbytes
+        # The host goes first, so that whoever waits for the count finds the memory free.
+        self._undoing: list[Step] = [self.hosts.clear]
+        self._token = on_drop(in_one_step(self._undoing))
+        self._counting("allocated")()
 
-    def depart(self) -> None:
-        """Note that the memory has no user left, so that it is worth waiting for."""
-        self._departing = self._nbytes
-        self._ledger.departing += self._nbytes
+    def departure(self) -> Step:
+        """Return the step which notes that the memory has no user left, and is worth a wait."""
+        return self._counting("departing")
 
-    def __del__(self) -> None:
-        self.host = None  # first, so that whoever waits for the count finds the memory free
-        nbytes, self._nbytes = self._nbytes, 0
-        self._ledger.allocated -= nbytes
-        self._ledger.departing -= self._departing
-
-
-class Departure:
-    """Stands in for a charge that outlives its memory's wrappers, and tells it of their end."""
-
-    def __init__(self, charge: Charge) -> None:
-        self._charge = charge
-
-    def __del__(self) -> None:
-        self._charge.depart()
+    def _counting(self, total: str) -> Step:
+        add, undo = (partial(add_to, self._ledger, total, n) for n in (self._nbytes, -self._nbytes))
+        return in_one_step([add, partial(self._undoing.append, undo)])
 
 
 _ledgers: dict[int, Ledger] = {}
@@ -125,6 +116,5 @@ def ledger_of(context: Context) -> Ledger:
 
 def _free_unused() -> None:
     gc.collect()  # first, because the arrays in cycles go to the pools
-    for reference in caches.valuerefs():
-        if cache := reference():
-            cache.release_idle()
+    for _, cache in caches.items():
+        cache.release_idle()

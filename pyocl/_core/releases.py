@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
 from .._native import ffi, lib
 from . import release_order, threads
+from .finalizers import Bracket, in_one_step, native
 
 Release = tuple[Any, int, Any]
 """An object's `Kind` and address, and whatever keeps its parents alive meanwhile."""
@@ -27,26 +27,15 @@ _postponed: list[Release] = []
 _slow: SimpleQueue[Release | _Checkpoint] = SimpleQueue()
 _awaited: set[_Checkpoint] = set()
 MAX_BACKLOG = 1000
-_CHEAP = ("cl_event", "cl_device_id", "cl_sampler", "void *")
+_CHEAP = {"cl_event", "cl_device_id", "cl_sampler", "void *"}
+_servers: list[threading.Thread] = []
+"""The thread that makes slow releases, once a driver needs one."""
 
-
-def give_back(kind: Any, address: int, state: Any) -> None:
-    """Release now or later. Finalizers call this, so it neither waits nor locks."""
-    if blockers:
-        _postponed.append((kind, address, state))
-        resume()
-    elif _may_wait(kind, address, state):
-        _slow.put((kind, address, state))
-    else:
-        if not state.owners and "wait_style" in state:
-            (lib.pyocl_see_off if runs_in_background(state) else _run_to_the_end)(address)
-        kind.release(ffi.cast(kind.ctype, address))
-
-
-def _run_to_the_end(queue: int) -> None:
-    """A synchronous driver's release stops at a cancelled command, and frees those before it."""
-    while -lib.PYOCL_CALL_FAILED < lib.pyocl_finish(queue, lib.PYOCL_BY_POLLING, 0.0, 0, 0) < 0:
-        pass
+native["connect_releases"](blockers, _postponed, _servers, _slow.put, _CHEAP, ffi.cast)
+give_back: Callable[[Release], None] = native["give_back"]
+"""Releases now or later. Finalizers do the same, so it neither waits nor locks."""
+resume: Callable[[], None] = native["resume_releases"]
+"""Makes the releases that user events held up, unless some still do."""
 
 
 def runs_in_background(state: Any) -> bool:
@@ -71,31 +60,16 @@ def unblock(blocker: object) -> None:
     lib.pyocl_keep_events(bool(blockers))
 
 
-@contextlib.contextmanager
-def held_back() -> Iterator[None]:
+def held_back() -> Bracket[None]:
     """Release nothing during a block, so that the objects that it lists live until retained."""
     blocker = object()
-    blockers.add(blocker)
-    try:
-        yield
-    finally:
-        blockers.discard(blocker)
-        resume()
-
-
-def resume() -> None:
-    """Make the releases that user events held up, unless some still do."""
-    while _postponed and not blockers:
-        try:
-            release = _postponed.pop()
-        except IndexError:  # another thread took the last
-            return
-        give_back(*release)
+    leave = in_one_step([functools.partial(blockers.discard, blocker), resume])
+    return Bracket(functools.partial(blockers.add, blocker), leave, None)
 
 
 def settle(timeout: float | None = None) -> bool:
     """Wait for the releases that were left to the background; return whether they were made."""
-    while expect_slow_releases.cache_info().currsize and not lib.pyocl_is_frozen():
+    while _servers and not lib.pyocl_is_frozen():
         reached = _Checkpoint()
         try:
             _awaited.add(reached)
@@ -118,13 +92,7 @@ def keep_up() -> None:
 @functools.cache
 def expect_slow_releases() -> None:
     """Start the thread for a driver whose last release of an object waits for the device."""
-    threads.start_service("releases", _serve)
-
-
-def _may_wait(kind: Any, address: int, state: Any) -> bool:
-    if state.owners or kind.ctype in _CHEAP or not expect_slow_releases.cache_info().currsize:
-        return False
-    return bool(lib.pyocl_releases_slowly(address))
+    _servers.append(threads.start_service("releases", _serve))
 
 
 def _serve() -> None:
@@ -145,8 +113,8 @@ def _carry_out(errand: Release | _Checkpoint) -> None:
 
     if part := state.get("part"):
         for due in part.release_in_turn(errand, release):
-            give_back(*due)
+            give_back(due)
     elif kind.ctype == "cl_context":  # it waits, but keeps nobody else waiting
         release()
     elif not release_order.release_when_idle(release, lambda: blockers, lambda: _awaited):
-        give_back(*errand)
+        give_back(errand)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 import weakref
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .._native import ffi, lib
 from ..errors import Error, MemObjectAllocationFailure
 from . import dispatcher, pressure
 from .context import Context
+from .finalizers import WeakValues, in_one_step
 from .handle import Kind, Reference, State, address_of, invoke
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ class _Findable(Reference):
     __slots__ = ("__weakref__",)
 
 
-owned: weakref.WeakValueDictionary[int, Reference] = weakref.WeakValueDictionary()
+owned: WeakValues[Reference] = WeakValues()
 """The references of the blocks that pyocl will free, by address."""
 # On NVIDIA even the smallest block takes megabytes, and making blocks can outrun freeing them.
 MAX_DROPPED, CATCH_UP_SECONDS = 8, 0.05
@@ -68,13 +70,9 @@ class Allocation:
         token = dispatcher.when_called(self._retire, lambda token: None)
         state["allocation"] = self
 
-        def release(pointer: object) -> None:
-            if self.charge:
-                self.charge.depart()
-            _dropped.add(self)
-            lib.pyocl_post(token)
-
-        kind = Kind("void *", None, None, release)
+        steps = [self.charge.departure()] if self.charge else []
+        steps += partial(_dropped.add, self), partial(lib.pyocl_post, token)
+        kind = Kind("void *", None, None, in_one_step(steps))
         reference = _Findable(self.address, kind, state)
         if self.lender is None:
             owned[self.address] = reference

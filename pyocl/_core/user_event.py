@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 from .._native import lib
 from ..errors import InvalidOperation
@@ -10,21 +10,17 @@ from . import dispatcher
 from .context import Context
 from .current import resolve_context
 from .event import Event
+from .finalizers import in_one_step, on_drop
 from .gates import Gate
 from .handle import State, create
 
 
-class Setter:
+def _setter(gate: Gate) -> object:
     """The right to set a gate. Once nobody has it, the gate fails, so that no wait is for ever."""
-
-    def __init__(self, gate: Gate) -> None:
-        self.gate = gate
-        self._token = dispatcher.when_called(gate.fail, lambda token: None)
-
-    def __del__(self, post: Callable[[int], None] = lib.pyocl_post) -> None:
-        # Setting takes a lock, so the dispatcher does it, or else the first thread that waits.
-        self.gate.abandoned = self.gate.status is None
-        post(self._token)
+    # Setting takes a lock, so the dispatcher does it, or else the first thread that waits.
+    token = dispatcher.when_called(gate.fail, lambda token: None)
+    abandon = partial(vars(gate).setdefault, "abandoned", True)
+    return on_drop(in_one_step([abandon, partial(lib.pyocl_post, token)]))
 
 
 class UserEvent(Event):
@@ -33,14 +29,14 @@ class UserEvent(Event):
     One that is released or dropped before it is set fails.
     """
 
-    _setter: Setter | None = None
+    _setter: object = None
 
     def __init__(self, *, context: Context | None = None) -> None:
         self._reference = None
         context = resolve_context(context)
         pointer = create(lib.clCreateUserEvent, context)
         self._own(pointer, State(queue=None, context=context._share()))
-        self._setter = Setter(self._new_gate())
+        self._setter = _setter(self._new_gate())
 
     def complete(self) -> None:
         """Let the commands that wait for this run."""

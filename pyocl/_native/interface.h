@@ -112,3 +112,6 @@ cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events, int pa
 void pyocl_see_off(uintptr_t queue);
 uint64_t pyocl_busy_dropped_queues(double seconds);
 void pyocl_leave(int is_busy);
+
+/* finalizers.c */
+void pyocl_export_finalizers(uintptr_t dict_id);

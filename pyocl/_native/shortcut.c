@@ -50,6 +50,7 @@ static int is_one_of(PyObject *types, PyObject *value) {
 
 typedef struct {
     size_t queue, context, local_room;
+    int is_interrupted;
     holdings held;
 } call_state;
 
@@ -76,8 +77,16 @@ static int pack_real(pyocl_argument rule, PyObject *types, PyObject *value, char
     return rule.size != sizeof single || !isinf(single) || isinf(number);
 }
 
-static int pack_converted(pyocl_argument rule, PyObject *convert, PyObject *value, char *out) {
+static int pack_converted(pyocl_argument rule, PyObject *convert, PyObject *value, char *out,
+                          call_state *call) {
     PyObject *bytes = PyObject_CallFunctionObjArgs(convert, value, NULL);
+    if (!bytes) { /* An error that does not come again was a signal handler's. */
+        PyObject *type, *error, *traceback;
+        PyErr_Fetch(&type, &error, &traceback);
+        Py_DecRef(PyObject_CallFunctionObjArgs(convert, value, NULL));
+        call->is_interrupted = !PyErr_Occurred();
+        PyErr_Restore(type, error, traceback);
+    }
     int fits = bytes && PyBytes_Size(bytes) == (Py_ssize_t)rule.size;
     if (fits) memcpy(out, PyBytes_AsString(bytes), rule.size);
     Py_XDECREF(bytes);
@@ -116,7 +125,7 @@ static int pack_argument(pyocl_argument rule, PyObject *accepted, PyObject *valu
     case PYOCL_SIGNED:
     case PYOCL_UNSIGNED: return pack_integer(rule, accepted, value, out);
     case PYOCL_REAL: return pack_real(rule, accepted, value, out);
-    case PYOCL_CONVERTED: return pack_converted(rule, accepted, value, out);
+    case PYOCL_CONVERTED: return pack_converted(rule, accepted, value, out, call);
     case PYOCL_LOCAL: return pack_local(rule, accepted, value, out, call);
     case PYOCL_POINTER: return pack_pointer(rule, accepted, value, out, call);
     default: return 0;
@@ -206,7 +215,7 @@ static void raise_failure(PyObject *setup, intptr_t status, const char *packed, 
 static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *keywords) {
     union { char bytes[MAX_SHORTCUT_BYTES]; launch_header aligned; } packed;
     call_state call;
-    call.held.count = 0;
+    call.held.count = call.is_interrupted = 0;
     PyObject *queue, *result = NULL;
     PyObject *reference = pack_call(setup, arguments, keywords, packed.bytes, &call, &queue);
     if (reference) {
@@ -218,7 +227,8 @@ static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *
         Py_END_ALLOW_THREADS
         if (status) raise_failure(setup, status, packed.bytes, queue);
         else result = new_event(event, queue, reference, ticket, &call.held);
-    } else if (!PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_Exception)) {
+    } else if (!PyErr_Occurred() ||
+               (PyErr_ExceptionMatches(PyExc_Exception) && !call.is_interrupted)) {
         PyErr_Clear();
         result = PyObject_Call(item(setup, THOROUGH), arguments, keywords);
     }

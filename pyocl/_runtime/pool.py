@@ -1,8 +1,8 @@
 """The memory pool of one in-order queue.
 
 Memory is reused without waiting: the next holder's commands run after the last one's.
-Nothing here locks, because memory comes back in finalizers, on any thread and at any moment. Each
-change is one step under the GIL, and a slab belongs to whoever popped it.
+Nothing here locks, because memory comes back in finalizers, on any thread and at any moment.
+``finalizers.c`` moves slabs and counts them, each time in one step under the GIL.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import mmap
 import sys
 import weakref
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,7 @@ from pyocl._core import pressure
 from pyocl._core.buffer import Buffer
 from pyocl._core.checks import whole_number
 from pyocl._core.context import Context
+from pyocl._core.finalizers import native
 from pyocl._runtime.traits import Traits
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
@@ -26,24 +28,23 @@ from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
 CLASS_BITS = 4
 SMALLEST_STEP = 16
 DEFAULT_IDLE_SHARE = 4
-# A tiny buffer costs the driver far more than its bytes, so their number is bounded too.
-MAX_IDLE_PER_CLASS = 1024
 # From this size NumPy asks for huge pages, which CPU drivers do not. Kernels stream faster there.
 HUGE_PAGES_FROM = 1 << 22
 
 _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
 """The low bits that a size class ignores, by the bit length of the size."""
 
-# The cycle collector runs finalizers in any order, on objects that other finalizers can still
-# reach. It does not know NumPy arrays, so one dies only when its block is beyond anyone's reach.
-_new_token = np.empty(0).view
+_lend: Callable[[MemoryPool, Block, int | Slab], Slab] = native["lend_slab"]
+"""Leases a new slab to a block, or an idle one of a size class. Returns None if none is idle."""
+_trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
+"""Frees the slabs that have been idle longest, down to so many bytes, and returns what it freed."""
 _new = object.__new__
 
 
 class Slab:
     """A driver's buffer, which is lent to one block after another."""
 
-    __slots__ = ("address", "buffer", "exposed", "lease", "nbytes", "owner", "size", "stamp")
+    __slots__ = ("address", "buffer", "exposed", "nbytes", "owner", "size", "stamp")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
         self.buffer, self.address, self.nbytes = buffer, buffer._address, buffer.nbytes
@@ -51,13 +52,8 @@ class Slab:
         """The size class."""
         self.exposed = False
         """Whether something that the queue does not order may use it, which rules out reuse."""
-        self.lease: object = None
         self.owner: object = None
         self.stamp = 0
-
-
-_lent: dict[int, Slab] = {}
-"""By the id of the lease. Held from here, no block's buffer or stream is ever taken for garbage."""
 
 
 class Block:
@@ -69,16 +65,18 @@ class Block:
 
     __slots__ = (
         "__weakref__",
+        "_lease",
         "_slab",
-        "_token",
         "_trimmed",
         "address",
         "buffer",
         "is_shared",
         "nbytes",
     )
+    _lease: object
+    """Returns the slab as it dies. The cycle collector cannot see into it, so takes neither buffer
+    nor stream for garbage while another finalizer can still reach the block."""
     _slab: Slab
-    _token: object
     _trimmed: Buffer
     address: int
     buffer: Buffer
@@ -149,7 +147,7 @@ class MemoryPool:
         self._shelves: dict[int, list[Slab]] = {}
         """The idle slabs of each size class, oldest first."""
         self._limit = self._ledger.capacity // DEFAULT_IDLE_SHARE
-        self._in_use = self._idle = self._peak = self._allocations = self._returns = 0
+        self._in_use = self._idle = self._peak = self._allocations = 0
         pressure.caches[id(self)] = self
 
     @property
@@ -182,12 +180,12 @@ class MemoryPool:
         nbytes = whole_number(nbytes, "idle_limit")
         if nbytes < 0:
             raise InvalidValue(f"idle_limit must be 0 or more bytes, not {nbytes}")
-        self._limit = nbytes
-        self._trim(nbytes)
+        self._limit = min(nbytes, sys.maxsize)
+        _trim(self, self._limit)
 
     def release_idle(self) -> int:
         """Give the idle memory back to the driver, and return how much that was."""
-        return self._trim(0)
+        return _trim(self, 0)
 
     def reset_peak(self) -> None:
         """Start measuring `peak` afresh."""
@@ -208,68 +206,19 @@ class MemoryPool:
         if owner is None or nbytes > self._traits.max_allocation:
             raise self._refusal(nbytes)
         size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
-        try:
-            slab = self._shelves[size].pop()
-        except LookupError:
-            slab = None
-        if slab is None:
-            slab = self._new_slab(size)
-        else:
-            self._idle -= slab.nbytes
         block = _new(Block)
-        block._slab = slab
+        block._slab = slab = _lend(self, block, size) or _lend(self, block, self._new_slab(size))
+        slab.owner = owner
         block.address = slab.address
         block.buffer = slab.buffer
         block.is_shared = False
         block.nbytes = nbytes
-        block._token = token = _new_token()
-        slab.owner = owner
-        slab.lease = lease = weakref.ref(token, self._take_back)
-        _lent[id(lease)] = slab
-        self._in_use += slab.nbytes
-        if self._in_use > self._peak:
-            self._peak = self._in_use
         return block
-
-    def _take_back(
-        self, lease: object, lent: dict[int, Slab] = _lent, is_finalizing: Any = sys.is_finalizing
-    ) -> None:
-        slab = lent.pop(id(lease), None)
-        if slab is None or is_finalizing():  # an interrupted allocation, or the globals are gone
-            return
-        nbytes = slab.nbytes
-        self._in_use -= nbytes
-        slab.lease = slab.owner = None
-        shelf = self._shelves[slab.size]
-        if slab.exposed or nbytes > self._limit or len(shelf) >= MAX_IDLE_PER_CLASS:
-            return
-        slab.stamp = self._returns = self._returns + 1
-        self._idle += nbytes
-        shelf.append(slab)
-        if self._idle > self._limit:
-            # Going well below the limit makes this rare.
-            self._trim(max(self._limit // 2, nbytes))
-
-    def _trim(self, keep: int) -> int:
-        """Free the slabs that have been idle longest, until at most ``keep`` bytes are left."""
-        shelves = self._shelves.copy()
-        by_age = sorted((slab.stamp, size) for size in shelves for slab in shelves[size].copy())
-        freed = 0
-        for _, size in by_age:
-            if self._idle <= keep:
-                break
-            try:
-                nbytes = shelves[size].pop(0).nbytes
-            except IndexError:  # another thread took it
-                continue
-            self._idle -= nbytes
-            freed += nbytes
-        return freed
 
     def _new_slab(self, size: int) -> Slab:
         # Nothing idle fitted. Only memory that keeps being reused may fill the limit.
         if self._idle > self._limit // 2:
-            self._trim(self._limit // 4)
+            _trim(self, self._limit // 4)
         nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
         can_borrow = self._traits.is_cpu and not self._context._quirks.frees_under_launches
         if nbytes >= HUGE_PAGES_FROM and can_borrow:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-import weakref
 from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.current import resolve_queue
+from pyocl._core.finalizers import WeakValues
 from pyocl._core.launch import Unchecked
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
@@ -82,7 +82,7 @@ def _role_of(kernel: str, role: str) -> str:
     return role if kernel in _MAIN_KERNELS else kernel.replace("_", " ").strip()
 
 
-_streams: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
+_streams: WeakValues[Stream] = WeakValues()
 _streams_lock = threading.Lock()
 
 

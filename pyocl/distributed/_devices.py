@@ -28,7 +28,7 @@ class Seat(NamedTuple):
     """The cores that each of those ranks may run on."""
 
 
-_seats: weakref.WeakKeyDictionary[Ranks, Seat] = weakref.WeakKeyDictionary()
+_seats: dict[weakref.ref[Ranks], Seat] = {}
 _queues: dict[Seat, Queue] = {}
 
 
@@ -50,15 +50,16 @@ def stream_for_host_data(ranks: Ranks, queue: Queue | None) -> Stream:
 
 def _seat(ranks: Ranks) -> Seat:
     """Collective the first time."""
-    if ranks not in _seats:
+    if weakref.ref(ranks) not in _seats:
         wish = os.environ.get("PYOCL_DEVICE", "")
         here = (MPI.Get_processor_name(), wish)
         everyone = ranks.allgather((here, allowed_cores()))
         mates = [rank for rank, (there, _) in enumerate(everyone) if there == here]
         seat = Seat(wish, mates.index(ranks.rank), tuple(everyone[rank][1] for rank in mates))
         # A part of a communicator cannot see the other parts, so it keeps the seats of the whole.
-        _seats[ranks] = max([*_queues, *_seats.values(), seat], key=lambda each: len(each.allowed))
-    return _seats[ranks]
+        widest = max([*_queues, *_seats.values(), seat], key=lambda each: len(each.allowed))
+        _seats[weakref.ref(ranks, _seats.pop)] = widest
+    return _seats[weakref.ref(ranks)]
 
 
 def _queue_at(seat: Seat) -> Queue:

@@ -13,6 +13,7 @@ from pyocl import sparse
 from pyocl._algorithms.elementwise import assign, copied, dense
 from pyocl._algorithms.gather import gathered
 from pyocl._algorithms.view import View
+from pyocl._core.finalizers import to_completion
 from pyocl._core.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._extras import require
@@ -190,9 +191,13 @@ class Matrix:
             own = dense(self._checked_values(values, order))
             if self._remote.nnz:
                 own, remote = (gathered(own, places) for places in self._places)
-        self._own._storage.set_values(own)
-        if self._remote.nnz:
-            self._remote._storage.set_values(remote)
+
+        def store() -> None:
+            self._own._storage.set_values(own)
+            if self._remote.nnz:
+                self._remote._storage.set_values(remote)
+
+        to_completion(store)
 
     def _refuse_operator(self, *operands: object) -> NoReturn:
         raise ArgumentError(

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,15 +41,12 @@ class _Watch:
     """What a user's operator raised on this rank since the ranks last met."""
 
 
-_watches: WeakKeyDictionary[Ranks, _Watch] = WeakKeyDictionary()
-
-
 class RankTeam:
     """Implements ``Team``."""
 
     def __init__(self, ranks: Ranks, partition: Partition) -> None:
         self.ranks, self.partition = ranks, partition
-        self._watch = _watches.setdefault(ranks, _Watch())
+        self._watch: _Watch = vars(ranks).setdefault("watch", _Watch())
 
     @contextmanager
     def together(self) -> Iterator[None]:

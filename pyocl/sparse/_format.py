@@ -35,10 +35,6 @@ class Product(NamedTuple):
         """A single launch, whose values `bind` packs only once."""
         return cls(partial(launch, *leading), partial(launch.bind, *leading))
 
-    @classmethod
-    def of_function(cls, enqueue: Callable[..., None]) -> Product:
-        return cls(enqueue, lambda *operands: partial(enqueue, *operands))
-
 
 class Variant(NamedTuple):
     """What a product's kernel is specialised for."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyocl._algorithms.arithmetic import real_part
 from pyocl._algorithms.gather import gathered
 from pyocl._algorithms.view import View
+from pyocl._core.finalizers import to_completion
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._array import from_host
@@ -78,10 +79,11 @@ class Storage:
         if not values.size:
             return
         with self._lock:
+            updates = [(self.plain, values)]
             if self._transposed is not None:
                 copy, places = self._transposed
-                copy.set_values(gathered(values, places))
-            self.plain.set_values(values)
+                updates.append((copy, gathered(values, places)))
+            to_completion(lambda: [stored.set_values(new) for stored, new in updates])
 
 
 def check_row_count(rows: int, stream: Stream) -> None:
