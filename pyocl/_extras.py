@@ -26,7 +26,8 @@ def install_command(extra: str) -> str:
     """
     from importlib import metadata  # slow to import
 
-    if any(metadata.distributions(name="pyocl")):
+    # A build leaves metadata in the clone too, but only an installation has a record.
+    if any(found.read_text("RECORD") for found in metadata.distributions(name="pyocl")):
         return pip("install", f'"pyocl[{extra}]"')
     return pip("install", "-e", f'"{Path(__file__).parent.parent}[{extra}]"')
 

@@ -115,10 +115,12 @@ def test_the_manuals_preconditioner_for_minres_takes_either_matrix():
         assert_solved(solvers.minres(A, -B, rtol=1e-5, M=M))
 
 
-def test_the_install_command_never_sends_pip_to_an_index_for_pyocl(monkeypatch):
+def test_the_install_command_never_sends_pip_to_an_index_for_pyocl(monkeypatch, tmp_path):
     install = [sys.executable, "-m", "pip", "install"]
-    monkeypatch.setattr(metadata, "distributions", lambda name: [object()])
-    assert shlex.split(_extras.install_command("mpi")) == [*install, "pyocl[mpi]"]
-    monkeypatch.setattr(metadata, "distributions", lambda name: [])
+    monkeypatch.setattr(
+        metadata, "distributions", lambda name: [metadata.Distribution.at(tmp_path)]
+    )
     clone = Path(cl.__file__).parent.parent
     assert shlex.split(_extras.install_command("mpi")) == [*install, "-e", f"{clone}[mpi]"]
+    (tmp_path / "RECORD").write_text("pyocl/__init__.py,,")
+    assert shlex.split(_extras.install_command("mpi")) == [*install, "pyocl[mpi]"]
