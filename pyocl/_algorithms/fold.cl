@@ -266,7 +266,7 @@ KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const u
     const long first = get_global_id(0) * width;
     for (long at = first; at < min(count, first + width); at++) {
         const Total_ total = parts_(partials, count, splits, at, 0, 1, false);
-        Total_ shrunk = total;
+        Total_ shrunk = shrunk_(total);
 #if COMPENSATED
         if (has_overflowed_(total))
             shrunk = parts_(partials, count, splits, at, 0, 1, true);
@@ -373,7 +373,7 @@ KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const u
     const int first = at < count ? member : splits;
     Total_ total = parts_(partials, count, splits, at, first, depth, false);
     COMBINE_TEAM(Total_, combined_, width)
-    Total_ shrunk = total;
+    Total_ shrunk = shrunk_(total);
     ON_OVERFLOW(has_overflowed_(total), Total_, combined_, width,
                 parts_(partials, count, splits, at, first, depth, true))
     if (at < count && member == 0)

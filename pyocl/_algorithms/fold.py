@@ -62,7 +62,7 @@ def folded(
             views.append(centre.broadcast(shape))
             values += (centre.block.address, centre.offset)
         arrays = tuple([(v.strides, v.dtype.itemsize, v.offset % GPU_PACK_BYTES) for v in views])
-        if fold.method is Method.SCALED:
+        if fold.has_initial:
             scalar = scalar_packer(fold.value)(scalar)
         _launch(_plan(fold, formula, shape, axes, arrays, stream.traits), result, scalar, values)
     return result if result.dtype == fold.result else copied(result, fold.result)

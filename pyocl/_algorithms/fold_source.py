@@ -74,6 +74,7 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "FIRST_LANE(pack)": _split("pack", fold.value, lanes)[0],
         **_rotations(fold.value, lanes),
         "COMPENSATED": int(fold.method is Method.COMPENSATED),
+        "HAS_INITIAL": int(fold.has_initial),
         "SCALED": int(fold.method is Method.SCALED),
         "POSITIONED": int(fold.method is Method.POSITIONED),
         "WITH_EXTRA(code)": "" if fold.method is Method.PLAIN else "code",
@@ -86,7 +87,7 @@ def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) 
         "FINISH": fold.finish,
     }
     scalar = real_part(fold.value) if fold.value.kind in "fc" else canonical("float32")
-    scalar = fold.value if fold.method is Method.SCALED else scalar
+    scalar = fold.value if fold.has_initial else scalar
     declarations = [
         *(f"typedef {_pack(dtype, 1)} {name}_;" for name, dtype in types.items()),
         *(f"typedef {_pack(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),

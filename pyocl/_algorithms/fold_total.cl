@@ -103,9 +103,16 @@ INLINE SIZED(Value) SIZED(corrected)(const SIZED(Total) total)
 }
 #endif
 
-INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) total, const SIZED(Total) shrunk,
+INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) folded, const SIZED(Total) folded_shrunk,
                                      const Scalar_ scalar)
 {
+#if HAS_INITIAL
+    const SIZED(Total) initial = SIZED(total_of)((SIZED(Value))(scalar), 0);
+    const SIZED(Total) total = SIZED(combined)(initial, folded);
+    const SIZED(Total) shrunk = SIZED(combined)(SIZED(shrunk)(initial), folded_shrunk);
+#else
+    const SIZED(Total) total = folded, shrunk = folded_shrunk;
+#endif
 #if POSITIONED
     return TO_RESULT(total.extra);
 #else
@@ -113,8 +120,7 @@ INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) total, const SIZED(Total
 #if COMPENSATED
     value = value - value == 0 ? SIZED(corrected)(total) : SIZED(corrected)(shrunk) * 0x1p40f;
 #elif SCALED
-    const SIZED(Total) whole = SIZED(combined)(SIZED(total_of)((SIZED(Value))(scalar), 0), total);
-    value = SIZED(expanded)(whole.value, whole.extra);
+    value = SIZED(expanded)(value, total.extra);
 #endif
     return TO_RESULT(FINISH);
 #endif

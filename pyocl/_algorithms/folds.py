@@ -22,7 +22,7 @@ class Method(enum.Enum):
     COMPENSATED = enum.auto()
     """They are added, and the rounding errors are summed apart. No part overflows on its own."""
     SCALED = enum.auto()
-    """``combine`` multiplies them, and the exponents are summed apart. ``scalar`` is a factor."""
+    """``combine`` multiplies them, and the exponents are summed apart."""
     POSITIONED = enum.auto()
     """``combine`` says whether ``a`` beats ``b``. The result is the first winner's position."""
 
@@ -47,6 +47,8 @@ class Fold(NamedTuple):
     """For positions, whether neither of ``a`` and ``b`` beats the other."""
     is_vector: bool = True
     """Whether ``lift``, ``neutral`` and ``combine`` mean the same for packs of elements."""
+    has_initial: bool = False
+    """Whether ``scalar`` is one more value, which joins the total before that can overflow."""
 
 
 def _is_nan(value: str, dtype: DType) -> str:

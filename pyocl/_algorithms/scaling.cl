@@ -14,7 +14,7 @@ static inline __attribute__((always_inline)) NUMBER NAMED(shifted)(const NUMBER 
     return number * AS_REAL((exponent + BIAS) << FRACTION_BITS);
 }
 
-// The same for any exponent, and a number near 1.
+// The same for any exponent, and a number within 2^30 of 1 either way.
 static inline __attribute__((always_inline)) NUMBER NAMED(expanded)(const NUMBER number,
                                                                     const LONG exponent)
 {

@@ -109,14 +109,19 @@ def multiplication(dtype: DType) -> Monoid:
     preamble = f"""{scaling_source(dtype)}
 static inline {name} value_of_(const {pair} a) {{ return {value}; }}
 static inline long exponent_of_(const {pair} a) {{ return a.s{size // 8}; }}
-static inline {pair} normalised_(const {name} number, const long exponent)
+static inline {pair} normalised_({name} value, long exponent)
 {{
-    const {name} value = shifted_(number, -exponent_(number));
-    return ({pair})({bits}, ({half})(exponent + exponent_(number)));
+    // Most numbers need no shift, and a branch keeps it out of the chain of multiplications.
+    if (exponent_(value) < -30 || exponent_(value) > 30) {{
+        exponent += exponent_(value);
+        value = shifted_(value, -exponent_(value));
+    }}
+    return ({pair})({bits}, ({half})(exponent));
 }}"""
     product = multiplied("value_of_(a)", "value_of_(b)", dtype)
     combine = f"normalised_({product}, exponent_of_(a) + exponent_of_(b))"
-    wider = Wider(pair, 2 * size, "normalised_(x, 0)", "expanded_(value_of_(a), exponent_of_(a))")
+    finish = "exponent_of_(a) ? expanded_(value_of_(a), exponent_of_(a)) : value_of_(a)"
+    wider = Wider(pair, 2 * size, "normalised_(x, 0)", finish)
     return Monoid(dtype, combine, one, preamble, wider=wider)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 import pyocl.array as xp
 from pyocl._algorithms import folds
 from pyocl._algorithms.fold import folded
 from pyocl._algorithms.formula import Deferred
-from pyocl._algorithms.view import View
+from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array, from_host
 from pyocl.array._operands import delivered
@@ -61,8 +61,9 @@ def sum(
     """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
     elements = elements_of("sum()", x)
     fold = folds.total(_accumulator("sum()", elements, dtype, out))
-    result = folded(fold, elements, axes_of("sum()", axis, elements.shape), keepdims=keepdims)
-    return delivered("sum()", _started("sum()", result, initial, "add"), out)
+    axes = axes_of("sum()", axis, elements.shape)
+    result = _started("sum()", fold, elements, axes, keepdims, initial, "add")
+    return delivered("sum()", result, out)
 
 
 @fusable
@@ -81,8 +82,9 @@ def nansum(
     if source.kind in "fc" and target.kind not in "fc":
         raise ArgumentError(f"nansum(): {target} has no NaN to skip; convert the result instead")
     fold = folds.total(target, skips_nan=source.kind in "fc")
-    result = folded(fold, elements, axes_of("nansum()", axis, elements.shape), keepdims=keepdims)
-    return delivered("nansum()", _started("nansum()", result, initial, "add"), out)
+    axes = axes_of("nansum()", axis, elements.shape)
+    result = _started("nansum()", fold, elements, axes, keepdims, initial, "add")
+    return delivered("nansum()", result, out)
 
 
 @fusable
@@ -98,12 +100,9 @@ def prod(
     """Return the product over ``axis``, with the dtype that `sum` would have."""
     elements = elements_of("prod()", x)
     fold = folds.product(_accumulator("prod()", elements, dtype, out))
-    axes, factor = axes_of("prod()", axis, elements.shape), 1
-    if initial is not None and fold.method is folds.Method.SCALED:
-        # It must join the product before that is rounded to zero or infinity.
-        factor, initial = _initial("prod()", initial, fold.result).item(), None
-    result = folded(fold, elements, axes, keepdims=keepdims, scalar=factor)
-    return delivered("prod()", _started("prod()", result, initial, "multiply"), out)
+    axes = axes_of("prod()", axis, elements.shape)
+    result = _started("prod()", fold, elements, axes, keepdims, initial, "multiply")
+    return delivered("prod()", result, out)
 
 
 @fusable
@@ -222,18 +221,25 @@ def _accumulator(
     return out.dtype if isinstance(out, Array) and np.can_cast(target, out.dtype) else target
 
 
-def _initial(function: str, initial: complex, dtype: DType) -> NDArray[Any]:
-    start = np.asarray(initial, dtype)
+def _started(
+    function: str,
+    fold: folds.Fold,
+    elements: Deferred,
+    axes: Shape,
+    keepdims: bool,
+    initial: complex | None,
+    operation: str,
+) -> View:
+    """Reduce, starting from ``initial``. ``operation`` names the fold's elementwise function."""
+    if initial is None:
+        return folded(fold, elements, axes, keepdims=keepdims)
+    start = np.asarray(initial, fold.result)
     if start.ndim:
         raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
-    return start
-
-
-def _started(function: str, result: View, initial: complex | None, operation: str) -> View:
-    """Return the result combined with ``initial`` by the elementwise function of that name."""
-    if initial is None:
-        return result
-    start = _initial(function, initial, result.dtype)
+    if fold.method is not folds.Method.PLAIN:
+        fold = fold._replace(has_initial=True)
+        return folded(fold, elements, axes, keepdims=keepdims, scalar=start.item())
+    result = folded(fold, elements, axes, keepdims=keepdims)
     combine: Callable[[Array, Any], Array] = getattr(xp, operation)
     return combine(Array._of(result), from_host(start, result.stream))._view
 
@@ -255,8 +261,8 @@ def _extreme(
         require_elements(function, axes, elements.shape, "pass initial= for that case")
     fold = folds.extreme(elements.formula.dtype, largest=largest, skips_nan=skips_nan)
     operation = (("minimum", "maximum"), ("fmin", "fmax"))[skips_nan][largest]
-    result = folded(fold, elements, axes, keepdims=keepdims)
-    return delivered(function, _started(function, result, initial, operation), out)
+    result = _started(function, fold, elements, axes, keepdims, initial, operation)
+    return delivered(function, result, out)
 
 
 def _position(

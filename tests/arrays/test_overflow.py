@@ -96,6 +96,11 @@ def test_what_is_made_of_sums():
     assert [xp.nansum(x).item(), (x @ xp.ones_like(x)).item(), x.mean().item()] == [6002, 6002, 1]
 
 
+def test_an_initial_value_joins_a_sum_before_it_overflows():
+    host = np.full((2, 2), 3e38, "float32")
+    assert_agrees(xp.sum(host, 0, initial=-3e38), np.sum(host, 0, initial=-3e38))
+
+
 def test_an_overflow_leaves_other_sums_alone():
     host = np.full((403, 16), 2.0**-120, "float32")
     host[:, 3], host[5, 7], host[9, 9] = 3e38, np.nan, -np.inf
