@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -24,7 +25,8 @@ class Context(Handle):
     """One or more devices of one platform, with the memory and programs that they share.
 
     ``on_error(text)`` is called, on pyocl's callback thread, with each error that the driver
-    reports. ``properties`` adds ``CL_CONTEXT_*`` keys and their integer values.
+    reports, for as long as you keep this object, a queue or an array of it.
+    ``properties`` adds ``CL_CONTEXT_*`` keys and their integer values.
     """
 
     _kind = Kind("cl_context", lib.clGetContextInfo, lib.clRetainContext, lib.clReleaseContext)
@@ -105,9 +107,16 @@ class Context(Handle):
     ) -> None:
         notify = (None, None)
         if on_error is not None:
-            state["listener"] = dispatcher.Listener(on_error)
-            notify = (_ON_ERROR, state["listener"].user_data)
+            # Arrays' memory holds the state out of the cycle collector's sight, and the callback
+            # may hold arrays. So this wrapper keeps it, as do the context's queues and arrays.
+            self._kept_listener = listener = dispatcher.Listener(on_error)
+            state["listener"] = weakref.ref(listener)
+            notify = (_ON_ERROR, listener.user_data)
         self._own(create(function, *arguments, *notify), state)
+
+    @property
+    def _listener(self) -> weakref.ref[dispatcher.Listener] | None:
+        return self._held().state.get("listener")
 
     @property
     def _quirks(self) -> quirks.Quirks:

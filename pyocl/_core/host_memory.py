@@ -29,7 +29,7 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
     """Return host memory that the device transfers directly. It lasts as long as its views."""
     buffer = Buffer(nbytes, pinned=True, context=queue._context)
     # A queue of its own, so that neither the map nor the unmap waits for the caller's kernels.
-    own = Queue(queue._context, queue._device)
+    own = Queue(queue._context, queue._device)._share()  # a twin does not keep on_error
     what = (buffer, False, MAP_FLAGS["read_write"], 0, nbytes)
     mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
 

@@ -107,11 +107,18 @@ class Memory(Handle):
         """Own the ``nbytes`` that ``make`` allocates with the flags ``bits``, making room first."""
         context, ledger = context._share(), pressure.ledger_of(context)
 
+        # A CPU's driver may allocate at the first use, and end the process if it then has no room.
+        is_tight = pressure.is_address_space_limited() and context._devices[0].is_cpu
+        quirks = context._quirks
+        is_lazy = quirks.allocates_lazily or (is_tight and not quirks.is_synchronous)
+
         def attempt() -> None:
+            if is_tight:
+                pressure.require_address_space(0 if bits & lib.CL_MEM_USE_HOST_PTR else nbytes)
             state = State(known, context=context)
             self._own(make(), state)
             try:
-                if context._quirks.allocates_lazily:
+                if is_lazy:
                     commit(self, context, bits)
             except BaseException:
                 self.release()

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import gc
+import mmap
+import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from ..errors import Error, OutOfHostMemory, OutOfMemory
-from . import dispatcher, releases
+from . import dispatcher, release_order, releases
 from .context import Context
 from .finalizers import Step, WeakValues, add_to, in_one_step, on_drop
+from .handle import background_queues
+
+if sys.platform == "linux":
+    import resource
 
 T = TypeVar("T")
 
@@ -19,6 +28,8 @@ NEARLY_FULL = 3 / 4
 # The growth between two such collections, so that a device full of live data stays quick.
 COLLECTION_STEP = 1 / 16
 DEPARTURE_PATIENCE_SECONDS = 1.0
+# Drivers abort when they find no memory for a command or a build. One of malloc's arenas is 64 MiB.
+DRIVER_RESERVE = 128 << 20
 
 
 class Cache(Protocol):
@@ -55,6 +66,8 @@ class Ledger:
         except MemoryError:
             pass
         _free_unused()
+        if is_address_space_limited():
+            _await_commands()
         releases.settle()
         self.await_departures()
         try:
@@ -68,13 +81,45 @@ class Ledger:
     def _exhausted(self, nbytes: int, cause: MemoryError) -> Error:
         error = cause if isinstance(cause, OutOfMemory) else OutOfHostMemory()
         source = f"{error.function} failed: " if error.function else ""
+        raise_limit = "or raise the process's limit on memory (ulimit -v, ulimit -d)"
+        share_less = "or stop other programs that use the device"
         error.args = (
             f"{source}cannot allocate {nbytes:,} bytes on {self.name}, even after collecting "
             f"garbage and emptying the memory pools; pyocl has {self.allocated:,} bytes in use of "
             f"the device's {self.capacity:,}. Drop or release other data, work in smaller parts, "
-            "or stop other programs that use the device",
+            + (raise_limit if is_address_space_limited() else share_less),
         )
         return error
+
+
+def is_address_space_limited() -> bool:
+    """Whether ``ulimit -v`` or ``ulimit -d`` is in force."""
+    if sys.platform != "linux":
+        return False
+    limits = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
+
+
+def require_address_space(nbytes: int) -> None:
+    """Raise unless the process can take ``nbytes`` more, and still leave drivers their reserve."""
+    if _can_map(nbytes + DRIVER_RESERVE):
+        return
+    # What malloc has kept of freed memory serves too, for all but loading a kernel's code.
+    if not _can_map(DRIVER_RESERVE // 8):
+        raise MemoryError
+    pieces = [np.empty(nbytes, np.uint8)]
+    try:
+        pieces.extend(map(np.empty, [DRIVER_RESERVE // 128] * 128, [np.uint8] * 128))
+    finally:
+        pieces.clear()  # or a traceback would keep the reserve
+
+
+def _can_map(nbytes: int) -> bool:
+    try:
+        mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY).close()
+    except OSError:
+        return False
+    return True
 
 
 class Charge:
@@ -112,6 +157,15 @@ def ledger_of(context: Context) -> Ledger:
         fresh = Ledger(device.name, device.global_mem_size)
         ledger = state["ledger"] = _ledgers.setdefault(device._address, fresh)
     return ledger
+
+
+def _await_commands() -> None:
+    """Give pending commands a moment to end, since they keep the memory that was dropped."""
+    deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
+    with releases.held_back():
+        for address, state in background_queues().items():
+            if not state["queue_gates"].every:
+                release_order.drains(address, lambda: time.monotonic() > deadline)
 
 
 def _free_unused() -> None:

@@ -72,7 +72,15 @@ class Queue(AnyQueue, Transfers):
     Every command returns an `Event`, and starts only after the events in ``wait_for``.
     """
 
-    __slots__ = ("_gates", "_is_ordinary", "_last", "_place", "_stream", "_wait_style")
+    __slots__ = (
+        "_gates",
+        "_is_ordinary",
+        "_kept_listener",
+        "_last",
+        "_place",
+        "_stream",
+        "_wait_style",
+    )
 
     def __init__(
         self,
@@ -98,6 +106,7 @@ class Queue(AnyQueue, Transfers):
                 state["properties_array"] = (lib.CL_QUEUE_PROPERTIES, bits, 0) if bits else ()
             bits |= QueueFlags.PROFILING
         self._own(new_queue(context, device, bits), state)
+        self._kept_listener = context._listener and context._listener()
 
     def _prepare(self) -> None:
         state, bits = self._held().state, self.properties

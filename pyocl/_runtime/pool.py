@@ -11,7 +11,7 @@ import mmap
 import sys
 import weakref
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -30,6 +30,8 @@ SMALLEST_STEP = 16
 DEFAULT_IDLE_SHARE = 4
 # From this size NumPy asks for huge pages, which CPU drivers do not. Kernels stream faster there.
 HUGE_PAGES_FROM = 1 << 22
+# Each report of dropped memory costs a marker.
+REPORTED_FROM = 1 << 24
 
 _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
 """The low bits that a size class ignores, by the bit length of the size."""
@@ -39,6 +41,12 @@ _lend: Callable[[MemoryPool, Block, int | Slab], Slab] = native["lend_slab"]
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
 """Frees the slabs that have been idle longest, down to so many bytes, and returns what it freed."""
 _new = object.__new__
+
+
+class Owner(Protocol):
+    """The stream that a pool serves."""
+
+    def note_dropped(self, nbytes: int) -> None: ...
 
 
 class Slab:
@@ -66,6 +74,7 @@ class Block:
     __slots__ = (
         "__weakref__",
         "_lease",
+        "_listener",
         "_slab",
         "_trimmed",
         "address",
@@ -76,6 +85,8 @@ class Block:
     _lease: object
     """Returns the slab as it dies. The cycle collector cannot see into it, so takes neither buffer
     nor stream for garbage while another finalizer can still reach the block."""
+    _listener: object
+    """Keeps the context's ``on_error``, which nothing behind the lease may."""
     _slab: Slab
     _trimmed: Buffer
     address: int
@@ -125,7 +136,7 @@ class Block:
 
     def disown(self) -> None:
         """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""
-        self._slab.owner = None
+        self._slab.owner = self._listener = None
 
 
 class MemoryPool:
@@ -135,12 +146,12 @@ class MemoryPool:
         raise ArgumentError("each queue has its own pool; get it with cl.memory_pool(queue)")
 
     @classmethod
-    def _of(cls, owner: object, context: Context, traits: Traits) -> MemoryPool:
+    def _of(cls, owner: Owner, context: Context, traits: Traits) -> MemoryPool:
         self = _new(cls)
         self._set_up(owner, context, traits)
         return self
 
-    def _set_up(self, owner: object, context: Context, traits: Traits) -> None:
+    def _set_up(self, owner: Owner, context: Context, traits: Traits) -> None:
         self._owner, self._context, self._traits = weakref.ref(owner), context, traits
         self._ledger = pressure.ledger_of(context)
         self._rounding = [0] * len(_ROUNDING) if traits.checks_bounds else _ROUNDING
@@ -148,6 +159,9 @@ class MemoryPool:
         """The idle slabs of each size class, oldest first."""
         self._limit = self._ledger.capacity // DEFAULT_IDLE_SHARE
         self._in_use = self._idle = self._peak = self._allocations = 0
+        self._obtained = 0
+        """The bytes of all slabs, less the dropped ones that the owner has been told of."""
+        self._listener = context._listener
         pressure.caches[id(self)] = self
 
     @property
@@ -207,18 +221,26 @@ class MemoryPool:
             raise self._refusal(nbytes)
         size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
         block = _new(Block)
-        block._slab = slab = _lend(self, block, size) or _lend(self, block, self._new_slab(size))
+        slab = _lend(self, block, size) or _lend(self, block, self._new_slab(size, owner))
+        block._slab = slab
         slab.owner = owner
+        if self._listener:
+            block._listener = self._listener()
         block.address = slab.address
         block.buffer = slab.buffer
         block.is_shared = False
         block.nbytes = nbytes
         return block
 
-    def _new_slab(self, size: int) -> Slab:
+    def _new_slab(self, size: int, owner: Owner) -> Slab:
         # Nothing idle fitted. Only memory that keeps being reused may fill the limit.
         if self._idle > self._limit // 2:
             _trim(self, self._limit // 4)
+        # What the pool has let go of stays allocated for as long as commands on it are pending.
+        dropped = self._obtained - self._in_use - self._idle
+        if dropped >= REPORTED_FROM:
+            self._obtained -= dropped
+            owner.note_dropped(dropped)
         nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
         can_borrow = self._traits.is_cpu and not self._context._quirks.frees_under_launches
         if nbytes >= HUGE_PAGES_FROM and can_borrow:
@@ -227,6 +249,7 @@ class MemoryPool:
             buffer = Buffer(nbytes, context=self._context)
         self._shelves.setdefault(size, [])
         self._allocations += 1
+        self._obtained += nbytes
         return Slab(buffer, size)
 
     def _on_huge_pages(self, nbytes: int) -> Buffer:

@@ -13,6 +13,7 @@ from pyocl._core.finalizers import WeakValues
 from pyocl._core.launch import Unchecked
 from pyocl._core.program import Program
 from pyocl._core.queue import Queue
+from pyocl._runtime.backlog import Backlog
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
@@ -34,6 +35,7 @@ class Stream:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
         self.queue = queue._clone()
         self.traits = Traits.of(queue.device)
+        self.backlog = Backlog()
         self.pool = MemoryPool._of(self, self.queue.context, self.traits)
         self.allocate = self.pool._allocate
         is_discrete = not (self.traits.is_cpu or queue.device.host_unified_memory)
@@ -66,6 +68,10 @@ class Stream:
             }
             launches = self._kernels.setdefault(key, built)
         return launches
+
+    def note_dropped(self, nbytes: int) -> None:
+        """Count memory that the driver frees after the commands so far. This may wait."""
+        self.backlog.add(self.queue.marker(), nbytes)
 
     def counter(self) -> Block:
         """Return a ``uint`` that is zero between kernels: whichever counts in it resets it."""

@@ -167,14 +167,17 @@ def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -
 
 
 def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
-    """Copy to another queue of the same context. Neither the host nor the source's queue waits."""
+    """Copy to another queue of the same context. The host waits only if that is far behind."""
     target = View.empty(stream, dtype, view.shape)
     if view.size:
         # The other queue may read much later, when the source has been overwritten or reused.
         snapshot = copied(view, dtype).block
         snapshot.withdraw()
         ready = view.stream.queue.marker()
-        stream.queue.copy(snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready)
+        done = stream.queue.copy(
+            snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready
+        )
+        stream.backlog.add(done, snapshot.nbytes)
     return target
 
 
