@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from .._native import lib
 from ..constants import BinaryType, BuildStatus
-from ..errors import BuildError
-from . import diagnostics, dispatcher, threads
+from ..errors import BuildError, UnsupportedError
+from . import diagnostics, dispatcher, quirks, threads
+from .context import Context
 from .device import Device
 from .handle import call
 from .info import SIZE, TEXT, Info, member
@@ -48,6 +49,19 @@ class BuildInfo:
 
     def __init__(self, program: Program, device: Device) -> None:
         self._query = (lib.clGetProgramBuildInfo, program._share(), device._share())
+
+
+def require_sound_compiler(context: Context) -> None:
+    if fault := quirks.compiler_fault(context._devices):
+        raise UnsupportedError(fault)
+
+
+def options_for(context: Context, options: str) -> str:
+    """The options to give the driver. Every build, compilation and link asks for them first."""
+    require_sound_compiler(context)
+    if context._quirks.stays_silent:  # `Program._build` leaves the warnings out by itself
+        return " ".join(word for word in options.split(" ") if word != "-w")
+    return options
 
 
 @contextlib.contextmanager

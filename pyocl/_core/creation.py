@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._native import ffi, lib
 from ..errors import ArgumentError, BuildError, InvalidBinary, InvalidValue, UnsupportedError
 from . import binary_formats, spirv
-from .building import explaining_failure
+from .building import explaining_failure, options_for
 from .checks import host_source
 from .context import Context
 from .device import Device
@@ -35,6 +35,7 @@ def newest_language_option(context: Context) -> str:
 
 
 def compile_object(program: Program, options: str) -> None:
+    options = options_for(program._context, options)
     with explaining_failure(program, "compile"):
         call(lib.clCompileProgram, program, 0, None, options.encode(), 0, None, None, None, None)
 
@@ -55,6 +56,7 @@ def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Pro
     devices = [device for device in inputs[0]._targets if all(device in p._targets for p in inputs)]
     if not devices:
         raise ArgumentError("the programs have no device in common; load them for the same ones")
+    options = options_for(context, options)
     if context._quirks.links_without_argument_info:
         options += f" {ARGUMENT_INFO}"
     chosen = [] if devices == context._devices else devices

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .._native import lib
 from ..constants import DeviceType
 from ..errors import DeviceNotFound, Error, ForkError, InvalidDeviceType
-from . import discovery
+from . import discovery, quirks
 from .displays import Displayed, Listing, platform_table
 from .handle import Handle, Kind, address_of, call, fetch_list, invoke
 from .info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
@@ -101,4 +101,5 @@ def devices(type: DeviceType | str | None = None) -> list[Device]:
             report, entry = discovery.search().report, (f"devices of {platform.name}", str(error))
             if entry not in report:
                 report.append(entry)
+    quirks.mend_compiler_early(found)
     return found

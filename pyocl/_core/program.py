@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._native import ffi, lib
 from ..constants import BinaryType
-from ..errors import BuildError, BuildWarning, Error, InvalidProgramExecutable
+from ..errors import BuildError, Error, InvalidProgramExecutable
 from . import building, cache_entries, creation, debugging, diagnostics, includes, quirks
 from . import source as sources
 from .building import BuildInfo
@@ -262,8 +261,7 @@ class Program(Handle):
             unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
         if context._quirks.needs_the_source and debugging.is_on():
             unit = debugging.labelled(unit)
-        if fault := quirks.compiler_fault(context._devices):
-            warnings.warn(fault, BuildWarning, stacklevel=1)  # from one place, so it is shown once
+        building.require_sound_compiler(context)
         key = cache_entries.key_for(context, unit)
 
         def own(pointer: Any, saved: Saved | None) -> None:
@@ -289,8 +287,7 @@ class Program(Handle):
             cache_entries.store(key, self)
 
     def _finish(self, options: str, notify: bool = False) -> None:
-        if self._context._quirks.stays_silent:  # `_build` leaves the warnings out by itself
-            options = " ".join(word for word in options.split(" ") if word != "-w")
+        options = building.options_for(self._context, options)
         with building.explaining_failure(self, "build"):
             if notify:
                 building.build_until_notified(self, options)

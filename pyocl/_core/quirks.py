@@ -99,6 +99,8 @@ class Quirks(NamedTuple):
     """Its kernels may contain PTX, the only way to reach its warps and its cache hints."""
     ignores_profiling_flag: bool = False
     """Its events have times whether or not their queue has profiling."""
+    overflows_its_stack: bool = False
+    """A work-group's private memory goes on one thread's stack, unmeasured and unchecked."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
 
@@ -112,6 +114,7 @@ _BY_PLATFORM_NAME = {
         needs_whole_buffers_for_images=True,
         overtakes_after_failure=True,
         alias="pocl",
+        overflows_its_stack=True,
         spoils_vector_angles=True,
         vectorises_loops=True,
         forgets_samplers=True,
@@ -124,6 +127,7 @@ _BY_PLATFORM_NAME = {
     "NVIDIA CUDA": Quirks(
         keeps_mapped_memory=True,
         needs_an_argument=True,
+        overtakes_after_failure=True,
         allocates_lazily=True,
         maps_once=True,
         fills_in_32_bits=True,
@@ -208,6 +212,11 @@ def loop_step_limit(device: Device) -> int:
     return 1 << 16 if "llvmpipe" in device.name else sys.maxsize
 
 
+def name_to_ask_by(device: Device) -> str:
+    """For a device that silently computes wrongly, the word that a user must choose it by."""
+    return "llvmpipe" if loop_step_limit(device) < sys.maxsize else ""
+
+
 def mishandles_lone_buffer_image(device: Device) -> bool:
     """A launch whose only memory is an image over a buffer crashes PoCL 3.1, but not 7.1."""
     return of(device._platform).alias == "pocl" and bool(
@@ -228,14 +237,21 @@ def mend_compiler(devices: Sequence[Device]) -> None:
         os.environ[_LLVM_OPTIONS] = f"{os.environ.get(_LLVM_OPTIONS, '')} {_NO_BAD_PASS}".strip()
 
 
+def mend_compiler_early(every_device: Sequence[Device]) -> None:
+    """The same ahead of any library's context, unless another version could meet the option."""
+    intel = [device for device in every_device if device._platform.name == _INTEL]
+    if all(_is_unmended([device]) for device in intel):
+        mend_compiler(intel)
+
+
 def compiler_fault(devices: Iterable[Device]) -> str | None:
     """What to tell the user if `mend_compiler` came too late on a processor with AVX-512."""
     if not (_is_unmended(devices) and _compiles_for_avx512()):
         return None
     return (
         "another library created the first context of Intel's runtime, whose compiler now gets "
-        "integer code such as min(a, b) * ~a wrong; "
-        f"start Python with {_LLVM_OPTIONS}={_NO_BAD_PASS}"
+        "integer code such as min(a, b) * ~a wrong; call pyocl.devices() before that library "
+        f"creates a context, or start Python with {_LLVM_OPTIONS}={_NO_BAD_PASS}"
     )
 
 

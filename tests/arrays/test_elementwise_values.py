@@ -192,20 +192,28 @@ a, b = xp.asarray(np.int32([6, 9])), xp.asarray(np.int32([7, 2]))
 print(xp.fuse(lambda a, b: xp.minimum(a, b) * ~a)(a, b).get())
 """
 OTHERS_FIRST = """
-import warnings
 from pyocl import raw
-warnings.simplefilter("default")
-warnings.showwarning = lambda message, *_: print(message)
-devices = [raw.ffi.cast("cl_device_id", device.int_ptr) for device in cl.devices()[:1]]
+devices = [raw.ffi.cast("cl_device_id", cl.platforms()[0].devices()[0].int_ptr)]
 assert raw.lib.clCreateContext(raw.ffi.NULL, 1, devices, *[raw.ffi.NULL] * 3)
 """
+ON_AVX512 = "from pyocl._core import quirks; quirks._compiles_for_avx512 = lambda: True\n"
 
 
 def test_a_minimum_beside_an_inversion_is_compiled_right(run_python, tmp_path):
     settings = {"CL_CONFIG_LLVM_OPTIONS": None, "PYOCL_CACHE_DIR": str(tmp_path / "cache")}
-    too_late = run_python(OTHERS_FIRST + INVERTING, **settings)
-    assert too_late == "[-42 -20]\n" or too_late.count("start Python with CL_CONFIG") == 1
     assert run_python(INVERTING, **settings) == "[-42 -20]\n"
+
+
+def test_a_compiler_that_could_not_be_mended_is_refused_and_the_advice_works(run_python):
+    if cl.current_queue().device != cl.devices()[0] or "Intel" not in cl.platforms()[0].name:
+        pytest.skip("needs Intel's runtime")
+    attempt = f"try: exec({INVERTING!r})\nexcept cl.UnsupportedError as error: print(error)"
+    script = ON_AVX512 + OTHERS_FIRST + attempt
+    advice = run_python(script, CL_CONFIG_LLVM_OPTIONS=None)
+    assert "call pyocl.devices() before" in advice
+    assert run_python("cl.devices()\n" + script, CL_CONFIG_LLVM_OPTIONS=None) == "[-42 -20]\n"
+    variable, value = advice.split()[-1].split("=")
+    assert run_python(script, **{variable: value}) == "[-42 -20]\n"
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
