@@ -1,8 +1,10 @@
 import asyncio
+import contextlib
 import gc
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -96,6 +98,39 @@ def test_one_wait_reports_all_failures_so_far(add, counter):
     with pytest.raises(BEHIND):
         counter.get()
     assert counter.get()[0] == 0
+
+
+@pytest.mark.parametrize("wait", ["get", "finish"])
+def test_each_thread_hears_of_a_failure_once(add, counter, queue, wait):
+    look = counter.get if wait == "get" else queue.finish
+    with ThreadPoolExecutor(1) as other:
+        gate = cl.UserEvent()
+        add(counter, 1, global_size=1, wait_for=gate)
+        other.submit(add, counter, 0, global_size=1, queue=queue).result()
+        gate.fail()
+        with pytest.raises(BEHIND):
+            queue.finish()
+        with pytest.raises(BEHIND, match="user event"):
+            other.submit(look).result()
+        assert other.submit(counter.get).result()[0] == counter.get()[0] == 0
+
+
+@pytest.mark.parametrize("outcome", ["complete", "fail"])
+def test_an_out_of_order_queue_runs_no_cancelled_command(add, device, outcome):
+    if cl.QueueFlags.OUT_OF_ORDER not in device.queue_on_host_properties:
+        pytest.skip("the device has no out-of-order queues")
+    queue, gate, out = cl.Queue(out_of_order=True), cl.UserEvent(), np.zeros(1, "int32")
+    added, filled = (cl.Buffer.from_host(out) for _ in range(2))
+    launch = add(added, 2, global_size=1, queue=queue, wait_for=gate)
+    queue.fill(filled, np.int32(2), wait_for=gate)
+    assert launch.queue == queue
+    getattr(gate, outcome)()
+    with pytest.raises(BEHIND) if outcome == "fail" else contextlib.nullcontext():
+        queue.finish()
+    queue.finish()
+    for buffer in added, filled:
+        queue.read(buffer, out)
+        assert out[0] == (0 if outcome == "fail" else 2)
 
 
 def test_await_notices_an_event_dropped_in_a_cycle(queue):

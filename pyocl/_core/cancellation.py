@@ -13,6 +13,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
+from ..errors import ExecStatusErrorForEventsInWaitList
 from . import dispatcher, gates, releases, threads
 from .context import Context
 from .event import Event
@@ -63,10 +64,22 @@ class _Elders:
             # Waiting for a user event that the queue is not known to be behind could hang.
             ahead = set(queue.state["queue_gates"].ahead)
             awaited = [event for event in pending if _closed(event.state.gates) <= ahead]
-            if awaited:
-                guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
-                awaited += [guard._held() for guard in guards]
-                _enqueue(lib.clEnqueueBarrierWithWaitList, queue, awaited)
+            if awaited and not _bar(queue, awaited):
+                # A driver that cancels on a thread of its own has reached one of them meanwhile.
+                for event in filter(_is_pending, awaited):
+                    _bar(queue, [event])
+
+
+def _bar(queue: Reference, awaited: list[Reference]) -> bool:
+    """Enqueue a barrier, unless the driver refuses because one of ``awaited`` has failed."""
+    guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
+    try:
+        _enqueue(
+            lib.clEnqueueBarrierWithWaitList, queue, awaited + [each._held() for each in guards]
+        )
+    except ExecStatusErrorForEventsInWaitList:
+        return False
+    return True
 
 
 def note(queue: Reference, own: Gates, awaited: Iterable[Reference]) -> list[Event]:

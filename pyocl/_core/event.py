@@ -143,6 +143,8 @@ class Event(Handle):
         waited, begun = 0.0, time.monotonic() if behind else start
         while outcome := _wait(address, home, style, waited, span):
             if outcome < 0:
+                if queue:
+                    raise_unheard(queue)
                 raise wait_failure(outcome)
             hire_stand_in()
             if gates.has_cancelled:
@@ -151,6 +153,8 @@ class Event(Handle):
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
             waited, span = now - begun, min(start + limit - now, WAIT_SLICE_SECONDS)
+        if gates.has_cancelled and queue:
+            raise_unheard(queue)
 
     def add_callback(
         self,
@@ -319,16 +323,29 @@ def wait_failure(outcome: int) -> Error:
 def gate_failure(gate: gates.Gate, behind: Gates, queue: Reference | None) -> Error:
     """The error for a command ``behind`` a failed ``gate``. The queue's new commands are not."""
     if queue:
-        known = queue.state["queue_gates"]
         with gates.lock:
-            known.forget_failed(behind)
-            if not known.are_closed:
-                # Until the failure has passed down the queue, a driver may fail new commands too.
-                lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
-                hire_stand_in()
+            queue.state["queue_gates"].forget_failed(behind)
+            _let_failure_pass(queue)
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
     return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")
+
+
+def raise_unheard(queue: Reference) -> None:
+    """Raise for a failed gate of the queue that so far only other threads have been told of."""
+    unheard = queue.state["queue_gates"].unheard
+    if unheard and (gate := unheard.get(threading.current_thread())):
+        raise gate_failure(gate, (), queue)
+
+
+def _let_failure_pass(queue: Reference) -> None:
+    """Until a failure has passed down the queue, a driver may fail new commands too."""
+    for gate in queue.state["queue_gates"].every:
+        if gate.status is None:
+            gate.afterwards.append(lambda: _let_failure_pass(queue))
+            return
+    lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
+    hire_stand_in()
 
 
 def wait_route(queue: Reference | None) -> tuple[int, int]:

@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from typing import Any
 
 from .._native import lib
 from ..errors import Error
-from . import dispatcher, releases
+from . import dispatcher, releases, threads
 from .handle import Handle, call
 
 lock = threading.RLock()
@@ -35,6 +37,13 @@ class Gate:
         """None until it is set; then 0, or negative for a failure."""
         self.escort: Callable[[Gate, int], None] | None = None
         """Calls `tell_driver` for `set`, with the precautions that some drivers need."""
+        self.afterwards: list[Callable[[], None]] = []
+        """What to do once it has been set, before any command is enqueued behind another gate."""
+
+    @property
+    def event(self) -> Any:
+        """The user event, until it is set."""
+        return self._event
 
     def arm(self) -> None:
         """Note that a command waits for this."""
@@ -55,6 +64,8 @@ class Gate:
                 if self._event is None:
                     releases.unblock(self)
                     _changed.notify_all()
+            while self.afterwards:
+                self.afterwards.pop()()
         releases.resume()
         return True
 
@@ -81,7 +92,7 @@ Gates = tuple[Gate, ...]
 class QueueGates:
     """The gates that one queue's commands are behind. Reading them takes no lock."""
 
-    __slots__ = ("_in_order", "ahead", "every")
+    __slots__ = ("_in_order", "ahead", "every", "unheard")
 
     def __init__(self, in_order: bool) -> None:
         self._in_order = in_order
@@ -89,6 +100,8 @@ class QueueGates:
         """Those that a new command is behind. The launch shortcut reads this too."""
         self.every: Gates = ()
         """Those that any command so far is behind."""
+        self.unheard: MutableMapping[threading.Thread, Gate] = weakref.WeakKeyDictionary()
+        """For each thread that has yet to be told, a failed gate that another was told of."""
 
     @property
     def are_closed(self) -> bool:
@@ -122,8 +135,12 @@ class QueueGates:
             return self.every
 
     def forget_failed(self, reported: Gates) -> None:
+        """This thread is being told. Others may read what was cancelled, so each is told once."""
         with lock:
             gone = {gate for gate in reported if failed((gate,))}
+            if news := gone.intersection(self.every):
+                self.unheard.update(dict.fromkeys(threads.of_the_program(), news.pop()))
+            self.unheard.pop(threading.current_thread(), None)
             self.ahead = tuple(gate for gate in self.ahead if gate not in gone)
             self.every = tuple(gate for gate in self.every if gate not in gone)
 

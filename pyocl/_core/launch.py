@@ -15,6 +15,7 @@ from . import current, image_argument
 from .event import Event, WaitFor, as_events
 from .geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from .handle import invoke
+from .junction import EnqueueOn
 from .mapping import require_unmapped_addresses
 from .operand import detours
 from .parameters import Usage
@@ -27,7 +28,8 @@ from .titles import launch_as
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-_LINE_HEADER = HEADER.removesuffix(f"{GEOMETRY.size}s") + LINE_FORMAT
+_ADDRESSES = struct.Struct(HEADER.removesuffix(f"{GEOMETRY.size}s"))
+_LINE_HEADER = _ADDRESSES.format + LINE_FORMAT
 _exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
 lib.pyocl_connect_shortcuts(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
@@ -63,20 +65,29 @@ class Prepared:
             image_argument.require_company(usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
-        return submit_in_step(self.usage, self._launch, wait_for)
+        return submit_in_step(self.usage, self._launch, wait_for, self._launch_on)
 
-    def _launch(self, events: list[Event]) -> int:
-        address: int = invoke(lib.pyocl_launch_after, self.packed, len(events), events)
+    def _launch_on(self, events: list[Event], queue: Queue) -> int:
+        header = _ADDRESSES.pack(self.plan.address, queue._address)
+        return self._launch(events, header + self.packed[len(header) :])
+
+    def _launch(self, events: list[Event], packed: bytes = b"") -> int:
+        address: int = invoke(lib.pyocl_launch_after, packed or self.packed, len(events), events)
         if address < 0:
             raise self.plan.failure(address, self.packed, self.usage.queue)
         return address
 
 
-def submit_in_step(usage: Usage, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
+def submit_in_step(
+    usage: Usage,
+    enqueue: Callable[[list[Event]], int],
+    wait_for: WaitFor,
+    enqueue_on: EnqueueOn | None = None,
+) -> Event:
     """Enqueue a command after what the queues that own its data have, and before what they get."""
     others, unsafe = usage.other_queues, _unheld_by_driver(usage)
     event = usage.queue._submit(
-        enqueue, [*as_events(wait_for), *(other.marker() for other in others)]
+        enqueue, [*as_events(wait_for), *(other.marker() for other in others)], enqueue_on
     )
     if unsafe:
         event._hold(unsafe)

@@ -19,6 +19,7 @@ from .event import (
     as_events,
     gate_failure,
     hire_stand_in,
+    raise_unheard,
     wait_all,
     wait_failure,
 )
@@ -175,8 +176,11 @@ class Queue(AnyQueue, Transfers):
             self._last = 0, 0, owner
             outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, ticket, last)
             if not outcome and not self._gates.every:
+                if gates.has_cancelled:
+                    raise_unheard(reference)
                 return
             if outcome < 0:
+                raise_unheard(reference)
                 raise wait_failure(outcome)
             hire_stand_in()
         self.marker().wait(timeout)
@@ -190,15 +194,27 @@ class Queue(AnyQueue, Transfers):
     def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
         """Call a ``clEnqueue*`` function, less its queue, wait list and event parameters."""
 
-        def enqueue(events: list[Event]) -> int:
+        def enqueue(events: list[Event], queue: Queue = self) -> int:
             made = ffi.new("cl_event *")
-            call(function, self, *arguments, len(events), events, made)
+            call(function, queue, *arguments, len(events), events, made)
             return address_of(made[0])
 
-        return self._submit(enqueue, wait_for)
+        only_orders = function in (
+            lib.clEnqueueMarkerWithWaitList,
+            lib.clEnqueueBarrierWithWaitList,
+        )
+        return self._submit(enqueue, wait_for, None if only_orders else enqueue)
 
-    def _submit(self, enqueue: Callable[[list[Event]], int], wait_for: WaitFor) -> Event:
-        """Check a wait list and pass it to ``enqueue``, which returns its event's address."""
+    def _submit(
+        self,
+        enqueue: Callable[[list[Event]], int],
+        wait_for: WaitFor,
+        enqueue_on: junction.EnqueueOn | None = None,
+    ) -> Event:
+        """Check a wait list and pass it to ``enqueue``, which returns its event's address.
+
+        ``enqueue_on`` does the same on another queue, for a driver that cannot cancel on this.
+        """
         reference, events = self._held(), as_events(wait_for) if wait_for else []
         self._last = NO_LAUNCH
         for event in events:
@@ -219,6 +235,12 @@ class Queue(AnyQueue, Transfers):
                 for other in filter(None, (event.queue for event in events)):
                     other.flush()  # nothing would, once the user events are set
             _refuse_failed(events)
+            if own and self._context._quirks.fails_commands_twice:
+                # To the driver, an out-of-order queue's marker passes no failure on.
+                events += [gate.event for gate in own]
+                if enqueue_on and self.out_of_order:
+                    with self._gates.adding(own) as behind:
+                        return junction.enqueue_aside(self, enqueue_on, events, behind)
             events = self._cancellable(own, events)
             with self._gates.adding(own) as behind:
                 return Event._of_command(enqueue(events), reference, behind)

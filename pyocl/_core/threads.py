@@ -17,6 +17,11 @@ def start_service(name: str, serve: Callable[[], None]) -> threading.Thread:
     return thread
 
 
+def of_the_program() -> list[threading.Thread]:
+    """The living threads, less pyocl's own."""
+    return [thread for thread in threading.enumerate() if not thread.name.startswith("pyocl ")]
+
+
 def start_task(name: str, work: Callable[[], None]) -> threading.Thread:
     """Start a thread that the exit waits for."""
     if sys.is_finalizing():

@@ -73,7 +73,7 @@ class Trial:
             if chance.random() < 0.7:
                 counter = self.counters.pop()
                 event = program.count(counter, global_size=1, queue=queue, wait_for=awaited)
-                self.launches.append((event, counter, [] if queue.out_of_order else awaited))
+                self.launches.append((event, counter, awaited))
             else:
                 event = chance.choice([queue.marker, queue.barrier])(awaited)
             self.events.append(event)
