@@ -31,6 +31,15 @@ def is_cut_short(binary: bytes) -> bool:
     return False
 
 
+def bitcode_in(binary: bytes) -> bytes:
+    """The first module of LLVM bitcode in a binary; empty if there is none."""
+    start = binary.find(BITCODE)
+    try:
+        return binary[start : start + _bitcode_length(binary[start:])] if start >= 0 else b""
+    except struct.error:
+        return b""
+
+
 def _pocl_length(binary: bytes) -> int:
     version, kernels, _, folders = struct.unpack_from("<IIQI", binary, 16)
     end = _POCL_HEADER_BYTES.get(version, 0)

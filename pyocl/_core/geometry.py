@@ -15,9 +15,11 @@ from ..errors import (
     InvalidGlobalWorkSize,
     InvalidWorkDimension,
     InvalidWorkGroupSize,
+    OutOfResources,
 )
 from .checks import whole_numbers
 from .device import Device
+from .private_memory import stack_bytes
 
 Size = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 
@@ -28,6 +30,10 @@ _OFFSET, _GLOBAL, _LOCAL = 1, 4, 7
 LINE_FORMAT = "".join(
     "Q" if at in (0, _GLOBAL, _LOCAL) else "8x" for at in range(GEOMETRY.size // 8)
 )
+# For the driver's own frames.
+_STACK_RESERVE = 64 << 10
+# The compiler may copy a function's variables for each call, and adds its own at barriers.
+_INLINING_MARGIN = 8
 
 
 class Limits(NamedTuple):
@@ -39,6 +45,8 @@ class Limits(NamedTuple):
     static_local_bytes: int
     ragged: bool
     """Whether the last work-group may be smaller than the others."""
+    stack_bytes_per_item: int = 0
+    """The private memory of a work-item, where the driver would overflow its stack with it."""
 
 
 def pack_geometry(
@@ -69,6 +77,8 @@ def pack_geometry(
         group = limits.required_size[:rank]
     if local_size is not None or any(group):
         _check_group(name, device, limits, whole, group)
+    if limits.stack_bytes_per_item:
+        group = _group_within_stack(name, device, limits, whole, group)
     padding = (0,) * (3 - rank)
     return GEOMETRY.pack(rank, *start, *padding, *whole, *padding, *group, *padding)
 
@@ -92,6 +102,28 @@ def _same_rank(name: str, size: Size, role: str, whole: tuple[int, ...]) -> tupl
             "same number of dimensions"
         )
     return numbers
+
+
+def _group_within_stack(
+    name: str, device: Device, limits: Limits, whole: tuple[int, ...], group: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Check a local size, or choose one if the driver's own choice could be too large."""
+    each, stack = limits.stack_bytes_per_item, stack_bytes()
+    most = (stack - _STACK_RESERVE) // each
+    if max(math.prod(group), 1) > most:
+        fix = f"use a local size of at most {most}, or " if most else ""
+        raise OutOfResources(
+            f"{name}() needs {each} bytes of private memory per work-item, and a work-group on "
+            f"{device.name} has a stack of {stack}; {fix}move its large arrays to global memory"
+        )
+    room = max(most // _INLINING_MARGIN, 1)
+    if any(group) or room >= min(math.prod(whole), device.max_work_group_size):
+        return group
+    chosen = []
+    for size, top in zip(whole, device.max_work_item_sizes, strict=False):
+        chosen.append(next(step for step in range(min(room, top), 0, -1) if size % step == 0))
+        room //= chosen[-1]
+    return tuple(chosen)
 
 
 def _check_group(

@@ -12,7 +12,7 @@ from .._dtypes import SCALARS
 from .._native import ffi, lib
 from ..constants import AddressQualifier
 from ..errors import ArgumentError, Error, OutOfResources, UnsupportedError
-from . import probe
+from . import private_memory, probe
 from .declarations import ADVICE, arguments_of, scope_of
 from .device import Device
 from .geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
@@ -40,6 +40,7 @@ class Plan:
         self.parameters = _parameters(kernel)
         # Read before any argument is set, while the local memory in use is the kernel's own.
         self.limits = {device: _limits(kernel, device) for device in self.program._targets}
+        self._measured: set[Device] = set()
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
         """Checked ranges, and the local memory left for arguments, by sizes and queue's place."""
         self.formats, table = "", []
@@ -101,6 +102,12 @@ class Plan:
                 f"{self.name}() declares {limits.static_local_bytes} bytes of local memory, and "
                 f"{device.name} has {device.local_mem_size}; make its local arrays smaller"
             )
+        if self.program._context._quirks.overflows_its_stack and device not in self._measured:
+            # Not in `_limits`: it is slow, and the library's own kernels never come here.
+            each = private_memory.bytes_per_item(self.program, self.name, device)
+            self.limits[device] = limits._replace(stack_bytes_per_item=each)
+            self._measured.add(device)
+        limits = self.limits[device]
         known = pack_geometry(self.name, device, limits, global_size, local_size, offset), room
         if hashable:
             if len(self.geometries) >= MAX_KNOWN_GEOMETRIES:

@@ -81,7 +81,7 @@ def tune(
         size = group[0] if group and len(group) == 1 and _is_number(global_size) else group
         try:
             room = plan.geometry(timer, global_size, size, offset)[1]
-        except InvalidWorkGroupSize as error:
+        except (InvalidWorkGroupSize, OutOfResources) as error:
             refusals.append(error)
             continue
         values = [_for_size(plan.name, argument, size) for argument in arguments]
