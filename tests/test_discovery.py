@@ -93,7 +93,8 @@ def test_selection(device):
     index = cl.devices().index(device)
     assert current.select_device(str(index)) == device
     assert current.select_device(f" {device.name.upper()} ").name == device.name
-    assert current.select_device(device.platform.name[:6]).platform == device.platform
+    if "llvmpipe" not in device.name:
+        assert current.select_device(device.platform.name[:6]).platform == device.platform
     for wish in ("no such thing", "99"):
         with pytest.raises(cl.NoDeviceError) as caught:
             current.select_device(wish)

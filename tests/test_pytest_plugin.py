@@ -88,7 +88,7 @@ def passed_ids(result, test):
 def test_every_device_gets_every_test_under_the_same_id_on_each_worker(pytester, with_fakes):
     pytester.makepyfile(EVERY_DEVICE)
     result = with_fakes("-p", "xdist.plugin", "-n", "2")
-    count = len(cl.devices()) + 2
+    count = sum("llvmpipe" not in each.name for each in cl.devices()) + 2
     result.assert_outcomes(passed=2 * count)
     ids = set(passed_ids(result, "test_device"))
     assert len(ids) == count and ids == set(passed_ids(result, "test_queue"))

@@ -109,7 +109,10 @@ def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
 
 
 def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device]:
-    """The devices that suit ``wish``: a type, an index, part of a name, or nothing. Never empty."""
+    """The devices that suit ``wish``: a type, an index, part of a name, or nothing. Never empty.
+
+    A device that computes wrongly suits only its own name or index.
+    """
     everything = devices()
     if not everything:
         searched = "".join(f"\n  {place}: {found}" for place, found in discovery.search().report)
@@ -123,7 +126,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
     if text in ("gpu", "cpu", "accelerator"):
         matches = devices(text)
     elif text.isdecimal() and int(text) < len(everything):
-        matches = [everything[int(text)]]
+        return [everything[int(text)]]
     elif text.isdecimal() and len(text) < 3:  # a longer number is a model's, such as 4090
         matches = []
     else:
@@ -138,7 +141,14 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
             f"{source}={wish!r} matches no device. Give gpu, cpu, or an index or "
             f"part of a name from:{listing}\nIf a device is missing, run `pyocl doctor`."
         )
-    return matches
+    named = [device for device in matches if quirks.name_to_ask_by(device) in text]
+    if not named:
+        word = quirks.name_to_ask_by(matches[0])
+        raise NoDeviceError(
+            f"only {word} is on offer, which ends long loops early with no error, so it is used "
+            f"only by name: set {source}={word}, or install another driver, such as PoCL"
+        )
+    return named
 
 
 def _platform_names(device: Device) -> str:

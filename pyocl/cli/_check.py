@@ -14,6 +14,7 @@ from pyocl._core import current, diagnostics
 from pyocl._core import source as sources
 from pyocl._core.context import Context
 from pyocl._core.device import Device
+from pyocl._core.platform import devices
 from pyocl._tables import byte_size, one_line
 from pyocl.cli import _exit
 from pyocl.cli._job import BAD_INPUT, describe
@@ -121,9 +122,7 @@ def _devices(wishes: list[str]) -> list[Device]:
     chosen: list[Device] = []
     for wish in wishes:
         is_all = wish.strip().lower() == "all"
-        chosen += (
-            current.suitable_devices("") if is_all else [current.select_device(wish, "--device")]
-        )
+        chosen += (is_all and devices()) or [current.select_device(wish, "--device")]
     return list(dict.fromkeys(chosen))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from .._core import quirks
 from .._core.current import suitable_devices
 from .._core.device import Device
+from .._core.platform import devices
 
 LONGEST_ID = 40
 _NOISE = re.compile(r"\((?:r|tm)\)|@.*|\(llvm .*|\b(?:opencl|cpu|processor)\b")
@@ -21,7 +22,7 @@ def selected(wishes: Sequence[str] | None) -> dict[str, Device]:
     else:
         suitable = list(suitable_devices(os.environ.get("PYOCL_DEVICE", "")))
     # All are named, so that a device keeps its id when the choice is narrowed.
-    everything = suitable_devices("")
+    everything = devices()
     names = [
         (quirks.of(each.platform).alias or each.platform.name, each.name) for each in everything
     ]
