@@ -23,7 +23,14 @@ from pyocl._core.queue import Queue
 from pyocl._dtypes import canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array import _exchange, _printing
-from pyocl.array._checks import Refused, check_cast, element_dtype, is_broadcast, refuse_keywords
+from pyocl.array._checks import (
+    Refused,
+    check_cast,
+    element_dtype,
+    is_broadcast,
+    refuse_element,
+    refuse_keywords,
+)
 from pyocl.array._indexing import get_item, set_item
 from pyocl.array._layout import reinterpreted, reversed_axes
 from pyocl.array._methods import NumPyMethods
@@ -430,6 +437,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view
         if not only_reads:
+            refuse_element("a command's output, or a pointer that is not const", self)
             require_unread(view)
             view.block.buffer._held().state[_GIVEN_OUT] = weakref.ref(view.block)
         return operand.Location(

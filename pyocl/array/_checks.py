@@ -203,7 +203,7 @@ def refuse_element(function: str, array: object) -> None:
     if hasattr(array, "_is_element"):
         raise ArgumentError(
             f"{function}: a single element such as x[i] is a copy, so a write to it would be "
-            "lost; x[i, ...] is a view"
+            "lost; x[i, ...] is a view, and x[i].copy() an array of its own"
         )
 
 

@@ -15,6 +15,8 @@ from pyocl import _hints, blas, sparse
 
 ON_THE_HOST = "use host = x.get() in place of a device array x, and x.set(host) after a write"
 KERNELS = [
+    ("twice(x[0])", "x[i, ...] is a view", "x += 1; twice(x[0, ...])", [2, 2, 3, 4]),
+    ("twice(x[3])", "x[i].copy()", "t = x[3].copy(); twice(t); x[3] = t", [0, 1, 2, 6]),
     (
         "y = x.astype('int32'); twice(y)",
         'pass y.astype("float32") as t, and after the launch call y.set(t)',
@@ -252,7 +254,6 @@ VALUES = [
 ]
 FROM_THE_MANUAL = [
     ("y = rows.view('int32')[1]; twice(y.view('float32')); x = rows[:, 1]", [1, 2050]),
-    ("t = x[3]; twice(t); x[3] = t", [0, 1, 2, 6]),
     ("x = bytearray(bytes(x.astype('<i2')[1:3]))", [1, 0, 2, 0]),
     ("mask = x > 1; x = xp.where(mask, x, 0).sum(0) / mask.sum(0)", 2.5),
 ]
