@@ -116,7 +116,9 @@ def test_the_pool_keeps_its_counts(context, is_reused):
 
 
 @pytest.mark.parametrize("format", ["csr", "sell"])
-def test_a_matrix_and_its_transpose_keep_the_same_values(format):
+def test_a_matrix_and_its_transpose_keep_the_same_values(format, small):
+    if small:
+        pytest.skip("takes hundreds of products")
     rows = np.arange(65)
     A = sparse.asmatrix((np.ones(64, "f4"), rows[:-1], rows), shape=(64, 64), format=format)
     x, values = xp.ones(64, "f4"), xp.ones(64, "f4")

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._native import ffi, lib
 from ..constants import QueueFlags
-from ..errors import ArgumentError, ExecStatusErrorForEventsInWaitList
+from ..errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
 from . import cancellation, gates, junction, lending, release_order
 from .context import Context
 from .device import Device
@@ -268,7 +268,7 @@ class Queue(AnyQueue, Transfers):
             wait_all(wait_for if self.out_of_order else [self.marker(), *wait_for])
         try:
             return self._settle(*start(self, host, offset, wait_for), blocking)
-        except Exception:
+        except Error:
             raise
         except BaseException as interrupt:
             # The command may be enqueued though its event was lost. The frames hold its memory.
