@@ -5,6 +5,7 @@ import shlex
 import sys
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import _extras, solvers, sparse
+from pyocl.interop import linear_operator
 
 N = 8
 HOST = sp.diags_array([-1, 4, -1], offsets=[-1, 0, 1], shape=(N, N), dtype="float32").tocsr()
@@ -48,12 +50,16 @@ def skips_the_ends(x, out):
 )
 def test_an_operator_that_leaves_out_unwritten_is_refused(function, count):
     operator = solvers.operator(function, N, "float32")
+    own = SimpleNamespace(shape=(N, N), dtype=HOST.dtype, apply=function)
     for mistake in (
         lambda: solvers.cg(operator, B),
         lambda: solvers.cg(operator, 1j * B),
         lambda: solvers.cg(HOST, B, M=operator),
         lambda: solvers.Chebyshev(operator),
         lambda: operator.matvec(B),
+        lambda: solvers.cg(own, B),
+        lambda: solvers.gmres(HOST, B, M=own),
+        lambda: linear_operator(own) @ B,
     ):
         assert f"did not overwrite {count} of the 8 elements" in message_of(mistake)
 

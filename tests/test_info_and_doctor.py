@@ -16,6 +16,7 @@ from pyocl import cli
 from pyocl._core import discovery
 from pyocl._core.discovery import Place, Sort
 from pyocl._core.info import Info
+from pyocl._extras import install_command
 from pyocl.cli import _remedies, _survey
 
 ROOT = Path(__file__).parents[1]
@@ -104,7 +105,7 @@ def test_without_a_driver(command, vendors, monkeypatch):
     assert status == 1 and "libabsent.so: not installed" in out
     assert "ocl-icd" in problem(out, "no OpenCL loader")
     assert "Unset it" in problem(out, "OCL_ICD_VENDORS")
-    assert "pyocl[cpu]" in problem(out, "There is no device")
+    assert install_command("cpu") in problem(out, "There is no device")
 
 
 def test_having_no_device_points_to_the_doctor(run_python, vendors):

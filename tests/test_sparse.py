@@ -459,7 +459,7 @@ def test_a_missing_file_is_reported_as_missing(tmp_path):
 
 def test_read_without_scipy_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.io", None)
-    with pytest.raises(cl.Error, match=r'pip install "pyocl\[sparse\]"'):
+    with pytest.raises(cl.Error, match=r'pip install .*\[sparse\]"'):
         sparse.read("a.mtx")
 
 

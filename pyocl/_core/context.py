@@ -81,7 +81,16 @@ class Context(Handle):
     ) -> Context:
         """A context of a platform's devices of one type; by default the first platform with any."""
         candidates = platforms() if platform is None else [expect(platform, Platform, "platform")]
-        chosen = next((candidate for candidate in candidates if candidate.devices(type)), None)
+        offering = [each for each in candidates if each.devices(type)]
+        if platform is None and offering:
+            unsafe = offering[0]
+            offering = [p for p in offering if not any(map(quirks.name_to_ask_by, p.devices(type)))]
+            if not offering:
+                raise NoDeviceError(
+                    f"the only devices of type {type!r} are on {unsafe.name!r}, which cuts long "
+                    "loops short with no error; to use it anyway, pass it as platform="
+                )
+        chosen = next(iter(offering), None)
         if chosen is None:
             raise NoDeviceError(f"no device is of type {type!r}; pyocl.devices() lists them all")
         quirks.mend_compiler(chosen.devices(type))

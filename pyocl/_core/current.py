@@ -10,6 +10,7 @@ from contextvars import ContextVar, Token
 from functools import partial
 from itertools import repeat
 
+from .._extras import install_command
 from ..errors import ArgumentError, NoDeviceError
 from . import debugging, discovery, quirks
 from .context import Context
@@ -118,7 +119,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
         searched = "".join(f"\n  {place}: {found}" for place, found in discovery.search().report)
         raise NoDeviceError(
             f"no OpenCL device was found. Searched:{searched}\n"
-            'Install your GPU\'s driver, or a CPU runtime: pip install "pyocl[cpu]" on x86-64 '
+            f"Install your GPU's driver, or a CPU runtime: {install_command('cpu')} on x86-64 "
             "Linux, or PoCL (apt install pocl-opencl-icd). If you have a driver, run "
             "`pyocl doctor` to see why it does not work."
         )

@@ -109,10 +109,12 @@ class Layout(NamedTuple):
         """The box that a host array covers."""
         dtype, count = self.format.dtype, len(self.grid)
         if host.dtype != dtype:
-            raise ArgumentError(
-                f"{role} is {host.dtype}, but the image holds {dtype}; "
-                f'pass {role}.astype("{dtype}")'
-            )
+            fix = f'pass {role}.astype("{dtype}"), after scaling any fractions to its range'
+            if role == "out":
+                fix = f'make it with dtype="{dtype}"'
+            elif dtype.kind == "f":
+                fix = f'pass {role}.astype("{dtype}")'
+            raise ArgumentError(f"{role} is {host.dtype}, but the image holds {dtype}; {fix}")
         if host.ndim < count or host.shape[count:] != self.channel_axis:
             axes = ", ".join([*AXES[self.type], *map(str, self.channel_axis)])
             raise ArgumentError(

@@ -124,7 +124,7 @@ def _operand(queue: Queue, data: Any) -> Operand:
         if place.queue != queue or not place.contiguous:
             raise ArgumentError(
                 "a native kernel takes arrays that are in C order and belong to its queue; pass a "
-                "copy made on that queue"
+                "copy made on that queue, and assign it back if the kernel writes to it"
             )
         shape = getattr(data, "shape", ())
         operand = Operand(place.buffer._share(), place.offset, place.dtype, shape, place.owner)

@@ -91,7 +91,7 @@ class Recording:
             if len(layouts) > 1 or (nbytes, source_offset, target_offset) != (None, 0, 0):
                 raise ArgumentError(
                     "an array is copied whole, to an array of its shape and dtype, and these are "
-                    f"{source!r} and {target!r}; slice or convert them, or copy their .buffer"
+                    f"{source!r} and {target!r}; slice them, or record a kernel that converts"
                 )
         self._given.update(map(id, (source, target)))
         source, source_offset, nbytes = _bytes_of(source, "source", source_offset, nbytes, usage)

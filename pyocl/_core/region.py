@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dtypes import DType
+from .._dtypes import DType, is_native
 from .._native import ffi, lib
 from ..errors import ArgumentError, InvalidValue
 from .boxes import Side, cut
@@ -103,7 +103,7 @@ class Region:
     ) -> tuple[Event, object]:
         host = host_view(data, "host")
         self._buffer._require_host(reads=False, writes=True)
-        if not (host.dtype.isnative and _runs_forward(host) and _has_dense_rows(host)):
+        if not (is_native(host.dtype) and _runs_forward(host) and _has_dense_rows(host)):
             host = host_source(host, "host")
         self._require_like(host, "host")
         return self._transfer(lib.clEnqueueWriteBufferRect, queue, host, offset, wait_for), host

@@ -153,9 +153,7 @@ class Transfers(Handle):
         for role, storage in storages.items():
             if not hasattr(type(storage), "_fill"):
                 refuse_pyopencl(storage, role)
-                hint = (
-                    "; an Array has get(), set() and .buffer" if hasattr(storage, "_locate") else ""
-                )
+                hint = "; an Array has get() and set()" * hasattr(storage, "_locate")
                 raise ArgumentError(
                     f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
                 )

@@ -34,9 +34,11 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
     @functools.wraps(function)
     def reduce(*args: _P.args, **kwargs: _P.kwargs) -> Array:
         if kwargs.pop("where", True) is not True:
+            advice = "xp.where(mask, x, neutral), with a neutral value such as 0 for a sum"
+            if function.__name__.removeprefix("nan") in ("mean", "var", "std"):
+                advice = f"call np.{function.__name__} on x.get()"
             raise ArgumentError(
-                f"{function.__name__}() has no where=; reduce x[mask], or along an axis "
-                "xp.where(mask, x, neutral), with a neutral value such as 0 for a sum"
+                f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
             )
         if not (args and isinstance(args[0], Traced)):
             return function(*args, **kwargs)

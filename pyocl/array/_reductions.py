@@ -15,6 +15,7 @@ from pyocl._algorithms.formula import Deferred
 from pyocl._algorithms.view import Shape, View
 from pyocl._dtypes import DType, canonical
 from pyocl.array._array import Array, from_host
+from pyocl.array._checks import as_stored
 from pyocl.array._operands import delivered
 from pyocl.array._reducing import (
     Axes,
@@ -233,7 +234,7 @@ def _started(
     """Reduce, starting from ``initial``. ``operation`` names the fold's elementwise function."""
     if initial is None:
         return folded(fold, elements, axes, keepdims=keepdims)
-    start = np.asarray(initial, fold.result)
+    start = np.asarray(as_stored(initial, fold.result), fold.result)
     if start.ndim:
         raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
     if fold.method is not folds.Method.PLAIN:

@@ -21,7 +21,7 @@ _CALL_KEYWORDS = ("out", "axis", "keepdims", "inclusive")
 def type_named(builder: str, role: str, name: object) -> DType | None:
     """Return the dtype with a C or NumPy name, or None for ``T``."""
     if isinstance(name, np.dtype) or (isinstance(name, type) and issubclass(name, np.generic)):
-        name = np.dtype(name).name
+        name = np.dtype(name).name if np.dtype(name).isnative else np.dtype(name).str
     if not isinstance(name, str):
         raise ArgumentError(f"{builder}: '{role}' must name a type, such as \"T\", not {name!r}")
     words = [word for word in name.split() if word != "const"]

@@ -14,10 +14,12 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, conj, matmul
 from pyocl.array._checks import element_dtype
 from pyocl.errors import ArgumentError
+from pyocl.solvers._local import here
 from pyocl.solvers._operators import solver_dtype
 from pyocl.solvers._products import Apply, product, require_local
 from pyocl.solvers._protocols import Operator
 from pyocl.solvers._system import queue_of
+from pyocl.solvers._unwritten import apply_of
 from pyocl.sparse import Matrix
 
 _NAME = "linear_operator()"
@@ -72,7 +74,7 @@ def _products(A: Any) -> tuple[Product, Product]:
         )
 
     if is_operator:
-        return by(A.apply, (rows, columns)), no_adjoint
+        return by(apply_of(A, here), (rows, columns)), no_adjoint
 
     def dense(x: Array, *, out: Array) -> None:
         matmul(A, x, out=out)

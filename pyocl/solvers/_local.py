@@ -19,6 +19,7 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.errors import ArgumentError
 from pyocl.solvers._protocols import Operator, T, Team
+from pyocl.solvers._unwritten import apply_of
 from pyocl.sparse._operands import vector_for
 
 
@@ -126,4 +127,4 @@ class LocalSpace:
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
         # The library's operators check and prepare a product once, for all its launches.
         bind = getattr(operator, "_bind_product", None)
-        return partial(operator.apply, x, out=out) if bind is None else bind(x, out)
+        return partial(apply_of(operator, here), x, out=out) if bind is None else bind(x, out)

@@ -22,7 +22,8 @@ class WritesAll:
 def apply_of(operator: Any, local_part: Callable[[Any], Any]) -> Callable[..., None]:
     """Return the operator's ``apply``, with a check if it is a user's."""
     apply: Callable[..., None] = operator.apply
-    return apply if isinstance(operator, WritesAll) else CheckedApply(apply, local_part)
+    is_trusted = isinstance(operator, WritesAll) or hasattr(operator, "_bind_product")
+    return apply if is_trusted else CheckedApply(apply, local_part)
 
 
 class CheckedApply:

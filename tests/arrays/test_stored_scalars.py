@@ -16,6 +16,7 @@ STORES = [
     "x[x == 0] = value",
     "x[0] += value",
     "x.fill(value)",
+    "x = xp.asarray(x.max(initial=value))",
     "x = xp.full(2, value, x.dtype)",
     "x = xp.full_like(x, value)",
     "x = xp.pad(x, 1, constant_values=value)",
