@@ -58,6 +58,9 @@ def test_llvmpipe_is_chosen_only_by_name(device):
         with pytest.raises(cl.NoDeviceError, match=r"PYOCL_DEVICE=llvmpipe|matches no device"):
             current.select_device(wish)
     assert current.select_device("llvmpipe") == current.select_device("0") == device
+    with pytest.raises(cl.NoDeviceError, match="platform="):
+        cl.Context.from_type("all")
+    assert cl.Context.from_type("all", device.platform).devices == (device,)
 
 
 def test_hiding_one_compilation_s_warnings_hides_no_later_ones(run_python, device):

@@ -112,6 +112,7 @@ def test_the_pool_keeps_its_counts(context, is_reused):
     for _ in interrupts(lambda: xp.empty(64, "u1", queue=queue)):
         pass
     assert (pool.in_use, pool.idle) == (0, 64 * is_reused)
+    releases.settle()
     assert ledger.allocated <= before
 
 

@@ -9,8 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._native import lib
@@ -100,7 +99,7 @@ class QueueGates:
         """Those that a new command is behind. The launch shortcut reads this too."""
         self.every: Gates = ()
         """Those that any command so far is behind."""
-        self.unheard: MutableMapping[threading.Thread, Gate] = weakref.WeakKeyDictionary()
+        self.unheard: dict[threading.Thread, Gate] = {}
         """For each thread that has yet to be told, a failed gate that another was told of."""
 
     @property
@@ -139,7 +138,7 @@ class QueueGates:
         with lock:
             gone = {gate for gate in reported if failed((gate,))}
             if news := gone.intersection(self.every):
-                self.unheard.update(dict.fromkeys(threads.of_the_program(), news.pop()))
+                self.unheard = dict.fromkeys(threads.of_the_program(), news.pop())
             self.unheard.pop(threading.current_thread(), None)
             self.ahead = tuple(gate for gate in self.ahead if gate not in gone)
             self.every = tuple(gate for gate in self.every if gate not in gone)
