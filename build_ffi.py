@@ -12,16 +12,16 @@ HEADERS = ROOT / "cl_headers"
 NATIVE = ROOT / "pyocl" / "_native"
 C_FILES = (
     "portable.h",
-    "turnstile.c",
+    "enqueue_lock.c",
     "signals.c",
     "loader.c",
     "launch.c",
     "replay.c",
     "profile.c",
-    "shortcut.c",
+    "checked_launch.c",
     "wait.c",
     "callbacks.c",
-    "junction.c",
+    "merged_event.c",
     "exit.c",
     "finalizers.c",
 )

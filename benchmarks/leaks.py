@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core import pressure, releases
+from pyocl._core.base import releases
+from pyocl._core.memory import pressure
 
 from .harness import Report, Unavailable
 

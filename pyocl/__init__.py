@@ -6,9 +6,9 @@ Importing the package loads no driver. (For pytest, whose plugin it holds: PYTES
 import importlib as _importlib
 import typing as _typing
 
-from . import constants, errors, raw
-from .constants import *  # noqa: F403
-from .errors import *  # noqa: F403
+from pyocl import constants, errors, raw
+from pyocl.constants import *  # noqa: F403
+from pyocl.errors import *  # noqa: F403
 
 __version__ = "0.1.0"
 
@@ -62,16 +62,16 @@ def unload_ipython_extension(shell: object) -> None:
 
 # Loaded on first use, which keeps `import pyocl` quick.
 if _typing.TYPE_CHECKING:
-    from . import array as array
-    from . import blas as blas
-    from . import cache as cache
-    from . import distributed as distributed
-    from . import dtypes as dtypes
-    from . import interop as interop
-    from . import solvers as solvers
-    from . import sparse as sparse
-    from . import types as types
-    from ._objects import (
+    from pyocl import array as array
+    from pyocl import blas as blas
+    from pyocl import cache as cache
+    from pyocl import distributed as distributed
+    from pyocl import dtypes as dtypes
+    from pyocl import interop as interop
+    from pyocl import solvers as solvers
+    from pyocl import sparse as sparse
+    from pyocl import types as types
+    from pyocl._objects import (
         NULL,
         SVM,
         Buffer,
@@ -98,10 +98,10 @@ if _typing.TYPE_CHECKING:
         use,
         wait_all,
     )
-    from ._runtime.pool import MemoryPool
-    from ._runtime.profile import Profile, profile
-    from ._runtime.stream import memory_pool
-    from .array import Array, asarray
+    from pyocl._runtime.pool import MemoryPool
+    from pyocl._runtime.profile import Profile, profile
+    from pyocl._runtime.stream import memory_pool
+    from pyocl.array import Array, asarray
 else:
     _MODULES = ("array", "blas", "cache", "dtypes", "interop", "solvers", "sparse", "types")
     # Left out of dir(), since whatever fetches every name there would start MPI or need pytest.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .errors import ArgumentError
+from pyocl.errors import ArgumentError
 
 DType = np.dtype[Any]
 

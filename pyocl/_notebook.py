@@ -12,10 +12,10 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from ._core import source as sources
-from ._core.current import resolve_context
-from ._core.program import Program
-from .errors import BuildWarning, Error, InvalidBuildOptions, InvalidValue
+from pyocl._core.compiler import source as sources
+from pyocl._core.compiler.program import Program
+from pyocl._core.queues.current import resolve_context
+from pyocl.errors import BuildWarning, Error, InvalidBuildOptions, InvalidValue
 
 MAGIC = "%%cl_program"
 USAGE = f"{MAGIC} [NAME] [-D MACRO[=VALUE]] [-I FOLDER] [compiler options]"

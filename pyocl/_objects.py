@@ -1,25 +1,25 @@
 """The OpenCL objects that the package exports, loaded together when the first is used."""
 
-from ._core.buffer import Buffer
-from ._core.context import Context
-from ._core.current import current_queue, use
-from ._core.device import Device
-from ._core.device_queue import DeviceQueue
-from ._core.event import Event, wait_all
-from ._core.image import Image
-from ._core.image_format import ImageFormat
-from ._core.kernel import Kernel
-from ._core.parameters import NULL, local
-from ._core.pipe import Pipe
-from ._core.platform import Platform, devices, platforms
-from ._core.program import Program
-from ._core.queue import Queue
-from ._core.recording import Recording
-from ._core.region import Region
-from ._core.sampler import Sampler
-from ._core.svm import SVM
-from ._core.user_event import UserEvent
-from ._structs import Struct
+from pyocl._core.compiler.program import Program
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import Platform, devices, platforms
+from pyocl._core.kernels.device_queue import DeviceQueue
+from pyocl._core.kernels.kernel import Kernel
+from pyocl._core.kernels.parameters import NULL, local
+from pyocl._core.kernels.recording import Recording
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.image import Image
+from pyocl._core.memory.image_format import ImageFormat
+from pyocl._core.memory.pipe import Pipe
+from pyocl._core.memory.region import Region
+from pyocl._core.memory.sampler import Sampler
+from pyocl._core.memory.svm import SVM
+from pyocl._core.queues.current import current_queue, use
+from pyocl._core.queues.event import Event, wait_all
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.user_event import UserEvent
+from pyocl._structs import Struct
 
 __all__ = [
     "NULL",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._dtypes import DType, c_name, canonical, vector_of
-from .errors import ArgumentError, InvalidValue
+from pyocl._dtypes import DType, c_name, canonical, vector_of
+from pyocl.errors import ArgumentError, InvalidValue
 
 
 class Struct:

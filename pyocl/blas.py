@@ -12,16 +12,16 @@ from functools import cache
 
 import numpy as np
 
-from pyocl._algorithms.arithmetic import multiplied, real_part
-from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.norm import norm as _norm  # or blas.norm would pass for nrm2
-from pyocl._algorithms.reduction import Reduction, Total
-from pyocl._algorithms.traversal import Parameter, Role
-from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
-from pyocl.array._array import Array
-from pyocl.array._checks import check_same_queue, check_writable
-from pyocl.array._operands import check_dtype, real_number, view_of
+from pyocl._engines.base.arithmetic import multiplied, real_part
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce.norm import norm as _norm  # or blas.norm would pass for nrm2
+from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import check_same_queue, check_writable
+from pyocl.array._base.operands import check_dtype, real_number, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]

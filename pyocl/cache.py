@@ -5,7 +5,7 @@
 
 from pathlib import Path
 
-from ._core import cache_folder
+from pyocl._core.compiler import cache_folder
 
 __all__ = ["clear", "location", "size"]
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum, IntFlag
 
-from ._native import lib
+from pyocl._native import lib
 
 __all__ = [
     "AccessQualifier",

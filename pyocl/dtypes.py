@@ -4,7 +4,7 @@ Lanes are the fields ``x``, ``y``, ``z`` and ``w``, or ``s0`` to ``sf`` in wider
 device, three lanes take the room of four.
 """
 
-from ._dtypes import vector_dtypes as _vectors
+from pyocl._dtypes import vector_dtypes as _vectors
 
 char2, char3, char4, char8, char16 = _vectors("char")
 uchar2, uchar3, uchar4, uchar8, uchar16 = _vectors("uchar")

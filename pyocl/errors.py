@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ._native import lib
+from pyocl._native import lib
 
 
 class Error(Exception):

@@ -4,6 +4,6 @@ Signatures are those of the C headers. A function that the platform lacks report
 ``CL_INVALID_OPERATION``. Pass an object as ``ffi.cast("cl_mem", buffer.int_ptr)``.
 """
 
-from ._native import ffi, lib
+from pyocl._native import ffi, lib
 
 __all__ = ["ffi", "lib"]

@@ -3,18 +3,18 @@
 Get the objects from those calls: the constructors are not public.
 """
 
-from ._core.building import BuildInfo
-from ._core.device_info import DevicePartition, PCIAddress
-from ._core.info import Version
-from ._core.kernel import WorkGroupInfo
-from ._core.parameters import LocalMemory
-from ._core.signature import ArgumentInfo
-from ._core.sub_groups import SubGroupInfo
-from ._runtime.profile_report import ProfileRecord, ProfileTotal
-from .array._array import ArrayFlags
-from .array._data_types import FloatInfo
-from .array._inspection import NamespaceInfo
-from .array._sets import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
+from pyocl._core.base.info import Version
+from pyocl._core.compiler.building import BuildInfo
+from pyocl._core.devices.device_info import DevicePartition, PCIAddress
+from pyocl._core.kernels.kernel import WorkGroupInfo
+from pyocl._core.kernels.parameters import LocalMemory
+from pyocl._core.kernels.signature import ArgumentInfo
+from pyocl._core.kernels.sub_groups import SubGroupInfo
+from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
+from pyocl.array._base.array import ArrayFlags
+from pyocl.array._data_types import FloatInfo
+from pyocl.array._inspection import NamespaceInfo
+from pyocl.array._sorting.sets import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 
 __all__ = [
     "ArgumentInfo",

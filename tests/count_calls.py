@@ -12,7 +12,8 @@ import tempfile
 import types
 
 import pyocl
-from pyocl._core import discovery, status
+from pyocl._core.base import status
+from pyocl._core.devices import discovery
 from pyocl._native import lib
 
 SLOTS = {name: slot for slot, name in discovery.slot_names()}

@@ -10,7 +10,7 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core import dispatcher
+from pyocl._core.base import dispatcher
 from pyocl._runtime import backlog, pool
 
 SPIN = """

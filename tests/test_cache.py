@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import cache_entries, cache_folder, creation, quirks
+from pyocl._core.compiler import cache_entries, cache_folder, creation
+from pyocl._core.devices import quirks
 
 SIMPLE = "kernel void k(global int *out) { *out = 7; }"
 RICH = """

@@ -9,7 +9,7 @@ import pytest
 
 import pyocl as cl
 from pyocl import cli
-from pyocl._core import cache_folder, creation
+from pyocl._core.compiler import cache_folder, creation
 
 HEAT = """#include "real.h"
 #warning mind the edges

@@ -5,7 +5,8 @@ from importlib import metadata
 import pytest
 
 import pyocl as cl
-from pyocl._core import current, discovery
+from pyocl._core.devices import discovery
+from pyocl._core.queues import current
 from pyocl.raw import ffi, lib
 
 NO_LOADER = "from pyocl._core import discovery; discovery.LOADER = 'libabsent.so'\n"
@@ -115,7 +116,7 @@ def test_raw_calls_reach_every_platform():
 
 
 def test_a_call_that_the_platform_lacks_is_refused(device, context):
-    from pyocl._core.handle import create
+    from pyocl._core.base.handle import create
 
     if device.platform._at_least(2, 0):
         pytest.skip("needs an OpenCL 1.2 platform")

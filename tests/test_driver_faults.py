@@ -3,7 +3,7 @@
 import pytest
 
 import pyocl as cl
-from pyocl._core import current
+from pyocl._core.queues import current
 
 LARGE_PRIVATE_ARRAY = """
 def run(length, shape, **sizes):
@@ -59,8 +59,8 @@ def test_llvmpipe_is_chosen_only_by_name(device):
             current.select_device(wish)
     assert current.select_device("llvmpipe") == current.select_device("0") == device
     with pytest.raises(cl.NoDeviceError, match="platform="):
-        cl.Context.from_type("all")
-    assert cl.Context.from_type("all", device.platform).devices == (device,)
+        cl.Context.from_type("cpu")
+    assert cl.Context.from_type("cpu", device.platform).devices == (device,)
 
 
 def test_hiding_one_compilation_s_warnings_hides_no_later_ones(run_python, device):

@@ -9,7 +9,7 @@ import pytest
 
 import pyocl as cl
 from pyocl import errors
-from pyocl._core.handle import call
+from pyocl._core.base.handle import call
 from pyocl.raw import lib
 
 SOURCE = "kernel void k(global int *a) { a[get_global_id(0)] = 5; }"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._core import quirks
+from pyocl._core.devices import quirks
 
 GRIDS = {
     "IMAGE1D": ((7,), False),
@@ -499,7 +499,7 @@ def test_release_with_commands_pending(run_python):
 
 def test_layers_reach_buffers_one_at_a_time_where_they_must(queue, context, monkeypatch):
     workaround = context._quirks._replace(packs_first_layer=True)
-    monkeypatch.setattr("pyocl._core.quirks.of", lambda platform: workaround)
+    monkeypatch.setattr("pyocl._core.devices.quirks.of", lambda platform: workaround)
     host = pixels((3, 7))
     image, buffer = cl.Image.from_host(host, layered=True), cl.Buffer(2 * 4 * 4)
     queue.copy(image, buffer, source_offset=(1, 2), shape=(2, 4))

@@ -13,8 +13,8 @@ import pytest
 
 import pyocl as cl
 from pyocl import _core
-from pyocl._core.handle import call
-from pyocl._core.info import Info
+from pyocl._core.base.handle import call
+from pyocl._core.base.info import Info
 from pyocl.raw import ffi, lib
 
 HEADER = Path(__file__).parents[1] / "cl_headers" / "types.h"

@@ -13,9 +13,9 @@ import pytest
 
 import pyocl as cl
 from pyocl import cli
-from pyocl._core import discovery
-from pyocl._core.discovery import Place, Sort
-from pyocl._core.info import Info
+from pyocl._core.base.info import Info
+from pyocl._core.devices import discovery
+from pyocl._core.devices.discovery import Place, Sort
 from pyocl._extras import install_command
 from pyocl.cli import _remedies, _survey
 

@@ -13,7 +13,8 @@ import pytest
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
-from pyocl._core import pressure, releases
+from pyocl._core.base import releases
+from pyocl._core.memory import pressure
 
 
 def interrupts(action, exception=KeyboardInterrupt):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._core.handle import call
+from pyocl._core.base.handle import call
 from pyocl.raw import ffi, lib
 
 INTEGERS = {

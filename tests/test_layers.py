@@ -81,7 +81,7 @@ def test_imports_respect_the_layers():
     [
         ("_core/kernel.py", "from ..array import Array"),
         ("_core/__init__.py", "from .. import blas"),
-        ("errors.py", "def late():\n    import pyocl._core.device"),
+        ("errors.py", "def late():\n    import pyocl._core.devices.device"),
         ("blas.py", "import pyocl"),
         ("blas.py", "from pyocl import Buffer"),
         ("blas.py", "from ._native import _cffi"),

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import discovery, releases, svm_allocation
-from pyocl._core.handle import Handle
+from pyocl._core.base import releases
+from pyocl._core.base.handle import Handle
+from pyocl._core.devices import discovery
+from pyocl._core.memory import svm_allocation
 from pyocl._native import lib
 
 SOURCE = "kernel void k(global int *a) { a[get_global_id(0)] = 5; }"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.operand import detours
+from pyocl._core.memory.operand import detours
 
 SOURCE = """
 kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }

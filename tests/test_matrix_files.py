@@ -14,8 +14,8 @@ from numpy.testing import assert_array_equal
 from pyocl import sparse
 from pyocl.cli._vector_files import read_vector
 from pyocl.errors import InvalidValue, OutOfMemory
-from pyocl.sparse import _text
-from pyocl.sparse._files import read_host
+from pyocl.sparse._files import text as _text
+from pyocl.sparse._files.read import read_host
 
 LIMIT = 1 << 26
 DENSE = np.array([[4, -1.5, 0], [0, 0, 2.25], [-300, 0, 1]])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.info import offered
-from pyocl._core.pipe import has_pipes
+from pyocl._core.base.info import offered
+from pyocl._core.memory.pipe import has_pipes
 
 PIPES = """
 typedef struct { int index; float value; } sample;

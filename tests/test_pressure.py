@@ -8,7 +8,10 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core import memory, pressure, quirks, releases
+from pyocl._core.base import releases
+from pyocl._core.devices import quirks
+from pyocl._core.memory import memory_object as memory
+from pyocl._core.memory import pressure
 
 MB = 1 << 20
 MAKERS = {
@@ -94,7 +97,7 @@ def test_cycles_are_collected_before_an_overcommitted_device_is_full(run_python)
     printed = run_python(
         """
         import gc
-        from pyocl._core.pressure import ledger_of
+        from pyocl._core.memory.pressure import ledger_of
         gc.disable()
         ledger, most = ledger_of(cl.current_queue().context), 0
         size = ledger.capacity // 16

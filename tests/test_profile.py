@@ -11,7 +11,7 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core.recorder import recorder
+from pyocl._core.queues.recorder import recorder
 from pyocl._runtime import profile as profile_module
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
 from pyocl._runtime.profile_trace import chrome_trace
@@ -418,7 +418,7 @@ def test_retains_equal_releases_and_a_forked_child_keeps_out(run_python):
 
 def test_records_are_bounded_and_totals_are_not(program, numbers, monkeypatch):
     monkeypatch.setattr(profile_module, "MAX_RECORDS", 10)
-    monkeypatch.setattr("pyocl._core.recorder._BATCH", 7)
+    monkeypatch.setattr("pyocl._core.queues.recorder._BATCH", 7)
     launch, gate = program.step.bind(numbers, 1, global_size=4), cl.UserEvent()
     with cl.profile(show=False) as profile:
         for at in range(60):

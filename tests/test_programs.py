@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import quirks, releases
-from pyocl._core.handle import create
+from pyocl._core.base import releases
+from pyocl._core.base.handle import create
+from pyocl._core.devices import quirks
 from pyocl.raw import ffi, lib
 
 SOURCE = """

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, sparse
-from pyocl._core import lending, releases
+from pyocl._core.base import releases
+from pyocl._core.queues import deferred_release as lending
 from pyocl.interop import from_pyopencl, to_pyopencl
 
 os.environ.setdefault("PYOPENCL_NO_CACHE", "1")

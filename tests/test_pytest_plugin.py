@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import pyocl as cl
-from pyocl._core.current import default
+from pyocl._core.queues.current import default
 from pyocl.testing._selection import unique_ids
 
 pytest_plugins = ["pytester"]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import command_buffer, quirks
+from pyocl._core.devices import quirks
+from pyocl._core.kernels import command_buffer
 
 
 @pytest.fixture(params=["command buffer", "loop"])

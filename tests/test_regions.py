@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._core.boxes import Side, cut
+from pyocl._core.memory.boxes import Side, cut
 
 
 def contents(buffer, like):

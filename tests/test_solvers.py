@@ -13,13 +13,13 @@ from scipy.sparse.linalg import aslinearoperator
 import pyocl as cl
 from pyocl import array as xp
 from pyocl import sparse
-from pyocl._algorithms.reduction import Reduction, Total, struct_dtype
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce.reduction import Reduction, Total, struct_dtype
 from pyocl._runtime.stream import stream_for
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg, minres, operator
-from pyocl.solvers._local import LocalSpace
-from pyocl.solvers._problem import Observer
+from pyocl.solvers._base.local import LocalSpace
+from pyocl.solvers._iterative.problem import Observer
 
 thorough = pytest.mark.thorough
 both_methods = pytest.mark.parametrize("solve", [cg, minres])
@@ -199,7 +199,7 @@ def test_structs_align_complex_numbers_to_their_size():
 
 @both_methods
 def test_steps_enqueued_past_the_end_change_nothing(solve, monkeypatch):
-    monkeypatch.setattr("pyocl.solvers._driver.MIN_BATCH", 16)
+    monkeypatch.setattr("pyocl.solvers._iterative.driver.MIN_BATCH", 16)
     matrix, b = system(20)
     calls = []
     batched = solve(matrix, b, rtol=0.05)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import diagnostics, includes, source
+from pyocl._core.compiler import diagnostics, includes, source
 
 KERNEL = "kernel void k(global int *out) { *out = VALUE; }\n"
 

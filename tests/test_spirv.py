@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.spirv import Module
+from pyocl._core.compiler.spirv import Module
 
 DECLARATIONS = "kernel void report(global long *whole, global float *real, uint added);"
 

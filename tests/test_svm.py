@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core import svm_allocation
-from pyocl._core.info import offered
+from pyocl._core.base.info import offered
+from pyocl._core.memory import svm_allocation
 from pyocl.raw import ffi, lib
 
 SOURCE = """
@@ -241,7 +241,7 @@ def test_system_memory(program):
 
 def test_a_kernel_takes_buffers_after_its_svm_is_freed(program, context, monkeypatch):
     workaround = context._quirks._replace(remembers_svm_arguments=True)
-    monkeypatch.setattr("pyocl._core.quirks.of", lambda platform: workaround)
+    monkeypatch.setattr("pyocl._core.devices.quirks.of", lambda platform: workaround)
     svm = cl.SVM.from_host(np.int32([1]))
     allocation = weakref.ref(svm._allocation)
     program.twice.bind(svm, global_size=1)()

@@ -8,10 +8,11 @@ import pytest
 
 import pyocl as cl
 from pyocl import Program  # loads the modules below in an order that works
-from pyocl._core import launch, program_variables, snapshots, tuning
-from pyocl._core.creation import newest_language_option
-from pyocl._core.geometry import sizes_in
-from pyocl._core.info import offered
+from pyocl._core.base.info import offered
+from pyocl._core.compiler import program_variables
+from pyocl._core.compiler.creation import newest_language_option
+from pyocl._core.kernels import launch, snapshots, tuning
+from pyocl._core.kernels.geometry import sizes_in
 
 SOURCE = """
 constant int ONE[] = {1};

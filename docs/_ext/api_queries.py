@@ -9,7 +9,7 @@ import typing
 from api_names import bindings, definitions
 from api_signatures import annotation
 
-from pyocl._core import info
+from pyocl._core.base import info
 
 # Decoders whose conversion is a lambda or `tuple`, and so does not tell its type.
 _TYPES = {

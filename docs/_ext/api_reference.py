@@ -23,8 +23,8 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective, switch_source_input
 
-from pyocl._core.handle import Handle
-from pyocl._core.info import Info
+from pyocl._core.base.handle import Handle
+from pyocl._core.base.info import Info
 
 logger = logging.getLogger(__name__)
 

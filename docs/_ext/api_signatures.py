@@ -34,7 +34,7 @@ _IN_EFFECT = {
     "Storage": "pyocl.Buffer | pyocl.Region | pyocl.Image | pyocl.SVM",
     "V": _VECTOR,
     "V_contra": _VECTOR,
-    "pyocl._core.mapping.Mapping": "ContextManager[NDArray]",
+    "pyocl._core.memory.mapping.Mapping": "ContextManager[NDArray]",
 }
 
 

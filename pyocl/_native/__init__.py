@@ -1,7 +1,7 @@
 """The compiled module: every OpenCL function and constant, and pyocl's own C helpers."""
 
 try:
-    from ._cffi import ffi, lib
+    from pyocl._native._cffi import ffi, lib
 except ModuleNotFoundError as error:
     if error.name != f"{__name__}._cffi":
         raise ImportError("pyocl needs cffi, which is missing; run `pip install cffi`") from error

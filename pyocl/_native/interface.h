@@ -1,6 +1,6 @@
 /* What the C files offer to Python. CFFI reads this file too, so it holds declarations only. */
 
-/* turnstile.c */
+/* enqueue_lock.c */
 int pyocl_hold_enqueues(double seconds, double patience);
 void pyocl_admit_enqueues(void);
 void pyocl_step_down(void);
@@ -77,7 +77,7 @@ uint64_t pyocl_set_profiling(int is_on);
 void pyocl_forget_commands(void);
 size_t pyocl_collect(pyocl_timing *timings, size_t room, uint64_t first, uint64_t last);
 
-/* shortcut.c */
+/* checked_launch.c */
 void pyocl_connect_shortcuts(uintptr_t list_id);
 
 /* wait.c */
@@ -105,7 +105,7 @@ void pyocl_on_error(const char *text, const void *details, size_t size, void *to
 void pyocl_run_native(void *block);
 extern "Python" void pyocl_enter_native(void *block);
 
-/* junction.c */
+/* merged_event.c */
 cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events, int passes_failure_on);
 
 /* exit.c */

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from pyocl._core.event import Event
+from pyocl._core.queues.event import Event
 
 # Enough to keep a device busy, and little beside the memory of any.
 MAX_BYTES = 256 << 20

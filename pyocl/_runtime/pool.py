@@ -15,11 +15,11 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from pyocl._core import pressure
-from pyocl._core.buffer import Buffer
-from pyocl._core.checks import whole_number
-from pyocl._core.context import Context
-from pyocl._core.finalizers import native
+from pyocl._core.base.checks import whole_number
+from pyocl._core.base.finalizers import native
+from pyocl._core.devices.context import Context
+from pyocl._core.memory import pressure
+from pyocl._core.memory.buffer import Buffer
 from pyocl._runtime.traits import Traits
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError

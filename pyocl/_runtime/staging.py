@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.buffer import Buffer
-from pyocl._core.host_memory import is_pinned, pinned_bytes
-from pyocl._core.landing import LANDING_BYTES, Landing
-from pyocl._core.queue import Queue
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.host_memory import is_pinned, pinned_bytes
+from pyocl._core.memory.small_transfers import LANDING_BYTES, Landing
+from pyocl._core.queues.queue import Queue
 
 Bytes = NDArray[np.uint8]
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Hashable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.current import resolve_queue
-from pyocl._core.finalizers import WeakValues
-from pyocl._core.launch import Unchecked
-from pyocl._core.program import Program
-from pyocl._core.queue import Queue
+from pyocl._core.base.finalizers import WeakValues
+from pyocl._core.compiler.program import Program
+from pyocl._core.kernels.launch import Unchecked
+from pyocl._core.queues.current import resolve_queue
+from pyocl._core.queues.queue import Queue
 from pyocl._runtime.backlog import Backlog
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging

@@ -7,68 +7,64 @@ import typing as _typing
 
 import numpy as _np
 
-from pyocl.array import (
-    _compaction,
-    _composite,
-    _conversion,
-    _coordinates,
-    _copying,
-    _creation,
-    _cumulative,
-    _data_types,
-    _diagonals,
-    _differences,
-    _distribution,
-    _elementwise,
-    _fuse,
-    _inspection,
-    _joining,
-    _manipulation,
-    _padding,
-    _pinned,
-    _products,
-    _ranges,
-    _reductions,
-    _sets,
-    _sorting,
-    _statistics,
-    _take,
-    _user_elementwise,
-    _user_reduction,
-    _user_scan,
-    random,
-)
-from pyocl.array._array import Array
-from pyocl.array._checks import ON_THE_HOST as _ON_THE_HOST
-from pyocl.array._compaction import *  # noqa: F403
-from pyocl.array._composite import *  # noqa: F403
-from pyocl.array._conversion import *  # noqa: F403
-from pyocl.array._coordinates import *  # noqa: F403
-from pyocl.array._copying import *  # noqa: F403
-from pyocl.array._creation import *  # noqa: F403
-from pyocl.array._cumulative import *  # noqa: F403
+from pyocl.array import _data_types, _inspection, random
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
+from pyocl.array._base.exchange import load_pickle as _load_pickle  # noqa: F401
+from pyocl.array._creation import basic as _creation
+from pyocl.array._creation import conversion as _conversion
+from pyocl.array._creation import grids as _coordinates
+from pyocl.array._creation import matrices as _diagonals
+from pyocl.array._creation import pinned as _pinned
+from pyocl.array._creation import ranges as _ranges
+from pyocl.array._creation.basic import *  # noqa: F403
+from pyocl.array._creation.conversion import *  # noqa: F403
+from pyocl.array._creation.grids import *  # noqa: F403
+from pyocl.array._creation.matrices import *  # noqa: F403
+from pyocl.array._creation.pinned import *  # noqa: F403
+from pyocl.array._creation.ranges import *  # noqa: F403
+from pyocl.array._custom import elementwise as _user_elementwise
+from pyocl.array._custom import fuse as _fuse
+from pyocl.array._custom import reduction as _user_reduction
+from pyocl.array._custom import scan as _user_scan
+from pyocl.array._custom.elementwise import *  # noqa: F403
+from pyocl.array._custom.fuse import *  # noqa: F403
+from pyocl.array._custom.reduction import *  # noqa: F403
+from pyocl.array._custom.scan import *  # noqa: F403
 from pyocl.array._data_types import *  # noqa: F403
-from pyocl.array._diagonals import *  # noqa: F403
-from pyocl.array._differences import *  # noqa: F403
-from pyocl.array._distribution import *  # noqa: F403
-from pyocl.array._elementwise import *  # noqa: F403
-from pyocl.array._exchange import load_pickle as _load_pickle  # noqa: F401
-from pyocl.array._fuse import *  # noqa: F403
+from pyocl.array._indexing import compaction as _compaction
+from pyocl.array._indexing import take as _take
+from pyocl.array._indexing.compaction import *  # noqa: F403
+from pyocl.array._indexing.take import *  # noqa: F403
 from pyocl.array._inspection import *  # noqa: F403
-from pyocl.array._joining import *  # noqa: F403
-from pyocl.array._manipulation import *  # noqa: F403
-from pyocl.array._padding import *  # noqa: F403
-from pyocl.array._pinned import *  # noqa: F403
-from pyocl.array._products import *  # noqa: F403
-from pyocl.array._ranges import *  # noqa: F403
-from pyocl.array._reductions import *  # noqa: F403
-from pyocl.array._sets import *  # noqa: F403
-from pyocl.array._sorting import *  # noqa: F403
-from pyocl.array._statistics import *  # noqa: F403
-from pyocl.array._take import *  # noqa: F403
-from pyocl.array._user_elementwise import *  # noqa: F403
-from pyocl.array._user_reduction import *  # noqa: F403
-from pyocl.array._user_scan import *  # noqa: F403
+from pyocl.array._manipulation import copying as _copying
+from pyocl.array._manipulation import joining as _joining
+from pyocl.array._manipulation import padding as _padding
+from pyocl.array._manipulation import shapes as _manipulation
+from pyocl.array._manipulation.copying import *  # noqa: F403
+from pyocl.array._manipulation.joining import *  # noqa: F403
+from pyocl.array._manipulation.padding import *  # noqa: F403
+from pyocl.array._manipulation.shapes import *  # noqa: F403
+from pyocl.array._math import composite as _composite
+from pyocl.array._math import cumulative as _cumulative
+from pyocl.array._math import differences as _differences
+from pyocl.array._math import functions as _elementwise
+from pyocl.array._math import products as _products
+from pyocl.array._math.composite import *  # noqa: F403
+from pyocl.array._math.cumulative import *  # noqa: F403
+from pyocl.array._math.differences import *  # noqa: F403
+from pyocl.array._math.functions import *  # noqa: F403
+from pyocl.array._math.products import *  # noqa: F403
+from pyocl.array._sorting import sets as _sets
+from pyocl.array._sorting import sorting as _sorting
+from pyocl.array._sorting.sets import *  # noqa: F403
+from pyocl.array._sorting.sorting import *  # noqa: F403
+from pyocl.array._statistics import histograms as _distribution
+from pyocl.array._statistics import moments as _statistics
+from pyocl.array._statistics import reductions as _reductions
+from pyocl.array._statistics.histograms import *  # noqa: F403
+from pyocl.array._statistics.moments import *  # noqa: F403
+from pyocl.array._statistics.reductions import *  # noqa: F403
 
 __array_api_version__ = "2025.12"
 ndarray = Array

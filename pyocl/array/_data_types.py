@@ -44,13 +44,13 @@ from numpy import (
 from numpy.typing import DTypeLike
 
 import pyocl.array as xp
-from pyocl._algorithms.elementwise import copied
 from pyocl._dtypes import DType, canonical
-from pyocl.array._array import Array
-from pyocl.array._checks import check_cast, element_dtype
-from pyocl.array._operands import Traced, as_view
-from pyocl.array._operation import Operation
-from pyocl.array._placement import Place, stream_at
+from pyocl._engines.elementwise.elementwise import copied
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import check_cast, element_dtype
+from pyocl.array._base.operands import Traced, as_view
+from pyocl.array._base.placement import Place, stream_at
+from pyocl.array._math.operation import Operation
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [

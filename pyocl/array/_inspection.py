@@ -6,17 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.device import Device
-from pyocl._core.platform import devices
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import devices
 from pyocl._dtypes import DType, canonical
-from pyocl.array._checks import MAX_DIMENSIONS
-from pyocl.array._placement import (
-    Place,
-    default_dtype,
-    default_real,
-    device_of,
-    stream_at,
-)
+from pyocl.array._base.checks import MAX_DIMENSIONS
+from pyocl.array._base.placement import Place, default_dtype, default_real, device_of, stream_at
 
 __all__ = ["__array_namespace_info__"]
 

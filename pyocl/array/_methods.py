@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pyocl.array as xp
-from pyocl.array._checks import Refused
+from pyocl.array._base.checks import Refused
 from pyocl.errors import InvalidValue
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
     from typing_extensions import Unpack
 
-    from pyocl.array._array import Array
-    from pyocl.array._creation import ShapeLike
-    from pyocl.array._sorting import Kind
+    from pyocl.array._base.array import Array
+    from pyocl.array._creation.basic import ShapeLike
+    from pyocl.array._sorting.sorting import Kind
 
 Axes = int | tuple[int, ...] | None
 

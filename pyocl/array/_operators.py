@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyocl.array as xp
-from pyocl._core.peer import refuse_pyopencl
-from pyocl.array._checks import ON_THE_HOST
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl.array._base.checks import ON_THE_HOST
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from pyocl.array._array import Array
+    from pyocl.array._base.array import Array
 
     Operator = Callable[[Any, Array | ArrayLike], Array]
 

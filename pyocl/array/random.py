@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import pyocl.array as xp
-from pyocl._algorithms import philox
-from pyocl._algorithms.view import View
-from pyocl._core.queue import Queue
+from pyocl._core.queues.queue import Queue
+from pyocl._engines.base.view import View
+from pyocl._engines.random import philox
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._array import Array, stream_among
-from pyocl.array._checks import array_shape, element_dtype
-from pyocl.array._operands import delivered, real_number, writable
-from pyocl.array._placement import Place, element_or_default, stream_at
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.checks import array_shape, element_dtype
+from pyocl.array._base.operands import delivered, real_number, writable
+from pyocl.array._base.placement import Place, element_or_default, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["Generator", "default_rng"]

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from pyocl._core import cache_folder
+from pyocl._core.compiler import cache_folder
 from pyocl._tables import Table, byte_size, one_line
 
 FIX = "Set PYOCL_CACHE_DIR to a folder of your own, or PYOCL_CACHE_SIZE=0 to switch the cache off."

@@ -10,19 +10,20 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core import current, diagnostics
-from pyocl._core import source as sources
-from pyocl._core.context import Context
-from pyocl._core.device import Device
-from pyocl._core.platform import devices
+from pyocl._core.compiler import diagnostics
+from pyocl._core.compiler import source as sources
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import devices
+from pyocl._core.queues import current
 from pyocl._tables import byte_size, one_line
 from pyocl.cli import _exit
 from pyocl.cli._job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
 
 if TYPE_CHECKING:
-    from pyocl._core.kernel import Kernel
-    from pyocl._core.program import Program
+    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.kernel import Kernel
 
 _WIDEST_SIGNATURE = 100
 
@@ -127,7 +128,7 @@ def _devices(wishes: list[str]) -> list[Device]:
 
 
 def _check(path: str, context: Context, options: argparse.Namespace) -> int:
-    from pyocl._core.program import Program
+    from pyocl._core.compiler.program import Program
 
     [device] = context.devices
     where = f"{device.name} ({device.platform.name})"

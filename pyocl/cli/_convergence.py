@@ -12,7 +12,7 @@ from typing import Any
 from pyocl._extras import require
 from pyocl.cli._output import replacing
 from pyocl.solvers import Result
-from pyocl.solvers._problem import Observer
+from pyocl.solvers._iterative.problem import Observer
 
 PLOTTABLE = (".png", ".svg", ".pdf")
 

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pyocl._core.debugging import FOLDER_VARIABLE
+from pyocl._core.compiler.debugging import FOLDER_VARIABLE
 from pyocl.cli import _exit, _script
 from pyocl.cli._findings import Findings
 from pyocl.errors import UnsupportedError

@@ -9,8 +9,9 @@ import sys
 import textwrap
 from typing import Any
 
-from pyocl._core import cache_folder, discovery
-from pyocl._core.discovery import Place, Sort
+from pyocl._core.compiler import cache_folder
+from pyocl._core.devices import discovery
+from pyocl._core.devices.discovery import Place, Sort
 from pyocl._tables import one_line
 from pyocl.cli import _cache, _remedies
 from pyocl.cli._remedies import Problem

@@ -10,7 +10,7 @@ import sys
 import textwrap
 from typing import Any
 
-from pyocl._core import discovery
+from pyocl._core.devices import discovery
 from pyocl._tables import Table, byte_size, one_line
 from pyocl.cli import _properties
 from pyocl.cli._survey import Survey, add_timeout

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl import distributed
-from pyocl._core import current
-from pyocl._core.queue import Queue
+from pyocl._core.queues import current
+from pyocl._core.queues.queue import Queue
 from pyocl.cli._job import BAD_INPUT, Job, Launch, T, describe
 from pyocl.distributed._ranks import Ranks
 from pyocl.errors import Error, InvalidValue
-from pyocl.sparse._storage import converted_values
+from pyocl.sparse._formats.storage import converted_values
 
 
 class MpiJob(Job):

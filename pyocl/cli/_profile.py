@@ -33,7 +33,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from pyocl._core.recorder import recorder
+    from pyocl._core.queues.recorder import recorder
     from pyocl._runtime.profile import Profile
 
     trace = options.trace

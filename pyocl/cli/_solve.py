@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core import current
+from pyocl._core.queues import current
 from pyocl.cli._advice import Structure, advice, choices, structure_of
 from pyocl.cli._job import Job
 from pyocl.errors import InvalidValue
@@ -136,7 +136,7 @@ def _check(options: argparse.Namespace) -> None:
 def _system(options: argparse.Namespace, max_bytes: int) -> tuple[Any, NDArray[Any] | None]:
     """Read the matrix and the right-hand side, if there is one."""
     from pyocl.cli._vector_files import read_vector
-    from pyocl.sparse._files import read_host
+    from pyocl.sparse._files.read import read_host
 
     host = read_host(options.matrix, max_bytes)
     rows = host.shape[0]

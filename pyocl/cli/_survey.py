@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyocl._core.discovery import Place
+from pyocl._core.devices.discovery import Place
 from pyocl.cli._worker import ASKING, CHOOSING, EXITING, LISTING, LOADING, STARTING
 from pyocl.errors import Error
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pyocl.cli._output import replacing
 from pyocl.errors import InvalidValue
-from pyocl.sparse._files import format_suffix, read_host, reading
-from pyocl.sparse._market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
-from pyocl.sparse._text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
+from pyocl.sparse._files.matrix_market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
+from pyocl.sparse._files.read import format_suffix, read_host, reading
+from pyocl.sparse._files.text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
 
 WRITABLE = (".npy", ".mtx", ".txt")
 # Not comments: "1.#INF", "10%", "10 %", and a spreadsheet's "#N/A" or "#DIV/0!".

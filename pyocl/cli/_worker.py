@@ -16,9 +16,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from pyocl._core import current, discovery
-from pyocl._core.discovery import Place, Sort
-from pyocl._core.platform import Platform, devices, platforms
+from pyocl._core.devices import discovery
+from pyocl._core.devices.discovery import Place, Sort
+from pyocl._core.devices.platform import Platform, devices, platforms
+from pyocl._core.queues import current
 from pyocl.cli import _properties
 from pyocl.errors import Error, UnsupportedError
 
@@ -115,8 +116,8 @@ class _Worker:
                 self._write("failed", name, str(error))
 
     def _try_a_kernel(self, index: int) -> None:
-        from pyocl._core.buffer import Buffer
-        from pyocl._core.program import Program
+        from pyocl._core.compiler.program import Program
+        from pyocl._core.memory.buffer import Buffer
 
         self._may("creating a queue")
         with current.use(devices()[index]) as queue:

@@ -9,10 +9,10 @@ from mpi4py import MPI
 from numpy.typing import DTypeLike
 
 from pyocl import sparse
-from pyocl._core.queue import Queue
+from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import stream_among
+from pyocl.array._base.array import stream_among
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._halo import Halo, planned
 from pyocl.distributed._matrix import Matrix
@@ -21,8 +21,8 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._convert import checked_request, matrix_dtype
-from pyocl.sparse._host import HostCSR
-from pyocl.sparse._storage import Storage, check_row_count, converted_values
+from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
 
 
 def matrix(

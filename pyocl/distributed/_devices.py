@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from mpi4py import MPI
 
-from pyocl._core import current, quirks
-from pyocl._core.device import Device
-from pyocl._core.queue import Queue
+from pyocl._core.devices import quirks
+from pyocl._core.devices.device import Device
+from pyocl._core.queues import current
+from pyocl._core.queues.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.distributed._cores import allowed_cores, confine, dealt
 from pyocl.distributed._ranks import Ranks

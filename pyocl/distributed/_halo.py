@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._algorithms.view import View
-from pyocl._core.event import Event
-from pyocl._core.host_memory import pinned_bytes
+from pyocl._core.memory.host_memory import pinned_bytes
+from pyocl._core.queues.event import Event
 from pyocl._dtypes import DType, c_name
-from pyocl._runtime.source import read_beside, specialise
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import from_host
+from pyocl.array._base.array import from_host
 from pyocl.distributed._ranks import Ranks
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.

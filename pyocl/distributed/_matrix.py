@@ -10,16 +10,16 @@ import numpy as np
 from mpi4py import MPI
 
 from pyocl import sparse
-from pyocl._algorithms.elementwise import assign, copied, dense
-from pyocl._algorithms.gather import gathered
-from pyocl._algorithms.view import View
-from pyocl._core.finalizers import to_completion
-from pyocl._core.queue import Queue
+from pyocl._core.base.finalizers import to_completion
+from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign, copied, dense
+from pyocl._engines.indexing.gather import gathered
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array, from_host
-from pyocl.array._operands import writable
+from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.operands import writable
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
@@ -34,7 +34,7 @@ from pyocl.distributed._rows import (
 )
 from pyocl.distributed._vector import Vector, check_spread
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._host import HostCSR, row_numbers, values_in_pattern
+from pyocl.sparse._formats.host import HostCSR, row_numbers, values_in_pattern
 from pyocl.sparse._operands import check_value_order, host_number, unconfirmed_order, vector_for
 from pyocl.sparse._scipy import is_scipy_matrix
 

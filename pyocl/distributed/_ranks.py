@@ -15,8 +15,8 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from pyocl._algorithms.reduction import Reduction
-from pyocl._algorithms.view import View
+from pyocl._engines.base.view import View
+from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.distributed._failure import Failure, common_error

@@ -8,10 +8,10 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.checks import whole_number
-from pyocl._core.queue import Queue
+from pyocl._core.base.checks import whole_number
+from pyocl._core.queues.queue import Queue
 from pyocl.array import Array, asarray
-from pyocl.array._checks import element_dtype
+from pyocl.array._base.checks import element_dtype
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.peer import refuse_pyopencl
-from pyocl.array._array import Array
-from pyocl.array._checks import host_array
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._format import index_dtype
-from pyocl.sparse._host import (
+from pyocl.sparse._formats.format import index_dtype
+from pyocl.sparse._formats.host import (
     HostCSR,
     canonical_copy,
     from_arrays,

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.reduction import Reduction
-from pyocl._algorithms.view import View
-from pyocl._core.queue import Queue
+from pyocl._core.queues.queue import Queue
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.distributed._devices import stream_for_host_data
@@ -22,10 +22,10 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_spread
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._local import LocalSpace, here, team_of
-from pyocl.solvers._operators import Dense
-from pyocl.solvers._protocols import Operator, Team
-from pyocl.solvers._unwritten import apply_of
+from pyocl.solvers._base.local import LocalSpace, here, team_of
+from pyocl.solvers._base.operators import Dense
+from pyocl.solvers._base.protocols import Operator, Team
+from pyocl.solvers._base.unwritten import apply_of
 
 T = TypeVar("T")
 Step = Callable[[], None]

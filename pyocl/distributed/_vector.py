@@ -10,14 +10,14 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._algorithms.reduction import Reduction
-from pyocl._algorithms.view import View
-from pyocl._core.queue import Queue
+from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
+from pyocl._engines.base.view import View
+from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, asarray, empty
-from pyocl.array._checks import host_array, is_broadcast
-from pyocl.array._placement import default_dtype
+from pyocl.array._base.checks import host_array, is_broadcast
+from pyocl.array._base.placement import default_dtype
 from pyocl.blas import _Spread
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition

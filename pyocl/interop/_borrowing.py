@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyocl._core import lending
-from pyocl._core.buffer import Buffer
-from pyocl._core.context import Context
-from pyocl._core.mapping import view_at
-from pyocl._core.memory import Memory
+from pyocl._core.devices.context import Context
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.mapping import view_at
+from pyocl._core.memory.memory_object import Memory
+from pyocl._core.queues import deferred_release as lending
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, UnsupportedError
 

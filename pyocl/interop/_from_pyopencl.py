@@ -8,26 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._algorithms.view import View
-from pyocl._core import discovery, lending, peer, quirks
-from pyocl._core.buffer import Buffer
-from pyocl._core.context import Context
-from pyocl._core.current import current_queue
-from pyocl._core.device import Device
-from pyocl._core.event import Event
-from pyocl._core.handle import Handle
-from pyocl._core.image import Image
-from pyocl._core.kernel import Kernel
-from pyocl._core.platform import Platform
-from pyocl._core.program import Program
-from pyocl._core.queue import Queue
-from pyocl._core.sampler import Sampler
-from pyocl._core.user_event import UserEvent
+from pyocl._core.base import pyopencl_loader as peer
+from pyocl._core.base.handle import Handle
+from pyocl._core.compiler.program import Program
+from pyocl._core.devices import discovery, quirks
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import Platform
+from pyocl._core.kernels.kernel import Kernel
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.image import Image
+from pyocl._core.memory.sampler import Sampler
+from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues.current import current_queue
+from pyocl._core.queues.event import Event
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.user_event import UserEvent
 from pyocl._dtypes import is_native
+from pyocl._engines.base.view import View
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._array import Array
-from pyocl.array._checks import element_dtype
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import element_dtype
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidMemObject, InvalidValue, UnsupportedError
 from pyocl.interop._borrowing import borrowed_memory, buffer_over_svm

@@ -8,18 +8,18 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.peer import refuse_pyopencl
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._extras import require
 from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, conj, matmul
-from pyocl.array._checks import element_dtype
+from pyocl.array._base.checks import element_dtype
 from pyocl.errors import ArgumentError
-from pyocl.solvers._local import here
-from pyocl.solvers._operators import solver_dtype
-from pyocl.solvers._products import Apply, product, require_local
-from pyocl.solvers._protocols import Operator
-from pyocl.solvers._system import queue_of
-from pyocl.solvers._unwritten import apply_of
+from pyocl.solvers._base.local import here
+from pyocl.solvers._base.operators import solver_dtype
+from pyocl.solvers._base.products import Apply, product, require_local
+from pyocl.solvers._base.protocols import Operator
+from pyocl.solvers._base.system import queue_of
+from pyocl.solvers._base.unwritten import apply_of
 from pyocl.sparse import Matrix
 
 _NAME = "linear_operator()"

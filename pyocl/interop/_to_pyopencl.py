@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyocl._core import gates, lending, peer
-from pyocl._core.buffer import Buffer
-from pyocl._core.context import Context
-from pyocl._core.device import Device
-from pyocl._core.event import Event
-from pyocl._core.handle import Handle
-from pyocl._core.image import Image
-from pyocl._core.kernel import Kernel, has_filler
-from pyocl._core.mapping import require_unmapped
-from pyocl._core.memory import Memory
-from pyocl._core.platform import Platform
-from pyocl._core.program import Program
-from pyocl._core.queue import Queue
-from pyocl._core.sampler import Sampler
+from pyocl._core.base import pyopencl_loader as peer
+from pyocl._core.base.handle import Handle
+from pyocl._core.compiler.program import Program
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import Platform
+from pyocl._core.kernels.kernel import Kernel, has_filler
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.image import Image
+from pyocl._core.memory.mapping import require_unmapped
+from pyocl._core.memory.memory_object import Memory
+from pyocl._core.memory.sampler import Sampler
+from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import user_event_status as gates
+from pyocl._core.queues.event import Event
+from pyocl._core.queues.queue import Queue
 from pyocl._extras import require
-from pyocl.array._array import Array
+from pyocl.array._base.array import Array
 from pyocl.errors import ArgumentError, UnsupportedError
 
 _THEIR_CLASSES: dict[type[Handle], str] = {

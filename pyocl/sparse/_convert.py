@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.checks import whole_number
-from pyocl._core.peer import refuse_pyopencl
-from pyocl._core.queue import Queue
+from pyocl._core.base.checks import whole_number
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array, stream_among
-from pyocl.array._checks import element_dtype
-from pyocl.array._placement import Place, stream_at
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.checks import element_dtype
+from pyocl.array._base.placement import Place, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._host import HostCSR, canonical_copy, from_arrays, is_canonical, matrix_shape
+from pyocl.sparse._formats.host import (
+    HostCSR,
+    canonical_copy,
+    from_arrays,
+    is_canonical,
+    matrix_shape,
+)
+from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
 from pyocl.sparse._matrix import Matrix
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
-from pyocl.sparse._storage import Storage, check_row_count, converted_values
 
 FORMATS = ("csr", "sell", "bsr")
 

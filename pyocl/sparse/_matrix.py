@@ -9,21 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyocl.array as xp
-from pyocl._algorithms.arithmetic import real_part
-from pyocl._algorithms.elementwise import assign, copied, dense
-from pyocl._algorithms.filling import fill
-from pyocl._algorithms.view import View, require_unread
-from pyocl._core.queue import Queue
+from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.view import View, require_unread
+from pyocl._engines.elementwise.elementwise import assign, copied, dense
+from pyocl._engines.elementwise.filling import fill
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array, from_host
-from pyocl.array._checks import host_array
-from pyocl.array._host_product import product_of
-from pyocl.array._operands import writable
+from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.checks import host_array
+from pyocl.array._base.host_product import product_of
+from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._format import Product, Variant
-from pyocl.sparse._host import HostCSR, transposed, values_in_pattern
+from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.host import HostCSR, transposed, values_in_pattern
+from pyocl.sparse._formats.storage import Products, Storage, converted_values
 from pyocl.sparse._operands import (
     check_queue,
     check_value_order,
@@ -33,7 +34,6 @@ from pyocl.sparse._operands import (
     vector_for,
 )
 from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
-from pyocl.sparse._storage import Products, Storage, converted_values
 
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}

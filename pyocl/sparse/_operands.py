@@ -7,15 +7,15 @@ import struct
 
 import numpy as np
 
-from pyocl._algorithms.arithmetic import real_part
-from pyocl._algorithms.view import View
 from pyocl._dtypes import DType
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
-from pyocl.array._array import Array, from_host
-from pyocl.array._checks import host_array
-from pyocl.array._operands import check_dtype, real_number
+from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.checks import host_array
+from pyocl.array._base.operands import check_dtype, real_number
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._storage import converted_values
+from pyocl.sparse._formats.storage import converted_values
 
 _PACK_PARTS = {"F": struct.Struct("ff").pack, "D": struct.Struct("dd").pack}
 

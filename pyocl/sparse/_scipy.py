@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyocl.errors import InvalidValue
-from pyocl.sparse._host import HostCSR, from_arrays, is_canonical, matrix_shape, summable
+from pyocl.sparse._formats.host import HostCSR, from_arrays, is_canonical, matrix_shape, summable
 
 
 def is_scipy_matrix(value: object) -> bool:

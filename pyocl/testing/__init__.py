@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from .._core.device import Device
-    from .._core.queue import Queue
+    from pyocl._core.devices.device import Device
+    from pyocl._core.queues.queue import Queue
 
 __all__ = ["cl_device", "cl_queue"]
 
@@ -36,7 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "_pyocl_device" in metafunc.fixturenames:
-        from ._runner import runner_of
+        from pyocl.testing._runner import runner_of
 
         runner_of(metafunc.config).parametrize(metafunc)
 
@@ -59,7 +59,7 @@ def _pyocl_device(request: pytest.FixtureRequest) -> Device:
 @pytest.fixture(scope="session")
 def cl_device(_pyocl_device: Device, pytestconfig: pytest.Config) -> Device:
     """Each OpenCL device in turn. It is the current one during the test and its fixtures."""
-    from ._runner import runner_of
+    from pyocl.testing._runner import runner_of
 
     return runner_of(pytestconfig).lend(_pyocl_device)
 
@@ -67,8 +67,8 @@ def cl_device(_pyocl_device: Device, pytestconfig: pytest.Config) -> Device:
 @pytest.fixture(scope="session")
 def cl_queue(cl_device: Device, pytestconfig: pytest.Config) -> Queue:
     """The queue of each OpenCL device in turn, which is also ``pyocl.current_queue()``."""
-    from .._core.current import use
-    from ._runner import runner_of
+    from pyocl._core.queues.current import use
+    from pyocl.testing._runner import runner_of
 
     with use(cl_device) as queue:
         return runner_of(pytestconfig).lend(queue)

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import pytest
 
-from .._core.current import default, queue_of, use
-from .._core.device import Device
-from .._core.gates import Gate
-from .._core.handle import Handle
-from .._core.queue import Queue
-from ..errors import Error, NoDeviceError, UnsupportedError
-from ._selection import selected
+from pyocl._core.base.handle import Handle
+from pyocl._core.devices.device import Device
+from pyocl._core.queues.current import default, queue_of, use
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.user_event_status import Gate
+from pyocl.errors import Error, NoDeviceError, UnsupportedError
+from pyocl.testing._selection import selected
 
 PARAMETER = "_pyocl_device"
 SKIP_UNSUPPORTED = "pyocl_skip_unsupported"

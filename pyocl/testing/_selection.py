@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from .._core import quirks
-from .._core.current import suitable_devices
-from .._core.device import Device
-from .._core.platform import devices
+from pyocl._core.devices import quirks
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import devices
+from pyocl._core.queues.current import suitable_devices
 
 LONGEST_ID = 40
 _NOISE = re.compile(r"\((?:r|tm)\)|@.*|\(llvm .*|\b(?:opencl|cpu|processor)\b")

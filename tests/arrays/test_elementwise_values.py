@@ -8,9 +8,9 @@ from agreement import DTYPES, dtype_cases, require, special_values, values
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.traversal import Parameter, Role
-from pyocl.array import _elementwise
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl.array._math import functions as _elementwise
 from pyocl.errors import ArgumentError
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

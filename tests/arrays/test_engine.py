@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._algorithms import elementwise, strided
-from pyocl._algorithms.elementwise import Elementwise
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._engines.elementwise import elementwise, strided
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.elementwise.traversal import Parameter, Role
 
 INT = np.dtype("int32")
 MIX = Elementwise(

@@ -8,8 +8,8 @@ from agreement import assert_agrees, values
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core.host_memory import works_in_host_memory
-from pyocl.array import _printing
+from pyocl._core.memory.host_memory import works_in_host_memory
+from pyocl.array._base import printing as _printing
 from pyocl.errors import ArgumentError, InvalidValue
 
 # Never change these bytes: users have stored such pickles.

@@ -10,8 +10,8 @@ from agreement import assert_agrees
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, sparse
-from pyocl._core.host_memory import works_in_host_memory
-from pyocl._core.operand import detours
+from pyocl._core.memory.host_memory import works_in_host_memory
+from pyocl._core.memory.operand import detours
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,10 @@ def test_ctrl_c_at_any_call_leaves_fuse_whole():
 
     def interrupt(frame, event, argument):
         # Python runs a signal's handler as a function starts, and after a call into C.
-        is_fusing = frame.f_globals["__name__"] in ("pyocl.array._fuse", "pyocl.array._tracing")
+        is_fusing = frame.f_globals["__name__"] in (
+            "pyocl.array._custom.fuse",
+            "pyocl.array._custom.tracing",
+        )
         if is_fusing and event in ("call", "c_return") and next(moments) == chosen:
             raise KeyboardInterrupt
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._algorithms import gather
-from pyocl.array import _selection
+from pyocl._engines.indexing import gather
+from pyocl.array._indexing import selection as _selection
 
 PACKED = np.dtype([("tag", "u1"), ("count", "<u2")])
 PARTICLE = np.dtype([("at", "f4", (3,)), ("id", "i4"), ("spin", [("up", "f4"), ("down", "f4")])])

@@ -12,7 +12,7 @@ from agreement import assert_agrees
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core.host_memory import works_in_host_memory
+from pyocl._core.memory.host_memory import works_in_host_memory
 
 HOST = np.float32([[1, 2], [3, 4]])
 

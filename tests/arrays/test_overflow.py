@@ -8,7 +8,8 @@ from agreement import assert_agrees, dtype_cases, require
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._algorithms import fold_layout, scan
+from pyocl._engines.reduce import layout as fold_layout
+from pyocl._engines.scan import scan
 from pyocl._runtime.stream import stream_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

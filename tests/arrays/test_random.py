@@ -11,8 +11,8 @@ from scipy import stats
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._algorithms import philox
-from pyocl._runtime.source import read_beside, specialise
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.random import philox
 from pyocl.array.random import default_rng
 
 # The known answers of Random123, by Philox's authors: counter, key and result.

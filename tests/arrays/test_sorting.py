@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._algorithms import sort as algorithm
+from pyocl._engines.sort import sort as algorithm
 
 ORDERED = [*DTYPES, "float16"]
 # One for each size of word and each kind of order.

@@ -6,7 +6,7 @@ from agreement import assert_agrees, values
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core.host_memory import is_pinned, works_in_host_memory
+from pyocl._core.memory.host_memory import is_pinned, works_in_host_memory
 from pyocl._runtime import staging
 
 
@@ -40,7 +40,7 @@ def test_a_pinned_array_is_a_numpy_array_for_both_directions():
 def test_pinned_memory_lasts_as_long_as_a_view_and_no_longer(run_python):
     printed = run_python("""
         import gc, time, pyocl.array as xp
-        from pyocl._core.handle import living_states
+        from pyocl._core.base.handle import living_states
         def buffers():
             return sum(state.get("nbytes") == 123_456 for _, state in living_states())
         row = xp.empty_pinned((2, 61_728), "uint8")[1]

@@ -17,7 +17,8 @@ import numpy as np
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._core import dispatcher, mapping, operand, releases, svm_allocation
+from pyocl._core.base import dispatcher, releases
+from pyocl._core.memory import mapping, operand, svm_allocation
 from pyocl._native import lib
 
 SCALE = "kernel void scale(float a, global float *x) {}"

@@ -5,7 +5,7 @@ import numpy as np
 
 import pyocl as cl
 from pyocl import distributed
-from pyocl._core import quirks
+from pyocl._core.devices import quirks
 
 ALLOWED = os.sched_getaffinity(0)
 

@@ -10,8 +10,8 @@ from mpi4py import MPI
 
 import pyocl as cl
 from pyocl import blas, distributed
-from pyocl._algorithms.reduction import Reduction, Total
-from pyocl._algorithms.traversal import Parameter, Role
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce.reduction import Reduction, Total
 from pyocl.distributed import Partition, _ranks, gather, scatter, vector
 from pyocl.distributed._ranks import Ranks
 

@@ -1,0 +1,335 @@
+"""Ownership: the base class of every OpenCL object, and the calls that take such objects."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
+
+from pyocl._core.base.finalizers import WeakValues, native
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.base.releases import keep_up, postponed, runs_in_background
+from pyocl._core.base.status import check
+from pyocl._native import ffi
+from pyocl.errors import ArgumentError, ReleasedError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+T = TypeVar("T")
+H = TypeVar("H", bound="Handle")
+
+
+class Kind(NamedTuple):
+    """The C side of one type of object."""
+
+    ctype: str
+    get_info: Any
+    retain: Any = None
+    release: Any = None
+    """Finalizers call it, so it runs no bytecode."""
+
+
+class State(dict[str, Any]):
+    """What all wrappers of one OpenCL object share: its parents, and answers that never change."""
+
+    owners = 0
+    gates: tuple[Any, ...] = ()
+    """For an event, the user events that it is behind."""
+
+
+_states: WeakValues[State] = WeakValues()
+
+
+def living_states() -> list[tuple[int, State]]:
+    """The address and state of each object that has a wrapper."""
+    return [(address, state) for address, state in _states.items() if state.owners]
+
+
+def background_queues() -> dict[int, State]:
+    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
+    known = [*postponed(), *living_states()]
+    return {address: state for address, state in known if runs_in_background(state)}
+
+
+class Reference:
+    """One count on an OpenCL object, given back by ``__del__``.
+
+    A wrapper's ``release()`` only lets go of this. A call in progress holds it too, so a release
+    on another thread cannot free the object under that call, and neither needs a lock.
+    """
+
+    __slots__ = ("address", "kind", "state")
+
+    def __init__(self, address: int, kind: Kind, state: State) -> None:
+        # None once given back: the cycle collector may finalize this before an object that uses it.
+        self.address: Any = address
+        self.kind, self.state = kind, state
+        state.owners += 1
+
+    __del__ = native["finalize_reference"]
+
+
+class Handle:
+    """An OpenCL object. It holds one reference, until `release`, the end of ``with``, or ``del``.
+
+    Two wrappers of one object are equal.
+    """
+
+    __slots__ = ("__weakref__", "_former_address", "_reference")
+    _reference: Any
+    _former_address: int
+    _kind: ClassVar[Kind]
+    _parents: ClassVar[tuple[str, ...]] = ()
+    """The properties whose answers this object keeps alive."""
+
+    @classmethod
+    def from_int_ptr(cls, pointer: int) -> Self:
+        """Wrap a handle from another library, with a reference of our own."""
+        return cls._borrow(cls._foreign(pointer))
+
+    @classmethod
+    def adopt_int_ptr(cls, pointer: int) -> Self:
+        """Wrap a handle from another library, and take over the caller's reference to it."""
+        wrapper = cls.from_int_ptr(pointer)
+        if cls._kind.release:
+            call(cls._kind.release, wrapper)
+        return wrapper
+
+    @property
+    def int_ptr(self) -> int:
+        """The handle as an integer, for other libraries. It is valid while this object is."""
+        return self._address
+
+    @property
+    def released(self) -> bool:
+        """Whether `release` has been called."""
+        reference = getattr(self, "_reference", None)
+        return reference is None or reference.address is None
+
+    def release(self) -> None:
+        """Give up the reference. Work in progress and objects made from this one are unharmed."""
+        reference = self._reference
+        if reference is not None:
+            self._former_address = reference.address
+            self._reference = None
+            getattr(self, "__dict__", {}).clear()
+
+    def __enter__(self) -> Self:
+        self._held()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Handle):
+            return NotImplemented
+        # A released object's address may already belong to another.
+        mine, theirs = self._reference, other._reference
+        return self is other or bool(mine and theirs and mine.address == theirs.address)
+
+    def __hash__(self) -> int:
+        reference = self._reference
+        return hash(reference.address if reference else self._former_address)
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        if self.released:
+            return f"<pyocl.{name}, released>"
+        return f"<pyocl.{name} {self._summary()} at {self._address:#x}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError(
+            f"a {type(self).__name__} lives in the driver and cannot be copied or pickled; "
+            "share the object itself, or create another"
+        )
+
+    def _summary(self) -> str:
+        raise NotImplementedError
+
+    def _held(self) -> Reference:
+        reference: Reference | None = self._reference
+        if reference is None or reference.address is None:
+            raise ReleasedError(
+                f"this {type(self).__name__} has been released; use it before release() "
+                "or the end of its `with` block, or create another"
+            )
+        return reference
+
+    @property
+    def _launches_must_hold(self) -> bool:
+        """Whether a pending launch has to keep this alive, because the driver does not."""
+        return False
+
+    @property
+    def _address(self) -> int:
+        address: int = self._held().address
+        return address
+
+    def _own(self, pointer: Any, state: State | None = None) -> None:
+        """Take charge of one reference. Without ``state``, the object is taken to be new."""
+        reference = Reference(address_of(pointer), self._kind, State() if state is None else state)
+        self._reference = reference
+        try:
+            if reference.state.owners == 1:
+                _states[reference.address] = reference.state
+                keep_up()
+                for name in self._parents:
+                    getattr(self, name)
+            self._prepare()
+        except BaseException:
+            self._reference = None
+            del reference  # the traceback would keep it
+            raise
+
+    def _prepare(self) -> None:
+        """Set up a new wrapper's own attributes."""
+
+    @classmethod
+    def _adopt(cls, pointer: Any, state: State | None = None) -> Self:
+        """Wrap what a create call returned."""
+        wrapper = cls.__new__(cls)
+        wrapper._own(pointer, state)
+        return wrapper
+
+    @classmethod
+    def _adopt_all(cls, pointers: Iterable[Any]) -> list[Self]:
+        """Wrap what a create call returned, leaking none if one fails."""
+        waiting = list(pointers)[::-1]
+        wrappers: list[Self] = []
+        try:
+            while waiting:
+                wrappers.append(cls._adopt(waiting.pop()))
+        except BaseException:
+            wrappers.clear()
+            for pointer in waiting:
+                cls._kind.release(pointer)
+            raise
+        return wrappers
+
+    @classmethod
+    def _borrow(cls, pointer: Any) -> Self:
+        """Wrap what an info query returned, which comes without a reference."""
+        if cls._kind.retain:
+            check(cls._kind.retain(pointer), cls._kind.retain)
+        state = _states.get(address_of(pointer))
+        return cls._adopt(pointer, state if state is not None and state.owners else None)
+
+    def _clone(self) -> Self:
+        """Another wrapper, with a reference of its own."""
+        reference = self._held()
+        return self._borrow(ffi.cast(self._kind.ctype, reference.address))
+
+    def _share(self) -> Self:
+        """A private wrapper on the same reference, which outlives this one's `release`."""
+        return self._around(self._held())
+
+    @classmethod
+    def _around(cls, reference: Reference) -> Self:
+        twin = cls.__new__(cls)
+        twin._reference = reference
+        twin._prepare()
+        return twin
+
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        if not hasattr(pointer, "__index__") or not 0 < operator.index(pointer) < 2**64:
+            raise ArgumentError(f"expected a {cls._kind.ctype} as an integer, got {pointer!r}")
+        from pyocl._core.devices.discovery import platform_pointers
+
+        platform_pointers()  # registers the routes, and with them the version checks
+        return ffi.cast(cls._kind.ctype, operator.index(pointer))
+
+
+class Shared(Generic[T]):
+    """An attribute that all wrappers of one OpenCL object have in common."""
+
+    def __init__(self, default: Callable[[], T]) -> None:
+        self.default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, handle: Handle, owner: type | None = None) -> T:
+        if handle is None:
+            return self
+        state = handle._held().state
+        value: T = (
+            state[self.name] if self.name in state else state.setdefault(self.name, self.default())
+        )
+        return value
+
+    def __set__(self, handle: Handle, value: T) -> None:
+        handle._held().state[self.name] = value
+
+
+class remembered(Generic[H, T]):
+    """A property that one wrapper computes once, and forgets when it is released."""
+
+    def __init__(self, compute: Callable[[H], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, handle: H, owner: type | None = None) -> T:
+        if handle is None:
+            return self
+        value: T = vars(handle).setdefault(self.compute.__name__, self.compute(handle))
+        if handle._reference is None:  # released by another thread meanwhile
+            vars(handle).clear()
+        return value
+
+
+def address_of(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+def expect(value: object, cls: type[H], role: str) -> H:
+    """Return ``value`` if it is a live ``cls``. C would crash on anything else."""
+    if not isinstance(value, cls):
+        refuse_pyopencl(value, role)
+        raise ArgumentError(f"{role} must be a pyocl.{cls.__name__}, not {type(value).__name__}")
+    value._held()
+    return value
+
+
+def invoke(function: Any, *arguments: Any) -> Any:
+    """Call C. A wrapper, or a list of them, is passed as its handle; None and [] as NULL."""
+    held: list[Reference] = []
+    try:
+        return function(*[_as_c(argument, held) for argument in arguments])
+    finally:
+        held.clear()
+
+
+def _as_c(value: Any, held: list[Reference]) -> Any:
+    if isinstance(value, Handle):
+        reference = value._held()
+        held.append(reference)
+        return ffi.cast(value._kind.ctype, reference.address)
+    if isinstance(value, list):
+        return [_as_c(item, held) for item in value] or ffi.NULL
+    return ffi.NULL if value is None else value
+
+
+def call(function: Any, *arguments: Any) -> None:
+    """Call a function that returns a status, and raise if it fails."""
+    check(invoke(function, *arguments), function)
+
+
+def create(function: Any, *arguments: Any) -> Any:
+    """Call a function whose last parameter is ``errcode_ret``, and return its result."""
+    status = ffi.new("cl_int *")
+    result = invoke(function, *arguments, status)
+    check(status[0], function)
+    return result
+
+
+def fetch_list(ctype: str, function: Any, *arguments: Any) -> list[Any]:
+    """Call a function that ends in ``(room, results, count)``: first to count, then to fetch."""
+    count = ffi.new("cl_uint *")
+    call(function, *arguments, 0, None, count)
+    if not count[0]:
+        return []
+    results = ffi.new(f"{ctype}[]", count[0])
+    call(function, *arguments, count[0], results, None)
+    return list(results)

@@ -1,0 +1,116 @@
+"""What the library does differently in a process that ``pyocl debug`` has started.
+
+The simulator names the file and line that ``#line`` gave it, but quotes that line of the whole
+text, and calls every string ``<source>``. So each file's name gets a label here, under which its
+text is left for the command to find.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from functools import cache
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from pyocl._core.base.handle import living_states
+from pyocl._core.queues.queue import Queue
+from pyocl._native import ffi, lib
+from pyocl.errors import Error
+
+if TYPE_CHECKING:
+    from pyocl._core.compiler.includes import File
+    from pyocl._core.compiler.source import Source
+
+FOLDER_VARIABLE = "_PYOCL_DEBUG_FOLDER"
+LABEL_MARK = "#pyocl-"
+
+
+def is_on() -> bool:
+    return bool(os.environ.get(FOLDER_VARIABLE))
+
+
+def labelled(unit: Source) -> Source:
+    """The unit to give to the simulator. Its lines stay where they are."""
+    from pyocl._core.compiler.includes import c_string
+
+    _run_pending_commands_at_exit()
+    frames = list(_stack(sys._getframe()))
+    is_ours = any(_module(frame).startswith("pyocl._runtime.") for frame in frames)
+    # A build in the background has no caller on its own thread.
+    frames += _stack(sys._current_frames().get(threading.main_thread().ident or 0))
+    callers = [
+        (os.path.abspath(frame.f_code.co_filename), frame.f_lineno)  # noqa: PTH100
+        for frame in frames
+        if _module(frame).partition(".")[0] not in ("pyocl", "threading", "runpy")
+        and not frame.f_code.co_filename.startswith("<")
+    ]
+    lines = unit.text.split("\n")
+    labels: dict[File, str] = {}
+    for start, file, line in unit.origins:
+        if file not in labels:
+            labels[file] = _leave(file, callers, is_ours)
+        lines[start - 2] = f"#line {line} {c_string(file.name + LABEL_MARK + labels[file])}"
+    # An optimiser merges statements, which loses their lines, and drops some faulty ones.
+    options = unit.options if is_ours else f"-cl-opt-disable {unit.options}"
+    return unit._replace(text="\n".join(lines), options=options)
+
+
+def _leave(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
+    """Write down a file and where it may have come from, and return its label."""
+    import hashlib
+    import json
+    from pathlib import Path
+
+    record: dict[str, object] = {"name": file.name, "text": file.text, "is_ours": is_ours}
+    if file.path:
+        record["path"] = os.path.abspath(file.path)  # noqa: PTH100
+    else:
+        record |= {"callers": callers, "holders": [] if is_ours else _modules_holding(file.text)}
+    text = json.dumps(record)
+    label = hashlib.sha256(text.encode()).hexdigest()[:16]
+    # It exists if it was built before. The folder is gone if this process outlived the command.
+    with contextlib.suppress(OSError), Path(os.environ[FOLDER_VARIABLE], label).open("x") as stream:
+        stream.write(text)
+    return label
+
+
+def _modules_holding(text: str) -> list[str]:
+    """The files of the modules with a variable that is a part of ``text``."""
+    spaces = [vars(each) for each in sys.modules.copy().values() if type(each) is type(sys)]
+    return [
+        space["__file__"]
+        for space in spaces
+        if isinstance(space.get("__file__"), str)
+        and any(type(each) is str and ";" in each and each in text for each in [*space.values()])
+    ]
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+@cache
+def _run_pending_commands_at_exit() -> None:
+    """The simulator runs a kernel only when it must, so a script's last ones would go unchecked."""
+
+    def flush() -> None:
+        was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+        if lib.pyocl_is_frozen() or was_interrupted:
+            return
+        for address, state in list(living_states()):
+            if state.get("wait_style") == lib.PYOCL_IN_DRIVER:
+                with contextlib.suppress(Error):
+                    Queue._borrow(ffi.cast("cl_command_queue", address)).flush()
+
+    atexit.register(flush)

@@ -1,0 +1,96 @@
+"""A driver's build log, told again in the user's files and lines."""
+
+from __future__ import annotations
+
+import bisect
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
+
+from pyocl._core.compiler.includes import File, Origin
+from pyocl._core.devices import quirks
+from pyocl.errors import BuildWarning
+
+_SEVERITY = r"(?:fatal )?error|warning|note|remark"
+_LOCATED = re.compile(
+    rf"(?:(?P<before>{_SEVERITY}): )?(?P<name>.{{1,1000}}?)"
+    r":(?P<line>\d{1,9}):(?P<column>\d{1,9})"
+    rf"(?: <Spelling=.{{1,1000}}?:\d+:\d+>)?: (?:(?P<after>{_SEVERITY}): )?(?P<message>.*)"
+)
+_CARET = re.compile(r"[ \t~]*\^[ \t~]*")
+_NUMBERED_EXCERPT = re.compile(r" *(?:\d+ )?\|")
+_WIDEST_EXCERPT = 200
+
+
+def readable(log: str, origins: Sequence[Origin]) -> str:
+    """The log without chatter, each message with the user's file, line and source text."""
+    return "\n".join(text for _, text in messages(log, origins)) or log
+
+
+def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
+    """Make a `BuildWarning` of each warning that points into the user's source."""
+    found = [
+        text
+        for log in logs
+        if "warning" in log
+        for severity, text in messages(log, origins)
+        if severity == "warning"
+    ]
+    for text in dict.fromkeys(found):
+        warn(BuildWarning(text))
+
+
+def warn(warning: Warning) -> None:
+    """Warn from the first caller outside the library."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyocl":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
+    """Each message's severity and text. One that is not about the user's source has no severity."""
+    files = {origin.file.name: origin.file for origin in origins}
+    starts = [origin.start for origin in origins]
+    sources: dict[str, list[str]] = {}
+    lines, is_retold = log.split("\n"), False
+    for previous, text, following in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
+        found = _LOCATED.fullmatch(text)
+        if not found:
+            is_fix_it = _CARET.fullmatch(previous) and text[:1].isspace()
+            is_marked = _CARET.fullmatch(text) or _CARET.fullmatch(following)
+            is_excerpt = is_marked or is_fix_it or _NUMBERED_EXCERPT.match(text)
+            if text.strip() and not (is_retold and is_excerpt) and not quirks.is_chatter(text):
+                yield "", text
+            continue
+        line, column = int(found["line"]), int(found["column"])
+        file: File | None = files.get(found["name"])
+        if found["name"] in quirks.NAMES_OF_THE_WHOLE_TEXT and origins:
+            origin = origins[max(0, bisect.bisect_right(starts, line) - 1)]
+            file, line = origin.file, origin.line + max(0, line - origin.start)
+        is_retold = file is not None
+        if file is None:
+            if not quirks.is_chatter(text):
+                yield "", text
+            continue
+        severity = found["before"] or found["after"] or "note"
+        if file.name not in sources:
+            sources[file.name] = file.text.split("\n")
+        heading = f"{file.name}:{line}:{column}: {severity}: {found['message']}"
+        yield severity, heading + _excerpt(sources[file.name], line, column)
+
+
+def _excerpt(lines: Sequence[str], line: int, column: int) -> str:
+    if not 1 <= line <= len(lines):
+        return ""
+    text = lines[line - 1]
+    # Compilers count columns in bytes.
+    before = text.encode(errors="replace")[: max(0, column - 1)].decode(errors="ignore")
+    start = max(0, len(before) - _WIDEST_EXCERPT // 2) if len(text) > _WIDEST_EXCERPT else 0
+    indent = re.sub(r"[^\t]", " ", before[start:])
+    is_misread = "\N{REPLACEMENT CHARACTER}" in re.split("/[/*]", text)[0]
+    advice = " this line is not UTF-8; save the file as UTF-8" if is_misread else ""
+    return f"\n{line:5} | {text[start : start + _WIDEST_EXCERPT]}\n      | {indent}^{advice}"

@@ -1,0 +1,43 @@
+"""Finding a program's variables that outlast a launch."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pyocl._core.base.info import offered
+
+if TYPE_CHECKING:
+    from pyocl._core.compiler.program import Program
+    from pyocl._core.devices.device import Device
+
+_NOT_CODE = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#(?:\\\n|[^\n])*"""
+_ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
+# A type, a constant, a function, or a struct or enum alone.
+_NO_VARIABLE = r"\btypedef\b|(?i:\b_*const(?:ant)?\b)[^*]*$|^[^\[]*\(|@$|^(?:struct|union) \w+$"
+
+
+def global_variable(program: Program, device: Device) -> str | None:
+    """Words for a variable that outlasts a launch, if the program has any."""
+    build = program.build_info(device)
+    # Some drivers count constants and strings here, and others count nothing.
+    nbytes = offered(build, "global_variable_total_size")
+    if not (source := source_of(program)):
+        return f"{nbytes} bytes of variables" if nbytes else None
+    if not (nbytes or re.search(r"-cl-std=CL[23C]", build.options)):
+        return None
+    code = re.sub(_NOT_CODE, " ", source, flags=re.S)
+    statements = re.findall(r"\bstatic\b[^;{(=]*[;=]", code)
+    count = 1
+    while count:
+        code, count = re.subn(r"\{[^{}]*\}", "@", code)
+    statements += re.split(r";|\)\s*@", code)
+    for statement in statements:
+        declared = " ".join(re.sub(_ATTRIBUTE, "", statement).partition("=")[0].split()).strip(";")
+        if declared and not re.search(_NO_VARIABLE, declared):
+            return f"the variable `{declared}`"
+    return None
+
+
+def source_of(program: Program) -> str:
+    return "\n".join(filter(None, (part._text for part in (program, *program._inputs))))

@@ -1,0 +1,167 @@
+"""Contexts: devices that share buffers and programs."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pyocl._core.base import dispatcher
+from pyocl._core.base import pyopencl_loader as peer
+from pyocl._core.base.checks import whole_number
+from pyocl._core.base.handle import Handle, Kind, State, call, create, expect
+from pyocl._core.base.info import UINT, Info, Kept, handles, integers
+from pyocl._core.devices import quirks
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.platform import Platform, device_type_bits, platforms
+from pyocl._native import lib
+from pyocl.constants import DeviceType
+from pyocl.errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
+
+_ON_ERROR = dispatcher.c_callback("pyocl_on_error")
+_ON_FREED = dispatcher.c_callback("pyocl_on_context")
+_devices_in_use_for_ever: set[Device] = set()
+
+
+class Context(Handle):
+    """One or more devices of one platform, with the memory and programs that they share.
+
+    ``on_error(text)`` is called, on pyocl's callback thread, with each error that the driver
+    reports, for as long as you keep this object, a queue or an array of it.
+    ``properties`` adds ``CL_CONTEXT_*`` keys and their integer values.
+    """
+
+    _kind = Kind("cl_context", lib.clGetContextInfo, lib.clRetainContext, lib.clReleaseContext)
+    _parents = ("_devices",)
+
+    devices = Info(lib.CL_CONTEXT_DEVICES, handles(lambda: Device))
+    """The context's devices."""
+    num_devices = Info(lib.CL_CONTEXT_NUM_DEVICES, UINT)
+    """How many devices it has."""
+    properties = Info(lib.CL_CONTEXT_PROPERTIES, integers("cl_context_properties"))
+    """The property list that it was created with."""
+    reference_count = Info(lib.CL_CONTEXT_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _devices = Kept(devices)
+
+    def __init__(
+        self,
+        devices: Device | Iterable[Device],
+        *,
+        on_error: Callable[[str], object] | None = None,
+        properties: Mapping[int, int] | None = None,
+    ) -> None:
+        given = devices if isinstance(devices, Iterable) else [devices]
+        members = list(dict.fromkeys(expect(each, Device, "a device")._share() for each in given))
+        if not members:
+            raise InvalidValue("a context needs a device; take one from pyocl.devices()")
+        platform = members[0]._platform
+        for device in members:
+            if device._platform != platform:
+                raise InvalidDevice(
+                    f"{members[0]!r} and {device!r} are on different platforms; "
+                    "give each platform a context of its own"
+                )
+        quirks.mend_compiler(members)
+        arguments = (_property_list(platform, properties), len(members), members)
+        self._create(lib.clCreateContext, arguments, on_error, State(devices=members))
+        if any(device._parent for device in members):
+            # Not every driver retains a sub-device, and commands may outlive every wrapper.
+            try:
+                self.add_destructor_callback(lambda: members)
+            except UnsupportedError:
+                _devices_in_use_for_ever.update(members)
+
+    @classmethod
+    def from_type(
+        cls,
+        type: DeviceType | str,
+        platform: Platform | None = None,
+        *,
+        on_error: Callable[[str], object] | None = None,
+        properties: Mapping[int, int] | None = None,
+    ) -> Context:
+        """A context of a platform's devices of one type; by default the first platform with any."""
+        candidates = platforms() if platform is None else [expect(platform, Platform, "platform")]
+        offering = [each for each in candidates if each.devices(type)]
+        if platform is None and offering:
+            unsafe = offering[0]
+            offering = [p for p in offering if not any(map(quirks.name_to_ask_by, p.devices(type)))]
+            if not offering:
+                raise NoDeviceError(
+                    f"the only devices of type {type!r} are on {unsafe.name!r}, which cuts long "
+                    "loops short with no error; to use it anyway, pass it as platform="
+                )
+        chosen = next(iter(offering), None)
+        if chosen is None:
+            raise NoDeviceError(f"no device is of type {type!r}; pyocl.devices() lists them all")
+        quirks.mend_compiler(chosen.devices(type))
+        context = cls.__new__(cls)
+        arguments = (_property_list(chosen, properties), device_type_bits(type))
+        context._create(lib.clCreateContextFromType, arguments, on_error, State())
+        return context
+
+    def add_destructor_callback(self, fn: Callable[[], object]) -> None:
+        """Call ``fn()`` on pyocl's callback thread once the driver has freed the context."""
+        device = self._devices[0]
+        device._require(device._platform._at_least(3, 0), "context destructor callbacks")
+        dispatcher.when_called(
+            fn, lambda token: call(lib.clSetContextDestructorCallback, self, _ON_FREED, token)
+        )
+
+    def _create(
+        self,
+        function: Any,
+        arguments: tuple[Any, ...],
+        on_error: Callable[[str], object] | None,
+        state: State,
+    ) -> None:
+        notify = (None, None)
+        if on_error is not None:
+            # Arrays' memory holds the state out of the cycle collector's sight, and the callback
+            # may hold arrays. So this wrapper keeps it, as do the context's queues and arrays.
+            self._kept_listener = listener = dispatcher.Listener(on_error)
+            state["listener"] = weakref.ref(listener)
+            notify = (_ON_ERROR, listener.user_data)
+        self._own(create(function, *arguments, *notify), state)
+
+    @property
+    def _listener(self) -> weakref.ref[dispatcher.Listener] | None:
+        return self._held().state.get("listener")
+
+    @property
+    def _quirks(self) -> quirks.Quirks:
+        return quirks.of(self._devices[0]._platform)
+
+    def _member(self, device: Device | None) -> Device:
+        """``device`` if it is one of this context's; by default the first."""
+        if device is None:
+            return self._devices[0]
+        if expect(device, Device, "device") not in self._devices:
+            raise InvalidDevice(f"{device!r} is not in {self!r}; choose from context.devices")
+        return device
+
+    def _require_same(self, other: Context, owner: object, role: str) -> None:
+        """Raise unless ``other``, the context of ``role``, is this one, which ``owner`` is in."""
+        if other != self:
+            raise ArgumentError(
+                f"{role} belongs to {other!r}, but {owner} to {self!r}; create both in one "
+                "context, with context=, queue= or `with pyocl.use(...)`"
+            )
+
+    def _summary(self) -> str:
+        return "on " + ", ".join(repr(device.name) for device in self._devices)
+
+
+def refuse_context_first(first: object, form: str) -> None:
+    """Raise for PyOpenCL's order of arguments. ``form`` is pyocl's, with {} for the context."""
+    is_theirs = peer.is_pyopencl(first) and type(first).__name__ == "Context"
+    if is_theirs or isinstance(first, Context):
+        call_text = form.format(f"{peer.CONVERTER}(context)" if is_theirs else "context")
+        raise ArgumentError(f"the context goes by keyword: write {call_text}")
+
+
+def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
+    peer.introduce(platform._address)
+    pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: platform._address}
+    return [*(whole_number(word, "a property") for pair in pairs.items() for word in pair), 0]

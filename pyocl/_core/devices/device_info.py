@@ -1,0 +1,443 @@
+"""Everything that a device can be asked about."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from pyocl._core.base.handle import Handle
+from pyocl._core.base.info import (
+    BOOL,
+    BYTES,
+    NAMED_VERSIONS,
+    NAMES,
+    SIZE,
+    SIZES,
+    TEXT,
+    UINT,
+    ULONG,
+    VERSION,
+    WORDS,
+    Decoder,
+    Info,
+    flags,
+    handle,
+    member,
+)
+from pyocl._core.devices.platform import Platform
+from pyocl._native import lib
+from pyocl.constants import (
+    AffinityDomain,
+    AtomicCapability,
+    CacheType,
+    DeviceEnqueueCapability,
+    DeviceType,
+    ExecutionCapability,
+    FloatConfig,
+    LocalMemoryType,
+    PartitionScheme,
+    QueueFlags,
+    SVMCapability,
+)
+
+
+class DevicePartition(NamedTuple):
+    """How a sub-device was split off."""
+
+    scheme: PartitionScheme
+    value: int | tuple[int, ...] | AffinityDomain
+    """The units, the counts or the domain."""
+
+
+class PCIAddress(NamedTuple):
+    """A place on the PCI bus."""
+
+    domain: int
+    bus: int
+    device: int
+    function: int
+
+
+def _schemes(values: Any) -> tuple[PartitionScheme, ...]:
+    return tuple(scheme for scheme in PartitionScheme if scheme in list(values))
+
+
+def _partition(values: Any) -> DevicePartition | None:
+    words = list(takewhile(bool, values))
+    if not words:
+        return None
+    scheme = PartitionScheme(words[0])
+    if scheme is PartitionScheme.BY_COUNTS:
+        return DevicePartition(scheme, tuple(words[1:]))
+    return DevicePartition(
+        scheme, words[1] if scheme is PartitionScheme.EQUALLY else AffinityDomain(words[1])
+    )
+
+
+_SCHEMES = Decoder("cl_device_partition_property", _schemes, array=True)
+_PARTITION = Decoder("cl_device_partition_property", _partition, array=True)
+_PCI_ADDRESS = Decoder(
+    "cl_device_pci_bus_info_khr",
+    lambda at: PCIAddress(at.pci_domain, at.pci_bus, at.pci_device, at.pci_function),
+)
+_V2_0, _V2_1, _V3_0 = "OpenCL 2.0", "OpenCL 2.1", "OpenCL 3.0"
+_UUID, _NV, _AMD = (
+    "cl_khr_device_uuid",
+    "cl_nv_device_attribute_query",
+    "cl_amd_device_attribute_query",
+)
+
+
+class DeviceInfo(Handle):
+    """The info properties of `Device`."""
+
+    name = Info(lib.CL_DEVICE_NAME, TEXT)
+    """The device's name."""
+    vendor = Info(lib.CL_DEVICE_VENDOR, TEXT)
+    """Who makes the device."""
+    vendor_id = Info(lib.CL_DEVICE_VENDOR_ID, UINT)
+    """The vendor's PCI or Khronos number."""
+    type = Info(lib.CL_DEVICE_TYPE, flags(DeviceType))
+    """The class of the device."""
+    version = Info(lib.CL_DEVICE_VERSION, TEXT)
+    """``OpenCL major.minor``, then the vendor's own words."""
+    numeric_version = Info(lib.CL_DEVICE_NUMERIC_VERSION, VERSION, needs=_V3_0)
+    """The OpenCL version as numbers."""
+    driver_version = Info(lib.CL_DRIVER_VERSION, TEXT)
+    """The driver's own version."""
+    profile = Info(lib.CL_DEVICE_PROFILE, TEXT)
+    """``FULL_PROFILE`` or ``EMBEDDED_PROFILE``."""
+    platform = Info(lib.CL_DEVICE_PLATFORM, handle(lambda: Platform))
+    """The platform that the device belongs to."""
+    available = Info(lib.CL_DEVICE_AVAILABLE, BOOL, changes=True)
+    """Whether the device can run commands now."""
+    reference_count = Info(lib.CL_DEVICE_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references; 1 for a whole device."""
+    extensions = Info(lib.CL_DEVICE_EXTENSIONS, WORDS)
+    """The names of the device's extensions."""
+    extensions_with_version = Info(
+        lib.CL_DEVICE_EXTENSIONS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0
+    )
+    """Each extension's name and version."""
+    latest_conformance_version_passed = Info(
+        lib.CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED, TEXT, needs=_V3_0
+    )
+    """The newest conformance suite that the device has passed."""
+
+    # Execution
+    max_compute_units = Info(lib.CL_DEVICE_MAX_COMPUTE_UNITS, UINT)
+    """How many compute units run work-groups in parallel."""
+    max_clock_frequency = Info(lib.CL_DEVICE_MAX_CLOCK_FREQUENCY, UINT)
+    """The highest clock rate, in MHz."""
+    max_work_item_dimensions = Info(lib.CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS, UINT)
+    """How many dimensions a range may have."""
+    max_work_item_sizes = Info(lib.CL_DEVICE_MAX_WORK_ITEM_SIZES, SIZES)
+    """The largest local size in each dimension."""
+    max_work_group_size = Info(lib.CL_DEVICE_MAX_WORK_GROUP_SIZE, SIZE)
+    """The most work-items in one work-group."""
+    preferred_work_group_size_multiple = Info(
+        lib.CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE, needs=_V3_0
+    )
+    """Work-groups run best at multiples of this size."""
+    non_uniform_work_group_support = Info(
+        lib.CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, BOOL, needs=_V3_0
+    )
+    """Whether the last work-group may be smaller than the rest."""
+    work_group_collective_functions_support = Info(
+        lib.CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, BOOL, needs=_V3_0
+    )
+    """Whether kernels have ``work_group_reduce_add`` and its kin."""
+    max_num_sub_groups = Info(lib.CL_DEVICE_MAX_NUM_SUB_GROUPS, UINT, needs=_V2_1)
+    """The most sub-groups in a work-group, or 0 without sub-groups."""
+    sub_group_independent_forward_progress = Info(
+        lib.CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, BOOL, needs=_V2_1
+    )
+    """Whether one sub-group may wait for another."""
+    max_parameter_size = Info(lib.CL_DEVICE_MAX_PARAMETER_SIZE, SIZE)
+    """The most bytes of arguments to one kernel."""
+    execution_capabilities = Info(lib.CL_DEVICE_EXECUTION_CAPABILITIES, flags(ExecutionCapability))
+    """Whether the device runs native kernels too."""
+    printf_buffer_size = Info(lib.CL_DEVICE_PRINTF_BUFFER_SIZE, SIZE)
+    """How many bytes one launch may print."""
+    profiling_timer_resolution = Info(lib.CL_DEVICE_PROFILING_TIMER_RESOLUTION, SIZE)
+    """The device timer's tick, in nanoseconds."""
+
+    # Compiler
+    compiler_available = Info(lib.CL_DEVICE_COMPILER_AVAILABLE, BOOL)
+    """Whether programs can be built from source."""
+    linker_available = Info(lib.CL_DEVICE_LINKER_AVAILABLE, BOOL)
+    """Whether compiled programs can be linked."""
+    opencl_c_version = Info(lib.CL_DEVICE_OPENCL_C_VERSION, TEXT)
+    """The newest fully backward-compatible OpenCL C version."""
+    opencl_c_all_versions = Info(lib.CL_DEVICE_OPENCL_C_ALL_VERSIONS, NAMED_VERSIONS, needs=_V3_0)
+    """Every OpenCL C version that the compiler takes."""
+    opencl_c_features = Info(lib.CL_DEVICE_OPENCL_C_FEATURES, NAMED_VERSIONS, needs=_V3_0)
+    """The optional language features, with their versions."""
+    il_version = Info(lib.CL_DEVICE_IL_VERSION, TEXT, needs=_V2_1)
+    """The intermediate languages that the device takes, such as ``SPIR-V_1.2``."""
+    ils_with_version = Info(lib.CL_DEVICE_ILS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0)
+    """Each intermediate language's name and version."""
+    built_in_kernels = Info(lib.CL_DEVICE_BUILT_IN_KERNELS, NAMES)
+    """The names of the kernels that come with the device."""
+    built_in_kernels_with_version = Info(
+        lib.CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0
+    )
+    """Each built-in kernel's name and version."""
+    generic_address_space_support = Info(
+        lib.CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, BOOL, needs=_V3_0
+    )
+    """Whether a pointer may leave out its address space."""
+
+    # Arithmetic
+    address_bits = Info(lib.CL_DEVICE_ADDRESS_BITS, UINT)
+    """The width of a pointer and of ``size_t`` on the device."""
+    endian_little = Info(lib.CL_DEVICE_ENDIAN_LITTLE, BOOL)
+    """Whether the device is little-endian."""
+    half_fp_config = Info(lib.CL_DEVICE_HALF_FP_CONFIG, flags(FloatConfig), needs="cl_khr_fp16")
+    """What ``half`` arithmetic guarantees."""
+    single_fp_config = Info(lib.CL_DEVICE_SINGLE_FP_CONFIG, flags(FloatConfig))
+    """What ``float`` arithmetic guarantees."""
+    double_fp_config = Info(lib.CL_DEVICE_DOUBLE_FP_CONFIG, flags(FloatConfig))
+    """What ``double`` arithmetic guarantees; empty without it."""
+    atomic_memory_capabilities = Info(
+        lib.CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, flags(AtomicCapability), needs=_V3_0
+    )
+    """The orders and scopes of atomic operations."""
+    atomic_fence_capabilities = Info(
+        lib.CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, flags(AtomicCapability), needs=_V3_0
+    )
+    """The orders and scopes of fences."""
+    preferred_platform_atomic_alignment = Info(
+        lib.CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
+    )
+    """The best alignment of platform atomics in bytes, or 0 for their own size."""
+    preferred_global_atomic_alignment = Info(
+        lib.CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
+    )
+    """The best alignment of global atomics in bytes, or 0 for their own size."""
+    preferred_local_atomic_alignment = Info(
+        lib.CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
+    )
+    """The best alignment of local atomics in bytes, or 0 for their own size."""
+    preferred_vector_width_char = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR, UINT)
+    """The best number of lanes for ``char`` vectors."""
+    preferred_vector_width_short = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT, UINT)
+    """The best number of lanes for ``short`` vectors."""
+    preferred_vector_width_int = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT, UINT)
+    """The best number of lanes for ``int`` vectors."""
+    preferred_vector_width_long = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG, UINT)
+    """The best number of lanes for ``long`` vectors."""
+    preferred_vector_width_half = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, UINT)
+    """The best number of lanes for ``half`` vectors."""
+    preferred_vector_width_float = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT, UINT)
+    """The best number of lanes for ``float`` vectors."""
+    preferred_vector_width_double = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE, UINT)
+    """The best number of lanes for ``double`` vectors."""
+    native_vector_width_char = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR, UINT)
+    """How many ``char`` lanes the hardware has."""
+    native_vector_width_short = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT, UINT)
+    """How many ``short`` lanes the hardware has."""
+    native_vector_width_int = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_INT, UINT)
+    """How many ``int`` lanes the hardware has."""
+    native_vector_width_long = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG, UINT)
+    """How many ``long`` lanes the hardware has."""
+    native_vector_width_half = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF, UINT)
+    """How many ``half`` lanes the hardware has."""
+    native_vector_width_float = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, UINT)
+    """How many ``float`` lanes the hardware has."""
+    native_vector_width_double = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, UINT)
+    """How many ``double`` lanes the hardware has."""
+
+    # Memory
+    global_mem_size = Info(lib.CL_DEVICE_GLOBAL_MEM_SIZE, ULONG)
+    """The size of global memory, in bytes."""
+    max_mem_alloc_size = Info(lib.CL_DEVICE_MAX_MEM_ALLOC_SIZE, ULONG)
+    """The size of the largest buffer, in bytes."""
+    global_mem_cache_type = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHE_TYPE, member(CacheType))
+    """The kind of cache in front of global memory."""
+    global_mem_cache_size = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, ULONG)
+    """That cache's size, in bytes."""
+    global_mem_cacheline_size = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, UINT)
+    """That cache's line length, in bytes."""
+    local_mem_type = Info(lib.CL_DEVICE_LOCAL_MEM_TYPE, member(LocalMemoryType))
+    """Whether local memory is dedicated storage."""
+    local_mem_size = Info(lib.CL_DEVICE_LOCAL_MEM_SIZE, ULONG)
+    """The local memory of one work-group, in bytes."""
+    max_constant_buffer_size = Info(lib.CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, ULONG)
+    """The size of the largest ``constant`` argument, in bytes."""
+    max_constant_args = Info(lib.CL_DEVICE_MAX_CONSTANT_ARGS, UINT)
+    """The most ``constant`` arguments to one kernel."""
+    max_global_variable_size = Info(lib.CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, SIZE, needs=_V2_0)
+    """The size of the largest program-scope variable, or 0 without them."""
+    global_variable_preferred_total_size = Info(
+        lib.CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, SIZE, needs=_V2_0
+    )
+    """How many bytes of program-scope variables stay fast."""
+    mem_base_addr_align = Info(lib.CL_DEVICE_MEM_BASE_ADDR_ALIGN, UINT)
+    """The alignment of a sub-buffer's start, in **bits**."""
+    min_data_type_align_size = Info(lib.CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE, UINT)
+    """An alignment that suits every type, in bytes."""
+    host_unified_memory = Info(lib.CL_DEVICE_HOST_UNIFIED_MEMORY, BOOL)
+    """Whether the device and the host share their memory."""
+    error_correction_support = Info(lib.CL_DEVICE_ERROR_CORRECTION_SUPPORT, BOOL)
+    """Whether the memory corrects errors."""
+    svm_capabilities = Info(lib.CL_DEVICE_SVM_CAPABILITIES, flags(SVMCapability), needs=_V2_0)
+    """The kinds of shared virtual memory; empty without any."""
+    preferred_interop_user_sync = Info(lib.CL_DEVICE_PREFERRED_INTEROP_USER_SYNC, BOOL)
+    """Whether the user had better synchronise memory shared with other APIs."""
+
+    # Images and pipes
+    image_support = Info(lib.CL_DEVICE_IMAGE_SUPPORT, BOOL)
+    """Whether the device has images and samplers."""
+    image2d_max_width = Info(lib.CL_DEVICE_IMAGE2D_MAX_WIDTH, SIZE)
+    """The greatest width of a 1-D or 2-D image, in pixels."""
+    image2d_max_height = Info(lib.CL_DEVICE_IMAGE2D_MAX_HEIGHT, SIZE)
+    """The greatest height of a 2-D image."""
+    image3d_max_width = Info(lib.CL_DEVICE_IMAGE3D_MAX_WIDTH, SIZE)
+    """The greatest width of a 3-D image."""
+    image3d_max_height = Info(lib.CL_DEVICE_IMAGE3D_MAX_HEIGHT, SIZE)
+    """The greatest height of a 3-D image."""
+    image3d_max_depth = Info(lib.CL_DEVICE_IMAGE3D_MAX_DEPTH, SIZE)
+    """The greatest depth of a 3-D image."""
+    image_max_buffer_size = Info(lib.CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, SIZE)
+    """The most pixels in a 1-D image over a buffer."""
+    image_max_array_size = Info(lib.CL_DEVICE_IMAGE_MAX_ARRAY_SIZE, SIZE)
+    """The most layers in an image array."""
+    image_pitch_alignment = Info(lib.CL_DEVICE_IMAGE_PITCH_ALIGNMENT, UINT, needs=_V2_0)
+    """The row alignment of a 2-D image over a buffer, in pixels; 0 without such images."""
+    image_base_address_alignment = Info(
+        lib.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT, UINT, needs=_V2_0
+    )
+    """The alignment of host memory under such an image, in pixels."""
+    max_read_image_args = Info(lib.CL_DEVICE_MAX_READ_IMAGE_ARGS, UINT)
+    """The most ``read_only`` images in one kernel."""
+    max_write_image_args = Info(lib.CL_DEVICE_MAX_WRITE_IMAGE_ARGS, UINT)
+    """The most ``write_only`` images in one kernel."""
+    max_read_write_image_args = Info(lib.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, UINT, needs=_V2_0)
+    """The most writable images in one kernel, or 0 without ``read_write`` images."""
+    max_samplers = Info(lib.CL_DEVICE_MAX_SAMPLERS, UINT)
+    """The most samplers in one kernel."""
+    pipe_support = Info(lib.CL_DEVICE_PIPE_SUPPORT, BOOL, needs=_V3_0)
+    """Whether the device has pipes."""
+    max_pipe_args = Info(lib.CL_DEVICE_MAX_PIPE_ARGS, UINT, needs=_V2_0)
+    """The most pipes in one kernel."""
+    pipe_max_active_reservations = Info(
+        lib.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS, UINT, needs=_V2_0
+    )
+    """The most open reservations per work-item and pipe."""
+    pipe_max_packet_size = Info(lib.CL_DEVICE_PIPE_MAX_PACKET_SIZE, UINT, needs=_V2_0)
+    """The size of the largest packet, in bytes."""
+
+    # Queues
+    queue_on_host_properties = Info(lib.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES, flags(QueueFlags))
+    """The properties that a queue may have."""
+    queue_on_device_properties = Info(
+        lib.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES, flags(QueueFlags), needs=_V2_0
+    )
+    """The properties that an on-device queue may have."""
+    queue_on_device_preferred_size = Info(
+        lib.CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE, UINT, needs=_V2_0
+    )
+    """The best size for an on-device queue, in bytes."""
+    queue_on_device_max_size = Info(lib.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE, UINT, needs=_V2_0)
+    """The size of the largest on-device queue, in bytes."""
+    max_on_device_queues = Info(lib.CL_DEVICE_MAX_ON_DEVICE_QUEUES, UINT, needs=_V2_0)
+    """The most on-device queues in one context."""
+    max_on_device_events = Info(lib.CL_DEVICE_MAX_ON_DEVICE_EVENTS, UINT, needs=_V2_0)
+    """The most events in use by an on-device queue."""
+    device_enqueue_capabilities = Info(
+        lib.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES, flags(DeviceEnqueueCapability), needs=_V3_0
+    )
+    """Whether kernels can enqueue kernels."""
+
+    # Sub-devices
+    partition_max_sub_devices = Info(lib.CL_DEVICE_PARTITION_MAX_SUB_DEVICES, UINT)
+    """The most parts that the device splits into."""
+    partition_properties = Info(lib.CL_DEVICE_PARTITION_PROPERTIES, _SCHEMES)
+    """The schemes by which the device can be split."""
+    partition_affinity_domain = Info(lib.CL_DEVICE_PARTITION_AFFINITY_DOMAIN, flags(AffinityDomain))
+    """The domains along which the device can be split."""
+    partition_type = Info(lib.CL_DEVICE_PARTITION_TYPE, _PARTITION)
+    """How this sub-device was split off, or None for a whole device."""
+
+    # Extensions
+    uuid = Info(lib.CL_DEVICE_UUID_KHR, BYTES, needs=_UUID)
+    """16 bytes that identify the device across processes and APIs."""
+    driver_uuid = Info(lib.CL_DRIVER_UUID_KHR, BYTES, needs=_UUID)
+    """16 bytes that identify the driver."""
+    luid_valid = Info(lib.CL_DEVICE_LUID_VALID_KHR, BOOL, needs=_UUID)
+    """Whether `luid` and `node_mask` mean anything."""
+    luid = Info(lib.CL_DEVICE_LUID_KHR, BYTES, needs=_UUID)
+    """The device's locally unique identifier on Windows."""
+    node_mask = Info(lib.CL_DEVICE_NODE_MASK_KHR, UINT, needs=_UUID)
+    """The device's Direct3D 12 node."""
+    pci_bus_info = Info(lib.CL_DEVICE_PCI_BUS_INFO_KHR, _PCI_ADDRESS, needs="cl_khr_pci_bus_info")
+    """Where the device sits on the PCI bus."""
+    compute_capability_major_nv = Info(lib.CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, UINT, needs=_NV)
+    """The first number of the CUDA compute capability."""
+    compute_capability_minor_nv = Info(lib.CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, UINT, needs=_NV)
+    """The second number of the CUDA compute capability."""
+    registers_per_block_nv = Info(lib.CL_DEVICE_REGISTERS_PER_BLOCK_NV, UINT, needs=_NV)
+    """How many 32-bit registers a work-group may use."""
+    warp_size_nv = Info(lib.CL_DEVICE_WARP_SIZE_NV, UINT, needs=_NV)
+    """How many work-items run in lockstep."""
+    gpu_overlap_nv = Info(lib.CL_DEVICE_GPU_OVERLAP_NV, BOOL, needs=_NV)
+    """Whether transfers can run beside kernels."""
+    kernel_exec_timeout_nv = Info(lib.CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, BOOL, needs=_NV)
+    """Whether a watchdog limits a kernel's run time."""
+    integrated_memory_nv = Info(lib.CL_DEVICE_INTEGRATED_MEMORY_NV, BOOL, needs=_NV)
+    """Whether the GPU uses the host's memory."""
+    profiling_timer_offset_amd = Info(lib.CL_DEVICE_PROFILING_TIMER_OFFSET_AMD, ULONG, needs=_AMD)
+    """The nanoseconds from the epoch to the device timer's zero."""
+    topology_amd = Info(lib.CL_DEVICE_TOPOLOGY_AMD, BYTES, needs=_AMD)
+    """The bytes of the ``cl_device_topology_amd`` union."""
+    board_name_amd = Info(lib.CL_DEVICE_BOARD_NAME_AMD, TEXT, needs=_AMD)
+    """The board's marketing name."""
+    global_free_memory_amd = Info(
+        lib.CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, SIZES, changes=True, needs=_AMD
+    )
+    """Free memory in KiB: the total, then the largest block."""
+    simd_per_compute_unit_amd = Info(lib.CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD, UINT, needs=_AMD)
+    """How many SIMD units a compute unit has."""
+    simd_width_amd = Info(lib.CL_DEVICE_SIMD_WIDTH_AMD, UINT, needs=_AMD)
+    """How many lanes a SIMD unit has."""
+    simd_instruction_width_amd = Info(lib.CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD, UINT, needs=_AMD)
+    """How many operations one SIMD instruction holds."""
+    wavefront_width_amd = Info(lib.CL_DEVICE_WAVEFRONT_WIDTH_AMD, UINT, needs=_AMD)
+    """How many work-items run in lockstep."""
+    global_mem_channels_amd = Info(lib.CL_DEVICE_GLOBAL_MEM_CHANNELS_AMD, UINT, needs=_AMD)
+    """How many channels global memory has."""
+    global_mem_channel_banks_amd = Info(
+        lib.CL_DEVICE_GLOBAL_MEM_CHANNEL_BANKS_AMD, UINT, needs=_AMD
+    )
+    """How many banks a channel has."""
+    global_mem_channel_bank_width_amd = Info(
+        lib.CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD, UINT, needs=_AMD
+    )
+    """The width of such a bank, in bytes."""
+    local_mem_size_per_compute_unit_amd = Info(
+        lib.CL_DEVICE_LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD, UINT, needs=_AMD
+    )
+    """The local memory of one compute unit, in bytes."""
+    local_mem_banks_amd = Info(lib.CL_DEVICE_LOCAL_MEM_BANKS_AMD, UINT, needs=_AMD)
+    """How many banks local memory has."""
+    thread_trace_supported_amd = Info(lib.CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD, BOOL, needs=_AMD)
+    """Whether the device can trace threads."""
+    gfxip_major_amd = Info(lib.CL_DEVICE_GFXIP_MAJOR_AMD, UINT, needs=_AMD)
+    """The first number of the graphics architecture."""
+    gfxip_minor_amd = Info(lib.CL_DEVICE_GFXIP_MINOR_AMD, UINT, needs=_AMD)
+    """The second number of the graphics architecture."""
+    available_async_queues_amd = Info(lib.CL_DEVICE_AVAILABLE_ASYNC_QUEUES_AMD, UINT, needs=_AMD)
+    """How many hardware queues the device has."""
+    preferred_work_group_size_amd = Info(
+        lib.CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD, SIZE, needs=_AMD
+    )
+    """The best size for a work-group."""
+    max_work_group_size_amd = Info(lib.CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD, SIZE, needs=_AMD)
+    """The hardware's limit on a work-group."""
+    preferred_constant_buffer_size_amd = Info(
+        lib.CL_DEVICE_PREFERRED_CONSTANT_BUFFER_SIZE_AMD, SIZE, needs=_AMD
+    )
+    """How many bytes of ``constant`` data stay fast."""
+    pcie_id_amd = Info(lib.CL_DEVICE_PCIE_ID_AMD, UINT, needs=_AMD)
+    """The device's PCI product number."""

@@ -1,0 +1,131 @@
+"""Signatures that the user states, for kernels whose driver does not know them.
+
+The declarations are built as a program of empty kernels, whose argument info and types stand in.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pyocl._core.kernels.signature import (
+    BUILT_IN_TYPES,
+    ArgumentInfo,
+    element_type,
+    is_opaque,
+    is_pointer,
+    read_arguments,
+)
+from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
+
+if TYPE_CHECKING:
+    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.kernel import Kernel
+
+ADVICE = (
+    "state its OpenCL C prototype, with the types that it uses, in declarations= of the call "
+    "that made the program or wrapped the kernel"
+)
+_COMMENT_OR_STRING = r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
+
+
+def with_empty_bodies(declarations: str) -> str:
+    """Turn each kernel's prototype into a definition. Everything else stays, on its line."""
+    if not isinstance(declarations, str):
+        raise ArgumentError(
+            f"declarations must be a string of OpenCL C, not {type(declarations).__name__}"
+        )
+    is_prototype = False
+
+    def replace(token: re.Match[str]) -> str:
+        nonlocal is_prototype
+        ends_prototype = is_prototype and token[0] == ";"
+        if token[0] in ("kernel", "__kernel", ";", "{"):
+            is_prototype = token[0].endswith("kernel")
+        return " {}" if ends_prototype else token[0]
+
+    tokens = rf"{_COMMENT_OR_STRING}|#(?:\\\r?\n|[^\n])*|\b(?:__)?kernel\b|[;{{]"
+    return re.sub(tokens, replace, declarations, flags=re.S)
+
+
+def scope_of(kernel: Kernel) -> Program:
+    """The program in whose source the types of a kernel's arguments mean what they should."""
+    if stub := kernel._declaring_stub():
+        return stub
+    program = kernel._program
+    homes = [part for part in program._inputs if _defines_kernel(part._text, kernel.name)]
+    if len(program._inputs) == 1:
+        homes = list(program._inputs)
+    if len(homes) != 1:
+        return program
+    home = homes[0]._share()
+    home._peers = tuple(part for part in program._inputs if part != home)
+    return home
+
+
+def _defines_kernel(text: str, name: str) -> bool:
+    """Whether source gives a kernel its body, under its own name or a macro that stands for it."""
+    code = re.sub(_COMMENT_OR_STRING, " ", text, flags=re.S)
+    macros = re.findall(rf"#\s*define\s+(\w+)\s+{re.escape(name)}\s*$", code, flags=re.M)
+    spellings = "|".join([re.escape(name), *macros])
+    return bool(re.search(rf"\bvoid\s+(?:{spellings})\s*\([^;{{}}]*\{{", code))
+
+
+def arguments_of(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
+    """The declared arguments if there are any, else those that the driver reports."""
+    stub = kernel._declaring_stub()
+    if stub and (declared := declared_in(stub, kernel)) is not None:
+        return declared
+    reported = _reported(kernel)
+    # SPIR-V's integers have no sign and its arguments need no names, so drivers guess.
+    if reported is None or (reported and kernel._program._is_from_il):
+        raise KernelArgInfoNotAvailable(
+            f"{kernel.name}() comes without argument info, so a launch cannot be checked; "
+            f'{ADVICE}: declarations="kernel void {_identifier(kernel)}(...);"'
+        )
+    return reported
+
+
+def declares(stub: Program, kernel: Kernel) -> bool:
+    return _identifier(kernel) in stub.kernels
+
+
+def declared_in(stub: Program, kernel: Kernel) -> tuple[ArgumentInfo, ...] | None:
+    """The arguments that ``stub`` declares, compared with all that the driver does know."""
+    if not declares(stub, kernel):
+        return None
+    declared = stub.kernels[_identifier(kernel)].args
+    if len(declared) != kernel.num_args:
+        raise ArgumentError(
+            f"{kernel.name}() takes {kernel.num_args} arguments, but is declared with "
+            f"{len(declared)}: ({', '.join(map(str, declared))}); correct the declarations"
+        )
+    for index, (stated, real) in enumerate(zip(declared, _reported(kernel) or (), strict=False)):
+        if _contradicts(stated, real, trust_types=not kernel._program._is_from_il):
+            raise ArgumentError(
+                f"{kernel.name}(): argument {index} is declared as `{stated}`, but the driver "
+                f"reports `{real}`; correct the declarations"
+            )
+    return declared
+
+
+def _reported(kernel: Kernel) -> tuple[ArgumentInfo, ...] | None:
+    try:
+        arguments = read_arguments(kernel)
+    except KernelArgInfoNotAvailable:
+        return None
+    return arguments if all(each.name and each.type_name for each in arguments) else None
+
+
+def _contradicts(stated: ArgumentInfo, real: ArgumentInfo, *, trust_types: bool) -> bool:
+    if is_opaque(stated) or is_opaque(real):
+        return trust_types and is_opaque(stated) != is_opaque(real)
+    if is_pointer(stated) != is_pointer(real) or stated.address_qualifier != real.address_qualifier:
+        return True
+    types = {element_type(stated), element_type(real)} - {"void"}
+    return trust_types and len(types) == 2 and types <= BUILT_IN_TYPES.keys()
+
+
+def _identifier(kernel: Kernel) -> str:
+    """A built-in kernel's name may have dots, for which its declaration has underscores."""
+    return re.sub(r"\W", "_", kernel.name)

@@ -1,0 +1,112 @@
+"""On-device queues: where kernels put the kernels that they enqueue."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pyocl._core.base.checks import whole_number
+from pyocl._core.base.handle import Reference, State, call, create
+from pyocl._core.base.info import UINT, Info, offered, optional_handle
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.kernels import opaque
+from pyocl._core.queues.current import resolve_place
+from pyocl._core.queues.queue import AnyQueue
+from pyocl._native import lib
+from pyocl.constants import DeviceEnqueueCapability, QueueFlags
+from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.parameters import Parameter, Usage
+
+
+class _Default(Info["DeviceQueue | None"]):
+    def ask(self, owner: DeviceQueue) -> DeviceQueue | None:
+        owner._device._require(owner._device._platform._at_least(2, 1), "asking for the default")
+        try:
+            return super().ask(owner)
+        except InvalidValue:  # one driver's way to say that there is none
+            return None
+
+
+class DeviceQueue(AnyQueue):
+    """The argument for a ``queue_t``, with ``size`` bytes of room. The host cannot enqueue on it.
+
+    With ``default`` it is what a kernel's ``get_default_queue()`` returns. A context has one such
+    queue per device, and asking again gives the same one. A queue that kernels have been given,
+    or that has been the default, lasts as long as its context.
+    """
+
+    size = Info(lib.CL_QUEUE_SIZE, UINT)
+    """Its room for commands, in bytes."""
+    default = _Default(
+        lib.CL_QUEUE_DEVICE_DEFAULT, optional_handle(lambda: DeviceQueue), changes=True
+    )
+    """The default on-device queue of its context and device, or None."""
+
+    def __init__(
+        self,
+        context: Context | None = None,
+        device: Device | None = None,
+        profiling: bool = False,
+        *,
+        size: int | None = None,
+        default: bool = False,
+    ) -> None:
+        context, device = resolve_place(context, device)
+        device._require(offered(device, "max_on_device_queues"), "on-device queues")
+        bits = QueueFlags.ON_DEVICE | QueueFlags.OUT_OF_ORDER
+        if profiling:
+            bits |= QueueFlags.PROFILING
+        if default:
+            bits |= QueueFlags.ON_DEVICE_DEFAULT
+        listed = [lib.CL_QUEUE_PROPERTIES, bits]
+        if size is not None:
+            most = device.queue_on_device_max_size
+            if not 1 <= whole_number(size, "size") <= most:
+                raise InvalidValue(
+                    f"an on-device queue on {device.name} has 1 to {most} bytes, not {size}"
+                )
+            listed += [lib.CL_QUEUE_SIZE, size]
+        pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
+        self._own(pointer, State(context=context._share(), device=device._share()))
+        if default:
+            self._entrust_to_context()
+
+    def make_default(self) -> None:
+        """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
+        able = offered(self._device, "device_enqueue_capabilities")
+        replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
+        self._device._require(replaceable, "replacing the default on-device queue")
+        call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
+        self._entrust_to_context()
+
+    def _entrust_to_context(self) -> None:
+        """Keep this queue for as long as its context: drivers do not retain it for kernels."""
+        context, key = self._context, f"on-device queue {self._address}"
+        if key in context._held().state:
+            return
+        # Counts of their own, because sharing the wrappers' would tie the context in a cycle.
+        call(context._kind.retain, context)
+        state = State(context=Reference(context._address, context._kind, State()))
+        call(self._kind.retain, self)
+        kept = Reference(self._address, self._kind, state)
+        context._held().state[key] = kept
+
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        queue = super()._foreign(pointer)
+        bits = cls.properties.decoder.fetch(cls._kind.get_info, queue, lib.CL_QUEUE_PROPERTIES)
+        if QueueFlags.ON_DEVICE not in bits:
+            raise ArgumentError("this cl_command_queue is a host queue; use Queue.from_int_ptr")
+        return queue
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        opaque.require_kind(parameter, self, "DeviceQueue")
+        if self._device != usage.queue._device:
+            raise parameter.refuse(
+                f"that queue is on {self._device!r} and the launch on {usage.queue._device!r}; "
+                "create a DeviceQueue for that device"
+            )
+        self._entrust_to_context()
+        return usage.add(self)

@@ -1,0 +1,203 @@
+"""The ways to launch a kernel. Each ends in one C call that sets the arguments and enqueues.
+
+The thorough way checks everything and explains what it refuses. In front of it stands
+``_native/checked_launch.c``, which accepts the common case and hands on the rest.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from pyocl._core.base.handle import invoke
+from pyocl._core.kernels import image_argument
+from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
+from pyocl._core.kernels.parameters import Usage
+from pyocl._core.kernels.plan import HEADER
+from pyocl._core.memory.mapping import require_unmapped_addresses
+from pyocl._core.memory.operand import detours
+from pyocl._core.memory.svm import SVM
+from pyocl._core.queues import current
+from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._core.queues.merged_event import EnqueueOn
+from pyocl._core.queues.profiling import observers
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import launch_as
+from pyocl._native import lib
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.kernel import Kernel
+
+_ADDRESSES = struct.Struct(HEADER.removesuffix(f"{GEOMETRY.size}s"))
+_LINE_HEADER = _ADDRESSES.format + LINE_FORMAT
+_exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
+lib.pyocl_connect_shortcuts(id(_exchange))
+_make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
+_make_bound: Callable[..., Callable[[], None]] = _exchange[2]
+
+
+class Prepared:
+    """One launch whose arguments have passed every check."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        given: Sequence[object],
+        named: Mapping[str, object],
+        global_size: Size | None,
+        local_size: Size | None,
+        offset: Size | None,
+        queue: Queue | None,
+    ) -> None:
+        self.plan = plan = kernel._plan
+        self.arguments = plan.in_order(given, named)
+        self.usage = usage = Usage(current.resolve_queue(queue))
+        usage.add(kernel)
+        if plan.program._context._quirks.remembers_svm_arguments:
+            places = tuple(at for at, each in enumerate(self.arguments) if isinstance(each, SVM))
+            if places:
+                variant = kernel._variant_for(places)
+                usage.add(variant)
+                self.plan = plan = variant._plan
+        self.geometry = plan.geometry(usage.queue, global_size, local_size, offset)
+        self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
+        if usage.has_image:
+            image_argument.require_company(usage)
+
+    def enqueue(self, wait_for: WaitFor) -> Event:
+        return submit_in_step(self.usage, self._launch, wait_for, self._launch_on)
+
+    def _launch_on(self, events: list[Event], queue: Queue) -> int:
+        header = _ADDRESSES.pack(self.plan.address, queue._address)
+        return self._launch(events, header + self.packed[len(header) :])
+
+    def _launch(self, events: list[Event], packed: bytes = b"") -> int:
+        address: int = invoke(lib.pyocl_launch_after, packed or self.packed, len(events), events)
+        if address < 0:
+            raise self.plan.failure(address, self.packed, self.usage.queue)
+        return address
+
+
+def submit_in_step(
+    usage: Usage,
+    enqueue: Callable[[list[Event]], int],
+    wait_for: WaitFor,
+    enqueue_on: EnqueueOn | None = None,
+) -> Event:
+    """Enqueue a command after what the queues that own its data have, and before what they get."""
+    others, unsafe = usage.other_queues, _unheld_by_driver(usage)
+    event = usage.queue._submit(
+        enqueue, [*as_events(wait_for), *(other.marker() for other in others)], enqueue_on
+    )
+    if unsafe:
+        event._hold(unsafe)
+    for other in others:
+        other.barrier(event)
+    return event
+
+
+def is_plain(usage: Usage) -> bool:
+    """Whether `submit_in_step` would add nothing to the command."""
+    return not (usage.other_queues or _unheld_by_driver(usage))
+
+
+def _unheld_by_driver(usage: Usage) -> list[object]:
+    """The references that must outlast a launch, because the driver takes none of its own."""
+    return [each._held() for each in usage.handles if each._launches_must_hold]
+
+
+def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
+    """What calling ``kernel`` runs. It must not hold that wrapper, which holds it."""
+    twin, plan = kernel._share(), kernel._plan
+
+    def thorough(
+        *given: object,
+        global_size: Size | None = None,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+        **named: object,
+    ) -> Event:
+        prepared = Prepared(twin, given, named, global_size, local_size, offset, queue)
+        return prepared.enqueue(wait_for)
+
+    return _make_checked(
+        thorough,
+        plan.failure,
+        twin._reference,
+        plan.address,
+        plan.program._context._address,
+        plan.geometries,
+        tuple(
+            each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
+            for each in plan.parameters
+        ),
+    )
+
+
+def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callable[[], None]:
+    """A function that repeats a launch. It keeps the arguments alive, but notices their release."""
+    events, queue, plan = as_events(wait_for), first.usage.queue, first.plan
+    # Values are frozen as they are now; whatever lives on the device is looked at again.
+    arguments = [
+        parameter.freeze(argument)
+        for parameter, argument in zip(plan.parameters, first.arguments, strict=True)
+    ]
+    placement = sizes_in(first.geometry[0])
+
+    def thorough() -> None:
+        Prepared(kernel, arguments, {}, *placement, queue).enqueue(events)
+
+    if events or not is_plain(first.usage):
+        return thorough
+    return _make_bound(thorough, plan.failure, tuple(first.usage.handles), first.packed, queue)
+
+
+class Unchecked(Protocol):
+    """What `unchecked_launcher` returns."""
+
+    bind: Callable[..., Callable[[], None]]
+    """Takes the arguments of one launch, packs them once, and returns what repeats it."""
+
+    def __call__(self, *sizes_and_values: Any) -> None: ...
+
+
+def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecked:
+    """``launch(global_size, local_size, *values)`` for the library's own one-dimensional kernels.
+
+    It makes no event and no checks. Pointers are addresses, local memory is a size in bytes,
+    vectors and structs are bytes, and a local size of 0 lets the driver choose. A profile shows
+    ``role`` after the operation's name.
+    """
+    kernel, queue, plan = kernel._share(), queue._share(), kernel._plan
+    pack = struct.Struct(_LINE_HEADER + plan.formats).pack
+    enqueue, address = lib.pyocl_launch_quietly, plan.address
+    kernel_reference, queue_reference = kernel._held(), queue._held()
+
+    def launch(*sizes_and_values: Any) -> None:
+        if detours:
+            require_unmapped_addresses(sizes_and_values)
+        packed = pack(
+            kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
+        )
+        status = launch_as(role, enqueue, packed) if observers else enqueue(packed)
+        if status:
+            raise plan.failure(status, packed, queue)
+
+    def bind(*sizes_and_values: Any) -> Callable[[], None]:
+        packed = pack(address, queue_reference.address, 1, *sizes_and_values)
+
+        def repeat() -> None:
+            if detours or observers or not (kernel_reference.address and queue_reference.address):
+                launch(*sizes_and_values)
+            elif status := enqueue(packed):
+                raise plan.failure(status, packed, queue)
+
+        return repeat
+
+    # A function, since calling an instance would cost each launch a further frame.
+    launcher = cast(Unchecked, launch)
+    launcher.bind = bind
+    return launcher

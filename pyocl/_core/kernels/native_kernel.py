@@ -1,0 +1,156 @@
+"""Native kernels: Python functions that a CPU device runs in its queue."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pyocl._core.base import dispatcher
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
+from pyocl._core.memory.operand import DeviceData
+from pyocl._core.queues.event import Event, WaitFor, driver_threads
+from pyocl._dtypes import DType
+from pyocl._native import ffi, lib
+from pyocl.constants import ExecutionCapability, MemoryFlags
+from pyocl.errors import ArgumentError, Error
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
+
+_RUN = dispatcher.c_callback("pyocl_run_native")
+
+
+class Operand(NamedTuple):
+    buffer: Buffer
+    offset: int
+    dtype: DType
+    shape: tuple[int, ...]
+    owner: object = None
+
+
+class Job:
+    """One call that a driver's thread is to make."""
+
+    def __init__(
+        self, function: Callable[..., object], operands: list[Operand], in_place: bool
+    ) -> None:
+        self.function, self.operands, self.in_place = function, operands, in_place
+
+    def run(self, addresses: Sequence[int]) -> None:
+        with contextlib.ExitStack() as undo:
+            views = []
+            for operand, address in zip(self.operands, addresses, strict=True):
+                writable = MemoryFlags.READ_ONLY not in operand.buffer.flags
+                place = (address + operand.offset, operand.dtype, operand.shape, None)
+                view = view_at(*place, operand, writable)
+                if not self.in_place:
+                    window, view = view, view.copy()
+                    view.flags.writeable = writable
+                    if writable:
+                        undo.callback(np.copyto, window, view)
+                undo.callback(view.setflags, write=False)
+                views.append(view)
+            self.function(*views)
+
+
+_tokens = itertools.count(1)
+_jobs: dict[int, Job] = {}
+
+
+def run_native(
+    queue: Queue, function: Callable[..., object], data: Sequence[object], wait_for: WaitFor
+) -> Event:
+    device = queue._device
+    device._require(
+        ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities, "native kernels"
+    )
+    if not callable(function):
+        raise ArgumentError(f"function must be callable, not {type(function).__name__}")
+    operands = [_operand(queue, each) for each in data]
+    buffers, token = [operand.buffer for operand in operands], next(_tokens)
+    enqueue = _enqueue_mapped if queue._context._quirks.native_kernels_need_maps else _enqueue
+    _jobs[token] = Job(function, operands, all(each._maps_in_place(device) for each in buffers))
+    try:
+        event = enqueue(queue, token, buffers, wait_for)
+    except Error:
+        del _jobs[token]
+        raise
+    twin = event._share()
+    dispatcher.when_true(lambda: twin.done, lambda: _jobs.pop(token, None))
+    return event
+
+
+def _enqueue(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor) -> Event:
+    # The driver copies the block, and replaces each handle in it by the buffer's address.
+    block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
+    slots = [block + 1 + index for index in range(len(buffers))]
+    what = (_RUN, block, ffi.sizeof(block), len(buffers), buffers, slots)
+    return queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
+
+
+def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor) -> Event:
+    """The same, with addresses from maps, so that the driver's native kernel sees no buffer."""
+    for buffer in buffers:
+        buffer._require_host(reads=True, writes=True)
+    addresses: dict[Buffer, int] = {}
+    last = queue.marker(wait_for) if wait_for else None
+    try:
+        for buffer in dict.fromkeys(buffers):
+            whole = (buffer, False, MAP_FLAGS["read_write"], 0, buffer.nbytes)
+            last, addresses[buffer] = enqueue_map(
+                queue, lib.clEnqueueMapBuffer, *whole, wait_for=last
+            )
+        block = ffi.new("uintptr_t[]", [token, *(addresses[buffer] for buffer in buffers)])
+        what = (_RUN, block, ffi.sizeof(block), 0, None, None)
+        last = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=last)
+    finally:
+        for buffer, address in addresses.items():
+            last = buffer._unmap(queue, address, last)
+    return last
+
+
+def _operand(queue: Queue, data: Any) -> Operand:
+    if isinstance(data, Buffer):
+        operand = Operand(data._share(), 0, np.dtype(np.uint8), (data.nbytes,))
+    elif isinstance(data, DeviceData):
+        place = data._locate()
+        if place.queue != queue or not place.contiguous:
+            raise ArgumentError(
+                "a native kernel takes arrays that are in C order and belong to its queue; pass a "
+                "copy made on that queue, and assign it back if the kernel writes to it"
+            )
+        shape = getattr(data, "shape", ())
+        operand = Operand(place.buffer._share(), place.offset, place.dtype, shape, place.owner)
+    else:
+        raise ArgumentError(
+            f"a native kernel takes buffers and arrays, not {type(data).__name__}; "
+            "bind other values with functools.partial"
+        )
+    queue._context._require_same(operand.buffer._context, "the queue", "the buffer")
+    require_unmapped(operand.buffer)
+    # One address for each allocation, so that views of its parts alias as they should.
+    whole = operand.buffer._parent or operand.buffer
+    return operand._replace(buffer=whole, offset=operand.buffer.offset + operand.offset)
+
+
+def _enter(block: Any) -> None:
+    words = ffi.cast("uintptr_t *", block)
+    driver_threads.add(threading.get_ident())
+    try:
+        job = _jobs.pop(words[0], None)
+        if job:
+            job.run(list(words[1 : 1 + len(job.operands)]))
+    except BaseException:
+        threading.excepthook(threading.ExceptHookArgs((*sys.exc_info(), None)))
+    finally:
+        driver_threads.discard(threading.get_ident())
+
+
+ffi.def_extern(name="pyocl_enter_native")(_enter)

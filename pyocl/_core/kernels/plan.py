@@ -1,0 +1,184 @@
+"""A kernel's signature, turned once into what packs and checks its launches."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pyocl._core.base.handle import address_of, invoke
+from pyocl._core.base.status import error_for
+from pyocl._core.compiler import private_memory
+from pyocl._core.devices.device import Device
+from pyocl._core.kernels import probe
+from pyocl._core.kernels.declarations import ADVICE, arguments_of, scope_of
+from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
+from pyocl._core.kernels.parameters import LocalParameter, OpaqueParameter, Parameter, Usage
+from pyocl._core.kernels.pointer_parameter import PointerParameter
+from pyocl._core.kernels.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
+from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import SCALARS
+from pyocl._native import ffi, lib
+from pyocl.constants import AddressQualifier
+from pyocl.errors import ArgumentError, Error, OutOfResources, UnsupportedError
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.kernel import Kernel
+
+HEADER = f"=QQ{GEOMETRY.size}s"
+MAX_KNOWN_GEOMETRIES = 1024
+LAUNCH_KEYWORDS = ("global_size", "local_size", "offset", "queue", "wait_for")
+
+
+class Plan:
+    """All wrappers of a kernel share one, and so one lock. It does not keep the kernel alive."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.name, self.program = kernel.name, kernel._program
+        self.parameters = _parameters(kernel)
+        # Read before any argument is set, while the local memory in use is the kernel's own.
+        self.limits = {device: _limits(kernel, device) for device in self.program._targets}
+        self._measured: set[Device] = set()
+        self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
+        """Checked ranges, and the local memory left for arguments, by sizes and queue's place."""
+        self.formats, table = "", []
+        for parameter in self.parameters:
+            size = struct.calcsize("=" + parameter.format)
+            offset = struct.calcsize(HEADER + self.formats)
+            table.append((parameter.check, offset, size, parameter.limit, parameter.step))
+            self.formats += parameter.format + "x" * (-size % 8)
+        packer = struct.Struct(HEADER + self.formats)
+        self.pack = packer.pack
+        self._memory = ffi.new("char[]", lib.pyocl_plan_size(len(table), packer.size))
+        self.pointer = ffi.cast("pyocl_plan *", self._memory)
+        self.address = address_of(self.pointer)
+        invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table, packer.size)
+
+    def declaration(self) -> str:
+        return f"{self.name}({', '.join(str(parameter.info) for parameter in self.parameters)})"
+
+    def in_order(self, given: Sequence[object], named: Mapping[str, object]) -> list[object]:
+        """The arguments by position, whichever way they were passed."""
+        names = [parameter.info.name for parameter in self.parameters]
+        rest = names[len(given) :]
+        missing = [name for name in rest if name not in named]
+        if len(given) > len(names):
+            problem = f"takes {len(names)} arguments, not {len(given)}"
+            if isinstance(given[0], Queue):  # PyOpenCL's order
+                problem += " (pass queue=, global_size= and local_size= by keyword)"
+        elif stray := [name for name in named if name not in rest]:
+            how = "more than one value for" if stray[0] in names else "no argument"
+            problem = f"has {how} {stray[0]!r}"
+        elif missing:
+            problem = f"is missing {', '.join(map(repr, missing))}"
+            if clash := [name for name in missing if name in LAUNCH_KEYWORDS]:
+                problem += f" ({clash[0]}= belongs to the launch, so pass this one by position)"
+        else:
+            return [*given, *(named[name] for name in rest)]
+        raise ArgumentError(f"{self.name}() {problem}; its signature is {self.declaration()}")
+
+    def geometry(
+        self, queue: Queue, global_size: Size | None, local_size: Size | None, offset: Size | None
+    ) -> tuple[bytes, int]:
+        key = (global_size, local_size, offset, queue._place)
+        try:
+            return self.geometries[key]
+        except KeyError:
+            hashable = True
+        except TypeError:
+            hashable = False
+        self.program._context._require_same(
+            queue._context, "the kernel", f"{self.name}(): the queue"
+        )
+        device = queue._device
+        limits = self.limits.get(device)
+        if limits is None:
+            raise ArgumentError(f"{self.name}() was not built for {device!r}; use another queue")
+        room = device.local_mem_size - limits.static_local_bytes
+        if room < 0:
+            raise OutOfResources(
+                f"{self.name}() declares {limits.static_local_bytes} bytes of local memory, and "
+                f"{device.name} has {device.local_mem_size}; make its local arrays smaller"
+            )
+        if self.program._context._quirks.overflows_its_stack and device not in self._measured:
+            # Not in `_limits`: it is slow, and the library's own kernels never come here.
+            each = private_memory.bytes_per_item(self.program, self.name, device)
+            self.limits[device] = limits._replace(stack_bytes_per_item=each)
+            self._measured.add(device)
+        limits = self.limits[device]
+        known = pack_geometry(self.name, device, limits, global_size, local_size, offset), room
+        if hashable:
+            if len(self.geometries) >= MAX_KNOWN_GEOMETRIES:
+                self.geometries.clear()
+            self.geometries[key] = known
+        return known
+
+    def check_and_pack(
+        self, arguments: Sequence[object], geometry: tuple[bytes, int], usage: Usage
+    ) -> bytes:
+        values = [
+            parameter.convert(argument, usage)
+            for parameter, argument in zip(self.parameters, arguments, strict=True)
+        ]
+        sizes, room = geometry
+        if usage.local_bytes > room:
+            device = usage.queue._device
+            raise ArgumentError(
+                f"{self.name}() needs {usage.local_bytes + device.local_mem_size - room} bytes of "
+                f"local memory, and {device.name} has {device.local_mem_size}; pass smaller "
+                "counts to pyocl.local()"
+            )
+        return self.pack(self.address, usage.add(usage.queue), sizes, *values)
+
+    def failure(self, result: int, packed: bytes, queue: Queue) -> Error:
+        """The exception for a negative result of a C launch."""
+        position, code = divmod(-result, lib.PYOCL_ARGUMENT_STEP)
+        error = error_for(-code, "clSetKernelArg" if position else "clEnqueueNDRangeKernel")
+        culprit = f" {self.parameters[position - 1].info.name!r}:" if position else ""
+        message = f"{self.name}():{culprit} {error}"
+        if -code in (lib.CL_INVALID_WORK_GROUP_SIZE, lib.CL_OUT_OF_RESOURCES):
+            group = sizes_in(struct.unpack_from(HEADER, packed)[2])[1] or (1,)
+            most = self.limits[queue._device].group_size
+            if math.prod(group) > most:
+                message = (
+                    f"{self.name}(): local size {show(group)} is too large for this kernel on "
+                    f"{queue._device.name}; use at most {most} work-items"
+                )
+        error.args = (message,)
+        return error
+
+
+def _parameters(kernel: Kernel) -> list[Parameter]:
+    program, arguments = scope_of(kernel), arguments_of(kernel)
+    names = [None if is_opaque(info) else element_type(info) for info in arguments]
+    types = probe.types_of(program, [name for name in names if name])
+    parameters = []
+    for info, name in zip(arguments, names, strict=True):
+        ctype = types[name] if name else CType(info.type_name, 8)
+        is_global = is_pointer(info) and info.address_qualifier is not AddressQualifier.LOCAL
+        if not ctype.size and not is_global:
+            raise ArgumentError(f"{kernel.name}(): the size of `{ctype.name}` is unknown; {ADVICE}")
+        parameters.append(_parameter_class(info, ctype)(kernel.name, info, ctype, program))
+    return parameters
+
+
+def _parameter_class(info: ArgumentInfo, ctype: CType) -> type[Parameter]:
+    if is_opaque(info) or ctype.name in ("sampler_t", "queue_t"):
+        return OpaqueParameter
+    if is_pointer(info):
+        is_local = info.address_qualifier is AddressQualifier.LOCAL
+        return LocalParameter if is_local else PointerParameter
+    return NumberParameter if ctype.scalar in SCALARS else StructParameter
+
+
+def _limits(kernel: Kernel, device: Device) -> Limits:
+    info = kernel.work_group_info(device)
+    options = kernel._program.build_info(device).options
+    is_modern = "-cl-std=CL2" in options or "-cl-std=CL3" in options
+    ragged = is_modern and "uniform-work-group" not in options
+    with contextlib.suppress(UnsupportedError):  # before OpenCL 3.0 the language version decided
+        ragged = ragged and device.non_uniform_work_group_support
+    return Limits(info.compile_size, info.size, info.local_mem_size, ragged)

@@ -1,0 +1,119 @@
+"""Kernel arguments that point into device memory: arrays, buffers and SVM."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyocl._core.kernels.parameters import NULL, Parameter, Usage, describe
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location
+from pyocl._dtypes import DType
+from pyocl._native import lib
+from pyocl.constants import AddressQualifier, MemoryFlags
+
+
+class PointerParameter(Parameter):
+    """A ``global`` or ``constant`` pointer."""
+
+    check = lib.PYOCL_POINTER
+
+    def configure(self) -> None:
+        self.accepted = set()  # dtypes join once an array of them has passed
+        self.step = self.ctype.size if self.ctype.width > 1 else 1
+        if self.info.address_qualifier is AddressQualifier.CONSTANT:
+            self.limit = min(device.max_constant_buffer_size for device in self.program._devices)
+
+    def convert(self, value: Any, usage: Usage) -> int:
+        if value is NULL:
+            return 0
+        if isinstance(value, DeviceData):
+            return self._array(value, usage)
+        if isinstance(value, Buffer):
+            self.require_context(value)
+            self.require_size(value.nbytes)
+            return value._as_pointer(self, usage)
+        if hasattr(value, "_as_argument"):
+            return int(value._as_argument(self, usage))
+        if value is None:
+            raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
+        if isinstance(value, np.ndarray | list):
+            raise self.refuse(
+                f"got data in host memory; pass pyocl.asarray({self.info.name}) as t, and "
+                "read the result with t.get()"
+            )
+        raise self.refuse(f"got {describe(value)}; pass a pyocl.Array or a pyocl.Buffer")
+
+    def require_access(self, flags: MemoryFlags) -> str | None:
+        """Check what kernels may do with some memory, and return its limit if it has one."""
+        if MemoryFlags.READ_ONLY in flags:
+            if not self.only_reads:
+                raise self.refuse(
+                    "the memory has access='read'; declare the pointer const, or allow writing"
+                )
+            return "read"
+        if MemoryFlags.WRITE_ONLY in flags:
+            if self.only_reads:
+                raise self.refuse("the memory has access='write'; create it without that")
+            return "write"
+        return None
+
+    def require_size(self, nbytes: int) -> None:
+        if nbytes > self.limit:
+            raise self.refuse(
+                f"the data takes {nbytes} bytes, and constant memory holds {self.limit}; "
+                "declare it `global const`"
+            )
+
+    def _array(self, array: DeviceData, usage: Usage) -> int:
+        place = array._locate(only_reads=self.only_reads)
+        self.require_context(place.queue)
+        self.require_dtype(place.dtype, is_array=True)
+        self.require_size(place.nbytes)
+        if not place.contiguous:
+            raise self.refuse(
+                "the array's elements are not adjacent and in C order, which the kernel cannot "
+                f"know; pass {self.info.name}.copy(){self.copy_back()}"
+            )
+        self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
+        # The cycle collector may have taken a view's sub-buffer ahead of the view.
+        if array._argument is UNPREPARED or array._argument[2].address is None:
+            start = self._buffer_at(place)
+            array._argument = (place.dtype, place.queue._address, start._held(), place.nbytes)
+        if place.queue != usage.queue:
+            place.owner.withdraw()
+            if place.queue not in usage.other_queues:
+                usage.other_queues.append(place.queue)
+        usage.held.append(place.owner)
+        return usage.add(Buffer._around(array._argument[2]))
+
+    def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
+        """Check an array of plain numbers that a kernel will take for vectors."""
+        lanes = self.ctype.size // dtype.itemsize
+        if self.ctype.width == 3 and lanes > 1:
+            if shape[-1:] == (3,) or nbytes % self.ctype.size:
+                raise self.refuse(
+                    f"a {self.ctype.name} takes the room of 4 numbers, and the array's shape is "
+                    f"{shape}; pad it to (n, 4), or use vload3 on a {self.ctype.scalar} pointer"
+                )
+            return  # the dtype alone proves nothing here, so it earns no shortcut
+        if self.ctype.width > 1 and nbytes % self.ctype.size:
+            raise self.refuse(
+                f"the array's {nbytes // dtype.itemsize} elements are not a multiple of {lanes}; "
+                "pad it"
+            )
+        self.accepted.add(dtype)
+
+    def _buffer_at(self, place: Location) -> Buffer:
+        """A buffer that starts where the array does: a kernel's pointer cannot carry an offset."""
+        if not place.offset or not place.nbytes:
+            return place.buffer
+        step = place.buffer._alignment
+        if place.offset % step:
+            raise self.refuse(
+                f"the view starts {place.offset} bytes into its buffer, and this device needs a "
+                f"multiple of {step}; pass {self.info.name}.copy(){self.copy_back()}, or pass the "
+                "whole array and the start as another argument"
+            )
+        return place.buffer.sub_buffer(place.offset, place.nbytes)

@@ -1,0 +1,258 @@
+"""Record commands once, and replay them with one call."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyocl._core.base.checks import one_element
+from pyocl._core.base.handle import Reference, expect, invoke
+from pyocl._core.base.status import error_for
+from pyocl._core.kernels import command_buffer
+from pyocl._core.kernels.geometry import Size, sizes_in
+from pyocl._core.kernels.kernel import Kernel
+from pyocl._core.kernels.launch import Prepared, is_plain, submit_in_step
+from pyocl._core.kernels.parameters import Usage
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.mapping import require_unmapped
+from pyocl._core.memory.operand import DeviceData, detours
+from pyocl._core.queues.current import resolve_queue
+from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.profiling import observers
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.transfers import Extent
+from pyocl._native import ffi, lib
+from pyocl.errors import ArgumentError, ReleasedError, UnsupportedError
+
+
+class Replayer(NamedTuple):
+    """A recording's commands as they stood at its first replay after a change."""
+
+    enqueue: Callable[[list[Event]], int]
+    usage: Usage
+    is_direct: bool
+    is_native: bool
+
+
+class Recording:
+    """Launches, copies and fills for one in-order queue, checked once and replayed together.
+
+    Recording a command does not run it. The recording keeps its arguments alive, and their
+    contents may change between replays; numbers are fixed as they were when recorded.
+    """
+
+    def __init__(self, queue: Queue | None = None) -> None:
+        queue = resolve_queue(queue)
+        if queue.out_of_order:
+            raise UnsupportedError("a recording needs an in-order queue; create another Queue")
+        self._usage: Usage | None = Usage(queue)
+        self._usage.handles.append(queue)
+        self._given = {id(queue)}
+        """The wrappers that the caller passed, and so may release."""
+        self._steps: list[dict[str, Any]] = []
+        self._replayer: Replayer | None = None
+        self._lock = threading.RLock()
+
+    def launch(
+        self,
+        kernel: Kernel,
+        /,
+        *args: object,
+        global_size: Size | None = None,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        **named: object,
+    ) -> None:
+        """Record a call of ``kernel``."""
+        kernel, queue = expect(kernel, Kernel, "kernel"), self._live().queue
+        prepared = Prepared(kernel, args, named, global_size, local_size, offset, queue)
+        self._given.update(map(id, (kernel, *prepared.arguments)))
+        prepared.usage.held.append(prepared.arguments)
+        if all(sizes_in(prepared.geometry[0])[0]):
+            self._append(prepared.usage, packed=ffi.new("char[]", prepared.packed))
+
+    def copy(
+        self,
+        source: Buffer | DeviceData,
+        target: Buffer | DeviceData,
+        nbytes: int | None = None,
+        *,
+        source_offset: int = 0,
+        target_offset: int = 0,
+    ) -> None:
+        """Record a `Queue.copy` between buffers, or a copy of one whole array to its like."""
+        usage = Usage(self._live().queue)
+        if isinstance(source, DeviceData) or isinstance(target, DeviceData):
+            layouts = {(getattr(x, "shape", 0), getattr(x, "dtype", 0)) for x in (source, target)}
+            if len(layouts) > 1 or (nbytes, source_offset, target_offset) != (None, 0, 0):
+                raise ArgumentError(
+                    "an array is copied whole, to an array of its shape and dtype, and these are "
+                    f"{source!r} and {target!r}; slice them, or record a kernel that converts"
+                )
+        self._given.update(map(id, (source, target)))
+        source, source_offset, nbytes = _bytes_of(source, "source", source_offset, nbytes, usage)
+        target, target_offset, _ = _bytes_of(target, "target", target_offset, None, usage)
+        start, end, size = source._check_copy(
+            target, Extent(nbytes, None), source_offset, target_offset
+        )
+        if size:
+            ends = _place("source", source, start, usage) | _place("target", target, end, usage)
+            self._append(usage, **ends, nbytes=size)
+
+    def fill(
+        self,
+        buffer: Buffer | DeviceData,
+        pattern: Any,
+        *,
+        offset: int = 0,
+        nbytes: int | None = None,
+    ) -> None:
+        """Record a `Queue.fill` of a buffer, or the setting of a whole array to one value."""
+        usage = Usage(self._live().queue)
+        if isinstance(buffer, DeviceData):
+            if (offset, nbytes) != (0, None) or np.ndim(pattern):
+                raise ArgumentError("an array is filled whole, with one value; slice the array")
+            pattern = one_element(pattern, buffer._locate().dtype)
+        self._given.add(id(buffer))
+        buffer, offset, nbytes = _bytes_of(buffer, "buffer", offset, nbytes, usage)
+        unit, offset, nbytes = buffer._check_fill(pattern, offset, Extent(nbytes, None))
+        if nbytes:
+            usage.add(buffer)
+            for piece, start, length in buffer._fill_pieces(offset, nbytes):
+                place = {"target": ffi.cast("cl_mem", usage.add(piece)), "target_offset": start}
+                self._append(usage, **place, nbytes=length, pattern=unit, pattern_size=len(unit))
+
+    def replay(self, wait_for: WaitFor = ()) -> Event:
+        """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
+        enqueue, usage, is_direct, _ = self._replayer or self._compile()
+        held = [handle._held() for handle in usage.handles]
+        try:
+            if is_direct and not (wait_for or detours):
+                queue = held[0]
+                return Event._of_command(enqueue([]), queue, queue.state["queue_gates"].ahead)
+            if detours:
+                for handle in usage.handles:
+                    require_unmapped(handle)
+            return submit_in_step(usage, enqueue, wait_for)
+        finally:
+            held.clear()
+
+    @property
+    def uses_command_buffer(self) -> bool:
+        """Whether the driver replays it, through ``cl_khr_command_buffer``, or pyocl's C loop."""
+        return (self._replayer or self._compile()).is_native
+
+    def release(self) -> None:
+        """Let go of the commands and their arguments. Replays in progress are unharmed."""
+        with self._lock:
+            self._usage, self._replayer, self._steps = None, None, []
+
+    def __enter__(self) -> Recording:
+        self._live()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> Any:
+        raise ArgumentError("a Recording cannot be copied or pickled; record another")
+
+    def __repr__(self) -> str:
+        state = f" of {len(self._steps)} commands" if self._usage else ", released"
+        return f"<pyocl.Recording{state}>"
+
+    def _live(self) -> Usage:
+        usage = self._usage
+        if usage is None:
+            raise ReleasedError("this Recording has been released; record another")
+        return usage
+
+    def _append(self, needs: Usage, **step: Any) -> None:
+        with self._lock:
+            usage = self._live()
+            usage.handles += needs.handles
+            usage.held += [kept for kept in needs.held if not isinstance(kept, Reference)]
+            usage.other_queues += [q for q in needs.other_queues if q not in usage.other_queues]
+            self._steps.append(step)
+            self._replayer = None
+
+    def _compile(self) -> Replayer:
+        with self._lock:
+            usage, steps = Usage(self._live().queue), list(self._steps)
+            usage.held = [*self._live().held, steps]
+            usage.other_queues = list(self._live().other_queues)
+            # An array brings a new wrapper for each use, and one of those is enough to check.
+            usage.handles = list(
+                {
+                    id(each if id(each) in self._given else each._held()): each
+                    for each in self._live().handles
+                }.values()
+            )
+            held = [handle._held() for handle in usage.handles]
+            table, queue = ffi.new("pyocl_step[]", steps), usage.queue
+            properties = command_buffer.properties_for(queue) if steps else None
+            if properties is None:
+                self._replayer = Replayer(_loop(queue, table), usage, is_plain(usage), False)
+            else:
+                commands = command_buffer.CommandBuffer(queue, properties, table)
+                enqueue = _unless_profiled(commands.enqueue, _loop(queue, table))
+                self._replayer = Replayer(enqueue, usage, is_plain(usage), True)
+            held.clear()
+            return self._replayer
+
+
+def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
+    # Whoever replays holds the queue.
+    replay = functools.partial(
+        lib.pyocl_replay, ffi.cast("cl_command_queue", queue._address), len(table), table
+    )
+
+    def enqueue(events: list[Event]) -> int:
+        address: int = invoke(replay, len(events), events) if events else replay(0, ffi.NULL)
+        if address < 0:
+            raise error_for(-(-address % lib.PYOCL_ARGUMENT_STEP), "a recorded command")
+        return address
+
+    return enqueue
+
+
+def _unless_profiled(
+    whole: Callable[[list[Event]], int], stepwise: Callable[[list[Event]], int]
+) -> Callable[[list[Event]], int]:
+    """A driver does not time the commands in its buffer."""
+    return lambda events: (stepwise if observers else whole)(events)
+
+
+def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, Any]:
+    """The fields of a ``pyocl_step`` for its source or its target."""
+    usage.add(buffer)
+    whole, offset = buffer._rooted(offset)
+    return {role: ffi.cast("cl_mem", whole._address), f"{role}_offset": offset}
+
+
+def _bytes_of(
+    data: Buffer | DeviceData, role: str, offset: int, nbytes: int | None, usage: Usage
+) -> tuple[Buffer, int, int | None]:
+    """The buffer and range that a command covers; an array stands for all its elements."""
+    if isinstance(data, DeviceData):
+        place = data._locate()
+        if not place.contiguous:
+            raise ArgumentError(
+                f"{role} must be contiguous; record a kernel that follows its strides"
+            )
+        if place.queue != usage.queue:
+            usage.other_queues.append(place.queue)
+        usage.held.append(place.owner)
+        data, offset, nbytes = place.buffer, place.offset, place.nbytes
+    if not isinstance(data, Buffer):
+        raise ArgumentError(
+            f"a recording copies and fills only buffers and arrays, and {role} is a "
+            f"{type(data).__name__}; record a kernel that does it, or use the queue between replays"
+        )
+    buffer = data
+    usage.queue._context._require_same(buffer._context, "the recording", role)
+    return buffer, offset, nbytes

@@ -1,0 +1,351 @@
+"""Buffers: untyped bytes on a device."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyocl._core.base import releases
+from pyocl._core.base.checks import byte_range, host_source, host_target, typed_range, whole_number
+from pyocl._core.base.handle import State, create
+from pyocl._core.base.info import SIZE, Info, Kept, optional_handle
+from pyocl._core.base.release_order import Family, Part
+from pyocl._core.devices.context import Context, refuse_context_first
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, enqueue_map
+from pyocl._core.memory.memory_object import Access, HostAccess, Memory, access_flags, property_list
+from pyocl._core.memory.operand import UNPREPARED
+from pyocl._core.memory.region import Region
+from pyocl._core.queues.current import resolve_context, resolve_queue
+from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.transfers import Extent
+from pyocl._native import ffi, lib
+from pyocl.constants import MemoryFlags
+from pyocl.errors import (
+    ArgumentError,
+    InvalidBufferSize,
+    InvalidValue,
+    MemCopyOverlap,
+    MemObjectAllocationFailure,
+    MisalignedSubBufferOffset,
+)
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.parameters import Usage
+    from pyocl._core.kernels.pointer_parameter import PointerParameter
+
+PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+FILL_PIECE_BYTES = 1 << 30
+SETTLE_EVERY_PARTS = 256
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _explaining_context_first(initialise: F) -> F:
+    """For ``Buffer(context, flags, size)``, Python itself would only count the arguments."""
+
+    @functools.wraps(initialise)
+    def checked(self: Buffer, *args: object, **named: object) -> None:
+        if args and type(args[0]) is not int:
+            form = "Buffer(nbytes, context={0}) or Buffer.from_host(array, context={0})"
+            refuse_context_first(args[0], form + ", with access= in place of flags")
+        initialise(self, *args, **named)
+
+    return cast(F, checked)
+
+
+class Buffer(Memory):
+    """``nbytes`` of device memory, not initialised. Any pointer argument of a kernel takes it.
+
+    ``access`` limits what kernels may do with it, and ``host_access`` what reads, writes and maps
+    may. A ``pinned`` buffer lies in host memory that the device reaches directly. ``properties``
+    are an extension's names and values, as one flat list of integers.
+    """
+
+    _parents = ("_context", "_parent")
+    _argument = UNPREPARED
+
+    parent: Info[Buffer | None] = Info(
+        lib.CL_MEM_ASSOCIATED_MEMOBJECT, optional_handle(lambda: Buffer)
+    )
+    """The buffer that this one is a part of, or None."""
+    offset = Info(lib.CL_MEM_OFFSET, SIZE)
+    """Where in `parent` it starts, in bytes."""
+    _parent = Kept(parent)
+
+    @_explaining_context_first
+    def __init__(
+        self,
+        nbytes: int,
+        *,
+        access: Access = "read_write",
+        host_access: HostAccess = "read_write",
+        pinned: bool = False,
+        properties: Sequence[int] | None = None,
+        context: Context | None = None,
+    ) -> None:
+        flags = access_flags(access, host_access) | (lib.CL_MEM_ALLOC_HOST_PTR if pinned else 0)
+        nbytes = whole_number(nbytes, "nbytes")
+        self._allocate(resolve_context(context), nbytes, flags, None, properties)
+
+    @classmethod
+    def from_host(
+        cls,
+        array: Any,
+        copy: bool = True,
+        *,
+        access: Access = "read_write",
+        host_access: HostAccess = "read_write",
+        pinned: bool = False,
+        properties: Sequence[int] | None = None,
+        context: Context | None = None,
+    ) -> Buffer:
+        """A buffer with the bytes of a host array, in C order.
+
+        Without ``copy`` the buffer uses the array's own memory, and keeps it alive.
+        """
+        context = resolve_context(context)
+        host = host_source(array, "array") if copy else host_target(array, "with copy=False, array")
+        if pinned and not copy:
+            raise InvalidValue("only the driver can allocate pinned memory; drop copy=False")
+        flags = access_flags(access, host_access) | (lib.CL_MEM_ALLOC_HOST_PTR if pinned else 0)
+        flags |= lib.CL_MEM_COPY_HOST_PTR if copy else lib.CL_MEM_USE_HOST_PTR
+        buffer = cls.__new__(cls)
+        buffer._allocate(context, host.nbytes, flags, host, properties)
+        if not copy:
+            buffer._keep_alive(host)
+        return buffer
+
+    def _allocate(
+        self,
+        context: Context,
+        nbytes: int,
+        flags: int,
+        host: NDArray[Any] | None,
+        properties: Sequence[int] | None,
+    ) -> None:
+        if nbytes < 1:
+            raise InvalidBufferSize(f"a buffer needs at least 1 byte, not {nbytes}")
+        roomiest = max(context._devices, key=lambda device: device.max_mem_alloc_size)
+        if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
+            raise _too_large(nbytes, context)
+        what = (flags, nbytes, host_pointer(host))
+        listed = None if properties is None else property_list(properties)
+
+        def make() -> Any:
+            if listed is None:
+                return create(lib.clCreateBuffer, context, *what)
+            return create(lib.clCreateBufferWithProperties, context, listed, *what)
+
+        known = {"nbytes": nbytes, "offset": 0, "flags": MemoryFlags(flags), "parent": None}
+        try:
+            self._create(context, nbytes, flags, make, known)
+        except InvalidBufferSize:
+            raise _too_large(nbytes, context) from None
+
+    def sub_buffer(self, offset: int, nbytes: int) -> Buffer:
+        """A buffer over part of this one's memory. ``offset`` must suit the device's alignment."""
+        offset, nbytes = byte_range(offset, nbytes, self.nbytes, "the buffer")
+        if not nbytes:
+            raise InvalidBufferSize("a sub-buffer needs at least 1 byte")
+        if offset % self._alignment:
+            raise MisalignedSubBufferOffset(
+                f"a sub-buffer must start at a multiple of {self._alignment} bytes, not at {offset}"
+            )
+        root, start = (self._parent or self)._share(), self.offset + offset
+        known = {"context": root._context, "flags": root.flags}  # not all report inherited flags
+        region = ffi.new("cl_buffer_region *", (start, nbytes))
+        what = (lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
+        state = State(known, parent=root, nbytes=nbytes, offset=start)
+        if not root._context._quirks.tangles_sub_buffers:
+            return Buffer._adopt(create(*what), state)
+        family = root._held().state.setdefault("family", Family())
+        if len(family.members) % SETTLE_EVERY_PARTS == SETTLE_EVERY_PARTS - 1:
+            # In a loop, each temporary could otherwise wait for the next one.
+            releases.settle()
+        with family.lock:
+            pointer = create(*what)
+            state["part"] = Part(family, start, start + nbytes)
+        return Buffer._adopt(pointer, state)
+
+    def map(
+        self,
+        dtype: DTypeLike = "uint8",
+        shape: int | Sequence[int] | None = None,
+        *,
+        offset: int = 0,
+        mode: MapMode = "read_write",
+        queue: Queue | None = None,
+        wait_for: WaitFor = (),
+    ) -> Mapping:
+        """For ``with``: the bytes from ``offset`` on as a NumPy array. Entry and exit both wait.
+
+        With ``mode="discard"`` the old contents are not fetched, so set every element.
+        """
+        home = resolve_queue(queue)
+        element, lengths, offset, nbytes = typed_range(dtype, shape, offset, self.nbytes)
+
+        def enqueue(buffer: Buffer, flags: int, events: WaitFor) -> Mapped:
+            what = (buffer, False, flags, offset, nbytes)
+            return Mapped(*enqueue_map(home, lib.clEnqueueMapBuffer, *what, wait_for=events))
+
+        allocation, start, _ = self._span
+        part = Span(allocation, start + offset, start + offset + nbytes)
+        return Mapping(self, home, mode, element, lengths, enqueue, wait_for, part)
+
+    def region(
+        self, dtype: DTypeLike, shape: int | Sequence[int] | None = None, *, offset: int = 0
+    ) -> Region:
+        """The bytes from ``offset`` on, laid out in C order, to slice for rectangular transfers."""
+        return Region._dense(self, *typed_range(dtype, shape, offset, self.nbytes)[:3])
+
+    @property
+    def _span(self) -> Span:
+        return Span((self._parent or self)._address, self.offset, self.offset + self.nbytes)
+
+    @property
+    def _alignment(self) -> int:
+        return math.lcm(*(device.mem_base_addr_align for device in self._context._devices)) // 8
+
+    def _as_pointer(self, parameter: PointerParameter, usage: Usage) -> int:
+        ready: tuple[Any, ...] = (None, self._context._address, self._held(), self.nbytes)
+        if limit := parameter.require_access(self.flags):
+            # The limit stands in for a dtype, so the shortcut takes it only where it has passed.
+            parameter.accepted.add(limit)
+            ready = (limit, usage.queue._address, *ready[2:], usage.queue._held())
+        self._argument = UNPREPARED if self._launches_must_hold else ready
+        if self._reference is None:  # released by another thread just now
+            self._argument = UNPREPARED
+        return usage.add(self)
+
+    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
+        host = host_target(out, "out")
+        self._require_host(reads=True, writes=False)
+        return self._transfer(lib.clEnqueueReadBuffer, queue, host, offset, wait_for), host
+
+    def _write(
+        self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
+    ) -> tuple[Event, object]:
+        host = host_source(data, "host")
+        self._require_host(reads=False, writes=True)
+        return self._transfer(lib.clEnqueueWriteBuffer, queue, host, offset, wait_for), host
+
+    def _transfer(
+        self, function: Any, queue: Queue, host: NDArray[Any], offset: int, wait_for: WaitFor
+    ) -> Event:
+        offset, nbytes = byte_range(offset, host.nbytes, self.nbytes, "the buffer")
+        if not nbytes:
+            return queue.marker(wait_for)
+        pointer = host_pointer(host)
+        return queue._enqueue(function, self, False, offset, nbytes, pointer, wait_for=wait_for)
+
+    def _copy(
+        self,
+        queue: Queue,
+        target: Any,
+        extent: Extent,
+        source_offset: int,
+        target_offset: int,
+        wait_for: WaitFor,
+    ) -> Event:
+        if hasattr(target, "_copy_from_buffer"):
+            offsets = (source_offset, target_offset)
+            event: Event = target._copy_from_buffer(queue, self, extent, *offsets, wait_for)
+            return event
+        ranges = self._check_copy(target, extent, source_offset, target_offset)
+        if not ranges[2]:
+            return queue.marker(wait_for)
+        (source, start), (target, end) = self._rooted(ranges[0]), target._rooted(ranges[1])
+        arguments = (source, target, start, end, ranges[2])
+        return queue._enqueue(lib.clEnqueueCopyBuffer, *arguments, wait_for=wait_for)
+
+    def _rooted(self, offset: int) -> tuple[Buffer, int]:
+        """The same place in the whole buffer: a driver may refuse a part of unaligned memory."""
+        return self._parent or self, self.offset + offset
+
+    def _check_copy(
+        self, target: Buffer, extent: Extent, source_offset: int, target_offset: int
+    ) -> tuple[int, int, int]:
+        """The two offsets and the size of a copy that is allowed."""
+        if not isinstance(target, Buffer):
+            raise ArgumentError(
+                f"a buffer cannot be copied to {target!r}; make both sides the same kind, or read "
+                "into a NumPy array and write that"
+            )
+        source_offset, nbytes = byte_range(
+            source_offset, extent.in_bytes(), self.nbytes, "the source"
+        )
+        target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
+        distance = abs(self.offset + source_offset - target.offset - target_offset)
+        if (self._parent or self) == (target._parent or target) and distance < nbytes:
+            raise MemCopyOverlap(
+                f"source and target share {nbytes - distance} bytes; copy through a third buffer"
+            )
+        return source_offset, target_offset, nbytes
+
+    def _fill(
+        self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
+    ) -> Event:
+        unit, offset, nbytes = self._check_fill(pattern, offset, extent)
+        if not nbytes:
+            return queue.marker(wait_for)
+        for piece, start, length in self._fill_pieces(offset, nbytes):
+            arguments = (piece, unit, len(unit), start, length)
+            wait_for = queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
+        return cast(Event, wait_for)
+
+    def _fill_pieces(self, offset: int, nbytes: int) -> Iterator[tuple[Buffer, int, int]]:
+        """The buffers, offsets and sizes in which the driver can fill a range."""
+        whole, offset = self._rooted(offset)
+        end = offset + nbytes
+        if end < 2 * FILL_PIECE_BYTES or not self._context._quirks.fills_in_32_bits:
+            yield whole, offset, nbytes
+            return
+        for origin in range(offset - offset % FILL_PIECE_BYTES, end, FILL_PIECE_BYTES):
+            start, stop = max(offset - origin, 0), min(end - origin, FILL_PIECE_BYTES)
+            yield whole.sub_buffer(origin, stop), start, stop - start
+
+    def _check_fill(self, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:
+        """The pattern's bytes, the offset and the size of a fill that is allowed."""
+        unit = fill_pattern(pattern)
+        offset, nbytes = byte_range(offset, extent.in_bytes(), self.nbytes, "the buffer")
+        require_whole_patterns(unit, offset, nbytes)
+        return unit, offset, nbytes
+
+
+def host_pointer(host: NDArray[Any] | None) -> Any:
+    return None if host is None else ffi.cast("void *", host.__array_interface__["data"][0])
+
+
+def fill_pattern(pattern: Any) -> bytes:
+    if type(pattern) in (int, float, bool, complex):
+        if pattern == 0:
+            return b"\0"
+        raise ArgumentError(
+            f"a buffer has no dtype, so {pattern!r} could mean several byte patterns; "
+            f"pass a NumPy scalar such as np.float32({pattern!r})"
+        )
+    unit = np.asarray(host_source(pattern, "pattern")).tobytes()
+    if len(unit) not in PATTERN_SIZES:
+        raise InvalidValue(f"a pattern has 1, 2, 4, ... or 128 bytes, not {len(unit)}")
+    return unit
+
+
+def require_whole_patterns(unit: bytes, offset: int, nbytes: int) -> None:
+    if offset % len(unit) or nbytes % len(unit):
+        raise InvalidValue(
+            f"offset {offset} and size {nbytes} must be multiples of the pattern's "
+            f"{len(unit)} bytes"
+        )
+
+
+def _too_large(nbytes: int, context: Context) -> MemObjectAllocationFailure:
+    limit = max(device.max_mem_alloc_size for device in context._devices)
+    return MemObjectAllocationFailure(
+        f"{nbytes:,} bytes are more than the {limit:,} that one buffer in {context!r} can hold; "
+        "split the data"
+    )

@@ -1,0 +1,71 @@
+"""Memory that both NumPy and a device reach: pinned blocks, and a CPU device's own memory."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._core.base import dispatcher
+from pyocl._core.base.finalizers import in_one_step
+from pyocl._core.base.handle import Kind, Reference, State
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, view_at
+from pyocl._core.queues.queue import Queue
+from pyocl._native import lib
+
+_BYTE = np.dtype("uint8")
+
+
+class _Pin(Reference):
+    """Keeps a pinned buffer mapped. Its finalizer only asks the dispatcher for the unmap."""
+
+    __slots__ = ()
+
+
+def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
+    """Return host memory that the device transfers directly. It lasts as long as its views."""
+    buffer = Buffer(nbytes, pinned=True, context=queue._context)
+    # A queue of its own, so that neither the map nor the unmap waits for the caller's kernels.
+    own = Queue(queue._context, queue._device)._share()  # a twin does not keep on_error
+    what = (buffer, False, MAP_FLAGS["read_write"], 0, nbytes)
+    mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
+
+    def unmap() -> None:
+        own._settle(buffer._unmap(own, address, ()), buffer, False)
+
+    token = dispatcher.when_called(unmap, lambda token: None)
+    release = in_one_step([partial(lib.pyocl_post, token)])
+    pin = _Pin(address, Kind("void *", None, None, release), State())
+    mapped.wait()
+    return view_at(address, _BYTE, (nbytes,), None, pin)
+
+
+def is_pinned(host: NDArray[Any]) -> bool:
+    """Whether ``host`` is a view of `pinned_bytes`."""
+    root: Any = host
+    while isinstance(root, np.ndarray):
+        root = root.base
+    return isinstance(getattr(root, "owner", None), _Pin)
+
+
+def works_in_host_memory(queue: Queue) -> bool:
+    """Whether the device's kernels and the host see the same bytes, without any copy."""
+    return queue._device.is_cpu and queue._context._quirks.keeps_mapped_memory
+
+
+def buffer_around(queue: Queue, host: NDArray[Any]) -> tuple[Buffer, int]:
+    """Return a buffer over all that ``host`` spans, and the offset of its first element."""
+    low, high = np.lib.array_utils.byte_bounds(host)
+    # A driver copies memory that is not aligned. The bytes added are on the same page.
+    start = low - low % (queue._device.mem_base_addr_align // 8)
+    whole = view_at(start, _BYTE, (high - start,), None, host)
+    return Buffer.from_host(whole, copy=False, context=queue._context), host.ctypes.data - start
+
+
+def bytes_of(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
+    """Wait for the queue, and return the buffer's own memory. It `works_in_host_memory`."""
+    with buffer.map(queue=queue) as window:
+        return window[:]

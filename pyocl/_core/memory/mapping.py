@@ -1,0 +1,221 @@
+"""Showing device memory to NumPy for the length of a ``with`` block.
+
+NumPy cannot take a view back. So a view is over the driver's pointer only where that memory lasts
+as long as its object, which the view then keeps alive. Elsewhere it is over a copy.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._core.base.checks import choice
+from pyocl._core.base.finalizers import Leaving, to_completion
+from pyocl._core.base.handle import address_of, create
+from pyocl._core.memory.operand import detours
+from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._dtypes import DType
+from pyocl._native import ffi, lib
+from pyocl.errors import ArgumentError, Error, InvalidOperation
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
+
+MapMode = Literal["read_write", "read", "discard"]
+MAP_FLAGS = {
+    "read_write": lib.CL_MAP_READ | lib.CL_MAP_WRITE,
+    "read": lib.CL_MAP_READ,
+    "discard": lib.CL_MAP_WRITE_INVALIDATE_REGION,
+}
+
+
+class Span(NamedTuple):
+    """A range of bytes in one allocation."""
+
+    allocation: int
+    start: int
+    end: int
+
+    def overlaps(self, other: Span) -> bool:
+        same = self.allocation == other.allocation
+        return same and self.start < other.end and other.start < self.end
+
+
+class Mapped(NamedTuple):
+    """What a map command gives."""
+
+    event: Event
+    address: int
+    strides: tuple[int, ...] | None = None
+
+
+open_mappings: list[Mapping] = []
+_opening = threading.Lock()
+
+
+class Mapping(Leaving):
+    """A context manager that maps ``storage`` on entry, as a NumPy array, and unmaps it on exit.
+
+    ``enqueue(storage, flags, wait_for)`` starts the map command. ``part`` is what it covers, by
+    default all. ``storage`` has ``_span``, ``_require_host``, ``_maps_in_place`` and ``_unmap``.
+    """
+
+    def __init__(
+        self,
+        storage: Any,
+        queue: Queue,
+        mode: MapMode,
+        dtype: DType,
+        shape: tuple[int, ...],
+        enqueue: Callable[[Any, int, WaitFor], Mapped],
+        wait_for: WaitFor = (),
+        part: Span | None = None,
+    ) -> None:
+        self._flags = choice(MAP_FLAGS, mode, "mode")
+        self._reads, self._writes = mode != "discard", mode != "read"
+        queue._context._require_same(storage._context, "the queue", "the memory to map")
+        storage._require_host(reads=self._reads, writes=self._writes)
+        self._storage, self._queue, self._enqueue = storage, queue, enqueue
+        self._dtype, self._shape, self._wait_for = dtype, shape, as_events(wait_for)
+        self._whole: Span = storage._span
+        self._part = part or self._whole
+
+    def __enter__(self) -> NDArray[Any]:
+        # Twins, so that a release inside the block leaves something to unmap.
+        storage, queue = self._storage._share(), self._queue._share()
+        undo = contextlib.ExitStack()
+        try:
+            self._claim(undo)
+            if 0 in self._shape:
+                view = np.empty(self._shape, self._dtype)
+            else:
+                view = self._open(storage, queue, undo)
+            view.flags.writeable = self._writes
+            undo.callback(view.setflags, write=False)
+        except BaseException:
+            to_completion(undo.close)
+            raise
+        self._undo = undo
+        return view
+
+    def _exit(self) -> None:
+        self._undo.close()
+        self._unclaim()  # an interrupt can make the stack skip it
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise ArgumentError("map() gives the view to a `with` block: `with x.map(...) as view:`")
+
+    def _open(self, storage: Any, queue: Queue, undo: contextlib.ExitStack) -> NDArray[Any]:
+        event, address, strides = self._enqueue(storage, self._flags, self._wait_for)
+        try:
+            event.wait()
+        except BaseException:
+            with contextlib.suppress(Error):  # an unmap behind a failed map is refused
+                # Drivers count a cancelled map too. Unmapping a copy would write garbage back.
+                is_harmless = storage._maps_in_place(queue._device) and not queue.out_of_order
+                after = () if is_harmless else event
+                queue._settle(storage._unmap(queue, address, after), storage, False)
+            raise
+
+        def unmap() -> None:
+            try:
+                ended = storage._unmap(queue, address, ())
+            except Error:  # once the block is left, nobody else could try again
+                ended = storage._unmap(queue, address, ())
+            queue._settle(ended, storage, True)
+
+        window = view_at(address, self._dtype, self._shape, strides, storage._held(), self._writes)
+        if queue._context._quirks.maps_once and not self._writes:  # only readers can overlap
+            try:
+                return window.copy()[...]
+            finally:
+                unmap()
+        undo.callback(unmap)
+        if storage._maps_in_place(queue._device):
+            return window
+        copy = window.copy() if self._reads else np.zeros(self._shape, self._dtype)
+        if self._writes:
+            undo.callback(np.copyto, window, copy)
+        return copy[...]
+
+    def _claim(self, undo: contextlib.ExitStack) -> None:
+        with _opening:
+            for other in open_mappings.copy():
+                clash = self._part.overlaps(other._part) and (self._writes or other._writes)
+                if clash or other is self:
+                    raise InvalidOperation(
+                        f"{self._storage!r} is already mapped there; use that view, leave its "
+                        "`with` block first, or map both with mode='read'"
+                    )
+            undo.callback(self._unclaim)
+            open_mappings.append(self)
+            detours.append(self)
+
+    def _unclaim(self) -> None:
+        for claims in (open_mappings, detours):
+            with contextlib.suppress(ValueError):
+                claims.remove(self)
+
+
+def require_unmapped(storage: Any) -> None:
+    """Raise if a command on ``storage`` could reach memory that is mapped."""
+    span = getattr(storage, "_span", None) if open_mappings else None
+    if span and any(span.overlaps(each._whole) for each in open_mappings.copy()):
+        raise _still_mapped(repr(storage))
+
+
+def require_unmapped_addresses(values: Sequence[object]) -> None:
+    """The same for the values of an unchecked launch, which names whole buffers by address."""
+    mapped = {each._whole.allocation for each in open_mappings.copy()} - {0}  # SVM has no buffer
+    if any(type(value) is int and value in mapped for value in values):
+        raise _still_mapped("an array's buffer")
+
+
+def _still_mapped(culprit: str) -> InvalidOperation:
+    return InvalidOperation(
+        f"{culprit} is mapped, or shares memory with something that is, so the device cannot use "
+        "it; leave the `with ....map()` block first"
+    )
+
+
+def enqueue_map(
+    queue: Queue, function: Any, *arguments: Any, wait_for: WaitFor
+) -> tuple[Event, int]:
+    """Like `Queue._enqueue`, for the functions that return the mapped address."""
+    made, addresses = ffi.new("cl_event *"), []
+
+    def enqueue(events: list[Event]) -> int:
+        addresses.append(address_of(create(function, queue, *arguments, len(events), events, made)))
+        return address_of(made[0])
+
+    return queue._submit(enqueue, wait_for), addresses[0]
+
+
+class _Bytes:
+    """Foreign memory as NumPy takes it, with whatever keeps that memory allocated."""
+
+    def __init__(self, address: int, nbytes: int, owner: object, writable: bool) -> None:
+        self.owner = owner
+        data = (address, not writable)
+        self.__array_interface__ = {"data": data, "shape": (nbytes,), "typestr": "u1", "version": 3}
+
+
+def view_at(
+    address: int,
+    dtype: DType,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    owner: object,
+    writable: bool = True,
+) -> NDArray[Any]:
+    """An array over foreign memory. It, and every view of it, keeps ``owner`` alive."""
+    nbytes = dtype.itemsize
+    for axis, length in reversed(list(enumerate(shape))):
+        nbytes = nbytes + (length - 1) * strides[axis] if strides else nbytes * length
+    memory: Any = np.asarray(_Bytes(address, nbytes, owner, writable))
+    return np.ndarray(shape, dtype, memory, strides=strides)

@@ -1,0 +1,179 @@
+"""What buffers, images and pipes have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pyocl._core.base import dispatcher
+from pyocl._core.base.checks import choice, whole_numbers
+from pyocl._core.base.finalizers import on_drop
+from pyocl._core.base.handle import Handle, Kind, State, call
+from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.memory import pressure
+from pyocl._core.memory.eager_allocation import commit
+from pyocl._core.memory.mapping import Span
+from pyocl._core.queues.event import Event, WaitFor
+from pyocl._native import ffi, lib
+from pyocl.constants import DeviceType, MemoryFlags, MemoryType
+from pyocl.errors import ArgumentError, InvalidOperation, InvalidValue
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
+
+Access = Literal["read_write", "read", "write"]
+HostAccess = Literal["read_write", "read", "write", "none"]
+KERNEL_ACCESS = {
+    "read_write": lib.CL_MEM_READ_WRITE,
+    "read": lib.CL_MEM_READ_ONLY,
+    "write": lib.CL_MEM_WRITE_ONLY,
+}
+HOST_ACCESS = {
+    "read_write": 0,
+    "read": lib.CL_MEM_HOST_READ_ONLY,
+    "write": lib.CL_MEM_HOST_WRITE_ONLY,
+    "none": lib.CL_MEM_HOST_NO_ACCESS,
+}
+_HOST_LIMITS = {bit: name for name, bit in HOST_ACCESS.items() if bit}
+_ANY_HOST_LIMIT = sum(_HOST_LIMITS)
+
+
+def access_flags(access: Access, host_access: HostAccess = "read_write") -> int:
+    kernels: int = choice(KERNEL_ACCESS, access, "access")
+    host: int = choice(HOST_ACCESS, host_access, "host_access")
+    return kernels | host
+
+
+def property_list(properties: Sequence[int]) -> list[int]:
+    listed = whole_numbers(properties, "properties")
+    if len(listed) % 2 and listed[-1]:
+        raise InvalidValue(f"properties alternate names and values, but {listed[-1]:#x} has none")
+    if not all(0 <= item < 2**64 for item in listed):
+        raise InvalidValue(f"properties must be between 0 and 2**64 - 1, not {listed}")
+    return [*listed, 0]
+
+
+class Memory(Handle):
+    """A memory object of the driver's."""
+
+    _kind = Kind("cl_mem", lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject)
+    _parents: ClassVar[tuple[str, ...]] = ("_context",)
+
+    context = Info(lib.CL_MEM_CONTEXT, handle(lambda: Context))
+    """The context that the memory belongs to."""
+    nbytes = Info(lib.CL_MEM_SIZE, SIZE)
+    """Its size in bytes."""
+    type = Info(lib.CL_MEM_TYPE, member(MemoryType))
+    """Whether it is a buffer, a kind of image or a pipe."""
+    flags = Info(lib.CL_MEM_FLAGS, flags(MemoryFlags))
+    """How it was allocated and may be accessed."""
+    host_ptr = Info(lib.CL_MEM_HOST_PTR, SIZE)
+    """The address of the host memory that it was created over, or 0."""
+    map_count = Info(lib.CL_MEM_MAP_COUNT, UINT, changes=True)
+    """How many mappings the driver has open on it."""
+    uses_svm_pointer = Info(lib.CL_MEM_USES_SVM_POINTER, BOOL, needs="OpenCL 2.0")
+    """Whether it lies over shared virtual memory."""
+    properties = Info(lib.CL_MEM_PROPERTIES, integers("cl_mem_properties"), needs="OpenCL 3.0")
+    """The property list that it was created with."""
+    reference_count = Info(lib.CL_MEM_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _context = Kept(context)
+
+    def add_destructor_callback(self, fn: Callable[[], object]) -> None:
+        """Call ``fn()`` on pyocl's callback thread once the driver has freed this memory."""
+        dispatcher.when_called(
+            fn,
+            lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
+        )
+
+    @classmethod
+    def _foreign(cls, pointer: int) -> Any:
+        memory = super()._foreign(pointer)
+        kind = Memory.type.decoder.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE)
+        name = {MemoryType.BUFFER: "Buffer", MemoryType.PIPE: "Pipe"}.get(kind, "Image")
+        if all(base.__name__ != name for base in cls.__mro__):
+            raise ArgumentError(f"this cl_mem is no {cls.__name__}; use {name}.from_int_ptr")
+        return memory
+
+    def _create(
+        self,
+        context: Context,
+        nbytes: int,
+        bits: int,
+        make: Callable[[], Any],
+        known: dict[str, Any],
+    ) -> None:
+        """Own the ``nbytes`` that ``make`` allocates with the flags ``bits``, making room first."""
+        context, ledger = context._share(), pressure.ledger_of(context)
+
+        # A CPU's driver may allocate at the first use, and end the process if it then has no room.
+        is_tight = pressure.is_address_space_limited() and context._devices[0].is_cpu
+        quirks = context._quirks
+        is_lazy = quirks.allocates_lazily or (is_tight and not quirks.is_synchronous)
+
+        def attempt() -> None:
+            if is_tight:
+                pressure.require_address_space(0 if bits & lib.CL_MEM_USE_HOST_PTR else nbytes)
+            state = State(known, context=context)
+            self._own(make(), state)
+            try:
+                if is_lazy:
+                    commit(self, context, bits)
+            except BaseException:
+                self.release()
+                raise
+            state["charge"] = pressure.Charge(ledger, nbytes)
+
+        ledger.make_room(nbytes)
+        ledger.retrying(nbytes, attempt)
+
+    @property
+    def _launches_must_hold(self) -> bool:
+        state = self._held().state
+        if "must_be_held" not in state:
+            is_in_host = MemoryFlags.USE_HOST_PTR in self.flags
+            state["must_be_held"] = is_in_host and self._context._quirks.frees_under_launches
+        return bool(state["must_be_held"])
+
+    def _keep_alive(self, host: object) -> None:
+        """Hold the host memory that this new object uses, until the driver has freed the object."""
+        state = self._held().state
+        charge = state["charge"]
+        charge.hosts.append(host)
+        # Commands may outlive every wrapper, so only the driver knows when the use ends.
+        self.add_destructor_callback(lambda: charge)
+        state["charge"] = on_drop(charge.departure(), charge)
+
+    @property
+    def _span(self) -> Span:
+        """The memory that this stands for. What lies over another object names that one's."""
+        return Span(self._address, 0, self.nbytes)
+
+    def _require_host(self, *, reads: bool, writes: bool) -> None:
+        limit = _HOST_LIMITS.get(int(self.flags) & _ANY_HOST_LIMIT)
+        if limit and ((reads and limit != "read") or (writes and limit != "write")):
+            fixes = {"read": "map it with mode='read'", "write": "map it with mode='discard'"}
+            raise InvalidOperation(
+                f"the host cannot {'read' if reads and limit != 'read' else 'write'} {self!r}, "
+                f"which has host_access={limit!r}; create it without that, or "
+                + fixes.get(limit, "copy through another buffer")
+            )
+
+    def _maps_in_place(self, device: Device) -> bool:
+        """Whether a mapped address stays allocated after the unmap, for as long as this object."""
+        if MemoryFlags.USE_HOST_PTR in self.flags:
+            return True
+        on_host = MemoryFlags.ALLOC_HOST_PTR in self.flags or DeviceType.CPU in device.type
+        return on_host and self._context._quirks.keeps_mapped_memory
+
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
+        pointer = ffi.cast("void *", address)
+        return queue._enqueue(lib.clEnqueueUnmapMemObject, self, pointer, wait_for=wait_for)
+
+    def _summary(self) -> str:
+        return f"of {self.nbytes} bytes"
+
+
+ON_MEMORY_FREED = dispatcher.c_callback("pyocl_on_memory")

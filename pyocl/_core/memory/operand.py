@@ -1,0 +1,55 @@
+"""What a queue or a kernel needs from the objects that hold data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from pyocl._dtypes import DType
+
+if TYPE_CHECKING:
+    from pyocl._core.memory.buffer import Buffer
+    from pyocl._core.queues.queue import Queue
+
+# A ready argument is (dtype or None, address of its queue or else its context, reference, bytes).
+# This one matches no launch, and so sends the launch down the path that prepares it.
+UNPREPARED: tuple[Any, ...] = (None, 0, None, 0)
+
+
+class Owner(Protocol):
+    """What keeps an array's memory from being reused, for as long as it is held."""
+
+    def withdraw(self) -> None:
+        """Rule out reuse for good, because the array's own queue may not order some use."""
+
+
+class Location(NamedTuple):
+    """Where an array's elements are."""
+
+    buffer: Buffer
+    """Not for users: it may go to another array as soon as ``owner`` is dropped."""
+    queue: Queue
+    offset: int
+    """In bytes."""
+    nbytes: int
+    dtype: DType
+    contiguous: bool
+    owner: Owner
+
+
+class DeviceData:
+    """Typed data in a buffer, ordered by one queue: the base of arrays."""
+
+    __slots__ = ("_argument",)
+    _argument: tuple[Any, ...]
+
+    @property
+    def _is_scalar(self) -> bool:
+        raise NotImplementedError
+
+    def _locate(self, *, only_reads: bool = False) -> Location:
+        """Return where the elements are, for a command that may write to them or ``only_reads``."""
+        raise NotImplementedError
+
+
+detours: list[object] = []
+"""While this holds anything, every launch takes the thorough path instead of the shortcut."""

@@ -1,0 +1,98 @@
+"""Pipes: packets that one kernel writes and another reads."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from numpy.typing import DTypeLike
+
+from pyocl._core.base.checks import whole_number
+from pyocl._core.base.handle import create
+from pyocl._core.base.info import UINT, Info, integers, offered
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.kernels import opaque, probe
+from pyocl._core.kernels import type_layout as layout
+from pyocl._core.kernels.signature import element_type
+from pyocl._core.memory.memory_object import Memory
+from pyocl._core.queues.current import resolve_context
+from pyocl._dtypes import DType, c_name, canonical
+from pyocl._native import lib
+from pyocl.errors import InvalidPipeSize
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.parameters import Parameter, Usage
+
+MOST_PACKETS = 2**32 - 2  # drivers add a spare packet to a 32-bit count
+
+
+def has_pipes(device: Device) -> bool:
+    answer = offered(device, "pipe_support")
+    return bool(offered(device, "max_pipe_args") if answer is None else answer)
+
+
+class Pipe(Memory):
+    """Room for ``max_packets`` packets of ``dtype``, which only kernels can write and read."""
+
+    packet_size = Info(lib.CL_PIPE_PACKET_SIZE, UINT, function=lib.clGetPipeInfo)
+    """The bytes in one packet."""
+    max_packets = Info(lib.CL_PIPE_MAX_PACKETS, UINT, function=lib.clGetPipeInfo)
+    """How many packets it holds."""
+    pipe_properties = Info(
+        lib.CL_PIPE_PROPERTIES,
+        integers("cl_pipe_properties"),
+        function=lib.clGetPipeInfo,
+        needs="OpenCL 3.0",
+    )
+    """The list of pipe properties that it was created with."""
+
+    def __init__(
+        self, dtype: DTypeLike, max_packets: int, *, context: Context | None = None
+    ) -> None:
+        context = resolve_context(context)
+        able = [device for device in context._devices if has_pipes(device)]
+        context._devices[0]._require(able, "pipes")
+        dtype, count = canonical(dtype), whole_number(max_packets, "max_packets")
+        if not dtype.names or dtype.hasobject:
+            c_name(dtype)  # refuses what OpenCL has no type for
+        device = min(able, key=lambda device: device.pipe_max_packet_size)
+        if not 1 <= dtype.itemsize <= device.pipe_max_packet_size:
+            raise InvalidPipeSize(
+                f"a packet on {device.name} has 1 to {device.pipe_max_packet_size} bytes, not "
+                f"{dtype.itemsize}; send an index into a buffer instead"
+            )
+        most = min(device.max_mem_alloc_size // dtype.itemsize, MOST_PACKETS)
+        if not 1 <= count <= most:
+            raise InvalidPipeSize(
+                f"a pipe on {device.name} holds 1 to {most} packets of {dtype}, not {count}"
+            )
+        make = partial(create, lib.clCreatePipe, context, 0, dtype.itemsize, count, None)
+        self._create(context, dtype.itemsize * count, 0, make, {"dtype": dtype})
+
+    @property
+    def dtype(self) -> DType | None:
+        """The packets' dtype; None if another library made the pipe."""
+        return self._held().state.get("dtype")
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        opaque.require_kind(parameter, self, "Pipe")
+        if self in usage.handles:
+            raise parameter.refuse("the launch already uses this pipe; a kernel holds one end")
+        name, program, dtype = element_type(parameter.info), parameter.program, self.dtype
+        packet = probe.types_of(program, [name])[name]
+        key = f"pipe of {name} for {dtype!r}"
+        known = program._held().state
+        if dtype is not None and key not in known:
+            known[key] = layout.mismatch(program, packet, dtype)
+        if known.get(key) and packet.scalar is None:
+            raise parameter.refuse(known[key])
+        if known.get(key) or packet.size != self.packet_size:
+            given = f"{self.packet_size} bytes" if dtype is None else dtype
+            raise parameter.refuse(
+                f"the pipe's packets are {given}; create it with the dtype of `{packet.name}`"
+            )
+        return usage.add(self)
+
+    def _summary(self) -> str:
+        return f"for {self.max_packets} packets of {self.packet_size} bytes"

@@ -1,0 +1,174 @@
+"""Counting the memory allocated on each device, and making room when it runs short."""
+
+from __future__ import annotations
+
+import gc
+import mmap
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from pyocl._core.base import dispatcher, release_order, releases
+from pyocl._core.base.finalizers import Step, WeakValues, add_to, in_one_step, on_drop
+from pyocl._core.base.handle import background_queues
+from pyocl._core.devices.context import Context
+from pyocl.errors import Error, OutOfHostMemory, OutOfMemory
+
+if sys.platform == "linux":
+    import resource
+
+T = TypeVar("T")
+
+# A driver that overcommits never fails, so garbage is also collected from this share on.
+NEARLY_FULL = 3 / 4
+# The growth between two such collections, so that a device full of live data stays quick.
+COLLECTION_STEP = 1 / 16
+DEPARTURE_PATIENCE_SECONDS = 1.0
+# Drivers abort when they find no memory for a command or a build. One of malloc's arenas is 64 MiB.
+DRIVER_RESERVE = 128 << 20
+
+
+class Cache(Protocol):
+    def release_idle(self) -> int: ...
+
+
+caches: WeakValues[Cache] = WeakValues()
+"""Whatever holds memory that nobody is using, by its id."""
+
+
+class Ledger:
+    """The bytes that this process has allocated on one device, over all its contexts."""
+
+    def __init__(self, name: str, capacity: int) -> None:
+        self.name, self.capacity = name, capacity
+        self.allocated = 0
+        self.departing = 0
+        """The part of `allocated` that another thread is about to free."""
+        self._baseline = 0
+
+    def make_room(self, nbytes: int) -> None:
+        """Free what nobody uses, if ``nbytes`` more would nearly fill the device."""
+        self._baseline = min(self._baseline, self.allocated)
+        wanted = self.allocated + nbytes
+        has_grown = wanted > self._baseline + self.capacity * COLLECTION_STEP
+        if has_grown and wanted > self.capacity * NEARLY_FULL:
+            _free_unused()
+            self._baseline = self.allocated + nbytes
+
+    def retrying(self, nbytes: int, attempt: Callable[[], T]) -> T:
+        """Return ``attempt()``. If it runs out of memory, free all that can be, and try again."""
+        try:
+            return attempt()
+        except MemoryError:
+            pass
+        _free_unused()
+        if is_address_space_limited():
+            _await_commands()
+        releases.settle()
+        self.await_departures()
+        try:
+            return attempt()
+        except MemoryError as error:
+            raise self._exhausted(nbytes, error) from None
+
+    def await_departures(self) -> None:
+        dispatcher.catch_up(lambda: self.departing, DEPARTURE_PATIENCE_SECONDS)
+
+    def _exhausted(self, nbytes: int, cause: MemoryError) -> Error:
+        error = cause if isinstance(cause, OutOfMemory) else OutOfHostMemory()
+        source = f"{error.function} failed: " if error.function else ""
+        raise_limit = "or raise the process's limit on memory (ulimit -v, ulimit -d)"
+        share_less = "or stop other programs that use the device"
+        error.args = (
+            f"{source}cannot allocate {nbytes:,} bytes on {self.name}, even after collecting "
+            f"garbage and emptying the memory pools; pyocl has {self.allocated:,} bytes in use of "
+            f"the device's {self.capacity:,}. Drop or release other data, work in smaller parts, "
+            + (raise_limit if is_address_space_limited() else share_less),
+        )
+        return error
+
+
+def is_address_space_limited() -> bool:
+    """Whether ``ulimit -v`` or ``ulimit -d`` is in force."""
+    if sys.platform != "linux":
+        return False
+    limits = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
+
+
+def require_address_space(nbytes: int) -> None:
+    """Raise unless the process can take ``nbytes`` more, and still leave drivers their reserve."""
+    if _can_map(nbytes + DRIVER_RESERVE):
+        return
+    # What malloc has kept of freed memory serves too, for all but loading a kernel's code.
+    if not _can_map(DRIVER_RESERVE // 8):
+        raise MemoryError
+    pieces = [np.empty(nbytes, np.uint8)]
+    try:
+        pieces.extend(map(np.empty, [DRIVER_RESERVE // 128] * 128, [np.uint8] * 128))
+    finally:
+        pieces.clear()  # or a traceback would keep the reserve
+
+
+def _can_map(nbytes: int) -> bool:
+    try:
+        mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY).close()
+    except OSError:
+        return False
+    return True
+
+
+class Charge:
+    """Counts one allocation in its ledger, for as long as this lives."""
+
+    __slots__ = ("_ledger", "_nbytes", "_token", "_undoing", "hosts")
+
+    def __init__(self, ledger: Ledger, nbytes: int) -> None:
+        self._ledger, self._nbytes = ledger, nbytes
+        self.hosts: list[object] = []
+        """The host memory that the allocation lies in, which this keeps alive."""
+        # The host goes first, so that whoever waits for the count finds the memory free.
+        self._undoing: list[Step] = [self.hosts.clear]
+        self._token = on_drop(in_one_step(self._undoing))
+        self._counting("allocated")()
+
+    def departure(self) -> Step:
+        """Return the step which notes that the memory has no user left, and is worth a wait."""
+        return self._counting("departing")
+
+    def _counting(self, total: str) -> Step:
+        add, undo = (partial(add_to, self._ledger, total, n) for n in (self._nbytes, -self._nbytes))
+        return in_one_step([add, partial(self._undoing.append, undo)])
+
+
+_ledgers: dict[int, Ledger] = {}
+
+
+def ledger_of(context: Context) -> Ledger:
+    """The ledger of the context's roomiest device. Sub-devices share their parent's."""
+    state = context._held().state
+    ledger: Ledger | None = state.get("ledger")
+    if ledger is None:
+        device = max(context._devices, key=lambda device: device.global_mem_size)._lineage()[-1]
+        fresh = Ledger(device.name, device.global_mem_size)
+        ledger = state["ledger"] = _ledgers.setdefault(device._address, fresh)
+    return ledger
+
+
+def _await_commands() -> None:
+    """Give pending commands a moment to end, since they keep the memory that was dropped."""
+    deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
+    with releases.held_back():
+        for address, state in background_queues().items():
+            if not state["queue_gates"].every:
+                release_order.drains(address, lambda: time.monotonic() > deadline)
+
+
+def _free_unused() -> None:
+    gc.collect()  # first, because the arrays in cycles go to the pools
+    for _, cache in caches.items():
+        cache.release_idle()

@@ -1,0 +1,87 @@
+"""Samplers: how a kernel reads between and beyond an image's pixels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyocl._core.base.checks import choose
+from pyocl._core.base.handle import Handle, Kind, State, create
+from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle, integers, member
+from pyocl._core.devices.context import Context
+from pyocl._core.kernels import opaque
+from pyocl._core.memory.image_format import imaging_devices
+from pyocl._core.queues.current import resolve_context
+from pyocl._native import lib
+from pyocl.constants import AddressingMode, FilterMode
+from pyocl.errors import InvalidValue
+
+if TYPE_CHECKING:
+    from pyocl._core.kernels.parameters import Parameter, Usage
+
+_REPEATING = (AddressingMode.REPEAT, AddressingMode.MIRRORED_REPEAT)
+
+
+class Sampler(Handle):
+    """The argument for a ``sampler_t``.
+
+    Coordinates count pixels or, with ``normalized_coords``, run from 0 to 1 across the image.
+    """
+
+    _kind = Kind("cl_sampler", lib.clGetSamplerInfo, lib.clRetainSampler, lib.clReleaseSampler)
+    _parents = ("_context",)
+
+    context = Info(lib.CL_SAMPLER_CONTEXT, handle(lambda: Context))
+    """The context that the sampler belongs to."""
+    normalized_coords = Info(lib.CL_SAMPLER_NORMALIZED_COORDS, BOOL)
+    """Whether coordinates run from 0 to 1."""
+    addressing_mode = Info(lib.CL_SAMPLER_ADDRESSING_MODE, member(AddressingMode))
+    """What it reads outside the image."""
+    filter_mode = Info(lib.CL_SAMPLER_FILTER_MODE, member(FilterMode))
+    """What it reads between pixels."""
+    properties = Info(
+        lib.CL_SAMPLER_PROPERTIES, integers("cl_sampler_properties"), needs="OpenCL 3.0"
+    )
+    """The property list that it was created with."""
+    reference_count = Info(lib.CL_SAMPLER_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _context = Kept(context)
+
+    def __init__(
+        self,
+        *,
+        normalized_coords: bool = False,
+        addressing_mode: AddressingMode | str = AddressingMode.CLAMP_TO_EDGE,
+        filter_mode: FilterMode | str = FilterMode.NEAREST,
+        context: Context | None = None,
+    ) -> None:
+        context = resolve_context(context)
+        platform = imaging_devices(context)[0]._platform
+        normalized = bool(normalized_coords)
+        addressing = choose(AddressingMode, addressing_mode, "addressing_mode")
+        filtering = choose(FilterMode, filter_mode, "filter_mode")
+        if addressing in _REPEATING and not normalized:
+            raise InvalidValue(
+                f"{addressing.name} is undefined for coordinates that count pixels; "
+                "pass normalized_coords=True"
+            )
+        if platform._at_least(2, 0):
+            listed = [lib.CL_SAMPLER_NORMALIZED_COORDS, normalized]
+            listed += [lib.CL_SAMPLER_ADDRESSING_MODE, addressing]
+            listed += [lib.CL_SAMPLER_FILTER_MODE, filtering, 0]
+            pointer = create(lib.clCreateSamplerWithProperties, context, listed)
+        else:
+            pointer = create(lib.clCreateSampler, context, normalized, addressing, filtering)
+        self._own(pointer, State(context=context._share()))
+
+    @property
+    def _launches_must_hold(self) -> bool:
+        return self._context._quirks.forgets_samplers
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        opaque.require_kind(parameter, self, "Sampler")
+        return usage.add(self)
+
+    def _summary(self) -> str:
+        coordinates = "normalized" if self.normalized_coords else "pixel"
+        modes = f"{self.filter_mode.name}, {self.addressing_mode.name}".lower()
+        return f"{modes}, {coordinates} coordinates"

@@ -1,0 +1,320 @@
+"""Shared virtual memory: typed data at an address that the host and the device both use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pyocl._core.base.checks import choice, element_layout, host_source, host_target, typed_range
+from pyocl._core.base.handle import Handle, Kind, Reference, State, address_of
+from pyocl._core.base.info import offered
+from pyocl._core.base.status import require_driver
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.kernels.parameters import Parameter, Usage
+from pyocl._core.kernels.pointer_parameter import PointerParameter
+from pyocl._core.memory.buffer import host_pointer
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, view_at
+from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
+from pyocl._core.memory.operand import UNPREPARED
+from pyocl._core.memory.svm_allocation import Allocation, owned
+from pyocl._core.memory.svm_storage import Layout, SVMStorage
+from pyocl._core.queues.current import resolve_context, resolve_queue
+from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import canonical
+from pyocl._native import lib
+from pyocl.constants import MemoryFlags, SVMCapability
+from pyocl.errors import (
+    ArgumentError,
+    InvalidBufferSize,
+    InvalidOperation,
+    InvalidValue,
+    MemObjectAllocationFailure,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_FEATURES = {
+    SVMCapability.COARSE_GRAIN_BUFFER: "shared virtual memory",
+    SVMCapability.FINE_GRAIN_BUFFER: "fine-grained shared virtual memory",
+    SVMCapability.FINE_GRAIN_SYSTEM: "sharing all of the host's memory",
+    SVMCapability.ATOMICS: "atomics on shared virtual memory",
+}
+WIDEST_VECTOR = 128
+
+
+class SVM(SVMStorage):
+    """An array in shared virtual memory, not initialised. Pointers into it hold on both sides.
+
+    The host reaches it through `map` or, if it is ``fine`` grained, ``np.asarray(svm)``. With
+    ``atomics``, the host and running kernels see each other's atomic operations.
+    """
+
+    _kind = Kind("void *", None)
+    _argument = UNPREPARED
+    __slots__ = ()
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        dtype: DTypeLike,
+        *,
+        fine: bool = False,
+        atomics: bool = False,
+        access: Access = "read_write",
+        context: Context | None = None,
+    ) -> None:
+        context, layout = resolve_context(context), Layout(0, *element_layout(dtype, shape))
+        flags = MemoryFlags(choice(KERNEL_ACCESS, access, "access"))
+        require_svm(context, SVMCapability.COARSE_GRAIN_BUFFER)
+        if fine or atomics:
+            require_svm(context, SVMCapability.FINE_GRAIN_BUFFER)
+            flags |= MemoryFlags.SVM_FINE_GRAIN_BUFFER
+        if atomics:
+            require_svm(context, SVMCapability.ATOMICS)
+            flags |= MemoryFlags.SVM_ATOMICS
+        nbytes = layout.dtype.itemsize * math.prod(layout.shape)
+        if not nbytes:
+            raise InvalidBufferSize(
+                f"SVM needs at least 1 element, and the shape is {layout.shape}"
+            )
+        require_driver()  # clSVMAlloc has no status to say so
+        limit = min(device.max_mem_alloc_size for device in context._devices)
+        if nbytes > limit:
+            raise MemObjectAllocationFailure(
+                f"{context!r} cannot allocate {nbytes:,} bytes of SVM, and allows {limit:,} at "
+                "once; split the data"
+            )
+        self._take(Allocation.new(context, flags, nbytes), layout, flags)
+
+    @classmethod
+    def from_host(
+        cls,
+        array: Any,
+        copy: bool = True,
+        *,
+        fine: bool = False,
+        atomics: bool = False,
+        access: Access = "read_write",
+        queue: Queue | None = None,
+    ) -> SVM:
+        """Shared memory with a host array's shape, dtype and values. This waits for the copy.
+
+        Without ``copy`` it is the array's own memory, which needs fine-grained system SVM.
+        """
+        queue = resolve_queue(queue)
+        context = queue._context
+        if copy:
+            host = host_source(array, "array")
+            svm = cls(
+                host.shape, host.dtype, fine=fine, atomics=atomics, access=access, context=context
+            )
+            queue.write(svm, host)
+            return svm
+        require_svm(context, SVMCapability.FINE_GRAIN_SYSTEM)
+        if atomics:
+            require_svm(context, SVMCapability.ATOMICS)
+        host = host_target(array, "with copy=False, array")
+        flags = MemoryFlags.SVM_FINE_GRAIN_BUFFER | choice(KERNEL_ACCESS, access, "access")
+        allocation = Allocation(context, address_of(host_pointer(host)), host)
+        return cls.__new__(cls)._take(allocation, Layout(0, host.dtype, host.shape), flags)
+
+    @classmethod
+    def from_int_ptr(
+        cls,
+        pointer: int,
+        shape: int | Sequence[int] | None = None,
+        dtype: DTypeLike = "uint8",
+        *,
+        fine: bool = False,
+        context: Context | None = None,
+    ) -> Self:
+        """Wrap the address of a whole `SVM` or, given its ``shape``, of another library's memory.
+
+        That library must keep the memory allocated for as long as it is used here.
+        """
+        address = address_of(cls._foreign(pointer))
+        reference = owned.get(address)
+        if reference and reference.address:
+            whole = cls._over(reference, reference.state["layout"])
+            if shape is None:
+                return whole
+            return cls._over(reference, Layout(0, *typed_range(dtype, shape, 0, whole.nbytes)[:2]))
+        return cls._wrap(address, shape, dtype, fine, context, "another library")
+
+    @classmethod
+    def adopt_int_ptr(
+        cls,
+        pointer: int,
+        shape: int | Sequence[int] | None = None,
+        dtype: DTypeLike = "uint8",
+        *,
+        fine: bool = False,
+        context: Context | None = None,
+    ) -> Self:
+        """Wrap what another library got from ``clSVMAlloc``, and take over freeing it."""
+        address = address_of(cls._foreign(pointer))
+        if address in owned:
+            raise InvalidValue(f"pyocl already owns the SVM at {address:#x}; use from_int_ptr()")
+        return cls._wrap(address, shape, dtype, fine, context, None)
+
+    @property
+    def flags(self) -> MemoryFlags:
+        """How it was allocated and may be accessed."""
+        return MemoryFlags(self._held().state["flags"])
+
+    @property
+    def fine(self) -> bool:
+        """Whether the host may use it without `map`."""
+        return MemoryFlags.SVM_FINE_GRAIN_BUFFER in self.flags
+
+    @property
+    def context(self) -> Context:
+        """The context that the memory belongs to."""
+        return self._context._clone()
+
+    def map(
+        self, *, mode: MapMode = "read_write", queue: Queue | None = None, wait_for: WaitFor = ()
+    ) -> Mapping:
+        """For ``with``: the memory as a NumPy array. Entry and exit both wait."""
+        home = resolve_queue(queue)
+
+        def enqueue(svm: SVM, flags: int, events: WaitFor) -> Mapped:
+            what = (False, flags, svm._pointer(home), svm.nbytes)
+            return Mapped(home._enqueue(lib.clEnqueueSVMMap, *what, wait_for=events), svm._address)
+
+        return Mapping(self, home, mode, self.dtype, self.shape, enqueue, wait_for)
+
+    def get(self, *, queue: Queue | None = None, wait_for: WaitFor = ()) -> NDArray[Any]:
+        """A copy as a NumPy array, after the queue's earlier commands."""
+        host = np.empty(self.shape, self.dtype)
+        resolve_queue(queue).read(self, host, wait_for=wait_for)
+        return host
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        reference = self._held()
+        if not self.fine:
+            raise InvalidOperation(
+                "coarse-grained SVM has no lasting view; use `with svm.map() as view`, svm.get() "
+                "or SVM(..., fine=True)"
+            )
+        view = view_at(self._address, self.dtype, self.shape, None, reference)
+        return np.array(view, dtype) if copy else np.asarray(view, dtype)
+
+    def __getitem__(self, key: int | slice) -> SVM:
+        """Adjacent items of the first axis, in the same memory."""
+        reference, (offset, dtype, shape) = self._held(), self._layout
+        if not shape or isinstance(key, bool) or not isinstance(key, int | np.integer | slice):
+            raise ArgumentError(
+                f"SVM of shape {shape} takes an integer or a slice of its first axis, not {key!r}; "
+                "index its NumPy view instead"
+            )
+        if isinstance(key, slice):
+            rows = range(shape[0])[key]
+            if rows.step != 1:
+                raise InvalidValue(
+                    f"a slice of SVM is a pointer, so its step is 1, not {rows.step}"
+                )
+            first, lengths = rows.start, (len(rows), *shape[1:])
+        elif -shape[0] <= key < shape[0]:
+            first, lengths = int(key) % shape[0], shape[1:]
+        else:
+            raise IndexError(f"index {key} is outside SVM of shape {shape}")
+        offset += first * dtype.itemsize * math.prod(shape[1:])
+        return self._over(reference, Layout(offset, dtype, lengths))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SVM):
+            return NotImplemented
+        return super().__eq__(other) and self._layout == other._layout
+
+    __hash__ = Handle.__hash__
+
+    def _take(self, allocation: Allocation, layout: Layout, flags: int) -> Self:
+        state = State(flags=flags, layout=layout)
+        self._reference, self._layout = allocation.reference(state), layout
+        return self
+
+    @classmethod
+    def _wrap(
+        cls,
+        address: int,
+        shape: Any,
+        dtype: Any,
+        fine: bool,
+        context: Context | None,
+        lender: object,
+    ) -> Self:
+        if shape is None:
+            raise ArgumentError(f"pyocl did not allocate {address:#x}; pass its shape and dtype")
+        context, layout = resolve_context(context), Layout(0, *element_layout(dtype, shape))
+        require_svm(context, SVMCapability.COARSE_GRAIN_BUFFER)
+        flags = lib.CL_MEM_READ_WRITE | (lib.CL_MEM_SVM_FINE_GRAIN_BUFFER if fine else 0)
+        return cls.__new__(cls)._take(Allocation(context, address, lender), layout, flags)
+
+    def _require_host(self, *, reads: bool, writes: bool) -> None:
+        self._held()
+
+    def _maps_in_place(self, device: Device) -> bool:
+        return True
+
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
+        return queue._enqueue(lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for)
+
+    def _enlist(self, usage: Usage) -> None:
+        usage.add(self)
+        self._allocation.note(usage.queue)
+
+    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
+        if not isinstance(parameter, PointerParameter):
+            raise parameter.refuse("got SVM, which only a pointer takes")
+        reference, dtype, nbytes = self._held(), canonical(self.dtype), self.nbytes
+        parameter.require_context(self)
+        parameter.require_dtype(dtype)
+        parameter.require_size(nbytes)
+        parameter.require_whole_vectors(dtype, nbytes, self.shape)
+        is_limited = parameter.require_access(self.flags)
+        step = parameter.ctype.size if parameter.ctype.scalar else 1
+        if step and self._address % step:
+            raise parameter.refuse(
+                f"the memory starts {self._address % step} bytes past a multiple of {step}; "
+                "start the slice at a whole element"
+            )
+        self._enlist(usage)
+        tagged = _Tagged(reference, self._address | lib.PYOCL_SVM_TAG)
+        # The shortcut takes it only on this queue, which is noted, and looks at no alignment.
+        is_plain = not (is_limited or self._context._quirks.remembers_svm_arguments)
+        if is_plain and not self._address % WIDEST_VECTOR:
+            self._argument = (dtype, usage.queue._address, tagged, nbytes)
+            if self._reference is None:  # released by another thread just now
+                self._argument = UNPREPARED
+        return tagged.value
+
+    def _summary(self) -> str:
+        return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"
+
+
+class _Tagged:
+    """What the launch shortcut reads in place of a buffer's `Reference`."""
+
+    __slots__ = ("reference", "value")
+
+    def __init__(self, reference: Reference, value: int) -> None:
+        self.reference, self.value = reference, value
+
+    @property
+    def address(self) -> int | None:
+        return self.value if self.reference.address else None
+
+
+def require_svm(context: Context, capability: SVMCapability) -> None:
+    for device in context._devices:
+        device._require(
+            capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
+        )

@@ -1,0 +1,138 @@
+"""When shared virtual memory is freed. Drivers count no references to it, so pyocl does."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pyocl._core.base import dispatcher
+from pyocl._core.base.finalizers import WeakValues, in_one_step
+from pyocl._core.base.handle import Kind, Reference, State, address_of, invoke
+from pyocl._core.devices.context import Context
+from pyocl._core.memory import pressure
+from pyocl._native import ffi, lib
+from pyocl.errors import Error, MemObjectAllocationFailure
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.event import Event
+    from pyocl._core.queues.queue import Queue
+
+
+class _Findable(Reference):
+    __slots__ = ("__weakref__",)
+
+
+owned: WeakValues[Reference] = WeakValues()
+"""The references of the blocks that pyocl will free, by address."""
+# On NVIDIA even the smallest block takes megabytes, and making blocks can outrun freeing them.
+MAX_DROPPED, CATCH_UP_SECONDS = 8, 0.05
+_dropped: set[Allocation] = set()
+"""Blocks that the dispatcher has yet to come to."""
+_abandoned: list[Allocation] = []
+"""Blocks behind a failed command. Those before it may still be running, so these are leaked."""
+
+
+class Allocation:
+    """A block of shared memory, and the queues whose commands may be using it.
+
+    Wrappers, views and calls in progress hold its one `Reference`. When that goes, the finalizer
+    only posts a token, and the dispatcher frees the block behind those queues' commands.
+    """
+
+    def __init__(self, context: Context, address: int, lender: object = None) -> None:
+        self.context, self.address = context._share(), address
+        self.lender = lender
+        """Whatever owns the memory, if that is not for pyocl to free."""
+        self.queues: dict[int, Queue] = {}
+        self._ends: list[Event] = []
+        """Markers behind the last commands of queues that their users have dropped."""
+        self._noting = threading.RLock()
+        self.charge: pressure.Charge | None = None
+
+    @classmethod
+    def new(cls, context: Context, flags: int, nbytes: int) -> Allocation:
+        def attempt() -> int:
+            # NVIDIA fails about one call in four with memory to spare.
+            for _ in range(16):
+                if pointer := invoke(lib.clSVMAlloc, context, flags, nbytes, 0):
+                    return address_of(pointer)
+            raise MemObjectAllocationFailure
+
+        context, ledger = context._share(), pressure.ledger_of(context)
+        dispatcher.catch_up(lambda: len(_dropped) > MAX_DROPPED, CATCH_UP_SECONDS)
+        ledger.make_room(nbytes)
+        allocation = cls(context, ledger.retrying(nbytes, attempt))
+        allocation.charge = pressure.Charge(ledger, nbytes)
+        return allocation
+
+    def reference(self, state: State) -> Reference:
+        token = dispatcher.when_called(self._retire, lambda token: None)
+        state["allocation"] = self
+
+        steps = [self.charge.departure()] if self.charge else []
+        steps += partial(_dropped.add, self), partial(lib.pyocl_post, token)
+        kind = Kind("void *", None, None, in_one_step(steps))
+        reference = _Findable(self.address, kind, state)
+        if self.lender is None:
+            owned[self.address] = reference
+        return reference
+
+    def note(self, queue: Queue) -> None:
+        """Call this before ``queue`` gets a command that uses the memory."""
+        with self._noting:
+            if queue._address not in self.queues:
+                self._forget_dropped_queues()
+                self.queues[queue._address] = _common_clone(queue)
+
+    def _forget_dropped_queues(self) -> None:
+        self._ends = [marker for marker in self._ends if not marker.done or marker.status]
+        for address, queue in self.queues.copy().items():
+            if queue._held().state.owners == 1:
+                self._ends.append(queue.marker())
+                del self.queues[address]
+
+    def _retire(self) -> None:
+        _dropped.discard(self)
+        try:
+            self._free_behind_commands()
+        except Error:
+            _abandoned.append(self)
+
+    def _free_behind_commands(self) -> None:
+        queues = list(self.queues.values())
+        if len(queues) == 1 and not self._ends and self.lender is None:
+            [queue] = queues
+            what = (1, [ffi.cast("void *", self.address)], None, None)
+            earlier = queue.marker() if queue.out_of_order else ()
+            queue._settle(
+                queue._enqueue(lib.clEnqueueSVMFree, *what, wait_for=earlier), self, False
+            )
+            return
+        # No queue is made to wait for another, which could deadlock them.
+        markers = [*self._ends, *(queue.marker() for queue in queues)]
+
+        def free() -> None:
+            _abandoned.append(self)  # unless it turns out otherwise
+            if not any(marker.status for marker in markers):
+                _abandoned.remove(self)
+                if self.lender is None:
+                    invoke(lib.clSVMFree, self.context, ffi.cast("void *", self.address))
+
+        if markers:
+            dispatcher.when_true(lambda: all(marker.done for marker in markers), free)
+        else:
+            free()
+
+
+def _common_clone(queue: Queue) -> Queue:
+    """The one reference that all blocks hold, so that they can tell when it is the last."""
+    state = queue._held().state
+    known = state.get("svm_clone")
+    clone: Queue | None = known and known()
+    if clone is None:
+        # Not a twin: the cycle collector may finalize the caller's reference along with ours.
+        clone = queue._clone()
+        state["svm_clone"] = weakref.ref(clone)
+    return clone

@@ -1,0 +1,179 @@
+"""Keeping queues in order when a failed user event cancels commands.
+
+With the quirk ``overtakes_after_failure``, a cancelled command no longer waits for its elders: the
+commands before it and those in its wait list. So each gate remembers those, and once it fails,
+barriers wait for them in the cancelled commands' place.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pyocl._core.base import dispatcher, releases, threads
+from pyocl._core.base.handle import Reference, address_of, call
+from pyocl._core.devices.context import Context
+from pyocl._core.queues import user_event_status as gates
+from pyocl._core.queues.event import Event
+from pyocl._core.queues.user_event_status import Gate, Gates
+from pyocl._native import ffi, lib
+from pyocl.constants import QueueFlags
+from pyocl.errors import ExecStatusErrorForEventsInWaitList
+
+_HOLD_SECONDS = 2.0
+# A command takes about 200 bytes of stack, and some systems give a thread only 512 KiB.
+_SHALLOW_COMMANDS, _COMMANDS_PER_MEBIBYTE = 1000, 1000
+
+
+class _Elders:
+    """What the commands behind one gate wait for, and the queues that they are in."""
+
+    def __init__(self, context: Context) -> None:
+        self.guard = Event._of_host(context)
+        """Awaited beside the gate. Or an elder that ends during the failure starts the command."""
+        self.queues: dict[int, Reference] = {}
+        self.counts: dict[int, int] = {}
+        """Each queue's count of commands when it got behind the gate."""
+        self.events: dict[int, Reference] = {}
+
+    def __call__(self, gate: Gate, status: int) -> None:
+        if not status:
+            gate.tell_driver(status)
+            self._lift_guard()
+            return
+        try:
+            # A failure that reaches a command which is still being enqueued crashes the driver.
+            lib.pyocl_hold_enqueues(_HOLD_SECONDS, _HOLD_SECONDS / 2)
+            depth = sum(lib.pyocl_command_count(each) - at for each, at in self.counts.items())
+            _with_stack_for(depth, lambda: gate.tell_driver(status))
+            self._lift_guard()
+            self._mend_order(gate)
+        finally:
+            lib.pyocl_step_down()
+
+    def _lift_guard(self) -> None:
+        call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
+
+    def _mend_order(self, failed: Gate) -> None:
+        queues = self.queues.values()
+        ends = [_marker(queue) for queue in queues if not _is_in_order(queue)]
+        spared = [event for event in self.events.values() if failed not in event.state.gates]
+        pending = list(filter(_is_pending, spared + ends))
+        _release_nothing_until_ended(pending)
+        for queue in filter(_is_in_order, queues):
+            # Waiting for a user event that the queue is not known to be behind could hang.
+            ahead = set(queue.state["queue_gates"].ahead)
+            awaited = [event for event in pending if _closed(event.state.gates) <= ahead]
+            if awaited and not _bar(queue, awaited):
+                # A driver that cancels on a thread of its own has reached one of them meanwhile.
+                for event in filter(_is_pending, awaited):
+                    _bar(queue, [event])
+
+
+def _bar(queue: Reference, awaited: list[Reference]) -> bool:
+    """Enqueue a barrier, unless the driver refuses because one of ``awaited`` has failed."""
+    guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
+    try:
+        _enqueue(
+            lib.clEnqueueBarrierWithWaitList, queue, awaited + [each._held() for each in guards]
+        )
+    except ExecStatusErrorForEventsInWaitList:
+        return False
+    return True
+
+
+def note(queue: Reference, own: Gates, awaited: Iterable[Reference]) -> list[Event]:
+    """Prepare for a command that waits for ``awaited``, and through them for the gates ``own``.
+
+    Returns further events that it must wait for.
+    """
+    events, marker, guards = {event.address: event for event in awaited}, None, []
+    with gates.lock:
+        ahead = set(queue.state["queue_gates"].ahead)
+        for gate in _closed([*ahead, *own]):
+            elders = gate.escort
+            if not isinstance(elders, _Elders):
+                elders = gate.escort = _Elders(queue.state["context"])
+            if gate in own or not own:
+                guards.append(elders.guard)
+            if gate not in ahead and _is_in_order(queue):
+                marker = marker or _marker(queue)
+                elders.events[marker.address] = marker
+            elders.queues[queue.address] = queue
+            elders.counts.setdefault(queue.address, lib.pyocl_command_count(queue.address))
+            elders.events.update(events)
+    return guards
+
+
+def _with_stack_for(commands: int, cancel: Callable[[], None]) -> None:
+    """The driver recurses once for each command that it cancels."""
+    if commands < _SHALLOW_COMMANDS:
+        cancel()
+        return
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            cancel()
+        except Exception as error:
+            errors.append(error)
+
+    # An executor would refuse the work once the main thread has ended.
+    usual = threading.stack_size((commands // _COMMANDS_PER_MEBIBYTE + 8) << 20)
+    try:
+        thread = threads.start_task("cancellation of many commands", run)
+    finally:
+        threading.stack_size(usual)
+    thread.join()
+    if errors:
+        raise errors[0]
+
+
+def _release_nothing_until_ended(events: list[Reference]) -> None:
+    """The driver may touch a cancelled command's event as each of its elders ends."""
+    blocker = object()
+    left: list[Reference] | None = None
+
+    def have_ended() -> bool:
+        nonlocal left
+        # The touch follows the change of status, so wait for one more poll.
+        if left == []:
+            return True
+        left = list(filter(_is_pending, events if left is None else left))
+        return False
+
+    def resume() -> None:
+        with gates.lock:
+            releases.unblock(blocker)
+        releases.resume()
+
+    releases.block(blocker)
+    dispatcher.when_true(have_ended, resume)
+
+
+def _closed(behind: Iterable[Gate]) -> set[Gate]:
+    return {gate for gate in behind if gate.status is None}
+
+
+def _is_in_order(queue: Reference) -> bool:
+    return QueueFlags.OUT_OF_ORDER not in queue.state["properties"]
+
+
+def _is_pending(event: Reference) -> bool:
+    """Ask the driver alone. To an `Event`, whatever is behind a failed gate has ended."""
+    return bool(lib.pyocl_wait(event.address, 0, lib.PYOCL_BY_POLLING, 0.0, 0.0) > 0)
+
+
+def _marker(queue: Reference) -> Reference:
+    return _enqueue(lib.clEnqueueMarkerWithWaitList, queue, [])
+
+
+def _enqueue(function: Any, queue: Reference, awaited: list[Reference]) -> Reference:
+    """Unlike a `Queue`, this neither refuses nor reports a failed gate, which is for the user."""
+    handle, made = ffi.cast("cl_command_queue", queue.address), ffi.new("cl_event *")
+    listed = [ffi.cast("cl_event", event.address) for event in awaited]
+    call(function, handle, len(listed), listed, made)
+    event = Event._of_command(address_of(made[0]), queue, queue.state["queue_gates"].every)
+    call(lib.clFlush, handle)
+    return event._held()

@@ -1,0 +1,166 @@
+"""Holding on to something for as long as another library, or a command, may be using it."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyocl._core.base import dispatcher, releases, threads
+from pyocl._core.base.handle import living_states
+from pyocl._core.queues import user_event_status as gates
+from pyocl.errors import Error
+
+if TYPE_CHECKING:
+    from pyocl._core.devices.context import Context
+    from pyocl._core.memory.memory_object import Memory
+    from pyocl._core.queues.event import Event
+    from pyocl._core.queues.queue import Queue
+
+# Long enough for a device to catch up, short enough for Ctrl-C and for an unset user event.
+BACKLOG_SECONDS = 0.15
+BACKLOG_SHARE = 8
+
+_actions: dict[int, tuple[object, Callable[[], object]]] = {}
+_due: SimpleQueue[object] = SimpleQueue()
+_due_in_turn: SimpleQueue[object] = SimpleQueue()
+"""For a driver without locks, which a thread of ours must not enter beside the other library."""
+_lock = gates.lock  # queues get wrappers and markers under that lock, so a second could deadlock
+_returned = threading.Condition(_lock)
+_abandoned: list[object] = []
+watches: dict[int, Watch] = {}
+"""By the address of each context that has borrowed memory."""
+
+
+def token_for(context: Context | None, action: Callable[[], object]) -> object:
+    """Return a token. Some time after its holder has gone, ``action`` is called and dropped.
+
+    Never during the holder's destructor: PyOpenCL releases a handle after its attributes, and the
+    last release must be pyocl's, which knows when the driver can take it.
+    """
+    is_synchronous = context is not None and context._quirks.is_synchronous
+    if not is_synchronous:
+        _start_serving()
+    # The cycle collector does not know NumPy arrays, so this dies only when out of all reach.
+    token = np.empty(0)
+    # The callback is C and keeps the GIL, so the holder is gone before another thread runs.
+    watcher = weakref.ref(token, (_due_in_turn if is_synchronous else _due).put)
+    _actions[id(watcher)] = watcher, action
+    return token
+
+
+def take_turn() -> None:
+    """Carry out the actions that were left for a caller's thread."""
+    while True:
+        try:
+            _carry_out(_due_in_turn.get_nowait())
+        except Empty:
+            return
+
+
+def _carry_out(watcher: object) -> None:
+    dispatcher.guarded(_actions.pop(id(watcher))[1])
+
+
+@functools.cache
+def _start_serving() -> None:
+    def serve() -> None:
+        while True:
+            _carry_out(_due.get())
+
+    threads.start_service("loans", serve)
+
+
+class Watch:
+    """The queues that may have commands on a context's borrowed memory, dropped ones included."""
+
+    def __init__(self) -> None:
+        self.loans = 0
+        self.backlog = 0
+        """The bytes that nothing holds any more but commands."""
+        self._queues: dict[int, Queue] = {}
+        self._farewells: list[Event] = []
+
+    def add(self, queue: Queue) -> None:
+        with _lock:
+            if queue._address in self._queues:
+                return
+            self._farewells = [event for event in self._farewells if not _have_ended([event])]
+            for address, known in list(self._queues.items()):
+                if known._held().state.owners == 1:
+                    self._farewells.append(self._queues.pop(address).marker())
+            # Entered first, because making the clone comes back here.
+            self._queues[queue._address] = queue
+            self._queues[queue._address] = queue._clone()
+
+    def markers(self) -> list[Event]:
+        with _lock:
+            return [*self._farewells, *(queue.marker() for queue in self._queues.values())]
+
+
+def note_queue(queue: Queue) -> None:
+    watch = watches.get(queue._context._address)
+    if watch and queue._address not in watch._queues:
+        watch.add(queue)
+
+
+def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
+    """Call ``give_back`` once ``memory`` has no wrapper, and pyocl's commands so far have ended.
+
+    This is for memory of another library's pool, which the driver never frees and so never reports.
+    """
+    context, nbytes = memory._context._clone(), memory.nbytes
+    watch = _start_loan(context)
+
+    def finish() -> None:
+        give_back()
+        with _returned:
+            watch.backlog -= nbytes
+            watch.loans -= 1
+            if not watch.loans:
+                del watches[context._address]
+            _returned.notify_all()
+
+    def end() -> None:
+        with _lock:
+            watch.backlog += nbytes
+        try:
+            markers = watch.markers()
+        except Error:  # commands may still be running, and a leak is the lesser harm
+            _abandoned.append(give_back)
+            return
+        if _have_ended(markers):
+            finish()
+        else:
+            dispatcher.when_true(lambda: _have_ended(markers), finish)
+
+    memory._held().state["loan"] = token_for(context, end)
+    # A host that runs ahead of the device would have the lender allocate for every step.
+    room = min(device.global_mem_size for device in context._devices) // BACKLOG_SHARE
+    with _returned:
+        _returned.wait_for(lambda: watch.backlog <= room, BACKLOG_SECONDS)
+
+
+def _have_ended(markers: list[Event]) -> bool:
+    # Behind a failed user event a marker is `done` at once, while earlier commands still run.
+    return all(marker._has_left_driver() for marker in markers)
+
+
+def _start_loan(context: Context) -> Watch:
+    from pyocl._core.queues.queue import Queue
+
+    with _lock:
+        watch = watches.get(context._address)
+        if watch is None:
+            watch = watches[context._address] = Watch()
+            with releases.held_back():
+                for address, state in living_states():
+                    if "queue_gates" in state and state.get("context") == context:
+                        watch.add(Queue.from_int_ptr(address))
+        watch.loans += 1
+        return watch

@@ -1,0 +1,54 @@
+"""One event in the place of a wait list, for a driver that cannot take a failure in a list."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pyocl._core.base.handle import address_of, call
+from pyocl._core.queues.event import Event
+from pyocl._core.queues.user_event_status import Gates
+from pyocl._native import ffi, lib
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
+
+EnqueueOn = Callable[[list[Event], "Queue"], int]
+
+
+def join(queue: Queue, events: list[Event]) -> Event:
+    """An event that ends, well or badly, only after all that a command of ``queue`` waits for.
+
+    For an out-of-order queue it never fails, since there the driver makes a hidden command of its
+    own wait for every other. Commands that must not run go through `enqueue_aside`.
+    """
+    in_order = not queue.out_of_order
+    awaited = [*events, queue.marker()] if in_order else events
+    joined = Event._of_host(queue._context)
+    call(lib.pyocl_join, joined, len(awaited), awaited, in_order)
+    queue.flush()
+    return joined
+
+
+def enqueue_aside(queue: Queue, enqueue: EnqueueOn, events: list[Event], behind: Gates) -> Event:
+    """Run an out-of-order queue's command on an in-order queue of its own, which can cancel it.
+
+    On ``queue``, one marker has it follow earlier barriers, and another has later ones follow it.
+    """
+    aside = type(queue)(queue._context, queue._device, queue.profiling)
+    aside._held().state["stands_in_for"] = queue._address, weakref.ref(queue._held().state)
+    start = join(aside, [*events, _marker(queue, events)])
+    command = Event._of_command(enqueue([start], aside), queue._held(), behind)
+    command._held().state["aside"] = aside  # the driver's event names it, but does not retain it
+    aside.flush()
+    _marker(queue, [command])
+    return command
+
+
+def _marker(queue: Queue, events: list[Event]) -> Event:
+    made = ffi.new("cl_event *")
+    call(lib.clEnqueueMarkerWithWaitList, queue, 1, [join(queue, events)], made)
+    marker = Event._of_command(address_of(made[0]), queue._held(), ())
+    queue.flush()
+    return marker

@@ -1,0 +1,310 @@
+"""Queues: where commands go."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from pyocl._core.base import release_order
+from pyocl._core.base.handle import Handle, Kind, State, address_of, call, create
+from pyocl._core.base.info import UINT, Info, Kept, flags, handle, integers
+from pyocl._core.devices.context import Context
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.linker_check import require_linker
+from pyocl._core.queues import cancellation
+from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import merged_event as junction
+from pyocl._core.queues import user_event_status as gates
+from pyocl._core.queues.event import (
+    WAIT_SLICE_SECONDS,
+    Event,
+    WaitFor,
+    as_events,
+    gate_failure,
+    hire_stand_in,
+    raise_unheard,
+    wait_all,
+    wait_failure,
+)
+from pyocl._core.queues.profiling import observers
+from pyocl._core.queues.transfers import Transfers
+from pyocl._native import ffi, lib
+from pyocl.constants import QueueFlags
+from pyocl.errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
+
+PROMPT_TRANSFER_BYTES = 1 << 20
+# The launch shortcut notes its ticket, its event's address and that event's owner in `_last`.
+NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
+_finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
+
+
+class AnyQueue(Handle):
+    """What host queues and on-device queues have in common."""
+
+    __slots__ = ()
+    _kind = Kind(
+        "cl_command_queue",
+        lib.clGetCommandQueueInfo,
+        lib.clRetainCommandQueue,
+        lib.clReleaseCommandQueue,
+    )
+    _parents = ("_context", "_device")
+
+    context = Info(lib.CL_QUEUE_CONTEXT, handle(lambda: Context))
+    """The context that the queue belongs to."""
+    device = Info(lib.CL_QUEUE_DEVICE, handle(lambda: Device))
+    """The device that runs its commands."""
+    properties = Info(lib.CL_QUEUE_PROPERTIES, flags(QueueFlags))
+    """How it was created."""
+    properties_array = Info(
+        lib.CL_QUEUE_PROPERTIES_ARRAY, integers("cl_queue_properties"), needs="OpenCL 3.0"
+    )
+    """The property list that it was created with."""
+    reference_count = Info(lib.CL_QUEUE_REFERENCE_COUNT, UINT, changes=True)
+    """The driver's count of references, for hunting leaks."""
+    _context = Kept(context)
+    _device = Kept(device)
+
+    def _summary(self) -> str:
+        return f"on {self._device.name!r}"
+
+
+class Queue(AnyQueue, Transfers):
+    """A stream of commands for one device, by default the first of ``context``.
+
+    Commands run in order unless ``out_of_order``. With ``profiling``, events carry times.
+    Every command returns an `Event`, and starts only after the events in ``wait_for``.
+    """
+
+    __slots__ = (
+        "_gates",
+        "_is_ordinary",
+        "_kept_listener",
+        "_last",
+        "_place",
+        "_stream",
+        "_wait_style",
+    )
+
+    def __init__(
+        self,
+        context: Context | None = None,
+        device: Device | None = None,
+        profiling: bool = False,
+        *,
+        out_of_order: bool = False,
+    ) -> None:
+        from pyocl._core.queues.current import resolve_place
+
+        context, device = resolve_place(context, device)
+        if context._quirks.links_through_path and device.is_cpu:
+            require_linker(device._platform.name)
+        bits = QueueFlags.PROFILING if profiling else QueueFlags(0)
+        if out_of_order:
+            bits |= QueueFlags.OUT_OF_ORDER
+            device._require(bits in device.queue_on_host_properties, "out-of-order queues")
+        state = State(context=context._share(), device=device._share())
+        if not profiling and any(observer.times_new_queues for observer in observers):
+            state.update(is_timed=True, properties=bits)
+            if device._platform._at_least(3, 0):
+                state["properties_array"] = (lib.CL_QUEUE_PROPERTIES, bits, 0) if bits else ()
+            bits |= QueueFlags.PROFILING
+        self._own(new_queue(context, device, bits), state)
+        self._kept_listener = context._listener and context._listener()
+
+    def _prepare(self) -> None:
+        state, bits = self._held().state, self.properties
+        if QueueFlags.ON_DEVICE in bits:
+            raise ArgumentError("this is an on-device queue; use DeviceQueue.from_int_ptr")
+        # Says which launch checks apply. A string, because it remembers its hash.
+        self._place = sys.intern(f"{self._context._address} {self._device._address}")
+        self._stream: Any = None
+        self._last = NO_LAUNCH
+        quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
+        if quirks.is_synchronous or quirks.works_while_waiting:
+            style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
+        if quirks.waits_for_device:
+            release_order.queues.setdefault(self._address, None)
+        if "queue_gates" not in state:
+            state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
+        self._gates: gates.QueueGates = state["queue_gates"]
+        self._wait_style = state["wait_style"] = style
+        for observer in observers:
+            observer.watch(self)
+        self._is_ordinary = not bits
+        if lending.watches:
+            lending.note_queue(self)
+
+    def release(self) -> None:
+        super().release()
+        self._stream, self._last = None, NO_LAUNCH
+
+    @property
+    def profiling(self) -> bool:
+        """Whether its events carry times."""
+        return QueueFlags.PROFILING in self.properties
+
+    @property
+    def out_of_order(self) -> bool:
+        """Whether only events and barriers order its commands."""
+        return QueueFlags.OUT_OF_ORDER in self.properties
+
+    def marker(self, wait_for: WaitFor = ()) -> Event:
+        """An event for the end of ``wait_for`` or, without any, of all earlier commands."""
+        return self._join(lib.clEnqueueMarkerWithWaitList, as_events(wait_for))
+
+    def barrier(self, wait_for: WaitFor = ()) -> Event:
+        """Like `marker`, and later commands wait for it too."""
+        event = self._join(lib.clEnqueueBarrierWithWaitList, as_events(wait_for))
+        if event._gates:
+            self._gates.bar(event._gates)
+        return event
+
+    def flush(self) -> None:
+        """Have the device start on the commands so far. This does not wait."""
+        if not self._context._quirks.is_synchronous:
+            call(lib.clFlush, self)
+            return
+        with gates.lock:
+            self._held()
+            if not self._gates.are_closed:
+                call(lib.clFlush, self)
+
+    def finish(self, timeout: float | None = None) -> None:
+        """Wait for all commands so far, for at most ``timeout`` seconds."""
+        reference, style = self._held(), self._wait_style
+        if timeout is None and style != _IN_DRIVER and not self._gates.every:
+            ticket, last, owner = self._last if self._is_ordinary else NO_LAUNCH
+            # The next launch releases the event, while the device is busy anyway.
+            self._last = 0, 0, owner
+            outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, ticket, last)
+            if not outcome and not self._gates.every:
+                if gates.has_cancelled:
+                    raise_unheard(reference)
+                return
+            if outcome < 0:
+                raise_unheard(reference)
+                raise wait_failure(outcome)
+            hire_stand_in()
+        self.marker().wait(timeout)
+
+    def _join(self, function: Any, events: list[Event]) -> Event:
+        event = self._enqueue(function, wait_for=events)
+        if not events and self._gates.every:
+            event._held().state.gates = self._gates.remaining()
+        return event
+
+    def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
+        """Call a ``clEnqueue*`` function, less its queue, wait list and event parameters."""
+
+        def enqueue(events: list[Event], queue: Queue = self) -> int:
+            made = ffi.new("cl_event *")
+            call(function, queue, *arguments, len(events), events, made)
+            return address_of(made[0])
+
+        only_orders = function in (
+            lib.clEnqueueMarkerWithWaitList,
+            lib.clEnqueueBarrierWithWaitList,
+        )
+        return self._submit(enqueue, wait_for, None if only_orders else enqueue)
+
+    def _submit(
+        self,
+        enqueue: Callable[[list[Event]], int],
+        wait_for: WaitFor,
+        enqueue_on: junction.EnqueueOn | None = None,
+    ) -> Event:
+        """Check a wait list and pass it to ``enqueue``, which returns its event's address.
+
+        ``enqueue_on`` does the same on another queue, for a driver that cannot cancel on this.
+        """
+        reference, events = self._held(), as_events(wait_for) if wait_for else []
+        self._last = NO_LAUNCH
+        for event in events:
+            self._context._require_same(event.context, "the queue", "an event in wait_for")
+        # Gates are noted before their command is enqueued and read after any other is, so that
+        # no command gets behind one unawares, whichever thread is first.
+        if not any(event._gates for event in events):
+            _refuse_failed(events)
+            address = enqueue(self._cancellable((), events) if self._gates.ahead else events)
+            ahead = self._gates.ahead
+            return Event._of_command(address, reference, ahead and gates.merged(ahead))
+        with gates.lock:
+            own = gates.merged(*(event._gates for event in events))
+            if gate := gates.failed(own):
+                raise gate_failure(gate, own, reference)
+            if own:
+                self.flush()  # or a driver may hold earlier commands back in one batch with this
+                for other in filter(None, (event.queue for event in events)):
+                    other.flush()  # nothing would, once the user events are set
+            _refuse_failed(events)
+            if own and self._context._quirks.fails_commands_twice:
+                # To the driver, an out-of-order queue's marker passes no failure on.
+                events += [gate.event for gate in own]
+                if enqueue_on and self.out_of_order:
+                    with self._gates.adding(own) as behind:
+                        return junction.enqueue_aside(self, enqueue_on, events, behind)
+            events = self._cancellable(own, events)
+            with self._gates.adding(own) as behind:
+                return Event._of_command(enqueue(events), reference, behind)
+
+    def _cancellable(self, own: gates.Gates, events: list[Event]) -> list[Event]:
+        """The wait list with which the driver can cancel a command unharmed."""
+        quirks = self._context._quirks
+        if events and quirks.overtakes_after_failure:
+            return events + cancellation.note(self._held(), own, [each._held() for each in events])
+        return [junction.join(self, events)] if own and quirks.fails_commands_twice else events
+
+    def _transfer(
+        self,
+        start: Callable[[Queue, Any, Any, WaitFor], tuple[Event, object]],
+        host: Any,
+        offset: object,
+        wait_for: WaitFor,
+        blocking: bool,
+    ) -> Event:
+        """Have a storage ``start`` a read or a write, and see it through."""
+        is_large = getattr(host, "nbytes", 0) > PROMPT_TRANSFER_BYTES
+        if blocking and is_large and self._context._quirks.waits_for_device:
+            # The driver would wait for these inside the call, deaf to Ctrl-C.
+            wait_for = as_events(wait_for)
+            wait_all(wait_for if self.out_of_order else [self.marker(), *wait_for])
+        try:
+            return self._settle(*start(self, host, offset, wait_for), blocking)
+        except Error:
+            raise
+        except BaseException as interrupt:
+            # The command may be enqueued though its event was lost. The frames hold its memory.
+            self.marker()._hold(interrupt.__traceback__)
+            raise
+
+    def _settle(self, event: Event, host: object, blocking: bool) -> Event:
+        """Wait for a command that uses ``host``, or keep that alive until the command ends."""
+        try:
+            if blocking:
+                event.wait()
+                return event
+        except BaseException:
+            event._hold(host)
+            raise
+        event._hold(host)
+        self.flush()
+        return event
+
+
+def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
+    if device._platform._at_least(2, 0):
+        listed = [lib.CL_QUEUE_PROPERTIES, bits, 0] if bits else None
+        return create(lib.clCreateCommandQueueWithProperties, context, device, listed)
+    return create(lib.clCreateCommandQueue, context, device, bits)
+
+
+def _refuse_failed(events: list[Event]) -> None:
+    """Refuse a failed event, and set the others going: nothing else would flush their queues."""
+    for event in events:
+        # One that is behind a closed gate may have been cancelled by another, now forgotten.
+        if (event.done or gates.has_cancelled) and event.status < 0:
+            raise ExecStatusErrorForEventsInWaitList(
+                f"{event!r} in wait_for has failed, so this command cannot run"
+            )

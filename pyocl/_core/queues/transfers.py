@@ -1,0 +1,162 @@
+"""A queue's commands that move data. Each kind of storage carries them out itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+
+from pyocl._core.base.handle import Handle
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.devices.context import Context
+from pyocl._core.memory.mapping import require_unmapped
+from pyocl._core.queues.event import Event, WaitFor
+from pyocl.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
+
+Offset = int | Sequence[int]
+"""Bytes into a buffer, or a pixel's index along each of an image's NumPy axes."""
+
+
+class Extent(NamedTuple):
+    """How much of a storage a command covers. With neither, all from the offset on."""
+
+    nbytes: int | None
+    shape: Sequence[int] | None
+
+    def in_bytes(self) -> int | None:
+        if self.shape is not None:
+            raise ArgumentError(
+                "shape= is for images; pass nbytes=, or a slice of buffer.region(dtype, shape)"
+            )
+        return self.nbytes
+
+
+class Storage(Protocol):
+    """A buffer, an image or shared virtual memory. `_read` and `_write` return the host array."""
+
+    @property
+    def _context(self) -> Context: ...
+    def _read(
+        self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor
+    ) -> tuple[Event, object]: ...
+    def _write(
+        self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor
+    ) -> tuple[Event, object]: ...
+    def _copy(
+        self,
+        queue: Queue,
+        target: Any,
+        extent: Extent,
+        source_offset: Any,
+        target_offset: Any,
+        wait_for: WaitFor,
+    ) -> Event: ...
+    def _fill(
+        self, queue: Queue, pattern: Any, offset: Any, extent: Extent, wait_for: WaitFor
+    ) -> Event: ...
+
+
+class Transfers(Handle):
+    """The data commands of `Queue`."""
+
+    __slots__ = ()
+
+    def read(
+        self,
+        buffer: Storage,
+        out: Any,
+        blocking: bool = True,
+        wait_for: WaitFor = (),
+        *,
+        offset: Offset = 0,
+    ) -> Event:
+        """Fill the host array ``out`` from ``buffer``, starting at ``offset`` in that."""
+        queue = self._queue_for(buffer=buffer)
+        return queue._transfer(buffer._read, out, offset, wait_for, blocking)
+
+    def write(
+        self,
+        buffer: Storage,
+        host: Any,
+        blocking: bool = True,
+        wait_for: WaitFor = (),
+        *,
+        offset: Offset = 0,
+    ) -> Event:
+        """Copy all of ``host`` into ``buffer``, starting at ``offset`` in that.
+
+        Without ``blocking``, leave ``host`` unchanged until the event is done.
+        """
+        queue = self._queue_for(buffer=buffer)
+        return queue._transfer(buffer._write, host, offset, wait_for, blocking)
+
+    def copy(
+        self,
+        source: Storage,
+        target: Storage,
+        nbytes: int | None = None,
+        *,
+        source_offset: Offset = 0,
+        target_offset: Offset = 0,
+        shape: Sequence[int] | None = None,
+        wait_for: WaitFor = (),
+    ) -> Event:
+        """Copy ``nbytes``, or an image region of ``shape``, or else the rest of ``source``."""
+        queue = self._queue_for(source=source, target=target)
+        return source._copy(
+            queue, target, Extent(nbytes, shape), source_offset, target_offset, wait_for
+        )
+
+    def fill(
+        self,
+        buffer: Storage,
+        pattern: Any,
+        *,
+        offset: Offset = 0,
+        nbytes: int | None = None,
+        shape: Sequence[int] | None = None,
+        wait_for: WaitFor = (),
+    ) -> Event:
+        """Repeat ``pattern``, such as ``np.float32(1)``, over the buffer or a part of it."""
+        queue = self._queue_for(buffer=buffer)
+        return buffer._fill(queue, pattern, offset, Extent(nbytes, shape), wait_for)
+
+    def migrate(
+        self, *memory: Storage, to_host: bool = False, discard: bool = False, wait_for: WaitFor = ()
+    ) -> Event:
+        """Move buffers, images or SVM to this queue's device, or ``to_host``, ahead of their use.
+
+        With ``discard`` their contents are not moved, and become undefined.
+        """
+        from pyocl._core.memory.migration import migrate
+
+        queue = self._queue_for(**{f"argument {n + 1}": each for n, each in enumerate(memory)})
+        return migrate(queue, memory, to_host, discard, wait_for)
+
+    def run_native(
+        self, function: Callable[..., object], *data: object, wait_for: WaitFor = ()
+    ) -> Event:
+        """Have a CPU device call ``function`` with a NumPy view of each buffer or array.
+
+        It runs on a thread of the driver's, in the queue's order, and must not wait for the device.
+        What it raises goes to ``threading.excepthook``.
+        """
+        from pyocl._core.kernels.native_kernel import run_native
+
+        return run_native(self._queue_for(), function, data, wait_for)
+
+    def _queue_for(self, **storages: Any) -> Queue:
+        """This queue, once it is known to be in the context of each storage."""
+        queue = cast("Queue", self)
+        for role, storage in storages.items():
+            if not hasattr(type(storage), "_fill"):
+                refuse_pyopencl(storage, role)
+                hint = "; an Array has get() and set()" * hasattr(storage, "_locate")
+                raise ArgumentError(
+                    f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
+                )
+            queue._context._require_same(storage._context, "the queue", role)
+            require_unmapped(storage)
+        return queue

@@ -1,0 +1,62 @@
+"""Events that the host sets."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pyocl._core.base import dispatcher
+from pyocl._core.base.finalizers import in_one_step, on_drop
+from pyocl._core.base.handle import State, create
+from pyocl._core.devices.context import Context
+from pyocl._core.queues.current import resolve_context
+from pyocl._core.queues.event import Event
+from pyocl._core.queues.user_event_status import Gate
+from pyocl._native import lib
+from pyocl.errors import InvalidOperation
+
+
+def _setter(gate: Gate) -> object:
+    """The right to set a gate. Once nobody has it, the gate fails, so that no wait is for ever."""
+    # Setting takes a lock, so the dispatcher does it, or else the first thread that waits.
+    token = dispatcher.when_called(gate.fail, lambda token: None)
+    abandon = partial(vars(gate).setdefault, "abandoned", True)
+    return on_drop(in_one_step([abandon, partial(lib.pyocl_post, token)]))
+
+
+class UserEvent(Event):
+    """An event for ``wait_for`` that you set, with `complete` or `fail`.
+
+    One that is released or dropped before it is set fails.
+    """
+
+    _setter: object = None
+
+    def __init__(self, *, context: Context | None = None) -> None:
+        self._reference = None
+        context = resolve_context(context)
+        pointer = create(lib.clCreateUserEvent, context)
+        self._own(pointer, State(queue=None, context=context._share()))
+        self._setter = _setter(self._new_gate())
+
+    def complete(self) -> None:
+        """Let the commands that wait for this run."""
+        self._require_unset(self._gate().set(lib.CL_COMPLETE))
+
+    def fail(self) -> None:
+        """Cancel the commands that wait for this. Waiting for any of them raises."""
+        self._require_unset(self._gate().fail())
+
+    def _gate(self) -> Gate:
+        # An event of another library has no gate until it is set through this wrapper.
+        return self._gates[0] if self._gates else self._new_gate()
+
+    def _new_gate(self) -> Gate:
+        reference = self._held()
+        gate = Gate(Event._around(reference))  # a cycle, which setting the gate breaks
+        reference.state.gates = (gate,)
+        return gate
+
+    @staticmethod
+    def _require_unset(was_unset: bool) -> None:
+        if not was_unset:
+            raise InvalidOperation("a user event is set only once; create another")

@@ -1,0 +1,128 @@
+"""Stacks of matrix products of any shape, each sent to the kernel that suits it."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.arithmetic import multiplied, working_dtype
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.dense.matmul import (
+    multiply_by_vector,
+    multiply_directly,
+    multiply_in_tiles,
+    suits_vector_kernel,
+)
+from pyocl._engines.elementwise.elementwise import copied, dense
+from pyocl._engines.elementwise.formula import Deferred, Formula
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce.operations import total
+from pyocl._engines.reduce.reduce import folded
+
+
+class Limits(NamedTuple):
+    """Where tiles stop paying, because the result would leave most of one empty."""
+
+    side: int
+    """A result is thin with at most this many rows or columns,"""
+    size: int
+    """or this many elements."""
+    depth: int
+    """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
+
+
+CPU_LIMITS = Limits(side=2, size=25, depth=16)
+GPU_LIMITS = Limits(side=4, size=64, depth=32)
+# An operand that is read this often is worth a copy that lies the same way as the other one.
+OFTEN = 16
+
+
+def contract(
+    a: View, b: View, batch: Shape, dtype: DType, target: View | None, *, conjugate: bool = False
+) -> View:
+    """Enqueue ``a @ b`` for stacks that broadcast to ``batch``, with ``a`` conjugated if asked.
+
+    Returns contiguous elements of ``dtype`` in C order, in no particular shape. They may be in
+    ``target``, which must then be contiguous, of that dtype, and apart from the operands.
+    """
+    working = working_dtype(dtype)
+    if working != dtype:
+        return copied(contract(a, b, batch, working, None), dtype)
+    a = a if a.dtype == dtype else copied(a, dtype)
+    b = b if b.dtype == dtype else copied(b, dtype)
+    if dtype.kind != "i":
+        return _multiplied(a, b, batch, target, conjugate and dtype.kind == "c")
+    # Signed integers wrap around as unsigned ones do, and share their kernels.
+    word = canonical(f"u{dtype.itemsize}")
+    words = target and _retyped(target, word)
+    result = _multiplied(_retyped(a, word), _retyped(b, word), batch, words, False)
+    return target if target and result is words else _retyped(result, dtype)
+
+
+def _retyped(view: View, dtype: DType) -> View:
+    return View(view.stream, view.block, dtype, view.shape, view.strides, view.offset)
+
+
+def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: bool) -> View:
+    dtype, (rows, depth), columns = a.dtype, a.shape[-2:], b.shape[-1]
+    if not math.prod(batch) * rows * columns:
+        return View.empty(a.stream, dtype, (0,))
+    if batch:
+        a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, depth, columns))
+        a, b = _unstacked(a, b)
+        rows = a.shape[-2]
+    if not depth or conjugate:
+        return _summed(a, b, conjugate)
+
+    limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
+    if columns == 1 and suits_vector_kernel(a):
+        result, slices = multiply_by_vector(a, dense(b), target)
+    elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(turned := b.permuted((1, 0))):
+        result, slices = multiply_by_vector(turned, dense(a.permuted((1, 0))), target)
+    elif min(rows, columns) <= limits.side or rows * columns <= limits.size:
+        if depth > limits.depth:
+            return _summed(a, b, False)
+        target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
+        multiply_directly(target, a, b)
+        return target
+    else:
+        result, slices = multiply_in_tiles(a, b, target)
+    return result if slices == 1 else folded(total(dtype), Deferred.of(result), (0,))
+
+
+def _unstacked(a: View, b: View) -> tuple[View, View]:
+    """Turn matrices that all meet the same ``b`` into one tall matrix, if strides allow it."""
+    is_shared = all(n == 1 or not step for n, step in zip(b.shape[:-2], b.strides, strict=False))
+    tall = a.reshaped((math.prod(a.shape[:-1]), a.shape[-1])) if is_shared and a.size else None
+    return (a, b) if tall is None else (tall, b.rearranged(b.shape[-2:], b.strides[-2:], b.offset))
+
+
+def _summed(a: View, b: View, conjugate: bool) -> View:
+    """Multiply within a reduction, which reads at memory speed and sums accurately."""
+    if len(a.shape) == 2 and a.shape[0] >= OFTEN and a.strides[1] == a.dtype.itemsize:
+        b = dense(b.permuted((1, 0))).permuted((1, 0))
+    elif len(b.shape) == 2 and b.shape[1] >= OFTEN and b.strides[0] == b.dtype.itemsize:
+        a = dense(a)
+    shape = (*a.shape, b.shape[-1])
+    x = a.rearranged(shape, (*a.strides, 0), a.offset)
+    y = b.rearranged(shape, (*b.strides[:-2], 0, *b.strides[-2:]), b.offset)
+    products = Deferred(_product(a.dtype, conjugate), (x, y), shape, a.stream)
+    return folded(total(a.dtype), products, (len(shape) - 2,))
+
+
+@cache
+def _product(dtype: DType, conjugate: bool) -> Formula:
+    parameters = (Parameter(Role.READ, "x", dtype), Parameter(Role.READ, "y", dtype))
+    if dtype.kind == "c":
+        real, imaginary = "+-" if conjugate else "-+"
+        statements = f"""
+            __typeof__(x) z;
+            z.even = x.even * y.even {real} x.odd * y.odd;
+            z.odd = x.even * y.odd {imaginary} x.odd * y.even;"""
+        return Formula(parameters, "z", dtype, statements, is_vector=True)
+    if dtype.itemsize == 2:
+        # C promotes these to int, which their product overflows.
+        return Formula(parameters, multiplied("x", "y", dtype), dtype)
+    return Formula(parameters, "x * y", dtype, is_vector=True)

@@ -1,0 +1,240 @@
+"""Kernels for stacks of matrix products, and the choice of their tiles.
+
+The operands have shapes (*batch, rows, depth) and (*batch, depth, columns), any strides, one dtype
+that is not a signed integer, and no extent of zero. A target is contiguous, and overlaps neither.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.view import View, merge_axes
+from pyocl._engines.elementwise.traversal import CPU_CHUNKS_PER_UNIT, runs_long_loops
+from pyocl._runtime.stream import Stream
+from pyocl._runtime.traits import Traits
+
+# Batches of up to this many unmergeable axes share one kernel.
+BATCH_RANK = 2
+# Rounding errors grow with the length of a running sum, so longer products are cut into slices.
+MAX_SLICE_DEPTH = 1 << 15
+# A thinner slice costs more to store and add than to compute.
+MIN_SLICE_DEPTH = 256
+# Enough work-groups to keep a GPU's unit busy, or to even out a CPU's cores.
+GROUPS_PER_UNIT = 2
+# The multiplications that pay for a task on a CPU.
+CPU_CHUNK_PRODUCTS = 1 << 16
+# Enough rows to hide the packing of B.
+CPU_TILE_ROWS = 528
+# What is packed at a time stays in the second-level cache.
+CPU_PACKED_BYTES = 1 << 18
+GPU_STEP = 8
+# A matrix that meets a vector: the shortest side worth a kernel of its own, and the longest row.
+CPU_VECTOR_SIDES = (32, 1 << 20)
+# Sums for this many rows stay in the first-level cache.
+CPU_STRIP_BYTES = 1 << 14
+
+Defines = tuple[tuple[str, object], ...]
+
+
+class Tiling(NamedTuple):
+    """How a product is shared among work-groups."""
+
+    kernel_file: str
+    defines: Defines
+    group_size: int
+    rows: int
+    columns: int
+    max_depth: int = MAX_SLICE_DEPTH
+
+
+def multiply_directly(target: View, a: View, b: View) -> None:
+    """Enqueue a product of small depth, with a loop for each element."""
+    traits, depth = target.stream.traits, a.shape[-1]
+    is_chunked = runs_long_loops(traits)
+    group, chunk = (1, CPU_CHUNK_PRODUCTS // depth) if is_chunked else (traits.wide_group_size, 1)
+    groups = -(-target.size // (group * chunk))
+    defines = (("CHUNKED", int(is_chunked)),)
+    _launch("matmul_direct.cl", defines, groups, group, (target.size, chunk), target, a, b)
+
+
+def suits_vector_kernel(a: View) -> bool:
+    """Whether `multiply_by_vector` can take this matrix, and is the fastest way to."""
+    shortest, longest = CPU_VECTOR_SIDES
+    if not runs_long_loops(a.stream.traits) or a.dtype.kind != "f" or len(a.shape) != 2:
+        return False
+    size = a.dtype.itemsize
+    is_dense = a.shape[1] <= longest if a.strides[1] == size else a.strides[0] == size
+    return is_dense and min(a.shape) >= shortest and a.size >= CPU_CHUNK_PRODUCTS
+
+
+def multiply_by_vector(a: View, b: View, target: View | None) -> tuple[View, int]:
+    """Enqueue a matrix times one contiguous column. Return what `multiply_in_tiles` does."""
+    stream, (rows, depth), size = a.stream, a.shape, a.dtype.itemsize
+    tasks = min(a.size // CPU_CHUNK_PRODUCTS, CPU_CHUNKS_PER_UNIT * stream.traits.compute_units)
+    along_rows, lanes = a.strides[1] == size, 32 // size
+    if along_rows:
+        slices, quarter = 1, -(-rows // (4 * tasks))
+        groups, leading = -(-rows // (4 * quarter)), (quarter, 0)
+    else:
+        slices = -(-depth // MIN_SLICE_DEPTH)
+        strips = max(-(-tasks // slices), -(-rows * size // CPU_STRIP_BYTES))
+        strip = _rounded_up(-(-rows // strips), 16)
+        groups, leading = -(-rows // strip) * slices, (strip, MIN_SLICE_DEPTH)
+    if slices > 1 or target is None:
+        target = View.empty(stream, a.dtype, (slices, rows))
+    defines = (("ALONG_ROWS", int(along_rows)), ("LANES", lanes), ("FOUR", f"{c_name(a.dtype)}4"))
+    _launch(
+        "matmul_vector.cl", defines + _vectors(a.dtype, lanes), groups, 1, leading, target, a, b
+    )
+    return target, slices
+
+
+def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]:
+    """Enqueue a product. Return where it goes, which may be ``target``, and its number of slices.
+
+    A deep product with few tiles is cut into slices, so that it occupies the whole device. The
+    result then has one more axis in front, which the caller sums over.
+    """
+    stream, (*batch, rows, depth), columns = a.stream, a.shape, b.shape[-1]
+    traits, matrices = stream.traits, math.prod(batch)
+    wanted = GROUPS_PER_UNIT * traits.compute_units
+    if runs_long_loops(traits):
+        tiling = _packed_tiling(stream, a.dtype, rows)
+        leading: tuple[int, ...] = (tiling.rows,)
+    else:
+        tiling, leading = _local_tiling(traits, a.dtype, matrices, rows, columns, depth), ()
+        wanted *= traits.wide_group_size // tiling.group_size
+    tiles = matrices * -(-rows // tiling.rows) * -(-columns // tiling.columns)
+    slices = max(min(wanted // tiles, depth // MIN_SLICE_DEPTH), -(-depth // tiling.max_depth))
+    slice_depth = _rounded_up(-(-depth // slices), 32)
+    slices = -(-depth // slice_depth)
+    if slices > 1:
+        target = View.empty(stream, a.dtype, (slices, *batch, rows, columns))
+    elif target is None:
+        target = View.empty(stream, a.dtype, (*batch, rows, columns))
+    leading += (matrices, slice_depth)
+    _launch(*tiling[:2], tiles * slices, tiling.group_size, leading, target, a, b)
+    return target, slices
+
+
+def _rounded_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
+
+
+def _local_tiling(
+    traits: Traits, dtype: DType, matrices: int, rows: int, columns: int, depth: int
+) -> Tiling:
+    large, small = _local_tilings(traits, dtype.itemsize)
+    tiles = -(-rows // large.rows) * -(-columns // large.columns)
+    is_filled = 2 * rows * columns > tiles * large.rows * large.columns
+    is_plenty = 2 * matrices * tiles * max(1, depth // MIN_SLICE_DEPTH) >= traits.compute_units
+    return large if is_filled and is_plenty else small
+
+
+@cache
+def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
+    size = max(4, itemsize)
+
+    def tiling(side: int, reach: int) -> Tiling:
+        side = min(side, 1 << (traits.wide_group_size.bit_length() - 1) // 2)
+        reach, run = min(reach, side), min(16 // size, side)
+        step = min(max(GPU_STEP, side // reach), side * side)
+        while 4 * step * (side * reach + run) * size > traits.local_bytes and reach > run:
+            reach //= 2
+        words = f"uint{run * size // 4}".removesuffix("1")
+        defines: Defines = (("SIDE", side), ("REACH", reach), ("STEP", step))
+        defines += (("RUN", run), ("RUN_WORDS", words))
+        # The allowance covers the loops within a layer, should the compiler not unroll them.
+        depth = min(MAX_SLICE_DEPTH, traits.max_loop_steps // (2 * reach * reach))
+        return Tiling("matmul_tiled.cl", defines, side * side, side * reach, side * reach, depth)
+
+    return tiling(16, 8 if size == 4 else 4), tiling(8, 4)
+
+
+def _packed_tiling(stream: Stream, dtype: DType, rows: int) -> Tiling:
+    vector_bytes = 4 * max(4, stream.queue._device.native_vector_width_float)
+    tiling = _packing(vector_bytes, min(stream.traits.local_bytes, CPU_PACKED_BYTES), dtype)
+    # Equal tiles, of whole blocks of either height.
+    return tiling._replace(rows=_rounded_up(-(-rows // -(-rows // CPU_TILE_ROWS)), 12))
+
+
+@cache
+def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
+    part = real_part(dtype)
+    parts = min(16, vector_bytes // part.itemsize)
+    lanes = parts * part.itemsize // dtype.itemsize
+    # Sums and operands together fill 16 vector registers.
+    reach, block_rows = 4 if dtype.kind == "c" else 6, 24
+    columns = 256 if dtype.itemsize <= 4 else 128
+    while (step := room // dtype.itemsize // (columns + block_rows) // 16 * 16 - 16) < 64:
+        columns //= 2
+    step = min(step, 256)
+    defines = {
+        **dict(_vectors(part, parts)),
+        "LANES": lanes,
+        "REACH": reach,
+        "BLOCK_ROWS": block_rows,
+        "TILE_COLUMNS": columns,
+        "STEP": step,
+        # Padded, so that rows and panels do not compete for the same cache sets.
+        "A_PITCH": step + 16,
+        "B_PITCH": step + 1,
+    }
+    return Tiling("matmul_packed.cl", tuple(defines.items()), 1, CPU_TILE_ROWS, columns)
+
+
+def _vectors(part: DType, parts: int) -> Defines:
+    pointer = f"(global {c_name(part)} *)(place)"
+    return (
+        ("VECTOR", f"{c_name(part)}{parts}"),
+        ("LOAD(place)", f"vload{parts}(0, {pointer})"),
+        ("STORE(value, place)", f"vstore{parts}(value, 0, {pointer})"),
+    )
+
+
+def _launch(
+    kernel_file: str,
+    defines: Defines,
+    groups: int,
+    group_size: int,
+    leading: tuple[int, ...],
+    target: View,
+    a: View,
+    b: View,
+) -> None:
+    dtype, size = a.dtype, a.dtype.itemsize
+    values = [*leading, target.block.address, target.offset // size]
+    values += (a.shape[-2], b.shape[-1], a.shape[-1])
+    for view in (a, b):
+        steps = view.strides
+        values += (view.block.address, view.offset // size, steps[-2] // size, steps[-1] // size)
+    rank = 0
+    if len(a.shape) > 2:
+        extents, steps_of = merge_axes(
+            [v.rearranged(v.shape[:-2], v.strides[:-2], 0) for v in (a, b)]
+        )
+        rank = len(extents)
+        for extent, a_step, b_step in zip(extents, *steps_of, strict=True):
+            values += (extent, a_step // size, b_step // size)
+    values += (1, 0, 0) * (BATCH_RANK - rank)
+    key = (kernel_file, defines, dtype, max(rank, BATCH_RANK))
+    kernels = target.stream.kernels(key, lambda: _source(*key))
+    kernels["multiply"](groups * group_size, group_size, *values)
+
+
+def _source(kernel_file: str, defines: Defines, dtype: DType, rank: int) -> str:
+    shared = {
+        "ELEMENT": c_name(dtype),
+        # C would promote narrower integers to int, whose overflow is undefined.
+        "SUM": "uint" if dtype.itemsize < 4 else c_name(dtype),
+        "IS_BOOL": int(dtype.kind == "b"),
+        "IS_COMPLEX": int(dtype.kind == "c"),
+        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
+    }
+    files = (read_beside(__file__, name) for name in ("matmul.cl", kernel_file))
+    return specialise(shared | dict(defines), *files)

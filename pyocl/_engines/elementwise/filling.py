@@ -1,0 +1,79 @@
+"""New arrays whose elements follow from their position."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import added, cast, multiplied, real_part
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise import overwrite
+from pyocl._engines.elementwise.elementwise import Elementwise, assign
+from pyocl._engines.elementwise.traversal import Parameter, Role
+
+# A driver's fill needs no build, but Intel's, and NVIDIA's of bytes, are ten times slower.
+KERNEL_FROM_BYTES = 1 << 18
+
+
+def fill(target: View, element: NDArray[Any]) -> None:
+    """Set a contiguous view to copies of a 0-d ``element`` of its dtype. This does not wait."""
+    if not target.size:
+        return
+    unit, stream, nbytes = element.tobytes(), target.stream, target.nbytes
+    width = math.gcd(8, nbytes, target.offset)
+    word = (unit * width)[:width]
+    if word * len(unit) != unit * width:
+        one = View.empty(stream, target.dtype, ())
+        stream.queue.write(one.block.buffer, np.frombuffer(unit, np.uint8), blocking=False)
+        assign(target, one.broadcast(target.shape))
+        return
+    pattern = np.frombuffer(word, f"u{width}")
+    if nbytes < KERNEL_FROM_BYTES:
+        stream.queue.fill(target.block.buffer, pattern, offset=target.offset, nbytes=nbytes)
+    else:
+        words = View(stream, target.block, pattern.dtype, (nbytes // width,), None, target.offset)
+        overwrite.fill(words, pattern)
+
+
+class Ramp(NamedTuple):
+    """``index / divisor * step + origin``, but for two given elements. Numbers of one dtype."""
+
+    origin: Any
+    step: Any
+    first: Any
+    pinned: Any
+    pinned_at: int
+    divisor: int = 1
+    floors: bool = False
+
+
+def fill_ramp(target: View, ramp: Ramp) -> None:
+    """Compute in the ramp's dtype, rounding after each operation as NumPy does, and convert."""
+    if target.size:
+        kernel = _ramp(target.dtype, ramp.step.dtype, ramp.divisor != 1, ramp.floors)
+        kernel(target, *ramp[:-1])
+
+
+@cache
+def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> Elementwise:
+    real = c_name(real_part(work))
+    position = f"({real})index / ({real})divisor" if divides else f"({real})index"
+    if work.kind == "c":
+        value = f"{position} * stride + origin"
+    else:
+        value = added(multiplied(position, "stride", work), "origin", work)
+    body = (
+        f"const {c_name(work)} value = index == 0 ? first : index == pinned_at ? pinned : {value};"
+        f"target = {cast('floor(value)' if floors else 'value', work, target)}"
+    )
+    parameters = [
+        Parameter(Role.WRITE, "target", target),
+        *(Parameter(Role.SCALAR, name, work) for name in ("origin", "stride", "first", "pinned")),
+        *(Parameter(Role.SCALAR, name, np.dtype(np.int64)) for name in ("pinned_at", "divisor")),
+    ]
+    return Elementwise(parameters, body, preamble="#pragma OPENCL FP_CONTRACT OFF")

@@ -1,0 +1,79 @@
+"""Filling arrays with counter-based random numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from pyocl._dtypes import DType, c_name, canonical
+from pyocl._engines.base.arithmetic import real_literal
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.view import View
+from pyocl._runtime.traits import Traits
+
+
+def counters_for(view: View) -> int:
+    """Return how many counter values it takes to fill ``view``."""
+    return -(-view.size // _values_per_counter(view.dtype))
+
+
+def fill(view: View, distribution: str, key: int, first: int, *parameters: float) -> None:
+    """Enqueue a kernel of ``philox.cl`` on a new array, with the counters from ``first`` on."""
+    # Signed integers get the bits of unsigned ones, and share their kernel.
+    dtype = view.dtype if view.dtype.kind == "f" else canonical(f"u{view.dtype.itemsize}")
+    launch = view.stream.kernels((__name__, dtype), lambda: _source(dtype))[distribution]
+    group = _group_size(view.stream.traits)
+    items = -(-counters_for(view) // group) * group
+    launch(items, group, view.block.address, view.size, key, first, *parameters)
+
+
+def _group_size(traits: Traits) -> int:
+    # A CPU's compiler turns the work-items of a group into vector lanes.
+    return traits.wide_group_size
+
+
+def _values_per_counter(dtype: DType) -> int:
+    return 4 if dtype.char == "f" else 2
+
+
+def _source(dtype: DType) -> str:
+    name, values = c_name(dtype), _values_per_counter(dtype)
+    defines: dict[str, object] = {"ELEMENT": name, "VALUES": values, "PACK": f"{name}{values}"}
+    if dtype.kind == "f":
+        defines |= _real_defines(dtype)
+    return specialise(defines, read_beside(__file__, "philox.cl"))
+
+
+def _real_defines(dtype: DType) -> dict[str, object]:
+    is_single, digits = dtype.itemsize == 4, np.finfo(dtype).nmant + 1
+    word, spare_bits = ("uint", 8) if is_single else ("ulong", 0)
+    atanh_terms, taylor_terms = (5, 5) if is_single else (11, 9)
+    literal = partial(real_literal, dtype)
+
+    def series(coefficients: Iterable[float]) -> str:
+        return " ".join(f"X({literal(each)})" for each in reversed(list(coefficients)))
+
+    def taylor(parity: int) -> str:
+        return series((-1) ** k / math.factorial(2 * k + parity) for k in range(taylor_terms))
+
+    return {
+        "WORD": word,
+        "AS_WORD": f"as_{word}",
+        "AS_REAL": f"as_{c_name(dtype)}",
+        "DIGITS": digits,
+        "SPARE_BITS": spare_bits,
+        "SPARE_MASK": (1 << spare_bits) - 1,
+        "UNIT": literal(2.0**-digits),
+        "ROOT_OF_HALF": literal(math.sqrt(0.5)),
+        "TWO_LOG_2": literal(math.log(4)),
+        "HALF_PI": literal(math.pi / 2),
+        # Within 4% of 1 / sqrt(x) (Robertson, "A brief history of InvSqrt", 2012).
+        "ROOT_GUESS": "0x5F375A86u" if is_single else "0x5FE6EB50C7B537A9ul",
+        "NEWTON_STEPS": 3 if is_single else 4,
+        "ATANH_SERIES(X)": series(1 / (2 * k + 1) for k in range(atanh_terms)),
+        "COSINE_SERIES(X)": taylor(0),
+        "SINE_SERIES(X)": taylor(1),
+    }

@@ -1,0 +1,36 @@
+"""The host's side of ``order.cl``."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from pyocl._dtypes import DType, c_name, canonical
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import copied, dense
+
+
+def comparable(view: View) -> View:
+    """Return contiguous elements whose bits tell their order: every true bool has the byte 1."""
+    if view.dtype.kind != "b":
+        return dense(view)
+    return View(view.stream, copied(view, canonical(np.uint8)).block, view.dtype, view.shape)
+
+
+@cache
+def order_arguments(dtype: DType, descending: bool = False) -> tuple[int, int]:
+    """Return the ``ORDER_PARAMETERS`` for a real dtype, or for the parts of a complex one."""
+    part = real_part(dtype)
+    sign = 1 << 8 * part.itemsize - 1
+    flip = (sign if part.kind == "i" else 0) ^ (2 * sign - 1 if descending else 0)
+    infinity = int(part.type(np.inf).view(f"u{part.itemsize}")) if part.kind == "f" else 0
+    return flip, infinity
+
+
+def ordering_source(name: str, word_bytes: int, preamble: str = "", /, **defines: object) -> str:
+    """Return the kernel file ``name``, for numbers of this size."""
+    files = (read_beside(__file__, each) for each in ("order.cl", name))
+    return specialise({"WORD": c_name(f"u{word_bytes}"), **defines}, preamble, *files)

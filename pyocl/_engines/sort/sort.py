@@ -1,0 +1,255 @@
+"""Stable sorts along the last axis, in NumPy's order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from pyocl._dtypes import DType, c_name, canonical
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.view import View
+from pyocl._engines.base.warp import warp_source
+from pyocl._engines.elementwise.elementwise import Elementwise, reshaped
+from pyocl._engines.elementwise.traversal import Parameter, Role, runs_long_loops
+from pyocl._engines.indexing.gather import gathered
+from pyocl._engines.scan.scan import prefix_sums
+from pyocl._engines.sort.order import comparable, order_arguments, ordering_source
+from pyocl._runtime.traits import Traits
+
+INT64, UINT8, UINT32, UINT64 = map(canonical, ("int64", "uint8", "uint32", "uint64"))
+
+# The kernels for groups need a whole team of work-items.
+MIN_GROUP_SIZE = 32
+# Elements per work-item of a GPU, for short rows and for a radix pass.
+GPU_SHORT_ITEMS = 8
+GPU_RADIX_ITEMS = 16
+# The tree of counts has this many nodes below each, and no more levels once few nodes are left.
+GPU_FAN = 16
+GPU_TOP_NODES = 32
+# Up to this many chunks in all, an atomic for each element takes less time than a launch to count.
+GPU_FEW_CHUNKS = 100
+# Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
+CPU_SHORT_LENGTH = 1 << 14
+CPU_SHORT_BYTES = 16
+# Room for a radix pass to hold back 16 wide elements and positions for each digit.
+CPU_LINES_BYTES = 1 << 17
+# From this length on, a pass fewer pays for eight times the digits, if there is room for them.
+CPU_WIDE_DIGITS_FROM, CPU_WIDE_LINES_BYTES = 1 << 20, 1 << 18
+# Less work than this does not pay for waking another core.
+CPU_MIN_CHUNK = 1 << 15
+CPU_CHUNKS_PER_UNIT = 4
+
+
+class Sorted(NamedTuple):
+    """New arrays of the source's shape."""
+
+    values: View
+    positions: View
+    """For each value, its index in its row of the source."""
+
+
+def sorted_values(source: View, *, descending: bool = False) -> View:
+    """Return a copy with each row sorted."""
+    if source.dtype.kind == "c":
+        return sorted_with_positions(source, descending=descending).values
+    return _sort(comparable(source), None, descending)
+
+
+def sorted_with_positions(source: View, *, descending: bool = False) -> Sorted:
+    """Return a copy with each row sorted, and where each element came from."""
+    source = comparable(source)
+    if source.dtype.kind == "c" and source.size:
+        positions = lexicographic_positions(_complex_keys(source, descending), descending)
+        return Sorted(_reordered(source, positions), positions)
+    positions = View.empty(source.stream, INT64, source.shape)
+    return Sorted(_sort(source, positions, descending), positions)
+
+
+def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> View:
+    """Return the positions that sort rows by the last key, ties by the one before, and so on."""
+    positions = sorted_with_positions(keys[0], descending=descending).positions
+    for key in keys[1:]:
+        step = sorted_with_positions(_reordered(key, positions), descending=descending)
+        positions = _reordered(positions, step.positions)
+    return positions
+
+
+def _sort(source: View, positions: View | None, descending: bool) -> View:
+    if not source.size:
+        return View.empty(source.stream, source.dtype, source.shape)
+    is_short = source.shape[-1] <= _short_capacity(source.stream.traits)
+    order = order_arguments(source.dtype, descending)
+    return (_sort_short if is_short else _sort_by_radix)(source, positions, order)
+
+
+def _group_size(traits: Traits) -> int:
+    return traits.group_size if traits.group_size >= MIN_GROUP_SIZE else 1
+
+
+def _short_capacity(traits: Traits) -> int:
+    if _group_size(traits) > 1:
+        return traits.group_size * GPU_SHORT_ITEMS
+    fitting = min(traits.local_bytes // CPU_SHORT_BYTES, traits.max_loop_steps // 32)
+    return min(CPU_SHORT_LENGTH, fitting)
+
+
+def _cpu_share(traits: Traits, size: int) -> int:
+    """Return how many of ``size`` elements one work-item should take."""
+    return max(CPU_MIN_CHUNK, -(-size // (traits.compute_units * CPU_CHUNKS_PER_UNIT)))
+
+
+def _sort_short(source: View, positions: View | None, order: tuple[int, int]) -> View:
+    stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
+    traits, rows = stream.traits, source.size // length
+    group, capacity = _group_size(traits), _short_capacity(traits)
+
+    def program() -> str:
+        key = "ulong" if itemsize == 8 else "uint"
+        types = {"KEY": key, "KEYS": f"{key}8", "AS_KEYS": f"as_{key}8"}
+        sizes = {"SERIAL": int(group == 1), "GROUP_SIZE": group, "CAPACITY": capacity}
+        return ordering_source("short_sort.cl", itemsize, **types, **sizes)
+
+    if group > 1:
+        rows_per_group = capacity // length
+    else:
+        steps_per_row = 3 * length + 8 * (2 * length + 520)
+        share = min(_cpu_share(traits, source.size) // length, 1 << 30)
+        rows_per_group = max(1, min(share, traits.max_loop_steps // steps_per_row))
+    target = View.empty(stream, source.dtype, source.shape)
+    stream.kernels((__name__, itemsize), program)["sort_rows"](
+        -(-rows // rows_per_group) * group,
+        group,
+        source.block.address,
+        source.offset // itemsize,
+        target.block.address,
+        (positions or target).block.address,
+        positions is not None,
+        rows,
+        length,
+        rows_per_group,
+        *order,
+    )
+    return target
+
+
+def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int]) -> View:
+    stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
+    traits, rows = stream.traits, source.size // length
+    group, index = _group_size(traits), _index_dtype(source.size)
+    # Wide elements would outgrow the 32 KiB of local memory that every device has.
+    items = GPU_RADIX_ITEMS * 3 // 4 if 8 in (itemsize, index.itemsize) else GPU_RADIX_ITEMS
+    if group > 1:
+        digit_bits, chunk_size = group.bit_length() - 1, group * items
+    else:
+        digit_bits = _cpu_digit_bits(traits, length, itemsize, positions is not None)
+        # An element may take a step of each of the nested loops.
+        chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
+    chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
+    counter = index if group == 1 else UINT32
+    kernels = stream.kernels(
+        (__name__, itemsize, index, positions is None, digit_bits),
+        lambda: ordering_source(
+            "radix_sort.cl",
+            itemsize,
+            warp_source(traits),
+            SERIAL=int(group == 1),
+            DIGIT_BITS=digit_bits,
+            ITEMS=items,
+            LINE=line,
+            PREFETCHES=int(runs_long_loops(traits)),
+            INDEX=c_name(index),
+            COUNT=c_name(counter),
+            FAN=GPU_FAN,
+            POSITIONS=int(positions is not None),
+            **{"OF_LINE(name)": f"name##{line}"},
+        ),
+    )
+    grid, shifts = (rows * chunks * group, group), range(0, 8 * itemsize, digit_bits)
+    counts_ahead = group > 1 and rows * chunks <= GPU_FEW_CHUNKS
+    levels = [] if group == 1 or counts_ahead else _tree_levels(chunks, chunk_size)
+    entries = rows * (chunks + sum(levels)) << digit_bits
+    # `clear` takes four entries for each work-item of whole groups.
+    groups = -(-entries * len(shifts) // (4 * group))
+    counts = View.empty(stream, counter, (entries if group == 1 else groups * group * 4,))
+    if levels:
+        kernels["clear"](groups * group, group, counts.block.address)
+    targets = [View.empty(stream, source.dtype, source.shape) for _ in shifts[:2]]
+    # A kernel argument that is never used still has to be a buffer.
+    old_positions = new_positions = counts
+    for number, shift in enumerate(shifts):
+        is_last = shift == shifts[-1]
+        elements = (*grid, source.block.address, source.offset // itemsize)
+        tree = (number * entries, len(levels), entries * counts_ahead) if group > 1 else ()
+        layout = (length, chunks, chunk_size, shift, *order, *tree)
+        if not (counts_ahead and number):
+            kernels["count"](*elements, counts.block.address, *layout)
+        table = counts if group > 1 else prefix_sums(counts, index, inclusive=False)
+        target = targets[number % 2]
+        if positions is not None:
+            new_positions = positions if is_last else View.empty(stream, index, source.shape)
+        moved = (target.block.address, old_positions.block.address, new_positions.block.address)
+        kernels["scatter"](*elements, table.block.address, *layout, *moved, is_last)
+        source, old_positions = target, new_positions
+    return source
+
+
+def _cpu_digit_bits(traits: Traits, length: int, itemsize: int, has_positions: bool) -> int:
+    fits = itemsize == 4 and not has_positions and traits.local_bytes >= CPU_WIDE_LINES_BYTES
+    return 11 if fits and length >= CPU_WIDE_DIGITS_FROM and runs_long_loops(traits) else 8
+
+
+def _tree_levels(nodes: int, span: int) -> list[int]:
+    """Return the sizes of the levels above ``nodes`` leaves. No node counts past 32 bits."""
+    levels = []
+    while nodes > GPU_TOP_NODES and span * GPU_FAN < 1 << 32:
+        nodes, span = -(-nodes // GPU_FAN), span * GPU_FAN
+        levels.append(nodes)
+    return levels
+
+
+def _index_dtype(size: int) -> DType:
+    return UINT32 if size < 1 << 32 else UINT64
+
+
+def _complex_keys(source: View, descending: bool) -> list[View]:
+    """NumPy puts numbers first, then NaN in the imaginary part, in the real part, and in both."""
+    part = real_part(source.dtype)
+    real, imaginary = (
+        View(source.stream, source.block, part, source.shape, source.strides, source.offset + at)
+        for at in (0, part.itemsize)
+    )
+    nans = View.empty(source.stream, UINT8, source.shape)
+    _nan_classes(source.dtype)(nans, source, 3 * descending)
+    return [imaginary, real, nans]
+
+
+@cache
+def _nan_classes(dtype: DType) -> Elementwise:
+    parameters = [
+        Parameter(Role.WRITE, "nans", UINT8),
+        Parameter(Role.READ, "z", dtype),
+        Parameter(Role.SCALAR, "flip", UINT32),
+    ]
+    return Elementwise(parameters, "nans = (2 * isnan(z.x) + isnan(z.y)) ^ flip")
+
+
+_FLAT_POSITIONS = Elementwise(
+    [
+        Parameter(Role.WRITE, "flat", INT64),
+        Parameter(Role.READ, "column", INT64),
+        Parameter(Role.SCALAR, "length", UINT64),
+    ],
+    "flat = index - index % length + column",
+)
+
+
+def _reordered(source: View, positions: View) -> View:
+    """Return each row's elements at that row's ``positions``."""
+    stream, shape, size = source.stream, source.shape, source.size
+    if not size:
+        return View.empty(stream, source.dtype, shape)
+    if size > shape[-1]:
+        columns, positions = positions, View.empty(stream, INT64, shape)
+        _FLAT_POSITIONS(positions, columns, shape[-1])
+    return reshaped(gathered(reshaped(source, (size,)), reshaped(positions, (size,))), shape)

@@ -1,0 +1,467 @@
+"""The array class: what describes an array, and Python's protocols."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+import pyocl.array as xp
+from pyocl._core.devices.device import Device
+from pyocl._core.memory import operand
+from pyocl._core.memory.buffer import Buffer
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import canonical
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.view import View, require_unread
+from pyocl._engines.elementwise.elementwise import copied
+from pyocl._runtime.stream import Stream
+from pyocl.array._base import exchange as _exchange
+from pyocl.array._base import printing as _printing
+from pyocl.array._base.checks import (
+    Refused,
+    check_cast,
+    element_dtype,
+    is_broadcast,
+    refuse_element,
+    refuse_keywords,
+)
+from pyocl.array._base.placement import device_of
+from pyocl.array._base.transfer import download, upload
+from pyocl.array._base.views import reinterpreted, reversed_axes
+from pyocl.array._indexing.subscripts import get_item, set_item
+from pyocl.array._methods import NumPyMethods
+from pyocl.array._operators import Operators, defers_to
+from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+_new = object.__new__
+# In a buffer's state: the last of its blocks that a user's command was given to write to.
+_GIVEN_OUT = "given_out"
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
+
+
+@dataclass(frozen=True)
+class ArrayFlags:
+    """How an array lies in memory, under NumPy's names."""
+
+    c_contiguous: bool
+    """Whether the elements lie without gaps, the last axis varying fastest."""
+    f_contiguous: bool
+    """Whether they lie without gaps, the first axis varying fastest."""
+    writeable: bool
+    """False for a view that repeats elements."""
+
+    def __getitem__(self, name: str) -> bool:
+        flag = _FLAG_NAMES.get(name, str(name).lower())
+        if flag not in vars(self):
+            raise KeyError(
+                f"there is no flag {name!r}; use C_CONTIGUOUS, F_CONTIGUOUS or WRITEABLE"
+            )
+        return bool(vars(self)[flag])
+
+
+def _unless_scalar(in_place: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
+    """Make ``scalar += x`` bind a new array, so that other names keep the old value."""
+
+    def operator(self: Array, other: Any, /) -> Any:
+        return in_place(self, other) if self._view.shape or not self._is_scalar else NotImplemented
+
+    return operator
+
+
+class Array(Operators, NumPyMethods, operand.DeviceData):
+    """An n-dimensional array in device memory, tied to one in-order queue.
+
+    Make one with ``asarray``, ``zeros`` or their like. Operations are enqueued and return at
+    once, except those that move values to or from the host.
+    """
+
+    __slots__ = ("__weakref__", "_is_container", "_is_element", "_last_row", "_replaced", "_view")
+    _view: View
+    # These are set only on the arrays that they apply to. `_swaps` keeps the last two.
+    _is_container: bool
+    _is_element: bool
+    _last_row: weakref.ref[Array]
+    _replaced: tuple[View, View]
+
+    __iadd__ = _unless_scalar(Operators.__iadd__)
+    __isub__ = _unless_scalar(Operators.__isub__)
+    __imul__ = _unless_scalar(Operators.__imul__)
+    __itruediv__ = _unless_scalar(Operators.__itruediv__)
+    __ifloordiv__ = _unless_scalar(Operators.__ifloordiv__)
+    __imod__ = _unless_scalar(Operators.__imod__)
+    __ipow__ = _unless_scalar(Operators.__ipow__)
+    __iand__ = _unless_scalar(Operators.__iand__)
+    __ior__ = _unless_scalar(Operators.__ior__)
+    __ixor__ = _unless_scalar(Operators.__ixor__)
+    __ilshift__ = _unless_scalar(Operators.__ilshift__)
+    __irshift__ = _unless_scalar(Operators.__irshift__)
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
+
+    @staticmethod
+    def _of(view: View) -> Array:
+        array = _new(Array)
+        array._view = view
+        array._argument = operand.UNPREPARED
+        return array
+
+    @staticmethod
+    def _container(view: View, source: object = None) -> Array:
+        """Like `_of`, but a 0-d result is no scalar, unless it is made from one."""
+        array = Array._of(view)
+        if not view.shape:
+            array._is_container = not (isinstance(source, Array) and source._is_scalar)
+        return array
+
+    @property
+    def _is_scalar(self) -> bool:
+        """Whether NumPy would have a scalar here, such as a sum or an element, not a 0-d array."""
+        return not (self._view.shape or getattr(self, "_is_container", False))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, as a NumPy dtype."""
+        return self._view.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return self._view.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._view.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._view.size
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all elements."""
+        return self._view.nbytes
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self._view.dtype.itemsize
+
+    @property
+    def flags(self) -> ArrayFlags:
+        """Whether the array is contiguous, and whether it can be written to."""
+        view = self._view
+        return ArrayFlags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """Bytes from one element to the next along each axis."""
+        return self._view.strides
+
+    @property
+    def offset(self) -> int:
+        """Bytes from the start of ``buffer`` to the first element."""
+        return self._view.offset
+
+    @property
+    def buffer(self) -> Buffer:
+        """The whole memory that every view shares, in which the elements start at `offset`.
+
+        The pool never reuses it.
+        """
+        require_unread(self._view)
+        return self._view.block.expose()
+
+    if not TYPE_CHECKING:  # so that type checkers refuse it too
+        # Not a `__getattr__`, which would slow the reading of every attribute.
+        @property
+        def data(self) -> NoReturn:
+            raise AttributeError(
+                "an Array has no attribute 'data'; its memory is x.buffer, from byte x.offset on, "
+                "and x.get() returns its values"
+            )
+
+    @property
+    def queue(self) -> Queue:
+        """The queue that orders this array's operations."""
+        return self._view.stream.queue._share()
+
+    @property
+    def device(self) -> Device:
+        """The device. Passed as ``device=``, it also stands for this array's queue."""
+        return device_of(self._view.stream)
+
+    def to_device(self, device: Device | Queue, /, *, stream: Queue | None = None) -> Array:
+        """Return a copy on ``device``, or this array if it is there. ``stream`` picks the queue."""
+        if stream is None:
+            return xp.asarray(self, device=device)
+        moved = xp.asarray(self, queue=stream)
+        if moved.device != (device.device if isinstance(device, Queue) else device):
+            raise InvalidValue(f"to_device: {stream!r} is not a queue of {device!r}; drop stream=")
+        return moved
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return Array._container(reversed_axes(self._view), self)
+
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise InvalidValue(f"mT needs at least 2 axes, but the shape is {self.shape}; use .T")
+        return xp.swapaxes(self, -1, -2)
+
+    @property
+    def real(self) -> Array:
+        """A view of the real parts."""
+        return self._part(0) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, values: Array | ArrayLike) -> None:
+        self.real.set(values)
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary parts, or read-only zeros if the array is not complex."""
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return xp.broadcast_to(xp.zeros_like(self, shape=()), self.shape)
+
+    @imag.setter
+    def imag(self, values: Array | ArrayLike) -> None:
+        if self.dtype.kind != "c":
+            raise ArgumentError(f"{self.dtype} has no imaginary part to set; use a complex dtype")
+        self.imag.set(values)
+
+    def _part(self, which: int) -> Array:
+        view, dtype = self._view, real_part(self.dtype)
+        offset = view.offset + which * dtype.itemsize
+        part = View(view.stream, view.block, dtype, view.shape, view.strides, offset)
+        return Array._container(part, self)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:
+        """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
+        refuse_keywords("astype", options)
+        target = element_dtype(dtype, self._view.stream)
+        check_cast(self.dtype, target)
+        if copy or target != self.dtype:
+            return Array._container(copied(self._view, target), self)
+        return self
+
+    def view(self, dtype: DTypeLike | None = None) -> Array:
+        """Return a view that reads the same bytes as ``dtype``."""
+        view = self._view
+        if dtype is not None:
+            view = reinterpreted(view, element_dtype(dtype, view.stream))
+        return Array._container(view, self)
+
+    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Wait for the values and return them in a NumPy array: ``out``, or a new one."""
+        return download(self._view, out)
+
+    def set(self, values: Array | ArrayLike) -> None:
+        """Overwrite the elements, as ``array[...] = values`` does in NumPy."""
+        set_item(self, ..., values)
+
+    def __getitem__(self, key: Any) -> Array:
+        return get_item(self, key)
+
+    def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
+        set_item(self, key, values)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ArgumentError("a 0-d array has no length; read it with float() or .get()")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(xp.any(xp.equal(self, value)))
+
+    def __mul__(self, other: Any, /) -> Array:
+        # A scalar repeats a list, as in ``[0] * count``.
+        if type(other) in (list, tuple) and self._is_scalar:
+            return NotImplemented
+        return Operators.__mul__(self, other)
+
+    def __rmul__(self, other: Any, /) -> Array:
+        if type(other) in (list, tuple) and self._is_scalar:
+            return NotImplemented
+        return Operators.__rmul__(self, other)
+
+    def __matmul__(self, other: Array | ArrayLike, /) -> Array:
+        return NotImplemented if defers_to(other) else xp.matmul(self, other)
+
+    def __rmatmul__(self, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(other, self)
+
+    def __imatmul__(self, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(self, other, out=self)
+
+    def item(self, *index: int | tuple[int, ...]) -> Any:
+        """Wait, and return as a Python number the only element, or the one at ``index``."""
+        if not index:
+            if self.size != 1:
+                raise InvalidValue(f"item() needs an index, since there are {self.size} elements")
+            return self.get().item()
+        key: Any = index[0] if len(index) == 1 else index
+        if not isinstance(key, tuple):
+            flat = operator.index(key)
+            if not -self.size <= flat < self.size:
+                raise IndexError(f"index {flat} is out of bounds for size {self.size}")
+            key = np.unravel_index(flat % self.size, self.shape)
+        if len(key) != self.ndim:
+            raise InvalidValue(f"item() takes 1 or {self.ndim} indices, not {len(key)}")
+        return self[(*map(operator.index, key), ...)].item()
+
+    def __float__(self) -> float:
+        return float(self._scalar("float"))
+
+    def __int__(self) -> int:
+        return int(self._scalar("int"))
+
+    def __bytes__(self) -> bytes:
+        # As with NumPy's, one integer is a count of zero bytes.
+        return self.tobytes() if self.shape or self.dtype.kind not in "iu" else bytes(int(self))
+
+    def __complex__(self) -> complex:
+        return complex(self._scalar("complex"))
+
+    @overload
+    def __round__(self, ndigits: None = None) -> int: ...
+    @overload
+    def __round__(self, ndigits: int) -> Any: ...
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """Wait, and round a 0-d array to a host number, as NumPy's scalars do."""
+        return round(self.dtype.type(self._scalar("round")), ndigits)
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            raise ArgumentError(f"an index must be an integer, not {self.dtype}; use int()")
+        return int(self._scalar("operator.index"))
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise InvalidValue(
+                f"the truth of {self.size} elements is ambiguous; use .any() or .all()"
+            )
+        return bool(self.get())
+
+    def _scalar(self, conversion: str) -> Any:
+        if self.shape:
+            raise ArgumentError(
+                f"{conversion}() needs a 0-d array, not shape {self.shape}; index it or use .get()"
+            )
+        return self.get().item()
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
+        return xp
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return _exchange.as_numpy(self._view, dtype, copy)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        others: list[Any] = [each for each in types if not issubclass(each, Array)]
+        if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
+            return NotImplemented
+        return _exchange.counterpart(function)(*args, **kwargs)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return _exchange.capsule(self._view, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return _exchange.dlpack_device(self._view)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _exchange.load_pickle, _exchange.pickled(self._view)
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        return _printing.as_repr(self._view)
+
+    def __str__(self) -> str:
+        return _printing.as_str(self._view)
+
+    def __format__(self, spec: str) -> str:
+        if spec and self.shape:
+            raise ArgumentError(
+                f"the format {spec!r} needs a 0-d array, not shape {self.shape}; index it, "
+                "or use np.printoptions"
+            )
+        return format(self.get(), spec) if spec else str(self)
+
+    @property
+    def _has_other_writers(self) -> bool:
+        """Whether something may write here that is no array operation, such as a recording."""
+        block = self._view.block
+        given = block.buffer._held().state.get(_GIVEN_OUT)
+        return block.is_shared or block._slab.exposed or bool(given and given() is block)
+
+    def _locate(self, *, only_reads: bool = False) -> operand.Location:
+        view = self._view
+        if not only_reads:
+            refuse_element("a command's output, or a pointer that is not const", self)
+            require_unread(view)
+            view.block.buffer._held().state[_GIVEN_OUT] = weakref.ref(view.block)
+        return operand.Location(
+            view.block.buffer,
+            view.stream.queue,
+            view.offset,
+            view.nbytes,
+            view.dtype,
+            view.contiguous,
+            view.block,
+        )
+
+
+def from_host(host: NDArray[Any], stream: Stream) -> Array:
+    """Return a copy of ``host`` on the stream's device."""
+    view = View.empty(stream, element_dtype(canonical(host.dtype), stream), host.shape)
+    upload(view, host)
+    return Array._container(view)
+
+
+def stream_among(*values: object) -> Stream | None:
+    """Return the stream of the first device array, which is where host data beside it goes."""
+    for value in values:
+        if isinstance(value, Array):
+            return value._view.stream
+    return None

@@ -1,0 +1,120 @@
+"""Handing arrays to other libraries: NumPy's protocols, DLPack and pickle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+from numpy.typing import DTypeLike, NDArray
+
+import pyocl.array as xp
+from pyocl._core.devices.platform import devices
+from pyocl._core.memory.host_memory import works_in_host_memory
+from pyocl._engines.base.view import Shape, View, require_unread
+from pyocl.array._base.checks import ON_THE_HOST, is_broadcast
+from pyocl.array._base.transfer import download, shared_with_host
+from pyocl.errors import ArgumentError, InvalidValue
+
+DLPACK_HOST = (1, 0)
+DLPACK_OPENCL = 4
+PICKLE_VERSION = 1
+# These read only ``dtype``, so NumPy's own code serves.
+_DTYPE_QUERIES = (np.iscomplexobj, np.isrealobj, np.common_type)
+
+
+def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
+    """Wait, and return a copy of the elements, or with ``copy=False`` their own memory.
+
+    A caller who asked for no copy may take it for the array itself, so theirs is read-only.
+    """
+    if copy is not False:
+        values = np.asarray(download(view), dtype)
+        values.flags.writeable = bool(copy) or values.dtype != view.dtype
+        return values
+    if dtype is not None and np.dtype(dtype) != view.dtype:
+        raise InvalidValue(
+            f"{view.dtype} becomes {np.dtype(dtype)} only in a copy; drop copy=False"
+        )
+    host = _shared(view)
+    if host is None:
+        raise InvalidValue(f"{_own_memory(view)}, so NumPy needs a copy; drop copy=False")
+    return host
+
+
+def counterpart(function: Callable[..., Any]) -> Any:
+    """Return what does the work of one of NumPy's functions on the device."""
+    if function in _DTYPE_QUERIES:
+        return function.__wrapped__  # type: ignore[attr-defined]
+    name = function.__name__
+    if name not in xp.__all__ or getattr(np, name, None) is not function:
+        raise ArgumentError(
+            f"{function.__module__}.{name} has no counterpart on the device; "
+            f"to run it on the host, {ON_THE_HOST}"
+        )
+    return getattr(xp, name)
+
+
+def dlpack_device(view: View) -> tuple[int, int]:
+    """Return DLPack's device type and number. Memory that the host reaches is the host's."""
+    queue = view.stream.queue
+    if works_in_host_memory(queue):
+        return DLPACK_HOST
+    device = queue._device
+    while device._parent is not None:
+        device = device._parent
+    return DLPACK_OPENCL, devices().index(device)
+
+
+def capsule(
+    view: View,
+    stream: object,
+    max_version: tuple[int, int] | None,
+    dl_device: tuple[int, int] | None,
+    copy: bool | None,
+) -> Any:
+    """Wait, and return a DLPack capsule of the elements in host memory."""
+    if stream is not None:
+        raise InvalidValue(f"DLPack has no streams for host memory; pass None, not {stream!r}")
+    if dl_device is not None and tuple(dl_device) != DLPACK_HOST:
+        raise BufferError(f"an array is exported only to the host, not to device {dl_device}")
+    host = None if copy else _shared(view)
+    if host is None:
+        if copy is False or not (copy or dl_device):
+            raise BufferError(
+                f"{_own_memory(view)}; ask for a copy, with "
+                'np.from_dlpack(array, device="cpu", copy=True) or array.get()'
+            )
+        # Only NumPy's own copy gets the capsule's flag that says so.
+        return download(view).__dlpack__(max_version=max_version, copy=True)
+    return host.__dlpack__(max_version=max_version)
+
+
+def pickled(view: View) -> tuple[int, Any, Shape, bytes]:
+    """Return the arguments of `load_pickle`, all of built-in types."""
+    return PICKLE_VERSION, dtype_to_descr(view.dtype), view.shape, download(view).tobytes()
+
+
+def load_pickle(version: int, *fields: Any) -> xp.Array:
+    """Make a pickled array on the current queue. Every version ever written must load."""
+    if version != PICKLE_VERSION:
+        raise InvalidValue(f"this array was pickled in format {version}; upgrade pyocl to load it")
+    description, shape, data = fields
+    return xp.asarray(np.frombuffer(data, descr_to_dtype(description)).reshape(shape))
+
+
+# Stored pickles name the loader, so its name must not depend on which file it is in.
+load_pickle.__module__, load_pickle.__qualname__ = "pyocl.array", "_load_pickle"
+
+
+def _shared(view: View) -> NDArray[Any] | None:
+    require_unread(view)
+    host = shared_with_host(view)
+    if host is not None and is_broadcast(view):
+        host.flags.writeable = False
+    return host
+
+
+def _own_memory(view: View) -> str:
+    return f"the host cannot reach the memory of {view.stream.queue._device.name}"

@@ -1,0 +1,153 @@
+"""Checks that the numerical functions make of their array and scalar arguments."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pyocl.array as xp
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array._base.array import Array, from_host, stream_among
+from pyocl.array._base.checks import (
+    check_same_queue,
+    check_writable,
+    host_array,
+    listed_array,
+    refuse_element,
+)
+from pyocl.array._base.placement import default_dtype
+from pyocl.errors import ArgumentError, InvalidValue
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class Traced:
+    """What stands in for an array while `fuse` records a function."""
+
+    __slots__ = ()
+
+    def _apply(self, operation: Any, *operands: Any) -> Any:
+        """Record an elementwise operation, of whose operands this is one."""
+        raise NotImplementedError
+
+    def _reduce(self, function: Callable[..., Array], **options: Any) -> Any:
+        """Record that the result is ``function(elements, **options)``, for `Deferred` elements."""
+        raise NotImplementedError
+
+
+def as_view(function: str, value: object, stream: Stream | None = None) -> View:
+    """Return an array's view. Host data is copied to ``stream``, or else to the current one."""
+    if isinstance(value, Array):
+        return value._view
+    if isinstance(value, Traced):
+        raise ArgumentError(
+            f"{function} cannot be fused, because it is neither elementwise nor a final "
+            "reduction; call it outside the fused function"
+        )
+    if listed_array(value) is not None:
+        return xp.asarray(value)._view
+    stream = stream or stream_for(None)
+    host = host_array(value)
+    if not hasattr(value, "dtype"):
+        host = np.asarray(host, default_dtype(host.dtype, stream))
+    return from_host(host, stream)._view
+
+
+def as_views(function: str, **values: object) -> list[View]:
+    """Return views on one stream for the named arguments."""
+    stream = stream_among(*values.values())
+    views = {name: as_view(function, value, stream) for name, value in values.items()}
+    check_same_queue(function, **views)
+    return list(views.values())
+
+
+def writable(function: str, name: str, value: object) -> View:
+    """Return the view behind an array that is to be overwritten."""
+    view = view_of(function, name, value)
+    if not view.shape:
+        refuse_element(function, value)
+    check_writable(function, name, view)
+    return view
+
+
+def as_mask(function: str, where: object, target: View) -> Array:
+    """Return a ``where=`` argument in the shape of the array whose elements it picks."""
+    mask = as_view(function, where, target.stream)
+    if mask.dtype.kind != "b" and hasattr(where, "dtype"):
+        raise ArgumentError(f"{function}: 'where' must be bool, not {mask.dtype}; pass where != 0")
+    check_same_queue(function, out=target, where=mask)
+    return xp.broadcast_to(Array._of(mask), target.shape)
+
+
+def checked_out(
+    function: str, out: object, shape: Shape, dtype: np.dtype[Any], stream: Stream
+) -> View:
+    """Return the view of an ``out=`` that can take a result of this shape, dtype and stream."""
+    if isinstance(out, np.ndarray):
+        raise ArgumentError(
+            f"{function}: 'out', or the left side of an operator such as +=, must be a device "
+            "array, not a NumPy one; write host += x.get(), or x.get(out=host)"
+        )
+    view = writable(function, "out", out)
+    if view.stream is not stream:
+        raise ArgumentError(
+            f"{function}: 'out' belongs to {view.stream.queue!r}, but the operands to "
+            f"{stream.queue!r}; make it with device=x.device"
+        )
+    if view.shape != shape:
+        raise InvalidValue(f"{function}: 'out' has shape {view.shape}, but the result {shape}")
+    if view.dtype != dtype and not np.can_cast(dtype, view.dtype, "same_kind"):
+        raise ArgumentError(
+            f"{function}: the result is {dtype}, which does not fit in an array of {view.dtype}; "
+            "store it in a new array, as x = x + y does, or convert the operands with astype()"
+        )
+    return view
+
+
+def delivered(function: str, result: View, out: Array | None) -> Array:
+    """Return a finished result as an array: a new one, or ``out`` with a copy of it."""
+    if out is None:
+        return Array._of(result)
+    assign(checked_out(function, out, result.shape, result.dtype, result.stream), result)
+    return out
+
+
+def view_of(function: str, name: str, value: object) -> View:
+    """Return the view behind an argument that must be a device array."""
+    if not isinstance(value, Array):
+        refuse_pyopencl(value, f"{function}: '{name}'")
+        raise ArgumentError(
+            f"{function}: '{name}' must be a device array, not {type(value).__name__}; "
+            f"pass cl.asarray({name}), and keep that if the call writes to it"
+        )
+    return value._view
+
+
+def check_dtype(function: str, name: str, view: View, dtype: np.dtype[Any], source: str) -> None:
+    """Require ``view`` to have the ``dtype`` of the argument named ``source``."""
+    if view.dtype != dtype:
+        raise ArgumentError(
+            f"{function}: '{name}' is {view.dtype}, but '{source}' is {dtype}; "
+            f'pass {name}.astype("{dtype}")'
+        )
+
+
+def real_number(function: str, name: str, value: object, dtype: np.dtype[Any]) -> float:
+    """Return a host scalar that a kernel parameter of the real ``dtype`` can hold."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if not isinstance(value, float | int | numbers.Real):
+        raise ArgumentError(f"{function}: '{name}' must be a real number, not {value!r}")
+    number = float(value)
+    if dtype.itemsize == 4 and _FLOAT32_MAX < abs(number) < math.inf:
+        raise InvalidValue(
+            f"{function}: '{name}' is {number}, which overflows float32; use float64"
+        )
+    return number

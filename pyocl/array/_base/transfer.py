@@ -1,0 +1,81 @@
+"""Moving elements between views and NumPy arrays, and sharing them where no move is needed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.memory import host_memory
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign, dense
+from pyocl._runtime.pool import Block
+from pyocl._runtime.stream import Stream
+from pyocl.errors import ArgumentError, InvalidValue
+
+
+def download(view: View, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Wait for the elements, and return them in ``out`` or in a new C-ordered array."""
+    if out is None:
+        out = np.empty(view.shape, view.dtype)
+    else:
+        _check_target(view, out)
+    if not out.flags.c_contiguous or (view.block.is_shared and not out.flags.owndata):
+        out[...] = download(view)
+    elif view.size:
+        source = dense(view)
+        view.stream.staging.read(source.block.buffer, out.reshape(-1), source.offset)
+    return out
+
+
+def upload(view: View, host: NDArray[Any]) -> None:
+    """Store ``host``, which has the view's shape and any layout."""
+    if not view.size:
+        return
+    if not host.flags.c_contiguous and host.flags.f_contiguous:
+        # The device turns it round much faster.
+        view, host = view.permuted(range(host.ndim)[::-1]), host.T
+    # In shared memory, ``host`` may be the very elements that are overwritten.
+    is_direct = view.contiguous and not view.block.is_shared
+    target = view if is_direct else View.empty(view.stream, view.dtype, view.shape)
+    flat = np.ascontiguousarray(host, view.dtype).reshape(-1)
+    view.stream.staging.write(target.block.buffer, flat, target.offset)
+    if not is_direct:
+        assign(view, target)
+
+
+def shared_with_device(host: NDArray[Any], stream: Stream) -> View | None:
+    """Return a view of ``host``'s own memory, or None if the device cannot work there."""
+    if not host.size:
+        return View.empty(stream, host.dtype, host.shape)
+    # OpenCL aligns a complex number to its whole size.
+    whole_elements = not any(n % host.itemsize for n in (host.ctypes.data, *host.strides))
+    is_usable = host.flags.writeable and host.dtype.isnative and whole_elements
+    if not (is_usable and host_memory.works_in_host_memory(stream.queue)):
+        return None
+    buffer, offset = host_memory.buffer_around(stream.queue, host)
+    return View(stream, Block.around(buffer), host.dtype, host.shape, host.strides, offset)
+
+
+def shared_with_host(view: View) -> NDArray[Any] | None:
+    """Wait, and return a NumPy array over the view's own memory, or None if there can be none."""
+    if not view.size:
+        return np.empty(view.shape, view.dtype)
+    if not host_memory.works_in_host_memory(view.stream.queue):
+        return None
+    view.block.is_shared = True
+    memory = host_memory.bytes_of(view.stream.queue, view.block.expose())
+    return np.ndarray(view.shape, view.dtype, memory, view.offset, view.strides)
+
+
+def _check_target(view: View, out: NDArray[Any]) -> None:
+    wanted = f"np.empty({view.shape}, '{view.dtype}')"
+    if not isinstance(out, np.ndarray) or out.dtype != view.dtype:
+        refuse_pyopencl(out, "get(): 'out'")
+        found = out.dtype if isinstance(out, np.ndarray) else type(out).__name__
+        raise ArgumentError(f"get(): 'out' is {found}; pass a NumPy array such as {wanted}")
+    if out.shape != view.shape or not out.flags.writeable:
+        problem = f"has shape {out.shape}" if out.flags.writeable else "is read-only"
+        raise InvalidValue(f"get(): 'out' {problem}; pass an array such as {wanted}")

@@ -1,0 +1,44 @@
+"""Views of the same memory that several functions build on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from pyocl._dtypes import DType, vector_of
+from pyocl._engines.base.view import View
+from pyocl.errors import InvalidValue
+
+_VIEW_A_COPY = "view t = x.copy(), and call x.set(t) after a write to that view"
+
+
+def along(view: View, axis: int, start: int, stop: int) -> View:
+    """Return the part ``start:stop`` of an axis. The bounds are in range."""
+    shape = (*view.shape[:axis], stop - start, *view.shape[axis + 1 :])
+    return view.rearranged(shape, view.strides, view.offset + start * view.strides[axis])
+
+
+def reversed_axes(view: View) -> View:
+    return view.rearranged(view.shape[::-1], view.strides[::-1], view.offset)
+
+
+def reinterpreted(view: View, dtype: DType) -> View:
+    """Return the same bytes as elements of ``dtype``, by the rules of NumPy's ``view``."""
+    shape, strides, old, new = view.shape, view.strides, view.dtype.itemsize, dtype.itemsize
+    problem = f"{view.dtype} of shape {shape} cannot be viewed as {dtype}"
+    if new != old:
+        if not shape or shape[-1] * old % new:
+            raise InvalidValue(f"{problem}: the last axis must hold whole elements; reshape it")
+        if view.size and shape[-1] > 1 and strides[-1] != old:
+            raise InvalidValue(f"{problem}: the last axis is not contiguous; {_VIEW_A_COPY}")
+        shape, strides = (*shape[:-1], shape[-1] * old // new), (*strides[:-1], new)
+    # Structs are moved as words, and a device faults on a word that is not aligned.
+    alignment = math.gcd(new, 8) if dtype.names and not vector_of(dtype) else new
+    steps = (stride for n, stride in zip(shape, strides, strict=True) if n > 1)
+    if view.size and any(each % alignment for each in (view.offset, *steps)):
+        raise InvalidValue(f"{problem}: it is not aligned to {alignment} bytes; {_VIEW_A_COPY}")
+    return View(view.stream, view.block, dtype, shape, strides, view.offset)
+
+
+def other_axes(view: View, axes: Sequence[int]) -> list[int]:
+    return [axis for axis in range(len(view.shape)) if axis not in axes]

@@ -1,0 +1,165 @@
+"""Functions that make arrays from a shape and one value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+import pyocl.array as xp
+from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.filling import fill
+from pyocl._runtime.stream import Stream
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.checks import array_shape, check_order, element_dtype, host_array
+from pyocl.array._base.placement import Place, default_dtype, element_or_default, stream_at
+from pyocl.array._creation.conversion import asarray
+
+__all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
+
+ShapeLike = int | np.integer[Any] | Sequence[int | np.integer[Any]]
+
+
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an array whose elements are not initialised."""
+    check_order(order)
+    stream = stream_at(device, queue)
+    element = element_or_default(dtype, stream)
+    return Array._container(View.empty(stream, element, array_shape(shape)))
+
+
+def zeros(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an array of zeros."""
+    return _zeroed(empty(shape, dtype, order, device=device, queue=queue))
+
+
+def ones(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an array of ones."""
+    return _filled(empty(shape, dtype, order, device=device, queue=queue), 1)
+
+
+def full(
+    shape: ShapeLike,
+    fill_value: Array | ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an array of ``fill_value``, which is broadcast and by default gives the dtype."""
+    stream, dtype = _resolved(fill_value, dtype, device, queue)
+    return _filled(empty(shape, dtype, order, queue=stream.queue), fill_value)
+
+
+def empty_like(
+    x: Array | ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    shape: ShapeLike | None = None,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
+    check_order(order)
+    stream, element = _resolved(x, dtype, device, queue)
+    return Array._container(
+        View.empty(stream, element, xp.shape(x) if shape is None else array_shape(shape))
+    )
+
+
+def zeros_like(
+    x: Array | ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    shape: ShapeLike | None = None,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return zeros, by default with the shape, dtype and queue of ``x``."""
+    return _zeroed(empty_like(x, dtype, order, shape=shape, device=device, queue=queue))
+
+
+def ones_like(
+    x: Array | ArrayLike,
+    /,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    shape: ShapeLike | None = None,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return ones, by default with the shape, dtype and queue of ``x``."""
+    return full_like(x, 1, dtype, order, shape=shape, device=device, queue=queue)
+
+
+def full_like(
+    x: Array | ArrayLike,
+    /,
+    fill_value: Array | ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    shape: ShapeLike | None = None,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return an array of ``fill_value``, by default with the shape, dtype and queue of ``x``."""
+    return _filled(empty_like(x, dtype, order, shape=shape, device=device, queue=queue), fill_value)
+
+
+def _resolved(
+    model: Any, dtype: DTypeLike | None, device: Place, queue: Queue | None
+) -> tuple[Stream, DType]:
+    """Return the stream and the dtype that were asked for, or else those of ``model``."""
+    refuse_pyopencl(model, "the data")
+    stream = stream_at(device, queue, stream_among(model))
+    if dtype is None:
+        is_typed = hasattr(model, "dtype")
+        dtype = model.dtype if is_typed else default_dtype(host_array(model).dtype, stream)
+        dtype = canonical(dtype) if isinstance(dtype, np.dtype) else dtype
+    return stream, element_dtype(dtype, stream)
+
+
+def _zeroed(array: Array) -> Array:
+    fill(array._view, np.zeros((), array.dtype))
+    return array
+
+
+def _filled(array: Array, value: Array | ArrayLike) -> Array:
+    if isinstance(value, int | float | complex | np.generic):
+        fill(array._view, np.full((), value, array.dtype))
+    else:
+        array.set(asarray(value, array.dtype, device=array.device))
+    return array

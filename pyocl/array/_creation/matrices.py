@@ -1,0 +1,111 @@
+"""Matrices that are made along, above or below a diagonal."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+import pyocl.array as xp
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import canonical
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.filling import fill
+from pyocl.array._base.array import Array
+from pyocl.array._base.operands import as_view
+from pyocl.array._base.placement import Place
+from pyocl.array._base.views import along
+from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
+from pyocl.array._manipulation.shapes import broadcast_to, diagonal
+from pyocl.errors import InvalidValue
+
+__all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]
+
+_BOOL = canonical(np.bool_)
+
+
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return a matrix with ones on diagonal ``k`` and zeros elsewhere."""
+    result = zeros((N, N if M is None else M), dtype, order, device=device, queue=queue)
+    line = diagonal(result, k)._view
+    assign(line, ones_like(result, shape=())._view.broadcast(line.shape))
+    return result
+
+
+def identity(
+    n: int, dtype: DTypeLike | None = None, *, device: Place = None, queue: Queue | None = None
+) -> Array:
+    """Return the identity matrix."""
+    return eye(n, dtype=dtype, device=device, queue=queue)
+
+
+def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
+    """Return a view of a matrix's diagonal ``k``, or a matrix that has a vector there."""
+    given = Array._of(as_view("diag", v))
+    if given.ndim == 2:
+        return diagonal(given, k)
+    if given.ndim != 1:
+        raise InvalidValue(f"diag takes a vector or a matrix, not shape {given.shape}")
+    result = zeros_like(given, shape=(given.size + abs(k),) * 2)
+    assign(diagonal(result, k)._view, given._view)
+    return result
+
+
+def tri(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Array:
+    """Return a matrix with ones on and below diagonal ``k``, and zeros above."""
+    result = empty((N, N if M is None else M), dtype, device=device, queue=queue)
+    result.set(Array._of(_triangle(result._view, k, lower=True)))
+    return result
+
+
+def tril(x: Array | ArrayLike, /, k: int = 0) -> Array:
+    """Return a copy with zeros above diagonal ``k`` of the last two axes."""
+    return _cut("tril", x, k, lower=True)
+
+
+def triu(x: Array | ArrayLike, /, k: int = 0) -> Array:
+    """Return a copy with zeros below diagonal ``k`` of the last two axes."""
+    return _cut("triu", x, operator.index(k) - 1, lower=False)
+
+
+def _triangle(matrix: View, k: int, *, lower: bool) -> View:
+    """Return a mask of the elements up to diagonal ``k``, or beyond: one flag per diagonal."""
+    rows, columns = matrix.shape[-2:]
+    count = rows + columns
+    flags, edge = View.empty(matrix.stream, _BOOL, (count,)), rows + operator.index(k) + 1
+    edge = min(max(edge, 0), count)
+    fill(along(flags, 0, 0, edge), np.array(lower))
+    fill(along(flags, 0, edge, count), np.array(not lower))
+    return flags.rearranged((rows, columns), (-1, 1), rows)
+
+
+def _cut(function: str, x: Array | ArrayLike, k: int, *, lower: bool) -> Array:
+    given = Array._of(as_view(function, x))
+    if not given.ndim:
+        raise InvalidValue(f"{function} needs a matrix, not a 0-d array")
+    if given.ndim == 1:
+        given = broadcast_to(given, given.shape * 2)
+    if not given.size:
+        return empty_like(given)
+    mask = Array._of(_triangle(given._view, k, lower=lower))
+    result: Array = xp.where(mask, given, given.dtype.type(0))
+    return result

@@ -1,0 +1,94 @@
+"""Users' OpenCL C, made fit to stand in one program with the engines' code."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+
+from pyocl import _engines
+from pyocl.errors import ArgumentError, BuildError
+
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|/\*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+    r"|\.?\d(?:[eEpP][+-]|[\w.])*|\w+|\s+|.",
+    re.DOTALL,
+)
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
+_BUILT_IN_MACRO = re.compile(
+    r"(?:M|FLT|DBL|HALF|FP|CLK?)_\w+|[SU]?(?:CHAR|SHRT|INT|LONG)_(?:MIN|MAX|BIT)"
+    r"|INFINITY|NAN|MAXFLOAT|HUGE_VALF?|NULL|OPENCL|EXTENSION|FP_CONTRACT|ON|OFF"
+)
+_RESERVED = re.compile(
+    r"(?:u?(?:char|short|int|long)|float|double|half)(?:2|3|4|8|16)?|__\w+|bool|void|size_t"
+    r"|(?:un)?signed|struct|union|enum|typedef|static|inline|const|constant|global|local|private"
+    r"|kernel|volatile|restrict|extern|if|else|for|while|do|switch|case|default|break|continue"
+    r"|return|goto|sizeof|true|false"
+)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+def is_free_name(name: str) -> bool:
+    """Whether a variable may have this name."""
+    is_taken = _RESERVED.fullmatch(name) or _BUILT_IN_MACRO.fullmatch(name)
+    return name.isascii() and name.isidentifier() and not is_taken
+
+
+def checked(function: str, role: str, text: object) -> str:
+    """Return ``text`` without comments, if it ends everything that it begins."""
+    if not isinstance(text, str):
+        raise ArgumentError(f"{function}: '{role}' must be a str of OpenCL C, not {text!r}")
+    tokens = _TOKEN.findall(re.sub(r"\\[ \t]*\n", "", "\n".join(text.splitlines()) + "\n"))
+    if "/*" in tokens:
+        raise BuildError(f"{function}: '{role}' has a comment that never ends; add */ to {text!r}")
+    bare = "".join(" " if token.startswith(("//", "/*")) else token for token in tokens)
+    # Conditional code may open a bracket once in each branch, so the compiler must judge that.
+    if role != "preamble" or "#" not in bare:
+        _check_brackets(function, role, text, _DIRECTIVE.sub("", bare))
+    return bare
+
+
+def _check_brackets(function: str, role: str, text: str, code: str) -> None:
+    expected: list[str] = []
+    for token in _TOKEN.findall(code):
+        if token in _CLOSERS:
+            expected.append(_CLOSERS[token])
+        elif token in _CLOSERS.values() and (not expected or expected.pop() != token):
+            raise BuildError(f"{function}: '{role}' has a stray {token!r}: {text!r}")
+    if expected:
+        raise BuildError(f"{function}: '{role}' lacks a closing {expected[-1]!r}: {text!r}")
+
+
+def isolated(code: str) -> str:
+    """Return comment-free ``code`` with other names where the engines have the same ones.
+
+    Its macros end with it.
+    """
+    macros = set(_MACRO.findall(code))
+    capitals = {
+        word
+        for word in _TOKEN.findall(code)
+        if word[0].isupper() and not _BUILT_IN_MACRO.fullmatch(word)
+    }
+    clashes = ((_file_scope_names(code) - macros) | capitals) & _engine_words()
+    code += "".join(f"\n#undef {name}" for name in sorted(macros)) + "\n"
+    return "".join(f"{word}_user_" if word in clashes else word for word in _TOKEN.findall(code))
+
+
+def _file_scope_names(code: str) -> set[str]:
+    """Return the functions, types and constants that ``code`` declares."""
+    names, depth, is_value = set(), 0, False
+    for token in _TOKEN.findall(_DIRECTIVE.sub("", code)):
+        depth += (token in _CLOSERS) - (token in _CLOSERS.values())
+        if not depth and token in "=,;":
+            is_value = token == "="
+        elif not (depth or is_value or token.endswith("_")) and is_free_name(token):
+            names.add(token)
+    return names
+
+
+@cache
+def _engine_words() -> frozenset[str]:
+    files = Path(_engines.__file__).parent.rglob("*.cl")
+    return frozenset(word for file in files for word in _TOKEN.findall(file.read_text("utf-8")))

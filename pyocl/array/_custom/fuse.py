@@ -1,0 +1,211 @@
+"""Functions of arrays that run as one kernel."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
+
+import numpy as np
+
+from pyocl._core.memory.operand import detours
+from pyocl._core.queues.titles import titled_by
+from pyocl._engines.base.view import Shape, View, unread
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.formula import Deferred
+from pyocl._runtime.stream import stream_for
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.operands import checked_out, delivered
+from pyocl.array._custom.fused_kernels import engine_for, formula_for
+from pyocl.array._custom.tracing import StandIn, Trace, running
+from pyocl.array._math.operation import is_number
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["fuse"]
+
+# Every device takes this many bytes of kernel arguments.
+_ARGUMENT_BYTES = 1024
+_ENGINE_BYTES = 128
+_BYTES_PER_ARRAY = 40
+
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+
+
+class Fused(Protocol[P, R]):
+    """A function with the signature that it had, and ``out=``."""
+
+    __name__: str
+    __wrapped__: Callable[..., Any]
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    # No annotation can add a keyword to P, so a call with out= goes unchecked.
+    @overload
+    def __call__(
+        self, *args: Any, out: Array | Sequence[Array | None] | None, **kwargs: Any
+    ) -> R: ...
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Fused[P, R]: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None, /) -> Callable[..., R]: ...
+
+
+def fuse(function: Callable[P, R], /) -> Fused[P, R]:
+    """Make a function of elementwise operations, which may end in a reduction, run as one kernel::
+
+        @xp.fuse
+        def blend(x, y, weight=0.5):
+            return weight * x + (1 - weight) * y
+
+    Its Python code runs at every call, on stand-ins for the arrays. Numbers reach it as they are,
+    and become the kernel's arguments. The call also takes ``out=``: an array, or a tuple of them.
+    """
+    if not callable(function):
+        raise ArgumentError(f"fuse() takes a function, not {function!r}; write @xp.fuse above one")
+    name = f"{getattr(function, '__name__', 'the function')}()"
+    has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    @titled_by("function")
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        out = None if has_own_out else kwargs.pop("out", None)
+        if outer := running.get():
+            if out is not None:
+                raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
+            return _traced_call(outer, function, args, kwargs)
+        stream = stream_among(*args, *kwargs.values(), *_listed(out))
+        trace = Trace(name, stream or stream_for(None))
+        try:
+            # Leaving a context is one step, so Ctrl-C cannot leave its variables set.
+            returned = contextvars.copy_context().run(_recorded, trace, function, args, kwargs)
+            values = _listed(returned)
+            results = _computed(trace, values, _outputs(name, out, len(values)))
+        finally:
+            trace.close()
+        if values is not returned:
+            return results[0]
+        container: Any = type(returned)
+        return getattr(container, "_make", container)(results)
+
+    return cast("Fused[P, R]", fused)
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, tuple | list) else (value,)
+
+
+def _recorded(
+    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    running.set(trace)
+    unread.set(trace.views)
+    try:
+        detours.append(trace)  # only the thorough path sees which arrays a user's kernel writes
+        returned = _traced_call(trace, function, args, kwargs)
+        _check_returned(trace, _listed(returned))
+        return returned
+    finally:
+        if trace in detours:
+            detours.remove(trace)
+
+
+def _traced_call(
+    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    def traced(value: object) -> object:
+        is_array = isinstance(value, Array) or (isinstance(value, np.ndarray) and value.ndim)
+        return trace.stand_in(value) if is_array else value
+
+    return function(*map(traced, args), **{key: traced(value) for key, value in kwargs.items()})
+
+
+def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
+    for value in values:
+        if type(value) is StandIn:
+            value._require_running()
+            if value._reduction and len(values) > 1:
+                raise trace.refusal(
+                    "it returns a reduction among other results", "give each a function of its own"
+                )
+        elif not (isinstance(value, Array) or is_number(value)):
+            what = "nothing" if value is None else f"a {type(value).__name__}"
+            raise trace.refusal(f"it returns {what}", "return an array, or a tuple of arrays")
+
+
+def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
+    outputs = (None,) * count if out is None else _listed(out)
+    if len(outputs) != count:
+        raise InvalidValue(
+            f"{name} has {count} results, but 'out' has {len(outputs)}; "
+            "pass a tuple with an array, or None, for each"
+        )
+    views = [each._view for each in outputs if isinstance(each, Array)]
+    if any(view.coincides(other) for at, view in enumerate(views) for other in views[:at]):
+        raise InvalidValue(f"{name}: 'out' has the same array twice; pass one for each result")
+    return outputs
+
+
+def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | None]) -> list[Any]:
+    """Enqueue the kernel, and return ``values`` with arrays in place of the stand-ins."""
+    if values and type(values[0]) is StandIn and values[0]._reduction:
+        reduce, options, shape = values[0]._reduction
+        formula, leaves = formula_for(tuple(trace.steps), (values[0]._step,))
+        elements = Deferred(formula, tuple(_operands(trace, leaves, shape, 2)), shape, trace.stream)
+        result = reduce(elements, **options)
+        return [result if outputs[0] is None else delivered(trace.name, result._view, outputs[0])]
+
+    results, steps = [], []
+    targets: list[View] = []
+    late: list[tuple[View, View]] = []
+    for value, out in zip(values, outputs, strict=True):
+        if type(value) is not StandIn and out is None:
+            results.append(value)
+            continue
+        each = value if type(value) is StandIn else trace.stand_in(value)
+        if out is None and each._step in trace.operands:
+            results.append(each._around(trace.operands[each._step]))
+            continue
+        if out is None:
+            out = each._around(View.empty(trace.stream, each.dtype, each.shape))
+        else:
+            checked_out(trace.name, out, each.shape, each.dtype, trace.stream)
+        if targets and each.shape != targets[0].shape:
+            raise trace.refusal(
+                f"its results have the shapes {targets[0].shape} and {each.shape}",
+                "give each shape a function of its own",
+            )
+        results.append(out)
+        target = out._view
+        if late or any(map(target.may_overlap, targets)):
+            # One kernel's stores to the same element would race.
+            target = View.empty(trace.stream, target.dtype, target.shape)
+            late.append((out._view, target))
+        targets.append(target)
+        steps.append(each._step)
+    if targets:
+        dtypes = tuple([target.dtype for target in targets])
+        engine, leaves = engine_for(tuple(trace.steps), tuple(steps), dtypes)
+        engine(*targets, *_operands(trace, leaves, targets[0].shape, len(targets)))
+    for target, source in late:
+        assign(target, source)
+    return results
+
+
+def _operands(trace: Trace, leaves: Sequence[int], shape: Shape, outputs: int) -> list[Any]:
+    operands, nbytes = [], _ENGINE_BYTES + outputs * _BYTES_PER_ARRAY
+    for at in leaves:
+        operand = trace.operands[at]
+        is_array = type(operand) is View
+        operands.append(operand.broadcast(shape) if is_array else operand)
+        nbytes += _BYTES_PER_ARRAY if is_array else max(trace.steps[at].dtype.itemsize, 4)
+    if nbytes > _ARGUMENT_BYTES and nbytes > (most := trace.stream.queue.device.max_parameter_size):
+        raise trace.refusal(
+            f"its {len(leaves)} arrays and numbers take about {nbytes} bytes, and a kernel on this "
+            f"device at most {most}",
+            "split it into several functions",
+        )
+    return operands

@@ -1,0 +1,66 @@
+"""Running totals under the user's own operation."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from pyocl._engines.base.arithmetic import working_dtype
+from pyocl._engines.scan.scan import Monoid
+from pyocl.array._base.array import Array
+from pyocl.array._custom.formula import UserFormula
+from pyocl.array._math.cumulative import scanned
+from pyocl.errors import ArgumentError
+
+__all__ = ["scan"]
+
+
+class Scan:
+    """What `scan` returns."""
+
+    def __init__(self, formula: UserFormula, text: str) -> None:
+        self._formula = formula
+        self._text = text
+        self.__name__ = formula.__name__
+
+    def __call__(
+        self,
+        /,
+        *args: Any,
+        axis: int | None = None,
+        inclusive: bool = True,
+        out: Array | None = None,
+        **kwargs: Any,
+    ) -> Array:
+        """Return the running totals along ``axis``, or over the flattened elements.
+
+        Unless ``inclusive``, each leaves out its own element, and the first is the neutral one.
+        """
+        elements = self._formula.defer("scan()", args, kwargs)
+        dtype, preamble = elements.formula.dtype, elements.formula.preamble
+        monoid = Monoid(working_dtype(dtype), "user_combine_(a, b)", "user_neutral_()", preamble)
+        with self._formula.blamed(elements):
+            return scanned("scan()", monoid, elements, dtype, axis, out, inclusive)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a scan cannot be copied or pickled; make another with xp.scan")
+
+    def __repr__(self) -> str:
+        return f"<scan {self._text}>"
+
+
+def scan(
+    inputs: str, result: str, expression: str, *, combine: str, neutral: str, preamble: str = ""
+) -> Scan:
+    """Return a function that computes ``expression`` for each element, and running totals of that.
+
+    ``combine`` is the total of the earlier ``a`` and the later ``b``. It must be associative, but
+    need not commute. ``neutral`` is the total of no elements::
+
+        peak = xp.scan("T x", "T", "x", combine="max(a, b)", neutral="-INFINITY")
+        peak(prices, axis=0)
+    """
+    functions = {"combine": ("a b", combine), "neutral": ("", neutral)}
+    formula = UserFormula(
+        inputs, result, expression, preamble, builder="scan()", functions=functions
+    )
+    return Scan(formula, f"({inputs}) -> {result}: {expression!r} under {combine!r}")

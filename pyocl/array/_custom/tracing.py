@@ -1,0 +1,285 @@
+"""What stands in for arrays while a fused function runs, and the record that they keep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import pyocl.array as xp
+from pyocl._core.devices.device import Device
+from pyocl._dtypes import DType
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.traversal import Role
+from pyocl._runtime.stream import Stream
+from pyocl.array._base import exchange as _exchange
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import element_dtype, refuse_keywords
+from pyocl.array._base.operands import Traced, as_view
+from pyocl.array._base.placement import device_of
+from pyocl.array._custom.fused_kernels import Step
+from pyocl.array._indexing.selection import unrepeated
+from pyocl.array._math.operation import Operation, is_number, kind_of
+from pyocl.array._methods import NumPyMethods
+from pyocl.array._operators import Operators
+from pyocl.errors import ArgumentError, InvalidValue
+
+running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)
+
+
+class Trace:
+    """The steps of one call."""
+
+    def __init__(self, name: str, stream: Stream) -> None:
+        self.name, self.stream = name, stream
+        self.steps: list[Step] = []
+        self.operands: dict[int, Any] = {}
+        """The view or the number behind each step that is no operation."""
+        self.views: list[View] = []
+        self._stand_ins: dict[tuple[View, bool], StandIn] = {}
+
+    def stand_in(self, data: object) -> StandIn:
+        """Return what stands in for an array, or for host data, which is uploaded."""
+        view = as_view(self.name, data, self.stream)
+        key = (view, isinstance(data, Array) and data._is_scalar)
+        if key not in self._stand_ins:
+            if view.stream is not self.stream:
+                raise ArgumentError(
+                    f"{self.name}: one array belongs to {view.stream.queue!r}, but another to "
+                    f"{self.stream.queue!r}; move one with cl.asarray(x, queue=y.queue)"
+                )
+            self.views.append(view)
+            step = self._add(Step(view.dtype, Role.READ), view)
+            self._stand_ins[key] = StandIn(self, step, view.dtype, view.shape, is_shared=True)
+            self._stand_ins[key]._is_container = not key[1]
+        return self._stand_ins[key]
+
+    def _captured(self, data: object) -> StandIn:
+        """Like `stand_in`, but with a copy of memory that others can write to unseen."""
+        if isinstance(data, Array) and data._has_other_writers:
+            view = data._view
+            data = Array._container(copied(unrepeated(view)).broadcast(view.shape), data)
+        return self.stand_in(data)
+
+    def record(self, operation: Operation, given: tuple[Any, ...]) -> StandIn:
+        operands, kinds, shape = [], [], None
+        for each in given:
+            if type(each) is not StandIn and is_number(each):
+                operands.append(each)
+                kinds.append(kind_of(each))
+                continue
+            array = each if isinstance(each, StandIn) else self._captured(each)
+            array._require_elements(operation.__name__)
+            operands.append(array)
+            kinds.append(array.dtype)
+            is_same = shape is None or shape == array.shape
+            shape = array.shape if is_same else self._broadcast(operation, shape, array.shape)
+        resolution = operation._resolve(kinds, self.stream)
+        steps = [
+            each._step
+            if type(each) is StandIn
+            else self._add(Step(resolution.inputs[at], Role.SCALAR), resolution.scalar(at, each))
+            for at, each in enumerate(operands)
+        ]
+        self.steps.append(Step(resolution.result, resolution, tuple(steps)))
+        return StandIn(self, len(self.steps) - 1, resolution.result, shape or ())
+
+    def close(self) -> None:
+        """Let go of the arrays now. The stand-ins refer back here, which would delay that."""
+        self._stand_ins.clear()
+        self.operands.clear()
+        self.views.clear()
+
+    def refusal(self, what: str, advice: str) -> ArgumentError:
+        return ArgumentError(f"{self.name} cannot be fused: {what}; {advice}")
+
+    def _add(self, step: Step, operand: object) -> int:
+        self.operands[len(self.steps)] = operand
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def _broadcast(self, operation: Operation, first: Any, second: Shape) -> Shape:
+        try:
+            return np.broadcast_shapes(first, second)
+        except ValueError:
+            raise InvalidValue(
+                f"{self.name}: in {operation.__name__}, shapes {first} and {second} do not "
+                "broadcast; counting from the last axis, extents must be equal or 1"
+            ) from None
+
+
+def _refused(what: str, advice: str) -> Any:
+    def method(self: StandIn, *args: object, **kwargs: object) -> NoReturn:
+        self._require_running()
+        raise self._trace.refusal(what, advice)
+
+    return method
+
+
+def _in_place(name: str) -> Any:
+    def operator(self: StandIn, other: object) -> StandIn:
+        result: StandIn = getattr(xp, name)(self, other)
+        if self._is_scalar:
+            return result  # other names keep the old value
+        if self._is_shared:
+            raise self._trace.refusal(
+                "it updates an argument, or the parts of a complex array, in place",
+                "return the new value, and call it with out=",
+            )
+        if result.shape != self.shape:
+            raise InvalidValue(f"{name}: cannot store shape {result.shape} in shape {self.shape}")
+        if not np.can_cast(result.dtype, self.dtype, "same_kind"):
+            raise ArgumentError(
+                f"{name}: the result is {result.dtype}, which does not fit in an array of "
+                f"{self.dtype}; write x = x + y, or convert the operands with astype()"
+            )
+        self._step = result.astype(self.dtype, copy=False)._step
+        return self
+
+    return operator
+
+
+_OUTSIDE = "do that outside the function, and pass the result in"
+
+
+class StandIn(Operators, NumPyMethods, Traced):
+    """An array with a dtype and a shape, whose elements the kernel has yet to compute."""
+
+    __slots__ = ("_is_container", "_is_shared", "_reduction", "_step", "_trace", "dtype", "shape")
+
+    def __init__(
+        self, trace: Trace, step: int, dtype: DType, shape: Shape, *, is_shared: bool = False
+    ) -> None:
+        self._trace, self._step, self.dtype, self.shape = trace, step, dtype, shape
+        self._is_shared = is_shared
+        """Whether, unfused, another array would have the same memory."""
+        self._is_container = False
+        self._reduction: tuple[Callable[..., Array], dict[str, Any], Shape] | None = None
+
+    def _apply(self, operation: Operation, *operands: Any) -> StandIn:
+        result = self._trace.record(operation, operands)
+        if operation.__name__ in ("real", "imag"):
+            self._is_shared = result._is_shared = True
+        keeps_kind = operation.__name__ in ("real", "imag", "astype")
+        result._is_container = self._is_container if keeps_kind else operation.__name__ == "where"
+        return result
+
+    @property
+    def _is_scalar(self) -> bool:
+        """As for `Array`."""
+        return not (self.shape or self._is_container)
+
+    def _around(self, view: View) -> Array:
+        """Return the array that this stands in for, once ``view`` has its elements."""
+        return Array._of(view) if self._is_scalar else Array._container(view)
+
+    def _reduce(self, function: Callable[..., Array], **options: Any) -> StandIn:
+        self._require_elements(function.__name__)
+        if options.get("out") is not None:
+            raise self._trace.refusal(
+                f"it calls {function.__name__} with out=",
+                "return the reduction, and pass out= to the fused function",
+            )
+        result = StandIn(self._trace, self._step, self.dtype, self.shape)
+        result._reduction = function, options, self.shape
+        # Only the reduction knows these, so asking for one ends in `__getattr__`.
+        del result.dtype, result.shape
+        return result
+
+    def _require_running(self) -> None:
+        if running.get() is not self._trace:
+            raise ArgumentError(
+                f"a value from inside {self._trace.name} is used after that call; "
+                "only what a fused function returns is computed, so return it"
+            )
+
+    def _require_elements(self, operation: str) -> None:
+        self._require_running()
+        if self._reduction:
+            raise self._trace.refusal(
+                f"{operation} follows {self._reduction[0].__name__}, which must come last",
+                "return the reduction, and go on outside the function",
+            )
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def device(self) -> Device:
+        return device_of(self._trace.stream)
+
+    @property
+    def real(self) -> Any:
+        return xp.real(self)
+
+    @property
+    def imag(self) -> Any:
+        return xp.imag(self)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: object) -> Any:
+        refuse_keywords("astype", options)
+        given: Any = self
+        return xp.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
+
+    def copy(self, order: str = "C") -> Any:
+        return self.astype(self.dtype)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("dtype", "shape"):
+            self._require_elements("more work")
+        if not name.startswith("_") and hasattr(Array, name):
+            raise self._trace.refusal(f"its arrays have no memory, and so no {name}", _OUTSIDE)
+        raise AttributeError(f"an array has no attribute {name!r}")
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise ArgumentError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        return xp
+
+    def __array_function__(
+        self, function: Any, types: Collection[type], args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        if function is np.shape:  # which the namespace asks of whatever is not its own array
+            return self.shape
+        return _exchange.counterpart(function)(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        if self._reduction:
+            return f"<the {self._reduction[0].__name__} that {self._trace.name} computes>"
+        return f"<values of {self.dtype} in shape {self.shape}, which {self._trace.name} computes>"
+
+    __iadd__, __isub__, __imul__ = map(_in_place, ("add", "subtract", "multiply"))
+    __itruediv__, __ifloordiv__ = map(_in_place, ("divide", "floor_divide"))
+    __imod__, __ipow__ = map(_in_place, ("remainder", "pow"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+    __ilshift__, __irshift__ = map(_in_place, ("bitwise_left_shift", "bitwise_right_shift"))
+
+    __bool__ = _refused(
+        "Python needs the truth of an array (for if, while, and, or, not, min or max), but the "
+        "elements exist only in the kernel",
+        "use xp.where, &, |, ~, xp.minimum or xp.maximum",
+    )
+    __float__ = __int__ = __complex__ = __index__ = __round__ = __array__ = get = item = _refused(
+        "it needs an array's values on the host, but they exist only in the kernel",
+        "use the functions of pyocl.array, and read the result after the call",
+    )
+    __getitem__ = __iter__ = _refused("it indexes an array, which is not elementwise", _OUTSIDE)
+    __setitem__ = set = _refused(
+        "it assigns to an array's elements",
+        "use xp.where, return the result, and call it with out=",
+    )
+    __matmul__ = __rmatmul__ = _refused("a matrix product is not elementwise", _OUTSIDE)
+    T = mT = property(_refused("a transpose is not elementwise", _OUTSIDE))

@@ -1,0 +1,172 @@
+"""``array[key]`` and ``array[key] = values``, by NumPy's rules."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from pyocl._engines.base.view import Shape, View, require_unread
+from pyocl._engines.elementwise.elementwise import assign, copied
+from pyocl._engines.elementwise.overwrite import assign_where, fill, is_one_word
+from pyocl._engines.indexing.compaction import compacted
+from pyocl._runtime.staging import STAGED_FROM
+from pyocl.array._base.checks import (
+    as_stored,
+    check_cast,
+    check_same_queue,
+    host_array,
+    is_broadcast,
+    refuse_element,
+)
+from pyocl.array._base.transfer import upload
+from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
+from pyocl.array._indexing.selection import Selection, check_mask, selection, sent, unrepeated
+from pyocl.array._indexing.swaps import check_swap, note_row
+from pyocl.errors import InvalidValue
+
+if TYPE_CHECKING:
+    from pyocl.array._base.array import Array
+
+Values = View | NDArray[Any]
+
+
+def get_item(array: Array, key: Any) -> Array:
+    """Return a view for a basic index or a field's name, and otherwise a copy."""
+    view = array._view
+    if type(key) is slice and view.shape:
+        return array._of(select(view, [key], 0))
+    if view.dtype.names and isinstance(key, str):
+        return array._container(field(view, key))
+    entries, unnamed, has_arrays = parse(view, key)
+    if not has_arrays:
+        part = select(view, entries, unnamed)
+        if part.shape or view.dtype.names or Ellipsis in entries:
+            result = array._of(part) if part.shape else array._container(part)
+            return note_row(array, result) if type(key) is int else result
+        # NumPy returns a single number by value, so later writes must not show through it.
+        element = array._of(copied(part))
+        element._is_element = True
+        return element
+    first = entries[0]
+    is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
+    if is_whole_mask and isinstance(first, View):
+        return array._of(compacted(view, first))
+    return array._of(selection(view, entries, unnamed).read())
+
+
+def set_item(array: Array, key: Any, values: Any) -> None:
+    """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
+    view = array._view
+    if is_broadcast(view):
+        raise InvalidValue("the array is broadcast, and so read-only; set x = x.copy() first")
+    if not view.shape:
+        refuse_element("assignment", array)
+    if view.dtype.names and isinstance(key, str):
+        view, key = field(view, key), Ellipsis
+    entries, unnamed, has_arrays = parse(view, key)
+    source = converted(view, values, checks_range=not has_arrays)
+    if has_arrays:
+        if not _store_under_mask(view, entries, unnamed, source):
+            store_selected(selection(view, entries, unnamed), source, view)
+        return
+    target = select(view, entries, unnamed)
+    if type(key) is int and isinstance(source, View) and source.block is view.block:
+        check_swap(array, target, values)
+    _store(target, source)
+
+
+def converted(target: View, values: Any, *, checks_range: bool = False) -> Values:
+    """Return host values in the target's dtype, or device values that can be converted to it."""
+    view = device_view(values, target.dtype)
+    if view is not None:
+        check_same_queue("assignment", array=target, values=view)
+        check_cast(view.dtype, target.dtype)
+    stored = as_stored(values, target.dtype) if checks_range else values
+    return view if view is not None and stored is values else host_array(stored, target.dtype)
+
+
+def store_selected(chosen: Selection, source: Values, whole: View) -> None:
+    """Store `converted` values in elements of ``whole``."""
+    require_unread(whole)
+    chosen.write(_spread(source, chosen.table), whole)
+
+
+def _store(target: View, source: Values) -> None:
+    _check_fit(source.shape, target.shape)
+    require_unread(target)
+    if not target.size:
+        return
+    if isinstance(source, View):
+        if not (source.coincides(target) and source.dtype == target.dtype):
+            assign(target, _broadcast(source, target.shape))
+    elif source.size == 1 and is_one_word(target.dtype):
+        fill(target, source)
+    elif source.size == target.size > 1:
+        upload(target, source.reshape(target.shape))
+    else:
+        assign(target, _spread(source, target))
+
+
+def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Values) -> bool:
+    """If the one array is a device mask, and its trues all get the same, store without counting."""
+    advanced = [at for at, each in enumerate(entries) if is_array(each) or type(each) is int]
+    arrays = [at for at in advanced if is_array(entries[at])]
+    at, mask = arrays[0], entries[arrays[0]]
+    if len(arrays) > 1 or not (isinstance(mask, View) and is_mask(mask) and mask.size):
+        return False
+    widths = [unnamed if each is Ellipsis else 1 for each in entries[:at]]
+    axis = sum(n for n, each in zip(widths, entries, strict=False) if each is not None)
+    start = sum(n for n, each in zip(widths, entries, strict=False) if type(each) is not int)
+    check_mask(view, mask, axis)
+    covered = len(mask.shape)
+    target = select(view, [*entries[:at], *[slice(None)] * covered, *entries[at + 1 :]], unnamed)
+    before, after = target.shape[:start], target.shape[start + covered :]
+    is_adjacent = advanced[-1] - advanced[0] < len(advanced)
+    one_true = (*before, 1, *after) if is_adjacent else (1, *before, *after)
+    if not _fits(source.shape, one_true):
+        return False
+    if not target.size:
+        return True
+    mask = mask.rearranged(
+        target.shape, (0,) * start + mask.strides + (0,) * len(after), mask.offset
+    )
+    if not isinstance(source, View) and source.size == 1 and is_one_word(target.dtype):
+        fill(target, source, mask)
+        return True
+    values = _broadcast(_on_device(source, target), one_true)
+    strides = list(values.strides)
+    del strides[start if is_adjacent else 0]
+    strides[start:start] = [0] * covered
+    assign_where(target, values.rearranged(target.shape, tuple(strides), values.offset), mask)
+    return True
+
+
+def _spread(source: Values, target: View) -> View:
+    _check_fit(source.shape, target.shape)
+    return _broadcast(_on_device(source, target), target.shape)
+
+
+def _on_device(source: Values, target: View) -> View:
+    if not isinstance(source, View):
+        return sent(source if source.nbytes >= STAGED_FROM else source.copy(), target.stream)
+    if source.dtype == target.dtype:
+        return source
+    return copied(unrepeated(source), target.dtype).broadcast(source.shape)
+
+
+def _broadcast(view: View, shape: Shape) -> View:
+    spare = len(view.shape) - len(shape)
+    if spare > 0:
+        view = view.rearranged(view.shape[spare:], view.strides[spare:], view.offset)
+    return view.broadcast(shape)
+
+
+def _fits(given: Shape, shape: Shape) -> bool:
+    padded = (1,) * len(given) + shape
+    return all(n in (1, wanted) for n, wanted in zip(given[::-1], padded[::-1], strict=False))
+
+
+def _check_fit(given: Shape, shape: Shape) -> None:
+    if given != shape and not _fits(given, shape):
+        raise InvalidValue(f"cannot store values of shape {given} in shape {shape}")

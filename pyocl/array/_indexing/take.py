@@ -1,0 +1,216 @@
+"""Indexing along one axis, as functions."""
+
+from __future__ import annotations
+
+import operator
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
+
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import Elementwise, assign, copied, dense, reshaped
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.indexing.compaction import true_positions
+from pyocl._engines.indexing.gather import INT64, Flag, as_positions, check_range
+from pyocl._engines.indexing.runs import run_numbers
+from pyocl._engines.scan.scan import prefix_sums
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.operands import as_view, as_views, delivered, writable
+from pyocl.array._base.transfer import download
+from pyocl.array._indexing.keys import index_entry
+from pyocl.array._indexing.selection import Choice, Selection
+from pyocl.array._indexing.subscripts import converted, store_selected
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["compress", "ix_", "put_along_axis", "repeat", "take", "take_along_axis"]
+
+_BOOL = np.dtype(bool)
+_INTO_RANGE = {"wrap": "given % extent", "clip": "clamp(given, 0L, extent - 1)"}
+
+
+def take(
+    x: Array | ArrayLike,
+    indices: Array | ArrayLike,
+    /,
+    axis: int | None = None,
+    out: Array | None = None,
+    mode: Literal["raise", "wrap", "clip"] = "raise",
+) -> Array:
+    """Return the elements at ``indices`` along ``axis``, or in the flattened array.
+
+    Waits to check indices that are on the device, unless ``mode`` is "wrap" or "clip".
+    """
+    if mode != "raise" and mode not in _INTO_RANGE:
+        raise InvalidValue(f'take(): mode is "raise", "wrap" or "clip", not {mode!r}')
+    view, axis = _along(as_view("take()", x, stream_among(indices)), axis)
+    chosen = _indices(view, indices)
+    if chosen.dtype == _BOOL:
+        chosen = copied(chosen, INT64) if isinstance(chosen, View) else chosen.astype(INT64)
+    is_trusted = mode != "raise" and view.shape[axis] > 0
+    if is_trusted:
+        given = chosen if isinstance(chosen, View) else as_view("take()", chosen, view.stream)
+        chosen = _into_range(mode).produce(given, dense(given, INT64), view.shape[axis])
+    return delivered("take()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
+
+
+def take_along_axis(
+    x: Array | ArrayLike, indices: Array | ArrayLike, /, axis: int | None = -1
+) -> Array:
+    """Return, from each line along ``axis``, the elements at the matching line of ``indices``.
+
+    Waits to check indices that are on the device.
+    """
+    view, axis = _along(as_view("take_along_axis()", x, stream_among(indices)), axis)
+    return Array._of(_lines("take_along_axis()", view, indices, axis).read())
+
+
+def put_along_axis(
+    x: Array, /, indices: Array | ArrayLike, values: Array | ArrayLike, axis: int | None
+) -> None:
+    """Store ``values`` where `take_along_axis` would read. The last of repeated indices wins.
+
+    Waits to check indices that are on the device.
+    """
+    target = writable("put_along_axis()", "x", x)
+    view, axis = _along(target, axis)
+    store_selected(_lines("put_along_axis()", view, indices, axis), converted(view, values), view)
+    if view.block is not target.block:
+        assign(target, reshaped(view, target.shape))
+
+
+def repeat(
+    x: Array | ArrayLike, /, repeats: int | Array | ArrayLike, axis: int | None = None
+) -> Array:
+    """Repeat each element along ``axis``, or of the flattened array.
+
+    ``repeats`` is one count, or one for each element. Waits unless it is a single host number.
+    """
+    view, axis = _along(as_view("repeat()", x, stream_among(repeats)), axis)
+    extent = view.shape[axis]
+    try:
+        counts = _indices(view, repeats)
+    except IndexError:
+        raise ArgumentError("repeat(): 'repeats' must be integers; use astype()") from None
+    if len(counts.shape) > 1 or counts.size not in (1, extent):
+        raise InvalidValue(
+            f"repeat(): 'repeats' has shape {counts.shape}; pass one count, or {extent} of them"
+        )
+    if counts.size == 1:
+        count = int((download(counts) if isinstance(counts, View) else counts).item())
+        return Array._of(_repeated_evenly(view, count, axis))
+    if not isinstance(counts, View):
+        counts = as_view("repeat()", counts, view.stream)
+    return Array._of(_taken(view, _sources(counts), axis, is_trusted=True))
+
+
+def compress(
+    condition: Array | ArrayLike,
+    x: Array | ArrayLike,
+    /,
+    axis: int | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return the slices along ``axis``, or the elements, where ``condition`` holds. Waits."""
+    mask, view = as_views("compress()", condition=condition, x=x)
+    if len(mask.shape) != 1:
+        raise InvalidValue(f"compress(): 'condition' has shape {mask.shape}; pass a 1-d array")
+    view, axis = _along(view, axis)
+    chosen = true_positions(dense(mask, _BOOL))
+    is_trusted = mask.size <= view.shape[axis]
+    return delivered("compress()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
+
+
+def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
+    """Return indices that select every combination of 1-d ones. Waits if any is a mask."""
+    if not sequences:
+        return ()
+    named = {f"sequences[{axis}]": each for axis, each in enumerate(sequences)}
+    spread = []
+    for axis, view in enumerate(as_views("ix_()", **named)):
+        if len(view.shape) != 1:
+            raise InvalidValue(f"ix_(): argument {axis} has shape {view.shape}; pass 1-d arrays")
+        if view.dtype == _BOOL:
+            view = true_positions(view)
+        elif not (view.size or hasattr(sequences[axis], "dtype")):
+            view = View.empty(view.stream, INT64, (0,))
+        shape = tuple(view.size if at == axis else 1 for at in range(len(sequences)))
+        spread.append(Array._of(reshaped(view, shape)))
+    return tuple(spread)
+
+
+def _along(view: View, axis: int | None) -> tuple[View, int]:
+    if axis is None or not view.shape:
+        view, axis = reshaped(view, (view.size,)), axis or 0
+    return view, normalize_axis_index(operator.index(axis), len(view.shape))
+
+
+def _indices(view: View, indices: object) -> Any:
+    entry = index_entry(view, indices)
+    return index_entry(view, np.asarray(entry)) if isinstance(entry, int) else entry
+
+
+def _taken(view: View, indices: Any, axis: int, *, is_trusted: bool) -> View:
+    table = view.rearranged(
+        (*view.shape[:axis], *indices.shape, *view.shape[axis + 1 :]),
+        (*view.strides[:axis], *(0,) * len(indices.shape), *view.strides[axis + 1 :]),
+        view.offset,
+    )
+    choice = Choice(indices, view.shape[axis], view.strides[axis], None if is_trusted else axis)
+    return Selection(table, [choice], indices.shape, axis).read()
+
+
+def _lines(function: str, view: View, indices: object, axis: int) -> Selection:
+    chosen = _indices(view, indices)
+    if chosen.dtype == _BOOL:
+        raise IndexError(f"{function}: 'indices' must be integers, not booleans; use x[mask]")
+    if len(chosen.shape) != len(view.shape):
+        raise InvalidValue(
+            f"{function}: 'indices' has shape {chosen.shape}, but needs {len(view.shape)} axes, "
+            "as the array has; add them with None"
+        )
+    firsts = (*view.shape[:axis], 1, *view.shape[axis + 1 :])
+    try:
+        shape = np.broadcast_shapes(firsts, chosen.shape)
+    except ValueError:
+        raise IndexError(
+            f"{function}: 'indices' has shape {chosen.shape}, which does not match the array's "
+            f"{view.shape} outside axis {axis}"
+        ) from None
+    strides = (*view.strides[:axis], 0, *view.strides[axis + 1 :])
+    table = view.rearranged(firsts, strides, view.offset).broadcast(shape)
+    return Selection(table, [Choice(chosen, view.shape[axis], view.strides[axis], axis)], shape)
+
+
+def _repeated_evenly(view: View, count: int, axis: int) -> View:
+    if count < 0:
+        raise InvalidValue(f"repeat(): a count must not be negative, but one is {count}")
+    before, extent, after = view.shape[:axis], view.shape[axis], view.shape[axis + 1 :]
+    strides = (*view.strides[: axis + 1], 0, *view.strides[axis + 1 :])
+    spread = view.rearranged((*before, extent, count, *after), strides, view.offset)
+    return reshaped(copied(spread), (*before, extent * count, *after))
+
+
+def _sources(counts: View) -> View:
+    """Return each element's position as often as it is to be repeated."""
+    if not counts.size:
+        return View.empty(counts.stream, INT64, (0,))
+    # Within this bound, the sum cannot overflow.
+    stray, most = Flag(counts.stream), (2**63 - 1) // counts.size
+    check_range(as_positions(counts), 0, most, stray)
+    ends = prefix_sums(counts, INT64, inclusive=True)
+    if stray.is_set():
+        host = download(counts)
+        worst = host.min() if host.min() < 0 else host.max()
+        raise InvalidValue(f"repeat(): a count must not be negative or huge, but one is {worst}")
+    total = download(ends.rearranged((), (), ends.offset + ends.nbytes - INT64.itemsize))
+    return run_numbers(ends, int(total))
+
+
+@cache
+def _into_range(mode: str) -> Elementwise:
+    roles = {"position": Role.WRITE, "given": Role.READ, "extent": Role.SCALAR}
+    parameters = [Parameter(role, name, INT64) for name, role in roles.items()]
+    return Elementwise(parameters, f"position = {_INTO_RANGE[mode]}")

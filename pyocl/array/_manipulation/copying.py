@@ -1,0 +1,67 @@
+"""Functions that overwrite a part of an array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import pyocl.array as xp
+from pyocl.array._base.array import Array
+from pyocl.array._base.operands import as_mask, as_view, writable
+from pyocl.array._math.composite import WHERE
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["copyto", "fill_diagonal"]
+
+
+def copyto(
+    dst: Array, src: Array | ArrayLike, casting: Any = "same_kind", where: Array | ArrayLike = True
+) -> None:
+    """Store ``src`` in the elements of ``dst`` where ``where`` holds. Both are broadcast."""
+    if isinstance(dst, np.ndarray):
+        mask_text = "" if where is True else ", where=xp.asnumpy(where)"
+        raise ArgumentError(
+            f"copyto: 'dst' is a NumPy array; write np.copyto(dst, src.get(){mask_text})"
+        )
+    target = writable("copyto", "dst", dst)
+    if type(src) in (int, float, complex):
+        source = np.result_type(target.dtype, src)
+    else:
+        src = Array._container(as_view("copyto", src, target.stream))
+        source = src.dtype
+    if not np.can_cast(source, target.dtype, casting):
+        raise ArgumentError(
+            f"copyto: casting={casting!r} does not allow {source} to {target.dtype}; "
+            "convert 'src' with astype()"
+        )
+    if where is True:
+        dst.set(src)
+        return
+    mask = as_mask("copyto", where, target)
+    if not (isinstance(src, Array) and (src.dtype, src.shape) == (dst.dtype, dst.shape)):
+        staged = xp.empty_like(dst, shape=dst.shape if xp.ndim(src) else ())
+        staged.set(src)
+        src = staged
+    WHERE._apply(mask, src, dst, out=dst)
+
+
+def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
+    """Store ``val``, repeated or cut to fit, where all the indices of ``a`` are equal."""
+    view = writable("fill_diagonal", "a", a)
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise InvalidValue(
+            f"fill_diagonal needs a matrix, or more axes of one length, not shape {a.shape}"
+        )
+    if wrap and a.shape[0] > a.shape[1] + 1:
+        raise InvalidValue(
+            "fill_diagonal has no wrap=True; for a contiguous matrix, "
+            "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
+        )
+    line = Array._of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
+    values = xp.asarray(val, a.dtype, device=a.device).ravel()
+    if 1 < values.size < line.size:
+        values = xp.tile(values, -(-line.size // values.size))
+    if values.size:
+        line.set(values[: line.size])

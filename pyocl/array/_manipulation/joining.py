@@ -1,0 +1,210 @@
+"""Functions that assemble a new array from copies of others, or of their parts."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign, copied, reshaped
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import (
+    Refused,
+    array_shape,
+    check_cast,
+    element_dtype,
+    integers,
+    refuse_keywords,
+)
+from pyocl.array._base.operands import as_view, as_views, delivered
+from pyocl.array._base.placement import default_dtype
+from pyocl.array._base.views import along
+from pyocl.array._manipulation.shapes import atleast_1d, atleast_2d, expand_dims
+from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+__all__ = [
+    "append",
+    "column_stack",
+    "concat",
+    "concatenate",
+    "hstack",
+    "roll",
+    "stack",
+    "tile",
+    "vstack",
+]
+
+Arrays = Iterable[Array | ArrayLike]
+
+
+def concat(
+    arrays: Arrays,
+    /,
+    axis: int | None = 0,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[Refused],
+) -> Array:
+    """Join arrays along an existing axis, or with ``axis=None`` flattened."""
+    refuse_keywords("concat", options)
+    if axis is None and np.iterable(arrays):
+        arrays = _with_typed_numbers(
+            list(arrays), getattr(out, "dtype", None) if dtype is None else dtype
+        )
+    views = [each._view for each in _gathered("concat", arrays)]
+    first, dtypes = views[0], {view.dtype for view in views}
+    if dtype is None:
+        dtype = default_dtype(np.result_type(*dtypes), first.stream) if out is None else out.dtype
+    element = element_dtype(dtype, first.stream)
+    for each in dtypes:
+        if not np.can_cast(each, element, "same_kind"):
+            raise ArgumentError(
+                f"concat: {each} does not fit in {element}; convert it with astype()"
+            )
+        check_cast(each, element)
+    if axis is None:
+        lengths, at, shape = [view.size for view in views], 0, [0]
+    else:
+        if not first.shape:
+            raise InvalidValue("concat: a 0-d array has no axis to join along; use stack")
+        at, shape = normalize_axis_index(axis, len(first.shape)), list(first.shape)
+        for n, view in enumerate(views):
+            others = view.shape[:at] + view.shape[at + 1 :]
+            if len(view.shape) != len(shape) or others != first.shape[:at] + first.shape[at + 1 :]:
+                raise InvalidValue(
+                    f"concat: array {n} has shape {view.shape} and array 0 has {first.shape}, "
+                    f"but they may differ only along axis {at}"
+                )
+        lengths = [view.shape[at] for view in views]
+    edges = [0, *itertools.accumulate(lengths)]
+    shape[at] = edges[-1]
+    result = View.empty(first.stream, element, tuple(shape))
+    for view, (start, stop) in zip(views, itertools.pairwise(edges), strict=True):
+        part = along(result, at, start, stop)
+        assign(reshaped(part, view.shape) if axis is None else part, view)
+    return delivered("concat", result, out)
+
+
+concatenate = concat
+
+
+def stack(
+    arrays: Arrays,
+    /,
+    axis: int = 0,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[Refused],
+) -> Array:
+    """Join arrays of one shape along a new axis."""
+    refuse_keywords("stack", options)
+    parts = _gathered("stack", arrays)
+    for n, part in enumerate(parts):
+        if part.shape != parts[0].shape:
+            raise InvalidValue(
+                f"stack: array {n} has shape {part.shape}, but array 0 has {parts[0].shape}"
+            )
+    return concat([expand_dims(part, axis) for part in parts], axis, out, dtype=dtype)
+
+
+def hstack(
+    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
+) -> Array:
+    """Join vectors end to end, or matrices side by side."""
+    refuse_keywords("hstack", options)
+    parts = [atleast_1d(each) for each in _gathered("hstack", arrays)]
+    return concat(parts, int(parts[0].ndim > 1), dtype=dtype)
+
+
+def vstack(
+    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
+) -> Array:
+    """Join rows or matrices, one below the other."""
+    refuse_keywords("vstack", options)
+    return concat(map(atleast_2d, _gathered("vstack", arrays)), dtype=dtype)
+
+
+def column_stack(arrays: Arrays, /) -> Array:
+    """Join columns or matrices side by side."""
+    parts = _gathered("column_stack", arrays)
+    return concat([part if part.ndim > 1 else atleast_2d(part).T for part in parts], 1)
+
+
+def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None = None) -> Array:
+    """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
+    return concat(_gathered("append", [x, values]), axis)
+
+
+def roll(
+    x: Array | ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
+) -> Array:
+    """Return a copy with the elements moved round by ``shift``, by default in flattened order."""
+    view = as_view("roll", x)
+    if axis is None:
+        return roll(Array._of(view).reshape(-1), shift, 0).reshape(view.shape)
+    axes = normalize_axis_tuple(integers("axis", axis), len(view.shape), allow_duplicate=True)
+    shifts = integers("shift", shift)
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise InvalidValue(f"roll: {len(shifts)} shifts do not match {len(axes)} axes")
+    totals = [0] * len(view.shape)
+    for n in range(len(axes) if len(shifts) == 1 else len(shifts)):
+        totals[axes[n % len(axes)]] += shifts[n % len(shifts)]
+    result = View.empty(view.stream, view.dtype, view.shape)
+    blocks = [(result, view)]
+    for at, (length, total) in enumerate(zip(view.shape, totals, strict=True)):
+        if by := total % (length or 1):
+            moves = (((by, length), (0, length - by)), ((0, by), (length - by, length)))
+            blocks = [
+                (along(target, at, *to), along(source, at, *origin))
+                for target, source in blocks
+                for to, origin in moves
+            ]
+    for target, source in blocks:
+        assign(target, source)
+    return Array._of(result)
+
+
+def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
+    """Return ``x`` laid out so many times along each axis."""
+    view, counts = as_view("tile", x), array_shape(reps)
+    rank = max(len(view.shape), len(counts))
+    counts, shape = ((1,) * (rank - len(each)) + each for each in (counts, view.shape))
+    spaced = reshaped(view, tuple(n for extent in shape for n in (1, extent)))
+    pairs = list(zip(counts, shape, strict=True))
+    tiles = copied(spaced.broadcast(tuple(itertools.chain(*pairs))))
+    return Array._of(reshaped(tiles, tuple(count * extent for count, extent in pairs)))
+
+
+def _with_typed_numbers(items: list[Any], dtype: DTypeLike | None) -> list[Any]:
+    """Give Python's numbers the precision of ``dtype``, or else that of the arrays beside them."""
+    numbers = {at for at, each in enumerate(items) if type(each) in (int, float, complex)}
+    if len(numbers) in (0, len(items)):
+        return items
+    parts = _gathered("concat", [False if at in numbers else each for at, each in enumerate(items)])
+    stream, given = parts[0]._view.stream, [items[at] for at in numbers]
+    beside = [part.dtype for part in parts] if dtype is None else [element_dtype(dtype, stream)]
+    common = default_dtype(np.result_type(*beside, *given), stream)
+    return [
+        np.asarray(items[at], common) if at in numbers else each for at, each in enumerate(parts)
+    ]
+
+
+def _gathered(function: str, arrays: Arrays) -> list[Array]:
+    """Return the arrays, of which there must be some, on one queue."""
+    if not np.iterable(arrays):
+        raise ArgumentError(f"{function} takes a sequence of arrays, not {type(arrays).__name__}")
+    named = {f"arrays[{n}]": each for n, each in enumerate(arrays)}
+    if not named:
+        raise InvalidValue(f"{function} needs at least one array")
+    return [Array._of(view) for view in as_views(function, **named)]

@@ -1,0 +1,290 @@
+"""Functions that show the same elements in another shape or order, as views wherever possible."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
+
+import pyocl.array as xp
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.checks import array_shape, integers, is_fortran
+from pyocl.array._base.operands import as_view
+from pyocl.array._base.views import along, reversed_axes
+from pyocl.errors import InvalidValue
+
+__all__ = [
+    "array_split",
+    "atleast_1d",
+    "atleast_2d",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "broadcast_to",
+    "diagonal",
+    "expand_dims",
+    "flip",
+    "fliplr",
+    "flipud",
+    "moveaxis",
+    "ndim",
+    "permute_dims",
+    "ravel",
+    "reshape",
+    "shape",
+    "size",
+    "split",
+    "squeeze",
+    "swapaxes",
+    "trace",
+    "transpose",
+    "unstack",
+]
+
+Integers = int | Sequence[int]
+
+
+def shape(x: Array | ArrayLike, /) -> Shape:
+    """Return the shape of an array or of host data."""
+    return x.shape if isinstance(x, Array) else np.shape(x)
+
+
+def ndim(x: Array | ArrayLike, /) -> int:
+    """Return the number of axes."""
+    return len(shape(x))
+
+
+def size(x: Array | ArrayLike, /, axis: int | None = None) -> int:
+    """Return the number of elements, in all or along ``axis``."""
+    extents = shape(x)
+    return math.prod(extents) if axis is None else extents[normalize_axis_index(axis, len(extents))]
+
+
+def reshape(
+    x: Array | ArrayLike, /, shape: Integers, order: str = "C", *, copy: bool | None = None
+) -> Array:
+    """Return the elements in ``shape``, which may hold one -1: a view, if strides allow it."""
+    view = as_view("reshape", x)
+    extents = _completed(integers("shape", shape), view)
+    if is_fortran("reshape", order):
+        return reshape(Array._container(reversed_axes(view), x), extents[::-1], copy=copy).T
+    result = None if copy else view.reshaped(extents)
+    if result is None and copy is False:
+        raise InvalidValue(
+            f"reshape: shape {view.shape} with strides {view.strides} becomes {extents} only in a "
+            "copy; drop copy=False"
+        )
+    return Array._container(reshaped(copied(view), extents) if result is None else result, x)
+
+
+def ravel(x: Array | ArrayLike, /, order: str = "C") -> Array:
+    """Return the elements as a contiguous vector, copied only if need be."""
+    view = as_view("ravel", x)
+    view = reversed_axes(view) if is_fortran("ravel", order) else view
+    return Array._of(reshaped(dense(view), (view.size,)))
+
+
+def permute_dims(x: Array | ArrayLike, /, axes: Integers | None = None) -> Array:
+    """Return a view with the axes in the order ``axes``, by default reversed."""
+    view = as_view("permute_dims", x)
+    if axes is None:
+        return Array._container(reversed_axes(view), x)
+    order = normalize_axis_tuple(integers("axes", axes), len(view.shape))
+    if len(order) != len(view.shape):
+        raise InvalidValue(f"axes {order} must name each of the {len(view.shape)} axes once")
+    return Array._container(view.permuted(order), x)
+
+
+transpose = permute_dims
+
+
+def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -> Array:
+    """Return a view with the axes ``source`` at ``destination``, and the rest in their order."""
+    view = as_view("moveaxis", x)
+    rank = len(view.shape)
+    moved = normalize_axis_tuple(integers("source", source), rank, "source")
+    places = normalize_axis_tuple(integers("destination", destination), rank, "destination")
+    if len(moved) != len(places):
+        raise InvalidValue(f"moveaxis: {len(moved)} axes cannot go to {len(places)} places")
+    placed = dict(zip(places, moved, strict=True))
+    others = (axis for axis in range(rank) if axis not in moved)
+    return Array._container(
+        view.permuted([placed[n] if n in placed else next(others) for n in range(rank)]), x
+    )
+
+
+def swapaxes(x: Array | ArrayLike, /, axis1: int, axis2: int) -> Array:
+    """Return a view with two axes exchanged."""
+    view = as_view("swapaxes", x)
+    order = list(range(len(view.shape)))
+    a, b = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
+    order[a], order[b] = b, a
+    return Array._of(view.permuted(order))
+
+
+def expand_dims(x: Array | ArrayLike, /, axis: Integers = 0) -> Array:
+    """Return a view with new axes of length 1, at the result's positions ``axis``."""
+    view, given = as_view("expand_dims", x), integers("axis", axis)
+    extents = list(view.shape)
+    for at in sorted(normalize_axis_tuple(given, len(extents) + len(given))):
+        extents.insert(at, 1)
+    return Array._container(reshaped(view, tuple(extents)), x)
+
+
+def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
+    """Return a view without the axes ``axis``, by default all those of length 1."""
+    view = as_view("squeeze", x)
+    dropped = tuple(at for at, n in enumerate(view.shape) if n == 1)
+    if axis is not None:
+        dropped = normalize_axis_tuple(integers("axis", axis), len(view.shape))
+    if any(view.shape[at] != 1 for at in dropped):
+        raise InvalidValue(f"squeeze: axis {axis} of shape {view.shape} does not have length 1")
+    kept = [at for at in range(len(view.shape)) if at not in dropped]
+    return Array._container(view.permuted(kept), x)
+
+
+@overload
+def atleast_1d(x: Array | ArrayLike, /) -> Array: ...
+@overload
+def atleast_1d(
+    x: Array | ArrayLike, y: Array | ArrayLike, /, *more: Array | ArrayLike
+) -> tuple[Array, ...]: ...
+@overload
+def atleast_1d(*arrays: Array | ArrayLike) -> Any: ...
+def atleast_1d(*arrays: Array | ArrayLike) -> Any:
+    """Return a view with at least one axis; for several arrays, a tuple of such views."""
+    return _at_least("atleast_1d", 1, arrays)
+
+
+@overload
+def atleast_2d(x: Array | ArrayLike, /) -> Array: ...
+@overload
+def atleast_2d(
+    x: Array | ArrayLike, y: Array | ArrayLike, /, *more: Array | ArrayLike
+) -> tuple[Array, ...]: ...
+@overload
+def atleast_2d(*arrays: Array | ArrayLike) -> Any: ...
+def atleast_2d(*arrays: Array | ArrayLike) -> Any:
+    """Return a view with at least two axes; for several arrays, a tuple of such views."""
+    return _at_least("atleast_2d", 2, arrays)
+
+
+def flip(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
+    """Return a view that runs backwards along ``axis``, by default along every axis."""
+    view = as_view("flip", x)
+    rank, strides, offset = len(view.shape), list(view.strides), view.offset
+    for at in range(rank) if axis is None else normalize_axis_tuple(integers("axis", axis), rank):
+        offset += (view.shape[at] - 1) * strides[at]
+        strides[at] *= -1
+    return Array._of(view.rearranged(view.shape, tuple(strides), offset))
+
+
+def flipud(x: Array | ArrayLike, /) -> Array:
+    """Return a view with the rows in reverse order."""
+    return flip(x, 0)
+
+
+def fliplr(x: Array | ArrayLike, /) -> Array:
+    """Return a view with the columns in reverse order."""
+    return flip(x, 1)
+
+
+def broadcast_shapes(*shapes: Integers) -> Shape:
+    """Return the shape that arrays of these shapes broadcast to."""
+    return np.broadcast_shapes(*map(array_shape, shapes))
+
+
+def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
+    """Return a view that repeats ``x`` to fill ``shape``. Repeated elements are read-only."""
+    view, extents = as_view("broadcast_to", x), array_shape(shape)
+    pairs = zip(view.shape[::-1], extents[::-1], strict=False)
+    if len(extents) < len(view.shape) or any(n not in (1, wanted) for n, wanted in pairs):
+        raise InvalidValue(f"broadcast_to: shape {view.shape} does not broadcast to {extents}")
+    if math.prod(extents) * view.dtype.itemsize >= 2**63:
+        raise InvalidValue(f"broadcast_to: shape {extents} has more bytes than 63 bits can count")
+    return Array._container(view.broadcast(extents))
+
+
+def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
+    """Return views of the arrays, all broadcast to one shape."""
+    stream = stream_among(*arrays)
+    views = [as_view("broadcast_arrays", each, stream) for each in arrays]
+    extents = np.broadcast_shapes(*(view.shape for view in views))
+    return tuple(Array._container(view.broadcast(extents)) for view in views)
+
+
+def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """Return the subarrays along ``axis``."""
+    return tuple(moveaxis(x, axis, 0))
+
+
+def array_split(
+    x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0
+) -> list[Array]:
+    """Return views of the parts between indices, or of so many nearly equal parts."""
+    view = as_view("array_split", x)
+    axis = normalize_axis_index(axis, len(view.shape))
+    length, cuts = view.shape[axis], integers("indices_or_sections", indices_or_sections)
+    if not np.iterable(indices_or_sections):
+        if cuts[0] < 1:
+            raise InvalidValue(f"an array splits into at least 1 section, not {cuts[0]}")
+        each, longer = divmod(length, cuts[0])
+        cuts = tuple(n * each + min(n, longer) for n in range(1, cuts[0]))
+    parts = (range(length)[start:stop] for start, stop in itertools.pairwise((0, *cuts, length)))
+    return [Array._of(along(view, axis, part.start, part.start + len(part))) for part in parts]
+
+
+def split(x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
+    """Return views of the parts between indices, or of so many equal parts."""
+    parts = array_split(x, indices_or_sections, axis)
+    if not np.iterable(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise InvalidValue(
+            f"split: {size(x, axis)} elements make no {len(parts)} equal parts; use array_split"
+        )
+    return parts
+
+
+def diagonal(x: Array | ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """Return a view whose last axis is a diagonal of two axes, ``offset`` above the main one."""
+    view, offset = moveaxis(x, (axis1, axis2), (-2, -1))._view, operator.index(offset)
+    (*outer, rows, columns), (*steps, down, right) = view.shape, view.strides
+    top, left = max(-offset, 0), max(offset, 0)
+    length = max(min(rows - top, columns - left), 0)
+    start = view.offset + top * down + left * right
+    return Array._of(view.rearranged((*outer, length), (*steps, down + right), start))
+
+
+def trace(
+    x: Array | ArrayLike,
+    /,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return the sum along a `diagonal`."""
+    return xp.sum(diagonal(x, offset, axis1, axis2), axis=-1, dtype=dtype, out=out)
+
+
+def _completed(extents: Shape, view: View) -> Shape:
+    """Return a shape for the view's elements, with its -1 worked out."""
+    known, unknown = math.prod(n for n in extents if n != -1), extents.count(-1)
+    if unknown > 1 or any(n < -1 for n in extents):
+        raise InvalidValue(f"reshape: shape {extents} may hold one -1 and no other negative")
+    if (not known or view.size % known) if unknown else known != view.size:
+        raise InvalidValue(f"reshape: {view.size} elements do not fit shape {extents}")
+    return array_shape([view.size // known if n == -1 else n for n in extents])
+
+
+def _at_least(function: str, rank: int, arrays: Sequence[Array | ArrayLike]) -> Any:
+    views = (as_view(function, each) for each in arrays)
+    results = [Array._of(reshaped(v, (1,) * (rank - len(v.shape)) + v.shape)) for v in views]
+    return results[0] if len(results) == 1 else tuple(results)

@@ -1,0 +1,263 @@
+"""Elementwise functions that are not ufuncs in NumPy: each has rules of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+import numpy as np
+
+import pyocl.array as xp
+from pyocl._dtypes import DType
+from pyocl._engines.base.arithmetic import real_part, rounded_to_half
+from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.operands import Traced, as_view, as_views, writable
+from pyocl.array._math.functions import (
+    atan2,
+    equal,
+    floor_divide,
+    isnan,
+    maximum,
+    minimum,
+    remainder,
+)
+from pyocl.array._math.operation import Kind, Operand, Operation, Vector, common_dtype
+from pyocl.errors import ArgumentError
+
+__all__ = [
+    "allclose",
+    "angle",
+    "around",
+    "array_equal",
+    "clip",
+    "divmod",
+    "imag",
+    "isclose",
+    "nan_to_num",
+    "real",
+    "round",
+    "where",
+]
+
+_BOOL = np.dtype(bool)
+_MOST_DIGITS = 19  # of a power of ten in 64 bits
+
+
+def _all_common(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    return [common_dtype(*kinds)] * (len(kinds) + 1)
+
+
+def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    common_dtype(kinds[0], float)  # refuses a struct
+    return [_BOOL, *[common_dtype(*kinds[1:])] * 3]
+
+
+def _to_part(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    return [common_dtype(*kinds), real_part(common_dtype(*kinds))]
+
+
+def _with_real_options(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    dtype = common_dtype(kinds[0], float)
+    return [dtype, *[real_part(dtype)] * (len(kinds) - 1), dtype]
+
+
+def _closeness(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    reference = kinds[1] if isinstance(kinds[1], type) else common_dtype(kinds[1], float)
+    dtype = common_dtype(kinds[0], reference, float)
+    return [dtype, dtype, real_part(dtype), real_part(dtype), _BOOL, _BOOL]
+
+
+def _finite(x: str) -> str:
+    return f"{x} != {x} ? $b : {x} == INFINITY ? $c : {x} == -INFINITY ? $d : {x}"
+
+
+_AT_LEAST = "($a < $b || $b != $b ? $b : $a)"
+WHERE = Operation("where", _choice, b="$a ? $b : $c")
+_COPY = Operation("copy", _all_common, biufc=Vector("$a"))
+_CLIP = Operation(
+    "clip",
+    _all_common,
+    biu=Vector("($a < $b ? $b : $a) > $c ? $c : $a < $b ? $b : $a"),
+    f=Vector(f"{_AT_LEAST} > $c || $c != $c ? $c : {_AT_LEAST}"),
+)
+_REAL = Operation("real", _to_part, biuf=Vector("$a"), c="$a.x")
+_IMAG = Operation("imag", _to_part, biuf="0", c="$a.y")
+_ROUND_TO_FRACTION = Operation(
+    "round",
+    _with_real_options,
+    e=f"rint({rounded_to_half('$a * $b')}) / $b",
+    fc=Vector("rint($a * $b) / $b"),
+)
+_ROUND_TO_MULTIPLE = Operation(
+    "round",
+    _with_real_options,
+    e=f"rint({rounded_to_half('$a / $b')}) * $b",
+    fc=Vector("rint($a / $b) * $b"),
+)
+_ROUND_INTEGER = Operation(
+    "round",
+    lambda kinds, _: [common_dtype(kinds[0]), np.dtype(np.uint64), common_dtype(kinds[0])],
+    iu="F(round_to_multiple)($a, $b)",
+)
+_NAN_TO_NUM = Operation(
+    "nan_to_num",
+    _with_real_options,
+    f=Vector(_finite("$a")),
+    c=f"($COMPLEX)({_finite('$a.x')}, {_finite('$a.y')})",
+)
+_ISCLOSE = Operation(
+    "isclose",
+    _closeness,
+    f="(fabs($a - $b) <= $d + $c * fabs($b) && isfinite($b)) || $a == $b"
+    " || ($e && isnan($a) && isnan($b))",
+    c="(hypot($a.x - $b.x, $a.y - $b.y) <= $d + $c * hypot($b.x, $b.y) && all(isfinite($b)))"
+    " || all($a == $b) || ($e && F(isnan)($a) && F(isnan)($b))",
+)
+
+
+def _array(function: str, x: object, *beside: object) -> Array:
+    """Return ``x`` as an array, or as it is if it stands in for one."""
+    given: Any = x
+    stream = stream_among(*beside)
+    return given if isinstance(x, Array | Traced) else Array._of(as_view(function, x, stream))
+
+
+@overload
+def where(condition: Operand, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array: ...
+def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = None, /) -> Any:
+    """Return ``x1`` where ``condition`` holds and ``x2`` elsewhere; with neither, `nonzero`."""
+    if x1 is None and x2 is None:
+        return xp.nonzero(_array("where", condition))
+    if x1 is None or x2 is None:
+        raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
+    result = WHERE._apply(condition, x1, x2)
+    return Array._container(result._view) if isinstance(result, Array) else result
+
+
+def clip(
+    x: Operand,
+    /,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    out: Array | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+) -> Array:
+    """Return ``minimum(maximum(x, min), max)``. None sets no bound."""
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ArgumentError("clip: a_min and a_max are other names for min and max; pass each once")
+    low, high = a_min if min is None else min, a_max if max is None else max
+    x = _array("clip", x, low, high, out)
+    if x.dtype.kind in "iu":
+        # A bound that no element can pass need not fit in the dtype.
+        limits = np.iinfo(x.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    if low is None:
+        return _COPY._apply(x, out=out) if high is None else minimum(x, high, out)
+    return maximum(x, low, out) if high is None else _CLIP._apply(x, low, high, out=out)
+
+
+def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
+    """Round to ``decimals`` places, and halves to even."""
+    if not isinstance(decimals, int | np.integer):
+        raise ArgumentError(f"round: decimals must be an integer, not {decimals!r}")
+    x = _array("round", x, out)
+    is_integer = x.dtype.kind in "iu"
+    if is_integer and decimals >= 0:
+        return _COPY._apply(x, out=out)
+    if decimals == 0:
+        return xp.rint(x, out)
+    if is_integer and not x.device.has_fp64:
+        # NumPy goes through float64, and float32 would change the digits that are to stay.
+        if decimals < -_MOST_DIGITS:
+            return xp.multiply(x, 0, out)
+        return _ROUND_INTEGER._apply(x, 10 ** -int(decimals), out=out)
+    factor = float(f"1e{abs(decimals)}")
+    if is_integer:
+        return _COPY._apply(xp.astype(_ROUND_TO_MULTIPLE._apply(x, factor), x.dtype), out=out)
+    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE)._apply(x, factor, out=out)
+
+
+around = round
+
+
+def real(x: Operand, /) -> Array:
+    """Return a view of the real parts."""
+    return _REAL._apply(x) if isinstance(x, Traced) else _array("real", x).real
+
+
+def imag(x: Operand, /) -> Array:
+    """Return a view of the imaginary parts, or for a real array, read-only zeros."""
+    return _IMAG._apply(x) if isinstance(x, Traced) else _array("imag", x).imag
+
+
+def angle(x: Operand, /, deg: bool = False) -> Array:
+    """Return the argument of complex numbers, in radians or else in degrees."""
+    x = _array("angle", x)
+    radians = atan2(imag(x) if x.dtype.kind == "c" else 0, real(x))
+    return radians * (180 / np.pi) if deg else radians
+
+
+def divmod(
+    x1: Operand,
+    x2: Operand,
+    /,
+    *,
+    out: tuple[Array | None, Array | None] | None = None,
+    where: Operand = True,
+) -> tuple[Array, Array]:
+    """Return ``x1 // x2`` and ``x1 % x2``."""
+    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
+        raise ArgumentError("divmod has two results; pass out=(quotient, remainder)")
+    first, second = out or (None, None)
+    if first is None:
+        return floor_divide(x1, x2, where=where), remainder(x1, x2, second, where=where)
+    # Either output may be an operand or the mask, so the quotient is stored last.
+    quotient = floor_divide(x1, x2, xp.copy(first), where=where)
+    writable("divmod", "out", first)
+    rest = remainder(x1, x2, second, where=where)
+    first.set(quotient)
+    return first, rest
+
+
+def nan_to_num(
+    x: Operand,
+    /,
+    copy: bool = True,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Array:
+    """Replace NaN and the infinities: by default, with zero and the largest finite numbers."""
+    x = _array("nan_to_num", x)
+    if x.dtype.kind not in "fc":
+        return _COPY._apply(x) if copy else x
+    largest = float(np.finfo(x.dtype).max)
+    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return _NAN_TO_NUM._apply(x, nan, high, low, out=None if copy else x)
+
+
+def isclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    """Return where ``abs(a - b) <= atol + rtol * abs(b)``."""
+    return _ISCLOSE._apply(a, b, rtol, atol, bool(equal_nan))
+
+
+def allclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Wait, and return whether `isclose` holds everywhere."""
+    return bool(xp.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
+    """Wait, and return whether the shapes and all elements are equal."""
+    a, b = map(Array._of, as_views("array_equal", a1=a1, a2=a2))
+    if a.shape != b.shape:
+        return False
+    return bool(xp.all(equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)))

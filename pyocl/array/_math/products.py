@@ -1,0 +1,221 @@
+"""Matrix products, and the contractions that come down to them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.dense.contraction import contract
+from pyocl._engines.elementwise.elementwise import reshaped
+from pyocl.array._base.array import Array
+from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
+from pyocl.array._base.placement import default_dtype
+from pyocl.array._base.views import other_axes
+from pyocl.array._math.functions import multiply
+from pyocl.array._math.operation import Operand
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["dot", "inner", "matmul", "matrix_transpose", "outer", "tensordot", "vdot", "vecdot"]
+
+Axes = int | Sequence[int]
+
+
+def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+    """Return the products of the matrices in the last two axes; the other axes broadcast.
+
+    A vector counts as a row on the left and as a column on the right.
+    """
+    a, b = as_views("matmul", x1=x1, x2=x2)
+    if not (a.shape and b.shape):
+        raise InvalidValue(
+            f"matmul: shapes {a.shape} and {b.shape} include a scalar; multiply by it with *"
+        )
+    _check_lengths("matmul", a, [-1], b, [-min(2, len(b.shape))])
+    batch = _common_batch("matmul", a, b, a.shape[:-2], b.shape[:-2])
+    shape = (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
+    left = a if len(a.shape) > 1 else reshaped(a, (1, *a.shape))
+    right = b if len(b.shape) > 1 else reshaped(b, (*b.shape, 1))
+    return _product("matmul", left, right, batch, shape, out)
+
+
+def matrix_transpose(x: Operand, /) -> Array:
+    """Return a view with the last two axes exchanged."""
+    view = as_view("matrix_transpose", x)
+    if len(view.shape) < 2:
+        raise InvalidValue(
+            f"matrix_transpose: shape {view.shape} has fewer than two axes; "
+            "make a column with x.reshape(-1, 1)"
+        )
+    return Array._of(view.permuted((*range(len(view.shape) - 2), -1, -2)))
+
+
+def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Array:
+    """Sum products over pairs of axes; the other axes of ``x1``, then those of ``x2``, remain.
+
+    ``axes`` holds the axes of ``x1`` and those of ``x2``, or counts the last of ``x1`` and the
+    first of ``x2``.
+    """
+    a, b = as_views("tensordot", x1=x1, x2=x2)
+    a_axes, b_axes = _paired_axes(axes, a, b)
+    return _contracted("tensordot", a, a_axes, b, b_axes, None)
+
+
+def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int = -1) -> Array:
+    """Return the sums of ``conj(x1) * x2`` along ``axis``; the other axes broadcast."""
+    a, b = as_views("vecdot", x1=x1, x2=x2)
+    a_axis = normalize_axis_index(axis, len(a.shape), "vecdot: x1")
+    b_axis = normalize_axis_index(axis, len(b.shape), "vecdot: x2")
+    _check_lengths("vecdot", a, [a_axis], b, [b_axis])
+    left, right = (
+        a.permuted((*other_axes(a, [a_axis]), a_axis)),
+        b.permuted((*other_axes(b, [b_axis]), b_axis)),
+    )
+    batch = _common_batch("vecdot", a, b, left.shape[:-1], right.shape[:-1])
+    left = reshaped(left, (*left.shape[:-1], 1, left.shape[-1]))
+    right = reshaped(right, (*right.shape, 1))
+    return _product("vecdot", left, right, batch, batch, out, conjugate=True)
+
+
+def dot(a: Operand, b: Operand, out: Array | None = None) -> Array:
+    """Sum products over the last axis of ``a`` and the second last, or only, axis of ``b``.
+
+    A scalar multiplies the other operand.
+    """
+    left, right = as_views("dot", a=a, b=b)
+    if not (left.shape and right.shape):
+        return _scaled(left, right, out)
+    return _contracted(
+        "dot", left, [len(left.shape) - 1], right, [max(0, len(right.shape) - 2)], out
+    )
+
+
+def inner(a: Operand, b: Operand, /) -> Array:
+    """Sum products over the last axis of both operands. A scalar multiplies the other one."""
+    left, right = as_views("inner", a=a, b=b)
+    if not (left.shape and right.shape):
+        return _scaled(left, right, None)
+    return _contracted("inner", left, [len(left.shape) - 1], right, [len(right.shape) - 1], None)
+
+
+def vdot(a: Operand, b: Operand, /) -> Array:
+    """Return the sum of ``conj(a) * b``, with both flattened."""
+    left, right = as_views("vdot", a=a, b=b)
+    if left.size != right.size:
+        raise InvalidValue(
+            f"vdot: shapes {left.shape} and {right.shape} hold {left.size} and {right.size} "
+            "elements; pass operands of one size"
+        )
+    row, column = reshaped(left, (1, left.size)), reshaped(right, (right.size, 1))
+    return _product("vdot", row, column, (), (), None, conjugate=True)
+
+
+def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
+    """Return the matrix of ``a[i] * b[j]``, with both flattened."""
+    left, right = as_views("outer", a=a, b=b)
+    return _scaled(reshaped(left, (left.size, 1)), reshaped(right, (right.size,)), out)
+
+
+def _scaled(a: View, b: View, out: Array | None) -> Array:
+    """Multiply without a sum, which would lose the sign of a zero."""
+    return multiply(Array._of(a), Array._of(b), out=out)
+
+
+def _paired_axes(axes: Any, a: View, b: View) -> tuple[Sequence[int], Sequence[int]]:
+    a_rank, b_rank = len(a.shape), len(b.shape)
+    try:
+        if np.iterable(axes):
+            first, second = (
+                [*map(operator.index, each if np.iterable(each) else [each])] for each in axes
+            )
+        else:
+            count = operator.index(axes)
+            first, second = [*range(-min(count, a_rank), 0)], [*range(min(count, b_rank))]
+    except (TypeError, ValueError):
+        raise ArgumentError(
+            f"tensordot: axes must be a count or two lists of axes, as in ([1], [0]), not {axes!r}"
+        ) from None
+    if not np.iterable(axes) and not 0 <= count <= min(a_rank, b_rank):
+        raise InvalidValue(
+            f"tensordot: axes is {count}, but shapes {a.shape} and {b.shape} allow "
+            f"0 to {min(a_rank, b_rank)}"
+        )
+    if len(first) != len(second):
+        raise InvalidValue(f"tensordot: axes {first} and {second} do not pair up; name as many")
+    return normalize_axis_tuple(first, a_rank, "axes"), normalize_axis_tuple(second, b_rank, "axes")
+
+
+def _check_lengths(
+    function: str, a: View, a_axes: Sequence[int], b: View, b_axes: Sequence[int]
+) -> None:
+    for i, j in zip(a_axes, b_axes, strict=True):
+        if a.shape[i] != b.shape[j]:
+            raise InvalidValue(
+                f"{function}: shapes {a.shape} and {b.shape} do not match: axis "
+                f"{i % len(a.shape)} of the first has length {a.shape[i]}, but axis "
+                f"{j % len(b.shape)} of the second has {b.shape[j]}; transpose or slice one of them"
+            )
+
+
+def _common_batch(function: str, a: View, b: View, first: Shape, second: Shape) -> Shape:
+    try:
+        return first if first == second else np.broadcast_shapes(first, second)
+    except ValueError:
+        raise InvalidValue(
+            f"{function}: shapes {a.shape} and {b.shape} are stacks of {first} and {second}, which "
+            "do not broadcast; each pair of lengths must be equal or include a 1"
+        ) from None
+
+
+def _contracted(
+    function: str, a: View, a_axes: Sequence[int], b: View, b_axes: Sequence[int], out: Array | None
+) -> Array:
+    _check_lengths(function, a, a_axes, b, b_axes)
+    a, b = (
+        a.permuted((*other_axes(a, a_axes), *a_axes)),
+        b.permuted((*b_axes, *other_axes(b, b_axes))),
+    )
+    kept, summed = len(a.shape) - len(a_axes), len(b_axes)
+    rows, depth, columns = a.shape[:kept], math.prod(b.shape[:summed]), b.shape[summed:]
+    left, right = reshaped(a, (math.prod(rows), depth)), reshaped(b, (depth, math.prod(columns)))
+    return _product(function, left, right, (), (*rows, *columns), out)
+
+
+def _result_dtype(function: str, a: View, b: View) -> DType:
+    if "V" in (a.dtype.kind, b.dtype.kind):
+        raise ArgumentError(
+            f"{function} takes numbers, not {a.dtype} and {b.dtype}; pass one field"
+        )
+    return default_dtype(canonical(np.promote_types(a.dtype, b.dtype)), a.stream)
+
+
+def _product(
+    function: str,
+    a: View,
+    b: View,
+    batch: Shape,
+    shape: Shape,
+    out: Array | None,
+    *,
+    conjugate: bool = False,
+) -> Array:
+    """Multiply stacks of matrices, and return the result with the ``shape`` that users expect."""
+    dtype = _result_dtype(function, a, b)
+    target = None if out is None else checked_out(function, out, shape, dtype, a.stream)
+    if target is not None and (
+        not target.contiguous
+        or target.dtype != dtype
+        or target.may_overlap(a)
+        or target.may_overlap(b)
+    ):
+        target = None
+    result = contract(a, b, batch, dtype, target, conjugate=conjugate)
+    if out is not None and result is target:
+        return out
+    return delivered(function, result if result.shape == shape else reshaped(result, shape), out)

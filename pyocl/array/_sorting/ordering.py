@@ -1,0 +1,77 @@
+"""What sorts, searches and set functions do with their arguments."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import reshaped
+from pyocl._engines.indexing.gather import Positions, gather
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import host_array, listed_array
+from pyocl.array._base.placement import default_dtype
+from pyocl.array._base.views import other_axes
+from pyocl.errors import ArgumentError
+
+
+def check_ordered(function: str, view: View) -> None:
+    if view.dtype.kind == "V":
+        raise ArgumentError(
+            f"{function}: elements of {view.dtype} have no order; keep the fields in separate "
+            "arrays, and use sort_by_key() or lexsort()"
+        )
+
+
+def compared_dtype(function: str, first: View, second: View) -> DType:
+    """Return the dtype in which NumPy would compare the elements of two views."""
+    check_ordered(function, first)
+    check_ordered(function, second)
+    return default_dtype(canonical(np.promote_types(first.dtype, second.dtype)), first.stream)
+
+
+def narrowed_like(value: object, array: object) -> object:
+    """Return host numbers in a device array's dtype if that changes no comparison between them.
+
+    It spares converting the whole array to the int64 or float64 of Python's numbers.
+    """
+    if not isinstance(array, Array) or not isinstance(
+        value, int | float | list | tuple | np.number
+    ):
+        return value
+    if listed_array(value) is not None:
+        return value
+    host = host_array(value)
+    if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
+        return value
+    is_integer = "f" not in (array.dtype.kind, host.dtype.kind)
+    if array.dtype.itemsize >= host.dtype.itemsize and not is_integer:
+        return value
+    with np.errstate(all="ignore"):
+        narrow = host.astype(array.dtype)
+    return narrow if np.array_equal(narrow, host, equal_nan=True) else value
+
+
+def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
+    """Return the view with the axis last, and the place that the axis had."""
+    check_ordered(function, view)
+    if axis is None:
+        return reshaped(view, (view.size,)), 0
+    try:
+        axis = normalize_axis_index(operator.index(axis), len(view.shape))
+    except TypeError:
+        raise ArgumentError(f"{function}: axis must be one integer or None, not {axis!r}") from None
+    others = other_axes(view, [axis])
+    return view if axis == len(others) else view.permuted([*others, axis]), axis
+
+
+def taken(values: View, positions: View) -> View:
+    """Return the entries of the first axis at 1-d ``positions``, which are in range."""
+    shape = (positions.size, *values.shape[1:])
+    table = values.rearranged(shape, (0, *values.strides[1:]), values.offset)
+    strides = (*positions.strides, *(0 for _ in values.shape[1:]))
+    spread = positions.rearranged(shape, strides, positions.offset)
+    return gather(table, Positions(spread, values.shape[0], values.strides[0]))

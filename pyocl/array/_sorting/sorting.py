@@ -1,0 +1,158 @@
+"""Sorting, and searching in sorted arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import dense, reshaped
+from pyocl._engines.indexing.gather import Flag, as_positions, check_range, gathered
+from pyocl._engines.sort.search import places
+from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
+from pyocl.array._base.array import Array
+from pyocl.array._base.operands import as_view, as_views
+from pyocl.array._sorting.ordering import (
+    as_rows,
+    check_ordered,
+    compared_dtype,
+    narrowed_like,
+    taken,
+)
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["argsort", "lexsort", "searchsorted", "sort", "sort_by_key"]
+
+Kind = Literal["quicksort", "mergesort", "heapsort", "stable"]
+_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
+
+
+def sort(
+    x: Array | ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: Kind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
+    """Return a sorted copy, with NaNs last. It is stable whatever ``kind`` and ``stable`` say."""
+    _check_kind("sort()", kind)
+    rows, axis = as_rows("sort()", as_view("sort()", x), axis)
+    return _restored(sorted_values(rows, descending=bool(descending)), axis)
+
+
+def argsort(
+    x: Array | ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: Kind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Array:
+    """Return the indices that `sort` an axis. Equal elements keep their order."""
+    _check_kind("argsort()", kind)
+    view = as_view("argsort()", x)
+    rows, axis = as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
+    return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
+
+
+def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -1) -> Array:
+    """Return the indices that sort by the last key, ties by the one before it, and so on."""
+    given = keys if isinstance(keys, Sequence) else Array._of(as_view("lexsort()", keys))
+    if isinstance(given, Array) and given.ndim < 2:
+        raise InvalidValue(f"lexsort(): shape {given.shape} is no table of keys; use argsort()")
+    if not len(given):
+        raise ArgumentError("lexsort(): there are no keys; pass a sequence of at least one array")
+    views = as_views("lexsort()", **{f"keys[{n}]": key for n, key in enumerate(given)})
+    if any(view.shape != views[0].shape for view in views):
+        shapes = ", ".join(str(view.shape) for view in views)
+        raise InvalidValue(f"lexsort(): the keys must have one shape, not {shapes}")
+    rows, axes = zip(*(as_rows("lexsort()", view, axis) for view in views), strict=True)
+    return _restored(lexicographic_positions(rows), axes[0])
+
+
+def sort_by_key(
+    keys: Array | ArrayLike, /, *values: Array | ArrayLike, descending: bool = False
+) -> tuple[Array, ...]:
+    """Return the 1-d ``keys`` sorted, then each of ``values`` with its first axis in that order.
+
+    The sort is stable. Values may have any dtype, and further axes.
+    """
+    named = {f"values[{n}]": each for n, each in enumerate(values)}
+    by, *others = as_views("sort_by_key()", keys=keys, **named)
+    check_ordered("sort_by_key()", by)
+    if len(by.shape) != 1:
+        raise InvalidValue(
+            f"sort_by_key(): 'keys' must be 1-d, not of shape {by.shape}; for many rows at once, "
+            "use argsort() and take_along_axis()"
+        )
+    for name, view in zip(named, others, strict=True):
+        if view.shape[:1] != by.shape:
+            raise InvalidValue(
+                f"sort_by_key(): '{name}' has shape {view.shape}, but there are {by.size} keys; "
+                "its first axis must have one entry for each"
+            )
+    if not others:
+        return (Array._of(sorted_values(by, descending=bool(descending))),)
+    ordered, positions = sorted_with_positions(by, descending=bool(descending))
+    return tuple(map(Array._of, (ordered, *(taken(view, positions) for view in others))))
+
+
+def searchsorted(
+    x1: Array | ArrayLike,
+    x2: Array | ArrayLike,
+    /,
+    side: Literal["left", "right"] = "left",
+    sorter: Array | ArrayLike | None = None,
+) -> Array:
+    """Return where each of ``x2`` would be inserted in the sorted 1-d ``x1``.
+
+    With a ``sorter``, the call waits to hear that its indices are in range.
+    """
+    function = "searchsorted()"
+    if side not in ("left", "right"):
+        raise InvalidValue(f"{function}: side must be 'left' or 'right', not {side!r}")
+    indices = {} if sorter is None else {"sorter": sorter}
+    table, needles, *order = as_views(function, x1=x1, x2=narrowed_like(x2, x1), **indices)
+    if len(table.shape) != 1:
+        raise InvalidValue(f"{function}: 'x1' must be 1-d, not of shape {table.shape}")
+    dtype = compared_dtype(function, table, needles)
+    if order:
+        table = gathered(table, _checked_sorter(order[0], table))
+    found = places(dense(table, dtype), dense(needles, dtype), after_equals=side == "right")
+    return Array._of(found)
+
+
+def _check_kind(function: str, kind: object) -> None:
+    if kind not in _KINDS:
+        raise InvalidValue(f"{function}: kind must be one of {_KINDS}, not {kind!r}")
+
+
+def _restored(rows: View, axis: int) -> Array:
+    last = len(rows.shape) - 1
+    if axis != last:
+        rows = dense(rows.permuted([*range(axis), last, *range(axis, last)]))
+    return Array._of(rows)
+
+
+def _checked_sorter(sorter: View, table: View) -> View:
+    if sorter.dtype.kind not in "iu":
+        raise ArgumentError(
+            f"searchsorted(): 'sorter' must hold integers, not {sorter.dtype}; pass argsort(x1)"
+        )
+    if sorter.shape != table.shape:
+        raise InvalidValue(
+            f"searchsorted(): 'sorter' has shape {sorter.shape}, but 'x1' {table.shape}; "
+            "pass argsort(x1)"
+        )
+    sorter, stray = as_positions(sorter), Flag(table.stream)
+    check_range(sorter, 0, table.size - 1, stray)
+    if stray.is_set():
+        raise InvalidValue(
+            f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"
+        )
+    return sorter

@@ -1,0 +1,188 @@
+"""How values are distributed: medians and histograms."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.arithmetic import cast
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import Elementwise, copied, dense, reshaped
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.sort.histogram import bin_dtype, tally
+from pyocl._engines.sort.search import places
+from pyocl._engines.sort.sort import INT64, sorted_values
+from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.checks import integers
+from pyocl.array._base.operands import as_view, as_views, delivered
+from pyocl.array._base.placement import default_dtype, default_real
+from pyocl.array._base.views import along, other_axes
+from pyocl.array._sorting.ordering import compared_dtype
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["bincount", "histogram", "median"]
+
+
+def median(
+    x: Array | ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
+    """Return the middle value over ``axis``, or the mean of the middle two; NaN if any is."""
+    view = as_view("median()", x)
+    _check_real("median()", "x", view)
+    every = range(len(view.shape))
+    axes = (
+        tuple(every) if axis is None else normalize_axis_tuple(integers("axis", axis), len(every))
+    )
+    kept = other_axes(view, axes)
+    length, rows = (math.prod(view.shape[each] for each in part) for part in (axes, kept))
+    if not length:
+        raise InvalidValue(f"median(): shape {view.shape} has no elements along axis={axis}")
+    ordered = sorted_values(reshaped(view.permuted([*kept, *axes]), (rows, length)))
+    columns = [along(ordered, 1, at, at + 1) for at in ((length - 1) // 2, length // 2, length - 1)]
+    dtype = view.dtype if view.dtype.kind == "f" else default_real(view.stream)
+    result = _middle(view.dtype, dtype).produce(columns[0], *columns, length % 2)
+    shape = [1 if each in axes else view.shape[each] for each in (every if keepdims else kept)]
+    return delivered("median()", reshaped(result, tuple(shape)), out)
+
+
+def bincount(
+    x: Array | ArrayLike, /, weights: Array | ArrayLike | None = None, minlength: int = 0
+) -> Array:
+    """Return how often 0, 1, 2... occur, or the sum of their weights. Waits for the largest."""
+    view, weighed = _with_weights("bincount()", x, weights)
+    if view.dtype.kind not in "biu" and view.size:
+        raise ArgumentError(
+            f"bincount(): 'x' must hold integers, not {view.dtype}; use astype() or histogram()"
+        )
+    if len(view.shape) != 1:
+        raise InvalidValue(f"bincount(): 'x' must be 1-d, not of shape {view.shape}; use ravel()")
+    if not hasattr(minlength, "__index__"):
+        raise ArgumentError(f"bincount(): minlength must be an integer, not {minlength!r}")
+    if (count := operator.index(minlength)) < 0:
+        raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
+    if not view.size:
+        return Array._of(tally(view, count, None))
+    lowest, highest = map(int, _extremes(view))
+    if lowest < 0:
+        raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
+    return Array._of(tally(view, max(count, highest + 1), weighed and _widened(weighed)))
+
+
+def histogram(
+    x: Array | ArrayLike,
+    /,
+    bins: int | Array | ArrayLike = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: Array | ArrayLike | None = None,
+) -> tuple[Array, Array]:
+    """Return the count in each bin, and the bins' edges.
+
+    It waits for the extremes of ``x`` unless ``range`` or the edges are given, and for edges
+    that are on the device.
+    """
+    view, given = _with_weights("histogram()", x, weights)
+    if isinstance(bins, str):
+        raise ArgumentError(f"histogram(): bins={bins!r} is not available; pass a number or edges")
+    if given is not None and given.dtype.kind != "f":
+        raise ArgumentError(
+            f"histogram(): 'weights' must be floating-point, not {given.dtype}; use astype()"
+        )
+    view = reshaped(view, (view.size,))
+    needs_extremes = range is None and np.ndim(bins) == 0 and view.size
+    sample = np.array(_extremes(view) if needs_extremes else [], view.dtype)
+    try:
+        host = np.histogram_bin_edges(sample + np.uint8(0), np.asarray(bins)[()], range)
+    except TypeError:
+        raise ArgumentError(
+            "histogram(): bins must be an integer or edges, and range two numbers, "
+            f"not {bins!r} and {range!r}"
+        ) from None
+    except ValueError as error:
+        raise InvalidValue(f"histogram(): {error}; pass other bins= or range=") from None
+    if not host.size:
+        raise InvalidValue("histogram(): 'bins' is empty; pass a number of bins, or their edges")
+    edges = from_host(host.astype(default_dtype(canonical(host.dtype), view.stream)), view.stream)
+    dtype = compared_dtype("histogram()", view, edges._view)
+    view, table = dense(view, dtype), dense(edges._view, dtype)
+    # The bins at both ends take what is out of range, NaN too.
+    labels = _bin_numbers(dtype, bin_dtype(table.size + 1)).produce(
+        view,
+        places(table, view, after_equals=True),
+        view,
+        along(table, 0, table.size - 1, table.size).broadcast(view.shape),
+    )
+    weighed = given and reshaped(_widened(given), view.shape)
+    counts = Array._of(along(tally(labels, table.size + 1, weighed), 0, 1, table.size))
+    if density:
+        widths = (edges[1:] - edges[:-1]).astype(default_real(view.stream))
+        return counts / widths / counts.sum(), edges
+    if given is None:
+        return counts, edges
+    return Array._of(copied(counts._view, given.dtype)), edges
+
+
+def _check_real(function: str, name: str, view: View) -> None:
+    if view.dtype.kind not in "biuf":
+        raise ArgumentError(
+            f"{function}: '{name}' must be real, not {view.dtype}; pass its parts one at a time"
+        )
+
+
+def _with_weights(function: str, x: object, weights: object) -> tuple[View, View | None]:
+    view, *others = as_views(function, x=x, **({} if weights is None else {"weights": weights}))
+    _check_real(function, "x", view)
+    if not others:
+        return view, None
+    _check_real(function, "weights", others[0])
+    if others[0].shape != view.shape:
+        raise InvalidValue(
+            f"{function}: 'weights' has shape {others[0].shape}, but 'x' {view.shape}; "
+            "give each element one weight"
+        )
+    return view, others[0]
+
+
+def _widened(weights: View) -> View:
+    return dense(weights, default_real(weights.stream))
+
+
+def _extremes(view: View) -> list[float]:
+    array = Array._of(view)
+    return [each.get().item() for each in (array.min(), array.max())]
+
+
+@cache
+def _middle(source: DType, result: DType) -> Elementwise:
+    columns = ("low", "high", "last")
+    parameters = [
+        Parameter(Role.WRITE, "middle", result),
+        *(Parameter(Role.READ, name, source) for name in columns),
+        Parameter(Role.SCALAR, "is_odd", INT64),
+    ]
+    low, high, last = (cast(name, source, result) for name in columns)
+    return Elementwise(
+        parameters, f"middle = isnan({last}) ? {last} : is_odd ? {low} : ({low} + {high}) * 0.5f"
+    )
+
+
+@cache
+def _bin_numbers(dtype: DType, label: DType) -> Elementwise:
+    parameters = [
+        Parameter(Role.WRITE, "bin", label),
+        Parameter(Role.READ, "place", INT64),
+        *(Parameter(Role.READ, name, dtype) for name in ("x", "last_edge")),
+    ]
+    return Elementwise(parameters, "bin = place - (x == last_edge)")

@@ -1,0 +1,235 @@
+"""Means and variances over any axes."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+import pyocl.array as xp
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.arithmetic import cast, multiplied, real_part, working_dtype
+from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.formula import Deferred, Formula
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce import operations as folds
+from pyocl._engines.reduce.reduce import folded
+from pyocl.array._base.array import Array
+from pyocl.array._base.operands import as_views, delivered
+from pyocl.array._base.placement import default_dtype, default_real
+from pyocl.array._statistics.reducing import (
+    Axes,
+    Elements,
+    axes_of,
+    elements_of,
+    fusable,
+    length_of,
+    requested_dtype,
+)
+from pyocl.errors import ArgumentError, InvalidValue
+
+__all__ = ["average", "mean", "nanmean", "std", "var"]
+
+_FLOAT64 = canonical(np.float64)
+
+
+@fusable
+def mean(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """Return the mean along ``axis``: float64 for integers, and NaN for no elements."""
+    elements = elements_of("mean()", x)
+    axes = axes_of("mean()", axis, elements.shape)
+    fold = folds.mean(_inexact("mean()", elements, dtype))
+    count = length_of(axes, elements.shape)
+    return delivered("mean()", folded(fold, elements, axes, keepdims=keepdims, scalar=count), out)
+
+
+@fusable
+def nanmean(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """Return the mean of the elements along ``axis`` that are not NaN, or NaN if all are."""
+    elements = elements_of("nanmean()", x)
+    axes = axes_of("nanmean()", axis, elements.shape)
+    target = _inexact("nanmean()", elements, dtype)
+    working = working_dtype(target)
+    total, count = (
+        Array._of(folded(fold, elements, axes, keepdims=keepdims))
+        for fold in (folds.total(working, skips_nan=True), folds.count_of_numbers(working))
+    )
+    return delivered("nanmean()", dense((total / count)._view, target), out)
+
+
+@fusable
+def var(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+) -> Array:
+    """Return the sum of squared distances from the mean over ``n - correction``, along ``axis``.
+
+    ``ddof`` is NumPy's name for ``correction``.
+    """
+    return _spread("var()", x, axis, dtype, out, ddof, correction, keepdims, root=False)
+
+
+@fusable
+def std(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+) -> Array:
+    """Return the square root of `var`."""
+    return _spread("std()", x, axis, dtype, out, ddof, correction, keepdims, root=True)
+
+
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    returned: Literal[False] = ...,
+    *,
+    keepdims: bool = ...,
+) -> Array: ...
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    *,
+    returned: Literal[True],
+    keepdims: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = ...,
+    weights: Array | ArrayLike | None = ...,
+    returned: bool = ...,
+    *,
+    keepdims: bool = ...,
+) -> Any: ...
+def average(
+    x: Array | ArrayLike,
+    /,
+    axis: Axes = None,
+    weights: Array | ArrayLike | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Array | tuple[Array, Array]:
+    """Return the weighted mean along ``axis``, and if ``returned`` also the sum of the weights.
+
+    ``weights`` has the shape of ``x``, or of its axes ``axis``. With weights the call waits, to
+    raise ZeroDivisionError if they sum to zero.
+    """
+    if weights is None and not returned:
+        return mean(x, axis, keepdims=keepdims)
+    if weights is None:
+        elements = elements_of("average()", x)
+        result = mean(elements, axis, keepdims=keepdims)
+        count = length_of(axes_of("average()", axis, elements.shape), elements.shape)
+        return result, xp.full_like(result, count)
+
+    values, scales = as_views("average()", x=x, weights=weights)
+    axes = axes_of("average()", axis, values.shape)
+    if scales.shape != values.shape:
+        named = [each % len(values.shape) for each in np.atleast_1d(axis or 0).tolist()]
+        if axis is None or scales.shape != tuple(values.shape[each] for each in named):
+            error = ArgumentError if axis is None else InvalidValue
+            raise error(
+                f"average(): 'weights' has shape {scales.shape} and 'x' {values.shape}; pass "
+                "weights of that shape, or with axis= of the shape of those axes"
+            )
+        steps = dict(zip(named, scales.strides, strict=True))
+        strides = tuple(steps.get(at, 0) for at in range(len(values.shape)))
+        scales = scales.rearranged(values.shape, strides, scales.offset)
+    promoted = np.result_type(
+        values.dtype, scales.dtype, *[_FLOAT64] * (values.dtype.kind in "biu")
+    )
+    dtype = default_dtype(canonical(promoted), values.stream)
+    scale = xp.sum(Array._of(scales), axes, dtype, keepdims=keepdims)
+    if not xp.all(scale):
+        raise ZeroDivisionError("average(): the weights sum to zero; pass weights that do not")
+    formula = _product(values.dtype, scales.dtype, dtype)
+    products = Deferred(formula, (values, scales), values.shape, values.stream)
+    result = xp.sum(products, axes, keepdims=keepdims) / scale
+    return (result, scale) if returned else result
+
+
+def _product(left: DType, right: DType, dtype: DType) -> Formula:
+    parameters = (Parameter(Role.READ, "x", left), Parameter(Role.READ, "y", right))
+    value = multiplied(cast("x", left, dtype), cast("y", right, dtype), dtype)
+    return Formula(parameters, value, dtype, is_vector=left == right == dtype and dtype.kind == "f")
+
+
+def _inexact(function: str, elements: Deferred, dtype: DTypeLike | None) -> DType:
+    """Return the floating-point dtype to compute in."""
+    if dtype is None:
+        source = elements.formula.dtype
+        return source if source.kind in "fc" else default_real(elements.stream)
+    target = requested_dtype(function, dtype, elements)
+    if target.kind not in "fc":
+        raise ArgumentError(
+            f"{function}: 'dtype' must be floating-point, not {target}; "
+            f'convert the result with astype("{target}")'
+        )
+    return target
+
+
+def _spread(
+    function: str,
+    x: Elements,
+    axis: Axes,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    ddof: float,
+    correction: float,
+    keepdims: bool,
+    *,
+    root: bool,
+) -> Array:
+    for name, value in (("ddof", ddof), ("correction", correction)):
+        if not isinstance(value, numbers.Real):
+            raise ArgumentError(f"{function}: '{name}' must be a real number, not {value!r}")
+    if ddof and correction:
+        raise InvalidValue(f"{function}: 'ddof' and 'correction' mean the same; pass one of them")
+    elements = elements_of(function, x)
+    axes = axes_of(function, axis, elements.shape)
+    target, count = _inexact(function, elements, dtype), length_of(axes, elements.shape)
+    # Two passes: a single one loses its digits when the mean is large beside the spread.
+    working = working_dtype(target)
+    centre = folded(folds.mean(working), elements, axes, keepdims=True, scalar=count)
+    fold = folds.spread(working, real_part(target), root=root)
+    divisor = max(count - float(ddof or correction), 0.0)
+    result = folded(fold, elements, axes, keepdims=keepdims, scalar=divisor, centre=centre)
+    return delivered(function, result if dtype is None else dense(result, target), out)

@@ -1,0 +1,96 @@
+"""What every reduction does with its arguments: elements, axes and the result's dtype."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyocl._dtypes import DType
+from pyocl._engines.base.view import Shape
+from pyocl._engines.elementwise.formula import Deferred
+from pyocl.array._base.array import Array
+from pyocl.array._base.checks import element_dtype
+from pyocl.array._base.operands import Traced, as_view
+from pyocl.errors import ArgumentError, InvalidValue
+
+Axes = int | tuple[int, ...] | None
+Elements = Array | Deferred | ArrayLike
+
+_P = ParamSpec("_P")
+
+
+def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
+    """Let a reduction of its first argument end a fused function."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def reduce(*args: _P.args, **kwargs: _P.kwargs) -> Array:
+        if kwargs.pop("where", True) is not True:
+            advice = "xp.where(mask, x, neutral), with a neutral value such as 0 for a sum"
+            if function.__name__.removeprefix("nan") in ("mean", "var", "std"):
+                advice = f"call np.{function.__name__} on x.get()"
+            raise ArgumentError(
+                f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
+            )
+        if not (args and isinstance(args[0], Traced)):
+            return function(*args, **kwargs)
+        _, *options = signature.bind(*args, **kwargs).arguments.items()
+        recorded: Array = args[0]._reduce(reduce, **dict(options))
+        return recorded
+
+    return reduce
+
+
+def elements_of(function: str, x: Elements) -> Deferred:
+    """Return the numbers to reduce."""
+    elements = x if isinstance(x, Deferred) else Deferred.of(as_view(function, x))
+    if elements.formula.dtype.kind == "V":
+        raise ArgumentError(f"{function}: the array holds structs; pass an array of numbers")
+    return elements
+
+
+def axes_of(function: str, axis: Any, shape: Shape) -> Shape:
+    """Return the axes that ``axis`` names, in ascending order."""
+    if axis is None:
+        return tuple(range(len(shape)))
+    given = axis if isinstance(axis, tuple) else (axis,)
+    if not all(hasattr(each, "__index__") and not isinstance(each, bool) for each in given):
+        raise ArgumentError(
+            f"{function}: 'axis' must be None, an integer or a tuple of them, not {axis!r}"
+        )
+    axes = {normalize_axis_index(operator.index(each), len(shape), function) for each in given}
+    if len(axes) < len(given):
+        raise InvalidValue(f"{function}: axis={axis} names an axis twice; name each once")
+    return tuple(sorted(axes))
+
+
+def length_of(axes: Shape, shape: Shape) -> int:
+    """Return how many elements make one result."""
+    return math.prod([shape[axis] for axis in axes])
+
+
+def require_elements(function: str, axes: Shape, shape: Shape, fix: str) -> None:
+    """Refuse a reduction that has no value for no elements."""
+    if not length_of(axes, shape):
+        raise InvalidValue(f"{function}: shape {shape} has no elements along axes {axes}; {fix}")
+
+
+def requested_dtype(function: str, dtype: DTypeLike, elements: Deferred) -> DType:
+    """Return the ``dtype=`` to which the elements are converted."""
+    target, source = element_dtype(dtype, elements.stream), elements.formula.dtype
+    if target.kind == "V":
+        raise ArgumentError(f"{function}: 'dtype' must be that of a number, not {np.dtype(dtype)}")
+    if source.kind == "c" and target.kind not in "cb":
+        raise ArgumentError(
+            f"{function}: dtype={target} would discard the imaginary part of {source}; "
+            "pass x.real, or a complex dtype"
+        )
+    return target

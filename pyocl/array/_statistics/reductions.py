@@ -1,0 +1,286 @@
+"""Sums, products, extremes and tests over any axes. None of them waits for the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+import pyocl.array as xp
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.view import Shape, View
+from pyocl._engines.elementwise.formula import Deferred
+from pyocl._engines.reduce import operations as folds
+from pyocl._engines.reduce.reduce import folded
+from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.checks import as_stored
+from pyocl.array._base.operands import delivered
+from pyocl.array._statistics.reducing import (
+    Axes,
+    Elements,
+    axes_of,
+    elements_of,
+    fusable,
+    requested_dtype,
+    require_elements,
+)
+from pyocl.errors import ArgumentError
+
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "count_nonzero",
+    "max",
+    "min",
+    "nanmax",
+    "nanmin",
+    "nansum",
+    "prod",
+    "ptp",
+    "sum",
+]
+
+_WIDEST = {"b": canonical(np.int64), "i": canonical(np.int64), "u": canonical(np.uint64)}
+
+
+@fusable
+def sum(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
+    elements = elements_of("sum()", x)
+    fold = folds.total(_accumulator("sum()", elements, dtype, out))
+    axes = axes_of("sum()", axis, elements.shape)
+    result = _started("sum()", fold, elements, axes, keepdims, initial, "add")
+    return delivered("sum()", result, out)
+
+
+@fusable
+def nansum(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the sum over ``axis``, with each NaN taken as zero."""
+    elements = elements_of("nansum()", x)
+    target, source = _accumulator("nansum()", elements, dtype, out), elements.formula.dtype
+    if source.kind in "fc" and target.kind not in "fc":
+        raise ArgumentError(f"nansum(): {target} has no NaN to skip; convert the result instead")
+    fold = folds.total(target, skips_nan=source.kind in "fc")
+    axes = axes_of("nansum()", axis, elements.shape)
+    result = _started("nansum()", fold, elements, axes, keepdims, initial, "add")
+    return delivered("nansum()", result, out)
+
+
+@fusable
+def prod(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the product over ``axis``, with the dtype that `sum` would have."""
+    elements = elements_of("prod()", x)
+    fold = folds.product(_accumulator("prod()", elements, dtype, out))
+    axes = axes_of("prod()", axis, elements.shape)
+    result = _started("prod()", fold, elements, axes, keepdims, initial, "multiply")
+    return delivered("prod()", result, out)
+
+
+@fusable
+def max(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the largest element along ``axis``, or NaN if there is one."""
+    return _extreme("max()", x, axis, out, keepdims, initial, largest=True)
+
+
+@fusable
+def min(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the smallest element along ``axis``, or NaN if there is one."""
+    return _extreme("min()", x, axis, out, keepdims, initial, largest=False)
+
+
+amax, amin = max, min
+
+
+@fusable
+def nanmax(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the largest element along ``axis`` that is not NaN, or NaN if all are."""
+    return _extreme("nanmax()", x, axis, out, keepdims, initial, largest=True, skips_nan=True)
+
+
+@fusable
+def nanmin(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+) -> Array:
+    """Return the smallest element along ``axis`` that is not NaN, or NaN if all are."""
+    return _extreme("nanmin()", x, axis, out, keepdims, initial, largest=False, skips_nan=True)
+
+
+@fusable
+def ptp(
+    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
+    """Return the maximum less the minimum along ``axis``."""
+    elements = elements_of("ptp()", x)
+    axes = axes_of("ptp()", axis, elements.shape)
+    require_elements("ptp()", axes, elements.shape, "check the size first")
+    span = max(elements, axes, keepdims=keepdims) - min(elements, axes, keepdims=keepdims)
+    return delivered("ptp()", span._view, out)
+
+
+@fusable
+def argmax(
+    x: Elements, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
+    """Return the position of the first maximum or NaN along ``axis``, or else in C order."""
+    return _position("argmax()", x, axis, out, keepdims, largest=True)
+
+
+@fusable
+def argmin(
+    x: Elements, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
+    """Return the position of the first minimum or NaN along ``axis``, or else in C order."""
+    return _position("argmin()", x, axis, out, keepdims, largest=False)
+
+
+@fusable
+def all(
+    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
+    """Return whether no element along ``axis`` is zero."""
+    return _tested("all()", folds.truth(every=True), x, axis, out, keepdims)
+
+
+@fusable
+def any(
+    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
+    """Return whether some element along ``axis`` is not zero."""
+    return _tested("any()", folds.truth(every=False), x, axis, out, keepdims)
+
+
+@fusable
+def count_nonzero(x: Elements, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return how many elements along ``axis`` are not zero."""
+    return _tested("count_nonzero()", folds.count(), x, axis, None, keepdims)
+
+
+def _accumulator(
+    function: str, elements: Deferred, dtype: DTypeLike | None, out: Array | None
+) -> DType:
+    if dtype is not None:
+        return requested_dtype(function, dtype, elements)
+    source = elements.formula.dtype
+    target = _WIDEST.get(source.kind, source)
+    # As in NumPy, a wider `out` gets the precision that it can hold.
+    return out.dtype if isinstance(out, Array) and np.can_cast(target, out.dtype) else target
+
+
+def _started(
+    function: str,
+    fold: folds.Fold,
+    elements: Deferred,
+    axes: Shape,
+    keepdims: bool,
+    initial: complex | None,
+    operation: str,
+) -> View:
+    """Reduce, starting from ``initial``. ``operation`` names the fold's elementwise function."""
+    if initial is None:
+        return folded(fold, elements, axes, keepdims=keepdims)
+    start = np.asarray(as_stored(initial, fold.result), fold.result)
+    if start.ndim:
+        raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
+    if fold.method is not folds.Method.PLAIN:
+        fold = fold._replace(has_initial=True)
+        return folded(fold, elements, axes, keepdims=keepdims, scalar=start.item())
+    result = folded(fold, elements, axes, keepdims=keepdims)
+    combine: Callable[[Array, Any], Array] = getattr(xp, operation)
+    return combine(Array._of(result), from_host(start, result.stream))._view
+
+
+def _extreme(
+    function: str,
+    x: Elements,
+    axis: Axes,
+    out: Array | None,
+    keepdims: bool,
+    initial: complex | None,
+    *,
+    largest: bool,
+    skips_nan: bool = False,
+) -> Array:
+    elements = elements_of(function, x)
+    axes = axes_of(function, axis, elements.shape)
+    if initial is None:
+        require_elements(function, axes, elements.shape, "pass initial= for that case")
+    fold = folds.extreme(elements.formula.dtype, largest=largest, skips_nan=skips_nan)
+    operation = (("minimum", "maximum"), ("fmin", "fmax"))[skips_nan][largest]
+    result = _started(function, fold, elements, axes, keepdims, initial, operation)
+    return delivered(function, result, out)
+
+
+def _position(
+    function: str, x: Elements, axis: Axes, out: Array | None, keepdims: bool, *, largest: bool
+) -> Array:
+    if isinstance(axis, tuple):
+        raise ArgumentError(f"{function}: 'axis' must be None or one integer, not {axis}")
+    elements = elements_of(function, x)
+    axes = axes_of(function, axis, elements.shape)
+    require_elements(function, axes, elements.shape, "check the size first")
+    fold = folds.position_of_extreme(elements.formula.dtype, largest=largest)
+    return delivered(function, folded(fold, elements, axes, keepdims=keepdims), out)
+
+
+def _tested(
+    function: str, fold: folds.Fold, x: Elements, axis: Axes, out: Array | None, keepdims: bool
+) -> Array:
+    elements = elements_of(function, x)
+    axes = axes_of(function, axis, elements.shape)
+    return delivered(function, folded(fold, elements, axes, keepdims=keepdims), out)

@@ -1,0 +1,130 @@
+"""The space of vectors that lie on a single device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.elementwise.filling import fill
+from pyocl._engines.reduce.reduction import Reduction
+from pyocl._runtime.stream import Stream
+from pyocl.array import Array
+from pyocl.errors import ArgumentError
+from pyocl.solvers._base.protocols import Operator, T, Team
+from pyocl.solvers._base.unwritten import apply_of
+from pyocl.sparse._operands import vector_for
+
+
+class Alone:
+    """Implements ``Team`` for a single process."""
+
+    partition = None
+
+    def together(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def meet(self) -> None:
+        """There is no one to wait for."""
+
+    def gather(self, value: T) -> list[T]:
+        return [value]
+
+    def space(self, function: str, size: int, dtype: np.dtype[Any], stream: Stream) -> LocalSpace:
+        return LocalSpace(function, size, dtype, stream)
+
+    def default_queue(self) -> None:
+        return None
+
+
+ALONE = Alone()
+
+
+def team_of(*arguments: Any) -> Team:
+    """Return the team of the first distributed argument, or else this process alone."""
+    for argument in arguments:
+        is_spread = _is_spread(argument)
+        team: Team = (
+            argument._ranks.team(argument) if is_spread else getattr(argument, "_team", ALONE)
+        )
+        if team is not ALONE and hasattr(team, "together"):
+            return team
+    return ALONE
+
+
+def here(vector: Any) -> Any:
+    """Return this rank's part of a distributed vector, and anything else as it is."""
+    return vector.local if _is_spread(vector) else vector
+
+
+def _is_spread(argument: object) -> bool:
+    """A user's operator may have a ``_ranks`` of its own, so its presence alone proves nothing."""
+    return hasattr(getattr(argument, "_ranks", None), "team")
+
+
+@dataclass(frozen=True)
+class LocalSpace:
+    """Implements ``Space[Array]``."""
+
+    function: str
+    """The public call that errors name."""
+    size: int
+    dtype: np.dtype[Any]
+    stream: Stream
+    first_row = 0
+    team = ALONE
+
+    def of_dtype(self, dtype: np.dtype[Any]) -> LocalSpace:
+        return replace(self, dtype=dtype)
+
+    def check_layout(self, name: str, operator: object) -> None:
+        """A distributed operator would have made the space distributed."""
+
+    def vector(self, name: str, value: object) -> Array:
+        if _is_spread(value):
+            raise ArgumentError(
+                f"{self.function}: '{name}' is distributed, but 'A' is not; pass {name}.local, "
+                "or make 'A' with pyocl.distributed.matrix"
+            )
+        view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
+        return Array._of(view)
+
+    def empty(self) -> Array:
+        return Array._of(View.empty(self.stream, self.dtype, (self.size,)))
+
+    def zeros(self) -> Array:
+        vector = self.empty()
+        fill(vector._view, np.zeros((), self.dtype))
+        return vector
+
+    def record(self, dtype: np.dtype[Any]) -> View:
+        return View.empty(self.stream, dtype, ())
+
+    def store(self, record: View, values: NDArray[Any]) -> None:
+        data = np.frombuffer(np.asarray(values, record.dtype).tobytes(), np.uint8)
+        self.stream.staging.store(record.block.buffer, record.offset, data)
+
+    def fetch(self, record: View) -> NDArray[Any]:
+        found = self.stream.staging.fetch(record.block.buffer, record.offset, record.nbytes)
+        return found.view(record.dtype).reshape(record.shape)
+
+    def part(self, vector: Array) -> View:
+        return vector._view
+
+    def add_across(self, sums: View) -> None:
+        """All rows are here."""
+
+    def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
+        return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
+
+    def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
+        # The library's operators check and prepare a product once, for all its launches.
+        bind = getattr(operator, "_bind_product", None)
+        return partial(apply_of(operator, here), x, out=out) if bind is None else bind(x, out)

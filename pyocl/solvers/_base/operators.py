@@ -1,0 +1,194 @@
+"""Operators made from what users have: functions, dense arrays, and real maps of complex data."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, Protocol, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from pyocl._dtypes import canonical
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._runtime.stream import stream_for
+from pyocl.array import Array, matmul
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.local import ALONE, here, team_of
+from pyocl.solvers._base.products import product, require_local
+from pyocl.solvers._base.protocols import Operator, S, Space, SpreadVector, Team, V, V_contra
+from pyocl.solvers._base.unwritten import CheckedApply, WritesAll
+
+
+class SpreadFunction(Operator[V_contra], Protocol):
+    """What ``operator`` makes for distributed vectors."""
+
+    @property
+    def partition(self) -> object: ...
+
+
+@overload
+def operator(
+    function: Callable[[Array, Array], object],
+    size: int,
+    dtype: DTypeLike,
+    diagonal: Array | ArrayLike | None = None,
+) -> Operator[Array]: ...
+
+
+@overload
+def operator(
+    function: Callable[[S, S], object],
+    size: S,
+    dtype: DTypeLike,
+    diagonal: S | Array | ArrayLike | None = None,
+) -> SpreadFunction[S]: ...
+
+
+def operator(
+    function: Callable[[Any, Any], object],
+    size: int | SpreadVector,
+    dtype: DTypeLike,
+    diagonal: Any = None,
+) -> Operator[Any]:
+    """Make a square operator from ``function(x, out)``, which enqueues ``out = A @ x``.
+
+    Both are contiguous device vectors that kernels accept. The function may instead return the
+    product as a new device array, which is then copied. ``diagonal`` allows ``M="jacobi"``.
+
+    With a distributed vector as ``size``, the operator takes vectors that are spread as that one
+    is, and the call is collective.
+    """
+    team = team_of(size)
+    with team.together():
+        if not _takes_two_arguments(function):
+            raise ArgumentError(
+                f"operator(): 'function' must be callable as function(x, out), not {function!r}"
+            )
+        rows = size if team is ALONE else team.partition.size
+        if not (isinstance(rows, int | np.integer) and rows >= 0):
+            raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
+        apply = CheckedApply(partial(_store_product, function), here)
+        fields = (apply, int(rows), solver_dtype("operator()", "dtype", dtype), team)
+    if diagonal is None:
+        return _Function(*fields)
+    # A rank's part of the diagonal is checked where it is used, by all ranks together.
+    if team is ALONE and np.shape(diagonal) != (size,):
+        raise InvalidValue(f"operator(): 'diagonal' has shape {np.shape(diagonal)}, not ({size},)")
+    return _FunctionWithDiagonal(*fields, diagonal)
+
+
+def _takes_two_arguments(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # A compiled function may not tell.
+    return True
+
+
+def _store_product(function: Callable[[Any, Any], object], x: Any, *, out: Any) -> None:
+    returned = function(x, out)
+    if returned is None or returned is out:
+        return
+    returned, target = here(returned), here(out)
+    if returned is target:
+        return
+    if isinstance(returned, np.ndarray):
+        raise ArgumentError(
+            "an operator's function returned a NumPy array; store the product with "
+            f"`{'out' if target is out else 'out.local'}[...] = product`, "
+            "or compute it on the device"
+        )
+    if isinstance(returned, Array):
+        if returned.shape != target.shape:
+            raise InvalidValue(
+                f"an operator's function returned shape {returned.shape}, not {target.shape}"
+            )
+        target[...] = returned
+
+
+def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
+    """Return ``given`` if the solvers can work in it."""
+    try:
+        dtype = None if given is None else np.dtype(given)
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype.char not in "fdFD":
+        raise ArgumentError(
+            f"{function}: '{name}' is {given}, not float32, float64, complex64 or complex128"
+        )
+    return canonical(dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class _Function(WritesAll):
+    _apply: CheckedApply = field(repr=False)
+    _size: int
+    dtype: np.dtype[Any]
+    _team: Team = field(repr=False)
+
+    @property
+    def partition(self) -> Any:
+        return self._team.partition
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._size, self._size
+
+    def matvec(self, x: Array | ArrayLike) -> Array:
+        """Return ``A @ x`` for a vector or for columns, real or complex. SciPy calls this."""
+        require_local("matvec()", self)
+        stream = x._view.stream if isinstance(x, Array) else stream_for(None)
+        return product(self.apply, self.shape, self.dtype, stream, x)
+
+    def apply(self, x: Any, *, out: Any) -> None:
+        self._apply(x, out=out)
+
+
+@dataclass(frozen=True, eq=False)
+class _FunctionWithDiagonal(_Function):
+    _entries: object = field(repr=False)
+
+    def diagonal(self) -> object:
+        return self._entries
+
+
+class Dense(WritesAll):
+    """A 2-d device array as an operator."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        self.shape, self.dtype = (array.shape[0], array.shape[1]), array.dtype
+
+    def apply(self, x: Array, *, out: Array) -> None:
+        matmul(self.array, x, out=out)
+
+    def diagonal(self) -> Array:
+        view = self.array._view
+        return Array._of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
+
+
+class ByParts(WritesAll, Generic[V]):
+    """A real operator for complex vectors: it maps their real and imaginary parts in turn."""
+
+    def __init__(self, real: Operator[V], space: Space[V], dtype: np.dtype[Any]) -> None:
+        self.shape, self.dtype, self._space = real.shape, dtype, space
+        part, image = space.zeros(), space.zeros()
+        self._part, self._image = space.part(part), space.part(image)
+        self._product = space.bind_product(real, part, image)
+
+    def apply(self, x: V, *, out: V) -> None:
+        for which in range(2):
+            assign(self._part, self._half(x, which))
+            self._product()
+            assign(self._half(out, which), self._image)
+
+    def _half(self, vector: V, which: int) -> View:
+        view, real = self._space.part(vector), self._part.dtype
+        offset = view.offset + which * real.itemsize
+        return View(view.stream, view.block, real, view.shape, view.strides, offset)

@@ -1,0 +1,73 @@
+"""``matvec`` for operators that have only ``apply``. SciPy knows an operator by that method."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyocl._dtypes import DType, canonical
+from pyocl._runtime.stream import Stream
+from pyocl.array import Array, empty
+from pyocl.array._base.array import from_host
+from pyocl.array._base.checks import host_array
+from pyocl.array._base.host_product import product_of
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.local import ALONE, team_of
+from pyocl.sparse._formats.storage import converted_values
+from pyocl.sparse._operands import check_queue
+
+
+class Apply(Protocol):
+    def __call__(self, x: Array, /, *, out: Array) -> None: ...
+
+
+def require_local(function: str, operator: object) -> None:
+    if team_of(operator) is not ALONE:
+        raise ArgumentError(
+            f"{function}: the operator is distributed, but SciPy's vectors lie on one rank; "
+            "use pyocl.solvers, or the operator's apply(x, out=...)"
+        )
+
+
+def product(
+    apply: Apply, shape: tuple[int, int], dtype: DType, stream: Stream, x: Array | ArrayLike
+) -> Array:
+    """Return the image of a vector, or of each column, in the precision of ``dtype``."""
+    (rows, columns), queue = shape, stream.queue
+    source = _operand(x, dtype, stream)
+    if source.ndim > 2 or source.shape[:1] != (columns,):
+        raise InvalidValue(
+            f"matvec(): 'x' has shape {source.shape}, but 'A' needs ({columns},) or ({columns}, k)"
+        )
+    image = empty(rows, dtype, queue=queue)
+    if source.ndim == 1 and source.dtype == dtype and not isinstance(x, Array):
+        apply(source, out=image)
+        return product_of(x, image)
+    is_split = source.dtype.kind == "c" and dtype.kind != "c"
+    result = empty((rows, *source.shape[1:]), source.dtype if is_split else dtype, queue=queue)
+    parts = [(source.real, result.real), (source.imag, result.imag)] if is_split else []
+    # Operators are promised contiguous, aligned vectors.
+    vector = empty(columns, dtype, queue=queue)
+    for given, wanted in parts or [(source, result)]:
+        for index in np.ndindex(source.shape[1:]):
+            vector[...] = given[(slice(None), *index)]
+            apply(vector, out=image)
+            wanted[(slice(None), *index)] = image
+    return product_of(x, result)
+
+
+def _operand(x: Any, dtype: DType, stream: Stream) -> Array:
+    paired = canonical(np.promote_types(dtype, np.complex64))
+    if not isinstance(x, Array):
+        host = host_array(x)
+        wanted = paired if host.dtype.kind == "c" else dtype
+        return from_host(converted_values("matvec(): 'x'", host, wanted), stream)
+    if x.dtype not in (paired, np.finfo(dtype).dtype):
+        wanted = paired if x.dtype.kind == "c" else dtype
+        raise ArgumentError(
+            f"matvec(): 'x' is {x.dtype}, but 'A' is {dtype}; pass x.astype(\"{wanted}\")"
+        )
+    check_queue("matvec()", "x", x._view, stream)
+    return x

@@ -1,0 +1,155 @@
+"""The Krylov basis of GMRES on this rank's device, and the kernels that work on it."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+from typing import Any, Generic
+
+import numpy as np
+
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import real_literal, real_part
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.traversal import CPU_PACK_BYTES, GPU_PACK_BYTES
+from pyocl._runtime.traits import Traits
+from pyocl.errors import InvalidValue
+from pyocl.solvers._base.protocols import Space, V
+from pyocl.solvers._base.scalars import MAX_BATCH, preamble, struct_dtype
+from pyocl.solvers._iterative.recurrence import Step
+
+# A tile of each of 30 vectors fits a core's second-level cache, and gives a GPU thread one load.
+TILE_BYTES = 4096
+
+
+@cache
+def state_dtype(real: DType) -> DType:
+    """Mirror ``State`` in gmres.cl."""
+    counters = [(name, np.int32) for name in ("status", "columns", "solved", "correcting")]
+    scalars = [(name, real) for name in ("tolerance", "opening", "remainder", "scale", "inverse")]
+    return struct_dtype([("steps", np.int64), *counters, *scalars, ("residuals", real, MAX_BATCH)])
+
+
+class Basis(Generic[V]):
+    """Up to ``rows`` orthonormal vectors, with their least-squares problem.
+
+    It takes vectors in through ``w``, and hands the latest one out in ``z``, times ``weights``.
+    Methods return launches, which do nothing once the device has stopped the iteration.
+    """
+
+    def __init__(
+        self, space: Space[V], state: View, rows: int, w: V, z: V, weights: V | None
+    ) -> None:
+        self._space, self._state = space, state
+        self._w, self._z = space.part(w), space.part(z)
+        self._weights = self._w if weights is None else dense(space.part(weights))
+        self._is_weighted = int(weights is not None)
+        stream, dtype = self._w.stream, space.dtype
+        self._tiles = tiles = max(1, -(-self._w.nbytes // TILE_BYTES))
+        self._reals = self._w.nbytes // real_part(dtype).itemsize
+        self._rows, self._group = rows, stream.traits.group_size
+        _check_limits(stream.traits, rows, tiles, dtype)
+        self._kernels = stream.kernels((Basis, dtype), lambda: _source(stream.traits, dtype))
+
+        def numbers(count: int) -> View:
+            return View.empty(stream, dtype, (count,))
+
+        self._vectors = numbers(rows * tiles * TILE_BYTES // dtype.itemsize)
+        self._partials = numbers((rows + 1) * tiles)
+        self._sums = numbers(rows + 1), numbers(rows + 1)
+        self._triangle = numbers(rows * (rows + 1) // 2)
+        self._rotations, self._right, self._probe = numbers(2 * rows), numbers(rows), numbers(rows)
+
+    def take_in(self, count: int) -> list[Step]:
+        """Orthogonalise ``w`` against the first ``count`` vectors, and make it the next one."""
+        steps = [*self._projection(count, 0), *self._projection(count, 1)]
+        if count:
+            tables = (self._triangle, self._rotations, self._right, self._probe)
+            steps.append(self._launch("rotate_column", 1, 1, *self._sums, *tables, count))
+        else:
+            steps.append(self._launch("open_cycle", 1, 1, *self._sums))
+        if count < self._rows:
+            vectors = (*_place(self._w), *_place(self._z), *_place(self._weights))
+            steps.append(self._sweep("extend", *vectors, self._is_weighted, count, self._sums[1]))
+        return steps
+
+    def expand(self, target: V, *, is_added: bool) -> list[Step]:
+        """Put the best combination of the vectors, times the weights, in or onto ``target``."""
+        vectors = (*_place(self._space.part(target)), *_place(self._weights))
+        return [
+            self._launch("solve_triangle", 1, 1, self._triangle, self._right),
+            self._sweep("expand", *vectors, self._is_weighted, int(is_added), self._right),
+        ]
+
+    def add_correction(self, x: V) -> Step:
+        """Add ``w`` to ``x``, unless there was nothing to expand."""
+        vectors = (*_place(self._w), *_place(self._space.part(x)))
+        return self._launch("add_correction", self._tiles, self._group, self._reals, *vectors)
+
+    def _projection(self, count: int, turn: int) -> list[Step]:
+        sums = self._sums[turn]
+        sums = sums.rearranged((count + 1,), sums.strides, 0)
+        shares = sums if self._tiles == 1 else self._partials
+        steps = [self._sweep("project", *_place(self._w), count, turn, self._sums[0], shares)]
+        if self._tiles > 1:
+            steps.append(self._launch("total", count + 1, self._group, shares, self._tiles, sums))
+        return [*steps, partial(self._space.add_across, sums)]
+
+    def _sweep(self, name: str, *values: View | int) -> Step:
+        basis = (self._vectors, self._rows, self._reals)
+        return self._launch(name, self._tiles, self._group, *basis, *values)
+
+    def _launch(self, name: str, groups: int, size: int, *values: View | int) -> Step:
+        plain = (v.block.address if isinstance(v, View) else v for v in (self._state, *values))
+        return partial(self._kernels[name], groups * size, size, *plain)
+
+
+def _place(vector: View) -> tuple[View, int]:
+    return vector, vector.offset
+
+
+def _pack_bytes(traits: Traits) -> int:
+    return CPU_PACK_BYTES if traits.is_cpu else GPU_PACK_BYTES
+
+
+def _check_limits(traits: Traits, rows: int, tiles: int, dtype: DType) -> None:
+    nbytes = max(rows * tiles * TILE_BYTES, rows * (rows + 1) // 2 * dtype.itemsize)
+    if nbytes > traits.max_allocation:
+        raise InvalidValue(
+            f"gmres(): restart={rows} needs {nbytes:,} bytes in one piece, but the device allows "
+            f"{traits.max_allocation:,}; lower 'restart', or use bicgstab"
+        )
+    per_row = max(rows, 2 * TILE_BYTES // _pack_bytes(traits) // traits.group_size)
+    if (steps := max(rows * per_row, tiles // traits.group_size)) > traits.max_loop_steps:
+        raise InvalidValue(
+            f"gmres(): restart={rows} needs loops of {steps:,} steps, but the driver is reliable "
+            f"up to {traits.max_loop_steps:,}; lower 'restart', or use bicgstab"
+        )
+
+
+def _source(traits: Traits, dtype: DType) -> str:
+    real = real_part(dtype)
+    lanes, info = _pack_bytes(traits) // real.itemsize, np.finfo(real)
+
+    def swizzle(order: Any) -> str:
+        return "(pack).s" + "".join(f"{order(lane):x}" for lane in range(lanes))
+
+    total = " + ".join(f"(pack).s{lane:x}" for lane in range(lanes))
+    defines = {
+        "GROUP_SIZE": traits.group_size,
+        "TILE_PACKS": TILE_BYTES // _pack_bytes(traits),
+        "LANES": lanes,
+        "PACK": f"{c_name(real)}{lanes}",
+        "VLOAD": f"vload{lanes}",
+        "VSTORE": f"vstore{lanes}",
+        "SUM(pack)": f"({total})",
+        "SWAPPED(pack)": swizzle(lambda lane: lane ^ 1),
+        "REALS(pack)": swizzle(lambda lane: lane & ~1),
+        "IMAGINARIES(pack)": swizzle(lambda lane: lane | 1),
+        "SIGNS": ", ".join(["-1, 1"] * (lanes // 2)),
+        "MAX_EXPONENT": -info.minexp,
+        # GMRES needs orthogonality to about the square root of the precision; this leaves a margin.
+        "HARMLESS_LOSS": real_literal(real, float(info.eps) ** (2 / 3)),
+        "DEPENDENT": real_literal(real, 8 * float(info.eps)),
+    }
+    return preamble(dtype, "gmres.cl", "gmres_basis.cl", **defines)

@@ -1,0 +1,196 @@
+"""The one check of a solver's arguments."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from pyocl._engines.base.arithmetic import real_part
+from pyocl.array import Array
+from pyocl.array._base.checks import host_array
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.local import here, team_of
+from pyocl.solvers._base.operators import ByParts, solver_dtype
+from pyocl.solvers._base.protocols import Operator, Space, Team, V
+from pyocl.solvers._base.system import checked_operator, operator_and_space, require_same
+from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
+from pyocl.solvers._preconditioners.chebyshev import Chebyshev
+from pyocl.solvers._preconditioners.jacobi import Diagonal, jacobi
+from pyocl.solvers._preconditioners.preconditioner import Preconditioner
+
+Callback = Callable[[int, float], object]
+DEFAULT_ITERATIONS_PER_UNKNOWN = 10
+PRECONDITIONERS: dict[str, Callable[[str, Any, Any], Any]] = {
+    "jacobi": jacobi,
+    "block_jacobi": BlockJacobi._named,
+    "chebyshev": Chebyshev._named,
+}
+"""By name, ``build(function, operator, space)``, which returns an operator or a ``Diagonal``."""
+
+
+@dataclass(frozen=True)
+class Observer:
+    """A callback that is called once per batch, with its last iteration, and costs no waits."""
+
+    function: Callback
+
+    def __call__(self, iteration: int, residual: float) -> object:
+        return self.function(iteration, residual)
+
+
+class Option(NamedTuple):
+    """An argument that only one method has."""
+
+    name: str
+    value: object
+    is_valid: bool
+    requirement: str
+
+
+def asks_to_stop(verdict: object) -> bool:
+    return verdict is True or verdict is np.True_
+
+
+@dataclass(frozen=True)
+class Problem(Generic[V]):
+    """A checked system with its stopping rules. ``b`` and ``x0`` are the caller's: read only."""
+
+    space: Space[V]
+    operator: Operator[V]
+    preconditioner: Operator[V] | Diagonal[V] | None
+    b: V
+    x0: V | None
+    rtol: float
+    atol: float
+    maxiter: int
+    callback: Callback | None
+
+
+def pose(
+    function: str,
+    operator: Any,
+    b: object,
+    x0: object,
+    *,
+    rtol: float,
+    atol: float,
+    maxiter: int | None,
+    preconditioner: Any,
+    callback: Callback | None,
+    option: Option | None = None,
+) -> Problem[Any]:
+    """Check the arguments of the solver named ``function``, and move host data to the device."""
+    team = team_of(operator, b, x0, preconditioner)
+    with team.together():
+        _check_rules(function, rtol, atol, maxiter, callback, option)
+        operator, own_space = operator_and_space(function, team, operator, b, x0, preconditioner)
+        b, x0 = (v if v is None or isinstance(here(v), Array) else host_array(v) for v in (b, x0))
+        is_complex = any(here(v).dtype.kind == "c" for v in (b, x0) if v is not None)
+        if team.partition is not None:
+            settings: dict[str, object] = {
+                "the solver": function,
+                "'A'": f"{own_space.dtype} of size {own_space.size}",
+                "'x0'": "None" if x0 is None else "a vector",
+                "'rtol'": float(rtol),
+                "'atol'": float(atol),
+                "'maxiter'": maxiter,
+                "'M'": _describe(preconditioner),
+                **({f"'{option.name}'": option.value} if option else {}),
+            }
+            require_same(function, team, settings)
+            is_complex = any(team.gather(is_complex))
+            callback = _shared(team, callback)
+        space = own_space
+        if is_complex:
+            space = space.of_dtype(np.result_type(space.dtype, np.complex64))
+        default_maxiter = DEFAULT_ITERATIONS_PER_UNKNOWN * space.size
+        return Problem(
+            space=space,
+            b=space.vector("b", b),
+            x0=None if x0 is None else space.vector("x0", x0),
+            operator=_for_space(operator, space),
+            preconditioner=_preconditioner(function, preconditioner, operator, own_space, space),
+            rtol=float(rtol),
+            atol=float(atol),
+            maxiter=default_maxiter if maxiter is None else int(maxiter),
+            callback=callback,
+        )
+
+
+def _check_rules(
+    function: str, rtol: float, atol: float, maxiter: object, callback: object, own: Option | None
+) -> None:
+    if own and not own.is_valid:
+        raise InvalidValue(f"{function}: '{own.name}' must be {own.requirement}, not {own.value!r}")
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if not (isinstance(tolerance, numbers.Real) and 0 <= tolerance < math.inf):
+            raise InvalidValue(f"{function}: '{name}' must be a number >= 0, not {tolerance!r}")
+    if maxiter is not None and not (isinstance(maxiter, int | np.integer) and maxiter >= 0):
+        raise InvalidValue(f"{function}: 'maxiter' must be an integer >= 0, not {maxiter!r}")
+    if callback is not None and not callable(callback):
+        raise ArgumentError(f"{function}: 'callback' must be a function, not {callback!r}")
+
+
+def _describe(given: object) -> str:
+    """Return as much of ``M`` as decides which messages the ranks exchange."""
+    if given is None or isinstance(given, str):
+        return repr(given)
+    options = given._options() if isinstance(given, Preconditioner) else {}
+    name = type(given).__name__ if hasattr(given, "_bind_product") else "operator"
+    details = [str(getattr(given, "dtype", "")), *(f"{k}={v}" for k, v in options.items())]
+    return f"{name}({', '.join(details)})"
+
+
+def _shared(team: Team, own: Callback | None) -> Callback | None:
+    """Return a callback that all ranks call equally often, and with the same outcome."""
+    kinds = team.gather(None if own is None else isinstance(own, Observer))
+    if all(kind is None for kind in kinds):
+        return None
+
+    def callback(iteration: int, residual: float) -> bool:
+        with team.together():
+            verdict = own is not None and asks_to_stop(own(iteration, residual))
+            return any(team.gather(verdict))
+
+    return callback if False in kinds else Observer(callback)
+
+
+def _for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
+    """Return an operator that takes the space's vectors, which may be complex though it is real."""
+    is_sparse_matrix = hasattr(operator, "_diagonal_blocks")
+    if is_sparse_matrix or np.dtype(operator.dtype) == space.dtype:
+        return operator
+    return ByParts(operator, space.of_dtype(real_part(space.dtype)), space.dtype)
+
+
+def _preconditioner(
+    function: str, given: Any, operator: object, own_space: Space[V], space: Space[V]
+) -> Operator[V] | Diagonal[V] | None:
+    """Return ``M`` for ``space``. One that is named is built in the operator's own dtype."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if given not in PRECONDITIONERS:
+            names = ", ".join(map(repr, PRECONDITIONERS))
+            raise InvalidValue(f"{function}: M={given!r} is unknown; pass {names} or an operator")
+        given = PRECONDITIONERS[given](function, operator, own_space)
+    if isinstance(given, Diagonal):
+        space.check_layout("M", given)
+        weights = here(given._weights)
+        if weights.dtype == real_part(space.dtype) != space.dtype:
+            weights = weights.astype(space.dtype)
+        return Diagonal(space.vector("M", weights))
+    given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
+    space.check_layout("M", given)
+    dtype = solver_dtype(function, "M", given.dtype)
+    if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
+        raise InvalidValue(
+            f"{function}: 'M' is {dtype} of shape {given.shape}, "
+            f"but the system is {space.dtype} of shape {(space.size, space.size)}"
+        )
+    return _for_space(given, space)

@@ -1,0 +1,125 @@
+"""The Jacobi preconditioner."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Generic, overload
+
+import numpy as np
+
+from pyocl._dtypes import DType
+from pyocl._engines.elementwise.elementwise import Elementwise
+from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl.array import Array
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
+from pyocl.solvers._base.scalars import preamble
+from pyocl.solvers._preconditioners.preconditioner import Preconditioner
+
+_ROW = np.dtype(np.int64)
+
+
+class Diagonal(Generic[V]):
+    """A preconditioner that multiplies elementwise, which solvers fold into their own passes."""
+
+    def __init__(self, weights: V) -> None:
+        self._weights = weights
+        """The vector that it multiplies by: the reciprocals of the diagonal."""
+
+
+class Jacobi(Preconditioner[V], Diagonal[V]):
+    """Divides by the diagonal of ``A``, a matrix or an operator with a ``diagonal()`` method."""
+
+    @overload
+    def __init__(self: Jacobi[S], A: SpreadOperator[S]) -> None: ...
+
+    @overload
+    def __init__(self: Jacobi[Array], A: object) -> None: ...
+
+    def __init__(self, A: Any) -> None:
+        super().__init__(A)
+
+    def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
+        self._space = space
+        self._weights = jacobi(function, operator, space)._weights
+
+    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+        return self._space.bind(_weigh(self.dtype), self._weights, x, out)
+
+
+def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
+    """Return the inverse of the operator's diagonal."""
+    if not has_diagonal(operator):
+        raise ArgumentError(
+            f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
+            "lacks; add that method, or use Chebyshev, which needs only products"
+        )
+    diagonal = diagonal_of(operator, space)
+    weights, row = reciprocals(space, diagonal)
+    if row is not None:
+        entry = Array._of(space.part(diagonal))[row - space.first_row].get()
+        fault = (
+            "zero or has no finite inverse; reorder the matrix, or try BlockJacobi"
+            if np.isfinite(entry)
+            else f"{entry}; replace the values of 'A' that are not finite"
+        )
+        raise InvalidValue(
+            f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is {fault}"
+        )
+    return Diagonal(weights)
+
+
+def diagonal_of(operator: Any, space: Space[V]) -> V:
+    space.team.meet()
+    return space.vector("A.diagonal()", operator.diagonal())
+
+
+def has_diagonal(operator: object) -> bool:
+    return callable(getattr(operator, "diagonal", None))
+
+
+def reciprocals(space: Space[V], vector: V, *, positive: bool = False) -> tuple[V, int | None]:
+    """Return ``1 / vector``, and the first row where either is not finite, or not ``positive``.
+
+    Only the rank that has that row learns of it.
+    """
+    weights, first_bad = space.zeros(), space.record(_ROW)
+    space.bind(_invert(space.dtype), vector, weights, space.first_row, positive, first_bad)()
+    row = int(space.fetch(first_bad))
+    return weights, row if 0 <= row - space.first_row < space.part(vector).size else None
+
+
+@cache
+def _invert(dtype: DType) -> Reduction:
+    return Reduction(
+        [
+            Parameter(Role.READ, "diagonal", dtype),
+            Parameter(Role.WRITE, "weight", dtype),
+            Parameter(Role.SCALAR, "first_row", _ROW),
+            Parameter(Role.SCALAR, "positive", np.dtype(np.int32)),
+            Parameter(Role.POINTER, "first_bad", _ROW),
+        ],
+        [Total("row", _ROW, "LONG_MAX")],
+        "weight = DIV(FROM_REAL(1), diagonal); "
+        "if (!(IS_FINITE(weight) && IS_FINITE(diagonal)) || (positive && REAL_PART(weight) < 0)) "
+        "total.row = min(total.row, first_row + index)",
+        combine="total.row = min(total.row, other.row)",
+        finish="*first_bad = total.row",
+        preamble=preamble(dtype),
+    )
+
+
+@cache
+def _weigh(dtype: DType) -> Elementwise:
+    return Elementwise(
+        [
+            Parameter(Role.READ, "weight", dtype),
+            Parameter(Role.READ, "x", dtype),
+            Parameter(Role.WRITE, "out", dtype),
+        ],
+        "out = MUL(weight, x)",
+        vector_body=dtype.kind != "c",
+        preamble=preamble(dtype),
+    )

@@ -1,0 +1,132 @@
+"""What the library's preconditioners have in common."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import DType
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl.array import Array
+from pyocl.array._base.operands import writable
+from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.local import here, team_of
+from pyocl.solvers._base.products import product, require_local
+from pyocl.solvers._base.protocols import Space, Team, V
+from pyocl.solvers._base.system import operator_and_space, require_same
+
+
+class Preconditioner(abc.ABC, Generic[V]):
+    """An operator that approximates the inverse of another."""
+
+    _space: Space[V]
+
+    def __init__(self, A: Any, **options: Any) -> None:
+        function = f"{type(self).__name__}()"
+        team = team_of(A)
+        with team.together():
+            operator, space = operator_and_space(function, team, A)
+            given = {f"'{name}'": _plain(value) for name, value in options.items()}
+            require_same(function, team, {"the preconditioner": function, **given})
+            self._set_up(function, operator, space, **options)
+
+    @classmethod
+    def _named(cls, function: str, operator: Any, space: Space[V]) -> Preconditioner[V]:
+        """Return the default one for a solver's checked operator."""
+        made = cls.__new__(cls)
+        made._set_up(function, operator, space)
+        return made
+
+    @abc.abstractmethod
+    def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
+        """Keep ``space``, and do all the allocating and waiting. Errors name ``function``."""
+
+    @abc.abstractmethod
+    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+        """Return a function that enqueues ``out = M @ x``, for contiguous, separate vectors."""
+
+    def _options(self) -> dict[str, object]:
+        """Return what must be the same on all ranks."""
+        return {}
+
+    @property
+    def partition(self) -> Any:
+        """How the rows of a distributed ``A`` are spread, and None for a local one."""
+        return self._team.partition
+
+    @property
+    def _team(self) -> Team:
+        return self._space.team
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of ``A``."""
+        return self._space.size, self._space.size
+
+    @property
+    def dtype(self) -> DType:
+        """The dtype of ``A``."""
+        return self._space.dtype
+
+    @property
+    def queue(self) -> Queue:
+        """The queue that orders this preconditioner's operations."""
+        return self._space.stream.queue._share()
+
+    def apply(self, x: V | ArrayLike, *, out: V) -> None:
+        """Enqueue ``out = M @ x``. Only strided or overlapping vectors need temporary copies.
+
+        With a distributed ``A``, the call is collective.
+        """
+        space = self._space
+        with space.team.together():
+            source = space.vector("x", x)
+            writable(f"{type(self).__name__}.apply()", "out", here(out))
+            target = space.vector("out", out)
+            x_part, out_part = space.part(source), space.part(target)
+            if not x_part.contiguous:
+                source = space.zeros()
+                assign(space.part(source), x_part)
+            is_direct = out_part.contiguous and not out_part.may_overlap(space.part(source))
+            if not is_direct:
+                target = space.zeros()
+            self._bind_product(source, target)()
+            if not is_direct:
+                assign(out_part, space.part(target))
+
+    def matvec(self: Preconditioner[Array], x: Array | ArrayLike) -> Array:
+        """Return ``M @ x`` for a vector or for columns, real or complex. SciPy calls this."""
+        require_local("matvec()", self)
+        return product(self.apply, self.shape, self.dtype, self._space.stream, x)
+
+    def __matmul__(self, x: V | ArrayLike) -> V:
+        with self._space.team.together():
+            out = self._space.zeros()
+            self.apply(x, out=out)
+        return out
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} shape={self.shape} dtype={self.dtype}>"
+
+
+def _plain(option: object) -> str:
+    """Spell an option alike whether it holds Python's or NumPy's numbers."""
+    if isinstance(option, np.ndarray | np.generic):
+        option = option.tolist()
+    if isinstance(option, list | tuple):
+        return f"({', '.join(map(_plain, option))})"
+    return f"{option:.17g}" if isinstance(option, float) else repr(option)
+
+
+def checked_count(function: str, name: str, value: object, most: int) -> int:
+    """Return an option that must be a whole number from 1 to ``most``."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ArgumentError(f"{function}: '{name}' must be an integer, not {value!r}")
+    if not 1 <= value <= most:
+        raise InvalidValue(f"{function}: '{name}' must be from 1 to {most}, not {value}")
+    return int(value)

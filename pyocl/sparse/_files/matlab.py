@@ -1,0 +1,177 @@
+"""The matrices in MATLAB's files of versions 5 to 7.
+
+``scipy.io.loadmat`` trusts the type codes in a file, so one damaged byte can kill the process.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl.sparse._files.entries import check_sizes, from_columns, require_room
+from pyocl.sparse._formats.host import summable
+
+_HEADER_BYTES, _TAG_BYTES = 128, 8
+# The types of data elements
+_DTYPES = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    9: "f8",
+    12: "i8",
+    13: "u8",
+}
+_ARRAY, _COMPRESSED = 14, 15
+# The classes of arrays, and their flags
+_STRUCT, _SPARSE, _DENSE = 2, 5, range(6, 16)
+_IS_LOGICAL, _IS_COMPLEX = 0x200, 0x800
+# A variable holds several arrays: indices, values, and in the collection's files much else.
+_ARRAYS_PER_VARIABLE = 4
+_DAMAGED = "it is damaged or truncated"
+
+
+class Element(NamedTuple):
+    type: int
+    data: memoryview
+    order: str
+
+    def numbers(self) -> NDArray[Any]:
+        if self.type not in _DTYPES:
+            raise ValueError(_DAMAGED)
+        stored = np.frombuffer(self.data, self.order + _DTYPES[self.type])
+        return stored.astype(_DTYPES[self.type], copy=False)
+
+
+class Variable(NamedTuple):
+    flags: int
+    shape: tuple[int, ...]
+    parts: list[Element]
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.flags & 0xFF == _SPARSE
+
+
+def read(stream: IO[bytes], max_bytes: int, name: str = "A") -> Any:
+    """Return ``Problem.name``, or ``name``, or the only candidate, as a COO array."""
+    found = dict(_variables(stream, max_bytes))
+    names = (
+        [each for each in (f"Problem.{name}", name) if each in found][:1]
+        or [each for each in found if found[each].is_sparse and name == "A"]
+        or [each for each in found if math.prod(found[each].shape) > 1]
+        or list(found)
+    )
+    if not names:
+        raise ValueError("it holds no matrix of numbers")
+    if len(names) > 1:
+        raise ValueError(
+            f"it holds {', '.join(map(repr, names[:8]))}, and none is called {name!r}; "
+            "save the one that you want by itself, or under that name"
+        )
+    return _matrix(found[names[0]], max_bytes)
+
+
+def _variables(stream: IO[bytes], max_bytes: int) -> Iterator[tuple[str, Variable]]:
+    header = stream.read(_HEADER_BYTES)
+    order = {b"\0\1IM": "<", b"\1\0MI": ">"}.get(header[124:])
+    if order is None:
+        raise ValueError(
+            f"it is {'of version 7.3' if b'7.3' in header[:16] else 'not of version 5 to 7'}; "
+            "save it with -v7, or as a Matrix Market file"
+        )
+    data = bytearray()
+    while block := stream.read(1 << 24):
+        data += block
+        require_room(f"over {len(data):,} bytes", len(data) // _ARRAYS_PER_VARIABLE, max_bytes)
+    for element in _elements(memoryview(data), order):
+        if element.type == _COMPRESSED:
+            element = _unpacked(element, max_bytes)
+        yield from _arrays(element)
+
+
+def _elements(data: memoryview, order: str) -> Iterator[Element]:
+    while data:
+        if len(data) < _TAG_BYTES:
+            raise ValueError(_DAMAGED)
+        code, size = struct.unpack_from(f"{order}II", data)
+        start = _TAG_BYTES
+        if code >> 16:  # Up to four bytes of data lie within the tag.
+            code, size, start = code & 0xFFFF, code >> 16, 4
+        end = start + size
+        if end > len(data):
+            raise ValueError(_DAMAGED)
+        yield Element(code, data[start:end], order)
+        data = data[end if code == _COMPRESSED else end + -end % 8 :]
+
+
+def _unpacked(element: Element, max_bytes: int) -> Element:
+    tag = zlib.decompressobj().decompress(element.data[:4096], _TAG_BYTES)
+    code, size = struct.unpack(f"{element.order}II", tag)
+    require_room(f"a variable of {size:,} bytes", size // _ARRAYS_PER_VARIABLE, max_bytes)
+    unpacker = zlib.decompressobj()
+    data = unpacker.decompress(element.data, size + 2 * _TAG_BYTES)
+    if not unpacker.eof:  # The checksum comes last.
+        raise ValueError(_DAMAGED)
+    return Element(code, memoryview(data)[_TAG_BYTES : _TAG_BYTES + size], element.order)
+
+
+def _arrays(element: Element, field: str = "") -> Iterator[tuple[str, Variable]]:
+    """Yield a variable that holds numbers, or those fields of a struct that do."""
+    if element.type != _ARRAY:
+        raise ValueError(_DAMAGED)
+    if not element.data:
+        return
+    first, *rest = _elements(element.data, element.order)
+    flags = int(first.numbers()[0])
+    if flags & 0xFF not in (_STRUCT, _SPARSE, *_DENSE):
+        return
+    dimensions, label, *parts = rest
+    shape = tuple(map(int, dimensions.numbers()))
+    name = field or bytes(label.data).decode(errors="replace")
+    if flags & 0xFF != _STRUCT:
+        if name:  # MATLAB's own data has none.
+            yield name, Variable(flags, shape, parts)
+    elif not field and shape == (1, 1):
+        width, labels = int(parts[0].numbers()[0]), bytes(parts[1].data)
+        for at, part in enumerate(parts[2:]):
+            key = labels[at * width : (at + 1) * width].partition(b"\0")[0]
+            yield from _arrays(part, f"{name}.{key.decode(errors='replace')}")
+
+
+def _matrix(variable: Variable, max_bytes: int) -> Any:
+    import scipy.sparse
+
+    flags, shape, parts = variable
+    if len(shape) != 2 or min(shape) < 0:
+        raise ValueError(f"its array has shape {shape}, but a matrix has two axes")
+    if len(parts) != 1 + 2 * variable.is_sparse + bool(flags & _IS_COMPLEX):
+        raise ValueError(_DAMAGED)
+    check_sizes(shape, 0 if variable.is_sparse else math.prod(shape), "general", max_bytes)
+    if not variable.is_sparse:
+        return scipy.sparse.coo_array(_values(parts).reshape(shape, order="F"))
+    rows, starts, values = parts[0].numbers(), parts[1].numbers(), parts[2:]
+    # MATLAB stores a byte for each logical value, even where it declares doubles.
+    if flags & _IS_LOGICAL and len(values[0].data) <= len(rows):
+        values = [values[0]._replace(type=2)]
+    # There may be room for more entries than are in use.
+    entries = int(starts[-1])
+    return from_columns(_values(values)[:entries], rows[:entries], starts, shape)
+
+
+def _values(parts: list[Element]) -> NDArray[Any]:
+    """MATLAB stores doubles in the smallest type that holds them, each part by itself."""
+    real, *imaginary = (summable(part.numbers()) for part in parts)
+    if not imaginary:
+        return real
+    pairs = np.stack([real, *imaginary], axis=1)
+    return pairs.view(np.promote_types(pairs.dtype, np.complex64))[:, 0]

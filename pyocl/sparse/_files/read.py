@@ -1,0 +1,111 @@
+"""Read a matrix from a file, in the format that its suffix names."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from numpy.typing import DTypeLike
+
+from pyocl._core.queues.queue import Queue
+from pyocl._extras import require
+from pyocl.array._base.placement import Place, stream_at
+from pyocl.errors import InvalidValue, OutOfMemory
+from pyocl.sparse._convert import asmatrix
+from pyocl.sparse._files import harwell_boeing as _harwell_boeing
+from pyocl.sparse._files import matlab as _matlab
+from pyocl.sparse._files import matrix_market as _market
+from pyocl.sparse._files.entries import check_sizes, require_room
+from pyocl.sparse._matrix import Matrix
+from pyocl.sparse._scipy import checked
+
+_MALFORMED = (
+    *(ValueError, OverflowError, EOFError, LookupError, OSError, TypeError, AttributeError),
+    *(NotImplementedError, zipfile.BadZipFile, zlib.error, struct.error),
+)
+# Imported when needed, since Python may be built without bz2.
+_UNPACKERS = {".gz": "gzip", ".bz2": "bz2"}
+# The collections name a file after its type, such as .rua for real, unsymmetric and assembled.
+_HARWELL_BOEING_SUFFIX = re.compile(r"\.(?:hb|rb|[rcip][suhzr][ae])")
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    dtype: DTypeLike | None = None,
+    format: str | None = None,
+    block_size: int | None = None,
+    queue: Queue | None = None,
+    device: Place = None,
+) -> Matrix:
+    """Load a Matrix Market, Harwell-Boeing, MATLAB or SciPy ``.npz`` file onto the device.
+
+    The suffix names the format, and may be followed by ``.gz`` or ``.bz2``. The keywords
+    are those of `asmatrix`.
+    """
+    host = read_host(Path(path), stream_at(device, queue).traits.max_allocation)
+    return asmatrix(
+        host, dtype=dtype, format=format, block_size=block_size, queue=queue, device=device
+    )
+
+
+def read_host(file: Path, max_bytes: int, variable: str = "A") -> Any:
+    """Return a file's SciPy array, unless one of its parts would take more than ``max_bytes``.
+
+    ``variable`` chooses among those of a MATLAB file.
+    """
+    for module in ("scipy.io", "scipy.sparse"):
+        require(module, extra="sparse", feature="reading a matrix")
+    suffix = format_suffix(file)
+    if suffix == ".npz":
+        with reading(file, "a matrix saved by scipy.sparse.save_npz") as stream:
+            return _read_npz(stream, max_bytes)
+    if suffix == ".mat":
+        with reading(file, "a MATLAB file") as stream:
+            return _matlab.read(stream, max_bytes, variable)
+    if _HARWELL_BOEING_SUFFIX.fullmatch(suffix):
+        with reading(file, "a Harwell-Boeing file") as stream:
+            return _harwell_boeing.read(stream, max_bytes)
+    with reading(file, "a Matrix Market file") as stream:
+        return _market.read(stream, max_bytes)
+
+
+def format_suffix(file: Path) -> str:
+    """Return the suffix in lower case, or the one before it if the file is compressed."""
+    return (Path(file.stem) if file.suffix.lower() in _UNPACKERS else file).suffix.lower()
+
+
+@contextmanager
+def reading(file: Path, kind: str) -> Iterator[IO[bytes]]:
+    """Open and unpack a file. What goes wrong after that is blamed on its contents."""
+    with importlib.import_module(_UNPACKERS.get(file.suffix.lower(), "io")).open(
+        file, "rb"
+    ) as stream:
+        try:
+            yield stream
+        except OutOfMemory as error:
+            raise OutOfMemory(f"cannot read {file}: {error}") from None
+        except _MALFORMED as error:
+            raise InvalidValue(f"cannot read {file} as {kind}: {error}") from error
+
+
+def _read_npz(stream: IO[bytes], max_bytes: int) -> Any:
+    import scipy.sparse
+
+    with zipfile.ZipFile(stream) as archive:
+        largest = max((member.file_size for member in archive.infolist()), default=0)
+    require_room(f"an array of {largest:,} bytes", largest, max_bytes)
+    stream.seek(0)
+    host = scipy.sparse.load_npz(stream)
+    check_sizes((host.shape[0], host.shape[-1]), 0, "general", max_bytes)
+    if host.ndim == 1 and host.format == "csr":
+        host = scipy.sparse.csc_array((host.data, host.indices, host.indptr), (*host.shape, 1))
+    return checked(host.reshape(-1, 1) if host.ndim == 1 else host)

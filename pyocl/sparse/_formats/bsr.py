@@ -1,0 +1,91 @@
+"""Block CSR: dense square blocks, with one column index for each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyocl._runtime.stream import Stream
+from pyocl.errors import InvalidValue, UnsupportedError
+from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.strips import StripFormat
+
+# A row of a block has its mask in one ulong.
+MAX_BLOCK_SIZE = 64
+CPU_MAX_PACK = 8
+# On a GPU, a row is shared among so many work-items that each gets about this many entries.
+ENTRIES_PER_ITEM = 16
+
+
+def block_sizes(shape: tuple[int, int]) -> list[int]:
+    """Return the sizes above 1 that tile a matrix."""
+    return [n for n in range(2, MAX_BLOCK_SIZE + 1) if not (shape[0] % n or shape[1] % n)]
+
+
+def check_block_size(shape: tuple[int, int], size: int) -> None:
+    sizes = block_sizes(shape)
+    if size not in sizes:
+        fix = f"use one of {', '.join(map(str, sizes))}" if sizes else "none does, so use CSR"
+        raise InvalidValue(
+            f"block_size={size} must be from 2 to {MAX_BLOCK_SIZE} and divide both sides of the "
+            f"shape {shape}; {fix}"
+        )
+
+
+def block_nbytes(size: int, itemsize: int, index_size: int) -> int:
+    """Return what a block takes: its values, its masks and its column."""
+    return size * (size * itemsize + -(-size // 8)) + index_size
+
+
+def team_count(size: int, row_length: int, group_size: int) -> int:
+    """Return how many of a GPU's work-items share a row."""
+    teams = min(-(-row_length // ENTRIES_PER_ITEM), group_size // size)
+    per_group = max(1, group_size // (max(1, teams) * size))
+    # Work-items that would be left over join in.
+    return max(1, group_size // (per_group * size))
+
+
+class BlockCSR(StripFormat):
+    """``bsr.cl`` describes the layout. The size has passed ``check_block_size``."""
+
+    name = "bsr"
+    _sizes_per_strip = 1
+    _key = "((column) / HEIGHT)"
+    _remedy = "its blocks are far from full, so use another block_size or format='csr'"
+
+    def __init__(self, host: HostCSR, stream: Stream, size: int) -> None:
+        traits = stream.traits
+        if not traits.is_cpu and size > traits.group_size:
+            raise UnsupportedError(
+                f"block_size={size} needs as many work-items in a group, but "
+                f"{stream.queue.device.name} allows {traits.group_size}; use a smaller one"
+            )
+        self.block_size = size
+        reals = size * (2 if host.data.dtype.kind == "c" else 1)
+        self._pack_size = min(1 << (reals - 1).bit_length(), CPU_MAX_PACK)
+        super().__init__(host, stream, size)
+
+    def product(self, variant: Variant) -> Product:
+        group_size = self.stream.traits.group_size
+        if self.stream.traits.is_cpu:
+            return self._product(variant, 0, 1)
+        teams = team_count(self.height, self._arrays[-1].size // self.shape[0], group_size)
+        per_group = group_size // (teams * self.height)
+        return self._product(variant, -(-self.strips // per_group) * group_size, teams)
+
+    def _defines(self) -> dict[str, object]:
+        return {"PACK_SIZE": self._pack_size}
+
+    def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
+        [blocks], size = totals, self.height
+        spare = self._pack_size - 1 if self.stream.traits.is_cpu else 0
+        return [
+            (self.index, blocks),
+            (np.dtype(np.uint8), blocks * size * -(-size // 8)),
+            (self.dtype, blocks * size * size + spare),
+        ]
+
+    def _steps_per_unit(self) -> int:
+        return self.height * (self.height + 16)

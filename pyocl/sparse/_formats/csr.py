@@ -1,0 +1,138 @@
+"""Compressed sparse rows, multiplied in tiles of equal work however uneven the rows are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._dtypes import c_name
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.traversal import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
+from pyocl._runtime.pool import Block
+from pyocl._runtime.stream import Launch, Stream
+from pyocl._runtime.traits import Traits
+from pyocl.array._base.array import from_host
+from pyocl.array._base.transfer import download
+from pyocl.sparse._formats.format import Format, Product, Variant, index_dtype, kernel_source
+from pyocl.sparse._formats.host import HostCSR
+
+# Entries per GPU work-item. An odd number keeps their chunks in different local memory banks.
+GPU_ITEMS = 7
+GPU_RUN = 16
+GPU_TEAM_SIZE = 16
+# Up to this length, a GPU work-item adds a row's terms one by one.
+SHORT_ROW = 32
+# Wider terms would leave room in local memory for too few groups at a time.
+MAX_STAGED_BYTES = 16
+# A cut moves back by up to this fraction of a tile to reach the start of a row.
+SLACK_SHARE = 8
+
+
+class CSR(Format):
+    """SciPy's three arrays, and the cuts that divide them into tiles."""
+
+    name = "csr"
+
+    def __init__(self, host: HostCSR, stream: Stream) -> None:
+        super().__init__(host, stream)
+        self._index = index_dtype(*host.shape, self.nnz)
+        cuts, splits = _tiles(host.indptr, _tile_size(stream.traits, self.nnz + host.shape[0]))
+        self._indptr, self._indices, self._cuts, self._splits = (
+            from_host(part.astype(self._index, copy=False), stream)._view
+            for part in (host.indptr, host.indices, cuts, splits)
+        )
+        self._data = from_host(host.data, stream)._view
+        self._arrays = [part.block.address for part in (self._indptr, self._indices, self._data)]
+        self._has_long_rows = int(np.diff(host.indptr).max(initial=0) > SHORT_ROW)
+
+    @property
+    def nbytes(self) -> int:
+        parts = (self._indptr, self._indices, self._data, self._cuts, self._splits)
+        return sum(part.nbytes for part in parts)
+
+    def product(self, variant: Variant) -> Product:
+        stream, kernels = self.stream, self._kernels(variant)
+        group, tiles, splits = (
+            stream.traits.group_size,
+            self._cuts.shape[0] + 1,
+            self._splits.shape[0],
+        )
+        hints = () if stream.traits.is_cpu else (self._has_long_rows,)
+        tiling = (self._cuts.block.address, self.shape[0], self.nnz)
+        multiply, leading = kernels["multiply"], (tiles * group, group, *self._arrays, *tiling)
+        if not splits:
+            # No carry is written, so any buffer will do.
+            return Product.of_launch(multiply, *leading, self._splits.block.address, *hints)
+        items = -(-splits * _team_size(stream.traits) // group) * group
+        add = partial(kernels["add_carries"], items, group, self._splits.block.address, splits)
+
+        def run(carries: Block, *operands: object) -> None:
+            multiply(*leading, carries.address, *hints, *operands)
+            add(carries.address, *operands)
+
+        def bind(*operands: object) -> Callable[[], None]:
+            return partial(run, stream.allocate(tiles * variant.sum_bytes), *operands)
+
+        return Product(lambda *operands: bind(*operands)(), bind)
+
+    def to_host(self) -> HostCSR:
+        data, indices, indptr = map(download, (self._data, self._indices, self._indptr))
+        return HostCSR(data, indices, indptr, self.shape)
+
+    def set_values(self, values: View) -> None:
+        assign(self._data, values)
+
+    def write_diagonal_blocks(self, size: int, out: View) -> None:
+        rows, group = out.shape[0], self.stream.traits.wide_group_size
+        launch = self._kernels(Variant(self.dtype))["diagonal_blocks"]
+        launch(-(-rows // group) * group, group, *self._arrays, rows, size, out.block.address)
+
+    def _kernels(self, variant: Variant) -> Mapping[str, Launch]:
+        traits = self.stream.traits
+        staged_bytes = traits.group_size * (GPU_ITEMS + 2) * variant.sum_bytes
+        defines = {
+            "INDEX": c_name(self._index),
+            "ITEMS": GPU_ITEMS,
+            "RUN": GPU_RUN,
+            "SHORT_ROW": SHORT_ROW,
+            "TEAM_SIZE": _team_size(traits),
+            "STAGED": int(
+                variant.sum_bytes <= MAX_STAGED_BYTES and staged_bytes <= traits.local_bytes
+            ),
+        }
+        return self.stream.kernels(
+            (CSR, self.dtype, variant, *defines.values()),
+            lambda: kernel_source(self.stream, self.dtype, variant, defines, "csr.cl"),
+            "csr product",
+        )
+
+
+def _team_size(traits: Traits) -> int:
+    return min(GPU_TEAM_SIZE, traits.group_size)
+
+
+def _tile_size(traits: Traits, work: int) -> int:
+    """Return the most rows and entries, together, that one work-group takes."""
+    if not traits.is_cpu:
+        return traits.group_size * GPU_ITEMS
+    even = work // (traits.compute_units * CPU_CHUNKS_PER_UNIT)
+    # A row costs a step of two loops.
+    return min(max(even, CPU_MIN_CHUNK), traits.max_loop_steps // 2)
+
+
+def _tiles(indptr: NDArray[Any], size: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return ``csr.cl``'s cuts and splits, for tiles of at most ``size`` rows and entries."""
+    slack = size // SLACK_SHARE
+    work_before_row = np.arange(len(indptr)) + indptr
+    marks = np.arange(size - slack, work_before_row[-1], size - slack)
+    rows = np.searchsorted(work_before_row, marks, side="right") - 1
+    divides = marks - work_before_row[rows] > slack
+    entries = np.where(divides, marks - rows, indptr[rows])
+    divided, first, counts = np.unique(rows[divides], return_index=True, return_counts=True)
+    tiles = np.flatnonzero(divides)[first]
+    return np.column_stack([rows, entries]), np.column_stack([divided, tiles, tiles + counts])

@@ -1,0 +1,132 @@
+"""What a storage format provides, and what all formats' kernels share."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.view import View
+from pyocl._runtime.stream import Launch, Stream
+from pyocl.sparse._formats.host import HostCSR
+
+# Leaves room for a work-group to step past the last entry or row.
+MAX_INT32_INDEX = 2**31 - 2**16
+
+
+class Product(NamedTuple):
+    """``y = alpha * A @ x + beta * y``, for the values of ``product.cl``'s ``OPERANDS``.
+
+    ``x`` and ``y`` do not overlap, and there is at least one row.
+    """
+
+    enqueue: Callable[..., None]
+    bind: Callable[..., Callable[[], None]]
+    """Takes the operands, and returns what enqueues their product at each call."""
+
+    @classmethod
+    def of_launch(cls, launch: Launch, *leading: object) -> Product:
+        """A single launch, whose values `bind` packs only once."""
+        return cls(partial(launch, *leading), partial(launch.bind, *leading))
+
+
+class Variant(NamedTuple):
+    """What a product's kernel is specialised for."""
+
+    vector: DType
+    """The dtype of ``x`` and ``y``: the matrix's, or the complex one of the same precision."""
+    width: int = 1
+    """How many neighbouring columns of ``x`` and ``y`` are taken at once."""
+    conjugate: bool = False
+    """Whether the matrix's values are conjugated as they are read."""
+    has_pitch: bool = False
+    """Whether ``x`` and ``y`` have several columns, taken at once or not."""
+
+    @property
+    def sum_bytes(self) -> int:
+        """The size of a ``Sum``, which is at most 64."""
+        return self.vector.itemsize * (4 if self.width == 3 else self.width)
+
+
+class Format(abc.ABC):
+    """A matrix in device memory.
+
+    It is built from *canonical* rows: checked, with ascending columns, without duplicates, and
+    with values of the matrix's dtype. Those arrays may be the user's own, so are neither changed
+    nor kept. Their indices are int32 or int64.
+    """
+
+    name: ClassVar[str]
+    block_size: int | None = None
+
+    def __init__(self, host: HostCSR, stream: Stream) -> None:
+        self.stream = stream
+        self.shape = host.shape
+        self.dtype: DType = host.data.dtype
+        self.nnz = len(host.data)
+
+    @property
+    @abc.abstractmethod
+    def nbytes(self) -> int:
+        """The device memory that the matrix takes."""
+
+    @abc.abstractmethod
+    def product(self, variant: Variant) -> Product:
+        """Build a product. The caller keeps it, and keeps this object alive as long."""
+
+    @abc.abstractmethod
+    def to_host(self) -> HostCSR:
+        """Return the canonical rows in new arrays: the same pattern, with the current values."""
+
+    @abc.abstractmethod
+    def set_values(self, values: View) -> None:
+        """Enqueue a copy, in place, of ``nnz > 0`` contiguous values in canonical order."""
+
+    @abc.abstractmethod
+    def write_diagonal_blocks(self, size: int, out: View) -> None:
+        """Enqueue ``out[row, column % size] = value`` where ``row // size == column // size``.
+
+        ``out`` is new, zeroed and not empty. Rows from ``out.shape[0]`` on are left out.
+        """
+
+
+def index_dtype(*counts: int) -> DType:
+    """Return the narrowest dtype that can number so many rows, columns and entries."""
+    return np.dtype(np.int32 if max(counts) <= MAX_INT32_INDEX else np.int64)
+
+
+def csr_nbytes(host: HostCSR) -> int:
+    """Return the size of the three arrays, of which a format may take 1.5 times."""
+    entries, index = len(host.data), index_dtype(*host.shape, len(host.data))
+    return host.data.nbytes + (entries + host.shape[0] + 1) * index.itemsize
+
+
+def kernel_source(
+    stream: Stream, dtype: DType, variant: Variant, defines: dict[str, object], file: str
+) -> str:
+    """Return a kernel file of this folder, after ``product.cl`` and the macros of both."""
+    real = c_name(real_part(dtype))
+    lanes = variant.width * (2 if variant.vector.kind == "c" else 1)
+    shared = {
+        "ON_CPU": int(stream.traits.is_cpu),
+        "GROUP_SIZE": stream.traits.group_size,
+        "REAL": real,
+        "VALUE": c_name(dtype),
+        "ELEMENT": c_name(variant.vector),
+        "SUM": f"{real}{lanes if lanes > 1 else ''}",
+        "COMPLEX_VALUES": int(dtype.kind == "c"),
+        "COMPLEX_ELEMENTS": int(variant.vector.kind == "c"),
+        "CONJUGATE": int(variant.conjugate),
+        "WIDTH": variant.width,
+        "HAS_PITCH": int(variant.has_pitch or variant.width > 1),
+        "LOAD_LANES": f"vload{lanes}",
+        "STORE_LANES": f"vstore{lanes}",
+    }
+    files = (read_beside(__file__, name) for name in ("product.cl", file))
+    return specialise(shared | defines, *files)

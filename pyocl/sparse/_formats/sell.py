@@ -1,0 +1,46 @@
+"""Sliced ELLPACK: strips of rows side by side, each padded to its own longest row."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyocl._dtypes import DType
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._runtime.stream import Stream
+from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.strips import StripFormat
+
+
+def strip_height(dtype: DType, stream: Stream) -> int:
+    """Return the rows in a strip: a GPU's warp, or as many as fill a vector of 16 reals."""
+    if not stream.traits.is_cpu:
+        return 32
+    return 8 if dtype.kind == "c" else 16
+
+
+class SlicedELL(StripFormat):
+    """``sell.cl`` describes the layout."""
+
+    name = "sell"
+    _sizes_per_strip = 2
+    _key = "((column) - (lane))"
+    _remedy = "it suits many rows of similar length, so use format='csr'"
+
+    def __init__(self, host: HostCSR, stream: Stream) -> None:
+        super().__init__(host, stream, strip_height(host.data.dtype, stream))
+
+    def product(self, variant: Variant) -> Product:
+        return self._product(variant, self.shape[0], self.shape[1])
+
+    def _defines(self) -> dict[str, object]:
+        return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}
+
+    def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
+        slots, words = totals
+        return [(self.index, words), (self.dtype, slots * self.height + 1)]
+
+    def _steps_per_unit(self) -> int:
+        return 4 * self.height

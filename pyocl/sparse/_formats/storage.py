@@ -1,0 +1,106 @@
+"""What a matrix shares with its transposes: the stored entries, and a transposed copy of them."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._core.base.finalizers import to_completion
+from pyocl._dtypes import DType
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.view import View
+from pyocl._engines.indexing.gather import gathered
+from pyocl._runtime.stream import Stream
+from pyocl.array._base.array import from_host
+from pyocl.array._base.checks import narrowed
+from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
+from pyocl.sparse._formats import choice as _choice
+from pyocl.sparse._formats.format import Format, Product, index_dtype
+from pyocl.sparse._formats.host import HostCSR, transposed
+
+Products = dict[tuple[DType, int, bool], Product]
+"""By a variant's ``vector``, ``width`` and ``has_pitch``."""
+
+
+class Storage:
+    """Keeps the transposed copy's values in step with the matrix's."""
+
+    def __init__(
+        self,
+        host: HostCSR,
+        stream: Stream,
+        format: str | None,
+        block_size: int | None,
+        *,
+        was_reordered: bool,
+    ) -> None:
+        self.plain = _choice.build(host, stream, format, block_size)
+        self.request = (format, block_size)
+        """What the user asked for, where None leaves the choice to us."""
+        self.was_reordered = was_reordered
+        """Whether the values were given in another order than the canonical one."""
+        self.products: dict[tuple[bool, bool], Products] = defaultdict(dict)
+        """By whether they transpose and conjugate."""
+        self._transposed: tuple[Format, View] | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return self.plain.nbytes + sum(part.nbytes for part in self._transposed or ())
+
+    @cached_property
+    def pattern(self) -> HostCSR:
+        """The rows without their values, kept on the host for those who compare with them."""
+        return self.plain.to_host()._replace(data=np.empty(0))
+
+    def transposed(self) -> Format:
+        """Return the transposed copy. Scattering from the rows instead would need atomics."""
+        with self._lock:
+            if self._transposed is None:
+                stream = self.plain.stream
+                check_row_count(self.plain.shape[1], stream)
+                host, order = transposed(self.plain.to_host())
+                try:
+                    copy = _choice.build(host, stream, *self.request)
+                except (InvalidValue, UnsupportedError):
+                    # A format that suits the rows may not suit the columns.
+                    copy = _choice.build(host, stream, None, None)
+                places = from_host(order.astype(index_dtype(len(order))), stream)
+                self._transposed = copy, places._view
+            return self._transposed[0]
+
+    def set_values(self, values: View) -> None:
+        """Enqueue a copy of contiguous values in canonical order."""
+        if not values.size:
+            return
+        with self._lock:
+            updates = [(self.plain, values)]
+            if self._transposed is not None:
+                copy, places = self._transposed
+                updates.append((copy, gathered(values, places)))
+            to_completion(lambda: [stored.set_values(new) for stored, new in updates])
+
+
+def check_row_count(rows: int, stream: Stream) -> None:
+    """Refuse an impossible shape before the host allocates its row pointers."""
+    limit = stream.traits.max_allocation
+    if (rows + 1) * index_dtype(rows).itemsize > limit:
+        raise OutOfMemory(
+            f"a matrix of {rows:,} rows needs more than the {limit:,} bytes that the device "
+            "allows for one array"
+        )
+
+
+def converted_values(role: str, values: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """Return host numbers in ``dtype``, unless that loses more than precision."""
+    if values.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        kind = "numbers" if dtype.kind == "c" else f"real numbers to become {dtype}"
+        raise ArgumentError(f"{role} must hold {kind}, not {values.dtype}")
+    if values.dtype.kind != "c":
+        values = narrowed(role, values, real_part(dtype))
+    return narrowed(role, values, dtype)
