@@ -7,9 +7,9 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 from pyocl import cli
@@ -19,7 +19,6 @@ from pyocl._core.devices.discovery import Place, Sort
 from pyocl._extras import install_command
 from pyocl.cli import _remedies, _survey
 
-ROOT = Path(__file__).parents[1]
 thorough = pytest.mark.thorough
 
 

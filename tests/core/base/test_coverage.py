@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from paths import ROOT
+
 import pyocl as cl
 
-ROOT = Path(__file__).parents[1]
 PROTOTYPES = (ROOT / "cl_headers/prototypes.h").read_text()
 CURRENT = set(re.findall(r"\b(cl[A-Z]\w+)\(.*/\* [\d.]+ \*/", PROTOTYPES))
 

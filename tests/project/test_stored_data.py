@@ -7,16 +7,16 @@ import enum
 import inspect
 import io
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import solvers, types
 
-FOLDER = Path(__file__).parent / "stored"
+FOLDER = ROOT / "tests" / "stored"
 FIELDS = np.dtype([("id", "i1"), ("mass", "f4")])
 
 

@@ -7,9 +7,9 @@ import inspect
 import itertools
 import pkgutil
 import re
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 from pyocl import _core
@@ -17,7 +17,7 @@ from pyocl._core.base.handle import call
 from pyocl._core.base.info import Info
 from pyocl.raw import ffi, lib
 
-HEADER = Path(__file__).parents[1] / "cl_headers" / "types.h"
+HEADER = ROOT / "cl_headers" / "types.h"
 CONSTANTS = {name: getattr(lib, name) for name in re.findall(r"#define (\w+)", HEADER.read_text())}
 QUERY = re.compile(
     r"CL_(PLATFORM|DEVICE|DRIVER|CONTEXT|QUEUE|MEM|IMAGE|PIPE|SAMPLER|PROGRAM|KERNEL|EVENT"

@@ -2,12 +2,11 @@
 
 import re
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 from ranks.harness import mpiexec
 
-ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}
 # The heat plate is wider and higher than a tile, and no multiple of it.

@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 from pyocl._core.queues.current import default
@@ -14,7 +15,7 @@ from pyocl.testing._selection import unique_ids
 pytest_plugins = ["pytester"]
 
 PLUGIN = ("-p", "pyocl.testing", "-p", "no:cacheprovider", "--strict-markers", "-W", "error")
-PAGE = Path(__file__).parents[1] / "docs" / "testing.md"
+PAGE = ROOT / "docs" / "testing.md"
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,15 @@
 """Both columns of the side-by-side tables run, and compute the same values."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 from pyocl import interop
 
-PAGE = (Path(__file__).parents[1] / "docs" / "pyopencl.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "pyopencl.md").read_text("utf-8")
 PREAMBLE = re.findall(r"```python\n(.*?)```", PAGE, re.S)[0]
 TABLES = re.findall(r"^\| Task .*\n.*\n((?:\|.*\n)+)", PAGE, re.M)
 ROWS = [row.strip("| ").split(" | ") for table in TABLES for row in table.splitlines()]

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from paths import ROOT
 
 import pyocl as cl
 import pyocl.array as xp
@@ -114,7 +115,7 @@ def test_values_are_reordered_as_advised():
 
 
 def test_the_manuals_preconditioner_for_minres_takes_either_matrix():
-    manual = (Path(__file__).parent.parent / "docs/solvers.md").read_text("utf-8")
+    manual = (ROOT / "docs/solvers.md").read_text("utf-8")
     advised = re.search(r"Otherwise pass\s+`(.*?)`", manual)[1]
     for A in (-HOST, sparse.asmatrix(-HOST)):
         M = eval(advised, {"A": A, "np": np, "scipy": sys.modules["scipy"]})

@@ -5,9 +5,9 @@ The fake driver ends the process on a use after free, or on one release too many
 """
 
 import json
-from pathlib import Path
 
 import pytest
+from paths import ROOT
 
 # Each piece of work, and calls that it must reach.
 REACHED = {
@@ -40,7 +40,7 @@ def sweep(run_on_fake, monkeypatch):
     def run(*calls):
         printed = run_on_fake(f"""
             import json, sys
-            sys.path.insert(0, {str(Path(__file__).parent / "fake_driver")!r})
+            sys.path.insert(0, {str(ROOT / "tests" / "fake_driver")!r})
             from faults import *
             sweep = Sweep(device)
             print(json.dumps([{", ".join(f"sweep.run({call})" for call in calls)}], default=list))

@@ -1,14 +1,14 @@
 """Objects are created, used, released and dropped in random order: see stress/world.py."""
 
 import textwrap
-from pathlib import Path
 
 import numpy as np
 import pytest
+from paths import ROOT
 
 import pyocl as cl
 
-FOLDER = str(Path(__file__).parent / "stress")
+FOLDER = str(ROOT / "tests" / "stress")
 PREAMBLE = f"""
     import faulthandler, gc, os, random, sys, threading
     faulthandler.enable()
