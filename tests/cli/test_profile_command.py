@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from ranks.harness import mpiexec
+from distributed.harness import mpiexec
 
 from pyocl.cli import main
 

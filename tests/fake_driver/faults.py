@@ -1,4 +1,4 @@
-"""Typical work, and a sweep that fails each of its OpenCL calls in turn. For tests/core/base/test_faults.py.
+"""Typical work, and a sweep that fails each of its OpenCL calls in turn.
 
 Each piece of work starts from a context of its own, so that no answer is remembered from before.
 """

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 from paths import ROOT
-from ranks.harness import mpiexec
+from distributed.harness import mpiexec
 
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}

@@ -14,7 +14,7 @@ _NO_LOOP_REMARKS = '#ifdef __clang__\n#pragma clang diagnostic ignored "-Wpass-f
 @cache
 def read_beside(module_file: str, name: str) -> str:
     """Return the text of the kernel file ``name`` in the folder of ``module_file``."""
-    return Path(module_file).with_name(name).read_text(encoding="utf-8")
+    return (Path(module_file).parent / name).read_text(encoding="utf-8")
 
 
 def specialise(defines: Mapping[str, object], *parts: str) -> str:

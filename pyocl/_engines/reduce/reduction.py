@@ -48,7 +48,7 @@ class Reduction(Traversal):
     partly overlaps another.
     """
 
-    kernel_file = "reduction.cl"
+    kernel_file = "../reduce/reduction.cl"
 
     def __init__(
         self,
