@@ -19,6 +19,8 @@ C_FILES = (
     "replay.c",
     "profile.c",
     "checked_launch.c",
+    "library_launch.c",
+    "launchers.c",
     "wait.c",
     "callbacks.c",
     "merged_event.c",

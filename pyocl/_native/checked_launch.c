@@ -15,7 +15,7 @@ enum { DTYPE, HOME, REFERENCE, NBYTES };
 #define item PyTuple_GetItem
 
 #define NAMES(X) \
-    X(global_size) X(local_size) X(offset) X(queue) X(wait_for) \
+    X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
     X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_gates) X(ahead) X(_last)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
@@ -54,17 +54,21 @@ typedef struct {
     holdings held;
 } call_state;
 
+static void store_integer(char *out, uint64_t number, size_t size) {
+    union { int8_t of1; int16_t of2; int32_t of4; int64_t of8; } narrow;
+    if (size == 1) narrow.of1 = (int8_t)number;
+    else if (size == 2) narrow.of2 = (int16_t)number;
+    else if (size == 4) narrow.of4 = (int32_t)number;
+    else narrow.of8 = (int64_t)number;
+    memcpy(out, &narrow, size);
+}
+
 static int pack_integer(pyocl_argument rule, PyObject *types, PyObject *value, char *out) {
     if (!is_one_of(types, value)) return 0;
     long long number = PyLong_AsLongLong(value), most = (long long)rule.limit;
     if (number == -1 && PyErr_Occurred()) return 0;
     if (number > most || number < (rule.check == PYOCL_SIGNED ? -most - 1 : 0)) return 0;
-    union { int8_t of1; int16_t of2; int32_t of4; int64_t of8; } narrow;
-    if (rule.size == 1) narrow.of1 = (int8_t)number;
-    else if (rule.size == 2) narrow.of2 = (int16_t)number;
-    else if (rule.size == 4) narrow.of4 = (int32_t)number;
-    else narrow.of8 = number;
-    memcpy(out, &narrow, rule.size);
+    store_integer(out, (uint64_t)number, rule.size);
     return 1;
 }
 
@@ -262,29 +266,4 @@ static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
     return result;
 }
 
-static PyMethodDef launchers[] = {
-    {"launch", (PyCFunction)(void (*)(void))checked_launch, METH_VARARGS | METH_KEYWORDS, NULL},
-    {"relaunch", bound_launch, METH_NOARGS, "Enqueue the launch that was bound."},
-};
-
-static PyObject *make_launcher(PyObject *is_bound, PyObject *setup) {
-    return PyCFunction_NewEx(&launchers[is_bound == Py_True], setup, NULL);
-}
-
-/* CFFI cannot pass objects, so this takes the id of a list. It keeps the list's one item, and
- * appends the functions that make a checked and a bound launcher from their arguments. */
-static void pyocl_connect_shortcuts(uintptr_t list_id) {
-    static PyMethodDef maker = {"make_launcher", make_launcher, METH_VARARGS, NULL};
-    PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *list = (PyObject *)list_id;
-#define INTERN(word) name.word = PyUnicode_InternFromString(#word);
-    NAMES(INTERN)
-    library = PySequence_GetItem(list, 0);
-    for (int is_bound = 0; is_bound < 2; is_bound++) {
-        PyObject *function = PyCFunction_NewEx(&maker, is_bound ? Py_True : Py_False, NULL);
-        if (function) PyList_Append(list, function);
-        Py_XDECREF(function);
-    }
-    PyGILState_Release(gil);
-}
 #undef item

@@ -68,7 +68,6 @@ typedef struct {
 } pyocl_timing;
 double pyocl_now(void);
 const char *pyocl_intern(const char *text);
-void pyocl_title_kernels(const char *title);
 void pyocl_title_copies(const char *title);
 int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin, cl_mem scrap);
 int pyocl_is_in_use(uint64_t track);

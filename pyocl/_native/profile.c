@@ -51,7 +51,6 @@ static const char *pyocl_intern(const char *text) {
 }
 
 /* What this thread's launches, and its copies of shared memory, are called until further notice. */
-static void pyocl_title_kernels(const char *title) { kernel_title = title; }
 static void pyocl_title_copies(const char *title) { copy_title = title; }
 
 /* Python keeps the three objects alive until pyocl_unwatch() has agreed. */

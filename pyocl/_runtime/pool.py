@@ -94,6 +94,8 @@ class Block:
     is_shared: bool
     """Whether NumPy has the same memory, so that any other such block may overlap this one."""
     nbytes: int
+    offset = 0
+    """With ``address``, this lets a kernel take a block as it takes a view."""
 
     @staticmethod
     def around(buffer: Buffer) -> Block:

@@ -14,10 +14,15 @@ from pyocl._core.kernels.launch import Unchecked
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.queue import Queue
 from pyocl._runtime.backlog import Backlog
+from pyocl._runtime.bounded_cache import BoundedCache
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
+
+# A program holds about a megabyte of the driver's, and comes back from the disk in milliseconds.
+MAX_PROGRAMS = 1024
+MAX_PLANS = 4096
 
 Launch = Unchecked
 """``launch(global_size, local_size, *values)``, unchecked and without an event."""
@@ -44,6 +49,10 @@ class Stream:
         """Words that are zero on the device, each with host memory to read it into."""
         self.latest_launches: dict[Hashable, tuple[int, Launch, int, int]] = {}
         """By operation, its last count of elements, and the kernel and sizes that served it."""
+        self.programs = BoundedCache(MAX_PROGRAMS)
+        """The kernels of each `KernelSpec`, by its compile-time parameters."""
+        self.plans = BoundedCache(MAX_PLANS)
+        """Whatever engines work out once for a shape of call. Nothing here may hold a view."""
         self._counter: Block | None = None
         self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
 

@@ -4,8 +4,8 @@ import re
 from importlib.util import find_spec
 
 import pytest
-from paths import ROOT
 from distributed.harness import mpiexec
+from paths import ROOT
 
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}

@@ -23,7 +23,6 @@ from pyocl._core.queues.event import Event, WaitFor, as_events
 from pyocl._core.queues.merged_event import EnqueueOn
 from pyocl._core.queues.profiling import observers
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import launch_as
 from pyocl._native import lib
 
 if TYPE_CHECKING:
@@ -35,6 +34,7 @@ _exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
 lib.pyocl_connect_shortcuts(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
 _make_bound: Callable[..., Callable[[], None]] = _exchange[2]
+make_library_launcher: Callable[..., Any] = _exchange[3]
 
 
 class Prepared:
@@ -182,7 +182,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecke
         packed = pack(
             kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
         )
-        status = launch_as(role, enqueue, packed) if observers else enqueue(packed)
+        status = enqueue(packed)
         if status:
             raise plan.failure(status, packed, queue)
 

@@ -27,7 +27,7 @@ class Observer(Protocol):
     def note_build(self, name: str, kind: str, start: float, end: float) -> None: ...
 
 
-observers: list[Observer] = []
+observers: list[Observer] = titles.observers
 """The recorder, while any profile is open."""
 
 
@@ -47,7 +47,7 @@ def timed_build() -> Iterator[Callable[[Program], Program]]:
             end, kind = lib.pyocl_now(), "failed build"
             if built:
                 kind = "cached build" if built[0]._saved else "build"
-            name = titles.operation() or _kernels_in(built)
+            name = titles.running_operation.get() or _kernels_in(built)
             observer.note_build(name, kind, start, end)
 
 

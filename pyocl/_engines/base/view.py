@@ -22,7 +22,17 @@ unread: ContextVar[Sequence[View]] = ContextVar("pyocl_unread", default=())
 class View:
     """An immutable description of elements in a block. Strides and offset are in bytes."""
 
-    __slots__ = ("block", "contiguous", "dtype", "offset", "shape", "size", "stream", "strides")
+    __slots__ = (
+        "address",
+        "block",
+        "contiguous",
+        "dtype",
+        "offset",
+        "shape",
+        "size",
+        "stream",
+        "strides",
+    )
 
     def __init__(
         self,
@@ -35,6 +45,7 @@ class View:
     ) -> None:
         self.stream = stream
         self.block = block
+        self.address = block.address
         self.dtype = dtype
         self.shape = shape
         self.size = math.prod(shape)
@@ -56,7 +67,8 @@ class View:
             view.size, view.strides = shape[0], (itemsize,)
         else:
             view.size, view.strides = math.prod(shape), _dense_strides(shape, itemsize)
-        view.block = stream.allocate(view.size * itemsize)
+        view.block = block = stream.allocate(view.size * itemsize)
+        view.address = block.address
         view.stream = stream
         view.dtype = dtype
         view.shape = shape
@@ -88,7 +100,7 @@ class View:
         view = _new(View)
         view.stream, view.block, view.dtype = self.stream, self.block, self.dtype
         view.shape, view.size, view.strides = shape, size, self._repeated_strides(shape)
-        view.offset, view.contiguous = self.offset, False
+        view.address, view.offset, view.contiguous = self.address, self.offset, False
         return view
 
     def _repeated_strides(self, shape: Shape) -> Shape:

@@ -22,17 +22,19 @@
 typedef LINE __attribute__((aligned(1))) Line;
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(LINE)))
-void turn(long rows, long columns,
-          global uchar *target, long target_start, long target_row, long target_matrix,
-          global const uchar *source, long source_start, long source_column, long source_matrix)
+void transpose(long rows, long columns,
+               VIEW(to), long target_start, long target_row, long target_matrix,
+               VIEW(from), long source_start, long source_column, long source_matrix)
 {
     const long down = (rows - SIDE) / TILE + 1, across = (columns - SIDE) / TILE + 1;
     const long band = get_global_id(0) / down, matrix = band / across;
     const long top = get_global_id(0) % down * TILE, left = band % across * TILE;
     const int height = rows - top < TILE + SIDE ? rows - top : TILE;
     const int width = columns - left < TILE + SIDE ? columns - left : TILE;
-    source = AT(source + source_start + matrix * source_matrix, source_column, left, top);
-    target = AT(target + target_start + matrix * target_matrix, target_row, top, left);
+    global const uchar *source =
+        AT(START(uchar, from) + source_start + matrix * source_matrix, source_column, left, top);
+    global uchar *target =
+        AT(START(uchar, to) + target_start + matrix * target_matrix, target_row, top, left);
 
     ITEM tile[TILE + SIDE][TILE + SIDE];
     EACH_SQUARE(column, width) EACH_SQUARE(row, height) {

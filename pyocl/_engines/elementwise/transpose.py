@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.layout import Layout
-from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import View, require_unread
 from pyocl._engines.elementwise.traversal import runs_long_loops
 
 # Below this count, a kernel of its own takes longer to build than it saves.
 TURNED_FROM = 1 << 16
+TRANSPOSE = KernelSpec(
+    __file__, "transpose.cl", constants=("ITEM", "LINE", "SIDE", "TILE"), main="transpose"
+)
 
 
 class Tiling(NamedTuple):
@@ -42,16 +45,14 @@ def copy_turned(target: View, source: View) -> bool:
     is_dense = columns.strides[0] == rows.strides[1] == itemsize
     if not is_dense or min(rows.extent, columns.extent) < tiling.square_side:
         return False
-    values = [rows.extent, columns.extent]
-    down, across = ((extent - tiling.square_side) // tiling.tile_side + 1 for extent in values)
-    for at, (view, step) in enumerate(((target, rows.strides[0]), (source, columns.strides[1]))):
-        values += (view.block.address, view.offset + layout.starts[at], step, stack.strides[at])
     require_unread(target)
-    kernels = stream.kernels((copy_turned, itemsize), lambda: _source(*tiling))
-    kernels["turn"](down * across * stack.extent, 1, *values)
+    item, square, tile = tiling
+    down, across = ((axis.extent - square) // tile + 1 for axis in (rows, columns))
+    kernels = TRANSPOSE.on(stream, 1, ITEM=item, LINE=f"{item}{square}", SIDE=square, TILE=tile)
+    kernels["transpose"](
+        *(rows.extent, columns.extent),
+        *(target, layout.starts[0], rows.strides[0], stack.strides[0]),
+        *(source, layout.starts[1], columns.strides[1], stack.strides[1]),
+        groups=down * across * stack.extent,
+    )
     return True
-
-
-def _source(item: str, square_side: int, tile_side: int) -> str:
-    defines = {"ITEM": item, "LINE": f"{item}{square_side}", "SIDE": square_side, "TILE": tile_side}
-    return specialise(defines, read_beside(__file__, "transpose.cl"))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.titles import titled_by
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.formula import storing
 from pyocl.array._base.array import Array, stream_among
@@ -32,7 +31,6 @@ def elementwise(
     """
     user = UserFormula(inputs, result, expression, preamble, builder=_NAME)
 
-    @titled_by("user")
     def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
         elements = user.defer(_NAME, args, kwargs, stream_among(out))
         formula, operands, shape, stream = elements

@@ -11,7 +11,6 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from pyocl._core.memory.operand import detours
-from pyocl._core.queues.titles import titled_by
 from pyocl._engines.base.view import Shape, View, unread
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._engines.elementwise.formula import Deferred
@@ -70,7 +69,6 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
 
     @functools.wraps(function)
-    @titled_by("function")
     def fused(*args: Any, **kwargs: Any) -> Any:
         out = None if has_own_out else kwargs.pop("out", None)
         if outer := running.get():

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.titles import titled_by
 from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.reduce import operations as folds
 from pyocl._engines.reduce.reduce import folded
@@ -36,7 +35,6 @@ def reduction(
     )
     is_sum = "".join(combine.split()) in ("a+b", "b+a") and neutral.strip() in _ZEROS
 
-    @titled_by("user")
     def reduce(
         *args: Any,
         axis: Axes = None,

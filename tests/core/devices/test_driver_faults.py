@@ -60,7 +60,7 @@ def test_llvmpipe_is_chosen_only_by_name(device):
     assert current.select_device("llvmpipe") == current.select_device("0") == device
     with pytest.raises(cl.NoDeviceError, match="platform="):
         cl.Context.from_type("cpu")
-    assert cl.Context.from_type("cpu", device.platform).devices == (device,)
+    assert cl.Context.from_type("cpu", device.platform).devices == [device]
 
 
 def test_hiding_one_compilation_s_warnings_hides_no_later_ones(run_python, device):

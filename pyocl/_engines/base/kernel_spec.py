@@ -1,0 +1,130 @@
+"""The one way to declare, build and launch a kernel of the library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyocl._core.compiler.program import Program
+from pyocl._core.kernels.library_launch import Launch, library_launcher
+from pyocl._core.queues.titles import profiled_as
+from pyocl._dtypes import c_name
+from pyocl._runtime.pool import Block
+from pyocl._runtime.stream import Stream
+from pyocl.errors import OutOfResources
+
+_SHARED = Path(__file__).parent
+_HEADERS = _SHARED.parents[1] / "include"
+
+
+class Kernels(dict[str, Launch]):
+    """A built `KernelSpec`: its kernels by name.
+
+    Their signatures in OpenCL C type the arguments. ``VIEW(x)`` takes a `View`, and a bare pointer
+    takes scratch memory, a view that starts its block, or None.
+    """
+
+    group_size: int
+    """``GROUP_SIZE``, which is also the launches' default."""
+    scratch: Callable[[int], Block]
+    """Allocates bytes for kernels to pass data in. Hold it until the last of them is enqueued."""
+
+
+class KernelSpec:
+    """Kernel files beside a module, and their compile-time parameters::
+
+        TRANSPOSE = KernelSpec(__file__, "transpose.cl", constants=("T", "TILE"))
+
+        kernels = TRANSPOSE.on(source.stream, T=source.dtype, TILE=32)
+        kernels["transpose"](source, target, rows, groups=tiles)
+
+    A constant in capitals becomes a macro: a dtype its C type, a bool 0 or 1, and anything else
+    its ``str``. ``generate(traits, **constants)`` sees the others too, and returns C that goes
+    before the files. Those start after ``prelude.cl``, and may include the files beside them, those
+    of this folder and ``<pyocl/...>``.
+
+    A profile shows a kernel as ``operation: its name``, but the kernel ``main`` as the operation
+    alone, or with its ``role``.
+    """
+
+    def __init__(
+        self,
+        module_file: str,
+        *files: str,
+        constants: Sequence[str] = (),
+        generate: Callable[..., str] | None = None,
+        main: str = "",
+        role: str = "",
+    ) -> None:
+        self._folder, self._files = Path(module_file).parent, files
+        self._constants, self._generate = frozenset(constants), generate
+        self._main, self._role = main, role
+        self._name = main or Path(files[-1]).stem
+
+    def on(
+        self, stream: Stream, group_size: int = 0, name: str = "", role: str = "", **constants: Any
+    ) -> Kernels:
+        """Return the kernels for a stream's device, building them the first time.
+
+        Unless ``group_size`` fixes it, that is the largest of the device's usual size and its
+        halves that every kernel allows. ``name`` is the operation's, if no caller has given one.
+        """
+        key = (self, group_size, name, role, *constants.items())
+        kernels: Kernels | None = stream.programs.get(key)
+        if kernels is None:
+            name = name or self._name
+            build = profiled_as(name)(self._build)
+            kernels = stream.programs.add(key, build(stream, group_size, name, role, constants))
+        return kernels
+
+    def source(self, stream: Stream, group_size: int, constants: Mapping[str, Any]) -> str:
+        """Return the program's text, with its files still to be included."""
+        if constants.keys() != self._constants:
+            raise TypeError(f"{self._name} takes {sorted(self._constants)}, not {[*constants]}")
+        macros = {"ON_CPU": stream.traits.is_cpu, "GROUP_SIZE": group_size}
+        macros |= {name: value for name, value in constants.items() if name.isupper()}
+        generated = self._generate(stream.traits, **constants) if self._generate else ""
+        files = (f'#include "{file}"' for file in self._files)
+        return "\n".join(['#include "prelude.cl"', defines(macros), generated, *files])
+
+    def _build(
+        self, stream: Stream, fixed_size: int, name: str, role: str, constants: Mapping[str, Any]
+    ) -> Kernels:
+        queue, size = stream.queue, fixed_size or stream.traits.group_size
+        # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
+        options = [
+            "-w",
+            *["-cl-fp32-correctly-rounded-divide-sqrt"] * stream.traits.rounds_division,
+        ]
+        while True:
+            text, folders = self.source(stream, size, constants), (self._folder, _SHARED, _HEADERS)
+            built = Program(text, options, include_dirs=folders, context=queue.context).kernels
+            limit = min(each.work_group_info(queue.device).size for each in built.values())
+            if size <= limit:
+                break
+            if fixed_size:
+                raise OutOfResources(
+                    f"{name} needs work-groups of {size}, but {queue.device.name} runs this kernel "
+                    f"with at most {limit}; use a narrower dtype, or another device"
+                )
+            size = 1 << (limit.bit_length() - 1)
+        kernels = Kernels()
+        kernels.group_size, kernels.scratch = size, stream.allocate
+        for key, kernel in built.items():
+            shown = role or self._role if key == self._main else key.replace("_", " ").strip()
+            kernels[key] = library_launcher(kernel, queue, size, name, shown)
+        return kernels
+
+
+def defines(macros: Mapping[str, object]) -> str:
+    """Return a ``#define`` line for each macro, whose name may have parameters."""
+    return "".join(f"#define {name} {_spelt(value)}\n" for name, value in macros.items())
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, np.dtype):
+        return c_name(value)
+    return str(int(value) if isinstance(value, bool) else value).replace("\n", " \\\n")

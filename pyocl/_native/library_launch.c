@@ -1,0 +1,137 @@
+/* What calling one of the library's own kernels runs: it packs the arguments and launches.
+ *
+ * The caller is trusted, so only what would corrupt the launch is checked. No event is made. */
+
+/* Positions in the tuple that _core/kernels/library_launch.py hands over. */
+enum { LIBRARY_HOOK, LIBRARY_FAILURE, LIBRARY_KERNEL, LIBRARY_PLAN, LIBRARY_QUEUE,
+       LIBRARY_QUEUE_REFERENCE, LIBRARY_TAKES_OFFSET, LIBRARY_GROUP_SIZE };
+
+static int refuse_argument(PyObject *type, const char *problem, size_t position) {
+    if (!PyErr_Occurred()) PyErr_Format(type, "kernel parameter %zu %s", position, problem);
+    return 0;
+}
+
+static int pack_attribute(PyObject *value, PyObject *attribute, char *out) {
+    PyObject *found = PyObject_GetAttr(value, attribute);
+    uint64_t word = found ? PyLong_AsUnsignedLongLongMask(found) : 0;
+    Py_XDECREF(found);
+    memcpy(out, &word, sizeof word);
+    return !PyErr_Occurred();
+}
+
+/* A view fills a pointer and the offset after it. A bare pointer takes a view without offset. */
+static int pack_view(PyObject *value, char *pointer, char *offset, size_t position) {
+    uint64_t unused = 0;
+    if (value == Py_None) {
+        memcpy(pointer, &unused, sizeof unused);
+        if (offset) memcpy(offset, &unused, sizeof unused);
+        return 1;
+    }
+    return pack_attribute(value, name.address, pointer) &&
+           pack_attribute(value, name.offset, offset ? offset : (char *)&unused) &&
+           (!unused || refuse_argument(PyExc_TypeError, "takes no offset", position));
+}
+
+static int pack_value(pyocl_argument rule, PyObject *value, char *out, size_t position) {
+    if (rule.check == PYOCL_REAL) {
+        double number = PyFloat_AsDouble(value);
+        float single = (float)number;
+        memcpy(out, rule.size == sizeof single ? (void *)&single : (void *)&number, rule.size);
+        return !PyErr_Occurred();
+    }
+    if (rule.check == PYOCL_CONVERTED) {
+        if (PyBytes_Size(value) != (Py_ssize_t)rule.size)
+            return refuse_argument(PyExc_TypeError, "has another size", position);
+        memcpy(out, PyBytes_AsString(value), rule.size);
+        return 1;
+    }
+    PyObject *whole = PyNumber_Index(value);
+    if (!whole) return 0;
+    int is_signed = rule.check == PYOCL_SIGNED;
+    uint64_t word = is_signed ? (uint64_t)PyLong_AsLongLong(whole) : PyLong_AsUnsignedLongLong(whole);
+    Py_DECREF(whole);
+    uint64_t magnitude = is_signed && (int64_t)word < 0 ? ~word : word;
+    if (PyErr_Occurred() || (rule.size < sizeof word && magnitude > rule.limit))
+        return refuse_argument(PyExc_OverflowError, "is out of range", position);
+    store_integer(out, word, rule.size);
+    return 1;
+}
+
+static int pack_library_arguments(const pyocl_plan *plan, const char *takes_offset,
+                                  PyObject *const *values, Py_ssize_t count, char *packed) {
+    size_t at = 0;
+    for (; at < plan->count && count; at++, values++, count--) {
+        pyocl_argument rule = plan->arguments[at];
+        char *out = packed + rule.offset;
+        if (rule.check == PYOCL_POINTER) {
+            char *offset = takes_offset[at] ? packed + plan->arguments[at + 1].offset : NULL;
+            if (!pack_view(*values, out, offset, at)) return 0;
+            at += takes_offset[at];
+        } else if (!pack_value(rule, *values, out, at)) {
+            return 0;
+        }
+    }
+    return (at == plan->count && !count) ||
+           refuse_argument(PyExc_TypeError, count ? "does not exist" : "is missing", at);
+}
+
+/* Reads groups= or items=, and group_size=. */
+static int pack_line(PyObject *keywords, PyObject *const *values, size_t size, launch_range *range) {
+    size_t groups = 0, items = 0;
+    int counts = 0;
+    for (Py_ssize_t i = 0, total = keywords ? PyTuple_Size(keywords) : 0; i < total; i++) {
+        PyObject *key = PyTuple_GetItem(keywords, i);
+        size_t number = (size_t)PyLong_AsLongLong(values[i]);
+        if (key == name.group_size) size = number;
+        else if (key == name.groups) groups = number, counts++;
+        else if (key == name.items) items = number, counts++;
+        else counts = 2;
+    }
+    if (!PyErr_Occurred() && (counts != 1 || !size))
+        PyErr_SetString(PyExc_TypeError, "a kernel takes groups= or items=, and group_size=");
+    if (PyErr_Occurred()) return 0;
+    *range = (launch_range){1, {0}, {(groups + (items + size - 1) / size) * size}, {size}};
+    return 1;
+}
+
+/* While memory is mapped or a profile is open, Python checks the arguments and gives the title. */
+static int run_hook(PyObject *hook, PyObject *const *values, Py_ssize_t count, const char **title) {
+    PyObject *all = PyTuple_New(count);
+    for (Py_ssize_t i = 0; all && i < count; i++) PyTuple_SetItem(all, i, Py_NewRef(values[i]));
+    PyObject *address = all ? PyObject_Call(hook, all, NULL) : NULL;
+    if (address) *title = PyLong_AsVoidPtr(address);
+    Py_XDECREF(all);
+    Py_XDECREF(address);
+    return !PyErr_Occurred();
+}
+
+static PyObject *library_launch(PyObject *setup, PyObject *const *values, Py_ssize_t count,
+                                PyObject *keywords) {
+    /* The cycle collector may have released either before a finalizer that still uses them. */
+    size_t queue = number_in(PyTuple_GetItem(setup, LIBRARY_QUEUE_REFERENCE), name.address);
+    int is_released = !queue || !number_in(PyTuple_GetItem(setup, LIBRARY_KERNEL), name.address);
+    if (is_released) PyErr_Clear();
+    const char *title = NULL;
+    if (is_released || observe(&is_profiling) || PyList_Size(PyTuple_GetItem(library, DETOURS)))
+        if (!run_hook(PyTuple_GetItem(setup, LIBRARY_HOOK), values, count, &title)) return NULL;
+
+    launch_header header = {PyLong_AsVoidPtr(PyTuple_GetItem(setup, LIBRARY_PLAN)),
+                            (cl_command_queue)queue};
+    size_t size = PyLong_AsSize_t(PyTuple_GetItem(setup, LIBRARY_GROUP_SIZE));
+    if (!pack_line(keywords, values + count, size, &header.range)) return NULL;
+    char *packed = PyMem_Malloc(header.plan->packed_size);
+    if (!packed) return PyErr_NoMemory();
+    memcpy(packed, &header, sizeof header);
+    const char *takes_offset = PyBytes_AsString(PyTuple_GetItem(setup, LIBRARY_TAKES_OFFSET));
+    if (pack_library_arguments(header.plan, takes_offset, values, count, packed)) {
+        intptr_t status;
+        Py_BEGIN_ALLOW_THREADS
+        kernel_title = title;
+        status = launch(packed, 0, NULL, NULL);
+        kernel_title = NULL;
+        Py_END_ALLOW_THREADS
+        if (status) raise_failure(setup, status, packed, PyTuple_GetItem(setup, LIBRARY_QUEUE));
+    }
+    PyMem_Free(packed);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
