@@ -19,9 +19,9 @@ from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._engines.reduce.norm import norm as _norm  # or blas.norm would pass for nrm2
 from pyocl._engines.reduce.reduction import Reduction, Total
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import check_same_queue, check_writable
-from pyocl.array._base.operands import check_dtype, real_number, view_of
+from pyocl.array._base.operands import check_dtype, checked_view, real_number
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]
@@ -89,7 +89,7 @@ def nrm2(x: _Vector) -> Array:
 
 def _elements(function: str, name: str, vector: object) -> View:
     """Return the elements of a vector on this device."""
-    view = view_of(function, name, vector._local if isinstance(vector, _Spread) else vector)
+    view = checked_view(function, name, vector._local if isinstance(vector, _Spread) else vector)
     if view.dtype.char not in "fdFD":
         fix = "" if view.dtype.kind == "V" else f'; pass {name}.astype("float32")'
         raise ArgumentError(
@@ -119,7 +119,7 @@ def _reduce(function: str, for_dtype: Callable[[DType], Reduction], *vectors: _V
     else:
         run, result = prepare(Reduction.bind)
     run()
-    return Array._of(result)
+    return array_of(result)
 
 
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:
@@ -152,9 +152,9 @@ def _factor(function: str, a: object, x: View) -> tuple[Role, DType, complex | V
     if a.shape:
         raise InvalidValue(f"{function}: 'a' must be a number or 0-d, but has shape {a.shape}")
     if a.dtype != _real(x.dtype):
-        _check_like_x(function, "a", a._view, x)
-    check_same_queue(function, x=x, a=a._view)
-    return Role.POINTER, a.dtype, a._view
+        _check_like_x(function, "a", view_of(a), x)
+    check_same_queue(function, x=x, a=view_of(a))
+    return Role.POINTER, a.dtype, view_of(a)
 
 
 def _number(function: str, a: object, dtype: DType) -> complex:

@@ -46,7 +46,7 @@ from numpy.typing import DTypeLike
 import pyocl.array as xp
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.elementwise.elementwise import copied
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, container_of
 from pyocl.array._base.checks import check_cast, element_dtype
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.array._base.placement import Place, stream_at
@@ -129,8 +129,8 @@ def astype(
     if stream is not view.stream:
         return xp.asarray(x, target, queue=stream.queue)
     if not copy and target == view.dtype:
-        return x if isinstance(given, Array) else Array._container(view)
-    return Array._container(copied(view, target), x)
+        return x if isinstance(given, Array) else container_of(view)
+    return container_of(copied(view, target), x)
 
 
 class _Conversion(Operation):

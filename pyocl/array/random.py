@@ -17,7 +17,7 @@ from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
 from pyocl._engines.random import philox
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, array_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, element_dtype
 from pyocl.array._base.operands import delivered, real_number, writable
 from pyocl.array._base.placement import Place, element_or_default, stream_at
@@ -220,7 +220,7 @@ class Generator:
             target = writable(function, "out", out)
             size = target.shape if size is None else size
             dtype = target.dtype if dtype is None else dtype
-        return delivered(function, draw(0.0, 1.0, size, dtype)._view, out)
+        return delivered(function, view_of(draw(0.0, 1.0, size, dtype)), out)
 
     def _reals(self, function: str, size: _Size, dtype: DTypeLike | None, *given: Any) -> View:
         """Allocate the result of a distribution with the parameters ``given``."""
@@ -246,7 +246,7 @@ class Generator:
             first = self._counter
             self._counter += philox.counters_for(out)
         philox.fill(out, distribution, self._key, first, *parameters)
-        return Array._of(out)
+        return array_of(out)
 
 
 def _missing(owner: str, name: str, in_numpy: object) -> AttributeError:

@@ -15,7 +15,7 @@ from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import from_host
+from pyocl.array._base.array import from_host, view_of
 from pyocl.distributed._ranks import Ranks
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.
@@ -61,7 +61,7 @@ class Halo:
     def __init__(self, ranks: Ranks, stream: Stream, plan: Plan, rows: NDArray[np.int64]) -> None:
         self.ranks, self.stream = ranks, stream
         self.sent, self.received = plan.sent, plan.received
-        self.places, self.rows = (from_host(each, stream)._view for each in (plan.places, rows))
+        self.places, self.rows = (view_of(from_host(each, stream)) for each in (plan.places, rows))
         self._channels: dict[DType, Channel] = {}
 
     def channel(self, dtype: DType) -> Channel | None:

@@ -18,7 +18,7 @@ from pyocl._engines.elementwise.elementwise import assign, copied, dense
 from pyocl._engines.indexing.gather import gathered
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.operands import writable
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
@@ -229,7 +229,7 @@ class Matrix:
 
     def _bind_product(self, x: Vector, out: Vector) -> Callable[[], None]:
         """What the solvers call in place of ``apply``. Binding does not communicate."""
-        return self._bind(x.local._view, out.local._view)
+        return self._bind(view_of(x.local), view_of(out.local))
 
     def _diagonal_blocks(self, size: int) -> Array:
         """Return the blocks along the diagonal, from this rank's first row to its last.
@@ -252,14 +252,16 @@ class Matrix:
         """Do all of `matvec` that can fail, without communicating or changing ``out``."""
         own, ranks = self._own, self._ranks
         alpha, beta = host_number("matvec()", "alpha", alpha), host_number("matvec()", "beta", beta)
-        source = check_spread("matvec()", "x", x, self._column_partition, ranks, "'A'").local._view
+        source = view_of(
+            check_spread("matvec()", "x", x, self._column_partition, ranks, "'A'").local
+        )
         own._check_source(source)
         dtype = own._complex if source.dtype.kind == "c" or alpha.imag or beta.imag else own.dtype
         shape = own.shape[:1]
         if out is None:
             if beta:
                 raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
-            local = Array._of(View.empty(own._stream, dtype, shape))
+            local = array_of(View.empty(own._stream, dtype, shape))
             out = Vector._of(local, self._partition, ranks)
         check_spread("matvec()", "out", out, self._partition, ranks, "'A'")
         target = writable("matvec()", "out", out.local)
@@ -307,7 +309,7 @@ class Matrix:
     def _places(self) -> list[View]:
         """Where the values of the two local matrices are among those of the rows."""
         own = own_places(self._border, self._own.nnz + self._remote.nnz)
-        return [from_host(each, self._stream)._view for each in (own, self._border.places)]
+        return [view_of(from_host(each, self._stream)) for each in (own, self._border.places)]
 
     @cached_property
     def _pattern(self) -> HostCSR:

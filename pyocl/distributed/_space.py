@@ -17,6 +17,7 @@ from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
+from pyocl.array._base.array import view_of
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
@@ -197,7 +198,7 @@ class RankSpace:
         return np.frombuffer(data, record.dtype).reshape(record.shape)
 
     def part(self, vector: Vector) -> View:
-        return vector.local._view
+        return view_of(vector.local)
 
     def add_across(self, sums: View) -> None:
         self.team.ranks.add_across(sums)

@@ -16,6 +16,7 @@ from pyocl._engines.base.view import View
 from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, asarray, empty
+from pyocl.array._base.array import view_of
 from pyocl.array._base.checks import host_array, is_broadcast
 from pyocl.array._base.placement import default_dtype
 from pyocl.blas import _Spread
@@ -148,7 +149,7 @@ class Vector(_Spread):
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
         other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
-        if other._local._view.stream is not self._local._view.stream:
+        if view_of(other._local).stream is not view_of(self._local).stream:
             raise ArgumentError(
                 f"{function}: '{name}' belongs to {other.queue!r}, but '{own_name}' to "
                 f"{self.queue!r}; make device arrays inside `with cl.use(distributed.queue(comm))`"
@@ -202,7 +203,7 @@ def vector(
             local = asarray(part, queue=stream.queue)
         else:
             local = empty(0, dtype, queue=stream.queue)
-        if is_broadcast(local._view):
+        if is_broadcast(view_of(local)):
             local = local.copy()
     return Vector._of(local, Partition([count for count, _ in parts]), ranks)
 

@@ -28,7 +28,7 @@ from pyocl._dtypes import is_native
 from pyocl._engines.base.view import View
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, container_of
 from pyocl.array._base.checks import element_dtype
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidMemObject, InvalidValue, UnsupportedError
@@ -145,7 +145,7 @@ def _array(pyopencl: Any, x: Any) -> Array:
     dtype = element_dtype(x.dtype, stream)
     shape, strides = (tuple(map(operator.index, each)) for each in (x.shape, x.strides))
     if 0 in shape:
-        return Array._container(View.empty(stream, dtype, shape))
+        return container_of(View.empty(stream, dtype, shape))
     if isinstance(x.base_data, pyopencl.MemoryObjectHolder):
         buffer = _memory(pyopencl, x.base_data)
     else:
@@ -160,7 +160,7 @@ def _array(pyopencl: Any, x: Any) -> Array:
         view = View(stream, block, dtype, shape, None, view.offset)
     if pending := [event for event in x.events if event.command_execution_status]:
         stream.queue.barrier([Event.from_int_ptr(event.int_ptr) for event in pending])
-    return Array._container(view)
+    return container_of(view)
 
 
 def _stream_of(x: Any) -> Stream:

@@ -21,7 +21,7 @@ from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.queue import Queue
 from pyocl._extras import require
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, view_of
 from pyocl.errors import ArgumentError, UnsupportedError
 
 _THEIR_CLASSES: dict[type[Handle], str] = {
@@ -66,7 +66,7 @@ def to_pyopencl(x: Array | Handle) -> Any:
 
 
 def _array(array: Array) -> Any:
-    view, queue = array._view, array._view.stream.queue
+    view, queue = view_of(array), view_of(array).stream.queue
     module = require("pyopencl.array", extra="pyopencl", feature="to_pyopencl")
     their_queue = _handle(module.cl.CommandQueue, queue)
     if not view.size:

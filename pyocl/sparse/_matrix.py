@@ -17,7 +17,7 @@ from pyocl._engines.elementwise.elementwise import assign, copied, dense
 from pyocl._engines.elementwise.filling import fill
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import host_array
 from pyocl.array._base.host_product import product_of
 from pyocl.array._base.operands import writable
@@ -145,7 +145,7 @@ class Matrix:
             alpha = host_number("matvec()", "alpha", alpha)
         if type(beta) not in _PLAIN_NUMBERS:
             beta = host_number("matvec()", "beta", beta)
-        source = x._view if isinstance(x, Array) else self._uploaded(x)
+        source = view_of(x) if isinstance(x, Array) else self._uploaded(x)
         (rows, columns), stream, dtype = self._shape, self._stream, self._dtype
         shape: tuple[int, ...] = (rows,)
         if source.shape != (columns,) or source.dtype is not dtype or source.stream is not stream:
@@ -154,7 +154,7 @@ class Matrix:
         if source.dtype.kind == "c" or alpha.imag or beta.imag:
             dtype = self._complex
         if out is not None:
-            target = out._view if type(out) is Array else writable("matvec()", "out", out)
+            target = view_of(out) if type(out) is Array else writable("matvec()", "out", out)
             is_usual = target.contiguous and target.dtype is dtype and target.stream is stream
             if is_usual and target.shape == shape:
                 require_unread(target)
@@ -165,7 +165,7 @@ class Matrix:
             raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
         else:
             target = View.empty(stream, dtype, shape)
-            out = product_of(x, Array._of(target))
+            out = product_of(x, array_of(target))
         a = packed_factor("matvec()", "alpha", alpha, dtype)
         b = packed_factor("matvec()", "beta", beta, dtype)
         if not target.size:
@@ -228,18 +228,18 @@ class Matrix:
         self._storage.set_values(dense(view))
 
     def __matmul__(self, x: Array | ArrayLike) -> Array:
-        return self.matvec(x if isinstance(x, Array) else Array._of(self._uploaded(x)))
+        return self.matvec(x if isinstance(x, Array) else array_of(self._uploaded(x)))
 
     def __rmatmul__(self, x: Array | ArrayLike) -> Array:
-        view = x._view if isinstance(x, Array) else self._uploaded(x)
+        view = view_of(x) if isinstance(x, Array) else self._uploaded(x)
         rows = self._shape[0]
         if len(view.shape) > 2 or view.shape[-1:] != (rows,):
             raise InvalidValue(
                 f"x @ A: 'x' has shape {view.shape}, but 'A' needs ({rows},) or (k, {rows})"
             )
         if len(view.shape) == 1:
-            return self.T.matvec(Array._of(view))
-        return self.T.matvec(Array._of(view).T).T
+            return self.T.matvec(array_of(view))
+        return self.T.matvec(array_of(view).T).T
 
     if not TYPE_CHECKING:  # so that a type checker still rejects these
 
@@ -294,7 +294,7 @@ class Matrix:
 
     def _bind_product(self, x: Array, out: Array) -> Callable[[], None]:
         """What the solvers call in place of ``apply``."""
-        return self._bind(x._view, out._view)
+        return self._bind(view_of(x), view_of(out))
 
     def _diagonal_blocks(self, size: int) -> Array:
         """Return the square blocks along the diagonal. Zeros fill up the last one."""
@@ -306,7 +306,7 @@ class Matrix:
             stored_rows = min(self._storage.plain.shape[0], count * size)
             target = View(self._stream, blocks.block, self._dtype, (stored_rows, size))
             self._storage.plain.write_diagonal_blocks(size, target)
-        result = Array._of(dense(blocks.permuted((0, 2, 1))) if self._is_transposed else blocks)
+        result = array_of(dense(blocks.permuted((0, 2, 1))) if self._is_transposed else blocks)
         return xp.conj(result) if self._is_conjugated else result
 
     def _to_host(self) -> HostCSR:
@@ -341,7 +341,7 @@ class Matrix:
             )
         host = host_array(x)
         dtype = self._complex if host.dtype.kind == "c" else self._dtype
-        return from_host(converted_values("matvec(): 'x'", host, dtype), self._stream)._view
+        return view_of(from_host(converted_values("matvec(): 'x'", host, dtype), self._stream))
 
     def _check_source(self, x: View) -> None:
         columns = self._shape[1]

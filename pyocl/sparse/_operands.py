@@ -11,7 +11,7 @@ from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, from_host, view_of
 from pyocl.array._base.checks import host_array
 from pyocl.array._base.operands import check_dtype, real_number
 from pyocl.errors import ArgumentError, InvalidValue
@@ -27,8 +27,8 @@ def vector_for(
     if not isinstance(value, Array):
         host = converted_values(f"{function}: '{name}'", host_array(value), dtype)
         value = from_host(host, stream)
-    check_vector(function, name, value._view, length, dtype, stream)
-    return value._view
+    check_vector(function, name, view_of(value), length, dtype, stream)
+    return view_of(value)
 
 
 def check_vector(

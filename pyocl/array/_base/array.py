@@ -465,3 +465,10 @@ def stream_among(*values: object) -> Stream | None:
         if isinstance(value, Array):
             return value._view.stream
     return None
+
+
+view_of: Callable[[Array], View] = operator.attrgetter("_view")
+"""Return where an array's elements lie."""
+array_of = Array._of
+"""Return the result of an operation. If it has no axes, it behaves as one of NumPy's scalars."""
+container_of = Array._container

@@ -70,7 +70,7 @@ def as_views(function: str, **values: object) -> list[View]:
 
 def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
-    view = view_of(function, name, value)
+    view = checked_view(function, name, value)
     if not view.shape:
         refuse_element(function, value)
     check_writable(function, name, view)
@@ -119,7 +119,7 @@ def delivered(function: str, result: View, out: Array | None) -> Array:
     return out
 
 
-def view_of(function: str, name: str, value: object) -> View:
+def checked_view(function: str, name: str, value: object) -> View:
     """Return the view behind an argument that must be a device array."""
     if not isinstance(value, Array):
         refuse_pyopencl(value, f"{function}: '{name}'")

@@ -15,7 +15,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.filling import fill
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, container_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, check_order, element_dtype, host_array
 from pyocl.array._base.placement import Place, default_dtype, element_or_default, stream_at
 from pyocl.array._creation.conversion import asarray
@@ -37,7 +37,7 @@ def empty(
     check_order(order)
     stream = stream_at(device, queue)
     element = element_or_default(dtype, stream)
-    return Array._container(View.empty(stream, element, array_shape(shape)))
+    return container_of(View.empty(stream, element, array_shape(shape)))
 
 
 def zeros(
@@ -91,7 +91,7 @@ def empty_like(
     """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
     check_order(order)
     stream, element = _resolved(x, dtype, device, queue)
-    return Array._container(
+    return container_of(
         View.empty(stream, element, xp.shape(x) if shape is None else array_shape(shape))
     )
 
@@ -153,13 +153,13 @@ def _resolved(
 
 
 def _zeroed(array: Array) -> Array:
-    fill(array._view, np.zeros((), array.dtype))
+    fill(view_of(array), np.zeros((), array.dtype))
     return array
 
 
 def _filled(array: Array, value: Array | ArrayLike) -> Array:
     if isinstance(value, int | float | complex | np.generic):
-        fill(array._view, np.full((), value, array.dtype))
+        fill(view_of(array), np.full((), value, array.dtype))
     else:
         array.set(asarray(value, array.dtype, device=array.device))
     return array

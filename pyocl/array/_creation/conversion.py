@@ -14,7 +14,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, container_of, from_host, view_of
 from pyocl.array._base.checks import (
     as_stored,
     check_cast,
@@ -68,7 +68,7 @@ def asarray(
                 raise _CopyNeeded('order="C" needs a copy of this array; drop copy=False')
             copy = True
     member = obj if isinstance(obj, Array) else listed_array(obj)
-    stream = stream_at(device, queue, None if member is None else member._view.stream)
+    stream = stream_at(device, queue, None if member is None else view_of(member).stream)
     wanted = None if dtype is None else element_dtype(dtype, stream)
     if isinstance(obj, Array):
         return _converted(obj, obj.dtype if wanted is None else wanted, stream, copy)
@@ -77,9 +77,7 @@ def asarray(
     if member is not None:
         items = obj if wanted is None else [as_stored(item, wanted) for item in obj]
         # `stack` copies, so a scalar needs no copy of its own.
-        items = [
-            Array._container(each._view) if isinstance(each, Array) else each for each in items
-        ]
+        items = [container_of(view_of(each)) if isinstance(each, Array) else each for each in items]
         return stack([asarray(item, wanted, queue=stream.queue) for item in items])
     host = host_array(obj, wanted)
     if wanted is None and not hasattr(obj, "dtype"):
@@ -111,14 +109,14 @@ def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
         return xp.astype(traced, traced.dtype)
     view = as_view("copy", x)
     if is_fortran("copy", order):
-        return Array._container(copied(reversed_axes(view)), x).T
-    return Array._container(copied(view), x)
+        return container_of(copied(reversed_axes(view)), x).T
+    return container_of(copied(view), x)
 
 
 def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
     """Return ``x`` in C order and with at least one axis, copied only if need be."""
     result = array(x, dtype, copy=None, ndmin=1)
-    return result if result._view.contiguous else result.copy()
+    return result if view_of(result).contiguous else result.copy()
 
 
 def asnumpy(x: Array | ArrayLike, /) -> NDArray[Any]:
@@ -150,20 +148,20 @@ def from_dlpack(
 
 
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:
-    view = source._view
+    view = view_of(source)
     if view.stream is stream and view.dtype == dtype and not copy:
         if not source._is_scalar:
             return source
         # A scalar keeps its value when the array that is made from it changes.
-        return Array._container(view if copy is False else copied(view))
+        return container_of(view if copy is False else copied(view))
     if copy is False:
         raise _CopyNeeded("another dtype or queue needs a copy of the array; drop copy=False")
     check_cast(view.dtype, dtype)
     if view.stream is stream:
-        return Array._container(copied(view, dtype))
+        return container_of(copied(view, dtype))
     if view.stream.queue._context != stream.queue._context:
         return from_host(np.asarray(download(view), dtype), stream)
-    return Array._container(_handed_over(view, dtype, stream))
+    return container_of(_handed_over(view, dtype, stream))
 
 
 def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
@@ -198,4 +196,4 @@ def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:
             f"{stream.queue._device.name} needs a copy: only a CPU device works in host memory, "
             "which must be writable, aligned and in native byte order; drop copy=False"
         )
-    return Array._container(view)
+    return container_of(view)

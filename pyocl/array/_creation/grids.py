@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 import pyocl.array as _xp  # `interp` has a parameter named xp
 from pyocl._core.queues.queue import Queue
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import array_shape, is_fortran
 from pyocl.array._base.operands import as_view, as_views
 from pyocl.array._base.placement import Place, default_real
@@ -71,7 +71,7 @@ def unravel_index(
     indices: Array | ArrayLike, shape: int | Sequence[int], order: str = "C"
 ) -> tuple[Array, ...]:
     """Return flat positions as one index for each axis. Waits to hear that they are in range."""
-    flat, extents = Array._of(as_view("unravel_index", indices)), array_shape(shape)
+    flat, extents = array_of(as_view("unravel_index", indices)), array_shape(shape)
     if flat.dtype.kind not in "biu":
         raise ArgumentError(f"unravel_index takes integers, not {flat.dtype}; use astype()")
     flat, size = flat.astype(np.int64, copy=False), math.prod(extents)
@@ -96,7 +96,7 @@ def cross(
     """Return the cross products of vectors of three elements. The other axes are broadcast."""
     if axis is not None:
         axisa = axisb = axisc = axis
-    first, second = map(Array._of, as_views("cross", a=a, b=b))
+    first, second = map(array_of, as_views("cross", a=a, b=b))
     u, v = _xp.moveaxis(first, axisa, -1), _xp.moveaxis(second, axisb, -1)
     if (u.shape[-1], v.shape[-1]) != (3, 3):
         raise InvalidValue(
@@ -125,7 +125,7 @@ def interp(
     if any(view.dtype.kind not in "biuf" for view in views):
         raise ArgumentError("interp takes real numbers; interpolate fp.real and fp.imag in turn")
     dtype = default_real(views[0].stream)
-    at, knots, values = (Array._of(view).astype(dtype, copy=False) for view in views)
+    at, knots, values = (array_of(view).astype(dtype, copy=False) for view in views)
     if knots.ndim != 1 or knots.shape != values.shape or not knots.size:
         raise InvalidValue(
             "interp: 'xp' and 'fp' must be vectors of one length, and not empty, "
@@ -143,7 +143,7 @@ def interp(
         result = _xp.where(at == x1, y1, _xp.where(at == x0, y0, result))
     result = _xp.where(at < knots[0], values[0] if left is None else float(left), result)
     result = _xp.where(at > knots[-1], values[-1] if right is None else float(right), result)
-    return Array._of(result._view)
+    return array_of(view_of(result))
 
 
 def meshgrid(
@@ -159,7 +159,7 @@ def meshgrid(
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
     grids = tuple(
-        Array._of(view).reshape([view.size if n == axis else 1 for n in range(len(axes))])
+        array_of(view).reshape([view.size if n == axis else 1 for n in range(len(axes))])
         for view, axis in zip(views, axes, strict=True)
     )
     grids = grids if sparse else _xp.broadcast_arrays(*grids)

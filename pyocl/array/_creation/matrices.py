@@ -13,7 +13,7 @@ from pyocl._dtypes import canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._engines.elementwise.filling import fill
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_view
 from pyocl.array._base.placement import Place
 from pyocl.array._base.views import along
@@ -38,8 +38,8 @@ def eye(
 ) -> Array:
     """Return a matrix with ones on diagonal ``k`` and zeros elsewhere."""
     result = zeros((N, N if M is None else M), dtype, order, device=device, queue=queue)
-    line = diagonal(result, k)._view
-    assign(line, ones_like(result, shape=())._view.broadcast(line.shape))
+    line = view_of(diagonal(result, k))
+    assign(line, view_of(ones_like(result, shape=())).broadcast(line.shape))
     return result
 
 
@@ -52,13 +52,13 @@ def identity(
 
 def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
     """Return a view of a matrix's diagonal ``k``, or a matrix that has a vector there."""
-    given = Array._of(as_view("diag", v))
+    given = array_of(as_view("diag", v))
     if given.ndim == 2:
         return diagonal(given, k)
     if given.ndim != 1:
         raise InvalidValue(f"diag takes a vector or a matrix, not shape {given.shape}")
     result = zeros_like(given, shape=(given.size + abs(k),) * 2)
-    assign(diagonal(result, k)._view, given._view)
+    assign(view_of(diagonal(result, k)), view_of(given))
     return result
 
 
@@ -73,7 +73,7 @@ def tri(
 ) -> Array:
     """Return a matrix with ones on and below diagonal ``k``, and zeros above."""
     result = empty((N, N if M is None else M), dtype, device=device, queue=queue)
-    result.set(Array._of(_triangle(result._view, k, lower=True)))
+    result.set(array_of(_triangle(view_of(result), k, lower=True)))
     return result
 
 
@@ -99,13 +99,13 @@ def _triangle(matrix: View, k: int, *, lower: bool) -> View:
 
 
 def _cut(function: str, x: Array | ArrayLike, k: int, *, lower: bool) -> Array:
-    given = Array._of(as_view(function, x))
+    given = array_of(as_view(function, x))
     if not given.ndim:
         raise InvalidValue(f"{function} needs a matrix, not a 0-d array")
     if given.ndim == 1:
         given = broadcast_to(given, given.shape * 2)
     if not given.size:
         return empty_like(given)
-    mask = Array._of(_triangle(given._view, k, lower=lower))
+    mask = array_of(_triangle(view_of(given), k, lower=lower))
     result: Array = xp.where(mask, given, given.dtype.type(0))
     return result

@@ -15,7 +15,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.filling import Ramp, fill_ramp
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host, stream_among
+from pyocl.array._base.array import Array, array_of, from_host, stream_among
 from pyocl.array._base.checks import check_cast, element_dtype
 from pyocl.array._base.placement import Place, default_dtype, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
@@ -182,7 +182,7 @@ def _between_arrays(
 def _ramp(stream: Stream, dtype: DType, count: int, ramp: Ramp) -> Array:
     view = View.empty(stream, dtype, (count,))
     fill_ramp(view, ramp)
-    return Array._of(view)
+    return array_of(view)
 
 
 def _real(value: Any) -> Any:

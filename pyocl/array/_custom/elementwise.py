@@ -7,7 +7,7 @@ from typing import Any
 
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.formula import storing
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import checked_out
 from pyocl.array._custom.formula import UserFormula
 from pyocl.array._math.operation import stretched
@@ -42,6 +42,6 @@ def elementwise(
             target = checked_out(_NAME, out, shape, formula.dtype, stream)
         with user.blamed(elements):
             storing(formula, ((formula.value, formula.dtype),), (target.dtype,))(target, *operands)
-        return Array._of(target) if out is None else out
+        return array_of(target) if out is None else out
 
     return apply

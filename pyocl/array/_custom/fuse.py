@@ -15,7 +15,7 @@ from pyocl._engines.base.view import Shape, View, unread
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._engines.elementwise.formula import Deferred
 from pyocl._runtime.stream import stream_for
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, stream_among, view_of
 from pyocl.array._base.operands import checked_out, delivered
 from pyocl.array._custom.fused_kernels import engine_for, formula_for
 from pyocl.array._custom.tracing import StandIn, Trace, running
@@ -141,7 +141,7 @@ def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
             f"{name} has {count} results, but 'out' has {len(outputs)}; "
             "pass a tuple with an array, or None, for each"
         )
-    views = [each._view for each in outputs if isinstance(each, Array)]
+    views = [view_of(each) for each in outputs if isinstance(each, Array)]
     if any(view.coincides(other) for at, view in enumerate(views) for other in views[:at]):
         raise InvalidValue(f"{name}: 'out' has the same array twice; pass one for each result")
     return outputs
@@ -154,7 +154,9 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
         formula, leaves = formula_for(tuple(trace.steps), (values[0]._step,))
         elements = Deferred(formula, tuple(_operands(trace, leaves, shape, 2)), shape, trace.stream)
         result = reduce(elements, **options)
-        return [result if outputs[0] is None else delivered(trace.name, result._view, outputs[0])]
+        return [
+            result if outputs[0] is None else delivered(trace.name, view_of(result), outputs[0])
+        ]
 
     results, steps = [], []
     targets: list[View] = []
@@ -177,11 +179,11 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
                 "give each shape a function of its own",
             )
         results.append(out)
-        target = out._view
+        target = view_of(out)
         if late or any(map(target.may_overlap, targets)):
             # One kernel's stores to the same element would race.
             target = View.empty(trace.stream, target.dtype, target.shape)
-            late.append((out._view, target))
+            late.append((view_of(out), target))
         targets.append(target)
         steps.append(each._step)
     if targets:

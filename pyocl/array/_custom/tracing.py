@@ -18,7 +18,7 @@ from pyocl._engines.elementwise.elementwise import copied
 from pyocl._engines.elementwise.traversal import Role
 from pyocl._runtime.stream import Stream
 from pyocl.array._base import exchange as _exchange
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import element_dtype, refuse_keywords
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.array._base.placement import device_of
@@ -62,8 +62,8 @@ class Trace:
     def _captured(self, data: object) -> StandIn:
         """Like `stand_in`, but with a copy of memory that others can write to unseen."""
         if isinstance(data, Array) and data._has_other_writers:
-            view = data._view
-            data = Array._container(copied(unrepeated(view)).broadcast(view.shape), data)
+            view = view_of(data)
+            data = container_of(copied(unrepeated(view)).broadcast(view.shape), data)
         return self.stand_in(data)
 
     def record(self, operation: Operation, given: tuple[Any, ...]) -> StandIn:
@@ -176,7 +176,7 @@ class StandIn(Operators, NumPyMethods, Traced):
 
     def _around(self, view: View) -> Array:
         """Return the array that this stands in for, once ``view`` has its elements."""
-        return Array._of(view) if self._is_scalar else Array._container(view)
+        return array_of(view) if self._is_scalar else container_of(view)
 
     def _reduce(self, function: Callable[..., Array], **options: Any) -> StandIn:
         self._require_elements(function.__name__)

@@ -14,7 +14,7 @@ from pyocl._engines.elementwise.formula import Formula
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._engines.indexing.compaction import compacted, true_positions
 from pyocl._engines.indexing.unravel import unravelling
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views
 from pyocl.array._custom.formula import UserFormula
 from pyocl.errors import ArgumentError, InvalidValue
@@ -31,15 +31,15 @@ def nonzero(x: Array | ArrayLike, /) -> tuple[Array, ...]:
         raise InvalidValue("nonzero(): a 0-d array has no indices; pass x.reshape(1)")
     positions = _positions("nonzero()", view)
     if len(view.shape) == 1:
-        return (Array._of(positions),)
+        return (array_of(positions),)
     indices = [View.empty(view.stream, _INT64, positions.shape) for _ in view.shape]
     _unravel(positions, view.shape, indices)
-    return tuple(map(Array._of, indices))
+    return tuple(map(array_of, indices))
 
 
 def flatnonzero(a: Array | ArrayLike) -> Array:
     """Return the positions in C order of the elements that are not zero. Waits for the count."""
-    return Array._of(_positions("flatnonzero()", as_view("flatnonzero()", a)))
+    return array_of(_positions("flatnonzero()", as_view("flatnonzero()", a)))
 
 
 def argwhere(a: Array | ArrayLike) -> Array:
@@ -50,7 +50,7 @@ def argwhere(a: Array | ArrayLike) -> Array:
     row, cell = table.strides
     columns = [table.rearranged(positions.shape, (row,), n * cell) for n in range(len(view.shape))]
     _unravel(positions, view.shape, columns)
-    return Array._of(table)
+    return array_of(table)
 
 
 def compact(
@@ -66,10 +66,10 @@ def compact(
         if not isinstance(preamble, str):
             raise ArgumentError(f"compact(): 'preamble' must be a str, not {preamble!r}")
         condition = _condition(keep, preamble)
-        elements = condition.defer("compact()", (Array._of(view),), {})
+        elements = condition.defer("compact()", (array_of(view),), {})
         with condition.blamed(elements):
             mask = _masking(elements.formula).produce(view, *elements.operands)
-        return Array._of(compacted(view, mask))
+        return array_of(compacted(view, mask))
     if preamble:
         raise ArgumentError("compact(): 'preamble' serves a C expression, but 'keep' is a mask")
     if callable(keep):
@@ -84,7 +84,7 @@ def compact(
             f"compact(): 'keep' has shape {mask.shape}, but 'values' {view.shape}; "
             "to keep whole rows, use values[keep]"
         )
-    return Array._of(compacted(view, mask))
+    return array_of(compacted(view, mask))
 
 
 def _positions(function: str, view: View) -> View:

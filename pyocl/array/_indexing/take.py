@@ -17,7 +17,7 @@ from pyocl._engines.indexing.compaction import true_positions
 from pyocl._engines.indexing.gather import INT64, Flag, as_positions, check_range
 from pyocl._engines.indexing.runs import run_numbers
 from pyocl._engines.scan.scan import prefix_sums
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import as_view, as_views, delivered, writable
 from pyocl.array._base.transfer import download
 from pyocl.array._indexing.keys import index_entry
@@ -64,7 +64,7 @@ def take_along_axis(
     Waits to check indices that are on the device.
     """
     view, axis = _along(as_view("take_along_axis()", x, stream_among(indices)), axis)
-    return Array._of(_lines("take_along_axis()", view, indices, axis).read())
+    return array_of(_lines("take_along_axis()", view, indices, axis).read())
 
 
 def put_along_axis(
@@ -100,10 +100,10 @@ def repeat(
         )
     if counts.size == 1:
         count = int((download(counts) if isinstance(counts, View) else counts).item())
-        return Array._of(_repeated_evenly(view, count, axis))
+        return array_of(_repeated_evenly(view, count, axis))
     if not isinstance(counts, View):
         counts = as_view("repeat()", counts, view.stream)
-    return Array._of(_taken(view, _sources(counts), axis, is_trusted=True))
+    return array_of(_taken(view, _sources(counts), axis, is_trusted=True))
 
 
 def compress(
@@ -137,7 +137,7 @@ def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
         elif not (view.size or hasattr(sequences[axis], "dtype")):
             view = View.empty(view.stream, INT64, (0,))
         shape = tuple(view.size if at == axis else 1 for at in range(len(sequences)))
-        spread.append(Array._of(reshaped(view, shape)))
+        spread.append(array_of(reshaped(view, shape)))
     return tuple(spread)
 
 

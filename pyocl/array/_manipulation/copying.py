@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyocl.array as xp
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, container_of
 from pyocl.array._base.operands import as_mask, as_view, writable
 from pyocl.array._math.composite import WHERE
 from pyocl.errors import ArgumentError, InvalidValue
@@ -29,7 +29,7 @@ def copyto(
     if type(src) in (int, float, complex):
         source = np.result_type(target.dtype, src)
     else:
-        src = Array._container(as_view("copyto", src, target.stream))
+        src = container_of(as_view("copyto", src, target.stream))
         source = src.dtype
     if not np.can_cast(source, target.dtype, casting):
         raise ArgumentError(
@@ -59,7 +59,7 @@ def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
             "fill_diagonal has no wrap=True; for a contiguous matrix, "
             "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
         )
-    line = Array._of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
+    line = array_of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
     values = xp.asarray(val, a.dtype, device=a.device).ravel()
     if 1 < values.size < line.size:
         values = xp.tile(values, -(-line.size // values.size))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign, copied, reshaped
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import (
     Refused,
     array_shape,
@@ -61,7 +61,7 @@ def concat(
         arrays = _with_typed_numbers(
             list(arrays), getattr(out, "dtype", None) if dtype is None else dtype
         )
-    views = [each._view for each in _gathered("concat", arrays)]
+    views = [view_of(each) for each in _gathered("concat", arrays)]
     first, dtypes = views[0], {view.dtype for view in views}
     if dtype is None:
         dtype = default_dtype(np.result_type(*dtypes), first.stream) if out is None else out.dtype
@@ -152,7 +152,7 @@ def roll(
     """Return a copy with the elements moved round by ``shift``, by default in flattened order."""
     view = as_view("roll", x)
     if axis is None:
-        return roll(Array._of(view).reshape(-1), shift, 0).reshape(view.shape)
+        return roll(array_of(view).reshape(-1), shift, 0).reshape(view.shape)
     axes = normalize_axis_tuple(integers("axis", axis), len(view.shape), allow_duplicate=True)
     shifts = integers("shift", shift)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
@@ -172,7 +172,7 @@ def roll(
             ]
     for target, source in blocks:
         assign(target, source)
-    return Array._of(result)
+    return array_of(result)
 
 
 def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
@@ -183,7 +183,7 @@ def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
     spaced = reshaped(view, tuple(n for extent in shape for n in (1, extent)))
     pairs = list(zip(counts, shape, strict=True))
     tiles = copied(spaced.broadcast(tuple(itertools.chain(*pairs))))
-    return Array._of(reshaped(tiles, tuple(count * extent for count, extent in pairs)))
+    return array_of(reshaped(tiles, tuple(count * extent for count, extent in pairs)))
 
 
 def _with_typed_numbers(items: list[Any], dtype: DTypeLike | None) -> list[Any]:
@@ -192,7 +192,7 @@ def _with_typed_numbers(items: list[Any], dtype: DTypeLike | None) -> list[Any]:
     if len(numbers) in (0, len(items)):
         return items
     parts = _gathered("concat", [False if at in numbers else each for at, each in enumerate(items)])
-    stream, given = parts[0]._view.stream, [items[at] for at in numbers]
+    stream, given = view_of(parts[0]).stream, [items[at] for at in numbers]
     beside = [part.dtype for part in parts] if dtype is None else [element_dtype(dtype, stream)]
     common = default_dtype(np.result_type(*beside, *given), stream)
     return [
@@ -207,4 +207,4 @@ def _gathered(function: str, arrays: Arrays) -> list[Array]:
     named = {f"arrays[{n}]": each for n, each in enumerate(arrays)}
     if not named:
         raise InvalidValue(f"{function} needs at least one array")
-    return [Array._of(view) for view in as_views(function, **named)]
+    return [array_of(view) for view in as_views(function, **named)]

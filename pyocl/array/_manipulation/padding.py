@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import array_shape
 from pyocl.array._base.operands import as_view
 from pyocl.array._base.views import along
@@ -42,13 +42,13 @@ def pad(
         region = regions.pop()
         if mode != "constant" and not length and before + after:
             raise InvalidValue(f"pad: axis {axis} is empty, so only mode='constant' can extend it")
-        sides = ((region, after, before), (flip(Array._of(region), axis)._view, before, after))
+        sides = ((region, after, before), (view_of(flip(array_of(region), axis)), before, after))
         for (side, width, skipped), value in zip(sides, values[axis][::-1], strict=True):
             if width and mode == "constant":
-                Array._of(along(side, axis, skipped + length, shape[axis])).fill(value)
+                array_of(along(side, axis, skipped + length, shape[axis])).fill(value)
             elif width:
                 _extend(along(side, axis, skipped, shape[axis]), axis, length, mode)
-    return Array._of(result)
+    return array_of(result)
 
 
 def _extend(view: View, axis: int, length: int, mode: str) -> None:
@@ -62,8 +62,8 @@ def _extend(view: View, axis: int, length: int, mode: str) -> None:
         # The mirror image completes one period, which then wraps.
         skip = int(mode == "reflect")
         count = min(length - 2 * skip, total - length)
-        mirror = flip(Array._of(along(view, axis, length - skip - count, length - skip)), axis)
-        assign(along(view, axis, length, length + count), mirror._view)
+        mirror = flip(array_of(along(view, axis, length - skip - count, length - skip)), axis)
+        assign(along(view, axis, length, length + count), view_of(mirror))
         done += count
     while count := min(done, total - done):
         assign(along(view, axis, done, done + count), along(view, axis, 0, count))

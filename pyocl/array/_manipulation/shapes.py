@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 import pyocl.array as xp
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, integers, is_fortran
 from pyocl.array._base.operands import as_view
 from pyocl.array._base.views import along, reversed_axes
@@ -74,32 +74,32 @@ def reshape(
     view = as_view("reshape", x)
     extents = _completed(integers("shape", shape), view)
     if is_fortran("reshape", order):
-        return reshape(Array._container(reversed_axes(view), x), extents[::-1], copy=copy).T
+        return reshape(container_of(reversed_axes(view), x), extents[::-1], copy=copy).T
     result = None if copy else view.reshaped(extents)
     if result is None and copy is False:
         raise InvalidValue(
             f"reshape: shape {view.shape} with strides {view.strides} becomes {extents} only in a "
             "copy; drop copy=False"
         )
-    return Array._container(reshaped(copied(view), extents) if result is None else result, x)
+    return container_of(reshaped(copied(view), extents) if result is None else result, x)
 
 
 def ravel(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return the elements as a contiguous vector, copied only if need be."""
     view = as_view("ravel", x)
     view = reversed_axes(view) if is_fortran("ravel", order) else view
-    return Array._of(reshaped(dense(view), (view.size,)))
+    return array_of(reshaped(dense(view), (view.size,)))
 
 
 def permute_dims(x: Array | ArrayLike, /, axes: Integers | None = None) -> Array:
     """Return a view with the axes in the order ``axes``, by default reversed."""
     view = as_view("permute_dims", x)
     if axes is None:
-        return Array._container(reversed_axes(view), x)
+        return container_of(reversed_axes(view), x)
     order = normalize_axis_tuple(integers("axes", axes), len(view.shape))
     if len(order) != len(view.shape):
         raise InvalidValue(f"axes {order} must name each of the {len(view.shape)} axes once")
-    return Array._container(view.permuted(order), x)
+    return container_of(view.permuted(order), x)
 
 
 transpose = permute_dims
@@ -115,7 +115,7 @@ def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -
         raise InvalidValue(f"moveaxis: {len(moved)} axes cannot go to {len(places)} places")
     placed = dict(zip(places, moved, strict=True))
     others = (axis for axis in range(rank) if axis not in moved)
-    return Array._container(
+    return container_of(
         view.permuted([placed[n] if n in placed else next(others) for n in range(rank)]), x
     )
 
@@ -126,7 +126,7 @@ def swapaxes(x: Array | ArrayLike, /, axis1: int, axis2: int) -> Array:
     order = list(range(len(view.shape)))
     a, b = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
     order[a], order[b] = b, a
-    return Array._of(view.permuted(order))
+    return array_of(view.permuted(order))
 
 
 def expand_dims(x: Array | ArrayLike, /, axis: Integers = 0) -> Array:
@@ -135,7 +135,7 @@ def expand_dims(x: Array | ArrayLike, /, axis: Integers = 0) -> Array:
     extents = list(view.shape)
     for at in sorted(normalize_axis_tuple(given, len(extents) + len(given))):
         extents.insert(at, 1)
-    return Array._container(reshaped(view, tuple(extents)), x)
+    return container_of(reshaped(view, tuple(extents)), x)
 
 
 def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
@@ -147,7 +147,7 @@ def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
     if any(view.shape[at] != 1 for at in dropped):
         raise InvalidValue(f"squeeze: axis {axis} of shape {view.shape} does not have length 1")
     kept = [at for at in range(len(view.shape)) if at not in dropped]
-    return Array._container(view.permuted(kept), x)
+    return container_of(view.permuted(kept), x)
 
 
 @overload
@@ -183,7 +183,7 @@ def flip(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
     for at in range(rank) if axis is None else normalize_axis_tuple(integers("axis", axis), rank):
         offset += (view.shape[at] - 1) * strides[at]
         strides[at] *= -1
-    return Array._of(view.rearranged(view.shape, tuple(strides), offset))
+    return array_of(view.rearranged(view.shape, tuple(strides), offset))
 
 
 def flipud(x: Array | ArrayLike, /) -> Array:
@@ -209,7 +209,7 @@ def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
         raise InvalidValue(f"broadcast_to: shape {view.shape} does not broadcast to {extents}")
     if math.prod(extents) * view.dtype.itemsize >= 2**63:
         raise InvalidValue(f"broadcast_to: shape {extents} has more bytes than 63 bits can count")
-    return Array._container(view.broadcast(extents))
+    return container_of(view.broadcast(extents))
 
 
 def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
@@ -217,7 +217,7 @@ def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
     stream = stream_among(*arrays)
     views = [as_view("broadcast_arrays", each, stream) for each in arrays]
     extents = np.broadcast_shapes(*(view.shape for view in views))
-    return tuple(Array._container(view.broadcast(extents)) for view in views)
+    return tuple(container_of(view.broadcast(extents)) for view in views)
 
 
 def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
@@ -238,7 +238,7 @@ def array_split(
         each, longer = divmod(length, cuts[0])
         cuts = tuple(n * each + min(n, longer) for n in range(1, cuts[0]))
     parts = (range(length)[start:stop] for start, stop in itertools.pairwise((0, *cuts, length)))
-    return [Array._of(along(view, axis, part.start, part.start + len(part))) for part in parts]
+    return [array_of(along(view, axis, part.start, part.start + len(part))) for part in parts]
 
 
 def split(x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
@@ -253,12 +253,12 @@ def split(x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0)
 
 def diagonal(x: Array | ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Return a view whose last axis is a diagonal of two axes, ``offset`` above the main one."""
-    view, offset = moveaxis(x, (axis1, axis2), (-2, -1))._view, operator.index(offset)
+    view, offset = view_of(moveaxis(x, (axis1, axis2), (-2, -1))), operator.index(offset)
     (*outer, rows, columns), (*steps, down, right) = view.shape, view.strides
     top, left = max(-offset, 0), max(offset, 0)
     length = max(min(rows - top, columns - left), 0)
     start = view.offset + top * down + left * right
-    return Array._of(view.rearranged((*outer, length), (*steps, down + right), start))
+    return array_of(view.rearranged((*outer, length), (*steps, down + right), start))
 
 
 def trace(
@@ -286,5 +286,5 @@ def _completed(extents: Shape, view: View) -> Shape:
 
 def _at_least(function: str, rank: int, arrays: Sequence[Array | ArrayLike]) -> Any:
     views = (as_view(function, each) for each in arrays)
-    results = [Array._of(reshaped(v, (1,) * (rank - len(v.shape)) + v.shape)) for v in views]
+    results = [array_of(reshaped(v, (1,) * (rank - len(v.shape)) + v.shape)) for v in views]
     return results[0] if len(results) == 1 else tuple(results)

@@ -10,7 +10,7 @@ import numpy as np
 import pyocl.array as xp
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part, rounded_to_half
-from pyocl.array._base.array import Array, stream_among
+from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
 from pyocl.array._base.operands import Traced, as_view, as_views, writable
 from pyocl.array._math.functions import (
     atan2,
@@ -119,7 +119,7 @@ def _array(function: str, x: object, *beside: object) -> Array:
     """Return ``x`` as an array, or as it is if it stands in for one."""
     given: Any = x
     stream = stream_among(*beside)
-    return given if isinstance(x, Array | Traced) else Array._of(as_view(function, x, stream))
+    return given if isinstance(x, Array | Traced) else array_of(as_view(function, x, stream))
 
 
 @overload
@@ -133,7 +133,7 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
     result = WHERE._apply(condition, x1, x2)
-    return Array._container(result._view) if isinstance(result, Array) else result
+    return container_of(view_of(result)) if isinstance(result, Array) else result
 
 
 def clip(
@@ -257,7 +257,7 @@ def allclose(
 
 def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
     """Wait, and return whether the shapes and all elements are equal."""
-    a, b = map(Array._of, as_views("array_equal", a1=a1, a2=a2))
+    a, b = map(array_of, as_views("array_equal", a1=a1, a2=a2))
     if a.shape != b.shape:
         return False
     return bool(xp.all(equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)))

@@ -14,7 +14,7 @@ from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import dense
 from pyocl._engines.elementwise.formula import Deferred
 from pyocl._engines.scan.scan import Monoid, addition, multiplication, scan
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.checks import check_cast, checked_axis, element_dtype
 from pyocl.array._base.operands import as_view, checked_out
 from pyocl.array._base.placement import default_dtype
@@ -123,7 +123,7 @@ def scanned(
     else:
         target = checked_out(function, out, shape, dtype, elements.stream)
     scan(monoid, elements, axis, target, inclusive=inclusive)
-    return Array._of(target) if out is None else out
+    return array_of(target) if out is None else out
 
 
 def _with_axis(function: str, x: object, axis: int | None) -> View:

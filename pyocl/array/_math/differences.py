@@ -7,7 +7,7 @@ import operator
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.checks import checked_axis
 from pyocl.array._base.operands import as_views
 from pyocl.array._manipulation.joining import concat
@@ -39,11 +39,11 @@ def diff(
     parts = dict(zip(given, as_views("diff()", **given), strict=True))
     view = parts["x"]
     if order == 0:
-        return Array._of(view)
+        return array_of(view)
     if not view.shape:
         raise InvalidValue("diff(): a 0-d array has no neighbours; pass one with an axis")
     axis = checked_axis("diff()", axis, len(view.shape))
-    arrays = [Array._of(_fitted(name, part, view, axis)) for name, part in parts.items()]
+    arrays = [array_of(_fitted(name, part, view, axis)) for name, part in parts.items()]
     result = concat(arrays, axis=axis) if len(arrays) > 1 else arrays[0]
     step = operator.ne if result.dtype.kind == "b" else operator.sub
     before = (slice(None),) * axis

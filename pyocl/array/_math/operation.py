@@ -18,7 +18,7 @@ from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import check_same_queue, element_dtype
 from pyocl.array._base.operands import Traced, as_view, checked_out
 from pyocl.array._base.placement import default_dtype
@@ -195,10 +195,10 @@ class Operation:
                 recorded: Array = self._recorded(operand, operands, out, dtype)
                 return recorded
             if stream is None and isinstance(operand, Array):
-                stream = operand._view.stream
+                stream = view_of(operand).stream
         if type(out) is tuple and len(out) == 1:
             (out,) = out
-        stream = stream or (out._view.stream if isinstance(out, Array) else stream_for(None))
+        stream = stream or (view_of(out).stream if isinstance(out, Array) else stream_for(None))
 
         values = [x if is_number(x) else as_view(self.__name__, x, stream) for x in operands]
         views = {f"x{at + 1}": view for at, view in enumerate(values) if type(view) is View}
@@ -218,7 +218,7 @@ class Operation:
         if target.size:
             dtypes = tuple(value.dtype if type(value) is View else None for value in values)
             engine_for(resolution, target.dtype, dtypes)(target, *arguments)
-        return Array._of(target) if out is None else out
+        return array_of(target) if out is None else out
 
     def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Any:
         if out is not None or dtype is not None:

@@ -14,7 +14,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.dense.contraction import contract
 from pyocl._engines.elementwise.elementwise import reshaped
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
 from pyocl.array._base.placement import default_dtype
 from pyocl.array._base.views import other_axes
@@ -53,7 +53,7 @@ def matrix_transpose(x: Operand, /) -> Array:
             f"matrix_transpose: shape {view.shape} has fewer than two axes; "
             "make a column with x.reshape(-1, 1)"
         )
-    return Array._of(view.permuted((*range(len(view.shape) - 2), -1, -2)))
+    return array_of(view.permuted((*range(len(view.shape) - 2), -1, -2)))
 
 
 def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Array:
@@ -124,7 +124,7 @@ def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
 
 def _scaled(a: View, b: View, out: Array | None) -> Array:
     """Multiply without a sum, which would lose the sign of a zero."""
-    return multiply(Array._of(a), Array._of(b), out=out)
+    return multiply(array_of(a), array_of(b), out=out)
 
 
 def _paired_axes(axes: Any, a: View, b: View) -> tuple[Sequence[int], Sequence[int]]:

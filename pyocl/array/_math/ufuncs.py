@@ -13,7 +13,7 @@ from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import Refused, refuse_keywords
 from pyocl.array._base.operands import Traced, as_mask, as_view, as_views, writable
 from pyocl.array._math.cumulative import accumulated
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-_of = Array._of
+_of = array_of
 _REDUCTIONS = {
     "add": "sum",
     "multiply": "prod",
@@ -102,7 +102,7 @@ class Unary(Ufunc):
             return self._masked((x,), out, dtype, where)
         if type(x) is not Array or out is not None or dtype is not None:
             return self._apply(x, out=out, dtype=dtype)
-        view = x._view
+        view = view_of(x)
         stream = view.stream
         key = (view.dtype, stream.traits.for_math)
         shortcut = self._shortcuts.get(key) or self._shortcut(key, stream, view.dtype)
@@ -131,10 +131,10 @@ class Binary(Ufunc):
         second: Any = type(b)
         number = 0
         if first is Array:
-            like = a = a._view
+            like = a = view_of(a)
             first = a.dtype
             if second is Array:
-                b = b._view
+                b = view_of(b)
                 if a.shape != b.shape or a.stream is not b.stream:
                     return self._apply(x1, x2, out=out, dtype=dtype)
                 second = b.dtype
@@ -143,7 +143,7 @@ class Binary(Ufunc):
             else:
                 return self._apply(x1, x2, out=out, dtype=dtype)
         elif second is Array and (first is float or first is int):
-            like = b = b._view
+            like = b = view_of(b)
             number, second = a, b.dtype
         else:
             return self._apply(x1, x2, out=out, dtype=dtype)
@@ -156,15 +156,15 @@ class Binary(Ufunc):
             if lowest <= number <= highest:
                 if out is None:
                     return _of(engine.produce(like, a, b))
-                if type(out) is Array and _is_like(out._view, like, result):
-                    engine(out._view, a, b)
+                if type(out) is Array and _is_like(view_of(out), like, result):
+                    engine(view_of(out), a, b)
                     return out
         return self._apply(x1, x2, out=out, dtype=dtype)
 
     def _of_pair(self, x1: Any, x2: Any) -> Array:
         """Return ``self(x1, x2)`` for operands of one class, sooner if a shortcut is known."""
         if type(x1) is Array:
-            a, b = x1._view, x2._view
+            a, b = view_of(x1), view_of(x2)
             shortcut = self._shortcuts.get((a.dtype, b.dtype, a.stream.traits.for_math))
             if shortcut and a.shape == b.shape and a.stream is b.stream:
                 return _of(shortcut.engine.produce_from_pair(a, b))

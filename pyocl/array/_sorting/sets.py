@@ -14,7 +14,7 @@ from pyocl._engines.elementwise.elementwise import dense, reshaped
 from pyocl._engines.indexing.gather import gathered
 from pyocl._engines.sort.search import Runs, members, run_starts
 from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_view, as_views
 from pyocl.array._base.views import other_axes
 from pyocl.array._creation.basic import ones
@@ -137,7 +137,7 @@ def unique(
     if axis is not None:
         axis = as_rows("unique()", view, axis)[1]
     if axis is None or len(view.shape) == 1:
-        results = _distinct("unique()", Array._of(view), *wanted, equal_nan=bool(equal_nan))
+        results = _distinct("unique()", array_of(view), *wanted, equal_nan=bool(equal_nan))
     else:
         results = _distinct_slices(view, axis, *wanted)
     return tuple(results) if any(wanted) else results[0]
@@ -158,7 +158,7 @@ def isin(
         dtype, foreign_bits = canonical(np.uint64), 1 << 63
     ordered = sorted_values(reshaped(dense(table, dtype), (table.size,)))
     found = members(ordered, dense(needles, dtype), invert=bool(invert), foreign_bits=foreign_bits)
-    return Array._of(found)
+    return array_of(found)
 
 
 def _distinct(
@@ -185,7 +185,7 @@ def _distinct(
         results.append(runs.numbers(positions, view.shape))
     if counts:
         results.append(runs.lengths())
-    return list(map(Array._of, results))
+    return list(map(array_of, results))
 
 
 def _distinct_slices(
@@ -199,10 +199,10 @@ def _distinct_slices(
         rows.rearranged((count,), rows.strides[:1], rows.offset + at * rows.strides[1])
         for at in reversed(range(width))
     ]
-    positions = lexicographic_positions(columns or [is_start._view])
-    ordered = Array._of(taken(rows, positions))
+    positions = lexicographic_positions(columns or [view_of(is_start)])
+    ordered = array_of(taken(rows, positions))
     is_start[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    runs = Runs(is_start._view, rows)
+    runs = Runs(view_of(is_start), rows)
     firsts = gathered(positions, runs.starts)
     restored = [*range(1, axis + 1), 0, *range(axis + 1, len(view.shape))]
     results = [dense(taken(slices, firsts).permuted(restored)), *[firsts] * bool(index)]
@@ -210,4 +210,4 @@ def _distinct_slices(
         results.append(runs.numbers(positions, (count,)))
     if counts:
         results.append(runs.lengths())
-    return list(map(Array._of, results))
+    return list(map(array_of, results))

@@ -12,7 +12,7 @@ from pyocl._engines.elementwise.elementwise import dense, reshaped
 from pyocl._engines.indexing.gather import Flag, as_positions, check_range, gathered
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views
 from pyocl.array._sorting.ordering import (
     as_rows,
@@ -62,7 +62,7 @@ def argsort(
 
 def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -1) -> Array:
     """Return the indices that sort by the last key, ties by the one before it, and so on."""
-    given = keys if isinstance(keys, Sequence) else Array._of(as_view("lexsort()", keys))
+    given = keys if isinstance(keys, Sequence) else array_of(as_view("lexsort()", keys))
     if isinstance(given, Array) and given.ndim < 2:
         raise InvalidValue(f"lexsort(): shape {given.shape} is no table of keys; use argsort()")
     if not len(given):
@@ -97,9 +97,9 @@ def sort_by_key(
                 "its first axis must have one entry for each"
             )
     if not others:
-        return (Array._of(sorted_values(by, descending=bool(descending))),)
+        return (array_of(sorted_values(by, descending=bool(descending))),)
     ordered, positions = sorted_with_positions(by, descending=bool(descending))
-    return tuple(map(Array._of, (ordered, *(taken(view, positions) for view in others))))
+    return tuple(map(array_of, (ordered, *(taken(view, positions) for view in others))))
 
 
 def searchsorted(
@@ -124,7 +124,7 @@ def searchsorted(
     if order:
         table = gathered(table, _checked_sorter(order[0], table))
     found = places(dense(table, dtype), dense(needles, dtype), after_equals=side == "right")
-    return Array._of(found)
+    return array_of(found)
 
 
 def _check_kind(function: str, kind: object) -> None:
@@ -136,7 +136,7 @@ def _restored(rows: View, axis: int) -> Array:
     last = len(rows.shape) - 1
     if axis != last:
         rows = dense(rows.permuted([*range(axis), last, *range(axis, last)]))
-    return Array._of(rows)
+    return array_of(rows)
 
 
 def _checked_sorter(sorter: View, table: View) -> View:

@@ -19,7 +19,7 @@ from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._engines.sort.histogram import bin_dtype, tally
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import integers
 from pyocl.array._base.operands import as_view, as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
@@ -73,11 +73,11 @@ def bincount(
     if (count := operator.index(minlength)) < 0:
         raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
     if not view.size:
-        return Array._of(tally(view, count, None))
+        return array_of(tally(view, count, None))
     lowest, highest = map(int, _extremes(view))
     if lowest < 0:
         raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
-    return Array._of(tally(view, max(count, highest + 1), weighed and _widened(weighed)))
+    return array_of(tally(view, max(count, highest + 1), weighed and _widened(weighed)))
 
 
 def histogram(
@@ -115,8 +115,8 @@ def histogram(
     if not host.size:
         raise InvalidValue("histogram(): 'bins' is empty; pass a number of bins, or their edges")
     edges = from_host(host.astype(default_dtype(canonical(host.dtype), view.stream)), view.stream)
-    dtype = compared_dtype("histogram()", view, edges._view)
-    view, table = dense(view, dtype), dense(edges._view, dtype)
+    dtype = compared_dtype("histogram()", view, view_of(edges))
+    view, table = dense(view, dtype), dense(view_of(edges), dtype)
     # The bins at both ends take what is out of range, NaN too.
     labels = _bin_numbers(dtype, bin_dtype(table.size + 1)).produce(
         view,
@@ -125,13 +125,13 @@ def histogram(
         along(table, 0, table.size - 1, table.size).broadcast(view.shape),
     )
     weighed = given and reshaped(_widened(given), view.shape)
-    counts = Array._of(along(tally(labels, table.size + 1, weighed), 0, 1, table.size))
+    counts = array_of(along(tally(labels, table.size + 1, weighed), 0, 1, table.size))
     if density:
         widths = (edges[1:] - edges[:-1]).astype(default_real(view.stream))
         return counts / widths / counts.sum(), edges
     if given is None:
         return counts, edges
-    return Array._of(copied(counts._view, given.dtype)), edges
+    return array_of(copied(view_of(counts), given.dtype)), edges
 
 
 def _check_real(function: str, name: str, view: View) -> None:
@@ -160,7 +160,7 @@ def _widened(weights: View) -> View:
 
 
 def _extremes(view: View) -> list[float]:
-    array = Array._of(view)
+    array = array_of(view)
     return [each.get().item() for each in (array.min(), array.max())]
 
 

@@ -16,7 +16,7 @@ from pyocl._engines.elementwise.formula import Deferred, Formula
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._engines.reduce import operations as folds
 from pyocl._engines.reduce.reduce import folded
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
 from pyocl.array._statistics.reducing import (
@@ -67,10 +67,10 @@ def nanmean(
     target = _inexact("nanmean()", elements, dtype)
     working = working_dtype(target)
     total, count = (
-        Array._of(folded(fold, elements, axes, keepdims=keepdims))
+        array_of(folded(fold, elements, axes, keepdims=keepdims))
         for fold in (folds.total(working, skips_nan=True), folds.count_of_numbers(working))
     )
-    return delivered("nanmean()", dense((total / count)._view, target), out)
+    return delivered("nanmean()", dense(view_of(total / count), target), out)
 
 
 @fusable
@@ -177,7 +177,7 @@ def average(
         values.dtype, scales.dtype, *[_FLOAT64] * (values.dtype.kind in "biu")
     )
     dtype = default_dtype(canonical(promoted), values.stream)
-    scale = xp.sum(Array._of(scales), axes, dtype, keepdims=keepdims)
+    scale = xp.sum(array_of(scales), axes, dtype, keepdims=keepdims)
     if not xp.all(scale):
         raise ZeroDivisionError("average(): the weights sum to zero; pass weights that do not")
     formula = _product(values.dtype, scales.dtype, dtype)

@@ -14,7 +14,7 @@ from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.formula import Deferred
 from pyocl._engines.reduce import operations as folds
 from pyocl._engines.reduce.reduce import folded
-from pyocl.array._base.array import Array, from_host
+from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import as_stored
 from pyocl.array._base.operands import delivered
 from pyocl.array._statistics.reducing import (
@@ -170,7 +170,7 @@ def ptp(
     axes = axes_of("ptp()", axis, elements.shape)
     require_elements("ptp()", axes, elements.shape, "check the size first")
     span = max(elements, axes, keepdims=keepdims) - min(elements, axes, keepdims=keepdims)
-    return delivered("ptp()", span._view, out)
+    return delivered("ptp()", view_of(span), out)
 
 
 @fusable
@@ -242,7 +242,7 @@ def _started(
         return folded(fold, elements, axes, keepdims=keepdims, scalar=start.item())
     result = folded(fold, elements, axes, keepdims=keepdims)
     combine: Callable[[Array, Any], Array] = getattr(xp, operation)
-    return combine(Array._of(result), from_host(start, result.stream))._view
+    return view_of(combine(array_of(result), from_host(start, result.stream)))
 
 
 def _extreme(

@@ -17,6 +17,7 @@ from pyocl._engines.elementwise.filling import fill
 from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
+from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.protocols import Operator, T, Team
 from pyocl.solvers._base.unwritten import apply_of
@@ -94,14 +95,14 @@ class LocalSpace:
                 "or make 'A' with pyocl.distributed.matrix"
             )
         view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
-        return Array._of(view)
+        return array_of(view)
 
     def empty(self) -> Array:
-        return Array._of(View.empty(self.stream, self.dtype, (self.size,)))
+        return array_of(View.empty(self.stream, self.dtype, (self.size,)))
 
     def zeros(self) -> Array:
         vector = self.empty()
-        fill(vector._view, np.zeros((), self.dtype))
+        fill(view_of(vector), np.zeros((), self.dtype))
         return vector
 
     def record(self, dtype: np.dtype[Any]) -> View:
@@ -116,13 +117,13 @@ class LocalSpace:
         return found.view(record.dtype).reshape(record.shape)
 
     def part(self, vector: Array) -> View:
-        return vector._view
+        return view_of(vector)
 
     def add_across(self, sums: View) -> None:
         """All rows are here."""
 
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
-        return step.bind(*(x._view if isinstance(x, Array) else x for x in operands))
+        return step.bind(*(view_of(x) if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
         # The library's operators check and prepare a product once, for all its launches.

@@ -16,6 +16,7 @@ from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
+from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.local import ALONE, here, team_of
 from pyocl.solvers._base.products import product, require_local
@@ -143,7 +144,7 @@ class _Function(WritesAll):
     def matvec(self, x: Array | ArrayLike) -> Array:
         """Return ``A @ x`` for a vector or for columns, real or complex. SciPy calls this."""
         require_local("matvec()", self)
-        stream = x._view.stream if isinstance(x, Array) else stream_for(None)
+        stream = view_of(x).stream if isinstance(x, Array) else stream_for(None)
         return product(self.apply, self.shape, self.dtype, stream, x)
 
     def apply(self, x: Any, *, out: Any) -> None:
@@ -169,8 +170,8 @@ class Dense(WritesAll):
         matmul(self.array, x, out=out)
 
     def diagonal(self) -> Array:
-        view = self.array._view
-        return Array._of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
+        view = view_of(self.array)
+        return array_of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
 
 
 class ByParts(WritesAll, Generic[V]):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyocl._dtypes import DType, canonical
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, empty
-from pyocl.array._base.array import from_host
+from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.checks import host_array
 from pyocl.array._base.host_product import product_of
 from pyocl.errors import ArgumentError, InvalidValue
@@ -69,5 +69,5 @@ def _operand(x: Any, dtype: DType, stream: Stream) -> Array:
         raise ArgumentError(
             f"matvec(): 'x' is {x.dtype}, but 'A' is {dtype}; pass x.astype(\"{wanted}\")"
         )
-    check_queue("matvec()", "x", x._view, stream)
+    check_queue("matvec()", "x", view_of(x), stream)
     return x

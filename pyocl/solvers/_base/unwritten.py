@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyocl.array import Array
+from pyocl.array._base.array import view_of
 from pyocl.errors import InvalidValue
 
 # Finite, since `0 * out + product` is a fair way to write. So large that it absorbs what
@@ -57,5 +58,5 @@ def _can_mark(out: object, x: object) -> bool:
         isinstance(out, Array)
         and isinstance(x, Array)
         and out.dtype.char in "fdFD"
-        and out._view.block is not x._view.block
+        and view_of(out).block is not view_of(x).block
     )

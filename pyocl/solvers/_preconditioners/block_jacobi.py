@@ -11,6 +11,7 @@ from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._runtime.traits import Traits
 from pyocl.array import Array
+from pyocl.array._base.array import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
 from pyocl.solvers._base.scalars import preamble
@@ -75,7 +76,7 @@ class BlockJacobi(Preconditioner[V]):
         )
 
         space.team.meet()
-        blocks, regular = operator._diagonal_blocks(size)._view, space.zeros()
+        blocks, regular = view_of(operator._diagonal_blocks(size)), space.zeros()
         self._inverses = View.empty(stream, space.dtype, blocks.shape)
         flags = space.part(regular)
         addresses = (view.block.address for view in (blocks, self._inverses, flags))

@@ -13,6 +13,7 @@ from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._engines.reduce.reduction import Reduction, Total
 from pyocl.array import Array
+from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
 from pyocl.solvers._base.scalars import preamble
@@ -59,7 +60,7 @@ def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
     diagonal = diagonal_of(operator, space)
     weights, row = reciprocals(space, diagonal)
     if row is not None:
-        entry = Array._of(space.part(diagonal))[row - space.first_row].get()
+        entry = array_of(space.part(diagonal))[row - space.first_row].get()
         fault = (
             "zero or has no finite inverse; reorder the matrix, or try BlockJacobi"
             if np.isfinite(entry)

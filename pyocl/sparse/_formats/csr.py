@@ -16,7 +16,7 @@ from pyocl._engines.elementwise.traversal import CPU_CHUNKS_PER_UNIT, CPU_MIN_CH
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Launch, Stream
 from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import from_host
+from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.transfer import download
 from pyocl.sparse._formats.format import Format, Product, Variant, index_dtype, kernel_source
 from pyocl.sparse._formats.host import HostCSR
@@ -43,10 +43,10 @@ class CSR(Format):
         self._index = index_dtype(*host.shape, self.nnz)
         cuts, splits = _tiles(host.indptr, _tile_size(stream.traits, self.nnz + host.shape[0]))
         self._indptr, self._indices, self._cuts, self._splits = (
-            from_host(part.astype(self._index, copy=False), stream)._view
+            view_of(from_host(part.astype(self._index, copy=False), stream))
             for part in (host.indptr, host.indices, cuts, splits)
         )
-        self._data = from_host(host.data, stream)._view
+        self._data = view_of(from_host(host.data, stream))
         self._arrays = [part.block.address for part in (self._indptr, self._indices, self._data)]
         self._has_long_rows = int(np.diff(host.indptr).max(initial=0) > SHORT_ROW)
 

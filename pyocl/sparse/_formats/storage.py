@@ -16,7 +16,7 @@ from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
 from pyocl._engines.indexing.gather import gathered
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import from_host
+from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.checks import narrowed
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
 from pyocl.sparse._formats import choice as _choice
@@ -71,7 +71,7 @@ class Storage:
                     # A format that suits the rows may not suit the columns.
                     copy = _choice.build(host, stream, None, None)
                 places = from_host(order.astype(index_dtype(len(order))), stream)
-                self._transposed = copy, places._view
+                self._transposed = copy, view_of(places)
             return self._transposed[0]
 
     def set_values(self, values: View) -> None:

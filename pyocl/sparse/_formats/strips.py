@@ -14,7 +14,7 @@ from pyocl._engines.base.source import read_beside
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.filling import fill
 from pyocl._runtime.stream import Launch, Stream
-from pyocl.array._base.array import from_host
+from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.transfer import download
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import (
@@ -149,7 +149,7 @@ class StripFormat(Format):
         return self.stream.kernels(key, source, f"{self.name} product")
 
     def _upload(self, host: NDArray[Any]) -> View:
-        return from_host(host, self.stream)._view
+        return view_of(from_host(host, self.stream))
 
     def _check_size(self, nbytes: int, bound: str = "") -> None:
         if nbytes > MAX_GROWTH * self._csr_nbytes:
