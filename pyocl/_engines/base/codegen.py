@@ -1,0 +1,164 @@
+"""Writes the OpenCL C of an expression graph. Each engine puts its own loop around that::
+
+graph = graph_of(expression.node)
+source = graph.helpers + graph.function("value_") + graph.function("pack_", lanes=8)
+
+KERNEL void example(VIEW(x), VIEW(y) <graph.parameters>)
+{ ... value_(index, START(float, x)[index], START(float, y)[index] <graph.arguments>) ... }
+
+launch(*[operands[at] for at in graph.arrays], *graph.values(operands), ...)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import rounded_to_half, value_type, zero_or_one
+from pyocl._engines.base.expression import Function, Leaf, Node
+
+# A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
+_NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
+
+
+def stored_type(dtype: DType) -> str:
+    """Return the C type of an element in memory. Few devices can load a ``half`` as such."""
+    return "ushort" if dtype.char == "e" else c_name(dtype)
+
+
+def scalar_packer(dtype: DType) -> Callable[[Any], Any]:
+    """Return what turns a number into the launch's value for a scalar of ``dtype``."""
+    if dtype.kind == "c":
+        return lambda value: dtype.type(value).tobytes()
+    if dtype.char == "e":
+        return lambda value: float(np.float16(value))
+    if dtype.char == "f":
+        # A launch refuses a float that overflows, where NumPy warns and takes infinity.
+        return lambda value: value if -1e38 < float(value) < 1e38 else np.float32(value)
+    return {"b": bool, "f": float}.get(dtype.kind, int)
+
+
+class Graph:
+    """The nodes that some outputs need, with those that they share once. See `graph_of`."""
+
+    def __init__(self, outputs: Sequence[Node]) -> None:
+        self.outputs = outputs
+        self._nodes = _inputs_first(outputs)
+        functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
+        found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
+        leaves = sorted(found.items())
+        self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.ELEMENT}
+        """The dtype of each view whose elements are read, by its position. There may be none."""
+        self.pointers = [x.position for x, _ in leaves if x.kind is Leaf.Kind.POINTER]
+        self.uses_index = any(x.kind is Leaf.Kind.INDEX for x in found)
+        scalars = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.SCALAR}
+        self._packers = [(at, scalar_packer(dtype)) for at, dtype in scalars.items()]
+
+        self.parameters = "".join(f", {value_type(t)} in{at}_" for at, t in scalars.items())
+        """Declares the scalars and pointers, with a comma before each."""
+        self.parameters += "".join(f", VIEW(in{at})" for at in self.pointers)
+        self.arguments = "".join(f", in{at}_" for at in scalars)
+        """Passes those on."""
+        self.arguments += "".join(f", PASS_VIEW(in{at})" for at in self.pointers)
+
+        # The rest is the same for all elements, and stays scalar in the function for a pack.
+        self._varying: set[Node] = set()
+        for each in self._nodes:
+            is_leaf = isinstance(each.operation, Leaf)
+            varies = is_leaf and each.operation[0] in (Leaf.Kind.ELEMENT, Leaf.Kind.INDEX)
+            if varies or not self._varying.isdisjoint(each.inputs):
+                self._varying.add(each)
+        dtype, *others = {each.dtype for each in (*self._varying, *outputs)}
+        self.is_vector = not (others or self.uses_index or dtype.char in "eFDV") and all(
+            n.operation.is_vector for n in self._varying if isinstance(n.operation, Function)
+        )
+        """Whether `function` can take packs. Arrays and outputs then have one real dtype."""
+
+        helpers = [text for function in functions for text in function.helpers]
+        texts = [*helpers, *(function.value + function.statements for function in functions)]
+        has_half = any(n.dtype.char == "e" for n in self._nodes) or "_half_" in "".join(texts)
+        heading = ['#include "half.cl"'] * has_half
+        heading += [_NO_CONTRACTION] * (not all(function.may_contract for function in functions))
+        self.helpers = "".join(f"{text}\n" for text in dict.fromkeys(heading + helpers))
+        """What must come before the functions, once."""
+
+    def values(self, operands: Sequence[Any]) -> list[Any]:
+        """Return a launch's arguments for `parameters`."""
+        values = [pack(operands[at]) for at, pack in self._packers]
+        return values + [operands[at] for at in self.pointers]
+
+    def function(self, name: str, lanes: int = 1) -> str:
+        """Return a C function for one element or, if `is_vector`, for a pack of ``lanes``.
+
+        It takes the index, each of `arrays` as its `stored_type`, `parameters`, and a pointer for
+        each output after the first, which it returns. Outputs have their `value_type`.
+        """
+        width = str(lanes) if lanes > 1 else ""
+        names = {each: f"v{at}_" for at, each in enumerate(self._nodes)}
+        first, *others = self.outputs
+        parameters = "".join(f", {stored_type(t)}{width} in{at}_" for at, t in self.arrays.items())
+        parameters += self.parameters
+        parameters += "".join(
+            f", {value_type(each.dtype)}{width} *out{at}_" for at, each in enumerate(others)
+        )
+        return "\n".join(
+            [
+                f"INLINE {value_type(first.dtype)}{width} {name}(long index_{parameters})\n{{",
+                *(_statement(n, names, width * (n in self._varying)) for n in self._nodes),
+                *(f"*out{at}_ = {names[each]};" for at, each in enumerate(others)),
+                f"return {names[first]};\n}}\n",
+            ]
+        )
+
+
+@lru_cache(maxsize=4096)
+def graph_of(*outputs: Node) -> Graph:
+    return Graph(outputs)
+
+
+def _inputs_first(outputs: Sequence[Node]) -> list[Node]:
+    """Sort without recursion, since a Python loop can make a chain of any length."""
+    done: dict[Node, None] = {}
+    stack = list(reversed(outputs))
+    while stack:
+        if waiting := [each for each in stack[-1].inputs if each not in done]:
+            stack += reversed(waiting)
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+def _statement(node: Node, names: dict[Node, str], width: str) -> str:
+    """Return the C that sets a node's variable, which is a vector if ``width`` is given."""
+    operation, dtype, name = node.operation, node.dtype, names[node]
+    if isinstance(operation, Leaf):
+        return _leaf_statement(operation, dtype, name, width)
+    c_type, inputs = value_type(dtype) + width, ""
+    for parameter, each in zip(operation.parameters, node.inputs, strict=True):
+        is_pointer = isinstance(each.operation, Leaf) and each.operation.kind is Leaf.Kind.POINTER
+        # This makes vectors of scalars too. Few built-in functions take the two together.
+        declared = (
+            c_type if each.dtype == dtype and not is_pointer else f"__typeof__({names[each]})"
+        )
+        inputs += f"{declared} {parameter} = {names[each]}; "
+    value = f"({operation.value})"
+    if dtype.char == "e" and operation.name != "cast":
+        value = rounded_to_half(value)
+    return f"{c_type} {name}; {{ {inputs}{operation.statements} {name} = {value}; }}"
+
+
+def _leaf_statement(leaf: Leaf, dtype: DType, name: str, width: str) -> str:
+    if leaf.kind is Leaf.Kind.POINTER:
+        target = leaf.struct or c_name(dtype)
+        return f"global {target} *{name} = START({target}, in{leaf.position});"
+    c_type = value_type(dtype) + width
+    value = "index_" if leaf.kind is Leaf.Kind.INDEX else f"in{leaf.position}_"
+    if leaf.kind is Leaf.Kind.ELEMENT and dtype.char == "e":
+        value = f"vload_half(0, (const half *)&{value})"
+    elif leaf.kind is Leaf.Kind.ELEMENT and dtype.kind == "b":
+        value = zero_or_one(value, c_type)
+    return f"{c_type} {name} = {value};"
