@@ -30,7 +30,7 @@ _IN_EFFECT = {
     "P": "...",
     "R": "Any",
     "Scan": "Callable[..., pyocl.Array]",
-    "SpreadVector": "pyocl.distributed.Vector",
+    "DistributedVector": "pyocl.distributed.Vector",
     "Storage": "pyocl.Buffer | pyocl.Region | pyocl.Image | pyocl.SVM",
     "V": _VECTOR,
     "V_contra": _VECTOR,

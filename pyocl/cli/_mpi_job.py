@@ -30,7 +30,7 @@ class MpiJob(Job):
             )
 
     def together(self) -> AbstractContextManager[object]:
-        return self._ranks.agreeing()
+        return self._ranks.collective()
 
     def on_first(self, work: Callable[[], T]) -> T | None:
         result, problem = None, None

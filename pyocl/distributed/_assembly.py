@@ -66,7 +66,7 @@ def assembled(
 ) -> Matrix:
     """`matrix` for the public call ``function``. It also takes a canonical ``HostCSR``."""
     made = object.__new__(Matrix)
-    with ranks.agreeing():
+    with ranks.collective():
         stream = stream_for_host_data(ranks, queue)
         source = on_host(function, "local_rows", local_rows)
         if isinstance(local_rows, tuple) and queue is None:
@@ -86,7 +86,7 @@ def assembled(
         made._own, made._remote = _stored(own, stream, *request), _stored(remote, stream, "csr")
         facts = ranks.allgather((len(host.data), len(own.data), made._own.block_size))
     plan = planned(ranks, np.array(columns.offsets), made._border.columns)
-    with ranks.agreeing():
+    with ranks.collective():
         made._halo = Halo(ranks, stream, plan, made._border.rows)
         made._halo.channel(element)
     made._ranks, made._partition, made._column_partition = ranks, rows, columns

@@ -36,7 +36,7 @@ _queues: dict[Seat, Queue] = {}
 def queue(comm: MPI.Intracomm | None = None) -> Queue:
     """Return this rank's own queue, on its device or its share of one. Collective."""
     ranks = Ranks.of(comm)
-    with ranks.agreeing():
+    with ranks.collective():
         return _queue_at(_seat(ranks))._clone()
 
 

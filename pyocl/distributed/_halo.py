@@ -48,7 +48,7 @@ def planned(ranks: Ranks, offsets: NDArray[np.int64], needed: NDArray[np.int64])
         {int(rank): int(counts[rank]) for rank in np.flatnonzero(counts)}
         for counts in (offered, wanted)
     )
-    with ranks.agreeing():
+    with ranks.collective():
         places = np.empty(offered.sum(), np.int64)
     _exchange(ranks, _pieces(needed, received), _pieces(places, sent))
     places -= offsets[ranks.rank]

@@ -32,7 +32,7 @@ from pyocl.distributed._rows import (
     own_places,
     row_count,
 )
-from pyocl.distributed._vector import Vector, check_spread
+from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._formats.host import HostCSR, row_numbers, values_in_pattern
 from pyocl.sparse._operands import check_value_order, host_number, unconfirmed_order, vector_for
@@ -142,7 +142,7 @@ class Matrix:
             out, product = self._prepare(x, out, alpha, beta)
         except Exception:
             # The other ranks learn of it in their `allgather`.
-            with self._ranks.agreeing():
+            with self._ranks.collective():
                 raise
         kinds = self._ranks.allgather(out.dtype.kind)
         if len(set(kinds)) > 1:
@@ -163,7 +163,7 @@ class Matrix:
     def diagonal(self) -> Vector:
         """Return the main diagonal, each entry on the rank of its row. Collective."""
         partition = Partition(np.diff(np.minimum(self._partition.offsets, min(self.shape))))
-        with self._ranks.agreeing():
+        with self._ranks.collective():
             if self._partition == self._column_partition:
                 local = self._own.diagonal()
             else:
@@ -187,7 +187,7 @@ class Matrix:
         ``values`` is those rows in a form that `matrix` takes, or an array in the order of
         ``local_rows().data``, under the rules of `pyocl.sparse.Matrix.set_values`.
         """
-        with self._ranks.agreeing():
+        with self._ranks.collective():
             own = dense(self._checked_values(values, order))
             if self._remote.nnz:
                 own, remote = (gathered(own, places) for places in self._places)
@@ -253,7 +253,7 @@ class Matrix:
         own, ranks = self._own, self._ranks
         alpha, beta = host_number("matvec()", "alpha", alpha), host_number("matvec()", "beta", beta)
         source = view_of(
-            check_spread("matvec()", "x", x, self._column_partition, ranks, "'A'").local
+            check_partition("matvec()", "x", x, self._column_partition, ranks, "'A'").local
         )
         own._check_source(source)
         dtype = own._complex if source.dtype.kind == "c" or alpha.imag or beta.imag else own.dtype
@@ -263,7 +263,7 @@ class Matrix:
                 raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
             local = array_of(View.empty(own._stream, dtype, shape))
             out = Vector._of(local, self._partition, ranks)
-        check_spread("matvec()", "out", out, self._partition, ranks, "'A'")
+        check_partition("matvec()", "out", out, self._partition, ranks, "'A'")
         target = writable("matvec()", "out", out.local)
         own._check_target(target, shape, dtype)
         if not source.contiguous or source.dtype != target.dtype or source.may_overlap(target):

@@ -88,11 +88,11 @@ class Ranks:
                 "call comm.Free() or MPI.Finalize() after the object's last use"
             )
 
-    def team(self, spread: Any) -> Any:
+    def group(self, spread: Any) -> Any:
         """The solvers' hook: return these ranks, holding rows as a vector or matrix does."""
-        from pyocl.distributed._space import RankTeam
+        from pyocl.distributed._space import RankGroup
 
-        return RankTeam(self, spread.partition)
+        return RankGroup(self, spread.partition)
 
     def wait(self, requests: Sequence[MPI.Request]) -> None:
         """Wait without holding on to a core that another rank, or a kernel, could use."""
@@ -109,7 +109,7 @@ class Ranks:
             raise
 
     @contextmanager
-    def agreeing(self) -> Iterator[None]:
+    def collective(self) -> Iterator[None]:
         """Raise on every rank if the block raises on any. Collective.
 
         The block may itself agree or `allgather`, but must not communicate in another way.

@@ -71,7 +71,7 @@ def scatter(
     Returns a `Vector` or a `Matrix`. On the other ranks ``whole`` is ignored.
     """
     ranks = Ranks.of(comm)
-    with ranks.agreeing():
+    with ranks.collective():
         root = _checked_root("scatter()", root, ranks)
         _check_partition(partition, ranks)
         if ranks.rank == root and whole is None:
@@ -82,7 +82,7 @@ def scatter(
     if told[root][2]:
         return scatter_matrix(whole, ranks, root, partition, queue=queue, **matrix_options)
 
-    with ranks.agreeing():
+    with ranks.collective():
         stream = stream_for_host_data(ranks, queue)
         if matrix_options:
             raise ArgumentError(f"scatter(): a vector takes no {', '.join(matrix_options)}")
@@ -103,7 +103,7 @@ def scatter(
         ranks.wait([r for k in ranks.others for r in ranks.send(host[partition.rows(k)], k)])
     else:
         ranks.wait(ranks.receive(part, root))
-    with ranks.agreeing():
+    with ranks.collective():
         return Vector._of(asarray(part, queue=stream.queue), partition, ranks)
 
 
@@ -119,7 +119,7 @@ def gather(x: Vector | Matrix, root: int = 0) -> Any:
             f"gather(): 'x' must be a distributed vector or matrix, not {type(x).__name__}"
         )
     ranks = x._ranks
-    with ranks.agreeing():
+    with ranks.collective():
         root = _checked_root("gather()", root, ranks)
         told = ranks.allgather((root, type(x), x.dtype, hash(x.partition)))
     _check_same("gather()", "root", [each[0] for each in told])
@@ -129,7 +129,7 @@ def gather(x: Vector | Matrix, root: int = 0) -> Any:
         return gather_matrix(x, root)
 
     rows = x.partition.rows
-    with ranks.agreeing():
+    with ranks.collective():
         whole = np.empty(x.shape if ranks.rank == root else x.local.shape, x.dtype)
         x.local.get(out=whole[rows(root)] if ranks.rank == root else whole)
     if ranks.rank != root:

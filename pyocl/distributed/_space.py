@@ -1,4 +1,4 @@
-"""What lets the solvers' one code run on many ranks: their team, and their space of vectors."""
+"""What lets the solvers' one code run on many ranks: their group, and their space of vectors."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from pyocl.array._base.array import view_of
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
-from pyocl.distributed._vector import Vector, check_spread
+from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import LocalSpace, here, team_of
+from pyocl.solvers._base.local import LocalSpace, local_part, process_group_of
 from pyocl.solvers._base.operators import Dense
-from pyocl.solvers._base.protocols import Operator, Team
+from pyocl.solvers._base.protocols import Operator, ProcessGroup
 from pyocl.solvers._base.unwritten import apply_of
 
 T = TypeVar("T")
@@ -34,25 +34,25 @@ Step = Callable[[], None]
 
 @dataclass
 class _Watch:
-    """Shared by all teams on a communicator, since a preconditioner has one of its own."""
+    """Shared by all groups on a communicator, since a preconditioner has one of its own."""
 
     depth: int = 0
-    """How many ``together`` blocks are open."""
+    """How many ``collective`` blocks are open."""
     error: Exception | None = None
     """What a user's operator raised on this rank since the ranks last met."""
 
 
-class RankTeam:
-    """Implements ``Team``."""
+class RankGroup:
+    """Implements ``ProcessGroup``."""
 
     def __init__(self, ranks: Ranks, partition: Partition) -> None:
         self.ranks, self.partition = ranks, partition
         self._watch: _Watch = vars(ranks).setdefault("watch", _Watch())
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def collective(self) -> Iterator[None]:
         watch = self._watch
-        with self.ranks.agreeing():
+        with self.ranks.collective():
             watch.depth += 1
             try:
                 yield
@@ -62,8 +62,8 @@ class RankTeam:
             if error is not None:
                 raise error
 
-    def meet(self) -> None:
-        with self.together():
+    def check_errors(self) -> None:
+        with self.collective():
             pass
 
     def gather(self, value: T) -> list[T]:
@@ -83,14 +83,14 @@ class RankTeam:
         return stream_for_host_data(self.ranks, None).queue
 
     def guarded(self, step: Step) -> Step:
-        """Keep a step that communicates from waiting for a rank that has left ``together``."""
+        """Keep a step that communicates from waiting for a rank that has left ``collective``."""
         if self.ranks.size == 1:
             return step
         watch = self._watch
 
         def run() -> None:
             if watch.depth:
-                self.meet()
+                self.check_errors()
             step()
 
         return run
@@ -116,17 +116,17 @@ class RankTeam:
 class RankSpace:
     """Implements ``Space[Vector]``. Every rank has its own copy of each record."""
 
-    team: RankTeam
+    group: RankGroup
     own: LocalSpace
     """This rank's rows."""
 
     @property
     def size(self) -> int:
-        return self.team.partition.size
+        return self.group.partition.size
 
     @property
     def first_row(self) -> int:
-        return self.team.partition.offsets[self.team.ranks.rank]
+        return self.group.partition.offsets[self.group.ranks.rank]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -140,9 +140,9 @@ class RankSpace:
         return replace(self, own=self.own.of_dtype(dtype))
 
     def check_layout(self, name: str, operator: object) -> None:
-        function, mine = self.own.function, self.team
-        theirs: Team = team_of(operator)
-        if not isinstance(theirs, RankTeam):
+        function, mine = self.own.function, self.group
+        theirs: ProcessGroup = process_group_of(operator)
+        if not isinstance(theirs, RankGroup):
             if isinstance(operator, Dense) or hasattr(operator, "_bind_product"):
                 raise ArgumentError(
                     f"{function}: '{name}' is not distributed, but another argument is; make "
@@ -164,9 +164,11 @@ class RankSpace:
                 )
 
     def vector(self, name: str, value: Any) -> Vector:
-        function, team, count = self.own.function, self.team, self.own.size
+        function, group, count = self.own.function, self.group, self.own.size
         if isinstance(value, Vector):
-            value = check_spread(function, name, value, team.partition, team.ranks, "'A'").local
+            value = check_partition(
+                function, name, value, group.partition, group.ranks, "'A'"
+            ).local
         elif (shape := np.shape(value)) != (count,):
             raise InvalidValue(
                 f"{function}: '{name}' has shape {shape}, but this rank has {count} of the "
@@ -189,10 +191,10 @@ class RankSpace:
 
     def fetch(self, record: View) -> NDArray[Any]:
         """Return rank 0's copy, for unlike devices may round the same sums to other verdicts."""
-        ranks = self.team.ranks
+        ranks = self.group.ranks
         if ranks.size == 1:
             return self.own.fetch(record)
-        with self.team.together():
+        with self.group.collective():
             data = bytearray(self.own.fetch(record).tobytes())
         ranks.wait([ranks.comm.Ibcast(data)])
         return np.frombuffer(data, record.dtype).reshape(record.shape)
@@ -201,19 +203,21 @@ class RankSpace:
         return view_of(vector.local)
 
     def add_across(self, sums: View) -> None:
-        self.team.ranks.add_across(sums)
+        self.group.ranks.add_across(sums)
 
     def bind(self, step: Elementwise | Reduction, *operands: object) -> Step:
         parts = [self.part(x) if isinstance(x, Vector) else x for x in operands]
         if isinstance(step, Reduction):
-            return self.team.guarded(self.team.ranks.bind(step, *parts))
+            return self.group.guarded(self.group.ranks.bind(step, *parts))
         return step.bind(*parts)
 
     def bind_product(self, operator: Operator[Vector], x: Vector, out: Vector) -> Step:
-        team, bind = self.team, getattr(operator, "_bind_product", None)
+        group, bind = self.group, getattr(operator, "_bind_product", None)
         if bind is None:
-            return team.guarded(team.deferring(partial(apply_of(operator, here), x, out=out)))
-        return team.guarded(bind(x, out))
+            return group.guarded(
+                group.deferring(partial(apply_of(operator, local_part), x, out=out))
+            )
+        return group.guarded(bind(x, out))
 
     def _spread(self, part: Array) -> Vector:
-        return Vector._of(part, self.team.partition, self.team.ranks)
+        return Vector._of(part, self.group.partition, self.group.ranks)

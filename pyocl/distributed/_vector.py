@@ -91,7 +91,7 @@ class Vector(_Spread):
 
     def astype(self, dtype: DTypeLike) -> Vector:
         """Return a copy with elements of ``dtype``. Collective, so that the ranks agree on it."""
-        with self._ranks.agreeing():
+        with self._ranks.collective():
             local = self._local.astype(dtype)
             dtypes = self._ranks.allgather(local.dtype)
         for rank, other in enumerate(dtypes):
@@ -148,7 +148,9 @@ class Vector(_Spread):
             )
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
-        other = check_spread(function, name, other, self._partition, self._ranks, f"'{own_name}'")
+        other = check_partition(
+            function, name, other, self._partition, self._ranks, f"'{own_name}'"
+        )
         if view_of(other._local).stream is not view_of(self._local).stream:
             raise ArgumentError(
                 f"{function}: '{name}' belongs to {other.queue!r}, but '{own_name}' to "
@@ -156,13 +158,13 @@ class Vector(_Spread):
             )
 
     def _agreeing(self) -> AbstractContextManager[None]:
-        return self._ranks.agreeing()
+        return self._ranks.collective()
 
     def _bind(self, reduction: Reduction, *operands: View) -> Callable[[], None]:
         return self._ranks.bind(reduction, *operands)
 
 
-def check_spread(
+def check_partition(
     function: str, name: str, value: object, partition: Partition, ranks: Ranks, source: str
 ) -> Vector:
     """Return ``value`` if it is a vector spread as ``source`` is. Does not communicate."""
@@ -192,7 +194,7 @@ def vector(
     Host data is copied to the device. A device array is shared, unless ``queue`` is another's.
     """
     ranks = Ranks.of(comm)
-    with ranks.agreeing():
+    with ranks.collective():
         if isinstance(local_part, Array) and queue is None:
             queue = local_part.queue
         stream = stream_for_host_data(ranks, queue)

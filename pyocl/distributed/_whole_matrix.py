@@ -25,7 +25,7 @@ def scatter_matrix(
 ) -> Matrix:
     """Spread the root's matrix. Collective; all ranks agree on ``root`` and ``partition``."""
     is_root = ranks.rank == root
-    with ranks.agreeing():
+    with ranks.collective():
         if unknown := options.keys() - OPTIONS:
             raise ArgumentError(f"scatter(): there is no option '{min(unknown)}'")
         _, block_size = checked_request(options.get("format"), options.get("block_size"))
@@ -65,7 +65,7 @@ def scatter_matrix(
 def gather_matrix(A: Matrix, root: int) -> Any:
     """Return a ``csr_array`` on ``root``, and None elsewhere. Collective."""
     ranks, rows = A._ranks, A.partition
-    with ranks.agreeing():
+    with ranks.collective():
         mine = A._to_host()
         parts = mine.data, mine.indices, np.diff(mine.indptr)
         firsts = np.cumsum([0, *ranks.allgather(len(mine.data))])

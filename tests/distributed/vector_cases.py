@@ -178,10 +178,10 @@ def case_any_exception_reaches_all_ranks(comm):
     ranks = Ranks.of(comm)
     awkward = UnicodeDecodeError("ascii", b"\xff", 0, 1, "odd")
     for error, seen_as in ((Unpicklable("odd"), LookupError), (awkward, UnicodeError)):
-        with pytest.raises(seen_as, match=from_last(comm, "odd")), ranks.agreeing():
+        with pytest.raises(seen_as, match=from_last(comm, "odd")), ranks.collective():
             if on_last(comm, True, False):
                 raise error
-            with ranks.agreeing():
+            with ranks.collective():
                 ranks.allgather(None)
     assert ranks.allgather(comm.rank) == list(range(comm.size))
 

@@ -19,20 +19,20 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base.protocols import Operator, T, Team
+from pyocl.solvers._base.protocols import Operator, ProcessGroup, T
 from pyocl.solvers._base.unwritten import apply_of
 from pyocl.sparse._operands import vector_for
 
 
-class Alone:
-    """Implements ``Team`` for a single process."""
+class SingleProcess:
+    """Implements ``ProcessGroup`` for a single process."""
 
     partition = None
 
-    def together(self) -> AbstractContextManager[object]:
+    def collective(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def meet(self) -> None:
+    def check_errors(self) -> None:
         """There is no one to wait for."""
 
     def gather(self, value: T) -> list[T]:
@@ -45,29 +45,31 @@ class Alone:
         return None
 
 
-ALONE = Alone()
+SINGLE_PROCESS = SingleProcess()
 
 
-def team_of(*arguments: Any) -> Team:
-    """Return the team of the first distributed argument, or else this process alone."""
+def process_group_of(*arguments: Any) -> ProcessGroup:
+    """Return the group of the first distributed argument, or else this process alone."""
     for argument in arguments:
         is_spread = _is_spread(argument)
-        team: Team = (
-            argument._ranks.team(argument) if is_spread else getattr(argument, "_team", ALONE)
+        group: ProcessGroup = (
+            argument._ranks.group(argument)
+            if is_spread
+            else getattr(argument, "_group", SINGLE_PROCESS)
         )
-        if team is not ALONE and hasattr(team, "together"):
-            return team
-    return ALONE
+        if group is not SINGLE_PROCESS and hasattr(group, "collective"):
+            return group
+    return SINGLE_PROCESS
 
 
-def here(vector: Any) -> Any:
+def local_part(vector: Any) -> Any:
     """Return this rank's part of a distributed vector, and anything else as it is."""
     return vector.local if _is_spread(vector) else vector
 
 
 def _is_spread(argument: object) -> bool:
     """A user's operator may have a ``_ranks`` of its own, so its presence alone proves nothing."""
-    return hasattr(getattr(argument, "_ranks", None), "team")
+    return hasattr(getattr(argument, "_ranks", None), "group")
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class LocalSpace:
     dtype: np.dtype[Any]
     stream: Stream
     first_row = 0
-    team = ALONE
+    group = SINGLE_PROCESS
 
     def of_dtype(self, dtype: np.dtype[Any]) -> LocalSpace:
         return replace(self, dtype=dtype)
@@ -128,4 +130,4 @@ class LocalSpace:
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
         # The library's operators check and prepare a product once, for all its launches.
         bind = getattr(operator, "_bind_product", None)
-        return partial(apply_of(operator, here), x, out=out) if bind is None else bind(x, out)
+        return partial(apply_of(operator, local_part), x, out=out) if bind is None else bind(x, out)

@@ -18,13 +18,21 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import ALONE, here, team_of
+from pyocl.solvers._base.local import SINGLE_PROCESS, local_part, process_group_of
 from pyocl.solvers._base.products import product, require_local
-from pyocl.solvers._base.protocols import Operator, S, Space, SpreadVector, Team, V, V_contra
+from pyocl.solvers._base.protocols import (
+    DistributedVector,
+    Operator,
+    ProcessGroup,
+    S,
+    Space,
+    V,
+    V_contra,
+)
 from pyocl.solvers._base.unwritten import CheckedApply, WritesAll
 
 
-class SpreadFunction(Operator[V_contra], Protocol):
+class DistributedFunction(Operator[V_contra], Protocol):
     """What ``operator`` makes for distributed vectors."""
 
     @property
@@ -46,12 +54,12 @@ def operator(
     size: S,
     dtype: DTypeLike,
     diagonal: S | Array | ArrayLike | None = None,
-) -> SpreadFunction[S]: ...
+) -> DistributedFunction[S]: ...
 
 
 def operator(
     function: Callable[[Any, Any], object],
-    size: int | SpreadVector,
+    size: int | DistributedVector,
     dtype: DTypeLike,
     diagonal: Any = None,
 ) -> Operator[Any]:
@@ -63,21 +71,21 @@ def operator(
     With a distributed vector as ``size``, the operator takes vectors that are spread as that one
     is, and the call is collective.
     """
-    team = team_of(size)
-    with team.together():
+    group = process_group_of(size)
+    with group.collective():
         if not _takes_two_arguments(function):
             raise ArgumentError(
                 f"operator(): 'function' must be callable as function(x, out), not {function!r}"
             )
-        rows = size if team is ALONE else team.partition.size
+        rows = size if group is SINGLE_PROCESS else group.partition.size
         if not (isinstance(rows, int | np.integer) and rows >= 0):
             raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
-        apply = CheckedApply(partial(_store_product, function), here)
-        fields = (apply, int(rows), solver_dtype("operator()", "dtype", dtype), team)
+        apply = CheckedApply(partial(_store_product, function), local_part)
+        fields = (apply, int(rows), solver_dtype("operator()", "dtype", dtype), group)
     if diagonal is None:
         return _Function(*fields)
     # A rank's part of the diagonal is checked where it is used, by all ranks together.
-    if team is ALONE and np.shape(diagonal) != (size,):
+    if group is SINGLE_PROCESS and np.shape(diagonal) != (size,):
         raise InvalidValue(f"operator(): 'diagonal' has shape {np.shape(diagonal)}, not ({size},)")
     return _FunctionWithDiagonal(*fields, diagonal)
 
@@ -96,7 +104,7 @@ def _store_product(function: Callable[[Any, Any], object], x: Any, *, out: Any) 
     returned = function(x, out)
     if returned is None or returned is out:
         return
-    returned, target = here(returned), here(out)
+    returned, target = local_part(returned), local_part(out)
     if returned is target:
         return
     if isinstance(returned, np.ndarray):
@@ -131,11 +139,11 @@ class _Function(WritesAll):
     _apply: CheckedApply = field(repr=False)
     _size: int
     dtype: np.dtype[Any]
-    _team: Team = field(repr=False)
+    _group: ProcessGroup = field(repr=False)
 
     @property
     def partition(self) -> Any:
-        return self._team.partition
+        return self._group.partition
 
     @property
     def shape(self) -> tuple[int, int]:

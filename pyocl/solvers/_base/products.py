@@ -14,7 +14,7 @@ from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.checks import host_array
 from pyocl.array._base.host_product import product_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import ALONE, team_of
+from pyocl.solvers._base.local import SINGLE_PROCESS, process_group_of
 from pyocl.sparse._formats.storage import converted_values
 from pyocl.sparse._operands import check_queue
 
@@ -24,7 +24,7 @@ class Apply(Protocol):
 
 
 def require_local(function: str, operator: object) -> None:
-    if team_of(operator) is not ALONE:
+    if process_group_of(operator) is not SINGLE_PROCESS:
         raise ArgumentError(
             f"{function}: the operator is distributed, but SciPy's vectors lie on one rank; "
             "use pyocl.solvers, or the operator's apply(x, out=...)"

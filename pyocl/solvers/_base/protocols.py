@@ -37,7 +37,7 @@ class Operator(Protocol[V_contra]):
         """Enqueue ``out = A @ x`` on the vectors' queue, without allocating or waiting."""
 
 
-class SpreadVector(Protocol):
+class DistributedVector(Protocol):
     """A vector of which each rank has a part."""
 
     @property
@@ -47,10 +47,10 @@ class SpreadVector(Protocol):
     def local(self) -> Array: ...
 
 
-S = TypeVar("S", bound=SpreadVector)
+S = TypeVar("S", bound=DistributedVector)
 
 
-class SpreadOperator(Protocol[V_contra]):
+class DistributedOperator(Protocol[V_contra]):
     """An operator on such vectors."""
 
     @property
@@ -59,21 +59,21 @@ class SpreadOperator(Protocol[V_contra]):
     def apply(self, x: Any, *, out: V_contra) -> None: ...
 
 
-class Team(Protocol):
+class ProcessGroup(Protocol):
     """The processes that solve one problem. All of them make the same calls, in the same order."""
 
     @property
     def partition(self) -> Any:
         """Which rows each rank holds, or None if the problem is not distributed."""
 
-    def together(self) -> AbstractContextManager[object]:
+    def collective(self) -> AbstractContextManager[object]:
         """Return a block in which an error on any rank is raised on all.
 
-        Inside it, ranks communicate only through a team or a space, or right after ``meet``.
+        Inside it, ranks communicate only through a group or a space, or after ``check_errors``.
         """
 
-    def meet(self) -> None:
-        """Inside ``together``, go on only if no rank has failed so far."""
+    def check_errors(self) -> None:
+        """Inside ``collective``, go on only if no rank has failed so far."""
 
     def gather(self, value: T) -> list[T]:
         """Return every rank's value."""
@@ -106,7 +106,7 @@ class Space(Protocol[V_co]):
     def stream(self) -> Stream: ...
 
     @property
-    def team(self) -> Team: ...
+    def group(self) -> ProcessGroup: ...
 
     def of_dtype(self, dtype: np.dtype[Any]) -> Space[V_co]:
         """Return the same rows with another dtype."""

@@ -12,13 +12,13 @@ from pyocl.array import Array, asarray
 from pyocl.array._base.checks import element_dtype, host_array, narrowed
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.operators import Dense, solver_dtype
-from pyocl.solvers._base.protocols import Operator, Space, Team
+from pyocl.solvers._base.protocols import Operator, ProcessGroup, Space
 from pyocl.sparse import asmatrix
 
 
-def require_same(function: str, team: Team, settings: dict[str, object]) -> None:
+def require_same(function: str, group: ProcessGroup, settings: dict[str, object]) -> None:
     """Refuse settings with which the ranks would not take the same steps."""
-    first, *others = team.gather(settings)
+    first, *others = group.gather(settings)
     for rank, theirs in enumerate(others, 1):
         for name, value in first.items():
             if theirs.get(name) != value:
@@ -29,13 +29,13 @@ def require_same(function: str, team: Team, settings: dict[str, object]) -> None
 
 
 def operator_and_space(
-    function: str, team: Team, given: Any, *others: object
+    function: str, group: ProcessGroup, given: Any, *others: object
 ) -> tuple[Operator[Any], Space[Any]]:
     """Check ``A``. If it has no queue, it takes that of the ``others``, or the current one."""
-    stream = stream_for(queue_of(given, *others) or team.default_queue())
+    stream = stream_for(queue_of(given, *others) or group.default_queue())
     operator = checked_operator(function, "A", given, None, stream)
     dtype = element_dtype(solver_dtype(function, "A", operator.dtype), stream)
-    space = team.space(function, int(operator.shape[0]), dtype, stream)
+    space = group.space(function, int(operator.shape[0]), dtype, stream)
     space.check_layout("A", operator)
     return operator, space
 

@@ -16,7 +16,7 @@ from pyocl._engines.reduce.reduction import Reduction, Total
 from pyocl.solvers._base.protocols import V
 from pyocl.solvers._base.scalars import MAX_BATCH, preamble, struct_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Problem, pose
+from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
@@ -40,7 +40,7 @@ def bicgstab(
     An iteration takes two products. After a breakdown the method begins afresh, provided that the
     true residual has fallen since it last began. The arguments are those of ``cg``.
     """
-    problem = pose(
+    problem = checked_problem(
         "bicgstab()",
         A,
         b,
@@ -70,7 +70,7 @@ class _Bicgstab(Recurrence[V]):
             complete = space.bind(step.complete, shadow, t, p, r, x, state)
         elif isinstance(preconditioner, Diagonal):
             y = z = space.zeros()
-            w, step = preconditioner._weights, _passes(space.dtype, _Form.WEIGHTED)
+            w, step = preconditioner.weights, _passes(space.dtype, _Form.WEIGHTED)
             turn = [space.bind(step.turn, r, v, p, w, y, state)]
             halve = [space.bind(step.halve, v, r, w, z, state)]
             complete = space.bind(step.complete, shadow, t, p, w, r, x, state)

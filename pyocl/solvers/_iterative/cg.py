@@ -9,7 +9,7 @@ from pyocl.solvers._base.protocols import V
 from pyocl.solvers._base.scalars import unit_near
 from pyocl.solvers._iterative.cg_passes import fused_passes, separate_passes, state_dtype
 from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Problem, pose
+from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
@@ -40,7 +40,7 @@ def cg(
 
     With distributed arguments the call is collective, and ``x`` is a distributed vector.
     """
-    problem = pose(
+    problem = checked_problem(
         "cg()", A, b, x0, rtol=rtol, atol=atol, maxiter=maxiter, preconditioner=M, callback=callback
     )
     return iterate(problem, _ConjugateGradients)
@@ -61,7 +61,7 @@ class _ConjugateGradients(Recurrence[V]):
         preconditioner = problem.preconditioner
 
         if preconditioner is None or isinstance(preconditioner, Diagonal):
-            w = () if preconditioner is None else (preconditioner._weights,)
+            w = () if preconditioner is None else (preconditioner.weights,)
             fused = fused_passes(space.dtype, bool(w))
             measure = space.bind(fused.measure, p, q, r, *w, state)
             self._start = [space.bind(fused.update, x, p, q, r, *w, state)]

@@ -58,7 +58,7 @@ def iterate(
     ``recovers`` does the same after a breakdown.
     """
     space = problem.space
-    with space.team.together():
+    with space.group.collective():
         x, residual = space.empty(), space.empty()
         space.bind(_start_from_zero(space.dtype), problem.b, x, residual)()
         residual_norm = _bound_norm(space, residual)

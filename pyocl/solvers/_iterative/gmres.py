@@ -11,7 +11,7 @@ from pyocl._engines.base.arithmetic import real_part
 from pyocl.solvers._base.protocols import V
 from pyocl.solvers._iterative.driver import Progress, _subtract_from, iterate
 from pyocl.solvers._iterative.gmres_basis import Basis, state_dtype
-from pyocl.solvers._iterative.problem import Callback, Option, Problem, pose
+from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence, Step
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
@@ -38,7 +38,7 @@ def gmres(
     right, so the history follows ``b - A @ x`` itself. The other arguments are those of ``cg``.
     """
     is_count = isinstance(restart, int | np.integer) and not isinstance(restart, bool)
-    problem = pose(
+    problem = checked_problem(
         "gmres()",
         A,
         b,
@@ -62,7 +62,7 @@ class _Gmres(Recurrence[V]):
         super().__init__(space, state_dtype(real_part(space.dtype)))
         self._length, self._count = length, 0
         z = space.zeros()
-        weights = preconditioner._weights if isinstance(preconditioner, Diagonal) else None
+        weights = preconditioner.weights if isinstance(preconditioner, Diagonal) else None
         self._basis = basis = Basis(space, self._state, length, w, z, weights)
         if preconditioner is None or isinstance(preconditioner, Diagonal):
             self._product = [space.bind_product(problem.operator, z, w)]

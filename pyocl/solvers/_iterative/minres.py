@@ -16,7 +16,7 @@ from pyocl.solvers._base.passes import PassWriter
 from pyocl.solvers._base.protocols import V
 from pyocl.solvers._base.scalars import MAX_BATCH, struct_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Problem, pose
+from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
@@ -49,7 +49,7 @@ def minres(
     be ends the solve with a breakdown. The tolerance is for the 2-norm of ``b - A @ x``, with or
     without ``M``.
     """
-    problem = pose(
+    problem = checked_problem(
         "minres()",
         A,
         b,
@@ -80,7 +80,7 @@ class _MinimumResidual(Recurrence[V]):
         if preconditioner is None:
             m, passes = (), _passes(space.dtype, _NONE)
         elif isinstance(preconditioner, Diagonal):
-            m, passes = (preconditioner._weights,), _passes(space.dtype, _DIAGONAL)
+            m, passes = (preconditioner.weights,), _passes(space.dtype, _DIAGONAL)
         else:
             # q is free for M @ u once u is known.
             m, passes = (q,), _passes(space.dtype, _STORED)

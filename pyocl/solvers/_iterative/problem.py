@@ -14,9 +14,9 @@ from pyocl._engines.base.arithmetic import real_part
 from pyocl.array import Array
 from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import here, team_of
+from pyocl.solvers._base.local import local_part, process_group_of
 from pyocl.solvers._base.operators import ByParts, solver_dtype
-from pyocl.solvers._base.protocols import Operator, Space, Team, V
+from pyocl.solvers._base.protocols import Operator, ProcessGroup, Space, V
 from pyocl.solvers._base.system import checked_operator, operator_and_space, require_same
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
@@ -71,7 +71,7 @@ class Problem(Generic[V]):
     callback: Callback | None
 
 
-def pose(
+def checked_problem(
     function: str,
     operator: Any,
     b: object,
@@ -85,13 +85,15 @@ def pose(
     option: Option | None = None,
 ) -> Problem[Any]:
     """Check the arguments of the solver named ``function``, and move host data to the device."""
-    team = team_of(operator, b, x0, preconditioner)
-    with team.together():
+    group = process_group_of(operator, b, x0, preconditioner)
+    with group.collective():
         _check_rules(function, rtol, atol, maxiter, callback, option)
-        operator, own_space = operator_and_space(function, team, operator, b, x0, preconditioner)
-        b, x0 = (v if v is None or isinstance(here(v), Array) else host_array(v) for v in (b, x0))
-        is_complex = any(here(v).dtype.kind == "c" for v in (b, x0) if v is not None)
-        if team.partition is not None:
+        operator, own_space = operator_and_space(function, group, operator, b, x0, preconditioner)
+        b, x0 = (
+            v if v is None or isinstance(local_part(v), Array) else host_array(v) for v in (b, x0)
+        )
+        is_complex = any(local_part(v).dtype.kind == "c" for v in (b, x0) if v is not None)
+        if group.partition is not None:
             settings: dict[str, object] = {
                 "the solver": function,
                 "'A'": f"{own_space.dtype} of size {own_space.size}",
@@ -102,9 +104,9 @@ def pose(
                 "'M'": _describe(preconditioner),
                 **({f"'{option.name}'": option.value} if option else {}),
             }
-            require_same(function, team, settings)
-            is_complex = any(team.gather(is_complex))
-            callback = _shared(team, callback)
+            require_same(function, group, settings)
+            is_complex = any(group.gather(is_complex))
+            callback = _shared(group, callback)
         space = own_space
         if is_complex:
             space = space.of_dtype(np.result_type(space.dtype, np.complex64))
@@ -146,16 +148,16 @@ def _describe(given: object) -> str:
     return f"{name}({', '.join(details)})"
 
 
-def _shared(team: Team, own: Callback | None) -> Callback | None:
+def _shared(group: ProcessGroup, own: Callback | None) -> Callback | None:
     """Return a callback that all ranks call equally often, and with the same outcome."""
-    kinds = team.gather(None if own is None else isinstance(own, Observer))
+    kinds = group.gather(None if own is None else isinstance(own, Observer))
     if all(kind is None for kind in kinds):
         return None
 
     def callback(iteration: int, residual: float) -> bool:
-        with team.together():
+        with group.collective():
             verdict = own is not None and asks_to_stop(own(iteration, residual))
-            return any(team.gather(verdict))
+            return any(group.gather(verdict))
 
     return callback if False in kinds else Observer(callback)
 
@@ -181,7 +183,7 @@ def _preconditioner(
         given = PRECONDITIONERS[given](function, operator, own_space)
     if isinstance(given, Diagonal):
         space.check_layout("M", given)
-        weights = here(given._weights)
+        weights = local_part(given.weights)
         if weights.dtype == real_part(space.dtype) != space.dtype:
             weights = weights.astype(space.dtype)
         return Diagonal(space.vector("M", weights))

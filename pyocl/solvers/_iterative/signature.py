@@ -8,11 +8,11 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 from numpy.typing import ArrayLike
 
 from pyocl.array import Array
-from pyocl.solvers._base.protocols import S, SpreadOperator, SpreadVector
+from pyocl.solvers._base.protocols import DistributedOperator, DistributedVector, S
 from pyocl.solvers._iterative.result import Result
 
 P = ParamSpec("P")
-Values: TypeAlias = "Array | SpreadVector | ArrayLike"
+Values: TypeAlias = "Array | DistributedVector | ArrayLike"
 
 
 class Solver(Protocol[P]):
@@ -25,7 +25,7 @@ class Solver(Protocol[P]):
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self, A: SpreadOperator[S], b: Array | ArrayLike, *args: P.args, **kwargs: P.kwargs
+        self, A: DistributedOperator[S], b: Array | ArrayLike, *args: P.args, **kwargs: P.kwargs
     ) -> Result[S]: ...
 
     @overload

@@ -17,7 +17,7 @@ from pyocl.solvers._base.passes import PassWriter
 from pyocl.solvers._base.protocols import V
 from pyocl.solvers._base.scalars import MAX_BATCH, struct_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Option, Problem, pose
+from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
@@ -48,7 +48,7 @@ def jacobi(
     """
     is_valid = isinstance(omega, numbers.Real) and 0 < omega < math.inf
     inverse = "jacobi" if M is None else M
-    problem = pose(
+    problem = checked_problem(
         "jacobi()",
         A,
         b,
@@ -76,7 +76,7 @@ class _Stationary(Recurrence[V]):
         d, q = space.zeros(), space.zeros()
         if isinstance(inverse, Diagonal):
             step = _step(space.dtype, is_weighted=True)
-            self._start = [space.bind(step, q, inverse._weights, d, r, x, self._state)]
+            self._start = [space.bind(step, q, inverse.weights, d, r, x, self._state)]
         else:
             self._start = [
                 space.bind(_step(space.dtype, is_weighted=False), q, d, r, x, self._state),

@@ -13,7 +13,7 @@ from pyocl._runtime.traits import Traits
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
-from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
+from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._preconditioners.jacobi import reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
@@ -35,7 +35,7 @@ class BlockJacobi(Preconditioner[V]):
 
     @overload
     def __init__(
-        self: BlockJacobi[S], A: SpreadOperator[S], block_size: int | None = None
+        self: BlockJacobi[S], A: DistributedOperator[S], block_size: int | None = None
     ) -> None: ...
 
     @overload
@@ -75,7 +75,7 @@ class BlockJacobi(Preconditioner[V]):
             "block Jacobi",
         )
 
-        space.team.meet()
+        space.group.check_errors()
         blocks, regular = view_of(operator._diagonal_blocks(size)), space.zeros()
         self._inverses = View.empty(stream, space.dtype, blocks.shape)
         flags = space.part(regular)

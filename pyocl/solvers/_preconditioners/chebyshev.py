@@ -16,7 +16,7 @@ from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
+from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._base.system import require_same
 from pyocl.solvers._preconditioners.jacobi import diagonal_of, has_diagonal, reciprocals
@@ -44,7 +44,7 @@ class Chebyshev(Preconditioner[V]):
     @overload
     def __init__(
         self: Chebyshev[S],
-        A: SpreadOperator[S],
+        A: DistributedOperator[S],
         degree: int = ...,
         bounds: tuple[float, float] | None = None,
     ) -> None: ...
@@ -87,7 +87,7 @@ class Chebyshev(Preconditioner[V]):
         if bounds is not None:
             bounds = _checked_bounds(function, bounds, space.dtype)
         weights = None
-        require_same(function, space.team, {"having A.diagonal()": has_diagonal(operator)})
+        require_same(function, space.group, {"having A.diagonal()": has_diagonal(operator)})
         if has_diagonal(operator):
             diagonal = diagonal_of(operator, space)
             weights, row = reciprocals(space, diagonal, positive=bounds is None)

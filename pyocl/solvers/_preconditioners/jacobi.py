@@ -15,7 +15,7 @@ from pyocl._engines.reduce.reduction import Reduction, Total
 from pyocl.array import Array
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.protocols import S, Space, SpreadOperator, V
+from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
@@ -26,7 +26,7 @@ class Diagonal(Generic[V]):
     """A preconditioner that multiplies elementwise, which solvers fold into their own passes."""
 
     def __init__(self, weights: V) -> None:
-        self._weights = weights
+        self.weights = weights
         """The vector that it multiplies by: the reciprocals of the diagonal."""
 
 
@@ -34,7 +34,7 @@ class Jacobi(Preconditioner[V], Diagonal[V]):
     """Divides by the diagonal of ``A``, a matrix or an operator with a ``diagonal()`` method."""
 
     @overload
-    def __init__(self: Jacobi[S], A: SpreadOperator[S]) -> None: ...
+    def __init__(self: Jacobi[S], A: DistributedOperator[S]) -> None: ...
 
     @overload
     def __init__(self: Jacobi[Array], A: object) -> None: ...
@@ -44,10 +44,10 @@ class Jacobi(Preconditioner[V], Diagonal[V]):
 
     def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
         self._space = space
-        self._weights = jacobi(function, operator, space)._weights
+        self.weights = jacobi(function, operator, space).weights
 
     def _bind_product(self, x: V, out: V) -> Callable[[], None]:
-        return self._space.bind(_weigh(self.dtype), self._weights, x, out)
+        return self._space.bind(_weigh(self.dtype), self.weights, x, out)
 
 
 def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
@@ -73,7 +73,7 @@ def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
 
 
 def diagonal_of(operator: Any, space: Space[V]) -> V:
-    space.team.meet()
+    space.group.check_errors()
     return space.vector("A.diagonal()", operator.diagonal())
 
 

@@ -15,9 +15,9 @@ from pyocl._engines.elementwise.elementwise import assign
 from pyocl.array import Array
 from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import here, team_of
+from pyocl.solvers._base.local import local_part, process_group_of
 from pyocl.solvers._base.products import product, require_local
-from pyocl.solvers._base.protocols import Space, Team, V
+from pyocl.solvers._base.protocols import ProcessGroup, Space, V
 from pyocl.solvers._base.system import operator_and_space, require_same
 
 
@@ -28,11 +28,11 @@ class Preconditioner(abc.ABC, Generic[V]):
 
     def __init__(self, A: Any, **options: Any) -> None:
         function = f"{type(self).__name__}()"
-        team = team_of(A)
-        with team.together():
-            operator, space = operator_and_space(function, team, A)
+        group = process_group_of(A)
+        with group.collective():
+            operator, space = operator_and_space(function, group, A)
             given = {f"'{name}'": _plain(value) for name, value in options.items()}
-            require_same(function, team, {"the preconditioner": function, **given})
+            require_same(function, group, {"the preconditioner": function, **given})
             self._set_up(function, operator, space, **options)
 
     @classmethod
@@ -57,11 +57,11 @@ class Preconditioner(abc.ABC, Generic[V]):
     @property
     def partition(self) -> Any:
         """How the rows of a distributed ``A`` are spread, and None for a local one."""
-        return self._team.partition
+        return self._group.partition
 
     @property
-    def _team(self) -> Team:
-        return self._space.team
+    def _group(self) -> ProcessGroup:
+        return self._space.group
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,9 +84,9 @@ class Preconditioner(abc.ABC, Generic[V]):
         With a distributed ``A``, the call is collective.
         """
         space = self._space
-        with space.team.together():
+        with space.group.collective():
             source = space.vector("x", x)
-            writable(f"{type(self).__name__}.apply()", "out", here(out))
+            writable(f"{type(self).__name__}.apply()", "out", local_part(out))
             target = space.vector("out", out)
             x_part, out_part = space.part(source), space.part(target)
             if not x_part.contiguous:
@@ -105,7 +105,7 @@ class Preconditioner(abc.ABC, Generic[V]):
         return product(self.apply, self.shape, self.dtype, self._space.stream, x)
 
     def __matmul__(self, x: V | ArrayLike) -> V:
-        with self._space.team.together():
+        with self._space.group.collective():
             out = self._space.zeros()
             self.apply(x, out=out)
         return out
