@@ -224,7 +224,7 @@ def other_facts():
     from pyocl import _notebook, cli
     from pyocl.cli import _info, _properties
     from pyocl.solvers._iterative.problem import PRECONDITIONERS
-    from pyocl.sparse._convert import FORMATS
+    from pyocl.sparse._algebra.convert import FORMATS
 
     yield "pyocl.solvers M=", f"one of {braces(map(repr, PRECONDITIONERS))}"
     yield "pyocl.sparse format=", f"one of {braces(map(repr, FORMATS))}"

@@ -136,7 +136,7 @@ def _check(options: argparse.Namespace) -> None:
 def _system(options: argparse.Namespace, max_bytes: int) -> tuple[Any, NDArray[Any] | None]:
     """Read the matrix and the right-hand side, if there is one."""
     from pyocl.cli._vector_files import read_vector
-    from pyocl.sparse._files.read import read_host
+    from pyocl.sparse._files.reader import read_host
 
     host = read_host(options.matrix, max_bytes)
     rows = host.shape[0]

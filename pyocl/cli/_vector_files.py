@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyocl.cli._output import replacing
 from pyocl.errors import InvalidValue
 from pyocl.sparse._files.matrix_market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
-from pyocl.sparse._files.read import format_suffix, read_host, reading
+from pyocl.sparse._files.reader import format_suffix, read_host, reading
 from pyocl.sparse._files.text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
 
 WRITABLE = (".npy", ".mtx", ".txt")

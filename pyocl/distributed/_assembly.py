@@ -20,7 +20,7 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._convert import checked_request, matrix_dtype
+from pyocl.sparse._algebra.convert import checked_request, matrix_dtype
 from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
 

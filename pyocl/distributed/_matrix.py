@@ -34,9 +34,14 @@ from pyocl.distributed._rows import (
 )
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra.operands import (
+    check_value_order,
+    host_number,
+    unconfirmed_order,
+    vector_for,
+)
 from pyocl.sparse._formats.host import HostCSR, row_numbers, values_in_pattern
-from pyocl.sparse._operands import check_value_order, host_number, unconfirmed_order, vector_for
-from pyocl.sparse._scipy import is_scipy_matrix
+from pyocl.sparse._formats.scipy_input import is_scipy_matrix
 
 _WHOLE_OR_PART = (
     "use A.local_rows() for this rank's rows, or call pyocl.distributed.gather(A) on every rank "

@@ -19,7 +19,7 @@ from pyocl.sparse._formats.host import (
     is_canonical,
     matrix_shape,
 )
-from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
+from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
 
 _NO_ROWS = "a rank without rows passes ([], [], [0])"
 

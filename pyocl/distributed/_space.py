@@ -23,10 +23,10 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.binding import apply_of
 from pyocl.solvers._base.local import LocalSpace, local_part, process_group_of
 from pyocl.solvers._base.operators import Dense
 from pyocl.solvers._base.protocols import Operator, ProcessGroup
-from pyocl.solvers._base.unwritten import apply_of
 
 T = TypeVar("T")
 Step = Callable[[], None]

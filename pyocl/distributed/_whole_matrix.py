@@ -14,7 +14,7 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix
-from pyocl.sparse._convert import checked_request
+from pyocl.sparse._algebra.convert import checked_request
 from pyocl.sparse._formats.host import HostCSR
 
 OPTIONS = {"column_partition", "dtype", "format", "block_size", "queue"}

@@ -14,12 +14,12 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, conj, matmul
 from pyocl.array._base.checks import element_dtype
 from pyocl.errors import ArgumentError
+from pyocl.solvers._base.binding import apply_of
 from pyocl.solvers._base.local import local_part
 from pyocl.solvers._base.operators import solver_dtype
 from pyocl.solvers._base.products import Apply, product, require_local
 from pyocl.solvers._base.protocols import Operator
 from pyocl.solvers._base.system import queue_of
-from pyocl.solvers._base.unwritten import apply_of
 from pyocl.sparse import Matrix
 
 _NAME = "linear_operator()"

@@ -1,7 +1,7 @@
 """Sparse matrices in device memory."""
 
-from pyocl.sparse._convert import asmatrix
-from pyocl.sparse._files.read import read
-from pyocl.sparse._matrix import Matrix
+from pyocl.sparse._algebra.convert import asmatrix
+from pyocl.sparse._algebra.matrix import Matrix
+from pyocl.sparse._files.reader import read
 
 __all__ = ["Matrix", "asmatrix", "read"]

@@ -18,7 +18,7 @@ LAYERS = """
     _engines.sort _engines.random _engines.dense _engines
     array._base array._manipulation array._creation array._custom array._indexing array._math
     array._statistics array._sorting array
-    blas sparse._formats sparse sparse._files
+    blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
     distributed interop testing cli types _notebook _objects _hints __init__ __main__
 """.split()  # noqa: SIM905

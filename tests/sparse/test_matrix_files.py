@@ -15,7 +15,7 @@ from pyocl import sparse
 from pyocl.cli._vector_files import read_vector
 from pyocl.errors import InvalidValue, OutOfMemory
 from pyocl.sparse._files import text as _text
-from pyocl.sparse._files.read import read_host
+from pyocl.sparse._files.reader import read_host
 
 LIMIT = 1 << 26
 DENSE = np.array([[4, -1.5, 0], [0, 0, 2.25], [-300, 0, 1]])

@@ -1,0 +1,1 @@
+"""What all solvers build on: protocols, operators and spaces of vectors."""

@@ -19,9 +19,9 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
+from pyocl.solvers._base.binding import apply_of
 from pyocl.solvers._base.protocols import Operator, ProcessGroup, T
-from pyocl.solvers._base.unwritten import apply_of
-from pyocl.sparse._operands import vector_for
+from pyocl.sparse._algebra.operands import vector_for
 
 
 class SingleProcess:

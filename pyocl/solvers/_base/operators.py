@@ -18,6 +18,7 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.binding import CheckedApply, WritesAll
 from pyocl.solvers._base.local import SINGLE_PROCESS, local_part, process_group_of
 from pyocl.solvers._base.products import product, require_local
 from pyocl.solvers._base.protocols import (
@@ -29,7 +30,6 @@ from pyocl.solvers._base.protocols import (
     V,
     V_contra,
 )
-from pyocl.solvers._base.unwritten import CheckedApply, WritesAll
 
 
 class DistributedFunction(Operator[V_contra], Protocol):

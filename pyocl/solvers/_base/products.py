@@ -15,8 +15,8 @@ from pyocl.array._base.checks import host_array
 from pyocl.array._base.host_product import product_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.local import SINGLE_PROCESS, process_group_of
+from pyocl.sparse._algebra.operands import check_queue
 from pyocl.sparse._formats.storage import converted_values
-from pyocl.sparse._operands import check_queue
 
 
 class Apply(Protocol):

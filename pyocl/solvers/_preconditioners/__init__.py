@@ -1,0 +1,1 @@
+"""Operators that approximate the inverse of another."""

@@ -1,0 +1,1 @@
+"""The layouts of a sparse matrix in memory, with their kernels."""

@@ -19,13 +19,13 @@ from pyocl._core.queues.queue import Queue
 from pyocl._extras import require
 from pyocl.array._base.placement import Place, stream_at
 from pyocl.errors import InvalidValue, OutOfMemory
-from pyocl.sparse._convert import asmatrix
+from pyocl.sparse._algebra.convert import asmatrix
+from pyocl.sparse._algebra.matrix import Matrix
 from pyocl.sparse._files import harwell_boeing as _harwell_boeing
 from pyocl.sparse._files import matlab as _matlab
 from pyocl.sparse._files import matrix_market as _market
 from pyocl.sparse._files.entries import check_sizes, require_room
-from pyocl.sparse._matrix import Matrix
-from pyocl.sparse._scipy import checked
+from pyocl.sparse._formats.scipy_input import checked
 
 _MALFORMED = (
     *(ValueError, OverflowError, EOFError, LookupError, OSError, TypeError, AttributeError),

@@ -22,10 +22,7 @@ from pyocl.array._base.checks import host_array
 from pyocl.array._base.host_product import product_of
 from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._formats.format import Product, Variant
-from pyocl.sparse._formats.host import HostCSR, transposed, values_in_pattern
-from pyocl.sparse._formats.storage import Products, Storage, converted_values
-from pyocl.sparse._operands import (
+from pyocl.sparse._algebra.operands import (
     check_queue,
     check_value_order,
     host_number,
@@ -33,7 +30,10 @@ from pyocl.sparse._operands import (
     unconfirmed_order,
     vector_for,
 )
-from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
+from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.host import HostCSR, transposed, values_in_pattern
+from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
+from pyocl.sparse._formats.storage import Products, Storage, converted_values
 
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}

@@ -17,6 +17,7 @@ from pyocl.array._base.array import Array, stream_among
 from pyocl.array._base.checks import element_dtype
 from pyocl.array._base.placement import Place, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra.matrix import Matrix
 from pyocl.sparse._formats.host import (
     HostCSR,
     canonical_copy,
@@ -24,9 +25,8 @@ from pyocl.sparse._formats.host import (
     is_canonical,
     matrix_shape,
 )
+from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
 from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
-from pyocl.sparse._matrix import Matrix
-from pyocl.sparse._scipy import from_scipy, is_scipy_matrix
 
 FORMATS = ("csr", "sell", "bsr")
 

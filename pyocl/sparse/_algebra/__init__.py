@@ -1,0 +1,1 @@
+"""The public matrix: making one, and multiplying by it."""
