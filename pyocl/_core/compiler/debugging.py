@@ -18,6 +18,7 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from pyocl._core.base.handle import living_states
+from pyocl._core.compiler.lexer import c_string
 from pyocl._core.queues.queue import Queue
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
@@ -36,8 +37,6 @@ def is_on() -> bool:
 
 def labelled(unit: Source) -> Source:
     """The unit to give to the simulator. Its lines stay where they are."""
-    from pyocl._core.compiler.includes import c_string
-
     _run_pending_commands_at_exit()
     frames = list(_stack(sys._getframe()))
     is_ours = any(_module(frame).startswith("pyocl._runtime.") for frame in frames)

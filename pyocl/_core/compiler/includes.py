@@ -10,9 +10,11 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from pyocl._core.compiler import lexer
+from pyocl._core.compiler.lexer import Directive, c_string
 from pyocl.errors import InvalidValue
 
 MAX_CHARACTERS = 32 << 20
@@ -24,15 +26,9 @@ REPEAT_BUDGET = 1 << 18
 """Guarded headers are repeated up to this many characters, and after that only on demand."""
 
 QUESTION = "pyocl-include"
-_COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*"
-_STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
-_LINE = re.compile(rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|\\\n|[^\n])*\n?""", re.S)
-_COMMENT_OR_STRING = re.compile(rf"({_COMMENT})|{_STRING}", re.S)
 _OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
-_DIRECTIVE = re.compile(r"(?:#|%:)\s*(\w*)\s*(.*)", re.S)
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^<>\n]+>')
 _HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
-_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), *b'"\\?')}
 
 
 class File(NamedTuple):
@@ -56,19 +52,8 @@ class Origin(NamedTuple):
     line: int
 
 
-class _Directive(NamedTuple):
-    word: str
-    rest: str
-    start: int
-    end: int
-    line: int
-    next_line: int
-    depth: int
-    """How many conditions are open around it."""
-
-
 class _Scan(NamedTuple):
-    directives: list[_Directive]
+    directives: list[Directive]
     guard: str | None
     """The macro that, once defined, makes the whole file empty."""
     is_once: bool
@@ -95,12 +80,7 @@ def with_plain_spaces(text: str) -> str:
     """Code from web pages has no-break spaces, which only some compilers take for spaces."""
     if text.isascii() or not re.search(_OTHER_SPACE, text):
         return text
-    pattern = f"({_COMMENT}|{_STRING})|{_OTHER_SPACE}"
-    return re.sub(pattern, lambda found: found[1] or " ", text, flags=re.S)
-
-
-def c_string(text: str) -> str:
-    return f'"{text.translate(_ESCAPES)}"'
+    return lexer.substitute(_OTHER_SPACE, lambda _: " ", text)
 
 
 class Expansion:
@@ -159,8 +139,7 @@ class Expansion:
         self.origins.append(Origin(self._lines + 1, file, line))
 
     def _expand(self, file: File, site: str) -> None:
-        # The empty line ends a last line that has a backslash.
-        text = file.text.removesuffix("\n") + "\n\n"
+        text = _padded(file)
         if not self._open and "include" not in text and "once" not in text:
             self._go_to(file, 1)
             self._write(text)
@@ -203,7 +182,7 @@ class Expansion:
         if scan.is_once:
             self._write("#endif\n")
 
-    def _include(self, parent: File, directive: _Directive, site: str) -> None:
+    def _include(self, parent: File, directive: Directive, site: str) -> None:
         self._includes += 1
         if self._includes > MAX_INCLUDES:
             raise InvalidValue(
@@ -272,47 +251,35 @@ class Expansion:
 
     def _scan(self, identity: str, file: File) -> _Scan:
         if identity not in self._scans:
-            self._scans[identity] = _scan(file.text, f"PYOCL_ONCE_{len(self._scans)}")
+            self._scans[identity] = _scan(_padded(file), f"PYOCL_ONCE_{len(self._scans)}")
         return self._scans[identity]
 
 
+def _padded(file: File) -> str:
+    """The empty line ends a last line that has a backslash."""
+    return file.text.removesuffix("\n") + "\n\n"
+
+
 def _scan(text: str, once_macro: str) -> _Scan:
-    directives: list[_Directive] = []
-    outside: list[str] = []
-    depth, line, raw = 0, 1, ""
-    for match, code in _logical_lines(text.removesuffix("\n") + "\n\n"):
-        raw = match[0]
-        next_line = line + raw.count("\n")
-        found = _DIRECTIVE.match(code)
-        word, rest = found.groups() if found else ("", "")
-        depth = max(0, depth - (word == "endif"))
-        if found:
-            directives.append(_Directive(word, rest, *match.span(), line, next_line, depth))
-        if code and depth == (word in ("else", "elif")):
-            outside.append(word)
-        depth += word in ("if", "ifdef", "ifndef")
-        line = next_line
-    # Every closed comment leaves the final empty line to stand alone.
-    ends_in_comment = raw.endswith("\n\n") and not raw.endswith("\\\n\n")
-    if ends_in_comment and directives and directives[-1].next_line == line:
-        directives.pop()
-    if any((each.word, each.rest) == ("pragma", "once") for each in directives):
-        return _Scan(directives, once_macro, True, ends_in_comment)
-    guard = None
-    if outside in (["ifndef", "endif"], ["if", "endif"]):
-        pattern = r"(\w+)" if outside[0] == "ifndef" else r"!\s*defined[\s(]+(\w+)[\s)]*"
-        named = re.fullmatch(pattern, directives[0].rest)
-        guard = named[1] if named else None
-    return _Scan(directives, guard, False, ends_in_comment)
+    ends_in_comment = lexer.ends_in_comment(text)
+    directives = list(lexer.directives(text))
+    if ends_in_comment and directives and directives[-1].end == len(text):
+        directives.pop()  # the comment starts in it
+    is_once = any((each.word, each.rest) == ("pragma", "once") for each in directives)
+    guard = once_macro if is_once else _include_guard(text, directives)
+    return _Scan(directives, guard, is_once, ends_in_comment)
 
 
-def _logical_lines(text: str) -> Iterator[tuple[re.Match[str], str]]:
-    """Each line as the preprocessor sees it: continuations joined, and comments as spaces."""
-    for match in _LINE.finditer(text):
-        if code := match[0]:
-            if "/" in code:
-                code = _COMMENT_OR_STRING.sub(lambda found: " " if found[1] else found[0], code)
-            yield match, code.replace("\\\n", "").strip()
+def _include_guard(text: str, directives: list[Directive]) -> str | None:
+    """The macro of an ``#ifndef`` that is around the whole text, and has no ``#else``."""
+    outer = [each for each in directives if each.depth == (each.word in ("else", "elif"))]
+    if [each.word for each in outer] not in (["ifndef", "endif"], ["if", "endif"]):
+        return None
+    first, last = outer
+    pattern = r"(\w+)" if first.word == "ifndef" else r"!\s*defined[\s(]+(\w+)[\s)]*"
+    named = re.fullmatch(pattern, first.rest)
+    outside = lexer.without_comments(text[: first.start] + text[last.end :])
+    return named[1] if named and not outside.strip() else None
 
 
 def _too_large(name: str) -> InvalidValue:

@@ -25,7 +25,6 @@ from pyocl._core.compiler import building, cache_entries, creation, debugging, d
 from pyocl._core.compiler import source as sources
 from pyocl._core.compiler.building import BuildInfo
 from pyocl._core.compiler.source import Defines, Folders, Options, Source
-from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context, refuse_context_first
 from pyocl._core.devices.device import Device
 from pyocl._core.kernels.declarations import declared_in, with_empty_bodies
@@ -270,8 +269,8 @@ class Program(Handle):
         return [self.build_info(device).log for device in self._devices]
 
     def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
-        if context._quirks.needs_an_argument and unit.has_empty_parentheses:
-            unit = unit._replace(text=quirks.with_filler_arguments(unit.text))
+        if context._quirks.needs_an_argument:
+            unit = unit._replace(text=sources.with_filler_arguments(unit.text))
         if context._quirks.needs_the_source and debugging.is_on():
             unit = debugging.labelled(unit)
         building.require_sound_compiler(context)

@@ -6,12 +6,12 @@ import re
 from typing import TYPE_CHECKING
 
 from pyocl._core.base.info import offered
+from pyocl._core.compiler import lexer
 
 if TYPE_CHECKING:
     from pyocl._core.compiler.program import Program
     from pyocl._core.devices.device import Device
 
-_NOT_CODE = r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#(?:\\\n|[^\n])*"""
 _ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
 # A type, a constant, a function, or a struct or enum alone.
 _NO_VARIABLE = r"\btypedef\b|(?i:\b_*const(?:ant)?\b)[^*]*$|^[^\[]*\(|@$|^(?:struct|union) \w+$"
@@ -26,7 +26,7 @@ def global_variable(program: Program, device: Device) -> str | None:
         return f"{nbytes} bytes of variables" if nbytes else None
     if not (nbytes or re.search(r"-cl-std=CL[23C]", build.options)):
         return None
-    code = re.sub(_NOT_CODE, " ", source, flags=re.S)
+    code = lexer.only_code(source)
     statements = re.findall(r"\bstatic\b[^;{(=]*[;=]", code)
     count = 1
     while count:

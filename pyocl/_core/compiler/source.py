@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._core.compiler import includes
+from pyocl._core.compiler import includes, lexer
 from pyocl._core.compiler.includes import Expansion, File, Origin, with_plain_spaces
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -19,10 +19,16 @@ Defines = Mapping[str, object]
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 ARGUMENT_INFO = "-cl-kernel-arg-info"
+FILLER_ARGUMENT = "pyocl_filler"
 _ONE_OFF = "pyocl: one-off build"
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _FOLDER_OPTION = rf"{_QUOTED}|(?<!\S)-I\s*({_QUOTED}|\S+)"
 _OPTION_WITH_A_FILE = r"(?<!\S)(?:--?i[a-z]|@|-s\s|-g\b)"
+_ATTRIBUTES = r"(?:__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){0,4}"
+_EMPTY_SIGNATURE = (
+    rf"(?P<start>\b(?:__)?kernel\s+{_ATTRIBUTES}void\s+{_ATTRIBUTES}\w+\s*\(\s*)"
+    r"(?:void\b(?=\s*\))|(?=\)))"
+)
 
 
 class Source(NamedTuple):
@@ -50,12 +56,6 @@ class Source(NamedTuple):
             and not any(word in self.text for word in ("__DATE__", "__TIME", _ONE_OFF))
         )
 
-    @property
-    def has_empty_parentheses(self) -> bool:
-        """Without them every kernel has an argument, which is quicker to see than by a pattern."""
-        squeezed = "".join(self.text.split())
-        return "()" in squeezed or "(void)" in squeezed
-
     def answered(self, log: str) -> Source | None:
         """The unit to build next, if the build failed only to say which file to include."""
         expansion = self.expansion and self.expansion.answered(log)
@@ -68,6 +68,16 @@ def in_memory(text: str, name: str = "<source>") -> File:
             f"source must be a str, not {type(text).__name__}; Program.from_file reads a file"
         )
     return includes.checked(name, text)
+
+
+def with_filler_arguments(text: str) -> str:
+    """Give each kernel without arguments one, which `Kernel` hides and sets."""
+    squeezed = "".join(text.split())
+    if "()" not in squeezed and "(void)" not in squeezed:  # quicker to see than by the pattern
+        return text
+    return lexer.substitute(
+        _EMPTY_SIGNATURE, lambda found: f"{found['start']}int {FILLER_ARGUMENT}", text
+    )
 
 
 def one_off_preamble() -> str:

@@ -167,12 +167,6 @@ _BY_PLATFORM_NAME = {
 }
 _NONE = Quirks()
 
-FILLER_ARGUMENT = "pyocl_filler"
-_ATTRIBUTES = r"(?:__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){0,4}"
-_EMPTY_SIGNATURE = (
-    rf"(\b(?:__)?kernel\s+{_ATTRIBUTES}void\s+{_ATTRIBUTES}\w+\s*\(\s*)(?:void\b(?=\s*\))|(?=\)))"
-)
-
 NAMES_OF_THE_WHOLE_TEXT = ("<kernel>", "input.cl")
 """The file names in the logs of NVIDIA and Oclgrind, which count lines without regard to #line."""
 _CHATTER = (
@@ -273,11 +267,6 @@ def _has_loaded(library: str) -> bool:
     with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as maps:  # noqa: PTH123
         return library.encode() in maps.read()
     return False
-
-
-def with_filler_arguments(source: str) -> str:
-    """Give each kernel without arguments one, which `Kernel` hides and sets."""
-    return re.sub(_EMPTY_SIGNATURE, rf"\1int {FILLER_ARGUMENT}", source)
 
 
 def kernel_name(reported: str) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from pyocl._core.compiler import lexer
 from pyocl._core.kernels.signature import (
     BUILT_IN_TYPES,
     ArgumentInfo,
@@ -26,7 +27,6 @@ ADVICE = (
     "state its OpenCL C prototype, with the types that it uses, in declarations= of the call "
     "that made the program or wrapped the kernel"
 )
-_COMMENT_OR_STRING = r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
 
 
 def with_empty_bodies(declarations: str) -> str:
@@ -44,8 +44,7 @@ def with_empty_bodies(declarations: str) -> str:
             is_prototype = token[0].endswith("kernel")
         return " {}" if ends_prototype else token[0]
 
-    tokens = rf"{_COMMENT_OR_STRING}|#(?:\\\r?\n|[^\n])*|\b(?:__)?kernel\b|[;{{]"
-    return re.sub(tokens, replace, declarations, flags=re.S)
+    return lexer.substitute(rf"{lexer.DIRECTIVE}|\b(?:__)?kernel\b|[;{{]", replace, declarations)
 
 
 def scope_of(kernel: Kernel) -> Program:
@@ -65,8 +64,8 @@ def scope_of(kernel: Kernel) -> Program:
 
 def _defines_kernel(text: str, name: str) -> bool:
     """Whether source gives a kernel its body, under its own name or a macro that stands for it."""
-    code = re.sub(_COMMENT_OR_STRING, " ", text, flags=re.S)
-    macros = re.findall(rf"#\s*define\s+(\w+)\s+{re.escape(name)}\s*$", code, flags=re.M)
+    code = lexer.without_comments(text)
+    macros = [macro for macro, value in lexer.macros(code) if value == name]
     spellings = "|".join([re.escape(name), *macros])
     return bool(re.search(rf"\bvoid\s+(?:{spellings})\s*\([^;{{}}]*\{{", code))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.handle import Handle, Kind, Shared, call, create, remembered
 from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
+from pyocl._core.compiler.source import FILLER_ARGUMENT
 from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
@@ -67,7 +68,7 @@ def has_filler(kernel: Kernel) -> bool:
         name = TEXT.fetch(lib.clGetKernelArgInfo, kernel, 0, lib.CL_KERNEL_ARG_NAME)
     except KernelArgInfoNotAvailable:
         return False
-    return name == quirks.FILLER_ARGUMENT
+    return name == FILLER_ARGUMENT
 
 
 class _PreferredMultiple(Info[int]):

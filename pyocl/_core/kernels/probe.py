@@ -5,13 +5,12 @@ The questions are constant expressions in a kernel that is appended to the progr
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pyocl._core.compiler import cache_entries
+from pyocl._core.compiler import cache_entries, lexer
 from pyocl._core.compiler.source import Source
 from pyocl._core.kernels.signature import BUILT_IN_TYPES, CType
 from pyocl._core.memory.buffer import Buffer
@@ -61,7 +60,7 @@ def _resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
 
 def members(program: Program, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
     """Look up those members that exist. ``paths`` gives each one's number of array axes."""
-    words = set(re.findall(r"\w+", program._text))
+    words = lexer.words(program._text)
     paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
     questions = []
     for path, axes in paths.items():

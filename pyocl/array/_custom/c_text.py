@@ -7,15 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from pyocl import _engines
+from pyocl._core.compiler import lexer
 from pyocl.errors import ArgumentError, BuildError
 
-_TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|/\*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
-    r"|\.?\d(?:[eEpP][+-]|[\w.])*|\w+|\s+|.",
-    re.DOTALL,
-)
-_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 _BUILT_IN_MACRO = re.compile(
     r"(?:M|FLT|DBL|HALF|FP|CLK?)_\w+|[SU]?(?:CHAR|SHRT|INT|LONG)_(?:MIN|MAX|BIT)"
     r"|INFINITY|NAN|MAXFLOAT|HUGE_VALF?|NULL|OPENCL|EXTENSION|FP_CONTRACT|ON|OFF"
@@ -39,19 +33,19 @@ def checked(function: str, role: str, text: object) -> str:
     """Return ``text`` without comments, if it ends everything that it begins."""
     if not isinstance(text, str):
         raise ArgumentError(f"{function}: '{role}' must be a str of OpenCL C, not {text!r}")
-    tokens = _TOKEN.findall(re.sub(r"\\[ \t]*\n", "", "\n".join(text.splitlines()) + "\n"))
-    if "/*" in tokens:
+    joined = re.sub(r"\\[ \t]*\n", "", "\n".join(text.splitlines()) + "\n")
+    if lexer.ends_in_comment(joined):
         raise BuildError(f"{function}: '{role}' has a comment that never ends; add */ to {text!r}")
-    bare = "".join(" " if token.startswith(("//", "/*")) else token for token in tokens)
+    bare = lexer.without_comments(joined)
     # Conditional code may open a bracket once in each branch, so the compiler must judge that.
     if role != "preamble" or "#" not in bare:
-        _check_brackets(function, role, text, _DIRECTIVE.sub("", bare))
+        _check_brackets(function, role, text, lexer.only_code(bare))
     return bare
 
 
 def _check_brackets(function: str, role: str, text: str, code: str) -> None:
     expected: list[str] = []
-    for token in _TOKEN.findall(code):
+    for token in lexer.tokens(code):
         if token in _CLOSERS:
             expected.append(_CLOSERS[token])
         elif token in _CLOSERS.values() and (not expected or expected.pop() != token):
@@ -65,21 +59,18 @@ def isolated(code: str) -> str:
 
     Its macros end with it.
     """
-    macros = set(_MACRO.findall(code))
-    capitals = {
-        word
-        for word in _TOKEN.findall(code)
-        if word[0].isupper() and not _BUILT_IN_MACRO.fullmatch(word)
-    }
+    macros = {name for name, _ in lexer.macros(code)}
+    words = lexer.words(code)
+    capitals = {each for each in words if each[0].isupper() and not _BUILT_IN_MACRO.fullmatch(each)}
     clashes = ((_file_scope_names(code) - macros) | capitals) & _engine_words()
     code += "".join(f"\n#undef {name}" for name in sorted(macros)) + "\n"
-    return "".join(f"{word}_user_" if word in clashes else word for word in _TOKEN.findall(code))
+    return "".join(f"{word}_user_" if word in clashes else word for word in lexer.tokens(code))
 
 
 def _file_scope_names(code: str) -> set[str]:
     """Return the functions, types and constants that ``code`` declares."""
     names, depth, is_value = set(), 0, False
-    for token in _TOKEN.findall(_DIRECTIVE.sub("", code)):
+    for token in lexer.tokens(lexer.only_code(code)):
         depth += (token in _CLOSERS) - (token in _CLOSERS.values())
         if not depth and token in "=,;":
             is_value = token == "="
@@ -90,5 +81,7 @@ def _file_scope_names(code: str) -> set[str]:
 
 @cache
 def _engine_words() -> frozenset[str]:
-    files = Path(_engines.__file__).parent.rglob("*.cl")
-    return frozenset(word for file in files for word in _TOKEN.findall(file.read_text("utf-8")))
+    """Return the words of every file that an engine's program may contain."""
+    engines = Path(_engines.__file__).parent
+    files = [*engines.rglob("*.cl"), *engines.with_name("include").rglob("*.h")]
+    return frozenset().union(*(lexer.words(file.read_text("utf-8")) for file in files))

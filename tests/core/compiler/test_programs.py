@@ -6,6 +6,7 @@ import pytest
 import pyocl as cl
 from pyocl._core.base import releases
 from pyocl._core.base.handle import create
+from pyocl._core.compiler.source import FILLER_ARGUMENT, with_filler_arguments
 from pyocl._core.devices import quirks
 from pyocl.raw import ffi, lib
 
@@ -159,7 +160,7 @@ def test_kernels_without_arguments(monkeypatch, device):
     source = """kernel void a() {} __kernel void b( void ) {}
         kernel __attribute__((reqd_work_group_size(1, 1, 1))) void c() {}
         int helper(void) { return 1; } kernel void d(global void *p) { helper(); }"""
-    assert quirks.with_filler_arguments(source).count(quirks.FILLER_ARGUMENT) == 3
+    assert with_filler_arguments(source).count(FILLER_ARGUMENT) == 3
     workaround = quirks.of(device.platform)._replace(needs_an_argument=True)
     monkeypatch.setattr(quirks, "of", lambda platform: workaround)
     program = cl.Program(source)

@@ -1,0 +1,88 @@
+"""The one scanner of C text: what is a comment, a string, a directive or a token.
+
+It expands no macro and evaluates no condition. Each function is one pass of a regular expression.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+# An unclosed comment runs to the end of the text, and an unclosed string to the end of its line.
+_COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*"
+_STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
+_REST_OF_LINE = rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|\\\r?\n|[^\n])*"""
+_TOKEN = rf"{_COMMENT}|{_STRING}|\.?\d(?:[eEpP][+-]|[\w.])*|\w+|\s+|."
+DIRECTIVE = rf"#{_REST_OF_LINE}"
+"""For `substitute`: a directive, without the end of its line."""
+_ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), *b'"\\?')}
+
+
+class Directive(NamedTuple):
+    word: str
+    rest: str
+    """Without comments, and with continued lines joined."""
+    start: int
+    end: int
+    line: int
+    next_line: int
+    depth: int
+    """How many conditions are open around it."""
+
+
+def tokens(text: str) -> list[str]:
+    """Comments and white space are tokens too, so joining them gives the text."""
+    return re.findall(_TOKEN, text, re.S)
+
+
+def words(text: str) -> set[str]:
+    """The identifiers and numbers outside comments and strings."""
+    return set(re.findall(r"\w+", re.sub(f"{_COMMENT}|{_STRING}", " ", text, flags=re.S)))
+
+
+def substitute(pattern: str, replace: Callable[[re.Match[str]], str], text: str) -> str:
+    """`re.sub` outside comments and strings. The groups of ``pattern`` must have names."""
+    either = f"({_COMMENT}|{_STRING})|{pattern}"
+    return re.sub(either, lambda found: found[1] or replace(found), text, flags=re.S)
+
+
+def without_comments(text: str) -> str:
+    return re.sub(f"{_COMMENT}|({_STRING})", lambda found: found[1] or " ", text, flags=re.S)
+
+
+def only_code(text: str) -> str:
+    """The text with a space for each comment, string and directive."""
+    return re.sub(f"{_COMMENT}|{_STRING}|{DIRECTIVE}", " ", text, flags=re.S)
+
+
+def ends_in_comment(text: str) -> bool:
+    """Whether a ``/*`` is never closed."""
+    found = re.findall(f"{_COMMENT}|{_STRING}", f"{text}\n", re.S) if "/*" in text else []
+    return bool(found) and found[-1].startswith("/*") and found[-1].endswith("\n")
+
+
+def directives(text: str) -> Iterator[Directive]:
+    depth, line, counted = 0, 1, 0
+    for match in re.finditer(rf"{_REST_OF_LINE}\n?", text, re.S):
+        raw = match[0]
+        if "#" not in raw and "%:" not in raw:
+            continue
+        code = (without_comments(raw) if "/" in raw else raw).replace("\\\n", "").strip()
+        if found := re.match(r"(?:#|%:)\s*(\w*)\s*(.*)", code, re.S):
+            word, (start, end) = found[1], match.span()
+            line, counted = line + text.count("\n", counted, start), start
+            depth = max(0, depth - (word == "endif"))
+            yield Directive(word, found[2], start, end, line, line + raw.count("\n"), depth)
+            depth += word in ("if", "ifdef", "ifndef")
+
+
+def macros(text: str) -> list[tuple[str, str]]:
+    """The name of each ``#define``, and what follows that."""
+    defined = (each.rest for each in directives(text) if each.word == "define")
+    found = (re.match(r"(\w+)\s*(.*)", rest, re.S) for rest in defined)
+    return [(each[1], each[2]) for each in found if each]
+
+
+def c_string(text: str) -> str:
+    return f'"{text.translate(_ESCAPES)}"'
