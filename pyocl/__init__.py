@@ -99,7 +99,7 @@ if _typing.TYPE_CHECKING:
         wait_all,
     )
     from pyocl._runtime.pool import MemoryPool
-    from pyocl._runtime.profile import Profile, profile
+    from pyocl._runtime.profiler import Profile, profile
     from pyocl._runtime.stream import memory_pool
     from pyocl.array import Array, asarray
 else:
@@ -112,7 +112,7 @@ else:
             value = globals()[name] = getattr(_importlib.import_module(".array", __name__), name)
             return value
         if name in ("Profile", "profile"):
-            return getattr(_importlib.import_module("._runtime.profile", __name__), name)
+            return getattr(_importlib.import_module("._runtime.profiler", __name__), name)
         if name in ("MemoryPool", "memory_pool"):
             return getattr(_importlib.import_module("._runtime.stream", __name__), name)
         if name in _MODULES or name in _UNLISTED_MODULES:

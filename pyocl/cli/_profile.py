@@ -34,7 +34,7 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from pyocl._core.queues.recorder import recorder
-    from pyocl._runtime.profile import Profile
+    from pyocl._runtime.profiler import Profile
 
     trace = options.trace
     if trace and trace.suffix == ".py":

@@ -12,7 +12,7 @@ import pytest
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.queues.recorder import recorder
-from pyocl._runtime import profile as profile_module
+from pyocl._runtime import profiler as profile_module
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
 from pyocl._runtime.profile_trace import chrome_trace
 
