@@ -117,6 +117,11 @@ class Block:
             block.publish()
         return block
 
+    @property
+    def is_exposed(self) -> bool:
+        """Whether it has been withdrawn, because other code or another queue may use it."""
+        return self._slab.exposed
+
     def publish(self) -> None:
         """Withdraw the memory, and let `of` find this block when its buffer comes back."""
         self.withdraw()

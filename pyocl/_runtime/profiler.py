@@ -51,7 +51,7 @@ class Profile:
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
         if os.getpid() == self._process:
-            self._stop(is_hurried=kind is not None)
+            stop_profile(self, is_hurried=kind is not None)
             if self._show:
                 print(self)
 
@@ -78,7 +78,7 @@ class Profile:
         """Save the `records` as a Chrome trace, for https://ui.perfetto.dev or chrome://tracing."""
         if not isinstance(path, str | os.PathLike):
             raise ArgumentError(f"path must be the name of a file, not {path!r}")
-        Path(path).write_bytes(self._trace())
+        Path(path).write_bytes(trace_of(self))
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a Profile cannot be copied or pickled; use its totals or records")
@@ -95,21 +95,25 @@ class Profile:
         tables, notes = self._report()
         return "\n".join([*(table.html() for table in tables), *(f"<p>{n}</p>" for n in notes)])
 
-    def _stop(self, is_hurried: bool) -> None:
-        try:
-            recorder.stop(self._log, PATIENCE_SECONDS if is_hurried else math.inf)
-        finally:
-            self._end = now()
-
     def _report(self) -> profile_report.Report:
         with recorder.lock:
             return profile_report.report(self.totals, self.seconds, self._log.kept)
 
-    def _trace(self, process: str = "pyocl", number: int = 1) -> bytes:
-        with recorder.lock:
-            records = self.records
-            devices = [track.device for track in self._log.tracks.values()]
-        return chrome_trace(records, devices, process, number)
+
+def stop_profile(profile: Profile, *, is_hurried: bool) -> None:
+    """End the recording, without printing. In a hurry, wait only briefly for pending commands."""
+    try:
+        recorder.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)
+    finally:
+        profile._end = now()
+
+
+def trace_of(profile: Profile, process: str = "pyocl", number: int = 1) -> bytes:
+    """The Chrome trace of a profile, under a process's name and number."""
+    with recorder.lock:
+        records = profile.records
+        devices = [track.device for track in profile._log.tracks.values()]
+    return chrome_trace(records, devices, process, number)
 
 
 def profile(*, show: bool = True) -> Profile:

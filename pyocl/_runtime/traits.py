@@ -54,24 +54,24 @@ class Traits:
 
     @classmethod
     def of(cls, device: Device) -> Traits:
-        widest = min(GPU_GROUP_SIZE, device.max_work_group_size, device.max_work_item_sizes[0])
-        loops = quirks.of(device.platform).vectorises_loops
-        run = min(CPU_GROUP_SIZE, device.max_work_group_size, device.max_work_item_sizes[0])
+        driver = quirks.of(device.platform)
+        most = min(device.max_work_group_size, device.max_work_item_sizes[0])
+        widest = 1 << (min(GPU_GROUP_SIZE, most).bit_length() - 1)
         return cls(
-            vectorises_loops=loops,
-            cpu_run=CPU_LOOP_LENGTH if loops else run,
+            vectorises_loops=driver.vectorises_loops,
+            cpu_run=CPU_LOOP_LENGTH if driver.vectorises_loops else min(CPU_GROUP_SIZE, most),
             is_cpu=device.is_cpu,
             compute_units=device.max_compute_units,
-            group_size=1 if device.is_cpu else 1 << (widest.bit_length() - 1),
-            wide_group_size=1 << (widest.bit_length() - 1),
+            group_size=1 if device.is_cpu else widest,
+            wide_group_size=widest,
             has_fp64=device.has_fp64,
             rounds_division=FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT in device.single_fp_config,
-            has_vector_angles=not quirks.of(device.platform).spoils_vector_angles,
+            has_vector_angles=not driver.spoils_vector_angles,
             local_bytes=device.local_mem_size,
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,
-            device_fence=quirks.of(device.platform).device_fence,
-            has_warps=quirks.of(device.platform).takes_ptx,
-            checks_bounds=quirks.of(device.platform).checks_bounds,
+            device_fence=driver.device_fence,
+            has_warps=driver.takes_ptx,
+            checks_bounds=driver.checks_bounds,
         )

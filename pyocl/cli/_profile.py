@@ -34,7 +34,7 @@ def add_to(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from pyocl._core.queues.recorder import recorder
-    from pyocl._runtime.profiler import Profile
+    from pyocl._runtime.profiler import Profile, stop_profile, trace_of
 
     trace = options.trace
     if trace and trace.suffix == ".py":
@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     finally:
         recorder.times_new_queues = False
         try:
-            profile._stop(is_hurried=bool(status))
+            stop_profile(profile, is_hurried=bool(status))
         except KeyboardInterrupt:  # the script has ended, but a kernel has not
             status = _exit.INTERRUPTED
     if os.getpid() != process:  # a child that the script forked
@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
     if trace:
         try:
             with _output.replacing(trace) as file:
-                file.write(profile._trace(f"{script.target} {rank}".strip(), process))
+                file.write(trace_of(profile, f"{script.target} {rank}".strip(), process))
             notes.append(f"The trace is in {trace}; open it at https://ui.perfetto.dev")
         except OSError as error:
             print(f"pyocl: error: no trace was written: {describe(error)}", file=sys.stderr)

@@ -433,7 +433,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """Whether something may write here that is no array operation, such as a recording."""
         block = self._view.block
         given = block.buffer._held().state.get(_GIVEN_OUT)
-        return block.is_shared or block._slab.exposed or bool(given and given() is block)
+        return block.is_shared or block.is_exposed or bool(given and given() is block)
 
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view
