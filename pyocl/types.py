@@ -12,8 +12,8 @@ from pyocl._core.kernels.signature import ArgumentInfo
 from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl.array._base.array import ArrayFlags
-from pyocl.array._data_types import FloatInfo
 from pyocl.array._inspection import NamespaceInfo
+from pyocl.array._math.data_types import FloatInfo
 from pyocl.array._sorting.sets import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 
 __all__ = [

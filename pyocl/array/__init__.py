@@ -7,7 +7,7 @@ import typing as _typing
 
 import numpy as _np
 
-from pyocl.array import _data_types, _inspection, random
+from pyocl.array import _inspection, random
 from pyocl.array._base.array import Array
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
 from pyocl.array._base.exchange import load_pickle as _load_pickle  # noqa: F401
@@ -31,27 +31,28 @@ from pyocl.array._custom.elementwise import *  # noqa: F403
 from pyocl.array._custom.fuse import *  # noqa: F403
 from pyocl.array._custom.reduction import *  # noqa: F403
 from pyocl.array._custom.scan import *  # noqa: F403
-from pyocl.array._data_types import *  # noqa: F403
 from pyocl.array._indexing import compaction as _compaction
+from pyocl.array._indexing import inserting as _copying
 from pyocl.array._indexing import take as _take
 from pyocl.array._indexing.compaction import *  # noqa: F403
+from pyocl.array._indexing.inserting import *  # noqa: F403
 from pyocl.array._indexing.take import *  # noqa: F403
 from pyocl.array._inspection import *  # noqa: F403
-from pyocl.array._manipulation import copying as _copying
 from pyocl.array._manipulation import joining as _joining
 from pyocl.array._manipulation import padding as _padding
 from pyocl.array._manipulation import shapes as _manipulation
-from pyocl.array._manipulation.copying import *  # noqa: F403
 from pyocl.array._manipulation.joining import *  # noqa: F403
 from pyocl.array._manipulation.padding import *  # noqa: F403
 from pyocl.array._manipulation.shapes import *  # noqa: F403
 from pyocl.array._math import composite as _composite
 from pyocl.array._math import cumulative as _cumulative
+from pyocl.array._math import data_types as _data_types
 from pyocl.array._math import differences as _differences
 from pyocl.array._math import functions as _elementwise
 from pyocl.array._math import products as _products
 from pyocl.array._math.composite import *  # noqa: F403
 from pyocl.array._math.cumulative import *  # noqa: F403
+from pyocl.array._math.data_types import *  # noqa: F403
 from pyocl.array._math.differences import *  # noqa: F403
 from pyocl.array._math.functions import *  # noqa: F403
 from pyocl.array._math.products import *  # noqa: F403

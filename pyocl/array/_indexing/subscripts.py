@@ -19,10 +19,10 @@ from pyocl.array._base.checks import (
     is_broadcast,
     refuse_element,
 )
+from pyocl.array._base.swaps import check_swap, note_row
 from pyocl.array._base.transfer import upload
 from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
 from pyocl.array._indexing.selection import Selection, check_mask, selection, sent, unrepeated
-from pyocl.array._indexing.swaps import check_swap, note_row
 from pyocl.errors import InvalidValue
 
 if TYPE_CHECKING:
