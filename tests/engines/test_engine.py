@@ -7,20 +7,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyocl as cl
-from pyocl._engines.elementwise import elementwise, strided
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.base.expression import INDEX, Expression, element, formula, pointer, scalar
+from pyocl._engines.elementwise import geometry
+from pyocl._engines.elementwise.kernel import ElementwiseKernel, evaluated
+from pyocl._runtime.stream import stream_for
 
 INT = np.dtype("int32")
-MIX = Elementwise(
-    [
-        Parameter(Role.READ, "x", INT),
-        Parameter(Role.UPDATE, "total", INT),
-        Parameter(Role.SCALAR, "factor", INT),
-        Parameter(Role.READ, "y", np.dtype("int8")),
-    ],
-    "total += factor * x - y + 1000 * index",
+MIXED = formula(
+    "total + factor * x - y + 1000 * index",
+    INT,
+    x=element(0, INT),
+    total=element(1, INT),
+    factor=scalar(2, INT),
+    y=element(3, np.dtype("int8")),
+    index=INDEX,
 )
+MIX = ElementwiseKernel({1: MIXED})
 
 
 def check_mix(total, x, y):
@@ -39,11 +41,11 @@ def pair(dtype, shape, pick=lambda whole: whole):
 @pytest.fixture
 def tune(monkeypatch):
     def set_constant(name, value):
-        monkeypatch.setattr(strided, name, value)
-        strided.sweeps.cache_clear()
+        monkeypatch.setattr(geometry, name, value)
+        stream_for(None).plans.clear()
 
     yield set_constant
-    strided.sweeps.cache_clear()
+    stream_for(None).plans.clear()
 
 
 @settings(max_examples=25)
@@ -130,8 +132,7 @@ def test_the_parts_of_complex_numbers_may_be_each_others_inputs():
 @pytest.mark.gpu_only
 def test_more_than_four_billion_elements():
     byte = np.dtype("uint8")
-    parameters = [Parameter(Role.WRITE, "out", byte), Parameter(Role.READ, "x", byte)]
-    number = Elementwise(parameters, "out = x + index % 251")
+    number = ElementwiseKernel({0: formula("x + i % 251", byte, x=element(1, byte), i=INDEX)})
     rows, columns = 65_600, 65_601
     whole, row = cl.array.empty((rows, columns), dtype=byte), values(byte, (columns,))
     number(whole[::-1]._view, cl.asarray(row)._view.broadcast((rows, columns)))
@@ -157,9 +158,25 @@ def test_transposed_copies(small, dtype):
             assert_agrees(frame, expected)
 
 
-def test_a_result_that_bypasses_the_cache(monkeypatch):
-    monkeypatch.setattr(elementwise, "CPU_UNCACHED_BYTES", 1)
-    parameters = [Parameter(Role.WRITE, "y", INT), Parameter(Role.READ, "x", INT)]
+def test_a_result_that_bypasses_the_cache(tune):
+    tune("CPU_UNCACHED_BYTES", 1)
     host, x = pair("i4", (1003,))
-    result = Elementwise(parameters, "y = x + x", vector_body=True).produce(x._view, x._view)
+    twice = formula("x + x", INT, is_vector=True, x=element(0, INT))
+    result = evaluated(Expression.of(x._view)._replace(node=twice))
     assert_agrees(cl.Array._of(result), host + host)
+
+
+@pytest.mark.parametrize("step", [1, -2])
+def test_outputs_share_a_node_and_may_be_skipped(step):
+    flag = pointer(2, INT)
+    x, y, factor = element(0, INT), element(1, INT), formula("flag[1]", INT, flag=flag)
+    shared = formula("x + y * factor", INT, is_vector=True, x=x, y=y, factor=factor)
+    kernel = ElementwiseKernel(
+        {0: formula("-s", INT, is_vector=True, s=shared), 1: shared},
+        skip_if=formula("flag[0]", INT, flag=flag),
+    )
+    (a, first), (b, second) = (pair("i4", (2999,), lambda v, n=n: (v + n)[::step]) for n in (0, 1))
+    for skips in (1, 0):
+        kernel.bind(first._view, second._view, cl.asarray([skips, 3], INT)._view)()
+        assert_agrees(first, a if skips else -(a + b * 3))
+        assert_agrees(second, b if skips else a + b * 3)

@@ -50,7 +50,7 @@ class View:
         self.shape = shape
         self.size = math.prod(shape)
         self.offset = offset if self.size else 0
-        dense = _dense_strides(shape, dtype.itemsize)
+        dense = dense_strides(shape, dtype.itemsize)
         self.strides = dense if strides is None else strides
         self.contiguous = (
             strides is None
@@ -66,7 +66,7 @@ class View:
         if len(shape) == 1:
             view.size, view.strides = shape[0], (itemsize,)
         else:
-            view.size, view.strides = math.prod(shape), _dense_strides(shape, itemsize)
+            view.size, view.strides = math.prod(shape), dense_strides(shape, itemsize)
         view.block = block = stream.allocate(view.size * itemsize)
         view.address = block.address
         view.stream = stream
@@ -179,7 +179,7 @@ def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:
     return tuple(extents), list(zip(*steps, strict=True))
 
 
-def _dense_strides(shape: Shape, itemsize: int) -> Shape:
+def dense_strides(shape: Shape, itemsize: int) -> Shape:
     strides: Shape = ()
     for extent in shape[::-1]:
         strides = (itemsize, *strides)

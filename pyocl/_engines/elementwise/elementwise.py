@@ -13,7 +13,7 @@ from pyocl._dtypes import c_name
 from pyocl._engines.base.arithmetic import cast
 from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl._engines.elementwise.strided import Variant, cpu_group_size, sweeps
+from pyocl._engines.elementwise.old_strided import Variant, cpu_group_size, sweeps
 from pyocl._engines.elementwise.transpose import copy_turned
 from pyocl._engines.elementwise.traversal import (
     CPU_MIN_CHUNK,
@@ -230,7 +230,7 @@ class Elementwise(Traversal):
             "SKIP_IF": self._skip_if,
             **self._run_defines(traits),
         }
-        files = (read_beside(__file__, name) for name in ("vectorised.cl", "strided.cl"))
+        files = (read_beside(__file__, name) for name in ("vectorised.cl", "old_strided.cl"))
         return specialise(defines, self._preamble, *files)
 
 

@@ -1,5 +1,5 @@
-// Runs BODY on every element of arrays with any strides, in one of the walks that strided.py
-// chooses from. Axis 0 is innermost. `index` is found as an array's offset is.
+// Computes every element of arrays with any strides, in one of the loops that geometry.py chooses
+// from. Axis 0 is innermost. The index is found as an array's offset is.
 
 #if ON_CPU
 #define OFFSET long
@@ -8,8 +8,10 @@
 #endif
 #if HAS_INDEX
 #define IF_INDEX(...) __VA_ARGS__
+#define INDEX(along) (index_start_ AXES(ADD_STRIDE, index) + along * index_stride_0_)
 #else
 #define IF_INDEX(...)
+#define INDEX(along) 0
 #endif
 
 #define STRIDE_PARAMETER(type, name, axis) , OFFSET name##_stride_##axis##_
@@ -17,12 +19,6 @@
     , uint count_##axis##_, uint factor_##axis##_, uint shift_##axis##_ \
     ARRAYS(STRIDE_PARAMETER, axis) IF_INDEX(, long index_stride_##axis##_)
 #define GEOMETRY AXES(AXIS_PARAMETERS, _) IF_INDEX(, long index_start_)
-#define MEMORY_PARAMETER(type, name, ...) , global uchar *name##_base_, long name##_offset_
-#define SCALAR_PARAMETER(type, name, _) , type name
-#define OPERANDS \
-    ARRAYS(MEMORY_PARAMETER, _) SCALARS(SCALAR_PARAMETER, _) POINTERS(MEMORY_PARAMETER, _)
-#define DECLARE_POINTER(type, name, _) \
-    global type *const name = (global type *)(name##_base_ + name##_offset_);
 
 // Declares the coordinates of a position. The divisions are multiplications by reciprocals.
 #define FIND_COORDINATE(axis, _)                                                                \
@@ -34,70 +30,33 @@
 
 #define ADD_STRIDE(axis, name) + at_##axis##_ * name##_stride_##axis##_
 #define ADDRESS(name) (name##_base_ + name##_offset_ + (0 AXES(ADD_STRIDE, name)))
-#define INDEX (index_start_ AXES(ADD_STRIDE, index))
-#define DECLARE(type, name, _) type name;
 
 // A GPU's work-item loads all its elements before it stores any, so that the loads overlap.
-#define EACH_OF_MINE _Pragma("unroll") for (int mine_ = 0; mine_ < ELEMENTS; mine_++)
-#define DECLARE_MINE(type, name, _) type name##_mine_[ELEMENTS];
-#define LOAD_MINE(type, name, _) name##_mine_[mine_] = *(global type *)ADDRESS(name);
-#define TAKE_MINE(type, name, _) name = name##_mine_[mine_];
-#define STORE(type, name, _) *(global type *)ADDRESS(name) = name;
+#define EACH_OF_MINE UNROLLED for (int mine_ = 0; mine_ < ELEMENTS; mine_++)
 
-#define POSITION \
-    (((uint)get_group_id(0) * ELEMENTS + mine_) * GROUP_SIZE + (uint)get_local_id(0))
+#if BY_PACKS
 
-#if BY_ELEMENTS
-
-// Neighbouring work-items take neighbouring positions, whatever the shape.
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void elementwise(uint count_ GEOMETRY OPERANDS)
-{
-    POINTERS(DECLARE_POINTER, _)
-    if (SKIP_IF)
-        return;
-    LOADED(DECLARE_MINE, _)
-    EACH_OF_MINE {
-        LOCATE(POSITION)
-        if (POSITION < count_) {
-            LOADED(LOAD_MINE, _)
-        }
-    }
-    EACH_OF_MINE {
-        LOCATE(POSITION)
-        if (POSITION < count_) {
-            IF_INDEX(const long index = INDEX;)
-            ARRAYS(DECLARE, _)
-            LOADED(TAKE_MINE, _)
-            { BODY; }
-            STORED(STORE, _)
-        }
-    }
-}
-
-#elif BY_PACKS
-
-// The same with LANES elements of axis 0 at each position, since a GPU issues loads and stores too
-// slowly to move narrow elements one by one. A DENSE array's packs are aligned.
+// Neighbouring work-items take neighbouring positions, whatever the shape. Each position has LANES
+// elements of axis 0, since a GPU issues loads and stores too slowly to move narrow elements one by
+// one. A DENSE array's packs are aligned.
+#define POSITION (((uint)get_group_id(0) * ELEMENTS + mine_) * GROUP_SIZE + (uint)get_local_id(0))
 #define PASTE(a, b) a##b
 #define SIZED(name, lanes) PASTE(name, lanes)
-#define EACH_LANE _Pragma("unroll") for (int lane_ = 0; lane_ < LANES; lane_++)
-#define PACK(type, name) *(global SIZED(type, LANES) *)ADDRESS(name)
+#define PACK(type, name) *(global PACK_##type *)ADDRESS(name)
 #define LANE(type, name, step) *(global type *)(ADDRESS(name) + lane_ * step)
 #define LANES_OF(name) name##_lanes_[mine_]
 #define LOAD_DENSE(type, name) SIZED(vstore, LANES)(PACK(type, name), 0, LANES_OF(name));
 #define LOAD_REPEATED(type, name) EACH_LANE LANES_OF(name)[lane_] = LANE(type, name, 0);
 #define LOAD_ANY(type, name) EACH_LANE LANES_OF(name)[lane_] = LANE(type, name, name##_stride_0_);
+#define STORE_DENSE(type, name) PACK(type, name) = SIZED(vload, LANES)(0, LANES_OF(name));
+#define STORE_ANY(type, name) EACH_LANE LANE(type, name, name##_stride_0_) = LANES_OF(name)[lane_];
+#define MOVE_PACK(type, name, action) STEP_OF_##name(action)(type, name)
 #define DECLARE_LANES(type, name, _) type name##_lanes_[ELEMENTS][LANES];
-#define LOAD_PACK(type, name, _) STEP_OF_##name(LOAD)(type, name)
 #define TAKE_LANE(type, name, _) name = LANES_OF(name)[lane_];
 #define KEEP_LANE(type, name, _) LANES_OF(name)[lane_] = name;
-#define STORE_PACK(type, name, _) PACK(type, name) = SIZED(vload, LANES)(0, LANES_OF(name));
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void elementwise(uint count_ GEOMETRY OPERANDS)
+KERNEL void elementwise(uint count_ GEOMETRY OPERANDS)
 {
-    POINTERS(DECLARE_POINTER, _)
     if (SKIP_IF)
         return;
     ARRAYS(DECLARE_LANES, _)
@@ -105,7 +64,7 @@ void elementwise(uint count_ GEOMETRY OPERANDS)
         LOCATE(POSITION)
         at_0_ *= LANES;
         if (POSITION < count_) {
-            LOADED(LOAD_PACK, _)
+            LOADED(MOVE_PACK, LOAD)
         }
     }
     EACH_OF_MINE {
@@ -113,13 +72,12 @@ void elementwise(uint count_ GEOMETRY OPERANDS)
         at_0_ *= LANES;
         if (POSITION < count_) {
             EACH_LANE {
-                IF_INDEX(const long index = INDEX + lane_ * index_stride_0_;)
                 ARRAYS(DECLARE, _)
                 LOADED(TAKE_LANE, _)
-                { BODY; }
+                COMPUTE(element_, INDEX(lane_))
                 STORED(KEEP_LANE, _)
             }
-            STORED(STORE_PACK, _)
+            STORED(MOVE_PACK, STORE)
         }
     }
 }
@@ -127,20 +85,23 @@ void elementwise(uint count_ GEOMETRY OPERANDS)
 #elif BY_TILES
 
 // A group takes a square of axes 0 and 1. It reads the STAGED arrays along axis 1, where their
-// elements are neighbours, and turns them in local memory. The spare column avoids bank conflicts.
+// elements are neighbours, and transposes them in local memory. A spare column avoids bank conflicts.
 #define FAST ((int)get_local_id(0) % SIDE)
 #define SLOW ((int)get_local_id(0) / SIDE + mine_ * (GROUP_SIZE / SIDE))
 #define IF_INSIDE(column, row) \
     at_0_ = left_ + column, at_1_ = top_ + row; if (at_0_ < width_ && at_1_ < height_)
+#define DECLARE_MINE(type, name, _) type name##_mine_[ELEMENTS];
+#define LOAD_MINE(type, name, _) name##_mine_[mine_] = *(global type *)ADDRESS(name);
+#define TAKE_MINE(type, name, _) name = name##_mine_[mine_];
+#define STORE(type, name, _) *(global type *)ADDRESS(name) = name;
 #define DECLARE_STAGE(type, name, _) local type name##_stage_[SIDE][SIDE + 1];
 #define STAGE(type, name, _) name##_stage_[SLOW][FAST] = name##_mine_[mine_];
 #define UNSTAGE(type, name, _) name = name##_stage_[FAST][SLOW];
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-void elementwise(int width_, int height_, int tile_width_, int tile_height_ GEOMETRY OPERANDS)
+KERNEL void elementwise(int width_, int height_, int tile_width_, int tile_height_
+                        GEOMETRY OPERANDS)
 {
     STAGED(DECLARE_STAGE, _)
-    POINTERS(DECLARE_POINTER, _)
     if (SKIP_IF)
         return;
     LOCATE(get_group_id(0))
@@ -156,11 +117,10 @@ void elementwise(int width_, int height_, int tile_width_, int tile_height_ GEOM
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH_OF_MINE {
         IF_INSIDE(FAST, SLOW) {
-            IF_INDEX(const long index = INDEX;)
             ARRAYS(DECLARE, _)
             UNSTAGED(TAKE_MINE, _)
             STAGED(UNSTAGE, _)
-            { BODY; }
+            COMPUTE(element_, INDEX(0))
             STORED(STORE, _)
         }
     }
@@ -179,7 +139,6 @@ void elementwise(int width_, int height_, int tile_width_, int tile_height_ GEOM
 kernel void elementwise(long width_, long height_, int tile_width_, int tile_height_
                         GEOMETRY OPERANDS)
 {
-    POINTERS(DECLARE_POINTER, _)
     if (SKIP_IF)
         return;
     LOCATE(get_group_id(0))
@@ -194,10 +153,9 @@ kernel void elementwise(long width_, long height_, int tile_width_, int tile_hei
     EACH_IN_RUN(column_, columns_) for (; at_1_ < bottom_; at_1_++)
 #endif
     {
-        IF_INDEX(const long index = INDEX + column_ * index_stride_0_;)
         ARRAYS(DECLARE, _)
         LOADED(LOAD_FROM_ROW, _)
-        { BODY; }
+        COMPUTE(element_, INDEX(column_))
         STORED(STORE_IN_ROW, _)
     }
 }

@@ -1,0 +1,226 @@
+"""The elementwise engine: it stores the outputs of an expression graph, for every element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+from pyocl._dtypes import DType, c_name, canonical
+from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.codegen import graph_of
+from pyocl._engines.base.expression import Expression, Node, converted, formula
+from pyocl._engines.base.kernel_spec import KernelSpec, defines
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
+from pyocl._engines.base.view import Shape, View, dense_strides, require_unread
+from pyocl._engines.elementwise import geometry
+from pyocl._runtime.stream import Stream
+from pyocl._runtime.traits import Traits
+
+Plan = Callable[[Sequence[Any]], None]
+"""Enqueues a kernel for any operands that have the layouts it was made for."""
+
+_HALF_BITS = canonical("uint16")
+
+
+class ElementwiseKernel:
+    """Stores nodes in the views at some positions among the operands::
+
+        a, x, y = scalar(0, f4), element(1, f4), element(2, f4)
+        axpy = ElementwiseKernel({2: formula("y + a * x", f4, is_vector=True, a=a, x=x, y=y)})
+        axpy(2.0, x_view, y_view)
+
+    Outputs have their nodes' dtypes and one shape, to which inputs are broadcast. An element's
+    inputs are read before its outputs are stored, and elements run in any order. Nothing is stored
+    if ``skip_if``, a node of scalars and pointers, is true on the device. A profile shows ``name``
+    unless the caller has one, and then ``role``. Instances key the caches, so keep them.
+    """
+
+    def __init__(
+        self,
+        outputs: Mapping[int, Node],
+        *,
+        skip_if: Node | None = None,
+        name: str = "",
+        role: str = "",
+    ) -> None:
+        self._outputs, self._skip_if, self._name, self._role = outputs, skip_if, name, role
+        self._body = body = graph_of(*map(_as_stored, outputs.values()))
+        self._graph = graph_of(*body.outputs, skip_if) if skip_if else body
+        dtypes = {at: each.dtype for at, each in outputs.items()} | body.arrays
+        self._dtypes = {at: _HALF_BITS if t.char == "e" else t for at, t in dtypes.items()}
+        """Of each array as C loads it, the outputs first."""
+        itemsizes = tuple(dtype.itemsize for dtype in dtypes.values())
+        self._arrays = geometry.Arrays(
+            itemsizes, len(outputs), len(body.arrays), body.uses_index, body.is_vector
+        )
+
+    def __call__(self, *operands: Any) -> None:
+        """Enqueue the work. The result is as if all inputs were read before any output is set."""
+        safe = list(operands)
+        for stored in self._outputs:
+            target: View = operands[stored]
+            require_unread(target)
+            for at in self._body.arrays:
+                if at != stored and target.may_overlap(safe[at]) and not target.coincides(safe[at]):
+                    safe[at] = evaluated(Expression.of(safe[at]), name=self._name)
+            for at in self._graph.pointers:
+                if target.may_overlap(safe[at]):
+                    safe[at] = evaluated(Expression.of(safe[at]), name=self._name)
+        self.plan(target.stream, target.shape, safe)(safe)
+
+    def bind(self, *operands: Any) -> Callable[[], None]:
+        """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
+        target: View = operands[next(iter(self._outputs))]
+        return partial(self.plan(target.stream, target.shape, operands), operands)
+
+    def plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
+        """Return the plan for these layouts. An output past ``operands`` is to be a new array."""
+        facts, count = [self, shape], len(operands)
+        for at in self._dtypes:
+            if at < count:
+                view = operands[at]
+                facts += (view.shape, view.strides, view.offset % GPU_PACK_BYTES)
+        key = tuple(facts)
+        return stream.plans.get(key) or stream.plans.add(key, self._plan(stream, shape, operands))
+
+    def _plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
+        launches = [self._launch(stream, part) for part in self._parts(stream, shape, operands)]
+        first, *others = self._dtypes
+        arrays = itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))
+        values = self._graph.values if self._graph.parameters else None
+
+        def enqueue(operands: Sequence[Any]) -> None:
+            arguments = (*arrays(operands), *values(operands)) if values else arrays(operands)
+            for launch in launches:
+                launch(*arguments)
+
+        return enqueue
+
+    def _parts(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> list[geometry.Part]:
+        traits, count = stream.traits, math.prod(shape)
+        if not count:
+            return []
+        views = [operands[at].broadcast(shape) for at in self._dtypes if at < len(operands)]
+        new = self._arrays.itemsizes[: len(self._dtypes) - len(views)]
+        lanes = 1 if traits.is_cpu else geometry.pack_lanes(traits, self._arrays.itemsizes)
+        if all(
+            v.contiguous and (lanes == 1 or not v.offset % (lanes * v.dtype.itemsize))
+            for v in views
+        ):
+            return [geometry.contiguous_part(traits, self._arrays, count, bool(new))]
+        strides = [dense_strides(shape, size) for size in new] + [view.strides for view in views]
+        offsets = [0] * len(new) + [view.offset for view in views]
+        return geometry.strided_parts(traits, self._arrays, shape, strides, offsets)
+
+    def _launch(self, stream: Stream, part: geometry.Part) -> Callable[..., None]:
+        spec = _STRIDED if part.variant.rank else _CONTIGUOUS
+        kernels = spec.on(stream, 0, self._name, self._role, kernel=self, variant=part.variant)
+        size = part.group_size or kernels.group_size
+        groups = part.groups or -(-part.items // size)
+        launch = partial(kernels["elementwise"], *part.geometry, groups=groups, group_size=size)
+        return partial(_launch_shifted, launch, part.starts) if any(part.starts) else launch
+
+    def source(self, traits: Traits, variant: geometry.Variant) -> str:
+        """Return the graph's functions, and the macros that ``common.cl`` lists."""
+        body, arrays, lanes = self._body, list(self._dtypes), variant.lanes
+
+        def each(positions: Any) -> str:
+            return " ".join(f"X({c_name(self._dtypes[at])}, a{at}, with)" for at in positions)
+
+        first, *others = self._outputs
+        arguments = "".join(f", a{at}" for at in body.arrays) + body.arguments
+        arguments += "".join(f", &a{at}" for at in others)
+        staged = [arrays[at] for at in variant.staged]
+        outward = sorted(range(variant.rank), key=lambda axis: axis == variant.outermost)
+        macros: dict[str, object] = {
+            f"BY_{variant.loop}": True,
+            "VECTORISES_LOOPS": traits.vectorises_loops,
+            "RUN": traits.cpu_run,
+            "LANES": lanes,
+            "SIDE": variant.side,
+            "ELEMENTS": variant.elements,
+            "IS_VECTOR": body.is_vector,
+            "HAS_INDEX": body.uses_index,
+            "HAS_POINTERS": bool(body.pointers),
+            "OUTERMOST": outward[-1] if outward else 0,
+            "AXES_OUTWARD(X, with)": " ".join(f"X({axis}, with)" for axis in outward),
+            "AXES(X, with)": " ".join(f"X({axis}, with)" for axis in range(variant.rank)),
+            "ARRAYS(X, with)": each(arrays),
+            "LOADED(X, with)": each(body.arrays),
+            "STORED(X, with)": each(self._outputs),
+            "STAGED(X, with)": each(staged),
+            "UNSTAGED(X, with)": each(at for at in body.arrays if at not in staged),
+            "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),
+            "PARAMETERS": self._graph.parameters,
+            "COMPUTE(function, index)": f"a{first} = function(index{arguments});",
+            "SKIP_IF": f"skip_(0{graph_of(self._skip_if).arguments})" if self._skip_if else 0,
+        }
+        for at, step in zip(arrays, variant.steps, strict=False):
+            macros[f"STEP_OF_a{at}(action)"] = f"action##_{step}"
+        for dtype in self._dtypes.values():
+            macros |= _pack_macros(dtype, lanes)
+        functions = body.function("element_")
+        if body.is_vector and variant.loop.endswith("BLOCKS"):
+            functions += body.function("vector_", lanes)
+        if self._skip_if:
+            functions += graph_of(self._skip_if).function("skip_")
+        return self._graph.helpers + functions + defines(macros)
+
+
+def _spec(file: str) -> KernelSpec:
+    return KernelSpec(
+        __file__,
+        "common.cl",
+        file,
+        constants=("kernel", "variant"),
+        generate=lambda traits, kernel, variant: kernel.source(traits, variant),
+        main="elementwise",
+    )
+
+
+_CONTIGUOUS, _STRIDED = _spec("contiguous.cl"), _spec("strided.cl")
+
+
+@lru_cache(maxsize=4096)
+def kernel_storing(value: Node, position: int, dtype: DType, name: str = "") -> ElementwiseKernel:
+    """Return the kernel that converts ``value`` to ``dtype`` and stores it at ``position``."""
+    return ElementwiseKernel({position: converted(value, dtype)}, name=name)
+
+
+def evaluated(values: Expression, target: View | None = None, name: str = "") -> View:
+    """Store an expression in ``target``, converted as by ``astype``, or else in a new array."""
+    node, operands, shape, stream = values
+    kernel = kernel_storing(node, len(operands), (target or node).dtype, name)
+    if target is None:
+        target = View.empty(stream, node.dtype, shape)
+        kernel.plan(stream, shape, operands)((*operands, target))
+    else:
+        kernel(*operands, target)
+    return target
+
+
+def _as_stored(x: Node) -> Node:
+    if x.dtype.char != "e":
+        return x
+    store = "ushort bits; vstore_half_rte(x, 0, (half *)&bits);"
+    return formula("bits", _HALF_BITS, statements=store, may_contract=True, x=x)
+
+
+def _pack_macros(dtype: DType, lanes: int) -> dict[str, str]:
+    """Return the vector type that holds ``lanes`` elements, and the list of those in a pack."""
+    name, parts = c_name(dtype), 2 if dtype.kind == "c" else 1
+    digits = "0123456789abcdef"[: lanes * parts]
+    split = ", ".join(f"pack.s{digits[at : at + parts]}" for at in range(0, len(digits), parts))
+    pack = c_name(real_part(dtype)) + str(lanes * parts)
+    if lanes == 1:
+        pack, split = name, "pack"
+    return {f"PACK_{name}": pack, f"SPLIT_{name}(pack)": split}
+
+
+def _launch_shifted(launch: Callable[..., None], starts: Shape, *arguments: Any) -> None:
+    pairs = zip(arguments, starts, strict=False)
+    views = [view.rearranged((), (), view.offset + start) for view, start in pairs]
+    launch(*views, *arguments[len(views) :])
