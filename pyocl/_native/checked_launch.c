@@ -16,7 +16,7 @@ enum { DTYPE, HOME, REFERENCE, NBYTES };
 
 #define NAMES(X) \
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
-    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_gates) X(ahead) X(_last)
+    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) X(ahead) X(_last)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
@@ -195,7 +195,7 @@ static PyObject *new_event(cl_event handle, PyObject *queue, PyObject *queue_ref
                            uint64_t ticket, holdings *held) {
     PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_captive_event));
     PyObject *address = capsule ? hold(held, PyLong_FromVoidPtr(handle)) : NULL;
-    PyObject *known = address ? hold(held, PyObject_GetAttr(queue, name._gates)) : NULL;
+    PyObject *known = address ? hold(held, PyObject_GetAttr(queue, name._user_events)) : NULL;
     PyObject *gates = known ? hold(held, PyObject_GetAttr(known, name.ahead)) : NULL;
     PyObject *fresh = gates ? PyTuple_Pack(4, address, capsule, queue_reference, gates) : NULL;
     PyTypeObject *type = (PyTypeObject *)item(library, EVENT_TYPE);

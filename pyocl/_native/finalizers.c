@@ -161,8 +161,9 @@ static void release_now_or_later(PyObject *errand) {
         pyocl_releases_slowly(object)) {
         Py_DecRef(PyObject_CallFunctionObjArgs(releases.put_slow, errand, NULL));
     } else {
-        PyObject *wait_style = is_last ? PyDict_GetItem(state, field.wait_style) : NULL;
-        if (wait_style) leave_queue(object, PyLong_AsLong(wait_style));
+        PyObject *wait_style = is_last ? PyObject_GetAttr(state, field.wait_style) : NULL;
+        if (wait_style && wait_style != Py_None) leave_queue(object, PyLong_AsLong(wait_style));
+        Py_XDECREF(wait_style);
         PyObject *pointer = PyObject_CallFunctionObjArgs(releases.cast, ctype, address, NULL);
         if (pointer) Py_DecRef(PyObject_CallMethodObjArgs(kind, field.release, pointer, NULL));
         Py_XDECREF(pointer);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.queues.event import Event
 
 # Enough to keep a device busy, and little beside the memory of any.
@@ -35,7 +36,9 @@ class Backlog:
                 if not oldest.done:
                     is_over = len(pending) > ALWAYS_ALLOWED and before + nbytes - start > MAX_BYTES
                     # Only the caller might set a user event, and its failure is for a real wait.
-                    if not is_over or any(gate.status != 0 for gate in oldest._gates):
+                    if not is_over or any(
+                        gate.status != 0 for gate in state_of(oldest).user_events
+                    ):
                         return
                     oldest.wait()
                 pending.popleft()

@@ -17,7 +17,8 @@ import numpy as np
 
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.finalizers import native
-from pyocl._core.devices.context import Context
+from pyocl._core.base.handle import address_of, shared, state_of
+from pyocl._core.devices.context import Context, quirks_of
 from pyocl._core.memory import pressure
 from pyocl._core.memory.buffer import Buffer
 from pyocl._runtime.traits import Traits
@@ -55,7 +56,7 @@ class Slab:
     __slots__ = ("address", "buffer", "exposed", "nbytes", "owner", "size", "stamp")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
-        self.buffer, self.address, self.nbytes = buffer, buffer._address, buffer.nbytes
+        self.buffer, self.address, self.nbytes = buffer, address_of(buffer), buffer.nbytes
         self.size = size
         """The size class."""
         self.exposed = False
@@ -102,17 +103,17 @@ class Block:
         """Return a block that is no pool's, for a buffer over NumPy's memory."""
         block = _new(Block)
         block._slab = Slab(buffer, buffer.nbytes)
-        block.address, block.buffer, block.nbytes = buffer._address, buffer, buffer.nbytes
+        block.address, block.buffer, block.nbytes = address_of(buffer), buffer, buffer.nbytes
         block.is_shared = True
         return block
 
     @staticmethod
     def of(buffer: Buffer) -> Block:
         """Return the one block of a whole buffer, so that its views know when they overlap."""
-        known = buffer._held().state.get("block")
-        block: Block | None = known and known()
+        known = state_of(buffer).block
+        block: Block | None = known() if known else None
         if block is None:
-            block = Block.around(buffer._share())
+            block = Block.around(shared(buffer))
             block.is_shared = MemoryFlags.USE_HOST_PTR in buffer.flags
             block.publish()
         return block
@@ -125,7 +126,7 @@ class Block:
     def publish(self) -> None:
         """Withdraw the memory, and let `of` find this block when its buffer comes back."""
         self.withdraw()
-        self.buffer._held().state["block"] = weakref.ref(self)
+        state_of(self.buffer).block = weakref.ref(self)
 
     def withdraw(self) -> None:
         """Have the driver free the memory after its last use, so that the pool never reuses it."""
@@ -135,11 +136,11 @@ class Block:
         """Return a wrapper for code that may keep it, release it or use it on another queue."""
         self.publish()
         if self.nbytes in (0, self._slab.nbytes):
-            return self.buffer._share()
+            return shared(self.buffer)
         if not hasattr(self, "_trimmed"):
             # A map or a copy of the whole buffer must not take in the size class's spare bytes.
             self._trimmed = self.buffer.sub_buffer(0, self.nbytes)
-        return self._trimmed._share()
+        return shared(self._trimmed)
 
     def disown(self) -> None:
         """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""
@@ -168,7 +169,7 @@ class MemoryPool:
         self._in_use = self._idle = self._peak = self._allocations = 0
         self._obtained = 0
         """The bytes of all slabs, less the dropped ones that the owner has been told of."""
-        self._listener = context._listener
+        self._listener = state_of(context).listener
         pressure.caches[id(self)] = self
 
     @property
@@ -249,7 +250,7 @@ class MemoryPool:
             self._obtained -= dropped
             owner.note_dropped(dropped)
         nbytes = min(size or SMALLEST_STEP, self._traits.max_allocation)
-        can_borrow = self._traits.is_cpu and not self._context._quirks.frees_under_launches
+        can_borrow = self._traits.is_cpu and not quirks_of(self).frees_under_launches
         if nbytes >= HUGE_PAGES_FROM and can_borrow:
             buffer = self._on_huge_pages(nbytes)
         else:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.host_memory import is_pinned, pinned_bytes
 from pyocl._core.memory.small_transfers import LANDING_BYTES, Landing
@@ -79,7 +80,10 @@ class Staging:
 
     def _take_landing(self, nbytes: int) -> Landing | None:
         # Behind a user event, a command needs an event of its own to report a failure.
-        if not (self._is_worthwhile and 0 < nbytes <= LANDING_BYTES) or self._queue._gates.every:
+        if (
+            not (self._is_worthwhile and 0 < nbytes <= LANDING_BYTES)
+            or state_of(self._queue).user_events.every
+        ):
             return None
         try:
             return self._landings.pop()

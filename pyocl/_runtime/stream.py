@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.finalizers import WeakValues
+from pyocl._core.base.handle import address_of, retained
 from pyocl._core.compiler.program import Program
 from pyocl._core.kernels.launch import Unchecked
 from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, attach_stream, attached_stream
 from pyocl._runtime.backlog import Backlog
 from pyocl._runtime.bounded_cache import BoundedCache
 from pyocl._runtime.pool import Block, MemoryPool
@@ -38,7 +39,7 @@ class Stream:
 
     def __init__(self, queue: Queue) -> None:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
-        self.queue = queue._clone()
+        self.queue = retained(queue)
         self.traits = Traits.of(queue.device)
         self.backlog = Backlog()
         self.pool = MemoryPool._of(self, self.queue.context, self.traits)
@@ -104,8 +105,8 @@ _streams_lock = threading.Lock()
 def stream_for(queue: Queue | None) -> Stream:
     """Return the stream of ``queue``, or of the current queue."""
     queue = resolve_queue(queue)
-    address = queue._address
-    stream: Stream | None = queue._stream
+    address = address_of(queue)
+    stream: Stream | None = attached_stream(queue)
     if stream is None:
         if queue.out_of_order:
             raise InvalidValue(
@@ -116,7 +117,7 @@ def stream_for(queue: Queue | None) -> Stream:
             stream = _streams.get(address)
             if stream is None:
                 stream = _streams[address] = Stream(queue)
-        queue._stream = stream
+        attach_stream(queue, stream)
     return stream
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mpi4py import MPI
 
+from pyocl._core.base.handle import retained
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
 from pyocl._core.queues import current
@@ -37,7 +38,7 @@ def queue(comm: MPI.Intracomm | None = None) -> Queue:
     """Return this rank's own queue, on its device or its share of one. Collective."""
     ranks = Ranks.of(comm)
     with ranks.collective():
-        return _queue_at(_seat(ranks))._clone()
+        return retained(_queue_at(_seat(ranks)))
 
 
 def stream_for_host_data(ranks: Ranks, queue: Queue | None) -> Stream:

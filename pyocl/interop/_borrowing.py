@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import view_at
@@ -57,9 +58,9 @@ class _Holds:
 
 def borrowed_memory(memory: M, theirs: Any, is_pooled: bool) -> M:
     """Return ``memory``, which wraps ``theirs``, made safe to outlive it."""
-    state = memory._held().state
+    state = state_of(memory)
     if is_pooled:
-        if "loan" not in state:
+        if state.loan is None:
             lending.borrow(memory, Hold(theirs).end)
     elif MemoryFlags.USE_HOST_PTR in memory.flags and not _has_its_host(memory):
         if theirs.hostbuf is None:
@@ -72,7 +73,7 @@ def borrowed_memory(memory: M, theirs: Any, is_pooled: bool) -> M:
         # An array's view rules out resizing it, as a memoryview does for anything else.
         held = host.view() if isinstance(host, np.ndarray) else memoryview(host)
         memory.add_destructor_callback(lambda: held)
-        state["has_host"] = True
+        state.has_host = True
     return memory
 
 
@@ -80,10 +81,8 @@ def _has_its_host(memory: Memory | None) -> bool:
     """Whether pyocl already keeps the host memory: it made this or its parent, or took it over."""
     if memory is None:
         return False
-    state = memory._held().state
-    return (
-        "charge" in state or "has_host" in state or _has_its_host(getattr(memory, "_parent", None))
-    )
+    state = state_of(memory)
+    return bool(state.charge or state.has_host or _has_its_host(getattr(state, "parent", None)))
 
 
 def buffer_over_svm(svm: Any, context: Context) -> Buffer:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, address_of, launches_must_hold, state_of
 from pyocl._core.compiler.program import Program
 from pyocl._core.devices import discovery, quirks
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, context_of, require_same_context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import Platform
 from pyocl._core.kernels.kernel import Kernel
@@ -76,7 +76,7 @@ def from_pyopencl(x: Any, *, declarations: str | None = None) -> Any:
         program = _program(pyopencl, x.get_info(pyopencl.kernel_info.PROGRAM), None)
         kernel = program.kernels[quirks.kernel_name(x.function_name)]
         if declarations is not None:
-            return Kernel.from_int_ptr(kernel._address, declarations=declarations)
+            return Kernel.from_int_ptr(address_of(kernel), declarations=declarations)
         return kernel
     if isinstance(x, pyopencl.Program):
         return _program(pyopencl, x, declarations)
@@ -149,11 +149,11 @@ def _array(pyopencl: Any, x: Any) -> Array:
     if isinstance(x.base_data, pyopencl.MemoryObjectHolder):
         buffer = _memory(pyopencl, x.base_data)
     else:
-        buffer = buffer_over_svm(x.base_data, stream.queue._context)
+        buffer = buffer_over_svm(x.base_data, context_of(stream.queue))
     _require_usable(buffer, stream)
     # An axis of length 1 may have any stride, and the engines divide them all by the item size.
     strides = tuple(step if n > 1 else 0 for n, step in zip(shape, strides, strict=True))
-    block = Block.of(buffer._parent or buffer)
+    block = Block.of(state_of(buffer).parent or buffer)
     view = View(stream, block, dtype, shape, strides, buffer.offset + operator.index(x.offset))
     _require_layout(view, buffer)
     if view.contiguous:
@@ -167,7 +167,7 @@ def _stream_of(x: Any) -> Stream:
     fix = "pass array.with_queue(pyopencl.CommandQueue(array.context))"
     if x.queue is None:
         queue = current_queue()
-        if x.context is not None and x.context.int_ptr != queue._context._address:
+        if x.context is not None and x.context.int_ptr != address_of(context_of(queue)):
             raise ArgumentError(
                 "from_pyopencl(): the array has no queue, and the current one is in another "
                 f"context; {fix}, or convert inside `with cl.use(from_pyopencl(queue))`"
@@ -184,14 +184,16 @@ def _stream_of(x: Any) -> Stream:
 def _require_usable(buffer: Buffer | Image, stream: Stream) -> None:
     if not isinstance(buffer, Buffer):
         raise ArgumentError("from_pyopencl(): the array's data is an image; convert that itself")
-    stream.queue._context._require_same(buffer._context, "its queue", "the array's memory")
-    if limits := (buffer.flags | (buffer._parent or buffer).flags) & _LIMITS:
+    require_same_context(
+        context_of(stream.queue), context_of(buffer), "its queue", "the array's memory"
+    )
+    if limits := (buffer.flags | (state_of(buffer).parent or buffer).flags) & _LIMITS:
         names = " and ".join(str(flag.name) for flag in MemoryFlags if flag in limits)
         raise ArgumentError(
             f"from_pyopencl(): the array's memory is {names}, but any pyocl array can be read and "
             "written; allocate it as READ_WRITE, or convert array.base_data to a Buffer"
         )
-    if buffer._launches_must_hold:
+    if launches_must_hold(buffer):
         raise UnsupportedError(
             "from_pyopencl(): this driver would let the array's host memory be freed under a "
             "kernel; allocate it without USE_HOST_PTR"

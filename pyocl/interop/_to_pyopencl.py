@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, address_of, launches_must_hold, shared, state_of
 from pyocl._core.compiler.program import Program
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
+from pyocl._core.devices.device import Device, platform_of
 from pyocl._core.devices.platform import Platform
 from pyocl._core.kernels.kernel import Kernel, has_filler
 from pyocl._core.memory.buffer import Buffer
@@ -91,24 +91,24 @@ def _array(array: Array) -> Any:
 
 def _kernel(pyopencl: Any, kernel: Kernel) -> Any:
     program = kernel.program
-    is_bare = program._context._quirks.needs_an_argument and not kernel.num_args
+    is_bare = quirks_of(program).needs_an_argument and not kernel.num_args
     if is_bare and has_filler(kernel):
         raise UnsupportedError(
             f"to_pyopencl(): on this driver pyocl gives {kernel.name}() a hidden argument, because "
             "it has none; declare one, or build the source with PyOpenCL"
         )
     theirs = pyopencl.Kernel(to_pyopencl(program), kernel.name)
-    _tie(theirs, program._share(), program._context)
+    _tie(theirs, shared(program), context_of(program))
     return theirs
 
 
 def _handle(their_class: Any, handle: Handle, *also_held: object) -> Any:
-    twin: Any = handle._share()
+    twin: Any = shared(handle)
     context = _context_of(twin)
     _require_reach(twin, context)
     if isinstance(twin, Memory):
         require_unmapped(twin)
-        if twin._launches_must_hold:
+        if launches_must_hold(twin):
             raise UnsupportedError(
                 "to_pyopencl(): this driver would let the host memory of this "
                 f"{type(twin).__name__} be freed under PyOpenCL's kernels; create it without "
@@ -130,7 +130,7 @@ def _tie(theirs: Any, ours: object, context: Context | None) -> None:
 def _set_going(event: Event, queue: Queue | None) -> None:
     """PyOpenCL puts events in wait lists without flushing their queues."""
     with gates.lock:
-        for gate in event._gates:
+        for gate in state_of(event).user_events:
             gate.arm()
     if queue:
         queue.flush()
@@ -146,10 +146,10 @@ def _context_of(handle: Any) -> Context | None:
 
 
 def _require_reach(handle: Any, context: Context | None) -> None:
-    home = context._devices[0] if context else handle
-    platform = home if isinstance(home, Platform) else home._platform
-    family = [handle, context, *context._devices] if context else [handle]
-    if not all(peer.can_reach(platform._address, each._address) for each in family):
+    home = devices_of(context)[0] if context else handle
+    platform = home if isinstance(home, Platform) else platform_of(home)
+    family = [handle, context, *devices_of(context)] if context else [handle]
+    if not all(peer.can_reach(address_of(platform), address_of(each)) for each in family):
         raise UnsupportedError(
             f"to_pyopencl(): {platform.name} shares only what was made after PyOpenCL's loader had "
             "opened it; import pyopencl before pyocl's first array or context, and see that "

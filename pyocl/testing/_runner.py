@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, reference_of, retained, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.queues.current import default, queue_of, use
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.user_event_status import Gate
+from pyocl._core.queues.user_event_status import UserEventStatus
 from pyocl.errors import Error, NoDeviceError, UnsupportedError
 from pyocl.testing._selection import selected
 
@@ -57,8 +57,8 @@ class Runner:
 
     def lend(self, handle: H) -> H:
         """A wrapper for a session's fixture, which one test's release does not take from others."""
-        wrapper = handle._clone()
-        self._lent.append((wrapper, handle._clone()))
+        wrapper = retained(handle)
+        self._lent.append((wrapper, retained(handle)))
         return wrapper
 
     # pytest calls this after it has looked at skip marks, and before it sets up fixtures.
@@ -66,7 +66,7 @@ class Runner:
         __tracebackhide__ = True
         for wrapper, spare in self._lent:
             if wrapper.released:
-                wrapper._reference = spare._clone()._held()
+                wrapper._reference = reference_of(retained(spare))
                 wrapper._prepare()
         device = _device_of(item)
         if device is None:
@@ -121,7 +121,7 @@ class Runner:
             gate.fail()
             problem = "the test left commands waiting for a UserEvent; call its complete()"
         # Each failed user event is reported by one wait, and a failed command by one more.
-        for _ in range(len(queue._gates.every) + 2):
+        for _ in range(len(state_of(queue).user_events.every) + 2):
             try:
                 queue.finish()
                 return problem
@@ -135,7 +135,7 @@ class Runner:
 def _current_in_all_threads(device: Device) -> Iterator[None]:
     """`use` alone would leave the threads that a test starts on the default device."""
     with use(device) as queue:
-        former, default[0] = default[0], queue._clone()
+        former, default[0] = default[0], retained(queue)
         try:
             yield
         finally:
@@ -154,9 +154,13 @@ def _skips_unsupported(item: pytest.Item) -> bool:
     return bool(item.config.getini(SKIP_UNSUPPORTED))
 
 
-def _unset_events(queue: Queue) -> list[Gate]:
+def _unset_events(queue: Queue) -> list[UserEventStatus]:
     """The user events that somebody could still set, and for which a wait would never end."""
-    return [gate for gate in queue._gates.every if gate.status is None and not gate.abandoned]
+    return [
+        gate
+        for gate in state_of(queue).user_events.every
+        if gate.status is None and not gate.abandoned
+    ]
 
 
 def _finish(queue: Queue) -> None:

@@ -69,7 +69,7 @@ def test_on_error_does_not_keep_its_owner(device, wrap):
 def test_on_error_lasts_while_the_context_is_in_use(device, keeper):
     heard = []
     kept = cl.Context(device, on_error=lambda text: heard.append(text))
-    token = kept._listener().user_data
+    token = kept._held().state.listener().user_data
     if keeper != "context":
         kept = cl.Queue(kept)
     if keeper == "array":

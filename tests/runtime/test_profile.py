@@ -284,7 +284,7 @@ def test_threads_and_their_queues(program, has_clock):
 def test_a_queue_that_is_dropped_is_let_go_within_the_block(program, numbers):
     with cl.profile(show=False) as profile:
         with cl.Queue() as queue:
-            track = queue._held().state["track"]
+            track = queue._held().state.track
             program.step(numbers, 1, global_size=4, queue=queue).wait()
         deadline = time.monotonic() + 20
         while track in recorder._queues and time.monotonic() < deadline:

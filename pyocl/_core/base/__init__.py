@@ -1,0 +1,1 @@
+"""Handles, info queries, status checks, deferred release and callbacks."""

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 
 from pyocl._core.base.finalizers import WeakValues, native
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.base.releases import keep_up, postponed, runs_in_background
+from pyocl._core.base.releases import keep_up
 from pyocl._core.base.status import check
 from pyocl._native import ffi
 from pyocl.errors import ArgumentError, ReleasedError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from pyocl._core.base.release_order import Part
 
 T = TypeVar("T")
 H = TypeVar("H", bound="Handle")
@@ -30,26 +33,37 @@ class Kind(NamedTuple):
     """Finalizers call it, so it runs no bytecode."""
 
 
-class State(dict[str, Any]):
-    """What all wrappers of one OpenCL object share: its parents, and answers that never change."""
-
-    owners = 0
-    gates: tuple[Any, ...] = ()
-    """For an event, the user events that it is behind."""
+UNASKED: Any = object()
+"""The default of a state's field that holds the answer to the `Info` query of the same name."""
 
 
-_states: WeakValues[State] = WeakValues()
+@dataclass(eq=False, repr=False, kw_only=True)
+class HandleState:
+    """What all wrappers of one OpenCL object share. Each kind of object adds its own fields.
+
+    `Info` also keeps each answer that never changes here, under the query's name. A field of that
+    name lets the creator give the answer. The fields for an object's ``_parents`` are always set.
+    """
+
+    owners: int = 0
+    """How many `Reference` objects there are."""
+    keeps: object = None
+    """Whatever else must outlive the object."""
+
+    # A release reads these two from every kind of state.
+    wait_style: int | None = None
+    """For a host queue, how ``wait.c`` waits for its commands."""
+    sub_buffer: Part | None = None
+    """For a sub-buffer whose driver needs that, its place in the order of releases."""
 
 
-def living_states() -> list[tuple[int, State]]:
+S_co = TypeVar("S_co", bound=HandleState, covariant=True)
+_states: WeakValues[HandleState] = WeakValues()
+
+
+def living_states() -> list[tuple[int, HandleState]]:
     """The address and state of each object that has a wrapper."""
     return [(address, state) for address, state in _states.items() if state.owners]
-
-
-def background_queues() -> dict[int, State]:
-    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
-    known = [*postponed(), *living_states()]
-    return {address: state for address, state in known if runs_in_background(state)}
 
 
 class Reference:
@@ -61,7 +75,7 @@ class Reference:
 
     __slots__ = ("address", "kind", "state")
 
-    def __init__(self, address: int, kind: Kind, state: State) -> None:
+    def __init__(self, address: int, kind: Kind, state: Any) -> None:
         # None once given back: the cycle collector may finalize this before an object that uses it.
         self.address: Any = address
         self.kind, self.state = kind, state
@@ -80,6 +94,7 @@ class Handle:
     _reference: Any
     _former_address: int
     _kind: ClassVar[Kind]
+    _state_type = HandleState
     _parents: ClassVar[tuple[str, ...]] = ()
     """The properties whose answers this object keeps alive."""
 
@@ -167,9 +182,9 @@ class Handle:
         address: int = self._held().address
         return address
 
-    def _own(self, pointer: Any, state: State | None = None) -> None:
+    def _own(self, pointer: Any, state: HandleState | None = None) -> None:
         """Take charge of one reference. Without ``state``, the object is taken to be new."""
-        reference = Reference(address_of(pointer), self._kind, State() if state is None else state)
+        reference = Reference(as_address(pointer), self._kind, state or self._state_type())
         self._reference = reference
         try:
             if reference.state.owners == 1:
@@ -187,33 +202,18 @@ class Handle:
         """Set up a new wrapper's own attributes."""
 
     @classmethod
-    def _adopt(cls, pointer: Any, state: State | None = None) -> Self:
+    def _adopt(cls, pointer: Any, state: HandleState | None = None) -> Self:
         """Wrap what a create call returned."""
         wrapper = cls.__new__(cls)
         wrapper._own(pointer, state)
         return wrapper
 
     @classmethod
-    def _adopt_all(cls, pointers: Iterable[Any]) -> list[Self]:
-        """Wrap what a create call returned, leaking none if one fails."""
-        waiting = list(pointers)[::-1]
-        wrappers: list[Self] = []
-        try:
-            while waiting:
-                wrappers.append(cls._adopt(waiting.pop()))
-        except BaseException:
-            wrappers.clear()
-            for pointer in waiting:
-                cls._kind.release(pointer)
-            raise
-        return wrappers
-
-    @classmethod
     def _borrow(cls, pointer: Any) -> Self:
         """Wrap what an info query returned, which comes without a reference."""
         if cls._kind.retain:
             check(cls._kind.retain(pointer), cls._kind.retain)
-        state = _states.get(address_of(pointer))
+        state = _states.get(as_address(pointer))
         return cls._adopt(pointer, state if state is not None and state.owners else None)
 
     def _clone(self) -> Self:
@@ -254,14 +254,14 @@ class Shared(Generic[T]):
     def __get__(self, handle: Handle, owner: type | None = None) -> T:
         if handle is None:
             return self
-        state = handle._held().state
+        state = vars(handle._held().state)
         value: T = (
             state[self.name] if self.name in state else state.setdefault(self.name, self.default())
         )
         return value
 
     def __set__(self, handle: Handle, value: T) -> None:
-        handle._held().state[self.name] = value
+        setattr(handle._held().state, self.name, value)
 
 
 class remembered(Generic[H, T]):
@@ -279,7 +279,72 @@ class remembered(Generic[H, T]):
         return value
 
 
-def address_of(pointer: Any) -> int:
+class HasState(Protocol[S_co]):
+    @property
+    def _state_type(self) -> type[S_co]: ...
+    def _held(self) -> Reference: ...
+
+
+def state_of(handle: HasState[S_co]) -> S_co:
+    """The state of the class that the handle's ``_state_type`` names. Raises if it is released."""
+    state: S_co = handle._held().state
+    return state
+
+
+reference_of: Callable[[Handle], Reference] = Handle._held
+"""The handle's `Reference`, which keeps the object alive. Raises if the handle is released."""
+
+
+def address_of(handle: Handle) -> int:
+    """The C handle as an integer, for the library's own use."""
+    return handle._address
+
+
+def shared(handle: H) -> H:
+    """Another wrapper on the same reference, which outlives the first one's ``release()``."""
+    return handle._share()
+
+
+def retained(handle: H) -> H:
+    """Another wrapper, with a reference of its own."""
+    return handle._clone()
+
+
+def launches_must_hold(handle: Handle) -> bool:
+    """Whether a pending launch has to keep the object alive, because the driver does not."""
+    return handle._launches_must_hold
+
+
+def wrap_reference(cls: type[H], reference: Reference) -> H:
+    return cls._around(reference)
+
+
+def wrap_created(cls: type[H], pointer: Any, state: HandleState | None = None) -> H:
+    """Wrap what a create call returned."""
+    return cls._adopt(pointer, state)
+
+
+def wrap_all_created(cls: type[H], pointers: Iterable[Any]) -> list[H]:
+    """Wrap what a create call returned, leaking none if one fails."""
+    waiting = list(pointers)[::-1]
+    wrappers: list[H] = []
+    try:
+        while waiting:
+            wrappers.append(cls._adopt(waiting.pop()))
+    except BaseException:
+        wrappers.clear()
+        for pointer in waiting:
+            cls._kind.release(pointer)
+        raise
+    return wrappers
+
+
+def wrap_borrowed(cls: type[H], pointer: Any) -> H:
+    """Wrap what an info query returned, which comes without a reference."""
+    return cls._borrow(pointer)
+
+
+def as_address(pointer: Any) -> int:
     return int(ffi.cast("uintptr_t", pointer))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, overload
 
-from pyocl._core.base.handle import Handle, call
+from pyocl._core.base.handle import UNASKED, Handle, call
 from pyocl._native import ffi, lib
 from pyocl.errors import InvalidValue, UnsupportedError
 
@@ -155,9 +155,10 @@ class Info(Generic[T]):
 
     def kept(self, owner: Handle) -> T:
         state = owner._held().state
-        answer: T = (
-            state[self.name] if self.name in state else state.setdefault(self.name, self.ask(owner))
-        )
+        answer: T = getattr(state, self.name, UNASKED)
+        if answer is UNASKED:
+            answer = self.ask(owner)
+            setattr(state, self.name, answer)
         return answer
 
     def query(self, owner: Any) -> tuple[Any, ...]:
@@ -191,7 +192,8 @@ class Kept(Generic[T]):
     def __get__(self, owner: Handle, cls: type | None = None) -> T:
         if owner is None:
             return self
-        return self.info.kept(owner)
+        answer: T = getattr(owner._held().state, self.info.name, UNASKED)
+        return self.info.kept(owner) if answer is UNASKED else answer
 
 
 def offered(owner: object, name: str) -> Any:

@@ -38,11 +38,6 @@ resume: Callable[[], None] = native["resume_releases"]
 """Makes the releases that user events held up, unless some still do."""
 
 
-def runs_in_background(state: Any) -> bool:
-    """Whether this is the state of a queue whose commands run on the driver's own threads."""
-    return bool(state.get("wait_style", lib.PYOCL_IN_DRIVER) != lib.PYOCL_IN_DRIVER)
-
-
 def postponed() -> list[tuple[int, Any]]:
     """The address and state of each object whose release is being put off."""
     return [(address, state) for _, address, state in _postponed.copy()]
@@ -111,7 +106,7 @@ def _carry_out(errand: Release | _Checkpoint) -> None:
         release_order.queues.pop(address, None)
         kind.release(ffi.cast(kind.ctype, address))
 
-    if part := state.get("part"):
+    if part := state.sub_buffer:
         for due in part.release_in_turn(errand, release):
             give_back(due)
     elif kind.ctype == "cl_context":  # it waits, but keeps nobody else waiting

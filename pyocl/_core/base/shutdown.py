@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 
 from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.base.handle import State, background_queues
 from pyocl._core.queues import user_event_status as gates
+from pyocl._core.queues.state import QueueState, background_queues
 from pyocl._native import lib
 
 GRACE_SECONDS = 1.0
@@ -37,8 +37,8 @@ def _left_until(deadline: float) -> float:
     return max(deadline - time.monotonic(), 0.1)
 
 
-def _drains(address: int, state: State, deadline: float) -> bool:
-    if state["queue_gates"].are_closed:  # no marker would end, but earlier commands may be running
+def _drains(address: int, state: QueueState, deadline: float) -> bool:
+    if state.user_events.any_unset:  # no marker would end, but earlier commands may be running
         time.sleep(_left_until(deadline))
         return False
     end = time.monotonic() + _left_until(deadline)

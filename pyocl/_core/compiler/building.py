@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from pyocl._core.base import dispatcher, threads
-from pyocl._core.base.handle import call
+from pyocl._core.base.handle import call, shared
 from pyocl._core.base.info import SIZE, TEXT, Info, member
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import diagnostics
 from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, quirks_of
 from pyocl._core.devices.device import Device
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
@@ -50,7 +50,7 @@ class BuildInfo:
     """The bytes that program-scope variables take."""
 
     def __init__(self, program: Program, device: Device) -> None:
-        self._query = (lib.clGetProgramBuildInfo, program._share(), device._share())
+        self._query = (lib.clGetProgramBuildInfo, shared(program), shared(device))
 
 
 def require_sound_compiler(context: Context) -> None:
@@ -61,7 +61,7 @@ def require_sound_compiler(context: Context) -> None:
 def options_for(context: Context, options: str) -> str:
     """The options to give the driver. Every build, compilation and link asks for them first."""
     require_sound_compiler(context)
-    if context._quirks.stays_silent:  # `Program._build` leaves the warnings out by itself
+    if quirks_of(context).stays_silent:  # `Program._build` leaves the warnings out by itself
         return " ".join(word for word in options.split(" ") if word != "-w")
     return options
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from pyocl._core.compiler import cache_folder
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, quirks_of
+from pyocl._core.devices.device import Device, lineage, platform_of
 from pyocl._core.kernels.signature import ArgumentInfo, read_arguments
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
 from pyocl.errors import Error
@@ -45,7 +45,11 @@ class Saved(NamedTuple):
 
 def key_for(context: Context, unit: Source) -> str | None:
     """The name of the entry for this build, or None if it is not to be cached."""
-    if context._quirks.needs_the_source or not unit.is_repeatable or not cache_folder.is_usable():
+    if (
+        quirks_of(context).needs_the_source
+        or not unit.is_repeatable
+        or not cache_folder.is_usable()
+    ):
         return None
     devices = [_identity(device) for device in context._devices]
     settings = _settings()
@@ -131,9 +135,9 @@ def _digest(*facts: object) -> str:
 
 
 def _identity(device: Device) -> list[object]:
-    platform = device._platform
+    platform = platform_of(device)
     driver = [platform.name, platform.version, device.version, device.driver_version]
-    model = [device.vendor, device.name, sorted(device.extensions), len(device._lineage())]
+    model = [device.vendor, device.name, sorted(device.extensions), len(lineage(device))]
     return [*driver, *model, _processor() if device.is_cpu else ""]
 
 

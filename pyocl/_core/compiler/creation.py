@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import host_source
-from pyocl._core.base.handle import State, call, create, expect, invoke
+from pyocl._core.base.handle import call, create, expect, invoke, shared
 from pyocl._core.base.status import check
 from pyocl._core.compiler import binary_formats, spirv
 from pyocl._core.compiler.building import explaining_failure, options_for
 from pyocl._core.compiler.source import ARGUMENT_INFO
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, member_device, quirks_of, require_same_context
+from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.discovery import parse_version
+from pyocl._core.devices.platform import has_version
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, BuildError, InvalidBinary, InvalidValue, UnsupportedError
 
@@ -42,12 +43,12 @@ def compile_object(program: Program, options: str) -> None:
 
 def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Program:
     given = programs if isinstance(programs, Iterable) else [programs]
-    inputs = [expect(each, cls, "each of programs")._share() for each in given]
+    inputs = [shared(expect(each, cls, "each of programs")) for each in given]
     if not inputs:
         raise InvalidValue("there is nothing to link; pass programs from Program.compile")
     context = inputs[0]._context
     for index, each in enumerate(inputs):
-        context._require_same(each._context, "the first", f"program {index}")
+        require_same_context(context, each._context, "the first", f"program {index}")
         if not each._is_linkable:
             raise ArgumentError(
                 f"program {index} is neither a compiled object nor a library; make it with "
@@ -57,7 +58,7 @@ def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Pro
     if not devices:
         raise ArgumentError("the programs have no device in common; load them for the same ones")
     options = options_for(context, options)
-    if context._quirks.links_without_argument_info:
+    if quirks_of(context).links_without_argument_info:
         options += f" {ARGUMENT_INFO}"
     chosen = [] if devices == context._devices else devices
     # A failed link may still return a program, which holds the log.
@@ -97,9 +98,9 @@ def from_binaries(
                 f"the binary for {device.name} is cut short, at {len(blob)} bytes; build from "
                 "source again"
             )
-        if not blob.startswith(context._quirks.binary_starts):
+        if not blob.startswith(quirks_of(context).binary_starts):
             raise InvalidBinary(
-                f"the binary for {device.name} was not made by {device._platform.name}; build "
+                f"the binary for {device.name} was not made by {platform_of(device).name}; build "
                 "from source on this driver, or give SPIR-V to Program.from_il"
             )
     return _adopt(cls, binary_pointer(context, chosen, blobs), context, chosen)
@@ -121,9 +122,9 @@ def from_il(
         raise ArgumentError(f"constants must map specialization IDs to numbers, not {constants!r}")
     packed = {number: module.pack(number, value) for number, value in (constants or {}).items()}
     for device in context._devices:
-        known = device.il_version.split() if device._platform._at_least(2, 1) else []
+        known = device.il_version.split() if has_version(platform_of(device), 2, 1) else []
         others = f" (it has {', '.join(sorted(known))})" if known else ""
-        device._require(module.version in known, module.version + others)
+        require_feature(device, module.version in known, module.version + others)
     pointer = create(lib.clCreateProgramWithIL, context, module.data, len(module.data))
     program = _adopt(cls, pointer, context, context._devices)
     with explaining_failure(program, "build"):
@@ -154,11 +155,11 @@ def _members(context: Context, devices: Iterable[Device] | None) -> list[Device]
     if devices is None:
         return context._devices
     given = devices if isinstance(devices, Iterable) else [devices]
-    members = [context._member(expect(each, Device, "a device"))._share() for each in given]
+    members = [shared(member_device(context, expect(each, Device, "a device"))) for each in given]
     if not members or len(set(members)) != len(members):
         raise InvalidValue("devices must name one or more of context.devices, each once")
     return members
 
 
 def _adopt(cls: type[Program], pointer: Any, context: Context, devices: list[Device]) -> Program:
-    return cls._adopt(pointer, State(context=context._share(), source="", devices=devices))
+    return cls._adopt(pointer, cls._state_type(context=shared(context), source="", devices=devices))

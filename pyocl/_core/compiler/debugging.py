@@ -17,7 +17,7 @@ from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import living_states
+from pyocl._core.base.handle import living_states, wrap_borrowed
 from pyocl._core.compiler.lexer import c_string
 from pyocl._core.queues.queue import Queue
 from pyocl._native import ffi, lib
@@ -108,8 +108,8 @@ def _run_pending_commands_at_exit() -> None:
         if lib.pyocl_is_frozen() or was_interrupted:
             return
         for address, state in list(living_states()):
-            if state.get("wait_style") == lib.PYOCL_IN_DRIVER:
+            if state.wait_style == lib.PYOCL_IN_DRIVER:
                 with contextlib.suppress(Error):
-                    Queue._borrow(ffi.cast("cl_command_queue", address)).flush()
+                    wrap_borrowed(Queue, ffi.cast("cl_command_queue", address)).flush()
 
     atexit.register(flush)

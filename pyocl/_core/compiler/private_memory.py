@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from pyocl._core.base.handle import address_of
 from pyocl._core.compiler.binary_formats import bitcode_in
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
@@ -76,7 +77,7 @@ class _LLVM:
 
     def __init__(self, device: Device) -> None:
         self._lookup = functools.partial(
-            lib.pyocl_driver_symbol, ffi.cast("void *", device._address)
+            lib.pyocl_driver_symbol, ffi.cast("void *", address_of(device))
         )
 
     def address(self, name: str) -> Any:

@@ -5,9 +5,20 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import Handle, Kind, Shared, State, call, fetch_list, remembered
+from pyocl._core.base.handle import (
+    UNASKED,
+    Handle,
+    HandleState,
+    Kind,
+    Shared,
+    call,
+    fetch_list,
+    remembered,
+    shared,
+)
 from pyocl._core.base.info import (
     BOOL,
     BYTES,
@@ -25,8 +36,8 @@ from pyocl._core.compiler import building, cache_entries, creation, debugging, d
 from pyocl._core.compiler import source as sources
 from pyocl._core.compiler.building import BuildInfo
 from pyocl._core.compiler.source import Defines, Folders, Options, Source
-from pyocl._core.devices.context import Context, refuse_context_first
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, member_device, quirks_of, refuse_context_first
+from pyocl._core.devices.device import Device, lineage
 from pyocl._core.kernels.declarations import declared_in, with_empty_bodies
 from pyocl._core.kernels.kernel import Kernel, KernelTable, simulated_kernel
 from pyocl._core.kernels.signature import CType
@@ -58,6 +69,15 @@ class _BinarySizes(Info[tuple[int, ...]]):
         return tuple(sizes[place] for place in owner._places(len(sizes)))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class ProgramState(HandleState):
+    context: Context = UNASKED
+    devices: list[Device] = UNASKED
+    source: str = UNASKED
+    type_checks: dict[str, Any] = field(default_factory=dict)
+    """What has been found out about the types of its pipes and images."""
+
+
 class Program(Handle):
     """OpenCL C source, built now for every device of ``context``.
 
@@ -65,6 +85,7 @@ class Program(Handle):
     """
 
     _kind = Kind("cl_program", lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram)
+    _state_type = ProgramState
     _parents = ("_context",)
     _unit: Shared[Source | None] = Shared(lambda: None)
     _cache_key: Shared[str | None] = Shared(lambda: None)
@@ -151,7 +172,7 @@ class Program(Handle):
     ) -> Future[Program]:
         """Start a build and return at once. The future gives the program, or its `BuildError`."""
         unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
-        program, home = cls.__new__(cls), resolve_context(context)._share()
+        program, home = cls.__new__(cls), shared(resolve_context(context))
         return building.start_build(
             program, lambda: program._build(home, unit, source, notify=True)
         )
@@ -240,7 +261,7 @@ class Program(Handle):
     ) -> Program:
         """A program of kernels that ``devices`` list in `Device.built_in_kernels`."""
         program = creation.from_builtin_kernels(cls, resolve_context(context), devices, names)
-        if program._context._quirks.builds_built_in_kernels:
+        if quirks_of(program).builds_built_in_kernels:
             program._finish("")
         return program._declare(declarations)
 
@@ -269,16 +290,16 @@ class Program(Handle):
         return [self.build_info(device).log for device in self._devices]
 
     def _load_or_compile(self, context: Context, unit: Source, original: str, notify: bool) -> None:
-        if context._quirks.needs_an_argument:
+        if quirks_of(context).needs_an_argument:
             unit = unit._replace(text=sources.with_filler_arguments(unit.text))
-        if context._quirks.needs_the_source and debugging.is_on():
+        if quirks_of(context).needs_the_source and debugging.is_on():
             unit = debugging.labelled(unit)
         building.require_sound_compiler(context)
         key = cache_entries.key_for(context, unit)
 
         def own(pointer: Any, saved: Saved | None) -> None:
-            state = State(context=context._share(), source=original, devices=context._devices)
-            state.update(_unit=unit, _cache_key=key, _saved=saved)
+            state = ProgramState(context=shared(context), source=original, devices=context._devices)
+            vars(state).update(_unit=unit, _cache_key=key, _saved=saved)
             self._own(pointer, state)
 
         entry = cache_entries.load(key) if key else None
@@ -335,13 +356,13 @@ class Program(Handle):
         if count == len(self._devices):
             return list(range(count))
         # Some drivers give sub-devices one entry between them, under their parent or the first.
-        roots = list(dict.fromkeys(device._lineage()[-1] for device in self._devices))
-        return [roots.index(device._lineage()[-1]) for device in self._devices]
+        roots = list(dict.fromkeys(lineage(device)[-1] for device in self._devices))
+        return [roots.index(lineage(device)[-1]) for device in self._devices]
 
     def _index_of(self, device: Device) -> int:
         """The place in `devices` of a device, or of its nearest parent there."""
         listed = self._devices
-        return next(listed.index(each) for each in device._lineage() if each in listed)
+        return next(listed.index(each) for each in lineage(device) if each in listed)
 
     @property
     def _is_linkable(self) -> bool:
@@ -355,7 +376,7 @@ class Program(Handle):
         return [
             device
             for device in self._context._devices
-            if any(relative in listed for relative in device._lineage())
+            if any(relative in listed for relative in lineage(device))
         ]
 
     @remembered
@@ -367,7 +388,7 @@ class Program(Handle):
         try:
             if self._is_linkable:
                 raise InvalidProgramExecutable
-            if self._context._quirks.lists_broken_kernels:
+            if quirks_of(self).lists_broken_kernels:
                 return [simulated_kernel(self, name) for name in self.kernel_names]
             pointers = fetch_list("cl_kernel", lib.clCreateKernelsInProgram, self)
         except InvalidProgramExecutable as error:
@@ -397,7 +418,7 @@ class Program(Handle):
 
     def build_info(self, device: Device | None = None) -> BuildInfo:
         """The status, options and log of the build for a device, by default the first."""
-        return BuildInfo(self, self._context._member(device or self._targets[0]))
+        return BuildInfo(self, member_device(self._context, device or self._targets[0]))
 
     def _summary(self) -> str:
         return self._context._summary()

@@ -1,0 +1,1 @@
+"""Discovery, platforms, devices, contexts and the faults of drivers."""

@@ -4,23 +4,55 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pyocl._core.base import dispatcher
 from pyocl._core.base import pyopencl_loader as peer
 from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import Handle, Kind, State, call, create, expect
+from pyocl._core.base.handle import (
+    UNASKED,
+    Handle,
+    HandleState,
+    Kind,
+    Reference,
+    address_of,
+    call,
+    create,
+    expect,
+    shared,
+)
 from pyocl._core.base.info import UINT, Info, Kept, handles, integers
 from pyocl._core.devices import quirks
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.platform import Platform, device_type_bits, platforms
+from pyocl._core.devices.device import Device, require_feature
+from pyocl._core.devices.platform import Platform, device_type_bits, has_version, platforms
 from pyocl._native import lib
 from pyocl.constants import DeviceType
 from pyocl.errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
 
+if TYPE_CHECKING:
+    from pyocl._core.compiler.program import Program
+    from pyocl._core.memory.image_format import ImageFormat
+    from pyocl._core.memory.pressure import Ledger
+
 _ON_ERROR = dispatcher.c_callback("pyocl_on_error")
 _ON_FREED = dispatcher.c_callback("pyocl_on_context")
 _devices_in_use_for_ever: set[Device] = set()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ContextState(HandleState):
+    devices: list[Device] = UNASKED
+    listener: weakref.ref[dispatcher.Listener] | None = None
+    """What calls ``on_error``."""
+    usage: Ledger | None = None
+    """The count of the bytes that are allocated on its device."""
+    first_use: tuple[Reference, Reference] | None = None
+    """The queue and the target of the copies that make a lazy driver allocate."""
+    image_formats: dict[tuple[int, int], tuple[ImageFormat, ...]] = field(default_factory=dict)
+    """By the type of image and the access flags."""
+    device_queues: dict[int, Reference] = field(default_factory=dict)
+    """The on-device queues that last as long as the context, by address."""
 
 
 class Context(Handle):
@@ -32,6 +64,7 @@ class Context(Handle):
     """
 
     _kind = Kind("cl_context", lib.clGetContextInfo, lib.clRetainContext, lib.clReleaseContext)
+    _state_type = ContextState
     _parents = ("_devices",)
 
     devices = Info(lib.CL_CONTEXT_DEVICES, handles(lambda: Device))
@@ -52,7 +85,7 @@ class Context(Handle):
         properties: Mapping[int, int] | None = None,
     ) -> None:
         given = devices if isinstance(devices, Iterable) else [devices]
-        members = list(dict.fromkeys(expect(each, Device, "a device")._share() for each in given))
+        members = list(dict.fromkeys(shared(expect(each, Device, "a device")) for each in given))
         if not members:
             raise InvalidValue("a context needs a device; take one from pyocl.devices()")
         platform = members[0]._platform
@@ -64,7 +97,7 @@ class Context(Handle):
                 )
         quirks.mend_compiler(members)
         arguments = (_property_list(platform, properties), len(members), members)
-        self._create(lib.clCreateContext, arguments, on_error, State(devices=members))
+        self._create(lib.clCreateContext, arguments, on_error, ContextState(devices=members))
         if any(device._parent for device in members):
             # Not every driver retains a sub-device, and commands may outlive every wrapper.
             try:
@@ -98,13 +131,13 @@ class Context(Handle):
         quirks.mend_compiler(chosen.devices(type))
         context = cls.__new__(cls)
         arguments = (_property_list(chosen, properties), device_type_bits(type))
-        context._create(lib.clCreateContextFromType, arguments, on_error, State())
+        context._create(lib.clCreateContextFromType, arguments, on_error, ContextState())
         return context
 
     def add_destructor_callback(self, fn: Callable[[], object]) -> None:
         """Call ``fn()`` on pyocl's callback thread once the driver has freed the context."""
         device = self._devices[0]
-        device._require(device._platform._at_least(3, 0), "context destructor callbacks")
+        require_feature(device, has_version(device._platform, 3, 0), "context destructor callbacks")
         dispatcher.when_called(
             fn, lambda token: call(lib.clSetContextDestructorCallback, self, _ON_FREED, token)
         )
@@ -114,43 +147,61 @@ class Context(Handle):
         function: Any,
         arguments: tuple[Any, ...],
         on_error: Callable[[str], object] | None,
-        state: State,
+        state: ContextState,
     ) -> None:
         notify = (None, None)
         if on_error is not None:
             # Arrays' memory holds the state out of the cycle collector's sight, and the callback
             # may hold arrays. So this wrapper keeps it, as do the context's queues and arrays.
             self._kept_listener = listener = dispatcher.Listener(on_error)
-            state["listener"] = weakref.ref(listener)
+            state.listener = weakref.ref(listener)
             notify = (_ON_ERROR, listener.user_data)
         self._own(create(function, *arguments, *notify), state)
-
-    @property
-    def _listener(self) -> weakref.ref[dispatcher.Listener] | None:
-        return self._held().state.get("listener")
 
     @property
     def _quirks(self) -> quirks.Quirks:
         return quirks.of(self._devices[0]._platform)
 
-    def _member(self, device: Device | None) -> Device:
-        """``device`` if it is one of this context's; by default the first."""
-        if device is None:
-            return self._devices[0]
-        if expect(device, Device, "device") not in self._devices:
-            raise InvalidDevice(f"{device!r} is not in {self!r}; choose from context.devices")
-        return device
-
-    def _require_same(self, other: Context, owner: object, role: str) -> None:
-        """Raise unless ``other``, the context of ``role``, is this one, which ``owner`` is in."""
-        if other != self:
-            raise ArgumentError(
-                f"{role} belongs to {other!r}, but {owner} to {self!r}; create both in one "
-                "context, with context=, queue= or `with pyocl.use(...)`"
-            )
-
     def _summary(self) -> str:
         return "on " + ", ".join(repr(device.name) for device in self._devices)
+
+
+class InContext(Protocol):
+    @property
+    def _context(self) -> Context: ...
+
+
+def context_of(owner: InContext) -> Context:
+    """The context of a queue, program, kernel or memory: the kept wrapper, not for users."""
+    return owner._context
+
+
+def devices_of(owner: Context | Program) -> list[Device]:
+    """The kept wrappers of its devices, which are not for users."""
+    return owner._devices
+
+
+def quirks_of(owner: Context | InContext) -> quirks.Quirks:
+    """The known faults of the driver of a context, or of an object in one."""
+    return (owner if isinstance(owner, Context) else owner._context)._quirks
+
+
+def member_device(context: Context, device: Device | None) -> Device:
+    """``device`` if it is one of the context's; by default the first."""
+    if device is None:
+        return context._devices[0]
+    if expect(device, Device, "device") not in context._devices:
+        raise InvalidDevice(f"{device!r} is not in {context!r}; choose from context.devices")
+    return device
+
+
+def require_same_context(context: Context, other: Context, owner: object, role: str) -> None:
+    """Raise unless ``other``, the context of ``role``, is ``context``, which ``owner`` is in."""
+    if other != context:
+        raise ArgumentError(
+            f"{role} belongs to {other!r}, but {owner} to {context!r}; create both in one "
+            "context, with context=, queue= or `with pyocl.use(...)`"
+        )
 
 
 def refuse_context_first(first: object, form: str) -> None:
@@ -162,6 +213,6 @@ def refuse_context_first(first: object, form: str) -> None:
 
 
 def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
-    peer.introduce(platform._address)
-    pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: platform._address}
+    peer.introduce(address_of(platform))
+    pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: address_of(platform)}
     return [*(whole_number(word, "a property") for pair in pairs.items() for word in pair), 0]

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from pyocl._core.base.checks import whole_number, whole_numbers
-from pyocl._core.base.handle import Kind, call, fetch_list
+from pyocl._core.base.handle import (
+    UNASKED,
+    HandleState,
+    Kind,
+    call,
+    fetch_list,
+    wrap_all_created,
+)
 from pyocl._core.base.info import Info, Kept, offered, optional_handle
 from pyocl._core.devices.device_info import DeviceInfo
 from pyocl._core.devices.displays import Displayed, device_table
+from pyocl._core.devices.platform import Platform
 from pyocl._native import ffi, lib
 from pyocl.constants import AffinityDomain, DeviceType, PartitionScheme
 from pyocl.errors import (
@@ -20,10 +29,16 @@ from pyocl.errors import (
 )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class DeviceState(HandleState):
+    parent: Device | None = UNASKED
+
+
 class Device(DeviceInfo, Displayed):
     """A processor that runs kernels. `devices` lists them."""
 
     _kind = Kind("cl_device_id", lib.clGetDeviceInfo, lib.clRetainDevice, lib.clReleaseDevice)
+    _state_type = DeviceState
     _parents = ("_parent",)
 
     parent: Info[Device | None] = Info(lib.CL_DEVICE_PARENT_DEVICE, optional_handle(lambda: Device))
@@ -98,7 +113,9 @@ class Device(DeviceInfo, Displayed):
         return device_time, host_time
 
     def _read_timers(self, function: Any, count: int) -> list[int]:
-        self._require(offered(self._platform, "host_timer_resolution"), "synchronised timers")
+        require_feature(
+            self, offered(self._platform, "host_timer_resolution"), "synchronised timers"
+        )
         times = ffi.new("cl_ulong[]", count)
         call(function, self, *(times + index for index in range(count)))
         return list(times)
@@ -115,19 +132,26 @@ class Device(DeviceInfo, Displayed):
         pointers = fetch_list("cl_device_id", lib.clCreateSubDevices, self, [*properties, 0])
         if not pointers:
             raise DevicePartitionFailed(f"{self.name} gave no sub-devices; try another scheme")
-        return Device._adopt_all(pointers)
-
-    def _lineage(self) -> list[Device]:
-        """This device, its parent, and so on."""
-        return [self, *(self._parent._lineage() if self._parent else ())]
-
-    def _require(self, present: object, feature: str) -> None:
-        """Raise unless this device has an optional feature."""
-        if not present:
-            raise UnsupportedError(f"{self.name} does not support {feature}; use another device")
+        return wrap_all_created(Device, pointers)
 
     def _summary(self) -> str:
         part = f" ({self.max_compute_units} units of it)" if self._parent else ""
         return f"{self.name!r}{part} on {self._platform.name!r}"
 
     _table = device_table
+
+
+def platform_of(device: Device) -> Platform:
+    """The kept wrapper of its platform, which is not for users."""
+    return device._platform
+
+
+def lineage(device: Device) -> list[Device]:
+    """The device, its parent, and so on."""
+    return [device, *(lineage(device._parent) if device._parent else ())]
+
+
+def require_feature(device: Device, present: object, feature: str) -> None:
+    """Raise unless the device has an optional feature."""
+    if not present:
+        raise UnsupportedError(f"{device.name} does not support {feature}; use another device")

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import Handle, Kind, address_of, call, fetch_list, invoke
+from pyocl._core.base.handle import (
+    Handle,
+    Kind,
+    as_address,
+    call,
+    fetch_list,
+    invoke,
+    wrap_borrowed,
+)
 from pyocl._core.base.info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
 from pyocl._core.devices import discovery, quirks
 from pyocl._core.devices.displays import Displayed, Listing, platform_table
@@ -51,7 +59,7 @@ class Platform(Handle, Displayed):
             found = fetch_list("cl_device_id", lib.clGetDeviceIDs, self, device_type_bits(type))
         except DeviceNotFound:
             found = []
-        return Listing(Device._borrow(pointer) for pointer in found)
+        return Listing(wrap_borrowed(Device, pointer) for pointer in found)
 
     def unload_compiler(self) -> None:
         """Let the driver free its compiler's memory. The next build loads it again."""
@@ -60,15 +68,17 @@ class Platform(Handle, Displayed):
     def extension_address(self, name: str) -> int | None:
         """The address of an extension's C function, for ``raw.ffi.cast``; None if it has none."""
         function = lib.clGetExtensionFunctionAddressForPlatform
-        return address_of(invoke(function, self, name.encode())) or None
-
-    def _at_least(self, major: int, minor: int) -> bool:
-        return discovery.parse_version(self.version) >= (major, minor)
+        return as_address(invoke(function, self, name.encode())) or None
 
     def _summary(self) -> str:
         return repr(self.name)
 
     _table = platform_table
+
+
+def has_version(platform: Platform, major: int, minor: int) -> bool:
+    """Whether the platform has this version of OpenCL, or a later one."""
+    return discovery.parse_version(platform.version) >= (major, minor)
 
 
 def device_type_bits(type: DeviceType | str | None) -> int:
@@ -84,7 +94,7 @@ def device_type_bits(type: DeviceType | str | None) -> int:
 
 def platforms() -> list[Platform]:
     """Every OpenCL platform on this machine; empty if there is no driver."""
-    return Listing(Platform._borrow(pointer) for pointer in discovery.platform_pointers())
+    return Listing(wrap_borrowed(Platform, pointer) for pointer in discovery.platform_pointers())
 
 
 def devices(type: DeviceType | str | None = None) -> list[Device]:

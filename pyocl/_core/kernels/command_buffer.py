@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyocl._core.base.handle import Kind, Reference, State, address_of, call, create, invoke
+from pyocl._core.base.handle import (
+    HandleState,
+    Kind,
+    Reference,
+    as_address,
+    call,
+    create,
+    invoke,
+    shared,
+)
 from pyocl._core.base.info import ULONG, Version
 from pyocl._core.base.status import check, require_driver
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import quirks_of
+from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.queues.event import Event
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._native import ffi, lib
 from pyocl.errors import UnsupportedError
 
@@ -22,8 +32,8 @@ REPEATS_FREELY = Version(0, 9, 8)
 
 def properties_for(queue: Queue) -> list[int] | None:
     """The properties to create a command buffer with, or None if the queue is not to have one."""
-    device = queue._device
-    if queue._context._quirks.replays_slowly:
+    device = device_of(queue)
+    if quirks_of(queue).replays_slowly:
         return None
     try:
         version = dict(device.extensions_with_version).get("cl_khr_command_buffer")
@@ -51,8 +61,8 @@ class Extension:
     """One of a platform's extension functions."""
 
     def __init__(self, device: Device, name: str) -> None:
-        address = device._platform.extension_address(name)
-        device._require(address, name)
+        address = platform_of(device).extension_address(name)
+        require_feature(device, address, name)
         self.__name__, self.pointer = name, ffi.cast(f"{name}_fn", address)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -65,12 +75,14 @@ class CommandBuffer:
     def __init__(self, queue: Queue, properties: list[int], steps: Sequence[Any]) -> None:
         require_driver()
         names = ("CreateCommandBuffer", "ReleaseCommandBuffer", "FinalizeCommandBuffer")
-        new, release, finalize = (Extension(queue._device, f"cl{name}KHR") for name in names)
-        self._enqueue = Extension(queue._device, "clEnqueueCommandBufferKHR")
+        new, release, finalize = (Extension(device_of(queue), f"cl{name}KHR") for name in names)
+        self._enqueue = Extension(device_of(queue), "clEnqueueCommandBufferKHR")
         self._pointer = create(new, 1, [queue], properties)
         kind = Kind("cl_command_buffer_khr", None, None, release.pointer)
-        self._reference = Reference(address_of(self._pointer), kind, State(queue=queue._share()))
-        self._record(queue._device, steps)
+        self._reference = Reference(
+            as_address(self._pointer), kind, HandleState(keeps=shared(queue))
+        )
+        self._record(device_of(queue), steps)
         call(finalize, self._pointer)
 
     def _record(self, device: Device, steps: Sequence[Any]) -> None:
@@ -100,4 +112,4 @@ class CommandBuffer:
         check(
             invoke(self._enqueue, 0, None, self._pointer, len(events), events, made), self._enqueue
         )
-        return address_of(made[0])
+        return as_address(made[0])

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from pyocl._core.base.handle import shared
 from pyocl._core.compiler import lexer
 from pyocl._core.kernels.signature import (
     BUILT_IN_TYPES,
@@ -57,7 +58,7 @@ def scope_of(kernel: Kernel) -> Program:
         homes = list(program._inputs)
     if len(homes) != 1:
         return program
-    home = homes[0]._share()
+    home = shared(homes[0])
     home._peers = tuple(part for part in program._inputs if part != home)
     return home
 

@@ -5,13 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import Reference, State, call, create
+from pyocl._core.base.handle import (
+    HandleState,
+    Reference,
+    address_of,
+    call,
+    create,
+    shared,
+    state_of,
+)
 from pyocl._core.base.info import UINT, Info, offered, optional_handle
 from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.device import Device, platform_of, require_feature
+from pyocl._core.devices.platform import has_version
 from pyocl._core.kernels import opaque
 from pyocl._core.queues.current import resolve_place
-from pyocl._core.queues.queue import AnyQueue
+from pyocl._core.queues.queue import AnyQueue, device_of
+from pyocl._core.queues.state import QueueState
 from pyocl._native import lib
 from pyocl.constants import DeviceEnqueueCapability, QueueFlags
 from pyocl.errors import ArgumentError, InvalidValue
@@ -22,7 +32,11 @@ if TYPE_CHECKING:
 
 class _Default(Info["DeviceQueue | None"]):
     def ask(self, owner: DeviceQueue) -> DeviceQueue | None:
-        owner._device._require(owner._device._platform._at_least(2, 1), "asking for the default")
+        require_feature(
+            device_of(owner),
+            has_version(platform_of(device_of(owner)), 2, 1),
+            "asking for the default",
+        )
         try:
             return super().ask(owner)
         except InvalidValue:  # one driver's way to say that there is none
@@ -54,7 +68,7 @@ class DeviceQueue(AnyQueue):
         default: bool = False,
     ) -> None:
         context, device = resolve_place(context, device)
-        device._require(offered(device, "max_on_device_queues"), "on-device queues")
+        require_feature(device, offered(device, "max_on_device_queues"), "on-device queues")
         bits = QueueFlags.ON_DEVICE | QueueFlags.OUT_OF_ORDER
         if profiling:
             bits |= QueueFlags.PROFILING
@@ -69,7 +83,7 @@ class DeviceQueue(AnyQueue):
                 )
             listed += [lib.CL_QUEUE_SIZE, size]
         pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
-        self._own(pointer, State(context=context._share(), device=device._share()))
+        self._own(pointer, QueueState(context=shared(context), device=shared(device)))
         if default:
             self._entrust_to_context()
 
@@ -77,21 +91,21 @@ class DeviceQueue(AnyQueue):
         """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
         able = offered(self._device, "device_enqueue_capabilities")
         replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
-        self._device._require(replaceable, "replacing the default on-device queue")
+        require_feature(self._device, replaceable, "replacing the default on-device queue")
         call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
         self._entrust_to_context()
 
     def _entrust_to_context(self) -> None:
         """Keep this queue for as long as its context: drivers do not retain it for kernels."""
-        context, key = self._context, f"on-device queue {self._address}"
-        if key in context._held().state:
+        context, key = self._context, self._address
+        if key in state_of(context).device_queues:
             return
         # Counts of their own, because sharing the wrappers' would tie the context in a cycle.
         call(context._kind.retain, context)
-        state = State(context=Reference(context._address, context._kind, State()))
+        state = HandleState(keeps=Reference(address_of(context), context._kind, HandleState()))
         call(self._kind.retain, self)
         kept = Reference(self._address, self._kind, state)
-        context._held().state[key] = kept
+        state_of(context).device_queues[key] = kept
 
     @classmethod
     def _foreign(cls, pointer: int) -> Any:
@@ -103,9 +117,9 @@ class DeviceQueue(AnyQueue):
 
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         opaque.require_kind(parameter, self, "DeviceQueue")
-        if self._device != usage.queue._device:
+        if self._device != device_of(usage.queue):
             raise parameter.refuse(
-                f"that queue is on {self._device!r} and the launch on {usage.queue._device!r}; "
+                f"that queue is on {self._device!r} and the launch on {device_of(usage.queue)!r}; "
                 "create a DeviceQueue for that device"
             )
         self._entrust_to_context()

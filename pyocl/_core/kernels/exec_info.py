@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import call, expect
+from pyocl._core.base.handle import call, expect, reference_of, state_of
+from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.memory.svm import SVM, require_svm
 from pyocl._native import ffi, lib
 from pyocl.constants import SVMCapability
@@ -23,12 +24,14 @@ class _Forgetful(dict[Any, Any]):
 
 def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Kernel:
     """A clone, because the exec info of a kernel that another thread may launch cannot be set."""
-    context = kernel._program._context
+    context = context_of(kernel._program)
     needed = SVMCapability.FINE_GRAIN_SYSTEM if system else SVMCapability.COARSE_GRAIN_BUFFER
     require_svm(context, needed)
     for svm in reached:
-        context._require_same(expect(svm, SVM, "each argument")._context, "the kernel", "the SVM")
-    reaches = (*kernel._held().state.get("reaches", ()), *reached)
+        require_same_context(
+            context, context_of(expect(svm, SVM, "each argument")), "the kernel", "the SVM"
+        )
+    reaches = (*state_of(kernel).reaches, *reached)
     clone = kernel.clone()
     _declare(clone, reaches)
     if system:
@@ -38,7 +41,7 @@ def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Ker
 
 def inherit(kernel: Kernel, clone: Kernel) -> None:
     """Let a new clone reach what its original does."""
-    _declare(clone, kernel._held().state.get("reaches", ()))
+    _declare(clone, state_of(kernel).reaches)
     if kernel._reaches_host_memory:
         _open_host_memory(clone)
 
@@ -53,9 +56,9 @@ def _open_host_memory(kernel: Kernel) -> None:
 def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:
     if not reaches:
         return
-    held = [svm._held() for svm in reaches]
+    held = [reference_of(svm) for svm in reaches]
     # Only the thorough path notes, in `Usage.add`, the queue that the memory is used on.
-    kernel._held().state["reaches"] = reaches
+    state_of(kernel).reaches = reaches
     kernel._plan.geometries = _Forgetful()
     pointers = ffi.new("void *[]", [ffi.cast("void *", each.address) for each in held])
     name = lib.CL_KERNEL_EXEC_INFO_SVM_PTRS

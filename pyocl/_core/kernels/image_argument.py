@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.devices import quirks
+from pyocl._core.devices.context import context_of
+from pyocl._core.devices.device import require_feature
 from pyocl._core.kernels import opaque, probe
 from pyocl._core.memory.image_format import supported_formats
 from pyocl._core.memory.memory_object import Memory
+from pyocl._core.queues.queue import device_of
 from pyocl.constants import AccessQualifier, ChannelOrder, MemoryFlags, MemoryType
 from pyocl.errors import UnsupportedError
 
@@ -36,8 +40,8 @@ def type_name(image: Image) -> str:
 def check(image: Image, parameter: Parameter, usage: Usage) -> None:
     opaque.require_kind(parameter, image, "Image")
     usage.has_image = True
-    device = usage.queue._device
-    device._require(device.image_support, "images and samplers")
+    device = device_of(usage.queue)
+    require_feature(device, device.image_support, "images and samplers")
     declared, given = parameter.ctype.name, type_name(image)
     if declared != given and (declared in _HOW_TO_MAKE or not _is_alias(parameter, given)):
         other = f", or pass an Image {_HOW_TO_MAKE[declared]}" if declared in _HOW_TO_MAKE else ""
@@ -47,7 +51,7 @@ def check(image: Image, parameter: Parameter, usage: Usage) -> None:
         if limit in image.flags and access.name != limit.name:
             raise parameter.refuse(f"the image has access={word!r}; create it without that")
     if access is AccessQualifier.READ_WRITE and image.format not in supported_formats(
-        image._context, image.type, MemoryFlags.KERNEL_READ_AND_WRITE
+        context_of(image), image.type, MemoryFlags.KERNEL_READ_AND_WRITE
     ):
         raise parameter.refuse(
             f"{device.name} cannot both read and write {image.format} in one kernel; use two "
@@ -58,7 +62,7 @@ def check(image: Image, parameter: Parameter, usage: Usage) -> None:
 def require_company(usage: Usage) -> None:
     """Refuse the launch that `quirks.mishandles_lone_buffer_image` describes."""
     memories = [each for each in usage.handles if isinstance(each, Memory)]
-    device = usage.queue._device
+    device = device_of(usage.queue)
     if (
         len(memories) == 1
         and memories[0].type is MemoryType.IMAGE1D_BUFFER
@@ -74,7 +78,7 @@ def _is_alias(parameter: Parameter, name: str) -> bool:
     """Whether the parameter's type is a typedef of ``name``, which only the compiler knows."""
     access = parameter.info.access_qualifier.name.lower()
     question = f"__builtin_types_compatible_p({parameter.ctype.name}, {access} {name})"
-    known = parameter.program._held().state
+    known = state_of(parameter.program).type_checks
     if question not in known:
         known[question] = probe.ask(parameter.program, [question]) == [1]
     return bool(known[question])

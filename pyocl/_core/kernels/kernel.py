@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import Handle, Kind, Shared, call, create, remembered
+from pyocl._core.base.handle import (
+    Handle,
+    HandleState,
+    Kind,
+    Shared,
+    call,
+    create,
+    remembered,
+    shared,
+    wrap_all_created,
+)
 from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
 from pyocl._core.compiler.source import FILLER_ARGUMENT
 from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, context_of, devices_of, member_device, quirks_of
+from pyocl._core.devices.device import Device, platform_of
+from pyocl._core.devices.platform import has_version
 from pyocl._core.kernels import exec_info, launch
 from pyocl._core.kernels.declarations import arguments_of, declared_in, declares
 from pyocl._core.kernels.geometry import Size
@@ -49,13 +61,13 @@ class _Attributes(Info[str]):
     def ask(self, owner: Kernel) -> str:
         if saved := owner._program._saved:
             return saved.kernels[owner.name].attributes
-        return "" if owner._program._context._quirks.garbles_attributes else super().ask(owner)
+        return "" if quirks_of(owner._program).garbles_attributes else super().ask(owner)
 
 
 class _ArgumentCount(Info[int]):
     def ask(self, owner: Kernel) -> int:
         count = super().ask(owner)
-        if count == 1 and owner._program._context._quirks.needs_an_argument and has_filler(owner):
+        if count == 1 and quirks_of(owner._program).needs_an_argument and has_filler(owner):
             call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
             return 0
         return count
@@ -100,7 +112,13 @@ class WorkGroupInfo:
     """The largest global size."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        self._query = (lib.clGetKernelWorkGroupInfo, kernel._share(), device._share())
+        self._query = (lib.clGetKernelWorkGroupInfo, shared(kernel), shared(device))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KernelState(HandleState):
+    reaches: tuple[Any, ...] = ()
+    """The SVM that it reaches through pointers, from `Kernel.with_svm`."""
 
 
 class Kernel(Handle):
@@ -111,6 +129,7 @@ class Kernel(Handle):
     """
 
     _kind = Kind("cl_kernel", lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel)
+    _state_type = KernelState
     _parents = ("_program",)
     _known_plan: Shared[Plan | None] = Shared(lambda: None)
     _variants: Shared[dict[tuple[int, ...], Kernel]] = Shared(dict)
@@ -210,18 +229,22 @@ class Kernel(Handle):
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """The kernel's limits and needs on a device, by default its program's first."""
         program = self._program
-        return WorkGroupInfo(self, program._context._member(device or program._targets[0]))
+        return WorkGroupInfo(
+            self, member_device(context_of(program), device or program._targets[0])
+        )
 
     def sub_group_info(self, device: Device | None = None) -> SubGroupInfo:
         """The kernel's sub-groups on a device, by default its program's first."""
         program = self._program
-        return SubGroupInfo(self, program._context._member(device or program._targets[0]))
+        return SubGroupInfo(self, member_device(context_of(program), device or program._targets[0]))
 
     def clone(self) -> Kernel:
         """Another kernel for the same function, whose launches never wait for this one's."""
         with self._planning:
             # After a launch the driver would copy arguments that may have been freed since.
-            if self._known_plan is None and self._program._devices[0]._platform._at_least(2, 1):
+            if self._known_plan is None and has_version(
+                platform_of(devices_of(self._program)[0]), 2, 1
+            ):
                 pointer = create(lib.clCloneKernel, self)
             else:
                 pointer = _create_kernel(self._program, self.name)
@@ -270,7 +293,7 @@ class Kernel(Handle):
 
     @classmethod
     def _adopt_new(cls, pointers: Iterable[Any]) -> list[Kernel]:
-        kernels = cls._adopt_all(pointers)
+        kernels = wrap_all_created(cls, pointers)
         for kernel in kernels:
             kernel._ours_alone = True
         return kernels
@@ -327,7 +350,7 @@ class KernelTable(Mapping[str, Kernel]):
     """A program's kernels by name. One that has been released is created again."""
 
     def __init__(self, program: Program, kernels: list[Kernel]) -> None:
-        self._program = program._share()
+        self._program = shared(program)
         self._kernels = {kernel.name: kernel for kernel in kernels}
 
     def __getitem__(self, name: str) -> Kernel:

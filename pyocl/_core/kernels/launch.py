@@ -10,7 +10,8 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
-from pyocl._core.base.handle import invoke
+from pyocl._core.base.handle import address_of, invoke, launches_must_hold, reference_of, shared
+from pyocl._core.devices.context import context_of, quirks_of
 from pyocl._core.kernels import image_argument
 from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from pyocl._core.kernels.parameters import Usage
@@ -19,10 +20,10 @@ from pyocl._core.memory.mapping import require_unmapped_addresses
 from pyocl._core.memory.operand import detours
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues import current
-from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
 from pyocl._core.queues.merged_event import EnqueueOn
 from pyocl._core.queues.profiling import observers
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, submit
 from pyocl._native import lib
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Prepared:
         self.arguments = plan.in_order(given, named)
         self.usage = usage = Usage(current.resolve_queue(queue))
         usage.add(kernel)
-        if plan.program._context._quirks.remembers_svm_arguments:
+        if quirks_of(plan.program).remembers_svm_arguments:
             places = tuple(at for at, each in enumerate(self.arguments) if isinstance(each, SVM))
             if places:
                 variant = kernel._variant_for(places)
@@ -69,7 +70,7 @@ class Prepared:
         return submit_in_step(self.usage, self._launch, wait_for, self._launch_on)
 
     def _launch_on(self, events: list[Event], queue: Queue) -> int:
-        header = _ADDRESSES.pack(self.plan.address, queue._address)
+        header = _ADDRESSES.pack(self.plan.address, address_of(queue))
         return self._launch(events, header + self.packed[len(header) :])
 
     def _launch(self, events: list[Event], packed: bytes = b"") -> int:
@@ -87,11 +88,14 @@ def submit_in_step(
 ) -> Event:
     """Enqueue a command after what the queues that own its data have, and before what they get."""
     others, unsafe = usage.other_queues, _unheld_by_driver(usage)
-    event = usage.queue._submit(
-        enqueue, [*as_events(wait_for), *(other.marker() for other in others)], enqueue_on
+    event = submit(
+        usage.queue,
+        enqueue,
+        [*as_events(wait_for), *(other.marker() for other in others)],
+        enqueue_on,
     )
     if unsafe:
-        event._hold(unsafe)
+        hold_until_done(event, unsafe)
     for other in others:
         other.barrier(event)
     return event
@@ -104,12 +108,12 @@ def is_plain(usage: Usage) -> bool:
 
 def _unheld_by_driver(usage: Usage) -> list[object]:
     """The references that must outlast a launch, because the driver takes none of its own."""
-    return [each._held() for each in usage.handles if each._launches_must_hold]
+    return [reference_of(each) for each in usage.handles if launches_must_hold(each)]
 
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
     """What calling ``kernel`` runs. It must not hold that wrapper, which holds it."""
-    twin, plan = kernel._share(), kernel._plan
+    twin, plan = shared(kernel), kernel._plan
 
     def thorough(
         *given: object,
@@ -128,7 +132,7 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
         plan.failure,
         twin._reference,
         plan.address,
-        plan.program._context._address,
+        address_of(context_of(plan.program)),
         plan.geometries,
         tuple(
             each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
@@ -171,10 +175,10 @@ def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecke
     vectors and structs are bytes, and a local size of 0 lets the driver choose. A profile shows
     ``role`` after the operation's name.
     """
-    kernel, queue, plan = kernel._share(), queue._share(), kernel._plan
+    kernel, queue, plan = shared(kernel), shared(queue), kernel._plan
     pack = struct.Struct(_LINE_HEADER + plan.formats).pack
     enqueue, address = lib.pyocl_launch_quietly, plan.address
-    kernel_reference, queue_reference = kernel._held(), queue._held()
+    kernel_reference, queue_reference = reference_of(kernel), reference_of(queue)
 
     def launch(*sizes_and_values: Any) -> None:
         if detours:

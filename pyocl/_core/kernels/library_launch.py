@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from pyocl._core.base.handle import reference_of, shared
 from pyocl._core.kernels.kernel import Kernel
 from pyocl._core.kernels.launch import make_library_launcher
 from pyocl._core.memory.mapping import require_unmapped_addresses
@@ -27,10 +28,10 @@ class Launch(Protocol):
 
 def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, role: str) -> Launch:
     """A profile shows ``role`` after the running operation's name, or else after ``name``."""
-    kernel, queue, plan = kernel._share(), queue._share(), kernel._plan
+    kernel, queue, plan = shared(kernel), shared(queue), kernel._plan
 
     def check_and_name(*arguments: Any) -> int:
-        kernel._held(), queue._held()
+        reference_of(kernel), reference_of(queue)
         require_unmapped_addresses([getattr(each, "address", None) for each in arguments])
         return kernel_title(name, role)
 
@@ -42,10 +43,10 @@ def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, r
     launch: Launch = make_library_launcher(
         check_and_name,
         plan.failure,
-        kernel._held(),
+        reference_of(kernel),
         plan.address,
         queue,
-        queue._held(),
+        reference_of(queue),
         takes_offset,
         group_size,
     )

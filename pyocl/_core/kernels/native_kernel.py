@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pyocl._core.base import dispatcher
+from pyocl._core.base.handle import address_of, shared, state_of
+from pyocl._core.devices.context import context_of, quirks_of, require_same_context
+from pyocl._core.devices.device import require_feature
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
 from pyocl._core.memory.operand import DeviceData
 from pyocl._core.queues.event import Event, WaitFor, driver_threads
+from pyocl._core.queues.queue import device_of
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.constants import ExecutionCapability, MemoryFlags
@@ -67,29 +71,29 @@ _jobs: dict[int, Job] = {}
 def run_native(
     queue: Queue, function: Callable[..., object], data: Sequence[object], wait_for: WaitFor
 ) -> Event:
-    device = queue._device
-    device._require(
-        ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities, "native kernels"
+    device = device_of(queue)
+    require_feature(
+        device, ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities, "native kernels"
     )
     if not callable(function):
         raise ArgumentError(f"function must be callable, not {type(function).__name__}")
     operands = [_operand(queue, each) for each in data]
     buffers, token = [operand.buffer for operand in operands], next(_tokens)
-    enqueue = _enqueue_mapped if queue._context._quirks.native_kernels_need_maps else _enqueue
+    enqueue = _enqueue_mapped if quirks_of(queue).native_kernels_need_maps else _enqueue
     _jobs[token] = Job(function, operands, all(each._maps_in_place(device) for each in buffers))
     try:
         event = enqueue(queue, token, buffers, wait_for)
     except Error:
         del _jobs[token]
         raise
-    twin = event._share()
+    twin = shared(event)
     dispatcher.when_true(lambda: twin.done, lambda: _jobs.pop(token, None))
     return event
 
 
 def _enqueue(queue: Queue, token: int, buffers: list[Buffer], wait_for: WaitFor) -> Event:
     # The driver copies the block, and replaces each handle in it by the buffer's address.
-    block = ffi.new("uintptr_t[]", [token, *(buffer._address for buffer in buffers)])
+    block = ffi.new("uintptr_t[]", [token, *(address_of(buffer) for buffer in buffers)])
     slots = [block + 1 + index for index in range(len(buffers))]
     what = (_RUN, block, ffi.sizeof(block), len(buffers), buffers, slots)
     return queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=wait_for)
@@ -118,7 +122,7 @@ def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: W
 
 def _operand(queue: Queue, data: Any) -> Operand:
     if isinstance(data, Buffer):
-        operand = Operand(data._share(), 0, np.dtype(np.uint8), (data.nbytes,))
+        operand = Operand(shared(data), 0, np.dtype(np.uint8), (data.nbytes,))
     elif isinstance(data, DeviceData):
         place = data._locate()
         if place.queue != queue or not place.contiguous:
@@ -127,16 +131,16 @@ def _operand(queue: Queue, data: Any) -> Operand:
                 "copy made on that queue, and assign it back if the kernel writes to it"
             )
         shape = getattr(data, "shape", ())
-        operand = Operand(place.buffer._share(), place.offset, place.dtype, shape, place.owner)
+        operand = Operand(shared(place.buffer), place.offset, place.dtype, shape, place.owner)
     else:
         raise ArgumentError(
             f"a native kernel takes buffers and arrays, not {type(data).__name__}; "
             "bind other values with functools.partial"
         )
-    queue._context._require_same(operand.buffer._context, "the queue", "the buffer")
+    require_same_context(context_of(queue), context_of(operand.buffer), "the queue", "the buffer")
     require_unmapped(operand.buffer)
     # One address for each allocation, so that views of its parts alias as they should.
-    whole = operand.buffer._parent or operand.buffer
+    whole = state_of(operand.buffer).parent or operand.buffer
     return operand._replace(buffer=whole, offset=operand.buffer.offset + operand.offset)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from pyocl._core.devices.context import quirks_of
 from pyocl.constants import AccessQualifier, TypeQualifier
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def require_kind(parameter: Parameter, value: object, name: str) -> None:
         raise parameter.refuse(f"got a pyocl.{name}; pass {wanted(parameter)}")
     parameter.require_context(value)
     is_typedef = not re.fullmatch(r"image[123]d\w*_t|sampler_t|queue_t", parameter.info.type_name)
-    if is_typedef and name != "Pipe" and parameter.program._context._quirks.misses_opaque_typedefs:
+    if is_typedef and name != "Pipe" and quirks_of(parameter.program).misses_opaque_typedefs:
         raise parameter.refuse(
             f"this driver does not recognise a typedef for a pyocl.{name}; write out the type"
         )

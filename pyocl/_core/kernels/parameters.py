@@ -10,8 +10,9 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, reference_of
 from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
+from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import type_layout as layout
 from pyocl._core.kernels.opaque import wanted
 from pyocl._core.kernels.signature import ArgumentInfo, CType, declared_type
@@ -76,11 +77,11 @@ class Usage:
 
     def add(self, handle: Handle) -> int:
         """Note that the launch uses ``handle``, and return its address."""
-        reference = handle._held()
+        reference = reference_of(handle)
         require_unmapped(handle)
         self.handles.append(handle)
         self.held.append(reference)
-        for svm in reference.state.get("reaches", ()):  # a kernel's, from `Kernel.with_svm`
+        for svm in getattr(reference.state, "reaches", ()):  # a kernel's, from `Kernel.with_svm`
             svm._enlist(self)
         address: int = reference.address
         return address
@@ -138,7 +139,7 @@ class Parameter:
 
     def require_context(self, owner: Any) -> None:
         role = f"{self.kernel_name}(): {self.info.name!r}"
-        self.program._context._require_same(owner._context, "the kernel", role)
+        require_same_context(context_of(self.program), context_of(owner), "the kernel", role)
 
 
 class LocalParameter(Parameter):

@@ -8,9 +8,10 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import address_of, invoke
+from pyocl._core.base.handle import as_address, invoke
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import private_memory
+from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import Device
 from pyocl._core.kernels import probe
 from pyocl._core.kernels.declarations import ADVICE, arguments_of, scope_of
@@ -19,7 +20,7 @@ from pyocl._core.kernels.parameters import LocalParameter, OpaqueParameter, Para
 from pyocl._core.kernels.pointer_parameter import PointerParameter
 from pyocl._core.kernels.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._dtypes import SCALARS
 from pyocl._native import ffi, lib
 from pyocl.constants import AddressQualifier
@@ -54,7 +55,7 @@ class Plan:
         self.pack = packer.pack
         self._memory = ffi.new("char[]", lib.pyocl_plan_size(len(table), packer.size))
         self.pointer = ffi.cast("pyocl_plan *", self._memory)
-        self.address = address_of(self.pointer)
+        self.address = as_address(self.pointer)
         invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table, packer.size)
 
     def declaration(self) -> str:
@@ -90,10 +91,10 @@ class Plan:
             hashable = True
         except TypeError:
             hashable = False
-        self.program._context._require_same(
-            queue._context, "the kernel", f"{self.name}(): the queue"
+        require_same_context(
+            context_of(self.program), context_of(queue), "the kernel", f"{self.name}(): the queue"
         )
-        device = queue._device
+        device = device_of(queue)
         limits = self.limits.get(device)
         if limits is None:
             raise ArgumentError(f"{self.name}() was not built for {device!r}; use another queue")
@@ -103,7 +104,7 @@ class Plan:
                 f"{self.name}() declares {limits.static_local_bytes} bytes of local memory, and "
                 f"{device.name} has {device.local_mem_size}; make its local arrays smaller"
             )
-        if self.program._context._quirks.overflows_its_stack and device not in self._measured:
+        if quirks_of(self.program).overflows_its_stack and device not in self._measured:
             # Not in `_limits`: it is slow, and the library's own kernels never come here.
             each = private_memory.bytes_per_item(self.program, self.name, device)
             self.limits[device] = limits._replace(stack_bytes_per_item=each)
@@ -125,7 +126,7 @@ class Plan:
         ]
         sizes, room = geometry
         if usage.local_bytes > room:
-            device = usage.queue._device
+            device = device_of(usage.queue)
             raise ArgumentError(
                 f"{self.name}() needs {usage.local_bytes + device.local_mem_size - room} bytes of "
                 f"local memory, and {device.name} has {device.local_mem_size}; pass smaller "
@@ -141,11 +142,11 @@ class Plan:
         message = f"{self.name}():{culprit} {error}"
         if -code in (lib.CL_INVALID_WORK_GROUP_SIZE, lib.CL_OUT_OF_RESOURCES):
             group = sizes_in(struct.unpack_from(HEADER, packed)[2])[1] or (1,)
-            most = self.limits[queue._device].group_size
+            most = self.limits[device_of(queue)].group_size
             if math.prod(group) > most:
                 message = (
                     f"{self.name}(): local size {show(group)} is too large for this kernel on "
-                    f"{queue._device.name}; use at most {most} work-items"
+                    f"{device_of(queue).name}; use at most {most} work-items"
                 )
         error.args = (message,)
         return error

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._core.base.handle import address_of, reference_of, wrap_reference
+from pyocl._core.devices.context import devices_of
 from pyocl._core.kernels.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location
@@ -23,7 +25,7 @@ class PointerParameter(Parameter):
         self.accepted = set()  # dtypes join once an array of them has passed
         self.step = self.ctype.size if self.ctype.width > 1 else 1
         if self.info.address_qualifier is AddressQualifier.CONSTANT:
-            self.limit = min(device.max_constant_buffer_size for device in self.program._devices)
+            self.limit = min(device.max_constant_buffer_size for device in devices_of(self.program))
 
     def convert(self, value: Any, usage: Usage) -> int:
         if value is NULL:
@@ -80,13 +82,18 @@ class PointerParameter(Parameter):
         # The cycle collector may have taken a view's sub-buffer ahead of the view.
         if array._argument is UNPREPARED or array._argument[2].address is None:
             start = self._buffer_at(place)
-            array._argument = (place.dtype, place.queue._address, start._held(), place.nbytes)
+            array._argument = (
+                place.dtype,
+                address_of(place.queue),
+                reference_of(start),
+                place.nbytes,
+            )
         if place.queue != usage.queue:
             place.owner.withdraw()
             if place.queue not in usage.other_queues:
                 usage.other_queues.append(place.queue)
         usage.held.append(place.owner)
-        return usage.add(Buffer._around(array._argument[2]))
+        return usage.add(wrap_reference(Buffer, array._argument[2]))
 
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from pyocl._core.compiler import cache_entries, lexer
 from pyocl._core.compiler.source import Source
+from pyocl._core.devices.context import context_of
 from pyocl._core.kernels.signature import BUILT_IN_TYPES, CType
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues.queue import Queue
@@ -108,8 +109,8 @@ def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | Non
         return None
     answers = np.empty(len(questions), np.uint64)
     # A queue of its own, because the user's may be held up behind an event.
-    queue = Queue(extended._context, extended._targets[0])
-    buffer = Buffer(answers.nbytes, context=extended._context)
+    queue = Queue(context_of(extended), extended._targets[0])
+    buffer = Buffer(answers.nbytes, context=context_of(extended))
     extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
     queue.read(buffer, answers)
     return [int(answer) for answer in answers]
@@ -125,7 +126,7 @@ def _extended(program: Program, text: str) -> Program | None:
     extended = object.__new__(type(program))
     # Without its expansion, the unit is neither cached nor warned about.
     unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
-    extended._build(program._context, unit, "")
+    extended._build(context_of(program), unit, "")
     return program.link([extended, *program._peers]) if unit.is_object else extended
 
 

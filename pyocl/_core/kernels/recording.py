@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyocl._core.base.checks import one_element
-from pyocl._core.base.handle import Reference, expect, invoke
+from pyocl._core.base.handle import Reference, address_of, expect, invoke, reference_of
 from pyocl._core.base.status import error_for
+from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import command_buffer
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.kernel import Kernel
@@ -21,7 +22,7 @@ from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.operand import DeviceData, detours
 from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.event import Event, WaitFor, command_event
 from pyocl._core.queues.profiling import observers
 from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.transfers import Extent
@@ -129,11 +130,11 @@ class Recording:
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
         enqueue, usage, is_direct, _ = self._replayer or self._compile()
-        held = [handle._held() for handle in usage.handles]
+        held = [reference_of(handle) for handle in usage.handles]
         try:
             if is_direct and not (wait_for or detours):
                 queue = held[0]
-                return Event._of_command(enqueue([]), queue, queue.state["queue_gates"].ahead)
+                return command_event(enqueue([]), queue, queue.state.user_events.ahead)
             if detours:
                 for handle in usage.handles:
                     require_unmapped(handle)
@@ -188,11 +189,11 @@ class Recording:
             # An array brings a new wrapper for each use, and one of those is enough to check.
             usage.handles = list(
                 {
-                    id(each if id(each) in self._given else each._held()): each
+                    id(each if id(each) in self._given else reference_of(each)): each
                     for each in self._live().handles
                 }.values()
             )
-            held = [handle._held() for handle in usage.handles]
+            held = [reference_of(handle) for handle in usage.handles]
             table, queue = ffi.new("pyocl_step[]", steps), usage.queue
             properties = command_buffer.properties_for(queue) if steps else None
             if properties is None:
@@ -208,7 +209,7 @@ class Recording:
 def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
     # Whoever replays holds the queue.
     replay = functools.partial(
-        lib.pyocl_replay, ffi.cast("cl_command_queue", queue._address), len(table), table
+        lib.pyocl_replay, ffi.cast("cl_command_queue", address_of(queue)), len(table), table
     )
 
     def enqueue(events: list[Event]) -> int:
@@ -231,7 +232,7 @@ def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, An
     """The fields of a ``pyocl_step`` for its source or its target."""
     usage.add(buffer)
     whole, offset = buffer._rooted(offset)
-    return {role: ffi.cast("cl_mem", whole._address), f"{role}_offset": offset}
+    return {role: ffi.cast("cl_mem", address_of(whole)), f"{role}_offset": offset}
 
 
 def _bytes_of(
@@ -254,5 +255,5 @@ def _bytes_of(
             f"{type(data).__name__}; record a kernel that does it, or use the queue between replays"
         )
     buffer = data
-    usage.queue._context._require_same(buffer._context, "the recording", role)
+    require_same_context(context_of(usage.queue), context_of(buffer), "the recording", role)
     return buffer, offset, nbytes

@@ -6,13 +6,16 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyocl._core.base.handle import reference_of, shared, state_of
 from pyocl._core.compiler.program_variables import global_variable
+from pyocl._core.devices.context import context_of
 from pyocl._core.kernels.device_queue import DeviceQueue
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.operand import DeviceData
 from pyocl._core.memory.pipe import Pipe
 from pyocl._core.memory.svm import SVM
+from pyocl._core.queues.queue import device_of
 from pyocl.constants import AccessQualifier, AddressQualifier, MemoryFlags
 from pyocl.errors import ArgumentError, InvalidOperation, OutOfMemory
 
@@ -38,9 +41,9 @@ class Snapshot:
         self._extent = None if isinstance(part.storage, Image) else part.nbytes
         self._copy: Buffer | SVM
         if isinstance(part.storage, SVM):
-            self._copy = SVM(part.nbytes, "uint8", context=queue._context)
+            self._copy = SVM(part.nbytes, "uint8", context=context_of(queue))
         else:
-            self._copy = Buffer(part.nbytes, context=queue._context)
+            self._copy = Buffer(part.nbytes, context=context_of(queue))
         queue.copy(part.storage, self._copy, self._extent, source_offset=part.offset)
 
     def restore(self) -> None:
@@ -55,8 +58,8 @@ def take(name: str, parts: set[Part], queue: Queue) -> dict[Part, Snapshot]:
         queue.finish()
     except MemoryError as error:
         raise OutOfMemory(
-            f"{name}(): tuning keeps a copy of the arguments, and {queue._device.name} has no room "
-            f"for {sum(part.nbytes for part in parts):,} more bytes; tune on less data"
+            f"{name}(): tuning keeps a copy of the arguments, and {device_of(queue).name} has "
+            f"no room for {sum(part.nbytes for part in parts):,} more bytes; tune on less data"
         ) from error
     return snapshots
 
@@ -79,7 +82,7 @@ def require_restorable(kernel: Kernel, launch: Prepared) -> None:
             f"{kernel.name}() cannot be tuned: with system=True it may write to any host memory, "
             "which cannot be put back; name what it reaches in with_svm() instead"
         )
-    if culprit := global_variable(kernel._program, launch.usage.queue._device):
+    if culprit := global_variable(kernel._program, device_of(launch.usage.queue)):
         raise InvalidOperation(
             f"{kernel.name}() cannot be tuned: its program has {culprit}, which cannot be put "
             "back; pass such data in a buffer, or declare it `constant`"
@@ -95,10 +98,10 @@ def parts_at_risk(kernel: Kernel, launch: Prepared) -> Iterator[Part]:
         )
         if not only_reads and (part := part_of(argument)):
             yield part
-    for svm in kernel._held().state.get("reaches", ()):
+    for svm in state_of(kernel).reaches:
         # Naming a slice opens its whole allocation to the kernel.
-        reference = svm._held()
-        if part := part_of(SVM._over(reference, reference.state["layout"])):
+        reference = reference_of(svm)
+        if part := part_of(SVM._over(reference, reference.state.layout)):
             yield part
 
 
@@ -106,11 +109,11 @@ def part_of(argument: object) -> Part | None:
     """The memory behind an argument, if it has any that kernels may write."""
     if isinstance(argument, DeviceData):
         place = argument._locate()
-        return Part(place.buffer._share(), place.offset, place.nbytes) if place.nbytes else None
+        return Part(shared(place.buffer), place.offset, place.nbytes) if place.nbytes else None
     if not isinstance(argument, Buffer | Image | SVM) or MemoryFlags.READ_ONLY in argument.flags:
         return None
     if not isinstance(argument, Image):
-        return Part(argument._share(), 0, argument.nbytes) if argument.nbytes else None
-    if isinstance(argument._parent, Buffer):
-        return part_of(argument._parent)
-    return Part(argument._share(), 0, math.prod(argument.global_size) * argument.element_size)
+        return Part(shared(argument), 0, argument.nbytes) if argument.nbytes else None
+    if isinstance(state_of(argument).parent, Buffer):
+        return part_of(state_of(argument).parent)
+    return Part(shared(argument), 0, math.prod(argument.global_size) * argument.element_size)

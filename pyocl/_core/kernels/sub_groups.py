@@ -6,8 +6,10 @@ import math
 from typing import TYPE_CHECKING
 
 from pyocl._core.base.checks import whole_number, whole_numbers
+from pyocl._core.base.handle import shared
 from pyocl._core.base.info import SIZE, THREE_SIZES, Info
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.device import Device, platform_of, require_feature
+from pyocl._core.devices.platform import has_version
 from pyocl._core.kernels.geometry import Size
 from pyocl._native import ffi, lib
 from pyocl.errors import InvalidValue
@@ -30,10 +32,12 @@ class SubGroupInfo:
     """The number of sub-groups that the kernel's source demands, or 0."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        device._require(
-            device._platform._at_least(2, 1) and device.max_num_sub_groups, "sub-groups"
+        require_feature(
+            device,
+            has_version(platform_of(device), 2, 1) and device.max_num_sub_groups,
+            "sub-groups",
         )
-        self._query = (lib.clGetKernelSubGroupInfo, kernel._share(), device._share())
+        self._query = (lib.clGetKernelSubGroupInfo, shared(kernel), shared(device))
         self._most_items = kernel.work_group_info(device).size
 
     def max_size(self, local_size: Size) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from pyocl._core.base.checks import whole_numbers
 from pyocl._core.compiler import diagnostics
+from pyocl._core.devices.context import context_of
 from pyocl._core.kernels import snapshots
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.launch import Prepared
@@ -18,7 +19,7 @@ from pyocl._core.kernels.local_sizes import Group, default_sizes
 from pyocl._core.kernels.parameters import LocalMemory, LocalParameter
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.event import WaitFor, wait_all
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl.errors import (
     ArgumentError,
     Error,
@@ -72,11 +73,11 @@ def tune(
     arguments = plan.in_order(given, named)
     whole, known, _ = sizes_in(plan.geometry(home, global_size, local_size, offset)[0])
     if candidates is None:
-        groups = default_sizes(plan, home._device, arguments, whole, known)
+        groups = default_sizes(plan, device_of(home), arguments, whole, known)
     else:
         groups = _listed(plan.name, candidates, known if local_size is not None else None, whole)
     # In order and with times, whatever the caller's queue is like.
-    timer = Queue(home._context, home._device, profiling=True)
+    timer = Queue(context_of(home), device_of(home), profiling=True)
     trials, refusals = [], list[Error]()
     for group in groups:
         size = group[0] if group and len(group) == 1 and _is_number(global_size) else group
@@ -223,7 +224,7 @@ class _Race:
                 self._run(trial)
             except (InvalidWorkGroupSize, OutOfResources):
                 # Only a launch shows whether the kernel's own limit is real.
-                most = trial.launch.plan.limits[self._timer._device].group_size
+                most = trial.launch.plan.limits[device_of(self._timer)].group_size
                 is_too_large = math.prod(sizes_in(trial.launch.geometry[0])[1] or ()) > most
                 if not is_too_large or (trial is trials[-1] and not timed):
                     raise
@@ -237,7 +238,7 @@ class _Race:
         start = time.perf_counter()
         event = trial.launch.enqueue(())
         # A device without a clock makes its events' times up.
-        if self._timer._device.profiling_timer_resolution:
+        if device_of(self._timer).profiling_timer_resolution:
             trial.times.append(event.duration)
         else:
             event.wait()

@@ -1,0 +1,1 @@
+"""Buffers, mapping, images, samplers, shared virtual memory and pipes."""

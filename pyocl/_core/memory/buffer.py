@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 import math
+import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -12,12 +15,25 @@ from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base import releases
 from pyocl._core.base.checks import byte_range, host_source, host_target, typed_range, whole_number
-from pyocl._core.base.handle import State, create
+from pyocl._core.base.handle import (
+    UNASKED,
+    create,
+    reference_of,
+    state_of,
+    wrap_created,
+)
 from pyocl._core.base.info import SIZE, Info, Kept, optional_handle
 from pyocl._core.base.release_order import Family, Part
-from pyocl._core.devices.context import Context, refuse_context_first
+from pyocl._core.devices.context import Context, devices_of, quirks_of, refuse_context_first
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, enqueue_map
-from pyocl._core.memory.memory_object import Access, HostAccess, Memory, access_flags, property_list
+from pyocl._core.memory.memory_object import (
+    Access,
+    HostAccess,
+    Memory,
+    MemoryState,
+    access_flags,
+    property_list,
+)
 from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.region import Region
 from pyocl._core.queues.current import resolve_context, resolve_queue
@@ -42,6 +58,7 @@ if TYPE_CHECKING:
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
 SETTLE_EVERY_PARTS = 256
+_new_family = threading.Lock()
 F = TypeVar("F", bound=Callable[..., None])
 
 
@@ -58,6 +75,19 @@ def _explaining_context_first(initialise: F) -> F:
     return cast(F, checked)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class BufferState(MemoryState):
+    parent: Buffer | None = UNASKED
+    nbytes: int = UNASKED
+    offset: int = UNASKED
+    family: Family | None = None
+    """Its sub-buffers, on a driver that needs them released in order."""
+    block: weakref.ref[Any] | None = None
+    """The memory pool's block for a buffer that a user has made arrays over."""
+    given_out: weakref.ref[Any] | None = None
+    """The last of its blocks that a user's command was given to write to."""
+
+
 class Buffer(Memory):
     """``nbytes`` of device memory, not initialised. Any pointer argument of a kernel takes it.
 
@@ -66,6 +96,7 @@ class Buffer(Memory):
     are an extension's names and values, as one flat list of integers.
     """
 
+    _state_type = BufferState
     _parents = ("_context", "_parent")
     _argument = UNPREPARED
 
@@ -130,7 +161,7 @@ class Buffer(Memory):
     ) -> None:
         if nbytes < 1:
             raise InvalidBufferSize(f"a buffer needs at least 1 byte, not {nbytes}")
-        roomiest = max(context._devices, key=lambda device: device.max_mem_alloc_size)
+        roomiest = max(devices_of(context), key=lambda device: device.max_mem_alloc_size)
         if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
             raise _too_large(nbytes, context)
         what = (flags, nbytes, host_pointer(host))
@@ -141,7 +172,9 @@ class Buffer(Memory):
                 return create(lib.clCreateBuffer, context, *what)
             return create(lib.clCreateBufferWithProperties, context, listed, *what)
 
-        known = {"nbytes": nbytes, "offset": 0, "flags": MemoryFlags(flags), "parent": None}
+        known = functools.partial(
+            BufferState, nbytes=nbytes, offset=0, flags=MemoryFlags(flags), parent=None
+        )
         try:
             self._create(context, nbytes, flags, make, known)
         except InvalidBufferSize:
@@ -157,20 +190,21 @@ class Buffer(Memory):
                 f"a sub-buffer must start at a multiple of {self._alignment} bytes, not at {offset}"
             )
         root, start = (self._parent or self)._share(), self.offset + offset
-        known = {"context": root._context, "flags": root.flags}  # not all report inherited flags
         region = ffi.new("cl_buffer_region *", (start, nbytes))
         what = (lib.clCreateSubBuffer, root, 0, lib.CL_BUFFER_CREATE_TYPE_REGION, region)
-        state = State(known, parent=root, nbytes=nbytes, offset=start)
-        if not root._context._quirks.tangles_sub_buffers:
-            return Buffer._adopt(create(*what), state)
-        family = root._held().state.setdefault("family", Family())
+        state = BufferState(context=root._context, parent=root, nbytes=nbytes, offset=start)
+        state.flags = root.flags  # not every driver reports the inherited flags
+        if not quirks_of(root).tangles_sub_buffers:
+            return wrap_created(Buffer, create(*what), state)
+        with _new_family:
+            family = state_of(root).family = state_of(root).family or Family()
         if len(family.members) % SETTLE_EVERY_PARTS == SETTLE_EVERY_PARTS - 1:
             # In a loop, each temporary could otherwise wait for the next one.
             releases.settle()
         with family.lock:
             pointer = create(*what)
-            state["part"] = Part(family, start, start + nbytes)
-        return Buffer._adopt(pointer, state)
+            state.sub_buffer = Part(family, start, start + nbytes)
+        return wrap_created(Buffer, pointer, state)
 
     def map(
         self,
@@ -209,14 +243,14 @@ class Buffer(Memory):
 
     @property
     def _alignment(self) -> int:
-        return math.lcm(*(device.mem_base_addr_align for device in self._context._devices)) // 8
+        return math.lcm(*(device.mem_base_addr_align for device in devices_of(self._context))) // 8
 
     def _as_pointer(self, parameter: PointerParameter, usage: Usage) -> int:
         ready: tuple[Any, ...] = (None, self._context._address, self._held(), self.nbytes)
         if limit := parameter.require_access(self.flags):
             # The limit stands in for a dtype, so the shortcut takes it only where it has passed.
             parameter.accepted.add(limit)
-            ready = (limit, usage.queue._address, *ready[2:], usage.queue._held())
+            ready = (limit, usage.queue._address, *ready[2:], reference_of(usage.queue))
         self._argument = UNPREPARED if self._launches_must_hold else ready
         if self._reference is None:  # released by another thread just now
             self._argument = UNPREPARED
@@ -302,7 +336,7 @@ class Buffer(Memory):
         """The buffers, offsets and sizes in which the driver can fill a range."""
         whole, offset = self._rooted(offset)
         end = offset + nbytes
-        if end < 2 * FILL_PIECE_BYTES or not self._context._quirks.fills_in_32_bits:
+        if end < 2 * FILL_PIECE_BYTES or not quirks_of(self).fills_in_32_bits:
             yield whole, offset, nbytes
             return
         for origin in range(offset - offset % FILL_PIECE_BYTES, end, FILL_PIECE_BYTES):
@@ -344,7 +378,7 @@ def require_whole_patterns(unit: bytes, offset: int, nbytes: int) -> None:
 
 
 def _too_large(nbytes: int, context: Context) -> MemObjectAllocationFailure:
-    limit = max(device.max_mem_alloc_size for device in context._devices)
+    limit = max(device.max_mem_alloc_size for device in devices_of(context))
     return MemObjectAllocationFailure(
         f"{nbytes:,} bytes are more than the {limit:,} that one buffer in {context!r} can hold; "
         "split the data"

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import Reference, State, address_of, call, create
-from pyocl._core.devices.context import Context
+from pyocl._core.base.handle import (
+    HandleState,
+    Reference,
+    as_address,
+    call,
+    create,
+    state_of,
+)
+from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.queues.queue import Queue, new_queue
 from pyocl._native import ffi, lib
 from pyocl.constants import MemoryType, QueueFlags
@@ -18,7 +25,7 @@ _ON_HOST = lib.CL_MEM_USE_HOST_PTR | lib.CL_MEM_ALLOC_HOST_PTR
 
 def commit(memory: Memory, context: Context, flags: int) -> None:
     """Use a new buffer once, harmlessly. Among several devices, only a real use says where."""
-    if flags & _ON_HOST or len(context._devices) > 1 or memory.type is not MemoryType.BUFFER:
+    if flags & _ON_HOST or len(devices_of(context)) > 1 or memory.type is not MemoryType.BUFFER:
         return
     held = _queue_and_sink(context, memory)
     queue, sink = (ffi.cast(each.kind.ctype, each.address) for each in held)
@@ -31,11 +38,11 @@ def commit(memory: Memory, context: Context, flags: int) -> None:
 
 def _queue_and_sink(context: Context, memory: Memory) -> tuple[Reference, Reference]:
     """Bare references, since wrappers would hold the context in a cycle, and show in profiles."""
-    state = context._held().state
-    kept: Any = state.get("commitment")
+    state = state_of(context)
+    kept = state.first_use
     if kept is None or not all(each.address for each in kept):
-        queue = new_queue(context, context._devices[0], QueueFlags(0))
-        retained = Reference(address_of(queue), Queue._kind, State())
+        queue = new_queue(context, devices_of(context)[0], QueueFlags(0))
+        retained = Reference(as_address(queue), Queue._kind, HandleState())
         sink = create(lib.clCreateBuffer, context, 0, 1, None)
-        kept = state["commitment"] = retained, Reference(address_of(sink), memory._kind, State())
+        kept = state.first_use = retained, Reference(as_address(sink), memory._kind, HandleState())
     return kept[0], kept[1]

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from pyocl._core.base import dispatcher
 from pyocl._core.base.finalizers import in_one_step
-from pyocl._core.base.handle import Kind, Reference, State
+from pyocl._core.base.handle import HandleState, Kind, Reference
+from pyocl._core.devices.context import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, view_at
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of, wait_or_hold
 from pyocl._native import lib
 
 _BYTE = np.dtype("uint8")
@@ -29,16 +30,16 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
     """Return host memory that the device transfers directly. It lasts as long as its views."""
     buffer = Buffer(nbytes, pinned=True, context=queue._context)
     # A queue of its own, so that neither the map nor the unmap waits for the caller's kernels.
-    own = Queue(queue._context, queue._device)._share()  # a twin does not keep on_error
+    own = Queue(queue._context, device_of(queue))._share()  # a twin does not keep on_error
     what = (buffer, False, MAP_FLAGS["read_write"], 0, nbytes)
     mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
 
     def unmap() -> None:
-        own._settle(buffer._unmap(own, address, ()), buffer, False)
+        wait_or_hold(own, buffer._unmap(own, address, ()), buffer, False)
 
     token = dispatcher.when_called(unmap, lambda token: None)
     release = in_one_step([partial(lib.pyocl_post, token)])
-    pin = _Pin(address, Kind("void *", None, None, release), State())
+    pin = _Pin(address, Kind("void *", None, None, release), HandleState())
     mapped.wait()
     return view_at(address, _BYTE, (nbytes,), None, pin)
 
@@ -53,14 +54,14 @@ def is_pinned(host: NDArray[Any]) -> bool:
 
 def works_in_host_memory(queue: Queue) -> bool:
     """Whether the device's kernels and the host see the same bytes, without any copy."""
-    return queue._device.is_cpu and queue._context._quirks.keeps_mapped_memory
+    return device_of(queue).is_cpu and quirks_of(queue).keeps_mapped_memory
 
 
 def buffer_around(queue: Queue, host: NDArray[Any]) -> tuple[Buffer, int]:
     """Return a buffer over all that ``host`` spans, and the offset of its first element."""
     low, high = np.lib.array_utils.byte_bounds(host)
     # A driver copies memory that is not aligned. The bytes added are on the same page.
-    start = low - low % (queue._device.mem_base_addr_align // 8)
+    start = low - low % (device_of(queue).mem_base_addr_align // 8)
     whole = view_at(start, _BYTE, (high - start,), None, host)
     return Buffer.from_host(whole, copy=False, context=queue._context), host.ctypes.data - start
 

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base.checks import byte_range, choose, host_source, host_target, whole_number
-from pyocl._core.base.handle import State, create, expect
+from pyocl._core.base.handle import UNASKED, create, expect, state_of, wrap_borrowed
 from pyocl._core.base.info import SIZE, UINT, Decoder, Info, Kept, offered, optional_handle
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, devices_of, quirks_of
+from pyocl._core.devices.device import require_feature
 from pyocl._core.kernels import image_argument
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import (
@@ -28,6 +31,7 @@ from pyocl._core.memory.memory_object import (
     KERNEL_ACCESS,
     Access,
     HostAccess,
+    MemoryState,
     access_flags,
     property_list,
 )
@@ -56,7 +60,15 @@ def _buffer_or_image(pointer: Any) -> Buffer | Image | None:
         return None
     memory = ffi.cast("cl_mem", pointer)
     is_image = UINT.fetch(lib.clGetMemObjectInfo, memory, lib.CL_MEM_TYPE) in AXES
-    return Image._borrow(memory) if is_image else Buffer._borrow(memory)
+    return wrap_borrowed(Image, memory) if is_image else wrap_borrowed(Buffer, memory)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ImageState(MemoryState):
+    parent: Buffer | Image | None = UNASKED
+    buffer: Buffer | None = UNASKED
+    has_channel_axis: bool | None = None
+    layout: Layout | None = None
 
 
 class Image(ImageStorage):
@@ -69,6 +81,7 @@ class Image(ImageStorage):
     ``host_access`` and ``properties`` are as for a `Buffer`.
     """
 
+    _state_type = ImageState
     _parents = ("_context", "_parent")
 
     format = Info(lib.CL_IMAGE_FORMAT, FORMAT, function=lib.clGetImageInfo)
@@ -174,9 +187,9 @@ class Image(ImageStorage):
                 f"for {layout.grid} pixels, create an Image and use queue.copy(buffer, image)"
             )
         byte_range(0, max(needed, 0), buffer.nbytes, "the buffer")
-        if buffer._parent and buffer._context._quirks.needs_whole_buffers_for_images:
+        if buffer._parent and quirks_of(buffer).needs_whole_buffers_for_images:
             raise UnsupportedError(
-                f"{buffer._context._devices[0].name} does not support images over a sub-buffer, "
+                f"{devices_of(buffer._context)[0].name} does not support images over a sub-buffer, "
                 "which an array's .buffer may be; use a whole Buffer, or queue.copy(buffer, image)"
             )
         image = cls.__new__(cls)
@@ -234,10 +247,10 @@ class Image(ImageStorage):
 
     @property
     def _layout(self) -> Layout:
-        state = self._held().state
-        if "layout" not in state:
+        state = state_of(self)
+        if state.layout is None:
             channels = self.format.channels
-            has_axis = state.get("has_channel_axis", channels > 1)
+            has_axis = channels > 1 if state.has_channel_axis is None else state.has_channel_axis
             grid = self.global_size[::-1]
             found = Layout(self.type, self.format, grid, (channels,) if has_axis else ())
             # Drivers differ on whether the x of Rx and its kin takes room.
@@ -246,9 +259,8 @@ class Image(ImageStorage):
                     f"the driver gives a pixel of {self.format} {self.element_size} bytes instead "
                     f"of {found.pixel_bytes}; choose another format"
                 )
-            state["layout"] = found
-        layout: Layout = state["layout"]
-        return layout
+            state.layout = found
+        return state.layout
 
     def _allocate(
         self,
@@ -286,10 +298,12 @@ class Image(ImageStorage):
                 return create(lib.clCreateImage, context, *arguments)
             return create(lib.clCreateImageWithProperties, context, listed, *arguments)
 
-        known = {"parent": parent, "buffer": parent, "has_channel_axis": bool(layout.channel_axis)}
+        known = partial(
+            ImageState, parent=parent, buffer=parent, has_channel_axis=bool(layout.channel_axis)
+        )
         if parent:  # not every driver reports the inherited flags
             inherited = parent.flags & ~MemoryFlags.USE_HOST_PTR
-            self._own(make(), State(known, context=context._share(), flags=inherited))
+            self._own(make(), known(context=context._share(), flags=inherited))
         else:
             self._create(context, nbytes, flags, make, known)
 
@@ -304,7 +318,7 @@ class Image(ImageStorage):
 def _checked_pitch(context: Context, layout: Layout, row_pitch: int | None) -> int:
     devices = imaging_devices(context)
     pixels = max(offered(device, "image_pitch_alignment") or 0 for device in devices)
-    devices[0]._require(pixels, "2-D images over a buffer")
+    require_feature(devices[0], pixels, "2-D images over a buffer")
     row, step = layout.grid[-1] * layout.pixel_bytes, pixels * layout.pixel_bytes
     pitch = row if row_pitch is None else whole_number(row_pitch, "row_pitch")
     if pitch < row or pitch % step:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base.checks import choose
-from pyocl._core.base.handle import call
+from pyocl._core.base.handle import call, state_of
 from pyocl._core.base.info import Decoder
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, devices_of
+from pyocl._core.devices.device import Device, require_feature
 from pyocl._dtypes import DType, canonical
 from pyocl._native import ffi, lib
 from pyocl.constants import ChannelOrder, ChannelType, MemoryType
@@ -136,23 +136,22 @@ def usual_order(channels: int) -> ChannelOrder:
 
 def imaging_devices(context: Context) -> list[Device]:
     """The context's devices that have images. Raises if there is none."""
-    able = [device for device in context._devices if device.image_support]
-    context._devices[0]._require(able, "images and samplers")
+    able = [device for device in devices_of(context) if device.image_support]
+    require_feature(devices_of(context)[0], able, "images and samplers")
     return able
 
 
 def supported_formats(context: Context, type: MemoryType, flags: int) -> tuple[ImageFormat, ...]:
-    state, key = context._held().state, f"formats {type:d} {flags:d}"
-    if key not in state:
+    known, key = state_of(context).image_formats, (type, flags)
+    if key not in known:
         imaging_devices(context)
         query, count = (lib.clGetSupportedImageFormats, context, flags, type), ffi.new("cl_uint *")
         call(*query, 0, None, count)
         found = ffi.new("cl_image_format[]", count[0])
         if count[0]:
             call(*query, count[0], found, None)
-        state[key] = tuple(dict.fromkeys(map(_decode, found)))
-    formats: tuple[ImageFormat, ...] = state[key]
-    return formats
+        known[key] = tuple(dict.fromkeys(map(_decode, found)))
+    return known[key]
 
 
 def require_supported(context: Context, format: ImageFormat, type: MemoryType, flags: int) -> None:
@@ -160,7 +159,7 @@ def require_supported(context: Context, format: ImageFormat, type: MemoryType, f
     if format not in formats:
         orders = ", ".join(str(_name(each.order)) for each in formats if each.type == format.type)
         raise ImageFormatNotSupported(
-            f"{context._devices[0].name} does not support {format} in an {type.name}; "
+            f"{devices_of(context)[0].name} does not support {format} in an {type.name}; "
             + (f"that channel type comes in {orders}, and " if orders else "")
             + "Image.supported_formats() lists what there is"
         )

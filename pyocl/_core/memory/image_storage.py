@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from pyocl._core.base.checks import byte_range, host_source, host_target
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import quirks_of
+from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import fill_color, stored_pixel
 from pyocl._core.memory.image_layout import Layout, Region
@@ -16,7 +17,7 @@ from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, enqueue_m
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._core.queues.transfers import Extent, Offset
 from pyocl._native import ffi, lib
 from pyocl.constants import MemoryType
@@ -57,8 +58,8 @@ class ImageStorage(Memory):
             )
 
         if layout.type is MemoryType.IMAGE1D_ARRAY and region.start[0]:
-            able = not self._context._quirks.maps_first_layer
-            home._device._require(able, "maps that skip the first layers of a 1-D image")
+            able = not quirks_of(self).maps_first_layer
+            require_feature(device_of(home), able, "maps that skip the first layers of a 1-D image")
 
         def enqueue(image: ImageStorage, flags: int, events: WaitFor) -> Mapped:
             pitches = ffi.new("size_t[2]")
@@ -200,7 +201,7 @@ class ImageStorage(Memory):
         """An image to pass each layer through, where the driver cannot reach it from a buffer."""
         if self._layout.type is not MemoryType.IMAGE1D_ARRAY or not region.pixels:
             return None
-        if region.start[0] + region.shape[0] == 1 or not self._context._quirks.packs_first_layer:
+        if region.start[0] + region.shape[0] == 1 or not quirks_of(self).packs_first_layer:
             return None
         from pyocl._core.memory.image import Image
 
@@ -256,7 +257,7 @@ class ImageStorage(Memory):
 def _enqueue(
     queue: Queue, function: Any, region: Region, arguments: tuple[Any, ...], wait_for: WaitFor
 ) -> Event:
-    queue._device._require(queue._device.image_support, "images and samplers")
+    require_feature(device_of(queue), device_of(queue).image_support, "images and samplers")
     if not region.pixels:
         return queue.marker(wait_for)
     return queue._enqueue(function, *arguments, wait_for=wait_for)

@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 
 from pyocl._core.base.checks import choice
 from pyocl._core.base.finalizers import Leaving, to_completion
-from pyocl._core.base.handle import address_of, create
+from pyocl._core.base.handle import as_address, create, reference_of
+from pyocl._core.devices.context import quirks_of, require_same_context
 from pyocl._core.memory.operand import detours
 from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._core.queues.queue import device_of, submit, wait_or_hold
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error, InvalidOperation
@@ -78,7 +80,7 @@ class Mapping(Leaving):
     ) -> None:
         self._flags = choice(MAP_FLAGS, mode, "mode")
         self._reads, self._writes = mode != "discard", mode != "read"
-        queue._context._require_same(storage._context, "the queue", "the memory to map")
+        require_same_context(queue._context, storage._context, "the queue", "the memory to map")
         storage._require_host(reads=self._reads, writes=self._writes)
         self._storage, self._queue, self._enqueue = storage, queue, enqueue
         self._dtype, self._shape, self._wait_for = dtype, shape, as_events(wait_for)
@@ -117,9 +119,9 @@ class Mapping(Leaving):
         except BaseException:
             with contextlib.suppress(Error):  # an unmap behind a failed map is refused
                 # Drivers count a cancelled map too. Unmapping a copy would write garbage back.
-                is_harmless = storage._maps_in_place(queue._device) and not queue.out_of_order
+                is_harmless = storage._maps_in_place(device_of(queue)) and not queue.out_of_order
                 after = () if is_harmless else event
-                queue._settle(storage._unmap(queue, address, after), storage, False)
+                wait_or_hold(queue, storage._unmap(queue, address, after), storage, False)
             raise
 
         def unmap() -> None:
@@ -127,16 +129,18 @@ class Mapping(Leaving):
                 ended = storage._unmap(queue, address, ())
             except Error:  # once the block is left, nobody else could try again
                 ended = storage._unmap(queue, address, ())
-            queue._settle(ended, storage, True)
+            wait_or_hold(queue, ended, storage, True)
 
-        window = view_at(address, self._dtype, self._shape, strides, storage._held(), self._writes)
-        if queue._context._quirks.maps_once and not self._writes:  # only readers can overlap
+        window = view_at(
+            address, self._dtype, self._shape, strides, reference_of(storage), self._writes
+        )
+        if quirks_of(queue).maps_once and not self._writes:  # only readers can overlap
             try:
                 return window.copy()[...]
             finally:
                 unmap()
         undo.callback(unmap)
-        if storage._maps_in_place(queue._device):
+        if storage._maps_in_place(device_of(queue)):
             return window
         copy = window.copy() if self._reads else np.zeros(self._shape, self._dtype)
         if self._writes:
@@ -190,10 +194,10 @@ def enqueue_map(
     made, addresses = ffi.new("cl_event *"), []
 
     def enqueue(events: list[Event]) -> int:
-        addresses.append(address_of(create(function, queue, *arguments, len(events), events, made)))
-        return address_of(made[0])
+        addresses.append(as_address(create(function, queue, *arguments, len(events), events, made)))
+        return as_address(made[0])
 
-    return queue._submit(enqueue, wait_for), addresses[0]
+    return submit(queue, enqueue, wait_for), addresses[0]
 
 
 class _Bytes:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pyocl._core.base import dispatcher
 from pyocl._core.base.checks import choice, whole_numbers
 from pyocl._core.base.finalizers import on_drop
-from pyocl._core.base.handle import Handle, Kind, State, call
+from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, call, state_of
 from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, devices_of, quirks_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import pressure
 from pyocl._core.memory.eager_allocation import commit
-from pyocl._core.memory.mapping import Span
+from pyocl._core.memory.mapping import Span, require_unmapped
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._native import ffi, lib
 from pyocl.constants import DeviceType, MemoryFlags, MemoryType
@@ -55,10 +56,24 @@ def property_list(properties: Sequence[int]) -> list[int]:
     return [*listed, 0]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class MemoryState(HandleState):
+    context: Context = UNASKED
+    flags: MemoryFlags = UNASKED
+    charge: Any = None
+    """What counts its bytes as allocated, if pyocl has allocated them."""
+    must_be_held: bool | None = None
+    loan: object = None
+    """For memory of another library's pool, the token whose end gives it back."""
+    has_host: bool = False
+    """Whether pyocl keeps the host memory alive that another library has made it over."""
+
+
 class Memory(Handle):
     """A memory object of the driver's."""
 
     _kind = Kind("cl_mem", lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject)
+    _state_type = MemoryState
     _parents: ClassVar[tuple[str, ...]] = ("_context",)
 
     context = Info(lib.CL_MEM_CONTEXT, handle(lambda: Context))
@@ -103,20 +118,20 @@ class Memory(Handle):
         nbytes: int,
         bits: int,
         make: Callable[[], Any],
-        known: dict[str, Any],
+        new_state: Callable[..., MemoryState],
     ) -> None:
         """Own the ``nbytes`` that ``make`` allocates with the flags ``bits``, making room first."""
         context, ledger = context._share(), pressure.ledger_of(context)
 
         # A CPU's driver may allocate at the first use, and end the process if it then has no room.
-        is_tight = pressure.is_address_space_limited() and context._devices[0].is_cpu
-        quirks = context._quirks
+        is_tight = pressure.is_address_space_limited() and devices_of(context)[0].is_cpu
+        quirks = quirks_of(context)
         is_lazy = quirks.allocates_lazily or (is_tight and not quirks.is_synchronous)
 
         def attempt() -> None:
             if is_tight:
                 pressure.require_address_space(0 if bits & lib.CL_MEM_USE_HOST_PTR else nbytes)
-            state = State(known, context=context)
+            state = new_state(context=context)
             self._own(make(), state)
             try:
                 if is_lazy:
@@ -124,32 +139,34 @@ class Memory(Handle):
             except BaseException:
                 self.release()
                 raise
-            state["charge"] = pressure.Charge(ledger, nbytes)
+            state.charge = pressure.Charge(ledger, nbytes)
 
         ledger.make_room(nbytes)
         ledger.retrying(nbytes, attempt)
 
     @property
     def _launches_must_hold(self) -> bool:
-        state = self._held().state
-        if "must_be_held" not in state:
+        state = state_of(self)
+        if state.must_be_held is None:
             is_in_host = MemoryFlags.USE_HOST_PTR in self.flags
-            state["must_be_held"] = is_in_host and self._context._quirks.frees_under_launches
-        return bool(state["must_be_held"])
+            state.must_be_held = is_in_host and quirks_of(self).frees_under_launches
+        return state.must_be_held
 
     def _keep_alive(self, host: object) -> None:
         """Hold the host memory that this new object uses, until the driver has freed the object."""
-        state = self._held().state
-        charge = state["charge"]
+        state = state_of(self)
+        charge = state.charge
         charge.hosts.append(host)
         # Commands may outlive every wrapper, so only the driver knows when the use ends.
         self.add_destructor_callback(lambda: charge)
-        state["charge"] = on_drop(charge.departure(), charge)
+        state.charge = on_drop(charge.departure(), charge)
 
     @property
     def _span(self) -> Span:
         """The memory that this stands for. What lies over another object names that one's."""
         return Span(self._address, 0, self.nbytes)
+
+    _require_unmapped = require_unmapped
 
     def _require_host(self, *, reads: bool, writes: bool) -> None:
         limit = _HOST_LIMITS.get(int(self.flags) & _ANY_HOST_LIMIT)
@@ -166,7 +183,7 @@ class Memory(Handle):
         if MemoryFlags.USE_HOST_PTR in self.flags:
             return True
         on_host = MemoryFlags.ALLOC_HOST_PTR in self.flags or DeviceType.CPU in device.type
-        return on_host and self._context._quirks.keeps_mapped_memory
+        return on_host and quirks_of(self).keeps_mapped_memory
 
     def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
         pointer = ffi.cast("void *", address)

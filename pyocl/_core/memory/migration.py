@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyocl._core.devices.context import quirks_of
+from pyocl._core.devices.device import platform_of, require_feature
+from pyocl._core.devices.platform import has_version
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues.event import Event, WaitFor, as_events
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._native import lib
 from pyocl.errors import ArgumentError
 
@@ -24,9 +27,11 @@ def migrate(
     # To the driver, a size of 0 means the whole allocation.
     shared = [svm for svm in shared if svm.nbytes]
     if shared:
-        queue._device._require(queue._device._platform._at_least(2, 1), "migrating SVM")
+        require_feature(
+            device_of(queue), has_version(platform_of(device_of(queue)), 2, 1), "migrating SVM"
+        )
     after = as_events(wait_for)
-    if queue._context._quirks.migrates_unsafely:
+    if quirks_of(queue).migrates_unsafely:
         return queue.marker(after)  # the driver moves the memory when a command needs it
     if objects:
         objects = list(dict.fromkeys(objects))

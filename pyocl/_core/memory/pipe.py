@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from numpy.typing import DTypeLike
 
 from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import create
+from pyocl._core.base.handle import create, state_of
 from pyocl._core.base.info import UINT, Info, integers, offered
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, devices_of
+from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.kernels import opaque, probe
 from pyocl._core.kernels import type_layout as layout
 from pyocl._core.kernels.signature import element_type
-from pyocl._core.memory.memory_object import Memory
+from pyocl._core.memory.memory_object import Memory, MemoryState
 from pyocl._core.queues.current import resolve_context
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._native import lib
@@ -32,8 +33,15 @@ def has_pipes(device: Device) -> bool:
     return bool(offered(device, "max_pipe_args") if answer is None else answer)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class PipeState(MemoryState):
+    dtype: DType | None = None
+
+
 class Pipe(Memory):
     """Room for ``max_packets`` packets of ``dtype``, which only kernels can write and read."""
+
+    _state_type = PipeState
 
     packet_size = Info(lib.CL_PIPE_PACKET_SIZE, UINT, function=lib.clGetPipeInfo)
     """The bytes in one packet."""
@@ -51,8 +59,8 @@ class Pipe(Memory):
         self, dtype: DTypeLike, max_packets: int, *, context: Context | None = None
     ) -> None:
         context = resolve_context(context)
-        able = [device for device in context._devices if has_pipes(device)]
-        context._devices[0]._require(able, "pipes")
+        able = [device for device in devices_of(context) if has_pipes(device)]
+        require_feature(devices_of(context)[0], able, "pipes")
         dtype, count = canonical(dtype), whole_number(max_packets, "max_packets")
         if not dtype.names or dtype.hasobject:
             c_name(dtype)  # refuses what OpenCL has no type for
@@ -68,12 +76,12 @@ class Pipe(Memory):
                 f"a pipe on {device.name} holds 1 to {most} packets of {dtype}, not {count}"
             )
         make = partial(create, lib.clCreatePipe, context, 0, dtype.itemsize, count, None)
-        self._create(context, dtype.itemsize * count, 0, make, {"dtype": dtype})
+        self._create(context, dtype.itemsize * count, 0, make, partial(PipeState, dtype=dtype))
 
     @property
     def dtype(self) -> DType | None:
         """The packets' dtype; None if another library made the pipe."""
-        return self._held().state.get("dtype")
+        return state_of(self).dtype
 
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         opaque.require_kind(parameter, self, "Pipe")
@@ -82,7 +90,7 @@ class Pipe(Memory):
         name, program, dtype = element_type(parameter.info), parameter.program, self.dtype
         packet = probe.types_of(program, [name])[name]
         key = f"pipe of {name} for {dtype!r}"
-        known = program._held().state
+        known = state_of(program).type_checks
         if dtype is not None and key not in known:
             known[key] = layout.mismatch(program, packet, dtype)
         if known.get(key) and packet.scalar is None:

@@ -14,8 +14,10 @@ import numpy as np
 
 from pyocl._core.base import dispatcher, release_order, releases
 from pyocl._core.base.finalizers import Step, WeakValues, add_to, in_one_step, on_drop
-from pyocl._core.base.handle import background_queues
-from pyocl._core.devices.context import Context
+from pyocl._core.base.handle import state_of
+from pyocl._core.devices.context import Context, devices_of
+from pyocl._core.devices.device import lineage
+from pyocl._core.queues.state import background_queues
 from pyocl.errors import Error, OutOfHostMemory, OutOfMemory
 
 if sys.platform == "linux":
@@ -150,12 +152,12 @@ _ledgers: dict[int, Ledger] = {}
 
 def ledger_of(context: Context) -> Ledger:
     """The ledger of the context's roomiest device. Sub-devices share their parent's."""
-    state = context._held().state
-    ledger: Ledger | None = state.get("ledger")
+    state = state_of(context)
+    ledger = state.usage
     if ledger is None:
-        device = max(context._devices, key=lambda device: device.global_mem_size)._lineage()[-1]
+        device = lineage(max(devices_of(context), key=lambda device: device.global_mem_size))[-1]
         fresh = Ledger(device.name, device.global_mem_size)
-        ledger = state["ledger"] = _ledgers.setdefault(device._address, fresh)
+        ledger = state.usage = _ledgers.setdefault(device._address, fresh)
     return ledger
 
 
@@ -164,7 +166,7 @@ def _await_commands() -> None:
     deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
     with releases.held_back():
         for address, state in background_queues().items():
-            if not state["queue_gates"].every:
+            if not state.user_events.every:
                 release_order.drains(address, lambda: time.monotonic() > deadline)
 
 

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pyocl._core.base.checks import host_source, host_view, one_element
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.boxes import Side, cut
-from pyocl._core.memory.mapping import Span
-from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._core.memory.mapping import Span, require_unmapped
+from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
+from pyocl._core.queues.queue import wait_or_hold
 from pyocl._core.queues.transfers import Extent
 from pyocl._dtypes import DType, is_native
 from pyocl._native import ffi, lib
@@ -87,6 +88,8 @@ class Region:
     def _whole(self) -> Buffer:
         """What commands name. PoCL crashes on a rectangular copy of a sub-buffer."""
         return self._buffer._parent or self._buffer
+
+    _require_unmapped = require_unmapped
 
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_view(out, "out")
@@ -168,7 +171,7 @@ class Region:
         # OpenCL has no rectangular fill.
         _require_no_range(offset, extent)
         host = np.full(self.shape, one_element(pattern, self.dtype))
-        return queue._settle(*self._write(queue, host, 0, wait_for), False)
+        return wait_or_hold(queue, *self._write(queue, host, 0, wait_for), False)
 
     @property
     def _bounded(self) -> Side:
@@ -196,7 +199,7 @@ def _enqueue_all(
         return events[0] if len(events) == 1 else queue.marker(events or before)
     except BaseException:
         for event in events:
-            event._hold(host)
+            hold_until_done(event, host)
         raise
 
 

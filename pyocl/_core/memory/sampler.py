@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pyocl._core.base.checks import choose
-from pyocl._core.base.handle import Handle, Kind, State, create
+from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, create
 from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle, integers, member
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, quirks_of
+from pyocl._core.devices.device import platform_of
+from pyocl._core.devices.platform import has_version
 from pyocl._core.kernels import opaque
 from pyocl._core.memory.image_format import imaging_devices
 from pyocl._core.queues.current import resolve_context
@@ -21,6 +24,11 @@ if TYPE_CHECKING:
 _REPEATING = (AddressingMode.REPEAT, AddressingMode.MIRRORED_REPEAT)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class SamplerState(HandleState):
+    context: Context = UNASKED
+
+
 class Sampler(Handle):
     """The argument for a ``sampler_t``.
 
@@ -28,6 +36,7 @@ class Sampler(Handle):
     """
 
     _kind = Kind("cl_sampler", lib.clGetSamplerInfo, lib.clRetainSampler, lib.clReleaseSampler)
+    _state_type = SamplerState
     _parents = ("_context",)
 
     context = Info(lib.CL_SAMPLER_CONTEXT, handle(lambda: Context))
@@ -55,7 +64,7 @@ class Sampler(Handle):
         context: Context | None = None,
     ) -> None:
         context = resolve_context(context)
-        platform = imaging_devices(context)[0]._platform
+        platform = platform_of(imaging_devices(context)[0])
         normalized = bool(normalized_coords)
         addressing = choose(AddressingMode, addressing_mode, "addressing_mode")
         filtering = choose(FilterMode, filter_mode, "filter_mode")
@@ -64,18 +73,18 @@ class Sampler(Handle):
                 f"{addressing.name} is undefined for coordinates that count pixels; "
                 "pass normalized_coords=True"
             )
-        if platform._at_least(2, 0):
+        if has_version(platform, 2, 0):
             listed = [lib.CL_SAMPLER_NORMALIZED_COORDS, normalized]
             listed += [lib.CL_SAMPLER_ADDRESSING_MODE, addressing]
             listed += [lib.CL_SAMPLER_FILTER_MODE, filtering, 0]
             pointer = create(lib.clCreateSamplerWithProperties, context, listed)
         else:
             pointer = create(lib.clCreateSampler, context, normalized, addressing, filtering)
-        self._own(pointer, State(context=context._share()))
+        self._own(pointer, SamplerState(context=context._share()))
 
     @property
     def _launches_must_hold(self) -> bool:
-        return self._context._quirks.forgets_samplers
+        return quirks_of(self).forgets_samplers
 
     def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
         opaque.require_kind(parameter, self, "Sampler")

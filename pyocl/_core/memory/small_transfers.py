@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyocl._core.base.handle import call
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.host_memory import pinned_bytes
+from pyocl._core.queues.event import hold_until_done
 from pyocl._core.queues.queue import Queue
 from pyocl._native import ffi, lib
 
@@ -40,5 +41,5 @@ class Landing:
             call(function, queue, buffer, False, offset, nbytes, self._pointer, 0, None, None)
             queue.finish()
         except BaseException:
-            queue.marker()._hold(self._bytes)
+            hold_until_done(queue.marker(), self._bytes)
             raise

@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base.checks import choice, element_layout, host_source, host_target, typed_range
-from pyocl._core.base.handle import Handle, Kind, Reference, State, address_of
+from pyocl._core.base.handle import Handle, Kind, Reference, as_address, state_of
 from pyocl._core.base.info import offered
 from pyocl._core.base.status import require_driver
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, devices_of, quirks_of
+from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.kernels.parameters import Parameter, Usage
 from pyocl._core.kernels.pointer_parameter import PointerParameter
 from pyocl._core.memory.buffer import host_pointer
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, view_at
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
 from pyocl._core.memory.operand import UNPREPARED
-from pyocl._core.memory.svm_allocation import Allocation, owned
+from pyocl._core.memory.svm_allocation import Allocation, SVMState, owned
 from pyocl._core.memory.svm_storage import Layout, SVMStorage
 from pyocl._core.queues.current import resolve_context, resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
@@ -85,7 +85,7 @@ class SVM(SVMStorage):
                 f"SVM needs at least 1 element, and the shape is {layout.shape}"
             )
         require_driver()  # clSVMAlloc has no status to say so
-        limit = min(device.max_mem_alloc_size for device in context._devices)
+        limit = min(device.max_mem_alloc_size for device in devices_of(context))
         if nbytes > limit:
             raise MemObjectAllocationFailure(
                 f"{context!r} cannot allocate {nbytes:,} bytes of SVM, and allows {limit:,} at "
@@ -122,7 +122,7 @@ class SVM(SVMStorage):
             require_svm(context, SVMCapability.ATOMICS)
         host = host_target(array, "with copy=False, array")
         flags = MemoryFlags.SVM_FINE_GRAIN_BUFFER | choice(KERNEL_ACCESS, access, "access")
-        allocation = Allocation(context, address_of(host_pointer(host)), host)
+        allocation = Allocation(context, as_address(host_pointer(host)), host)
         return cls.__new__(cls)._take(allocation, Layout(0, host.dtype, host.shape), flags)
 
     @classmethod
@@ -139,10 +139,10 @@ class SVM(SVMStorage):
 
         That library must keep the memory allocated for as long as it is used here.
         """
-        address = address_of(cls._foreign(pointer))
+        address = as_address(cls._foreign(pointer))
         reference = owned.get(address)
         if reference and reference.address:
-            whole = cls._over(reference, reference.state["layout"])
+            whole = cls._over(reference, reference.state.layout)
             if shape is None:
                 return whole
             return cls._over(reference, Layout(0, *typed_range(dtype, shape, 0, whole.nbytes)[:2]))
@@ -159,7 +159,7 @@ class SVM(SVMStorage):
         context: Context | None = None,
     ) -> Self:
         """Wrap what another library got from ``clSVMAlloc``, and take over freeing it."""
-        address = address_of(cls._foreign(pointer))
+        address = as_address(cls._foreign(pointer))
         if address in owned:
             raise InvalidValue(f"pyocl already owns the SVM at {address:#x}; use from_int_ptr()")
         return cls._wrap(address, shape, dtype, fine, context, None)
@@ -167,7 +167,7 @@ class SVM(SVMStorage):
     @property
     def flags(self) -> MemoryFlags:
         """How it was allocated and may be accessed."""
-        return MemoryFlags(self._held().state["flags"])
+        return MemoryFlags(state_of(self).flags)
 
     @property
     def fine(self) -> bool:
@@ -237,7 +237,7 @@ class SVM(SVMStorage):
     __hash__ = Handle.__hash__
 
     def _take(self, allocation: Allocation, layout: Layout, flags: int) -> Self:
-        state = State(flags=flags, layout=layout)
+        state = SVMState(allocation=allocation, flags=flags, layout=layout)
         self._reference, self._layout = allocation.reference(state), layout
         return self
 
@@ -289,7 +289,7 @@ class SVM(SVMStorage):
         self._enlist(usage)
         tagged = _Tagged(reference, self._address | lib.PYOCL_SVM_TAG)
         # The shortcut takes it only on this queue, which is noted, and looks at no alignment.
-        is_plain = not (is_limited or self._context._quirks.remembers_svm_arguments)
+        is_plain = not (is_limited or quirks_of(self).remembers_svm_arguments)
         if is_plain and not self._address % WIDEST_VECTOR:
             self._argument = (dtype, usage.queue._address, tagged, nbytes)
             if self._reference is None:  # released by another thread just now
@@ -314,7 +314,7 @@ class _Tagged:
 
 
 def require_svm(context: Context, capability: SVMCapability) -> None:
-    for device in context._devices:
-        device._require(
-            capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
+    for device in devices_of(context):
+        require_feature(
+            device, capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
         )

@@ -4,20 +4,39 @@ from __future__ import annotations
 
 import threading
 import weakref
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from pyocl._core.base import dispatcher
 from pyocl._core.base.finalizers import WeakValues, in_one_step
-from pyocl._core.base.handle import Kind, Reference, State, address_of, invoke
+from pyocl._core.base.handle import (
+    UNASKED,
+    HandleState,
+    Kind,
+    Reference,
+    as_address,
+    invoke,
+    state_of,
+)
 from pyocl._core.devices.context import Context
 from pyocl._core.memory import pressure
+from pyocl._core.queues.queue import wait_or_hold
 from pyocl._native import ffi, lib
 from pyocl.errors import Error, MemObjectAllocationFailure
 
 if TYPE_CHECKING:
+    from pyocl._core.memory.svm_storage import Layout
     from pyocl._core.queues.event import Event
     from pyocl._core.queues.queue import Queue
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SVMState(HandleState):
+    allocation: Allocation = UNASKED
+    flags: int = 0
+    layout: Layout = UNASKED
+    """That of the whole allocation. A slice has its own."""
 
 
 class _Findable(Reference):
@@ -57,7 +76,7 @@ class Allocation:
             # NVIDIA fails about one call in four with memory to spare.
             for _ in range(16):
                 if pointer := invoke(lib.clSVMAlloc, context, flags, nbytes, 0):
-                    return address_of(pointer)
+                    return as_address(pointer)
             raise MemObjectAllocationFailure
 
         context, ledger = context._share(), pressure.ledger_of(context)
@@ -67,9 +86,8 @@ class Allocation:
         allocation.charge = pressure.Charge(ledger, nbytes)
         return allocation
 
-    def reference(self, state: State) -> Reference:
+    def reference(self, state: SVMState) -> Reference:
         token = dispatcher.when_called(self._retire, lambda token: None)
-        state["allocation"] = self
 
         steps = [self.charge.departure()] if self.charge else []
         steps += partial(_dropped.add, self), partial(lib.pyocl_post, token)
@@ -89,7 +107,7 @@ class Allocation:
     def _forget_dropped_queues(self) -> None:
         self._ends = [marker for marker in self._ends if not marker.done or marker.status]
         for address, queue in self.queues.copy().items():
-            if queue._held().state.owners == 1:
+            if state_of(queue).owners == 1:
                 self._ends.append(queue.marker())
                 del self.queues[address]
 
@@ -106,8 +124,8 @@ class Allocation:
             [queue] = queues
             what = (1, [ffi.cast("void *", self.address)], None, None)
             earlier = queue.marker() if queue.out_of_order else ()
-            queue._settle(
-                queue._enqueue(lib.clEnqueueSVMFree, *what, wait_for=earlier), self, False
+            wait_or_hold(
+                queue, queue._enqueue(lib.clEnqueueSVMFree, *what, wait_for=earlier), self, False
             )
             return
         # No queue is made to wait for another, which could deadlock them.
@@ -128,11 +146,11 @@ class Allocation:
 
 def _common_clone(queue: Queue) -> Queue:
     """The one reference that all blocks hold, so that they can tell when it is the last."""
-    state = queue._held().state
-    known = state.get("svm_clone")
-    clone: Queue | None = known and known()
+    state = state_of(queue)
+    known = state.svm_clone
+    clone = known() if known else None
     if clone is None:
         # Not a twin: the cycle collector may finalize the caller's reference along with ours.
         clone = queue._clone()
-        state["svm_clone"] = weakref.ref(clone)
+        state.svm_clone = weakref.ref(clone)
     return clone

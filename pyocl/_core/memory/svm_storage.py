@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.checks import byte_range, host_source, host_target, one_element
-from pyocl._core.base.handle import Handle, Reference, address_of
+from pyocl._core.base.handle import Handle, Reference, as_address, state_of
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
-from pyocl._core.memory.mapping import Span
-from pyocl._core.memory.svm_allocation import Allocation
+from pyocl._core.memory.mapping import Span, require_unmapped
+from pyocl._core.memory.svm_allocation import Allocation, SVMState
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._core.queues.profiling import copying_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, wait_or_hold
 from pyocl._core.queues.transfers import Extent
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
@@ -40,6 +40,7 @@ class SVMStorage(Handle):
 
     __slots__ = ("__dict__", "_layout")
     _layout: Layout
+    _state_type = SVMState
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,8 +76,7 @@ class SVMStorage(Handle):
 
     @property
     def _allocation(self) -> Allocation:
-        allocation: Allocation = self._held().state["allocation"]
-        return allocation
+        return state_of(self).allocation
 
     @property
     def _context(self) -> Context:
@@ -85,6 +85,8 @@ class SVMStorage(Handle):
     @property
     def _span(self) -> Span:
         return Span(0, self._address, self._address + self.nbytes)
+
+    _require_unmapped = require_unmapped
 
     def _pointer(self, queue: Queue, offset: int = 0) -> Any:
         """The address for a command on ``queue``. Hold a twin until the driver has the command."""
@@ -140,7 +142,7 @@ class SVMStorage(Handle):
             return queue.marker(wait_for)
         if len(element) not in PATTERN_SIZES or (svm._address + offset) % len(element):
             repeated = np.frombuffer(element * (nbytes // len(element)), svm.dtype)
-            return queue._settle(*svm._write(queue, repeated, offset, wait_for), False)
+            return wait_or_hold(queue, *svm._write(queue, repeated, offset, wait_for), False)
         what = (svm._pointer(queue, offset), element, len(element), nbytes)
         return queue._enqueue(lib.clEnqueueSVMMemFill, *what, wait_for=wait_for)
 
@@ -163,7 +165,7 @@ def _memcpy(
 ) -> Event:
     if not nbytes:
         return queue.marker(wait_for)
-    distance = abs(address_of(target) - address_of(source))
+    distance = abs(as_address(target) - as_address(source))
     if distance < nbytes:
         raise MemCopyOverlap(
             f"source and target share {nbytes - distance} bytes; copy through other memory"

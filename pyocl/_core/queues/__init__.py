@@ -1,0 +1,1 @@
+"""Queues, events, user events, waiting and the current queue."""

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyocl._core.base import dispatcher, releases, threads
-from pyocl._core.base.handle import Reference, address_of, call
+from pyocl._core.base.handle import Reference, as_address, call, reference_of
 from pyocl._core.devices.context import Context
 from pyocl._core.queues import user_event_status as gates
-from pyocl._core.queues.event import Event
-from pyocl._core.queues.user_event_status import Gate, Gates
+from pyocl._core.queues.event import Event, command_event, internal_user_event
+from pyocl._core.queues.user_event_status import UserEvents, UserEventStatus
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
 from pyocl.errors import ExecStatusErrorForEventsInWaitList
@@ -30,14 +30,14 @@ class _Elders:
     """What the commands behind one gate wait for, and the queues that they are in."""
 
     def __init__(self, context: Context) -> None:
-        self.guard = Event._of_host(context)
+        self.guard = internal_user_event(context)
         """Awaited beside the gate. Or an elder that ends during the failure starts the command."""
         self.queues: dict[int, Reference] = {}
         self.counts: dict[int, int] = {}
         """Each queue's count of commands when it got behind the gate."""
         self.events: dict[int, Reference] = {}
 
-    def __call__(self, gate: Gate, status: int) -> None:
+    def __call__(self, gate: UserEventStatus, status: int) -> None:
         if not status:
             gate.tell_driver(status)
             self._lift_guard()
@@ -55,16 +55,16 @@ class _Elders:
     def _lift_guard(self) -> None:
         call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
 
-    def _mend_order(self, failed: Gate) -> None:
+    def _mend_order(self, failed: UserEventStatus) -> None:
         queues = self.queues.values()
         ends = [_marker(queue) for queue in queues if not _is_in_order(queue)]
-        spared = [event for event in self.events.values() if failed not in event.state.gates]
+        spared = [event for event in self.events.values() if failed not in event.state.user_events]
         pending = list(filter(_is_pending, spared + ends))
         _release_nothing_until_ended(pending)
         for queue in filter(_is_in_order, queues):
             # Waiting for a user event that the queue is not known to be behind could hang.
-            ahead = set(queue.state["queue_gates"].ahead)
-            awaited = [event for event in pending if _closed(event.state.gates) <= ahead]
+            ahead = set(queue.state.user_events.ahead)
+            awaited = [event for event in pending if _closed(event.state.user_events) <= ahead]
             if awaited and not _bar(queue, awaited):
                 # A driver that cancels on a thread of its own has reached one of them meanwhile.
                 for event in filter(_is_pending, awaited):
@@ -76,25 +76,27 @@ def _bar(queue: Reference, awaited: list[Reference]) -> bool:
     guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
     try:
         _enqueue(
-            lib.clEnqueueBarrierWithWaitList, queue, awaited + [each._held() for each in guards]
+            lib.clEnqueueBarrierWithWaitList,
+            queue,
+            awaited + [reference_of(each) for each in guards],
         )
     except ExecStatusErrorForEventsInWaitList:
         return False
     return True
 
 
-def note(queue: Reference, own: Gates, awaited: Iterable[Reference]) -> list[Event]:
+def note(queue: Reference, own: UserEvents, awaited: Iterable[Reference]) -> list[Event]:
     """Prepare for a command that waits for ``awaited``, and through them for the gates ``own``.
 
     Returns further events that it must wait for.
     """
     events, marker, guards = {event.address: event for event in awaited}, None, []
     with gates.lock:
-        ahead = set(queue.state["queue_gates"].ahead)
+        ahead = set(queue.state.user_events.ahead)
         for gate in _closed([*ahead, *own]):
             elders = gate.escort
             if not isinstance(elders, _Elders):
-                elders = gate.escort = _Elders(queue.state["context"])
+                elders = gate.escort = _Elders(queue.state.context)
             if gate in own or not own:
                 guards.append(elders.guard)
             if gate not in ahead and _is_in_order(queue):
@@ -152,12 +154,12 @@ def _release_nothing_until_ended(events: list[Reference]) -> None:
     dispatcher.when_true(have_ended, resume)
 
 
-def _closed(behind: Iterable[Gate]) -> set[Gate]:
+def _closed(behind: Iterable[UserEventStatus]) -> set[UserEventStatus]:
     return {gate for gate in behind if gate.status is None}
 
 
 def _is_in_order(queue: Reference) -> bool:
-    return QueueFlags.OUT_OF_ORDER not in queue.state["properties"]
+    return QueueFlags.OUT_OF_ORDER not in queue.state.properties
 
 
 def _is_pending(event: Reference) -> bool:
@@ -174,6 +176,6 @@ def _enqueue(function: Any, queue: Reference, awaited: list[Reference]) -> Refer
     handle, made = ffi.cast("cl_command_queue", queue.address), ffi.new("cl_event *")
     listed = [ffi.cast("cl_event", event.address) for event in awaited]
     call(function, handle, len(listed), listed, made)
-    event = Event._of_command(address_of(made[0]), queue, queue.state["queue_gates"].every)
+    event = command_event(as_address(made[0]), queue, queue.state.user_events.every)
     call(lib.clFlush, handle)
-    return event._held()
+    return reference_of(event)

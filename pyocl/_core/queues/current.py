@@ -11,12 +11,12 @@ from functools import partial
 from itertools import repeat
 
 from pyocl._core.base.finalizers import Bracket, WeakValues
-from pyocl._core.base.handle import expect
+from pyocl._core.base.handle import address_of, expect, retained, state_of
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._core.compiler import debugging
 from pyocl._core.devices import discovery, quirks
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, member_device
+from pyocl._core.devices.device import Device, platform_of
 from pyocl._core.devices.platform import devices
 from pyocl._core.queues.queue import Queue
 from pyocl._extras import install_command
@@ -45,7 +45,7 @@ def current_queue() -> Queue:
     if queue is None or queue._reference is None:
         with _lock:
             _default_device = _default_device or select_device(os.environ.get("PYOCL_DEVICE", ""))
-            queue = default[0] = queue_of(_default_device)._clone()
+            queue = default[0] = retained(queue_of(_default_device))
     return queue
 
 
@@ -73,16 +73,16 @@ def use(target: Device | Queue) -> Use:
             f"use() takes a Device or a Queue, not {type(target).__name__}; "
             "pyocl.devices() lists the devices"
         )
-    return Use(queue_of(target)._clone() if isinstance(target, Device) else resolve_queue(target))
+    return Use(retained(queue_of(target)) if isinstance(target, Device) else resolve_queue(target))
 
 
 def queue_of(device: Device) -> Queue:
     """The one queue, in a context of its own, that a device gets by default."""
     with _lock:
-        queue = _queues.get(device._address)
+        queue = _queues.get(address_of(device))
         if queue is None:
-            queue = _queues[device._address] = Queue(Context(device))
-            if device._parent is None:
+            queue = _queues[address_of(device)] = Queue(Context(device))
+            if state_of(device).parent is None:
                 _whole_device_queues.append(queue)
         # A sub-device can be given back, so its queue lasts only as long as its wrapper.
         vars(device)["_default_queue"] = queue
@@ -102,7 +102,7 @@ def resolve_place(context: Context | None, device: Device | None) -> tuple[Conte
     if context is None and device is None:
         device = current_queue()._device
     context = resolve_context(context)
-    return context, context._member(device)
+    return context, member_device(context, device)
 
 
 def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
@@ -136,7 +136,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
         matches = matches or [device for device in everything if text in device.name.lower()]
     if not matches:
         listing = "".join(
-            f"\n  {index}: {device.name} ({device._platform.name})"
+            f"\n  {index}: {device.name} ({platform_of(device).name})"
             for index, device in enumerate(everything)
         )
         raise NoDeviceError(
@@ -154,7 +154,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
 
 
 def _platform_names(device: Device) -> str:
-    platform = device._platform
+    platform = platform_of(device)
     return f"{platform.name} {quirks.of(platform).alias}".lower()
 
 

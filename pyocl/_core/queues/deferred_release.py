@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyocl._core.base import dispatcher, releases, threads
-from pyocl._core.base.handle import living_states
+from pyocl._core.base.handle import address_of, living_states, retained, state_of
+from pyocl._core.devices.context import devices_of, quirks_of
 from pyocl._core.queues import user_event_status as gates
+from pyocl._core.queues.state import is_host_queue
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
@@ -43,7 +45,7 @@ def token_for(context: Context | None, action: Callable[[], object]) -> object:
     Never during the holder's destructor: PyOpenCL releases a handle after its attributes, and the
     last release must be pyocl's, which knows when the driver can take it.
     """
-    is_synchronous = context is not None and context._quirks.is_synchronous
+    is_synchronous = context is not None and quirks_of(context).is_synchronous
     if not is_synchronous:
         _start_serving()
     # The cycle collector does not know NumPy arrays, so this dies only when out of all reach.
@@ -88,15 +90,15 @@ class Watch:
 
     def add(self, queue: Queue) -> None:
         with _lock:
-            if queue._address in self._queues:
+            if address_of(queue) in self._queues:
                 return
             self._farewells = [event for event in self._farewells if not _have_ended([event])]
             for address, known in list(self._queues.items()):
-                if known._held().state.owners == 1:
+                if state_of(known).owners == 1:
                     self._farewells.append(self._queues.pop(address).marker())
             # Entered first, because making the clone comes back here.
-            self._queues[queue._address] = queue
-            self._queues[queue._address] = queue._clone()
+            self._queues[address_of(queue)] = queue
+            self._queues[address_of(queue)] = retained(queue)
 
     def markers(self) -> list[Event]:
         with _lock:
@@ -104,8 +106,8 @@ class Watch:
 
 
 def note_queue(queue: Queue) -> None:
-    watch = watches.get(queue._context._address)
-    if watch and queue._address not in watch._queues:
+    watch = watches.get(address_of(queue._context))
+    if watch and address_of(queue) not in watch._queues:
         watch.add(queue)
 
 
@@ -114,7 +116,7 @@ def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
 
     This is for memory of another library's pool, which the driver never frees and so never reports.
     """
-    context, nbytes = memory._context._clone(), memory.nbytes
+    context, nbytes = retained(memory._context), memory.nbytes
     watch = _start_loan(context)
 
     def finish() -> None:
@@ -123,7 +125,7 @@ def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
             watch.backlog -= nbytes
             watch.loans -= 1
             if not watch.loans:
-                del watches[context._address]
+                del watches[address_of(context)]
             _returned.notify_all()
 
     def end() -> None:
@@ -139,9 +141,9 @@ def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
         else:
             dispatcher.when_true(lambda: _have_ended(markers), finish)
 
-    memory._held().state["loan"] = token_for(context, end)
+    state_of(memory).loan = token_for(context, end)
     # A host that runs ahead of the device would have the lender allocate for every step.
-    room = min(device.global_mem_size for device in context._devices) // BACKLOG_SHARE
+    room = min(device.global_mem_size for device in devices_of(context)) // BACKLOG_SHARE
     with _returned:
         _returned.wait_for(lambda: watch.backlog <= room, BACKLOG_SECONDS)
 
@@ -155,12 +157,12 @@ def _start_loan(context: Context) -> Watch:
     from pyocl._core.queues.queue import Queue
 
     with _lock:
-        watch = watches.get(context._address)
+        watch = watches.get(address_of(context))
         if watch is None:
-            watch = watches[context._address] = Watch()
+            watch = watches[address_of(context)] = Watch()
             with releases.held_back():
                 for address, state in living_states():
-                    if "queue_gates" in state and state.get("context") == context:
+                    if is_host_queue(state) and state.context == context:
                         watch.add(Queue.from_int_ptr(address))
         watch.loans += 1
         return watch

@@ -11,12 +11,27 @@ from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base import dispatcher, threads
-from pyocl._core.base.handle import Handle, Kind, Reference, State, call, create, expect
+from pyocl._core.base.handle import (
+    UNASKED,
+    Handle,
+    Kind,
+    Reference,
+    call,
+    create,
+    expect,
+    reference_of,
+    shared,
+    state_of,
+    wrap_borrowed,
+    wrap_created,
+    wrap_reference,
+)
 from pyocl._core.base.info import UINT, ULONG, Info, handle, open_member, optional_handle
 from pyocl._core.base.status import error_for, require_driver
 from pyocl._core.devices.context import Context
 from pyocl._core.queues import user_event_status as gates
-from pyocl._core.queues.user_event_status import Gates
+from pyocl._core.queues.state import EventState
+from pyocl._core.queues.user_event_status import UserEvents
 from pyocl._native import ffi, lib
 from pyocl.constants import CommandType, ExecutionStatus, QueueFlags
 from pyocl.errors import (
@@ -52,7 +67,7 @@ def _queue_class() -> type[Queue]:
 
 class _Status(Info[ExecutionStatus | int]):
     def ask(self, owner: Event) -> ExecutionStatus | int:
-        gate = gates.failed(owner._gates)
+        gate = gates.failed(owner._user_events)
         return gate.status if gate and gate.status else super().ask(owner)
 
 
@@ -60,10 +75,10 @@ class _Home(Info["Queue | None"]):
     def ask(self, owner: Event) -> Queue | None:
         queue = super().ask(owner)
         # The profiler may have run the command on a twin of the user's queue.
-        if queue and (original := queue._held().state.get("stands_in_for")):
+        if queue and (original := state_of(queue).original):
             address, state = original[0], original[1]()
             if state is not None and state.owners:
-                return queue._borrow(ffi.cast(queue._kind.ctype, address))
+                return wrap_borrowed(type(queue), ffi.cast(queue._kind.ctype, address))
         return queue
 
 
@@ -87,7 +102,8 @@ class Event(Handle):
 
     __slots__ = ("_counted", "_fresh")
     _counted: Reference | None
-    _fresh: tuple[int, object, Reference, Gates] | None
+    _fresh: tuple[int, object, Reference, UserEvents] | None
+    _state_type = EventState
     _kind = Kind("cl_event", lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent)
 
     status = _Status(
@@ -125,7 +141,7 @@ class Event(Handle):
     @property
     def done(self) -> bool:
         """Whether the command has ended, well or badly. This does not wait."""
-        return bool(gates.failed(self._gates)) or self._has_left_driver()
+        return bool(gates.failed(self._user_events)) or self._has_left_driver()
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
@@ -134,7 +150,7 @@ class Event(Handle):
         held = self._fresh
         if held is None:
             reference = self._held()
-            held = reference.address, reference, reference.state["queue"], reference.state.gates
+            held = reference.address, reference, reference.state.queue, reference.state.user_events
         address, _, queue, behind = held
         limit = math.inf if timeout is None else seconds(timeout)
         start, span = time.monotonic(), min(limit, WAIT_SLICE_SECONDS)
@@ -171,10 +187,10 @@ class Event(Handle):
             raise ArgumentError(f"a callback must be a function that takes an event, not {fn!r}")
         if status not in list(ExecutionStatus) or status == ExecutionStatus.QUEUED:
             raise InvalidValue(f"status must be SUBMITTED, RUNNING or COMPLETE, not {status!r}")
-        twin = Event._around(self._held())
+        twin = wrap_reference(Event, self._held())
 
         def action() -> None:
-            fn(twin._share())
+            fn(shared(twin))
 
         def is_due() -> bool:
             # After a failure here the callback is made, which is better than never.
@@ -190,7 +206,11 @@ class Event(Handle):
     def __await__(self) -> Generator[Any, None, None]:
         import asyncio
 
-        loop, ended, twin = asyncio.get_running_loop(), asyncio.Event(), Event._around(self._held())
+        loop, ended, twin = (
+            asyncio.get_running_loop(),
+            asyncio.Event(),
+            wrap_reference(Event, self._held()),
+        )
 
         def wake(event: Event) -> None:
             with contextlib.suppress(RuntimeError):  # the loop has been closed
@@ -200,7 +220,7 @@ class Event(Handle):
 
         def collect(patience: float) -> None:
             nonlocal timer
-            if gates.are_closed(twin._gates):  # one may have been dropped in a cycle
+            if gates.any_unset(twin._user_events):  # one may have been dropped in a cycle
                 gc.collect()
                 timer = loop.call_later(patience, collect, 2 * patience)
 
@@ -216,21 +236,17 @@ class Event(Handle):
     def _has_left_driver(self) -> bool:
         """Set the command going if it can be, and return whether the driver is done with it."""
         reference = self._held()
-        queue = reference.state["queue"]
-        if gates.are_closed(reference.state.gates):
+        queue = reference.state.queue
+        if gates.any_unset(reference.state.user_events):
             return False
         outcome = _wait(reference.address, *wait_route(queue), 0.0, 0.0)
         if outcome < _LOWEST_STATUS:
             raise wait_failure(outcome)
         return bool(outcome <= 0)
 
-    def _hold(self, *objects: object) -> None:
-        """Keep ``objects`` alive until the command has ended, whatever becomes of this event."""
-        dispatcher.when_true(Event._around(self._held())._has_left_driver, lambda: objects)
-
     @property
-    def _gates(self) -> Gates:
-        behind: Gates = self._held().state.gates
+    def _user_events(self) -> UserEvents:
+        behind: UserEvents = state_of(self).user_events
         return behind
 
     @property
@@ -239,8 +255,7 @@ class Event(Handle):
         fresh = self._fresh
         if fresh:
             address, capsule, queue, behind = fresh
-            state = State(queue=queue, capsule=capsule)
-            state.gates = behind
+            state = EventState(queue=queue, capsule=capsule, user_events=behind)
             self._reference = Reference(address, _IN_CAPSULE, state)
         return self._counted
 
@@ -250,20 +265,9 @@ class Event(Handle):
 
     def _prepare(self) -> None:
         state = self._reference.state
-        if "queue" not in state:
+        if state.queue is UNASKED:
             queue = self.queue
-            state["queue"] = queue and queue._reference
-
-    @staticmethod
-    def _of_command(address: int, queue: Reference, behind: Gates) -> Event:
-        state = State(queue=queue)
-        state.gates = behind
-        return Event._around(Reference(address, Event._kind, state))
-
-    @staticmethod
-    def _of_host(context: Context) -> Event:
-        """A user event for pyocl's own use, which has no gate and must never be left unset."""
-        return Event._adopt(create(lib.clCreateUserEvent, context), State(queue=None))
+            state.queue = queue and queue._reference
 
     def _summary(self) -> str:
         kind, status = self.command_type, self.status
@@ -272,6 +276,24 @@ class Event(Handle):
 
 
 WaitFor = Event | Iterable[Event] | None
+
+
+def command_event(address: int, queue: Reference, behind: UserEvents) -> Event:
+    """Wrap the event that an enqueue call has made, for a command ``behind`` these user events."""
+    state = EventState(queue=queue, user_events=behind)
+    return wrap_reference(Event, Reference(address, Event._kind, state))
+
+
+def internal_user_event(context: Context) -> Event:
+    """A user event for pyocl's own use. It is not tracked, and must never be left unset."""
+    return wrap_created(Event, create(lib.clCreateUserEvent, context), EventState(queue=None))
+
+
+def hold_until_done(event: Event, *objects: object) -> None:
+    """Keep ``objects`` alive until the command has ended, whatever becomes of ``event``."""
+    dispatcher.when_true(
+        wrap_reference(Event, reference_of(event))._has_left_driver, lambda: objects
+    )
 
 
 def wait_all(events: WaitFor, timeout: float | None = None) -> None:
@@ -321,11 +343,11 @@ def wait_failure(outcome: int) -> Error:
     return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
 
 
-def gate_failure(gate: gates.Gate, behind: Gates, queue: Reference | None) -> Error:
+def gate_failure(gate: gates.UserEventStatus, behind: UserEvents, queue: Reference | None) -> Error:
     """The error for a command ``behind`` a failed ``gate``. The queue's new commands are not."""
     if queue:
         with gates.lock:
-            queue.state["queue_gates"].forget_failed(behind)
+            queue.state.user_events.forget_failed(behind)
             _let_failure_pass(queue)
     how = "was dropped before it was set" if gate.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
@@ -334,14 +356,14 @@ def gate_failure(gate: gates.Gate, behind: Gates, queue: Reference | None) -> Er
 
 def raise_unheard(queue: Reference) -> None:
     """Raise for a failed gate of the queue that so far only other threads have been told of."""
-    unheard = queue.state["queue_gates"].unheard
+    unheard = queue.state.user_events.unheard
     if unheard and (gate := unheard.get(threading.current_thread())):
         raise gate_failure(gate, (), queue)
 
 
 def _let_failure_pass(queue: Reference) -> None:
     """Until a failure has passed down the queue, a driver may fail new commands too."""
-    for gate in queue.state["queue_gates"].every:
+    for gate in queue.state.user_events.every:
         if gate.status is None:
             gate.afterwards.append(lambda: _let_failure_pass(queue))
             return
@@ -354,21 +376,21 @@ def wait_route(queue: Reference | None) -> tuple[int, int]:
     if queue is None:
         return 0, lib.PYOCL_BY_POLLING
     state = queue.state
-    style = state["wait_style"]
+    style = state.wait_style
     # A synchronous driver's own wait ignores an out-of-order queue's barriers; its flush does not.
-    is_unordered = style == _IN_DRIVER and QueueFlags.OUT_OF_ORDER in state["properties"]
-    if is_unordered and not state["queue_gates"].are_closed:
+    is_unordered = style == _IN_DRIVER and QueueFlags.OUT_OF_ORDER in state.properties
+    if is_unordered and not state.user_events.any_unset:
         style = lib.PYOCL_BY_POLLING
     return queue.address or 0, style
 
 
 def _pass_gates(
-    behind: Gates, queue: Reference | None, deadline: float, timeout: float | None
+    behind: UserEvents, queue: Reference | None, deadline: float, timeout: float | None
 ) -> None:
     require_driver()
     start, patience = time.monotonic(), COLLECT_AFTER_SECONDS
     while not (gate := gates.failed(behind)):
-        if not gates.are_closed(behind):
+        if not gates.any_unset(behind):
             return
         left = deadline - time.monotonic()
         if left <= 0:

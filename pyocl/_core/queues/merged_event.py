@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import address_of, call
-from pyocl._core.queues.event import Event
-from pyocl._core.queues.user_event_status import Gates
+from pyocl._core.base.handle import address_of, as_address, call, reference_of, state_of
+from pyocl._core.queues.event import Event, command_event, internal_user_event
+from pyocl._core.queues.user_event_status import UserEvents
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:
@@ -25,22 +25,24 @@ def join(queue: Queue, events: list[Event]) -> Event:
     """
     in_order = not queue.out_of_order
     awaited = [*events, queue.marker()] if in_order else events
-    joined = Event._of_host(queue._context)
+    joined = internal_user_event(queue._context)
     call(lib.pyocl_join, joined, len(awaited), awaited, in_order)
     queue.flush()
     return joined
 
 
-def enqueue_aside(queue: Queue, enqueue: EnqueueOn, events: list[Event], behind: Gates) -> Event:
+def enqueue_aside(
+    queue: Queue, enqueue: EnqueueOn, events: list[Event], behind: UserEvents
+) -> Event:
     """Run an out-of-order queue's command on an in-order queue of its own, which can cancel it.
 
     On ``queue``, one marker has it follow earlier barriers, and another has later ones follow it.
     """
     aside = type(queue)(queue._context, queue._device, queue.profiling)
-    aside._held().state["stands_in_for"] = queue._address, weakref.ref(queue._held().state)
+    state_of(aside).original = address_of(queue), weakref.ref(state_of(queue))
     start = join(aside, [*events, _marker(queue, events)])
-    command = Event._of_command(enqueue([start], aside), queue._held(), behind)
-    command._held().state["aside"] = aside  # the driver's event names it, but does not retain it
+    command = command_event(enqueue([start], aside), reference_of(queue), behind)
+    state_of(command).keeps = aside  # the driver's event names it, but does not retain it
     aside.flush()
     _marker(queue, [command])
     return command
@@ -49,6 +51,6 @@ def enqueue_aside(queue: Queue, enqueue: EnqueueOn, events: list[Event], behind:
 def _marker(queue: Queue, events: list[Event]) -> Event:
     made = ffi.new("cl_event *")
     call(lib.clEnqueueMarkerWithWaitList, queue, 1, [join(queue, events)], made)
-    marker = Event._of_command(address_of(made[0]), queue._held(), ())
+    marker = command_event(as_address(made[0]), reference_of(queue), ())
     queue.flush()
     return marker

@@ -7,11 +7,22 @@ from collections.abc import Callable
 from typing import Any
 
 from pyocl._core.base import release_order
-from pyocl._core.base.handle import Handle, Kind, State, address_of, call, create
+from pyocl._core.base.handle import (
+    Handle,
+    Kind,
+    address_of,
+    as_address,
+    call,
+    create,
+    reference_of,
+    shared,
+    state_of,
+)
 from pyocl._core.base.info import UINT, Info, Kept, flags, handle, integers
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
+from pyocl._core.devices.context import Context, quirks_of, require_same_context
+from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.linker_check import require_linker
+from pyocl._core.devices.platform import has_version
 from pyocl._core.queues import cancellation
 from pyocl._core.queues import deferred_release as lending
 from pyocl._core.queues import merged_event as junction
@@ -21,13 +32,16 @@ from pyocl._core.queues.event import (
     Event,
     WaitFor,
     as_events,
+    command_event,
     gate_failure,
     hire_stand_in,
+    hold_until_done,
     raise_unheard,
     wait_all,
     wait_failure,
 )
 from pyocl._core.queues.profiling import observers
+from pyocl._core.queues.state import QueueState
 from pyocl._core.queues.transfers import Transfers
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
@@ -49,6 +63,7 @@ class AnyQueue(Handle):
         lib.clRetainCommandQueue,
         lib.clReleaseCommandQueue,
     )
+    _state_type = QueueState
     _parents = ("_context", "_device")
 
     context = Info(lib.CL_QUEUE_CONTEXT, handle(lambda: Context))
@@ -78,12 +93,12 @@ class Queue(AnyQueue, Transfers):
     """
 
     __slots__ = (
-        "_gates",
         "_is_ordinary",
         "_kept_listener",
         "_last",
         "_place",
         "_stream",
+        "_user_events",
         "_wait_style",
     )
 
@@ -98,38 +113,38 @@ class Queue(AnyQueue, Transfers):
         from pyocl._core.queues.current import resolve_place
 
         context, device = resolve_place(context, device)
-        if context._quirks.links_through_path and device.is_cpu:
-            require_linker(device._platform.name)
+        if quirks_of(context).links_through_path and device.is_cpu:
+            require_linker(platform_of(device).name)
         bits = QueueFlags.PROFILING if profiling else QueueFlags(0)
         if out_of_order:
             bits |= QueueFlags.OUT_OF_ORDER
-            device._require(bits in device.queue_on_host_properties, "out-of-order queues")
-        state = State(context=context._share(), device=device._share())
+            require_feature(device, bits in device.queue_on_host_properties, "out-of-order queues")
+        state = QueueState(context=shared(context), device=shared(device))
         if not profiling and any(observer.times_new_queues for observer in observers):
-            state.update(is_timed=True, properties=bits)
-            if device._platform._at_least(3, 0):
-                state["properties_array"] = (lib.CL_QUEUE_PROPERTIES, bits, 0) if bits else ()
+            state.is_timed, state.properties = True, bits
+            if has_version(platform_of(device), 3, 0):
+                state.properties_array = (lib.CL_QUEUE_PROPERTIES, bits, 0) if bits else ()
             bits |= QueueFlags.PROFILING
         self._own(new_queue(context, device, bits), state)
-        self._kept_listener = context._listener and context._listener()
+        listener = state_of(context).listener
+        self._kept_listener = listener and listener()
 
     def _prepare(self) -> None:
-        state, bits = self._held().state, self.properties
+        state, bits = state_of(self), self.properties
         if QueueFlags.ON_DEVICE in bits:
             raise ArgumentError("this is an on-device queue; use DeviceQueue.from_int_ptr")
         # Says which launch checks apply. A string, because it remembers its hash.
-        self._place = sys.intern(f"{self._context._address} {self._device._address}")
+        self._place = sys.intern(f"{address_of(self._context)} {address_of(self._device)}")
         self._stream: Any = None
         self._last = NO_LAUNCH
-        quirks, style = self._context._quirks, lib.PYOCL_BY_POLLING
+        quirks, style = quirks_of(self), lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
             style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
         if quirks.waits_for_device:
             release_order.queues.setdefault(self._address, None)
-        if "queue_gates" not in state:
-            state.setdefault("queue_gates", gates.QueueGates(QueueFlags.OUT_OF_ORDER not in bits))
-        self._gates: gates.QueueGates = state["queue_gates"]
-        self._wait_style = state["wait_style"] = style
+        self._user_events = state.user_events
+        self._user_events.in_order = QueueFlags.OUT_OF_ORDER not in bits
+        self._wait_style = state.wait_style = style
         for observer in observers:
             observer.watch(self)
         self._is_ordinary = not bits
@@ -157,29 +172,29 @@ class Queue(AnyQueue, Transfers):
     def barrier(self, wait_for: WaitFor = ()) -> Event:
         """Like `marker`, and later commands wait for it too."""
         event = self._join(lib.clEnqueueBarrierWithWaitList, as_events(wait_for))
-        if event._gates:
-            self._gates.bar(event._gates)
+        if event._user_events:
+            self._user_events.bar(event._user_events)
         return event
 
     def flush(self) -> None:
         """Have the device start on the commands so far. This does not wait."""
-        if not self._context._quirks.is_synchronous:
+        if not quirks_of(self).is_synchronous:
             call(lib.clFlush, self)
             return
         with gates.lock:
             self._held()
-            if not self._gates.are_closed:
+            if not self._user_events.any_unset:
                 call(lib.clFlush, self)
 
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference, style = self._held(), self._wait_style
-        if timeout is None and style != _IN_DRIVER and not self._gates.every:
+        if timeout is None and style != _IN_DRIVER and not self._user_events.every:
             ticket, last, owner = self._last if self._is_ordinary else NO_LAUNCH
             # The next launch releases the event, while the device is busy anyway.
             self._last = 0, 0, owner
             outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, ticket, last)
-            if not outcome and not self._gates.every:
+            if not outcome and not self._user_events.every:
                 if gates.has_cancelled:
                     raise_unheard(reference)
                 return
@@ -191,8 +206,8 @@ class Queue(AnyQueue, Transfers):
 
     def _join(self, function: Any, events: list[Event]) -> Event:
         event = self._enqueue(function, wait_for=events)
-        if not events and self._gates.every:
-            event._held().state.gates = self._gates.remaining()
+        if not events and self._user_events.every:
+            state_of(event).user_events = self._user_events.remaining()
         return event
 
     def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
@@ -201,7 +216,7 @@ class Queue(AnyQueue, Transfers):
         def enqueue(events: list[Event], queue: Queue = self) -> int:
             made = ffi.new("cl_event *")
             call(function, queue, *arguments, len(events), events, made)
-            return address_of(made[0])
+            return as_address(made[0])
 
         only_orders = function in (
             lib.clEnqueueMarkerWithWaitList,
@@ -222,16 +237,16 @@ class Queue(AnyQueue, Transfers):
         reference, events = self._held(), as_events(wait_for) if wait_for else []
         self._last = NO_LAUNCH
         for event in events:
-            self._context._require_same(event.context, "the queue", "an event in wait_for")
+            require_same_context(self._context, event.context, "the queue", "an event in wait_for")
         # Gates are noted before their command is enqueued and read after any other is, so that
         # no command gets behind one unawares, whichever thread is first.
-        if not any(event._gates for event in events):
+        if not any(event._user_events for event in events):
             _refuse_failed(events)
-            address = enqueue(self._cancellable((), events) if self._gates.ahead else events)
-            ahead = self._gates.ahead
-            return Event._of_command(address, reference, ahead and gates.merged(ahead))
+            address = enqueue(self._cancellable((), events) if self._user_events.ahead else events)
+            ahead = self._user_events.ahead
+            return command_event(address, reference, ahead and gates.merged(ahead))
         with gates.lock:
-            own = gates.merged(*(event._gates for event in events))
+            own = gates.merged(*(event._user_events for event in events))
             if gate := gates.failed(own):
                 raise gate_failure(gate, own, reference)
             if own:
@@ -239,21 +254,23 @@ class Queue(AnyQueue, Transfers):
                 for other in filter(None, (event.queue for event in events)):
                     other.flush()  # nothing would, once the user events are set
             _refuse_failed(events)
-            if own and self._context._quirks.fails_commands_twice:
+            if own and quirks_of(self).fails_commands_twice:
                 # To the driver, an out-of-order queue's marker passes no failure on.
                 events += [gate.event for gate in own]
                 if enqueue_on and self.out_of_order:
-                    with self._gates.adding(own) as behind:
+                    with self._user_events.adding(own) as behind:
                         return junction.enqueue_aside(self, enqueue_on, events, behind)
             events = self._cancellable(own, events)
-            with self._gates.adding(own) as behind:
-                return Event._of_command(enqueue(events), reference, behind)
+            with self._user_events.adding(own) as behind:
+                return command_event(enqueue(events), reference, behind)
 
-    def _cancellable(self, own: gates.Gates, events: list[Event]) -> list[Event]:
+    def _cancellable(self, own: gates.UserEvents, events: list[Event]) -> list[Event]:
         """The wait list with which the driver can cancel a command unharmed."""
-        quirks = self._context._quirks
+        quirks = quirks_of(self)
         if events and quirks.overtakes_after_failure:
-            return events + cancellation.note(self._held(), own, [each._held() for each in events])
+            return events + cancellation.note(
+                self._held(), own, [reference_of(each) for each in events]
+            )
         return [junction.join(self, events)] if own and quirks.fails_commands_twice else events
 
     def _transfer(
@@ -266,35 +283,53 @@ class Queue(AnyQueue, Transfers):
     ) -> Event:
         """Have a storage ``start`` a read or a write, and see it through."""
         is_large = getattr(host, "nbytes", 0) > PROMPT_TRANSFER_BYTES
-        if blocking and is_large and self._context._quirks.waits_for_device:
+        if blocking and is_large and quirks_of(self).waits_for_device:
             # The driver would wait for these inside the call, deaf to Ctrl-C.
             wait_for = as_events(wait_for)
             wait_all(wait_for if self.out_of_order else [self.marker(), *wait_for])
         try:
-            return self._settle(*start(self, host, offset, wait_for), blocking)
+            return wait_or_hold(self, *start(self, host, offset, wait_for), blocking)
         except Error:
             raise
         except BaseException as interrupt:
             # The command may be enqueued though its event was lost. The frames hold its memory.
-            self.marker()._hold(interrupt.__traceback__)
+            hold_until_done(self.marker(), interrupt.__traceback__)
             raise
 
-    def _settle(self, event: Event, host: object, blocking: bool) -> Event:
-        """Wait for a command that uses ``host``, or keep that alive until the command ends."""
-        try:
-            if blocking:
-                event.wait()
-                return event
-        except BaseException:
-            event._hold(host)
-            raise
-        event._hold(host)
-        self.flush()
-        return event
+
+def device_of(queue: AnyQueue) -> Device:
+    """The kept wrapper of its device, which is not for users."""
+    return queue._device
+
+
+def attached_stream(queue: Queue) -> Any:
+    """What `attach_stream` has left with this wrapper; None at first and after its release."""
+    return queue._stream
+
+
+def attach_stream(queue: Queue, stream: object) -> None:
+    queue._stream = stream
+
+
+submit = Queue._submit
+
+
+def wait_or_hold(queue: Queue, event: Event, host: object, blocking: bool) -> Event:
+    """Wait for a command that uses ``host``, or keep that alive until the command ends."""
+    try:
+        if blocking:
+            event.wait()
+            return event
+    except BaseException:
+        hold_until_done(event, host)
+        raise
+    hold_until_done(event, host)
+    queue.flush()
+    return event
 
 
 def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
-    if device._platform._at_least(2, 0):
+    if has_version(platform_of(device), 2, 0):
         listed = [lib.CL_QUEUE_PROPERTIES, bits, 0] if bits else None
         return create(lib.clCreateCommandQueueWithProperties, context, device, listed)
     return create(lib.clCreateCommandQueue, context, device, bits)

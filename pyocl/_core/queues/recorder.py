@@ -16,13 +16,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.base.handle import Reference, State, call, invoke, living_states
+from pyocl._core.base.handle import (
+    Reference,
+    address_of,
+    call,
+    invoke,
+    living_states,
+    shared,
+    state_of,
+    wrap_created,
+)
 from pyocl._core.base.status import require_driver
+from pyocl._core.devices.context import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import profiling
 from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, hire_stand_in
 from pyocl._core.queues.queue import Queue, new_queue
+from pyocl._core.queues.state import QueueState, is_host_queue
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
 from pyocl.errors import Error
@@ -100,7 +111,7 @@ class Recorder:
             if patience and threading.get_ident() not in driver_threads:
                 deadline = time.monotonic() + patience
                 while busy:
-                    _drain(busy.pop()._share(), deadline)
+                    _drain(shared(busy.pop()), deadline)
         finally:
             with self.lock:
                 try:
@@ -111,20 +122,21 @@ class Recorder:
                     self._retire()
 
     def watch(self, queue: Queue) -> None:
-        state = queue._held().state
-        if "stands_in_for" in state or state.get("track") in self._queues:
+        state = state_of(queue)
+        if state.original or state.track in self._queues:
             return
         # No lock is held meanwhile, because making an object may wait for other threads.
-        if not (queue.profiling or "is_timed" in state or "twin" in state):
+        if not (queue.profiling or state.is_timed or state.profiling_queue):
             with contextlib.suppress(Error):  # its commands are then counted, but have no times
-                state.setdefault("twin", _twin_for(queue))
-        track = state.setdefault("track", next(self._numbers))
-        own = _retained(queue._address, state)
+                made = _twin_for(queue)
+                state.profiling_queue = state.profiling_queue or made
+        own = _retained(address_of(queue), state)
         with self.lock:
+            track = state.track = state.track or next(self._numbers)
             if track in self._queues:
                 return
             self._queues[track] = own
-            invoke(lib.pyocl_watch, track, own, *state.get("twin", (None, None)))
+            invoke(lib.pyocl_watch, track, own, *state.profiling_queue or (None, None))
             # Not before there is a queue: a child that is forked until then may still use OpenCL.
             if not self._is_polled:
                 dispatcher.when_true(self._poll, lambda: None)
@@ -178,7 +190,7 @@ class Recorder:
     def _retire(self) -> None:
         """Let go of the queues that nobody else has, or of all if nothing is being recorded."""
         for track, queue in list(self._queues.items()):
-            is_wanted = self._ranges and queue._held().state.owners > 1
+            is_wanted = self._ranges and state_of(queue).owners > 1
             if not is_wanted and lib.pyocl_unwatch(track):
                 del self._queues[track]
 
@@ -202,11 +214,11 @@ def _living_queues() -> list[Queue]:
         return [
             _retained(address, state)
             for address, state in living_states()
-            if "wait_style" in state and "stands_in_for" not in state
+            if is_host_queue(state) and not state.original
         ]
 
 
-def _retained(address: int, state: State) -> Queue:
+def _retained(address: int, state: QueueState) -> Queue:
     """A bare wrapper with a reference of its own. Making a whole one would call `watch`."""
     call(lib.clRetainCommandQueue, ffi.cast(Queue._kind.ctype, address))
     queue = Queue.__new__(Queue)
@@ -217,29 +229,29 @@ def _retained(address: int, state: State) -> Queue:
 def _twin_for(queue: Queue) -> tuple[Queue | None, Buffer | None]:
     """A queue with profiling and, for one that is out of order, the bytes that C fills."""
     context, device = queue._context, queue._device
-    if context._quirks.ignores_profiling_flag:
+    if quirks_of(context).ignores_profiling_flag:
         return None, None
     scrap = Buffer(4, context=context) if queue.out_of_order else None
-    state = State(context=context._share(), device=device._share())
-    state["stands_in_for"] = queue._address, weakref.ref(queue._held().state)
+    state = QueueState(context=shared(context), device=shared(device))
+    state.original = address_of(queue), weakref.ref(state_of(queue))
     bits = QueueFlags.PROFILING | (queue.properties & QueueFlags.OUT_OF_ORDER)
-    return Queue._adopt(new_queue(context, device, bits), state), scrap
+    return wrap_created(Queue, new_queue(context, device, bits), state), scrap
 
 
 def _drain(queue: Queue, deadline: float) -> None:
     """Wait for the commands so far, without raising a failure, which is the user's to meet."""
-    behind = queue._gates.every
-    if gates.are_closed(behind):  # the caller may be the one who is to set it
+    behind = queue._user_events.every
+    if gates.any_unset(behind):  # the caller may be the one who is to set it
         return
     if gates.merged(behind):  # some drivers leave a command behind a failure queued for ever
         deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
     with contextlib.suppress(Error):
         queue.flush()
     if queue._wait_style == lib.PYOCL_BY_STAND_IN and not behind:  # or the kernels lack a core
-        lib.pyocl_finish(queue._address, queue._wait_style, WAIT_SLICE_SECONDS, 0, 0)
+        lib.pyocl_finish(address_of(queue), queue._wait_style, WAIT_SLICE_SECONDS, 0, 0)
         hire_stand_in()
     release_order.drains(
-        queue._address, lambda: time.monotonic() > deadline or queue._gates.are_closed
+        address_of(queue), lambda: time.monotonic() > deadline or queue._user_events.any_unset
     )
 
 

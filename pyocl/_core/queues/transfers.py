@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from pyocl._core.base.handle import Handle
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import Context
-from pyocl._core.memory.mapping import require_unmapped
+from pyocl._core.devices.context import Context, require_same_context
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl.errors import ArgumentError
 
@@ -38,6 +37,7 @@ class Storage(Protocol):
 
     @property
     def _context(self) -> Context: ...
+    def _require_unmapped(self) -> None: ...
     def _read(
         self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor
     ) -> tuple[Event, object]: ...
@@ -157,6 +157,6 @@ class Transfers(Handle):
                 raise ArgumentError(
                     f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
                 )
-            queue._context._require_same(storage._context, "the queue", role)
-            require_unmapped(storage)
+            require_same_context(queue._context, storage._context, "the queue", role)
+            storage._require_unmapped()
         return queue

@@ -6,16 +6,17 @@ from functools import partial
 
 from pyocl._core.base import dispatcher
 from pyocl._core.base.finalizers import in_one_step, on_drop
-from pyocl._core.base.handle import State, create
+from pyocl._core.base.handle import create, shared, wrap_reference
 from pyocl._core.devices.context import Context
 from pyocl._core.queues.current import resolve_context
 from pyocl._core.queues.event import Event
-from pyocl._core.queues.user_event_status import Gate
+from pyocl._core.queues.state import EventState
+from pyocl._core.queues.user_event_status import UserEventStatus
 from pyocl._native import lib
 from pyocl.errors import InvalidOperation
 
 
-def _setter(gate: Gate) -> object:
+def _setter(gate: UserEventStatus) -> object:
     """The right to set a gate. Once nobody has it, the gate fails, so that no wait is for ever."""
     # Setting takes a lock, so the dispatcher does it, or else the first thread that waits.
     token = dispatcher.when_called(gate.fail, lambda token: None)
@@ -35,7 +36,7 @@ class UserEvent(Event):
         self._reference = None
         context = resolve_context(context)
         pointer = create(lib.clCreateUserEvent, context)
-        self._own(pointer, State(queue=None, context=context._share()))
+        self._own(pointer, EventState(queue=None, keeps=shared(context)))
         self._setter = _setter(self._new_gate())
 
     def complete(self) -> None:
@@ -46,14 +47,16 @@ class UserEvent(Event):
         """Cancel the commands that wait for this. Waiting for any of them raises."""
         self._require_unset(self._gate().fail())
 
-    def _gate(self) -> Gate:
+    def _gate(self) -> UserEventStatus:
         # An event of another library has no gate until it is set through this wrapper.
-        return self._gates[0] if self._gates else self._new_gate()
+        return self._user_events[0] if self._user_events else self._new_gate()
 
-    def _new_gate(self) -> Gate:
+    def _new_gate(self) -> UserEventStatus:
         reference = self._held()
-        gate = Gate(Event._around(reference))  # a cycle, which setting the gate breaks
-        reference.state.gates = (gate,)
+        gate = UserEventStatus(
+            wrap_reference(Event, reference)
+        )  # a cycle, which setting the gate breaks
+        reference.state.user_events = (gate,)
         return gate
 
     @staticmethod

@@ -24,7 +24,7 @@ has_cancelled = False
 """Whether a gate has failed with commands behind it. Then a marker's end proves no queue idle."""
 
 
-class Gate:
+class UserEventStatus:
     """One user event."""
 
     abandoned = False
@@ -34,7 +34,7 @@ class Gate:
         self._event: Handle | None = event
         self.status: int | None = None
         """None until it is set; then 0, or negative for a failure."""
-        self.escort: Callable[[Gate, int], None] | None = None
+        self.escort: Callable[[UserEventStatus, int], None] | None = None
         """Calls `tell_driver` for `set`, with the precautions that some drivers need."""
         self.afterwards: list[Callable[[], None]] = []
         """What to do once it has been set, before any command is enqueued behind another gate."""
@@ -85,36 +85,36 @@ class Gate:
         return self.set(lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 
 
-Gates = tuple[Gate, ...]
+UserEvents = tuple[UserEventStatus, ...]
 
 
-class QueueGates:
+class QueueUserEvents:
     """The gates that one queue's commands are behind. Reading them takes no lock."""
 
-    __slots__ = ("_in_order", "ahead", "every", "unheard")
+    __slots__ = ("ahead", "every", "in_order", "unheard")
 
-    def __init__(self, in_order: bool) -> None:
-        self._in_order = in_order
-        self.ahead: Gates = ()
+    def __init__(self) -> None:
+        self.in_order = True
+        self.ahead: UserEvents = ()
         """Those that a new command is behind. The launch shortcut reads this too."""
-        self.every: Gates = ()
+        self.every: UserEvents = ()
         """Those that any command so far is behind."""
-        self.unheard: dict[threading.Thread, Gate] = {}
+        self.unheard: dict[threading.Thread, UserEventStatus] = {}
         """For each thread that has yet to be told, a failed gate that another was told of."""
 
     @property
-    def are_closed(self) -> bool:
-        return are_closed(self.every)
+    def any_unset(self) -> bool:
+        return any_unset(self.every)
 
     @contextlib.contextmanager
-    def adding(self, own: Gates) -> Iterator[Gates]:
+    def adding(self, own: UserEvents) -> Iterator[UserEvents]:
         """Surround the enqueueing of a command that waits for ``own``, and give all its gates."""
         # The caller holds the lock. Taken here, an interrupt could leave it with this generator.
         for gate in own:
             gate.arm()
         before = self.ahead, self.every
         behind, self.every = merged(self.ahead, own), merged(self.every, own)
-        if self._in_order:
+        if self.in_order:
             self.ahead = behind
         try:
             yield behind
@@ -122,18 +122,18 @@ class QueueGates:
             self.ahead, self.every = before
             raise
 
-    def bar(self, behind: Gates) -> None:
+    def bar(self, behind: UserEvents) -> None:
         """Note a barrier that is ``behind`` these."""
         with lock:
             self.ahead = merged(behind)
 
-    def remaining(self) -> Gates:
+    def remaining(self) -> UserEvents:
         """Forget the gates that were opened, and return the rest."""
         with lock:
             self.every = merged(self.every)
             return self.every
 
-    def forget_failed(self, reported: Gates) -> None:
+    def forget_failed(self, reported: UserEvents) -> None:
         """This thread is being told. Others may read what was cancelled, so each is told once."""
         with lock:
             gone = {gate for gate in reported if failed((gate,))}
@@ -144,12 +144,12 @@ class QueueGates:
             self.every = tuple(gate for gate in self.every if gate not in gone)
 
 
-def merged(*groups: Iterable[Gate]) -> Gates:
+def merged(*groups: Iterable[UserEventStatus]) -> UserEvents:
     """The gates that still matter: all but those that were opened."""
     return tuple({gate: None for group in groups for gate in group if gate.status != 0})
 
 
-def failed(gates: Gates) -> Gate | None:
+def failed(gates: UserEvents) -> UserEventStatus | None:
     for gate in gates:
         if gate.abandoned:
             gate.fail()
@@ -158,14 +158,14 @@ def failed(gates: Gates) -> Gate | None:
     return None
 
 
-def are_closed(gates: Gates) -> bool:
+def any_unset(gates: UserEvents) -> bool:
     return any(gate.status is None for gate in gates)
 
 
-def pause(gates: Gates, seconds: float) -> None:
+def pause(gates: UserEvents, seconds: float) -> None:
     """Sleep until some gate is set, or for ``seconds``."""
     if dispatcher.serve_if_within(seconds):  # a later callback may be the one that sets it
         return
     with _changed:
-        if are_closed(gates):
+        if any_unset(gates):
             _changed.wait(seconds)

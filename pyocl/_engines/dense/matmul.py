@@ -10,6 +10,7 @@ import math
 from functools import cache
 from typing import NamedTuple
 
+from pyocl._core.queues.queue import device_of
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.source import read_beside, specialise
@@ -157,7 +158,7 @@ def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
 
 
 def _packed_tiling(stream: Stream, dtype: DType, rows: int) -> Tiling:
-    vector_bytes = 4 * max(4, stream.queue._device.native_vector_width_float)
+    vector_bytes = 4 * max(4, device_of(stream.queue).native_vector_width_float)
     tiling = _packing(vector_bytes, min(stream.traits.local_bytes, CPU_PACKED_BYTES), dtype)
     # Equal tiles, of whole blocks of either height.
     return tiling._replace(rows=_rounded_up(-(-rows // -(-rows // CPU_TILE_ROWS)), 12))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyocl.array as xp
+from pyocl._core.base.handle import shared, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import operand
 from pyocl._core.memory.buffer import Buffer
@@ -45,8 +46,6 @@ if TYPE_CHECKING:
 
 
 _new = object.__new__
-# In a buffer's state: the last of its blocks that a user's command was given to write to.
-_GIVEN_OUT = "given_out"
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
@@ -198,7 +197,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def queue(self) -> Queue:
         """The queue that orders this array's operations."""
-        return self._view.stream.queue._share()
+        return shared(self._view.stream.queue)
 
     @property
     def device(self) -> Device:
@@ -432,7 +431,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _has_other_writers(self) -> bool:
         """Whether something may write here that is no array operation, such as a recording."""
         block = self._view.block
-        given = block.buffer._held().state.get(_GIVEN_OUT)
+        given = state_of(block.buffer).given_out
         return block.is_shared or block.is_exposed or bool(given and given() is block)
 
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
@@ -440,7 +439,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         if not only_reads:
             refuse_element("a command's output, or a pointer that is not const", self)
             require_unread(view)
-            view.block.buffer._held().state[_GIVEN_OUT] = weakref.ref(view.block)
+            state_of(view.block.buffer).given_out = weakref.ref(view.block)
         return operand.Location(
             view.block.buffer,
             view.stream.queue,

@@ -10,8 +10,10 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import DTypeLike, NDArray
 
 import pyocl.array as xp
+from pyocl._core.devices.device import lineage
 from pyocl._core.devices.platform import devices
 from pyocl._core.memory.host_memory import works_in_host_memory
+from pyocl._core.queues.queue import device_of
 from pyocl._engines.base.view import Shape, View, require_unread
 from pyocl.array._base.checks import ON_THE_HOST, is_broadcast
 from pyocl.array._base.transfer import download, shared_with_host
@@ -61,10 +63,7 @@ def dlpack_device(view: View) -> tuple[int, int]:
     queue = view.stream.queue
     if works_in_host_memory(queue):
         return DLPACK_HOST
-    device = queue._device
-    while device._parent is not None:
-        device = device._parent
-    return DLPACK_OPENCL, devices().index(device)
+    return DLPACK_OPENCL, devices().index(lineage(device_of(queue))[-1])
 
 
 def capsule(
@@ -117,4 +116,4 @@ def _shared(view: View) -> NDArray[Any] | None:
 
 
 def _own_memory(view: View) -> str:
-    return f"the host cannot reach the memory of {view.stream.queue._device.name}"
+    return f"the host cannot reach the memory of {device_of(view.stream.queue).name}"

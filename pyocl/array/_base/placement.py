@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pyocl._core.base.handle import shared, state_of
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._core.devices.device import Device
 from pyocl._core.queues.current import current_queue, queue_of
@@ -39,15 +40,15 @@ def stream_at(device: Place, queue: Queue | None, default: Stream | None = None)
     if home := vars(device).get("_stream"):
         stream: Stream = home
         return stream
-    if default is not None and default.queue._device == device:
+    if default is not None and state_of(default.queue).device == device:
         return default
     current = current_queue()
-    return stream_for(current if current._device == device else queue_of(device))
+    return stream_for(current if state_of(current).device == device else queue_of(device))
 
 
 def device_of(stream: Stream) -> Device:
     """Return the stream's device, in a wrapper that leads `stream_at` back to this stream."""
-    device = stream.queue._device._share()
+    device = shared(state_of(stream.queue).device)
     vars(device)["_stream"] = stream
     return device
 

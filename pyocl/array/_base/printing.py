@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.queues.event import driver_threads
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._engines.base.view import View
 from pyocl.array._base.transfer import download
 from pyocl.errors import Error
@@ -57,7 +58,7 @@ def _shown(view: View, patience: float) -> NDArray[Any] | str:
         obstacle = _obstacle(queue, patience) if view.size else ""
         if not obstacle:
             return _edges(view)
-        obstacle = f"on {queue._device.name!r}, whose queue {obstacle}"
+        obstacle = f"on {device_of(queue).name!r}, whose queue {obstacle}"
     except Error as error:
         obstacle = f"that cannot be read: {error}"
     return f"<Array shape={view.shape} dtype={view.dtype} {obstacle}>"
@@ -71,7 +72,7 @@ def _obstacle(queue: Queue, patience: float) -> str:
     marker, start = queue.marker(), time.monotonic()
     while not marker.done:
         waited = time.monotonic() - start
-        if queue._gates.are_closed and waited > BLOCKED_SECONDS:
+        if state_of(queue).user_events.any_unset and waited > BLOCKED_SECONDS:
             return "waits for a user event"
         if waited > patience:
             return "is busy"

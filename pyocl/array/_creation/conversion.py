@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import pyocl.array as xp
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.queues.queue import Queue
+from pyocl._core.devices.context import context_of
+from pyocl._core.queues.queue import Queue, device_of
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import copied
@@ -159,7 +160,7 @@ def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -
     check_cast(view.dtype, dtype)
     if view.stream is stream:
         return container_of(copied(view, dtype))
-    if view.stream.queue._context != stream.queue._context:
+    if context_of(view.stream.queue) != context_of(stream.queue):
         return from_host(np.asarray(download(view), dtype), stream)
     return container_of(_handed_over(view, dtype, stream))
 
@@ -193,7 +194,7 @@ def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:
     view = shared_with_device(host.view(element), stream) if element == host.dtype else None
     if view is None:
         raise _CopyNeeded(
-            f"{stream.queue._device.name} needs a copy: only a CPU device works in host memory, "
+            f"{device_of(stream.queue).name} needs a copy: only a CPU device works in host memory, "
             "which must be writable, aligned and in native byte order; drop copy=False"
         )
     return container_of(view)

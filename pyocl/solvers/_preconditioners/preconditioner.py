@@ -9,6 +9,7 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyocl._core.base.handle import shared
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._engines.elementwise.elementwise import assign
@@ -76,7 +77,7 @@ class Preconditioner(abc.ABC, Generic[V]):
     @property
     def queue(self) -> Queue:
         """The queue that orders this preconditioner's operations."""
-        return self._space.stream.queue._share()
+        return shared(self._space.stream.queue)
 
     def apply(self, x: V | ArrayLike, *, out: V) -> None:
         """Enqueue ``out = M @ x``. Only strided or overlapping vectors need temporary copies.

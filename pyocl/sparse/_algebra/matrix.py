@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyocl.array as xp
+from pyocl._core.base.handle import shared
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
@@ -120,7 +121,7 @@ class Matrix:
     @property
     def queue(self) -> Queue:
         """The queue that orders this matrix's operations."""
-        return self._stream.queue._share()
+        return shared(self._stream.queue)
 
     @property
     def T(self) -> Matrix:

@@ -42,7 +42,7 @@ def test_pinned_memory_lasts_as_long_as_a_view_and_no_longer(run_python):
         import gc, time, pyocl.array as xp
         from pyocl._core.base.handle import living_states
         def buffers():
-            return sum(state.get("nbytes") == 123_456 for _, state in living_states())
+            return sum(getattr(state, "nbytes", 0) == 123_456 for _, state in living_states())
         row = xp.empty_pinned((2, 61_728), "uint8")[1]
         gc.collect(); time.sleep(0.1)
         row[:] = 7

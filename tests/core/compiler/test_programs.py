@@ -8,6 +8,7 @@ from pyocl._core.base import releases
 from pyocl._core.base.handle import create
 from pyocl._core.compiler.source import FILLER_ARGUMENT, with_filler_arguments
 from pyocl._core.devices import quirks
+from pyocl._core.devices.platform import has_version
 from pyocl.raw import ffi, lib
 
 SOURCE = """
@@ -189,7 +190,7 @@ def test_exit_waits_for_a_build_in_the_background(run_python):
 
 
 def test_a_program_from_source_has_no_module_or_constructors(program, device):
-    if not device.platform._at_least(2, 2):
+    if not has_version(device.platform, 2, 2):
         pytest.skip("needs OpenCL 2.2")
     assert program.il == b""
     assert (program.scope_global_ctors_present, program.scope_global_dtors_present) == (
@@ -213,7 +214,7 @@ def test_a_clone_before_and_after_a_launch():
 
 
 def test_sub_group_info_agrees_with_the_kernel(program, device):
-    if not device.platform._at_least(2, 1) or not device.max_num_sub_groups:
+    if not has_version(device.platform, 2, 1) or not device.max_num_sub_groups:
         with pytest.raises(cl.UnsupportedError, match="sub-groups"):
             program.step.sub_group_info()
         return

@@ -5,6 +5,7 @@ import pytest
 
 import pyocl as cl
 from pyocl._core.compiler.spirv import Module
+from pyocl._core.devices.platform import has_version
 
 DECLARATIONS = "kernel void report(global long *whole, global float *real, uint added);"
 
@@ -61,7 +62,7 @@ def assemble(version=(1, 0), memory_model=2):
 
 @pytest.fixture
 def module(device):
-    if not device.platform._at_least(2, 1) or "SPIR-V" not in device.il_version:
+    if not has_version(device.platform, 2, 1) or "SPIR-V" not in device.il_version:
         pytest.skip("the device takes no SPIR-V")
     return assemble()
 

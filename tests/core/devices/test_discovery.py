@@ -6,6 +6,7 @@ import pytest
 
 import pyocl as cl
 from pyocl._core.devices import discovery
+from pyocl._core.devices.platform import has_version
 from pyocl._core.queues import current
 from pyocl.raw import ffi, lib
 
@@ -118,7 +119,7 @@ def test_raw_calls_reach_every_platform():
 def test_a_call_that_the_platform_lacks_is_refused(device, context):
     from pyocl._core.base.handle import create
 
-    if device.platform._at_least(2, 0):
+    if has_version(device.platform, 2, 0):
         pytest.skip("needs an OpenCL 1.2 platform")
     with pytest.raises(cl.UnsupportedError, match="clCreatePipe"):
         create(lib.clCreatePipe, context, 0, 4, 4, None)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
+from pyocl._core.devices.platform import has_version
 
 
 def contents(buffer, dtype="int32"):
@@ -114,7 +115,7 @@ def test_flags_reach_the_driver():
 
 
 def test_properties(device):
-    if not device.platform._at_least(3, 0):
+    if not has_version(device.platform, 3, 0):
         with pytest.raises(cl.UnsupportedError):
             cl.Buffer(4, properties=[])
         return

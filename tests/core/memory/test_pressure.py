@@ -147,7 +147,7 @@ def test_committed_memory_keeps_its_contents(lazy_context):
     for _ in range(2):
         queue.read(cl.Buffer.from_host(host, context=lazy_context), out)
         assert out.tolist() == host.tolist()
-    assert "commitment" in lazy_context._held().state
+    assert lazy_context._held().state.first_use
 
 
 def test_a_failed_commitment_is_retried_and_leaves_nothing(ledger, lazy_context, monkeypatch):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
+from pyocl._core.devices.platform import has_version
 
 BEHIND = cl.ExecStatusErrorForEventsInWaitList
 
@@ -269,7 +270,7 @@ def test_timers(device):
 def test_context_from_type_and_its_destructor(device):
     context = cl.Context.from_type("gpu" if device.is_gpu else "cpu", device.platform)
     assert device in context.devices
-    if not device.platform._at_least(3, 0):
+    if not has_version(device.platform, 3, 0):
         with pytest.raises(cl.UnsupportedError, match="destructor"):
             context.add_destructor_callback(print)
         return

@@ -1,0 +1,61 @@
+"""What the wrappers of one queue, or of one event, have in common."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeGuard
+
+from pyocl._core.base.handle import UNASKED, HandleState, Reference, living_states
+from pyocl._core.base.releases import postponed
+from pyocl._core.queues.user_event_status import QueueUserEvents, UserEvents
+from pyocl._native import lib
+
+if TYPE_CHECKING:
+    from pyocl._core.devices.context import Context
+    from pyocl._core.devices.device import Device
+    from pyocl._core.memory.buffer import Buffer
+    from pyocl._core.queues.queue import Queue
+    from pyocl.constants import QueueFlags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class QueueState(HandleState):
+    context: Context = UNASKED
+    device: Device = UNASKED
+    properties: QueueFlags = UNASKED
+    properties_array: tuple[int, ...] = UNASKED
+    user_events: QueueUserEvents = field(default_factory=QueueUserEvents)
+    original: tuple[int, weakref.ref[QueueState]] | None = None
+    """For a hidden queue that runs commands of a user's queue, the address and state of that."""
+    is_timed: bool = False
+    """Whether it was made with profiling for the profiler, which `properties` does not show."""
+    profiling_queue: tuple[Queue | None, Buffer | None] | None = None
+    """The hidden queue on which the profiler times its commands, and that queue's scratch bytes."""
+    track: int = 0
+    """Its number in profiles, once it has been in one."""
+    svm_clone: weakref.ref[Queue] | None = None
+    """The one wrapper that all SVM allocations hold."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class EventState(HandleState):
+    queue: Reference | None = UNASKED
+    """None for a user event."""
+    capsule: object = None
+    """What owns the handle of an event that ``checked_launch.c`` has made."""
+    user_events: UserEvents = ()
+    """Those that the command waits for, directly or not. A user event has itself here."""
+
+
+def is_host_queue(state: HandleState) -> TypeGuard[QueueState]:
+    return state.wait_style is not None
+
+
+def background_queues() -> dict[int, QueueState]:
+    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
+    return {
+        address: state
+        for address, state in (*postponed(), *living_states())
+        if is_host_queue(state) and state.wait_style != lib.PYOCL_IN_DRIVER
+    }
