@@ -4,60 +4,30 @@ Importing the package loads no driver. (For pytest, whose plugin it holds: PYTES
 """
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
-from pyocl import constants, errors, raw
+from pyocl import _old_names, _public_names, constants, errors
+from pyocl import raw as raw
+from pyocl._version import __version__ as __version__
 from pyocl.constants import *  # noqa: F403
 from pyocl.errors import *  # noqa: F403
 
-__version__ = "0.1.0"
-
-__all__ = [
-    "NULL",
-    "SVM",
-    "Array",
-    "Buffer",
-    "Context",
-    "Device",
-    "DeviceQueue",
-    "Event",
-    "Image",
-    "ImageFormat",
-    "Kernel",
-    "MemoryPool",
-    "Pipe",
-    "Platform",
-    "Profile",
-    "Program",
-    "Queue",
-    "Recording",
-    "Region",
-    "Sampler",
-    "Struct",
-    "UserEvent",
-    "asarray",
-    "current_queue",
-    "devices",
-    "local",
-    "memory_pool",
-    "platforms",
-    "profile",
-    "raw",
-    "use",
-    "wait_all",
-]
-__all__ += constants.__all__
-__all__ += errors.__all__
+_sys.meta_path.append(_old_names.Finder())
 
 
 def load_ipython_extension(shell: object) -> None:
     """What ``%load_ext pyocl`` calls. It adds the cell magic ``%%cl_program``."""
-    _importlib.import_module("._notebook", __name__).load(shell)
+    _load("_notebook").load(shell)
 
 
 def unload_ipython_extension(shell: object) -> None:
     """What ``%unload_ext pyocl`` calls."""
-    _importlib.import_module("._notebook", __name__).unload(shell)
+    _load("_notebook").unload(shell)
+
+
+def _load(module: str) -> _typing.Any:
+    return _importlib.import_module(f"pyocl.{module}")
 
 
 # Loaded on first use, which keeps `import pyocl` quick.
@@ -71,57 +41,43 @@ if _typing.TYPE_CHECKING:
     from pyocl import solvers as solvers
     from pyocl import sparse as sparse
     from pyocl import types as types
-    from pyocl._objects import (
-        NULL,
-        SVM,
-        Buffer,
-        Context,
-        Device,
-        DeviceQueue,
-        Event,
-        Image,
-        ImageFormat,
-        Kernel,
-        Pipe,
-        Platform,
-        Program,
-        Queue,
-        Recording,
-        Region,
-        Sampler,
-        Struct,
-        UserEvent,
-        current_queue,
-        devices,
-        local,
-        platforms,
-        use,
-        wait_all,
-    )
-    from pyocl._runtime.pool import MemoryPool
-    from pyocl._runtime.profiler import Profile, profile
-    from pyocl._runtime.stream import memory_pool
-    from pyocl.array import Array, asarray
+    from pyocl._exports import *  # noqa: F403
+    from pyocl._runtime.pool import MemoryPool as MemoryPool
+    from pyocl._runtime.profile import Profile as Profile
+    from pyocl._runtime.profile import profile as profile
+    from pyocl._runtime.stream import memory_pool as memory_pool
+    from pyocl.array import Array as Array
+    from pyocl.array import asarray as asarray
 else:
     _MODULES = ("array", "blas", "cache", "dtypes", "interop", "solvers", "sparse", "types")
     # Left out of dir(), since whatever fetches every name there would start MPI or need pytest.
     _UNLISTED_MODULES = ("cli", "distributed", "testing")
+    # Not in `_exports`, since a program that only launches kernels starts sooner without them.
+    _ELSEWHERE = {
+        "Array": "array",
+        "asarray": "array",
+        "MemoryPool": "_runtime.pool",
+        "memory_pool": "_runtime.stream",
+        "Profile": "_runtime.profile",
+        "profile": "_runtime.profile",
+    }
 
     def __getattr__(name: str) -> object:
-        if name in ("Array", "asarray"):
-            value = globals()[name] = getattr(_importlib.import_module(".array", __name__), name)
-            return value
-        if name in ("Profile", "profile"):
-            return getattr(_importlib.import_module("._runtime.profiler", __name__), name)
-        if name in ("MemoryPool", "memory_pool"):
-            return getattr(_importlib.import_module("._runtime.stream", __name__), name)
         if name in _MODULES or name in _UNLISTED_MODULES:
-            return _importlib.import_module(f".{name}", __name__)
-        if name in __all__:
-            value = globals()[name] = getattr(_importlib.import_module("._objects", __name__), name)
-            return value
-        hint = "" if name[:1] == "_" else _importlib.import_module("._hints", __name__).hint(name)
-        raise AttributeError(f"module 'pyocl' has no attribute {name!r}{hint}")
+            return _load(name)
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(f"module 'pyocl' has no attribute {name!r}")
+        exported = _load("_exports").__all__
+        if name == "__all__":
+            value = [*sorted([*exported, *_ELSEWHERE]), "raw", *constants.__all__, *errors.__all__]
+        elif name in exported or name in _ELSEWHERE:
+            value = getattr(_load(_ELSEWHERE.get(name, "_exports")), name)
+            _public_names.set_module(__name__, value)
+        else:
+            hint = _load("_hints").hint(name)
+            raise AttributeError(f"module 'pyocl' has no attribute {name!r}{hint}")
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__, *_MODULES})
+        return sorted({*__getattr__("__all__"), *globals(), *_MODULES})

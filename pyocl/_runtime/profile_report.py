@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pyocl._public_names import set_module
 from pyocl._tables import Table, byte_size
 
 MAX_ROWS = 30
@@ -125,3 +126,6 @@ def _time(seconds: float) -> str:
     if seconds >= 1 or not seconds:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
+set_module("pyocl.types", ProfileRecord, ProfileTotal)

@@ -7,10 +7,12 @@ import typing as _typing
 
 import numpy as _np
 
-from pyocl.array import _inspection, random
+from pyocl import _exports, _public_names  # noqa: F401  (the first sets public paths)
+from pyocl._old_names import load_array as _load_pickle  # noqa: F401
+from pyocl.array import _data_types, _inspection, random
 from pyocl.array._base.array import Array
+from pyocl.array._base.array import ArrayFlags as _ArrayFlags
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
-from pyocl.array._base.exchange import load_pickle as _load_pickle  # noqa: F401
 from pyocl.array._creation import basic as _creation
 from pyocl.array._creation import conversion as _conversion
 from pyocl.array._creation import grids as _coordinates
@@ -98,6 +100,13 @@ __all__ += _take.__all__
 __all__ += _distribution.__all__
 __all__ += _coordinates.__all__
 __all__ += _copying.__all__
+
+_public_names.set_module(
+    "pyocl.types", _ArrayFlags, _data_types.FloatInfo, _inspection.NamespaceInfo
+)
+_public_names.set_module("pyocl.types", _sets.UniqueAllResult, _sets.UniqueCountsResult)
+_public_names.set_module("pyocl.types", _sets.UniqueInverseResult)
+_public_names.publish(__name__)
 
 if not _typing.TYPE_CHECKING:
 

@@ -1,6 +1,6 @@
 """Vectors and sparse matrices whose rows are spread over MPI ranks."""
 
-from pyocl import _extras
+from pyocl import _extras, _public_names
 from pyocl import errors as _errors
 
 try:
@@ -19,3 +19,4 @@ from pyocl.distributed._root import gather, scatter
 from pyocl.distributed._vector import Vector, vector
 
 __all__ = ["Matrix", "Partition", "Vector", "gather", "matrix", "queue", "scatter", "vector"]
+_public_names.publish(__name__)

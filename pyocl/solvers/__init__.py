@@ -1,5 +1,6 @@
 """Iterative solvers for ``A @ x = b``."""
 
+from pyocl import _public_names
 from pyocl.solvers._base.operators import operator
 from pyocl.solvers._base.protocols import Operator
 from pyocl.solvers._iterative.bicgstab import bicgstab
@@ -25,3 +26,4 @@ __all__ = [
     "minres",
     "operator",
 ]
+_public_names.publish(__name__)

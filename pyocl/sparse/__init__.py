@@ -1,7 +1,9 @@
 """Sparse matrices in device memory."""
 
+from pyocl import _public_names
 from pyocl.sparse._algebra.convert import asmatrix
 from pyocl.sparse._algebra.matrix import Matrix
 from pyocl.sparse._files.reader import read
 
 __all__ = ["Matrix", "asmatrix", "read"]
+_public_names.publish(__name__)

@@ -11,16 +11,17 @@ import pyocl
 
 PACKAGE = Path(pyocl.__file__).parent
 LAYERS = """
-    _native errors constants _dtypes _structs dtypes _extras _tables _old_names raw
+    _version _native errors constants _dtypes _structs dtypes _extras _tables _old_names
+    _public_names raw
     _core.base _core.devices _core.queues _core.memory _core.compiler _core.kernels _core
-    _runtime cache
+    _exports _runtime cache
     _engines.base _engines.elementwise _engines.reduce _engines.scan _engines.indexing
     _engines.sort _engines.random _engines.dense _engines
     array._base array._manipulation array._creation array._custom array._indexing array._math
     array._statistics array._sorting array
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
-    distributed interop testing cli types _notebook _objects _hints __init__ __main__
+    distributed interop testing cli types _notebook _hints __init__ __main__
 """.split()  # noqa: SIM905
 """Each part imports only those before it. For annotations alone, it may import any."""
 MAY_CALL_C = ("_native", "errors", "constants", "raw", "_core")

@@ -1,12 +1,14 @@
 """Pickles that users have stored keep loading. Never change a file in stored/: add one beside it.
 
-Running this file writes a pickle for each sample that has none.
+Running this file writes each sample whose pickle names a path that no stored one does.
 """
 
 import enum
 import inspect
 import io
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -17,6 +19,11 @@ import pyocl.array as xp
 from pyocl import solvers, types
 
 FOLDER = ROOT / "tests" / "stored"
+# Importing pyocl.distributed would start MPI, which unpickling does not need.
+WITHOUT_MPI = (
+    "import pickle, sys, unittest.mock; "
+    "sys.modules['mpi4py'] = sys.modules['mpi4py.MPI'] = unittest.mock.MagicMock()"
+)
 FIELDS = np.dtype([("id", "i1"), ("mass", "f4")])
 
 
@@ -73,6 +80,7 @@ SAMPLES = {
     ],
     "errors": errors,
     "generator": lambda: [generator()],
+    "operator": lambda: [solvers.operator(print, 2, "f4"), solvers.operator(print, 1, "f4", [3.0])],
     "records": records,
     "result": lambda: [
         solvers.Result(array(1, dtype="float32"), "converged", 1, 0.0, np.array([1.0, 0.0]))
@@ -90,10 +98,12 @@ def behaviour(thing):
         return [each.integers(99, size=5).tolist() for each in (thing, *thing.spawn(1))]
     if isinstance(thing, list | tuple):
         return type(thing), [behaviour(each) for each in thing]
-    if isinstance(thing, enum.Enum) or not type(thing).__module__.startswith("pyocl."):
+    if isinstance(thing, enum.Enum) or not type(thing).__module__.startswith("pyocl"):
         return type(thing), thing
     public = {name: getattr(thing, name) for name in dir(thing) if name[0] != "_"}
     values = {name: behaviour(each) for name, each in public.items() if not callable(each)}
+    if "diagonal" in public:
+        values["diagonal"] = thing.diagonal()
     return type(thing), repr(thing).partition(" at 0x")[0], values
 
 
@@ -120,16 +130,53 @@ def test_stored_pickles_load(name):
         assert behaviour(pickle.loads(file.read_bytes())) == behaviour(SAMPLES[name]())
 
 
+@pytest.mark.parametrize("name", [*SAMPLES, "names"])
+def test_a_stored_pickle_loads_in_a_process_that_has_not_imported_pyocl(name):
+    code = f"{WITHOUT_MPI}; pickle.load(sys.stdin.buffer)"
+    stored = (FOLDER / f"{name}.pickle").read_bytes()
+    subprocess.run([sys.executable, "-c", code], input=stored, cwd=ROOT, check=True, timeout=120)
+
+
+def test_public_classes_and_functions_load_and_pickle_by_their_public_names(run_python):
+    # The file maps each public path to its object.
+    run_python(f"""
+        {WITHOUT_MPI}
+        import pathlib, pkgutil
+        stored = pickle.loads(pathlib.Path({str(FOLDER / "names.pickle")!r}).read_bytes())
+        assert len(stored) > 300
+        for path, thing in stored.items():
+            assert thing is pkgutil.resolve_name(path) or repr(thing) == "pyocl.NULL", path
+            assert b"._" not in pickle.dumps(pkgutil.resolve_name(path), 0), path
+    """)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_new_pickles_load_and_name_public_paths_only(name):
+    for protocol in range(2 if name == "arguments" else 0, pickle.HIGHEST_PROTOCOL + 1):
+        data = pickle.dumps(SAMPLES[name](), protocol)
+        assert behaviour(pickle.loads(data)) == behaviour(SAMPLES[name]())
+        assert [path for path in paths_in(data) if "._" in path] == []
+
+
+@pytest.mark.parametrize("thing", ["cl.local(8)", "xp.finfo('f4')", "xp.ones(1, 'i4').flags"])
+def test_a_path_is_public_before_its_module_is_imported(thing, run_python):
+    run_python(f"""
+        import pickle, sys
+        import pyocl.array as xp
+        thing = {thing}
+        assert "pyocl.types" not in sys.modules and b"pyocl.types" in pickle.dumps(thing)
+    """)
+
+
 def test_every_stored_pickle_has_a_sample():
     names = {file.name.partition(".")[0] for file in FOLDER.glob("*.pickle")}
-    assert names == {*SAMPLES, "partition"}
+    assert names == {*SAMPLES, "names", "partition"}
 
 
 def test_a_stored_partition_loads(run_python):
-    # Importing pyocl.distributed would start MPI, which a partition does not need.
     run_python(f"""
-        import pathlib, pickle, sys, unittest.mock
-        sys.modules["mpi4py"] = sys.modules["mpi4py.MPI"] = unittest.mock.MagicMock()
+        {WITHOUT_MPI}
+        import pathlib
         stored = pathlib.Path({str(FOLDER / "partition.pickle")!r}).read_bytes()
         partition = pickle.loads(stored)
         assert partition == cl.distributed.Partition([2, 0, 3])
@@ -153,7 +200,7 @@ def test_every_public_class_is_stored_or_does_not_pickle():
             # Their pickles name `pyocl.errors` and `pyocl.constants`, which are public.
             if issubclass(cls, Exception | enum.Enum) or cls in stored | never:
                 continue
-            if cls.__module__.startswith("pyocl."):
+            if cls.__module__.startswith("pyocl"):
                 with pytest.raises(cl.ArgumentError, match="pickled"):
                     cls.__reduce__(object.__new__(cls))
 
@@ -165,5 +212,7 @@ def test_a_scan_does_not_pickle_its_internals():
 
 if __name__ == "__main__":
     for name, make in SAMPLES.items():
-        if not (file := FOLDER / f"{name}.pickle").exists():
-            file.write_bytes(pickle.dumps(make(), 4))
+        stored, data = [each for each in files_of(name) if each.exists()], pickle.dumps(make(), 4)
+        if paths_in(data).difference(*(paths_in(each.read_bytes()) for each in stored)):
+            suffix = f".{len(stored) + 1}" if stored else ""
+            (FOLDER / f"{name}{suffix}.pickle").write_bytes(data)

@@ -56,6 +56,9 @@ class Null:
     def __repr__(self) -> str:
         return "pyocl.NULL"
 
+    def __reduce__(self) -> str:
+        return "NULL"
+
 
 NULL = Null()
 """The argument for a null pointer. ``None`` is refused, since it is usually a mistake."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import operator
 import weakref
 from collections.abc import Callable, Collection, Iterator
@@ -405,7 +406,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return _exchange.dlpack_device(self._view)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _exchange.load_pickle, _exchange.pickled(self._view)
+        return copyreg.__newobj__, (Array,), _exchange.pickled(self._view)  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._view = _exchange.load_pickle(*state)._view
 
     def __copy__(self) -> Array:
         return self.copy()

@@ -103,10 +103,6 @@ def load_pickle(version: int, *fields: Any) -> xp.Array:
     return xp.asarray(np.frombuffer(data, descr_to_dtype(description)).reshape(shape))
 
 
-# Stored pickles name the loader, so its name must not depend on which file it is in.
-load_pickle.__module__, load_pickle.__qualname__ = "pyocl.array", "_load_pickle"
-
-
 def _shared(view: View) -> NDArray[Any] | None:
     require_unread(view)
     host = shared_with_host(view)

@@ -51,8 +51,8 @@ class Ufunc(Operation):
         self._shortcuts: dict[object, _Shortcut] = {}
         """By the operands' kinds, and the device's traits."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.__name__,)
+    def __reduce__(self) -> str:
+        return self.__name__
 
     def _masked(self: Any, operands: tuple[Any, ...], out: Any, dtype: Any, where: object) -> Array:
         """Store the result in those elements of ``out`` where ``where`` holds."""
@@ -79,10 +79,6 @@ class Ufunc(Operation):
         engine = engine_for(resolution, resolution.result, arrays)
         shortcut = _Shortcut(engine, resolution.result, lowest, highest)
         return self._shortcuts.setdefault(key, shortcut)
-
-
-def _named(name: str) -> Any:
-    return getattr(xp, name)
 
 
 class Unary(Ufunc):
@@ -205,7 +201,7 @@ class Binary(Ufunc):
         else:
             options.update(initial=initial)
             x = x if dtype is None else xp.asarray(x, dtype)
-        function = _named(_REDUCTIONS[self.__name__])
+        function = getattr(xp, _REDUCTIONS[self.__name__])
         result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
         return result
 

@@ -1,13 +1,18 @@
-"""The OpenCL objects that the package exports, loaded together when the first is used."""
+"""The OpenCL objects that `pyocl` exports, loaded together when the first is used."""
 
+from pyocl._core.base.info import Version
+from pyocl._core.compiler.building import BuildInfo
 from pyocl._core.compiler.program import Program
 from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
+from pyocl._core.devices.device_info import DevicePartition, PCIAddress
 from pyocl._core.devices.platform import Platform, devices, platforms
 from pyocl._core.kernels.device_queue import DeviceQueue
-from pyocl._core.kernels.kernel import Kernel
-from pyocl._core.kernels.parameters import NULL, local
+from pyocl._core.kernels.kernel import Kernel, WorkGroupInfo
+from pyocl._core.kernels.parameters import NULL, LocalMemory, local
 from pyocl._core.kernels.recording import Recording
+from pyocl._core.kernels.signature import ArgumentInfo
+from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.image_format import ImageFormat
@@ -19,6 +24,7 @@ from pyocl._core.queues.current import current_queue, use
 from pyocl._core.queues.event import Event, wait_all
 from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.user_event import UserEvent
+from pyocl._public_names import set_module
 from pyocl._structs import Struct
 
 __all__ = [
@@ -48,3 +54,8 @@ __all__ = [
     "use",
     "wait_all",
 ]
+
+set_module("pyocl", *map(globals().get, __all__))
+# Pickles of these must have public paths even if nothing has imported `pyocl.types`.
+set_module("pyocl.types", BuildInfo, DevicePartition, PCIAddress, Version)
+set_module("pyocl.types", ArgumentInfo, LocalMemory, SubGroupInfo, WorkGroupInfo)
