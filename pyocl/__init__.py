@@ -43,8 +43,8 @@ if _typing.TYPE_CHECKING:
     from pyocl import types as types
     from pyocl._exports import *  # noqa: F403
     from pyocl._runtime.pool import MemoryPool as MemoryPool
-    from pyocl._runtime.profile import Profile as Profile
-    from pyocl._runtime.profile import profile as profile
+    from pyocl._runtime.profiler import Profile as Profile
+    from pyocl._runtime.profiler import profile as profile
     from pyocl._runtime.stream import memory_pool as memory_pool
     from pyocl.array import Array as Array
     from pyocl.array import asarray as asarray
@@ -58,8 +58,8 @@ else:
         "asarray": "array",
         "MemoryPool": "_runtime.pool",
         "memory_pool": "_runtime.stream",
-        "Profile": "_runtime.profile",
-        "profile": "_runtime.profile",
+        "Profile": "_runtime.profiler",
+        "profile": "_runtime.profiler",
     }
 
     def __getattr__(name: str) -> object:

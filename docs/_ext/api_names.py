@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 import pyocl
+from pyocl._public_names import DEFINED_IN
 
 SPECIAL_METHODS = ("__getitem__", "__matmul__", "__await__", "__dlpack__")
 """These are listed if they have a docstring, and ``__call__`` always."""
@@ -42,6 +43,9 @@ def public_objects() -> dict[str, Any]:
         module = importlib.import_module(path)
         names = getattr(module, "__all__", [name for name in vars(module) if name[0] != "_"])
         objects.update({f"{path}.{name}": getattr(module, name) for name in names})
+    # The source of a class is looked for in its `__module__`.
+    for each, module in DEFINED_IN.items():
+        each.__module__ = module
     return {path: each for path, each in objects.items() if type(each) is not ModuleType}
 
 

@@ -8,6 +8,8 @@ import pytest
 import structure
 from structure import PACKAGE
 
+from pyocl._old_names import Finder
+
 DRIVER_LIBRARY = re.compile(r"/lib[^/\n]*(?:opencl|pocl|intelocl|oclgrind)[^/\n]*$", re.I | re.M)
 
 
@@ -64,3 +66,11 @@ def test_a_failed_import_names_what_is_missing(missing, fix):
         [sys.executable, "-c", code], cwd=PACKAGE.parent, capture_output=True, text=True, timeout=60
     )
     assert fix in done.stderr.splitlines()[-1]
+
+
+def test_nothing_imports_a_module_that_only_old_pickles_know():
+    known = {f"pyocl.{each.name}" for each in structure.modules()}
+    for module in structure.modules():
+        for name, _ in module.imports:
+            origin = name.rpartition(".")[0]
+            assert origin in known or not Finder().find_spec(origin, None), module.file

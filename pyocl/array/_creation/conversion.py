@@ -39,6 +39,9 @@ __all__ = ["array", "asarray", "ascontiguousarray", "asnumpy", "copy", "from_dlp
 class _CopyNeeded(InvalidValue, BufferError):
     """The standard names both of these for a ``from_dlpack`` that may not copy."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvalidValue, self.args
+
 
 def asarray(
     obj: Any,

@@ -81,7 +81,7 @@ def operator(
         if not (isinstance(rows, int | np.integer) and rows >= 0):
             raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
         apply = CheckedApply(partial(_store_product, function), local_part)
-        fields = (apply, int(rows), solver_dtype("operator()", "dtype", dtype), group)
+        fields = (function, apply, int(rows), solver_dtype("operator()", "dtype", dtype), group)
     if diagonal is None:
         return _Function(*fields)
     # A rank's part of the diagonal is checked where it is used, by all ranks together.
@@ -136,6 +136,7 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
 
 @dataclass(frozen=True, eq=False)
 class _Function(WritesAll):
+    _function: Callable[[Any, Any], object]
     _apply: CheckedApply = field(repr=False)
     _size: int
     dtype: np.dtype[Any]
@@ -157,6 +158,11 @@ class _Function(WritesAll):
 
     def apply(self, x: Any, *, out: Any) -> None:
         self._apply(x, out=out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._group is not SINGLE_PROCESS:
+            raise ArgumentError("a distributed operator cannot be copied or pickled; make another")
+        return operator, (self._function, self._size, self.dtype, getattr(self, "_entries", None))
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,10 +62,10 @@ def test_printing_neither_hangs_nor_hides_a_failure(run_python):
     assert all("has failed" in line for line in printed[2:]) and len(printed) == 5
 
 
-def test_a_stored_pickle_loads_and_is_still_what_is_written():
+def test_a_stored_pickle_loads_and_its_fields_are_still_what_is_written():
     array = pickle.loads(STORED_PICKLE)
     assert_agrees(array, np.int16([[5], [-7]]))
-    assert pickle.dumps(array, 3) == STORED_PICKLE
+    assert array.__reduce__()[2] == (1, "<i2", (2, 1), b"\x05\x00\xf9\xff")
     with pytest.raises(InvalidValue, match="upgrade"):
         pickle.loads(STORED_PICKLE.replace(b"(K\x01", b"(K\x09"))
 
