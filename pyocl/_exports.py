@@ -2,7 +2,7 @@
 
 from pyocl._core.base.info import Version
 from pyocl._core.compiler.building import BuildInfo
-from pyocl._core.compiler.program import Program
+from pyocl._core.compiler.signature import ArgumentInfo
 from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.device_info import DevicePartition, PCIAddress
@@ -10,8 +10,8 @@ from pyocl._core.devices.platform import Platform, devices, platforms
 from pyocl._core.kernels.device_queue import DeviceQueue
 from pyocl._core.kernels.kernel import Kernel, WorkGroupInfo
 from pyocl._core.kernels.parameters import NULL, LocalMemory, local
+from pyocl._core.kernels.program import Program
 from pyocl._core.kernels.recording import Recording
-from pyocl._core.kernels.signature import ArgumentInfo
 from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image

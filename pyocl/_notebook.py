@@ -13,7 +13,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from pyocl._core.compiler import source as sources
-from pyocl._core.compiler.program import Program
+from pyocl._core.kernels.program import Program
 from pyocl._core.queues.current import resolve_context
 from pyocl.errors import BuildWarning, Error, InvalidBuildOptions, InvalidValue
 

@@ -22,8 +22,8 @@ from pyocl.cli._job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
     from pyocl._core.kernels.kernel import Kernel
+    from pyocl._core.kernels.program import Program
 
 _WIDEST_SIGNATURE = 100
 
@@ -128,7 +128,7 @@ def _devices(wishes: list[str]) -> list[Device]:
 
 
 def _check(path: str, context: Context, options: argparse.Namespace) -> int:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
     [device] = context.devices
     where = f"{device.name} ({device.platform.name})"

@@ -116,7 +116,7 @@ class _Worker:
                 self._write("failed", name, str(error))
 
     def _try_a_kernel(self, index: int) -> None:
-        from pyocl._core.compiler.program import Program
+        from pyocl._core.kernels.program import Program
         from pyocl._core.memory.buffer import Buffer
 
         self._may("creating a queue")

@@ -10,12 +10,12 @@ import numpy as np
 
 from pyocl._core.base import pyopencl_loader as peer
 from pyocl._core.base.handle import Handle, address_of, launches_must_hold, state_of
-from pyocl._core.compiler.program import Program
 from pyocl._core.devices import discovery, quirks
 from pyocl._core.devices.context import Context, context_of, require_same_context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import Platform
 from pyocl._core.kernels.kernel import Kernel
+from pyocl._core.kernels.program import Program
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.sampler import Sampler

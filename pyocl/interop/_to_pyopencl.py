@@ -6,11 +6,11 @@ from typing import Any
 
 from pyocl._core.base import pyopencl_loader as peer
 from pyocl._core.base.handle import Handle, address_of, launches_must_hold, shared, state_of
-from pyocl._core.compiler.program import Program
 from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device, platform_of
 from pyocl._core.devices.platform import Platform
 from pyocl._core.kernels.kernel import Kernel, has_filler
+from pyocl._core.kernels.program import Program
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.mapping import require_unmapped

@@ -22,7 +22,7 @@ from pyocl.errors import BuildError, UnsupportedError
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 
 class _OfTheSourceBuild(Info[str]):

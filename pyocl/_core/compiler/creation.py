@@ -19,7 +19,7 @@ from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, BuildError, InvalidBinary, InvalidValue, UnsupportedError
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 
 def source_pointer(context: Context, text: str) -> Any:

@@ -19,7 +19,7 @@ from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 _SMALL_STACK = 512 << 10
 _STACK_WITHOUT_LIMIT = 2 << 20

@@ -9,8 +9,8 @@ from pyocl._core.base.info import offered
 from pyocl._core.compiler import lexer
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
     from pyocl._core.devices.device import Device
+    from pyocl._core.kernels.program import Program
 
 _ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
 # A type, a constant, a function, or a struct or enum alone.

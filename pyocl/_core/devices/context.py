@@ -31,7 +31,7 @@ from pyocl.constants import DeviceType
 from pyocl.errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
     from pyocl._core.memory.image_format import ImageFormat
     from pyocl._core.memory.pressure import Ledger
 

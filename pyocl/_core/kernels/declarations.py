@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from pyocl._core.base.handle import shared
 from pyocl._core.compiler import lexer
-from pyocl._core.kernels.signature import (
+from pyocl._core.compiler.signature import (
     BUILT_IN_TYPES,
     ArgumentInfo,
     element_type,
@@ -21,8 +21,8 @@ from pyocl._core.kernels.signature import (
 from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
     from pyocl._core.kernels.kernel import Kernel
+    from pyocl._core.kernels.program import Program
 
 ADVICE = (
     "state its OpenCL C prototype, with the types that it uses, in declarations= of the call "

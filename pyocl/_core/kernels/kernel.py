@@ -20,6 +20,7 @@ from pyocl._core.base.handle import (
     wrap_all_created,
 )
 from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
+from pyocl._core.compiler.signature import ArgumentInfo
 from pyocl._core.compiler.source import FILLER_ARGUMENT
 from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context, context_of, devices_of, member_device, quirks_of
@@ -29,7 +30,6 @@ from pyocl._core.kernels import exec_info, launch
 from pyocl._core.kernels.declarations import arguments_of, declared_in, declares
 from pyocl._core.kernels.geometry import Size
 from pyocl._core.kernels.plan import Plan
-from pyocl._core.kernels.signature import ArgumentInfo
 from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._core.queues.queue import Queue
@@ -45,14 +45,14 @@ from pyocl.errors import (
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
     from pyocl._core.memory.svm import SVM
 
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
 
 
 def _program_class() -> type[Program]:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
     return Program
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import Handle, reference_of
 from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
+from pyocl._core.compiler.signature import ArgumentInfo, CType, declared_type
 from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import type_layout as layout
 from pyocl._core.kernels.opaque import wanted
-from pyocl._core.kernels.signature import ArgumentInfo, CType, declared_type
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import SCALARS, DType
@@ -24,7 +24,7 @@ from pyocl.constants import AddressQualifier, TypeQualifier
 from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 UNLIMITED = 2**63 - 1
 

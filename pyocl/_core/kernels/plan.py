@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pyocl._core.base.handle import as_address, invoke
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import private_memory
+from pyocl._core.compiler.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import Device
 from pyocl._core.kernels import probe
@@ -18,7 +19,6 @@ from pyocl._core.kernels.declarations import ADVICE, arguments_of, scope_of
 from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
 from pyocl._core.kernels.parameters import LocalParameter, OpaqueParameter, Parameter, Usage
 from pyocl._core.kernels.pointer_parameter import PointerParameter
-from pyocl._core.kernels.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
 from pyocl._core.queues.queue import Queue, device_of
 from pyocl._dtypes import SCALARS

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pyocl._core.compiler import cache_entries, lexer
+from pyocl._core.compiler.signature import BUILT_IN_TYPES, CType
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices.context import context_of
-from pyocl._core.kernels.signature import BUILT_IN_TYPES, CType
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues.queue import Queue
 from pyocl.errors import BuildError
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 _CANDIDATES = {**BUILT_IN_TYPES, "signed char": BUILT_IN_TYPES["char"]}
 _CANDIDATES |= {name: CType(name, 8) for name in ("sampler_t", "queue_t")}

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyocl._core.compiler.signature import CType
 from pyocl._core.kernels import probe
-from pyocl._core.kernels.signature import CType
 from pyocl._dtypes import SCALARS, DType, c_name, vector_dtype, vector_of
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
 
 STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
 CONVERT = "{convert}"

@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import create, state_of
 from pyocl._core.base.info import UINT, Info, integers, offered
+from pyocl._core.compiler.signature import element_type
 from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.kernels import opaque, probe
 from pyocl._core.kernels import type_layout as layout
-from pyocl._core.kernels.signature import element_type
 from pyocl._core.memory.memory_object import Memory, MemoryState
 from pyocl._core.queues.current import resolve_context
 from pyocl._dtypes import DType, c_name, canonical

@@ -12,7 +12,7 @@ from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.program import Program
+    from pyocl._core.kernels.program import Program
     from pyocl._core.queues.queue import Queue
 
 _NAMED_KERNELS = 3

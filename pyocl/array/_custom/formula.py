@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.compiler.program import Program
+from pyocl._core.kernels.program import Program
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import cast, value_type, working_dtype
 from pyocl._engines.base.source import specialise

@@ -35,12 +35,12 @@ from pyocl._core.base.info import (
 from pyocl._core.compiler import building, cache_entries, creation, debugging, diagnostics, includes
 from pyocl._core.compiler import source as sources
 from pyocl._core.compiler.building import BuildInfo
+from pyocl._core.compiler.signature import CType
 from pyocl._core.compiler.source import Defines, Folders, Options, Source
 from pyocl._core.devices.context import Context, member_device, quirks_of, refuse_context_first
 from pyocl._core.devices.device import Device, lineage
 from pyocl._core.kernels.declarations import declared_in, with_empty_bodies
 from pyocl._core.kernels.kernel import Kernel, KernelTable, simulated_kernel
-from pyocl._core.kernels.signature import CType
 from pyocl._core.queues.current import resolve_context
 from pyocl._core.queues.profiling import timed_build
 from pyocl._native import ffi, lib
