@@ -9,7 +9,7 @@ import numpy as _np
 
 from pyocl import _exports, _public_names  # noqa: F401  (the first sets public paths)
 from pyocl._old_names import load_array as _load_pickle  # noqa: F401
-from pyocl.array import _data_types, _inspection, random
+from pyocl.array import _inspection, random
 from pyocl.array._base.array import Array
 from pyocl.array._base.array import ArrayFlags as _ArrayFlags
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST

@@ -72,5 +72,5 @@ def test_nothing_imports_a_module_that_only_old_pickles_know():
     known = {f"pyocl.{each.name}" for each in structure.modules()}
     for module in structure.modules():
         for name, _ in module.imports:
-            origin = name.rpartition(".")[0]
-            assert origin in known or not Finder().find_spec(origin, None), module.file
+            for path in {name, name.rpartition(".")[0]} - known:
+                assert not Finder().find_spec(path, None), f"{module.file} imports {path}"
