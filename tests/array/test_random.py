@@ -3,6 +3,8 @@ import copy
 import hashlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +13,6 @@ from scipy import stats
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.random import philox
 from pyocl.array.random import default_rng
 
@@ -55,10 +56,10 @@ def count(small):
 
 
 def test_philox_gives_its_published_answers():
-    probe = """kernel void probe(global const ulong *in, global Block *out) {
-        *out = philox(in[0], in[1], in[2]); }"""
-    defines = {"ELEMENT": "ulong", "VALUES": 2, "PACK": "ulong2"}
-    kernel = cl.Program(specialise(defines, read_beside(philox.__file__, "philox.cl"), probe)).probe
+    probe = """#include <pyocl/random.h>
+        kernel void probe(global const ulong *in, global pyocl_random_bits *out) {
+        *out = pyocl_philox(in[0], in[1], in[2]); }"""
+    kernel = cl.Program(probe, include_dirs=[Path(cl.__file__).parent / "include"]).probe
     for counter, key, expected in PUBLISHED:
         out = xp.zeros(4, "uint32")
         kernel(cl.asarray(words(f"{key} {counter}").view("uint64")), out.buffer, global_size=1)
@@ -79,7 +80,7 @@ def test_integers_have_the_same_bits_on_every_device():
 
 def test_the_group_size_makes_no_difference(monkeypatch):
     expected = default_rng(1).standard_normal(999, "float32").get()
-    monkeypatch.setattr(philox, "_group_size", lambda traits: 8)
+    monkeypatch.setattr(philox.PHILOX, "on", partial(philox.PHILOX.on, group_size=8))
     np.testing.assert_array_equal(default_rng(1).standard_normal(999, "float32").get(), expected)
 
 

@@ -47,7 +47,8 @@ class KernelSpec:
     of this folder and ``<pyocl/...>``.
 
     A profile shows a kernel as ``operation: its name``, but the kernel ``main`` as the operation
-    alone, or with its ``role``.
+    alone, or with its ``role``. ``wide`` kernels take an element per work-item, and so run in
+    groups on a CPU too.
     """
 
     def __init__(
@@ -58,10 +59,11 @@ class KernelSpec:
         generate: Callable[..., str] | None = None,
         main: str = "",
         role: str = "",
+        wide: bool = False,
     ) -> None:
         self._folder, self._files = Path(module_file).parent, files
         self._constants, self._generate = frozenset(constants), generate
-        self._main, self._role = main, role
+        self._main, self._role, self._wide = main, role, wide
         self._name = main or Path(files[-1]).stem
 
     def on(
@@ -85,6 +87,7 @@ class KernelSpec:
         if constants.keys() != self._constants:
             raise TypeError(f"{self._name} takes {sorted(self._constants)}, not {[*constants]}")
         macros = {"ON_CPU": stream.traits.is_cpu, "GROUP_SIZE": group_size}
+        macros["HAS_WARPS"] = stream.traits.has_warps
         macros |= {name: value for name, value in constants.items() if name.isupper()}
         generated = self._generate(stream.traits, **constants) if self._generate else ""
         files = (f'#include "{file}"' for file in self._files)
@@ -93,7 +96,8 @@ class KernelSpec:
     def _build(
         self, stream: Stream, fixed_size: int, name: str, role: str, constants: Mapping[str, Any]
     ) -> Kernels:
-        queue, size = stream.queue, fixed_size or stream.traits.group_size
+        queue, traits = stream.queue, stream.traits
+        size = fixed_size or (traits.wide_group_size if self._wide else traits.group_size)
         # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
         options = [
             "-w",

@@ -1,4 +1,4 @@
-// What every library kernel starts with. KernelSpec adds ON_CPU and GROUP_SIZE.
+// What every library kernel starts with. KernelSpec adds ON_CPU, HAS_WARPS and GROUP_SIZE.
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -79,8 +79,8 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
     limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
     if columns == 1 and suits_vector_kernel(a):
         result, slices = multiply_by_vector(a, dense(b), target)
-    elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(turned := b.permuted((1, 0))):
-        result, slices = multiply_by_vector(turned, dense(a.permuted((1, 0))), target)
+    elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(flipped := b.permuted((1, 0))):
+        result, slices = multiply_by_vector(flipped, dense(a.permuted((1, 0))), target)
     elif min(rows, columns) <= limits.side or rows * columns <= limits.size:
         if depth > limits.depth:
             return _summed(a, b, False)

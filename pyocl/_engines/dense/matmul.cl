@@ -1,12 +1,17 @@
-// What the kernels for C = A @ B share. C is contiguous; steps and starts count elements.
+// What the kernels for C = A @ B share. C is contiguous; steps count elements.
+
+#if IS_COMPLEX
+#include <pyocl/complex.h>
+#endif
 
 #define UNROLLED _Pragma("unroll")
 #define BATCH_PARAMETERS(axis) , ulong extent##axis, long a_step##axis, long b_step##axis
-#define PARAMETERS                                                            \
-    global ELEMENT *restrict c, long c_start, long rows, long columns, long depth, \
-    global const ELEMENT *restrict a, long a_start, long a_row, long a_depth, \
-    global const ELEMENT *restrict b, long b_start, long b_depth, long b_column \
-    BATCH_AXES(BATCH_PARAMETERS)
+#define PARAMETERS                                                                  \
+    VIEW(c), long rows, long columns, long depth, INPUT_VIEW(a), long a_row, long a_depth, \
+    INPUT_VIEW(b), long b_depth, long b_column BATCH_AXES(BATCH_PARAMETERS)
+#define A START(const ELEMENT, a)
+#define B START(const ELEMENT, b)
+#define C START(ELEMENT, c)
 
 // Most batches have one axis, and then need no division.
 #define FOLLOW_AXIS(axis)                                                  \
@@ -18,7 +23,7 @@
         rest = outer;                                                      \
     }
 #define FIND_MATRICES(number)                                              \
-    global const ELEMENT *a_matrix = a + a_start, *b_matrix = b + b_start; \
+    global const ELEMENT *a_matrix = A, *b_matrix = B;                     \
     ulong rest = number;                                                   \
     BATCH_AXES(FOLLOW_AXIS)
 
@@ -27,14 +32,7 @@
 // Any byte but 0 is true.
 #define ADD_PRODUCT(TYPE, sum, x, y) sum |= min((TYPE)((x) != 0), y)
 #elif IS_COMPLEX
-#define ADD_PRODUCT(TYPE, sum, x, y) \
-    {                                \
-        TYPE turned;                 \
-        turned.even = -(y).odd;      \
-        turned.odd = (y).even;       \
-        sum += (x).even * (y);       \
-        sum += (x).odd * turned;     \
-    }
+#define ADD_PRODUCT(TYPE, sum, x, y) (sum += (x).even * (y), sum += (x).odd * pyocl_times_i(y))
 #else
 #define ADD_PRODUCT(TYPE, sum, x, y) sum += (TYPE)(x) * (y)
 #endif
@@ -54,4 +52,4 @@
     FIND_MATRICES(layer - slice * matrices)                                       \
     global const ELEMENT *a_tile = a_matrix + top * a_row + front * a_depth;      \
     global const ELEMENT *b_tile = b_matrix + left * b_column + front * b_depth;  \
-    global ELEMENT *c_tile = c + c_start + (layer * rows + top) * columns + left;
+    global ELEMENT *c_tile = C + (layer * rows + top) * columns + left;

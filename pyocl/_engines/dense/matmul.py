@@ -7,15 +7,16 @@ that is not a signed integer, and no extent of zero. A target is contiguous, and
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
+from pyocl._core.kernels.library_launch import Launch
 from pyocl._core.queues.queue import device_of
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.kernel_spec import KernelSpec, defines
+from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, runs_long_loops
 from pyocl._engines.base.view import View, merge_axes
-from pyocl._engines.elementwise.traversal import CPU_CHUNKS_PER_UNIT, runs_long_loops
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
 
@@ -39,14 +40,37 @@ CPU_VECTOR_SIDES = (32, 1 << 20)
 # Sums for this many rows stay in the first-level cache.
 CPU_STRIP_BYTES = 1 << 14
 
-Defines = tuple[tuple[str, object], ...]
+Macros = tuple[tuple[str, object], ...]
+
+
+def _generate(traits: Traits, macros: Macros, dtype: DType, rank: int) -> str:
+    shared = {
+        "ELEMENT": dtype,
+        # C would promote narrower integers to int, whose overflow is undefined.
+        "SUM": "uint" if dtype.itemsize < 4 else dtype,
+        "IS_BOOL": dtype.kind == "b",
+        "IS_COMPLEX": dtype.kind == "c",
+        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
+    }
+    return defines(shared | dict(macros))
+
+
+def _spec(file: str) -> KernelSpec:
+    names = ("macros", "dtype", "rank")
+    return KernelSpec(
+        __file__, "matmul.cl", file, constants=names, generate=_generate, main="multiply"
+    )
+
+
+DIRECT, VECTOR = _spec("matmul_direct.cl"), _spec("matmul_vector.cl")
+TILED, PACKED = _spec("matmul_tiled.cl"), _spec("matmul_packed.cl")
 
 
 class Tiling(NamedTuple):
     """How a product is shared among work-groups."""
 
-    kernel_file: str
-    defines: Defines
+    spec: KernelSpec
+    macros: Macros
     group_size: int
     rows: int
     columns: int
@@ -55,12 +79,11 @@ class Tiling(NamedTuple):
 
 def multiply_directly(target: View, a: View, b: View) -> None:
     """Enqueue a product of small depth, with a loop for each element."""
-    traits, depth = target.stream.traits, a.shape[-1]
-    is_chunked = runs_long_loops(traits)
-    group, chunk = (1, CPU_CHUNK_PRODUCTS // depth) if is_chunked else (traits.wide_group_size, 1)
-    groups = -(-target.size // (group * chunk))
-    defines = (("CHUNKED", int(is_chunked)),)
-    _launch("matmul_direct.cl", defines, groups, group, (target.size, chunk), target, a, b)
+    is_chunked = runs_long_loops(target.stream.traits)
+    chunk = CPU_CHUNK_PRODUCTS // a.shape[-1] if is_chunked else 1
+    group = 1 if is_chunked else target.stream.traits.wide_group_size
+    launch = _bound(DIRECT, (("CHUNKED", is_chunked),), group, target, a, b)
+    launch(target.size, chunk, items=-(-target.size // chunk))
 
 
 def suits_vector_kernel(a: View) -> bool:
@@ -80,18 +103,16 @@ def multiply_by_vector(a: View, b: View, target: View | None) -> tuple[View, int
     along_rows, lanes = a.strides[1] == size, 32 // size
     if along_rows:
         slices, quarter = 1, -(-rows // (4 * tasks))
-        groups, leading = -(-rows // (4 * quarter)), (quarter, 0)
+        groups, leading = -(-rows // (4 * quarter)), [quarter]
     else:
         slices = -(-depth // MIN_SLICE_DEPTH)
         strips = max(-(-tasks // slices), -(-rows * size // CPU_STRIP_BYTES))
         strip = _rounded_up(-(-rows // strips), 16)
-        groups, leading = -(-rows // strip) * slices, (strip, MIN_SLICE_DEPTH)
+        groups, leading = -(-rows // strip) * slices, [strip, MIN_SLICE_DEPTH]
     if slices > 1 or target is None:
         target = View.empty(stream, a.dtype, (slices, rows))
-    defines = (("ALONG_ROWS", int(along_rows)), ("LANES", lanes), ("FOUR", f"{c_name(a.dtype)}4"))
-    _launch(
-        "matmul_vector.cl", defines + _vectors(a.dtype, lanes), groups, 1, leading, target, a, b
-    )
+    macros = (("ALONG_ROWS", int(along_rows)), ("LANES", lanes), ("FOUR", f"{c_name(a.dtype)}4"))
+    _bound(VECTOR, macros + _vectors(a.dtype, lanes), 1, target, a, b)(*leading, groups=groups)
     return target, slices
 
 
@@ -118,8 +139,8 @@ def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]
         target = View.empty(stream, a.dtype, (slices, *batch, rows, columns))
     elif target is None:
         target = View.empty(stream, a.dtype, (*batch, rows, columns))
-    leading += (matrices, slice_depth)
-    _launch(*tiling[:2], tiles * slices, tiling.group_size, leading, target, a, b)
+    launch = _bound(tiling.spec, tiling.macros, tiling.group_size, target, a, b)
+    launch(*leading, matrices, slice_depth, groups=tiles * slices)
     return target, slices
 
 
@@ -148,11 +169,11 @@ def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
         while 4 * step * (side * reach + run) * size > traits.local_bytes and reach > run:
             reach //= 2
         words = f"uint{run * size // 4}".removesuffix("1")
-        defines: Defines = (("SIDE", side), ("REACH", reach), ("STEP", step))
-        defines += (("RUN", run), ("RUN_WORDS", words))
+        macros: Macros = (("SIDE", side), ("REACH", reach), ("STEP", step))
+        macros += (("RUN", run), ("RUN_WORDS", words))
         # The allowance covers the loops within a layer, should the compiler not unroll them.
         depth = min(MAX_SLICE_DEPTH, traits.max_loop_steps // (2 * reach * reach))
-        return Tiling("matmul_tiled.cl", defines, side * side, side * reach, side * reach, depth)
+        return Tiling(TILED, macros, side * side, side * reach, side * reach, depth)
 
     return tiling(16, 8 if size == 4 else 4), tiling(8, 4)
 
@@ -175,7 +196,7 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
     while (step := room // dtype.itemsize // (columns + block_rows) // 16 * 16 - 16) < 64:
         columns //= 2
     step = min(step, 256)
-    defines = {
+    macros = {
         **dict(_vectors(part, parts)),
         "LANES": lanes,
         "REACH": reach,
@@ -186,10 +207,10 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
         "A_PITCH": step + 16,
         "B_PITCH": step + 1,
     }
-    return Tiling("matmul_packed.cl", tuple(defines.items()), 1, CPU_TILE_ROWS, columns)
+    return Tiling(PACKED, tuple(macros.items()), 1, CPU_TILE_ROWS, columns)
 
 
-def _vectors(part: DType, parts: int) -> Defines:
+def _vectors(part: DType, parts: int) -> Macros:
     pointer = f"(global {c_name(part)} *)(place)"
     return (
         ("VECTOR", f"{c_name(part)}{parts}"),
@@ -198,44 +219,19 @@ def _vectors(part: DType, parts: int) -> Defines:
     )
 
 
-def _launch(
-    kernel_file: str,
-    defines: Defines,
-    groups: int,
-    group_size: int,
-    leading: tuple[int, ...],
-    target: View,
-    a: View,
-    b: View,
-) -> None:
-    dtype, size = a.dtype, a.dtype.itemsize
-    values = [*leading, target.block.address, target.offset // size]
-    values += (a.shape[-2], b.shape[-1], a.shape[-1])
+def _bound(spec: KernelSpec, macros: Macros, group_size: int, c: View, a: View, b: View) -> Launch:
+    """Return the kernel with its ``PARAMETERS`` filled in."""
+    size, rank = a.dtype.itemsize, 0
+    values: list[object] = [c, a.shape[-2], b.shape[-1], a.shape[-1]]
     for view in (a, b):
-        steps = view.strides
-        values += (view.block.address, view.offset // size, steps[-2] // size, steps[-1] // size)
-    rank = 0
+        values += (view, view.strides[-2] // size, view.strides[-1] // size)
     if len(a.shape) > 2:
-        extents, steps_of = merge_axes(
-            [v.rearranged(v.shape[:-2], v.strides[:-2], 0) for v in (a, b)]
-        )
+        extents, steps = merge_axes([v.rearranged(v.shape[:-2], v.strides[:-2], 0) for v in (a, b)])
         rank = len(extents)
-        for extent, a_step, b_step in zip(extents, *steps_of, strict=True):
+        for extent, a_step, b_step in zip(extents, *steps, strict=True):
             values += (extent, a_step // size, b_step // size)
     values += (1, 0, 0) * (BATCH_RANK - rank)
-    key = (kernel_file, defines, dtype, max(rank, BATCH_RANK))
-    kernels = target.stream.kernels(key, lambda: _source(*key))
-    kernels["multiply"](groups * group_size, group_size, *values)
-
-
-def _source(kernel_file: str, defines: Defines, dtype: DType, rank: int) -> str:
-    shared = {
-        "ELEMENT": c_name(dtype),
-        # C would promote narrower integers to int, whose overflow is undefined.
-        "SUM": "uint" if dtype.itemsize < 4 else c_name(dtype),
-        "IS_BOOL": int(dtype.kind == "b"),
-        "IS_COMPLEX": int(dtype.kind == "c"),
-        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
-    }
-    files = (read_beside(__file__, name) for name in ("matmul.cl", kernel_file))
-    return specialise(shared | dict(defines), *files)
+    kernels = spec.on(
+        c.stream, group_size, macros=macros, dtype=a.dtype, rank=max(rank, BATCH_RANK)
+    )
+    return partial(kernels["multiply"], *values)

@@ -11,12 +11,11 @@ SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b, long 
 }
 
 // A work-item computes `chunk` consecutive elements, of `count` in all.
-kernel void multiply(ulong count, ulong chunk, PARAMETERS)
+kernel void multiply(PARAMETERS, ulong count, ulong chunk)
 {
     ulong at = get_global_id(0) * chunk;
     if (at >= count)
         return;
-    c += c_start;
     const ulong line = at / columns;
     ulong number = line / rows;
     long column = at - line * columns, row = line - number * rows;
@@ -25,11 +24,11 @@ kernel void multiply(ulong count, ulong chunk, PARAMETERS)
         FIND_MATRICES(number)
         for (; row < rows && at < end; row++, column = 0)
             for (; column < columns && at < end; column++, at++)
-                c[at] = product(
+                C[at] = product(
                     a_matrix + row * a_row, a_depth, b_matrix + column * b_column, b_depth, depth);
     }
 #else
     FIND_MATRICES(number)
-    c[at] = product(a_matrix + row * a_row, a_depth, b_matrix + column * b_column, b_depth, depth);
+    C[at] = product(a_matrix + row * a_row, a_depth, b_matrix + column * b_column, b_depth, depth);
 #endif
 }

@@ -91,8 +91,8 @@ void multiply_panel(global ELEMENT *c, long c_row, int height, int width, bool a
 }
 
 // The hint stops a compiler from vectorising across work-items as well.
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) __attribute__((vec_type_hint(VECTOR)))
-void multiply(long tile_rows, ulong matrices, long slice_depth, PARAMETERS)
+KERNEL __attribute__((vec_type_hint(VECTOR)))
+void multiply(PARAMETERS, long tile_rows, ulong matrices, long slice_depth)
 {
     local VECTOR a_storage[BLOCK_ROWS * A_PITCH / LANES];
     local Line b_packed[TILE_COLUMNS / PANEL * B_PITCH];

@@ -1,9 +1,8 @@
 // The product on a GPU. A group of SIDE x SIDE work-items passes STEP layers of its tile at a time
 // through local memory, and each keeps REACH x REACH sums in registers.
 
-#define GROUP (SIDE * SIDE)
 #define TILE (SIDE * REACH)
-#define LOADS (TILE * STEP / GROUP)
+#define LOADS (TILE * STEP / GROUP_SIZE)
 // The padding spreads the writes of one row's layers over the banks.
 #define PITCH (TILE + RUN)
 // A work-item's rows and columns come in runs, each a single read of local memory.
@@ -24,8 +23,8 @@ Reader reader(global const ELEMENT *tile, long line_step, long layer_step)
     Reader r;
     r.line = by_layer ? item / STEP : item % TILE;
     r.layer = by_layer ? item % STEP : item / TILE;
-    r.line_hop = by_layer ? GROUP / STEP : 0;
-    r.layer_hop = by_layer ? 0 : GROUP / TILE;
+    r.line_hop = by_layer ? GROUP_SIZE / STEP : 0;
+    r.layer_hop = by_layer ? 0 : GROUP_SIZE / TILE;
     r.next = tile + r.line * line_step + r.layer * layer_step;
     r.hop = r.line_hop * line_step + r.layer_hop * layer_step;
     r.advance = STEP * layer_step;
@@ -55,8 +54,7 @@ Reader reader(global const ELEMENT *tile, long line_step, long layer_step)
         UNROLLED for (int j = 0; j < RUN; j++) values[i + j] = run.at[j]; \
     }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void multiply(ulong matrices, long slice_depth, PARAMETERS)
+KERNEL void multiply(PARAMETERS, ulong matrices, long slice_depth)
 {
     // Two of each, so that one barrier a step is enough.
     local SUM a_shared[2][STEP * PITCH] __attribute__((aligned(16)));
@@ -75,7 +73,7 @@ void multiply(ulong matrices, long slice_depth, PARAMETERS)
         PUBLISH(a_shared[turn], a_held, a_reader)
         PUBLISH(b_shared[turn], b_held, b_reader)
         barrier(CLK_LOCAL_MEM_FENCE);
-        // The next layers travel while these are multiplied.
+        // The next layers are loaded while these are multiplied.
         remaining -= STEP;
         FETCH(a_held, a_reader, height, remaining)
         FETCH(b_held, b_reader, width, remaining)

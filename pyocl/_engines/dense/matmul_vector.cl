@@ -2,7 +2,7 @@
 // matrix at a time, from distant parts of their share, so that each is a long prefetch stream.
 
 #define EACH_STREAM UNROLLED for (int stream = 0; stream < 4; stream++)
-#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(VECTOR)))
+#define VECTOR_KERNEL KERNEL __attribute__((vec_type_hint(VECTOR)))
 
 #if ALONG_ROWS
 
@@ -10,16 +10,16 @@
 #define RUN_LENGTH 64
 
 // A work-item takes 4 * `quarter` contiguous rows. A stream past the last row repeats it.
-KERNEL void multiply(long quarter, long unused, PARAMETERS)
+VECTOR_KERNEL void multiply(PARAMETERS, long quarter)
 {
     const long top = get_global_id(0) * 4 * quarter, last = min(top + 4 * quarter, rows) - 1;
     const long gap = (last - top) / 4 + 1, whole = depth / LANES * LANES;
-    b += b_start;
+    global const ELEMENT *b = B;
     for (long row = top; row < top + gap; row++) {
         global const ELEMENT *lines[4];
         VECTOR sums[4];
         EACH_STREAM {
-            lines[stream] = a + a_start + min(row + stream * gap, last) * a_row;
+            lines[stream] = A + min(row + stream * gap, last) * a_row;
             sums[stream] = 0;
         }
         for (long k = 0; k < whole;) {
@@ -41,7 +41,7 @@ KERNEL void multiply(long quarter, long unused, PARAMETERS)
             const FOUR four = sums[stream];
 #endif
             if (row + stream * gap <= last)
-                c[c_start + row + stream * gap] =
+                C[row + stream * gap] =
                     ((four.x + four.z) + (four.y + four.w)) + rests[stream];
         }
     }
@@ -50,15 +50,14 @@ KERNEL void multiply(long quarter, long unused, PARAMETERS)
 #else
 
 // A work-item takes a strip of some contiguous columns. Each slice of the depth has a C of its own.
-KERNEL void multiply(long strip, long slice_depth, PARAMETERS)
+VECTOR_KERNEL void multiply(PARAMETERS, long strip, long slice_depth)
 {
     const long strips = (rows + strip - 1) / strip, slice = get_global_id(0) / strips;
     const long top = get_global_id(0) % strips * strip, height = min(strip, rows - top);
     const long front = slice * slice_depth, length = min(slice_depth, depth - front);
     const long gap = length / 4, whole = height / LANES * LANES;
-    a += a_start + top + front * a_depth;
-    b += b_start + front;
-    c += c_start + slice * rows + top;
+    global const ELEMENT *a = A + top + front * a_depth, *b = B + front;
+    global ELEMENT *c = C + slice * rows + top;
     for (long row = 0; row < height; row++)
         c[row] = 0;
     for (long k = 0; k < gap; k++) {

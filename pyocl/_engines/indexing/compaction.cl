@@ -1,23 +1,20 @@
-// Keeps the elements whose flag is not zero, in order. compaction.py defines the macros.
+// Keeps the elements whose flag is not zero, in order.
 //
 // `count` leaves the number of flags set in each group's tile, the host has those summed up to
 // `ends`, and `compact` fills each tile's part of the target. It stays within that part even if
 // the flags have changed in between. The flags are aligned to 16 bytes.
 
-#define INLINE static inline __attribute__((always_inline))
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-
 #if WORDS
 typedef struct { WORD words[WORDS]; } Element;
-#define ELEMENT(at) (*(global const Element *)(values + (offset + (at) * stride)))
+#define ELEMENT(at) (*(global const Element *)(START(const uchar, values) + (at) * stride))
 #else
 typedef long Element;
 #define ELEMENT(at) (at)
 #endif
 
-#define FLAG_PARAMETERS global const uchar *flags, long flags_offset, long size, global long *ends
-#define COMPACT_PARAMETERS \
-    FLAG_PARAMETERS, global Element *target, global const uchar *values, long offset, long stride
+#define FLAG_PARAMETERS INPUT_VIEW(flags), long size, global long *ends
+#define COMPACT_PARAMETERS FLAG_PARAMETERS, global Element *target, INPUT_VIEW(values), long stride
+#define FLAGS START(const uchar, flags)
 
 // Makes each byte 0 or 1: a kernel or a view can leave any other number in a bool.
 INLINE ulong ones(ulong bytes)
@@ -51,10 +48,10 @@ INLINE ulong2 flags_at(global const uchar *flags, long at, long size)
 
 KERNEL void count(FLAG_PARAMETERS)
 {
-    const long begin = get_group_id(0) * TILE, end = min(size, begin + TILE);
+    const long begin = get_group_id(0) * CPU_TILE, end = min(size, begin + CPU_TILE);
     uint found = 0;
     for (long at = begin; at < end; at += 16) {
-        const ulong2 set = flags_at(flags + flags_offset, at, size);
+        const ulong2 set = flags_at(FLAGS, at, size);
         found += sum_of_bytes(set.x + set.y);
     }
     ends[get_group_id(0)] = found;
@@ -62,11 +59,11 @@ KERNEL void count(FLAG_PARAMETERS)
 
 KERNEL void compact(COMPACT_PARAMETERS)
 {
-    const long tile = get_group_id(0), end = min(size, (tile + 1) * TILE), stop = ends[tile];
-    long next = tile ? ends[tile - 1] : 0, at = tile * TILE;
+    const long tile = get_group_id(0), end = min(size, (tile + 1) * CPU_TILE), stop = ends[tile];
+    long next = tile ? ends[tile - 1] : 0, at = tile * CPU_TILE;
     // Every element is stored, and the next overwrites one not wanted: no branch to mispredict.
     for (; at + 16 <= end && next < stop; at += 16) {
-        const ulong2 set = flags_at(flags + flags_offset, at, size);
+        const ulong2 set = flags_at(FLAGS, at, size);
         if (!(set.x | set.y))
             continue;
         if (next + 16 <= stop) {
@@ -84,54 +81,42 @@ KERNEL void compact(COMPACT_PARAMETERS)
     }
     for (; at < end && next < stop; at++) {
         target[next] = ELEMENT(at);
-        next += flags[flags_offset + at] != 0;
+        next += FLAGS[at] != 0;
     }
 }
 
 #else
 
-// Returns the sum of `value` over the work-items up to this one.
-INLINE uint sum_so_far(uint value, local uint *sums)
-{
-    const uint item = get_local_id(0);
-    uint side = 0;
-#pragma unroll
-    for (uint reach = 1; reach < GROUP_SIZE; reach *= 2, side ^= GROUP_SIZE) {
-        sums[side + item] = value;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (item >= reach)
-            value += sums[side + item - reach];
-    }
-    return value;
-}
+#define TILE (16 * GROUP_SIZE)
+typedef uint Total_;
+#include "group_sum.cl"
 
 KERNEL void count(FLAG_PARAMETERS)
 {
     local uint sums[2 * GROUP_SIZE];
-    const ulong2 set = flags_at(flags + flags_offset, get_global_id(0) * 16, size);
-    const uint found = sum_so_far(sum_of_bytes(set.x + set.y), sums);
-    if (get_local_id(0) == GROUP_SIZE - 1)
+    const ulong2 set = flags_at(FLAGS, get_global_id(0) * 16, size);
+    uint found = sum_of_bytes(set.x + set.y);
+    sum_before(&found, sums);
+    if (get_local_id(0) == 0)
         ends[get_group_id(0)] = found;
 }
 
 KERNEL void compact(COMPACT_PARAMETERS)
 {
-    local uint sums[2 * GROUP_SIZE], found;
+    local uint sums[2 * GROUP_SIZE];
     local ushort kept[TILE];
     const long tile = get_group_id(0), first = tile ? ends[tile - 1] : 0;
     const uint item = get_local_id(0), room = ends[tile] - first;
     if (room == 0)
         return;
-    const ulong2 set = flags_at(flags + flags_offset, get_global_id(0) * 16, size);
-    const uint own = sum_of_bytes(set.x + set.y);
-    uint next = sum_so_far(own, sums) - own;
+    const ulong2 set = flags_at(FLAGS, get_global_id(0) * 16, size);
+    uint found = sum_of_bytes(set.x + set.y);
+    uint next = sum_before(&found, sums);
 #pragma unroll
     for (int k = 0; k < 16; k++) {
         if (FLAG(set, k))
             kept[next++] = item * 16 + k;
     }
-    if (item == GROUP_SIZE - 1)
-        found = next;
     barrier(CLK_LOCAL_MEM_FENCE);
 
     // Neighbouring work-items move neighbouring elements, and load several before they store any.

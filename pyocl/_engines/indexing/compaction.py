@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from pyocl._dtypes import c_name, canonical
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._dtypes import canonical
+from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import copied, reshaped
 from pyocl._engines.scan.scan import prefix_sums
-from pyocl._runtime.traits import Traits
 
 # What one load fetches.
 FLAGS_AT_ONCE = 16
 CPU_TILE = 1 << 16
+COMPACTION = KernelSpec(__file__, "compaction.cl", constants=("CPU_TILE", "WORD", "WORDS"))
 
 _INT64 = canonical(np.int64)
 
@@ -37,13 +37,15 @@ def _compact(mask: View, values: View | None) -> View:
         return View.empty(stream, dtype, (0,))
     if mask.dtype.kind != "b" or not mask.contiguous or mask.offset % FLAGS_AT_ONCE:
         mask = copied(mask, canonical(np.bool_))
-    itemsize = 0 if values is None else dtype.itemsize
-    kernels = stream.kernels((_compact, itemsize), lambda: _source(traits, itemsize))
-    tiles, size = -(-mask.size // _tile(traits)), traits.group_size
-    flags = (tiles * size, size, mask.block.address, mask.offset, mask.size)
+    tile = min(CPU_TILE, traits.max_loop_steps // 2 // FLAGS_AT_ONCE * FLAGS_AT_ONCE)
+    # With no words to an element, the kernels store positions.
+    word = canonical(f"u{math.gcd(8, dtype.itemsize)}")
+    words = 0 if values is None else dtype.itemsize // word.itemsize
+    kernels = COMPACTION.on(stream, CPU_TILE=tile, WORD=word, WORDS=words)
+    tiles = -(-mask.size // (tile if traits.is_cpu else kernels.group_size * FLAGS_AT_ONCE))
 
     ends = View.empty(stream, _INT64, (tiles,))
-    kernels["count"](*flags, ends.block.address)
+    kernels["count"](mask, mask.size, ends, groups=tiles)
     if tiles > 1:
         ends = prefix_sums(ends, _INT64, inclusive=True)
     count = np.empty(1, _INT64)
@@ -51,27 +53,6 @@ def _compact(mask: View, values: View | None) -> View:
 
     target = View.empty(stream, dtype, (int(count[0]),))
     if target.size:
-        source = target if values is None else values
-        place = (source.block.address, source.offset, *source.strides)
-        kernels["compact"](*flags, ends.block.address, target.block.address, *place)
+        stride = values.strides[0] if values else 0
+        kernels["compact"](mask, mask.size, ends, target, values, stride, groups=tiles)
     return target
-
-
-def _tile(traits: Traits) -> int:
-    """Return the number of elements that a work-group takes."""
-    if traits.is_cpu:
-        return min(CPU_TILE, traits.max_loop_steps // 2 // FLAGS_AT_ONCE * FLAGS_AT_ONCE)
-    return traits.group_size * FLAGS_AT_ONCE
-
-
-def _source(traits: Traits, itemsize: int) -> str:
-    """An ``itemsize`` of 0 gives the kernels that store positions."""
-    word = math.gcd(8, itemsize)
-    defines = {
-        "ON_CPU": int(traits.is_cpu),
-        "GROUP_SIZE": traits.group_size,
-        "TILE": _tile(traits),
-        "WORD": c_name(f"u{word}"),
-        "WORDS": itemsize // word,
-    }
-    return specialise(defines, read_beside(__file__, "compaction.cl"))

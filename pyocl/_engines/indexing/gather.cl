@@ -3,26 +3,22 @@
 // All operands are walked together over RANK axes, axis 0 innermost, each with its own strides in
 // bytes. An element's position adds `position * step` to its place in the table. A negative one
 // counts from `extent`; one out of range is never followed.
-
-#define INLINE static inline __attribute__((always_inline))
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+// Each kernel is built only if its name, in capitals, is defined.
 
 #define AXIS_PARAMETERS(n)                                                            \
     , long length##n, uint magic##n, uint shift##n, long table##n, long positions##n, \
-        long values##n, long lost##n
+        long values##n, long skip##n
 #define AXIS_ARGUMENTS(n) \
-    , length##n, magic##n, shift##n, table##n, positions##n, values##n, lost##n
+    , length##n, magic##n, shift##n, table##n, positions##n, values##n, skip##n
 #define WALK_PARAMETERS long begin, long end, long chunk AXES(AXIS_PARAMETERS)
 #define WALK begin, end, chunk AXES(AXIS_ARGUMENTS)
-#define POSITIONS_PARAMETERS                                                                 \
-    global const uchar *restrict positions, long positions_offset, int is_wide, long extent, \
-    long step
-#define POSITION(place) \
-    wrapped(read_integer(positions + positions_offset + (place), is_wide), extent)
+#define POSITIONS_PARAMETERS INPUT_VIEW(positions), int is_wide, long extent, long step
+#define INTEGER(place) read_integer(START(const uchar, positions) + (place), is_wide)
+#define POSITION(place) wrapped(INTEGER(place), extent)
 #define IS_INSIDE(position) ((ulong)(position) < (ulong)extent)
 #define WORD_AT(pointer) (*(global WORD *)(pointer))
 
-typedef struct { long table, positions, values, lost, column; } Place;
+typedef struct { long table, positions, values, skip, column; } Place;
 
 INLINE long read_integer(global const uchar *at, int is_wide)
 {
@@ -34,7 +30,7 @@ INLINE long wrapped(long position, long extent)
     return position < 0 ? position + extent : position;
 }
 
-// Below 2^31, a multiplication stands in for the division (Granlund and Montgomery, 1994).
+// Below 2^31, a multiplication replaces the division (Granlund and Montgomery, 1994).
 #define TAKE_AXIS(n)                                                                       \
     {                                                                                      \
         const COUNT outer = n == RANK - 1 ? 0                                              \
@@ -44,7 +40,7 @@ INLINE long wrapped(long position, long extent)
         place.table += (long)at * table##n;                                                \
         place.positions += (long)at * positions##n;                                        \
         place.values += (long)at * values##n;                                              \
-        place.lost += (long)at * lost##n;                                                  \
+        place.skip += (long)at * skip##n;                                                  \
         place.column = n ? place.column : (long)at;                                        \
         rest = outer;                                                                      \
     }
@@ -53,7 +49,7 @@ INLINE Place place_of(COUNT rest, WALK_PARAMETERS)
 {
     // Rusticl would read {0} through a hidden argument, and warn of that in a branch.
     Place place;
-    place.table = place.positions = place.values = place.lost = place.column = 0;
+    place.table = place.positions = place.values = place.skip = place.column = 0;
     AXES(TAKE_AXIS)
     return place;
 }
@@ -71,7 +67,7 @@ INLINE Place place_of(COUNT rest, WALK_PARAMETERS)
     }
 #define ALONG_RUN                                              \
     for (long left = run; left; left--, place.table += table0, \
-         place.positions += positions0, place.values += values0, place.lost += lost0)
+         place.positions += positions0, place.values += values0, place.skip += skip0)
 #define EACH_PLACE(...) EACH_RUN(ALONG_RUN { __VA_ARGS__ })
 // Whether axis 0 is contiguous on both sides, and so one position serves all of it.
 #define IS_ROW (!positions0 && table0 == sizeof(WORD) && values0 == sizeof(WORD))
@@ -100,14 +96,12 @@ INLINE void copy_row(global uchar *target, global const uchar *source, long word
 #endif
 
 #ifdef GATHER
-// Sets `stray` if a position is out of range.
-KERNEL void gather(global const uchar *restrict table, long table_offset,
-                   global uchar *restrict values, long values_offset, global uint *stray,
+// Sets `error`, unless that is null, if a position is out of range.
+KERNEL void gather(INPUT_VIEW(table), global uchar *restrict values, global uint *error,
                    POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
-    table += table_offset;
-    values += values_offset;
-    bool has_strayed = false;
+    global const uchar *const table = START(const uchar, table);
+    bool is_outside = false;
 #if ON_CPU
     if (IS_ROW) {
         EACH_RUN(
@@ -115,7 +109,7 @@ KERNEL void gather(global const uchar *restrict table, long table_offset,
             if (IS_INSIDE(position))
                 copy_row(values + place.values, table + place.table + position * step, run);
             else
-                has_strayed = true;
+                is_outside = true;
         )
     } else {
         EACH_PLACE(
@@ -123,12 +117,12 @@ KERNEL void gather(global const uchar *restrict table, long table_offset,
             if (IS_INSIDE(position))
                 WORD_AT(values + place.values) = WORD_AT(table + place.table + position * step);
             else
-                has_strayed = true;
+                is_outside = true;
         )
     }
 #else
     // Without branches, a work-item's loads are in flight together. Spare items repeat the last
-    // element's loads, and stray ones read position 0, which exists.
+    // element's loads, and those out of range read position 0, which exists.
     Place places[ITEMS];
     long found[ITEMS];
     WORD words[ITEMS];
@@ -138,31 +132,28 @@ KERNEL void gather(global const uchar *restrict table, long table_offset,
     }
     EACH_ITEM {
         const bool is_inside = IS_INSIDE(found[item]);
-        has_strayed |= !is_inside;
+        is_outside |= !is_inside;
         words[item] = WORD_AT(table + places[item].table + (is_inside ? found[item] : 0) * step);
     }
     EACH_ITEM if (INDEX(item) < (COUNT)end)
         WORD_AT(values + places[item].values) = words[item];
 #endif
-    if (has_strayed)
-        atomic_or(stray, 1u);
+    if (is_outside && error)
+        atomic_or(error, 1u);
 }
 #endif
 
 #ifdef SCATTER
-// With `has_losers`, leaves out the elements that `claim` has marked in `lost`. With `is_guarded`,
-// does nothing if `stray` is set.
-KERNEL void scatter(global uchar *restrict table, long table_offset,
-                    global const uchar *restrict values, long values_offset,
-                    global const uchar *restrict lost, int has_losers,
-                    global const uint *restrict stray, int is_guarded, POSITIONS_PARAMETERS,
-                    WALK_PARAMETERS)
+// Leaves out the elements that `claim` has marked in `skip`, and does nothing if `error` is set.
+// Either may be null.
+KERNEL void scatter(VIEW(table), INPUT_VIEW(values), global const uchar *restrict skip,
+                    global const uint *restrict error, POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
-    if (is_guarded && *stray)
+    if (error && *error)
         return;
-    table += table_offset;
-    values += values_offset;
-#define IS_STORED (IS_INSIDE(position) && !(has_losers && lost[place.lost]))
+    global uchar *const table = START(uchar, table);
+    global const uchar *const values = START(const uchar, values);
+#define IS_STORED (IS_INSIDE(position) && !(skip && skip[place.skip]))
 #if ON_CPU
     if (IS_ROW) {
         EACH_RUN(
@@ -185,15 +176,15 @@ KERNEL void scatter(global uchar *restrict table, long table_offset,
 #ifdef CLAIM
 #define KEY(place) (lowest + (place).table + POSITION((place).positions) * step)
 
-// Marks in `lost` each element whose place in the table a later one has too. `owners` starts as
+// Marks in `skip` each element whose place in the table a later one has too. `owners` starts as
 // zeros and holds, plus one, the latest claimant so far: of each key, or with `hash_bits`, of the
 // key that took the slot first. Whoever is displaced or comes too early is marked exactly once.
-KERNEL void claim(global uint *owners, int hash_bits, global uchar *lost, long lowest,
+KERNEL void claim(global uint *owners, int hash_bits, global uchar *skip, long lowest,
                   POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
     EACH_PLACE(
         const long key = KEY(place);
-        const uint me = place.lost + 1;
+        const uint me = place.skip + 1;
         long slot = key;
         uint other = 1;
         if (hash_bits) {
@@ -207,38 +198,38 @@ KERNEL void claim(global uint *owners, int hash_bits, global uchar *lost, long l
         }
         if (other && (hash_bits || IS_INSIDE(POSITION(place.positions))))
             if ((other = atomic_max(owners + slot, me)) != 0)
-                lost[min(other, me) - 1] = 1;
+                skip[min(other, me) - 1] = 1;
     )
 }
 #endif
 
 #ifdef CHECK
-// Sets `stray` unless every position is from `low` to `high`.
-KERNEL void check(global uint *stray, long low, long high, POSITIONS_PARAMETERS, WALK_PARAMETERS)
+// Sets `error` unless every position is from `low` to `high`.
+KERNEL void check(global uint *error, long low, long high, POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
-    bool has_strayed = false;
+    bool is_outside = false;
     EACH_PLACE(
-        const long position = read_integer(positions + positions_offset + place.positions, is_wide);
-        has_strayed |= (position < low) | (position > high);
+        const long position = INTEGER(place.positions);
+        is_outside |= (position < low) | (position > high);
     )
-    if (has_strayed)
-        atomic_or(stray, 1u);
+    if (is_outside && error)
+        atomic_or(error, 1u);
 }
 #endif
 
-#ifdef FOLD
+#ifdef COMBINE
 // Adds `position * step` to `values`, which are longs that count as `start` if `is_first`.
-KERNEL void fold(global uchar *restrict values, long start, int is_first, global uint *stray,
+KERNEL void combine(global uchar *restrict values, long start, int is_first, global uint *error,
                  POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
-    bool has_strayed = false;
+    bool is_outside = false;
     EACH_PLACE(
         const long position = POSITION(place.positions);
         global long *const total = (global long *)(values + place.values);
-        has_strayed |= !IS_INSIDE(position);
+        is_outside |= !IS_INSIDE(position);
         *total = (is_first ? start : *total) + (IS_INSIDE(position) ? position * step : 0);
     )
-    if (has_strayed)
-        atomic_or(stray, 1u);
+    if (is_outside && error)
+        atomic_or(error, 1u);
 }
 #endif

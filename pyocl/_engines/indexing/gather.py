@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pyocl._core.memory.host_memory import pinned_bytes
 from pyocl._core.queues.event import Event
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.kernel_spec import KernelSpec, defines
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._runtime.pool import Block
@@ -24,10 +24,10 @@ WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "ulong2"}
 GPU_ITEMS = 4
 CPU_MIN_CHUNK = 1 << 14
 CPU_CHUNKS_PER_UNIT = 16
-# One core that stores in order beats several that first settle repeats with atomics, unless each
-# position stands for this many bytes.
+# One core that stores in order beats several that first find repeated positions with atomics,
+# unless each position stands for this many bytes.
 CPU_PARALLEL_ROW_BYTES = 256
-# Claims are numbered in 32 bits, and take up to 17 bytes each.
+# A claim is one position's request for a place. Each has a 32-bit number and up to 17 bytes.
 MAX_CLAIMS = 1 << 26
 
 
@@ -82,69 +82,64 @@ def as_positions(view: View) -> View:
     return view if is_read else copied(view, INT64)
 
 
-def gather(table: View, positions: Positions, stray: Flag | None = None) -> View:
+def gather(table: View, positions: Positions, error: Flag | None = None) -> View:
     """Return the elements of ``table``, each moved by its position. The shapes are the same.
 
     Unless there are no elements, the extent is not 0.
     """
     result = View.empty(table.stream, table.dtype, table.shape)
     if result.size:
-        flag = stray.block if stray else table.stream.allocate(4)
-        ends = (table.block.address, table.offset, result.block.address, 0, flag.address)
-        _launch("gather", _moving(table, positions, result), positions, ends)
+        leading = (table, result, error and error.block)
+        _launch("gather", _moving(table, positions, result), positions, leading)
     return result
 
 
 def scatter(
-    table: View, positions: Positions, values: View, stray: Flag | None, *, is_unique: bool = False
+    table: View, positions: Positions, values: View, error: Flag | None, *, is_unique: bool = False
 ) -> None:
     """Store ``values`` where `gather` would read. Of those with one place, the last in C order.
 
-    Stores nothing if ``stray`` is set by then. The shapes and dtypes are the same, and nothing
+    Stores nothing if ``error`` is set by then. The shapes and dtypes are the same, and nothing
     overlaps the table.
     """
     if not table.size:
         return
     stream, view = table.stream, positions.view
     # Along the other axes, places differ whatever the positions are.
-    contested = [
+    colliding = [
         axis
         for axis, length in enumerate(table.shape)
         if length > 1 and (view.strides[axis] or not table.strides[axis])
     ]
-    claims = math.prod(table.shape[axis] for axis in contested)
-    lost, lost_strides, in_order = view.block, None, False
-    if is_unique or not any(values.strides[axis] for axis in contested):
+    claims = math.prod(table.shape[axis] for axis in colliding)
+    skip, skip_strides, in_order = None, None, False
+    if is_unique or not any(values.strides[axis] for axis in colliding):
         pass
     elif stream.traits.is_cpu and (
         table.nbytes < claims * CPU_PARALLEL_ROW_BYTES or table.size < CPU_MIN_CHUNK
     ):
         in_order = True
     elif claims > MAX_CLAIMS:
-        halves = (_halves(each, contested[0]) for each in (table, view, values))
+        halves = (_halves(each, colliding[0]) for each in (table, view, values))
         for part, where, what in zip(*halves, strict=True):
-            scatter(part, positions._replace(view=where), what, stray)
+            scatter(part, positions._replace(view=where), what, error)
         return
     else:
-        lost, lost_strides = _losers(table, positions, contested)
-    ends = (
-        *(table.block.address, table.offset, values.block.address, values.offset),
-        *(lost.address, lost_strides is not None),
-        *((stray or view).block.address, stray is not None),
-    )
-    walk = _moving(table, positions, values, lost_strides)
-    _launch("scatter", walk, positions, ends, in_order=in_order)
+        skip, skip_strides = _overwritten(table, positions, colliding)
+    leading = (table, values, skip, error and error.block)
+    walk = _moving(table, positions, values, skip_strides)
+    _launch("scatter", walk, positions, leading, in_order=in_order)
 
 
-def check_range(integers: View, low: int, high: int, stray: Flag) -> None:
-    """Set ``stray`` unless all of some `as_positions` are from ``low`` to ``high``."""
+def check_range(integers: View, low: int, high: int, error: Flag) -> None:
+    """Set ``error`` unless all of some `as_positions` are from ``low`` to ``high``."""
     if integers.size:
         walk = _walk(integers.shape, None, integers.strides, None, None)
-        _launch("check", walk, Positions(integers, 0, 0), (stray.block.address, low, high))
+        _launch("check", walk, Positions(integers, 0, 0), (error.block, low, high))
 
 
-def folded(
-    each_axis: Sequence[Positions], shape: Shape, stray: Flag | None
+def combined_positions(
+    each_axis: Sequence[Positions], shape: Shape, error: Flag | None
 ) -> tuple[Positions, int]:
     """Return the sum of several positions, broadcast to ``shape``, and the bytes to add to it."""
     stream = each_axis[0].view.stream
@@ -152,33 +147,32 @@ def folded(
     reaches = [(each.extent - 1) * each.step // unit for each in each_axis]
     start = -sum(reach for reach in reaches if reach < 0)
     total = View.empty(stream, INT64, shape)
-    flag = stray.block if stray else stream.allocate(4)
     for number, (view, extent, step) in enumerate(each_axis):
-        spread = view.broadcast(shape)
-        walk = _walk(shape, None, spread.strides, total.strides, None)
-        ends = (total.block.address, start, number == 0, flag.address)
-        _launch("fold", walk, Positions(spread, extent, step // unit), ends)
+        repeated = view.broadcast(shape)
+        walk = _walk(shape, None, repeated.strides, total.strides, None)
+        leading = (total, start, number == 0, error and error.block)
+        _launch("combine", walk, Positions(repeated, extent, step // unit), leading)
     return Positions(total, sum(map(abs, reaches)) + 1, unit), -start * unit
 
 
-def _losers(table: View, positions: Positions, contested: list[int]) -> tuple[Block, Shape]:
+def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tuple[Block, Shape]:
     """Return a byte for each claim that says if a later one overrides it, and their strides."""
     stream, (view, extent, step) = table.stream, positions
-    shape = tuple(n if axis in contested else 1 for axis, n in enumerate(table.shape))
-    unit = math.gcd(step, *(table.strides[axis] for axis in contested)) or 1
+    shape = tuple(n if axis in colliding else 1 for axis, n in enumerate(table.shape))
+    unit = math.gcd(step, *(table.strides[axis] for axis in colliding)) or 1
     strides = tuple(stride // unit for stride in table.strides)
     reaches = [(n - 1) * s for n, s in zip((*shape, extent), (*strides, step // unit), strict=True)]
     claims, slots, hash_bits = math.prod(shape), sum(map(abs, reaches)) + 1, 0
     if slots > 4 * claims:
         hash_bits = claims.bit_length() + 1
         slots = 1 << hash_bits
-    owners, lost = _zeros(stream, 4 * slots), _zeros(stream, claims)
+    owners, skip = _zeros(stream, 4 * slots), _zeros(stream, claims)
     numbering = tuple(math.prod(shape[axis + 1 :]) * (n > 1) for axis, n in enumerate(shape))
     lowest = -sum(reach for reach in reaches if reach < 0)
     walk = _walk(shape, strides, view.strides, None, numbering)
-    ends = (owners.address, hash_bits, lost.address, lowest)
-    _launch("claim", walk, Positions(view, extent, step // unit), ends)
-    return lost, numbering
+    leading = (owners, hash_bits, skip, lowest)
+    _launch("claim", walk, Positions(view, extent, step // unit), leading)
+    return skip, numbering
 
 
 def _halves(view: View, axis: int) -> list[View]:
@@ -204,8 +198,8 @@ class _Walk(NamedTuple):
     """The kernels' ``AXIS_PARAMETERS``."""
 
 
-def _moving(table: View, positions: Positions, values: View, lost: Shape | None = None) -> _Walk:
-    strides = (table.strides, positions.view.strides, values.strides, lost)
+def _moving(table: View, positions: Positions, values: View, skip: Shape | None = None) -> _Walk:
+    strides = (table.strides, positions.view.strides, values.strides, skip)
     alignment = math.gcd(16, table.offset, values.offset, positions.step)
     return _walk(table.shape, *strides, table.dtype.itemsize, alignment)
 
@@ -216,12 +210,12 @@ def _walk(
     table: Shape | None,
     positions: Shape,
     values: Shape | None,
-    lost: Shape | None,
+    skip: Shape | None,
     itemsize: int = 1,
     alignment: int = 1,
 ) -> _Walk:
     """Describe the operands by the fewest axes and the widest words that keep their C order."""
-    operands = (each or (0,) * len(shape) for each in (table, positions, values, lost))
+    operands = (each or (0,) * len(shape) for each in (table, positions, values, skip))
     # The bytes of an element come first, and take in whatever continues them on both sides.
     lengths, steps = [itemsize], [(1, 0, 1, 0)]
     for length, *strides in reversed(list(zip(shape, *operands, strict=True))):
@@ -243,38 +237,46 @@ def _walk(
 
 
 def _launch(
-    name: str, walk: _Walk, positions: Positions, ends: Sequence[int], *, in_order: bool = False
+    name: str,
+    walk: _Walk,
+    positions: Positions,
+    leading: Sequence[object],
+    *,
+    in_order: bool = False,
 ) -> None:
     view, extent, step = positions
     traits, count = view.stream.traits, walk.size
-    variant = (name, walk.rank, walk.word, count >= 1 << 31)
-    launch = view.stream.kernels((__name__, variant), lambda: _source(traits, *variant))[name]
-    shared = (*ends, view.block.address, view.offset, view.dtype.itemsize == 8, extent, step)
+    kernels = GATHER.on(
+        view.stream, kernel=name, rank=walk.rank, word=walk.word, huge=count >= 1 << 31
+    )
+    launch = partial(kernels[name], *leading, view, view.dtype.itemsize == 8, extent, step)
     if not traits.is_cpu:
-        groups = -(-count // (traits.group_size * GPU_ITEMS))
-        launch(groups * traits.group_size, traits.group_size, *shared, 0, count, 0, *walk.axes)
+        launch(0, count, 0, *walk.axes, items=-(-count // GPU_ITEMS))
         return
     # An element can cost a step of several nested loops.
     longest = traits.max_loop_steps // 8
     if in_order:
         for begin in range(0, count, longest):
-            launch(1, 1, *shared, begin, min(count, begin + longest), longest, *walk.axes)
+            launch(begin, min(count, begin + longest), longest, *walk.axes, groups=1)
     else:
         even = -(-count // (traits.compute_units * CPU_CHUNKS_PER_UNIT))
         chunk = min(longest, max(CPU_MIN_CHUNK, even))
-        launch(-(-count // chunk), 1, *shared, 0, count, chunk, *walk.axes)
+        launch(0, count, chunk, *walk.axes, groups=-(-count // chunk))
 
 
-def _source(traits: Traits, name: str, rank: int, word: int, is_huge: bool) -> str:
-    defines = {
-        name.upper(): 1,
-        "ON_CPU": int(traits.is_cpu),
-        "GROUP_SIZE": traits.group_size,
+def _macros(traits: Traits, kernel: str, rank: int, word: int, huge: bool) -> str:
+    macros = {
+        kernel.upper(): 1,
         "ITEMS": GPU_ITEMS,
         "RANK": rank,
         "AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
         "WORD": WORDS[word],
         "LANE": WORDS[min(word, 4)],
-        "COUNT": "ulong" if is_huge else "uint",
+        "COUNT": "ulong" if huge else "uint",
     }
-    return specialise(defines, read_beside(__file__, "gather.cl"))
+    return defines(macros)
+
+
+GATHER = KernelSpec(
+    __file__, "gather.cl", constants=("kernel", "rank", "word", "huge"), generate=_macros
+)

@@ -1,29 +1,14 @@
-// Random numbers from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC11). Each work-item turns one
-// counter value into VALUES numbers, so they depend on nothing but the key and their position.
+// Random numbers of several distributions. Each work-item turns one counter value into VALUES
+// numbers, so they depend on nothing but the key and their position.
 //
 // Devices differ in log, sqrt, sin, cos and division, and may fuse a product with a sum. So that
 // all give the same bits, this uses only fma, and products and sums that never feed each other.
 
-#define INLINE static inline __attribute__((always_inline))
+#include <pyocl/random.h>
+
 #define STREAM_PARAMETERS global ELEMENT *out, long count, ulong key, ulong first
 
-typedef struct { uint a, b, c, d; } Block;
-
-INLINE Block philox(ulong key, ulong low, ulong high)
-{
-    Block x = {(uint)low, (uint)(low >> 32), (uint)high, (uint)(high >> 32)};
-    uint key_a = (uint)key, key_b = (uint)(key >> 32);
-#pragma unroll
-    for (int round = 0; round < 10; round++) {
-        const ulong left = (ulong)0xD2511F53u * x.a, right = (ulong)0xCD9E8D57u * x.c;
-        const Block next = {(uint)(right >> 32) ^ x.b ^ key_a, (uint)right,
-                            (uint)(left >> 32) ^ x.d ^ key_b, (uint)left};
-        x = next;
-        key_a += 0x9E3779B9u;
-        key_b += 0xBB67AE85u;
-    }
-    return x;
-}
+typedef pyocl_random_bits Block;
 
 INLINE ulong half_of(Block x, int which) { return which ? upsample(x.d, x.c) : upsample(x.b, x.a); }
 
@@ -50,13 +35,13 @@ INLINE void store(global ELEMENT *out, long count, const ELEMENT *values)
 // some values is repeated with the next high counter (Lemire, ACM TOMACS 29(1), 2019).
 kernel void integers(STREAM_PARAMETERS, ulong low, ulong span, ulong rejected_below)
 {
-    const Block x = philox(key, first + get_global_id(0), 0);
+    const Block x = pyocl_philox(key, first + get_global_id(0), 0);
     ELEMENT values[VALUES];
 #pragma unroll
     for (int at = 0; at < VALUES; at++) {
         ulong bits = half_of(x, at);
         for (ulong attempt = 1; bits * span < rejected_below; attempt++)
-            bits = half_of(philox(key, first + get_global_id(0), attempt), at);
+            bits = half_of(pyocl_philox(key, first + get_global_id(0), attempt), at);
         values[at] = (ELEMENT)(low + (span ? mul_hi(bits, span) : bits));
     }
     store(out, count, values);
@@ -82,7 +67,7 @@ INLINE Real leading(WORD word) { return (Real)(word >> (8 * sizeof word - DIGITS
 // The result stays below `limit`, to which rounding could otherwise take it.
 kernel void uniform(STREAM_PARAMETERS, Real low, Real width, Real limit)
 {
-    const Block x = philox(key, first + get_global_id(0), 0);
+    const Block x = pyocl_philox(key, first + get_global_id(0), 0);
     Real values[VALUES];
 #pragma unroll
     for (int at = 0; at < VALUES; at++)
@@ -133,7 +118,7 @@ INLINE void normal_pair(WORD for_radius, WORD for_angle, Real *pair)
 
 kernel void normal(STREAM_PARAMETERS, Real mean, Real deviation)
 {
-    const Block x = philox(key, first + get_global_id(0), 0);
+    const Block x = pyocl_philox(key, first + get_global_id(0), 0);
     Real values[VALUES];
 #pragma unroll
     for (int at = 0; at < VALUES; at += 2)

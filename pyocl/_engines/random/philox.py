@@ -10,7 +10,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._engines.base.arithmetic import real_literal
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.kernel_spec import KernelSpec, defines
 from pyocl._engines.base.view import View
 from pyocl._runtime.traits import Traits
 
@@ -24,27 +24,22 @@ def fill(view: View, distribution: str, key: int, first: int, *parameters: float
     """Enqueue a kernel of ``philox.cl`` on a new array, with the counters from ``first`` on."""
     # Signed integers get the bits of unsigned ones, and share their kernel.
     dtype = view.dtype if view.dtype.kind == "f" else canonical(f"u{view.dtype.itemsize}")
-    launch = view.stream.kernels((__name__, dtype), lambda: _source(dtype))[distribution]
-    group = _group_size(view.stream.traits)
-    items = -(-counters_for(view) // group) * group
-    launch(items, group, view.block.address, view.size, key, first, *parameters)
-
-
-def _group_size(traits: Traits) -> int:
-    # A CPU's compiler turns the work-items of a group into vector lanes.
-    return traits.wide_group_size
+    kernel = PHILOX.on(view.stream, dtype=dtype)[distribution]
+    if view.size:
+        kernel(view, view.size, key, first, *parameters, items=counters_for(view))
 
 
 def _values_per_counter(dtype: DType) -> int:
     return 4 if dtype.char == "f" else 2
 
 
-def _source(dtype: DType) -> str:
-    name, values = c_name(dtype), _values_per_counter(dtype)
-    defines: dict[str, object] = {"ELEMENT": name, "VALUES": values, "PACK": f"{name}{values}"}
-    if dtype.kind == "f":
-        defines |= _real_defines(dtype)
-    return specialise(defines, read_beside(__file__, "philox.cl"))
+def _macros(traits: Traits, dtype: DType) -> str:
+    values = _values_per_counter(dtype)
+    macros = {"ELEMENT": dtype, "VALUES": values, "PACK": f"{c_name(dtype)}{values}"}
+    return defines(macros | (_real_defines(dtype) if dtype.kind == "f" else {}))
+
+
+PHILOX = KernelSpec(__file__, "philox.cl", constants=["dtype"], generate=_macros, wide=True)
 
 
 def _real_defines(dtype: DType) -> dict[str, object]:

@@ -27,7 +27,7 @@ def bin_dtype(count: int) -> DType:
     return canonical(np.min_scalar_type(max(count - 1, 0)))
 
 
-def tally(bins: View, count: int, weights: View | None) -> View:
+def bin_totals(bins: View, count: int, weights: View | None) -> View:
     """Return the size of each bin, or the sum of its float32 or float64 weights.
 
     ``bins`` is 1-d, and holds integers below ``count``.

@@ -1,5 +1,7 @@
 // NumPy's order of real numbers, on their bits: one program serves every dtype of a size.
 
+#define JOINED(a, b) a##b
+#define JOIN(a, b) JOINED(a, b)
 #define ALL_ONES ((WORD)-1)
 #define SIGN ((WORD)(ALL_ONES ^ ALL_ONES >> 1))
 

@@ -6,9 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from pyocl._dtypes import DType, c_name, canonical
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import copied, dense
 
@@ -30,7 +29,7 @@ def order_arguments(dtype: DType, descending: bool = False) -> tuple[int, int]:
     return flip, infinity
 
 
-def ordering_source(name: str, word_bytes: int, preamble: str = "", /, **defines: object) -> str:
-    """Return the kernel file ``name``, for numbers of this size."""
-    files = (read_beside(__file__, each) for each in ("order.cl", name))
-    return specialise({"WORD": c_name(f"u{word_bytes}"), **defines}, preamble, *files)
+@cache
+def word_dtype(dtype: DType) -> DType:
+    """Return the ``WORD`` that holds the bits of a number, or of a complex number's part."""
+    return canonical(f"u{real_part(dtype).itemsize}")

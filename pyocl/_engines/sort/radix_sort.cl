@@ -3,24 +3,28 @@
 // `count` fills a table with the number of each chunk's elements that have each digit. Its sums
 // are the places in the whole array from which `scatter` writes them.
 
+#if GROUP_SIZE > 1
+#define DIGIT_BITS (5 + (GROUP_SIZE > 32) + (GROUP_SIZE > 64) + (GROUP_SIZE > 128))
+#else
+#define DIGIT_BITS SERIAL_BITS
+#endif
 #define RADIX (1u << DIGIT_BITS)
 #define DIGIT_AT(word, shift) ((uint)(key_of(word, ORDER) >> (shift)) & (RADIX - 1))
 #define DIGIT(word) DIGIT_AT(word, shift)
 
 #define PASS_PARAMETERS                                                                        \
-    global const WORD *restrict source, ulong offset, global COUNT *restrict table,            \
-        ulong length, uint chunks, uint chunk_size, uint shift, ORDER_PARAMETERS               \
-        TREE_PARAMETERS
+    INPUT_VIEW(source), global COUNT *restrict table, ulong length, uint chunks,               \
+        uint chunk_size, uint shift, ORDER_PARAMETERS TREE_PARAMETERS
 #define SCATTER_PARAMETERS                                                                     \
     PASS_PARAMETERS, global WORD *restrict target, global const INDEX *old_positions,          \
         global INDEX *new_positions, uint is_last
 
-// Moves the pointers to this group's chunk, and declares where that is.
+// Declares where this group's chunk is.
 #define FIND_CHUNK                                                                             \
     uint row = (uint)get_group_id(0) / chunks, chunk = (uint)get_group_id(0) % chunks;         \
     ulong column = (ulong)chunk * chunk_size, start = row * length + column;                   \
     uint size = min(length - column, (ulong)chunk_size);                                       \
-    source += offset + start
+    global const WORD *const source = START(const WORD, source) + start
 
 // Positions are made in the first pass, and widened to the dtype of indices in the last.
 #define OLD_POSITION(i) (shift ? old_positions[start + (i)] : (INDEX)(column + (i)))
@@ -30,7 +34,7 @@
     else                                                                                       \
         new_positions[place] = position
 
-#if SERIAL
+#if GROUP_SIZE == 1
 
 // The table is indexed by (row, digit, chunk), and `scatter` is given its prefix sums.
 #define TREE_PARAMETERS
@@ -76,6 +80,7 @@ kernel void scatter(SCATTER_PARAMETERS)
 #else
 #define POSITIONS_ONLY(statement)
 #endif
+#define OF_LINE(name) JOIN(name, LINE)
 #define LINE_OF(waiting) OF_LINE(vload)(digit, waiting)
 #define WRITE_WAITING(digit, from, to)                                                         \
     for (INDEX at = from; at < (to); at++) {                                                   \
@@ -129,10 +134,9 @@ kernel void scatter(SCATTER_PARAMETERS)
 
 #else
 
-// There is a work-item for each digit. A team has as many as there are bits in a mask.
-#define TEAM 32
-#define TEAMS (RADIX / TEAM)
-#define SPAN 16
+// There is a work-item for each digit. On any device, "warp" here means 32 of them: a mask's bits.
+#define WARP 32
+#define WARPS (RADIX / WARP)
 #define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
 #define SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE)
 
@@ -143,10 +147,10 @@ kernel void scatter(SCATTER_PARAMETERS)
 //
 // A small sort's time goes in launches. It has leaves alone, and only its first pass has a `count`:
 // each `scatter` counts for the next, whose table is `ahead` of its own.
-#define TREE_PARAMETERS , ulong table_offset, uint levels, uint ahead
-#define ROW_NODES (table + table_offset + (ulong)row * nodes * RADIX)
+#define TREE_PARAMETERS , ulong level_start, uint levels, uint ahead
+#define ROW_NODES (table + level_start + (ulong)row * nodes * RADIX)
 #define CLIMB                                                                                  \
-    table_offset += (ulong)((uint)get_num_groups(0) / chunks) * nodes * RADIX;                 \
+    level_start += (ulong)((uint)get_num_groups(0) / chunks) * nodes * RADIX;                 \
     nodes = (nodes + FAN - 1) / FAN;                                                           \
     node /= FAN
 
@@ -178,43 +182,32 @@ kernel void count(PASS_PARAMETERS)
     }
 }
 
-// The sum of the values of the work-items before this one.
-static inline INDEX sum_before(INDEX value, local INDEX *values, local INDEX *span_totals)
-{
-    uint me = get_local_id(0);
-    INDEX sum = 0;
-    values[me] = value;
-    SYNCHRONISE;
-    EACH(each, SPAN) sum += each < me % SPAN ? values[me / SPAN * SPAN + each] : 0;
-    if (me % SPAN == SPAN - 1)
-        span_totals[me / SPAN] = sum + value;
-    SYNCHRONISE;
-    EACH(each, RADIX / SPAN) sum += each < me / SPAN ? span_totals[each] : 0;
-    return sum;
-}
+typedef INDEX Total_;
+#include "group_sum.cl"
 
 // Sorts the chunk in local memory first, so that neighbours write to neighbouring addresses.
 kernel void scatter(SCATTER_PARAMETERS)
 {
     local union {
-        uint masks[TEAMS * RADIX];
+        INDEX sums[2 * RADIX];
+        uint masks[WARPS * RADIX];
         WORD words[ITEMS * RADIX];
 #if POSITIONS
         INDEX positions[ITEMS * RADIX];
 #endif
     } shared;
-    local ushort seen[TEAMS * RADIX];
-    local INDEX bases[RADIX], span_totals[RADIX / SPAN];
-    uint me = get_local_id(0), team = me / TEAM, bit = 1u << me % TEAM;
+    local ushort seen[WARPS * RADIX];
+    local INDEX bases[RADIX];
+    uint me = get_local_id(0), warp = me / WARP, bit = 1u << me % WARP;
     FIND_CHUNK;
 
-    // A team takes consecutive elements, one for each member at a time.
-    uint first = team * TEAM * ITEMS + me % TEAM, slots[ITEMS];
+    // A warp takes consecutive elements, one for each work-item at a time.
+    uint first = warp * WARP * ITEMS + me % WARP, slots[ITEMS];
     WORD words[ITEMS];
     // Padding has the last key and comes last, so it ends up beyond `size`.
     WORD padding = infinity ? ALL_ONES : ALL_ONES ^ flip;
     EACH(item, ITEMS)
-        words[item] = first + item * TEAM < size ? source[first + item * TEAM] : padding;
+        words[item] = first + item * WARP < size ? source[first + item * WARP] : padding;
 
     uint nodes = chunks, node = chunk;
     INDEX in_row = 0, base = row * length;
@@ -226,18 +219,18 @@ kernel void scatter(SCATTER_PARAMETERS)
     }
 #pragma unroll 8
     for (uint each = 0; each < nodes; each++) {
-        uint tally = ROW_NODES[each * RADIX + me];
-        in_row += tally;
-        base += each < node ? tally : 0;
+        uint found = ROW_NODES[each * RADIX + me];
+        in_row += found;
+        base += each < node ? found : 0;
     }
-    base += sum_before(in_row, bases, span_totals);
-    EACH(each, TEAMS) seen[each * RADIX + me] = 0;
-
-#ifdef WARP_
+    base += sum_before(&in_row, shared.sums);
+    EACH(each, WARPS) seen[each * RADIX + me] = 0;
     SYNCHRONISE;
-    // Members with equal digits find each other by a vote on each bit.
+
+#if HAS_WARPS
+    // Work-items with equal digits find each other by a vote on each bit.
     EACH(item, ITEMS) {
-        uint digit = DIGIT(words[item]), at = team * RADIX + digit, equals = ~0u;
+        uint digit = DIGIT(words[item]), at = warp * RADIX + digit, equals = ~0u;
         EACH(each, DIGIT_BITS) equals &= agreeing_(digit, 1u << each);
         uint earlier = seen[at], before = popcount(equals & (bit - 1));
         slots[item] = earlier + before;
@@ -248,15 +241,15 @@ kernel void scatter(SCATTER_PARAMETERS)
     }
     SYNCHRONISE;
 #else
-    EACH(each, TEAMS) shared.masks[each * RADIX + me] = 0;
+    EACH(each, WARPS) shared.masks[each * RADIX + me] = 0;
     SYNCHRONISE;
-    // Members with equal digits find each other by setting their bits in that digit's mask.
+    // Work-items with equal digits find each other by setting their bits in that digit's mask.
     // The first of them clears the bits again, by an xor that commutes with the next round's.
     uint at = 0, to_clear = 0;
     EACH(item, ITEMS) {
         if (to_clear)
             atomic_xor(&shared.masks[at], to_clear);
-        at = team * RADIX + DIGIT(words[item]);
+        at = warp * RADIX + DIGIT(words[item]);
         atomic_xor(&shared.masks[at], bit);
         uint earlier = seen[at];
         SYNCHRONISE;
@@ -269,19 +262,20 @@ kernel void scatter(SCATTER_PARAMETERS)
     }
 #endif
 
-    // Turn the counts into prefix sums, by digit and then by team.
-    uint counts[TEAMS], total = 0;
-    EACH(each, TEAMS) total += counts[each] = seen[each * RADIX + me];
-    uint slot = sum_before(total, bases, span_totals);
+    // Turn the counts into prefix sums, by digit and then by warp.
+    uint counts[WARPS];
+    INDEX total = 0;
+    EACH(each, WARPS) total += counts[each] = seen[each * RADIX + me];
+    uint slot = sum_before(&total, shared.sums);
     bases[me] = base - slot;
-    EACH(each, TEAMS) {
+    EACH(each, WARPS) {
         seen[each * RADIX + me] = slot;
         slot += counts[each];
     }
     SYNCHRONISE;
 
     EACH(item, ITEMS) {
-        slots[item] += seen[team * RADIX + DIGIT(words[item])];
+        slots[item] += seen[warp * RADIX + DIGIT(words[item])];
         shared.words[slots[item]] = words[item];
     }
     SYNCHRONISE;
@@ -301,7 +295,7 @@ kernel void scatter(SCATTER_PARAMETERS)
 
 #if POSITIONS
     INDEX positions[ITEMS];
-    EACH(item, ITEMS) positions[item] = OLD_POSITION(min(first + item * TEAM, size - 1));
+    EACH(item, ITEMS) positions[item] = OLD_POSITION(min(first + item * WARP, size - 1));
     SYNCHRONISE;
     EACH(item, ITEMS) shared.positions[slots[item]] = positions[item];
     SYNCHRONISE;

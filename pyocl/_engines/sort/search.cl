@@ -2,12 +2,14 @@
 
 #if IS_COMPLEX
 
-static inline uint nans_in(ELEMENT z, WORD infinity)
+typedef JOIN(WORD, 2) Element;
+
+static inline uint nans_in(Element z, WORD infinity)
 {
     return 2 * is_nan(z.x, infinity) + is_nan(z.y, infinity);
 }
 
-static inline bool precedes(ELEMENT a, ELEMENT b, ORDER_PARAMETERS)
+static inline bool precedes(Element a, Element b, ORDER_PARAMETERS)
 {
     if (nans_in(a, infinity) != nans_in(b, infinity))
         return nans_in(a, infinity) < nans_in(b, infinity);
@@ -21,7 +23,9 @@ static inline bool precedes(ELEMENT a, ELEMENT b, ORDER_PARAMETERS)
 
 #else
 
-static inline bool precedes(ELEMENT a, ELEMENT b, ORDER_PARAMETERS)
+typedef WORD Element;
+
+static inline bool precedes(Element a, Element b, ORDER_PARAMETERS)
 {
     return key_of(a, ORDER) < key_of(b, ORDER);
 }
@@ -31,18 +35,17 @@ static inline bool precedes(ELEMENT a, ELEMENT b, ORDER_PARAMETERS)
 
 #endif
 
-#define SEARCH_PARAMETERS                                                                     \
-    ulong count, global const ELEMENT *needles, ulong needles_offset,                         \
-        global const ELEMENT *sorted, ulong sorted_offset, ulong length, ORDER_PARAMETERS
+#define SEARCH_PARAMETERS \
+    ulong count, INPUT_VIEW(needles), INPUT_VIEW(sorted), ulong length, ORDER_PARAMETERS
 
 // Every needle takes the same number of steps and no branch, so work-items stay together.
-static inline ulong place_of(ELEMENT needle, global const ELEMENT *sorted, ulong length,
+static inline ulong place_of(Element needle, global const Element *sorted, ulong length,
                              bool after_equals, ORDER_PARAMETERS)
 {
     ulong place = 0;
     while (length) {
         ulong step = (length + 1) / 2;
-        ELEMENT probe = sorted[place + step - 1];
+        Element probe = sorted[place + step - 1];
         bool is_before = after_equals ? !precedes(needle, probe, ORDER)
                                       : precedes(probe, needle, ORDER);
         place += step & -(ulong)is_before;
@@ -55,8 +58,8 @@ kernel void find_places(SEARCH_PARAMETERS, global long *places, uint after_equal
 {
     size_t i = get_global_id(0);
     if (i < count)
-        places[i] = place_of(needles[needles_offset + i], sorted + sorted_offset, length,
-                             after_equals, ORDER);
+        places[i] = place_of(START(const Element, needles)[i], START(const Element, sorted),
+                             length, after_equals, ORDER);
 }
 
 // A needle with any of the `foreign` bits matches nothing.
@@ -65,20 +68,20 @@ kernel void find_members(SEARCH_PARAMETERS, global uchar *found, WORD foreign, u
     size_t i = get_global_id(0);
     if (i >= count)
         return;
-    ELEMENT needle = needles[needles_offset + i];
-    sorted += sorted_offset;
+    Element needle = START(const Element, needles)[i];
+    global const Element *sorted = START(const Element, sorted);
     ulong place = place_of(needle, sorted, length, false, ORDER);
     bool can_match = place < length && !HAS_NAN(needle) && !(LEADING_WORD(needle) & foreign);
     found[i] = (can_match && !precedes(needle, sorted[place], ORDER)) != invert;
 }
 
-kernel void mark_runs(ulong count, global const ELEMENT *sorted, ORDER_PARAMETERS,
+kernel void mark_runs(ulong count, global const Element *sorted, ORDER_PARAMETERS,
                       global uchar *is_start, uint equal_nan)
 {
     size_t i = get_global_id(0);
     if (i >= count)
         return;
-    ELEMENT previous = sorted[i ? i - 1 : 0];
+    Element previous = sorted[i ? i - 1 : 0];
     is_start[i] = !i || (HAS_NAN(previous) ? !equal_nan : precedes(previous, sorted[i], ORDER));
 }
 

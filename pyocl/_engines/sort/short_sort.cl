@@ -1,11 +1,14 @@
 // Stable sorts of rows that fit in local memory, in one launch. A group takes some whole rows.
 
+// `positions` may be null.
 #define PARAMETERS                                                                            \
-    global const WORD *source, ulong offset, global WORD *target, global long *positions,     \
-        uint wants_positions, ulong rows, uint length, uint rows_per_group, ORDER_PARAMETERS
+    INPUT_VIEW(source), global WORD *target, global long *positions, ulong rows, uint length, \
+        uint rows_per_group, ORDER_PARAMETERS
 
-#if SERIAL
+#if GROUP_SIZE == 1
 
+#define KEYS JOIN(KEY, 8)
+#define AS_KEYS JOIN(as_, KEYS)
 #define LANES 8
 // Counting takes quadratic time, but beats clearing and summing 256 counters for each byte.
 #define COUNTING_LIMIT min(96u, 24u * (uint)sizeof(WORD))
@@ -71,7 +74,7 @@ kernel void sort_rows(PARAMETERS)
     ulong first = get_group_id(0) * (ulong)rows_per_group;
     for (ulong row = first; row < min(rows, first + rows_per_group); row++) {
         ulong start = row * length;
-        global const WORD *words = source + offset + start;
+        global const WORD *words = START(const WORD, source) + start;
         for (uint i = 0; i < length; i++)
             keys[i] = key_of(words[i], ORDER);
         local ushort *sorted = origins;
@@ -81,7 +84,7 @@ kernel void sort_rows(PARAMETERS)
             sorted = sort_by_radix(keys, origins, next, length);
         for (uint i = 0; i < length; i++) {
             target[start + i] = words[sorted[i]];
-            if (wants_positions)
+            if (positions)
                 positions[start + i] = sorted[i];
         }
     }
@@ -91,7 +94,7 @@ kernel void sort_rows(PARAMETERS)
 
 #define ITEMS (CAPACITY / GROUP_SIZE)
 #define EACH_ITEM _Pragma("unroll") for (uint item = 0; item < ITEMS; item++)
-// Teams of 32 take consecutive slots, so that a small array leaves whole teams idle.
+// Each 32 work-items take consecutive slots, so that a small array leaves whole warps idle.
 #define FIRST_SLOT ((uint)get_local_id(0) / 32 * 32 * ITEMS + (uint)get_local_id(0) % 32)
 #define SLOT (FIRST_SLOT + item * 32)
 
@@ -102,7 +105,7 @@ kernel void sort_rows(PARAMETERS)
     local ushort origins[CAPACITY];
     ulong first = get_group_id(0) * (ulong)rows_per_group, start = first * length;
     uint count = min(rows - first, (ulong)rows_per_group) * length, column[ITEMS];
-    source += offset + start;
+    global const WORD *source = START(const WORD, source) + start;
     EACH_ITEM column[item] = min(SLOT, count - 1) % length;
     EACH_ITEM if (SLOT < count) {
         keys[SLOT] = key_of(source[SLOT], ORDER);
@@ -140,7 +143,7 @@ kernel void sort_rows(PARAMETERS)
 
     EACH_ITEM if (SLOT < count) {
         target[start + SLOT] = source[SLOT - column[item] + origins[SLOT]];
-        if (wants_positions)
+        if (positions)
             positions[start + SLOT] = origins[SLOT];
     }
 }

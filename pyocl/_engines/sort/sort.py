@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from pyocl._dtypes import DType, c_name, canonical
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
-from pyocl._engines.base.warp import warp_source
 from pyocl._engines.elementwise.elementwise import Elementwise, reshaped
 from pyocl._engines.elementwise.traversal import Parameter, Role, runs_long_loops
 from pyocl._engines.indexing.gather import gathered
 from pyocl._engines.scan.scan import prefix_sums
-from pyocl._engines.sort.order import comparable, order_arguments, ordering_source
+from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 from pyocl._runtime.traits import Traits
 
 INT64, UINT8, UINT32, UINT64 = map(canonical, ("int64", "uint8", "uint32", "uint64"))
 
-# The kernels for groups need a whole team of work-items.
+# The kernels for groups need at least a warp of work-items.
 MIN_GROUP_SIZE = 32
 # Elements per work-item of a GPU, for short rows and for a radix pass.
 GPU_SHORT_ITEMS = 8
@@ -39,6 +39,19 @@ CPU_WIDE_DIGITS_FROM, CPU_WIDE_LINES_BYTES = 1 << 20, 1 << 18
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 15
 CPU_CHUNKS_PER_UNIT = 4
+
+SHORT_SORT = KernelSpec(
+    __file__, "order.cl", "short_sort.cl", constants=("WORD", "KEY", "CAPACITY")
+)
+RADIX_SORT = KernelSpec(
+    __file__,
+    "order.cl",
+    "radix_sort.cl",
+    constants=(
+        *("WORD", "INDEX", "COUNT", "POSITIONS"),
+        *("ITEMS", "FAN", "SERIAL_BITS", "LINE", "PREFETCHES"),
+    ),
+)
 
 
 class Sorted(NamedTuple):
@@ -83,12 +96,13 @@ def _sort(source: View, positions: View | None, descending: bool) -> View:
     return (_sort_short if is_short else _sort_by_radix)(source, positions, order)
 
 
-def _group_size(traits: Traits) -> int:
-    return traits.group_size if traits.group_size >= MIN_GROUP_SIZE else 1
+def _is_serial(traits: Traits) -> bool:
+    """Whether a work-group is one work-item."""
+    return traits.group_size < MIN_GROUP_SIZE
 
 
 def _short_capacity(traits: Traits) -> int:
-    if _group_size(traits) > 1:
+    if not _is_serial(traits):
         return traits.group_size * GPU_SHORT_ITEMS
     fitting = min(traits.local_bytes // CPU_SHORT_BYTES, traits.max_loop_steps // 32)
     return min(CPU_SHORT_LENGTH, fitting)
@@ -100,96 +114,73 @@ def _cpu_share(traits: Traits, size: int) -> int:
 
 
 def _sort_short(source: View, positions: View | None, order: tuple[int, int]) -> View:
-    stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
+    stream, length, word = source.stream, source.shape[-1], word_dtype(source.dtype)
     traits, rows = stream.traits, source.size // length
-    group, capacity = _group_size(traits), _short_capacity(traits)
-
-    def program() -> str:
-        key = "ulong" if itemsize == 8 else "uint"
-        types = {"KEY": key, "KEYS": f"{key}8", "AS_KEYS": f"as_{key}8"}
-        sizes = {"SERIAL": int(group == 1), "GROUP_SIZE": group, "CAPACITY": capacity}
-        return ordering_source("short_sort.cl", itemsize, **types, **sizes)
-
-    if group > 1:
-        rows_per_group = capacity // length
-    else:
+    is_serial, capacity = _is_serial(traits), _short_capacity(traits)
+    if is_serial:
         steps_per_row = 3 * length + 8 * (2 * length + 520)
         share = min(_cpu_share(traits, source.size) // length, 1 << 30)
         rows_per_group = max(1, min(share, traits.max_loop_steps // steps_per_row))
+    else:
+        rows_per_group = capacity // length
+    key = UINT64 if word.itemsize == 8 else UINT32
+    kernels = SHORT_SORT.on(stream, int(is_serial), WORD=word, KEY=key, CAPACITY=capacity)
     target = View.empty(stream, source.dtype, source.shape)
-    stream.kernels((__name__, itemsize), program)["sort_rows"](
-        -(-rows // rows_per_group) * group,
-        group,
-        source.block.address,
-        source.offset // itemsize,
-        target.block.address,
-        (positions or target).block.address,
-        positions is not None,
-        rows,
-        length,
-        rows_per_group,
-        *order,
-    )
+    sizes, groups = (rows, length, rows_per_group), -(-rows // rows_per_group)
+    kernels["sort_rows"](source, target, positions, *sizes, *order, groups=groups)
     return target
 
 
 def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int]) -> View:
     stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
     traits, rows = stream.traits, source.size // length
-    group, index = _group_size(traits), _index_dtype(source.size)
+    is_serial, index = _is_serial(traits), _index_dtype(source.size)
     # Wide elements would outgrow the 32 KiB of local memory that every device has.
     items = GPU_RADIX_ITEMS * 3 // 4 if 8 in (itemsize, index.itemsize) else GPU_RADIX_ITEMS
-    if group > 1:
-        digit_bits, chunk_size = group.bit_length() - 1, group * items
-    else:
-        digit_bits = _cpu_digit_bits(traits, length, itemsize, positions is not None)
+    digit_bits = _cpu_digit_bits(traits, length, itemsize, positions is not None)
+    kernels = RADIX_SORT.on(
+        stream,
+        int(is_serial),
+        WORD=word_dtype(source.dtype),
+        INDEX=index,
+        COUNT=index if is_serial else UINT32,
+        POSITIONS=positions is not None,
+        ITEMS=items,
+        FAN=GPU_FAN,
+        SERIAL_BITS=digit_bits,
+        LINE=16 if traits.local_bytes >= CPU_LINES_BYTES else 4,
+        PREFETCHES=runs_long_loops(traits),
+    )
+    if is_serial:
         # An element may take a step of each of the nested loops.
         chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
-    chunks, line = -(-length // chunk_size), 16 if traits.local_bytes >= CPU_LINES_BYTES else 4
-    counter = index if group == 1 else UINT32
-    kernels = stream.kernels(
-        (__name__, itemsize, index, positions is None, digit_bits),
-        lambda: ordering_source(
-            "radix_sort.cl",
-            itemsize,
-            warp_source(traits),
-            SERIAL=int(group == 1),
-            DIGIT_BITS=digit_bits,
-            ITEMS=items,
-            LINE=line,
-            PREFETCHES=int(runs_long_loops(traits)),
-            INDEX=c_name(index),
-            COUNT=c_name(counter),
-            FAN=GPU_FAN,
-            POSITIONS=int(positions is not None),
-            **{"OF_LINE(name)": f"name##{line}"},
-        ),
-    )
-    grid, shifts = (rows * chunks * group, group), range(0, 8 * itemsize, digit_bits)
-    counts_ahead = group > 1 and rows * chunks <= GPU_FEW_CHUNKS
-    levels = [] if group == 1 or counts_ahead else _tree_levels(chunks, chunk_size)
+    else:
+        digit_bits, chunk_size = kernels.group_size.bit_length() - 1, kernels.group_size * items
+    chunks, shifts = -(-length // chunk_size), range(0, 8 * itemsize, digit_bits)
+    counts_ahead = not is_serial and rows * chunks <= GPU_FEW_CHUNKS
+    levels = [] if is_serial or counts_ahead else _tree_levels(chunks, chunk_size)
     entries = rows * (chunks + sum(levels)) << digit_bits
-    # `clear` takes four entries for each work-item of whole groups.
-    groups = -(-entries * len(shifts) // (4 * group))
-    counts = View.empty(stream, counter, (entries if group == 1 else groups * group * 4,))
-    if levels:
-        kernels["clear"](groups * group, group, counts.block.address)
+    if is_serial:
+        counts = View.empty(stream, index, (entries,))
+    else:
+        # `clear` takes four entries for each work-item of whole groups.
+        groups = -(-entries * len(shifts) // (4 * kernels.group_size))
+        counts = View.empty(stream, UINT32, (groups * kernels.group_size * 4,))
+        if levels:
+            kernels["clear"](counts, groups=groups)
     targets = [View.empty(stream, source.dtype, source.shape) for _ in shifts[:2]]
-    # A kernel argument that is never used still has to be a buffer.
-    old_positions = new_positions = counts
+    old_positions = new_positions = None
     for number, shift in enumerate(shifts):
-        is_last = shift == shifts[-1]
-        elements = (*grid, source.block.address, source.offset // itemsize)
-        tree = (number * entries, len(levels), entries * counts_ahead) if group > 1 else ()
+        is_last, target = shift == shifts[-1], targets[number % 2]
+        tree = () if is_serial else (number * entries, len(levels), entries * counts_ahead)
         layout = (length, chunks, chunk_size, shift, *order, *tree)
         if not (counts_ahead and number):
-            kernels["count"](*elements, counts.block.address, *layout)
-        table = counts if group > 1 else prefix_sums(counts, index, inclusive=False)
-        target = targets[number % 2]
+            kernels["count"](source, counts, *layout, groups=rows * chunks)
+        table = prefix_sums(counts, index, inclusive=False) if is_serial else counts
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)
-        moved = (target.block.address, old_positions.block.address, new_positions.block.address)
-        kernels["scatter"](*elements, table.block.address, *layout, *moved, is_last)
+        moved = (target, old_positions, new_positions, is_last)
+        kernels["scatter"](source, table, *layout, *moved, groups=rows * chunks)
         source, old_positions = target, new_positions
     return source
 

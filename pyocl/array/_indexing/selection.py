@@ -18,7 +18,7 @@ from pyocl._engines.indexing.gather import (
     Positions,
     as_positions,
     check_range,
-    folded,
+    combined_positions,
     gather,
     scatter,
 )
@@ -102,7 +102,7 @@ class Selection:
     def _located(self, stray: Flag | None) -> tuple[View, Positions]:
         table, positions = self.table, self._choices[0]
         if len(self._choices) > 1:
-            positions, shift = folded(self._choices, self._shape, stray)
+            positions, shift = combined_positions(self._choices, self._shape, stray)
             table = table.rearranged(table.shape, table.strides, table.offset + shift)
         view = positions.view.broadcast(self._shape)
         if view.shape != table.shape:

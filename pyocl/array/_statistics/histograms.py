@@ -16,7 +16,7 @@ from pyocl._engines.base.arithmetic import cast
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import Elementwise, copied, dense, reshaped
 from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.sort.histogram import bin_dtype, tally
+from pyocl._engines.sort.histogram import bin_dtype, bin_totals
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values
 from pyocl.array._base.array import Array, array_of, from_host, view_of
@@ -73,11 +73,11 @@ def bincount(
     if (count := operator.index(minlength)) < 0:
         raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
     if not view.size:
-        return array_of(tally(view, count, None))
+        return array_of(bin_totals(view, count, None))
     lowest, highest = map(int, _extremes(view))
     if lowest < 0:
         raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
-    return array_of(tally(view, max(count, highest + 1), weighed and _widened(weighed)))
+    return array_of(bin_totals(view, max(count, highest + 1), weighed and _widened(weighed)))
 
 
 def histogram(
@@ -125,7 +125,7 @@ def histogram(
         along(table, 0, table.size - 1, table.size).broadcast(view.shape),
     )
     weighed = given and reshaped(_widened(given), view.shape)
-    counts = array_of(along(tally(labels, table.size + 1, weighed), 0, 1, table.size))
+    counts = array_of(along(bin_totals(labels, table.size + 1, weighed), 0, 1, table.size))
     if density:
         widths = (edges[1:] - edges[:-1]).astype(default_real(view.stream))
         return counts / widths / counts.sum(), edges
