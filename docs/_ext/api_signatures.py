@@ -147,7 +147,8 @@ def parameters_of(function: Any) -> Iterator[inspect.Parameter]:
     """A function's parameters, with ``**options: Unpack[Options]`` as single keywords."""
     for each in inspect.signature(function).parameters.values():
         if packed := re.fullmatch(r"Unpack\[(\w+)\]", str(each.annotation)):
-            for name, kind in function.__globals__[packed[1]].__annotations__.items():
+            options = inspect.unwrap(function).__globals__[packed[1]]
+            for name, kind in options.__annotations__.items():
                 yield inspect.Parameter(name, each.KEYWORD_ONLY, default=..., annotation=kind)
         else:
             yield each

@@ -1,24 +1,28 @@
-"""Python's operators and NumPy's ufuncs, in terms of the namespace's functions."""
+"""Python's operators and NumPy's dispatch protocols, in terms of the namespace's functions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-import pyocl.array as xp
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl.array import _namespace as xp
+from pyocl.array._base import interface
+from pyocl.array._base.array import Array, is_scalar, view_of
 from pyocl.array._base.checks import ON_THE_HOST
-from pyocl.errors import ArgumentError
+from pyocl.array._indexing.subscripts import get_item, set_item
+from pyocl.errors import ArgumentError, InvalidValue
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+Operator = Callable[[Any, Array | ArrayLike], Array]
 
-    from pyocl.array._base.array import Array
-
-    Operator = Callable[[Any, Array | ArrayLike], Array]
-
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+# These read only ``dtype``, so NumPy's own code serves.
+_DTYPE_QUERIES: tuple[Any, ...] = (np.iscomplexobj, np.isrealobj, np.common_type)
 _UFUNCS = "__array_ufunc__"
 
 
@@ -38,7 +42,7 @@ def _refuse_subclass(other: object, method: str = _UFUNCS) -> None:
         )
 
 
-def defers_to(other: object, method: str = _UFUNCS) -> bool:
+def _defers_to(other: object, method: str = _UFUNCS) -> bool:
     """Whether ``other`` is no array data, and so should have its own operator tried.
 
     ``method`` is the name of that operator.
@@ -50,81 +54,133 @@ def defers_to(other: object, method: str = _UFUNCS) -> bool:
     return getattr(other, "__array_ufunc__", True) is None or not hasattr(other, "__array__")
 
 
-def _unary(name: str) -> Callable[[Any], Array]:
+def _unary(ufunc: Any) -> Callable[[Any], Array]:
     def operator(self: Any) -> Any:
-        return getattr(xp, name)(self)
+        return ufunc(self)
 
     return operator
 
 
-def _forward(name: str, method: str = _UFUNCS) -> Operator:
+def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
         if type(other) is type(self):
-            return getattr(xp, name)._of_pair(self, other)
-        return NotImplemented if defers_to(other, method) else getattr(xp, name)(self, other)
+            return ufunc._of_pair(self, other)
+        return NotImplemented if _defers_to(other, method) else ufunc(self, other)
 
     return operator
 
 
-def _equality(name: str) -> Callable[[Any, object], Array]:
+def _equality(ufunc: Any) -> Callable[[Any, object], Array]:
     def operator(self: Any, other: Any, /) -> Any:
         # Deferring would end in Python's comparison of identities, where NumPy compares elements.
         if getattr(other, "__array_ufunc__", True) is None:
             return NotImplemented
         _refuse_subclass(other)
-        return getattr(xp, name)(self, other)
+        return ufunc(self, other)
 
     return operator
 
 
-def _binary(name: str, stem: str) -> tuple[Operator, Operator, Operator]:
+def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
     """Return the forward, reflected and in-place operators."""
     method = f"__{stem}__"
 
     def reflected(self: Any, other: Any, /) -> Any:
-        return NotImplemented if defers_to(other, method) else getattr(xp, name)(other, self)
+        return NotImplemented if _defers_to(other, method) else ufunc(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:
+        # ``scalar += x`` binds a new array, so that other names keep the old value.
+        if not view_of(self).shape and is_scalar(self):
+            return NotImplemented
         if isinstance(other, np.ndarray):
             _refuse_subclass(other)
-        return getattr(xp, name)(self, other, out=self)
+        return ufunc(self, other, out=self)
 
-    return _forward(name, f"__r{stem}__"), reflected, in_place
+    return _forward(ufunc, f"__r{stem}__"), reflected, in_place
 
 
+def _unless_repeating(multiply: Operator) -> Operator:
+    """Let a scalar repeat a list, as in ``[0] * count``."""
+
+    def operator(self: Any, other: Any, /) -> Any:
+        repeats = type(other) in (list, tuple) and is_scalar(self)
+        return NotImplemented if repeats else multiply(self, other)
+
+    return operator
+
+
+@interface.attached_to(interface.Operators)
 class Operators:
-    """The base of arrays, and of what stands in for them."""
+    """The operators of arrays, and of the values that `fuse` traces."""
 
     __slots__ = ()
 
-    __add__, __radd__, __iadd__ = _binary("add", "add")
-    __sub__, __rsub__, __isub__ = _binary("subtract", "sub")
-    __mul__, __rmul__, __imul__ = _binary("multiply", "mul")
-    __truediv__, __rtruediv__, __itruediv__ = _binary("divide", "truediv")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary("floor_divide", "floordiv")
-    __mod__, __rmod__, __imod__ = _binary("remainder", "mod")
-    __pow__, __rpow__, __ipow__ = _binary("pow", "pow")
-    __and__, __rand__, __iand__ = _binary("bitwise_and", "and")
-    __or__, __ror__, __ior__ = _binary("bitwise_or", "or")
-    __xor__, __rxor__, __ixor__ = _binary("bitwise_xor", "xor")
-    __lshift__, __rlshift__, __ilshift__ = _binary("bitwise_left_shift", "lshift")
-    __rshift__, __rrshift__, __irshift__ = _binary("bitwise_right_shift", "rshift")
-    __lt__ = _forward("less")
-    __le__ = _forward("less_equal")
-    __gt__ = _forward("greater")
-    __ge__ = _forward("greater_equal")
-    __eq__ = _equality("equal")  # type: ignore[assignment]
-    __ne__ = _equality("not_equal")  # type: ignore[assignment]
-    __neg__ = _unary("negative")
-    __pos__ = _unary("positive")
-    __abs__ = _unary("abs")
-    __invert__ = _unary("bitwise_invert")
+    __getitem__ = get_item
+    __setitem__ = set_item
+
+    __add__, __radd__, __iadd__ = _binary(xp.add, "add")
+    __sub__, __rsub__, __isub__ = _binary(xp.subtract, "sub")
+    __mul__, __rmul__, __imul__ = _binary(xp.multiply, "mul")
+    __mul__, __rmul__ = _unless_repeating(__mul__), _unless_repeating(__rmul__)
+    __truediv__, __rtruediv__, __itruediv__ = _binary(xp.divide, "truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(xp.floor_divide, "floordiv")
+    __mod__, __rmod__, __imod__ = _binary(xp.remainder, "mod")
+    __pow__, __rpow__, __ipow__ = _binary(xp.pow, "pow")
+    __and__, __rand__, __iand__ = _binary(xp.bitwise_and, "and")
+    __or__, __ror__, __ior__ = _binary(xp.bitwise_or, "or")
+    __xor__, __rxor__, __ixor__ = _binary(xp.bitwise_xor, "xor")
+    __lshift__, __rlshift__, __ilshift__ = _binary(xp.bitwise_left_shift, "lshift")
+    __rshift__, __rrshift__, __irshift__ = _binary(xp.bitwise_right_shift, "rshift")
+    __lt__ = _forward(xp.less)
+    __le__ = _forward(xp.less_equal)
+    __gt__ = _forward(xp.greater)
+    __ge__ = _forward(xp.greater_equal)
+    __eq__ = _equality(xp.equal)  # type: ignore[assignment]
+    __ne__ = _equality(xp.not_equal)  # type: ignore[assignment]
+    __neg__ = _unary(xp.negative)
+    __pos__ = _unary(xp.positive)
+    __abs__ = _unary(xp.abs)
+    __invert__ = _unary(xp.bitwise_invert)
 
     def __divmod__(self: Any, other: Array | ArrayLike, /) -> tuple[Array, Array]:
-        return NotImplemented if defers_to(other) else xp.divmod(self, other)
+        return NotImplemented if _defers_to(other) else xp.divmod(self, other)
 
     def __rdivmod__(self: Any, other: Array | ArrayLike, /) -> tuple[Array, Array]:
-        return NotImplemented if defers_to(other) else xp.divmod(other, self)
+        return NotImplemented if _defers_to(other) else xp.divmod(other, self)
+
+    def __matmul__(self: Any, other: Array | ArrayLike, /) -> Array:
+        return NotImplemented if _defers_to(other) else xp.matmul(self, other)
+
+    def __rmatmul__(self: Any, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(other, self)
+
+    def __imatmul__(self: Any, other: Array | ArrayLike, /) -> Array:
+        return xp.matmul(self, other, out=self)
+
+    def __contains__(self: Any, value: Any) -> bool:
+        return bool(xp.any(xp.equal(self, value)))
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in API_VERSIONS:
+            raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
+        return import_module(__package__)
+
+    def __array_function__(
+        self, function: Any, types: Collection[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        """Run a NumPy function on the device, or raise."""
+        others = [each for each in types if not issubclass(each, Operators)]
+        if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
+            return NotImplemented
+        if function in _DTYPE_QUERIES:
+            return function.__wrapped__(*args, **kwargs)
+        name = function.__name__
+        if not hasattr(xp, name) or getattr(np, name, None) is not function:
+            raise ArgumentError(
+                f"{function.__module__}.{name} has no counterpart on the device; "
+                f"to run it on the host, {ON_THE_HOST}"
+            )
+        return getattr(xp, name)(*args, **kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""

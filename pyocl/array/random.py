@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import pyocl.array as xp
 from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
 from pyocl._engines.random import philox
 from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array import _namespace as xp
 from pyocl.array._base.array import Array, array_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, element_dtype
 from pyocl.array._base.operands import delivered, real_number, writable

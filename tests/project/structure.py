@@ -17,8 +17,8 @@ LAYERS = """
     _exports _runtime cache
     _engines.base _engines.elementwise _engines.reduce _engines.scan _engines.indexing
     _engines.sort _engines.random _engines.dense _engines
-    array._base array._manipulation array._creation array._custom array._indexing array._math
-    array._statistics array._sorting array
+    array._base array._manipulation array._indexing array._math array._creation array._sorting
+    array._statistics array._custom array
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
     distributed interop testing cli types _notebook _hints __init__ __main__

@@ -1,0 +1,1 @@
+"""The array class, and the checks and transfers that all array functions share."""

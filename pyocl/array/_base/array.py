@@ -5,27 +5,26 @@ from __future__ import annotations
 import copyreg
 import operator
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-import pyocl.array as xp
 from pyocl._core.base.handle import shared, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import operand
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import canonical
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View, require_unread
 from pyocl._engines.elementwise.elementwise import copied
-from pyocl._runtime.stream import Stream
-from pyocl.array._base import exchange as _exchange
-from pyocl.array._base import printing as _printing
+from pyocl._engines.elementwise.filling import fill
+from pyocl._runtime.stream import Stream, stream_for
+from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
     Refused,
     check_cast,
@@ -34,12 +33,10 @@ from pyocl.array._base.checks import (
     refuse_element,
     refuse_keywords,
 )
+from pyocl.array._base.interface import NumPyMethods, Operators
 from pyocl.array._base.placement import device_of
 from pyocl.array._base.transfer import download, upload
 from pyocl.array._base.views import reinterpreted, reversed_axes
-from pyocl.array._indexing.subscripts import get_item, set_item
-from pyocl.array._methods import NumPyMethods
-from pyocl.array._operators import Operators, defers_to
 from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:
@@ -47,7 +44,6 @@ if TYPE_CHECKING:
 
 
 _new = object.__new__
-API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
 
@@ -71,15 +67,6 @@ class ArrayFlags:
         return bool(vars(self)[flag])
 
 
-def _unless_scalar(in_place: Callable[[Any, Any], Array]) -> Callable[[Any, Any], Array]:
-    """Make ``scalar += x`` bind a new array, so that other names keep the old value."""
-
-    def operator(self: Array, other: Any, /) -> Any:
-        return in_place(self, other) if self._view.shape or not self._is_scalar else NotImplemented
-
-    return operator
-
-
 class Array(Operators, NumPyMethods, operand.DeviceData):
     """An n-dimensional array in device memory, tied to one in-order queue.
 
@@ -94,19 +81,6 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     _is_element: bool
     _last_row: weakref.ref[Array]
     _replaced: tuple[View, View]
-
-    __iadd__ = _unless_scalar(Operators.__iadd__)
-    __isub__ = _unless_scalar(Operators.__isub__)
-    __imul__ = _unless_scalar(Operators.__imul__)
-    __itruediv__ = _unless_scalar(Operators.__itruediv__)
-    __ifloordiv__ = _unless_scalar(Operators.__ifloordiv__)
-    __imod__ = _unless_scalar(Operators.__imod__)
-    __ipow__ = _unless_scalar(Operators.__ipow__)
-    __iand__ = _unless_scalar(Operators.__iand__)
-    __ior__ = _unless_scalar(Operators.__ior__)
-    __ixor__ = _unless_scalar(Operators.__ixor__)
-    __ilshift__ = _unless_scalar(Operators.__ilshift__)
-    __irshift__ = _unless_scalar(Operators.__irshift__)
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
@@ -205,15 +179,6 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """The device. Passed as ``device=``, it also stands for this array's queue."""
         return device_of(self._view.stream)
 
-    def to_device(self, device: Device | Queue, /, *, stream: Queue | None = None) -> Array:
-        """Return a copy on ``device``, or this array if it is there. ``stream`` picks the queue."""
-        if stream is None:
-            return xp.asarray(self, device=device)
-        moved = xp.asarray(self, queue=stream)
-        if moved.device != (device.device if isinstance(device, Queue) else device):
-            raise InvalidValue(f"to_device: {stream!r} is not a queue of {device!r}; drop stream=")
-        return moved
-
     @property
     def T(self) -> Array:
         """A view with the axes reversed."""
@@ -224,7 +189,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """A view with the last two axes swapped."""
         if self.ndim < 2:
             raise InvalidValue(f"mT needs at least 2 axes, but the shape is {self.shape}; use .T")
-        return xp.swapaxes(self, -1, -2)
+        return self.swapaxes(-1, -2)
 
     @property
     def real(self) -> Array:
@@ -240,7 +205,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """A view of the imaginary parts, or read-only zeros if the array is not complex."""
         if self.dtype.kind == "c":
             return self._part(1)
-        return xp.broadcast_to(xp.zeros_like(self, shape=()), self.shape)
+        zero = View.empty(self._view.stream, self.dtype, ())
+        fill(zero, np.zeros((), self.dtype))
+        return Array._container(zero.broadcast(self.shape))
 
     @imag.setter
     def imag(self, values: Array | ArrayLike) -> None:
@@ -254,6 +221,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         part = View(view.stream, view.block, dtype, view.shape, view.strides, offset)
         return Array._container(part, self)
 
+    @profiled_as("astype")
     def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
         refuse_keywords("astype", options)
@@ -276,13 +244,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def set(self, values: Array | ArrayLike) -> None:
         """Overwrite the elements, as ``array[...] = values`` does in NumPy."""
-        set_item(self, ..., values)
-
-    def __getitem__(self, key: Any) -> Array:
-        return get_item(self, key)
-
-    def __setitem__(self, key: Any, values: Array | ArrayLike) -> None:
-        set_item(self, key, values)
+        self[...] = values
 
     def __len__(self) -> int:
         if not self.shape:
@@ -291,29 +253,6 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, value: Any) -> bool:
-        return bool(xp.any(xp.equal(self, value)))
-
-    def __mul__(self, other: Any, /) -> Array:
-        # A scalar repeats a list, as in ``[0] * count``.
-        if type(other) in (list, tuple) and self._is_scalar:
-            return NotImplemented
-        return Operators.__mul__(self, other)
-
-    def __rmul__(self, other: Any, /) -> Array:
-        if type(other) in (list, tuple) and self._is_scalar:
-            return NotImplemented
-        return Operators.__rmul__(self, other)
-
-    def __matmul__(self, other: Array | ArrayLike, /) -> Array:
-        return NotImplemented if defers_to(other) else xp.matmul(self, other)
-
-    def __rmatmul__(self, other: Array | ArrayLike, /) -> Array:
-        return xp.matmul(other, self)
-
-    def __imatmul__(self, other: Array | ArrayLike, /) -> Array:
-        return xp.matmul(self, other, out=self)
 
     def item(self, *index: int | tuple[int, ...]) -> Any:
         """Wait, and return as a Python number the only element, or the one at ``index``."""
@@ -371,25 +310,8 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             )
         return self.get().item()
 
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        if api_version is not None and api_version not in API_VERSIONS:
-            raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
-        return xp
-
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return _exchange.as_numpy(self._view, dtype, copy)
-
-    def __array_function__(
-        self,
-        function: Callable[..., Any],
-        types: Collection[type],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> Any:
-        others: list[Any] = [each for each in types if not issubclass(each, Array)]
-        if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
-            return NotImplemented
-        return _exchange.counterpart(function)(*args, **kwargs)
+        return exchange.as_numpy(self._view, dtype, copy)
 
     def __dlpack__(
         self,
@@ -400,16 +322,17 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return _exchange.capsule(self._view, stream, max_version, dl_device, copy)
+        return exchange.capsule(self._view, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
-        return _exchange.dlpack_device(self._view)
+        return exchange.dlpack_device(self._view)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (Array,), _exchange.pickled(self._view)  # type: ignore[attr-defined]
+        return copyreg.__newobj__, (Array,), exchange.pickled(self._view)  # type: ignore[attr-defined]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._view = _exchange.load_pickle(*state)._view
+        self._view = from_host(exchange.unpickled(*state), stream_for(None))._view
+        self._argument = operand.UNPREPARED
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -418,10 +341,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return self.copy()
 
     def __repr__(self) -> str:
-        return _printing.as_repr(self._view)
+        return printing.as_repr(self._view)
 
     def __str__(self) -> str:
-        return _printing.as_str(self._view)
+        return printing.as_str(self._view)
 
     def __format__(self, spec: str) -> str:
         if spec and self.shape:
@@ -460,6 +383,11 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     view = View.empty(stream, element_dtype(canonical(host.dtype), stream), host.shape)
     upload(view, host)
     return Array._container(view)
+
+
+def is_scalar(value: object) -> bool:
+    """Whether ``value`` is an array without axes that behaves as one of NumPy's scalars."""
+    return bool(getattr(value, "_is_scalar", False))
 
 
 def stream_among(*values: object) -> Stream | None:

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import DTypeLike, NDArray
 
-import pyocl.array as xp
 from pyocl._core.devices.device import lineage
 from pyocl._core.devices.platform import devices
 from pyocl._core.memory.host_memory import works_in_host_memory
 from pyocl._core.queues.queue import device_of
 from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl.array._base.checks import ON_THE_HOST, is_broadcast
+from pyocl.array._base.checks import is_broadcast
 from pyocl.array._base.transfer import download, shared_with_host
-from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.errors import InvalidValue
 
 DLPACK_HOST = (1, 0)
 DLPACK_OPENCL = 4
 PICKLE_VERSION = 1
-# These read only ``dtype``, so NumPy's own code serves.
-_DTYPE_QUERIES = (np.iscomplexobj, np.isrealobj, np.common_type)
 
 
 def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
@@ -43,19 +39,6 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     if host is None:
         raise InvalidValue(f"{_own_memory(view)}, so NumPy needs a copy; drop copy=False")
     return host
-
-
-def counterpart(function: Callable[..., Any]) -> Any:
-    """Return what does the work of one of NumPy's functions on the device."""
-    if function in _DTYPE_QUERIES:
-        return function.__wrapped__  # type: ignore[attr-defined]
-    name = function.__name__
-    if name not in xp.__all__ or getattr(np, name, None) is not function:
-        raise ArgumentError(
-            f"{function.__module__}.{name} has no counterpart on the device; "
-            f"to run it on the host, {ON_THE_HOST}"
-        )
-    return getattr(xp, name)
 
 
 def dlpack_device(view: View) -> tuple[int, int]:
@@ -91,16 +74,16 @@ def capsule(
 
 
 def pickled(view: View) -> tuple[int, Any, Shape, bytes]:
-    """Return the arguments of `load_pickle`, all of built-in types."""
+    """Return the arguments of `unpickled`, all of built-in types."""
     return PICKLE_VERSION, dtype_to_descr(view.dtype), view.shape, download(view).tobytes()
 
 
-def load_pickle(version: int, *fields: Any) -> xp.Array:
-    """Make a pickled array on the current queue. Every version ever written must load."""
+def unpickled(version: int, *fields: Any) -> NDArray[Any]:
+    """Undo `pickled`. Every version ever written must load."""
     if version != PICKLE_VERSION:
         raise InvalidValue(f"this array was pickled in format {version}; upgrade pyocl to load it")
     description, shape, data = fields
-    return xp.asarray(np.frombuffer(data, descr_to_dtype(description)).reshape(shape))
+    return np.frombuffer(data, descr_to_dtype(description)).reshape(shape)
 
 
 def _shared(view: View) -> NDArray[Any] | None:

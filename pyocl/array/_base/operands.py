@@ -9,22 +9,28 @@ from typing import Any
 
 import numpy as np
 
-import pyocl.array as xp
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.elementwise import assign, copied
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
 from pyocl.array._base.checks import (
+    as_stored,
+    check_cast,
     check_same_queue,
     check_writable,
+    element_dtype,
     host_array,
     listed_array,
     refuse_element,
 )
 from pyocl.array._base.placement import default_dtype
+from pyocl.array._base.transfer import transferred
+from pyocl.array._base.views import checked_broadcast
 from pyocl.errors import ArgumentError, InvalidValue
 
+_BOOL = canonical(np.bool_)
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -51,13 +57,33 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
             f"{function} cannot be fused, because it is neither elementwise nor a final "
             "reduction; call it outside the fused function"
         )
-    if listed_array(value) is not None:
-        return xp.asarray(value)._view
-    stream = stream or stream_for(None)
-    host = host_array(value)
-    if not hasattr(value, "dtype"):
-        host = np.asarray(host, default_dtype(host.dtype, stream))
-    return from_host(host, stream)._view
+    member = listed_array(value)
+    return view_from(value, None, stream_among(member) or stream or stream_for(None))
+
+
+def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:
+    """Return host data, an array or nested lists of both on ``stream``, copied only if need be."""
+    if isinstance(data, Array):
+        view = data._view
+        dtype = view.dtype if dtype is None else dtype
+        is_ready = view.stream is stream and view.dtype == dtype
+        return view if is_ready else transferred(view, dtype, stream)
+    if listed_array(data) is None:
+        host = host_array(data, dtype)
+        if dtype is None and not hasattr(data, "dtype"):
+            host = np.asarray(host, default_dtype(host.dtype, stream))
+        return from_host(host, stream)._view
+    items = data if dtype is None else [as_stored(item, dtype) for item in data]
+    parts = [view_from(item, dtype, stream) for item in items]
+    common = default_dtype(np.result_type(*{part.dtype for part in parts}), stream)
+    shape = parts[0].shape
+    result = View.empty(stream, element_dtype(common, stream), (len(parts), *shape))
+    for n, part in enumerate(parts):
+        if part.shape != shape:
+            raise InvalidValue(f"array {n} has shape {part.shape}, but array 0 has {shape}")
+        check_cast(part.dtype, result.dtype)
+        assign(result.rearranged(shape, result.strides[1:], n * result.strides[0]), part)
+    return result
 
 
 def as_views(function: str, **values: object) -> list[View]:
@@ -83,7 +109,8 @@ def as_mask(function: str, where: object, target: View) -> Array:
     if mask.dtype.kind != "b" and hasattr(where, "dtype"):
         raise ArgumentError(f"{function}: 'where' must be bool, not {mask.dtype}; pass where != 0")
     check_same_queue(function, out=target, where=mask)
-    return xp.broadcast_to(Array._of(mask), target.shape)
+    mask = mask if mask.dtype.kind == "b" else copied(mask, _BOOL)
+    return Array._container(checked_broadcast(function, mask, target.shape))
 
 
 def checked_out(

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.devices.context import context_of
 from pyocl._core.memory import host_memory
+from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, dense
+from pyocl._engines.elementwise.elementwise import assign, copied, dense
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
+from pyocl.array._base.checks import check_cast
 from pyocl.errors import ArgumentError, InvalidValue
 
 
@@ -35,7 +38,7 @@ def upload(view: View, host: NDArray[Any]) -> None:
     if not view.size:
         return
     if not host.flags.c_contiguous and host.flags.f_contiguous:
-        # The device turns it round much faster.
+        # The device transposes much faster.
         view, host = view.permuted(range(host.ndim)[::-1]), host.T
     # In shared memory, ``host`` may be the very elements that are overwritten.
     is_direct = view.contiguous and not view.block.is_shared
@@ -44,6 +47,27 @@ def upload(view: View, host: NDArray[Any]) -> None:
     view.stream.staging.write(target.block.buffer, flat, target.offset)
     if not is_direct:
         assign(view, target)
+
+
+def transferred(view: View, dtype: DType, stream: Stream) -> View:
+    """Return a converted copy on ``stream``, which may belong to any queue."""
+    check_cast(view.dtype, dtype)
+    if view.stream is stream:
+        return copied(view, dtype)
+    target = View.empty(stream, dtype, view.shape)
+    if context_of(view.stream.queue) != context_of(stream.queue):
+        upload(target, np.asarray(download(view), dtype))
+    elif view.size:
+        # The other queue may read much later, when the source has been overwritten or reused.
+        snapshot = copied(view, dtype).block
+        snapshot.withdraw()
+        ready = view.stream.queue.marker()
+        done = stream.queue.copy(
+            snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready
+        )
+        # The host waits only if that queue is far behind.
+        stream.backlog.add(done, snapshot.nbytes)
+    return target
 
 
 def shared_with_device(host: NDArray[Any], stream: Stream) -> View | None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from pyocl._dtypes import DType, vector_of
-from pyocl._engines.base.view import View
+from pyocl._engines.base.view import Shape, View
 from pyocl.errors import InvalidValue
 
 _VIEW_A_COPY = "view t = x.copy(), and call x.set(t) after a write to that view"
@@ -20,6 +20,15 @@ def along(view: View, axis: int, start: int, stop: int) -> View:
 
 def reversed_axes(view: View) -> View:
     return view.rearranged(view.shape[::-1], view.strides[::-1], view.offset)
+
+
+def checked_broadcast(function: str, view: View, shape: Shape) -> View:
+    pairs = zip(view.shape[::-1], shape[::-1], strict=False)
+    if len(shape) < len(view.shape) or any(n not in (1, wanted) for n, wanted in pairs):
+        raise InvalidValue(f"{function}: shape {view.shape} does not broadcast to {shape}")
+    if math.prod(shape) * view.dtype.itemsize >= 2**63:
+        raise InvalidValue(f"{function}: shape {shape} has more bytes than 63 bits can count")
+    return view.broadcast(shape)
 
 
 def reinterpreted(view: View, dtype: DType) -> View:

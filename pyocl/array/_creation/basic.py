@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import pyocl.array as xp
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType, canonical
@@ -19,6 +18,7 @@ from pyocl.array._base.array import Array, container_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, check_order, element_dtype, host_array
 from pyocl.array._base.placement import Place, default_dtype, element_or_default, stream_at
 from pyocl.array._creation.conversion import asarray
+from pyocl.array._manipulation import shapes
 
 __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 
@@ -92,7 +92,7 @@ def empty_like(
     check_order(order)
     stream, element = _resolved(x, dtype, device, queue)
     return container_of(
-        View.empty(stream, element, xp.shape(x) if shape is None else array_shape(shape))
+        View.empty(stream, element, shapes.shape(x) if shape is None else array_shape(shape))
     )
 
 

@@ -7,18 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-import pyocl.array as xp
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import context_of
 from pyocl._core.queues.queue import Queue, device_of
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, container_of, from_host, view_of
+from pyocl.array._base.array import Array, container_of, is_scalar, view_of
 from pyocl.array._base.checks import (
-    as_stored,
-    check_cast,
     check_order,
     element_dtype,
     host_array,
@@ -26,11 +21,10 @@ from pyocl.array._base.checks import (
     listed_array,
 )
 from pyocl.array._base.exchange import DLPACK_HOST
-from pyocl.array._base.operands import Traced, as_view
-from pyocl.array._base.placement import Place, default_dtype, stream_at
-from pyocl.array._base.transfer import download, shared_with_device
+from pyocl.array._base.operands import Traced, as_view, view_from
+from pyocl.array._base.placement import Place, stream_at
+from pyocl.array._base.transfer import shared_with_device, transferred
 from pyocl.array._base.views import reversed_axes
-from pyocl.array._manipulation.joining import stack
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["array", "asarray", "ascontiguousarray", "asnumpy", "copy", "from_dlpack"]
@@ -61,8 +55,8 @@ def asarray(
     """
     if isinstance(obj, Traced):
         traced: Any = obj
-        is_new = bool(copy) or traced._is_scalar
-        result = xp.astype(traced, traced.dtype if dtype is None else dtype, copy=is_new)
+        is_new = bool(copy) or is_scalar(traced)
+        result: Array = traced.astype(traced.dtype if dtype is None else dtype, copy=is_new)
         result._is_container = True
         return result
     if order is not None:
@@ -78,15 +72,7 @@ def asarray(
         return _converted(obj, obj.dtype if wanted is None else wanted, stream, copy)
     if copy is False:
         return _sharing(obj, wanted, stream)
-    if member is not None:
-        items = obj if wanted is None else [as_stored(item, wanted) for item in obj]
-        # `stack` copies, so a scalar needs no copy of its own.
-        items = [container_of(view_of(each)) if isinstance(each, Array) else each for each in items]
-        return stack([asarray(item, wanted, queue=stream.queue) for item in items])
-    host = host_array(obj, wanted)
-    if wanted is None and not hasattr(obj, "dtype"):
-        host = np.asarray(host, default_dtype(host.dtype, stream))
-    return from_host(host, stream)
+    return container_of(view_from(obj, wanted, stream))
 
 
 def array(
@@ -110,7 +96,8 @@ def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
     if isinstance(x, Traced):
         traced: Any = x
-        return xp.astype(traced, traced.dtype)
+        result: Array = traced.astype(traced.dtype)
+        return result
     view = as_view("copy", x)
     if is_fortran("copy", order):
         return container_of(copied(reversed_axes(view)), x).T
@@ -154,33 +141,13 @@ def from_dlpack(
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:
     view = view_of(source)
     if view.stream is stream and view.dtype == dtype and not copy:
-        if not source._is_scalar:
+        if not is_scalar(source):
             return source
         # A scalar keeps its value when the array that is made from it changes.
         return container_of(view if copy is False else copied(view))
     if copy is False:
         raise _CopyNeeded("another dtype or queue needs a copy of the array; drop copy=False")
-    check_cast(view.dtype, dtype)
-    if view.stream is stream:
-        return container_of(copied(view, dtype))
-    if context_of(view.stream.queue) != context_of(stream.queue):
-        return from_host(np.asarray(download(view), dtype), stream)
-    return container_of(_handed_over(view, dtype, stream))
-
-
-def _handed_over(view: View, dtype: DType, stream: Stream) -> View:
-    """Copy to another queue of the same context. The host waits only if that is far behind."""
-    target = View.empty(stream, dtype, view.shape)
-    if view.size:
-        # The other queue may read much later, when the source has been overwritten or reused.
-        snapshot = copied(view, dtype).block
-        snapshot.withdraw()
-        ready = view.stream.queue.marker()
-        done = stream.queue.copy(
-            snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready
-        )
-        stream.backlog.add(done, snapshot.nbytes)
-    return target
+    return container_of(transferred(view, dtype, stream))
 
 
 def _sharing(data: object, dtype: DType | None, stream: Stream) -> Array:

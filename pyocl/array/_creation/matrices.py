@@ -7,7 +7,6 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import pyocl.array as xp
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import canonical
 from pyocl._engines.base.view import View
@@ -19,6 +18,7 @@ from pyocl.array._base.placement import Place
 from pyocl.array._base.views import along
 from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
 from pyocl.array._manipulation.shapes import broadcast_to, diagonal
+from pyocl.array._math.composite import where
 from pyocl.errors import InvalidValue
 
 __all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]
@@ -107,5 +107,4 @@ def _cut(function: str, x: Array | ArrayLike, k: int, *, lower: bool) -> Array:
     if not given.size:
         return empty_like(given)
     mask = array_of(_triangle(view_of(given), k, lower=lower))
-    result: Array = xp.where(mask, given, given.dtype.type(0))
-    return result
+    return where(mask, given, given.dtype.type(0))

@@ -9,7 +9,6 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-import pyocl.array as xp
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
@@ -18,6 +17,10 @@ from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, array_of, from_host, stream_among
 from pyocl.array._base.checks import check_cast, element_dtype
 from pyocl.array._base.placement import Place, default_dtype, stream_at
+from pyocl.array._creation.conversion import asarray
+from pyocl.array._manipulation.shapes import ndim
+from pyocl.array._math.composite import where
+from pyocl.array._math.functions import floor, pow
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["arange", "linspace", "logspace"]
@@ -122,7 +125,7 @@ def linspace(
     intervals = count - 1 if endpoint else count
     are_numbers = not any(isinstance(end, Array | np.ndarray) for end in (start, stop))
     space = _between_numbers if are_numbers and work != _HALF else _between_arrays
-    ends = (xp.asarray(end, work, queue=stream.queue) for end in (start, stop))
+    ends = (asarray(end, work, queue=stream.queue) for end in (start, stop))
     first, last = (work.type(start), work.type(stop)) if space is _between_numbers else ends
     result, step = space(first, last, count, intervals, element, stream)
     return (result, step if intervals > 0 else math.nan) if retstep else result
@@ -140,14 +143,14 @@ def logspace(
     queue: Queue | None = None,
 ) -> Array:
     """Return ``base`` to the powers that `linspace` gives."""
-    if xp.ndim(base):
+    if ndim(base):
         raise ArgumentError(
             "logspace takes one base; for several, write base ** xp.linspace(...)[:, None]"
         )
     if dtype is not None and np.dtype(dtype).kind in "iu":
         # A power that is one rounding error short of an integer would be cut to the one below.
         raise ArgumentError("logspace makes no integers; write xp.rint(result).astype(dtype)")
-    powers = xp.pow(base, linspace(start, stop, num, endpoint, device=device, queue=queue))
+    powers = pow(base, linspace(start, stop, num, endpoint, device=device, queue=queue))
     return powers if dtype is None else powers.astype(dtype, copy=False)
 
 
@@ -173,10 +176,10 @@ def _between_arrays(
     positions = arange(count, dtype=step.dtype, queue=stream.queue)
     positions = positions.reshape((count,) + (1,) * step.ndim)
     # One zero among the steps makes NumPy apply all of them in two stages.
-    result = xp.where(step.all(), positions * step, positions / divisor * span) + start
+    result = where(step.all(), positions * step, positions / divisor * span) + start
     if 0 < intervals < count:
         result[-1] = stop
-    return (xp.floor(result) if dtype.kind in "iu" else result).astype(dtype, copy=False), step
+    return (floor(result) if dtype.kind in "iu" else result).astype(dtype, copy=False), step
 
 
 def _ramp(stream: Stream, dtype: DType, count: int, ramp: Ramp) -> Array:

@@ -1,0 +1,1 @@
+"""Operations that users define, in C or by fusing a Python function."""

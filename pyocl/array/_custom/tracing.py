@@ -10,23 +10,21 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-import pyocl.array as xp
 from pyocl._core.devices.device import Device
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._engines.elementwise.traversal import Role
 from pyocl._runtime.stream import Stream
-from pyocl.array._base import exchange as _exchange
 from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import element_dtype, refuse_keywords
+from pyocl.array._base.interface import NumPyMethods, Operators
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.array._base.placement import device_of
 from pyocl.array._custom.fused_kernels import Step
 from pyocl.array._indexing.selection import unrepeated
+from pyocl.array._math import composite, data_types, functions
 from pyocl.array._math.operation import Operation, is_number, kind_of
-from pyocl.array._methods import NumPyMethods
-from pyocl.array._operators import Operators
 from pyocl.errors import ArgumentError, InvalidValue
 
 running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)
@@ -123,7 +121,7 @@ def _refused(what: str, advice: str) -> Any:
 
 def _in_place(name: str) -> Any:
     def operator(self: StandIn, other: object) -> StandIn:
-        result: StandIn = getattr(xp, name)(self, other)
+        result: StandIn = getattr(functions, name)(self, other)
         if self._is_scalar:
             return result  # other names keep the old value
         if self._is_shared:
@@ -220,16 +218,16 @@ class StandIn(Operators, NumPyMethods, Traced):
 
     @property
     def real(self) -> Any:
-        return xp.real(self)
+        return composite.real(self)
 
     @property
     def imag(self) -> Any:
-        return xp.imag(self)
+        return composite.imag(self)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: object) -> Any:
         refuse_keywords("astype", options)
         given: Any = self
-        return xp.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
+        return data_types.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
 
     def copy(self, order: str = "C") -> Any:
         return self.astype(self.dtype)
@@ -246,15 +244,12 @@ class StandIn(Operators, NumPyMethods, Traced):
             raise ArgumentError("a 0-d array has no length")
         return self.shape[0]
 
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return xp
-
     def __array_function__(
         self, function: Any, types: Collection[type], args: Any, kwargs: dict[str, Any]
     ) -> Any:
         if function is np.shape:  # which the namespace asks of whatever is not its own array
             return self.shape
-        return _exchange.counterpart(function)(*args, **kwargs)
+        return super().__array_function__(function, types, args, kwargs)
 
     def __repr__(self) -> str:
         if self._reduction:

@@ -1,0 +1,1 @@
+"""Subscripts, and the functions that pick or overwrite elements."""

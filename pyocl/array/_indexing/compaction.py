@@ -1,25 +1,19 @@
-"""Finding and keeping the elements that meet a condition."""
+"""The indices of the elements that are not zero."""
 
 from __future__ import annotations
-
-from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import canonical
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.formula import Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.indexing.compaction import compacted, true_positions
+from pyocl._engines.indexing.compaction import true_positions
 from pyocl._engines.indexing.unravel import unravelling
 from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.operands import as_view, as_views
-from pyocl.array._custom.formula import UserFormula
+from pyocl.array._base.operands import as_view
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["argwhere", "compact", "flatnonzero", "nonzero"]
+__all__ = ["argwhere", "flatnonzero", "nonzero"]
 
 _INT64 = canonical(np.int64)
 
@@ -53,40 +47,6 @@ def argwhere(a: Array | ArrayLike) -> Array:
     return array_of(table)
 
 
-def compact(
-    values: Array | ArrayLike, keep: Array | ArrayLike | str, *, preamble: str = ""
-) -> Array:
-    """Return the values to keep, in C order, as a 1-d array. Waits for the count.
-
-    ``keep`` is a boolean array of the same shape, or a C expression in the element ``x``, whose
-    type is ``T``, and its position ``index``. It may call what ``preamble`` defines.
-    """
-    if isinstance(keep, str):
-        view = as_view("compact()", values)
-        if not isinstance(preamble, str):
-            raise ArgumentError(f"compact(): 'preamble' must be a str, not {preamble!r}")
-        condition = _condition(keep, preamble)
-        elements = condition.defer("compact()", (array_of(view),), {})
-        with condition.blamed(elements):
-            mask = _masking(elements.formula).produce(view, *elements.operands)
-        return array_of(compacted(view, mask))
-    if preamble:
-        raise ArgumentError("compact(): 'preamble' serves a C expression, but 'keep' is a mask")
-    if callable(keep):
-        raise ArgumentError(f"compact(): 'keep' is {keep!r}; pass a mask, or C such as \"x > 0\"")
-    view, mask = as_views("compact()", values=values, keep=keep)
-    if mask.dtype.kind != "b" and mask.size:
-        raise ArgumentError(
-            f"compact(): 'keep' is {mask.dtype}, not bool; pass keep != 0, or take() indices"
-        )
-    if mask.shape != view.shape:
-        raise InvalidValue(
-            f"compact(): 'keep' has shape {mask.shape}, but 'values' {view.shape}; "
-            "to keep whole rows, use values[keep]"
-        )
-    return array_of(compacted(view, mask))
-
-
 def _positions(function: str, view: View) -> View:
     if view.dtype.kind == "V":
         raise ArgumentError(f"{function}: structs are neither true nor false; pass numbers")
@@ -100,14 +60,3 @@ def _unravel(positions: View, shape: Shape, indices: list[View]) -> None:
     for extent, target in zip(shape[::-1], indices[::-1], strict=True):
         unravelling()(target, positions, step, extent)
         step *= extent
-
-
-@lru_cache(maxsize=256)
-def _condition(expression: str, preamble: str) -> UserFormula:
-    return UserFormula("T x", "bool", expression, preamble, builder="compact()")
-
-
-@cache
-def _masking(formula: Formula) -> Elementwise:
-    parameters = [Parameter(Role.WRITE, "kept", formula.dtype), *formula.parameters]
-    return Elementwise(parameters, f"kept = {formula.value}", preamble=formula.preamble)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import pyocl.array as xp
-from pyocl.array._base.array import Array, array_of, container_of
-from pyocl.array._base.operands import as_mask, as_view, writable
-from pyocl.array._math.composite import WHERE
+from pyocl.array._base.array import Array, array_of, container_of, view_of
+from pyocl.array._base.operands import as_mask, as_view, view_from, writable
+from pyocl.array._indexing.subscripts import converted, store_where
+from pyocl.array._manipulation.joining import tile
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["copyto", "fill_diagonal"]
@@ -38,13 +38,9 @@ def copyto(
         )
     if where is True:
         dst.set(src)
-        return
-    mask = as_mask("copyto", where, target)
-    if not (isinstance(src, Array) and (src.dtype, src.shape) == (dst.dtype, dst.shape)):
-        staged = xp.empty_like(dst, shape=dst.shape if xp.ndim(src) else ())
-        staged.set(src)
-        src = staged
-    WHERE._apply(mask, src, dst, out=dst)
+    else:
+        mask = view_of(as_mask("copyto", where, target))
+        store_where(target, converted(target, src, checks_range=True), mask)
 
 
 def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
@@ -60,8 +56,8 @@ def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
             "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
         )
     line = array_of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
-    values = xp.asarray(val, a.dtype, device=a.device).ravel()
+    values = array_of(view_from(val, a.dtype, view.stream)).ravel()
     if 1 < values.size < line.size:
-        values = xp.tile(values, -(-line.size // values.size))
+        values = tile(values, -(-line.size // values.size))
     if values.size:
         line.set(values[: line.size])

@@ -10,17 +10,18 @@ import numpy as np
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
+from pyocl.array._base.array import Array, is_scalar, view_of
 from pyocl.array._base.checks import ON_THE_HOST, check_same_queue, host_array, listed_array
+from pyocl.array._base.operands import view_from
 from pyocl.errors import InvalidValue
 
 
 def device_view(value: object, dtype: DType | None = None) -> View | None:
     """Return the view behind a device array, or that of lists of them stacked in ``dtype``."""
-    # The array class and the namespace are built on this module, which cannot import them.
-    if (member := listed_array(value)) is not None:
-        value = member.__array_namespace__().asarray(value, dtype=dtype)
-    view = getattr(value, "_view", None)
-    return view if isinstance(view, View) else None
+    if isinstance(value, Array):
+        return view_of(value)
+    member = listed_array(value)
+    return None if member is None else view_from(value, dtype, view_of(member).stream)
 
 
 def is_mask(entry: Any) -> bool:
@@ -52,7 +53,7 @@ def parse(view: View, key: Any) -> tuple[list[Any], int, bool]:
             has_ellipsis = True
         elif entry is not None:
             given, entry = entry, index_entry(view, entry)
-            if getattr(given, "_is_scalar", False) and not is_mask(entry):
+            if is_scalar(given) and not is_mask(entry):
                 # As with NumPy's scalars, ``rows[rows[:, 0].argmax()]`` is a view.
                 entry = operator.index(given)
             entries[at] = entry

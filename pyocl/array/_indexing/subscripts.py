@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.view import Shape, View, require_unread
 from pyocl._engines.elementwise.elementwise import assign, copied
 from pyocl._engines.elementwise.overwrite import assign_where, fill, is_one_word
 from pyocl._engines.indexing.compaction import compacted
 from pyocl._runtime.staging import STAGED_FROM
+from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import (
     as_stored,
     check_cast,
@@ -25,39 +27,47 @@ from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, pa
 from pyocl.array._indexing.selection import Selection, check_mask, selection, sent, unrepeated
 from pyocl.errors import InvalidValue
 
-if TYPE_CHECKING:
-    from pyocl.array._base.array import Array
-
 Values = View | NDArray[Any]
 
 
 def get_item(array: Array, key: Any) -> Array:
     """Return a view for a basic index or a field's name, and otherwise a copy."""
-    view = array._view
+    view = view_of(array)
     if type(key) is slice and view.shape:
-        return array._of(select(view, [key], 0))
+        return array_of(select(view, [key], 0))
     if view.dtype.names and isinstance(key, str):
-        return array._container(field(view, key))
+        return container_of(field(view, key))
     entries, unnamed, has_arrays = parse(view, key)
     if not has_arrays:
         part = select(view, entries, unnamed)
         if part.shape or view.dtype.names or Ellipsis in entries:
-            result = array._of(part) if part.shape else array._container(part)
+            result = array_of(part) if part.shape else container_of(part)
             return note_row(array, result) if type(key) is int else result
-        # NumPy returns a single number by value, so later writes must not show through it.
-        element = array._of(copied(part))
-        element._is_element = True
-        return element
+        return _element(part)
+    return _selected(view, entries, unnamed)
+
+
+@profiled_as("getitem")
+def _element(view: View) -> Array:
+    # NumPy returns a single number by value, so later writes must not show through it.
+    element = array_of(copied(view))
+    element._is_element = True
+    return element
+
+
+@profiled_as("getitem")
+def _selected(view: View, entries: list[Any], unnamed: int) -> Array:
     first = entries[0]
     is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
     if is_whole_mask and isinstance(first, View):
-        return array._of(compacted(view, first))
-    return array._of(selection(view, entries, unnamed).read())
+        return array_of(compacted(view, first))
+    return array_of(selection(view, entries, unnamed).read())
 
 
+@profiled_as("setitem")
 def set_item(array: Array, key: Any, values: Any) -> None:
     """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
-    view = array._view
+    view = view_of(array)
     if is_broadcast(view):
         raise InvalidValue("the array is broadcast, and so read-only; set x = x.copy() first")
     if not view.shape:
@@ -89,7 +99,14 @@ def converted(target: View, values: Any, *, checks_range: bool = False) -> Value
 def store_selected(chosen: Selection, source: Values, whole: View) -> None:
     """Store `converted` values in elements of ``whole``."""
     require_unread(whole)
-    chosen.write(_spread(source, chosen.table), whole)
+    chosen.write(_broadcast_values(source, chosen.table), whole)
+
+
+def store_where(target: View, source: Values, mask: View) -> None:
+    """Store `converted` values where ``mask``, which has the target's shape, is true."""
+    values = _broadcast_values(source, target)
+    if target.size:
+        assign_where(target, values, mask)
 
 
 def _store(target: View, source: Values) -> None:
@@ -105,7 +122,7 @@ def _store(target: View, source: Values) -> None:
     elif source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
     else:
-        assign(target, _spread(source, target))
+        assign(target, _broadcast_values(source, target))
 
 
 def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Values) -> bool:
@@ -142,7 +159,7 @@ def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Valu
     return True
 
 
-def _spread(source: Values, target: View) -> View:
+def _broadcast_values(source: Values, target: View) -> View:
     _check_fit(source.shape, target.shape)
     return _broadcast(_on_device(source, target), target.shape)
 

@@ -12,13 +12,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-import pyocl.array as xp
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
 from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, integers, is_fortran
 from pyocl.array._base.operands import as_view
-from pyocl.array._base.views import along, reversed_axes
+from pyocl.array._base.views import along, checked_broadcast, reversed_axes
 from pyocl.errors import InvalidValue
 
 __all__ = [
@@ -203,13 +202,8 @@ def broadcast_shapes(*shapes: Integers) -> Shape:
 
 def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
     """Return a view that repeats ``x`` to fill ``shape``. Repeated elements are read-only."""
-    view, extents = as_view("broadcast_to", x), array_shape(shape)
-    pairs = zip(view.shape[::-1], extents[::-1], strict=False)
-    if len(extents) < len(view.shape) or any(n not in (1, wanted) for n, wanted in pairs):
-        raise InvalidValue(f"broadcast_to: shape {view.shape} does not broadcast to {extents}")
-    if math.prod(extents) * view.dtype.itemsize >= 2**63:
-        raise InvalidValue(f"broadcast_to: shape {extents} has more bytes than 63 bits can count")
-    return container_of(view.broadcast(extents))
+    view = as_view("broadcast_to", x)
+    return container_of(checked_broadcast("broadcast_to", view, array_shape(shape)))
 
 
 def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
@@ -271,7 +265,7 @@ def trace(
     out: Array | None = None,
 ) -> Array:
     """Return the sum along a `diagonal`."""
-    return xp.sum(diagonal(x, offset, axis1, axis2), axis=-1, dtype=dtype, out=out)
+    return diagonal(x, offset, axis1, axis2).sum(axis=-1, dtype=dtype, out=out)
 
 
 def _completed(extents: Shape, view: View) -> Shape:

@@ -1,0 +1,1 @@
+"""Ufuncs, dtypes, cumulative operations and products."""

@@ -7,11 +7,12 @@ from typing import Any, overload
 
 import numpy as np
 
-import pyocl.array as xp
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part, rounded_to_half
 from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
 from pyocl.array._base.operands import Traced, as_view, as_views, writable
+from pyocl.array._indexing.compaction import nonzero
+from pyocl.array._math.data_types import astype
 from pyocl.array._math.functions import (
     atan2,
     equal,
@@ -19,7 +20,9 @@ from pyocl.array._math.functions import (
     isnan,
     maximum,
     minimum,
+    multiply,
     remainder,
+    rint,
 )
 from pyocl.array._math.operation import Kind, Operand, Operation, Vector, common_dtype
 from pyocl.errors import ArgumentError
@@ -129,7 +132,7 @@ def where(condition: Operand, x1: Operand, x2: Operand, /) -> Array: ...
 def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = None, /) -> Any:
     """Return ``x1`` where ``condition`` holds and ``x2`` elsewhere; with neither, `nonzero`."""
     if x1 is None and x2 is None:
-        return xp.nonzero(_array("where", condition))
+        return nonzero(_array("where", condition))
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
     result = WHERE._apply(condition, x1, x2)
@@ -170,15 +173,15 @@ def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
     if is_integer and decimals >= 0:
         return _COPY._apply(x, out=out)
     if decimals == 0:
-        return xp.rint(x, out)
+        return rint(x, out)
     if is_integer and not x.device.has_fp64:
         # NumPy goes through float64, and float32 would change the digits that are to stay.
         if decimals < -_MOST_DIGITS:
-            return xp.multiply(x, 0, out)
+            return multiply(x, 0, out)
         return _ROUND_INTEGER._apply(x, 10 ** -int(decimals), out=out)
     factor = float(f"1e{abs(decimals)}")
     if is_integer:
-        return _COPY._apply(xp.astype(_ROUND_TO_MULTIPLE._apply(x, factor), x.dtype), out=out)
+        return _COPY._apply(astype(_ROUND_TO_MULTIPLE._apply(x, factor), x.dtype), out=out)
     return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE)._apply(x, factor, out=out)
 
 
@@ -217,8 +220,8 @@ def divmod(
     if first is None:
         return floor_divide(x1, x2, where=where), remainder(x1, x2, second, where=where)
     # Either output may be an operand or the mask, so the quotient is stored last.
-    quotient = floor_divide(x1, x2, xp.copy(first), where=where)
     writable("divmod", "out", first)
+    quotient = floor_divide(x1, x2, first.copy(), where=where)
     rest = remainder(x1, x2, second, where=where)
     first.set(quotient)
     return first, rest
@@ -252,7 +255,7 @@ def allclose(
     a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Wait, and return whether `isclose` holds everywhere."""
-    return bool(xp.all(isclose(a, b, rtol, atol, equal_nan)))
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
 
 
 def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
@@ -260,4 +263,4 @@ def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
     a, b = map(array_of, as_views("array_equal", a1=a1, a2=a2))
     if a.shape != b.shape:
         return False
-    return bool(xp.all(equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)))
+    return bool((equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)).all())

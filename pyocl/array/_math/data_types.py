@@ -43,13 +43,12 @@ from numpy import (
 )
 from numpy.typing import DTypeLike
 
-import pyocl.array as xp
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.elementwise.elementwise import copied
 from pyocl.array._base.array import Array, container_of
 from pyocl.array._base.checks import check_cast, element_dtype
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.array._base.placement import Place, stream_at
+from pyocl.array._base.transfer import transferred
 from pyocl.array._math.operation import Operation
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -125,12 +124,11 @@ def astype(
     view = as_view("astype", x, None if device is None else stream_at(device, None))
     stream = stream_at(device, None, view.stream)
     target = element_dtype(dtype, stream)
-    check_cast(view.dtype, target)
     if stream is not view.stream:
-        return xp.asarray(x, target, queue=stream.queue)
+        return container_of(transferred(view, target, stream))
     if not copy and target == view.dtype:
         return x if isinstance(given, Array) else container_of(view)
-    return container_of(copied(view, target), x)
+    return container_of(transferred(view, target, stream), x)
 
 
 class _Conversion(Operation):

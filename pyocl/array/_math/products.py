@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
@@ -18,11 +19,23 @@ from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
 from pyocl.array._base.placement import default_dtype
 from pyocl.array._base.views import other_axes
+from pyocl.array._manipulation.joining import stack
+from pyocl.array._manipulation.shapes import moveaxis
 from pyocl.array._math.functions import multiply
 from pyocl.array._math.operation import Operand
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["dot", "inner", "matmul", "matrix_transpose", "outer", "tensordot", "vdot", "vecdot"]
+__all__ = [
+    "cross",
+    "dot",
+    "inner",
+    "matmul",
+    "matrix_transpose",
+    "outer",
+    "tensordot",
+    "vdot",
+    "vecdot",
+]
 
 Axes = int | Sequence[int]
 
@@ -120,6 +133,28 @@ def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
     """Return the matrix of ``a[i] * b[j]``, with both flattened."""
     left, right = as_views("outer", a=a, b=b)
     return _scaled(reshaped(left, (left.size, 1)), reshaped(right, (right.size,)), out)
+
+
+def cross(
+    a: Array | ArrayLike,
+    b: Array | ArrayLike,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Array:
+    """Return the cross products of vectors of three elements. The other axes are broadcast."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    first, second = map(array_of, as_views("cross", a=a, b=b))
+    u, v = moveaxis(first, axisa, -1), moveaxis(second, axisb, -1)
+    if (u.shape[-1], v.shape[-1]) != (3, 3):
+        raise InvalidValue(
+            f"cross takes vectors of 3 elements, not {u.shape[-1]} and {v.shape[-1]}; "
+            "for 2, write a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]"
+        )
+    parts = [u[..., i] * v[..., j] - u[..., j] * v[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return stack(parts, axis=axisc)
 
 
 def _scaled(a: View, b: View, out: Array | None) -> Array:

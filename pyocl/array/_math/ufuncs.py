@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-import pyocl.array as xp
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, view_of
+from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import Refused, refuse_keywords
 from pyocl.array._base.operands import Traced, as_mask, as_view, as_views, writable
+from pyocl.array._indexing.inserting import copyto
 from pyocl.array._math.cumulative import accumulated
 from pyocl.array._math.operation import Kind, Operand, Operation, Promotion, engine_for
 from pyocl.errors import ArgumentError
@@ -63,8 +63,10 @@ class Ufunc(Operation):
                 f"{self.__name__}: where= needs an out= for the other elements, and cannot be "
                 f"fused; pass out=, or write xp.where(mask, xp.{self.__name__}(...), other)"
             )
-        mask = as_mask(self.__name__, where, writable(self.__name__, "out", out))
-        xp.copyto(out, self(*operands, xp.empty_like(out), dtype=dtype), where=mask)
+        target = writable(self.__name__, "out", out)
+        mask = as_mask(self.__name__, where, target)
+        unmasked = container_of(View.empty(target.stream, target.dtype, target.shape))
+        copyto(out, self(*operands, unmasked, dtype=dtype), where=mask)
         result: Array = out
         return result
 
@@ -189,6 +191,7 @@ class Binary(Ufunc):
         """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
         if self.__name__ not in _REDUCTIONS:
             raise self._missing("reduce", "xp.reduction")
+        array: Any = x if isinstance(x, Array | Traced) else _of(as_view(self.__name__, x))
         options: dict[str, Any] = {"where": where}
         if self.__name__.startswith("logical"):
             if initial is not None or (dtype is not None and np.dtype(dtype).kind != "b"):
@@ -200,9 +203,9 @@ class Binary(Ufunc):
             options.update(dtype=dtype, initial=initial)
         else:
             options.update(initial=initial)
-            x = x if dtype is None else xp.asarray(x, dtype)
-        function = getattr(xp, _REDUCTIONS[self.__name__])
-        result: Array = function(x, axis=axis, out=out, keepdims=keepdims, **options)
+            array = array if dtype is None else array.astype(dtype, copy=False)
+        method = getattr(array, _REDUCTIONS[self.__name__])
+        result: Array = method(axis=axis, out=out, keepdims=keepdims, **options)
         return result
 
     def accumulate(

@@ -8,7 +8,6 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import pyocl.array as xp
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import cast, multiplied, real_part, working_dtype
 from pyocl._engines.elementwise.elementwise import dense
@@ -19,6 +18,8 @@ from pyocl._engines.reduce.reduce import folded
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
+from pyocl.array._creation.basic import full_like
+from pyocl.array._statistics import reductions
 from pyocl.array._statistics.reducing import (
     Axes,
     Elements,
@@ -158,7 +159,7 @@ def average(
         elements = elements_of("average()", x)
         result = mean(elements, axis, keepdims=keepdims)
         count = length_of(axes_of("average()", axis, elements.shape), elements.shape)
-        return result, xp.full_like(result, count)
+        return result, full_like(result, count)
 
     values, scales = as_views("average()", x=x, weights=weights)
     axes = axes_of("average()", axis, values.shape)
@@ -177,12 +178,12 @@ def average(
         values.dtype, scales.dtype, *[_FLOAT64] * (values.dtype.kind in "biu")
     )
     dtype = default_dtype(canonical(promoted), values.stream)
-    scale = xp.sum(array_of(scales), axes, dtype, keepdims=keepdims)
-    if not xp.all(scale):
+    scale = reductions.sum(array_of(scales), axes, dtype, keepdims=keepdims)
+    if not reductions.all(scale):
         raise ZeroDivisionError("average(): the weights sum to zero; pass weights that do not")
     formula = _product(values.dtype, scales.dtype, dtype)
     products = Deferred(formula, (values, scales), values.shape, values.stream)
-    result = xp.sum(products, axes, keepdims=keepdims) / scale
+    result = reductions.sum(products, axes, keepdims=keepdims) / scale
     return (result, scale) if returned else result
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-import pyocl.array as xp
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.formula import Deferred
@@ -17,6 +16,7 @@ from pyocl._engines.reduce.reduce import folded
 from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import as_stored
 from pyocl.array._base.operands import delivered
+from pyocl.array._math import functions
 from pyocl.array._statistics.reducing import (
     Axes,
     Elements,
@@ -241,7 +241,7 @@ def _started(
         fold = fold._replace(has_initial=True)
         return folded(fold, elements, axes, keepdims=keepdims, scalar=start.item())
     result = folded(fold, elements, axes, keepdims=keepdims)
-    combine: Callable[[Array, Any], Array] = getattr(xp, operation)
+    combine: Callable[[Array, Any], Array] = getattr(functions, operation)
     return view_of(combine(array_of(result), from_host(start, result.stream)))
 
 

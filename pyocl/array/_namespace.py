@@ -1,0 +1,50 @@
+"""Every function, dtype and constant of `pyocl.array`. Each module's ``__all__`` says which."""
+
+# ruff: noqa: F403
+
+import inspect as _inspect
+import typing as _typing
+
+from pyocl._core.queues.titles import profiled_as as _profiled_as
+from pyocl.array._creation.basic import *
+from pyocl.array._creation.conversion import *
+from pyocl.array._creation.grids import *
+from pyocl.array._creation.matrices import *
+from pyocl.array._creation.pinned import *
+from pyocl.array._creation.ranges import *
+from pyocl.array._custom.compaction import *
+from pyocl.array._custom.elementwise import *
+from pyocl.array._custom.fuse import *
+from pyocl.array._custom.reduction import *
+from pyocl.array._custom.scan import *
+from pyocl.array._indexing.compaction import *
+from pyocl.array._indexing.inserting import *
+from pyocl.array._indexing.take import *
+from pyocl.array._inspection import *
+from pyocl.array._manipulation.joining import *
+from pyocl.array._manipulation.padding import *
+from pyocl.array._manipulation.shapes import *
+from pyocl.array._math.composite import *
+from pyocl.array._math.cumulative import *
+from pyocl.array._math.data_types import *
+from pyocl.array._math.differences import *
+from pyocl.array._math.functions import *
+from pyocl.array._math.interpolation import *
+from pyocl.array._math.products import *
+from pyocl.array._sorting.sets import *
+from pyocl.array._sorting.sorting import *
+from pyocl.array._statistics.histograms import *
+from pyocl.array._statistics.moments import *
+from pyocl.array._statistics.reductions import *
+
+
+def _name_for_profiles(names: dict[str, _typing.Any]) -> None:
+    """Wrap pyocl's plain functions. A ufunc names its kernels itself."""
+    wrappers: dict[object, object] = {}
+    for name, each in names.items():
+        if _inspect.isfunction(each) and name[0] != "_" and each.__module__.startswith("pyocl."):
+            # An alias, such as `concatenate`, stays the same object.
+            names[name] = wrappers.setdefault(each, _profiled_as(each.__name__)(each))
+
+
+_name_for_profiles(globals())
