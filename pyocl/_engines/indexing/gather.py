@@ -12,6 +12,7 @@ import numpy as np
 from pyocl._core.memory.host_memory import pinned_bytes
 from pyocl._core.queues.event import Event
 from pyocl._engines.base.kernel_spec import KernelSpec, defines
+from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._runtime.pool import Block
@@ -22,8 +23,6 @@ INT64 = np.dtype(np.int64)
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "ulong2"}
 # Loads that a GPU work-item has in flight together.
 GPU_ITEMS = 4
-CPU_MIN_CHUNK = 1 << 14
-CPU_CHUNKS_PER_UNIT = 16
 # One core that stores in order beats several that first find repeated positions with atomics,
 # unless each position stands for this many bytes.
 CPU_PARALLEL_ROW_BYTES = 256

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cache
-
-import numpy as np
-
 from pyocl._dtypes import canonical
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.base.expression import Expression, element, formula, scalar
+from pyocl._engines.base.view import View
+from pyocl._engines.elementwise.kernel import evaluated
 
-_INT64 = canonical(np.int64)
+_INT64 = canonical("int64")
+# Division in 32 bits is several times faster.
+_INDEX = formula(
+    "(at | period | side) >> 32 ? at / period % side : (uint)at / (uint)period % (uint)side",
+    _INT64,
+    at=element(0, _INT64),
+    period=scalar(1, _INT64),
+    side=scalar(2, _INT64),
+)
 
 
-@cache
-def unravelling() -> Elementwise:
-    """Return the engine for ``along = position // period % side``."""
-    parameters = [
-        Parameter(Role.WRITE, "along", _INT64),
-        Parameter(Role.READ, "position", _INT64),
-        Parameter(Role.SCALAR, "period", _INT64),
-        Parameter(Role.SCALAR, "side", _INT64),
-    ]
-    # Division in 32 bits is several times faster.
-    narrow = "(uint)position / (uint)period % (uint)side"
-    body = f"along = (position | period | side) >> 32 ? position / period % side : {narrow}"
-    return Elementwise(parameters, body)
+def unravelled(positions: View, period: int, side: int, target: View | None = None) -> View:
+    """Return ``positions // period % side``, in ``target`` if that is given."""
+    operands = (positions, period, side)
+    return evaluated(Expression(_INDEX, operands, positions.shape, positions.stream), target)

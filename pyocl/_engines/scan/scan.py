@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import added, cast, multiplied, value_type
+from pyocl._engines.base.arithmetic import added, cast, multiplied
+from pyocl._engines.base.codegen import graph_of, stored_type
+from pyocl._engines.base.expression import Expression, Node, converted
+from pyocl._engines.base.kernel_spec import KernelSpec, defines
 from pyocl._engines.base.scaling import scaling_source
-from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.base.warp import warp_source
 from pyocl._engines.elementwise.elementwise import assign, copied, reshaped
-from pyocl._engines.elementwise.formula import Deferred, Formula
-from pyocl._engines.elementwise.traversal import Role, scalar_packer
 from pyocl._runtime.traits import Traits
 
 # Elements that a GPU work-item has in flight.
@@ -39,18 +38,16 @@ CPU_WIDTH = 1024
 CPU_MIN_WORK = 1 << 16
 CPU_ITEMS_PER_UNIT = 8
 
-# A kernel can leave any number in a bool.
-_READS = {"e": "READ_HALF", "?": "0 != *"}
-
 
 class Wider(NamedTuple):
-    """A C type for totals, where that of some of the elements may not fit in their own dtype."""
+    """A C type for the total of a part of a line, which may overflow where no result does."""
 
     c_type: str
     itemsize: int
-    lift: str
+    widen: str
     """The total of the one element ``x``."""
-    finish: str
+    combine: str
+    narrow: str
     """The element that stands for the total ``a``."""
 
 
@@ -64,18 +61,18 @@ class Monoid(NamedTuple):
     neutral: str
     """The element that stands for the total of none."""
     preamble: str = ""
-    """What those two need. It stands in for the preamble of a formula that it scans."""
+    """What those two need, unless the scanned expression defines it."""
     commutes: bool = False
     """Whether a chunk's total may be taken in any order, which is a little faster on a GPU."""
     wider: Wider | None = None
 
     @property
-    def total_dtype(self) -> DType:
-        return np.dtype(f"V{self.wider.itemsize}") if self.wider else self.dtype
+    def total(self) -> Wider:
+        return self.wider or Wider(c_name(self.dtype), self.dtype.itemsize, "x", self.combine, "a")
 
 
 class _Grid(NamedTuple):
-    """How the work is dealt out; scan.cl explains the fields."""
+    """How the lines are shared among groups; scan.cl explains the fields."""
 
     chunk_length: int
     width: int
@@ -85,13 +82,13 @@ class _Grid(NamedTuple):
 
 @cache
 def addition(dtype: DType) -> Monoid:
-    """Return the sum. Floats are also summed shrunk, for where a part of a line overflows."""
+    """Return the sum. Floats are also summed scaled down, in case a part of a line overflows."""
     if dtype.kind not in "fc":
         return Monoid(dtype, added("a", "b", dtype), "0", commutes=True)
     pair = f"{c_name(np.finfo(dtype).dtype)}{4 if dtype.kind == 'c' else 2}"
     # A part is the difference of two running sums or, on a GPU, a few thousand scattered elements.
-    lift, finish = f"({pair})(x, x * 0x1p-16f)", "a.lo - a.lo == 0 ? a.lo : a.hi * 0x1p16f"
-    wider = Wider(pair, 2 * dtype.itemsize, lift, finish)
+    widen, narrow = f"({pair})(x, x * 0x1p-16f)", "a.lo - a.lo == 0 ? a.lo : a.hi * 0x1p16f"
+    wider = Wider(pair, 2 * dtype.itemsize, widen, "a + b", narrow)
     return Monoid(dtype, "a + b", "0", commutes=True, wider=wider)
 
 
@@ -120,20 +117,20 @@ static inline {pair} normalised_({name} value, long exponent)
 }}"""
     product = multiplied("value_of_(a)", "value_of_(b)", dtype)
     combine = f"normalised_({product}, exponent_of_(a) + exponent_of_(b))"
-    finish = "exponent_of_(a) ? expanded_(value_of_(a), exponent_of_(a)) : value_of_(a)"
-    wider = Wider(pair, 2 * size, "normalised_(x, 0)", finish)
-    return Monoid(dtype, combine, one, preamble, wider=wider)
+    narrow = "exponent_of_(a) ? expanded_(value_of_(a), exponent_of_(a)) : value_of_(a)"
+    wider = Wider(pair, 2 * size, "normalised_(x, 0)", combine, narrow)
+    return Monoid(dtype, multiplied("a", "b", dtype), one, preamble, wider=wider)
 
 
 def prefix_sums(values: View, dtype: DType, *, inclusive: bool) -> View:
     """Return the sums of a 1-d view's elements up to each one, computed in ``dtype``."""
     target = View.empty(values.stream, dtype, values.shape)
-    scan(addition(dtype), Deferred.of(values), 0, target, inclusive=inclusive)
+    scan(addition(dtype), Expression.of(values), 0, target, inclusive=inclusive)
     return target
 
 
 def scan(
-    monoid: Monoid, source: Deferred, axis: int | None, target: View, *, inclusive: bool = True
+    monoid: Monoid, source: Expression, axis: int | None, target: View, *, inclusive: bool = True
 ) -> None:
     """Store running totals along ``axis``, or in C order if that is None, in ``target``.
 
@@ -149,31 +146,31 @@ def scan(
         rows, given, columns = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
     lines, written = (rows, given, columns), (rows, target.size // (rows * columns), columns)
 
-    arrays, scalars = [], []
-    for parameter, operand in zip(source.formula.parameters, source.operands, strict=True):
-        if parameter.role is Role.SCALAR:
-            scalars.append(scalar_packer(parameter.dtype)(operand))
-        else:
-            arrays.append(_as_lines(operand, lines) or reshaped(copied(operand), lines))
-    direct = _as_lines(target, written)
-    if direct and target.dtype == monoid.dtype and not any(map(target.may_overlap, arrays)):
-        _scan_lines(monoid, source.formula, arrays, scalars, direct, inclusive)
-    else:
-        spare = View.empty(source.stream, monoid.dtype, written)
-        _scan_lines(monoid, source.formula, arrays, scalars, spare, inclusive)
-        assign(target, reshaped(spare, target.shape))
+    node = converted(source.node, monoid.dtype)
+    graph = graph_of(node)
+    views = [source.operands[at] for at in graph.arrays]
+    arrays = [_as_lines(view, lines) or reshaped(copied(view), lines) for view in views]
+    read = arrays + [source.operands[at] for at in graph.pointers]
+    result = _as_lines(target, written)
+    if not result or target.dtype != monoid.dtype or any(map(target.may_overlap, read)):
+        result = View.empty(source.stream, monoid.dtype, written)
+    inputs = _Inputs(node, arrays, graph.values(source.operands), given)
+    _scan_lines(monoid, inputs, result, inclusive)
+    if result.block is not target.block:
+        assign(target, reshaped(result, target.shape))
 
 
-def _scan_lines(
-    monoid: Monoid,
-    formula: Formula | None,
-    arrays: list[View],
-    scalars: list[Any],
-    target: View,
-    inclusive: bool,
-) -> None:
-    """Scan along the middle one of three axes. With no ``formula``, both ends hold totals."""
-    stream, traits = target.stream, target.stream.traits
+class _Inputs(NamedTuple):
+    node: Node | None
+    """None if the one array holds `Wider` totals, as the target then does."""
+    arrays: list[View]
+    values: list[Any]
+    length: int
+
+
+def _scan_lines(monoid: Monoid, inputs: _Inputs, target: View, inclusive: bool) -> None:
+    """Scan along the middle one of three axes."""
+    stream, traits, views = target.stream, target.stream.traits, (target, *inputs.arrays)
     rows, length, columns = target.shape
     length -= not inclusive
     is_long = (
@@ -181,35 +178,31 @@ def _scan_lines(
         and columns == 1
         and target.size >= GPU_LONG_SIZE
         and length >= traits.group_size * GPU_LONG_RUN
-        and all(view.strides[1] == view.dtype.itemsize for view in (target, *arrays))
+        and all(view.strides[1] == view.dtype.itemsize for view in views)
     )
-    if formula is None and not monoid.wider:
-        # The same kernels may serve.
-        formula = Deferred.of(target).formula
-    key = (monoid, formula, is_long)
-    run = _run_length(traits, target.dtype, monoid.total_dtype, is_long)
-    kernels = stream.kernels(key, lambda: _source(monoid, formula, traits, run, is_long))
+    total_size = monoid.wider.itemsize if monoid.wider else monoid.dtype.itemsize
+    run = _run_length(traits, target.dtype.itemsize, total_size, is_long)
+    kernels = SCAN.on(stream, monoid=monoid, node=inputs.node, run=run, is_long=is_long)
     if traits.is_cpu:
         grid = _cpu_grid(traits, rows, length, columns)
     else:
-        grid = _gpu_grid(traits, rows, length, columns, run, is_long)
+        grid = _gpu_grid(traits, kernels.group_size, target.shape, length, run, is_long)
     carries = max(0, length - 1) // grid.chunk_length
-    row_size = arrays[0].shape[1] * columns
-    sizes = (rows, length, columns, row_size, carries, *grid, int(not inclusive))
-    start = target.offset + (0 if inclusive else target.strides[1])
-    values: list[Any] = [target.block.address, start, *target.strides]
-    for view in arrays:
-        values += (view.block.address, view.offset, *view.strides)
-    values += scalars
+    arguments: list[Any] = [rows, length, columns, inputs.length * columns, carries, *grid]
+    arguments.append(not inclusive)
+    for view in views:
+        arguments += (view, *view.strides)
+    arguments += inputs.values
 
-    size, totals = traits.group_size, target
+    carried = None
     if carries:
-        folded = View.empty(stream, monoid.total_dtype, (rows, carries, columns))
-        kernels["fold_"](carries * grid.blocks * size, size, *sizes, folded.block.address, *values)
-        totals = View.empty(stream, folded.dtype, folded.shape)
-        _scan_lines(monoid, None, [folded], [], totals, True)
-    items = (carries + 1) * grid.blocks * size
-    kernels["scan_"](items, size, *sizes, totals.block.address, *values)
+        dtype = np.dtype(f"V{total_size}") if monoid.wider else monoid.dtype
+        totals, carried = (View.empty(stream, dtype, (rows, carries, columns)) for _ in range(2))
+        kernels["chunk_totals_"](totals, *arguments, groups=carries * grid.blocks)
+        # Unless the totals are wider, the same kernels may serve.
+        node = None if monoid.wider else Expression.of(totals).node
+        _scan_lines(monoid, _Inputs(node, [totals], [], carries), carried, True)
+    kernels["scan_"](carried, *arguments, groups=(carries + 1) * grid.blocks)
 
 
 def _as_lines(view: View, shape: Shape) -> View | None:
@@ -218,9 +211,9 @@ def _as_lines(view: View, shape: Shape) -> View | None:
     if lines is None or lines.contiguous:
         return lines
     steps = [abs(step) for n, step in zip(shape, lines.strides, strict=True) if n > 1 and step]
-    # A transposed view would cost a cache line per element; the copy turns it in tiles.
-    is_turned = bool(steps) and steps[-1] >= 64 > min(steps)
-    return None if is_turned else lines
+    # A transposed view would cost a cache line per element; the copy transposes it in tiles.
+    is_transposed = bool(steps) and steps[-1] >= 64 > min(steps)
+    return None if is_transposed else lines
 
 
 def _ceil_div(a: int, b: int) -> int:
@@ -242,11 +235,12 @@ def _cpu_grid(traits: Traits, rows: int, length: int, columns: int) -> _Grid:
 
 
 def _gpu_grid(
-    traits: Traits, rows: int, length: int, columns: int, run: int, is_long: bool
+    traits: Traits, group_size: int, shape: Shape, length: int, run: int, is_long: bool
 ) -> _Grid:
-    width = min(columns, GPU_WIDTH, traits.group_size)
-    height = max(1, min(traits.group_size // width, _ceil_div(length, run)))
-    blocks = _ceil_div(rows * columns, traits.group_size // (width * height) * width)
+    rows, _, columns = shape
+    width = min(columns, GPU_WIDTH, group_size)
+    height = max(1, min(group_size // width, _ceil_div(length, run)))
+    blocks = _ceil_div(rows * columns, group_size // (width * height) * width)
     tiles = max(1, _ceil_div(length, height * run))
     if tiles > GPU_UNCUT_TILES and blocks < traits.compute_units * GPU_ENOUGH_GROUPS_PER_UNIT:
         per_unit = GPU_LONG_GROUPS_PER_UNIT if is_long else GPU_GROUPS_PER_UNIT
@@ -254,68 +248,70 @@ def _gpu_grid(
     return _Grid(tiles * height * run, width, height, blocks)
 
 
-def _run_length(traits: Traits, element: DType, total: DType, is_long: bool) -> int:
+def _run_length(traits: Traits, element_size: int, total_size: int, is_long: bool) -> int:
     run = GPU_LONG_RUN if is_long else GPU_RUN
-    room = traits.local_bytes // traits.group_size - 2 * total.itemsize
-    while run > 1 and (run + 1) * element.itemsize > room:
+    room = traits.local_bytes // traits.group_size - 2 * total_size
+    while run > 1 and (run + 1) * element_size > room:
         run -= 2
     return run
 
 
-def _source(
-    monoid: Monoid, formula: Formula | None, traits: Traits, run: int, is_long: bool
-) -> str:
-    name = c_name(monoid.dtype)
-    total, _, lift, finish = monoid.wider or Wider(name, monoid.dtype.itemsize, "x", "a")
-    widening = lift
-    if formula is None:
-        element, neutral, lift, finish = total, "widened_(none_())", "x", "a"
-        reads, sizes, scalar_types = ["*(global Total_ *)"], [monoid.total_dtype.itemsize], []
-        names, body, preamble = ", Total_ x", "return x;", monoid.preamble
+def _generate(traits: Traits, monoid: Monoid, node: Node | None, run: int, is_long: bool) -> str:
+    name, total = c_name(monoid.dtype), monoid.total
+    graph = graph_of(node) if node else None
+    if graph:
+        element, neutral, step, widen, narrow = (
+            name,
+            "none_()",
+            monoid.combine,
+            total.widen,
+            total.narrow,
+        )
+        types = [stored_type(dtype) for dtype in graph.arrays.values()]
+        helpers, function = graph.helpers, graph.function("element_")
     else:
-        arrays = [each for each in formula.parameters if each.role is not Role.SCALAR]
-        scalars = [each for each in formula.parameters if each.role is Role.SCALAR]
-        element, neutral, preamble = name, "none_()", monoid.preamble or formula.preamble
-        reads = [_READS.get(a.dtype.char) or f"*(global {c_name(a.dtype)} *)" for a in arrays]
-        sizes = [each.dtype.itemsize for each in arrays]
-        scalar_types = [value_type(each.dtype) for each in scalars]
-        names = "".join(f", {value_type(each.dtype)} {each.name}" for each in arrays + scalars)
-        body = f"""{formula.statements}
-const {value_type(formula.dtype)} value_ = (
-{formula.value}
-);
-return {cast("value_", formula.dtype, monoid.dtype)};"""
-    # Functions that come before the macros, so that users' text meets none of them.
-    functions = f"""
-{preamble}
-typedef {total} Total_;
+        element, neutral, step, widen, narrow = (
+            "Total_",
+            "of_one_(none_())",
+            total.combine,
+            "x",
+            "a",
+        )
+        types = ["Total_"]
+        helpers, function = "", "INLINE Total_ element_(long index, Total_ x) { return x; }"
+    # The functions come before the macros, so that users' text meets none of them.
+    functions = f"""{helpers}
+{"" if monoid.preamble in helpers else monoid.preamble}
+typedef {total.c_type} Total_;
 typedef {element} Element_;
-static inline Element_ element_(const long index{names})
-{{
-{body}
-}}
-static inline Total_ combine_(const Total_ a, const Total_ b) {{ return (
-{monoid.combine}
-); }}
-static inline {name} none_(void) {{ return (
-{monoid.neutral}
-); }}
-static inline Total_ widened_(const {name} x) {{ return {widening}; }}
-static inline Element_ neutral_(void) {{ return {neutral}; }}
-static inline Total_ lifted_(const Element_ x) {{ return {lift}; }}
-static inline Element_ finished_(const Total_ a) {{ return {finish}; }}"""
-    # With these constant, most address arithmetic and every division fold away.
+{function}
+INLINE {name} none_(void) {{ return {monoid.neutral}; }}
+INLINE Total_ of_one_(const {name} x) {{ return {total.widen}; }}
+INLINE Total_ combine_(const Total_ a, const Total_ b) {{ return {total.combine}; }}
+INLINE Element_ step_(const Element_ a, const Element_ b) {{ return {step}; }}
+INLINE Element_ neutral_(void) {{ return {neutral}; }}
+INLINE Total_ widened_(const Element_ x) {{ return {widen}; }}
+INLINE Element_ narrowed_(const Total_ a) {{ return {narrow}; }}
+"""
+    # With these constant, most address arithmetic and every division disappear.
     known = "columns = width = 1; height = GROUP_SIZE; target_step = sizeof(Element_);"
-    known += "".join(f" array{n}_step = {size};" for n, size in enumerate(sizes))
-    defines = {
+    known += "".join(f" array{n}_step = sizeof({each});" for n, each in enumerate(types))
+    macros = {
         "KNOWN_PARAMETERS": known if is_long else "",
-        "COMMUTES": int(monoid.commutes),
-        "ON_CPU": int(traits.is_cpu),
-        "GROUP_SIZE": traits.group_size,
+        "COMMUTES": monoid.commutes,
         "MAX_WIDTH": CPU_WIDTH,
         "RUN": run,
-        "ARRAYS(X)": " ".join(f"X({read}, array{n}_)" for n, read in enumerate(reads)),
-        "SCALARS(X)": " ".join(f"X({t}, scalar{n}_)" for n, t in enumerate(scalar_types)),
+        "ARRAYS(X)": " ".join(f"X({each}, array{n}_)" for n, each in enumerate(types)),
+        "GRAPH_PARAMETERS": graph.parameters if graph else "",
+        "GRAPH_ARGUMENTS": graph.arguments if graph else "",
     }
-    engine = specialise(defines, warp_source(traits), read_beside(__file__, "scan.cl"))
-    return specialise({}, functions, engine)
+    return functions + defines(macros)
+
+
+SCAN = KernelSpec(
+    __file__,
+    "scan.cl",
+    constants=("monoid", "node", "run", "is_long"),
+    generate=_generate,
+    main="scan_",
+)

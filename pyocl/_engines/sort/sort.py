@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base.expression import INDEX, Expression, element, formula, scalar
 from pyocl._engines.base.kernel_spec import KernelSpec
+from pyocl._engines.base.sizes import runs_long_loops
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise, reshaped
-from pyocl._engines.elementwise.traversal import Parameter, Role, runs_long_loops
+from pyocl._engines.elementwise.elementwise import reshaped
+from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.gather import gathered
 from pyocl._engines.scan.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
@@ -210,29 +211,10 @@ def _complex_keys(source: View, descending: bool) -> list[View]:
         View(source.stream, source.block, part, source.shape, source.strides, source.offset + at)
         for at in (0, part.itemsize)
     )
-    nans = View.empty(source.stream, UINT8, source.shape)
-    _nan_classes(source.dtype)(nans, source, 3 * descending)
+    inputs = {"z": element(0, source.dtype), "flip": scalar(1, UINT32)}
+    kind = formula("(2 * isnan(z.x) + isnan(z.y)) ^ flip", UINT8, **inputs)
+    nans = evaluated(Expression(kind, (source, 3 * descending), source.shape, source.stream))
     return [imaginary, real, nans]
-
-
-@cache
-def _nan_classes(dtype: DType) -> Elementwise:
-    parameters = [
-        Parameter(Role.WRITE, "nans", UINT8),
-        Parameter(Role.READ, "z", dtype),
-        Parameter(Role.SCALAR, "flip", UINT32),
-    ]
-    return Elementwise(parameters, "nans = (2 * isnan(z.x) + isnan(z.y)) ^ flip")
-
-
-_FLAT_POSITIONS = Elementwise(
-    [
-        Parameter(Role.WRITE, "flat", INT64),
-        Parameter(Role.READ, "column", INT64),
-        Parameter(Role.SCALAR, "length", UINT64),
-    ],
-    "flat = index - index % length + column",
-)
 
 
 def _reordered(source: View, positions: View) -> View:
@@ -241,6 +223,7 @@ def _reordered(source: View, positions: View) -> View:
     if not size:
         return View.empty(stream, source.dtype, shape)
     if size > shape[-1]:
-        columns, positions = positions, View.empty(stream, INT64, shape)
-        _FLAT_POSITIONS(positions, columns, shape[-1])
+        inputs = {"column": element(0, INT64), "length": scalar(1, UINT64), "i": INDEX}
+        flat = formula("i - i % length + column", INT64, **inputs)
+        positions = evaluated(Expression(flat, (positions, shape[-1]), shape, stream))
     return reshaped(gathered(reshaped(source, (size,)), reshaped(positions, (size,))), shape)

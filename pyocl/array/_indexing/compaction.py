@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pyocl._dtypes import canonical
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.unravel import unravelling
+from pyocl._engines.indexing.unravel import unravelled
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view
 from pyocl.errors import ArgumentError, InvalidValue
@@ -58,5 +58,5 @@ def _unravel(positions: View, shape: Shape, indices: list[View]) -> None:
         return
     step = 1
     for extent, target in zip(shape[::-1], indices[::-1], strict=True):
-        unravelling()(target, positions, step, extent)
+        unravelled(positions, step, extent, target)
         step *= extent

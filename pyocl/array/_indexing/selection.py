@@ -22,7 +22,7 @@ from pyocl._engines.indexing.gather import (
     gather,
     scatter,
 )
-from pyocl._engines.indexing.unravel import unravelling
+from pyocl._engines.indexing.unravel import unravelled
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.transfer import download, upload
@@ -232,9 +232,7 @@ def _mask_choices(view: View, mask: View | NDArray[Any], first_axis: int) -> lis
     choices, inner = [], 1
     for extent, stride in zip(extents, strides, strict=True):
         if isinstance(flat, View):
-            choices.append(
-                Choice(unravelling().produce(flat, flat, inner, extent), extent, stride, None)
-            )
+            choices.append(Choice(unravelled(flat, inner, extent), extent, stride, None))
         else:
             choices.append(Choice(flat // inner % extent, extent, stride, None))
         inner *= extent

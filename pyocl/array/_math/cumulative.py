@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import working_dtype
+from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import dense
-from pyocl._engines.elementwise.formula import Deferred
 from pyocl._engines.scan.scan import Monoid, addition, multiplication, scan
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.checks import check_cast, checked_axis, element_dtype
@@ -96,14 +96,21 @@ def accumulated(
         total = _UINT64 if total.kind == "u" else _INT64
     monoid = _monoid(operation, working_dtype(total))
     return scanned(
-        function, monoid, Deferred.of(view), total, axis, out, not include_initial, include_initial
+        function,
+        monoid,
+        Expression.of(view),
+        total,
+        axis,
+        out,
+        not include_initial,
+        include_initial,
     )
 
 
 def scanned(
     function: str,
     monoid: Monoid,
-    elements: Deferred,
+    elements: Expression,
     dtype: DType,
     axis: int | None,
     out: Array | None,
