@@ -9,15 +9,15 @@ from pyocl._core.devices import quirks
 from pyocl._core.devices.context import context_of
 from pyocl._core.devices.device import require_feature
 from pyocl._core.kernels import opaque, probe
+from pyocl._core.memory.image import Image, type_name
 from pyocl._core.memory.image_format import supported_formats
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.queues.queue import device_of
-from pyocl.constants import AccessQualifier, ChannelOrder, MemoryFlags, MemoryType
+from pyocl.constants import AccessQualifier, MemoryFlags, MemoryType
 from pyocl.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from pyocl._core.kernels.parameters import Parameter, Usage
-    from pyocl._core.memory.image import Image
 
 _HOW_TO_MAKE = {
     "image1d_t": "of shape (width,)",
@@ -29,12 +29,6 @@ _HOW_TO_MAKE = {
     "image2d_depth_t": 'of shape (height, width), with order="depth"',
     "image2d_array_depth_t": 'of shape (layers, height, width), with layered=True, order="depth"',
 }
-
-
-def type_name(image: Image) -> str:
-    """The image's type in OpenCL C."""
-    is_depth = image.format.order is ChannelOrder.DEPTH
-    return f"{MemoryType(image.type).name.lower()}{'_depth' if is_depth else ''}_t"
 
 
 def check(image: Image, parameter: Parameter, usage: Usage) -> None:

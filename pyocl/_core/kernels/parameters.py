@@ -10,13 +10,13 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import Handle, reference_of
+from pyocl._core.base.handle import Handle, reference_of, state_of
 from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
 from pyocl._core.compiler.signature import ArgumentInfo, CType, declared_type
 from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import type_layout as layout
-from pyocl._core.kernels.opaque import wanted
 from pyocl._core.memory.mapping import require_unmapped
+from pyocl._core.memory.svm import SVM
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import SCALARS, DType
 from pyocl._native import lib
@@ -85,9 +85,13 @@ class Usage:
         self.handles.append(handle)
         self.held.append(reference)
         for svm in getattr(reference.state, "reaches", ()):  # a kernel's, from `Kernel.with_svm`
-            svm._enlist(self)
+            self.add_svm(svm)
         address: int = reference.address
         return address
+
+    def add_svm(self, svm: SVM) -> None:
+        self.add(svm)
+        state_of(svm).allocation.note(self.queue)
 
 
 class Parameter:
@@ -158,15 +162,6 @@ class LocalParameter(Parameter):
             raise self.refuse(f"got {describe(value)}; pass pyocl.local(count)")
         usage.local_bytes += value._count * self.ctype.size
         return value._count * self.ctype.size
-
-
-class OpaqueParameter(Parameter):
-    """An image, a sampler, a pipe or an on-device queue, each of which checks itself."""
-
-    def convert(self, value: Any, usage: Usage) -> int:
-        if not hasattr(value, "_as_argument"):
-            raise self.refuse(f"got {describe(value)}; pass {wanted(self)}")
-        return int(value._as_argument(self, usage))
 
 
 def describe(value: object) -> str:

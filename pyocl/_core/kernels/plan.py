@@ -17,7 +17,8 @@ from pyocl._core.devices.device import Device
 from pyocl._core.kernels import probe
 from pyocl._core.kernels.declarations import ADVICE, arguments_of, scope_of
 from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
-from pyocl._core.kernels.parameters import LocalParameter, OpaqueParameter, Parameter, Usage
+from pyocl._core.kernels.opaque_parameter import OpaqueParameter
+from pyocl._core.kernels.parameters import LocalParameter, Parameter, Usage
 from pyocl._core.kernels.pointer_parameter import PointerParameter
 from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
 from pyocl._core.queues.queue import Queue, device_of

@@ -6,14 +6,37 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.base.handle import address_of, reference_of, wrap_reference
-from pyocl._core.devices.context import devices_of
+from pyocl._core.base.handle import (
+    Reference,
+    address_of,
+    launches_must_hold,
+    reference_of,
+    wrap_reference,
+)
+from pyocl._core.devices.context import context_of, devices_of, quirks_of
+from pyocl._core.kernels.opaque_parameter import OPAQUE_CLASSES, convert_opaque
 from pyocl._core.kernels.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location
-from pyocl._dtypes import DType
+from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location, keep_argument
+from pyocl._core.memory.svm import SVM
+from pyocl._dtypes import DType, canonical
 from pyocl._native import lib
 from pyocl.constants import AddressQualifier, MemoryFlags
+
+WIDEST_VECTOR = 128
+
+
+class _Tagged:
+    """What the launch shortcut reads in place of a buffer's `Reference`."""
+
+    __slots__ = ("reference", "value")
+
+    def __init__(self, reference: Reference, value: int) -> None:
+        self.reference, self.value = reference, value
+
+    @property
+    def address(self) -> int | None:
+        return self.value if self.reference.address else None
 
 
 class PointerParameter(Parameter):
@@ -33,11 +56,11 @@ class PointerParameter(Parameter):
         if isinstance(value, DeviceData):
             return self._array(value, usage)
         if isinstance(value, Buffer):
-            self.require_context(value)
-            self.require_size(value.nbytes)
-            return value._as_pointer(self, usage)
-        if hasattr(value, "_as_argument"):
-            return int(value._as_argument(self, usage))
+            return self._buffer(value, usage)
+        if isinstance(value, SVM):
+            return self._svm(value, usage)
+        if isinstance(value, OPAQUE_CLASSES):
+            return convert_opaque(self, value, usage)  # which refuses it
         if value is None:
             raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
         if isinstance(value, np.ndarray | list):
@@ -67,6 +90,41 @@ class PointerParameter(Parameter):
                 f"the data takes {nbytes} bytes, and constant memory holds {self.limit}; "
                 "declare it `global const`"
             )
+
+    def _buffer(self, buffer: Buffer, usage: Usage) -> int:
+        self.require_context(buffer)
+        self.require_size(buffer.nbytes)
+        reference, nbytes = reference_of(buffer), buffer.nbytes
+        ready: tuple[Any, ...] = (None, address_of(context_of(buffer)), reference, nbytes)
+        if limit := self.require_access(buffer.flags):
+            # The limit takes a dtype's place, so C accepts the buffer only where it has passed.
+            self.accepted.add(limit)
+            ready = (limit, address_of(usage.queue), reference, nbytes, reference_of(usage.queue))
+        if not launches_must_hold(buffer):
+            keep_argument(buffer, ready)
+        return usage.add(buffer)
+
+    def _svm(self, svm: SVM, usage: Usage) -> int:
+        reference, address = reference_of(svm), address_of(svm)
+        dtype, nbytes = canonical(svm.dtype), svm.nbytes
+        self.require_context(svm)
+        self.require_dtype(dtype)
+        self.require_size(nbytes)
+        self.require_whole_vectors(dtype, nbytes, svm.shape)
+        is_limited = self.require_access(svm.flags)
+        step = self.ctype.size if self.ctype.scalar else 1
+        if step and address % step:
+            raise self.refuse(
+                f"the memory starts {address % step} bytes past a multiple of {step}; "
+                "start the slice at a whole element"
+            )
+        usage.add_svm(svm)
+        tagged = _Tagged(reference, address | lib.PYOCL_SVM_TAG)
+        # C accepts it only on this queue, which is noted, and checks no alignment.
+        is_plain = not (is_limited or quirks_of(svm).remembers_svm_arguments)
+        if is_plain and not address % WIDEST_VECTOR:
+            keep_argument(svm, (dtype, address_of(usage.queue), tagged, nbytes))
+        return tagged.value
 
     def _array(self, array: DeviceData, usage: Usage) -> int:
         place = array._locate(only_reads=self.only_reads)

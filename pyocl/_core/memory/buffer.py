@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,7 +18,6 @@ from pyocl._core.base.checks import byte_range, host_source, host_target, typed_
 from pyocl._core.base.handle import (
     UNASKED,
     create,
-    reference_of,
     state_of,
     wrap_created,
 )
@@ -50,10 +49,6 @@ from pyocl.errors import (
     MemObjectAllocationFailure,
     MisalignedSubBufferOffset,
 )
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.parameters import Usage
-    from pyocl._core.kernels.pointer_parameter import PointerParameter
 
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
@@ -244,17 +239,6 @@ class Buffer(Memory):
     @property
     def _alignment(self) -> int:
         return math.lcm(*(device.mem_base_addr_align for device in devices_of(self._context))) // 8
-
-    def _as_pointer(self, parameter: PointerParameter, usage: Usage) -> int:
-        ready: tuple[Any, ...] = (None, self._context._address, self._held(), self.nbytes)
-        if limit := parameter.require_access(self.flags):
-            # The limit stands in for a dtype, so the shortcut takes it only where it has passed.
-            parameter.accepted.add(limit)
-            ready = (limit, usage.queue._address, *ready[2:], reference_of(usage.queue))
-        self._argument = UNPREPARED if self._launches_must_hold else ready
-        if self._reference is None:  # released by another thread just now
-            self._argument = UNPREPARED
-        return usage.add(self)
 
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_target(out, "out")

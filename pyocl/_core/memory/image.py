@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,7 +16,6 @@ from pyocl._core.base.handle import UNASKED, create, expect, state_of, wrap_borr
 from pyocl._core.base.info import SIZE, UINT, Decoder, Info, Kept, offered, optional_handle
 from pyocl._core.devices.context import Context, devices_of, quirks_of
 from pyocl._core.devices.device import require_feature
-from pyocl._core.kernels import image_argument
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import (
     FORMAT,
@@ -48,9 +47,6 @@ from pyocl.errors import (
     MemObjectAllocationFailure,
     UnsupportedError,
 )
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.parameters import Parameter, Usage
 
 _ACCESS_BITS = sum(KERNEL_ACCESS.values())
 
@@ -307,12 +303,14 @@ class Image(ImageStorage):
         else:
             self._create(context, nbytes, flags, make, known)
 
-    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
-        image_argument.check(self, parameter, usage)
-        return usage.add(self)
-
     def _summary(self) -> str:
-        return f"{image_argument.type_name(self)} of {self.global_size[::-1]} {self.format}"
+        return f"{type_name(self)} of {self.global_size[::-1]} {self.format}"
+
+
+def type_name(image: Image) -> str:
+    """The image's type in OpenCL C."""
+    is_depth = image.format.order is ChannelOrder.DEPTH
+    return f"{MemoryType(image.type).name.lower()}{'_depth' if is_depth else ''}_t"
 
 
 def _checked_pitch(context: Context, layout: Layout, row_pitch: int | None) -> int:

@@ -8,11 +8,19 @@ from pyocl._dtypes import DType
 
 if TYPE_CHECKING:
     from pyocl._core.memory.buffer import Buffer
+    from pyocl._core.memory.svm import SVM
     from pyocl._core.queues.queue import Queue
 
 # A ready argument is (dtype or None, address of its queue or else its context, reference, bytes).
 # This one matches no launch, and so sends the launch down the path that prepares it.
 UNPREPARED: tuple[Any, ...] = (None, 0, None, 0)
+
+
+def keep_argument(memory: Buffer | SVM, ready: tuple[Any, ...]) -> None:
+    """Let ``checked_launch.c`` take ``memory`` as the argument ``ready`` from now on."""
+    memory._argument = ready
+    if memory.released:  # by another thread just now
+        memory._argument = UNPREPARED
 
 
 class Owner(Protocol):

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from numpy.typing import DTypeLike
 
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import create, state_of
 from pyocl._core.base.info import UINT, Info, integers, offered
-from pyocl._core.compiler.signature import element_type
 from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.devices.device import Device, require_feature
-from pyocl._core.kernels import opaque, probe
-from pyocl._core.kernels import type_layout as layout
 from pyocl._core.memory.memory_object import Memory, MemoryState
 from pyocl._core.queues.current import resolve_context
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._native import lib
 from pyocl.errors import InvalidPipeSize
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.parameters import Parameter, Usage
 
 MOST_PACKETS = 2**32 - 2  # drivers add a spare packet to a 32-bit count
 
@@ -82,25 +75,6 @@ class Pipe(Memory):
     def dtype(self) -> DType | None:
         """The packets' dtype; None if another library made the pipe."""
         return state_of(self).dtype
-
-    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
-        opaque.require_kind(parameter, self, "Pipe")
-        if self in usage.handles:
-            raise parameter.refuse("the launch already uses this pipe; a kernel holds one end")
-        name, program, dtype = element_type(parameter.info), parameter.program, self.dtype
-        packet = probe.types_of(program, [name])[name]
-        key = f"pipe of {name} for {dtype!r}"
-        known = state_of(program).type_checks
-        if dtype is not None and key not in known:
-            known[key] = layout.mismatch(program, packet, dtype)
-        if known.get(key) and packet.scalar is None:
-            raise parameter.refuse(known[key])
-        if known.get(key) or packet.size != self.packet_size:
-            given = f"{self.packet_size} bytes" if dtype is None else dtype
-            raise parameter.refuse(
-                f"the pipe's packets are {given}; create it with the dtype of `{packet.name}`"
-            )
-        return usage.add(self)
 
     def _summary(self) -> str:
         return f"for {self.max_packets} packets of {self.packet_size} bytes"

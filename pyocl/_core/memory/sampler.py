@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pyocl._core.base.checks import choose
 from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, create
@@ -11,15 +10,11 @@ from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle, integers, memb
 from pyocl._core.devices.context import Context, quirks_of
 from pyocl._core.devices.device import platform_of
 from pyocl._core.devices.platform import has_version
-from pyocl._core.kernels import opaque
 from pyocl._core.memory.image_format import imaging_devices
 from pyocl._core.queues.current import resolve_context
 from pyocl._native import lib
 from pyocl.constants import AddressingMode, FilterMode
 from pyocl.errors import InvalidValue
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.parameters import Parameter, Usage
 
 _REPEATING = (AddressingMode.REPEAT, AddressingMode.MIRRORED_REPEAT)
 
@@ -85,10 +80,6 @@ class Sampler(Handle):
     @property
     def _launches_must_hold(self) -> bool:
         return quirks_of(self).forgets_samplers
-
-    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
-        opaque.require_kind(parameter, self, "Sampler")
-        return usage.add(self)
 
     def _summary(self) -> str:
         coordinates = "normalized" if self.normalized_coords else "pixel"

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base.checks import choice, element_layout, host_source, host_target, typed_range
-from pyocl._core.base.handle import Handle, Kind, Reference, as_address, state_of
+from pyocl._core.base.handle import Handle, Kind, as_address, state_of
 from pyocl._core.base.info import offered
 from pyocl._core.base.status import require_driver
-from pyocl._core.devices.context import Context, devices_of, quirks_of
+from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.devices.device import Device, require_feature
-from pyocl._core.kernels.parameters import Parameter, Usage
-from pyocl._core.kernels.pointer_parameter import PointerParameter
 from pyocl._core.memory.buffer import host_pointer
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, view_at
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
@@ -26,7 +24,6 @@ from pyocl._core.memory.svm_storage import Layout, SVMStorage
 from pyocl._core.queues.current import resolve_context, resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._core.queues.queue import Queue
-from pyocl._dtypes import canonical
 from pyocl._native import lib
 from pyocl.constants import MemoryFlags, SVMCapability
 from pyocl.errors import (
@@ -46,7 +43,6 @@ _FEATURES = {
     SVMCapability.FINE_GRAIN_SYSTEM: "sharing all of the host's memory",
     SVMCapability.ATOMICS: "atomics on shared virtual memory",
 }
-WIDEST_VECTOR = 128
 
 
 class SVM(SVMStorage):
@@ -267,50 +263,8 @@ class SVM(SVMStorage):
     def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
         return queue._enqueue(lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for)
 
-    def _enlist(self, usage: Usage) -> None:
-        usage.add(self)
-        self._allocation.note(usage.queue)
-
-    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
-        if not isinstance(parameter, PointerParameter):
-            raise parameter.refuse("got SVM, which only a pointer takes")
-        reference, dtype, nbytes = self._held(), canonical(self.dtype), self.nbytes
-        parameter.require_context(self)
-        parameter.require_dtype(dtype)
-        parameter.require_size(nbytes)
-        parameter.require_whole_vectors(dtype, nbytes, self.shape)
-        is_limited = parameter.require_access(self.flags)
-        step = parameter.ctype.size if parameter.ctype.scalar else 1
-        if step and self._address % step:
-            raise parameter.refuse(
-                f"the memory starts {self._address % step} bytes past a multiple of {step}; "
-                "start the slice at a whole element"
-            )
-        self._enlist(usage)
-        tagged = _Tagged(reference, self._address | lib.PYOCL_SVM_TAG)
-        # The shortcut takes it only on this queue, which is noted, and looks at no alignment.
-        is_plain = not (is_limited or quirks_of(self).remembers_svm_arguments)
-        if is_plain and not self._address % WIDEST_VECTOR:
-            self._argument = (dtype, usage.queue._address, tagged, nbytes)
-            if self._reference is None:  # released by another thread just now
-                self._argument = UNPREPARED
-        return tagged.value
-
     def _summary(self) -> str:
         return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"
-
-
-class _Tagged:
-    """What the launch shortcut reads in place of a buffer's `Reference`."""
-
-    __slots__ = ("reference", "value")
-
-    def __init__(self, reference: Reference, value: int) -> None:
-        self.reference, self.value = reference, value
-
-    @property
-    def address(self) -> int | None:
-        return self.value if self.reference.address else None
 
 
 def require_svm(context: Context, capability: SVMCapability) -> None:
