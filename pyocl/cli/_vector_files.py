@@ -13,7 +13,15 @@ from pyocl.cli._output import replacing
 from pyocl.errors import InvalidValue
 from pyocl.sparse._files.matrix_market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
 from pyocl.sparse._files.reader import format_suffix, read_host, reading
-from pyocl.sparse._files.text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
+from pyocl.sparse._files.text import (
+    DIGITS_TO_ZERO,
+    FORTRAN_EXPONENT,
+    UNSIGNED,
+    blocks,
+    count_infinities,
+    quoted,
+    require_in_range,
+)
 
 WRITABLE = (".npy", ".mtx", ".txt")
 # Not comments: "1.#INF", "10%", "10 %", and a spreadsheet's "#N/A" or "#DIV/0!".
@@ -72,7 +80,9 @@ def _numbers(block: bytes, lines_before: int, length: int) -> NDArray[Any]:
         raise ValueError(f"line {lines_before + at + 1} is {line}, {faults[forms[at]]}")
     text = _IMAGINARY_UNIT.sub(b"j", text) if b"i" in text else text
     words = text.translate(FORTRAN_EXPONENT).replace(b"+-", b"-").decode().split()
-    return np.array(list(map(complex, words)), complex)
+    values = np.array(list(map(complex, words)), complex)
+    require_in_range(values, count_infinities(text))
+    return values
 
 
 def _fault(line: bytes, length: int) -> str | None:

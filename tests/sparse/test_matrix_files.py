@@ -124,6 +124,7 @@ def test_market_files_as_people_write_them(read, any_block_length, text, expecte
         (GENERAL, "1 1 1\n1 1 10 %\n", "line 3"),
         (GENERAL, "1 1 1\n1 1 1.#INF\n", "line 3"),
         (GENERAL, "1 1 1\n1 1 1e999\n", "range of float64"),
+        (GENERAL, "1 2 2\n1 1 inf\n1 2 1e999\n", "range of float64"),
     ],
     ids=lambda text: text[:30],
 )
@@ -165,8 +166,25 @@ def test_harwell_boeing_as_fortran_writes_it(read, any_block_length):
     assert_array_equal(read(BOEING, "a.rsa"), expected)
     assert_array_equal(read(BOEING.lower().replace("\n", "  \r\n"), "a.rb"), expected)
     assert_array_equal(read(BOEING.replace("RSA", "PUA"), "a.PUA"), np.tril(expected) != 0)
+    padded = BOEING.replace(" 2.500-101", " 0.0      ").replace("-1.500E 00", "-1.500E+00")
+    assert_array_equal(read(padded, "a.rsa"), [[4, -1.5, 0], [-1.5, 0, 0], [0, 0, 7]])
     pair = "\n4 1 1 2\ncha 2 2 1 0\n(3I2) (3I2) (2E8.1)\n 1 2 2\n 2\n 1.0E+00 2.0E+00\n"
     assert_array_equal(read(pair, "a.rb"), [[0, 1 - 2j], [1 + 2j, 0]])
+
+
+@pytest.mark.parametrize(
+    ("indices", "value"),
+    [
+        (" 1 2 3   9", " 3.0E+00   457D 01"),
+        (" 1 2 3 910", " 3.0E+00-9.0E+00"),
+        (" 1 2   3", "  3.00E+00"),
+    ],
+    ids=["after blanks", "touching", "only too wide"],
+)
+def test_fields_past_the_end_of_a_section_are_ignored(read, indices, value):
+    header = "\n4 1 1 2\nrua 3 3 3 0\n(8I2) (8I2) (2E8.1)\n 1 2 3 4     7\n"
+    text = f"{header}{indices}\n 1.0E+00-2.0E+00\n{value}\n"
+    assert_array_equal(read(text, "a.rua"), np.diag([1, -2, 3]))
 
 
 @pytest.mark.parametrize("dtype", [float, int])
@@ -211,9 +229,20 @@ def test_matlab_files(save, read, compressed, dense):
     assert_array_equal(read_vector(path, 3, LIMIT), [0, 1, 2])
 
 
+@pytest.mark.parametrize("dense", [DENSE, DENSE[:2] * (1 - 2j), DENSE.astype("int16")])
+def test_matlab_files_of_version_4(save, read, dense):
+    b = np.arange(3.0)[:, None]
+    for variables in ({"K": sp.csc_array(dense), "f": b}, {"K": dense, "n": 3, "title": "text"}):
+        assert_array_equal(read(matlab(variables, format="4"), "a.mat"), dense)
+    path = save(matlab({"A": dense, "b": b}, format="4"), "a.mat")
+    assert_array_equal(read_vector(path, 3, LIMIT), [0, 1, 2])
+
+
 @pytest.mark.parametrize(
     ("contents", "cause"),
     [
+        (b"", "truncated"),
+        (matlab({"A": DENSE}, format="4")[:-8], "Not enough bytes"),
         (matlab({"K": sp.eye(2), "M": sp.eye(2)}), "'K', 'M', and none is called 'A'"),
         (matlab({"A": "text"}), "no matrix"),
         (matlab({"A": np.ones((2, 2, 2))}), "two axes"),
@@ -238,11 +267,12 @@ def test_a_matlab_variable_is_not_unpacked_past_the_limit(save):
     ("name", "contents"),
     [
         ("a.mat", matlab({"Problem": {"A": sp.csc_array(DENSE * 1j)}})),
+        ("a.mat", matlab({"A": sp.csc_array(DENSE)}, format="4")),
         ("a.hb", BOEING.encode()),
         ("a.mtx", market("array real symmetric", "2 2\n1\n2\n3\n").encode()),
         ("a.mtx", market("coordinate real symmetric", "2 2 2\n1 1 1\n2 1 3\n").encode()),
     ],
-    ids=["matlab", "boeing", "array", "coordinate"],
+    ids=["matlab", "matlab 4", "boeing", "array", "coordinate"],
 )
 def test_any_damaged_byte_gives_a_sound_matrix_or_an_error(save, name, contents):
     refused = 0
@@ -290,6 +320,12 @@ def test_right_hand_sides_in_text(save, any_block_length, text, expected):
 def test_a_right_hand_side_is_never_read_in_part(save, any_block_length, line):
     with pytest.raises(InvalidValue, match=f"line 4 is '{line}'"):
         read_vector(save(f"# values\n1\n\n{line}\n2\n", "b.txt"), 3, LIMIT)
+
+
+@pytest.mark.parametrize("text", ["1\n1e999\n", "inf\n-1D999\n", "1\ninf+1e999j\n"])
+def test_a_right_hand_side_beyond_float64_is_refused(save, text):
+    with pytest.raises(InvalidValue, match="range of float64"):
+        read_vector(save(text, "b.txt"), 2, LIMIT)
 
 
 def test_brackets_around_a_real_number_are_refused(save):

@@ -16,7 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl.sparse._files.entries import check_sizes, from_columns, mirrored
-from pyocl.sparse._files.text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, blocks, quoted
+from pyocl.sparse._files.text import (
+    DIGITS_TO_ZERO,
+    FORTRAN_EXPONENT,
+    blocks,
+    quoted,
+    require_in_range,
+)
 
 Lines = Iterator[tuple[int, bytes]]
 
@@ -77,8 +83,7 @@ def read(stream: IO[bytes], max_bytes: int) -> Any:
     for number, line in lines:
         if line.strip() and not has_right_sides:
             raise ValueError(f"line {number} is {quoted(line)}, but the matrix ends before it")
-    if np.isinf(values).any():
-        raise ValueError("it holds a number beyond the range of float64; scale the values")
+    require_in_range(values)
     return mirrored(from_columns(values, indices, starts, (rows, columns)), symmetry)
 
 
@@ -114,7 +119,11 @@ def _numbers(lines: Lines, format: Format, count: int, name: str) -> NDArray[Any
         if not some:
             raise ValueError(f"it lacks the last {count:,} {name}; it may be truncated")
         for _, line in some:
-            fields += _fields(line, min(format.per_line, count - len(fields)), format.width)
+            wanted = min(format.per_line, count - len(fields))
+            used = (
+                _without_leftovers(line, wanted, format.width) if wanted < format.per_line else line
+            )
+            fields += _fields(used, wanted, format.width)
         pattern = _INTEGER if format.is_integer else _DECIMAL
         text = b"\n".join(fields)
         forms = text.translate(DIGITS_TO_ZERO).split(b"\n")
@@ -133,6 +142,17 @@ def _numbers(lines: Lines, format: Format, count: int, name: str) -> NDArray[Any
     return np.concatenate(parts)
 
 
+def _without_leftovers(line: bytes, count: int, width: int) -> bytes:
+    """Fortran ignores the rest of a section's last line, and old files have stale fields there."""
+    end = count * width
+    last_characters = line[width - 1 : end : width]
+    if len(line.rstrip()) <= end or b" " in last_characters:
+        return line
+    # Numbers that are only wider than declared must not be cut short.
+    is_too_wide = len(line.split()) == count and line[end] not in b" +-"
+    return line if is_too_wide else line[:end] + b"\n"
+
+
 def _fields(line: bytes, count: int, width: int) -> list[bytes]:
     # SciPy writes each value one character narrower than it declares.
     if not line.endswith(b"\n") and len(line.rstrip()) not in (count * width, count * (width - 1)):
@@ -141,7 +161,7 @@ def _fields(line: bytes, count: int, width: int) -> list[bytes]:
     line = line.lower().translate(FORTRAN_EXPONENT).replace(b"e ", b"e+")
     if len(words := line.split()) == count:
         return words
-    if len(line.rstrip()) != count * width:
+    if not len(line.rstrip()) <= count * width <= len(line.rstrip(b"\n")):
         return [b""] * count
     return [line[at : at + width].strip() for at in range(0, count * width, width)]
 

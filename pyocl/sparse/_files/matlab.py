@@ -1,14 +1,16 @@
-"""The matrices in MATLAB's files of versions 5 to 7.
+"""The matrices in MATLAB's files of versions 4 to 7.
 
-``scipy.io.loadmat`` trusts the type codes in a file, so one damaged byte can kill the process.
+From version 5 on, ``scipy.io.loadmat`` trusts the type codes in a file, so one damaged byte can
+kill the process. Its reader of version 4 is plain Python.
 """
 
 from __future__ import annotations
 
+import io
 import math
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -64,10 +66,43 @@ class Variable(NamedTuple):
 
 def read(stream: IO[bytes], max_bytes: int, name: str = "A") -> Any:
     """Return ``Problem.name``, or ``name``, or the only candidate, as a COO array."""
-    found = dict(_variables(stream, max_bytes))
+    header = stream.read(_HEADER_BYTES)
+    # Version 4 starts with a type code below 2000 (for IEEE numbers), later ones with text.
+    if min(int.from_bytes(header[:4], "little"), int.from_bytes(header[:4], "big")) < 2000:
+        return _read_version_4(header + _rest(stream, max_bytes), max_bytes, name)
+    order = {b"\0\1IM": "<", b"\1\0MI": ">"}.get(header[124:])
+    if order is None:
+        raise ValueError(
+            f"it is {'of version 7.3' if b'7.3' in header[:16] else 'not of version 4 to 7'}; "
+            "save it with -v7, or as a Matrix Market file"
+        )
+    found: dict[str, Variable] = {}
+    for element in _elements(memoryview(_rest(stream, max_bytes)), order):
+        is_packed = element.type == _COMPRESSED
+        found.update(_arrays(_unpacked(element, max_bytes) if is_packed else element))
+    sparse_names = [each for each in found if found[each].is_sparse]
+    return _matrix(_chosen(found, sparse_names, name), max_bytes)
+
+
+def _read_version_4(data: bytes, max_bytes: int, name: str) -> Any:
+    import scipy.io
+    import scipy.sparse
+
+    try:
+        with np.errstate(invalid="ignore"):  # A damaged index may be a NaN, which SciPy refuses.
+            loaded = scipy.io.loadmat(io.BytesIO(data), chars_as_strings=False, spmatrix=False)
+    except scipy.io.matlab.MatReadError:
+        raise ValueError(_DAMAGED) from None
+    found = {key: value for key, value in loaded.items() if value.dtype.kind in "biufc"}
+    matrix = _chosen(found, [key for key in found if scipy.sparse.issparse(found[key])], name)
+    check_sizes(matrix.shape, matrix.size, "general", max_bytes)
+    return scipy.sparse.coo_array(matrix if scipy.sparse.issparse(matrix) else summable(matrix))
+
+
+def _chosen(found: Mapping[str, Any], sparse_names: list[str], name: str) -> Any:
     names = (
         [each for each in (f"Problem.{name}", name) if each in found][:1]
-        or [each for each in found if found[each].is_sparse and name == "A"]
+        or (sparse_names if name == "A" else [])
         or [each for each in found if math.prod(found[each].shape) > 1]
         or list(found)
     )
@@ -78,25 +113,15 @@ def read(stream: IO[bytes], max_bytes: int, name: str = "A") -> Any:
             f"it holds {', '.join(map(repr, names[:8]))}, and none is called {name!r}; "
             "save the one that you want by itself, or under that name"
         )
-    return _matrix(found[names[0]], max_bytes)
+    return found[names[0]]
 
 
-def _variables(stream: IO[bytes], max_bytes: int) -> Iterator[tuple[str, Variable]]:
-    header = stream.read(_HEADER_BYTES)
-    order = {b"\0\1IM": "<", b"\1\0MI": ">"}.get(header[124:])
-    if order is None:
-        raise ValueError(
-            f"it is {'of version 7.3' if b'7.3' in header[:16] else 'not of version 5 to 7'}; "
-            "save it with -v7, or as a Matrix Market file"
-        )
+def _rest(stream: IO[bytes], max_bytes: int) -> bytearray:
     data = bytearray()
     while block := stream.read(1 << 24):
         data += block
         require_room(f"over {len(data):,} bytes", len(data) // _ARRAYS_PER_VARIABLE, max_bytes)
-    for element in _elements(memoryview(data), order):
-        if element.type == _COMPRESSED:
-            element = _unpacked(element, max_bytes)
-        yield from _arrays(element)
+    return data
 
 
 def _elements(data: memoryview, order: str) -> Iterator[Element]:

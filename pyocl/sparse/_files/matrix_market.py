@@ -15,7 +15,15 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from pyocl.sparse._files.entries import check_sizes, mirrored
-from pyocl.sparse._files.text import DIGITS_TO_ZERO, FORTRAN_EXPONENT, UNSIGNED, blocks, quoted
+from pyocl.sparse._files.text import (
+    DIGITS_TO_ZERO,
+    FORTRAN_EXPONENT,
+    UNSIGNED,
+    blocks,
+    count_infinities,
+    quoted,
+    require_in_range,
+)
 
 MAX_COMMENT_BYTES = 16 << 20
 MAX_ENTRY_BYTES = 256
@@ -126,9 +134,9 @@ def _parse(header: Header, body: Iterator[bytes]) -> Any:
     text.write(f"%%MatrixMarket matrix {layout} {field} general\n".encode())
     # The empty lines keep SciPy's line numbers those of the file.
     text.write(" ".join(map(str, sizes)).encode() + b"\n" * (header.lines - 1))
-    names_infinity = False
+    infinities = 0
     for block in _checked(header, body):
-        names_infinity = names_infinity or b"f" in block or b"F" in block
+        infinities += count_infinities(block)
         text.write(block.translate(FORTRAN_EXPONENT, b"+"))
     if header.is_dense and not header.entries:  # SciPy would divide by the number of rows.
         return np.zeros((0, 1), complex if field == "complex" else float)
@@ -140,8 +148,7 @@ def _parse(header: Header, body: Iterator[bytes]) -> Any:
         raise ValueError(
             f"{error} (it declares {rows:,} rows and {columns:,} columns, numbered from 1)"
         ) from error
-    if not names_infinity and np.isinf(listed if header.is_dense else listed.data).any():
-        raise ValueError("it holds a number beyond the range of float64; scale the values")
+    require_in_range(listed if header.is_dense else listed.data, infinities)
     return listed
 
 

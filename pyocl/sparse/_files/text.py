@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 BLOCK_LENGTH = 1 << 18
 MAX_LINE_LENGTH = 16 << 20
@@ -32,3 +35,14 @@ def blocks(stream: IO[bytes], max_line_length: int = MAX_LINE_LENGTH) -> Iterato
 
 def quoted(line: bytes) -> str:
     return repr(line.strip()[:80].decode(errors="replace"))
+
+
+def count_infinities(text: bytes) -> int:
+    """Return how many of some checked numbers are spelt as infinite. No other has an ``f``."""
+    return sum(text.count(letter) for letter in (b"f", b"F") if letter in text)
+
+
+def require_in_range(values: NDArray[Any], infinities: int = 0) -> None:
+    """Refuse values with more infinite parts than the text spelt out."""
+    if sum(np.isinf(part).sum() for part in (values.real, values.imag)) > infinities:
+        raise ValueError("it holds a number beyond the range of float64; scale the values")
