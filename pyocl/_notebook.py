@@ -13,6 +13,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from pyocl._core.compiler import source as sources
+from pyocl._core.compiler.creation import from_source
 from pyocl._core.kernels.program import Program
 from pyocl._core.queues.current import resolve_context
 from pyocl.errors import BuildWarning, Error, InvalidBuildOptions, InvalidValue
@@ -157,9 +158,8 @@ def _build_showing_warnings(wish: MagicLine, text: str) -> Program:
     # One name for every cell, so that running a cell again finds it in the compile cache.
     file = sources.in_memory(text, "<cell>")
     unit = sources.prepare(file, wish.options, wish.defines, wish.folders)
-    program = Program.__new__(Program)
     with warnings.catch_warnings(record=True) as caught:
-        program._build(resolve_context(None), unit, text)
+        program = from_source(Program, resolve_context(None), unit, text)
     for each in caught:
         if issubclass(each.category, BuildWarning):
             print(each.message, file=sys.stderr)

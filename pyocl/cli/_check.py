@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyocl._core.compiler import diagnostics
 from pyocl._core.compiler import source as sources
+from pyocl._core.compiler.building import origins_of
 from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import devices
@@ -170,7 +171,7 @@ def _complain(text: str) -> None:
 
 
 def _log(program: Program) -> list[tuple[str, str]]:
-    origins = program._unit.origins if program._unit else ()
+    origins = origins_of(program)
     # A driver that preprocesses in a pass of its own says some things twice.
     return list(dict.fromkeys(diagnostics.messages(program.build_info().log, origins)))
 

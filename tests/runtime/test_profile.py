@@ -11,6 +11,7 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl._core.base.handle import state_of
 from pyocl._core.queues.recorder import recorder
 from pyocl._runtime import profiler as profile_module
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
@@ -214,7 +215,7 @@ def test_builds_say_how_they_went():
     source = "kernel void once(global int *a) { *a = 1; }"
     with cl.profile(show=False) as profile:
         cl.Program(source)
-        is_cached = cl.Program(source)._saved is not None
+        is_cached = state_of(cl.Program(source)).cached is not None
         with pytest.raises(cl.BuildError):
             cl.Program("kernel void")
     records = [record for record in profile.records if record.name in ("once", "program")]

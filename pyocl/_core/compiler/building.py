@@ -1,35 +1,44 @@
-"""How a program's build went, and building without waiting for it."""
+"""Running a build, timing it for a profile, and telling how it went."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pyocl._core.base import dispatcher, threads
-from pyocl._core.base.handle import call, shared
+from pyocl._core.base.handle import call, shared, state_of
 from pyocl._core.base.info import SIZE, TEXT, Info, member
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import diagnostics
+from pyocl._core.compiler.includes import Origin
+from pyocl._core.compiler.program_state import (
+    device_index,
+    target_devices,
+)
 from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context, quirks_of
+from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device
+from pyocl._core.queues import profiling
+from pyocl._core.queues.titles import running_operation
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
-from pyocl.errors import BuildError, UnsupportedError
+from pyocl.errors import BuildError, Error, UnsupportedError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
     from pyocl._core.kernels.program import Program
 
+_KERNELS_IN_A_NAME = 3
+
 
 class _OfTheSourceBuild(Info[str]):
     def ask(self, owner: BuildInfo) -> str:
         _, program, device = owner._query
-        if saved := program._saved:
-            return saved.builds[program._index_of(device)][self.name]
+        if cached := state_of(program).cached:
+            return cached.builds[device_index(program, device)][self.name]
         return super().ask(owner)
 
 
@@ -54,14 +63,14 @@ class BuildInfo:
 
 
 def require_sound_compiler(context: Context) -> None:
-    if fault := quirks.compiler_fault(context._devices):
+    if fault := quirks.compiler_fault(devices_of(context)):
         raise UnsupportedError(fault)
 
 
 def options_for(context: Context, options: str) -> str:
     """The options to give the driver. Every build, compilation and link asks for them first."""
     require_sound_compiler(context)
-    if quirks_of(context).stays_silent:  # `Program._build` leaves the warnings out by itself
+    if quirks_of(context).stays_silent:  # `creation.from_source` leaves the warnings out by itself
         return " ".join(word for word in options.split(" ") if word != "-w")
     return options
 
@@ -79,10 +88,18 @@ def explaining_failure(program: Program, verb: str) -> Iterator[None]:
         raise
 
 
+def origins_of(program: Program) -> Sequence[Origin]:
+    """Where in the user's files the text that was compiled came from."""
+    unit = state_of(program).unit
+    return unit.origins if unit else ()
+
+
 def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
     infos = {device: program.build_info(device) for device in program.devices}
-    origins = program._unit.origins if program._unit else ()
-    logs = {device: diagnostics.readable(info.log, origins) for device, info in infos.items()}
+    logs = {
+        device: diagnostics.readable(info.log, origins_of(program))
+        for device, info in infos.items()
+    }
     statuses = {device: info.status for device, info in infos.items()}
     is_mixed = len(set(statuses.values())) > 1
     parts = [
@@ -95,7 +112,40 @@ def _explained(program: Program, error: BuildError, verb: str) -> BuildError:
     return explained
 
 
-def start_build(program: Program, work: Callable[[], None]) -> Future[Program]:
+@contextlib.contextmanager
+def timed_build() -> Iterator[list[Program]]:
+    """Tell open profiles of the build in the block, which appends its program to the list."""
+    start, built = lib.pyocl_now(), list["Program"]()
+    try:
+        yield built
+    finally:
+        for observer in profiling.observers:
+            end, kind = lib.pyocl_now(), "failed build"
+            if built:
+                kind = "cached build" if state_of(built[0]).cached else "build"
+            observer.note_build(running_operation.get() or _kernels_in(built), kind, start, end)
+
+
+def _kernels_in(built: list[Program]) -> str:
+    names = []
+    with contextlib.suppress(Error):  # an object or a library has none yet
+        names = sorted(profiling.kernel_title(name) for each in built for name in each.kernel_names)
+    if profiling.PROBE_NAME in names:
+        return profiling.PROBE_NAME
+    more = ["..."] * (len(names) > _KERNELS_IN_A_NAME)
+    return ", ".join(names[:_KERNELS_IN_A_NAME] + more) or "program"
+
+
+def build_executable(program: Program, options: str, notify: bool = False) -> None:
+    options = options_for(context_of(program), options)
+    with explaining_failure(program, "build"):
+        if notify:
+            _build_until_notified(program, options)
+        else:
+            call(lib.clBuildProgram, program, 0, None, options.encode(), None, None)
+
+
+def start_build(work: Callable[[], Program]) -> Future[Program]:
     """Build on a thread, since most drivers block even when they are given a callback."""
     from concurrent.futures import Future
 
@@ -104,7 +154,7 @@ def start_build(program: Program, work: Callable[[], None]) -> Future[Program]:
 
     def build() -> None:
         try:
-            work()
+            program = work()
         except BaseException as error:
             future.set_exception(error)
         else:
@@ -115,9 +165,9 @@ def start_build(program: Program, work: Callable[[], None]) -> Future[Program]:
     return future
 
 
-def build_until_notified(program: Program, options: str) -> None:
+def _build_until_notified(program: Program, options: str) -> None:
     def statuses() -> set[BuildStatus]:
-        return {program.build_info(device).status for device in program._targets}
+        return {program.build_info(device).status for device in target_devices(program)}
 
     def start(token: object) -> None:
         notify = dispatcher.c_callback("pyocl_on_program")

@@ -11,11 +11,12 @@ from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pyocl._core.base.handle import shared
 from pyocl._core.compiler import cache_folder
 from pyocl._core.compiler.signature import ArgumentInfo, read_arguments
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context, quirks_of
+from pyocl._core.devices.context import Context, devices_of, quirks_of
 from pyocl._core.devices.device import Device, lineage, platform_of
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
 from pyocl.errors import Error
@@ -25,41 +26,34 @@ if TYPE_CHECKING:
 
 FORMAT = 3
 """Raise this when the content of an entry changes."""
-_first_settings: list[list[tuple[str, str]]] = []
 
 
-class SavedKernel(NamedTuple):
+class CachedKernel(NamedTuple):
     arguments: tuple[ArgumentInfo, ...]
     attributes: str
     size_multiples: tuple[int, ...]
     """The preferred multiple of the work-group size on each device."""
 
 
-class Saved(NamedTuple):
+class CachedBuild(NamedTuple):
     """What a driver tells of a program from source, and forgets in its binary."""
 
     builds: list[dict[str, str]]
     """Each device's answers to `BuildInfo`."""
-    kernels: dict[str, SavedKernel]
+    kernels: dict[str, CachedKernel]
 
 
 def key_for(context: Context, unit: Source) -> str | None:
     """The name of the entry for this build, or None if it is not to be cached."""
-    if (
-        quirks_of(context).needs_the_source
-        or not unit.is_repeatable
-        or not cache_folder.is_usable()
-    ):
+    is_cacheable = unit.is_repeatable and not quirks_of(context).needs_the_source
+    if not (is_cacheable and cache_folder.is_usable()):
         return None
-    devices = [_identity(device) for device in context._devices]
-    settings = _settings()
-    if not _first_settings:
-        _first_settings.append(settings)
+    devices = [_identity(device) for device in devices_of(context)]
     # A driver reads some variables when it is loaded, and others at each build.
-    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings[0], settings)
+    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings(), _settings())
 
 
-def load(key: str) -> tuple[Saved, list[bytes]] | None:
+def load(key: str) -> tuple[CachedBuild, list[bytes]] | None:
     payload = cache_folder.read(key)
     return None if payload is None else decoded(payload)
 
@@ -89,12 +83,12 @@ def answers(
 
 
 def _encoded(program: Program) -> bytes:
-    infos = [program.build_info(device) for device in program._devices]
-    kernels, binaries = program._new_kernels(), program.binaries
+    infos = [program.build_info(device) for device in devices_of(program)]
+    kernels, binaries = shared(program).kernels.values(), program.binaries
     texts = [text for info in infos for text in (info.options, info.log)]
     for kernel in kernels:
         arguments = read_arguments(kernel)
-        multiples = (kernel.work_group_info(d).preferred_size_multiple for d in program._devices)
+        multiples = (kernel.work_group_info(d).preferred_size_multiple for d in devices_of(program))
         texts += [kernel.name, kernel.attributes, *map(str, multiples), str(len(arguments))]
         for name, type_name, *qualifiers in arguments:
             texts += [name, type_name, *(str(each.value) for each in qualifiers)]
@@ -104,7 +98,7 @@ def _encoded(program: Program) -> bytes:
     return b"".join([sizes.encode(), b"\n", *parts])
 
 
-def decoded(payload: bytes) -> tuple[Saved, list[bytes]] | None:
+def decoded(payload: bytes) -> tuple[CachedBuild, list[bytes]] | None:
     """The inverse of `_encoded`, or None for anything else."""
     line, _, rest = payload.partition(b"\n")
     try:
@@ -118,10 +112,10 @@ def decoded(payload: bytes) -> tuple[Saved, list[bytes]] | None:
         for name in texts:
             attributes, multiples = next(texts), tuple(map(int, islice(texts, count)))
             arguments = [_argument(texts) for _ in range(int(next(texts)))]
-            kernels[name] = SavedKernel(tuple(arguments), attributes, multiples)
+            kernels[name] = CachedKernel(tuple(arguments), attributes, multiples)
     except (ValueError, StopIteration):
         return None
-    return Saved(builds, kernels), parts[:count]
+    return CachedBuild(builds, kernels), parts[:count]
 
 
 def _argument(texts: Iterator[str]) -> ArgumentInfo:
@@ -151,3 +145,6 @@ def _processor() -> str:
 
 def _settings() -> list[tuple[str, str]]:
     return sorted((name, os.environ.get(name, "")) for name in quirks.build_settings(os.environ))
+
+
+_first_settings = functools.cache(_settings)

@@ -1,25 +1,113 @@
-"""The ways to make a program other than building one source, each with the checks it needs."""
+"""The ways to make a program, each with the checks it needs."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import host_source
-from pyocl._core.base.handle import call, create, expect, invoke, shared
+from pyocl._core.base.handle import (
+    call,
+    create,
+    expect,
+    invoke,
+    shared,
+    state_of,
+    wrap_created,
+)
 from pyocl._core.base.status import check
-from pyocl._core.compiler import binary_formats, spirv
-from pyocl._core.compiler.building import explaining_failure, options_for
-from pyocl._core.compiler.source import ARGUMENT_INFO
-from pyocl._core.devices.context import Context, member_device, quirks_of, require_same_context
+from pyocl._core.compiler import binary_formats, cache_entries, debugging, diagnostics, spirv
+from pyocl._core.compiler.building import (
+    build_executable,
+    explaining_failure,
+    options_for,
+    require_sound_compiler,
+    timed_build,
+)
+from pyocl._core.compiler.program_state import (
+    ProgramState,
+    is_linkable,
+    target_devices,
+)
+from pyocl._core.compiler.source import (
+    ARGUMENT_INFO,
+    Options,
+    Source,
+    option_words,
+    with_filler_arguments,
+)
+from pyocl._core.devices.context import (
+    Context,
+    context_of,
+    devices_of,
+    member_device,
+    quirks_of,
+    require_same_context,
+)
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.discovery import parse_version
 from pyocl._core.devices.platform import has_version
 from pyocl._native import ffi, lib
-from pyocl.errors import ArgumentError, BuildError, InvalidBinary, InvalidValue, UnsupportedError
+from pyocl.errors import (
+    ArgumentError,
+    BuildError,
+    Error,
+    InvalidBinary,
+    InvalidValue,
+    UnsupportedError,
+)
 
 if TYPE_CHECKING:
     from pyocl._core.kernels.program import Program
+
+
+def from_source(
+    cls: type[Program], context: Context, unit: Source, original: str, notify: bool = False
+) -> Program:
+    """Load ``unit`` from the cache, or compile it. ``original`` is what `Program.source` gives."""
+    with timed_build() as built:
+        while not built:
+            try:
+                built.append(_load_or_compile(cls, context, unit, original, notify))
+            except BuildError as error:
+                if (answered := unit.answered(error.log)) is None:
+                    raise
+                unit = answered
+    [program] = built
+    if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
+        logs = (program.build_info(device).log for device in devices_of(program))
+        diagnostics.warn_about(logs, unit.origins)
+    return program
+
+
+def _load_or_compile(
+    cls: type[Program], context: Context, unit: Source, original: str, notify: bool
+) -> Program:
+    if quirks_of(context).needs_an_argument:
+        unit = unit._replace(text=with_filler_arguments(unit.text))
+    if quirks_of(context).needs_the_source and debugging.is_on():
+        unit = debugging.labelled(unit)
+    require_sound_compiler(context)
+    key, devices = cache_entries.key_for(context, unit), devices_of(context)
+    known = {"source": original, "unit": unit, "cache_key": key}
+    entry = cache_entries.load(key) if key else None
+    if entry and len(entry[1]) == len(devices):
+        cached, binaries = entry
+        # If the driver no longer takes its binary, it gets the source.
+        with contextlib.suppress(Error):
+            pointer = binary_pointer(context, devices, binaries)
+            program = _wrap(cls, pointer, context, devices, cached=cached, **known)
+            build_executable(program, unit.options)
+            return program
+    program = _wrap(cls, source_pointer(context, unit.text), context, devices, **known)
+    if unit.is_object:
+        _compile_object(program, unit.options)
+    else:
+        build_executable(program, unit.options, notify)
+    if key:
+        cache_entries.store(key, program)
+    return program
 
 
 def source_pointer(context: Context, text: str) -> Any:
@@ -29,38 +117,45 @@ def source_pointer(context: Context, text: str) -> Any:
 
 def newest_language_option(context: Context) -> str:
     """The option for the latest OpenCL C that every device compiles."""
-    if all(parse_version(device.version) >= (3, 0) for device in context._devices):
+    if all(parse_version(device.version) >= (3, 0) for device in devices_of(context)):
         return "-cl-std=CL3.0"
-    has_version_2 = all("OpenCL C 2" in device.opencl_c_version for device in context._devices)
+    has_version_2 = all("OpenCL C 2" in device.opencl_c_version for device in devices_of(context))
     return "-cl-std=CL2.0" if has_version_2 else ""
 
 
-def compile_object(program: Program, options: str) -> None:
-    options = options_for(program._context, options)
+def _compile_object(program: Program, options: str) -> None:
+    options = options_for(context_of(program), options)
     with explaining_failure(program, "compile"):
         call(lib.clCompileProgram, program, 0, None, options.encode(), 0, None, None, None, None)
 
 
 def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Program:
+    with timed_build() as built:
+        built.append(_link(cls, programs, options))
+    return built[0]
+
+
+def _link(cls: type[Program], programs: Iterable[Program], options: str) -> Program:
     given = programs if isinstance(programs, Iterable) else [programs]
     inputs = [shared(expect(each, cls, "each of programs")) for each in given]
     if not inputs:
         raise InvalidValue("there is nothing to link; pass programs from Program.compile")
-    context = inputs[0]._context
+    context = context_of(inputs[0])
     for index, each in enumerate(inputs):
-        require_same_context(context, each._context, "the first", f"program {index}")
-        if not each._is_linkable:
+        require_same_context(context, context_of(each), "the first", f"program {index}")
+        if not is_linkable(each):
             raise ArgumentError(
                 f"program {index} is neither a compiled object nor a library; make it with "
                 "Program.compile, or with Program.link(..., library=True)"
             )
-    devices = [device for device in inputs[0]._targets if all(device in p._targets for p in inputs)]
+    targets = [target_devices(each) for each in inputs]
+    devices = [device for device in targets[0] if all(device in each for each in targets)]
     if not devices:
         raise ArgumentError("the programs have no device in common; load them for the same ones")
     options = options_for(context, options)
     if quirks_of(context).links_without_argument_info:
         options += f" {ARGUMENT_INFO}"
-    chosen = [] if devices == context._devices else devices
+    chosen = [] if devices == devices_of(context) else devices
     # A failed link may still return a program, which holds the log.
     status = ffi.new("cl_int *")
     settings = len(chosen), chosen, options.encode()
@@ -74,15 +169,20 @@ def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Pro
                 "check that each function is defined exactly once",
             )
             raise
-    program = _adopt(cls, pointer, context, devices)
+    program = _wrap(cls, pointer, context, devices)
     with explaining_failure(program, "link"):
         check(status[0], lib.clLinkProgram)
-    program._inputs = tuple(part for each in inputs for part in each._inputs or (each,))
+    objects = (part for each in inputs for part in state_of(each).inputs or (each,))
+    state_of(program).inputs = tuple(objects)
     return program
 
 
 def from_binaries(
-    cls: type[Program], context: Context, devices: Iterable[Device] | None, binaries: Any
+    cls: type[Program],
+    context: Context,
+    devices: Iterable[Device] | None,
+    binaries: Any,
+    options: Options,
 ) -> Program:
     chosen = _members(context, devices)
     given = binaries if isinstance(binaries, list | tuple) else [binaries]
@@ -103,7 +203,12 @@ def from_binaries(
                 f"the binary for {device.name} was not made by {platform_of(device).name}; build "
                 "from source on this driver, or give SPIR-V to Program.from_il"
             )
-    return _adopt(cls, binary_pointer(context, chosen, blobs), context, chosen)
+    with timed_build() as built:
+        program = _wrap(cls, binary_pointer(context, chosen, blobs), context, chosen)
+        if not is_linkable(program):  # an object or a library stays one, for `link`
+            build_executable(program, " ".join([*option_words(options), ARGUMENT_INFO]))
+        built.append(program)
+    return program
 
 
 def binary_pointer(context: Context, devices: list[Device], blobs: list[bytes]) -> Any:
@@ -115,21 +220,28 @@ def binary_pointer(context: Context, devices: list[Device], blobs: list[bytes]) 
 
 
 def from_il(
-    cls: type[Program], context: Context, data: Any, constants: Mapping[int, object] | None
+    cls: type[Program],
+    context: Context,
+    data: Any,
+    constants: Mapping[int, object] | None,
+    options: Options,
 ) -> Program:
     module = spirv.Module(host_source(data, "the module").tobytes())
     if not isinstance(constants, Mapping | None):
         raise ArgumentError(f"constants must map specialization IDs to numbers, not {constants!r}")
     packed = {number: module.pack(number, value) for number, value in (constants or {}).items()}
-    for device in context._devices:
+    for device in devices_of(context):
         known = device.il_version.split() if has_version(platform_of(device), 2, 1) else []
         others = f" (it has {', '.join(sorted(known))})" if known else ""
         require_feature(device, module.version in known, module.version + others)
     pointer = create(lib.clCreateProgramWithIL, context, module.data, len(module.data))
-    program = _adopt(cls, pointer, context, context._devices)
+    program = _wrap(cls, pointer, context, devices_of(context), is_from_il=True)
     with explaining_failure(program, "build"):
         for number, value in packed.items():
             call(lib.clSetProgramSpecializationConstant, program, int(number), len(value), value)
+    with timed_build() as built:
+        build_executable(program, " ".join([*option_words(options), ARGUMENT_INFO]))
+        built.append(program)
     return program
 
 
@@ -148,12 +260,15 @@ def from_builtin_kernels(
             )
     listed = ";".join(dict.fromkeys(wanted)).encode()
     pointer = create(lib.clCreateProgramWithBuiltInKernels, context, len(chosen), chosen, listed)
-    return _adopt(cls, pointer, context, chosen)
+    program = _wrap(cls, pointer, context, chosen)
+    if quirks_of(context).builds_built_in_kernels:
+        build_executable(program, "")
+    return program
 
 
 def _members(context: Context, devices: Iterable[Device] | None) -> list[Device]:
     if devices is None:
-        return context._devices
+        return devices_of(context)
     given = devices if isinstance(devices, Iterable) else [devices]
     members = [shared(member_device(context, expect(each, Device, "a device"))) for each in given]
     if not members or len(set(members)) != len(members):
@@ -161,5 +276,8 @@ def _members(context: Context, devices: Iterable[Device] | None) -> list[Device]
     return members
 
 
-def _adopt(cls: type[Program], pointer: Any, context: Context, devices: list[Device]) -> Program:
-    return cls._adopt(pointer, cls._state_type(context=shared(context), source="", devices=devices))
+def _wrap(
+    cls: type[Program], pointer: Any, context: Context, devices: list[Device], **known: Any
+) -> Program:
+    state = ProgramState(context=shared(context), devices=devices, **{"source": "", **known})
+    return wrap_created(cls, pointer, state)

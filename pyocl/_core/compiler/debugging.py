@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import inspect
 import os
 import sys
-import threading
-from collections.abc import Iterator
+import traceback
 from functools import cache
-from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyocl._core.base.handle import living_states, wrap_borrowed
 from pyocl._core.compiler.lexer import c_string
@@ -35,18 +34,31 @@ def is_on() -> bool:
     return bool(os.environ.get(FOLDER_VARIABLE))
 
 
+class Call(NamedTuple):
+    module: str
+    file: str
+    line: int
+
+
+def current_stack() -> list[Call]:
+    """Innermost first, and empty outside ``pyocl debug``."""
+    return [
+        Call(str(frame.f_globals.get("__name__")), frame.f_code.co_filename, line)
+        for frame, line in (traceback.walk_stack(inspect.currentframe()) if is_on() else ())
+    ]
+
+
 def labelled(unit: Source) -> Source:
     """The unit to give to the simulator. Its lines stay where they are."""
     _run_pending_commands_at_exit()
-    frames = list(_stack(sys._getframe()))
-    is_ours = any(_module(frame).startswith("pyocl._runtime.") for frame in frames)
-    # A build in the background has no caller on its own thread.
-    frames += _stack(sys._current_frames().get(threading.main_thread().ident or 0))
+    is_ours = any(
+        call.module.startswith(("pyocl._runtime.", "pyocl._engines.")) for call in unit.stack
+    )
     callers = [
-        (os.path.abspath(frame.f_code.co_filename), frame.f_lineno)  # noqa: PTH100
-        for frame in frames
-        if _module(frame).partition(".")[0] not in ("pyocl", "threading", "runpy")
-        and not frame.f_code.co_filename.startswith("<")
+        (os.path.abspath(file), line)  # noqa: PTH100
+        for module, file, line in unit.stack
+        if module.partition(".")[0] not in ("pyocl", "threading", "runpy")
+        and not file.startswith("<")
     ]
     lines = unit.text.split("\n")
     labels: dict[File, str] = {}
@@ -87,16 +99,6 @@ def _modules_holding(text: str) -> list[str]:
         if isinstance(space.get("__file__"), str)
         and any(type(each) is str and ";" in each and each in text for each in [*space.values()])
     ]
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
 
 
 @cache

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import inspect
 import re
-import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from types import FrameType
 
 from pyocl._core.compiler.includes import File, Origin
 from pyocl._core.devices import quirks
@@ -44,8 +43,7 @@ def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
 
 def warn(warning: Warning) -> None:
     """Warn from the first caller outside the library."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
+    frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "pyocl":
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.handle import address_of
 from pyocl._core.compiler.binary_formats import bitcode_in
+from pyocl._core.compiler.program_state import (
+    device_index,
+)
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
 from pyocl._native import ffi, lib
@@ -51,7 +54,7 @@ def bytes_per_item(program: Program, name: str, device: Device) -> int:
     if not llvm.address("ParseBitcodeInContext2"):
         return 0
     try:
-        bitcode = bitcode_in(program.binaries[program._index_of(device)])
+        bitcode = bitcode_in(program.binaries[device_index(program, device)])
     except Error:  # such as a program of built-in kernels
         return 0
     with llvm.module(bitcode) as module:

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 from pyocl._core.base.info import offered
 from pyocl._core.compiler import lexer
+from pyocl._core.compiler.program_state import (
+    linked_text,
+)
 
 if TYPE_CHECKING:
     from pyocl._core.devices.device import Device
@@ -22,7 +25,7 @@ def global_variable(program: Program, device: Device) -> str | None:
     build = program.build_info(device)
     # Some drivers count constants and strings here, and others count nothing.
     nbytes = offered(build, "global_variable_total_size")
-    if not (source := source_of(program)):
+    if not (source := linked_text(program)):
         return f"{nbytes} bytes of variables" if nbytes else None
     if not (nbytes or re.search(r"-cl-std=CL[23C]", build.options)):
         return None
@@ -37,7 +40,3 @@ def global_variable(program: Program, device: Device) -> str | None:
         if declared and not re.search(_NO_VARIABLE, declared):
             return f"the variable `{declared}`"
     return None
-
-
-def source_of(program: Program) -> str:
-    return "\n".join(filter(None, (part._text for part in (program, *program._inputs))))

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from pyocl._core.base.handle import state_of
 from pyocl._core.base.info import TEXT, flags, member
 from pyocl._dtypes import SCALARS, VECTOR_WIDTHS
 from pyocl._native import lib
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
 
 if TYPE_CHECKING:
+    from pyocl._core.compiler.cache_entries import CachedKernel
     from pyocl._core.kernels.kernel import Kernel
 
 
@@ -53,10 +55,16 @@ def _built_in_types() -> dict[str, CType]:
 BUILT_IN_TYPES = _built_in_types()
 
 
+def cached_kernel(kernel: Kernel) -> CachedKernel | None:
+    """What the cache has kept of a kernel, if its program came from there."""
+    build = state_of(state_of(kernel).program).cached
+    return build.kernels[kernel.name] if build else None
+
+
 def read_arguments(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
     count = kernel.num_args  # asking also sets a filler argument
-    if saved := kernel._program._saved:
-        return saved.kernels[kernel.name].arguments
+    if cached := cached_kernel(kernel):
+        return cached.arguments
     queries = (
         (TEXT, lib.CL_KERNEL_ARG_NAME),
         (TEXT, lib.CL_KERNEL_ARG_TYPE_NAME),

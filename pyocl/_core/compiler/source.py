@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._core.compiler import includes, lexer
+from pyocl._core.compiler import debugging, includes, lexer
 from pyocl._core.compiler.includes import Expansion, File, Origin, with_plain_spaces
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -40,6 +40,8 @@ class Source(NamedTuple):
     """Where the text came from, if it is the user's own and its messages are for the user."""
     is_object: bool = False
     """Whether it is compiled now and linked later."""
+    stack: Sequence[debugging.Call] = ()
+    """Under ``pyocl debug``, the calls that led to this build."""
 
     @property
     def origins(self) -> Sequence[Origin]:
@@ -102,7 +104,8 @@ def prepare(
     roots = [File("<defines>", with_plain_spaces(macros))] if macros else []
     roots += [includes.checked("<preamble>", preamble), file] if preamble else [file]
     expansion = Expansion(roots, [*_folders(include_dirs), *folders], _header_files(headers))
-    return Source(expansion.text, with_plain_spaces(" ".join([*words, ARGUMENT_INFO])), expansion)
+    flags = with_plain_spaces(" ".join([*words, ARGUMENT_INFO]))
+    return Source(expansion.text, flags, expansion, stack=debugging.current_stack())
 
 
 def _folders(include_dirs: Folders) -> list[str]:

@@ -1,6 +1,6 @@
 """Signatures that the user states, for kernels whose driver does not know them.
 
-The declarations are built as a program of empty kernels, whose argument info and types stand in.
+The declarations are built as a program of empty kernels, whose argument info and types are used.
 """
 
 from __future__ import annotations
@@ -8,8 +8,11 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import shared
-from pyocl._core.compiler import lexer
+from pyocl._core.base.handle import shared, state_of
+from pyocl._core.compiler import creation, lexer
+from pyocl._core.compiler.program_state import (
+    compiled_text,
+)
 from pyocl._core.compiler.signature import (
     BUILT_IN_TYPES,
     ArgumentInfo,
@@ -18,6 +21,8 @@ from pyocl._core.compiler.signature import (
     is_pointer,
     read_arguments,
 )
+from pyocl._core.compiler.source import in_memory, prepare
+from pyocl._core.devices.context import context_of
 from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
 
 if TYPE_CHECKING:
@@ -28,6 +33,15 @@ ADVICE = (
     "state its OpenCL C prototype, with the types that it uses, in declarations= of the call "
     "that made the program or wrapped the kernel"
 )
+
+
+def build_declarations(program: Program, declarations: str) -> Program:
+    """A program of empty kernels, in the context of ``program``."""
+    context = context_of(program)
+    # The newest language, so that pipes and queues can be declared.
+    options = [creation.newest_language_option(context), "-w"]
+    unit = prepare(in_memory(with_empty_bodies(declarations), "<declarations>"), options)
+    return creation.from_source(type(program), context, unit, "")
 
 
 def with_empty_bodies(declarations: str) -> str:
@@ -50,16 +64,17 @@ def with_empty_bodies(declarations: str) -> str:
 
 def scope_of(kernel: Kernel) -> Program:
     """The program in whose source the types of a kernel's arguments mean what they should."""
-    if stub := kernel._declaring_stub():
+    if stub := _declaring_stub(kernel):
         return stub
-    program = kernel._program
-    homes = [part for part in program._inputs if _defines_kernel(part._text, kernel.name)]
-    if len(program._inputs) == 1:
-        homes = list(program._inputs)
+    program = state_of(kernel).program
+    inputs = state_of(program).inputs
+    homes = [part for part in inputs if _defines_kernel(compiled_text(part), kernel.name)]
+    if len(inputs) == 1:
+        homes = list(inputs)
     if len(homes) != 1:
         return program
     home = shared(homes[0])
-    home._peers = tuple(part for part in program._inputs if part != home)
+    home._peers = tuple(part for part in inputs if part != home)
     return home
 
 
@@ -73,12 +88,12 @@ def _defines_kernel(text: str, name: str) -> bool:
 
 def arguments_of(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
     """The declared arguments if there are any, else those that the driver reports."""
-    stub = kernel._declaring_stub()
+    stub = _declaring_stub(kernel)
     if stub and (declared := declared_in(stub, kernel)) is not None:
         return declared
     reported = _reported(kernel)
     # SPIR-V's integers have no sign and its arguments need no names, so drivers guess.
-    if reported is None or (reported and kernel._program._is_from_il):
+    if reported is None or (reported and _is_from_il(kernel)):
         raise KernelArgInfoNotAvailable(
             f"{kernel.name}() comes without argument info, so a launch cannot be checked; "
             f'{ADVICE}: declarations="kernel void {_identifier(kernel)}(...);"'
@@ -86,13 +101,21 @@ def arguments_of(kernel: Kernel) -> tuple[ArgumentInfo, ...]:
     return reported
 
 
-def declares(stub: Program, kernel: Kernel) -> bool:
-    return _identifier(kernel) in stub.kernels
+def _declaring_stub(kernel: Kernel) -> Program | None:
+    """The declarations that have this kernel: its own, its program's or a linked object's."""
+    program = state_of(state_of(kernel).program)
+    stubs = [state_of(kernel).declarations, program.declarations]
+    stubs += [state_of(part).declarations for part in program.inputs]
+    return next((stub for stub in stubs if stub and _identifier(kernel) in stub.kernels), None)
+
+
+def _is_from_il(kernel: Kernel) -> bool:
+    return state_of(state_of(kernel).program).is_from_il
 
 
 def declared_in(stub: Program, kernel: Kernel) -> tuple[ArgumentInfo, ...] | None:
     """The arguments that ``stub`` declares, compared with all that the driver does know."""
-    if not declares(stub, kernel):
+    if _identifier(kernel) not in stub.kernels:
         return None
     declared = stub.kernels[_identifier(kernel)].args
     if len(declared) != kernel.num_args:
@@ -101,7 +124,7 @@ def declared_in(stub: Program, kernel: Kernel) -> tuple[ArgumentInfo, ...] | Non
             f"{len(declared)}: ({', '.join(map(str, declared))}); correct the declarations"
         )
     for index, (stated, real) in enumerate(zip(declared, _reported(kernel) or (), strict=False)):
-        if _contradicts(stated, real, trust_types=not kernel._program._is_from_il):
+        if _contradicts(stated, real, trust_types=not _is_from_il(kernel)):
             raise ArgumentError(
                 f"{kernel.name}(): argument {index} is declared as `{stated}`, but the driver "
                 f"reports `{real}`; correct the declarations"

@@ -42,7 +42,7 @@ def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Ker
 def inherit(kernel: Kernel, clone: Kernel) -> None:
     """Let a new clone reach what its original does."""
     _declare(clone, state_of(kernel).reaches)
-    if kernel._reaches_host_memory:
+    if state_of(kernel).reaches_host_memory:
         _open_host_memory(clone)
 
 
@@ -50,7 +50,7 @@ def _open_host_memory(kernel: Kernel) -> None:
     allowed = ffi.new("cl_bool *", True)
     name = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
     call(lib.clSetKernelExecInfo, kernel, name, ffi.sizeof("cl_bool"), allowed)
-    kernel._reaches_host_memory = True
+    state_of(kernel).reaches_host_memory = True
 
 
 def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:

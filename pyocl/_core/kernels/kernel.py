@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pyocl._core.base.handle import (
+    UNASKED,
     Handle,
     HandleState,
     Kind,
-    Shared,
     call,
     create,
+    fetch_list,
     remembered,
     shared,
+    state_of,
     wrap_all_created,
 )
 from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
-from pyocl._core.compiler.signature import ArgumentInfo
+from pyocl._core.compiler.program_state import (
+    compiled_text,
+    device_index,
+    is_linkable,
+    target_devices,
+)
+from pyocl._core.compiler.signature import ArgumentInfo, cached_kernel
 from pyocl._core.compiler.source import FILLER_ARGUMENT
 from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context, context_of, devices_of, member_device, quirks_of
 from pyocl._core.devices.device import Device, platform_of
 from pyocl._core.devices.platform import has_version
-from pyocl._core.kernels import exec_info, launch
-from pyocl._core.kernels.declarations import arguments_of, declared_in, declares
+from pyocl._core.kernels import exec_info, launch, tuning
+from pyocl._core.kernels.declarations import arguments_of, build_declarations, declared_in
 from pyocl._core.kernels.geometry import Size
 from pyocl._core.kernels.plan import Plan
 from pyocl._core.kernels.sub_groups import SubGroupInfo
@@ -38,6 +46,7 @@ from pyocl.errors import (
     ArgumentError,
     InvalidKernelName,
     InvalidOperation,
+    InvalidProgramExecutable,
     KernelArgInfoNotAvailable,
     UnsupportedError,
 )
@@ -51,31 +60,25 @@ if TYPE_CHECKING:
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
 
 
-def _program_class() -> type[Program]:
-    from pyocl._core.kernels.program import Program
-
-    return Program
-
-
 class _Attributes(Info[str]):
     def ask(self, owner: Kernel) -> str:
-        if saved := owner._program._saved:
-            return saved.kernels[owner.name].attributes
+        if cached := cached_kernel(owner):
+            return cached.attributes
         return "" if quirks_of(owner._program).garbles_attributes else super().ask(owner)
 
 
 class _ArgumentCount(Info[int]):
     def ask(self, owner: Kernel) -> int:
         count = super().ask(owner)
-        if count == 1 and quirks_of(owner._program).needs_an_argument and has_filler(owner):
+        if count == 1 and quirks_of(owner._program).needs_an_argument and _has_filler(owner):
             call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
             return 0
         return count
 
 
-def has_filler(kernel: Kernel) -> bool:
-    if saved := kernel._program._saved:
-        return not saved.kernels[kernel.name].arguments
+def _has_filler(kernel: Kernel) -> bool:
+    if cached := cached_kernel(kernel):
+        return not cached.arguments
     try:
         name = TEXT.fetch(lib.clGetKernelArgInfo, kernel, 0, lib.CL_KERNEL_ARG_NAME)
     except KernelArgInfoNotAvailable:
@@ -86,8 +89,8 @@ def has_filler(kernel: Kernel) -> bool:
 class _PreferredMultiple(Info[int]):
     def ask(self, owner: WorkGroupInfo) -> int:
         _, kernel, device = owner._query
-        if saved := kernel._program._saved:
-            return saved.kernels[kernel.name].size_multiples[kernel._program._index_of(device)]
+        if cached := cached_kernel(kernel):
+            return cached.size_multiples[device_index(kernel._program, device)]
         return super().ask(owner)
 
 
@@ -117,6 +120,18 @@ class WorkGroupInfo:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KernelState(HandleState):
+    program: Program = UNASKED
+    plan: Plan | None = None
+    """Made at the first launch."""
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    """Held while the plan is made, and to change what it depends on."""
+    is_exclusive: bool = False
+    """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
+    declarations: Program | None = None
+    """The user's declarations for this kernel alone, built as an empty kernel."""
+    svm_variants: dict[tuple[int, ...], Kernel] = field(default_factory=dict)
+    """Clones, by the positions of their SVM arguments. See `Quirks.remembers_svm_arguments`."""
+    reaches_host_memory: bool = False
     reaches: tuple[Any, ...] = ()
     """The SVM that it reaches through pointers, from `Kernel.with_svm`."""
 
@@ -131,16 +146,7 @@ class Kernel(Handle):
     _kind = Kind("cl_kernel", lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel)
     _state_type = KernelState
     _parents = ("_program",)
-    _known_plan: Shared[Plan | None] = Shared(lambda: None)
-    _variants: Shared[dict[tuple[int, ...], Kernel]] = Shared(dict)
-    _planning: Shared[threading.Lock] = Shared(threading.Lock)
-    _ours_alone = Shared(lambda: False)
-    """Whether no other library can have set its arguments, so that unchanged ones are skipped."""
-
-    _stub: Shared[Program | None] = Shared(lambda: None)
-    """The user's declarations for this kernel alone, built."""
-
-    _reaches_host_memory = Shared(lambda: False)
+    _program_class: ClassVar[type[Program]]
     _cached_in: Callable[[], Program | None] | None = None
     """The program that hands this wrapper out as an attribute."""
 
@@ -152,7 +158,7 @@ class Kernel(Handle):
     """How many arguments it takes."""
     context = Info(lib.CL_KERNEL_CONTEXT, handle(lambda: Context))
     """The context that it belongs to."""
-    program = Info(lib.CL_KERNEL_PROGRAM, handle(_program_class))
+    program = Info(lib.CL_KERNEL_PROGRAM, handle(lambda: Kernel._program_class))
     """The program that it is part of."""
     reference_count = Info(lib.CL_KERNEL_REFERENCE_COUNT, UINT, changes=True)
     """The driver's count of references, for hunting leaks."""
@@ -216,10 +222,8 @@ class Kernel(Handle):
         one that is known to work, and ``candidates`` replace the default list. None stands for
         the driver's own choice. No run starts after ``max_seconds``.
         """
-        from pyocl._core.kernels.tuning import tune
-
         placement = global_size, local_size, offset, queue, wait_for
-        return tune(self, args, named, *placement, candidates, max_seconds)
+        return tuning.tune(self, args, named, *placement, candidates, max_seconds)
 
     @remembered
     def args(self) -> tuple[ArgumentInfo, ...]:
@@ -228,28 +232,26 @@ class Kernel(Handle):
 
     def work_group_info(self, device: Device | None = None) -> WorkGroupInfo:
         """The kernel's limits and needs on a device, by default its program's first."""
-        program = self._program
-        return WorkGroupInfo(
-            self, member_device(context_of(program), device or program._targets[0])
-        )
+        return WorkGroupInfo(self, self._device_or_first(device))
 
     def sub_group_info(self, device: Device | None = None) -> SubGroupInfo:
         """The kernel's sub-groups on a device, by default its program's first."""
-        program = self._program
-        return SubGroupInfo(self, member_device(context_of(program), device or program._targets[0]))
+        return SubGroupInfo(self, self._device_or_first(device))
+
+    def _device_or_first(self, device: Device | None) -> Device:
+        return member_device(context_of(self._program), device or target_devices(self._program)[0])
 
     def clone(self) -> Kernel:
         """Another kernel for the same function, whose launches never wait for this one's."""
-        with self._planning:
+        state, platform = state_of(self), platform_of(devices_of(self._program)[0])
+        with state.lock:
             # After a launch the driver would copy arguments that may have been freed since.
-            if self._known_plan is None and has_version(
-                platform_of(devices_of(self._program)[0]), 2, 1
-            ):
+            if state.plan is None and has_version(platform, 2, 1):
                 pointer = create(lib.clCloneKernel, self)
             else:
                 pointer = _create_kernel(self._program, self.name)
-        [clone] = Kernel._adopt_new([pointer])
-        clone._stub = self._stub
+        [clone] = _wrap_new([pointer])
+        state_of(clone).declarations = state.declarations
         exec_info.inherit(self, clone)
         return clone
 
@@ -265,48 +267,39 @@ class Kernel(Handle):
         """
         kernel = super().from_int_ptr(pointer)
         if declarations is not None:
-            stub = kernel._program._stub_of(declarations)
+            state, stub = state_of(kernel), build_declarations(kernel._program, declarations)
             if declared_in(stub, kernel) is None:
                 raise ArgumentError(f"the declarations have no `kernel void {kernel.name}(...);`")
-            with kernel._planning:
-                if kernel._known_plan and not (kernel._stub and kernel._stub._text == stub._text):
+            with state.lock:
+                earlier = state.declarations and compiled_text(state.declarations)
+                if state.plan and earlier != compiled_text(stub):
                     raise InvalidOperation(
                         f"{kernel.name}() has been called, which fixed its signature; give the "
                         "declarations before that, or for its clone()"
                     )
-                kernel._stub = stub
+                state.declarations = stub
         return kernel
-
-    def _declaring_stub(self) -> Program | None:
-        program = self._program
-        stubs = (self._stub, program._stub, *(part._stub for part in program._inputs))
-        return next((stub for stub in stubs if stub and declares(stub, self)), None)
 
     @property
     def int_ptr(self) -> int:
         """The handle as an integer. From now on every launch sets every argument."""
-        with self._planning:
-            self._ours_alone = False
-            if self._known_plan:
-                lib.pyocl_distrust_plan(self._known_plan.pointer)
+        state = state_of(self)
+        with state.lock:
+            state.is_exclusive = False
+            if state.plan:
+                lib.pyocl_distrust_plan(state.plan.pointer)
         return self._address
-
-    @classmethod
-    def _adopt_new(cls, pointers: Iterable[Any]) -> list[Kernel]:
-        kernels = wrap_all_created(cls, pointers)
-        for kernel in kernels:
-            kernel._ours_alone = True
-        return kernels
 
     @property
     def _plan(self) -> Plan:
-        plan = self._known_plan
-        if plan is None:
-            with self._planning:
-                plan = self._known_plan = self._known_plan or Plan(self)
-                if not self._ours_alone:
+        state = state_of(self)
+        if state.plan is None:
+            with state.lock:
+                plan = state.plan or Plan(self)
+                if not state.is_exclusive:
                     lib.pyocl_distrust_plan(plan.pointer)
-        return plan
+                state.plan = plan
+        return state.plan
 
     @remembered
     def _launcher(self) -> Callable[..., Event]:
@@ -320,7 +313,7 @@ class Kernel(Handle):
 
     def _variant_for(self, places: tuple[int, ...]) -> Kernel:
         """A clone that takes SVM at ``places`` and nowhere else."""
-        variants = self._variants
+        variants = state_of(self).svm_variants
         return variants.get(places) or variants.setdefault(places, self.clone())
 
     def _unchecked(self, queue: Queue, role: str = "") -> launch.Unchecked:
@@ -335,10 +328,29 @@ def _create_kernel(program: Program, name: str) -> Any:
     return create(lib.clCreateKernel, program, spelt[name].encode())
 
 
-def simulated_kernel(program: Program, name: str) -> Kernel:
+def _wrap_new(pointers: Iterable[Any]) -> list[Kernel]:
+    kernels = wrap_all_created(Kernel, pointers)
+    for kernel in kernels:
+        state_of(kernel).is_exclusive = True
+    return kernels
+
+
+def _all_kernels(program: Program) -> list[Kernel]:
+    try:
+        if is_linkable(program):
+            raise InvalidProgramExecutable
+        if quirks_of(program).lists_broken_kernels:
+            return [_simulated_kernel(program, name) for name in program.kernel_names]
+        return _wrap_new(fetch_list("cl_kernel", lib.clCreateKernelsInProgram, program))
+    except InvalidProgramExecutable as error:
+        error.args = ("this program is not built, so it has no kernels; build or link it",)
+        raise
+
+
+def _simulated_kernel(program: Program, name: str) -> Kernel:
     """Create a kernel that the program is known to have, if the simulator can run it."""
     try:
-        return Kernel._adopt_new([_create_kernel(program, name)])[0]
+        return _wrap_new([_create_kernel(program, name)])[0]
     except InvalidKernelName:
         raise UnsupportedError(
             f"Oclgrind lacks a function that the kernel {name!r} calls, and has printed which. If "
@@ -349,15 +361,15 @@ def simulated_kernel(program: Program, name: str) -> Kernel:
 class KernelTable(Mapping[str, Kernel]):
     """A program's kernels by name. One that has been released is created again."""
 
-    def __init__(self, program: Program, kernels: list[Kernel]) -> None:
+    def __init__(self, program: Program) -> None:
         self._program = shared(program)
-        self._kernels = {kernel.name: kernel for kernel in kernels}
+        self._kernels = {kernel.name: kernel for kernel in _all_kernels(program)}
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:
             raise KeyError(f"no kernel {name!r}; the program has: {', '.join(self) or 'none'}")
         if self._kernels[name].released:
-            [self._kernels[name]] = Kernel._adopt_new([_create_kernel(self._program, name)])
+            [self._kernels[name]] = _wrap_new([_create_kernel(self._program, name)])
         return self._kernels[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pyocl._core.compiler.program_variables import source_of
+from pyocl._core.compiler.program_state import (
+    linked_text,
+)
 from pyocl._core.kernels.geometry import Limits
 from pyocl._core.kernels.parameters import LocalMemory, LocalParameter
 from pyocl._core.kernels.pointer_parameter import PointerParameter
@@ -109,7 +111,7 @@ def _most_groups(
     plan: Plan, arguments: Sequence[object], whole: Group, known: Group | None
 ) -> float:
     """How many work-groups there is room for, if a short output holds a result for each."""
-    source = source_of(plan.program)
+    source = linked_text(plan.program)
     if source and "get_group_id" not in source:
         return math.inf
     lengths = [

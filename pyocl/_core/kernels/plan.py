@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 from pyocl._core.base.handle import as_address, invoke
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import private_memory
+from pyocl._core.compiler.program_state import (
+    target_devices,
+)
 from pyocl._core.compiler.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import Device
@@ -42,7 +45,7 @@ class Plan:
         self.name, self.program = kernel.name, kernel._program
         self.parameters = _parameters(kernel)
         # Read before any argument is set, while the local memory in use is the kernel's own.
-        self.limits = {device: _limits(kernel, device) for device in self.program._targets}
+        self.limits = {device: _limits(kernel, device) for device in target_devices(self.program)}
         self._measured: set[Device] = set()
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
         """Checked ranges, and the local memory left for arguments, by sizes and queue's place."""

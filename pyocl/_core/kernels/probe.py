@@ -10,7 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pyocl._core.compiler import cache_entries, lexer
+from pyocl._core.base.handle import state_of
+from pyocl._core.compiler import cache_entries, creation, lexer
+from pyocl._core.compiler.program_state import (
+    compiled_text,
+    target_devices,
+)
 from pyocl._core.compiler.signature import BUILT_IN_TYPES, CType
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices.context import context_of
@@ -37,7 +42,7 @@ class Member(NamedTuple):
 
 def types_of(program: Program, names: list[str]) -> Mapping[str, CType]:
     """The program's types, ``names`` among them. Each costs a question to the compiler once."""
-    known = program._types
+    known = state_of(program).types
     known.update(_resolve(program, [name for name in names if name not in known]))
     return known
 
@@ -61,7 +66,7 @@ def _resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
 
 def members(program: Program, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
     """Look up those members that exist. ``paths`` gives each one's number of array axes."""
-    words = lexer.words(program._text)
+    words = lexer.words(compiled_text(program))
     paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
     questions = []
     for path, axes in paths.items():
@@ -89,13 +94,12 @@ def is_pair_of(program: Program, name: str, real: str) -> bool:
 
 def ask(program: Program, questions: Sequence[str]) -> list[int] | None:
     """The values of constant expressions, or None if the compiler cannot be asked them."""
-    if program._cache_key is None:
+    key = state_of(program).cache_key
+    if key is None:
         return _ask_compiler(program, questions)
     # The meaning of a type's code is part of the question.
     asked = [*_CANDIDATES, *questions]
-    return cache_entries.answers(
-        program._cache_key, asked, lambda: _ask_compiler(program, questions)
-    )
+    return cache_entries.answers(key, asked, lambda: _ask_compiler(program, questions))
 
 
 def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | None:
@@ -109,7 +113,7 @@ def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | Non
         return None
     answers = np.empty(len(questions), np.uint64)
     # A queue of its own, because the user's may be held up behind an event.
-    queue = Queue(context_of(extended), extended._targets[0])
+    queue = Queue(context_of(extended), target_devices(extended)[0])
     buffer = Buffer(answers.nbytes, context=context_of(extended))
     extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
     queue.read(buffer, answers)
@@ -118,15 +122,14 @@ def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | Non
 
 def _extended(program: Program, text: str) -> Program | None:
     """The program with more source at its end, or None if its source is unknown."""
-    unit = program._unit
+    unit = state_of(program).unit
     if unit is None and program.source:
         unit = Source(program.source, program.build_info().options)
     if unit is None:
         return None
-    extended = object.__new__(type(program))
     # Without its expansion, the unit is neither cached nor warned about.
     unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
-    extended._build(context_of(program), unit, "")
+    extended = creation.from_source(type(program), context_of(program), unit, "")
     return program.link([extended, *program._peers]) if unit.is_object else extended
 
 

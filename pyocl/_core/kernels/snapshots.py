@@ -77,7 +77,7 @@ def require_restorable(kernel: Kernel, launch: Prepared) -> None:
                 f"{kernel.name}() cannot be tuned with {parameter.info.name!r}: {reason}; "
                 "time launches of your own instead"
             )
-    if kernel._reaches_host_memory:
+    if state_of(kernel).reaches_host_memory:
         raise InvalidOperation(
             f"{kernel.name}() cannot be tuned: with system=True it may write to any host memory, "
             "which cannot be put back; name what it reaches in with_svm() instead"

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
 from pyocl._core.devices import quirks
 from pyocl._core.queues import titles
 from pyocl._native import ffi, lib
-from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
     from pyocl._core.queues.queue import Queue
 
-_NAMED_KERNELS = 3
-_PROBE = "(argument types)"
+PROBE_NAME = "(argument types)"
 
 
 class Observer(Protocol):
@@ -31,38 +28,8 @@ observers: list[Observer] = titles.observers
 """The recorder, while any profile is open."""
 
 
-@contextlib.contextmanager
-def timed_build() -> Iterator[Callable[[Program], Program]]:
-    """Surround a build, and pass its program through the function that this gives."""
-    start, built = lib.pyocl_now(), list["Program"]()
-
-    def note(program: Program) -> Program:
-        built.append(program)
-        return program
-
-    try:
-        yield note
-    finally:
-        for observer in observers:
-            end, kind = lib.pyocl_now(), "failed build"
-            if built:
-                kind = "cached build" if built[0]._saved else "build"
-            name = titles.running_operation.get() or _kernels_in(built)
-            observer.note_build(name, kind, start, end)
-
-
 def kernel_title(reported: str) -> str:
-    return _PROBE if reported == "pyocl_probe" else quirks.kernel_name(reported)
-
-
-def _kernels_in(built: list[Program]) -> str:
-    names = []
-    with contextlib.suppress(Error):  # an object or a library has none yet
-        names = sorted(kernel_title(name) for each in built for name in each.kernel_names)
-    if _PROBE in names:
-        return _PROBE
-    more = ["..."] * (len(names) > _NAMED_KERNELS)
-    return ", ".join(names[:_NAMED_KERNELS] + more) or "program"
+    return PROBE_NAME if reported == "pyocl_probe" else quirks.kernel_name(reported)
 
 
 @contextlib.contextmanager

@@ -157,7 +157,7 @@ def test_a_payload_is_decoded_whole_or_not_at_all():
 @pytest.mark.parametrize("step", ["load", "build"])
 def test_a_binary_that_the_driver_refuses_is_rebuilt(compiled, monkeypatch, step):
     cl.Program(SIMPLE)
-    owner, name = (creation, "binary_pointer") if step == "load" else (cl.Program, "_finish")
+    owner, name = (creation, "binary_pointer") if step == "load" else (creation, "build_executable")
     real = getattr(owner, name)
 
     def refuse_once(*arguments):  # real drivers may abort on a binary that is not theirs

@@ -276,9 +276,10 @@ def test_what_cannot_be_put_back_is_refused(program, context, device):
         ("global const int *global cursor;", "global const int *global cursor"),
     ],
 )
-def test_variables_are_told_from_constants(source, variable):
+def test_variables_are_told_from_constants(source, variable, monkeypatch):
     build = SimpleNamespace(global_variable_total_size=4)
-    program = SimpleNamespace(_text=source, _inputs=(), build_info=lambda device: build)
+    program = SimpleNamespace(build_info=lambda device: build)
+    monkeypatch.setattr(program_variables, "linked_text", lambda program: source)
     assert program_variables.global_variable(program, None) == (
         variable and f"the variable `{variable}`"
     )

@@ -1,0 +1,67 @@
+"""What pyocl knows about a program, beyond what the driver tells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pyocl._core.base.handle import UNASKED, HandleState, state_of
+from pyocl._core.devices.context import Context, context_of, devices_of
+from pyocl._core.devices.device import Device, lineage
+from pyocl.constants import BinaryType
+
+if TYPE_CHECKING:
+    from pyocl._core.compiler.cache_entries import CachedBuild
+    from pyocl._core.compiler.signature import CType
+    from pyocl._core.compiler.source import Source
+    from pyocl._core.kernels.program import Program
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ProgramState(HandleState):
+    context: Context = UNASKED
+    devices: list[Device] = UNASKED
+    source: str = UNASKED
+    unit: Source | None = None
+    """What the compiler was given, if pyocl built it from source."""
+    cache_key: str | None = None
+    cached: CachedBuild | None = None
+    """For a program from the cache, what the driver told of its build from source."""
+    is_from_il: bool = False
+    inputs: tuple[Program, ...] = ()
+    """The compiled objects that it was linked from, also those inside libraries."""
+    declarations: Program | None = None
+    """The user's declarations, built as empty kernels."""
+    types: dict[str, CType] = field(default_factory=dict)
+    """The types that the probe has resolved."""
+    type_checks: dict[str, Any] = field(default_factory=dict)
+    """What has been found out about the types of its pipes and images."""
+
+
+def compiled_text(program: Program) -> str:
+    """All the source that the compiler saw for this one program, as far as it is known."""
+    unit = state_of(program).unit
+    return unit.text if unit else program.source
+
+
+def linked_text(program: Program) -> str:
+    """The same, with that of the objects that it was linked from."""
+    return "\n".join(filter(None, map(compiled_text, (program, *state_of(program).inputs))))
+
+
+def is_linkable(program: Program) -> bool:
+    """Whether it is an object or a library, which a program from the cache never is."""
+    linkable = (BinaryType.COMPILED_OBJECT, BinaryType.LIBRARY)
+    return not state_of(program).cached and program.build_info().binary_type in linkable
+
+
+def target_devices(program: Program) -> list[Device]:
+    """The context's devices that can run it. Some drivers list a sub-device's parent."""
+    listed, known = devices_of(program), devices_of(context_of(program))
+    return [device for device in known if any(each in listed for each in lineage(device))]
+
+
+def device_index(program: Program, device: Device) -> int:
+    """The place in ``program.devices`` of a device, or of its nearest parent there."""
+    listed = devices_of(program)
+    return next(listed.index(each) for each in lineage(device) if each in listed)
