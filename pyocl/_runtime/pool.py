@@ -82,6 +82,7 @@ class Block:
         "buffer",
         "is_shared",
         "nbytes",
+        "read_only",
     )
     _lease: object
     """Returns the slab as it dies. The cycle collector cannot see into it, so takes neither buffer
@@ -95,6 +96,8 @@ class Block:
     is_shared: bool
     """Whether NumPy has the same memory, so that any other such block may overlap this one."""
     nbytes: int
+    read_only: str
+    """Why users may not write to any view of this block, and what to do instead; else empty."""
     offset = 0
     """With ``address``, this lets a kernel take a block as it takes a view."""
 
@@ -104,7 +107,7 @@ class Block:
         block = _new(Block)
         block._slab = Slab(buffer, buffer.nbytes)
         block.address, block.buffer, block.nbytes = address_of(buffer), buffer, buffer.nbytes
-        block.is_shared = True
+        block.is_shared, block.read_only = True, ""
         return block
 
     @staticmethod
@@ -236,7 +239,7 @@ class MemoryPool:
             block._listener = self._listener()
         block.address = slab.address
         block.buffer = slab.buffer
-        block.is_shared = False
+        block.is_shared, block.read_only = False, ""
         block.nbytes = nbytes
         return block
 

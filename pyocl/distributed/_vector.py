@@ -17,7 +17,7 @@ from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, asarray, empty
 from pyocl.array._base.array import view_of
-from pyocl.array._base.checks import host_array, is_broadcast
+from pyocl.array._base.checks import host_array, why_read_only
 from pyocl.array._base.placement import default_dtype
 from pyocl.blas import _Spread
 from pyocl.distributed._devices import stream_for_host_data
@@ -205,7 +205,7 @@ def vector(
             local = asarray(part, queue=stream.queue)
         else:
             local = empty(0, dtype, queue=stream.queue)
-        if is_broadcast(view_of(local)):
+        if why_read_only(view_of(local)):
             local = local.copy()
     return Vector._of(local, Partition([count for count, _ in parts]), ranks)
 

@@ -343,3 +343,8 @@ def _refuse_failed(events: list[Event]) -> None:
             raise ExecStatusErrorForEventsInWaitList(
                 f"{event!r} in wait_for has failed, so this command cannot run"
             )
+
+
+def command_count(queue: Queue) -> int:
+    """A number that changes when a command is enqueued on ``queue``, and seldom otherwise."""
+    return int(lib.pyocl_command_count(queue._address))

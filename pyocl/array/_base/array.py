@@ -26,12 +26,13 @@ from pyocl._engines.elementwise.filling import fill
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
+    ON_THE_HOST,
+    ReadOnly,
     Refused,
     check_cast,
     element_dtype,
-    is_broadcast,
-    refuse_element,
     refuse_keywords,
+    why_read_only,
 )
 from pyocl.array._base.interface import NumPyMethods, Operators
 from pyocl.array._base.placement import device_of
@@ -41,6 +42,8 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from pyocl.array._base.swaps import Overwritten
 
 
 _new = object.__new__
@@ -56,7 +59,7 @@ class ArrayFlags:
     f_contiguous: bool
     """Whether they lie without gaps, the first axis varying fastest."""
     writeable: bool
-    """False for a view that repeats elements."""
+    """False for a view that repeats elements, and for a copy that may be taken for a view."""
 
     def __getitem__(self, name: str) -> bool:
         flag = _FLAG_NAMES.get(name, str(name).lower())
@@ -74,13 +77,12 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     once, except those that move values to or from the host.
     """
 
-    __slots__ = ("__weakref__", "_is_container", "_is_element", "_last_row", "_replaced", "_view")
+    __slots__ = ("__weakref__", "_is_container", "_last_rows", "_overwritten", "_view")
     _view: View
-    # These are set only on the arrays that they apply to. `_swaps` keeps the last two.
+    # These are set only on the arrays that they apply to. The last two belong to `swaps`.
     _is_container: bool
-    _is_element: bool
-    _last_row: weakref.ref[Array]
-    _replaced: tuple[View, View]
+    _last_rows: tuple[weakref.ref[Array], ...]
+    _overwritten: Overwritten
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
@@ -118,7 +120,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._view.shape)
+        return len(self.shape)
 
     @property
     def size(self) -> int:
@@ -139,7 +141,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def flags(self) -> ArrayFlags:
         """Whether the array is contiguous, and whether it can be written to."""
         view = self._view
-        return ArrayFlags(view.contiguous, reversed_axes(view).contiguous, not is_broadcast(view))
+        return ArrayFlags(view.contiguous, reversed_axes(view).contiguous, not why_read_only(view))
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -155,9 +157,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def buffer(self) -> Buffer:
         """The whole memory that every view shares, in which the elements start at `offset`.
 
-        The pool never reuses it.
+        The pool never reuses it. A single element such as ``x[i]`` is a copy, and has none.
         """
-        require_unread(self._view)
+        _require_writable_memory(self._view)
         return self._view.block.expose()
 
     if not TYPE_CHECKING:  # so that type checkers refuse it too
@@ -167,6 +169,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             raise AttributeError(
                 "an Array has no attribute 'data'; its memory is x.buffer, from byte x.offset on, "
                 "and x.get() returns its values"
+            )
+
+        # NumPy takes anything with a `dtype` for one, and so would SciPy's ``output=x``.
+        @property
+        def __numpy_dtype__(self) -> NoReturn:
+            raise ArgumentError(
+                f"an Array is not a dtype; pass x.dtype, or if this is an output, {ON_THE_HOST}"
             )
 
     @property
@@ -207,6 +216,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             return self._part(1)
         zero = View.empty(self._view.stream, self.dtype, ())
         fill(zero, np.zeros((), self.dtype))
+        zero.block.read_only = "it is the .imag of a real array; use a complex dtype"
         return Array._container(zero.broadcast(self.shape))
 
     @imag.setter
@@ -294,7 +304,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":
             raise ArgumentError(f"an index must be an integer, not {self.dtype}; use int()")
-        return int(self._scalar("operator.index"))
+        if self.shape:
+            # After a TypeError, `bytearray` would go on to take each element for one byte.
+            raise InvalidValue(
+                f"an index needs a 0-d array, not shape {self.shape}; index it, use .get(), "
+                "or for its bytes, bytes(x)"
+            )
+        return int(self)
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -364,8 +380,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view
         if not only_reads:
-            refuse_element("a command's output, or a pointer that is not const", self)
-            require_unread(view)
+            _require_writable_memory(view)
             state_of(view.block.buffer).given_out = weakref.ref(view.block)
         return operand.Location(
             view.block.buffer,
@@ -376,6 +391,12 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             view.contiguous,
             view.block,
         )
+
+
+def _require_writable_memory(view: View) -> None:
+    require_unread(view)
+    if reason := view.block.read_only:
+        raise ReadOnly(f"the array is read-only: {reason}")
 
 
 def from_host(host: NDArray[Any], stream: Stream) -> Array:

@@ -27,6 +27,7 @@ _WITHOUT_KEYWORD = {
     "order": 'drop it, or call .copy(order="F") on the result, which is in C order',
 }
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
+_BROADCAST = "it is broadcast; set {name} = {name}.copy() first"
 ON_THE_HOST = "use host = x.get() in place of a device array x, and x.set(host) after a write to it"
 
 
@@ -156,7 +157,7 @@ def integers(role: str, given: Any) -> tuple[int, ...]:
     """Return one integer, or a sequence of them, as a tuple."""
     try:
         return tuple(map(operator.index, given if np.iterable(given) else (given,)))
-    except TypeError:
+    except (TypeError, InvalidValue):
         raise ArgumentError(f"{role} is an integer or a tuple of them, not {given!r}") from None
 
 
@@ -175,36 +176,37 @@ def check_order(order: str | None) -> None:
         )
 
 
-def is_broadcast(view: View) -> bool:
-    """Whether several elements share their memory, which makes the view read-only."""
-    return not view.contiguous and any(
+def why_read_only(view: View) -> str:
+    """Return why users may not write to a view, with advice, or nothing if they may."""
+    is_broadcast = not view.contiguous and any(
         n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
     )
+    return view.block.read_only or (_BROADCAST if is_broadcast else "")
+
+
+def integer(function: str, name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except (TypeError, InvalidValue):  # the latter from a device array with axes
+        raise ArgumentError(f"{function}: '{name}' must be one integer, not {value!r}") from None
 
 
 def checked_axis(function: str, axis: int, ndim: int) -> int:
     """Return one axis, counted from the first."""
-    try:
-        return normalize_axis_index(operator.index(axis), ndim, function)
-    except TypeError:
-        raise ArgumentError(f"{function}: 'axis' must be one integer, not {axis!r}") from None
+    return normalize_axis_index(integer(function, "axis", axis), ndim, function)
 
 
 def check_writable(function: str, name: str, view: View) -> None:
     require_unread(view)
-    if is_broadcast(view):
-        raise InvalidValue(
-            f"{function}: '{name}' is broadcast, and so read-only; set {name} = {name}.copy() first"
-        )
+    if reason := why_read_only(view):
+        raise ReadOnly(f"{function}: '{name}' is read-only: {reason.format(name=name)}")
 
 
-def refuse_element(function: str, array: object) -> None:
-    """Refuse to overwrite ``x[i]`` of a vector, since ``x`` would not change."""
-    if hasattr(array, "_is_element"):
-        raise ArgumentError(
-            f"{function}: a single element such as x[i] is a copy, so a write to it would be "
-            "lost; x[i, ...] is a view, and x[i].copy() an array of its own"
-        )
+class ReadOnly(InvalidValue, ArgumentError):
+    """NumPy raises a ValueError for a read-only array, and a TypeError for a scalar."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InvalidValue, self.args
 
 
 class Refused(TypedDict):

@@ -13,8 +13,9 @@ from pyocl._core.devices.platform import devices
 from pyocl._core.memory.host_memory import works_in_host_memory
 from pyocl._core.queues.queue import device_of
 from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl.array._base.checks import is_broadcast
+from pyocl.array._base.checks import why_read_only
 from pyocl.array._base.transfer import download, shared_with_host
+from pyocl.array._base.views import reversed_axes
 from pyocl.errors import InvalidValue
 
 DLPACK_HOST = (1, 0)
@@ -28,17 +29,20 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     A caller who asked for no copy may take it for the array itself, so theirs is read-only.
     """
     if copy is not False:
-        values = np.asarray(download(view), dtype)
+        # In the array's own order, or ``order="F"`` would make a writable copy of this one.
+        is_fortran = not view.contiguous and reversed_axes(view).contiguous
+        host = download(reversed_axes(view)).T if is_fortran else download(view)
+        values = np.asarray(host, dtype)
         values.flags.writeable = bool(copy) or values.dtype != view.dtype
         return values
     if dtype is not None and np.dtype(dtype) != view.dtype:
         raise InvalidValue(
             f"{view.dtype} becomes {np.dtype(dtype)} only in a copy; drop copy=False"
         )
-    host = _shared(view)
-    if host is None:
+    shared = _shared(view)
+    if shared is None:
         raise InvalidValue(f"{_own_memory(view)}, so NumPy needs a copy; drop copy=False")
-    return host
+    return shared
 
 
 def dlpack_device(view: View) -> tuple[int, int]:
@@ -89,7 +93,7 @@ def unpickled(version: int, *fields: Any) -> NDArray[Any]:
 def _shared(view: View) -> NDArray[Any] | None:
     require_unread(view)
     host = shared_with_host(view)
-    if host is not None and is_broadcast(view):
+    if host is not None and why_read_only(view):
         host.flags.writeable = False
     return host
 

@@ -23,7 +23,6 @@ from pyocl.array._base.checks import (
     element_dtype,
     host_array,
     listed_array,
-    refuse_element,
 )
 from pyocl.array._base.placement import default_dtype
 from pyocl.array._base.transfer import transferred
@@ -97,8 +96,6 @@ def as_views(function: str, **values: object) -> list[View]:
 def writable(function: str, name: str, value: object) -> View:
     """Return the view behind an array that is to be overwritten."""
     view = checked_view(function, name, value)
-    if not view.shape:
-        refuse_element(function, value)
     check_writable(function, name, view)
     return view
 

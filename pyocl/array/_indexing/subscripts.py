@@ -14,14 +14,14 @@ from pyocl._engines.indexing.compaction import compacted
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import (
+    ReadOnly,
     as_stored,
     check_cast,
     check_same_queue,
     host_array,
-    is_broadcast,
-    refuse_element,
+    why_read_only,
 )
-from pyocl.array._base.swaps import check_swap, note_row
+from pyocl.array._base.swaps import move_row, note_row
 from pyocl.array._base.transfer import upload
 from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
 from pyocl.array._indexing.selection import Selection, check_mask, selection, sent, unrepeated
@@ -42,7 +42,7 @@ def get_item(array: Array, key: Any) -> Array:
         part = select(view, entries, unnamed)
         if part.shape or view.dtype.names or Ellipsis in entries:
             result = array_of(part) if part.shape else container_of(part)
-            return note_row(array, result) if type(key) is int else result
+            return note_row(array, result) if _is_one_integer(entries) else result
         return _element(part)
     return _selected(view, entries, unnamed)
 
@@ -50,9 +50,12 @@ def get_item(array: Array, key: Any) -> Array:
 @profiled_as("getitem")
 def _element(view: View) -> Array:
     # NumPy returns a single number by value, so later writes must not show through it.
-    element = array_of(copied(view))
-    element._is_element = True
-    return element
+    element = copied(view)
+    element.block.read_only = (
+        "a single element such as x[i] is a copy, so a write to it would be lost; "
+        "x[i, ...] is a view, and x[i].copy() an array of its own"
+    )
+    return array_of(element)
 
 
 @profiled_as("getitem")
@@ -68,10 +71,8 @@ def _selected(view: View, entries: list[Any], unnamed: int) -> Array:
 def set_item(array: Array, key: Any, values: Any) -> None:
     """Broadcast and convert ``values``, and store them. An error leaves the array as it was."""
     view = view_of(array)
-    if is_broadcast(view):
-        raise InvalidValue("the array is broadcast, and so read-only; set x = x.copy() first")
-    if not view.shape:
-        refuse_element("assignment", array)
+    if reason := why_read_only(view):
+        raise ReadOnly(f"the array is read-only: {reason.format(name='x')}")
     if view.dtype.names and isinstance(key, str):
         view, key = field(view, key), Ellipsis
     entries, unnamed, has_arrays = parse(view, key)
@@ -81,9 +82,14 @@ def set_item(array: Array, key: Any, values: Any) -> None:
             store_selected(selection(view, entries, unnamed), source, view)
         return
     target = select(view, entries, unnamed)
-    if type(key) is int and isinstance(source, View) and source.block is view.block:
-        check_swap(array, target, values)
-    _store(target, source)
+    if isinstance(source, View) and source.block is view.block and _is_one_integer(entries):
+        move_row(array, target, values, _store)
+    else:
+        _store(target, source)
+
+
+def _is_one_integer(entries: list[Any]) -> bool:
+    return len(entries) == 1 and type(entries[0]) is int
 
 
 def converted(target: View, values: Any, *, checks_range: bool = False) -> Values:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
 from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.checks import checked_axis
+from pyocl.array._base.checks import checked_axis, integer
 from pyocl.array._base.operands import as_views
 from pyocl.array._manipulation.joining import concat
-from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.errors import InvalidValue
 
 __all__ = ["diff"]
 
@@ -28,10 +28,7 @@ def diff(
 
     ``prepend`` and ``append``, arrays or scalars, first extend ``x`` along that axis.
     """
-    try:
-        order = operator.index(n)
-    except TypeError:
-        raise ArgumentError(f"diff(): 'n' must be an integer, not {n!r}") from None
+    order = integer("diff()", "n", n)
     if order < 0:
         raise InvalidValue(f"diff(): 'n' is {order}; pass 0 or more")
     given = {"prepend": prepend, "x": x, "append": append}

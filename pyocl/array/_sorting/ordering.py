@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import operator
-
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import reshaped
 from pyocl._engines.indexing.gather import Positions, gather
 from pyocl.array._base.array import Array
-from pyocl.array._base.checks import host_array, listed_array
+from pyocl.array._base.checks import checked_axis, host_array, listed_array
 from pyocl.array._base.placement import default_dtype
 from pyocl.array._base.views import other_axes
 from pyocl.errors import ArgumentError
@@ -60,10 +57,7 @@ def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
     check_ordered(function, view)
     if axis is None:
         return reshaped(view, (view.size,)), 0
-    try:
-        axis = normalize_axis_index(operator.index(axis), len(view.shape))
-    except TypeError:
-        raise ArgumentError(f"{function}: axis must be one integer or None, not {axis!r}") from None
+    axis = checked_axis(function, axis, len(view.shape))
     others = other_axes(view, [axis])
     return view if axis == len(others) else view.permuted([*others, axis]), axis
 

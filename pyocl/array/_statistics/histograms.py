@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from functools import cache
 
@@ -20,7 +19,7 @@ from pyocl._engines.sort.histogram import bin_dtype, bin_totals
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values
 from pyocl.array._base.array import Array, array_of, from_host, view_of
-from pyocl.array._base.checks import integers
+from pyocl.array._base.checks import integer, integers
 from pyocl.array._base.operands import as_view, as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
 from pyocl.array._base.views import along, other_axes
@@ -68,9 +67,7 @@ def bincount(
         )
     if len(view.shape) != 1:
         raise InvalidValue(f"bincount(): 'x' must be 1-d, not of shape {view.shape}; use ravel()")
-    if not hasattr(minlength, "__index__"):
-        raise ArgumentError(f"bincount(): minlength must be an integer, not {minlength!r}")
-    if (count := operator.index(minlength)) < 0:
+    if (count := integer("bincount()", "minlength", minlength)) < 0:
         raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
     if not view.size:
         return array_of(bin_totals(view, count, None))
