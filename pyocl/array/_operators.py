@@ -63,9 +63,8 @@ def _unary(ufunc: Any) -> Callable[[Any], Array]:
 
 def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
-        if type(other) is type(self):
-            return ufunc._of_pair(self, other)
-        return NotImplemented if _defers_to(other, method) else ufunc(self, other)
+        defers = type(other) is not type(self) and _defers_to(other, method)
+        return NotImplemented if defers else ufunc(self, other)
 
     return operator
 

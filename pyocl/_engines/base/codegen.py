@@ -56,6 +56,7 @@ class Graph:
         self.pointers = [x.position for x, _ in leaves if x.kind is Leaf.Kind.POINTER]
         self.uses_index = any(x.kind is Leaf.Kind.INDEX for x in found)
         scalars = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.SCALAR}
+        self.scalars, self.scalar_bytes = scalars, sum(max(t.itemsize, 4) for t in scalars.values())
         self._packers = [(at, scalar_packer(dtype)) for at, dtype in scalars.items()]
 
         self.parameters = "".join(f", {value_type(t)} in{at}_" for at, t in scalars.items())

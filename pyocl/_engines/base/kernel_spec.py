@@ -16,8 +16,8 @@ from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.errors import OutOfResources
 
-_SHARED = Path(__file__).parent
-_HEADERS = _SHARED.parents[1] / "include"
+SHARED_FILES = Path(__file__).parent
+_HEADERS = SHARED_FILES.parents[1] / "include"
 
 
 class Kernels(dict[str, Launch]):
@@ -104,7 +104,10 @@ class KernelSpec:
             *["-cl-fp32-correctly-rounded-divide-sqrt"] * stream.traits.rounds_division,
         ]
         while True:
-            text, folders = self.source(stream, size, constants), (self._folder, _SHARED, _HEADERS)
+            text, folders = (
+                self.source(stream, size, constants),
+                (self._folder, SHARED_FILES, _HEADERS),
+            )
             built = Program(text, options, include_dirs=folders, context=queue.context).kernels
             limit = min(each.work_group_info(queue.device).size for each in built.values())
             if size <= limit:

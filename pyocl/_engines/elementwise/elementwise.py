@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pyocl._dtypes import c_name
-from pyocl._engines.base.arithmetic import cast
+from pyocl._engines.base.expression import element
 from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import Shape, View, require_unread
+from pyocl._engines.elementwise.kernel import kernel_storing
 from pyocl._engines.elementwise.old_strided import Variant, cpu_group_size, sweeps
-from pyocl._engines.elementwise.transpose import copy_turned
+from pyocl._engines.elementwise.transpose import copy_transposed
 from pyocl._engines.elementwise.traversal import (
     CPU_MIN_CHUNK,
     GPU_PACK_BYTES,
-    Parameter,
     Role,
     Traversal,
     runs_long_loops,
@@ -101,16 +101,6 @@ class Elementwise(Traversal):
         _, launch, items, group = latest
         launch(items, group, *values)
         return result
-
-    def produce_from_pair(self, a: View, b: View) -> View:
-        """`produce` for two inputs of one shape, which is sooner if it repeats the last launch."""
-        count, launch, items, group = a.stream.latest_launches.get(self) or (-1, None, 0, 0)
-        if launch and count == a.size and a.contiguous and b.contiguous and not a.offset | b.offset:
-            result = View.empty(a.stream, self.parameters[0].dtype, a.shape)
-            address = result.block.address
-            launch(items, group, count, address, 0, a.block.address, 0, b.block.address, 0)
-            return result
-        return self.produce(a, a, b)
 
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
@@ -240,7 +230,7 @@ def assign(target: View, source: View) -> None:
     if not target.size:
         return
     if dtype != source.dtype:
-        _conversion(dtype, source.dtype)(target, source)
+        kernel_storing(element(1, source.dtype), 0, dtype, "astype")(target, source)
     elif target.coincides(source):
         return
     elif target.contiguous and source.contiguous and _are_apart(target, source):
@@ -254,10 +244,10 @@ def assign(target: View, source: View) -> None:
         )
     elif dtype.kind == "V":
         assign(target.as_words(), source.as_words())
-    elif not copy_turned(target, source):
+    elif not copy_transposed(target, source):
         # Elements of one size share their kernels.
         word = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
-        _conversion(word, word)(target, source)
+        kernel_storing(element(1, word), 0, word, "copy")(target, source)
 
 
 def _are_apart(target: View, source: View) -> bool:
@@ -281,10 +271,3 @@ def reshaped(source: View, shape: Shape) -> View:
     """Return the elements in C order in a shape of the same size, copied only if need be."""
     view = source.reshaped(shape)
     return reshaped(copied(source), shape) if view is None else view
-
-
-@cache
-def _conversion(target: np.dtype[Any], source: np.dtype[Any]) -> Elementwise:
-    value = cast("source", source, target)
-    parameters = [Parameter(Role.WRITE, "target", target), Parameter(Role.READ, "source", source)]
-    return Elementwise(parameters, f"target = {value}", vector_body=target == source)

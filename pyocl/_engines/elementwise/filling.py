@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import added, cast, multiplied, real_part
+from pyocl._engines.base.arithmetic import added, multiplied, real_part
+from pyocl._engines.base.expression import INDEX, converted, formula, scalar
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise import overwrite
-from pyocl._engines.elementwise.elementwise import Elementwise, assign
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.kernel import ElementwiseKernel
 
 # A driver's fill needs no build, but Intel's, and NVIDIA's of bytes, are ten times slower.
 KERNEL_FROM_BYTES = 1 << 18
@@ -60,20 +61,17 @@ def fill_ramp(target: View, ramp: Ramp) -> None:
 
 
 @cache
-def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> Elementwise:
+def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> ElementwiseKernel:
     real = c_name(real_part(work))
     position = f"({real})index / ({real})divisor" if divides else f"({real})index"
     if work.kind == "c":
         value = f"{position} * stride + origin"
     else:
         value = added(multiplied(position, "stride", work), "origin", work)
-    body = (
-        f"const {c_name(work)} value = index == 0 ? first : index == pinned_at ? pinned : {value};"
-        f"target = {cast('floor(value)' if floors else 'value', work, target)}"
-    )
-    parameters = [
-        Parameter(Role.WRITE, "target", target),
-        *(Parameter(Role.SCALAR, name, work) for name in ("origin", "stride", "first", "pinned")),
-        *(Parameter(Role.SCALAR, name, np.dtype(np.int64)) for name in ("pinned_at", "divisor")),
-    ]
-    return Elementwise(parameters, body, preamble="#pragma OPENCL FP_CONTRACT OFF")
+    integer = INDEX.dtype
+    dtypes = {"origin": work, "stride": work, "first": work, "pinned": work}
+    dtypes |= {"pinned_at": integer, "divisor": integer}
+    inputs = {name: scalar(at, dtype) for at, (name, dtype) in enumerate(dtypes.items(), 1)}
+    value = f"index == 0 ? first : index == pinned_at ? pinned : {value}"
+    ramp = formula(f"floor({value})" if floors else value, work, index=INDEX, **inputs)
+    return ElementwiseKernel({0: converted(ramp, target)}, name="ramp")

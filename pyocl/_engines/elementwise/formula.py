@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import cast
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.codegen import graph_of
+from pyocl._engines.base.expression import Expression, Node
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._runtime.stream import Stream
 
@@ -48,22 +49,26 @@ def _identity(dtype: DType) -> Formula:
     return Formula((Parameter(Role.READ, "x", dtype),), "x", dtype, is_vector=dtype.kind == "f")
 
 
-@cache
-def storing(
-    formula: Formula, values: tuple[tuple[str, DType], ...], targets: tuple[DType, ...]
-) -> Elementwise:
-    """Return the engine that takes an array for each value, and then the formula's operands.
+def deferred(expression: Expression) -> Deferred:
+    """Return an expression in the form that the reduction engine still takes."""
+    node, operands, shape, stream = expression
+    graph = graph_of(node)
+    chosen = [operands[at] for at in (*graph.arrays, *graph.scalars)]
+    if not graph.arrays:
+        chosen.append(View.empty(stream, canonical("u1"), ()))
+    return Deferred(_formula(node), tuple(chosen), shape, stream)
 
-    Each value is an expression, which may use the formula's statements, and its dtype.
-    """
-    written = [Parameter(Role.WRITE, f"target{at}", dtype) for at, dtype in enumerate(targets)]
-    stores = (
-        f"{target.name} = {cast(value, dtype, target.dtype)};"
-        for target, (value, dtype) in zip(written, values, strict=True)
-    )
-    return Elementwise(
-        [*written, *formula.parameters],
-        " ".join([formula.statements, *stores]),
-        vector_body=formula.is_vector and set(targets) == {formula.dtype},
-        preamble=formula.preamble,
-    )
+
+@cache
+def _formula(node: Node) -> Formula:
+    graph = graph_of(node)
+    parameters = [Parameter(Role.READ, f"in{at}", t) for at, t in graph.arrays.items()]
+    parameters += [Parameter(Role.SCALAR, f"in{at}", t) for at, t in graph.scalars.items()]
+    names = ["index" if graph.uses_index else "0", *(each.name for each in parameters)]
+    text = graph.helpers.replace('#include "half.cl"', "") + graph.function("graph_")
+    text = re.sub(r"vload_half\(0, \(const half \*\)&(in\d+_)\)", r"\1", text)
+    for at, dtype in graph.arrays.items():
+        text = text.replace(f"ushort in{at}_", f"float in{at}_") if dtype.char == "e" else text
+    parameters += [Parameter(Role.READ, "unused", canonical("u1"))] * (not graph.arrays)
+    value, preamble = f"graph_({', '.join(names)})", text.replace("INLINE ", "static inline ")
+    return Formula(tuple(parameters), value, node.dtype, preamble=preamble)

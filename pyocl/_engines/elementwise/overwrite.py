@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.expression import Node, element, formula, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.kernel import ElementwiseKernel, kernel_storing
 
 _WORDS: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -27,30 +27,22 @@ def fill(target: View, value: NDArray[Any], mask: View | None = None) -> None:
     words = View(target.stream, target.block, word, target.shape, target.strides, target.offset)
     bits = int(np.frombuffer(value.tobytes(), word)[0])
     if mask is None:
-        _filler(word)(words, bits)
+        kernel_storing(scalar(1, word), 0, word, "fill")(words, bits)
     else:
-        _chooser(word, Role.SCALAR)(words, mask, bits)
+        _masked(scalar(2, word))(words, mask, bits)
 
 
 def assign_where(target: View, source: View, mask: View) -> None:
     """Copy where ``mask`` is true. All have one shape, and may overlap."""
     words = target.as_words()
-    spread = mask.rearranged(words.shape, (*mask.strides, 0), mask.offset)
-    _chooser(words.dtype, Role.READ)(words, spread, source.as_words())
+    repeated = mask.rearranged(words.shape, (*mask.strides, 0), mask.offset)
+    _masked(element(2, words.dtype))(words, repeated, source.as_words())
 
 
 @cache
-def _filler(word: DType) -> Elementwise:
-    parameters = [Parameter(Role.WRITE, "target", word), Parameter(Role.SCALAR, "value", word)]
-    return Elementwise(parameters, "target = value")
-
-
-@cache
-def _chooser(word: DType, role: Role) -> Elementwise:
-    parameters = [
-        Parameter(Role.UPDATE, "target", word),
-        Parameter(Role.READ, "mask", np.dtype(bool)),
-        Parameter(role, "value", word),
-    ]
+def _masked(value: Node) -> ElementwiseKernel:
+    word, mask = value.dtype, element(1, np.dtype(bool))
     # Arithmetic, because a CPU would mispredict the branch that a choice can become.
-    return Elementwise(parameters, f"target += (value - target) * ({c_name(word)})mask")
+    code = f"old + (value - old) * ({c_name(word)})mask"
+    chosen = formula(code, word, old=element(0, word), mask=mask, value=value)
+    return ElementwiseKernel({0: chosen}, name="masked copy")

@@ -1,6 +1,6 @@
 // Copies a stack of matrices into their transposes, on a CPU. Strides are in bytes.
 //
-// A work-item turns one tile, in squares that fit in vector registers, and collects it in a
+// A work-item transposes one tile, in squares that fit in vector registers, and collects it in a
 // buffer. So each cache line is written whole, however the rows alias.
 
 #define UNROLLED _Pragma("unroll")
@@ -41,7 +41,7 @@ void transpose(long rows, long columns,
         LINE lines[SIDE], mixed[SIDE];
         EACH_LINE lines[line] = *(global const Line *)AT(source, source_column, column + line, row);
         // Interleaving the two halves of a square log2(SIDE) times transposes it.
-        UNROLLED for (int turned = 1; turned < SIDE; turned *= 2) {
+        UNROLLED for (int done = 1; done < SIDE; done *= 2) {
             UNROLLED for (int pair = 0; pair < SIDE / 2; pair++) {
                 mixed[2 * pair] = INTERLEAVED(lines[pair], lines[pair + SIDE / 2], 0);
                 mixed[2 * pair + 1] = INTERLEAVED(lines[pair], lines[pair + SIDE / 2], SIDE / 2);

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.layout import Layout
+from pyocl._engines.base.sizes import runs_long_loops
 from pyocl._engines.base.view import View, require_unread
-from pyocl._engines.elementwise.traversal import runs_long_loops
 
 # Below this count, a kernel of its own takes longer to build than it saves.
-TURNED_FROM = 1 << 16
+TRANSPOSED_FROM = 1 << 16
 TRANSPOSE = KernelSpec(
     __file__, "transpose.cl", constants=("ITEM", "LINE", "SIDE", "TILE"), main="transpose"
 )
@@ -32,11 +32,11 @@ TILINGS = {
 """By item size."""
 
 
-def copy_turned(target: View, source: View) -> bool:
+def copy_transposed(target: View, source: View) -> bool:
     """Enqueue a copy if it transposes large matrices, and return whether it does."""
     stream, itemsize = target.stream, target.dtype.itemsize
     tiling = TILINGS.get(itemsize)
-    if not tiling or target.size < TURNED_FROM or not runs_long_loops(stream.traits):
+    if not tiling or target.size < TRANSPOSED_FROM or not runs_long_loops(stream.traits):
         return False
     layout = Layout.of(target.shape, (target.strides, source.strides))
     if not layout.densest_axis(1) or len(layout.axes) > 3 or target.may_overlap(source):

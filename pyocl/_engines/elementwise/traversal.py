@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,21 +11,22 @@ import numpy as np
 
 from pyocl._dtypes import c_name
 from pyocl._engines.base.arithmetic import working_dtype, zero_or_one
+from pyocl._engines.base.codegen import scalar_packer
+from pyocl._engines.base.sizes import (
+    CPU_CHUNKS_PER_UNIT,
+    CPU_MIN_CHUNK,
+    CPU_PACK_BYTES,
+    GPU_PACK_BYTES,
+    MAX_LANES,
+    runs_long_loops,  # noqa: F401
+)
 from pyocl._engines.base.source import read_beside, specialise
 from pyocl._engines.base.view import View, merge_axes
 from pyocl._runtime.stream import Launch, Stream
 from pyocl._runtime.traits import Traits
 
-# The widest load of a GPU thread, and a cache line of a CPU.
-GPU_PACK_BYTES = 16
-CPU_PACK_BYTES = 64
-MAX_LANES = 16
 # Elements per GPU work-item when they cannot be loaded in packs.
 GPU_STRIDED_ELEMENTS = 4
-# Less work than this does not pay for waking another core.
-CPU_MIN_CHUNK = 1 << 14
-# Several chunks per core even out cores that are busy with something else.
-CPU_CHUNKS_PER_UNIT = 16
 
 
 class Role(enum.Enum):
@@ -63,23 +64,6 @@ class Plan(NamedTuple):
     values: list[Any]
     """The kernel's ``PARAMETERS``, which end with ``pointer_values``."""
     pointer_values: list[int]
-
-
-def runs_long_loops(traits: Traits) -> bool:
-    """A CPU driver that limits loops is a GPU's in disguise, and wants short work-items too."""
-    return traits.is_cpu and traits.max_loop_steps > 1 << 32
-
-
-def scalar_packer(dtype: np.dtype[Any]) -> Callable[[Any], Any]:
-    """Return what turns a number into the launch's value for a scalar of ``dtype``."""
-    if dtype.kind == "c":
-        return lambda value: dtype.type(value).tobytes()
-    if dtype.char == "e":
-        return lambda value: float(np.float16(value))
-    if dtype.char == "f":
-        # A launch refuses a float that overflows, where NumPy warns and takes infinity.
-        return lambda value: value if -1e38 < float(value) < 1e38 else np.float32(value)
-    return {"b": bool, "f": float}.get(dtype.kind, int)
 
 
 def pack_type(dtype: np.dtype[Any], lanes: int) -> str:

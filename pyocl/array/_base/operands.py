@@ -38,12 +38,12 @@ class Traced:
 
     __slots__ = ()
 
-    def _apply(self, operation: Any, *operands: Any) -> Any:
+    def record_operation(self, name: str, resolve: Any, operands: Any) -> Any:
         """Record an elementwise operation, of whose operands this is one."""
         raise NotImplementedError
 
-    def _reduce(self, function: Callable[..., Array], **options: Any) -> Any:
-        """Record that the result is ``function(elements, **options)``, for `Deferred` elements."""
+    def record_reduction(self, function: Callable[..., Array], **options: Any) -> Any:
+        """Record that the result is ``function(elements, **options)``, for an `Expression`."""
         raise NotImplementedError
 
 

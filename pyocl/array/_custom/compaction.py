@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from numpy.typing import ArrayLike
 
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.formula import Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.compaction import compacted
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views
@@ -31,9 +29,9 @@ def compact(
         if not isinstance(preamble, str):
             raise ArgumentError(f"compact(): 'preamble' must be a str, not {preamble!r}")
         condition = _condition(keep, preamble)
-        elements = condition.defer("compact()", (array_of(view),), {})
+        elements = condition.expression("compact()", (array_of(view),), {})
         with condition.blamed(elements):
-            mask = _masking(elements.formula).produce(view, *elements.operands)
+            mask = evaluated(elements)
         return array_of(compacted(view, mask))
     if preamble:
         raise ArgumentError("compact(): 'preamble' serves a C expression, but 'keep' is a mask")
@@ -55,9 +53,3 @@ def compact(
 @lru_cache(maxsize=256)
 def _condition(expression: str, preamble: str) -> UserFormula:
     return UserFormula("T x", "bool", expression, preamble, builder="compact()")
-
-
-@cache
-def _masking(formula: Formula) -> Elementwise:
-    parameters = [Parameter(Role.WRITE, "kept", formula.dtype), *formula.parameters]
-    return Elementwise(parameters, f"kept = {formula.value}", preamble=formula.preamble)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.formula import storing
+from pyocl._core.queues.titles import profiled_as
+from pyocl._engines.elementwise.kernel import evaluated
 from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import checked_out
 from pyocl.array._custom.formula import UserFormula
@@ -31,17 +31,14 @@ def elementwise(
     """
     user = UserFormula(inputs, result, expression, preamble, builder=_NAME)
 
+    @profiled_as(user.__name__)
     def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
-        elements = user.defer(_NAME, args, kwargs, stream_among(out))
-        formula, operands, shape, stream = elements
-        if out is None:
-            target = View.empty(stream, formula.dtype, shape)
-        else:
-            shape = stretched(shape, out)
-            operands = tuple(x.broadcast(shape) if type(x) is View else x for x in operands)
-            target = checked_out(_NAME, out, shape, formula.dtype, stream)
+        elements, target = user.expression(_NAME, args, kwargs, stream_among(out)), None
+        if out is not None:
+            shape = stretched(elements.shape, out)
+            target = checked_out(_NAME, out, shape, elements.dtype, elements.stream)
         with user.blamed(elements):
-            storing(formula, ((formula.value, formula.dtype),), (target.dtype,))(target, *operands)
+            target = evaluated(elements, target)
         return array_of(target) if out is None else out
 
     return apply

@@ -12,10 +12,18 @@ import numpy as np
 from pyocl._core.kernels.program import Program
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import cast, value_type, working_dtype
-from pyocl._engines.base.source import specialise
+from pyocl._engines.base.expression import (
+    INDEX,
+    Expression,
+    Function,
+    Node,
+    converted,
+    element,
+    node,
+    scalar,
+)
+from pyocl._engines.base.kernel_spec import SHARED_FILES
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.formula import Deferred, Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._base.array import stream_among
 from pyocl.array._base.checks import check_same_queue, element_dtype
@@ -25,14 +33,15 @@ from pyocl.array._custom import c_text as _user_text
 from pyocl.array._custom.types import declarations, type_named
 from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
-NUMBERS = (bool, int, float, complex, np.number, np.bool_)
+_HEADING = '#include "half.cl"\n'
+_NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 
 
 class UserFormula:
     """A C expression of declared inputs, in which ``T`` is the common dtype of those so declared.
 
-    ``functions`` holds further expressions, as ``{"combine": ("a b", "a + b")}``. The preamble of
-    a formula then defines ``user_combine_(a, b)``, whose parameters and result have its dtype.
+    ``functions`` holds further expressions, as ``{"combine": ("a b", "a + b")}``. The helpers of
+    the node then define ``user_combine_(a, b)``, whose parameters and result have its dtype.
     """
 
     def __init__(
@@ -64,17 +73,17 @@ class UserFormula:
             self._signature = inspect.Signature([inspect.Parameter(n, kind) for n in self._inputs])
         except ValueError as error:
             raise InvalidValue(f"{builder}: {error}; rename that input") from None
-        self._formulas: dict[tuple[Any, ...], tuple[Formula, list[DType]]] = {}
-        self._common: dict[Formula, DType | None] = {}
+        self._nodes: dict[tuple[Any, ...], tuple[Node, list[DType]]] = {}
+        self._common: dict[Node, DType | None] = {}
 
-    def defer(
+    def expression(
         self,
         function: str,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         home: Stream | None = None,
-    ) -> Deferred:
-        """Return the elements for one call's operands. Their ``formula.dtype`` is the result's.
+    ) -> Expression:
+        """Return the elements for one call's operands.
 
         They are on the stream of the arrays among the operands, or else on ``home``.
         """
@@ -95,28 +104,30 @@ class UserFormula:
         )
         kinds = [(each.dtype,) if type(each) is View else type(each) for each in operands]
         key = (stream.traits.has_fp64, *kinds)
-        if key not in self._formulas:
-            self._formulas[key] = self._specialised(function, operands, stream)
-        formula, dtypes = self._formulas[key]
+        if key not in self._nodes:
+            self._nodes[key] = self._specialised(function, operands, stream)
+        value, dtypes = self._nodes[key]
         for at, name in enumerate(self._inputs):
             if type(operands[at]) is not View:
                 operands[at] = _number(function, name, operands[at], dtypes[at])
-        if len(formula.parameters) > len(operands):
-            operands.append(View.empty(stream, canonical("u1"), ()))
-        return Deferred(formula, tuple(operands), shape, stream)
+        return Expression(value, tuple(operands), shape, stream)
 
     @contextlib.contextmanager
-    def blamed(self, elements: Deferred) -> Iterator[None]:
+    def blamed(self, elements: Expression) -> Iterator[None]:
         """Have a failed build of a kernel for ``elements`` point into the user's own text."""
         try:
             yield
         except BuildError:
             includes = {role: f'#include "{role}"' for role in self._texts}
-            source = specialise({}, self._program(self._common[elements.formula], includes))
+            source = _HEADING + self._program(self._common[elements.node], includes)
             headers = {role: f"{text}\n" for role, text in self._texts.items()}
             try:
                 Program.compile(
-                    source, "-w", headers=headers, context=elements.stream.queue.context
+                    source,
+                    "-w",
+                    headers=headers,
+                    include_dirs=[SHARED_FILES],
+                    context=elements.stream.queue.context,
                 )
             except BuildError as error:
                 raise error from None
@@ -124,7 +135,7 @@ class UserFormula:
 
     def _specialised(
         self, function: str, operands: Sequence[Any], stream: Stream
-    ) -> tuple[Formula, list[DType]]:
+    ) -> tuple[Node, list[DType]]:
         given = [each.dtype if type(each) is View else each for each in operands]
         for name, kind in zip(self._inputs, given, strict=True):
             if isinstance(kind, np.dtype) and kind.kind == "V":
@@ -132,7 +143,7 @@ class UserFormula:
         generic = [k for k, d in zip(given, self._inputs.values(), strict=True) if d is None]
         common = default_dtype(canonical(np.result_type(*generic)), stream) if generic else None
         dtypes = [element_dtype(_resolved(d, common), stream) for d in self._inputs.values()]
-        parameters, values = [], []
+        inputs = []
         for at, (name, kind, dtype) in enumerate(zip(self._inputs, given, dtypes, strict=True)):
             is_array = isinstance(kind, np.dtype)
             number_type: Any = type(kind)
@@ -144,22 +155,15 @@ class UserFormula:
                     raise ArgumentError(
                         f"{function}: '{name}' is declared as {dtype}, but is {what}; pass {fix}"
                     )
-            held = kind if isinstance(kind, np.dtype) else dtype
-            parameters.append(Parameter(Role.READ if is_array else Role.SCALAR, f"in{at}", held))
-            values.append(cast(f"in{at}", held, dtype))
-        if all(parameter.role is Role.SCALAR for parameter in parameters):
-            parameters.append(Parameter(Role.READ, "unused", canonical("u1")))
-        result = element_dtype(_resolved(self._result, common), stream)
-        if self._uses_index():
-            values.append("index")
-        formula = Formula(
-            tuple(parameters),
-            f"user_expression_({', '.join(values)})",
-            result,
-            preamble=_user_text.isolated(self._program(common, self._code)),
-        )
-        self._common[formula] = common
-        return formula, dtypes
+            inputs.append(converted(element(at, source), dtype) if is_array else scalar(at, dtype))
+        inputs += [INDEX] * self._uses_index()
+        names = tuple(f"x{at}_" for at in range(len(inputs)))
+        call = f"user_expression_({', '.join(names)})"
+        helpers = (_user_text.isolated(self._program(common, self._code)),)
+        user = Function(self.__name__, names, call, helpers=helpers, may_contract=True)
+        value = node(user, element_dtype(_resolved(self._result, common), stream), *inputs)
+        self._common[value] = common
+        return value, dtypes
 
     def _uses_index(self) -> bool:
         return "index" not in self._inputs and any("index" in c for c in self._code.values())
@@ -186,7 +190,7 @@ def _broadcast_operands(
     views = {
         name: as_view(function, each, stream)
         for name, each in given.items()
-        if not isinstance(each, NUMBERS)
+        if not isinstance(each, _NUMBERS)
     }
     if views:
         check_same_queue(function, **views)

@@ -11,14 +11,17 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from pyocl._core.memory.operand import detours
-from pyocl._engines.base.view import Shape, View, unread
+from pyocl._core.queues.titles import profiled_as
+from pyocl._engines.base.codegen import graph_of
+from pyocl._engines.base.expression import Expression, Node, converted
+from pyocl._engines.base.view import View, unread
 from pyocl._engines.elementwise.elementwise import assign
-from pyocl._engines.elementwise.formula import Deferred
+from pyocl._engines.elementwise.formula import deferred
+from pyocl._engines.elementwise.kernel import ElementwiseKernel
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import Array, stream_among, view_of
 from pyocl.array._base.operands import checked_out, delivered
-from pyocl.array._custom.fused_kernels import engine_for, formula_for
-from pyocl.array._custom.tracing import StandIn, Trace, running
+from pyocl.array._custom.tracing import Trace, TracedArray, running
 from pyocl.array._math.operation import is_number
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -60,14 +63,16 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
         def blend(x, y, weight=0.5):
             return weight * x + (1 - weight) * y
 
-    Its Python code runs at every call, on stand-ins for the arrays. Numbers reach it as they are,
-    and become the kernel's arguments. The call also takes ``out=``: an array, or a tuple of them.
+    Its Python code runs at every call, on arrays without values. Numbers reach it as they are, and
+    become the kernel's arguments. The call also takes ``out=``: an array, or a tuple of them.
     """
     if not callable(function):
         raise ArgumentError(f"fuse() takes a function, not {function!r}; write @xp.fuse above one")
-    name = f"{getattr(function, '__name__', 'the function')}()"
+    title = getattr(function, "__name__", "the function")
+    name = f"{title}()"
     has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
 
+    @profiled_as(title)
     @functools.wraps(function)
     def fused(*args: Any, **kwargs: Any) -> Any:
         out = None if has_own_out else kwargs.pop("out", None)
@@ -116,14 +121,14 @@ def _traced_call(
 ) -> Any:
     def traced(value: object) -> object:
         is_array = isinstance(value, Array) or (isinstance(value, np.ndarray) and value.ndim)
-        return trace.stand_in(value) if is_array else value
+        return trace.traced(value) if is_array else value
 
     return function(*map(traced, args), **{key: traced(value) for key, value in kwargs.items()})
 
 
 def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
     for value in values:
-        if type(value) is StandIn:
+        if type(value) is TracedArray:
             value._require_running()
             if value._reduction and len(values) > 1:
                 raise trace.refusal(
@@ -148,29 +153,31 @@ def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
 
 
 def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | None]) -> list[Any]:
-    """Enqueue the kernel, and return ``values`` with arrays in place of the stand-ins."""
-    if values and type(values[0]) is StandIn and values[0]._reduction:
+    """Enqueue the kernel, and return ``values`` with arrays in place of the traced ones."""
+    if values and type(values[0]) is TracedArray and values[0]._reduction:
         reduce, options, shape = values[0]._reduction
-        formula, leaves = formula_for(tuple(trace.steps), (values[0]._step,))
-        elements = Deferred(formula, tuple(_operands(trace, leaves, shape, 2)), shape, trace.stream)
-        result = reduce(elements, **options)
+        _check_arguments(trace, (values[0]._node,), 2)
+        operands = tuple(x.broadcast(shape) if type(x) is View else x for x in trace.operands)
+        result = reduce(
+            deferred(Expression(values[0]._node, operands, shape, trace.stream)), **options
+        )
         return [
             result if outputs[0] is None else delivered(trace.name, view_of(result), outputs[0])
         ]
 
-    results, steps = [], []
+    results, nodes = [], []
     targets: list[View] = []
     late: list[tuple[View, View]] = []
     for value, out in zip(values, outputs, strict=True):
-        if type(value) is not StandIn and out is None:
+        if type(value) is not TracedArray and out is None:
             results.append(value)
             continue
-        each = value if type(value) is StandIn else trace.stand_in(value)
-        if out is None and each._step in trace.operands:
-            results.append(each._around(trace.operands[each._step]))
+        each = value if type(value) is TracedArray else trace.traced(value)
+        if out is None and (stored := each._stored):
+            results.append(each._as_array(stored))
             continue
         if out is None:
-            out = each._around(View.empty(trace.stream, each.dtype, each.shape))
+            out = each._as_array(View.empty(trace.stream, each.dtype, each.shape))
         else:
             checked_out(trace.name, out, each.shape, each.dtype, trace.stream)
         if targets and each.shape != targets[0].shape:
@@ -185,27 +192,26 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
             target = View.empty(trace.stream, target.dtype, target.shape)
             late.append((view_of(out), target))
         targets.append(target)
-        steps.append(each._step)
+        nodes.append(converted(each._node, target.dtype))
     if targets:
-        dtypes = tuple([target.dtype for target in targets])
-        engine, leaves = engine_for(tuple(trace.steps), tuple(steps), dtypes)
-        engine(*targets, *_operands(trace, leaves, targets[0].shape, len(targets)))
+        _check_arguments(trace, nodes, len(nodes))
+        _kernel(len(trace.operands), *nodes)(*trace.operands, *targets)
     for target, source in late:
         assign(target, source)
     return results
 
 
-def _operands(trace: Trace, leaves: Sequence[int], shape: Shape, outputs: int) -> list[Any]:
-    operands, nbytes = [], _ENGINE_BYTES + outputs * _BYTES_PER_ARRAY
-    for at in leaves:
-        operand = trace.operands[at]
-        is_array = type(operand) is View
-        operands.append(operand.broadcast(shape) if is_array else operand)
-        nbytes += _BYTES_PER_ARRAY if is_array else max(trace.steps[at].dtype.itemsize, 4)
+@functools.lru_cache(maxsize=1024)
+def _kernel(first_position: int, *outputs: Node) -> ElementwiseKernel:
+    return ElementwiseKernel(dict(enumerate(outputs, first_position)))
+
+
+def _check_arguments(trace: Trace, nodes: Sequence[Node], outputs: int) -> None:
+    graph = graph_of(*nodes)
+    nbytes = _ENGINE_BYTES + (outputs + len(graph.arrays)) * _BYTES_PER_ARRAY + graph.scalar_bytes
     if nbytes > _ARGUMENT_BYTES and nbytes > (most := trace.stream.queue.device.max_parameter_size):
         raise trace.refusal(
-            f"its {len(leaves)} arrays and numbers take about {nbytes} bytes, and a kernel on this "
-            f"device at most {most}",
+            f"its {len(graph.arrays) + len(graph.scalars)} arrays and numbers take about {nbytes} "
+            f"bytes, and a kernel on this device at most {most}",
             "split it into several functions",
         )
-    return operands

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
+from pyocl._engines.elementwise.formula import deferred
 from pyocl._engines.reduce import operations as folds
 from pyocl._engines.reduce.reduce import folded
 from pyocl.array._base.array import Array
@@ -35,6 +37,7 @@ def reduction(
     )
     is_sum = "".join(combine.split()) in ("a+b", "b+a") and neutral.strip() in _ZEROS
 
+    @profiled_as(user.__name__)
     def reduce(
         *args: Any,
         axis: Axes = None,
@@ -42,14 +45,16 @@ def reduction(
         out: Array | None = None,
         **kwargs: Any,
     ) -> Array:
-        elements = user.defer("reduction()", args, kwargs)
-        axes, dtype = axes_of("reduction()", axis, elements.shape), elements.formula.dtype
+        elements = user.expression("reduction()", args, kwargs)
+        axes, dtype = axes_of("reduction()", axis, elements.shape), elements.dtype
         if is_sum:
             fold = folds.total(dtype)
         else:
             functions = "user_combine_(a, b)", "user_neutral_()"
             fold = folds.Fold(dtype, working_dtype(dtype), dtype, *functions, is_vector=False)
         with user.blamed(elements):
-            return delivered("reduction()", folded(fold, elements, axes, keepdims=keepdims), out)
+            return delivered(
+                "reduction()", folded(fold, deferred(elements), axes, keepdims=keepdims), out
+            )
 
     return reduce

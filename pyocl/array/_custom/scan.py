@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.base.expression import INDEX, Expression, Function, element, node, scalar
-from pyocl._engines.elementwise.formula import Deferred
-from pyocl._engines.elementwise.traversal import Role
+from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.scan.scan import Monoid
 from pyocl.array._base.array import Array
 from pyocl.array._custom.formula import UserFormula
@@ -24,6 +23,7 @@ class Scan:
         self._formula = formula
         self._text = text
         self.__name__ = formula.__name__
+        self._scanned = profiled_as(self.__name__)(scanned)
 
     def __call__(
         self,
@@ -38,25 +38,17 @@ class Scan:
 
         Unless ``inclusive``, each leaves out its own element, and the first is the neutral one.
         """
-        elements = self._formula.defer("scan()", args, kwargs)
-        dtype, preamble = elements.formula.dtype, elements.formula.preamble
+        elements = self._formula.expression("scan()", args, kwargs)
+        dtype, preamble = elements.dtype, graph_of(elements.node).helpers
         monoid = Monoid(working_dtype(dtype), "user_combine_(a, b)", "user_neutral_()", preamble)
         with self._formula.blamed(elements):
-            return scanned("scan()", monoid, _expression(elements), dtype, axis, out, inclusive)
+            return self._scanned("scan()", monoid, elements, dtype, axis, out, inclusive)
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a scan cannot be copied or pickled; make another with xp.scan")
 
     def __repr__(self) -> str:
         return f"<scan {self._text}>"
-
-
-def _expression(elements: Deferred) -> Expression:
-    code, inputs = elements.formula, {"index": INDEX}
-    for at, each in enumerate(code.parameters):
-        inputs[each.name] = (scalar if each.role is Role.SCALAR else element)(at, each.dtype)
-    function = Function("scan", (*inputs,), code.value, helpers=(code.preamble,), may_contract=True)
-    return Expression(node(function, code.dtype, *inputs.values()), *elements[1:])
 
 
 def scan(

@@ -1,9 +1,9 @@
-"""What stands in for arrays while a fused function runs, and the record that they keep."""
+"""The arrays that a fused function runs on, which build an expression graph."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
@@ -11,108 +11,96 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._core.devices.device import Device
-from pyocl._dtypes import DType
+from pyocl._engines.base.expression import Leaf, Node, element, scalar
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
-from pyocl._engines.elementwise.traversal import Role
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, array_of, container_of, view_of
 from pyocl.array._base.checks import element_dtype, refuse_keywords
 from pyocl.array._base.interface import NumPyMethods, Operators
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.array._base.placement import device_of
-from pyocl.array._custom.fused_kernels import Step
 from pyocl.array._indexing.selection import unrepeated
 from pyocl.array._math import composite, data_types, functions
-from pyocl.array._math.operation import Operation, is_number, kind_of
+from pyocl.array._math.operation import Resolution, broadcast_shape, is_number, kind_of
 from pyocl.errors import ArgumentError, InvalidValue
 
 running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)
 
 
 class Trace:
-    """The steps of one call."""
+    """The operands of one call, which the leaves of its graph refer to."""
 
     def __init__(self, name: str, stream: Stream) -> None:
         self.name, self.stream = name, stream
-        self.steps: list[Step] = []
-        self.operands: dict[int, Any] = {}
-        """The view or the number behind each step that is no operation."""
+        self.operands: list[Any] = []
         self.views: list[View] = []
-        self._stand_ins: dict[tuple[View, bool], StandIn] = {}
+        self._arrays: dict[tuple[View, bool], TracedArray] = {}
 
-    def stand_in(self, data: object) -> StandIn:
-        """Return what stands in for an array, or for host data, which is uploaded."""
+    def traced(self, data: object) -> TracedArray:
+        """Return the traced form of an array, or of host data, which is uploaded."""
         view = as_view(self.name, data, self.stream)
         key = (view, isinstance(data, Array) and data._is_scalar)
-        if key not in self._stand_ins:
+        if key not in self._arrays:
             if view.stream is not self.stream:
                 raise ArgumentError(
                     f"{self.name}: one array belongs to {view.stream.queue!r}, but another to "
                     f"{self.stream.queue!r}; move one with cl.asarray(x, queue=y.queue)"
                 )
             self.views.append(view)
-            step = self._add(Step(view.dtype, Role.READ), view)
-            self._stand_ins[key] = StandIn(self, step, view.dtype, view.shape, is_shared=True)
-            self._stand_ins[key]._is_container = not key[1]
-        return self._stand_ins[key]
+            leaf = element(self._added(view), view.dtype)
+            array = self._arrays[key] = TracedArray(self, leaf, view.shape)
+            array._is_shared, array._is_container = True, not key[1]
+        return self._arrays[key]
 
-    def _captured(self, data: object) -> StandIn:
-        """Like `stand_in`, but with a copy of memory that others can write to unseen."""
+    def _captured(self, data: object) -> TracedArray:
+        """Like `traced`, but with a copy of memory that others can write to unseen."""
         if isinstance(data, Array) and data._has_other_writers:
             view = view_of(data)
             data = container_of(copied(unrepeated(view)).broadcast(view.shape), data)
-        return self.stand_in(data)
+        return self.traced(data)
 
-    def record(self, operation: Operation, given: tuple[Any, ...]) -> StandIn:
-        operands, kinds, shape = [], [], None
+    def record(
+        self, name: str, resolve: Callable[..., Resolution], given: Sequence[Any]
+    ) -> TracedArray:
+        operands, kinds = [], []
+        shape: Shape = ()
         for each in given:
-            if type(each) is not StandIn and is_number(each):
+            if type(each) is not TracedArray and is_number(each):
                 operands.append(each)
                 kinds.append(kind_of(each))
                 continue
-            array = each if isinstance(each, StandIn) else self._captured(each)
-            array._require_elements(operation.__name__)
-            operands.append(array)
+            array = each if type(each) is TracedArray else self._captured(each)
+            array._require_elements(name)
+            operands.append(array._node)
             kinds.append(array.dtype)
-            is_same = shape is None or shape == array.shape
-            shape = array.shape if is_same else self._broadcast(operation, shape, array.shape)
-        resolution = operation._resolve(kinds, self.stream)
-        steps = [
-            each._step
-            if type(each) is StandIn
-            else self._add(Step(resolution.inputs[at], Role.SCALAR), resolution.scalar(at, each))
-            for at, each in enumerate(operands)
-        ]
-        self.steps.append(Step(resolution.result, resolution, tuple(steps)))
-        return StandIn(self, len(self.steps) - 1, resolution.result, shape or ())
+            if shape and shape != array.shape:
+                shape = broadcast_shape(f"{self.name}: in {name}", [shape, array.shape])
+            else:
+                shape = array.shape
+        resolution = resolve(kinds, self.stream)
+        for at, each in enumerate(operands):
+            if type(each) is not Node:
+                position = self._added(resolution.number(at, each))
+                operands[at] = scalar(position, resolution.inputs[at])
+        return TracedArray(self, resolution.node(operands), shape)
 
     def close(self) -> None:
-        """Let go of the arrays now. The stand-ins refer back here, which would delay that."""
-        self._stand_ins.clear()
+        """Let go of the arrays now. The traced ones refer back here, which would delay that."""
+        self._arrays.clear()
         self.operands.clear()
         self.views.clear()
 
     def refusal(self, what: str, advice: str) -> ArgumentError:
         return ArgumentError(f"{self.name} cannot be fused: {what}; {advice}")
 
-    def _add(self, step: Step, operand: object) -> int:
-        self.operands[len(self.steps)] = operand
-        self.steps.append(step)
-        return len(self.steps) - 1
-
-    def _broadcast(self, operation: Operation, first: Any, second: Shape) -> Shape:
-        try:
-            return np.broadcast_shapes(first, second)
-        except ValueError:
-            raise InvalidValue(
-                f"{self.name}: in {operation.__name__}, shapes {first} and {second} do not "
-                "broadcast; counting from the last axis, extents must be equal or 1"
-            ) from None
+    def _added(self, operand: object) -> int:
+        self.operands.append(operand)
+        return len(self.operands) - 1
 
 
 def _refused(what: str, advice: str) -> Any:
-    def method(self: StandIn, *args: object, **kwargs: object) -> NoReturn:
+    def method(self: TracedArray, *args: object, **kwargs: object) -> NoReturn:
         self._require_running()
         raise self._trace.refusal(what, advice)
 
@@ -120,8 +108,8 @@ def _refused(what: str, advice: str) -> Any:
 
 
 def _in_place(name: str) -> Any:
-    def operator(self: StandIn, other: object) -> StandIn:
-        result: StandIn = getattr(functions, name)(self, other)
+    def operator(self: TracedArray, other: object) -> TracedArray:
+        result: TracedArray = getattr(functions, name)(self, other)
         if self._is_scalar:
             return result  # other names keep the old value
         if self._is_shared:
@@ -136,7 +124,7 @@ def _in_place(name: str) -> Any:
                 f"{name}: the result is {result.dtype}, which does not fit in an array of "
                 f"{self.dtype}; write x = x + y, or convert the operands with astype()"
             )
-        self._step = result.astype(self.dtype, copy=False)._step
+        self._node = result.astype(self.dtype, copy=False)._node
         return self
 
     return operator
@@ -145,26 +133,24 @@ def _in_place(name: str) -> Any:
 _OUTSIDE = "do that outside the function, and pass the result in"
 
 
-class StandIn(Operators, NumPyMethods, Traced):
+class TracedArray(Operators, NumPyMethods, Traced):
     """An array with a dtype and a shape, whose elements the kernel has yet to compute."""
 
-    __slots__ = ("_is_container", "_is_shared", "_reduction", "_step", "_trace", "dtype", "shape")
+    __slots__ = ("_is_container", "_is_shared", "_node", "_reduction", "_trace", "dtype", "shape")
 
-    def __init__(
-        self, trace: Trace, step: int, dtype: DType, shape: Shape, *, is_shared: bool = False
-    ) -> None:
-        self._trace, self._step, self.dtype, self.shape = trace, step, dtype, shape
-        self._is_shared = is_shared
+    def __init__(self, trace: Trace, node: Node, shape: Shape) -> None:
+        self._trace, self._node, self.dtype, self.shape = trace, node, node.dtype, shape
+        self._is_shared = False
         """Whether, unfused, another array would have the same memory."""
         self._is_container = False
         self._reduction: tuple[Callable[..., Array], dict[str, Any], Shape] | None = None
 
-    def _apply(self, operation: Operation, *operands: Any) -> StandIn:
-        result = self._trace.record(operation, operands)
-        if operation.__name__ in ("real", "imag"):
+    def record_operation(self, name: str, resolve: Any, operands: Any) -> TracedArray:
+        result = self._trace.record(name, resolve, operands)
+        if name in ("real", "imag"):
             self._is_shared = result._is_shared = True
-        keeps_kind = operation.__name__ in ("real", "imag", "astype")
-        result._is_container = self._is_container if keeps_kind else operation.__name__ == "where"
+        keeps_kind = name in ("real", "imag", "astype")
+        result._is_container = self._is_container if keeps_kind else name == "where"
         return result
 
     @property
@@ -172,18 +158,24 @@ class StandIn(Operators, NumPyMethods, Traced):
         """As for `Array`."""
         return not (self.shape or self._is_container)
 
-    def _around(self, view: View) -> Array:
-        """Return the array that this stands in for, once ``view`` has its elements."""
+    @property
+    def _stored(self) -> View | None:
+        """The view that already has these elements, if no operation has made them."""
+        leaf = self._node.operation
+        return self._trace.operands[leaf.position] if isinstance(leaf, Leaf) else None
+
+    def _as_array(self, view: View) -> Array:
+        """Return the array that the function returns for this, once ``view`` has its elements."""
         return array_of(view) if self._is_scalar else container_of(view)
 
-    def _reduce(self, function: Callable[..., Array], **options: Any) -> StandIn:
+    def record_reduction(self, function: Callable[..., Array], **options: Any) -> TracedArray:
         self._require_elements(function.__name__)
         if options.get("out") is not None:
             raise self._trace.refusal(
                 f"it calls {function.__name__} with out=",
                 "return the reduction, and pass out= to the fused function",
             )
-        result = StandIn(self._trace, self._step, self.dtype, self.shape)
+        result = TracedArray(self._trace, self._node, self.shape)
         result._reduction = function, options, self.shape
         # Only the reduction knows these, so asking for one ends in `__getattr__`.
         del result.dtype, result.shape

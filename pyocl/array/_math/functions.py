@@ -110,11 +110,6 @@ def _wrapping(operator: str) -> str:
     return f"($T)(($WORD)$a {operator} ($WORD)$b)"
 
 
-def _two_vectors(name: str) -> str:
-    # These functions take no scalar beside a vector. A selection widens one, and costs nothing.
-    return f"{name}($a < $b ? $a : $a, $a < $b ? $b : $b)"
-
-
 def _builtin(name: str, ufunc: np.ufunc, doc: str, for_complex: str | None = None) -> Unary:
     """Return a function that OpenCL C has for real numbers, and complex_math.cl for complex."""
     return Unary(name, ufunc, doc, f=Lengthy(f"{name}($a)"), c=for_complex or f"F({name})($a)")
@@ -176,7 +171,7 @@ fmod = Binary(
     np.fmod,
     "C's remainder, which has the sign of x1.",
     iu="F(fmod)($a, $b)",
-    f=Lengthy(_two_vectors("fmod")),
+    f=Lengthy("fmod($a, $b)"),
 )
 pow = Power(
     "pow",
@@ -188,7 +183,7 @@ pow = Power(
         -1: {"f": Vector("1 / $a"), "c": "F(reciprocal)($a)"},
     },
     iuc="F(pow)($a, $b)",
-    f=Lengthy(_two_vectors("pow")),
+    f=Lengthy("pow($a, $b)"),
 )
 negative = Unary("negative", np.negative, "-x.", iu=_NEGATED, fc=Vector("-$a"))
 positive = Unary("positive", np.positive, "+x.", iufc=Vector("$a"))
@@ -232,7 +227,7 @@ reciprocal = Unary(
 sqrt = Unary("sqrt", np.sqrt, "The principal square root.", f=Vector("sqrt($a)"), c="F(sqrt)($a)")
 cbrt = _builtin("cbrt", np.cbrt, "The real cube root.")
 hypot = Binary(
-    "hypot", np.hypot, "sqrt(x1**2 + x2**2), without overflow.", f=Lengthy(_two_vectors("hypot"))
+    "hypot", np.hypot, "sqrt(x1**2 + x2**2), without overflow.", f=Lengthy("hypot($a, $b)")
 )
 maximum = _extreme("maximum", np.maximum, "The larger, or NaN if either is.", ">=", "$a")
 minimum = _extreme("minimum", np.minimum, "The smaller, or NaN if either is.", "<=", "$a")
@@ -251,16 +246,14 @@ logaddexp = Binary(
     "logaddexp", np.logaddexp, "log(exp(x1) + exp(x2)), without overflow.", f="F(logaddexp)($a, $b)"
 )
 
-# Trigonometry. Swapping a complex number's parts turns a hyperbolic function into its twin.
+# Trigonometry. Swapping a complex number's parts turns a hyperbolic function into a circular one.
 sin = OfAngle("sin", np.sin, "The sine.", f=Lengthy("sin($a)"), c="F(sinh)($a.yx).yx")
 cos = OfAngle("cos", np.cos, "The cosine.", f=Lengthy("cos($a)"), c="F(cos)($a)")
 tan = OfAngle("tan", np.tan, "The tangent.", f=Lengthy("tan($a)"), c="F(tanh)($a.yx).yx")
 asin = _builtin("asin", np.arcsin, "The inverse sine.")
 acos = _builtin("acos", np.arccos, "The inverse cosine.")
 atan = _builtin("atan", np.arctan, "The inverse tangent.", "F(atanh)($a.yx).yx")
-atan2 = Binary(
-    "atan2", np.arctan2, "The angle of the point (x2, x1).", f=Lengthy(_two_vectors("atan2"))
-)
+atan2 = Binary("atan2", np.arctan2, "The angle of the point (x2, x1).", f=Lengthy("atan2($a, $b)"))
 sinh = _builtin("sinh", np.sinh, "The hyperbolic sine.")
 cosh = _builtin("cosh", np.cosh, "The hyperbolic cosine.")
 tanh = _builtin("tanh", np.tanh, "The hyperbolic tangent.")
@@ -275,16 +268,14 @@ ceil = _rounding("ceil", np.ceil, "Round up.")
 floor = _rounding("floor", np.floor, "Round down.")
 trunc = _rounding("trunc", np.trunc, "Round towards zero.")
 rint = _rounding("rint", np.rint, "Round to the nearest whole float, and halves to even.")
-copysign = Binary(
-    "copysign", np.copysign, "x1 with the sign of x2.", f=Vector(_two_vectors("copysign"))
-)
+copysign = Binary("copysign", np.copysign, "x1 with the sign of x2.", f=Vector("copysign($a, $b)"))
 nextafter = Binary(
     "nextafter",
     np.nextafter,
     "The neighbour of x1 in the direction of x2.",
     e="F(next_half)($a, $b)",
     # Some drivers return x1 for two zeros.
-    f=Lengthy("$a == $b ? $b : " + _two_vectors("nextafter")),
+    f=Lengthy("$a == $b ? $b : nextafter($a, $b)"),
 )
 signbit = Unary("signbit", np.signbit, "Whether the sign bit is set.", f="signbit($a) != 0")
 isnan = Unary("isnan", np.isnan, "Whether x is NaN.", biu="0", f="$a != $a", c="F(isnan)($a)")

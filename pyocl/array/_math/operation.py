@@ -1,4 +1,4 @@
-"""An elementwise operation: NumPy's promotion, the C code that follows from it, and the launch."""
+"""An elementwise operation: NumPy's promotion, the node that follows from it, and the launch."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import cast, rounded_to_half, value_type
+from pyocl._engines.base.expression import Function, Node, converted, element, node, scalar
 from pyocl._engines.base.scalar_math import constants, linked
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.kernel import Plan, kernel_storing
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import Array, array_of, view_of
+from pyocl.array._base.array import Array, array_of, stream_among, view_of
 from pyocl.array._base.checks import check_same_queue, element_dtype
 from pyocl.array._base.operands import Traced, as_view, checked_out
 from pyocl.array._base.placement import default_dtype
@@ -30,13 +30,12 @@ Kind: TypeAlias = DType | type
 Promotion = Callable[[tuple[Kind, ...], DType | None], Sequence[DType]]
 """From the operands' kinds and any ``dtype=``, the dtypes of the inputs and then of the result."""
 
-# A product and a sum that shared one rounding would differ from NumPy, and from unfused calls.
-_NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF\n"
 _NAMES = "abcde"
+_PYTHON_NUMBERS = frozenset({int, float, complex})
 
 
 class Vector(str):
-    """C code that means the same for OpenCL vectors, and for those beside scalars."""
+    """C code that means the same for OpenCL vectors."""
 
     __slots__ = ()
 
@@ -53,33 +52,48 @@ class Lengthy(Vector):
 class Resolution(NamedTuple):
     """An operation for given kinds of operands."""
 
-    name: str
+    function: Function
     inputs: tuple[DType, ...]
     """What the operands are converted to."""
     result: DType
-    template: str
-    """C code with ``$a``, ``$b``... for the inputs, to be assigned to a variable of ``result``."""
-    preamble: tuple[str, ...]
-    """What the code needs before it, in order. A piece may be repeated in a program."""
-    is_vector: bool
-    """Whether inputs and result have one real type, for vectors of which the code works too."""
 
-    def expression(self, names: Sequence[str], dtypes: Sequence[DType]) -> str:
-        """Return the C code for the variables ``names``, which have ``dtypes``."""
-        operands = map(cast, names, dtypes, self.inputs)
-        return Template(self.template).substitute(dict(zip(_NAMES, operands, strict=False)))
+    def node(self, operands: Sequence[Node]) -> Node:
+        return node(self.function, self.result, *map(converted, operands, self.inputs))
 
-    def scalar(self, at: int, value: Any) -> Any:
+    def number(self, at: int, value: Any) -> Any:
         """Return a host number as the Python number that input ``at`` is."""
         dtype = self.inputs[at]
+        lowest, highest = exact_range(dtype)
+        if type(value) in (float, int) and lowest <= value <= highest:
+            return value
         try:
             return dtype.type(value).item()
         except OverflowError:
             shown = value if abs(value) < 1e30 else f"an integer of {value.bit_length()} bits"
             raise OverflowError(
-                f"{self.name}: {shown} is out of range for {dtype}; "
+                f"{self.function.name}: {shown} is out of range for {dtype}; "
                 "convert the array to a wider dtype with astype()"
             ) from None
+
+
+class _Call(NamedTuple):
+    """What follows from the dtypes and layouts of an operation's operands."""
+
+    resolution: Resolution
+    value: Node
+    shape: Shape
+    numbers: list[int]
+    """The positions of the operands that are host numbers."""
+    enqueue: Plan | None
+    """For a result in a new array."""
+
+
+@cache
+def exact_range(dtype: DType) -> tuple[int, int]:
+    """Return the limits of an integer dtype, or of the numbers that a kernel takes as they are."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (0, 0) if dtype.kind == "b" else (-(1 << 53), 1 << 53)
 
 
 def is_number(value: object) -> bool:
@@ -91,7 +105,7 @@ def is_number(value: object) -> bool:
 
 def kind_of(value: Any) -> Kind:
     """Return the kind of an array or a number."""
-    if type(value) in (int, float, complex):
+    if type(value) in _PYTHON_NUMBERS:
         return type(value)
     return canonical(value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype)
 
@@ -153,23 +167,13 @@ class Operation:
         code = self._code_for(inputs, stream.traits)
         if code is None:
             raise self._refusal(kinds, dtype)
-        template, preamble = linked(Template(code).safe_substitute(constants(inputs[0])), inputs[0])
-        is_half = result.char == "e"
-        is_vector = isinstance(code, Vector) and set(inputs) == {result} and not is_half
-        if (
-            isinstance(code, Lengthy)
-            and stream.traits.is_cpu
-            and not stream.traits.vectorises_loops
-        ):
-            is_vector = False
-        return Resolution(
-            self.__name__,
-            tuple(inputs),
-            result,
-            rounded_to_half(f"({template})") if is_half else f"({template})",
-            (_NO_CONTRACTION, *preamble),
-            is_vector and result.kind != "c",
-        )
+        names = _NAMES[: len(inputs)]
+        spelt = Template(code).substitute(constants(inputs[0]), **{name: name for name in names})
+        value, helpers = linked(spelt, inputs[0])
+        on_scalars = stream.traits.is_cpu and not stream.traits.vectorises_loops
+        is_vector = isinstance(code, Vector) and not (on_scalars and isinstance(code, Lengthy))
+        function = Function(self.__name__, (*names,), value, helpers=helpers, is_vector=is_vector)
+        return Resolution(function, tuple(inputs), result)
 
     def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
         first = inputs[0]
@@ -189,56 +193,79 @@ class Operation:
 
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         """Enqueue the operation on arrays, host data and numbers, or record it if one is traced."""
-        stream = None
-        for operand in operands:
-            if isinstance(operand, Traced):
-                recorded: Array = self._recorded(operand, operands, out, dtype)
-                return recorded
-            if stream is None and isinstance(operand, Array):
-                stream = view_of(operand).stream
         if type(out) is tuple and len(out) == 1:
             (out,) = out
-        stream = stream or (view_of(out).stream if isinstance(out, Array) else stream_for(None))
+        stream, values, signature = None, [], [self, out is None]
+        for x in operands:
+            if isinstance(x, Array):
+                x = view_of(x)
+            elif type(x) in _PYTHON_NUMBERS or is_number(x):
+                values.append(x)
+                signature.append(kind_of(x))
+                continue
+            elif isinstance(x, Traced):
+                return self._recorded(x, operands, out, dtype)
+            else:
+                x = as_view(self.__name__, x, stream_among(*operands, out))
+            stream = x.stream
+            values.append(x)
+            signature += (id(stream), x.dtype, x.shape, x.strides, x.offset % GPU_PACK_BYTES)
+        stream = stream or stream_among(out) or stream_for(None)
+        wanted = None if dtype is None else element_dtype(dtype, stream)
+        key = (wanted, *signature)
+        resolution, value, shape, numbers, enqueue = stream.plans.get(key) or stream.plans.add(
+            key, self._planned(values, stream, wanted, out is None)
+        )
 
-        values = [x if is_number(x) else as_view(self.__name__, x, stream) for x in operands]
+        for at in numbers:
+            values[at] = resolution.number(at, values[at])
+        if enqueue:
+            target = View.empty(stream, value.dtype, shape)
+            values.append(target)
+            enqueue(values)
+            return array_of(target)
+        target = checked_out(self.__name__, out, stretched(shape, out), value.dtype, stream)
+        kernel_storing(value, len(values), target.dtype, self.__name__)(*values, target)
+        result: Array = out
+        return result
+
+    def _planned(
+        self, values: list[Any], stream: Stream, dtype: DType | None, is_new: bool
+    ) -> _Call:
         views = {f"x{at + 1}": view for at, view in enumerate(values) if type(view) is View}
         if any(view.stream is not stream for view in views.values()):
             check_same_queue(self.__name__, **views)
-        wanted = None if dtype is None else element_dtype(dtype, stream)
-        resolution = self._resolve([kind_of(value) for value in values], stream, wanted)
-        shape = self._broadcast([view.shape for view in views.values()], out)
-        arguments = [
-            value.broadcast(shape) if type(value) is View else resolution.scalar(at, value)
-            for at, value in enumerate(values)
-        ]
-        if out is None:
-            target = View.empty(stream, resolution.result, shape)
-        else:
-            target = checked_out(self.__name__, out, shape, resolution.result, stream)
-        if target.size:
-            dtypes = tuple(value.dtype if type(value) is View else None for value in values)
-            engine_for(resolution, target.dtype, dtypes)(target, *arguments)
-        return array_of(target) if out is None else out
+        resolution = self._resolve([kind_of(value) for value in values], stream, dtype)
+        shape = broadcast_shape(self.__name__, [view.shape for view in views.values()])
+        numbers = [at for at, value in enumerate(values) if type(value) is not View]
+        value = resolution.node(
+            [
+                scalar(at, resolution.inputs[at]) if at in numbers else element(at, each.dtype)
+                for at, each in enumerate(values)
+            ]
+        )
+        kernel = kernel_storing(value, len(values), value.dtype, self.__name__)
+        enqueue = kernel.plan(stream, shape, values) if is_new else None
+        return _Call(resolution, value, shape, numbers, enqueue)
 
-    def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Any:
+    def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Array:
         if out is not None or dtype is not None:
             raise ArgumentError(
                 f"{self.__name__} cannot be fused with out= or dtype=, nor in place; "
                 "write x = x + y, and convert with astype()"
             )
-        return traced._apply(self, *operands)
+        result: Array = traced.record_operation(self.__name__, self._resolve, operands)
+        return result
 
-    def _broadcast(self, shapes: list[Shape], out: object) -> Shape:
-        """Return the result's shape, which is that of ``out`` if the operands stretch to it."""
-        shape = shapes[0] if shapes else ()
-        if any(other != shape for other in shapes):
-            shape = _common_shape(shapes)  # type: ignore[assignment]
-            if shape is None:
-                raise InvalidValue(
-                    f"{self.__name__}: shapes {' and '.join(map(str, shapes))} do not broadcast; "
-                    "counting from the last axis, extents must be equal or 1"
-                )
-        return stretched(shape, out)
+
+def broadcast_shape(function: str, shapes: list[Shape]) -> Shape:
+    shape = _common_shape(shapes)
+    if shape is None:
+        raise InvalidValue(
+            f"{function}: shapes {' and '.join(map(str, shapes))} do not broadcast; "
+            "counting from the last axis, extents must be equal or 1"
+        )
+    return shape
 
 
 def stretched(shape: Shape, out: object) -> Shape:
@@ -249,7 +276,7 @@ def stretched(shape: Shape, out: object) -> Shape:
 
 
 def _common_shape(shapes: list[Shape]) -> Shape | None:
-    extents = [1] * max(map(len, shapes))
+    extents = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, extent in enumerate(shape, len(extents) - len(shape)):
             if extents[axis] == 1:
@@ -257,24 +284,3 @@ def _common_shape(shapes: list[Shape]) -> Shape | None:
             elif extent not in (1, extents[axis]):
                 return None
     return tuple(extents)
-
-
-@cache
-def engine_for(
-    resolution: Resolution, target: DType, arrays: tuple[DType | None, ...]
-) -> Elementwise:
-    """Return the engine that takes the output and then the operands: arrays, or numbers (None)."""
-    parameters = [
-        Parameter(Role.SCALAR, name, wanted) if dtype is None else Parameter(Role.READ, name, dtype)
-        for name, dtype, wanted in zip(_NAMES, arrays, resolution.inputs, strict=False)
-    ]
-    dtypes = [parameter.dtype for parameter in parameters]
-    value = resolution.expression([parameter.name for parameter in parameters], dtypes)
-    if target != resolution.result:
-        value = cast(f"({value_type(resolution.result)}){value}", resolution.result, target)
-    return Elementwise(
-        [Parameter(Role.WRITE, "result", target), *parameters],
-        f"result = {value}",
-        vector_body=resolution.is_vector and set(dtypes) == {target},
-        preamble="".join(resolution.preamble),
-    )

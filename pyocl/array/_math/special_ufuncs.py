@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,14 +13,10 @@ from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
 from pyocl.array._base.array import Array
-from pyocl.array._base.checks import Refused, refuse_keywords
 from pyocl.array._base.operands import Traced
-from pyocl.array._math.operation import Kind, Lengthy, Operand, is_number, kind_of
+from pyocl.array._math.operation import Kind, Lengthy, exact_range, is_number, kind_of
 from pyocl.array._math.ufuncs import Binary, Unary
 from pyocl.errors import ArgumentError, InvalidValue
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class OfAngle(Unary):
@@ -60,16 +56,20 @@ class Comparison(Binary):
                 f"{self.__name__}: an array cannot be compared with None; "
                 "write `x is None` or `x is not None`"
             )
-        return super()._apply(_comparable(x1, x2), _comparable(x2, x1), out=out, dtype=dtype)
+        if type(x2) is int:
+            x2 = _comparable(x2, x1)
+        elif type(x1) is int:
+            x1 = _comparable(x1, x2)
+        return super()._apply(x1, x2, out=out, dtype=dtype)
 
 
-def _comparable(value: Any, other: Any) -> Any:
+def _comparable(value: int, other: Any) -> Any:
     """Return ``value``, or an infinity for a Python integer beyond every element of ``other``."""
-    dtype = getattr(other, "dtype", None) if type(value) is int else None
+    dtype = getattr(other, "dtype", None)
     if dtype is None or dtype.kind not in "iu":
         return value
-    limits = np.iinfo(dtype)
-    if limits.min <= value <= limits.max:
+    lowest, highest = exact_range(dtype)
+    if lowest <= value <= highest:
         return value
     return np.float32(math.inf if value > 0 else -math.inf)
 
@@ -85,35 +85,22 @@ class Power(Binary):
             for exponent, own in special.items()
         }
 
-    def __call__(
-        self,
-        x1: Operand,
-        x2: Operand,
-        /,
-        out: Array | None = None,
-        *,
-        dtype: DTypeLike | None = None,
-        where: Operand = True,
-        **options: Unpack[Refused],
-    ) -> Array:
-        if options:
-            refuse_keywords(self.__name__, options)
-        if where is not True:
-            return self._masked((x1, x2), out, dtype, where)
-        exponent: Any = x2
+    def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
+        x1, x2 = operands
+        exponent = x2
         if is_number(exponent):
             exponent = exponent if type(exponent) in (int, float) else np.asarray(exponent).item()
             if type(exponent) is int and exponent < 0 and _are_integers(x1, x2, dtype):
                 raise self._negative_exponent()
-            return self._special.get(exponent, self._checked)(x1, x2, out, dtype=dtype)
+            return self._special.get(exponent, self._checked)._apply(x1, x2, out=out, dtype=dtype)
         if isinstance(exponent, Traced):
-            return self._apply(x1, x2, out=out, dtype=dtype)
+            return super()._apply(x1, x2, out=out, dtype=dtype)
         if not isinstance(exponent, Array):
             exponent = np.asarray(exponent)
         is_signed = exponent.dtype.kind == "i"
         if is_signed and _are_integers(x1, exponent, dtype) and (exponent < 0).any():
             raise self._negative_exponent()
-        return self._checked(x1, x2, out, dtype=dtype)
+        return self._checked._apply(x1, x2, out=out, dtype=dtype)
 
     def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Any:
         resolution = super()._resolved(kinds, stream, dtype)

@@ -43,7 +43,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
         if not (args and isinstance(args[0], Traced)):
             return function(*args, **kwargs)
         _, *options = signature.bind(*args, **kwargs).arguments.items()
-        recorded: Array = args[0]._reduce(reduce, **dict(options))
+        recorded: Array = args[0].record_reduction(reduce, **dict(options))
         return recorded
 
     return reduce

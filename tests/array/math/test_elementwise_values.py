@@ -8,8 +8,9 @@ from agreement import DTYPES, dtype_cases, require, special_values, values
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.base.codegen import graph_of
+from pyocl._engines.base.expression import element
+from pyocl._engines.elementwise.kernel import ElementwiseKernel
 from pyocl.array._math import functions as _elementwise
 from pyocl.errors import ArgumentError
 
@@ -40,20 +41,14 @@ def evaluate(names, a, b):
             found = operation._resolve([a.dtype] * getattr(np, name).nin, inputs[0]._view.stream)
         except ArgumentError:
             continue
-        groups.setdefault(found.is_vector and found.result == a.dtype, []).append((name, found))
+        node = found.node([element(0, a.dtype), element(1, a.dtype)])
+        groups.setdefault(graph_of(node).is_vector, []).append((name, node))
     for is_vector, group in groups.items():
         count = OUTPUTS_PER_KERNEL[is_vector]
         for start in range(0, len(group), count):
             part = dict(group[start : start + count])
-            outputs = {name: xp.empty(a.shape, found.result) for name, found in part.items()}
-            parameters = [Parameter(Role.READ, name, a.dtype) for name in "ab"]
-            parameters += [Parameter(Role.WRITE, f"to_{n}", f.result) for n, f in part.items()]
-            body = "".join(
-                f"to_{name} = {found.expression('ab', [a.dtype] * 2)};"
-                for name, found in part.items()
-            )
-            pieces = dict.fromkeys(piece for found in part.values() for piece in found.preamble)
-            engine = Elementwise(parameters, body, vector_body=is_vector, preamble="".join(pieces))
+            outputs = {name: xp.empty(a.shape, node.dtype) for name, node in part.items()}
+            engine = ElementwiseKernel(dict(enumerate(part.values(), 2)))
             # Reversed arrays take the engine's plainest loop, which is quickest to build.
             step = 1 if is_vector else -1
             engine(*(each[::step]._view for each in (*inputs, *outputs.values())))
