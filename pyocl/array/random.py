@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.view import View
 from pyocl._engines.random import philox
 from pyocl._runtime.stream import Stream, stream_for
@@ -74,12 +75,14 @@ class Generator:
         self._stream = stream
         return self
 
+    @profiled_as("random")
     def random(
         self, size: _Size = None, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
         """Return values uniform in [0, 1)."""
         return self._standard("random()", self.uniform, size, dtype, out)
 
+    @profiled_as("uniform")
     def uniform(
         self,
         low: _Numbers = 0.0,
@@ -103,12 +106,14 @@ class Generator:
             raise InvalidValue("uniform() needs finite ranges, with no 'high' below its 'low'")
         return xp.minimum(first + width * unit, xp.nextafter(last, first))
 
+    @profiled_as("standard_normal")
     def standard_normal(
         self, size: _Size = None, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
         """Return normal values with mean 0 and standard deviation 1."""
         return self._standard("standard_normal()", self.normal, size, dtype, out)
 
+    @profiled_as("normal")
     def normal(
         self,
         loc: _Numbers = 0.0,
@@ -125,11 +130,12 @@ class Generator:
                 raise InvalidValue(f"normal(): 'scale' must not be negative, but is {deviation}")
             return self._filled(out, "normal", mean, deviation)
         unit = self._filled(out, "normal", 0.0, 1.0)
-        means, spreads = (xp.asarray(each, unit.dtype, device=unit.device) for each in (loc, scale))
-        if xp.any(spreads < 0):
+        means, scales = (xp.asarray(each, unit.dtype, device=unit.device) for each in (loc, scale))
+        if xp.any(scales < 0):
             raise InvalidValue("normal(): 'scale' has negative elements; pass abs(scale)")
-        return means + spreads * unit
+        return means + scales * unit
 
+    @profiled_as("integers")
     def integers(
         self,
         low: int,
@@ -157,6 +163,7 @@ class Generator:
         span, out = last - first + 1, View.empty(stream, element, _shape(size))
         return self._filled(out, "integers", first % 2**64, span % 2**64, 2**64 % span)
 
+    @profiled_as("permutation")
     def permutation(self, x: int | Array | ArrayLike, axis: int = 0) -> Array:
         """Return a shuffled ``arange(x)``, or a copy of an array shuffled along ``axis``."""
         if isinstance(x, int | np.integer):
@@ -165,6 +172,7 @@ class Generator:
         length = array.shape[np.lib.array_utils.normalize_axis_index(axis, array.ndim)]
         return xp.take(array, xp.asarray(self.permutation(length), device=array.device), axis=axis)
 
+    @profiled_as("shuffle")
     def shuffle(self, x: Array, axis: int = 0) -> None:
         """Shuffle a device array in place along ``axis``."""
         if not isinstance(x, Array | np.ndarray):
@@ -189,9 +197,9 @@ class Generator:
         self._lock = threading.Lock()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Generator:
-        twin = Generator._of(copy.deepcopy(self._seeds, memo), self._stream)
-        twin._counter = self._counter
-        return twin
+        duplicate = Generator._of(copy.deepcopy(self._seeds, memo), self._stream)
+        duplicate._counter = self._counter
+        return duplicate
 
     def __copy__(self) -> Generator:
         return self.__deepcopy__({})

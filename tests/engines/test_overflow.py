@@ -91,6 +91,12 @@ def test_a_sum_that_stays_finite(dtype):
             assert_agrees(xp.sum(host, axis), expected[-1])
 
 
+def test_a_short_line_overflows_where_numpy_does():
+    for running, period in ((np.cumsum, [3e38, 3e38, -3e38]), (np.cumprod, [1e30, 1e30, 1e-30])):
+        host = np.array(period, "float32")
+        assert_agrees(getattr(xp, running.__name__)(host), running(host))
+
+
 def test_what_is_made_of_sums():
     host = np.array([2.0**127, -(2.0**127)] * 3000 + [6002, 0], "float32")
     x = cl.asarray(host)
