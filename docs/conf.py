@@ -2,26 +2,33 @@
 
 import sys
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import pyocl
 
 sys.path.insert(0, str(Path(__file__).parent / "_ext"))
-# The reference imports `pyocl.distributed`, which would otherwise need an MPI library and start it.
-sys.modules["mpi4py"] = MagicMock()
-sys.modules["mpi4py.MPI"] = sys.modules["mpi4py"].MPI
 
 project = "pyocl"
 release = pyocl.__version__
 copyright = "The pyocl authors"
 
-extensions = ["myst_parser", "api_reference", "api_links", "example_sources", "short_cells"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
+extensions += ["api_reference", "api_links", "example_sources", "short_cells"]
 nitpicky = True
 default_role = "py:obj"
 highlight_language = "python"
 myst_heading_anchors = 4
 smartquotes = False
 
+autoclass_content = "both"
+autodoc_member_order = "groupwise"
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    # Members of private base classes are shown, and those of these classes are not.
+    "inherited-members": "object, tuple, int, BaseException, Enum, Flag, Protocol",
+}
+autosummary_generate = False
+python_use_unqualified_type_names = True
 add_module_names = True
 maximum_signature_line_length = 88
 python_display_short_literal_types = True

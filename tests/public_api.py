@@ -1,4 +1,4 @@
-"""Records additions to pyocl's public API in public_api.txt, and refuses to record a break.
+"""Records pyocl's public API in public_api.txt. A break needs its upgrade step in CHANGELOG.md.
 
 Each line of that file is ``name: fact``. Parentheses hold a signature, which may gain optional
 parameters, and braces a set, which may gain members. All other text must stay as it is.
@@ -6,18 +6,21 @@ parameters, and braces a set, which may gain members. All other text must stay a
 
 import argparse
 import ast
+import re
 import runpy
 import sys
 from pathlib import Path
 
 RECORD = Path(__file__).with_suffix(".txt")
+CHANGELOG = RECORD.parent.parent / "CHANGELOG.md"
 HEADER = "# pyocl's public API. Only `python tests/public_api.py` writes this file.\n"
 BROKEN = (
-    "This breaks the promise that released names keep working. Restore what is listed, and add any "
-    "new form beside the old one:"
+    "This breaks the promise that programs which follow the manual keep working. Restore what is "
+    'listed or, if users gain by the break, give its upgrade step under "What you must do" in '
+    "CHANGELOG.md, with the name's last part in backquotes:"
 )
 UNRECORDED = (
-    "The public API has grown. If each of these is meant to be public for ever, record them with "
+    "The public API has changed. If each of these is meant, record them with "
     "`python tests/public_api.py`:"
 )
 
@@ -84,14 +87,28 @@ def compare(recorded, current):
     return breaks, additions
 
 
+def has_upgrade_step(line, changelog):
+    """Whether the newest release's upgrade steps name what a line of `compare` reports."""
+    newest = changelog.partition("\n## ")[2].partition("\n## ")[0]
+    steps = newest.partition("### What you must do")[2].partition("\n#")[0]
+    name = line.partition("\n")[0].removesuffix(" is gone")
+    name = re.sub(r"\.__(init|call|\*)__| (requires|unpacks as|keys)$", "", name)
+    code = " ".join(re.findall("`(.*?)`", steps))
+    return re.findall(r"[\w-]+", name)[-1] in re.findall(r"[\w-]+", code)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--check", action="store_true", help="write nothing; fail on additions too")
+    parser.add_argument("--check", action="store_true", help="write nothing; fail on any change")
     parser.add_argument("--file", type=Path, default=RECORD, help="another record")
+    parser.add_argument("--changelog", type=Path, default=CHANGELOG, help="another changelog")
     options = parser.parse_args()
     recorded = parse(options.file.read_text("utf-8"))
     current = runpy.run_path(str(RECORD.with_name("public_api_facts.py")))["facts"]()
     breaks, additions = compare(recorded, current)
+    changelog = options.changelog.read_text("utf-8")
+    additions += [line for line in breaks if has_upgrade_step(line, changelog)]
+    breaks = [line for line in breaks if line not in additions]
     complaints = [BROKEN, *breaks] if breaks else []
     if additions and options.check:
         complaints += [UNRECORDED, *additions]

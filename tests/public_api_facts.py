@@ -1,6 +1,6 @@
 """Today's public API, as the facts that public_api.py compares. It loads no driver.
 
-This replaces optional packages with stand-ins, so it needs a process of its own.
+This replaces optional packages with mocks, so it needs a process of its own.
 """
 
 import argparse
@@ -15,13 +15,12 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import MagicMock
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "docs" / "_ext"))
+sys.path.insert(0, str(Path(__file__).parent))
 for absent in ("mpi4py", "mpi4py.MPI", "IPython.core.error"):
     sys.modules[absent] = MagicMock()
 
-import api_names  # noqa: E402
-import api_signatures  # noqa: E402
 import numpy as np  # noqa: E402
+import public_api_names as api_names  # noqa: E402
 
 import pyocl  # noqa: E402
 
@@ -29,38 +28,88 @@ NOT_PROTOCOLS = {"del", "dict", "dir", "doc", "getattr", "init", "module", "repr
 NOT_PROTOCOLS |= {"getstate", "reduce", "setstate", "slots", "weakref"}
 WITH_KEYWORDS = {"__array__", "__array_namespace__", "__dlpack__"}
 NOT_PROMISED_BASES = {"object", "BaseException", "Generic", "ABC", "ReprEnum"}
+NOT_CONSTRUCTED = {"Array", "Generator", "Matrix", "MemoryPool", "Region", "Result", "Vector"}
+"""Users get these, and all of `pyocl.types`, from calls."""
+
+
+class Verbatim(str):
+    __repr__ = str.__str__
 
 
 def braces(words):
     return "{" + ", ".join(sorted(set(words))) + "}"
 
 
-def words_in(annotation):
+def words_in(annotation, module):
     """The strings that a ``Literal`` allows."""
-    literals = re.findall(r"Literal\[(.*?)\]", annotation)
+    text = api_names.spelt_out(str(getattr(annotation, "__forward_arg__", annotation)), module)
+    literals = re.findall(r"Literal\[(.*?)\]", text)
     return [word for literal in literals for word in re.findall("'.*?'", literal)]
 
 
+def shown_default(value):
+    if isinstance(value, enum.Enum):
+        return Verbatim(f"{type(value).__name__}.{value.name}")
+    if inspect.isclass(value):
+        return value if value is inspect.Parameter.empty else Verbatim(value.__name__)
+    return Verbatim("...") if value is ... or repr(value).startswith("<") else value
+
+
+def parameters_of(function):
+    """A function's parameters, with ``**options: Unpack[Options]`` as single keywords."""
+    for each in inspect.signature(function).parameters.values():
+        if packed := re.fullmatch(r"Unpack\[(\w+)\]", str(each.annotation)):
+            for name, kind in (
+                inspect.unwrap(function).__globals__[packed[1]].__annotations__.items()
+            ):
+                yield inspect.Parameter(name, each.KEYWORD_ONLY, default=..., annotation=kind)
+        else:
+            yield each
+
+
 def function_facts(path, function, kind="function", skipped=0):
-    given = list(api_signatures.parameters_of(function))[skipped:]
-    given = [each for each in given if not each.name.startswith("_")]
+    given = [each for each in list(parameters_of(function))[skipped:] if each.name[0] != "_"]
     bare = [
-        each.replace(annotation=each.empty, default=api_signatures.shown_default(each.default))
-        for each in given
+        each.replace(annotation=each.empty, default=shown_default(each.default)) for each in given
     ]
     yield path, f"{kind}{inspect.Signature(bare)}"
-    module = inspect.unwrap(function).__module__
     for each in given:
-        if each.annotation is each.empty:
-            continue
-        if words := words_in(api_signatures.annotation(each.annotation, module)):
+        if words := words_in(each.annotation, inspect.unwrap(function).__module__):
             yield f"{path}({each.name}=)", f"one of {braces(words)}"
+
+
+def declared_method(cls, name):
+    """A method as type checkers see it, where for speed the class has something else."""
+    for node in ast.walk(api_names.definitions(cls.__module__)[cls.__name__]):
+        if isinstance(node, ast.FunctionDef) and node.name == name:
+            scope, node.decorator_list = {"__name__": cls.__module__}, []
+            exec(f"from __future__ import annotations\n{ast.unparse(node)}", scope)
+            return scope[name]
+    raise LookupError(f"{cls.__name__} does not declare {name}")
+
+
+def attribute_type(cls, name):
+    """The annotation of a property or of an attribute, and the module that it stands in."""
+    for base in api_names.bases(cls):
+        getters = (
+            getattr(vars(base).get(name), each, None) for each in ("fget", "func", "compute")
+        )
+        if getter := next(filter(inspect.isfunction, getters), None):
+            return getter.__annotations__["return"], getter.__module__
+        if name in (annotations := inspect.get_annotations(base)):
+            return annotations[name], base.__module__
+    return "", "pyocl"
+
+
+def is_made_by_users(cls, path):
+    is_returned = path.startswith("pyocl.types.") or cls.__name__ in NOT_CONSTRUCTED
+    return api_names.is_ours(cls.__init__) and not (is_returned or only_raises(cls.__init__))
 
 
 def member_facts(cls, path, name):
     member = inspect.getattr_static(cls, name, None)
     if name == "__call__" and not inspect.isfunction(member):
-        member = api_signatures.declared_method(cls, name)
+        member = declared_method(cls, name)
     if isinstance(member, classmethod | staticmethod):
         yield from function_facts(path, getattr(cls, name), "class method")
     elif inspect.isfunction(member):
@@ -71,7 +120,7 @@ def member_facts(cls, path, name):
         yield path, "attribute"
         if getattr(member, "fset", None):
             yield f"{path} =", "can be set"
-        if words := words_in(api_signatures.attribute_type(cls, name)):
+        if words := words_in(*attribute_type(cls, name)):
             yield f"{path} ==", f"one of {braces(words)}"
 
 
@@ -113,7 +162,7 @@ def class_facts(path, cls):
         yield f"{path} requires", ", ".join(sorted(names))
     elif issubclass(cls, tuple):
         yield f"{path} unpacks as", ", ".join(cls._fields)
-    elif api_signatures.is_made_by_users(cls, path):
+    elif is_made_by_users(cls, path):
         yield from function_facts(f"{path}.__init__", cls.__init__, "method", 1)
     special = set(special_methods(cls))
     if protocols := {name.strip("_") for name in special} - NOT_PROTOCOLS:

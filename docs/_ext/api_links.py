@@ -5,10 +5,10 @@ from __future__ import annotations
 import builtins
 import collections.abc
 import re
+import sys
 import typing
 from typing import Any
 
-from api_signatures import RETURNED
 from docutils import nodes
 from sphinx.addnodes import desc_signature, pending_xref
 from sphinx.application import Sphinx
@@ -16,7 +16,8 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import make_refnode
 
 # Other libraries' names stay plain text, since their inventories would need a network.
-_FOREIGN_MODULES = {"MPI", "np", "numbers", "os", "pyopencl", "pytest", "scipy", "concurrent"}
+_FOREIGN_MODULES = {"MPI", "np", "numpy", "pyopencl", "pytest", "scipy", *sys.stdlib_module_names}
+_FOREIGN_MODULES |= {"typing_extensions", "_pytest"}
 _FOREIGN_NAMES = {
     *dir(builtins),
     *collections.abc.__all__,
@@ -24,6 +25,31 @@ _FOREIGN_NAMES = {
     *("AbstractContextManager", "ArrayLike", "DTypeLike", "EllipsisType", "Future", "NDArray"),
     *("Path", "PathLike", "Self"),
 }
+# Types that are private or too abstract, and what a caller passes or gets in their place.
+_IN_EFFECT = {
+    "BytesLike": "bytes | bytearray | memoryview",
+    "DistributedFunction": "Operator",
+    "DistributedVector": "Vector",
+    "Fused": "Callable",
+    "Handle": "Platform | Device | Context | Queue | Event | Buffer | Image | Program | Kernel",
+    "Memory": "Buffer | Image | Pipe",
+    "P": "...",
+    "R": "Any",
+    "Scan": "Callable",
+    "Storage": "Buffer | Region | Image | SVM",
+    "V": "Array | Vector",
+    "V_contra": "Array | Vector",
+}
+_MODULES = (
+    "pyocl",
+    "pyocl.constants",
+    "pyocl.errors",
+    "pyocl.types",
+    "pyocl.array",
+    "pyocl.sparse",
+    "pyocl.solvers",
+    "pyocl.distributed",
+)
 _ABBREVIATIONS = {
     "cl": "pyocl",
     "xp": "pyocl.array",
@@ -47,7 +73,9 @@ def _is_foreign(name: str) -> bool:
 
 def _spellings(name: str) -> list[str]:
     first, dot, rest = name.partition(".")
-    return [_ABBREVIATIONS.get(first, first) + dot + rest, f"pyocl.{name}"]
+    path = _ABBREVIATIONS.get(first, first) + dot + rest
+    inner = [path.replace("pyocl.", f"pyocl.{each}.", 1) for each in ("constants", "errors")]
+    return [path, *inner, f"pyocl.{name}"]
 
 
 def resolve(
@@ -56,23 +84,24 @@ def resolve(
     """Find what the Python domain could not. What is left fails the build."""
     if node.get("refdomain") != "py":
         return None
-    name = node["reftarget"]
-    paths = [*_spellings(name), f"pyocl.array.{name}", f"{RETURNED}.{name}"]
-    if _is_foreign(name):
-        return content
-    return _link(app, node.get("refdoc", ""), paths, content)
+    name, page = node["reftarget"], node.get("refdoc", "")
+    last = name.rpartition(".")[2]
+    if last in _IN_EFFECT:
+        result = nodes.inline()
+        for word in re.split(r"(\w+)", _IN_EFFECT[last]):
+            paths = [f"{module}.{word}" for module in _MODULES]
+            result += _link(app, page, paths, nodes.Text(word)) or nodes.Text(word)
+        return result
+    paths = [*_spellings(name), *(f"{module}.{name}" for module in _MODULES)]
+    return content if _is_foreign(name) else _link(app, page, paths, content)
 
 
-def shorten_types(app: Sphinx, tree: nodes.document) -> None:
-    """Show ``Array`` for ``pyocl.Array`` in signatures. The link keeps the path."""
+def unlink_builtins(app: Sphinx, tree: nodes.document) -> None:
+    """Or ``bool`` in a signature would lead to that of `pyocl.array`."""
     for head in tree.findall(desc_signature):
         for reference in list(head.findall(pending_xref)):
-            if _is_foreign(path := reference["reftarget"]):  # or `bool` would find pyocl.array's
+            if reference["reftarget"] in dir(builtins):
                 reference.parent.replace(reference, reference.children)
-            elif path.startswith("pyocl."):
-                short = path.removeprefix(f"{RETURNED}.").removeprefix("pyocl.")
-                short = short.removeprefix(f"{head['module'][6:]}.")
-                reference[:] = [nodes.Text(short)]
 
 
 def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:
@@ -89,6 +118,6 @@ def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("missing-reference", resolve)
-    app.connect("doctree-read", shorten_types)
+    app.connect("doctree-read", unlink_builtins)
     app.connect("doctree-resolved", link_inline_code)
     return {"parallel_read_safe": True}

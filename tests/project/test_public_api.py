@@ -1,4 +1,4 @@
-"""Public names are a promise: public_api.txt lists them, and they may only be added to."""
+"""Public names are a promise: public_api.txt lists them, and a break needs an upgrade step."""
 
 import re
 import shutil
@@ -34,6 +34,16 @@ pyocl.cache.size.__module__, pyocl.cache.size.__name__ = "pyocl.cache", "size"
 pyocl.Buffer.resize = lambda self, nbytes: None
 pyocl.sparse.helper = 1
 """
+CHANGELOG = """# Changelog
+## Unreleased
+### What you must do
+| Call `queue.barrier()` | Use events. |
+### New
+- `queue.marker()` is faster.
+## 0.1.0
+### What you must do
+| Call `queue.flush()` | Leave it out. |
+"""
 BREAK = """
 del pyocl.Queue.barrier
 pyocl.solvers.gmres.__kwdefaults__["restart"] = 20
@@ -43,7 +53,7 @@ pyocl.constants.__all__.remove("CacheType")
 
 
 @pytest.mark.thorough
-def test_an_addition_fails_until_it_is_recorded_and_a_break_cannot_be(tmp_path):
+def test_a_change_fails_until_it_is_recorded_and_a_break_needs_an_upgrade_step(tmp_path):
     record = Path(shutil.copy(public_api.RECORD, tmp_path))
     original = record.read_text()
 
@@ -60,6 +70,21 @@ def test_an_addition_fails_until_it_is_recorded_and_a_break_cannot_be(tmp_path):
 
     assert run_script("--file", record, before=ADD).returncode == 0
     assert "pyocl.Buffer.resize: method(nbytes)\n" in record.read_text()
+
+    changelog = tmp_path / "CHANGELOG.md"
+    changelog.write_text(CHANGELOG)
+    change = ADD + "del pyocl.Queue.barrier"
+    assert run_script("--file", record, "--changelog", changelog, before=change).returncode == 0
+    assert "Queue.barrier" not in record.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "is_allowed"),
+    [("Queue.barrier", True), ("Queue.marker", False), ("Queue.flush", False), ("Call", False)],
+)
+def test_only_the_newest_upgrade_steps_allow_a_break(name, is_allowed):
+    [line], _ = public_api.compare({f"pyocl.{name}": "method()"}, {})
+    assert public_api.has_upgrade_step(line, CHANGELOG) == is_allowed
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,4 @@
-"""What is public in pyocl, and where each of those things is defined and described.
-
-The tests' list of the public API reads this and `api_signatures` too, so neither imports Sphinx.
-"""
+"""What is public in pyocl, and where each of those things is defined."""
 
 from __future__ import annotations
 
@@ -10,6 +7,7 @@ import enum
 import importlib
 import inspect
 import pkgutil
+import re
 from collections.abc import Iterator
 from functools import cache
 from types import ModuleType
@@ -17,9 +15,6 @@ from typing import Any
 
 import pyocl
 from pyocl._public_names import DEFINED_IN
-
-SPECIAL_METHODS = ("__getitem__", "__matmul__", "__await__", "__dlpack__")
-"""These are listed if they have a docstring, and ``__call__`` always."""
 
 
 @cache
@@ -54,11 +49,11 @@ def is_ours(thing: Any) -> bool:
 
 
 def home(thing: Any) -> str | None:
-    """The path under which one of pyocl's own objects is described, if it is public."""
+    """The path by which one of pyocl's own objects is known, if it is public."""
     paths = [path for path, each in public_objects().items() if each is thing]
     if not is_ours(thing):
         return None
-    # A class is described nearest to the top, and a function among its kin.
+    # A class belongs nearest to the top, and a function among its kin.
     if not inspect.isclass(thing):
         paths.reverse()
     own = [path for path in paths if path.endswith(f".{getattr(thing, '__name__', '')}")]
@@ -119,10 +114,23 @@ def members(cls: type) -> dict[str, type]:
         names = [*inspect.get_annotations(base), *vars(base)]
         names += _set_on_self(base)
         for name in names:
-            is_special = name in SPECIAL_METHODS and vars(base)[name].__doc__
-            if name[0] != "_" or name == "__call__" or is_special:
+            if name[0] != "_":
                 found.setdefault(name, base)
     found = {name: base for name, base in found.items() if not _refuses(vars(base).get(name))}
     if issubclass(cls, Exception) and cls is not pyocl.Error:
         found.pop("code", None)
     return {} if issubclass(cls, enum.Enum) else found
+
+
+def spelt_out(annotation: str, module: str) -> str:
+    """An annotation of ``module``, with each of pyocl's aliases replaced by its definition."""
+
+    def replace(word: re.Match[str]) -> str:
+        found = definitions(module).get(word[0])
+        if isinstance(found, ast.ImportFrom) and found.module.startswith("pyocl"):
+            name = next(each.name for each in found.names if word[0] == (each.asname or each.name))
+            return spelt_out(name, found.module)
+        is_alias = isinstance(getattr(found, "value", None), ast.Subscript | ast.BinOp)
+        return spelt_out(ast.unparse(found.value), module) if is_alias else word[0]
+
+    return re.sub(r"""'[^']*'|"[^"]*"|\w+""", replace, annotation).replace('"', "'")
