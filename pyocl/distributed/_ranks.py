@@ -118,7 +118,7 @@ class Ranks:
         try:
             yield
         except Exception as error:
-            if self.size > 1 and getattr(error, "_raised_on", None) != id(self):
+            if self.size > 1 and getattr(error, "raised_on_ranks", None) != id(self):
                 self._exchange(pickle.dumps(Failure.of(error)), error)
             raise
         if self.size > 1:
@@ -144,7 +144,7 @@ class Ranks:
         messages = [bytes(joined[a:b]) for a, b in pairwise(accumulate(counts, initial=0))]
         if failed := np.flatnonzero(lengths < 0).tolist():
             common = common_error({k: pickle.loads(messages[k]) for k in failed}, self.size)
-            vars(common)["_raised_on"] = id(self)
+            vars(common)["raised_on_ranks"] = id(self)
             raise common from error
         return messages
 

@@ -105,7 +105,7 @@ class RankGroup:
             try:
                 step()
             except Exception as error:
-                if getattr(error, "_raised_on", None) == id(ranks):
+                if getattr(error, "raised_on_ranks", None) == id(ranks):
                     raise
                 watch.error = watch.error or error
 

@@ -202,7 +202,7 @@ def _require_usable(buffer: Buffer | Image, stream: Stream) -> None:
 
 def _require_layout(view: View, buffer: Buffer) -> None:
     """PyOpenCL takes any offset and strides on trust."""
-    start, stop = (place - buffer.offset for place in view._span())
+    start, stop = (place - buffer.offset for place in view.span())
     room = min(buffer.nbytes, view.block.nbytes - buffer.offset)
     if start < 0 or stop > room:
         raise InvalidValue(

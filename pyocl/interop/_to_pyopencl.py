@@ -141,8 +141,7 @@ def _context_of(handle: Any) -> Context | None:
         return None
     if isinstance(handle, Context):
         return handle
-    context: Context = getattr(handle, "_context", None) or handle.context
-    return context
+    return handle.context if isinstance(handle, Event) else context_of(handle)
 
 
 def _require_reach(handle: Any, context: Context | None) -> None:

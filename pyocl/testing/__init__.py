@@ -61,14 +61,12 @@ def cl_device(_pyocl_device: Device, pytestconfig: pytest.Config) -> Device:
     """Each OpenCL device in turn. It is the current one during the test and its fixtures."""
     from pyocl.testing._runner import runner_of
 
-    return runner_of(pytestconfig).lend(_pyocl_device)
+    return runner_of(pytestconfig).session_wrapper(_pyocl_device)
 
 
 @pytest.fixture(scope="session")
 def cl_queue(cl_device: Device, pytestconfig: pytest.Config) -> Queue:
     """The queue of each OpenCL device in turn, which is also ``pyocl.current_queue()``."""
-    from pyocl._core.queues.current import use
     from pyocl.testing._runner import runner_of
 
-    with use(cl_device) as queue:
-        return runner_of(pytestconfig).lend(queue)
+    return runner_of(pytestconfig).session_queue(cl_device)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pyocl._core.base.handle import Handle, reference_of, retained, state_of
+from pyocl._core.base.handle import Handle, retained, revive, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.queues.current import default, queue_of, use
 from pyocl._core.queues.queue import Queue
@@ -41,7 +41,7 @@ class Runner:
         self._queue: Queue | None = None
         """That of the test in progress."""
         self._broken_by: dict[Device, str] = {}
-        self._lent: list[tuple[Handle, Handle]] = []
+        self._session_wrappers: list[tuple[Handle, Handle]] = []
         unavailable = pytest.mark.skip(reason="the device is not available")
         try:
             self._parameters = [
@@ -55,19 +55,22 @@ class Runner:
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize(PARAMETER, self._parameters, indirect=True, scope="session")
 
-    def lend(self, handle: H) -> H:
+    def session_wrapper(self, handle: H) -> H:
         """A wrapper for a session's fixture, which one test's release does not take from others."""
         wrapper = retained(handle)
-        self._lent.append((wrapper, retained(handle)))
+        self._session_wrappers.append((wrapper, retained(handle)))
         return wrapper
+
+    def session_queue(self, device: Device) -> Queue:
+        with use(device) as queue:
+            return self.session_wrapper(queue)
 
     # pytest calls this after it has looked at skip marks, and before it sets up fixtures.
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
-        for wrapper, spare in self._lent:
+        for wrapper, spare in self._session_wrappers:
             if wrapper.released:
-                wrapper._reference = reference_of(retained(spare))
-                wrapper._prepare()
+                revive(wrapper, spare)
         device = _device_of(item)
         if device is None:
             return

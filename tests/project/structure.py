@@ -28,7 +28,8 @@ MAY_CALL_C = ("_native", "errors", "constants", "raw", "_core")
 SLOW_OR_OPTIONAL = set()
 """The modules of pyocl that a function may import, so that a program without them starts sooner."""
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
-OF_OTHER_LIBRARIES = {"_exit"}
+OF_OTHER_LIBRARIES = {"_exit", "_pyocl_holds", "_pyocl_token"}
+"""``os._exit`` is documented. The others are pyocl's own, on PyOpenCL's objects."""
 
 
 class Module:

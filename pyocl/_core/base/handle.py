@@ -310,6 +310,12 @@ def retained(handle: H) -> H:
     return handle._clone()
 
 
+def revive(released: H, living: H) -> None:
+    """Make a released wrapper usable again, with a new reference to the object of ``living``."""
+    released._reference = living._clone()._held()
+    released._prepare()
+
+
 def launches_must_hold(handle: Handle) -> bool:
     """Whether a pending launch has to keep the object alive, because the driver does not."""
     return handle._launches_must_hold

@@ -70,13 +70,13 @@ class _Attributes(Info[str]):
 class _ArgumentCount(Info[int]):
     def ask(self, owner: Kernel) -> int:
         count = super().ask(owner)
-        if count == 1 and quirks_of(owner._program).needs_an_argument and _has_filler(owner):
+        if count == 1 and quirks_of(owner._program).needs_an_argument and has_filler(owner):
             call(lib.clSetKernelArg, owner, 0, 4, bytes(4))
             return 0
         return count
 
 
-def _has_filler(kernel: Kernel) -> bool:
+def has_filler(kernel: Kernel) -> bool:
     if cached := cached_kernel(kernel):
         return not cached.arguments
     try:

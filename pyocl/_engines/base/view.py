@@ -135,7 +135,7 @@ class View:
             return self.block.is_shared and other.block.is_shared
         if not (self.size and other.size):
             return False
-        (start, stop), (other_start, other_stop) = self._span(), other._span()
+        (start, stop), (other_start, other_stop) = self.span(), other.span()
         return start < other_stop and other_start < stop
 
     def coincides(self, other: View) -> bool:
@@ -143,7 +143,7 @@ class View:
         mine = (self.block, self.offset, self.shape, self.strides, self.dtype.itemsize)
         return mine == (other.block, other.offset, other.shape, other.strides, other.dtype.itemsize)
 
-    def _span(self) -> tuple[int, int]:
+    def span(self) -> tuple[int, int]:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         start = self.offset + sum(reach for reach in reaches if reach < 0)
         return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
