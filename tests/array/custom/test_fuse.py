@@ -1,6 +1,7 @@
 """Fused functions give what they give unfused, in one kernel, or say why they cannot."""
 
 import gc
+import copy
 import math
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl._engines.base.kernel_spec import KernelSpec
 
 
 def floats(*shape, seed=0):
@@ -39,16 +41,20 @@ def check(function, *args, **kwargs):
 def launches(monkeypatch):
     """The kernels that the current queue's arrays launch from now on."""
     stream, seen = floats(1)._view.stream, []
-    kernels = stream.kernels
+    build = KernelSpec.on
 
     def counted(launch):
-        return lambda *given: (seen.append(launch), launch(*given))
+        return lambda *given, **sizes: (seen.append(launch), launch(*given, **sizes))
 
-    def spy(*arguments):
-        return {name: counted(launch) for name, launch in kernels(*arguments).items()}
+    def spy(*arguments, **constants):
+        kernels = copy.copy(build(*arguments, **constants))
+        kernels.update({name: counted(launch) for name, launch in kernels.items()})
+        return kernels
 
-    monkeypatch.setattr(stream, "kernels", spy)
-    return seen
+    monkeypatch.setattr(KernelSpec, "on", spy)
+    stream.plans.clear()
+    yield seen
+    stream.plans.clear()
 
 
 @settings(max_examples=20)

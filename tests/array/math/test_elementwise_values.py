@@ -191,7 +191,7 @@ from pyocl import raw
 devices = [raw.ffi.cast("cl_device_id", cl.platforms()[0].devices()[0].int_ptr)]
 assert raw.lib.clCreateContext(raw.ffi.NULL, 1, devices, *[raw.ffi.NULL] * 3)
 """
-ON_AVX512 = "from pyocl._core import quirks; quirks._compiles_for_avx512 = lambda: True\n"
+ON_AVX512 = "from pyocl._core.devices import quirks; quirks._compiles_for_avx512 = lambda: True\n"
 
 
 def test_a_minimum_beside_an_inversion_is_compiled_right(run_python, tmp_path):
