@@ -13,10 +13,7 @@ from pyocl._core.base.info import SIZE, TEXT, Info, member
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import diagnostics
 from pyocl._core.compiler.includes import Origin
-from pyocl._core.compiler.program_state import (
-    device_index,
-    target_devices,
-)
+from pyocl._core.compiler.program_state import device_index, target_devices
 from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device

@@ -67,10 +67,10 @@ def store(key: str, program: Program) -> None:
 
 
 def answers(
-    key: str, questions: Sequence[str], ask: Callable[[], list[int] | None]
+    key: str | None, questions: Sequence[str], ask: Callable[[], list[int] | None]
 ) -> list[int] | None:
     """The compiler's answers about the program with this key. A failure is not remembered."""
-    if not cache_folder.is_usable():
+    if not (key and cache_folder.is_usable()):
         return ask()
     key = _digest(key, questions)
     payload = cache_folder.read(key)

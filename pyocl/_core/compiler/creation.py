@@ -7,15 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import host_source
-from pyocl._core.base.handle import (
-    call,
-    create,
-    expect,
-    invoke,
-    shared,
-    state_of,
-    wrap_created,
-)
+from pyocl._core.base.handle import call, create, expect, invoke, shared, state_of, wrap_created
 from pyocl._core.base.status import check
 from pyocl._core.compiler import binary_formats, cache_entries, debugging, diagnostics, spirv
 from pyocl._core.compiler.building import (
@@ -25,11 +17,7 @@ from pyocl._core.compiler.building import (
     require_sound_compiler,
     timed_build,
 )
-from pyocl._core.compiler.program_state import (
-    ProgramState,
-    is_linkable,
-    target_devices,
-)
+from pyocl._core.compiler.program_state import ProgramState, is_linkable, target_devices
 from pyocl._core.compiler.source import (
     ARGUMENT_INFO,
     Options,

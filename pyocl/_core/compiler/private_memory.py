@@ -13,9 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.handle import address_of
 from pyocl._core.compiler.binary_formats import bitcode_in
-from pyocl._core.compiler.program_state import (
-    device_index,
-)
+from pyocl._core.compiler.program_state import device_index
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
 from pyocl._native import ffi, lib

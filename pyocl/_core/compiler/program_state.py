@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pyocl._core.base.handle import UNASKED, HandleState, state_of
 from pyocl._core.devices.context import Context, context_of, devices_of
@@ -34,8 +34,8 @@ class ProgramState(HandleState):
     """The user's declarations, built as empty kernels."""
     types: dict[str, CType] = field(default_factory=dict)
     """The types that the probe has resolved."""
-    type_checks: dict[str, Any] = field(default_factory=dict)
-    """What has been found out about the types of its pipes and images."""
+    answers: dict[tuple[str, ...], list[int] | None] = field(default_factory=dict)
+    """The compiler's answers to the probe's questions."""
 
 
 def compiled_text(program: Program) -> str:

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 from pyocl._core.base.info import offered
 from pyocl._core.compiler import lexer
-from pyocl._core.compiler.program_state import (
-    linked_text,
-)
+from pyocl._core.compiler.program_state import linked_text
 
 if TYPE_CHECKING:
     from pyocl._core.devices.device import Device

@@ -8,11 +8,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import shared, state_of
+from pyocl._core.base.handle import state_of
 from pyocl._core.compiler import creation, lexer
-from pyocl._core.compiler.program_state import (
-    compiled_text,
-)
+from pyocl._core.compiler.program_state import compiled_text
 from pyocl._core.compiler.signature import (
     BUILT_IN_TYPES,
     ArgumentInfo,
@@ -23,6 +21,7 @@ from pyocl._core.compiler.signature import (
 )
 from pyocl._core.compiler.source import in_memory, prepare
 from pyocl._core.devices.context import context_of
+from pyocl._core.kernels.probe import TypeProbe
 from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
 
 if TYPE_CHECKING:
@@ -62,20 +61,18 @@ def with_empty_bodies(declarations: str) -> str:
     return lexer.substitute(rf"{lexer.DIRECTIVE}|\b(?:__)?kernel\b|[;{{]", replace, declarations)
 
 
-def scope_of(kernel: Kernel) -> Program:
-    """The program in whose source the types of a kernel's arguments mean what they should."""
+def probe_for(kernel: Kernel) -> TypeProbe:
+    """A probe of the source in which the types of a kernel's arguments mean what they should."""
     if stub := _declaring_stub(kernel):
-        return stub
+        return TypeProbe(stub)
     program = state_of(kernel).program
     inputs = state_of(program).inputs
     homes = [part for part in inputs if _defines_kernel(compiled_text(part), kernel.name)]
     if len(inputs) == 1:
         homes = list(inputs)
     if len(homes) != 1:
-        return program
-    home = shared(homes[0])
-    home._peers = tuple(part for part in inputs if part != home)
-    return home
+        return TypeProbe(program)
+    return TypeProbe(homes[0], [part for part in inputs if part != homes[0]])
 
 
 def _defines_kernel(text: str, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import (
@@ -15,10 +15,9 @@ from pyocl._core.base.handle import (
     state_of,
 )
 from pyocl._core.base.info import UINT, Info, offered, optional_handle
-from pyocl._core.devices.context import Context
+from pyocl._core.devices.context import Context, context_of
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.platform import has_version
-from pyocl._core.kernels import opaque
 from pyocl._core.queues.current import resolve_place
 from pyocl._core.queues.queue import AnyQueue, device_of
 from pyocl._core.queues.state import QueueState
@@ -26,17 +25,11 @@ from pyocl._native import lib
 from pyocl.constants import DeviceEnqueueCapability, QueueFlags
 from pyocl.errors import ArgumentError, InvalidValue
 
-if TYPE_CHECKING:
-    from pyocl._core.kernels.parameters import Parameter, Usage
-
 
 class _Default(Info["DeviceQueue | None"]):
     def ask(self, owner: DeviceQueue) -> DeviceQueue | None:
-        require_feature(
-            device_of(owner),
-            has_version(platform_of(device_of(owner)), 2, 1),
-            "asking for the default",
-        )
+        device = device_of(owner)
+        require_feature(device, has_version(platform_of(device), 2, 1), "asking for the default")
         try:
             return super().ask(owner)
         except InvalidValue:  # one driver's way to say that there is none
@@ -85,7 +78,7 @@ class DeviceQueue(AnyQueue):
         pointer = create(lib.clCreateCommandQueueWithProperties, context, device, [*listed, 0])
         self._own(pointer, QueueState(context=shared(context), device=shared(device)))
         if default:
-            self._entrust_to_context()
+            keep_with_context(self)
 
     def make_default(self) -> None:
         """Have ``get_default_queue()`` return this queue in kernels launched from now on."""
@@ -93,19 +86,7 @@ class DeviceQueue(AnyQueue):
         replaceable = able is None or DeviceEnqueueCapability.REPLACEABLE_DEFAULT in able
         require_feature(self._device, replaceable, "replacing the default on-device queue")
         call(lib.clSetDefaultDeviceCommandQueue, self._context, self._device, self)
-        self._entrust_to_context()
-
-    def _entrust_to_context(self) -> None:
-        """Keep this queue for as long as its context: drivers do not retain it for kernels."""
-        context, key = self._context, self._address
-        if key in state_of(context).device_queues:
-            return
-        # Counts of their own, because sharing the wrappers' would tie the context in a cycle.
-        call(context._kind.retain, context)
-        state = HandleState(keeps=Reference(address_of(context), context._kind, HandleState()))
-        call(self._kind.retain, self)
-        kept = Reference(self._address, self._kind, state)
-        state_of(context).device_queues[key] = kept
+        keep_with_context(self)
 
     @classmethod
     def _foreign(cls, pointer: int) -> Any:
@@ -115,12 +96,14 @@ class DeviceQueue(AnyQueue):
             raise ArgumentError("this cl_command_queue is a host queue; use Queue.from_int_ptr")
         return queue
 
-    def _as_argument(self, parameter: Parameter, usage: Usage) -> int:
-        opaque.require_kind(parameter, self, "DeviceQueue")
-        if self._device != device_of(usage.queue):
-            raise parameter.refuse(
-                f"that queue is on {self._device!r} and the launch on {device_of(usage.queue)!r}; "
-                "create a DeviceQueue for that device"
-            )
-        self._entrust_to_context()
-        return usage.add(self)
+
+def keep_with_context(queue: DeviceQueue) -> None:
+    """Keep a queue for as long as its context: drivers do not retain it for kernels."""
+    context, address = context_of(queue), address_of(queue)
+    if address in state_of(context).device_queues:
+        return
+    # References of their own, because sharing the wrappers' would tie the context in a cycle.
+    call(context._kind.retain, context)
+    state = HandleState(keeps=Reference(address_of(context), context._kind, HandleState()))
+    call(queue._kind.retain, queue)
+    state_of(context).device_queues[address] = Reference(address, queue._kind, state)

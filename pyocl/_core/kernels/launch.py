@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from pyocl._core.base.handle import address_of, invoke, launches_must_hold, reference_of, shared
 from pyocl._core.devices.context import context_of, quirks_of
-from pyocl._core.kernels import image_argument
 from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
+from pyocl._core.kernels.opaque_parameter import refuse_lone_buffer_image
 from pyocl._core.kernels.parameters import Usage
 from pyocl._core.kernels.plan import HEADER
 from pyocl._core.memory.mapping import require_unmapped_addresses
@@ -64,7 +64,7 @@ class Prepared:
         self.geometry = plan.geometry(usage.queue, global_size, local_size, offset)
         self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
         if usage.has_image:
-            image_argument.require_company(usage)
+            refuse_lone_buffer_image(usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
         return submit_in_step(self.usage, self._launch, wait_for, self._launch_on)

@@ -6,9 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pyocl._core.compiler.program_state import (
-    linked_text,
-)
+from pyocl._core.compiler.program_state import linked_text
 from pyocl._core.kernels.geometry import Limits
 from pyocl._core.kernels.parameters import LocalMemory, LocalParameter
 from pyocl._core.kernels.pointer_parameter import PointerParameter

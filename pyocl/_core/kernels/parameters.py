@@ -1,13 +1,13 @@
 """Checking one kernel argument, and converting it to what is packed for C.
 
-Each kind of parameter has a thorough `convert`, which also explains a refusal, and tells the C
-shortcut what it may accept by itself. The larger kinds have modules of their own.
+Each kind of parameter checks in full in `convert`, which also explains a refusal, and tells
+``checked_launch.c`` what it may accept by itself. The larger kinds have modules of their own.
 """
 
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import Handle, reference_of, state_of
@@ -15,6 +15,7 @@ from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
 from pyocl._core.compiler.signature import ArgumentInfo, CType, declared_type
 from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import type_layout as layout
+from pyocl._core.kernels.probe import TypeProbe
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues.queue import Queue
@@ -22,9 +23,6 @@ from pyocl._dtypes import SCALARS, DType
 from pyocl._native import lib
 from pyocl.constants import AddressQualifier, TypeQualifier
 from pyocl.errors import ArgumentError, InvalidValue
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
 
 UNLIMITED = 2**63 - 1
 
@@ -105,8 +103,9 @@ class Parameter:
     accepted: Any = None
     """The set of types or dtypes that the shortcut takes."""
 
-    def __init__(self, kernel_name: str, info: ArgumentInfo, ctype: CType, program: Program):
-        self.kernel_name, self.info, self.ctype, self.program = kernel_name, info, ctype, program
+    def __init__(self, kernel_name: str, info: ArgumentInfo, ctype: CType, probe: TypeProbe):
+        self.kernel_name, self.info, self.ctype = kernel_name, info, ctype
+        self.probe, self.program = probe, probe.program
         self._mismatches: dict[DType, str | None] = {}
         self.configure()
 
@@ -126,10 +125,14 @@ class Parameter:
             f"{self.kernel_name}(): {name!r} is `{declared_type(self.info)}`, but {reason}"
         )
 
-    def require_dtype(self, dtype: DType, *, is_array: bool = False) -> None:
+    def mismatch(self, ctype: CType, dtype: DType) -> str | None:
+        """Why ``dtype`` does not suit this parameter's elements, which are of ``ctype``."""
         if dtype not in self._mismatches:
-            self._mismatches[dtype] = layout.mismatch(self.program, self.ctype, dtype)
-        if reason := self._mismatches[dtype]:
+            self._mismatches[dtype] = layout.mismatch(self.probe, ctype, dtype)
+        return self._mismatches[dtype]
+
+    def require_dtype(self, dtype: DType, *, is_array: bool = False) -> None:
+        if reason := self.mismatch(self.ctype, dtype):
             lane = SCALARS.get(self.ctype.scalar or "")
             convert = f', or pass {self.info.name}.astype("{lane}"){self.copy_back()}'
             raise self.refuse(reason.replace(layout.CONVERT, convert if is_array else ""))
@@ -160,7 +163,10 @@ class LocalParameter(Parameter):
     def convert(self, value: Any, usage: Usage) -> int:
         if not isinstance(value, LocalMemory):
             raise self.refuse(f"got {describe(value)}; pass pyocl.local(count)")
-        usage.local_bytes += value._count * self.ctype.size
+        usage.local_bytes += self.nbytes(value)
+        return self.nbytes(value)
+
+    def nbytes(self, value: LocalMemory) -> int:
         return value._count * self.ctype.size
 
 

@@ -11,23 +11,14 @@ from typing import TYPE_CHECKING, Any
 from pyocl._core.base.handle import as_address, invoke
 from pyocl._core.base.status import error_for
 from pyocl._core.compiler import private_memory
-from pyocl._core.compiler.program_state import (
-    target_devices,
-)
-from pyocl._core.compiler.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
+from pyocl._core.compiler.program_state import target_devices
 from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import Device
-from pyocl._core.kernels import probe
-from pyocl._core.kernels.declarations import ADVICE, arguments_of, scope_of
 from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
-from pyocl._core.kernels.opaque_parameter import OpaqueParameter
-from pyocl._core.kernels.parameters import LocalParameter, Parameter, Usage
-from pyocl._core.kernels.pointer_parameter import PointerParameter
-from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
+from pyocl._core.kernels.parameter_list import parameters_of
+from pyocl._core.kernels.parameters import Usage
 from pyocl._core.queues.queue import Queue, device_of
-from pyocl._dtypes import SCALARS
 from pyocl._native import ffi, lib
-from pyocl.constants import AddressQualifier
 from pyocl.errors import ArgumentError, Error, OutOfResources, UnsupportedError
 
 if TYPE_CHECKING:
@@ -43,7 +34,7 @@ class Plan:
 
     def __init__(self, kernel: Kernel) -> None:
         self.name, self.program = kernel.name, kernel._program
-        self.parameters = _parameters(kernel)
+        self.parameters = parameters_of(kernel)
         # Read before any argument is set, while the local memory in use is the kernel's own.
         self.limits = {device: _limits(kernel, device) for device in target_devices(self.program)}
         self._measured: set[Device] = set()
@@ -154,29 +145,6 @@ class Plan:
                 )
         error.args = (message,)
         return error
-
-
-def _parameters(kernel: Kernel) -> list[Parameter]:
-    program, arguments = scope_of(kernel), arguments_of(kernel)
-    names = [None if is_opaque(info) else element_type(info) for info in arguments]
-    types = probe.types_of(program, [name for name in names if name])
-    parameters = []
-    for info, name in zip(arguments, names, strict=True):
-        ctype = types[name] if name else CType(info.type_name, 8)
-        is_global = is_pointer(info) and info.address_qualifier is not AddressQualifier.LOCAL
-        if not ctype.size and not is_global:
-            raise ArgumentError(f"{kernel.name}(): the size of `{ctype.name}` is unknown; {ADVICE}")
-        parameters.append(_parameter_class(info, ctype)(kernel.name, info, ctype, program))
-    return parameters
-
-
-def _parameter_class(info: ArgumentInfo, ctype: CType) -> type[Parameter]:
-    if is_opaque(info) or ctype.name in ("sampler_t", "queue_t"):
-        return OpaqueParameter
-    if is_pointer(info):
-        is_local = info.address_qualifier is AddressQualifier.LOCAL
-        return LocalParameter if is_local else PointerParameter
-    return NumberParameter if ctype.scalar in SCALARS else StructParameter
 
 
 def _limits(kernel: Kernel, device: Device) -> Limits:

@@ -14,7 +14,7 @@ from pyocl._core.base.handle import (
     wrap_reference,
 )
 from pyocl._core.devices.context import context_of, devices_of, quirks_of
-from pyocl._core.kernels.opaque_parameter import OPAQUE_CLASSES, convert_opaque
+from pyocl._core.kernels.opaque_parameter import opaque_kind
 from pyocl._core.kernels.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location, keep_argument
@@ -59,8 +59,6 @@ class PointerParameter(Parameter):
             return self._buffer(value, usage)
         if isinstance(value, SVM):
             return self._svm(value, usage)
-        if isinstance(value, OPAQUE_CLASSES):
-            return convert_opaque(self, value, usage)  # which refuses it
         if value is None:
             raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
         if isinstance(value, np.ndarray | list):
@@ -68,7 +66,8 @@ class PointerParameter(Parameter):
                 f"got data in host memory; pass pyocl.asarray({self.info.name}) as t, and "
                 "read the result with t.get()"
             )
-        raise self.refuse(f"got {describe(value)}; pass a pyocl.Array or a pyocl.Buffer")
+        got = f"a pyocl.{kind}" if (kind := opaque_kind(value)) else describe(value)
+        raise self.refuse(f"got {got}; pass a pyocl.Array or a pyocl.Buffer")
 
     def require_access(self, flags: MemoryFlags) -> str | None:
         """Check what kernels may do with some memory, and return its limit if it has one."""

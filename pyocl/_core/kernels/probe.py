@@ -12,10 +12,7 @@ import numpy as np
 
 from pyocl._core.base.handle import state_of
 from pyocl._core.compiler import cache_entries, creation, lexer
-from pyocl._core.compiler.program_state import (
-    compiled_text,
-    target_devices,
-)
+from pyocl._core.compiler.program_state import compiled_text, target_devices
 from pyocl._core.compiler.signature import BUILT_IN_TYPES, CType
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices.context import context_of
@@ -40,97 +37,100 @@ class Member(NamedTuple):
     scalar: str | None
 
 
-def types_of(program: Program, names: list[str]) -> Mapping[str, CType]:
-    """The program's types, ``names`` among them. Each costs a question to the compiler once."""
-    known = state_of(program).types
-    known.update(_resolve(program, [name for name in names if name not in known]))
-    return known
+class TypeProbe:
+    """Asks about the types in one program's source. A compiled object is linked with ``peers``."""
 
+    def __init__(self, program: Program, peers: Sequence[Program] = ()) -> None:
+        self.program, self._peers = program, peers
 
-def _resolve(program: Program, names: Sequence[str]) -> dict[str, CType]:
-    """Each type's layout. One that the compiler cannot be asked about has size 0."""
-    unknown = [name for name in dict.fromkeys(names) if name not in BUILT_IN_TYPES]
-    questions = [text for name in unknown for text in (f"sizeof({name})", f"PYOCL_CODE({name})")]
-    answers = ask(program, questions) if unknown else []
-    types = {name: BUILT_IN_TYPES[name] for name in names if name in BUILT_IN_TYPES}
-    for index, name in enumerate(unknown):
-        if answers is not None:
-            size, code = answers[2 * index : 2 * index + 2]
-            types[name] = _TYPES_BY_CODE.get(code, CType(name, size))
-        elif len(unknown) > 1:  # an incomplete type must not hide the others
-            types |= _resolve(program, [name])
-        else:
-            types[name] = CType(name, 0)
-    return types
+    def types_of(self, names: list[str]) -> Mapping[str, CType]:
+        """The program's types, ``names`` among them. Each costs a question to the compiler once."""
+        known = state_of(self.program).types
+        known.update(self._resolve([name for name in names if name not in known]))
+        return known
 
+    def _resolve(self, names: Sequence[str]) -> dict[str, CType]:
+        """Each type's layout. One that the compiler cannot be asked about has size 0."""
+        unknown = [name for name in dict.fromkeys(names) if name not in BUILT_IN_TYPES]
+        questions = [
+            text for name in unknown for text in (f"sizeof({name})", f"PYOCL_CODE({name})")
+        ]
+        answers = self.ask(questions) if unknown else []
+        types = {name: BUILT_IN_TYPES[name] for name in names if name in BUILT_IN_TYPES}
+        for index, name in enumerate(unknown):
+            if answers is not None:
+                size, code = answers[2 * index : 2 * index + 2]
+                types[name] = _TYPES_BY_CODE.get(code, CType(name, size))
+            elif len(unknown) > 1:  # an incomplete type must not hide the others
+                types |= self._resolve([name])
+            else:
+                types[name] = CType(name, 0)
+        return types
 
-def members(program: Program, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
-    """Look up those members that exist. ``paths`` gives each one's number of array axes."""
-    words = lexer.words(compiled_text(program))
-    paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
-    questions = []
-    for path, axes in paths.items():
-        value = f"((global {name} *)0)->{path}"
-        code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
-        questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
-    answers = ask(program, questions) if paths else []
-    found = {}
-    for index, (path, axes) in enumerate(paths.items()):
-        if answers is not None:
-            offset, size, kind = answers[3 * index : 3 * index + 3]
-            found[path] = Member(offset, size, _TYPES_BY_CODE[kind].scalar if kind else None)
-        elif len(paths) > 1:
-            found |= members(program, name, {path: axes})
-    return found
+    def members(self, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
+        """Look up those members that exist. ``paths`` gives each one's number of array axes."""
+        words = lexer.words(compiled_text(self.program))
+        paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
+        questions = []
+        for path, axes in paths.items():
+            value = f"((global {name} *)0)->{path}"
+            code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
+            questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
+        answers = self.ask(questions) if paths else []
+        found = {}
+        for index, (path, axes) in enumerate(paths.items()):
+            if answers is not None:
+                offset, size, kind = answers[3 * index : 3 * index + 3]
+                found[path] = Member(offset, size, _TYPES_BY_CODE[kind].scalar if kind else None)
+            elif len(paths) > 1:
+                found |= self.members(name, {path: axes})
+        return found
 
+    def is_pair_of(self, name: str, real: str) -> bool:
+        """Whether a struct is two floating-point numbers, as a complex number is."""
+        union = f"union {{ {name} pyocl_whole; {real} pyocl_parts[2]; }}"
+        pair = f"(({union}){{{{0.5f, 0.25f}}}}).pyocl_parts"
+        return self.ask([f"{pair}[0] == 0.5f && {pair}[1] == 0.25f"]) == [1]
 
-def is_pair_of(program: Program, name: str, real: str) -> bool:
-    """Whether a struct is two floating-point numbers, as a complex number is."""
-    pair = (
-        f"((union {{ {name} pyocl_whole; {real} pyocl_parts[2]; }}){{{{0.5f, 0.25f}}}}).pyocl_parts"
-    )
-    return ask(program, [f"{pair}[0] == 0.5f && {pair}[1] == 0.25f"]) == [1]
+    def ask(self, questions: Sequence[str]) -> list[int] | None:
+        """The values of constant expressions, or None if the compiler cannot be asked them."""
+        state, asked = state_of(self.program), tuple(questions)
+        if asked not in state.answers:
+            # The meaning of a type's code is part of the question.
+            state.answers[asked] = cache_entries.answers(
+                state.cache_key, [*_CANDIDATES, *asked], lambda: self._ask_compiler(asked)
+            )
+        return state.answers[asked]
 
+    def _ask_compiler(self, questions: Sequence[str]) -> list[int] | None:
+        lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
+        body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
+        try:
+            extended = self._extended(f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
+        except BuildError:
+            return None
+        if extended is None:
+            return None
+        answers = np.empty(len(questions), np.uint64)
+        # A queue of its own, because the user's may be held up behind an event.
+        queue = Queue(context_of(extended), target_devices(extended)[0])
+        buffer = Buffer(answers.nbytes, context=context_of(extended))
+        extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
+        queue.read(buffer, answers)
+        return [int(answer) for answer in answers]
 
-def ask(program: Program, questions: Sequence[str]) -> list[int] | None:
-    """The values of constant expressions, or None if the compiler cannot be asked them."""
-    key = state_of(program).cache_key
-    if key is None:
-        return _ask_compiler(program, questions)
-    # The meaning of a type's code is part of the question.
-    asked = [*_CANDIDATES, *questions]
-    return cache_entries.answers(key, asked, lambda: _ask_compiler(program, questions))
-
-
-def _ask_compiler(program: Program, questions: Sequence[str]) -> list[int] | None:
-    lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
-    body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
-    try:
-        extended = _extended(program, f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
-    except BuildError:
-        return None
-    if extended is None:
-        return None
-    answers = np.empty(len(questions), np.uint64)
-    # A queue of its own, because the user's may be held up behind an event.
-    queue = Queue(context_of(extended), target_devices(extended)[0])
-    buffer = Buffer(answers.nbytes, context=context_of(extended))
-    extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
-    queue.read(buffer, answers)
-    return [int(answer) for answer in answers]
-
-
-def _extended(program: Program, text: str) -> Program | None:
-    """The program with more source at its end, or None if its source is unknown."""
-    unit = state_of(program).unit
-    if unit is None and program.source:
-        unit = Source(program.source, program.build_info().options)
-    if unit is None:
-        return None
-    # Without its expansion, the unit is neither cached nor warned about.
-    unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
-    extended = creation.from_source(type(program), context_of(program), unit, "")
-    return program.link([extended, *program._peers]) if unit.is_object else extended
+    def _extended(self, text: str) -> Program | None:
+        """The program with more source at its end, or None if its source is unknown."""
+        program = self.program
+        unit = state_of(program).unit
+        if unit is None and program.source:
+            unit = Source(program.source, program.build_info().options)
+        if unit is None:
+            return None
+        # Without its expansion, the unit is neither cached nor warned about.
+        unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
+        extended = creation.from_source(type(program), context_of(program), unit, "")
+        return program.link([extended, *self._peers]) if unit.is_object else extended
 
 
 def _code_macro() -> str:

@@ -7,15 +7,7 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import (
-    Handle,
-    Kind,
-    call,
-    reference_of,
-    remembered,
-    shared,
-    state_of,
-)
+from pyocl._core.base.handle import Handle, Kind, call, reference_of, remembered, shared, state_of
 from pyocl._core.base.info import (
     BOOL,
     BYTES,
@@ -32,17 +24,9 @@ from pyocl._core.base.info import (
 from pyocl._core.compiler import building, creation, includes
 from pyocl._core.compiler import source as sources
 from pyocl._core.compiler.building import BuildInfo
-from pyocl._core.compiler.program_state import (
-    ProgramState,
-    is_linkable,
-    target_devices,
-)
+from pyocl._core.compiler.program_state import ProgramState, is_linkable, target_devices
 from pyocl._core.compiler.source import Defines, Folders, Options
-from pyocl._core.devices.context import (
-    Context,
-    member_device,
-    refuse_context_first,
-)
+from pyocl._core.devices.context import Context, devices_of, member_device, refuse_context_first
 from pyocl._core.devices.device import Device, lineage
 from pyocl._core.kernels.declarations import build_declarations, declared_in
 from pyocl._core.kernels.kernel import Kernel, KernelTable
@@ -76,8 +60,6 @@ class Program(Handle):
     _kind = Kind("cl_program", lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram)
     _state_type = ProgramState
     _parents = ("_context",)
-    _peers: tuple[Program, ...] = ()
-    """What this wrapper of a compiled object is linked with, to ask about its types."""
 
     context = Info(lib.CL_PROGRAM_CONTEXT, handle(lambda: Context))
     """The context that the program belongs to."""
@@ -281,7 +263,7 @@ class Program(Handle):
         return BuildInfo(self, member_device(self._context, device or target_devices(self)[0]))
 
     def _summary(self) -> str:
-        return self._context._summary()
+        return "on " + ", ".join(repr(device.name) for device in devices_of(self._context))
 
 
 # Each class hands out objects of the other, and only this module can import both.

@@ -154,7 +154,7 @@ def _for_size(name: str, argument: object, size: Size | None) -> object:
 
 def _local_bytes(kernel: Kernel, values: Sequence[object]) -> int:
     return sum(
-        value._count * parameter.step
+        parameter.nbytes(value)
         for parameter, value in zip(kernel._plan.parameters, values, strict=True)
         if isinstance(parameter, LocalParameter) and isinstance(value, LocalMemory)
     )

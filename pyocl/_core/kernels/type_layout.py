@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyocl._core.compiler.signature import CType
-from pyocl._core.kernels import probe
+from pyocl._core.kernels.probe import TypeProbe
 from pyocl._dtypes import SCALARS, DType, c_name, vector_dtype, vector_of
 from pyocl.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
 
 STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
 CONVERT = "{convert}"
@@ -31,14 +27,7 @@ def lane_type(dtype: DType) -> str | None:
         return None
 
 
-def natural_dtype(ctype: CType) -> DType | None:
-    """The dtype that is exactly this scalar or vector type."""
-    if ctype.scalar not in SCALARS:
-        return None
-    return SCALARS[ctype.scalar] if ctype.width == 1 else vector_dtype(ctype.scalar, ctype.width)
-
-
-def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
+def mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
     """Why elements of ``dtype`` do not suit ``ctype``, with the fix; None if they do."""
     if ctype.scalar == "void":
         return None
@@ -48,21 +37,19 @@ def mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
             "if the program has no source, state the type and the prototype in declarations="
         )
     if ctype.scalar is None:
-        return _struct_mismatch(program, ctype, dtype)
-    exact = natural_dtype(ctype)
+        return _struct_mismatch(probe, ctype, dtype)
     lane = SCALARS[ctype.scalar]
-    if dtype == exact or (dtype.kind == "b" and ctype.size == 1):
+    exact = lane if ctype.width == 1 else vector_dtype(ctype.scalar, ctype.width)
+    if dtype in (exact, lane) or (dtype.kind == "b" and ctype.size == 1):
         return None
     if dtype.kind == "c" and lane_type(dtype) == ctype.scalar and ctype.width == 2:
-        return None
-    if dtype == lane:
         return None
     if dtype.names or ctype.width > 1:
         return f'the array is {dtype}; pass one of dtype "{lane}" or pyocl.dtypes.{ctype.name}'
     return f'the array is {dtype}; make it with dtype="{lane}"{CONVERT}'
 
 
-def _struct_mismatch(program: Program, ctype: CType, dtype: DType) -> str | None:
+def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
     if not dtype.names and dtype.kind != "c":
         return (
             f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
@@ -74,10 +61,10 @@ def _struct_mismatch(program: Program, ctype: CType, dtype: DType) -> str | None
             f"{dtype.itemsize}; {STRUCT_ADVICE}"
         )
     if dtype.kind == "c":
-        is_pair = probe.is_pair_of(program, ctype.name, c_name(dtype).removesuffix("2"))
+        is_pair = probe.is_pair_of(ctype.name, c_name(dtype).removesuffix("2"))
         return None if is_pair else f"`{ctype.name}` is not two reals, as {dtype} is"
     leaves = list(_leaves(dtype, "", 0))
-    found = probe.members(program, ctype.name, {path: leaf.ndim for path, leaf, _ in leaves})
+    found = probe.members(ctype.name, {path: leaf.ndim for path, leaf, _ in leaves})
     for path, leaf, offset in leaves:
         # A field that is named like no member counts towards the total size alone.
         if (member := found.get(path)) is None:
