@@ -1,5 +1,6 @@
 """The OpenCL objects that `pyocl` exports, loaded together when the first is used."""
 
+from pyocl._core.arguments.parameters import NULL, LocalMemory, local
 from pyocl._core.base.info import Version
 from pyocl._core.compiler.building import BuildInfo
 from pyocl._core.compiler.signature import ArgumentInfo
@@ -7,9 +8,7 @@ from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.device_info import DevicePartition, PCIAddress
 from pyocl._core.devices.platform import Platform, devices, platforms
-from pyocl._core.kernels.device_queue import DeviceQueue
 from pyocl._core.kernels.kernel import Kernel, WorkGroupInfo
-from pyocl._core.kernels.parameters import NULL, LocalMemory, local
 from pyocl._core.kernels.program import Program
 from pyocl._core.kernels.recording import Recording
 from pyocl._core.kernels.sub_groups import SubGroupInfo
@@ -21,6 +20,7 @@ from pyocl._core.memory.region import Region
 from pyocl._core.memory.sampler import Sampler
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues.current import current_queue, use
+from pyocl._core.queues.device_queue import DeviceQueue
 from pyocl._core.queues.event import Event, wait_all
 from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.user_event import UserEvent

@@ -13,7 +13,8 @@ PACKAGE = Path(pyocl.__file__).parent
 LAYERS = """
     _version _native errors constants _dtypes _structs dtypes _extras _tables _old_names
     _public_names raw
-    _core.base _core.devices _core.queues _core.memory _core.compiler _core.kernels _core
+    _core.base _core.devices _core.queues _core.memory _core.compiler
+    _core.arguments _core.kernels _core
     _exports _runtime cache
     _engines.base _engines.elementwise _engines.reduce _engines.scan _engines.indexing
     _engines.sort _engines.random _engines.dense _engines

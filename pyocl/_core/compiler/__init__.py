@@ -1,0 +1,1 @@
+"""From source, SPIR-V or binaries to built programs: includes, diagnostics and the cache."""

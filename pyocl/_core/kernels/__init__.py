@@ -1,0 +1,1 @@
+"""Programs and kernels: launches, their geometry, record and replay, and tuning."""

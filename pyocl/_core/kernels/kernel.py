@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from pyocl._core.arguments.declarations import arguments_of, build_declarations, declared_in
 from pyocl._core.base.handle import (
     UNASKED,
     Handle,
@@ -35,7 +36,6 @@ from pyocl._core.devices.context import Context, context_of, devices_of, member_
 from pyocl._core.devices.device import Device, platform_of
 from pyocl._core.devices.platform import has_version
 from pyocl._core.kernels import exec_info, launch, tuning
-from pyocl._core.kernels.declarations import arguments_of, build_declarations, declared_in
 from pyocl._core.kernels.geometry import Size
 from pyocl._core.kernels.plan import Plan
 from pyocl._core.kernels.sub_groups import SubGroupInfo

@@ -10,11 +10,11 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from pyocl._core.arguments.opaque_parameter import refuse_lone_buffer_image
+from pyocl._core.arguments.parameters import Usage
 from pyocl._core.base.handle import address_of, invoke, launches_must_hold, reference_of, shared
 from pyocl._core.devices.context import context_of, quirks_of
 from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
-from pyocl._core.kernels.opaque_parameter import refuse_lone_buffer_image
-from pyocl._core.kernels.parameters import Usage
 from pyocl._core.kernels.plan import HEADER
 from pyocl._core.memory.mapping import require_unmapped_addresses
 from pyocl._core.memory.operand import detours

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pyocl._core.arguments.declarations import build_declarations, declared_in
 from pyocl._core.base.handle import Handle, Kind, call, reference_of, remembered, shared, state_of
 from pyocl._core.base.info import (
     BOOL,
@@ -28,7 +29,6 @@ from pyocl._core.compiler.program_state import ProgramState, is_linkable, target
 from pyocl._core.compiler.source import Defines, Folders, Options
 from pyocl._core.devices.context import Context, devices_of, member_device, refuse_context_first
 from pyocl._core.devices.device import Device, lineage
-from pyocl._core.kernels.declarations import build_declarations, declared_in
 from pyocl._core.kernels.kernel import Kernel, KernelTable
 from pyocl._core.queues.current import resolve_context
 from pyocl._native import ffi, lib

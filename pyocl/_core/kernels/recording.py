@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyocl._core.arguments.parameters import Usage
 from pyocl._core.base.checks import one_element
 from pyocl._core.base.handle import Reference, address_of, expect, invoke, reference_of
 from pyocl._core.base.status import error_for
@@ -17,7 +18,6 @@ from pyocl._core.kernels import command_buffer
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.kernel import Kernel
 from pyocl._core.kernels.launch import Prepared, is_plain, submit_in_step
-from pyocl._core.kernels.parameters import Usage
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.operand import DeviceData, detours

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pyocl._core.base.handle import reference_of, shared, state_of
 from pyocl._core.compiler.program_variables import global_variable
 from pyocl._core.devices.context import context_of
-from pyocl._core.kernels.device_queue import DeviceQueue
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.operand import DeviceData
 from pyocl._core.memory.pipe import Pipe
 from pyocl._core.memory.svm import SVM
+from pyocl._core.queues.device_queue import DeviceQueue
 from pyocl._core.queues.queue import device_of
 from pyocl.constants import AccessQualifier, AddressQualifier, MemoryFlags
 from pyocl.errors import ArgumentError, InvalidOperation, OutOfMemory

@@ -1,7 +1,7 @@
 """Fused functions give what they give unfused, in one kernel, or say why they cannot."""
 
-import gc
 import copy
+import gc
 import math
 from typing import NamedTuple
 

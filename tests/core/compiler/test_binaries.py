@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.kernels.declarations import with_empty_bodies
+from pyocl._core.arguments.declarations import with_empty_bodies
 from pyocl.raw import ffi, lib
 
 TYPES = "typedef float real;\n"

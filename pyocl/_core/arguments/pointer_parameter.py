@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._core.arguments.opaque_parameter import opaque_kind
+from pyocl._core.arguments.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.base.handle import (
     Reference,
     address_of,
@@ -14,8 +16,6 @@ from pyocl._core.base.handle import (
     wrap_reference,
 )
 from pyocl._core.devices.context import context_of, devices_of, quirks_of
-from pyocl._core.kernels.opaque_parameter import opaque_kind
-from pyocl._core.kernels.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location, keep_argument
 from pyocl._core.memory.svm import SVM

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pyocl._core.arguments.declarations import ADVICE, arguments_of, probe_for
+from pyocl._core.arguments.opaque_parameter import OpaqueParameter
+from pyocl._core.arguments.parameters import LocalParameter, Parameter
+from pyocl._core.arguments.pointer_parameter import PointerParameter
+from pyocl._core.arguments.value_parameters import NumberParameter, StructParameter
 from pyocl._core.compiler.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
-from pyocl._core.kernels.declarations import ADVICE, arguments_of, probe_for
-from pyocl._core.kernels.opaque_parameter import OpaqueParameter
-from pyocl._core.kernels.parameters import LocalParameter, Parameter
-from pyocl._core.kernels.pointer_parameter import PointerParameter
-from pyocl._core.kernels.value_parameters import NumberParameter, StructParameter
 from pyocl._dtypes import SCALARS
 from pyocl.constants import AddressQualifier
 from pyocl.errors import ArgumentError

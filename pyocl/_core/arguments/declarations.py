@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from pyocl._core.arguments.probe import TypeProbe
 from pyocl._core.base.handle import state_of
 from pyocl._core.compiler import creation, lexer
 from pyocl._core.compiler.program_state import compiled_text
@@ -21,7 +22,6 @@ from pyocl._core.compiler.signature import (
 )
 from pyocl._core.compiler.source import in_memory, prepare
 from pyocl._core.devices.context import context_of
-from pyocl._core.kernels.probe import TypeProbe
 from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
+from pyocl._core.arguments import type_layout as layout
+from pyocl._core.arguments.probe import TypeProbe
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import Handle, reference_of, state_of
 from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
 from pyocl._core.compiler.signature import ArgumentInfo, CType, declared_type
 from pyocl._core.devices.context import context_of, require_same_context
-from pyocl._core.kernels import type_layout as layout
-from pyocl._core.kernels.probe import TypeProbe
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues.queue import Queue

@@ -1,0 +1,1 @@
+"""Checking the arguments of users' kernels against their parameters' types."""
