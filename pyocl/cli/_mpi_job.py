@@ -68,6 +68,6 @@ class MpiJob(Job):
         return distributed.gather(x)
 
     def end_others(self, error: BaseException, report: Callable[[], None], status: int) -> None:
-        if self.size > 1 and not hasattr(error, "raised_on_ranks"):
+        if self.size > 1 and not self._ranks.has_raised(error):
             report()
             self._ranks.public.Abort(status)

@@ -11,6 +11,7 @@ except RuntimeError as error:
         f"Load your cluster's MPI module, or install one with: {_extras.pip('install', 'mpich')}"
     ) from None
 
+from pyocl.distributed import _space  # noqa: F401 (it tells the solvers of these classes)
 from pyocl.distributed._assembly import matrix
 from pyocl.distributed._devices import queue
 from pyocl.distributed._matrix import Matrix

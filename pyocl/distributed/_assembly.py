@@ -21,6 +21,7 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.convert import checked_request, matrix_dtype
+from pyocl.sparse._algebra.matrix import matrix_of
 from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
 
@@ -165,4 +166,4 @@ def _check_blocks(function: str, size: int | None, rows: slice, columns: slice) 
 def _stored(
     host: HostCSR, stream: Stream, format: str | None, block_size: int | None = None
 ) -> sparse.Matrix:
-    return sparse.Matrix._of(Storage(host, stream, format, block_size, was_reordered=False))
+    return matrix_of(Storage(host, stream, format, block_size, was_reordered=False))

@@ -21,66 +21,74 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.errors import DevicePartitionFailed, InvalidDevicePartitionCount, UnsupportedError
 
 
-class Seat(NamedTuple):
+class NodeRank(NamedTuple):
     """A rank's place among those on its node that ask for the same devices."""
 
-    wish: str
+    selector: str
     number: int
     allowed: tuple[tuple[int, ...], ...]
     """The cores that each of those ranks may run on."""
 
 
-_seats: dict[weakref.ref[Ranks], Seat] = {}
-_queues: dict[Seat, Queue] = {}
+_node_ranks: dict[weakref.ref[Ranks], NodeRank] = {}
+_queues: dict[NodeRank, Queue] = {}
 
 
 def queue(comm: MPI.Intracomm | None = None) -> Queue:
     """Return this rank's own queue, on its device or its share of one. Collective."""
     ranks = Ranks.of(comm)
     with ranks.collective():
-        return retained(_queue_at(_seat(ranks)))
+        return retained(_queue_at(_node_rank(ranks)))
 
 
 def stream_for_host_data(ranks: Ranks, queue: Queue | None) -> Stream:
     """Return the stream of ``queue=``, or else of `use`, or else this rank's own.
 
-    All ranks call this, whether or not they have host data. It may be called while agreeing.
+    All ranks call this, whether or not they have host data. It may be called in a collective block.
     """
-    seat = _seat(ranks)
-    return stream_for(_queue_at(seat) if queue is None and current.chosen.get() is None else queue)
+    node_rank = _node_rank(ranks)
+    return stream_for(
+        _queue_at(node_rank) if queue is None and current.chosen.get() is None else queue
+    )
 
 
-def _seat(ranks: Ranks) -> Seat:
+def _node_rank(ranks: Ranks) -> NodeRank:
     """Collective the first time."""
-    if weakref.ref(ranks) not in _seats:
-        wish = os.environ.get("PYOCL_DEVICE", "")
-        here = (MPI.Get_processor_name(), wish)
+    if weakref.ref(ranks) not in _node_ranks:
+        selector = os.environ.get("PYOCL_DEVICE", "")
+        here = (MPI.Get_processor_name(), selector)
         everyone = ranks.allgather((here, allowed_cores()))
-        mates = [rank for rank, (there, _) in enumerate(everyone) if there == here]
-        seat = Seat(wish, mates.index(ranks.rank), tuple(everyone[rank][1] for rank in mates))
-        # A part of a communicator cannot see the other parts, so it keeps the seats of the whole.
-        widest = max([*_queues, *_seats.values(), seat], key=lambda each: len(each.allowed))
-        _seats[weakref.ref(ranks, _seats.pop)] = widest
-    return _seats[weakref.ref(ranks)]
+        peers = [rank for rank, (there, _) in enumerate(everyone) if there == here]
+        node_rank = NodeRank(
+            selector, peers.index(ranks.rank), tuple(everyone[rank][1] for rank in peers)
+        )
+        # A part of a communicator cannot see the other parts, so it keeps the numbers of the whole.
+        widest = max(
+            [*_queues, *_node_ranks.values(), node_rank], key=lambda each: len(each.allowed)
+        )
+        _node_ranks[weakref.ref(ranks, _node_ranks.pop)] = widest
+    return _node_ranks[weakref.ref(ranks)]
 
 
-def _queue_at(seat: Seat) -> Queue:
-    if seat not in _queues:
-        choices = equally_suitable(seat.wish)
-        device = choices[seat.number % len(choices)]
+def _queue_at(node_rank: NodeRank) -> Queue:
+    if node_rank not in _queues:
+        choices = equally_suitable(node_rank.selector)
+        device = choices[node_rank.number % len(choices)]
         is_shared_out = device.is_cpu and MPI.COMM_WORLD.Get_size() > 1
-        _queues[seat] = _cpu_queue(device, seat) if is_shared_out else current.queue_of(device)
-    return _queues[seat]
+        _queues[node_rank] = (
+            _cpu_queue(device, node_rank) if is_shared_out else current.queue_of(device)
+        )
+    return _queues[node_rank]
 
 
-def equally_suitable(wish: str) -> list[Device]:
+def equally_suitable(selector: str) -> list[Device]:
     """The device that a single process would take, then the others of its platform and kind."""
-    best = current.select_device(wish)
+    best = current.select_device(selector)
     if best.is_cpu:
         return [best]
     return [best] + [
         device
-        for device in current.suitable_devices(wish)
+        for device in current.suitable_devices(selector)
         if device != best and device.available and _kind(device) == _kind(best)
     ]
 
@@ -89,10 +97,10 @@ def _kind(device: Device) -> tuple[object, ...]:
     return device.platform, device.is_gpu, device.is_cpu, device.host_unified_memory
 
 
-def _cpu_queue(device: Device, seat: Seat) -> Queue:
-    allowed = seat.allowed[seat.number]
-    cores, before, units = cpu_share(seat.allowed, seat.number, device.max_compute_units)
-    is_contested = sum(not set(allowed).isdisjoint(other) for other in seat.allowed) > 1
+def _cpu_queue(device: Device, node_rank: NodeRank) -> Queue:
+    allowed = node_rank.allowed[node_rank.number]
+    cores, before, units = cpu_share(node_rank.allowed, node_rank.number, device.max_compute_units)
+    is_contested = sum(not set(allowed).isdisjoint(other) for other in node_rank.allowed) > 1
     must_bind = is_contested and quirks.of(device.platform).pins_its_threads
     if must_bind:
         confine(cores)  # for the threads that the driver is going to start

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from pyocl._core.memory.host_memory import pinned_bytes
 from pyocl._core.queues.event import Event
-from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._dtypes import DType
+from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import from_host, view_of
@@ -20,6 +19,7 @@ from pyocl.distributed._ranks import Ranks
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.
 TAG = 7
+HALO = KernelSpec(__file__, "halo.cl", constants=("ELEMENT",))
 Step = Callable[[], object]
 Counts = dict[int, int]
 """Numbers of values by rank, in the order of the ranks and without zeros."""
@@ -84,14 +84,11 @@ class Channel:
         self.sums = View.empty(stream, dtype, halo.rows.shape)
         """What those add to each boundary row."""
         host = _host_array(stream, dtype, leaving + arriving)
-        self._outbox, self._inbox = host[:leaving], host[leaving:]
-        self._sends = _pieces(self._outbox, halo.sent)
-        self._receives = _pieces(self._inbox, halo.received)
+        self._send_buffer, self._receive_buffer = host[:leaving], host[leaving:]
+        self._sends = _pieces(self._send_buffer, halo.sent)
+        self._receives = _pieces(self._receive_buffer, halo.received)
         self._last_transfer: Event | None = None
-        self._kernels = stream.kernels(
-            (Channel, dtype),
-            lambda: specialise({"ELEMENT": c_name(dtype)}, read_beside(__file__, "halo.cl")),
-        )
+        self._kernels = HALO.on(stream, stream.traits.wide_group_size, "matmul", ELEMENT=dtype)
 
     def bind(self, x: View, out: View, own: Step, remote: Step) -> Callable[[], None]:
         """Return a whole product. ``own`` needs only ``x``; ``remote`` turns `ghosts` into `sums`.
@@ -99,34 +96,28 @@ class Channel:
         ``x`` and ``out`` are contiguous.
         """
         queue, packed, ghosts = self._stream.queue, self._packed, self.ghosts
-        pack = self._launch("pack", self._places, *_located(x), packed.block.address)
-        add = self._launch("add_to_rows", self._rows, self.sums.block.address, *_located(out))
+        pack, add, rows = self._kernels["pack"], self._kernels["add_to_rows"], self._rows
 
-        def product(_keep_alive: object = (x, out)) -> None:
+        def product() -> None:
             if packed.size:
-                pack()
-                self._last_transfer = queue.read(packed.block.buffer, self._outbox, blocking=False)
+                pack(packed.size, self._places, x, packed, items=packed.size)
+                self._last_transfer = queue.read(
+                    packed.block.buffer, self._send_buffer, blocking=False
+                )
             own()
             queue.flush()
-            # The queue is in order: after this the outbox is full, and the inbox free again.
+            # The queue is in order: after this the send buffer is full, and the other free again.
             if self._last_transfer is not None:
                 self._last_transfer.wait()
             _exchange(self._ranks, self._sends, self._receives)
             if ghosts.size:
-                self._last_transfer = queue.write(ghosts.block.buffer, self._inbox, blocking=False)
+                self._last_transfer = queue.write(
+                    ghosts.block.buffer, self._receive_buffer, blocking=False
+                )
                 remote()
-                add()
+                add(rows.size, rows, self.sums, out, items=rows.size)
 
         return product
-
-    def _launch(self, kernel: str, positions: View, *arguments: int) -> Step:
-        count, group = positions.size, self._stream.traits.wide_group_size
-        grid = -(-count // group) * group, group
-        return partial(self._kernels[kernel], *grid, count, positions.block.address, *arguments)
-
-
-def _located(view: View) -> tuple[int, int]:
-    return view.block.address, view.offset // view.dtype.itemsize
 
 
 def _host_array(stream: Stream, dtype: DType, length: int) -> NDArray[Any]:

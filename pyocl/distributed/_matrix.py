@@ -12,6 +12,7 @@ from mpi4py import MPI
 from pyocl import sparse
 from pyocl._core.base.finalizers import to_completion
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign, copied, dense
@@ -34,8 +35,12 @@ from pyocl.distributed._rows import (
 )
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra.matrix import bound_product, host_rows, storage_of
 from pyocl.sparse._algebra.operands import (
+    check_source,
+    check_target,
     check_value_order,
+    complex_of,
     host_number,
     unconfirmed_order,
     vector_for,
@@ -162,6 +167,29 @@ class Matrix:
         """Store ``A @ x`` in ``out``, as an operator for the solvers does. Collective."""
         self.matvec(x, out)
 
+    def bind_apply(self, x: Vector, out: Vector) -> Callable[[], None]:
+        """Return a collective function that stores ``A @ x`` in ``out``. Binding is not collective.
+
+        The vectors' parts are contiguous and separate.
+        """
+        check_partition("bind_apply()", "x", x, self._column_partition, self._ranks, "'A'")
+        check_partition("bind_apply()", "out", out, self._partition, self._ranks, "'A'")
+        own = self._own.bind_apply(x.local, out.local)
+        return self._with_halo(own, view_of(x.local), view_of(out.local))
+
+    def takes_complex_vectors(self) -> bool:
+        """Return True: a real matrix multiplies a complex vector in one pass."""
+        return True
+
+    def diagonal_blocks(self, size: int) -> Array:
+        """Return the blocks along the diagonal, from this rank's first row on. Not collective."""
+        if self._partition != self._column_partition:
+            raise InvalidValue(
+                f"diagonal_blocks(): the rows have {self._partition}, but the columns have "
+                f"{self._column_partition}; give each rank the same rows and columns"
+            )
+        return self._own.diagonal_blocks(size)
+
     def __matmul__(self, x: Vector) -> Vector:
         return self.matvec(x)
 
@@ -186,6 +214,7 @@ class Matrix:
         host = self._to_host()
         return scipy.csr_array(host[:3], shape=host.shape)
 
+    @profiled_as("set_values")
     def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
         """Replace the values of this rank's rows, and keep the pattern and the plan. Collective.
 
@@ -198,9 +227,9 @@ class Matrix:
                 own, remote = (gathered(own, places) for places in self._places)
 
         def store() -> None:
-            self._own._storage.set_values(own)
+            storage_of(self._own).set_values(own)
             if self._remote.nnz:
-                self._remote._storage.set_values(remote)
+                storage_of(self._remote).set_values(remote)
 
         to_completion(store)
 
@@ -232,24 +261,15 @@ class Matrix:
             f"rows {rows.start}:{rows.stop} on rank {ranks.rank} of {ranks.size}>"
         )
 
-    def _bind_product(self, x: Vector, out: Vector) -> Callable[[], None]:
-        """What the solvers call in place of ``apply``. Binding does not communicate."""
-        return self._bind(view_of(x.local), view_of(out.local))
-
-    def _diagonal_blocks(self, size: int) -> Array:
-        """Return the blocks along the diagonal, from this rank's first row to its last.
-
-        The columns are spread as the rows are.
-        """
-        return self._own._diagonal_blocks(size)
-
-    def _bind(
-        self, x: View, out: View, alpha: complex = 1, beta: complex = 0
+    def _with_halo(
+        self, own: Callable[[], None], x: View, out: View, alpha: complex = 1
     ) -> Callable[[], None]:
-        own, channel = self._own._bind(x, out, alpha, beta), self._halo.channel(out.dtype)
+        """Return the whole product, given that with this rank's own columns."""
+        channel = self._halo.channel(out.dtype)
         if channel is None:
             return own
-        return channel.bind(x, out, own, self._remote._bind(channel.ghosts, channel.sums, alpha))
+        remote = bound_product(self._remote, channel.ghosts, channel.sums, alpha)
+        return channel.bind(x, out, own, remote)
 
     def _prepare(
         self, x: Vector, out: Vector | None, alpha: complex, beta: complex
@@ -260,21 +280,23 @@ class Matrix:
         source = view_of(
             check_partition("matvec()", "x", x, self._column_partition, ranks, "'A'").local
         )
-        own._check_source(source)
-        dtype = own._complex if source.dtype.kind == "c" or alpha.imag or beta.imag else own.dtype
-        shape = own.shape[:1]
+        check_source(source, own.shape[1], own.dtype, self._stream)
+        is_complex = source.dtype.kind == "c" or alpha.imag or beta.imag
+        shape, dtype = own.shape[:1], complex_of(own.dtype) if is_complex else own.dtype
         if out is None:
             if beta:
                 raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
-            local = array_of(View.empty(own._stream, dtype, shape))
+            local = array_of(View.empty(self._stream, dtype, shape))
             out = Vector._of(local, self._partition, ranks)
         check_partition("matvec()", "out", out, self._partition, ranks, "'A'")
         target = writable("matvec()", "out", out.local)
-        own._check_target(target, shape, dtype)
+        check_target(target, shape, dtype, self._stream)
         if not source.contiguous or source.dtype != target.dtype or source.may_overlap(target):
             source = copied(source, target.dtype)
         result = dense(target)
-        multiply = self._bind(source, result, alpha, beta)
+        multiply = self._with_halo(
+            bound_product(own, source, result, alpha, beta), source, result, alpha
+        )
 
         def product() -> None:
             multiply()
@@ -300,11 +322,11 @@ class Matrix:
         elif self._was_reordered and order is None:
             raise unconfirmed_order("local_rows")
         entries = own.nnz + self._remote.nnz
-        return vector_for("set_values()", "values", values, entries, own.dtype, own._stream)
+        return vector_for("set_values()", "values", values, entries, own.dtype, self._stream)
 
     @property
     def _stream(self) -> Stream:
-        return self._own._stream
+        return self._halo.stream
 
     @property
     def _first_row(self) -> int:
@@ -322,5 +344,5 @@ class Matrix:
 
     def _to_host(self) -> HostCSR:
         start = self._column_partition.offsets[self._ranks.rank]
-        parts = self._own._to_host(), self._remote._to_host()
+        parts = host_rows(self._own), host_rows(self._remote)
         return joined(*parts, self._border, start, self.shape[1])

@@ -26,12 +26,13 @@ T = TypeVar("T")
 
 # A wait that has lasted this long is no matter of latency, so it may give up its core.
 YIELDING_SECONDS = 2e-3
-NAP_SECONDS = 1e-4
+SLEEP_SECONDS = 1e-4
 # MPI moves a long message only while it is being tested, piece by piece.
-TESTS_PER_NAP = 8
+TESTS_PER_SLEEP = 8
 # Before MPI 4, a count is a C int.
 LONGEST_MESSAGE = 1 << 30
 _ARRAY_TAG = 32767
+_RAISED_ON = "_raised_on"
 
 _yield_core: Callable[[], None] = getattr(os, "sched_yield", lambda: time.sleep(0))
 _abandoned: list[Sequence[MPI.Request]] = []
@@ -44,6 +45,10 @@ class Ranks:
     def __init__(self, public: MPI.Intracomm) -> None:
         self.public = public
         self.rank, self.size = public.Get_rank(), public.Get_size()
+        self.open_blocks = 0
+        """How many of the solvers' ``collective`` blocks are open."""
+        self.deferred_error: Exception | None = None
+        """What a user's operator raised on this rank since the last such block ended."""
         self._comm, duplicated = public.Idup()
         self.wait([duplicated])
 
@@ -88,22 +93,20 @@ class Ranks:
                 "call comm.Free() or MPI.Finalize() after the object's last use"
             )
 
-    def group(self, spread: Any) -> Any:
-        """The solvers' hook: return these ranks, holding rows as a vector or matrix does."""
-        from pyocl.distributed._space import RankGroup
-
-        return RankGroup(self, spread.partition)
+    def has_raised(self, error: BaseException) -> bool:
+        """Whether all these ranks are raising ``error`` together."""
+        return vars(error).get(_RAISED_ON) == id(self)
 
     def wait(self, requests: Sequence[MPI.Request]) -> None:
         """Wait without holding on to a core that another rank, or a kernel, could use."""
         done = MPI.Request.Testall
         try:
-            nap_from = time.perf_counter() + YIELDING_SECONDS
+            sleep_from = time.perf_counter() + YIELDING_SECONDS
             while not done(requests):
-                if time.perf_counter() < nap_from:
+                if time.perf_counter() < sleep_from:
                     _yield_core()
-                elif not any(done(requests) for _ in range(TESTS_PER_NAP)):
-                    time.sleep(NAP_SECONDS)
+                elif not any(done(requests) for _ in range(TESTS_PER_SLEEP)):
+                    time.sleep(SLEEP_SECONDS)
         except BaseException:
             _abandoned.append(requests)
             raise
@@ -112,13 +115,13 @@ class Ranks:
     def collective(self) -> Iterator[None]:
         """Raise on every rank if the block raises on any. Collective.
 
-        The block may itself agree or `allgather`, but must not communicate in another way.
+        The block may hold another, or call `allgather`, but must not communicate in another way.
         """
         self._check_alive()
         try:
             yield
         except Exception as error:
-            if self.size > 1 and getattr(error, "raised_on_ranks", None) != id(self):
+            if self.size > 1 and not self.has_raised(error):
                 self._exchange(pickle.dumps(Failure.of(error)), error)
             raise
         if self.size > 1:
@@ -144,7 +147,7 @@ class Ranks:
         messages = [bytes(joined[a:b]) for a, b in pairwise(accumulate(counts, initial=0))]
         if failed := np.flatnonzero(lengths < 0).tolist():
             common = common_error({k: pickle.loads(messages[k]) for k in failed}, self.size)
-            vars(common)["raised_on_ranks"] = id(self)
+            vars(common)[_RAISED_ON] = id(self)
             raise common from error
         return messages
 

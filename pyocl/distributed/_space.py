@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl import sparse
 from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import Elementwise
@@ -19,27 +19,29 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
 from pyocl.distributed._devices import stream_for_host_data
+from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import apply_of
-from pyocl.solvers._base.local import LocalSpace, local_part, process_group_of
+from pyocl.solvers._base.binding import Builtin, bound_apply, local_part
+from pyocl.solvers._base.local import LocalSpace, own_process_group, process_group_of
 from pyocl.solvers._base.operators import Dense
-from pyocl.solvers._base.protocols import Operator, ProcessGroup
+from pyocl.solvers._base.protocols import Bindable, Operator, ProcessGroup
+from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 T = TypeVar("T")
 Step = Callable[[], None]
 
 
-@dataclass
-class _Watch:
-    """Shared by all groups on a communicator, since a preconditioner has one of its own."""
+@own_process_group.register(Vector)
+@own_process_group.register(Matrix)
+def _group_of(distributed: Vector | Matrix) -> RankGroup:
+    return RankGroup(distributed._ranks, distributed.partition)
 
-    depth: int = 0
-    """How many ``collective`` blocks are open."""
-    error: Exception | None = None
-    """What a user's operator raised on this rank since the ranks last met."""
+
+local_part.register(Vector, lambda vector: vector.local)
+Builtin.register(Matrix)
 
 
 class RankGroup:
@@ -47,18 +49,17 @@ class RankGroup:
 
     def __init__(self, ranks: Ranks, partition: Partition) -> None:
         self.ranks, self.partition = ranks, partition
-        self._watch: _Watch = vars(ranks).setdefault("watch", _Watch())
 
     @contextmanager
     def collective(self) -> Iterator[None]:
-        watch = self._watch
-        with self.ranks.collective():
-            watch.depth += 1
+        ranks = self.ranks
+        with ranks.collective():
+            ranks.open_blocks += 1
             try:
                 yield
             finally:
-                watch.depth -= 1
-                error, watch.error = watch.error, None
+                ranks.open_blocks -= 1
+                error, ranks.deferred_error = ranks.deferred_error, None
             if error is not None:
                 raise error
 
@@ -86,28 +87,27 @@ class RankGroup:
         """Keep a step that communicates from waiting for a rank that has left ``collective``."""
         if self.ranks.size == 1:
             return step
-        watch = self._watch
 
         def run() -> None:
-            if watch.depth:
+            if self.ranks.open_blocks:
                 self.check_errors()
             step()
 
         return run
 
     def deferring(self, step: Step) -> Step:
-        """Keep a user's step's error until the ranks next meet, and stay in step until then."""
+        """Keep a user's step's error until the ranks next check for errors, and go on till then."""
         if self.ranks.size == 1:
             return step
-        watch, ranks = self._watch, self.ranks
+        ranks = self.ranks
 
         def run() -> None:
             try:
                 step()
             except Exception as error:
-                if getattr(error, "raised_on_ranks", None) == id(ranks):
+                if ranks.has_raised(error):
                     raise
-                watch.error = watch.error or error
+                ranks.deferred_error = ranks.deferred_error or error
 
         return run
 
@@ -143,7 +143,7 @@ class RankSpace:
         function, mine = self.own.function, self.group
         theirs: ProcessGroup = process_group_of(operator)
         if not isinstance(theirs, RankGroup):
-            if isinstance(operator, Dense) or hasattr(operator, "_bind_product"):
+            if isinstance(operator, Dense | sparse.Matrix | Preconditioner):
                 raise ArgumentError(
                     f"{function}: '{name}' is not distributed, but another argument is; make "
                     "matrices with pyocl.distributed.matrix(local_rows, comm), and "
@@ -175,13 +175,13 @@ class RankSpace:
                 f"{self.size} rows, from row {self.first_row}; pass only those, or a distributed "
                 "vector"
             )
-        return self._spread(self.own.vector(name, value))
+        return self._distributed(self.own.vector(name, value))
 
     def empty(self) -> Vector:
-        return self._spread(self.own.empty())
+        return self._distributed(self.own.empty())
 
     def zeros(self) -> Vector:
-        return self._spread(self.own.zeros())
+        return self._distributed(self.own.zeros())
 
     def record(self, dtype: np.dtype[Any]) -> View:
         return self.own.record(dtype)
@@ -212,12 +212,9 @@ class RankSpace:
         return step.bind(*parts)
 
     def bind_product(self, operator: Operator[Vector], x: Vector, out: Vector) -> Step:
-        group, bind = self.group, getattr(operator, "_bind_product", None)
-        if bind is None:
-            return group.guarded(
-                group.deferring(partial(apply_of(operator, local_part), x, out=out))
-            )
-        return group.guarded(bind(x, out))
+        step = bound_apply(operator, x, out)
+        runs_users_code = not (isinstance(operator, Builtin) and isinstance(operator, Bindable))
+        return self.group.guarded(self.group.deferring(step) if runs_users_code else step)
 
-    def _spread(self, part: Array) -> Vector:
+    def _distributed(self, part: Array) -> Vector:
         return Vector._of(part, self.group.partition, self.group.ranks)

@@ -15,6 +15,7 @@ from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix
 from pyocl.sparse._algebra.convert import checked_request
+from pyocl.sparse._algebra.matrix import host_rows, is_reordered
 from pyocl.sparse._formats.host import HostCSR
 
 OPTIONS = {"column_partition", "dtype", "format", "block_size", "queue"}
@@ -92,8 +93,8 @@ def gather_matrix(A: Matrix, root: int) -> Any:
 def _canonical(whole: Any, columns: object) -> tuple[HostCSR, bool]:
     """Return the rows, and whether the values had to be reordered."""
     if isinstance(whole, LocalMatrix):
-        host = whole._to_host()._replace(block_hint=whole.block_size)
-        return host, whole._storage.was_reordered or whole._is_transposed
+        host = host_rows(whole)._replace(block_hint=whole.block_size)
+        return host, is_reordered(whole)
     source = on_host("scatter()", "whole", whole)
     width = columns.size if isinstance(columns, Partition) else row_count(source)
     return canonical_rows("scatter()", source, 0, getattr(source, "shape", (0, width))[1])

@@ -15,7 +15,6 @@ from pyocl.array import Array, conj, matmul
 from pyocl.array._base.checks import element_dtype
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.binding import apply_of
-from pyocl.solvers._base.local import local_part
 from pyocl.solvers._base.operators import solver_dtype
 from pyocl.solvers._base.products import Apply, product, require_local
 from pyocl.solvers._base.protocols import Operator
@@ -74,7 +73,7 @@ def _products(A: Any) -> tuple[Product, Product]:
         )
 
     if is_operator:
-        return by(apply_of(A, local_part), (rows, columns)), no_adjoint
+        return by(apply_of(A), (rows, columns)), no_adjoint
 
     def dense(x: Array, *, out: Array) -> None:
         matmul(A, x, out=out)

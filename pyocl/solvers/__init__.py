@@ -2,7 +2,14 @@
 
 from pyocl import _public_names
 from pyocl.solvers._base.operators import operator
-from pyocl.solvers._base.protocols import Operator
+from pyocl.solvers._base.protocols import (
+    Bindable,
+    HasDiagonal,
+    HasDiagonalBlocks,
+    HasElementwiseWeights,
+    Operator,
+    TakesComplexVectors,
+)
 from pyocl.solvers._iterative.bicgstab import bicgstab
 from pyocl.solvers._iterative.cg import cg
 from pyocl.solvers._iterative.gmres import gmres
@@ -14,11 +21,16 @@ from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.jacobi import Jacobi
 
 __all__ = [
+    "Bindable",
     "BlockJacobi",
     "Chebyshev",
+    "HasDiagonal",
+    "HasDiagonalBlocks",
+    "HasElementwiseWeights",
     "Jacobi",
     "Operator",
     "Result",
+    "TakesComplexVectors",
     "bicgstab",
     "cg",
     "gmres",

@@ -100,7 +100,7 @@ def case_only_the_boundary_travels(comm):
     assert_multiplies(A, whole)
 
     x, out = (spread(integers(SIZE), rows, comm) for _ in range(2))
-    product, used = A._bind_product(x, out), []
+    product, used = A.bind_apply(x, out), []
     private = Ranks.comm.fget
 
     class Spy:
@@ -310,7 +310,7 @@ def case_formats_and_dtypes(comm):
         assert (A.dtype, A.block_size) == (real, options.get("block_size"))
         assert A.format == options.get("format", "bsr") or not rows.counts[comm.rank]
         assert_multiplies(A, blocks)
-    found = A._diagonal_blocks(3).get()
+    found = A.diagonal_blocks(3).get()
     np.testing.assert_array_equal(
         found, [2 * integers((3, 3))] * (rows.counts[comm.rank] // 3) or found[:0]
     )

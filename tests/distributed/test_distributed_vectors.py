@@ -134,4 +134,4 @@ def test_ranks_take_turns_among_the_suitable_gpus(distributed, monkeypatch):
     monkeypatch.setattr(module.current, "queue_of", lambda gpu: gpu.number)
     monkeypatch.setattr(module, "_queues", {})
     for wish, expected in {"gpu": [0, 2, 3, 0], "large": [0, 3, 0, 3], "0": [0] * 4}.items():
-        assert [module._queue_at(module.Seat(wish, k, ())) for k in range(4)] == expected
+        assert [module._queue_at(module.NodeRank(wish, k, ())) for k in range(4)] == expected

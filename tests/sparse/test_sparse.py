@@ -241,14 +241,14 @@ def test_diagonal_blocks(shape, size):
     dense = random_dense(*shape, density=0.8)
     padded = np.pad(dense, (0, size))
     expected = [padded[at : at + size, at : at + size] for at in range(0, min(shape), size)]
-    assert_array_equal(sparse.asmatrix(sp.csr_array(dense))._diagonal_blocks(size).get(), expected)
+    assert_array_equal(sparse.asmatrix(sp.csr_array(dense)).diagonal_blocks(size).get(), expected)
 
 
 def test_new_values_reach_the_transpose_and_bound_products():
     host = sp.csr_array(random_dense(9, 7))
     matrix = sparse.asmatrix(host)
     transpose, x, y = matrix.T, cl.asarray(np.ones(7, "f4")), cl.asarray(np.zeros(9, "f4"))
-    product = matrix._bind_product(x, y)
+    product = matrix.bind_apply(x, y)
     assert_holds(transpose, host.T)
     for factor, given in [
         (2, lambda h: h.data),

@@ -147,7 +147,7 @@ def test_conjugates_and_diagonal_blocks(format):
     np.testing.assert_array_equal((matrix.T @ x).get(), host.T @ x)
     dense = np.pad(host.toarray(), (0, 3))
     expected = [dense[at : at + 5, at : at + 5] for at in range(0, 195, 5)]
-    np.testing.assert_array_equal(matrix._diagonal_blocks(5).get(), expected)
+    np.testing.assert_array_equal(matrix.diagonal_blocks(5).get(), expected)
 
 
 @pytest.mark.parametrize("format", [None, "bsr"])

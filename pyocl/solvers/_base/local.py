@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base.binding import apply_of
+from pyocl.solvers._base.binding import bound_apply
 from pyocl.solvers._base.protocols import Operator, ProcessGroup, T
 from pyocl.sparse._algebra.operands import vector_for
 
@@ -48,28 +48,16 @@ class SingleProcess:
 SINGLE_PROCESS = SingleProcess()
 
 
-def process_group_of(*arguments: Any) -> ProcessGroup:
-    """Return the group of the first distributed argument, or else this process alone."""
-    for argument in arguments:
-        is_spread = _is_spread(argument)
-        group: ProcessGroup = (
-            argument._ranks.group(argument)
-            if is_spread
-            else getattr(argument, "_group", SINGLE_PROCESS)
-        )
-        if group is not SINGLE_PROCESS and hasattr(group, "collective"):
-            return group
+@singledispatch
+def own_process_group(argument: object) -> ProcessGroup:
+    """Return the processes that hold an object's rows. Distributed classes register here."""
     return SINGLE_PROCESS
 
 
-def local_part(vector: Any) -> Any:
-    """Return this rank's part of a distributed vector, and anything else as it is."""
-    return vector.local if _is_spread(vector) else vector
-
-
-def _is_spread(argument: object) -> bool:
-    """A user's operator may have a ``_ranks`` of its own, so its presence alone proves nothing."""
-    return hasattr(getattr(argument, "_ranks", None), "group")
+def process_group_of(*arguments: object) -> ProcessGroup:
+    """Return the group of the first distributed argument, or else this process alone."""
+    groups = map(own_process_group, arguments)
+    return next((group for group in groups if group is not SINGLE_PROCESS), SINGLE_PROCESS)
 
 
 @dataclass(frozen=True)
@@ -91,7 +79,7 @@ class LocalSpace:
         """A distributed operator would have made the space distributed."""
 
     def vector(self, name: str, value: object) -> Array:
-        if _is_spread(value):
+        if own_process_group(value) is not SINGLE_PROCESS:
             raise ArgumentError(
                 f"{self.function}: '{name}' is distributed, but 'A' is not; pass {name}.local, "
                 "or make 'A' with pyocl.distributed.matrix"
@@ -128,6 +116,4 @@ class LocalSpace:
         return step.bind(*(view_of(x) if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
-        # The library's operators check and prepare a product once, for all its launches.
-        bind = getattr(operator, "_bind_product", None)
-        return partial(apply_of(operator, local_part), x, out=out) if bind is None else bind(x, out)
+        return bound_apply(operator, x, out)

@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import canonical
+from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import CheckedApply, WritesAll
-from pyocl.solvers._base.local import SINGLE_PROCESS, local_part, process_group_of
+from pyocl.solvers._base.binding import Builtin, CheckedApply, local_part
+from pyocl.solvers._base.local import SINGLE_PROCESS, own_process_group, process_group_of
 from pyocl.solvers._base.products import product, require_local
 from pyocl.solvers._base.protocols import (
     DistributedVector,
@@ -27,6 +28,7 @@ from pyocl.solvers._base.protocols import (
     ProcessGroup,
     S,
     Space,
+    TakesComplexVectors,
     V,
     V_contra,
 )
@@ -80,7 +82,7 @@ def operator(
         rows = size if group is SINGLE_PROCESS else group.partition.size
         if not (isinstance(rows, int | np.integer) and rows >= 0):
             raise InvalidValue(f"operator(): 'size' must be the number of rows, not {size!r}")
-        apply = CheckedApply(partial(_store_product, function), local_part)
+        apply = CheckedApply(partial(_store_product, function))
         fields = (function, apply, int(rows), solver_dtype("operator()", "dtype", dtype), group)
     if diagonal is None:
         return _Function(*fields)
@@ -135,7 +137,7 @@ def solver_dtype(function: str, name: str, given: Any) -> np.dtype[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Function(WritesAll):
+class _Function(Builtin):
     _function: Callable[[Any, Any], object]
     _apply: CheckedApply = field(repr=False)
     _size: int
@@ -165,6 +167,9 @@ class _Function(WritesAll):
         return operator, (self._function, self._size, self.dtype, getattr(self, "_entries", None))
 
 
+own_process_group.register(_Function, lambda function: function._group)
+
+
 @dataclass(frozen=True, eq=False)
 class _FunctionWithDiagonal(_Function):
     _entries: object = field(repr=False)
@@ -173,7 +178,7 @@ class _FunctionWithDiagonal(_Function):
         return self._entries
 
 
-class Dense(WritesAll):
+class Dense(Builtin):
     """A 2-d device array as an operator."""
 
     def __init__(self, array: Array) -> None:
@@ -188,7 +193,16 @@ class Dense(WritesAll):
         return array_of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
 
 
-class ByParts(WritesAll, Generic[V]):
+def for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
+    """Return an operator that takes the space's vectors, which may be complex though it is real."""
+    if np.dtype(operator.dtype) == space.dtype or (
+        isinstance(operator, TakesComplexVectors) and operator.takes_complex_vectors()
+    ):
+        return operator
+    return ByParts(operator, space.of_dtype(real_part(space.dtype)), space.dtype)
+
+
+class ByParts(Builtin, Generic[V]):
     """A real operator for complex vectors: it maps their real and imaginary parts in turn."""
 
     def __init__(self, real: Operator[V], space: Space[V], dtype: np.dtype[Any]) -> None:

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._dtypes import DType, canonical
+from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, empty
-from pyocl.array._base.array import from_host, view_of
-from pyocl.array._base.checks import host_array
+from pyocl.array._base.array import view_of
 from pyocl.array._base.host_product import product_of
-from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.errors import ArgumentError
 from pyocl.solvers._base.local import SINGLE_PROCESS, process_group_of
-from pyocl.sparse._algebra.operands import check_queue
-from pyocl.sparse._formats.storage import converted_values
+from pyocl.sparse._algebra.operands import check_source, uploaded
 
 
 class Apply(Protocol):
@@ -36,11 +34,8 @@ def product(
 ) -> Array:
     """Return the image of a vector, or of each column, in the precision of ``dtype``."""
     (rows, columns), queue = shape, stream.queue
-    source = _operand(x, dtype, stream)
-    if source.ndim > 2 or source.shape[:1] != (columns,):
-        raise InvalidValue(
-            f"matvec(): 'x' has shape {source.shape}, but 'A' needs ({columns},) or ({columns}, k)"
-        )
+    source = x if isinstance(x, Array) else uploaded(x, dtype, stream)
+    check_source(view_of(source), columns, dtype, stream)
     image = empty(rows, dtype, queue=queue)
     if source.ndim == 1 and source.dtype == dtype and not isinstance(x, Array):
         apply(source, out=image)
@@ -56,18 +51,3 @@ def product(
             apply(vector, out=image)
             wanted[(slice(None), *index)] = image
     return product_of(x, result)
-
-
-def _operand(x: Any, dtype: DType, stream: Stream) -> Array:
-    paired = canonical(np.promote_types(dtype, np.complex64))
-    if not isinstance(x, Array):
-        host = host_array(x)
-        wanted = paired if host.dtype.kind == "c" else dtype
-        return from_host(converted_values("matvec(): 'x'", host, wanted), stream)
-    if x.dtype not in (paired, np.finfo(dtype).dtype):
-        wanted = paired if x.dtype.kind == "c" else dtype
-        raise ArgumentError(
-            f"matvec(): 'x' is {x.dtype}, but 'A' is {dtype}; pass x.astype(\"{wanted}\")"
-        )
-    check_queue("matvec()", "x", view_of(x), stream)
-    return x

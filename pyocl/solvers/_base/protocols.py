@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ V_co = TypeVar("V_co", covariant=True)
 V_contra = TypeVar("V_contra", contravariant=True)
 
 
+@runtime_checkable
 class Operator(Protocol[V_contra]):
     """A linear map: a matrix, a preconditioner, or a kernel of your own."""
 
@@ -35,6 +36,46 @@ class Operator(Protocol[V_contra]):
 
     def apply(self, x: V_contra, *, out: V_contra) -> None:
         """Enqueue ``out = A @ x`` on the vectors' queue, without allocating or waiting."""
+
+
+@runtime_checkable
+class Bindable(Protocol[V_contra]):
+    """An operator that checks and prepares a product once, for all the iterations of a solve."""
+
+    def bind_apply(self, x: V_contra, out: V_contra) -> Callable[[], object]:
+        """Return a function that enqueues ``out = A @ x``, for two contiguous, separate vectors."""
+
+
+@runtime_checkable
+class TakesComplexVectors(Protocol):
+    """A real operator that need not be given the real and the imaginary parts in turn."""
+
+    def takes_complex_vectors(self) -> bool:
+        """Whether products accept the complex dtype of the operator's precision."""
+
+
+@runtime_checkable
+class HasDiagonal(Protocol[V_co]):
+    """An operator whose diagonal Jacobi and Chebyshev can divide by."""
+
+    def diagonal(self) -> V_co:
+        """Return the main diagonal."""
+
+
+@runtime_checkable
+class HasDiagonalBlocks(Protocol):
+    """An operator whose diagonal blocks block Jacobi can invert."""
+
+    def diagonal_blocks(self, size: int) -> Array:
+        """Return this rank's blocks, in shape ``(count, size, size)``. Zeros fill up the last."""
+
+
+@runtime_checkable
+class HasElementwiseWeights(Protocol[V_co]):
+    """A diagonal preconditioner, which solvers apply within their own kernels."""
+
+    def elementwise_weights(self) -> V_co:
+        """Return the vector ``w`` for which ``M @ x`` is ``w * x``."""
 
 
 class DistributedVector(Protocol):

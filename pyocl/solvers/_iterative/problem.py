@@ -10,27 +10,20 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from pyocl._engines.base.arithmetic import real_part
+from pyocl._core.queues.titles import profiled_as
 from pyocl.array import Array
 from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import local_part, process_group_of
-from pyocl.solvers._base.operators import ByParts, solver_dtype
+from pyocl.solvers._base.binding import local_part
+from pyocl.solvers._base.local import process_group_of
+from pyocl.solvers._base.operators import for_space
 from pyocl.solvers._base.protocols import Operator, ProcessGroup, Space, V
-from pyocl.solvers._base.system import checked_operator, operator_and_space, require_same
-from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
-from pyocl.solvers._preconditioners.chebyshev import Chebyshev
-from pyocl.solvers._preconditioners.jacobi import Diagonal, jacobi
-from pyocl.solvers._preconditioners.preconditioner import Preconditioner
+from pyocl.solvers._base.system import operator_and_space, require_same
+from pyocl.solvers._preconditioners.choice import describe, preconditioner_for
+from pyocl.solvers._preconditioners.jacobi import Diagonal
 
 Callback = Callable[[int, float], object]
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10
-PRECONDITIONERS: dict[str, Callable[[str, Any, Any], Any]] = {
-    "jacobi": jacobi,
-    "block_jacobi": BlockJacobi._named,
-    "chebyshev": Chebyshev._named,
-}
-"""By name, ``build(function, operator, space)``, which returns an operator or a ``Diagonal``."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +81,8 @@ def checked_problem(
     group = process_group_of(operator, b, x0, preconditioner)
     with group.collective():
         _check_rules(function, rtol, atol, maxiter, callback, option)
+        if callback is not None and not isinstance(callback, Observer):
+            callback = profiled_as("")(callback)
         operator, own_space = operator_and_space(function, group, operator, b, x0, preconditioner)
         b, x0 = (
             v if v is None or isinstance(local_part(v), Array) else host_array(v) for v in (b, x0)
@@ -101,7 +96,7 @@ def checked_problem(
                 "'rtol'": float(rtol),
                 "'atol'": float(atol),
                 "'maxiter'": maxiter,
-                "'M'": _describe(preconditioner),
+                "'M'": describe(preconditioner),
                 **({f"'{option.name}'": option.value} if option else {}),
             }
             require_same(function, group, settings)
@@ -115,8 +110,8 @@ def checked_problem(
             space=space,
             b=space.vector("b", b),
             x0=None if x0 is None else space.vector("x0", x0),
-            operator=_for_space(operator, space),
-            preconditioner=_preconditioner(function, preconditioner, operator, own_space, space),
+            operator=for_space(operator, space),
+            preconditioner=preconditioner_for(function, preconditioner, operator, own_space, space),
             rtol=float(rtol),
             atol=float(atol),
             maxiter=default_maxiter if maxiter is None else int(maxiter),
@@ -138,16 +133,6 @@ def _check_rules(
         raise ArgumentError(f"{function}: 'callback' must be a function, not {callback!r}")
 
 
-def _describe(given: object) -> str:
-    """Return as much of ``M`` as decides which messages the ranks exchange."""
-    if given is None or isinstance(given, str):
-        return repr(given)
-    options = given._options() if isinstance(given, Preconditioner) else {}
-    name = type(given).__name__ if hasattr(given, "_bind_product") else "operator"
-    details = [str(getattr(given, "dtype", "")), *(f"{k}={v}" for k, v in options.items())]
-    return f"{name}({', '.join(details)})"
-
-
 def _shared(group: ProcessGroup, own: Callback | None) -> Callback | None:
     """Return a callback that all ranks call equally often, and with the same outcome."""
     kinds = group.gather(None if own is None else isinstance(own, Observer))
@@ -160,39 +145,3 @@ def _shared(group: ProcessGroup, own: Callback | None) -> Callback | None:
             return any(group.gather(verdict))
 
     return callback if False in kinds else Observer(callback)
-
-
-def _for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
-    """Return an operator that takes the space's vectors, which may be complex though it is real."""
-    is_sparse_matrix = hasattr(operator, "_diagonal_blocks")
-    if is_sparse_matrix or np.dtype(operator.dtype) == space.dtype:
-        return operator
-    return ByParts(operator, space.of_dtype(real_part(space.dtype)), space.dtype)
-
-
-def _preconditioner(
-    function: str, given: Any, operator: object, own_space: Space[V], space: Space[V]
-) -> Operator[V] | Diagonal[V] | None:
-    """Return ``M`` for ``space``. One that is named is built in the operator's own dtype."""
-    if given is None:
-        return None
-    if isinstance(given, str):
-        if given not in PRECONDITIONERS:
-            names = ", ".join(map(repr, PRECONDITIONERS))
-            raise InvalidValue(f"{function}: M={given!r} is unknown; pass {names} or an operator")
-        given = PRECONDITIONERS[given](function, operator, own_space)
-    if isinstance(given, Diagonal):
-        space.check_layout("M", given)
-        weights = local_part(given.weights)
-        if weights.dtype == real_part(space.dtype) != space.dtype:
-            weights = weights.astype(space.dtype)
-        return Diagonal(space.vector("M", weights))
-    given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
-    space.check_layout("M", given)
-    dtype = solver_dtype(function, "M", given.dtype)
-    if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
-        raise InvalidValue(
-            f"{function}: 'M' is {dtype} of shape {given.shape}, "
-            f"but the system is {space.dtype} of shape {(space.size, space.size)}"
-        )
-    return _for_space(given, space)

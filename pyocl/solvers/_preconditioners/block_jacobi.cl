@@ -43,14 +43,14 @@ static inline void invert_in_place(global SCALAR *m, int size)
 
 // One work-item per block. `regular`, which starts as zeros, becomes 1 in the rows of a block that
 // has an inverse.
-kernel void invert(long rows, global const SCALAR *blocks, global SCALAR *inverses,
+kernel void invert(long rows, INPUT_VIEW(blocks), global SCALAR *inverses,
                    global SCALAR *regular)
 {
     const long first = get_global_id(0) * SIZE;
     if (first >= rows)
         return;
     const int size = min(rows - first, (long)SIZE);
-    global const SCALAR *block = blocks + first * SIZE;
+    global const SCALAR *block = START(const SCALAR, blocks) + first * SIZE;
     global SCALAR *inverse = inverses + first * SIZE;
     for (int i = 0; i < SIZE; i++)
         for (int j = 0; j < SIZE; j++)
@@ -76,11 +76,10 @@ static inline SCALAR row_times(global const SCALAR *row, global const SCALAR *x,
     return sum;
 }
 
-kernel void multiply(long rows, global const SCALAR *inverses, global const SCALAR *x,
-                     long x_offset, global SCALAR *out, long out_offset)
+kernel void multiply(long rows, global const SCALAR *inverses, INPUT_VIEW(source), VIEW(target))
 {
-    x += x_offset;
-    out += out_offset;
+    global const SCALAR *x = START(const SCALAR, source);
+    global SCALAR *out = START(SCALAR, target);
 #if ON_CPU
     // A work-item takes a run of blocks, and the rows of each side by side.
     long first = get_global_id(0) * (RUN * SIZE);

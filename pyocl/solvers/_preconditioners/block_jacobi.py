@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
 
-from pyocl._dtypes import DType
+from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
-from pyocl._runtime.traits import Traits
+from pyocl._engines.elementwise.elementwise import dense
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
-from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
+from pyocl.solvers._base.protocols import DistributedOperator, HasDiagonalBlocks, S, Space, V
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._preconditioners.jacobi import reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
+from pyocl.sparse._algebra.operands import check_queue
 
 # The inverses then move less memory than the product with a five-point stencil.
 DEFAULT_BLOCK_SIZE = 4
@@ -24,6 +26,14 @@ DEFAULT_BLOCK_SIZE = 4
 MAX_BLOCK_SIZE = 64
 # Entries per work-item on a CPU: enough to pay for starting it.
 CPU_RUN_ENTRIES = 1 << 13
+BLOCK_JACOBI = KernelSpec(
+    __file__,
+    "block_jacobi.cl",
+    constants=("dtype", "SIZE", "RUN", "EPSILON"),
+    generate=lambda traits, dtype, **_: preamble(dtype),
+    main="multiply",
+    role="block Jacobi",
+)
 
 
 class BlockJacobi(Preconditioner[V]):
@@ -52,13 +62,14 @@ class BlockJacobi(Preconditioner[V]):
     def _set_up(
         self, function: str, operator: Any, space: Space[Any], block_size: int | None = None
     ) -> None:
-        if not hasattr(operator, "_diagonal_blocks"):
+        if not isinstance(operator, HasDiagonalBlocks):
             raise ArgumentError(
                 f"{function}: block Jacobi reads the entries of 'A', which must be a sparse "
-                "matrix; wrap dense values in scipy.sparse.csr_array, or use Jacobi or Chebyshev"
+                "matrix or have diagonal_blocks(size); wrap dense values in "
+                "scipy.sparse.csr_array, or use Jacobi or Chebyshev"
             )
         if block_size is None:
-            own = operator.block_size
+            own = getattr(operator, "block_size", None)
             block_size = own if own and 1 < own <= MAX_BLOCK_SIZE else DEFAULT_BLOCK_SIZE
         size = checked_count(function, "block_size", block_size, MAX_BLOCK_SIZE)
         stream, traits = space.stream, space.stream.traits
@@ -69,19 +80,19 @@ class BlockJacobi(Preconditioner[V]):
                 f"invert blocks of {size} rows; use a block_size up to {most}, or another device"
             )
         self._space, self._size = space, size
-        self._kernels = stream.kernels(
-            (BlockJacobi, space.dtype, size),
-            lambda: _source(space.dtype, size, traits),
-            "block Jacobi",
+        epsilon = f"0x1p{np.finfo(space.dtype).machep}f"
+        self._kernels = BLOCK_JACOBI.on(
+            stream, name="apply", dtype=space.dtype, SIZE=size, RUN=_run(size), EPSILON=epsilon
         )
 
         space.group.check_errors()
-        blocks, regular = view_of(operator._diagonal_blocks(size)), space.zeros()
-        self._inverses = View.empty(stream, space.dtype, blocks.shape)
+        regular = space.zeros()
         flags = space.part(regular)
-        addresses = (view.block.address for view in (blocks, self._inverses, flags))
-        group = min(traits.wide_group_size, 64)
-        self._kernels["invert"](*_grid(blocks.shape[0], group), flags.size, *addresses)
+        shape = (-(-flags.size // size), size, size)
+        blocks = _checked_blocks(function, operator.diagonal_blocks(size), shape, space)
+        self._inverses = View.empty(stream, space.dtype, shape)
+        invert = partial(self._kernels["invert"], group_size=min(traits.wide_group_size, 64))
+        invert(flags.size, blocks, self._inverses, flags, items=max(1, shape[0]))
         _, row = reciprocals(space, regular)
         if row is not None:
             last = min(row + size, space.first_row + flags.size) - 1
@@ -91,23 +102,23 @@ class BlockJacobi(Preconditioner[V]):
                 "the matrix"
             )
 
-    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+    def _bind(self, x: V, out: V) -> Callable[[], None]:
         source, target = self._space.part(x), self._space.part(out)
         traits, rows, size = source.stream.traits, source.size, self._size
         items = -(-rows // (_run(size) * size)) if traits.is_cpu else rows
-        values = [*_grid(items, traits.group_size), rows, self._inverses.block.address]
-        for view in (source, target):
-            values += (view.block.address, view.offset // view.dtype.itemsize)
         multiply = self._kernels["multiply"]
-
-        def enqueue(_keep_alive: object = (self, source, target)) -> None:
-            multiply(*values)
-
-        return enqueue
+        return partial(multiply, rows, self._inverses, source, target, items=max(1, items))
 
 
-def _grid(items: int, group: int) -> tuple[int, int]:
-    return max(1, -(-items // group)) * group, group
+def _checked_blocks(function: str, blocks: Any, shape: tuple[int, ...], space: Space[Any]) -> View:
+    if not isinstance(blocks, Array) or (blocks.shape, blocks.dtype) != (shape, space.dtype):
+        found = f"{blocks.shape} of {blocks.dtype}" if isinstance(blocks, Array) else type(blocks)
+        raise InvalidValue(
+            f"{function}: A.diagonal_blocks({shape[1]}) must return a device array with shape "
+            f"{shape} of {space.dtype}, not {found}"
+        )
+    check_queue(function, "A.diagonal_blocks(size)", view_of(blocks), space.stream)
+    return dense(view_of(blocks))
 
 
 def _run(size: int) -> int:
@@ -116,14 +127,3 @@ def _run(size: int) -> int:
 
 def _inversion_steps(size: int) -> int:
     return size**3 + 6 * size**2
-
-
-def _source(dtype: DType, size: int, traits: Traits) -> str:
-    return preamble(
-        dtype,
-        "block_jacobi.cl",
-        SIZE=size,
-        RUN=_run(size),
-        ON_CPU=int(traits.is_cpu),
-        EPSILON=f"0x1p{np.finfo(dtype).machep}f",
-    )

@@ -107,7 +107,7 @@ class Chebyshev(Preconditioner[V]):
         self._iterate, self._product = space.zeros(), space.zeros()
         self._workspace_lock = threading.Lock()
 
-    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+    def _bind(self, x: V, out: V) -> Callable[[], None]:
         space, w, y, q = self._space, self._weights, self._iterate, self._product
         start, step = _passes(self.dtype, bool(w))
         # `out` may be a view that the operator's kernel refuses, so it holds the latest change to

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, overload
 
@@ -22,15 +23,14 @@ from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 _ROW = np.dtype(np.int64)
 
 
+@dataclass(frozen=True)
 class Diagonal(Generic[V]):
-    """A preconditioner that multiplies elementwise, which solvers fold into their own passes."""
+    """The checked weights of a diagonal preconditioner, which a method applies in its passes."""
 
-    def __init__(self, weights: V) -> None:
-        self.weights = weights
-        """The vector that it multiplies by: the reciprocals of the diagonal."""
+    weights: V
 
 
-class Jacobi(Preconditioner[V], Diagonal[V]):
+class Jacobi(Preconditioner[V]):
     """Divides by the diagonal of ``A``, a matrix or an operator with a ``diagonal()`` method."""
 
     @overload
@@ -42,16 +42,19 @@ class Jacobi(Preconditioner[V], Diagonal[V]):
     def __init__(self, A: Any) -> None:
         super().__init__(A)
 
+    def elementwise_weights(self) -> V:
+        """Return the reciprocals of the diagonal, without a copy."""
+        return self._weights
+
     def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
         self._space = space
-        self.weights = jacobi(function, operator, space).weights
+        self._weights: V = _inverse_diagonal(function, operator, space)
 
-    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
-        return self._space.bind(_weigh(self.dtype), self.weights, x, out)
+    def _bind(self, x: V, out: V) -> Callable[[], None]:
+        return self._space.bind(_weigh(self.dtype), self._weights, x, out)
 
 
-def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
-    """Return the inverse of the operator's diagonal."""
+def _inverse_diagonal(function: str, operator: Any, space: Space[V]) -> V:
     if not has_diagonal(operator):
         raise ArgumentError(
             f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
@@ -69,7 +72,7 @@ def jacobi(function: str, operator: Any, space: Space[V]) -> Diagonal[V]:
         raise InvalidValue(
             f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is {fault}"
         )
-    return Diagonal(weights)
+    return weights
 
 
 def diagonal_of(operator: Any, space: Space[V]) -> V:
@@ -78,6 +81,7 @@ def diagonal_of(operator: Any, space: Space[V]) -> V:
 
 
 def has_diagonal(operator: object) -> bool:
+    """Unlike ``isinstance`` with `HasDiagonal`, this is false for an attribute that holds data."""
     return callable(getattr(operator, "diagonal", None))
 
 

@@ -11,18 +11,21 @@ from numpy.typing import ArrayLike
 
 from pyocl._core.base.handle import shared
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl.array import Array
 from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.local import local_part, process_group_of
+from pyocl.solvers._base.binding import Builtin, local_part
+from pyocl.solvers._base.local import own_process_group, process_group_of
 from pyocl.solvers._base.products import product, require_local
-from pyocl.solvers._base.protocols import ProcessGroup, Space, V
+from pyocl.solvers._base.protocols import Space, V
 from pyocl.solvers._base.system import operator_and_space, require_same
+from pyocl.sparse._algebra.operands import bindable_views
 
 
-class Preconditioner(abc.ABC, Generic[V]):
+class Preconditioner(Builtin, Generic[V]):
     """An operator that approximates the inverse of another."""
 
     _space: Space[V]
@@ -34,7 +37,7 @@ class Preconditioner(abc.ABC, Generic[V]):
             operator, space = operator_and_space(function, group, A)
             given = {f"'{name}'": _plain(value) for name, value in options.items()}
             require_same(function, group, {"the preconditioner": function, **given})
-            self._set_up(function, operator, space, **options)
+            profiled_as(type(self).__name__)(self._set_up)(function, operator, space, **options)
 
     @classmethod
     def _named(cls, function: str, operator: Any, space: Space[V]) -> Preconditioner[V]:
@@ -48,7 +51,7 @@ class Preconditioner(abc.ABC, Generic[V]):
         """Keep ``space``, and do all the allocating and waiting. Errors name ``function``."""
 
     @abc.abstractmethod
-    def _bind_product(self, x: V, out: V) -> Callable[[], None]:
+    def _bind(self, x: V, out: V) -> Callable[[], None]:
         """Return a function that enqueues ``out = M @ x``, for contiguous, separate vectors."""
 
     def _options(self) -> dict[str, object]:
@@ -58,11 +61,7 @@ class Preconditioner(abc.ABC, Generic[V]):
     @property
     def partition(self) -> Any:
         """How the rows of a distributed ``A`` are spread, and None for a local one."""
-        return self._group.partition
-
-    @property
-    def _group(self) -> ProcessGroup:
-        return self._space.group
+        return self._space.group.partition
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,6 +78,7 @@ class Preconditioner(abc.ABC, Generic[V]):
         """The queue that orders this preconditioner's operations."""
         return shared(self._space.stream.queue)
 
+    @profiled_as("apply")
     def apply(self, x: V | ArrayLike, *, out: V) -> None:
         """Enqueue ``out = M @ x``. Only strided or overlapping vectors need temporary copies.
 
@@ -96,15 +96,22 @@ class Preconditioner(abc.ABC, Generic[V]):
             is_direct = out_part.contiguous and not out_part.may_overlap(space.part(source))
             if not is_direct:
                 target = space.zeros()
-            self._bind_product(source, target)()
+            self._bind(source, target)()
             if not is_direct:
                 assign(out_part, space.part(target))
 
+    def bind_apply(self, x: V, out: V) -> Callable[[], None]:
+        """Check two contiguous, separate vectors, and return what enqueues ``out = M @ x``."""
+        bindable_views(local_part(x), local_part(out))
+        return self._bind(self._space.vector("x", x), self._space.vector("out", out))
+
+    @profiled_as("matvec")
     def matvec(self: Preconditioner[Array], x: Array | ArrayLike) -> Array:
         """Return ``M @ x`` for a vector or for columns, real or complex. SciPy calls this."""
         require_local("matvec()", self)
         return product(self.apply, self.shape, self.dtype, self._space.stream, x)
 
+    @profiled_as("matmul")
     def __matmul__(self, x: V | ArrayLike) -> V:
         with self._space.group.collective():
             out = self._space.zeros()
@@ -113,6 +120,9 @@ class Preconditioner(abc.ABC, Generic[V]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} shape={self.shape} dtype={self.dtype}>"
+
+
+own_process_group.register(Preconditioner, lambda M: M._space.group)
 
 
 def _plain(option: object) -> str:

@@ -11,13 +11,14 @@ from numpy.typing import DTypeLike
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, stream_among
 from pyocl.array._base.checks import element_dtype
 from pyocl.array._base.placement import Place, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._algebra.matrix import Matrix
+from pyocl.sparse._algebra.matrix import Matrix, host_rows, is_reordered, matrix_of
 from pyocl.sparse._formats.host import (
     HostCSR,
     canonical_copy,
@@ -31,6 +32,7 @@ from pyocl.sparse._formats.storage import Storage, check_row_count, converted_va
 FORMATS = ("csr", "sell", "bsr")
 
 
+@profiled_as("asmatrix")
 def asmatrix(
     A: Any,
     *,
@@ -76,7 +78,7 @@ def asmatrix(
             return A
         if format is None:
             format, block_size = A._storage.request
-        host, was_reordered = A._to_host(), A._storage.was_reordered or A._is_transposed
+        host, was_reordered = host_rows(A), is_reordered(A)
     else:
         stream = stream_at(device, queue)
         check_row_count(matrix_shape(A.shape)[0], stream)
@@ -84,7 +86,7 @@ def asmatrix(
         was_reordered = not is_in_order
     element = matrix_dtype(dtype, host.data.dtype, stream)
     host = host._replace(data=converted_values("the matrix", host.data, element))
-    return Matrix._of(Storage(host, stream, format, block_size, was_reordered=was_reordered))
+    return matrix_of(Storage(host, stream, format, block_size, was_reordered=was_reordered))
 
 
 def checked_request(format: str | None, block_size: int | None) -> tuple[str | None, int | None]:

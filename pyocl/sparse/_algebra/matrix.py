@@ -9,32 +9,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyocl.array as xp
+from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import shared
 from pyocl._core.queues.queue import Queue
-from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import real_part
+from pyocl._core.queues.titles import profiled_as
+from pyocl._dtypes import DType
 from pyocl._engines.base.view import View, require_unread
 from pyocl._engines.elementwise.elementwise import assign, copied, dense
-from pyocl._engines.elementwise.filling import fill
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, from_host, view_of
-from pyocl.array._base.checks import host_array
+from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.host_product import product_of
 from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.operands import (
-    check_queue,
+    bindable_views,
+    check_source,
+    check_target,
     check_value_order,
+    check_vector,
+    complex_of,
     host_number,
     packed_factor,
     unconfirmed_order,
+    uploaded,
     vector_for,
 )
 from pyocl.sparse._formats.format import Product, Variant
 from pyocl.sparse._formats.host import HostCSR, transposed, values_in_pattern
 from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
-from pyocl.sparse._formats.storage import Products, Storage, converted_values
+from pyocl.sparse._formats.storage import Products, Storage
 
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
@@ -77,17 +81,6 @@ class Matrix:
             "make a matrix with pyocl.sparse.asmatrix(A) or pyocl.sparse.read(path)"
         )
 
-    @staticmethod
-    def _of(storage: Storage, is_transposed: bool = False, is_conjugated: bool = False) -> Matrix:
-        self, plain = object.__new__(Matrix), storage.plain
-        self._storage, self._stream, self._dtype = storage, plain.stream, plain.dtype
-        self._shape = plain.shape[::-1] if is_transposed else plain.shape
-        self._complex = canonical(np.promote_types(plain.dtype, np.complex64))
-        self._is_transposed = is_transposed
-        self._is_conjugated = is_conjugated and plain.dtype.kind == "c"
-        self._products = storage.products[is_transposed, self._is_conjugated]
-        return self
-
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
@@ -126,12 +119,12 @@ class Matrix:
     @property
     def T(self) -> Matrix:
         """The transpose. Its first product waits to build a copy, which follows ``set_values``."""
-        return Matrix._of(self._storage, not self._is_transposed, self._is_conjugated)
+        return matrix_of(self._storage, not self._is_transposed, self._is_conjugated)
 
     @property
     def H(self) -> Matrix:
         """The conjugate transpose, which shares that copy."""
-        return Matrix._of(self._storage, not self._is_transposed, not self._is_conjugated)
+        return matrix_of(self._storage, not self._is_transposed, not self._is_conjugated)
 
     def matvec(
         self, x: Array | ArrayLike, out: Array | None = None, alpha: complex = 1, beta: complex = 0
@@ -150,7 +143,7 @@ class Matrix:
         (rows, columns), stream, dtype = self._shape, self._stream, self._dtype
         shape: tuple[int, ...] = (rows,)
         if source.shape != (columns,) or source.dtype is not dtype or source.stream is not stream:
-            self._check_source(source)
+            check_source(source, columns, dtype, stream)
             shape += source.shape[1:]
         if source.dtype.kind == "c" or alpha.imag or beta.imag:
             dtype = self._complex
@@ -160,7 +153,7 @@ class Matrix:
             if is_usual and target.shape == shape:
                 require_unread(target)
             else:
-                self._check_target(writable("matvec()", "out", out), shape, dtype)
+                check_target(writable("matvec()", "out", out), shape, dtype, stream)
                 dtype = target.dtype
         elif beta:
             raise ArgumentError("matvec(): 'beta' needs the 'out' that it multiplies")
@@ -191,16 +184,44 @@ class Matrix:
         """Enqueue ``out = A @ x``. This is what makes a matrix an operator for the solvers."""
         self.matvec(x, out)
 
+    def bind_apply(self, x: Array, out: Array) -> Callable[[], None]:
+        """Check two contiguous, separate vectors, and return what enqueues ``out = A @ x``."""
+        source, target = bindable_views(x, out)
+        dtype = self._complex if source.dtype == self._complex else self._dtype
+        check_vector("bind_apply()", "x", source, self._shape[1], dtype, self._stream)
+        check_vector("bind_apply()", "out", target, self._shape[0], dtype, self._stream)
+        return bound_product(self, source, target)
+
+    def takes_complex_vectors(self) -> bool:
+        """Return True: a real matrix multiplies a complex vector in one pass."""
+        return True
+
+    @profiled_as("diagonal")
     def diagonal(self) -> Array:
         """Return the main diagonal."""
-        return self._diagonal_blocks(1).reshape(-1)
+        return self.diagonal_blocks(1).reshape(-1)
 
+    @profiled_as("diagonal_blocks")
+    def diagonal_blocks(self, size: int) -> Array:
+        """Return the ``size`` x ``size`` blocks along the diagonal. Zeros fill up the last one."""
+        if (size := whole_number(size, "size")) < 1:
+            raise InvalidValue(f"diagonal_blocks(): 'size' must be 1 or more, not {size}")
+        count, plain = -(-min(self._shape) // size), self._storage.plain
+        blocks = xp.zeros((count, size, size), self._dtype, queue=self._stream.queue)
+        if count:
+            plain.write_diagonal_blocks(size, view_of(blocks.reshape(-1, size)[: plain.shape[0]]))
+        if self._is_transposed:
+            blocks = array_of(dense(view_of(blocks).permuted((0, 2, 1))))
+        return xp.conj(blocks) if self._is_conjugated else blocks
+
+    @profiled_as("to_scipy")
     def to_scipy(self) -> Any:
         """Wait, and return a copy as a ``csr_array`` with sorted columns and no duplicates."""
         sparse = require("scipy.sparse", extra="sparse", feature="Matrix.to_scipy")
-        host = self._to_host()
+        host = host_rows(self)
         return sparse.csr_array(host[:3], shape=host.shape)
 
+    @profiled_as("set_values")
     def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
         """Replace the values and keep the pattern. A device array stays on the device.
 
@@ -270,52 +291,6 @@ class Matrix:
             f"on {self._stream.queue.device.name!r}>"
         )
 
-    def _bind(
-        self, x: View, out: View, alpha: complex = 1, beta: complex = 0
-    ) -> Callable[[], None]:
-        """Return a function that enqueues a product, unchecked.
-
-        The vectors are contiguous, do not overlap, and have this dtype or its complex twin.
-        """
-        if not out.size:
-            return lambda: None
-        dtype, itemsize = out.dtype, out.dtype.itemsize
-        product = self._product(dtype, 1, False)
-        operands = (
-            *(packed_factor("matvec()", "alpha", alpha, dtype), x.block.address),
-            *(x.offset // itemsize, packed_factor("matvec()", "beta", beta, dtype)),
-            *(out.block.address, out.offset // itemsize, 1),
-        )
-        launch = product.bind(*operands)
-
-        def enqueue(_keep_alive: object = (self, x, out)) -> None:
-            launch()
-
-        return enqueue
-
-    def _bind_product(self, x: Array, out: Array) -> Callable[[], None]:
-        """What the solvers call in place of ``apply``."""
-        return self._bind(view_of(x), view_of(out))
-
-    def _diagonal_blocks(self, size: int) -> Array:
-        """Return the square blocks along the diagonal. Zeros fill up the last one."""
-        rows = min(self._shape)
-        count = -(-rows // size)
-        blocks = View.empty(self._stream, self._dtype, (count, size, size))
-        if rows:
-            fill(blocks, np.zeros((), self._dtype))
-            stored_rows = min(self._storage.plain.shape[0], count * size)
-            target = View(self._stream, blocks.block, self._dtype, (stored_rows, size))
-            self._storage.plain.write_diagonal_blocks(size, target)
-        result = array_of(dense(blocks.permuted((0, 2, 1))) if self._is_transposed else blocks)
-        return xp.conj(result) if self._is_conjugated else result
-
-    def _to_host(self) -> HostCSR:
-        host = self._storage.plain.to_host()
-        if self._is_transposed:
-            host, _ = transposed(host)
-        return host._replace(data=host.data.conj()) if self._is_conjugated else host
-
     def _product(self, dtype: DType, width: int, has_pitch: bool) -> Product:
         product = self._products.get((dtype, width, has_pitch))
         if product is None:
@@ -325,14 +300,10 @@ class Matrix:
         return product
 
     def _multiply(self, alpha: float | bytes, x: View, beta: float | bytes, y: View) -> None:
-        dtype, source, target = y.dtype, x.block.address, y.block.address
-        x_start, y_start = x.offset // dtype.itemsize, y.offset // dtype.itemsize
         pitch, done = y.size // y.shape[0], 0
-        for width in (1,) if pitch == 1 else _WIDTHS[dtype.kind]:
+        for width in (1,) if pitch == 1 else _WIDTHS[y.dtype.kind]:
             while pitch - done >= width:
-                self._product(dtype, width, pitch > 1).enqueue(
-                    alpha, source, x_start + done, beta, target, y_start + done, pitch
-                )
+                self._product(y.dtype, width, pitch > 1)(alpha, x, beta, y, done, pitch)()
                 done += width
 
     def _uploaded(self, x: object) -> View:
@@ -340,31 +311,46 @@ class Matrix:
             raise ArgumentError(
                 "a Matrix multiplies dense arrays only; multiply sparse matrices in SciPy"
             )
-        host = host_array(x)
-        dtype = self._complex if host.dtype.kind == "c" else self._dtype
-        return view_of(from_host(converted_values("matvec(): 'x'", host, dtype), self._stream))
+        return view_of(uploaded(x, self._dtype, self._stream))
 
-    def _check_source(self, x: View) -> None:
-        columns = self._shape[1]
-        if len(x.shape) > 2 or x.shape[:1] != (columns,):
-            raise InvalidValue(
-                f"matvec(): 'x' has shape {x.shape}, but 'A' needs ({columns},) or ({columns}, k)"
-            )
-        if x.dtype != real_part(self._dtype):
-            wanted = self._complex if x.dtype.kind == "c" else self._dtype
-            if x.dtype != wanted:
-                raise ArgumentError(
-                    f"matvec(): 'x' is {x.dtype}, but 'A' is {self._dtype}; "
-                    f'pass x.astype("{wanted}")'
-                )
-        check_queue("matvec()", "x", x, self._stream)
 
-    def _check_target(self, out: View, shape: tuple[int, ...], dtype: DType) -> None:
-        if out.shape != shape:
-            raise InvalidValue(f"matvec(): 'out' has shape {out.shape}, but the product {shape}")
-        if out.dtype not in (dtype, self._complex):
-            raise ArgumentError(
-                f"matvec(): 'out' is {out.dtype}, but the product is {dtype}; "
-                "make 'out' with that dtype"
-            )
-        check_queue("matvec()", "out", out, self._stream)
+def matrix_of(storage: Storage, is_transposed: bool = False, is_conjugated: bool = False) -> Matrix:
+    A, plain = object.__new__(Matrix), storage.plain
+    A._storage, A._stream, A._dtype = storage, plain.stream, plain.dtype
+    A._shape = plain.shape[::-1] if is_transposed else plain.shape
+    A._complex = complex_of(plain.dtype)
+    A._is_transposed = is_transposed
+    A._is_conjugated = is_conjugated and plain.dtype.kind == "c"
+    A._products = storage.products[is_transposed, A._is_conjugated]
+    return A
+
+
+def storage_of(A: Matrix) -> Storage:
+    return A._storage
+
+
+def is_reordered(A: Matrix) -> bool:
+    """Whether the values were given in another order than that of `host_rows`."""
+    return A._storage.was_reordered or A._is_transposed
+
+
+def host_rows(A: Matrix) -> HostCSR:
+    """Wait, and return the canonical rows."""
+    host = A._storage.plain.to_host()
+    if A._is_transposed:
+        host, _ = transposed(host)
+    return host._replace(data=host.data.conj()) if A._is_conjugated else host
+
+
+def bound_product(
+    A: Matrix, x: View, out: View, alpha: complex = 1, beta: complex = 0
+) -> Callable[[], None]:
+    """Return a function that enqueues ``out = alpha * A @ x + beta * out``, unchecked.
+
+    The vectors are contiguous, do not overlap, and have the matrix's dtype or its complex one.
+    """
+    if not out.size:
+        return lambda: None
+    a = packed_factor("matvec()", "alpha", alpha, out.dtype)
+    b = packed_factor("matvec()", "beta", beta, out.dtype)
+    return A._product(out.dtype, 1, False)(a, x, b, out, 0, 1)

@@ -7,13 +7,13 @@ import struct
 
 import numpy as np
 
-from pyocl._dtypes import DType
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, from_host, view_of
 from pyocl.array._base.checks import host_array
-from pyocl.array._base.operands import check_dtype, real_number
+from pyocl.array._base.operands import check_dtype, real_number, writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._formats.storage import converted_values
 
@@ -48,6 +48,56 @@ def check_vector(
         )
     check_dtype(function, name, view, dtype, "A")
     check_queue(function, name, view, stream)
+
+
+def complex_of(dtype: DType) -> DType:
+    """Return the complex dtype of the same precision."""
+    return canonical(np.promote_types(dtype, np.complex64))
+
+
+def uploaded(x: object, dtype: DType, stream: Stream) -> Array:
+    """Copy a real or complex host operand to the device, in the precision of ``dtype``."""
+    host = host_array(x)
+    wanted = complex_of(dtype) if host.dtype.kind == "c" else dtype
+    return from_host(converted_values("matvec(): 'x'", host, wanted), stream)
+
+
+def check_source(x: View, columns: int, dtype: DType, stream: Stream) -> None:
+    if len(x.shape) > 2 or x.shape[:1] != (columns,):
+        raise InvalidValue(
+            f"matvec(): 'x' has shape {x.shape}, but 'A' needs ({columns},) or ({columns}, k)"
+        )
+    if x.dtype != real_part(dtype):
+        wanted = complex_of(dtype) if x.dtype.kind == "c" else dtype
+        if x.dtype != wanted:
+            raise ArgumentError(
+                f"matvec(): 'x' is {x.dtype}, but 'A' is {dtype}; pass x.astype(\"{wanted}\")"
+            )
+    check_queue("matvec()", "x", x, stream)
+
+
+def check_target(out: View, shape: tuple[int, ...], dtype: DType, stream: Stream) -> None:
+    if out.shape != shape:
+        raise InvalidValue(f"matvec(): 'out' has shape {out.shape}, but the product {shape}")
+    if out.dtype not in (dtype, complex_of(dtype)):
+        raise ArgumentError(
+            f"matvec(): 'out' is {out.dtype}, but the product is {dtype}; "
+            "make 'out' with that dtype"
+        )
+    check_queue("matvec()", "out", out, stream)
+
+
+def bindable_views(x: object, out: object) -> tuple[View, View]:
+    """Return the vectors of ``bind_apply``, which cannot work on temporary copies."""
+    target = writable("bind_apply()", "out", out)
+    if isinstance(x, Array):
+        source = view_of(x)
+        if source.contiguous and target.contiguous and not source.may_overlap(target):
+            return source, target
+    raise ArgumentError(
+        "bind_apply(): 'x' and 'out' must be contiguous device vectors that do not overlap; "
+        "for others, call apply(x, out=out)"
+    )
 
 
 def check_queue(function: str, name: str, view: View, stream: Stream) -> None:

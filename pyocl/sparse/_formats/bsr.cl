@@ -7,7 +7,7 @@
     global const long *restrict starts, global const INDEX *restrict block_columns, \
     global const uchar *restrict masks, global VALUE *restrict values
 
-// Runs the statement for each place in a row, padding included.
+#define KEY(lane, column) ((column) / HEIGHT)
 #define FOR_EACH_PLACE(row, statement)                                                             \
     for (long block = starts[(row) / HEIGHT]; block < starts[(row) / HEIGHT + 1]; block++)         \
         for (int j = 0, lane = (row) % HEIGHT; j < HEIGHT; j++) {                                  \
@@ -16,6 +16,8 @@
             global VALUE *place = values + (block * HEIGHT + j) * HEIGHT + lane;                   \
             statement                                                                              \
         }
+
+#include "strips.cl"
 
 #if WITH_LAYOUT
 
@@ -53,33 +55,6 @@ KERNEL void lay_out(long rows, PATTERN, global const long *starts, global INDEX 
     }
 }
 
-KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, global const VALUE *data,
-                       long data_start)
-{
-    FOR_MY_SHARE(row, rows) {
-        long entry = data_start + indptr[row];
-        FOR_EACH_PLACE(row, *place = is_held ? data[entry++] : (VALUE)0;)
-    }
-}
-
-KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
-                   global VALUE *data)
-{
-    FOR_MY_SHARE(row, rows) {
-        long entry = indptr[row];
-        FOR_EACH_PLACE(row, if (is_held) { indices[entry] = column; data[entry++] = *place; })
-    }
-}
-
-KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
-{
-    FOR_MY_SHARE(row, rows) {
-        const long first = row - row % size;
-        FOR_EACH_PLACE(row, if (is_held && first <= column && column < first + size)
-                                out[row * size + column - first] = *place;)
-    }
-}
-
 #endif
 
 // Padding changes a sum only by making it NaN, where x is not finite. So the product ignores the
@@ -111,9 +86,9 @@ typedef union {
     Sum lane[HEIGHT];
 } Sums;
 
-KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+KERNEL void multiply(long rows, MATRIX, int per_row, OPERANDS)
 {
-    global const REAL *in = (global const REAL *)(x + x_start);
+    global const REAL *in = (global const REAL *)X_ROW(0);
     FOR_MY_SHARE(at, rows / HEIGHT) {
         // The columns times x's real parts, and times its imaginary parts.
         Pack by_real[PACKS], by_imaginary[PACKS];
@@ -139,12 +114,9 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
 #pragma unroll
         for (int k = 0; k < PACKS; k++) {
 #if COMPLEX_VALUES
-            if (CONJUGATE) {
-                by_real[k].odd = -by_real[k].odd;
-                by_imaginary[k].odd = -by_imaginary[k].odd;
-            }
-            by_real[k].even -= by_imaginary[k].odd;
-            by_real[k].odd += by_imaginary[k].even;
+            if (CONJUGATE)
+                by_real[k] = pyocl_conj(by_real[k]), by_imaginary[k] = pyocl_conj(by_imaginary[k]);
+            by_real[k] += pyocl_times_i(by_imaginary[k]);
 #endif
             sums.packs[k] = by_real[k];
         }
@@ -157,7 +129,7 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
 
 #elif ON_CPU
 
-KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+KERNEL void multiply(long rows, MATRIX, int per_row, OPERANDS)
 {
     FOR_MY_SHARE(at, rows / HEIGHT) {
         for (long row = at * HEIGHT; row < (at + 1) * HEIGHT; row++) {
@@ -170,13 +142,13 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
 
 #else
 
-// A team is HEIGHT work-items, one for each row. A strip's teams take turns at its columns, so
-// that together they read neighbouring values.
-KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
+// A strip has per_row work-items for each of its rows. They take turns at its columns, so that
+// together they read neighbouring values.
+KERNEL void multiply(long rows, MATRIX, int per_row, OPERANDS)
 {
     local Sum sums[GROUP_SIZE];
-    const uint item = get_local_id(0), crew = teams * HEIGHT, per_group = GROUP_SIZE / crew;
-    const uint nth = item / crew, member = item - nth * crew;
+    const uint item = get_local_id(0), per_strip = per_row * HEIGHT;
+    const uint per_group = GROUP_SIZE / per_strip, nth = item / per_strip, member = item - nth * per_strip;
     const long at = get_group_id(0) * per_group + nth;
     const bool has_work = nth < per_group && at * HEIGHT < rows;
     Sum sum = 0;
@@ -185,13 +157,13 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
         const uint width = (starts[at + 1] - start) * HEIGHT;
         global const INDEX *mine = block_columns + start;
         global const VALUE *place = values + start * HEIGHT * HEIGHT + member;
-        for (uint first = member / HEIGHT; first < width; first += BATCH * teams) {
+        for (uint first = member / HEIGHT; first < width; first += BATCH * per_row) {
             VALUE value[BATCH];
             Sum factor[BATCH];
             INDEX column[BATCH];
 #pragma unroll
-            for (int k = 0; k < BATCH; k++, place += crew) {
-                const uint j = first + k * teams;
+            for (int k = 0; k < BATCH; k++, place += per_strip) {
+                const uint j = first + k * per_row;
                 column[k] = j < width ? mine[j / HEIGHT] * HEIGHT + (INDEX)(j % HEIGHT) : -1;
                 value[k] = j < width ? *place : (VALUE)0;
             }
@@ -207,8 +179,8 @@ KERNEL void multiply(long rows, MATRIX, int teams, OPERANDS)
     barrier(CLK_LOCAL_MEM_FENCE);
     if (has_work && member < HEIGHT) {
         const long row = at * HEIGHT + member;
-        for (int team = 1; team < teams; team++)
-            sum += sums[item + team * HEIGHT];
+        for (int part = 1; part < per_row; part++)
+            sum += sums[item + part * HEIGHT];
         FINISH(row, sum);
     }
 }

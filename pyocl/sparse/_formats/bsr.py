@@ -8,9 +8,9 @@ import numpy as np
 
 from pyocl._runtime.stream import Stream
 from pyocl.errors import InvalidValue, UnsupportedError
-from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.format import Product, Variant, format_spec
 from pyocl.sparse._formats.host import HostCSR
-from pyocl.sparse._formats.strips import StripFormat
+from pyocl.sparse._formats.strips import STRIP_CONSTANTS, StripFormat
 
 # A row of a block has its mask in one ulong.
 MAX_BLOCK_SIZE = 64
@@ -39,10 +39,10 @@ def block_nbytes(size: int, itemsize: int, index_size: int) -> int:
     return size * (size * itemsize + -(-size // 8)) + index_size
 
 
-def team_count(size: int, row_length: int, group_size: int) -> int:
+def items_per_row(size: int, row_length: int, group_size: int) -> int:
     """Return how many of a GPU's work-items share a row."""
-    teams = min(-(-row_length // ENTRIES_PER_ITEM), group_size // size)
-    per_group = max(1, group_size // (max(1, teams) * size))
+    per_row = min(-(-row_length // ENTRIES_PER_ITEM), group_size // size)
+    per_group = max(1, group_size // (max(1, per_row) * size))
     # Work-items that would be left over join in.
     return max(1, group_size // (per_group * size))
 
@@ -51,8 +51,8 @@ class BlockCSR(StripFormat):
     """``bsr.cl`` describes the layout. The size has passed ``check_block_size``."""
 
     name = "bsr"
+    spec = format_spec(name, *STRIP_CONSTANTS, "PACK_SIZE")
     _sizes_per_strip = 1
-    _key = "((column) / HEIGHT)"
     _remedy = "its blocks are far from full, so use another block_size or format='csr'"
 
     def __init__(self, host: HostCSR, stream: Stream, size: int) -> None:
@@ -71,11 +71,11 @@ class BlockCSR(StripFormat):
         group_size = self.stream.traits.group_size
         if self.stream.traits.is_cpu:
             return self._product(variant, 0, 1)
-        teams = team_count(self.height, self._arrays[-1].size // self.shape[0], group_size)
-        per_group = group_size // (teams * self.height)
-        return self._product(variant, -(-self.strips // per_group) * group_size, teams)
+        per_row = items_per_row(self.height, self._arrays[-1].size // self.shape[0], group_size)
+        per_group = group_size // (per_row * self.height)
+        return self._product(variant, -(-self.strips // per_group) * group_size, per_row)
 
-    def _defines(self) -> dict[str, object]:
+    def _constants(self) -> dict[str, object]:
         return {"PACK_SIZE": self._pack_size}
 
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:

@@ -18,7 +18,7 @@ from pyocl.sparse._formats.bsr import (
     block_nbytes,
     block_sizes,
     check_block_size,
-    team_count,
+    items_per_row,
 )
 from pyocl.sparse._formats.csr import CSR
 from pyocl.sparse._formats.format import Format, index_dtype
@@ -83,7 +83,7 @@ def _candidates(host: HostCSR, stream: Stream) -> Iterator[Callable[[], Format]]
         _blocking(host, size)
         for size in ([given] if given else block_sizes(host.shape))
         if size <= MAX_BLOCK_PADDING * mean
-        and (traits.is_cpu or longest <= loop * team_count(size, int(mean), traits.group_size))
+        and (traits.is_cpu or longest <= loop * items_per_row(size, int(mean), traits.group_size))
     )
     if full := [blocking for blocking in blockings if blocking.padding <= MAX_BLOCK_PADDING]:
         yield partial(BlockCSR, host, stream, min(full).size)

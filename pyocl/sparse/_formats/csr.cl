@@ -1,8 +1,11 @@
-// Kernels for compressed sparse rows. _csr.py defines the macros, and the indices were checked.
+// Kernels for compressed sparse rows. csr.py defines the macros, and the indices were checked.
 //
 // Each work-group takes a tile: the rows and entries between two cuts. Where a cut divides a long
 // row, the earlier tile leaves its part in `carries`, and `add_carries` adds those up afterwards.
 
+#include "group_reduce.cl"
+
+#define ADD(a, b) ((a) + (b))
 #define MATRIX                                                                 \
     global const INDEX *restrict indptr, global const INDEX *restrict indices, \
     global const VALUE *restrict data
@@ -21,7 +24,7 @@ typedef struct { INDEX row, entry; } Cut;
 
 #if ON_CPU
 
-KERNEL void multiply(MATRIX, TILES, OPERANDS)
+KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
 {
     FIND_TILE
     long entry = first.entry;
@@ -138,29 +141,24 @@ KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
 
 typedef struct { INDEX row, first_tile, end_tile; } Split;
 
-// TEAM_SIZE neighbouring work-items share a divided row.
+// SPLIT_ITEMS neighbouring work-items share a divided row.
 KERNEL void add_carries(global const Split *restrict splits, INDEX count,
                         global const Sum *restrict carries, OPERANDS)
 {
-    const long split = get_global_id(0) / TEAM_SIZE;
-    const int item = get_local_id(0), member = item % TEAM_SIZE;
+    const long split = get_global_id(0) / SPLIT_ITEMS;
+    const uint member = get_local_id(0) % SPLIT_ITEMS;
     Sum sum = 0;
     if (split < count) {
         const INDEX end = splits[split].end_tile;
-        for (INDEX tile = splits[split].first_tile + member; tile < end; tile += TEAM_SIZE)
+        for (INDEX tile = splits[split].first_tile + member; tile < end; tile += SPLIT_ITEMS)
             sum += carries[tile];
     }
-#if TEAM_SIZE > 1
+#if SPLIT_ITEMS > 1
     local Sum sums[GROUP_SIZE];
-    sums[item] = sum;
-    for (int width = TEAM_SIZE / 2; width > 0; width /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (member < width)
-            sums[item] = sum += sums[item + width];
-    }
+    REDUCE_IN_GROUP(Sum, ADD, sum, sums, member, SPLIT_ITEMS, 1)
 #endif
     if (split < count && member == 0) {
-        global ELEMENT *const place = y + y_start + ROW_OFFSET(splits[split].row);
+        global ELEMENT *const place = Y_ROW(splits[split].row);
         store_sum(place, load_sum(place) + times_element(alpha, sum));
     }
 }

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._dtypes import c_name
+from pyocl._engines.base.kernel_spec import Kernels
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign
 from pyocl._engines.elementwise.traversal import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
 from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Launch, Stream
+from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
 from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.transfer import download
-from pyocl.sparse._formats.format import Format, Product, Variant, index_dtype, kernel_source
+from pyocl.sparse._formats.format import Format, Product, Variant, format_spec, index_dtype
 from pyocl.sparse._formats.host import HostCSR
 
 # Entries per GPU work-item. An odd number keeps their chunks in different local memory banks.
 GPU_ITEMS = 7
 GPU_RUN = 16
-GPU_TEAM_SIZE = 16
+GPU_SPLIT_ITEMS = 16
 # Up to this length, a GPU work-item adds a row's terms one by one.
 SHORT_ROW = 32
 # Wider terms would leave room in local memory for too few groups at a time.
@@ -37,6 +36,7 @@ class CSR(Format):
     """SciPy's three arrays, and the cuts that divide them into tiles."""
 
     name = "csr"
+    spec = format_spec(name, "INDEX", "ITEMS", "RUN", "SHORT_ROW", "SPLIT_ITEMS", "STAGED")
 
     def __init__(self, host: HostCSR, stream: Stream) -> None:
         super().__init__(host, stream)
@@ -47,38 +47,29 @@ class CSR(Format):
             for part in (host.indptr, host.indices, cuts, splits)
         )
         self._data = view_of(from_host(host.data, stream))
-        self._arrays = [part.block.address for part in (self._indptr, self._indices, self._data)]
+        self._arrays = (self._indptr, self._indices, self._data)
         self._has_long_rows = int(np.diff(host.indptr).max(initial=0) > SHORT_ROW)
 
     @property
     def nbytes(self) -> int:
-        parts = (self._indptr, self._indices, self._data, self._cuts, self._splits)
-        return sum(part.nbytes for part in parts)
+        return sum(part.nbytes for part in (*self._arrays, self._cuts, self._splits))
 
     def product(self, variant: Variant) -> Product:
-        stream, kernels = self.stream, self._kernels(variant)
-        group, tiles, splits = (
-            stream.traits.group_size,
+        kernels, tiles, splits = (
+            self._kernels(variant),
             self._cuts.shape[0] + 1,
             self._splits.shape[0],
         )
-        hints = () if stream.traits.is_cpu else (self._has_long_rows,)
-        tiling = (self._cuts.block.address, self.shape[0], self.nnz)
-        multiply, leading = kernels["multiply"], (tiles * group, group, *self._arrays, *tiling)
+        multiply, tiling = kernels["multiply"], (*self._arrays, self._cuts, self.shape[0], self.nnz)
         if not splits:
-            # No carry is written, so any buffer will do.
-            return Product.of_launch(multiply, *leading, self._splits.block.address, *hints)
-        items = -(-splits * _team_size(stream.traits) // group) * group
-        add = partial(kernels["add_carries"], items, group, self._splits.block.address, splits)
+            return partial(partial, multiply, *tiling, None, self._has_long_rows, groups=tiles)
+        items = splits * _split_items(self.stream.traits)
 
         def run(carries: Block, *operands: object) -> None:
-            multiply(*leading, carries.address, *hints, *operands)
-            add(carries.address, *operands)
+            multiply(*tiling, carries, self._has_long_rows, *operands, groups=tiles)
+            kernels["add_carries"](self._splits, splits, carries, *operands, items=items)
 
-        def bind(*operands: object) -> Callable[[], None]:
-            return partial(run, stream.allocate(tiles * variant.sum_bytes), *operands)
-
-        return Product(lambda *operands: bind(*operands)(), bind)
+        return lambda *operands: partial(run, kernels.scratch(tiles * variant.sum_bytes), *operands)
 
     def to_host(self) -> HostCSR:
         data, indices, indptr = map(download, (self._data, self._indices, self._indptr))
@@ -90,30 +81,25 @@ class CSR(Format):
     def write_diagonal_blocks(self, size: int, out: View) -> None:
         rows, group = out.shape[0], self.stream.traits.wide_group_size
         launch = self._kernels(Variant(self.dtype))["diagonal_blocks"]
-        launch(-(-rows // group) * group, group, *self._arrays, rows, size, out.block.address)
+        launch(*self._arrays, rows, size, out, items=rows, group_size=group)
 
-    def _kernels(self, variant: Variant) -> Mapping[str, Launch]:
+    def _kernels(self, variant: Variant) -> Kernels:
         traits = self.stream.traits
         staged_bytes = traits.group_size * (GPU_ITEMS + 2) * variant.sum_bytes
-        defines = {
-            "INDEX": c_name(self._index),
-            "ITEMS": GPU_ITEMS,
-            "RUN": GPU_RUN,
-            "SHORT_ROW": SHORT_ROW,
-            "TEAM_SIZE": _team_size(traits),
-            "STAGED": int(
-                variant.sum_bytes <= MAX_STAGED_BYTES and staged_bytes <= traits.local_bytes
-            ),
-        }
-        return self.stream.kernels(
-            (CSR, self.dtype, variant, *defines.values()),
-            lambda: kernel_source(self.stream, self.dtype, variant, defines, "csr.cl"),
-            "csr product",
+        return self._build(
+            variant,
+            INDEX=self._index,
+            ITEMS=GPU_ITEMS,
+            RUN=GPU_RUN,
+            SHORT_ROW=SHORT_ROW,
+            SPLIT_ITEMS=_split_items(traits),
+            STAGED=variant.sum_bytes <= MAX_STAGED_BYTES and staged_bytes <= traits.local_bytes,
         )
 
 
-def _team_size(traits: Traits) -> int:
-    return min(GPU_TEAM_SIZE, traits.group_size)
+def _split_items(traits: Traits) -> int:
+    """Return how many work-items add up the parts of a divided row."""
+    return min(GPU_SPLIT_ITEMS, traits.group_size)
 
 
 def _tile_size(traits: Traits, work: int) -> int:

@@ -4,36 +4,26 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable
-from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.kernel_spec import Kernels, KernelSpec, defines
 from pyocl._engines.base.view import View
-from pyocl._runtime.stream import Launch, Stream
+from pyocl._runtime.stream import Stream
+from pyocl._runtime.traits import Traits
 from pyocl.sparse._formats.host import HostCSR
 
 # Leaves room for a work-group to step past the last entry or row.
 MAX_INT32_INDEX = 2**31 - 2**16
 
+Product = Callable[..., Callable[[], None]]
+"""Takes ``product.cl``'s ``OPERANDS``, and returns what enqueues ``y = alpha * A @ x + beta * y``.
 
-class Product(NamedTuple):
-    """``y = alpha * A @ x + beta * y``, for the values of ``product.cl``'s ``OPERANDS``.
-
-    ``x`` and ``y`` do not overlap, and there is at least one row.
-    """
-
-    enqueue: Callable[..., None]
-    bind: Callable[..., Callable[[], None]]
-    """Takes the operands, and returns what enqueues their product at each call."""
-
-    @classmethod
-    def of_launch(cls, launch: Launch, *leading: object) -> Product:
-        """A single launch, whose values `bind` packs only once."""
-        return cls(partial(launch, *leading), partial(launch.bind, *leading))
+``x`` and ``y`` do not overlap, and there is at least one row.
+"""
 
 
 class Variant(NamedTuple):
@@ -63,6 +53,7 @@ class Format(abc.ABC):
     """
 
     name: ClassVar[str]
+    spec: ClassVar[KernelSpec]
     block_size: int | None = None
 
     def __init__(self, host: HostCSR, stream: Stream) -> None:
@@ -78,7 +69,7 @@ class Format(abc.ABC):
 
     @abc.abstractmethod
     def product(self, variant: Variant) -> Product:
-        """Build a product. The caller keeps it, and keeps this object alive as long."""
+        """Build a product, which the caller keeps."""
 
     @abc.abstractmethod
     def to_host(self) -> HostCSR:
@@ -95,6 +86,12 @@ class Format(abc.ABC):
         ``out`` is new, zeroed and not empty. Rows from ``out.shape[0]`` on are left out.
         """
 
+    def _build(self, variant: Variant, **constants: Any) -> Kernels:
+        size = self.stream.traits.group_size
+        return self.spec.on(
+            self.stream, size, "matmul", dtype=self.dtype, variant=variant, **constants
+        )
+
 
 def index_dtype(*counts: int) -> DType:
     """Return the narrowest dtype that can number so many rows, columns and entries."""
@@ -107,26 +104,32 @@ def csr_nbytes(host: HostCSR) -> int:
     return host.data.nbytes + (entries + host.shape[0] + 1) * index.itemsize
 
 
-def kernel_source(
-    stream: Stream, dtype: DType, variant: Variant, defines: dict[str, object], file: str
-) -> str:
-    """Return a kernel file of this folder, after ``product.cl`` and the macros of both."""
+def format_spec(name: str, *constants: str) -> KernelSpec:
+    """Declare the kernels of a format, whose file follows ``product.cl``."""
+    return KernelSpec(
+        __file__,
+        "product.cl",
+        f"{name}.cl",
+        constants=("dtype", "variant", *constants),
+        generate=_product_macros,
+        main="multiply",
+        role=f"{name} product",
+    )
+
+
+def _product_macros(traits: Traits, dtype: DType, variant: Variant, **_: object) -> str:
     real = c_name(real_part(dtype))
     lanes = variant.width * (2 if variant.vector.kind == "c" else 1)
-    shared = {
-        "ON_CPU": int(stream.traits.is_cpu),
-        "GROUP_SIZE": stream.traits.group_size,
+    macros = {
         "REAL": real,
-        "VALUE": c_name(dtype),
-        "ELEMENT": c_name(variant.vector),
+        "VALUE": dtype,
+        "ELEMENT": variant.vector,
         "SUM": f"{real}{lanes if lanes > 1 else ''}",
-        "COMPLEX_VALUES": int(dtype.kind == "c"),
-        "COMPLEX_ELEMENTS": int(variant.vector.kind == "c"),
-        "CONJUGATE": int(variant.conjugate),
+        "COMPLEX_VALUES": dtype.kind == "c",
+        "COMPLEX_ELEMENTS": variant.vector.kind == "c",
+        "CONJUGATE": variant.conjugate,
         "WIDTH": variant.width,
-        "HAS_PITCH": int(variant.has_pitch or variant.width > 1),
-        "LOAD_LANES": f"vload{lanes}",
-        "STORE_LANES": f"vstore{lanes}",
+        "HAS_PITCH": variant.has_pitch or variant.width > 1,
+        "LANES": lanes,
     }
-    files = (read_beside(__file__, name) for name in ("product.cl", file))
-    return specialise(shared | defines, *files)
+    return defines(macros)

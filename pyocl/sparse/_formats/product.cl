@@ -1,39 +1,38 @@
-// The arithmetic of y = alpha * A @ x + beta * y, for every format. _format.py defines the macros.
+// The arithmetic of y = alpha * A @ x + beta * y, for every format. format.py defines the macros.
 //
 // A VALUE belongs to the matrix and an ELEMENT to x or y. A Sum is WIDTH neighbouring elements of
 // one row of x or y, as an OpenCL vector of REAL: start it at 0 and add with +.
 
-#define INLINE static inline __attribute__((always_inline))
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
 
 typedef SUM Sum;
 
-// A product kernel's last parameters. Starts and the pitch from row to row count elements.
-#define OPERANDS                                                            \
-    ELEMENT alpha, global const ELEMENT *restrict x, long x_start, ELEMENT beta, \
-    global ELEMENT *restrict y, long y_start, long pitch
+// A product kernel's last parameters. With HAS_PITCH, a row of x and y has `pitch` elements, of
+// which the kernel takes those from `skipped` on.
+#define OPERANDS ELEMENT alpha, INPUT_VIEW(x), ELEMENT beta, VIEW(y), long skipped, long pitch
+#define ROW_OFFSET(row) (HAS_PITCH ? skipped + (row) * pitch : (row))
+#define X_ROW(row) (START(const ELEMENT, x) + ROW_OFFSET(row))
+#define Y_ROW(row) (START(ELEMENT, y) + ROW_OFFSET(row))
 
 // One entry's share of its row's sum, and the end of a row.
-#define TERM(value, column) times_value(value, load_sum(x + x_start + ROW_OFFSET(column)))
-#define STORE(row, sum) store_scaled(y + y_start + ROW_OFFSET(row), alpha, sum, beta)
-
-#define ROW_OFFSET(row) (HAS_PITCH ? (row) * pitch : (row))
+#define TERM(value, column) times_value(value, load_sum(X_ROW(column)))
+#define STORE(row, sum) store_scaled(Y_ROW(row), alpha, sum, beta)
 
 #if WIDTH == 1
 INLINE Sum load_sum(global const ELEMENT *place) { return *place; }
 INLINE void store_sum(global ELEMENT *place, Sum sum) { *place = sum; }
 #else
-INLINE Sum load_sum(global const ELEMENT *place) { return LOAD_LANES(0, (global const REAL *)place); }
-INLINE void store_sum(global ELEMENT *place, Sum sum) { STORE_LANES(sum, 0, (global REAL *)place); }
+INLINE Sum load_sum(global const ELEMENT *place) { return JOIN(vload, LANES)(0, (global const REAL *)place); }
+INLINE void store_sum(global ELEMENT *place, Sum sum) { JOIN(vstore, LANES)(sum, 0, (global REAL *)place); }
 #endif
 
 #if COMPLEX_ELEMENTS
+#include <pyocl/complex.h>
+
 INLINE Sum times_complex(REAL real, REAL imaginary, Sum sum)
 {
-    Sum result;
-    result.even = real * sum.even - imaginary * sum.odd;
-    result.odd = real * sum.odd + imaginary * sum.even;
-    return result;
+    return real * sum + imaginary * pyocl_times_i(sum);
 }
 
 // A real factor must not mix the parts: 0 * infinity would spoil the finite one.

@@ -35,6 +35,18 @@ INLINE INDEX column_of(Strip strip, int slot, int lane)
                            : strip.words[(long)slot * HEIGHT + lane];
 }
 
+#define KEY(lane, column) ((column) - (lane))
+#define FOR_EACH_PLACE(row, statement)                                      \
+    const Strip strip = strip_at((row) / HEIGHT, starts, words, values);    \
+    for (int slot = 0, lane = (row) % HEIGHT; slot < strip.width; slot++) { \
+        const long column = column_of(strip, slot, lane);                   \
+        const bool is_held = column >= 0;                                   \
+        global VALUE *place = strip.values + (long)slot * HEIGHT + lane;    \
+        statement                                                           \
+    }
+
+#include "strips.cl"
+
 #if WITH_LAYOUT
 
 // Gives each strip's slots and words, in whichever way takes fewer bytes.
@@ -86,53 +98,6 @@ KERNEL void lay_out(long rows, PATTERN, global const long2 *starts, global INDEX
     }
 }
 
-KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, global const VALUE *data,
-                       long data_start)
-{
-    FOR_MY_SHARE(row, rows) {
-        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
-        const int lane = row % HEIGHT;
-        long entry = data_start + indptr[row];
-        for (int slot = 0; slot < strip.width; slot++) {
-            VALUE value = 0;
-            if (column_of(strip, slot, lane) >= 0)
-                value = data[entry++];
-            strip.values[(long)slot * HEIGHT + lane] = value;
-        }
-    }
-}
-
-KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
-                   global VALUE *data)
-{
-    FOR_MY_SHARE(row, rows) {
-        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
-        const int lane = row % HEIGHT;
-        long entry = indptr[row];
-        for (int slot = 0; slot < strip.width; slot++) {
-            const INDEX column = column_of(strip, slot, lane);
-            if (column >= 0) {
-                indices[entry] = column;
-                data[entry++] = strip.values[(long)slot * HEIGHT + lane];
-            }
-        }
-    }
-}
-
-KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
-{
-    FOR_MY_SHARE(row, rows) {
-        const Strip strip = strip_at(row / HEIGHT, starts, words, values);
-        const int lane = row % HEIGHT;
-        const long first = row - row % size;
-        for (int slot = 0; slot < strip.width; slot++) {
-            const long j = column_of(strip, slot, lane) - first;
-            if (0 <= j && j < size)
-                out[row * size + j] = strip.values[(long)slot * HEIGHT + lane];
-        }
-    }
-}
-
 #endif
 
 #if ON_CPU && IS_PLAIN
@@ -159,11 +124,7 @@ typedef JOIN(SELECTOR, 16) Lanes;
 INLINE Slot slot_times(Slot a, Slot b)
 {
 #if COMPLEX_VALUES
-    const JOIN(REAL, 8) imaginary = CONJUGATE ? -a.odd : a.odd;
-    Slot product;
-    product.even = a.even * b.even - imaginary * b.odd;
-    product.odd = a.even * b.odd + imaginary * b.even;
-    return product;
+    return pyocl_cmul(CONJUGATE ? pyocl_conj(a) : a, b);
 #else
     return a * b;
 #endif
@@ -172,7 +133,7 @@ INLINE Slot slot_times(Slot a, Slot b)
 KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 {
     const long strips = (rows + HEIGHT - 1) / HEIGHT;
-    global const VALUE *zero = values + starts[strips].x * HEIGHT, *in = x + x_start;
+    global const VALUE *zero = values + starts[strips].x * HEIGHT, *in = X_ROW(0);
     FOR_MY_SHARE(at, strips) {
         const Strip strip = strip_at(at, starts, words, values);
         global const Slot *slots = (global const Slot *)strip.values;
@@ -197,7 +158,7 @@ KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
         const int lanes = min((long)HEIGHT, rows - at * HEIGHT);
 #if !COMPLEX_VALUES
         if (lanes == HEIGHT) {
-            global REAL *out = y + y_start + at * HEIGHT;
+            global REAL *out = Y_ROW(at * HEIGHT);
             vstore16(beta == 0 ? alpha * sum : alpha * sum + beta * vload16(0, out), 0, out);
             continue;
         }

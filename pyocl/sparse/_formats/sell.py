@@ -9,9 +9,9 @@ import numpy as np
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._runtime.stream import Stream
-from pyocl.sparse._formats.format import Product, Variant
+from pyocl.sparse._formats.format import Product, Variant, format_spec
 from pyocl.sparse._formats.host import HostCSR
-from pyocl.sparse._formats.strips import StripFormat
+from pyocl.sparse._formats.strips import STRIP_CONSTANTS, StripFormat
 
 
 def strip_height(dtype: DType, stream: Stream) -> int:
@@ -25,8 +25,8 @@ class SlicedELL(StripFormat):
     """``sell.cl`` describes the layout."""
 
     name = "sell"
+    spec = format_spec(name, *STRIP_CONSTANTS, "SELECTOR")
     _sizes_per_strip = 2
-    _key = "((column) - (lane))"
     _remedy = "it suits many rows of similar length, so use format='csr'"
 
     def __init__(self, host: HostCSR, stream: Stream) -> None:
@@ -35,7 +35,7 @@ class SlicedELL(StripFormat):
     def product(self, variant: Variant) -> Product:
         return self._product(variant, self.shape[0], self.shape[1])
 
-    def _defines(self) -> dict[str, object]:
+    def _constants(self) -> dict[str, object]:
         return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}
 
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:

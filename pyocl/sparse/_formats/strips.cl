@@ -1,9 +1,12 @@
 // What sliced ELLPACK and block CSR share. Both store HEIGHT neighbouring rows together, as a
-// strip, and pad it. _strips.py defines the macros.
+// strip, and pad it. strips.py defines the constants, and the including file defines:
+//   MATRIX                          the parameters that hold the matrix;
+//   KEY(lane, column)               what all entries of a slot or block can have in common;
+//   FOR_EACH_PLACE(row, statement)  a loop over a row and its padding, which sets `place`,
+//                                   `column` and `is_held`.
 
 #define PATTERN global const INDEX *restrict indptr, global const INDEX *restrict indices
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
+#define NO_KEY ((INDEX)(sizeof(INDEX) == 4 ? INT_MAX : LONG_MAX))
 
 // Work-item i takes the i-th run of neighbouring numbers below count.
 #define FOR_MY_SHARE(at, count)                                                        \
@@ -13,7 +16,7 @@
 
 // Whether x is one vector of the matrix's dtype, which a CPU multiplies by several rows at once.
 #define IS_PLAIN (!HAS_PITCH && COMPLEX_VALUES == COMPLEX_ELEMENTS)
-#define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(x + x_start + ROW_OFFSET(column)))
+#define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(X_ROW(column)))
 
 // A merge goes through a strip's sorted rows side by side, in the order of KEY(lane, column).
 typedef struct {
@@ -42,3 +45,33 @@ INLINE bool is_next(const Merge *merge, global const INDEX *indices, int lane, I
 {
     return merge->next[lane] < merge->end[lane] && KEY(lane, indices[merge->next[lane]]) == key;
 }
+
+#if WITH_LAYOUT
+
+KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, INPUT_VIEW(data))
+{
+    FOR_MY_SHARE(row, rows) {
+        long entry = indptr[row];
+        FOR_EACH_PLACE(row, *place = is_held ? START(const VALUE, data)[entry++] : (VALUE)0;)
+    }
+}
+
+KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
+                   global VALUE *data)
+{
+    FOR_MY_SHARE(row, rows) {
+        long entry = indptr[row];
+        FOR_EACH_PLACE(row, if (is_held) { indices[entry] = column; data[entry++] = *place; })
+    }
+}
+
+KERNEL void diagonal_blocks(long rows, MATRIX, long size, global VALUE *out)
+{
+    FOR_MY_SHARE(row, rows) {
+        const long first = row - row % size;
+        FOR_EACH_PLACE(row, if (is_held && first <= column && column < first + size)
+                                out[row * size + column - first] = *place;)
+    }
+}
+
+#endif

@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._dtypes import c_name
-from pyocl._engines.base.source import read_beside
+from pyocl._engines.base.kernel_spec import Kernels
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.filling import fill
-from pyocl._runtime.stream import Launch, Stream
+from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.transfer import download
 from pyocl.errors import InvalidValue, UnsupportedError
-from pyocl.sparse._formats.format import (
-    Format,
-    Product,
-    Variant,
-    csr_nbytes,
-    index_dtype,
-    kernel_source,
-)
+from pyocl.sparse._formats.format import Format, Product, Variant, csr_nbytes, index_dtype
 from pyocl.sparse._formats.host import HostCSR
 
 MAX_GROWTH = 1.5
@@ -34,6 +26,7 @@ CPU_CHUNKS_PER_UNIT = 16
 # The loads that a GPU's work-item has in flight. More would cost occupancy.
 GPU_BATCH_BYTES = 32
 GPU_MAX_BATCH = 4
+STRIP_CONSTANTS = ("INDEX", "HEIGHT", "BATCH", "WITH_LAYOUT")
 
 
 def longest_rows(host: HostCSR, height: int) -> NDArray[Any]:
@@ -61,9 +54,9 @@ class StripFormat(Format):
         self._layout = self._kernels(Variant(self.dtype))
         self._indptr = self._upload(host.indptr.astype(self.index, copy=False))
         indices = self._upload(host.indices.astype(self.index, copy=False))
-        pattern = (self.shape[0], self._indptr.block.address, indices.block.address)
+        pattern = (self.shape[0], self._indptr, indices)
         sizes = View.empty(stream, np.dtype(np.int64), (self.strips, self._sizes_per_strip))
-        self._layout["measure"](*self._grid(self.strips), *pattern, sizes.block.address)
+        self._layout["measure"](*pattern, sizes, items=self._items(self.strips))
         counts = download(sizes)
         self.most_units = int(counts[:, 0].max())
         self._check_loops()
@@ -74,16 +67,13 @@ class StripFormat(Format):
         self._nbytes = self._indptr.nbytes + starts.nbytes + sum(n * t.itemsize for t, n in parts)
         self._check_size(self._nbytes)
         self._arrays = [self._upload(starts), *(View.empty(stream, t, (n,)) for t, n in parts)]
-        self._matrix = tuple(view.block.address for view in self._arrays)
-        self._layout["lay_out"](*self._grid(self.strips), *pattern, *self._matrix[:-1])
-        del indices
+        self._layout["lay_out"](*pattern, *self._arrays[:-1], items=self._items(self.strips))
+        del indices, pattern
         fill(self._arrays[-1], np.zeros((), self.dtype))
         self.set_values(self._upload(host.data))
 
     _sizes_per_strip: int
     """How many numbers ``measure`` gives for a strip. The first is its units."""
-    _key: str
-    """The C expression of ``lane`` and ``column`` that all entries of a unit can have in common."""
     _remedy: str
 
     @abc.abstractmethod
@@ -94,8 +84,9 @@ class StripFormat(Format):
     def _steps_per_unit(self) -> int:
         """Return the most loop steps that a kernel spends on a unit."""
 
-    def _defines(self) -> dict[str, object]:
-        return {}
+    @abc.abstractmethod
+    def _constants(self) -> dict[str, object]:
+        """Return the compile-time parameters besides ``STRIP_CONSTANTS``."""
 
     @property
     def nbytes(self) -> int:
@@ -103,50 +94,41 @@ class StripFormat(Format):
 
     def to_host(self) -> HostCSR:
         indices, data = (View.empty(self.stream, t, (self.nnz,)) for t in (self.index, self.dtype))
-        arrays = (view.block.address for view in (self._indptr, indices, data))
-        self._for_rows("to_csr", self.shape[0], *arrays)
+        self._for_rows("to_csr", self.shape[0], self._indptr, indices, data)
         return HostCSR(download(data), download(indices), download(self._indptr), self.shape)
 
     def set_values(self, values: View) -> None:
-        source = (values.block.address, values.offset // self.dtype.itemsize)
-        self._for_rows("set_values", self.shape[0], self._indptr.block.address, *source)
+        self._for_rows("set_values", self.shape[0], self._indptr, values)
 
     def write_diagonal_blocks(self, size: int, out: View) -> None:
-        self._for_rows("diagonal_blocks", min(out.shape[0], self.shape[0]), size, out.block.address)
+        self._for_rows("diagonal_blocks", min(out.shape[0], self.shape[0]), size, out)
 
     def _for_rows(self, kernel: str, rows: int, *arguments: object) -> None:
-        self._layout[kernel](*self._grid(rows), rows, *self._matrix, *arguments)
+        self._layout[kernel](rows, *self._arrays, *arguments, items=self._items(rows))
 
     def _product(self, variant: Variant, items: int, *arguments: object) -> Product:
         """Return the product, which takes ``items`` work-items on a GPU."""
-        grid = self._grid(self.strips if self.stream.traits.is_cpu else items)
+        items = self._items(self.strips if self.stream.traits.is_cpu else items)
         multiply = self._kernels(variant)["multiply"]
-        return Product.of_launch(multiply, *grid, self.shape[0], *self._matrix, *arguments)
+        return partial(partial, multiply, self.shape[0], *self._arrays, *arguments, items=items)
 
-    def _grid(self, tasks: int) -> tuple[int, int]:
+    def _items(self, tasks: int) -> int:
         traits = self.stream.traits
         # A device that limits its loops gets one task for each work-item.
         if traits.is_cpu and traits.max_loop_steps > np.iinfo(np.int32).max:
             most = traits.compute_units * CPU_CHUNKS_PER_UNIT
             tasks = max(1, min(tasks, most, self.nnz // CPU_MIN_ENTRIES))
-        return -(-tasks // traits.group_size) * traits.group_size, traits.group_size
+        return tasks
 
-    def _kernels(self, variant: Variant) -> Mapping[str, Launch]:
-        def source() -> str:
-            defines = {
-                "INDEX": c_name(self.index),
-                "NO_KEY": f"{c_name(self.index).upper()}_MAX",
-                "KEY(lane, column)": self._key,
-                "HEIGHT": self.height,
-                "BATCH": min(max(1, GPU_BATCH_BYTES // variant.sum_bytes), GPU_MAX_BATCH),
-                "WITH_LAYOUT": int(variant == Variant(self.dtype)),
-                **self._defines(),
-            }
-            shared = kernel_source(self.stream, self.dtype, variant, defines, "strips.cl")
-            return f"{shared}\n{read_beside(__file__, f'{self.name}.cl')}"
-
-        key = (type(self), self.dtype, self.index, self.height, variant)
-        return self.stream.kernels(key, source, f"{self.name} product")
+    def _kernels(self, variant: Variant) -> Kernels:
+        return self._build(
+            variant,
+            INDEX=self.index,
+            HEIGHT=self.height,
+            BATCH=min(max(1, GPU_BATCH_BYTES // variant.sum_bytes), GPU_MAX_BATCH),
+            WITH_LAYOUT=variant == Variant(self.dtype),
+            **self._constants(),
+        )
 
     def _upload(self, host: NDArray[Any]) -> View:
         return view_of(from_host(host, self.stream))

@@ -1,0 +1,62 @@
+"""Turn a solver's argument ``M`` into what a method applies."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyocl._engines.base.arithmetic import real_part
+from pyocl.errors import InvalidValue
+from pyocl.solvers._base.binding import Builtin, local_part
+from pyocl.solvers._base.operators import for_space, solver_dtype
+from pyocl.solvers._base.protocols import Bindable, HasElementwiseWeights, Operator, Space, V
+from pyocl.solvers._base.system import checked_operator
+from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
+from pyocl.solvers._preconditioners.chebyshev import Chebyshev
+from pyocl.solvers._preconditioners.jacobi import Diagonal, Jacobi
+from pyocl.solvers._preconditioners.preconditioner import Preconditioner
+
+PRECONDITIONERS: dict[str, type[Preconditioner[Any]]] = {
+    "jacobi": Jacobi,
+    "block_jacobi": BlockJacobi,
+    "chebyshev": Chebyshev,
+}
+
+
+def preconditioner_for(
+    function: str, given: Any, operator: object, own_space: Space[V], space: Space[V]
+) -> Operator[V] | Diagonal[V] | None:
+    """Return ``M`` for ``space``. One that is named is built in the operator's own dtype."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        if given not in PRECONDITIONERS:
+            names = ", ".join(map(repr, PRECONDITIONERS))
+            raise InvalidValue(f"{function}: M={given!r} is unknown; pass {names} or an operator")
+        given = PRECONDITIONERS[given]._named(function, operator, own_space)
+    if isinstance(given, HasElementwiseWeights) and not isinstance(given, type):
+        space.check_layout("M", given)
+        weights = local_part(given.elementwise_weights())
+        if hasattr(weights, "dtype") and weights.dtype == real_part(space.dtype) != space.dtype:
+            weights = weights.astype(space.dtype)
+        return Diagonal(space.vector("M", weights))
+    given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
+    space.check_layout("M", given)
+    dtype = solver_dtype(function, "M", given.dtype)
+    if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
+        raise InvalidValue(
+            f"{function}: 'M' is {dtype} of shape {given.shape}, "
+            f"but the system is {space.dtype} of shape {(space.size, space.size)}"
+        )
+    return for_space(given, space)
+
+
+def describe(given: object) -> str:
+    """Return as much of ``M`` as decides which messages the ranks exchange."""
+    if given is None or isinstance(given, str):
+        return repr(given)
+    options = given._options() if isinstance(given, Preconditioner) else {}
+    name = "weights" if isinstance(given, HasElementwiseWeights) else "operator"
+    if isinstance(given, Builtin) and isinstance(given, Bindable):
+        name = type(given).__name__
+    details = [str(getattr(given, "dtype", "")), *(f"{k}={v}" for k, v in options.items())]
+    return f"{name}({', '.join(details)})"
