@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 
 from numpy.typing import ArrayLike
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl.array import Array
 from pyocl.solvers._base.protocols import DistributedOperator, DistributedVector, S
 from pyocl.solvers._iterative.result import Result
@@ -35,4 +36,4 @@ class Solver(Protocol[P]):
 
 
 def solver(function: Callable[Concatenate[Any, Any, P], Result[Any]]) -> Solver[P]:
-    return cast("Solver[P]", function)
+    return cast("Solver[P]", profiled_as(function.__name__)(function))
