@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import operator
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
+from pyocl._engines.base.expression import Expression, element, formula, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise, assign, copied, dense, reshaped
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.elementwise import assign, copied, dense, reshaped
+from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.compaction import true_positions
 from pyocl._engines.indexing.gather import INT64, Flag, as_positions, check_range
 from pyocl._engines.indexing.runs import run_numbers
@@ -52,7 +52,9 @@ def take(
     is_trusted = mode != "raise" and view.shape[axis] > 0
     if is_trusted:
         given = chosen if isinstance(chosen, View) else as_view("take()", chosen, view.stream)
-        chosen = _into_range(mode).produce(given, dense(given, INT64), view.shape[axis])
+        inside = formula(_INTO_RANGE[mode], INT64, given=element(0, INT64), extent=scalar(1, INT64))
+        operands = dense(given, INT64), view.shape[axis]
+        chosen = evaluated(Expression(inside, operands, given.shape, view.stream))
     return delivered("take()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
 
 
@@ -207,10 +209,3 @@ def _sources(counts: View) -> View:
         raise InvalidValue(f"repeat(): a count must not be negative or huge, but one is {worst}")
     total = download(ends.rearranged((), (), ends.offset + ends.nbytes - INT64.itemsize))
     return run_numbers(ends, int(total))
-
-
-@cache
-def _into_range(mode: str) -> Elementwise:
-    roles = {"position": Role.WRITE, "given": Role.READ, "extent": Role.SCALAR}
-    parameters = [Parameter(role, name, INT64) for name, role in roles.items()]
-    return Elementwise(parameters, f"position = {_INTO_RANGE[mode]}")

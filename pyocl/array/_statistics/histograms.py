@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import cast
+from pyocl._engines.base.expression import Expression, converted, element, formula, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise, copied, dense, reshaped
-from pyocl._engines.elementwise.traversal import Parameter, Role
+from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
+from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.sort.histogram import bin_dtype, bin_totals
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values
@@ -51,7 +50,7 @@ def median(
     ordered = sorted_values(reshaped(view.permuted([*kept, *axes]), (rows, length)))
     columns = [along(ordered, 1, at, at + 1) for at in ((length - 1) // 2, length // 2, length - 1)]
     dtype = view.dtype if view.dtype.kind == "f" else default_real(view.stream)
-    result = _middle(view.dtype, dtype).produce(columns[0], *columns, length % 2)
+    result = _middle(columns, length % 2, dtype)
     shape = [1 if each in axes else view.shape[each] for each in (every if keepdims else kept)]
     return delivered("median()", reshaped(result, tuple(shape)), out)
 
@@ -115,8 +114,8 @@ def histogram(
     dtype = compared_dtype("histogram()", view, view_of(edges))
     view, table = dense(view, dtype), dense(view_of(edges), dtype)
     # The bins at both ends take what is out of range, NaN too.
-    labels = _bin_numbers(dtype, bin_dtype(table.size + 1)).produce(
-        view,
+    labels = _bin_numbers(
+        bin_dtype(table.size + 1),
         places(table, view, after_equals=True),
         view,
         along(table, 0, table.size - 1, table.size).broadcast(view.shape),
@@ -161,25 +160,14 @@ def _extremes(view: View) -> list[float]:
     return [each.get().item() for each in (array.min(), array.max())]
 
 
-@cache
-def _middle(source: DType, result: DType) -> Elementwise:
-    columns = ("low", "high", "last")
-    parameters = [
-        Parameter(Role.WRITE, "middle", result),
-        *(Parameter(Role.READ, name, source) for name in columns),
-        Parameter(Role.SCALAR, "is_odd", INT64),
-    ]
-    low, high, last = (cast(name, source, result) for name in columns)
-    return Elementwise(
-        parameters, f"middle = isnan({last}) ? {last} : is_odd ? {low} : ({low} + {high}) * 0.5f"
-    )
+def _middle(columns: list[View], is_odd: int, dtype: DType) -> View:
+    low, high, last = (converted(element(at, x.dtype), dtype) for at, x in enumerate(columns))
+    code = "isnan(last) ? last : is_odd ? low : (low + high) * 0.5f"
+    middle = formula(code, dtype, low=low, high=high, last=last, is_odd=scalar(3, INT64))
+    return evaluated(Expression(middle, (*columns, is_odd), columns[0].shape, columns[0].stream))
 
 
-@cache
-def _bin_numbers(dtype: DType, label: DType) -> Elementwise:
-    parameters = [
-        Parameter(Role.WRITE, "bin", label),
-        Parameter(Role.READ, "place", INT64),
-        *(Parameter(Role.READ, name, dtype) for name in ("x", "last_edge")),
-    ]
-    return Elementwise(parameters, "bin = place - (x == last_edge)")
+def _bin_numbers(label: DType, *views: View) -> View:
+    place, x, last_edge = (element(at, view.dtype) for at, view in enumerate(views))
+    number = formula("place - (x == last_edge)", label, place=place, x=x, last_edge=last_edge)
+    return evaluated(Expression(number, views, views[0].shape, views[0].stream))
