@@ -272,7 +272,7 @@ def variables():
 def other_facts():
     from pyocl import _notebook, cli
     from pyocl.cli import _info, _properties
-    from pyocl.solvers._iterative.problem import PRECONDITIONERS
+    from pyocl.solvers._preconditioners.choice import PRECONDITIONERS
     from pyocl.sparse._algebra.convert import FORMATS
 
     yield "pyocl.solvers M=", f"one of {braces(map(repr, PRECONDITIONERS))}"
