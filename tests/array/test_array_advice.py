@@ -16,6 +16,12 @@ from pyocl import _hints, blas, sparse
 ON_THE_HOST = "use host = x.get() in place of a device array x, and x.set(host) after a write"
 KERNELS = [
     ("twice(x[0])", "x[i, ...] is a view", "x += 1; twice(x[0, ...])", [2, 2, 3, 4]),
+    (
+        "t = x[3]; program.first(t, x, global_size=1); twice(x); twice(t)",
+        "twice(): 'y'",
+        "twice(x[0, ...])",
+        [12, 2, 4, 6],
+    ),
     ("twice(x[3])", "x[i].copy()", "t = x[3].copy(); twice(t); x[3] = t", [0, 1, 2, 6]),
     (
         "y = x.astype('int32'); twice(y)",

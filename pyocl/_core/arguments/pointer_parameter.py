@@ -22,6 +22,7 @@ from pyocl._core.memory.svm import SVM
 from pyocl._dtypes import DType, canonical
 from pyocl._native import lib
 from pyocl.constants import AddressQualifier, MemoryFlags
+from pyocl.errors import ArgumentError
 
 WIDEST_VECTOR = 128
 
@@ -126,7 +127,10 @@ class PointerParameter(Parameter):
         return tagged.value
 
     def _array(self, array: DeviceData, usage: Usage) -> int:
-        place = array._locate(only_reads=self.only_reads)
+        try:
+            place = array._locate(only_reads=self.only_reads)
+        except ArgumentError as error:
+            raise self.refuse(f"the pointer is not const, and {error}") from None
         self.require_context(place.queue)
         self.require_dtype(place.dtype, is_array=True)
         self.require_size(place.nbytes)
@@ -150,7 +154,10 @@ class PointerParameter(Parameter):
             if place.queue not in usage.other_queues:
                 usage.other_queues.append(place.queue)
         usage.held.append(place.owner)
-        return usage.add(wrap_reference(Buffer, array._argument[2]))
+        buffer = wrap_reference(Buffer, array._argument[2])
+        if place.owner.read_only:
+            array._argument = UNPREPARED  # or the next kernel could write to it unchecked
+        return usage.add(buffer)
 
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""

@@ -12,6 +12,7 @@ from agreement import assert_agrees
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl import sparse
 from pyocl._core.memory.host_memory import works_in_host_memory
 
 HOST = np.float32([[1, 2], [3, 4]])
@@ -80,6 +81,13 @@ def test_a_foreign_shuffle_loses_no_row(source):
     assert x.tolist() == expected
 
 
+def test_a_swap_by_numpys_integers_loses_no_row():
+    x, (i, j) = xp.asarray(HOST), np.arange(2)
+    with pytest.raises(cl.ArgumentError, match="would lose a row"):
+        x[i], x[j] = x[j], x[i]
+    assert_agrees(x, HOST)
+
+
 @pytest.mark.parametrize(
     "code",
     [
@@ -89,6 +97,10 @@ def test_a_foreign_shuffle_loses_no_row(source):
         "a, b = x[1], x[0]; x[0] = a; b += 1; x[1] = b",
         "a, b = x[1], x[0]; x[0] = a; x[2] = b",
         "x[0] += x[1]; x[1] = x[0, ::-1]",
+        "a, b = x[1], x[0]; x[0] = a; x[1] = b",
+        "a, b = x[1], x[0]; x[0] = a; del a; b += 0; x[1] = b",
+        "b = x[0]; x[0] = x[1, :]; x[1] = b",
+        "a, b = x[0], x[1]; x[0] = 1; x[1] = a; b[1:] += a[1:] - a[:-1]; x[0] = b",
     ],
 )
 def test_other_moves_of_rows_are_numpys(code):
@@ -106,6 +118,7 @@ def test_other_moves_of_rows_are_numpys(code):
         lambda x: scipy.ndimage.shift(HOST, 1, output=x),
         lambda x: np.asarray(x).fill(1),
         lambda x: np.copyto(np.asanyarray(x, "float32"), HOST),
+        lambda x: np.asarray(x.T, order="F").fill(1),
         lambda x: np.put(x, 0, 1),
         lambda x: np.putmask(x, HOST > 0, 1),
         lambda x: np.add.at(x, 0, 1),
@@ -118,6 +131,58 @@ def test_other_moves_of_rows_are_numpys(code):
 def test_no_write_goes_to_a_hidden_copy(write):
     with pytest.raises((TypeError, ValueError)):
         write(xp.zeros((2, 2), "float32"))
+
+
+def test_an_output_is_not_taken_for_a_dtype():
+    x = xp.zeros((2, 2), "int32")
+    if np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        pytest.skip("needs NumPy's __numpy_dtype__")
+    with pytest.raises(TypeError, match="not a dtype"):
+        scipy.ndimage.label(HOST, output=x)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y[0].view('i4')[...] = 1",
+        "y[0].reshape(1)[0] = 1",
+        "t = y[0].reshape(1).view('i1'); xp.add(t, t, out=t)",
+        "queue.write(y[1].buffer, np.float32([1]))",
+        "z[0].real = 3",
+        "z[0].imag = 3",
+        "y[:1].imag[0] = 3",
+        "y[0, ...].imag.fill(3)",
+        "xp.copyto(y[0][None], 1)",
+    ],
+)
+def test_no_write_goes_to_a_view_of_a_copy(code, queue):
+    y, z = xp.zeros(2, "float32"), xp.zeros(2, "complex64")
+    with pytest.raises(cl.InvalidValue, match="read-only"):
+        exec(code, {"np": np, "xp": xp, "queue": queue, "y": y, "z": z})
+    assert not y[0].flags.writeable and y[0].copy().flags.writeable
+
+
+def test_a_write_to_a_product_of_host_data_arrives_or_raises():
+    A, host = sparse.asmatrix(scipy.sparse.eye_array(4, dtype="float32")), HOST.ravel()
+    expected = scipy.ndimage.uniform_filter1d(host, 3)
+    y = A.matvec(host)
+    scipy.ndimage.uniform_filter1d(host, 3, output=y)
+    lent = np.asarray(y)
+    assert_agrees(y + 0, expected)
+    assert not lent.flags.writeable
+    with pytest.raises(ValueError, match="read-only"):
+        scipy.ndimage.uniform_filter1d(host, 3, output=y)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint8", "float32", "bool"])
+def test_a_bytearray_is_not_made_of_the_elements(dtype):
+    with pytest.raises(cl.Error, match="index"):
+        bytearray(xp.ones(2, dtype))
+
+
+def test_numpy_takes_integers_as_indices_and_shapes():
+    x = xp.asarray([1, 1])
+    assert HOST[x].tolist() == HOST[[1, 1]].tolist() and np.zeros(x).shape == (1, 1)
 
 
 def test_numpys_writes_reach_the_device():
