@@ -6,19 +6,20 @@ They take distributed vectors too. ``dot``, ``vdot`` and ``nrm2`` of those are c
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import multiplied, real_part
+from pyocl._engines.base.expression import Expression, element, formula, pointer, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.norm import norm as _norm  # or blas.norm would pass for nrm2
-from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl._engines.elementwise.kernel import ElementwiseKernel
+from pyocl._engines.reduce.norm import norm_reduction
+from pyocl._engines.reduce.operations import times, total
+from pyocl._engines.reduce.reduce import reduced
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import check_same_queue, check_writable
 from pyocl.array._base.operands import check_dtype, checked_view, real_number
@@ -41,30 +42,33 @@ class _Spread:
         """Return a context that raises in all processes if it does in one."""
         raise NotImplementedError
 
-    def _bind(self, reduction: Reduction, *operands: View) -> Callable[[], None]:
-        """Return a function that runs a reduction over the operands of all processes."""
+    def _all_reduce(self, values: View, ufunc: str) -> None:
+        """Replace these results by their combination over all processes."""
         raise NotImplementedError
 
 
 _Vector = Array | _Spread
 
 
+@profiled_as("scale")
 def scale(a: complex | Array, x: _Vector) -> None:
     """``x *= a``, where ``a`` is a number or a 0-d device array."""
     target = _elements("scale()", "x", x)
     check_writable("scale()", "x", target)
-    role, dtype, factor = _factor("scale()", a, target)
-    _scale(target.dtype, role, dtype)(factor, target)
+    dtype, factor = _factor("scale()", a, target)
+    _scale(target.dtype, dtype, isinstance(a, Array), adds=False)(factor, target)
 
 
+@profiled_as("axpy")
 def axpy(a: complex | Array, x: _Vector, y: _Vector) -> None:
     """``y += a * x``, where ``a`` is a number or a 0-d device array."""
     source, target = _pair("axpy()", x, y)
     check_writable("axpy()", "y", target)
-    role, dtype, factor = _factor("axpy()", a, source)
-    _axpy(target.dtype, role, dtype)(factor, source, target)
+    dtype, factor = _factor("axpy()", a, source)
+    _scale(target.dtype, dtype, isinstance(a, Array), adds=True)(factor, source, target)
 
 
+@profiled_as("multiply")
 def multiply(x: _Vector, y: _Vector) -> None:
     """``x *= y``, element by element."""
     target, source = _pair("multiply()", x, y)
@@ -72,19 +76,28 @@ def multiply(x: _Vector, y: _Vector) -> None:
     _multiply(target.dtype)(target, source)
 
 
+@profiled_as("dot")
 def dot(x: _Vector, y: _Vector) -> Array:
     """Return ``sum(x * y)`` of 1-d arrays as a 0-d array. As in NumPy, neither is conjugated."""
-    return _reduce("dot()", lambda dtype: _dot(dtype, False), x, y)
+    return _inner("dot()", x, y, conjugate=False)
 
 
+@profiled_as("vdot")
 def vdot(x: _Vector, y: _Vector) -> Array:
     """Return ``sum(conj(x) * y)``, the inner product of 1-d arrays, as a 0-d array."""
-    return _reduce("vdot()", lambda dtype: _dot(dtype, dtype.kind == "c"), x, y)
+    return _inner("vdot()", x, y, conjugate=True)
 
 
+@profiled_as("nrm2")
 def nrm2(x: _Vector) -> Array:
     """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
-    return _reduce("nrm2()", _norm, x)
+    with x._agreeing() if isinstance(x, _Spread) else nullcontext():
+        view = _one_dimensional("nrm2()", _elements("nrm2()", "x", x))
+        result = View.empty(view.stream, _real(view.dtype), ())
+        all_reduce = x._all_reduce if isinstance(x, _Spread) else None
+        run = norm_reduction(view.dtype).bind(view, result, all_reduce=all_reduce)
+    run()
+    return array_of(result)
 
 
 def _elements(function: str, name: str, vector: object) -> View:
@@ -99,26 +112,21 @@ def _elements(function: str, name: str, vector: object) -> View:
     return view
 
 
-def _reduce(function: str, for_dtype: Callable[[DType], Reduction], *vectors: _Vector) -> Array:
-    """Run a reduction over all rows of one or two vectors. Its last parameter takes the result."""
+def _one_dimensional(function: str, x: View) -> View:
+    if len(x.shape) != 1:
+        raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {x.shape}")
+    return x
 
-    def prepare(bind: Callable[..., Callable[[], None]]) -> tuple[Callable[[], None], View]:
-        x, *y = vectors
-        elements = _pair(function, x, *y) if y else (_elements(function, "x", x),)
-        first = elements[0]
-        if len(first.shape) != 1:
-            raise InvalidValue(f"{function}: 'x' must be 1-d, but has shape {first.shape}")
-        reduction = for_dtype(first.dtype)
-        result = View.empty(first.stream, reduction.parameters[-1].dtype, ())
-        return bind(reduction, *elements, result), result
 
-    spread = vectors[0] if isinstance(vectors[0], _Spread) else vectors[-1]
-    if isinstance(spread, _Spread):
-        with spread._agreeing():
-            run, result = prepare(spread._bind)
-    else:
-        run, result = prepare(Reduction.bind)
-    run()
+def _inner(function: str, x: _Vector, y: _Vector, *, conjugate: bool) -> Array:
+    distributed = x if isinstance(x, _Spread) else y if isinstance(y, _Spread) else None
+    with nullcontext() if distributed is None else distributed._agreeing():
+        views = _pair(function, x, y)
+        first = _one_dimensional(function, views[0])
+        terms = Expression(times(first.dtype, conjugate), views, first.shape, first.stream)
+        result = reduced(total(first.dtype), terms, (0,))
+    if distributed is not None:
+        distributed._all_reduce(result, "add")
     return array_of(result)
 
 
@@ -144,17 +152,17 @@ def _check_like_x(function: str, name: str, view: View, x: View) -> None:
     check_dtype(function, name, view, x.dtype, "x")
 
 
-def _factor(function: str, a: object, x: View) -> tuple[Role, DType, complex | View]:
+def _factor(function: str, a: object, x: View) -> tuple[DType, complex | View]:
     """Return how a kernel takes ``a``. A real factor stays real, which halves the products."""
     if not isinstance(a, Array):
         number = _number(function, a, x.dtype)
-        return Role.SCALAR, x.dtype if type(number) is complex else _real(x.dtype), number
+        return x.dtype if type(number) is complex else _real(x.dtype), number
     if a.shape:
         raise InvalidValue(f"{function}: 'a' must be a number or 0-d, but has shape {a.shape}")
     if a.dtype != _real(x.dtype):
         _check_like_x(function, "a", view_of(a), x)
     check_same_queue(function, x=x, a=view_of(a))
-    return Role.POINTER, a.dtype, view_of(a)
+    return a.dtype, view_of(a)
 
 
 def _number(function: str, a: object, dtype: DType) -> complex:
@@ -171,50 +179,25 @@ def _number(function: str, a: object, dtype: DType) -> complex:
 _real = cache(real_part)
 
 
-def _times_x(a: Parameter) -> str:
-    value = "a[0]" if a.role is Role.POINTER else "a"
-    return multiplied(value, "x", a.dtype)
-
-
 @cache
-def _scale(dtype: DType, role: Role, factor: DType) -> Elementwise:
-    a = Parameter(role, "a", factor)
-    parameters = [a, Parameter(Role.UPDATE, "x", dtype)]
-    return Elementwise(parameters, f"x = {_times_x(a)}", vector_body=factor.kind != "c")
-
-
-@cache
-def _axpy(dtype: DType, role: Role, factor: DType) -> Elementwise:
-    a = Parameter(role, "a", factor)
-    parameters = [a, Parameter(Role.READ, "x", dtype), Parameter(Role.UPDATE, "y", dtype)]
-    return Elementwise(parameters, f"y += {_times_x(a)}", vector_body=factor.kind != "c")
-
-
-@cache
-def _multiply(dtype: DType) -> Elementwise:
-    parameters = [Parameter(Role.UPDATE, "x", dtype), Parameter(Role.READ, "y", dtype)]
-    body = f"x = {multiplied('x', 'y', dtype)}"
-    return Elementwise(parameters, body, vector_body=dtype.kind != "c")
-
-
-@cache
-def _dot(dtype: DType, conjugate: bool) -> Reduction:
-    parameters = [
-        Parameter(Role.READ, "x", dtype),
-        Parameter(Role.READ, "y", dtype),
-        Parameter(Role.POINTER, "result", dtype),
-    ]
-    body = "total.sum += x * y"
-    if dtype.kind == "c":
-        # In a pack of complex numbers, as in a single one, the even components are the real parts.
-        minus, plus = ("+", "-") if conjugate else ("-", "+")
-        body = (
-            f"total.sum.even += x.even * y.even {minus} x.odd * y.odd; "
-            f"total.sum.odd += x.even * y.odd {plus} x.odd * y.even"
-        )
-    return Reduction(
-        parameters, [Total("sum", dtype)], body, finish="*result = total.sum", vector_body=True
+def _scale(dtype: DType, factor: DType, is_on_device: bool, *, adds: bool) -> ElementwiseKernel:
+    """Return the kernel for ``x *= a``, or if it ``adds`` for ``y += a * x``."""
+    a = (
+        formula("*a", factor, may_contract=True, a=pointer(0, factor))
+        if is_on_device
+        else scalar(0, factor)
     )
+    value = "y + " * adds + multiplied("a", "x", factor)
+    y = element(1 + adds, dtype)
+    result = formula(
+        value, dtype, is_vector=dtype.kind == "f", may_contract=True, a=a, x=element(1, dtype), y=y
+    )
+    return ElementwiseKernel({1 + adds: result})
+
+
+@cache
+def _multiply(dtype: DType) -> ElementwiseKernel:
+    return ElementwiseKernel({0: times(dtype)})
 
 
 def __dir__() -> list[str]:

@@ -15,10 +15,9 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
+from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
-from pyocl._engines.reduce.reduction import Reduction
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
+from pyocl._engines.reduce.reduce import Reduction
 from pyocl.distributed._failure import Failure, common_error
 from pyocl.errors import ArgumentError, ReleasedError
 
@@ -165,38 +164,17 @@ class Ranks:
         Binding does not communicate. The function waits for this rank's totals, takes one
         collective, and enqueues the reduction's ``finish`` on the same bits everywhere.
         """
-        if self.size == 1:
-            return reduction.bind(*operands)
-        stream = next(each.stream for each in operands if isinstance(each, View))
-        nbytes, real = reduction.totals_nbytes, _summed_as(reduction)
-        shares = self.size if real is None else 1
-        outbox, inbox = stream.allocate(nbytes), stream.allocate(shares * nbytes)
-        begin, conclude = reduction.bind_shared(outbox, inbox, shares, *operands)
+        return reduction.bind(*operands, all_reduce=self.all_reduce if self.size > 1 else None)
 
-        def run() -> None:
-            begin()
-            mine = stream.staging.fetch(outbox.buffer, 0, nbytes)
-            _store(stream, inbox, 0, self._join(mine) if real is None else self._add(mine, real))
-            conclude()
-
-        return run
-
-    def add_across(self, sums: View) -> None:
-        """Replace contiguous real or complex numbers by their sums over the ranks. Collective."""
-        if self.size > 1 and sums.size:
-            mine = sums.stream.staging.fetch(sums.block.buffer, sums.offset, sums.nbytes)
-            total = self._add(mine, np.dtype(sums.dtype.char.lower()))
-            _store(sums.stream, sums.block, sums.offset, total)
-
-    def _add(self, mine: NDArray[np.uint8], real: np.dtype[Any]) -> NDArray[Any]:
-        total = mine.view(real)
-        self.wait([self.comm.Iallreduce(MPI.IN_PLACE, total)])
-        return total
-
-    def _join(self, mine: NDArray[np.uint8]) -> NDArray[Any]:
-        joined = np.empty(self.size * mine.size, np.uint8)
-        self.wait([self.comm.Iallgather(mine, joined)])
-        return joined
+    def all_reduce(self, values: View, ufunc: str = "add") -> None:
+        """Replace contiguous numbers by their sums, or extremes, over the ranks. Collective."""
+        if self.size > 1 and values.size:
+            stream, buffer = values.stream, values.block.buffer
+            mine = stream.staging.fetch(buffer, values.offset, values.nbytes)
+            part = real_part(values.dtype)
+            operation = {"add": MPI.SUM, "minimum": MPI.MIN, "maximum": MPI.MAX}[ufunc]
+            self.wait([self.comm.Iallreduce(MPI.IN_PLACE, mine.view(part), operation)])
+            stream.queue.write(buffer, mine, offset=values.offset, blocking=False)
 
 
 @cache
@@ -209,18 +187,6 @@ def _attribute() -> int:
             ranks._comm.Free()
 
     return MPI.Comm.Create_keyval(delete_fn=free_duplicate)
-
-
-@cache
-def _summed_as(reduction: Reduction) -> np.dtype[Any] | None:
-    """Return the type of real number as which MPI can add up the totals, if there is one."""
-    kinds = {each.dtype.char for each in reduction.totals}
-    reals = [np.dtype(real) for real in "fd" if kinds <= {real, real.upper()}]
-    return reals[0] if reals and reduction.is_plain_sum else None
-
-
-def _store(stream: Stream, block: Block, offset: int, values: NDArray[Any]) -> None:
-    stream.queue.write(block.buffer, values, offset=offset, blocking=False)
 
 
 def _pieces(array: NDArray[Any]) -> list[NDArray[np.uint8]]:

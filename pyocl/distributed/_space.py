@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from pyocl import sparse
 from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.reduce.reduction import Reduction
+from pyocl._engines.reduce.reduce import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
@@ -27,6 +26,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, bound_apply, local_part
 from pyocl.solvers._base.local import LocalSpace, own_process_group, process_group_of
 from pyocl.solvers._base.operators import Dense
+from pyocl.solvers._base.passes import Pass
 from pyocl.solvers._base.protocols import Bindable, Operator, ProcessGroup
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
@@ -203,9 +203,9 @@ class RankSpace:
         return view_of(vector.local)
 
     def add_across(self, sums: View) -> None:
-        self.group.ranks.add_across(sums)
+        self.group.ranks.all_reduce(sums)
 
-    def bind(self, step: Elementwise | Reduction, *operands: object) -> Step:
+    def bind(self, step: Pass, *operands: object) -> Step:
         parts = [self.part(x) if isinstance(x, Vector) else x for x in operands]
         if isinstance(step, Reduction):
             return self.group.guarded(self.group.ranks.bind(step, *parts))

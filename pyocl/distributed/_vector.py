@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
-from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array, asarray, empty
 from pyocl.array._base.array import view_of
@@ -160,8 +159,8 @@ class Vector(_Spread):
     def _agreeing(self) -> AbstractContextManager[None]:
         return self._ranks.collective()
 
-    def _bind(self, reduction: Reduction, *operands: View) -> Callable[[], None]:
-        return self._ranks.bind(reduction, *operands)
+    def _all_reduce(self, values: View, ufunc: str) -> None:
+        self._ranks.all_reduce(values, ufunc)
 
 
 def check_partition(

@@ -10,8 +10,9 @@ from mpi4py import MPI
 
 import pyocl as cl
 from pyocl import blas, distributed
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl._engines.base.expression import element
+from pyocl._engines.reduce.operations import extreme
+from pyocl._engines.reduce.reduce import Reduction
 from pyocl.distributed import Partition, _ranks, gather, scatter, vector
 from pyocl.distributed._ranks import Ranks
 
@@ -225,20 +226,15 @@ def case_the_users_messages_are_left_alone(comm):
 
 def case_sums_across_ranks(comm):
     sums = cl.asarray(np.complex64([5, 1j, comm.rank]), queue=distributed.queue(comm))
-    Ranks.of(comm).add_across(sums[1:]._view)
+    Ranks.of(comm).all_reduce(sums[1:]._view)
     assert sums.get().tolist() == [5, comm.size * 1j, sum(range(comm.size))]
 
 
 @thorough
 def case_a_reduction_that_is_no_sum(comm):
     real = np.dtype("float32")
-    largest = Reduction(
-        [Parameter(Role.READ, "x", real), Parameter(Role.POINTER, "result", real)],
-        [Total("most", real)],
-        "total.most = fmax(total.most, x)",
-        combine="total.most = fmax(total.most, other.most);",
-        finish="*result = total.most",
-    )
+    most, terms = extreme(real, largest=True), {"most": element(0, real)}
+    largest = Reduction(most, terms, {}, finish="*state = total.most", state_type="float")
     x = spread(values(5), comm)
     result = cl.asarray(np.float32(0), queue=x.queue)
     Ranks.of(comm).bind(largest, x.local._view, result._view)()

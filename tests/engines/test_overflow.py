@@ -8,7 +8,7 @@ from agreement import assert_agrees, dtype_cases, require
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.reduce import layout as fold_layout
+from pyocl._engines.reduce import layout
 from pyocl._engines.scan import scan
 from pyocl._runtime.stream import stream_for
 
@@ -23,8 +23,9 @@ def in_parts(monkeypatch):
     """Has a few thousand elements shared among several work-groups."""
     stream = stream_for(None)
     monkeypatch.setattr(stream, "traits", dataclasses.replace(stream.traits, compute_units=63))
-    monkeypatch.setattr(fold_layout, "CPU_MIN_CHUNK", 1024)
-    monkeypatch.setattr(fold_layout, "GPU_MIN_PACKS", 2)
+    monkeypatch.setattr(stream, "plans", type(stream.plans)(64))
+    monkeypatch.setattr(layout, "CPU_MIN_CHUNK", 1024)
+    monkeypatch.setattr(layout, "GPU_MIN_PACKS", 2)
     monkeypatch.setattr(scan, "CPU_MIN_WORK", 1025)
     monkeypatch.setattr(scan, "GPU_UNCUT_TILES", 1)
 

@@ -13,12 +13,13 @@ from scipy.sparse.linalg import aslinearoperator
 import pyocl as cl
 from pyocl import array as xp
 from pyocl import sparse
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total, struct_dtype
 from pyocl._runtime.stream import stream_for
+from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg, minres, operator
 from pyocl.solvers._base.local import LocalSpace
+from pyocl.solvers._base.passes import PassWriter
+from pyocl.solvers._base.scalars import struct_dtype
 from pyocl.solvers._iterative.problem import Observer
 
 thorough = pytest.mark.thorough
@@ -170,24 +171,24 @@ def test_a_system_that_spans_many_work_groups(solve, small):
 @thorough
 def test_a_reduction_can_be_shared_among_devices(small):
     """The path of MPI ranks, with one device in the place of three."""
-    dtypes = [np.dtype(name) for name in ("int32", "complex64")]
-    reduction = Reduction(
-        [Parameter(Role.READ, "z", dtypes[1]), Parameter(Role.POINTER, "out", dtypes[1])],
-        [Total("count", dtypes[0]), Total("sum", dtypes[1])],
-        "total.count++; total.sum += z",
-        finish="out[0] = total.sum; out[1] = (float2)(total.count, 0)",
+    reduction = PassWriter(np.dtype("complex64"), state_type="SCALAR").reduction(
+        "z",
+        "total.count += FROM_REAL(1); total.sum += z",
+        finish="state[0] = total.sum; state[1] = total.count",
+        has_real_totals=False,
     )
     lengths = (5, 0, 300 if small else 100_000)
-    out = xp.zeros(2, "complex64")
-    outbox, inbox = (xp.zeros(n * reduction.totals_nbytes, "uint8") for n in (1, 3))
-    for rank, length in enumerate(lengths):
-        part = cl.asarray(np.full(length, 1 + 2j, "complex64"))
-        blocks = outbox._view.block, inbox._view.block
-        reduce, finish = reduction.bind_shared(*blocks, 3, part._view, out._view)
-        reduce()
-        inbox.reshape(3, -1)[rank] = outbox
-    assert not out.get().any()
-    finish()
+    so_far = xp.zeros(2, "complex64")
+
+    def add_earlier_ranks(totals, ufunc):
+        assert ufunc == "add"
+        assert not out.get().any()
+        so_far[...] += array_of(totals)
+        array_of(totals)[...] = so_far
+
+    for length in lengths:
+        part, out = cl.asarray(np.full(length, 1 + 2j, "complex64")), xp.zeros(2, "complex64")
+        reduction.bind(part._view, out._view, all_reduce=add_earlier_ranks)()
     assert out.get().tolist() == [sum(lengths) * (1 + 2j), sum(lengths)]
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import multiplied, working_dtype
+from pyocl._engines.base.arithmetic import working_dtype
+from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.dense.matmul import (
     multiply_by_vector,
@@ -16,10 +16,8 @@ from pyocl._engines.dense.matmul import (
     suits_vector_kernel,
 )
 from pyocl._engines.elementwise.elementwise import copied, dense
-from pyocl._engines.elementwise.formula import Deferred, Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.operations import total
-from pyocl._engines.reduce.reduce import folded
+from pyocl._engines.reduce.operations import times, total
+from pyocl._engines.reduce.reduce import reduced
 
 
 class Limits(NamedTuple):
@@ -73,7 +71,8 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, depth, columns))
         a, b = _unstacked(a, b)
         rows = a.shape[-2]
-    if not depth or conjugate:
+    # An inner product of two vectors has the bits of `blas.dot`, whatever its length.
+    if not depth or conjugate or (rows * columns == 1 and not batch):
         return _summed(a, b, conjugate)
 
     limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
@@ -89,7 +88,7 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         return target
     else:
         result, slices = multiply_in_tiles(a, b, target)
-    return result if slices == 1 else folded(total(dtype), Deferred.of(result), (0,))
+    return result if slices == 1 else reduced(total(dtype), Expression.of(result), (0,))
 
 
 def _unstacked(a: View, b: View) -> tuple[View, View]:
@@ -108,21 +107,5 @@ def _summed(a: View, b: View, conjugate: bool) -> View:
     shape = (*a.shape, b.shape[-1])
     x = a.rearranged(shape, (*a.strides, 0), a.offset)
     y = b.rearranged(shape, (*b.strides[:-2], 0, *b.strides[-2:]), b.offset)
-    products = Deferred(_product(a.dtype, conjugate), (x, y), shape, a.stream)
-    return folded(total(a.dtype), products, (len(shape) - 2,))
-
-
-@cache
-def _product(dtype: DType, conjugate: bool) -> Formula:
-    parameters = (Parameter(Role.READ, "x", dtype), Parameter(Role.READ, "y", dtype))
-    if dtype.kind == "c":
-        real, imaginary = "+-" if conjugate else "-+"
-        statements = f"""
-            __typeof__(x) z;
-            z.even = x.even * y.even {real} x.odd * y.odd;
-            z.odd = x.even * y.odd {imaginary} x.odd * y.even;"""
-        return Formula(parameters, "z", dtype, statements, is_vector=True)
-    if dtype.itemsize == 2:
-        # C promotes these to int, which their product overflows.
-        return Formula(parameters, multiplied("x", "y", dtype), dtype)
-    return Formula(parameters, "x * y", dtype, is_vector=True)
+    products = Expression(times(a.dtype, conjugate), (x, y), shape, a.stream)
+    return reduced(total(a.dtype), products, (len(shape) - 2,))

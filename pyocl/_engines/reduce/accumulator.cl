@@ -1,4 +1,4 @@
-// A running result. This text appears twice: for one lane, and for a pack of LANES of them.
+// Running results. This file is included twice: for one lane, and for a pack of LANES of them.
 
 typedef struct {
     SIZED(Value) value;
@@ -32,23 +32,12 @@ INLINE SIZED(Total) SIZED(total_of)(const SIZED(Value) value, const SIZED(Positi
 #endif
 }
 
-INLINE SIZED(Total) SIZED(neutral)(void)
-{
-    return SIZED(total_of)((SIZED(Value))(NEUTRAL), (SIZED(Position))(NO_POSITION));
-}
-
-INLINE SIZED(Value) SIZED(lifted)(SIZED(Source) x, SIZED(Source) centre)
-{
-    return LIFT;
-}
-
 INLINE SIZED(Total) SIZED(combined)(const SIZED(Total) one, const SIZED(Total) other)
 {
     const SIZED(Value) a = one.value, b = other.value;
 #if COMPENSATED
-    // Knuth's two-sum, which finds the rounding error exactly.
-    const SIZED(Value) sum = a + b, added = sum - a;
-    return SIZED(total)(sum, one.extra + (other.extra + ((a - (sum - added)) + (b - added))));
+    const SIZED(Value) sum = a + b;
+    return SIZED(total)(sum, one.extra + (other.extra + SUM_ERROR(a, b, sum)));
 #elif SCALED
     return SIZED(normalised)(COMBINE(a, b), one.extra + other.extra);
 #elif POSITIONED
@@ -78,50 +67,66 @@ INLINE SIZED(Total) SIZED(paired)(const SIZED(Total) earlier, const SIZED(Total)
 #endif
 }
 
-// A part of a sum can overflow although the whole does not, so a sum has a second total, of its
-// elements times 2^-40. That is only worth reading them again for once the first has overflowed.
+// What stands in for the sum of shrunk elements, unless that has had to be computed.
 INLINE SIZED(Total) SIZED(shrunk)(const SIZED(Total) total)
 {
-#if COMPENSATED
-    return SIZED(total)(total.value * 0x1p-40f, total.extra * 0x1p-40f);
+#if RETRIES
+    return SIZED(total)(total.value * SUM_SHRINK, total.extra * SUM_SHRINK);
 #else
     return total;
 #endif
 }
 
-#if COMPENSATED
-INLINE bool SIZED(has_overflowed)(const SIZED(Total) total)
-{
-    // any() reads sign bits, and a scalar comparison gives 1 where a vector's gives -1.
-    return any(-((total.value - total.value != 0) & 1));
-}
-
-INLINE SIZED(Value) SIZED(corrected)(const SIZED(Total) total)
-{
-    // Once a sum is infinite, its error is NaN.
-    return total.extra - total.extra == 0 ? total.value + total.extra : total.value;
-}
-#endif
-
-INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) folded, const SIZED(Total) folded_shrunk,
-                                     const Scalar_ scalar)
+INLINE SIZED(Result) SIZED(finished)(const SIZED(Total) whole, const SIZED(Total) whole_shrunk,
+                                     const SCALAR_ scalar)
 {
 #if HAS_INITIAL
     const SIZED(Total) initial = SIZED(total_of)((SIZED(Value))(scalar), 0);
-    const SIZED(Total) total = SIZED(combined)(initial, folded);
-    const SIZED(Total) shrunk = SIZED(combined)(SIZED(shrunk)(initial), folded_shrunk);
+    const SIZED(Total) total = SIZED(combined)(initial, whole);
+    const SIZED(Total) shrunk = SIZED(combined)(SIZED(shrunk)(initial), whole_shrunk);
 #else
-    const SIZED(Total) total = folded, shrunk = folded_shrunk;
+    const SIZED(Total) total = whole, shrunk = whole_shrunk;
 #endif
 #if POSITIONED
     return TO_RESULT(total.extra);
 #else
     SIZED(Value) value = total.value;
 #if COMPENSATED
-    value = value - value == 0 ? SIZED(corrected)(total) : SIZED(corrected)(shrunk) * 0x1p40f;
+    value = value - value == 0 ? CORRECTED_SUM(value, total.extra)
+                               : CORRECTED_SUM(shrunk.value, shrunk.extra) * SUM_GROW;
 #elif SCALED
     value = SIZED(expanded)(value, total.extra);
 #endif
     return TO_RESULT(FINISH);
 #endif
+}
+
+// A kernel has one total for each of its terms. TERMS(X) lists X(0), X(1) and so on.
+typedef struct { SIZED(Total) of[TERM_COUNT]; } SIZED(Totals);
+#define RETURN_TOTALS(Totals, X) const Totals totals = {{TERMS(X)}}; return totals;
+
+#define NEUTRAL_TERM(n) SIZED(total_of)((SIZED(Value))(NEUTRAL), (SIZED(Position))(NO_POSITION)),
+INLINE SIZED(Totals) SIZED(neutral)(void) { RETURN_TOTALS(SIZED(Totals), NEUTRAL_TERM) }
+
+#define COMBINED_TERM(n) SIZED(combined)(a.of[n], b.of[n]),
+INLINE SIZED(Totals) SIZED(all_combined)(const SIZED(Totals) a, const SIZED(Totals) b)
+{
+    RETURN_TOTALS(SIZED(Totals), COMBINED_TERM)
+}
+
+#define PAIRED_TERM(n) SIZED(paired)(a.of[n], b.of[n]),
+INLINE SIZED(Totals) SIZED(all_paired)(const SIZED(Totals) a, const SIZED(Totals) b)
+{
+    RETURN_TOTALS(SIZED(Totals), PAIRED_TERM)
+}
+
+#define SHRUNK_TERM(n) SIZED(shrunk)(a.of[n]),
+INLINE SIZED(Totals) SIZED(all_shrunk)(const SIZED(Totals) a)
+{
+    RETURN_TOTALS(SIZED(Totals), SHRUNK_TERM)
+}
+
+INLINE SIZED(Total) SIZED(lifted)(const SIZED(Source) x, const SIZED(Position) position)
+{
+    return SIZED(total_of)(LIFT, position);
 }

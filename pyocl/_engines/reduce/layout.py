@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape
-from pyocl._engines.elementwise.traversal import GPU_PACK_BYTES
 from pyocl._runtime.traits import Traits
 from pyocl.errors import UnsupportedError
 
 CACHE_LINE = 64
+# The loads in flight together. With eight, a GPU sums rows 7% slower.
+BATCH = 4
 # Below this many elements, packs save less time than building another kernel costs.
 MIN_PACKED = 2048
 
@@ -56,13 +59,35 @@ class Axis(NamedTuple):
         return Axis(extent, tuple(step * factor for step in self.steps))
 
 
+class Access(enum.Enum):
+    """How the elements of an array's pack lie in memory."""
+
+    ALIGNED, CONTIGUOUS, REPEATED, STRIDED = range(4)
+
+
+class Demands(NamedTuple):
+    """What the layout must know of the computation."""
+
+    max_lanes: int
+    itemsize: int
+    """If rounding makes the order matter, the itemsize of an element, and otherwise 0.
+
+    It then decides the lanes in place of the arrays' dtypes and alignment, so that a result is the
+    same whether its elements are stored or computed on the way.
+    """
+    is_pass: bool
+    """Whether this is a solver's pass over several whole vectors."""
+
+
 class Variant(NamedTuple):
     """What the kernel is compiled for."""
 
     lanes: int
     across: bool
-    lane_steps: tuple[int | None, ...]
-    """For each array, the elements from one lane to the next if that is 0 or 1."""
+    accesses: tuple[Access, ...]
+    batch: int
+    is_whole: bool
+    """Whether the kernel is only for a single result."""
     kept_rank: int
     reduced_rank: int
     is_huge: bool
@@ -89,7 +114,7 @@ class _Sharing(NamedTuple):
 
 
 def lay_out(
-    shape: Shape, axes: Shape, operands: Sequence[Operand], max_lanes: int, traits: Traits
+    shape: Shape, axes: Shape, operands: Sequence[Operand], demands: Demands, traits: Traits
 ) -> Layout:
     """Plan to reduce ``axes``. The arrays come first in ``operands``, and the result last."""
     arrays = [operand for operand in operands if operand.itemsize]
@@ -102,36 +127,52 @@ def lay_out(
     )
     kept, reduced = kept or [still], reduced or [still]
 
-    size = math.prod(shape)
-    if size < MIN_PACKED or max_lanes == 1:
-        lanes, across, at = 1, False, 0
+    size, max_lanes = math.prod(shape), demands.max_lanes
+    itemsize = demands.itemsize or max((array.itemsize for array in arrays), default=1)
+    lanes = min(max_lanes, (CACHE_LINE if traits.is_cpu else GPU_PACK_BYTES) // itemsize)
+    across, at = side_by_side, 0
+    if size < MIN_PACKED or lanes == 1:
+        lanes, across = 1, False
     elif traits.is_cpu:
-        lanes, across, at = _cpu_lanes(kept, reduced, side_by_side, arrays, max_lanes)
+        lanes, across, at = _cpu_lanes(kept, reduced, side_by_side, len(arrays), lanes)
     else:
-        lanes, across, at = _gpu_lanes(kept, reduced, side_by_side, arrays, origin, max_lanes)
+        lane, *others = (*kept, *reduced) if across else (*reduced, *kept)
+        fits = lane.extent >= lanes and not (across and lane.extent % lanes)
+        # A GPU gains only from packs that are aligned.
+        found = {*_accesses(arrays, origin, lane, others, lanes)}
+        if not (fits and (demands.itemsize or found <= {Access.ALIGNED, Access.REPEATED})):
+            lanes, across = 1, False
 
+    every = [*kept, *reduced]
+    lane = every.pop(at if across else len(kept) + at)
+    accesses = _accesses(arrays, origin, lane, every, lanes)
+    if traits.is_cpu and lanes > 1:
+        # A CPU's packs can start at any element, so one build serves all.
+        accesses = tuple(Access.CONTIGUOUS if x is Access.ALIGNED else x for x in accesses)
     results = columns = math.prod(axis.extent for axis in kept)
     packs, leftovers, leftover_origin = list(reduced), list(reduced), origin
     if across:
-        lane = kept.pop(at)
-        kept.insert(0, lane)
+        kept.insert(0, kept.pop(at))
         columns = results // lane.extent * -(-lane.extent // lanes)
         leftovers[0] = reduced[0].scaled(0, 1)
     else:
-        lane = reduced[at]
         whole, rest = divmod(lane.extent, lanes)
         packs[at], leftovers[at] = lane.scaled(whole, lanes), lane.scaled(rest, 1)
         leftover_origin = _moved(origin, lane, whole * lanes)
     steps = math.prod(axis.extent for axis in packs)
 
-    pack_bytes = lanes * sum(array.itemsize for array in arrays)
-    is_wide = pack_bytes >= GPU_PACK_BYTES
+    batch = max(1, BATCH // len(arrays)) if demands.is_pass else BATCH
+    is_whole = demands.is_pass or (results == 1 and bool(traits.device_fence))
     if traits.is_cpu:
         shares_lines = side_by_side or 0 < _distance(kept[0], len(arrays)) < CACHE_LINE
-        sharing = _cpu_sharing(size, results, columns, steps, lanes, shares_lines, traits)
+        work = size * (BATCH if demands.is_pass else 1)
+        sharing = _cpu_sharing(size, work, results, columns, steps, lanes, shares_lines, traits)
     else:
+        is_wide = demands.is_pass or lanes * itemsize >= GPU_PACK_BYTES
         per_unit = GPU_GROUPS_PER_UNIT if is_wide else GPU_NARROW_GROUPS_PER_UNIT
-        sharing = _gpu_sharing(results, columns, steps, side_by_side, per_unit, traits)
+        # One short vector has too few groups to hide latency, unless each takes a single batch.
+        min_packs = min(GPU_MIN_PACKS, batch) if is_whole else GPU_MIN_PACKS
+        sharing = _gpu_sharing(results, columns, steps, side_by_side, per_unit, min_packs, traits)
 
     # The kernel skips an unused kept axis cheaply, so one build serves most shapes.
     kept += [still] * (2 - len(kept))
@@ -139,14 +180,10 @@ def lay_out(
     fields += (*lane.steps, *_flat(kept))
     for start, box in ((origin, packs), (leftover_origin, leftovers)):
         fields += (math.prod(axis.extent for axis in box), *start, *_flat(box))
-    lane_steps = tuple(
-        1 if lanes == 1 or step == array.itemsize else 0 if step == 0 else None
-        for step, array in zip(lane.steps, arrays, strict=False)
-    )
     huge = is_huge(shape, operands)
     in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
     return Layout(
-        Variant(lanes, across, lane_steps, len(kept), len(reduced), huge, in_order),
+        Variant(lanes, across, accesses, batch, is_whole, len(kept), len(reduced), huge, in_order),
         struct.pack(f"={len(fields)}{'q' if huge or traits.is_cpu else 'i'}", *fields),
         -(-columns // sharing.width) * sharing.splits,
         sharing.splits,
@@ -177,7 +214,7 @@ def _distance(axis: Axis, arrays: int) -> int:
 
 
 def _forwards(shape: Shape, operands: Sequence[Operand], arrays: int) -> tuple[Shape, list[Axis]]:
-    """Turn round the axes that run backwards in memory. Return the new start, and the axes."""
+    """Reverse the axes that run backwards in memory. Return the new start, and the axes."""
     origin, axes = (0,) * len(operands), []
     for at, extent in enumerate(shape):
         axis = Axis(extent, tuple(operand.strides[at] for operand in operands))
@@ -202,18 +239,13 @@ def _merged(axes: Sequence[Axis], arrays: int) -> list[Axis]:
 
 
 def _cpu_lanes(
-    kept: Sequence[Axis],
-    reduced: Sequence[Axis],
-    side_by_side: bool,
-    arrays: Sequence[Operand],
-    max_lanes: int,
+    kept: Sequence[Axis], reduced: Sequence[Axis], side_by_side: bool, arrays: int, lanes: int
 ) -> tuple[int, bool, int]:
     """Return the lanes, whether they lie along a kept axis, and which axis that is."""
-    lanes = min(max_lanes, CACHE_LINE // max(a.itemsize for a in arrays))
     if kept[0].extent >= lanes and (side_by_side or reduced[0].extent < 2 * lanes):
         return lanes, True, 0
     long_enough = [
-        (_distance(axis, len(arrays)), across, at)
+        (_distance(axis, arrays), across, at)
         for across, axes in ((False, reduced), (True, kept))
         for at, axis in enumerate(axes)
         if axis.extent >= lanes
@@ -221,27 +253,22 @@ def _cpu_lanes(
     return (lanes, *min(long_enough)[1:]) if long_enough else (1, False, 0)
 
 
-def _gpu_lanes(
-    kept: Sequence[Axis],
-    reduced: Sequence[Axis],
-    side_by_side: bool,
-    arrays: Sequence[Operand],
-    origin: Shape,
-    max_lanes: int,
-) -> tuple[int, bool, int]:
-    """The same for a GPU, which gains only from packs that are contiguous and aligned."""
-    lanes = min(max_lanes, GPU_PACK_BYTES // max(array.itemsize for array in arrays))
-    lane, *others = (*kept, *reduced) if side_by_side else (*reduced, *kept)
-    suits = lanes > 1 and lane.extent >= lanes and not (side_by_side and lane.extent % lanes)
-    for at, array in enumerate(arrays):
-        jumps = math.gcd(array.misalignment + origin[at], *(axis.steps[at] for axis in others))
-        is_packed = lane.steps[at] == array.itemsize and jumps % (lanes * array.itemsize) == 0
-        suits = suits and (is_packed or lane.steps[at] == 0)
-    return (lanes, side_by_side, 0) if suits else (1, False, 0)
+def _accesses(
+    arrays: Sequence[Operand], origin: Shape, lane: Axis, others: Sequence[Axis], lanes: int
+) -> tuple[Access, ...]:
+    def access(at: int, array: Operand) -> Access:
+        if lanes > 1 and lane.steps[at] != array.itemsize:
+            return Access.STRIDED if lane.steps[at] else Access.REPEATED
+        starts = (array.misalignment + origin[at], *(axis.steps[at] for axis in others))
+        is_aligned = math.gcd(GPU_PACK_BYTES, *starts) % (lanes * array.itemsize) == 0
+        return Access.ALIGNED if is_aligned or lanes == 1 else Access.CONTIGUOUS
+
+    return tuple(access(at, array) for at, array in enumerate(arrays))
 
 
 def _cpu_sharing(
     size: int,
+    work: int,
     results: int,
     columns: int,
     steps: int,
@@ -249,7 +276,7 @@ def _cpu_sharing(
     shares_lines: bool,
     traits: Traits,
 ) -> _Sharing:
-    chunks = max(1, min(size // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT))
+    chunks = max(1, min(work // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT))
     # Columns that interleave in memory are read together, a band at a time.
     width = columns if shares_lines and steps >= chunks * CPU_MIN_PART else -(-columns // chunks)
     width = min(width, CPU_MAX_WIDTH)
@@ -269,15 +296,21 @@ def _cpu_sharing(
 
 
 def _gpu_sharing(
-    results: int, columns: int, steps: int, side_by_side: bool, per_unit: int, traits: Traits
+    results: int,
+    columns: int,
+    steps: int,
+    side_by_side: bool,
+    per_unit: int,
+    min_packs: int,
+    traits: Traits,
 ) -> _Sharing:
     group = traits.group_size
     narrowest = min(GPU_WIDTH, _power_above(columns), group) if side_by_side else 1
-    depth = min(group // narrowest, _power_above(steps // GPU_MIN_PACKS))
+    depth = min(group // narrowest, _power_above(steps // min_packs))
     blocks, resident = -(-columns * depth // group), traits.compute_units * per_unit
     # Either one nearly full wave of groups, or so many waves that the last one matters little.
     splits = resident // blocks if 4 * blocks <= resident else -(-4 * resident // blocks)
-    splits = max(1, min(splits, steps // (depth * GPU_MIN_PACKS)))
+    splits = max(1, min(splits, steps // (depth * min_packs)))
     merge_depth = min(_power_above(splits // 4), group // min(8, _power_above(results), group))
     return _Sharing(group // depth, splits, 0, group // merge_depth)
 

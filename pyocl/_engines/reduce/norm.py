@@ -1,41 +1,44 @@
-"""The Euclidean norm as a reduction."""
+"""The Euclidean norm in one pass, without overflow or underflow.
+
+Every element is squared at three scales, and the largest sum that stayed finite gives the result.
+That is cheaper than sorting the elements by size, and partial sums still combine by adding.
+"""
 
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from pyocl._dtypes import c_name
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
-
-_SUMS = ("enlarged", "plain", "reduced")
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base.arithmetic import real_literal, real_part
+from pyocl._engines.base.expression import element, formula
+from pyocl._engines.reduce.operations import total
+from pyocl._engines.reduce.reduce import Reduction
 
 
 @cache
-def norm(dtype: np.dtype[Any]) -> Reduction:
+def norm_reduction(dtype: DType) -> Reduction:
     """Return the reduction ``(x, result)`` that stores the 2-norm, in ``real_part(dtype)``."""
     real = real_part(dtype)
     info = np.finfo(real)
-    exponents = {
-        # The smallest subnormal number gets a normal square, and the largest number a finite one.
-        "SCALE_UP": info.nmant - info.minexp // 2,
-        "SCALE_DOWN": -((info.maxexp + info.nmant + 1) // 2),
-        "FLOOR": info.minexp // 2,
+    # The smallest subnormal number gets a normal square, and the largest number a finite one.
+    up = real_literal(real, 2.0 ** (info.nmant - info.minexp // 2))
+    down = real_literal(real, 2.0 ** -((info.maxexp + info.nmant + 1) // 2))
+    # Far too small to matter when the third sum is used. It keeps the squares of ordinary numbers
+    # from being subnormal there, which stalls a CPU.
+    floor = real_literal(real, 2.0 ** (info.minexp // 2))
+    scaled = {"large": f"x * {up}", "plain": "x", "small": f"fabs(x) * {down} + {floor}"}
+    x = element(0, dtype)
+    terms = {
+        name: formula(f"({value}) * ({value})", dtype, is_vector=True, may_contract=True, x=x)
+        for name, value in scaled.items()
     }
-    suffix = "f" if real.itemsize == 4 else ""
-    defines = {name: f"0x1p{exponent}{suffix}" for name, exponent in exponents.items()}
     # The real and the imaginary parts are summed side by side.
-    whole = "total.{0}.x + total.{0}.y" if dtype.kind == "c" else "total.{0}"
-    return Reduction(
-        [Parameter(Role.READ, "x", dtype), Parameter(Role.POINTER, "result", real)],
-        [Total(name, dtype) for name in _SUMS],
-        "ADD_SQUARE(total, x)",
-        vector_body=True,
-        finish=f"*result = norm_of_sums({', '.join(map(whole.format, _SUMS))})",
-        preamble=specialise({"REAL": c_name(real), **defines}, read_beside(__file__, "norm.cl")),
+    whole = "{0} = total.{0}.x + total.{0}.y" if dtype.kind == "c" else "{0} = total.{0}"
+    finish = (
+        f"const {c_name(real)} {', '.join(map(whole.format, terms))};"
+        f"*state = isfinite(large) ? sqrt(large) * (1 / {up})"
+        f" : isfinite(plain) ? sqrt(plain) : sqrt(small) * (1 / {down})"
     )
+    return Reduction(total(dtype), terms, {}, finish=finish, state_type=c_name(real))

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._engines.base.arithmetic import multiplied, real_part, working_dtype
+from pyocl._engines.base.expression import Node, element, formula
 
 _BOOL, _INT64, _UINT64 = map(canonical, (bool, np.int64, np.uint64))
 
@@ -27,8 +28,8 @@ class Method(enum.Enum):
     """``combine`` says whether ``a`` beats ``b``. The result is the first winner's position."""
 
 
-class Fold(NamedTuple):
-    """A commutative reduction, as C expressions. Equal folds share their kernels."""
+class Reducer(NamedTuple):
+    """A commutative reduction, as C expressions. Equal ones share their kernels."""
 
     source: DType
     """What each element is converted to, as by ``astype``."""
@@ -39,7 +40,7 @@ class Fold(NamedTuple):
     """Of the values ``a`` and ``b``."""
     neutral: str = "0"
     lift: str = "TO_VALUE(x)"
-    """The value of the converted element ``x``. It may use an operand called ``centre``."""
+    """The value of the converted element ``x``."""
     finish: str = "value"
     """The result, of ``value`` and of the number ``scalar`` from the host."""
     method: Method = Method.PLAIN
@@ -49,6 +50,8 @@ class Fold(NamedTuple):
     """Whether ``lift``, ``neutral`` and ``combine`` mean the same for packs of elements."""
     has_initial: bool = False
     """Whether ``scalar`` is one more value, which joins the total before that can overflow."""
+    ufunc: str = "add"
+    """NumPy's name for the function that joins two results, where a caller needs it."""
 
 
 def _is_nan(value: str, dtype: DType) -> str:
@@ -70,68 +73,87 @@ def _word(dtype: DType) -> DType:
 
 
 @cache
-def total(dtype: DType, *, skips_nan: bool = False) -> Fold:
+def total(dtype: DType, *, skips_nan: bool = False) -> Reducer:
     """Return the sum in ``dtype``."""
     if dtype.kind == "b":
         return truth(every=False)
     if dtype.kind in "iu":
-        return Fold(dtype, _word(dtype), dtype, "a + b")
-    fold = Fold(dtype, working_dtype(dtype), dtype, "a + b", method=Method.COMPENSATED)
+        return Reducer(dtype, _word(dtype), dtype, "a + b")
+    reducer = Reducer(dtype, working_dtype(dtype), dtype, "a + b", method=Method.COMPENSATED)
     if skips_nan:
-        return fold._replace(lift=_nan_as_zero(dtype), is_vector=dtype.kind == "f")
-    return fold
+        return reducer._replace(lift=_nan_as_zero(dtype), is_vector=dtype.kind == "f")
+    return reducer
 
 
 @cache
-def product(dtype: DType) -> Fold:
+def product(dtype: DType) -> Reducer:
     """Return the product in ``dtype``."""
     if dtype.kind == "b":
         return truth(every=True)
-    if dtype.kind == "c":
-        one = f"({c_name(dtype)})(1, 0)"
-        combine = multiplied("a", "b", dtype)
-        return Fold(dtype, dtype, dtype, combine, one, method=Method.SCALED, is_vector=False)
-    if dtype.kind == "f":
-        return Fold(dtype, working_dtype(dtype), dtype, "a * b", "1", method=Method.SCALED)
-    return Fold(dtype, _word(dtype), dtype, "a * b", "1")
+    if dtype.kind in "iu":
+        return Reducer(dtype, _word(dtype), dtype, "a * b", "1", ufunc="multiply")
+    value = working_dtype(dtype)
+    one = f"({c_name(dtype)})(1, 0)" if dtype.kind == "c" else "1"
+    reducer = Reducer(dtype, value, dtype, multiplied("a", "b", value), one, ufunc="multiply")
+    return reducer._replace(method=Method.SCALED, is_vector=dtype.kind == "f")
 
 
 @cache
-def mean(dtype: DType) -> Fold:
+def mean(dtype: DType) -> Reducer:
     """Return the sum over ``scalar``, in a floating-point ``dtype``."""
     return total(dtype)._replace(finish="value / scalar")
 
 
 @cache
-def spread(dtype: DType, result: DType, *, root: bool) -> Fold:
-    """Return the sum of squared distances from ``centre`` over ``scalar``, or its square root."""
-    is_complex = dtype.kind == "c"
-    return total(real_part(dtype))._replace(
-        source=dtype,
-        result=result,
-        lift="dot(x - centre, x - centre)" if is_complex else "(x - centre) * (x - centre)",
-        finish="sqrt(value / scalar)" if root else "value / scalar",
-        is_vector=not is_complex,
-    )
+def variance(dtype: DType, result: DType, *, root: bool) -> Reducer:
+    """Return the sum over ``scalar``, or the square root of that."""
+    finish = "sqrt(value / scalar)" if root else "value / scalar"
+    return total(dtype)._replace(result=result, finish=finish)
+
+
+def squared_distance(x: Node, y: Node) -> Node:
+    """Return the term of a variance, for floating-point values of one dtype."""
+    if x.dtype.kind == "c":
+        return formula("dot(x - y, x - y)", real_part(x.dtype), x=x, y=y)
+    return formula("(x - y) * (x - y)", x.dtype, is_vector=True, x=x, y=y)
 
 
 @cache
-def truth(*, every: bool) -> Fold:
+def times(dtype: DType, conjugate: bool = False) -> Node:
+    """Return the term of an inner product of the operands 0 and 1."""
+    x, y = element(0, dtype), element(1, dtype)
+    if dtype.kind != "c":
+        # C promotes 16-bit integers to int, which their product overflows.
+        value = multiplied("x", "y", dtype) if dtype.itemsize == 2 else "x * y"
+        return formula(value, dtype, is_vector=dtype.itemsize != 2, x=x, y=y)
+    # In a pack of complex numbers, as in a single one, the even components are the real parts.
+    real, imaginary = "+-" if conjugate else "-+"
+    statements = f"""__typeof__(x) z;
+        z.even = x.even * y.even {real} x.odd * y.odd;
+        z.odd = x.even * y.odd {imaginary} x.odd * y.even;"""
+    return formula("z", dtype, statements=statements, is_vector=True, x=x, y=y)
+
+
+@cache
+def truth(*, every: bool) -> Reducer:
     """Return ``all`` or ``any``."""
-    return Fold(_BOOL, _BOOL, _BOOL, "a & b" if every else "a | b", str(int(every)))
+    combine, neutral, ufunc = ("a & b", "1", "multiply") if every else ("a | b", "0", "add")
+    return Reducer(_BOOL, _BOOL, _BOOL, combine, neutral, ufunc=ufunc)
 
 
 @cache
-def count() -> Fold:
+def count() -> Reducer:
     """Return the number of true elements."""
-    return Fold(_BOOL, _UINT64, _INT64, "a + b")
+    return Reducer(_BOOL, _UINT64, _INT64, "a + b")
 
 
 @cache
-def count_of_numbers(dtype: DType) -> Fold:
+def count_of_numbers(dtype: DType) -> Reducer:
     """Return the number of elements that are not NaN, as a real of their precision."""
     lift = f"TO_VALUE({_is_number('x', dtype)}) & 1"
-    return Fold(dtype, _UINT64, real_part(dtype), "a + b", lift=lift, is_vector=dtype.kind == "f")
+    return Reducer(
+        dtype, _UINT64, real_part(dtype), "a + b", lift=lift, is_vector=dtype.kind == "f"
+    )
 
 
 def _beyond(dtype: DType, *, largest: bool) -> str:
@@ -143,29 +165,30 @@ def _beyond(dtype: DType, *, largest: bool) -> str:
 
 
 @cache
-def extreme(dtype: DType, *, largest: bool, skips_nan: bool = False) -> Fold:
+def extreme(dtype: DType, *, largest: bool, skips_nan: bool = False) -> Reducer:
     """Return the maximum or minimum. NaN wins, or if it is skipped always loses."""
-    value = working_dtype(dtype)
+    value, name = working_dtype(dtype), "max" if largest else "min"
+    ufunc = f"f{name}" if skips_nan else f"{name}imum"
     if dtype.kind in "biu":
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         neutral = f"({c_name(dtype)}){(low if largest else high) % 2**64}UL"
-        return Fold(dtype, value, dtype, "max(a, b)" if largest else "min(a, b)", neutral)
+        return Reducer(dtype, value, dtype, f"{name}(a, b)", neutral, ufunc=ufunc)
     ahead, a_is_nan, b_is_nan = _beyond(dtype, largest=largest), *(_is_nan(v, dtype) for v in "ab")
     neutral = "NAN" if skips_nan else "-INFINITY" if largest else "INFINITY"
     if dtype.kind == "c":
         # Part of a complex NaN may still compare.
         ahead = f"({ahead} && !{a_is_nan} && !{b_is_nan})"
     combine = f"({ahead} | {b_is_nan if skips_nan else a_is_nan}) ? a : b"
-    return Fold(dtype, value, dtype, combine, neutral, is_vector=dtype.kind == "f")
+    return Reducer(dtype, value, dtype, combine, neutral, is_vector=dtype.kind == "f", ufunc=ufunc)
 
 
 @cache
-def position_of_extreme(dtype: DType, *, largest: bool) -> Fold:
+def position_of_extreme(dtype: DType, *, largest: bool) -> Reducer:
     """Return where the first maximum or minimum is. NaN beats every number."""
     beats = _beyond(dtype, largest=largest)
     ties = "all(a == b)" if dtype.kind == "c" else "(a == b)"
     if dtype.kind in "fc":
         beats = f"({beats} | {_is_nan('a', dtype)}) & {_is_number('b', dtype)}"
         ties += f" | ({_is_nan('a', dtype)} & {_is_nan('b', dtype)})"
-    fold = extreme(dtype, largest=largest)
-    return fold._replace(result=_INT64, combine=beats, ties=ties, method=Method.POSITIONED)
+    reducer = extreme(dtype, largest=largest)
+    return reducer._replace(result=_INT64, combine=beats, ties=ties, method=Method.POSITIONED)

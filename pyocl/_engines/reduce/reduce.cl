@@ -1,16 +1,19 @@
-// Folds the reduced axes of some operands. fold_source.py supplies the macros and the types, and
-// fold_layout.py the Layout_. Global names end in an underscore, to keep clear of users' own.
+// The one loop of all reductions. source.py supplies the macros, the types and the functions that
+// load, and layout.py the Layout_. Global names end in an underscore, to keep clear of users' own.
 //
 // Elements are loaded in packs of LANES. These lie along a reduced axis or, if ACROSS, along a kept
 // one. A column is what one running total stands for: a result, or if ACROSS a pack of results.
-// A work-group takes `width` columns and one of `splits` parts of their elements; `merge_` then
+// A work-group takes `width` columns and one of `splits` parts of their elements; `merge` then
 // combines the parts, so no group waits for another and the order depends only on the layout.
+// With MERGES_IN_LAST_GROUP, the group that ends last does that, which saves a launch.
+// With RETRIES, a sum that has overflowed is computed again from shrunk elements.
+
+#include "group_reduce.cl"
 
 #if ON_CPU
 // The hint stops Intel's compiler from also vectorising across work-items, which triples a build.
+#undef KERNEL
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16)))
-#else
-#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 #endif
 
 typedef struct { Offset_ extent; Place_ step; } Axis_;
@@ -73,91 +76,90 @@ INLINE Start_ start_of_(const Layout_ *layout, Index_ column)
 #else
     Place_ place = {0};
 #endif
+#if !IS_WHOLE
     KEPT_AXES(ENTER_KEPT)
+#endif
     const Start_ start = {place, repeated};
     return start;
 }
 
-INLINE Total_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at, PARAMETERS)
+INLINE Totals_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at PARAMETERS)
 {
-    return load_pack_(place_in_(&layout->packs, start, at), layout->lane, ARGUMENTS);
+    return load_pack_(place_in_(&layout->packs, start, at), layout->lane ARGUMENTS);
 }
 
-// The packs that are in flight together. With eight, a GPU sums rows 7% slower.
-#define BATCH 4
-#define ONE(n) pack_(layout, start, at + (n) * gap, ARGUMENTS)
-INLINE Total_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, Index_ gap,
-                          PARAMETERS)
+// The BATCH packs that are in flight together.
+#define ONE(n) pack_(layout, start, at + (n) * gap ARGUMENTS)
+#define TWO(n) all_paired_pack_(ONE(n), ONE(n + 1))
+INLINE Totals_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, Index_ gap
+                           PARAMETERS)
 {
-    return paired_pack_(paired_pack_(ONE(0), ONE(1)), paired_pack_(ONE(2), ONE(3)));
+#if BATCH == 4
+    return all_paired_pack_(TWO(0), TWO(2));
+#elif BATCH == 2
+    return TWO(0);
+#else
+    return ONE(0);
+#endif
 }
-
-#define FOLD_LANES(SWAP)                                                       \
-    packed = JOIN_LANES(packed, total_pack_((Value_pack_)(SWAP(packed.value)), \
-                                            EXTRA((Extra_pack_)(SWAP(packed.extra)))));
 
 // A CPU joins a pack's lanes once, at the end. A GPU has no vectors to gain from, and saves
 // registers by joining those of each batch, which is still few enough elements to be `paired`.
-#if COMPENSATED && !ON_CPU
-#define JOIN_LANES paired_pack_
-#else
-#define JOIN_LANES combined_pack_
-#endif
+#define JOIN_SWAPPED(SWAP)                                                             \
+    {                                                                                  \
+        const Total_pack_ other = total_pack_((Value_pack_)(SWAP(packed.value)),       \
+                                              EXTRA((Extra_pack_)(SWAP(packed.extra)))); \
+        packed = is_batch ? paired_pack_(packed, other) : combined_pack_(packed, other); \
+    }
+INLINE Total_ lanes_joined_(Total_pack_ packed, const bool is_batch)
+{
+    ROTATIONS(JOIN_SWAPPED)
+    return total_(FIRST_LANE(packed.value), EXTRA(FIRST_LANE(packed.extra)));
+}
 
-INLINE COLUMN(Total) joined_(Total_pack_ packed)
+#define JOINED_TERM(n) lanes_joined_(packed.of[n], COMPENSATED && is_batch),
+INLINE COLUMN(Totals) joined_(const Totals_pack_ packed, const bool is_batch)
 {
 #if ACROSS
     return packed;
 #else
-    ROTATIONS(FOLD_LANES)
-    return total_(FIRST_LANE(packed.value), EXTRA(FIRST_LANE(packed.extra)));
+    RETURN_TOTALS(Totals_, JOINED_TERM)
 #endif
 }
 
 // Completes a work-item's share of a column with the elements that fill no pack.
-INLINE COLUMN(Total) completed_(COLUMN(Total) total, const Layout_ *layout, const Place_ start,
-                                Index_ at, const Index_ end, const Index_ gap, PARAMETERS)
+INLINE COLUMN(Totals) completed_(COLUMN(Totals) total, const Layout_ *layout, const Place_ start,
+                                 Index_ at, const Index_ end, const Index_ gap PARAMETERS)
 {
 #if !ACROSS && LANES > 1
     for (; at < end; at += gap)
-        total = combined_(total, load_(place_in_(&layout->leftovers, start, at), ARGUMENTS));
+        total = all_combined_(total, load_(place_in_(&layout->leftovers, start, at) ARGUMENTS));
 #endif
     return total;
 }
 
-#if COMPENSATED
+#if RETRIES
 // Reads a work-item's share of a column again, shrunk: the packs from `at` to `end`, which are
 // `gap` apart but for a `jump` after each batch, and every `rest_gap`th leftover from `rest` on.
-INLINE COLUMN(Total) shrunk_share_(const Layout_ *layout, const Place_ start, Index_ at,
-                                   const Index_ end, const Index_ gap, const Index_ jump,
-                                   Index_ rest, const Index_ rest_gap, PARAMETERS)
+INLINE COLUMN(Totals) shrunk_share_(const Layout_ *layout, const Place_ start, Index_ at,
+                                    const Index_ end, const Index_ gap, const Index_ jump,
+                                    Index_ rest, const Index_ rest_gap PARAMETERS)
 {
-    Total_pack_ packed = neutral_pack_();
+    Totals_pack_ packed = neutral_pack_();
 #pragma nounroll
     for (uint taken = 1; at < end; at += gap + (taken++ % BATCH ? 0 : jump))
-        packed = combined_pack_(packed, shrunk_pack_(pack_(layout, start, at, ARGUMENTS)));
-#if ACROSS
-    return packed;
-#else
-// These lanes hold long sums, whose errors count on any device.
-#undef JOIN_LANES
-#define JOIN_LANES combined_pack_
-    ROTATIONS(FOLD_LANES)
-    Total_ total = total_(FIRST_LANE(packed.value), FIRST_LANE(packed.extra));
+        packed = all_combined_pack_(packed, all_shrunk_pack_(pack_(layout, start, at ARGUMENTS)));
+    COLUMN(Totals) total = joined_(packed, false);
+#if !ACROSS && LANES > 1
 #pragma nounroll
-    for (; LANES > 1 && rest < layout->leftovers.count; rest += rest_gap) {
+    for (; rest < layout->leftovers.count; rest += rest_gap) {
         const Place_ place = place_in_(&layout->leftovers, start, rest);
-        total = combined_(total, shrunk_(load_(place, ARGUMENTS)));
+        total = all_combined_(total, all_shrunk_(load_(place ARGUMENTS)));
     }
-    return total;
 #endif
+    return total;
 }
 #endif
-
-// Partial totals are an array of values, followed by one of extras. In each, a sum's shrunk totals
-// follow the others.
-#define PARTIALS(count) ((1 + COMPENSATED) * (count))
-#define EXTRAS_OFFSET(count) (PARTIALS(count) * max(sizeof(Value_), sizeof(Extra_)))
 
 // Stores a column's values, or its extras, or its results.
 #if ACROSS
@@ -179,205 +181,251 @@ INLINE COLUMN(Total) shrunk_share_(const Layout_ *layout, const Place_ start, In
 #define STORE(Type, target, column) ((global Type *)(target))[at] = column;
 #endif
 
-INLINE void store_(const COLUMN(Total) total, const COLUMN(Total) shrunk, const Start_ start,
-                   const Layout_ *layout, const Offset_ split, global uchar *target,
-                   const Scalar_ scalar)
+// The results go to the target. With an EPILOGUE, they go to that code instead, and the target is
+// its `state`. If other devices have a part in them, they wait at the start of `partials` until the
+// host has combined them and launches `finish`.
+#ifdef EPILOGUE
+INLINE void epilogue_(const Results_ total, global STATE *state) { EPILOGUE; }
+#define FINISHED_TERM(n) finished_(total.of[n], total.of[n], scalar),
+#define RESULTS const Results_ results = {TERMS(FINISHED_TERM)}
+#if IS_SHARED
+#define CONCLUDE(store) RESULTS; *(global Results_ *)partials = results;
+KERNEL void finish_(VIEW(target), global const Results_ *results)
+{
+    if (get_local_id(0) == 0)
+        epilogue_(*results, START(STATE, target));
+}
+#else
+#define CONCLUDE(store) RESULTS; epilogue_(results, START(STATE, target));
+#endif
+#define IS_SKIPPED is_skipped_(START(STATE, target))
+INLINE bool is_skipped_(global const STATE *state) { return SKIP_IF; }
+// All reads of the state come before the epilogue's writes.
+#define BEFORE_CONCLUSION barrier(CLK_GLOBAL_MEM_FENCE);
+#else
+#define CONCLUDE(store) store
+#define IS_SKIPPED false
+#define BEFORE_CONCLUSION
+#endif
+
+// Partial totals are an array of values, followed by one of extras. Each has a plane of `count` for
+// every term, and then one for a sum's shrunk totals.
+#define EXTRAS(count) \
+    (partials + (TERM_COUNT + RETRIES) * (count) * max(sizeof(Value_), sizeof(Extra_)))
+#define STORE_PLANE(total)                               \
+    STORE(Value_, partials, total.value)                 \
+    WITH_EXTRA(STORE(Extra_, EXTRAS(count), total.extra)) \
+    at += count;
+#define STORE_TERM(n) STORE_PLANE(total.of[n])
+
+INLINE void store_(const COLUMN(Totals) total, const COLUMN(Totals) shrunk, const Start_ start,
+                   const Layout_ *layout, const Offset_ split, VIEW(target),
+                   global uchar *partials, const SCALAR_ scalar)
 {
     Offset_ at = split * layout->results + start.place.result + layout->packs.origin.result;
     if (layout->splits == 1) {
-        STORE(Result_, target, COLUMN(finished)(total, shrunk, scalar))
+        CONCLUDE(STORE(Result_, START(uchar, target),
+                       COLUMN(finished)(total.of[0], shrunk.of[0], scalar)))
     } else {
-        STORE(Value_, target, total.value)
-        global uchar *const extras = target + EXTRAS_OFFSET(layout->splits * layout->results);
-        WITH_EXTRA(STORE(Extra_, extras, total.extra))
-#if COMPENSATED
-        at += layout->splits * layout->results;
-        STORE(Value_, target, shrunk.value)
-        STORE(Extra_, extras, shrunk.extra)
+        const Offset_ count = layout->splits * layout->results;
+        TERMS(STORE_TERM)
+#if RETRIES
+        STORE_PLANE(shrunk.of[0])
 #endif
     }
 }
 
-INLINE Total_ partial_(global const uchar *partials, const long count, const long at)
+#define PARTIAL_TERM(n)                                       \
+    total_(((global const Value_ *)partials)[at + n * count], \
+           EXTRA(((global const Extra_ *)EXTRAS(count))[at + n * count])),
+INLINE Totals_ partial_(global const uchar *partials, const long count, const long at)
 {
-    return total_(((global const Value_ *)partials)[at],
-                  EXTRA(((global const Extra_ *)(partials + EXTRAS_OFFSET(count)))[at]));
+    RETURN_TOTALS(Totals_, PARTIAL_TERM)
 }
 
 // Every `gap`th part of a result from `split` on, or of its shrunk total.
-INLINE Total_ parts_(global const uchar *partials, const long count, const int splits,
-                     const long at, int split, const int gap, const bool is_shrunk)
+INLINE Totals_ parts_(global const uchar *partials, const long count, const int splits,
+                      const long at, int split, const int gap, const bool is_shrunk)
 {
     const long first = at + is_shrunk * splits * count;
-    Total_ total = neutral_();
+    Totals_ total = neutral_();
     for (; split < splits; split += gap)
-        total = combined_(total, partial_(partials, splits * count, first + split * count));
+        total = all_combined_(total, partial_(partials, splits * count, first + split * count));
     return total;
 }
 
+#define SHARED_PARAMETERS VIEW(target), global uchar *partials, const SCALAR_ scalar
+#define SHARED_ARGUMENTS PASS_VIEW(target), partials, scalar
+#define STORE_RESULT START(Result_, target)[at] = finished_(total.of[0], shrunk.of[0], scalar);
+
 #if ON_CPU
 
-KERNEL void fold_(global uchar *target, const Scalar_ scalar, const Layout_ given, PARAMETERS)
+KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, const Layout_ given PARAMETERS)
 {
     // Rusticl warns of a struct argument that is read inside a branch.
     const Layout_ layout = given;
     const long blocks = (layout.columns + layout.width - 1) / layout.width;
     const long split = get_global_id(0) / blocks, first = get_global_id(0) % blocks * layout.width;
-    const int width = min(layout.width, layout.columns - first);
+    const int width = IS_WHOLE ? 1 : min(layout.width, layout.columns - first);
+    const bool is_skipped = IS_SKIPPED;
     const Index_ begin = layout.packs.count * split / layout.splits;
-    const Index_ end = layout.packs.count * (split + 1) / layout.splits;
-    Total_pack_ totals[MAX_WIDTH];
+    const Index_ end = is_skipped ? begin : layout.packs.count * (split + 1) / layout.splits;
+    Totals_pack_ totals[IS_WHOLE ? 1 : MAX_WIDTH];
     Index_ from = begin;
     do {
-        const Index_ to = min((long)end, (long)from + layout.band);
+        const Index_ to = IS_WHOLE ? end : min((long)end, (long)from + layout.band);
         // The packs of a batch come from distant parts, each with a hardware prefetch stream.
         const Index_ gap = (to - from) / BATCH;
         for (int slot = 0; slot < width; slot++) {
             const Start_ start = start_of_(&layout, first + slot);
-            Total_pack_ total = neutral_pack_();
+            Totals_pack_ total = neutral_pack_();
             if (from > begin)
                 total = totals[slot];
             for (Index_ at = from; at < from + gap; at++)
-                total = combined_pack_(total, batch_(&layout, start.place, at, gap, ARGUMENTS));
+                total = all_combined_pack_(total, batch_(&layout, start.place, at, gap ARGUMENTS));
+#if BATCH > 1
             for (Index_ at = from + gap * BATCH; at < to; at++)
-                total = combined_pack_(total, pack_(&layout, start.place, at, ARGUMENTS));
+                total = all_combined_pack_(total, pack_(&layout, start.place, at ARGUMENTS));
+#endif
             if (to < end) {
                 totals[slot] = total;
                 continue;
             }
-            const COLUMN(Total) column =
-                completed_(joined_(total), &layout, start.place, split, layout.leftovers.count,
-                           layout.splits, ARGUMENTS);
-            COLUMN(Total) shrunk = COLUMN(shrunk)(column);
-#if COMPENSATED
-            if (COLUMN(has_overflowed)(column))
+            const COLUMN(Totals) column =
+                completed_(joined_(total, false), &layout, start.place, split,
+                           is_skipped ? 0 : layout.leftovers.count, layout.splits ARGUMENTS);
+            COLUMN(Totals) shrunk = COLUMN(all_shrunk)(column);
+#if RETRIES
+            if (HAS_OVERFLOWED(column.of[0].value))
                 shrunk = shrunk_share_(&layout, start.place, begin, end, 1, 0, split,
-                                       layout.splits, ARGUMENTS);
+                                       layout.splits ARGUMENTS);
 #endif
-            store_(column, shrunk, start, &layout, split, target, scalar);
+            store_(column, shrunk, start, &layout, split, SHARED_ARGUMENTS);
         }
         from = to;
     } while (from < end);
 }
 
-KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const uchar *partials,
-                   const long count, const int splits, const int width)
+KERNEL void merge_(SHARED_PARAMETERS, const long count, const int splits, const int width)
 {
-    const long first = get_global_id(0) * width;
-    for (long at = first; at < min(count, first + width); at++) {
-        const Total_ total = parts_(partials, count, splits, at, 0, 1, false);
-        Total_ shrunk = shrunk_(total);
-#if COMPENSATED
-        if (has_overflowed_(total))
+    const long first = get_global_id(0) * width, end = IS_WHOLE ? 1 : min(count, first + width);
+    for (long at = IS_WHOLE ? 0 : first; at < end; at++) {
+        const Totals_ total = parts_(partials, count, splits, at, 0, 1, false);
+        Totals_ shrunk = all_shrunk_(total);
+#if RETRIES
+        if (HAS_OVERFLOWED(total.of[0].value))
             shrunk = parts_(partials, count, splits, at, 0, 1, true);
 #endif
-        results[at] = finished_(total, shrunk, scalar);
+        CONCLUDE(STORE_RESULT)
     }
 }
 
 #else
 
-// Gives member 0 of each team of `depth` work-items, `spacing` apart, the team's total.
-#define COMBINE_TEAM(Total, combined, spacing)                                   \
-    uint half_team = depth / 2;                                                  \
-    for (; half_team * (spacing) >= NEAR_; half_team /= 2) {                      \
-        if (member >= half_team && member < 2 * half_team)                       \
-            shared[item] = total;                                                \
-        barrier(CLK_LOCAL_MEM_FENCE);                                            \
-        if (member < half_team)                                                  \
-            total = combined(total, shared[item + half_team * (spacing)]);       \
-    }                                                                            \
-    COMBINE_NEAR(Total, combined, spacing)
-
-#ifdef WARP_
-#define NEAR_ WARP_
-#define COMBINE_NEAR(Total, combined, spacing)                 \
-    for (; half_team > 0; half_team /= 2) {                    \
-        Total later;                                           \
-        FROM_LATER(Total, later, total, half_team * (spacing)) \
-        if (member < half_team)                                \
-            total = combined(total, later);                    \
-    }
-#else
-#define NEAR_ 1
-#define COMBINE_NEAR(Total, combined, spacing)
-#endif
-
-// If a sum that the group stores has overflowed, sets each team's `shrunk` from the `share`s.
-#if COMPENSATED
+// If a sum that the group stores has overflowed, sets each `shrunk` from the work-items' `share`s.
+#if RETRIES
 #define DECLARE_OVERFLOW          \
-    local int overflow;           \
+    local int overflow[1];        \
     if (get_local_id(0) == 0)     \
-        overflow = 0;             \
+        *overflow = 0;            \
     barrier(CLK_LOCAL_MEM_FENCE);
-#define ON_OVERFLOW(is_overflow, Total, combined, spacing, share) \
-    if (member == 0 && (is_overflow))                             \
-        atomic_or(&overflow, 1);                                  \
-    barrier(CLK_LOCAL_MEM_FENCE);                                 \
-    if (overflow) {                                               \
-        Total total = share;                                      \
-        COMBINE_TEAM(Total, combined, spacing)                    \
-        shrunk = total;                                           \
+#define RETRY(Totals, combined, spacing, share)                                \
+    if (member == 0 && HAS_OVERFLOWED(total.of[0].value))                      \
+        atomic_or(overflow, 1);                                                \
+    barrier(CLK_LOCAL_MEM_FENCE);                                              \
+    if (*overflow) {                                                           \
+        shrunk = share;                                                        \
+        REDUCE_IN_GROUP(Totals, combined, shrunk, shared, member, depth, spacing) \
     }
 #else
-#define DECLARE_OVERFLOW
-#define ON_OVERFLOW(is_overflow, Total, combined, spacing, share)
+#define DECLARE_OVERFLOW local int overflow[1];
+#define RETRY(Totals, combined, spacing, share)
 #endif
 
-KERNEL void fold_(global uchar *target, const Scalar_ scalar, const Layout_ layout, PARAMETERS)
+INLINE void merge_parts_(SHARED_PARAMETERS, const long count, const int splits, const int width,
+                         const long group, local Totals_ *shared, local int *overflow)
 {
-    local COLUMN(Total) shared[GROUP_SIZE];
+    const uint item = get_local_id(0), depth = GROUP_SIZE / width, member = item / width;
+    const long at = group * width + item % width;
+    const int first = at < count ? member : splits;
+    Totals_ total = parts_(partials, count, splits, at, first, depth, false);
+    REDUCE_IN_GROUP(Totals_, all_combined_, total, shared, member, depth, width)
+    Totals_ shrunk = all_shrunk_(total);
+    RETRY(Totals_, all_combined_, width, parts_(partials, count, splits, at, first, depth, true))
+    BEFORE_CONCLUSION
+    if (at < count && member == 0) {
+        CONCLUDE(STORE_RESULT)
+    }
+}
+
+KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, const Layout_ layout PARAMETERS)
+{
+    local COLUMN(Totals) shared[GROUP_SIZE];
     DECLARE_OVERFLOW
     // Both are powers of two.
     const uint width = layout.width, depth = GROUP_SIZE >> (31 - clz(width));
-    const uint item = get_local_id(0), run = layout.side_by_side ? width : depth;
+    const bool side_by_side = !IS_WHOLE && layout.side_by_side;
+    const uint item = get_local_id(0), run = side_by_side ? width : depth;
     const uint near = item & (run - 1), far = item >> (31 - clz(run));
-    const uint member = layout.side_by_side ? far : near;
-    const uint splits = layout.splits, blocks = (layout.columns + width - 1) >> (31 - clz(width));
+    const uint member = side_by_side ? far : near, slot = side_by_side ? near : far;
+    const uint splits = layout.splits, spacing = side_by_side ? width : 1;
+    const uint blocks = IS_WHOLE ? 1 : (layout.columns + width - 1) >> (31 - clz(width));
     const uint group = get_group_id(0), split = splits > 1 ? group / blocks : 0;
-    const uint slot = layout.side_by_side ? near : far;
     const Index_ column = (Index_)(group - split * blocks) * width + slot;
-    const bool has_column = column < layout.columns;
+    const bool has_column = column < layout.columns, has_work = has_column && !IS_SKIPPED;
     const Start_ start = start_of_(&layout, has_column ? column : 0);
 
-    const Index_ count = has_column ? layout.packs.count : 0;
-    COLUMN(Total) total = COLUMN(neutral)();
+    const Index_ count = has_work ? layout.packs.count : 0;
+    COLUMN(Totals) total = COLUMN(neutral)();
     Index_ at = split * depth * BATCH + member;
 #pragma nounroll
     for (; at + (BATCH - 1) * depth < count; at += splits * depth * BATCH)
-        total = COLUMN(combined)(total,
-                                 joined_(batch_(&layout, start.place, at, depth, ARGUMENTS)));
+        total = COLUMN(all_combined)(
+            total, joined_(batch_(&layout, start.place, at, depth ARGUMENTS), true));
+#if BATCH > 1
 #pragma nounroll
     for (; at < count; at += depth)
-        total = COLUMN(combined)(total, joined_(pack_(&layout, start.place, at, ARGUMENTS)));
+        total =
+            COLUMN(all_combined)(total, joined_(pack_(&layout, start.place, at ARGUMENTS), true));
+#endif
     total = completed_(total, &layout, start.place, split * depth + member,
-                       has_column ? layout.leftovers.count : 0, splits * depth, ARGUMENTS);
-    COMBINE_TEAM(COLUMN(Total), COLUMN(combined), layout.side_by_side ? width : 1)
-    COLUMN(Total) shrunk = COLUMN(shrunk)(total);
-    ON_OVERFLOW(COLUMN(has_overflowed)(total), COLUMN(Total), COLUMN(combined),
-                layout.side_by_side ? width : 1,
-                shrunk_share_(&layout, start.place, split * depth * BATCH + member, count, depth,
-                              (splits - 1) * depth * BATCH, split * depth + member, splits * depth,
-                              ARGUMENTS))
+                       has_work ? layout.leftovers.count : 0, splits * depth ARGUMENTS);
+    REDUCE_IN_GROUP(COLUMN(Totals), COLUMN(all_combined), total, shared, member, depth, spacing)
+    COLUMN(Totals) shrunk = COLUMN(all_shrunk)(total);
+    RETRY(COLUMN(Totals), COLUMN(all_combined), spacing,
+          shrunk_share_(&layout, start.place, split * depth * BATCH + member, count, depth,
+                        (splits - 1) * depth * BATCH, split * depth + member, splits * depth
+                        ARGUMENTS))
+    BEFORE_CONCLUSION
     if (has_column && member == 0)
-        store_(total, shrunk, start, &layout, split, target, scalar);
+        store_(total, shrunk, start, &layout, split, SHARED_ARGUMENTS);
+
+#if MERGES_IN_LAST_GROUP
+    // There is one column, so work-item 0 has stored the group's part.
+    local int is_last;
+    if (splits == 1)
+        return;
+    if (item == 0) {
+        DEVICE_FENCE;
+        is_last = atomic_inc(ended) == splits - 1;
+        if (is_last) {
+            *ended = 0;
+            DEVICE_FENCE;
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (is_last)
+        merge_parts_(SHARED_ARGUMENTS, 1, splits, 1, 0, shared, overflow);
+#endif
 }
 
-KERNEL void merge_(global Result_ *results, const Scalar_ scalar, global const uchar *partials,
-                   const long count, const int splits, const int width)
+#if !MERGES_IN_LAST_GROUP
+KERNEL void merge_(SHARED_PARAMETERS, const long count, const int splits, const int width)
 {
-    local Total_ shared[GROUP_SIZE];
+    local Totals_ shared[GROUP_SIZE];
     DECLARE_OVERFLOW
-    const uint item = get_local_id(0), depth = GROUP_SIZE / width, member = item / width;
-    const long at = get_group_id(0) * width + item % width;
-    const int first = at < count ? member : splits;
-    Total_ total = parts_(partials, count, splits, at, first, depth, false);
-    COMBINE_TEAM(Total_, combined_, width)
-    Total_ shrunk = shrunk_(total);
-    ON_OVERFLOW(has_overflowed_(total), Total_, combined_, width,
-                parts_(partials, count, splits, at, first, depth, true))
-    if (at < count && member == 0)
-        results[at] = finished_(total, shrunk, scalar);
+    merge_parts_(SHARED_ARGUMENTS, count, splits, width, get_group_id(0), shared, overflow);
 }
+#endif
 
 #endif

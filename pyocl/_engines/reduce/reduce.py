@@ -1,124 +1,194 @@
-"""The engine for reductions over any axes, the built-in ones and users' alike."""
+"""The engine for all reductions: arrays', users', and the inner products of blas and solvers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyocl._engines.base.arithmetic import working_dtype
+from pyocl._engines.base.codegen import Graph, graph_of, scalar_packer
+from pyocl._engines.base.expression import Expression, Node
+from pyocl._engines.base.kernel_spec import Kernels, KernelSpec
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
-from pyocl._engines.elementwise.formula import Deferred, Formula
-from pyocl._engines.elementwise.traversal import GPU_PACK_BYTES, Role, scalar_packer
-from pyocl._engines.reduce.layout import Layout, Operand, is_huge, lay_out
-from pyocl._engines.reduce.operations import Fold, Method
-from pyocl._engines.reduce.source import fold_source, uses_index
-from pyocl._runtime.traits import Traits
+from pyocl._engines.reduce.layout import Demands, Layout, Operand, is_huge, lay_out
+from pyocl._engines.reduce.operations import Method, Reducer
+from pyocl._engines.reduce.source import Definition, Epilogue, generate, merges_in_last_group
+from pyocl._runtime.stream import Stream
 
 # A pack's total fills two AVX-512 registers at most, and a GPU group's fit in 16 KiB.
 CPU_TOTAL_BYTES = 256
 GPU_TOTAL_BYTES = 64
 
+REDUCE = KernelSpec(
+    __file__,
+    "reduce.cl",
+    constants=("definition", "variant", "is_shared"),
+    generate=generate,
+    main="reduce_",
+)
+
+AllReduce = Callable[[View, str], None]
+"""Replaces results by their combination over several devices, given the `Reducer.ufunc`."""
+
 
 class _Plan(NamedTuple):
     layout: Layout
-    key: object
-    """Stands for the program, and is quick to hash."""
-    source: Callable[[], str]
-    partial_bytes: int
-    """What each part of each result takes between the two kernels."""
+    kernels: Kernels
+    scratch_bytes: int
+    """For the partial totals. It is 0 if one work-group makes each result."""
+    merges_in_last_group: bool
 
 
-def folded(
-    fold: Fold,
-    elements: Deferred,
+def reduced(
+    reducer: Reducer,
+    elements: Expression,
     axes: Shape,
     *,
     keepdims: bool = False,
     scalar: complex = 1.0,
-    centre: View | None = None,
 ) -> View:
-    """Enqueue a reduction over the ascending ``axes``, and return its new result.
-
-    ``centre``, if the fold has one, broadcasts to the elements' shape.
-    """
-    formula, operands, shape, stream = elements
+    """Enqueue a reduction over the ascending ``axes``, and return its new result."""
+    node, operands, shape, stream = elements
     if keepdims:
         result_shape = tuple([1 if at in axes else n for at, n in enumerate(shape)])
     else:
         result_shape = tuple([n for at, n in enumerate(shape) if at not in axes])
-    result = View.empty(stream, working_dtype(fold.result), result_shape)
+    result = View.empty(stream, working_dtype(reducer.result), result_shape)
     if result.size:
-        values: list[Any] = []
-        views: list[View] = []
-        for parameter, operand in zip(formula.parameters, operands, strict=True):
-            if parameter.role is Role.READ:
-                views.append(operand)
-                values += (operand.block.address, operand.offset)
-            else:
-                values.append(scalar_packer(parameter.dtype)(operand))
-        if centre is not None:
-            views.append(centre.broadcast(shape))
-            values += (centre.block.address, centre.offset)
-        arrays = tuple([(v.strides, v.dtype.itemsize, v.offset % GPU_PACK_BYTES) for v in views])
-        if fold.has_initial:
-            scalar = scalar_packer(fold.value)(scalar)
-        _launch(_plan(fold, formula, shape, axes, arrays, stream.traits), result, scalar, values)
-    return result if result.dtype == fold.result else copied(result, fold.result)
+        definition = Definition(reducer, (node,))
+        graph = graph_of(node)
+        views = [operands[at] for at in graph.arrays]
+        plan = _plan(stream, definition, shape, axes, views)
+        if reducer.has_initial:
+            scalar = scalar_packer(reducer.value)(scalar)
+        partials = stream.allocate(plan.scratch_bytes) if plan.scratch_bytes else None
+        values = (*views, *graph.values(operands))
+        _launch(plan, stream, result.size, (result, partials, scalar), values)
+    return result if result.dtype == reducer.result else copied(result, reducer.result)
 
 
-def _launch(plan: _Plan, result: View, scalar: complex, values: Sequence[Any]) -> None:
-    stream, (_, packed, groups, splits, width) = result.stream, plan.layout
-    kernels, size = stream.kernels(plan.key, plan.source), stream.traits.group_size
-    target = result.block.address
-    if splits == 1:
-        kernels["fold_"](groups * size, size, target, scalar, packed, *values)
-        return
-    scratch = stream.allocate(splits * result.size * plan.partial_bytes)
-    partials = scratch.address
-    kernels["fold_"](groups * size, size, partials, scalar, packed, *values)
-    mergers = -(-result.size // width) * size
-    kernels["merge_"](mergers, size, target, scalar, partials, result.size, splits, width)
+class Reduction:
+    """One pass over whole arrays that reduces several terms, and may update arrays as well.
+
+    Its results stay on the device, where the statements ``finish`` use them: see `Epilogue`.
+    ``updates`` has the new values by the position of their views, which overlap no others.
+    ``role`` tells the pass from others in a profile.
+    """
+
+    def __init__(
+        self,
+        reducer: Reducer,
+        terms: Mapping[str, Node],
+        updates: Mapping[int, Node],
+        *,
+        finish: str,
+        state_type: str,
+        skip_if: str = "0",
+        role: str = "",
+    ) -> None:
+        epilogue = Epilogue((*terms,), finish, state_type, skip_if)
+        self._definition = Definition(reducer, (*terms.values(),), (*updates.items(),), epilogue)
+        self._graph, self._arrays = self._definition.graph(), self._definition.arrays()
+        self._role = role
+
+    def bind(self, *operands: Any, all_reduce: AllReduce | None = None) -> Callable[[], None]:
+        """Return a function that enqueues the work without allocating, for one thread at a time.
+
+        With ``all_reduce``, each of several devices has a part of the arrays.
+        """
+        views: list[View] = [operands[at] for at in self._arrays]
+        stream, shape, state = views[0].stream, views[0].shape, operands[-1]
+        axes, (reducer, terms, *_) = tuple(range(len(shape))), self._definition
+        plan = _plan(stream, self._definition, shape, axes, views, bool(all_reduce), self._role)
+        partials = stream.allocate(max(plan.scratch_bytes, len(terms) * reducer.result.itemsize))
+        values = (*views, *self._graph.values(operands))
+        enqueue = partial(_launch, plan, stream, 1, (state, partials, 1.0), values)
+        if all_reduce is None:
+            return enqueue
+        results = View(stream, partials, reducer.result, (len(terms),))
+
+        def enqueue_shared() -> None:
+            enqueue()
+            all_reduce(results, reducer.ufunc)
+            plan.kernels["finish_"](state, results, groups=1)
+
+        return enqueue_shared
 
 
-@lru_cache(maxsize=1024)
+def _launch(
+    plan: _Plan, stream: Stream, results: int, common: Sequence[Any], values: Sequence[Any]
+) -> None:
+    (_, packed, groups, splits, width), kernels, _, merges_itself = plan
+    counter = stream.counter() if merges_itself else None
+    kernels["reduce_"](*common, counter, packed, *values, groups=groups)
+    if splits > 1 and not merges_itself:
+        kernels["merge_"](*common, results, splits, width, groups=-(-results // width))
+
+
 def _plan(
-    fold: Fold,
-    formula: Formula,
+    stream: Stream,
+    definition: Definition,
     shape: Shape,
     axes: Shape,
-    arrays: tuple[tuple[Shape, int, int], ...],
-    traits: Traits,
+    views: Sequence[View],
+    is_shared: bool = False,
+    role: str = "",
 ) -> _Plan:
-    every = range(len(shape))
+    arrays = tuple([(v.strides, v.dtype.itemsize, v.offset % GPU_PACK_BYTES) for v in views])
+    key = (definition, shape, axes, arrays, is_shared)
+    plan: _Plan | None = stream.plans.get(key)
+    if plan is not None:
+        return plan
+
+    reducer, graph, traits = definition.reducer, definition.graph(), stream.traits
+    kept = [at for at in range(len(shape)) if at not in axes]
     operands = [Operand(*array) for array in arrays]
-    if uses_index(formula):
-        operands.append(_counter(shape, every))
-    if fold.method is Method.POSITIONED:
+    if graph.uses_index:
+        operands.append(_counter(shape, range(len(shape))))
+    if reducer.method is Method.POSITIONED:
         operands.append(_counter(shape, axes))
-    operands.append(_counter(shape, [at for at in every if at not in axes]))
+    operands.append(_counter(shape, kept))
 
     # An upper bound, whatever padding the device's compiler adds.
-    total_bytes = fold.value.itemsize
-    if fold.method is not Method.PLAIN:
-        integer_bytes = 8 if fold.method is Method.SCALED or is_huge(shape, operands) else 4
+    total_bytes = reducer.value.itemsize
+    if reducer.method is not Method.PLAIN:
+        integer_bytes = 8 if reducer.method is Method.SCALED or is_huge(shape, operands) else 4
         total_bytes = 2 * max(total_bytes, integer_bytes)
-    max_lanes = (CPU_TOTAL_BYTES if traits.is_cpu else GPU_TOTAL_BYTES) // total_bytes
-    dtypes = (fold.source, formula.dtype, *(parameter.dtype for parameter in formula.parameters))
+    demands = _demands(definition, graph, total_bytes, traits.is_cpu)
+
+    def fit(group_size: int) -> tuple[Layout, Kernels]:
+        layout = lay_out(shape, axes, operands, demands, replace(traits, group_size=group_size))
+        constants = {"definition": definition, "variant": layout.variant, "is_shared": is_shared}
+        return layout, REDUCE.on(stream, name="reduce", role=role, **constants)
+
+    layout, kernels = fit(traits.group_size)
+    if kernels.group_size != traits.group_size:
+        layout, kernels = fit(kernels.group_size)
+    planes = len(definition.terms) + definition.retries
+    parts = layout.splits * math.prod(shape[at] for at in kept) if layout.splits > 1 else 0
+    merges_itself = merges_in_last_group(layout.variant, traits)
+    return stream.plans.add(
+        key, _Plan(layout, kernels, parts * planes * total_bytes, merges_itself)
+    )
+
+
+def _demands(definition: Definition, graph: Graph, total_bytes: int, is_cpu: bool) -> Demands:
+    reducer, is_pass = definition.reducer, definition.epilogue is not None
+    max_lanes = (CPU_TOTAL_BYTES if is_cpu else GPU_TOTAL_BYTES) // total_bytes
+    dtypes = (reducer.source, *graph.arrays.values(), *(each.dtype for each in graph.outputs))
     # OpenCL's longest vector has 16 parts.
     max_lanes = min(max_lanes, 8 if any(dtype.kind == "c" for dtype in dtypes) else 16)
-
-    if fold.method is Method.POSITIONED and traits.is_cpu:
+    if reducer.method is Method.POSITIONED and is_cpu:
         # Compilers handle masks poorly when they span several AVX2 registers.
-        max_lanes = min(max_lanes, 32 // max(4, fold.value.itemsize))
-
-    layout = lay_out(shape, axes, operands, max_lanes if fold.is_vector else 1, traits)
-    key = repr((fold, formula, layout.variant))
-    partial_bytes = total_bytes * (2 if fold.method is Method.COMPENSATED else 1)
-    return _Plan(
-        layout, key, lambda: fold_source(formula, fold, layout.variant, traits), partial_bytes
-    )
+        max_lanes = min(max_lanes, 32 // max(4, reducer.value.itemsize))
+    rounds = reducer.method in (Method.COMPENSATED, Method.SCALED) and not is_pass
+    itemsize = definition.terms[0].dtype.itemsize if rounds else 0
+    return Demands(max_lanes if reducer.is_vector else 1, itemsize, is_pass)
 
 
 def _counter(shape: Shape, axes: Sequence[int]) -> Operand:

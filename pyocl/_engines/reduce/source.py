@@ -1,122 +1,147 @@
-"""The source of a reduction's kernels."""
+"""Writes what ``reduce.cl`` needs: macros, types, and the functions that load elements."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import cast, real_part, value_type, working_dtype, zero_or_one
+from pyocl._engines.base.arithmetic import real_part, value_type, working_dtype
+from pyocl._engines.base.codegen import Graph, graph_of, stored_type
+from pyocl._engines.base.expression import Leaf, Node, converted
+from pyocl._engines.base.kernel_spec import defines
 from pyocl._engines.base.scaling import scaling_source
-from pyocl._engines.base.source import read_beside, specialise
-from pyocl._engines.base.warp import warp_source
-from pyocl._engines.elementwise.formula import Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, Variant
-from pyocl._engines.reduce.operations import Fold, Method
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
+from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, Access, Variant
+from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._runtime.traits import Traits
 
-_INLINE = "static inline __attribute__((always_inline))"
+_INT64 = canonical("int64")
 
 
-def uses_index(formula: Formula) -> bool:
-    """Whether the formula may read its element's position."""
-    return re.search(r"\bindex\b", f"{formula.statements} {formula.value}") is not None
+class Epilogue(NamedTuple):
+    """C statements that run once with the results, in place of storing them."""
+
+    names: tuple[str, ...]
+    """The fields of ``total``: one for each term."""
+    statements: str
+    """They see ``total``, and ``state``, which points to the last operand."""
+    state_type: str
+    skip_if: str = "0"
+    """If this is true of ``state``, no element is visited. The statements still run."""
 
 
-def uses_centre(fold: Fold) -> bool:
-    """Whether the fold takes an array of its own after the formula's operands."""
-    return "centre" in fold.lift
+class Definition(NamedTuple):
+    """What a reduction's kernel computes."""
+
+    reducer: Reducer
+    terms: tuple[Node, ...]
+    """Each is reduced to a result of its own. Several need an epilogue, and so do updates."""
+    updates: tuple[tuple[int, Node], ...] = ()
+    """The values to store in the same pass, each with the position of its view."""
+    epilogue: Epilogue | None = None
+
+    def graph(self, *, converts: bool = False) -> Graph:
+        terms = (converted(x, self.reducer.source) if converts else x for x in self.terms)
+        return graph_of(*terms, *(value for _, value in self.updates))
+
+    def arrays(self) -> dict[int, DType]:
+        """Return the dtype of each view that is read or written, by position."""
+        return self.graph().arrays | {at: value.dtype for at, value in self.updates}
+
+    @property
+    def retries(self) -> bool:
+        """Whether a sum that overflows is repeated. Code with an epilogue scales its own terms."""
+        return self.reducer.method is Method.COMPENSATED and self.epilogue is None
 
 
-def fold_source(formula: Formula, fold: Fold, variant: Variant, traits: Traits) -> str:
-    """Return the program with the kernels ``fold_`` and ``merge_``."""
-    lanes = variant.lanes
+def generate(traits: Traits, definition: Definition, variant: Variant, is_shared: bool) -> str:
+    """Return the text that goes before ``reduce.cl``."""
+    reducer, terms, _, epilogue = definition
+    lanes, method, graph = variant.lanes, reducer.method, definition.graph()
+    takes_packs = lanes > 1 and (graph.is_vector or _is_array(graph))
+    if not (takes_packs and _pack_cast("x", terms[0].dtype, reducer.source, lanes)):
+        graph = definition.graph(converts=True)
     position = canonical("int64" if variant.is_huge else "int32")
-    parameters = list(formula.parameters)
-    if uses_centre(fold):
-        parameters.append(Parameter(Role.READ, "centre", fold.source))
-    arrays = [f"x{at}" for at, each in enumerate(parameters) if each.role is Role.READ]
-    counters = ["index"] * uses_index(formula) + ["position"] * (fold.method is Method.POSITIONED)
+    arrays = [f"x{at}" for at in definition.arrays()]
+    counters = ["index"] * graph.uses_index + ["position"] * (method is Method.POSITIONED)
     operands = [*arrays, *counters, "result"]
 
-    declared, passed = [], []
-    for at, parameter in enumerate(parameters):
-        if parameter.role is Role.READ:
-            declared.append(f"global const uchar *x{at}_base, const long x{at}_offset")
-            passed.append(f"x{at}_base, x{at}_offset")
-        else:
-            declared.append(f"const {value_type(parameter.dtype)} x{at}")
-            passed.append(f"x{at}")
-
-    extras = {Method.POSITIONED: position, Method.SCALED: canonical("int64")}
-    extra = extras.get(fold.method, fold.value)
-    stored = {"Value": fold.value, "Extra": extra, "Result": fold.result}
-    types = {"Source": fold.source, "Position": position, **stored}
-    defines = {
-        "INLINE": _INLINE,
-        "ON_CPU": int(traits.is_cpu),
+    extra = {Method.POSITIONED: position, Method.SCALED: _INT64}.get(method, reducer.value)
+    stored = {"Value": reducer.value, "Extra": extra, "Result": reducer.result}
+    types = {"Source": reducer.source, "Position": position, **stored}
+    scalar = real_part(reducer.value) if reducer.value.kind in "fc" else canonical("float32")
+    macros = {
         "UNROLL_ON_GPU": "" if traits.is_cpu else '_Pragma("unroll")',
         "UNROLL_ONLY_ON_GPU": '_Pragma("nounroll")' if traits.is_cpu else '_Pragma("unroll")',
-        "GROUP_SIZE": traits.group_size,
+        "DEVICE_FENCE": traits.device_fence,
+        "MERGES_IN_LAST_GROUP": merges_in_last_group(variant, traits),
         "MAX_WIDTH": CPU_MAX_WIDTH,
         "LANES": lanes,
-        "ACROSS": int(variant.across),
+        "BATCH": variant.batch,
+        "ACROSS": variant.across,
+        "IS_WHOLE": variant.is_whole,
+        "IN_ORDER": variant.in_order,
         "KEPT_RANK": variant.kept_rank,
         "REDUCED_RANK": variant.reduced_rank,
         "KEPT_AXES(X)": _each(range(variant.kept_rank)),
         "REDUCED_AXES(X)": _each(range(variant.reduced_rank)),
         "OPERANDS(X)": _each(operands),
-        "PARAMETERS": ", ".join(declared),
-        "ARGUMENTS": ", ".join(passed),
-        "STORE_LANES": f"vstore{lanes * _parts(fold.value)}",
-        "IN_ORDER": int(variant.in_order),
-        "FIRST_LANE(pack)": _split("pack", fold.value, lanes)[0],
-        **_rotations(fold.value, lanes),
-        "COMPENSATED": int(fold.method is Method.COMPENSATED),
-        "HAS_INITIAL": int(fold.has_initial),
-        "SCALED": int(fold.method is Method.SCALED),
-        "POSITIONED": int(fold.method is Method.POSITIONED),
-        "WITH_EXTRA(code)": "" if fold.method is Method.PLAIN else "code",
-        "EXTRA(value)": "0" if fold.method is Method.PLAIN else "value",
+        "TERMS(X)": _each(range(len(terms))),
+        "TERM_COUNT": len(terms),
+        "PARAMETERS": "".join(f", VIEW({name})" for name in arrays) + graph.parameters,
+        "ARGUMENTS": "".join(f", PASS_VIEW({name})" for name in arrays) + graph.arguments,
+        "STORE_LANES": f"vstore{lanes * _parts(reducer.value)}",
+        "FIRST_LANE(pack)": _split("pack", reducer.value, lanes)[0],
+        **_rotations(reducer.value, lanes),
+        **{each.name: method is each for each in Method if each is not Method.PLAIN},
+        "RETRIES": definition.retries,
+        "HAS_INITIAL": reducer.has_initial,
+        "SCALAR_": reducer.value if reducer.has_initial else scalar,
+        "WITH_EXTRA(code)": "" if method is Method.PLAIN else "code",
+        "EXTRA(value)": "0" if method is Method.PLAIN else "value",
         "NO_POSITION": "LONG_MAX" if variant.is_huge else "INT_MAX",
-        "NEUTRAL": fold.neutral,
-        "LIFT": fold.lift,
-        "COMBINE(a, b)": f"({fold.combine})",
-        "TIES": fold.ties,
-        "FINISH": fold.finish,
+        "NEUTRAL": reducer.neutral,
+        "LIFT": reducer.lift,
+        "COMBINE(a, b)": f"({reducer.combine})",
+        "TIES": reducer.ties,
+        "FINISH": reducer.finish,
     }
-    scalar = real_part(fold.value) if fold.value.kind in "fc" else canonical("float32")
-    scalar = fold.value if fold.has_initial else scalar
     declarations = [
         *(f"typedef {_pack(dtype, 1)} {name}_;" for name, dtype in types.items()),
         *(f"typedef {_pack(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),
         *(f"typedef {value_type(real_part(d))} {name}_part_;" for name, d in stored.items()),
-        f"typedef {c_name(scalar)} Scalar_;",
         f"typedef {'ulong' if variant.is_huge else 'uint'} Index_;",
         f"typedef {'long' if variant.is_huge or traits.is_cpu else 'int'} Offset_;",
         f"typedef struct {{ Offset_ {', '.join(operands)}; }} Place_;",
     ]
-    # Users' text comes first and in functions of its own, where none of our macros reach it.
-    return specialise(
-        {},
-        formula.preamble,
-        _element_function("element_", formula, 1),
-        _element_function("element_pack_", formula, lanes) if _is_vector(formula) else "",
-        specialise(
-            defines,
-            warp_source(traits),
+    if epilogue:
+        macros |= {"EPILOGUE": epilogue.statements, "STATE": epilogue.state_type}
+        macros |= {"SKIP_IF": epilogue.skip_if, "IS_SHARED": is_shared}
+        declarations.append(f"typedef struct {{ Result_ {', '.join(epilogue.names)}; }} Results_;")
+    # Users' text comes first and in functions of its own, where none of these macros reach it.
+    return "\n".join(
+        [
+            graph.helpers + graph.function("element_"),
+            graph.function("element_pack_", lanes) if graph.is_vector and lanes > 1 else "",
+            "#pragma OPENCL FP_CONTRACT OFF",
+            '#include "compensated.cl"',
+            '#include "warp.cl"' * traits.has_warps,
+            defines(macros),
             *declarations,
-            _total_functions("_", fold, position, 1),
-            _total_functions("_pack_", fold, position, lanes),
-            _loader("_", formula, fold, parameters, variant._replace(lanes=1), traits),
-            _loader("_pack_", formula, fold, parameters, variant, traits),
-            read_beside(__file__, "reduce.cl"),
-        ),
+            _accumulator("_", reducer, position, 1),
+            _accumulator("_pack_", reducer, position, lanes),
+            _loader("_", definition, graph, variant._replace(lanes=1), traits),
+            _loader("_pack_", definition, graph, variant, traits),
+        ]
     )
 
 
-def _each(items: Sequence[object]) -> str:
+def merges_in_last_group(variant: Variant, traits: Traits) -> bool:
+    return variant.is_whole and bool(traits.device_fence) and not traits.is_cpu
+
+
+def _each(items: Iterable[object]) -> str:
     return " ".join(f"X({item})" for item in items)
 
 
@@ -147,125 +172,112 @@ def _rotations(dtype: DType, lanes: int) -> dict[str, str]:
         f"SWAP_{shift}(pack)": ", ".join(each[lane ^ shift] for lane in range(lanes))
         for shift in shifts
     }
-    return {**macros, "ROTATIONS(X)": _each([f"SWAP_{shift}" for shift in shifts])}
+    return {**macros, "ROTATIONS(X)": _each(f"SWAP_{shift}" for shift in shifts)}
 
 
-def _is_plain(formula: Formula) -> bool:
-    first, *others = formula.parameters
-    return not others and not formula.statements and formula[1:3] == (first.name, first.dtype)
+def _is_array(graph: Graph) -> bool:
+    """Whether the only output is an array's own element."""
+    first, *others = graph.outputs
+    return not others and isinstance(first.operation, Leaf) and bool(graph.arrays)
 
 
-def _is_vector(formula: Formula) -> bool:
-    return formula.is_vector or _is_plain(formula)
-
-
-def _element_function(name: str, formula: Formula, lanes: int) -> str:
-    parameters = ", ".join(f"{_pack(each.dtype, lanes)} {each.name}" for each in formula.parameters)
-    return (
-        f"{_INLINE} {_pack(formula.dtype, lanes)} {name}({parameters}, const long index)\n"
-        f"{{\n{formula.statements}\nreturn\n{formula.value}\n;\n}}"
+def _accumulator(suffix: str, reducer: Reducer, position: DType, lanes: int) -> str:
+    mask = canonical(f"i{real_part(reducer.value).itemsize}")
+    targets = {"VALUE": reducer.value, "RESULT": reducer.result, "POSITION": position}
+    targets |= {"EXPONENT": _INT64, "MASK": mask}
+    macros = {f"TO_{name}": f"convert_{_pack(dtype, lanes)}" for name, dtype in targets.items()}
+    is_scaled = reducer.method is Method.SCALED
+    return "\n".join(
+        [
+            defines({"SIZED(name)": f"name##{suffix}", **macros}),
+            scaling_source(reducer.value, lanes, suffix) if is_scaled else "",
+            '#include "accumulator.cl"',
+            *(f"#undef {name}" for name in ("SIZED", *macros)),
+        ]
     )
-
-
-def _total_functions(suffix: str, fold: Fold, position: DType, lanes: int) -> str:
-    mask = canonical(f"i{real_part(fold.value).itemsize}")
-    macros = {
-        "SIZED(name)": f"name##{suffix}",
-        "TO_VALUE": f"convert_{_pack(fold.value, lanes)}",
-        "TO_POSITION": f"convert_{_pack(position, lanes)}",
-        "TO_RESULT": f"convert_{_pack(fold.result, lanes)}",
-        "TO_EXPONENT": f"convert_{_pack(canonical('int64'), lanes)}",
-        "TO_MASK": f"convert_{_pack(mask, lanes)}",
-    }
-    undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
-    scaling = scaling_source(fold.value, lanes, suffix) if fold.method is Method.SCALED else ""
-    return specialise(macros, scaling, read_beside(__file__, "accumulator.cl"), *undefines)
-
-
-def _load(
-    name: str, dtype: DType, lanes: int, step: int | None, traits: Traits, is_streamed: bool
-) -> str:
-    """Return the expression for a pack of the array ``name``."""
-    address = f"{name}_base + ({name}_offset + place.{name})"
-    if is_streamed and step == 1 and dtype.char != "e" and lanes * dtype.itemsize == 16:
-        return f"as_{_pack(dtype, lanes)}(streamed_({address}))"
-    if dtype.char != "e" and (lanes == 1 or (step == 1 and not traits.is_cpu)):
-        return f"*(global const {_pack(dtype, lanes)} *)({address})"
-    if step == 1 and lanes > 1:
-        load = "vload_half" if dtype.char == "e" else "vload"
-        pointer = f"(global const {c_name(real_part(dtype))} *)({address})"
-        return f"{load}{lanes * _parts(dtype)}(0, {pointer})"
-    element = "vload_half(0, {})" if dtype.char == "e" else "*{}"
-    stride = "0" if step == 0 else f"lane.{name}"
-    pointers = (
-        f"(global const {c_name(dtype)} *)({address} + {n} * {stride})" for n in range(lanes)
-    )
-    return f"({_pack(dtype, lanes)})({', '.join(map(element.format, pointers))})"
 
 
 def _pack_cast(pack: str, source: DType, target: DType, lanes: int) -> str | None:
-    """Convert a whole pack as `cast` does its elements, if OpenCL can."""
-    if lanes == 1 or source == target:
-        return cast(pack, source, target)
+    """Convert a whole pack as ``astype`` does its elements, if OpenCL can."""
+    if source == target:
+        return pack
+    width = lanes if lanes > 1 else ""
     if target.kind == "b" and source.kind != "c":
-        return f"as_uchar{lanes}(convert_char{lanes}({pack} != ({value_type(source)})0)) & (uchar)1"
+        return f"as_uchar{width}(convert_char{width}({pack} != ({value_type(source)})0)) & (uchar)1"
     is_truncated = source.kind == "f" and target.kind in "iu"
     if is_truncated or _parts(source) != _parts(target) or target != working_dtype(target):
         return None
     return f"convert_{_pack(target, lanes)}({pack})"
 
 
+def _transfer(at: int, dtype: DType, lanes: int, access: Access, value: str = "") -> str:
+    """Return the expression that loads an array's pack, or stores ``value`` there."""
+    address, pack = f"START(uchar, x{at}) + place.x{at}", _pack(dtype, lanes)
+    if lanes == 1 or access is Access.ALIGNED:
+        return f"*(global {pack} *)({address})" + (value and f" = {value}")
+    if access is Access.CONTIGUOUS:
+        call = f"vstore{{}}({value}, " if value else "vload{}("
+        pointer = f"(global {c_name(real_part(dtype))} *)({address})"
+        return f"{call.format(lanes * _parts(dtype))}0, {pointer})"
+    stride = "0" if access is Access.REPEATED else f"lane.x{at}"
+    places = [f"*(global {c_name(dtype)} *)({address} + {n} * {stride})" for n in range(lanes)]
+    if value:
+        return ", ".join(map("{} = {}".format, places, _split(value, dtype, lanes)))
+    return f"({pack})({', '.join(places)})"
+
+
 def _loader(
-    suffix: str,
-    formula: Formula,
-    fold: Fold,
-    parameters: Sequence[Parameter],
-    variant: Variant,
-    traits: Traits,
+    suffix: str, definition: Definition, graph: Graph, variant: Variant, traits: Traits
 ) -> str:
-    """Return the function that makes a total of the element, or the pack, at a place."""
-    lanes, steps = variant.lanes, iter(variant.lane_steps)
-    # Of several arrays, one may be broadcast, and so be read again.
-    is_streamed = traits.has_warps and len(variant.lane_steps) == 1
+    """Return the function that computes the element, or the pack, at a place, and its totals."""
+    lanes, reducer = variant.lanes, definition.reducer
+    accesses = dict(zip(definition.arrays(), variant.accesses, strict=True))
+    stored = {at: canonical("uint16") if t.char == "e" else t for at, t in graph.arrays.items()}
     lines = ["const Place_ lane = {0};"] if suffix == "_" else []
-    for at, (role, _, dtype, _) in enumerate(parameters):
-        if role is Role.READ:
-            load = _load(f"x{at}", dtype, lanes, next(steps), traits, is_streamed)
-            if dtype.kind == "b":
-                load = zero_or_one(load, _pack(dtype, lanes))
-            lines.append(f"const {_pack(dtype, lanes)} x{at} = {load};")
+    for at, dtype in stored.items():
+        load = _transfer(at, dtype, lanes, accesses[at])
+        # Of several arrays, one may be broadcast, and so be read again.
+        is_once = len(accesses) == 1 and not definition.updates and accesses[at] is Access.ALIGNED
+        if traits.has_warps and is_once and lanes * dtype.itemsize == GPU_PACK_BYTES:
+            load = f"as_{_pack(dtype, lanes)}(streamed_(START(uchar, x{at}) + place.x{at}))"
+        lines.append(f"const {_pack(dtype, lanes)} x{at} = {load};")
 
-    names = [f"x{at}" for at in range(len(formula.parameters))]
-    index = "place.index" if uses_index(formula) else "0"
-    converted = _pack_cast("element", formula.dtype, fold.source, lanes)
-    if lanes == 1 or (_is_vector(formula) and converted):
-        call = f"element{suffix if lanes > 1 else '_'}({', '.join(names)}, {index})"
-        lines.append(f"const {_pack(formula.dtype, lanes)} element = {call};")
-        lines.append(f"const Source{suffix} x = {converted};")
+    def call(function: str, index: str, form: str) -> str:
+        first, *others = (form.format(f"out{n}") for n in range(len(graph.outputs)))
+        inputs = "".join(", " + form.format(f"x{at}") for at in stored) + graph.arguments
+        return f"{first} = {function}({index}{inputs}{''.join(f', &{x}' for x in others)});"
+
+    outputs = {f"out{n}": output.dtype for n, output in enumerate(graph.outputs)}
+    lines += (f"{_pack(dtype, lanes)} {name};" for name, dtype in outputs.items())
+    index = "place.index" if graph.uses_index else "0"
+    if lanes == 1 or graph.is_vector:
+        lines.append(call("element_pack_" if lanes > 1 else "element_", index, "{}"))
+    elif _is_array(graph):
+        [(at, dtype)] = graph.arrays.items()
+        halves = f"vload_half{lanes}(0, (const half *)&x{at})"
+        lines.append(f"out0 = {halves if dtype.char == 'e' else f'x{at}'};")
     else:
-        for at, (role, _, dtype, _) in enumerate(formula.parameters):
-            if role is Role.READ:
-                each = ", ".join(_split(f"x{at}", dtype, lanes))
-                lines.append(f"const {value_type(dtype)} x{at}_lanes[LANES] = {{{each}}};")
-                names[at] += "_lanes[n]"
-        index += " + n * lane.index" * uses_index(formula)
-        joined = ", ".join(f"lanes[{n}]" for n in range(lanes))
-        lines += (
-            "Source_ lanes[LANES];",
-            "UNROLL_ON_GPU",
-            "for (int n = 0; n < LANES; n++) {",
-            f"const {value_type(formula.dtype)} element = element_({', '.join(names)}, {index});",
-            f"lanes[n] = {cast('element', formula.dtype, fold.source)};",
-            "}",
-            f"const Source_pack_ x = (Source_pack_)({joined});",
+        for at, dtype in stored.items():
+            each = ", ".join(_split(f"x{at}", dtype, lanes))
+            lines.append(f"const {stored_type(dtype)} x{at}_lanes[] = {{{each}}};")
+        lines += (f"{value_type(dtype)} {name}_lanes[LANES];" for name, dtype in outputs.items())
+        lines.append("UNROLL_ON_GPU\nfor (int n = 0; n < LANES; n++)")
+        lines.append(
+            call("element_", index + " + n * lane.index" * graph.uses_index, "{}_lanes[n]")
         )
+        for name, dtype in outputs.items():
+            each = ", ".join(f"{name}_lanes[{n}]" for n in range(lanes))
+            lines.append(f"{name} = ({_pack(dtype, lanes)})({each});")
 
-    position = "0"
-    if fold.method is Method.POSITIONED:
+    count, position = len(definition.terms), "0"
+    for n, (at, value) in enumerate(definition.updates, count):
+        lines.append(_transfer(at, value.dtype, lanes, accesses[at], f"out{n}") + ";")
+    if reducer.method is Method.POSITIONED:
         counts = f"(Position{suffix})({', '.join(map(str, range(lanes)))})"
         position = f"(Position_)place.position + (Position_)lane.position * {counts}"
-    centre = f"x{len(formula.parameters)}" if uses_centre(fold) else "x"
-    lines.append(f"return total_of{suffix}(lifted{suffix}(x, {centre}), {position});")
-    lane = "" if suffix == "_" else "const Place_ lane, "
-    head = f"INLINE Total{suffix} load{suffix}(const Place_ place, {lane}PARAMETERS)"
-    return "\n".join([head, "{", *lines, "}"])
+    terms = (_pack_cast(*output, reducer.source, lanes) for output in [*outputs.items()][:count])
+    totals = ", ".join(f"lifted{suffix}({term}, {position})" for term in terms)
+    lane = "" if suffix == "_" else ", const Place_ lane"
+    head = f"INLINE Totals{suffix} load{suffix}(const Place_ place{lane} PARAMETERS)"
+    last = f"const Totals{suffix} totals = {{{{{totals}}}}};\nreturn totals;"
+    return "\n".join([head, "{", *lines, last, "}"])

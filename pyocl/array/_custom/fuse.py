@@ -16,7 +16,6 @@ from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.base.expression import Expression, Node, converted
 from pyocl._engines.base.view import View, unread
 from pyocl._engines.elementwise.elementwise import assign
-from pyocl._engines.elementwise.formula import deferred
 from pyocl._engines.elementwise.kernel import ElementwiseKernel
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import Array, stream_among, view_of
@@ -158,9 +157,7 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
         reduce, options, shape = values[0]._reduction
         _check_arguments(trace, (values[0]._node,), 2)
         operands = tuple(x.broadcast(shape) if type(x) is View else x for x in trace.operands)
-        result = reduce(
-            deferred(Expression(values[0]._node, operands, shape, trace.stream)), **options
-        )
+        result = reduce(Expression(values[0]._node, operands, shape, trace.stream), **options)
         return [
             result if outputs[0] is None else delivered(trace.name, view_of(result), outputs[0])
         ]

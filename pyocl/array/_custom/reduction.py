@@ -7,9 +7,8 @@ from typing import Any
 
 from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.elementwise.formula import deferred
-from pyocl._engines.reduce import operations as folds
-from pyocl._engines.reduce.reduce import folded
+from pyocl._engines.reduce import operations
+from pyocl._engines.reduce.reduce import reduced
 from pyocl.array._base.array import Array
 from pyocl.array._base.operands import delivered
 from pyocl.array._custom.formula import UserFormula
@@ -48,13 +47,15 @@ def reduction(
         elements = user.expression("reduction()", args, kwargs)
         axes, dtype = axes_of("reduction()", axis, elements.shape), elements.dtype
         if is_sum:
-            fold = folds.total(dtype)
+            reducer = operations.total(dtype)
         else:
             functions = "user_combine_(a, b)", "user_neutral_()"
-            fold = folds.Fold(dtype, working_dtype(dtype), dtype, *functions, is_vector=False)
+            reducer = operations.Reducer(
+                dtype, working_dtype(dtype), dtype, *functions, is_vector=False
+            )
         with user.blamed(elements):
             return delivered(
-                "reduction()", folded(fold, deferred(elements), axes, keepdims=keepdims), out
+                "reduction()", reduced(reducer, elements, axes, keepdims=keepdims), out
             )
 
     return reduce

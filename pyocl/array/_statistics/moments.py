@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import cast, multiplied, real_part, working_dtype
+from pyocl._engines.base.arithmetic import multiplied, real_part, working_dtype
+from pyocl._engines.base.expression import Expression, converted, element, formula
 from pyocl._engines.elementwise.elementwise import dense
-from pyocl._engines.elementwise.formula import Deferred, Formula
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce import operations as folds
-from pyocl._engines.reduce.reduce import folded
+from pyocl._engines.reduce import operations
+from pyocl._engines.reduce.reduce import reduced
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
@@ -48,9 +47,11 @@ def mean(
     """Return the mean along ``axis``: float64 for integers, and NaN for no elements."""
     elements = elements_of("mean()", x)
     axes = axes_of("mean()", axis, elements.shape)
-    fold = folds.mean(_inexact("mean()", elements, dtype))
+    reducer = operations.mean(_inexact("mean()", elements, dtype))
     count = length_of(axes, elements.shape)
-    return delivered("mean()", folded(fold, elements, axes, keepdims=keepdims, scalar=count), out)
+    return delivered(
+        "mean()", reduced(reducer, elements, axes, keepdims=keepdims, scalar=count), out
+    )
 
 
 @fusable
@@ -68,8 +69,11 @@ def nanmean(
     target = _inexact("nanmean()", elements, dtype)
     working = working_dtype(target)
     total, count = (
-        array_of(folded(fold, elements, axes, keepdims=keepdims))
-        for fold in (folds.total(working, skips_nan=True), folds.count_of_numbers(working))
+        array_of(reduced(reducer, elements, axes, keepdims=keepdims))
+        for reducer in (
+            operations.total(working, skips_nan=True),
+            operations.count_of_numbers(working),
+        )
     )
     return delivered("nanmean()", dense(view_of(total / count), target), out)
 
@@ -90,7 +94,7 @@ def var(
 
     ``ddof`` is NumPy's name for ``correction``.
     """
-    return _spread("var()", x, axis, dtype, out, ddof, correction, keepdims, root=False)
+    return _variance("var()", x, axis, dtype, out, ddof, correction, keepdims, root=False)
 
 
 @fusable
@@ -106,7 +110,7 @@ def std(
     correction: float = 0.0,
 ) -> Array:
     """Return the square root of `var`."""
-    return _spread("std()", x, axis, dtype, out, ddof, correction, keepdims, root=True)
+    return _variance("std()", x, axis, dtype, out, ddof, correction, keepdims, root=True)
 
 
 @overload
@@ -181,22 +185,17 @@ def average(
     scale = reductions.sum(array_of(scales), axes, dtype, keepdims=keepdims)
     if not reductions.all(scale):
         raise ZeroDivisionError("average(): the weights sum to zero; pass weights that do not")
-    formula = _product(values.dtype, scales.dtype, dtype)
-    products = Deferred(formula, (values, scales), values.shape, values.stream)
+    a, b = (converted(element(at, v.dtype), dtype) for at, v in enumerate((values, scales)))
+    product = formula(multiplied("x", "y", dtype), dtype, is_vector=dtype.kind == "f", x=a, y=b)
+    products = Expression(product, (values, scales), values.shape, values.stream)
     result = reductions.sum(products, axes, keepdims=keepdims) / scale
     return (result, scale) if returned else result
 
 
-def _product(left: DType, right: DType, dtype: DType) -> Formula:
-    parameters = (Parameter(Role.READ, "x", left), Parameter(Role.READ, "y", right))
-    value = multiplied(cast("x", left, dtype), cast("y", right, dtype), dtype)
-    return Formula(parameters, value, dtype, is_vector=left == right == dtype and dtype.kind == "f")
-
-
-def _inexact(function: str, elements: Deferred, dtype: DTypeLike | None) -> DType:
+def _inexact(function: str, elements: Expression, dtype: DTypeLike | None) -> DType:
     """Return the floating-point dtype to compute in."""
     if dtype is None:
-        source = elements.formula.dtype
+        source = elements.dtype
         return source if source.kind in "fc" else default_real(elements.stream)
     target = requested_dtype(function, dtype, elements)
     if target.kind not in "fc":
@@ -207,7 +206,7 @@ def _inexact(function: str, elements: Deferred, dtype: DTypeLike | None) -> DTyp
     return target
 
 
-def _spread(
+def _variance(
     function: str,
     x: Elements,
     axis: Axes,
@@ -229,8 +228,11 @@ def _spread(
     target, count = _inexact(function, elements, dtype), length_of(axes, elements.shape)
     # Two passes: a single one loses its digits when the mean is large beside the spread.
     working = working_dtype(target)
-    centre = folded(folds.mean(working), elements, axes, keepdims=True, scalar=count)
-    fold = folds.spread(working, real_part(target), root=root)
+    centre = reduced(operations.mean(working), elements, axes, keepdims=True, scalar=count)
+    node, operands, shape, stream = elements
+    term = operations.squared_distance(converted(node, working), element(len(operands), working))
+    squares = Expression(term, (*operands, centre.broadcast(shape)), shape, stream)
+    reducer = operations.variance(real_part(working), real_part(target), root=root)
     divisor = max(count - float(ddof or correction), 0.0)
-    result = folded(fold, elements, axes, keepdims=keepdims, scalar=divisor, centre=centre)
+    result = reduced(reducer, squares, axes, keepdims=keepdims, scalar=divisor)
     return delivered(function, result if dtype is None else dense(result, target), out)

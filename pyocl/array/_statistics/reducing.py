@@ -13,16 +13,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
+from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
+from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape
-from pyocl._engines.elementwise.formula import Deferred
 from pyocl.array._base.array import Array
 from pyocl.array._base.checks import element_dtype
 from pyocl.array._base.operands import Traced, as_view
 from pyocl.errors import ArgumentError, InvalidValue
 
 Axes = int | tuple[int, ...] | None
-Elements = Array | Deferred | ArrayLike
+Elements = Array | Expression | ArrayLike
 
 _P = ParamSpec("_P")
 
@@ -31,6 +32,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
     """Let a reduction of its first argument end a fused function."""
     signature = inspect.signature(function)
 
+    @profiled_as(function.__name__)
     @functools.wraps(function)
     def reduce(*args: _P.args, **kwargs: _P.kwargs) -> Array:
         if kwargs.pop("where", True) is not True:
@@ -49,10 +51,10 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
     return reduce
 
 
-def elements_of(function: str, x: Elements) -> Deferred:
+def elements_of(function: str, x: Elements) -> Expression:
     """Return the numbers to reduce."""
-    elements = x if isinstance(x, Deferred) else Deferred.of(as_view(function, x))
-    if elements.formula.dtype.kind == "V":
+    elements = x if isinstance(x, Expression) else Expression.of(as_view(function, x))
+    if elements.dtype.kind == "V":
         raise ArgumentError(f"{function}: the array holds structs; pass an array of numbers")
     return elements
 
@@ -83,9 +85,9 @@ def require_elements(function: str, axes: Shape, shape: Shape, fix: str) -> None
         raise InvalidValue(f"{function}: shape {shape} has no elements along axes {axes}; {fix}")
 
 
-def requested_dtype(function: str, dtype: DTypeLike, elements: Deferred) -> DType:
+def requested_dtype(function: str, dtype: DTypeLike, elements: Expression) -> DType:
     """Return the ``dtype=`` to which the elements are converted."""
-    target, source = element_dtype(dtype, elements.stream), elements.formula.dtype
+    target, source = element_dtype(dtype, elements.stream), elements.dtype
     if target.kind == "V":
         raise ArgumentError(f"{function}: 'dtype' must be that of a number, not {np.dtype(dtype)}")
     if source.kind == "c" and target.kind not in "cb":

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._dtypes import DType, canonical
+from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.formula import Deferred
-from pyocl._engines.reduce import operations as folds
-from pyocl._engines.reduce.reduce import folded
+from pyocl._engines.reduce import operations
+from pyocl._engines.reduce.reduce import reduced
 from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import as_stored
 from pyocl.array._base.operands import delivered
@@ -61,9 +61,9 @@ def sum(
 ) -> Array:
     """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
     elements = elements_of("sum()", x)
-    fold = folds.total(_accumulator("sum()", elements, dtype, out))
+    reducer = operations.total(_accumulator("sum()", elements, dtype, out))
     axes = axes_of("sum()", axis, elements.shape)
-    result = _started("sum()", fold, elements, axes, keepdims, initial, "add")
+    result = _started("sum()", reducer, elements, axes, keepdims, initial)
     return delivered("sum()", result, out)
 
 
@@ -79,12 +79,12 @@ def nansum(
 ) -> Array:
     """Return the sum over ``axis``, with each NaN taken as zero."""
     elements = elements_of("nansum()", x)
-    target, source = _accumulator("nansum()", elements, dtype, out), elements.formula.dtype
+    target, source = _accumulator("nansum()", elements, dtype, out), elements.dtype
     if source.kind in "fc" and target.kind not in "fc":
         raise ArgumentError(f"nansum(): {target} has no NaN to skip; convert the result instead")
-    fold = folds.total(target, skips_nan=source.kind in "fc")
+    reducer = operations.total(target, skips_nan=source.kind in "fc")
     axes = axes_of("nansum()", axis, elements.shape)
-    result = _started("nansum()", fold, elements, axes, keepdims, initial, "add")
+    result = _started("nansum()", reducer, elements, axes, keepdims, initial)
     return delivered("nansum()", result, out)
 
 
@@ -100,9 +100,9 @@ def prod(
 ) -> Array:
     """Return the product over ``axis``, with the dtype that `sum` would have."""
     elements = elements_of("prod()", x)
-    fold = folds.product(_accumulator("prod()", elements, dtype, out))
+    reducer = operations.product(_accumulator("prod()", elements, dtype, out))
     axes = axes_of("prod()", axis, elements.shape)
-    result = _started("prod()", fold, elements, axes, keepdims, initial, "multiply")
+    result = _started("prod()", reducer, elements, axes, keepdims, initial)
     return delivered("prod()", result, out)
 
 
@@ -194,7 +194,7 @@ def all(
     x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
 ) -> Array:
     """Return whether no element along ``axis`` is zero."""
-    return _tested("all()", folds.truth(every=True), x, axis, out, keepdims)
+    return _tested("all()", operations.truth(every=True), x, axis, out, keepdims)
 
 
 @fusable
@@ -202,21 +202,21 @@ def any(
     x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
 ) -> Array:
     """Return whether some element along ``axis`` is not zero."""
-    return _tested("any()", folds.truth(every=False), x, axis, out, keepdims)
+    return _tested("any()", operations.truth(every=False), x, axis, out, keepdims)
 
 
 @fusable
 def count_nonzero(x: Elements, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return how many elements along ``axis`` are not zero."""
-    return _tested("count_nonzero()", folds.count(), x, axis, None, keepdims)
+    return _tested("count_nonzero()", operations.count(), x, axis, None, keepdims)
 
 
 def _accumulator(
-    function: str, elements: Deferred, dtype: DTypeLike | None, out: Array | None
+    function: str, elements: Expression, dtype: DTypeLike | None, out: Array | None
 ) -> DType:
     if dtype is not None:
         return requested_dtype(function, dtype, elements)
-    source = elements.formula.dtype
+    source = elements.dtype
     target = _WIDEST.get(source.kind, source)
     # As in NumPy, a wider `out` gets the precision that it can hold.
     return out.dtype if isinstance(out, Array) and np.can_cast(target, out.dtype) else target
@@ -224,24 +224,23 @@ def _accumulator(
 
 def _started(
     function: str,
-    fold: folds.Fold,
-    elements: Deferred,
+    reducer: operations.Reducer,
+    elements: Expression,
     axes: Shape,
     keepdims: bool,
     initial: complex | None,
-    operation: str,
 ) -> View:
-    """Reduce, starting from ``initial``. ``operation`` names the fold's elementwise function."""
+    """Reduce, starting from ``initial``."""
     if initial is None:
-        return folded(fold, elements, axes, keepdims=keepdims)
-    start = np.asarray(as_stored(initial, fold.result), fold.result)
+        return reduced(reducer, elements, axes, keepdims=keepdims)
+    start = np.asarray(as_stored(initial, reducer.result), reducer.result)
     if start.ndim:
         raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
-    if fold.method is not folds.Method.PLAIN:
-        fold = fold._replace(has_initial=True)
-        return folded(fold, elements, axes, keepdims=keepdims, scalar=start.item())
-    result = folded(fold, elements, axes, keepdims=keepdims)
-    combine: Callable[[Array, Any], Array] = getattr(functions, operation)
+    if reducer.method is not operations.Method.PLAIN:
+        reducer = reducer._replace(has_initial=True)
+        return reduced(reducer, elements, axes, keepdims=keepdims, scalar=start.item())
+    result = reduced(reducer, elements, axes, keepdims=keepdims)
+    combine: Callable[[Array, Any], Array] = getattr(functions, reducer.ufunc)
     return view_of(combine(array_of(result), from_host(start, result.stream)))
 
 
@@ -260,9 +259,8 @@ def _extreme(
     axes = axes_of(function, axis, elements.shape)
     if initial is None:
         require_elements(function, axes, elements.shape, "pass initial= for that case")
-    fold = folds.extreme(elements.formula.dtype, largest=largest, skips_nan=skips_nan)
-    operation = (("minimum", "maximum"), ("fmin", "fmax"))[skips_nan][largest]
-    result = _started(function, fold, elements, axes, keepdims, initial, operation)
+    reducer = operations.extreme(elements.dtype, largest=largest, skips_nan=skips_nan)
+    result = _started(function, reducer, elements, axes, keepdims, initial)
     return delivered(function, result, out)
 
 
@@ -274,13 +272,18 @@ def _position(
     elements = elements_of(function, x)
     axes = axes_of(function, axis, elements.shape)
     require_elements(function, axes, elements.shape, "check the size first")
-    fold = folds.position_of_extreme(elements.formula.dtype, largest=largest)
-    return delivered(function, folded(fold, elements, axes, keepdims=keepdims), out)
+    reducer = operations.position_of_extreme(elements.dtype, largest=largest)
+    return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
 
 
 def _tested(
-    function: str, fold: folds.Fold, x: Elements, axis: Axes, out: Array | None, keepdims: bool
+    function: str,
+    reducer: operations.Reducer,
+    x: Elements,
+    axis: Axes,
+    out: Array | None,
+    keepdims: bool,
 ) -> Array:
     elements = elements_of(function, x)
     axes = axes_of(function, axis, elements.shape)
-    return delivered(function, folded(fold, elements, axes, keepdims=keepdims), out)
+    return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise
 from pyocl._engines.elementwise.filling import fill
-from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.binding import bound_apply
+from pyocl.solvers._base.passes import Pass
 from pyocl.solvers._base.protocols import Operator, ProcessGroup, T
 from pyocl.sparse._algebra.operands import vector_for
 
@@ -112,7 +111,7 @@ class LocalSpace:
     def add_across(self, sums: View) -> None:
         """All rows are here."""
 
-    def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
+    def bind(self, step: Pass, *operands: object) -> Callable[[], None]:
         return step.bind(*(view_of(x) if isinstance(x, Array) else x for x in operands))
 
     def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:

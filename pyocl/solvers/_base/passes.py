@@ -1,51 +1,95 @@
-"""A short way to write a method's passes over its vectors."""
+"""A short way to write the passes that solvers and preconditioners make over their vectors."""
 
 from __future__ import annotations
 
-from pyocl._dtypes import DType
+import re
+
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl._engines.base.expression import INDEX, Function, Node, element, node, pointer, scalar
+from pyocl._engines.elementwise.kernel import ElementwiseKernel
+from pyocl._engines.reduce.operations import total
+from pyocl._engines.reduce.reduce import Reduction
 from pyocl.solvers._base.scalars import preamble
+
+Pass = ElementwiseKernel | Reduction
+
+_ASSIGNMENT = re.compile(r"\s*(total\.)?(\w+) ([-+*]?)= (.+)", re.DOTALL)
+_VARIABLE = re.compile(r"(?<![\w>.])\w+")
 
 
 class PassWriter:
-    """Makes passes whose operands are some vectors, and then the ``State`` of a kernel file.
+    """Turns C assignments into expression graphs::
 
-    ``vectors`` lists their names, with ``&`` before those that change. Totals are real.
+        write = PassWriter(dtype, "cg.cl", skip_if="state->status != RUNNING")
+        write.reduction("q r", "r -= state->alpha * q; total.square += ABS2(r)", finish=...)
+
+    A pass takes the named vectors, then any ``reals`` and ``integers`` from the host, and last, if
+    it has ``finish`` or ``skip_if``, the ``state``. The code may use ``index``, and what
+    ``scalars.cl`` and the files define. Vectors that are assigned to are stored.
     """
 
-    def __init__(self, dtype: DType, state: DType, file: str) -> None:
-        self._dtype, self._is_real = dtype, dtype.kind == "f"
-        self._state = Parameter(Role.POINTER, "state", state, "State")
-        self._preamble = preamble(dtype, file)
+    def __init__(
+        self, dtype: DType, *files: str, skip_if: str = "", state_type: str = "State"
+    ) -> None:
+        self._dtype, self._skip_if, self._state_type = dtype, skip_if, state_type
+        self._helpers = (preamble(dtype, *files),)
+
+    def elementwise(self, vectors: str, body: str, *, reals: str = "") -> ElementwiseKernel:
+        state, updates, _, role = self._parsed(vectors, reals, "", body, self._dtype)
+        stops = self._formula(self._skip_if, canonical("int32"), {"state": state})
+        return ElementwiseKernel(updates, skip_if=stops if self._skip_if else None, role=role)
 
     def reduction(
-        self, vectors: str, totals: str, body: str, *, finish: str, skip_if: str
+        self,
+        vectors: str,
+        body: str,
+        *,
+        finish: str,
+        reals: str = "",
+        integers: str = "",
+        has_real_totals: bool = True,
     ) -> Reduction:
+        """The body also has a ``total.name += term`` for each sum that ``finish`` uses."""
+        dtype = real_part(self._dtype) if has_real_totals else self._dtype
+        _, updates, terms, role = self._parsed(vectors, reals, integers, body, dtype)
         return Reduction(
-            self._parameters(vectors),
-            [Total(name, real_part(self._dtype)) for name in totals.split()],
-            body,
+            total(dtype),
+            terms,
+            updates,
             finish=finish,
-            skip_if=skip_if,
-            preamble=self._preamble,
-            vector_body=self._is_real,
+            state_type=self._state_type,
+            skip_if=self._skip_if or "0",
+            role=role,
         )
 
-    def elementwise(self, vectors: str, body: str, *, skip_if: str) -> Elementwise:
-        return Elementwise(
-            self._parameters(vectors),
-            body,
-            skip_if=skip_if,
-            preamble=self._preamble,
-            vector_body=self._is_real,
-        )
+    def _parsed(
+        self, vectors: str, reals: str, integers: str, body: str, total_dtype: DType
+    ) -> tuple[Node, dict[int, Node], dict[str, Node], str]:
+        """Return the state, the new values by position, the terms, and a profile's name for it."""
+        names = vectors.split()
+        values = {name: element(at, self._dtype) for at, name in enumerate(names)}
+        for numbers, dtype in ((reals, real_part(self._dtype)), (integers, canonical("int64"))):
+            values |= {
+                name: scalar(at, dtype) for at, name in enumerate(numbers.split(), len(values))
+            }
+        values |= {"state": pointer(len(values), self._dtype, self._state_type), "index": INDEX}
+        before, terms = dict(values), {}
+        for statement in filter(str.strip, body.split(";")):
+            [(is_term, name, operator, value)] = _ASSIGNMENT.findall(statement)
+            if is_term:
+                terms[name] = self._formula(value, total_dtype, values)
+            else:
+                value = f"{name} {operator} ({value})" if operator else value
+                values[name] = self._formula(value, self._dtype, values)
+        stored = {at: name for at, name in enumerate(names) if values[name] is not before[name]}
+        role = "update " + ", ".join(stored.values()) if stored else "sum " + ", ".join(terms)
+        updates = {at: values[name] for at, name in stored.items()}
+        return values["state"], updates, terms, role if self._skip_if else ""
 
-    def _parameters(self, vectors: str) -> list[Parameter]:
-        arrays = (
-            Parameter(Role.UPDATE if name[0] == "&" else Role.READ, name.lstrip("&"), self._dtype)
-            for name in vectors.split()
+    def _formula(self, value: str, dtype: DType, values: dict[str, Node]) -> Node:
+        inputs = {name: values[name] for name in _VARIABLE.findall(value) if name in values}
+        function = Function(
+            "formula", (*inputs,), value, "", self._helpers, dtype.kind == "f", may_contract=True
         )
-        return [*arrays, self._state]
+        return node(function, dtype, *inputs.values())

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.reduce.reduction import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array import Array
+from pyocl.solvers._base.passes import Pass
 
 T = TypeVar("T")
 V = TypeVar("V")
@@ -177,7 +176,7 @@ class Space(Protocol[V_co]):
     def add_across(self, sums: View) -> None:
         """Enqueue replacing each of these sums over this rank's rows by that over all rows."""
 
-    def bind(self, step: Elementwise | Reduction, *operands: object) -> Callable[[], None]:
+    def bind(self, step: Pass, *operands: object) -> Callable[[], None]:
         """Return a function that enqueues ``step`` over whole vectors, records and numbers."""
 
     def bind_product(self, operator: Operator[Any], x: Any, out: Any) -> Callable[[], None]:

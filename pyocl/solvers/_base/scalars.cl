@@ -1,4 +1,4 @@
-// Arithmetic that reads the same for real and complex problems. _scalars.py defines SCALAR, its
+// Arithmetic that reads the same for real and complex problems. scalars.py defines SCALAR, its
 // REAL part and IS_COMPLEX. Sums, and products with a REAL, need no help. In a real problem the
 // macros also take OpenCL vectors.
 
@@ -40,7 +40,7 @@ static inline SCALAR complex_quotient(SCALAR a, SCALAR b)
 #define ABS(a) fabs(a)
 #define ROUGH_ABS(a) fabs(a)
 #define REAL_PART(a) (a)
-#define FROM_REAL(a) ((SCALAR)(a))
+#define FROM_REAL(a) ((REAL)1 * (a))
 #define IS_FINITE(a) isfinite(a)
 #define IS_ZERO(a) ((a) == 0)
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
-from pyocl._engines.reduce.reduction import struct_dtype
-
-__all__ = ["MAX_BATCH", "Status", "preamble", "struct_dtype", "unit_near"]
+from pyocl._dtypes import DType
+from pyocl._engines.base.arithmetic import real_literal, real_part
+from pyocl._engines.base.kernel_spec import defines
 
 MAX_BATCH = 64
 """The most steps between two looks at the device, whose state keeps as many residuals."""
@@ -29,18 +29,46 @@ class Status(enum.IntEnum):
     DIVERGENCE = 4
 
 
-def preamble(dtype: DType, *files: str, **defines: object) -> str:
+def preamble(dtype: DType, *files: str, **macros: object) -> str:
     """Return scalars.cl for ``dtype``, and then these kernel files of the solvers' folder."""
+    real, info = real_part(dtype), np.finfo(dtype)
     common = {
-        "SCALAR": c_name(dtype),
-        "REAL": c_name(real_part(dtype)),
+        "SCALAR": dtype,
+        "REAL": real,
         "IS_COMPLEX": int(dtype.kind == "c"),
+        "EPSILON": real_literal(real, float(info.eps)),
+        "MAX_EXPONENT": -info.minexp,
         "MAX_BATCH": MAX_BATCH,
         **{status.name: status.value for status in Status},
     }
-    folder = Path(__file__).parents[1]
-    parts = (read_beside(str(next(folder.rglob(name))), name) for name in ("scalars.cl", *files))
-    return specialise(common | defines, *parts)
+    return "\n".join([defines(common | macros), *map(_text_of, ("scalars.cl", *files))])
+
+
+@cache
+def _text_of(file: str) -> str:
+    [path] = Path(__file__).parents[1].glob(f"*/{file}")
+    return path.read_text(encoding="utf-8")
+
+
+def struct_dtype(fields: Sequence[tuple[Any, ...]]) -> DType:
+    """Lay out NumPy fields as OpenCL C does, which aligns a complex number to its whole size."""
+    formats = [np.dtype((field[1], field[2:] and field[2])) for field in fields]
+    offsets, end = [], 0
+    for each in formats:
+        offsets.append(end + -end % each.base.itemsize)
+        end = offsets[-1] + each.itemsize
+    size = end + -end % max(each.base.itemsize for each in formats)
+    names = [field[0] for field in fields]
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
+
+
+@cache
+def state_dtype(dtype: DType, reals: str, *, numbers: str = "", integers: str = "") -> DType:
+    """Mirror a method's ``State``, given the names of its own fields of each type."""
+    real = real_part(dtype)
+    groups = ((numbers, dtype), (f"status {integers}", np.int32), (reals, real))
+    fields = [(name, each) for names, each in groups for name in names.split()]
+    return struct_dtype([("steps", np.int64), *fields, ("residuals", real, MAX_BATCH)])
 
 
 def unit_near(norm: float, dtype: DType) -> float:

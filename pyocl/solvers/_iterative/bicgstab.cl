@@ -1,12 +1,5 @@
 // The scalar half of BiCGSTAB. Each function finishes a reduction, in one work-item.
-// _bicgstab.py mirrors State. Follows scalars.cl.
-
-// Within a factor of 1.5 of the modulus, and cheaper.
-#if IS_COMPLEX
-#define SIZE(a) (fabs((a).x) + fabs((a).y))
-#else
-#define SIZE(a) fabs(a)
-#endif
+// bicgstab.py mirrors State. Follows scalars.cl.
 
 typedef struct {
     long steps;                 // taken since the restart

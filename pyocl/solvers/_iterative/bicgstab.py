@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import enum
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import MAX_BATCH, preamble, struct_dtype, unit_near
+from pyocl.solvers._base.scalars import state_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
 from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
@@ -59,34 +54,42 @@ class _Bicgstab(Recurrence[V]):
 
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
         space, preconditioner = problem.space, problem.preconditioner
-        super().__init__(space, _state_dtype(space.dtype))
-        state, common = self._state, _common_passes(space.dtype)
+        super().__init__(
+            space, state_dtype(space.dtype, "unit threshold gain", numbers="rho alpha omega beta")
+        )
+        state = self._state
         shadow, p, v, t = (space.zeros() for _ in range(4))
         # y and z are M @ p and M @ r.
         if preconditioner is None:
             y, z, step = p, r, _passes(space.dtype, _Form.PLAIN)
-            turn = [space.bind(step.turn, r, v, p, state)]
-            halve = [space.bind(step.halve, v, r, state)]
+            direction = [space.bind(step.direction, r, v, p, state)]
+            half_step = [space.bind(step.half_step, v, r, state)]
             complete = space.bind(step.complete, shadow, t, p, r, x, state)
         elif isinstance(preconditioner, Diagonal):
             y = z = space.zeros()
             w, step = preconditioner.weights, _passes(space.dtype, _Form.WEIGHTED)
-            turn = [space.bind(step.turn, r, v, p, w, y, state)]
-            halve = [space.bind(step.halve, v, r, w, z, state)]
+            direction = [space.bind(step.direction, r, v, p, w, y, state)]
+            half_step = [space.bind(step.half_step, v, r, w, z, state)]
             complete = space.bind(step.complete, shadow, t, p, w, r, x, state)
         else:
             y, z, step = space.zeros(), space.zeros(), _passes(space.dtype, _Form.STORED)
-            turn = [space.bind(step.turn, r, v, p, state), space.bind_product(preconditioner, p, y)]
-            halve = [space.bind(step.halve, v, r, state), space.bind_product(preconditioner, r, z)]
+            direction = [
+                space.bind(step.direction, r, v, p, state),
+                space.bind_product(preconditioner, p, y),
+            ]
+            half_step = [
+                space.bind(step.half_step, v, r, state),
+                space.bind_product(preconditioner, r, z),
+            ]
             complete = space.bind(step.complete, shadow, t, y, z, r, x, state)
-        self._start = [space.bind(common.start, r, shadow, p, v, state)]
+        self._start = [space.bind(step.start, r, shadow, p, v, state)]
         self._iteration = [
-            *turn,
+            *direction,
             space.bind_product(problem.operator, y, v),
-            space.bind(common.find_alpha, shadow, v, state),
-            *halve,
+            space.bind(step.find_alpha, shadow, v, state),
+            *half_step,
             space.bind_product(problem.operator, z, t),
-            space.bind(common.find_omega, t, r, state),
+            space.bind(step.find_omega, t, r, state),
             complete,
         ]
 
@@ -103,96 +106,48 @@ class _Form(enum.Enum):
     """The correction to ``x``, for each way of having ``M``, and the vectors that it reads."""
 
     PLAIN = "MUL(state->alpha, p) + MUL(state->omega, r)", "p"
-    WEIGHTED = "MUL(w, MUL(state->alpha, p) + MUL(state->omega, r))", "pw"
-    STORED = "MUL(state->alpha, y) + MUL(state->omega, z)", "yz"
-
-
-class _CommonPasses(NamedTuple):
-    start: Elementwise
-    find_alpha: Reduction
-    find_omega: Reduction
+    WEIGHTED = "MUL(w, MUL(state->alpha, p) + MUL(state->omega, r))", "p w"
+    STORED = "MUL(state->alpha, y) + MUL(state->omega, z)", "y z"
 
 
 class _Passes(NamedTuple):
-    turn: Elementwise
-    halve: Elementwise
-    complete: Reduction
-
-
-@cache
-def _state_dtype(dtype: DType) -> DType:
-    """Mirror ``State`` in bicgstab.cl."""
-    real = real_part(dtype)
-    scalars = [(name, dtype) for name in ("rho", "alpha", "omega", "beta")]
-    reals = [(name, real) for name in ("unit", "threshold", "gain")]
-    ring = ("residuals", real, MAX_BATCH)
-    return struct_dtype([("steps", np.int64), *scalars, ("status", np.int32), *reals, ring])
-
-
-def _shared(dtype: DType) -> tuple[Parameter, dict[str, Any]]:
-    """Return the state parameter and options of every pass, which idles once the device stops."""
-    info = np.finfo(dtype)
-    epsilon = "FLT_EPSILON" if info.bits == 32 else "DBL_EPSILON"
-    return Parameter(Role.POINTER, "state", _state_dtype(dtype), "State"), {
-        "preamble": preamble(dtype, "bicgstab.cl", EPSILON=epsilon, MAX_EXPONENT=-info.minexp),
-        "skip_if": "state->status != RUNNING",
-        "vector_body": dtype.kind == "f",
-    }
-
-
-@cache
-def _common_passes(dtype: DType) -> _CommonPasses:
-    (state, options), real = _shared(dtype), real_part(dtype)
-    read, write, update = (
-        partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.WRITE, Role.UPDATE)
-    )
-    return _CommonPasses(
-        start=Elementwise(
-            [update("r"), write("shadow"), write("p"), write("v"), state],
-            "shadow = r = r * (1 / state->unit); p = v = 0",
-            **options,
-        ),
-        find_alpha=Reduction(
-            [read("shadow"), read("v"), state],
-            [Total("sigma", dtype), Total("overlap", real)],
-            "total.sigma += DOT(shadow, v); total.overlap += SIZE(shadow) * SIZE(v)",
-            finish="choose_alpha(state, total.sigma, total.overlap)",
-            **options,
-        ),
-        find_omega=Reduction(
-            [read("t"), read("r"), state],
-            [Total("along", dtype), Total("square", real)],
-            "t *= state->gain; total.along += DOT(t, r); total.square += ABS2(t)",
-            finish="choose_omega(state, total.along, total.square)",
-            **options,
-        ),
-    )
+    start: Pass
+    direction: Pass
+    find_alpha: Pass
+    half_step: Pass
+    find_omega: Pass
+    complete: Pass
 
 
 @cache
 def _passes(dtype: DType, form: _Form) -> _Passes:
-    (state, options), (correction, sources) = _shared(dtype), form.value
-    read, update = (partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.UPDATE))
-    is_weighted = form is _Form.WEIGHTED
-    weighing = [read("w"), Parameter(Role.WRITE, "weighted", dtype)] if is_weighted else []
-    weigh = "weighted = MUL(w, {})" if is_weighted else ""
+    correction, sources = form.value
+    w, weigh = (" w weighted", "weighted = MUL(w, {})") if form is _Form.WEIGHTED else ("", "")
+    write = PassWriter(dtype, "bicgstab.cl", skip_if="state->status != RUNNING")
     return _Passes(
-        turn=Elementwise(
-            [read("r"), read("v"), update("p"), *weighing, state],
-            "p = r + MUL(state->beta, p - MUL(state->omega, v));" + weigh.format("p"),
-            **options,
+        start=write.elementwise("r shadow p v", "r *= 1 / state->unit; shadow = r; p = 0; v = 0"),
+        direction=write.elementwise(
+            f"r v p{w}", "p = r + MUL(state->beta, p - MUL(state->omega, v));" + weigh.format("p")
         ),
-        halve=Elementwise(
-            [read("v"), update("r"), *weighing, state],
-            "r -= MUL(state->alpha, v);" + weigh.format("r"),
-            **options,
+        find_alpha=write.reduction(
+            "shadow v",
+            "total.sigma += DOT(shadow, v);"
+            "total.overlap += FROM_REAL(ROUGH_ABS(shadow) * ROUGH_ABS(v))",
+            finish="choose_alpha(state, total.sigma, REAL_PART(total.overlap))",
+            has_real_totals=False,
         ),
-        complete=Reduction(
-            [read("shadow"), read("t"), *map(read, sources), update("r"), update("x"), state],
-            [Total("rho", dtype), Total("square", real_part(dtype))],
+        half_step=write.elementwise(f"v r{w}", "r -= MUL(state->alpha, v);" + weigh.format("r")),
+        find_omega=write.reduction(
+            "t r",
+            "s = state->gain * t; total.along += DOT(s, r); total.square += FROM_REAL(ABS2(s))",
+            finish="choose_omega(state, total.along, REAL_PART(total.square))",
+            has_real_totals=False,
+        ),
+        complete=write.reduction(
+            f"shadow t {sources} r x",
             f"x += ({correction}) * state->unit; r -= MUL(state->omega, t);"
-            "total.rho += DOT(shadow, r); total.square += ABS2(r)",
-            finish="choose_beta(state, total.rho, total.square)",
-            **options,
+            "total.rho += DOT(shadow, r); total.square += FROM_REAL(ABS2(r))",
+            finish="choose_beta(state, total.rho, REAL_PART(total.square))",
+            has_real_totals=False,
         ),
     )

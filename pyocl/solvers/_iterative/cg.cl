@@ -1,5 +1,5 @@
 // The scalar half of conjugate gradients. Each function finishes a reduction, in one work-item.
-// _cg_passes.py mirrors State. Follows scalars.cl.
+// cg.py mirrors State. Follows scalars.cl.
 
 typedef struct {
     long steps;               // taken since the restart; -1 while restarting

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
-from pyocl._engines.base.arithmetic import real_part
+from pyocl._dtypes import DType
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import unit_near
-from pyocl.solvers._iterative.cg_passes import fused_passes, separate_passes, state_dtype
+from pyocl.solvers._base.scalars import state_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
 from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
 from pyocl.solvers._preconditioners.jacobi import Diagonal
+
+_REALS = "unit rescale threshold rho alpha beta gauge"
+_STOPPED, _IDLE = "state->status != RUNNING", "!state->stepping"
+_MOVE_R = "r = state->rescale * r - state->alpha * q; total.square += ABS2(r);"
+_MOVE_X = "x += state->alpha * p * state->unit;"
 
 
 @solver
@@ -55,31 +61,29 @@ class _ConjugateGradients(Recurrence[V]):
 
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
         space = problem.space
-        super().__init__(space, state_dtype(real_part(space.dtype)))
+        super().__init__(space, state_dtype(space.dtype, _REALS, integers="stepping"))
         state = self._state
         p, q = space.zeros(), space.zeros()
         preconditioner = problem.preconditioner
 
         if preconditioner is None or isinstance(preconditioner, Diagonal):
             w = () if preconditioner is None else (preconditioner.weights,)
-            fused = fused_passes(space.dtype, bool(w))
-            measure = space.bind(fused.measure, p, q, r, *w, state)
-            self._start = [space.bind(fused.update, x, p, q, r, *w, state)]
+            measuring, update = _fused_passes(space.dtype, bool(w))
+            measure = space.bind(measuring, p, q, r, *w, state)
+            self._start = [space.bind(update, x, p, q, r, *w, state)]
         else:
             # q is free for M @ r from the update of r until the next product.
-            separate = separate_passes(space.dtype)
-            measure = space.bind(separate.measure, p, q, state)
+            measuring, update_residual, weigh_residual, update_solution = _separate_passes(
+                space.dtype
+            )
+            measure = space.bind(measuring, p, q, state)
             self._start = [
-                space.bind(separate.update_residual, q, r, state),
+                space.bind(update_residual, q, r, state),
                 space.bind_product(preconditioner, r, q),
-                space.bind(separate.weigh_residual, r, q, state),
-                space.bind(separate.update_solution, x, p, q, state),
+                space.bind(weigh_residual, r, q, state),
+                space.bind(update_solution, x, p, q, state),
             ]
-        self._iteration = [
-            space.bind_product(problem.operator, p, q),
-            measure,
-            *self._start,
-        ]
+        self._iteration = [space.bind_product(problem.operator, p, q), measure, *self._start]
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
         unit = unit_near(residual_norm, self._space.dtype)
@@ -96,3 +100,38 @@ class _ConjugateGradients(Recurrence[V]):
 
     def advance(self, steps: int) -> Progress:
         return self._run(self._iteration * steps)
+
+
+@cache
+def _fused_passes(dtype: DType, is_weighted: bool) -> tuple[Pass, Pass]:
+    """Return the passes for no ``M``, or for a diagonal one with the weights ``w``."""
+    w, weighted = (" w", "MUL(w, {})".format) if is_weighted else ("", "({})".format)
+    q, z = "(state->gauge * q)", weighted("r")
+    measure = PassWriter(dtype, "cg.cl", skip_if=_STOPPED).reduction(
+        f"p q r{w}",
+        f"total.curvature += REAL_DOT(p, q); total.r_dot_q += REAL_DOT({z}, {q});"
+        f"total.q_dot_q += REAL_DOT({q}, {weighted(q)})",
+        finish="choose_step(state, total.curvature);"
+        "predict_direction(state, total.r_dot_q, total.q_dot_q)",
+    )
+    return measure, PassWriter(dtype, "cg.cl", skip_if=_IDLE).reduction(
+        f"x p q r{w}",
+        f"{_MOVE_X} {_MOVE_R} total.rho += REAL_DOT(r, {z}); p = {z} + state->beta * p",
+        finish="judge_residual(state, total.square); state->rho = total.rho",
+    )
+
+
+@cache
+def _separate_passes(dtype: DType) -> tuple[Pass, Pass, Pass, Pass]:
+    """Return the passes of the classic recurrence, in which ``z`` holds ``M @ r``."""
+    write = PassWriter(dtype, "cg.cl", skip_if=_IDLE)
+    return (
+        PassWriter(dtype, "cg.cl", skip_if=_STOPPED).reduction(
+            "p q", "total.curvature += REAL_DOT(p, q)", finish="choose_step(state, total.curvature)"
+        ),
+        write.reduction("q r", _MOVE_R, finish="judge_residual(state, total.square)"),
+        write.reduction(
+            "r z", "total.rho += REAL_DOT(r, z)", finish="choose_direction(state, total.rho)"
+        ),
+        write.elementwise("x p z", f"{_MOVE_X} p = z + state->beta * p"),
+    )

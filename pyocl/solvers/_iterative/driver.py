@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.norm import norm
+from pyocl._engines.reduce.norm import norm_reduction
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import Space, V
 from pyocl.solvers._base.scalars import MAX_BATCH, Status
 from pyocl.solvers._iterative.problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._iterative.result import Reason, Result
-
-__all__ = ["MAX_BATCH", "Method", "Progress", "Status", "iterate"]
 
 MIN_BATCH = 4
 BATCH_GROWTH = 4
@@ -60,15 +58,14 @@ def iterate(
     space = problem.space
     with space.group.collective():
         x, residual = space.empty(), space.empty()
-        space.bind(_start_from_zero(space.dtype), problem.b, x, residual)()
+        space.bind(_pass(space.dtype, "b x r", "x = 0; r = b"), problem.b, x, residual)()
         residual_norm = _bound_norm(space, residual)
         b_norm = residual_norm()
         if b_norm == 0:
             return Result(x, "converged", 0, 0.0, np.zeros(1))
         if problem.x0 is not None:
-            space.bind(_copy(space.dtype), problem.x0, x)()
-        multiply = space.bind_product(problem.operator, x, residual)
-        subtract = space.bind(_subtract_from(space.dtype), problem.b, residual)
+            space.bind(_pass(space.dtype, "x0 x", "x = x0"), problem.x0, x)()
+        multiply, subtract = bind_residual(problem, x, residual)
         method = method_for(problem, x, residual)
     tolerance = max(problem.rtol * b_norm, problem.atol)
 
@@ -139,7 +136,7 @@ def _batch(history: list[float], goal: float) -> int:
 
 def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
     result = space.record(real_part(space.dtype))
-    enqueue = space.bind(norm(space.dtype), vector, result)
+    enqueue = space.bind(norm_reduction(space.dtype), vector, result)
 
     def current_norm() -> float:
         enqueue()
@@ -148,27 +145,12 @@ def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
     return current_norm
 
 
-@cache
-def _start_from_zero(dtype: np.dtype[Any]) -> Elementwise:
-    written = [Parameter(Role.WRITE, name, dtype) for name in ("x", "r")]
-    return Elementwise(
-        [Parameter(Role.READ, "b", dtype), *written], "x = 0; r = b", vector_body=dtype.kind == "f"
-    )
+def bind_residual(problem: Problem[V], x: V, r: V) -> list[Callable[[], None]]:
+    """Return the two steps of ``r = b - A @ x``."""
+    space, subtract = problem.space, _pass(problem.space.dtype, "b r", "r = b - r")
+    return [space.bind_product(problem.operator, x, r), space.bind(subtract, problem.b, r)]
 
 
 @cache
-def _copy(dtype: np.dtype[Any]) -> Elementwise:
-    return Elementwise(
-        [Parameter(Role.READ, "x0", dtype), Parameter(Role.WRITE, "x", dtype)],
-        "x = x0",
-        vector_body=dtype.kind == "f",
-    )
-
-
-@cache
-def _subtract_from(dtype: np.dtype[Any]) -> Elementwise:
-    return Elementwise(
-        [Parameter(Role.READ, "b", dtype), Parameter(Role.UPDATE, "r", dtype)],
-        "r = b - r",
-        vector_body=dtype.kind == "f",
-    )
+def _pass(dtype: DType, vectors: str, body: str) -> Pass:
+    return PassWriter(dtype).elementwise(vectors, body)

@@ -1,8 +1,12 @@
 // The least-squares problem of GMRES, kept triangular by Givens rotations in one work-item.
-// _gmres_basis.py mirrors State. Follows scalars.cl.
+// gmres.py mirrors State. Follows scalars.cl.
 
-#define INLINE static inline __attribute__((always_inline))
-#define SERIAL kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+// Some drivers give a kernel's required size as its limit, which would then apply to the others.
+#if ON_CPU
+#define SERIAL KERNEL
+#else
+#define SERIAL kernel
+#endif
 
 typedef struct {
     long steps;                 // taken since the host's restart

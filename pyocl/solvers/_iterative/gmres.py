@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base.arithmetic import real_part
 from pyocl.solvers._base.protocols import V
-from pyocl.solvers._iterative.driver import Progress, _subtract_from, iterate
-from pyocl.solvers._iterative.gmres_basis import Basis, state_dtype
+from pyocl.solvers._base.scalars import state_dtype
+from pyocl.solvers._iterative.driver import Progress, bind_residual, iterate
+from pyocl.solvers._iterative.gmres_basis import Basis
 from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence, Step
 from pyocl.solvers._iterative.result import Result
@@ -59,7 +59,8 @@ class _Gmres(Recurrence[V]):
 
     def __init__(self, length: int, problem: Problem[V], x: V, w: V) -> None:
         space, preconditioner = problem.space, problem.preconditioner
-        super().__init__(space, state_dtype(real_part(space.dtype)))
+        reals, integers = "tolerance opening remainder scale inverse", "columns solved correcting"
+        super().__init__(space, state_dtype(space.dtype, reals, integers=integers))
         self._length, self._count = length, 0
         z = space.zeros()
         weights = preconditioner.weights if isinstance(preconditioner, Diagonal) else None
@@ -78,16 +79,13 @@ class _Gmres(Recurrence[V]):
                 space.bind_product(preconditioner, z, w),
                 basis.add_correction(x),
             ]
-        self._residual = [
-            space.bind_product(problem.operator, x, w),
-            space.bind(_subtract_from(space.dtype), problem.b, w),
-        ]
+        self._residual = bind_residual(problem, x, w)
         # Bound when first needed, since most solves with a long cycle end early.
-        self._intakes = [basis.take_in(0)]
+        self._extensions = [basis.extend(0)]
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
         self._count = 0
-        self._begin(self._intakes[0], tolerance=tolerance)
+        self._begin(self._extensions[0], tolerance=tolerance)
 
     def advance(self, steps: int) -> Progress:
         return self._run(each for _ in range(steps) for each in self._next_step())
@@ -97,10 +95,10 @@ class _Gmres(Recurrence[V]):
             enqueue()
 
     def _next_step(self) -> list[Step]:
-        turn_over: list[Step] = []
+        restart: list[Step] = []
         if self._count == self._length:
-            self._count, turn_over = 0, [*self._update, *self._residual, *self._intakes[0]]
+            self._count, restart = 0, [*self._update, *self._residual, *self._extensions[0]]
         self._count += 1
-        if self._count == len(self._intakes):
-            self._intakes.append(self._basis.take_in(self._count))
-        return [*turn_over, *self._product, *self._intakes[self._count]]
+        if self._count == len(self._extensions):
+            self._extensions.append(self._basis.extend(self._count))
+        return [*restart, *self._product, *self._extensions[self._count]]

@@ -1,19 +1,22 @@
-// The passes of GMRES over its basis. Follows gmres.cl; _gmres_basis.py defines the macros.
+// The passes of GMRES over its basis. Follows gmres.cl; gmres_basis.py defines the macros.
 //
 // A work-group takes one tile of every vector. The basis is stored tile by tile, padded with zeros,
 // so a group reads one contiguous stretch, which is still in the cache when it reads it again.
 
+#include "compensated.cl"
+#include "group_reduce.cl"
+
+#undef KERNEL
 #define KERNEL \
     kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1), vec_type_hint(PACK)))
-#define VECTOR(name) global uchar *name##_base, long name##_offset
-#define LOAD(name) load_pack((global REAL *)(name##_base + name##_offset), at, reals)
-#define STORE(name, pack) store_pack(pack, (global REAL *)(name##_base + name##_offset), at, reals)
+#define LOAD(name) load_pack(START(REAL, name), at, reals)
+#define STORE(name, pack) store_pack(pack, START(REAL, name), at, reals)
 #define EACH_PACK(first, step) for (int at = first; at < TILE_PACKS; at += step)
 #define MY_PACKS EACH_PACK(get_local_id(0), GROUP_SIZE)
 #define ROW(k) (basis + (get_group_id(0) * (long)rows + (k)) * TILE_PACKS)
 
-// A team of neighbouring work-items forms one inner product; BATCH of them share a barrier.
-#define TEAM (GROUP_SIZE < 32 ? GROUP_SIZE : 32)
+// WIDTH neighbouring work-items form one inner product, and BATCH products share a barrier.
+#define WIDTH (GROUP_SIZE < 32 ? GROUP_SIZE : 32)
 #define BATCH 32
 
 // A GPU needs loads in flight together. A CPU overlaps them by itself, and compiles faster so.
@@ -84,7 +87,7 @@ INLINE SCALAR inner_product(global const PACK *row, local const PACK *tile, int 
 {
     PACK real = 0, imaginary = 0;
     SEVERAL_LOADS
-    EACH_PACK(lane, TEAM) {
+    EACH_PACK(lane, WIDTH) {
         const PACK v = row[at];
         real += v * tile[at];
 #if IS_COMPLEX
@@ -102,7 +105,7 @@ INLINE SCALAR size_of_tile(local const PACK *tile, int lane, bool squared, REAL 
 {
     PACK sum = 0;
     SEVERAL_LOADS
-    EACH_PACK(lane, TEAM) {
+    EACH_PACK(lane, WIDTH) {
         const PACK w = tile[at] * scale;
         sum += squared ? w * w : fabs(w);
     }
@@ -113,14 +116,14 @@ INLINE SCALAR size_of_tile(local const PACK *tile, int lane, bool squared, REAL 
 // The first round's size is the 1-norm. The second round takes the first one's projection off w,
 // and its size is the square of what is left, in units that the 1-norm keeps in range.
 KERNEL void project(global const State *state, global const PACK *basis, int rows, long reals,
-                    VECTOR(w), int count, int is_second, global const SCALAR *first,
+                    VIEW(w), int count, int is_second, global const SCALAR *first,
                     global SCALAR *partials)
 {
     local PACK tile[TILE_PACKS];
-    local SCALAR shares[BATCH][TEAM + 1];
+    local SCALAR shares[BATCH][WIDTH + 1];
     if (state->status != RUNNING)
         return;
-    const int item = get_local_id(0), lane = item % TEAM;
+    const int item = get_local_id(0), lane = item % WIDTH;
     const REAL scale = is_second ? scale_for(REAL_PART(first[0])) : 1;
     MY_PACKS {
         PACK pack = LOAD(w);
@@ -133,45 +136,48 @@ KERNEL void project(global const State *state, global const PACK *basis, int row
     for (int start = 0; start <= count; start += BATCH) {
         const int sums = min(BATCH, count + 1 - start);
         BARRIER;
-        for (int k = item / TEAM; k < sums; k += GROUP_SIZE / TEAM)
+        for (int k = item / WIDTH; k < sums; k += GROUP_SIZE / WIDTH)
             shares[k][lane] = start + k ? inner_product(ROW(start + k - 1), tile, lane)
                                         : size_of_tile(tile, lane, is_second, scale);
         BARRIER;
         for (int k = item; k < sums; k += GROUP_SIZE) {
             SCALAR sum = 0;
-            for (int other = 0; other < TEAM; other++)
+            for (int other = 0; other < WIDTH; other++)
                 sum += shares[k][other];
             partials[(start + k) * (long)get_num_groups(0) + get_group_id(0)] = sum;
         }
     }
 }
 
+typedef struct { SCALAR value, error; } Sum;
+INLINE Sum added(const Sum a, const Sum b)
+{
+    const SCALAR value = a.value + b.value;
+    const Sum sum = {value, a.error + (b.error + SUM_ERROR(a.value, b.value, value))};
+    return sum;
+}
+
 // A group adds up the tiles' shares of one sum.
 KERNEL void total(global const State *state, global const SCALAR *partials, long tiles,
                   global SCALAR *sums)
 {
-    local SCALAR shares[GROUP_SIZE];
-    const int item = get_local_id(0);
+    const uint item = get_local_id(0);
     const long count = state->status == RUNNING ? tiles : 0;
-    SCALAR sum = 0;
+    Sum sum = {(SCALAR)0, (SCALAR)0};
     SEVERAL_LOADS
     for (long tile = item; tile < count; tile += GROUP_SIZE)
-        sum += partials[get_group_id(0) * tiles + tile];
+        sum = added(sum, (Sum){partials[get_group_id(0) * tiles + tile], (SCALAR)0});
 #if GROUP_SIZE > 1
-    shares[item] = sum;
-    for (int width = GROUP_SIZE / 2; width > 0; width /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (item < width)
-            shares[item] = sum += shares[item + width];
-    }
+    local Sum shares[GROUP_SIZE];
+    REDUCE_IN_GROUP(Sum, added, sum, shares, item, GROUP_SIZE, 1)
 #endif
     if (item == 0)
-        sums[get_group_id(0)] = sum;
+        sums[get_group_id(0)] = CORRECTED_SUM(sum.value, sum.error);
 }
 
 // Makes w the basis vector number count, and leaves it in z for the next product.
-KERNEL void extend(global const State *state, global PACK *basis, int rows, long reals, VECTOR(w),
-                   VECTOR(z), VECTOR(weights), int is_weighted, int count,
+KERNEL void extend(global const State *state, global PACK *basis, int rows, long reals, VIEW(w),
+                   VIEW(z), VIEW(weights), int is_weighted, int count,
                    global const SCALAR *second)
 {
     if (state->status != RUNNING)
@@ -191,7 +197,7 @@ KERNEL void extend(global const State *state, global PACK *basis, int rows, long
 
 // Stores or adds the cycle's correction, before any preconditioner that is not a diagonal.
 KERNEL void expand(global const State *state, global const PACK *basis, int rows, long reals,
-                   VECTOR(target), VECTOR(weights), int is_weighted, int is_added,
+                   VIEW(target), VIEW(weights), int is_weighted, int is_added,
                    global const SCALAR *factors)
 {
     const int count = state->solved;
@@ -207,7 +213,7 @@ KERNEL void expand(global const State *state, global const PACK *basis, int rows
     }
 }
 
-KERNEL void add_correction(global const State *state, long reals, VECTOR(w), VECTOR(x))
+KERNEL void add_correction(global const State *state, long reals, VIEW(w), VIEW(x))
 {
     if (state->solved)
         MY_PACKS STORE(x, LOAD(x) + LOAD(w));

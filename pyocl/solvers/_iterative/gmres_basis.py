@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import partial
 from typing import Any, Generic
 
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_literal, real_part
+from pyocl._engines.base.kernel_spec import KernelSpec
+from pyocl._engines.base.sizes import CPU_PACK_BYTES, GPU_PACK_BYTES
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import dense
-from pyocl._engines.elementwise.traversal import CPU_PACK_BYTES, GPU_PACK_BYTES
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base.protocols import Space, V
-from pyocl.solvers._base.scalars import MAX_BATCH, preamble, struct_dtype
+from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._iterative.recurrence import Step
 
 # A tile of each of 30 vectors fits a core's second-level cache, and gives a GPU thread one load.
 TILE_BYTES = 4096
 
 
-@cache
-def state_dtype(real: DType) -> DType:
-    """Mirror ``State`` in gmres.cl."""
-    counters = [(name, np.int32) for name in ("status", "columns", "solved", "correcting")]
-    scalars = [(name, real) for name in ("tolerance", "opening", "remainder", "scale", "inverse")]
-    return struct_dtype([("steps", np.int64), *counters, *scalars, ("residuals", real, MAX_BATCH)])
-
-
 class Basis(Generic[V]):
     """Up to ``rows`` orthonormal vectors, with their least-squares problem.
 
-    It takes vectors in through ``w``, and hands the latest one out in ``z``, times ``weights``.
+    It takes each new vector from ``w``, and leaves the latest one in ``z``, times ``weights``.
     Methods return launches, which do nothing once the device has stopped the iteration.
     """
 
@@ -47,9 +40,9 @@ class Basis(Generic[V]):
         stream, dtype = self._w.stream, space.dtype
         self._tiles = tiles = max(1, -(-self._w.nbytes // TILE_BYTES))
         self._reals = self._w.nbytes // real_part(dtype).itemsize
-        self._rows, self._group = rows, stream.traits.group_size
+        self._rows = rows
         _check_limits(stream.traits, rows, tiles, dtype)
-        self._kernels = stream.kernels((Basis, dtype), lambda: _source(stream.traits, dtype))
+        self._kernels = GMRES.on(stream, dtype=dtype)
 
         def numbers(count: int) -> View:
             return View.empty(stream, dtype, (count,))
@@ -60,52 +53,53 @@ class Basis(Generic[V]):
         self._triangle = numbers(rows * (rows + 1) // 2)
         self._rotations, self._right, self._probe = numbers(2 * rows), numbers(rows), numbers(rows)
 
-    def take_in(self, count: int) -> list[Step]:
+    def extend(self, count: int) -> list[Step]:
         """Orthogonalise ``w`` against the first ``count`` vectors, and make it the next one."""
         steps = [*self._projection(count, 0), *self._projection(count, 1)]
         if count:
             tables = (self._triangle, self._rotations, self._right, self._probe)
-            steps.append(self._launch("rotate_column", 1, 1, *self._sums, *tables, count))
+            steps.append(self._serial("rotate_column", *self._sums, *tables, count))
         else:
-            steps.append(self._launch("open_cycle", 1, 1, *self._sums))
+            steps.append(self._serial("open_cycle", *self._sums))
         if count < self._rows:
-            vectors = (*_place(self._w), *_place(self._z), *_place(self._weights))
-            steps.append(self._sweep("extend", *vectors, self._is_weighted, count, self._sums[1]))
+            vectors = (self._w, self._z, self._weights)
+            steps.append(
+                self._over_basis("extend", *vectors, self._is_weighted, count, self._sums[1])
+            )
         return steps
 
     def expand(self, target: V, *, is_added: bool) -> list[Step]:
         """Put the best combination of the vectors, times the weights, in or onto ``target``."""
-        vectors = (*_place(self._space.part(target)), *_place(self._weights))
+        vectors = (self._space.part(target), self._weights)
         return [
-            self._launch("solve_triangle", 1, 1, self._triangle, self._right),
-            self._sweep("expand", *vectors, self._is_weighted, int(is_added), self._right),
+            self._serial("solve_triangle", self._triangle, self._right),
+            self._over_basis("expand", *vectors, self._is_weighted, int(is_added), self._right),
         ]
 
     def add_correction(self, x: V) -> Step:
         """Add ``w`` to ``x``, unless there was nothing to expand."""
-        vectors = (*_place(self._w), *_place(self._space.part(x)))
-        return self._launch("add_correction", self._tiles, self._group, self._reals, *vectors)
+        return self._launch(
+            "add_correction", self._tiles, self._reals, self._w, self._space.part(x)
+        )
 
-    def _projection(self, count: int, turn: int) -> list[Step]:
-        sums = self._sums[turn]
+    def _projection(self, count: int, is_second: int) -> list[Step]:
+        sums = self._sums[is_second]
         sums = sums.rearranged((count + 1,), sums.strides, 0)
         shares = sums if self._tiles == 1 else self._partials
-        steps = [self._sweep("project", *_place(self._w), count, turn, self._sums[0], shares)]
+        steps = [self._over_basis("project", self._w, count, is_second, self._sums[0], shares)]
         if self._tiles > 1:
-            steps.append(self._launch("total", count + 1, self._group, shares, self._tiles, sums))
+            steps.append(self._launch("total", count + 1, shares, self._tiles, sums))
         return [*steps, partial(self._space.add_across, sums)]
 
-    def _sweep(self, name: str, *values: View | int) -> Step:
+    def _over_basis(self, name: str, *values: View | int) -> Step:
         basis = (self._vectors, self._rows, self._reals)
-        return self._launch(name, self._tiles, self._group, *basis, *values)
+        return self._launch(name, self._tiles, *basis, *values)
 
-    def _launch(self, name: str, groups: int, size: int, *values: View | int) -> Step:
-        plain = (v.block.address if isinstance(v, View) else v for v in (self._state, *values))
-        return partial(self._kernels[name], groups * size, size, *plain)
+    def _launch(self, name: str, groups: int, *values: View | int) -> Step:
+        return partial(self._kernels[name], self._state, *values, groups=groups)
 
-
-def _place(vector: View) -> tuple[View, int]:
-    return vector, vector.offset
+    def _serial(self, name: str, *values: View | int) -> Step:
+        return partial(self._kernels[name], self._state, *values, groups=1, group_size=1)
 
 
 def _pack_bytes(traits: Traits) -> int:
@@ -136,7 +130,6 @@ def _source(traits: Traits, dtype: DType) -> str:
 
     total = " + ".join(f"(pack).s{lane:x}" for lane in range(lanes))
     defines = {
-        "GROUP_SIZE": traits.group_size,
         "TILE_PACKS": TILE_BYTES // _pack_bytes(traits),
         "LANES": lanes,
         "PACK": f"{c_name(real)}{lanes}",
@@ -147,9 +140,11 @@ def _source(traits: Traits, dtype: DType) -> str:
         "REALS(pack)": swizzle(lambda lane: lane & ~1),
         "IMAGINARIES(pack)": swizzle(lambda lane: lane | 1),
         "SIGNS": ", ".join(["-1, 1"] * (lanes // 2)),
-        "MAX_EXPONENT": -info.minexp,
         # GMRES needs orthogonality to about the square root of the precision; this leaves a margin.
         "HARMLESS_LOSS": real_literal(real, float(info.eps) ** (2 / 3)),
         "DEPENDENT": real_literal(real, 8 * float(info.eps)),
     }
-    return preamble(dtype, "gmres.cl", "gmres_basis.cl", **defines)
+    return preamble(dtype, **defines)
+
+
+GMRES = KernelSpec(__file__, "gmres.cl", "gmres_basis.cl", constants=("dtype",), generate=_source)

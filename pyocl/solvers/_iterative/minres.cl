@@ -1,5 +1,5 @@
 // The scalar half of MINRES (Paige and Saunders, 1975). Each function finishes a reduction, in one
-// work-item. _minres.py mirrors State. Follows scalars.cl.
+// work-item. minres.py mirrors State. Follows scalars.cl.
 //
 // A Hermitian matrix has a real Lanczos matrix, so every scalar is real. The Lanczos vectors u are
 // stored at whatever length keeps u . M u in range, and v = M u / length.

@@ -1,4 +1,4 @@
-"""Tells type checkers which kind of vector a solver returns."""
+"""Names a solver's kernels in profiles, and tells type checkers which vectors it returns."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 // The scalar half of the damped Jacobi iteration, which finishes its reduction in one work-item.
-// _stationary.py mirrors State. Follows scalars.cl.
+// stationary.py mirrors State. Follows scalars.cl.
 
 typedef struct {
     long steps;                 // taken since the restart; -1 while restarting

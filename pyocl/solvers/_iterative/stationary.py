@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.reduce.reduction import Reduction
-from pyocl.solvers._base.passes import PassWriter
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import MAX_BATCH, struct_dtype, unit_near
+from pyocl.solvers._base.scalars import state_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
 from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
@@ -25,6 +23,7 @@ from pyocl.solvers._preconditioners.jacobi import Diagonal
 
 # Unlike a Krylov method, this one does not finish sooner because the system is small.
 MIN_DEFAULT_ITERATIONS = 1000
+_REALS = "unit rescale damping omega threshold ceiling"
 
 
 @solver
@@ -71,7 +70,7 @@ class _Stationary(Recurrence[V]):
     def __init__(self, omega: float, problem: Problem[V], x: V, r: V) -> None:
         space, inverse = problem.space, problem.preconditioner
         assert inverse is not None
-        super().__init__(space, _state_dtype(real_part(space.dtype)))
+        super().__init__(space, state_dtype(space.dtype, _REALS))
         self._omega = omega
         d, q = space.zeros(), space.zeros()
         if isinstance(inverse, Diagonal):
@@ -104,21 +103,11 @@ class _Stationary(Recurrence[V]):
 
 
 @cache
-def _state_dtype(real: DType) -> DType:
-    """Mirror ``State`` in stationary.cl."""
-    names = ("unit", "rescale", "damping", "omega", "threshold", "ceiling")
-    reals = [*((name, real) for name in names), ("residuals", real, MAX_BATCH)]
-    return struct_dtype([("steps", np.int64), ("status", np.int32), *reals])
-
-
-@cache
-def _step(dtype: DType, *, is_weighted: bool) -> Reduction:
+def _step(dtype: DType, *, is_weighted: bool) -> Pass:
     """Return the pass that steps along ``d``, given ``q = A @ d``."""
-    return PassWriter(dtype, _state_dtype(real_part(dtype)), "stationary.cl").reduction(
-        "q w &d &r &x" if is_weighted else "q d &r &x",
-        "square",
+    return PassWriter(dtype, "stationary.cl", skip_if="state->status != RUNNING").reduction(
+        "q w d r x" if is_weighted else "q d r x",
         "x += state->damping * d * state->unit; r = state->rescale * r - state->damping * q;"
         "total.square += ABS2(r);" + ("d = MUL(w, r)" if is_weighted else ""),
         finish="judge_residual(state, total.square)",
-        skip_if="state->status != RUNNING",
     )

@@ -5,19 +5,16 @@ from __future__ import annotations
 import numbers
 import threading
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any, overload
 
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
-from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._base.system import require_same
 from pyocl.solvers._preconditioners.jacobi import diagonal_of, has_diagonal, reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
@@ -150,21 +147,15 @@ def _coefficients(low: float, high: float, degree: int) -> Iterator[tuple[float,
 
 
 @cache
-def _passes(dtype: DType, weighted: bool) -> tuple[Elementwise, Elementwise]:
-    read, write, update = (
-        partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.WRITE, Role.UPDATE)
+def _passes(dtype: DType, weighted: bool) -> tuple[Pass, Pass]:
+    w, scaled = ("w ", "MUL(w, {})") if weighted else ("", "({})")
+    write = PassWriter(dtype)
+    start = write.elementwise(
+        f"{w}x y out", f"y = gain * {scaled.format('x')}; out = y", reals="gain"
     )
-    momentum, gain, is_last = (
-        Parameter(Role.SCALAR, name, real_part(dtype)) for name in ("momentum", "gain", "is_last")
-    )
-    w, scaled = ([read("w")], "MUL(w, {})") if weighted else ([], "({})")
-    each = partial(Elementwise, vector_body=dtype.kind != "c", preamble=preamble(dtype))
-    start = each(
-        [*w, read("x"), write("y"), write("out"), gain], f"out = y = gain * {scaled.format('x')}"
-    )
-    step = each(
-        [*w, read("x"), read("q"), update("y"), update("out"), momentum, gain, is_last],
+    return start, write.elementwise(
+        f"{w}x q y out",
         f"out = momentum * out + gain * {scaled.format('x - q')}; "
         "y += out; out = is_last != 0 ? y : out",
+        reals="momentum gain is_last",
     )
-    return start, step

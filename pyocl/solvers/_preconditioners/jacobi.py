@@ -10,12 +10,13 @@ from typing import Any, Generic, overload
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.elementwise.elementwise import Elementwise
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
+from pyocl._engines.base.expression import INDEX, element, formula, scalar
+from pyocl._engines.reduce.operations import extreme
+from pyocl._engines.reduce.reduce import Reduction
 from pyocl.array import Array
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
@@ -98,33 +99,23 @@ def reciprocals(space: Space[V], vector: V, *, positive: bool = False) -> tuple[
 
 @cache
 def _invert(dtype: DType) -> Reduction:
+    diagonal = element(0, dtype)
+    weight = formula("DIV(FROM_REAL(1), d)", dtype, helpers=(preamble(dtype),), d=diagonal)
+    bad_row = formula(
+        "IS_FINITE(w) && IS_FINITE(d) && !(positive && REAL_PART(w) < 0) ? LONG_MAX : first + at",
+        _ROW,
+        w=weight,
+        d=diagonal,
+        first=scalar(2, _ROW),
+        positive=scalar(3, _ROW),
+        at=INDEX,
+    )
+    first = extreme(_ROW, largest=False)
     return Reduction(
-        [
-            Parameter(Role.READ, "diagonal", dtype),
-            Parameter(Role.WRITE, "weight", dtype),
-            Parameter(Role.SCALAR, "first_row", _ROW),
-            Parameter(Role.SCALAR, "positive", np.dtype(np.int32)),
-            Parameter(Role.POINTER, "first_bad", _ROW),
-        ],
-        [Total("row", _ROW, "LONG_MAX")],
-        "weight = DIV(FROM_REAL(1), diagonal); "
-        "if (!(IS_FINITE(weight) && IS_FINITE(diagonal)) || (positive && REAL_PART(weight) < 0)) "
-        "total.row = min(total.row, first_row + index)",
-        combine="total.row = min(total.row, other.row)",
-        finish="*first_bad = total.row",
-        preamble=preamble(dtype),
+        first, {"row": bad_row}, {1: weight}, finish="*state = total.row", state_type="long"
     )
 
 
 @cache
-def _weigh(dtype: DType) -> Elementwise:
-    return Elementwise(
-        [
-            Parameter(Role.READ, "weight", dtype),
-            Parameter(Role.READ, "x", dtype),
-            Parameter(Role.WRITE, "out", dtype),
-        ],
-        "out = MUL(weight, x)",
-        vector_body=dtype.kind != "c",
-        preamble=preamble(dtype),
-    )
+def _weigh(dtype: DType) -> Pass:
+    return PassWriter(dtype).elementwise("weight x out", "out = MUL(weight, x)")

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.elementwise.traversal import Parameter, Role
-from pyocl._engines.reduce.reduction import Reduction, Total
 from pyocl.errors import InvalidValue
+from pyocl.solvers._base.passes import Pass, PassWriter
 from pyocl.solvers._base.protocols import Operator, Space, V
-from pyocl.solvers._base.scalars import preamble, unit_near
+from pyocl.solvers._base.scalars import unit_near
 
 # The estimate approaches the largest eigenvalue from below. From a random start, the error after
 # this many steps is a few percent at most, whatever the gaps in the spectrum.
@@ -64,7 +63,7 @@ def _tridiagonal(
     sums = space.record(np.dtype([("first", real), ("second", real)]))
     multiply = space.bind_product(operator, u, q)
 
-    def run(step: Reduction, *operands: object) -> tuple[float, float]:
+    def run(step: Pass, *operands: object) -> tuple[float, float]:
         space.bind(step, *w, q, v, previous, *operands, sums)()
         first, second = space.fetch(sums).item()
         return first, second
@@ -91,32 +90,24 @@ def _tridiagonal(
 
 
 @cache
-def _passes(dtype: DType, weighted: bool) -> tuple[Reduction, Reduction]:
+def _passes(dtype: DType, weighted: bool) -> tuple[Pass, Pass]:
     """Return the two halves of a step. ``advance`` starts afresh given a ``first_row`` >= 0."""
-    real = real_part(dtype)
-    read, write, update = (
-        partial(Parameter, role, dtype=dtype) for role in (Role.READ, Role.WRITE, Role.UPDATE)
-    )
-    scalar = partial(Parameter, Role.SCALAR, dtype=real)
-    w, s = ([read("w")], "sqrt(REAL_PART(w))") if weighted else ([], "(REAL)1")
-    sums = Parameter(Role.POINTER, "sums", real)
-    project = Reduction(
-        [*w, update("q"), update("v"), read("previous"), scalar("shrink"), scalar("beta"), sums],
-        [Total("alpha", real), Total("above", real)],
+    w, s = ("w ", "sqrt(REAL_PART(w))") if weighted else ("", "(REAL)1")
+    write = PassWriter(dtype, "spectrum.cl", state_type="REAL")
+    project = write.reduction(
+        f"{w}q v previous",
         f"v *= shrink; q *= {s} * shrink; total.above += REAL_DOT(previous, q); "
         "q -= beta * previous; total.alpha += REAL_DOT(v, q)",
-        finish="sums[0] = total.alpha; sums[1] = total.above",
-        preamble=preamble(dtype),
+        reals="shrink beta",
+        finish="state[0] = total.alpha; state[1] = total.above",
     )
-    vectors = [*w, read("q"), update("v"), write("previous"), write("u")]
-    first_row = Parameter(Role.SCALAR, "first_row", np.dtype(np.int64))
-    advance = Reduction(
-        [*vectors, scalar("alpha"), scalar("shrink"), first_row, sums],
-        [Total("square", real)],
+    advance = write.reduction(
+        f"{w}q v previous u",
         "previous = v; "
         "v = first_row < 0 ? (q - alpha * v) * shrink : FROM_REAL(scattered(first_row + index)); "
         f"u = {s} * v; total.square += ABS2(v)",
-        finish="sums[0] = total.square; sums[1] = 0",
-        preamble=preamble(dtype, "spectrum.cl"),
+        reals="alpha shrink",
+        integers="first_row",
+        finish="state[0] = total.square; state[1] = 0",
     )
     return project, advance
