@@ -12,9 +12,9 @@ from pyocl._core.base.finalizers import WeakValues
 from pyocl._core.base.handle import address_of, retained
 from pyocl._core.kernels.launch import Unchecked
 from pyocl._core.kernels.program import Program
+from pyocl._core.queues.backlog import Backlog
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.queue import Queue, attach_stream, attached_stream
-from pyocl._runtime.backlog import Backlog
 from pyocl._runtime.bounded_cache import BoundedCache
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging

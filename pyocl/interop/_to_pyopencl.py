@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyocl._core.base import pyopencl_loader as peer
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import Handle, address_of, launches_must_hold, shared, state_of
 from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device, platform_of
@@ -17,7 +18,6 @@ from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.memory.sampler import Sampler
 from pyocl._core.queues import deferred_release as lending
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.queue import Queue
 from pyocl._extras import require

@@ -12,7 +12,6 @@ from pyocl._core.base.handle import Handle, retained, revive, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.queues.current import default, queue_of, use
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.user_event_status import UserEventStatus
 from pyocl.errors import Error, NoDeviceError, UnsupportedError
 from pyocl.testing._selection import selected
 

@@ -11,7 +11,8 @@ import pytest
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.base import dispatcher
-from pyocl._runtime import backlog, pool
+from pyocl._core.queues import backlog
+from pyocl._runtime import pool
 
 SPIN = """
 kernel void spin(global uint *x, int n) {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.queues import user_event_status as gates
+from pyocl._core.base import user_events as gates
 from pyocl._core.queues.state import QueueState, background_queues
 from pyocl._native import lib
 

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyocl._core.base import dispatcher, releases, threads
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import Reference, as_address, call, reference_of
+from pyocl._core.base.user_events import UserEvents, UserEventStatus
 from pyocl._core.devices.context import Context
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import Event, command_event, internal_user_event
-from pyocl._core.queues.user_event_status import UserEvents, UserEventStatus
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
 from pyocl.errors import ExecStatusErrorForEventsInWaitList

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyocl._core.base import dispatcher, releases, threads
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import address_of, living_states, retained, state_of
 from pyocl._core.devices.context import devices_of, quirks_of
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.state import is_host_queue
 from pyocl.errors import Error
 

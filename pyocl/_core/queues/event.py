@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base import dispatcher, threads
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
     UNASKED,
     Handle,
@@ -28,10 +29,9 @@ from pyocl._core.base.handle import (
 )
 from pyocl._core.base.info import UINT, ULONG, Info, handle, open_member, optional_handle
 from pyocl._core.base.status import error_for, require_driver
+from pyocl._core.base.user_events import UserEvents
 from pyocl._core.devices.context import Context
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.state import EventState
-from pyocl._core.queues.user_event_status import UserEvents
 from pyocl._native import ffi, lib
 from pyocl.constants import CommandType, ExecutionStatus, QueueFlags
 from pyocl.errors import (

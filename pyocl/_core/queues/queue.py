@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyocl._core.base import release_order
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
     Handle,
     Kind,
@@ -26,7 +27,6 @@ from pyocl._core.devices.platform import has_version
 from pyocl._core.queues import cancellation
 from pyocl._core.queues import deferred_release as lending
 from pyocl._core.queues import merged_event as junction
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import (
     WAIT_SLICE_SECONDS,
     Event,

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base import dispatcher, release_order, releases
+from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
     Reference,
     address_of,
@@ -30,7 +31,6 @@ from pyocl._core.base.status import require_driver
 from pyocl._core.devices.context import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import profiling
-from pyocl._core.queues import user_event_status as gates
 from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, hire_stand_in
 from pyocl._core.queues.queue import Queue, new_queue
 from pyocl._core.queues.state import QueueState, is_host_queue

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from pyocl._core.base.handle import UNASKED, HandleState, Reference, living_states
 from pyocl._core.base.releases import postponed
-from pyocl._core.queues.user_event_status import QueueUserEvents, UserEvents
+from pyocl._core.base.user_events import QueueUserEvents, UserEvents
 from pyocl._native import lib
 
 if TYPE_CHECKING:

@@ -143,7 +143,7 @@ class Transfers(Handle):
         It runs on a thread of the driver's, in the queue's order, and must not wait for the device.
         What it raises goes to ``threading.excepthook``.
         """
-        from pyocl._core.kernels.native_kernel import run_native
+        from pyocl._core.queues.native_kernel import run_native
 
         return run_native(self._queue_for(), function, data, wait_for)
 

@@ -7,11 +7,11 @@ from functools import partial
 from pyocl._core.base import dispatcher
 from pyocl._core.base.finalizers import in_one_step, on_drop
 from pyocl._core.base.handle import create, shared, wrap_reference
+from pyocl._core.base.user_events import UserEventStatus
 from pyocl._core.devices.context import Context
 from pyocl._core.queues.current import resolve_context
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.state import EventState
-from pyocl._core.queues.user_event_status import UserEventStatus
 from pyocl._native import lib
 from pyocl.errors import InvalidOperation
 
