@@ -14,7 +14,9 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
 from pyocl._core.base import releases
+from pyocl._core.devices import discovery
 from pyocl._core.memory import pressure
+from pyocl._native import lib
 
 
 def interrupts(action, exception=KeyboardInterrupt):
@@ -178,3 +180,25 @@ def test_a_buffer_is_usable_after_a_map(context):
     for _ in interrupts(look):
         queue.read(buffer, out)
         assert out.tolist() == [7] * 4
+
+
+@pytest.mark.parametrize("is_in_place", [True, False])
+def test_leaving_a_map_keeps_the_writes_and_unmaps_once(queue, monkeypatch, is_in_place):
+    if not is_in_place:
+        monkeypatch.setattr(cl.Buffer, "_maps_in_place", lambda self, device: False)
+    buffer, out, values = cl.Buffer(4), np.zeros(1, "i4"), itertools.count(1)
+    slot = {name: slot for slot, name in discovery.slot_names()}["clEnqueueUnmapMemObject"]
+    last = {}
+
+    def write():
+        interrupt = sys.getprofile()
+        sys.setprofile(None)
+        with buffer.map("i4") as view:
+            view[0] = last["value"] = next(values)
+            last["unmaps"] = lib.pyocl_slot_calls(slot)
+            sys.setprofile(interrupt)
+
+    write()
+    for _ in interrupts(write):
+        queue.read(buffer, out)
+        assert (out[0], lib.pyocl_slot_calls(slot)) == (last["value"], last["unmaps"] + 1)

@@ -12,6 +12,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.base import dispatcher
 from pyocl._core.queues import backlog
+from pyocl._core.queues.event import internal_user_event
 from pyocl._runtime import pool
 
 SPIN = """
@@ -23,16 +24,24 @@ kernel void spin(global uint *x, int n) {
 """
 
 
-@pytest.mark.parametrize("producer", ["to_device", "buffer"])
+@pytest.mark.parametrize("producer", ["to_device", "buffer", "write", "raw fill", "raw launch"])
 def test_the_host_does_not_run_far_ahead(context, small, monkeypatch, producer):
     monkeypatch.setattr(backlog, "MAX_BYTES", 4 << 16)
+    monkeypatch.setattr(backlog, "BATCH_BYTES", 1 << 16)
     monkeypatch.setattr(pool, "REPORTED_FROM", 1 << 16)
     spin, slow = cl.Program(SPIN).spin, cl.Queue(context)
     x, state, events = xp.ones(1 << 16, "u1"), xp.ones(1, "u4", queue=slow), []
+    target = cl.Buffer(1 << 16)
     for _ in range(30):
         events.append(spin(state, 10 if small else 2_000_000, global_size=1, queue=slow))
         if producer == "to_device":
             x.to_device(slow)
+        elif producer == "write":
+            slow.write(target, np.ones(1 << 16, "u1"), blocking=False)
+        elif producer == "raw fill":
+            slow.fill(cl.Buffer(1 << 16), 0)
+        elif producer == "raw launch":
+            spin(cl.Buffer.from_host(np.ones(1 << 14, "u4")), 1, global_size=1, queue=slow)
         else:
             slow.fill(xp.empty(1 << 16, "u1", queue=slow).buffer, 0)
         assert sum(not event.done for event in events) <= 8
@@ -46,6 +55,25 @@ def test_a_copy_behind_a_user_event_does_not_wait(context, monkeypatch):
     copies = [x.to_device(other) for _ in range(5)]
     gate.complete()
     assert [copy.get().tolist() for copy in copies] == [[1] * 4] * 5
+
+
+@pytest.mark.parametrize("is_foreign", [False, True])
+def test_transfers_behind_a_user_event_do_not_wait(context, monkeypatch, is_foreign):
+    monkeypatch.setattr(backlog, "MAX_BYTES", 0)
+    monkeypatch.setattr(backlog, "BATCH_BYTES", 0)
+    queue, target, out = cl.Queue(context), cl.Buffer(4), np.zeros(1, "i4")
+    if is_foreign and context._quirks.is_synchronous:
+        pytest.skip("the driver's flush waits for a user event that pyocl does not track")
+    start = internal_user_event(context) if is_foreign else cl.UserEvent()
+    if is_foreign:
+        start = cl.UserEvent.from_int_ptr(start.int_ptr)
+    queue.barrier(start)
+    for value in range(6):
+        queue.write(target, np.int32(value), blocking=False)
+        queue.fill(cl.Buffer(4), 0)
+    start.complete()
+    queue.read(target, out)
+    assert out[0] == 5
 
 
 class Model:

@@ -12,7 +12,7 @@ from pyocl._core.devices.context import context_of, quirks_of
 from pyocl._core.devices.device import require_feature
 from pyocl._core.memory.image import Image, type_name
 from pyocl._core.memory.image_format import supported_formats
-from pyocl._core.memory.memory_object import Memory
+from pyocl._core.memory.memory_object import Memory, note_use
 from pyocl._core.memory.pipe import Pipe
 from pyocl._core.memory.sampler import Sampler
 from pyocl._core.memory.svm import SVM
@@ -99,6 +99,7 @@ def _check_pipe(pipe: Pipe, parameter: Parameter, usage: Usage) -> None:
 
 def _check_image(image: Image, parameter: Parameter, usage: Usage) -> None:
     usage.has_image = True
+    note_use(image, usage.queue)
     device = device_of(usage.queue)
     require_feature(device, device.image_support, "images and samplers")
     declared, given = parameter.ctype.name, type_name(image)

@@ -17,6 +17,7 @@ from pyocl._core.base.handle import (
 )
 from pyocl._core.devices.context import context_of, devices_of, quirks_of
 from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.memory_object import note_use
 from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location, keep_argument
 from pyocl._core.memory.svm import SVM
 from pyocl._dtypes import DType, canonical
@@ -100,6 +101,7 @@ class PointerParameter(Parameter):
             # The limit takes a dtype's place, so C accepts the buffer only where it has passed.
             self.accepted.add(limit)
             ready = (limit, address_of(usage.queue), reference, nbytes, reference_of(usage.queue))
+        note_use(buffer, usage.queue)
         if not launches_must_hold(buffer):
             keep_argument(buffer, ready)
         return usage.add(buffer)

@@ -49,6 +49,8 @@ class HandleState:
     """How many `Reference` objects there are."""
     keeps: object = None
     """Whatever else must outlive the object."""
+    is_shared: bool = False
+    """Whether another library has the handle, and may use it in ways that pyocl does not see."""
 
     # A release reads these two from every kind of state.
     wait_style: int | None = None
@@ -101,7 +103,9 @@ class Handle:
     @classmethod
     def from_int_ptr(cls, pointer: int) -> Self:
         """Wrap a handle from another library, with a reference of our own."""
-        return cls._borrow(cls._foreign(pointer))
+        wrapper = cls._borrow(cls._foreign(pointer))
+        wrapper._held().state.is_shared = True
+        return wrapper
 
     @classmethod
     def adopt_int_ptr(cls, pointer: int) -> Self:
@@ -114,6 +118,7 @@ class Handle:
     @property
     def int_ptr(self) -> int:
         """The handle as an integer, for other libraries. It is valid while this object is."""
+        self._held().state.is_shared = True
         return self._address
 
     @property

@@ -9,13 +9,14 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.checks import choice
-from pyocl._core.base.finalizers import Leaving, to_completion
+from pyocl._core.base.finalizers import Leaving, Step, to_completion
 from pyocl._core.base.handle import as_address, create, reference_of
 from pyocl._core.devices.context import quirks_of, require_same_context
 from pyocl._core.memory.operand import detours
@@ -90,7 +91,7 @@ class Mapping(Leaving):
     def __enter__(self) -> NDArray[Any]:
         # Twins, so that a release inside the block leaves something to unmap.
         storage, queue = self._storage._share(), self._queue._share()
-        undo = contextlib.ExitStack()
+        undo: list[Step] = []
         try:
             self._claim(undo)
             if 0 in self._shape:
@@ -98,21 +99,20 @@ class Mapping(Leaving):
             else:
                 view = self._open(storage, queue, undo)
             view.flags.writeable = self._writes
-            undo.callback(view.setflags, write=False)
+            undo.append(partial(view.setflags, write=False))
         except BaseException:
-            to_completion(undo.close)
+            to_completion(partial(_take_steps, undo))
             raise
         self._undo = undo
         return view
 
     def _exit(self) -> None:
-        self._undo.close()
-        self._unclaim()  # an interrupt can make the stack skip it
+        _take_steps(self._undo)
 
     def __getitem__(self, key: object) -> NoReturn:
         raise ArgumentError("map() gives the view to a `with` block: `with x.map(...) as view:`")
 
-    def _open(self, storage: Any, queue: Queue, undo: contextlib.ExitStack) -> NDArray[Any]:
+    def _open(self, storage: Any, queue: Queue, undo: list[Step]) -> NDArray[Any]:
         event, address, strides = self._enqueue(storage, self._flags, self._wait_for)
         try:
             event.wait()
@@ -124,30 +124,34 @@ class Mapping(Leaving):
                 wait_or_hold(queue, storage._unmap(queue, address, after), storage, False)
             raise
 
+        made = ffi.new("cl_event *")
+
         def unmap() -> None:
+            if made[0]:  # the driver has the command, and an interrupt came after that
+                wait_or_hold(queue, queue.marker(), storage, False)
+                return
             try:
-                ended = storage._unmap(queue, address, ())
+                ended = storage._unmap(queue, address, (), made)
             except Error:  # once the block is left, nobody else could try again
-                ended = storage._unmap(queue, address, ())
+                ended = storage._unmap(queue, address, (), made)
             wait_or_hold(queue, ended, storage, True)
 
+        undo.append(unmap)
         window = view_at(
             address, self._dtype, self._shape, strides, reference_of(storage), self._writes
         )
         if quirks_of(queue).maps_once and not self._writes:  # only readers can overlap
-            try:
-                return window.copy()[...]
-            finally:
-                unmap()
-        undo.callback(unmap)
+            copy = window.copy()
+            _take_steps(undo, leaving=len(undo) - 1)
+            return copy[...]
         if storage._maps_in_place(device_of(queue)):
             return window
         copy = window.copy() if self._reads else np.zeros(self._shape, self._dtype)
         if self._writes:
-            undo.callback(np.copyto, window, copy)
+            undo.append(partial(np.copyto, window, copy))
         return copy[...]
 
-    def _claim(self, undo: contextlib.ExitStack) -> None:
+    def _claim(self, undo: list[Step]) -> None:
         with _opening:
             for other in open_mappings.copy():
                 clash = self._part.overlaps(other._part) and (self._writes or other._writes)
@@ -156,7 +160,7 @@ class Mapping(Leaving):
                         f"{self._storage!r} is already mapped there; use that view, leave its "
                         "`with` block first, or map both with mode='read'"
                     )
-            undo.callback(self._unclaim)
+            undo.append(self._unclaim)
             open_mappings.append(self)
             detours.append(self)
 
@@ -164,6 +168,17 @@ class Mapping(Leaving):
         for claims in (open_mappings, detours):
             with contextlib.suppress(ValueError):
                 claims.remove(self)
+
+
+def _take_steps(steps: list[Step], leaving: int = 0) -> None:
+    """Take them from the last. One that is interrupted stays, so each must be safe to repeat."""
+    while len(steps) > leaving:
+        try:
+            steps[-1]()
+        except Error:
+            steps.pop()
+            raise
+        steps.pop()
 
 
 def require_unmapped(storage: Any) -> None:

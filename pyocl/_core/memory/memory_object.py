@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pyocl._core.base import dispatcher
 from pyocl._core.base.checks import choice, whole_numbers
 from pyocl._core.base.finalizers import on_drop
-from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, call, state_of
+from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, address_of, call, state_of
 from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
 from pyocl._core.devices.context import Context, devices_of, quirks_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import pressure
 from pyocl._core.memory.eager_allocation import commit
 from pyocl._core.memory.mapping import Span, require_unmapped
+from pyocl._core.queues.backlog import count_when_dropped
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._native import ffi, lib
 from pyocl.constants import DeviceType, MemoryFlags, MemoryType
@@ -75,6 +76,8 @@ class Memory(Handle):
     _kind = Kind("cl_mem", lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject)
     _state_type = MemoryState
     _parents: ClassVar[tuple[str, ...]] = ("_context",)
+    _drop_tokens: dict[int, object] | None = None
+    """For the wrapper that made the memory, `count_when_dropped` of each queue that has used it."""
 
     context = Info(lib.CL_MEM_CONTEXT, handle(lambda: Context))
     """The context that the memory belongs to."""
@@ -143,6 +146,7 @@ class Memory(Handle):
 
         ledger.make_room(nbytes)
         ledger.retrying(nbytes, attempt)
+        self._drop_tokens = {}
 
     @property
     def _launches_must_hold(self) -> bool:
@@ -166,7 +170,9 @@ class Memory(Handle):
         """The memory that this stands for. What lies over another object names that one's."""
         return Span(self._address, 0, self.nbytes)
 
-    _require_unmapped = require_unmapped
+    def _before_command(self, queue: Queue) -> None:
+        require_unmapped(self)
+        note_use(self, queue)
 
     def _require_host(self, *, reads: bool, writes: bool) -> None:
         limit = _HOST_LIMITS.get(int(self.flags) & _ANY_HOST_LIMIT)
@@ -185,12 +191,21 @@ class Memory(Handle):
         on_host = MemoryFlags.ALLOC_HOST_PTR in self.flags or DeviceType.CPU in device.type
         return on_host and quirks_of(self).keeps_mapped_memory
 
-    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any = None) -> Event:
         pointer = ffi.cast("void *", address)
-        return queue._enqueue(lib.clEnqueueUnmapMemObject, self, pointer, wait_for=wait_for)
+        return queue._enqueue(
+            lib.clEnqueueUnmapMemObject, self, pointer, wait_for=wait_for, made=made
+        )
 
     def _summary(self) -> str:
         return f"of {self.nbytes} bytes"
+
+
+def note_use(memory: Memory, queue: Queue) -> None:
+    """Call before a command on ``memory``. It waits if the queue holds too much that is dropped."""
+    tokens = memory._drop_tokens
+    if tokens is not None and address_of(queue) not in tokens:
+        tokens[address_of(queue)] = count_when_dropped(queue, memory.nbytes)
 
 
 ON_MEMORY_FREED = dispatcher.c_callback("pyocl_on_memory")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyocl._core.base.checks import host_source, host_view, one_element
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.boxes import Side, cut
-from pyocl._core.memory.mapping import Span, require_unmapped
+from pyocl._core.memory.mapping import Span
 from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
 from pyocl._core.queues.queue import wait_or_hold
 from pyocl._core.queues.transfers import Extent
@@ -89,7 +89,8 @@ class Region:
         """What commands name. PoCL crashes on a rectangular copy of a sub-buffer."""
         return self._buffer._parent or self._buffer
 
-    _require_unmapped = require_unmapped
+    def _before_command(self, queue: Queue) -> None:
+        self._buffer._before_command(queue)
 
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_view(out, "out")

@@ -260,8 +260,10 @@ class SVM(SVMStorage):
     def _maps_in_place(self, device: Device) -> bool:
         return True
 
-    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event:
-        return queue._enqueue(lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for)
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any = None) -> Event:
+        return queue._enqueue(
+            lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for, made=made
+        )
 
     def _summary(self) -> str:
         return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"

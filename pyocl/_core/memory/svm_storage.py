@@ -86,7 +86,8 @@ class SVMStorage(Handle):
     def _span(self) -> Span:
         return Span(0, self._address, self._address + self.nbytes)
 
-    _require_unmapped = require_unmapped
+    def _before_command(self, queue: Queue) -> None:
+        require_unmapped(self)
 
     def _pointer(self, queue: Queue, offset: int = 0) -> Any:
         """The address for a command on ``queue``. Hold a twin until the driver has the command."""

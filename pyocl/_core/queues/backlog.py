@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.queues.event import Event
+from pyocl._core.base.finalizers import add_to, on_drop
+from pyocl._core.base.handle import shared, state_of
+from pyocl._core.queues.event import Event, driver_threads, hold_until_done
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.queue import Queue
 
 # Enough to keep a device busy, and little beside the memory of any.
 MAX_BYTES = 256 << 20
@@ -13,10 +21,12 @@ MAX_BYTES = 256 << 20
 LEAST_BYTES = 64 << 10
 # However large they are, the host can prepare one step while the device works on another.
 ALWAYS_ALLOWED = 2
+# Dropped memory is counted in batches, since each takes a marker.
+BATCH_BYTES = 16 << 20
 
 
 class Backlog:
-    """The memory that nothing holds but one in-order queue's pending commands."""
+    """The memory that nothing holds but one queue's pending commands."""
 
     def __init__(self) -> None:
         self._pending: deque[tuple[Event, int, int]] = deque()
@@ -44,3 +54,24 @@ class Backlog:
                 pending.popleft()
         except IndexError:
             return
+
+
+def hold_back(queue: Queue, event: Event, nbytes: int) -> None:
+    """Count memory that is freed at ``event``, and wait if the queue's commands hold too much."""
+    state = state_of(queue)
+    # pyocl cannot see another library's user events, and a native kernel holds up its own queue.
+    if state.is_shared or state.waits_for_others or threading.get_ident() in driver_threads:
+        return
+    backlog = (state.backlog and state.backlog()) or Backlog()
+    state.backlog = weakref.ref(backlog)
+    hold_until_done(event, backlog)
+    backlog.add(shared(event), nbytes)
+
+
+def count_when_dropped(queue: Queue, nbytes: int) -> object:
+    """Return a token for memory that ``queue`` is about to use. Its end adds to the backlog."""
+    dropped = state_of(queue).dropped
+    if (batch := dropped.nbytes) >= BATCH_BYTES:
+        dropped.nbytes = 0
+        hold_back(queue, queue.marker(), batch)
+    return on_drop(partial(add_to, dropped, "nbytes", max(nbytes, LEAST_BYTES)))

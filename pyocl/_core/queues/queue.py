@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from pyocl._core.base import release_order
 from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
@@ -27,6 +29,7 @@ from pyocl._core.devices.platform import has_version
 from pyocl._core.queues import cancellation
 from pyocl._core.queues import deferred_release as lending
 from pyocl._core.queues import merged_event as junction
+from pyocl._core.queues.backlog import hold_back
 from pyocl._core.queues.event import (
     WAIT_SLICE_SECONDS,
     Event,
@@ -210,11 +213,16 @@ class Queue(AnyQueue, Transfers):
             state_of(event).user_events = self._user_events.remaining()
         return event
 
-    def _enqueue(self, function: Any, *arguments: Any, wait_for: WaitFor) -> Event:
-        """Call a ``clEnqueue*`` function, less its queue, wait list and event parameters."""
+    def _enqueue(
+        self, function: Any, *arguments: Any, wait_for: WaitFor, made: Any = None
+    ) -> Event:
+        """Call a ``clEnqueue*`` function, less its queue, wait list and event parameters.
+
+        The driver writes the event to ``made``, which tells an interrupted caller that it has.
+        """
+        made = made or ffi.new("cl_event *")
 
         def enqueue(events: list[Event], queue: Queue = self) -> int:
-            made = ffi.new("cl_event *")
             call(function, queue, *arguments, len(events), events, made)
             return as_address(made[0])
 
@@ -238,6 +246,8 @@ class Queue(AnyQueue, Transfers):
         self._last = NO_LAUNCH
         for event in events:
             require_same_context(self._context, event.context, "the queue", "an event in wait_for")
+            if _depends_on_others(event):
+                reference.state.waits_for_others = True
         # Gates are noted before their command is enqueued and read after any other is, so that
         # no command gets behind one unawares, whichever thread is first.
         if not any(event._user_events for event in events):
@@ -325,6 +335,8 @@ def wait_or_hold(queue: Queue, event: Event, host: object, blocking: bool) -> Ev
         raise
     hold_until_done(event, host)
     queue.flush()
+    if isinstance(host, np.ndarray):
+        hold_back(queue, event, host.nbytes)
     return event
 
 
@@ -333,6 +345,12 @@ def new_queue(context: Context, device: Device, bits: QueueFlags) -> Any:
         listed = [lib.CL_QUEUE_PROPERTIES, bits, 0] if bits else None
         return create(lib.clCreateCommandQueueWithProperties, context, device, listed)
     return create(lib.clCreateCommandQueue, context, device, bits)
+
+
+def _depends_on_others(event: Event) -> bool:
+    state = state_of(event)
+    home = state.queue and state.queue.state
+    return state.is_shared or bool(home and (home.is_shared or home.waits_for_others))
 
 
 def _refuse_failed(events: list[Event]) -> None:

@@ -15,8 +15,14 @@ if TYPE_CHECKING:
     from pyocl._core.devices.context import Context
     from pyocl._core.devices.device import Device
     from pyocl._core.memory.buffer import Buffer
+    from pyocl._core.queues.backlog import Backlog
     from pyocl._core.queues.queue import Queue
     from pyocl.constants import QueueFlags
+
+
+@dataclass(slots=True)
+class ByteCount:
+    nbytes: int = 0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -34,6 +40,12 @@ class QueueState(HandleState):
     """The hidden queue on which the profiler times its commands, and that queue's scratch bytes."""
     track: int = 0
     """Its number in profiles, once it has been in one."""
+    backlog: weakref.ref[Backlog] | None = None
+    """Weak, because its events lead back here. Its pending commands keep it."""
+    dropped: ByteCount = field(default_factory=ByteCount)
+    """Memory that its commands have used and the user has dropped, but not yet in `backlog`."""
+    waits_for_others: bool = False
+    """Whether a command has waited for another library's event, directly or not."""
     svm_clone: weakref.ref[Queue] | None = None
     """The one wrapper that all SVM allocations hold."""
 

@@ -37,7 +37,7 @@ class Storage(Protocol):
 
     @property
     def _context(self) -> Context: ...
-    def _require_unmapped(self) -> None: ...
+    def _before_command(self, queue: Queue) -> None: ...
     def _read(
         self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor
     ) -> tuple[Event, object]: ...
@@ -158,5 +158,5 @@ class Transfers(Handle):
                     f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
                 )
             require_same_context(queue._context, storage._context, "the queue", role)
-            storage._require_unmapped()
+            storage._before_command(queue)
         return queue
