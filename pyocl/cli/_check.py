@@ -16,7 +16,7 @@ from pyocl._core.compiler.building import origins_of
 from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import devices
-from pyocl._core.queues import current
+from pyocl._core.devices.selection import select_device
 from pyocl._tables import byte_size, one_line
 from pyocl.cli import _exit
 from pyocl.cli._job import BAD_INPUT, describe
@@ -120,11 +120,11 @@ def _refuse(error: Exception) -> int:
 
 def _devices(wishes: list[str]) -> list[Device]:
     if not wishes:
-        return [current.select_device(os.environ.get("PYOCL_DEVICE", ""))]
+        return [select_device(os.environ.get("PYOCL_DEVICE", ""))]
     chosen: list[Device] = []
     for wish in wishes:
         is_all = wish.strip().lower() == "all"
-        chosen += (is_all and devices()) or [current.select_device(wish, "--device")]
+        chosen += (is_all and devices()) or [select_device(wish, "--device")]
     return list(dict.fromkeys(chosen))
 
 

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pyocl._core.compiler.debugging import FOLDER_VARIABLE
+from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
 from pyocl.cli import _exit, _script
 from pyocl.cli._findings import Findings
 from pyocl.errors import UnsupportedError
@@ -108,7 +108,7 @@ def _environment(driver: Path, vendors: Path, sources: Path, log: Path) -> dict[
         "OCL_ICD_VENDORS": f"{vendors}{os.sep}",
         "PYOCL_DRIVERS": str(driver),
         "PYOCL_SYSTEM_ONLY": "1",
-        FOLDER_VARIABLE: str(sources),
+        DEBUG_FOLDER_VARIABLE: str(sources),
         "OCLGRIND_LOG": str(log),
         # By default the first mistake's thousand messages would silence all later ones.
         "OCLGRIND_MAX_ERRORS": str(2**31 - 1),

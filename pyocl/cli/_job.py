@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._core.devices.selection import select_device
 from pyocl._core.queues import current
 from pyocl._core.queues.queue import Queue
 from pyocl.errors import Error
@@ -66,7 +67,7 @@ class Job:
     def queue(self, wish: str | None) -> Queue:
         if wish is None:
             return current.current_queue()
-        return current.queue_of(current.select_device(wish, "--device"))
+        return current.queue_of(select_device(wish, "--device"))
 
     def system(self, host: Any, b: NDArray[Any] | None, dtype: str) -> tuple[Any, Any]:
         """Return the matrix on the device, and ``b``, which defaults to its row sums."""

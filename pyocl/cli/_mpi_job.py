@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl import distributed
-from pyocl._core.queues import current
+from pyocl._core.devices.selection import select_device
 from pyocl._core.queues.queue import Queue
 from pyocl.cli._job import BAD_INPUT, Job, Launch, T, describe
 from pyocl.distributed._ranks import Ranks
@@ -50,7 +50,7 @@ class MpiJob(Job):
     def queue(self, wish: str | None) -> Queue:
         if wish is not None:
             with self.together():
-                current.select_device(wish, "--device")
+                select_device(wish, "--device")
             os.environ["PYOCL_DEVICE"] = wish
         return distributed.queue()
 

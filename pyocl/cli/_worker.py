@@ -19,6 +19,7 @@ import numpy as np
 from pyocl._core.devices import discovery
 from pyocl._core.devices.discovery import Place, Sort
 from pyocl._core.devices.platform import Platform, devices, platforms
+from pyocl._core.devices.selection import select_device
 from pyocl._core.queues import current
 from pyocl.cli import _properties
 from pyocl.errors import Error, UnsupportedError
@@ -95,7 +96,7 @@ class _Worker:
                 index += 1
         if index and self._request["chooses"] and self._may(CHOOSING):
             try:
-                default = current.select_device(os.environ.get("PYOCL_DEVICE", ""))
+                default = select_device(os.environ.get("PYOCL_DEVICE", ""))
                 self._write("default", devices().index(default), None)
             except Error as error:
                 self._write("default", None, str(error).partition(". Give ")[0])

@@ -13,6 +13,7 @@ from mpi4py import MPI
 from pyocl._core.base.handle import retained
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
+from pyocl._core.devices.selection import select_device, suitable_devices
 from pyocl._core.queues import current
 from pyocl._core.queues.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
@@ -83,12 +84,12 @@ def _queue_at(node_rank: NodeRank) -> Queue:
 
 def equally_suitable(selector: str) -> list[Device]:
     """The device that a single process would take, then the others of its platform and kind."""
-    best = current.select_device(selector)
+    best = select_device(selector)
     if best.is_cpu:
         return [best]
     return [best] + [
         device
-        for device in current.suitable_devices(selector)
+        for device in suitable_devices(selector)
         if device != best and device.available and _kind(device) == _kind(best)
     ]
 

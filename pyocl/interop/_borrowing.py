@@ -13,9 +13,9 @@ import numpy as np
 from pyocl._core.base.handle import state_of
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.mapping import view_at
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues.map_commands import view_at
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, UnsupportedError
 

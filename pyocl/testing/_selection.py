@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import devices
-from pyocl._core.queues.current import suitable_devices
+from pyocl._core.devices.selection import suitable_devices
 
 LONGEST_ID = 40
 _NOISE = re.compile(r"\((?:r|tm)\)|@.*|\(llvm .*|\b(?:opencl|cpu|processor)\b")

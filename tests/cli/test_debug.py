@@ -99,7 +99,8 @@ def test_a_sound_script_keeps_its_arguments_output_and_status(debug, monkeypatch
     script = """
         import os, sys, pyocl.array as xp
         os.environ["PYOCL_DEVICE"] = "nvidia"
-        cl._core.current._default_device = cl._core.current.default[0] = None
+        from pyocl._core.queues import current; current._default_device.cache_clear()
+        current.default[0] = None
         assert cl.devices("gpu") == cl.devices("cpu") == [cl.current_queue().device]
         y = xp.cumulative_sum(xp.sort(x[:301] + 1))
         print(cl.current_queue().device.platform.name, int(xp.sum(y[y > 300])), sys.argv[1:])

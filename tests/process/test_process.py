@@ -67,7 +67,7 @@ def test_ctrl_c_ends_every_wait_behind_a_user_event(run):
 
 
 CANCELLING = """
-from pyocl._core import releases
+from pyocl._core.base import releases
 spare, other, third = cl.Buffer(8), cl.Queue(), cl.Queue()
 first, second = cl.UserEvent(), cl.UserEvent()
 def behind(*events, queue=queue):

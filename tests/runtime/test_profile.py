@@ -383,7 +383,7 @@ def test_another_librarys_commands_keep_their_place(run_python):
 def test_retains_equal_releases_and_a_forked_child_keeps_out(run_python):
     output = run_python("""
         import gc, os, time, warnings
-        from pyocl._core import discovery, releases
+        from pyocl._core.base import releases; from pyocl._core.devices import discovery
         from pyocl._native import lib
 
         def calls(*prefixes):

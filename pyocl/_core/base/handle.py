@@ -5,19 +5,30 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, NoReturn, Protocol, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    NoReturn,
+    Protocol,
+    TypeGuard,
+    TypeVar,
+)
 
 from pyocl._core.base.finalizers import WeakValues, native
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.base.releases import keep_up
+from pyocl._core.base.releases import keep_up, postponed
 from pyocl._core.base.status import check
-from pyocl._native import ffi
+from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, ReleasedError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
     from pyocl._core.base.release_order import Part
+    from pyocl._core.queues.state import QueueState
 
 T = TypeVar("T")
 H = TypeVar("H", bound="Handle")
@@ -66,6 +77,32 @@ _states: WeakValues[HandleState] = WeakValues()
 def living_states() -> list[tuple[int, HandleState]]:
     """The address and state of each object that has a wrapper."""
     return [(address, state) for address, state in _states.items() if state.owners]
+
+
+def is_host_queue(state: HandleState) -> TypeGuard[QueueState]:
+    return state.wait_style is not None
+
+
+def background_queues() -> dict[int, QueueState]:
+    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
+    return {
+        address: state
+        for address, state in (*postponed(), *living_states())
+        if is_host_queue(state) and state.wait_style != lib.PYOCL_IN_DRIVER
+    }
+
+
+class Supplied(Generic[T]):
+    """Something that a module uses, and that one above it defines and supplies on import."""
+
+    value: T
+
+    def get(self) -> T:
+        return self.value
+
+
+FIND_DRIVERS: Supplied[Callable[[], object]] = Supplied()
+"""Registers each driver's functions, and with them the version checks."""
 
 
 class Reference:
@@ -241,9 +278,7 @@ class Handle:
     def _foreign(cls, pointer: int) -> Any:
         if not hasattr(pointer, "__index__") or not 0 < operator.index(pointer) < 2**64:
             raise ArgumentError(f"expected a {cls._kind.ctype} as an integer, got {pointer!r}")
-        from pyocl._core.devices.discovery import platform_pointers
-
-        platform_pointers()  # registers the routes, and with them the version checks
+        FIND_DRIVERS.get()()
         return ffi.cast(cls._kind.ctype, operator.index(pointer))
 
 

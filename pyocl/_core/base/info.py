@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar, overload
 
 from pyocl._core.base.handle import UNASKED, Handle, call
 from pyocl._native import ffi, lib
@@ -112,6 +112,13 @@ NAMED_VERSIONS = Decoder(
 )
 
 
+class HasQuery(Protocol):
+    """An owner of queries that is no handle, such as a kernel on one device."""
+
+    _query: tuple[Any, ...]
+    """The C function, and its arguments before the query's code."""
+
+
 class Info(Generic[T]):
     """A read-only property that asks the driver.
 
@@ -161,7 +168,7 @@ class Info(Generic[T]):
             setattr(state, self.name, answer)
         return answer
 
-    def query(self, owner: Any) -> tuple[Any, ...]:
+    def query(self, owner: Handle | HasQuery) -> tuple[Any, ...]:
         """The C function, and its arguments up to the query's code."""
         if isinstance(owner, Handle):
             return self.function or owner._kind.get_info, owner, self.code

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from pyocl._core.base import dispatcher, release_order, releases
 from pyocl._core.base import user_events as gates
-from pyocl._core.queues.state import QueueState, background_queues
+from pyocl._core.base.handle import background_queues
 from pyocl._native import lib
+
+if TYPE_CHECKING:
+    from pyocl._core.queues.state import QueueState
 
 GRACE_SECONDS = 1.0
 

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pyocl._core.base.handle import living_states, wrap_borrowed
 from pyocl._core.compiler.lexer import c_string
+from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
 from pyocl._core.queues.queue import Queue
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
@@ -26,12 +27,11 @@ if TYPE_CHECKING:
     from pyocl._core.compiler.includes import File
     from pyocl._core.compiler.source import Source
 
-FOLDER_VARIABLE = "_PYOCL_DEBUG_FOLDER"
 LABEL_MARK = "#pyocl-"
 
 
 def is_on() -> bool:
-    return bool(os.environ.get(FOLDER_VARIABLE))
+    return bool(os.environ.get(DEBUG_FOLDER_VARIABLE))
 
 
 class Call(NamedTuple):
@@ -85,7 +85,10 @@ def _leave(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
     text = json.dumps(record)
     label = hashlib.sha256(text.encode()).hexdigest()[:16]
     # It exists if it was built before. The folder is gone if this process outlived the command.
-    with contextlib.suppress(OSError), Path(os.environ[FOLDER_VARIABLE], label).open("x") as stream:
+    with (
+        contextlib.suppress(OSError),
+        Path(os.environ[DEBUG_FOLDER_VARIABLE], label).open("x") as stream,
+    ):
         stream.write(text)
     return label
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import whole_number, whole_numbers
 from pyocl._core.base.handle import (
@@ -18,7 +18,6 @@ from pyocl._core.base.handle import (
 from pyocl._core.base.info import Info, Kept, offered, optional_handle
 from pyocl._core.devices.device_info import DeviceInfo
 from pyocl._core.devices.displays import Displayed, device_table
-from pyocl._core.devices.platform import Platform
 from pyocl._native import ffi, lib
 from pyocl.constants import AffinityDomain, DeviceType, PartitionScheme
 from pyocl.errors import (
@@ -27,6 +26,9 @@ from pyocl.errors import (
     InvalidValue,
     UnsupportedError,
 )
+
+if TYPE_CHECKING:
+    from pyocl._core.devices.platform import Platform
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

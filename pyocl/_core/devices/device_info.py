@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, Supplied
 from pyocl._core.base.info import (
     BOOL,
     BYTES,
@@ -24,7 +24,6 @@ from pyocl._core.base.info import (
     handle,
     member,
 )
-from pyocl._core.devices.platform import Platform
 from pyocl._native import lib
 from pyocl.constants import (
     AffinityDomain,
@@ -39,6 +38,11 @@ from pyocl.constants import (
     QueueFlags,
     SVMCapability,
 )
+
+if TYPE_CHECKING:
+    from pyocl._core.devices.platform import Platform
+
+PLATFORM_CLASS: Supplied[type[Platform]] = Supplied()
 
 
 class DevicePartition(NamedTuple):
@@ -107,7 +111,7 @@ class DeviceInfo(Handle):
     """The driver's own version."""
     profile = Info(lib.CL_DEVICE_PROFILE, TEXT)
     """``FULL_PROFILE`` or ``EMBEDDED_PROFILE``."""
-    platform = Info(lib.CL_DEVICE_PLATFORM, handle(lambda: Platform))
+    platform = Info(lib.CL_DEVICE_PLATFORM, handle(PLATFORM_CLASS.get))
     """The platform that the device belongs to."""
     available = Info(lib.CL_DEVICE_AVAILABLE, BOOL, changes=True)
     """Whether the device can run commands now."""

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyocl._core.base import releases
-from pyocl._core.base.handle import fetch_list
+from pyocl._core.base.handle import FIND_DRIVERS, fetch_list
 from pyocl._core.base.info import TEXT, WORDS
+from pyocl._core.base.shutdown import before_exit
 from pyocl._core.devices import quirks
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error
@@ -252,8 +253,6 @@ def admit(platform: int) -> None:
 
 
 def _guard_process() -> None:
-    from pyocl._core.base.shutdown import before_exit
-
     atexit.register(before_exit)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lib.pyocl_freeze)
@@ -276,3 +275,4 @@ def pyocl_list_platforms(room: int, found: Any, count: Any) -> int:
 
 
 ffi.def_extern(error=lib.CL_OUT_OF_HOST_MEMORY)(pyocl_list_platforms)
+FIND_DRIVERS.value = platform_pointers

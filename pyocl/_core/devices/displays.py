@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pyocl._core.base.handle import Handle
 from pyocl._tables import Table, byte_size
 from pyocl.constants import DeviceType
 from pyocl.errors import Error
@@ -45,13 +46,11 @@ class Listing(list[T], Displayed):
     __slots__ = ()
 
     def _table(self) -> Table | None:
-        from pyocl._core.devices.device import Device
-        from pyocl._core.devices.platform import Platform
-
         items: list[Any] = self
-        if items and all(isinstance(item, Device) for item in items):
+        ctypes = {item._kind.ctype if isinstance(item, Handle) else None for item in items}
+        if ctypes == {"cl_device_id"}:
             return _rows(items, _device_facts(), _DEVICE_COLUMNS, numeric=(0, 4, 5))
-        if items and all(isinstance(item, Platform) for item in items):
+        if ctypes == {"cl_platform_id"}:
             return _rows(items, _platform_facts(), _PLATFORM_COLUMNS, numeric=(0,))
         return None
 

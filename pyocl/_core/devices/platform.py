@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pyocl._core.base.handle import (
     Handle,
     Kind,
@@ -15,13 +13,12 @@ from pyocl._core.base.handle import (
 )
 from pyocl._core.base.info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
 from pyocl._core.devices import discovery, quirks
+from pyocl._core.devices.device import Device
+from pyocl._core.devices.device_info import PLATFORM_CLASS
 from pyocl._core.devices.displays import Displayed, Listing, platform_table
 from pyocl._native import lib
 from pyocl.constants import DeviceType
 from pyocl.errors import DeviceNotFound, Error, ForkError, InvalidDeviceType
-
-if TYPE_CHECKING:
-    from pyocl._core.devices.device import Device
 
 
 class Platform(Handle, Displayed):
@@ -53,8 +50,6 @@ class Platform(Handle, Displayed):
 
     def devices(self, type: DeviceType | str | None = None) -> list[Device]:
         """This platform's devices: all, or those of a type such as ``"gpu"`` or ``"cpu"``."""
-        from pyocl._core.devices.device import Device
-
         try:
             found = fetch_list("cl_device_id", lib.clGetDeviceIDs, self, device_type_bits(type))
         except DeviceNotFound:
@@ -74,6 +69,9 @@ class Platform(Handle, Displayed):
         return repr(self.name)
 
     _table = platform_table
+
+
+PLATFORM_CLASS.value = Platform
 
 
 def has_version(platform: Platform, major: int, minor: int) -> bool:

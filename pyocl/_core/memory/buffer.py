@@ -24,7 +24,7 @@ from pyocl._core.base.handle import (
 from pyocl._core.base.info import SIZE, Info, Kept, optional_handle
 from pyocl._core.base.release_order import Family, Part
 from pyocl._core.devices.context import Context, devices_of, quirks_of, refuse_context_first
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, enqueue_map
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
     Access,
     HostAccess,
@@ -37,6 +37,7 @@ from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.region import Region
 from pyocl._core.queues.current import resolve_context, resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.map_commands import enqueue_map
 from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.transfers import Extent
 from pyocl._native import ffi, lib

@@ -13,7 +13,7 @@ from pyocl._core.base.finalizers import in_one_step
 from pyocl._core.base.handle import HandleState, Kind, Reference
 from pyocl._core.devices.context import quirks_of
 from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, view_at
+from pyocl._core.queues.map_commands import MAP_FLAGS, enqueue_map, view_at
 from pyocl._core.queues.queue import Queue, device_of, wait_or_hold
 from pyocl._native import lib
 

@@ -303,6 +303,10 @@ class Image(ImageStorage):
         else:
             self._create(context, nbytes, flags, make, known)
 
+    def _new_layer(self, width: int) -> Image:
+        shape = (1, width, self.format.channels)
+        return Image(shape, self.format, channel_axis=True, layered=True, context=self._context)
+
     def _summary(self) -> str:
         return f"{type_name(self)} of {self.global_size[::-1]} {self.format}"
 

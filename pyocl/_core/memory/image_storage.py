@@ -13,10 +13,11 @@ from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import fill_color, stored_pixel
 from pyocl._core.memory.image_layout import Layout, Region
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, enqueue_map
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.map_commands import enqueue_map
 from pyocl._core.queues.queue import Queue, device_of
 from pyocl._core.queues.transfers import Extent, Offset
 from pyocl._native import ffi, lib
@@ -33,6 +34,7 @@ class ImageStorage(Memory):
         def _layout(self) -> Layout: ...
         @property
         def _parent(self) -> Buffer | ImageStorage | None: ...
+        def _new_layer(self, width: int) -> ImageStorage: ...
 
     def map(
         self,
@@ -203,11 +205,7 @@ class ImageStorage(Memory):
             return None
         if region.start[0] + region.shape[0] == 1 or not quirks_of(self).packs_first_layer:
             return None
-        from pyocl._core.memory.image import Image
-
-        format = self._layout.format
-        shape = (1, region.shape[1], format.channels)
-        return Image(shape, format, channel_axis=True, layered=True, context=self._context)
+        return self._new_layer(region.shape[1])
 
     def _layers(self, region: Region, start: int) -> list[tuple[tuple[int, int], int]]:
         """Where each layer of ``region`` starts, in the image and in a buffer."""

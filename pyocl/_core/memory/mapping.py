@@ -17,24 +17,20 @@ from numpy.typing import NDArray
 
 from pyocl._core.base.checks import choice
 from pyocl._core.base.finalizers import Leaving, Step, to_completion
-from pyocl._core.base.handle import as_address, create, reference_of
+from pyocl._core.base.handle import reference_of
 from pyocl._core.devices.context import quirks_of, require_same_context
 from pyocl._core.memory.operand import detours
 from pyocl._core.queues.event import Event, WaitFor, as_events
-from pyocl._core.queues.queue import device_of, submit, wait_or_hold
+from pyocl._core.queues.map_commands import MAP_FLAGS, view_at
+from pyocl._core.queues.queue import device_of, wait_or_hold
 from pyocl._dtypes import DType
-from pyocl._native import ffi, lib
+from pyocl._native import ffi
 from pyocl.errors import ArgumentError, Error, InvalidOperation
 
 if TYPE_CHECKING:
     from pyocl._core.queues.queue import Queue
 
 MapMode = Literal["read_write", "read", "discard"]
-MAP_FLAGS = {
-    "read_write": lib.CL_MAP_READ | lib.CL_MAP_WRITE,
-    "read": lib.CL_MAP_READ,
-    "discard": lib.CL_MAP_WRITE_INVALIDATE_REGION,
-}
 
 
 class Span(NamedTuple):
@@ -200,41 +196,3 @@ def _still_mapped(culprit: str) -> InvalidOperation:
         f"{culprit} is mapped, or shares memory with something that is, so the device cannot use "
         "it; leave the `with ....map()` block first"
     )
-
-
-def enqueue_map(
-    queue: Queue, function: Any, *arguments: Any, wait_for: WaitFor
-) -> tuple[Event, int]:
-    """Like `Queue._enqueue`, for the functions that return the mapped address."""
-    made, addresses = ffi.new("cl_event *"), []
-
-    def enqueue(events: list[Event]) -> int:
-        addresses.append(as_address(create(function, queue, *arguments, len(events), events, made)))
-        return as_address(made[0])
-
-    return submit(queue, enqueue, wait_for), addresses[0]
-
-
-class _Bytes:
-    """Foreign memory as NumPy takes it, with whatever keeps that memory allocated."""
-
-    def __init__(self, address: int, nbytes: int, owner: object, writable: bool) -> None:
-        self.owner = owner
-        data = (address, not writable)
-        self.__array_interface__ = {"data": data, "shape": (nbytes,), "typestr": "u1", "version": 3}
-
-
-def view_at(
-    address: int,
-    dtype: DType,
-    shape: tuple[int, ...],
-    strides: tuple[int, ...] | None,
-    owner: object,
-    writable: bool = True,
-) -> NDArray[Any]:
-    """An array over foreign memory. It, and every view of it, keeps ``owner`` alive."""
-    nbytes = dtype.itemsize
-    for axis, length in reversed(list(enumerate(shape))):
-        nbytes = nbytes + (length - 1) * strides[axis] if strides else nbytes * length
-    memory: Any = np.asarray(_Bytes(address, nbytes, owner, writable))
-    return np.ndarray(shape, dtype, memory, strides=strides)

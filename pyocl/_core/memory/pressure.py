@@ -14,10 +14,9 @@ import numpy as np
 
 from pyocl._core.base import dispatcher, release_order, releases
 from pyocl._core.base.finalizers import Step, WeakValues, add_to, in_one_step, on_drop
-from pyocl._core.base.handle import state_of
+from pyocl._core.base.handle import background_queues, state_of
 from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.devices.device import lineage
-from pyocl._core.queues.state import background_queues
 from pyocl.errors import Error, OutOfHostMemory, OutOfMemory
 
 if sys.platform == "linux":

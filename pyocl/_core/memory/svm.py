@@ -16,13 +16,14 @@ from pyocl._core.base.status import require_driver
 from pyocl._core.devices.context import Context, devices_of
 from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.memory.buffer import host_pointer
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, view_at
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
 from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.svm_allocation import Allocation, SVMState, owned
 from pyocl._core.memory.svm_storage import Layout, SVMStorage
 from pyocl._core.queues.current import resolve_context, resolve_queue
 from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues.map_commands import view_at
 from pyocl._core.queues.queue import Queue
 from pyocl._native import lib
 from pyocl.constants import MemoryFlags, SVMCapability

@@ -13,9 +13,17 @@ import numpy as np
 
 from pyocl._core.base import dispatcher, releases, threads
 from pyocl._core.base import user_events as gates
-from pyocl._core.base.handle import address_of, living_states, retained, state_of
+from pyocl._core.base.handle import (
+    address_of,
+    is_host_queue,
+    living_states,
+    retained,
+    state_of,
+    wrap_borrowed,
+)
 from pyocl._core.devices.context import devices_of, quirks_of
-from pyocl._core.queues.state import is_host_queue
+from pyocl._core.queues.event import QUEUE_CLASS
+from pyocl._native import ffi
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
@@ -154,8 +162,6 @@ def _have_ended(markers: list[Event]) -> bool:
 
 
 def _start_loan(context: Context) -> Watch:
-    from pyocl._core.queues.queue import Queue
-
     with _lock:
         watch = watches.get(address_of(context))
         if watch is None:
@@ -163,6 +169,8 @@ def _start_loan(context: Context) -> Watch:
             with releases.held_back():
                 for address, state in living_states():
                     if is_host_queue(state) and state.context == context:
-                        watch.add(Queue.from_int_ptr(address))
+                        watch.add(
+                            wrap_borrowed(QUEUE_CLASS.get(), ffi.cast("cl_command_queue", address))
+                        )
         watch.loans += 1
         return watch

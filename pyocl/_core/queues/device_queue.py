@@ -18,8 +18,7 @@ from pyocl._core.base.info import UINT, Info, offered, optional_handle
 from pyocl._core.devices.context import Context, context_of
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.platform import has_version
-from pyocl._core.queues.current import resolve_place
-from pyocl._core.queues.queue import AnyQueue, device_of
+from pyocl._core.queues.queue import AnyQueue, device_of, resolve_place
 from pyocl._core.queues.state import QueueState
 from pyocl._native import lib
 from pyocl.constants import DeviceEnqueueCapability, QueueFlags

@@ -17,6 +17,7 @@ from pyocl._core.base.handle import (
     Handle,
     Kind,
     Reference,
+    Supplied,
     call,
     create,
     expect,
@@ -57,12 +58,7 @@ driver_threads: set[int] = set()
 """The threads that are inside a native kernel, and so hold up its queue."""
 _ON_EVENT = dispatcher.c_callback("pyocl_on_event")
 _wait, _IN_DRIVER = lib.pyocl_wait, lib.PYOCL_IN_DRIVER
-
-
-def _queue_class() -> type[Queue]:
-    from pyocl._core.queues.queue import Queue
-
-    return Queue
+QUEUE_CLASS: Supplied[type[Queue]] = Supplied()
 
 
 class _Status(Info[ExecutionStatus | int]):
@@ -112,7 +108,7 @@ class Event(Handle):
     """How far the command has come, or its negative status if it failed."""
     command_type = Info(lib.CL_EVENT_COMMAND_TYPE, open_member(CommandType), changes=True)
     """What kind of command it is."""
-    queue = _Home(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(_queue_class), changes=True)
+    queue = _Home(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(QUEUE_CLASS.get), changes=True)
     """The queue that the command is in, or None for a user event."""
     context = Info(lib.CL_EVENT_CONTEXT, handle(lambda: Context), changes=True)
     """The context that the event belongs to."""

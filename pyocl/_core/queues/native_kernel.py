@@ -7,7 +7,7 @@ import itertools
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -15,20 +15,37 @@ from pyocl._core.base import dispatcher
 from pyocl._core.base.handle import address_of, shared, state_of
 from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import require_feature
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.mapping import MAP_FLAGS, enqueue_map, require_unmapped, view_at
-from pyocl._core.memory.operand import DeviceData
 from pyocl._core.queues.event import Event, WaitFor, driver_threads
-from pyocl._core.queues.queue import device_of
+from pyocl._core.queues.map_commands import MAP_FLAGS, enqueue_map, view_at
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.constants import ExecutionCapability, MemoryFlags
 from pyocl.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
+    from pyocl._core.memory.buffer import Buffer
+    from pyocl._core.memory.operand import Location
     from pyocl._core.queues.queue import Queue
 
 _RUN = dispatcher.c_callback("pyocl_run_native")
+
+
+@runtime_checkable
+class WholeBuffer(Protocol):
+    """What a native kernel needs of a `Buffer`."""
+
+    def sub_buffer(self, offset: int, nbytes: int) -> Buffer: ...
+    def _before_command(self, queue: Queue) -> None: ...
+    def _require_host(self, *, reads: bool, writes: bool) -> None: ...
+    def _maps_in_place(self, device: Any) -> bool: ...
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor) -> Event: ...
+
+
+@runtime_checkable
+class PartOfBuffer(Protocol):
+    """An array."""
+
+    def _locate(self) -> Location: ...
 
 
 class Operand(NamedTuple):
@@ -71,7 +88,7 @@ _jobs: dict[int, Job] = {}
 def run_native(
     queue: Queue, function: Callable[..., object], data: Sequence[object], wait_for: WaitFor
 ) -> Event:
-    device = device_of(queue)
+    device = queue._device
     require_feature(
         device, ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities, "native kernels"
     )
@@ -121,9 +138,10 @@ def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: W
 
 
 def _operand(queue: Queue, data: Any) -> Operand:
-    if isinstance(data, Buffer):
-        operand = Operand(shared(data), 0, np.dtype(np.uint8), (data.nbytes,))
-    elif isinstance(data, DeviceData):
+    if isinstance(data, WholeBuffer):
+        buffer = shared(cast("Buffer", data))
+        operand = Operand(buffer, 0, np.dtype(np.uint8), (buffer.nbytes,))
+    elif isinstance(data, PartOfBuffer):
         place = data._locate()
         if place.queue != queue or not place.contiguous:
             raise ArgumentError(
@@ -138,7 +156,7 @@ def _operand(queue: Queue, data: Any) -> Operand:
             "bind other values with functools.partial"
         )
     require_same_context(context_of(queue), context_of(operand.buffer), "the queue", "the buffer")
-    require_unmapped(operand.buffer)
+    operand.buffer._before_command(queue)
     # One address for each allocation, so that views of its parts alias as they should.
     whole = state_of(operand.buffer).parent or operand.buffer
     return operand._replace(buffer=whole, offset=operand.buffer.offset + operand.offset)

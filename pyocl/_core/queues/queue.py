@@ -13,16 +13,18 @@ from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
     Handle,
     Kind,
+    Supplied,
     address_of,
     as_address,
     call,
     create,
+    expect,
     reference_of,
     shared,
     state_of,
 )
 from pyocl._core.base.info import UINT, Info, Kept, flags, handle, integers
-from pyocl._core.devices.context import Context, quirks_of, require_same_context
+from pyocl._core.devices.context import Context, member_device, quirks_of, require_same_context
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.linker_check import require_linker
 from pyocl._core.devices.platform import has_version
@@ -31,6 +33,7 @@ from pyocl._core.queues import deferred_release as lending
 from pyocl._core.queues import merged_event as junction
 from pyocl._core.queues.backlog import hold_back
 from pyocl._core.queues.event import (
+    QUEUE_CLASS,
     WAIT_SLICE_SECONDS,
     Event,
     WaitFor,
@@ -54,6 +57,7 @@ PROMPT_TRANSFER_BYTES = 1 << 20
 # The launch shortcut notes its ticket, its event's address and that event's owner in `_last`.
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 _finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
+CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
 
 
 class AnyQueue(Handle):
@@ -113,8 +117,6 @@ class Queue(AnyQueue, Transfers):
         *,
         out_of_order: bool = False,
     ) -> None:
-        from pyocl._core.queues.current import resolve_place
-
         context, device = resolve_place(context, device)
         if quirks_of(context).links_through_path and device.is_cpu:
             require_linker(platform_of(device).name)
@@ -305,6 +307,17 @@ class Queue(AnyQueue, Transfers):
             # The command may be enqueued though its event was lost. The frames hold its memory.
             hold_until_done(self.marker(), interrupt.__traceback__)
             raise
+
+
+QUEUE_CLASS.value = Queue
+
+
+def resolve_place(context: Context | None, device: Device | None) -> tuple[Context, Device]:
+    """Where a new queue goes: by default on the context's first device, or the current one."""
+    if context is None:
+        current = CURRENT_QUEUE.get()()
+        context, device = current._context, current._device if device is None else device
+    return context, member_device(expect(context, Context, "context"), device)
 
 
 def device_of(queue: AnyQueue) -> Device:

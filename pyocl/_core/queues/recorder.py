@@ -18,10 +18,15 @@ from numpy.typing import NDArray
 from pyocl._core.base import dispatcher, release_order, releases
 from pyocl._core.base import user_events as gates
 from pyocl._core.base.handle import (
+    Handle,
+    HandleState,
+    Kind,
     Reference,
     address_of,
     call,
+    create,
     invoke,
+    is_host_queue,
     living_states,
     shared,
     state_of,
@@ -29,11 +34,10 @@ from pyocl._core.base.handle import (
 )
 from pyocl._core.base.status import require_driver
 from pyocl._core.devices.context import quirks_of
-from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import profiling
 from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, hire_stand_in
 from pyocl._core.queues.queue import Queue, new_queue
-from pyocl._core.queues.state import QueueState, is_host_queue
+from pyocl._core.queues.state import QueueState
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
 from pyocl.errors import Error
@@ -58,6 +62,10 @@ class Track(NamedTuple):
 
     device: str
     is_in_order: bool
+
+
+class _Scratch(Handle):
+    _kind = Kind("cl_mem", None, lib.clRetainMemObject, lib.clReleaseMemObject)
 
 
 class Listener(Protocol):
@@ -226,16 +234,19 @@ def _retained(address: int, state: QueueState) -> Queue:
     return queue
 
 
-def _twin_for(queue: Queue) -> tuple[Queue | None, Buffer | None]:
+def _twin_for(queue: Queue) -> tuple[Queue | None, Handle | None]:
     """A queue with profiling and, for one that is out of order, the bytes that C fills."""
     context, device = queue._context, queue._device
     if quirks_of(context).ignores_profiling_flag:
         return None, None
-    scrap = Buffer(4, context=context) if queue.out_of_order else None
+    scratch = None
+    if queue.out_of_order:
+        pointer = create(lib.clCreateBuffer, context, 0, 4, None)
+        scratch = wrap_created(_Scratch, pointer, HandleState(keeps=shared(context)))
     state = QueueState(context=shared(context), device=shared(device))
     state.original = address_of(queue), weakref.ref(state_of(queue))
     bits = QueueFlags.PROFILING | (queue.properties & QueueFlags.OUT_OF_ORDER)
-    return wrap_created(Queue, new_queue(context, device, bits), state), scrap
+    return wrap_created(Queue, new_queue(context, device, bits), state), scratch
 
 
 def _drain(queue: Queue, deadline: float) -> None:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import UNASKED, HandleState, Reference, living_states
-from pyocl._core.base.releases import postponed
+from pyocl._core.base.handle import UNASKED, Handle, HandleState, Reference
 from pyocl._core.base.user_events import QueueUserEvents, UserEvents
-from pyocl._native import lib
 
 if TYPE_CHECKING:
     from pyocl._core.devices.context import Context
     from pyocl._core.devices.device import Device
-    from pyocl._core.memory.buffer import Buffer
     from pyocl._core.queues.backlog import Backlog
     from pyocl._core.queues.queue import Queue
     from pyocl.constants import QueueFlags
@@ -36,7 +33,7 @@ class QueueState(HandleState):
     """For a hidden queue that runs commands of a user's queue, the address and state of that."""
     is_timed: bool = False
     """Whether it was made with profiling for the profiler, which `properties` does not show."""
-    profiling_queue: tuple[Queue | None, Buffer | None] | None = None
+    profiling_queue: tuple[Queue | None, Handle | None] | None = None
     """The hidden queue on which the profiler times its commands, and that queue's scratch bytes."""
     track: int = 0
     """Its number in profiles, once it has been in one."""
@@ -58,16 +55,3 @@ class EventState(HandleState):
     """What owns the handle of an event that ``checked_launch.c`` has made."""
     user_events: UserEvents = ()
     """Those that the command waits for, directly or not. A user event has itself here."""
-
-
-def is_host_queue(state: HandleState) -> TypeGuard[QueueState]:
-    return state.wait_style is not None
-
-
-def background_queues() -> dict[int, QueueState]:
-    """The unreleased queues that drivers' threads serve. Put releases off before asking."""
-    return {
-        address: state
-        for address, state in (*postponed(), *living_states())
-        if is_host_queue(state) and state.wait_style != lib.PYOCL_IN_DRIVER
-    }

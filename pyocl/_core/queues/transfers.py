@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
 
-from pyocl._core.base.handle import Handle
+from pyocl._core.base.handle import Handle, shared
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import Context, require_same_context
-from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.devices.context import Context, quirks_of, require_same_context
+from pyocl._core.devices.device import platform_of, require_feature
+from pyocl._core.devices.platform import has_version
+from pyocl._core.queues.event import Event, WaitFor, as_events
+from pyocl._core.queues.native_kernel import run_native
+from pyocl._native import lib
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -56,6 +60,13 @@ class Storage(Protocol):
     def _fill(
         self, queue: Queue, pattern: Any, offset: Any, extent: Extent, wait_for: WaitFor
     ) -> Event: ...
+
+
+@runtime_checkable
+class SharedMemory(Protocol):
+    """Shared virtual memory, which commands name by address."""
+
+    def _pointer(self, queue: Queue) -> Any: ...
 
 
 class Transfers(Handle):
@@ -130,10 +141,10 @@ class Transfers(Handle):
 
         With ``discard`` their contents are not moved, and become undefined.
         """
-        from pyocl._core.memory.migration import migrate
-
         queue = self._queue_for(**{f"argument {n + 1}": each for n, each in enumerate(memory)})
-        return migrate(queue, memory, to_host, discard, wait_for)
+        flags = lib.CL_MIGRATE_MEM_OBJECT_HOST if to_host else 0
+        flags |= lib.CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED if discard else 0
+        return _migrate(queue, memory, flags, as_events(wait_for))
 
     def run_native(
         self, function: Callable[..., object], *data: object, wait_for: WaitFor = ()
@@ -143,8 +154,6 @@ class Transfers(Handle):
         It runs on a thread of the driver's, in the queue's order, and must not wait for the device.
         What it raises goes to ``threading.excepthook``.
         """
-        from pyocl._core.queues.native_kernel import run_native
-
         return run_native(self._queue_for(), function, data, wait_for)
 
     def _queue_for(self, **storages: Any) -> Queue:
@@ -160,3 +169,23 @@ class Transfers(Handle):
             require_same_context(queue._context, storage._context, "the queue", role)
             storage._before_command(queue)
         return queue
+
+
+def _migrate(queue: Queue, storages: Sequence[Any], flags: int, after: list[Event]) -> Event:
+    if not all(isinstance(each, Handle) for each in storages):
+        raise ArgumentError("a region cannot migrate by itself; pass its buffer")
+    objects = list(dict.fromkeys(each for each in storages if not isinstance(each, SharedMemory)))
+    # To the driver, a size of 0 means the whole allocation.
+    svms = [shared(each) for each in storages if each not in objects and each.nbytes]
+    if svms:
+        device = queue._device
+        require_feature(device, has_version(platform_of(device), 2, 1), "migrating SVM")
+    if quirks_of(queue).migrates_unsafely:
+        return queue.marker(after)  # the driver moves the memory when a command needs it
+    if objects:
+        what = (len(objects), objects, flags)
+        after = [queue._enqueue(lib.clEnqueueMigrateMemObjects, *what, wait_for=after)]
+    if svms:
+        ranges = ([svm._pointer(queue) for svm in svms], [svm.nbytes for svm in svms])
+        return queue._enqueue(lib.clEnqueueSVMMigrateMem, len(svms), *ranges, flags, wait_for=after)
+    return after[0] if objects else queue.marker(after)

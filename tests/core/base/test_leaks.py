@@ -248,7 +248,7 @@ def test_every_class_has_a_leak_test():
 def test_background_releases_never_fall_far_behind(run_python):
     printed = run_python("""
         import time
-        from pyocl._core import quirks, releases
+        from pyocl._core.base import releases; from pyocl._core.devices import quirks
         named = quirks.named
         quirks.named = lambda name: named(name)._replace(waits_for_device=True)
         releases.MAX_BACKLOG, carry_out = 20, releases._carry_out

@@ -6,7 +6,7 @@ import pytest
 
 PREAMBLE = """
     import faulthandler, gc, itertools, time
-    from pyocl._core import quirks, releases
+    from pyocl._core.base import releases; from pyocl._core.devices import quirks
     faulthandler.enable()
     named = quirks.named
     quirks.named = lambda name: named(name)._replace(
@@ -142,7 +142,7 @@ def test_launches_wait_for_a_release_and_cannot_put_it_off_for_ever(run):
 
 def test_a_release_asks_only_the_queues_with_new_commands(run):
     run("""
-        from pyocl._core import release_order
+        from pyocl._core.base import release_order
         data, many, asked = cl.Buffer(4), [cl.Queue() for _ in range(30)], []
         drains = release_order.drains
         release_order.drains = lambda queue, *rest: (asked.append(queue), drains(queue, *rest))[1]

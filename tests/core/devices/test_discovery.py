@@ -7,10 +7,10 @@ import pytest
 import pyocl as cl
 from pyocl._core.devices import discovery
 from pyocl._core.devices.platform import has_version
-from pyocl._core.queues import current
+from pyocl._core.devices.selection import select_device
 from pyocl.raw import ffi, lib
 
-NO_LOADER = "from pyocl._core import discovery; discovery.LOADER = 'libabsent.so'\n"
+NO_LOADER = "from pyocl._core.devices import discovery; discovery.LOADER = 'libabsent.so'\n"
 
 
 @pytest.fixture
@@ -93,13 +93,13 @@ def test_the_embedded_runtime_needs_no_configuration(run_python, hidden):
 
 def test_selection(device):
     index = cl.devices().index(device)
-    assert current.select_device(str(index)) == device
-    assert current.select_device(f" {device.name.upper()} ").name == device.name
+    assert select_device(str(index)) == device
+    assert select_device(f" {device.name.upper()} ").name == device.name
     if "llvmpipe" not in device.name:
-        assert current.select_device(device.platform.name[:6]).platform == device.platform
+        assert select_device(device.platform.name[:6]).platform == device.platform
     for wish in ("no such thing", "99"):
         with pytest.raises(cl.NoDeviceError) as caught:
-            current.select_device(wish)
+            select_device(wish)
         assert f"{index}: {device.name}" in str(caught.value)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import pyocl as cl
-from pyocl._core.queues import current
+from pyocl._core.devices.selection import select_device
 
 LARGE_PRIVATE_ARRAY = """
 def run(length, shape, **sizes):
@@ -56,8 +56,8 @@ def test_llvmpipe_is_chosen_only_by_name(device):
         pytest.skip("needs llvmpipe alone")
     for wish in "", "cpu", "rusticl":
         with pytest.raises(cl.NoDeviceError, match=r"PYOCL_DEVICE=llvmpipe|matches no device"):
-            current.select_device(wish)
-    assert current.select_device("llvmpipe") == current.select_device("0") == device
+            select_device(wish)
+    assert select_device("llvmpipe") == select_device("0") == device
     with pytest.raises(cl.NoDeviceError, match="platform="):
         cl.Context.from_type("cpu")
     assert cl.Context.from_type("cpu", device.platform).devices == [device]

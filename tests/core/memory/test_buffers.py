@@ -188,7 +188,7 @@ def test_fills_reach_beyond_4_gib(queue, device, recorded):
 
 def test_a_driver_that_crashes_in_migrations_is_given_none(run_python):
     printed = run_python("""
-        from pyocl._core import quirks
+        from pyocl._core.devices import quirks
         named = quirks.named
         quirks.named = lambda name: named(name)._replace(migrates_unsafely=True)
         event = cl.current_queue().migrate(cl.Buffer(4), to_host=True)

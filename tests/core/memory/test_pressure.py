@@ -168,7 +168,7 @@ def test_a_failed_commitment_is_retried_and_leaves_nothing(ledger, lazy_context,
 def test_a_gpu_filled_through_cycles_recovers(run_python):
     printed = run_python("""
         import gc
-        from pyocl._core import pressure
+        from pyocl._core.memory import pressure
         gc.disable()
         pressure.NEARLY_FULL = float("inf")  # so that only the driver's refusal starts a collection
         queue = cl.current_queue()
