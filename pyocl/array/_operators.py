@@ -16,6 +16,7 @@ from pyocl.array._base import interface
 from pyocl.array._base.array import Array, is_scalar, view_of
 from pyocl.array._base.checks import ON_THE_HOST
 from pyocl.array._indexing.subscripts import get_item, set_item
+from pyocl.array._math.operation import without_options
 from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
@@ -55,37 +56,43 @@ def _defers_to(other: object, method: str = _UFUNCS) -> bool:
 
 
 def _unary(ufunc: Any) -> Callable[[Any], Array]:
+    apply = without_options(ufunc)
+
     def operator(self: Any) -> Any:
-        return ufunc(self)
+        return apply(self)
 
     return operator
 
 
 def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
+    apply = without_options(ufunc)
+
     def operator(self: Any, other: Any, /) -> Any:
         defers = type(other) is not type(self) and _defers_to(other, method)
-        return NotImplemented if defers else ufunc(self, other)
+        return NotImplemented if defers else apply(self, other)
 
     return operator
 
 
 def _equality(ufunc: Any) -> Callable[[Any, object], Array]:
+    apply = without_options(ufunc)
+
     def operator(self: Any, other: Any, /) -> Any:
         # Deferring would end in Python's comparison of identities, where NumPy compares elements.
         if getattr(other, "__array_ufunc__", True) is None:
             return NotImplemented
         _refuse_subclass(other)
-        return ufunc(self, other)
+        return apply(self, other)
 
     return operator
 
 
 def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
     """Return the forward, reflected and in-place operators."""
-    method = f"__{stem}__"
+    apply, method = without_options(ufunc), f"__{stem}__"
 
     def reflected(self: Any, other: Any, /) -> Any:
-        return NotImplemented if _defers_to(other, method) else ufunc(other, self)
+        return NotImplemented if _defers_to(other, method) else apply(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:
         # ``scalar += x`` binds a new array, so that other names keep the old value.
@@ -93,7 +100,7 @@ def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
             return NotImplemented
         if isinstance(other, np.ndarray):
             _refuse_subclass(other)
-        return ufunc(self, other, out=self)
+        return apply(self, other, out=self)
 
     return _forward(ufunc, f"__r{stem}__"), reflected, in_place
 

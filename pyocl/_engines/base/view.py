@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.errors import ArgumentError
@@ -27,6 +29,7 @@ class View:
         "block",
         "contiguous",
         "dtype",
+        "key",
         "offset",
         "shape",
         "size",
@@ -49,6 +52,8 @@ class View:
         self.dtype = dtype
         self.shape = shape
         self.size = math.prod(shape)
+        self.key: object = None
+        """What `plan_key` has returned, if it has been called."""
         self.offset = offset if self.size else 0
         dense = dense_strides(shape, dtype.itemsize)
         self.strides = dense if strides is None else strides
@@ -74,11 +79,18 @@ class View:
         view.shape = shape
         view.offset = 0
         view.contiguous = True
+        view.key = None
         return view
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    def plan_key(self) -> object:
+        """Return an object that views share if a plan for one serves the other. It hashes fast."""
+        alignment = self.offset % GPU_PACK_BYTES
+        self.key = _token(id(self.stream), self.dtype, self.shape, self.strides, alignment)
+        return self.key
 
     def rearranged(self, shape: Shape, strides: Shape, offset: int) -> View:
         """Return another view of the same memory."""
@@ -101,6 +113,7 @@ class View:
         view.stream, view.block, view.dtype = self.stream, self.block, self.dtype
         view.shape, view.size, view.strides = shape, size, self._repeated_strides(shape)
         view.address, view.offset, view.contiguous = self.address, self.offset, False
+        view.key = None
         return view
 
     def _repeated_strides(self, shape: Shape) -> Shape:
@@ -147,6 +160,16 @@ class View:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         start = self.offset + sum(reach for reach in reaches if reach < 0)
         return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
+
+
+def new_plan_key(stream: Stream, dtype: np.dtype[Any], shape: Shape) -> object:
+    """Return the `plan_key` of what `View.empty` gives."""
+    return _token(id(stream), dtype, shape, dense_strides(shape, dtype.itemsize), 0)
+
+
+@lru_cache(maxsize=1 << 13)
+def _token(*facts: object) -> object:
+    return object()
 
 
 def require_unread(target: View) -> None:

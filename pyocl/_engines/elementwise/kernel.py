@@ -13,7 +13,6 @@ from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.base.expression import Expression, Node, converted, formula
 from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape, View, dense_strides, require_unread
 from pyocl._engines.elementwise import geometry
 from pyocl._runtime.stream import Stream
@@ -78,11 +77,10 @@ class ElementwiseKernel:
 
     def plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
         """Return the plan for these layouts. An output past ``operands`` is to be a new array."""
-        facts, count = [self, shape], len(operands)
+        facts: list[object] = [self, shape]
         for at in self._dtypes:
-            if at < count:
-                view = operands[at]
-                facts += (view.shape, view.strides, view.offset % GPU_PACK_BYTES)
+            if at < len(operands):
+                facts.append(operands[at].key or operands[at].plan_key())
         key = tuple(facts)
         return stream.plans.get(key) or stream.plans.add(key, self._plan(stream, shape, operands))
 
@@ -118,9 +116,10 @@ class ElementwiseKernel:
     def _launch(self, stream: Stream, part: geometry.Part) -> Callable[..., None]:
         spec = _STRIDED if part.variant.rank else _CONTIGUOUS
         kernels = spec.on(stream, 0, self._name, self._role, kernel=self, variant=part.variant)
-        size = part.group_size or kernels.group_size
-        groups = part.groups or -(-part.items // size)
-        launch = partial(kernels["elementwise"], *part.geometry, groups=groups, group_size=size)
+        sizes = {"groups": part.groups} if part.groups else {"items": part.items}
+        if part.group_size:
+            sizes["group_size"] = part.group_size
+        launch = partial(kernels["elementwise"], *part.geometry, **sizes)
         return partial(_launch_shifted, launch, part.starts) if any(part.starts) else launch
 
     def source(self, traits: Traits, variant: geometry.Variant) -> str:

@@ -97,7 +97,7 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
 
 
 def _listed(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, tuple | list) else (value,)
+    return value if isinstance(value, (tuple, list)) else (value,)
 
 
 def _recorded(
@@ -139,7 +139,9 @@ def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
 
 
 def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
-    outputs = (None,) * count if out is None else _listed(out)
+    if out is None:
+        return (None,) * count
+    outputs = _listed(out)
     if len(outputs) != count:
         raise InvalidValue(
             f"{name} has {count} results, but 'out' has {len(outputs)}; "

@@ -48,7 +48,8 @@ class Trace:
                     f"{self.stream.queue!r}; move one with cl.asarray(x, queue=y.queue)"
                 )
             self.views.append(view)
-            leaf = element(self._added(view), view.dtype)
+            leaf = element(len(self.operands), view.dtype)
+            self.operands.append(view)
             array = self._arrays[key] = TracedArray(self, leaf, view.shape)
             array._is_shared, array._is_container = True, not key[1]
         return self._arrays[key]
@@ -63,27 +64,35 @@ class Trace:
     def record(
         self, name: str, resolve: Callable[..., Resolution], given: Sequence[Any]
     ) -> TracedArray:
-        operands, kinds = [], []
+        inputs: list[Any] = []
         shape: Shape = ()
         for each in given:
-            if type(each) is not TracedArray and is_number(each):
-                operands.append(each)
-                kinds.append(kind_of(each))
-                continue
-            array = each if type(each) is TracedArray else self._captured(each)
-            array._require_elements(name)
-            operands.append(array._node)
-            kinds.append(array.dtype)
-            if shape and shape != array.shape:
-                shape = broadcast_shape(f"{self.name}: in {name}", [shape, array.shape])
+            if type(each) is not TracedArray:
+                if is_number(each):
+                    inputs.append(kind_of(each))
+                    continue
+                each = self._captured(each)
+            each._require_elements(name)
+            inputs.append(each._node)
+            if shape and shape != each.shape:
+                shape = broadcast_shape(f"{self.name}: in {name}", [shape, each.shape])
             else:
-                shape = array.shape
-        resolution = resolve(kinds, self.stream)
-        for at, each in enumerate(operands):
-            if type(each) is not Node:
-                position = self._added(resolution.number(at, each))
-                operands[at] = scalar(position, resolution.inputs[at])
-        return TracedArray(self, resolution.node(operands), shape)
+                shape = each.shape
+        key, plans = (resolve, len(self.operands), *inputs), self.stream.plans
+        resolution, result, numbers = plans.get(key) or plans.add(key, self._node(resolve, inputs))
+        for at in numbers:
+            self.operands.append(resolution.number(at, given[at]))
+        return TracedArray(self, result, shape)
+
+    def _node(
+        self, resolve: Callable[..., Resolution], inputs: list[Any]
+    ) -> tuple[Resolution, Node, list[int]]:
+        """Apply an operation to nodes and to kinds of numbers, which are the next operands."""
+        resolution = resolve([x.dtype if type(x) is Node else x for x in inputs], self.stream)
+        numbers = [at for at, each in enumerate(inputs) if type(each) is not Node]
+        for position, at in enumerate(numbers, len(self.operands)):
+            inputs[at] = scalar(position, resolution.inputs[at])
+        return resolution, resolution.node(inputs), numbers
 
     def close(self) -> None:
         """Let go of the arrays now. The traced ones refer back here, which would delay that."""
@@ -93,10 +102,6 @@ class Trace:
 
     def refusal(self, what: str, advice: str) -> ArgumentError:
         return ArgumentError(f"{self.name} cannot be fused: {what}; {advice}")
-
-    def _added(self, operand: object) -> int:
-        self.operands.append(operand)
-        return len(self.operands) - 1
 
 
 def _refused(what: str, advice: str) -> Any:

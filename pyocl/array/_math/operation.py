@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.expression import Function, Node, converted, element, node, scalar
 from pyocl._engines.base.scalar_math import constants, linked
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
-from pyocl._engines.base.view import Shape, View
+from pyocl._engines.base.view import Shape, View, new_plan_key
 from pyocl._engines.elementwise.kernel import Plan, kernel_storing
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl._runtime.traits import Traits
@@ -86,6 +85,8 @@ class _Call(NamedTuple):
     """The positions of the operands that are host numbers."""
     enqueue: Plan | None
     """For a result in a new array."""
+    result_key: object
+    """The `plan_key` of that array, which saves the next operation from finding it."""
 
 
 @cache
@@ -98,9 +99,11 @@ def exact_range(dtype: DType) -> tuple[int, int]:
 
 def is_number(value: object) -> bool:
     """Whether ``value`` is one number on the host, which a kernel takes as an argument."""
+    if isinstance(value, (int, float, complex)):
+        return True
     if isinstance(value, np.generic) or (type(value) is np.ndarray and not value.ndim):
         return value.dtype.kind in "biufc"
-    return isinstance(value, int | float | complex)
+    return False
 
 
 def kind_of(value: Any) -> Kind:
@@ -195,32 +198,36 @@ class Operation:
         """Enqueue the operation on arrays, host data and numbers, or record it if one is traced."""
         if type(out) is tuple and len(out) == 1:
             (out,) = out
-        stream, values, signature = None, [], [self, out is None]
+        stream, values = None, []
+        key: tuple[object, ...] = (self, out is None)
         for x in operands:
             if isinstance(x, Array):
                 x = view_of(x)
-            elif type(x) in _PYTHON_NUMBERS or is_number(x):
-                values.append(x)
-                signature.append(kind_of(x))
-                continue
             elif isinstance(x, Traced):
                 return self._recorded(x, operands, out, dtype)
+            elif type(x) in _PYTHON_NUMBERS or is_number(x):
+                values.append(x)
+                key += (kind_of(x),)
+                continue
             else:
                 x = as_view(self.__name__, x, stream_among(*operands, out))
             stream = x.stream
             values.append(x)
-            signature += (id(stream), x.dtype, x.shape, x.strides, x.offset % GPU_PACK_BYTES)
+            key += (x.key or x.plan_key(),)
         stream = stream or stream_among(out) or stream_for(None)
-        wanted = None if dtype is None else element_dtype(dtype, stream)
-        key = (wanted, *signature)
-        resolution, value, shape, numbers, enqueue = stream.plans.get(key) or stream.plans.add(
-            key, self._planned(values, stream, wanted, out is None)
+        if dtype is not None:
+            dtype = element_dtype(dtype, stream)
+            key += ("dtype", dtype)
+        call = stream.plans.get(key) or stream.plans.add(
+            key, self._planned(values, stream, dtype, out is None)
         )
 
+        resolution, value, shape, numbers, enqueue, result_key = call
         for at in numbers:
             values[at] = resolution.number(at, values[at])
         if enqueue:
             target = View.empty(stream, value.dtype, shape)
+            target.key = result_key
             values.append(target)
             enqueue(values)
             return array_of(target)
@@ -246,7 +253,9 @@ class Operation:
         )
         kernel = kernel_storing(value, len(values), value.dtype, self.__name__)
         enqueue = kernel.plan(stream, shape, values) if is_new else None
-        return _Call(resolution, value, shape, numbers, enqueue)
+        return _Call(
+            resolution, value, shape, numbers, enqueue, new_plan_key(stream, value.dtype, shape)
+        )
 
     def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Array:
         if out is not None or dtype is not None:
@@ -256,6 +265,11 @@ class Operation:
             )
         result: Array = traced.record_operation(self.__name__, self._resolve, operands)
         return result
+
+
+def without_options(operation: Operation) -> Callable[..., Array]:
+    """Return a function of the operands and ``out=``, which skips a ufunc's other keywords."""
+    return operation._apply
 
 
 def broadcast_shape(function: str, shapes: list[Shape]) -> Shape:

@@ -56,16 +56,16 @@ class Comparison(Binary):
                 f"{self.__name__}: an array cannot be compared with None; "
                 "write `x is None` or `x is not None`"
             )
-        if type(x2) is int:
-            x2 = _comparable(x2, x1)
-        elif type(x1) is int:
-            x1 = _comparable(x1, x2)
+        try:
+            return super()._apply(x1, x2, out=out, dtype=dtype)
+        except OverflowError:
+            x1, x2 = _comparable(x1, x2), _comparable(x2, x1)
         return super()._apply(x1, x2, out=out, dtype=dtype)
 
 
-def _comparable(value: int, other: Any) -> Any:
+def _comparable(value: Any, other: Any) -> Any:
     """Return ``value``, or an infinity for a Python integer beyond every element of ``other``."""
-    dtype = getattr(other, "dtype", None)
+    dtype = getattr(other, "dtype", None) if type(value) is int else None
     if dtype is None or dtype.kind not in "iu":
         return value
     lowest, highest = exact_range(dtype)
