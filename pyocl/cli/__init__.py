@@ -13,8 +13,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pyocl._extras import require
-from pyocl.cli import _cache, _check, _debug, _doctor, _exit, _info, _profile, _solve
-from pyocl.cli._job import BAD_INPUT, Job, Launch, describe, launch
+from pyocl.cli import _check, _solve
+from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._base.job import BAD_INPUT, Job, Launch, describe, launch
+from pyocl.cli._scripts import debug as _debug
+from pyocl.cli._scripts import profile as _profile
+from pyocl.cli._system import cache as _cache
+from pyocl.cli._system import doctor as _doctor
+from pyocl.cli._system import info as _info
 
 __all__ = ["main"]
 
@@ -87,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _join(place: Launch) -> Job:
     require("mpi4py", extra="mpi", feature="running under mpiexec")
-    from pyocl.cli._mpi_job import MpiJob
+    from pyocl.cli._solve.mpi_job import MpiJob
 
     return MpiJob(place)
 

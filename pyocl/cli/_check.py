@@ -18,8 +18,8 @@ from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import devices
 from pyocl._core.devices.selection import select_device
 from pyocl._tables import byte_size, one_line
-from pyocl.cli import _exit
-from pyocl.cli._job import BAD_INPUT, describe
+from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._base.job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
 
 if TYPE_CHECKING:

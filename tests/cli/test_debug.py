@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 import pyocl as cl
-from pyocl.cli import _debug, _literals, main
-from pyocl.cli._findings import Findings
+from pyocl.cli import main
+from pyocl.cli._scripts import debug as _debug
+from pyocl.cli._scripts import literals as _literals
+from pyocl.cli._scripts.findings import Findings
 
 PREAMBLE = "import numpy as np, pyocl as cl\nx = cl.asarray(np.zeros(1001, 'int32'))\n"
 OVERRUN = """

@@ -8,7 +8,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from pyocl import cli
-from pyocl.cli import _output
+from pyocl.cli._base import output as _output
 
 N = 12
 SPD = sp.diags_array([-1.0, 4.0, -1.0], offsets=[-1, 0, 1], shape=(N, N))

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from pyocl import sparse
-from pyocl.cli._vector_files import read_vector
+from pyocl.cli._solve.vector_files import read_vector
 from pyocl.errors import InvalidValue, OutOfMemory
 from pyocl.sparse._files import text as _text
 from pyocl.sparse._files.reader import read_host

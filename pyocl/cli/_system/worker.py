@@ -21,7 +21,7 @@ from pyocl._core.devices.discovery import Place, Sort
 from pyocl._core.devices.platform import Platform, devices, platforms
 from pyocl._core.devices.selection import select_device
 from pyocl._core.queues import current
-from pyocl.cli import _properties
+from pyocl.cli._system import properties as _properties
 from pyocl.errors import Error, UnsupportedError
 
 STARTING, LOADING, LISTING, ASKING, CHOOSING, EXITING = (

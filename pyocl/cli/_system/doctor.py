@@ -13,10 +13,11 @@ from pyocl._core.compiler import cache_folder
 from pyocl._core.devices import discovery
 from pyocl._core.devices.discovery import Place, Sort
 from pyocl._tables import one_line
-from pyocl.cli import _cache, _remedies
-from pyocl.cli._remedies import Problem
-from pyocl.cli._survey import Death, Survey, add_timeout
-from pyocl.cli._worker import EXITING, LOADING
+from pyocl.cli._system import cache as _cache
+from pyocl.cli._system import remedies as _remedies
+from pyocl.cli._system.remedies import Problem
+from pyocl.cli._system.survey import Death, Survey, add_timeout
+from pyocl.cli._system.worker import EXITING, LOADING
 from pyocl.errors import InvalidValue
 
 _NAMES = ("name", "version")

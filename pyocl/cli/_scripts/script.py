@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 from typing import NamedTuple
 
-from pyocl.cli import _exit
+from pyocl.cli._base import exit_status as _exit
 from pyocl.errors import InvalidValue
 
 USAGE = "(SCRIPT | -m MODULE) [ARGS ...]"

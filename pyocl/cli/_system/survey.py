@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyocl._core.devices.discovery import Place
-from pyocl.cli._worker import ASKING, CHOOSING, EXITING, LISTING, LOADING, STARTING
+from pyocl.cli._system.worker import ASKING, CHOOSING, EXITING, LISTING, LOADING, STARTING
 from pyocl.errors import Error
 
 DEFAULT_SECONDS, _MOST_SECONDS = 30, 86_400
 _MOST_WORKERS = 12
 _LAST_LINES, _LAST_CHARACTERS = 4, 600
 # The parent's own search path, so that nothing in the working folder shadows a module.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from pyocl.cli._worker import main; main()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; from pyocl.cli._system.worker import main; main()"
 # No cache between a trial and the compiler, no Python traceback in place of a driver's last words,
 # and no idle threads of NumPy's.
 _SETTINGS = {"PYOCL_CACHE_SIZE": "0", "PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}

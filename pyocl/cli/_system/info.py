@@ -12,8 +12,8 @@ from typing import Any
 
 from pyocl._core.devices import discovery
 from pyocl._tables import Table, byte_size, one_line
-from pyocl.cli import _properties
-from pyocl.cli._survey import Survey, add_timeout
+from pyocl.cli._system import properties as _properties
+from pyocl.cli._system.survey import Survey, add_timeout
 
 SUMMARY = (
     *("name", "version", "type", "max_compute_units", "global_mem_size", "has_fp64"),

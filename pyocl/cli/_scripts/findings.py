@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyocl._core.compiler.debugging import LABEL_MARK
-from pyocl.cli import _literals
+from pyocl.cli._scripts import literals as _literals
 
 # The second line quotes the compiler's whole text at that number, which is seldom the right line.
 _LOCATION = re.compile(r"At line (\d+)(?: \(column (\d+)\))? of (.*):\n\t  (.*)")

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.queues import current
-from pyocl.cli._advice import Structure, advice, choices, structure_of
-from pyocl.cli._job import Job
+from pyocl.cli._base.job import Job
+from pyocl.cli._solve.advice import Structure, advice, choices, structure_of
 from pyocl.errors import InvalidValue
 
 METHODS = ("cg", "minres", "bicgstab", "gmres", "jacobi")
@@ -59,7 +59,8 @@ def add_to(commands: Any) -> None:
 def run(options: argparse.Namespace) -> int:
     # These load the array library, which the other commands and --help can do without.
     from pyocl import solvers
-    from pyocl.cli import _convergence, _vector_files
+    from pyocl.cli._solve import convergence as _convergence
+    from pyocl.cli._solve import vector_files as _vector_files
 
     job: Job = options.job
     job.on_first(lambda: _check(options))
@@ -119,7 +120,9 @@ def run(options: argparse.Namespace) -> int:
 
 def _check(options: argparse.Namespace) -> None:
     """Find what would otherwise fail only after the solve."""
-    from pyocl.cli import _convergence, _output, _vector_files
+    from pyocl.cli._base import output as _output
+    from pyocl.cli._solve import convergence as _convergence
+    from pyocl.cli._solve import vector_files as _vector_files
 
     if options.rtol is not None and not 0 <= options.rtol < math.inf:
         raise InvalidValue(f"--rtol must be a number from 0 up, such as 1e-8, not {options.rtol}")
@@ -135,7 +138,7 @@ def _check(options: argparse.Namespace) -> None:
 
 def _system(options: argparse.Namespace, max_bytes: int) -> tuple[Any, NDArray[Any] | None]:
     """Read the matrix and the right-hand side, if there is one."""
-    from pyocl.cli._vector_files import read_vector
+    from pyocl.cli._solve.vector_files import read_vector
     from pyocl.sparse._files.reader import read_host
 
     host = read_host(options.matrix, max_bytes)

@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pyocl.cli import _exit, _output, _script
-from pyocl.cli._job import describe, launch
+from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._base import output as _output
+from pyocl.cli._base.job import describe, launch
+from pyocl.cli._scripts import script as _script
 from pyocl.errors import InvalidValue
 
 

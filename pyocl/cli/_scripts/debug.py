@@ -20,8 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
-from pyocl.cli import _exit, _script
-from pyocl.cli._findings import Findings
+from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._scripts import script as _script
+from pyocl.cli._scripts.findings import Findings
 from pyocl.errors import UnsupportedError
 
 SYSTEM_PREFIXES = ("/usr", "/usr/local", "/opt/homebrew")

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl.cli._output import replacing
+from pyocl.cli._base.output import replacing
 from pyocl.errors import InvalidValue
 from pyocl.sparse._files.matrix_market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
 from pyocl.sparse._files.reader import format_suffix, read_host, reading

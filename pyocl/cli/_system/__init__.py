@@ -1,0 +1,1 @@
+"""The commands that examine drivers, devices and the compile cache."""
