@@ -271,9 +271,9 @@ def variables():
 
 def other_facts():
     from pyocl import _notebook, cli
-    from pyocl.solvers._preconditioners.choice import PRECONDITIONERS
     from pyocl.cli._system import info as _info
     from pyocl.cli._system import properties as _properties
+    from pyocl.solvers._preconditioners.choice import PRECONDITIONERS
     from pyocl.sparse._algebra.convert import FORMATS
 
     yield "pyocl.solvers M=", f"one of {braces(map(repr, PRECONDITIONERS))}"

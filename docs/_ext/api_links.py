@@ -101,7 +101,7 @@ def unlink_builtins(app: Sphinx, tree: nodes.document) -> None:
     for head in tree.findall(desc_signature):
         for reference in list(head.findall(pending_xref)):
             if reference["reftarget"] in dir(builtins):
-                reference.parent.replace(reference, reference.children)
+                reference.parent.replace(reference, nodes.Text(reference["reftarget"]))
 
 
 def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:

@@ -55,7 +55,9 @@ def show_keywords(app: Sphinx, function: Any, is_bound: bool) -> None:
 
 def tidy_signature(
     app: Sphinx, what: str, path: str, thing: Any, options: Any, parameters: str, result: str
-) -> tuple[str, str]:
+) -> tuple[str, str] | None:
+    if parameters is None:
+        return None
     if inspect.isclass(thing) and (
         path.removeprefix("pyocl.") in NOT_CONSTRUCTED
         or path.startswith("pyocl.types.")
@@ -64,7 +66,7 @@ def tidy_signature(
         return "", ""
     if hasattr(thing, "__wrapped__") and inspect.isgeneratorfunction(inspect.unwrap(thing)):
         result = re.sub(r"^[~\w.]*(Iterator|Generator)", "ContextManager", result)
-    return parameters and re.sub(r"= ?(<[^>]*>+|Ellipsis)", "= ...", parameters), result
+    return re.sub(r"= ?(<[^>]*>+|Ellipsis)", "= ...", parameters), result
 
 
 def check_docstring(

@@ -13,14 +13,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pyocl._extras import require
-from pyocl.cli import _check, _solve
-from pyocl.cli._base import exit_status as _exit
+from pyocl._version import __version__
+from pyocl.cli import _check
+from pyocl.cli._base import exit_status
 from pyocl.cli._base.job import BAD_INPUT, Job, Launch, describe, launch
-from pyocl.cli._scripts import debug as _debug
-from pyocl.cli._scripts import profile as _profile
-from pyocl.cli._system import cache as _cache
-from pyocl.cli._system import doctor as _doctor
-from pyocl.cli._system import info as _info
+from pyocl.cli._scripts import debug, profile
+from pyocl.cli._solve import command as solve
+from pyocl.cli._system import cache, doctor, info
 
 __all__ = ["main"]
 
@@ -43,24 +42,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if sys.stdout and not sys.stdout.closed:
                 sys.stdout.flush()
     except BrokenPipeError as error:
-        job.end_others(error, lambda: None, _exit.PIPE_CLOSED)
+        job.end_others(error, lambda: None, exit_status.PIPE_CLOSED)
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _exit.PIPE_CLOSED
+        return exit_status.PIPE_CLOSED
     except BAD_INPUT as error:
         report = partial(print, f"pyocl: error: {describe(error)}", file=sys.stderr, flush=True)
-        job.end_others(error, report, _exit.BAD_INPUT)
+        job.end_others(error, report, exit_status.BAD_INPUT)
         if is_first:
             report()
         elif job.size == 1:
             time.sleep(_GRACE_SECONDS)
-        return _exit.BAD_INPUT
+        return exit_status.BAD_INPUT
     except KeyboardInterrupt:
         if is_first:
             print("pyocl: interrupted", file=sys.stderr)
-        return _exit.INTERRUPTED
+        return exit_status.INTERRUPTED
     except Exception as error:
-        job.end_others(error, traceback.print_exc, _exit.FAILED)
+        job.end_others(error, traceback.print_exc, exit_status.FAILED)
         raise
     return status
 
@@ -76,18 +75,16 @@ def _parse(words: list[str], job: Job) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from pyocl import __version__
-
     parser = argparse.ArgumentParser(prog="pyocl", description="OpenCL for numerical Python.")
     parser.add_argument("--version", action="version", version=f"pyocl {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    _info.add_to(commands)
-    _doctor.add_to(commands)
-    _check.add_to(commands)
-    _cache.add_to(commands)
-    _debug.add_to(commands)
-    _profile.add_to(commands)
-    _solve.add_to(commands)
+    commands = parser.add_subparsers(
+        title="commands",
+        metavar="COMMAND",
+        required=True,
+        parser_class=partial(argparse.ArgumentParser, allow_abbrev=False),  # type: ignore[call-overload]
+    )
+    for command in (info, doctor, _check, cache, debug, profile, solve):
+        command.add_to(commands)
     return parser
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyocl._core.compiler import diagnostics
 from pyocl._core.compiler import source as sources
@@ -17,14 +17,12 @@ from pyocl._core.devices.context import Context
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.platform import devices
 from pyocl._core.devices.selection import select_device
+from pyocl._core.kernels.kernel import Kernel
+from pyocl._core.kernels.program import Program
 from pyocl._tables import byte_size, one_line
-from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._base import exit_status
 from pyocl.cli._base.job import BAD_INPUT, describe
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
-
-if TYPE_CHECKING:
-    from pyocl._core.kernels.kernel import Kernel
-    from pyocl._core.kernels.program import Program
 
 _WIDEST_SIGNATURE = 100
 
@@ -38,7 +36,6 @@ def add_to(commands: Any) -> None:
         "standard error; each kernel's signature and limits go to standard output. Options that "
         "start with -cl-, such as -cl-std=CL2.0, are passed to the compiler.",
         epilog="The exit status is 0 if every file builds, 1 if one does not, and 2 for bad input.",
-        allow_abbrev=False,
     )
     parser.set_defaults(run=run)
 
@@ -94,7 +91,7 @@ def take_rest(options: argparse.Namespace, words: list[str]) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    files, status = [], _exit.FINE
+    files, status = [], exit_status.FINE
     for path in options.files:
         try:
             os.stat(path)  # noqa: PTH116
@@ -115,7 +112,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _refuse(error: Exception) -> int:
     _complain(f"pyocl: error: {describe(error)}")
-    return _exit.BAD_INPUT
+    return exit_status.BAD_INPUT
 
 
 def _devices(wishes: list[str]) -> list[Device]:
@@ -129,8 +126,6 @@ def _devices(wishes: list[str]) -> list[Device]:
 
 
 def _check(path: str, context: Context, options: argparse.Namespace) -> int:
-    from pyocl._core.kernels.program import Program
-
     [device] = context.devices
     where = f"{device.name} ({device.platform.name})"
     words = " ".join(options.options).split()
@@ -147,7 +142,7 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
     except BuildError as error:
         _complain(error.log.replace("folder to include_dirs", "folder with -I") or str(error))
         _complain(f"{one_line(path)}: did not build on {where}")
-        return _exit.FAILED
+        return exit_status.FAILED
     kernels = [program.kernels[name] for name in sorted(program.kernels)]
     messages = [*_log(program), *(each for kernel in kernels for each in _excesses(path, kernel))]
     warned = 0
@@ -156,13 +151,13 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
         _complain(text)
     if warned and "-Werror" in words:  # which not every driver obeys
         _complain(f"{one_line(path)}: has warnings on {where}, and -Werror makes them errors")
-        return _exit.FAILED
+        return exit_status.FAILED
     if not options.quiet:
         counts = f"{_count(len(kernels), 'kernel')}, {_count(warned, 'warning')}"
         print(f"{one_line(path)}: built on {where}: {counts}")
         for kernel in kernels:
             print(f"  {_signature(kernel)}\n    {'; '.join(_limits(kernel, device))}")
-    return _exit.FINE
+    return exit_status.FINE
 
 
 def _complain(text: str) -> None:

@@ -1,6 +1,8 @@
 """``pyocl profile``."""
 
+import importlib
 import json
+import subprocess
 import sys
 
 import pytest
@@ -88,6 +90,30 @@ atexit.register(lambda: print(sys.argv, type(pickle.loads(pickle.dumps(Mine())))
     output = run_python(f"from pyocl.cli import main; assert main({words}) == 0")
     assert output.endswith("['work.py'] True\n")
     assert names_in(tmp_path / "t.json") == ["fill buffer", "read buffer"]
+
+
+def test_a_trace_that_fails_after_the_threads_sets_the_exit_status(script, tmp_path):
+    script("""
+import atexit, os, threading
+threading.Thread(target=lambda: (threading.main_thread().join(), os.rmdir("out"))).start()
+atexit.register(print, "the script's handler", file=sys.stderr)
+""")
+    (tmp_path / "out").mkdir()
+    command = [sys.executable, "-m", "pyocl", "profile", "--trace", "out/t.json", "work.py"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2 and "fill buffer" in done.stdout
+    assert done.stderr.index("no trace was written") < done.stderr.index("the script's handler")
+
+
+def test_a_package_runs_its_main_module(script, tmp_path, capsys):
+    (tmp_path / "box").mkdir()
+    (tmp_path / "box/__init__.py").write_text("x = 7")
+    assert main(["profile", "-m", "box"]) == 1
+    assert "__main__.py" in capsys.readouterr().err
+    (tmp_path / "box/__main__.py").write_text("from . import x; print(x, __name__, __spec__.name)")
+    importlib.invalidate_caches()
+    assert main(["profile", "-m", "box"]) == 0
+    assert capsys.readouterr().out.startswith("7 __main__ box.__main__\n")
 
 
 @pytest.mark.parametrize(

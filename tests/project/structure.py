@@ -22,11 +22,12 @@ LAYERS = """
     array._statistics array._custom array
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
-    distributed interop testing cli types _notebook _hints __init__ __main__
+    distributed interop testing
+    cli._base cli._system cli._scripts cli._solve cli types _notebook _hints __init__ __main__
 """.split()  # noqa: SIM905
 """Each part imports only those before it. For annotations alone, it may import any."""
 MAY_CALL_C = ("_native", "errors", "constants", "raw", "_core")
-SLOW_OR_OPTIONAL = set()
+SLOW_OR_OPTIONAL = {"cli._solve.mpi_job", "cli._solve.solving", "sparse", "testing._runner"}
 """The modules of pyocl that a function may import, so that a program without them starts sooner."""
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 OF_OTHER_LIBRARIES = {"_exit", "_pyocl_holds", "_pyocl_token"}

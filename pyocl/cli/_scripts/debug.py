@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
-from pyocl.cli._base import exit_status as _exit
-from pyocl.cli._scripts import script as _script
+from pyocl.cli._base import exit_status
 from pyocl.cli._scripts.findings import Findings
+from pyocl.cli._scripts.script import USAGE, Script, add_script_arguments
 from pyocl.errors import UnsupportedError
 
 SYSTEM_PREFIXES = ("/usr", "/usr/local", "/opt/homebrew")
@@ -37,18 +37,18 @@ _PASS_ON_SECONDS, _KILL_SECONDS = 1, 3
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "debug",
-        usage=f"%(prog)s [-h] {_script.USAGE}",
+        usage=f"%(prog)s [-h] {USAGE}",
         help="run a script on Oclgrind, to find bad accesses and races in its kernels",
         description="Run a script on the Oclgrind simulator, and report out-of-bounds accesses, "
         "data races and divergent barriers with their source lines.",
         epilog="The exit status is the script's, or 1 if that is 0 and something was found.",
     )
-    _script.add_arguments(parser)
+    add_script_arguments(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
-    script, driver = _script.Script.of(options), find_driver()
+    script, driver = Script.of(options), find_driver()
     with tempfile.TemporaryDirectory(prefix="pyocl-debug-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         sources, log = folder / "sources", folder / "log"
@@ -68,11 +68,11 @@ def run(options: argparse.Namespace) -> int:
         verdict = "Oclgrind found no problem" + ("" if has_built else ", but pyocl built no kernel")
     if status < 0:
         verdict += f"; the script was ended by signal {-status} ({signal.strsignal(-status)})"
-        status = _exit.SIGNALLED - status
+        status = exit_status.SIGNALLED - status
     elif status:
         verdict += f"; the script failed with status {status}"
     print("\n" * bool(reports) + f"pyocl debug: {verdict}", file=sys.stderr)
-    return status or (_exit.FAILED if reports else 0)
+    return status or (exit_status.FAILED if reports else 0)
 
 
 def find_driver() -> Path:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyocl._core.compiler.debugging import LABEL_MARK
-from pyocl.cli._scripts import literals as _literals
+from pyocl.cli._scripts import literals
 
 # The second line quotes the compiler's whole text at that number, which is seldom the right line.
 _LOCATION = re.compile(r"At line (\d+)(?: \(column (\d+)\))? of (.*):\n\t  (.*)")
@@ -110,7 +110,7 @@ class Findings:
         before = len(text.encode(errors="replace")[: max(column - 1, 0)].decode(errors="ignore"))
         callers = [(path, number) for path, number in record["callers"]]
         files = list(dict.fromkeys([*callers, *((path, 0) for path in record["holders"])]))
-        if place := _literals.find(record["text"], line, before + 1, files):
+        if place := literals.find(record["text"], line, before + 1, files):
             shift = place.text.find(text.strip()) - text.find(text.strip())
             column = before + 1 + shift if column and text.strip() in place.text else 0
             return _Place(_short(place.path), place.line, column, text.strip())

@@ -9,21 +9,18 @@ import io
 import os
 import pkgutil
 import re
-import runpy
 import sys
-import threading
-from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType, TracebackType
-from typing import NamedTuple
+from types import CodeType, ModuleType, TracebackType
+from typing import Any, NamedTuple
 
-from pyocl.cli._base import exit_status as _exit
+from pyocl.cli._base import exit_status
 from pyocl.errors import InvalidValue
 
 USAGE = "(SCRIPT | -m MODULE) [ARGS ...]"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_script_arguments(parser: argparse.ArgumentParser) -> None:
     """Add these last. All that follows the script or the module is its own, options too."""
     parser.add_argument(
         "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does"
@@ -66,48 +63,53 @@ class Script(NamedTuple):
 
         It keeps ``__main__``, ``sys.argv`` and ``sys.path``, which its exit handlers may need.
         """
-        earlier = set(threading.enumerate())
-        status = _status_of(self._execute)
-        is_working = any(not each.daemon for each in set(threading.enumerate()) - earlier)
-        if is_working and status != _exit.INTERRUPTED:
-            # Python's own wait at exit. A plain join would hang on an executor's idle workers.
-            status = _status_of(threading._shutdown) or status  # type: ignore[attr-defined]
-        return status
+        try:
+            self._execute()
+        except SystemExit as end:
+            if end.code is None or isinstance(end.code, int):
+                return end.code or 0
+            print(end.code, file=sys.stderr)
+            return exit_status.FAILED
+        except BaseException as error:
+            frames = _own_frames(error.__traceback__)
+            sys.excepthook(type(error), error.with_traceback(frames), frames)
+            is_interrupt = isinstance(error, KeyboardInterrupt)
+            return exit_status.INTERRUPTED if is_interrupt else exit_status.FAILED
+        return 0
 
     def _execute(self) -> None:
+        # Not `runpy`, whose functions take __main__ away again as they return.
         main = sys.modules["__main__"] = ModuleType("__main__")
         vars(main)["__builtins__"] = builtins
         sys.argv = [self.target, *self.arguments]
         path = Path(self.target).absolute()
-        # What `python -m` calls. The public functions take __main__ away again as they return.
-        run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
         if self.is_module:
             sys.path.insert(0, str(Path.cwd()))
-            run_module(self.target)
-        elif pkgutil.get_importer(str(path)):  # a folder or a zip file
+            spec = importlib.util.find_spec(self.target)
+            if spec and spec.submodule_search_locations is not None:
+                spec = importlib.util.find_spec(f"{self.target}.__main__")
+            code = self._load(spec, main)
+            sys.argv[0] = main.__file__ or self.target
+        elif importer := pkgutil.get_importer(str(path)):  # a folder or a zip file
             sys.path.insert(0, str(path))
-            run_module("__main__", alter_argv=False)
+            code = self._load(importer.find_spec("__main__"), main)
         else:
             sys.path.insert(0, str(path.resolve().parent))
             main.__file__ = str(path)
             text = io.BytesIO(path.read_bytes())
-            code = pkgutil.read_code(text)
-            exec(code or compile(text.getvalue(), path, "exec", dont_inherit=True), vars(main))
+            code = pkgutil.read_code(text) or compile(
+                text.getvalue(), path, "exec", dont_inherit=True
+            )
+        exec(code, vars(main))
 
-
-def _status_of(action: Callable[[], None]) -> int:
-    try:
-        action()
-    except SystemExit as end:
-        if end.code is None or isinstance(end.code, int):
-            return end.code or 0
-        print(end.code, file=sys.stderr)
-        return _exit.FAILED
-    except BaseException as error:
-        frames = _own_frames(error.__traceback__)
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        return _exit.INTERRUPTED if isinstance(error, KeyboardInterrupt) else _exit.FAILED
-    return 0
+    def _load(self, spec: Any, main: ModuleType) -> CodeType:
+        """Return a module's code, and give ``main`` that module's attributes."""
+        code: CodeType | None = spec and spec.loader and spec.loader.get_code(spec.name)
+        if code is None:
+            sys.exit(f"pyocl: {self.target} is neither a Python module nor has a __main__.py")
+        main.__spec__, main.__loader__ = spec, spec.loader
+        main.__file__, main.__package__ = spec.origin, spec.parent
+        return code
 
 
 def _require_file(path: Path) -> None:
@@ -144,7 +146,7 @@ def _require_module(name: str) -> None:
 
 def _own_frames(frames: TracebackType | None) -> TracebackType | None:
     """A traceback without the frames that started the script."""
-    starters = (__name__, "runpy", "pkgutil")
+    starters = (__name__, "importlib.util", "pkgutil")
     while frames is not None and frames.tb_frame.f_globals.get("__name__") in starters:
         frames = frames.tb_next
     return frames

@@ -3,25 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import math
-import sys
-import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pyocl._core.queues import current
-from pyocl.cli._base.job import Job
-from pyocl.cli._solve.advice import Structure, advice, choices, structure_of
-from pyocl.errors import InvalidValue
-
 METHODS = ("cg", "minres", "bicgstab", "gmres", "jacobi")
 PRECONDITIONERS = ("none", "jacobi", "block-jacobi", "chebyshev")
-NOT_CONVERGED = 1
-_DEFAULT_RTOL = {"double": 1e-8, "single": 1e-5}
+DEFAULT_RTOL = {"double": 1e-8, "single": 1e-5}
 
 
 def add_to(commands: Any) -> None:
@@ -30,7 +17,6 @@ def add_to(commands: Any) -> None:
         help="solve a sparse linear system",
         description="Solve A x = b on an OpenCL device.",
         epilog="The exit status is 0 if the solve converged, 1 if not, and 2 for bad input.",
-        allow_abbrev=False,
     )
     parser.set_defaults(run=run)
     add = parser.add_argument
@@ -50,114 +36,14 @@ def add_to(commands: Any) -> None:
     )
     add("--rtol", type=float, help="relative residual to reach (default: 1e-8; single: 1e-5)")
     add("--maxiter", type=int, help="most iterations (default: ten per unknown)")
-    add("--precision", choices=_DEFAULT_RTOL, help="default: double, if the device has it")
+    add("--precision", choices=DEFAULT_RTOL, help="default: double, if the device has it")
     add("--device", help="gpu, cpu, an index, or part of a name (default: PYOCL_DEVICE)")
     add("--output", type=Path, metavar="FILE", help="save a converged x, as .npy, .mtx or .txt")
     add("--plot", type=Path, metavar="FILE", help="draw the residuals, as .png, .svg or .pdf")
 
 
 def run(options: argparse.Namespace) -> int:
-    # These load the array library, which the other commands and --help can do without.
-    from pyocl import solvers
-    from pyocl.cli._solve import convergence as _convergence
-    from pyocl.cli._solve import vector_files as _vector_files
+    # It loads the array library, which the other commands and --help can do without.
+    from pyocl.cli._solve import solving
 
-    job: Job = options.job
-    job.on_first(lambda: _check(options))
-    queue = job.queue(options.device)
-    device = queue.device
-    names, doubles, limits = zip(
-        *job.gather((device.name, device.has_fp64, device.max_mem_alloc_size)), strict=True
-    )
-    precision = options.precision or ("double" if all(doubles) else "single")
-    rtol = _DEFAULT_RTOL[precision] if options.rtol is None else options.rtol
-
-    def load() -> tuple[Any, NDArray[Any] | None, tuple[str, Structure]]:
-        host, b = _system(options, min(limits) * job.size)
-        if precision == "double" and not all(doubles):
-            name = names[doubles.index(False)]
-            raise InvalidValue(f"{name} has no double precision; pass --precision single")
-        return host, b, (_dtype(precision, host, b), structure_of(host))
-
-    host, b, facts = job.on_first(load) or (None, None, None)
-    dtype, structure = next(filter(None, job.gather(facts)))
-    method, preconditioner = choices(options, structure)
-    title = method if preconditioner == "none" else f"{method} with {preconditioner}"
-    with current.use(queue), contextlib.ExitStack() as stack:
-        matrix, b = job.system(host, b, dtype)
-        size = matrix.shape[0]
-        where = f"shared by {job.size} ranks" if job.size > 1 else f"storing it as {matrix.format}"
-        print(f"matrix    {options.matrix}: {size:,} rows, {matrix.nnz:,} entries, {matrix.dtype}")
-        print(f"device    {' and '.join(dict.fromkeys(names))}, {where}")
-        print(f"b         {options.rhs or 'A times a vector of ones'}")
-        print(f"method    {title}, to a relative residual of {rtol:g}", flush=True)
-        start = time.perf_counter()
-        bar = job.on_first(lambda: stack.enter_context(_convergence.progress_bar(title, rtol)))
-        result = getattr(solvers, method)(
-            matrix,
-            b,
-            rtol=rtol,
-            maxiter=options.maxiter,
-            M=None if preconditioner == "none" else preconditioner.replace("-", "_"),
-            callback=bar,
-        )
-    seconds = time.perf_counter() - start
-    print(f"result    {result.reason} after {result.iterations:,} iterations in {seconds:.2f} s")
-    print(f"residual  {result.residual:.2e}", flush=True)
-    if options.output and result.converged:
-        x = job.whole(result.x)
-        job.on_first(lambda: _vector_files.write_vector(options.output, x))
-    if options.plot:
-        heading = f"{options.matrix.name}: {title}"
-        job.on_first(lambda: _convergence.write_plot(options.plot, heading, result, rtol))
-    if result.converged:
-        return 0
-    unsaved = f", so {options.output} was not written" if options.output else ""
-    hint = advice(method, result.reason, structure)
-    print(f"pyocl: no convergence ({result.reason}){unsaved}; {hint}", file=sys.stderr)
-    return NOT_CONVERGED
-
-
-def _check(options: argparse.Namespace) -> None:
-    """Find what would otherwise fail only after the solve."""
-    from pyocl.cli._base import output as _output
-    from pyocl.cli._solve import convergence as _convergence
-    from pyocl.cli._solve import vector_files as _vector_files
-
-    if options.rtol is not None and not 0 <= options.rtol < math.inf:
-        raise InvalidValue(f"--rtol must be a number from 0 up, such as 1e-8, not {options.rtol}")
-    if options.maxiter is not None and options.maxiter < 0:
-        raise InvalidValue(f"--maxiter must be 0 or more, not {options.maxiter}")
-    inputs = (options.matrix, options.rhs)
-    if options.output:
-        _output.check_target("--output", options.output, _vector_files.WRITABLE, inputs)
-    if options.plot:
-        _output.check_target("--plot", options.plot, _convergence.PLOTTABLE, inputs)
-        _convergence.figure_module()
-
-
-def _system(options: argparse.Namespace, max_bytes: int) -> tuple[Any, NDArray[Any] | None]:
-    """Read the matrix and the right-hand side, if there is one."""
-    from pyocl.cli._solve.vector_files import read_vector
-    from pyocl.sparse._files.reader import read_host
-
-    host = read_host(options.matrix, max_bytes)
-    rows = host.shape[0]
-    if host.shape != (rows, rows):
-        raise InvalidValue(f"{options.matrix} has shape {host.shape}, but must be square")
-    # This also keeps a false size from being allocated.
-    if host.nnz < rows:
-        raise InvalidValue(
-            f"{options.matrix} has {rows:,} rows but only {host.nnz:,} entries, so it is singular"
-        )
-    b = options.rhs and read_vector(options.rhs, rows, max_bytes)
-    for path, values in ((options.matrix, host.data), (options.rhs, b)):
-        if values is not None and not np.isfinite(values).all():
-            raise InvalidValue(f"{path} holds NaN or infinity; replace those values")
-    return host, b
-
-
-def _dtype(precision: str, *values: Any) -> str:
-    if any(each is not None and each.dtype.kind == "c" for each in values):
-        return "complex128" if precision == "double" else "complex64"
-    return "float64" if precision == "double" else "float32"
+    return solving.run(options, DEFAULT_RTOL)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import tempfile
 from typing import Any
 
 from pyocl._core.compiler import cache_folder
@@ -20,7 +21,6 @@ def add_to(commands: Any) -> None:
         description="Show the compile cache's folder, entries, size and limit. PYOCL_CACHE_DIR "
         "moves it. PYOCL_CACHE_SIZE bounds it in MiB, and 0 switches it off.",
         epilog="The exit status is 0, or 1 if the folder is not usable, or 2 for bad input.",
-        allow_abbrev=False,
     )
     parser.set_defaults(run=run)
     parser.add_argument(
@@ -67,8 +67,6 @@ def _contents() -> tuple[int, int]:
 
 def trouble() -> str | None:
     """Why programs cannot be cached in the folder. Unlike a build, this does not create it."""
-    import tempfile
-
     folder = cache_folder.location().absolute()
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     try:

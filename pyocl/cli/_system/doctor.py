@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import platform
 import shutil
 import sys
 import textwrap
@@ -13,10 +14,10 @@ from pyocl._core.compiler import cache_folder
 from pyocl._core.devices import discovery
 from pyocl._core.devices.discovery import Place, Sort
 from pyocl._tables import one_line
-from pyocl.cli._system import cache as _cache
-from pyocl.cli._system import remedies as _remedies
+from pyocl._version import __version__
+from pyocl.cli._system import cache, remedies
 from pyocl.cli._system.remedies import Problem
-from pyocl.cli._system.survey import Death, Survey, add_timeout
+from pyocl.cli._system.survey import Survey, WorkerFailure, add_timeout
 from pyocl.cli._system.worker import EXITING, LOADING
 from pyocl.errors import InvalidValue
 
@@ -37,7 +38,6 @@ def add_to(commands: Any) -> None:
         "reported like any other. Nothing is changed.",
         epilog="The exit status is 0 if a program can run kernels on the default device, and 1 "
         "if not.",
-        allow_abbrev=False,
     )
     parser.set_defaults(run=run)
     add_timeout(parser)
@@ -70,12 +70,12 @@ class _Examination:
         if not whole.devices:
             _finding(_FAILED, "no device was found")
             fix = "Solve the problems above, if they concern your device. " * bool(self._problems)
-            self._problems.append(Problem("There is no device.", fix + _remedies.INSTALL_A_DRIVER))
+            self._problems.append(Problem("There is no device.", fix + remedies.INSTALL_A_DRIVER))
         self._default(whole, working)
         print("\nCompile cache")
         can_build = self._cache()
         self._list_problems()
-        if whole.deaths:
+        if whole.failures:
             verdict = "pyocl does not work: a driver crashes or hangs every program that uses it."
         elif not working:
             verdict = "pyocl does not work: no device can run a kernel."
@@ -103,15 +103,15 @@ class _Examination:
         if isinstance(outcome, int):
             _finding(_OK, f"{loader}: {outcome} platform{'s' * (outcome != 1)}")
         elif outcome is None:
-            _finding(_FAILED, str(whole.deaths[0]))
-        elif _remedies.is_absent(loader.name, outcome):
+            _finding(_FAILED, str(whole.failures[0]))
+        elif remedies.is_absent(loader.name, outcome):
             _finding(_ABSENT, f"{loader}: not installed; pyocl reads the .icd files itself")
             if not whole.devices and sys.platform == "linux":
                 what = "There is no OpenCL loader."
-                self._problems.append(Problem(what, _remedies.INSTALL_A_LOADER))
+                self._problems.append(Problem(what, remedies.INSTALL_A_LOADER))
         else:
             _finding(_FAILED, f"{loader}: {outcome}")
-            self._problems.append(_remedies.for_load_error(loader, loader.name, outcome))
+            self._problems.append(remedies.for_load_error(loader, loader.name, outcome))
 
     def _no_list(self) -> None:
         listing, is_set = discovery.driver_list(), bool(os.environ.get("OCL_ICD_VENDORS"))
@@ -130,39 +130,39 @@ class _Examination:
             if place.sort is Sort.EMBEDDED:
                 return _ABSENT, f"{place}: {error}"
             why = getattr(error, "strerror", None) or str(error)
-            return self._fails(place, why, _remedies.for_load_error(place, None, why))
+            return self._fails(place, why, remedies.for_load_error(place, None, why))
         outcome = whole.outcomes.get(str(place))
-        if place.sort is Sort.NVIDIA and _remedies.is_absent(library, str(outcome)):
-            if _remedies.NVIDIA_KERNEL_DRIVER.exists():
-                return self._fails(place, "not installed", _remedies.for_missing_nvidia())
+        if place.sort is Sort.NVIDIA and remedies.is_absent(library, str(outcome)):
+            if remedies.NVIDIA_KERNEL_DRIVER.exists():
+                return self._fails(place, "not installed", remedies.for_missing_nvidia())
             return _ABSENT, f"{place}: not installed"
         alone = Survey([place], self._timeout, _NAMES, chooses=False)
-        if alone.deaths:
+        if alone.failures:
             self._fatal.append(place)
-            death = alone.deaths[0]
-            how = str(death._replace(step=death.step._replace(subject="")))
+            failure = alone.failures[0]
+            how = str(failure._replace(step=failure.step._replace(subject="")))
             named = f"{place}" if library == place.name else f"{place} ({library})"
-            fix = _patience(death) + _remedies.replacing(place)
-            return self._fails(place, how, Problem(f"{named} {how}.", fix, death.last_words))
+            fix = _timeout_advice(failure) + remedies.replacing(place)
+            return self._fails(place, how, Problem(f"{named} {how}.", fix, failure.last_output))
         outcome = alone.outcomes[str(place)]
         if isinstance(outcome, str):
-            problem = _remedies.for_load_error(place, library, outcome)
+            problem = remedies.for_load_error(place, library, outcome)
             return self._fails(place, outcome, problem._replace(said=alone.said))
         return self._loaded(place, library, alone, whole)
 
     def _loaded(self, place: Place, library: str, alone: Survey, whole: Survey) -> tuple[str, str]:
         if alone.refused and not alone.platforms:
-            fix = f"Ignore it, install a newer driver, or {_remedies.switching_off(place)}."
+            fix = f"Ignore it, install a newer driver, or {remedies.switching_off(place)}."
             self._problems.append(Problem(f"{place} is left out: {alone.refused[0]}.", fix))
             return _IDLE, f"{place}: {alone.refused[0]}"
-        names = " and ".join(platform["name"] for platform in alone.platforms)
+        names = " and ".join(each["name"] for each in alone.platforms)
         if not alone.devices:
             errors = [why for each in alone.platforms for why in each["errors"].values()]
             what = f"{place} loads, but has no device{f': {errors[0]}' if errors else ''}."
-            fix = _remedies.for_no_device(place, names or library)
+            fix = remedies.for_no_device(place, names or library)
             self._problems.append(Problem(what, fix, alone.said))
             return _IDLE, f"{place}: {names or library}, no device"
-        if not whole.deaths and not _identities(alone) <= _identities(whole):
+        if not whole.failures and not _identities(alone) <= _identities(whole):
             what = f"{place} works by itself, but its devices are missing beside the other drivers."
             fix = "Keep only one version of each driver."
             if place.sort is Sort.LISTED:
@@ -180,37 +180,39 @@ class _Examination:
         return _FAILED, f"{place}: {why}"
 
     def _clashes(self, whole: Survey) -> None:
-        """Report the deaths that no single driver explains."""
+        """Report the failures that no single driver explains."""
         if self._fatal:
             return
         named = {str(place): place for place in self._places}
-        # A loader dies of the drivers that it loads, so it is blamed only if nothing else is.
-        for death in whole.deaths[-1:]:
-            place = named.get(death.step.subject) if death.step.action == LOADING else None
+        # A loader crashes in the drivers that it loads, so it is blamed only if nothing else is.
+        for failure in whole.failures[-1:]:
+            place = named.get(failure.step.subject) if failure.step.action == LOADING else None
             if place is not None and place.sort is Sort.LOADER:
-                what = f"{death}, though each listed driver loads without it."
+                what = f"{failure}, though each listed driver loads without it."
                 fix = (
                     "Unset OCL_ICD_FILENAMES and OPENCL_LAYERS if they are set, correct "
-                    f"OCL_ICD_VENDORS, update the loader, or {_remedies.switching_off(place)}."
+                    f"OCL_ICD_VENDORS, update the loader, or {remedies.switching_off(place)}."
                 )
             else:
-                what = f"With all drivers in one process, {death}; each works by itself."
+                what = f"With all drivers in one process, {failure}; each works by itself."
                 fix = "Keep only one version of each driver"
-                fix += f", or {_remedies.switching_off(place)}." if place else "."
-            self._problems.append(Problem(what, _patience(death) + fix, death.last_words))
+                fix += f", or {remedies.switching_off(place)}." if place else "."
+            self._problems.append(
+                Problem(what, _timeout_advice(failure) + fix, failure.last_output)
+            )
 
-    def _works(self, whole: Survey, device: dict[str, Any], platform: dict[str, Any]) -> bool:
+    def _works(self, whole: Survey, device: dict[str, Any], owner: dict[str, Any]) -> bool:
         index = device["index"]
-        name = f"{index}: {device.get('name') or '?'} ({platform['name']})"
-        fault, death, said = whole.trial(index)
-        if death and death.step.action == EXITING and whole.deaths and fault == str(death):
+        name = f"{index}: {device.get('name') or '?'} ({owner['name']})"
+        fault, failure, said = whole.trial(index)
+        if failure and failure.step.action == EXITING and whole.failures and fault == str(failure):
             fault = None  # the work of whichever driver ends every process so
-        if fault and _remedies.NO_LINKER in fault:
-            fault = f"cannot run kernels without the {_remedies.NO_LINKER} on PATH"
+        if fault and remedies.NO_LINKER in fault:
+            fault = f"cannot run kernels without the {remedies.NO_LINKER} on PATH"
         mark = ", the default" * (index == whole.default)
         _finding(_FAILED if fault else _OK, f"{name}{mark}: {fault or 'ran a kernel correctly'}")
         if fault:
-            fix = _remedies.for_failed_kernel(fault, bool(death and death.has_hung))
+            fix = remedies.for_failed_kernel(fault, bool(failure and failure.has_hung))
             self._problems.append(Problem(f"Device {name} {fault.rstrip('.')}.", fix, said))
         return not fault
 
@@ -238,10 +240,10 @@ class _Examination:
             return False
         if not is_on:
             _finding(_ABSENT, "off, by PYOCL_CACHE_SIZE")
-        elif trouble := _cache.trouble():
+        elif trouble := cache.trouble():
             _finding(_FAILED, f"{folder}: {trouble}")
             what = f"Programs are built anew each time, since {folder} is not usable: {trouble}."
-            self._problems.append(Problem(what, _cache.FIX))
+            self._problems.append(Problem(what, cache.FIX))
         else:
             _finding(_OK, str(folder))
         return True
@@ -258,10 +260,6 @@ class _Examination:
 
 
 def _introduce() -> None:
-    import platform
-
-    from pyocl import __version__
-
     print(f"pyocl {__version__}, Python {platform.python_version()}, {platform.platform()}")
     for name in sorted(os.environ):
         if name.startswith(_SETTINGS):
@@ -272,8 +270,8 @@ def _identities(survey: Survey) -> set[tuple[Any, ...]]:
     return {(on["name"], on.get("version"), device.get("name")) for device, on in survey.devices}
 
 
-def _patience(death: Death) -> str:
-    return "If the machine is only busy, give a larger --timeout. " * death.has_hung
+def _timeout_advice(failure: WorkerFailure) -> str:
+    return "If the machine is only busy, give a larger --timeout. " * failure.has_hung
 
 
 def _finding(status: str, text: str) -> None:

@@ -12,7 +12,8 @@ from typing import Any
 
 from pyocl._core.devices import discovery
 from pyocl._tables import Table, byte_size, one_line
-from pyocl.cli._system import properties as _properties
+from pyocl._version import __version__
+from pyocl.cli._system import properties
 from pyocl.cli._system.survey import Survey, add_timeout
 
 SUMMARY = (
@@ -30,7 +31,6 @@ def add_to(commands: Any) -> None:
         "takes. The default device is marked with *.",
         epilog="The exit status is 0 if there is a device, and 1 if there is none or a driver "
         "crashed or hung. `pyocl doctor` tells why a device is missing.",
-        allow_abbrev=False,
     )
     parser.set_defaults(run=run)
     parser.add_argument("-v", "--verbose", action="store_true", help="show every property")
@@ -51,11 +51,11 @@ def run(options: argparse.Namespace) -> int:
         print(f"pyocl: {one_line(problem)}", file=sys.stderr)
     if problems:
         print("pyocl: run `pyocl doctor` for the cause and the fix", file=sys.stderr)
-    return 0 if survey.devices and not survey.deaths else 1
+    return 0 if survey.devices and not survey.failures else 1
 
 
 def _problems(survey: Survey) -> list[str]:
-    problems = [str(death) for death in survey.deaths]
+    problems = [str(failure) for failure in survey.failures]
     for platform in survey.platforms:
         if why := platform["errors"].get("devices"):
             problems.append(f"{platform['name']} did not list its devices: {why}")
@@ -67,8 +67,6 @@ def _problems(survey: Survey) -> list[str]:
 
 
 def _document(survey: Survey, problems: list[str]) -> dict[str, Any]:
-    from pyocl import __version__
-
     for device, _ in survey.devices:
         device["default"] = device["index"] == survey.default
     return {
@@ -136,7 +134,7 @@ def _everything(survey: Survey) -> str:
 def _section(title: str, owner: dict[str, Any]) -> str:
     """Every property that the driver has."""
     shown = {
-        name: _properties.text(name, value)
+        name: properties.text(name, value)
         for name, value in owner.items()
         if name not in _STRUCTURE and value is not None
     }

@@ -1,4 +1,4 @@
-"""Examining drivers from a safe distance: in worker processes, with a time limit."""
+"""Examining drivers in worker processes, with a time limit."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
 import sys
+import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +23,7 @@ _MOST_WORKERS = 12
 _LAST_LINES, _LAST_CHARACTERS = 4, 600
 # The parent's own search path, so that nothing in the working folder shadows a module.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from pyocl.cli._system.worker import main; main()"
-# No cache between a trial and the compiler, no Python traceback in place of a driver's last words,
+# No cache between a trial and the compiler, no Python traceback in place of a driver's last output,
 # and no idle threads of NumPy's.
 _SETTINGS = {"PYOCL_CACHE_SIZE": "0", "PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -51,13 +53,13 @@ class Step(NamedTuple):
     query: str = ""
 
 
-class Death(NamedTuple):
+class WorkerFailure(NamedTuple):
     """How a worker ended too early."""
 
     step: Step
     how: str
     has_hung: bool
-    last_words: str
+    last_output: str
 
     def __str__(self) -> str:
         action, subject, query = self.step
@@ -86,13 +88,15 @@ class Survey:
             "properties": None if properties is None else list(properties),
             "chooses": chooses,
         }
-        self.deaths: list[Death] = []
+        self.failures: list[WorkerFailure] = []
         for _ in range(_MOST_WORKERS):
-            records, death, self.said = self._work(None)
-            if death and death.step.action == STARTING:
-                raise Error(f"the process that examines drivers {death}. {_start_advice(death)}")
-            self.deaths += [death] if death else []
-            if not death or death.step.action not in (LOADING, LISTING, ASKING, CHOOSING):
+            records, failure, self.said = self._work(None)
+            if failure and failure.step.action == STARTING:
+                raise Error(
+                    f"the process that examines drivers {failure}. {_start_advice(failure)}"
+                )
+            self.failures += [failure] if failure else []
+            if not failure or failure.step.action not in (LOADING, LISTING, ASKING, CHOOSING):
                 break
         self.platforms: list[dict[str, Any]] = []
         self.outcomes: dict[str, int | str] = {}
@@ -106,9 +110,9 @@ class Survey:
         """Each device, with its platform."""
         return [(device, platform) for platform in self.platforms for device in platform["devices"]]
 
-    def trial(self, index: int) -> tuple[str | None, Death | None, str]:
-        """Run a kernel on a device. Returns what went wrong, any death, and the driver's output."""
-        records, death, said = self._work(index)
+    def trial(self, index: int) -> tuple[str | None, WorkerFailure | None, str]:
+        """Run a kernel on a device. Returns its fault, any worker failure, and the output."""
+        records, failure, said = self._work(index)
         fault, step = None, ""
         for tag, *rest in records:
             if tag == "step":
@@ -117,7 +121,7 @@ class Survey:
                 fault = f"failed while {step}: {rest[0]}"
             elif tag == "wrong" and rest[0]:
                 fault = f"computed {rest[0]} of {rest[1]} values wrongly"
-        return fault or (death and str(death)), death, said
+        return fault or (failure and str(failure)), failure, said
 
     def _read(self, records: list[list[Any]]) -> None:
         owner: dict[str, Any] = {}
@@ -136,13 +140,11 @@ class Survey:
                 owner.setdefault(rest[0], None)
                 owner["errors"][rest[0]] = rest[1]
 
-    def _work(self, device: int | None) -> tuple[list[list[Any]], Death | None, str]:
-        import tempfile
-
+    def _work(self, device: int | None) -> tuple[list[list[Any]], WorkerFailure | None, str]:
         # Files, since a driver may print anything, and its children may keep a pipe open.
         with tempfile.TemporaryDirectory(prefix="pyocl-", ignore_cleanup_errors=True) as name:
             request, journal, output = (Path(name, part) for part in ("request", "steps", "said"))
-            avoided = [death.step for death in self.deaths if death.step.action != EXITING]
+            avoided = [failure.step for failure in self.failures if failure.step.action != EXITING]
             task = {"device": device, "avoided": avoided, "journal": str(journal)}
             request.write_text(json.dumps(self._request | task), "ascii")
             journal.touch()
@@ -150,18 +152,16 @@ class Survey:
             status = _run(request, output, timeout)
             # The last line is empty, or was cut short.
             records = [json.loads(line) for line in journal.read_text("ascii").split("\n")[:-1]]
-            said = _last_words(output)
+            said = _last_output(output)
         steps = [Step(STARTING), *(Step(*rest) for tag, *rest in records if tag == "step")]
         if status == 0 and steps[-1].action == EXITING:
             return records, None, said
         how = f"hung for {timeout:g} s" if status is None else _ending(status)
-        return records, Death(steps[-1], how, status is None, said), said
+        return records, WorkerFailure(steps[-1], how, status is None, said), said
 
 
 def _run(request: Path, output: Path, timeout: float) -> int | None:
     """A worker's exit status, or None if it ran out of time."""
-    import subprocess
-
     command = [sys.executable, "-c", _START, *map(str, sys.path)]
     environment = {**os.environ, **_SETTINGS}
     with request.open("rb") as source, output.open("wb") as sink:
@@ -183,14 +183,14 @@ def _ending(status: int) -> str:
     return f"ended the process (status {status if status < 256 else hex(status)})"
 
 
-def _last_words(output: Path) -> str:
+def _last_output(output: Path) -> str:
     with output.open("rb") as stream:
         stream.seek(max(0, output.stat().st_size - _LAST_CHARACTERS))
         lines = stream.read().decode(errors="replace").splitlines()
     return "\n".join([line.strip() for line in lines if line.strip()][-_LAST_LINES:])
 
 
-def _start_advice(death: Death) -> str:
-    if death.has_hung:
+def _start_advice(failure: WorkerFailure) -> str:
+    if failure.has_hung:
         return "Give a larger --timeout"
-    return f"See that {sys.executable} can import pyocl. It said: {death.last_words}"
+    return f"See that {sys.executable} can import pyocl. It said: {failure.last_output}"

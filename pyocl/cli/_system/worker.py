@@ -1,4 +1,4 @@
-"""The process that touches drivers for ``info`` and ``doctor``, and may die of it.
+"""The process that touches drivers for ``info`` and ``doctor``, and may crash in one.
 
 It writes down each step before taking it, and each finding at once, as lines of JSON.
 """
@@ -20,8 +20,10 @@ from pyocl._core.devices import discovery
 from pyocl._core.devices.discovery import Place, Sort
 from pyocl._core.devices.platform import Platform, devices, platforms
 from pyocl._core.devices.selection import select_device
+from pyocl._core.kernels.program import Program
+from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import current
-from pyocl.cli._system import properties as _properties
+from pyocl.cli._system import properties
 from pyocl.errors import Error, UnsupportedError
 
 STARTING, LOADING, LISTING, ASKING, CHOOSING, EXITING = (
@@ -41,7 +43,7 @@ class _Worker:
         self._avoided = [tuple(step) for step in request["avoided"]]
 
     def run(self) -> None:
-        search = discovery.search(self._tour())
+        search = discovery.search(self._places_to_load())
         outcomes = {str(place): outcome for place, outcome in search.outcomes.items()}
         self._write("search", outcomes, search.refused)
         pairs = list(zip(platforms(), search.platforms, strict=True))
@@ -71,7 +73,7 @@ class _Worker:
         self._write("step", action, subject, query)
         return True
 
-    def _tour(self) -> Iterator[Place]:
+    def _places_to_load(self) -> Iterator[Place]:
         for sort, name in self._request["places"]:
             place = Place(Sort(sort), name)
             if self._may(LOADING, str(place)):
@@ -103,27 +105,24 @@ class _Worker:
 
     def _ask(self, owner: object, subject: str) -> None:
         wanted = self._request["properties"]
-        for name in _properties.names(type(owner)):
+        for name in properties.names(type(owner)):
             if wanted is not None and name not in wanted:
                 continue
             if not self._may(ASKING, subject, name):
                 self._write("failed", name, "the driver crashes or hangs")
                 continue
             try:
-                self._write("answer", name, _properties.plain(getattr(owner, name)))
+                self._write("answer", name, properties.plain(getattr(owner, name)))
             except UnsupportedError:
                 self._write("answer", name, None)
             except (Error, ValueError) as error:  # the latter for an unknown member of an enum
                 self._write("failed", name, str(error))
 
     def _try_a_kernel(self, index: int) -> None:
-        from pyocl._core.kernels.program import Program
-        from pyocl._core.memory.buffer import Buffer
-
         self._may("creating a queue")
         with current.use(devices()[index]) as queue:
             self._may("building a kernel")
-            # A new constant, so that no cache of the driver's stands in for its compiler.
+            # A new constant, so that no cache of the driver's answers in place of its compiler.
             added = 1 + int.from_bytes(os.urandom(3), "little") // 4
             kernel = Program(_KERNEL % added).scale
             self._may("running a kernel")
