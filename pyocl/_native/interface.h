@@ -5,6 +5,7 @@ int pyocl_hold_enqueues(double seconds, double patience);
 void pyocl_admit_enqueues(void);
 void pyocl_step_down(void);
 uint64_t pyocl_command_count(uintptr_t queue);
+uint64_t pyocl_own_enqueue_count(void);
 
 /* signals.c */
 void pyocl_note_signals(void);

@@ -106,6 +106,9 @@ static int may_take_signals(int slot) {
            slot == SLOT_clCreateProgramWithIL;
 }
 
+static THREAD_LOCAL uint64_t own_enqueue_count;
+static uint64_t pyocl_own_enqueue_count(void) { return own_enqueue_count; }
+
 static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_null,
                          callee *target) {
     if (!object) return if_null;
@@ -131,6 +134,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
     if (target->turnstile_queue) enter_turnstile();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
     if (enqueues) increment(&enqueue_count);
+    own_enqueue_count += enqueues != 0;
     if (builds(slot) && !has_one_route) preempt_llvm(object);
     if (may_take_signals(slot)) pyocl_note_signals();
     calls_in_driver++;

@@ -376,6 +376,6 @@ def _refuse_failed(events: list[Event]) -> None:
             )
 
 
-def command_count(queue: Queue) -> int:
-    """A number that changes when a command is enqueued on ``queue``, and seldom otherwise."""
-    return int(lib.pyocl_command_count(queue._address))
+def own_enqueue_count() -> int:
+    """How many commands this thread has enqueued, on all queues."""
+    return int(lib.pyocl_own_enqueue_count())

@@ -197,7 +197,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def mT(self) -> Array:
         """A view with the last two axes swapped."""
         if self.ndim < 2:
-            raise InvalidValue(f"mT needs at least 2 axes, but the shape is {self.shape}; use .T")
+            raise InvalidValue(
+                f"shape {self.shape} has fewer than two axes, and so no matrix transpose; "
+                "use .T, or make a column with x.reshape(-1, 1)"
+            )
         return self.swapaxes(-1, -2)
 
     @property
@@ -370,13 +373,6 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             )
         return format(self.get(), spec) if spec else str(self)
 
-    @property
-    def _has_other_writers(self) -> bool:
-        """Whether something may write here that is no array operation, such as a recording."""
-        block = self._view.block
-        given = state_of(block.buffer).given_out
-        return block.is_shared or block.is_exposed or bool(given and given() is block)
-
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view
         if not only_reads:
@@ -391,6 +387,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             view.contiguous,
             view.block,
         )
+
+
+def has_other_writers(view: View) -> bool:
+    """Whether something may write here that is no array operation, such as a recording."""
+    block = view.block
+    given = state_of(block.buffer).given_out
+    return block.is_shared or block.is_exposed or bool(given and given() is block)
 
 
 def _require_writable_memory(view: View) -> None:

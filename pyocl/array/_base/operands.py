@@ -34,12 +34,16 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Traced:
-    """What stands in for an array while `fuse` records a function."""
+    """What a function gets in place of an array while `fuse` records it."""
 
     __slots__ = ()
 
     def record_operation(self, name: str, resolve: Any, operands: Any) -> Any:
         """Record an elementwise operation, of whose operands this is one."""
+        raise NotImplementedError
+
+    def as_array(self, dtype: Any, *, copy: bool) -> Any:
+        """Record ``asarray``. A ``dtype`` of None keeps the present one."""
         raise NotImplementedError
 
     def record_reduction(self, function: Callable[..., Array], **options: Any) -> Any:

@@ -51,11 +51,11 @@ def _text(shown: NDArray[Any], is_summary: bool, **style: Any) -> str:
     return np.array2string(shown, threshold=0 if is_summary else shown.size, **style)
 
 
-def _shown(view: View, patience: float) -> NDArray[Any] | str:
+def _shown(view: View, timeout: float) -> NDArray[Any] | str:
     """Return the elements that NumPy would print, or else a description of the array."""
     queue = view.stream.queue
     try:
-        obstacle = _obstacle(queue, patience) if view.size else ""
+        obstacle = _obstacle(queue, timeout) if view.size else ""
         if not obstacle:
             return _edges(view)
         obstacle = f"on {device_of(queue).name!r}, whose queue {obstacle}"
@@ -64,8 +64,8 @@ def _shown(view: View, patience: float) -> NDArray[Any] | str:
     return f"<Array shape={view.shape} dtype={view.dtype} {obstacle}>"
 
 
-def _obstacle(queue: Queue, patience: float) -> str:
-    """Let the queue run dry, or say why it does not."""
+def _obstacle(queue: Queue, timeout: float) -> str:
+    """Wait until the queue is empty, or say why it does not become so."""
     if threading.get_ident() in driver_threads:
         return "is running this native kernel"
     # A wait would report a failure here, and so keep it from the program's own next wait.
@@ -74,14 +74,14 @@ def _obstacle(queue: Queue, patience: float) -> str:
         waited = time.monotonic() - start
         if state_of(queue).user_events.any_unset and waited > BLOCKED_SECONDS:
             return "waits for a user event"
-        if waited > patience:
+        if waited > timeout:
             return "is busy"
         time.sleep(min(waited / 2, POLL_SECONDS))
     return "has failed" if marker.status < 0 else ""
 
 
 def _edges(view: View) -> NDArray[Any]:
-    """Fetch a stand-in that has the same summary: the ends of each long axis around a filler."""
+    """Fetch a small array that has the same summary: the ends of each long axis around a filler."""
     options = np.get_printoptions()
     if view.size <= options["threshold"] or (view.contiguous and view.nbytes <= FETCH_WHOLE_BYTES):
         return download(view)

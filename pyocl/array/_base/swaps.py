@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pyocl._core.queues.queue import command_count
+from pyocl._core.queues.queue import own_enqueue_count
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.elementwise import assign, copied
 from pyocl.array._base.array import Array
@@ -24,7 +24,7 @@ class Overwritten(NamedTuple):
     source: View
     source_array: weakref.ref[Array]
     commands: int
-    """The queue's `command_count` after the assignment."""
+    """The `own_enqueue_count` after the assignment."""
 
 
 def note_row(array: Array, row: Array) -> Array:
@@ -37,11 +37,11 @@ def move_row(
     array: Array, target: View, values: Array, store: Callable[[View, View], None]
 ) -> None:
     """Have ``store`` put ``values``, a view of the same memory, in a row of ``array``."""
-    source, queue = values._view, target.stream.queue
+    source = values._view
     if first := getattr(values, "_overwritten", None):
         del values._overwritten
         # In one statement, the first value is a temporary, and nothing is enqueued in between.
-        is_one_statement = first.source_array() is None and first.commands == command_count(queue)
+        is_one_statement = first.source_array() is None and first.commands == own_enqueue_count()
         if is_one_statement and first.source.coincides(target):
             assign(source, first.old_values)
             raise ArgumentError(
@@ -55,4 +55,4 @@ def move_row(
         return
     old_values = copied(target)
     store(target, source)
-    row._overwritten = Overwritten(old_values, source, weakref.ref(values), command_count(queue))
+    row._overwritten = Overwritten(old_values, source, weakref.ref(values), own_enqueue_count())

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pyocl._dtypes import DType, vector_of
 from pyocl._engines.base.view import Shape, View
+from pyocl._engines.elementwise.elementwise import reshaped
 from pyocl.errors import InvalidValue
 
 _VIEW_A_COPY = "view t = x.copy(), and call x.set(t) after a write to that view"
@@ -20,6 +21,21 @@ def along(view: View, axis: int, start: int, stop: int) -> View:
 
 def reversed_axes(view: View) -> View:
     return view.rearranged(view.shape[::-1], view.strides[::-1], view.offset)
+
+
+def flattened(view: View) -> View:
+    """Return the elements as a vector in C order, copied if strides cannot express that."""
+    return reshaped(view, (view.size,))
+
+
+def with_axes(view: View, axis: int, shape: Shape, *, replacing: int = 0) -> View:
+    """Return the view repeated along new axes of ``shape``, in place of so many from ``axis``."""
+    rest = axis + replacing
+    return view.rearranged(
+        (*view.shape[:axis], *shape, *view.shape[rest:]),
+        (*view.strides[:axis], *(0,) * len(shape), *view.strides[rest:]),
+        view.offset,
+    )
 
 
 def checked_broadcast(function: str, view: View, shape: Shape) -> View:

@@ -54,10 +54,7 @@ def asarray(
     ``dtype``, ``device``, ``queue`` or ``copy`` asks for another.
     """
     if isinstance(obj, Traced):
-        traced: Any = obj
-        is_new = bool(copy) or is_scalar(traced)
-        result: Array = traced.astype(traced.dtype if dtype is None else dtype, copy=is_new)
-        result._is_container = True
+        result: Array = obj.as_array(dtype, copy=bool(copy))
         return result
     if order is not None:
         check_order(order)

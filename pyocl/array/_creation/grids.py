@@ -72,7 +72,7 @@ def indices(
 def unravel_index(
     indices: Array | ArrayLike, shape: int | Sequence[int], order: str = "C"
 ) -> tuple[Array, ...]:
-    """Return flat positions as one index for each axis. Waits to hear that they are in range."""
+    """Return flat positions as one index for each axis. Waits to check that they are in range."""
     flat, extents = array_of(as_view("unravel_index", indices)), array_shape(shape)
     if flat.dtype.kind not in "biu":
         raise ArgumentError(f"unravel_index takes integers, not {flat.dtype}; use astype()")
@@ -90,7 +90,7 @@ def unravel_index(
 def meshgrid(
     *arrays: Array | ArrayLike, indexing: str = "xy", sparse: bool = False, copy: bool = True
 ) -> tuple[Array, ...]:
-    """Return each vector spread along its own axis. With ``"xy"`` the first two axes swap."""
+    """Return each vector laid along its own axis. With ``"xy"`` the first two axes swap."""
     if indexing not in ("xy", "ij"):
         raise InvalidValue(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
     if not arrays:

@@ -15,7 +15,7 @@ from pyocl._engines.base.expression import Leaf, Node, element, scalar
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.elementwise import copied
 from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, container_of, view_of
+from pyocl.array._base.array import Array, array_of, container_of, has_other_writers, view_of
 from pyocl.array._base.checks import element_dtype, refuse_keywords
 from pyocl.array._base.interface import NumPyMethods, Operators
 from pyocl.array._base.operands import Traced, as_view
@@ -56,7 +56,7 @@ class Trace:
 
     def _captured(self, data: object) -> TracedArray:
         """Like `traced`, but with a copy of memory that others can write to unseen."""
-        if isinstance(data, Array) and data._has_other_writers:
+        if isinstance(data, Array) and has_other_writers(view_of(data)):
             view = view_of(data)
             data = container_of(copied(unrepeated(view)).broadcast(view.shape), data)
         return self.traced(data)
@@ -156,6 +156,11 @@ class TracedArray(Operators, NumPyMethods, Traced):
             self._is_shared = result._is_shared = True
         keeps_kind = name in ("real", "imag", "astype")
         result._is_container = self._is_container if keeps_kind else name == "where"
+        return result
+
+    def as_array(self, dtype: Any, *, copy: bool) -> Any:
+        result = self.astype(self.dtype if dtype is None else dtype, copy=copy or self._is_scalar)
+        result._is_container = True
         return result
 
     @property

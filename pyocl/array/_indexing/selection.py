@@ -26,9 +26,10 @@ from pyocl._engines.indexing.unravel import unravelled
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.transfer import download, upload
+from pyocl.array._base.views import with_axes
 from pyocl.array._indexing.keys import is_array, is_mask, out_of_bounds, select
 
-# A pass that only checks indices lets a GPU gather while the host hears the verdict. That repays
+# A pass that only checks indices lets a GPU gather while the host reads the result. That is worth
 # its launch from this size of the result on, if the indices are few beside it.
 CHECKED_APART_BYTES = 1 << 28
 
@@ -69,7 +70,9 @@ class Selection:
             else:
                 if axis is not None:
                     _check_on_host(indices, axis, extent)
-                view = sent(indices.astype(np.int32 if extent < 1 << 31 else INT64), table.stream)
+                view = uploaded(
+                    indices.astype(np.int32 if extent < 1 << 31 else INT64), table.stream
+                )
             self._choices.append(Positions(view, extent, stride))
 
     def read(self) -> View:
@@ -81,28 +84,32 @@ class Selection:
         index_bytes = sum(view.nbytes for view, _, _ in self._unchecked)
         is_apart = table.nbytes >= max(CHECKED_APART_BYTES, 8 * index_bytes)
         if not index_bytes or (is_apart and not table.stream.traits.is_cpu):
-            stray, while_reading = self._checked(), None
+            flag, while_reading = self._checked(), None
         else:
-            stray = while_reading = Flag(table.stream)
+            flag = while_reading = Flag(table.stream)
         result = gather(*self._located(while_reading), while_reading)
-        self._raise_if(stray)
+        self._raise_if(flag)
         return result
 
     def write(self, values: View, whole: View) -> None:
         """Store values that have the table's shape and dtype. The elements lie within ``whole``."""
-        stray = self._checked()
+        flag = self._checked()
         if not self._has_no_elements():
-            self._choices = [each._replace(view=apart(each.view, whole)) for each in self._choices]
-            scatter(*self._located(None), apart(values, whole), stray, is_unique=self._is_unique)
-        self._raise_if(stray)
+            self._choices = [
+                each._replace(view=_unaliased(each.view, whole)) for each in self._choices
+            ]
+            scatter(
+                *self._located(None), _unaliased(values, whole), flag, is_unique=self._is_unique
+            )
+        self._raise_if(flag)
 
     def _has_no_elements(self) -> bool:
         return not (self.table.size and all(each.extent for each in self._choices))
 
-    def _located(self, stray: Flag | None) -> tuple[View, Positions]:
+    def _located(self, flag: Flag | None) -> tuple[View, Positions]:
         table, positions = self.table, self._choices[0]
         if len(self._choices) > 1:
-            positions, shift = combined_positions(self._choices, self._shape, stray)
+            positions, shift = combined_positions(self._choices, self._shape, flag)
             table = table.rearranged(table.shape, table.strides, table.offset + shift)
         view = positions.view.broadcast(self._shape)
         if view.shape != table.shape:
@@ -115,14 +122,14 @@ class Selection:
         """Enqueue the check of the device's indices, if there are any."""
         if not self._unchecked:
             return None
-        stray = Flag(self.table.stream)
+        flag = Flag(self.table.stream)
         for view, _, extent in self._unchecked:
-            check_range(view, -extent, extent - 1, stray)
-        stray.fetch()
-        return stray
+            check_range(view, -extent, extent - 1, flag)
+        flag.fetch()
+        return flag
 
-    def _raise_if(self, stray: Flag | None) -> None:
-        if not (stray and stray.is_set()):
+    def _raise_if(self, flag: Flag | None) -> None:
+        if not (flag and flag.is_set()):
             return
         for view, axis, extent in self._unchecked:
             _check_on_host(download(unrepeated(view)), axis, extent)
@@ -166,11 +173,7 @@ def selection(view: View, entries: list[Any], unnamed: int) -> Selection:
     if advanced[-1] - advanced[0] >= len(advanced):
         start = 0
     rest = select(view.rearranged(tuple(extents), view.strides, view.offset), basic, unnamed)
-    table = view.rearranged(
-        (*rest.shape[:start], *shape, *rest.shape[start:]),
-        (*rest.strides[:start], *(0,) * len(shape), *rest.strides[start:]),
-        rest.offset,
-    )
+    table = with_axes(rest, start, shape)
     is_unique = len(shapes) == 1 and choices[0].axis is None
     return Selection(table, choices, shape, start, is_unique=is_unique)
 
@@ -184,7 +187,7 @@ def check_mask(view: View, mask: View | NDArray[Any], first_axis: int) -> None:
             )
 
 
-def sent(private: NDArray[Any], stream: Stream) -> View:
+def uploaded(private: NDArray[Any], stream: Stream) -> View:
     """Return a device copy of an array that nobody will change. Only a large one waits."""
     view = View.empty(stream, private.dtype, private.shape)
     if private.nbytes >= STAGED_FROM:
@@ -200,7 +203,7 @@ def unrepeated(view: View) -> View:
     return view.rearranged(shape, view.strides, view.offset)
 
 
-def apart(view: View, target: View) -> View:
+def _unaliased(view: View, target: View) -> View:
     """Return ``view``, or a copy if writing to ``target`` could change it."""
     return copied(unrepeated(view)).broadcast(view.shape) if view.may_overlap(target) else view
 

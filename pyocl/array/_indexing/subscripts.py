@@ -24,7 +24,7 @@ from pyocl.array._base.checks import (
 from pyocl.array._base.swaps import move_row, note_row
 from pyocl.array._base.transfer import upload
 from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
-from pyocl.array._indexing.selection import Selection, check_mask, selection, sent, unrepeated
+from pyocl.array._indexing.selection import Selection, check_mask, selection, unrepeated, uploaded
 from pyocl.errors import InvalidValue
 
 Values = View | NDArray[Any]
@@ -172,7 +172,7 @@ def _broadcast_values(source: Values, target: View) -> View:
 
 def _on_device(source: Values, target: View) -> View:
     if not isinstance(source, View):
-        return sent(source if source.nbytes >= STAGED_FROM else source.copy(), target.stream)
+        return uploaded(source if source.nbytes >= STAGED_FROM else source.copy(), target.stream)
     if source.dtype == target.dtype:
         return source
     return copied(unrepeated(source), target.dtype).broadcast(source.shape)

@@ -20,6 +20,7 @@ from pyocl._engines.scan.scan import prefix_sums
 from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import as_view, as_views, delivered, writable
 from pyocl.array._base.transfer import download
+from pyocl.array._base.views import flattened, with_axes
 from pyocl.array._indexing.keys import index_entry
 from pyocl.array._indexing.selection import Choice, Selection
 from pyocl.array._indexing.subscripts import converted, store_selected
@@ -130,7 +131,7 @@ def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
     if not sequences:
         return ()
     named = {f"sequences[{axis}]": each for axis, each in enumerate(sequences)}
-    spread = []
+    indices = []
     for axis, view in enumerate(as_views("ix_()", **named)):
         if len(view.shape) != 1:
             raise InvalidValue(f"ix_(): argument {axis} has shape {view.shape}; pass 1-d arrays")
@@ -139,13 +140,13 @@ def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
         elif not (view.size or hasattr(sequences[axis], "dtype")):
             view = View.empty(view.stream, INT64, (0,))
         shape = tuple(view.size if at == axis else 1 for at in range(len(sequences)))
-        spread.append(array_of(reshaped(view, shape)))
-    return tuple(spread)
+        indices.append(array_of(reshaped(view, shape)))
+    return tuple(indices)
 
 
 def _along(view: View, axis: int | None) -> tuple[View, int]:
     if axis is None or not view.shape:
-        view, axis = reshaped(view, (view.size,)), axis or 0
+        view, axis = flattened(view), axis or 0
     return view, normalize_axis_index(operator.index(axis), len(view.shape))
 
 
@@ -155,11 +156,7 @@ def _indices(view: View, indices: object) -> Any:
 
 
 def _taken(view: View, indices: Any, axis: int, *, is_trusted: bool) -> View:
-    table = view.rearranged(
-        (*view.shape[:axis], *indices.shape, *view.shape[axis + 1 :]),
-        (*view.strides[:axis], *(0,) * len(indices.shape), *view.strides[axis + 1 :]),
-        view.offset,
-    )
+    table = with_axes(view, axis, indices.shape, replacing=1)
     choice = Choice(indices, view.shape[axis], view.strides[axis], None if is_trusted else axis)
     return Selection(table, [choice], indices.shape, axis).read()
 
@@ -181,8 +178,7 @@ def _lines(function: str, view: View, indices: object, axis: int) -> Selection:
             f"{function}: 'indices' has shape {chosen.shape}, which does not match the array's "
             f"{view.shape} outside axis {axis}"
         ) from None
-    strides = (*view.strides[:axis], 0, *view.strides[axis + 1 :])
-    table = view.rearranged(firsts, strides, view.offset).broadcast(shape)
+    table = with_axes(view, axis, (1,), replacing=1).broadcast(shape)
     return Selection(table, [Choice(chosen, view.shape[axis], view.strides[axis], axis)], shape)
 
 
@@ -190,9 +186,8 @@ def _repeated_evenly(view: View, count: int, axis: int) -> View:
     if count < 0:
         raise InvalidValue(f"repeat(): a count must not be negative, but one is {count}")
     before, extent, after = view.shape[:axis], view.shape[axis], view.shape[axis + 1 :]
-    strides = (*view.strides[: axis + 1], 0, *view.strides[axis + 1 :])
-    spread = view.rearranged((*before, extent, count, *after), strides, view.offset)
-    return reshaped(copied(spread), (*before, extent * count, *after))
+    repeated = copied(with_axes(view, axis + 1, (count,)))
+    return reshaped(repeated, (*before, extent * count, *after))
 
 
 def _sources(counts: View) -> View:
@@ -200,10 +195,10 @@ def _sources(counts: View) -> View:
     if not counts.size:
         return View.empty(counts.stream, INT64, (0,))
     # Within this bound, the sum cannot overflow.
-    stray, most = Flag(counts.stream), (2**63 - 1) // counts.size
-    check_range(as_positions(counts), 0, most, stray)
+    flag, most = Flag(counts.stream), (2**63 - 1) // counts.size
+    check_range(as_positions(counts), 0, most, flag)
     ends = prefix_sums(counts, INT64, inclusive=True)
-    if stray.is_set():
+    if flag.is_set():
         host = download(counts)
         worst = host.min() if host.min() < 0 else host.max()
         raise InvalidValue(f"repeat(): a count must not be negative or huge, but one is {worst}")

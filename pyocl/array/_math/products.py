@@ -18,7 +18,7 @@ from pyocl._engines.elementwise.elementwise import reshaped
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
 from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.views import other_axes
+from pyocl.array._base.views import flattened, other_axes
 from pyocl.array._manipulation.joining import stack
 from pyocl.array._manipulation.shapes import moveaxis
 from pyocl.array._math.functions import multiply
@@ -60,13 +60,7 @@ def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
 
 def matrix_transpose(x: Operand, /) -> Array:
     """Return a view with the last two axes exchanged."""
-    view = as_view("matrix_transpose", x)
-    if len(view.shape) < 2:
-        raise InvalidValue(
-            f"matrix_transpose: shape {view.shape} has fewer than two axes; "
-            "make a column with x.reshape(-1, 1)"
-        )
-    return array_of(view.permuted((*range(len(view.shape) - 2), -1, -2)))
+    return array_of(as_view("matrix_transpose", x)).mT
 
 
 def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Array:
@@ -132,7 +126,7 @@ def vdot(a: Operand, b: Operand, /) -> Array:
 def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
     """Return the matrix of ``a[i] * b[j]``, with both flattened."""
     left, right = as_views("outer", a=a, b=b)
-    return _scaled(reshaped(left, (left.size, 1)), reshaped(right, (right.size,)), out)
+    return _scaled(reshaped(left, (left.size, 1)), flattened(right), out)
 
 
 def cross(

@@ -6,12 +6,11 @@ import numpy as np
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import reshaped
 from pyocl._engines.indexing.gather import Positions, gather
 from pyocl.array._base.array import Array
 from pyocl.array._base.checks import checked_axis, host_array, listed_array
 from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.views import other_axes
+from pyocl.array._base.views import flattened, other_axes, with_axes
 from pyocl.errors import ArgumentError
 
 
@@ -56,7 +55,7 @@ def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
     """Return the view with the axis last, and the place that the axis had."""
     check_ordered(function, view)
     if axis is None:
-        return reshaped(view, (view.size,)), 0
+        return flattened(view), 0
     axis = checked_axis(function, axis, len(view.shape))
     others = other_axes(view, [axis])
     return view if axis == len(others) else view.permuted([*others, axis]), axis
@@ -64,8 +63,6 @@ def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
 
 def taken(values: View, positions: View) -> View:
     """Return the entries of the first axis at 1-d ``positions``, which are in range."""
-    shape = (positions.size, *values.shape[1:])
-    table = values.rearranged(shape, (0, *values.strides[1:]), values.offset)
-    strides = (*positions.strides, *(0 for _ in values.shape[1:]))
-    spread = positions.rearranged(shape, strides, positions.offset)
-    return gather(table, Positions(spread, values.shape[0], values.strides[0]))
+    table = with_axes(values, 0, positions.shape, replacing=1)
+    repeated = with_axes(positions, 1, values.shape[1:])
+    return gather(table, Positions(repeated, values.shape[0], values.strides[0]))

@@ -16,7 +16,7 @@ from pyocl._engines.sort.search import Runs, members, run_starts
 from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_view, as_views
-from pyocl.array._base.views import other_axes
+from pyocl.array._base.views import flattened, other_axes
 from pyocl.array._creation.basic import ones
 from pyocl.array._sorting.ordering import (
     as_rows,
@@ -156,7 +156,7 @@ def isin(
     if dtype.kind == "f" and {needles.dtype.kind, table.dtype.kind} == {"i", "u"}:
         # Floats would round. With the top bit set, a number is beyond the other side's range.
         dtype, foreign_bits = canonical(np.uint64), 1 << 63
-    ordered = sorted_values(reshaped(dense(table, dtype), (table.size,)))
+    ordered = sorted_values(flattened(dense(table, dtype)))
     found = members(ordered, dense(needles, dtype), invert=bool(invert), foreign_bits=foreign_bits)
     return array_of(found)
 
@@ -172,7 +172,7 @@ def _distinct(
 ) -> list[Array]:
     view = as_view(function, x)
     check_ordered(function, view)
-    flat = reshaped(view, (view.size,))
+    flat = flattened(view)
     if index or inverse:
         ordered, positions = sorted_with_positions(flat)
     else:

@@ -111,7 +111,7 @@ def searchsorted(
 ) -> Array:
     """Return where each of ``x2`` would be inserted in the sorted 1-d ``x1``.
 
-    With a ``sorter``, the call waits to hear that its indices are in range.
+    With a ``sorter``, the call waits to check that its indices are in range.
     """
     function = "searchsorted()"
     if side not in ("left", "right"):
@@ -149,9 +149,9 @@ def _checked_sorter(sorter: View, table: View) -> View:
             f"searchsorted(): 'sorter' has shape {sorter.shape}, but 'x1' {table.shape}; "
             "pass argsort(x1)"
         )
-    sorter, stray = as_positions(sorter), Flag(table.stream)
-    check_range(sorter, 0, table.size - 1, stray)
-    if stray.is_set():
+    sorter, flag = as_positions(sorter), Flag(table.stream)
+    check_range(sorter, 0, table.size - 1, flag)
+    if flag.is_set():
         raise InvalidValue(
             f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"
         )

@@ -21,7 +21,7 @@ from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.checks import integer, integers
 from pyocl.array._base.operands import as_view, as_views, delivered
 from pyocl.array._base.placement import default_dtype, default_real
-from pyocl.array._base.views import along, other_axes
+from pyocl.array._base.views import along, flattened, other_axes
 from pyocl.array._sorting.ordering import compared_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -96,7 +96,7 @@ def histogram(
         raise ArgumentError(
             f"histogram(): 'weights' must be floating-point, not {given.dtype}; use astype()"
         )
-    view = reshaped(view, (view.size,))
+    view = flattened(view)
     needs_extremes = range is None and np.ndim(bins) == 0 and view.size
     sample = np.array(_extremes(view) if needs_extremes else [], view.dtype)
     try:
