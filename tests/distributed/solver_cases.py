@@ -207,6 +207,20 @@ def case_a_product_that_one_rank_does_not_store_raises_on_all(comm):
             solvers.cg(operator, b)
 
 
+def case_a_users_classes_implement_the_protocols(comm):
+    A, b = spread(comm, SPD), spread(comm, B)
+    common = {"shape": A.shape, "dtype": A.dtype, "apply": None}
+    own = SimpleNamespace(**common, bind_apply=A.bind_apply, diagonal_blocks=A.diagonal_blocks)
+    weights = SimpleNamespace(**common, elementwise_weights=solvers.Jacobi(A).elementwise_weights)
+    for ours, theirs in (("block_jacobi", "block_jacobi"), ("jacobi", weights)):
+        expected, found = (
+            solvers.cg(A, b, rtol=RTOL, M=ours),
+            solvers.cg(own, b, rtol=RTOL, M=theirs),
+        )
+        assert found.converged
+        np.testing.assert_array_equal(found.history, expected.history)
+
+
 def case_bad_arguments_on_one_rank_raise_on_all(comm):
     A, b = spread(comm, SPD), spread(comm, B)
     wrong_dtype = cl.asarray(np.ones(b.local.size, "int32"), queue=A.queue)
