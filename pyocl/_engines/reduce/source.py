@@ -261,7 +261,7 @@ def _loader(
             each = ", ".join(_split(f"x{at}", dtype, lanes))
             lines.append(f"const {stored_type(dtype)} x{at}_lanes[] = {{{each}}};")
         lines += (f"{value_type(dtype)} {name}_lanes[LANES];" for name, dtype in outputs.items())
-        lines.append("UNROLL_ON_GPU\nfor (int n = 0; n < LANES; n++)")
+        lines.append("#pragma unroll\nfor (int n = 0; n < LANES; n++)")
         lines.append(
             call("element_", index + " + n * lane.index" * graph.uses_index, "{}_lanes[n]")
         )
