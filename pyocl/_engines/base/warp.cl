@@ -9,13 +9,26 @@
     SHUFFLE_("up", "0", Type, target, value, distance)
 #define FROM_LATER(Type, target, value, distance) \
     SHUFFLE_("down", "31", Type, target, value, distance)
-#define SHUFFLE_(way, limit, Type, target, value, distance)                       \
-    {                                                                            \
-        union { Type whole; uint words[(sizeof(Type) + 3) / 4]; } sent = {value}; \
-        _Pragma("unroll") for (uint word = 0; word < sizeof sent / 4; word++)    \
-            __asm__ volatile("shfl.sync." way ".b32 %0, %0, %1, " limit ", -1;"      \
-                         : "+r"(sent.words[word]) : "r"((uint)(distance)));      \
-        target = sent.whole;                                                     \
+#define SHUFFLE_WORD_(way, limit, word, distance)                    \
+    __asm__ volatile("shfl.sync." way ".b32 %0, %0, %1, " limit ", -1;" \
+                     : "+r"(word) : "r"((uint)(distance)));
+// The compiler keeps a vector of 64-bit parts on the stack if single words of it are written.
+#define SHUFFLE_(way, limit, Type, target, value, distance)                           \
+    if (sizeof(Type) % 16 == 0) {                                                     \
+        union { Type whole; uint4 quads[(sizeof(Type) + 15) / 16]; } sent = {value};  \
+        _Pragma("unroll") for (uint quad = 0; quad < sizeof sent / 16; quad++) {      \
+            const uint4 own = sent.quads[quad];                                       \
+            uint words[4] = {own.x, own.y, own.z, own.w};                             \
+            _Pragma("unroll") for (uint word = 0; word < 4; word++)                   \
+                SHUFFLE_WORD_(way, limit, words[word], distance)                      \
+            sent.quads[quad] = (uint4)(words[0], words[1], words[2], words[3]);       \
+        }                                                                             \
+        target = sent.whole;                                                          \
+    } else {                                                                          \
+        union { Type whole; uint words[(sizeof(Type) + 3) / 4]; } sent = {value};     \
+        _Pragma("unroll") for (uint word = 0; word < sizeof sent / 4; word++)         \
+            SHUFFLE_WORD_(way, limit, sent.words[word], distance)                     \
+        target = sent.whole;                                                          \
     }
 
 // A mask of the work-items whose `value` has the same `bit` as this one's.
