@@ -72,7 +72,7 @@ def repeat(work: Callable[[], object], most: int, seconds: float) -> int:
             releases.settle()
     queue.finish()
     releases.settle()
-    pressure.ledger_of(queue.context).await_departures()
+    pressure.usage_of(queue.context).wait_for_frees()
     return done
 
 

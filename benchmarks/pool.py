@@ -30,9 +30,9 @@ def run(report: Report) -> None:
         freed = pool.release_idle()
         report.amount("idle memory after a request", pool.idle, "bytes", correct=0 < held == freed)
 
-        held, ledger = churn(pool, LIMIT // 2), pool._ledger
+        held, usage = churn(pool, LIMIT // 2), pool._usage
         # Really filling the device would starve whatever else runs on it.
-        with mock.patch.object(ledger, "capacity", ledger.allocated + 8 * LIMIT):
+        with mock.patch.object(usage, "capacity", usage.allocated + 8 * LIMIT):
             xp.empty(8 * LIMIT, "uint8")
         size = "simulated capacity"
         report.amount("idle memory under pressure", pool.idle, "bytes", correct=held > 0, size=size)

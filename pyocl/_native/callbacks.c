@@ -16,20 +16,20 @@ static void post(uintptr_t token, const char *text) {
     if (!notice) return;
     notice->token = token;
     memcpy(notice->text, text, length);
-    acquire(&notices_lock);
+    acquire_lock(&notices_lock);
     *notices_end = notice;
     notices_end = &notice->next;
     wake(&notice_posted);
-    relinquish(&notices_lock);
+    release_lock(&notices_lock);
 }
 
 /* Returns whether a notice came within `timeout` seconds. */
 static int pyocl_next_notice(pyocl_notice *notice, double timeout) {
-    acquire(&notices_lock);
+    acquire_lock(&notices_lock);
     if (!first_notice && timeout > 0) await_signal(&notice_posted, &notices_lock, timeout);
     queued_notice *taken = first_notice;
     if (taken && !(first_notice = taken->next)) notices_end = &first_notice;
-    relinquish(&notices_lock);
+    release_lock(&notices_lock);
     if (!taken) return 0;
     notice->token = taken->token;
     strcpy(notice->text, taken->text);

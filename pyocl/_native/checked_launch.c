@@ -1,14 +1,14 @@
 /* What calling a kernel runs: it checks and packs the common arguments, then launches.
  *
- * Whatever it does not recognise goes to the thorough path in Python, which converts it or explains
+ * Whatever it does not recognise goes to the slow path in Python, which converts it or explains
  * the refusal. Written in Python, these checks alone cost as much as the driver's enqueue. */
 #include <math.h>
 
-#define MAX_SHORTCUT_ARGUMENTS 64
-#define MAX_SHORTCUT_BYTES 1024
+#define MAX_FAST_ARGUMENTS 64
+#define MAX_FAST_BYTES 1024
 
-/* Positions in the tuples that _core/launch.py hands over, and in an object's `_argument`. */
-enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, DETOURS };
+/* Positions in the tuples that kernels/launch.py hands over, and in an object's `_argument`. */
+enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, SLOW_PATH };
 enum { THOROUGH, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED };
 enum { BOUND_HANDLES = KERNEL, BOUND_PACKED, BOUND_QUEUE };
 enum { DTYPE, HOME, REFERENCE, NBYTES };
@@ -16,23 +16,24 @@ enum { DTYPE, HOME, REFERENCE, NBYTES };
 
 #define NAMES(X) \
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
-    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) X(ahead) X(_last)
+    X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) \
+    X(ahead) X(_last)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
 
 /* The objects that a call holds, so that no other thread can free them under it. */
 typedef struct {
-    PyObject *objects[MAX_SHORTCUT_ARGUMENTS + 16];
+    PyObject *objects[MAX_FAST_ARGUMENTS + 16];
     int count;
-} holdings;
+} held_objects;
 
-static PyObject *hold(holdings *held, PyObject *object) {
+static PyObject *hold(held_objects *held, PyObject *object) {
     if (object) held->objects[held->count++] = object;
     return object;
 }
 
-static void let_go(holdings *held) {
+static void release_held(held_objects *held) {
     while (held->count) Py_DECREF(held->objects[--held->count]);
 }
 
@@ -51,7 +52,7 @@ static int is_one_of(PyObject *types, PyObject *value) {
 typedef struct {
     size_t queue, context, local_room;
     int is_interrupted;
-    holdings held;
+    held_objects held;
 } call_state;
 
 static void store_integer(char *out, uint64_t number, size_t size) {
@@ -136,7 +137,7 @@ static int pack_argument(pyocl_argument rule, PyObject *accepted, PyObject *valu
     }
 }
 
-static PyObject *current_queue(holdings *held) {
+static PyObject *current_queue(held_objects *held) {
     PyObject *queue = hold(held, PyObject_CallNoArgs(item(library, CHOSEN_QUEUE)));
     if (queue != Py_None) return queue;
     return hold(held, PySequence_GetItem(item(library, DEFAULT_QUEUE), 0));
@@ -155,13 +156,13 @@ static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywo
         else if (key != name.wait_for || !PyTuple_CheckExact(value) || PyTuple_Size(value))
             return NULL;
     }
-    if (PyList_Size(item(library, DETOURS)) || !number_in(item(setup, KERNEL), name.address))
+    if (PyList_Size(item(library, SLOW_PATH)) || !number_in(item(setup, KERNEL), name.address))
         return NULL;
     pyocl_plan *plan = PyLong_AsVoidPtr(item(setup, PLAN));
     if (PyTuple_Size(arguments) != (Py_ssize_t)plan->count) return NULL;
-    if (plan->count > MAX_SHORTCUT_ARGUMENTS || plan->packed_size > MAX_SHORTCUT_BYTES) return NULL;
+    if (plan->count > MAX_FAST_ARGUMENTS || plan->packed_size > MAX_FAST_BYTES) return NULL;
 
-    holdings *held = &call->held;
+    held_objects *held = &call->held;
     if (*queue == Py_None && !(*queue = current_queue(held))) return NULL;
     PyObject *place = hold(held, PyObject_GetAttr(*queue, name._place));
     PyObject *reference = place ? hold(held, PyObject_GetAttr(*queue, name._reference)) : NULL;
@@ -182,7 +183,7 @@ static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywo
     return reference;
 }
 
-static void release_captive_event(PyObject *capsule) {
+static void release_capsule_event(PyObject *capsule) {
     cl_event event = PyCapsule_GetPointer(capsule, NULL);
     if (!Py_IsInitialized()) return;
     Py_BEGIN_ALLOW_THREADS
@@ -192,18 +193,18 @@ static void release_captive_event(PyObject *capsule) {
 
 /* Most events are dropped unread. This one holds its handle in a capsule, and so runs no Python. */
 static PyObject *new_event(cl_event handle, PyObject *queue, PyObject *queue_reference,
-                           uint64_t ticket, holdings *held) {
-    PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_captive_event));
+                           uint64_t count_at, held_objects *held) {
+    PyObject *capsule = hold(held, PyCapsule_New(handle, NULL, release_capsule_event));
     PyObject *address = capsule ? hold(held, PyLong_FromVoidPtr(handle)) : NULL;
     PyObject *known = address ? hold(held, PyObject_GetAttr(queue, name._user_events)) : NULL;
-    PyObject *gates = known ? hold(held, PyObject_GetAttr(known, name.ahead)) : NULL;
-    PyObject *fresh = gates ? PyTuple_Pack(4, address, capsule, queue_reference, gates) : NULL;
+    PyObject *ahead = known ? hold(held, PyObject_GetAttr(known, name.ahead)) : NULL;
+    PyObject *fresh = ahead ? PyTuple_Pack(4, address, capsule, queue_reference, ahead) : NULL;
     PyTypeObject *type = (PyTypeObject *)item(library, EVENT_TYPE);
     PyObject *event = fresh ? PyType_GenericAlloc(type, 0) : NULL;
     if (event && PyObject_SetAttr(event, name._fresh, fresh)) Py_CLEAR(event);
     Py_XDECREF(fresh);
     /* `Queue.finish` waits for this instead of a marker, if nothing has been enqueued since. */
-    PyObject *number = event ? hold(held, PyLong_FromSize_t(ticket)) : NULL;
+    PyObject *number = event ? hold(held, PyLong_FromSize_t(count_at)) : NULL;
     PyObject *last = number ? hold(held, PyTuple_Pack(3, number, address, capsule)) : NULL;
     if (event && (!last || PyObject_SetAttr(queue, name._last, last))) Py_CLEAR(event);
     return event;
@@ -217,7 +218,7 @@ static void raise_failure(PyObject *setup, intptr_t status, const char *packed, 
 }
 
 static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *keywords) {
-    union { char bytes[MAX_SHORTCUT_BYTES]; launch_header aligned; } packed;
+    union { char bytes[MAX_FAST_BYTES]; launch_header aligned; } packed;
     call_state call;
     call.held.count = call.is_interrupted = 0;
     PyObject *queue, *result = NULL;
@@ -225,27 +226,27 @@ static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *
     if (reference) {
         cl_event event = NULL;
         intptr_t status;
-        uint64_t ticket = observe(&enqueue_count) + 1;
+        uint64_t count_at = observe(&enqueue_count) + 1;
         Py_BEGIN_ALLOW_THREADS
         status = launch(packed.bytes, 0, NULL, &event);
         Py_END_ALLOW_THREADS
         if (status) raise_failure(setup, status, packed.bytes, queue);
-        else result = new_event(event, queue, reference, ticket, &call.held);
+        else result = new_event(event, queue, reference, count_at, &call.held);
     } else if (!PyErr_Occurred() ||
                (PyErr_ExceptionMatches(PyExc_Exception) && !call.is_interrupted)) {
         PyErr_Clear();
         result = PyObject_Call(item(setup, THOROUGH), arguments, keywords);
     }
-    let_go(&call.held);
+    release_held(&call.held);
     return result;
 }
 
 static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
-    holdings held;
+    held_objects held;
     held.count = 0;
     PyObject *handles = item(setup, BOUND_HANDLES), *result = NULL;
     Py_ssize_t count = PyTuple_Size(handles);
-    int is_plain = count <= MAX_SHORTCUT_ARGUMENTS && !PyList_Size(item(library, DETOURS));
+    int is_plain = count <= MAX_FAST_ARGUMENTS && !PyList_Size(item(library, SLOW_PATH));
     for (Py_ssize_t i = 0; is_plain && i < count; i++) {
         PyObject *reference = hold(&held, PyObject_GetAttr(item(handles, i), name._reference));
         is_plain = number_in(reference, name.address) != 0;
@@ -262,7 +263,7 @@ static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
         PyErr_Clear();
         result = PyObject_CallNoArgs(item(setup, THOROUGH));
     }
-    let_go(&held);
+    release_held(&held);
     return result;
 }
 

@@ -20,7 +20,7 @@ static int is_held(void) {
     return until && !is_holder && now_ns() < until;
 }
 
-static void enter_turnstile(void) {
+static void begin_enqueue(void) {
     /* Counting comes before looking, and the holder does the reverse, so one sees the other. */
     for (;;) {
         increment(&enqueues_in_progress);
@@ -30,7 +30,7 @@ static void enter_turnstile(void) {
     }
 }
 
-static void leave_turnstile(const void *queue) {
+static void end_enqueue(const void *queue) {
     if (!is_holder) increment(counter_of((uintptr_t)queue));
     decrement(&enqueues_in_progress);
 }
@@ -51,7 +51,7 @@ static int pyocl_hold_enqueues(double seconds, double patience) {
 static void pyocl_admit_enqueues(void) { publish(&held_until_ns, 0); }
 
 /* The same for a thread that goes on to enqueue commands like any other. */
-static void pyocl_step_down(void) {
+static void pyocl_end_hold(void) {
     is_holder = 0;
     pyocl_admit_enqueues();
 }

@@ -17,7 +17,7 @@ static void note_drained(cl_event marker, cl_int status, void *unused) {
 
 /* Counts a queue as busy until its commands so far have ended, or for good if a call fails. Keeping
  * the marker would keep the queue and its context alive, so the driver calls back instead. */
-static void pyocl_see_off(uintptr_t queue) {
+static void pyocl_note_dropped_queue(uintptr_t queue) {
     cl_event marker;
     increment(&busy_dropped_queues);
     if (clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker)) return;
@@ -27,7 +27,8 @@ static void pyocl_see_off(uintptr_t queue) {
 
 /* Waits at most `seconds` for them, and returns how many are left. */
 static uint64_t pyocl_busy_dropped_queues(double seconds) {
-    for (double start = now(); observe(&busy_dropped_queues) && now() - start < seconds;) nap(1e-3);
+    for (double start = now(); observe(&busy_dropped_queues) && now() - start < seconds;)
+        sleep_for(1e-3);
     return observe(&busy_dropped_queues);
 }
 
@@ -44,7 +45,7 @@ static void skip_destructors(int status, void *unused) {
 
 static void pyocl_leave(int is_busy) {
     increment(&is_leaving);
-    for (double start = now(); observe(&natives_ended) < observe(&natives_begun); nap(1e-3))
+    for (double start = now(); observe(&natives_ended) < observe(&natives_begun); sleep_for(1e-3))
         if (now() - start > 1) break;
 #ifdef __GLIBC__
     if (is_busy) on_exit(skip_destructors, NULL);

@@ -2,7 +2,7 @@
  *
  * Python runs a handler between any two bytecodes, and discards what it raises in a finalizer. So
  * finalizers are written here, or are composed here from other functions in C.
- * _core/finalizers.py describes each function. They trust their arguments. */
+ * _core/base/finalizers.py describes each function. They trust their arguments. */
 
 #define FIELDS(X) \
     X(address) X(kind) X(state) X(owners) X(ctype) X(release) X(wait_style) X(_enter) X(_exit) \
@@ -124,7 +124,7 @@ FUNCTION(exit_block) {
 
 /* References */
 
-/* What _core/releases.py hands over. */
+/* What _core/base/releases.py hands over. */
 static struct { PyObject *blockers, *postponed, *servers, *put_slow, *cheap, *cast; } releases;
 
 FUNCTION(connect_releases) {
@@ -132,10 +132,10 @@ FUNCTION(connect_releases) {
     Py_RETURN_NONE;
 }
 
-static void leave_queue(uintptr_t queue, long wait_style) {
+static void before_queue_release(uintptr_t queue, long wait_style) {
     Py_BEGIN_ALLOW_THREADS
     if (wait_style != PYOCL_IN_DRIVER) {
-        pyocl_see_off(queue);
+        pyocl_note_dropped_queue(queue);
     } else {
         /* A synchronous driver's release stops at a cancelled command, and frees those before it. */
         int64_t outcome;
@@ -146,23 +146,24 @@ static void leave_queue(uintptr_t queue, long wait_style) {
 }
 
 /* Takes the tuple of an object's kind, address and state. */
-static void release_now_or_later(PyObject *errand) {
+static void release_now_or_later(PyObject *request) {
     if (pyocl_is_frozen()) return;
     if (PySet_Size(releases.blockers)) {
-        PyList_Append(releases.postponed, errand);
+        PyList_Append(releases.postponed, request);
         return;
     }
-    PyObject *kind = PyTuple_GetItem(errand, 0), *address = PyTuple_GetItem(errand, 1);
-    PyObject *state = PyTuple_GetItem(errand, 2), *ctype = PyObject_GetAttr(kind, field.ctype);
+    PyObject *kind = PyTuple_GetItem(request, 0), *address = PyTuple_GetItem(request, 1);
+    PyObject *state = PyTuple_GetItem(request, 2), *ctype = PyObject_GetAttr(kind, field.ctype);
     if (!ctype) return;
     uintptr_t object = PyLong_AsSize_t(address);
     int is_last = !get_number(state, field.owners);
     if (is_last && PyList_Size(releases.servers) && PySet_Contains(releases.cheap, ctype) == 0 &&
         pyocl_releases_slowly(object)) {
-        Py_DecRef(PyObject_CallFunctionObjArgs(releases.put_slow, errand, NULL));
+        Py_DecRef(PyObject_CallFunctionObjArgs(releases.put_slow, request, NULL));
     } else {
         PyObject *wait_style = is_last ? PyObject_GetAttr(state, field.wait_style) : NULL;
-        if (wait_style && wait_style != Py_None) leave_queue(object, PyLong_AsLong(wait_style));
+        if (wait_style && wait_style != Py_None)
+            before_queue_release(object, PyLong_AsLong(wait_style));
         Py_XDECREF(wait_style);
         PyObject *pointer = PyObject_CallFunctionObjArgs(releases.cast, ctype, address, NULL);
         if (pointer) Py_DecRef(PyObject_CallMethodObjArgs(kind, field.release, pointer, NULL));
@@ -179,10 +180,10 @@ FUNCTION(give_back) {
 FUNCTION(resume_releases) {
     Py_ssize_t left;
     while ((left = PyList_Size(releases.postponed)) && !PySet_Size(releases.blockers)) {
-        PyObject *errand = PySequence_GetItem(releases.postponed, left - 1);
+        PyObject *request = PySequence_GetItem(releases.postponed, left - 1);
         PySequence_DelItem(releases.postponed, left - 1);
-        release_now_or_later(errand);
-        Py_DECREF(errand);
+        release_now_or_later(request);
+        Py_DECREF(request);
         if (PyErr_Occurred()) return NULL;
     }
     Py_RETURN_NONE;
@@ -199,10 +200,10 @@ FUNCTION(finalize_reference) {
         PyObject *kind = PyObject_GetAttr(self, field.kind);
         PyObject *state = kind ? PyObject_GetAttr(self, field.state) : NULL;
         PyObject *release = state ? PyObject_GetAttr(kind, field.release) : NULL;
-        PyObject *errand = release ? PyTuple_Pack(3, kind, address, state) : NULL;
-        if (errand) add_number(state, field.owners, -1);
-        if (errand && release != Py_None) release_now_or_later(errand);
-        Py_XDECREF(errand);
+        PyObject *request = release ? PyTuple_Pack(3, kind, address, state) : NULL;
+        if (request) add_number(state, field.owners, -1);
+        if (request && release != Py_None) release_now_or_later(request);
+        Py_XDECREF(request);
         Py_XDECREF(release);
         Py_XDECREF(state);
         Py_XDECREF(kind);

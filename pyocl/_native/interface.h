@@ -3,7 +3,7 @@
 /* enqueue_lock.c */
 int pyocl_hold_enqueues(double seconds, double patience);
 void pyocl_admit_enqueues(void);
-void pyocl_step_down(void);
+void pyocl_end_hold(void);
 uint64_t pyocl_command_count(uintptr_t queue);
 uint64_t pyocl_own_enqueue_count(void);
 
@@ -16,7 +16,7 @@ void *pyocl_driver_symbol(const void *object, const char *name);
 #define PYOCL_SLOTS 160
 #define PYOCL_SERIAL 1       /* not thread-safe */
 #define PYOCL_SLOW_RELEASE 2 /* a release may wait */
-#define PYOCL_TURNSTILE 4    /* enqueues can be held back */
+#define PYOCL_ENQUEUE_LOCK 4    /* enqueues can be held back */
 #define PYOCL_MISSING 1
 #define PYOCL_FROZEN 2
 const char *pyocl_slot_name(int slot);
@@ -70,7 +70,7 @@ typedef struct {
 double pyocl_now(void);
 const char *pyocl_intern(const char *text);
 void pyocl_title_copies(const char *title);
-int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin, cl_mem scrap);
+int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue timing_queue, cl_mem scratch);
 int pyocl_is_in_use(uint64_t track);
 int pyocl_unwatch(uint64_t track);
 uint64_t pyocl_set_profiling(int is_on);
@@ -78,18 +78,18 @@ void pyocl_forget_commands(void);
 size_t pyocl_collect(pyocl_timing *timings, size_t room, uint64_t first, uint64_t last);
 
 /* checked_launch.c */
-void pyocl_connect_shortcuts(uintptr_t list_id);
+void pyocl_export_launchers(uintptr_t list_id);
 
 /* wait.c */
 #define PYOCL_PENDING 1
 #define PYOCL_CALL_FAILED 0x100000000
 #define PYOCL_BY_POLLING 0
-#define PYOCL_BY_STAND_IN 1
+#define PYOCL_BY_WAITER 1
 #define PYOCL_IN_DRIVER 2
 int64_t pyocl_wait(uintptr_t event, uintptr_t queue, int style, double waited, double limit);
-int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t ticket, uintptr_t last);
-int pyocl_hire_stand_in(void);
-void pyocl_stand_in(void);
+int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t count_at, uintptr_t last);
+int pyocl_needs_waiter(void);
+void pyocl_run_waiter(void);
 
 /* callbacks.c */
 typedef struct { uintptr_t token; char text[1024]; } pyocl_notice;
@@ -109,7 +109,7 @@ extern "Python" void pyocl_enter_native(void *block);
 cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events, int passes_failure_on);
 
 /* exit.c */
-void pyocl_see_off(uintptr_t queue);
+void pyocl_note_dropped_queue(uintptr_t queue);
 uint64_t pyocl_busy_dropped_queues(double seconds);
 void pyocl_leave(int is_busy);
 

@@ -88,18 +88,18 @@ static void drop_event(cl_event event) {
         clReleaseEvent(event);
         return;
     }
-    acquire(&kept_events_lock);
+    acquire_lock(&kept_events_lock);
     *kept = (kept_event){kept_events, event};
     kept_events = kept;
-    relinquish(&kept_events_lock);
+    release_lock(&kept_events_lock);
 }
 
 static void pyocl_keep_events(int keep) {
-    acquire(&kept_events_lock);
+    acquire_lock(&kept_events_lock);
     keeps_events = keep;
     kept_event *dropped = keep ? NULL : kept_events;
     if (!keep) kept_events = NULL;
-    relinquish(&kept_events_lock);
+    release_lock(&kept_events_lock);
     for (kept_event *next; dropped; dropped = next) {
         next = dropped->next;
         clReleaseEvent(dropped->event);
@@ -126,7 +126,7 @@ static intptr_t launch(const char *packed, cl_uint count, const cl_event *events
     /* A forked child may have inherited the lock in its held state. */
     if (observe(&frozen)) return clFlush(header.queue);
     cl_event unasked = NULL;
-    acquire(&header.plan->lock);
+    acquire_lock(&header.plan->lock);
     intptr_t status = set_arguments(header.plan, packed);
     if (!event && observe(&keeps_events)) event = &unasked;
     if (!status)
@@ -134,7 +134,7 @@ static intptr_t launch(const char *packed, cl_uint count, const cl_event *events
             header.queue, header.plan->kernel, (cl_uint)header.range.dimensions,
             unless_zero(header.range.offset), header.range.global, unless_zero(header.range.local),
             count, events, event);
-    relinquish(&header.plan->lock);
+    release_lock(&header.plan->lock);
     if (unasked) drop_event(unasked);
     return status;
 }

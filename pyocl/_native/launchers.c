@@ -12,7 +12,7 @@ static PyObject *make_launcher(PyObject *which, PyObject *setup) {
 
 /* CFFI cannot pass objects, so this takes the id of a list. It keeps the list's one item, and
  * appends the functions that make each kind of launcher from their arguments. */
-static void pyocl_connect_shortcuts(uintptr_t list_id) {
+static void pyocl_export_launchers(uintptr_t list_id) {
     static PyMethodDef maker = {"make_launcher", make_launcher, METH_VARARGS, NULL};
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *list = (PyObject *)list_id;

@@ -112,7 +112,7 @@ static PyObject *library_launch(PyObject *setup, PyObject *const *values, Py_ssi
     int is_released = !queue || !number_in(PyTuple_GetItem(setup, LIBRARY_KERNEL), name.address);
     if (is_released) PyErr_Clear();
     const char *title = NULL;
-    if (is_released || observe(&is_profiling) || PyList_Size(PyTuple_GetItem(library, DETOURS)))
+    if (is_released || observe(&is_profiling) || PyList_Size(PyTuple_GetItem(library, SLOW_PATH)))
         if (!run_hook(PyTuple_GetItem(setup, LIBRARY_HOOK), values, count, &title)) return NULL;
 
     launch_header header = {PyLong_AsVoidPtr(PyTuple_GetItem(setup, LIBRARY_PLAN)),

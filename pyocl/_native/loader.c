@@ -60,7 +60,7 @@ static int pyocl_is_frozen(void) { return observe(&frozen) != 0; }
 typedef struct {
     void *function;
     int traits;
-    const void *turnstile_queue;
+    const void *locked_queue;
 } callee;
 
 static callee find_function(const void *object, int slot) {
@@ -130,9 +130,9 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
         slot == SLOT_clEnqueueSVMFree)
         increment(&release_epoch);
     slot_calls[slot]++; /* not atomic: a count is only ever compared with an earlier one */
-    target->turnstile_queue = enqueues && target->traits & PYOCL_TURNSTILE ? object : NULL;
-    if (target->turnstile_queue) enter_turnstile();
-    if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire(&serial_lock);
+    target->locked_queue = enqueues && target->traits & PYOCL_ENQUEUE_LOCK ? object : NULL;
+    if (target->locked_queue) begin_enqueue();
+    if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire_lock(&serial_lock);
     if (enqueues) increment(&enqueue_count);
     own_enqueue_count += enqueues != 0;
     if (builds(slot) && !has_one_route) preempt_llvm(object);
@@ -144,8 +144,8 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
 static void end_call(callee target, int slot) {
     calls_in_driver--;
     if (may_take_signals(slot)) pyocl_restore_signals();
-    if (target.traits & PYOCL_SERIAL && !--serial_depth) relinquish(&serial_lock);
-    if (target.turnstile_queue) leave_turnstile(target.turnstile_queue);
+    if (target.traits & PYOCL_SERIAL && !--serial_depth) release_lock(&serial_lock);
+    if (target.locked_queue) end_enqueue(target.locked_queue);
 }
 
 #define FAIL_BY_STATUS return refused;

@@ -5,33 +5,33 @@ typedef struct {
     cl_event joined;
     uint64_t unended, failures;
     int passes_failure_on;
-} junction;
+} merged_event;
 
-static void reach_junction(cl_event event, cl_int status, void *data) {
-    junction *reached = data;
-    if (status < 0) increment(&reached->failures);
-    if (decrement(&reached->unended)) return;
-    int fails = reached->passes_failure_on && observe(&reached->failures);
-    clSetUserEventStatus(reached->joined,
+static void note_ended(cl_event event, cl_int status, void *data) {
+    merged_event *merged = data;
+    if (status < 0) increment(&merged->failures);
+    if (decrement(&merged->unended)) return;
+    int fails = merged->passes_failure_on && observe(&merged->failures);
+    clSetUserEventStatus(merged->joined,
                          fails ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_COMPLETE);
-    clReleaseEvent(reached->joined);
-    free(reached);
+    clReleaseEvent(merged->joined);
+    free(merged);
 }
 
 static cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events,
                          int passes_failure_on) {
-    junction *made = malloc(sizeof *made);
+    merged_event *made = malloc(sizeof *made);
     cl_int status = made ? clRetainEvent(joined) : CL_OUT_OF_HOST_MEMORY;
     if (status) {
         free(made);
         return status;
     }
-    *made = (junction){joined, 1, 0, passes_failure_on};
+    *made = (merged_event){joined, 1, 0, passes_failure_on};
     for (cl_uint i = 0; i < count && !status; i++) {
         increment(&made->unended);
-        status = clSetEventCallback(events[i], CL_COMPLETE, reach_junction, made);
+        status = clSetEventCallback(events[i], CL_COMPLETE, note_ended, made);
         if (status) decrement(&made->unended);
     }
-    reach_junction(NULL, status, made);
+    note_ended(NULL, status, made);
     return status;
 }

@@ -17,8 +17,8 @@ typedef char pyocl_needs_a_64_bit_platform[sizeof(void *) == 8 ? 1 : -1];
 typedef SRWLOCK pyocl_lock;
 typedef CONDITION_VARIABLE pyocl_signal;
 #define init_lock InitializeSRWLock
-#define acquire AcquireSRWLockExclusive
-#define relinquish ReleaseSRWLockExclusive
+#define acquire_lock AcquireSRWLockExclusive
+#define release_lock ReleaseSRWLockExclusive
 #define wake WakeConditionVariable
 #define wake_all WakeAllConditionVariable
 #define yield_core SwitchToThread
@@ -34,7 +34,7 @@ static double now(void) {
     return (double)ticks.QuadPart / (double)rate.QuadPart;
 }
 
-static void nap(double seconds) { Sleep((DWORD)(seconds * 1e3)); }
+static void sleep_for(double seconds) { Sleep((DWORD)(seconds * 1e3)); }
 
 static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds) {
     SleepConditionVariableSRW(signal, lock, (DWORD)(seconds * 1e3), 0);
@@ -48,8 +48,8 @@ static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds)
 typedef pthread_mutex_t pyocl_lock;
 typedef pthread_cond_t pyocl_signal;
 #define init_lock(lock) pthread_mutex_init(lock, NULL)
-#define acquire pthread_mutex_lock
-#define relinquish pthread_mutex_unlock
+#define acquire_lock pthread_mutex_lock
+#define release_lock pthread_mutex_unlock
 #define wake pthread_cond_signal
 #define wake_all pthread_cond_broadcast
 #define yield_core sched_yield
@@ -71,7 +71,7 @@ static struct timespec as_timespec(double seconds) {
 
 static double now(void) { return read_clock(CLOCK_MONOTONIC); }
 
-static void nap(double seconds) {
+static void sleep_for(double seconds) {
     struct timespec time = as_timespec(seconds);
     nanosleep(&time, NULL);
 }

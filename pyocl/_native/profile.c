@@ -1,12 +1,12 @@
 /* The profiler's side of every command that does work: keep its event, and read its times later.
  *
- * A queue without profiling has a twin with it. The command runs on the twin, between a marker and
- * a barrier on the queue itself, which so still orders it among everything else there. */
+ * A queue without profiling has a hidden timing queue. The command runs on that, between a marker
+ * and a barrier on the queue itself, which so still orders it among everything else there. */
 
 typedef struct watched_queue {
     struct watched_queue *next;
-    cl_command_queue queue, twin;
-    cl_mem scrap; /* four bytes to fill, given for a queue that is out of order */
+    cl_command_queue queue, timing_queue;
+    cl_mem scratch; /* four bytes to fill, given for a queue that is out of order */
     uint64_t track, users;
 } watched_queue;
 
@@ -38,7 +38,7 @@ static const char *pyocl_intern(const char *text) {
     size_t hash = 0, length = 0;
     for (; text[length]; length++) hash = hash * 31 + (unsigned char)text[length];
     known_name **bucket = &known_names[hash % NAME_BUCKETS];
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     known_name *name = *bucket;
     while (name && strcmp(name->text, text)) name = name->next;
     if (!name && (name = malloc(sizeof *name + length + 1))) {
@@ -46,7 +46,7 @@ static const char *pyocl_intern(const char *text) {
         name->next = *bucket;
         *bucket = name;
     }
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return name ? name->text : "?";
 }
 
@@ -54,14 +54,14 @@ static const char *pyocl_intern(const char *text) {
 static void pyocl_title_copies(const char *title) { copy_title = title; }
 
 /* Python keeps the three objects alive until pyocl_unwatch() has agreed. */
-static int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue twin,
-                       cl_mem scrap) {
+static int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue timing_queue,
+                       cl_mem scratch) {
     watched_queue *added = malloc(sizeof *added);
     if (!added) return 0;
-    acquire(&profile_lock);
-    *added = (watched_queue){watched_queues, queue, twin, scrap, track, 0};
+    acquire_lock(&profile_lock);
+    *added = (watched_queue){watched_queues, queue, timing_queue, scratch, track, 0};
     watched_queues = added;
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return 1;
 }
 
@@ -73,36 +73,36 @@ static watched_queue **link_to(uint64_t track) {
 
 /* Whether the queue has commands that are being enqueued, or have yet to be collected. */
 static int pyocl_is_in_use(uint64_t track) {
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     watched_queue *found = *link_to(track);
     int is_in_use = found && observe(&found->users);
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return is_in_use;
 }
 
 /* Returns whether the queue is forgotten, which one in use is not. */
 static int pyocl_unwatch(uint64_t track) {
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     watched_queue **link = link_to(track), *found = *link;
     int is_in_use = found && observe(&found->users);
     if (found && !is_in_use) {
         *link = found->next;
         free(found);
     }
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return !is_in_use;
 }
 
-/* The event of a new marker on the queue's twin, if that has commands. */
-static cl_event mark_twin(uintptr_t queue) {
+/* The event of a new marker on the queue's timing_queue, if that has commands. */
+static cl_event mark_timing_queue(uintptr_t queue) {
     cl_event marker = NULL;
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     watched_queue *home = watched_queues;
     while (home && (uintptr_t)home->queue != queue) home = home->next;
-    if (home && home->twin && observe(&home->users) &&
-        clEnqueueMarkerWithWaitList(home->twin, 0, NULL, &marker))
+    if (home && home->timing_queue && observe(&home->users) &&
+        clEnqueueMarkerWithWaitList(home->timing_queue, 0, NULL, &marker))
         marker = NULL;
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return marker;
 }
 
@@ -123,44 +123,44 @@ static cl_int status_of(cl_event event) {
     return error ? error : status;
 }
 
-static void divert_to_twin(passage *way, const watched_queue *home) {
+static void divert_to_timing_queue(passage *way, const watched_queue *home) {
     /* Drivers pass a failure on badly within one queue, and worse between two. */
     if (observe(&keeps_events)) return;
     /* Out of order, a marker waits either for every command or, on Intel, not even for a barrier.
      * A small fill waits for exactly what the command would. */
     cl_int zero = 0;
-    if (home->scrap ? clEnqueueFillBuffer(home->queue, home->scrap, &zero, sizeof zero, 0,
+    if (home->scratch ? clEnqueueFillBuffer(home->queue, home->scratch, &zero, sizeof zero, 0,
                                           sizeof zero, way->count, way->events, &way->marker)
                     : clEnqueueMarkerWithWaitList(home->queue, way->count, way->events,
                                                   &way->marker)) {
         way->marker = NULL;
     } else if (!clFlush(home->queue) && status_of(way->marker) >= 0) {
-        way->queue = home->twin;
+        way->queue = home->timing_queue;
         way->count = 1;
         way->events = &way->marker;
     }
 }
 
 static void begin_passage(passage *way, const char *name, int is_kernel, size_t nbytes) {
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     watched_queue *home = watched_queues;
     while (home && home->queue != way->queue) home = home->next;
     noted_command *note = home ? calloc(1, sizeof *note) : NULL;
     if (note) increment(&home->users);
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     is_measuring = 1;
     if ((way->note = note)) {
         note->home = home;
         way->event = &note->event;
-        if (home->twin) divert_to_twin(way, home);
+        if (home->timing_queue) divert_to_timing_queue(way, home);
         note->timing = (pyocl_timing){0, home->track, (uintptr_t)name, is_kernel, nbytes, now()};
     }
 }
 
 static void rejoin(const watched_queue *home, cl_event event) {
     cl_event after = NULL;
-    clFlush(home->twin); /* whoever flushes the queue knows nothing of the twin */
-    if ((home->scrap ? clEnqueueMarkerWithWaitList
+    clFlush(home->timing_queue); /* whoever flushes the queue knows nothing of that one */
+    if ((home->scratch ? clEnqueueMarkerWithWaitList
                      : clEnqueueBarrierWithWaitList)(home->queue, 1, &event, &after))
         clWaitForEvents(1, &event);
     else
@@ -184,14 +184,14 @@ static void end_passage(passage *way, cl_int status) {
         *way->wanted = note->event;
         if (clRetainEvent(note->event)) note->event = NULL;
     }
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     int is_kept = note->event && observe(&is_profiling);
     if (is_kept) {
         note->timing.serial = noted_count++;
         *noted_end = note;
         noted_end = &note->next;
     }
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     if (!is_kept) discard_note(note);
 }
 
@@ -250,7 +250,7 @@ static size_t image_bytes(cl_mem image, const size_t *region) {
 static uint64_t pyocl_set_profiling(int is_on) {
     /* A forked child may have inherited the lock in its held state, and has no other thread. */
     int locks = !observe(&frozen);
-    if (locks) acquire(&profile_lock);
+    if (locks) acquire_lock(&profile_lock);
 #define MEASURED_MAP(function, ...) \
     measured_functions[SLOT_clEnqueue##function] = (void *)measured_##function;
 #define MEASURED MEASURED_MAP
@@ -259,7 +259,7 @@ static uint64_t pyocl_set_profiling(int is_on) {
     }
     publish(&is_profiling, (uint64_t)is_on);
     uint64_t next = noted_count;
-    if (locks) relinquish(&profile_lock);
+    if (locks) release_lock(&profile_lock);
     return next;
 }
 
@@ -277,11 +277,11 @@ static void read_times(noted_command *note) {
 }
 
 static noted_command *take_notes(void) {
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     noted_command *notes = first_noted;
     first_noted = NULL;
     noted_end = &first_noted;
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return notes;
 }
 
@@ -311,11 +311,11 @@ static size_t pyocl_collect(pyocl_timing *timings, size_t room, uint64_t first, 
             link = &note->next;
         }
     }
-    acquire(&profile_lock);
+    acquire_lock(&profile_lock);
     if (notes) {
         if (!(*link = first_noted)) noted_end = link;
         first_noted = notes;
     }
-    relinquish(&profile_lock);
+    release_lock(&profile_lock);
     return count;
 }

@@ -32,13 +32,13 @@ static intptr_t pyocl_record_launch(void *function, void *commands, const char *
                                     cl_sync_point_khr *after, cl_sync_point_khr *point) {
     launch_header header;
     memcpy(&header, packed, sizeof header);
-    acquire(&header.plan->lock);
+    acquire_lock(&header.plan->lock);
     intptr_t status = set_arguments(header.plan, packed);
     if (!status)
         status = ((clCommandNDRangeKernelKHR_fn)function)(
             commands, NULL, NULL, header.plan->kernel, (cl_uint)header.range.dimensions,
             unless_zero(header.range.offset), header.range.global, unless_zero(header.range.local),
             after != NULL, after, point, NULL);
-    relinquish(&header.plan->lock);
+    release_lock(&header.plan->lock);
     return status;
 }

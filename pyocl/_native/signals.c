@@ -84,17 +84,17 @@ static void review_signals(void) {
 
 static void pyocl_note_signals(void) {
     is_program_thread = 1;
-    acquire(&signals_lock);
+    acquire_lock(&signals_lock);
     review_signals();
     open_brackets++;
-    relinquish(&signals_lock);
+    release_lock(&signals_lock);
 }
 
 static void pyocl_restore_signals(void) {
-    acquire(&signals_lock);
+    acquire_lock(&signals_lock);
     review_signals();
     open_brackets--;
-    relinquish(&signals_lock);
+    release_lock(&signals_lock);
 }
 
 /* A driver may first use LLVM at a launch, on a thread of its own, where no bracket reaches. So

@@ -164,11 +164,11 @@ class MemoryPool:
 
     def _set_up(self, owner: Owner, context: Context, traits: Traits) -> None:
         self._owner, self._context, self._traits = weakref.ref(owner), context, traits
-        self._ledger = pressure.ledger_of(context)
+        self._usage = pressure.usage_of(context)
         self._rounding = [0] * len(_ROUNDING) if traits.checks_bounds else _ROUNDING
         self._shelves: dict[int, list[Slab]] = {}
         """The idle slabs of each size class, oldest first."""
-        self._limit = self._ledger.capacity // DEFAULT_IDLE_SHARE
+        self._limit = self._usage.capacity // DEFAULT_IDLE_SHARE
         self._in_use = self._idle = self._peak = self._allocations = 0
         self._obtained = 0
         """The bytes of all slabs, less the dropped ones that the owner has been told of."""
@@ -218,7 +218,7 @@ class MemoryPool:
 
     def __repr__(self) -> str:
         return (
-            f"<pyocl.MemoryPool on {self._ledger.name!r}: {self._in_use:,} bytes in use, "
+            f"<pyocl.MemoryPool on {self._usage.name!r}: {self._in_use:,} bytes in use, "
             f"{self._idle:,} idle, peak {self._peak:,}>"
         )
 
@@ -264,7 +264,7 @@ class MemoryPool:
         return Slab(buffer, size)
 
     def _on_huge_pages(self, nbytes: int) -> Buffer:
-        host: Any = self._ledger.retrying(nbytes, lambda: np.empty(nbytes + mmap.PAGESIZE, "u1"))
+        host: Any = self._usage.retrying(nbytes, lambda: np.empty(nbytes + mmap.PAGESIZE, "u1"))
         # Drivers use host memory in place only if it starts on a page.
         start = -host.ctypes.data % mmap.PAGESIZE
         return Buffer.from_host(host[start : start + nbytes], copy=False, context=self._context)

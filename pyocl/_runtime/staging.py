@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyocl._core.base.handle import state_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.host_memory import is_pinned, pinned_bytes
-from pyocl._core.memory.small_transfers import LANDING_BYTES, Landing
+from pyocl._core.memory.small_transfers import SMALL_TRANSFER_BYTES, PinnedBlock
 from pyocl._core.queues.queue import Queue
 
 Bytes = NDArray[np.uint8]
@@ -37,7 +37,7 @@ class Staging:
         self._threads = min(MAX_THREADS, os.cpu_count() or 1)
         self._idle: list[list[Bytes]] = []
         """At most one set of chunks, kept for the next transfer."""
-        self._landings: list[Landing] = []
+        self._small_blocks: list[PinnedBlock] = []
 
     def write(self, buffer: Buffer, host: NDArray[Any], offset: int) -> None:
         def send(part: Bytes, chunk: Bytes, start: int) -> None:
@@ -61,34 +61,34 @@ class Staging:
 
     def fetch(self, buffer: Buffer, offset: int, nbytes: int) -> Bytes:
         """Wait for a few bytes. For a caller that does so often enough to pay for pinning."""
-        landing = self._take_landing(nbytes)
-        if landing is None:
+        small = self._take_small_block(nbytes)
+        if small is None:
             self._queue.read(buffer, found := np.empty(nbytes, np.uint8), offset=offset)
             return found
-        found = landing.read(buffer, offset, nbytes)
-        self._landings.append(landing)
+        found = small.read(buffer, offset, nbytes)
+        self._small_blocks.append(small)
         return found
 
     def store(self, buffer: Buffer, offset: int, data: Bytes) -> None:
         """The reverse of `fetch`."""
-        landing = self._take_landing(data.size)
-        if landing is None:
+        small = self._take_small_block(data.size)
+        if small is None:
             self._queue.write(buffer, data, offset=offset)
             return
-        landing.write(buffer, offset, data)
-        self._landings.append(landing)
+        small.write(buffer, offset, data)
+        self._small_blocks.append(small)
 
-    def _take_landing(self, nbytes: int) -> Landing | None:
+    def _take_small_block(self, nbytes: int) -> PinnedBlock | None:
         # Behind a user event, a command needs an event of its own to report a failure.
         if (
-            not (self._is_worthwhile and 0 < nbytes <= LANDING_BYTES)
+            not (self._is_worthwhile and 0 < nbytes <= SMALL_TRANSFER_BYTES)
             or state_of(self._queue).user_events.every
         ):
             return None
         try:
-            return self._landings.pop()
+            return self._small_blocks.pop()
         except IndexError:
-            return Landing(self._queue)
+            return PinnedBlock(self._queue)
 
     def _pays_for(self, host: NDArray[Any]) -> bool:
         is_large = self._is_worthwhile and host.nbytes >= STAGED_FROM

@@ -14,7 +14,7 @@ from pyocl._core.base.handle import state_of
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.memory_object import Memory
-from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import deferred_release
 from pyocl._core.queues.map_commands import view_at
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, UnsupportedError
@@ -61,7 +61,7 @@ def borrowed_memory(memory: M, theirs: Any, is_pooled: bool) -> M:
     state = state_of(memory)
     if is_pooled:
         if state.loan is None:
-            lending.borrow(memory, Hold(theirs).end)
+            deferred_release.borrow(memory, Hold(theirs).end)
     elif MemoryFlags.USE_HOST_PTR in memory.flags and not _has_its_host(memory):
         if theirs.hostbuf is None:
             raise ArgumentError(
@@ -82,7 +82,7 @@ def _has_its_host(memory: Memory | None) -> bool:
     if memory is None:
         return False
     state = state_of(memory)
-    return bool(state.charge or state.has_host or _has_its_host(getattr(state, "parent", None)))
+    return bool(state.counted or state.has_host or _has_its_host(getattr(state, "parent", None)))
 
 
 def buffer_over_svm(svm: Any, context: Context) -> Buffer:

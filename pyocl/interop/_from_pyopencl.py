@@ -19,7 +19,7 @@ from pyocl._core.kernels.program import Program
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
 from pyocl._core.memory.sampler import Sampler
-from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import deferred_release
 from pyocl._core.queues.current import current_queue
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.queue import Queue
@@ -71,7 +71,7 @@ def from_pyopencl(x: Any, *, declarations: str | None = None) -> Any:
             f"from_pyopencl() takes one of PyOpenCL's objects, not {type(x).__name__}; {fix}"
         )
     pyopencl, arrays = sys.modules["pyopencl"], sys.modules.get("pyopencl.array")
-    lending.take_turn()
+    deferred_release.run_due_actions()
     if isinstance(x, pyopencl.Kernel):
         program = _program(pyopencl, x.get_info(pyopencl.kernel_info.PROGRAM), None)
         kernel = program.kernels[quirks.kernel_name(x.function_name)]

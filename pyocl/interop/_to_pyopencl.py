@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import user_events
 from pyocl._core.base.handle import Handle, address_of, launches_must_hold, shared, state_of
 from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device, platform_of
@@ -17,7 +17,7 @@ from pyocl._core.memory.image import Image
 from pyocl._core.memory.mapping import require_unmapped
 from pyocl._core.memory.memory_object import Memory
 from pyocl._core.memory.sampler import Sampler
-from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import deferred_release
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.queue import Queue
 from pyocl._extras import require
@@ -44,7 +44,7 @@ def to_pyopencl(x: Array | Handle) -> Any:
     which orders the work of both sides. A kernel becomes a new one, with arguments of its own.
     """
     pyopencl = require("pyopencl", extra="pyopencl", feature="to_pyopencl")
-    lending.take_turn()
+    deferred_release.run_due_actions()
     if isinstance(x, Array):
         return _array(x)
     if isinstance(x, Kernel):
@@ -124,14 +124,14 @@ def _handle(their_class: Any, handle: Handle, *also_held: object) -> Any:
 
 def _tie(theirs: Any, ours: object, context: Context | None) -> None:
     """Keep ``ours``, with its parents and host memory, until just after ``theirs`` has gone."""
-    theirs._pyocl_token = lending.token_for(context, lambda: ours)
+    theirs._pyocl_token = deferred_release.token_for(context, lambda: ours)
 
 
 def _set_going(event: Event, queue: Queue | None) -> None:
     """PyOpenCL puts events in wait lists without flushing their queues."""
-    with gates.lock:
-        for gate in state_of(event).user_events:
-            gate.arm()
+    with user_events.lock:
+        for user_event in state_of(event).user_events:
+            user_event.arm()
     if queue:
         queue.flush()
 

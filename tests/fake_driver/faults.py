@@ -180,7 +180,7 @@ class Sweep:
                 svm_allocation._abandoned.clear()
                 self.kept_svm |= self.driver.fake_forget_svm()
             held = {name: self.variable(name).value for name in ("references", "maps", "commands")}
-            held["mappings"] = len(mapping.open_mappings) + len(operand.detours)
+            held["mappings"] = len(mapping.open_mappings) + len(operand.slow_path_reasons)
             held["blockers"], held["callbacks"] = len(releases.blockers), len(dispatcher._once)
             if not any(held.values()) or time.monotonic() > deadline:
                 return {name: count for name, count in held.items() if count}

@@ -14,7 +14,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, sparse
 from pyocl._core.base import releases
-from pyocl._core.queues import deferred_release as lending
+from pyocl._core.queues import deferred_release
 from pyocl.interop import from_pyopencl, to_pyopencl
 
 os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
@@ -99,7 +99,7 @@ def stalled(small):
 def settles(condition, seconds=10):
     deadline = time.monotonic() + seconds
     while True:
-        lending.take_turn()
+        deferred_release.run_due_actions()
         releases.settle(seconds)
         if condition():
             return True
@@ -112,7 +112,7 @@ def stays(condition):
     gc.collect(1)
     deadline = time.monotonic() + 0.08
     while time.monotonic() < deadline and condition():
-        lending.take_turn()
+        deferred_release.run_due_actions()
         time.sleep(0.005)
     return condition()
 
@@ -169,7 +169,7 @@ def test_retains_equal_releases(queue, pool):
     queue.finish()  # the allocator's own command holds a reference, on some drivers a little longer
     count = pooled.reference_count
     to_pyopencl(from_pyopencl(pooled))
-    assert settles(lambda: pooled.reference_count <= count and not lending.watches)
+    assert settles(lambda: pooled.reference_count <= count and not deferred_release.borrowed)
 
 
 def test_the_last_release_is_ours(queue):
@@ -334,7 +334,9 @@ def test_an_array_over_a_part_of_a_buffer(theirs, device):
 
 def test_our_pool_does_not_reuse_what_they_hold(queue):
     ours = cl.memory_pool(queue)
-    assert settles(lambda: not lending._due_in_turn.qsize() and not lending._due.qsize())
+    assert settles(
+        lambda: not deferred_release._due_for_caller.qsize() and not deferred_release._due.qsize()
+    )
     x = cl.asarray(VALUES)
     data, address = to_pyopencl(x).data, x._view.block.address
     block = weakref.ref(x._view.block)

@@ -108,15 +108,15 @@ def test_what_a_handler_raises_always_arrives(run_python):
 @pytest.mark.parametrize("is_reused", [True, False])
 def test_the_pool_keeps_its_counts(context, is_reused):
     queue = cl.Queue(context)
-    pool, ledger = cl.memory_pool(queue), pressure.ledger_of(context)
+    pool, usage = cl.memory_pool(queue), pressure.usage_of(context)
     pool.idle_limit = 1024 * is_reused
     xp.empty(64, "u1", queue=queue)
-    before = ledger.allocated
+    before = usage.allocated
     for _ in interrupts(lambda: xp.empty(64, "u1", queue=queue)):
         pass
     assert (pool.in_use, pool.idle) == (0, 64 * is_reused)
     releases.settle()
-    assert ledger.allocated <= before
+    assert usage.allocated <= before
 
 
 @pytest.mark.parametrize("format", ["csr", "sell"])

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pyocl._core.base import threads
-from pyocl._core.base.finalizers import WeakValues
+from pyocl._core.base.finalizers import Step, WeakValues
 from pyocl._core.base.status import require_driver
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error
@@ -53,6 +53,11 @@ def when_called(action: Callable[[], object], register: Callable[[Any], object])
         _once.pop(token, None)
         raise
     return token
+
+
+def when_posted(action: Callable[[], object]) -> Step:
+    """Return a step, which a finalizer may take, that has ``action`` run on the thread."""
+    return functools.partial(lib.pyocl_post, when_called(action, lambda token: None))
 
 
 def when_true(

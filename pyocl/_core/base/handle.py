@@ -27,7 +27,7 @@ from pyocl.errors import ArgumentError, ReleasedError
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from pyocl._core.base.release_order import Part
+    from pyocl._core.base.release_order import SubBuffer
     from pyocl._core.queues.state import QueueState
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class HandleState:
     # A release reads these two from every kind of state.
     wait_style: int | None = None
     """For a host queue, how ``wait.c`` waits for its commands."""
-    sub_buffer: Part | None = None
+    sub_buffer: SubBuffer | None = None
     """For a sub-buffer whose driver needs that, its place in the order of releases."""
 
 
@@ -140,7 +140,7 @@ class Handle:
     @classmethod
     def from_int_ptr(cls, pointer: int) -> Self:
         """Wrap a handle from another library, with a reference of our own."""
-        wrapper = cls._borrow(cls._foreign(pointer))
+        wrapper = wrap_borrowed(cls, cls._foreign(pointer))
         wrapper._held().state.is_shared = True
         return wrapper
 
@@ -243,36 +243,14 @@ class Handle:
     def _prepare(self) -> None:
         """Set up a new wrapper's own attributes."""
 
-    @classmethod
-    def _adopt(cls, pointer: Any, state: HandleState | None = None) -> Self:
-        """Wrap what a create call returned."""
-        wrapper = cls.__new__(cls)
-        wrapper._own(pointer, state)
-        return wrapper
-
-    @classmethod
-    def _borrow(cls, pointer: Any) -> Self:
-        """Wrap what an info query returned, which comes without a reference."""
-        if cls._kind.retain:
-            check(cls._kind.retain(pointer), cls._kind.retain)
-        state = _states.get(as_address(pointer))
-        return cls._adopt(pointer, state if state is not None and state.owners else None)
-
     def _clone(self) -> Self:
         """Another wrapper, with a reference of its own."""
         reference = self._held()
-        return self._borrow(ffi.cast(self._kind.ctype, reference.address))
+        return wrap_borrowed(type(self), reference.address)
 
     def _share(self) -> Self:
         """A private wrapper on the same reference, which outlives this one's `release`."""
-        return self._around(self._held())
-
-    @classmethod
-    def _around(cls, reference: Reference) -> Self:
-        twin = cls.__new__(cls)
-        twin._reference = reference
-        twin._prepare()
-        return twin
+        return wrap_reference(type(self), self._held())
 
     @classmethod
     def _foreign(cls, pointer: int) -> Any:
@@ -280,28 +258,6 @@ class Handle:
             raise ArgumentError(f"expected a {cls._kind.ctype} as an integer, got {pointer!r}")
         FIND_DRIVERS.get()()
         return ffi.cast(cls._kind.ctype, operator.index(pointer))
-
-
-class Shared(Generic[T]):
-    """An attribute that all wrappers of one OpenCL object have in common."""
-
-    def __init__(self, default: Callable[[], T]) -> None:
-        self.default = default
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, handle: Handle, owner: type | None = None) -> T:
-        if handle is None:
-            return self
-        state = vars(handle._held().state)
-        value: T = (
-            state[self.name] if self.name in state else state.setdefault(self.name, self.default())
-        )
-        return value
-
-    def __set__(self, handle: Handle, value: T) -> None:
-        setattr(handle._held().state, self.name, value)
 
 
 class remembered(Generic[H, T]):
@@ -362,12 +318,17 @@ def launches_must_hold(handle: Handle) -> bool:
 
 
 def wrap_reference(cls: type[H], reference: Reference) -> H:
-    return cls._around(reference)
+    wrapper = cls.__new__(cls)
+    wrapper._reference = reference
+    wrapper._prepare()
+    return wrapper
 
 
 def wrap_created(cls: type[H], pointer: Any, state: HandleState | None = None) -> H:
     """Wrap what a create call returned."""
-    return cls._adopt(pointer, state)
+    wrapper = cls.__new__(cls)
+    wrapper._own(pointer, state)
+    return wrapper
 
 
 def wrap_all_created(cls: type[H], pointers: Iterable[Any]) -> list[H]:
@@ -376,7 +337,7 @@ def wrap_all_created(cls: type[H], pointers: Iterable[Any]) -> list[H]:
     wrappers: list[H] = []
     try:
         while waiting:
-            wrappers.append(cls._adopt(waiting.pop()))
+            wrappers.append(wrap_created(cls, waiting.pop()))
     except BaseException:
         wrappers.clear()
         for pointer in waiting:
@@ -386,8 +347,12 @@ def wrap_all_created(cls: type[H], pointers: Iterable[Any]) -> list[H]:
 
 
 def wrap_borrowed(cls: type[H], pointer: Any) -> H:
-    """Wrap what an info query returned, which comes without a reference."""
-    return cls._borrow(pointer)
+    """Wrap a pointer or an address that comes without a reference, as an info query's does."""
+    pointer = ffi.cast(cls._kind.ctype, pointer)
+    if cls._kind.retain:
+        check(cls._kind.retain(pointer), cls._kind.retain)
+    state = _states.get(as_address(pointer))
+    return wrap_created(cls, pointer, state if state is not None and state.owners else None)
 
 
 def as_address(pointer: Any) -> int:

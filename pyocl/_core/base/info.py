@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar, overload
 
-from pyocl._core.base.handle import UNASKED, Handle, call
+from pyocl._core.base.handle import UNASKED, Handle, call, wrap_borrowed
 from pyocl._native import ffi, lib
 from pyocl.errors import InvalidValue, UnsupportedError
 
@@ -78,19 +78,17 @@ def open_member(cls: type[E], ctype: str = "cl_uint") -> Decoder[E | int]:
 
 
 def handle(cls: Callable[[], type[H]]) -> Decoder[H]:
-    return Decoder("void *", lambda pointer: _wrap(cls(), pointer))
+    return Decoder("void *", lambda pointer: wrap_borrowed(cls(), pointer))
 
 
 def optional_handle(cls: Callable[[], type[H]]) -> Decoder[H | None]:
-    return Decoder("void *", lambda pointer: _wrap(cls(), pointer) if pointer else None)
+    return Decoder("void *", lambda pointer: wrap_borrowed(cls(), pointer) if pointer else None)
 
 
 def handles(cls: Callable[[], type[H]]) -> Decoder[list[H]]:
-    return Decoder("void *", lambda all_: [_wrap(cls(), pointer) for pointer in all_], array=True)
-
-
-def _wrap(cls: type[H], pointer: Any) -> H:
-    return cls._borrow(ffi.cast(cls._kind.ctype, pointer))
+    return Decoder(
+        "void *", lambda all_: [wrap_borrowed(cls(), pointer) for pointer in all_], array=True
+    )
 
 
 UINT = Decoder("cl_uint", int)

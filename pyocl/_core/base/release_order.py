@@ -81,37 +81,37 @@ def drains(queue: int, gives_up: Callable[[], object], seconds: float = _SLICE_S
         lib.clReleaseEvent(made[0])
 
 
-class Family:
+class SubBuffers:
     """The sub-buffers of one buffer. Where two overlap, the newer is released first."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         """Held while the driver creates or releases one, so that the order here is its order."""
-        self.members: dict[Part, None] = {}
+        self.members: dict[SubBuffer, None] = {}
         """Oldest first."""
 
 
-class Part:
-    """One sub-buffer. Make it with the family's lock held."""
+class SubBuffer:
+    """One sub-buffer. Make it with the lock of its `SubBuffers` held."""
 
-    def __init__(self, family: Family, start: int, end: int) -> None:
-        self._family, self._start, self._end = family, start, end
+    def __init__(self, siblings: SubBuffers, start: int, end: int) -> None:
+        self._siblings, self._start, self._end = siblings, start, end
         self._followers: list[Any] = []
-        family.members[self] = None
+        siblings.members[self] = None
 
-    def release_in_turn(self, errand: Any, release: Callable[[], object]) -> list[Any]:
-        """Call ``release``, or leave ``errand`` with a newer part. Return the errands now due."""
-        family = self._family
-        with family.lock:
-            if self in family.members:  # not so for a second reference to the same sub-buffer
+    def release_in_order(self, request: Any, release: Callable[[], object]) -> list[Any]:
+        """Call ``release``, or leave ``request`` with a newer one. Return the requests now due."""
+        siblings = self._siblings
+        with siblings.lock:
+            if self in siblings.members:  # not so for a second reference to the same sub-buffer
                 newer = itertools.takewhile(
-                    lambda other: other is not self, reversed(family.members)
+                    lambda other: other is not self, reversed(siblings.members)
                 )
                 for other in newer:
                     if other._start < self._end and self._start < other._end:
-                        other._followers.append(errand)
+                        other._followers.append(request)
                         return []
-                del family.members[self]
+                del siblings.members[self]
             release()
             due, self._followers = self._followers[::-1], []
         return due

@@ -44,7 +44,7 @@ def postponed() -> list[tuple[int, Any]]:
 
 
 def block(blocker: object) -> None:
-    """Put off every release, also of the events that only C sees. Needs the gates' lock."""
+    """Put off every release, also of the events that only C sees. Needs `user_events.lock`."""
     blockers.add(blocker)
     lib.pyocl_keep_events(True)
 
@@ -95,21 +95,21 @@ def _serve() -> None:
         _carry_out(_slow.get())
 
 
-def _carry_out(errand: Release | _Checkpoint) -> None:
-    if isinstance(errand, _Checkpoint):
-        errand.was_last = _slow.empty()
-        errand.set()
+def _carry_out(request: Release | _Checkpoint) -> None:
+    if isinstance(request, _Checkpoint):
+        request.was_last = _slow.empty()
+        request.set()
         return
-    kind, address, state = errand
+    kind, address, state = request
 
     def release() -> None:
         release_order.queues.pop(address, None)
         kind.release(ffi.cast(kind.ctype, address))
 
     if part := state.sub_buffer:
-        for due in part.release_in_turn(errand, release):
+        for due in part.release_in_order(request, release):
             give_back(due)
     elif kind.ctype == "cl_context":  # it waits, but keeps nobody else waiting
         release()
     elif not release_order.release_when_idle(release, lambda: blockers, lambda: _awaited):
-        give_back(errand)
+        give_back(request)

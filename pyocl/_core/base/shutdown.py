@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import dispatcher, release_order, releases, user_events
 from pyocl._core.base.handle import background_queues
 from pyocl._native import lib
 
@@ -31,7 +30,7 @@ def before_exit() -> None:
             and not lib.pyocl_busy_dropped_queues(_left_until(deadline))
             and releases.settle(_left_until(deadline))
         )
-        is_busy = gates.has_cancelled or not is_drained
+        is_busy = user_events.has_cancelled or not is_drained
         dispatcher.stop(deadline + GRACE_SECONDS)
     finally:
         lib.pyocl_leave(is_busy)

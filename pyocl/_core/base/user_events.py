@@ -1,8 +1,8 @@
 """What the host knows about user events, since drivers disagree on what follows from one.
 
 Behind a failed event, one driver skips a command and calls it complete, one runs the next, and one
-leaves it queued for ever. So every command carries the gates that it is behind, and a wait asks
-those before it asks the driver.
+leaves it queued for ever. So every command carries the user events that it is behind, and a wait
+asks those before it asks the driver.
 """
 
 from __future__ import annotations
@@ -18,10 +18,10 @@ from pyocl._native import lib
 from pyocl.errors import Error
 
 lock = threading.RLock()
-"""Held from checking a gate to enqueueing behind it, and while setting one."""
+"""Held from checking a user event to enqueueing behind it, and while setting one."""
 _changed = threading.Condition(lock)
 has_cancelled = False
-"""Whether a gate has failed with commands behind it. Then a marker's end proves no queue idle."""
+"""Whether a user event has failed with commands behind it. Then a marker proves nothing."""
 
 
 class UserEventStatus:
@@ -34,17 +34,17 @@ class UserEventStatus:
         self._event: Handle | None = event
         self.status: int | None = None
         """None until it is set; then 0, or negative for a failure."""
-        self.escort: Callable[[UserEventStatus, int], None] | None = None
+        self.setter: Callable[[UserEventStatus, int], None] | None = None
         """Calls `tell_driver` for `set`, with the precautions that some drivers need."""
         self.afterwards: list[Callable[[], None]] = []
-        """What to do once it has been set, before any command is enqueued behind another gate."""
+        """What to do once it is set, before a command is enqueued behind another user event."""
 
     @property
     def event(self) -> Any:
         """The user event, until it is set."""
         return self._event
 
-    def arm(self) -> None:
+    def note_waiter(self) -> None:
         """Note that a command waits for this."""
         if self.status is None:
             releases.block(self)
@@ -55,8 +55,8 @@ class UserEventStatus:
             if self._event is None:
                 return False
             try:
-                if self.escort:
-                    self.escort(self, status)
+                if self.setter:
+                    self.setter(self, status)
                 else:
                     self.tell_driver(status)
             finally:
@@ -78,7 +78,7 @@ class UserEventStatus:
         except Error:
             self.status = None
             raise
-        self._event, self.status, self.escort = None, status, None
+        self._event, self.status, self.setter = None, status, None
         vars(self).setdefault("abandoned", False)
 
     def fail(self) -> bool:
@@ -89,18 +89,18 @@ UserEvents = tuple[UserEventStatus, ...]
 
 
 class QueueUserEvents:
-    """The gates that one queue's commands are behind. Reading them takes no lock."""
+    """The user events that one queue's commands are behind. Reading them takes no lock."""
 
-    __slots__ = ("ahead", "every", "in_order", "unheard")
+    __slots__ = ("ahead", "every", "in_order", "unreported")
 
     def __init__(self) -> None:
         self.in_order = True
         self.ahead: UserEvents = ()
-        """Those that a new command is behind. The launch shortcut reads this too."""
+        """Those that a new command is behind. ``checked_launch.c`` reads this too."""
         self.every: UserEvents = ()
         """Those that any command so far is behind."""
-        self.unheard: dict[threading.Thread, UserEventStatus] = {}
-        """For each thread that has yet to be told, a failed gate that another was told of."""
+        self.unreported: dict[threading.Thread, UserEventStatus] = {}
+        """For each thread that has yet to be told, a failed user event that another was told of."""
 
     @property
     def any_unset(self) -> bool:
@@ -108,10 +108,10 @@ class QueueUserEvents:
 
     @contextlib.contextmanager
     def adding(self, own: UserEvents) -> Iterator[UserEvents]:
-        """Surround the enqueueing of a command that waits for ``own``, and give all its gates."""
+        """Surround enqueueing a command that waits for ``own``. Gives all that it is behind."""
         # The caller holds the lock. Taken here, an interrupt could leave it with this generator.
-        for gate in own:
-            gate.arm()
+        for each in own:
+            each.note_waiter()
         before = self.ahead, self.every
         behind, self.every = merged(self.ahead, own), merged(self.every, own)
         if self.in_order:
@@ -122,13 +122,13 @@ class QueueUserEvents:
             self.ahead, self.every = before
             raise
 
-    def bar(self, behind: UserEvents) -> None:
+    def note_barrier(self, behind: UserEvents) -> None:
         """Note a barrier that is ``behind`` these."""
         with lock:
             self.ahead = merged(behind)
 
     def remaining(self) -> UserEvents:
-        """Forget the gates that were opened, and return the rest."""
+        """Forget the user events that are complete, and return the rest."""
         with lock:
             self.every = merged(self.every)
             return self.every
@@ -136,36 +136,36 @@ class QueueUserEvents:
     def forget_failed(self, reported: UserEvents) -> None:
         """This thread is being told. Others may read what was cancelled, so each is told once."""
         with lock:
-            gone = {gate for gate in reported if failed((gate,))}
+            gone = {each for each in reported if failed((each,))}
             if news := gone.intersection(self.every):
-                self.unheard = dict.fromkeys(threads.of_the_program(), news.pop())
-            self.unheard.pop(threading.current_thread(), None)
-            self.ahead = tuple(gate for gate in self.ahead if gate not in gone)
-            self.every = tuple(gate for gate in self.every if gate not in gone)
+                self.unreported = dict.fromkeys(threads.of_the_program(), news.pop())
+            self.unreported.pop(threading.current_thread(), None)
+            self.ahead = tuple(each for each in self.ahead if each not in gone)
+            self.every = tuple(each for each in self.every if each not in gone)
 
 
 def merged(*groups: Iterable[UserEventStatus]) -> UserEvents:
-    """The gates that still matter: all but those that were opened."""
-    return tuple({gate: None for group in groups for gate in group if gate.status != 0})
+    """The user events that still matter: all but those that are complete."""
+    return tuple({each: None for group in groups for each in group if each.status != 0})
 
 
-def failed(gates: UserEvents) -> UserEventStatus | None:
-    for gate in gates:
-        if gate.abandoned:
-            gate.fail()
-        if gate.status:
-            return gate
+def failed(events: UserEvents) -> UserEventStatus | None:
+    for each in events:
+        if each.abandoned:
+            each.fail()
+        if each.status:
+            return each
     return None
 
 
-def any_unset(gates: UserEvents) -> bool:
-    return any(gate.status is None for gate in gates)
+def any_unset(events: UserEvents) -> bool:
+    return any(each.status is None for each in events)
 
 
-def pause(gates: UserEvents, seconds: float) -> None:
-    """Sleep until some gate is set, or for ``seconds``."""
+def pause(events: UserEvents, seconds: float) -> None:
+    """Sleep until some user event is set, or for ``seconds``."""
     if dispatcher.serve_if_within(seconds):  # a later callback may be the one that sets it
         return
     with _changed:
-        if any_unset(gates):
+        if any_unset(events):
             _changed.wait(seconds)

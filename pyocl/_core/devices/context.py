@@ -33,7 +33,7 @@ from pyocl.errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceErr
 if TYPE_CHECKING:
     from pyocl._core.kernels.program import Program
     from pyocl._core.memory.image_format import ImageFormat
-    from pyocl._core.memory.pressure import Ledger
+    from pyocl._core.memory.pressure import MemoryUsage
 
 _ON_ERROR = dispatcher.c_callback("pyocl_on_error")
 _ON_FREED = dispatcher.c_callback("pyocl_on_context")
@@ -45,7 +45,7 @@ class ContextState(HandleState):
     devices: list[Device] = UNASKED
     listener: weakref.ref[dispatcher.Listener] | None = None
     """What calls ``on_error``."""
-    usage: Ledger | None = None
+    usage: MemoryUsage | None = None
     """The count of the bytes that are allocated on its device."""
     first_use: tuple[Reference, Reference] | None = None
     """The queue and the target of the copies that make a lazy driver allocate."""
@@ -95,7 +95,7 @@ class Context(Handle):
                     f"{members[0]!r} and {device!r} are on different platforms; "
                     "give each platform a context of its own"
                 )
-        quirks.mend_compiler(members)
+        quirks.work_around_compiler(members)
         arguments = (_property_list(platform, properties), len(members), members)
         self._create(lib.clCreateContext, arguments, on_error, ContextState(devices=members))
         if any(device._parent for device in members):
@@ -128,7 +128,7 @@ class Context(Handle):
         chosen = next(iter(offering), None)
         if chosen is None:
             raise NoDeviceError(f"no device is of type {type!r}; pyocl.devices() lists them all")
-        quirks.mend_compiler(chosen.devices(type))
+        quirks.work_around_compiler(chosen.devices(type))
         context = cls.__new__(cls)
         arguments = (_property_list(chosen, properties), device_type_bits(type))
         context._create(lib.clCreateContextFromType, arguments, on_error, ContextState())

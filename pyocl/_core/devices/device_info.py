@@ -150,7 +150,7 @@ class DeviceInfo(Handle):
     work_group_collective_functions_support = Info(
         lib.CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, BOOL, needs=_V3_0
     )
-    """Whether kernels have ``work_group_reduce_add`` and its kin."""
+    """Whether kernels have ``work_group_reduce_add`` and the like."""
     max_num_sub_groups = Info(lib.CL_DEVICE_MAX_NUM_SUB_GROUPS, UINT, needs=_V2_1)
     """The most sub-groups in a work-group, or 0 without sub-groups."""
     sub_group_independent_forward_progress = Info(

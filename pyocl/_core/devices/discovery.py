@@ -98,7 +98,7 @@ def places() -> Iterator[Place]:
 class Search:
     """One pass over some places. The ``.icd`` files count only if the loader gives nothing."""
 
-    def __init__(self, tour: Iterable[Place]) -> None:
+    def __init__(self, places: Iterable[Place]) -> None:
         self.platforms: list[Any] = []
         self.outcomes: dict[Place, int | str] = {}
         """How many platforms each place had, or why it could not be opened."""
@@ -107,7 +107,7 @@ class Search:
         self.report: list[tuple[str, str]] = []
         """Each place that was tried, and what was there."""
         has_loader = False
-        for place in tour:
+        for place in places:
             if not (has_loader and place.sort is Sort.LISTED):
                 self._try(place)
             has_loader |= place.sort is Sort.LOADER and bool(self.platforms)
@@ -212,8 +212,8 @@ def _traits(known: quirks.Quirks) -> int:
         releases.expect_slow_releases()
     return int(
         known.is_synchronous * lib.PYOCL_SERIAL
-        | known.waits_for_device * (lib.PYOCL_SLOW_RELEASE | lib.PYOCL_TURNSTILE)
-        | known.overtakes_after_failure * lib.PYOCL_TURNSTILE
+        | known.waits_for_device * (lib.PYOCL_SLOW_RELEASE | lib.PYOCL_ENQUEUE_LOCK)
+        | known.overtakes_after_failure * lib.PYOCL_ENQUEUE_LOCK
     )
 
 
@@ -224,13 +224,13 @@ def slot_names() -> Iterator[tuple[int, str]]:
             yield slot, ffi.string(name).decode()
 
 
-def search(tour: Iterable[Place] | None = None) -> Search:
+def search(chosen: Iterable[Place] | None = None) -> Search:
     """Look for drivers, once per process: by default in all `places`."""
     global _search
     if _search is None:
         with _lock:
             if _search is None:
-                _search = Search(places() if tour is None else tour)
+                _search = Search(places() if chosen is None else chosen)
                 if _search.platforms:
                     _guard_process()
     return _search

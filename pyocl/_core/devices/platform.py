@@ -109,5 +109,5 @@ def devices(type: DeviceType | str | None = None) -> list[Device]:
             report, entry = discovery.search().report, (f"devices of {platform.name}", str(error))
             if entry not in report:
                 report.append(entry)
-    quirks.mend_compiler_early(found)
+    quirks.work_around_compiler_early(found)
     return found

@@ -218,7 +218,7 @@ def mishandles_lone_buffer_image(device: Device) -> bool:
     )
 
 
-def mend_compiler(devices: Sequence[Device]) -> None:
+def work_around_compiler(devices: Sequence[Device]) -> None:
     """Switch off a pass with which Intel's runtime 2026.2 loses the ``~`` in ``min(a, b) * ~a``.
 
     It reads the variable for its first context, and ends the process on an option that it lacks.
@@ -227,20 +227,20 @@ def mend_compiler(devices: Sequence[Device]) -> None:
     if any(device._platform.name == _INTEL for device in devices):
         os.environ.setdefault("CL_DISABLE_STACK_TRACE", "1")
     # Set too late, it would only file wrong binaries in the cache among the right ones.
-    if _is_unmended(devices) and not _has_loaded("libocl_svml_"):
+    if _lacks_workaround(devices) and not _has_loaded("libocl_svml_"):
         os.environ[_LLVM_OPTIONS] = f"{os.environ.get(_LLVM_OPTIONS, '')} {_NO_BAD_PASS}".strip()
 
 
-def mend_compiler_early(every_device: Sequence[Device]) -> None:
+def work_around_compiler_early(every_device: Sequence[Device]) -> None:
     """The same ahead of any library's context, unless another version could meet the option."""
     intel = [device for device in every_device if device._platform.name == _INTEL]
-    if all(_is_unmended([device]) for device in intel):
-        mend_compiler(intel)
+    if all(_lacks_workaround([device]) for device in intel):
+        work_around_compiler(intel)
 
 
 def compiler_fault(devices: Iterable[Device]) -> str | None:
-    """What to tell the user if `mend_compiler` came too late on a processor with AVX-512."""
-    if not (_is_unmended(devices) and _compiles_for_avx512()):
+    """What to tell the user if `work_around_compiler` came too late on a processor with AVX-512."""
+    if not (_lacks_workaround(devices) and _compiles_for_avx512()):
         return None
     return (
         "another library created the first context of Intel's runtime, whose compiler now gets "
@@ -249,7 +249,7 @@ def compiler_fault(devices: Iterable[Device]) -> str | None:
     )
 
 
-def _is_unmended(devices: Iterable[Device]) -> bool:
+def _lacks_workaround(devices: Iterable[Device]) -> bool:
     return any(
         device._platform.name == _INTEL and device.driver_version.startswith("2026.22.")
         for device in devices

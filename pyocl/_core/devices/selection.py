@@ -15,13 +15,13 @@ DEBUG_FOLDER_VARIABLE = "_PYOCL_DEBUG_FOLDER"
 """Set in a process that ``pyocl debug`` has started, which must use the simulator."""
 
 
-def select_device(wish: str, source: str = "PYOCL_DEVICE") -> Device:
+def select_device(selector: str, source: str = "PYOCL_DEVICE") -> Device:
     """The best of the `suitable_devices`."""
-    return max(suitable_devices(wish, source), key=_merit)
+    return max(suitable_devices(selector, source), key=_rank)
 
 
-def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device]:
-    """The devices that suit ``wish``: a type, an index, part of a name, or nothing. Never empty.
+def suitable_devices(selector: str, source: str = "PYOCL_DEVICE") -> Sequence[Device]:
+    """The devices that suit a type, an index, part of a name, or an empty string. Never empty.
 
     A device that computes wrongly suits only its own name or index.
     """
@@ -34,7 +34,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
             "Linux, or PoCL (apt install pocl-opencl-icd). If you have a driver, run "
             "`pyocl doctor` to see why it does not work."
         )
-    text = "oclgrind" if os.environ.get(DEBUG_FOLDER_VARIABLE) else wish.strip().lower()
+    text = "oclgrind" if os.environ.get(DEBUG_FOLDER_VARIABLE) else selector.strip().lower()
     if text in ("gpu", "cpu", "accelerator"):
         matches = devices(text)
     elif text.isdecimal() and int(text) < len(everything):
@@ -50,7 +50,7 @@ def suitable_devices(wish: str, source: str = "PYOCL_DEVICE") -> Sequence[Device
             for index, device in enumerate(everything)
         )
         raise NoDeviceError(
-            f"{source}={wish!r} matches no device. Give gpu, cpu, or an index or "
+            f"{source}={selector!r} matches no device. Give gpu, cpu, or an index or "
             f"part of a name from:{listing}\nIf a device is missing, run `pyocl doctor`."
         )
     named = [device for device in matches if quirks.name_to_ask_by(device) in text]
@@ -68,7 +68,7 @@ def _platform_names(device: Device) -> str:
     return f"{platform.name} {quirks.of(platform).alias}".lower()
 
 
-def _merit(device: Device) -> tuple[int, ...]:
+def _rank(device: Device) -> tuple[int, ...]:
     # A simulator claims every type, and comes last.
     real_gpu = device.is_gpu and not device.type & device.type.CPU
     if not real_gpu:

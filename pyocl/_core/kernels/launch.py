@@ -17,7 +17,7 @@ from pyocl._core.devices.context import context_of, quirks_of
 from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
 from pyocl._core.kernels.plan import HEADER
 from pyocl._core.memory.mapping import require_unmapped_addresses
-from pyocl._core.memory.operand import detours
+from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues import current
 from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 
 _ADDRESSES = struct.Struct(HEADER.removesuffix(f"{GEOMETRY.size}s"))
 _LINE_HEADER = _ADDRESSES.format + LINE_FORMAT
-_exchange: list[Any] = [(Event, current.chosen.get, current.default, detours)]
-lib.pyocl_connect_shortcuts(id(_exchange))
+_exchange: list[Any] = [(Event, current.chosen.get, current.default, slow_path_reasons)]
+lib.pyocl_export_launchers(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
 _make_bound: Callable[..., Callable[[], None]] = _exchange[2]
 make_library_launcher: Callable[..., Any] = _exchange[3]
@@ -181,7 +181,7 @@ def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecke
     kernel_reference, queue_reference = reference_of(kernel), reference_of(queue)
 
     def launch(*sizes_and_values: Any) -> None:
-        if detours:
+        if slow_path_reasons:
             require_unmapped_addresses(sizes_and_values)
         packed = pack(
             kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
@@ -194,7 +194,11 @@ def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecke
         packed = pack(address, queue_reference.address, 1, *sizes_and_values)
 
         def repeat() -> None:
-            if detours or observers or not (kernel_reference.address and queue_reference.address):
+            if (
+                slow_path_reasons
+                or observers
+                or not (kernel_reference.address and queue_reference.address)
+            ):
                 launch(*sizes_and_values)
             elif status := enqueue(packed):
                 raise plan.failure(status, packed, queue)

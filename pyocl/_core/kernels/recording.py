@@ -20,7 +20,7 @@ from pyocl._core.kernels.kernel import Kernel
 from pyocl._core.kernels.launch import Prepared, is_plain, submit_in_step
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.mapping import require_unmapped
-from pyocl._core.memory.operand import DeviceData, detours
+from pyocl._core.memory.operand import DeviceData, slow_path_reasons
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.event import Event, WaitFor, command_event
 from pyocl._core.queues.profiling import observers
@@ -132,10 +132,10 @@ class Recording:
         enqueue, usage, is_direct, _ = self._replayer or self._compile()
         held = [reference_of(handle) for handle in usage.handles]
         try:
-            if is_direct and not (wait_for or detours):
+            if is_direct and not (wait_for or slow_path_reasons):
                 queue = held[0]
                 return command_event(enqueue([]), queue, queue.state.user_events.ahead)
-            if detours:
+            if slow_path_reasons:
                 for handle in usage.handles:
                     require_unmapped(handle)
             return submit_in_step(usage, enqueue, wait_for)

@@ -22,7 +22,7 @@ from pyocl._core.base.handle import (
     wrap_created,
 )
 from pyocl._core.base.info import SIZE, Info, Kept, optional_handle
-from pyocl._core.base.release_order import Family, Part
+from pyocl._core.base.release_order import SubBuffer, SubBuffers
 from pyocl._core.devices.context import Context, devices_of, quirks_of, refuse_context_first
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
@@ -54,7 +54,7 @@ from pyocl.errors import (
 PATTERN_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 FILL_PIECE_BYTES = 1 << 30
 SETTLE_EVERY_PARTS = 256
-_new_family = threading.Lock()
+_siblings_lock = threading.Lock()
 F = TypeVar("F", bound=Callable[..., None])
 
 
@@ -76,7 +76,7 @@ class BufferState(MemoryState):
     parent: Buffer | None = UNASKED
     nbytes: int = UNASKED
     offset: int = UNASKED
-    family: Family | None = None
+    siblings: SubBuffers | None = None
     """Its sub-buffers, on a driver that needs them released in order."""
     block: weakref.ref[Any] | None = None
     """The memory pool's block for a buffer that a user has made arrays over."""
@@ -192,14 +192,14 @@ class Buffer(Memory):
         state.flags = root.flags  # not every driver reports the inherited flags
         if not quirks_of(root).tangles_sub_buffers:
             return wrap_created(Buffer, create(*what), state)
-        with _new_family:
-            family = state_of(root).family = state_of(root).family or Family()
-        if len(family.members) % SETTLE_EVERY_PARTS == SETTLE_EVERY_PARTS - 1:
+        with _siblings_lock:
+            siblings = state_of(root).siblings = state_of(root).siblings or SubBuffers()
+        if len(siblings.members) % SETTLE_EVERY_PARTS == SETTLE_EVERY_PARTS - 1:
             # In a loop, each temporary could otherwise wait for the next one.
             releases.settle()
-        with family.lock:
+        with siblings.lock:
             pointer = create(*what)
-            state.sub_buffer = Part(family, start, start + nbytes)
+            state.sub_buffer = SubBuffer(siblings, start, start + nbytes)
         return wrap_created(Buffer, pointer, state)
 
     def map(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,15 +29,14 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
     """Return host memory that the device transfers directly. It lasts as long as its views."""
     buffer = Buffer(nbytes, pinned=True, context=queue._context)
     # A queue of its own, so that neither the map nor the unmap waits for the caller's kernels.
-    own = Queue(queue._context, device_of(queue))._share()  # a twin does not keep on_error
+    own = Queue(queue._context, device_of(queue))._share()  # sharing drops on_error
     what = (buffer, False, MAP_FLAGS["read_write"], 0, nbytes)
     mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
 
     def unmap() -> None:
         wait_or_hold(own, buffer._unmap(own, address, ()), buffer, False)
 
-    token = dispatcher.when_called(unmap, lambda token: None)
-    release = in_one_step([partial(lib.pyocl_post, token)])
+    release = in_one_step([dispatcher.when_posted(unmap)])
     pin = _Pin(address, Kind("void *", None, None, release), HandleState())
     mapped.wait()
     return view_at(address, _BYTE, (nbytes,), None, pin)

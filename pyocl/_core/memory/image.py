@@ -249,7 +249,7 @@ class Image(ImageStorage):
             has_axis = channels > 1 if state.has_channel_axis is None else state.has_channel_axis
             grid = self.global_size[::-1]
             found = Layout(self.type, self.format, grid, (channels,) if has_axis else ())
-            # Drivers differ on whether the x of Rx and its kin takes room.
+            # Drivers differ on whether the x of Rx and the like takes room.
             if found.pixel_bytes != self.element_size:
                 raise ImageFormatNotSupported(
                     f"the driver gives a pixel of {self.format} {self.element_size} bytes instead "

@@ -19,7 +19,7 @@ from pyocl._core.base.checks import choice
 from pyocl._core.base.finalizers import Leaving, Step, to_completion
 from pyocl._core.base.handle import reference_of
 from pyocl._core.devices.context import quirks_of, require_same_context
-from pyocl._core.memory.operand import detours
+from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.queues.event import Event, WaitFor, as_events
 from pyocl._core.queues.map_commands import MAP_FLAGS, view_at
 from pyocl._core.queues.queue import device_of, wait_or_hold
@@ -85,7 +85,7 @@ class Mapping(Leaving):
         self._part = part or self._whole
 
     def __enter__(self) -> NDArray[Any]:
-        # Twins, so that a release inside the block leaves something to unmap.
+        # Shared, so that a release inside the block leaves something to unmap.
         storage, queue = self._storage._share(), self._queue._share()
         undo: list[Step] = []
         try:
@@ -158,10 +158,10 @@ class Mapping(Leaving):
                     )
             undo.append(self._unclaim)
             open_mappings.append(self)
-            detours.append(self)
+            slow_path_reasons.append(self)
 
     def _unclaim(self) -> None:
-        for claims in (open_mappings, detours):
+        for claims in (open_mappings, slow_path_reasons):
             with contextlib.suppress(ValueError):
                 claims.remove(self)
 

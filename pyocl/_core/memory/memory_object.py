@@ -61,7 +61,7 @@ def property_list(properties: Sequence[int]) -> list[int]:
 class MemoryState(HandleState):
     context: Context = UNASKED
     flags: MemoryFlags = UNASKED
-    charge: Any = None
+    counted: Any = None
     """What counts its bytes as allocated, if pyocl has allocated them."""
     must_be_held: bool | None = None
     loan: object = None
@@ -124,7 +124,7 @@ class Memory(Handle):
         new_state: Callable[..., MemoryState],
     ) -> None:
         """Own the ``nbytes`` that ``make`` allocates with the flags ``bits``, making room first."""
-        context, ledger = context._share(), pressure.ledger_of(context)
+        context, usage = context._share(), pressure.usage_of(context)
 
         # A CPU's driver may allocate at the first use, and end the process if it then has no room.
         is_tight = pressure.is_address_space_limited() and devices_of(context)[0].is_cpu
@@ -142,10 +142,10 @@ class Memory(Handle):
             except BaseException:
                 self.release()
                 raise
-            state.charge = pressure.Charge(ledger, nbytes)
+            state.counted = pressure.CountedBytes(usage, nbytes)
 
-        ledger.make_room(nbytes)
-        ledger.retrying(nbytes, attempt)
+        usage.make_room(nbytes)
+        usage.retrying(nbytes, attempt)
         self._drop_tokens = {}
 
     @property
@@ -159,11 +159,11 @@ class Memory(Handle):
     def _keep_alive(self, host: object) -> None:
         """Hold the host memory that this new object uses, until the driver has freed the object."""
         state = state_of(self)
-        charge = state.charge
-        charge.hosts.append(host)
+        counted = state.counted
+        counted.hosts.append(host)
         # Commands may outlive every wrapper, so only the driver knows when the use ends.
-        self.add_destructor_callback(lambda: charge)
-        state.charge = on_drop(charge.departure(), charge)
+        self.add_destructor_callback(lambda: counted)
+        state.counted = on_drop(counted.note_unused(), counted)
 
     @property
     def _span(self) -> Span:

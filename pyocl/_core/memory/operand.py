@@ -62,5 +62,5 @@ class DeviceData:
         raise NotImplementedError
 
 
-detours: list[object] = []
-"""While this holds anything, every launch takes the thorough path instead of the shortcut."""
+slow_path_reasons: list[object] = []
+"""While this holds anything, every launch takes the slow path in Python, with its checks."""

@@ -28,7 +28,7 @@ T = TypeVar("T")
 NEARLY_FULL = 3 / 4
 # The growth between two such collections, so that a device full of live data stays quick.
 COLLECTION_STEP = 1 / 16
-DEPARTURE_PATIENCE_SECONDS = 1.0
+FREE_WAIT_SECONDS = 1.0
 # Drivers abort when they find no memory for a command or a build. One of malloc's arenas is 64 MiB.
 DRIVER_RESERVE = 128 << 20
 
@@ -41,13 +41,13 @@ caches: WeakValues[Cache] = WeakValues()
 """Whatever holds memory that nobody is using, by its id."""
 
 
-class Ledger:
+class MemoryUsage:
     """The bytes that this process has allocated on one device, over all its contexts."""
 
     def __init__(self, name: str, capacity: int) -> None:
         self.name, self.capacity = name, capacity
         self.allocated = 0
-        self.departing = 0
+        self.being_freed = 0
         """The part of `allocated` that another thread is about to free."""
         self._baseline = 0
 
@@ -70,14 +70,14 @@ class Ledger:
         if is_address_space_limited():
             _await_commands()
         releases.settle()
-        self.await_departures()
+        self.wait_for_frees()
         try:
             return attempt()
         except MemoryError as error:
             raise self._exhausted(nbytes, error) from None
 
-    def await_departures(self) -> None:
-        dispatcher.catch_up(lambda: self.departing, DEPARTURE_PATIENCE_SECONDS)
+    def wait_for_frees(self) -> None:
+        dispatcher.catch_up(lambda: self.being_freed, FREE_WAIT_SECONDS)
 
     def _exhausted(self, nbytes: int, cause: MemoryError) -> Error:
         error = cause if isinstance(cause, OutOfMemory) else OutOfHostMemory()
@@ -123,13 +123,13 @@ def _can_map(nbytes: int) -> bool:
     return True
 
 
-class Charge:
-    """Counts one allocation in its ledger, for as long as this lives."""
+class CountedBytes:
+    """Counts one allocation in a device's usage, for as long as this lives."""
 
-    __slots__ = ("_ledger", "_nbytes", "_token", "_undoing", "hosts")
+    __slots__ = ("_nbytes", "_token", "_undoing", "_usage", "hosts")
 
-    def __init__(self, ledger: Ledger, nbytes: int) -> None:
-        self._ledger, self._nbytes = ledger, nbytes
+    def __init__(self, usage: MemoryUsage, nbytes: int) -> None:
+        self._usage, self._nbytes = usage, nbytes
         self.hosts: list[object] = []
         """The host memory that the allocation lies in, which this keeps alive."""
         # The host goes first, so that whoever waits for the count finds the memory free.
@@ -137,32 +137,32 @@ class Charge:
         self._token = on_drop(in_one_step(self._undoing))
         self._counting("allocated")()
 
-    def departure(self) -> Step:
+    def note_unused(self) -> Step:
         """Return the step which notes that the memory has no user left, and is worth a wait."""
-        return self._counting("departing")
+        return self._counting("being_freed")
 
     def _counting(self, total: str) -> Step:
-        add, undo = (partial(add_to, self._ledger, total, n) for n in (self._nbytes, -self._nbytes))
+        add, undo = (partial(add_to, self._usage, total, n) for n in (self._nbytes, -self._nbytes))
         return in_one_step([add, partial(self._undoing.append, undo)])
 
 
-_ledgers: dict[int, Ledger] = {}
+_usages: dict[int, MemoryUsage] = {}
 
 
-def ledger_of(context: Context) -> Ledger:
-    """The ledger of the context's roomiest device. Sub-devices share their parent's."""
+def usage_of(context: Context) -> MemoryUsage:
+    """The usage of the context's roomiest device. Sub-devices share their parent's."""
     state = state_of(context)
-    ledger = state.usage
-    if ledger is None:
+    usage = state.usage
+    if usage is None:
         device = lineage(max(devices_of(context), key=lambda device: device.global_mem_size))[-1]
-        fresh = Ledger(device.name, device.global_mem_size)
-        ledger = state.usage = _ledgers.setdefault(device._address, fresh)
-    return ledger
+        fresh = MemoryUsage(device.name, device.global_mem_size)
+        usage = state.usage = _usages.setdefault(device._address, fresh)
+    return usage
 
 
 def _await_commands() -> None:
     """Give pending commands a moment to end, since they keep the memory that was dropped."""
-    deadline = time.monotonic() + DEPARTURE_PATIENCE_SECONDS
+    deadline = time.monotonic() + FREE_WAIT_SECONDS
     with releases.held_back():
         for address, state in background_queues().items():
             if not state.user_events.every:

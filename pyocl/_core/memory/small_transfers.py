@@ -14,17 +14,17 @@ from pyocl._core.queues.event import hold_until_done
 from pyocl._core.queues.queue import Queue
 from pyocl._native import ffi, lib
 
-LANDING_BYTES = 4096
+SMALL_TRANSFER_BYTES = 4096
 
 
-class Landing:
+class PinnedBlock:
     """A pinned block, for one thread at a time. Its transfers are unchecked and make no event.
 
     After an exception a transfer may still be pending, so drop the block.
     """
 
     def __init__(self, queue: Queue) -> None:
-        self._queue, self._bytes = queue, pinned_bytes(queue, LANDING_BYTES)
+        self._queue, self._bytes = queue, pinned_bytes(queue, SMALL_TRANSFER_BYTES)
         self._pointer = ffi.cast("void *", self._bytes.ctypes.data)
 
     def read(self, buffer: Buffer, offset: int, nbytes: int) -> NDArray[np.uint8]:

@@ -68,7 +68,7 @@ class Allocation:
         self._ends: list[Event] = []
         """Markers behind the last commands of queues that their users have dropped."""
         self._noting = threading.RLock()
-        self.charge: pressure.Charge | None = None
+        self.counted: pressure.CountedBytes | None = None
 
     @classmethod
     def new(cls, context: Context, flags: int, nbytes: int) -> Allocation:
@@ -79,18 +79,16 @@ class Allocation:
                     return as_address(pointer)
             raise MemObjectAllocationFailure
 
-        context, ledger = context._share(), pressure.ledger_of(context)
+        context, usage = context._share(), pressure.usage_of(context)
         dispatcher.catch_up(lambda: len(_dropped) > MAX_DROPPED, CATCH_UP_SECONDS)
-        ledger.make_room(nbytes)
-        allocation = cls(context, ledger.retrying(nbytes, attempt))
-        allocation.charge = pressure.Charge(ledger, nbytes)
+        usage.make_room(nbytes)
+        allocation = cls(context, usage.retrying(nbytes, attempt))
+        allocation.counted = pressure.CountedBytes(usage, nbytes)
         return allocation
 
     def reference(self, state: SVMState) -> Reference:
-        token = dispatcher.when_called(self._retire, lambda token: None)
-
-        steps = [self.charge.departure()] if self.charge else []
-        steps += partial(_dropped.add, self), partial(lib.pyocl_post, token)
+        steps = [self.counted.note_unused()] if self.counted else []
+        steps += partial(_dropped.add, self), dispatcher.when_posted(self._retire)
         kind = Kind("void *", None, None, in_one_step(steps))
         reference = _Findable(self.address, kind, state)
         if self.lender is None:
@@ -150,7 +148,7 @@ def _common_clone(queue: Queue) -> Queue:
     known = state.svm_clone
     clone = known() if known else None
     if clone is None:
-        # Not a twin: the cycle collector may finalize the caller's reference along with ours.
+        # Not `shared`: the cycle collector may finalize the caller's reference along with ours.
         clone = queue._clone()
         state.svm_clone = weakref.ref(clone)
     return clone

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.checks import byte_range, host_source, host_target, one_element
-from pyocl._core.base.handle import Handle, Reference, as_address, state_of
+from pyocl._core.base.handle import Handle, Reference, as_address, state_of, wrap_reference
 from pyocl._core.devices.context import Context
 from pyocl._core.memory.buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
 from pyocl._core.memory.mapping import Span, require_unmapped
@@ -61,9 +61,9 @@ class SVMStorage(Handle):
 
     @classmethod
     def _over(cls, reference: Reference, layout: Layout) -> Self:
-        twin = cls._around(reference)
-        twin._layout = layout
-        return twin
+        wrapper = wrap_reference(cls, reference)
+        wrapper._layout = layout
+        return wrapper
 
     def _share(self) -> Self:
         return self._over(self._held(), self._layout)
@@ -90,7 +90,7 @@ class SVMStorage(Handle):
         require_unmapped(self)
 
     def _pointer(self, queue: Queue, offset: int = 0) -> Any:
-        """The address for a command on ``queue``. Hold a twin until the driver has the command."""
+        """The address for a command on ``queue``. Hold a `shared` one until it is enqueued."""
         self._allocation.note(queue)
         return ffi.cast("void *", self._address + offset)
 

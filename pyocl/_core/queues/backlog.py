@@ -47,7 +47,7 @@ class Backlog:
                     is_over = len(pending) > ALWAYS_ALLOWED and before + nbytes - start > MAX_BYTES
                     # Only the caller might set a user event, and its failure is for a real wait.
                     if not is_over or any(
-                        gate.status != 0 for gate in state_of(oldest).user_events
+                        user_event.status != 0 for user_event in state_of(oldest).user_events
                     ):
                         return
                     oldest.wait()

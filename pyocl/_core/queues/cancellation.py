@@ -1,8 +1,8 @@
 """Keeping queues in order when a failed user event cancels commands.
 
-With the quirk ``overtakes_after_failure``, a cancelled command no longer waits for its elders: the
-commands before it and those in its wait list. So each gate remembers those, and once it fails,
-barriers wait for them in the cancelled commands' place.
+With the quirk ``overtakes_after_failure``, a cancelled command no longer waits for its
+predecessors: the commands before it and those in its wait list. So each user event remembers those,
+and once it fails, barriers wait for them in the cancelled commands' place.
 """
 
 from __future__ import annotations
@@ -11,8 +11,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pyocl._core.base import dispatcher, releases, threads
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import dispatcher, releases, threads, user_events
 from pyocl._core.base.handle import Reference, as_address, call, reference_of
 from pyocl._core.base.user_events import UserEvents, UserEventStatus
 from pyocl._core.devices.context import Context
@@ -26,36 +25,36 @@ _HOLD_SECONDS = 2.0
 _SHALLOW_COMMANDS, _COMMANDS_PER_MEBIBYTE = 1000, 1000
 
 
-class _Elders:
-    """What the commands behind one gate wait for, and the queues that they are in."""
+class _Predecessors:
+    """What the commands behind one user event wait for, and the queues that they are in."""
 
     def __init__(self, context: Context) -> None:
         self.guard = internal_user_event(context)
-        """Awaited beside the gate. Or an elder that ends during the failure starts the command."""
+        """Also awaited, or a predecessor that ends during the failure would start the command."""
         self.queues: dict[int, Reference] = {}
         self.counts: dict[int, int] = {}
-        """Each queue's count of commands when it got behind the gate."""
+        """Each queue's count of commands when it got behind the user event."""
         self.events: dict[int, Reference] = {}
 
-    def __call__(self, gate: UserEventStatus, status: int) -> None:
+    def __call__(self, user_event: UserEventStatus, status: int) -> None:
         if not status:
-            gate.tell_driver(status)
-            self._lift_guard()
+            user_event.tell_driver(status)
+            self._complete_guard()
             return
         try:
             # A failure that reaches a command which is still being enqueued crashes the driver.
             lib.pyocl_hold_enqueues(_HOLD_SECONDS, _HOLD_SECONDS / 2)
             depth = sum(lib.pyocl_command_count(each) - at for each, at in self.counts.items())
-            _with_stack_for(depth, lambda: gate.tell_driver(status))
-            self._lift_guard()
-            self._mend_order(gate)
+            _with_stack_for(depth, lambda: user_event.tell_driver(status))
+            self._complete_guard()
+            self._restore_order(user_event)
         finally:
-            lib.pyocl_step_down()
+            lib.pyocl_end_hold()
 
-    def _lift_guard(self) -> None:
+    def _complete_guard(self) -> None:
         call(lib.clSetUserEventStatus, self.guard, lib.CL_COMPLETE)
 
-    def _mend_order(self, failed: UserEventStatus) -> None:
+    def _restore_order(self, failed: UserEventStatus) -> None:
         queues = self.queues.values()
         ends = [_marker(queue) for queue in queues if not _is_in_order(queue)]
         spared = [event for event in self.events.values() if failed not in event.state.user_events]
@@ -64,16 +63,16 @@ class _Elders:
         for queue in filter(_is_in_order, queues):
             # Waiting for a user event that the queue is not known to be behind could hang.
             ahead = set(queue.state.user_events.ahead)
-            awaited = [event for event in pending if _closed(event.state.user_events) <= ahead]
-            if awaited and not _bar(queue, awaited):
+            awaited = [event for event in pending if _unset(event.state.user_events) <= ahead]
+            if awaited and not _barrier(queue, awaited):
                 # A driver that cancels on a thread of its own has reached one of them meanwhile.
                 for event in filter(_is_pending, awaited):
-                    _bar(queue, [event])
+                    _barrier(queue, [event])
 
 
-def _bar(queue: Reference, awaited: list[Reference]) -> bool:
+def _barrier(queue: Reference, awaited: list[Reference]) -> bool:
     """Enqueue a barrier, unless the driver refuses because one of ``awaited`` has failed."""
-    guards = note(queue, (), awaited)  # another gate may yet cancel the barrier
+    guards = note(queue, (), awaited)  # another user event may yet cancel the barrier
     try:
         _enqueue(
             lib.clEnqueueBarrierWithWaitList,
@@ -86,25 +85,25 @@ def _bar(queue: Reference, awaited: list[Reference]) -> bool:
 
 
 def note(queue: Reference, own: UserEvents, awaited: Iterable[Reference]) -> list[Event]:
-    """Prepare for a command that waits for ``awaited``, and through them for the gates ``own``.
+    """Prepare for a command that waits for ``awaited``, and so for the user events ``own``.
 
     Returns further events that it must wait for.
     """
     events, marker, guards = {event.address: event for event in awaited}, None, []
-    with gates.lock:
+    with user_events.lock:
         ahead = set(queue.state.user_events.ahead)
-        for gate in _closed([*ahead, *own]):
-            elders = gate.escort
-            if not isinstance(elders, _Elders):
-                elders = gate.escort = _Elders(queue.state.context)
-            if gate in own or not own:
-                guards.append(elders.guard)
-            if gate not in ahead and _is_in_order(queue):
+        for user_event in _unset([*ahead, *own]):
+            predecessors = user_event.setter
+            if not isinstance(predecessors, _Predecessors):
+                predecessors = user_event.setter = _Predecessors(queue.state.context)
+            if user_event in own or not own:
+                guards.append(predecessors.guard)
+            if user_event not in ahead and _is_in_order(queue):
                 marker = marker or _marker(queue)
-                elders.events[marker.address] = marker
-            elders.queues[queue.address] = queue
-            elders.counts.setdefault(queue.address, lib.pyocl_command_count(queue.address))
-            elders.events.update(events)
+                predecessors.events[marker.address] = marker
+            predecessors.queues[queue.address] = queue
+            predecessors.counts.setdefault(queue.address, lib.pyocl_command_count(queue.address))
+            predecessors.events.update(events)
     return guards
 
 
@@ -133,7 +132,7 @@ def _with_stack_for(commands: int, cancel: Callable[[], None]) -> None:
 
 
 def _release_nothing_until_ended(events: list[Reference]) -> None:
-    """The driver may touch a cancelled command's event as each of its elders ends."""
+    """The driver may touch a cancelled command's event as each of its predecessors ends."""
     blocker = object()
     left: list[Reference] | None = None
 
@@ -146,7 +145,7 @@ def _release_nothing_until_ended(events: list[Reference]) -> None:
         return False
 
     def resume() -> None:
-        with gates.lock:
+        with user_events.lock:
             releases.unblock(blocker)
         releases.resume()
 
@@ -154,8 +153,8 @@ def _release_nothing_until_ended(events: list[Reference]) -> None:
     dispatcher.when_true(have_ended, resume)
 
 
-def _closed(behind: Iterable[UserEventStatus]) -> set[UserEventStatus]:
-    return {gate for gate in behind if gate.status is None}
+def _unset(behind: Iterable[UserEventStatus]) -> set[UserEventStatus]:
+    return {user_event for user_event in behind if user_event.status is None}
 
 
 def _is_in_order(queue: Reference) -> bool:
@@ -163,7 +162,7 @@ def _is_in_order(queue: Reference) -> bool:
 
 
 def _is_pending(event: Reference) -> bool:
-    """Ask the driver alone. To an `Event`, whatever is behind a failed gate has ended."""
+    """Ask the driver alone. To an `Event`, whatever is behind a failed user event has ended."""
     return bool(lib.pyocl_wait(event.address, 0, lib.PYOCL_BY_POLLING, 0.0, 0.0) > 0)
 
 
@@ -172,7 +171,7 @@ def _marker(queue: Reference) -> Reference:
 
 
 def _enqueue(function: Any, queue: Reference, awaited: list[Reference]) -> Reference:
-    """Unlike a `Queue`, this neither refuses nor reports a failed gate, which is for the user."""
+    """Unlike a `Queue`, this leaves a failed user event for the user's own calls to report."""
     handle, made = ffi.cast("cl_command_queue", queue.address), ffi.new("cl_event *")
     listed = [ffi.cast("cl_event", event.address) for event in awaited]
     call(function, handle, len(listed), listed, made)

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyocl._core.base import dispatcher, releases, threads
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import dispatcher, releases, threads, user_events
 from pyocl._core.base.handle import (
     address_of,
     is_host_queue,
@@ -23,7 +22,6 @@ from pyocl._core.base.handle import (
 )
 from pyocl._core.devices.context import devices_of, quirks_of
 from pyocl._core.queues.event import QUEUE_CLASS
-from pyocl._native import ffi
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
@@ -38,12 +36,14 @@ BACKLOG_SHARE = 8
 
 _actions: dict[int, tuple[object, Callable[[], object]]] = {}
 _due: SimpleQueue[object] = SimpleQueue()
-_due_in_turn: SimpleQueue[object] = SimpleQueue()
+_due_for_caller: SimpleQueue[object] = SimpleQueue()
 """For a driver without locks, which a thread of ours must not enter beside the other library."""
-_lock = gates.lock  # queues get wrappers and markers under that lock, so a second could deadlock
+_lock = (
+    user_events.lock
+)  # queues get wrappers and markers under that lock, so a second could deadlock
 _returned = threading.Condition(_lock)
 _abandoned: list[object] = []
-watches: dict[int, Watch] = {}
+borrowed: dict[int, BorrowedMemory] = {}
 """By the address of each context that has borrowed memory."""
 
 
@@ -59,16 +59,16 @@ def token_for(context: Context | None, action: Callable[[], object]) -> object:
     # The cycle collector does not know NumPy arrays, so this dies only when out of all reach.
     token = np.empty(0)
     # The callback is C and keeps the GIL, so the holder is gone before another thread runs.
-    watcher = weakref.ref(token, (_due_in_turn if is_synchronous else _due).put)
+    watcher = weakref.ref(token, (_due_for_caller if is_synchronous else _due).put)
     _actions[id(watcher)] = watcher, action
     return token
 
 
-def take_turn() -> None:
+def run_due_actions() -> None:
     """Carry out the actions that were left for a caller's thread."""
     while True:
         try:
-            _carry_out(_due_in_turn.get_nowait())
+            _carry_out(_due_for_caller.get_nowait())
         except Empty:
             return
 
@@ -86,7 +86,7 @@ def _start_serving() -> None:
     threads.start_service("loans", serve)
 
 
-class Watch:
+class BorrowedMemory:
     """The queues that may have commands on a context's borrowed memory, dropped ones included."""
 
     def __init__(self) -> None:
@@ -94,29 +94,29 @@ class Watch:
         self.backlog = 0
         """The bytes that nothing holds any more but commands."""
         self._queues: dict[int, Queue] = {}
-        self._farewells: list[Event] = []
+        self._last_markers: list[Event] = []
 
     def add(self, queue: Queue) -> None:
         with _lock:
             if address_of(queue) in self._queues:
                 return
-            self._farewells = [event for event in self._farewells if not _have_ended([event])]
+            self._last_markers = [event for event in self._last_markers if not _have_ended([event])]
             for address, known in list(self._queues.items()):
                 if state_of(known).owners == 1:
-                    self._farewells.append(self._queues.pop(address).marker())
+                    self._last_markers.append(self._queues.pop(address).marker())
             # Entered first, because making the clone comes back here.
             self._queues[address_of(queue)] = queue
             self._queues[address_of(queue)] = retained(queue)
 
     def markers(self) -> list[Event]:
         with _lock:
-            return [*self._farewells, *(queue.marker() for queue in self._queues.values())]
+            return [*self._last_markers, *(queue.marker() for queue in self._queues.values())]
 
 
 def note_queue(queue: Queue) -> None:
-    watch = watches.get(address_of(queue._context))
-    if watch and address_of(queue) not in watch._queues:
-        watch.add(queue)
+    record = borrowed.get(address_of(queue._context))
+    if record and address_of(queue) not in record._queues:
+        record.add(queue)
 
 
 def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
@@ -125,22 +125,22 @@ def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
     This is for memory of another library's pool, which the driver never frees and so never reports.
     """
     context, nbytes = retained(memory._context), memory.nbytes
-    watch = _start_loan(context)
+    record = _start_loan(context)
 
     def finish() -> None:
         give_back()
         with _returned:
-            watch.backlog -= nbytes
-            watch.loans -= 1
-            if not watch.loans:
-                del watches[address_of(context)]
+            record.backlog -= nbytes
+            record.loans -= 1
+            if not record.loans:
+                del borrowed[address_of(context)]
             _returned.notify_all()
 
     def end() -> None:
         with _lock:
-            watch.backlog += nbytes
+            record.backlog += nbytes
         try:
-            markers = watch.markers()
+            markers = record.markers()
         except Error:  # commands may still be running, and a leak is the lesser harm
             _abandoned.append(give_back)
             return
@@ -153,7 +153,7 @@ def borrow(memory: Memory, give_back: Callable[[], object]) -> None:
     # A host that runs ahead of the device would have the lender allocate for every step.
     room = min(device.global_mem_size for device in devices_of(context)) // BACKLOG_SHARE
     with _returned:
-        _returned.wait_for(lambda: watch.backlog <= room, BACKLOG_SECONDS)
+        _returned.wait_for(lambda: record.backlog <= room, BACKLOG_SECONDS)
 
 
 def _have_ended(markers: list[Event]) -> bool:
@@ -161,16 +161,14 @@ def _have_ended(markers: list[Event]) -> bool:
     return all(marker._has_left_driver() for marker in markers)
 
 
-def _start_loan(context: Context) -> Watch:
+def _start_loan(context: Context) -> BorrowedMemory:
     with _lock:
-        watch = watches.get(address_of(context))
-        if watch is None:
-            watch = watches[address_of(context)] = Watch()
+        record = borrowed.get(address_of(context))
+        if record is None:
+            record = borrowed[address_of(context)] = BorrowedMemory()
             with releases.held_back():
                 for address, state in living_states():
                     if is_host_queue(state) and state.context == context:
-                        watch.add(
-                            wrap_borrowed(QUEUE_CLASS.get(), ffi.cast("cl_command_queue", address))
-                        )
-        watch.loans += 1
-        return watch
+                        record.add(wrap_borrowed(QUEUE_CLASS.get(), address))
+        record.loans += 1
+        return record

@@ -10,8 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base import dispatcher, threads
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import dispatcher, threads, user_events
 from pyocl._core.base.handle import (
     UNASKED,
     Handle,
@@ -33,7 +32,7 @@ from pyocl._core.base.status import error_for, require_driver
 from pyocl._core.base.user_events import UserEvents
 from pyocl._core.devices.context import Context
 from pyocl._core.queues.state import EventState
-from pyocl._native import ffi, lib
+from pyocl._native import lib
 from pyocl.constants import CommandType, ExecutionStatus, QueueFlags
 from pyocl.errors import (
     ArgumentError,
@@ -63,18 +62,18 @@ QUEUE_CLASS: Supplied[type[Queue]] = Supplied()
 
 class _Status(Info[ExecutionStatus | int]):
     def ask(self, owner: Event) -> ExecutionStatus | int:
-        gate = gates.failed(owner._user_events)
-        return gate.status if gate and gate.status else super().ask(owner)
+        user_event = user_events.failed(owner._user_events)
+        return user_event.status if user_event and user_event.status else super().ask(owner)
 
 
-class _Home(Info["Queue | None"]):
+class _Queue(Info["Queue | None"]):
     def ask(self, owner: Event) -> Queue | None:
         queue = super().ask(owner)
-        # The profiler may have run the command on a twin of the user's queue.
+        # The profiler may have run the command on a hidden queue.
         if queue and (original := state_of(queue).original):
             address, state = original[0], original[1]()
             if state is not None and state.owners:
-                return wrap_borrowed(type(queue), ffi.cast(queue._kind.ctype, address))
+                return wrap_borrowed(type(queue), address)
         return queue
 
 
@@ -108,7 +107,7 @@ class Event(Handle):
     """How far the command has come, or its negative status if it failed."""
     command_type = Info(lib.CL_EVENT_COMMAND_TYPE, open_member(CommandType), changes=True)
     """What kind of command it is."""
-    queue = _Home(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(QUEUE_CLASS.get), changes=True)
+    queue = _Queue(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(QUEUE_CLASS.get), changes=True)
     """The queue that the command is in, or None for a user event."""
     context = Info(lib.CL_EVENT_CONTEXT, handle(lambda: Context), changes=True)
     """The context that the event belongs to."""
@@ -137,7 +136,7 @@ class Event(Handle):
     @property
     def done(self) -> bool:
         """Whether the command has ended, well or badly. This does not wait."""
-        return bool(gates.failed(self._user_events)) or self._has_left_driver()
+        return bool(user_events.failed(self._user_events)) or self._has_left_driver()
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for the command, and raise if it failed or ``timeout`` seconds pass first."""
@@ -151,23 +150,23 @@ class Event(Handle):
         limit = math.inf if timeout is None else seconds(timeout)
         start, span = time.monotonic(), min(limit, WAIT_SLICE_SECONDS)
         if behind:
-            _pass_gates(behind, queue, start + limit, timeout)
+            _wait_for_user_events(behind, queue, start + limit, timeout)
         home, style = wait_route(queue)
         waited, begun = 0.0, time.monotonic() if behind else start
         while outcome := _wait(address, home, style, waited, span):
             if outcome < 0:
                 if queue:
-                    raise_unheard(queue)
+                    raise_unreported(queue)
                 raise wait_failure(outcome)
-            hire_stand_in()
-            if gates.has_cancelled:
+            start_waiters()
+            if user_events.has_cancelled:
                 _wait(address, home, style, 0.0, 0.0)  # a flush may stop at a cancelled command
             now = time.monotonic()
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
             waited, span = now - begun, min(start + limit - now, WAIT_SLICE_SECONDS)
-        if gates.has_cancelled and queue:
-            raise_unheard(queue)
+        if user_events.has_cancelled and queue:
+            raise_unreported(queue)
 
     def add_callback(
         self,
@@ -183,17 +182,17 @@ class Event(Handle):
             raise ArgumentError(f"a callback must be a function that takes an event, not {fn!r}")
         if status not in list(ExecutionStatus) or status == ExecutionStatus.QUEUED:
             raise InvalidValue(f"status must be SUBMITTED, RUNNING or COMPLETE, not {status!r}")
-        twin = wrap_reference(Event, self._held())
+        wrapper = wrap_reference(Event, self._held())
 
         def action() -> None:
-            fn(shared(twin))
+            fn(shared(wrapper))
 
         def is_due() -> bool:
             # After a failure here the callback is made, which is better than never.
-            return dispatcher.guarded(lambda: twin.done or twin.status <= status) is not False
+            return dispatcher.guarded(lambda: wrapper.done or wrapper.status <= status) is not False
 
         token = dispatcher.when_called(
-            action, lambda token: call(lib.clSetEventCallback, twin, status, _ON_EVENT, token)
+            action, lambda token: call(lib.clSetEventCallback, wrapper, status, _ON_EVENT, token)
         )
         # Polling sets the command going, and covers drivers that forget a failed one's callbacks.
         dispatcher.when_true(is_due, action, token)
@@ -202,7 +201,7 @@ class Event(Handle):
     def __await__(self) -> Generator[Any, None, None]:
         import asyncio
 
-        loop, ended, twin = (
+        loop, ended, wrapper = (
             asyncio.get_running_loop(),
             asyncio.Event(),
             wrap_reference(Event, self._held()),
@@ -216,24 +215,24 @@ class Event(Handle):
 
         def collect(patience: float) -> None:
             nonlocal timer
-            if gates.any_unset(twin._user_events):  # one may have been dropped in a cycle
+            if user_events.any_unset(wrapper._user_events):  # one may have been dropped in a cycle
                 gc.collect()
                 timer = loop.call_later(patience, collect, 2 * patience)
 
-        if not twin.done:
-            twin.add_callback(wake)
+        if not wrapper.done:
+            wrapper.add_callback(wake)
             timer = loop.call_later(COLLECT_AFTER_SECONDS, collect, COLLECT_AFTER_SECONDS)
             try:
                 yield from ended.wait().__await__()
             finally:
                 timer.cancel()
-        twin.wait()
+        wrapper.wait()
 
     def _has_left_driver(self) -> bool:
         """Set the command going if it can be, and return whether the driver is done with it."""
         reference = self._held()
         queue = reference.state.queue
-        if gates.any_unset(reference.state.user_events):
+        if user_events.any_unset(reference.state.user_events):
             return False
         outcome = _wait(reference.address, *wait_route(queue), 0.0, 0.0)
         if outcome < _LOWEST_STATUS:
@@ -247,7 +246,7 @@ class Event(Handle):
 
     @property
     def _reference(self) -> Any:
-        # The launch shortcut leaves a capsule that owns the handle, and no `Reference` yet.
+        # ``checked_launch.c`` leaves a capsule that owns the handle, and no `Reference` yet.
         fresh = self._fresh
         if fresh:
             address, capsule, queue, behind = fresh
@@ -325,46 +324,48 @@ def seconds(timeout: Any) -> float:
     return float(timeout)
 
 
-def hire_stand_in() -> None:
+def start_waiters() -> None:
     """Start as many threads as ``wait.c`` has asked for."""
-    while lib.pyocl_hire_stand_in():
-        threads.start_service("waits", lib.pyocl_stand_in)
+    while lib.pyocl_needs_waiter():
+        threads.start_service("waits", lib.pyocl_run_waiter)
 
 
 def wait_failure(outcome: int) -> Error:
     if outcome < _LOWEST_STATUS:
         return error_for(outcome + lib.PYOCL_CALL_FAILED, "clWaitForEvents")
-    if outcome == _CANCELLED and gates.has_cancelled:  # and another thread took the gate's report
+    if outcome == _CANCELLED and user_events.has_cancelled:  # and another thread took the report
         outcome = lib.CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
     return error_for(outcome, "clWaitForEvents", str(error_for(outcome, "the command")))
 
 
-def gate_failure(gate: gates.UserEventStatus, behind: UserEvents, queue: Reference | None) -> Error:
-    """The error for a command ``behind`` a failed ``gate``. The queue's new commands are not."""
+def user_event_failure(
+    user_event: user_events.UserEventStatus, behind: UserEvents, queue: Reference | None
+) -> Error:
+    """The error for a command ``behind`` a failed ``user_event``. It clears the queue."""
     if queue:
-        with gates.lock:
+        with user_events.lock:
             queue.state.user_events.forget_failed(behind)
             _let_failure_pass(queue)
-    how = "was dropped before it was set" if gate.abandoned else "has failed"
+    how = "was dropped before it was set" if user_event.abandoned else "has failed"
     consequence = ", so commands behind it may not have run; enqueue them again" if queue else ""
     return ExecStatusErrorForEventsInWaitList(f"a user event {how}{consequence}")
 
 
-def raise_unheard(queue: Reference) -> None:
-    """Raise for a failed gate of the queue that so far only other threads have been told of."""
-    unheard = queue.state.user_events.unheard
-    if unheard and (gate := unheard.get(threading.current_thread())):
-        raise gate_failure(gate, (), queue)
+def raise_unreported(queue: Reference) -> None:
+    """Raise for a failed user event of the queue that only other threads have been told of."""
+    unreported = queue.state.user_events.unreported
+    if unreported and (user_event := unreported.get(threading.current_thread())):
+        raise user_event_failure(user_event, (), queue)
 
 
 def _let_failure_pass(queue: Reference) -> None:
     """Until a failure has passed down the queue, a driver may fail new commands too."""
-    for gate in queue.state.user_events.every:
-        if gate.status is None:
-            gate.afterwards.append(lambda: _let_failure_pass(queue))
+    for user_event in queue.state.user_events.every:
+        if user_event.status is None:
+            user_event.afterwards.append(lambda: _let_failure_pass(queue))
             return
     lib.pyocl_finish(*wait_route(queue), WAIT_SLICE_SECONDS, 0, 0)
-    hire_stand_in()
+    start_waiters()
 
 
 def wait_route(queue: Reference | None) -> tuple[int, int]:
@@ -380,13 +381,13 @@ def wait_route(queue: Reference | None) -> tuple[int, int]:
     return queue.address or 0, style
 
 
-def _pass_gates(
+def _wait_for_user_events(
     behind: UserEvents, queue: Reference | None, deadline: float, timeout: float | None
 ) -> None:
     require_driver()
     start, patience = time.monotonic(), COLLECT_AFTER_SECONDS
-    while not (gate := gates.failed(behind)):
-        if not gates.any_unset(behind):
+    while not (user_event := user_events.failed(behind)):
+        if not user_events.any_unset(behind):
             return
         left = deadline - time.monotonic()
         if left <= 0:
@@ -395,8 +396,8 @@ def _pass_gates(
             # The event may have been dropped in a cycle, and waiting sets off no collection.
             gc.collect()
             patience *= 2
-        gates.pause(behind, min(left, WAIT_SLICE_SECONDS))
-    raise gate_failure(gate, behind, queue)
+        user_events.pause(behind, min(left, WAIT_SLICE_SECONDS))
+    raise user_event_failure(user_event, behind, queue)
 
 
 def _timed_out(timeout: float | None, advice: str) -> WaitTimeout:

@@ -21,7 +21,7 @@ def join(queue: Queue, events: list[Event]) -> Event:
     """An event that ends, well or badly, only after all that a command of ``queue`` waits for.
 
     For an out-of-order queue it never fails, since there the driver makes a hidden command of its
-    own wait for every other. Commands that must not run go through `enqueue_aside`.
+    own wait for every other. Commands that must not run go through a hidden queue.
     """
     in_order = not queue.out_of_order
     awaited = [*events, queue.marker()] if in_order else events
@@ -31,19 +31,19 @@ def join(queue: Queue, events: list[Event]) -> Event:
     return joined
 
 
-def enqueue_aside(
+def enqueue_on_hidden_queue(
     queue: Queue, enqueue: EnqueueOn, events: list[Event], behind: UserEvents
 ) -> Event:
     """Run an out-of-order queue's command on an in-order queue of its own, which can cancel it.
 
     On ``queue``, one marker has it follow earlier barriers, and another has later ones follow it.
     """
-    aside = type(queue)(queue._context, queue._device, queue.profiling)
-    state_of(aside).original = address_of(queue), weakref.ref(state_of(queue))
-    start = join(aside, [*events, _marker(queue, events)])
-    command = command_event(enqueue([start], aside), reference_of(queue), behind)
-    state_of(command).keeps = aside  # the driver's event names it, but does not retain it
-    aside.flush()
+    hidden = type(queue)(queue._context, queue._device, queue.profiling)
+    state_of(hidden).original = address_of(queue), weakref.ref(state_of(queue))
+    start = join(hidden, [*events, _marker(queue, events)])
+    command = command_event(enqueue([start], hidden), reference_of(queue), behind)
+    state_of(command).keeps = hidden  # the driver's event names it, but does not retain it
+    hidden.flush()
     _marker(queue, [command])
     return command
 

@@ -103,8 +103,8 @@ def run_native(
     except Error:
         del _jobs[token]
         raise
-    twin = shared(event)
-    dispatcher.when_true(lambda: twin.done, lambda: _jobs.pop(token, None))
+    wrapper = shared(event)
+    dispatcher.when_true(lambda: wrapper.done, lambda: _jobs.pop(token, None))
     return event
 
 

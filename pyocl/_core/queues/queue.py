@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.base import release_order
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import release_order, user_events
 from pyocl._core.base.handle import (
     Handle,
     Kind,
@@ -28,9 +27,7 @@ from pyocl._core.devices.context import Context, member_device, quirks_of, requi
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.linker_check import require_linker
 from pyocl._core.devices.platform import has_version
-from pyocl._core.queues import cancellation
-from pyocl._core.queues import deferred_release as lending
-from pyocl._core.queues import merged_event as junction
+from pyocl._core.queues import cancellation, deferred_release, merged_event
 from pyocl._core.queues.backlog import hold_back
 from pyocl._core.queues.event import (
     QUEUE_CLASS,
@@ -39,10 +36,10 @@ from pyocl._core.queues.event import (
     WaitFor,
     as_events,
     command_event,
-    gate_failure,
-    hire_stand_in,
     hold_until_done,
-    raise_unheard,
+    raise_unreported,
+    start_waiters,
+    user_event_failure,
     wait_all,
     wait_failure,
 )
@@ -54,7 +51,7 @@ from pyocl.constants import QueueFlags
 from pyocl.errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
 
 PROMPT_TRANSFER_BYTES = 1 << 20
-# The launch shortcut notes its ticket, its event's address and that event's owner in `_last`.
+# ``checked_launch.c`` notes in `_last` the count of enqueues, and its event's address and owner.
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 _finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
 CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
@@ -144,7 +141,7 @@ class Queue(AnyQueue, Transfers):
         self._last = NO_LAUNCH
         quirks, style = quirks_of(self), lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
-            style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_STAND_IN
+            style = lib.PYOCL_IN_DRIVER if quirks.is_synchronous else lib.PYOCL_BY_WAITER
         if quirks.waits_for_device:
             release_order.queues.setdefault(self._address, None)
         self._user_events = state.user_events
@@ -153,8 +150,8 @@ class Queue(AnyQueue, Transfers):
         for observer in observers:
             observer.watch(self)
         self._is_ordinary = not bits
-        if lending.watches:
-            lending.note_queue(self)
+        if deferred_release.borrowed:
+            deferred_release.note_queue(self)
 
     def release(self) -> None:
         super().release()
@@ -178,7 +175,7 @@ class Queue(AnyQueue, Transfers):
         """Like `marker`, and later commands wait for it too."""
         event = self._join(lib.clEnqueueBarrierWithWaitList, as_events(wait_for))
         if event._user_events:
-            self._user_events.bar(event._user_events)
+            self._user_events.note_barrier(event._user_events)
         return event
 
     def flush(self) -> None:
@@ -186,7 +183,7 @@ class Queue(AnyQueue, Transfers):
         if not quirks_of(self).is_synchronous:
             call(lib.clFlush, self)
             return
-        with gates.lock:
+        with user_events.lock:
             self._held()
             if not self._user_events.any_unset:
                 call(lib.clFlush, self)
@@ -195,18 +192,18 @@ class Queue(AnyQueue, Transfers):
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference, style = self._held(), self._wait_style
         if timeout is None and style != _IN_DRIVER and not self._user_events.every:
-            ticket, last, owner = self._last if self._is_ordinary else NO_LAUNCH
+            count, last, owner = self._last if self._is_ordinary else NO_LAUNCH
             # The next launch releases the event, while the device is busy anyway.
             self._last = 0, 0, owner
-            outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, ticket, last)
+            outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, count, last)
             if not outcome and not self._user_events.every:
-                if gates.has_cancelled:
-                    raise_unheard(reference)
+                if user_events.has_cancelled:
+                    raise_unreported(reference)
                 return
             if outcome < 0:
-                raise_unheard(reference)
+                raise_unreported(reference)
                 raise wait_failure(outcome)
-            hire_stand_in()
+            start_waiters()
         self.marker().wait(timeout)
 
     def _join(self, function: Any, events: list[Event]) -> Event:
@@ -238,7 +235,7 @@ class Queue(AnyQueue, Transfers):
         self,
         enqueue: Callable[[list[Event]], int],
         wait_for: WaitFor,
-        enqueue_on: junction.EnqueueOn | None = None,
+        enqueue_on: merged_event.EnqueueOn | None = None,
     ) -> Event:
         """Check a wait list and pass it to ``enqueue``, which returns its event's address.
 
@@ -250,17 +247,17 @@ class Queue(AnyQueue, Transfers):
             require_same_context(self._context, event.context, "the queue", "an event in wait_for")
             if _depends_on_others(event):
                 reference.state.waits_for_others = True
-        # Gates are noted before their command is enqueued and read after any other is, so that
-        # no command gets behind one unawares, whichever thread is first.
+        # User events are noted before their command is enqueued and read after any other is, so
+        # that no command gets behind one unawares, whichever thread is first.
         if not any(event._user_events for event in events):
             _refuse_failed(events)
             address = enqueue(self._cancellable((), events) if self._user_events.ahead else events)
             ahead = self._user_events.ahead
-            return command_event(address, reference, ahead and gates.merged(ahead))
-        with gates.lock:
-            own = gates.merged(*(event._user_events for event in events))
-            if gate := gates.failed(own):
-                raise gate_failure(gate, own, reference)
+            return command_event(address, reference, ahead and user_events.merged(ahead))
+        with user_events.lock:
+            own = user_events.merged(*(event._user_events for event in events))
+            if user_event := user_events.failed(own):
+                raise user_event_failure(user_event, own, reference)
             if own:
                 self.flush()  # or a driver may hold earlier commands back in one batch with this
                 for other in filter(None, (event.queue for event in events)):
@@ -268,22 +265,24 @@ class Queue(AnyQueue, Transfers):
             _refuse_failed(events)
             if own and quirks_of(self).fails_commands_twice:
                 # To the driver, an out-of-order queue's marker passes no failure on.
-                events += [gate.event for gate in own]
+                events += [user_event.event for user_event in own]
                 if enqueue_on and self.out_of_order:
                     with self._user_events.adding(own) as behind:
-                        return junction.enqueue_aside(self, enqueue_on, events, behind)
+                        return merged_event.enqueue_on_hidden_queue(
+                            self, enqueue_on, events, behind
+                        )
             events = self._cancellable(own, events)
             with self._user_events.adding(own) as behind:
                 return command_event(enqueue(events), reference, behind)
 
-    def _cancellable(self, own: gates.UserEvents, events: list[Event]) -> list[Event]:
+    def _cancellable(self, own: user_events.UserEvents, events: list[Event]) -> list[Event]:
         """The wait list with which the driver can cancel a command unharmed."""
         quirks = quirks_of(self)
         if events and quirks.overtakes_after_failure:
             return events + cancellation.note(
                 self._held(), own, [reference_of(each) for each in events]
             )
-        return [junction.join(self, events)] if own and quirks.fails_commands_twice else events
+        return [merged_event.join(self, events)] if own and quirks.fails_commands_twice else events
 
     def _transfer(
         self,
@@ -293,7 +292,7 @@ class Queue(AnyQueue, Transfers):
         wait_for: WaitFor,
         blocking: bool,
     ) -> Event:
-        """Have a storage ``start`` a read or a write, and see it through."""
+        """Have a storage ``start`` a read or a write, and wait for it or hold its memory."""
         is_large = getattr(host, "nbytes", 0) > PROMPT_TRANSFER_BYTES
         if blocking and is_large and quirks_of(self).waits_for_device:
             # The driver would wait for these inside the call, deaf to Ctrl-C.
@@ -369,8 +368,8 @@ def _depends_on_others(event: Event) -> bool:
 def _refuse_failed(events: list[Event]) -> None:
     """Refuse a failed event, and set the others going: nothing else would flush their queues."""
     for event in events:
-        # One that is behind a closed gate may have been cancelled by another, now forgotten.
-        if (event.done or gates.has_cancelled) and event.status < 0:
+        # One behind an unset user event may have been cancelled by another, now forgotten.
+        if (event.done or user_events.has_cancelled) and event.status < 0:
             raise ExecStatusErrorForEventsInWaitList(
                 f"{event!r} in wait_for has failed, so this command cannot run"
             )

@@ -15,8 +15,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.base import user_events as gates
+from pyocl._core.base import dispatcher, release_order, releases, user_events
 from pyocl._core.base.handle import (
     Handle,
     HandleState,
@@ -35,7 +34,7 @@ from pyocl._core.base.handle import (
 from pyocl._core.base.status import require_driver
 from pyocl._core.devices.context import quirks_of
 from pyocl._core.queues import profiling
-from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, hire_stand_in
+from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, start_waiters
 from pyocl._core.queues.queue import Queue, new_queue
 from pyocl._core.queues.state import QueueState
 from pyocl._native import ffi, lib
@@ -134,17 +133,17 @@ class Recorder:
         if state.original or state.track in self._queues:
             return
         # No lock is held meanwhile, because making an object may wait for other threads.
-        if not (queue.profiling or state.is_timed or state.profiling_queue):
+        if not (queue.profiling or state.is_timed or state.timing_queue):
             with contextlib.suppress(Error):  # its commands are then counted, but have no times
-                made = _twin_for(queue)
-                state.profiling_queue = state.profiling_queue or made
+                made = _timing_queue_for(queue)
+                state.timing_queue = state.timing_queue or made
         own = _retained(address_of(queue), state)
         with self.lock:
             track = state.track = state.track or next(self._numbers)
             if track in self._queues:
                 return
             self._queues[track] = own
-            invoke(lib.pyocl_watch, track, own, *state.profiling_queue or (None, None))
+            invoke(lib.pyocl_watch, track, own, *state.timing_queue or (None, None))
             # Not before there is a queue: a child that is forked until then may still use OpenCL.
             if not self._is_polled:
                 dispatcher.when_true(self._poll, lambda: None)
@@ -218,7 +217,7 @@ class Recorder:
 
 
 def _living_queues() -> list[Queue]:
-    with gates.lock, releases.held_back():
+    with user_events.lock, releases.held_back():
         return [
             _retained(address, state)
             for address, state in living_states()
@@ -234,7 +233,7 @@ def _retained(address: int, state: QueueState) -> Queue:
     return queue
 
 
-def _twin_for(queue: Queue) -> tuple[Queue | None, Handle | None]:
+def _timing_queue_for(queue: Queue) -> tuple[Queue | None, Handle | None]:
     """A queue with profiling and, for one that is out of order, the bytes that C fills."""
     context, device = queue._context, queue._device
     if quirks_of(context).ignores_profiling_flag:
@@ -252,15 +251,15 @@ def _twin_for(queue: Queue) -> tuple[Queue | None, Handle | None]:
 def _drain(queue: Queue, deadline: float) -> None:
     """Wait for the commands so far, without raising a failure, which is the user's to meet."""
     behind = queue._user_events.every
-    if gates.any_unset(behind):  # the caller may be the one who is to set it
+    if user_events.any_unset(behind):  # the caller may be the one who is to set it
         return
-    if gates.merged(behind):  # some drivers leave a command behind a failure queued for ever
+    if user_events.merged(behind):  # some drivers leave a command behind a failure queued for ever
         deadline = min(deadline, time.monotonic() + PATIENCE_SECONDS)
     with contextlib.suppress(Error):
         queue.flush()
-    if queue._wait_style == lib.PYOCL_BY_STAND_IN and not behind:  # or the kernels lack a core
+    if queue._wait_style == lib.PYOCL_BY_WAITER and not behind:  # or the kernels lack a core
         lib.pyocl_finish(address_of(queue), queue._wait_style, WAIT_SLICE_SECONDS, 0, 0)
-        hire_stand_in()
+        start_waiters()
     release_order.drains(
         address_of(queue), lambda: time.monotonic() > deadline or queue._user_events.any_unset
     )

@@ -33,7 +33,7 @@ class QueueState(HandleState):
     """For a hidden queue that runs commands of a user's queue, the address and state of that."""
     is_timed: bool = False
     """Whether it was made with profiling for the profiler, which `properties` does not show."""
-    profiling_queue: tuple[Queue | None, Handle | None] | None = None
+    timing_queue: tuple[Queue | None, Handle | None] | None = None
     """The hidden queue on which the profiler times its commands, and that queue's scratch bytes."""
     track: int = 0
     """Its number in profiles, once it has been in one."""

@@ -16,12 +16,11 @@ from pyocl._native import lib
 from pyocl.errors import InvalidOperation
 
 
-def _setter(gate: UserEventStatus) -> object:
-    """The right to set a gate. Once nobody has it, the gate fails, so that no wait is for ever."""
+def _setter(status: UserEventStatus) -> object:
+    """The right to set the event. Once nobody has it, that fails, so that no wait is for ever."""
     # Setting takes a lock, so the dispatcher does it, or else the first thread that waits.
-    token = dispatcher.when_called(gate.fail, lambda token: None)
-    abandon = partial(vars(gate).setdefault, "abandoned", True)
-    return on_drop(in_one_step([abandon, partial(lib.pyocl_post, token)]))
+    abandon = partial(vars(status).setdefault, "abandoned", True)
+    return on_drop(in_one_step([abandon, dispatcher.when_posted(status.fail)]))
 
 
 class UserEvent(Event):
@@ -37,27 +36,25 @@ class UserEvent(Event):
         context = resolve_context(context)
         pointer = create(lib.clCreateUserEvent, context)
         self._own(pointer, EventState(queue=None, keeps=shared(context)))
-        self._setter = _setter(self._new_gate())
+        self._setter = _setter(self._new_status())
 
     def complete(self) -> None:
         """Let the commands that wait for this run."""
-        self._require_unset(self._gate().set(lib.CL_COMPLETE))
+        self._require_unset(self._status().set(lib.CL_COMPLETE))
 
     def fail(self) -> None:
         """Cancel the commands that wait for this. Waiting for any of them raises."""
-        self._require_unset(self._gate().fail())
+        self._require_unset(self._status().fail())
 
-    def _gate(self) -> UserEventStatus:
-        # An event of another library has no gate until it is set through this wrapper.
-        return self._user_events[0] if self._user_events else self._new_gate()
+    def _status(self) -> UserEventStatus:
+        # An event of another library is not tracked until it is set through this wrapper.
+        return self._user_events[0] if self._user_events else self._new_status()
 
-    def _new_gate(self) -> UserEventStatus:
+    def _new_status(self) -> UserEventStatus:
         reference = self._held()
-        gate = UserEventStatus(
-            wrap_reference(Event, reference)
-        )  # a cycle, which setting the gate breaks
-        reference.state.user_events = (gate,)
-        return gate
+        status = UserEventStatus(wrap_reference(Event, reference))  # a cycle until it is set
+        reference.state.user_events = (status,)
+        return status
 
     @staticmethod
     def _require_unset(was_unset: bool) -> None:

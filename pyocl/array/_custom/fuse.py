@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
-from pyocl._core.memory.operand import detours
+from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.base.expression import Expression, Node, converted
@@ -106,13 +106,15 @@ def _recorded(
     running.set(trace)
     unread.set(trace.views)
     try:
-        detours.append(trace)  # only the thorough path sees which arrays a user's kernel writes
+        slow_path_reasons.append(
+            trace
+        )  # only the thorough path sees which arrays a user's kernel writes
         returned = _traced_call(trace, function, args, kwargs)
         _check_returned(trace, _listed(returned))
         return returned
     finally:
-        if trace in detours:
-            detours.remove(trace)
+        if trace in slow_path_reasons:
+            slow_path_reasons.remove(trace)
 
 
 def _traced_call(

@@ -11,7 +11,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, sparse
 from pyocl._core.memory.host_memory import works_in_host_memory
-from pyocl._core.memory.operand import detours
+from pyocl._core.memory.operand import slow_path_reasons
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,7 @@ def test_ctrl_c_at_any_call_leaves_fuse_whole():
         finally:
             sys.setprofile(None)
         state += 1
-        assert not detours and function(state).tolist() == [2 * (chosen + 2)] * 3
+        assert not slow_path_reasons and function(state).tolist() == [2 * (chosen + 2)] * 3
         if kept is None:
             break
     assert chosen > 20

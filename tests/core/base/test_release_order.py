@@ -67,7 +67,7 @@ def test_no_sub_buffer_is_held_without_need(run):
         whole = cl.Buffer(2 * step)
         for _ in range(2000):
             whole.sub_buffer(step, step)
-            assert len(whole._held().state.family.members) <= 256
+            assert len(whole._held().state.siblings.members) <= 256
     """)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import pyocl as cl
 from pyocl._core.base import releases
-from pyocl._core.base.handle import create
+from pyocl._core.base.handle import create, wrap_created
 from pyocl._core.compiler.source import FILLER_ARGUMENT, with_filler_arguments
 from pyocl._core.devices import quirks
 from pyocl._core.devices.platform import has_version
@@ -87,7 +87,9 @@ def test_a_program_without_kernels(source):
 
 def test_an_unbuilt_program_says_so(context):
     text = ffi.new("char[]", SOURCE.encode())
-    unbuilt = cl.Program._adopt(create(lib.clCreateProgramWithSource, context, 1, [text], None))
+    unbuilt = wrap_created(
+        cl.Program, create(lib.clCreateProgramWithSource, context, 1, [text], None)
+    )
     with pytest.raises(cl.InvalidProgramExecutable, match="not built"):
         _ = unbuilt.kernels
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.memory.operand import detours
+from pyocl._core.memory.operand import slow_path_reasons
 
 SOURCE = """
 kernel void twice(global int *a) { a[get_global_id(0)] *= 2; }
@@ -56,7 +56,7 @@ def test_an_exception_unmaps_and_keeps_what_was_written(buffer):
     with pytest.raises(ZeroDivisionError), buffer.map("int32") as view:
         view[0] = 9
         raise ZeroDivisionError
-    assert (contents(buffer)[0], detours) == (9, [])
+    assert (contents(buffer)[0], slow_path_reasons) == (9, [])
 
 
 def test_bad_requests_are_refused(device):

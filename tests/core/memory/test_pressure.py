@@ -33,14 +33,14 @@ def make(request):
 
 
 @pytest.fixture
-def ledger(context):
-    """The device's ledger, with no garbage in it, and no collection unless pyocl asks for one."""
-    ledger = pressure.ledger_of(context)
+def usage(context):
+    """The device's usage, with no garbage in it, and no collection unless pyocl asks for one."""
+    usage = pressure.usage_of(context)
     pressure._free_unused()
-    ledger.await_departures()
+    usage.wait_for_frees()
     releases.settle()
     gc.disable()
-    yield ledger
+    yield usage
     gc.enable()
 
 
@@ -49,35 +49,35 @@ def litter(thing):
     cycle.append(cycle)
 
 
-def fail_beyond(monkeypatch, ledger, most):
+def fail_beyond(monkeypatch, usage, most):
     """Make allocations fail as a full device's do, which no driver that overcommits will."""
-    retrying = ledger.retrying
+    retrying = usage.retrying
 
     def limited(nbytes, attempt):
         def attempt_within_limit():
-            if ledger.allocated + nbytes > most:
+            if usage.allocated + nbytes > most:
                 raise cl.MemObjectAllocationFailure
             return attempt()
 
         return retrying(nbytes, attempt_within_limit)
 
-    monkeypatch.setattr(ledger, "retrying", limited)
+    monkeypatch.setattr(usage, "retrying", limited)
 
 
-def test_a_full_device_is_cleared_of_cycles_and_then_reported(make, ledger, monkeypatch):
-    most = ledger.allocated + 4 * MB
-    fail_beyond(monkeypatch, ledger, most)
+def test_a_full_device_is_cleared_of_cycles_and_then_reported(make, usage, monkeypatch):
+    most = usage.allocated + 4 * MB
+    fail_beyond(monkeypatch, usage, most)
     for _ in range(10):
         litter(make())
     kept = [make() for _ in range(4)]
-    with pytest.raises(MemoryError, match=f"{MB:,} bytes .* {most:,} .* {ledger.capacity:,}"):
+    with pytest.raises(MemoryError, match=f"{MB:,} bytes .* {most:,} .* {usage.capacity:,}"):
         make()
     kept.pop()
     make()
 
 
-def test_every_pool_is_emptied_for_an_allocation(make, ledger, monkeypatch, context):
-    fail_beyond(monkeypatch, ledger, ledger.allocated + 2 * MB)
+def test_every_pool_is_emptied_for_an_allocation(make, usage, monkeypatch, context):
+    fail_beyond(monkeypatch, usage, usage.allocated + 2 * MB)
     other = cl.Queue(context)
     xp.empty(2 * MB, "uint8", queue=other)
     assert cl.memory_pool(other).idle == 2 * MB
@@ -85,10 +85,10 @@ def test_every_pool_is_emptied_for_an_allocation(make, ledger, monkeypatch, cont
     assert cl.memory_pool(other).idle == 0
 
 
-def test_live_data_does_not_cause_a_collection_for_each_allocation(ledger, monkeypatch):
+def test_live_data_does_not_cause_a_collection_for_each_allocation(usage, monkeypatch):
     collections = []
     monkeypatch.setattr(pressure, "_free_unused", lambda: collections.append(1))
-    monkeypatch.setattr(ledger, "capacity", ledger.allocated + MB)
+    monkeypatch.setattr(usage, "capacity", usage.allocated + MB)
     kept = [cl.Buffer(MB), *(cl.Buffer(64) for _ in range(50))]
     assert (len(kept), len(collections)) == (51, 1)
 
@@ -97,15 +97,15 @@ def test_cycles_are_collected_before_an_overcommitted_device_is_full(run_python)
     printed = run_python(
         """
         import gc
-        from pyocl._core.memory.pressure import ledger_of
+        from pyocl._core.memory.pressure import usage_of
         gc.disable()
-        ledger, most = ledger_of(cl.current_queue().context), 0
-        size = ledger.capacity // 16
-        for step in range(48 if ledger.capacity <= 2**30 else 0):
+        usage, most = usage_of(cl.current_queue().context), 0
+        size = usage.capacity // 16
+        for step in range(48 if usage.capacity <= 2**30 else 0):
             cycle = [cl.Buffer(size) if step % 2 else cl.array.empty(size, "u1")]
             cycle.append(cycle)
-            most = max(most, ledger.allocated)
-        print(most / ledger.capacity)
+            most = max(most, usage.allocated)
+        print(most / usage.capacity)
         """,
         POCL_MEMORY_LIMIT=1,
     )
@@ -150,7 +150,7 @@ def test_committed_memory_keeps_its_contents(lazy_context):
     assert lazy_context._held().state.first_use
 
 
-def test_a_failed_commitment_is_retried_and_leaves_nothing(ledger, lazy_context, monkeypatch):
+def test_a_failed_commitment_is_retried_and_leaves_nothing(usage, lazy_context, monkeypatch):
     tried = []
 
     def refuse(buffer, *_):
@@ -158,10 +158,10 @@ def test_a_failed_commitment_is_retried_and_leaves_nothing(ledger, lazy_context,
         raise cl.MemObjectAllocationFailure
 
     monkeypatch.setattr(memory, "commit", refuse)
-    before = ledger.allocated
+    before = usage.allocated
     with pytest.raises(cl.MemObjectAllocationFailure, match="cannot allocate 64 bytes"):
         cl.Buffer(64, context=lazy_context)
-    assert ([state.owners for state in tried], ledger.allocated) == ([0, 0], before)
+    assert ([state.owners for state in tried], usage.allocated) == ([0, 0], before)
 
 
 @pytest.mark.gpu_only
