@@ -1,0 +1,1 @@
+"""What all engines share: kernel declarations, views, the expression graph and its C."""

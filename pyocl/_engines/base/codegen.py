@@ -55,23 +55,22 @@ class Graph:
         """The dtype of each view whose elements are read, by its position. There may be none."""
         self.pointers = [x.position for x, _ in leaves if x.kind is Leaf.Kind.POINTER]
         self.uses_index = any(x.kind is Leaf.Kind.INDEX for x in found)
-        scalars = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.SCALAR}
-        self.scalars, self.scalar_bytes = scalars, sum(max(t.itemsize, 4) for t in scalars.values())
-        self._packers = [(at, scalar_packer(dtype)) for at, dtype in scalars.items()]
+        self.scalars = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.SCALAR}
+        self.scalar_bytes = sum(max(dtype.itemsize, 4) for dtype in self.scalars.values())
+        self._packers = [(at, scalar_packer(dtype)) for at, dtype in self.scalars.items()]
 
-        self.parameters = "".join(f", {value_type(t)} in{at}_" for at, t in scalars.items())
+        declared = [f", {value_type(dtype)} in{at}_" for at, dtype in self.scalars.items()]
+        self.parameters = "".join(declared + [f", VIEW(in{at})" for at in self.pointers])
         """Declares the scalars and pointers, with a comma before each."""
-        self.parameters += "".join(f", VIEW(in{at})" for at in self.pointers)
-        self.arguments = "".join(f", in{at}_" for at in scalars)
+        passed = [f", in{at}_" for at in self.scalars]
+        self.arguments = "".join(passed + [f", PASS_VIEW(in{at})" for at in self.pointers])
         """Passes those on."""
-        self.arguments += "".join(f", PASS_VIEW(in{at})" for at in self.pointers)
 
-        # The rest is the same for all elements, and stays scalar in the function for a pack.
+        # Other nodes are the same for all elements, and stay scalars in the function for a pack.
         self._varying: set[Node] = set()
         for each in self._nodes:
-            is_leaf = isinstance(each.operation, Leaf)
-            varies = is_leaf and each.operation[0] in (Leaf.Kind.ELEMENT, Leaf.Kind.INDEX)
-            if varies or not self._varying.isdisjoint(each.inputs):
+            is_element = _is_leaf(each, Leaf.Kind.ELEMENT) or _is_leaf(each, Leaf.Kind.INDEX)
+            if is_element or not self._varying.isdisjoint(each.inputs):
                 self._varying.add(each)
         dtype, *others = {each.dtype for each in (*self._varying, *outputs)}
         self.is_vector = not (others or self.uses_index or dtype.char in "eFDV") and all(
@@ -121,6 +120,10 @@ def graph_of(*outputs: Node) -> Graph:
     return Graph(outputs)
 
 
+def _is_leaf(node: Node, kind: Leaf.Kind) -> bool:
+    return isinstance(node.operation, Leaf) and node.operation.kind is kind
+
+
 def _inputs_first(outputs: Sequence[Node]) -> list[Node]:
     """Sort without recursion, since a Python loop can make a chain of any length."""
     done: dict[Node, None] = {}
@@ -140,11 +143,9 @@ def _statement(node: Node, names: dict[Node, str], width: str) -> str:
         return _leaf_statement(operation, dtype, name, width)
     c_type, inputs = value_type(dtype) + width, ""
     for parameter, each in zip(operation.parameters, node.inputs, strict=True):
-        is_pointer = isinstance(each.operation, Leaf) and each.operation.kind is Leaf.Kind.POINTER
         # This makes vectors of scalars too. Few built-in functions take the two together.
-        declared = (
-            c_type if each.dtype == dtype and not is_pointer else f"__typeof__({names[each]})"
-        )
+        is_alike = each.dtype == dtype and not _is_leaf(each, Leaf.Kind.POINTER)
+        declared = c_type if is_alike else f"__typeof__({names[each]})"
         inputs += f"{declared} {parameter} = {names[each]}; "
     value = f"({operation.value})"
     if dtype.char == "e" and operation.name != "cast":

@@ -10,7 +10,7 @@ from functools import cache
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part, working_dtype
-from pyocl._engines.base.source import read_beside
+from pyocl._engines.base.kernel_spec import SHARED_FILES
 
 _FUNCTION = re.compile(r"\bF\((\w+)\)")
 _FILES = {"i": "integer_math.cl", "u": "integer_math.cl", "f": "real_math.cl"}
@@ -63,5 +63,5 @@ def _definitions(name: str, dtype: DType) -> tuple[str, ...]:
 
 @cache
 def _paragraphs(file: str) -> dict[str, str]:
-    _heading, *paragraphs = read_beside(__file__, file).split("\n\n")
+    _heading, *paragraphs = (SHARED_FILES / file).read_text("utf-8").split("\n\n")
     return {_FUNCTION.findall(text)[0]: text for text in paragraphs}

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.source import read_beside, specialise
+from pyocl._engines.base.kernel_spec import defines
 
 
 def scaling_source(dtype: DType, lanes: int = 1, suffix: str = "_") -> str:
@@ -26,4 +26,4 @@ def scaling_source(dtype: DType, lanes: int = 1, suffix: str = "_") -> str:
         "BIAS": info.maxexp - 1,
     }
     undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
-    return specialise(macros, read_beside(__file__, "scaling.cl"), *undefines)
+    return "\n".join([defines(macros), '#include "scaling.cl"', *undefines])

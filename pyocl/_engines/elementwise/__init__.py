@@ -1,0 +1,1 @@
+"""Kernels that compute each element on its own: operations, copies and fills."""

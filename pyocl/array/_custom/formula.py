@@ -105,7 +105,7 @@ class UserFormula:
         kinds = [(each.dtype,) if type(each) is View else type(each) for each in operands]
         key = (stream.traits.has_fp64, *kinds)
         if key not in self._nodes:
-            self._nodes[key] = self._specialised(function, operands, stream)
+            self._nodes[key] = self._node(function, operands, stream)
         value, dtypes = self._nodes[key]
         for at, name in enumerate(self._inputs):
             if type(operands[at]) is not View:
@@ -133,7 +133,7 @@ class UserFormula:
                 raise error from None
             raise
 
-    def _specialised(
+    def _node(
         self, function: str, operands: Sequence[Any], stream: Stream
     ) -> tuple[Node, list[DType]]:
         given = [each.dtype if type(each) is View else each for each in operands]

@@ -119,7 +119,7 @@ _ISCLOSE = Operation(
 
 
 def _array(function: str, x: object, *beside: object) -> Array:
-    """Return ``x`` as an array, or as it is if it stands in for one."""
+    """Return ``x`` as an array, or as it is if it is a traced one."""
     given: Any = x
     stream = stream_among(*beside)
     return given if isinstance(x, Array | Traced) else array_of(as_view(function, x, stream))
