@@ -131,7 +131,7 @@ def _set_going(event: Event, queue: Queue | None) -> None:
     """PyOpenCL puts events in wait lists without flushing their queues."""
     with user_events.lock:
         for user_event in state_of(event).user_events:
-            user_event.arm()
+            user_event.note_waiter()
     if queue:
         queue.flush()
 

@@ -32,8 +32,9 @@ NO_QUERY = re.compile(
 # These take an input, or fill memory of the caller's, so a method or a table of its own asks them.
 ASKED_BY_CODE = re.compile(r"CL_(KERNEL_ARG_\w+|KERNEL_\w*SUB_GROUP_\w+|PROGRAM_BINARIES)")
 MODULES = [
-    importlib.import_module(f"{_core.__name__}.{module.name}")
-    for module in pkgutil.iter_modules(_core.__path__)
+    importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(_core.__path__, f"{_core.__name__}.")
+    if not module.ispkg
 ]
 CLASSES = {
     cls
