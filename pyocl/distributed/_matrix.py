@@ -15,7 +15,7 @@ from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, copied, dense
+from pyocl._engines.elementwise.copying import assign, copied, dense
 from pyocl._engines.indexing.gather import gathered
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream

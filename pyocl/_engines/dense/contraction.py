@@ -15,7 +15,7 @@ from pyocl._engines.dense.matmul import (
     multiply_in_tiles,
     suits_vector_kernel,
 )
-from pyocl._engines.elementwise.elementwise import copied, dense
+from pyocl._engines.elementwise.copying import copied, dense
 from pyocl._engines.reduce.operations import times, total
 from pyocl._engines.reduce.reduce import reduced
 

@@ -14,7 +14,7 @@ from pyocl._engines.base.arithmetic import added, multiplied, real_part
 from pyocl._engines.base.expression import INDEX, converted, formula, scalar
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise import overwrite
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.kernel import ElementwiseKernel
 
 # A driver's fill needs no build, but Intel's, and NVIDIA's of bytes, are ten times slower.

@@ -9,7 +9,7 @@ import numpy as np
 from pyocl._dtypes import canonical
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import copied, reshaped
+from pyocl._engines.elementwise.copying import copied, reshaped
 from pyocl._engines.scan.scan import prefix_sums
 
 # What one load fetches.

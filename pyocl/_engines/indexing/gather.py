@@ -14,7 +14,7 @@ from pyocl._core.queues.event import Event
 from pyocl._engines.base.kernel_spec import KernelSpec, defines
 from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits

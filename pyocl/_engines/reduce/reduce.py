@@ -14,7 +14,7 @@ from pyocl._engines.base.expression import Expression, Node
 from pyocl._engines.base.kernel_spec import Kernels, KernelSpec
 from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._engines.reduce.layout import Demands, Layout, Operand, is_huge, lay_out
 from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._engines.reduce.source import Definition, Epilogue, generate, merges_in_last_group

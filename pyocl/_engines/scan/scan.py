@@ -15,7 +15,7 @@ from pyocl._engines.base.expression import Expression, Node, converted
 from pyocl._engines.base.kernel_spec import KernelSpec, defines
 from pyocl._engines.base.scaling import scaling_source
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import assign, copied, reshaped
+from pyocl._engines.elementwise.copying import assign, copied, reshaped
 from pyocl._runtime.traits import Traits
 
 # Elements that a GPU work-item has in flight.

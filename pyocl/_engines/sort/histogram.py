@@ -7,7 +7,7 @@ import numpy as np
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._engines.base.expression import INDEX, Expression, converted, element, formula, pointer
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.copying import dense
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.gather import gathered
 from pyocl._engines.scan.scan import Monoid, scan

@@ -11,7 +11,7 @@ from pyocl._engines.base.expression import INDEX, Expression, element, formula, 
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.sizes import runs_long_loops
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import reshaped
+from pyocl._engines.elementwise.copying import reshaped
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.gather import gathered
 from pyocl._engines.scan.scan import prefix_sums

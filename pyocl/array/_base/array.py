@@ -21,7 +21,7 @@ from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import canonical
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View, require_unread
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._engines.elementwise.filling import fill
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._base import exchange, printing

@@ -12,7 +12,7 @@ import numpy as np
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import assign, copied
+from pyocl._engines.elementwise.copying import assign, copied
 from pyocl._runtime.stream import Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
 from pyocl.array._base.checks import (

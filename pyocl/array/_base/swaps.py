@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pyocl._core.queues.queue import own_enqueue_count
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, copied
+from pyocl._engines.elementwise.copying import assign, copied
 from pyocl.array._base.array import Array
 from pyocl.errors import ArgumentError
 

@@ -12,7 +12,7 @@ from pyocl._core.devices.context import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, copied, dense
+from pyocl._engines.elementwise.copying import assign, copied, dense
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.checks import check_cast

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._core.queues.queue import Queue, device_of
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, container_of, is_scalar, view_of
 from pyocl.array._base.checks import (

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import canonical
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.filling import fill
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.operands import as_view

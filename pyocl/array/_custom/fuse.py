@@ -15,7 +15,7 @@ from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.base.expression import Expression, Node, converted
 from pyocl._engines.base.view import View, unread
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.kernel import ElementwiseKernel
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import Array, stream_among, view_of

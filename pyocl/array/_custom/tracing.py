@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from pyocl._core.devices.device import Device
 from pyocl._engines.base.expression import Leaf, Node, element, scalar
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, array_of, container_of, has_other_writers, view_of
 from pyocl.array._base.checks import element_dtype, refuse_keywords

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._engines.base.view import Shape, View, merge_axes
-from pyocl._engines.elementwise.elementwise import copied
+from pyocl._engines.elementwise.copying import copied
 from pyocl._engines.indexing.compaction import true_positions
 from pyocl._engines.indexing.gather import (
     INT64,

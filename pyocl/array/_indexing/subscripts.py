@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl._engines.elementwise.elementwise import assign, copied
+from pyocl._engines.elementwise.copying import assign, copied
 from pyocl._engines.elementwise.overwrite import assign_where, fill, is_one_word
 from pyocl._engines.indexing.compaction import compacted
 from pyocl._runtime.staging import STAGED_FROM

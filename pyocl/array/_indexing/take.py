@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._engines.base.expression import Expression, element, formula, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, copied, dense, reshaped
+from pyocl._engines.elementwise.copying import assign, copied, dense, reshaped
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.compaction import true_positions
 from pyocl._engines.indexing.gather import INT64, Flag, as_positions, check_range

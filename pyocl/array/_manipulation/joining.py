@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign, copied, reshaped
+from pyocl._engines.elementwise.copying import assign, copied, reshaped
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import (
     Refused,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl.array._base.array import Array, array_of, view_of
 from pyocl.array._base.checks import array_shape
 from pyocl.array._base.operands import as_view

@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
+from pyocl._engines.elementwise.copying import copied, dense, reshaped
 from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, integers, is_fortran
 from pyocl.array._base.operands import as_view

@@ -12,7 +12,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.copying import dense
 from pyocl._engines.scan.scan import Monoid, addition, multiplication, scan
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.checks import check_cast, checked_axis, element_dtype

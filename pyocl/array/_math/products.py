@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.dense.contraction import contract
-from pyocl._engines.elementwise.elementwise import reshaped
+from pyocl._engines.elementwise.copying import reshaped
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
 from pyocl.array._base.placement import default_dtype

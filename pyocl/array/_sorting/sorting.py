@@ -8,7 +8,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import dense, reshaped
+from pyocl._engines.elementwise.copying import dense, reshaped
 from pyocl._engines.indexing.gather import Flag, as_positions, check_range, gathered
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions

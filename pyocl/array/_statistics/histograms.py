@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.expression import Expression, converted, element, formula, scalar
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import copied, dense, reshaped
+from pyocl._engines.elementwise.copying import copied, dense, reshaped
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.sort.histogram import bin_dtype, bin_totals
 from pyocl._engines.sort.search import places

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import multiplied, real_part, working_dtype
 from pyocl._engines.base.expression import Expression, converted, element, formula
-from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.copying import dense
 from pyocl._engines.reduce import operations
 from pyocl._engines.reduce.reduce import reduced
 from pyocl.array._base.array import Array, array_of, view_of

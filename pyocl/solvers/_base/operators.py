@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._dtypes import canonical
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl._runtime.stream import stream_for
 from pyocl.array import Array, matmul
 from pyocl.array._base.array import array_of, view_of

@@ -12,7 +12,7 @@ from pyocl._engines.base.arithmetic import real_literal, real_part
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.sizes import CPU_PACK_BYTES, GPU_PACK_BYTES
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.copying import dense
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base.protocols import Space, V

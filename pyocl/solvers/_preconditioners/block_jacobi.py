@@ -10,7 +10,7 @@ import numpy as np
 
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import dense
+from pyocl._engines.elementwise.copying import dense
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError

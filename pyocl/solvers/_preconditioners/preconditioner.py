@@ -13,7 +13,7 @@ from pyocl._core.base.handle import shared
 from pyocl._core.queues.queue import Queue
 from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl.array import Array
 from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue

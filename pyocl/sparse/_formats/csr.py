@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyocl._engines.base.kernel_spec import Kernels
 from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
 from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.elementwise import assign
+from pyocl._engines.elementwise.copying import assign
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream
 from pyocl._runtime.traits import Traits
