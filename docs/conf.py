@@ -19,7 +19,6 @@ highlight_language = "python"
 myst_heading_anchors = 4
 smartquotes = False
 
-autoclass_content = "both"
 autodoc_member_order = "groupwise"
 autodoc_default_options = {
     "members": True,

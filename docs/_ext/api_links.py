@@ -27,18 +27,28 @@ _FOREIGN_NAMES = {
 }
 # Types that are private or too abstract, and what a caller passes or gets in their place.
 _IN_EFFECT = {
+    "Axes": "int | tuple[int, ...] | None",
     "BytesLike": "bytes | bytearray | memoryview",
+    "Callback": "Callable[[int, float], object]",
+    "DeviceData": "Array",
+    "DistributedOperator": "Operator",
     "DistributedFunction": "Operator",
     "DistributedVector": "Vector",
     "Fused": "Callable",
     "Handle": "Platform | Device | Context | Queue | Event | Buffer | Image | Program | Kernel",
     "Memory": "Buffer | Image | Pipe",
+    "Operand": "Array | ArrayLike",
     "P": "...",
+    "Place": "Device | Queue | None",
     "R": "Any",
+    "S": "Vector",
     "Scan": "Callable",
     "Storage": "Buffer | Region | Image | SVM",
+    "Use": "ContextManager[Queue]",
     "V": "Array | Vector",
     "V_contra": "Array | Vector",
+    "Values": "Array | Vector | ArrayLike",
+    "pyocl._core.memory.mapping.Mapping": "ContextManager[NDArray]",
 }
 _MODULES = (
     "pyocl",
@@ -85,10 +95,9 @@ def resolve(
     if node.get("refdomain") != "py":
         return None
     name, page = node["reftarget"], node.get("refdoc", "")
-    last = name.rpartition(".")[2]
-    if last in _IN_EFFECT:
+    if plain := _IN_EFFECT.get(name) or _IN_EFFECT.get(name.rpartition(".")[2]):
         result = nodes.inline()
-        for word in re.split(r"(\w+)", _IN_EFFECT[last]):
+        for word in re.split(r"(\w+)", plain):
             paths = [f"{module}.{word}" for module in _MODULES]
             result += _link(app, page, paths, nodes.Text(word)) or nodes.Text(word)
         return result

@@ -52,7 +52,8 @@ def exports(module: ModuleType) -> dict[str, Any]:
 def prepare() -> None:
     # `pyocl.distributed` would otherwise need an MPI library, and start it.
     sys.modules["mpi4py"] = MagicMock()
-    sys.modules["mpi4py.MPI"] = sys.modules["mpi4py"].MPI
+    mpi = sys.modules["mpi4py.MPI"] = sys.modules["mpi4py"].MPI
+    mpi.Intracomm = type("Intracomm", (), {"__module__": "MPI"})
     # Spelt out, each of these would fill a screen.
     for name in ("ArrayLike", "DTypeLike", "NDArray"):
         members = {"__module__": "numpy.typing", "__class_getitem__": lambda cls, _: cls}
@@ -77,25 +78,24 @@ def _prepare_module(module: ModuleType) -> None:
             exec(ast.unparse(node.body), vars(module))
         elif isinstance(node, ast.ClassDef):
             cls = getattr(module, node.name)
-            for line in node.body:
+            for number, line in enumerate(node.body):
                 if isinstance(line, ast.Assign | ast.AnnAssign):
                     name = re.match(r"\w*", text := ast.unparse(line))[0]
                     if hasattr(query := vars(cls).get(name), "decoder"):
-                        setattr(cls, name, _as_property(query, text, node, line))
+                        setattr(cls, name, Query(query, text, node.body[number + 1 :]))
 
 
-def _as_property(query: Any, declaration: str, cls: ast.ClassDef, line: ast.stmt) -> property:
+class Query(property):
     """An `Info`, with its type, its name in the specification and what a driver needs for it."""
 
-    def get(self: object) -> None: ...
+    def __init__(self, query: Any, declaration: str, after: list[ast.stmt]) -> None:
+        def get(self: object) -> None: ...
 
-    after = cls.body[cls.body.index(line) + 1 :][:1]
-    doc = ast.get_docstring(ast.Module(after, []))
-    code = re.search(r"CL_\w+", declaration)[0]
-    needs = f", needs {query.needs}" if query.needs else ""
-    get.__doc__ = doc and f"{doc}\n\n.. rst-class:: query\n\n``{code}``{needs}"
-    get.__annotations__ = {"return": _query_type(query, declaration)}
-    return property(get)
+        get.__annotations__ = {"return": _query_type(query, declaration)}
+        super().__init__(get)
+        self.__doc__ = ast.get_docstring(ast.Module(after, []))
+        code = re.search(r"CL_\w+", declaration)[0]
+        self.note = f"``{code}``" + (f", needs {query.needs}" if query.needs else "")
 
 
 def _query_type(query: Any, declaration: str) -> Any:

@@ -9,7 +9,7 @@ import typing
 from types import ModuleType
 from typing import Any
 
-from api_objects import exports, prepare, public_modules
+from api_objects import Query, exports, prepare, public_modules
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
@@ -69,7 +69,7 @@ def tidy_signature(
     return re.sub(r"= ?(<[^>]*>+|Ellipsis)", "= ...", parameters), result
 
 
-def check_docstring(
+def complete_docstring(
     app: Sphinx, what: str, path: str, thing: Any, options: Any, lines: list[str]
 ) -> None:
     # An enum's members, and the fields of a record such as `Version`, speak for themselves.
@@ -78,8 +78,12 @@ def check_docstring(
         lines.clear()
     if not (any(lines) or is_plain):
         logger.warning(f"{path} is public, but has no docstring")
-    if what == "exception" and vars(thing).get("code") is not None:
+    if what == "class" and inspect.isfunction(init := thing.__init__) and init.__doc__:
+        lines += ["", *inspect.cleandoc(init.__doc__).splitlines(), ""]
+    elif what == "exception" and vars(thing).get("code") is not None:
         lines += ["", ".. rst-class:: query", "", f"Status {thing.code}", ""]
+    elif isinstance(thing, Query):
+        lines += ["", ".. rst-class:: query", "", thing.note, ""]
 
 
 class ApiList(SphinxDirective):
@@ -121,6 +125,6 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("autodoc-skip-member", skip)
     app.connect("autodoc-before-process-signature", show_keywords)
     app.connect("autodoc-process-signature", tidy_signature)
-    app.connect("autodoc-process-docstring", check_docstring)
+    app.connect("autodoc-process-docstring", complete_docstring)
     app.connect("env-check-consistency", check_completeness)
     return {"parallel_read_safe": True}
