@@ -6,7 +6,7 @@
 
 #define FIELDS(X) \
     X(address) X(kind) X(state) X(owners) X(ctype) X(release) X(wait_style) X(_enter) X(_exit) \
-    X(nbytes) X(size) X(exposed) X(owner) X(stamp) X(_lease) X(_shelves) X(_in_use) \
+    X(nbytes) X(size) X(exposed) X(owner) X(freed_at) X(_token) X(_free_lists) X(_in_use) \
     X(_idle) X(_peak) X(_limit)
 static struct { FIELDS(DECLARE) } field;
 
@@ -218,36 +218,36 @@ FUNCTION(finalize_reference) {
 #define MAX_IDLE_PER_CLASS 1024
 
 /* Returns a borrowed reference, or NULL if the pool has never had this size class. */
-static PyObject *shelf_of(PyObject *pool, PyObject *size) {
-    PyObject *shelves = PyObject_GetAttr(pool, field._shelves);
-    PyObject *shelf = shelves ? PyDict_GetItem(shelves, size) : NULL;
-    Py_XDECREF(shelves);
-    return shelf;
+static PyObject *free_list_of(PyObject *pool, PyObject *size) {
+    PyObject *free_lists = PyObject_GetAttr(pool, field._free_lists);
+    PyObject *free_list = free_lists ? PyDict_GetItem(free_lists, size) : NULL;
+    Py_XDECREF(free_lists);
+    return free_list;
 }
 
-static PyObject *take_idle(PyObject *pool, PyObject *shelf, Py_ssize_t at) {
-    PyObject *slab = PySequence_GetItem(shelf, at);
-    PySequence_DelItem(shelf, at);
-    add_number(pool, field._idle, -get_number(slab, field.nbytes));
-    return slab;
+static PyObject *take_idle(PyObject *pool, PyObject *free_list, Py_ssize_t at) {
+    PyObject *chunk = PySequence_GetItem(free_list, at);
+    PySequence_DelItem(free_list, at);
+    add_number(pool, field._idle, -get_number(chunk, field.nbytes));
+    return chunk;
 }
 
 static long long trim_to(PyObject *pool, long long keep) {
-    PyObject *shelves = PyObject_GetAttr(pool, field._shelves), *shelf;
+    PyObject *free_lists = PyObject_GetAttr(pool, field._free_lists), *free_list;
     long long freed = 0;
-    while (shelves && get_number(pool, field._idle) > keep) {
+    while (free_lists && get_number(pool, field._idle) > keep) {
         PyObject *oldest = NULL;
-        long long earliest = LLONG_MAX, stamp;
-        for (Py_ssize_t at = 0; PyDict_Next(shelves, &at, NULL, &shelf);)
-            if (PyList_Size(shelf) &&
-                (stamp = get_number(PyList_GetItem(shelf, 0), field.stamp)) < earliest)
-                earliest = stamp, oldest = shelf;
+        long long earliest = LLONG_MAX, freed_at;
+        for (Py_ssize_t at = 0; PyDict_Next(free_lists, &at, NULL, &free_list);)
+            if (PyList_Size(free_list) &&
+                (freed_at = get_number(PyList_GetItem(free_list, 0), field.freed_at)) < earliest)
+                earliest = freed_at, oldest = free_list;
         if (!oldest) break;
-        PyObject *slab = take_idle(pool, oldest, 0);
-        freed += get_number(slab, field.nbytes);
-        Py_DECREF(slab); /* other threads may run from here */
+        PyObject *chunk = take_idle(pool, oldest, 0);
+        freed += get_number(chunk, field.nbytes);
+        Py_DECREF(chunk); /* other threads may run from here */
     }
-    Py_XDECREF(shelves);
+    Py_XDECREF(free_lists);
     return freed;
 }
 
@@ -257,17 +257,18 @@ FUNCTION(trim_pool) {
     return PyErr_Occurred() ? NULL : PyLong_FromLongLong(freed);
 }
 
-static void take_back(PyObject *pool, PyObject *slab) {
+static void take_back(PyObject *pool, PyObject *chunk) {
     static long long returns;
-    long long nbytes = get_number(slab, field.nbytes), limit = get_number(pool, field._limit);
+    long long nbytes = get_number(chunk, field.nbytes), limit = get_number(pool, field._limit);
     add_number(pool, field._in_use, -nbytes);
     /* Held to the end, since its release lets other threads run. */
-    PyObject *owner = PyObject_GetAttr(slab, field.owner);
-    PyObject_SetAttr(slab, field.owner, Py_None);
-    PyObject *size = PyObject_GetAttr(slab, field.size), *shelf = size ? shelf_of(pool, size) : NULL;
-    if (shelf && !get_number(slab, field.exposed) && nbytes <= limit &&
-        PyList_Size(shelf) < MAX_IDLE_PER_CLASS && !PyList_Append(shelf, slab)) {
-        set_number(slab, field.stamp, ++returns);
+    PyObject *owner = PyObject_GetAttr(chunk, field.owner);
+    PyObject_SetAttr(chunk, field.owner, Py_None);
+    PyObject *size = PyObject_GetAttr(chunk, field.size);
+    PyObject *free_list = size ? free_list_of(pool, size) : NULL;
+    if (free_list && !get_number(chunk, field.exposed) && nbytes <= limit &&
+        PyList_Size(free_list) < MAX_IDLE_PER_CLASS && !PyList_Append(free_list, chunk)) {
+        set_number(chunk, field.freed_at, ++returns);
         /* Going well below the limit makes this rare. */
         if (add_number(pool, field._idle, nbytes) > limit)
             trim_to(pool, limit / 2 > nbytes ? limit / 2 : nbytes);
@@ -276,28 +277,28 @@ static void take_back(PyObject *pool, PyObject *slab) {
     Py_XDECREF(owner);
 }
 
-static void end_lease(PyObject *lease) {
-    finalize(take_back, PyCapsule_GetPointer(lease, NULL), PyCapsule_GetContext(lease));
+static void return_chunk(PyObject *token) {
+    finalize(take_back, PyCapsule_GetPointer(token, NULL), PyCapsule_GetContext(token));
 }
 
-FUNCTION(lend_slab) {
-    PyObject *pool = given[0], *block = given[1], *slab = given[2];
-    if (PyLong_Check(slab)) {
-        PyObject *shelf = shelf_of(pool, slab);
-        if (!shelf || !PyList_Size(shelf)) return none_or_error();
-        slab = take_idle(pool, shelf, PyList_Size(shelf) - 1);
+FUNCTION(assign_chunk) {
+    PyObject *pool = given[0], *block = given[1], *chunk = given[2];
+    if (PyLong_Check(chunk)) {
+        PyObject *free_list = free_list_of(pool, chunk);
+        if (!free_list || !PyList_Size(free_list)) return none_or_error();
+        chunk = take_idle(pool, free_list, PyList_Size(free_list) - 1);
     } else {
-        Py_INCREF(slab);
+        Py_INCREF(chunk);
     }
-    PyObject *lease = new_token(end_lease, pool, slab);
-    if (lease) {
-        long long in_use = add_number(pool, field._in_use, get_number(slab, field.nbytes));
+    PyObject *token = new_token(return_chunk, pool, chunk);
+    if (token) {
+        long long in_use = add_number(pool, field._in_use, get_number(chunk, field.nbytes));
         if (in_use > get_number(pool, field._peak)) set_number(pool, field._peak, in_use);
-        PyObject_SetAttr(block, field._lease, lease);
-        Py_DECREF(lease);
+        PyObject_SetAttr(block, field._token, token);
+        Py_DECREF(token);
     }
-    if (PyErr_Occurred()) Py_CLEAR(slab);
-    return slab;
+    if (PyErr_Occurred()) Py_CLEAR(chunk);
+    return chunk;
 }
 
 /* CFFI cannot pass objects, so this takes the id of a dict, and puts the functions there. */
@@ -306,7 +307,7 @@ static void pyocl_export_finalizers(uintptr_t dict_id) {
     static PyMethodDef functions[] = {
         NAMED(add_to), NAMED(forget), NAMED(in_one_step), NAMED(on_drop), NAMED(to_completion),
         NAMED(connect_releases), NAMED(give_back), NAMED(resume_releases), NAMED(trim_pool),
-        NAMED(lend_slab), {NULL},
+        NAMED(assign_chunk), {NULL},
     }, methods[] = {NAMED(enter_block), NAMED(exit_block), NAMED(finalize_reference), {NULL}};
     PyGILState_STATE gil = PyGILState_Ensure();
 #define INTERN_FIELD(word) field.word = PyUnicode_InternFromString(#word);

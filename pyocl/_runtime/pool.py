@@ -2,7 +2,7 @@
 
 Memory is reused without waiting: the next holder's commands run after the last one's.
 Nothing here locks, because memory comes back in finalizers, on any thread and at any moment.
-``finalizers.c`` moves slabs and counts them, each time in one step under the GIL.
+``finalizers.c`` moves chunks and counts them, each time in one step under the GIL.
 """
 
 from __future__ import annotations
@@ -37,10 +37,10 @@ REPORTED_FROM = 1 << 24
 _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
 """The low bits that a size class ignores, by the bit length of the size."""
 
-_lend: Callable[[MemoryPool, Block, int | Slab], Slab] = native["lend_slab"]
-"""Leases a new slab to a block, or an idle one of a size class. Returns None if none is idle."""
+_assign: Callable[[MemoryPool, Block, int | Chunk], Chunk] = native["assign_chunk"]
+"""Gives a block a new chunk, or an idle one of a size class. Returns None if none is idle."""
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
-"""Frees the slabs that have been idle longest, down to so many bytes, and returns what it freed."""
+"""Frees the chunks that have been idle longest, down to so many bytes. Returns the bytes freed."""
 _new = object.__new__
 
 
@@ -50,10 +50,10 @@ class Owner(Protocol):
     def note_dropped(self, nbytes: int) -> None: ...
 
 
-class Slab:
-    """A driver's buffer, which is lent to one block after another."""
+class Chunk:
+    """A driver's buffer, which one block after another uses."""
 
-    __slots__ = ("address", "buffer", "exposed", "nbytes", "owner", "size", "stamp")
+    __slots__ = ("address", "buffer", "exposed", "freed_at", "nbytes", "owner", "size")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
         self.buffer, self.address, self.nbytes = buffer, address_of(buffer), buffer.nbytes
@@ -62,7 +62,7 @@ class Slab:
         self.exposed = False
         """Whether something that the queue does not order may use it, which rules out reuse."""
         self.owner: object = None
-        self.stamp = 0
+        self.freed_at = 0
 
 
 class Block:
@@ -74,9 +74,9 @@ class Block:
 
     __slots__ = (
         "__weakref__",
-        "_lease",
+        "_chunk",
         "_listener",
-        "_slab",
+        "_token",
         "_trimmed",
         "address",
         "buffer",
@@ -84,12 +84,12 @@ class Block:
         "nbytes",
         "read_only",
     )
-    _lease: object
-    """Returns the slab as it dies. The cycle collector cannot see into it, so takes neither buffer
-    nor stream for garbage while another finalizer can still reach the block."""
+    _token: object
+    """Its finalizer returns the chunk to the pool. The cycle collector cannot see into it, so it
+    collects neither buffer nor stream while another finalizer can still reach the block."""
     _listener: object
-    """Keeps the context's ``on_error``, which nothing behind the lease may."""
-    _slab: Slab
+    """Keeps the context's ``on_error``, which the token must not keep."""
+    _chunk: Chunk
     _trimmed: Buffer
     address: int
     buffer: Buffer
@@ -105,7 +105,7 @@ class Block:
     def around(buffer: Buffer) -> Block:
         """Return a block that is no pool's, for a buffer over NumPy's memory."""
         block = _new(Block)
-        block._slab = Slab(buffer, buffer.nbytes)
+        block._chunk = Chunk(buffer, buffer.nbytes)
         block.address, block.buffer, block.nbytes = address_of(buffer), buffer, buffer.nbytes
         block.is_shared, block.read_only = True, ""
         return block
@@ -123,22 +123,22 @@ class Block:
 
     @property
     def is_exposed(self) -> bool:
-        """Whether it has been withdrawn, because other code or another queue may use it."""
-        return self._slab.exposed
+        """Whether its reuse is forbidden, because other code or another queue may use it."""
+        return self._chunk.exposed
 
     def publish(self) -> None:
-        """Withdraw the memory, and let `of` find this block when its buffer comes back."""
-        self.withdraw()
+        """Forbid reuse, and let `of` find this block when its buffer comes back."""
+        self.forbid_reuse()
         state_of(self.buffer).block = weakref.ref(self)
 
-    def withdraw(self) -> None:
+    def forbid_reuse(self) -> None:
         """Have the driver free the memory after its last use, so that the pool never reuses it."""
-        self._slab.exposed = True
+        self._chunk.exposed = True
 
     def expose(self) -> Buffer:
         """Return a wrapper for code that may keep it, release it or use it on another queue."""
         self.publish()
-        if self.nbytes in (0, self._slab.nbytes):
+        if self.nbytes in (0, self._chunk.nbytes):
             return shared(self.buffer)
         if not hasattr(self, "_trimmed"):
             # A map or a copy of the whole buffer must not take in the size class's spare bytes.
@@ -147,7 +147,7 @@ class Block:
 
     def disown(self) -> None:
         """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""
-        self._slab.owner = self._listener = None
+        self._chunk.owner = self._listener = None
 
 
 class MemoryPool:
@@ -166,12 +166,12 @@ class MemoryPool:
         self._owner, self._context, self._traits = weakref.ref(owner), context, traits
         self._usage = pressure.usage_of(context)
         self._rounding = [0] * len(_ROUNDING) if traits.checks_bounds else _ROUNDING
-        self._shelves: dict[int, list[Slab]] = {}
-        """The idle slabs of each size class, oldest first."""
+        self._free_lists: dict[int, list[Chunk]] = {}
+        """The idle chunks of each size class, oldest first."""
         self._limit = self._usage.capacity // DEFAULT_IDLE_SHARE
         self._in_use = self._idle = self._peak = self._allocations = 0
         self._obtained = 0
-        """The bytes of all slabs, less the dropped ones that the owner has been told of."""
+        """The bytes of all chunks, less the dropped ones that the owner has been told of."""
         self._listener = state_of(context).listener
         pressure.caches[id(self)] = self
 
@@ -232,18 +232,18 @@ class MemoryPool:
             raise self._refusal(nbytes)
         size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
         block = _new(Block)
-        slab = _lend(self, block, size) or _lend(self, block, self._new_slab(size, owner))
-        block._slab = slab
-        slab.owner = owner
+        chunk = _assign(self, block, size) or _assign(self, block, self._new_chunk(size, owner))
+        block._chunk = chunk
+        chunk.owner = owner
         if self._listener:
             block._listener = self._listener()
-        block.address = slab.address
-        block.buffer = slab.buffer
+        block.address = chunk.address
+        block.buffer = chunk.buffer
         block.is_shared, block.read_only = False, ""
         block.nbytes = nbytes
         return block
 
-    def _new_slab(self, size: int, owner: Owner) -> Slab:
+    def _new_chunk(self, size: int, owner: Owner) -> Chunk:
         # Nothing idle fitted. Only memory that keeps being reused may fill the limit.
         if self._idle > self._limit // 2:
             _trim(self, self._limit // 4)
@@ -258,10 +258,10 @@ class MemoryPool:
             buffer = self._on_huge_pages(nbytes)
         else:
             buffer = Buffer(nbytes, context=self._context)
-        self._shelves.setdefault(size, [])
+        self._free_lists.setdefault(size, [])
         self._allocations += 1
         self._obtained += nbytes
-        return Slab(buffer, size)
+        return Chunk(buffer, size)
 
     def _on_huge_pages(self, nbytes: int) -> Buffer:
         host: Any = self._usage.retrying(nbytes, lambda: np.empty(nbytes + mmap.PAGESIZE, "u1"))

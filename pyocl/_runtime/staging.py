@@ -32,8 +32,8 @@ STAGED_FROM = 16 << 20
 class Staging:
     """One queue's blocking transfers of contiguous host arrays."""
 
-    def __init__(self, queue: Queue, is_worthwhile: bool) -> None:
-        self._queue, self._is_worthwhile = queue, is_worthwhile
+    def __init__(self, queue: Queue, is_discrete: bool) -> None:
+        self._queue, self._is_discrete = queue, is_discrete
         self._threads = min(MAX_THREADS, os.cpu_count() or 1)
         self._idle: list[list[Bytes]] = []
         """At most one set of chunks, kept for the next transfer."""
@@ -44,7 +44,7 @@ class Staging:
             np.copyto(chunk, part)
             self._queue.write(buffer, chunk, offset=offset + start)
 
-        if self._pays_for(host):
+        if self._is_staged(host):
             self._in_chunks(send, host)
         else:
             self._queue.write(buffer, host, offset=offset)
@@ -54,7 +54,7 @@ class Staging:
             self._queue.read(buffer, chunk, offset=offset + start)
             np.copyto(part, chunk)
 
-        if self._pays_for(host):
+        if self._is_staged(host):
             self._in_chunks(fetch, host)
         else:
             self._queue.read(buffer, host, offset=offset)
@@ -81,7 +81,7 @@ class Staging:
     def _take_small_block(self, nbytes: int) -> PinnedBlock | None:
         # Behind a user event, a command needs an event of its own to report a failure.
         if (
-            not (self._is_worthwhile and 0 < nbytes <= SMALL_TRANSFER_BYTES)
+            not (self._is_discrete and 0 < nbytes <= SMALL_TRANSFER_BYTES)
             or state_of(self._queue).user_events.every
         ):
             return None
@@ -90,8 +90,8 @@ class Staging:
         except IndexError:
             return PinnedBlock(self._queue)
 
-    def _pays_for(self, host: NDArray[Any]) -> bool:
-        is_large = self._is_worthwhile and host.nbytes >= STAGED_FROM
+    def _is_staged(self, host: NDArray[Any]) -> bool:
+        is_large = self._is_discrete and host.nbytes >= STAGED_FROM
         # Python starts no thread pool once the main thread has ended.
         return is_large and not is_pinned(host) and threading.main_thread().is_alive()
 

@@ -123,7 +123,7 @@ def test_the_cache_is_shown_and_cleared(command, tmp_path, monkeypatch):
     assert command("cache") == (0, empty, "") and not folder.exists()
     assert cache_folder.is_usable()
     for key in "ab":
-        cache_folder.write(key * 64, bytes(1024 - len(cache_folder.sealed("", b""))))
+        cache_folder.write(key * 64, bytes(1024 - len(cache_folder.with_checksum("", b""))))
     (folder / "notes.txt").write_text("mine")
     monkeypatch.setenv("PYOCL_CACHE_SIZE", "0")
     assert "entries  2\nsize     2 KiB\nlimit    0, so the cache is off" in command("cache")[1]

@@ -72,7 +72,7 @@ class Usage:
         self.held: list[object] = []
         """Whatever must stay alive until the driver has the launch."""
         self.other_queues: list[Queue] = []
-        """Queues that own some of the data, and must be kept in step."""
+        """Queues that own some of the data, whose commands must be ordered with this one."""
         self.local_bytes = 0
         self.has_image = False
 
@@ -98,10 +98,10 @@ class Parameter:
     format = "Q"
     """The `struct` code of what `convert` returns."""
     check = lib.PYOCL_OPAQUE
-    """How the shortcut treats the argument, within `limit` and in multiples of `step`."""
+    """How the fast path treats the argument, within `limit` and in multiples of `step`."""
     limit, step = UNLIMITED, 1
     accepted: Any = None
-    """The set of types or dtypes that the shortcut takes."""
+    """The set of types or dtypes that the fast path takes."""
 
     def __init__(self, kernel_name: str, info: ArgumentInfo, ctype: CType, probe: TypeProbe):
         self.kernel_name, self.info, self.ctype = kernel_name, info, ctype
@@ -110,7 +110,7 @@ class Parameter:
         self.configure()
 
     def configure(self) -> None:
-        """Choose the packing, and what the shortcut accepts."""
+        """Choose the packing, and what the fast path accepts."""
 
     def convert(self, value: Any, usage: Usage) -> Any:
         raise NotImplementedError

@@ -16,9 +16,17 @@ from pyocl._core.base.handle import (
     wrap_reference,
 )
 from pyocl._core.devices.context import context_of, devices_of, quirks_of
-from pyocl._core.memory.buffer import Buffer
+from pyocl._core.memory.buffer import Buffer, sub_buffer_alignment
 from pyocl._core.memory.memory_object import note_use
-from pyocl._core.memory.operand import UNPREPARED, DeviceData, Location, keep_argument
+from pyocl._core.memory.operand import (
+    UNPREPARED,
+    DeviceData,
+    Location,
+    keep_argument,
+    keep_array_argument,
+    kept_argument,
+    locate,
+)
 from pyocl._core.memory.svm import SVM
 from pyocl._dtypes import DType, canonical
 from pyocl._native import lib
@@ -28,8 +36,8 @@ from pyocl.errors import ArgumentError
 WIDEST_VECTOR = 128
 
 
-class _Tagged:
-    """What the launch shortcut reads in place of a buffer's `Reference`."""
+class _TaggedAddress:
+    """What ``checked_launch.c`` reads in place of a buffer's `Reference`."""
 
     __slots__ = ("reference", "value")
 
@@ -121,7 +129,7 @@ class PointerParameter(Parameter):
                 "start the slice at a whole element"
             )
         usage.add_svm(svm)
-        tagged = _Tagged(reference, address | lib.PYOCL_SVM_TAG)
+        tagged = _TaggedAddress(reference, address | lib.PYOCL_SVM_TAG)
         # C accepts it only on this queue, which is noted, and checks no alignment.
         is_plain = not (is_limited or quirks_of(svm).remembers_svm_arguments)
         if is_plain and not address % WIDEST_VECTOR:
@@ -130,7 +138,7 @@ class PointerParameter(Parameter):
 
     def _array(self, array: DeviceData, usage: Usage) -> int:
         try:
-            place = array._locate(only_reads=self.only_reads)
+            place = locate(array, only_reads=self.only_reads)
         except ArgumentError as error:
             raise self.refuse(f"the pointer is not const, and {error}") from None
         self.require_context(place.queue)
@@ -142,24 +150,19 @@ class PointerParameter(Parameter):
                 f"know; pass {self.info.name}.copy(){self.copy_back()}"
             )
         self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
+        ready = kept_argument(array)
         # The cycle collector may have taken a view's sub-buffer ahead of the view.
-        if array._argument is UNPREPARED or array._argument[2].address is None:
-            start = self._buffer_at(place)
-            array._argument = (
-                place.dtype,
-                address_of(place.queue),
-                reference_of(start),
-                place.nbytes,
-            )
+        if ready is UNPREPARED or ready[2].address is None:
+            start = reference_of(self._buffer_at(place))
+            ready = (place.dtype, address_of(place.queue), start, place.nbytes)
+        # C would let the next kernel write to a read-only array unchecked.
+        keep_array_argument(array, UNPREPARED if place.owner.read_only else ready)
         if place.queue != usage.queue:
-            place.owner.withdraw()
+            place.owner.forbid_reuse()
             if place.queue not in usage.other_queues:
                 usage.other_queues.append(place.queue)
         usage.held.append(place.owner)
-        buffer = wrap_reference(Buffer, array._argument[2])
-        if place.owner.read_only:
-            array._argument = UNPREPARED  # or the next kernel could write to it unchecked
-        return usage.add(buffer)
+        return usage.add(wrap_reference(Buffer, ready[2]))
 
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""
@@ -170,7 +173,7 @@ class PointerParameter(Parameter):
                     f"a {self.ctype.name} takes the room of 4 numbers, and the array's shape is "
                     f"{shape}; pad it to (n, 4), or use vload3 on a {self.ctype.scalar} pointer"
                 )
-            return  # the dtype alone proves nothing here, so it earns no shortcut
+            return  # the dtype alone proves nothing here, so C must not accept it by itself
         if self.ctype.width > 1 and nbytes % self.ctype.size:
             raise self.refuse(
                 f"the array's {nbytes // dtype.itemsize} elements are not a multiple of {lanes}; "
@@ -182,7 +185,7 @@ class PointerParameter(Parameter):
         """A buffer that starts where the array does: a kernel's pointer cannot carry an offset."""
         if not place.offset or not place.nbytes:
             return place.buffer
-        step = place.buffer._alignment
+        step = sub_buffer_alignment(place.buffer)
         if place.offset % step:
             raise self.refuse(
                 f"the view starts {place.offset} bytes into its buffer, and this device needs a "

@@ -18,7 +18,7 @@ from pyocl.errors import CacheWarning, InvalidValue
 
 DEFAULT_MEBIBYTES = 512
 _MAGIC = b"pyocl cache 1\n"
-_OURS = r"[0-9a-f]{64}\.(?:entry|[0-9a-f]{16}\.part)"
+_FILE_NAME = r"[0-9a-f]{64}\.(?:entry|[0-9a-f]{16}\.part)"
 _READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _warned_about: dict[Path, object] = {}
 _path = functools.lru_cache(Path)
@@ -57,7 +57,7 @@ def is_usable() -> bool:
     try:
         if not folder.is_dir():
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        problem = distrust(folder.stat())
+        problem = why_unsafe(folder.stat())
     except OSError as error:
         problem = error.strerror
     if problem:
@@ -73,9 +73,9 @@ def read(key: str) -> bytes | None:
             path, "rb", buffering=0, opener=lambda name, _: os.open(name, _READING)
         ) as stream:
             status = os.fstat(stream.fileno())
-            if distrust(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
+            if why_unsafe(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
                 return None
-            payload = unsealed(key, stream.read())
+            payload = _verified(key, stream.read())
     except OSError:
         return None
     with contextlib.suppress(OSError):
@@ -84,7 +84,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, payload: bytes) -> None:
-    folder, data = location(), sealed(key, payload)
+    folder, data = location(), with_checksum(key, payload)
     if len(data) > limit():
         return
     part = folder / f"{key}.{os.urandom(8).hex()}.part"
@@ -102,16 +102,16 @@ def write(key: str, payload: bytes) -> None:
             part.unlink()
 
 
-def sealed(key: str, payload: bytes) -> bytes:
-    return _seal(key, payload) + payload
+def with_checksum(key: str, payload: bytes) -> bytes:
+    return _header(key, payload) + payload
 
 
-def unsealed(key: str, data: bytes) -> bytes | None:
+def _verified(key: str, data: bytes) -> bytes | None:
     payload = data[len(_MAGIC) + hashlib.sha256().digest_size :]
-    return payload if data.startswith(_seal(key, payload)) else None
+    return payload if data.startswith(_header(key, payload)) else None
 
 
-def _seal(key: str, payload: bytes) -> bytes:
+def _header(key: str, payload: bytes) -> bytes:
     return _MAGIC + hashlib.sha256(key.encode() + payload).digest()
 
 
@@ -120,7 +120,7 @@ def files() -> list[tuple[float, int, str]]:
     found = []
     with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(location()) as all_:
         for item in all_:
-            if re.fullmatch(_OURS, item.name):
+            if re.fullmatch(_FILE_NAME, item.name):
                 with contextlib.suppress(FileNotFoundError):
                     status = item.stat(follow_symlinks=False)
                     found.append((status.st_mtime, status.st_size, item.path))
@@ -135,7 +135,7 @@ def shrink_to(nbytes: int) -> None:
             Path(path).unlink(missing_ok=True)
 
 
-def distrust(status: os.stat_result) -> str | None:
+def why_unsafe(status: os.stat_result) -> str | None:
     """Whoever can write an entry can run code in this process."""
     if not hasattr(os, "geteuid"):
         return None

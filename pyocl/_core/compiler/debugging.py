@@ -64,14 +64,14 @@ def labelled(unit: Source) -> Source:
     labels: dict[File, str] = {}
     for start, file, line in unit.origins:
         if file not in labels:
-            labels[file] = _leave(file, callers, is_ours)
+            labels[file] = _write_record(file, callers, is_ours)
         lines[start - 2] = f"#line {line} {c_string(file.name + LABEL_MARK + labels[file])}"
     # An optimiser merges statements, which loses their lines, and drops some faulty ones.
     options = unit.options if is_ours else f"-cl-opt-disable {unit.options}"
     return unit._replace(text="\n".join(lines), options=options)
 
 
-def _leave(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
+def _write_record(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
     """Write down a file and where it may have come from, and return its label."""
     import hashlib
     import json

@@ -1,4 +1,4 @@
-"""A driver's build log, told again in the user's files and lines."""
+"""A driver's build log, rewritten to name the user's files and lines."""
 
 from __future__ import annotations
 
@@ -54,14 +54,14 @@ def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
     files = {origin.file.name: origin.file for origin in origins}
     starts = [origin.start for origin in origins]
     sources: dict[str, list[str]] = {}
-    lines, is_retold = log.split("\n"), False
+    lines, is_rewritten = log.split("\n"), False
     for previous, text, following in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
         found = _LOCATED.fullmatch(text)
         if not found:
             is_fix_it = _CARET.fullmatch(previous) and text[:1].isspace()
             is_marked = _CARET.fullmatch(text) or _CARET.fullmatch(following)
             is_excerpt = is_marked or is_fix_it or _NUMBERED_EXCERPT.match(text)
-            if text.strip() and not (is_retold and is_excerpt) and not quirks.is_chatter(text):
+            if text.strip() and not (is_rewritten and is_excerpt) and not quirks.is_chatter(text):
                 yield "", text
             continue
         line, column = int(found["line"]), int(found["column"])
@@ -69,7 +69,7 @@ def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
         if found["name"] in quirks.NAMES_OF_THE_WHOLE_TEXT and origins:
             origin = origins[max(0, bisect.bisect_right(starts, line) - 1)]
             file, line = origin.file, origin.line + max(0, line - origin.start)
-        is_retold = file is not None
+        is_rewritten = file is not None
         if file is None:
             if not quirks.is_chatter(text):
                 yield "", text

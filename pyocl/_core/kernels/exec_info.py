@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from pyocl._core.kernels.kernel import Kernel
 
 
-class _Forgetful(dict[Any, Any]):
-    """A plan that remembers no geometry is never launched by the shortcut."""
+class _AlwaysEmpty(dict[Any, Any]):
+    """A plan that remembers no geometry always takes the slow path."""
 
     def __setitem__(self, key: Any, value: Any) -> None:
         pass
@@ -57,9 +57,9 @@ def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:
     if not reaches:
         return
     held = [reference_of(svm) for svm in reaches]
-    # Only the thorough path notes, in `Usage.add`, the queue that the memory is used on.
+    # Only the slow path notes, in `Usage.add`, the queue that the memory is used on.
     state_of(kernel).reaches = reaches
-    kernel._plan.geometries = _Forgetful()
+    kernel._plan.geometries = _AlwaysEmpty()
     pointers = ffi.new("void *[]", [ffi.cast("void *", each.address) for each in held])
     name = lib.CL_KERNEL_EXEC_INFO_SVM_PTRS
     call(lib.clSetKernelExecInfo, kernel, name, ffi.sizeof(pointers), pointers)

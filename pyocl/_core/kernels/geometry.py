@@ -43,7 +43,7 @@ class Limits(NamedTuple):
     """From ``reqd_work_group_size``; zeros without it."""
     group_size: int
     static_local_bytes: int
-    ragged: bool
+    non_uniform: bool
     """Whether the last work-group may be smaller than the others."""
     stack_bytes_per_item: int = 0
     """The private memory of a work-item, where the driver would overflow its stack with it."""
@@ -151,7 +151,7 @@ def _check_group(
             f"{device.max_work_item_sizes}; use a smaller one"
         )
     rounded = tuple(-(-size // step) * step for size, step in zip(whole, group, strict=True))
-    if rounded != whole and not limits.ragged:
+    if rounded != whole and not limits.non_uniform:
         raise refuse(
             f"global size {show(whole)} is not a multiple of local size {show(group)}; "
             f"use {show(rounded)} and guard the kernel"

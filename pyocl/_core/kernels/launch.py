@@ -1,7 +1,7 @@
 """The ways to launch a kernel. Each ends in one C call that sets the arguments and enqueues.
 
-The thorough way checks everything and explains what it refuses. In front of it stands
-``_native/checked_launch.c``, which accepts the common case and hands on the rest.
+``_native/checked_launch.c`` is the fast path: it accepts arguments of a kind that has passed
+before. It hands the rest to the slow path here, which checks everything and explains a refusal.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ class Prepared:
             refuse_lone_buffer_image(usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
-        return submit_in_step(self.usage, self._launch, wait_for, self._launch_on)
+        return submit_ordered(self.usage, self._launch, wait_for, self._launch_on)
 
     def _launch_on(self, events: list[Event], queue: Queue) -> int:
         header = _ADDRESSES.pack(self.plan.address, address_of(queue))
@@ -80,7 +80,7 @@ class Prepared:
         return address
 
 
-def submit_in_step(
+def submit_ordered(
     usage: Usage,
     enqueue: Callable[[list[Event]], int],
     wait_for: WaitFor,
@@ -101,8 +101,8 @@ def submit_in_step(
     return event
 
 
-def is_plain(usage: Usage) -> bool:
-    """Whether `submit_in_step` would add nothing to the command."""
+def needs_no_event(usage: Usage) -> bool:
+    """Whether `submit_ordered` would add nothing to the command."""
     return not (usage.other_queues or _unheld_by_driver(usage))
 
 
@@ -113,9 +113,9 @@ def _unheld_by_driver(usage: Usage) -> list[object]:
 
 def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
     """What calling ``kernel`` runs. It must not hold that wrapper, which holds it."""
-    twin, plan = shared(kernel), kernel._plan
+    own, plan = shared(kernel), kernel._plan
 
-    def thorough(
+    def slow_path(
         *given: object,
         global_size: Size | None = None,
         local_size: Size | None = None,
@@ -124,13 +124,13 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
         wait_for: WaitFor = (),
         **named: object,
     ) -> Event:
-        prepared = Prepared(twin, given, named, global_size, local_size, offset, queue)
+        prepared = Prepared(own, given, named, global_size, local_size, offset, queue)
         return prepared.enqueue(wait_for)
 
     return _make_checked(
-        thorough,
+        slow_path,
         plan.failure,
-        twin._reference,
+        reference_of(own),
         plan.address,
         address_of(context_of(plan.program)),
         plan.geometries,
@@ -151,12 +151,12 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     ]
     placement = sizes_in(first.geometry[0])
 
-    def thorough() -> None:
+    def slow_path() -> None:
         Prepared(kernel, arguments, {}, *placement, queue).enqueue(events)
 
-    if events or not is_plain(first.usage):
-        return thorough
-    return _make_bound(thorough, plan.failure, tuple(first.usage.handles), first.packed, queue)
+    if events or not needs_no_event(first.usage):
+        return slow_path
+    return _make_bound(slow_path, plan.failure, tuple(first.usage.handles), first.packed, queue)
 
 
 class Unchecked(Protocol):

@@ -59,7 +59,8 @@ def default_sizes(
         [
             length
             for length in range(1, min(size, most, limits.group_size) + 1)
-            if (limits.ragged or not size % length) and not (shares_memory and length & length - 1)
+            if (limits.non_uniform or not size % length)
+            and not (shares_memory and length & length - 1)
         ]
         or [1]
         for size, most in zip(whole, ceiling, strict=False)

@@ -17,7 +17,7 @@ from pyocl._core.compiler.program_state import target_devices
 from pyocl._core.devices.context import context_of, quirks_of, require_same_context
 from pyocl._core.devices.device import Device
 from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
-from pyocl._core.queues.queue import Queue, device_of
+from pyocl._core.queues.queue import Queue, device_of, place_key
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error, OutOfResources, UnsupportedError
 
@@ -39,7 +39,7 @@ class Plan:
         self.limits = {device: _limits(kernel, device) for device in target_devices(self.program)}
         self._measured: set[Device] = set()
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
-        """Checked ranges, and the local memory left for arguments, by sizes and queue's place."""
+        """Checked ranges, and the local memory left for arguments, by sizes and `place_key`."""
         self.formats, table = "", []
         for parameter in self.parameters:
             size = struct.calcsize("=" + parameter.format)
@@ -79,7 +79,7 @@ class Plan:
     def geometry(
         self, queue: Queue, global_size: Size | None, local_size: Size | None, offset: Size | None
     ) -> tuple[bytes, int]:
-        key = (global_size, local_size, offset, queue._place)
+        key = (global_size, local_size, offset, place_key(queue))
         try:
             return self.geometries[key]
         except KeyError:
@@ -151,7 +151,7 @@ def _limits(kernel: Kernel, device: Device) -> Limits:
     info = kernel.work_group_info(device)
     options = kernel._program.build_info(device).options
     is_modern = "-cl-std=CL2" in options or "-cl-std=CL3" in options
-    ragged = is_modern and "uniform-work-group" not in options
+    non_uniform = is_modern and "uniform-work-group" not in options
     with contextlib.suppress(UnsupportedError):  # before OpenCL 3.0 the language version decided
-        ragged = ragged and device.non_uniform_work_group_support
-    return Limits(info.compile_size, info.size, info.local_mem_size, ragged)
+        non_uniform = non_uniform and device.non_uniform_work_group_support
+    return Limits(info.compile_size, info.size, info.local_mem_size, non_uniform)

@@ -17,10 +17,10 @@ from pyocl._core.devices.context import context_of, require_same_context
 from pyocl._core.kernels import command_buffer
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.kernel import Kernel
-from pyocl._core.kernels.launch import Prepared, is_plain, submit_in_step
-from pyocl._core.memory.buffer import Buffer
+from pyocl._core.kernels.launch import Prepared, needs_no_event, submit_ordered
+from pyocl._core.memory.buffer import Buffer, check_copy, check_fill, fill_pieces, in_parent
 from pyocl._core.memory.mapping import require_unmapped
-from pyocl._core.memory.operand import DeviceData, slow_path_reasons
+from pyocl._core.memory.operand import DeviceData, locate, slow_path_reasons
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.event import Event, WaitFor, command_event
 from pyocl._core.queues.profiling import observers
@@ -30,13 +30,13 @@ from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, ReleasedError, UnsupportedError
 
 
-class Replayer(NamedTuple):
+class _CompiledReplay(NamedTuple):
     """A recording's commands as they stood at its first replay after a change."""
 
     enqueue: Callable[[list[Event]], int]
     usage: Usage
     is_direct: bool
-    is_native: bool
+    uses_command_buffer: bool
 
 
 class Recording:
@@ -55,7 +55,7 @@ class Recording:
         self._given = {id(queue)}
         """The wrappers that the caller passed, and so may release."""
         self._steps: list[dict[str, Any]] = []
-        self._replayer: Replayer | None = None
+        self._compiled: _CompiledReplay | None = None
         self._lock = threading.RLock()
 
     def launch(
@@ -97,8 +97,8 @@ class Recording:
         self._given.update(map(id, (source, target)))
         source, source_offset, nbytes = _bytes_of(source, "source", source_offset, nbytes, usage)
         target, target_offset, _ = _bytes_of(target, "target", target_offset, None, usage)
-        start, end, size = source._check_copy(
-            target, Extent(nbytes, None), source_offset, target_offset
+        start, end, size = check_copy(
+            source, target, Extent(nbytes, None), source_offset, target_offset
         )
         if size:
             ends = _place("source", source, start, usage) | _place("target", target, end, usage)
@@ -117,19 +117,19 @@ class Recording:
         if isinstance(buffer, DeviceData):
             if (offset, nbytes) != (0, None) or np.ndim(pattern):
                 raise ArgumentError("an array is filled whole, with one value; slice the array")
-            pattern = one_element(pattern, buffer._locate().dtype)
+            pattern = one_element(pattern, locate(buffer).dtype)
         self._given.add(id(buffer))
         buffer, offset, nbytes = _bytes_of(buffer, "buffer", offset, nbytes, usage)
-        unit, offset, nbytes = buffer._check_fill(pattern, offset, Extent(nbytes, None))
+        unit, offset, nbytes = check_fill(buffer, pattern, offset, Extent(nbytes, None))
         if nbytes:
             usage.add(buffer)
-            for piece, start, length in buffer._fill_pieces(offset, nbytes):
+            for piece, start, length in fill_pieces(buffer, offset, nbytes):
                 place = {"target": ffi.cast("cl_mem", usage.add(piece)), "target_offset": start}
                 self._append(usage, **place, nbytes=length, pattern=unit, pattern_size=len(unit))
 
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
-        enqueue, usage, is_direct, _ = self._replayer or self._compile()
+        enqueue, usage, is_direct, _ = self._compiled or self._compile()
         held = [reference_of(handle) for handle in usage.handles]
         try:
             if is_direct and not (wait_for or slow_path_reasons):
@@ -138,19 +138,19 @@ class Recording:
             if slow_path_reasons:
                 for handle in usage.handles:
                     require_unmapped(handle)
-            return submit_in_step(usage, enqueue, wait_for)
+            return submit_ordered(usage, enqueue, wait_for)
         finally:
             held.clear()
 
     @property
     def uses_command_buffer(self) -> bool:
         """Whether the driver replays it, through ``cl_khr_command_buffer``, or pyocl's C loop."""
-        return (self._replayer or self._compile()).is_native
+        return (self._compiled or self._compile()).uses_command_buffer
 
     def release(self) -> None:
         """Let go of the commands and their arguments. Replays in progress are unharmed."""
         with self._lock:
-            self._usage, self._replayer, self._steps = None, None, []
+            self._usage, self._compiled, self._steps = None, None, []
 
     def __enter__(self) -> Recording:
         self._live()
@@ -179,9 +179,9 @@ class Recording:
             usage.held += [kept for kept in needs.held if not isinstance(kept, Reference)]
             usage.other_queues += [q for q in needs.other_queues if q not in usage.other_queues]
             self._steps.append(step)
-            self._replayer = None
+            self._compiled = None
 
-    def _compile(self) -> Replayer:
+    def _compile(self) -> _CompiledReplay:
         with self._lock:
             usage, steps = Usage(self._live().queue), list(self._steps)
             usage.held = [*self._live().held, steps]
@@ -196,14 +196,13 @@ class Recording:
             held = [reference_of(handle) for handle in usage.handles]
             table, queue = ffi.new("pyocl_step[]", steps), usage.queue
             properties = command_buffer.properties_for(queue) if steps else None
-            if properties is None:
-                self._replayer = Replayer(_loop(queue, table), usage, is_plain(usage), False)
-            else:
+            enqueue, has_buffer = _loop(queue, table), properties is not None
+            if properties is not None:
                 commands = command_buffer.CommandBuffer(queue, properties, table)
-                enqueue = _unless_profiled(commands.enqueue, _loop(queue, table))
-                self._replayer = Replayer(enqueue, usage, is_plain(usage), True)
+                enqueue = _unless_profiled(commands.enqueue, enqueue)
+            self._compiled = _CompiledReplay(enqueue, usage, needs_no_event(usage), has_buffer)
             held.clear()
-            return self._replayer
+            return self._compiled
 
 
 def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
@@ -231,7 +230,7 @@ def _unless_profiled(
 def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, Any]:
     """The fields of a ``pyocl_step`` for its source or its target."""
     usage.add(buffer)
-    whole, offset = buffer._rooted(offset)
+    whole, offset = in_parent(buffer, offset)
     return {role: ffi.cast("cl_mem", address_of(whole)), f"{role}_offset": offset}
 
 
@@ -240,7 +239,7 @@ def _bytes_of(
 ) -> tuple[Buffer, int, int | None]:
     """The buffer and range that a command covers; an array stands for all its elements."""
     if isinstance(data, DeviceData):
-        place = data._locate()
+        place = locate(data)
         if not place.contiguous:
             raise ArgumentError(
                 f"{role} must be contiguous; record a kernel that follows its strides"
@@ -254,6 +253,5 @@ def _bytes_of(
             f"a recording copies and fills only buffers and arrays, and {role} is a "
             f"{type(data).__name__}; record a kernel that does it, or use the queue between replays"
         )
-    buffer = data
-    require_same_context(context_of(usage.queue), context_of(buffer), "the recording", role)
-    return buffer, offset, nbytes
+    require_same_context(context_of(usage.queue), context_of(data), "the recording", role)
+    return data, offset, nbytes

@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.base.handle import reference_of, shared, state_of
+from pyocl._core.base.handle import shared, state_of
 from pyocl._core.compiler.program_variables import global_variable
 from pyocl._core.devices.context import context_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.image import Image
-from pyocl._core.memory.operand import DeviceData
+from pyocl._core.memory.operand import DeviceData, locate
 from pyocl._core.memory.pipe import Pipe
-from pyocl._core.memory.svm import SVM
+from pyocl._core.memory.svm import SVM, whole_allocation
 from pyocl._core.queues.device_queue import DeviceQueue
 from pyocl._core.queues.queue import device_of
 from pyocl.constants import AccessQualifier, AddressQualifier, MemoryFlags
@@ -100,16 +100,16 @@ def parts_at_risk(kernel: Kernel, launch: Prepared) -> Iterator[Part]:
             yield part
     for svm in state_of(kernel).reaches:
         # Naming a slice opens its whole allocation to the kernel.
-        reference = reference_of(svm)
-        if part := part_of(SVM._over(reference, reference.state.layout)):
+        if part := part_of(whole_allocation(svm)):
             yield part
 
 
 def part_of(argument: object) -> Part | None:
     """The memory behind an argument, if it has any that kernels may write."""
     if isinstance(argument, DeviceData):
-        place = argument._locate()
-        return Part(shared(place.buffer), place.offset, place.nbytes) if place.nbytes else None
+        place = locate(argument, only_reads=True)
+        is_writable = place.nbytes and not place.owner.read_only
+        return Part(shared(place.buffer), place.offset, place.nbytes) if is_writable else None
     if not isinstance(argument, Buffer | Image | SVM) or MemoryFlags.READ_ONLY in argument.flags:
         return None
     if not isinstance(argument, Image):

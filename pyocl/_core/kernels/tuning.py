@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 # Rounds go on for this long after the warm-up, which also lets a GPU reach its full clock.
 ENOUGH_SECONDS = 0.25
 FEWEST_ROUNDS, MOST_ROUNDS = 7, 100
-# After this many runs, a size that is this much slower than the best is given up.
-FAIR_RUNS, HOPELESS_RATIO = 4, 1.5
+# After this many runs, a size that is this much slower than the best is dropped.
+RUNS_BEFORE_DROP, DROP_RATIO = 4, 1.5
 # A run this long is repeated only once every size has had its turn.
 LONG_RUN_SECONDS = 0.05
 
@@ -69,15 +69,15 @@ def tune(
 ) -> int | Group | None:
     if not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
         raise InvalidValue(f"max_seconds must be a positive number, not {max_seconds!r}")
-    plan, home = kernel._plan, resolve_queue(queue)
+    plan, queue = kernel._plan, resolve_queue(queue)
     arguments = plan.in_order(given, named)
-    whole, known, _ = sizes_in(plan.geometry(home, global_size, local_size, offset)[0])
+    whole, known, _ = sizes_in(plan.geometry(queue, global_size, local_size, offset)[0])
     if candidates is None:
-        groups = default_sizes(plan, device_of(home), arguments, whole, known)
+        groups = default_sizes(plan, device_of(queue), arguments, whole, known)
     else:
         groups = _listed(plan.name, candidates, known if local_size is not None else None, whole)
     # In order and with times, whatever the caller's queue is like.
-    timer = Queue(context_of(home), device_of(home), profiling=True)
+    timer = Queue(context_of(queue), device_of(queue), profiling=True)
     trials, refusals = [], list[Error]()
     for group in groups:
         size = group[0] if group and len(group) == 1 and _is_number(global_size) else group
@@ -100,14 +100,14 @@ def tune(
         raise refusals[-1]
     if len(trials) == 1 or 0 in whole:
         return trials[0].size
-    owners = {home, *(other for trial in trials for other in trial.launch.usage.other_queues)}
+    owners = {queue, *(other for trial in trials for other in trial.launch.usage.other_queues)}
     wait_all(wait_for)
     for owner in owners:
         owner.finish()
     deadline = time.monotonic() + max_seconds
     saved = snapshots.take(plan.name, {part for trial in trials for part in trial.parts}, timer)
     with _restoring(list(saved.values()), timer, owners):
-        return _Race(plan.name, timer, saved, deadline).winner(trials).size
+        return _Benchmark(plan.name, timer, saved, deadline).fastest(trials).size
 
 
 def _is_number(size: object) -> bool:
@@ -180,8 +180,8 @@ def _restoring(saved: list[snapshots.Snapshot], timer: Queue, owners: set[Queue]
         raise
 
 
-class _Race:
-    """Runs trials in turns, so that a change in the machine's load meets them all alike."""
+class _Benchmark:
+    """Runs trials in turns, so that a change in the machine's load affects them all alike."""
 
     def __init__(
         self,
@@ -192,7 +192,7 @@ class _Race:
     ) -> None:
         self._name, self._timer, self._saved, self._deadline = name, timer, saved, deadline
 
-    def winner(self, trials: list[_Trial]) -> _Trial:
+    def fastest(self, trials: list[_Trial]) -> _Trial:
         trials = self._warm_up(trials)
         enough = time.monotonic() + ENOUGH_SECONDS
         for rounds in range(MOST_ROUNDS):
@@ -201,8 +201,10 @@ class _Race:
             for trial in trials:
                 if self._has_time():
                     self._run(trial)
-            cut = HOPELESS_RATIO * min(trial.best for trial in trials)
-            trials = [each for each in trials if len(each.times) < FAIR_RUNS or each.best <= cut]
+            cut = DROP_RATIO * min(trial.best for trial in trials)
+            trials = [
+                each for each in trials if len(each.times) < RUNS_BEFORE_DROP or each.best <= cut
+            ]
         return min(trials, key=lambda trial: trial.best)
 
     def _has_time(self) -> bool:

@@ -181,9 +181,9 @@ class Buffer(Memory):
         offset, nbytes = byte_range(offset, nbytes, self.nbytes, "the buffer")
         if not nbytes:
             raise InvalidBufferSize("a sub-buffer needs at least 1 byte")
-        if offset % self._alignment:
+        if offset % (step := sub_buffer_alignment(self)):
             raise MisalignedSubBufferOffset(
-                f"a sub-buffer must start at a multiple of {self._alignment} bytes, not at {offset}"
+                f"a sub-buffer must start at a multiple of {step} bytes, not at {offset}"
             )
         root, start = (self._parent or self)._share(), self.offset + offset
         region = ffi.new("cl_buffer_region *", (start, nbytes))
@@ -237,10 +237,6 @@ class Buffer(Memory):
     def _span(self) -> Span:
         return Span((self._parent or self)._address, self.offset, self.offset + self.nbytes)
 
-    @property
-    def _alignment(self) -> int:
-        return math.lcm(*(device.mem_base_addr_align for device in devices_of(self._context))) // 8
-
     def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
         host = host_target(out, "out")
         self._require_host(reads=True, writes=False)
@@ -275,65 +271,73 @@ class Buffer(Memory):
             offsets = (source_offset, target_offset)
             event: Event = target._copy_from_buffer(queue, self, extent, *offsets, wait_for)
             return event
-        ranges = self._check_copy(target, extent, source_offset, target_offset)
+        ranges = check_copy(self, target, extent, source_offset, target_offset)
         if not ranges[2]:
             return queue.marker(wait_for)
-        (source, start), (target, end) = self._rooted(ranges[0]), target._rooted(ranges[1])
+        (source, start), (target, end) = in_parent(self, ranges[0]), in_parent(target, ranges[1])
         arguments = (source, target, start, end, ranges[2])
         return queue._enqueue(lib.clEnqueueCopyBuffer, *arguments, wait_for=wait_for)
-
-    def _rooted(self, offset: int) -> tuple[Buffer, int]:
-        """The same place in the whole buffer: a driver may refuse a part of unaligned memory."""
-        return self._parent or self, self.offset + offset
-
-    def _check_copy(
-        self, target: Buffer, extent: Extent, source_offset: int, target_offset: int
-    ) -> tuple[int, int, int]:
-        """The two offsets and the size of a copy that is allowed."""
-        if not isinstance(target, Buffer):
-            raise ArgumentError(
-                f"a buffer cannot be copied to {target!r}; make both sides the same kind, or read "
-                "into a NumPy array and write that"
-            )
-        source_offset, nbytes = byte_range(
-            source_offset, extent.in_bytes(), self.nbytes, "the source"
-        )
-        target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
-        distance = abs(self.offset + source_offset - target.offset - target_offset)
-        if (self._parent or self) == (target._parent or target) and distance < nbytes:
-            raise MemCopyOverlap(
-                f"source and target share {nbytes - distance} bytes; copy through a third buffer"
-            )
-        return source_offset, target_offset, nbytes
 
     def _fill(
         self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
     ) -> Event:
-        unit, offset, nbytes = self._check_fill(pattern, offset, extent)
+        unit, offset, nbytes = check_fill(self, pattern, offset, extent)
         if not nbytes:
             return queue.marker(wait_for)
-        for piece, start, length in self._fill_pieces(offset, nbytes):
+        for piece, start, length in fill_pieces(self, offset, nbytes):
             arguments = (piece, unit, len(unit), start, length)
             wait_for = queue._enqueue(lib.clEnqueueFillBuffer, *arguments, wait_for=wait_for)
         return cast(Event, wait_for)
 
-    def _fill_pieces(self, offset: int, nbytes: int) -> Iterator[tuple[Buffer, int, int]]:
-        """The buffers, offsets and sizes in which the driver can fill a range."""
-        whole, offset = self._rooted(offset)
-        end = offset + nbytes
-        if end < 2 * FILL_PIECE_BYTES or not quirks_of(self).fills_in_32_bits:
-            yield whole, offset, nbytes
-            return
-        for origin in range(offset - offset % FILL_PIECE_BYTES, end, FILL_PIECE_BYTES):
-            start, stop = max(offset - origin, 0), min(end - origin, FILL_PIECE_BYTES)
-            yield whole.sub_buffer(origin, stop), start, stop - start
 
-    def _check_fill(self, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:
-        """The pattern's bytes, the offset and the size of a fill that is allowed."""
-        unit = fill_pattern(pattern)
-        offset, nbytes = byte_range(offset, extent.in_bytes(), self.nbytes, "the buffer")
-        require_whole_patterns(unit, offset, nbytes)
-        return unit, offset, nbytes
+def in_parent(buffer: Buffer, offset: int) -> tuple[Buffer, int]:
+    """The same place in the whole buffer: a driver may refuse a part of unaligned memory."""
+    return buffer._parent or buffer, buffer.offset + offset
+
+
+def check_copy(
+    source: Buffer, target: Buffer, extent: Extent, source_offset: int, target_offset: int
+) -> tuple[int, int, int]:
+    """The two offsets and the size of a copy that is allowed."""
+    if not isinstance(target, Buffer):
+        raise ArgumentError(
+            f"a buffer cannot be copied to {target!r}; make both sides the same kind, or read "
+            "into a NumPy array and write that"
+        )
+    source_offset, nbytes = byte_range(
+        source_offset, extent.in_bytes(), source.nbytes, "the source"
+    )
+    target_offset, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
+    distance = abs(source.offset + source_offset - target.offset - target_offset)
+    if (source._parent or source) == (target._parent or target) and distance < nbytes:
+        raise MemCopyOverlap(
+            f"source and target share {nbytes - distance} bytes; copy through a third buffer"
+        )
+    return source_offset, target_offset, nbytes
+
+
+def check_fill(buffer: Buffer, pattern: Any, offset: int, extent: Extent) -> tuple[bytes, int, int]:
+    """The pattern's bytes, the offset and the size of a fill that is allowed."""
+    unit = fill_pattern(pattern)
+    offset, nbytes = byte_range(offset, extent.in_bytes(), buffer.nbytes, "the buffer")
+    require_whole_patterns(unit, offset, nbytes)
+    return unit, offset, nbytes
+
+
+def fill_pieces(buffer: Buffer, offset: int, nbytes: int) -> Iterator[tuple[Buffer, int, int]]:
+    """The buffers, offsets and sizes in which the driver can fill a range."""
+    whole, offset = in_parent(buffer, offset)
+    end = offset + nbytes
+    if end < 2 * FILL_PIECE_BYTES or not quirks_of(buffer).fills_in_32_bits:
+        yield whole, offset, nbytes
+        return
+    for origin in range(offset - offset % FILL_PIECE_BYTES, end, FILL_PIECE_BYTES):
+        start, stop = max(offset - origin, 0), min(end - origin, FILL_PIECE_BYTES)
+        yield whole.sub_buffer(origin, stop), start, stop - start
+
+
+def sub_buffer_alignment(buffer: Buffer) -> int:
+    return math.lcm(*(device.mem_base_addr_align for device in devices_of(buffer._context))) // 8
 
 
 def host_pointer(host: NDArray[Any] | None) -> Any:

@@ -29,7 +29,7 @@ class Owner(Protocol):
     read_only: str
     """Why users may not write to the memory; else empty."""
 
-    def withdraw(self) -> None:
+    def forbid_reuse(self) -> None:
         """Rule out reuse for good, because the array's own queue may not order some use."""
 
 
@@ -60,6 +60,19 @@ class DeviceData:
     def _locate(self, *, only_reads: bool = False) -> Location:
         """Return where the elements are, for a command that may write to them or ``only_reads``."""
         raise NotImplementedError
+
+
+def locate(data: DeviceData, *, only_reads: bool = False) -> Location:
+    return data._locate(only_reads=only_reads)
+
+
+def kept_argument(data: DeviceData) -> tuple[Any, ...]:
+    """What ``checked_launch.c`` takes for an array."""
+    return data._argument
+
+
+def keep_array_argument(data: DeviceData, ready: tuple[Any, ...]) -> None:
+    data._argument = ready
 
 
 slow_path_reasons: list[object] = []

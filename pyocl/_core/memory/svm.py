@@ -270,6 +270,11 @@ class SVM(SVMStorage):
         return f"{self.shape} of {self.dtype}, {'fine' if self.fine else 'coarse'}"
 
 
+def whole_allocation(svm: SVM) -> SVM:
+    """All the memory that ``svm`` is a slice of."""
+    return SVM._over(svm._held(), state_of(svm).layout)
+
+
 def require_svm(context: Context, capability: SVMCapability) -> None:
     for device in devices_of(context):
         require_feature(

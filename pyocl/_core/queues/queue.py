@@ -324,6 +324,11 @@ def device_of(queue: AnyQueue) -> Device:
     return queue._device
 
 
+def place_key(queue: Queue) -> str:
+    """Equal for the queues of one context and device. ``checked_launch.c`` reads it too."""
+    return queue._place
+
+
 def attached_stream(queue: Queue) -> Any:
     """What `attach_stream` has left with this wrapper; None at first and after its release."""
     return queue._stream

@@ -60,7 +60,7 @@ def transferred(view: View, dtype: DType, stream: Stream) -> View:
     elif view.size:
         # The other queue may read much later, when the source has been overwritten or reused.
         snapshot = copied(view, dtype).block
-        snapshot.withdraw()
+        snapshot.forbid_reuse()
         ready = view.stream.queue.marker()
         done = stream.queue.copy(
             snapshot.buffer, target.block.buffer, target.nbytes, wait_for=ready

@@ -72,7 +72,7 @@ def trouble() -> str | None:
     try:
         if not nearest.is_dir():
             return f"{one_line(nearest)} is not a folder"
-        if nearest == folder and (why := cache_folder.distrust(folder.stat())):
+        if nearest == folder and (why := cache_folder.why_unsafe(folder.stat())):
             return why[0].lower() + why[1:]
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as stream:
             stream.write(b"pyocl")

@@ -16,7 +16,7 @@ def staged_queue(context, monkeypatch):
     monkeypatch.setattr(staging, "STAGED_FROM", 1000)
     monkeypatch.setattr(staging, "CHUNK_BYTES", 384)
     queue = cl.Queue(context)
-    xp.empty(0, "int8", queue=queue)._view.stream.staging._is_worthwhile = True
+    xp.empty(0, "int8", queue=queue)._view.stream.staging._is_discrete = True
     return queue
 
 

@@ -136,8 +136,8 @@ def test_a_damaged_entry_never_reaches_the_driver(compiled, folder, monkeypatch)
     [entry] = folder.iterdir()
     good = entry.read_bytes()
     monkeypatch.setattr(creation, "binary_pointer", None)
-    unknown = cache_folder.sealed(entry.stem, b'{"from": "the future"}\n')
-    misplaced = cache_folder.sealed("0" * 64, cache_folder.read(entry.stem))
+    unknown = cache_folder.with_checksum(entry.stem, b'{"from": "the future"}\n')
+    misplaced = cache_folder.with_checksum("0" * 64, cache_folder.read(entry.stem))
     for bad in (b"", good[:-9], good[:-9] + bytes([good[-9] ^ 1]) + good[-8:], unknown, misplaced):
         entry.write_bytes(bad)
         assert result(cl.Program(SIMPLE)) == 7

@@ -113,7 +113,7 @@ def test_the_size_with_the_least_device_time_wins(program, runs, monkeypatch, de
     monkeypatch.setattr(cl.Event, "duration", property(duration))
     monkeypatch.setattr(tuning, "MOST_ROUNDS", 20)
     assert program.bump.tune(cl.asarray(START), global_size=N, candidates=[4, 16, None]) == 16
-    assert runs.sizes.count(None) == tuning.FAIR_RUNS
+    assert runs.sizes.count(None) == tuning.RUNS_BEFORE_DROP
 
 
 @pytest.mark.parametrize("whole", [(1000,), (97,), (60, 35), (1, 64), (64, 64), (12, 10, 6)])
