@@ -24,10 +24,10 @@ from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, bound_apply, local_part
-from pyocl.solvers._base.local import LocalSpace, own_process_group, process_group_of
 from pyocl.solvers._base.operators import Dense
 from pyocl.solvers._base.passes import Pass
 from pyocl.solvers._base.protocols import Bindable, Operator, ProcessGroup
+from pyocl.solvers._base.space import LocalSpace, own_process_group, process_group_of
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 T = TypeVar("T")

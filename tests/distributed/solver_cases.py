@@ -12,7 +12,7 @@ from harness import thorough, uneven, widest_real
 import pyocl as cl
 from pyocl import distributed, solvers
 from pyocl.distributed._ranks import Ranks
-from pyocl.solvers._base.local import LocalSpace
+from pyocl.solvers._base.space import LocalSpace
 
 N = 60
 RTOL = 1e-4

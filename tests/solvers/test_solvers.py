@@ -17,9 +17,9 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg, minres, operator
-from pyocl.solvers._base.local import LocalSpace
 from pyocl.solvers._base.passes import PassWriter
 from pyocl.solvers._base.scalars import struct_dtype
+from pyocl.solvers._base.space import LocalSpace
 from pyocl.solvers._iterative.problem import Observer
 
 thorough = pytest.mark.thorough

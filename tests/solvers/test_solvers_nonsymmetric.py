@@ -15,7 +15,7 @@ from pyocl import solvers, sparse
 from pyocl._runtime.stream import stream_for
 from pyocl.errors import InvalidValue
 from pyocl.solvers import bicgstab, gmres, jacobi
-from pyocl.solvers._base.local import LocalSpace
+from pyocl.solvers._base.space import LocalSpace
 
 thorough = pytest.mark.thorough
 every_solver = pytest.mark.parametrize("solve", [bicgstab, gmres, jacobi])

@@ -20,7 +20,6 @@ from pyocl.array import Array, matmul
 from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, CheckedApply, local_part
-from pyocl.solvers._base.local import SINGLE_PROCESS, own_process_group, process_group_of
 from pyocl.solvers._base.products import product, require_local
 from pyocl.solvers._base.protocols import (
     DistributedVector,
@@ -32,6 +31,7 @@ from pyocl.solvers._base.protocols import (
     V,
     V_contra,
 )
+from pyocl.solvers._base.space import SINGLE_PROCESS, own_process_group, process_group_of
 
 
 class DistributedFunction(Operator[V_contra], Protocol):

@@ -13,7 +13,7 @@ from pyocl.array import Array, empty
 from pyocl.array._base.array import view_of
 from pyocl.array._base.host_product import product_of
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base.local import SINGLE_PROCESS, process_group_of
+from pyocl.solvers._base.space import SINGLE_PROCESS, process_group_of
 from pyocl.sparse._algebra.operands import check_source, uploaded
 
 
