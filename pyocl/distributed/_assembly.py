@@ -20,6 +20,7 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.system import require_equal
 from pyocl.sparse._algebra.convert import checked_request, matrix_dtype
 from pyocl.sparse._algebra.matrix import matrix_of
 from pyocl.sparse._formats.host import HostCSR
@@ -39,7 +40,7 @@ def matrix(
     """Join each rank's rows, in the order of the ranks, into one matrix. Collective.
 
     ``local_rows`` is a SciPy sparse matrix or ``(data, indices, indptr)``, with global column
-    numbers. The matrix is square, unless ``column_partition`` says how the ``x`` of ``A @ x`` is
+    numbers. The matrix is square, unless ``column_partition`` dtypes how the ``x`` of ``A @ x`` is
     spread. The other options are those of `pyocl.sparse.asmatrix`.
     """
     return assembled(
@@ -83,12 +84,12 @@ def assembled(
         host = host._replace(data=converted_values("the matrix", data, element))
         mine = columns.rows(ranks.rank)
         _check_blocks(function, request[1], rows.rows(ranks.rank), mine)
-        own, remote, made._border = divided(host, mine.start, mine.stop)
+        own, remote, made._boundary = divided(host, mine.start, mine.stop)
         made._own, made._remote = _stored(own, stream, *request), _stored(remote, stream, "csr")
         facts = ranks.allgather((len(host.data), len(own.data), made._own.block_size))
-    plan = planned(ranks, np.array(columns.offsets), made._border.columns)
+    plan = planned(ranks, np.array(columns.offsets), made._boundary.columns)
     with ranks.collective():
-        made._halo = Halo(ranks, stream, plan, made._border.rows)
+        made._halo = Halo(ranks, stream, plan, made._boundary.rows)
         made._halo.channel(element)
     made._ranks, made._partition, made._column_partition = ranks, rows, columns
     made._nnz = sum(entries for entries, _, _ in facts)
@@ -140,17 +141,13 @@ def _common_dtype(
     function: str, ranks: Ranks, host: HostCSR, wanted: DTypeLike | None, stream: Stream
 ) -> DType:
     """Return the dtype of all ranks' values. A rank without any takes that of the others."""
-    has_say = wanted is not None or host.data.size > 0
-    mine = matrix_dtype(wanted, host.data.dtype, stream) if has_say else None
-    says = ranks.allgather((mine, host.data.dtype))
-    chosen = [(rank, dtype) for rank, (dtype, _) in enumerate(says) if dtype is not None]
-    for rank, dtype in chosen:
-        if dtype != chosen[0][1]:
-            raise ArgumentError(
-                f"{function}: the values are {chosen[0][1]} on rank {chosen[0][0]}, but {dtype} on "
-                f"rank {rank}; pass the same dtype= on every rank"
-            )
-    return matrix_dtype(chosen[0][1] if chosen else None, says[0][1], stream)
+    is_known = wanted is not None or host.data.size > 0
+    mine = matrix_dtype(wanted, host.data.dtype, stream) if is_known else None
+    dtypes = ranks.allgather((mine, host.data.dtype))
+    chosen = [(rank, dtype) for rank, (dtype, _) in enumerate(dtypes) if dtype is not None]
+    fix = "pass the same dtype= on every rank"
+    require_equal(f"{function}: the values are", chosen, fix, ArgumentError)
+    return matrix_dtype(chosen[0][1] if chosen else None, dtypes[0][1], stream)
 
 
 def _check_blocks(function: str, size: int | None, rows: slice, columns: slice) -> None:

@@ -17,7 +17,7 @@ from pyocl._core.devices.selection import select_device, suitable_devices
 from pyocl._core.queues import current
 from pyocl._core.queues.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
-from pyocl.distributed._cores import allowed_cores, confine, dealt
+from pyocl.distributed._cores import allowed_cores, divided_cores, set_affinity
 from pyocl.distributed._ranks import Ranks
 from pyocl.errors import DevicePartitionFailed, InvalidDevicePartitionCount, UnsupportedError
 
@@ -104,7 +104,7 @@ def _cpu_queue(device: Device, node_rank: NodeRank) -> Queue:
     is_contested = sum(not set(allowed).isdisjoint(other) for other in node_rank.allowed) > 1
     must_bind = is_contested and quirks.of(device.platform).pins_its_threads
     if must_bind:
-        confine(cores)  # for the threads that the driver is going to start
+        set_affinity(cores)  # for the threads that the driver is going to start
     if units < device.max_compute_units:
         with contextlib.suppress(
             UnsupportedError, DevicePartitionFailed, InvalidDevicePartitionCount
@@ -112,7 +112,7 @@ def _cpu_queue(device: Device, node_rank: NodeRank) -> Queue:
             device = device.partition_by_counts([before, units] if before else [units])[-1]
     made = current.queue_of(device)
     if must_bind:
-        confine(cores)  # for those that it has pinned by now
+        set_affinity(cores)  # for those that it has pinned by now
     return made
 
 
@@ -120,7 +120,7 @@ def cpu_share(
     allowed: Sequence[Sequence[int]], number: int, total: int
 ) -> tuple[Sequence[int], int, int]:
     """Return a rank's cores, and the first and the count of its units, of a device's ``total``."""
-    shares, mine = dealt(allowed), allowed[number]
+    shares, mine = divided_cores(allowed), allowed[number]
     # A driver may count all cores, or those that the process is bound to, or fewer.
     usable = min(total, len(mine))
     units = [len(share) * usable // len(mine) for share in shares]

@@ -25,7 +25,7 @@ from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import (
-    Border,
+    Boundary,
     canonical_rows,
     is_csr_triple,
     joined,
@@ -71,7 +71,7 @@ class Matrix:
     _column_partition: Partition
     _own: sparse.Matrix
     _remote: sparse.Matrix
-    _border: Border
+    _boundary: Boundary
     _halo: Halo
     _nnz: int
     _block_size: int | None
@@ -335,8 +335,8 @@ class Matrix:
     @cached_property
     def _places(self) -> list[View]:
         """Where the values of the two local matrices are among those of the rows."""
-        own = own_places(self._border, self._own.nnz + self._remote.nnz)
-        return [view_of(from_host(each, self._stream)) for each in (own, self._border.places)]
+        own = own_places(self._boundary, self._own.nnz + self._remote.nnz)
+        return [view_of(from_host(each, self._stream)) for each in (own, self._boundary.places)]
 
     @cached_property
     def _pattern(self) -> HostCSR:
@@ -345,4 +345,4 @@ class Matrix:
     def _to_host(self) -> HostCSR:
         start = self._column_partition.offsets[self._ranks.rank]
         parts = host_rows(self._own), host_rows(self._remote)
-        return joined(*parts, self._border, start, self.shape[1])
+        return joined(*parts, self._boundary, start, self.shape[1])

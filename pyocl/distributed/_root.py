@@ -20,6 +20,7 @@ from pyocl.distributed._rows import is_csr_triple
 from pyocl.distributed._vector import Vector, one_dimensional
 from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.system import require_equal
 
 
 @overload
@@ -77,8 +78,8 @@ def scatter(
         if ranks.rank == root and whole is None:
             raise ArgumentError("scatter(): 'whole' is None on the root, which must pass the data")
         told = ranks.allgather((root, partition, ranks.rank == root and _is_matrix(whole)))
-    _check_same("scatter()", "root", [each[0] for each in told])
-    _check_same("scatter()", "partition", [each[1] for each in told])
+    require_equal("scatter(): 'root' is", enumerate(each[0] for each in told))
+    require_equal("scatter(): 'partition' is", enumerate(each[1] for each in told))
     if told[root][2]:
         return scatter_matrix(whole, ranks, root, partition, queue=queue, **matrix_options)
 
@@ -122,7 +123,7 @@ def gather(x: Vector | Matrix, root: int = 0) -> Any:
     with ranks.collective():
         root = _checked_root("gather()", root, ranks)
         told = ranks.allgather((root, type(x), x.dtype, hash(x.partition)))
-    _check_same("gather()", "root", [each[0] for each in told])
+    require_equal("gather(): 'root' is", enumerate(each[0] for each in told))
     if any(each != told[0] for each in told):
         raise InvalidValue("gather(): the ranks passed different objects; pass the same 'x' on all")
     if isinstance(x, Matrix):
@@ -159,12 +160,3 @@ def _check_partition(partition: object, ranks: Ranks) -> None:
         raise InvalidValue(
             f"scatter(): {partition} is for {len(partition.counts)} ranks, not {ranks.size}"
         )
-
-
-def _check_same(function: str, name: str, values: list[Any]) -> None:
-    for rank, value in enumerate(values):
-        if value != values[0]:
-            raise InvalidValue(
-                f"{function}: '{name}' is {values[0]} on rank 0, but {value} on rank {rank}; "
-                "pass the same on all ranks"
-            )

@@ -12,19 +12,13 @@ from pyocl.array._base.array import Array
 from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._formats.format import index_dtype
-from pyocl.sparse._formats.host import (
-    HostCSR,
-    canonical_copy,
-    from_arrays,
-    is_canonical,
-    matrix_shape,
-)
+from pyocl.sparse._formats.host import HostCSR, canonicalised, from_arrays, matrix_shape
 from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
 
 _NO_ROWS = "a rank without rows passes ([], [], [0])"
 
 
-class Border(NamedTuple):
+class Boundary(NamedTuple):
     """Where the entries in other ranks' columns belong among all of this rank's."""
 
     rows: NDArray[np.int64]
@@ -72,8 +66,7 @@ def canonical_rows(function: str, source: Any, first_row: int, width: int) -> tu
         return source, False
     try:
         if not isinstance(source, tuple):
-            host, is_in_order = from_scipy(source)
-            return host, not is_in_order
+            return from_scipy(source)
         data, indices, indptr = source
         host = from_arrays(data, indices, indptr, matrix_shape((row_count(source), width)))
     except InvalidValue as error:
@@ -86,7 +79,7 @@ def canonical_rows(function: str, source: Any, first_row: int, width: int) -> tu
             f"{function}: global row {first_row + stray[0]} has an entry in column {stray[1]}, "
             f"but the matrix has {width} columns, numbered from 0"
         ) from None
-    return (host, False) if is_canonical(host) else (canonical_copy(host), True)
+    return canonicalised(host)
 
 
 def _stray_entry(source: Any, width: int) -> tuple[int, int] | None:
@@ -115,10 +108,10 @@ def _stray_entry(source: Any, width: int) -> tuple[int, int] | None:
     return int(np.searchsorted(rows, at, side="right")) - 1, int(columns[at])
 
 
-def divided(host: HostCSR, start: int, stop: int) -> tuple[HostCSR, HostCSR, Border]:
+def divided(host: HostCSR, start: int, stop: int) -> tuple[HostCSR, HostCSR, Boundary]:
     """Return the entries in columns ``start`` to ``stop``, the others, and where those belong.
 
-    The first part counts columns from ``start``. The second has only `Border`'s rows and columns.
+    The first part counts columns from ``start``. The second has only `Boundary`'s rows and columns.
     """
     is_own = (host.indices >= start) & (host.indices < stop)
     places = np.flatnonzero(~is_own)
@@ -137,21 +130,21 @@ def divided(host: HostCSR, start: int, stop: int) -> tuple[HostCSR, HostCSR, Bor
     columns, numbers = np.unique(host.indices[places].astype(np.int64), return_inverse=True)
     indptr = np.append(before[rows], len(places))
     remote = HostCSR(host.data[places], numbers, indptr, (len(rows), len(columns)))
-    return own, remote, Border(rows, columns, places)
+    return own, remote, Boundary(rows, columns, places)
 
 
-def own_places(border: Border, entries: int) -> NDArray[Any]:
-    """Return the positions that ``border.places`` leaves for the entries in the rank's columns."""
-    return np.delete(np.arange(entries, dtype=index_dtype(entries)), border.places)
+def own_places(boundary: Boundary, entries: int) -> NDArray[Any]:
+    """Return the positions that ``boundary.places`` leaves for entries in the rank's columns."""
+    return np.delete(np.arange(entries, dtype=index_dtype(entries)), boundary.places)
 
 
-def joined(own: HostCSR, remote: HostCSR, border: Border, start: int, width: int) -> HostCSR:
+def joined(own: HostCSR, remote: HostCSR, boundary: Boundary, start: int, width: int) -> HostCSR:
     """Undo `divided`."""
     entries = len(own.data) + len(remote.data)
     data, indices = np.empty(entries, own.data.dtype), np.empty(entries, np.int64)
-    places = own_places(border, entries)
+    places = own_places(boundary, entries)
     data[places], indices[places] = own.data, own.indices.astype(np.int64) + start
-    data[border.places], indices[border.places] = remote.data, border.columns[remote.indices]
+    data[boundary.places], indices[boundary.places] = remote.data, boundary.columns[remote.indices]
     added = np.zeros(len(own.indptr), np.int64)
-    added[border.rows + 1] = np.diff(remote.indptr)
+    added[boundary.rows + 1] = np.diff(remote.indptr)
     return HostCSR(data, indices, own.indptr + added.cumsum(), (own.shape[0], width))

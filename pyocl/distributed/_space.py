@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,8 +14,7 @@ from pyocl._core.queues.queue import Queue
 from pyocl._engines.base.view import View
 from pyocl._engines.reduce.reduce import Reduction
 from pyocl._runtime.stream import Stream
-from pyocl.array import Array
-from pyocl.array._base.array import view_of
+from pyocl.array._base.array import array_of, view_of
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
@@ -26,8 +24,8 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, bound_apply, local_part
 from pyocl.solvers._base.operators import Dense
 from pyocl.solvers._base.passes import Pass
-from pyocl.solvers._base.protocols import Bindable, Operator, ProcessGroup
-from pyocl.solvers._base.space import LocalSpace, own_process_group, process_group_of
+from pyocl.solvers._base.protocols import Bindable, Operator
+from pyocl.solvers._base.space import ProcessGroup, Space, own_process_group, process_group_of
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 T = TypeVar("T")
@@ -44,8 +42,8 @@ local_part.register(Vector, lambda vector: vector.local)
 Builtin.register(Matrix)
 
 
-class RankGroup:
-    """Implements ``ProcessGroup``."""
+class RankGroup(ProcessGroup):
+    """The ranks of a communicator, with the rows that each holds."""
 
     def __init__(self, ranks: Ranks, partition: Partition) -> None:
         self.ranks, self.partition = ranks, partition
@@ -76,9 +74,8 @@ class RankGroup:
                 f"{function}: 'A' has {size} rows, but the distributed vectors have "
                 f"{self.partition.size}; an operator's size counts the rows of all ranks"
             )
-        return RankSpace(
-            self, LocalSpace(function, self.partition.counts[self.ranks.rank], dtype, stream)
-        )
+        rows = self.partition.rows(self.ranks.rank)
+        return RankSpace(function, self, dtype, stream, size, rows.start, rows.stop - rows.start)
 
     def default_queue(self) -> Queue:
         return stream_for_host_data(self.ranks, None).queue
@@ -112,36 +109,14 @@ class RankGroup:
         return run
 
 
-@dataclass(frozen=True)
-class RankSpace:
-    """Implements ``Space[Vector]``. Every rank has its own copy of each record."""
+class RankSpace(Space[Vector]):
+    """Distributed vectors. Every rank has its own copy of each record."""
 
     group: RankGroup
-    own: LocalSpace
-    """This rank's rows."""
-
-    @property
-    def size(self) -> int:
-        return self.group.partition.size
-
-    @property
-    def first_row(self) -> int:
-        return self.group.partition.offsets[self.group.ranks.rank]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.own.dtype
-
-    @property
-    def stream(self) -> Stream:
-        return self.own.stream
-
-    def of_dtype(self, dtype: np.dtype[Any]) -> RankSpace:
-        return replace(self, own=self.own.of_dtype(dtype))
 
     def check_layout(self, name: str, operator: object) -> None:
-        function, mine = self.own.function, self.group
-        theirs: ProcessGroup = process_group_of(operator)
+        function, mine = self.function, self.group
+        theirs = process_group_of(operator)
         if not isinstance(theirs, RankGroup):
             if isinstance(operator, Dense | sparse.Matrix | Preconditioner):
                 raise ArgumentError(
@@ -164,43 +139,33 @@ class RankSpace:
                 )
 
     def vector(self, name: str, value: Any) -> Vector:
-        function, group, count = self.own.function, self.group, self.own.size
+        function, group, count = self.function, self.group, self.local_size
         if isinstance(value, Vector):
-            value = check_partition(
-                function, name, value, group.partition, group.ranks, "'A'"
-            ).local
+            check_partition(function, name, value, group.partition, group.ranks, "'A'")
+            value = value.local
         elif (shape := np.shape(value)) != (count,):
             raise InvalidValue(
                 f"{function}: '{name}' has shape {shape}, but this rank has {count} of the "
                 f"{self.size} rows, from row {self.first_row}; pass only those, or a distributed "
                 "vector"
             )
-        return self._distributed(self.own.vector(name, value))
-
-    def empty(self) -> Vector:
-        return self._distributed(self.own.empty())
-
-    def zeros(self) -> Vector:
-        return self._distributed(self.own.zeros())
-
-    def record(self, dtype: np.dtype[Any]) -> View:
-        return self.own.record(dtype)
-
-    def store(self, record: View, values: NDArray[Any]) -> None:
-        self.own.store(record, values)
+        return super().vector(name, value)
 
     def fetch(self, record: View) -> NDArray[Any]:
         """Return rank 0's copy, for unlike devices may round the same sums to other verdicts."""
         ranks = self.group.ranks
         if ranks.size == 1:
-            return self.own.fetch(record)
+            return super().fetch(record)
         with self.group.collective():
-            data = bytearray(self.own.fetch(record).tobytes())
+            data = bytearray(super().fetch(record).tobytes())
         ranks.wait([ranks.comm.Ibcast(data)])
         return np.frombuffer(data, record.dtype).reshape(record.shape)
 
     def part(self, vector: Vector) -> View:
         return view_of(vector.local)
+
+    def from_part(self, part: View) -> Vector:
+        return Vector._of(array_of(part), self.group.partition, self.group.ranks)
 
     def add_across(self, sums: View) -> None:
         self.group.ranks.all_reduce(sums)
@@ -215,6 +180,3 @@ class RankSpace:
         step = bound_apply(operator, x, out)
         runs_users_code = not (isinstance(operator, Builtin) and isinstance(operator, Bindable))
         return self.group.guarded(self.group.deferring(step) if runs_users_code else step)
-
-    def _distributed(self, part: Array) -> Vector:
-        return Vector._of(part, self.group.partition, self.group.ranks)

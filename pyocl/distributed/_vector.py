@@ -23,6 +23,7 @@ from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.solvers._base.system import require_equal
 
 _WHOLE_OR_PART = (
     "use x.local for this rank's rows, or call pyocl.distributed.gather(x) on every rank for the "
@@ -93,12 +94,7 @@ class Vector(_Spread):
         with self._ranks.collective():
             local = self._local.astype(dtype)
             dtypes = self._ranks.allgather(local.dtype)
-        for rank, other in enumerate(dtypes):
-            if other != dtypes[0]:
-                raise ArgumentError(
-                    f"astype(): 'dtype' is {dtypes[0]} on rank 0, but {other} on rank {rank}; "
-                    "pass the same on all ranks"
-                )
+        require_equal("astype(): 'dtype' is", enumerate(dtypes), error=ArgumentError)
         return Vector._of(local, self._partition, self._ranks)
 
     def __copy__(self) -> Vector:
@@ -229,11 +225,6 @@ def one_dimensional(function: str, name: str, value: Any, stream: Stream) -> Arr
 
 def _common_dtype(parts: Sequence[tuple[int, DType]]) -> DType:
     holders = [(rank, dtype) for rank, (count, dtype) in enumerate(parts) if count]
-    first, dtype = holders[0] if holders else (0, parts[0][1])
-    for rank, other in holders:
-        if other != dtype:
-            raise ArgumentError(
-                f"vector(): 'local_part' is {dtype} on rank {first}, but {other} on rank {rank}; "
-                "convert the parts to one dtype with astype()"
-            )
-    return dtype
+    fix = "convert the parts to one dtype with astype()"
+    require_equal("vector(): 'local_part' is", holders, fix, ArgumentError)
+    return holders[0][1] if holders else parts[0][1]

@@ -12,7 +12,7 @@ from harness import thorough, uneven, widest_real
 import pyocl as cl
 from pyocl import distributed, solvers
 from pyocl.distributed._ranks import Ranks
-from pyocl.solvers._base.space import LocalSpace
+from pyocl.solvers._base.space import Space
 
 N = 60
 RTOL = 1e-4
@@ -168,12 +168,12 @@ def case_one_ranks_callback_stops_all(comm):
 
 @thorough
 def case_ranks_that_round_apart_still_stop_together(comm):
-    def fetch(space, record, exact=LocalSpace.fetch):
+    def fetch(space, record, exact=Space.fetch):
         found = exact(space, record)
         return found * 1e-6 if comm.rank and found.dtype.kind == "f" else found
 
     A, b = spread(comm, SPD), spread(comm, B)
-    with mock.patch.object(LocalSpace, "fetch", fetch):
+    with mock.patch.object(Space, "fetch", fetch):
         result = solvers.cg(A, b, rtol=RTOL, M="jacobi")
     assert_agrees(comm, result, alone(comm, solvers.cg, SPD, M="jacobi"))
 

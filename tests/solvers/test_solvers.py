@@ -19,7 +19,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg, minres, operator
 from pyocl.solvers._base.passes import PassWriter
 from pyocl.solvers._base.scalars import struct_dtype
-from pyocl.solvers._base.space import LocalSpace
+from pyocl.solvers._base.space import Space
 from pyocl.solvers._iterative.problem import Observer
 
 thorough = pytest.mark.thorough
@@ -228,7 +228,7 @@ def test_iterations_neither_wait_nor_allocate(solve, monkeypatch):
 
     count(1)
     monkeypatch.setattr(stream, "allocate", counted("allocate", stream.allocate))
-    monkeypatch.setattr(LocalSpace, "fetch", counted("wait", LocalSpace.fetch))
+    monkeypatch.setattr(Space, "fetch", counted("wait", Space.fetch))
     (allocations, waits), (more_allocations, more_waits) = count(1), count(40)
     assert more_allocations == allocations > 0
     assert 0 < more_waits - waits <= 5

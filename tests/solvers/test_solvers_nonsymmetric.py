@@ -15,7 +15,7 @@ from pyocl import solvers, sparse
 from pyocl._runtime.stream import stream_for
 from pyocl.errors import InvalidValue
 from pyocl.solvers import bicgstab, gmres, jacobi
-from pyocl.solvers._base.space import LocalSpace
+from pyocl.solvers._base.space import Space
 
 thorough = pytest.mark.thorough
 every_solver = pytest.mark.parametrize("solve", [bicgstab, gmres, jacobi])
@@ -314,8 +314,8 @@ def test_nothing_to_do(solve):
 @every_solver
 def test_the_host_seldom_waits(solve, double, monkeypatch):
     matrix, b = system(1000, "float64", dominance=2.5)
-    waits, fetch = [], LocalSpace.fetch
-    monkeypatch.setattr(LocalSpace, "fetch", lambda *given: waits.append(1) or fetch(*given))
+    waits, fetch = [], Space.fetch
+    monkeypatch.setattr(Space, "fetch", lambda *given: waits.append(1) or fetch(*given))
     options = {"restart": 3} if solve is gmres else {}
     assert solve(matrix, b, rtol=0, maxiter=200, **options).iterations == 200
     assert len(waits) <= 20

@@ -24,14 +24,18 @@ from pyocl.solvers._base.products import product, require_local
 from pyocl.solvers._base.protocols import (
     DistributedVector,
     Operator,
-    ProcessGroup,
     S,
-    Space,
     TakesComplexVectors,
     V,
     V_contra,
 )
-from pyocl.solvers._base.space import SINGLE_PROCESS, own_process_group, process_group_of
+from pyocl.solvers._base.space import (
+    SINGLE_PROCESS,
+    ProcessGroup,
+    Space,
+    own_process_group,
+    process_group_of,
+)
 
 
 class DistributedFunction(Operator[V_contra], Protocol):

@@ -1,4 +1,4 @@
-"""The space of vectors that lie on a single device."""
+"""A problem's vectors, and the processes that hold them. `pyocl.distributed` subclasses both."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import singledispatch
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyocl._core.queues.queue import Queue
+from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.filling import fill
 from pyocl._runtime.stream import Stream
@@ -19,32 +21,42 @@ from pyocl.array._base.array import array_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.binding import bound_apply
 from pyocl.solvers._base.passes import Pass
-from pyocl.solvers._base.protocols import Operator, ProcessGroup, T
+from pyocl.solvers._base.protocols import Operator, V
 from pyocl.sparse._algebra.operands import vector_for
 
+T = TypeVar("T")
 
-class SingleProcess:
-    """Implements ``ProcessGroup`` for a single process."""
 
-    partition = None
+class ProcessGroup:
+    """The processes that solve one problem, here just one. All make the same calls in one order."""
+
+    partition: Any = None
+    """Which rows each rank holds, or None if the problem is not distributed."""
 
     def collective(self) -> AbstractContextManager[object]:
+        """Return a block in which an error on any rank is raised on all.
+
+        Inside it, ranks communicate only through a group or a space, or after ``check_errors``.
+        """
         return nullcontext()
 
     def check_errors(self) -> None:
-        """There is no one to wait for."""
+        """Inside ``collective``, go on only if no rank has failed so far."""
 
     def gather(self, value: T) -> list[T]:
+        """Return every rank's value."""
         return [value]
 
-    def space(self, function: str, size: int, dtype: np.dtype[Any], stream: Stream) -> LocalSpace:
-        return LocalSpace(function, size, dtype, stream)
+    def space(self, function: str, size: int, dtype: DType, stream: Stream) -> Space[Any]:
+        """Return the vectors for an operator of ``size`` rows. Errors name ``function``."""
+        return Space(function, self, dtype, stream, size, first_row=0, local_size=size)
 
-    def default_queue(self) -> None:
+    def default_queue(self) -> Queue | None:
+        """Return the queue for arguments that have none, or None for the current one."""
         return None
 
 
-SINGLE_PROCESS = SingleProcess()
+SINGLE_PROCESS = ProcessGroup()
 
 
 @singledispatch
@@ -60,41 +72,56 @@ def process_group_of(*arguments: object) -> ProcessGroup:
 
 
 @dataclass(frozen=True)
-class LocalSpace:
-    """Implements ``Space[Array]``."""
+class Space(Generic[V]):
+    """The vectors of one problem, here arrays on a single device.
+
+    A solver's scalars live on the device in a *record*, which kernels reach through a pointer.
+    """
 
     function: str
     """The public call that errors name."""
-    size: int
-    dtype: np.dtype[Any]
+    group: ProcessGroup
+    dtype: DType
     stream: Stream
-    first_row = 0
-    group = SINGLE_PROCESS
+    size: int
+    """The number of unknowns, over all ranks."""
+    first_row: int
+    """The global number of the row that kernels here know as ``index`` 0."""
+    local_size: int
 
-    def of_dtype(self, dtype: np.dtype[Any]) -> LocalSpace:
+    def of_dtype(self, dtype: DType) -> Space[V]:
         return replace(self, dtype=dtype)
 
     def check_layout(self, name: str, operator: object) -> None:
-        """A distributed operator would have made the space distributed."""
+        """Refuse an operator that is known to take vectors which lie elsewhere."""
 
-    def vector(self, name: str, value: object) -> Array:
+    def vector(self, name: str, value: object) -> V:
+        """Check and return the caller's vector, without a copy if it is on the device."""
         if own_process_group(value) is not SINGLE_PROCESS:
             raise ArgumentError(
                 f"{self.function}: '{name}' is distributed, but 'A' is not; pass {name}.local, "
                 "or make 'A' with pyocl.distributed.matrix"
             )
-        view = vector_for(self.function, name, value, self.size, self.dtype, self.stream)
-        return array_of(view)
+        view = vector_for(self.function, name, value, self.local_size, self.dtype, self.stream)
+        return self.from_part(view)
 
-    def empty(self) -> Array:
-        return array_of(View.empty(self.stream, self.dtype, (self.size,)))
+    def empty(self) -> V:
+        return self.from_part(View.empty(self.stream, self.dtype, (self.local_size,)))
 
-    def zeros(self) -> Array:
-        vector = self.empty()
-        fill(view_of(vector), np.zeros((), self.dtype))
-        return vector
+    def zeros(self) -> V:
+        part = View.empty(self.stream, self.dtype, (self.local_size,))
+        fill(part, np.zeros((), self.dtype))
+        return self.from_part(part)
 
-    def record(self, dtype: np.dtype[Any]) -> View:
+    def part(self, vector: Any) -> View:
+        """Return the elements of a vector that lie on this rank's device."""
+        return view_of(vector)
+
+    def from_part(self, part: View) -> V:
+        return cast(V, array_of(part))
+
+    def record(self, dtype: DType) -> View:
+        """Allocate a record, uninitialised."""
         return View.empty(self.stream, dtype, ())
 
     def store(self, record: View, values: NDArray[Any]) -> None:
@@ -102,17 +129,17 @@ class LocalSpace:
         self.stream.staging.store(record.block.buffer, record.offset, data)
 
     def fetch(self, record: View) -> NDArray[Any]:
+        """Wait for a record's current values."""
         found = self.stream.staging.fetch(record.block.buffer, record.offset, record.nbytes)
         return found.view(record.dtype).reshape(record.shape)
 
-    def part(self, vector: Array) -> View:
-        return view_of(vector)
-
     def add_across(self, sums: View) -> None:
-        """All rows are here."""
+        """Enqueue replacing each of these sums over this rank's rows by that over all rows."""
 
     def bind(self, step: Pass, *operands: object) -> Callable[[], None]:
+        """Return a function that enqueues ``step`` over whole vectors, records and numbers."""
         return step.bind(*(view_of(x) if isinstance(x, Array) else x for x in operands))
 
-    def bind_product(self, operator: Operator[Array], x: Array, out: Array) -> Callable[[], None]:
+    def bind_product(self, operator: Operator[Any], x: Any, out: Any) -> Callable[[], None]:
+        """Return a function that enqueues ``out = operator @ x`` for two vectors of ``zeros``."""
         return bound_apply(operator, x, out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,30 @@ from pyocl.array import Array, asarray
 from pyocl.array._base.checks import element_dtype, host_array, narrowed
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.operators import Dense, solver_dtype
-from pyocl.solvers._base.protocols import Operator, ProcessGroup, Space
+from pyocl.solvers._base.protocols import Operator
+from pyocl.solvers._base.space import ProcessGroup, Space
 from pyocl.sparse import asmatrix
+
+
+def require_equal(
+    subject: str,
+    by_rank: Iterable[tuple[int, object]],
+    fix: str = "pass the same on all ranks",
+    error: type[Exception] = InvalidValue,
+) -> None:
+    """Refuse ranks' values that differ. ``subject`` starts the message."""
+    listed = list(by_rank)
+    for rank, value in listed[1:]:
+        first, expected = listed[0]
+        if value != expected:
+            raise error(f"{subject} {expected} on rank {first}, but {value} on rank {rank}; {fix}")
 
 
 def require_same(function: str, group: ProcessGroup, settings: dict[str, object]) -> None:
     """Refuse settings with which the ranks would not take the same steps."""
-    first, *others = group.gather(settings)
-    for rank, theirs in enumerate(others, 1):
-        for name, value in first.items():
-            if theirs.get(name) != value:
-                raise InvalidValue(
-                    f"{function}: {name} is {value} on rank 0, but {theirs.get(name)} on rank "
-                    f"{rank}; every rank must pass the same"
-                )
+    everyone = group.gather(settings)
+    for name in everyone[0]:
+        require_equal(f"{function}: {name} is", enumerate(each.get(name) for each in everyone))
 
 
 def operator_and_space(

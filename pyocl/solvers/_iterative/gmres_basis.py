@@ -15,8 +15,9 @@ from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import dense
 from pyocl._runtime.traits import Traits
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.protocols import Space, V
+from pyocl.solvers._base.protocols import V
 from pyocl.solvers._base.scalars import preamble
+from pyocl.solvers._base.space import Space
 from pyocl.solvers._iterative.recurrence import Step
 
 # A tile of each of 30 vectors fits a core's second-level cache, and gives a GPU thread one load.

@@ -16,8 +16,8 @@ from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import local_part
 from pyocl.solvers._base.operators import for_space
-from pyocl.solvers._base.protocols import Operator, ProcessGroup, Space, V
-from pyocl.solvers._base.space import process_group_of
+from pyocl.solvers._base.protocols import Operator, V
+from pyocl.solvers._base.space import ProcessGroup, Space, process_group_of
 from pyocl.solvers._base.system import operator_and_space, require_same
 from pyocl.solvers._preconditioners.choice import describe, preconditioner_for
 from pyocl.solvers._preconditioners.jacobi import Diagonal

@@ -14,8 +14,9 @@ from pyocl._engines.elementwise.copying import dense
 from pyocl.array import Array
 from pyocl.array._base.array import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
-from pyocl.solvers._base.protocols import DistributedOperator, HasDiagonalBlocks, S, Space, V
+from pyocl.solvers._base.protocols import DistributedOperator, HasDiagonalBlocks, S, V
 from pyocl.solvers._base.scalars import preamble
+from pyocl.solvers._base.space import Space
 from pyocl.solvers._preconditioners.jacobi import reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.sparse._algebra.operands import check_queue

@@ -8,7 +8,8 @@ from pyocl._engines.base.arithmetic import real_part
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base.binding import Builtin, local_part
 from pyocl.solvers._base.operators import for_space, solver_dtype
-from pyocl.solvers._base.protocols import Bindable, HasElementwiseWeights, Operator, Space, V
+from pyocl.solvers._base.protocols import Bindable, HasElementwiseWeights, Operator, V
+from pyocl.solvers._base.space import Space
 from pyocl.solvers._base.system import checked_operator
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev

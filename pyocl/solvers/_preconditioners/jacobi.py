@@ -17,8 +17,9 @@ from pyocl.array import Array
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import DistributedOperator, S, Space, V
+from pyocl.solvers._base.protocols import DistributedOperator, S, V
 from pyocl.solvers._base.scalars import preamble
+from pyocl.solvers._base.space import Space
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 _ROW = np.dtype(np.int64)

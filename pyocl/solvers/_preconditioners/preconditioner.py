@@ -19,8 +19,8 @@ from pyocl.array._base.operands import writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, local_part
 from pyocl.solvers._base.products import product, require_local
-from pyocl.solvers._base.protocols import Space, V
-from pyocl.solvers._base.space import own_process_group, process_group_of
+from pyocl.solvers._base.protocols import V
+from pyocl.solvers._base.space import Space, own_process_group, process_group_of
 from pyocl.solvers._base.system import operator_and_space, require_same
 from pyocl.sparse._algebra.operands import bindable_views
 

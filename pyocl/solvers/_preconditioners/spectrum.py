@@ -11,8 +11,9 @@ from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import Operator, Space, V
+from pyocl.solvers._base.protocols import Operator, V
 from pyocl.solvers._base.scalars import unit_near
+from pyocl.solvers._base.space import Space
 
 # The estimate approaches the largest eigenvalue from below. From a random start, the error after
 # this many steps is a few percent at most, whatever the gaps in the spectrum.

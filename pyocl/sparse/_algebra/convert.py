@@ -19,13 +19,7 @@ from pyocl.array._base.checks import element_dtype
 from pyocl.array._base.placement import Place, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.matrix import Matrix, host_rows, is_reordered, matrix_of
-from pyocl.sparse._formats.host import (
-    HostCSR,
-    canonical_copy,
-    from_arrays,
-    is_canonical,
-    matrix_shape,
-)
+from pyocl.sparse._formats.host import canonicalised, from_arrays, matrix_shape
 from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
 from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
 
@@ -56,7 +50,8 @@ def asmatrix(
         if wanted is None:
             raise ArgumentError("asmatrix(): (data, indices, indptr) needs shape=(rows, columns)")
         stream = stream_at(device, queue, stream_among(*A))
-        host, was_reordered = _from_tuple(A, wanted)
+        data, indices, indptr = (part.get() if isinstance(part, Array) else part for part in A)
+        host, was_reordered = canonicalised(from_arrays(data, indices, indptr, wanted))
     elif hasattr(A, "local_rows"):
         raise ArgumentError(
             "asmatrix(): 'A' is distributed, and solvers take it as it is; for a matrix of this "
@@ -82,8 +77,7 @@ def asmatrix(
     else:
         stream = stream_at(device, queue)
         check_row_count(matrix_shape(A.shape)[0], stream)
-        host, is_in_order = from_scipy(A)
-        was_reordered = not is_in_order
+        host, was_reordered = from_scipy(A)
     element = matrix_dtype(dtype, host.data.dtype, stream)
     host = host._replace(data=converted_values("the matrix", host.data, element))
     return matrix_of(Storage(host, stream, format, block_size, was_reordered=was_reordered))
@@ -102,13 +96,6 @@ def checked_request(format: str | None, block_size: int | None) -> tuple[str | N
     if format not in (None, "bsr"):
         raise ArgumentError(f'asmatrix(): block_size is for format="bsr", not {format!r}; drop it')
     return "bsr", block_size
-
-
-def _from_tuple(parts: tuple[Any, ...], shape: tuple[int, int]) -> tuple[HostCSR, bool]:
-    """Return the canonical rows, and whether the values had to be reordered."""
-    data, indices, indptr = (part.get() if isinstance(part, Array) else part for part in parts)
-    host = from_arrays(data, indices, indptr, shape)
-    return (host, False) if is_canonical(host) else (canonical_copy(host), True)
 
 
 def matrix_dtype(dtype: DTypeLike | None, given: DType, stream: Stream) -> DType:

@@ -76,7 +76,12 @@ def is_canonical(host: HostCSR) -> bool:
     return bool(ascends.all())
 
 
-def canonical_copy(host: HostCSR) -> HostCSR:
+def canonicalised(host: HostCSR) -> tuple[HostCSR, bool]:
+    """Return the canonical rows, and whether the values had to be reordered."""
+    return (host, False) if is_canonical(host) else (_canonical_copy(host), True)
+
+
+def _canonical_copy(host: HostCSR) -> HostCSR:
     """Sort each row, and add up its duplicates."""
     rows = row_numbers(host)
     if host.shape[0] * host.shape[1] < 2**63:

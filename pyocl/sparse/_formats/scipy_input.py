@@ -20,19 +20,16 @@ def is_scipy_matrix(value: object) -> bool:
 
 
 def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
-    """Return the canonical rows, and whether ``matrix.data`` is in their order.
-
-    The matrix is left unchanged.
-    """
+    """Return the canonical rows, and whether the values were reordered. Changes nothing."""
     shape = matrix_shape(matrix.shape)
     rows = matrix if matrix.format == "csr" else checked(matrix).tocsr()
     host = from_arrays(rows.data, rows.indices, rows.indptr, shape)
     hint = math.gcd(*matrix.data.shape[1:]) if matrix.format == "bsr" else None
     if is_canonical(host):
-        return host._replace(block_hint=hint), matrix.format == "csr"
+        return host._replace(block_hint=hint), matrix.format != "csr"
     rows = type(rows)((summable(host.data), host.indices, host.indptr), shape=shape, copy=True)
     rows.sum_duplicates()
-    return HostCSR(rows.data, rows.indices, rows.indptr, shape, hint), False
+    return HostCSR(rows.data, rows.indices, rows.indptr, shape, hint), True
 
 
 def checked(matrix: Any) -> Any:
