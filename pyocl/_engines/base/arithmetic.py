@@ -27,6 +27,13 @@ def value_type(dtype: DType) -> str:
     return c_name(working_dtype(dtype))
 
 
+def pack_type(dtype: DType, lanes: int) -> str:
+    """Return the C type of a variable that holds ``lanes`` elements."""
+    if lanes == 1:
+        return value_type(dtype)
+    return f"{value_type(real_part(dtype))}{lanes * 2 if dtype.kind == 'c' else lanes}"
+
+
 def real_literal(dtype: DType, number: float) -> str:
     """Return the float32 or float64 nearest to ``number``, spelled exactly."""
     return float(dtype.type(number)).hex() + "f" * (dtype.itemsize == 4)
@@ -55,6 +62,16 @@ def cast(value: str, source: DType, target: DType) -> str:
     if source.kind == "f" and target.kind in "iu":
         return _truncated(value, target)
     return f"convert_{c_name(target)}({value})"
+
+
+def pack_cast(pack: str, source: DType, target: DType, lanes: int) -> str | None:
+    """Convert a whole pack as `cast` does its elements, if OpenCL can."""
+    if target.kind == "b" and source.kind != "c":
+        return f"as_uchar{lanes}(convert_char{lanes}({pack} != ({value_type(source)})0)) & (uchar)1"
+    is_truncated = source.kind == "f" and target.kind in "iu"
+    if is_truncated or (source.kind == "c") != (target.kind == "c") or target.char == "e":
+        return None
+    return f"convert_{pack_type(target, lanes)}({pack})"
 
 
 def rounded_to_half(value: str, source: DType = _FLOAT32) -> str:

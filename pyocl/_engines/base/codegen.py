@@ -18,7 +18,13 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import rounded_to_half, value_type, zero_or_one
+from pyocl._engines.base.arithmetic import (
+    pack_cast,
+    pack_type,
+    rounded_to_half,
+    value_type,
+    zero_or_one,
+)
 from pyocl._engines.base.expression import Function, Leaf, Node
 
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
@@ -72,11 +78,11 @@ class Graph:
             is_element = _is_leaf(each, Leaf.Kind.ELEMENT) or _is_leaf(each, Leaf.Kind.INDEX)
             if is_element or not self._varying.isdisjoint(each.inputs):
                 self._varying.add(each)
+        self.takes_packs = all(self._takes_packs(each) for each in (*self._varying, *outputs))
+        """Whether `function` can take packs."""
         dtype, *others = {each.dtype for each in (*self._varying, *outputs)}
-        self.is_vector = not (others or self.uses_index or dtype.char in "eFDV") and all(
-            n.operation.is_vector for n in self._varying if isinstance(n.operation, Function)
-        )
-        """Whether `function` can take packs. Arrays and outputs then have one real dtype."""
+        self.is_vector = self.takes_packs and not others and dtype.char not in "eFD"
+        """Whether arrays and outputs also have one real dtype."""
 
         helpers = [text for function in functions for text in function.helpers]
         texts = [*helpers, *(function.value + function.statements for function in functions)]
@@ -86,29 +92,44 @@ class Graph:
         self.helpers = "".join(f"{text}\n" for text in dict.fromkeys(heading + helpers))
         """What must come before the functions, once."""
 
+    def _takes_packs(self, x: Node) -> bool:
+        if x not in self._varying:
+            # OpenCL repeats a real number to fill a vector, but not a complex one.
+            return x.dtype.kind not in "cV"
+        if isinstance(x.operation, Leaf):
+            return x.operation.kind is Leaf.Kind.ELEMENT and x.dtype.kind != "V"
+        if x.operation.name == "cast":
+            return pack_cast("x", x.inputs[0].dtype, x.dtype, 2) is not None
+        pointers = {each for each in x.inputs if _is_leaf(each, Leaf.Kind.POINTER)}
+        inputs_fit = all(
+            each.dtype == x.dtype if each in self._varying else self._takes_packs(each)
+            for each in {*x.inputs} - pointers
+        )
+        return x.operation.is_vector and x.dtype.char != "e" and inputs_fit
+
     def values(self, operands: Sequence[Any]) -> list[Any]:
         """Return a launch's arguments for `parameters`."""
         values = [pack(operands[at]) for at, pack in self._packers]
         return values + [operands[at] for at in self.pointers]
 
     def function(self, name: str, lanes: int = 1) -> str:
-        """Return a C function for one element or, if `is_vector`, for a pack of ``lanes``.
+        """Return a C function for one element or, if it `takes_packs`, for a pack of ``lanes``.
 
         It takes the index, each of `arrays` as its `stored_type`, `parameters`, and a pointer for
         each output after the first, which it returns. Outputs have their `value_type`.
         """
-        width = str(lanes) if lanes > 1 else ""
         names = {each: f"v{at}_" for at, each in enumerate(self._nodes)}
         first, *others = self.outputs
-        parameters = "".join(f", {stored_type(t)}{width} in{at}_" for at, t in self.arrays.items())
+        stored = {at: np.dtype("u2") if t.char == "e" else t for at, t in self.arrays.items()}
+        parameters = "".join(f", {pack_type(t, lanes)} in{at}_" for at, t in stored.items())
         parameters += self.parameters
         parameters += "".join(
-            f", {value_type(each.dtype)}{width} *out{at}_" for at, each in enumerate(others)
+            f", {pack_type(each.dtype, lanes)} *out{at}_" for at, each in enumerate(others)
         )
         return "\n".join(
             [
-                f"INLINE {value_type(first.dtype)}{width} {name}(long index_{parameters})\n{{",
-                *(_statement(n, names, width * (n in self._varying)) for n in self._nodes),
+                f"INLINE {pack_type(first.dtype, lanes)} {name}(long index_{parameters})\n{{",
+                *(_statement(n, names, lanes if n in self._varying else 1) for n in self._nodes),
                 *(f"*out{at}_ = {names[each]};" for at, each in enumerate(others)),
                 f"return {names[first]};\n}}\n",
             ]
@@ -136,31 +157,33 @@ def _inputs_first(outputs: Sequence[Node]) -> list[Node]:
     return list(done)
 
 
-def _statement(node: Node, names: dict[Node, str], width: str) -> str:
-    """Return the C that sets a node's variable, which is a vector if ``width`` is given."""
+def _statement(node: Node, names: dict[Node, str], lanes: int) -> str:
+    """Return the C that sets a node's variable, which holds ``lanes`` elements."""
     operation, dtype, name = node.operation, node.dtype, names[node]
     if isinstance(operation, Leaf):
-        return _leaf_statement(operation, dtype, name, width)
-    c_type, inputs = value_type(dtype) + width, ""
+        return _leaf_statement(operation, dtype, name, lanes)
+    c_type, inputs = pack_type(dtype, lanes), ""
     for parameter, each in zip(operation.parameters, node.inputs, strict=True):
         # This makes vectors of scalars too. Few built-in functions take the two together.
         is_alike = each.dtype == dtype and not _is_leaf(each, Leaf.Kind.POINTER)
         declared = c_type if is_alike else f"__typeof__({names[each]})"
         inputs += f"{declared} {parameter} = {names[each]}; "
     value = f"({operation.value})"
-    if dtype.char == "e" and operation.name != "cast":
+    if operation.name == "cast" and lanes > 1:
+        value = f"({pack_cast('x', node.inputs[0].dtype, dtype, lanes)})"
+    elif dtype.char == "e" and operation.name != "cast":
         value = rounded_to_half(value)
     return f"{c_type} {name}; {{ {inputs}{operation.statements} {name} = {value}; }}"
 
 
-def _leaf_statement(leaf: Leaf, dtype: DType, name: str, width: str) -> str:
+def _leaf_statement(leaf: Leaf, dtype: DType, name: str, lanes: int) -> str:
     if leaf.kind is Leaf.Kind.POINTER:
         target = leaf.struct or c_name(dtype)
         return f"global {target} *{name} = START({target}, in{leaf.position});"
-    c_type = value_type(dtype) + width
+    c_type = pack_type(dtype, lanes)
     value = "index_" if leaf.kind is Leaf.Kind.INDEX else f"in{leaf.position}_"
     if leaf.kind is Leaf.Kind.ELEMENT and dtype.char == "e":
-        value = f"vload_half(0, (const half *)&{value})"
+        value = f"vload_half{lanes if lanes > 1 else ''}(0, (const half *)&{value})"
     elif leaf.kind is Leaf.Kind.ELEMENT and dtype.kind == "b":
         value = zero_or_one(value, c_type)
     return f"{c_type} {name} = {value};"

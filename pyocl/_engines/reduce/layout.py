@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import enum
 import math
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from pyocl._engines.base.sizes import GPU_PACK_BYTES
 from pyocl._engines.base.view import Shape
@@ -16,6 +17,7 @@ from pyocl.errors import UnsupportedError
 CACHE_LINE = 64
 # The loads in flight together. With eight, a GPU sums rows 7% slower.
 BATCH = 4
+FIELDS_PER_VECTOR = 16
 # Below this many elements, packs save less time than building another kernel costs.
 MIN_PACKED = 2048
 
@@ -90,6 +92,7 @@ class Variant(NamedTuple):
     """Whether the kernel is only for a single result."""
     kept_rank: int
     reduced_rank: int
+    layout_fields: int
     is_huge: bool
     in_order: bool
     """Whether the last counter before the result grows from each pack to the next."""
@@ -99,8 +102,8 @@ class Layout(NamedTuple):
     """A reduction fitted to its operands."""
 
     variant: Variant
-    packed: bytes
-    """The kernel's ``Layout_``."""
+    vectors: tuple[bytes, ...]
+    """The fields of the kernel's ``Layout_``."""
     groups: int
     splits: int
     merge_width: int
@@ -182,9 +185,15 @@ def lay_out(
         fields += (math.prod(axis.extent for axis in box), *start, *_flat(box))
     huge = is_huge(shape, operands)
     in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
+    ranks = len(kept), len(reduced)
+    variant = Variant(lanes, across, accesses, batch, is_whole, *ranks, len(fields), huge, in_order)
+    fields += [0] * (-len(fields) % FIELDS_PER_VECTOR)
+    vectors = np.array(fields, "i8" if huge or traits.is_cpu else "i4").reshape(
+        -1, FIELDS_PER_VECTOR
+    )
     return Layout(
-        Variant(lanes, across, accesses, batch, is_whole, len(kept), len(reduced), huge, in_order),
-        struct.pack(f"={len(fields)}{'q' if huge or traits.is_cpu else 'i'}", *fields),
+        variant,
+        tuple(vector.tobytes() for vector in vectors),
         -(-columns // sharing.width) * sharing.splits,
         sharing.splits,
         sharing.merge_width,

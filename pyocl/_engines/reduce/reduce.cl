@@ -6,6 +6,7 @@
 // A work-group takes `width` columns and one of `splits` parts of their elements; `merge` then
 // combines the parts, so no group waits for another and the order depends only on the layout.
 // With MERGES_IN_LAST_GROUP, the group that ends last does that, which saves a launch.
+// PARAMETERS and ARGUMENTS are the operands, each after a comma.
 // With RETRIES, a sum that has overflowed is computed again from shrunk elements.
 
 #include "group_reduce.cl"
@@ -190,10 +191,10 @@ INLINE void epilogue_(const Results_ total, global STATE *state) { EPILOGUE; }
 #define RESULTS const Results_ results = {TERMS(FINISHED_TERM)}
 #if IS_SHARED
 #define CONCLUDE(store) RESULTS; *(global Results_ *)partials = results;
-KERNEL void finish_(VIEW(target), global const Results_ *results)
+KERNEL void finish_(VIEW(target), global const uchar *results)
 {
     if (get_local_id(0) == 0)
-        epilogue_(*results, START(STATE, target));
+        epilogue_(*(global const Results_ *)results, START(STATE, target));
 }
 #else
 #define CONCLUDE(store) RESULTS; epilogue_(results, START(STATE, target));
@@ -260,10 +261,9 @@ INLINE Totals_ parts_(global const uchar *partials, const long count, const int 
 
 #if ON_CPU
 
-KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, const Layout_ given PARAMETERS)
+KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PARAMETERS)
 {
-    // Rusticl warns of a struct argument that is read inside a branch.
-    const Layout_ layout = given;
+    const Layout_ layout = LAYOUT;
     const long blocks = (layout.columns + layout.width - 1) / layout.width;
     const long split = get_global_id(0) / blocks, first = get_global_id(0) % blocks * layout.width;
     const int width = IS_WHOLE ? 1 : min(layout.width, layout.columns - first);
@@ -358,8 +358,9 @@ INLINE void merge_parts_(SHARED_PARAMETERS, const long count, const int splits, 
     }
 }
 
-KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, const Layout_ layout PARAMETERS)
+KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PARAMETERS)
 {
+    const Layout_ layout = LAYOUT;
     local COLUMN(Totals) shared[GROUP_SIZE];
     DECLARE_OVERFLOW
     // Both are powers of two.

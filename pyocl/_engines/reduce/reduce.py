@@ -123,9 +123,9 @@ class Reduction:
 def _launch(
     plan: _Plan, stream: Stream, results: int, common: Sequence[Any], values: Sequence[Any]
 ) -> None:
-    (_, packed, groups, splits, width), kernels, _, merges_itself = plan
+    (_, vectors, groups, splits, width), kernels, _, merges_itself = plan
     counter = stream.counter() if merges_itself else None
-    kernels["reduce_"](*common, counter, packed, *values, groups=groups)
+    kernels["reduce_"](*common, counter, *vectors, *values, groups=groups)
     if splits > 1 and not merges_itself:
         kernels["merge_"](*common, results, splits, width, groups=-(-results // width))
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import real_part, value_type, working_dtype
-from pyocl._engines.base.codegen import Graph, graph_of, stored_type
-from pyocl._engines.base.expression import Leaf, Node, converted
+from pyocl._engines.base.arithmetic import pack_type, real_part, value_type
+from pyocl._engines.base.codegen import Graph, graph_of
+from pyocl._engines.base.expression import Node, converted
 from pyocl._engines.base.kernel_spec import defines
 from pyocl._engines.base.scaling import scaling_source
 from pyocl._engines.base.sizes import GPU_PACK_BYTES
-from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, Access, Variant
+from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, FIELDS_PER_VECTOR, Access, Variant
 from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._runtime.traits import Traits
 
@@ -41,8 +41,8 @@ class Definition(NamedTuple):
     """The values to store in the same pass, each with the position of its view."""
     epilogue: Epilogue | None = None
 
-    def graph(self, *, converts: bool = False) -> Graph:
-        terms = (converted(x, self.reducer.source) if converts else x for x in self.terms)
+    def graph(self) -> Graph:
+        terms = (converted(x, self.reducer.source) for x in self.terms)
         return graph_of(*terms, *(value for _, value in self.updates))
 
     def arrays(self) -> dict[int, DType]:
@@ -59,9 +59,6 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     """Return the text that goes before ``reduce.cl``."""
     reducer, terms, _, epilogue = definition
     lanes, method, graph = variant.lanes, reducer.method, definition.graph()
-    takes_packs = lanes > 1 and (graph.is_vector or _is_array(graph))
-    if not (takes_packs and _pack_cast("x", terms[0].dtype, reducer.source, lanes)):
-        graph = definition.graph(converts=True)
     position = canonical("int64" if variant.is_huge else "int32")
     arrays = [f"x{at}" for at in definition.arrays()]
     counters = ["index"] * graph.uses_index + ["position"] * (method is Method.POSITIONED)
@@ -71,8 +68,8 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     stored = {"Value": reducer.value, "Extra": extra, "Result": reducer.result}
     types = {"Source": reducer.source, "Position": position, **stored}
     scalar = real_part(reducer.value) if reducer.value.kind in "fc" else canonical("float32")
+    offset = "long" if variant.is_huge or traits.is_cpu else "int"
     macros = {
-        "UNROLL_ON_GPU": "" if traits.is_cpu else '_Pragma("unroll")',
         "UNROLL_ONLY_ON_GPU": '_Pragma("nounroll")' if traits.is_cpu else '_Pragma("unroll")',
         "DEVICE_FENCE": traits.device_fence,
         "MERGES_IN_LAST_GROUP": merges_in_last_group(variant, traits),
@@ -89,6 +86,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "OPERANDS(X)": _each(operands),
         "TERMS(X)": _each(range(len(terms))),
         "TERM_COUNT": len(terms),
+        **_layout_macros(variant.layout_fields, offset),
         "PARAMETERS": "".join(f", VIEW({name})" for name in arrays) + graph.parameters,
         "ARGUMENTS": "".join(f", PASS_VIEW({name})" for name in arrays) + graph.arguments,
         "STORE_LANES": f"vstore{lanes * _parts(reducer.value)}",
@@ -108,11 +106,11 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "FINISH": reducer.finish,
     }
     declarations = [
-        *(f"typedef {_pack(dtype, 1)} {name}_;" for name, dtype in types.items()),
-        *(f"typedef {_pack(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),
+        *(f"typedef {pack_type(dtype, 1)} {name}_;" for name, dtype in types.items()),
+        *(f"typedef {pack_type(dtype, lanes)} {name}_pack_;" for name, dtype in types.items()),
         *(f"typedef {value_type(real_part(d))} {name}_part_;" for name, d in stored.items()),
         f"typedef {'ulong' if variant.is_huge else 'uint'} Index_;",
-        f"typedef {'long' if variant.is_huge or traits.is_cpu else 'int'} Offset_;",
+        f"typedef {offset} Offset_;",
         f"typedef struct {{ Offset_ {', '.join(operands)}; }} Place_;",
     ]
     if epilogue:
@@ -123,7 +121,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     return "\n".join(
         [
             graph.helpers + graph.function("element_"),
-            graph.function("element_pack_", lanes) if graph.is_vector and lanes > 1 else "",
+            graph.function("element_pack_", lanes) if graph.takes_packs and lanes > 1 else "",
             "#pragma OPENCL FP_CONTRACT OFF",
             '#include "compensated.cl"',
             '#include "warp.cl"' * traits.has_warps,
@@ -141,18 +139,23 @@ def merges_in_last_group(variant: Variant, traits: Traits) -> bool:
     return variant.is_whole and bool(traits.device_fence) and not traits.is_cpu
 
 
+def _layout_macros(fields: int, c_type: str) -> dict[str, str]:
+    """The ``Layout_`` comes in vectors, because learning a struct's size takes a second build."""
+    vectors = (
+        f"const {c_type}{FIELDS_PER_VECTOR} layout{at}"
+        for at in range(-(-fields // FIELDS_PER_VECTOR))
+    )
+    places = (divmod(at, FIELDS_PER_VECTOR) for at in range(fields))
+    values = ", ".join(f"layout{vector}.s{lane:x}" for vector, lane in places)
+    return {"LAYOUT_PARAMETERS": ", ".join(vectors), "LAYOUT": f"{{{values}}}"}
+
+
 def _each(items: Iterable[object]) -> str:
     return " ".join(f"X({item})" for item in items)
 
 
 def _parts(dtype: DType) -> int:
     return 2 if dtype.kind == "c" else 1
-
-
-def _pack(dtype: DType, lanes: int) -> str:
-    """Return the C type that holds ``lanes`` elements."""
-    width = lanes * _parts(dtype)
-    return f"{value_type(real_part(dtype))}{width if width > 1 else ''}"
 
 
 def _split(pack: str, dtype: DType, lanes: int) -> list[str]:
@@ -175,17 +178,11 @@ def _rotations(dtype: DType, lanes: int) -> dict[str, str]:
     return {**macros, "ROTATIONS(X)": _each(f"SWAP_{shift}" for shift in shifts)}
 
 
-def _is_array(graph: Graph) -> bool:
-    """Whether the only output is an array's own element."""
-    first, *others = graph.outputs
-    return not others and isinstance(first.operation, Leaf) and bool(graph.arrays)
-
-
 def _accumulator(suffix: str, reducer: Reducer, position: DType, lanes: int) -> str:
     mask = canonical(f"i{real_part(reducer.value).itemsize}")
     targets = {"VALUE": reducer.value, "RESULT": reducer.result, "POSITION": position}
     targets |= {"EXPONENT": _INT64, "MASK": mask}
-    macros = {f"TO_{name}": f"convert_{_pack(dtype, lanes)}" for name, dtype in targets.items()}
+    macros = {f"TO_{name}": f"convert_{pack_type(dtype, lanes)}" for name, dtype in targets.items()}
     is_scaled = reducer.method is Method.SCALED
     return "\n".join(
         [
@@ -197,22 +194,9 @@ def _accumulator(suffix: str, reducer: Reducer, position: DType, lanes: int) -> 
     )
 
 
-def _pack_cast(pack: str, source: DType, target: DType, lanes: int) -> str | None:
-    """Convert a whole pack as ``astype`` does its elements, if OpenCL can."""
-    if source == target:
-        return pack
-    width = lanes if lanes > 1 else ""
-    if target.kind == "b" and source.kind != "c":
-        return f"as_uchar{width}(convert_char{width}({pack} != ({value_type(source)})0)) & (uchar)1"
-    is_truncated = source.kind == "f" and target.kind in "iu"
-    if is_truncated or _parts(source) != _parts(target) or target != working_dtype(target):
-        return None
-    return f"convert_{_pack(target, lanes)}({pack})"
-
-
 def _transfer(at: int, dtype: DType, lanes: int, access: Access, value: str = "") -> str:
     """Return the expression that loads an array's pack, or stores ``value`` there."""
-    address, pack = f"START(uchar, x{at}) + place.x{at}", _pack(dtype, lanes)
+    address, pack = f"START(uchar, x{at}) + place.x{at}", pack_type(dtype, lanes)
     if lanes == 1 or access is Access.ALIGNED:
         return f"*(global {pack} *)({address})" + (value and f" = {value}")
     if access is Access.CONTIGUOUS:
@@ -239,8 +223,8 @@ def _loader(
         # Of several arrays, one may be broadcast, and so be read again.
         is_once = len(accesses) == 1 and not definition.updates and accesses[at] is Access.ALIGNED
         if traits.has_warps and is_once and lanes * dtype.itemsize == GPU_PACK_BYTES:
-            load = f"as_{_pack(dtype, lanes)}(streamed_(START(uchar, x{at}) + place.x{at}))"
-        lines.append(f"const {_pack(dtype, lanes)} x{at} = {load};")
+            load = f"as_{pack_type(dtype, lanes)}(streamed_(START(uchar, x{at}) + place.x{at}))"
+        lines.append(f"const {pack_type(dtype, lanes)} x{at} = {load};")
 
     def call(function: str, index: str, form: str) -> str:
         first, *others = (form.format(f"out{n}") for n in range(len(graph.outputs)))
@@ -248,18 +232,14 @@ def _loader(
         return f"{first} = {function}({index}{inputs}{''.join(f', &{x}' for x in others)});"
 
     outputs = {f"out{n}": output.dtype for n, output in enumerate(graph.outputs)}
-    lines += (f"{_pack(dtype, lanes)} {name};" for name, dtype in outputs.items())
+    lines += (f"{pack_type(dtype, lanes)} {name};" for name, dtype in outputs.items())
     index = "place.index" if graph.uses_index else "0"
-    if lanes == 1 or graph.is_vector:
+    if lanes == 1 or graph.takes_packs:
         lines.append(call("element_pack_" if lanes > 1 else "element_", index, "{}"))
-    elif _is_array(graph):
-        [(at, dtype)] = graph.arrays.items()
-        halves = f"vload_half{lanes}(0, (const half *)&x{at})"
-        lines.append(f"out0 = {halves if dtype.char == 'e' else f'x{at}'};")
     else:
         for at, dtype in stored.items():
             each = ", ".join(_split(f"x{at}", dtype, lanes))
-            lines.append(f"const {stored_type(dtype)} x{at}_lanes[] = {{{each}}};")
+            lines.append(f"const {c_name(dtype)} x{at}_lanes[] = {{{each}}};")
         lines += (f"{value_type(dtype)} {name}_lanes[LANES];" for name, dtype in outputs.items())
         lines.append("#pragma unroll\nfor (int n = 0; n < LANES; n++)")
         lines.append(
@@ -267,7 +247,7 @@ def _loader(
         )
         for name, dtype in outputs.items():
             each = ", ".join(f"{name}_lanes[{n}]" for n in range(lanes))
-            lines.append(f"{name} = ({_pack(dtype, lanes)})({each});")
+            lines.append(f"{name} = ({pack_type(dtype, lanes)})({each});")
 
     count, position = len(definition.terms), "0"
     for n, (at, value) in enumerate(definition.updates, count):
@@ -275,8 +255,7 @@ def _loader(
     if reducer.method is Method.POSITIONED:
         counts = f"(Position{suffix})({', '.join(map(str, range(lanes)))})"
         position = f"(Position_)place.position + (Position_)lane.position * {counts}"
-    terms = (_pack_cast(*output, reducer.source, lanes) for output in [*outputs.items()][:count])
-    totals = ", ".join(f"lifted{suffix}({term}, {position})" for term in terms)
+    totals = ", ".join(f"lifted{suffix}(out{n}, {position})" for n in range(count))
     lane = "" if suffix == "_" else ", const Place_ lane"
     head = f"INLINE Totals{suffix} load{suffix}(const Place_ place{lane} PARAMETERS)"
     last = f"const Totals{suffix} totals = {{{{{totals}}}}};\nreturn totals;"

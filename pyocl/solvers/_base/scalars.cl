@@ -4,27 +4,15 @@
 
 #if IS_COMPLEX
 
-static inline SCALAR complex_product(SCALAR a, SCALAR b)
-{
-    return (SCALAR)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
-}
+#include <pyocl/complex.h>
 
-static inline SCALAR complex_conjugate(SCALAR a) { return (SCALAR)(a.x, -a.y); }
 static inline REAL complex_real_dot(SCALAR a, SCALAR b) { return a.x * b.x + a.y * b.y; }
 
-// Scaled first, so that the squares in the denominator stay in range.
-static inline SCALAR complex_quotient(SCALAR a, SCALAR b)
-{
-    const REAL size = fmax(fabs(b.x), fabs(b.y));
-    b /= size;
-    return complex_product(a / size, complex_conjugate(b)) / complex_real_dot(b, b);
-}
-
-#define MUL(a, b) complex_product(a, b)
-#define DIV(a, b) complex_quotient(a, b)
-#define CONJ(a) complex_conjugate(a)
+#define MUL(a, b) pyocl_cmul(a, b)
+#define DIV(a, b) pyocl_cdiv(a, b)
+#define CONJ(a) pyocl_conj(a)
 #define REAL_DOT(a, b) complex_real_dot(a, b)
-#define ABS(a) hypot((a).x, (a).y)
+#define ABS(a) pyocl_cabs(a)
 #define ROUGH_ABS(a) (fabs((a).x) + fabs((a).y))
 #define REAL_PART(a) ((a).x)
 #define FROM_REAL(a) ((SCALAR)((REAL)(a), (REAL)0))
