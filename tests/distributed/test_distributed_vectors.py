@@ -7,6 +7,7 @@ import pytest
 from harness import mpiexec, run_cases
 
 import pyocl as cl
+from pyocl._core.devices import selection
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -128,9 +129,9 @@ def test_ranks_take_turns_among_the_suitable_gpus(distributed, monkeypatch):
     ]
     gpus.append(SimpleNamespace(**{**vars(gpus[0]), "number": 4, "platform": "rival"}))
     module = distributed._devices
-    monkeypatch.setattr(module.current, "devices", lambda kind=None: gpus)
-    monkeypatch.setattr(module.current, "_platform_names", lambda gpu: gpu.platform)
-    monkeypatch.setattr(module.current, "_merit", lambda gpu: -gpu.number)
+    monkeypatch.setattr(selection, "devices", lambda kind=None: gpus)
+    monkeypatch.setattr(selection, "_platform_names", lambda gpu: gpu.platform)
+    monkeypatch.setattr(selection, "_merit", lambda gpu: -gpu.number)
     monkeypatch.setattr(module.current, "queue_of", lambda gpu: gpu.number)
     monkeypatch.setattr(module, "_queues", {})
     for wish, expected in {"gpu": [0, 2, 3, 0], "large": [0, 3, 0, 3], "0": [0] * 4}.items():
