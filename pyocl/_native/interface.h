@@ -47,7 +47,6 @@ size_t pyocl_plan_size(size_t count, size_t packed_size);
 void pyocl_init_plan(pyocl_plan *, cl_kernel, size_t count, const pyocl_argument *, size_t packed);
 void pyocl_distrust_plan(pyocl_plan *plan);
 void pyocl_keep_events(int keep);
-intptr_t pyocl_launch_quietly(const char *packed);
 intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_event *events);
 
 /* replay.c */

@@ -146,5 +146,3 @@ static intptr_t pyocl_launch_after(const char *packed, cl_uint count, const cl_e
     intptr_t status = launch(packed, count, events, &event);
     return status ? status : (intptr_t)event;
 }
-
-static intptr_t pyocl_launch_quietly(const char *packed) { return launch(packed, 0, NULL, NULL); }

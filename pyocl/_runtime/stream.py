@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base.finalizers import WeakValues
 from pyocl._core.base.handle import address_of, retained
-from pyocl._core.kernels.launch import Unchecked
-from pyocl._core.kernels.program import Program
 from pyocl._core.queues.backlog import Backlog
 from pyocl._core.queues.current import resolve_queue
 from pyocl._core.queues.queue import Queue, attach_stream, attached_stream
@@ -24,10 +21,6 @@ from pyocl.errors import InvalidValue
 # A program holds about a megabyte of the driver's, and comes back from the disk in milliseconds.
 MAX_PROGRAMS = 1024
 MAX_PLANS = 4096
-
-Launch = Unchecked
-"""``launch(global_size, local_size, *values)``, unchecked and without an event."""
-_MAIN_KERNELS = ("elementwise", "fold_", "scan_", "reduce", "multiply")
 
 
 class Stream:
@@ -48,36 +41,11 @@ class Stream:
         self.staging = Staging(self.queue, is_discrete)
         self.clear_flags: list[tuple[Block, NDArray[np.uint8]]] = []
         """Words that are zero on the device, each with host memory to read it into."""
-        self.latest_launches: dict[Hashable, tuple[int, Launch, int, int]] = {}
-        """By operation, its last count of elements, and the kernel and sizes that served it."""
         self.programs = BoundedCache(MAX_PROGRAMS)
         """The kernels of each `KernelSpec`, by its compile-time parameters."""
         self.plans = BoundedCache(MAX_PLANS)
         """Whatever engines work out once for a shape of call. Nothing here may hold a view."""
         self._counter: Block | None = None
-        self._kernels: dict[Hashable, Mapping[str, Launch]] = {}
-
-    def kernels(
-        self, key: Hashable, source: Callable[[], str], role: str = ""
-    ) -> Mapping[str, Launch]:
-        """Return a program's kernels by name, building ``source()`` the first time for ``key``.
-
-        ``role`` is what a profile calls its main kernel, where the operation's name is not enough.
-        """
-        launches = self._kernels.get(key)
-        if launches is None:
-            # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
-            options = [
-                "-w",
-                *["-cl-fp32-correctly-rounded-divide-sqrt"] * self.traits.rounds_division,
-            ]
-            program = Program(source(), options, context=self.queue.context)
-            built = {
-                name: kernel._unchecked(self.queue, _role_of(name, role))
-                for name, kernel in program.kernels.items()
-            }
-            launches = self._kernels.setdefault(key, built)
-        return launches
 
     def note_dropped(self, nbytes: int) -> None:
         """Count memory that the driver frees after the commands so far. This may wait."""
@@ -92,10 +60,6 @@ class Stream:
             self.queue.fill(block.buffer, np.uint32(0))
             self._counter = block
         return block
-
-
-def _role_of(kernel: str, role: str) -> str:
-    return role if kernel in _MAIN_KERNELS else kernel.replace("_", " ").strip()
 
 
 _streams: WeakValues[Stream] = WeakValues()

@@ -26,10 +26,6 @@ Size = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 # The dimensions, then three each of offset, global size and local size.
 GEOMETRY = struct.Struct("=10Q")
 _OFFSET, _GLOBAL, _LOCAL = 1, 4, 7
-# The same bytes from three numbers: the dimensions, and the first global and local size.
-LINE_FORMAT = "".join(
-    "Q" if at in (0, _GLOBAL, _LOCAL) else "8x" for at in range(GEOMETRY.size // 8)
-)
 # For the driver's own frames.
 _STACK_RESERVE = 64 << 10
 # The compiler may copy a function's variables for each call, and adds its own at barriers.

@@ -316,9 +316,6 @@ class Kernel(Handle):
         variants = state_of(self).svm_variants
         return variants.get(places) or variants.setdefault(places, self.clone())
 
-    def _unchecked(self, queue: Queue, role: str = "") -> launch.Unchecked:
-        return launch.unchecked_launcher(self, queue, role)
-
     def _summary(self) -> str:
         return repr(self.name)
 

@@ -1,4 +1,4 @@
-"""The ways to launch a kernel. Each ends in one C call that sets the arguments and enqueues.
+"""The ways to launch a user's kernel. Each ends in one C call that sets the arguments and enqueues.
 
 ``_native/checked_launch.c`` is the fast path: it accepts arguments of a kind that has passed
 before. It hands the rest to the slow path here, which checks everything and explains a refusal.
@@ -8,21 +8,19 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any
 
 from pyocl._core.arguments.opaque_parameter import refuse_lone_buffer_image
 from pyocl._core.arguments.parameters import Usage
 from pyocl._core.base.handle import address_of, invoke, launches_must_hold, reference_of, shared
 from pyocl._core.devices.context import context_of, quirks_of
-from pyocl._core.kernels.geometry import GEOMETRY, LINE_FORMAT, Size, sizes_in
+from pyocl._core.kernels.geometry import GEOMETRY, Size, sizes_in
 from pyocl._core.kernels.plan import HEADER
-from pyocl._core.memory.mapping import require_unmapped_addresses
 from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.memory.svm import SVM
 from pyocl._core.queues import current
 from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
 from pyocl._core.queues.merged_event import EnqueueOn
-from pyocl._core.queues.profiling import observers
 from pyocl._core.queues.queue import Queue, submit
 from pyocl._native import lib
 
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     from pyocl._core.kernels.kernel import Kernel
 
 _ADDRESSES = struct.Struct(HEADER.removesuffix(f"{GEOMETRY.size}s"))
-_LINE_HEADER = _ADDRESSES.format + LINE_FORMAT
 _exchange: list[Any] = [(Event, current.chosen.get, current.default, slow_path_reasons)]
 lib.pyocl_export_launchers(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
@@ -157,55 +154,3 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     if events or not needs_no_event(first.usage):
         return slow_path
     return _make_bound(slow_path, plan.failure, tuple(first.usage.handles), first.packed, queue)
-
-
-class Unchecked(Protocol):
-    """What `unchecked_launcher` returns."""
-
-    bind: Callable[..., Callable[[], None]]
-    """Takes the arguments of one launch, packs them once, and returns what repeats it."""
-
-    def __call__(self, *sizes_and_values: Any) -> None: ...
-
-
-def unchecked_launcher(kernel: Kernel, queue: Queue, role: str = "") -> Unchecked:
-    """``launch(global_size, local_size, *values)`` for the library's own one-dimensional kernels.
-
-    It makes no event and no checks. Pointers are addresses, local memory is a size in bytes,
-    vectors and structs are bytes, and a local size of 0 lets the driver choose. A profile shows
-    ``role`` after the operation's name.
-    """
-    kernel, queue, plan = shared(kernel), shared(queue), kernel._plan
-    pack = struct.Struct(_LINE_HEADER + plan.formats).pack
-    enqueue, address = lib.pyocl_launch_quietly, plan.address
-    kernel_reference, queue_reference = reference_of(kernel), reference_of(queue)
-
-    def launch(*sizes_and_values: Any) -> None:
-        if slow_path_reasons:
-            require_unmapped_addresses(sizes_and_values)
-        packed = pack(
-            kernel_reference.address and address, queue_reference.address, 1, *sizes_and_values
-        )
-        status = enqueue(packed)
-        if status:
-            raise plan.failure(status, packed, queue)
-
-    def bind(*sizes_and_values: Any) -> Callable[[], None]:
-        packed = pack(address, queue_reference.address, 1, *sizes_and_values)
-
-        def repeat() -> None:
-            if (
-                slow_path_reasons
-                or observers
-                or not (kernel_reference.address and queue_reference.address)
-            ):
-                launch(*sizes_and_values)
-            elif status := enqueue(packed):
-                raise plan.failure(status, packed, queue)
-
-        return repeat
-
-    # A function, since calling an instance would cost each launch a further frame.
-    launcher = cast(Unchecked, launch)
-    launcher.bind = bind
-    return launcher

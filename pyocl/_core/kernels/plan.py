@@ -40,13 +40,13 @@ class Plan:
         self._measured: set[Device] = set()
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
         """Checked ranges, and the local memory left for arguments, by sizes and `place_key`."""
-        self.formats, table = "", []
+        formats, table = HEADER, []
         for parameter in self.parameters:
             size = struct.calcsize("=" + parameter.format)
-            offset = struct.calcsize(HEADER + self.formats)
+            offset = struct.calcsize(formats)
             table.append((parameter.check, offset, size, parameter.limit, parameter.step))
-            self.formats += parameter.format + "x" * (-size % 8)
-        packer = struct.Struct(HEADER + self.formats)
+            formats += parameter.format + "x" * (-size % 8)
+        packer = struct.Struct(formats)
         self.pack = packer.pack
         self._memory = ffi.new("char[]", lib.pyocl_plan_size(len(table), packer.size))
         self.pointer = ffi.cast("pyocl_plan *", self._memory)

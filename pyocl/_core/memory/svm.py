@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base.checks import choice, element_layout, host_source, host_target, typed_range
-from pyocl._core.base.handle import Handle, Kind, as_address, state_of
+from pyocl._core.base.handle import Handle, Kind, as_address, reference_of, state_of
 from pyocl._core.base.info import offered
 from pyocl._core.base.status import require_driver
 from pyocl._core.devices.context import Context, devices_of
@@ -272,7 +272,7 @@ class SVM(SVMStorage):
 
 def whole_allocation(svm: SVM) -> SVM:
     """All the memory that ``svm`` is a slice of."""
-    return SVM._over(svm._held(), state_of(svm).layout)
+    return SVM._over(reference_of(svm), state_of(svm).layout)
 
 
 def require_svm(context: Context, capability: SVMCapability) -> None:

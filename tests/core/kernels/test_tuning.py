@@ -78,11 +78,11 @@ def planned(monkeypatch):
     """The sizes that would be timed. None is run, since a driver may compile for each."""
     sizes = []
 
-    def winner(race, trials):
+    def fastest(benchmark, trials):
         sizes[:] = [trial.size for trial in trials]
         return trials[0]
 
-    monkeypatch.setattr(tuning._Race, "winner", winner)
+    monkeypatch.setattr(tuning._Benchmark, "fastest", fastest)
     return sizes
 
 
@@ -330,3 +330,10 @@ def test_a_size_of_the_wrong_form_is_explained(program):
         program.mirror.tune(x, cl.local, global_size=x.shape, candidates=[4, 8])
     with pytest.raises(cl.InvalidWorkDimension, match=r"candidates has 4.*\[\(8, 8\)\]"):
         program.bump.tune(x, global_size=(8, 8), candidates=(4, 4))
+
+
+def test_a_read_only_array_can_be_an_input():
+    program = Program("kernel void k(global const int *a, global int *x) { x[0] = *a; }")
+    element, x = cl.asarray(np.int32([7, 8]))[1], cl.asarray(np.int32([0]))
+    assert program.k.tune(element, x, global_size=2, candidates=[1, 2]) in (1, 2)
+    assert x.get().tolist() == [0]
