@@ -25,7 +25,7 @@ from pyocl._engines.base.arithmetic import (
     value_type,
     zero_or_one,
 )
-from pyocl._engines.base.expression import Function, Leaf, Node
+from pyocl._engines.base.expression import Function, Leaf, LeafKind, Node
 
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
@@ -57,11 +57,11 @@ class Graph:
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
-        self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.ELEMENT}
+        self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is LeafKind.ELEMENT}
         """The dtype of each view whose elements are read, by its position. There may be none."""
-        self.pointers = [x.position for x, _ in leaves if x.kind is Leaf.Kind.POINTER]
-        self.uses_index = any(x.kind is Leaf.Kind.INDEX for x in found)
-        self.scalars = {x.position: dtype for x, dtype in leaves if x.kind is Leaf.Kind.SCALAR}
+        self.pointers = [x.position for x, _ in leaves if x.kind is LeafKind.POINTER]
+        self.uses_index = any(x.kind is LeafKind.INDEX for x in found)
+        self.scalars = {x.position: dtype for x, dtype in leaves if x.kind is LeafKind.SCALAR}
         self.scalar_bytes = sum(max(dtype.itemsize, 4) for dtype in self.scalars.values())
         self._packers = [(at, scalar_packer(dtype)) for at, dtype in self.scalars.items()]
 
@@ -75,7 +75,7 @@ class Graph:
         # Other nodes are the same for all elements, and stay scalars in the function for a pack.
         self._varying: set[Node] = set()
         for each in self._nodes:
-            is_element = _is_leaf(each, Leaf.Kind.ELEMENT) or _is_leaf(each, Leaf.Kind.INDEX)
+            is_element = _is_leaf(each, LeafKind.ELEMENT) or _is_leaf(each, LeafKind.INDEX)
             if is_element or not self._varying.isdisjoint(each.inputs):
                 self._varying.add(each)
         self.takes_packs = all(self._takes_packs(each) for each in (*self._varying, *outputs))
@@ -97,10 +97,10 @@ class Graph:
             # OpenCL repeats a real number to fill a vector, but not a complex one.
             return x.dtype.kind not in "cV"
         if isinstance(x.operation, Leaf):
-            return x.operation.kind is Leaf.Kind.ELEMENT and x.dtype.kind != "V"
+            return x.operation.kind is LeafKind.ELEMENT and x.dtype.kind != "V"
         if x.operation.name == "cast":
             return pack_cast("x", x.inputs[0].dtype, x.dtype, 2) is not None
-        pointers = {each for each in x.inputs if _is_leaf(each, Leaf.Kind.POINTER)}
+        pointers = {each for each in x.inputs if _is_leaf(each, LeafKind.POINTER)}
         inputs_fit = all(
             each.dtype == x.dtype if each in self._varying else self._takes_packs(each)
             for each in {*x.inputs} - pointers
@@ -141,7 +141,7 @@ def graph_of(*outputs: Node) -> Graph:
     return Graph(outputs)
 
 
-def _is_leaf(node: Node, kind: Leaf.Kind) -> bool:
+def _is_leaf(node: Node, kind: LeafKind) -> bool:
     return isinstance(node.operation, Leaf) and node.operation.kind is kind
 
 
@@ -165,7 +165,7 @@ def _statement(node: Node, names: dict[Node, str], lanes: int) -> str:
     c_type, inputs = pack_type(dtype, lanes), ""
     for parameter, each in zip(operation.parameters, node.inputs, strict=True):
         # This makes vectors of scalars too. Few built-in functions take the two together.
-        is_alike = each.dtype == dtype and not _is_leaf(each, Leaf.Kind.POINTER)
+        is_alike = each.dtype == dtype and not _is_leaf(each, LeafKind.POINTER)
         declared = c_type if is_alike else f"__typeof__({names[each]})"
         inputs += f"{declared} {parameter} = {names[each]}; "
     value = f"({operation.value})"
@@ -177,13 +177,13 @@ def _statement(node: Node, names: dict[Node, str], lanes: int) -> str:
 
 
 def _leaf_statement(leaf: Leaf, dtype: DType, name: str, lanes: int) -> str:
-    if leaf.kind is Leaf.Kind.POINTER:
+    if leaf.kind is LeafKind.POINTER:
         target = leaf.struct or c_name(dtype)
         return f"global {target} *{name} = START({target}, in{leaf.position});"
     c_type = pack_type(dtype, lanes)
-    value = "index_" if leaf.kind is Leaf.Kind.INDEX else f"in{leaf.position}_"
-    if leaf.kind is Leaf.Kind.ELEMENT and dtype.char == "e":
+    value = "index_" if leaf.kind is LeafKind.INDEX else f"in{leaf.position}_"
+    if leaf.kind is LeafKind.ELEMENT and dtype.char == "e":
         value = f"vload_half{lanes if lanes > 1 else ''}(0, (const half *)&{value})"
-    elif leaf.kind is Leaf.Kind.ELEMENT and dtype.kind == "b":
+    elif leaf.kind is LeafKind.ELEMENT and dtype.kind == "b":
         value = zero_or_one(value, c_type)
     return f"{c_type} {name} = {value};"

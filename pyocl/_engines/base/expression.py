@@ -47,11 +47,15 @@ class Function(NamedTuple):
     """Whether a product and a sum may share a rounding, if the whole graph allows that."""
 
 
-class Leaf(NamedTuple):
-    class Kind(enum.IntEnum):
-        ELEMENT, SCALAR, POINTER, INDEX = range(4)
+class LeafKind(enum.IntEnum):
+    ELEMENT = enum.auto()
+    SCALAR = enum.auto()
+    POINTER = enum.auto()
+    INDEX = enum.auto()
 
-    kind: Kind
+
+class Leaf(NamedTuple):
+    kind: LeafKind
     position: int = -1
     """Among the operands."""
     struct: str = ""
@@ -74,21 +78,21 @@ def node(operation: Function | Leaf, dtype: DType, *inputs: Node) -> Node:
 @lru_cache(maxsize=MAX_NODES)
 def element(position: int, dtype: DType) -> Node:
     """Return the current element of the view at ``position`` among the operands."""
-    return node(Leaf(Leaf.Kind.ELEMENT, position), dtype)
+    return node(Leaf(LeafKind.ELEMENT, position), dtype)
 
 
 @lru_cache(maxsize=MAX_NODES)
 def scalar(position: int, dtype: DType) -> Node:
     """Return a number from the host, which ``dtype`` can hold."""
-    return node(Leaf(Leaf.Kind.SCALAR, position), dtype)
+    return node(Leaf(LeafKind.SCALAR, position), dtype)
 
 
 def pointer(position: int, dtype: DType, struct: str = "") -> Node:
     """Return a pointer to a view's start. ``struct`` is a helper's C type for ``dtype``."""
-    return node(Leaf(Leaf.Kind.POINTER, position, struct), dtype)
+    return node(Leaf(LeafKind.POINTER, position, struct), dtype)
 
 
-INDEX = node(Leaf(Leaf.Kind.INDEX), canonical("int64"))
+INDEX = node(Leaf(LeafKind.INDEX), canonical("int64"))
 """The element's position in C order."""
 
 

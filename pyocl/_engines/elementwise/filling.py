@@ -68,10 +68,12 @@ def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> Elementwis
         value = f"{position} * stride + origin"
     else:
         value = added(multiplied(position, "stride", work), "origin", work)
-    integer = INDEX.dtype
-    dtypes = {"origin": work, "stride": work, "first": work, "pinned": work}
-    dtypes |= {"pinned_at": integer, "divisor": integer}
-    inputs = {name: scalar(at, dtype) for at, (name, dtype) in enumerate(dtypes.items(), 1)}
+    inputs: dict[str, Any] = {
+        "pinned_at": scalar(5, INDEX.dtype),
+        "divisor": scalar(6, INDEX.dtype),
+    }
+    for at, name in enumerate(("origin", "stride", "first", "pinned"), 1):
+        inputs[name] = scalar(at, work)
     value = f"index == 0 ? first : index == pinned_at ? pinned : {value}"
     ramp = formula(f"floor({value})" if floors else value, work, index=INDEX, **inputs)
     return ElementwiseKernel({0: converted(ramp, target)}, name="ramp")
