@@ -128,7 +128,8 @@ INLINE void scan_chunk_(const bool writes, local Element_ *staged, local Total_ 
     for (long start = begin; start < end; start += height * RUN) {
         const uint count = is_used ? min(end - start, (long)(height * RUN)) : 0;
         Element_ run[RUN];
-        FROM(0) run[k] = k * height + rank < count ? ELEMENT(start + rank + k * height) : neutral_();
+        FROM(0)
+            run[k] = k * height + rank < count ? ELEMENT(start + rank + k * height) : neutral_();
         if (height > 1 && (writes || !COMMUTES)) {
             if (is_used)
                 FROM(0) STAGED(k * height + rank) = run[k];

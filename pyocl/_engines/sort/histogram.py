@@ -37,16 +37,16 @@ def bin_totals(bins: View, count: int, weights: View | None) -> View:
     ordered, positions = sorted_with_positions(bins)
     ends = places(ordered, labels, after_equals=True)
     sums = _sums_within_bins(ordered, gathered(weights, positions))
-    inputs = {"size": _SIZE, "ends": _ENDS, "sums": pointer(1, sums.dtype), "i": INDEX}
-    last = formula("size ? sums[ends[i] - 1].x : 0", weights.dtype, **inputs)
+    value, pairs = "size ? pairs[ends[i] - 1].x : 0", pointer(1, sums.dtype)
+    last = formula(value, weights.dtype, size=_SIZE, ends=_ENDS, pairs=pairs, i=INDEX)
     return evaluated(Expression(last, (ends, sums), (count,), stream))
 
 
 def _sums_within_bins(bins: View, weights: View) -> View:
     """Return pairs: a running sum, and whether a bin starts within what that covers."""
     pair = canonical(np.promote_types(weights.dtype, np.complex64))
-    inputs = {"weight": element(0, weights.dtype), "bins": pointer(1, bins.dtype), "i": INDEX}
-    marked = formula(f"({c_name(pair)})(weight, i && bins[i - 1] != bins[i])", pair, **inputs)
+    value = f"({c_name(pair)})(x, i && bins[i - 1] != bins[i])"
+    marked = formula(value, pair, x=element(0, weights.dtype), bins=pointer(1, bins.dtype), i=INDEX)
     sums = View.empty(bins.stream, pair, bins.shape)
     values = Expression(marked, (weights, bins), bins.shape, bins.stream)
     scan(Monoid(pair, "b.y != 0 ? b : a + b", "0"), values, 0, sums)

@@ -211,8 +211,8 @@ def _complex_keys(source: View, descending: bool) -> list[View]:
         View(source.stream, source.block, part, source.shape, source.strides, source.offset + at)
         for at in (0, part.itemsize)
     )
-    inputs = {"z": element(0, source.dtype), "flip": scalar(1, UINT32)}
-    kind = formula("(2 * isnan(z.x) + isnan(z.y)) ^ flip", UINT8, **inputs)
+    z, flip = element(0, source.dtype), scalar(1, UINT32)
+    kind = formula("(2 * isnan(z.x) + isnan(z.y)) ^ flip", UINT8, z=z, flip=flip)
     nans = evaluated(Expression(kind, (source, 3 * descending), source.shape, source.stream))
     return [imaginary, real, nans]
 
@@ -223,7 +223,7 @@ def _reordered(source: View, positions: View) -> View:
     if not size:
         return View.empty(stream, source.dtype, shape)
     if size > shape[-1]:
-        inputs = {"column": element(0, INT64), "length": scalar(1, UINT64), "i": INDEX}
-        flat = formula("i - i % length + column", INT64, **inputs)
+        column, length = element(0, INT64), scalar(1, UINT64)
+        flat = formula("i - i % length + column", INT64, i=INDEX, column=column, length=length)
         positions = evaluated(Expression(flat, (positions, shape[-1]), shape, stream))
     return reshaped(gathered(reshaped(source, (size,)), reshaped(positions, (size,))), shape)
