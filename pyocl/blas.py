@@ -28,17 +28,17 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]
 
 
-class _Spread:
+class _Distributed:
     """The base of a vector of which this process holds only some rows."""
 
     __slots__ = ()
     _local: Array
 
     def _check_alike(self, function: str, name: str, other: object, own_name: str) -> None:
-        """Require the argument ``name`` to be spread as this one is, without communicating."""
+        """Require the argument ``name`` to be distributed as this one is, without communicating."""
         raise NotImplementedError
 
-    def _agreeing(self) -> AbstractContextManager[None]:
+    def _collective(self) -> AbstractContextManager[None]:
         """Return a context that raises in all processes if it does in one."""
         raise NotImplementedError
 
@@ -47,7 +47,7 @@ class _Spread:
         raise NotImplementedError
 
 
-_Vector = Array | _Spread
+_Vector = Array | _Distributed
 
 
 @profiled_as("scale")
@@ -91,10 +91,10 @@ def vdot(x: _Vector, y: _Vector) -> Array:
 @profiled_as("nrm2")
 def nrm2(x: _Vector) -> Array:
     """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
-    with x._agreeing() if isinstance(x, _Spread) else nullcontext():
+    with x._collective() if isinstance(x, _Distributed) else nullcontext():
         view = _one_dimensional("nrm2()", _elements("nrm2()", "x", x))
         result = View.empty(view.stream, _real(view.dtype), ())
-        all_reduce = x._all_reduce if isinstance(x, _Spread) else None
+        all_reduce = x._all_reduce if isinstance(x, _Distributed) else None
         run = norm_reduction(view.dtype).bind(view, result, all_reduce=all_reduce)
     run()
     return array_of(result)
@@ -102,7 +102,9 @@ def nrm2(x: _Vector) -> Array:
 
 def _elements(function: str, name: str, vector: object) -> View:
     """Return the elements of a vector on this device."""
-    view = checked_view(function, name, vector._local if isinstance(vector, _Spread) else vector)
+    view = checked_view(
+        function, name, vector._local if isinstance(vector, _Distributed) else vector
+    )
     if view.dtype.char not in "fdFD":
         fix = "" if view.dtype.kind == "V" else f'; pass {name}.astype("float32")'
         raise ArgumentError(
@@ -119,8 +121,8 @@ def _one_dimensional(function: str, x: View) -> View:
 
 
 def _inner(function: str, x: _Vector, y: _Vector, *, conjugate: bool) -> Array:
-    distributed = x if isinstance(x, _Spread) else y if isinstance(y, _Spread) else None
-    with nullcontext() if distributed is None else distributed._agreeing():
+    distributed = x if isinstance(x, _Distributed) else y if isinstance(y, _Distributed) else None
+    with nullcontext() if distributed is None else distributed._collective():
         views = _pair(function, x, y)
         first = _one_dimensional(function, views[0])
         terms = Expression(times(first.dtype, conjugate), views, first.shape, first.stream)
@@ -131,9 +133,9 @@ def _inner(function: str, x: _Vector, y: _Vector, *, conjugate: bool) -> Array:
 
 
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:
-    if isinstance(x, _Spread):
+    if isinstance(x, _Distributed):
         x._check_alike(function, "y", y, "x")
-    elif isinstance(y, _Spread):
+    elif isinstance(y, _Distributed):
         y._check_alike(function, "x", x, "y")
     first, second = _elements(function, "x", x), _elements(function, "y", y)
     _check_like_x(function, "y", second, first)

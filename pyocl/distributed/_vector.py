@@ -18,7 +18,7 @@ from pyocl.array import Array, asarray, empty
 from pyocl.array._base.array import view_of
 from pyocl.array._base.checks import host_array, why_read_only
 from pyocl.array._base.placement import default_dtype
-from pyocl.blas import _Spread
+from pyocl.blas import _Distributed
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
@@ -31,7 +31,7 @@ _WHOLE_OR_PART = (
 )
 
 
-class Vector(_Spread):
+class Vector(_Distributed):
     """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
 
     __slots__ = ("__weakref__", "_local", "_partition", "_ranks")
@@ -152,7 +152,7 @@ class Vector(_Spread):
                 f"{self.queue!r}; make device arrays inside `with cl.use(distributed.queue(comm))`"
             )
 
-    def _agreeing(self) -> AbstractContextManager[None]:
+    def _collective(self) -> AbstractContextManager[None]:
         return self._ranks.collective()
 
     def _all_reduce(self, values: View, ufunc: str) -> None:

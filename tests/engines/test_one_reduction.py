@@ -12,7 +12,9 @@ from pyocl import blas
 def random(size, dtype, seed=0):
     require(dtype)
     real, imaginary = np.random.default_rng(seed).standard_normal((2, size))
-    return cl.asarray((real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype))
+    return cl.asarray(
+        (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+    )
 
 
 def bits(x):
