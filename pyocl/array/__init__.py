@@ -24,10 +24,10 @@ __all__ = ["Array", "__array_namespace_info__", "ndarray", "random"]
 __all__ += [name for name in vars(_namespace) if name[0] != "_"]
 
 _public_names.set_module(
-    "pyocl.types", _ArrayFlags, _data_types.FloatInfo, _inspection.NamespaceInfo
+    "pyocl.types",
+    *(_ArrayFlags, _data_types.FloatInfo, _inspection.NamespaceInfo),
+    *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
-_public_names.set_module("pyocl.types", _sets.UniqueAllResult, _sets.UniqueCountsResult)
-_public_names.set_module("pyocl.types", _sets.UniqueInverseResult)
 _public_names.publish(__name__)
 
 if not _typing.TYPE_CHECKING:

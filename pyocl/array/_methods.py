@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._core.devices.device import Device
 from pyocl._core.queues.queue import Queue
+from pyocl._core.queues.titles import profiled_as
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array
@@ -62,6 +63,7 @@ class NumPyMethods:
             raise InvalidValue(f"to_device: {stream!r} is not a queue of {device!r}; drop stream=")
         return moved
 
+    @profiled_as("fill")
     def fill(self: Any, value: Array | ArrayLike) -> None:
         """Set every element to ``value``."""
         if not self.dtype.names and xp.ndim(value):
@@ -80,6 +82,7 @@ class NumPyMethods:
         """As `pyocl.array.reshape`. The shape may be given axis by axis."""
         return xp.reshape(self, _unpacked(shape), order, copy=copy)
 
+    @profiled_as("flatten")
     def flatten(self: Any, order: str = "C") -> Array:
         """Return a 1-d copy."""
         return xp.reshape(self, -1, order, copy=True)
@@ -109,6 +112,7 @@ class NumPyMethods:
         """As `pyocl.array.compress`."""
         return xp.compress(condition, self, axis=axis)
 
+    @profiled_as("sort")
     def sort(
         self: Any, axis: int = -1, kind: Kind | None = None, *, stable: bool | None = None
     ) -> None:

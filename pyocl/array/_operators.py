@@ -56,12 +56,8 @@ def _defers_to(other: object, method: str = _UFUNCS) -> bool:
 
 
 def _unary(ufunc: Any) -> Callable[[Any], Array]:
-    apply = without_options(ufunc)
-
-    def operator(self: Any) -> Any:
-        return apply(self)
-
-    return operator
+    apply: Callable[[Any], Array] = without_options(ufunc)
+    return lambda self: apply(self)
 
 
 def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:

@@ -60,8 +60,16 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
             f"{function} cannot be fused, because it is neither elementwise nor a final "
             "reduction; call it outside the fused function"
         )
-    member = listed_array(value)
-    return view_from(value, None, stream_among(member) or stream or stream_for(None))
+    if (member := listed_array(value)) is not None:
+        return view_from(value, None, member._view.stream)
+    return view_from_host(value, None, stream or stream_for(None))
+
+
+def view_from_host(data: Any, dtype: DType | None, stream: Stream) -> View:
+    host = host_array(data, dtype)
+    if dtype is None and not hasattr(data, "dtype"):
+        host = np.asarray(host, default_dtype(host.dtype, stream))
+    return from_host(host, stream)._view
 
 
 def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:
@@ -72,10 +80,7 @@ def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:
         is_ready = view.stream is stream and view.dtype == dtype
         return view if is_ready else transferred(view, dtype, stream)
     if listed_array(data) is None:
-        host = host_array(data, dtype)
-        if dtype is None and not hasattr(data, "dtype"):
-            host = np.asarray(host, default_dtype(host.dtype, stream))
-        return from_host(host, stream)._view
+        return view_from_host(data, dtype, stream)
     items = data if dtype is None else [as_stored(item, dtype) for item in data]
     parts = [view_from(item, dtype, stream) for item in items]
     common = default_dtype(np.result_type(*{part.dtype for part in parts}), stream)

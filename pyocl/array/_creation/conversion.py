@@ -21,7 +21,7 @@ from pyocl.array._base.checks import (
     listed_array,
 )
 from pyocl.array._base.exchange import DLPACK_HOST
-from pyocl.array._base.operands import Traced, as_view, view_from
+from pyocl.array._base.operands import Traced, as_view, view_from, view_from_host
 from pyocl.array._base.placement import Place, stream_at
 from pyocl.array._base.transfer import shared_with_device, transferred
 from pyocl.array._base.views import reversed_axes
@@ -69,7 +69,8 @@ def asarray(
         return _converted(obj, obj.dtype if wanted is None else wanted, stream, copy)
     if copy is False:
         return _sharing(obj, wanted, stream)
-    return container_of(view_from(obj, wanted, stream))
+    convert = view_from_host if member is None else view_from
+    return container_of(convert(obj, wanted, stream))
 
 
 def array(

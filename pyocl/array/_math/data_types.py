@@ -1,46 +1,12 @@
-"""The dtypes, the functions that ask about them, and the constants."""
+"""Converting to a dtype, and asking about dtypes."""
 
 from __future__ import annotations
 
-import builtins
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy import (
-    bool,
-    bool_,
-    complex64,
-    complex128,
-    complexfloating,
-    dtype,
-    e,
-    float16,
-    float32,
-    float64,
-    floating,
-    inexact,
-    inf,
-    int8,
-    int16,
-    int32,
-    int64,
-    integer,
-    intp,
-    issubdtype,
-    nan,
-    newaxis,
-    number,
-    pi,
-    promote_types,
-    signedinteger,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    unsignedinteger,
-)
 from numpy.typing import DTypeLike
 
 from pyocl._dtypes import DType, canonical
@@ -52,46 +18,7 @@ from pyocl.array._base.transfer import transferred
 from pyocl.array._math.operation import Operation
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = [
-    "astype",
-    "bool",
-    "bool_",
-    "can_cast",
-    "complex64",
-    "complex128",
-    "complexfloating",
-    "dtype",
-    "e",
-    "errstate",
-    "finfo",
-    "float16",
-    "float32",
-    "float64",
-    "floating",
-    "iinfo",
-    "inexact",
-    "inf",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "integer",
-    "intp",
-    "isdtype",
-    "issubdtype",
-    "nan",
-    "newaxis",
-    "number",
-    "pi",
-    "promote_types",
-    "result_type",
-    "signedinteger",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "unsignedinteger",
-]
+__all__ = ["astype", "can_cast", "errstate", "finfo", "iinfo", "isdtype", "result_type"]
 
 
 @dataclass(frozen=True)
@@ -110,9 +37,7 @@ class FloatInfo:
     dtype: DType
 
 
-def astype(
-    x: Array, dtype: DTypeLike, /, *, copy: builtins.bool = True, device: Place = None
-) -> Array:
+def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = None) -> Array:
     """Return a converted copy, or with ``copy=False``, ``x`` itself if nothing would change."""
     given: object = x
     if isinstance(given, Traced):
@@ -144,7 +69,7 @@ class _Conversion(Operation):
 _conversion = cache(_Conversion)
 
 
-def can_cast(from_: DTypeLike | Array, to: DTypeLike, /, casting: Any = "safe") -> builtins.bool:
+def can_cast(from_: DTypeLike | Array, to: DTypeLike, /, casting: Any = "safe") -> bool:
     """Return whether NumPy's rule ``casting`` allows the conversion."""
     return np.can_cast(_dtype_of(from_), to, casting)
 
@@ -162,7 +87,7 @@ def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
     return np.iinfo(_dtype_of(type))
 
 
-def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> builtins.bool:
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Return whether ``dtype`` is of a kind, such as ``"integral"`` or ``"real floating"``."""
     return np.isdtype(np.dtype(dtype), kind)
 

@@ -346,3 +346,22 @@ def test_methods_take_numpys_arguments(call):
     host = numbered(3, 4, dtype="int32") * 5 % 12
     got, expected = (eval(f"x.{call}", {"x": x, "np": np}) for x in (cl.asarray(host), host))
     assert_agrees(got, expected, ulps=4)
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        ("x[[1, 0]]", "getitem"),
+        ("x[0] = x[1, ::-1]", "setitem"),
+        ("x @ x.T", "matmul"),
+        ("x.sum()", "sum"),
+        ("xp.tile(x, 2)", "tile"),
+        ("x.T.flatten()", "flatten"),
+    ],
+)
+def test_a_profile_names_the_call(code, name):
+    x = xp.ones((3, 4), "float32")
+    with cl.profile(show=False) as profile:
+        exec(code, {"x": x, "xp": xp})
+    names = {total.name.split(":")[0] for total in profile.totals if total.kind == "kernel"}
+    assert names - {"(argument types)"} == {name}
