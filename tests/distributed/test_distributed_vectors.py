@@ -131,7 +131,7 @@ def test_ranks_take_turns_among_the_suitable_gpus(distributed, monkeypatch):
     module = distributed._devices
     monkeypatch.setattr(selection, "devices", lambda kind=None: gpus)
     monkeypatch.setattr(selection, "_platform_names", lambda gpu: gpu.platform)
-    monkeypatch.setattr(selection, "_merit", lambda gpu: -gpu.number)
+    monkeypatch.setattr(selection, "_rank", lambda gpu: -gpu.number)
     monkeypatch.setattr(module.current, "queue_of", lambda gpu: gpu.number)
     monkeypatch.setattr(module, "_queues", {})
     for wish, expected in {"gpu": [0, 2, 3, 0], "large": [0, 3, 0, 3], "0": [0] * 4}.items():

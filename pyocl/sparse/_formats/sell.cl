@@ -36,10 +36,11 @@ INLINE INDEX column_of(Strip strip, int slot, int lane)
 }
 
 #define KEY(lane, column) ((column) - (lane))
+// With `column` as a long, Rusticl takes padding for entries.
 #define FOR_EACH_PLACE(row, statement)                                      \
     const Strip strip = strip_at((row) / HEIGHT, starts, words, values);    \
     for (int slot = 0, lane = (row) % HEIGHT; slot < strip.width; slot++) { \
-        const long column = column_of(strip, slot, lane);                   \
+        const INDEX column = column_of(strip, slot, lane);                  \
         const bool is_held = column >= 0;                                   \
         global VALUE *place = strip.values + (long)slot * HEIGHT + lane;    \
         statement                                                           \
