@@ -166,11 +166,12 @@ class Info(Generic[T]):
             setattr(state, self.name, answer)
         return answer
 
-    def query(self, owner: Handle | HasQuery) -> tuple[Any, ...]:
+    def query(self, owner: Any) -> tuple[Any, ...]:
         """The C function, and its arguments up to the query's code."""
         if isinstance(owner, Handle):
             return self.function or owner._kind.get_info, owner, self.code
-        return (*owner._query, self.code)
+        other: HasQuery = owner
+        return (*other._query, self.code)
 
     def ask(self, owner: Any) -> T:
         # Some drivers answer for an extension that they lack, with zeros or garbage.

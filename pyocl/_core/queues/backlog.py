@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pyocl._core.base.finalizers import add_to, on_drop
-from pyocl._core.base.handle import shared, state_of
+from pyocl._core.base.handle import state_of
 from pyocl._core.queues.event import Event, driver_threads, hold_until_done
 
 if TYPE_CHECKING:
@@ -56,16 +56,15 @@ class Backlog:
             return
 
 
-def hold_back(queue: Queue, event: Event, nbytes: int) -> None:
-    """Count memory that is freed at ``event``, and wait if the queue's commands hold too much."""
+def backlog_of(queue: Queue) -> Backlog | None:
+    """Its backlog, which the caller keeps until the command has ended; None if a wait may hang."""
     state = state_of(queue)
     # pyocl cannot see another library's user events, and a native kernel holds up its own queue.
     if state.is_shared or state.waits_for_others or threading.get_ident() in driver_threads:
-        return
+        return None
     backlog = (state.backlog and state.backlog()) or Backlog()
     state.backlog = weakref.ref(backlog)
-    hold_until_done(event, backlog)
-    backlog.add(shared(event), nbytes)
+    return backlog
 
 
 def count_when_dropped(queue: Queue, nbytes: int) -> object:
@@ -73,5 +72,7 @@ def count_when_dropped(queue: Queue, nbytes: int) -> object:
     dropped = state_of(queue).dropped
     if (batch := dropped.nbytes) >= BATCH_BYTES:
         dropped.nbytes = 0
-        hold_back(queue, queue.marker(), batch)
+        if backlog := backlog_of(queue):
+            hold_until_done(marker := queue.marker(), backlog)
+            backlog.add(marker, batch)
     return on_drop(partial(add_to, dropped, "nbytes", max(nbytes, LEAST_BYTES)))

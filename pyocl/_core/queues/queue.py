@@ -28,7 +28,7 @@ from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.linker_check import require_linker
 from pyocl._core.devices.platform import has_version
 from pyocl._core.queues import cancellation, deferred_release, merged_event
-from pyocl._core.queues.backlog import hold_back
+from pyocl._core.queues.backlog import backlog_of
 from pyocl._core.queues.event import (
     QUEUE_CLASS,
     WAIT_SLICE_SECONDS,
@@ -350,10 +350,12 @@ def wait_or_hold(queue: Queue, event: Event, host: object, blocking: bool) -> Ev
     except BaseException:
         hold_until_done(event, host)
         raise
-    hold_until_done(event, host)
+    nbytes = host.nbytes if isinstance(host, np.ndarray) else 0
+    backlog = backlog_of(queue) if nbytes else None
+    hold_until_done(event, host, backlog)
     queue.flush()
-    if isinstance(host, np.ndarray):
-        hold_back(queue, event, host.nbytes)
+    if backlog:
+        backlog.add(shared(event), nbytes)
     return event
 
 

@@ -16,7 +16,7 @@ CURRENT = set(re.findall(r"\b(cl[A-Z]\w+)\(.*/\* [\d.]+ \*/", PROTOTYPES))
 
 def test_the_core_uses_every_current_function():
     package = Path(cl.__file__).parent
-    python = "".join(path.read_text("utf-8") for path in package.glob("_core/*.py"))
+    python = "".join(path.read_text("utf-8") for path in package.glob("_core/**/*.py"))
     # Launches and waits are made from C, on the core's behalf.
     c = "".join(path.read_text() for path in ROOT.glob("pyocl/_native/*.c"))
     used = {*re.findall(r"\blib\.(cl\w+)", python), *re.findall(r"\b(cl[A-Z]\w+)\(", c)}

@@ -42,6 +42,13 @@ CLASSES = {
     for _, cls in inspect.getmembers(module, inspect.isclass)
     if any(isinstance(value, Info) for value in vars(cls).values())
 }
+# A public class names the package as its module, so inspect cannot find its source.
+CLASS_BODIES = {
+    node.name: node.body
+    for module in MODULES
+    for node in ast.parse(inspect.getsource(module)).body
+    if isinstance(node, ast.ClassDef)
+}
 SOURCE = "kernel void k(global int *a) { a[0] = 5; }"
 
 
@@ -73,7 +80,7 @@ def test_every_wrapped_device_extension_query_is_declared():
 
 @pytest.mark.parametrize("cls", sorted(CLASSES, key=str), ids=lambda cls: cls.__name__)
 def test_each_query_is_documented_and_declared_once(cls):
-    body = ast.parse(inspect.getsource(cls)).body[0].body
+    body = CLASS_BODIES[cls.__name__]
     documented = {
         ast.unparse(first.targets[0] if isinstance(first, ast.Assign) else first.target)
         for first, second in itertools.pairwise(body)

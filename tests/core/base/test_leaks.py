@@ -240,7 +240,8 @@ def test_every_class_has_a_leak_test():
     def family(cls):
         return {cls}.union(*map(family, cls.__subclasses__()))
 
-    ours = {cls for cls in family(Handle) if cls.__module__.startswith("pyocl.")}
+    ours = {cls for cls in family(Handle) if cls.__module__.partition(".")[0] == "pyocl"}
+    ours = {cls for cls in ours if not cls.__name__.startswith("_")}
     is_concrete = {cls: cls.__name__ in cl.__all__ or not cls.__subclasses__() for cls in ours}
     assert {cls for cls in ours if is_concrete[cls]} | {cl.Recording} == set(USES)
 
