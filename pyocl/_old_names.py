@@ -43,8 +43,6 @@ _RENAMED = {
     "NumPyMethods": "Array",
     "Transfers": "Queue",
     "_CopyNeeded": "InvalidValue",
-    "_Function": "_old_names._Operator",
-    "_FunctionWithDiagonal": "_old_names._Operator",
     "_named": "array.__getattribute__",
 }
 """The names that are not public under the same spelling, as paths from `pyocl`."""
@@ -55,6 +53,8 @@ def _public(path: str) -> Any:
 
 
 def _find(package: str, name: str) -> Any:
+    if name in ("_Function", "_FunctionWithDiagonal"):
+        return _operator_class()
     if name in _RENAMED:
         return _public(_RENAMED[name])
     # The import system and `inspect` probe every module for private names.
@@ -95,14 +95,16 @@ def load_array(*state: object) -> object:
     return array
 
 
-class _Operator:
-    """Becomes what `pyocl.solvers.operator` returns, once pickle has filled it in."""
+def _operator_class() -> type:
+    """One whose objects become what `pyocl.solvers.operator` returns, once pickle fills them in."""
+    make = _public("solvers.operator")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        arguments = map(state.get, ("_function", "_size", "dtype", "_entries"))
-        operator = _public("solvers.operator")(*arguments)
+    def set_state(self: object, state: dict[str, Any]) -> None:
+        operator = make(*map(state.get, ("_function", "_size", "dtype", "_entries")))
         vars(self).update(vars(operator))
-        self.__class__ = type(operator)
+        object.__setattr__(self, "__class__", type(operator))
+
+    return type("_Function", (type(make(print, 0, "float32")),), {"__setstate__": set_state})
 
 
 class _Unused:

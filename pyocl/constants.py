@@ -1,35 +1,9 @@
 """OpenCL's enumerations and flags. `pyocl.raw.lib` has the plain ``CL_*`` integers."""
 
 from enum import IntEnum, IntFlag
+from typing import TYPE_CHECKING
 
 from pyocl._native import lib
-
-__all__ = [
-    "AccessQualifier",
-    "AddressQualifier",
-    "AddressingMode",
-    "AffinityDomain",
-    "AtomicCapability",
-    "BinaryType",
-    "BuildStatus",
-    "CacheType",
-    "ChannelOrder",
-    "ChannelType",
-    "CommandType",
-    "DeviceEnqueueCapability",
-    "DeviceType",
-    "ExecutionCapability",
-    "ExecutionStatus",
-    "FilterMode",
-    "FloatConfig",
-    "LocalMemoryType",
-    "MemoryFlags",
-    "MemoryType",
-    "PartitionScheme",
-    "QueueFlags",
-    "SVMCapability",
-    "TypeQualifier",
-]
 
 
 class DeviceType(IntFlag):
@@ -318,5 +292,10 @@ class ExecutionStatus(IntEnum):
     QUEUED = lib.CL_QUEUED
 
 
-def __dir__() -> list[str]:
-    return __all__
+if not TYPE_CHECKING:
+    __all__ = sorted(
+        name for name, each in globals().items() if getattr(each, "__module__", "") == __name__
+    )
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -6,7 +6,7 @@ A status class's docstring is also the advice shown when the driver reports that
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyocl._native import lib
 
@@ -447,83 +447,10 @@ class CacheWarning(UserWarning):
     """The compile cache's folder cannot be used, so programs are built from source."""
 
 
-__all__ = [
-    "ArgumentError",
-    "BuildError",
-    "BuildProgramFailure",
-    "BuildWarning",
-    "CacheWarning",
-    "CompileProgramFailure",
-    "CompilerNotAvailable",
-    "DeviceNotAvailable",
-    "DeviceNotFound",
-    "DevicePartitionFailed",
-    "Error",
-    "ExecStatusErrorForEventsInWaitList",
-    "ForkError",
-    "ImageFormatMismatch",
-    "ImageFormatNotSupported",
-    "InvalidArgIndex",
-    "InvalidArgSize",
-    "InvalidArgValue",
-    "InvalidBinary",
-    "InvalidBufferSize",
-    "InvalidBuildOptions",
-    "InvalidCommandQueue",
-    "InvalidCompilerOptions",
-    "InvalidContext",
-    "InvalidDevice",
-    "InvalidDevicePartitionCount",
-    "InvalidDeviceQueue",
-    "InvalidDeviceType",
-    "InvalidEvent",
-    "InvalidEventWaitList",
-    "InvalidGlObject",
-    "InvalidGlobalOffset",
-    "InvalidGlobalWorkSize",
-    "InvalidHostPtr",
-    "InvalidImageDescriptor",
-    "InvalidImageFormatDescriptor",
-    "InvalidImageSize",
-    "InvalidKernel",
-    "InvalidKernelArgs",
-    "InvalidKernelDefinition",
-    "InvalidKernelName",
-    "InvalidLinkerOptions",
-    "InvalidMemObject",
-    "InvalidMipLevel",
-    "InvalidOperation",
-    "InvalidPipeSize",
-    "InvalidPlatform",
-    "InvalidProgram",
-    "InvalidProgramExecutable",
-    "InvalidProperty",
-    "InvalidQueueProperties",
-    "InvalidSampler",
-    "InvalidSpecId",
-    "InvalidValue",
-    "InvalidWorkDimension",
-    "InvalidWorkGroupSize",
-    "InvalidWorkItemSize",
-    "KernelArgInfoNotAvailable",
-    "LinkProgramFailure",
-    "LinkerNotAvailable",
-    "MapFailure",
-    "MaxSizeRestrictionExceeded",
-    "MemCopyOverlap",
-    "MemObjectAllocationFailure",
-    "MisalignedSubBufferOffset",
-    "MissingExtraError",
-    "NoDeviceError",
-    "OutOfHostMemory",
-    "OutOfMemory",
-    "OutOfResources",
-    "ProfilingInfoNotAvailable",
-    "ReleasedError",
-    "UnsupportedError",
-    "WaitTimeout",
-]
+if not TYPE_CHECKING:
+    __all__ = sorted(
+        name for name, each in globals().items() if getattr(each, "__module__", "") == __name__
+    )
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -45,9 +45,11 @@ _IN_EFFECT = {
     "Scan": "Callable",
     "Storage": "Buffer | Region | Image | SVM",
     "Use": "ContextManager[Queue]",
+    "V_co": "Array | Vector",
     "V": "Array | Vector",
     "V_contra": "Array | Vector",
     "Values": "Array | Vector | ArrayLike",
+    "_Spread": "Vector",
     "pyocl._core.memory.mapping.Mapping": "ContextManager[NDArray]",
 }
 _MODULES = (

@@ -75,7 +75,7 @@ def _array(array: Array) -> Any:
     data = _handle(module.cl.Buffer, view.block.buffer, view.block)
     view.block.publish()
     marker = queue.marker()
-    _set_going(marker, queue)
+    _submit(marker, queue)
     return module.Array(
         their_queue,
         view.shape,
@@ -98,36 +98,36 @@ def _kernel(pyopencl: Any, kernel: Kernel) -> Any:
             "it has none; declare one, or build the source with PyOpenCL"
         )
     theirs = pyopencl.Kernel(to_pyopencl(program), kernel.name)
-    _tie(theirs, shared(program), context_of(program))
+    _keep_alive(theirs, shared(program), context_of(program))
     return theirs
 
 
 def _handle(their_class: Any, handle: Handle, *also_held: object) -> Any:
-    twin: Any = shared(handle)
-    context = _context_of(twin)
-    _require_reach(twin, context)
-    if isinstance(twin, Memory):
-        require_unmapped(twin)
-        if launches_must_hold(twin):
+    ours: Any = shared(handle)
+    context = _context_of(ours)
+    _require_shareable(ours, context)
+    if isinstance(ours, Memory):
+        require_unmapped(ours)
+        if launches_must_hold(ours):
             raise UnsupportedError(
                 "to_pyopencl(): this driver would let the host memory of this "
-                f"{type(twin).__name__} be freed under PyOpenCL's kernels; create it without "
+                f"{type(ours).__name__} be freed under PyOpenCL's kernels; create it without "
                 "copy=False"
             )
-    theirs = their_class.from_int_ptr(twin.int_ptr)
-    if isinstance(twin, Event):
-        _set_going(twin, twin.queue)
-    elif not isinstance(twin, Platform):
-        _tie(theirs, (twin, *also_held), context)
+    theirs = their_class.from_int_ptr(ours.int_ptr)
+    if isinstance(ours, Event):
+        _submit(ours, ours.queue)
+    elif not isinstance(ours, Platform):
+        _keep_alive(theirs, (ours, *also_held), context)
     return theirs
 
 
-def _tie(theirs: Any, ours: object, context: Context | None) -> None:
+def _keep_alive(theirs: Any, ours: object, context: Context | None) -> None:
     """Keep ``ours``, with its parents and host memory, until just after ``theirs`` has gone."""
     theirs._pyocl_token = deferred_release.token_for(context, lambda: ours)
 
 
-def _set_going(event: Event, queue: Queue | None) -> None:
+def _submit(event: Event, queue: Queue | None) -> None:
     """PyOpenCL puts events in wait lists without flushing their queues."""
     with user_events.lock:
         for user_event in state_of(event).user_events:
@@ -144,7 +144,7 @@ def _context_of(handle: Any) -> Context | None:
     return handle.context if isinstance(handle, Event) else context_of(handle)
 
 
-def _require_reach(handle: Any, context: Context | None) -> None:
+def _require_shareable(handle: Any, context: Context | None) -> None:
     home = devices_of(context)[0] if context else handle
     platform = home if isinstance(home, Platform) else platform_of(home)
     family = [handle, context, *devices_of(context)] if context else [handle]

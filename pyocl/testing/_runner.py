@@ -120,8 +120,8 @@ class Runner:
     def _drain(self, queue: Queue, item: pytest.Item) -> str | None:
         """Leave nothing on the queue for the next test, and say what was wrong with it."""
         problem = None
-        for gate in _unset_events(queue):
-            gate.fail()
+        for event in _unset_events(queue):
+            event.fail()
             problem = "the test left commands waiting for a UserEvent; call its complete()"
         # Each failed user event is reported by one wait, and a failed command by one more.
         for _ in range(len(state_of(queue).user_events.every) + 2):
@@ -160,9 +160,9 @@ def _skips_unsupported(item: pytest.Item) -> bool:
 def _unset_events(queue: Queue) -> list[UserEventStatus]:
     """The user events that somebody could still set, and for which a wait would never end."""
     return [
-        gate
-        for gate in state_of(queue).user_events.every
-        if gate.status is None and not gate.abandoned
+        event
+        for event in state_of(queue).user_events.every
+        if event.status is None and not event.abandoned
     ]
 
 

@@ -9,6 +9,7 @@ import io
 import pickle
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -191,8 +192,8 @@ def test_new_pickles_name_only_paths_that_stored_ones_hold(name):
 
 
 def test_every_public_class_is_stored_or_does_not_pickle():
-    # These hold a driver's handle, which refuses. An Operator is the user's own object.
-    never = {cl.Region, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo, solvers.Operator}
+    # These hold a driver's handle, which refuses.
+    never = {cl.Region, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo}
     never |= {solvers.BlockJacobi, solvers.Chebyshev, solvers.Jacobi}
     stored = {type(each) for make in SAMPLES.values() for each in make()}
     for module in (cl, xp, xp.random, cl.sparse, solvers, types):
@@ -200,7 +201,8 @@ def test_every_public_class_is_stored_or_does_not_pickle():
             # Their pickles name `pyocl.errors` and `pyocl.constants`, which are public.
             if issubclass(cls, Exception | enum.Enum) or cls in stored | never:
                 continue
-            if cls.__module__.startswith("pyocl"):
+            # An object that follows a protocol is the user's own.
+            if cls.__module__.startswith("pyocl") and typing.Protocol not in cls.__bases__:
                 with pytest.raises(cl.ArgumentError, match="pickled"):
                     cls.__reduce__(object.__new__(cls))
 
