@@ -293,9 +293,9 @@ class ExecutionStatus(IntEnum):
 
 
 if not TYPE_CHECKING:
-    __all__ = sorted(
+    __all__ = [
         name for name, each in globals().items() if getattr(each, "__module__", "") == __name__
-    )
+    ]
 
     def __dir__() -> list[str]:
         return __all__

@@ -448,9 +448,9 @@ class CacheWarning(UserWarning):
 
 
 if not TYPE_CHECKING:
-    __all__ = sorted(
+    __all__ = [
         name for name, each in globals().items() if getattr(each, "__module__", "") == __name__
-    )
+    ]
 
     def __dir__() -> list[str]:
         return __all__
