@@ -79,11 +79,9 @@ class Staging:
         self._small_blocks.append(small)
 
     def _take_small_block(self, nbytes: int) -> PinnedBlock | None:
+        is_small = self._is_discrete and 0 < nbytes <= SMALL_TRANSFER_BYTES
         # Behind a user event, a command needs an event of its own to report a failure.
-        if (
-            not (self._is_discrete and 0 < nbytes <= SMALL_TRANSFER_BYTES)
-            or state_of(self._queue).user_events.every
-        ):
+        if not is_small or state_of(self._queue).user_events.every:
             return None
         try:
             return self._small_blocks.pop()

@@ -83,7 +83,8 @@ def test_the_cache_is_bounded(spec):
     assert len(stream.programs) == 2
     assert spec.on(stream, name="c", T=INT, SCALE=1) is built[2]
     assert spec.on(stream, name="a", T=INT, SCALE=1) is not built[0]
-    assert shifted(built[0], np.int32([1]), 1) == [2]  # whoever holds it can still use it
+    with cl.use(stream.queue):  # whoever holds it can still use it
+        assert shifted(built[0], np.int32([1]), 1) == [2]
 
 
 def test_the_group_size_is_within_the_kernels_limit(spec, monkeypatch):

@@ -82,8 +82,6 @@ class Usage:
         require_unmapped(handle)
         self.handles.append(handle)
         self.held.append(reference)
-        for svm in getattr(reference.state, "reaches", ()):  # a kernel's, from `Kernel.with_svm`
-            self.add_svm(svm)
         address: int = reference.address
         return address
 

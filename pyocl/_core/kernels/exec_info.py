@@ -28,9 +28,8 @@ def kernel_with_svm(kernel: Kernel, reached: Sequence[SVM], system: bool) -> Ker
     needed = SVMCapability.FINE_GRAIN_SYSTEM if system else SVMCapability.COARSE_GRAIN_BUFFER
     require_svm(context, needed)
     for svm in reached:
-        require_same_context(
-            context, context_of(expect(svm, SVM, "each argument")), "the kernel", "the SVM"
-        )
+        expect(svm, SVM, "each argument")
+        require_same_context(context, context_of(svm), "the kernel", "the SVM")
     reaches = (*state_of(kernel).reaches, *reached)
     clone = kernel.clone()
     _declare(clone, reaches)
@@ -57,7 +56,7 @@ def _declare(kernel: Kernel, reaches: tuple[SVM, ...]) -> None:
     if not reaches:
         return
     held = [reference_of(svm) for svm in reaches]
-    # Only the slow path notes, in `Usage.add`, the queue that the memory is used on.
+    # Only the slow path notes, in `Usage.add_svm`, the queue that the memory is used on.
     state_of(kernel).reaches = reaches
     kernel._plan.geometries = _AlwaysEmpty()
     pointers = ffi.new("void *[]", [ffi.cast("void *", each.address) for each in held])

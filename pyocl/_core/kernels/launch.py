@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from pyocl._core.arguments.opaque_parameter import refuse_lone_buffer_image
 from pyocl._core.arguments.parameters import Usage
-from pyocl._core.base.handle import address_of, invoke, launches_must_hold, reference_of, shared
+from pyocl._core.base.handle import (
+    address_of,
+    invoke,
+    launches_must_hold,
+    reference_of,
+    shared,
+    state_of,
+)
 from pyocl._core.devices.context import context_of, quirks_of
 from pyocl._core.kernels.geometry import GEOMETRY, Size, sizes_in
 from pyocl._core.kernels.plan import HEADER
@@ -52,6 +59,8 @@ class Prepared:
         self.arguments = plan.in_order(given, named)
         self.usage = usage = Usage(current.resolve_queue(queue))
         usage.add(kernel)
+        for svm in state_of(kernel).reaches:
+            usage.add_svm(svm)
         if quirks_of(plan.program).remembers_svm_arguments:
             places = tuple(at for at, each in enumerate(self.arguments) if isinstance(each, SVM))
             if places:
@@ -85,12 +94,8 @@ def submit_ordered(
 ) -> Event:
     """Enqueue a command after what the queues that own its data have, and before what they get."""
     others, unsafe = usage.other_queues, _unheld_by_driver(usage)
-    event = submit(
-        usage.queue,
-        enqueue,
-        [*as_events(wait_for), *(other.marker() for other in others)],
-        enqueue_on,
-    )
+    earlier = [*as_events(wait_for), *(other.marker() for other in others)]
+    event = submit(usage.queue, enqueue, earlier, enqueue_on)
     if unsafe:
         hold_until_done(event, unsafe)
     for other in others:
@@ -124,17 +129,13 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
         prepared = Prepared(own, given, named, global_size, local_size, offset, queue)
         return prepared.enqueue(wait_for)
 
+    context = address_of(context_of(plan.program))
+    accepted = tuple(
+        each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
+        for each in plan.parameters
+    )
     return _make_checked(
-        slow_path,
-        plan.failure,
-        reference_of(own),
-        plan.address,
-        address_of(context_of(plan.program)),
-        plan.geometries,
-        tuple(
-            each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
-            for each in plan.parameters
-        ),
+        slow_path, plan.failure, reference_of(own), plan.address, context, plan.geometries, accepted
     )
 
 

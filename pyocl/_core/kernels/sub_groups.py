@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base.checks import whole_number, whole_numbers
 from pyocl._core.base.handle import shared
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class _WithoutInput(Info[int]):
-    def query(self, owner: SubGroupInfo) -> tuple[object, ...]:
+    def query(self, owner: Any) -> tuple[object, ...]:
         return (*owner._query, self.code, 0, None)
 
 
@@ -32,11 +32,8 @@ class SubGroupInfo:
     """The number of sub-groups that the kernel's source demands, or 0."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        require_feature(
-            device,
-            has_version(platform_of(device), 2, 1) and device.max_num_sub_groups,
-            "sub-groups",
-        )
+        most = has_version(platform_of(device), 2, 1) and device.max_num_sub_groups
+        require_feature(device, most, "sub-groups")
         self._query = (lib.clGetKernelSubGroupInfo, shared(kernel), shared(device))
         self._most_items = kernel.work_group_info(device).size
 

@@ -35,7 +35,14 @@ def test_comments_and_strings_are_not_code():
 
 @pytest.mark.parametrize(
     ("text", "is_open"),
-    [("a /* b", True), ("/*/", True), ("/**/", False), ('"/*"', False), ("// /* \\", False)],
+    [
+        ("a /* b", True),
+        ("/*/", True),
+        ("/* \\\n", True),
+        ("/**/", False),
+        ('"/*"', False),
+        ("// /* \\", False),
+    ],
 )
 def test_an_unclosed_comment(text, is_open):
     assert lexer.ends_in_comment(text) == is_open
