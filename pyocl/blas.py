@@ -28,7 +28,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]
 
 
-class _Distributed:
+class DistributedVector:
     """The base of a vector of which this process holds only some rows."""
 
     __slots__ = ()
@@ -47,7 +47,7 @@ class _Distributed:
         raise NotImplementedError
 
 
-_Vector = Array | _Distributed
+_Vector = Array | DistributedVector
 
 
 @profiled_as("scale")
@@ -91,10 +91,10 @@ def vdot(x: _Vector, y: _Vector) -> Array:
 @profiled_as("nrm2")
 def nrm2(x: _Vector) -> Array:
     """Return the 2-norm of a 1-d array as a real 0-d array. Squares cannot over- or underflow."""
-    with x._collective() if isinstance(x, _Distributed) else nullcontext():
+    with x._collective() if isinstance(x, DistributedVector) else nullcontext():
         view = _one_dimensional("nrm2()", _elements("nrm2()", "x", x))
         result = View.empty(view.stream, _real(view.dtype), ())
-        all_reduce = x._all_reduce if isinstance(x, _Distributed) else None
+        all_reduce = x._all_reduce if isinstance(x, DistributedVector) else None
         run = norm_reduction(view.dtype).bind(view, result, all_reduce=all_reduce)
     run()
     return array_of(result)
@@ -103,7 +103,7 @@ def nrm2(x: _Vector) -> Array:
 def _elements(function: str, name: str, vector: object) -> View:
     """Return the elements of a vector on this device."""
     view = checked_view(
-        function, name, vector._local if isinstance(vector, _Distributed) else vector
+        function, name, vector._local if isinstance(vector, DistributedVector) else vector
     )
     if view.dtype.char not in "fdFD":
         fix = "" if view.dtype.kind == "V" else f'; pass {name}.astype("float32")'
@@ -121,7 +121,9 @@ def _one_dimensional(function: str, x: View) -> View:
 
 
 def _inner(function: str, x: _Vector, y: _Vector, *, conjugate: bool) -> Array:
-    distributed = x if isinstance(x, _Distributed) else y if isinstance(y, _Distributed) else None
+    distributed = (
+        x if isinstance(x, DistributedVector) else y if isinstance(y, DistributedVector) else None
+    )
     with nullcontext() if distributed is None else distributed._collective():
         views = _pair(function, x, y)
         first = _one_dimensional(function, views[0])
@@ -133,9 +135,9 @@ def _inner(function: str, x: _Vector, y: _Vector, *, conjugate: bool) -> Array:
 
 
 def _pair(function: str, x: object, y: object) -> tuple[View, View]:
-    if isinstance(x, _Distributed):
+    if isinstance(x, DistributedVector):
         x._check_alike(function, "y", y, "x")
-    elif isinstance(y, _Distributed):
+    elif isinstance(y, DistributedVector):
         y._check_alike(function, "x", x, "y")
     first, second = _elements(function, "x", x), _elements(function, "y", y)
     _check_like_x(function, "y", second, first)
@@ -184,11 +186,9 @@ _real = cache(real_part)
 @cache
 def _scale(dtype: DType, factor: DType, is_on_device: bool, *, adds: bool) -> ElementwiseKernel:
     """Return the kernel for ``x *= a``, or if it ``adds`` for ``y += a * x``."""
-    a = (
-        formula("*a", factor, may_contract=True, a=pointer(0, factor))
-        if is_on_device
-        else scalar(0, factor)
-    )
+    a = scalar(0, factor)
+    if is_on_device:
+        a = formula("*a", factor, may_contract=True, a=pointer(0, factor))
     value = "y + " * adds + multiplied("a", "x", factor)
     y = element(1 + adds, dtype)
     result = formula(

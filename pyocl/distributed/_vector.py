@@ -18,7 +18,7 @@ from pyocl.array import Array, asarray, empty
 from pyocl.array._base.array import view_of
 from pyocl.array._base.checks import host_array, why_read_only
 from pyocl.array._base.placement import default_dtype
-from pyocl.blas import _Distributed
+from pyocl.blas import DistributedVector
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._ranks import Ranks
@@ -31,7 +31,7 @@ _WHOLE_OR_PART = (
 )
 
 
-class Vector(_Distributed):
+class Vector(DistributedVector):
     """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
 
     __slots__ = ("__weakref__", "_local", "_partition", "_ranks")

@@ -67,7 +67,7 @@ INLINE SIZED(Total) SIZED(paired)(const SIZED(Total) earlier, const SIZED(Total)
 #endif
 }
 
-// What stands in for the sum of shrunk elements, unless that has had to be computed.
+// Unless a total has overflowed, this equals the sum of its shrunk elements.
 INLINE SIZED(Total) SIZED(shrunk)(const SIZED(Total) total)
 {
 #if RETRIES

@@ -163,10 +163,18 @@ def _plan(
 
     def fit(group_size: int) -> tuple[Layout, Kernels]:
         layout = lay_out(shape, axes, operands, demands, replace(traits, group_size=group_size))
-        constants = {"definition": definition, "variant": layout.variant, "is_shared": is_shared}
-        return layout, REDUCE.on(stream, name="reduce", role=role, **constants)
+        return layout, REDUCE.on(
+            stream,
+            0,
+            "reduce",
+            role,
+            definition=definition,
+            variant=layout.variant,
+            is_shared=is_shared,
+        )
 
     layout, kernels = fit(traits.group_size)
+    # A kernel that needs many registers may allow only smaller groups.
     if kernels.group_size != traits.group_size:
         layout, kernels = fit(kernels.group_size)
     planes = len(definition.terms) + definition.retries

@@ -1,0 +1,1 @@
+"""The iterative methods, and the loop on the host that drives them."""
