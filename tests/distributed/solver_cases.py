@@ -136,12 +136,11 @@ def case_a_real_matrix_takes_a_complex_b(comm):
 def case_the_inner_products_of_a_step_share_one_all_reduce(comm):
     def count(solve, host, M, maxiter):
         A, b = spread(comm, host), spread(comm, B)
-        with (
-            mock.patch.object(Ranks, "_add", autospec=True, side_effect=Ranks._add) as added,
-            mock.patch.object(Ranks, "_join", autospec=True, side_effect=Ranks._join) as joined,
-        ):
+        with mock.patch.object(
+            Ranks, "all_reduce", autospec=True, side_effect=Ranks.all_reduce
+        ) as reduced:
             assert solve(A, b, rtol=0, maxiter=maxiter, M=M).iterations == maxiter
-        return added.call_count + joined.call_count
+        return sum(call.args[0].size > 1 for call in reduced.call_args_list)
 
     for M, counts in (("jacobi", (2, 3, 3, 2, 1)), ("block_jacobi", (3, 3, 3, 2, 1))):
         for (solve, host), each in zip(METHODS.items(), counts, strict=True):
