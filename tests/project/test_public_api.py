@@ -46,7 +46,8 @@ CHANGELOG = """# Changelog
 """
 BREAK = """
 del pyocl.Queue.barrier
-pyocl.solvers.gmres.__kwdefaults__["restart"] = 20
+import inspect
+inspect.unwrap(pyocl.solvers.gmres).__kwdefaults__["restart"] = 20
 pyocl.BuildWarning.__bases__ = (RuntimeWarning,)
 pyocl.constants.__all__.remove("CacheType")
 """
