@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import multiplied, real_part
 from pyocl._engines.base.expression import Expression, element, formula, pointer, scalar

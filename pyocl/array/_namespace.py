@@ -37,7 +37,7 @@ from numpy import uint32 as uint32
 from numpy import uint64 as uint64
 from numpy import unsignedinteger as unsignedinteger
 
-from pyocl._core.queues.titles import profiled_as as _profiled_as
+from pyocl._core.queues.profile_names import profiled_as as _profiled_as
 from pyocl.array._creation.basic import *
 from pyocl.array._creation.conversion import *
 from pyocl.array._creation.grids import *

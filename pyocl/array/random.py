@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._engines.base.view import View
 from pyocl._engines.random import philox
 from pyocl._runtime.stream import Stream, stream_for

@@ -11,8 +11,8 @@ from mpi4py import MPI
 
 from pyocl import sparse
 from pyocl._core.base.finalizers import to_completion
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import assign, copied, dense

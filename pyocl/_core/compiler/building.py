@@ -18,7 +18,7 @@ from pyocl._core.devices import quirks
 from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
 from pyocl._core.devices.device import Device
 from pyocl._core.queues import profiling
-from pyocl._core.queues.titles import running_operation
+from pyocl._core.queues.profile_names import running_operation
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
 from pyocl.errors import BuildError, Error, UnsupportedError

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
 from pyocl._core.devices import quirks
-from pyocl._core.queues import titles
+from pyocl._core.queues import profile_names as titles
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:

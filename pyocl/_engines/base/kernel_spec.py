@@ -10,7 +10,7 @@ import numpy as np
 
 from pyocl._core.kernels.library_launch import Launch, library_launcher
 from pyocl._core.kernels.program import Program
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._dtypes import c_name
 from pyocl._runtime.pool import Block
 from pyocl._runtime.stream import Stream

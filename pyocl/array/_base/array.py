@@ -16,8 +16,8 @@ from pyocl._core.base.handle import shared, state_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import operand
 from pyocl._core.memory.buffer import Buffer
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import canonical
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View, require_unread

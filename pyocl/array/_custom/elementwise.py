@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import checked_out

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from pyocl._core.memory.operand import slow_path_reasons
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.base.expression import Expression, Node, converted
 from pyocl._engines.base.view import View, unread

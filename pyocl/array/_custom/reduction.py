@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.reduce import operations
 from pyocl._engines.reduce.reduce import reduced

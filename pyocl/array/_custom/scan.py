@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.base.codegen import graph_of
 from pyocl._engines.scan.scan import Monoid

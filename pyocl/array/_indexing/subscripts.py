@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.view import Shape, View, require_unread
 from pyocl._engines.elementwise.copying import assign, copied
 from pyocl._engines.elementwise.overwrite import assign_where, fill, is_one_word

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.view import View
 from pyocl.array._base.array import Array, array_of, container_of
 from pyocl.array._base.checks import Refused, refuse_keywords

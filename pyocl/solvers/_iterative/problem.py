@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from pyocl._core.queues.titles import profiled_as
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl.array import Array
 from pyocl.array._base.checks import host_array
 from pyocl.errors import ArgumentError, InvalidValue

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._core.base.handle import shared
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.elementwise.copying import assign
 from pyocl.array import Array

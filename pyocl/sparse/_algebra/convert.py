@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, stream_among

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 import pyocl.array as xp
 from pyocl._core.base.checks import whole_number
 from pyocl._core.base.handle import shared
+from pyocl._core.queues.profile_names import profiled_as
 from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.titles import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View, require_unread
 from pyocl._engines.elementwise.copying import assign, copied, dense
