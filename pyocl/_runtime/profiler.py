@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from pyocl._core.queues.recorder import PATIENCE_SECONDS, Timings, Track, name_at, now, recorder
+from pyocl._core.queues.recorder import PATIENCE_SECONDS, Timings, Track, name_at, now, RECORDER
 from pyocl._runtime import profile_report
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl._runtime.profile_trace import chrome_trace
@@ -46,7 +46,7 @@ class Profile:
         if self._start is not None:
             raise InvalidOperation("a profile records one block; call cl.profile() again")
         self._start, self._process = now(), os.getpid()
-        recorder.start(self._log)
+        RECORDER.start(self._log)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
@@ -58,15 +58,15 @@ class Profile:
     @property
     def totals(self) -> list[ProfileTotal]:
         """A row for each name and kind: kernels, then transfers, then builds, longest first."""
-        with recorder.lock:
-            recorder.collect()
+        with RECORDER.lock:
+            RECORDER.collect()
             return profile_report.in_order(self._log.totals.values())
 
     @property
     def records(self) -> list[ProfileRecord]:
         """Each of the first 200,000 commands and builds, in the order in which they started."""
-        with recorder.lock:
-            recorder.collect()
+        with RECORDER.lock:
+            RECORDER.collect()
             return self._log.records(self._start or 0.0)
 
     @property
@@ -96,21 +96,21 @@ class Profile:
         return "\n".join([*(table.html() for table in tables), *(f"<p>{n}</p>" for n in notes)])
 
     def _report(self) -> profile_report.Report:
-        with recorder.lock:
+        with RECORDER.lock:
             return profile_report.report(self.totals, self.seconds, self._log.kept)
 
 
 def stop_profile(profile: Profile, *, is_hurried: bool) -> None:
     """End the recording, without printing. In a hurry, wait only briefly for pending commands."""
     try:
-        recorder.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)
+        RECORDER.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)
     finally:
         profile._end = now()
 
 
 def trace_of(profile: Profile, process: str = "pyocl", number: int = 1) -> bytes:
     """The Chrome trace of a profile, under a process's name and number."""
-    with recorder.lock:
+    with RECORDER.lock:
         records = profile.records
         devices = [track.device for track in profile._log.tracks.values()]
     return chrome_trace(records, devices, process, number)

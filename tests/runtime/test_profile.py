@@ -12,7 +12,7 @@ import pytest
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.base.handle import state_of
-from pyocl._core.queues.recorder import recorder
+from pyocl._core.queues.recorder import RECORDER
 from pyocl._runtime import profiler as profile_module
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
 from pyocl._runtime.profile_trace import chrome_trace
@@ -83,7 +83,7 @@ def test_what_was_made_before_the_block_is_recorded_in_order(program, numbers, h
     assert contents(numbers, queue) == stepped(3, 4, *[1, 2, 3, 4] * 20, 2)
     assert calls(profile) == {"step": 80}
     assert untimed(profile) == (0 if has_clock else 80)
-    assert not recorder._queues
+    assert not RECORDER._queues
     if has_clock:
         records = profile.records
         assert profile.totals[0].seconds == pytest.approx(sum(each.seconds for each in records))
@@ -288,9 +288,9 @@ def test_a_queue_that_is_dropped_is_let_go_within_the_block(program, numbers):
             track = queue._held().state.track
             program.step(numbers, 1, global_size=4, queue=queue).wait()
         deadline = time.monotonic() + 20
-        while track in recorder._queues and time.monotonic() < deadline:
+        while track in RECORDER._queues and time.monotonic() < deadline:
             time.sleep(0.005)
-        assert track not in recorder._queues
+        assert track not in RECORDER._queues
     assert calls(profile) == {"step": 1}
 
 

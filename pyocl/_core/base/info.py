@@ -77,7 +77,7 @@ def open_member(cls: type[E], ctype: str = "cl_uint") -> Decoder[E | int]:
     return Decoder(ctype, lambda value: known.get(value, value))
 
 
-def handle(cls: Callable[[], type[H]]) -> Decoder[H]:
+def handle_to(cls: Callable[[], type[H]]) -> Decoder[H]:
     return Decoder("void *", lambda pointer: wrap_borrowed(cls(), pointer))
 
 
@@ -85,7 +85,7 @@ def optional_handle(cls: Callable[[], type[H]]) -> Decoder[H | None]:
     return Decoder("void *", lambda pointer: wrap_borrowed(cls(), pointer) if pointer else None)
 
 
-def handles(cls: Callable[[], type[H]]) -> Decoder[list[H]]:
+def handles_to(cls: Callable[[], type[H]]) -> Decoder[list[H]]:
     return Decoder(
         "void *", lambda all_: [wrap_borrowed(cls(), pointer) for pointer in all_], array=True
     )

@@ -22,7 +22,7 @@ from pyocl._core.base.handle import (
     expect,
     shared,
 )
-from pyocl._core.base.info import UINT, Info, Kept, handles, integers
+from pyocl._core.base.info import UINT, Info, Kept, handles_to, integers
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.devices.platform import Platform, device_type_bits, has_version, platforms
@@ -67,7 +67,7 @@ class Context(Handle):
     _state_type = ContextState
     _parents = ("_devices",)
 
-    devices = Info(lib.CL_CONTEXT_DEVICES, handles(lambda: Device))
+    devices = Info(lib.CL_CONTEXT_DEVICES, handles_to(lambda: Device))
     """The context's devices."""
     num_devices = Info(lib.CL_CONTEXT_NUM_DEVICES, UINT)
     """How many devices it has."""

@@ -21,7 +21,7 @@ from pyocl._core.base.info import (
     Decoder,
     Info,
     flags,
-    handle,
+    handle_to,
     member,
 )
 from pyocl._native import lib
@@ -111,7 +111,7 @@ class DeviceInfo(Handle):
     """The driver's own version."""
     profile = Info(lib.CL_DEVICE_PROFILE, TEXT)
     """``FULL_PROFILE`` or ``EMBEDDED_PROFILE``."""
-    platform = Info(lib.CL_DEVICE_PLATFORM, handle(PLATFORM_CLASS.get))
+    platform = Info(lib.CL_DEVICE_PLATFORM, handle_to(PLATFORM_CLASS.get))
     """The platform that the device belongs to."""
     available = Info(lib.CL_DEVICE_AVAILABLE, BOOL, changes=True)
     """Whether the device can run commands now."""

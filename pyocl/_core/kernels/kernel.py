@@ -22,7 +22,7 @@ from pyocl._core.base.handle import (
     state_of,
     wrap_all_created,
 )
-from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle
+from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle_to
 from pyocl._core.compiler.program_state import (
     compiled_text,
     device_index,
@@ -156,9 +156,9 @@ class Kernel(Handle):
     """Its ``__attribute__`` qualifiers, where the driver reports them."""
     num_args = _ArgumentCount(lib.CL_KERNEL_NUM_ARGS, UINT)
     """How many arguments it takes."""
-    context = Info(lib.CL_KERNEL_CONTEXT, handle(lambda: Context))
+    context = Info(lib.CL_KERNEL_CONTEXT, handle_to(lambda: Context))
     """The context that it belongs to."""
-    program = Info(lib.CL_KERNEL_PROGRAM, handle(lambda: Kernel._program_class))
+    program = Info(lib.CL_KERNEL_PROGRAM, handle_to(lambda: Kernel._program_class))
     """The program that it is part of."""
     reference_count = Info(lib.CL_KERNEL_REFERENCE_COUNT, UINT, changes=True)
     """The driver's count of references, for hunting leaks."""

@@ -19,8 +19,8 @@ from pyocl._core.base.info import (
     VERBATIM,
     Info,
     Kept,
-    handle,
-    handles,
+    handle_to,
+    handles_to,
 )
 from pyocl._core.compiler import building, creation, includes
 from pyocl._core.compiler import source as sources
@@ -61,9 +61,9 @@ class Program(Handle):
     _state_type = ProgramState
     _parents = ("_context",)
 
-    context = Info(lib.CL_PROGRAM_CONTEXT, handle(lambda: Context))
+    context = Info(lib.CL_PROGRAM_CONTEXT, handle_to(lambda: Context))
     """The context that the program belongs to."""
-    devices = Info(lib.CL_PROGRAM_DEVICES, handles(lambda: Device))
+    devices = Info(lib.CL_PROGRAM_DEVICES, handles_to(lambda: Device))
     """The devices that it is for."""
     num_devices = _DeviceCount(lib.CL_PROGRAM_NUM_DEVICES, UINT)
     """How many devices it is for."""

@@ -10,7 +10,7 @@ from pyocl._core.base import dispatcher
 from pyocl._core.base.checks import choice, whole_numbers
 from pyocl._core.base.finalizers import on_drop
 from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, address_of, call, state_of
-from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle, integers, member
+from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle_to, integers, member
 from pyocl._core.devices.context import Context, devices_of, quirks_of
 from pyocl._core.devices.device import Device
 from pyocl._core.memory import pressure
@@ -79,7 +79,7 @@ class Memory(Handle):
     _drop_tokens: dict[int, object] | None = None
     """For the wrapper that made the memory, `count_when_dropped` of each queue that has used it."""
 
-    context = Info(lib.CL_MEM_CONTEXT, handle(lambda: Context))
+    context = Info(lib.CL_MEM_CONTEXT, handle_to(lambda: Context))
     """The context that the memory belongs to."""
     nbytes = Info(lib.CL_MEM_SIZE, SIZE)
     """Its size in bytes."""

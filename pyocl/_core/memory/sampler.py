@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pyocl._core.base.checks import choose
 from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, create
-from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle, integers, member
+from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle_to, integers, member
 from pyocl._core.devices.context import Context, quirks_of
 from pyocl._core.devices.device import platform_of
 from pyocl._core.devices.platform import has_version
@@ -34,7 +34,7 @@ class Sampler(Handle):
     _state_type = SamplerState
     _parents = ("_context",)
 
-    context = Info(lib.CL_SAMPLER_CONTEXT, handle(lambda: Context))
+    context = Info(lib.CL_SAMPLER_CONTEXT, handle_to(lambda: Context))
     """The context that the sampler belongs to."""
     normalized_coords = Info(lib.CL_SAMPLER_NORMALIZED_COORDS, BOOL)
     """Whether coordinates run from 0 to 1."""

@@ -27,7 +27,7 @@ from pyocl._core.base.handle import (
     wrap_created,
     wrap_reference,
 )
-from pyocl._core.base.info import UINT, ULONG, Info, handle, open_member, optional_handle
+from pyocl._core.base.info import UINT, ULONG, Info, handle_to, open_member, optional_handle
 from pyocl._core.base.status import error_for, require_driver
 from pyocl._core.base.user_events import UserEvents
 from pyocl._core.devices.context import Context
@@ -109,7 +109,7 @@ class Event(Handle):
     """What kind of command it is."""
     queue = _Queue(lib.CL_EVENT_COMMAND_QUEUE, optional_handle(QUEUE_CLASS.get), changes=True)
     """The queue that the command is in, or None for a user event."""
-    context = Info(lib.CL_EVENT_CONTEXT, handle(lambda: Context), changes=True)
+    context = Info(lib.CL_EVENT_CONTEXT, handle_to(lambda: Context), changes=True)
     """The context that the event belongs to."""
     reference_count = Info(lib.CL_EVENT_REFERENCE_COUNT, UINT, changes=True)
     """The driver's count of references, for hunting leaks."""

@@ -22,7 +22,7 @@ from pyocl._core.base.handle import (
     shared,
     state_of,
 )
-from pyocl._core.base.info import UINT, Info, Kept, flags, handle, integers
+from pyocl._core.base.info import UINT, Info, Kept, flags, handle_to, integers
 from pyocl._core.devices.context import Context, member_device, quirks_of, require_same_context
 from pyocl._core.devices.device import Device, platform_of, require_feature
 from pyocl._core.devices.linker_check import require_linker
@@ -70,9 +70,9 @@ class AnyQueue(Handle):
     _state_type = QueueState
     _parents = ("_context", "_device")
 
-    context = Info(lib.CL_QUEUE_CONTEXT, handle(lambda: Context))
+    context = Info(lib.CL_QUEUE_CONTEXT, handle_to(lambda: Context))
     """The context that the queue belongs to."""
-    device = Info(lib.CL_QUEUE_DEVICE, handle(lambda: Device))
+    device = Info(lib.CL_QUEUE_DEVICE, handle_to(lambda: Device))
     """The device that runs its commands."""
     properties = Info(lib.CL_QUEUE_PROPERTIES, flags(QueueFlags))
     """How it was created."""

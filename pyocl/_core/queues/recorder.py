@@ -265,6 +265,6 @@ def _drain(queue: Queue, deadline: float) -> None:
     )
 
 
-recorder = Recorder()
+RECORDER = Recorder()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=recorder._leave_to_parent)
+    os.register_at_fork(after_in_child=RECORDER._leave_to_parent)

@@ -38,7 +38,7 @@ def fill(target: View, element: NDArray[Any]) -> None:
         stream.queue.fill(target.block.buffer, pattern, offset=target.offset, nbytes=nbytes)
     else:
         words = View(stream, target.block, pattern.dtype, (nbytes // width,), None, target.offset)
-        overwrite.fill(words, pattern)
+        overwrite.fill_where(words, pattern)
 
 
 class Ramp(NamedTuple):

@@ -21,7 +21,7 @@ def is_one_word(dtype: DType) -> bool:
     return dtype.itemsize in _WORDS
 
 
-def fill(target: View, value: NDArray[Any], mask: View | None = None) -> None:
+def fill_where(target: View, value: NDArray[Any], mask: View | None = None) -> None:
     """Store the one element of ``value``, which has the target's dtype. ``mask`` has its shape."""
     word = _WORDS[target.dtype.itemsize]
     words = View(target.stream, target.block, word, target.shape, target.strides, target.offset)

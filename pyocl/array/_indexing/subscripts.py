@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.view import Shape, View, require_unread
 from pyocl._engines.elementwise.copying import assign, copied
-from pyocl._engines.elementwise.overwrite import assign_where, fill, is_one_word
+from pyocl._engines.elementwise.overwrite import assign_where, fill_where, is_one_word
 from pyocl._engines.indexing.compaction import compacted
 from pyocl._runtime.staging import STAGED_FROM
 from pyocl.array._base.array import Array, array_of, container_of, view_of
@@ -124,7 +124,7 @@ def _store(target: View, source: Values) -> None:
         if not (source.coincides(target) and source.dtype == target.dtype):
             assign(target, _broadcast(source, target.shape))
     elif source.size == 1 and is_one_word(target.dtype):
-        fill(target, source)
+        fill_where(target, source)
     elif source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
     else:
@@ -155,7 +155,7 @@ def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Valu
         target.shape, (0,) * start + mask.strides + (0,) * len(after), mask.offset
     )
     if not isinstance(source, View) and source.size == 1 and is_one_word(target.dtype):
-        fill(target, source, mask)
+        fill_where(target, source, mask)
         return True
     values = _broadcast(_on_device(source, target), one_true)
     strides = list(values.strides)

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from pyocl._core.queues.recorder import recorder
+from pyocl._core.queues.recorder import RECORDER
 from pyocl._runtime.profiler import Profile, stop_profile, trace_of
 from pyocl.cli._base import exit_status, output
 from pyocl.cli._base.job import describe, launch
@@ -61,7 +61,7 @@ class _Run:
     def run(self) -> int:
         earlier = set(threading.enumerate())
         atexit.register(self._correct_exit_status)  # runs after the script's own handlers
-        recorder.times_new_queues = True
+        RECORDER.times_new_queues = True
         self._status = self._returned = self._script.run()
         has_threads = any(not each.daemon for each in set(threading.enumerate()) - earlier)
         if has_threads and self._status != exit_status.INTERRUPTED:
@@ -80,7 +80,7 @@ class _Run:
             os._exit(self._status)
 
     def _finish(self) -> None:
-        recorder.times_new_queues = False
+        RECORDER.times_new_queues = False
         try:
             stop_profile(self._profile, is_hurried=bool(self._status))
         except KeyboardInterrupt:  # the script has ended, but a kernel has not
