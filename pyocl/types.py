@@ -12,7 +12,7 @@ from pyocl._core.kernels.kernel import WorkGroupInfo
 from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl.array._base.array import ArrayFlags
-from pyocl.array._inspection import NamespaceInfo
+from pyocl.array._base.inspection import NamespaceInfo
 from pyocl.array._math.data_types import FloatInfo
 from pyocl.array._sorting.sets import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 

@@ -38,6 +38,7 @@ from numpy import uint64 as uint64
 from numpy import unsignedinteger as unsignedinteger
 
 from pyocl._core.queues.profile_names import profiled_as as _profiled_as
+from pyocl.array._base.inspection import *
 from pyocl.array._creation.basic import *
 from pyocl.array._creation.conversion import *
 from pyocl.array._creation.grids import *
@@ -52,7 +53,6 @@ from pyocl.array._custom.scan import *
 from pyocl.array._indexing.compaction import *
 from pyocl.array._indexing.inserting import *
 from pyocl.array._indexing.take import *
-from pyocl.array._inspection import *
 from pyocl.array._manipulation.joining import *
 from pyocl.array._manipulation.padding import *
 from pyocl.array._manipulation.shapes import *

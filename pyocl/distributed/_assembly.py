@@ -13,11 +13,11 @@ from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import stream_among
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._halo import Halo, planned
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.system import require_equal

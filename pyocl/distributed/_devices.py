@@ -17,8 +17,8 @@ from pyocl._core.devices.selection import select_device, suitable_devices
 from pyocl._core.queues import current
 from pyocl._core.queues.queue import Queue
 from pyocl._runtime.stream import Stream, stream_for
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._cores import allowed_cores, divided_cores, set_affinity
-from pyocl.distributed._ranks import Ranks
 from pyocl.errors import DevicePartitionFailed, InvalidDevicePartitionCount, UnsupportedError
 
 

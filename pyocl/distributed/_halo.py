@@ -15,7 +15,7 @@ from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import View
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import from_host, view_of
-from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._base.ranks import Ranks
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.
 TAG = 7

@@ -16,14 +16,14 @@ from pyocl._core.queues.queue import Queue
 from pyocl._dtypes import DType
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import assign, copied, dense
-from pyocl._engines.indexing.gather import gathered
+from pyocl._engines.indexing.gather_scatter import gathered
 from pyocl._extras import require
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import Array, array_of, from_host, view_of
 from pyocl.array._base.operands import writable
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import (
     Boundary,
     canonical_rows,

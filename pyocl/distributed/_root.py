@@ -12,10 +12,10 @@ from pyocl._core.base.checks import whole_number
 from pyocl._core.queues.queue import Queue
 from pyocl.array import Array, asarray
 from pyocl.array._base.checks import element_dtype
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import is_csr_triple
 from pyocl.distributed._vector import Vector, one_dimensional
 from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix

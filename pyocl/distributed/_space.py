@@ -15,10 +15,10 @@ from pyocl._engines.base.view import View
 from pyocl._engines.reduce.reduce import Reduction
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import array_of, view_of
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, bound_apply, local_part

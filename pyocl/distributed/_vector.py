@@ -19,9 +19,9 @@ from pyocl.array._base.array import view_of
 from pyocl.array._base.checks import host_array, why_read_only
 from pyocl.array._base.placement import default_dtype
 from pyocl.blas import DistributedVector
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.system import require_equal
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pyocl._extras import require
 from pyocl.distributed._assembly import assembled
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
-from pyocl.distributed._ranks import Ranks
 from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix

@@ -11,7 +11,7 @@ from harness import thorough, uneven, widest_real
 
 import pyocl as cl
 from pyocl import distributed, solvers
-from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.solvers._base.space import Space
 
 N = 60

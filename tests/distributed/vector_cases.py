@@ -13,8 +13,9 @@ from pyocl import blas, distributed
 from pyocl._engines.base.expression import element
 from pyocl._engines.reduce.operations import extreme
 from pyocl._engines.reduce.reduce import Reduction
-from pyocl.distributed import Partition, _ranks, gather, scatter, vector
-from pyocl.distributed._ranks import Ranks
+from pyocl.distributed import Partition, gather, scatter, vector
+from pyocl.distributed._base import ranks as _ranks
+from pyocl.distributed._base.ranks import Ranks
 
 SIZE = 301
 

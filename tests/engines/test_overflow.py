@@ -9,7 +9,7 @@ from agreement import assert_agrees, dtype_cases, require
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._engines.reduce import layout
-from pyocl._engines.scan import scan
+from pyocl._engines.scan import prefix_scan as scan
 from pyocl._runtime.stream import stream_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -22,7 +22,7 @@ LAYERS = """
     array._statistics array._custom array
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
-    distributed interop testing
+    distributed._base distributed interop testing
     cli._base cli._system cli._scripts cli._solve cli types _notebook _hints __init__ __main__
 """.split()  # noqa: SIM905
 """Each part imports only those before it. For annotations alone, it may import any."""
@@ -114,8 +114,9 @@ def deep_imports(everything):
         is_inside = target.folder not in ("", module.folder, target.name)
         is_public = not any(part.startswith("_") for part in target.name.split("."))
         is_offered = not names and f"pyocl.{target.name}" in offered.get(target.folder, ())
-        is_parents = module.folder.startswith(f"{target.folder}.")
-        if is_inside and not (is_public or is_offered or is_parents):
+        # A public package gathers the names of its own parts, and a slow module must load alone.
+        is_own = module.folder and target.folder.startswith(f"{module.folder}.")
+        if is_inside and not (is_public or is_offered or is_own or target.name in SLOW_OR_OPTIONAL):
             yield f"{module.file} imports {target.name}, and not from its package's __init__"
 
 

@@ -22,7 +22,17 @@ from pyocl._core.base.handle import (
     state_of,
     wrap_all_created,
 )
-from pyocl._core.base.info import SIZE, TEXT, THREE_SIZES, UINT, ULONG, Decoder, Info, Kept, handle_to
+from pyocl._core.base.info import (
+    SIZE,
+    TEXT,
+    THREE_SIZES,
+    UINT,
+    ULONG,
+    Decoder,
+    Info,
+    Kept,
+    handle_to,
+)
 from pyocl._core.compiler.program_state import (
     compiled_text,
     device_index,

@@ -9,8 +9,8 @@ from pyocl._engines.base.expression import INDEX, Expression, converted, element
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import dense
 from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.gather import gathered
-from pyocl._engines.scan.scan import Monoid, scan
+from pyocl._engines.indexing.gather_scatter import gathered
+from pyocl._engines.scan.prefix_scan import Monoid, scan
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values, sorted_with_positions
 

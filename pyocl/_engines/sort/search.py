@@ -6,7 +6,7 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.scan.scan import prefix_sums
+from pyocl._engines.scan.prefix_scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 
 BOOL, INT64 = canonical("bool"), canonical("int64")

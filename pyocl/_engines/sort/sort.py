@@ -13,8 +13,8 @@ from pyocl._engines.base.sizes import runs_long_loops
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import reshaped
 from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.gather import gathered
-from pyocl._engines.scan.scan import prefix_sums
+from pyocl._engines.indexing.gather_scatter import gathered
+from pyocl._engines.scan.prefix_scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 from pyocl._runtime.traits import Traits
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from pyocl._core.queues.profile_names import profiled_as
 from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.base.codegen import graph_of
-from pyocl._engines.scan.scan import Monoid
+from pyocl._engines.scan.prefix_scan import Monoid
 from pyocl.array._base.array import Array
 from pyocl.array._custom.formula import UserFormula
 from pyocl.array._math.cumulative import scanned

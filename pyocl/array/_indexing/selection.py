@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyocl._engines.base.view import Shape, View, merge_axes
 from pyocl._engines.elementwise.copying import copied
 from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.gather import (
+from pyocl._engines.indexing.gather_scatter import (
     INT64,
     Flag,
     Positions,

@@ -14,9 +14,9 @@ from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import assign, copied, dense, reshaped
 from pyocl._engines.elementwise.kernel import evaluated
 from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.gather import INT64, Flag, as_positions, check_range
+from pyocl._engines.indexing.gather_scatter import INT64, Flag, as_positions, check_range
 from pyocl._engines.indexing.runs import run_numbers
-from pyocl._engines.scan.scan import prefix_sums
+from pyocl._engines.scan.prefix_scan import prefix_sums
 from pyocl.array._base.array import Array, array_of, stream_among
 from pyocl.array._base.operands import as_view, as_views, delivered, writable
 from pyocl.array._base.transfer import download

@@ -13,7 +13,7 @@ from pyocl._engines.base.arithmetic import working_dtype
 from pyocl._engines.base.expression import Expression
 from pyocl._engines.base.view import Shape, View
 from pyocl._engines.elementwise.copying import dense
-from pyocl._engines.scan.scan import Monoid, addition, multiplication, scan
+from pyocl._engines.scan.prefix_scan import Monoid, addition, multiplication, scan
 from pyocl.array._base.array import Array, array_of
 from pyocl.array._base.checks import check_cast, checked_axis, element_dtype
 from pyocl.array._base.operands import as_view, checked_out

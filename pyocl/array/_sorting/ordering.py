@@ -6,7 +6,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.view import View
-from pyocl._engines.indexing.gather import Positions, gather
+from pyocl._engines.indexing.gather_scatter import Positions, gather
 from pyocl.array._base.array import Array
 from pyocl.array._base.checks import checked_axis, host_array, listed_array
 from pyocl.array._base.placement import default_dtype

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._engines.base.view import View
 from pyocl._engines.elementwise.copying import dense, reshaped
-from pyocl._engines.indexing.gather import Flag, as_positions, check_range, gathered
+from pyocl._engines.indexing.gather_scatter import Flag, as_positions, check_range, gathered
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
 from pyocl.array._base.array import Array, array_of

@@ -14,7 +14,7 @@ from pyocl import distributed
 from pyocl._core.devices.selection import select_device
 from pyocl._core.queues.queue import Queue
 from pyocl.cli._base.job import BAD_INPUT, Job, Launch, T, describe
-from pyocl.distributed._ranks import Ranks
+from pyocl.distributed._base.ranks import Ranks
 from pyocl.errors import Error, InvalidValue
 from pyocl.sparse._formats.storage import converted_values
 

@@ -14,7 +14,7 @@ from pyocl._core.base.finalizers import to_completion
 from pyocl._dtypes import DType
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
-from pyocl._engines.indexing.gather import gathered
+from pyocl._engines.indexing.gather_scatter import gathered
 from pyocl._runtime.stream import Stream
 from pyocl.array._base.array import from_host, view_of
 from pyocl.array._base.checks import narrowed

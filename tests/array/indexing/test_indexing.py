@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.indexing import gather
+from pyocl._engines.indexing import gather_scatter as gather
 from pyocl.array._indexing import selection as _selection
 
 PACKED = np.dtype([("tag", "u1"), ("count", "<u2")])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.scan import scan as engine
+from pyocl._engines.scan import prefix_scan as engine
 from pyocl._runtime.stream import stream_for
 
 FEW = settings(max_examples=12)

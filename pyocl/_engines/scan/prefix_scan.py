@@ -72,7 +72,7 @@ class Monoid(NamedTuple):
 
 
 class _Grid(NamedTuple):
-    """How the lines are shared among groups; scan.cl explains the fields."""
+    """How the lines are shared among groups; prefix_scan.cl explains the fields."""
 
     chunk_length: int
     width: int
@@ -310,7 +310,7 @@ INLINE Element_ narrowed_(const Total_ a) {{ return {narrow}; }}
 
 SCAN = KernelSpec(
     __file__,
-    "scan.cl",
+    "prefix_scan.cl",
     constants=("monoid", "node", "run", "is_long"),
     generate=_generate,
     main="scan_",

@@ -277,5 +277,5 @@ def _macros(traits: Traits, kernel: str, rank: int, word: int, huge: bool) -> st
 
 
 GATHER = KernelSpec(
-    __file__, "gather.cl", constants=("kernel", "rank", "word", "huge"), generate=_macros
+    __file__, "gather_scatter.cl", constants=("kernel", "rank", "word", "huge"), generate=_macros
 )

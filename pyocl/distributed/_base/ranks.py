@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pyocl._engines.base.arithmetic import real_part
 from pyocl._engines.base.view import View
 from pyocl._engines.reduce.reduce import Reduction
-from pyocl.distributed._failure import Failure, common_error
+from pyocl.distributed._base.failure import Failure, common_error
 from pyocl.errors import ArgumentError, ReleasedError
 
 T = TypeVar("T")

@@ -1,0 +1,1 @@
+"""Communication among ranks, and errors that all of them raise."""
