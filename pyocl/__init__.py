@@ -7,8 +7,7 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from pyocl import _old_names, _public_names, constants, errors
-from pyocl import raw as raw
+from pyocl import _old_names, _public_names, constants, errors, raw as raw
 from pyocl._version import __version__ as __version__
 from pyocl.constants import *  # noqa: F403
 from pyocl.errors import *  # noqa: F403
@@ -32,22 +31,25 @@ def _load(module: str) -> _typing.Any:
 
 # Loaded on first use, which keeps `import pyocl` quick.
 if _typing.TYPE_CHECKING:
-    from pyocl import array as array
-    from pyocl import blas as blas
-    from pyocl import cache as cache
-    from pyocl import distributed as distributed
-    from pyocl import dtypes as dtypes
-    from pyocl import interop as interop
-    from pyocl import solvers as solvers
-    from pyocl import sparse as sparse
-    from pyocl import types as types
+    from pyocl import (
+        array as array,
+        blas as blas,
+        cache as cache,
+        distributed as distributed,
+        dtypes as dtypes,
+        interop as interop,
+        solvers as solvers,
+        sparse as sparse,
+        types as types,
+    )
     from pyocl._exports import *  # noqa: F403
-    from pyocl._runtime.pool import MemoryPool as MemoryPool
-    from pyocl._runtime.profiler import Profile as Profile
-    from pyocl._runtime.profiler import profile as profile
-    from pyocl._runtime.stream import memory_pool as memory_pool
-    from pyocl.array import Array as Array
-    from pyocl.array import asarray as asarray
+    from pyocl._runtime import (
+        MemoryPool as MemoryPool,
+        Profile as Profile,
+        memory_pool as memory_pool,
+        profile as profile,
+    )
+    from pyocl.array import Array as Array, asarray as asarray
 else:
     _MODULES = ("array", "blas", "cache", "dtypes", "interop", "solvers", "sparse", "types")
     # Left out of dir(), since whatever fetches every name there would start MPI or need pytest.

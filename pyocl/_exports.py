@@ -1,29 +1,20 @@
 """The OpenCL objects that `pyocl` exports, loaded together when the first is used."""
 
-from pyocl._core.arguments.parameters import NULL, LocalMemory, local
-from pyocl._core.base.info import Version
-from pyocl._core.compiler.building import BuildInfo
-from pyocl._core.compiler.signature import ArgumentInfo
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.device_info import DevicePartition, PCIAddress
-from pyocl._core.devices.platform import Platform, devices, platforms
-from pyocl._core.kernels.kernel import Kernel, WorkGroupInfo
-from pyocl._core.kernels.program import Program
-from pyocl._core.kernels.recording import Recording
-from pyocl._core.kernels.sub_groups import SubGroupInfo
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.image import Image
-from pyocl._core.memory.image_format import ImageFormat
-from pyocl._core.memory.pipe import Pipe
-from pyocl._core.memory.region import Region
-from pyocl._core.memory.sampler import Sampler
-from pyocl._core.memory.svm import SVM
-from pyocl._core.queues.current import current_queue, use
-from pyocl._core.queues.device_queue import DeviceQueue
-from pyocl._core.queues.event import Event, wait_all
-from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.user_event import UserEvent
+from pyocl._core.arguments import NULL, LocalMemory, local
+from pyocl._core.base import Version
+from pyocl._core.compiler import ArgumentInfo, BuildInfo
+from pyocl._core.devices import (
+    Context,
+    Device,
+    DevicePartition,
+    PCIAddress,
+    Platform,
+    devices,
+    platforms,
+)
+from pyocl._core.kernels import Kernel, Program, Recording, SubGroupInfo, WorkGroupInfo
+from pyocl._core.memory import SVM, Buffer, Image, ImageFormat, Pipe, Region, Sampler
+from pyocl._core.queues import DeviceQueue, Event, Queue, UserEvent, current_queue, use, wait_all
 from pyocl._public_names import set_module
 from pyocl._structs import Struct
 

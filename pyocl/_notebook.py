@@ -12,10 +12,9 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from pyocl._core.compiler import source as sources
-from pyocl._core.compiler.creation import from_source
-from pyocl._core.kernels.program import Program
-from pyocl._core.queues.current import resolve_context
+from pyocl._core.compiler import from_source, source as sources
+from pyocl._core.kernels import Program
+from pyocl._core.queues import resolve_context
 from pyocl.errors import BuildWarning, Error, InvalidBuildOptions, InvalidValue
 
 MAGIC = "%%cl_program"

@@ -11,18 +11,30 @@ from functools import cache
 
 import numpy as np
 
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import multiplied, real_part
-from pyocl._engines.base.expression import Expression, element, formula, pointer, scalar
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.kernel import ElementwiseKernel
-from pyocl._engines.reduce.norm import norm_reduction
-from pyocl._engines.reduce.operations import times, total
-from pyocl._engines.reduce.reduce import reduced
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.checks import check_same_queue, check_writable
-from pyocl.array._base.operands import check_dtype, checked_view, real_number
+from pyocl._engines.base import (
+    Expression,
+    View,
+    element,
+    formula,
+    multiplied,
+    pointer,
+    real_part,
+    scalar,
+)
+from pyocl._engines.elementwise import ElementwiseKernel
+from pyocl._engines.reduce import norm_reduction, reduced, times, total
+from pyocl.array._base import (
+    Array,
+    array_of,
+    check_dtype,
+    check_same_queue,
+    check_writable,
+    checked_view,
+    real_number,
+    view_of,
+)
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["axpy", "dot", "multiply", "nrm2", "scale", "vdot"]

@@ -271,8 +271,7 @@ def variables():
 
 def other_facts():
     from pyocl import _notebook, cli
-    from pyocl.cli._system import info as _info
-    from pyocl.cli._system import properties as _properties
+    from pyocl.cli._system import info as _info, properties as _properties
     from pyocl.solvers._preconditioners.choice import PRECONDITIONERS
     from pyocl.sparse._algebra.convert import FORMATS
 

@@ -1,1 +1,20 @@
 """What the numerical layers keep for each queue: memory, built kernels and device traits."""
+
+from pyocl._runtime.pool import Block as Block, MemoryPool as MemoryPool
+from pyocl._runtime.profile_report import (
+    ProfileRecord as ProfileRecord,
+    ProfileTotal as ProfileTotal,
+)
+from pyocl._runtime.profiler import (
+    Profile as Profile,
+    profile as profile,
+    stop_profile as stop_profile,
+    trace_of as trace_of,
+)
+from pyocl._runtime.staging import STAGED_FROM as STAGED_FROM
+from pyocl._runtime.stream import (
+    Stream as Stream,
+    memory_pool as memory_pool,
+    stream_for as stream_for,
+)
+from pyocl._runtime.traits import Traits as Traits

@@ -15,12 +15,9 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.finalizers import native
-from pyocl._core.base.handle import address_of, shared, state_of
-from pyocl._core.devices.context import Context, quirks_of
-from pyocl._core.memory import pressure
-from pyocl._core.memory.buffer import Buffer
+from pyocl._core.base import address_of, native, shared, state_of, whole_number
+from pyocl._core.devices import Context, quirks_of
+from pyocl._core.memory import Buffer, pressure
 from pyocl._runtime.traits import Traits
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError

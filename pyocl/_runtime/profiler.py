@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from pyocl._core.queues.recorder import PATIENCE_SECONDS, RECORDER, Timings, Track, name_at, now
+from pyocl._core.queues import PATIENCE_SECONDS, RECORDER, Timings, Track, name_at, now
 from pyocl._runtime import profile_report
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl._runtime.profile_trace import chrome_trace

@@ -13,11 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.host_memory import is_pinned, pinned_bytes
-from pyocl._core.memory.small_transfers import SMALL_TRANSFER_BYTES, PinnedBlock
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import state_of
+from pyocl._core.memory import SMALL_TRANSFER_BYTES, Buffer, PinnedBlock, is_pinned, pinned_bytes
+from pyocl._core.queues import Queue
 
 Bytes = NDArray[np.uint8]
 

@@ -7,11 +7,8 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.finalizers import WeakValues
-from pyocl._core.base.handle import address_of, retained
-from pyocl._core.queues.backlog import Backlog
-from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.queue import Queue, attach_stream, attached_stream
+from pyocl._core.base import WeakValues, address_of, retained
+from pyocl._core.queues import Backlog, Queue, attach_stream, attached_stream, resolve_queue
 from pyocl._runtime.bounded_cache import BoundedCache
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging

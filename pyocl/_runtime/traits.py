@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from pyocl._core.devices import quirks
-from pyocl._core.devices.device import Device
+from pyocl._core.devices import Device, quirks
 from pyocl.constants import FloatConfig
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.

@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from pyocl._core.devices.device import Device
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.devices import Device
+from pyocl._core.queues import Queue, profiled_as
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array

@@ -5,39 +5,41 @@
 import inspect as _inspect
 import typing as _typing
 
-from numpy import bool as bool
-from numpy import bool_ as bool_
-from numpy import complex64 as complex64
-from numpy import complex128 as complex128
-from numpy import complexfloating as complexfloating
-from numpy import dtype as dtype
-from numpy import e as e
-from numpy import float16 as float16
-from numpy import float32 as float32
-from numpy import float64 as float64
-from numpy import floating as floating
-from numpy import inexact as inexact
-from numpy import inf as inf
-from numpy import int8 as int8
-from numpy import int16 as int16
-from numpy import int32 as int32
-from numpy import int64 as int64
-from numpy import integer as integer
-from numpy import intp as intp
-from numpy import issubdtype as issubdtype
-from numpy import nan as nan
-from numpy import newaxis as newaxis
-from numpy import number as number
-from numpy import pi as pi
-from numpy import promote_types as promote_types
-from numpy import signedinteger as signedinteger
-from numpy import uint8 as uint8
-from numpy import uint16 as uint16
-from numpy import uint32 as uint32
-from numpy import uint64 as uint64
-from numpy import unsignedinteger as unsignedinteger
+from numpy import (
+    bool as bool,
+    bool_ as bool_,
+    complex64 as complex64,
+    complex128 as complex128,
+    complexfloating as complexfloating,
+    dtype as dtype,
+    e as e,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    floating as floating,
+    inexact as inexact,
+    inf as inf,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    integer as integer,
+    intp as intp,
+    issubdtype as issubdtype,
+    nan as nan,
+    newaxis as newaxis,
+    number as number,
+    pi as pi,
+    promote_types as promote_types,
+    signedinteger as signedinteger,
+    uint8 as uint8,
+    uint16 as uint16,
+    uint32 as uint32,
+    uint64 as uint64,
+    unsignedinteger as unsignedinteger,
+)
 
-from pyocl._core.queues.profile_names import profiled_as as _profiled_as
+from pyocl._core.queues import profiled_as as _profiled_as
 from pyocl.array._base.inspection import *
 from pyocl.array._creation.basic import *
 from pyocl.array._creation.conversion import *

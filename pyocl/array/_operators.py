@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.base import refuse_pyopencl
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array, is_scalar, view_of

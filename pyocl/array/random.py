@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
-from pyocl._engines.base.view import View
+from pyocl._core.queues import Queue, profiled_as
+from pyocl._engines.base import View
 from pyocl._engines.random import philox
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._runtime import Stream, stream_for
 from pyocl.array import _namespace as xp
 from pyocl.array._base.array import Array, array_of, stream_among, view_of
 from pyocl.array._base.checks import array_shape, element_dtype

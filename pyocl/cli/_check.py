@@ -10,15 +10,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from pyocl._core.compiler import diagnostics
-from pyocl._core.compiler import source as sources
-from pyocl._core.compiler.building import origins_of
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.platform import devices
-from pyocl._core.devices.selection import select_device
-from pyocl._core.kernels.kernel import Kernel
-from pyocl._core.kernels.program import Program
+from pyocl._core.compiler import diagnostics, origins_of, source as sources
+from pyocl._core.devices import Context, Device, devices, select_device
+from pyocl._core.kernels import Kernel, Program
 from pyocl._tables import byte_size, one_line
 from pyocl.cli._base import exit_status
 from pyocl.cli._base.job import BAD_INPUT, describe

@@ -1,7 +1,6 @@
 """Vectors and sparse matrices whose rows are spread over MPI ranks."""
 
-from pyocl import _extras, _public_names
-from pyocl import errors as _errors
+from pyocl import _extras, _public_names, errors as _errors
 
 try:
     _extras.require("mpi4py.MPI", extra="mpi", feature="pyocl.distributed")

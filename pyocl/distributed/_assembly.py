@@ -9,10 +9,10 @@ from mpi4py import MPI
 from numpy.typing import DTypeLike
 
 from pyocl import sparse
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import stream_among
+from pyocl._runtime import Stream
+from pyocl.array._base import stream_among
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._halo import Halo, planned
@@ -20,11 +20,9 @@ from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._rows import canonical_rows, divided, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.system import require_equal
-from pyocl.sparse._algebra.convert import checked_request, matrix_dtype
-from pyocl.sparse._algebra.matrix import matrix_of
-from pyocl.sparse._formats.host import HostCSR
-from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
+from pyocl.solvers._base import require_equal
+from pyocl.sparse._algebra import checked_request, matrix_dtype, matrix_of
+from pyocl.sparse._formats import HostCSR, Storage, check_row_count, converted_values
 
 
 def matrix(

@@ -10,13 +10,10 @@ from typing import NamedTuple
 
 from mpi4py import MPI
 
-from pyocl._core.base.handle import retained
-from pyocl._core.devices import quirks
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.selection import select_device, suitable_devices
-from pyocl._core.queues import current
-from pyocl._core.queues.queue import Queue
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._core.base import retained
+from pyocl._core.devices import Device, quirks, select_device, suitable_devices
+from pyocl._core.queues import Queue, current
+from pyocl._runtime import Stream, stream_for
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._cores import allowed_cores, divided_cores, set_affinity
 from pyocl.errors import DevicePartitionFailed, InvalidDevicePartitionCount, UnsupportedError

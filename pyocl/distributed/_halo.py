@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.memory.host_memory import pinned_bytes
-from pyocl._core.queues.event import Event
+from pyocl._core.memory import pinned_bytes
+from pyocl._core.queues import Event
 from pyocl._dtypes import DType
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.view import View
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import from_host, view_of
+from pyocl._engines.base import KernelSpec, View
+from pyocl._runtime import Stream
+from pyocl.array._base import from_host, view_of
 from pyocl.distributed._base.ranks import Ranks
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.

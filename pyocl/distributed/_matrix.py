@@ -10,17 +10,15 @@ import numpy as np
 from mpi4py import MPI
 
 from pyocl import sparse
-from pyocl._core.base.finalizers import to_completion
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import to_completion
+from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign, copied, dense
-from pyocl._engines.indexing.gather_scatter import gathered
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign, copied, dense
+from pyocl._engines.indexing import gathered
 from pyocl._extras import require
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, from_host, view_of
-from pyocl.array._base.operands import writable
+from pyocl._runtime import Stream
+from pyocl.array._base import Array, array_of, from_host, view_of, writable
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
@@ -35,18 +33,19 @@ from pyocl.distributed._rows import (
 )
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._algebra.matrix import bound_product, host_rows, storage_of
-from pyocl.sparse._algebra.operands import (
+from pyocl.sparse._algebra import (
+    bound_product,
     check_source,
     check_target,
     check_value_order,
     complex_of,
     host_number,
+    host_rows,
+    storage_of,
     unconfirmed_order,
     vector_for,
 )
-from pyocl.sparse._formats.host import HostCSR, row_numbers, values_in_pattern
-from pyocl.sparse._formats.scipy_input import is_scipy_matrix
+from pyocl.sparse._formats import HostCSR, is_scipy_matrix, row_numbers, values_in_pattern
 
 _WHOLE_OR_PART = (
     "use A.local_rows() for this rank's rows, or call pyocl.distributed.gather(A) on every rank "

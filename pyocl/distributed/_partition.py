@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pyocl._core.base.checks import whole_number, whole_numbers
+from pyocl._core.base import whole_number, whole_numbers
 from pyocl.errors import InvalidValue
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.checks import whole_number
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import whole_number
+from pyocl._core.queues import Queue
 from pyocl.array import Array, asarray
-from pyocl.array._base.checks import element_dtype
+from pyocl.array._base import element_dtype
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
@@ -20,7 +20,7 @@ from pyocl.distributed._rows import is_csr_triple
 from pyocl.distributed._vector import Vector, one_dimensional
 from pyocl.distributed._whole_matrix import gather_matrix, scatter_matrix
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.system import require_equal
+from pyocl.solvers._base import require_equal
 
 
 @overload

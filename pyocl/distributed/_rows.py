@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl.array._base.array import Array
-from pyocl.array._base.checks import host_array
+from pyocl._core.base import refuse_pyopencl
+from pyocl.array._base import Array, host_array
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._formats.format import index_dtype
-from pyocl.sparse._formats.host import HostCSR, canonicalised, from_arrays, matrix_shape
-from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
+from pyocl.sparse._formats import (
+    HostCSR,
+    canonicalised,
+    from_arrays,
+    from_scipy,
+    index_dtype,
+    is_scipy_matrix,
+    matrix_shape,
+)
 
 _NO_ROWS = "a rank without rows passes ([], [], [0])"
 

@@ -10,23 +10,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl import sparse
-from pyocl._core.queues.queue import Queue
-from pyocl._engines.base.view import View
-from pyocl._engines.reduce.reduce import Reduction
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import array_of, view_of
+from pyocl._core.queues import Queue
+from pyocl._engines.base import View
+from pyocl._engines.reduce import Reduction
+from pyocl._runtime import Stream
+from pyocl.array._base import array_of, view_of
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import Builtin, bound_apply, local_part
-from pyocl.solvers._base.operators import Dense
-from pyocl.solvers._base.passes import Pass
-from pyocl.solvers._base.protocols import Bindable, Operator
-from pyocl.solvers._base.space import ProcessGroup, Space, own_process_group, process_group_of
-from pyocl.solvers._preconditioners.preconditioner import Preconditioner
+from pyocl.solvers._base import (
+    Bindable,
+    Builtin,
+    Dense,
+    Operator,
+    Pass,
+    ProcessGroup,
+    Space,
+    bound_apply,
+    local_part,
+    own_process_group,
+    process_group_of,
+)
+from pyocl.solvers._preconditioners import Preconditioner
 
 T = TypeVar("T")
 Step = Callable[[], None]

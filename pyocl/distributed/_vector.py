@@ -10,20 +10,18 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
-from pyocl._engines.base.view import View
-from pyocl._runtime.stream import Stream
+from pyocl._engines.base import View
+from pyocl._runtime import Stream
 from pyocl.array import Array, asarray, empty
-from pyocl.array._base.array import view_of
-from pyocl.array._base.checks import host_array, why_read_only
-from pyocl.array._base.placement import default_dtype
+from pyocl.array._base import default_dtype, host_array, view_of, why_read_only
 from pyocl.blas import DistributedVector
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
 from pyocl.distributed._partition import Partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.system import require_equal
+from pyocl.solvers._base import require_equal
 
 _WHOLE_OR_PART = (
     "use x.local for this rank's rows, or call pyocl.distributed.gather(x) on every rank for the "

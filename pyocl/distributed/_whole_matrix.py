@@ -14,9 +14,8 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._rows import canonical_rows, on_host, row_count
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse import Matrix as LocalMatrix
-from pyocl.sparse._algebra.convert import checked_request
-from pyocl.sparse._algebra.matrix import host_rows, is_reordered
-from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._algebra import checked_request, host_rows, is_reordered
+from pyocl.sparse._formats import HostCSR
 
 OPTIONS = {"column_partition", "dtype", "format", "block_size", "queue"}
 

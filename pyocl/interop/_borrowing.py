@@ -10,12 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.devices.context import Context
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.memory_object import Memory
-from pyocl._core.queues import deferred_release
-from pyocl._core.queues.map_commands import view_at
+from pyocl._core.base import state_of
+from pyocl._core.devices import Context
+from pyocl._core.memory import Buffer, Memory
+from pyocl._core.queues import deferred_release, view_at
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, UnsupportedError
 

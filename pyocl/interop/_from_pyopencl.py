@@ -8,28 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base.handle import Handle, address_of, launches_must_hold, state_of
-from pyocl._core.devices import discovery, quirks
-from pyocl._core.devices.context import Context, context_of, require_same_context
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.platform import Platform
-from pyocl._core.kernels.kernel import Kernel
-from pyocl._core.kernels.program import Program
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.image import Image
-from pyocl._core.memory.sampler import Sampler
-from pyocl._core.queues import deferred_release
-from pyocl._core.queues.current import current_queue
-from pyocl._core.queues.event import Event
-from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.user_event import UserEvent
+from pyocl._core.base import (
+    Handle,
+    address_of,
+    launches_must_hold,
+    pyopencl_loader as peer,
+    state_of,
+)
+from pyocl._core.devices import (
+    Context,
+    Device,
+    Platform,
+    context_of,
+    discovery,
+    quirks,
+    require_same_context,
+)
+from pyocl._core.kernels import Kernel, Program
+from pyocl._core.memory import Buffer, Image, Sampler
+from pyocl._core.queues import Event, Queue, UserEvent, current_queue, deferred_release
 from pyocl._dtypes import is_native
-from pyocl._engines.base.view import View
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._base.array import Array, container_of
-from pyocl.array._base.checks import element_dtype
+from pyocl._engines.base import View
+from pyocl._runtime import Block, Stream, stream_for
+from pyocl.array._base import Array, container_of, element_dtype
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidMemObject, InvalidValue, UnsupportedError
 from pyocl.interop._borrowing import borrowed_memory, buffer_over_svm

@@ -8,17 +8,21 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.base import refuse_pyopencl
 from pyocl._extras import require
-from pyocl._runtime.stream import stream_for
+from pyocl._runtime import stream_for
 from pyocl.array import Array, conj, matmul
-from pyocl.array._base.checks import element_dtype
+from pyocl.array._base import element_dtype
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base.binding import apply_of
-from pyocl.solvers._base.operators import solver_dtype
-from pyocl.solvers._base.products import Apply, product, require_local
-from pyocl.solvers._base.protocols import Operator
-from pyocl.solvers._base.system import queue_of
+from pyocl.solvers._base import (
+    Apply,
+    Operator,
+    apply_of,
+    product,
+    queue_of,
+    require_local,
+    solver_dtype,
+)
 from pyocl.sparse import Matrix
 
 _NAME = "linear_operator()"

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base import user_events
-from pyocl._core.base.handle import Handle, address_of, launches_must_hold, shared, state_of
-from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
-from pyocl._core.devices.device import Device, platform_of
-from pyocl._core.devices.platform import Platform
-from pyocl._core.kernels.kernel import Kernel, has_filler
-from pyocl._core.kernels.program import Program
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.image import Image
-from pyocl._core.memory.mapping import require_unmapped
-from pyocl._core.memory.memory_object import Memory
-from pyocl._core.memory.sampler import Sampler
-from pyocl._core.queues import deferred_release
-from pyocl._core.queues.event import Event
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import (
+    Handle,
+    address_of,
+    launches_must_hold,
+    pyopencl_loader as peer,
+    shared,
+    state_of,
+    user_events,
+)
+from pyocl._core.devices import (
+    Context,
+    Device,
+    Platform,
+    context_of,
+    devices_of,
+    platform_of,
+    quirks_of,
+)
+from pyocl._core.kernels import Kernel, Program, has_filler
+from pyocl._core.memory import Buffer, Image, Memory, Sampler, require_unmapped
+from pyocl._core.queues import Event, Queue, deferred_release
 from pyocl._extras import require
-from pyocl.array._base.array import Array, view_of
+from pyocl.array._base import Array, view_of
 from pyocl.errors import ArgumentError, UnsupportedError
 
 _THEIR_CLASSES: dict[type[Handle], str] = {

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from pyocl._core.devices.device import Device
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.devices import Device
+    from pyocl._core.queues import Queue
 
 __all__ = ["cl_device", "cl_queue"]
 

@@ -8,11 +8,9 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pyocl._core.base.handle import Handle, retained, revive, state_of
-from pyocl._core.base.user_events import UserEventStatus
-from pyocl._core.devices.device import Device
-from pyocl._core.queues.current import default, queue_of, use
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import Handle, UserEventStatus, retained, revive, state_of
+from pyocl._core.devices import Device
+from pyocl._core.queues import Queue, default, queue_of, use
 from pyocl.errors import Error, NoDeviceError, UnsupportedError
 from pyocl.testing._selection import selected
 

@@ -6,10 +6,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pyocl._core.devices import quirks
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.platform import devices
-from pyocl._core.devices.selection import suitable_devices
+from pyocl._core.devices import Device, devices, quirks, suitable_devices
 
 LONGEST_ID = 40
 _NOISE = re.compile(r"\((?:r|tm)\)|@.*|\(llvm .*|\b(?:opencl|cpu|processor)\b")

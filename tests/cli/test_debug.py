@@ -12,8 +12,7 @@ import pytest
 
 import pyocl as cl
 from pyocl.cli import main
-from pyocl.cli._scripts import debug as _debug
-from pyocl.cli._scripts import literals as _literals
+from pyocl.cli._scripts import debug as _debug, literals as _literals
 from pyocl.cli._scripts.findings import Findings
 
 PREAMBLE = "import numpy as np, pyocl as cl\nx = cl.asarray(np.zeros(1001, 'int32'))\n"

@@ -17,8 +17,7 @@ from pyocl._core.base.info import Info
 from pyocl._core.devices import discovery
 from pyocl._core.devices.discovery import Place, Sort
 from pyocl._extras import install_command
-from pyocl.cli._system import remedies as _remedies
-from pyocl.cli._system import survey as _survey
+from pyocl.cli._system import remedies as _remedies, survey as _survey
 
 thorough = pytest.mark.thorough
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from agreement import assert_agrees, dtype_cases, shapes, twins, values
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import pyocl as cl
 from pyocl._engines.base.expression import INDEX, Expression, element, formula, pointer, scalar

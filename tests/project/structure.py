@@ -116,6 +116,7 @@ def deep_imports(everything):
         is_offered = not names and f"pyocl.{target.name}" in offered.get(target.folder, ())
         # A public package gathers the names of its own parts, and a slow module must load alone.
         is_own = module.folder and target.folder.startswith(f"{module.folder}.")
+        is_own = is_own or module.folder.startswith(f"{target.folder}.")
         if is_inside and not (is_public or is_offered or is_own or target.name in SLOW_OR_OPTIONAL):
             yield f"{module.file} imports {target.name}, and not from its package's __init__"
 
@@ -179,7 +180,7 @@ def forbidden_imports(everything):
             calls_c = name.startswith(("pyocl._native", "pyocl.raw")) or name.endswith(
                 (".ffi", ".lib")
             )
-            if name.startswith("mpi4py") and module.folder != "distributed":
+            if name.startswith("mpi4py") and not module.folder.startswith("distributed"):
                 yield f"{module.file} imports {name}, which only pyocl.distributed may"
             elif (
                 calls_c

@@ -5,6 +5,7 @@ import itertools
 import json
 import threading
 import time
+import uuid
 
 import numpy as np
 import pytest
@@ -212,7 +213,7 @@ def test_a_solver_shows_its_passes():
 
 
 def test_builds_say_how_they_went():
-    source = "kernel void once(global int *a) { *a = 1; }"
+    source = f"kernel void once(global int *a) {{ *a = 1; }} // {uuid.uuid4()}"
     with cl.profile(show=False) as profile:
         cl.Program(source)
         is_cached = state_of(cl.Program(source)).cached is not None

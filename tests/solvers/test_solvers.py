@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.linalg import aslinearoperator
 
 import pyocl as cl
-from pyocl import array as xp
-from pyocl import sparse
+from pyocl import array as xp, sparse
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue

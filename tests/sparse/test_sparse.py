@@ -13,8 +13,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
-from pyocl.sparse._formats import csr as _csr
-from pyocl.sparse._formats import format as _format
+from pyocl.sparse._formats import csr as _csr, format as _format
 
 MARKET = "%%MatrixMarket matrix coordinate real symmetric\n% note\n2 2 2\n1 1 4\n2 1 -1.5\n"
 

@@ -7,8 +7,7 @@ import scipy.sparse as sp
 
 import pyocl as cl
 from pyocl import sparse
-from pyocl.sparse._formats import choice as _choice
-from pyocl.sparse._formats import format as _format
+from pyocl.sparse._formats import choice as _choice, format as _format
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 

@@ -9,24 +9,25 @@ import re
 from typing import TYPE_CHECKING
 
 from pyocl._core.arguments.probe import TypeProbe
-from pyocl._core.base.handle import state_of
-from pyocl._core.compiler import creation, lexer
-from pyocl._core.compiler.program_state import compiled_text
-from pyocl._core.compiler.signature import (
+from pyocl._core.base import state_of
+from pyocl._core.compiler import (
     BUILT_IN_TYPES,
     ArgumentInfo,
+    compiled_text,
+    creation,
     element_type,
+    in_memory,
     is_opaque,
     is_pointer,
+    lexer,
+    prepare,
     read_arguments,
 )
-from pyocl._core.compiler.source import in_memory, prepare
-from pyocl._core.devices.context import context_of
+from pyocl._core.devices import context_of
 from pyocl.errors import ArgumentError, KernelArgInfoNotAvailable
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.kernel import Kernel
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Kernel, Program
 
 ADVICE = (
     "state its OpenCL C prototype, with the types that it uses, in declarations= of the call "

@@ -6,18 +6,19 @@ import re
 from typing import Any
 
 from pyocl._core.arguments.parameters import Parameter, Usage, describe
-from pyocl._core.compiler.signature import element_type
-from pyocl._core.devices import quirks
-from pyocl._core.devices.context import context_of, quirks_of
-from pyocl._core.devices.device import require_feature
-from pyocl._core.memory.image import Image, type_name
-from pyocl._core.memory.image_format import supported_formats
-from pyocl._core.memory.memory_object import Memory, note_use
-from pyocl._core.memory.pipe import Pipe
-from pyocl._core.memory.sampler import Sampler
-from pyocl._core.memory.svm import SVM
-from pyocl._core.queues.device_queue import DeviceQueue, keep_with_context
-from pyocl._core.queues.queue import device_of
+from pyocl._core.compiler import element_type
+from pyocl._core.devices import context_of, quirks, quirks_of, require_feature
+from pyocl._core.memory import (
+    SVM,
+    Image,
+    Memory,
+    Pipe,
+    Sampler,
+    note_use,
+    supported_formats,
+    type_name,
+)
+from pyocl._core.queues import DeviceQueue, device_of, keep_with_context
 from pyocl.constants import AccessQualifier, MemoryFlags, MemoryType, TypeQualifier
 from pyocl.errors import UnsupportedError
 

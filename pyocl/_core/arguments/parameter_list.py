@@ -9,13 +9,13 @@ from pyocl._core.arguments.opaque_parameter import OpaqueParameter
 from pyocl._core.arguments.parameters import LocalParameter, Parameter
 from pyocl._core.arguments.pointer_parameter import PointerParameter
 from pyocl._core.arguments.value_parameters import NumberParameter, StructParameter
-from pyocl._core.compiler.signature import ArgumentInfo, CType, element_type, is_opaque, is_pointer
+from pyocl._core.compiler import ArgumentInfo, CType, element_type, is_opaque, is_pointer
 from pyocl._dtypes import SCALARS
 from pyocl.constants import AddressQualifier
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.kernel import Kernel
+    from pyocl._core.kernels import Kernel
 
 
 def parameters_of(kernel: Kernel) -> list[Parameter]:

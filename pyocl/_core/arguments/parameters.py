@@ -11,14 +11,11 @@ from typing import Any
 
 from pyocl._core.arguments import type_layout as layout
 from pyocl._core.arguments.probe import TypeProbe
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import Handle, reference_of, state_of
-from pyocl._core.base.pyopencl_loader import CONVERTER, is_pyopencl
-from pyocl._core.compiler.signature import ArgumentInfo, CType, declared_type
-from pyocl._core.devices.context import context_of, require_same_context
-from pyocl._core.memory.mapping import require_unmapped
-from pyocl._core.memory.svm import SVM
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import CONVERTER, Handle, is_pyopencl, reference_of, state_of, whole_number
+from pyocl._core.compiler import ArgumentInfo, CType, declared_type
+from pyocl._core.devices import context_of, require_same_context
+from pyocl._core.memory import SVM, require_unmapped
+from pyocl._core.queues import Queue
 from pyocl._dtypes import SCALARS, DType
 from pyocl._native import lib
 from pyocl.constants import AddressQualifier, TypeQualifier

@@ -8,26 +8,27 @@ import numpy as np
 
 from pyocl._core.arguments.opaque_parameter import opaque_kind
 from pyocl._core.arguments.parameters import NULL, Parameter, Usage, describe
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     Reference,
     address_of,
     launches_must_hold,
     reference_of,
     wrap_reference,
 )
-from pyocl._core.devices.context import context_of, devices_of, quirks_of
-from pyocl._core.memory.buffer import Buffer, sub_buffer_alignment
-from pyocl._core.memory.memory_object import note_use
-from pyocl._core.memory.operand import (
+from pyocl._core.devices import context_of, devices_of, quirks_of
+from pyocl._core.memory import (
+    SVM,
     UNPREPARED,
+    Buffer,
     DeviceData,
     Location,
     keep_argument,
     keep_array_argument,
     kept_argument,
     locate,
+    note_use,
+    sub_buffer_alignment,
 )
-from pyocl._core.memory.svm import SVM
 from pyocl._dtypes import DType, canonical
 from pyocl._native import lib
 from pyocl.constants import AddressQualifier, MemoryFlags

@@ -10,18 +10,24 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.compiler import cache_entries, creation, lexer
-from pyocl._core.compiler.program_state import compiled_text, target_devices
-from pyocl._core.compiler.signature import BUILT_IN_TYPES, CType
-from pyocl._core.compiler.source import Source
-from pyocl._core.devices.context import context_of
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import state_of
+from pyocl._core.compiler import (
+    BUILT_IN_TYPES,
+    CType,
+    Source,
+    cache_entries,
+    compiled_text,
+    creation,
+    lexer,
+    target_devices,
+)
+from pyocl._core.devices import context_of
+from pyocl._core.memory import Buffer
+from pyocl._core.queues import Queue
 from pyocl.errors import BuildError
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 _CANDIDATES = {**BUILT_IN_TYPES, "signed char": BUILT_IN_TYPES["char"]}
 _CANDIDATES |= {name: CType(name, 8) for name in ("sampler_t", "queue_t")}

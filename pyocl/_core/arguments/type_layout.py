@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pyocl._core.arguments.probe import TypeProbe
-from pyocl._core.compiler.signature import CType
+from pyocl._core.compiler import CType
 from pyocl._dtypes import SCALARS, DType, c_name, vector_dtype, vector_of
 from pyocl.errors import ArgumentError
 

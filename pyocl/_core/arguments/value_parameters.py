@@ -12,7 +12,7 @@ import numpy as np
 
 from pyocl._core.arguments import type_layout as layout
 from pyocl._core.arguments.parameters import UNLIMITED, Parameter, Usage, describe
-from pyocl._core.base.pyopencl_loader import is_pyopencl
+from pyocl._core.base import is_pyopencl
 from pyocl._dtypes import SCALARS, canonical
 from pyocl._native import lib
 

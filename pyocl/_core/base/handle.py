@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from pyocl._core.base.release_order import SubBuffer
-    from pyocl._core.queues.state import QueueState
+    from pyocl._core.queues import QueueState
 
 T = TypeVar("T")
 H = TypeVar("H", bound="Handle")

@@ -10,7 +10,7 @@ from pyocl._core.base.handle import background_queues
 from pyocl._native import lib
 
 if TYPE_CHECKING:
-    from pyocl._core.queues.state import QueueState
+    from pyocl._core.queues import QueueState
 
 GRACE_SECONDS = 1.0
 

@@ -7,18 +7,23 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pyocl._core.base import dispatcher, threads
-from pyocl._core.base.handle import call, shared, state_of
-from pyocl._core.base.info import SIZE, TEXT, Info, member
-from pyocl._core.base.status import error_for
+from pyocl._core.base import (
+    SIZE,
+    TEXT,
+    Info,
+    call,
+    dispatcher,
+    error_for,
+    member,
+    shared,
+    state_of,
+    threads,
+)
 from pyocl._core.compiler import diagnostics
 from pyocl._core.compiler.includes import Origin
 from pyocl._core.compiler.program_state import device_index, target_devices
-from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context, context_of, devices_of, quirks_of
-from pyocl._core.devices.device import Device
-from pyocl._core.queues import profiling
-from pyocl._core.queues.profile_names import running_operation
+from pyocl._core.devices import Context, Device, context_of, devices_of, quirks, quirks_of
+from pyocl._core.queues import profiling, running_operation
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
 from pyocl.errors import BuildError, Error, UnsupportedError
@@ -26,7 +31,7 @@ from pyocl.errors import BuildError, Error, UnsupportedError
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 _KERNELS_IN_A_NAME = 3
 

@@ -11,18 +11,16 @@ from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pyocl._core.base.handle import shared
+from pyocl._core.base import shared
 from pyocl._core.compiler import cache_folder
 from pyocl._core.compiler.signature import ArgumentInfo, read_arguments
 from pyocl._core.compiler.source import Source
-from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context, devices_of, quirks_of
-from pyocl._core.devices.device import Device, lineage, platform_of
+from pyocl._core.devices import Context, Device, devices_of, lineage, platform_of, quirks, quirks_of
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 FORMAT = 3
 """Raise this when the content of an entry changes."""

@@ -6,9 +6,17 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.checks import host_source
-from pyocl._core.base.handle import call, create, expect, invoke, shared, state_of, wrap_created
-from pyocl._core.base.status import check
+from pyocl._core.base import (
+    call,
+    check,
+    create,
+    expect,
+    host_source,
+    invoke,
+    shared,
+    state_of,
+    wrap_created,
+)
 from pyocl._core.compiler import binary_formats, cache_entries, debugging, diagnostics, spirv
 from pyocl._core.compiler.building import (
     build_executable,
@@ -25,17 +33,19 @@ from pyocl._core.compiler.source import (
     option_words,
     with_filler_arguments,
 )
-from pyocl._core.devices.context import (
+from pyocl._core.devices import (
     Context,
+    Device,
     context_of,
     devices_of,
+    has_version,
     member_device,
+    parse_version,
+    platform_of,
     quirks_of,
+    require_feature,
     require_same_context,
 )
-from pyocl._core.devices.device import Device, platform_of, require_feature
-from pyocl._core.devices.discovery import parse_version
-from pyocl._core.devices.platform import has_version
 from pyocl._native import ffi, lib
 from pyocl.errors import (
     ArgumentError,
@@ -47,7 +57,7 @@ from pyocl.errors import (
 )
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 
 def from_source(

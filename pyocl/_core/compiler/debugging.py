@@ -16,10 +16,10 @@ import traceback
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from pyocl._core.base.handle import living_states, wrap_borrowed
+from pyocl._core.base import living_states, wrap_borrowed
 from pyocl._core.compiler.lexer import c_string
-from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
-from pyocl._core.queues.queue import Queue
+from pyocl._core.devices import DEBUG_FOLDER_VARIABLE
+from pyocl._core.queues import Queue
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
 

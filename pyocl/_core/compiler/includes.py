@@ -11,6 +11,7 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pyocl._core.compiler import lexer
@@ -18,6 +19,7 @@ from pyocl._core.compiler.lexer import Directive, c_string
 from pyocl.errors import InvalidValue
 
 MAX_CHARACTERS = 32 << 20
+_PART = 1 << 16
 MAX_DEPTH = 100
 MAX_INCLUDES = 20_000
 MAX_RECURSION = 8
@@ -62,7 +64,9 @@ class _Scan(NamedTuple):
 
 def read(path: str) -> File:
     with open(path, encoding="utf-8-sig", errors="replace") as stream:  # noqa: PTH123
-        return checked(path, stream.read(MAX_CHARACTERS + 1), path)
+        # In parts, since a read allocates all that it asks for.
+        parts = islice(iter(lambda: stream.read(_PART), ""), MAX_CHARACTERS // _PART + 1)
+        return checked(path, "".join(parts), path)
 
 
 def checked(name: str, text: str, path: str | None = None) -> File:

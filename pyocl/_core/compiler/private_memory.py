@@ -11,16 +11,15 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import address_of
+from pyocl._core.base import address_of
 from pyocl._core.compiler.binary_formats import bitcode_in
 from pyocl._core.compiler.program_state import device_index
-from pyocl._core.devices import quirks
-from pyocl._core.devices.device import Device
+from pyocl._core.devices import Device, quirks
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 _SMALL_STACK = 512 << 10
 _STACK_WITHOUT_LIMIT = 2 << 20

@@ -5,16 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import UNASKED, HandleState, state_of
-from pyocl._core.devices.context import Context, context_of, devices_of
-from pyocl._core.devices.device import Device, lineage
+from pyocl._core.base import UNASKED, HandleState, state_of
+from pyocl._core.devices import Context, Device, context_of, devices_of, lineage
 from pyocl.constants import BinaryType
 
 if TYPE_CHECKING:
     from pyocl._core.compiler.cache_entries import CachedBuild
     from pyocl._core.compiler.signature import CType
     from pyocl._core.compiler.source import Source
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.kernels import Program
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.info import offered
+from pyocl._core.base import offered
 from pyocl._core.compiler import lexer
 from pyocl._core.compiler.program_state import linked_text
 
 if TYPE_CHECKING:
-    from pyocl._core.devices.device import Device
-    from pyocl._core.kernels.program import Program
+    from pyocl._core.devices import Device
+    from pyocl._core.kernels import Program
 
 _ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
 # A type, a constant, a function, or a struct or enum alone.

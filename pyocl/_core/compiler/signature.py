@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.base.info import TEXT, flags, member
+from pyocl._core.base import TEXT, flags, member, state_of
 from pyocl._dtypes import SCALARS, VECTOR_WIDTHS
 from pyocl._native import lib
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
 
 if TYPE_CHECKING:
     from pyocl._core.compiler.cache_entries import CachedKernel
-    from pyocl._core.kernels.kernel import Kernel
+    from pyocl._core.kernels import Kernel
 
 
 class ArgumentInfo(NamedTuple):

@@ -7,22 +7,26 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base import pyopencl_loader as peer
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    UINT,
     UNASKED,
     Handle,
     HandleState,
+    Info,
+    Kept,
     Kind,
     Reference,
     address_of,
     call,
     create,
+    dispatcher,
     expect,
+    handles_to,
+    integers,
+    pyopencl_loader as peer,
     shared,
+    whole_number,
 )
-from pyocl._core.base.info import UINT, Info, Kept, handles_to, integers
 from pyocl._core.devices import quirks
 from pyocl._core.devices.device import Device, require_feature
 from pyocl._core.devices.platform import Platform, device_type_bits, has_version, platforms
@@ -31,9 +35,8 @@ from pyocl.constants import DeviceType
 from pyocl.errors import ArgumentError, InvalidDevice, InvalidValue, NoDeviceError, UnsupportedError
 
 if TYPE_CHECKING:
-    from pyocl._core.kernels.program import Program
-    from pyocl._core.memory.image_format import ImageFormat
-    from pyocl._core.memory.pressure import MemoryUsage
+    from pyocl._core.kernels import Program
+    from pyocl._core.memory import ImageFormat, MemoryUsage
 
 _ON_ERROR = dispatcher.c_callback("pyocl_on_error")
 _ON_FREED = dispatcher.c_callback("pyocl_on_context")

@@ -6,16 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.checks import whole_number, whole_numbers
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     UNASKED,
     HandleState,
+    Info,
+    Kept,
     Kind,
     call,
     fetch_list,
+    offered,
+    optional_handle,
+    whole_number,
+    whole_numbers,
     wrap_all_created,
 )
-from pyocl._core.base.info import Info, Kept, offered, optional_handle
 from pyocl._core.devices.device_info import DeviceInfo
 from pyocl._core.devices.displays import Displayed, device_table
 from pyocl._native import ffi, lib

@@ -5,8 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.base.handle import Handle, Supplied
-from pyocl._core.base.info import (
+from pyocl._core.base import (
     BOOL,
     BYTES,
     NAMED_VERSIONS,
@@ -19,7 +18,9 @@ from pyocl._core.base.info import (
     VERSION,
     WORDS,
     Decoder,
+    Handle,
     Info,
+    Supplied,
     flags,
     handle_to,
     member,

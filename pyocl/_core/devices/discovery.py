@@ -14,10 +14,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyocl._core.base import releases
-from pyocl._core.base.handle import FIND_DRIVERS, fetch_list
-from pyocl._core.base.info import TEXT, WORDS
-from pyocl._core.base.shutdown import before_exit
+from pyocl._core.base import FIND_DRIVERS, TEXT, WORDS, before_exit, fetch_list, releases
 from pyocl._core.devices import quirks
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error

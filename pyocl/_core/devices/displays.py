@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pyocl._core.base.handle import Handle
+from pyocl._core.base import Handle
 from pyocl._tables import Table, byte_size
 from pyocl.constants import DeviceType
 from pyocl.errors import Error

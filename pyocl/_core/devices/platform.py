@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    NAMED_VERSIONS,
+    TEXT,
+    ULONG,
+    VERSION,
+    WORDS,
     Handle,
+    Info,
     Kind,
     as_address,
     call,
@@ -11,7 +17,6 @@ from pyocl._core.base.handle import (
     invoke,
     wrap_borrowed,
 )
-from pyocl._core.base.info import NAMED_VERSIONS, TEXT, ULONG, VERSION, WORDS, Info
 from pyocl._core.devices import discovery, quirks
 from pyocl._core.devices.device import Device
 from pyocl._core.devices.device_info import PLATFORM_CLASS

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    ULONG,
     HandleState,
     Kind,
     Reference,
+    Version,
     as_address,
     call,
+    check,
     create,
     invoke,
+    require_driver,
     shared,
 )
-from pyocl._core.base.info import ULONG, Version
-from pyocl._core.base.status import check, require_driver
-from pyocl._core.devices.context import quirks_of
-from pyocl._core.devices.device import Device, platform_of, require_feature
-from pyocl._core.queues.event import Event
-from pyocl._core.queues.queue import Queue, device_of
+from pyocl._core.devices import Device, platform_of, quirks_of, require_feature
+from pyocl._core.queues import Event, Queue, device_of
 from pyocl._native import ffi, lib
 from pyocl.errors import UnsupportedError
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.handle import call, expect, reference_of, state_of
-from pyocl._core.devices.context import context_of, require_same_context
-from pyocl._core.memory.svm import SVM, require_svm
+from pyocl._core.base import call, expect, reference_of, state_of
+from pyocl._core.devices import context_of, require_same_context
+from pyocl._core.memory import SVM, require_svm
 from pyocl._native import ffi, lib
 from pyocl.constants import SVMCapability
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyocl._core.base.checks import whole_numbers
-from pyocl._core.compiler.private_memory import stack_bytes
-from pyocl._core.devices.device import Device
+from pyocl._core.base import whole_numbers
+from pyocl._core.compiler import stack_bytes
+from pyocl._core.devices import Device
 from pyocl.errors import (
     ArgumentError,
     InvalidGlobalOffset,

@@ -8,49 +8,54 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pyocl._core.arguments.declarations import arguments_of, build_declarations, declared_in
-from pyocl._core.base.handle import (
-    UNASKED,
-    Handle,
-    HandleState,
-    Kind,
-    call,
-    create,
-    fetch_list,
-    remembered,
-    shared,
-    state_of,
-    wrap_all_created,
-)
-from pyocl._core.base.info import (
+from pyocl._core.arguments import arguments_of, build_declarations, declared_in
+from pyocl._core.base import (
     SIZE,
     TEXT,
     THREE_SIZES,
     UINT,
     ULONG,
+    UNASKED,
     Decoder,
+    Handle,
+    HandleState,
     Info,
     Kept,
+    Kind,
+    call,
+    create,
+    fetch_list,
     handle_to,
+    remembered,
+    shared,
+    state_of,
+    wrap_all_created,
 )
-from pyocl._core.compiler.program_state import (
+from pyocl._core.compiler import (
+    FILLER_ARGUMENT,
+    ArgumentInfo,
+    cached_kernel,
     compiled_text,
     device_index,
     is_linkable,
     target_devices,
 )
-from pyocl._core.compiler.signature import ArgumentInfo, cached_kernel
-from pyocl._core.compiler.source import FILLER_ARGUMENT
-from pyocl._core.devices import quirks
-from pyocl._core.devices.context import Context, context_of, devices_of, member_device, quirks_of
-from pyocl._core.devices.device import Device, platform_of
-from pyocl._core.devices.platform import has_version
+from pyocl._core.devices import (
+    Context,
+    Device,
+    context_of,
+    devices_of,
+    has_version,
+    member_device,
+    platform_of,
+    quirks,
+    quirks_of,
+)
 from pyocl._core.kernels import exec_info, launch, tuning
 from pyocl._core.kernels.geometry import Size
 from pyocl._core.kernels.plan import Plan
 from pyocl._core.kernels.sub_groups import SubGroupInfo
-from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Event, Queue, WaitFor
 from pyocl._native import lib
 from pyocl.errors import (
     ArgumentError,
@@ -65,7 +70,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from pyocl._core.kernels.program import Program
-    from pyocl._core.memory.svm import SVM
+    from pyocl._core.memory import SVM
 
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
 

@@ -10,9 +10,8 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.arguments.opaque_parameter import refuse_lone_buffer_image
-from pyocl._core.arguments.parameters import Usage
-from pyocl._core.base.handle import (
+from pyocl._core.arguments import Usage, refuse_lone_buffer_image
+from pyocl._core.base import (
     address_of,
     invoke,
     launches_must_hold,
@@ -20,15 +19,20 @@ from pyocl._core.base.handle import (
     shared,
     state_of,
 )
-from pyocl._core.devices.context import context_of, quirks_of
+from pyocl._core.devices import context_of, quirks_of
 from pyocl._core.kernels.geometry import GEOMETRY, Size, sizes_in
 from pyocl._core.kernels.plan import HEADER
-from pyocl._core.memory.operand import slow_path_reasons
-from pyocl._core.memory.svm import SVM
-from pyocl._core.queues import current
-from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
-from pyocl._core.queues.merged_event import EnqueueOn
-from pyocl._core.queues.queue import Queue, submit
+from pyocl._core.memory import SVM, slow_path_reasons
+from pyocl._core.queues import (
+    EnqueueOn,
+    Event,
+    Queue,
+    WaitFor,
+    as_events,
+    current,
+    hold_until_done,
+    submit,
+)
 from pyocl._native import lib
 
 if TYPE_CHECKING:

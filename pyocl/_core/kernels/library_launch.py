@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from pyocl._core.base.handle import reference_of, shared
+from pyocl._core.base import reference_of, shared
 from pyocl._core.kernels.kernel import Kernel
 from pyocl._core.kernels.launch import make_library_launcher
-from pyocl._core.memory.mapping import require_unmapped_addresses
-from pyocl._core.queues.profile_names import kernel_title
-from pyocl._core.queues.queue import Queue
+from pyocl._core.memory import require_unmapped_addresses
+from pyocl._core.queues import Queue, kernel_title
 from pyocl._native import lib
 
 

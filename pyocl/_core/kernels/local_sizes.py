@@ -6,16 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pyocl._core.arguments.parameters import LocalMemory, LocalParameter
-from pyocl._core.arguments.pointer_parameter import PointerParameter
-from pyocl._core.compiler.program_state import linked_text
+from pyocl._core.arguments import LocalMemory, LocalParameter, PointerParameter
+from pyocl._core.compiler import linked_text
 from pyocl._core.kernels.geometry import Limits
 from pyocl._core.kernels.snapshots import part_of
 from pyocl.constants import AddressQualifier, TypeQualifier
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from pyocl._core.devices.device import Device
+    from pyocl._core.devices import Device
     from pyocl._core.kernels.plan import Plan
 
 Group = tuple[int, ...]

@@ -8,16 +8,12 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.arguments.parameter_list import parameters_of
-from pyocl._core.arguments.parameters import Usage
-from pyocl._core.base.handle import as_address, invoke
-from pyocl._core.base.status import error_for
-from pyocl._core.compiler import private_memory
-from pyocl._core.compiler.program_state import target_devices
-from pyocl._core.devices.context import context_of, quirks_of, require_same_context
-from pyocl._core.devices.device import Device
+from pyocl._core.arguments import Usage, parameters_of
+from pyocl._core.base import as_address, error_for, invoke
+from pyocl._core.compiler import private_memory, target_devices
+from pyocl._core.devices import Device, context_of, quirks_of, require_same_context
 from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
-from pyocl._core.queues.queue import Queue, device_of, place_key
+from pyocl._core.queues import Queue, device_of, place_key
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error, OutOfResources, UnsupportedError
 

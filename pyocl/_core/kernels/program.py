@@ -7,9 +7,8 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.arguments.declarations import build_declarations, declared_in
-from pyocl._core.base.handle import Handle, Kind, call, reference_of, remembered, shared, state_of
-from pyocl._core.base.info import (
+from pyocl._core.arguments import build_declarations, declared_in
+from pyocl._core.base import (
     BOOL,
     BYTES,
     NAMES,
@@ -17,27 +16,47 @@ from pyocl._core.base.info import (
     SIZES,
     UINT,
     VERBATIM,
+    Handle,
     Info,
     Kept,
+    Kind,
+    call,
     handle_to,
     handles_to,
+    reference_of,
+    remembered,
+    shared,
+    state_of,
 )
-from pyocl._core.compiler import building, creation, includes
-from pyocl._core.compiler import source as sources
-from pyocl._core.compiler.building import BuildInfo
-from pyocl._core.compiler.program_state import ProgramState, is_linkable, target_devices
-from pyocl._core.compiler.source import Defines, Folders, Options
-from pyocl._core.devices.context import Context, devices_of, member_device, refuse_context_first
-from pyocl._core.devices.device import Device, lineage
+from pyocl._core.compiler import (
+    BuildInfo,
+    Defines,
+    Folders,
+    Options,
+    ProgramState,
+    building,
+    creation,
+    includes,
+    is_linkable,
+    source as sources,
+    target_devices,
+)
+from pyocl._core.devices import (
+    Context,
+    Device,
+    devices_of,
+    lineage,
+    member_device,
+    refuse_context_first,
+)
 from pyocl._core.kernels.kernel import Kernel, KernelTable
-from pyocl._core.queues.current import resolve_context
+from pyocl._core.queues import resolve_context
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from typing_extensions import Buffer as BytesLike
-    from typing_extensions import Self
+    from typing_extensions import Buffer as BytesLike, Self
 
 
 class _DeviceCount(Info[int]):

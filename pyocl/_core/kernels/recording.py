@@ -9,23 +9,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyocl._core.arguments.parameters import Usage
-from pyocl._core.base.checks import one_element
-from pyocl._core.base.handle import Reference, address_of, expect, invoke, reference_of
-from pyocl._core.base.status import error_for
-from pyocl._core.devices.context import context_of, require_same_context
+from pyocl._core.arguments import Usage
+from pyocl._core.base import (
+    Reference,
+    address_of,
+    error_for,
+    expect,
+    invoke,
+    one_element,
+    reference_of,
+)
+from pyocl._core.devices import context_of, require_same_context
 from pyocl._core.kernels import command_buffer
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.kernel import Kernel
 from pyocl._core.kernels.launch import Prepared, needs_no_event, submit_ordered
-from pyocl._core.memory.buffer import Buffer, check_copy, check_fill, fill_pieces, in_parent
-from pyocl._core.memory.mapping import require_unmapped
-from pyocl._core.memory.operand import DeviceData, locate, slow_path_reasons
-from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.event import Event, WaitFor, command_event
-from pyocl._core.queues.profiling import observers
-from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.transfers import Extent
+from pyocl._core.memory import (
+    Buffer,
+    DeviceData,
+    check_copy,
+    check_fill,
+    fill_pieces,
+    in_parent,
+    locate,
+    require_unmapped,
+    slow_path_reasons,
+)
+from pyocl._core.queues import (
+    Event,
+    Extent,
+    Queue,
+    WaitFor,
+    command_event,
+    observers,
+    resolve_queue,
+)
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, ReleasedError, UnsupportedError
 

@@ -6,23 +6,18 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.base.handle import shared, state_of
-from pyocl._core.compiler.program_variables import global_variable
-from pyocl._core.devices.context import context_of
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.memory.image import Image
-from pyocl._core.memory.operand import DeviceData, locate
-from pyocl._core.memory.pipe import Pipe
-from pyocl._core.memory.svm import SVM, whole_allocation
-from pyocl._core.queues.device_queue import DeviceQueue
-from pyocl._core.queues.queue import device_of
+from pyocl._core.base import shared, state_of
+from pyocl._core.compiler import global_variable
+from pyocl._core.devices import context_of
+from pyocl._core.memory import SVM, Buffer, DeviceData, Image, Pipe, locate, whole_allocation
+from pyocl._core.queues import DeviceQueue, device_of
 from pyocl.constants import AccessQualifier, AddressQualifier, MemoryFlags
 from pyocl.errors import ArgumentError, InvalidOperation, OutOfMemory
 
 if TYPE_CHECKING:
     from pyocl._core.kernels.kernel import Kernel
     from pyocl._core.kernels.launch import Prepared
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Queue
 
 
 class Part(NamedTuple):

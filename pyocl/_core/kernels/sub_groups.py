@@ -5,11 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base.checks import whole_number, whole_numbers
-from pyocl._core.base.handle import shared
-from pyocl._core.base.info import SIZE, THREE_SIZES, Info
-from pyocl._core.devices.device import Device, platform_of, require_feature
-from pyocl._core.devices.platform import has_version
+from pyocl._core.base import SIZE, THREE_SIZES, Info, shared, whole_number, whole_numbers
+from pyocl._core.devices import Device, has_version, platform_of, require_feature
 from pyocl._core.kernels.geometry import Size
 from pyocl._native import ffi, lib
 from pyocl.errors import InvalidValue

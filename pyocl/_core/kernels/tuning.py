@@ -9,17 +9,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from pyocl._core.arguments.parameters import LocalMemory, LocalParameter
-from pyocl._core.base.checks import whole_numbers
+from pyocl._core.arguments import LocalMemory, LocalParameter
+from pyocl._core.base import whole_numbers
 from pyocl._core.compiler import diagnostics
-from pyocl._core.devices.context import context_of
+from pyocl._core.devices import context_of
 from pyocl._core.kernels import snapshots
 from pyocl._core.kernels.geometry import Size, sizes_in
 from pyocl._core.kernels.launch import Prepared
 from pyocl._core.kernels.local_sizes import Group, default_sizes
-from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.event import WaitFor, wait_all
-from pyocl._core.queues.queue import Queue, device_of
+from pyocl._core.queues import Queue, WaitFor, device_of, resolve_queue, wait_all
 from pyocl.errors import (
     ArgumentError,
     Error,

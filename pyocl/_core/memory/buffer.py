@@ -13,17 +13,25 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base import releases
-from pyocl._core.base.checks import byte_range, host_source, host_target, typed_range, whole_number
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    SIZE,
     UNASKED,
+    Info,
+    Kept,
+    SubBuffer,
+    SubBuffers,
+    byte_range,
     create,
+    host_source,
+    host_target,
+    optional_handle,
+    releases,
     state_of,
+    typed_range,
+    whole_number,
     wrap_created,
 )
-from pyocl._core.base.info import SIZE, Info, Kept, optional_handle
-from pyocl._core.base.release_order import SubBuffer, SubBuffers
-from pyocl._core.devices.context import Context, devices_of, quirks_of, refuse_context_first
+from pyocl._core.devices import Context, devices_of, quirks_of, refuse_context_first
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
     Access,
@@ -35,11 +43,15 @@ from pyocl._core.memory.memory_object import (
 )
 from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.region import Region
-from pyocl._core.queues.current import resolve_context, resolve_queue
-from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.map_commands import enqueue_map
-from pyocl._core.queues.queue import Queue
-from pyocl._core.queues.transfers import Extent
+from pyocl._core.queues import (
+    Event,
+    Extent,
+    Queue,
+    WaitFor,
+    enqueue_map,
+    resolve_context,
+    resolve_queue,
+)
 from pyocl._native import ffi, lib
 from pyocl.constants import MemoryFlags
 from pyocl.errors import (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     HandleState,
     Reference,
     as_address,
@@ -12,8 +12,8 @@ from pyocl._core.base.handle import (
     create,
     state_of,
 )
-from pyocl._core.devices.context import Context, devices_of
-from pyocl._core.queues.queue import Queue, new_queue
+from pyocl._core.devices import Context, devices_of
+from pyocl._core.queues import Queue, new_queue
 from pyocl._native import ffi, lib
 from pyocl.constants import MemoryType, QueueFlags
 

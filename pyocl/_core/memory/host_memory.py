@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base.finalizers import in_one_step
-from pyocl._core.base.handle import HandleState, Kind, Reference
-from pyocl._core.devices.context import quirks_of
+from pyocl._core.base import HandleState, Kind, Reference, dispatcher, in_one_step
+from pyocl._core.devices import quirks_of
 from pyocl._core.memory.buffer import Buffer
-from pyocl._core.queues.map_commands import MAP_FLAGS, enqueue_map, view_at
-from pyocl._core.queues.queue import Queue, device_of, wait_or_hold
+from pyocl._core.queues import MAP_FLAGS, Queue, device_of, enqueue_map, view_at, wait_or_hold
 from pyocl._native import lib
 
 _BYTE = np.dtype("uint8")

@@ -11,11 +11,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.checks import byte_range, choose, host_source, host_target, whole_number
-from pyocl._core.base.handle import UNASKED, create, expect, state_of, wrap_borrowed
-from pyocl._core.base.info import SIZE, UINT, Decoder, Info, Kept, offered, optional_handle
-from pyocl._core.devices.context import Context, devices_of, quirks_of
-from pyocl._core.devices.device import require_feature
+from pyocl._core.base import (
+    SIZE,
+    UINT,
+    UNASKED,
+    Decoder,
+    Info,
+    Kept,
+    byte_range,
+    choose,
+    create,
+    expect,
+    host_source,
+    host_target,
+    offered,
+    optional_handle,
+    state_of,
+    whole_number,
+    wrap_borrowed,
+)
+from pyocl._core.devices import Context, devices_of, quirks_of, require_feature
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import (
     FORMAT,
@@ -34,9 +49,7 @@ from pyocl._core.memory.memory_object import (
     access_flags,
     property_list,
 )
-from pyocl._core.queues.current import resolve_context, resolve_queue
-from pyocl._core.queues.event import WaitFor
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue, WaitFor, resolve_context, resolve_queue
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.constants import ChannelOrder, MemoryFlags, MemoryType

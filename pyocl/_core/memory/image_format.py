@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.checks import choose
-from pyocl._core.base.handle import call, state_of
-from pyocl._core.base.info import Decoder
-from pyocl._core.devices.context import Context, devices_of
-from pyocl._core.devices.device import Device, require_feature
+from pyocl._core.base import Decoder, call, choose, state_of
+from pyocl._core.devices import Context, Device, devices_of, require_feature
 from pyocl._dtypes import DType, canonical
 from pyocl._native import ffi, lib
 from pyocl.constants import ChannelOrder, ChannelType, MemoryType

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.checks import choose, whole_numbers
-from pyocl._core.devices.device import Device
+from pyocl._core.base import choose, whole_numbers
+from pyocl._core.devices import Device
 from pyocl._core.memory.image_format import ImageFormat, channel_type, usual_order
 from pyocl.constants import ChannelOrder, ChannelType, MemoryType
 from pyocl.errors import (

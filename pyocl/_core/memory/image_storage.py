@@ -7,19 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from pyocl._core.base.checks import byte_range, host_source, host_target
-from pyocl._core.devices.context import quirks_of
-from pyocl._core.devices.device import Device, require_feature
+from pyocl._core.base import byte_range, host_source, host_target
+from pyocl._core.devices import Device, quirks_of, require_feature
 from pyocl._core.memory.buffer import Buffer, host_pointer
 from pyocl._core.memory.image_format import fill_color, stored_pixel
 from pyocl._core.memory.image_layout import Layout, Region
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import Memory
-from pyocl._core.queues.current import resolve_queue
-from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.map_commands import enqueue_map
-from pyocl._core.queues.queue import Queue, device_of
-from pyocl._core.queues.transfers import Extent, Offset
+from pyocl._core.queues import (
+    Event,
+    Extent,
+    Offset,
+    Queue,
+    WaitFor,
+    device_of,
+    enqueue_map,
+    resolve_queue,
+)
 from pyocl._native import ffi, lib
 from pyocl.constants import MemoryType
 from pyocl.errors import ArgumentError, ImageFormatMismatch, MemCopyOverlap

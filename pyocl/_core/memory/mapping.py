@@ -15,20 +15,24 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.checks import choice
-from pyocl._core.base.finalizers import Leaving, Step, to_completion
-from pyocl._core.base.handle import reference_of
-from pyocl._core.devices.context import quirks_of, require_same_context
+from pyocl._core.base import Leaving, Step, choice, reference_of, to_completion
+from pyocl._core.devices import quirks_of, require_same_context
 from pyocl._core.memory.operand import slow_path_reasons
-from pyocl._core.queues.event import Event, WaitFor, as_events
-from pyocl._core.queues.map_commands import MAP_FLAGS, view_at
-from pyocl._core.queues.queue import device_of, wait_or_hold
+from pyocl._core.queues import (
+    MAP_FLAGS,
+    Event,
+    WaitFor,
+    as_events,
+    device_of,
+    view_at,
+    wait_or_hold,
+)
 from pyocl._dtypes import DType
 from pyocl._native import ffi
 from pyocl.errors import ArgumentError, Error, InvalidOperation
 
 if TYPE_CHECKING:
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Queue
 
 MapMode = Literal["read_write", "read", "discard"]
 

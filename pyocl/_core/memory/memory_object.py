@@ -6,24 +6,39 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base.checks import choice, whole_numbers
-from pyocl._core.base.finalizers import on_drop
-from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, address_of, call, state_of
-from pyocl._core.base.info import BOOL, SIZE, UINT, Info, Kept, flags, handle_to, integers, member
-from pyocl._core.devices.context import Context, devices_of, quirks_of
-from pyocl._core.devices.device import Device
+from pyocl._core.base import (
+    BOOL,
+    SIZE,
+    UINT,
+    UNASKED,
+    Handle,
+    HandleState,
+    Info,
+    Kept,
+    Kind,
+    address_of,
+    call,
+    choice,
+    dispatcher,
+    flags,
+    handle_to,
+    integers,
+    member,
+    on_drop,
+    state_of,
+    whole_numbers,
+)
+from pyocl._core.devices import Context, Device, devices_of, quirks_of
 from pyocl._core.memory import pressure
 from pyocl._core.memory.eager_allocation import commit
 from pyocl._core.memory.mapping import Span, require_unmapped
-from pyocl._core.queues.backlog import count_when_dropped
-from pyocl._core.queues.event import Event, WaitFor
+from pyocl._core.queues import Event, WaitFor, count_when_dropped
 from pyocl._native import ffi, lib
 from pyocl.constants import DeviceType, MemoryFlags, MemoryType
 from pyocl.errors import ArgumentError, InvalidOperation, InvalidValue
 
 if TYPE_CHECKING:
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Queue
 
 Access = Literal["read_write", "read", "write"]
 HostAccess = Literal["read_write", "read", "write", "none"]

@@ -9,7 +9,7 @@ from pyocl._dtypes import DType
 if TYPE_CHECKING:
     from pyocl._core.memory.buffer import Buffer
     from pyocl._core.memory.svm import SVM
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Queue
 
 # A ready argument is (dtype or None, address of its queue or else its context, reference, bytes).
 # This one matches no launch, and so sends the launch down the path that prepares it.

@@ -7,13 +7,10 @@ from functools import partial
 
 from numpy.typing import DTypeLike
 
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import create, state_of
-from pyocl._core.base.info import UINT, Info, integers, offered
-from pyocl._core.devices.context import Context, devices_of
-from pyocl._core.devices.device import Device, require_feature
+from pyocl._core.base import UINT, Info, create, integers, offered, state_of, whole_number
+from pyocl._core.devices import Context, Device, devices_of, require_feature
 from pyocl._core.memory.memory_object import Memory, MemoryState
-from pyocl._core.queues.current import resolve_context
+from pyocl._core.queues import resolve_context
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._native import lib
 from pyocl.errors import InvalidPipeSize

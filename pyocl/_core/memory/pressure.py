@@ -12,11 +12,19 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from pyocl._core.base import dispatcher, release_order, releases
-from pyocl._core.base.finalizers import Step, WeakValues, add_to, in_one_step, on_drop
-from pyocl._core.base.handle import background_queues, state_of
-from pyocl._core.devices.context import Context, devices_of
-from pyocl._core.devices.device import lineage
+from pyocl._core.base import (
+    Step,
+    WeakValues,
+    add_to,
+    background_queues,
+    dispatcher,
+    in_one_step,
+    on_drop,
+    release_order,
+    releases,
+    state_of,
+)
+from pyocl._core.devices import Context, devices_of, lineage
 from pyocl.errors import Error, OutOfHostMemory, OutOfMemory
 
 if sys.platform == "linux":

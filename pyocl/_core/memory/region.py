@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.checks import host_source, host_view, one_element
-from pyocl._core.devices.context import Context
+from pyocl._core.base import host_source, host_view, one_element
+from pyocl._core.devices import Context
 from pyocl._core.memory.boxes import Side, cut
 from pyocl._core.memory.mapping import Span
-from pyocl._core.queues.event import Event, WaitFor, as_events, hold_until_done
-from pyocl._core.queues.queue import wait_or_hold
-from pyocl._core.queues.transfers import Extent
+from pyocl._core.queues import Event, Extent, WaitFor, as_events, hold_until_done, wait_or_hold
 from pyocl._dtypes import DType, is_native
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:
     from pyocl._core.memory.buffer import Buffer
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Queue
 
 
 class Region:

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from pyocl._core.base.checks import choose
-from pyocl._core.base.handle import UNASKED, Handle, HandleState, Kind, create
-from pyocl._core.base.info import BOOL, UINT, Info, Kept, handle_to, integers, member
-from pyocl._core.devices.context import Context, quirks_of
-from pyocl._core.devices.device import platform_of
-from pyocl._core.devices.platform import has_version
+from pyocl._core.base import (
+    BOOL,
+    UINT,
+    UNASKED,
+    Handle,
+    HandleState,
+    Info,
+    Kept,
+    Kind,
+    choose,
+    create,
+    handle_to,
+    integers,
+    member,
+)
+from pyocl._core.devices import Context, has_version, platform_of, quirks_of
 from pyocl._core.memory.image_format import imaging_devices
-from pyocl._core.queues.current import resolve_context
+from pyocl._core.queues import resolve_context
 from pyocl._native import lib
 from pyocl.constants import AddressingMode, FilterMode
 from pyocl.errors import InvalidValue

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.handle import call
+from pyocl._core.base import call
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.memory.host_memory import pinned_bytes
-from pyocl._core.queues.event import hold_until_done
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue, hold_until_done
 from pyocl._native import ffi, lib
 
 SMALL_TRANSFER_BYTES = 4096

@@ -9,22 +9,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.checks import choice, element_layout, host_source, host_target, typed_range
-from pyocl._core.base.handle import Handle, Kind, as_address, reference_of, state_of
-from pyocl._core.base.info import offered
-from pyocl._core.base.status import require_driver
-from pyocl._core.devices.context import Context, devices_of
-from pyocl._core.devices.device import Device, require_feature
+from pyocl._core.base import (
+    Handle,
+    Kind,
+    as_address,
+    choice,
+    element_layout,
+    host_source,
+    host_target,
+    offered,
+    reference_of,
+    require_driver,
+    state_of,
+    typed_range,
+)
+from pyocl._core.devices import Context, Device, devices_of, require_feature
 from pyocl._core.memory.buffer import host_pointer
 from pyocl._core.memory.mapping import MapMode, Mapped, Mapping
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
 from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.svm_allocation import Allocation, SVMState, owned
 from pyocl._core.memory.svm_storage import Layout, SVMStorage
-from pyocl._core.queues.current import resolve_context, resolve_queue
-from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.map_commands import view_at
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Event, Queue, WaitFor, resolve_context, resolve_queue, view_at
 from pyocl._native import lib
 from pyocl.constants import MemoryFlags, SVMCapability
 from pyocl.errors import (

@@ -8,27 +8,27 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base.finalizers import WeakValues, in_one_step
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     UNASKED,
     HandleState,
     Kind,
     Reference,
+    WeakValues,
     as_address,
+    dispatcher,
+    in_one_step,
     invoke,
     state_of,
 )
-from pyocl._core.devices.context import Context
+from pyocl._core.devices import Context
 from pyocl._core.memory import pressure
-from pyocl._core.queues.queue import wait_or_hold
+from pyocl._core.queues import wait_or_hold
 from pyocl._native import ffi, lib
 from pyocl.errors import Error, MemObjectAllocationFailure
 
 if TYPE_CHECKING:
     from pyocl._core.memory.svm_storage import Layout
-    from pyocl._core.queues.event import Event
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues import Event, Queue
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

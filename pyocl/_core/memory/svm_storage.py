@@ -8,16 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.checks import byte_range, host_source, host_target, one_element
-from pyocl._core.base.handle import Handle, Reference, as_address, state_of, wrap_reference
-from pyocl._core.devices.context import Context
+from pyocl._core.base import (
+    Handle,
+    Reference,
+    as_address,
+    byte_range,
+    host_source,
+    host_target,
+    one_element,
+    state_of,
+    wrap_reference,
+)
+from pyocl._core.devices import Context
 from pyocl._core.memory.buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
 from pyocl._core.memory.mapping import Span, require_unmapped
 from pyocl._core.memory.svm_allocation import Allocation, SVMState
-from pyocl._core.queues.event import Event, WaitFor
-from pyocl._core.queues.profiling import copying_as
-from pyocl._core.queues.queue import Queue, wait_or_hold
-from pyocl._core.queues.transfers import Extent
+from pyocl._core.queues import Event, Extent, Queue, WaitFor, copying_as, wait_or_hold
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, MemCopyOverlap

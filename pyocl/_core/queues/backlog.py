@@ -8,8 +8,7 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.finalizers import add_to, on_drop
-from pyocl._core.base.handle import state_of
+from pyocl._core.base import add_to, on_drop, state_of
 from pyocl._core.queues.event import Event, driver_threads, hold_until_done
 
 if TYPE_CHECKING:

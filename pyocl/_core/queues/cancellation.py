@@ -11,10 +11,19 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from pyocl._core.base import dispatcher, releases, threads, user_events
-from pyocl._core.base.handle import Reference, as_address, call, reference_of
-from pyocl._core.base.user_events import UserEvents, UserEventStatus
-from pyocl._core.devices.context import Context
+from pyocl._core.base import (
+    Reference,
+    UserEvents,
+    UserEventStatus,
+    as_address,
+    call,
+    dispatcher,
+    reference_of,
+    releases,
+    threads,
+    user_events,
+)
+from pyocl._core.devices import Context
 from pyocl._core.queues.event import Event, command_event, internal_user_event
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags

@@ -9,12 +9,16 @@ from contextvars import ContextVar, Token
 from functools import cache, partial
 from itertools import repeat
 
-from pyocl._core.base.finalizers import Bracket, WeakValues
-from pyocl._core.base.handle import address_of, expect, retained, state_of
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import Context
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.selection import select_device
+from pyocl._core.base import (
+    Bracket,
+    WeakValues,
+    address_of,
+    expect,
+    refuse_pyopencl,
+    retained,
+    state_of,
+)
+from pyocl._core.devices import Context, Device, select_device
 from pyocl._core.queues.queue import CURRENT_QUEUE, Queue
 from pyocl.errors import ArgumentError
 

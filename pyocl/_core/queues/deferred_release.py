@@ -11,22 +11,25 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyocl._core.base import dispatcher, releases, threads, user_events
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     address_of,
+    dispatcher,
     is_host_queue,
     living_states,
+    releases,
     retained,
     state_of,
+    threads,
+    user_events,
     wrap_borrowed,
 )
-from pyocl._core.devices.context import devices_of, quirks_of
+from pyocl._core.devices import devices_of, quirks_of
 from pyocl._core.queues.event import QUEUE_CLASS
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.devices.context import Context
-    from pyocl._core.memory.memory_object import Memory
+    from pyocl._core.devices import Context
+    from pyocl._core.memory import Memory
     from pyocl._core.queues.event import Event
     from pyocl._core.queues.queue import Queue
 

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    UINT,
     HandleState,
+    Info,
     Reference,
     address_of,
     call,
     create,
+    offered,
+    optional_handle,
     shared,
     state_of,
+    whole_number,
 )
-from pyocl._core.base.info import UINT, Info, offered, optional_handle
-from pyocl._core.devices.context import Context, context_of
-from pyocl._core.devices.device import Device, platform_of, require_feature
-from pyocl._core.devices.platform import has_version
+from pyocl._core.devices import (
+    Context,
+    Device,
+    context_of,
+    has_version,
+    platform_of,
+    require_feature,
+)
 from pyocl._core.queues.queue import AnyQueue, device_of, resolve_place
 from pyocl._core.queues.state import QueueState
 from pyocl._native import lib

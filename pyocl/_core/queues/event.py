@@ -10,27 +10,35 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base import dispatcher, threads, user_events
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    UINT,
+    ULONG,
     UNASKED,
     Handle,
+    Info,
     Kind,
     Reference,
     Supplied,
+    UserEvents,
     call,
     create,
+    dispatcher,
+    error_for,
     expect,
+    handle_to,
+    open_member,
+    optional_handle,
     reference_of,
+    require_driver,
     shared,
     state_of,
+    threads,
+    user_events,
     wrap_borrowed,
     wrap_created,
     wrap_reference,
 )
-from pyocl._core.base.info import UINT, ULONG, Info, handle_to, open_member, optional_handle
-from pyocl._core.base.status import error_for, require_driver
-from pyocl._core.base.user_events import UserEvents
-from pyocl._core.devices.context import Context
+from pyocl._core.devices import Context
 from pyocl._core.queues.state import EventState
 from pyocl._native import lib
 from pyocl.constants import CommandType, ExecutionStatus, QueueFlags

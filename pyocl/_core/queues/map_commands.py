@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.handle import as_address, create
+from pyocl._core.base import as_address, create
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib

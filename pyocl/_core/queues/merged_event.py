@@ -6,8 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import address_of, as_address, call, reference_of, state_of
-from pyocl._core.base.user_events import UserEvents
+from pyocl._core.base import UserEvents, address_of, as_address, call, reference_of, state_of
 from pyocl._core.queues.event import Event, command_event, internal_user_event
 from pyocl._native import ffi, lib
 

@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_check
 
 import numpy as np
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base.handle import address_of, shared, state_of
-from pyocl._core.devices.context import context_of, quirks_of, require_same_context
-from pyocl._core.devices.device import require_feature
+from pyocl._core.base import address_of, dispatcher, shared, state_of
+from pyocl._core.devices import context_of, quirks_of, require_feature, require_same_context
 from pyocl._core.queues.event import Event, WaitFor, driver_threads
 from pyocl._core.queues.map_commands import MAP_FLAGS, enqueue_map, view_at
 from pyocl._dtypes import DType
@@ -23,8 +21,7 @@ from pyocl.constants import ExecutionCapability, MemoryFlags
 from pyocl.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
-    from pyocl._core.memory.buffer import Buffer
-    from pyocl._core.memory.operand import Location
+    from pyocl._core.memory import Buffer, Location
     from pyocl._core.queues.queue import Queue
 
 _RUN = dispatcher.c_callback("pyocl_run_native")

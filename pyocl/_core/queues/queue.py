@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.base import release_order, user_events
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
+    UINT,
     Handle,
+    Info,
+    Kept,
     Kind,
     Supplied,
     address_of,
@@ -18,15 +20,26 @@ from pyocl._core.base.handle import (
     call,
     create,
     expect,
+    flags,
+    handle_to,
+    integers,
     reference_of,
+    release_order,
     shared,
     state_of,
+    user_events,
 )
-from pyocl._core.base.info import UINT, Info, Kept, flags, handle_to, integers
-from pyocl._core.devices.context import Context, member_device, quirks_of, require_same_context
-from pyocl._core.devices.device import Device, platform_of, require_feature
-from pyocl._core.devices.linker_check import require_linker
-from pyocl._core.devices.platform import has_version
+from pyocl._core.devices import (
+    Context,
+    Device,
+    has_version,
+    member_device,
+    platform_of,
+    quirks_of,
+    require_feature,
+    require_linker,
+    require_same_context,
+)
 from pyocl._core.queues import cancellation, deferred_release, merged_event
 from pyocl._core.queues.backlog import backlog_of
 from pyocl._core.queues.event import (

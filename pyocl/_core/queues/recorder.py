@@ -15,8 +15,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import dispatcher, release_order, releases, user_events
-from pyocl._core.base.handle import (
+from pyocl._core.base import (
     Handle,
     HandleState,
     Kind,
@@ -24,15 +23,19 @@ from pyocl._core.base.handle import (
     address_of,
     call,
     create,
+    dispatcher,
     invoke,
     is_host_queue,
     living_states,
+    release_order,
+    releases,
+    require_driver,
     shared,
     state_of,
+    user_events,
     wrap_created,
 )
-from pyocl._core.base.status import require_driver
-from pyocl._core.devices.context import quirks_of
+from pyocl._core.devices import quirks_of
 from pyocl._core.queues import profiling
 from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, start_waiters
 from pyocl._core.queues.queue import Queue, new_queue

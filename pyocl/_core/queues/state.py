@@ -6,12 +6,10 @@ import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pyocl._core.base.handle import UNASKED, Handle, HandleState, Reference
-from pyocl._core.base.user_events import QueueUserEvents, UserEvents
+from pyocl._core.base import UNASKED, Handle, HandleState, QueueUserEvents, Reference, UserEvents
 
 if TYPE_CHECKING:
-    from pyocl._core.devices.context import Context
-    from pyocl._core.devices.device import Device
+    from pyocl._core.devices import Context, Device
     from pyocl._core.queues.backlog import Backlog
     from pyocl._core.queues.queue import Queue
     from pyocl.constants import QueueFlags

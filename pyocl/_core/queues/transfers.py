@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
 
-from pyocl._core.base.handle import Handle, shared
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import Context, quirks_of, require_same_context
-from pyocl._core.devices.device import platform_of, require_feature
-from pyocl._core.devices.platform import has_version
+from pyocl._core.base import Handle, refuse_pyopencl, shared
+from pyocl._core.devices import (
+    Context,
+    has_version,
+    platform_of,
+    quirks_of,
+    require_feature,
+    require_same_context,
+)
 from pyocl._core.queues.event import Event, WaitFor, as_events
 from pyocl._core.queues.native_kernel import run_native
 from pyocl._native import lib

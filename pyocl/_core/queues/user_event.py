@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from pyocl._core.base import dispatcher
-from pyocl._core.base.finalizers import in_one_step, on_drop
-from pyocl._core.base.handle import create, shared, wrap_reference
-from pyocl._core.base.user_events import UserEventStatus
-from pyocl._core.devices.context import Context
+from pyocl._core.base import (
+    UserEventStatus,
+    create,
+    dispatcher,
+    in_one_step,
+    on_drop,
+    shared,
+    wrap_reference,
+)
+from pyocl._core.devices import Context
 from pyocl._core.queues.current import resolve_context
 from pyocl._core.queues.event import Event
 from pyocl._core.queues.state import EventState

@@ -1,1 +1,58 @@
 """What all engines share: kernel declarations, views, the expression graph and its C."""
+
+from pyocl._engines.base import sizes as sizes
+from pyocl._engines.base.arithmetic import (
+    added as added,
+    cast as cast,
+    multiplied as multiplied,
+    pack_type as pack_type,
+    real_literal as real_literal,
+    real_part as real_part,
+    rounded_to_half as rounded_to_half,
+    value_type as value_type,
+    working_dtype as working_dtype,
+)
+from pyocl._engines.base.codegen import (
+    Graph as Graph,
+    graph_of as graph_of,
+    scalar_packer as scalar_packer,
+    stored_type as stored_type,
+)
+from pyocl._engines.base.expression import (
+    INDEX as INDEX,
+    Expression as Expression,
+    Function as Function,
+    Leaf as Leaf,
+    Node as Node,
+    converted as converted,
+    element as element,
+    formula as formula,
+    node as node,
+    pointer as pointer,
+    scalar as scalar,
+)
+from pyocl._engines.base.kernel_spec import (
+    SHARED_FILES as SHARED_FILES,
+    Kernels as Kernels,
+    KernelSpec as KernelSpec,
+    defines as defines,
+)
+from pyocl._engines.base.layout import Layout as Layout
+from pyocl._engines.base.scalar_math import constants as constants, linked as linked
+from pyocl._engines.base.scaling import scaling_source as scaling_source
+from pyocl._engines.base.sizes import (
+    CPU_CHUNKS_PER_UNIT as CPU_CHUNKS_PER_UNIT,
+    CPU_MIN_CHUNK as CPU_MIN_CHUNK,
+    CPU_PACK_BYTES as CPU_PACK_BYTES,
+    GPU_PACK_BYTES as GPU_PACK_BYTES,
+    runs_long_loops as runs_long_loops,
+)
+from pyocl._engines.base.view import (
+    Shape as Shape,
+    View as View,
+    dense_strides as dense_strides,
+    merge_axes as merge_axes,
+    new_plan_key as new_plan_key,
+    require_unread as require_unread,
+    unread as unread,
+)

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base.arithmetic import cast
 from pyocl._engines.base.view import Shape, View
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Stream
 
 # A node that is made again after it has been dropped only misses the caches.
 MAX_NODES = 1 << 15

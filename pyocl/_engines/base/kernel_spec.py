@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.kernels.library_launch import Launch, library_launcher
-from pyocl._core.kernels.program import Program
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.kernels import Launch, Program, library_launcher
+from pyocl._core.queues import profiled_as
 from pyocl._dtypes import c_name
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Block, Stream
 from pyocl.errors import OutOfResources
 
 SHARED_FILES = Path(__file__).parent

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyocl._runtime.traits import Traits
+from pyocl._runtime import Traits
 
 # The widest load of a GPU thread, and a cache line of a CPU.
 GPU_PACK_BYTES = 16

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyocl._engines.base.sizes import GPU_PACK_BYTES
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Block, Stream
 from pyocl.errors import ArgumentError
 
 Shape = tuple[int, ...]

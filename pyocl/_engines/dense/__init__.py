@@ -1,1 +1,3 @@
 """Products of dense matrices."""
+
+from pyocl._engines.dense.contraction import contract as contract

@@ -6,18 +6,15 @@ import math
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.base.expression import Expression
-from pyocl._engines.base.view import Shape, View
+from pyocl._engines.base import Expression, Shape, View, working_dtype
 from pyocl._engines.dense.matmul import (
     multiply_by_vector,
     multiply_directly,
     multiply_in_tiles,
     suits_vector_kernel,
 )
-from pyocl._engines.elementwise.copying import copied, dense
-from pyocl._engines.reduce.operations import times, total
-from pyocl._engines.reduce.reduce import reduced
+from pyocl._engines.elementwise import copied, dense
+from pyocl._engines.reduce import reduced, times, total
 
 
 class Limits(NamedTuple):

@@ -10,15 +10,19 @@ import math
 from functools import cache, partial
 from typing import NamedTuple
 
-from pyocl._core.kernels.library_launch import Launch
-from pyocl._core.queues.queue import device_of
+from pyocl._core.kernels import Launch
+from pyocl._core.queues import device_of
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, runs_long_loops
-from pyocl._engines.base.view import View, merge_axes
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import (
+    CPU_CHUNKS_PER_UNIT,
+    KernelSpec,
+    View,
+    defines,
+    merge_axes,
+    real_part,
+    runs_long_loops,
+)
+from pyocl._runtime import Stream, Traits
 
 # Batches of up to this many unmergeable axes share one kernel.
 BATCH_RANK = 2

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base.expression import element
-from pyocl._engines.base.view import Shape, View, require_unread
+from pyocl._engines.base import Shape, View, element, require_unread
 from pyocl._engines.elementwise.kernel import kernel_storing
 from pyocl._engines.elementwise.transpose import copy_transposed
 

@@ -10,9 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import added, multiplied, real_part
-from pyocl._engines.base.expression import INDEX, converted, formula, scalar
-from pyocl._engines.base.view import View
+from pyocl._engines.base import (
+    INDEX,
+    View,
+    added,
+    converted,
+    formula,
+    multiplied,
+    real_part,
+    scalar,
+)
 from pyocl._engines.elementwise import overwrite
 from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.kernel import ElementwiseKernel

@@ -6,10 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyocl._engines.base import sizes
-from pyocl._engines.base.layout import Layout
-from pyocl._engines.base.view import Shape
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import Layout, Shape, sizes
+from pyocl._runtime import Traits
 
 # A GPU streams best with a block per group; the cap only keeps huge grids within every limit.
 GPU_GROUPS_PER_UNIT = 1024

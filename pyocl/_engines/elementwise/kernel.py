@@ -9,14 +9,22 @@ from operator import itemgetter
 from typing import Any
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.codegen import graph_of
-from pyocl._engines.base.expression import Expression, Node, converted, formula
-from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.view import Shape, View, dense_strides, require_unread
+from pyocl._engines.base import (
+    Expression,
+    KernelSpec,
+    Node,
+    Shape,
+    View,
+    converted,
+    defines,
+    dense_strides,
+    formula,
+    graph_of,
+    real_part,
+    require_unread,
+)
 from pyocl._engines.elementwise import geometry
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
+from pyocl._runtime import Stream, Traits
 
 Plan = Callable[[Sequence[Any]], None]
 """Enqueues a kernel for any operands that have the layouts it was made for."""

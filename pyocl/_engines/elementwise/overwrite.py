@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.expression import Node, element, formula, scalar
-from pyocl._engines.base.view import View
+from pyocl._engines.base import Node, View, element, formula, scalar
 from pyocl._engines.elementwise.kernel import ElementwiseKernel, kernel_storing
 
 _WORDS: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}

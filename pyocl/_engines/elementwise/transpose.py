@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.layout import Layout
-from pyocl._engines.base.sizes import runs_long_loops
-from pyocl._engines.base.view import View, require_unread
+from pyocl._engines.base import KernelSpec, Layout, View, require_unread, runs_long_loops
 
 # Below this count, a kernel of its own takes longer to build than it saves.
 TRANSPOSED_FROM = 1 << 16

@@ -1,1 +1,19 @@
 """Gathering, scattering and compacting elements."""
+
+from pyocl._engines.indexing.compaction import (
+    compacted as compacted,
+    true_positions as true_positions,
+)
+from pyocl._engines.indexing.gather_scatter import (
+    INT64 as INT64,
+    Flag as Flag,
+    Positions as Positions,
+    as_positions as as_positions,
+    check_range as check_range,
+    combined_positions as combined_positions,
+    gather as gather,
+    gathered as gathered,
+    scatter as scatter,
+)
+from pyocl._engines.indexing.runs import run_numbers as run_numbers
+from pyocl._engines.indexing.unravel import unravelled as unravelled

@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import copied, reshaped
-from pyocl._engines.scan.prefix_scan import prefix_sums
+from pyocl._engines.base import KernelSpec, View
+from pyocl._engines.elementwise import copied, reshaped
+from pyocl._engines.scan import prefix_sums
 
 # What one load fetches.
 FLAGS_AT_ONCE = 16

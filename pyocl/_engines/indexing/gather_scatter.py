@@ -9,15 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._core.memory.host_memory import pinned_bytes
-from pyocl._core.queues.event import Event
-from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import copied
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
+from pyocl._core.memory import pinned_bytes
+from pyocl._core.queues import Event
+from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK, KernelSpec, Shape, View, defines
+from pyocl._engines.elementwise import copied
+from pyocl._runtime import Block, Stream, Traits
 
 INT64 = np.dtype(np.int64)
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "ulong2"}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.view import View
+from pyocl._engines.base import KernelSpec, View
 
 # Places that share one full search. A GPU's stores are coalesced only if they are few.
 CPU_PLACES = 256

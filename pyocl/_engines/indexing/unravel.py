@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base.expression import Expression, element, formula, scalar
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.kernel import evaluated
+from pyocl._engines.base import Expression, View, element, formula, scalar
+from pyocl._engines.elementwise import evaluated
 
 _INT64 = canonical("int64")
 # Division in 32 bits is several times faster.

@@ -1,1 +1,3 @@
 """Counter-based random numbers."""
+
+from pyocl._engines.random import philox as philox

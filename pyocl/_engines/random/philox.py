@@ -9,10 +9,8 @@ from functools import partial
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import real_literal
-from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.view import View
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import KernelSpec, View, defines, real_literal
+from pyocl._runtime import Traits
 
 
 def counters_for(view: View) -> int:

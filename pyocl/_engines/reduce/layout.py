@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
-from pyocl._engines.base.view import Shape
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import GPU_PACK_BYTES, Shape
+from pyocl._runtime import Traits
 from pyocl.errors import UnsupportedError
 
 CACHE_LINE = 64

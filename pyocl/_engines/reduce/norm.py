@@ -11,8 +11,7 @@ from functools import cache
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import real_literal, real_part
-from pyocl._engines.base.expression import element, formula
+from pyocl._engines.base import element, formula, real_literal, real_part
 from pyocl._engines.reduce.operations import total
 from pyocl._engines.reduce.reduce import Reduction
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import multiplied, real_part, working_dtype
-from pyocl._engines.base.expression import Node, element, formula
+from pyocl._engines.base import Node, element, formula, multiplied, real_part, working_dtype
 
 _BOOL, _INT64, _UINT64 = map(canonical, (bool, np.int64, np.uint64))
 

@@ -8,17 +8,24 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.base.codegen import Graph, graph_of, scalar_packer
-from pyocl._engines.base.expression import Expression, Node
-from pyocl._engines.base.kernel_spec import Kernels, KernelSpec
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import copied
+from pyocl._engines.base import (
+    GPU_PACK_BYTES,
+    Expression,
+    Graph,
+    Kernels,
+    KernelSpec,
+    Node,
+    Shape,
+    View,
+    graph_of,
+    scalar_packer,
+    working_dtype,
+)
+from pyocl._engines.elementwise import copied
 from pyocl._engines.reduce.layout import Demands, Layout, Operand, is_huge, lay_out
 from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._engines.reduce.source import Definition, Epilogue, generate, merges_in_last_group
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Stream
 
 # A pack's total fills two AVX-512 registers at most, and a GPU group's fit in 16 KiB.
 CPU_TOTAL_BYTES = 256

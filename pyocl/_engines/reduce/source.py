@@ -6,15 +6,21 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import pack_type, real_part, value_type
-from pyocl._engines.base.codegen import Graph, graph_of
-from pyocl._engines.base.expression import Node, converted
-from pyocl._engines.base.kernel_spec import defines
-from pyocl._engines.base.scaling import scaling_source
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
+from pyocl._engines.base import (
+    GPU_PACK_BYTES,
+    Graph,
+    Node,
+    converted,
+    defines,
+    graph_of,
+    pack_type,
+    real_part,
+    scaling_source,
+    value_type,
+)
 from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, FIELDS_PER_VECTOR, Access, Variant
 from pyocl._engines.reduce.operations import Method, Reducer
-from pyocl._runtime.traits import Traits
+from pyocl._runtime import Traits
 
 _INT64 = canonical("int64")
 

@@ -9,14 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.arithmetic import added, cast, multiplied
-from pyocl._engines.base.codegen import graph_of, stored_type
-from pyocl._engines.base.expression import Expression, Node, converted
-from pyocl._engines.base.kernel_spec import KernelSpec, defines
-from pyocl._engines.base.scaling import scaling_source
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import assign, copied, reshaped
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import (
+    Expression,
+    KernelSpec,
+    Node,
+    Shape,
+    View,
+    added,
+    cast,
+    converted,
+    defines,
+    graph_of,
+    multiplied,
+    scaling_source,
+    stored_type,
+)
+from pyocl._engines.elementwise import assign, copied, reshaped
+from pyocl._runtime import Traits
 
 # Elements that a GPU work-item has in flight.
 GPU_RUN = 7

@@ -1,1 +1,15 @@
 """Sorting, and what is built on it: searches and histograms."""
+
+from pyocl._engines.sort.histogram import bin_dtype as bin_dtype, bin_totals as bin_totals
+from pyocl._engines.sort.search import (
+    Runs as Runs,
+    members as members,
+    places as places,
+    run_starts as run_starts,
+)
+from pyocl._engines.sort.sort import (
+    INT64 as INT64,
+    lexicographic_positions as lexicographic_positions,
+    sorted_values as sorted_values,
+    sorted_with_positions as sorted_with_positions,
+)

@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base.expression import INDEX, Expression, converted, element, formula, pointer
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import dense
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.gather_scatter import gathered
-from pyocl._engines.scan.prefix_scan import Monoid, scan
+from pyocl._engines.base import INDEX, Expression, View, converted, element, formula, pointer
+from pyocl._engines.elementwise import dense, evaluated
+from pyocl._engines.indexing import gathered
+from pyocl._engines.scan import Monoid, scan
 from pyocl._engines.sort.search import places
 from pyocl._engines.sort.sort import INT64, sorted_values, sorted_with_positions
 

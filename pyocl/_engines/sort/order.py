@@ -7,9 +7,8 @@ from functools import cache
 import numpy as np
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import copied, dense
+from pyocl._engines.base import View, real_part
+from pyocl._engines.elementwise import copied, dense
 
 
 def comparable(view: View) -> View:

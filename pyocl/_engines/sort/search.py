@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.scan.prefix_scan import prefix_sums
+from pyocl._engines.base import KernelSpec, Shape, View
+from pyocl._engines.indexing import true_positions
+from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 
 BOOL, INT64 = canonical("bool"), canonical("int64")

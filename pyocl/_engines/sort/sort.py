@@ -6,17 +6,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.expression import INDEX, Expression, element, formula, scalar
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.sizes import runs_long_loops
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import reshaped
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.gather_scatter import gathered
-from pyocl._engines.scan.prefix_scan import prefix_sums
+from pyocl._engines.base import (
+    INDEX,
+    Expression,
+    KernelSpec,
+    View,
+    element,
+    formula,
+    real_part,
+    runs_long_loops,
+    scalar,
+)
+from pyocl._engines.elementwise import evaluated, reshaped
+from pyocl._engines.indexing import gathered
+from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
-from pyocl._runtime.traits import Traits
+from pyocl._runtime import Traits
 
 INT64, UINT8, UINT32, UINT64 = map(canonical, ("int64", "uint8", "uint32", "uint64"))
 

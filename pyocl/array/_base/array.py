@@ -12,18 +12,14 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._core.base.handle import shared, state_of
-from pyocl._core.devices.device import Device
-from pyocl._core.memory import operand
-from pyocl._core.memory.buffer import Buffer
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import shared, state_of
+from pyocl._core.devices import Device
+from pyocl._core.memory import Buffer, operand
+from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View, require_unread
-from pyocl._engines.elementwise.copying import copied
-from pyocl._engines.elementwise.filling import fill
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._engines.base import View, real_part, require_unread
+from pyocl._engines.elementwise import copied, fill
+from pyocl._runtime import Stream, stream_for
 from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
     ON_THE_HOST,

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.memory.operand import DeviceData
+from pyocl._core.base import refuse_pyopencl
+from pyocl._core.memory import DeviceData
 from pyocl._dtypes import canonical, is_native
-from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl._runtime.stream import Stream
+from pyocl._engines.base import Shape, View, require_unread
+from pyocl._runtime import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
 # NumPy's limit, which any array meets on its way to the host.

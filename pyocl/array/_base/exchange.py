@@ -8,11 +8,10 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.devices.device import lineage
-from pyocl._core.devices.platform import devices
-from pyocl._core.memory.host_memory import works_in_host_memory
-from pyocl._core.queues.queue import device_of
-from pyocl._engines.base.view import Shape, View, require_unread
+from pyocl._core.devices import devices, lineage
+from pyocl._core.memory import works_in_host_memory
+from pyocl._core.queues import device_of
+from pyocl._engines.base import Shape, View, require_unread
 from pyocl.array._base.checks import why_read_only
 from pyocl.array._base.transfer import download, shared_with_host
 from pyocl.array._base.views import reversed_axes

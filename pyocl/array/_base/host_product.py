@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.memory.operand import UNPREPARED
-from pyocl._engines.base.view import Shape, View
+from pyocl._core.memory import UNPREPARED
+from pyocl._engines.base import Shape, View
 from pyocl.array._base.array import Array
 from pyocl.array._base.transfer import download, upload
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.devices.device import Device
-from pyocl._core.devices.platform import devices
+from pyocl._core.devices import Device, devices
 from pyocl._dtypes import DType, canonical
 from pyocl.array._base.checks import MAX_DIMENSIONS
 from pyocl.array._base.placement import Place, default_dtype, default_real, device_of, stream_at

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
+from pyocl._core.base import refuse_pyopencl
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import assign, copied
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._engines.base import Shape, View
+from pyocl._engines.elementwise import assign, copied
+from pyocl._runtime import Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
 from pyocl.array._base.checks import (
     as_stored,

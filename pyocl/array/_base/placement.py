@@ -5,13 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.base.handle import shared, state_of
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.device import Device
-from pyocl._core.queues.current import current_queue, queue_of
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import refuse_pyopencl, shared, state_of
+from pyocl._core.devices import Device
+from pyocl._core.queues import Queue, current_queue, queue_of
 from pyocl._dtypes import DType, canonical
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._runtime import Stream, stream_for
 from pyocl.array._base.checks import element_dtype
 from pyocl.errors import ArgumentError
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.handle import state_of
-from pyocl._core.queues.event import driver_threads
-from pyocl._core.queues.queue import Queue, device_of
-from pyocl._engines.base.view import View
+from pyocl._core.base import state_of
+from pyocl._core.queues import Queue, device_of, driver_threads
+from pyocl._engines.base import View
 from pyocl.array._base.transfer import download
 from pyocl.errors import Error
 

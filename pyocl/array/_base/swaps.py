@@ -10,9 +10,9 @@ import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pyocl._core.queues.queue import own_enqueue_count
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign, copied
+from pyocl._core.queues import own_enqueue_count
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign, copied
 from pyocl.array._base.array import Array
 from pyocl.errors import ArgumentError
 

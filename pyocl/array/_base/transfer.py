@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.devices.context import context_of
+from pyocl._core.base import refuse_pyopencl
+from pyocl._core.devices import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign, copied, dense
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign, copied, dense
+from pyocl._runtime import Block, Stream
 from pyocl.array._base.checks import check_cast
 from pyocl.errors import ArgumentError, InvalidValue
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from pyocl._dtypes import DType, vector_of
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import reshaped
+from pyocl._engines.base import Shape, View
+from pyocl._engines.elementwise import reshaped
 from pyocl.errors import InvalidValue
 
 _VIEW_A_COPY = "view t = x.copy(), and call x.set(t) after a write to that view"

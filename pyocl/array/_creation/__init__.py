@@ -1,1 +1,3 @@
 """Making arrays."""
+
+from pyocl.array._creation.basic import full_like as full_like, ones as ones

@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import refuse_pyopencl
+from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.filling import fill
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, container_of, stream_among, view_of
-from pyocl.array._base.checks import array_shape, check_order, element_dtype, host_array
-from pyocl.array._base.placement import Place, default_dtype, element_or_default, stream_at
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import fill
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    Array,
+    Place,
+    array_shape,
+    check_order,
+    container_of,
+    default_dtype,
+    element_dtype,
+    element_or_default,
+    host_array,
+    stream_among,
+    stream_at,
+    view_of,
+)
 from pyocl.array._creation.conversion import asarray
 from pyocl.array._manipulation import shapes
 

@@ -7,24 +7,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.queues.queue import Queue, device_of
+from pyocl._core.base import refuse_pyopencl
+from pyocl._core.queues import Queue, device_of
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.elementwise.copying import copied
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, container_of, is_scalar, view_of
-from pyocl.array._base.checks import (
+from pyocl._engines.elementwise import copied
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    DLPACK_HOST,
+    Array,
+    Place,
+    Traced,
+    as_view,
     check_order,
+    container_of,
     element_dtype,
     host_array,
     is_fortran,
+    is_scalar,
     listed_array,
+    reversed_axes,
+    shared_with_device,
+    stream_at,
+    transferred,
+    view_from,
+    view_from_host,
+    view_of,
 )
-from pyocl.array._base.exchange import DLPACK_HOST
-from pyocl.array._base.operands import Traced, as_view, view_from, view_from_host
-from pyocl.array._base.placement import Place, stream_at
-from pyocl.array._base.transfer import shared_with_device, transferred
-from pyocl.array._base.views import reversed_axes
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["array", "asarray", "ascontiguousarray", "asnumpy", "copy", "from_dlpack"]

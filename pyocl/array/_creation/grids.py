@@ -9,14 +9,11 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._core.queues.queue import Queue
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.checks import array_shape, is_fortran
-from pyocl.array._base.operands import as_view, as_views
-from pyocl.array._base.placement import Place
+from pyocl._core.queues import Queue
+from pyocl.array._base import Array, Place, array_of, array_shape, as_view, as_views, is_fortran
 from pyocl.array._creation.basic import empty
 from pyocl.array._creation.ranges import arange
-from pyocl.array._manipulation.shapes import broadcast_arrays
+from pyocl.array._manipulation import broadcast_arrays
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["indices", "meshgrid", "unravel_index"]

@@ -7,18 +7,14 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._dtypes import canonical
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign
-from pyocl._engines.elementwise.filling import fill
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.operands import as_view
-from pyocl.array._base.placement import Place
-from pyocl.array._base.views import along
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign, fill
+from pyocl.array._base import Array, Place, along, array_of, as_view, view_of
 from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
-from pyocl.array._manipulation.shapes import broadcast_to, diagonal
-from pyocl.array._math.composite import where
+from pyocl.array._manipulation import broadcast_to, diagonal
+from pyocl.array._math import where
 from pyocl.errors import InvalidValue
 
 __all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]

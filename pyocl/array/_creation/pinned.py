@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.memory.host_memory import pinned_bytes
-from pyocl._core.queues.queue import Queue
-from pyocl.array._base.checks import array_shape
-from pyocl.array._base.placement import Place, element_or_default, stream_at
+from pyocl._core.memory import pinned_bytes
+from pyocl._core.queues import Queue
+from pyocl.array._base import Place, array_shape, element_or_default, stream_at
 
 __all__ = ["empty_pinned"]
 

@@ -9,18 +9,25 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.filling import Ramp, fill_ramp
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, from_host, stream_among
-from pyocl.array._base.checks import check_cast, element_dtype
-from pyocl.array._base.placement import Place, default_dtype, stream_at
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import Ramp, fill_ramp
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    Array,
+    Place,
+    array_of,
+    check_cast,
+    default_dtype,
+    element_dtype,
+    from_host,
+    stream_among,
+    stream_at,
+)
 from pyocl.array._creation.conversion import asarray
-from pyocl.array._manipulation.shapes import ndim
-from pyocl.array._math.composite import where
-from pyocl.array._math.functions import floor, pow
+from pyocl.array._manipulation import ndim
+from pyocl.array._math import floor, pow, where
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["arange", "linspace", "logspace"]

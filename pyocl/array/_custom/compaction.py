@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from numpy.typing import ArrayLike
 
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.compaction import compacted
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.operands import as_view, as_views
+from pyocl._engines.elementwise import evaluated
+from pyocl._engines.indexing import compacted
+from pyocl.array._base import Array, array_of, as_view, as_views
 from pyocl.array._custom.formula import UserFormula
 from pyocl.errors import ArgumentError, InvalidValue
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl.array._base.array import Array, array_of, stream_among
-from pyocl.array._base.operands import checked_out
+from pyocl._core.queues import profiled_as
+from pyocl._engines.elementwise import evaluated
+from pyocl.array._base import Array, array_of, checked_out, stream_among
 from pyocl.array._custom.formula import UserFormula
-from pyocl.array._math.operation import stretched
+from pyocl.array._math import stretched
 
 __all__ = ["elementwise"]
 

@@ -9,26 +9,33 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.kernels.program import Program
+from pyocl._core.kernels import Program
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import cast, value_type, working_dtype
-from pyocl._engines.base.expression import (
+from pyocl._engines.base import (
     INDEX,
+    SHARED_FILES,
     Expression,
     Function,
     Node,
+    Shape,
+    View,
+    cast,
     converted,
     element,
     node,
     scalar,
+    value_type,
+    working_dtype,
 )
-from pyocl._engines.base.kernel_spec import SHARED_FILES
-from pyocl._engines.base.view import Shape, View
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl.array._base.array import stream_among
-from pyocl.array._base.checks import check_same_queue, element_dtype
-from pyocl.array._base.operands import Traced, as_view
-from pyocl.array._base.placement import default_dtype
+from pyocl._runtime import Stream, stream_for
+from pyocl.array._base import (
+    Traced,
+    as_view,
+    check_same_queue,
+    default_dtype,
+    element_dtype,
+    stream_among,
+)
 from pyocl.array._custom import c_text as _user_text
 from pyocl.array._custom.types import declarations, type_named
 from pyocl.errors import ArgumentError, BuildError, InvalidValue

@@ -10,18 +10,14 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
-from pyocl._core.memory.operand import slow_path_reasons
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.base.codegen import graph_of
-from pyocl._engines.base.expression import Expression, Node, converted
-from pyocl._engines.base.view import View, unread
-from pyocl._engines.elementwise.copying import assign
-from pyocl._engines.elementwise.kernel import ElementwiseKernel
-from pyocl._runtime.stream import stream_for
-from pyocl.array._base.array import Array, stream_among, view_of
-from pyocl.array._base.operands import checked_out, delivered
+from pyocl._core.memory import slow_path_reasons
+from pyocl._core.queues import profiled_as
+from pyocl._engines.base import Expression, Node, View, converted, graph_of, unread
+from pyocl._engines.elementwise import ElementwiseKernel, assign
+from pyocl._runtime import stream_for
+from pyocl.array._base import Array, checked_out, delivered, stream_among, view_of
 from pyocl.array._custom.tracing import Trace, TracedArray, running
-from pyocl.array._math.operation import is_number
+from pyocl.array._math import is_number
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["fuse"]

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.reduce import operations
-from pyocl._engines.reduce.reduce import reduced
-from pyocl.array._base.array import Array
-from pyocl.array._base.operands import delivered
+from pyocl._core.queues import profiled_as
+from pyocl._engines.base import working_dtype
+from pyocl._engines.reduce import operations, reduced
+from pyocl.array._base import Array, delivered
 from pyocl.array._custom.formula import UserFormula
-from pyocl.array._statistics.reducing import Axes, axes_of
+from pyocl.array._statistics import Axes, axes_of
 
 __all__ = ["reduction"]
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.base.codegen import graph_of
-from pyocl._engines.scan.prefix_scan import Monoid
-from pyocl.array._base.array import Array
+from pyocl._core.queues import profiled_as
+from pyocl._engines.base import graph_of, working_dtype
+from pyocl._engines.scan import Monoid
+from pyocl.array._base import Array
 from pyocl.array._custom.formula import UserFormula
-from pyocl.array._math.cumulative import scanned
+from pyocl.array._math import scanned
 from pyocl.errors import ArgumentError
 
 __all__ = ["scan"]

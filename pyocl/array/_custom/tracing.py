@@ -10,19 +10,34 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.devices.device import Device
-from pyocl._engines.base.expression import Leaf, Node, element, scalar
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import copied
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, container_of, has_other_writers, view_of
-from pyocl.array._base.checks import element_dtype, refuse_keywords
-from pyocl.array._base.interface import NumPyMethods, Operators
-from pyocl.array._base.operands import Traced, as_view
-from pyocl.array._base.placement import device_of
-from pyocl.array._indexing.selection import unrepeated
-from pyocl.array._math import composite, data_types, functions
-from pyocl.array._math.operation import Resolution, broadcast_shape, is_number, kind_of
+from pyocl._core.devices import Device
+from pyocl._engines.base import Leaf, Node, Shape, View, element, scalar
+from pyocl._engines.elementwise import copied
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    Array,
+    NumPyMethods,
+    Operators,
+    Traced,
+    array_of,
+    as_view,
+    container_of,
+    device_of,
+    element_dtype,
+    has_other_writers,
+    refuse_keywords,
+    view_of,
+)
+from pyocl.array._indexing import unrepeated
+from pyocl.array._math import (
+    Resolution,
+    broadcast_shape,
+    composite,
+    data_types,
+    functions,
+    is_number,
+    kind_of,
+)
 from pyocl.errors import ArgumentError, InvalidValue
 
 running: ContextVar[Trace | None] = ContextVar("pyocl_trace", default=None)

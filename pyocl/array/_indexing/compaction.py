@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.unravel import unravelled
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.operands import as_view
+from pyocl._engines.base import Shape, View
+from pyocl._engines.indexing import true_positions, unravelled
+from pyocl.array._base import Array, array_of, as_view
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["argwhere", "flatnonzero", "nonzero"]

@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl.array._base.array import Array, array_of, container_of, view_of
-from pyocl.array._base.operands import as_mask, as_view, view_from, writable
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_mask,
+    as_view,
+    container_of,
+    view_from,
+    view_of,
+    writable,
+)
 from pyocl.array._indexing.subscripts import converted, store_where
-from pyocl.array._manipulation.joining import tile
+from pyocl.array._manipulation import tile
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["copyto", "fill_diagonal"]

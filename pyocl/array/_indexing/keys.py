@@ -9,10 +9,17 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import View
-from pyocl.array._base.array import Array, is_scalar, view_of
-from pyocl.array._base.checks import ON_THE_HOST, check_same_queue, host_array, listed_array
-from pyocl.array._base.operands import view_from
+from pyocl._engines.base import View
+from pyocl.array._base import (
+    ON_THE_HOST,
+    Array,
+    check_same_queue,
+    host_array,
+    is_scalar,
+    listed_array,
+    view_from,
+    view_of,
+)
 from pyocl.errors import InvalidValue
 
 

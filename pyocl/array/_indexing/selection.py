@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base.view import Shape, View, merge_axes
-from pyocl._engines.elementwise.copying import copied
-from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.gather_scatter import (
+from pyocl._engines.base import Shape, View, merge_axes
+from pyocl._engines.elementwise import copied
+from pyocl._engines.indexing import (
     INT64,
     Flag,
     Positions,
@@ -21,12 +20,11 @@ from pyocl._engines.indexing.gather_scatter import (
     combined_positions,
     gather,
     scatter,
+    true_positions,
+    unravelled,
 )
-from pyocl._engines.indexing.unravel import unravelled
-from pyocl._runtime.staging import STAGED_FROM
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.transfer import download, upload
-from pyocl.array._base.views import with_axes
+from pyocl._runtime import STAGED_FROM, Stream
+from pyocl.array._base import download, upload, with_axes
 from pyocl.array._indexing.keys import is_array, is_mask, out_of_bounds, select
 
 # A pass that only checks indices lets a GPU gather while the host reads the result. That is worth

@@ -6,23 +6,26 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.base.view import Shape, View, require_unread
-from pyocl._engines.elementwise.copying import assign, copied
-from pyocl._engines.elementwise.overwrite import assign_where, fill_where, is_one_word
-from pyocl._engines.indexing.compaction import compacted
-from pyocl._runtime.staging import STAGED_FROM
-from pyocl.array._base.array import Array, array_of, container_of, view_of
-from pyocl.array._base.checks import (
+from pyocl._core.queues import profiled_as
+from pyocl._engines.base import Shape, View, require_unread
+from pyocl._engines.elementwise import assign, assign_where, copied, fill_where, is_one_word
+from pyocl._engines.indexing import compacted
+from pyocl._runtime import STAGED_FROM
+from pyocl.array._base import (
+    Array,
     ReadOnly,
+    array_of,
     as_stored,
     check_cast,
     check_same_queue,
+    container_of,
     host_array,
+    move_row,
+    note_row,
+    upload,
+    view_of,
     why_read_only,
 )
-from pyocl.array._base.swaps import move_row, note_row
-from pyocl.array._base.transfer import upload
 from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
 from pyocl.array._indexing.selection import Selection, check_mask, selection, unrepeated, uploaded
 from pyocl.errors import InvalidValue

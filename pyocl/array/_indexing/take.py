@@ -9,18 +9,29 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base.expression import Expression, element, formula, scalar
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign, copied, dense, reshaped
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.indexing.compaction import true_positions
-from pyocl._engines.indexing.gather_scatter import INT64, Flag, as_positions, check_range
-from pyocl._engines.indexing.runs import run_numbers
-from pyocl._engines.scan.prefix_scan import prefix_sums
-from pyocl.array._base.array import Array, array_of, stream_among
-from pyocl.array._base.operands import as_view, as_views, delivered, writable
-from pyocl.array._base.transfer import download
-from pyocl.array._base.views import flattened, with_axes
+from pyocl._engines.base import Expression, View, element, formula, scalar
+from pyocl._engines.elementwise import assign, copied, dense, evaluated, reshaped
+from pyocl._engines.indexing import (
+    INT64,
+    Flag,
+    as_positions,
+    check_range,
+    run_numbers,
+    true_positions,
+)
+from pyocl._engines.scan import prefix_sums
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    as_views,
+    delivered,
+    download,
+    flattened,
+    stream_among,
+    with_axes,
+    writable,
+)
 from pyocl.array._indexing.keys import index_entry
 from pyocl.array._indexing.selection import Choice, Selection
 from pyocl.array._indexing.subscripts import converted, store_selected

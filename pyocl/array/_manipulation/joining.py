@@ -10,20 +10,24 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign, copied, reshaped
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.checks import (
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign, copied, reshaped
+from pyocl.array._base import (
+    Array,
     Refused,
+    along,
+    array_of,
     array_shape,
+    as_view,
+    as_views,
     check_cast,
+    default_dtype,
+    delivered,
     element_dtype,
     integers,
     refuse_keywords,
+    view_of,
 )
-from pyocl.array._base.operands import as_view, as_views, delivered
-from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.views import along
 from pyocl.array._manipulation.shapes import atleast_1d, atleast_2d, expand_dims
 from pyocl.errors import ArgumentError, InvalidValue
 

@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.checks import array_shape
-from pyocl.array._base.operands import as_view
-from pyocl.array._base.views import along
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import assign
+from pyocl.array._base import Array, along, array_of, array_shape, as_view, view_of
 from pyocl.array._manipulation.shapes import flip
 from pyocl.errors import InvalidValue
 

@@ -12,12 +12,22 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import copied, dense, reshaped
-from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
-from pyocl.array._base.checks import array_shape, integers, is_fortran
-from pyocl.array._base.operands import as_view
-from pyocl.array._base.views import along, checked_broadcast, reversed_axes
+from pyocl._engines.base import Shape, View
+from pyocl._engines.elementwise import copied, dense, reshaped
+from pyocl.array._base import (
+    Array,
+    along,
+    array_of,
+    array_shape,
+    as_view,
+    checked_broadcast,
+    container_of,
+    integers,
+    is_fortran,
+    reversed_axes,
+    stream_among,
+    view_of,
+)
 from pyocl.errors import InvalidValue
 
 __all__ = [

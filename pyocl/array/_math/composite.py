@@ -8,10 +8,19 @@ from typing import Any, overload
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part, rounded_to_half
-from pyocl.array._base.array import Array, array_of, container_of, stream_among, view_of
-from pyocl.array._base.operands import Traced, as_view, as_views, writable
-from pyocl.array._indexing.compaction import nonzero
+from pyocl._engines.base import real_part, rounded_to_half
+from pyocl.array._base import (
+    Array,
+    Traced,
+    array_of,
+    as_view,
+    as_views,
+    container_of,
+    stream_among,
+    view_of,
+    writable,
+)
+from pyocl.array._indexing import nonzero
 from pyocl.array._math.data_types import astype
 from pyocl.array._math.functions import (
     atan2,

@@ -9,15 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import working_dtype
-from pyocl._engines.base.expression import Expression
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.elementwise.copying import dense
-from pyocl._engines.scan.prefix_scan import Monoid, addition, multiplication, scan
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.checks import check_cast, checked_axis, element_dtype
-from pyocl.array._base.operands import as_view, checked_out
-from pyocl.array._base.placement import default_dtype
+from pyocl._engines.base import Expression, Shape, View, working_dtype
+from pyocl._engines.elementwise import dense
+from pyocl._engines.scan import Monoid, addition, multiplication, scan
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    check_cast,
+    checked_axis,
+    checked_out,
+    default_dtype,
+    element_dtype,
+)
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]

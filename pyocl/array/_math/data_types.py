@@ -10,11 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl.array._base.array import Array, container_of
-from pyocl.array._base.checks import check_cast, element_dtype
-from pyocl.array._base.operands import Traced, as_view
-from pyocl.array._base.placement import Place, stream_at
-from pyocl.array._base.transfer import transferred
+from pyocl.array._base import (
+    Array,
+    Place,
+    Traced,
+    as_view,
+    check_cast,
+    container_of,
+    element_dtype,
+    stream_at,
+    transferred,
+)
 from pyocl.array._math.operation import Operation
 from pyocl.errors import ArgumentError, InvalidValue
 

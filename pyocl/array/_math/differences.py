@@ -6,11 +6,9 @@ import operator
 
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base.view import View
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.checks import checked_axis, integer
-from pyocl.array._base.operands import as_views
-from pyocl.array._manipulation.joining import concat
+from pyocl._engines.base import View
+from pyocl.array._base import Array, array_of, as_views, checked_axis, integer
+from pyocl.array._manipulation import concat
 from pyocl.errors import InvalidValue
 
 __all__ = ["diff"]

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.operands import as_views
-from pyocl.array._base.placement import default_real
+from pyocl.array._base import Array, array_of, as_views, default_real, view_of
 from pyocl.array._math.composite import clip, where
 from pyocl.array._math.functions import isnan
 from pyocl.errors import ArgumentError, InvalidValue

@@ -11,16 +11,33 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.expression import Function, Node, converted, element, node, scalar
-from pyocl._engines.base.scalar_math import constants, linked
-from pyocl._engines.base.view import Shape, View, new_plan_key
-from pyocl._engines.elementwise.kernel import Plan, kernel_storing
-from pyocl._runtime.stream import Stream, stream_for
-from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import Array, array_of, stream_among, view_of
-from pyocl.array._base.checks import check_same_queue, element_dtype
-from pyocl.array._base.operands import Traced, as_view, checked_out
-from pyocl.array._base.placement import default_dtype
+from pyocl._engines.base import (
+    Function,
+    Node,
+    Shape,
+    View,
+    constants,
+    converted,
+    element,
+    linked,
+    new_plan_key,
+    node,
+    scalar,
+)
+from pyocl._engines.elementwise import Plan, kernel_storing
+from pyocl._runtime import Stream, Traits, stream_for
+from pyocl.array._base import (
+    Array,
+    Traced,
+    array_of,
+    as_view,
+    check_same_queue,
+    checked_out,
+    default_dtype,
+    element_dtype,
+    stream_among,
+    view_of,
+)
 from pyocl.errors import ArgumentError, InvalidValue
 
 Operand: TypeAlias = Array | ArrayLike

@@ -12,15 +12,21 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.dense.contraction import contract
-from pyocl._engines.elementwise.copying import reshaped
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.operands import as_view, as_views, checked_out, delivered
-from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.views import flattened, other_axes
-from pyocl.array._manipulation.joining import stack
-from pyocl.array._manipulation.shapes import moveaxis
+from pyocl._engines.base import Shape, View
+from pyocl._engines.dense import contract
+from pyocl._engines.elementwise import reshaped
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    as_views,
+    checked_out,
+    default_dtype,
+    delivered,
+    flattened,
+    other_axes,
+)
+from pyocl.array._manipulation import moveaxis, stack
 from pyocl.array._math.functions import multiply
 from pyocl.array._math.operation import Operand
 from pyocl.errors import ArgumentError, InvalidValue

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._dtypes import DType
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import Array
-from pyocl.array._base.operands import Traced
+from pyocl._runtime import Stream, Traits
+from pyocl.array._base import Array, Traced
 from pyocl.array._math.operation import Kind, Lengthy, exact_range, is_number, kind_of
 from pyocl.array._math.ufuncs import Binary, Unary
 from pyocl.errors import ArgumentError, InvalidValue

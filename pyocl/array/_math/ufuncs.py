@@ -7,12 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._engines.base.view import View
-from pyocl.array._base.array import Array, array_of, container_of
-from pyocl.array._base.checks import Refused, refuse_keywords
-from pyocl.array._base.operands import Traced, as_mask, as_view, as_views, writable
-from pyocl.array._indexing.inserting import copyto
+from pyocl._core.queues import profiled_as
+from pyocl._engines.base import View
+from pyocl.array._base import (
+    Array,
+    Refused,
+    Traced,
+    array_of,
+    as_mask,
+    as_view,
+    as_views,
+    container_of,
+    refuse_keywords,
+    writable,
+)
+from pyocl.array._indexing import copyto
 from pyocl.array._math.cumulative import accumulated
 from pyocl.array._math.operation import Operand, Operation, Promotion
 from pyocl.errors import ArgumentError

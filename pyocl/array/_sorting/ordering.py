@@ -5,12 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.view import View
-from pyocl._engines.indexing.gather_scatter import Positions, gather
-from pyocl.array._base.array import Array
-from pyocl.array._base.checks import checked_axis, host_array, listed_array
-from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.views import flattened, other_axes, with_axes
+from pyocl._engines.base import View
+from pyocl._engines.indexing import Positions, gather
+from pyocl.array._base import (
+    Array,
+    checked_axis,
+    default_dtype,
+    flattened,
+    host_array,
+    listed_array,
+    other_axes,
+    with_axes,
+)
 from pyocl.errors import ArgumentError
 
 

@@ -9,15 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import dense, reshaped
-from pyocl._engines.indexing.gather_scatter import gathered
-from pyocl._engines.sort.search import Runs, members, run_starts
-from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.operands import as_view, as_views
-from pyocl.array._base.views import flattened, other_axes
-from pyocl.array._creation.basic import ones
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import dense, reshaped
+from pyocl._engines.indexing import gathered
+from pyocl._engines.sort import (
+    Runs,
+    lexicographic_positions,
+    members,
+    run_starts,
+    sorted_values,
+    sorted_with_positions,
+)
+from pyocl.array._base import Array, array_of, as_view, as_views, flattened, other_axes, view_of
+from pyocl.array._creation import ones
 from pyocl.array._sorting.ordering import (
     as_rows,
     check_ordered,

@@ -7,13 +7,16 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import dense, reshaped
-from pyocl._engines.indexing.gather_scatter import Flag, as_positions, check_range, gathered
-from pyocl._engines.sort.search import places
-from pyocl._engines.sort.sort import lexicographic_positions, sorted_values, sorted_with_positions
-from pyocl.array._base.array import Array, array_of
-from pyocl.array._base.operands import as_view, as_views
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import dense, reshaped
+from pyocl._engines.indexing import Flag, as_positions, check_range, gathered
+from pyocl._engines.sort import (
+    lexicographic_positions,
+    places,
+    sorted_values,
+    sorted_with_positions,
+)
+from pyocl.array._base import Array, array_of, as_view, as_views
 from pyocl.array._sorting.ordering import (
     as_rows,
     check_ordered,

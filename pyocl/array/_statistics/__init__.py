@@ -1,1 +1,3 @@
 """Reductions, moments and histograms."""
+
+from pyocl.array._statistics.reducing import Axes as Axes, axes_of as axes_of

@@ -10,19 +10,26 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.expression import Expression, converted, element, formula, scalar
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import copied, dense, reshaped
-from pyocl._engines.elementwise.kernel import evaluated
-from pyocl._engines.sort.histogram import bin_dtype, bin_totals
-from pyocl._engines.sort.search import places
-from pyocl._engines.sort.sort import INT64, sorted_values
-from pyocl.array._base.array import Array, array_of, from_host, view_of
-from pyocl.array._base.checks import integer, integers
-from pyocl.array._base.operands import as_view, as_views, delivered
-from pyocl.array._base.placement import default_dtype, default_real
-from pyocl.array._base.views import along, flattened, other_axes
-from pyocl.array._sorting.ordering import compared_dtype
+from pyocl._engines.base import Expression, View, converted, element, formula, scalar
+from pyocl._engines.elementwise import copied, dense, evaluated, reshaped
+from pyocl._engines.sort import INT64, bin_dtype, bin_totals, places, sorted_values
+from pyocl.array._base import (
+    Array,
+    along,
+    array_of,
+    as_view,
+    as_views,
+    default_dtype,
+    default_real,
+    delivered,
+    flattened,
+    from_host,
+    integer,
+    integers,
+    other_axes,
+    view_of,
+)
+from pyocl.array._sorting import compared_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["bincount", "histogram", "median"]

@@ -9,15 +9,27 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import multiplied, real_part, working_dtype
-from pyocl._engines.base.expression import Expression, converted, element, formula
-from pyocl._engines.elementwise.copying import dense
-from pyocl._engines.reduce import operations
-from pyocl._engines.reduce.reduce import reduced
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.operands import as_views, delivered
-from pyocl.array._base.placement import default_dtype, default_real
-from pyocl.array._creation.basic import full_like
+from pyocl._engines.base import (
+    Expression,
+    converted,
+    element,
+    formula,
+    multiplied,
+    real_part,
+    working_dtype,
+)
+from pyocl._engines.elementwise import dense
+from pyocl._engines.reduce import operations, reduced
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_views,
+    default_dtype,
+    default_real,
+    delivered,
+    view_of,
+)
+from pyocl.array._creation import full_like
 from pyocl.array._statistics import reductions
 from pyocl.array._statistics.reducing import (
     Axes,

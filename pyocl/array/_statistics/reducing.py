@@ -13,13 +13,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base.expression import Expression
-from pyocl._engines.base.view import Shape
-from pyocl.array._base.array import Array
-from pyocl.array._base.checks import element_dtype
-from pyocl.array._base.operands import Traced, as_view
+from pyocl._engines.base import Expression, Shape
+from pyocl.array._base import Array, Traced, as_view, element_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
 Axes = int | tuple[int, ...] | None

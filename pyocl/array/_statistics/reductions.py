@@ -9,13 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.expression import Expression
-from pyocl._engines.base.view import Shape, View
-from pyocl._engines.reduce import operations
-from pyocl._engines.reduce.reduce import reduced
-from pyocl.array._base.array import Array, array_of, from_host, view_of
-from pyocl.array._base.checks import as_stored
-from pyocl.array._base.operands import delivered
+from pyocl._engines.base import Expression, Shape, View
+from pyocl._engines.reduce import operations, reduced
+from pyocl.array._base import Array, array_of, as_stored, delivered, from_host, view_of
 from pyocl.array._math import functions
 from pyocl.array._statistics.reducing import (
     Axes,

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.devices.selection import select_device
-from pyocl._core.queues import current
-from pyocl._core.queues.queue import Queue
+from pyocl._core.devices import select_device
+from pyocl._core.queues import Queue, current
 from pyocl.errors import Error
 
 T = TypeVar("T")

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pyocl._core.devices.selection import DEBUG_FOLDER_VARIABLE
+from pyocl._core.devices import DEBUG_FOLDER_VARIABLE
 from pyocl.cli._base import exit_status
 from pyocl.cli._scripts.findings import Findings
 from pyocl.cli._scripts.script import USAGE, Script, add_script_arguments

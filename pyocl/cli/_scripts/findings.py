@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pyocl._core.compiler.debugging import LABEL_MARK
+from pyocl._core.compiler import LABEL_MARK
 from pyocl.cli._scripts import literals
 
 # The second line quotes the compiler's whole text at that number, which is seldom the right line.

@@ -10,10 +10,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from pyocl._core.queues.recorder import RECORDER
-from pyocl._runtime.profiler import Profile, stop_profile, trace_of
-from pyocl.cli._base import exit_status, output
-from pyocl.cli._base.job import describe, launch
+from pyocl._core.queues import RECORDER
+from pyocl._runtime import Profile, stop_profile, trace_of
+from pyocl.cli._base import describe, exit_status, launch, output
 from pyocl.cli._scripts.script import USAGE, Script, add_script_arguments
 from pyocl.errors import InvalidValue
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pyocl._extras import require
-from pyocl.cli._base.output import replacing
+from pyocl.cli._base import replacing
 from pyocl.solvers import Result
-from pyocl.solvers._iterative.problem import Observer
+from pyocl.solvers._iterative import Observer
 
 PLOTTABLE = (".png", ".svg", ".pdf")
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl import distributed
-from pyocl._core.devices.selection import select_device
-from pyocl._core.queues.queue import Queue
-from pyocl.cli._base.job import BAD_INPUT, Job, Launch, T, describe
-from pyocl.distributed._base.ranks import Ranks
+from pyocl._core.devices import select_device
+from pyocl._core.queues import Queue
+from pyocl.cli._base import BAD_INPUT, Job, Launch, T, describe
+from pyocl.distributed._base import Ranks
 from pyocl.errors import Error, InvalidValue
-from pyocl.sparse._formats.storage import converted_values
+from pyocl.sparse._formats import converted_values
 
 
 class MpiJob(Job):

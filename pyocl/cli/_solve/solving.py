@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from pyocl import solvers
 from pyocl._core.queues import current
-from pyocl.cli._base import exit_status, output
-from pyocl.cli._base.job import Job
+from pyocl.cli._base import Job, exit_status, output
 from pyocl.cli._solve import convergence, vector_files
 from pyocl.cli._solve.advice import Structure, advice, choices, structure_of
 from pyocl.errors import InvalidValue
-from pyocl.sparse._files.reader import read_host
+from pyocl.sparse._files import read_host
 
 
 def run(options: argparse.Namespace, default_rtol: dict[str, float]) -> int:

@@ -9,17 +9,20 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl.cli._base.output import replacing
+from pyocl.cli._base import replacing
 from pyocl.errors import InvalidValue
-from pyocl.sparse._files.matrix_market import MAX_COMMENT_BYTES, MAX_ENTRY_BYTES
-from pyocl.sparse._files.reader import format_suffix, read_host, reading
-from pyocl.sparse._files.text import (
+from pyocl.sparse._files import (
     DIGITS_TO_ZERO,
     FORTRAN_EXPONENT,
+    MAX_COMMENT_BYTES,
+    MAX_ENTRY_BYTES,
     UNSIGNED,
     blocks,
     count_infinities,
+    format_suffix,
     quoted,
+    read_host,
+    reading,
     require_in_range,
 )
 

@@ -11,8 +11,7 @@ import textwrap
 from typing import Any
 
 from pyocl._core.compiler import cache_folder
-from pyocl._core.devices import discovery
-from pyocl._core.devices.discovery import Place, Sort
+from pyocl._core.devices import Place, Sort, discovery
 from pyocl._tables import one_line
 from pyocl._version import __version__
 from pyocl.cli._system import cache, remedies

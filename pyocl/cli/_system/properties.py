@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import Enum, IntFlag
 from typing import Any
 
-from pyocl._core.base.info import Info, Version
-from pyocl._core.devices.platform import Platform
+from pyocl._core.base import Info, Version
+from pyocl._core.devices import Platform
 from pyocl._tables import byte_size
 
 _DERIVED = ("is_gpu", "is_cpu", "has_fp64")

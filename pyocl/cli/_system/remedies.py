@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from pyocl._core.devices.discovery import Place, Sort
+from pyocl._core.devices import Place, Sort
 from pyocl._extras import install_command, pip
 
 CPU_EXTRA = install_command("cpu")

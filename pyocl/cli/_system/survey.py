@@ -14,7 +14,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyocl._core.devices.discovery import Place
+from pyocl._core.devices import Place
 from pyocl.cli._system.worker import ASKING, CHOOSING, EXITING, LISTING, LOADING, STARTING
 from pyocl.errors import Error
 

@@ -16,12 +16,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from pyocl._core.devices import discovery
-from pyocl._core.devices.discovery import Place, Sort
-from pyocl._core.devices.platform import Platform, devices, platforms
-from pyocl._core.devices.selection import select_device
-from pyocl._core.kernels.program import Program
-from pyocl._core.memory.buffer import Buffer
+from pyocl._core.devices import Place, Platform, Sort, devices, discovery, platforms, select_device
+from pyocl._core.kernels import Program
+from pyocl._core.memory import Buffer
 from pyocl._core.queues import current
 from pyocl.cli._system import properties
 from pyocl.errors import Error, UnsupportedError

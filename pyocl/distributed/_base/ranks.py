@@ -15,9 +15,8 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View
-from pyocl._engines.reduce.reduce import Reduction
+from pyocl._engines.base import View, real_part
+from pyocl._engines.reduce import Reduction
 from pyocl.distributed._base.failure import Failure, common_error
 from pyocl.errors import ArgumentError, ReleasedError
 

@@ -1,1 +1,49 @@
 """What all solvers build on: protocols, operators and spaces of vectors."""
+
+from pyocl.solvers._base.binding import (
+    Builtin as Builtin,
+    apply_of as apply_of,
+    bound_apply as bound_apply,
+    local_part as local_part,
+)
+from pyocl.solvers._base.operators import (
+    Dense as Dense,
+    for_space as for_space,
+    solver_dtype as solver_dtype,
+)
+from pyocl.solvers._base.passes import Pass as Pass, PassWriter as PassWriter
+from pyocl.solvers._base.products import (
+    Apply as Apply,
+    product as product,
+    require_local as require_local,
+)
+from pyocl.solvers._base.protocols import (
+    Bindable as Bindable,
+    DistributedOperator as DistributedOperator,
+    DistributedVector as DistributedVector,
+    HasDiagonalBlocks as HasDiagonalBlocks,
+    HasElementwiseWeights as HasElementwiseWeights,
+    Operator as Operator,
+    S as S,
+    V as V,
+)
+from pyocl.solvers._base.scalars import (
+    MAX_BATCH as MAX_BATCH,
+    Status as Status,
+    preamble as preamble,
+    state_dtype as state_dtype,
+    unit_near as unit_near,
+)
+from pyocl.solvers._base.space import (
+    ProcessGroup as ProcessGroup,
+    Space as Space,
+    own_process_group as own_process_group,
+    process_group_of as process_group_of,
+)
+from pyocl.solvers._base.system import (
+    checked_operator as checked_operator,
+    operator_and_space as operator_and_space,
+    queue_of as queue_of,
+    require_equal as require_equal,
+    require_same as require_same,
+)

@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues import profiled_as
 from pyocl.array import Array
-from pyocl.array._base.array import view_of
+from pyocl.array._base import view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.protocols import Bindable
 from pyocl.sparse import Matrix

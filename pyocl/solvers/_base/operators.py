@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign
-from pyocl._runtime.stream import stream_for
+from pyocl._engines.base import View, real_part
+from pyocl._engines.elementwise import assign
+from pyocl._runtime import stream_for
 from pyocl.array import Array, matmul
-from pyocl.array._base.array import array_of, view_of
+from pyocl.array._base import array_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, CheckedApply, local_part
 from pyocl.solvers._base.products import product, require_local

@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.expression import INDEX, Function, Node, element, node, pointer, scalar
-from pyocl._engines.elementwise.kernel import ElementwiseKernel
-from pyocl._engines.reduce.operations import total
-from pyocl._engines.reduce.reduce import Reduction
+from pyocl._engines.base import INDEX, Function, Node, element, node, pointer, real_part, scalar
+from pyocl._engines.elementwise import ElementwiseKernel
+from pyocl._engines.reduce import Reduction, total
 from pyocl.solvers._base.scalars import preamble
 
 Pass = ElementwiseKernel | Reduction

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Stream
 from pyocl.array import Array, empty
-from pyocl.array._base.array import view_of
-from pyocl.array._base.host_product import product_of
+from pyocl.array._base import product_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.space import SINGLE_PROCESS, process_group_of
-from pyocl.sparse._algebra.operands import check_source, uploaded
+from pyocl.sparse._algebra import check_source, uploaded
 
 
 class Apply(Protocol):

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_literal, real_part
-from pyocl._engines.base.kernel_spec import defines
+from pyocl._engines.base import defines, real_literal, real_part
 
 MAX_BATCH = 64
 """The most steps between two looks at the device, whose state keeps as many residuals."""

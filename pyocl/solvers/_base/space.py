@@ -11,18 +11,18 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.filling import fill
-from pyocl._runtime.stream import Stream
+from pyocl._engines.base import View
+from pyocl._engines.elementwise import fill
+from pyocl._runtime import Stream
 from pyocl.array import Array
-from pyocl.array._base.array import array_of, view_of
+from pyocl.array._base import array_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.binding import bound_apply
 from pyocl.solvers._base.passes import Pass
 from pyocl.solvers._base.protocols import Operator, V
-from pyocl.sparse._algebra.operands import vector_for
+from pyocl.sparse._algebra import vector_for
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._core.queues.queue import Queue
-from pyocl._runtime.stream import Stream, stream_for
+from pyocl._core.queues import Queue
+from pyocl._runtime import Stream, stream_for
 from pyocl.array import Array, asarray
-from pyocl.array._base.checks import element_dtype, host_array, narrowed
+from pyocl.array._base import element_dtype, host_array, narrowed
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.operators import Dense, solver_dtype
 from pyocl.solvers._base.protocols import Operator

@@ -7,15 +7,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from pyocl._dtypes import DType
-from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import state_dtype, unit_near
+from pyocl.solvers._base import Pass, PassWriter, V, state_dtype, unit_near
 from pyocl.solvers._iterative.driver import Progress, iterate
 from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
-from pyocl.solvers._preconditioners.jacobi import Diagonal
+from pyocl.solvers._preconditioners import Diagonal
 
 
 @solver

@@ -10,12 +10,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.reduce.norm import norm_reduction
-from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import MAX_BATCH, Status
-from pyocl.solvers._base.space import Space
+from pyocl._engines.base import real_part
+from pyocl._engines.reduce import norm_reduction
+from pyocl.solvers._base import MAX_BATCH, Pass, PassWriter, Space, Status, V
 from pyocl.solvers._iterative.problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._iterative.result import Reason, Result
 

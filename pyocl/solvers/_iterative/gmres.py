@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import state_dtype
+from pyocl.solvers._base import V, state_dtype
 from pyocl.solvers._iterative.driver import Progress, bind_residual, iterate
 from pyocl.solvers._iterative.gmres_basis import Basis
 from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
 from pyocl.solvers._iterative.recurrence import Recurrence, Step
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.signature import Values, solver
-from pyocl.solvers._preconditioners.jacobi import Diagonal
+from pyocl.solvers._preconditioners import Diagonal
 
 
 @solver

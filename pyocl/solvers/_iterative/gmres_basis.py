@@ -8,16 +8,18 @@ from typing import Any, Generic
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import real_literal, real_part
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.sizes import CPU_PACK_BYTES, GPU_PACK_BYTES
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import dense
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import (
+    CPU_PACK_BYTES,
+    GPU_PACK_BYTES,
+    KernelSpec,
+    View,
+    real_literal,
+    real_part,
+)
+from pyocl._engines.elementwise import dense
+from pyocl._runtime import Traits
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import preamble
-from pyocl.solvers._base.space import Space
+from pyocl.solvers._base import Space, V, preamble
 from pyocl.solvers._iterative.recurrence import Step
 
 # A tile of each of 30 vectors fits a core's second-level cache, and gives a GPU thread one load.

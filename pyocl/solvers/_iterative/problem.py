@@ -10,17 +10,22 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues import profiled_as
 from pyocl.array import Array
-from pyocl.array._base.checks import host_array
+from pyocl.array._base import host_array
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import local_part
-from pyocl.solvers._base.operators import for_space
-from pyocl.solvers._base.protocols import Operator, V
-from pyocl.solvers._base.space import ProcessGroup, Space, process_group_of
-from pyocl.solvers._base.system import operator_and_space, require_same
-from pyocl.solvers._preconditioners.choice import describe, preconditioner_for
-from pyocl.solvers._preconditioners.jacobi import Diagonal
+from pyocl.solvers._base import (
+    Operator,
+    ProcessGroup,
+    Space,
+    V,
+    for_space,
+    local_part,
+    operator_and_space,
+    process_group_of,
+    require_same,
+)
+from pyocl.solvers._preconditioners import Diagonal, describe, preconditioner_for
 
 Callback = Callable[[int, float], object]
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10

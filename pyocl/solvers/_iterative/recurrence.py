@@ -7,10 +7,8 @@ from typing import Any, Generic
 
 import numpy as np
 
-from pyocl._engines.base.view import View
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.scalars import MAX_BATCH, Status
-from pyocl.solvers._base.space import Space
+from pyocl._engines.base import View
+from pyocl.solvers._base import MAX_BATCH, Space, Status, V
 from pyocl.solvers._iterative.driver import Progress
 
 Step = Callable[[], object]

@@ -7,9 +7,9 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 
 from numpy.typing import ArrayLike
 
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues import profiled_as
 from pyocl.array import Array
-from pyocl.solvers._base.protocols import DistributedOperator, DistributedVector, S
+from pyocl.solvers._base import DistributedOperator, DistributedVector, S
 from pyocl.solvers._iterative.result import Result
 
 P = ParamSpec("P")

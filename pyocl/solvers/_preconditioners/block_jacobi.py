@@ -8,18 +8,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from pyocl._engines.base.kernel_spec import KernelSpec
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import dense
+from pyocl._engines.base import KernelSpec, View
+from pyocl._engines.elementwise import dense
 from pyocl.array import Array
-from pyocl.array._base.array import view_of
+from pyocl.array._base import view_of
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
-from pyocl.solvers._base.protocols import DistributedOperator, HasDiagonalBlocks, S, V
-from pyocl.solvers._base.scalars import preamble
-from pyocl.solvers._base.space import Space
+from pyocl.solvers._base import DistributedOperator, HasDiagonalBlocks, S, Space, V, preamble
 from pyocl.solvers._preconditioners.jacobi import reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
-from pyocl.sparse._algebra.operands import check_queue
+from pyocl.sparse._algebra import check_queue
 
 # The inverses then move less memory than the product with a five-point stencil.
 DEFAULT_BLOCK_SIZE = 4

@@ -13,10 +13,7 @@ import numpy as np
 from pyocl._dtypes import DType
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import DistributedOperator, S, V
-from pyocl.solvers._base.space import Space
-from pyocl.solvers._base.system import require_same
+from pyocl.solvers._base import DistributedOperator, Pass, PassWriter, S, Space, V, require_same
 from pyocl.solvers._preconditioners.jacobi import diagonal_of, has_diagonal, reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.solvers._preconditioners.spectrum import extreme_eigenvalues

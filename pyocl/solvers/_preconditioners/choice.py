@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base import real_part
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.binding import Builtin, local_part
-from pyocl.solvers._base.operators import for_space, solver_dtype
-from pyocl.solvers._base.protocols import Bindable, HasElementwiseWeights, Operator, V
-from pyocl.solvers._base.space import Space
-from pyocl.solvers._base.system import checked_operator
+from pyocl.solvers._base import (
+    Bindable,
+    Builtin,
+    HasElementwiseWeights,
+    Operator,
+    Space,
+    V,
+    checked_operator,
+    for_space,
+    local_part,
+    solver_dtype,
+)
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.jacobi import Diagonal, Jacobi

@@ -10,16 +10,12 @@ from typing import Any, Generic, overload
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.expression import INDEX, element, formula, scalar
-from pyocl._engines.reduce.operations import extreme
-from pyocl._engines.reduce.reduce import Reduction
+from pyocl._engines.base import INDEX, element, formula, scalar
+from pyocl._engines.reduce import Reduction, extreme
 from pyocl.array import Array
-from pyocl.array._base.array import array_of
+from pyocl.array._base import array_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import DistributedOperator, S, V
-from pyocl.solvers._base.scalars import preamble
-from pyocl.solvers._base.space import Space
+from pyocl.solvers._base import DistributedOperator, Pass, PassWriter, S, Space, V, preamble
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 _ROW = np.dtype(np.int64)

@@ -9,20 +9,26 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._core.base.handle import shared
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import shared
+from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.elementwise.copying import assign
+from pyocl._engines.elementwise import assign
 from pyocl.array import Array
-from pyocl.array._base.operands import writable
+from pyocl.array._base import writable
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import Builtin, local_part
-from pyocl.solvers._base.products import product, require_local
-from pyocl.solvers._base.protocols import V
-from pyocl.solvers._base.space import Space, own_process_group, process_group_of
-from pyocl.solvers._base.system import operator_and_space, require_same
-from pyocl.sparse._algebra.operands import bindable_views
+from pyocl.solvers._base import (
+    Builtin,
+    Space,
+    V,
+    local_part,
+    operator_and_space,
+    own_process_group,
+    process_group_of,
+    product,
+    require_local,
+    require_same,
+)
+from pyocl.sparse._algebra import bindable_views
 
 
 class Preconditioner(Builtin, Generic[V]):

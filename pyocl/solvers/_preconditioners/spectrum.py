@@ -8,12 +8,9 @@ from functools import cache
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
+from pyocl._engines.base import real_part
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base.passes import Pass, PassWriter
-from pyocl.solvers._base.protocols import Operator, V
-from pyocl.solvers._base.scalars import unit_near
-from pyocl.solvers._base.space import Space
+from pyocl.solvers._base import Operator, Pass, PassWriter, Space, V, unit_near
 
 # The estimate approaches the largest eigenvalue from below. From a random start, the error after
 # this many steps is a few percent at most, whatever the gaps in the spectrum.

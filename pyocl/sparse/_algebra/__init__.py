@@ -1,1 +1,27 @@
 """The public matrix: making one, and multiplying by it."""
+
+from pyocl.sparse._algebra.convert import (
+    asmatrix as asmatrix,
+    checked_request as checked_request,
+    matrix_dtype as matrix_dtype,
+)
+from pyocl.sparse._algebra.matrix import (
+    Matrix as Matrix,
+    bound_product as bound_product,
+    host_rows as host_rows,
+    is_reordered as is_reordered,
+    matrix_of as matrix_of,
+    storage_of as storage_of,
+)
+from pyocl.sparse._algebra.operands import (
+    bindable_views as bindable_views,
+    check_queue as check_queue,
+    check_source as check_source,
+    check_target as check_target,
+    check_value_order as check_value_order,
+    complex_of as complex_of,
+    host_number as host_number,
+    unconfirmed_order as unconfirmed_order,
+    uploaded as uploaded,
+    vector_for as vector_for,
+)

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import refuse_pyopencl, whole_number
+from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, stream_among
-from pyocl.array._base.checks import element_dtype
-from pyocl.array._base.placement import Place, stream_at
+from pyocl._runtime import Stream
+from pyocl.array._base import Array, Place, element_dtype, stream_among, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.matrix import Matrix, host_rows, is_reordered, matrix_of
-from pyocl.sparse._formats.host import canonicalised, from_arrays, matrix_shape
-from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
-from pyocl.sparse._formats.storage import Storage, check_row_count, converted_values
+from pyocl.sparse._formats import (
+    Storage,
+    canonicalised,
+    check_row_count,
+    converted_values,
+    from_arrays,
+    from_scipy,
+    is_scipy_matrix,
+    matrix_shape,
+)
 
 FORMATS = ("csr", "sell", "bsr")
 

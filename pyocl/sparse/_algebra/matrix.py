@@ -9,18 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import pyocl.array as xp
-from pyocl._core.base.checks import whole_number
-from pyocl._core.base.handle import shared
-from pyocl._core.queues.profile_names import profiled_as
-from pyocl._core.queues.queue import Queue
+from pyocl._core.base import shared, whole_number
+from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base.view import View, require_unread
-from pyocl._engines.elementwise.copying import assign, copied, dense
+from pyocl._engines.base import View, require_unread
+from pyocl._engines.elementwise import assign, copied, dense
 from pyocl._extras import require
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, array_of, view_of
-from pyocl.array._base.host_product import product_of
-from pyocl.array._base.operands import writable
+from pyocl._runtime import Stream
+from pyocl.array._base import Array, array_of, product_of, view_of, writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.operands import (
     bindable_views,
@@ -35,10 +31,17 @@ from pyocl.sparse._algebra.operands import (
     uploaded,
     vector_for,
 )
-from pyocl.sparse._formats.format import Product, Variant
-from pyocl.sparse._formats.host import HostCSR, transposed, values_in_pattern
-from pyocl.sparse._formats.scipy_input import from_scipy, is_scipy_matrix
-from pyocl.sparse._formats.storage import Products, Storage
+from pyocl.sparse._formats import (
+    HostCSR,
+    Product,
+    Products,
+    Storage,
+    Variant,
+    from_scipy,
+    is_scipy_matrix,
+    transposed,
+    values_in_pattern,
+)
 
 # How many columns one pass over the matrix can take, by the kind of their dtype.
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}

@@ -8,14 +8,19 @@ import struct
 import numpy as np
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import Array, from_host, view_of
-from pyocl.array._base.checks import host_array
-from pyocl.array._base.operands import check_dtype, real_number, writable
+from pyocl._engines.base import View, real_part
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    Array,
+    check_dtype,
+    from_host,
+    host_array,
+    real_number,
+    view_of,
+    writable,
+)
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._formats.storage import converted_values
+from pyocl.sparse._formats import converted_values
 
 _PACK_PARTS = {"F": struct.Struct("ff").pack, "D": struct.Struct("dd").pack}
 

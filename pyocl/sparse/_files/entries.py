@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl.errors import OutOfMemory
-from pyocl.sparse._formats.host import from_arrays, summable
+from pyocl.sparse._formats import from_arrays, summable
 
 _SMALLEST_INDEX_BYTES = 4
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl.sparse._files.entries import check_sizes, from_columns, require_room
-from pyocl.sparse._formats.host import summable
+from pyocl.sparse._formats import summable
 
 _HEADER_BYTES, _TAG_BYTES = 128, 8
 # The types of data elements

@@ -15,17 +15,18 @@ from typing import IO, Any
 
 from numpy.typing import DTypeLike
 
-from pyocl._core.queues.queue import Queue
+from pyocl._core.queues import Queue
 from pyocl._extras import require
-from pyocl.array._base.placement import Place, stream_at
+from pyocl.array._base import Place, stream_at
 from pyocl.errors import InvalidValue, OutOfMemory
-from pyocl.sparse._algebra.convert import asmatrix
-from pyocl.sparse._algebra.matrix import Matrix
-from pyocl.sparse._files import harwell_boeing as _harwell_boeing
-from pyocl.sparse._files import matlab as _matlab
-from pyocl.sparse._files import matrix_market as _market
+from pyocl.sparse._algebra import Matrix, asmatrix
+from pyocl.sparse._files import (
+    harwell_boeing as _harwell_boeing,
+    matlab as _matlab,
+    matrix_market as _market,
+)
 from pyocl.sparse._files.entries import check_sizes, require_room
-from pyocl.sparse._formats.scipy_input import checked
+from pyocl.sparse._formats import checked
 
 _MALFORMED = (
     *(ValueError, OverflowError, EOFError, LookupError, OSError, TypeError, AttributeError),

@@ -1,1 +1,28 @@
 """The layouts of a sparse matrix in memory, with their kernels."""
+
+from pyocl.sparse._formats.format import (
+    Product as Product,
+    Variant as Variant,
+    index_dtype as index_dtype,
+)
+from pyocl.sparse._formats.host import (
+    HostCSR as HostCSR,
+    canonicalised as canonicalised,
+    from_arrays as from_arrays,
+    matrix_shape as matrix_shape,
+    row_numbers as row_numbers,
+    summable as summable,
+    transposed as transposed,
+    values_in_pattern as values_in_pattern,
+)
+from pyocl.sparse._formats.scipy_input import (
+    checked as checked,
+    from_scipy as from_scipy,
+    is_scipy_matrix as is_scipy_matrix,
+)
+from pyocl.sparse._formats.storage import (
+    Products as Products,
+    Storage as Storage,
+    check_row_count as check_row_count,
+    converted_values as converted_values,
+)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Stream
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import Product, Variant, format_spec
 from pyocl.sparse._formats.host import HostCSR

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._runtime.stream import Stream
+from pyocl._runtime import Stream
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.bsr import (
     MAX_BLOCK_SIZE,

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base.kernel_spec import Kernels
-from pyocl._engines.base.sizes import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.copying import assign
-from pyocl._runtime.pool import Block
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
-from pyocl.array._base.array import from_host, view_of
-from pyocl.array._base.transfer import download
+from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK, Kernels, View
+from pyocl._engines.elementwise import assign
+from pyocl._runtime import Block, Stream, Traits
+from pyocl.array._base import download, from_host, view_of
 from pyocl.sparse._formats.format import Format, Product, Variant, format_spec, index_dtype
 from pyocl.sparse._formats.host import HostCSR
 

@@ -9,11 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.kernel_spec import Kernels, KernelSpec, defines
-from pyocl._engines.base.view import View
-from pyocl._runtime.stream import Stream
-from pyocl._runtime.traits import Traits
+from pyocl._engines.base import Kernels, KernelSpec, View, defines, real_part
+from pyocl._runtime import Stream, Traits
 from pyocl.sparse._formats.host import HostCSR
 
 # Leaves room for a work-group to step past the last entry or row.

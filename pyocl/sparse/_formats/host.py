@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl.array._base.checks import array_shape, host_array
+from pyocl.array._base import array_shape, host_array
 from pyocl.errors import ArgumentError, InvalidValue
 
 

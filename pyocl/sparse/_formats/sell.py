@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._runtime.stream import Stream
+from pyocl._engines.base import real_part
+from pyocl._runtime import Stream
 from pyocl.sparse._formats.format import Product, Variant, format_spec
 from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.strips import STRIP_CONSTANTS, StripFormat

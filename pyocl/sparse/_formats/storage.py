@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base.finalizers import to_completion
+from pyocl._core.base import to_completion
 from pyocl._dtypes import DType
-from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.view import View
-from pyocl._engines.indexing.gather_scatter import gathered
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import from_host, view_of
-from pyocl.array._base.checks import narrowed
+from pyocl._engines.base import View, real_part
+from pyocl._engines.indexing import gathered
+from pyocl._runtime import Stream
+from pyocl.array._base import from_host, narrowed, view_of
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
 from pyocl.sparse._formats import choice as _choice
 from pyocl.sparse._formats.format import Format, Product, index_dtype

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base.kernel_spec import Kernels
-from pyocl._engines.base.view import View
-from pyocl._engines.elementwise.filling import fill
-from pyocl._runtime.stream import Stream
-from pyocl.array._base.array import from_host, view_of
-from pyocl.array._base.transfer import download
+from pyocl._engines.base import Kernels, View
+from pyocl._engines.elementwise import fill
+from pyocl._runtime import Stream
+from pyocl.array._base import download, from_host, view_of
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import Format, Product, Variant, csr_nbytes, index_dtype
 from pyocl.sparse._formats.host import HostCSR

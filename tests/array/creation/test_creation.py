@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from agreement import assert_agrees, dtype_cases, has_fp64, require, shapes, twins, values
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import pyocl as cl
 import pyocl.array as xp

@@ -8,8 +8,7 @@ import pickle
 import numpy as np
 import pytest
 from agreement import DTYPES, assert_agrees, has_fp64, require, shapes, twins, values
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import pyocl as cl
 import pyocl.array as xp

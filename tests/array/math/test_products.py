@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from agreement import assert_agrees, dtype_cases, require, shapes, twins, values
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import pyocl as cl
 import pyocl.array as xp

@@ -10,8 +10,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl._core.base import releases
 from pyocl._core.devices import quirks
-from pyocl._core.memory import memory_object as memory
-from pyocl._core.memory import pressure
+from pyocl._core.memory import memory_object as memory, pressure
 
 MB = 1 << 20
 MAKERS = {
