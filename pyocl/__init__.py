@@ -47,8 +47,8 @@ if _typing.TYPE_CHECKING:
         MemoryPool as MemoryPool,
         Profile as Profile,
         memory_pool as memory_pool,
-        profile as profile,
     )
+    from pyocl._runtime.profiler import profile as profile
     from pyocl.array import Array as Array, asarray as asarray
 else:
     _MODULES = ("array", "blas", "cache", "dtypes", "interop", "solvers", "sparse", "types")

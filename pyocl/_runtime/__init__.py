@@ -7,7 +7,6 @@ from pyocl._runtime.profile_report import (
 )
 from pyocl._runtime.profiler import (
     Profile as Profile,
-    profile as profile,
     stop_profile as stop_profile,
     trace_of as trace_of,
 )

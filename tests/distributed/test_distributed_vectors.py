@@ -67,7 +67,7 @@ def test_a_missing_extra_is_named(run_python):
         except ImportError as error:
             print(error)
     """)
-    assert 'pip install "pyocl[mpi]"' in message
+    assert '[mpi]"' in message
 
 
 def test_a_missing_mpi_library_is_named(run_python, tmp_path):

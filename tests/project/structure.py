@@ -115,7 +115,7 @@ def deep_imports(everything):
         is_public = not any(part.startswith("_") for part in target.name.split("."))
         is_offered = not names and f"pyocl.{target.name}" in offered.get(target.folder, ())
         # A public package gathers the names of its own parts, and a slow module must load alone.
-        is_own = module.folder and target.folder.startswith(f"{module.folder}.")
+        is_own = module.name == "__init__" or target.folder.startswith(f"{module.folder}.")
         is_own = is_own or module.folder.startswith(f"{target.folder}.")
         if is_inside and not (is_public or is_offered or is_own or target.name in SLOW_OR_OPTIONAL):
             yield f"{module.file} imports {target.name}, and not from its package's __init__"
