@@ -6,6 +6,7 @@ Stored pickles must always open, so nothing ever leaves these tables.
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
 from functools import partial, reduce
 from importlib.machinery import ModuleSpec
@@ -86,6 +87,10 @@ def extend_real_modules(package: str) -> None:
     for name in _MODULES.get(package, "").split():
         if module := sys.modules.get(f"{package}.{name}"):
             Finder().exec_module(module)
+            # It may offer its neighbours a function that the public one only wraps.
+            for key, public in vars(sys.modules[_PACKAGES[package]]).items():
+                if inspect.isfunction(public) and inspect.unwrap(public) is vars(module).get(key):
+                    setattr(module, key, public)
 
 
 def load_array(*state: object) -> object:
