@@ -194,7 +194,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """A view with the last two axes swapped."""
         if self.ndim < 2:
             raise InvalidValue(
-                f"shape {self.shape} has fewer than two axes, and so no matrix transpose; "
+                f"shape {self.shape} has fewer than 2 axes, and so no matrix transpose; "
                 "use .T, or make a column with x.reshape(-1, 1)"
             )
         return self.swapaxes(-1, -2)
