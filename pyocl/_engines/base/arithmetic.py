@@ -98,14 +98,8 @@ def added(a: str, b: str, dtype: DType) -> str:
 
 
 def multiplied(a: str, b: str, dtype: DType) -> str:
-    """Multiply. Integers wrap around."""
-    if dtype.kind != "c":
-        return _wrapping(a, "*", b, dtype)
-    real, imaginary = (
-        f"({a}).x * ({b}).x - ({a}).y * ({b}).y",
-        f"({a}).x * ({b}).y + ({a}).y * ({b}).x",
-    )
-    return f"(({c_name(dtype)})({real}, {imaginary}))"
+    """Multiply. Integers wrap around, and complex numbers need ``<pyocl/complex.h>``."""
+    return f"pyocl_cmul({a}, {b})" if dtype.kind == "c" else _wrapping(a, "*", b, dtype)
 
 
 def _wrapping(a: str, operator: str, b: str, dtype: DType) -> str:

@@ -85,10 +85,12 @@ class Graph:
         """Whether arrays and outputs also have one real dtype."""
 
         helpers = [text for function in functions for text in function.helpers]
-        texts = [*helpers, *(function.value + function.statements for function in functions)]
-        has_half = any(n.dtype.char == "e" for n in self._nodes) or "_half_" in "".join(texts)
+        code = "".join(helpers + [function.value + function.statements for function in functions])
+        has_half = any(n.dtype.char == "e" for n in self._nodes) or "_half_" in code
         heading = ['#include "half.cl"'] * has_half
         heading += [_NO_CONTRACTION] * (not all(function.may_contract for function in functions))
+        # After the pragma, which must hold for its functions too.
+        heading += ["#include <pyocl/complex.h>"] * ("pyocl_cmul" in code or "pyocl_cdiv" in code)
         self.helpers = "".join(f"{text}\n" for text in dict.fromkeys(heading + helpers))
         """What must come before the functions, once."""
 

@@ -1,24 +1,6 @@
 // Complex functions, with the special values of C99's Annex G. scalar_math.py picks from them.
 // No intermediate overflows unless the result does. exp(EXP_LIMIT) is just below MAX.
 
-static inline COMPLEX F(multiply)(COMPLEX a, COMPLEX b)
-{
-    return (COMPLEX)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
-}
-
-// Smith's method, which never squares the divisor.
-static inline COMPLEX F(divide)(COMPLEX a, COMPLEX b)
-{
-    if (b.x == 0 && b.y == 0)
-        return a / fabs(b);
-    if (fabs(b.x) >= fabs(b.y)) {
-        const T ratio = b.y / b.x;
-        return (COMPLEX)(a.x + a.y * ratio, a.y - a.x * ratio) * (1 / (b.x + b.y * ratio));
-    }
-    const T ratio = b.x / b.y;
-    return (COMPLEX)(a.x * ratio + a.y, a.y * ratio - a.x) * (1 / (b.y + b.x * ratio));
-}
-
 static inline COMPLEX F(reciprocal)(COMPLEX z)
 {
     if (fabs(z.x) >= fabs(z.y)) {
@@ -137,17 +119,17 @@ static inline COMPLEX F(pow)(COMPLEX a, COMPLEX b)
     if (a.x == 0 && a.y == 0)
         return b.x > 0 ? (COMPLEX)(0, 0) : (COMPLEX)(NAN, NAN);
     if (b.y != 0 || b.x != trunc(b.x) || fabs(b.x) >= 100)
-        return F(exp)(F(multiply)(b, F(log)(a)));
+        return F(exp)(pyocl_cmul(b, F(log)(a)));
     // Small whole powers are products, as in NumPy, so that 1j ** 2 is exactly -1.
     if (b.x == 1)
         return a;
     if (b.x == 2 || b.x == 3)
-        return F(multiply)(a, b.x == 2 ? a : F(multiply)(a, a));
+        return pyocl_cmul(a, b.x == 2 ? a : pyocl_cmul(a, a));
     COMPLEX result = (COMPLEX)(1, 0);
-    for (int bits = (int)fabs(b.x); bits; bits >>= 1, a = F(multiply)(a, a))
+    for (int bits = (int)fabs(b.x); bits; bits >>= 1, a = pyocl_cmul(a, a))
         if (bits & 1)
-            result = F(multiply)(result, a);
-    return b.x < 0 ? F(divide)((COMPLEX)(1, 0), result) : result;
+            result = pyocl_cmul(result, a);
+    return b.x < 0 ? pyocl_cdiv((COMPLEX)(1, 0), result) : result;
 }
 
 static inline COMPLEX F(sinh)(COMPLEX z)

@@ -129,6 +129,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
             graph.helpers + graph.function("element_"),
             graph.function("element_pack_", lanes) if graph.takes_packs and lanes > 1 else "",
             "#pragma OPENCL FP_CONTRACT OFF",
+            "#include <pyocl/complex.h>" * ("pyocl_cmul" in reducer.combine),
             '#include "compensated.cl"',
             '#include "warp.cl"' * traits.has_warps,
             defines(macros),

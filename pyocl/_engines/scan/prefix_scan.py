@@ -112,7 +112,8 @@ def multiplication(dtype: DType) -> Monoid:
     half, pair = ("long2", "long4") if size == 16 else ("long", "long2")
     bits = "as_long((float2)(value, 0))" if dtype.itemsize == 4 else f"as_{half}(value)"
     value = "as_float2(a.lo).x" if dtype.itemsize == 4 else f"as_{name}(a.lo)"
-    preamble = f"""{scaling_source(dtype)}
+    preamble = f"""#include <pyocl/complex.h>
+{scaling_source(dtype)}
 static inline {name} value_of_(const {pair} a) {{ return {value}; }}
 static inline long exponent_of_(const {pair} a) {{ return a.s{size // 8}; }}
 static inline {pair} normalised_({name} value, long exponent)

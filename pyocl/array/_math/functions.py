@@ -140,7 +140,7 @@ def _as_bools(kinds: tuple[Kind, ...], dtype: DType | None) -> Sequence[DType]:
 
 
 _NEGATED = "($T)(0 - ($WORD)$a)"
-_SQUARE = {"iu": "($T)(($WORD)$a * ($WORD)$a)", "f": Vector("$a * $a"), "c": "F(multiply)($a, $a)"}
+_SQUARE = {"iu": "($T)(($WORD)$a * ($WORD)$a)", "f": Vector("$a * $a"), "c": "pyocl_cmul($a, $a)"}
 
 # Arithmetic
 add = Binary(
@@ -154,9 +154,9 @@ multiply = Binary(
     b=Vector("$a & $b"),
     iu=_wrapping("*"),
     f=Vector("$a * $b"),
-    c="F(multiply)($a, $b)",
+    c="pyocl_cmul($a, $b)",
 )
-divide = Binary("divide", np.divide, "x1 / x2.", f=Vector("$a / $b"), c="F(divide)($a, $b)")
+divide = Binary("divide", np.divide, "x1 / x2.", f=Vector("$a / $b"), c="pyocl_cdiv($a, $b)")
 floor_divide = Binary(
     "floor_divide",
     np.floor_divide,
