@@ -11,7 +11,7 @@ import mmap
 import sys
 import weakref
 from collections.abc import Callable
-from typing import Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from pyocl._core.memory import Buffer, pressure
 from pyocl._runtime.traits import Traits
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
+
+if TYPE_CHECKING:
+    from pyocl._runtime.stream import Stream
 
 # Sixteen sizes in each doubling waste at most a sixteenth.
 CLASS_BITS = 4
@@ -39,12 +42,6 @@ _assign: Callable[[MemoryPool, Block, int | Chunk], Chunk] = native["assign_chun
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
 """Frees the chunks that have been idle longest, down to so many bytes. Returns the bytes freed."""
 _new = object.__new__
-
-
-class Owner(Protocol):
-    """The stream that a pool serves."""
-
-    def note_dropped(self, nbytes: int) -> None: ...
 
 
 class Chunk:
@@ -154,12 +151,12 @@ class MemoryPool:
         raise ArgumentError("each queue has its own pool; get it with cl.memory_pool(queue)")
 
     @classmethod
-    def _of(cls, owner: Owner, context: Context, traits: Traits) -> MemoryPool:
+    def _of(cls, owner: Stream, context: Context, traits: Traits) -> MemoryPool:
         self = _new(cls)
         self._set_up(owner, context, traits)
         return self
 
-    def _set_up(self, owner: Owner, context: Context, traits: Traits) -> None:
+    def _set_up(self, owner: Stream, context: Context, traits: Traits) -> None:
         self._owner, self._context, self._traits = weakref.ref(owner), context, traits
         self._usage = pressure.usage_of(context)
         self._rounding = [0] * len(_ROUNDING) if traits.checks_bounds else _ROUNDING
@@ -240,7 +237,7 @@ class MemoryPool:
         block.nbytes = nbytes
         return block
 
-    def _new_chunk(self, size: int, owner: Owner) -> Chunk:
+    def _new_chunk(self, size: int, owner: Stream) -> Chunk:
         # Nothing idle fitted. Only memory that keeps being reused may fill the limit.
         if self._idle > self._limit // 2:
             _trim(self, self._limit // 4)

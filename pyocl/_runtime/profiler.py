@@ -6,28 +6,16 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from pyocl._core.queues import PATIENCE_SECONDS, RECORDER, Timings, Track, name_at, now
 from pyocl._runtime import profile_report
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
-from pyocl._runtime.profile_trace import chrome_trace
 from pyocl.errors import ArgumentError, InvalidOperation
 
 MAX_RECORDS = 200_000
-
-
-class _Command(NamedTuple):
-    """A record before its place on the time axis is final. A build has track 0."""
-
-    name: str
-    kind: str
-    track: int
-    start: float
-    seconds: float | None
-    nbytes: int
 
 
 class Profile:
@@ -113,7 +101,7 @@ def trace_of(profile: Profile, process: str = "pyocl", number: int = 1) -> bytes
     with RECORDER.lock:
         records = profile.records
         devices = [track.device for track in profile._log.tracks.values()]
-    return chrome_trace(records, devices, process, number)
+    return profile_report.chrome_trace(records, devices, process, number)
 
 
 def profile(*, show: bool = True) -> Profile:
@@ -133,7 +121,7 @@ class _Log:
         """The queues of the records, in the order of their first."""
         self.kept = 0
         self._batches: list[Timings] = []
-        self._builds: list[_Command] = []
+        self._builds: list[ProfileRecord] = []
 
     def hear(self, timings: Timings, tracks: Callable[[int], Track]) -> None:
         keys = timings["name"] << np.uint64(1) | timings["is_kernel"]
@@ -158,7 +146,7 @@ class _Log:
         self._add(ProfileTotal(name, kind, 1, end - start, 0, 0))
         if self.kept < MAX_RECORDS:
             self.kept += 1
-            self._builds.append(_Command(name, kind, 0, start, end - start, 0))
+            self._builds.append(ProfileRecord(name, kind, None, start, end - start, 0))
 
     def _add(self, total: ProfileTotal) -> None:
         key = total.name, total.kind
@@ -167,7 +155,9 @@ class _Log:
         self.totals[key] = total
 
     def records(self, origin: float) -> list[ProfileRecord]:
-        numbers = {track: number for number, track in enumerate(self.tracks, 1)}
+        numbers: dict[int | None, int] = {
+            track: number for number, track in enumerate(self.tracks, 1)
+        }
         busy_until = {track: origin for track, each in self.tracks.items() if each.is_in_order}
         commands = [command for batch in self._batches for command in _on_the_host_clock(batch)]
         records = []
@@ -187,8 +177,8 @@ def _named(address: int, is_kernel: int) -> tuple[str, str]:
     return name, "kernel" if is_kernel else name.split()[0]
 
 
-def _on_the_host_clock(timings: Timings) -> list[_Command]:
-    """A batch is short, so the clocks do not drift within it."""
+def _on_the_host_clock(timings: Timings) -> list[ProfileRecord]:
+    """Records whose ``queue`` is still a track. The clocks do not drift within a short batch."""
     timings = timings[np.argsort(timings["started"], kind="stable")]
     starts = timings["enqueued"].copy()
     for track in np.unique(timings["track"]):
@@ -202,7 +192,7 @@ def _on_the_host_clock(timings: Timings) -> list[_Command]:
     rows = timings[fields].tolist()
     names = {key: _named(*key) for key in {row[:2] for row in rows}}
     return [
-        _Command(
+        ProfileRecord(
             *names[name, is_kernel], track, start, (end - begin) * 1e-9 if begin else None, size
         )
         for (name, is_kernel, track, begin, end, size), start in zip(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base import WeakValues, address_of, retained
 from pyocl._core.queues import Backlog, Queue, attach_stream, attached_stream, resolve_queue
-from pyocl._runtime.bounded_cache import BoundedCache
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
@@ -18,6 +19,22 @@ from pyocl.errors import InvalidValue
 # A program holds about a megabyte of the driver's, and comes back from the disk in milliseconds.
 MAX_PROGRAMS = 1024
 MAX_PLANS = 4096
+T = TypeVar("T")
+
+
+class BoundedCache(dict[Hashable, Any]):
+    """Read it as a dict, and fill it with `add`. When it is full, its older half goes."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+
+    def add(self, key: Hashable, value: T) -> T:
+        """Return ``value``, or what another thread has added for ``key`` meanwhile."""
+        if len(self) >= self.capacity:
+            for old in list(self.copy())[: (self.capacity + 1) // 2]:
+                self.pop(old, None)
+        kept: T = self.setdefault(key, value)
+        return kept
 
 
 class Stream:

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from pyocl._extras import require
@@ -36,7 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if place is not None:
             job = _join(place)
-        with _silenced(not is_first):
+        with contextlib.ExitStack() as stack:
+            if not is_first:
+                stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+                stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
             options = _parse(words, job)
             status: int = options.run(options)
             if sys.stdout and not sys.stdout.closed:
@@ -93,15 +96,6 @@ def _join(place: Launch) -> Job:
     from pyocl.cli._solve.mpi_job import MpiJob
 
     return MpiJob(place)
-
-
-@contextlib.contextmanager
-def _silenced(is_silent: bool) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        if is_silent:
-            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        yield
 
 
 def __dir__() -> list[str]:

@@ -138,7 +138,9 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
         _complain(f"{one_line(path)}: did not build on {where}")
         return exit_status.FAILED
     kernels = [program.kernels[name] for name in sorted(program.kernels)]
-    messages = [*_log(program), *(each for kernel in kernels for each in _excesses(path, kernel))]
+    # A driver that preprocesses in a pass of its own says some things twice.
+    log = dict.fromkeys(diagnostics.messages(program.build_info().log, origins_of(program)))
+    messages = [*log, *(each for kernel in kernels for each in _excesses(path, kernel))]
     warned = 0
     for severity, text in () if "-w" in words else messages:
         warned += severity == "warning"
@@ -157,12 +159,6 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
 def _complain(text: str) -> None:
     sys.stdout.flush()  # keeps the order where both streams go to one place
     print(text, file=sys.stderr, flush=True)
-
-
-def _log(program: Program) -> list[tuple[str, str]]:
-    origins = origins_of(program)
-    # A driver that preprocesses in a pass of its own says some things twice.
-    return list(dict.fromkeys(diagnostics.messages(program.build_info().log, origins)))
 
 
 def _excesses(path: str, kernel: Kernel) -> Iterator[tuple[str, str]]:

@@ -1,18 +1,19 @@
-"""Running a test with its device current, and seeing its commands to their end."""
+"""Choosing and naming a run's devices, and running each test with its device current."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterator
+import os
+import re
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, TypeVar
 
 import pytest
 
 from pyocl._core.base import Handle, UserEventStatus, retained, revive, state_of
-from pyocl._core.devices import Device
+from pyocl._core.devices import Device, devices, quirks, suitable_devices
 from pyocl._core.queues import Queue, default, queue_of, use
 from pyocl.errors import Error, NoDeviceError, UnsupportedError
-from pyocl.testing._selection import selected
 
 PARAMETER = "_pyocl_device"
 SKIP_UNSUPPORTED = "pyocl_skip_unsupported"
@@ -20,6 +21,8 @@ PLUGIN_NAME = "pyocl.testing.runner"
 
 H = TypeVar("H", bound=Handle)
 _HAS_FAILED = pytest.StashKey[bool]()
+LONGEST_ID = 40
+_NOISE = re.compile(r"\((?:r|tm)\)|@.*|\(llvm .*|\b(?:opencl|cpu|processor)\b")
 
 
 def runner_of(config: pytest.Config) -> Runner:
@@ -176,3 +179,40 @@ def _finish(queue: Queue) -> None:
 
 def _pending_failure(error: Error) -> str:
     return f"a command that the test did not wait for failed: {type(error).__name__}: {error}"
+
+
+def selected(wishes: Sequence[str] | None) -> dict[str, Device]:
+    """The devices that suit any of ``wishes``, or else PYOCL_DEVICE, by id. Never empty."""
+    if wishes:
+        suitable = [each for wish in wishes for each in suitable_devices(wish, "--pyocl-device")]
+    else:
+        suitable = list(suitable_devices(os.environ.get("PYOCL_DEVICE", "")))
+    # All are named, so that a device keeps its id when the choice is narrowed.
+    everything = devices()
+    names = [
+        (quirks.of(each.platform).alias or each.platform.name, each.name) for each in everything
+    ]
+    return {
+        name: device
+        for name, device in zip(unique_ids(names), everything, strict=True)
+        if device in suitable
+    }
+
+
+def unique_ids(names: Sequence[tuple[str, str]]) -> list[str]:
+    """An id for each platform's and device's name, which needs no quoting in a shell or -k."""
+    plain = [_short_name(*pair) for pair in names]
+    return [
+        f"{name}.{plain[:index].count(name)}" if plain.count(name) > 1 else name
+        for index, name in enumerate(plain)
+    ]
+
+
+def _short_name(platform: str, device: str) -> str:
+    words = dict.fromkeys([*_words(platform)[:1], *_words(device)])
+    name = "-".join(words) or "device"
+    return name if len(name) <= LONGEST_ID else name[: LONGEST_ID + 1].rsplit("-", 1)[0]
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", _NOISE.sub(" ", name.lower()))

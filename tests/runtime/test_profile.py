@@ -15,8 +15,7 @@ import pyocl.array as xp
 from pyocl._core.base.handle import state_of
 from pyocl._core.queues.recorder import RECORDER
 from pyocl._runtime import profiler as profile_module
-from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, report
-from pyocl._runtime.profile_trace import chrome_trace
+from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal, chrome_trace, report
 
 SOURCE = """
 kernel void step(global int *a, int by) {

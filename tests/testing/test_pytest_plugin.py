@@ -10,7 +10,7 @@ from paths import ROOT
 
 import pyocl as cl
 from pyocl._core.queues.current import default
-from pyocl.testing._selection import unique_ids
+from pyocl.testing._runner import unique_ids
 
 pytest_plugins = ["pytester"]
 

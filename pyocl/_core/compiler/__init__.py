@@ -19,11 +19,11 @@ from pyocl._core.compiler.program_state import (
     ProgramState as ProgramState,
     compiled_text as compiled_text,
     device_index as device_index,
+    global_variable as global_variable,
     is_linkable as is_linkable,
     linked_text as linked_text,
     target_devices as target_devices,
 )
-from pyocl._core.compiler.program_variables import global_variable as global_variable
 from pyocl._core.compiler.signature import (
     BUILT_IN_TYPES as BUILT_IN_TYPES,
     ArgumentInfo as ArgumentInfo,

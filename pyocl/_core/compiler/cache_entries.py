@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import marshal
 import os
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, islice, pairwise
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +23,7 @@ from pyocl.errors import Error
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
 
-FORMAT = 3
+FORMAT = 4
 """Raise this when the content of an entry changes."""
 
 
@@ -81,45 +82,32 @@ def answers(
 
 
 def _encoded(program: Program) -> bytes:
-    infos = [program.build_info(device) for device in devices_of(program)]
-    kernels, binaries = shared(program).kernels.values(), program.binaries
-    texts = [text for info in infos for text in (info.options, info.log)]
-    for kernel in kernels:
-        arguments = read_arguments(kernel)
-        multiples = (kernel.work_group_info(d).preferred_size_multiple for d in devices_of(program))
-        texts += [kernel.name, kernel.attributes, *map(str, multiples), str(len(arguments))]
-        for name, type_name, *qualifiers in arguments:
-            texts += [name, type_name, *(str(each.value) for each in qualifiers)]
-    # A line of sizes and then the parts. Importing json takes longer than loading a program.
-    parts = [*binaries, *(text.encode(errors="surrogatepass") for text in texts)]
-    sizes = " ".join(map(str, [len(binaries), *map(len, parts)]))
-    return b"".join([sizes.encode(), b"\n", *parts])
+    devices, kernels = devices_of(program), {}
+    builds = [{"options": i.options, "log": i.log} for i in map(program.build_info, devices)]
+    for kernel in shared(program).kernels.values():
+        arguments = [(*a[:2], *(each.value for each in a[2:])) for a in read_arguments(kernel)]
+        multiples = tuple(kernel.work_group_info(d).preferred_size_multiple for d in devices)
+        kernels[kernel.name] = arguments, kernel.attributes, multiples
+    # Not json: importing that takes longer than loading a program. Every Python reads version 4.
+    return marshal.dumps((builds, kernels, program.binaries), 4)
 
 
 def decoded(payload: bytes) -> tuple[CachedBuild, list[bytes]] | None:
     """The inverse of `_encoded`, or None for anything else."""
-    line, _, rest = payload.partition(b"\n")
     try:
-        count, *sizes = map(int, line.split())
-        if not 0 < count <= len(sizes) or min(sizes) < 0 or sum(sizes) != len(rest):
-            return None
-        parts = [rest[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
-        texts = (part.decode(errors="surrogatepass") for part in parts[count:])
-        builds = [{"options": next(texts), "log": next(texts)} for _ in range(count)]
-        kernels = {}
-        for name in texts:
-            attributes, multiples = next(texts), tuple(map(int, islice(texts, count)))
-            arguments = [_argument(texts) for _ in range(int(next(texts)))]
-            kernels[name] = CachedKernel(tuple(arguments), attributes, multiples)
-    except (ValueError, StopIteration):
+        builds, plain, binaries = marshal.loads(payload)
+        kernels = {
+            name: CachedKernel(tuple(starmap(_argument, arguments)), *rest)
+            for name, (arguments, *rest) in dict(plain).items()
+        }
+    except (EOFError, TypeError, ValueError):
         return None
-    return CachedBuild(builds, kernels), parts[:count]
+    return CachedBuild(builds, kernels), binaries
 
 
-def _argument(texts: Iterator[str]) -> ArgumentInfo:
-    name, type_name, address, access, flags = islice(texts, 5)
-    spaces = AddressQualifier(int(address)), AccessQualifier(int(access))
-    return ArgumentInfo(name, type_name, *spaces, TypeQualifier(int(flags)))
+def _argument(name: str, type_name: str, address: int, access: int, flags: int) -> ArgumentInfo:
+    qualifiers = AddressQualifier(address), AccessQualifier(access), TypeQualifier(flags)
+    return ArgumentInfo(name, type_name, *qualifiers)
 
 
 def _digest(*facts: object) -> str:

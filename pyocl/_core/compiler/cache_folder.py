@@ -75,12 +75,13 @@ def read(key: str) -> bytes | None:
             status = os.fstat(stream.fileno())
             if why_unsafe(status) or not stat.S_ISREG(status.st_mode) or status.st_size > limit():
                 return None
-            payload = _verified(key, stream.read())
+            data = stream.read()
     except OSError:
         return None
+    payload = data[len(_MAGIC) + hashlib.sha256().digest_size :]
     with contextlib.suppress(OSError):
         os.utime(path)  # the entries that were used longest ago go first
-    return payload
+    return payload if data == with_checksum(key, payload) else None
 
 
 def write(key: str, payload: bytes) -> None:
@@ -103,16 +104,7 @@ def write(key: str, payload: bytes) -> None:
 
 
 def with_checksum(key: str, payload: bytes) -> bytes:
-    return _header(key, payload) + payload
-
-
-def _verified(key: str, data: bytes) -> bytes | None:
-    payload = data[len(_MAGIC) + hashlib.sha256().digest_size :]
-    return payload if data.startswith(_header(key, payload)) else None
-
-
-def _header(key: str, payload: bytes) -> bytes:
-    return _MAGIC + hashlib.sha256(key.encode() + payload).digest()
+    return _MAGIC + hashlib.sha256(key.encode() + payload).digest() + payload
 
 
 def files() -> list[tuple[float, int, str]]:

@@ -100,7 +100,9 @@ def _load_or_compile(
             return program
     program = _wrap(cls, source_pointer(context, unit.text), context, devices, **known)
     if unit.is_object:
-        _compile_object(program, unit.options)
+        options = options_for(context, unit.options).encode()
+        with explaining_failure(program, "compile"):
+            call(lib.clCompileProgram, program, 0, None, options, 0, None, None, None, None)
     else:
         build_executable(program, unit.options, notify)
     if key:
@@ -119,12 +121,6 @@ def newest_language_option(context: Context) -> str:
         return "-cl-std=CL3.0"
     has_version_2 = all("OpenCL C 2" in device.opencl_c_version for device in devices_of(context))
     return "-cl-std=CL2.0" if has_version_2 else ""
-
-
-def _compile_object(program: Program, options: str) -> None:
-    options = options_for(context_of(program), options)
-    with explaining_failure(program, "compile"):
-        call(lib.clCompileProgram, program, 0, None, options.encode(), 0, None, None, None, None)
 
 
 def linked(cls: type[Program], programs: Iterable[Program], options: str) -> Program:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pyocl._core.base import UNASKED, HandleState, state_of
+from pyocl._core.base import UNASKED, HandleState, offered, state_of
+from pyocl._core.compiler import lexer
 from pyocl._core.devices import Context, Device, context_of, devices_of, lineage
 from pyocl.constants import BinaryType
 
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from pyocl._core.compiler.signature import CType
     from pyocl._core.compiler.source import Source
     from pyocl._core.kernels import Program
+_ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
+# A type, a constant, a function, or a struct or enum alone.
+_NO_VARIABLE = r"\btypedef\b|(?i:\b_*const(?:ant)?\b)[^*]*$|^[^\[]*\(|@$|^(?:struct|union) \w+$"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -64,3 +69,25 @@ def device_index(program: Program, device: Device) -> int:
     """The place in ``program.devices`` of a device, or of its nearest parent there."""
     listed = devices_of(program)
     return next(listed.index(each) for each in lineage(device) if each in listed)
+
+
+def global_variable(program: Program, device: Device) -> str | None:
+    """Words for a variable that outlasts a launch, if the program has any."""
+    build = program.build_info(device)
+    # Some drivers count constants and strings here, and others count nothing.
+    nbytes = offered(build, "global_variable_total_size")
+    if not (source := linked_text(program)):
+        return f"{nbytes} bytes of variables" if nbytes else None
+    if not (nbytes or re.search(r"-cl-std=CL[23C]", build.options)):
+        return None
+    code = lexer.only_code(source)
+    statements = re.findall(r"\bstatic\b[^;{(=]*[;=]", code)
+    count = 1
+    while count:
+        code, count = re.subn(r"\{[^{}]*\}", "@", code)
+    statements += re.split(r";|\)\s*@", code)
+    for statement in statements:
+        declared = " ".join(re.sub(_ATTRIBUTE, "", statement).partition("=")[0].split()).strip(";")
+        if declared and not re.search(_NO_VARIABLE, declared):
+            return f"the variable `{declared}`"
+    return None

@@ -5,7 +5,7 @@ from pyocl._core.kernels.kernel import (
     WorkGroupInfo as WorkGroupInfo,
     has_filler as has_filler,
 )
-from pyocl._core.kernels.library_launch import (
+from pyocl._core.kernels.launch import (
     Launch as Launch,
     library_launcher as library_launcher,
 )

@@ -24,8 +24,10 @@ from pyocl._core.base import (
     Kind,
     call,
     create,
+    expect,
     fetch_list,
     handle_to,
+    reference_of,
     remembered,
     shared,
     state_of,
@@ -50,13 +52,16 @@ from pyocl._core.devices import (
     platform_of,
     quirks,
     quirks_of,
+    require_same_context,
 )
-from pyocl._core.kernels import exec_info, launch, tuning
+from pyocl._core.kernels import launch, tuning
 from pyocl._core.kernels.geometry import Size
 from pyocl._core.kernels.plan import Plan
 from pyocl._core.kernels.sub_groups import SubGroupInfo
+from pyocl._core.memory import SVM, require_svm
 from pyocl._core.queues import Event, Queue, WaitFor
-from pyocl._native import lib
+from pyocl._native import ffi, lib
+from pyocl.constants import SVMCapability
 from pyocl.errors import (
     ArgumentError,
     InvalidKernelName,
@@ -70,7 +75,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from pyocl._core.kernels.program import Program
-    from pyocl._core.memory import SVM
 
 _NAME = Decoder("char", lambda text: quirks.kernel_name(TEXT.convert(text)), array=True)
 
@@ -267,12 +271,34 @@ class Kernel(Handle):
                 pointer = _create_kernel(self._program, self.name)
         [clone] = _wrap_new([pointer])
         state_of(clone).declarations = state.declarations
-        exec_info.inherit(self, clone)
+        clone._set_exec_info(state.reaches, state.reaches_host_memory)
         return clone
 
     def with_svm(self, *reached: SVM, system: bool = False) -> Kernel:
         """A copy that may follow pointers into ``reached``, or with ``system`` into any memory."""
-        return exec_info.kernel_with_svm(self, reached, system)
+        context = context_of(self._program)
+        needed = SVMCapability.FINE_GRAIN_SYSTEM if system else SVMCapability.COARSE_GRAIN_BUFFER
+        require_svm(context, needed)
+        for svm in reached:
+            expect(svm, SVM, "each argument")
+            require_same_context(context, context_of(svm), "the kernel", "the SVM")
+        # The exec info of a kernel that another thread may launch cannot be set.
+        clone = self.clone()
+        clone._set_exec_info((*state_of(self).reaches, *reached), system)
+        return clone
+
+    def _set_exec_info(self, reaches: tuple[SVM, ...], system: bool) -> None:
+        if reaches:
+            held = [reference_of(svm) for svm in reaches]
+            # Only the slow path notes, in `Usage.add_svm`, the queue that the memory is used on.
+            state_of(self).reaches, self._plan.remembers_geometries = reaches, False
+            pointers = ffi.new("void *[]", [ffi.cast("void *", each.address) for each in held])
+            name = lib.CL_KERNEL_EXEC_INFO_SVM_PTRS
+            call(lib.clSetKernelExecInfo, self, name, ffi.sizeof(pointers), pointers)
+        if system:
+            name = lib.CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+            call(lib.clSetKernelExecInfo, self, name, 4, ffi.new("cl_bool *", True))
+            state_of(self).reaches_host_memory = True
 
     @classmethod
     def from_int_ptr(cls, pointer: int, *, declarations: str | None = None) -> Self:

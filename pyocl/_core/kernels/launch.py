@@ -1,14 +1,15 @@
-"""The ways to launch a user's kernel. Each ends in one C call that sets the arguments and enqueues.
+"""The ways to launch a kernel. Each ends in one C call that sets the arguments and enqueues.
 
 ``_native/checked_launch.c`` is the fast path: it accepts arguments of a kind that has passed
 before. It hands the rest to the slow path here, which checks everything and explains a refusal.
+``library_launch.c`` launches the library's own kernels, whose arguments are trusted.
 """
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pyocl._core.arguments import Usage, refuse_lone_buffer_image
 from pyocl._core.base import (
@@ -22,7 +23,7 @@ from pyocl._core.base import (
 from pyocl._core.devices import context_of, quirks_of
 from pyocl._core.kernels.geometry import GEOMETRY, Size, sizes_in
 from pyocl._core.kernels.plan import HEADER
-from pyocl._core.memory import SVM, slow_path_reasons
+from pyocl._core.memory import SVM, require_unmapped_addresses, slow_path_reasons
 from pyocl._core.queues import (
     EnqueueOn,
     Event,
@@ -31,6 +32,7 @@ from pyocl._core.queues import (
     as_events,
     current,
     hold_until_done,
+    kernel_title,
     submit,
 )
 from pyocl._native import lib
@@ -43,7 +45,7 @@ _exchange: list[Any] = [(Event, current.chosen.get, current.default, slow_path_r
 lib.pyocl_export_launchers(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
 _make_bound: Callable[..., Callable[[], None]] = _exchange[2]
-make_library_launcher: Callable[..., Any] = _exchange[3]
+_make_library: Callable[..., Any] = _exchange[3]
 
 
 class Prepared:
@@ -159,3 +161,43 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     if events or not needs_no_event(first.usage):
         return slow_path
     return _make_bound(slow_path, plan.failure, tuple(first.usage.handles), first.packed, queue)
+
+
+class Launch(Protocol):
+    """Enqueues a one-dimensional kernel, without an event.
+
+    A pointer takes None, or an object with ``address`` and ``offset``, which also fills the next
+    parameter if the name of that ends in ``_offset_``. Local memory takes a size in bytes, and
+    vectors and structs take bytes. Give ``groups``, or ``items`` to be rounded up to whole groups.
+    """
+
+    def __call__(
+        self, *arguments: Any, groups: int = ..., items: int = ..., group_size: int = ...
+    ) -> None: ...
+
+
+def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, role: str) -> Launch:
+    """A profile shows ``role`` after the running operation's name, or else after ``name``."""
+    kernel, queue, plan = shared(kernel), shared(queue), kernel._plan
+
+    def check_and_name(*arguments: Any) -> int:
+        reference_of(kernel), reference_of(queue)
+        require_unmapped_addresses([getattr(each, "address", None) for each in arguments])
+        return kernel_title(name, role)
+
+    following = [*(each.info.name for each in plan.parameters[1:]), ""]
+    takes_offset = bytes(
+        each.check == lib.PYOCL_POINTER and after.endswith("_offset_")
+        for each, after in zip(plan.parameters, following, strict=False)
+    )
+    launch: Launch = _make_library(
+        check_and_name,
+        plan.failure,
+        reference_of(kernel),
+        plan.address,
+        queue,
+        reference_of(queue),
+        takes_offset,
+        group_size,
+    )
+    return launch

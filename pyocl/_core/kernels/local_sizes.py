@@ -10,7 +10,6 @@ from pyocl._core.arguments import LocalMemory, LocalParameter, PointerParameter
 from pyocl._core.compiler import linked_text
 from pyocl._core.kernels.geometry import Limits
 from pyocl._core.kernels.snapshots import part_of
-from pyocl.constants import AddressQualifier, TypeQualifier
 from pyocl.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -115,10 +114,7 @@ def _most_groups(
     lengths = [
         part.nbytes // max(each.ctype.size, 1)
         for each, value in zip(plan.parameters, arguments, strict=True)
-        if isinstance(each, PointerParameter)
-        and each.info.address_qualifier is AddressQualifier.GLOBAL
-        and TypeQualifier.CONST not in each.info.type_qualifier
-        and (part := part_of(value))
+        if isinstance(each, PointerParameter) and not each.only_reads and (part := part_of(value))
     ]
     if known and any(_count(whole, known) <= length < math.prod(whole) for length in lengths):
         return _count(whole, known)  # each group may write several

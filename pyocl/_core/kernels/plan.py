@@ -36,6 +36,8 @@ class Plan:
         self._measured: set[Device] = set()
         self.geometries: dict[tuple[Any, ...], tuple[bytes, int]] = {}
         """Checked ranges, and the local memory left for arguments, by sizes and `place_key`."""
+        self.remembers_geometries = True
+        """If not, every launch takes the slow path."""
         formats, table = HEADER, []
         for parameter in self.parameters:
             size = struct.calcsize("=" + parameter.format)
@@ -48,9 +50,6 @@ class Plan:
         self.pointer = ffi.cast("pyocl_plan *", self._memory)
         self.address = as_address(self.pointer)
         invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table, packer.size)
-
-    def declaration(self) -> str:
-        return f"{self.name}({', '.join(str(parameter.info) for parameter in self.parameters)})"
 
     def in_order(self, given: Sequence[object], named: Mapping[str, object]) -> list[object]:
         """The arguments by position, whichever way they were passed."""
@@ -70,7 +69,8 @@ class Plan:
                 problem += f" ({clash[0]}= belongs to the launch, so pass this one by position)"
         else:
             return [*given, *(named[name] for name in rest)]
-        raise ArgumentError(f"{self.name}() {problem}; its signature is {self.declaration()}")
+        declared = ", ".join(str(parameter.info) for parameter in self.parameters)
+        raise ArgumentError(f"{self.name}() {problem}; its signature is {self.name}({declared})")
 
     def geometry(
         self, queue: Queue, global_size: Size | None, local_size: Size | None, offset: Size | None
@@ -79,9 +79,9 @@ class Plan:
         try:
             return self.geometries[key]
         except KeyError:
-            hashable = True
+            is_kept = self.remembers_geometries
         except TypeError:
-            hashable = False
+            is_kept = False
         require_same_context(
             context_of(self.program), context_of(queue), "the kernel", f"{self.name}(): the queue"
         )
@@ -102,7 +102,7 @@ class Plan:
             self._measured.add(device)
         limits = self.limits[device]
         known = pack_geometry(self.name, device, limits, global_size, local_size, offset), room
-        if hashable:
+        if is_kept:
             if len(self.geometries) >= MAX_KNOWN_GEOMETRIES:
                 self.geometries.clear()
             self.geometries[key] = known

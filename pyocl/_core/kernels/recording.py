@@ -214,10 +214,12 @@ class Recording:
             held = [reference_of(handle) for handle in usage.handles]
             table, queue = ffi.new("pyocl_step[]", steps), usage.queue
             properties = command_buffer.properties_for(queue) if steps else None
-            enqueue, has_buffer = _loop(queue, table), properties is not None
+            enqueue = stepwise = _loop(queue, table)
+            has_buffer = properties is not None
             if properties is not None:
-                commands = command_buffer.CommandBuffer(queue, properties, table)
-                enqueue = _unless_profiled(commands.enqueue, enqueue)
+                whole = command_buffer.CommandBuffer(queue, properties, table).enqueue
+                # A driver does not time the commands in its buffer.
+                enqueue = lambda events: (stepwise if observers else whole)(events)  # noqa: E731
             self._compiled = _CompiledReplay(enqueue, usage, needs_no_event(usage), has_buffer)
             held.clear()
             return self._compiled
@@ -236,13 +238,6 @@ def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
         return address
 
     return enqueue
-
-
-def _unless_profiled(
-    whole: Callable[[list[Event]], int], stepwise: Callable[[list[Event]], int]
-) -> Callable[[list[Event]], int]:
-    """A driver does not time the commands in its buffer."""
-    return lambda events: (stepwise if observers else whole)(events)
 
 
 def _place(role: str, buffer: Buffer, offset: int, usage: Usage) -> dict[str, Any]:

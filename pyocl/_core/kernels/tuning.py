@@ -78,7 +78,7 @@ def tune(
     timer = Queue(context_of(queue), device_of(queue), profiling=True)
     trials, refusals = [], list[Error]()
     for group in groups:
-        size = group[0] if group and len(group) == 1 and _is_number(global_size) else group
+        size = group[0] if group and not isinstance(global_size, Iterable) else group
         try:
             room = plan.geometry(timer, global_size, size, offset)[1]
         except (InvalidWorkGroupSize, OutOfResources) as error:
@@ -106,10 +106,6 @@ def tune(
     saved = snapshots.take(plan.name, {part for trial in trials for part in trial.parts}, timer)
     with _restoring(list(saved.values()), timer, owners):
         return _Benchmark(plan.name, timer, saved, deadline).fastest(trials).size
-
-
-def _is_number(size: object) -> bool:
-    return not isinstance(size, Iterable)
 
 
 def _listed(

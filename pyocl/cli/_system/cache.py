@@ -29,10 +29,8 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return _clear() if options.action else _show()
-
-
-def _show() -> int:
+    if options.action:
+        return _clear()
     folder, limit = cache_folder.location(), cache_folder.limit()
     problem = trouble() if limit else None
     entries, size = _contents() if os.access(folder, os.R_OK | os.X_OK) else (0, 0)

@@ -57,7 +57,10 @@ class _Examination:
         """The drivers that kill a process even when they are alone in it."""
 
     def run(self) -> int:
-        _introduce()
+        print(f"pyocl {__version__}, Python {platform.python_version()}, {platform.platform()}")
+        for name in sorted(os.environ):
+            if name.startswith(_SETTINGS):
+                print(one_line(f"  {name}={os.environ[name]}"))
         print("\nDrivers", flush=True)
         whole = Survey(self._places, self._timeout, _NAMES)
         self._drivers(whole)
@@ -256,13 +259,6 @@ class _Examination:
             for line in [*rest, *said.splitlines()]:
                 print(f"     | {one_line(line)}")
             _paragraph("     Fix: ", fix)
-
-
-def _introduce() -> None:
-    print(f"pyocl {__version__}, Python {platform.python_version()}, {platform.platform()}")
-    for name in sorted(os.environ):
-        if name.startswith(_SETTINGS):
-            print(one_line(f"  {name}={os.environ[name]}"))
 
 
 def _identities(survey: Survey) -> set[tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """The compile cache: a hit is a build in all but time, and nothing on disk can do harm."""
 
+import marshal
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -145,12 +146,13 @@ def test_a_damaged_entry_never_reaches_the_driver(compiled, folder, monkeypatch)
 
 
 def test_a_payload_is_decoded_whole_or_not_at_all():
-    payload = b"1 3 2 0 1 0 1 1\nbin-wk80"
+    builds = [{"options": "-w", "log": ""}]
+    payload = marshal.dumps((builds, {"k": ([], "", (8,))}, [b"bin"]))
     saved, binaries = cache_entries.decoded(payload)
     assert binaries == [b"bin"]
     assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "", (8,))})
-    missing_argument, negative = payload[:-1] + b"1", b"1 5 -2 0\nbin"
-    for bad in (*(payload[:end] for end in range(len(payload))), missing_argument, negative):
+    short_argument = marshal.dumps((builds, {"k": ([("x",)], "", (8,))}, [b"bin"]))
+    for bad in (*(payload[:end] for end in range(len(payload))), short_argument, marshal.dumps(5)):
         assert cache_entries.decoded(bad) is None
 
 

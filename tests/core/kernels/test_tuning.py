@@ -9,7 +9,7 @@ import pytest
 import pyocl as cl
 from pyocl import Program  # loads the modules below in an order that works
 from pyocl._core.base.info import offered
-from pyocl._core.compiler import program_variables
+from pyocl._core.compiler import program_state
 from pyocl._core.compiler.creation import newest_language_option
 from pyocl._core.kernels import launch, snapshots, tuning
 from pyocl._core.kernels.geometry import sizes_in
@@ -279,8 +279,8 @@ def test_what_cannot_be_put_back_is_refused(program, context, device):
 def test_variables_are_told_from_constants(source, variable, monkeypatch):
     build = SimpleNamespace(global_variable_total_size=4)
     program = SimpleNamespace(build_info=lambda device: build)
-    monkeypatch.setattr(program_variables, "linked_text", lambda program: source)
-    assert program_variables.global_variable(program, None) == (
+    monkeypatch.setattr(program_state, "linked_text", lambda program: source)
+    assert program_state.global_variable(program, None) == (
         variable and f"the variable `{variable}`"
     )
 
