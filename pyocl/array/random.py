@@ -153,7 +153,9 @@ class Generator:
         except TypeError:
             raise ArgumentError(f"integers() takes integer bounds, not {low!r}, {high!r}") from None
         last = stop if endpoint else stop - 1
-        least, most = (0, 1) if element.kind == "b" else _range_of(element)
+        least, most = (
+            (0, 1) if element.kind == "b" else (np.iinfo(element).min, np.iinfo(element).max)
+        )
         if not least <= first <= last <= most:
             raise InvalidValue(
                 f"integers(): {first} to {last} inclusive is empty, or beyond {element}'s "
@@ -167,7 +169,8 @@ class Generator:
         """Return a shuffled ``arange(x)``, or a copy of an array shuffled along ``axis``."""
         if isinstance(x, int | np.integer):
             return xp.argsort(self.integers(2**64, size=max(int(x), 0), dtype=np.uint64))
-        array = x if isinstance(x, Array) else xp.asarray(x, queue=self._queue())
+        queue = self._stream.queue if self._stream else None
+        array = x if isinstance(x, Array) else xp.asarray(x, queue=queue)
         length = array.shape[np.lib.array_utils.normalize_axis_index(axis, array.ndim)]
         return xp.take(array, xp.asarray(self.permutation(length), device=array.device), axis=axis)
 
@@ -210,9 +213,6 @@ class Generator:
 
     def __repr__(self) -> str:
         return f"<pyocl Generator (Philox4x32-10) at counter {self._counter}>"
-
-    def _queue(self) -> Queue | None:
-        return self._stream.queue if self._stream else None
 
     def _standard(
         self,
@@ -277,11 +277,6 @@ def _shape(size: _Size) -> tuple[int, ...]:
 
 def _are_numbers(*values: object) -> bool:
     return all(isinstance(value, numbers.Number) for value in values)
-
-
-def _range_of(dtype: np.dtype[Any]) -> tuple[int, int]:
-    info = np.iinfo(dtype)
-    return info.min, info.max
 
 
 def __dir__() -> list[str]:

@@ -2,6 +2,9 @@
 
 from pyocl._engines.base import sizes as sizes
 from pyocl._engines.base.arithmetic import (
+    BOOL as BOOL,
+    INT64 as INT64,
+    UINT64 as UINT64,
     added as added,
     cast as cast,
     multiplied as multiplied,

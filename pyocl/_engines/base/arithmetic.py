@@ -9,6 +9,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
 
+BOOL, INT64, UINT64 = map(canonical, ("bool", "int64", "uint64"))
 _FLOAT32 = canonical(np.float32)
 
 

@@ -97,15 +97,10 @@ class KernelSpec:
         queue, traits = stream.queue, stream.traits
         size = fixed_size or (traits.wide_group_size if self._wide else traits.group_size)
         # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
-        options = [
-            "-w",
-            *["-cl-fp32-correctly-rounded-divide-sqrt"] * stream.traits.rounds_division,
-        ]
+        options = ["-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * traits.rounds_division]
+        folders = (self._folder, SHARED_FILES, _HEADERS)
         while True:
-            text, folders = (
-                self.source(stream, size, constants),
-                (self._folder, SHARED_FILES, _HEADERS),
-            )
+            text = self.source(stream, size, constants)
             built = Program(text, options, include_dirs=folders, context=queue.context).kernels
             limit = min(each.work_group_info(queue.device).size for each in built.values())
             if size <= limit:

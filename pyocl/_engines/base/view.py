@@ -95,6 +95,10 @@ class View:
         """Return another view of the same memory."""
         return View(self.stream, self.block, self.dtype, shape, strides, offset)
 
+    def retyped(self, dtype: np.dtype[Any], shift: int = 0) -> View:
+        """Return a view of the ``dtype`` that lies ``shift`` bytes into each element."""
+        return View(self.stream, self.block, dtype, self.shape, self.strides, self.offset + shift)
+
     def permuted(self, axes: Sequence[int]) -> View:
         """Return the view whose axes are these of this one."""
         shape, strides = (tuple(each[axis] for axis in axes) for each in (self.shape, self.strides))

@@ -51,13 +51,9 @@ def contract(
         return _multiplied(a, b, batch, target, conjugate and dtype.kind == "c")
     # Signed integers wrap around as unsigned ones do, and share their kernels.
     word = canonical(f"u{dtype.itemsize}")
-    words = target and _retyped(target, word)
-    result = _multiplied(_retyped(a, word), _retyped(b, word), batch, words, False)
-    return target if target and result is words else _retyped(result, dtype)
-
-
-def _retyped(view: View, dtype: DType) -> View:
-    return View(view.stream, view.block, dtype, view.shape, view.strides, view.offset)
+    words = target and target.retyped(word)
+    result = _multiplied(a.retyped(word), b.retyped(word), batch, words, False)
+    return target if target and result is words else result.retyped(dtype)
 
 
 def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: bool) -> View:

@@ -6,15 +6,17 @@ from pyocl._engines.elementwise.copying import (
     dense as dense,
     reshaped as reshaped,
 )
-from pyocl._engines.elementwise.filling import Ramp as Ramp, fill as fill, fill_ramp as fill_ramp
+from pyocl._engines.elementwise.filling import (
+    Ramp as Ramp,
+    assign_where as assign_where,
+    fill as fill,
+    fill_ramp as fill_ramp,
+    fill_where as fill_where,
+    is_one_word as is_one_word,
+)
 from pyocl._engines.elementwise.kernel import (
     ElementwiseKernel as ElementwiseKernel,
     Plan as Plan,
     evaluated as evaluated,
     kernel_storing as kernel_storing,
-)
-from pyocl._engines.elementwise.overwrite import (
-    assign_where as assign_where,
-    fill_where as fill_where,
-    is_one_word as is_one_word,
 )

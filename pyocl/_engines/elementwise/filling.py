@@ -1,4 +1,4 @@
-"""New arrays whose elements follow from their position."""
+"""Storing one value or a ramp in an array, and storing where a mask is true."""
 
 from __future__ import annotations
 
@@ -12,27 +12,29 @@ from numpy.typing import NDArray
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import (
     INDEX,
+    Node,
     View,
     added,
     converted,
+    element,
     formula,
     multiplied,
     real_part,
     scalar,
 )
-from pyocl._engines.elementwise import overwrite
 from pyocl._engines.elementwise.copying import assign
-from pyocl._engines.elementwise.kernel import ElementwiseKernel
+from pyocl._engines.elementwise.kernel import ElementwiseKernel, kernel_storing
 
 # A driver's fill needs no build, but Intel's, and NVIDIA's of bytes, are ten times slower.
 KERNEL_FROM_BYTES = 1 << 18
+_WORDS: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
-def fill(target: View, element: NDArray[Any]) -> None:
-    """Set a contiguous view to copies of a 0-d ``element`` of its dtype. This does not wait."""
+def fill(target: View, value: NDArray[Any]) -> None:
+    """Set a contiguous view to copies of a 0-d ``value`` of its dtype. This does not wait."""
     if not target.size:
         return
-    unit, stream, nbytes = element.tobytes(), target.stream, target.nbytes
+    unit, stream, nbytes = value.tobytes(), target.stream, target.nbytes
     width = math.gcd(8, nbytes, target.offset)
     word = (unit * width)[:width]
     if word * len(unit) != unit * width:
@@ -45,7 +47,7 @@ def fill(target: View, element: NDArray[Any]) -> None:
         stream.queue.fill(target.block.buffer, pattern, offset=target.offset, nbytes=nbytes)
     else:
         words = View(stream, target.block, pattern.dtype, (nbytes // width,), None, target.offset)
-        overwrite.fill_where(words, pattern)
+        fill_where(words, pattern)
 
 
 class Ramp(NamedTuple):
@@ -75,12 +77,41 @@ def _ramp(target: DType, work: DType, divides: bool, floors: bool) -> Elementwis
         value = f"{position} * stride + origin"
     else:
         value = added(multiplied(position, "stride", work), "origin", work)
-    inputs: dict[str, Any] = {
-        "pinned_at": scalar(5, INDEX.dtype),
-        "divisor": scalar(6, INDEX.dtype),
-    }
-    for at, name in enumerate(("origin", "stride", "first", "pinned"), 1):
-        inputs[name] = scalar(at, work)
+    names = ("origin", "stride", "first", "pinned")
+    inputs: dict[str, Any] = {name: scalar(at, work) for at, name in enumerate(names, 1)}
+    inputs.update(pinned_at=scalar(5, INDEX.dtype), divisor=scalar(6, INDEX.dtype))
     value = f"index == 0 ? first : index == pinned_at ? pinned : {value}"
     ramp = formula(f"floor({value})" if floors else value, work, index=INDEX, **inputs)
     return ElementwiseKernel({0: converted(ramp, target)}, name="ramp")
+
+
+def is_one_word(dtype: DType) -> bool:
+    """Whether `fill_where` can pass such an element to its kernel."""
+    return dtype.itemsize in _WORDS
+
+
+def fill_where(target: View, value: NDArray[Any], mask: View | None = None) -> None:
+    """Store the one element of ``value``, which has the target's dtype. ``mask`` has its shape."""
+    word = _WORDS[target.dtype.itemsize]
+    words = target.retyped(word)
+    bits = int(np.frombuffer(value.tobytes(), word)[0])
+    if mask is None:
+        kernel_storing(scalar(1, word), 0, word, "fill")(words, bits)
+    else:
+        _masked(scalar(2, word))(words, mask, bits)
+
+
+def assign_where(target: View, source: View, mask: View) -> None:
+    """Copy where ``mask`` is true. All have one shape, and may overlap."""
+    words = target.as_words()
+    repeated = mask.rearranged(words.shape, (*mask.strides, 0), mask.offset)
+    _masked(element(2, words.dtype))(words, repeated, source.as_words())
+
+
+@cache
+def _masked(value: Node) -> ElementwiseKernel:
+    word, mask = value.dtype, element(1, np.dtype(bool))
+    # Arithmetic, because a CPU would mispredict the branch that a choice can become.
+    code = f"old + (value - old) * ({c_name(word)})mask"
+    chosen = formula(code, word, old=element(0, word), mask=mask, value=value)
+    return ElementwiseKernel({0: chosen}, name="masked copy")

@@ -5,7 +5,6 @@ from pyocl._engines.indexing.compaction import (
     true_positions as true_positions,
 )
 from pyocl._engines.indexing.gather_scatter import (
-    INT64 as INT64,
     Flag as Flag,
     Positions as Positions,
     as_positions as as_positions,
@@ -15,5 +14,4 @@ from pyocl._engines.indexing.gather_scatter import (
     gathered as gathered,
     scatter as scatter,
 )
-from pyocl._engines.indexing.runs import run_numbers as run_numbers
-from pyocl._engines.indexing.unravel import unravelled as unravelled
+from pyocl._engines.indexing.runs import run_numbers as run_numbers, unravelled as unravelled

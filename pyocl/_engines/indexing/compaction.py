@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base import KernelSpec, View
+from pyocl._engines.base import BOOL, INT64, KernelSpec, View
 from pyocl._engines.elementwise import copied, reshaped
 from pyocl._engines.scan import prefix_sums
 
@@ -15,8 +15,6 @@ from pyocl._engines.scan import prefix_sums
 FLAGS_AT_ONCE = 16
 CPU_TILE = 1 << 16
 COMPACTION = KernelSpec(__file__, "compaction.cl", constants=("CPU_TILE", "WORD", "WORDS"))
-
-_INT64 = canonical(np.int64)
 
 
 def true_positions(mask: View) -> View:
@@ -31,11 +29,11 @@ def compacted(values: View, mask: View) -> View:
 
 def _compact(mask: View, values: View | None) -> View:
     stream, traits = mask.stream, mask.stream.traits
-    dtype = _INT64 if values is None else values.dtype
+    dtype = INT64 if values is None else values.dtype
     if not mask.size:
         return View.empty(stream, dtype, (0,))
     if mask.dtype.kind != "b" or not mask.contiguous or mask.offset % FLAGS_AT_ONCE:
-        mask = copied(mask, canonical(np.bool_))
+        mask = copied(mask, BOOL)
     tile = min(CPU_TILE, traits.max_loop_steps // 2 // FLAGS_AT_ONCE * FLAGS_AT_ONCE)
     # With no words to an element, the kernels store positions.
     word = canonical(f"u{math.gcd(8, dtype.itemsize)}")
@@ -43,11 +41,11 @@ def _compact(mask: View, values: View | None) -> View:
     kernels = COMPACTION.on(stream, CPU_TILE=tile, WORD=word, WORDS=words)
     tiles = -(-mask.size // (tile if traits.is_cpu else kernels.group_size * FLAGS_AT_ONCE))
 
-    ends = View.empty(stream, _INT64, (tiles,))
+    ends = View.empty(stream, INT64, (tiles,))
     kernels["count"](mask, mask.size, ends, groups=tiles)
     if tiles > 1:
-        ends = prefix_sums(ends, _INT64, inclusive=True)
-    count = np.empty(1, _INT64)
+        ends = prefix_sums(ends, INT64, inclusive=True)
+    count = np.empty(1, INT64)
     stream.staging.read(ends.block.buffer, count, ends.nbytes - count.nbytes)
 
     target = View.empty(stream, dtype, (int(count[0]),))

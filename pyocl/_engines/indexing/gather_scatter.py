@@ -11,11 +11,18 @@ import numpy as np
 
 from pyocl._core.memory import pinned_bytes
 from pyocl._core.queues import Event
-from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK, KernelSpec, Shape, View, defines
+from pyocl._engines.base import (
+    CPU_CHUNKS_PER_UNIT,
+    CPU_MIN_CHUNK,
+    INT64,
+    KernelSpec,
+    Shape,
+    View,
+    defines,
+)
 from pyocl._engines.elementwise import copied
 from pyocl._runtime import Block, Stream, Traits
 
-INT64 = np.dtype(np.int64)
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "ulong2"}
 # Loads that a GPU work-item has in flight together.
 GPU_ITEMS = 4

@@ -8,7 +8,6 @@ from pyocl._engines.sort.search import (
     run_starts as run_starts,
 )
 from pyocl._engines.sort.sort import (
-    INT64 as INT64,
     lexicographic_positions as lexicographic_positions,
     sorted_values as sorted_values,
     sorted_with_positions as sorted_with_positions,

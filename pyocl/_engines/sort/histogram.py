@@ -5,12 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base import INDEX, Expression, View, converted, element, formula, pointer
+from pyocl._engines.base import (
+    INDEX,
+    INT64,
+    Expression,
+    View,
+    converted,
+    element,
+    formula,
+    pointer,
+)
 from pyocl._engines.elementwise import dense, evaluated
 from pyocl._engines.indexing import gathered
 from pyocl._engines.scan import Monoid, scan
 from pyocl._engines.sort.search import places
-from pyocl._engines.sort.sort import INT64, sorted_values, sorted_with_positions
+from pyocl._engines.sort.sort import sorted_values, sorted_with_positions
 
 _ENDS = pointer(0, INT64)
 _SIZE = formula("ends[i] - (i ? ends[i - 1] : 0)", INT64, ends=_ENDS, i=INDEX)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import KernelSpec, Shape, View
+from pyocl._dtypes import DType
+from pyocl._engines.base import BOOL, INT64, KernelSpec, Shape, View
 from pyocl._engines.indexing import true_positions
 from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 
-BOOL, INT64 = canonical("bool"), canonical("int64")
 SEARCH = KernelSpec(__file__, "order.cl", "search.cl", constants=("WORD", "IS_COMPLEX"), wide=True)
 
 

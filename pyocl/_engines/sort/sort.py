@@ -212,10 +212,7 @@ def _index_dtype(size: int) -> DType:
 def _complex_keys(source: View, descending: bool) -> list[View]:
     """NumPy puts numbers first, then NaN in the imaginary part, in the real part, and in both."""
     part = real_part(source.dtype)
-    real, imaginary = (
-        View(source.stream, source.block, part, source.shape, source.strides, source.offset + at)
-        for at in (0, part.itemsize)
-    )
+    real, imaginary = source.retyped(part), source.retyped(part, part.itemsize)
     z, flip = element(0, source.dtype), scalar(1, UINT32)
     kind = formula("(2 * isnan(z.x) + isnan(z.y)) ^ flip", UINT8, z=z, flip=flip)
     nans = evaluated(Expression(kind, (source, 3 * descending), source.shape, source.stream))

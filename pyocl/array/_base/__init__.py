@@ -67,6 +67,7 @@ from pyocl.array._base.transfer import (
 )
 from pyocl.array._base.views import (
     along as along,
+    axes_last as axes_last,
     checked_broadcast as checked_broadcast,
     flattened as flattened,
     other_axes as other_axes,

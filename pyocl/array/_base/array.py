@@ -225,10 +225,8 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         self.imag.set(values)
 
     def _part(self, which: int) -> Array:
-        view, dtype = self._view, real_part(self.dtype)
-        offset = view.offset + which * dtype.itemsize
-        part = View(view.stream, view.block, dtype, view.shape, view.strides, offset)
-        return Array._container(part, self)
+        dtype = real_part(self.dtype)
+        return Array._container(self._view.retyped(dtype, which * dtype.itemsize), self)
 
     @profiled_as("astype")
     def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:

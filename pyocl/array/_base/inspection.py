@@ -8,6 +8,7 @@ import numpy as np
 
 from pyocl._core.devices import Device, devices
 from pyocl._dtypes import DType, canonical
+from pyocl._engines.base import INT64
 from pyocl.array._base.checks import MAX_DIMENSIONS
 from pyocl.array._base.placement import Place, default_dtype, default_real, device_of, stream_at
 
@@ -45,8 +46,8 @@ class NamespaceInfo:
         return {
             "real floating": default_real(stream),
             "complex floating": default_dtype(canonical(np.complex128), stream),
-            "integral": canonical(np.int64),
-            "indexing": canonical(np.int64),
+            "integral": INT64,
+            "indexing": INT64,
         }
 
     def dtypes(

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from pyocl._core.base import refuse_pyopencl
-from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import Shape, View
+from pyocl._dtypes import DType
+from pyocl._engines.base import BOOL, Shape, View
 from pyocl._engines.elementwise import assign, copied
 from pyocl._runtime import Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
@@ -29,7 +29,6 @@ from pyocl.array._base.transfer import transferred
 from pyocl.array._base.views import checked_broadcast
 from pyocl.errors import ArgumentError, InvalidValue
 
-_BOOL = canonical(np.bool_)
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -115,7 +114,7 @@ def as_mask(function: str, where: object, target: View) -> Array:
     if mask.dtype.kind != "b" and hasattr(where, "dtype"):
         raise ArgumentError(f"{function}: 'where' must be bool, not {mask.dtype}; pass where != 0")
     check_same_queue(function, out=target, where=mask)
-    mask = mask if mask.dtype.kind == "b" else copied(mask, _BOOL)
+    mask = mask if mask.dtype.kind == "b" else copied(mask, BOOL)
     return Array._container(checked_broadcast(function, mask, target.shape))
 
 

@@ -65,5 +65,9 @@ def reinterpreted(view: View, dtype: DType) -> View:
     return View(view.stream, view.block, dtype, shape, strides, view.offset)
 
 
+def axes_last(view: View, axes: Sequence[int]) -> View:
+    return view.permuted([*other_axes(view, axes), *axes])
+
+
 def other_axes(view: View, axes: Sequence[int]) -> list[int]:
     return [axis for axis in range(len(view.shape)) if axis not in axes]

@@ -1,14 +1,16 @@
-"""Functions that make arrays from a shape and one value."""
+"""Functions that make arrays from a shape and at most one value."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyocl._core.base import refuse_pyopencl
+from pyocl._core.memory import pinned_bytes
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View
@@ -31,7 +33,17 @@ from pyocl.array._base import (
 from pyocl.array._creation.conversion import asarray
 from pyocl.array._manipulation import shapes
 
-__all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
+__all__ = [
+    "empty",
+    "empty_like",
+    "empty_pinned",
+    "full",
+    "full_like",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
 
 ShapeLike = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 
@@ -174,3 +186,21 @@ def _filled(array: Array, value: Array | ArrayLike) -> Array:
     else:
         array.set(asarray(value, array.dtype, device=array.device))
     return array
+
+
+def empty_pinned(
+    shape: int | Sequence[int],
+    dtype: DTypeLike | None = None,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> NDArray[Any]:
+    """Return an uninitialised *NumPy* array in page-locked memory.
+
+    ``array.set(pinned)`` and ``array.get(out=pinned)`` then run at the speed of the bus. Pinning is
+    slow, so keep the array for many transfers.
+    """
+    stream, extents = stream_at(device, queue), array_shape(shape)
+    element = element_or_default(dtype, stream)
+    nbytes = math.prod(extents) * element.itemsize
+    return np.ndarray(extents, element, pinned_bytes(stream.queue, max(nbytes, 1)))

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues import Queue
-from pyocl._dtypes import canonical
-from pyocl._engines.base import View
+from pyocl._engines.base import BOOL, View
 from pyocl._engines.elementwise import assign, fill
 from pyocl.array._base import Array, Place, along, array_of, as_view, view_of
 from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
@@ -18,8 +17,6 @@ from pyocl.array._math import where
 from pyocl.errors import InvalidValue
 
 __all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]
-
-_BOOL = canonical(np.bool_)
 
 
 def eye(
@@ -87,7 +84,7 @@ def _triangle(matrix: View, k: int, *, lower: bool) -> View:
     """Return a mask of the elements up to diagonal ``k``, or beyond: one flag per diagonal."""
     rows, columns = matrix.shape[-2:]
     count = rows + columns
-    flags, edge = View.empty(matrix.stream, _BOOL, (count,)), rows + operator.index(k) + 1
+    flags, edge = View.empty(matrix.stream, BOOL, (count,)), rows + operator.index(k) + 1
     edge = min(max(edge, 0), count)
     fill(along(flags, 0, 0, edge), np.array(lower))
     fill(along(flags, 0, edge, count), np.array(not lower))

@@ -1,4 +1,4 @@
-"""Users' OpenCL C, made fit to stand in one program with the engines' code."""
+"""Users' OpenCL C: its declared inputs, and its text made fit to stand beside the engines' code."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import re
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from pyocl import _engines
 from pyocl._core.compiler import lexer
-from pyocl.errors import ArgumentError, BuildError
+from pyocl._dtypes import SCALARS, DType, canonical
+from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
 _BUILT_IN_MACRO = re.compile(
     r"(?:M|FLT|DBL|HALF|FP|CLK?)_\w+|[SU]?(?:CHAR|SHRT|INT|LONG)_(?:MIN|MAX|BIT)"
@@ -21,6 +24,14 @@ _RESERVED = re.compile(
     r"|return|goto|sizeof|true|false"
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_NUMPY_NAMES = ("bool", "complex64", "complex128", *(dtype.name for dtype in SCALARS.values()))
+_TYPES: dict[str, DType] = {
+    **{name: canonical(name) for name in _NUMPY_NAMES},
+    **SCALARS,
+    "float2": canonical("complex64"),
+    "double2": canonical("complex128"),
+}
+_CALL_KEYWORDS = ("out", "axis", "keepdims", "inclusive")
 
 
 def is_free_name(name: str) -> bool:
@@ -85,3 +96,37 @@ def _engine_words() -> frozenset[str]:
     engines = Path(_engines.__file__).parent
     files = [*engines.rglob("*.cl"), *engines.with_name("include").rglob("*.h")]
     return frozenset().union(*(lexer.words(file.read_text("utf-8")) for file in files))
+
+
+def type_named(builder: str, role: str, name: object) -> DType | None:
+    """Return the dtype with a C or NumPy name, or None for ``T``."""
+    if isinstance(name, np.dtype) or (isinstance(name, type) and issubclass(name, np.generic)):
+        name = np.dtype(name).name if np.dtype(name).isnative else np.dtype(name).str
+    if not isinstance(name, str):
+        raise ArgumentError(f"{builder}: '{role}' must name a type, such as \"T\", not {name!r}")
+    words = [word for word in name.split() if word != "const"]
+    spelt = " ".join(words).replace("unsigned ", "u")
+    if spelt != "T" and spelt not in _TYPES:
+        raise InvalidValue(
+            f"{builder}: {name!r} in '{role}' is not a type; use T, or one of {', '.join(_TYPES)}"
+        )
+    return _TYPES.get(spelt)
+
+
+def declarations(builder: str, inputs: object) -> dict[str, DType | None]:
+    """Return the dtype of each input by name, or None for ``T``."""
+    if not isinstance(inputs, str):
+        raise ArgumentError(f"{builder}: 'inputs' must be a str like \"T x, T y\", not {inputs!r}")
+    declared: dict[str, DType | None] = {}
+    for declaration in checked(builder, "inputs", inputs).strip().rstrip(",").split(","):
+        *type_words, name = declaration.split() or [""]
+        if not type_words or not name.isidentifier():
+            raise InvalidValue(
+                f"{builder}: {declaration.strip()!r} in 'inputs' is not a type and a name, like "
+                '"T x"; the expression sees one element of each array, never a pointer'
+            )
+        is_taken = name in (*declared, *_CALL_KEYWORDS, "T") or name.endswith("_")
+        if is_taken or not is_free_name(name):
+            raise InvalidValue(f"{builder}: the name {name!r} in 'inputs' is taken; choose another")
+        declared[name] = type_named(builder, "inputs", " ".join(type_words))
+    return declared

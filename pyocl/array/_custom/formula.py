@@ -36,8 +36,8 @@ from pyocl.array._base import (
     element_dtype,
     stream_among,
 )
-from pyocl.array._custom import c_text as _user_text
-from pyocl.array._custom.types import declarations, type_named
+from pyocl.array._custom import c_text
+from pyocl.array._custom.c_text import declarations, type_named
 from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
 _HEADING = '#include "half.cl"\n'
@@ -47,28 +47,20 @@ _NUMBERS = (bool, int, float, complex, np.number, np.bool_)
 class UserFormula:
     """A C expression of declared inputs, in which ``T`` is the common dtype of those so declared.
 
-    ``functions`` holds further expressions, as ``{"combine": ("a b", "a + b")}``. The helpers of
-    the node then define ``user_combine_(a, b)``, whose parameters and result have its dtype.
+    A ``monoid`` is the expressions ``combine`` and ``neutral``. The helpers of the node then define
+    ``user_combine_(a, b)`` and ``user_neutral_()``, whose parameters and results have its dtype.
     """
 
     def __init__(
-        self,
-        inputs: str,
-        result: str,
-        expression: str,
-        preamble: str = "",
-        *,
-        builder: str = "elementwise()",
-        functions: Mapping[str, tuple[str, str]] | None = None,
+        self, builder: str, inputs: str, result: str, expression: str, preamble: str, *monoid: str
     ) -> None:
-        self._inputs = declarations(builder, inputs)
+        self._builder, self._inputs = builder, declarations(builder, inputs)
         self._result = type_named(builder, "result", result)
         if self._result is None and all(each is not None for each in self._inputs.values()):
             raise InvalidValue(f"{builder}: the result is T, but no input is; name its type")
-        self._arguments = {role: names.split() for role, (names, _) in (functions or {}).items()}
         self._texts = {"preamble": preamble, "expression": expression}
-        self._texts |= {role: text for role, (_, text) in (functions or {}).items()}
-        self._code = {r: _user_text.checked(builder, r, text) for r, text in self._texts.items()}
+        self._texts |= dict(zip(("combine", "neutral"), monoid, strict=False))
+        self._code = {r: c_text.checked(builder, r, text) for r, text in self._texts.items()}
         for role, code in self._code.items():
             if role != "preamble" and not code.strip():
                 raise InvalidValue(f"{builder}: '{role}' is empty; pass a C expression")
@@ -84,16 +76,13 @@ class UserFormula:
         self._common: dict[Node, DType | None] = {}
 
     def expression(
-        self,
-        function: str,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        home: Stream | None = None,
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], home: Stream | None = None
     ) -> Expression:
         """Return the elements for one call's operands.
 
         They are on the stream of the arrays among the operands, or else on ``home``.
         """
+        function = self._builder
         if kwargs or len(args) != len(self._inputs):
             try:
                 args = self._signature.bind(*args, **kwargs).args
@@ -166,7 +155,7 @@ class UserFormula:
         inputs += [INDEX] * self._uses_index()
         names = tuple(f"x{at}_" for at in range(len(inputs)))
         call = f"user_expression_({', '.join(names)})"
-        helpers = (_user_text.isolated(self._program(common, self._code)),)
+        helpers = (c_text.isolated(self._program(common, self._code)),)
         user = Function(self.__name__, names, call, helpers=helpers, may_contract=True)
         value = node(user, element_dtype(_resolved(self._result, common), stream), *inputs)
         self._common[value] = common
@@ -182,10 +171,10 @@ class UserFormula:
         inputs += [("long", "index")] * self._uses_index()
         lines = [] if common is None else [f"typedef {value_type(common)} T;"]
         lines += [code["preamble"], _function("expression", inputs, code["expression"], result)]
-        for role, names in self._arguments.items():
-            lines.append(
-                _function(role, [(value_type(result), n) for n in names], code[role], result)
-            )
+        if "combine" in code:
+            pair = [(value_type(result), name) for name in "ab"]
+            lines.append(_function("combine", pair, code["combine"], result))
+            lines.append(_function("neutral", [], code["neutral"], result))
         return "\n".join(lines)
 
 

@@ -63,11 +63,11 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     """
     if not callable(function):
         raise ArgumentError(f"fuse() takes a function, not {function!r}; write @xp.fuse above one")
-    title = getattr(function, "__name__", "the function")
-    name = f"{title}()"
+    function_name = getattr(function, "__name__", "the function")
+    name = f"{function_name}()"
     has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
 
-    @profiled_as(title)
+    @profiled_as(function_name)
     @functools.wraps(function)
     def fused(*args: Any, **kwargs: Any) -> Any:
         out = None if has_own_out else kwargs.pop("out", None)
@@ -102,9 +102,8 @@ def _recorded(
     running.set(trace)
     unread.set(trace.views)
     try:
-        slow_path_reasons.append(
-            trace
-        )  # only the thorough path sees which arrays a user's kernel writes
+        # Only the fully checked launch sees which arrays a user's kernel writes.
+        slow_path_reasons.append(trace)
         returned = _traced_call(trace, function, args, kwargs)
         _check_returned(trace, _listed(returned))
         return returned
@@ -158,9 +157,8 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
         _check_arguments(trace, (values[0]._node,), 2)
         operands = tuple(x.broadcast(shape) if type(x) is View else x for x in trace.operands)
         result = reduce(Expression(values[0]._node, operands, shape, trace.stream), **options)
-        return [
-            result if outputs[0] is None else delivered(trace.name, view_of(result), outputs[0])
-        ]
+        out = outputs[0]
+        return [result if out is None else delivered(trace.name, view_of(result), out)]
 
     results, nodes = [], []
     targets: list[View] = []

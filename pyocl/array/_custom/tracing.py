@@ -246,9 +246,6 @@ class TracedArray(Operators, NumPyMethods, Traced):
         given: Any = self
         return data_types.astype(given, element_dtype(dtype, self._trace.stream), copy=copy)
 
-    def copy(self, order: str = "C") -> Any:
-        return self.astype(self.dtype)
-
     def __getattr__(self, name: str) -> NoReturn:
         if name in ("dtype", "shape"):
             self._require_elements("more work")

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._dtypes import canonical
-from pyocl._engines.base import Shape, View
+from pyocl._engines.base import INT64, Shape, View
 from pyocl._engines.indexing import true_positions, unravelled
 from pyocl.array._base import Array, array_of, as_view
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["argwhere", "flatnonzero", "nonzero"]
-
-_INT64 = canonical(np.int64)
 
 
 def nonzero(x: Array | ArrayLike, /) -> tuple[Array, ...]:
@@ -24,7 +20,7 @@ def nonzero(x: Array | ArrayLike, /) -> tuple[Array, ...]:
     positions = _positions("nonzero()", view)
     if len(view.shape) == 1:
         return (array_of(positions),)
-    indices = [View.empty(view.stream, _INT64, positions.shape) for _ in view.shape]
+    indices = [View.empty(view.stream, INT64, positions.shape) for _ in view.shape]
     _unravel(positions, view.shape, indices)
     return tuple(map(array_of, indices))
 
@@ -38,7 +34,7 @@ def argwhere(a: Array | ArrayLike) -> Array:
     """Return a row of indices for each element that is not zero. Waits for the count."""
     view = as_view("argwhere()", a)
     positions = _positions("argwhere()", view)
-    table = View.empty(view.stream, _INT64, (positions.size, len(view.shape)))
+    table = View.empty(view.stream, INT64, (positions.size, len(view.shape)))
     row, cell = table.strides
     columns = [table.rearranged(positions.shape, (row,), n * cell) for n in range(len(view.shape))]
     _unravel(positions, view.shape, columns)

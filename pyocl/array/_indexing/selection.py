@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base import Shape, View, merge_axes
+from pyocl._engines.base import INT64, Shape, View, merge_axes
 from pyocl._engines.elementwise import copied
 from pyocl._engines.indexing import (
-    INT64,
     Flag,
     Positions,
     as_positions,
@@ -68,9 +67,8 @@ class Selection:
             else:
                 if axis is not None:
                     _check_on_host(indices, axis, extent)
-                view = uploaded(
-                    indices.astype(np.int32 if extent < 1 << 31 else INT64), table.stream
-                )
+                dtype = np.int32 if extent < 1 << 31 else INT64
+                view = uploaded(indices.astype(dtype), table.stream)
             self._choices.append(Positions(view, extent, stride))
 
     def read(self) -> View:
@@ -232,9 +230,9 @@ def _mask_choices(view: View, mask: View | NDArray[Any], first_axis: int) -> lis
         return [Choice(flat, extents[0], strides[0], None)]
     choices, inner = [], 1
     for extent, stride in zip(extents, strides, strict=True):
-        if isinstance(flat, View):
-            choices.append(Choice(unravelled(flat, inner, extent), extent, stride, None))
-        else:
-            choices.append(Choice(flat // inner % extent, extent, stride, None))
+        along = (
+            unravelled(flat, inner, extent) if isinstance(flat, View) else flat // inner % extent
+        )
+        choices.append(Choice(along, extent, stride, None))
         inner *= extent
     return choices

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base import Expression, View, element, formula, scalar
+from pyocl._engines.base import BOOL, INT64, Expression, View, element, formula, scalar
 from pyocl._engines.elementwise import assign, copied, dense, evaluated, reshaped
 from pyocl._engines.indexing import (
-    INT64,
     Flag,
     as_positions,
     check_range,
@@ -39,7 +38,6 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["compress", "ix_", "put_along_axis", "repeat", "take", "take_along_axis"]
 
-_BOOL = np.dtype(bool)
 _INTO_RANGE = {"wrap": "given % extent", "clip": "clamp(given, 0L, extent - 1)"}
 
 
@@ -59,7 +57,7 @@ def take(
         raise InvalidValue(f'take(): mode is "raise", "wrap" or "clip", not {mode!r}')
     view, axis = _along(as_view("take()", x, stream_among(indices)), axis)
     chosen = _indices(view, indices)
-    if chosen.dtype == _BOOL:
+    if chosen.dtype == BOOL:
         chosen = copied(chosen, INT64) if isinstance(chosen, View) else chosen.astype(INT64)
     is_trusted = mode != "raise" and view.shape[axis] > 0
     if is_trusted:
@@ -132,7 +130,7 @@ def compress(
     if len(mask.shape) != 1:
         raise InvalidValue(f"compress(): 'condition' has shape {mask.shape}; pass a 1-d array")
     view, axis = _along(view, axis)
-    chosen = true_positions(dense(mask, _BOOL))
+    chosen = true_positions(dense(mask, BOOL))
     is_trusted = mask.size <= view.shape[axis]
     return delivered("compress()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
 
@@ -146,7 +144,7 @@ def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
     for axis, view in enumerate(as_views("ix_()", **named)):
         if len(view.shape) != 1:
             raise InvalidValue(f"ix_(): argument {axis} has shape {view.shape}; pass 1-d arrays")
-        if view.dtype == _BOOL:
+        if view.dtype == BOOL:
             view = true_positions(view)
         elif not (view.size or hasattr(sequences[axis], "dtype")):
             view = View.empty(view.stream, INT64, (0,))
@@ -174,7 +172,7 @@ def _taken(view: View, indices: Any, axis: int, *, is_trusted: bool) -> View:
 
 def _lines(function: str, view: View, indices: object, axis: int) -> Selection:
     chosen = _indices(view, indices)
-    if chosen.dtype == _BOOL:
+    if chosen.dtype == BOOL:
         raise IndexError(f"{function}: 'indices' must be integers, not booleans; use x[mask]")
     if len(chosen.shape) != len(view.shape):
         raise InvalidValue(

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base import real_part, rounded_to_half
+from pyocl._engines.base import BOOL, real_part, rounded_to_half
 from pyocl.array._base import (
     Array,
     Traced,
@@ -51,7 +51,6 @@ __all__ = [
     "where",
 ]
 
-_BOOL = np.dtype(bool)
 _MOST_DIGITS = 19  # of a power of ten in 64 bits
 
 
@@ -61,7 +60,7 @@ def _all_common(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
 
 def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     common_dtype(kinds[0], float)  # refuses a struct
-    return [_BOOL, *[common_dtype(*kinds[1:])] * 3]
+    return [BOOL, *[common_dtype(*kinds[1:])] * 3]
 
 
 def _to_part(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
@@ -76,7 +75,7 @@ def _with_real_options(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DTy
 def _closeness(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     reference = kinds[1] if isinstance(kinds[1], type) else common_dtype(kinds[1], float)
     dtype = common_dtype(kinds[0], reference, float)
-    return [dtype, dtype, real_part(dtype), real_part(dtype), _BOOL, _BOOL]
+    return [dtype, dtype, real_part(dtype), real_part(dtype), BOOL, BOOL]
 
 
 def _finite(x: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import Expression, Shape, View, working_dtype
+from pyocl._engines.base import INT64, UINT64, Expression, Shape, View, working_dtype
 from pyocl._engines.elementwise import dense
 from pyocl._engines.scan import Monoid, addition, multiplication, scan
 from pyocl.array._base import (
@@ -25,8 +25,6 @@ from pyocl.array._base import (
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
-
-_INT64, _UINT64 = map(canonical, (np.int64, np.uint64))
 
 
 def cumulative_sum(
@@ -97,18 +95,10 @@ def accumulated(
     elif isinstance(out, Array) and out.dtype.kind != "V":
         total = default_dtype(canonical(np.result_type(total, out.dtype)), view.stream)
     elif total.kind in "biu" and operation in ("add", "multiply"):
-        total = _UINT64 if total.kind == "u" else _INT64
-    monoid = _monoid(operation, working_dtype(total))
-    return scanned(
-        function,
-        monoid,
-        Expression.of(view),
-        total,
-        axis,
-        out,
-        not include_initial,
-        include_initial,
-    )
+        total = UINT64 if total.kind == "u" else INT64
+    monoid, elements = _monoid(operation, working_dtype(total)), Expression.of(view)
+    inclusive = not include_initial
+    return scanned(function, monoid, elements, total, axis, out, inclusive, include_initial)
 
 
 def scanned(

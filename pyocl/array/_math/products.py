@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
-from pyocl._dtypes import DType, canonical
+from pyocl._dtypes import canonical
 from pyocl._engines.base import Shape, View
 from pyocl._engines.dense import contract
 from pyocl._engines.elementwise import reshaped
@@ -20,6 +20,7 @@ from pyocl.array._base import (
     array_of,
     as_view,
     as_views,
+    axes_last,
     checked_out,
     default_dtype,
     delivered,
@@ -86,10 +87,7 @@ def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int =
     a_axis = normalize_axis_index(axis, len(a.shape), "vecdot: x1")
     b_axis = normalize_axis_index(axis, len(b.shape), "vecdot: x2")
     _check_lengths("vecdot", a, [a_axis], b, [b_axis])
-    left, right = (
-        a.permuted((*other_axes(a, [a_axis]), a_axis)),
-        b.permuted((*other_axes(b, [b_axis]), b_axis)),
-    )
+    left, right = axes_last(a, [a_axis]), axes_last(b, [b_axis])
     batch = _common_batch("vecdot", a, b, left.shape[:-1], right.shape[:-1])
     left = reshaped(left, (*left.shape[:-1], 1, left.shape[-1]))
     right = reshaped(right, (*right.shape, 1))
@@ -104,9 +102,8 @@ def dot(a: Operand, b: Operand, out: Array | None = None) -> Array:
     left, right = as_views("dot", a=a, b=b)
     if not (left.shape and right.shape):
         return _scaled(left, right, out)
-    return _contracted(
-        "dot", left, [len(left.shape) - 1], right, [max(0, len(right.shape) - 2)], out
-    )
+    summed = max(0, len(right.shape) - 2)
+    return _contracted("dot", left, [len(left.shape) - 1], right, [summed], out)
 
 
 def inner(a: Operand, b: Operand, /) -> Array:
@@ -212,22 +209,11 @@ def _contracted(
     function: str, a: View, a_axes: Sequence[int], b: View, b_axes: Sequence[int], out: Array | None
 ) -> Array:
     _check_lengths(function, a, a_axes, b, b_axes)
-    a, b = (
-        a.permuted((*other_axes(a, a_axes), *a_axes)),
-        b.permuted((*b_axes, *other_axes(b, b_axes))),
-    )
+    a, b = axes_last(a, a_axes), b.permuted((*b_axes, *other_axes(b, b_axes)))
     kept, summed = len(a.shape) - len(a_axes), len(b_axes)
     rows, depth, columns = a.shape[:kept], math.prod(b.shape[:summed]), b.shape[summed:]
     left, right = reshaped(a, (math.prod(rows), depth)), reshaped(b, (depth, math.prod(columns)))
     return _product(function, left, right, (), (*rows, *columns), out)
-
-
-def _result_dtype(function: str, a: View, b: View) -> DType:
-    if "V" in (a.dtype.kind, b.dtype.kind):
-        raise ArgumentError(
-            f"{function} takes numbers, not {a.dtype} and {b.dtype}; pass one field"
-        )
-    return default_dtype(canonical(np.promote_types(a.dtype, b.dtype)), a.stream)
 
 
 def _product(
@@ -241,13 +227,14 @@ def _product(
     conjugate: bool = False,
 ) -> Array:
     """Multiply stacks of matrices, and return the result with the ``shape`` that users expect."""
-    dtype = _result_dtype(function, a, b)
+    if "V" in (a.dtype.kind, b.dtype.kind):
+        raise ArgumentError(
+            f"{function} takes numbers, not {a.dtype} and {b.dtype}; pass one field"
+        )
+    dtype = default_dtype(canonical(np.promote_types(a.dtype, b.dtype)), a.stream)
     target = None if out is None else checked_out(function, out, shape, dtype, a.stream)
-    if target is not None and (
-        not target.contiguous
-        or target.dtype != dtype
-        or target.may_overlap(a)
-        or target.may_overlap(b)
+    if target and (
+        not target.contiguous or target.dtype != dtype or any(map(target.may_overlap, (a, b)))
     ):
         target = None
     result = contract(a, b, batch, dtype, target, conjugate=conjugate)

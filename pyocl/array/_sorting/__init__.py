@@ -1,8 +1,8 @@
 """Sorting, searching and sets."""
 
-from pyocl.array._sorting.ordering import compared_dtype as compared_dtype
 from pyocl.array._sorting.sets import (
     UniqueAllResult as UniqueAllResult,
     UniqueCountsResult as UniqueCountsResult,
     UniqueInverseResult as UniqueInverseResult,
 )
+from pyocl.array._sorting.sorting import compared_dtype as compared_dtype

@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, NamedTuple, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._dtypes import canonical
-from pyocl._engines.base import View
+from pyocl._engines.base import UINT64, View
 from pyocl._engines.elementwise import dense, reshaped
 from pyocl._engines.indexing import gathered
 from pyocl._engines.sort import (
@@ -22,7 +20,7 @@ from pyocl._engines.sort import (
 )
 from pyocl.array._base import Array, array_of, as_view, as_views, flattened, other_axes, view_of
 from pyocl.array._creation import ones
-from pyocl.array._sorting.ordering import (
+from pyocl.array._sorting.sorting import (
     as_rows,
     check_ordered,
     compared_dtype,
@@ -159,7 +157,7 @@ def isin(
     dtype, foreign_bits = compared_dtype("isin()", needles, table), 0
     if dtype.kind == "f" and {needles.dtype.kind, table.dtype.kind} == {"i", "u"}:
         # Floats would round. With the top bit set, a number is beyond the other side's range.
-        dtype, foreign_bits = canonical(np.uint64), 1 << 63
+        dtype, foreign_bits = UINT64, 1 << 63
     ordered = sorted_values(flattened(dense(table, dtype)))
     found = members(ordered, dense(needles, dtype), invert=bool(invert), foreign_bits=foreign_bits)
     return array_of(found)

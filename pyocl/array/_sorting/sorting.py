@@ -5,24 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View
 from pyocl._engines.elementwise import dense, reshaped
-from pyocl._engines.indexing import Flag, as_positions, check_range, gathered
+from pyocl._engines.indexing import Flag, Positions, as_positions, check_range, gather, gathered
 from pyocl._engines.sort import (
     lexicographic_positions,
     places,
     sorted_values,
     sorted_with_positions,
 )
-from pyocl.array._base import Array, array_of, as_view, as_views
-from pyocl.array._sorting.ordering import (
-    as_rows,
-    check_ordered,
-    compared_dtype,
-    narrowed_like,
-    taken,
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    as_views,
+    axes_last,
+    checked_axis,
+    default_dtype,
+    flattened,
+    host_array,
+    listed_array,
+    with_axes,
 )
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -159,3 +166,53 @@ def _checked_sorter(sorter: View, table: View) -> View:
             f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"
         )
     return sorter
+
+
+def check_ordered(function: str, view: View) -> None:
+    if view.dtype.kind == "V":
+        raise ArgumentError(
+            f"{function}: elements of {view.dtype} have no order; keep the fields in separate "
+            "arrays, and use sort_by_key() or lexsort()"
+        )
+
+
+def compared_dtype(function: str, first: View, second: View) -> DType:
+    """Return the dtype in which NumPy would compare the elements of two views."""
+    check_ordered(function, first)
+    check_ordered(function, second)
+    return default_dtype(canonical(np.promote_types(first.dtype, second.dtype)), first.stream)
+
+
+def narrowed_like(value: object, array: object) -> object:
+    """Return host numbers in a device array's dtype if that changes no comparison between them.
+
+    It spares converting the whole array to the int64 or float64 of Python's numbers.
+    """
+    is_numbers = isinstance(value, int | float | list | tuple | np.number)
+    if not (is_numbers and isinstance(array, Array)) or listed_array(value) is not None:
+        return value
+    host = host_array(value)
+    if host.dtype.kind not in "iuf" or array.dtype.kind not in "iuf":
+        return value
+    is_integer = "f" not in (array.dtype.kind, host.dtype.kind)
+    if array.dtype.itemsize >= host.dtype.itemsize and not is_integer:
+        return value
+    with np.errstate(all="ignore"):
+        narrow = host.astype(array.dtype)
+    return narrow if np.array_equal(narrow, host, equal_nan=True) else value
+
+
+def as_rows(function: str, view: View, axis: int | None) -> tuple[View, int]:
+    """Return the view with the axis last, and the place that the axis had."""
+    check_ordered(function, view)
+    if axis is None:
+        return flattened(view), 0
+    axis = checked_axis(function, axis, len(view.shape))
+    return view if axis == len(view.shape) - 1 else axes_last(view, [axis]), axis
+
+
+def taken(values: View, positions: View) -> View:
+    """Return the entries of the first axis at 1-d ``positions``, which are in range."""
+    table = with_axes(values, 0, positions.shape, replacing=1)
+    repeated = with_axes(positions, 1, values.shape[1:])
+    return gather(table, Positions(repeated, values.shape[0], values.strides[0]))

@@ -10,9 +10,17 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import Expression, View, converted, element, formula, scalar
+from pyocl._engines.base import (
+    INT64,
+    Expression,
+    View,
+    converted,
+    element,
+    formula,
+    scalar,
+)
 from pyocl._engines.elementwise import copied, dense, evaluated, reshaped
-from pyocl._engines.sort import INT64, bin_dtype, bin_totals, places, sorted_values
+from pyocl._engines.sort import bin_dtype, bin_totals, places, sorted_values
 from pyocl.array._base import (
     Array,
     along,

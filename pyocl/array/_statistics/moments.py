@@ -61,9 +61,8 @@ def mean(
     axes = axes_of("mean()", axis, elements.shape)
     reducer = operations.mean(_inexact("mean()", elements, dtype))
     count = length_of(axes, elements.shape)
-    return delivered(
-        "mean()", reduced(reducer, elements, axes, keepdims=keepdims, scalar=count), out
-    )
+    result = reduced(reducer, elements, axes, keepdims=keepdims, scalar=count)
+    return delivered("mean()", result, out)
 
 
 @fusable

@@ -76,8 +76,9 @@ def length_of(axes: Shape, shape: Shape) -> int:
     return math.prod([shape[axis] for axis in axes])
 
 
-def require_elements(function: str, axes: Shape, shape: Shape, fix: str) -> None:
+def require_elements(function: str, axis: Axes, shape: Shape, fix: str) -> None:
     """Refuse a reduction that has no value for no elements."""
+    axes = axes_of(function, axis, shape)
     if not length_of(axes, shape):
         raise InvalidValue(f"{function}: shape {shape} has no elements along axes {axes}; {fix}")
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import Expression, Shape, View
+from pyocl._dtypes import DType
+from pyocl._engines.base import INT64, UINT64, Expression
 from pyocl._engines.reduce import operations, reduced
 from pyocl.array._base import Array, array_of, as_stored, delivered, from_host, view_of
 from pyocl.array._math import functions
@@ -42,7 +39,7 @@ __all__ = [
     "sum",
 ]
 
-_WIDEST = {"b": canonical(np.int64), "i": canonical(np.int64), "u": canonical(np.uint64)}
+_WIDEST = {"b": INT64, "i": INT64, "u": UINT64}
 
 
 @fusable
@@ -58,9 +55,7 @@ def sum(
     """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
     elements = elements_of("sum()", x)
     reducer = operations.total(_accumulator("sum()", elements, dtype, out))
-    axes = axes_of("sum()", axis, elements.shape)
-    result = _started("sum()", reducer, elements, axes, keepdims, initial)
-    return delivered("sum()", result, out)
+    return _reduce("sum()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
@@ -79,9 +74,7 @@ def nansum(
     if source.kind in "fc" and target.kind not in "fc":
         raise ArgumentError(f"nansum(): {target} has no NaN to skip; convert the result instead")
     reducer = operations.total(target, skips_nan=source.kind in "fc")
-    axes = axes_of("nansum()", axis, elements.shape)
-    result = _started("nansum()", reducer, elements, axes, keepdims, initial)
-    return delivered("nansum()", result, out)
+    return _reduce("nansum()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
@@ -97,9 +90,7 @@ def prod(
     """Return the product over ``axis``, with the dtype that `sum` would have."""
     elements = elements_of("prod()", x)
     reducer = operations.product(_accumulator("prod()", elements, dtype, out))
-    axes = axes_of("prod()", axis, elements.shape)
-    result = _started("prod()", reducer, elements, axes, keepdims, initial)
-    return delivered("prod()", result, out)
+    return _reduce("prod()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
@@ -163,9 +154,8 @@ def ptp(
 ) -> Array:
     """Return the maximum less the minimum along ``axis``."""
     elements = elements_of("ptp()", x)
-    axes = axes_of("ptp()", axis, elements.shape)
-    require_elements("ptp()", axes, elements.shape, "check the size first")
-    span = max(elements, axes, keepdims=keepdims) - min(elements, axes, keepdims=keepdims)
+    require_elements("ptp()", axis, elements.shape, "check the size first")
+    span = max(elements, axis, keepdims=keepdims) - min(elements, axis, keepdims=keepdims)
     return delivered("ptp()", view_of(span), out)
 
 
@@ -190,7 +180,7 @@ def all(
     x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
 ) -> Array:
     """Return whether no element along ``axis`` is zero."""
-    return _tested("all()", operations.truth(every=True), x, axis, out, keepdims)
+    return _reduce("all()", operations.truth(every=True), x, axis, out, keepdims)
 
 
 @fusable
@@ -198,13 +188,13 @@ def any(
     x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
 ) -> Array:
     """Return whether some element along ``axis`` is not zero."""
-    return _tested("any()", operations.truth(every=False), x, axis, out, keepdims)
+    return _reduce("any()", operations.truth(every=False), x, axis, out, keepdims)
 
 
 @fusable
 def count_nonzero(x: Elements, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return how many elements along ``axis`` are not zero."""
-    return _tested("count_nonzero()", operations.count(), x, axis, None, keepdims)
+    return _reduce("count_nonzero()", operations.count(), x, axis, None, keepdims)
 
 
 def _accumulator(
@@ -218,26 +208,29 @@ def _accumulator(
     return out.dtype if isinstance(out, Array) and np.can_cast(target, out.dtype) else target
 
 
-def _started(
+def _reduce(
     function: str,
     reducer: operations.Reducer,
-    elements: Expression,
-    axes: Shape,
+    x: Elements,
+    axis: Axes,
+    out: Array | None,
     keepdims: bool,
-    initial: complex | None,
-) -> View:
-    """Reduce, starting from ``initial``."""
+    initial: complex | None = None,
+) -> Array:
+    elements = elements_of(function, x)
+    axes = axes_of(function, axis, elements.shape)
     if initial is None:
-        return reduced(reducer, elements, axes, keepdims=keepdims)
+        return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
     start = np.asarray(as_stored(initial, reducer.result), reducer.result)
     if start.ndim:
         raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
-    if reducer.method is not operations.Method.PLAIN:
+    if reducer.method is operations.Method.PLAIN:
+        rest = array_of(reduced(reducer, elements, axes, keepdims=keepdims))
+        result = view_of(getattr(functions, reducer.ufunc)(rest, from_host(start, elements.stream)))
+    else:
         reducer = reducer._replace(has_initial=True)
-        return reduced(reducer, elements, axes, keepdims=keepdims, scalar=start.item())
-    result = reduced(reducer, elements, axes, keepdims=keepdims)
-    combine: Callable[[Array, Any], Array] = getattr(functions, reducer.ufunc)
-    return view_of(combine(array_of(result), from_host(start, result.stream)))
+        result = reduced(reducer, elements, axes, keepdims=keepdims, scalar=start.item())
+    return delivered(function, result, out)
 
 
 def _extreme(
@@ -252,12 +245,10 @@ def _extreme(
     skips_nan: bool = False,
 ) -> Array:
     elements = elements_of(function, x)
-    axes = axes_of(function, axis, elements.shape)
     if initial is None:
-        require_elements(function, axes, elements.shape, "pass initial= for that case")
+        require_elements(function, axis, elements.shape, "pass initial= for that case")
     reducer = operations.extreme(elements.dtype, largest=largest, skips_nan=skips_nan)
-    result = _started(function, reducer, elements, axes, keepdims, initial)
-    return delivered(function, result, out)
+    return _reduce(function, reducer, elements, axis, out, keepdims, initial)
 
 
 def _position(
@@ -266,20 +257,6 @@ def _position(
     if isinstance(axis, tuple):
         raise ArgumentError(f"{function}: 'axis' must be None or one integer, not {axis}")
     elements = elements_of(function, x)
-    axes = axes_of(function, axis, elements.shape)
-    require_elements(function, axes, elements.shape, "check the size first")
+    require_elements(function, axis, elements.shape, "check the size first")
     reducer = operations.position_of_extreme(elements.dtype, largest=largest)
-    return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
-
-
-def _tested(
-    function: str,
-    reducer: operations.Reducer,
-    x: Elements,
-    axis: Axes,
-    out: Array | None,
-    keepdims: bool,
-) -> Array:
-    elements = elements_of(function, x)
-    axes = axes_of(function, axis, elements.shape)
-    return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
+    return _reduce(function, reducer, elements, axis, out, keepdims)
