@@ -47,9 +47,7 @@ from pyocl.array._creation.matrices import *
 from pyocl.array._creation.ranges import *
 from pyocl.array._custom.builders import *
 from pyocl.array._custom.fuse import *
-from pyocl.array._indexing.compaction import *
-from pyocl.array._indexing.inserting import *
-from pyocl.array._indexing.take import *
+from pyocl.array._indexing.routines import *
 from pyocl.array._manipulation.joining import *
 from pyocl.array._manipulation.shapes import *
 from pyocl.array._math.composite import *

@@ -14,6 +14,12 @@ CPU_MIN_CHUNK = 1 << 14
 CPU_CHUNKS_PER_UNIT = 16
 
 
+def magic_divisor(divisor: int) -> tuple[int, int]:
+    """Return the factor and shift that divide 31-bit numbers (Granlund and Montgomery, 1994)."""
+    shift = (divisor - 1).bit_length()
+    return (((1 << shift) - divisor) << 32) // divisor + 1, shift
+
+
 def runs_long_loops(traits: Traits) -> bool:
     """A CPU driver that limits loops is built on a GPU's, and wants short work-items too."""
     return traits.is_cpu and traits.max_loop_steps > 1 << 32

@@ -13,14 +13,14 @@ from pyocl._engines.elementwise.transpose import copy_transposed
 
 def assign(target: View, source: View) -> None:
     """Copy between same-shaped views, converting as ``astype`` does. The views may overlap."""
-    dtype = target.dtype
+    dtype, are_contiguous = target.dtype, target.contiguous and source.contiguous
     if not target.size:
         return
     if dtype != source.dtype:
         kernel_storing(element(1, source.dtype), 0, dtype, "astype")(target, source)
     elif target.coincides(source):
         return
-    elif target.contiguous and source.contiguous and _are_apart(target, source):
+    elif are_contiguous and target.block is not source.block and not target.may_overlap(source):
         require_unread(target)
         target.stream.queue.copy(
             source.block.buffer,
@@ -35,10 +35,6 @@ def assign(target: View, source: View) -> None:
         # Elements of one size share their kernels.
         word = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
         kernel_storing(element(1, word), 0, word, "copy")(target, source)
-
-
-def _are_apart(target: View, source: View) -> bool:
-    return target.block is not source.block and not target.may_overlap(source)
 
 
 def copied(source: View, dtype: np.dtype[Any] | None = None) -> View:

@@ -128,7 +128,7 @@ def _part(traits: Traits, variant: Variant, layout: Layout, tile: Shape, arrays:
     total, starts = math.prod(counts), layout.starts[:arrays]
     geometry = (total,) if variant.loop == "PACKS" else (*extents[:2], *tile)
     for count, axis in zip(counts, layout.axes, strict=True):
-        geometry += (count, *_reciprocal(count), *axis.strides)
+        geometry += (count, *sizes.magic_divisor(count), *axis.strides)
     geometry += layout.starts[arrays:]
     if variant.loop == "PACKS":
         return Part(variant, geometry, items=-(-total // int(variant.elements)), starts=starts)
@@ -218,9 +218,3 @@ def _transposed(layout: Layout, arrays: Sequence[int]) -> list[int]:
 
 def _padded_rank(layout: Layout) -> int:
     return -(-len(layout.axes) // RANK_STEP) * RANK_STEP
-
-
-def _reciprocal(divisor: int) -> tuple[int, int]:
-    """Return the factor and shift that divide 31-bit numbers (Granlund and Montgomery, 1994)."""
-    shift = (divisor - 1).bit_length()
-    return (((1 << shift) - divisor) << 32) // divisor + 1, shift

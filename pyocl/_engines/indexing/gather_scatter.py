@@ -19,6 +19,7 @@ from pyocl._engines.base import (
     Shape,
     View,
     defines,
+    sizes,
 )
 from pyocl._engines.elementwise import copied
 from pyocl._runtime import Block, Stream, Traits
@@ -232,8 +233,7 @@ def _walk(
         del lengths[0], steps[0]
     axes: list[int] = []
     for length, step in zip(lengths, steps, strict=True):
-        shift = (length - 1).bit_length()
-        magic = (((1 << shift) - length) << 32) // length + 1
+        magic, shift = sizes.magic_divisor(length)
         axes += (length, magic & 0xFFFFFFFF, shift, *step)
     return _Walk(math.prod(lengths), len(lengths), word, tuple(axes))
 

@@ -190,7 +190,7 @@ def _scan_lines(monoid: Monoid, inputs: _Inputs, target: View, inclusive: bool) 
         and length >= traits.group_size * GPU_LONG_RUN
         and all(view.strides[1] == view.dtype.itemsize for view in views)
     )
-    total_size = monoid.wider.itemsize if monoid.wider else monoid.dtype.itemsize
+    total_size = monoid.total.itemsize
     run = _run_length(traits, target.dtype.itemsize, total_size, is_long)
     kernels = SCAN.on(stream, monoid=monoid, node=inputs.node, run=run, is_long=is_long)
     if traits.is_cpu:
@@ -270,23 +270,13 @@ def _generate(traits: Traits, monoid: Monoid, node: Node | None, run: int, is_lo
     name, total = c_name(monoid.dtype), monoid.total
     graph = graph_of(node) if node else None
     if graph:
-        element, neutral, step, widen, narrow = (
-            name,
-            "none_()",
-            monoid.combine,
-            total.widen,
-            total.narrow,
-        )
+        element, neutral, step = name, "none_()", monoid.combine
+        widen, narrow = total.widen, total.narrow
         types = [stored_type(dtype) for dtype in graph.arrays.values()]
         helpers, function = graph.helpers, graph.function("element_")
     else:
-        element, neutral, step, widen, narrow = (
-            "Total_",
-            "of_one_(none_())",
-            total.combine,
-            "x",
-            "a",
-        )
+        element, neutral, step = "Total_", "of_one_(none_())", total.combine
+        widen, narrow = "x", "a"
         types = ["Total_"]
         helpers, function = "", "INLINE Total_ element_(long index, Total_ x) { return x; }"
     # The functions come before the macros, so that users' text meets none of them.

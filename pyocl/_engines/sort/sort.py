@@ -8,6 +8,8 @@ from typing import NamedTuple
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
     INDEX,
+    INT64,
+    UINT64,
     Expression,
     KernelSpec,
     View,
@@ -23,7 +25,7 @@ from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 from pyocl._runtime import Traits
 
-INT64, UINT8, UINT32, UINT64 = map(canonical, ("int64", "uint8", "uint32", "uint64"))
+UINT8, UINT32 = canonical("uint8"), canonical("uint32")
 
 # The kernels for groups need at least a warp of work-items.
 MIN_GROUP_SIZE = 32

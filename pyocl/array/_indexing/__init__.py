@@ -1,5 +1,4 @@
 """Subscripts, and the functions that pick or overwrite elements."""
 
-from pyocl.array._indexing.compaction import nonzero as nonzero
-from pyocl.array._indexing.inserting import copyto as copyto
+from pyocl.array._indexing.routines import copyto as copyto, nonzero as nonzero
 from pyocl.array._indexing.selection import unrepeated as unrepeated

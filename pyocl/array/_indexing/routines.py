@@ -1,4 +1,4 @@
-"""Indexing along one axis, as functions."""
+"""NumPy's indexing routines: functions that find, pick or overwrite elements."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base import BOOL, INT64, Expression, View, element, formula, scalar
+from pyocl._engines.base import BOOL, INT64, Expression, Shape, View, element, formula, scalar
 from pyocl._engines.elementwise import assign, copied, dense, evaluated, reshaped
 from pyocl._engines.indexing import (
     Flag,
@@ -17,26 +17,44 @@ from pyocl._engines.indexing import (
     check_range,
     run_numbers,
     true_positions,
+    unravelled,
 )
 from pyocl._engines.scan import prefix_sums
 from pyocl.array._base import (
     Array,
     array_of,
+    as_mask,
     as_view,
     as_views,
+    container_of,
     delivered,
     download,
     flattened,
     stream_among,
+    view_from,
+    view_of,
     with_axes,
     writable,
 )
 from pyocl.array._indexing.keys import index_entry
 from pyocl.array._indexing.selection import Choice, Selection
-from pyocl.array._indexing.subscripts import converted, store_selected
+from pyocl.array._indexing.subscripts import converted, store_selected, store_where
+from pyocl.array._manipulation import tile
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["compress", "ix_", "put_along_axis", "repeat", "take", "take_along_axis"]
+__all__ = [
+    "argwhere",
+    "compress",
+    "copyto",
+    "fill_diagonal",
+    "flatnonzero",
+    "ix_",
+    "nonzero",
+    "put_along_axis",
+    "repeat",
+    "take",
+    "take_along_axis",
+]
 
 _INTO_RANGE = {"wrap": "given % extent", "clip": "clamp(given, 0L, extent - 1)"}
 
@@ -213,3 +231,94 @@ def _sources(counts: View) -> View:
         raise InvalidValue(f"repeat(): a count must not be negative or huge, but one is {worst}")
     total = download(ends.rearranged((), (), ends.offset + ends.nbytes - INT64.itemsize))
     return run_numbers(ends, int(total))
+
+
+def nonzero(x: Array | ArrayLike, /) -> tuple[Array, ...]:
+    """Return, for each axis, the indices of the elements that are not zero. Waits for the count."""
+    view = as_view("nonzero()", x)
+    if not view.shape:
+        raise InvalidValue("nonzero(): a 0-d array has no indices; pass x.reshape(1)")
+    positions = _nonzero_positions("nonzero()", view)
+    if len(view.shape) == 1:
+        return (array_of(positions),)
+    indices = [View.empty(view.stream, INT64, positions.shape) for _ in view.shape]
+    _unravel(positions, view.shape, indices)
+    return tuple(map(array_of, indices))
+
+
+def flatnonzero(a: Array | ArrayLike) -> Array:
+    """Return the positions in C order of the elements that are not zero. Waits for the count."""
+    return array_of(_nonzero_positions("flatnonzero()", as_view("flatnonzero()", a)))
+
+
+def argwhere(a: Array | ArrayLike) -> Array:
+    """Return a row of indices for each element that is not zero. Waits for the count."""
+    view = as_view("argwhere()", a)
+    positions = _nonzero_positions("argwhere()", view)
+    table = View.empty(view.stream, INT64, (positions.size, len(view.shape)))
+    row, cell = table.strides
+    columns = [table.rearranged(positions.shape, (row,), n * cell) for n in range(len(view.shape))]
+    _unravel(positions, view.shape, columns)
+    return array_of(table)
+
+
+def _nonzero_positions(function: str, view: View) -> View:
+    if view.dtype.kind == "V":
+        raise ArgumentError(f"{function}: structs are neither true nor false; pass numbers")
+    return true_positions(view)
+
+
+def _unravel(positions: View, shape: Shape, indices: list[View]) -> None:
+    if not positions.size:
+        return
+    step = 1
+    for extent, target in zip(shape[::-1], indices[::-1], strict=True):
+        unravelled(positions, step, extent, target)
+        step *= extent
+
+
+def copyto(
+    dst: Array, src: Array | ArrayLike, casting: Any = "same_kind", where: Array | ArrayLike = True
+) -> None:
+    """Store ``src`` in the elements of ``dst`` where ``where`` holds. Both are broadcast."""
+    if isinstance(dst, np.ndarray):
+        mask_text = "" if where is True else ", where=xp.asnumpy(where)"
+        raise ArgumentError(
+            f"copyto: 'dst' is a NumPy array; write np.copyto(dst, src.get(){mask_text})"
+        )
+    target = writable("copyto", "dst", dst)
+    if type(src) in (int, float, complex):
+        source = np.result_type(target.dtype, src)
+    else:
+        src = container_of(as_view("copyto", src, target.stream))
+        source = src.dtype
+    if not np.can_cast(source, target.dtype, casting):
+        raise ArgumentError(
+            f"copyto: casting={casting!r} does not allow {source} to {target.dtype}; "
+            "convert 'src' with astype()"
+        )
+    if where is True:
+        dst.set(src)
+    else:
+        mask = view_of(as_mask("copyto", where, target))
+        store_where(target, converted(target, src, checks_range=True), mask)
+
+
+def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
+    """Store ``val``, repeated or cut to fit, where all the indices of ``a`` are equal."""
+    view = writable("fill_diagonal", "a", a)
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise InvalidValue(
+            f"fill_diagonal needs a matrix, or more axes of one length, not shape {a.shape}"
+        )
+    if wrap and a.shape[0] > a.shape[1] + 1:
+        raise InvalidValue(
+            "fill_diagonal has no wrap=True; for a contiguous matrix, "
+            "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
+        )
+    line = array_of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
+    values = array_of(view_from(val, a.dtype, view.stream)).ravel()
+    if 1 < values.size < line.size:
+        values = tile(values, -(-line.size // values.size))
+    if values.size:
+        line.set(values[: line.size])
