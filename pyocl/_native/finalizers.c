@@ -124,7 +124,7 @@ FUNCTION(exit_block) {
 
 /* References */
 
-/* What _core/base/releases.py hands over. */
+/* What _core/base/release_queue.py hands over. */
 static struct { PyObject *blockers, *postponed, *servers, *put_slow, *cheap, *cast; } releases;
 
 FUNCTION(connect_releases) {

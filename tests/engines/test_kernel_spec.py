@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.queues.profile_names import profiled_as
+from pyocl._core.queues.profiling import profiled_as
 from pyocl._engines.base.kernel_spec import KernelSpec
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import view_of

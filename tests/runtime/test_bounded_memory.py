@@ -104,7 +104,7 @@ def test_on_error_lasts_while_the_context_is_in_use(device, keeper):
     if keeper == "array":
         kept = xp.asarray(np.ones(2, "f4"), queue=kept)
     gc.collect()
-    dispatcher.c_callback("pyocl_on_error")(b"report", dispatcher.ffi.NULL, 0, token)
+    dispatcher.c_callback("pyocl_on_error")(b"report", cl.raw.ffi.NULL, 0, token)
     deadline = time.monotonic() + 10
     while not heard and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -1,13 +1,12 @@
 """Handles, info queries, status checks, deferred release and callbacks."""
 
 from pyocl._core.base import (
-    dispatcher as dispatcher,
     pyopencl_loader as pyopencl_loader,
     release_order as release_order,
-    releases as releases,
     threads as threads,
     user_events as user_events,
 )
+from pyocl._core.base.callbacks import Listener as Listener, dispatcher as dispatcher
 from pyocl._core.base.checks import (
     byte_range as byte_range,
     choice as choice,
@@ -95,6 +94,7 @@ from pyocl._core.base.pyopencl_loader import (
     refuse_pyopencl as refuse_pyopencl,
 )
 from pyocl._core.base.release_order import SubBuffer as SubBuffer, SubBuffers as SubBuffers
+from pyocl._core.base.release_queue import releases as releases
 from pyocl._core.base.shutdown import before_exit as before_exit
 from pyocl._core.base.status import (
     check as check,

@@ -19,7 +19,7 @@ from typing import (
 
 from pyocl._core.base.finalizers import WeakValues, native
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
-from pyocl._core.base.releases import keep_up, postponed
+from pyocl._core.base.release_queue import releases
 from pyocl._core.base.status import check
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, ReleasedError
@@ -87,7 +87,7 @@ def background_queues() -> dict[int, QueueState]:
     """The unreleased queues that drivers' threads serve. Put releases off before asking."""
     return {
         address: state
-        for address, state in (*postponed(), *living_states())
+        for address, state in (*releases.postponed(), *living_states())
         if is_host_queue(state) and state.wait_style != lib.PYOCL_IN_DRIVER
     }
 
@@ -231,7 +231,7 @@ class Handle:
         try:
             if reference.state.owners == 1:
                 _states[reference.address] = reference.state
-                keep_up()
+                releases.keep_up()
                 for name in self._parents:
                     getattr(self, name)
             self._prepare()

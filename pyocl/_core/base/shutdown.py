@@ -5,8 +5,10 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from pyocl._core.base import dispatcher, release_order, releases, user_events
+from pyocl._core.base import release_order, user_events
+from pyocl._core.base.callbacks import dispatcher
 from pyocl._core.base.handle import background_queues
+from pyocl._core.base.release_queue import releases
 from pyocl._native import lib
 
 if TYPE_CHECKING:

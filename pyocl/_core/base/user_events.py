@@ -12,8 +12,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from pyocl._core.base import dispatcher, releases, threads
+from pyocl._core.base import threads
+from pyocl._core.base.callbacks import dispatcher
 from pyocl._core.base.handle import Handle, call
+from pyocl._core.base.release_queue import releases
 from pyocl._native import lib
 from pyocl.errors import Error
 

@@ -131,7 +131,9 @@ def timed_build() -> Iterator[list[Program]]:
 def _kernels_in(built: list[Program]) -> str:
     names = []
     with contextlib.suppress(Error):  # an object or a library has none yet
-        names = sorted(profiling.kernel_title(name) for each in built for name in each.kernel_names)
+        names = sorted(
+            profiling.reported_title(name) for each in built for name in each.kernel_names
+        )
     if profiling.PROBE_NAME in names:
         return profiling.PROBE_NAME
     more = ["..."] * (len(names) > _KERNELS_IN_A_NAME)

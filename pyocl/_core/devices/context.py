@@ -15,6 +15,7 @@ from pyocl._core.base import (
     Info,
     Kept,
     Kind,
+    Listener,
     Reference,
     address_of,
     call,
@@ -46,7 +47,7 @@ _devices_in_use_for_ever: set[Device] = set()
 @dataclass(eq=False, repr=False, kw_only=True)
 class ContextState(HandleState):
     devices: list[Device] = UNASKED
-    listener: weakref.ref[dispatcher.Listener] | None = None
+    listener: weakref.ref[Listener] | None = None
     """What calls ``on_error``."""
     usage: MemoryUsage | None = None
     """The count of the bytes that are allocated on its device."""
@@ -156,7 +157,7 @@ class Context(Handle):
         if on_error is not None:
             # Arrays' memory holds the state out of the cycle collector's sight, and the callback
             # may hold arrays. So this wrapper keeps it, as do the context's queues and arrays.
-            self._kept_listener = listener = dispatcher.Listener(on_error)
+            self._kept_listener = listener = dispatcher.listen(on_error)
             state.listener = weakref.ref(listener)
             notify = (_ON_ERROR, listener.user_data)
         self._own(create(function, *arguments, *notify), state)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyocl._core.base import (
     BOOL,
@@ -43,6 +43,7 @@ from pyocl.constants import (
 if TYPE_CHECKING:
     from pyocl._core.devices.platform import Platform
 
+T = TypeVar("T")
 PLATFORM_CLASS: Supplied[type[Platform]] = Supplied()
 
 
@@ -86,283 +87,252 @@ _PCI_ADDRESS = Decoder(
     lambda at: PCIAddress(at.pci_domain, at.pci_bus, at.pci_device, at.pci_function),
 )
 _V2_0, _V2_1, _V3_0 = "OpenCL 2.0", "OpenCL 2.1", "OpenCL 3.0"
-_UUID, _NV, _AMD = (
-    "cl_khr_device_uuid",
-    "cl_nv_device_attribute_query",
-    "cl_amd_device_attribute_query",
-)
+_UUID = "cl_khr_device_uuid"
+_NV, _AMD = "cl_nv_device_attribute_query", "cl_amd_device_attribute_query"
+
+
+class _Query(Info[T]):
+    """The query ``CL_DEVICE_<NAME>``, for the property of that name."""
+
+    def __init__(self, decoder: Decoder[T], **options: Any) -> None:
+        super().__init__(0, decoder, **options)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.code = name, getattr(lib, f"CL_DEVICE_{name.upper()}")
 
 
 class DeviceInfo(Handle):
     """The info properties of `Device`."""
 
-    name = Info(lib.CL_DEVICE_NAME, TEXT)
+    name = _Query(TEXT)
     """The device's name."""
-    vendor = Info(lib.CL_DEVICE_VENDOR, TEXT)
+    vendor = _Query(TEXT)
     """Who makes the device."""
-    vendor_id = Info(lib.CL_DEVICE_VENDOR_ID, UINT)
+    vendor_id = _Query(UINT)
     """The vendor's PCI or Khronos number."""
-    type = Info(lib.CL_DEVICE_TYPE, flags(DeviceType))
+    type = _Query(flags(DeviceType))
     """The class of the device."""
-    version = Info(lib.CL_DEVICE_VERSION, TEXT)
+    version = _Query(TEXT)
     """``OpenCL major.minor``, then the vendor's own words."""
-    numeric_version = Info(lib.CL_DEVICE_NUMERIC_VERSION, VERSION, needs=_V3_0)
+    numeric_version = _Query(VERSION, needs=_V3_0)
     """The OpenCL version as numbers."""
     driver_version = Info(lib.CL_DRIVER_VERSION, TEXT)
     """The driver's own version."""
-    profile = Info(lib.CL_DEVICE_PROFILE, TEXT)
+    profile = _Query(TEXT)
     """``FULL_PROFILE`` or ``EMBEDDED_PROFILE``."""
-    platform = Info(lib.CL_DEVICE_PLATFORM, handle_to(PLATFORM_CLASS.get))
+    platform = _Query(handle_to(PLATFORM_CLASS.get))
     """The platform that the device belongs to."""
-    available = Info(lib.CL_DEVICE_AVAILABLE, BOOL, changes=True)
+    available = _Query(BOOL, changes=True)
     """Whether the device can run commands now."""
-    reference_count = Info(lib.CL_DEVICE_REFERENCE_COUNT, UINT, changes=True)
+    reference_count = _Query(UINT, changes=True)
     """The driver's count of references; 1 for a whole device."""
-    extensions = Info(lib.CL_DEVICE_EXTENSIONS, WORDS)
+    extensions = _Query(WORDS)
     """The names of the device's extensions."""
-    extensions_with_version = Info(
-        lib.CL_DEVICE_EXTENSIONS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0
-    )
+    extensions_with_version = _Query(NAMED_VERSIONS, needs=_V3_0)
     """Each extension's name and version."""
-    latest_conformance_version_passed = Info(
-        lib.CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED, TEXT, needs=_V3_0
-    )
+    latest_conformance_version_passed = _Query(TEXT, needs=_V3_0)
     """The newest conformance suite that the device has passed."""
 
     # Execution
-    max_compute_units = Info(lib.CL_DEVICE_MAX_COMPUTE_UNITS, UINT)
+    max_compute_units = _Query(UINT)
     """How many compute units run work-groups in parallel."""
-    max_clock_frequency = Info(lib.CL_DEVICE_MAX_CLOCK_FREQUENCY, UINT)
+    max_clock_frequency = _Query(UINT)
     """The highest clock rate, in MHz."""
-    max_work_item_dimensions = Info(lib.CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS, UINT)
+    max_work_item_dimensions = _Query(UINT)
     """How many dimensions a range may have."""
-    max_work_item_sizes = Info(lib.CL_DEVICE_MAX_WORK_ITEM_SIZES, SIZES)
+    max_work_item_sizes = _Query(SIZES)
     """The largest local size in each dimension."""
-    max_work_group_size = Info(lib.CL_DEVICE_MAX_WORK_GROUP_SIZE, SIZE)
+    max_work_group_size = _Query(SIZE)
     """The most work-items in one work-group."""
-    preferred_work_group_size_multiple = Info(
-        lib.CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, SIZE, needs=_V3_0
-    )
+    preferred_work_group_size_multiple = _Query(SIZE, needs=_V3_0)
     """Work-groups run best at multiples of this size."""
-    non_uniform_work_group_support = Info(
-        lib.CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT, BOOL, needs=_V3_0
-    )
+    non_uniform_work_group_support = _Query(BOOL, needs=_V3_0)
     """Whether the last work-group may be smaller than the rest."""
-    work_group_collective_functions_support = Info(
-        lib.CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT, BOOL, needs=_V3_0
-    )
+    work_group_collective_functions_support = _Query(BOOL, needs=_V3_0)
     """Whether kernels have ``work_group_reduce_add`` and the like."""
-    max_num_sub_groups = Info(lib.CL_DEVICE_MAX_NUM_SUB_GROUPS, UINT, needs=_V2_1)
+    max_num_sub_groups = _Query(UINT, needs=_V2_1)
     """The most sub-groups in a work-group, or 0 without sub-groups."""
-    sub_group_independent_forward_progress = Info(
-        lib.CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS, BOOL, needs=_V2_1
-    )
+    sub_group_independent_forward_progress = _Query(BOOL, needs=_V2_1)
     """Whether one sub-group may wait for another."""
-    max_parameter_size = Info(lib.CL_DEVICE_MAX_PARAMETER_SIZE, SIZE)
+    max_parameter_size = _Query(SIZE)
     """The most bytes of arguments to one kernel."""
-    execution_capabilities = Info(lib.CL_DEVICE_EXECUTION_CAPABILITIES, flags(ExecutionCapability))
+    execution_capabilities = _Query(flags(ExecutionCapability))
     """Whether the device runs native kernels too."""
-    printf_buffer_size = Info(lib.CL_DEVICE_PRINTF_BUFFER_SIZE, SIZE)
+    printf_buffer_size = _Query(SIZE)
     """How many bytes one launch may print."""
-    profiling_timer_resolution = Info(lib.CL_DEVICE_PROFILING_TIMER_RESOLUTION, SIZE)
+    profiling_timer_resolution = _Query(SIZE)
     """The device timer's tick, in nanoseconds."""
 
     # Compiler
-    compiler_available = Info(lib.CL_DEVICE_COMPILER_AVAILABLE, BOOL)
+    compiler_available = _Query(BOOL)
     """Whether programs can be built from source."""
-    linker_available = Info(lib.CL_DEVICE_LINKER_AVAILABLE, BOOL)
+    linker_available = _Query(BOOL)
     """Whether compiled programs can be linked."""
-    opencl_c_version = Info(lib.CL_DEVICE_OPENCL_C_VERSION, TEXT)
+    opencl_c_version = _Query(TEXT)
     """The newest fully backward-compatible OpenCL C version."""
-    opencl_c_all_versions = Info(lib.CL_DEVICE_OPENCL_C_ALL_VERSIONS, NAMED_VERSIONS, needs=_V3_0)
+    opencl_c_all_versions = _Query(NAMED_VERSIONS, needs=_V3_0)
     """Every OpenCL C version that the compiler takes."""
-    opencl_c_features = Info(lib.CL_DEVICE_OPENCL_C_FEATURES, NAMED_VERSIONS, needs=_V3_0)
+    opencl_c_features = _Query(NAMED_VERSIONS, needs=_V3_0)
     """The optional language features, with their versions."""
-    il_version = Info(lib.CL_DEVICE_IL_VERSION, TEXT, needs=_V2_1)
+    il_version = _Query(TEXT, needs=_V2_1)
     """The intermediate languages that the device takes, such as ``SPIR-V_1.2``."""
-    ils_with_version = Info(lib.CL_DEVICE_ILS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0)
+    ils_with_version = _Query(NAMED_VERSIONS, needs=_V3_0)
     """Each intermediate language's name and version."""
-    built_in_kernels = Info(lib.CL_DEVICE_BUILT_IN_KERNELS, NAMES)
+    built_in_kernels = _Query(NAMES)
     """The names of the kernels that come with the device."""
-    built_in_kernels_with_version = Info(
-        lib.CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION, NAMED_VERSIONS, needs=_V3_0
-    )
+    built_in_kernels_with_version = _Query(NAMED_VERSIONS, needs=_V3_0)
     """Each built-in kernel's name and version."""
-    generic_address_space_support = Info(
-        lib.CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT, BOOL, needs=_V3_0
-    )
+    generic_address_space_support = _Query(BOOL, needs=_V3_0)
     """Whether a pointer may leave out its address space."""
 
     # Arithmetic
-    address_bits = Info(lib.CL_DEVICE_ADDRESS_BITS, UINT)
+    address_bits = _Query(UINT)
     """The width of a pointer and of ``size_t`` on the device."""
-    endian_little = Info(lib.CL_DEVICE_ENDIAN_LITTLE, BOOL)
+    endian_little = _Query(BOOL)
     """Whether the device is little-endian."""
-    half_fp_config = Info(lib.CL_DEVICE_HALF_FP_CONFIG, flags(FloatConfig), needs="cl_khr_fp16")
+    half_fp_config = _Query(flags(FloatConfig), needs="cl_khr_fp16")
     """What ``half`` arithmetic guarantees."""
-    single_fp_config = Info(lib.CL_DEVICE_SINGLE_FP_CONFIG, flags(FloatConfig))
+    single_fp_config = _Query(flags(FloatConfig))
     """What ``float`` arithmetic guarantees."""
-    double_fp_config = Info(lib.CL_DEVICE_DOUBLE_FP_CONFIG, flags(FloatConfig))
+    double_fp_config = _Query(flags(FloatConfig))
     """What ``double`` arithmetic guarantees; empty without it."""
-    atomic_memory_capabilities = Info(
-        lib.CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES, flags(AtomicCapability), needs=_V3_0
-    )
+    atomic_memory_capabilities = _Query(flags(AtomicCapability), needs=_V3_0)
     """The orders and scopes of atomic operations."""
-    atomic_fence_capabilities = Info(
-        lib.CL_DEVICE_ATOMIC_FENCE_CAPABILITIES, flags(AtomicCapability), needs=_V3_0
-    )
+    atomic_fence_capabilities = _Query(flags(AtomicCapability), needs=_V3_0)
     """The orders and scopes of fences."""
-    preferred_platform_atomic_alignment = Info(
-        lib.CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
-    )
+    preferred_platform_atomic_alignment = _Query(UINT, needs=_V2_0)
     """The best alignment of platform atomics in bytes, or 0 for their own size."""
-    preferred_global_atomic_alignment = Info(
-        lib.CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
-    )
+    preferred_global_atomic_alignment = _Query(UINT, needs=_V2_0)
     """The best alignment of global atomics in bytes, or 0 for their own size."""
-    preferred_local_atomic_alignment = Info(
-        lib.CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT, UINT, needs=_V2_0
-    )
+    preferred_local_atomic_alignment = _Query(UINT, needs=_V2_0)
     """The best alignment of local atomics in bytes, or 0 for their own size."""
-    preferred_vector_width_char = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR, UINT)
+    preferred_vector_width_char = _Query(UINT)
     """The best number of lanes for ``char`` vectors."""
-    preferred_vector_width_short = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT, UINT)
+    preferred_vector_width_short = _Query(UINT)
     """The best number of lanes for ``short`` vectors."""
-    preferred_vector_width_int = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT, UINT)
+    preferred_vector_width_int = _Query(UINT)
     """The best number of lanes for ``int`` vectors."""
-    preferred_vector_width_long = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG, UINT)
+    preferred_vector_width_long = _Query(UINT)
     """The best number of lanes for ``long`` vectors."""
-    preferred_vector_width_half = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF, UINT)
+    preferred_vector_width_half = _Query(UINT)
     """The best number of lanes for ``half`` vectors."""
-    preferred_vector_width_float = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT, UINT)
+    preferred_vector_width_float = _Query(UINT)
     """The best number of lanes for ``float`` vectors."""
-    preferred_vector_width_double = Info(lib.CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE, UINT)
+    preferred_vector_width_double = _Query(UINT)
     """The best number of lanes for ``double`` vectors."""
-    native_vector_width_char = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR, UINT)
+    native_vector_width_char = _Query(UINT)
     """How many ``char`` lanes the hardware has."""
-    native_vector_width_short = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT, UINT)
+    native_vector_width_short = _Query(UINT)
     """How many ``short`` lanes the hardware has."""
-    native_vector_width_int = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_INT, UINT)
+    native_vector_width_int = _Query(UINT)
     """How many ``int`` lanes the hardware has."""
-    native_vector_width_long = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG, UINT)
+    native_vector_width_long = _Query(UINT)
     """How many ``long`` lanes the hardware has."""
-    native_vector_width_half = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF, UINT)
+    native_vector_width_half = _Query(UINT)
     """How many ``half`` lanes the hardware has."""
-    native_vector_width_float = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, UINT)
+    native_vector_width_float = _Query(UINT)
     """How many ``float`` lanes the hardware has."""
-    native_vector_width_double = Info(lib.CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, UINT)
+    native_vector_width_double = _Query(UINT)
     """How many ``double`` lanes the hardware has."""
 
     # Memory
-    global_mem_size = Info(lib.CL_DEVICE_GLOBAL_MEM_SIZE, ULONG)
+    global_mem_size = _Query(ULONG)
     """The size of global memory, in bytes."""
-    max_mem_alloc_size = Info(lib.CL_DEVICE_MAX_MEM_ALLOC_SIZE, ULONG)
+    max_mem_alloc_size = _Query(ULONG)
     """The size of the largest buffer, in bytes."""
-    global_mem_cache_type = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHE_TYPE, member(CacheType))
+    global_mem_cache_type = _Query(member(CacheType))
     """The kind of cache in front of global memory."""
-    global_mem_cache_size = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, ULONG)
+    global_mem_cache_size = _Query(ULONG)
     """That cache's size, in bytes."""
-    global_mem_cacheline_size = Info(lib.CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, UINT)
+    global_mem_cacheline_size = _Query(UINT)
     """That cache's line length, in bytes."""
-    local_mem_type = Info(lib.CL_DEVICE_LOCAL_MEM_TYPE, member(LocalMemoryType))
+    local_mem_type = _Query(member(LocalMemoryType))
     """Whether local memory is dedicated storage."""
-    local_mem_size = Info(lib.CL_DEVICE_LOCAL_MEM_SIZE, ULONG)
+    local_mem_size = _Query(ULONG)
     """The local memory of one work-group, in bytes."""
-    max_constant_buffer_size = Info(lib.CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, ULONG)
+    max_constant_buffer_size = _Query(ULONG)
     """The size of the largest ``constant`` argument, in bytes."""
-    max_constant_args = Info(lib.CL_DEVICE_MAX_CONSTANT_ARGS, UINT)
+    max_constant_args = _Query(UINT)
     """The most ``constant`` arguments to one kernel."""
-    max_global_variable_size = Info(lib.CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE, SIZE, needs=_V2_0)
+    max_global_variable_size = _Query(SIZE, needs=_V2_0)
     """The size of the largest program-scope variable, or 0 without them."""
-    global_variable_preferred_total_size = Info(
-        lib.CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE, SIZE, needs=_V2_0
-    )
+    global_variable_preferred_total_size = _Query(SIZE, needs=_V2_0)
     """How many bytes of program-scope variables stay fast."""
-    mem_base_addr_align = Info(lib.CL_DEVICE_MEM_BASE_ADDR_ALIGN, UINT)
+    mem_base_addr_align = _Query(UINT)
     """The alignment of a sub-buffer's start, in **bits**."""
-    min_data_type_align_size = Info(lib.CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE, UINT)
+    min_data_type_align_size = _Query(UINT)
     """An alignment that suits every type, in bytes."""
-    host_unified_memory = Info(lib.CL_DEVICE_HOST_UNIFIED_MEMORY, BOOL)
+    host_unified_memory = _Query(BOOL)
     """Whether the device and the host share their memory."""
-    error_correction_support = Info(lib.CL_DEVICE_ERROR_CORRECTION_SUPPORT, BOOL)
+    error_correction_support = _Query(BOOL)
     """Whether the memory corrects errors."""
-    svm_capabilities = Info(lib.CL_DEVICE_SVM_CAPABILITIES, flags(SVMCapability), needs=_V2_0)
+    svm_capabilities = _Query(flags(SVMCapability), needs=_V2_0)
     """The kinds of shared virtual memory; empty without any."""
-    preferred_interop_user_sync = Info(lib.CL_DEVICE_PREFERRED_INTEROP_USER_SYNC, BOOL)
+    preferred_interop_user_sync = _Query(BOOL)
     """Whether the user had better synchronise memory shared with other APIs."""
 
     # Images and pipes
-    image_support = Info(lib.CL_DEVICE_IMAGE_SUPPORT, BOOL)
+    image_support = _Query(BOOL)
     """Whether the device has images and samplers."""
-    image2d_max_width = Info(lib.CL_DEVICE_IMAGE2D_MAX_WIDTH, SIZE)
+    image2d_max_width = _Query(SIZE)
     """The greatest width of a 1-D or 2-D image, in pixels."""
-    image2d_max_height = Info(lib.CL_DEVICE_IMAGE2D_MAX_HEIGHT, SIZE)
+    image2d_max_height = _Query(SIZE)
     """The greatest height of a 2-D image."""
-    image3d_max_width = Info(lib.CL_DEVICE_IMAGE3D_MAX_WIDTH, SIZE)
+    image3d_max_width = _Query(SIZE)
     """The greatest width of a 3-D image."""
-    image3d_max_height = Info(lib.CL_DEVICE_IMAGE3D_MAX_HEIGHT, SIZE)
+    image3d_max_height = _Query(SIZE)
     """The greatest height of a 3-D image."""
-    image3d_max_depth = Info(lib.CL_DEVICE_IMAGE3D_MAX_DEPTH, SIZE)
+    image3d_max_depth = _Query(SIZE)
     """The greatest depth of a 3-D image."""
-    image_max_buffer_size = Info(lib.CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, SIZE)
+    image_max_buffer_size = _Query(SIZE)
     """The most pixels in a 1-D image over a buffer."""
-    image_max_array_size = Info(lib.CL_DEVICE_IMAGE_MAX_ARRAY_SIZE, SIZE)
+    image_max_array_size = _Query(SIZE)
     """The most layers in an image array."""
-    image_pitch_alignment = Info(lib.CL_DEVICE_IMAGE_PITCH_ALIGNMENT, UINT, needs=_V2_0)
+    image_pitch_alignment = _Query(UINT, needs=_V2_0)
     """The row alignment of a 2-D image over a buffer, in pixels; 0 without such images."""
-    image_base_address_alignment = Info(
-        lib.CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT, UINT, needs=_V2_0
-    )
+    image_base_address_alignment = _Query(UINT, needs=_V2_0)
     """The alignment of host memory under such an image, in pixels."""
-    max_read_image_args = Info(lib.CL_DEVICE_MAX_READ_IMAGE_ARGS, UINT)
+    max_read_image_args = _Query(UINT)
     """The most ``read_only`` images in one kernel."""
-    max_write_image_args = Info(lib.CL_DEVICE_MAX_WRITE_IMAGE_ARGS, UINT)
+    max_write_image_args = _Query(UINT)
     """The most ``write_only`` images in one kernel."""
-    max_read_write_image_args = Info(lib.CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, UINT, needs=_V2_0)
+    max_read_write_image_args = _Query(UINT, needs=_V2_0)
     """The most writable images in one kernel, or 0 without ``read_write`` images."""
-    max_samplers = Info(lib.CL_DEVICE_MAX_SAMPLERS, UINT)
+    max_samplers = _Query(UINT)
     """The most samplers in one kernel."""
-    pipe_support = Info(lib.CL_DEVICE_PIPE_SUPPORT, BOOL, needs=_V3_0)
+    pipe_support = _Query(BOOL, needs=_V3_0)
     """Whether the device has pipes."""
-    max_pipe_args = Info(lib.CL_DEVICE_MAX_PIPE_ARGS, UINT, needs=_V2_0)
+    max_pipe_args = _Query(UINT, needs=_V2_0)
     """The most pipes in one kernel."""
-    pipe_max_active_reservations = Info(
-        lib.CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS, UINT, needs=_V2_0
-    )
+    pipe_max_active_reservations = _Query(UINT, needs=_V2_0)
     """The most open reservations per work-item and pipe."""
-    pipe_max_packet_size = Info(lib.CL_DEVICE_PIPE_MAX_PACKET_SIZE, UINT, needs=_V2_0)
+    pipe_max_packet_size = _Query(UINT, needs=_V2_0)
     """The size of the largest packet, in bytes."""
 
     # Queues
-    queue_on_host_properties = Info(lib.CL_DEVICE_QUEUE_ON_HOST_PROPERTIES, flags(QueueFlags))
+    queue_on_host_properties = _Query(flags(QueueFlags))
     """The properties that a queue may have."""
-    queue_on_device_properties = Info(
-        lib.CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES, flags(QueueFlags), needs=_V2_0
-    )
+    queue_on_device_properties = _Query(flags(QueueFlags), needs=_V2_0)
     """The properties that an on-device queue may have."""
-    queue_on_device_preferred_size = Info(
-        lib.CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE, UINT, needs=_V2_0
-    )
+    queue_on_device_preferred_size = _Query(UINT, needs=_V2_0)
     """The best size for an on-device queue, in bytes."""
-    queue_on_device_max_size = Info(lib.CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE, UINT, needs=_V2_0)
+    queue_on_device_max_size = _Query(UINT, needs=_V2_0)
     """The size of the largest on-device queue, in bytes."""
-    max_on_device_queues = Info(lib.CL_DEVICE_MAX_ON_DEVICE_QUEUES, UINT, needs=_V2_0)
+    max_on_device_queues = _Query(UINT, needs=_V2_0)
     """The most on-device queues in one context."""
-    max_on_device_events = Info(lib.CL_DEVICE_MAX_ON_DEVICE_EVENTS, UINT, needs=_V2_0)
+    max_on_device_events = _Query(UINT, needs=_V2_0)
     """The most events in use by an on-device queue."""
-    device_enqueue_capabilities = Info(
-        lib.CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES, flags(DeviceEnqueueCapability), needs=_V3_0
-    )
+    device_enqueue_capabilities = _Query(flags(DeviceEnqueueCapability), needs=_V3_0)
     """Whether kernels can enqueue kernels."""
 
     # Sub-devices
-    partition_max_sub_devices = Info(lib.CL_DEVICE_PARTITION_MAX_SUB_DEVICES, UINT)
+    partition_max_sub_devices = _Query(UINT)
     """The most parts that the device splits into."""
-    partition_properties = Info(lib.CL_DEVICE_PARTITION_PROPERTIES, _SCHEMES)
+    partition_properties = _Query(_SCHEMES)
     """The schemes by which the device can be split."""
-    partition_affinity_domain = Info(lib.CL_DEVICE_PARTITION_AFFINITY_DOMAIN, flags(AffinityDomain))
+    partition_affinity_domain = _Query(flags(AffinityDomain))
     """The domains along which the device can be split."""
-    partition_type = Info(lib.CL_DEVICE_PARTITION_TYPE, _PARTITION)
+    partition_type = _Query(_PARTITION)
     """How this sub-device was split off, or None for a whole device."""
 
     # Extensions
@@ -378,71 +348,59 @@ class DeviceInfo(Handle):
     """The device's Direct3D 12 node."""
     pci_bus_info = Info(lib.CL_DEVICE_PCI_BUS_INFO_KHR, _PCI_ADDRESS, needs="cl_khr_pci_bus_info")
     """Where the device sits on the PCI bus."""
-    compute_capability_major_nv = Info(lib.CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, UINT, needs=_NV)
+    compute_capability_major_nv = _Query(UINT, needs=_NV)
     """The first number of the CUDA compute capability."""
-    compute_capability_minor_nv = Info(lib.CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, UINT, needs=_NV)
+    compute_capability_minor_nv = _Query(UINT, needs=_NV)
     """The second number of the CUDA compute capability."""
-    registers_per_block_nv = Info(lib.CL_DEVICE_REGISTERS_PER_BLOCK_NV, UINT, needs=_NV)
+    registers_per_block_nv = _Query(UINT, needs=_NV)
     """How many 32-bit registers a work-group may use."""
-    warp_size_nv = Info(lib.CL_DEVICE_WARP_SIZE_NV, UINT, needs=_NV)
+    warp_size_nv = _Query(UINT, needs=_NV)
     """How many work-items run in lockstep."""
-    gpu_overlap_nv = Info(lib.CL_DEVICE_GPU_OVERLAP_NV, BOOL, needs=_NV)
+    gpu_overlap_nv = _Query(BOOL, needs=_NV)
     """Whether transfers can run beside kernels."""
-    kernel_exec_timeout_nv = Info(lib.CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, BOOL, needs=_NV)
+    kernel_exec_timeout_nv = _Query(BOOL, needs=_NV)
     """Whether a watchdog limits a kernel's run time."""
-    integrated_memory_nv = Info(lib.CL_DEVICE_INTEGRATED_MEMORY_NV, BOOL, needs=_NV)
+    integrated_memory_nv = _Query(BOOL, needs=_NV)
     """Whether the GPU uses the host's memory."""
-    profiling_timer_offset_amd = Info(lib.CL_DEVICE_PROFILING_TIMER_OFFSET_AMD, ULONG, needs=_AMD)
+    profiling_timer_offset_amd = _Query(ULONG, needs=_AMD)
     """The nanoseconds from the epoch to the device timer's zero."""
-    topology_amd = Info(lib.CL_DEVICE_TOPOLOGY_AMD, BYTES, needs=_AMD)
+    topology_amd = _Query(BYTES, needs=_AMD)
     """The bytes of the ``cl_device_topology_amd`` union."""
-    board_name_amd = Info(lib.CL_DEVICE_BOARD_NAME_AMD, TEXT, needs=_AMD)
+    board_name_amd = _Query(TEXT, needs=_AMD)
     """The board's marketing name."""
-    global_free_memory_amd = Info(
-        lib.CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, SIZES, changes=True, needs=_AMD
-    )
+    global_free_memory_amd = _Query(SIZES, changes=True, needs=_AMD)
     """Free memory in KiB: the total, then the largest block."""
-    simd_per_compute_unit_amd = Info(lib.CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD, UINT, needs=_AMD)
+    simd_per_compute_unit_amd = _Query(UINT, needs=_AMD)
     """How many SIMD units a compute unit has."""
-    simd_width_amd = Info(lib.CL_DEVICE_SIMD_WIDTH_AMD, UINT, needs=_AMD)
+    simd_width_amd = _Query(UINT, needs=_AMD)
     """How many lanes a SIMD unit has."""
-    simd_instruction_width_amd = Info(lib.CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD, UINT, needs=_AMD)
+    simd_instruction_width_amd = _Query(UINT, needs=_AMD)
     """How many operations one SIMD instruction holds."""
-    wavefront_width_amd = Info(lib.CL_DEVICE_WAVEFRONT_WIDTH_AMD, UINT, needs=_AMD)
+    wavefront_width_amd = _Query(UINT, needs=_AMD)
     """How many work-items run in lockstep."""
-    global_mem_channels_amd = Info(lib.CL_DEVICE_GLOBAL_MEM_CHANNELS_AMD, UINT, needs=_AMD)
+    global_mem_channels_amd = _Query(UINT, needs=_AMD)
     """How many channels global memory has."""
-    global_mem_channel_banks_amd = Info(
-        lib.CL_DEVICE_GLOBAL_MEM_CHANNEL_BANKS_AMD, UINT, needs=_AMD
-    )
+    global_mem_channel_banks_amd = _Query(UINT, needs=_AMD)
     """How many banks a channel has."""
-    global_mem_channel_bank_width_amd = Info(
-        lib.CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD, UINT, needs=_AMD
-    )
+    global_mem_channel_bank_width_amd = _Query(UINT, needs=_AMD)
     """The width of such a bank, in bytes."""
-    local_mem_size_per_compute_unit_amd = Info(
-        lib.CL_DEVICE_LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD, UINT, needs=_AMD
-    )
+    local_mem_size_per_compute_unit_amd = _Query(UINT, needs=_AMD)
     """The local memory of one compute unit, in bytes."""
-    local_mem_banks_amd = Info(lib.CL_DEVICE_LOCAL_MEM_BANKS_AMD, UINT, needs=_AMD)
+    local_mem_banks_amd = _Query(UINT, needs=_AMD)
     """How many banks local memory has."""
-    thread_trace_supported_amd = Info(lib.CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD, BOOL, needs=_AMD)
+    thread_trace_supported_amd = _Query(BOOL, needs=_AMD)
     """Whether the device can trace threads."""
-    gfxip_major_amd = Info(lib.CL_DEVICE_GFXIP_MAJOR_AMD, UINT, needs=_AMD)
+    gfxip_major_amd = _Query(UINT, needs=_AMD)
     """The first number of the graphics architecture."""
-    gfxip_minor_amd = Info(lib.CL_DEVICE_GFXIP_MINOR_AMD, UINT, needs=_AMD)
+    gfxip_minor_amd = _Query(UINT, needs=_AMD)
     """The second number of the graphics architecture."""
-    available_async_queues_amd = Info(lib.CL_DEVICE_AVAILABLE_ASYNC_QUEUES_AMD, UINT, needs=_AMD)
+    available_async_queues_amd = _Query(UINT, needs=_AMD)
     """How many hardware queues the device has."""
-    preferred_work_group_size_amd = Info(
-        lib.CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD, SIZE, needs=_AMD
-    )
+    preferred_work_group_size_amd = _Query(SIZE, needs=_AMD)
     """The best size for a work-group."""
-    max_work_group_size_amd = Info(lib.CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD, SIZE, needs=_AMD)
+    max_work_group_size_amd = _Query(SIZE, needs=_AMD)
     """The hardware's limit on a work-group."""
-    preferred_constant_buffer_size_amd = Info(
-        lib.CL_DEVICE_PREFERRED_CONSTANT_BUFFER_SIZE_AMD, SIZE, needs=_AMD
-    )
+    preferred_constant_buffer_size_amd = _Query(SIZE, needs=_AMD)
     """How many bytes of ``constant`` data stay fast."""
-    pcie_id_amd = Info(lib.CL_DEVICE_PCIE_ID_AMD, UINT, needs=_AMD)
+    pcie_id_amd = _Query(UINT, needs=_AMD)
     """The device's PCI product number."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import sys
@@ -29,7 +30,6 @@ OLDEST_VERSION = (1, 2)
 
 _lock = threading.RLock()
 _search: Search | None = None
-_admitted: set[int] = set()
 
 
 class Unusable(Exception):
@@ -97,6 +97,8 @@ class Search:
 
     def __init__(self, places: Iterable[Place]) -> None:
         self.platforms: list[Any] = []
+        self.admitted: set[int] = set()
+        """The platforms that only PyOpenCL has loaded."""
         self.outcomes: dict[Place, int | str] = {}
         """How many platforms each place had, or why it could not be opened."""
         self.refused: list[str] = []
@@ -235,35 +237,29 @@ def search(chosen: Iterable[Place] | None = None) -> Search:
 
 def admit(platform: int) -> None:
     """Give a platform that only PyOpenCL has loaded the version checks and locks of pyocl's own."""
-    pointer = ffi.cast("cl_platform_id", platform)
-    if pointer in platform_pointers():
-        return
+    pointer, known = ffi.cast("cl_platform_id", platform), search()
     with _lock:
-        if platform not in _admitted:
+        if pointer not in known.platforms and platform not in known.admitted:
             try:
                 _route(pointer, None)
             except Unusable as error:
                 raise ArgumentError(f"pyocl cannot use this platform: {error}") from None
-            if not (_admitted or platform_pointers()):
-                _guard_process()
-            _admitted.add(platform)
+            _guard_process()
+            known.admitted.add(platform)
 
 
+@functools.cache
 def _guard_process() -> None:
     atexit.register(before_exit)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lib.pyocl_freeze)
 
 
-def platform_pointers() -> list[Any]:
-    return search().platforms
-
-
 def pyocl_list_platforms(room: int, found: Any, count: Any) -> int:
     """What the raw ``clGetPlatformIDs`` does."""
     if (found and not room) or not (found or count):
         return int(lib.CL_INVALID_VALUE)
-    platforms = platform_pointers()
+    platforms = search().platforms
     if found:
         found[0 : min(room, len(platforms))] = platforms[:room]
     if count:
@@ -272,4 +268,4 @@ def pyocl_list_platforms(room: int, found: Any, count: Any) -> int:
 
 
 ffi.def_extern(error=lib.CL_OUT_OF_HOST_MEMORY)(pyocl_list_platforms)
-FIND_DRIVERS.value = platform_pointers
+FIND_DRIVERS.value = search

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyocl._core.devices.platform import Platform
 
 T = TypeVar("T")
+Facts = dict[str, Callable[[Any], object]]
 
 _DEVICE_COLUMNS = ("Name", "Platform", "Type", "Units", "Memory", "fp64")
 _PLATFORM_COLUMNS = ("Name", "Version", "Devices")
@@ -49,9 +50,9 @@ class Listing(list[T], Displayed):
         items: list[Any] = self
         ctypes = {item._kind.ctype if isinstance(item, Handle) else None for item in items}
         if ctypes == {"cl_device_id"}:
-            return _rows(items, _device_facts(), _DEVICE_COLUMNS, numeric=(0, 4, 5))
+            return _rows(items, _DEVICE_FACTS, _DEVICE_COLUMNS, numeric=(0, 4, 5))
         if ctypes == {"cl_platform_id"}:
-            return _rows(items, _platform_facts(), _PLATFORM_COLUMNS, numeric=(0,))
+            return _rows(items, _PLATFORM_FACTS, _PLATFORM_COLUMNS, numeric=(0,))
         return None
 
     # IPython prefers its own text for a list to that of the bundle.
@@ -66,23 +67,20 @@ class Listing(list[T], Displayed):
 
 
 def device_table(device: Device) -> Table:
-    return _facts(device, _device_facts())
+    return _facts(device, _DEVICE_FACTS)
 
 
 def platform_table(platform: Platform) -> Table:
-    return _facts(platform, _platform_facts())
+    return _facts(platform, _PLATFORM_FACTS)
 
 
-def _facts(owner: Device | Platform, facts: dict[str, Callable[[Any], object]]) -> Table:
+def _facts(owner: Device | Platform, facts: Facts) -> Table:
     rows = [(label, _answer(ask, owner)) for label, ask in facts.items() if label != "Name"]
     return Table([row for row in rows if row[1] is not None], title=owner.name)
 
 
 def _rows(
-    items: list[Any],
-    facts: dict[str, Callable[[Any], object]],
-    columns: tuple[str, ...],
-    numeric: tuple[int, ...],
+    items: list[Any], facts: Facts, columns: tuple[str, ...], numeric: tuple[int, ...]
 ) -> Table:
     rows = [
         [index, *(_answer(facts[label], item) for label in columns)]
@@ -109,32 +107,30 @@ def _work_group(device: Device) -> str:
     return f"{device.max_work_group_size} items, within {sizes}"
 
 
-def _device_facts() -> dict[str, Callable[[Device], object]]:
-    return {
-        "Name": lambda device: device.name,
-        "Platform": lambda device: device.platform.name,
-        "Type": _type,
-        "Part of": lambda device: device.parent and device.parent._summary(),
-        "Available": lambda device: None if device.available else False,
-        "Version": lambda device: device.version,
-        "Driver": lambda device: device.driver_version,
-        "Units": lambda device: device.max_compute_units,
-        "Clock": lambda device: f"{mhz} MHz" if (mhz := device.max_clock_frequency) else None,
-        "Memory": lambda device: byte_size(device.global_mem_size),
-        "Largest buffer": lambda device: byte_size(device.max_mem_alloc_size),
-        "Local memory": lambda device: byte_size(device.local_mem_size),
-        "Largest work-group": _work_group,
-        "fp64": lambda device: device.has_fp64,
-        "fp16": lambda device: "cl_khr_fp16" in device.extensions,
-        "Images": lambda device: device.image_support,
-    }
+_DEVICE_FACTS: dict[str, Callable[[Device], object]] = {
+    "Name": lambda device: device.name,
+    "Platform": lambda device: device.platform.name,
+    "Type": _type,
+    "Part of": lambda device: device.parent and device.parent._summary(),
+    "Available": lambda device: None if device.available else False,
+    "Version": lambda device: device.version,
+    "Driver": lambda device: device.driver_version,
+    "Units": lambda device: device.max_compute_units,
+    "Clock": lambda device: f"{mhz} MHz" if (mhz := device.max_clock_frequency) else None,
+    "Memory": lambda device: byte_size(device.global_mem_size),
+    "Largest buffer": lambda device: byte_size(device.max_mem_alloc_size),
+    "Local memory": lambda device: byte_size(device.local_mem_size),
+    "Largest work-group": _work_group,
+    "fp64": lambda device: device.has_fp64,
+    "fp16": lambda device: "cl_khr_fp16" in device.extensions,
+    "Images": lambda device: device.image_support,
+}
 
 
-def _platform_facts() -> dict[str, Callable[[Platform], object]]:
-    return {
-        "Name": lambda platform: platform.name,
-        "Vendor": lambda platform: platform.vendor,
-        "Version": lambda platform: platform.version,
-        "Profile": lambda platform: platform.profile,
-        "Devices": lambda platform: "; ".join(each.name for each in platform.devices()) or "none",
-    }
+_PLATFORM_FACTS: dict[str, Callable[[Platform], object]] = {
+    "Name": lambda platform: platform.name,
+    "Vendor": lambda platform: platform.vendor,
+    "Version": lambda platform: platform.version,
+    "Profile": lambda platform: platform.profile,
+    "Devices": lambda platform: "; ".join(each.name for each in platform.devices()) or "none",
+}

@@ -97,7 +97,7 @@ def device_type_bits(type: DeviceType | str | None) -> int:
 
 def platforms() -> list[Platform]:
     """Every OpenCL platform on this machine; empty if there is no driver."""
-    return Listing(wrap_borrowed(Platform, pointer) for pointer in discovery.platform_pointers())
+    return Listing(wrap_borrowed(Platform, pointer) for pointer in discovery.search().platforms)
 
 
 def devices(type: DeviceType | str | None = None) -> list[Device]:

@@ -10,6 +10,8 @@ from pyocl._core.memory.buffer import (
     sub_buffer_alignment as sub_buffer_alignment,
 )
 from pyocl._core.memory.host_memory import (
+    SMALL_TRANSFER_BYTES as SMALL_TRANSFER_BYTES,
+    PinnedBlock as PinnedBlock,
     is_pinned as is_pinned,
     pinned_bytes as pinned_bytes,
     works_in_host_memory as works_in_host_memory,
@@ -38,10 +40,6 @@ from pyocl._core.memory.pipe import Pipe as Pipe
 from pyocl._core.memory.pressure import MemoryUsage as MemoryUsage
 from pyocl._core.memory.region import Region as Region
 from pyocl._core.memory.sampler import Sampler as Sampler
-from pyocl._core.memory.small_transfers import (
-    SMALL_TRANSFER_BYTES as SMALL_TRANSFER_BYTES,
-    PinnedBlock as PinnedBlock,
-)
 from pyocl._core.memory.svm import (
     SVM as SVM,
     require_svm as require_svm,

@@ -39,14 +39,16 @@ from pyocl._core.memory.memory_object import (
     Memory,
     MemoryState,
     access_flags,
-    property_list,
+    creator,
 )
 from pyocl._core.memory.operand import UNPREPARED
-from pyocl._core.memory.region import Region
+from pyocl._core.memory.region import Region, dense_region
 from pyocl._core.queues import (
+    CopyRange,
     Event,
     Extent,
     Queue,
+    Transfer,
     WaitFor,
     enqueue_map,
     resolve_context,
@@ -173,13 +175,9 @@ class Buffer(Memory):
         if nbytes > max(roomiest.max_mem_alloc_size, roomiest.global_mem_size):
             raise _too_large(nbytes, context)
         what = (flags, nbytes, host_pointer(host))
-        listed = None if properties is None else property_list(properties)
-
-        def make() -> Any:
-            if listed is None:
-                return create(lib.clCreateBuffer, context, *what)
-            return create(lib.clCreateBufferWithProperties, context, listed, *what)
-
+        make = creator(
+            lib.clCreateBuffer, lib.clCreateBufferWithProperties, context, properties, *what
+        )
         known = functools.partial(
             BufferState, nbytes=nbytes, offset=0, flags=MemoryFlags(flags), parent=None
         )
@@ -243,20 +241,18 @@ class Buffer(Memory):
         self, dtype: DTypeLike, shape: int | Sequence[int] | None = None, *, offset: int = 0
     ) -> Region:
         """The bytes from ``offset`` on, laid out in C order, to slice for rectangular transfers."""
-        return Region._dense(self, *typed_range(dtype, shape, offset, self.nbytes)[:3])
+        return dense_region(self, *typed_range(dtype, shape, offset, self.nbytes)[:3])
 
     @property
     def _span(self) -> Span:
         return Span((self._parent or self)._address, self.offset, self.offset + self.nbytes)
 
-    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
+    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> Transfer:
         host = host_target(out, "out")
         self._require_host(reads=True, writes=False)
         return self._transfer(lib.clEnqueueReadBuffer, queue, host, offset, wait_for), host
 
-    def _write(
-        self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
-    ) -> tuple[Event, object]:
+    def _write(self, queue: Queue, data: Any, offset: int, wait_for: WaitFor) -> Transfer:
         host = host_source(data, "host")
         self._require_host(reads=False, writes=True)
         return self._transfer(lib.clEnqueueWriteBuffer, queue, host, offset, wait_for), host
@@ -270,20 +266,11 @@ class Buffer(Memory):
         pointer = host_pointer(host)
         return queue._enqueue(function, self, False, offset, nbytes, pointer, wait_for=wait_for)
 
-    def _copy(
-        self,
-        queue: Queue,
-        target: Any,
-        extent: Extent,
-        source_offset: int,
-        target_offset: int,
-        wait_for: WaitFor,
-    ) -> Event:
+    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
         if hasattr(target, "_copy_from_buffer"):
-            offsets = (source_offset, target_offset)
-            event: Event = target._copy_from_buffer(queue, self, extent, *offsets, wait_for)
+            event: Event = target._copy_from_buffer(queue, self, part, wait_for)
             return event
-        ranges = check_copy(self, target, extent, source_offset, target_offset)
+        ranges = check_copy(self, target, *part)
         if not ranges[2]:
             return queue.marker(wait_for)
         (source, start), (target, end) = in_parent(self, ranges[0]), in_parent(target, ranges[1])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 from pyocl._core.base import (
     BOOL,
@@ -16,9 +17,12 @@ from pyocl._core.base import (
     Info,
     Kept,
     Kind,
+    Reference,
     address_of,
+    as_address,
     call,
     choice,
+    create,
     dispatcher,
     flags,
     handle_to,
@@ -30,15 +34,11 @@ from pyocl._core.base import (
 )
 from pyocl._core.devices import Context, Device, devices_of, quirks_of
 from pyocl._core.memory import pressure
-from pyocl._core.memory.eager_allocation import commit
 from pyocl._core.memory.mapping import Span, require_unmapped
-from pyocl._core.queues import Event, WaitFor, count_when_dropped
+from pyocl._core.queues import Event, Queue, WaitFor, count_when_dropped, new_queue
 from pyocl._native import ffi, lib
-from pyocl.constants import DeviceType, MemoryFlags, MemoryType
+from pyocl.constants import DeviceType, MemoryFlags, MemoryType, QueueFlags
 from pyocl.errors import ArgumentError, InvalidOperation, InvalidValue
-
-if TYPE_CHECKING:
-    from pyocl._core.queues import Queue
 
 Access = Literal["read_write", "read", "write"]
 HostAccess = Literal["read_write", "read", "write", "none"]
@@ -55,6 +55,8 @@ HOST_ACCESS = {
 }
 _HOST_LIMITS = {bit: name for name, bit in HOST_ACCESS.items() if bit}
 _ANY_HOST_LIMIT = sum(_HOST_LIMITS)
+_ON_HOST = lib.CL_MEM_USE_HOST_PTR | lib.CL_MEM_ALLOC_HOST_PTR
+_ON_FREED = dispatcher.c_callback("pyocl_on_memory")
 
 
 def access_flags(access: Access, host_access: HostAccess = "read_write") -> int:
@@ -63,13 +65,18 @@ def access_flags(access: Access, host_access: HostAccess = "read_write") -> int:
     return kernels | host
 
 
-def property_list(properties: Sequence[int]) -> list[int]:
+def creator(
+    plain: Any, extended: Any, context: Context, properties: Sequence[int] | None, *arguments: Any
+) -> Callable[[], Any]:
+    """A call of the create function ``plain`` or, with ``properties``, of its ``extended`` form."""
+    if properties is None:
+        return partial(create, plain, context, *arguments)
     listed = whole_numbers(properties, "properties")
     if len(listed) % 2 and listed[-1]:
         raise InvalidValue(f"properties alternate names and values, but {listed[-1]:#x} has none")
     if not all(0 <= item < 2**64 for item in listed):
         raise InvalidValue(f"properties must be between 0 and 2**64 - 1, not {listed}")
-    return [*listed, 0]
+    return partial(create, extended, context, [*listed, 0], *arguments)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -117,8 +124,7 @@ class Memory(Handle):
     def add_destructor_callback(self, fn: Callable[[], object]) -> None:
         """Call ``fn()`` on pyocl's callback thread once the driver has freed this memory."""
         dispatcher.when_called(
-            fn,
-            lambda token: call(lib.clSetMemObjectDestructorCallback, self, ON_MEMORY_FREED, token),
+            fn, lambda token: call(lib.clSetMemObjectDestructorCallback, self, _ON_FREED, token)
         )
 
     @classmethod
@@ -153,7 +159,7 @@ class Memory(Handle):
             self._own(make(), state)
             try:
                 if is_lazy:
-                    commit(self, context, bits)
+                    _force_allocation(self, context, bits)
             except BaseException:
                 self.release()
                 raise
@@ -223,4 +229,27 @@ def note_use(memory: Memory, queue: Queue) -> None:
         tokens[address_of(queue)] = count_when_dropped(queue, memory.nbytes)
 
 
-ON_MEMORY_FREED = dispatcher.c_callback("pyocl_on_memory")
+def _force_allocation(memory: Memory, context: Context, flags: int) -> None:
+    """Use a new buffer once, so that a lazy driver allocates while a failure can be handled."""
+    # Among several devices, only a real use says where.
+    if flags & _ON_HOST or len(devices_of(context)) > 1 or memory.type is not MemoryType.BUFFER:
+        return
+    held = _queue_and_sink(context, memory)
+    queue, sink = (ffi.cast(each.kind.ctype, each.address) for each in held)
+    # Not a migration, which can crash the driver that needs this.
+    event = ffi.new("cl_event *")
+    call(lib.clEnqueueCopyBuffer, queue, memory, sink, 0, 0, 1, 0, None, event)
+    call(lib.clReleaseEvent, event[0])
+    call(lib.clFlush, queue)
+
+
+def _queue_and_sink(context: Context, memory: Memory) -> tuple[Reference, Reference]:
+    """Bare references, since wrappers would hold the context in a cycle, and show in profiles."""
+    state = state_of(context)
+    kept = state.first_use
+    if kept is None or not all(each.address for each in kept):
+        queue = new_queue(context, devices_of(context)[0], QueueFlags(0))
+        retained = Reference(as_address(queue), Queue._kind, HandleState())
+        sink = create(lib.clCreateBuffer, context, 0, 1, None)
+        kept = state.first_use = retained, Reference(as_address(sink), memory._kind, HandleState())
+    return kept[0], kept[1]

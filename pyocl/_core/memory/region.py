@@ -11,9 +11,18 @@ from numpy.typing import NDArray
 
 from pyocl._core.base import host_source, host_view, one_element
 from pyocl._core.devices import Context
-from pyocl._core.memory.boxes import Side, cut
+from pyocl._core.memory.boxes import Box, Side, cut
 from pyocl._core.memory.mapping import Span
-from pyocl._core.queues import Event, Extent, WaitFor, as_events, hold_until_done, wait_or_hold
+from pyocl._core.queues import (
+    CopyRange,
+    Event,
+    Extent,
+    Transfer,
+    WaitFor,
+    as_events,
+    hold_until_done,
+    wait_or_hold,
+)
 from pyocl._dtypes import DType, is_native
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, InvalidValue
@@ -31,11 +40,6 @@ class Region:
 
     def __init__(self, buffer: Buffer, dtype: DType, shape: tuple[int, ...], side: Side) -> None:
         self._buffer, self._dtype, self._shape, self._side = buffer, dtype, shape, side
-
-    @classmethod
-    def _dense(cls, buffer: Buffer, dtype: DType, shape: tuple[int, ...], offset: int) -> Region:
-        strides = (dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return cls(buffer, dtype, shape, Side(buffer.offset + offset, tuple(strides)))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,7 +94,7 @@ class Region:
     def _before_command(self, queue: Queue) -> None:
         self._buffer._before_command(queue)
 
-    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> tuple[Event, object]:
+    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> Transfer:
         host = host_view(out, "out")
         self._buffer._require_host(reads=True, writes=False)
         self._require_like(host, "out")
@@ -100,9 +104,7 @@ class Region:
             )
         return self._transfer(lib.clEnqueueReadBufferRect, queue, host, offset, wait_for), host
 
-    def _write(
-        self, queue: Queue, data: Any, offset: int, wait_for: WaitFor
-    ) -> tuple[Event, object]:
+    def _write(self, queue: Queue, data: Any, offset: int, wait_for: WaitFor) -> Transfer:
         host = host_view(data, "host")
         self._buffer._require_host(reads=False, writes=True)
         if not (is_native(host.dtype) and _runs_forward(host) and _has_dense_rows(host)):
@@ -114,53 +116,31 @@ class Region:
         self, function: Any, queue: Queue, host: NDArray[Any], offset: int, wait_for: WaitFor
     ) -> Event:
         _require_no_range(offset)
-        boxes = cut(
-            self.shape, self.dtype.itemsize, self._bounded, Side(_address(host), host.strides)
-        )
-        commands = (
-            (
-                self._whole,
-                False,
-                here.origin(),
-                [0, 0, 0],
-                size,
-                *here.pitches,
-                *there.pitches,
-                ffi.cast("void *", there.start),
-            )
-            for size, here, there in boxes
-        )
-        return _enqueue_all(queue, function, commands, wait_for, host)
 
-    def _copy(
-        self,
-        queue: Queue,
-        target: Any,
-        extent: Extent,
-        source_offset: int,
-        target_offset: int,
-        wait_for: WaitFor,
-    ) -> Event:
+        def commands() -> Iterator[tuple[Any, ...]]:
+            for size, here, there in self._boxes(Side(host.ctypes.data, host.strides)):
+                box = (here.origin(), [0, 0, 0], size, *here.pitches, *there.pitches)
+                yield self._whole, False, *box, ffi.cast("void *", there.start)
+
+        return _enqueue_all(queue, function, commands(), wait_for, host)
+
+    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
         if not isinstance(target, Region):
             raise ArgumentError(
                 f"a region is copied to a region, not to {target!r}; pass "
                 f"buffer.region('{self.dtype}', {self.shape})"
             )
-        _require_no_range(source_offset or target_offset, extent)
+        _require_no_range(part.source_offset or part.target_offset, part.extent)
         self._require_like(target, "the target")
         nbytes = self.dtype.itemsize * math.prod(self.shape)
         if nbytes and self._span.allocation == target._span.allocation:
             # Within one buffer OpenCL demands equal pitches, and drivers see overlap where none is.
             spare = type(self._buffer)(nbytes, context=self._context).region(self.dtype, self.shape)
-            return spare._copy(
-                queue, target, extent, 0, 0, self._copy(queue, spare, extent, 0, 0, wait_for)
-            )
+            return spare._copy(queue, target, part, self._copy(queue, spare, part, wait_for))
         buffers = (self._whole, target._whole)
         commands = (
             (*buffers, here.origin(), there.origin(), size, *here.pitches, *there.pitches)
-            for size, here, there in cut(
-                self.shape, self.dtype.itemsize, self._bounded, target._bounded
-            )
+            for size, here, there in self._boxes(target._bounded)
         )
         return _enqueue_all(queue, lib.clEnqueueCopyBufferRect, commands, wait_for)
 
@@ -176,12 +156,20 @@ class Region:
     def _bounded(self) -> Side:
         return self._side._replace(end=self._whole.nbytes)
 
+    def _boxes(self, other: Side) -> Iterator[Box]:
+        return cut(self.shape, self.dtype.itemsize, self._bounded, other)
+
     def _require_like(self, other: NDArray[Any] | Region, role: str) -> None:
         if other.dtype != self.dtype or other.shape != self.shape:
             raise ArgumentError(
                 f"the region is {self.dtype} of shape {self.shape}, but {role} is {other.dtype} "
                 f"of shape {other.shape}; make them agree"
             )
+
+
+def dense_region(buffer: Buffer, dtype: DType, shape: tuple[int, ...], offset: int) -> Region:
+    strides = (dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return Region(buffer, dtype, shape, Side(buffer.offset + offset, tuple(strides)))
 
 
 def _enqueue_all(
@@ -200,10 +188,6 @@ def _enqueue_all(
         for event in events:
             hold_until_done(event, host)
         raise
-
-
-def _address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def _runs_forward(host: NDArray[Any]) -> bool:

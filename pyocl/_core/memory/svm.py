@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,38 +12,56 @@ from numpy.typing import DTypeLike, NDArray
 from pyocl._core.base import (
     Handle,
     Kind,
+    Reference,
     as_address,
+    byte_range,
     choice,
     element_layout,
     host_source,
     host_target,
     offered,
+    one_element,
     reference_of,
     require_driver,
     state_of,
     typed_range,
+    wrap_reference,
 )
 from pyocl._core.devices import Context, Device, devices_of, require_feature
-from pyocl._core.memory.buffer import host_pointer
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping
+from pyocl._core.memory.buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
+from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, require_unmapped
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
 from pyocl._core.memory.operand import UNPREPARED
-from pyocl._core.memory.svm_allocation import Allocation, SVMState, owned
-from pyocl._core.memory.svm_storage import Layout, SVMStorage
-from pyocl._core.queues import Event, Queue, WaitFor, resolve_context, resolve_queue, view_at
-from pyocl._native import lib
+from pyocl._core.memory.svm_allocation import Allocation, Layout, SVMState, owned
+from pyocl._core.queues import (
+    CopyRange,
+    Event,
+    Extent,
+    Queue,
+    Transfer,
+    WaitFor,
+    copying_as,
+    resolve_context,
+    resolve_queue,
+    view_at,
+    wait_or_hold,
+)
+from pyocl._dtypes import DType
+from pyocl._native import ffi, lib
 from pyocl.constants import MemoryFlags, SVMCapability
 from pyocl.errors import (
     ArgumentError,
     InvalidBufferSize,
     InvalidOperation,
     InvalidValue,
+    MemCopyOverlap,
     MemObjectAllocationFailure,
 )
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+Typed = TypeVar("Typed", NDArray[Any], "SVM")
 _FEATURES = {
     SVMCapability.COARSE_GRAIN_BUFFER: "shared virtual memory",
     SVMCapability.FINE_GRAIN_BUFFER: "fine-grained shared virtual memory",
@@ -52,7 +70,7 @@ _FEATURES = {
 }
 
 
-class SVM(SVMStorage):
+class SVM(Handle):
     """An array in shared virtual memory, not initialised. Pointers into it hold on both sides.
 
     The host reaches it through `map` or, if it is ``fine`` grained, ``np.asarray(svm)``. With
@@ -61,7 +79,9 @@ class SVM(SVMStorage):
 
     _kind = Kind("void *", None)
     _argument = UNPREPARED
-    __slots__ = ()
+    __slots__ = ("__dict__", "_layout")
+    _layout: Layout
+    _state_type = SVMState
 
     def __init__(
         self,
@@ -168,6 +188,23 @@ class SVM(SVMStorage):
         return cls._wrap(address, shape, dtype, fine, context, None)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Its length along each axis."""
+        self._held()
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of its elements."""
+        self._held()
+        return self._layout.dtype
+
+    @property
+    def nbytes(self) -> int:
+        """Its size in bytes."""
+        return self.dtype.itemsize * math.prod(self._layout.shape)
+
+    @property
     def flags(self) -> MemoryFlags:
         """How it was allocated and may be accessed."""
         return MemoryFlags(state_of(self).flags)
@@ -261,6 +298,92 @@ class SVM(SVMStorage):
         flags = lib.CL_MEM_READ_WRITE | (lib.CL_MEM_SVM_FINE_GRAIN_BUFFER if fine else 0)
         return cls.__new__(cls)._take(Allocation(context, address, lender), layout, flags)
 
+    @classmethod
+    def _over(cls, reference: Reference, layout: Layout) -> Self:
+        wrapper = wrap_reference(cls, reference)
+        wrapper._layout = layout
+        return wrapper
+
+    def _share(self) -> Self:
+        return self._over(self._held(), self._layout)
+
+    _clone = _share
+
+    @property
+    def _address(self) -> int:
+        return int(self._held().address) + self._layout.offset
+
+    @property
+    def _context(self) -> Context:
+        return state_of(self).allocation.context
+
+    @property
+    def _span(self) -> Span:
+        return Span(0, self._address, self._address + self.nbytes)
+
+    def _before_command(self, queue: Queue) -> None:
+        require_unmapped(self)
+
+    def _pointer(self, queue: Queue, offset: int = 0) -> Any:
+        """The address for a command on ``queue``. Hold a `shared` one until it is enqueued."""
+        state_of(self).allocation.note(queue)
+        return ffi.cast("void *", self._address + offset)
+
+    def _read(self, queue: Queue, out: Any, offset: int, wait_for: WaitFor) -> Transfer:
+        svm, host = self._share(), host_target(out, "out")
+        source = svm._pointer_for(queue, host, offset, "out")
+        return _memcpy(queue, host_pointer(host), source, host.nbytes, wait_for, b"read SVM"), host
+
+    def _write(self, queue: Queue, data: Any, offset: int, wait_for: WaitFor) -> Transfer:
+        svm, host = self._share(), host_source(data, "host")
+        target = svm._pointer_for(queue, host, offset, "host")
+        return _memcpy(queue, target, host_pointer(host), host.nbytes, wait_for, b"write SVM"), host
+
+    def _pointer_for(self, queue: Queue, host: NDArray[Any], offset: int, role: str) -> Any:
+        offset, _ = byte_range(offset, self._checked(host, role).nbytes, self.nbytes, "the SVM")
+        return self._pointer(queue, offset)
+
+    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
+        if not isinstance(target, SVM):
+            raise ArgumentError(
+                f"SVM is copied to SVM, not to {target!r}; write svm.get() to that instead"
+            )
+        source, target = self._share(), self._checked(target, "the target")._share()
+        extent, source_offset, target_offset = part
+        start, nbytes = byte_range(source_offset, extent.in_bytes(), source.nbytes, "the source")
+        end, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
+        return _memcpy(
+            queue,
+            target._pointer(queue, end),
+            source._pointer(queue, start),
+            nbytes,
+            wait_for,
+            b"copy SVM",
+        )
+
+    def _fill(
+        self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor
+    ) -> Event:
+        svm = self._share()
+        element = one_element(pattern, svm.dtype).tobytes()
+        offset, nbytes = byte_range(offset, extent.in_bytes(), svm.nbytes, "the SVM")
+        require_whole_patterns(element, offset, nbytes)
+        if not nbytes:
+            return queue.marker(wait_for)
+        if len(element) not in PATTERN_SIZES or (svm._address + offset) % len(element):
+            repeated = np.frombuffer(element * (nbytes // len(element)), svm.dtype)
+            return wait_or_hold(queue, *svm._write(queue, repeated, offset, wait_for), False)
+        what = (svm._pointer(queue, offset), element, len(element), nbytes)
+        return queue._enqueue(lib.clEnqueueSVMMemFill, *what, wait_for=wait_for)
+
+    def _checked(self, other: Typed, role: str) -> Typed:
+        if other.dtype not in (self.dtype, np.uint8) and self.dtype != np.uint8:
+            raise ArgumentError(
+                f"the SVM is {self.dtype}, but {role} is {other.dtype}; make them agree, or pass "
+                "uint8 to move plain bytes"
+            )
+        return other
+
     def _require_host(self, *, reads: bool, writes: bool) -> None:
         self._held()
 
@@ -285,4 +408,20 @@ def require_svm(context: Context, capability: SVMCapability) -> None:
     for device in devices_of(context):
         require_feature(
             device, capability in (offered(device, "svm_capabilities") or ()), _FEATURES[capability]
+        )
+
+
+def _memcpy(
+    queue: Queue, target: Any, source: Any, nbytes: int, wait_for: WaitFor, title: bytes
+) -> Event:
+    if not nbytes:
+        return queue.marker(wait_for)
+    distance = abs(as_address(target) - as_address(source))
+    if distance < nbytes:
+        raise MemCopyOverlap(
+            f"source and target share {nbytes - distance} bytes; copy through other memory"
+        )
+    with copying_as(title):
+        return queue._enqueue(
+            lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for
         )

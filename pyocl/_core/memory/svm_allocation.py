@@ -6,7 +6,7 @@ import threading
 import weakref
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyocl._core.base import (
     UNASKED,
@@ -23,12 +23,19 @@ from pyocl._core.base import (
 from pyocl._core.devices import Context
 from pyocl._core.memory import pressure
 from pyocl._core.queues import wait_or_hold
+from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.errors import Error, MemObjectAllocationFailure
 
 if TYPE_CHECKING:
-    from pyocl._core.memory.svm_storage import Layout
     from pyocl._core.queues import Event, Queue
+
+
+class Layout(NamedTuple):
+    offset: int
+    """In bytes, from the start of the allocation."""
+    dtype: DType
+    shape: tuple[int, ...]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

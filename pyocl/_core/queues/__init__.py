@@ -33,12 +33,13 @@ from pyocl._core.queues.map_commands import (
     view_at as view_at,
 )
 from pyocl._core.queues.merged_event import EnqueueOn as EnqueueOn
-from pyocl._core.queues.profile_names import (
+from pyocl._core.queues.profiling import (
+    copying_as as copying_as,
     kernel_title as kernel_title,
+    observers as observers,
     profiled_as as profiled_as,
     running_operation as running_operation,
 )
-from pyocl._core.queues.profiling import copying_as as copying_as, observers as observers
 from pyocl._core.queues.queue import (
     Queue as Queue,
     attach_stream as attach_stream,
@@ -59,5 +60,10 @@ from pyocl._core.queues.recorder import (
     now as now,
 )
 from pyocl._core.queues.state import QueueState as QueueState
-from pyocl._core.queues.transfers import Extent as Extent, Offset as Offset
+from pyocl._core.queues.transfers import (
+    CopyRange as CopyRange,
+    Extent as Extent,
+    Offset as Offset,
+    Transfer as Transfer,
+)
 from pyocl._core.queues.user_event import UserEvent as UserEvent

@@ -83,11 +83,7 @@ def _barrier(queue: Reference, awaited: list[Reference]) -> bool:
     """Enqueue a barrier, unless the driver refuses because one of ``awaited`` has failed."""
     guards = note(queue, (), awaited)  # another user event may yet cancel the barrier
     try:
-        _enqueue(
-            lib.clEnqueueBarrierWithWaitList,
-            queue,
-            awaited + [reference_of(each) for each in guards],
-        )
+        _enqueue(lib.clEnqueueBarrierWithWaitList, queue, [*awaited, *map(reference_of, guards)])
     except ExecStatusErrorForEventsInWaitList:
         return False
     return True

@@ -41,9 +41,8 @@ _actions: dict[int, tuple[object, Callable[[], object]]] = {}
 _due: SimpleQueue[object] = SimpleQueue()
 _due_for_caller: SimpleQueue[object] = SimpleQueue()
 """For a driver without locks, which a thread of ours must not enter beside the other library."""
-_lock = (
-    user_events.lock
-)  # queues get wrappers and markers under that lock, so a second could deadlock
+# Queues get wrappers and markers under that lock, so a second could deadlock.
+_lock = user_events.lock
 _returned = threading.Condition(_lock)
 _abandoned: list[object] = []
 borrowed: dict[int, BorrowedMemory] = {}

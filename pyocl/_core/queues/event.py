@@ -209,11 +209,8 @@ class Event(Handle):
     def __await__(self) -> Generator[Any, None, None]:
         import asyncio
 
-        loop, ended, wrapper = (
-            asyncio.get_running_loop(),
-            asyncio.Event(),
-            wrap_reference(Event, self._held()),
-        )
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        wrapper = wrap_reference(Event, self._held())
 
         def wake(event: Event) -> None:
             with contextlib.suppress(RuntimeError):  # the loop has been closed

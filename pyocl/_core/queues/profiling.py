@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol
+import functools
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from pyocl._core.devices import quirks
-from pyocl._core.queues import profile_names as titles
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:
     from pyocl._core.queues.queue import Queue
 
+F = TypeVar("F", bound=Callable[..., Any])
 PROBE_NAME = "(argument types)"
 
 
@@ -24,11 +26,46 @@ class Observer(Protocol):
     def note_build(self, name: str, kind: str, start: float, end: float) -> None: ...
 
 
-observers: list[Observer] = titles.observers
+observers: list[Observer] = []
 """The recorder, while any profile is open."""
+running_operation: ContextVar[str] = ContextVar("pyocl_operation", default="")
+"""The outermost `profiled_as` function since the user's code. Set only while a profile is open."""
 
 
-def kernel_title(reported: str) -> str:
+def profiled_as(name: str) -> Callable[[F], F]:
+    """Decorate a function whose kernels and builds go by ``name``, unless its caller's has one.
+
+    An empty name marks a user's callback, inside which operations go by their own names again.
+    """
+
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def named(*args: Any, **kwargs: Any) -> Any:
+            if not observers or (name and running_operation.get()):
+                return function(*args, **kwargs)
+            outer = running_operation.get()
+            try:
+                running_operation.set(name)
+                return function(*args, **kwargs)
+            finally:
+                running_operation.set(outer)
+
+        return cast(F, named)
+
+    return decorate
+
+
+def kernel_title(name: str, role: str) -> int:
+    """The address of a C string for ``role`` in the running operation, or else in ``name``."""
+    return _interned(": ".join(filter(None, (running_operation.get() or name, role))))
+
+
+@functools.lru_cache(maxsize=4096)
+def _interned(title: str) -> int:
+    return int(ffi.cast("uintptr_t", lib.pyocl_intern(title.encode(errors="backslashreplace"))))
+
+
+def reported_title(reported: str) -> str:
     return PROBE_NAME if reported == "pyocl_probe" else quirks.kernel_name(reported)
 
 

@@ -58,7 +58,7 @@ from pyocl._core.queues.event import (
 )
 from pyocl._core.queues.profiling import observers
 from pyocl._core.queues.state import QueueState
-from pyocl._core.queues.transfers import Transfers
+from pyocl._core.queues.transfers import Transfer, Transfers
 from pyocl._native import ffi, lib
 from pyocl.constants import QueueFlags
 from pyocl.errors import ArgumentError, Error, ExecStatusErrorForEventsInWaitList
@@ -67,6 +67,7 @@ PROMPT_TRANSFER_BYTES = 1 << 20
 # ``checked_launch.c`` notes in `_last` the count of enqueues, and its event's address and owner.
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 _finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
+_ONLY_ORDERING = (lib.clEnqueueMarkerWithWaitList, lib.clEnqueueBarrierWithWaitList)
 CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
 
 
@@ -238,11 +239,7 @@ class Queue(AnyQueue, Transfers):
             call(function, queue, *arguments, len(events), events, made)
             return as_address(made[0])
 
-        only_orders = function in (
-            lib.clEnqueueMarkerWithWaitList,
-            lib.clEnqueueBarrierWithWaitList,
-        )
-        return self._submit(enqueue, wait_for, None if only_orders else enqueue)
+        return self._submit(enqueue, wait_for, None if function in _ONLY_ORDERING else enqueue)
 
     def _submit(
         self,
@@ -299,7 +296,7 @@ class Queue(AnyQueue, Transfers):
 
     def _transfer(
         self,
-        start: Callable[[Queue, Any, Any, WaitFor], tuple[Event, object]],
+        start: Callable[[Queue, Any, Any, WaitFor], Transfer],
         host: Any,
         offset: object,
         wait_for: WaitFor,

@@ -78,7 +78,7 @@ class Listener(Protocol):
 def name_at(address: int, is_kernel: int) -> str:
     """The text of a timing's ``name``."""
     text: str = ffi.string(ffi.cast("char *", address)).decode(errors="replace")
-    return profiling.kernel_title(text) if is_kernel else text
+    return profiling.reported_title(text) if is_kernel else text
 
 
 class Recorder:

@@ -40,27 +40,25 @@ class Extent(NamedTuple):
         return self.nbytes
 
 
+class CopyRange(NamedTuple):
+    extent: Extent
+    source_offset: Any
+    target_offset: Any
+
+
+Transfer = tuple[Event, object]
+"""A read or write that has been enqueued, and the host array that it uses."""
+
+
 class Storage(Protocol):
-    """A buffer, an image or shared virtual memory. `_read` and `_write` return the host array."""
+    """A buffer, an image or shared virtual memory."""
 
     @property
     def _context(self) -> Context: ...
     def _before_command(self, queue: Queue) -> None: ...
-    def _read(
-        self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor
-    ) -> tuple[Event, object]: ...
-    def _write(
-        self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor
-    ) -> tuple[Event, object]: ...
-    def _copy(
-        self,
-        queue: Queue,
-        target: Any,
-        extent: Extent,
-        source_offset: Any,
-        target_offset: Any,
-        wait_for: WaitFor,
-    ) -> Event: ...
+    def _read(self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor) -> Transfer: ...
+    def _write(self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor) -> Transfer: ...
+    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event: ...
     def _fill(
         self, queue: Queue, pattern: Any, offset: Any, extent: Extent, wait_for: WaitFor
     ) -> Event: ...
@@ -120,9 +118,8 @@ class Transfers(Handle):
     ) -> Event:
         """Copy ``nbytes``, or an image region of ``shape``, or else the rest of ``source``."""
         queue = self._queue_for(source=source, target=target)
-        return source._copy(
-            queue, target, Extent(nbytes, shape), source_offset, target_offset, wait_for
-        )
+        part = CopyRange(Extent(nbytes, shape), source_offset, target_offset)
+        return source._copy(queue, target, part, wait_for)
 
     def fill(
         self,

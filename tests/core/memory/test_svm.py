@@ -164,7 +164,7 @@ def test_foreign_memory(queue, context, program):
 def test_dropped_memory_is_freed(program, count):
     function = "clEnqueueSVMFree" if count == 1 else "clSVMFree"
     svm = cl.SVM(4, "int32")
-    allocation, before = weakref.ref(svm._allocation), calls(function)
+    allocation, before = weakref.ref(svm._held().state.allocation), calls(function)
     for _ in range(count):
         cl.Queue().fill(svm, 0).wait()
     del svm
@@ -200,7 +200,7 @@ def test_memory_outlives_pending_commands_and_views(program, run_python):
 
 def test_dropped_queues_are_let_go_but_still_awaited(program):
     blocks, gate = [cl.SVM.from_host(np.int32([1])) for _ in range(2)], cl.UserEvent()
-    allocation = weakref.ref(blocks[0]._allocation)
+    allocation = weakref.ref(blocks[0]._held().state.allocation)
     for _ in range(20):
         with cl.Queue() as queue:
             cl.wait_all([program.twice(each, global_size=1, queue=queue) for each in blocks])
@@ -222,7 +222,7 @@ def test_pointers_that_a_kernel_follows(program):
     follow(table, global_size=2).wait()
     follow.clone()(table, global_size=2, queue=queue).wait()
     assert [each.get().tolist() for each in targets] == [[10, 12], [20, 22]]
-    assert queue in targets[0]._allocation.queues.values()
+    assert queue in targets[0]._held().state.allocation.queues.values()
     kept = weakref.ref(targets.pop())
     assert kept().get()[0] == 20
     targets[0].release()
@@ -243,7 +243,7 @@ def test_a_kernel_takes_buffers_after_its_svm_is_freed(program, context, monkeyp
     workaround = context._quirks._replace(remembers_svm_arguments=True)
     monkeypatch.setattr("pyocl._core.devices.quirks.of", lambda platform: workaround)
     svm = cl.SVM.from_host(np.int32([1]))
-    allocation = weakref.ref(svm._allocation)
+    allocation = weakref.ref(svm._held().state.allocation)
     program.twice.bind(svm, global_size=1)()
     assert svm.get()[0] == 2
     del svm
