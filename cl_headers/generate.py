@@ -205,6 +205,9 @@ def render_dispatch(api: Api) -> Iterator[str]:
             f"{version.replace('.', '')}, {router}, {null_status}, BY_{failure}, "
             f"({one_line(node.type.args)}), ({', '.join(names)}))"
         )
+        if node.name.startswith("clEnqueue"):  # for the profiler's wrappers
+            yield f"#define PARAMETERS_{node.name} ({one_line(node.type.args)})"
+            yield f"#define ARGUMENTS_{node.name} ({', '.join(names)})"
 
 
 def render(api: Api) -> dict[str, str]:

@@ -17,7 +17,7 @@ static void note_drained(cl_event marker, cl_int status, void *unused) {
 
 /* Counts a queue as busy until its commands so far have ended, or for good if a call fails. Keeping
  * the marker would keep the queue and its context alive, so the driver calls back instead. */
-static void pyocl_note_dropped_queue(uintptr_t queue) {
+static void note_dropped_queue(uintptr_t queue) {
     cl_event marker;
     increment(&busy_dropped_queues);
     if (clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker)) return;

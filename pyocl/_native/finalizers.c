@@ -135,7 +135,7 @@ FUNCTION(connect_releases) {
 static void before_queue_release(uintptr_t queue, long wait_style) {
     Py_BEGIN_ALLOW_THREADS
     if (wait_style != PYOCL_IN_DRIVER) {
-        pyocl_note_dropped_queue(queue);
+        note_dropped_queue(queue);
     } else {
         /* A synchronous driver's release stops at a cancelled command, and frees those before it. */
         int64_t outcome;
@@ -158,7 +158,7 @@ static void release_now_or_later(PyObject *request) {
     uintptr_t object = PyLong_AsSize_t(address);
     int is_last = !get_number(state, field.owners);
     if (is_last && PyList_Size(releases.servers) && PySet_Contains(releases.cheap, ctype) == 0 &&
-        pyocl_releases_slowly(object)) {
+        releases_slowly(object)) {
         Py_DecRef(PyObject_CallFunctionObjArgs(releases.put_slow, request, NULL));
     } else {
         PyObject *wait_style = is_last ? PyObject_GetAttr(state, field.wait_style) : NULL;

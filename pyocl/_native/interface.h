@@ -23,7 +23,6 @@ const char *pyocl_slot_name(int slot);
 int pyocl_slot_version(int slot);
 uint64_t pyocl_slot_calls(int slot);
 int pyocl_add_route(cl_platform_id platform, void **functions, int traits);
-int pyocl_releases_slowly(uintptr_t object);
 void pyocl_route_everything(void **functions);
 int pyocl_take_refusal(void);
 void pyocl_freeze(void);
@@ -108,7 +107,6 @@ extern "Python" void pyocl_enter_native(void *block);
 cl_int pyocl_join(cl_event joined, cl_uint count, const cl_event *events, int passes_failure_on);
 
 /* exit.c */
-void pyocl_note_dropped_queue(uintptr_t queue);
 uint64_t pyocl_busy_dropped_queues(double seconds);
 void pyocl_leave(int is_busy);
 

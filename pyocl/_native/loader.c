@@ -72,7 +72,7 @@ static callee find_function(const void *object, int slot) {
     return (callee){table[slot], 0, 0};
 }
 
-static int pyocl_releases_slowly(uintptr_t object) {
+static int releases_slowly(uintptr_t object) {
     return !observe(&frozen) && find_function((void *)object, 0).traits & PYOCL_SLOW_RELEASE;
 }
 

@@ -50,7 +50,7 @@ static const char *pyocl_intern(const char *text) {
     return name ? name->text : "?";
 }
 
-/* What this thread's launches, and its copies of shared memory, are called until further notice. */
+/* What this thread's copies of shared memory are called until further notice. */
 static void pyocl_title_copies(const char *title) { copy_title = title; }
 
 /* Python keeps the three objects alive until pyocl_unwatch() has agreed. */
@@ -114,7 +114,7 @@ typedef struct {
     cl_uint count;
     const cl_event *events;
     cl_event *event;
-} passage;
+} measurement;
 
 static cl_int status_of(cl_event event) {
     cl_int status;
@@ -123,37 +123,38 @@ static cl_int status_of(cl_event event) {
     return error ? error : status;
 }
 
-static void divert_to_timing_queue(passage *way, const watched_queue *home) {
+static void divert_to_timing_queue(measurement *measure, const watched_queue *home) {
     /* Drivers pass a failure on badly within one queue, and worse between two. */
     if (observe(&keeps_events)) return;
     /* Out of order, a marker waits either for every command or, on Intel, not even for a barrier.
      * A small fill waits for exactly what the command would. */
     cl_int zero = 0;
     if (home->scratch ? clEnqueueFillBuffer(home->queue, home->scratch, &zero, sizeof zero, 0,
-                                          sizeof zero, way->count, way->events, &way->marker)
-                    : clEnqueueMarkerWithWaitList(home->queue, way->count, way->events,
-                                                  &way->marker)) {
-        way->marker = NULL;
-    } else if (!clFlush(home->queue) && status_of(way->marker) >= 0) {
-        way->queue = home->timing_queue;
-        way->count = 1;
-        way->events = &way->marker;
+                                          sizeof zero, measure->count, measure->events,
+                                          &measure->marker)
+                    : clEnqueueMarkerWithWaitList(home->queue, measure->count, measure->events,
+                                                  &measure->marker)) {
+        measure->marker = NULL;
+    } else if (!clFlush(home->queue) && status_of(measure->marker) >= 0) {
+        measure->queue = home->timing_queue;
+        measure->count = 1;
+        measure->events = &measure->marker;
     }
 }
 
-static void begin_passage(passage *way, const char *name, int is_kernel, size_t nbytes) {
+static void begin_measurement(measurement *measure, const char *name, int is_kernel, size_t size) {
     acquire_lock(&profile_lock);
     watched_queue *home = watched_queues;
-    while (home && home->queue != way->queue) home = home->next;
+    while (home && home->queue != measure->queue) home = home->next;
     noted_command *note = home ? calloc(1, sizeof *note) : NULL;
     if (note) increment(&home->users);
     release_lock(&profile_lock);
     is_measuring = 1;
-    if ((way->note = note)) {
+    if ((measure->note = note)) {
         note->home = home;
-        way->event = &note->event;
-        if (home->timing_queue) divert_to_timing_queue(way, home);
-        note->timing = (pyocl_timing){0, home->track, (uintptr_t)name, is_kernel, nbytes, now()};
+        measure->event = &note->event;
+        if (home->timing_queue) divert_to_timing_queue(measure, home);
+        note->timing = (pyocl_timing){0, home->track, (uintptr_t)name, is_kernel, size, now()};
     }
 }
 
@@ -173,15 +174,15 @@ static void discard_note(noted_command *note) {
     free(note);
 }
 
-static void end_passage(passage *way, cl_int status) {
-    noted_command *note = way->note;
+static void end_measurement(measurement *measure, cl_int status) {
+    noted_command *note = measure->note;
     is_measuring = 0;
     if (!note) return;
     if (status) note->event = NULL;
-    else if (way->queue != note->home->queue) rejoin(note->home, note->event);
-    if (way->marker) drop_event(way->marker);
-    if (!status && way->wanted) {
-        *way->wanted = note->event;
+    else if (measure->queue != note->home->queue) rejoin(note->home, note->event);
+    if (measure->marker) drop_event(measure->marker);
+    if (!status && measure->wanted) {
+        *measure->wanted = note->event;
         if (clRetainEvent(note->event)) note->event = NULL;
     }
     acquire_lock(&profile_lock);
@@ -218,27 +219,27 @@ static size_t image_bytes(cl_mem image, const size_t *region) {
     return pixel * volume(region);
 }
 
-/* A measured function has the signature of the trampoline that it stands in for, and calls that. */
-#define SPREAD(...) __VA_ARGS__
-#define WAITS cl_uint count, const cl_event *events, cl_event *event
-#define MEASURED(function, name, is_kernel, nbytes, parameters, values)                           \
-    static cl_int measured_##function(cl_command_queue queue, SPREAD parameters, WAITS) {         \
-        passage way = {NULL, NULL, event, queue, count, events, event};                           \
-        begin_passage(&way, name, is_kernel, nbytes);                                             \
-        cl_int status =                                                                           \
-            clEnqueue##function(way.queue, SPREAD values, way.count, way.events, way.event);      \
-        end_passage(&way, status);                                                                \
+/* A measured function has the signature of the trampoline that it replaces, and calls that. */
+#define BEGIN_MEASURING(name, is_kernel, nbytes)                                                  \
+    measurement measure = {NULL, NULL, event, command_queue, num_events_in_wait_list,             \
+                           event_wait_list, event};                                               \
+    begin_measurement(&measure, name, is_kernel, nbytes);                                         \
+    num_events_in_wait_list = measure.count, event_wait_list = measure.events;                    \
+    command_queue = measure.queue, event = measure.event
+#define MEASURED(function, name, is_kernel, nbytes)                                               \
+    static cl_int measured_##function PARAMETERS_clEnqueue##function {                            \
+        BEGIN_MEASURING(name, is_kernel, nbytes);                                                 \
+        cl_int status = clEnqueue##function ARGUMENTS_clEnqueue##function;                        \
+        end_measurement(&measure, status);                                                        \
         return status;                                                                            \
     }
-#define MEASURED_MAP(function, name, nbytes, parameters, values)                                  \
-    static void *measured_##function(cl_command_queue queue, SPREAD parameters, WAITS,            \
-                                     cl_int *error) {                                             \
-        passage way = {NULL, NULL, event, queue, count, events, event};                           \
-        cl_int status = CL_SUCCESS;                                                               \
-        begin_passage(&way, name, 0, nbytes);                                                     \
-        void *mapped = clEnqueue##function(way.queue, SPREAD values, way.count, way.events,       \
-                                           way.event, &status);                                   \
-        end_passage(&way, status);                                                                \
+#define MEASURED_MAP(function, name, nbytes)                                                      \
+    static void *measured_##function PARAMETERS_clEnqueue##function {                             \
+        cl_int status = CL_SUCCESS, *error = errcode_ret;                                         \
+        errcode_ret = &status;                                                                    \
+        BEGIN_MEASURING(name, 0, nbytes);                                                         \
+        void *mapped = clEnqueue##function ARGUMENTS_clEnqueue##function;                         \
+        end_measurement(&measure, status);                                                        \
         if (error) *error = status;                                                               \
         return mapped;                                                                            \
     }

@@ -123,9 +123,8 @@ class Dispatcher:
 
     def _serve_once(self, seconds: float) -> None:
         notice = ffi.new("pyocl_notice *")
-        if lib.pyocl_next_notice(
-            notice, min(seconds, self.POLL_SECONDS) if self._polled else seconds
-        ):
+        timeout = min(seconds, self.POLL_SECONDS) if self._polled else seconds
+        if lib.pyocl_next_notice(notice, timeout):
             self._deliver(notice.token, ffi.string(notice.text).decode(errors="replace"))
         if self._polled and (start := time.monotonic()) >= self._next_poll:
             self._poll()

@@ -107,7 +107,7 @@ def _work_group(device: Device) -> str:
     return f"{device.max_work_group_size} items, within {sizes}"
 
 
-_DEVICE_FACTS: dict[str, Callable[[Device], object]] = {
+_DEVICE_FACTS: Facts = {
     "Name": lambda device: device.name,
     "Platform": lambda device: device.platform.name,
     "Type": _type,
@@ -127,7 +127,7 @@ _DEVICE_FACTS: dict[str, Callable[[Device], object]] = {
 }
 
 
-_PLATFORM_FACTS: dict[str, Callable[[Platform], object]] = {
+_PLATFORM_FACTS: Facts = {
     "Name": lambda platform: platform.name,
     "Vendor": lambda platform: platform.vendor,
     "Version": lambda platform: platform.version,

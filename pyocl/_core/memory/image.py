@@ -451,9 +451,8 @@ class Image(Memory):
     ) -> Event:
         if buffer := self._flat:
             first, nbytes = self._bytes_of(region)
-            return buffer._copy(
-                queue, target, CopyRange(Extent(nbytes, None), first, start), wait_for
-            )
+            part = CopyRange(Extent(nbytes, None), first, start)
+            return buffer._copy(queue, target, part, wait_for)
         if spare := self._spare_layer(region):
             for origin, offset in self._layers(region, start):
                 moved = queue.copy(
@@ -469,9 +468,8 @@ class Image(Memory):
     ) -> Event:
         if buffer := self._flat:
             first, nbytes = self._bytes_of(region)
-            return source._copy(
-                queue, buffer, CopyRange(Extent(nbytes, None), start, first), wait_for
-            )
+            part = CopyRange(Extent(nbytes, None), start, first)
+            return source._copy(queue, buffer, part, wait_for)
         if spare := self._spare_layer(region):
             for origin, offset in self._layers(region, start):
                 moved = queue.copy(source, spare, source_offset=offset, wait_for=wait_for)

@@ -6,27 +6,19 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pyocl._core.devices import quirks
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:
-    from pyocl._core.queues.queue import Queue
+    from pyocl._core.queues.recorder import Recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
 PROBE_NAME = "(argument types)"
 
 
-class Observer(Protocol):
-    times_new_queues: bool
-    """Whether a new queue is to have profiling in secret, and keep it for good."""
-
-    def watch(self, queue: Queue) -> None: ...
-    def note_build(self, name: str, kind: str, start: float, end: float) -> None: ...
-
-
-observers: list[Observer] = []
+observers: list[Recorder] = []
 """The recorder, while any profile is open."""
 running_operation: ContextVar[str] = ContextVar("pyocl_operation", default="")
 """The outermost `profiled_as` function since the user's code. Set only while a profile is open."""

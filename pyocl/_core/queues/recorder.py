@@ -85,6 +85,7 @@ class Recorder:
     """There is one, however many profiles are open. Each gets a range of the commands' serials."""
 
     times_new_queues = False
+    """Whether a new queue is to have profiling in secret, and keep it for good."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
