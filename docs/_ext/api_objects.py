@@ -30,8 +30,8 @@ _QUERY_TYPES = {
     "TEXT|_NAME": "str",
     "WORDS": "frozenset[str]",
     "_PCI_ADDRESS": "PCIAddress",
-    "handle": "{}",
-    "handles": "list[{}]",
+    "handle_to": "{}",
+    "handles_to": "list[{}]",
     "open_member": "{} | int",
     "optional_handle": "{} | None",
 }

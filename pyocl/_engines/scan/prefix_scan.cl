@@ -7,7 +7,7 @@
 //
 // A result is an `Element_`, and `step_` makes it from the one before, as NumPy does. The total of
 // a part of a line may overflow where no result does, so it is a `Total_`, which may be wider:
-// `widened_` and `narrowed_` convert, and `combine_` joins two. scan.py defines all of these.
+// `widened_` and `narrowed_` convert, and `combine_` joins two. prefix_scan.py defines all of these.
 
 #define ARRAY_PARAMETER(type, name) , VIEW(name), long name##row, long name##step, long name##column
 #define ARRAY_ARGUMENT(type, name) , PASS_VIEW(name), name##row, name##step, name##column
