@@ -8,7 +8,6 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import DTypeLike
 
-from pyocl import sparse
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
 from pyocl._runtime import Stream
@@ -38,26 +37,17 @@ def matrix(
     """Join each rank's rows, in the order of the ranks, into one matrix. Collective.
 
     ``local_rows`` is a SciPy sparse matrix or ``(data, indices, indptr)``, with global column
-    numbers. The matrix is square, unless ``column_partition`` dtypes how the ``x`` of ``A @ x`` is
+    numbers. The matrix is square, unless ``column_partition`` says how the ``x`` of ``A @ x`` is
     spread. The other options are those of `pyocl.sparse.asmatrix`.
     """
-    return assembled(
-        "matrix()",
-        local_rows,
-        Ranks.of(comm),
-        column_partition=column_partition,
-        dtype=dtype,
-        format=format,
-        block_size=block_size,
-        queue=queue,
-    )
+    options = column_partition, dtype, format, block_size, queue
+    return assembled("matrix()", local_rows, Ranks.of(comm), *options)
 
 
 def assembled(
     function: str,
     local_rows: Any,
     ranks: Ranks,
-    *,
     column_partition: Partition | None = None,
     dtype: DTypeLike | None = None,
     format: str | None = None,
@@ -83,7 +73,8 @@ def assembled(
         mine = columns.rows(ranks.rank)
         _check_blocks(function, request[1], rows.rows(ranks.rank), mine)
         own, remote, made._boundary = divided(host, mine.start, mine.stop)
-        made._own, made._remote = _stored(own, stream, *request), _stored(remote, stream, "csr")
+        made._own = matrix_of(Storage(own, stream, *request, was_reordered=False))
+        made._remote = matrix_of(Storage(remote, stream, "csr", None, was_reordered=False))
         facts = ranks.allgather((len(host.data), len(own.data), made._own.block_size))
     plan = planned(ranks, np.array(columns.offsets), made._boundary.columns)
     with ranks.collective():
@@ -156,9 +147,3 @@ def _check_blocks(function: str, size: int | None, rows: slice, columns: slice) 
                 f"number {part.start} on; give each rank whole blocks, as "
                 f"Partition.even(size, ranks, block_size={size}) does"
             )
-
-
-def _stored(
-    host: HostCSR, stream: Stream, format: str | None, block_size: int | None = None
-) -> sparse.Matrix:
-    return matrix_of(Storage(host, stream, format, block_size, was_reordered=False))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,11 @@ from pyocl._engines.base import KernelSpec, View
 from pyocl._runtime import Stream
 from pyocl.array._base import from_host, view_of
 from pyocl.distributed._base.ranks import Ranks
+from pyocl.solvers._base import Step
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.
 TAG = 7
 HALO = KernelSpec(__file__, "halo.cl", constants=("ELEMENT",))
-Step = Callable[[], object]
 Counts = dict[int, int]
 """Numbers of values by rank, in the order of the ranks and without zeros."""
 
@@ -89,7 +88,7 @@ class Channel:
         self._last_transfer: Event | None = None
         self._kernels = HALO.on(stream, stream.traits.wide_group_size, "matmul", ELEMENT=dtype)
 
-    def bind(self, x: View, out: View, own: Step, remote: Step) -> Callable[[], None]:
+    def bind(self, x: View, out: View, own: Step, remote: Step) -> Step:
         """Return a whole product. ``own`` needs only ``x``; ``remote`` turns `ghosts` into `sums`.
 
         ``x`` and ``out`` are contiguous.

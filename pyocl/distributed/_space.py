@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ from pyocl.solvers._base import (
     Pass,
     ProcessGroup,
     Space,
+    Step,
     bound_apply,
     local_part,
     own_process_group,
@@ -37,7 +38,6 @@ from pyocl.solvers._base import (
 from pyocl.solvers._preconditioners import Preconditioner
 
 T = TypeVar("T")
-Step = Callable[[], None]
 
 
 @own_process_group.register(Vector)

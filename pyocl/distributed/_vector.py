@@ -95,8 +95,7 @@ class Vector(DistributedVector):
         require_equal("astype(): 'dtype' is", enumerate(dtypes), error=ArgumentError)
         return Vector._of(local, self._partition, self._ranks)
 
-    def __copy__(self) -> Vector:
-        return self.copy()
+    __copy__ = copy
 
     def __deepcopy__(self, memo: object) -> Vector:
         return self.copy()

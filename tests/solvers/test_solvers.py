@@ -16,7 +16,7 @@ from pyocl._runtime.stream import stream_for
 from pyocl.array._base.array import array_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers import cg, minres, operator
-from pyocl.solvers._base.passes import PassWriter
+from pyocl.solvers._base.passes import parsed_pass
 from pyocl.solvers._base.scalars import struct_dtype
 from pyocl.solvers._base.space import Space
 from pyocl.solvers._iterative.problem import Observer
@@ -170,12 +170,9 @@ def test_a_system_that_spans_many_work_groups(solve, small):
 @thorough
 def test_a_reduction_can_be_shared_among_devices(small):
     """The path of MPI ranks, with one device in the place of three."""
-    reduction = PassWriter(np.dtype("complex64"), state_type="SCALAR").reduction(
-        "z",
-        "total.count += FROM_REAL(1); total.sum += z",
-        finish="state[0] = total.sum; state[1] = total.count",
-        has_real_totals=False,
-    )
+    dtype, body = np.dtype("complex64"), "total.count += FROM_REAL(1); total.sum += z"
+    finish = "state[0] = total.sum; state[1] = total.count"
+    reduction, _ = parsed_pass(dtype, dtype, (), "", "SCALAR", (("z", cl.Array),), body, finish)
     lengths = (5, 0, 300 if small else 100_000)
     so_far = xp.zeros(2, "complex64")
 

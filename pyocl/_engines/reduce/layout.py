@@ -187,16 +187,10 @@ def lay_out(
     ranks = len(kept), len(reduced)
     variant = Variant(lanes, across, accesses, batch, is_whole, *ranks, len(fields), huge, in_order)
     fields += [0] * (-len(fields) % FIELDS_PER_VECTOR)
-    vectors = np.array(fields, "i8" if huge or traits.is_cpu else "i4").reshape(
-        -1, FIELDS_PER_VECTOR
-    )
-    return Layout(
-        variant,
-        tuple(vector.tobytes() for vector in vectors),
-        -(-columns // sharing.width) * sharing.splits,
-        sharing.splits,
-        sharing.merge_width,
-    )
+    numbers = np.array(fields, "i8" if huge or traits.is_cpu else "i4")
+    vectors = tuple(vector.tobytes() for vector in numbers.reshape(-1, FIELDS_PER_VECTOR))
+    groups = -(-columns // sharing.width) * sharing.splits
+    return Layout(variant, vectors, groups, sharing.splits, sharing.merge_width)
 
 
 def is_huge(shape: Shape, operands: Sequence[Operand]) -> bool:

@@ -75,7 +75,8 @@ def reduced(
             scalar = scalar_packer(reducer.value)(scalar)
         partials = stream.allocate(plan.scratch_bytes) if plan.scratch_bytes else None
         values = (*views, *graph.values(operands))
-        _launch(plan, stream, result.size, (result, partials, scalar), values)
+        for launch in _launches(plan, stream, result.size, (result, partials, scalar), values):
+            launch()
     return result if result.dtype == reducer.result else copied(result, reducer.result)
 
 
@@ -114,27 +115,29 @@ class Reduction:
         plan = _plan(stream, self._definition, shape, axes, views, bool(all_reduce), self._role)
         partials = stream.allocate(max(plan.scratch_bytes, len(terms) * reducer.result.itemsize))
         values = (*views, *self._graph.values(operands))
-        enqueue = partial(_launch, plan, stream, 1, (state, partials, 1.0), values)
-        if all_reduce is None:
-            return enqueue
-        results = View(stream, partials, reducer.result, (len(terms),))
+        steps = _launches(plan, stream, 1, (state, partials, 1.0), values)
+        if all_reduce is not None:
+            results = View(stream, partials, reducer.result, (len(terms),))
+            steps.append(partial(all_reduce, results, reducer.ufunc))
+            steps.append(partial(plan.kernels["finish_"], state, results, groups=1))
 
-        def enqueue_shared() -> None:
-            enqueue()
-            all_reduce(results, reducer.ufunc)
-            plan.kernels["finish_"](state, results, groups=1)
+        def enqueue() -> None:
+            for step in steps:
+                step()
 
-        return enqueue_shared
+        return enqueue if len(steps) > 1 else steps[0]
 
 
-def _launch(
+def _launches(
     plan: _Plan, stream: Stream, results: int, common: Sequence[Any], values: Sequence[Any]
-) -> None:
+) -> list[Callable[[], None]]:
     (_, vectors, groups, splits, width), kernels, _, merges_itself = plan
     counter = stream.counter() if merges_itself else None
-    kernels["reduce_"](*common, counter, *vectors, *values, groups=groups)
-    if splits > 1 and not merges_itself:
-        kernels["merge_"](*common, results, splits, width, groups=-(-results // width))
+    first = partial(kernels["reduce_"], *common, counter, *vectors, *values, groups=groups)
+    if splits == 1 or merges_itself:
+        return [first]
+    groups = -(-results // width)
+    return [first, partial(kernels["merge_"], *common, results, splits, width, groups=groups)]
 
 
 def _plan(
@@ -170,15 +173,8 @@ def _plan(
 
     def fit(group_size: int) -> tuple[Layout, Kernels]:
         layout = lay_out(shape, axes, operands, demands, replace(traits, group_size=group_size))
-        return layout, REDUCE.on(
-            stream,
-            0,
-            "reduce",
-            role,
-            definition=definition,
-            variant=layout.variant,
-            is_shared=is_shared,
-        )
+        constants = {"definition": definition, "variant": layout.variant, "is_shared": is_shared}
+        return layout, REDUCE.on(stream, 0, "reduce", role, **constants)
 
     layout, kernels = fit(traits.group_size)
     # A kernel that needs many registers may allow only smaller groups.
@@ -187,9 +183,8 @@ def _plan(
     planes = len(definition.terms) + definition.retries
     parts = layout.splits * math.prod(shape[at] for at in kept) if layout.splits > 1 else 0
     merges_itself = merges_in_last_group(layout.variant, traits)
-    return stream.plans.add(
-        key, _Plan(layout, kernels, parts * planes * total_bytes, merges_itself)
-    )
+    plan = _Plan(layout, kernels, parts * planes * total_bytes, merges_itself)
+    return stream.plans.add(key, plan)
 
 
 def _demands(definition: Definition, graph: Graph, total_bytes: int, is_cpu: bool) -> Demands:

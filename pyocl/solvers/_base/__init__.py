@@ -7,16 +7,14 @@ from pyocl.solvers._base.binding import (
     local_part as local_part,
 )
 from pyocl.solvers._base.operators import (
+    Apply as Apply,
     Dense as Dense,
     for_space as for_space,
-    solver_dtype as solver_dtype,
-)
-from pyocl.solvers._base.passes import Pass as Pass, PassWriter as PassWriter
-from pyocl.solvers._base.products import (
-    Apply as Apply,
     product as product,
     require_local as require_local,
+    solver_dtype as solver_dtype,
 )
+from pyocl.solvers._base.passes import STOPPED as STOPPED, PassWriter as PassWriter
 from pyocl.solvers._base.protocols import (
     Bindable as Bindable,
     DistributedOperator as DistributedOperator,
@@ -35,8 +33,10 @@ from pyocl.solvers._base.scalars import (
     unit_near as unit_near,
 )
 from pyocl.solvers._base.space import (
+    Pass as Pass,
     ProcessGroup as ProcessGroup,
     Space as Space,
+    Step as Step,
     own_process_group as own_process_group,
     process_group_of as process_group_of,
 )

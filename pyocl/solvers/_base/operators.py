@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Protocol, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._dtypes import canonical
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View, real_part
 from pyocl._engines.elementwise import assign
-from pyocl._runtime import stream_for
-from pyocl.array import Array, matmul
-from pyocl.array._base import array_of, view_of
+from pyocl._runtime import Stream, stream_for
+from pyocl.array import Array, empty, matmul
+from pyocl.array._base import array_of, product_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.binding import Builtin, CheckedApply, local_part
-from pyocl.solvers._base.products import product, require_local
 from pyocl.solvers._base.protocols import (
     DistributedVector,
     Operator,
@@ -35,6 +34,10 @@ from pyocl.solvers._base.space import (
     own_process_group,
     process_group_of,
 )
+from pyocl.sparse._algebra import check_source, uploaded
+
+Apply = Callable[..., None]
+"""Takes ``x`` and ``out=``."""
 
 
 class DistributedFunction(Operator[V_contra], Protocol):
@@ -202,7 +205,7 @@ def for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
         isinstance(operator, TakesComplexVectors) and operator.takes_complex_vectors()
     ):
         return operator
-    return ByParts(operator, space.of_dtype(real_part(space.dtype)), space.dtype)
+    return ByParts(operator, replace(space, dtype=real_part(space.dtype)), space.dtype)
 
 
 class ByParts(Builtin, Generic[V]):
@@ -224,3 +227,39 @@ class ByParts(Builtin, Generic[V]):
         view, real = self._space.part(vector), self._part.dtype
         offset = view.offset + which * real.itemsize
         return View(view.stream, view.block, real, view.shape, view.strides, offset)
+
+
+def require_local(function: str, operator: object) -> None:
+    if process_group_of(operator) is not SINGLE_PROCESS:
+        raise ArgumentError(
+            f"{function}: the operator is distributed, but SciPy's vectors lie on one rank; "
+            "use pyocl.solvers, or the operator's apply(x, out=...)"
+        )
+
+
+def product(
+    apply: Apply,
+    shape: tuple[int, int],
+    dtype: DType,
+    stream: Stream,
+    x: Array | ArrayLike,
+) -> Array:
+    """Return ``matvec`` by means of ``apply``: of a vector, or of each column."""
+    (rows, columns), queue = shape, stream.queue
+    source = x if isinstance(x, Array) else uploaded(x, dtype, stream)
+    check_source(view_of(source), columns, dtype, stream)
+    image = empty(rows, dtype, queue=queue)
+    if source.ndim == 1 and source.dtype == dtype and not isinstance(x, Array):
+        apply(source, out=image)
+        return product_of(x, image)
+    is_split = source.dtype.kind == "c" and dtype.kind != "c"
+    result = empty((rows, *source.shape[1:]), source.dtype if is_split else dtype, queue=queue)
+    parts = [(source.real, result.real), (source.imag, result.imag)] if is_split else []
+    # Operators are promised contiguous, aligned vectors.
+    vector = empty(columns, dtype, queue=queue)
+    for given, wanted in parts or [(source, result)]:
+        for index in np.ndindex(source.shape[1:]):
+            vector[...] = given[(slice(None), *index)]
+            apply(vector, out=image)
+            wanted[(slice(None), *index)] = image
+    return product_of(x, result)

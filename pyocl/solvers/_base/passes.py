@@ -3,91 +3,93 @@
 from __future__ import annotations
 
 import re
+from functools import cache
+from typing import Any
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import INDEX, Function, Node, element, node, pointer, real_part, scalar
 from pyocl._engines.elementwise import ElementwiseKernel
 from pyocl._engines.reduce import Reduction, total
 from pyocl.solvers._base.scalars import preamble
+from pyocl.solvers._base.space import Pass, Space, Step
 
-Pass = ElementwiseKernel | Reduction
-
+STOPPED = "state->status != RUNNING"
 _ASSIGNMENT = re.compile(r"\s*(total\.)?(\w+) ([-+*]?)= (.+)", re.DOTALL)
 _VARIABLE = re.compile(r"(?<![\w>.])\w+")
 
 
 class PassWriter:
-    """Turns C assignments into expression graphs::
+    """Turns C assignments into functions that enqueue them::
 
-        write = PassWriter(dtype, "cg.cl", skip_if="state->status != RUNNING")
-        write.reduction("q r", "r -= state->alpha * q; total.square += ABS2(r)", finish=...)
+        write = PassWriter(space, "cg.cl", skip_if=STOPPED, state=state, q=q, r=r)
+        write("r -= state->alpha * q; total.square += ABS2(r)", finish=...)
 
-    A pass takes the named vectors, then any ``reals`` and ``integers`` from the host, and last, if
-    it has ``finish`` or ``skip_if``, the ``state``. The code may use ``index``, and what
-    ``scalars.cl`` and the files define. Vectors that are assigned to are stored.
+    Operands are named here or in the call: vectors, floats, integers, and the record ``state``. The
+    code may also use ``index``, and what ``scalars.cl`` and the files define. Vectors that are
+    assigned to are stored. ``total.name += term`` makes a sum for the statements ``finish``.
     """
 
     def __init__(
-        self, dtype: DType, *files: str, skip_if: str = "", state_type: str = "State"
-    ) -> None:
-        self._dtype, self._skip_if, self._state_type = dtype, skip_if, state_type
-        self._helpers = (preamble(dtype, *files),)
-
-    def elementwise(self, vectors: str, body: str, *, reals: str = "") -> ElementwiseKernel:
-        state, updates, _, role = self._parsed(vectors, reals, "", body, self._dtype)
-        stops = self._formula(self._skip_if, canonical("int32"), {"state": state})
-        return ElementwiseKernel(updates, skip_if=stops if self._skip_if else None, role=role)
-
-    def reduction(
         self,
-        vectors: str,
-        body: str,
-        *,
-        finish: str,
-        reals: str = "",
-        integers: str = "",
+        space: Space[Any],
+        *files: str,
+        skip_if: str = "",
+        state_type: str = "State",
         has_real_totals: bool = True,
-    ) -> Reduction:
-        """The body also has a ``total.name += term`` for each sum that ``finish`` uses."""
-        dtype = real_part(self._dtype) if has_real_totals else self._dtype
-        _, updates, terms, role = self._parsed(vectors, reals, integers, body, dtype)
-        return Reduction(
-            total(dtype),
-            terms,
-            updates,
-            finish=finish,
-            state_type=self._state_type,
-            skip_if=self._skip_if or "0",
-            role=role,
-        )
+        **operands: object,
+    ) -> None:
+        self._space, self._operands = space, operands
+        total_dtype = real_part(space.dtype) if has_real_totals else space.dtype
+        self._settings = (space.dtype, total_dtype, files, skip_if, state_type)
 
-    def _parsed(
-        self, vectors: str, reals: str, integers: str, body: str, total_dtype: DType
-    ) -> tuple[Node, dict[int, Node], dict[str, Node], str]:
-        """Return the state, the new values by position, the terms, and a profile's name for it."""
-        names = vectors.split()
-        values = {name: element(at, self._dtype) for at, name in enumerate(names)}
-        for numbers, dtype in ((reals, real_part(self._dtype)), (integers, canonical("int64"))):
-            values |= {
-                name: scalar(at, dtype) for at, name in enumerate(numbers.split(), len(values))
-            }
-        values |= {"state": pointer(len(values), self._dtype, self._state_type), "index": INDEX}
-        before, terms = dict(values), {}
-        for statement in filter(str.strip, body.split(";")):
-            [(is_term, name, operator, value)] = _ASSIGNMENT.findall(statement)
-            if is_term:
-                terms[name] = self._formula(value, total_dtype, values)
-            else:
-                value = f"{name} {operator} ({value})" if operator else value
-                values[name] = self._formula(value, self._dtype, values)
-        stored = {at: name for at, name in enumerate(names) if values[name] is not before[name]}
-        role = "update " + ", ".join(stored.values()) if stored else "sum " + ", ".join(terms)
-        updates = {at: values[name] for at, name in stored.items()}
-        return values["state"], updates, terms, role if self._skip_if else ""
+    def __call__(self, body: str, finish: str = "", /, **operands: object) -> Step:
+        given = self._operands | operands
+        types = tuple(zip(given, map(type, given.values()), strict=True))
+        step, names = parsed_pass(*self._settings, types, body, finish)
+        return self._space.bind(step, *map(given.get, names))
 
-    def _formula(self, value: str, dtype: DType, values: dict[str, Node]) -> Node:
+
+@cache
+def parsed_pass(
+    dtype: DType,
+    total_dtype: DType,
+    files: tuple[str, ...],
+    skip_if: str,
+    state_type: str,
+    types: tuple[tuple[str, type], ...],
+    body: str,
+    finish: str,
+) -> tuple[Pass, list[str]]:
+    """Return the pass, and the names of its operands in order."""
+    helpers, used = (preamble(dtype, *files),), set(_VARIABLE.findall(body)) - {"state"}
+    numbers = {float: real_part(dtype), int: canonical("int64")}
+    values: dict[str, Node] = {}
+    for at, (name, kind) in enumerate(each for each in types if each[0] in used):
+        values[name] = scalar(at, numbers[kind]) if kind in numbers else element(at, dtype)
+    values["state"] = pointer(len(values), dtype, state_type)
+    operands = dict(values)
+    values["index"] = INDEX
+
+    def formula(value: str, result: DType) -> Node:
         inputs = {name: values[name] for name in _VARIABLE.findall(value) if name in values}
-        function = Function(
-            "formula", (*inputs,), value, "", self._helpers, dtype.kind == "f", may_contract=True
-        )
-        return node(function, dtype, *inputs.values())
+        is_vector = result.kind == "f"
+        function = Function("formula", (*inputs,), value, "", helpers, is_vector, may_contract=True)
+        return node(function, result, *inputs.values())
+
+    terms = {}
+    for statement in filter(str.strip, body.split(";")):
+        [(is_term, name, operator, value)] = _ASSIGNMENT.findall(statement)
+        if is_term:
+            terms[name] = formula(value, total_dtype)
+        else:
+            values[name] = formula(f"{name} {operator} ({value})" if operator else value, dtype)
+    stored = {at: name for at, name in enumerate(operands) if values[name] is not operands[name]}
+    updates = {at: values[name] for at, name in stored.items()}
+    role = "update " + ", ".join(stored.values()) if stored else "sum " + ", ".join(terms)
+    role = role if skip_if else ""
+    if not terms:
+        stops = formula(skip_if, canonical("int32")) if skip_if else None
+        names = [name for name in operands if skip_if or name != "state"]
+        return ElementwiseKernel(updates, skip_if=stops, role=role), names
+    options = {"finish": finish, "state_type": state_type, "skip_if": skip_if or "0", "role": role}
+    return Reduction(total(total_dtype), terms, updates, **options), [*operands]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any, Generic, TypeVar, cast
 
@@ -14,17 +14,19 @@ from numpy.typing import NDArray
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
 from pyocl._engines.base import View
-from pyocl._engines.elementwise import fill
+from pyocl._engines.elementwise import ElementwiseKernel, fill
+from pyocl._engines.reduce import Reduction
 from pyocl._runtime import Stream
 from pyocl.array import Array
 from pyocl.array._base import array_of, view_of
 from pyocl.errors import ArgumentError
 from pyocl.solvers._base.binding import bound_apply
-from pyocl.solvers._base.passes import Pass
 from pyocl.solvers._base.protocols import Operator, V
 from pyocl.sparse._algebra import vector_for
 
 T = TypeVar("T")
+Pass = ElementwiseKernel | Reduction
+Step = Callable[[], None]
 
 
 class ProcessGroup:
@@ -89,9 +91,6 @@ class Space(Generic[V]):
     """The global number of the row that kernels here know as ``index`` 0."""
     local_size: int
 
-    def of_dtype(self, dtype: DType) -> Space[V]:
-        return replace(self, dtype=dtype)
-
     def check_layout(self, name: str, operator: object) -> None:
         """Refuse an operator that is known to take vectors which lie elsewhere."""
 
@@ -136,10 +135,10 @@ class Space(Generic[V]):
     def add_across(self, sums: View) -> None:
         """Enqueue replacing each of these sums over this rank's rows by that over all rows."""
 
-    def bind(self, step: Pass, *operands: object) -> Callable[[], None]:
+    def bind(self, step: Pass, *operands: object) -> Step:
         """Return a function that enqueues ``step`` over whole vectors, records and numbers."""
         return step.bind(*(view_of(x) if isinstance(x, Array) else x for x in operands))
 
-    def bind_product(self, operator: Operator[Any], x: Any, out: Any) -> Callable[[], None]:
+    def bind_product(self, operator: Operator[Any], x: Any, out: Any) -> Step:
         """Return a function that enqueues ``out = operator @ x`` for two vectors of ``zeros``."""
         return bound_apply(operator, x, out)

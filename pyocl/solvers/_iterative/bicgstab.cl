@@ -41,13 +41,10 @@ static inline void choose_beta(global State *state, SCALAR rho, REAL square)
 {
     if (state->status != RUNNING)
         return;
-    state->residuals[state->steps++ % MAX_BATCH] = sqrt(square) * state->unit;
+    state->steps++;
     state->beta = MUL(DIV(rho, state->rho), DIV(state->alpha, state->omega));
     state->rho = rho;
-    if (!isfinite(square))
-        state->status = NOT_FINITE;
-    else if (square <= state->threshold)
-        state->status = SMALL_RESIDUAL;
-    else if (IS_ZERO(rho) || !IS_FINITE(state->beta))
+    NOTE_RESIDUAL(state, square);
+    if (state->status == RUNNING && (IS_ZERO(rho) || !IS_FINITE(state->beta)))
         state->status = BREAKDOWN;
 }

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from typing import Generic
 
 import numpy as np
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import real_part
 from pyocl._engines.reduce import norm_reduction
-from pyocl.solvers._base import MAX_BATCH, Pass, PassWriter, Space, Status, V
+from pyocl.solvers._base import MAX_BATCH, PassWriter, Space, Status, Step, V, unit_near
 from pyocl.solvers._iterative.problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._iterative.result import Reason, Result
 
@@ -25,27 +24,61 @@ _FAILURES: dict[Status, Reason] = {
 }
 
 
-class Progress(NamedTuple):
-    status: Status
-    residuals: list[float]
-    """The estimated residual norm after each step taken since the last report."""
+class Method(Generic[V]):
+    """A recurrence that improves ``x``, given a vector that holds ``b - A @ x``.
 
+    Its state on the device has the fields ``steps``, ``status`` and the ring ``residuals``.
+    """
 
-class Method(Protocol):
-    """A recurrence that improves ``x``, given a vector that holds ``b - A @ x``."""
+    _start: list[Step]
+    _iteration: list[Step]
+
+    def __init__(self, space: Space[V], state_dtype: DType) -> None:
+        self._space, self._state = space, space.record(state_dtype)
+        self._reported = 0
 
     def restart(self, residual_norm: float, tolerance: float) -> None:
         """Begin from that vector, whose norm is given."""
+        unit = unit_near(residual_norm, self._space.dtype)
+        own = self._first_state(residual_norm / unit, unit)
+        self._begin(self._start, unit=unit, threshold=(tolerance / unit) ** 2, **own)
 
-    def advance(self, steps: int) -> Progress:
-        """Take at most ``steps`` (up to ``MAX_BATCH``) steps, and wait for them."""
+    def advance(self, steps: int) -> tuple[Status, list[float]]:
+        """Take at most ``steps`` (up to ``MAX_BATCH``) steps, and return their residual norms."""
+        for enqueue in self._iterations(steps):
+            enqueue()
+        state = self._space.fetch(self._state)
+        taken = range(self._reported, int(state["steps"]))
+        self._reported = taken.stop
+        ring = state["residuals"].tolist()
+        return Status(int(state["status"])), [ring[step % MAX_BATCH] for step in taken]
 
     def settle(self) -> None:
         """Enqueue bringing ``x`` up to date, if it lags behind the steps."""
 
+    def _first_state(self, norm: float, unit: float) -> dict[str, float]:
+        """Return the method's own fields for a restart, given the residual's norm in ``unit``s."""
+        return {}
+
+    def _iterations(self, count: int) -> Iterable[Step]:
+        return self._iteration * count
+
+    def _begin(self, start: Iterable[Step], **fields: complex) -> None:
+        """Set these fields of the state and clear the others, then enqueue ``start``."""
+        state = np.zeros((), self._state.dtype)
+        for name, value in fields.items():
+            state[name] = value
+        self._space.store(self._state, state)
+        self._reported = 0
+        for enqueue in start:
+            enqueue()
+
 
 def iterate(
-    problem: Problem[V], method_for: Callable[[Problem[V], V, V], Method], *, recovers: bool = False
+    problem: Problem[V],
+    method_for: Callable[[Problem[V], V, V], Method[V]],
+    *,
+    recovers: bool = False,
 ) -> Result[V]:
     """Run ``method_for(problem, x, residual)`` until the true residual settles the outcome.
 
@@ -56,13 +89,16 @@ def iterate(
     space = problem.space
     with space.group.collective():
         x, residual = space.empty(), space.empty()
-        space.bind(_pass(space.dtype, "b x r", "x = 0; r = b"), problem.b, x, residual)()
-        residual_norm = _bound_norm(space, residual)
-        b_norm = residual_norm()
+        write = PassWriter(space, b=problem.b, x0=problem.x0, x=x, r=residual)
+        write("x = 0; r = b")()
+        norm = space.record(real_part(space.dtype))
+        find_norm = space.bind(norm_reduction(space.dtype), residual, norm)
+        find_norm()
+        b_norm = float(space.fetch(norm))
         if b_norm == 0:
             return Result(x, "converged", 0, 0.0, np.zeros(1))
         if problem.x0 is not None:
-            space.bind(_pass(space.dtype, "x0 x", "x = x0"), problem.x0, x)()
+            write("x = x0")()
         multiply, subtract = bind_residual(problem, x, residual)
         method = method_for(problem, x, residual)
     tolerance = max(problem.rtol * b_norm, problem.atol)
@@ -74,7 +110,8 @@ def iterate(
         if history or problem.x0 is not None:
             multiply()
             subtract()
-            current = residual_norm()
+            find_norm()
+            current = float(space.fetch(norm))
         else:
             current = b_norm
         history = history or [current / b_norm]
@@ -95,7 +132,7 @@ def iterate(
 
 
 def _run(
-    problem: Problem[V], method: Method, history: list[float], b_norm: float, goal: float
+    problem: Problem[V], method: Method[V], history: list[float], b_norm: float, goal: float
 ) -> Reason | None:
     """Advance until the estimate meets the tolerance, or return the reason to give up."""
     callback = problem.callback
@@ -132,23 +169,7 @@ def _batch(history: list[float], goal: float) -> int:
     return max(steps, MIN_BATCH)
 
 
-def _bound_norm(space: Space[V], vector: V) -> Callable[[], float]:
-    result = space.record(real_part(space.dtype))
-    enqueue = space.bind(norm_reduction(space.dtype), vector, result)
-
-    def current_norm() -> float:
-        enqueue()
-        return float(space.fetch(result))
-
-    return current_norm
-
-
-def bind_residual(problem: Problem[V], x: V, r: V) -> list[Callable[[], None]]:
+def bind_residual(problem: Problem[V], x: V, r: V) -> list[Step]:
     """Return the two steps of ``r = b - A @ x``."""
-    space, subtract = problem.space, _pass(problem.space.dtype, "b r", "r = b - r")
-    return [space.bind_product(problem.operator, x, r), space.bind(subtract, problem.b, r)]
-
-
-@cache
-def _pass(dtype: DType, vectors: str, body: str) -> Pass:
-    return PassWriter(dtype).elementwise(vectors, body)
+    subtract = PassWriter(problem.space, b=problem.b, r=r)("r = b - r")
+    return [problem.space.bind_product(problem.operator, x, r), subtract]

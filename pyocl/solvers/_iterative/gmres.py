@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyocl.solvers._base import V, state_dtype
-from pyocl.solvers._iterative.driver import Progress, bind_residual, iterate
+from pyocl.solvers._base import Step, V, state_dtype
+from pyocl.solvers._iterative.driver import Method, bind_residual, iterate
 from pyocl.solvers._iterative.gmres_basis import Basis
-from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
-from pyocl.solvers._iterative.recurrence import Recurrence, Step
-from pyocl.solvers._iterative.result import Result
-from pyocl.solvers._iterative.signature import Values, solver
-from pyocl.solvers._preconditioners import Diagonal
+from pyocl.solvers._iterative.problem import Callback, Option, Problem, Values, checked_problem
+from pyocl.solvers._iterative.result import Result, solver
 
 
 @solver
@@ -37,23 +35,13 @@ def gmres(
     right, so the history follows ``b - A @ x`` itself. The other arguments are those of ``cg``.
     """
     is_count = isinstance(restart, int | np.integer) and not isinstance(restart, bool)
-    problem = checked_problem(
-        "gmres()",
-        A,
-        b,
-        x0,
-        rtol=rtol,
-        atol=atol,
-        maxiter=maxiter,
-        callback=callback,
-        preconditioner=M,
-        option=Option("restart", restart, is_count and restart >= 1, "an integer >= 1"),
-    )
+    option = Option("restart", restart, is_count and restart >= 1, "an integer >= 1")
+    problem = checked_problem("gmres()", A, b, x0, rtol, atol, maxiter, M, callback, option)
     length = max(1, min(int(restart), problem.space.size, problem.maxiter))
     return iterate(problem, partial(_Gmres, length), recovers=True)
 
 
-class _Gmres(Recurrence[V]):
+class _Gmres(Method[V]):
     """Cycles of ``length`` Arnoldi steps, which follow each other without a wait."""
 
     def __init__(self, length: int, problem: Problem[V], x: V, w: V) -> None:
@@ -62,9 +50,8 @@ class _Gmres(Recurrence[V]):
         super().__init__(space, state_dtype(space.dtype, reals, integers=integers))
         self._length, self._count = length, 0
         z = space.zeros()
-        weights = preconditioner.weights if isinstance(preconditioner, Diagonal) else None
-        self._basis = basis = Basis(space, self._state, length, w, z, weights)
-        if preconditioner is None or isinstance(preconditioner, Diagonal):
+        self._basis = basis = Basis(space, self._state, length, w, z, problem.weights)
+        if preconditioner is None:
             self._product = [space.bind_product(problem.operator, z, w)]
             self._update = basis.expand(x, is_added=True)
         else:
@@ -86,18 +73,16 @@ class _Gmres(Recurrence[V]):
         self._count = 0
         self._begin(self._extensions[0], tolerance=tolerance)
 
-    def advance(self, steps: int) -> Progress:
-        return self._run(each for _ in range(steps) for each in self._next_step())
-
     def settle(self) -> None:
         for enqueue in self._update:
             enqueue()
 
-    def _next_step(self) -> list[Step]:
-        restart: list[Step] = []
-        if self._count == self._length:
-            self._count, restart = 0, [*self._update, *self._residual, *self._extensions[0]]
-        self._count += 1
-        if self._count == len(self._extensions):
-            self._extensions.append(self._basis.extend(self._count))
-        return [*restart, *self._product, *self._extensions[self._count]]
+    def _iterations(self, count: int) -> Iterable[Step]:
+        for _ in range(count):
+            if self._count == self._length:
+                self._count = 0
+                yield from (*self._update, *self._residual, *self._extensions[0])
+            self._count += 1
+            if self._count == len(self._extensions):
+                self._extensions.append(self._basis.extend(self._count))
+            yield from (*self._product, *self._extensions[self._count])

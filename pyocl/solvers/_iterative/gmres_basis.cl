@@ -62,12 +62,9 @@ INLINE void store_pack(PACK pack, global REAL *vector, int at, long reals)
 }
 
 #if IS_COMPLEX
-#define TIMES_I(pack) (SWAPPED(pack) * (PACK)(SIGNS))
-#define SCALED(number, pack) ((number).x * (pack) + (number).y * TIMES_I(pack))
-#define WEIGHTED(weights, pack) (REALS(weights) * (pack) + IMAGINARIES(weights) * TIMES_I(pack))
+#define SCALED(number, pack) ((number).x * (pack) + (number).y * pyocl_times_i(pack))
 #else
 #define SCALED(number, pack) ((number) * (pack))
-#define WEIGHTED(weights, pack) ((weights) * (pack))
 #endif
 
 // One pack of the sum of factors[k] times basis vector k.
@@ -91,7 +88,7 @@ INLINE SCALAR inner_product(global const PACK *row, local const PACK *tile, int 
         const PACK v = row[at];
         real += v * tile[at];
 #if IS_COMPLEX
-        imaginary += TIMES_I(v) * tile[at];
+        imaginary += pyocl_times_i(v) * tile[at];
 #endif
     }
 #if IS_COMPLEX
@@ -187,10 +184,8 @@ KERNEL void extend(global const State *state, global PACK *basis, int rows, long
     MY_PACKS {
         PACK v = (LOAD(w) - combination(ROW(0) + at, second + 1, corrections)) * scale * inverse;
         ROW(count)[at] = v;
-        if (is_weighted) {
-            const PACK weights = LOAD(weights);
-            v = WEIGHTED(weights, v);
-        }
+        if (is_weighted)
+            v = MUL(LOAD(weights), v);
         STORE(z, v);
     }
 }
@@ -205,10 +200,8 @@ KERNEL void expand(global const State *state, global const PACK *basis, int rows
         return;
     MY_PACKS {
         PACK step = combination(ROW(0) + at, factors, count);
-        if (is_weighted) {
-            const PACK weights = LOAD(weights);
-            step = WEIGHTED(weights, step);
-        }
+        if (is_weighted)
+            step = MUL(LOAD(weights), step);
         STORE(target, is_added ? LOAD(target) + step : step);
     }
 }

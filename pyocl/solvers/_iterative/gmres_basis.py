@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Generic
+from typing import Generic
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from pyocl._engines.base import (
 from pyocl._engines.elementwise import dense
 from pyocl._runtime import Traits
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base import Space, V, preamble
-from pyocl.solvers._iterative.recurrence import Step
+from pyocl.solvers._base import Space, Step, V, preamble
 
 # A tile of each of 30 vectors fits a core's second-level cache, and gives a GPU thread one load.
 TILE_BYTES = 4096
@@ -81,9 +80,8 @@ class Basis(Generic[V]):
 
     def add_correction(self, x: V) -> Step:
         """Add ``w`` to ``x``, unless there was nothing to expand."""
-        return self._launch(
-            "add_correction", self._tiles, self._reals, self._w, self._space.part(x)
-        )
+        target = self._space.part(x)
+        return self._launch("add_correction", self._tiles, self._reals, self._w, target)
 
     def _projection(self, count: int, is_second: int) -> list[Step]:
         sums = self._sums[is_second]
@@ -127,10 +125,6 @@ def _check_limits(traits: Traits, rows: int, tiles: int, dtype: DType) -> None:
 def _source(traits: Traits, dtype: DType) -> str:
     real = real_part(dtype)
     lanes, info = _pack_bytes(traits) // real.itemsize, np.finfo(real)
-
-    def swizzle(order: Any) -> str:
-        return "(pack).s" + "".join(f"{order(lane):x}" for lane in range(lanes))
-
     total = " + ".join(f"(pack).s{lane:x}" for lane in range(lanes))
     defines = {
         "TILE_PACKS": TILE_BYTES // _pack_bytes(traits),
@@ -139,10 +133,6 @@ def _source(traits: Traits, dtype: DType) -> str:
         "VLOAD": f"vload{lanes}",
         "VSTORE": f"vstore{lanes}",
         "SUM(pack)": f"({total})",
-        "SWAPPED(pack)": swizzle(lambda lane: lane ^ 1),
-        "REALS(pack)": swizzle(lambda lane: lane & ~1),
-        "IMAGINARIES(pack)": swizzle(lambda lane: lane | 1),
-        "SIGNS": ", ".join(["-1, 1"] * (lanes // 2)),
         # GMRES needs orthogonality to about the square root of the precision; this leaves a margin.
         "HARMLESS_LOSS": real_literal(real, float(info.eps) ** (2 / 3)),
         "DEPENDENT": real_literal(real, 8 * float(info.eps)),

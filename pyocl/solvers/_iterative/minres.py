@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
-from pyocl._dtypes import DType
-from pyocl.solvers._base import Pass, PassWriter, V, state_dtype, unit_near
-from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Problem, checked_problem
-from pyocl.solvers._iterative.recurrence import Recurrence
-from pyocl.solvers._iterative.result import Result
-from pyocl.solvers._iterative.signature import Values, solver
-from pyocl.solvers._preconditioners import Diagonal
+from pyocl.solvers._base import STOPPED, PassWriter, Step, V, state_dtype
+from pyocl.solvers._iterative.driver import Method, iterate
+from pyocl.solvers._iterative.problem import Callback, Problem, Values, checked_problem
+from pyocl.solvers._iterative.result import Result, solver
 
 _REALS = (
     "unit threshold alpha gauge of_older of_newer length per_length cosine sine delta_bar "
     "next_epsilon phi_bar largest_gamma epsilon delta per_gamma phi r_kept r_of_u"
 )
-# What each kind of M adds to a pass's vectors, and an element of M @ u in terms of that.
-_NONE, _DIAGONAL, _STORED = ("", "u"), (" m", "MUL(m, u)"), (" m", "m")
 
 
 @solver
@@ -41,21 +35,11 @@ def minres(
     be ends the solve with a breakdown. The tolerance is for the 2-norm of ``b - A @ x``, with or
     without ``M``.
     """
-    problem = checked_problem(
-        "minres()",
-        A,
-        b,
-        x0,
-        rtol=rtol,
-        atol=atol,
-        maxiter=maxiter,
-        preconditioner=M,
-        callback=callback,
-    )
+    problem = checked_problem("minres()", A, b, x0, rtol, atol, maxiter, M, callback)
     return iterate(problem, _MinimumResidual)
 
 
-class _MinimumResidual(Recurrence[V]):
+class _MinimumResidual(Method[V]):
     """The recurrence, in three passes besides the product, or four around an operator ``M``.
 
     A new Lanczos vector ``u`` or direction ``w`` overwrites the older of the last two, so even
@@ -65,85 +49,44 @@ class _MinimumResidual(Recurrence[V]):
     def __init__(self, problem: Problem[V], x: V, r: V) -> None:
         space = problem.space
         super().__init__(space, state_dtype(space.dtype, _REALS))
-        state = self._state
         v, q, u_even, u_odd, w_even, w_odd = (space.zeros() for _ in range(6))
-        preconditioner = problem.preconditioner
-        m: tuple[V, ...]
-        if preconditioner is None:
-            m, passes = (), _passes(space.dtype, _NONE)
-        elif isinstance(preconditioner, Diagonal):
-            m, passes = (preconditioner.weights,), _passes(space.dtype, _DIAGONAL)
-        else:
+        m, weighted = problem.weights, "u" if problem.weights is None else "MUL(m, u)"
+        if problem.preconditioner is not None:
             # q is free for M @ u once u is known.
-            m, passes = (q,), _passes(space.dtype, _STORED)
-
-        def extend(source: V, u: V, newer: V, w: V, newer_w: V) -> list[Callable[[], None]]:
-            update = space.bind(passes.update, x, r, v, w, newer_w, u, *m, state)
-            if preconditioner is None or isinstance(preconditioner, Diagonal):
-                return [space.bind(passes.orthogonalise, u, source, newer, *m, state), update]
-            return [
-                space.bind(passes.orthogonalise_only, u, source, newer, state),
-                space.bind_product(preconditioner, u, q),
-                space.bind(passes.weigh, u, q, state),
-                update,
-            ]
-
-        multiply = space.bind_product(problem.operator, v, q)
-        self._start = extend(r, u_odd, u_even, w_odd, w_even)
-        self._iterations = [
-            [multiply, space.bind(passes.project, v, q, u, state), *extend(q, u, *others)]
-            for u, *others in ((u_even, u_odd, w_even, w_odd), (u_odd, u_even, w_odd, w_even))
-        ]
-
-    def restart(self, residual_norm: float, tolerance: float) -> None:
-        unit = unit_near(residual_norm, self._space.dtype)
-        # A step that leaves x alone rescales r, and makes the first u and v from it.
-        self._begin(
-            self._start,
-            steps=-1,
-            cosine=-1,
-            unit=unit,
-            gauge=1 / unit,
-            r_kept=1 / unit,
-            threshold=(tolerance / unit) ** 2,
-        )
-
-    def advance(self, steps: int) -> Progress:
-        numbers = range(self._reported, self._reported + steps)
-        return self._run(each for number in numbers for each in self._iterations[number % 2])
-
-
-class _Passes(NamedTuple):
-    project: Pass
-    orthogonalise: Pass
-    orthogonalise_only: Pass
-    weigh: Pass
-    update: Pass
-
-
-@cache
-def _passes(dtype: DType, preconditioner: tuple[str, str]) -> _Passes:
-    m, weighted = preconditioner
-    write = PassWriter(dtype, "minres.cl", skip_if="state->status != RUNNING")
-    next_u = "u = state->gauge * (q - state->of_older * u - state->of_newer * newer);"
-    rotate = "rotate_column(state, total.weight)"
-    return _Passes(
-        project=write.reduction(
-            "v q older",
-            "total.alpha += REAL_DOT(v, q - state->of_older * older); total.size += ROUGH_ABS(q)",
-            finish="project(state, total.alpha, total.size)",
-        ),
-        orthogonalise=write.reduction(
-            f"u q newer{m}", f"{next_u} total.weight += REAL_DOT(u, {weighted})", finish=rotate
-        ),
-        orthogonalise_only=write.elementwise("u q newer", next_u),
-        weigh=write.reduction("u m", "total.weight += REAL_DOT(u, m)", finish=rotate),
-        update=write.reduction(
-            f"x r v w newer u{m}",
+            m, weighted = q, "m"
+        write = PassWriter(space, "minres.cl", skip_if=STOPPED, state=self._state, x=x, r=r, v=v)
+        next_u = "u = state->gauge * (q - state->of_older * u - state->of_newer * newer);"
+        weigh = f"total.weight += REAL_DOT(u, {weighted})"
+        rotate = "rotate_column(state, total.weight)"
+        update = (
             "w = state->per_gamma * (v - state->epsilon * w - state->delta * newer);"
             "x += state->phi * w * state->unit;"
             "r = state->r_kept * r - state->r_of_u * u; total.square += ABS2(r);"
-            f"v = state->per_length * {weighted}",
-            finish="judge_residual(state, total.square)",
-        ),
-    )
+            f"v = state->per_length * {weighted}"
+        )
+        sums = "total.alpha += REAL_DOT(v, q - state->of_older * u); total.size += ROUGH_ABS(q)"
+
+        def extend(source: V, u: V, newer: V, w: V, newer_w: V) -> Iterator[Step]:
+            if problem.preconditioner is None:
+                yield write(next_u + weigh, rotate, u=u, q=source, newer=newer, m=m)
+            else:
+                yield write(next_u, u=u, q=source, newer=newer)
+                yield space.bind_product(problem.preconditioner, u, q)
+                yield write(weigh, rotate, u=u, m=m)
+            yield write(update, "judge_residual(state, total.square)", w=w, newer=newer_w, u=u, m=m)
+
+        multiply = space.bind_product(problem.operator, v, q)
+        project = partial(write, sums, "project(state, total.alpha, total.size)", q=q)
+        self._start = list(extend(r, u_odd, u_even, w_odd, w_even))
+        self._by_parity = [
+            [multiply, project(u=u), *extend(q, u, *others)]
+            for u, *others in ((u_even, u_odd, w_even, w_odd), (u_odd, u_even, w_odd, w_even))
+        ]
+
+    def _first_state(self, norm: float, unit: float) -> dict[str, float]:
+        # A step that leaves x alone rescales r, and makes the first u and v from it.
+        return {"steps": -1, "cosine": -1, "gauge": 1 / unit, "r_kept": 1 / unit}
+
+    def _iterations(self, count: int) -> Iterable[Step]:
+        numbers = range(self._reported, self._reported + count)
+        return (each for number in numbers for each in self._by_parity[number % 2])

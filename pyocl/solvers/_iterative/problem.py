@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import host_array
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base import (
+    DistributedVector,
     Operator,
     ProcessGroup,
     Space,
@@ -25,9 +27,10 @@ from pyocl.solvers._base import (
     process_group_of,
     require_same,
 )
-from pyocl.solvers._preconditioners import Diagonal, describe, preconditioner_for
+from pyocl.solvers._preconditioners import describe, preconditioner_for
 
 Callback = Callable[[int, float], object]
+Values: TypeAlias = "Array | DistributedVector | ArrayLike"
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10
 
 
@@ -60,7 +63,9 @@ class Problem(Generic[V]):
 
     space: Space[V]
     operator: Operator[V]
-    preconditioner: Operator[V] | Diagonal[V] | None
+    preconditioner: Operator[V] | None
+    weights: V | None
+    """Those of a diagonal ``M``, which a method applies in its passes, in place of an operator."""
     b: V
     x0: V | None
     rtol: float
@@ -74,7 +79,6 @@ def checked_problem(
     operator: Any,
     b: object,
     x0: object,
-    *,
     rtol: float,
     atol: float,
     maxiter: int | None,
@@ -109,19 +113,12 @@ def checked_problem(
             callback = _shared(group, callback)
         space = own_space
         if is_complex:
-            space = space.of_dtype(np.result_type(space.dtype, np.complex64))
-        default_maxiter = DEFAULT_ITERATIONS_PER_UNKNOWN * space.size
-        return Problem(
-            space=space,
-            b=space.vector("b", b),
-            x0=None if x0 is None else space.vector("x0", x0),
-            operator=for_space(operator, space),
-            preconditioner=preconditioner_for(function, preconditioner, operator, own_space, space),
-            rtol=float(rtol),
-            atol=float(atol),
-            maxiter=default_maxiter if maxiter is None else int(maxiter),
-            callback=callback,
-        )
+            space = replace(space, dtype=np.result_type(space.dtype, np.complex64))
+        b, x0 = space.vector("b", b), None if x0 is None else space.vector("x0", x0)
+        A = for_space(operator, space)
+        M, weights = preconditioner_for(function, preconditioner, operator, own_space, space)
+        limit = DEFAULT_ITERATIONS_PER_UNKNOWN * space.size if maxiter is None else int(maxiter)
+        return Problem(space, A, M, weights, b, x0, float(rtol), float(atol), limit, callback)
 
 
 def _check_rules(

@@ -1,16 +1,29 @@
-"""What a solver returns."""
+"""What a solver returns, and how type checkers learn which vectors that holds."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Literal, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    Literal,
+    ParamSpec,
+    Protocol,
+    cast,
+    overload,
+)
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from pyocl._core.queues import profiled_as
+from pyocl.array import Array
 from pyocl.errors import ArgumentError
+from pyocl.solvers._base import DistributedOperator, S, V
 
-V = TypeVar("V")
 Reason = Literal[
     "converged",
     "iteration limit",
@@ -51,3 +64,30 @@ class Result(Generic[V]):
             raise ArgumentError(
                 "a solver returns a Result, not SciPy's (x, info); use its .x and .converged"
             )
+
+
+P = ParamSpec("P")
+
+
+class Solver(Protocol[P]):
+    """``x`` is distributed if ``b`` or ``A`` is."""
+
+    __name__: str
+
+    @overload
+    def __call__(self, A: object, b: S, *args: P.args, **kwargs: P.kwargs) -> Result[S]: ...
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, A: DistributedOperator[S], b: Array | ArrayLike, *args: P.args, **kwargs: P.kwargs
+    ) -> Result[S]: ...
+
+    @overload
+    def __call__(
+        self, A: object, b: Array | ArrayLike, *args: P.args, **kwargs: P.kwargs
+    ) -> Result[Array]: ...
+
+
+def solver(function: Callable[Concatenate[Any, Any, P], Result[Any]]) -> Solver[P]:
+    """Declare a public solver, whose name its kernels get in profiles."""
+    return cast("Solver[P]", profiled_as(function.__name__)(function))

@@ -5,19 +5,15 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyocl._dtypes import DType
-from pyocl.solvers._base import Pass, PassWriter, V, state_dtype, unit_near
-from pyocl.solvers._iterative.driver import Progress, iterate
-from pyocl.solvers._iterative.problem import Callback, Option, Problem, checked_problem
-from pyocl.solvers._iterative.recurrence import Recurrence
-from pyocl.solvers._iterative.result import Result
-from pyocl.solvers._iterative.signature import Values, solver
-from pyocl.solvers._preconditioners import Diagonal
+from pyocl.solvers._base import STOPPED, PassWriter, V, state_dtype
+from pyocl.solvers._iterative.driver import Method, iterate
+from pyocl.solvers._iterative.problem import Callback, Option, Problem, Values, checked_problem
+from pyocl.solvers._iterative.result import Result, solver
 
 # Unlike a Krylov method, this one does not finish sooner because the system is small.
 MIN_DEFAULT_ITERATIONS = 1000
@@ -44,68 +40,35 @@ def jacobi(
     inverse of the dtype's precision. The other arguments are those of ``cg``.
     """
     is_valid = isinstance(omega, numbers.Real) and 0 < omega < math.inf
-    inverse = "jacobi" if M is None else M
-    problem = checked_problem(
-        "jacobi()",
-        A,
-        b,
-        x0,
-        rtol=rtol,
-        atol=atol,
-        maxiter=maxiter,
-        callback=callback,
-        preconditioner=inverse,
-        option=Option("omega", omega, is_valid, "a number > 0"),
-    )
+    M = "jacobi" if M is None else M
+    option = Option("omega", omega, is_valid, "a number > 0")
+    problem = checked_problem("jacobi()", A, b, x0, rtol, atol, maxiter, M, callback, option)
     if maxiter is None:
         problem = replace(problem, maxiter=max(problem.maxiter, MIN_DEFAULT_ITERATIONS))
     return iterate(problem, partial(_Stationary, float(omega)))
 
 
-class _Stationary(Recurrence[V]):
+class _Stationary(Method[V]):
     """Updates the residual along with ``x``, so that one pass takes a step and judges it."""
 
     def __init__(self, omega: float, problem: Problem[V], x: V, r: V) -> None:
         space, inverse = problem.space, problem.preconditioner
-        assert inverse is not None
         super().__init__(space, state_dtype(space.dtype, _REALS))
         self._omega = omega
         d, q = space.zeros(), space.zeros()
-        if isinstance(inverse, Diagonal):
-            step = _step(space.dtype, is_weighted=True)
-            self._start = [space.bind(step, q, inverse.weights, d, r, x, self._state)]
-        else:
-            self._start = [
-                space.bind(_step(space.dtype, is_weighted=False), q, d, r, x, self._state),
-                space.bind_product(inverse, r, d),
-            ]
+        write = PassWriter(space, "stationary.cl", skip_if=STOPPED, state=self._state)
+        body = (
+            "x += state->damping * d * state->unit; r = state->rescale * r - state->damping * q;"
+            "total.square += ABS2(r);" + ("d = MUL(w, r)" if inverse is None else "")
+        )
+        judge = "judge_residual(state, total.square)"
+        self._start = [write(body, judge, q=q, w=problem.weights, d=d, r=r, x=x)]
+        if inverse is not None:
+            self._start.append(space.bind_product(inverse, r, d))
         self._iteration = [space.bind_product(problem.operator, d, q), *self._start]
 
-    def restart(self, residual_norm: float, tolerance: float) -> None:
-        unit = unit_near(residual_norm, self._space.dtype)
+    def _first_state(self, norm: float, unit: float) -> dict[str, float]:
         # Past this, rounding errors in x alone outweigh the residual that the method began with.
-        ceiling = residual_norm / unit / float(np.finfo(self._space.dtype).eps)
+        ceiling = norm / float(np.finfo(self._space.dtype).eps)
         # A step of length zero that only rescales r also yields the first direction.
-        self._begin(
-            self._start,
-            steps=-1,
-            unit=unit,
-            rescale=1 / unit,
-            omega=self._omega,
-            threshold=(tolerance / unit) ** 2,
-            ceiling=ceiling**2,
-        )
-
-    def advance(self, steps: int) -> Progress:
-        return self._run(self._iteration * steps)
-
-
-@cache
-def _step(dtype: DType, *, is_weighted: bool) -> Pass:
-    """Return the pass that steps along ``d``, given ``q = A @ d``."""
-    return PassWriter(dtype, "stationary.cl", skip_if="state->status != RUNNING").reduction(
-        "q w d r x" if is_weighted else "q d r x",
-        "x += state->damping * d * state->unit; r = state->rescale * r - state->damping * q;"
-        "total.square += ABS2(r);" + ("d = MUL(w, r)" if is_weighted else ""),
-        finish="judge_residual(state, total.square)",
-    )
+        return {"steps": -1, "rescale": 1 / unit, "omega": self._omega, "ceiling": ceiling**2}

@@ -4,5 +4,4 @@ from pyocl.solvers._preconditioners.choice import (
     describe as describe,
     preconditioner_for as preconditioner_for,
 )
-from pyocl.solvers._preconditioners.jacobi import Diagonal as Diagonal
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner as Preconditioner

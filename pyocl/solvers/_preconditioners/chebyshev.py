@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 import threading
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, overload
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from pyocl._dtypes import DType
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base import DistributedOperator, Pass, PassWriter, S, Space, V, require_same
+from pyocl.solvers._base import DistributedOperator, PassWriter, S, Space, V, require_same
 from pyocl.solvers._preconditioners.jacobi import diagonal_of, has_diagonal, reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.solvers._preconditioners.spectrum import extreme_eigenvalues
@@ -98,20 +97,25 @@ class Chebyshev(Preconditioner[V]):
         # An empty matrix has no eigenvalues, so any range holds them.
         self._bounds = bounds or (1.0, MARGIN)
         self._space, self._operator = space, operator
-        self._weights = () if weights is None else (weights,)
+        self._weights = weights
         self._iterate, self._product = space.zeros(), space.zeros()
         self._workspace_lock = threading.Lock()
 
     def _bind(self, x: V, out: V) -> Callable[[], None]:
         space, w, y, q = self._space, self._weights, self._iterate, self._product
-        start, step = _passes(self.dtype, bool(w))
+        write = PassWriter(space, w=w, x=x, q=q, y=y, out=out)
+        scaled = "({})".format if w is None else "MUL(w, {})".format
+        step = (
+            f"out = momentum * out + gain * {scaled('x - q')}; "
+            "y += out; out = is_last != 0 ? y : out"
+        )
         # `out` may be a view that the operator's kernel refuses, so it holds the latest change to
         # the iterate instead, until the last step.
         multiply = space.bind_product(self._operator, y, q)
-        steps = [space.bind(start, *w, x, y, out, 2 / sum(self._bounds))]
-        for done, factors in enumerate(_coefficients(*self._bounds, self._degree), 1):
-            is_last = done == self._degree
-            steps += (multiply, space.bind(step, *w, x, q, y, out, *factors, is_last))
+        steps = [write(f"y = gain * {scaled('x')}; out = y", gain=2 / sum(self._bounds))]
+        for done, (momentum, gain) in enumerate(_coefficients(*self._bounds, self._degree), 1):
+            is_last = float(done == self._degree)
+            steps += (multiply, write(step, momentum=momentum, gain=gain, is_last=is_last))
 
         def enqueue() -> None:
             with self._workspace_lock:
@@ -142,18 +146,3 @@ def _coefficients(low: float, high: float, degree: int) -> Iterator[tuple[float,
         gain = 2 / (2 * centre - ratio * radius)
         previous, ratio = ratio, gain * radius / 2
         yield previous * ratio, gain
-
-
-@cache
-def _passes(dtype: DType, weighted: bool) -> tuple[Pass, Pass]:
-    w, scaled = ("w ", "MUL(w, {})") if weighted else ("", "({})")
-    write = PassWriter(dtype)
-    start = write.elementwise(
-        f"{w}x y out", f"y = gain * {scaled.format('x')}; out = y", reals="gain"
-    )
-    return start, write.elementwise(
-        f"{w}x q y out",
-        f"out = momentum * out + gain * {scaled.format('x - q')}; "
-        "y += out; out = is_last != 0 ? y : out",
-        reals="momentum gain is_last",
-    )

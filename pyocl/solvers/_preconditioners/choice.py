@@ -20,7 +20,7 @@ from pyocl.solvers._base import (
 )
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
-from pyocl.solvers._preconditioners.jacobi import Diagonal, Jacobi
+from pyocl.solvers._preconditioners.jacobi import Jacobi
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 PRECONDITIONERS: dict[str, type[Preconditioner[Any]]] = {
@@ -32,10 +32,10 @@ PRECONDITIONERS: dict[str, type[Preconditioner[Any]]] = {
 
 def preconditioner_for(
     function: str, given: Any, operator: object, own_space: Space[V], space: Space[V]
-) -> Operator[V] | Diagonal[V] | None:
-    """Return ``M`` for ``space``. One that is named is built in the operator's own dtype."""
+) -> tuple[Operator[V] | None, V | None]:
+    """Return ``M`` as an operator or as weights. One that is named has ``A``'s own dtype."""
     if given is None:
-        return None
+        return None, None
     if isinstance(given, str):
         if given not in PRECONDITIONERS:
             names = ", ".join(map(repr, PRECONDITIONERS))
@@ -46,7 +46,7 @@ def preconditioner_for(
         weights = local_part(given.elementwise_weights())
         if hasattr(weights, "dtype") and weights.dtype == real_part(space.dtype) != space.dtype:
             weights = weights.astype(space.dtype)
-        return Diagonal(space.vector("M", weights))
+        return None, space.vector("M", weights)
     given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
     space.check_layout("M", given)
     dtype = solver_dtype(function, "M", given.dtype)
@@ -55,7 +55,7 @@ def preconditioner_for(
             f"{function}: 'M' is {dtype} of shape {given.shape}, "
             f"but the system is {space.dtype} of shape {(space.size, space.size)}"
         )
-    return for_space(given, space)
+    return for_space(given, space), None
 
 
 def describe(given: object) -> str:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -15,17 +14,10 @@ from pyocl._engines.reduce import Reduction, extreme
 from pyocl.array import Array
 from pyocl.array._base import array_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import DistributedOperator, Pass, PassWriter, S, Space, V, preamble
+from pyocl.solvers._base import DistributedOperator, PassWriter, S, Space, V, preamble
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 _ROW = np.dtype(np.int64)
-
-
-@dataclass(frozen=True)
-class Diagonal(Generic[V]):
-    """The checked weights of a diagonal preconditioner, which a method applies in its passes."""
-
-    weights: V
 
 
 class Jacobi(Preconditioner[V]):
@@ -46,31 +38,28 @@ class Jacobi(Preconditioner[V]):
 
     def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
         self._space = space
-        self._weights: V = _inverse_diagonal(function, operator, space)
+        if not has_diagonal(operator):
+            raise ArgumentError(
+                f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
+                "lacks; add that method, or use Chebyshev, which needs only products"
+            )
+        diagonal = diagonal_of(operator, space)
+        weights, row = reciprocals(space, diagonal)
+        if row is not None:
+            entry = array_of(space.part(diagonal))[row - space.first_row].get()
+            fault = (
+                "zero or has no finite inverse; reorder the matrix, or try BlockJacobi"
+                if np.isfinite(entry)
+                else f"{entry}; replace the values of 'A' that are not finite"
+            )
+            raise InvalidValue(
+                f"{function}: Jacobi's method divides by the diagonal, "
+                f"but in row {row} that is {fault}"
+            )
+        self._weights: V = weights
 
     def _bind(self, x: V, out: V) -> Callable[[], None]:
-        return self._space.bind(_weigh(self.dtype), self._weights, x, out)
-
-
-def _inverse_diagonal(function: str, operator: Any, space: Space[V]) -> V:
-    if not has_diagonal(operator):
-        raise ArgumentError(
-            f"{function}: Jacobi's method needs A.diagonal(), which {type(operator).__name__} "
-            "lacks; add that method, or use Chebyshev, which needs only products"
-        )
-    diagonal = diagonal_of(operator, space)
-    weights, row = reciprocals(space, diagonal)
-    if row is not None:
-        entry = array_of(space.part(diagonal))[row - space.first_row].get()
-        fault = (
-            "zero or has no finite inverse; reorder the matrix, or try BlockJacobi"
-            if np.isfinite(entry)
-            else f"{entry}; replace the values of 'A' that are not finite"
-        )
-        raise InvalidValue(
-            f"{function}: Jacobi's method divides by the diagonal, but in row {row} that is {fault}"
-        )
-    return weights
+        return PassWriter(self._space, w=self._weights, x=x, out=out)("out = MUL(w, x)")
 
 
 def diagonal_of(operator: Any, space: Space[V]) -> V:
@@ -111,8 +100,3 @@ def _invert(dtype: DType) -> Reduction:
     return Reduction(
         first, {"row": bad_row}, {1: weight}, finish="*state = total.row", state_type="long"
     )
-
-
-@cache
-def _weigh(dtype: DType) -> Pass:
-    return PassWriter(dtype).elementwise("weight x out", "out = MUL(weight, x)")

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 
 import numpy as np
 
-from pyocl._dtypes import DType
 from pyocl._engines.base import real_part
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base import Operator, Pass, PassWriter, Space, V, unit_near
+from pyocl.solvers._base import Operator, PassWriter, Space, V, unit_near
 
 # The estimate approaches the largest eigenvalue from below. From a random start, the error after
 # this many steps is a few percent at most, whatever the gaps in the spectrum.
@@ -56,56 +54,44 @@ def _tridiagonal(
     real = real_part(space.dtype)
     epsilon = float(np.finfo(real).eps)
     v, previous, u, q = (space.zeros() for _ in range(4))
-    w = () if weights is None else (weights,)
-    project, advance = _passes(space.dtype, bool(w))
     sums = space.record(np.dtype([("first", real), ("second", real)]))
     multiply = space.bind_product(operator, u, q)
+    write = PassWriter(space, "spectrum.cl", state_type="REAL", state=sums, w=weights, q=q, v=v)
+    s = "(REAL)1" if weights is None else "sqrt(REAL_PART(w))"
+    # The two halves of a step. `advance` starts afresh given a first_row >= 0.
+    project = (
+        f"v *= shrink; q *= {s} * shrink; total.above += REAL_DOT(previous, q); "
+        "q -= beta * previous; total.alpha += REAL_DOT(v, q)",
+        "state[0] = total.alpha; state[1] = total.above",
+    )
+    advance = (
+        "previous = v; "
+        "v = first_row < 0 ? (q - alpha * v) * shrink : FROM_REAL(scattered(first_row + index)); "
+        f"u = {s} * v; total.square += ABS2(v)",
+        "state[0] = total.square; state[1] = 0",
+    )
 
-    def run(step: Pass, *operands: object) -> tuple[float, float]:
-        space.bind(step, *w, q, v, previous, *operands, sums)()
+    def run(step: tuple[str, str], **numbers: float) -> tuple[float, float]:
+        write(*step, previous=previous, u=u, **numbers)()
         first, second = space.fetch(sums).item()
         return first, second
 
     diagonal: list[float] = []
     beside: list[float] = []
     beta = asymmetry = largest = 0.0
-    length = math.sqrt(run(advance, u, 0, 0, space.first_row)[0])
+    length = math.sqrt(run(advance, alpha=0.0, shrink=0.0, first_row=space.first_row)[0])
     for _ in range(min(STEPS, space.size)):
         multiply()
-        alpha, above = run(project, 1 / length, beta)
+        alpha, above = run(project, shrink=1 / length, beta=beta)
         largest = max(largest, abs(alpha))
         # After a tiny step, rounding errors have spoilt the orthogonality that this relies on.
         if beta > math.sqrt(epsilon) * largest:
             asymmetry = max(asymmetry, abs(above - beta))
         unit = unit_near(largest, real)
-        length = math.sqrt(run(advance, u, alpha, 1 / unit, -1)[0])
+        length = math.sqrt(run(advance, alpha=alpha, shrink=1 / unit, first_row=-1)[0])
         beta = length * unit
         diagonal.append(alpha)
         beside.append(beta)
         if not NOISE_IN_EPSILONS * epsilon * largest < beta < math.inf:
             break
     return diagonal, beside, asymmetry
-
-
-@cache
-def _passes(dtype: DType, weighted: bool) -> tuple[Pass, Pass]:
-    """Return the two halves of a step. ``advance`` starts afresh given a ``first_row`` >= 0."""
-    w, s = ("w ", "sqrt(REAL_PART(w))") if weighted else ("", "(REAL)1")
-    write = PassWriter(dtype, "spectrum.cl", state_type="REAL")
-    project = write.reduction(
-        f"{w}q v previous",
-        f"v *= shrink; q *= {s} * shrink; total.above += REAL_DOT(previous, q); "
-        "q -= beta * previous; total.alpha += REAL_DOT(v, q)",
-        reals="shrink beta",
-        finish="state[0] = total.alpha; state[1] = total.above",
-    )
-    advance = write.reduction(
-        f"{w}q v previous u",
-        "previous = v; "
-        "v = first_row < 0 ? (q - alpha * v) * shrink : FROM_REAL(scattered(first_row + index)); "
-        f"u = {s} * v; total.square += ABS2(v)",
-        reals="alpha shrink",
-        integers="first_row",
-        finish="state[0] = total.square; state[1] = 0",
-    )
-    return project, advance

@@ -20,11 +20,7 @@ from pyocl._extras import require
 from pyocl.array._base import Place, stream_at
 from pyocl.errors import InvalidValue, OutOfMemory
 from pyocl.sparse._algebra import Matrix, asmatrix
-from pyocl.sparse._files import (
-    harwell_boeing as _harwell_boeing,
-    matlab as _matlab,
-    matrix_market as _market,
-)
+from pyocl.sparse._files import harwell_boeing, matlab, matrix_market
 from pyocl.sparse._files.entries import check_sizes, require_room
 from pyocl.sparse._formats import checked
 
@@ -71,12 +67,12 @@ def read_host(file: Path, max_bytes: int, variable: str = "A") -> Any:
             return _read_npz(stream, max_bytes)
     if suffix == ".mat":
         with reading(file, "a MATLAB file") as stream:
-            return _matlab.read(stream, max_bytes, variable)
+            return matlab.read(stream, max_bytes, variable)
     if _HARWELL_BOEING_SUFFIX.fullmatch(suffix):
         with reading(file, "a Harwell-Boeing file") as stream:
-            return _harwell_boeing.read(stream, max_bytes)
+            return harwell_boeing.read(stream, max_bytes)
     with reading(file, "a Matrix Market file") as stream:
-        return _market.read(stream, max_bytes)
+        return matrix_market.read(stream, max_bytes)
 
 
 def format_suffix(file: Path) -> str:

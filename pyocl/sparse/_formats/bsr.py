@@ -65,7 +65,7 @@ class BlockCSR(StripFormat):
         self.block_size = size
         reals = size * (2 if host.data.dtype.kind == "c" else 1)
         self._pack_size = min(1 << (reals - 1).bit_length(), CPU_MAX_PACK)
-        super().__init__(host, stream, size)
+        super().__init__(host, stream, size, size * (size + 16), PACK_SIZE=self._pack_size)
 
     def product(self, variant: Variant) -> Product:
         group_size = self.stream.traits.group_size
@@ -75,9 +75,6 @@ class BlockCSR(StripFormat):
         per_group = group_size // (per_row * self.height)
         return self._product(variant, -(-self.strips // per_group) * group_size, per_row)
 
-    def _constants(self) -> dict[str, object]:
-        return {"PACK_SIZE": self._pack_size}
-
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         [blocks], size = totals, self.height
         spare = self._pack_size - 1 if self.stream.traits.is_cpu else 0
@@ -86,6 +83,3 @@ class BlockCSR(StripFormat):
             (np.dtype(np.uint8), blocks * size * -(-size // 8)),
             (self.dtype, blocks * size * size + spare),
         ]
-
-    def _steps_per_unit(self) -> int:
-        return self.height * (self.height + 16)

@@ -44,17 +44,11 @@ class CSR(Format):
         self._data = view_of(from_host(host.data, stream))
         self._arrays = (self._indptr, self._indices, self._data)
         self._has_long_rows = int(np.diff(host.indptr).max(initial=0) > SHORT_ROW)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in (*self._arrays, self._cuts, self._splits))
+        self.nbytes = sum(part.nbytes for part in (*self._arrays, self._cuts, self._splits))
 
     def product(self, variant: Variant) -> Product:
-        kernels, tiles, splits = (
-            self._kernels(variant),
-            self._cuts.shape[0] + 1,
-            self._splits.shape[0],
-        )
+        kernels = self._kernels(variant)
+        tiles, splits = self._cuts.shape[0] + 1, self._splits.shape[0]
         multiply, tiling = kernels["multiply"], (*self._arrays, self._cuts, self.shape[0], self.nnz)
         if not splits:
             return partial(partial, multiply, *tiling, None, self._has_long_rows, groups=tiles)

@@ -52,17 +52,13 @@ class Format(abc.ABC):
     name: ClassVar[str]
     spec: ClassVar[KernelSpec]
     block_size: int | None = None
+    nbytes: int
 
     def __init__(self, host: HostCSR, stream: Stream) -> None:
         self.stream = stream
         self.shape = host.shape
         self.dtype: DType = host.data.dtype
         self.nnz = len(host.data)
-
-    @property
-    @abc.abstractmethod
-    def nbytes(self) -> int:
-        """The device memory that the matrix takes."""
 
     @abc.abstractmethod
     def product(self, variant: Variant) -> Product:

@@ -77,12 +77,9 @@ def is_canonical(host: HostCSR) -> bool:
 
 
 def canonicalised(host: HostCSR) -> tuple[HostCSR, bool]:
-    """Return the canonical rows, and whether the values had to be reordered."""
-    return (host, False) if is_canonical(host) else (_canonical_copy(host), True)
-
-
-def _canonical_copy(host: HostCSR) -> HostCSR:
-    """Sort each row, and add up its duplicates."""
+    """Sort each row and add up its duplicates. Also return whether there was any need to."""
+    if is_canonical(host):
+        return host, False
     rows = row_numbers(host)
     if host.shape[0] * host.shape[1] < 2**63:
         order = np.argsort(rows * host.shape[1] + host.indices, kind="stable")
@@ -93,10 +90,10 @@ def _canonical_copy(host: HostCSR) -> HostCSR:
     np.not_equal(indices[1:], indices[:-1], out=is_first[1:-1])
     is_first[host.indptr] = True
     if is_first.all():
-        return host._replace(data=data, indices=indices)
+        return host._replace(data=data, indices=indices), True
     firsts = np.flatnonzero(is_first[:-1])
     indptr = np.searchsorted(firsts, host.indptr)
-    return HostCSR(np.add.reduceat(data, firsts), indices[firsts], indptr, host.shape)
+    return HostCSR(np.add.reduceat(data, firsts), indices[firsts], indptr, host.shape), True
 
 
 def summable(data: NDArray[Any]) -> NDArray[Any]:

@@ -30,17 +30,13 @@ class SlicedELL(StripFormat):
     _remedy = "it suits many rows of similar length, so use format='csr'"
 
     def __init__(self, host: HostCSR, stream: Stream) -> None:
-        super().__init__(host, stream, strip_height(host.data.dtype, stream))
+        height = strip_height(host.data.dtype, stream)
+        selector = "long" if real_part(host.data.dtype).itemsize == 8 else "int"
+        super().__init__(host, stream, height, 4 * height, SELECTOR=selector)
 
     def product(self, variant: Variant) -> Product:
         return self._product(variant, self.shape[0], self.shape[1])
 
-    def _constants(self) -> dict[str, object]:
-        return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}
-
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         slots, words = totals
         return [(self.index, words), (self.dtype, slots * self.height + 1)]
-
-    def _steps_per_unit(self) -> int:
-        return 4 * self.height

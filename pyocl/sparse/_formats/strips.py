@@ -39,9 +39,12 @@ class StripFormat(Format):
     ``lay_out`` fills the arrays that say where they belong, and ``set_values`` does the rest.
     """
 
-    def __init__(self, host: HostCSR, stream: Stream, height: int) -> None:
+    def __init__(
+        self, host: HostCSR, stream: Stream, height: int, unit_steps: int, **constants: object
+    ) -> None:
+        """``unit_steps`` is the most loop steps that a kernel spends on a unit."""
         super().__init__(host, stream)
-        self.height = height
+        self.height, self._constants = height, constants
         self.index = index_dtype(*self.shape, self.nnz)
         self.strips = -(-self.shape[0] // height)
         self._csr_nbytes = csr_nbytes(host)
@@ -56,14 +59,13 @@ class StripFormat(Format):
         sizes = View.empty(stream, np.dtype(np.int64), (self.strips, self._sizes_per_strip))
         self._layout["measure"](*pattern, sizes, items=self._items(self.strips))
         counts = download(sizes)
-        self.most_units = int(counts[:, 0].max())
-        self._check_loops()
+        self._check_loops(int(counts[:, 0].max()) * unit_steps)
 
         starts = np.zeros((self.strips + 1, counts.shape[1]), np.int64)
         np.cumsum(counts, axis=0, out=starts[1:])
         parts = self._parts(*starts[-1].tolist())
-        self._nbytes = self._indptr.nbytes + starts.nbytes + sum(n * t.itemsize for t, n in parts)
-        self._check_size(self._nbytes)
+        self.nbytes = self._indptr.nbytes + starts.nbytes + sum(n * t.itemsize for t, n in parts)
+        self._check_size(self.nbytes)
         self._arrays = [self._upload(starts), *(View.empty(stream, t, (n,)) for t, n in parts)]
         self._layout["lay_out"](*pattern, *self._arrays[:-1], items=self._items(self.strips))
         del indices, pattern
@@ -77,18 +79,6 @@ class StripFormat(Format):
     @abc.abstractmethod
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         """Return the dtype and length of each array after ``starts``, with the values last."""
-
-    @abc.abstractmethod
-    def _steps_per_unit(self) -> int:
-        """Return the most loop steps that a kernel spends on a unit."""
-
-    @abc.abstractmethod
-    def _constants(self) -> dict[str, object]:
-        """Return the compile-time parameters besides ``STRIP_CONSTANTS``."""
-
-    @property
-    def nbytes(self) -> int:
-        return self._nbytes
 
     def to_host(self) -> HostCSR:
         indices, data = (View.empty(self.stream, t, (self.nnz,)) for t in (self.index, self.dtype))
@@ -125,7 +115,7 @@ class StripFormat(Format):
             HEIGHT=self.height,
             BATCH=min(max(1, GPU_BATCH_BYTES // variant.sum_bytes), GPU_MAX_BATCH),
             WITH_LAYOUT=variant == Variant(self.dtype),
-            **self._constants(),
+            **self._constants,
         )
 
     def _upload(self, host: NDArray[Any]) -> View:
@@ -140,10 +130,9 @@ class StripFormat(Format):
                 f"limit is {MAX_GROWTH} times; {self._remedy}"
             )
 
-    def _check_loops(self) -> None:
+    def _check_loops(self, steps: int) -> None:
         # If the limit cut `measure` short, it had counted enough units by then to fail here.
-        steps, limit = self.most_units * self._steps_per_unit(), self.stream.traits.max_loop_steps
-        if steps > limit:
+        if steps > (limit := self.stream.traits.max_loop_steps):
             raise UnsupportedError(
                 f"format={self.name!r} needs loops of {steps:,} steps for this matrix, but "
                 f"{self.stream.queue.device.name} allows {limit:,}; use format='csr'"
