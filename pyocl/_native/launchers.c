@@ -4,6 +4,8 @@ static PyMethodDef launchers[] = {
     {"launch", (PyCFunction)(void (*)(void))checked_launch, METH_VARARGS | METH_KEYWORDS, NULL},
     {"relaunch", bound_launch, METH_NOARGS, "Enqueue the launch that was bound."},
     {"launch", (PyCFunction)(void (*)(void))library_launch, METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"pack", (PyCFunction)(void (*)(void))library_pack, METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"relaunch", library_relaunch, METH_NOARGS, NULL},
 };
 
 static PyObject *make_launcher(PyObject *which, PyObject *setup) {

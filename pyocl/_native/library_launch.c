@@ -105,33 +105,66 @@ static int run_hook(PyObject *hook, PyObject *const *values, Py_ssize_t count, c
     return !PyErr_Occurred();
 }
 
-static PyObject *library_launch(PyObject *setup, PyObject *const *values, Py_ssize_t count,
-                                PyObject *keywords) {
-    /* The cycle collector may have released either before a finalizer that still uses them. */
+/* The cycle collector may have released either before a finalizer that still uses them. */
+static cl_command_queue live_queue(PyObject *setup) {
     size_t queue = number_in(PyTuple_GetItem(setup, LIBRARY_QUEUE_REFERENCE), name.address);
-    int is_released = !queue || !number_in(PyTuple_GetItem(setup, LIBRARY_KERNEL), name.address);
-    if (is_released) PyErr_Clear();
+    if (queue && number_in(PyTuple_GetItem(setup, LIBRARY_KERNEL), name.address))
+        return (cl_command_queue)queue;
+    PyErr_Clear();
+    return NULL;
+}
+
+static int needs_hook(cl_command_queue queue) {
+    return !queue || observe(&is_profiling) || PyList_Size(PyTuple_GetItem(library, SLOW_PATH));
+}
+
+static PyObject *launch_packed(PyObject *setup, const char *packed, const char *title) {
+    intptr_t status;
+    Py_BEGIN_ALLOW_THREADS
+    kernel_title = title;
+    status = launch(packed, 0, NULL, NULL);
+    kernel_title = NULL;
+    Py_END_ALLOW_THREADS
+    if (status) raise_failure(setup, status, packed, PyTuple_GetItem(setup, LIBRARY_QUEUE));
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+/* Launches, or else returns the packed bytes. */
+static PyObject *library_call(PyObject *setup, PyObject *const *values, Py_ssize_t count,
+                              PyObject *keywords, int launches) {
+    cl_command_queue queue = live_queue(setup);
     const char *title = NULL;
-    if (is_released || observe(&is_profiling) || PyList_Size(PyTuple_GetItem(library, SLOW_PATH)))
+    if (launches ? needs_hook(queue) : !queue)
         if (!run_hook(PyTuple_GetItem(setup, LIBRARY_HOOK), values, count, &title)) return NULL;
 
-    launch_header header = {PyLong_AsVoidPtr(PyTuple_GetItem(setup, LIBRARY_PLAN)),
-                            (cl_command_queue)queue};
+    launch_header header = {PyLong_AsVoidPtr(PyTuple_GetItem(setup, LIBRARY_PLAN)), queue};
     size_t size = PyLong_AsSize_t(PyTuple_GetItem(setup, LIBRARY_GROUP_SIZE));
     if (!pack_line(keywords, values + count, size, &header.range)) return NULL;
     char *packed = PyMem_Malloc(header.plan->packed_size);
     if (!packed) return PyErr_NoMemory();
     memcpy(packed, &header, sizeof header);
     const char *takes_offset = PyBytes_AsString(PyTuple_GetItem(setup, LIBRARY_TAKES_OFFSET));
-    if (pack_library_arguments(header.plan, takes_offset, values, count, packed)) {
-        intptr_t status;
-        Py_BEGIN_ALLOW_THREADS
-        kernel_title = title;
-        status = launch(packed, 0, NULL, NULL);
-        kernel_title = NULL;
-        Py_END_ALLOW_THREADS
-        if (status) raise_failure(setup, status, packed, PyTuple_GetItem(setup, LIBRARY_QUEUE));
-    }
+    PyObject *result = NULL;
+    if (pack_library_arguments(header.plan, takes_offset, values, count, packed))
+        result = launches ? launch_packed(setup, packed, title)
+                          : PyBytes_FromStringAndSize(packed, header.plan->packed_size);
     PyMem_Free(packed);
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    return result;
+}
+
+static PyObject *library_launch(PyObject *setup, PyObject *const *values, Py_ssize_t count,
+                                PyObject *keywords) {
+    return library_call(setup, values, count, keywords, 1);
+}
+
+static PyObject *library_pack(PyObject *setup, PyObject *const *values, Py_ssize_t count,
+                              PyObject *keywords) {
+    return library_call(setup, values, count, keywords, 0);
+}
+
+/* `bound` holds the setup, the packed bytes, and the same launch as an ordinary call. */
+static PyObject *library_relaunch(PyObject *bound, PyObject *nothing) {
+    PyObject *setup = PyTuple_GetItem(bound, 0);
+    if (needs_hook(live_queue(setup))) return PyObject_CallNoArgs(PyTuple_GetItem(bound, 2));
+    return launch_packed(setup, PyBytes_AsString(PyTuple_GetItem(bound, 1)), NULL);
 }

@@ -8,6 +8,7 @@ from pyocl._core.kernels.kernel import (
 from pyocl._core.kernels.launch import (
     Launch as Launch,
     library_launcher as library_launcher,
+    prepacked as prepacked,
 )
 from pyocl._core.kernels.program import Program as Program
 from pyocl._core.kernels.recording import Recording as Recording

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pyocl._core.arguments import Usage, refuse_lone_buffer_image
@@ -45,7 +47,7 @@ _exchange: list[Any] = [(Event, current.chosen.get, current.default, slow_path_r
 lib.pyocl_export_launchers(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
 _make_bound: Callable[..., Callable[[], None]] = _exchange[2]
-_make_library: Callable[..., Any] = _exchange[3]
+_make_library, _make_packer, _make_prepacked = _exchange[3:]
 
 
 class Prepared:
@@ -201,3 +203,12 @@ def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, r
         group_size,
     )
     return launch
+
+
+def prepacked(step: Callable[[], None]) -> Callable[[], None]:
+    """Pack the arguments of a ``partial`` of a `Launch` once. Other steps stay as they are."""
+    if isinstance(step, partial) and isinstance(step.func, BuiltinFunctionType):
+        setup: Any = step.func.__self__
+        packed = _make_packer(*setup)(*step.args, **step.keywords)
+        step = _make_prepacked(setup, packed, step)
+    return step

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from pyocl._core.kernels import prepacked
 from pyocl._engines.base import (
     GPU_PACK_BYTES,
     Expression,
@@ -115,7 +116,7 @@ class Reduction:
         plan = _plan(stream, self._definition, shape, axes, views, bool(all_reduce), self._role)
         partials = stream.allocate(max(plan.scratch_bytes, len(terms) * reducer.result.itemsize))
         values = (*views, *self._graph.values(operands))
-        steps = _launches(plan, stream, 1, (state, partials, 1.0), values)
+        steps = list(map(prepacked, _launches(plan, stream, 1, (state, partials, 1.0), values)))
         if all_reduce is not None:
             results = View(stream, partials, reducer.result, (len(terms),))
             steps.append(partial(all_reduce, results, reducer.ufunc))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 import pyocl.array as xp
 from pyocl._core.base import shared, whole_number
+from pyocl._core.kernels import prepacked
 from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, require_unread
@@ -356,4 +357,4 @@ def bound_product(
         return lambda: None
     a = packed_factor("matvec()", "alpha", alpha, out.dtype)
     b = packed_factor("matvec()", "beta", beta, out.dtype)
-    return A._product(out.dtype, 1, False)(a, x, b, out, 0, 1)
+    return prepacked(A._product(out.dtype, 1, False)(a, x, b, out, 0, 1))
