@@ -9,7 +9,7 @@
 
 /* Positions in the tuples that kernels/launch.py hands over, and in an object's `_argument`. */
 enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, SLOW_PATH };
-enum { SLOW_PATH, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED };
+enum { FALLBACK, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED };
 enum { BOUND_HANDLES = KERNEL, BOUND_PACKED, BOUND_QUEUE };
 enum { DTYPE, HOME, REFERENCE, NBYTES };
 #define item PyTuple_GetItem
@@ -235,7 +235,7 @@ static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *
     } else if (!PyErr_Occurred() ||
                (PyErr_ExceptionMatches(PyExc_Exception) && !call.is_interrupted)) {
         PyErr_Clear();
-        result = PyObject_Call(item(setup, SLOW_PATH), arguments, keywords);
+        result = PyObject_Call(item(setup, FALLBACK), arguments, keywords);
     }
     release_held(&call.held);
     return result;
@@ -261,7 +261,7 @@ static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
         else Py_INCREF(result = Py_None);
     } else {
         PyErr_Clear();
-        result = PyObject_CallNoArgs(item(setup, SLOW_PATH));
+        result = PyObject_CallNoArgs(item(setup, FALLBACK));
     }
     release_held(&held);
     return result;
