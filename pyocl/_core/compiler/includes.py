@@ -12,6 +12,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from pyocl._core.compiler import lexer
@@ -26,6 +27,9 @@ MAX_RECURSION = 8
 """How often a file may be open at once before that counts as a cycle."""
 REPEAT_BUDGET = 1 << 18
 """Guarded headers are repeated up to this many characters, and after that only on demand."""
+
+LIBRARY_FOLDER = str(Path(__file__).parents[2] / "include")
+"""Searched last, for ``<pyocl/...>``."""
 
 QUESTION = "pyocl-include"
 _OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
@@ -234,7 +238,8 @@ class Expansion:
 
     def _search_path(self, parent: File, spelt: str) -> list[str]:
         beside = os.path.dirname(parent.path or "") or os.curdir  # noqa: PTH120
-        return [beside, *self._folders] if spelt[0] == '"' else [*self._folders, beside]
+        folders = [beside, *self._folders] if spelt[0] == '"' else [*self._folders, beside]
+        return [*folders, LIBRARY_FOLDER] if spelt.startswith("pyocl/", 1) else folders
 
     def _find(self, parent: File, spelt: str) -> File | None:
         if (parent.name, spelt) not in self._found:
