@@ -65,6 +65,26 @@ def store(key: str, program: Program) -> None:
     cache_folder.write(key, payload)
 
 
+def with_known_includes(context: Context, unit: Source) -> Source:
+    """The unit after the questions about includes that earlier builds have answered."""
+    while (key := _key_of_question(context, unit)) and (log := cache_folder.read(key)):
+        if (answered := unit.answered(log.decode(errors="replace"))) is None:
+            break
+        unit = answered
+    return unit
+
+
+def store_question(context: Context, unit: Source, log: str) -> None:
+    """Keep the log of a build that failed only to say which file to include."""
+    if key := _key_of_question(context, unit):
+        cache_folder.write(key, log.encode(errors="replace"))
+
+
+def _key_of_question(context: Context, unit: Source) -> str | None:
+    key = unit.expansion and unit.expansion.has_questions and key_for(context, unit)
+    return _digest(key, "question") if key else None
+
+
 def answers(
     key: str | None, questions: Sequence[str], ask: Callable[[], list[int] | None]
 ) -> list[int] | None:

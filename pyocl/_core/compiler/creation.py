@@ -66,11 +66,13 @@ def from_source(
     """Load ``unit`` from the cache, or compile it. ``original`` is what `Program.source` gives."""
     with timed_build() as built:
         while not built:
+            unit = cache_entries.with_known_includes(context, unit)
             try:
                 built.append(_load_or_compile(cls, context, unit, original, notify))
             except BuildError as error:
                 if (answered := unit.answered(error.log)) is None:
                     raise
+                cache_entries.store_question(context, unit, error.log)
                 unit = answered
     [program] = built
     if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import inspect
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -51,9 +53,9 @@ def warn(warning: Warning) -> None:
 
 def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
     """Each message's severity and text. One that is not about the user's source has no severity."""
-    files = {origin.file.name: origin.file for origin in origins}
+    names = {origin.file.shown_name for origin in origins}
     starts = [origin.start for origin in origins]
-    sources: dict[str, list[str]] = {}
+    lines_of = functools.cache(lambda text: text.split("\n"))
     lines, is_rewritten = log.split("\n"), False
     for previous, text, following in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
         found = _LOCATED.fullmatch(text)
@@ -64,27 +66,39 @@ def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
             if text.strip() and not (is_rewritten and is_excerpt) and not quirks.is_chatter(text):
                 yield "", text
             continue
-        line, column = int(found["line"]), int(found["column"])
-        file: File | None = files.get(found["name"])
-        if found["name"] in quirks.NAMES_OF_THE_WHOLE_TEXT and origins:
-            origin = origins[max(0, bisect.bisect_right(starts, line) - 1)]
-            file, line = origin.file, origin.line + max(0, line - origin.start)
-        is_rewritten = file is not None
-        if file is None:
+        name, line, column = found["name"], int(found["line"]), int(found["column"])
+        if name in quirks.NAMES_OF_THE_WHOLE_TEXT and origins:
+            start, file, first = origins[max(0, bisect.bisect_right(starts, line) - 1)]
+            name, line = file.shown_name, first + max(0, line - start) + file.shift
+            files = [file]
+        else:
+            files = _files_with(name, line, origins)
+        is_rewritten = name in names
+        if not is_rewritten:
             if not quirks.is_chatter(text):
                 yield "", text
             continue
         severity = found["before"] or found["after"] or "note"
-        if file.name not in sources:
-            sources[file.name] = file.text.split("\n")
-        heading = f"{file.name}:{line}:{column}: {severity}: {found['message']}"
-        yield severity, heading + _excerpt(sources[file.name], line, column)
+        heading = f"{name}:{line}:{column}: {severity}: {found['message']}"
+        texts = {each for file in files for each in _line(lines_of(file.text), line - file.shift)}
+        yield severity, heading + (_excerpt(texts.pop(), line, column) if len(texts) == 1 else "")
 
 
-def _excerpt(lines: Sequence[str], line: int, column: int) -> str:
-    if not 1 <= line <= len(lines):
-        return ""
-    text = lines[line - 1]
+def _files_with(name: str, line: int, origins: Sequence[Origin]) -> list[File]:
+    """The files with a line that the compiler calls so. ``#line`` can give several one number."""
+    ends = [*(origin.start - 1 for origin in origins[1:]), math.inf]
+    return [
+        file
+        for (start, file, first), end in zip(origins, ends, strict=False)
+        if file.shown_name == name and 0 <= line - file.shift - first < end - start
+    ]
+
+
+def _line(lines: list[str], number: int) -> list[str]:
+    return lines[number - 1 : number]
+
+
+def _excerpt(text: str, line: int, column: int) -> str:
     # Compilers count columns in bytes.
     before = text.encode(errors="replace")[: max(0, column - 1)].decode(errors="ignore")
     start = max(0, len(before) - _WIDEST_EXCERPT // 2) if len(text) > _WIDEST_EXCERPT else 0

@@ -34,16 +34,30 @@ LIBRARY_FOLDER = str(Path(__file__).parents[2] / "include")
 QUESTION = "pyocl-include"
 _OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^<>\n]+>')
-_HAS_INCLUDE = re.compile(rf"\b__has_include\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
+_HAS_INCLUDE = re.compile(rf"\b__has_include(_next)?\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
+_OPERATORS = frozenset({"__has_include", "__has_include_next"})
+_DEFINED = r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))"
+_LINE_NUMBER = re.compile(r'(?:line )?(\d{1,9})\b\s*(?:"((?:\\.|[^"\\])*)".*)?')
+_NOT_UTF_8 = "[\udc80-\udcff]"
+_STRINGIZE = "#define PYOCL_QUOTE(x) #x\n#define PYOCL_TEXT(x) PYOCL_QUOTE(x)\n"
 
 
 class File(NamedTuple):
     name: str
-    """What messages call it."""
+    """What messages call it, until a ``#line``."""
     text: str
     path: str | None = None
     """None for text from memory."""
     real_path: str | None = None
+    next_folder: int = 0
+    """Where in the include folders its ``#include_next`` starts."""
+    alias: str | None = None
+    shift: int = 0
+    """The name that a ``#line`` of the user's gives it, and what that adds to line numbers."""
+
+    @property
+    def shown_name(self) -> str:
+        return self.alias or self.name
 
     @property
     def identity(self) -> str:
@@ -67,7 +81,7 @@ class _Scan(NamedTuple):
 
 
 def read(path: str) -> File:
-    with open(path, encoding="utf-8-sig", errors="replace") as stream:  # noqa: PTH123
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:  # noqa: PTH123
         # In parts, since a read allocates all that it asks for.
         parts = islice(iter(lambda: stream.read(_PART), ""), MAX_CHARACTERS // _PART + 1)
         return checked(path, "".join(parts), path)
@@ -81,7 +95,23 @@ def checked(name: str, text: str, path: str | None = None) -> File:
     # Some drivers call the whole text input.cl, and a log must tell the two apart.
     name = f"./{name}" if name == "input.cl" else name
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return File(name, with_plain_spaces(text), path, path and os.path.realpath(path))
+    return File(name, with_plain_spaces(_as_utf_8(text)), path, path and os.path.realpath(path))
+
+
+def _as_utf_8(text: str) -> str:
+    """Other bytes become escapes in literals, where they are data, and U+FFFD elsewhere."""
+    if text.isascii() or not re.search(_NOT_UTF_8, text):
+        return text
+
+    def escaped(found: re.Match[str]) -> str:
+        return f"\\{ord(found[1]) & 0xFF:o}" if found[1] else found[0]
+
+    return "".join(
+        re.sub(rf"\\\\|\\?({_NOT_UTF_8})", escaped, token)
+        if token[0] in "\"'"
+        else re.sub(_NOT_UTF_8, "\N{REPLACEMENT CHARACTER}", token)
+        for token in lexer.tokens(text)
+    )
 
 
 def with_plain_spaces(text: str) -> str:
@@ -94,7 +124,8 @@ def with_plain_spaces(text: str) -> str:
 class Expansion:
     """The text of ``roots``, one after the other, with their includes in place.
 
-    ``answers`` maps the site of a question to the header that the compiler wants there.
+    ``answers`` maps the site of a question to the header that the compiler wants there, or to
+    the condition there with its macros expanded.
     """
 
     def __init__(
@@ -109,16 +140,21 @@ class Expansion:
         self.origins: list[Origin] = []
         self.is_complete = True
         """Whether the compiler is left no file to open."""
+        self.has_questions = False
         self._parts: list[str] = []
+        self._macros: dict[str, set[str]] = {}
+        """The words in each macro, for the first ``_parts_read`` parts."""
+        self._parts_read = 0
+        self._has_operator_in_macro = False
         self._lines = self._size = self._includes = self._repeated = 0
-        self._found: dict[tuple[str, str], File | None] = {}
+        self._found: dict[tuple[str, str, int | None], File | None] = {}
         self._scans: dict[str, _Scan] = {}
         self._open: list[tuple[str, File, bool]] = []
         """Each open file's identity, and whether its current include is under a condition."""
         for index, root in enumerate(roots):
             self._expand(root, str(index))
         self.text = "".join(self._parts)
-        del self._parts, self._found, self._scans
+        del self._parts, self._found, self._scans, self._macros
 
     def answered(self, log: str) -> Expansion | None:
         """The expansion that a failed build's first question leads to, if there was one."""
@@ -129,7 +165,7 @@ class Expansion:
         names = {name.strip() for each, name in asked if each == site}
         if len(names) > 1:
             raise InvalidValue(
-                f"one #include means {' and '.join(sorted(names))} on different devices; choose "
+                f"one directive means {' and '.join(sorted(names))} on different devices; choose "
                 "between them with #if"
             )
         answers = {**self._answers, site: names.pop()}
@@ -143,12 +179,12 @@ class Expansion:
             raise _too_large(f"{self._roots[-1].name}, with what it includes,")
 
     def _go_to(self, file: File, line: int) -> None:
-        self._write(f"#line {line} {c_string(file.name)}\n")
+        self._write(f"#line {line + file.shift} {c_string(file.shown_name)}\n")
         self.origins.append(Origin(self._lines + 1, file, line))
 
     def _expand(self, file: File, site: str) -> None:
         text = _padded(file)
-        if not self._open and "include" not in text and "once" not in text:
+        if not self._open and not re.search(r"include|once|#\s*(?:line|\d)", text):
             self._go_to(file, 1)
             self._write(text)
             return
@@ -157,38 +193,86 @@ class Expansion:
         if scan.is_once:
             self._write(f"#ifndef {scan.guard}\n")
         self._go_to(file, 1)
-        done = 0
+        done, is_rewritten = 0, False
+        before_branch: list[File] = []
         for directive in scan.directives:
             word, rest = directive.word, directive.rest
-            if word in ("include_next", "import", "embed"):
+            if word in ("import", "embed"):
                 self.is_complete = False
-            asks_for_file = word in ("if", "elif") and "__has_include" in rest
-            is_once = (word, rest) == ("pragma", "once")
+            elif word == "define":
+                self._has_operator_in_macro |= "__has_include" in rest
+            elif word in ("if", "ifdef", "ifndef"):
+                before_branch.append(file)
+            is_condition = word in ("if", "elif") and (
+                self._has_operator_in_macro or "__has_include" in rest
+            )
             # An inactive branch hides the #line directives in it, so one follows its end.
-            ends_branch = word in ("elif", "else", "endif") and done
-            if not (word == "include" or asks_for_file or is_once or ends_branch):
+            ends_branch = word in ("elif", "else", "endif")
+            if ends_branch and before_branch:
+                file = before_branch.pop() if word == "endif" else before_branch[-1]
+            is_include = word in ("include", "include_next")
+            is_once = (word, rest) == ("pragma", "once")
+            numbered = _LINE_NUMBER.fullmatch(f"{word} {rest}")
+            if not (is_include or is_condition or is_once or ends_branch or numbered):
                 continue
             self._write(text[done : directive.start])
-            if word == "include":
+            done, here = directive.end, f"{site}.{directive.line}"
+            if is_include:
                 self._open.append((identity, file, bool(directive.depth or scan.is_once)))
-                self._include(file, directive, f"{site}.{directive.line}")
+                self._include(file, directive, here)
                 self._open.pop()
-            elif asks_for_file:
-                rest = _HAS_INCLUDE.sub(lambda m: "1" if self._find(file, m[1]) else "0", rest)
-                self.is_complete &= not re.search(r"__has_include\w*\s*\(", rest)
-                self._write(f"#{word} {rest}\n")
+            elif is_condition:
+                self._condition(file, directive, here)
             elif is_once:
-                self._write(f"#define {scan.guard}\n")
+                self._write(f"\n#define {scan.guard}\n")
             else:
                 self._write(text[directive.start : directive.end])
+                if numbered:
+                    alias = re.sub(r"\\(.)", r"\1", numbered[2] or "") or file.alias
+                    file = file._replace(alias=alias, shift=int(numbered[1]) - directive.next_line)
+                    self.origins.append(Origin(self._lines + 1, file, directive.next_line))
+                if numbered or not is_rewritten:
+                    continue
+            is_rewritten = True
             self._go_to(file, directive.next_line)
-            done = directive.end
         self._write(text[done:])
         if scan.ends_in_comment:
             self._write("*/\n")
             self._refuse(file, file.text.rstrip().count("\n") + 1, "a /* comment is never closed")
         if scan.is_once:
             self._write("#endif\n")
+
+    def _condition(self, file: File, directive: Directive, site: str) -> None:
+        """Write an ``#if`` or ``#elif`` with a number for each ``__has_include`` in it."""
+
+        def is_found(found: re.Match[str]) -> str:
+            return "1" if self._find(file, found[2], bool(found[1])) else "0"
+
+        condition = _HAS_INCLUDE.sub(is_found, self._answers.get(site, directive.rest))
+        # The operand of `defined` must not be expanded with the rest.
+        hidden = re.sub(_DEFINED, r"PYOCL_DEFINED_\1\2", condition)
+        if site not in self._answers and self._reaches_operator(hidden):
+            self._write(f"#{directive.word} 1\n#undef __has_include\n#undef __has_include_next\n")
+            self._ask(site, f"PYOCL_TEXT(({hidden}))")
+            return self._refuse(file, directive.line, "give __has_include the file's name")
+        self.is_complete &= not _OPERATORS & lexer.words(hidden)
+        condition = re.sub(r"\bPYOCL_DEFINED_", "defined ", condition)
+        return self._write(f"#{directive.word} {condition}\n")
+
+    def _reaches_operator(self, condition: str) -> bool:
+        if self._has_operator_in_macro:
+            for name, body in lexer.macros("".join(self._parts[self._parts_read :])):
+                self._macros.setdefault(name, set()).update(lexer.words(re.sub(_DEFINED, "", body)))
+            self._parts_read = len(self._parts)
+        reached, new = set[str](), lexer.words(condition)
+        while new:
+            reached |= new
+            new = {word for name in new for word in self._macros.get(name, ())} - reached
+        return bool(reached & _OPERATORS)
+
+    def _ask(self, site: str, answer: str) -> None:
+        self.has_questions = True
+        self._write(f'{_STRINGIZE}#pragma GCC error "{QUESTION} {site}=" {answer}\n')
 
     def _include(self, parent: File, directive: Directive, site: str) -> None:
         self._includes += 1
@@ -201,12 +285,12 @@ class Expansion:
         if spelt is None and (site in self._answers or not re.match(r"\w", directive.rest)):
             return self._refuse(parent, directive.line, 'expected "FILE" or <FILE>')
         if spelt is None:
-            self._write("#define PYOCL_QUOTE(x) #x\n#define PYOCL_TEXT(x) PYOCL_QUOTE(x)\n")
-            self._write(f'#pragma GCC error "{QUESTION} {site}=" PYOCL_TEXT({directive.rest})\n')
+            self._ask(site, f"PYOCL_TEXT({directive.rest})")
             return self._refuse(parent, directive.line, "write the file's name, not a macro")
-        file = self._find(parent, spelt[0])
+        is_next = directive.word == "include_next"
+        file = self._find(parent, spelt[0], is_next)
         if file is None:
-            places = ", ".join(self._search_path(parent, spelt[0]))
+            places = ", ".join(self._search_path(parent, spelt[0], is_next)) or "any later folder"
             problem = f"'{spelt[0][1:-1]}' not found in {places}; add its folder to include_dirs"
             return self._refuse(parent, directive.line, problem)
         identity = file.identity
@@ -223,8 +307,9 @@ class Expansion:
         if site not in self._answers and (
             visits or (guard and is_repeat and self._repeated > REPEAT_BUDGET)
         ):
-            question = f'#pragma GCC error "{QUESTION} {site}=" {c_string(spelt[0])}\n#error\n'
-            return self._write(f"#ifndef {guard}\n{question}#endif\n" if guard else question)
+            self._write(f"#ifndef {guard}\n" if guard else "#if 1\n")
+            self._ask(site, c_string(spelt[0]))
+            return self._write("#error\n#endif\n")
         if len(self._open) > MAX_DEPTH:
             raise InvalidValue(
                 f"{parent.name}:{directive.line}: includes are nested more than {MAX_DEPTH} deep; "
@@ -236,26 +321,34 @@ class Expansion:
         self._go_to(file, line)
         self._write(f"#error {c_string(problem)}\n")
 
-    def _search_path(self, parent: File, spelt: str) -> list[str]:
+    def _search_path(self, parent: File, spelt: str, is_next: bool) -> list[str]:
         beside = os.path.dirname(parent.path or "") or os.curdir  # noqa: PTH120
-        folders = [beside, *self._folders] if spelt[0] == '"' else [*self._folders, beside]
+        if is_next:
+            searched = {*map(os.path.realpath, self._folders[: parent.next_folder])}
+            folders = [each for each in self._folders if os.path.realpath(each) not in searched]
+        else:
+            folders = [beside, *self._folders] if spelt[0] == '"' else [*self._folders, beside]
         return [*folders, LIBRARY_FOLDER] if spelt.startswith("pyocl/", 1) else folders
 
-    def _find(self, parent: File, spelt: str) -> File | None:
-        if (parent.name, spelt) not in self._found:
-            self._found[parent.name, spelt] = self._look_for(parent, spelt)
-        return self._found[parent.name, spelt]
+    def _find(self, parent: File, spelt: str, is_next: bool) -> File | None:
+        key = parent.name, spelt, parent.next_folder if is_next else None
+        if key not in self._found:
+            self._found[key] = self._look_for(parent, spelt, is_next)
+        return self._found[key]
 
-    def _look_for(self, parent: File, spelt: str) -> File | None:
+    def _look_for(self, parent: File, spelt: str, is_next: bool) -> File | None:
         name = spelt[1:-1]
         beside = posixpath.dirname(parent.name) if parent.path is None else ""
         for known in (posixpath.normpath(posixpath.join(beside, name)), name):
-            if known in self._headers:
+            if known in self._headers and not is_next:
                 return self._headers[known]
-        for folder in self._search_path(parent, spelt):
+        for folder in self._search_path(parent, spelt, is_next):
             path = name if folder == os.curdir else os.path.join(folder, name)  # noqa: PTH118
             if os.path.isfile(path):  # noqa: PTH113
-                return read(path)
+                after = self._folders.index(folder) + 1 if folder in self._folders else 0
+                file = read(path)._replace(next_folder=after)
+                if not is_next or file.identity != parent.identity:
+                    return file
         return None
 
     def _scan(self, identity: str, file: File) -> _Scan:
@@ -274,6 +367,8 @@ def _scan(text: str, once_macro: str) -> _Scan:
     directives = list(lexer.directives(text))
     if ends_in_comment and directives and directives[-1].end == len(text):
         directives.pop()  # the comment starts in it
+    if "_Pragma" in text:
+        directives = sorted([*directives, *lexer.pragmas(text, "once")], key=lambda d: d.start)
     is_once = any((each.word, each.rest) == ("pragma", "once") for each in directives)
     guard = once_macro if is_once else _include_guard(text, directives)
     return _Scan(directives, guard, is_once, ends_in_comment)

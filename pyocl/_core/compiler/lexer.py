@@ -77,6 +77,17 @@ def directives(text: str) -> Iterator[Directive]:
             depth += word in ("if", "ifdef", "ifndef")
 
 
+def pragmas(text: str, pragma: str) -> Iterator[Directive]:
+    """Each ``_Pragma("pragma")`` outside a directive, as the directive that it stands for."""
+    pattern = rf'{_COMMENT}|{_STRING}|{DIRECTIVE}|(\b_Pragma\s*\(\s*"\s*{pragma}\s*"\s*\))'
+    line, counted = 1, 0
+    for found in re.finditer(pattern, text, re.S):
+        if found[1]:
+            start, end = found.span()
+            line, counted = line + text.count("\n", counted, start), start
+            yield Directive("pragma", pragma, start, end, line, line + found[1].count("\n"), 0)
+
+
 def macros(text: str) -> list[tuple[str, str]]:
     """The name of each ``#define``, and what follows that."""
     defined = (each.rest for each in directives(text) if each.word == "define")

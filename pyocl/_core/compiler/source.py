@@ -6,12 +6,14 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from pyocl._core.compiler import debugging, includes, lexer
 from pyocl._core.compiler.includes import Expansion, File, Origin, with_plain_spaces
+from pyocl._dtypes import DType, c_name, vector_of
+from pyocl._structs import Struct
 from pyocl.errors import ArgumentError, InvalidValue
 
 Options = str | Iterable[str]
@@ -23,7 +25,7 @@ FILLER_ARGUMENT = "pyocl_filler"
 _ONE_OFF = "pyocl: one-off build"
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _FOLDER_OPTION = rf"{_QUOTED}|(?<!\S)-I\s*({_QUOTED}|\S+)"
-_OPTION_WITH_A_FILE = r"(?<!\S)(?:--?i[a-z]|@|-s\s|-g\b)"
+_OPTION_WITH_A_FILE = r"(?<!\S)(?:--?i[a-z]|@|-s\s|-g\b)|__has_include"
 _ATTRIBUTES = r"(?:__attribute__\s*\(\([^;{]{0,200}?\)\)\s*){0,4}"
 _EMPTY_SIGNATURE = (
     rf"(?P<start>\b(?:__)?kernel\s+{_ATTRIBUTES}void\s+{_ATTRIBUTES}\w+\s*\(\s*)"
@@ -178,4 +180,21 @@ def _literal(value: object) -> str:
         if not math.isfinite(value):
             return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
         return repr(float(value)) + ("f" if isinstance(value, np.float32) else "")
-    raise ArgumentError(f"a value in defines must be a number or a string, not {value!r}")
+    if isinstance(value, Struct):
+        return value.name
+    if isinstance(value, np.dtype) or any(value is each for each in np.sctypeDict.values()):
+        return _type_name(np.dtype(cast("DType", value)))
+    raise ArgumentError(
+        f"a value in defines must be a number, a string, a NumPy dtype or a Struct, not {value!r}"
+    )
+
+
+def _type_name(dtype: DType) -> str:
+    if vector := vector_of(dtype):
+        return f"{vector[0]}{vector[1]}"
+    if dtype.names:
+        raise ArgumentError(
+            f"the dtype {dtype} in defines has no name in C; pass pyocl.Struct(name, dtype), and "
+            "put its declaration before the source"
+        )
+    return c_name(dtype)

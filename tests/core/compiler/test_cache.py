@@ -246,3 +246,19 @@ def test_a_simulator_always_gets_the_source(monkeypatch, device, folder):
     monkeypatch.setattr(quirks, "of", lambda platform: workaround)
     assert result(cl.Program(SIMPLE)) == 7
     assert not folder.exists()
+
+
+def test_computed_includes_compile_nothing_when_warm(compiled, tmp_path):
+    text = "#if __has_include(NAME)\n#include NAME\n#else\n#define N 0\n#endif\n"
+    text += SIMPLE.replace("7", "N")
+
+    def build():
+        return result(cl.Program(text, defines={"NAME": '"n.h"'}, include_dirs=tmp_path))
+
+    assert build() == 0
+    for value in (1, 2):
+        (tmp_path / "n.h").write_text(f"#define N {value}")
+        assert build() == value
+        compiled.clear()
+        assert build() == value
+        assert not compiled

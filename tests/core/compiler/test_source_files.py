@@ -225,3 +225,60 @@ def test_a_preamble_comes_first_and_moves_no_line(tmp_path):
     (path := tmp_path / "k.cl").write_text("kernel void k(global pair *p) {\n  p->missing = 1; }")
     with pytest.raises(cl.BuildError, match=r"k.cl:2:6: error: no member named 'missing'"):
         cl.Program.from_file(path, preamble="\n\ntypedef struct { int a, b; } pair; // no newline")
+
+
+def test_has_include_behind_macros(write, tmp_path):
+    text = """#define NAME "v.h"
+        #define EARLY HAS(<v.h>)
+        #include "has.h"
+        #if HAS("gone.h")
+        #error
+        #elif __has_include(NAME) && EARLY && defined(NAME) && !defined NOTHING
+        #define VALUE __LINE__
+        #else
+        #define VALUE 0
+        #endif
+    """
+    files = {"main.cl": text + KERNEL, "has.h": "#define HAS(x) __has_include(x)", "far/v.h": ""}
+    main, folder = write(files), tmp_path / "far"
+    assert result(cl.Program.from_file(main, include_dirs=folder)) == 11
+    (folder / "v.h").unlink()
+    assert result(cl.Program.from_file(main, include_dirs=folder)) == 0
+
+
+def test_include_next_and_the_pragma_operator(write, tmp_path):
+    wrapper = "#if __has_include_next(<n.h>)\n#include_next <n.h>\n#endif\n"
+    files = {
+        "main.cl": '#include <n.h>\n#include "n.h"\n#define VALUE a() + b() + C\n' + KERNEL,
+        "a/n.h": '_Pragma("once") int a() { return __LINE__; }\n' + wrapper,
+        "b/n.h": '// _Pragma("once")\nint b() { return 10; }\n' + wrapper,
+        "c/n.h": "#if !__has_include_next(<n.h>)\n#define C 100\n#endif",
+    }
+    folders = [tmp_path / name for name in "abaca"]
+    assert result(cl.Program.from_file(write(files), include_dirs=folders)) == 111
+
+
+def test_a_literal_keeps_bytes_that_are_not_utf_8(write):
+    header = b"constant uchar s[] = \"\xe91\\\\\xa0\"; // \xe9\n#define C (uchar)'\xfc'"
+    value = "sizeof s == 5 && s[0] == 0xe9 && s[1] == '1' && s[2] == 92 && s[3] == 0xa0 ? C : 0"
+    main = write({"main.cl": '#include "s.h"\n' + KERNEL, "s.h": header})
+    assert result(cl.Program.from_file(main, "-w", {"VALUE": value})) == 0xFC
+
+
+def test_the_users_line_directives_last_across_includes(write):
+    text = '#line 100 "model.c"\n#include "e.h"\nnone f();\n#if 0\n#line 7 "no.c"\n#endif\n'
+    text += '#include "e.h"\nnone g();\n# 20\n#include "e.h"\nnone h();'
+    message = failure(write({"main.cl": text, "e.h": '#line 50 "other.c"\n'}))
+    for line, name in [(101, "f"), (106, "g"), (21, "h")]:
+        assert re.search(rf"^model.c:{line}:1: error: .*\n +{line} \| none {name}", message, re.M)
+
+
+def test_types_in_defines():
+    pair = cl.Struct("pair", [("a", "int8"), ("b", "int32")])
+    types = {"A": np.dtype("int16"), "B": np.float32, "C": np.complex64, "D": cl.dtypes.uchar3}
+    value = "(A)-1.5f + (B)0.5f * 4 + 10 * sizeof(C) + 100 * sizeof(D) + 1000 * sizeof(E)"
+    defines = types | {"E": pair, "VALUE": value}
+    assert result(cl.Program(pair.declaration + KERNEL, "-w", defines)) == 8481
+    for wrong, advice in [(pair.dtype, "Struct"), (float, "NumPy dtype"), (np.str_, "no type")]:
+        with pytest.raises(cl.ArgumentError, match=advice):
+            cl.Program("", defines={"T": wrong})
