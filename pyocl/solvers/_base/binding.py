@@ -52,11 +52,11 @@ def bound_apply(operator: Any, x: Any, out: Any) -> Callable[[], None]:
         )
     if isinstance(operator, Builtin):
         return cast("Callable[[], None]", step)
+    step = profiled_as("")(step)
     # Checking in every solve would make a user's class slower than the library's.
     passed = view_of(local_part(out)).stream.plans
     key = (Bindable, type(operator), out.shape)
 
-    @profiled_as("")
     def enqueue() -> None:
         if passed.get(key):
             step()
@@ -71,9 +71,8 @@ class CheckedApply:
     """An operator's ``apply``, whose first call waits to see that all of ``out`` is overwritten."""
 
     def __init__(self, apply: Callable[..., object]) -> None:
-        self._apply, self._has_passed = apply, False
+        self._apply, self._has_passed = profiled_as("")(apply), False
 
-    @profiled_as("")
     def __call__(self, x: Any, *, out: Any) -> None:
         if self._has_passed or not _can_mark(local_part(out), local_part(x)):
             self._apply(x, out=out)
