@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -32,7 +32,7 @@ from pyocl._core.base import (
     wrap_created,
 )
 from pyocl._core.devices import Context, devices_of, quirks_of, refuse_context_first
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
+from pyocl._core.memory.mapping import MapMode, Mappable, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
     Access,
     HostAccess,
@@ -98,7 +98,16 @@ class BufferState(MemoryState):
     """The last of its blocks that a user's command was given to write to."""
 
 
-class Buffer(Memory):
+@runtime_checkable
+class CopiesFromBuffers(Protocol):
+    """An image, which has a command of its own for that."""
+
+    def _copy_from_buffer(
+        self, queue: Queue, source: Buffer, part: CopyRange, wait_for: WaitFor, /
+    ) -> Event: ...
+
+
+class Buffer(Memory, Mappable):
     """``nbytes`` of device memory, not initialised. Any pointer argument of a kernel takes it.
 
     ``access`` limits what kernels may do with it, and ``host_access`` what reads, writes and maps
@@ -267,9 +276,8 @@ class Buffer(Memory):
         return queue._enqueue(function, self, False, offset, nbytes, pointer, wait_for=wait_for)
 
     def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
-        if hasattr(target, "_copy_from_buffer"):
-            event: Event = target._copy_from_buffer(queue, self, part, wait_for)
-            return event
+        if not isinstance(target, Buffer) and isinstance(target, CopiesFromBuffers):
+            return target._copy_from_buffer(queue, self, part, wait_for)
         ranges = check_copy(self, target, *part)
         if not ranges[2]:
             return queue.marker(wait_for)

@@ -41,7 +41,7 @@ from pyocl._core.memory.image_format import (
     supported_formats,
 )
 from pyocl._core.memory.image_layout import AXES, Layout, Region, Shape, layout_of
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span
+from pyocl._core.memory.mapping import MapMode, Mappable, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
     KERNEL_ACCESS,
     Access,
@@ -97,7 +97,7 @@ class ImageState(MemoryState):
     layout: Layout | None = None
 
 
-class Image(Memory):
+class Image(Memory, Mappable):
     """Pixels with the shape and dtype of a NumPy array, not initialised.
 
     The last axis holds the channels if there are four axes, or three and it is at most 4 long;

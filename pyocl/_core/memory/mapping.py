@@ -21,6 +21,7 @@ from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.queues import (
     MAP_FLAGS,
     Event,
+    Storage,
     WaitFor,
     as_events,
     device_of,
@@ -47,6 +48,16 @@ class Span(NamedTuple):
     def overlaps(self, other: Span) -> bool:
         same = self.allocation == other.allocation
         return same and self.start < other.end and other.start < self.end
+
+
+class Mappable(Storage):
+    """A storage that knows which bytes it shares with others."""
+
+    __slots__ = ()
+
+    @property
+    def _span(self) -> Span:
+        raise NotImplementedError
 
 
 class Mapped(NamedTuple):
@@ -181,9 +192,9 @@ def _take_steps(steps: list[Step], leaving: int = 0) -> None:
         steps.pop()
 
 
-def require_unmapped(storage: Any) -> None:
+def require_unmapped(storage: object) -> None:
     """Raise if a command on ``storage`` could reach memory that is mapped."""
-    span = getattr(storage, "_span", None) if open_mappings else None
+    span = storage._span if open_mappings and isinstance(storage, Mappable) else None
     if span and any(span.overlaps(each._whole) for each in open_mappings.copy()):
         raise _still_mapped(repr(storage))
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyocl._core.base import host_source, host_view, one_element
 from pyocl._core.devices import Context
 from pyocl._core.memory.boxes import Box, Side, cut
-from pyocl._core.memory.mapping import Span
+from pyocl._core.memory.mapping import Mappable, Span
 from pyocl._core.queues import (
     CopyRange,
     Event,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from pyocl._core.queues import Queue
 
 
-class Region:
+class Region(Mappable):
     """Elements of a buffer, which `Buffer.region` lays out and slices narrow down.
 
     A queue's ``read``, ``write``, ``copy`` and ``fill`` take one in place of a buffer.

@@ -29,7 +29,7 @@ from pyocl._core.base import (
 )
 from pyocl._core.devices import Context, Device, devices_of, require_feature
 from pyocl._core.memory.buffer import PATTERN_SIZES, host_pointer, require_whole_patterns
-from pyocl._core.memory.mapping import MapMode, Mapped, Mapping, Span, require_unmapped
+from pyocl._core.memory.mapping import MapMode, Mappable, Mapped, Mapping, Span, require_unmapped
 from pyocl._core.memory.memory_object import KERNEL_ACCESS, Access
 from pyocl._core.memory.operand import UNPREPARED
 from pyocl._core.memory.svm_allocation import Allocation, Layout, SVMState, owned
@@ -70,7 +70,7 @@ _FEATURES = {
 }
 
 
-class SVM(Handle):
+class SVM(Handle, Mappable):
     """An array in shared virtual memory, not initialised. Pointers into it hold on both sides.
 
     The host reaches it through `map` or, if it is ``fine`` grained, ``np.asarray(svm)``. With

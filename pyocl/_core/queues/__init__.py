@@ -64,6 +64,7 @@ from pyocl._core.queues.transfers import (
     CopyRange as CopyRange,
     Extent as Extent,
     Offset as Offset,
+    Storage as Storage,
     Transfer as Transfer,
 )
 from pyocl._core.queues.user_event import UserEvent as UserEvent

@@ -15,7 +15,7 @@ from pyocl._core.devices import (
     require_same_context,
 )
 from pyocl._core.queues.event import Event, WaitFor, as_events
-from pyocl._core.queues.native_kernel import run_native
+from pyocl._core.queues.native_kernel import PartOfBuffer, run_native
 from pyocl._native import lib
 from pyocl.errors import ArgumentError
 
@@ -50,18 +50,31 @@ Transfer = tuple[Event, object]
 """A read or write that has been enqueued, and the host array that it uses."""
 
 
-class Storage(Protocol):
+class Storage:
     """A buffer, an image or shared virtual memory."""
 
+    __slots__ = ()
+
     @property
-    def _context(self) -> Context: ...
-    def _before_command(self, queue: Queue) -> None: ...
-    def _read(self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor) -> Transfer: ...
-    def _write(self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor) -> Transfer: ...
-    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event: ...
+    def _context(self) -> Context:
+        raise NotImplementedError
+
+    def _before_command(self, queue: Queue) -> None:
+        raise NotImplementedError
+
+    def _read(self, queue: Queue, out: Any, offset: Any, wait_for: WaitFor) -> Transfer:
+        raise NotImplementedError
+
+    def _write(self, queue: Queue, data: Any, offset: Any, wait_for: WaitFor) -> Transfer:
+        raise NotImplementedError
+
+    def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
+        raise NotImplementedError
+
     def _fill(
         self, queue: Queue, pattern: Any, offset: Any, extent: Extent, wait_for: WaitFor
-    ) -> Event: ...
+    ) -> Event:
+        raise NotImplementedError
 
 
 @runtime_checkable
@@ -161,9 +174,9 @@ class Transfers(Handle):
         """This queue, once it is known to be in the context of each storage."""
         queue = cast("Queue", self)
         for role, storage in storages.items():
-            if not hasattr(type(storage), "_fill"):
+            if not isinstance(storage, Storage):
                 refuse_pyopencl(storage, role)
-                hint = "; an Array has get() and set()" * hasattr(storage, "_locate")
+                hint = "; an Array has get() and set()" * isinstance(storage, PartOfBuffer)
                 raise ArgumentError(
                     f"{role} must be a Buffer, an Image or SVM, not {type(storage).__name__}{hint}"
                 )
