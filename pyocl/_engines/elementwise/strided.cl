@@ -7,18 +7,18 @@
 #define OFFSET int
 #endif
 #if HAS_INDEX
-#define IF_INDEX(...) __VA_ARGS__
+#define INDEX_PARAMETER(name) , long name
 #define INDEX(along) (index_start_ AXES(ADD_STRIDE, index) + along * index_stride_0_)
 #else
-#define IF_INDEX(...)
+#define INDEX_PARAMETER(name)
 #define INDEX(along) 0
 #endif
 
 #define STRIDE_PARAMETER(type, name, axis) , OFFSET name##_stride_##axis##_
 #define AXIS_PARAMETERS(axis, _)                                       \
     , uint count_##axis##_, uint factor_##axis##_, uint shift_##axis##_ \
-    ARRAYS(STRIDE_PARAMETER, axis) IF_INDEX(, long index_stride_##axis##_)
-#define GEOMETRY AXES(AXIS_PARAMETERS, _) IF_INDEX(, long index_start_)
+    ARRAYS(STRIDE_PARAMETER, axis) INDEX_PARAMETER(index_stride_##axis##_)
+#define GEOMETRY AXES(AXIS_PARAMETERS, _) INDEX_PARAMETER(index_start_)
 
 // Declares the coordinates of a position. The divisions are multiplications by reciprocals.
 #define FIND_COORDINATE(axis, _)                                                                \

@@ -59,16 +59,16 @@ INLINE Place place_of(COUNT rest, WALK_PARAMETERS)
 #define FIRST (begin + (long)get_group_id(0) * chunk)
 #define STOP min(end, FIRST + chunk)
 // Declares `place` and `run` for each stretch of a work-item's chunk that lies along axis 0.
-#define EACH_RUN(...)                                                        \
+#define EACH_RUN(body)                                                       \
     for (long index = FIRST, stop = STOP, run; index < stop; index += run) { \
         Place place = place_of(index, WALK);                                 \
         run = min(stop - index, length0 - place.column);                     \
-        __VA_ARGS__                                                          \
+        body                                                                 \
     }
 #define ALONG_RUN                                              \
     for (long left = run; left; left--, place.table += table0, \
          place.positions += positions0, place.values += values0, place.skip += skip0)
-#define EACH_PLACE(...) EACH_RUN(ALONG_RUN { __VA_ARGS__ })
+#define EACH_PLACE(body) EACH_RUN(ALONG_RUN { body })
 // Whether axis 0 is contiguous on both sides, and so one position serves all of it.
 #define IS_ROW (!positions0 && table0 == sizeof(WORD) && values0 == sizeof(WORD))
 
@@ -87,10 +87,10 @@ INLINE void copy_row(global uchar *target, global const uchar *source, long word
 #define INDEX(item) \
     ((COUNT)get_group_id(0) * (GROUP_SIZE * ITEMS) + (item) * GROUP_SIZE + (COUNT)get_local_id(0))
 #define EACH_ITEM _Pragma("unroll") for (int item = 0; item < ITEMS; item++)
-#define EACH_PLACE(...)                                  \
+#define EACH_PLACE(body)                                 \
     EACH_ITEM if (INDEX(item) < (COUNT)end) {            \
         const Place place = place_of(INDEX(item), WALK); \
-        __VA_ARGS__                                      \
+        body                                             \
     }
 
 #endif

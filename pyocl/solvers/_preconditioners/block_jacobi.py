@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, overload
 
-import numpy as np
-
 from pyocl._engines.base import KernelSpec, View
 from pyocl._engines.elementwise import dense
 from pyocl.array import Array
@@ -27,7 +25,7 @@ CPU_RUN_ENTRIES = 1 << 13
 BLOCK_JACOBI = KernelSpec(
     __file__,
     "block_jacobi.cl",
-    constants=("dtype", "SIZE", "RUN", "EPSILON"),
+    constants=("dtype", "SIZE", "RUN"),
     generate=lambda traits, dtype, **_: preamble(dtype),
     main="multiply",
     role="block Jacobi",
@@ -78,9 +76,8 @@ class BlockJacobi(Preconditioner[V]):
                 f"invert blocks of {size} rows; use a block_size up to {most}, or another device"
             )
         self._space, self._size = space, size
-        epsilon = f"0x1p{np.finfo(space.dtype).machep}f"
         self._kernels = BLOCK_JACOBI.on(
-            stream, name="apply", dtype=space.dtype, SIZE=size, RUN=_run(size), EPSILON=epsilon
+            stream, name="apply", dtype=space.dtype, SIZE=size, RUN=_run(size)
         )
 
         space.group.check_errors()
