@@ -5,16 +5,19 @@ from pathlib import Path
 from zipfile import ZipFile
 
 ROOT = Path(__file__).parents[1]
+HEADERS = ROOT / "pyocl" / "include"
 BUILD_ONLY = {".c", ".h", ".o", ".pyc", ".so"}
 
 wheel = Path(sys.argv[1])
 if "-cp310-abi3-manylinux" not in wheel.name:
     sys.exit(f"{wheel.name} is not an abi3 manylinux wheel for Python 3.10 and later")
+if "manylinux_2_17_" not in wheel.name:
+    sys.exit(f"{wheel.name} needs a glibc newer than 2.17; `auditwheel show` names the symbols")
 
 expected = {"pyocl/_native/_cffi.abi3.so"} | {
     path.relative_to(ROOT).as_posix()
     for path in (ROOT / "pyocl").rglob("*")
-    if path.is_file() and path.suffix not in BUILD_ONLY
+    if path.is_file() and (path.suffix not in BUILD_ONLY or HEADERS in path.parents)
 }
 # Were an OpenCL library linked, auditwheel would have copied it in, and it would show here.
 with ZipFile(wheel) as archive:

@@ -14,6 +14,16 @@ static void *pyocl_driver_symbol(const void *object, const char *name) { return 
 #include <dlfcn.h>
 #include <signal.h>
 
+/* glibc 2.34 gave these functions new versions, which would keep a wheel off older systems. */
+#if __GLIBC_MINOR__ >= 34 && (defined __x86_64__ || defined __aarch64__)
+#ifdef __x86_64__
+#define FIRST_VERSION(name) __asm__(".symver " #name ", " #name "@GLIBC_2.2.5");
+#else
+#define FIRST_VERSION(name) __asm__(".symver " #name ", " #name "@GLIBC_2.17");
+#endif
+FIRST_VERSION(dladdr) FIRST_VERSION(dlclose) FIRST_VERSION(dlopen) FIRST_VERSION(dlsym)
+#endif
+
 #define STANDARD_SIGNALS 32
 
 static struct sigaction program_actions[STANDARD_SIGNALS], driver_division;
