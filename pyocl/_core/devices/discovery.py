@@ -25,7 +25,8 @@ LOADER = {
     "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 }.get(sys.platform, "libOpenCL.so.1")
 NVIDIA_DRIVER = "libnvidia-opencl.so.1"
-EMBEDDED_PACKAGE, EMBEDDED_DRIVER = "intel-opencl-rt", "libintelocl.so"
+EMBEDDED_PACKAGE = "intel-opencl-rt"
+EMBEDDED_DRIVERS = ("libintelocl.so", "intelocl64.dll")
 OLDEST_VERSION = (1, 2)
 
 _lock = threading.RLock()
@@ -64,8 +65,11 @@ class Place(NamedTuple):
 
             with contextlib.suppress(metadata.PackageNotFoundError):
                 for file in metadata.files(self.name) or ():
-                    if file.name == EMBEDDED_DRIVER:
-                        return os.path.realpath(file.locate())
+                    if file.name in EMBEDDED_DRIVERS:
+                        path = Path(os.path.realpath(file.locate()))
+                        if path.suffix == ".dll":  # pip leaves this setting of cl.cfg empty
+                            os.environ.setdefault("CL_CONFIG_TBB_DLL_PATH", str(path.parent))
+                        return str(path)
             raise Unusable("not installed")
         return self.name
 

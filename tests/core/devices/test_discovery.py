@@ -91,6 +91,21 @@ def test_the_embedded_runtime_needs_no_configuration(run_python, hidden):
     assert run_python(NO_LOADER + RUN_A_KERNEL, **hidden).startswith("7 [")
 
 
+def test_the_embedded_runtime_is_found_as_windows_lays_it_out(tmp_path, monkeypatch):
+    record = tmp_path / "Lib" / "site-packages" / "runtime-1.dist-info" / "RECORD"
+    folder = tmp_path.resolve() / "Library" / "bin"
+    names = ("OpenCL.dll", "libintelocl.so-gdb.py", "intelocl64.lib", "intelocl64.dll")
+    for file in (record, *(folder / name for name in names)):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    record.write_text("".join(f"../../Library/bin/{name},,\n" for name in names))
+    monkeypatch.syspath_prepend(record.parents[1])
+    monkeypatch.setattr(discovery.os, "environ", environment := {})
+    found = discovery.Place(discovery.Sort.EMBEDDED, "runtime").library()
+    assert found == str(folder / "intelocl64.dll")
+    assert environment == {"CL_CONFIG_TBB_DLL_PATH": str(folder)}
+
+
 def test_selection(device):
     index = cl.devices().index(device)
     assert select_device(str(index)) == device
