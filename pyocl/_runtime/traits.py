@@ -10,6 +10,8 @@ from pyocl.constants import FloatConfig
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
 GPU_GROUP_SIZE = 256
+# The most local memory that a kernel takes for each work-item. With less, groups are smaller.
+LOCAL_BYTES_PER_ITEM = 128
 # Long enough that starting a group costs a CPU little beside running it.
 CPU_GROUP_SIZE = 4096
 CPU_LOOP_LENGTH = 16384
@@ -55,7 +57,8 @@ class Traits:
     def of(cls, device: Device) -> Traits:
         driver = quirks.of(device.platform)
         most = min(device.max_work_group_size, device.max_work_item_sizes[0])
-        widest = 1 << (min(GPU_GROUP_SIZE, most).bit_length() - 1)
+        fitting = max(1, device.local_mem_size // LOCAL_BYTES_PER_ITEM)
+        widest = 1 << (min(GPU_GROUP_SIZE, most, fitting).bit_length() - 1)
         return cls(
             vectorises_loops=driver.vectorises_loops,
             cpu_run=CPU_LOOP_LENGTH if driver.vectorises_loops else min(CPU_GROUP_SIZE, most),
