@@ -26,6 +26,7 @@ Entry = tuple[Callable[[], object], Any]
 
 def run(report: Report) -> None:
     entries = {"checked": checked(), "bound": bound(), "replay": replay()}
+    entries |= {"by name": by_name(), "new array": with_new_arrays()}
     if raw_c.library() is not None:
         entries["raw C"] = from_c()
     if (theirs := pyopencl_queue(cl.current_queue().device)) is not None:
@@ -35,6 +36,8 @@ def run(report: Report) -> None:
     correct = all(np.array_equal(z.get(), last[who] * X + Y) for who, (_, z) in entries.items())
     row = partial(report.row, correct=correct, size="5 arguments")
     row("checked launch", seconds, subject="checked")
+    row("launch by name", seconds, subject="by name")
+    row("launch with a new array", seconds, subject="new array")
     row("bound launch", seconds, subject="bound")
     row(f"replay of {RECORDED} launches", seconds, subject="replay", size="per launch")
 
@@ -50,6 +53,31 @@ def checked() -> Entry:
     def contender() -> None:
         for a in FACTORS:
             kernel(x, y, z, a, N, global_size=N)
+        z.queue.finish()
+
+    return contender, z
+
+
+def by_name() -> Entry:
+    kernel, x, y, z = fresh()
+
+    def contender() -> None:
+        for a in FACTORS:
+            kernel(x=x, y=y, z=z, a=a, n=N, global_size=N)
+        z.queue.finish()
+
+    return contender, z
+
+
+def with_new_arrays() -> Entry:
+    """Each launch gets an array that none has had before. Making those is not timed."""
+    kernel, x, y, z = fresh()
+    kernel(x, y, z, 0, N, global_size=N)
+    arrays = iter([x.view() for _ in range(CALLS * (2 * ROUNDS + 1))])
+
+    def contender() -> None:
+        for a, new in zip(FACTORS, arrays, strict=False):
+            kernel(new, y, z, a, N, global_size=N)
         z.queue.finish()
 
     return contender, z

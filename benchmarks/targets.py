@@ -32,6 +32,8 @@ class Target(NamedTuple):
 TARGETS: dict[str, list[Target]] = {
     "launch": [
         Target("checked launch", "PyOpenCL unchecked", at_most=1.15),
+        Target("launch by name", "checked", at_most=1.5),
+        Target("launch with a new array", "checked", at_most=1.5),
         Target("bound launch", "raw C", at_most=1.25),
         Target("replay of 100 launches", "raw C", at_most=1.1),
     ],

@@ -1,6 +1,6 @@
 """The OpenCL objects that `pyocl` exports, loaded together when the first is used."""
 
-from pyocl._core.arguments import NULL, LocalMemory, local
+from pyocl._core.arguments import NULL, LocalMemory, WrappedArgument, local, unchecked, write_back
 from pyocl._core.base import Version
 from pyocl._core.compiler import ArgumentInfo, BuildInfo
 from pyocl._core.devices import (
@@ -12,7 +12,7 @@ from pyocl._core.devices import (
     devices,
     platforms,
 )
-from pyocl._core.kernels import Kernel, Program, Recording, SubGroupInfo, WorkGroupInfo
+from pyocl._core.kernels import Kernel, Program, Recording, SubGroupInfo, Tuned, WorkGroupInfo
 from pyocl._core.memory import SVM, Buffer, Image, ImageFormat, Pipe, Region, Sampler
 from pyocl._core.queues import DeviceQueue, Event, Queue, UserEvent, current_queue, use, wait_all
 from pyocl._public_names import set_module
@@ -37,13 +37,17 @@ __all__ = [
     "Region",
     "Sampler",
     "Struct",
+    "Tuned",
     "UserEvent",
+    "WrappedArgument",
     "current_queue",
     "devices",
     "local",
     "platforms",
+    "unchecked",
     "use",
     "wait_all",
+    "write_back",
 ]
 
 set_module("pyocl", *map(globals().get, __all__))

@@ -9,22 +9,23 @@
 
 /* Positions in the tuples that kernels/launch.py hands over, and in an object's `_argument`. */
 enum { EVENT_TYPE, CHOSEN_QUEUE, DEFAULT_QUEUE, SLOW_PATH };
-enum { FALLBACK, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED };
+enum { FALLBACK, FAILURE, KERNEL, PLAN, CONTEXT_ADDRESS, GEOMETRIES, ACCEPTED, POSITIONS };
 enum { BOUND_HANDLES = KERNEL, BOUND_PACKED, BOUND_QUEUE };
-enum { DTYPE, HOME, REFERENCE, NBYTES };
+enum { DTYPE, HOME, REFERENCE, NBYTES, SVM_ADDRESS };
 #define item PyTuple_GetItem
 
 #define NAMES(X) \
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
     X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) \
-    X(ahead) X(_last)
+    X(ahead) X(_last) X(_view) X(block) X(contiguous) X(dtype) X(is_shared) X(itemsize) \
+    X(read_only) X(size) X(stream)
 #define DECLARE(word) PyObject *word;
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
 
 /* The objects that a call holds, so that no other thread can free them under it. */
 typedef struct {
-    PyObject *objects[MAX_FAST_ARGUMENTS + 16];
+    PyObject *objects[2 * MAX_FAST_ARGUMENTS + 16];
     int count;
 } held_objects;
 
@@ -108,19 +109,64 @@ static int pack_local(pyocl_argument rule, PyObject *types, PyObject *value, cha
     return 1;
 }
 
+/* Takes over `object`, which may be NULL, and returns its attribute or NULL. */
+static PyObject *follow(PyObject *object, PyObject *attribute) {
+    PyObject *value = object ? PyObject_GetAttr(object, attribute) : NULL;
+    Py_XDECREF(object);
+    return value;
+}
+
+/* An attribute's truth, or -1 after an error. */
+static int truth_of(PyObject *object, PyObject *attribute) {
+    PyObject *value = PyObject_GetAttr(object, attribute);
+    int truth = value ? PyObject_IsTrue(value) : -1;
+    Py_XDECREF(value);
+    return truth;
+}
+
+static int store_pointer(pyocl_argument rule, packed_pointer pointer, size_t nbytes, char *out) {
+    memcpy(out, &pointer, sizeof pointer);
+    return pointer.address && nbytes <= rule.limit && nbytes % rule.step == 0;
+}
+
+/* An array that no launch has prepared needs no Python if it starts where its buffer does. */
+static int pack_new_array(pyocl_argument rule, PyObject *dtypes, PyObject *array, char *out,
+                          call_state *call) {
+    PyObject *view = hold(&call->held, PyObject_GetAttr(array, name._view));
+    if (!view || truth_of(view, name.contiguous) != 1 || truth_of(view, name.offset)) return 0;
+
+    PyObject *block = PyObject_GetAttr(view, name.block);
+    int is_plain = block && !truth_of(block, name.read_only) && !truth_of(block, name.is_shared);
+    Py_XDECREF(block);
+    if (!is_plain) return 0;
+
+    PyObject *queue = follow(follow(PyObject_GetAttr(view, name.stream), name.queue), name._reference);
+    int is_at_home = number_in(queue, name.address) == call->queue;
+    Py_XDECREF(queue);
+    if (!is_at_home) return 0;
+
+    PyObject *dtype = PyObject_GetAttr(view, name.dtype);
+    size_t itemsize = dtype && PySet_Contains(dtypes, dtype) == 1 ? number_in(dtype, name.itemsize) : 0;
+    Py_XDECREF(dtype);
+    if (!itemsize) return 0;
+    packed_pointer pointer = {number_in(view, name.address), 0};
+    return store_pointer(rule, pointer, itemsize * number_in(view, name.size), out);
+}
+
 static int pack_pointer(pyocl_argument rule, PyObject *dtypes, PyObject *value, char *out,
                         call_state *call) {
     PyObject *ready = hold(&call->held, PyObject_GetAttr(value, name._argument));
-    if (!ready || !PyTuple_CheckExact(ready) || PyTuple_Size(ready) <= NBYTES) return 0;
+    if (!ready || !PyTuple_CheckExact(ready) || PyTuple_Size(ready) <= SVM_ADDRESS) return 0;
+    if (item(ready, REFERENCE) == Py_None) return pack_new_array(rule, dtypes, value, out, call);
     PyObject *dtype = item(ready, DTYPE);
     size_t home = PyLong_AsSize_t(item(ready, HOME));
     if (home != (dtype == Py_None ? call->context : call->queue)) return 0;
     if (dtype != Py_None && PySet_Contains(dtypes, dtype) != 1) return 0;
-    size_t nbytes = PyLong_AsSize_t(item(ready, NBYTES));
-    if (nbytes > rule.limit || nbytes % rule.step) return 0;
     size_t address = number_in(item(ready, REFERENCE), name.address);
-    memcpy(out, &address, sizeof address);
-    return address != 0;
+    if (!address) return 0;
+    size_t svm = PyLong_AsSize_t(item(ready, SVM_ADDRESS)); /* a slice's is not its reference's */
+    packed_pointer pointer = {svm ? svm : address, svm != 0};
+    return store_pointer(rule, pointer, PyLong_AsSize_t(item(ready, NBYTES)), out);
 }
 
 static int pack_argument(pyocl_argument rule, PyObject *accepted, PyObject *value, char *packed,
@@ -146,28 +192,38 @@ static PyObject *current_queue(held_objects *held) {
 /* Fills `packed` and returns the queue's reference, or NULL if the call is not a common one. */
 static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywords, char *packed,
                            call_state *call, PyObject **queue) {
-    PyObject *global = Py_None, *local = Py_None, *offset = Py_None, *key, *value;
+    if (PyList_Size(item(library, SLOW_PATH)) || !number_in(item(setup, KERNEL), name.address))
+        return NULL;
+    pyocl_plan *plan = PyLong_AsVoidPtr(item(setup, PLAN));
+    size_t by_position = (size_t)PyTuple_Size(arguments), by_name = 0;
+    if (plan->count > MAX_FAST_ARGUMENTS || plan->packed_size > MAX_FAST_BYTES) return NULL;
+
+    PyObject *global = Py_None, *local = Py_None, *offset = Py_None, *groups = Py_None;
+    PyObject *named[MAX_FAST_ARGUMENTS], *key, *value;
     *queue = Py_None;
     for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &key, &value);) {
         if (key == name.global_size) global = value;
         else if (key == name.local_size) local = value;
         else if (key == name.offset) offset = value;
         else if (key == name.queue) *queue = value;
-        else if (key != name.wait_for || !PyTuple_CheckExact(value) || PyTuple_Size(value))
-            return NULL;
+        else if (key == name.wait_for) {
+            if (!PyTuple_CheckExact(value) || PyTuple_Size(value)) return NULL;
+        } else { /* A parameter named `groups` comes first, unless it has its value. */
+            PyObject *found = PyDict_GetItem(item(setup, POSITIONS), key);
+            size_t position = found ? PyLong_AsSize_t(found) : 0;
+            if (found && position >= by_position) named[position] = value, by_name++;
+            else if (key == name.groups) groups = value;
+            else return NULL;
+        }
     }
-    if (PyList_Size(item(library, SLOW_PATH)) || !number_in(item(setup, KERNEL), name.address))
-        return NULL;
-    pyocl_plan *plan = PyLong_AsVoidPtr(item(setup, PLAN));
-    if (PyTuple_Size(arguments) != (Py_ssize_t)plan->count) return NULL;
-    if (plan->count > MAX_FAST_ARGUMENTS || plan->packed_size > MAX_FAST_BYTES) return NULL;
+    if (by_position + by_name != plan->count) return NULL;
 
     held_objects *held = &call->held;
     if (*queue == Py_None && !(*queue = current_queue(held))) return NULL;
     PyObject *place = hold(held, PyObject_GetAttr(*queue, name._place));
     PyObject *reference = place ? hold(held, PyObject_GetAttr(*queue, name._reference)) : NULL;
     if (!(call->queue = number_in(reference, name.address))) return NULL;
-    PyObject *sizes = hold(held, PyTuple_Pack(4, global, local, offset, place));
+    PyObject *sizes = hold(held, PyTuple_Pack(5, global, local, offset, groups, place));
     PyObject *geometry = sizes ? PyDict_GetItemWithError(item(setup, GEOMETRIES), sizes) : NULL;
     if (!geometry) return NULL;
 
@@ -177,8 +233,8 @@ static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywo
     call->local_room = PyLong_AsSize_t(item(geometry, 1));
     call->context = PyLong_AsSize_t(item(setup, CONTEXT_ADDRESS));
     for (size_t i = 0; i < plan->count; i++)
-        if (!pack_argument(plan->arguments[i], item(item(setup, ACCEPTED), i), item(arguments, i),
-                           packed, call))
+        if (!pack_argument(plan->arguments[i], item(item(setup, ACCEPTED), i),
+                           i < by_position ? item(arguments, i) : named[i], packed, call))
             return NULL;
     return reference;
 }

@@ -37,7 +37,6 @@ extern "Python" cl_int pyocl_list_platforms(cl_uint room, cl_platform_id *found,
 #define PYOCL_UNSIGNED 4
 #define PYOCL_REAL 5
 #define PYOCL_CONVERTED 6
-#define PYOCL_SVM_TAG 0x8000000000000000
 #define PYOCL_ARGUMENT_STEP 0x10000
 /* `limit` is the largest integer or the most bytes; the bytes are a multiple of `step`. */
 typedef struct { int check; size_t offset, size, limit, step; } pyocl_argument;

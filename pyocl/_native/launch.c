@@ -22,6 +22,11 @@ typedef struct {
     launch_range range;
 } launch_header;
 
+/* A pointer argument. No bit of an address is spare for the flag: on Arm the top byte is a tag. */
+typedef struct {
+    uint64_t address, is_svm;
+} packed_pointer;
+
 static size_t pyocl_plan_size(size_t count, size_t packed_size) {
     return sizeof(pyocl_plan) + count * sizeof(pyocl_argument) + packed_size;
 }
@@ -44,12 +49,15 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, pyocl_argument argum
                            const char *value) {
     if (argument.check != PYOCL_POINTER && argument.check != PYOCL_LOCAL)
         return clSetKernelArg(kernel, index, argument.size, value);
-    uint64_t word;
-    memcpy(&word, value, sizeof word);
-    if (argument.check == PYOCL_LOCAL) return clSetKernelArg(kernel, index, word, NULL);
-    if (word & PYOCL_SVM_TAG)
-        return clSetKernelArgSVMPointer(kernel, index, (void *)(word & ~PYOCL_SVM_TAG));
-    return clSetKernelArg(kernel, index, sizeof word, &word);
+    if (argument.check == PYOCL_LOCAL) {
+        uint64_t nbytes;
+        memcpy(&nbytes, value, sizeof nbytes);
+        return clSetKernelArg(kernel, index, nbytes, NULL);
+    }
+    packed_pointer pointer;
+    memcpy(&pointer, value, sizeof pointer);
+    if (pointer.is_svm) return clSetKernelArgSVMPointer(kernel, index, (void *)pointer.address);
+    return clSetKernelArg(kernel, index, sizeof(cl_mem), &pointer.address);
 }
 
 /* Returns 0, or a status lowered by PYOCL_ARGUMENT_STEP times the culprit's position from 1. */

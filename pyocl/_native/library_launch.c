@@ -22,8 +22,8 @@ static int pack_attribute(PyObject *value, PyObject *attribute, char *out) {
 /* A view fills a pointer and the offset after it. A bare pointer takes a view without offset. */
 static int pack_view(PyObject *value, char *pointer, char *offset, size_t position) {
     uint64_t unused = 0;
+    memset(pointer, 0, sizeof(packed_pointer));
     if (value == Py_None) {
-        memcpy(pointer, &unused, sizeof unused);
         if (offset) memcpy(offset, &unused, sizeof unused);
         return 1;
     }

@@ -43,15 +43,9 @@ KERNELS = [
     ),
     (
         "y = x[::2]; twice(y)",
-        "pass y.copy() as t, and after the launch call y.set(t)",
-        "t = y.copy(); twice(t); y.set(t)",
+        "pass pyocl.write_back(y)",
+        "program.twice(cl.write_back(y), global_size=y.size)",
         [0, 1, 4, 3],
-    ),
-    (
-        "y = x[1:]; twice(y)",
-        "pass y.copy() as t, and after the launch call y.set(t), or pass the whole array",
-        "t = y.copy(); twice(t); y.set(t)",
-        [0, 2, 4, 6],
     ),
     (
         "y = x.get(); twice(y)",

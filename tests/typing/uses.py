@@ -39,7 +39,6 @@ async def kernels(x: cl.Array, host: Host) -> None:
     repeat()
     event.add_callback(lambda ended: assert_type(ended, cl.Event))
     await event
-    kernel(x, globalsize=8)  # type: ignore[call-arg]
     kernel(x, global_size=x.size / 2)  # type: ignore[arg-type]
     kernel(x, global_size=8, wait_for=x)  # type: ignore[arg-type]
     repeat(x)  # type: ignore[call-arg]

@@ -17,3 +17,15 @@ from pyocl._core.arguments.parameters import (
     local as local,
 )
 from pyocl._core.arguments.pointer_parameter import PointerParameter as PointerParameter
+from pyocl._core.arguments.temporaries import (
+    Temporary as Temporary,
+    with_temporaries as with_temporaries,
+)
+from pyocl._core.arguments.wrapped import (
+    WrappedArgument as WrappedArgument,
+    rewrapped as rewrapped,
+    unchecked as unchecked,
+    unchecked_bytes as unchecked_bytes,
+    unwrapped as unwrapped,
+    write_back as write_back,
+)

@@ -7,10 +7,12 @@ Each kind of parameter checks in full in `convert`, which also explains a refusa
 from __future__ import annotations
 
 import numbers
+import struct
 from typing import Any
 
 from pyocl._core.arguments import type_layout as layout
 from pyocl._core.arguments.probe import TypeProbe
+from pyocl._core.arguments.wrapped import unchecked_bytes, unwrapped
 from pyocl._core.base import CONVERTER, Handle, is_pyopencl, reference_of, state_of, whole_number
 from pyocl._core.compiler import ArgumentInfo, CType, declared_type
 from pyocl._core.devices import context_of, require_same_context
@@ -109,6 +111,17 @@ class Parameter:
 
     def convert(self, value: Any, usage: Usage) -> Any:
         raise NotImplementedError
+
+    def pack(self, argument: object, usage: Usage) -> bytes:
+        """What C passes on for an argument, which may be wrapped."""
+        given = unchecked_bytes(argument)
+        if given is None or self.check in (lib.PYOCL_OPAQUE, lib.PYOCL_LOCAL):
+            return struct.pack("=" + self.format, self.convert(unwrapped(argument), usage))
+        if len(given) != self.ctype.size:
+            raise self.refuse(
+                f"the unchecked value has {len(given)} bytes; pass one of {self.ctype.size}"
+            )
+        return given
 
     def freeze(self, value: Any) -> object:
         """An accepted argument in a form that later changes to it do not reach."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any
 
 import numpy as np
 
 from pyocl._core.arguments.opaque_parameter import opaque_kind
 from pyocl._core.arguments.parameters import NULL, Parameter, Usage, describe
+from pyocl._core.arguments.wrapped import is_unchecked, unwrapped
 from pyocl._core.base import (
-    Reference,
     address_of,
     launches_must_hold,
     reference_of,
@@ -27,7 +28,6 @@ from pyocl._core.memory import (
     kept_argument,
     locate,
     note_use,
-    sub_buffer_alignment,
 )
 from pyocl._dtypes import DType, canonical
 from pyocl._native import lib
@@ -37,22 +37,11 @@ from pyocl.errors import ArgumentError
 WIDEST_VECTOR = 128
 
 
-class _TaggedAddress:
-    """What ``checked_launch.c`` reads in place of a buffer's `Reference`."""
-
-    __slots__ = ("reference", "value")
-
-    def __init__(self, reference: Reference, value: int) -> None:
-        self.reference, self.value = reference, value
-
-    @property
-    def address(self) -> int | None:
-        return self.value if self.reference.address else None
-
-
 class PointerParameter(Parameter):
     """A ``global`` or ``constant`` pointer."""
 
+    format = "QQ"
+    """The address, and whether it is SVM's. No bit of an address is spare: Arm's carry a tag."""
     check = lib.PYOCL_POINTER
 
     def configure(self) -> None:
@@ -61,15 +50,20 @@ class PointerParameter(Parameter):
         if self.info.address_qualifier is AddressQualifier.CONSTANT:
             self.limit = min(device.max_constant_buffer_size for device in devices_of(self.program))
 
-    def convert(self, value: Any, usage: Usage) -> int:
+    def pack(self, argument: object, usage: Usage) -> bytes:
+        value = unwrapped(argument)
+        address = self.convert(value, usage, checks_type=not is_unchecked(argument))
+        return struct.pack("=" + self.format, address, isinstance(value, SVM))
+
+    def convert(self, value: Any, usage: Usage, *, checks_type: bool = True) -> int:
         if value is NULL:
             return 0
         if isinstance(value, DeviceData):
-            return self._array(value, usage)
+            return self._array(value, usage, checks_type)
         if isinstance(value, Buffer):
             return self._buffer(value, usage)
         if isinstance(value, SVM):
-            return self._svm(value, usage)
+            return self._svm(value, usage, checks_type)
         if value is None:
             raise self.refuse("got None; for a null pointer, pass pyocl.NULL")
         if isinstance(value, np.ndarray | list):
@@ -82,17 +76,23 @@ class PointerParameter(Parameter):
 
     def require_access(self, flags: MemoryFlags) -> str | None:
         """Check what kernels may do with some memory, and return its limit if it has one."""
-        if MemoryFlags.READ_ONLY in flags:
-            if not self.only_reads:
-                raise self.refuse(
-                    "the memory has access='read'; declare the pointer const, or allow writing"
-                )
-            return "read"
-        if MemoryFlags.WRITE_ONLY in flags:
-            if self.only_reads:
-                raise self.refuse("the memory has access='write'; create it without that")
-            return "write"
-        return None
+        # Read-only memory suits any pointer, since most kernels leave `const` out.
+        if MemoryFlags.WRITE_ONLY not in flags:
+            return None
+        if self.only_reads:
+            raise self.refuse("the memory has access='write'; create it without that")
+        return "write"
+
+    def locate(self, array: DeviceData) -> Location:
+        try:
+            return locate(array, only_reads=self.only_reads)
+        except ArgumentError as error:
+            raise self.refuse(f"the pointer is not const, and {error}") from None
+
+    def would_lose_writes(self, array: Any) -> bool:
+        """Whether the kernel may write to a view that repeats elements, as a broadcast one does."""
+        axes = zip(array.shape, array.strides, strict=True)
+        return not self.only_reads and any(length > 1 and not step for length, step in axes)
 
     def require_size(self, nbytes: int) -> None:
         if nbytes > self.limit:
@@ -105,23 +105,31 @@ class PointerParameter(Parameter):
         self.require_context(buffer)
         self.require_size(buffer.nbytes)
         reference, nbytes = reference_of(buffer), buffer.nbytes
-        ready: tuple[Any, ...] = (None, address_of(context_of(buffer)), reference, nbytes)
+        ready: tuple[Any, ...] = (None, address_of(context_of(buffer)), reference, nbytes, 0)
         if limit := self.require_access(buffer.flags):
             # The limit takes a dtype's place, so C accepts the buffer only where it has passed.
             self.accepted.add(limit)
-            ready = (limit, address_of(usage.queue), reference, nbytes, reference_of(usage.queue))
+            ready = (
+                limit,
+                address_of(usage.queue),
+                reference,
+                nbytes,
+                0,
+                reference_of(usage.queue),
+            )
         note_use(buffer, usage.queue)
         if not launches_must_hold(buffer):
             keep_argument(buffer, ready)
         return usage.add(buffer)
 
-    def _svm(self, svm: SVM, usage: Usage) -> int:
+    def _svm(self, svm: SVM, usage: Usage, checks_type: bool) -> int:
         reference, address = reference_of(svm), address_of(svm)
         dtype, nbytes = canonical(svm.dtype), svm.nbytes
         self.require_context(svm)
-        self.require_dtype(dtype)
         self.require_size(nbytes)
-        self.require_whole_vectors(dtype, nbytes, svm.shape)
+        if checks_type:
+            self.require_dtype(dtype)
+            self.require_whole_vectors(dtype, nbytes, svm.shape)
         is_limited = self.require_access(svm.flags)
         step = self.ctype.size if self.ctype.scalar else 1
         if step and address % step:
@@ -130,32 +138,33 @@ class PointerParameter(Parameter):
                 "start the slice at a whole element"
             )
         usage.add_svm(svm)
-        tagged = _TaggedAddress(reference, address | lib.PYOCL_SVM_TAG)
         # C accepts it only on this queue, which is noted, and checks no alignment.
         is_plain = not (is_limited or quirks_of(svm).remembers_svm_arguments)
         if is_plain and not address % WIDEST_VECTOR:
-            keep_argument(svm, (dtype, address_of(usage.queue), tagged, nbytes))
-        return tagged.value
+            keep_argument(svm, (dtype, address_of(usage.queue), reference, nbytes, address))
+        return address
 
-    def _array(self, array: DeviceData, usage: Usage) -> int:
-        try:
-            place = locate(array, only_reads=self.only_reads)
-        except ArgumentError as error:
-            raise self.refuse(f"the pointer is not const, and {error}") from None
+    def _array(self, array: DeviceData, usage: Usage, checks_type: bool) -> int:
+        place = self.locate(array)
         self.require_context(place.queue)
-        self.require_dtype(place.dtype, is_array=True)
+        if checks_type:
+            self.require_dtype(place.dtype, is_array=True)
         self.require_size(place.nbytes)
         if not place.contiguous:
+            name = self.info.name
+            is_input = self.only_reads or self.would_lose_writes(array)
+            fix = f"pyocl.write_back({name}), which copies them there and back"
             raise self.refuse(
                 "the array's elements are not adjacent and in C order, which the kernel cannot "
-                f"know; pass {self.info.name}.copy(){self.copy_back()}"
+                f"know; pass {f'{name}.copy()' if is_input else fix}"
             )
-        self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
+        if checks_type:
+            self.require_whole_vectors(place.dtype, place.nbytes, getattr(array, "shape", ()))
         ready = kept_argument(array)
         # The cycle collector may have taken a view's sub-buffer ahead of the view.
         if ready is UNPREPARED or ready[2].address is None:
             start = reference_of(self._buffer_at(place))
-            ready = (place.dtype, address_of(place.queue), start, place.nbytes)
+            ready = (place.dtype, address_of(place.queue), start, place.nbytes, 0)
         # C would let the next kernel write to a read-only array unchecked.
         keep_array_argument(array, UNPREPARED if place.owner.read_only else ready)
         if place.queue != usage.queue:
@@ -186,11 +195,4 @@ class PointerParameter(Parameter):
         """A buffer that starts where the array does: a kernel's pointer cannot carry an offset."""
         if not place.offset or not place.nbytes:
             return place.buffer
-        step = sub_buffer_alignment(place.buffer)
-        if place.offset % step:
-            raise self.refuse(
-                f"the view starts {place.offset} bytes into its buffer, and this device needs a "
-                f"multiple of {step}; pass {self.info.name}.copy(){self.copy_back()}, or pass the "
-                "whole array and the start as another argument"
-            )
         return place.buffer.sub_buffer(place.offset, place.nbytes)

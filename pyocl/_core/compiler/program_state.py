@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base import UNASKED, HandleState, offered, state_of
 from pyocl._core.compiler import lexer
@@ -28,6 +29,8 @@ class ProgramState(HandleState):
     source: str = UNASKED
     unit: Source | None = None
     """What the compiler was given, if pyocl built it from source."""
+    prepare: Callable[[Mapping[str, Any]], Source] | None = None
+    """Makes `unit` again, with other values for some macros."""
     cache_key: str | None = None
     cached: CachedBuild | None = None
     """For a program from the cache, what the driver told of its build from source."""

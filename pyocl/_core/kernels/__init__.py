@@ -13,3 +13,4 @@ from pyocl._core.kernels.launch import (
 from pyocl._core.kernels.program import Program as Program
 from pyocl._core.kernels.recording import Recording as Recording
 from pyocl._core.kernels.sub_groups import SubGroupInfo as SubGroupInfo
+from pyocl._core.kernels.tuning import Tuned as Tuned

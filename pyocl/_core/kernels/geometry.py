@@ -32,6 +32,15 @@ _STACK_RESERVE = 64 << 10
 _INLINING_MARGIN = 8
 
 
+class Range(NamedTuple):
+    """The keywords of a launch that say which work-items run."""
+
+    global_size: Size | None = None
+    local_size: Size | None = None
+    offset: Size | None = None
+    groups: Size | None = None
+
+
 class Limits(NamedTuple):
     """What one kernel allows on one device."""
 
@@ -45,16 +54,15 @@ class Limits(NamedTuple):
     """The private memory of a work-item, where the driver would overflow its stack with it."""
 
 
-def pack_geometry(
-    name: str,
-    device: Device,
-    limits: Limits,
-    global_size: Size | None,
-    local_size: Size | None,
-    offset: Size | None,
-) -> bytes:
+def pack_geometry(name: str, device: Device, limits: Limits, sizes: Range) -> bytes:
+    global_size, local_size, offset, groups = sizes
+    if (global_size is None) == (groups is None):
+        raise ArgumentError(
+            f"{name}(): say how many work-items to run, either with global_size= or with groups= "
+            "and local_size="
+        )
     if global_size is None:
-        raise ArgumentError(f"{name}(): say how many work-items to run, with global_size=")
+        global_size = _items_in(name, limits, groups, local_size)
     whole = whole_numbers(global_size, f"{name}(): global_size")
     rank = len(whole)
     if not 1 <= rank <= 3:
@@ -88,6 +96,23 @@ def sizes_in(geometry: bytes) -> tuple[tuple[int, ...], tuple[int, ...] | None, 
 
 def show(size: Sequence[int]) -> str:
     return str(size[0] if len(size) == 1 else tuple(size))
+
+
+def _items_in(name: str, limits: Limits, groups: Any, local_size: Size | None) -> tuple[int, ...]:
+    """The global size of so many work-groups."""
+    counts = whole_numbers(groups, f"{name}(): groups")
+    if local_size is not None:
+        group = whole_numbers(local_size, f"{name}(): local_size")
+    elif any(limits.required_size):
+        group = limits.required_size[: len(counts)]
+    else:
+        raise ArgumentError(f"{name}(): groups= needs the size of each; pass local_size= too")
+    if len(group) != len(counts):
+        raise InvalidWorkDimension(
+            f"{name}(): local_size {show(group)} and groups {show(counts)} must have the same "
+            "number of dimensions"
+        )
+    return tuple(count * size for count, size in zip(counts, group, strict=True))
 
 
 def _same_rank(name: str, size: Size, role: str, whole: tuple[int, ...]) -> tuple[int, ...]:
@@ -135,13 +160,15 @@ def _check_group(
             f"the kernel requires local size {limits.required_size}, not {show(group)}; "
             "leave local_size out, and give global_size as many dimensions"
         )
-    # The kernel's own limit only explains a failure: some drivers understate it.
-    if math.prod(group) > device.max_work_group_size:
+    # The kernel's own limit only explains a failure: some drivers understate it. AMD's is above
+    # the device's if the kernel asks for that, since the device reports only its preferred size.
+    most = max(device.max_work_group_size, limits.group_size)
+    if math.prod(group) > most:
         raise refuse(
             f"local size {show(group)} makes {math.prod(group)} work-items, and {device.name} "
-            f"allows {device.max_work_group_size}; use a smaller one"
+            f"allows {most}; use a smaller one"
         )
-    if any(size > most for size, most in zip(group, device.max_work_item_sizes, strict=False)):
+    if any(size > top for size, top in zip(group, device.max_work_item_sizes, strict=False)):
         raise refuse(
             f"local size {show(group)} is past {device.name}'s limits of "
             f"{device.max_work_item_sizes}; use a smaller one"

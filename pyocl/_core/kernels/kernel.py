@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 from pyocl._core.arguments import arguments_of, build_declarations, declared_in
 from pyocl._core.base import (
@@ -38,6 +38,7 @@ from pyocl._core.compiler import (
     ArgumentInfo,
     cached_kernel,
     compiled_text,
+    creation,
     device_index,
     is_linkable,
     target_devices,
@@ -55,7 +56,7 @@ from pyocl._core.devices import (
     require_same_context,
 )
 from pyocl._core.kernels import launch, tuning
-from pyocl._core.kernels.geometry import Size
+from pyocl._core.kernels.geometry import Range, Size
 from pyocl._core.kernels.plan import Plan
 from pyocl._core.kernels.sub_groups import SubGroupInfo
 from pyocl._core.memory import SVM, require_svm
@@ -159,7 +160,8 @@ class Kernel(Handle):
     """One function of a program. Calling it checks the arguments and enqueues it.
 
     ``kernel(*args, global_size, local_size=None, offset=None, queue=None, wait_for=())`` returns
-    an `Event`. Arguments may also go by name. Any number of threads may call one kernel.
+    an `Event`. ``groups=`` counts work-groups, in place of ``global_size``. Arguments may also go
+    by name. Any number of threads may call one kernel.
     """
 
     _kind = Kind("cl_kernel", lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel)
@@ -191,7 +193,7 @@ class Kernel(Handle):
         def __call__(
             self,
             *args: object,
-            global_size: Size,
+            global_size: Size | None = None,
             local_size: Size | None = None,
             offset: Size | None = None,
             queue: Queue | None = None,
@@ -218,9 +220,15 @@ class Kernel(Handle):
 
         That makes no event; ``queue.marker()`` gives one.
         """
-        first = launch.Prepared(self, args, named, global_size, local_size, offset, queue)
+        first = launch.Prepared(self, args, named, Range(global_size, local_size, offset), queue)
         return launch.bound_launcher(self, first, wait_for)
 
+    @overload
+    def tune(
+        self, /, *args: object, defines: Mapping[str, Iterable[Any]], **named: Any
+    ) -> tuning.Tuned: ...
+    @overload
+    def tune(self, /, *args: object, **named: Any) -> int | tuple[int, ...] | None: ...
     def tune(
         self,
         /,
@@ -233,16 +241,44 @@ class Kernel(Handle):
         candidates: Iterable[Size | None] | None = None,
         max_seconds: float = 5.0,
         **named: object,
-    ) -> int | tuple[int, ...] | None:
+    ) -> tuning.Tuned | int | tuple[int, ...] | None:
         """Time this launch at several local sizes, and return the fastest for ``local_size=``.
 
         This waits, and leaves the arguments' contents as they were. An argument that depends on
         the local size is a function of it: ``lambda size: pyocl.local(size)``. ``local_size`` is
         one that is known to work, and ``candidates`` replace the default list. None stands for
         the driver's own choice. No run starts after ``max_seconds``.
+
+        ``defines`` lists values for macros, as in ``{"TILE": [8, 16]}``. The program is then
+        built for each combination, and the result is a `Tuned`.
         """
-        placement = global_size, local_size, offset, queue, wait_for
-        return tuning.tune(self, args, named, *placement, candidates, max_seconds)
+        groups, rest = self._plan.take_keyword("groups", args, named)
+        defines, rest = self._plan.take_keyword("defines", args, rest)
+        sizes = Range(global_size, local_size, offset, groups)
+        request = tuning.Request(self._plan.in_order(args, rest), sizes, candidates)
+        kernels = (
+            [(self, None)]
+            if defines is None
+            else tuning.variants(self, defines, self._with_defines)
+        )
+        best = tuning.tune(self.name, kernels, request, queue, wait_for, max_seconds)
+        return best.local_size if defines is None else best
+
+    def _with_defines(self, defines: Mapping[str, Any]) -> Kernel:
+        """This kernel, from its program built again with other values of some macros."""
+        program, state = self._program, state_of(self)
+        prepare = state_of(program).prepare
+        if prepare is None:
+            raise InvalidOperation(
+                f"{self.name}() cannot be tuned over defines, because its program is not built "
+                "from source by pyocl; make it with Program(source) or Program.from_file"
+            )
+        unit = prepare(defines)
+        built = creation.from_source(type(program), context_of(program), unit, program.source)
+        state_of(built).prepare = lambda others: prepare({**defines, **others})
+        kernel = built.kernels[self.name]
+        kernel._set_exec_info(state.reaches, state.reaches_host_memory)
+        return kernel
 
     @remembered
     def args(self) -> tuple[ArgumentInfo, ...]:

@@ -8,12 +8,20 @@ before. It hands the rest to the slow path here, which checks everything and exp
 from __future__ import annotations
 
 import struct
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pyocl._core.arguments import Usage, refuse_lone_buffer_image
+from pyocl._core.arguments import (
+    Usage,
+    refuse_lone_buffer_image,
+    rewrapped,
+    unchecked_bytes,
+    unwrapped,
+    with_temporaries,
+)
 from pyocl._core.base import (
     address_of,
     invoke,
@@ -23,8 +31,8 @@ from pyocl._core.base import (
     state_of,
 )
 from pyocl._core.devices import context_of, quirks_of
-from pyocl._core.kernels.geometry import GEOMETRY, Size, sizes_in
-from pyocl._core.kernels.plan import HEADER
+from pyocl._core.kernels.geometry import GEOMETRY, Range, Size, sizes_in
+from pyocl._core.kernels.plan import HEADER, LAUNCH_KEYWORDS
 from pyocl._core.memory import SVM, require_unmapped_addresses, slow_path_reasons
 from pyocl._core.queues import (
     EnqueueOn,
@@ -48,6 +56,9 @@ lib.pyocl_export_launchers(id(_exchange))
 _make_checked: Callable[..., Callable[..., Event]] = _exchange[1]
 _make_bound: Callable[..., Callable[[], None]] = _exchange[2]
 _make_library, _make_packer, _make_prepacked = _exchange[3:]
+# Another thread's launch on the same view must not come between a copy and its copy back.
+_temporaries_lock = threading.RLock()
+_LOWEST_STATUS = -(1 << 40)
 
 
 class Prepared:
@@ -58,13 +69,16 @@ class Prepared:
         kernel: Kernel,
         given: Sequence[object],
         named: Mapping[str, object],
-        global_size: Size | None,
-        local_size: Size | None,
-        offset: Size | None,
+        sizes: Range,
         queue: Queue | None,
     ) -> None:
         self.plan = plan = kernel._plan
-        self.arguments = plan.in_order(given, named)
+        groups, named = plan.take_keyword("groups", given, named)
+        sizes = sizes if groups is None else sizes._replace(groups=groups)
+        self.given = plan.in_order(given, named)
+        passed, self.temporaries = with_temporaries(plan.parameters, self.given)
+        self.arguments = [unwrapped(each) for each in passed]
+        """What the kernel gets."""
         self.usage = usage = Usage(current.resolve_queue(queue))
         usage.add(kernel)
         for svm in state_of(kernel).reaches:
@@ -75,12 +89,33 @@ class Prepared:
                 variant = kernel._variant_for(places)
                 usage.add(variant)
                 self.plan = plan = variant._plan
-        self.geometry = plan.geometry(usage.queue, global_size, local_size, offset)
-        self.packed = plan.check_and_pack(self.arguments, self.geometry, usage)
+        self.geometry = plan.geometry(usage.queue, sizes)
+        self.packed = plan.check_and_pack(passed, self.geometry, usage)
         if usage.has_image:
             refuse_lone_buffer_image(usage)
 
     def enqueue(self, wait_for: WaitFor) -> Event:
+        """Enqueue the kernel, between the copies to and from its temporaries."""
+        if not self.temporaries:
+            return self.enqueue_kernel(wait_for)
+        queue, events = self.usage.queue, as_events(wait_for)
+        owners = list(dict.fromkeys(each.queue for each in self.temporaries))
+        with _temporaries_lock:
+            for owner in owners:
+                if earlier := events if owner == queue else [*events, queue.marker()]:
+                    owner.barrier(earlier)
+            for each in self.temporaries:
+                each.copy_in()
+            event = self.enqueue_kernel(events)
+            if not any(each.is_written for each in self.temporaries):
+                return event
+            for each in self.temporaries:
+                each.copy_back()
+            last = queue.barrier([event, *(owner.marker() for owner in owners)])
+        state_of(last).timed_by = event
+        return last
+
+    def enqueue_kernel(self, wait_for: WaitFor) -> Event:
         return submit_ordered(self.usage, self._launch, wait_for, self._launch_on)
 
     def _launch_on(self, events: list[Event], queue: Queue) -> int:
@@ -89,9 +124,14 @@ class Prepared:
 
     def _launch(self, events: list[Event], packed: bytes = b"") -> int:
         address: int = invoke(lib.pyocl_launch_after, packed or self.packed, len(events), events)
-        if address < 0:
+        if is_status(address):
             raise self.plan.failure(address, self.packed, self.usage.queue)
-        return address
+        return address % 2**64
+
+
+def is_status(result: int) -> bool:
+    """Whether C returned a failure. An event's address is negative too if it has a tag (Arm)."""
+    return _LOWEST_STATUS < result < 0
 
 
 def submit_ordered(
@@ -134,7 +174,7 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
         wait_for: WaitFor = (),
         **named: object,
     ) -> Event:
-        prepared = Prepared(own, given, named, global_size, local_size, offset, queue)
+        prepared = Prepared(own, given, named, Range(global_size, local_size, offset), queue)
         return prepared.enqueue(wait_for)
 
     context = address_of(context_of(plan.program))
@@ -142,9 +182,10 @@ def checked_launcher(kernel: Kernel) -> Callable[..., Event]:
         each.convert if each.check == lib.PYOCL_CONVERTED else each.accepted
         for each in plan.parameters
     )
-    return _make_checked(
-        slow_path, plan.failure, reference_of(own), plan.address, context, plan.geometries, accepted
-    )
+    names = (each.info.name for each in plan.parameters)
+    positions = {name: at for at, name in enumerate(names) if name not in LAUNCH_KEYWORDS}
+    known = plan.geometries, accepted, positions
+    return _make_checked(slow_path, plan.failure, reference_of(own), plan.address, context, *known)
 
 
 def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callable[[], None]:
@@ -152,15 +193,15 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
     events, queue, plan = as_events(wait_for), first.usage.queue, first.plan
     # Values are frozen as they are now; whatever lives on the device is looked at again.
     arguments = [
-        parameter.freeze(argument)
-        for parameter, argument in zip(plan.parameters, first.arguments, strict=True)
+        each if unchecked_bytes(each) else rewrapped(each, parameter.freeze(unwrapped(each)))
+        for parameter, each in zip(plan.parameters, first.given, strict=True)
     ]
-    placement = sizes_in(first.geometry[0])
+    sizes = Range(*sizes_in(first.geometry[0]))
 
     def slow_path() -> None:
-        Prepared(kernel, arguments, {}, *placement, queue).enqueue(events)
+        Prepared(kernel, arguments, {}, sizes, queue).enqueue(events)
 
-    if events or not needs_no_event(first.usage):
+    if events or first.temporaries or not needs_no_event(first.usage):
         return slow_path
     return _make_bound(slow_path, plan.failure, tuple(first.usage.handles), first.packed, queue)
 

@@ -12,7 +12,7 @@ from pyocl._core.arguments import Usage, parameters_of
 from pyocl._core.base import as_address, error_for, invoke
 from pyocl._core.compiler import private_memory, target_devices
 from pyocl._core.devices import Device, context_of, quirks_of, require_same_context
-from pyocl._core.kernels.geometry import GEOMETRY, Limits, Size, pack_geometry, show, sizes_in
+from pyocl._core.kernels.geometry import GEOMETRY, Limits, Range, pack_geometry, show, sizes_in
 from pyocl._core.queues import Queue, device_of, place_key
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error, OutOfResources, UnsupportedError
@@ -43,13 +43,23 @@ class Plan:
             size = struct.calcsize("=" + parameter.format)
             offset = struct.calcsize(formats)
             table.append((parameter.check, offset, size, parameter.limit, parameter.step))
-            formats += parameter.format + "x" * (-size % 8)
+            formats += f"{size}s" + "x" * (-size % 8)
         packer = struct.Struct(formats)
         self.pack = packer.pack
         self._memory = ffi.new("char[]", lib.pyocl_plan_size(len(table), packer.size))
         self.pointer = ffi.cast("pyocl_plan *", self._memory)
         self.address = as_address(self.pointer)
         invoke(lib.pyocl_init_plan, self.pointer, kernel, len(table), table, packer.size)
+
+    def take_keyword(
+        self, keyword: str, given: Sequence[object], named: Mapping[str, object]
+    ) -> tuple[Any, Mapping[str, object]]:
+        """The value of a keyword or None, and the other names. A parameter has the first claim."""
+        if keyword not in named or any(
+            each.info.name == keyword for each in self.parameters[len(given) :]
+        ):
+            return None, named
+        return named[keyword], {name: value for name, value in named.items() if name != keyword}
 
     def in_order(self, given: Sequence[object], named: Mapping[str, object]) -> list[object]:
         """The arguments by position, whichever way they were passed."""
@@ -72,10 +82,8 @@ class Plan:
         declared = ", ".join(str(parameter.info) for parameter in self.parameters)
         raise ArgumentError(f"{self.name}() {problem}; its signature is {self.name}({declared})")
 
-    def geometry(
-        self, queue: Queue, global_size: Size | None, local_size: Size | None, offset: Size | None
-    ) -> tuple[bytes, int]:
-        key = (global_size, local_size, offset, place_key(queue))
+    def geometry(self, queue: Queue, sizes: Range) -> tuple[bytes, int]:
+        key = (*sizes, place_key(queue))
         try:
             return self.geometries[key]
         except KeyError:
@@ -101,7 +109,7 @@ class Plan:
             self.limits[device] = limits._replace(stack_bytes_per_item=each)
             self._measured.add(device)
         limits = self.limits[device]
-        known = pack_geometry(self.name, device, limits, global_size, local_size, offset), room
+        known = pack_geometry(self.name, device, limits, sizes), room
         if is_kept:
             if len(self.geometries) >= MAX_KNOWN_GEOMETRIES:
                 self.geometries.clear()
@@ -112,7 +120,7 @@ class Plan:
         self, arguments: Sequence[object], geometry: tuple[bytes, int], usage: Usage
     ) -> bytes:
         values = [
-            parameter.convert(argument, usage)
+            parameter.pack(argument, usage)
             for parameter, argument in zip(self.parameters, arguments, strict=True)
         ]
         sizes, room = geometry

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.arguments import build_declarations, declared_in
@@ -119,9 +119,8 @@ class Program(Handle):
         context: Context | None = None,
     ) -> None:
         refuse_context_first(source, "Program(source, context={})")
-        unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
-        built = creation.from_source(Program, resolve_context(context), unit, source)
-        self._reference = reference_of(built)
+        build = _builder(Program, sources.in_memory(source), source, options, defines, include_dirs)
+        self._reference = reference_of(build(resolve_context(context)))
 
     @classmethod
     def from_file(
@@ -136,8 +135,8 @@ class Program(Handle):
     ) -> Program:
         """Build a ``.cl`` file, after ``preamble``, such as the declaration of a `Struct`."""
         file = includes.read(os.fsdecode(path))
-        unit = sources.prepare(file, options, defines, include_dirs, preamble=preamble)
-        return creation.from_source(cls, resolve_context(context), unit, file.text)
+        build = _builder(cls, file, file.text, options, defines, include_dirs, preamble)
+        return build(resolve_context(context))
 
     @classmethod
     def in_background(
@@ -150,11 +149,9 @@ class Program(Handle):
         context: Context | None = None,
     ) -> Future[Program]:
         """Start a build and return at once. The future gives the program, or its `BuildError`."""
-        unit = sources.prepare(sources.in_memory(source), options, defines, include_dirs)
+        build = _builder(cls, sources.in_memory(source), source, options, defines, include_dirs)
         home = shared(resolve_context(context))
-        return building.start_build(
-            lambda: creation.from_source(cls, home, unit, source, notify=True)
-        )
+        return building.start_build(lambda: build(home, notify=True))
 
     @classmethod
     def compile(
@@ -283,6 +280,33 @@ class Program(Handle):
 
     def _summary(self) -> str:
         return "on " + ", ".join(repr(device.name) for device in devices_of(self._context))
+
+
+def _builder(
+    cls: type[Program],
+    file: includes.File,
+    text: str,
+    options: Options,
+    defines: Defines | None,
+    folders: Folders,
+    preamble: str = "",
+) -> Callable[..., Program]:
+    """Prepare source now, for a program that `Kernel.tune` can build again with other macros."""
+    # The caller may change a list later, and an iterator serves once.
+    options = list(options) if isinstance(options, list | Iterator) else options
+    folders = list(folders) if isinstance(folders, list | Iterator) else folders
+    unit = sources.prepare(file, options, defines, folders, preamble=preamble)
+    macros = dict(defines or {})
+
+    def prepare(others: Defines) -> sources.Source:
+        return sources.prepare(file, options, {**macros, **others}, folders, preamble=preamble)
+
+    def build(context: Context, notify: bool = False) -> Program:
+        program = creation.from_source(cls, context, unit, text, notify=notify)
+        state_of(program).prepare = prepare
+        return program
+
+    return build
 
 
 # Each class hands out objects of the other, and only this module can import both.

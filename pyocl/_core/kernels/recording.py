@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +22,9 @@ from pyocl._core.base import (
 )
 from pyocl._core.devices import context_of, require_same_context
 from pyocl._core.kernels import command_buffer
-from pyocl._core.kernels.geometry import Size, sizes_in
+from pyocl._core.kernels.geometry import Range, Size, sizes_in
 from pyocl._core.kernels.kernel import Kernel
-from pyocl._core.kernels.launch import Prepared, needs_no_event, submit_ordered
+from pyocl._core.kernels.launch import Prepared, is_status, needs_no_event, submit_ordered
 from pyocl._core.memory import (
     Buffer,
     DeviceData,
@@ -55,6 +56,8 @@ class _CompiledReplay(NamedTuple):
     usage: Usage
     is_direct: bool
     uses_command_buffer: bool
+    parts: list[Callable[[WaitFor], Event]]
+    """What runs in place of `enqueue` if launches have temporaries, whose copies C cannot make."""
 
 
 class Recording:
@@ -88,10 +91,17 @@ class Recording:
     ) -> None:
         """Record a call of ``kernel``."""
         kernel, queue = expect(kernel, Kernel, "kernel"), self._live().queue
-        prepared = Prepared(kernel, args, named, global_size, local_size, offset, queue)
+        prepared = Prepared(kernel, args, named, Range(global_size, local_size, offset), queue)
         self._given.update(map(id, (kernel, *prepared.arguments)))
         prepared.usage.held.append(prepared.arguments)
-        if all(sizes_in(prepared.geometry[0])[0]):
+        if not all(sizes_in(prepared.geometry[0])[0]):
+            return
+        if prepared.temporaries:
+            # Whoever replays holds the references, so that a release still frees the memory.
+            held = prepared.usage.held
+            held[:] = [each for each in held if not isinstance(each, Reference)]
+            self._append(prepared.usage, prepared=prepared)
+        else:
             self._append(prepared.usage, packed=ffi.new("char[]", prepared.packed))
 
     def copy(
@@ -147,7 +157,7 @@ class Recording:
 
     def replay(self, wait_for: WaitFor = ()) -> Event:
         """Enqueue the commands, after ``wait_for``. The event is done when the last one is."""
-        enqueue, usage, is_direct, _ = self._compiled or self._compile()
+        enqueue, usage, is_direct, _, parts = self._compiled or self._compile()
         held = [reference_of(handle) for handle in usage.handles]
         try:
             if is_direct and not (wait_for or slow_path_reasons):
@@ -156,7 +166,9 @@ class Recording:
             if slow_path_reasons:
                 for handle in usage.handles:
                     require_unmapped(handle)
-            return submit_ordered(usage, enqueue, wait_for)
+            if not parts:
+                return submit_ordered(usage, enqueue, wait_for)
+            return [part(() if at else wait_for) for at, part in enumerate(parts)][-1]
         finally:
             held.clear()
 
@@ -212,6 +224,8 @@ class Recording:
                 }.values()
             )
             held = [reference_of(handle) for handle in usage.handles]
+            parts = list(_parts(usage, steps)) if any(map(_has_temporaries, steps)) else []
+            steps = [] if parts else steps
             table, queue = ffi.new("pyocl_step[]", steps), usage.queue
             properties = command_buffer.properties_for(queue) if steps else None
             enqueue = stepwise = _loop(queue, table)
@@ -220,9 +234,24 @@ class Recording:
                 whole = command_buffer.CommandBuffer(queue, properties, table).enqueue
                 # A driver does not time the commands in its buffer.
                 enqueue = lambda events: (stepwise if observers else whole)(events)  # noqa: E731
-            self._compiled = _CompiledReplay(enqueue, usage, needs_no_event(usage), has_buffer)
+            is_direct = needs_no_event(usage) and not parts
+            self._compiled = _CompiledReplay(enqueue, usage, is_direct, has_buffer, parts)
             held.clear()
             return self._compiled
+
+
+def _has_temporaries(step: dict[str, Any]) -> bool:
+    return "prepared" in step
+
+
+def _parts(usage: Usage, steps: list[dict[str, Any]]) -> Iterator[Callable[[WaitFor], Event]]:
+    """Each launch that has temporaries, and each run of steps between them."""
+    for has_temporaries, run in itertools.groupby(steps, _has_temporaries):
+        if has_temporaries:
+            yield from (step["prepared"].enqueue for step in run)
+        else:
+            table = ffi.new("pyocl_step[]", list(run))
+            yield functools.partial(submit_ordered, usage, _loop(usage.queue, table))
 
 
 def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
@@ -233,9 +262,9 @@ def _loop(queue: Queue, table: Any) -> Callable[[list[Event]], int]:
 
     def enqueue(events: list[Event]) -> int:
         address: int = invoke(replay, len(events), events) if events else replay(0, ffi.NULL)
-        if address < 0:
+        if is_status(address):
             raise error_for(-(-address % lib.PYOCL_ARGUMENT_STEP), "a recorded command")
-        return address
+        return address % 2**64
 
     return enqueue
 

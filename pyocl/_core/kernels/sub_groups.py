@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
-from pyocl._core.base import SIZE, THREE_SIZES, Info, shared, whole_number, whole_numbers
+from pyocl._core.base import SIZE, THREE_SIZES, Info, offered, shared, whole_number, whole_numbers
 from pyocl._core.devices import Device, has_version, platform_of, require_feature
 from pyocl._core.kernels.geometry import Size
 from pyocl._native import ffi, lib
@@ -29,8 +29,11 @@ class SubGroupInfo:
     """The number of sub-groups that the kernel's source demands, or 0."""
 
     def __init__(self, kernel: Kernel, device: Device) -> None:
-        most = has_version(platform_of(device), 2, 1) and device.max_num_sub_groups
-        require_feature(device, most, "sub-groups")
+        # AMD's devices list the extension, and do not answer the query.
+        has_any = has_version(platform_of(device), 2, 1) and (
+            "cl_khr_subgroups" in device.extensions or offered(device, "max_num_sub_groups")
+        )
+        require_feature(device, has_any, "sub-groups")
         self._query = (lib.clGetKernelSubGroupInfo, shared(kernel), shared(device))
         self._most_items = kernel.work_group_info(device).size
 

@@ -1,25 +1,33 @@
-"""Timing a launch at several local sizes, and leaving its data as it was."""
+"""Timing a launch at several local sizes or values of macros, and leaving its data as it was."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import numbers
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.arguments import LocalMemory, LocalParameter
+from pyocl._core.arguments import (
+    LocalMemory,
+    LocalParameter,
+    Temporary,
+    unwrapped,
+    with_temporaries,
+)
 from pyocl._core.base import whole_numbers
 from pyocl._core.compiler import diagnostics
 from pyocl._core.devices import context_of
 from pyocl._core.kernels import snapshots
-from pyocl._core.kernels.geometry import Size, sizes_in
+from pyocl._core.kernels.geometry import Range, Size, sizes_in
 from pyocl._core.kernels.launch import Prepared
 from pyocl._core.kernels.local_sizes import Group, default_sizes
 from pyocl._core.queues import Queue, WaitFor, device_of, resolve_queue, wait_all
 from pyocl.errors import (
     ArgumentError,
+    BuildError,
     Error,
     InvalidValue,
     InvalidWorkDimension,
@@ -39,12 +47,34 @@ RUNS_BEFORE_DROP, DROP_RATIO = 4, 1.5
 LONG_RUN_SECONDS = 0.05
 
 
-class _Trial:
-    """One local size, with the arguments for it."""
+Macros = dict[str, Any] | None
 
-    def __init__(self, kernel: Kernel, size: int | Group | None, launch: Prepared) -> None:
-        self.size, self.launch = size, launch
-        self.parts = set(snapshots.parts_at_risk(kernel, launch))
+
+class Tuned(NamedTuple):
+    """The fastest of what ``kernel.tune(..., defines=)`` has timed."""
+
+    kernel: Kernel
+    """The kernel, built with `defines`."""
+    defines: dict[str, Any]
+    """The value of each macro that was tuned."""
+    local_size: int | tuple[int, ...] | None
+    """For ``local_size=``."""
+
+
+class Request(NamedTuple):
+    """The launch to tune. Any of it may be a function that gives the value."""
+
+    arguments: Sequence[object]
+    sizes: Range
+    candidates: Any
+
+
+class _Trial:
+    """One kernel and local size, with the arguments for it."""
+
+    def __init__(self, choice: Tuned, launch: Prepared) -> None:
+        self.choice, self.launch = choice, launch
+        self.parts = set(snapshots.parts_at_risk(choice.kernel, launch))
         self.times: list[float] = []
 
     @property
@@ -53,63 +83,137 @@ class _Trial:
         return min(self.times)
 
 
+def variants(
+    kernel: Kernel, defines: object, build: Callable[[Mapping[str, Any]], Kernel]
+) -> Iterator[tuple[Kernel, Macros]]:
+    """``kernel`` for each combination of values that builds."""
+    lists = {
+        macro: list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        for macro, values in (defines.items() if isinstance(defines, Mapping) else ())
+    }
+    if not (lists and all(lists.values())):
+        raise InvalidValue(
+            f"{kernel.name}(): defines must list the values to try for each macro, such as "
+            f'{{"TILE": [8, 16]}}, not {defines!r}'
+        )
+    combinations = [
+        dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values())
+    ]
+    failures = []
+    for macros in combinations:
+        try:
+            yield build(macros), macros
+        except BuildError as error:  # some compilers refuse a tile that is too large
+            failures.append((macros, error))
+    if len(failures) == len(combinations):
+        raise failures[0][1]
+    for macros, failure in failures:
+        diagnostics.warn(RuntimeWarning(f"{kernel.name}(): {macros} is left out: {failure}"))
+
+
 def tune(
-    kernel: Kernel,
-    given: Sequence[object],
-    named: Mapping[str, object],
-    global_size: Size | None,
-    local_size: Size | None,
-    offset: Size | None,
+    name: str,
+    kernels: Iterable[tuple[Kernel, Macros]],
+    request: Request,
     queue: Queue | None,
     wait_for: WaitFor,
-    candidates: Iterable[Size | None] | None,
     max_seconds: float,
-) -> int | Group | None:
+) -> Tuned:
     if not (isinstance(max_seconds, numbers.Real) and max_seconds > 0):
         raise InvalidValue(f"max_seconds must be a positive number, not {max_seconds!r}")
-    plan, queue = kernel._plan, resolve_queue(queue)
-    arguments = plan.in_order(given, named)
-    whole, known, _ = sizes_in(plan.geometry(queue, global_size, local_size, offset)[0])
-    if candidates is None:
-        groups = default_sizes(plan, device_of(queue), arguments, whole, known)
-    else:
-        groups = _listed(plan.name, candidates, known if local_size is not None else None, whole)
+    queue, kernels = resolve_queue(queue), list(kernels)
+    if isinstance(request.candidates, Iterator):
+        request = request._replace(candidates=list(request.candidates))
+    # The trials share these, and nothing is copied back from them.
+    arguments, temporaries = with_temporaries(kernels[0][0]._plan.parameters, request.arguments)
+    request = request._replace(arguments=arguments)
     # In order and with times, whatever the caller's queue is like.
     timer = Queue(context_of(queue), device_of(queue), profiling=True)
-    trials, refusals = [], list[Error]()
-    for group in groups:
-        size = group[0] if group and not isinstance(global_size, Iterable) else group
+    refusals: list[Error] = []
+    trials = [each for pair in kernels for each in _trials(*pair, request, timer, refusals)]
+    if not trials:
+        raise refusals[-1]
+    if len(trials) == 1 or 0 in sizes_in(trials[0].launch.geometry[0])[0]:
+        return trials[0].choice
+    owners = {queue, *(other for trial in trials for other in trial.launch.usage.other_queues)}
+    wait_all(wait_for)
+    _fill([*temporaries, *(each for trial in trials for each in trial.launch.temporaries)], owners)
+    deadline = time.monotonic() + max_seconds
+    saved = snapshots.take(name, {part for trial in trials for part in trial.parts}, timer)
+    with _restoring(list(saved.values()), timer, owners):
+        return _Benchmark(name, timer, saved, deadline).fastest(trials).choice
+
+
+def _fill(temporaries: list[Temporary], owners: set[Queue]) -> None:
+    """Wait until the arguments have their values, and their temporaries too."""
+    for owner in owners:
+        owner.finish()
+    for each in temporaries:
+        each.copy_in()
+        each.queue.finish()
+
+
+def _trials(
+    kernel: Kernel, macros: Macros, request: Request, timer: Queue, refusals: list[Error]
+) -> Iterator[_Trial]:
+    """The launches to time for one build. What the device rules out joins ``refusals``."""
+    plan, (arguments, sizes, candidates) = kernel._plan, request
+    if macros is not None:
+        given = sizes.global_size, sizes.local_size, candidates
+        whole, known, candidates = (each(macros) if callable(each) else each for each in given)
+        sizes = sizes._replace(global_size=whole, local_size=known)
+        if candidates is None and known is not None:  # a tile usually suits one size alone
+            candidates = [known]
+    try:
+        choices = _local_sizes(kernel, arguments, sizes, candidates, timer)
+    except (InvalidWorkGroupSize, OutOfResources) as error:
+        refusals.append(error)
+        return
+    for size in choices:
+        groups = _for_size(plan.name, sizes.groups, size, macros)
+        chosen = sizes._replace(local_size=size, groups=groups)
         try:
-            room = plan.geometry(timer, global_size, size, offset)[1]
+            room = plan.geometry(timer, chosen)[1]
         except (InvalidWorkGroupSize, OutOfResources) as error:
             refusals.append(error)
             continue
-        values = [_for_size(plan.name, argument, size) for argument in arguments]
+        values = [_for_size(plan.name, argument, size, macros) for argument in arguments]
         try:
-            launch = Prepared(kernel, values, {}, global_size, size, offset, timer)
+            launch = Prepared(kernel, values, {}, chosen, timer)
         except ArgumentError as error:
             if _local_bytes(kernel, values) <= room:
                 raise
             refusals.append(error)
             continue
         snapshots.require_restorable(kernel, launch)
-        trials.append(_Trial(kernel, size, launch))
-    if not trials:
-        raise refusals[-1]
-    if len(trials) == 1 or 0 in whole:
-        return trials[0].size
-    owners = {queue, *(other for trial in trials for other in trial.launch.usage.other_queues)}
-    wait_all(wait_for)
-    for owner in owners:
-        owner.finish()
-    deadline = time.monotonic() + max_seconds
-    saved = snapshots.take(plan.name, {part for trial in trials for part in trial.parts}, timer)
-    with _restoring(list(saved.values()), timer, owners):
-        return _Benchmark(plan.name, timer, saved, deadline).fastest(trials).size
+        yield _Trial(Tuned(kernel, macros or {}, size), launch)
+
+
+def _local_sizes(
+    kernel: Kernel, arguments: Sequence[object], sizes: Range, candidates: Any, queue: Queue
+) -> list[Any]:
+    plan = kernel._plan
+    if sizes.groups is not None:
+        if candidates is None:
+            raise ArgumentError(
+                f"{plan.name}(): with groups=, each local size makes another global size; list "
+                "those that are safe in candidates=, or pass global_size= instead"
+            )
+        listed = list(candidates) if isinstance(candidates, Iterable) else []
+        _listed(plan.name, listed or candidates, None, None)
+        return listed if sizes.local_size in (None, *listed) else [sizes.local_size, *listed]
+    whole, known, _ = sizes_in(plan.geometry(queue, sizes)[0])
+    if candidates is None:
+        values = [unwrapped(each) for each in arguments]
+        groups = default_sizes(plan, device_of(queue), values, whole, known)
+    else:
+        groups = _listed(plan.name, candidates, None if sizes.local_size is None else known, whole)
+    is_number = not isinstance(sizes.global_size, Iterable)
+    return [group[0] if group and is_number else group for group in groups]
 
 
 def _listed(
-    name: str, candidates: Iterable[Size | None], known: Group | None, whole: Group
+    name: str, candidates: Iterable[Size | None], known: Group | None, whole: Group | None
 ) -> list[Group | None]:
     role = f"{name}(): each of candidates"
     listed = list(candidates) if isinstance(candidates, Iterable) else []
@@ -120,7 +224,7 @@ def _listed(
             f"[(16, 16), (32, 8)], not {listed or candidates!r}"
         )
     for size, group in zip(listed, groups, strict=True):
-        if group and len(group) != len(whole):
+        if group and whole and len(group) != len(whole):
             raise InvalidWorkDimension(
                 f"{name}(): candidates has {size!r}, which must have the same number of dimensions "
                 f"as global_size {whole}; list sizes such as [{(8,) * len(whole)}]"
@@ -128,7 +232,7 @@ def _listed(
     return list(dict.fromkeys([known, *groups] if known else groups))
 
 
-def _for_size(name: str, argument: object, size: Size | None) -> object:
+def _for_size(name: str, argument: object, size: Size | None, macros: Macros) -> Any:
     if not callable(argument):
         return argument
     if size is None:
@@ -137,12 +241,14 @@ def _for_size(name: str, argument: object, size: Size | None) -> object:
             "it would choose; take None out of candidates"
         )
     try:
-        return argument(size)
+        return argument(size) if macros is None else argument(size, macros)
     except (TypeError, ArgumentError) as error:
         hint = "; that is a tuple, as global_size is, and math.prod(size) counts its work-items"
         raise ArgumentError(
-            f"{name}(): an argument that is a function is called with the local size, and failed "
-            f"for {size} ({error}){hint * isinstance(size, tuple)}"
+            f"{name}(): an argument that is a function is called with the local size"
+            f"{'' if macros is None else ' and the defines'}, and failed for {size} ({error})"
+            + hint
+            * isinstance(size, tuple)
         ) from error
 
 
@@ -232,7 +338,7 @@ class _Benchmark:
 
     def _run(self, trial: _Trial) -> None:
         start = time.perf_counter()
-        event = trial.launch.enqueue(())
+        event = trial.launch.enqueue_kernel(())
         # A device without a clock makes its events' times up.
         if device_of(self._timer).profiling_timer_resolution:
             trial.times.append(event.duration)

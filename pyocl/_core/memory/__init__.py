@@ -30,6 +30,8 @@ from pyocl._core.memory.operand import (
     UNPREPARED as UNPREPARED,
     DeviceData as DeviceData,
     Location as Location,
+    copy_elements as copy_elements,
+    empty_like as empty_like,
     keep_argument as keep_argument,
     keep_array_argument as keep_array_argument,
     kept_argument as kept_argument,

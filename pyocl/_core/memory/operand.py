@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from pyocl._core.memory.svm import SVM
     from pyocl._core.queues import Queue
 
-# A ready argument is (dtype or None, address of its queue or else its context, reference, bytes).
+# A ready argument is (dtype or None, address of its queue or else its context, reference, bytes,
+# address if it is SVM or else 0).
 # This one matches no launch, and so sends the launch down the path that prepares it.
-UNPREPARED: tuple[Any, ...] = (None, 0, None, 0)
+UNPREPARED: tuple[Any, ...] = (None, 0, None, 0, 0)
 
 
 def keep_argument(memory: Buffer | SVM, ready: tuple[Any, ...]) -> None:
@@ -60,6 +61,22 @@ class DeviceData:
     def _locate(self, *, only_reads: bool = False) -> Location:
         """Return where the elements are, for a command that may write to them or ``only_reads``."""
         raise NotImplementedError
+
+    def _empty_like(self) -> DeviceData:
+        """Return uninitialised elements in C order, of this shape and dtype and on this queue."""
+        raise NotImplementedError
+
+    def _copy_from(self, source: Any) -> None:
+        """Enqueue a copy of ``source``, which differs from this in its strides and memory alone."""
+        raise NotImplementedError
+
+
+def empty_like(data: DeviceData) -> DeviceData:
+    return data._empty_like()
+
+
+def copy_elements(source: DeviceData, target: DeviceData) -> None:
+    target._copy_from(source)
 
 
 def locate(data: DeviceData, *, only_reads: bool = False) -> Location:

@@ -94,7 +94,7 @@ class _Time(Info[int]):
         if queue is None or not queue.profiling:
             raise ProfilingInfoNotAvailable("only commands of a Queue(profiling=True) have times")
         owner.wait()
-        return lib.clGetEventProfilingInfo, owner, self.code
+        return lib.clGetEventProfilingInfo, state_of(owner).timed_by or owner, self.code
 
 
 class Event(Handle):

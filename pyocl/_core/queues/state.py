@@ -53,3 +53,5 @@ class EventState(HandleState):
     """What owns the handle of an event that ``checked_launch.c`` has made."""
     user_events: UserEvents = ()
     """Those that the command waits for, directly or not. A user event has itself here."""
+    timed_by: Handle | None = None
+    """The kernel whose times it reports, if it only marks the end of the copies after that."""

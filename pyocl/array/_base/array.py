@@ -18,7 +18,7 @@ from pyocl._core.memory import Buffer, operand
 from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import canonical
 from pyocl._engines.base import View, real_part, require_unread
-from pyocl._engines.elementwise import copied, fill
+from pyocl._engines.elementwise import assign, copied, fill
 from pyocl._runtime import Stream, stream_for
 from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
@@ -366,6 +366,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
                 "or use np.printoptions"
             )
         return format(self.get(), spec) if spec else str(self)
+
+    def _empty_like(self) -> Array:
+        return Array._of(View.empty(self._view.stream, self.dtype, self.shape))
+
+    @profiled_as("copy")
+    def _copy_from(self, source: Array) -> None:
+        assign(self._view, source._view)
 
     def _locate(self, *, only_reads: bool = False) -> operand.Location:
         view = self._view

@@ -9,6 +9,7 @@ from hypothesis import given, strategies as st
 
 import pyocl as cl
 from pyocl._core.base.handle import call
+from pyocl._core.kernels import launch
 from pyocl.raw import ffi, lib
 
 INTEGERS = {
@@ -28,6 +29,7 @@ kernel void put_float(global float *out, float value) { *out = value; }
 kernel void is_null(global int *out, global const int *maybe) { *out = !maybe; }
 kernel void nothing() {}
 kernel void shift(global int *out, int offset, int self) { out[I] = offset + self; }
+kernel void named(global int *out, int groups) { out[I] = groups + 10 * get_num_groups(0); }
 kernel void ids(global int *out) {
     out[get_global_id(1) * 4 + I] = 1 + get_local_id(0) + 10 * get_local_id(1);
 }
@@ -167,6 +169,51 @@ def test_arguments_by_name(program):
     refused(program.shift, out, offset=3, self=4, match="by position")
 
 
+def test_names_and_new_arrays_need_no_python(program, monkeypatch):
+    def run():
+        y = zeros(2)
+        program.axpy(y=y, a=2, x=cl.asarray(np.float32([1, 2])), global_size=2)
+        program.axpy(1, y[:2], y=y, groups=2, local_size=1)
+        return y.get().tolist()
+
+    assert run() == [4, 8]
+    monkeypatch.delattr(launch, "Prepared")
+    assert run() == [4, 8]
+
+
+def test_groups(program):
+    out, recording = zeros(16, "int32"), cl.Recording()
+    recording.launch(program.ids, out, groups=(2, 1), local_size=(2, 2))
+    for run in (
+        recording.replay,
+        program.ids.bind(out, groups=(2, 1), local_size=(2, 2)),
+        lambda: program.ids(out, groups=(2, 1), local_size=(2, 2)),
+    ):
+        out.fill(0)
+        run()
+        assert out.get().tolist() == [1, 2, 1, 2, 11, 12, 11, 12] + [0] * 8
+    for count in 1, 2, 1:
+        out.fill(0)
+        program.pairs(out, groups=count)
+        assert out.get().sum() == 4 * count
+    refused(program.ids, out, groups=1, local_size=1, match="either with global_size= or")
+    refused(program.ids, out, global_size=None, groups=1, match="pass local_size= too")
+    sizes = {"global_size": None, "groups": (1, 1), "local_size": 1}
+    refused(program.ids, out, **sizes, error=cl.InvalidWorkDimension, match="same number")
+
+
+def test_a_parameter_may_be_named_groups(program):
+    out = zeros(2, "int32")
+    for _ in range(2):
+        program.named(out, groups=3, global_size=1)
+        assert out.get()[0] == 13
+        program.named(out, 4, groups=2, local_size=1)
+        assert out.get()[0] == 24
+    program.named.bind(out, groups=5, global_size=1)()
+    assert program.named.tune(out, groups=6, global_size=2, candidates=[1]) == 1
+    assert out.get()[0] == 15
+
+
 def test_views(program, device):
     step = device.mem_base_addr_align // 32
     host = np.arange(4 * step, dtype="float32")
@@ -176,9 +223,9 @@ def test_views(program, device):
         program.axpy(1, source, target, global_size=2)
     assert np.flatnonzero(y.get()).tolist() == [2 * step, 2 * step + 1]
     assert y.get()[2 * step] == 2 * step
-    refused(program.axpy, 1, x[3:], y, match=r"starts 12 bytes.*x.copy\(\)")
     for view in (x[::2], x[::-1], cl.asarray(host.reshape(2, -1)).T):
         refused(program.axpy, 1, view, y, match=r"x.copy\(\)")
+        refused(program.axpy, 1, y, view, match=r"pyocl.write_back\(y\)")
 
 
 def test_another_context_is_named(program, device, context):
@@ -268,14 +315,14 @@ def test_bind_keeps_temporaries_and_notices_release(program, queue):
     after = program.axpy.bind(1, buffer, y, global_size=1, wait_for=queue.marker())
     gc.collect()
     assert y.get().tolist() == [0, 0]
-    for launch in (relaunch, add_one, relaunch, after):
-        launch()
+    for run in (relaunch, add_one, relaunch, after):
+        run()
     assert y.get().tolist() == [6, 9]
     program.axpy(1, buffer, y, global_size=2)
     buffer.release()
-    for launch in (add_one, after, lambda: program.axpy(1, buffer, y, global_size=2)):
+    for run in (add_one, after, lambda: program.axpy(1, buffer, y, global_size=2)):
         with pytest.raises(cl.ReleasedError):
-            launch()
+            run()
 
 
 def test_a_released_kernel_or_queue_refuses(program):
@@ -283,14 +330,14 @@ def test_a_released_kernel_or_queue_refuses(program):
     launches = [lambda: kernel(global_size=1), kernel.bind(global_size=1)]
     launches += [lambda: program.nothing(global_size=1, queue=queue)]
     launches += [program.nothing.bind(global_size=1, queue=queue)]
-    for launch in launches:
-        launch()
+    for run in launches:
+        run()
     queue.finish()
     kernel.release()
     queue.release()
-    for launch in launches:
+    for run in launches:
         with pytest.raises(cl.ReleasedError):
-            launch()
+            run()
 
 
 def test_a_reused_address_is_set_again(program, queue):
@@ -342,6 +389,14 @@ def test_bind_freezes_scalars(program):
         program.put_float.bind(out, value, global_size=1, queue=q) for q in (None, cl.Queue())
     ]
     value.set(7)
-    for launch in launches:
-        launch()
+    for run in launches:
+        run()
         assert out.get()[0] == 1
+
+
+def test_a_read_only_buffer_needs_no_const():
+    copy = cl.Program("kernel void k(global float *x, global float *y) { *y += *x; }").k
+    x, y = cl.Buffer.from_host(np.float32([3]), access="read"), zeros(1)
+    for source in x, x, x.sub_buffer(0, 4):
+        copy(source, y, global_size=1)
+    assert y.get()[0] == 9

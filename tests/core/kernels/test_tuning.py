@@ -60,7 +60,7 @@ def few_rounds(monkeypatch):
 def runs(monkeypatch):
     """Notes each launch's local size, and calls ``before`` and ``after`` around it."""
     spy = SimpleNamespace(sizes=[], before=lambda prepared: None, after=lambda prepared: None)
-    enqueue = launch.Prepared.enqueue
+    enqueue = launch.Prepared.enqueue_kernel
 
     def noting(prepared, wait_for):
         spy.sizes.append(sizes_in(prepared.geometry[0])[1])
@@ -69,7 +69,7 @@ def runs(monkeypatch):
         spy.after(prepared)
         return event
 
-    monkeypatch.setattr(launch.Prepared, "enqueue", noting)
+    monkeypatch.setattr(launch.Prepared, "enqueue_kernel", noting)
     return spy
 
 
@@ -79,7 +79,7 @@ def planned(monkeypatch):
     sizes = []
 
     def fastest(benchmark, trials):
-        sizes[:] = [trial.size for trial in trials]
+        sizes[:] = [trial.choice.local_size for trial in trials]
         return trials[0]
 
     monkeypatch.setattr(tuning._Benchmark, "fastest", fastest)
@@ -337,3 +337,42 @@ def test_a_read_only_array_can_be_an_input():
     element, x = cl.asarray(np.int32([7, 8]))[1], cl.asarray(np.int32([0]))
     assert program.k.tune(element, x, global_size=2, candidates=[1, 2]) in (1, 2)
     assert x.get().tolist() == [0]
+
+
+TILED = """
+#if TILE == 3
+#error no such tile
+#endif
+kernel void flip(global int *a, local int *spare) {
+    local int tile[TILE];
+    tile[get_local_id(0)] = a[get_global_id(0)] + SHIFT;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint value = tile[TILE - 1 - get_local_id(0)];
+    for (uint i = 0; i < (TILE == 2 ? WORK : 0); i++) value = value * value + i;
+    a[get_global_id(0)] = value;
+}"""
+
+
+def test_defines_are_tuned_with_their_local_sizes(small):
+    defines = {"TILE": 2, "SHIFT": 10, "WORK": 500 if small else 200_000}
+    flip, a = cl.Program(TILED, defines=defines).flip, cl.asarray(np.arange(8, dtype="int32"))
+    with pytest.warns(RuntimeWarning, match="'TILE': 3} is left out"):
+        best = flip.tune(
+            a,
+            lambda size, defines: cl.local(defines["TILE"]),
+            defines={"TILE": [2, 3, 4, 5]},  # 5 does not divide the global size
+            global_size=8,
+            local_size=lambda defines: defines["TILE"],
+            max_seconds=60,
+        )
+    assert (best.defines, best.local_size) == ({"TILE": 4}, 4)
+    best.kernel(a, cl.local(1), global_size=8, local_size=best.local_size)
+    assert a.get().tolist() == [13, 12, 11, 10, 17, 16, 15, 14]
+
+    one = {"candidates": [2], "max_seconds": 60}
+    assert flip.tune(a, cl.local(1), groups=lambda size: 8 // size, **one) == 2
+    with pytest.raises(cl.ArgumentError, match="candidates="):
+        flip.tune(a, cl.local(1), groups=4, local_size=2)
+    for wrong in {"TILE": 4}, {"TILE": []}, {}, [4]:
+        with pytest.raises(cl.InvalidValue, match="must list the values"):
+            flip.tune(a, cl.local(1), global_size=8, defines=wrong)

@@ -179,9 +179,6 @@ def test_kernel_access_is_checked_on_every_launch(program):
     target = cl.Buffer(8, access="write")
     for _ in range(2):
         program.move(source, target, global_size=2)
-        for limited in (source, source.sub_buffer(0, 4)):
-            with pytest.raises(cl.ArgumentError, match="declare the pointer const"):
-                program.twice(limited, global_size=1)
         with pytest.raises(cl.ArgumentError, match="access='write'"):
             program.move(target, cl.Buffer(8), global_size=2)
     assert contents(target) == [0, 1]
