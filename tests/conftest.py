@@ -121,14 +121,25 @@ def poisoned_heap():
     return {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
-@pytest.fixture(scope="session")
-def fake_driver(tmp_path_factory):
+def build_fake_driver(tmp_path_factory, *options):
     if not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     library = tmp_path_factory.mktemp("driver") / "fake_driver.so"
     command = ["cc", "-shared", "-fPIC", "-pthread", "-iquote", ROOT / "cl_headers", "-o", library]
-    subprocess.run([*command, ROOT / "tests" / "fake_driver" / "driver.c"], check=True)
+    # Two builds may share a process, and must not call each other.
+    command.append("-Wl,-Bsymbolic")
+    subprocess.run([*command, ROOT / "tests" / "fake_driver" / "driver.c", *options], check=True)
     return library
+
+
+@pytest.fixture(scope="session")
+def fake_driver(tmp_path_factory):
+    return build_fake_driver(tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def fake_framework(tmp_path_factory):
+    return build_fake_driver(tmp_path_factory, "-DFRAMEWORK")
 
 
 @pytest.fixture

@@ -17,13 +17,15 @@ void *pyocl_driver_symbol(const void *object, const char *name);
 #define PYOCL_SERIAL 1       /* not thread-safe */
 #define PYOCL_SLOW_RELEASE 2 /* a release may wait */
 #define PYOCL_ENQUEUE_LOCK 4    /* enqueues can be held back */
+#define PYOCL_HIDES_RESETS 8 /* only a blocking wait sees that the device was reset */
 #define PYOCL_MISSING 1
 #define PYOCL_FROZEN 2
 const char *pyocl_slot_name(int slot);
 int pyocl_slot_version(int slot);
 uint64_t pyocl_slot_calls(int slot);
 int pyocl_add_route(cl_platform_id platform, void **functions, int traits);
-void pyocl_route_everything(void **functions);
+void pyocl_route_the_rest(void **functions);
+int pyocl_traits_of(uintptr_t object);
 int pyocl_take_refusal(void);
 void pyocl_freeze(void);
 int pyocl_is_frozen(void);

@@ -13,8 +13,8 @@ typedef struct {
 
 static route routes[MAX_ROUTES];
 static uint64_t route_count;
-static void *only_functions[PYOCL_SLOTS];
-static int has_one_route;
+static void *framework_functions[PYOCL_SLOTS];
+static int has_framework;
 static uint64_t frozen;
 static uint64_t slot_calls[PYOCL_SLOTS];
 static THREAD_LOCAL int refusal, serial_depth;
@@ -40,11 +40,18 @@ static int pyocl_add_route(cl_platform_id platform, void **functions, int traits
     return 1;
 }
 
-/* For macOS, whose objects have no dispatch table. */
-static void pyocl_route_everything(void **functions) {
-    memcpy(only_functions, functions, sizeof only_functions);
-    has_one_route = 1;
+/* For macOS's framework. Its objects have no dispatch table, so it gets all that no route claims. */
+static void pyocl_route_the_rest(void **functions) {
+    memcpy(framework_functions, functions, sizeof framework_functions);
+    has_framework = 1;
 }
+
+/* The framework's platform and devices are mere numbers, below any address that a process has. */
+#ifdef __APPLE__
+#define LOWEST_ADDRESS 0x100000000
+#else
+#define LOWEST_ADDRESS 0x1000
+#endif
 
 /* Why this thread's last CL_INVALID_OPERATION came from here, or 0 if it came from the driver. */
 static int pyocl_take_refusal(void) {
@@ -64,16 +71,19 @@ typedef struct {
 } callee;
 
 static callee find_function(const void *object, int slot) {
-    if (has_one_route) return (callee){only_functions[slot], 0, 0};
+    if (has_framework && (!observe(&route_count) || (uintptr_t)object < LOWEST_ADDRESS))
+        return (callee){framework_functions[slot], 0, 0};
     void **table = *(void **const *)object;
     for (uint64_t i = 0, count = observe(&route_count); i < count; i++)
         if (routes[i].table == table)
             return (callee){routes[i].functions[slot], routes[i].traits, 0};
-    return (callee){table[slot], 0, 0};
+    return (callee){has_framework ? framework_functions[slot] : table[slot], 0, 0};
 }
 
+static int pyocl_traits_of(uintptr_t object) { return find_function((void *)object, 0).traits; }
+
 static int releases_slowly(uintptr_t object) {
-    return !observe(&frozen) && find_function((void *)object, 0).traits & PYOCL_SLOW_RELEASE;
+    return !observe(&frozen) && pyocl_traits_of(object) & PYOCL_SLOW_RELEASE;
 }
 
 static cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *found, cl_uint *count) {
@@ -135,7 +145,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire_lock(&serial_lock);
     if (enqueues) increment(&enqueue_count);
     own_enqueue_count += enqueues != 0;
-    if (builds(slot) && !has_one_route) preempt_llvm(object);
+    if (builds(slot) && target->function != framework_functions[slot]) preempt_llvm(object);
     if (may_take_signals(slot)) pyocl_note_signals();
     calls_in_driver++;
     return CL_SUCCESS;

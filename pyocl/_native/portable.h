@@ -34,10 +34,28 @@ static double now(void) {
     return (double)ticks.QuadPart / (double)rate.QuadPart;
 }
 
-static void sleep_for(double seconds) { Sleep((DWORD)(seconds * 1e3)); }
+/* Rounded up, because a wait of 0 returns at once. */
+static DWORD as_milliseconds(double seconds) { return (DWORD)(seconds * 1e3) + 1; }
+
+#ifndef CREATE_WAITABLE_TIMER_HIGH_RESOLUTION
+#define CREATE_WAITABLE_TIMER_HIGH_RESOLUTION 2
+#endif
+
+/* Sleep() lasts until the system's next tick, up to 16 ms. Windows 10 1803 has a finer timer. */
+static void sleep_for(double seconds) {
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, CREATE_WAITABLE_TIMER_HIGH_RESOLUTION,
+                                          TIMER_ALL_ACCESS);
+    LARGE_INTEGER due; /* in units of 100 ns, and negative for a time from now */
+    due.QuadPart = -(LONGLONG)(seconds * 1e7) - 1;
+    if (timer && SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE))
+        WaitForSingleObject(timer, INFINITE);
+    else
+        Sleep(as_milliseconds(seconds));
+    if (timer) CloseHandle(timer);
+}
 
 static void await_signal(pyocl_signal *signal, pyocl_lock *lock, double seconds) {
-    SleepConditionVariableSRW(signal, lock, (DWORD)(seconds * 1e3), 0);
+    SleepConditionVariableSRW(signal, lock, as_milliseconds(seconds), 0);
 }
 #else
 #include <pthread.h>

@@ -5,17 +5,21 @@
  * share of the time already spent.
  *
  * Some drivers do their work on the thread that waits for it. For those, a waiter thread makes
- * the driver's wait, and wakes the caller. */
+ * the driver's wait, and wakes the caller. On others only that wait notices a reset of the device,
+ * so a waiter makes it now and then, for a command that is being polled. */
 
 #define SPIN_SECONDS 1e-3
 #define SLEEP_SHARE (1.0 / 64)
 #define LONGEST_SLEEP 2e-3
 /* Most launches that are waited for at once are over by then, and spare the two thread switches. */
 #define SPIN_BEFORE_WAITER 30e-6
+/* Seldom, because the driver's wait may spin. */
+#define RESET_CHECK_SECONDS 1.0
 
 typedef struct wait_request {
     struct wait_request *next;
     cl_event event;
+    int checks_for_reset;
 } wait_request;
 
 static pyocl_lock requests_lock = LOCK_INITIALIZER;
@@ -23,6 +27,8 @@ static pyocl_signal request_posted = SIGNAL_INITIALIZER, request_ended = SIGNAL_
 static wait_request *requests;
 static int idle_waiters;
 static uint64_t ended_requests;
+static int is_checking_for_reset;
+static double next_reset_check;
 static THREAD_LOCAL int last_wait_was_long;
 
 /* What a waiter thread runs. Python starts the thread, after pyocl_needs_waiter() has said to. */
@@ -33,9 +39,14 @@ static void pyocl_run_waiter(void) {
         wait_request *taken = requests;
         requests = taken->next;
         release_lock(&requests_lock);
-        clWaitForEvents(1, &taken->event);
+        cl_int status = clWaitForEvents(1, &taken->event);
         increment(&ended_requests);
         acquire_lock(&requests_lock);
+        if (taken->checks_for_reset) {
+            is_checking_for_reset = 0;
+            /* After a reset, each of the other commands needs a wait of its own. */
+            next_reset_check = status ? 0 : now() + RESET_CHECK_SECONDS;
+        }
         idle_waiters++;
         release_lock(&requests_lock);
         wake_all(&request_ended);
@@ -55,20 +66,30 @@ static int pyocl_needs_waiter(void) {
 }
 
 /* Returns whether a waiter is free for it. */
-static int post_request(cl_event event) {
+static int post_request(cl_event event, int checks_for_reset) {
     wait_request *posted = malloc(sizeof *posted);
     if (!posted || clRetainEvent(event)) {
         free(posted);
         return 1;
     }
     posted->event = event;
+    posted->checks_for_reset = checks_for_reset;
     acquire_lock(&requests_lock);
+    is_checking_for_reset |= checks_for_reset;
     posted->next = requests;
     requests = posted;
     int is_served = --idle_waiters >= 0;
     release_lock(&requests_lock);
     wake(&request_posted);
     return is_served;
+}
+
+static void check_for_reset(cl_event pending) {
+    acquire_lock(&requests_lock);
+    int is_due = !is_checking_for_reset && now() >= next_reset_check;
+    if (is_due) next_reset_check = now() + RESET_CHECK_SECONDS;
+    release_lock(&requests_lock);
+    if (is_due) post_request(pending, 1);
 }
 
 static void await_request(uint64_t ended_before, double seconds) {
@@ -97,7 +118,11 @@ static int64_t poll_event(cl_event event, uintptr_t queue, int style, double wai
             if (spent) last_wait_was_long = waited + spent > 2 * SPIN_BEFORE_WAITER;
             return CL_COMPLETE;
         }
-        if ((spent = now() - start) >= limit) return PYOCL_PENDING;
+        if ((spent = now() - start) >= limit) {
+            /* Without a queue it may be a user event, which could keep the waiter for ever. */
+            if (queue && pyocl_traits_of(queue) & PYOCL_HIDES_RESETS) check_for_reset(event);
+            return PYOCL_PENDING;
+        }
         double pause = (waited + spent) * SLEEP_SHARE;
         if (has_waiter) {
             await_request(ended_before, limit - spent);
@@ -106,9 +131,9 @@ static int64_t poll_event(cl_event event, uintptr_t queue, int style, double wai
             has_waiter = 1;
             /* The driver lends a waiting thread only to the queue that it waits for. */
             cl_event timed = mark_timing_queue(queue);
-            int is_served = !timed || post_request(timed);
+            int is_served = !timed || post_request(timed, 0);
             if (timed) drop_event(timed);
-            if (!(post_request(event) && is_served)) return PYOCL_PENDING;
+            if (!(post_request(event, 0) && is_served)) return PYOCL_PENDING;
         } else if (waited + spent < SPIN_SECONDS) {
             yield_core();
         } else {

@@ -93,6 +93,7 @@ void fake_run_everything(void) {
 }
 
 cl_int fake_clFlush(cl_command_queue queue) {
+    if (fake_is_reset) return CL_SUCCESS;
     for (object *command = pending; command; command = command->next)
         if (command->parent == live(queue)) command->status = CL_SUBMITTED;
     run_commands();
@@ -104,6 +105,7 @@ cl_int fake_clFinish(cl_command_queue queue) { return fake_clFlush(queue); }
 cl_int fake_clWaitForEvents(cl_uint count, const cl_event *events) {
     object *event = live(events[0]);
     if (event->parent) fake_clFlush((cl_command_queue)event->parent);
+    if (fake_is_reset && event->status > 0) end_event(event, CL_OUT_OF_RESOURCES);
     require(event->status <= 0, "a wait that nothing could interrupt");
     return event->status ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_SUCCESS;
 }

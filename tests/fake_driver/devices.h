@@ -1,9 +1,9 @@
 /* The platform, its devices and their contexts. */
 
 cl_int fake_clGetPlatformInfo(cl_platform_id platform, QUERY) {
-    if (name == CL_PLATFORM_NAME) TEXT("Fake");
-    if (name == CL_PLATFORM_VERSION) TEXT("OpenCL 3.0 Fake");
-    if (name == CL_PLATFORM_EXTENSIONS) TEXT("cl_khr_icd");
+    if (name == CL_PLATFORM_NAME) TEXT(PLATFORM_NAME);
+    if (name == CL_PLATFORM_VERSION) TEXT(setting("FAKE_VERSION", "OpenCL 3.0 Fake"));
+    if (name == CL_PLATFORM_EXTENSIONS) TEXT(PLATFORM_EXTENSIONS);
     if (name == CL_PLATFORM_HOST_TIMER_RESOLUTION) VALUE(cl_ulong, 1);
     return CL_INVALID_VALUE;
 }
@@ -19,12 +19,12 @@ cl_int fake_clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint
 cl_int fake_clGetDeviceInfo(cl_device_id device, QUERY) {
     switch (name) {
     case CL_DEVICE_NAME: case CL_DEVICE_VENDOR: TEXT("Fake device");
-    case CL_DEVICE_VERSION: case CL_DRIVER_VERSION: TEXT("OpenCL 3.0 Fake");
+    case CL_DEVICE_VERSION: case CL_DRIVER_VERSION: TEXT(setting("FAKE_VERSION", "OpenCL 3.0 Fake"));
     case CL_DEVICE_OPENCL_C_VERSION: TEXT("OpenCL C 1.2 Fake");
     case CL_DEVICE_EXTENSIONS: TEXT("");
     case CL_DEVICE_BUILT_IN_KERNELS: TEXT("fake.idle");
     case CL_DEVICE_TYPE: VALUE(cl_device_type, CL_DEVICE_TYPE_ACCELERATOR);
-    case CL_DEVICE_PLATFORM: VALUE(void *, &the_platform);
+    case CL_DEVICE_PLATFORM: VALUE(void *, PLATFORM);
     case CL_DEVICE_PARENT_DEVICE: VALUE(void *, live(device)->parent);
     case CL_DEVICE_PARTITION_PROPERTIES: VALUE(intptr_t, CL_DEVICE_PARTITION_EQUALLY);
     case CL_DEVICE_MAX_COMPUTE_UNITS: VALUE(cl_uint, live(device)->parent ? 1 : 2);

@@ -33,7 +33,7 @@ static void require(int is_allowed, const char *misuse) {
 }
 
 static object *live(const void *handle) {
-    object *found = (object *)handle;
+    object *found = handle == PLATFORM ? &the_platform : (object *)handle;
     require(found->references + found->holders > 0, "use after free");
     return found;
 }

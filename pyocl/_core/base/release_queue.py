@@ -106,6 +106,8 @@ class ReleaseQueue:
                 self.give_back(due)
         elif kind.ctype == "cl_context":  # it waits, but keeps nobody else waiting
             release()
+        elif not (self.blockers or lib.pyocl_traits_of(address) & lib.PYOCL_ENQUEUE_LOCK):
+            release()  # on this driver, no release keeps others waiting
         elif not release_order.release_when_idle(
             release, lambda: self.blockers, lambda: self._awaited
         ):

@@ -15,7 +15,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyocl._core.base import FIND_DRIVERS, TEXT, WORDS, before_exit, fetch_list, releases
+from pyocl._core.base import FIND_DRIVERS, TEXT, WORDS, before_exit, fetch_list, releases, threads
 from pyocl._core.devices import quirks
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error
@@ -24,6 +24,8 @@ LOADER = {
     "win32": "OpenCL.dll",
     "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL",
 }.get(sys.platform, "libOpenCL.so.1")
+# macOS's framework reads no .icd files. An environment and Homebrew keep theirs under these.
+OTHER_PREFIXES = (sys.prefix, "/opt/homebrew", "/usr/local") if sys.platform == "darwin" else ()
 NVIDIA_DRIVER = "libnvidia-opencl.so.1"
 EMBEDDED_PACKAGE = "intel-opencl-rt"
 EMBEDDED_DRIVERS = ("libintelocl.so", "intelocl64.dll")
@@ -31,6 +33,7 @@ OLDEST_VERSION = (1, 2)
 
 _lock = threading.RLock()
 _search: Search | None = None
+_has_framework = False
 
 
 class Unusable(Exception):
@@ -87,7 +90,11 @@ def places() -> Iterator[Place]:
     """Every place where a driver may be, in the order of the search."""
     yield Place(Sort.LOADER, LOADER)
     listing = driver_list()
-    for file in [listing] if listing.suffix == ".icd" else sorted(listing.glob("*.icd")):
+    files = [listing] if listing.suffix == ".icd" else sorted(listing.glob("*.icd"))
+    if not os.environ.get("OCL_ICD_VENDORS"):
+        for prefix in dict.fromkeys(OTHER_PREFIXES):
+            files += sorted(Path(prefix, "etc/OpenCL/vendors").glob("*.icd"))
+    for file in files:
         yield Place(Sort.LISTED, str(file))
     for path in filter(None, os.environ.get("PYOCL_DRIVERS", "").split(os.pathsep)):
         yield Place(Sort.ADDED, path)
@@ -97,7 +104,7 @@ def places() -> Iterator[Place]:
 
 
 class Search:
-    """One pass over some places. The ``.icd`` files count only if the loader gives nothing."""
+    """One pass over some places. The ``.icd`` files count unless a loader has read them."""
 
     def __init__(self, places: Iterable[Place]) -> None:
         self.platforms: list[Any] = []
@@ -113,7 +120,7 @@ class Search:
         for place in places:
             if not (has_loader and place.sort is Sort.LISTED):
                 self._try(place)
-            has_loader |= place.sort is Sort.LOADER and bool(self.platforms)
+            has_loader |= place.sort is Sort.LOADER and bool(self.platforms) and not _has_framework
         if not has_loader and all(place.sort is not Sort.LISTED for place in self.outcomes):
             self.report.insert(1, (str(Place(Sort.LISTED, str(driver_list()))), "no .icd files"))
         if is_system_only():
@@ -186,10 +193,13 @@ def parse_version(text: str) -> tuple[int, int]:
 
 def _route(platform: Any, loader: ctypes.CDLL | None) -> None:
     """Register what each OpenCL function means for this platform's objects."""
+    global _has_framework
     get_info, has_table = lib.clGetPlatformInfo, True
     if loader:
         get_info = _named(_symbol(loader, "clGetPlatformInfo"), "clGetPlatformInfo")
         has_table = "cl_khr_icd" in WORDS.fetch(get_info, platform, lib.CL_PLATFORM_EXTENSIONS)
+    elif _has_framework:  # which would get the call, as long as this platform has no route
+        get_info = _named(ffi.cast("void ***", platform)[0][1], "clGetPlatformInfo")
     version_text = TEXT.fetch(get_info, platform, lib.CL_PLATFORM_VERSION)
     major, minor = parse_version(version_text)
     if (major, minor) < OLDEST_VERSION:
@@ -205,18 +215,23 @@ def _route(platform: Any, loader: ctypes.CDLL | None) -> None:
             functions[slot] = through_loader or own
     platform_name = TEXT.fetch(get_info, platform, lib.CL_PLATFORM_NAME)
     if table is None:
-        lib.pyocl_route_everything(functions)
+        lib.pyocl_route_the_rest(functions)
+        _has_framework = True
     elif not lib.pyocl_add_route(platform, functions, _traits(quirks.named(platform_name))):
         raise Unusable("too many platforms")
 
 
 def _traits(known: quirks.Quirks) -> int:
-    if known.waits_for_device:
+    if known.waits_for_device or known.releases_wait:
         releases.expect_slow_releases()
+    if known.hides_resets:  # now, because whoever only polls starts none
+        threads.start_service("waits", lib.pyocl_run_waiter)
     return int(
         known.is_synchronous * lib.PYOCL_SERIAL
         | known.waits_for_device * (lib.PYOCL_SLOW_RELEASE | lib.PYOCL_ENQUEUE_LOCK)
         | known.overtakes_after_failure * lib.PYOCL_ENQUEUE_LOCK
+        | known.releases_wait * lib.PYOCL_SLOW_RELEASE
+        | known.hides_resets * lib.PYOCL_HIDES_RESETS
     )
 
 

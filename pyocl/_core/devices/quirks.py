@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import os
 import re
@@ -103,9 +104,16 @@ class Quirks(NamedTuple):
     """A work-group's private memory goes on one thread's stack, unmeasured and unchecked."""
     checks_bounds: bool = False
     """It reports an access past a buffer's end, which spare bytes there would hide."""
+    releases_wait: bool = False
+    """The last release of a queue or of memory may wait for its commands. Other threads go on."""
+    hides_resets: bool = False
+    """After a reset of the device, a command stays pending until a blocking wait is made for it."""
+    counts_mach_ticks: bool = False
+    """Its events' times are in the units of ``mach_absolute_time``."""
 
 
 _INTEL = "Intel(R) OpenCL"
+_INTEL_GPU = Quirks(releases_wait=True, hides_resets=True)
 _LLVM_OPTIONS, _NO_BAD_PASS = "CL_CONFIG_LLVM_OPTIONS", "-disable-x86-scalar-to-vector"
 _BY_PLATFORM_NAME = {
     "Portable Computing Language": Quirks(
@@ -164,6 +172,10 @@ _BY_PLATFORM_NAME = {
         needs_the_source=True,
         is_synchronous=True,
     ),
+    "AMD Accelerated Parallel Processing": Quirks(releases_wait=True),
+    "Intel(R) OpenCL Graphics": _INTEL_GPU,
+    "Intel(R) OpenCL HD Graphics": _INTEL_GPU,
+    "Apple": Quirks(counts_mach_ticks=True),
 }
 _NONE = Quirks()
 
@@ -199,6 +211,14 @@ def of(platform: Platform) -> Quirks:
 
 def named(platform_name: str) -> Quirks:
     return _BY_PLATFORM_NAME.get(platform_name, _NONE)
+
+
+@functools.cache
+def mach_tick() -> tuple[int, int]:
+    """Its nanoseconds, as a numerator and a denominator: 125 / 3 on Apple silicon."""
+    fraction = (ctypes.c_uint32 * 2)()
+    ctypes.CDLL(None).mach_timebase_info(fraction)
+    return fraction[0], fraction[1]
 
 
 def loop_step_limit(device: Device) -> int:

@@ -38,7 +38,7 @@ from pyocl._core.base import (
     wrap_created,
     wrap_reference,
 )
-from pyocl._core.devices import Context
+from pyocl._core.devices import Context, quirks, quirks_of
 from pyocl._core.queues.state import EventState
 from pyocl._native import lib
 from pyocl.constants import CommandType, ExecutionStatus, QueueFlags
@@ -95,6 +95,13 @@ class _Time(Info[int]):
             raise ProfilingInfoNotAvailable("only commands of a Queue(profiling=True) have times")
         owner.wait()
         return lib.clGetEventProfilingInfo, state_of(owner).timed_by or owner, self.code
+
+    def ask(self, owner: Event) -> int:
+        reported = super().ask(owner)
+        if not quirks_of(owner.context).counts_mach_ticks:
+            return reported
+        numerator, denominator = quirks.mach_tick()
+        return reported * numerator // denominator
 
 
 class Event(Handle):

@@ -35,7 +35,7 @@ from pyocl._core.base import (
     user_events,
     wrap_created,
 )
-from pyocl._core.devices import quirks_of
+from pyocl._core.devices import quirks, quirks_of
 from pyocl._core.queues import profiling
 from pyocl._core.queues.event import WAIT_SLICE_SECONDS, driver_threads, start_waiters
 from pyocl._core.queues.queue import Queue, new_queue
@@ -170,6 +170,9 @@ class Recorder:
         pointer = ffi.from_buffer("pyocl_timing[]", timings)
         timings = timings[: lib.pyocl_collect(pointer, _BATCH, first, last)]
         if len(timings):
+            for track, queue in self._queues.items():
+                if quirks_of(queue).counts_mach_ticks:
+                    _convert_ticks(timings, track)
             # What has not ended is given once per listener, by `_hand_over`.
             self._tell(timings[timings["has_ended"] != 0], self._ranges)
         return timings
@@ -218,6 +221,12 @@ class Recorder:
         self._ranges, self._queues = {}, {}
         profiling.observers.clear()
         lib.pyocl_set_profiling(False)
+
+
+def _convert_ticks(timings: Timings, track: int) -> None:
+    own, (numerator, denominator) = timings["track"] == track, quirks.mach_tick()
+    for point in ("queued", "started", "ended"):
+        timings[point][own] = timings[point][own] * numerator // denominator
 
 
 def _living_queues() -> list[Queue]:
