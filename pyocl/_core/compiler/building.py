@@ -140,13 +140,15 @@ def _kernels_in(built: list[Program]) -> str:
     return ", ".join(names[:_KERNELS_IN_A_NAME] + more) or "program"
 
 
-def build_executable(program: Program, options: str, notify: bool = False) -> None:
+def build_executable(
+    program: Program, options: str, notify: bool = False, only: Sequence[Device] = ()
+) -> None:
     options = options_for(context_of(program), options)
     with explaining_failure(program, "build"):
         if notify:
             _build_until_notified(program, options)
         else:
-            call(lib.clBuildProgram, program, 0, None, options.encode(), None, None)
+            call(lib.clBuildProgram, program, len(only), list(only), options.encode(), None, None)
 
 
 def start_build(work: Callable[[], Program]) -> Future[Program]:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pyocl._core.base import shared
 from pyocl._core.compiler import cache_folder
+from pyocl._core.compiler.program_state import devices_for
 from pyocl._core.compiler.signature import ArgumentInfo, read_arguments
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices import Context, Device, devices_of, lineage, platform_of, quirks, quirks_of
@@ -47,7 +48,7 @@ def key_for(context: Context, unit: Source) -> str | None:
     is_cacheable = unit.is_repeatable and not quirks_of(context).needs_the_source
     if not (is_cacheable and cache_folder.is_usable()):
         return None
-    devices = [_identity(device) for device in devices_of(context)]
+    devices = [_identity(device) for device in devices_for(context, unit)]
     # A driver reads some variables when it is loaded, and others at each build.
     return _digest(FORMAT, unit.text, unit.options, devices, _first_settings(), _settings())
 

@@ -25,7 +25,12 @@ from pyocl._core.compiler.building import (
     require_sound_compiler,
     timed_build,
 )
-from pyocl._core.compiler.program_state import ProgramState, is_linkable, target_devices
+from pyocl._core.compiler.program_state import (
+    ProgramState,
+    devices_for,
+    is_linkable,
+    target_devices,
+)
 from pyocl._core.compiler.source import (
     ARGUMENT_INFO,
     Options,
@@ -89,7 +94,7 @@ def _load_or_compile(
     if quirks_of(context).needs_the_source and debugging.is_on():
         unit = debugging.labelled(unit)
     require_sound_compiler(context)
-    key, devices = cache_entries.key_for(context, unit), devices_of(context)
+    key, devices = cache_entries.key_for(context, unit), devices_for(context, unit)
     known = {"source": original, "unit": unit, "cache_key": key}
     entry = cache_entries.load(key) if key else None
     if entry and len(entry[1]) == len(devices):
@@ -106,7 +111,7 @@ def _load_or_compile(
         with explaining_failure(program, "compile"):
             call(lib.clCompileProgram, program, 0, None, options, 0, None, None, None, None)
     else:
-        build_executable(program, unit.options, notify)
+        build_executable(program, unit.options, notify, devices * (unit.only_for is not None))
     if key:
         cache_entries.store(key, program)
     return program

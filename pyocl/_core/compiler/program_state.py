@@ -62,6 +62,11 @@ def is_linkable(program: Program) -> bool:
     return not state_of(program).cached and program.build_info().binary_type in linkable
 
 
+def devices_for(context: Context, unit: Source) -> list[Device]:
+    """The devices that ``unit`` is to be built for."""
+    return devices_of(context) if unit.only_for is None else [devices_of(context)[unit.only_for]]
+
+
 def target_devices(program: Program) -> list[Device]:
     """The context's devices that can run it. Some drivers list a sub-device's parent."""
     listed, known = devices_of(program), devices_of(context_of(program))

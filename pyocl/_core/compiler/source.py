@@ -44,6 +44,8 @@ class Source(NamedTuple):
     """Whether it is compiled now and linked later."""
     stack: Sequence[debugging.Call] = ()
     """Under ``pyocl debug``, the calls that led to this build."""
+    only_for: int | None = None
+    """The place among the context's devices of the one to build for, if not for all."""
 
     @property
     def origins(self) -> Sequence[Origin]:

@@ -10,7 +10,7 @@ from pyocl._core.kernels.launch import (
     library_launcher as library_launcher,
     prepacked as prepacked,
 )
-from pyocl._core.kernels.program import Program as Program
+from pyocl._core.kernels.program import Program as Program, library_program as library_program
 from pyocl._core.kernels.recording import Recording as Recording
 from pyocl._core.kernels.sub_groups import SubGroupInfo as SubGroupInfo
 from pyocl._core.kernels.tuning import Tuned as Tuned

@@ -50,7 +50,7 @@ from pyocl._core.devices import (
     refuse_context_first,
 )
 from pyocl._core.kernels.kernel import Kernel, KernelTable
-from pyocl._core.queues import resolve_context
+from pyocl._core.queues import Queue, resolve_context
 from pyocl._native import ffi, lib
 
 if TYPE_CHECKING:
@@ -245,6 +245,9 @@ class Program(Handle):
         """For each of `devices`, its place in an answer that has ``count`` entries."""
         if count == len(self._devices):
             return list(range(count))
+        if (unit := state_of(self).unit) and unit.only_for is not None:
+            sizes = SIZES.fetch(lib.clGetProgramInfo, self, lib.CL_PROGRAM_BINARY_SIZES)
+            return [sizes.index(max(sizes))]  # the other devices have no binary
         # Some drivers give sub-devices one entry between them, under their parent or the first.
         roots = list(dict.fromkeys(lineage(device)[-1] for device in self._devices))
         return [roots.index(lineage(device)[-1]) for device in self._devices]
@@ -307,6 +310,15 @@ def _builder(
         return program
 
     return build
+
+
+def library_program(source: str, options: Options, folders: Folders, queue: Queue) -> Program:
+    """Build what was written for the queue's device, which an unlike one may not compile."""
+    unit = sources.prepare(sources.in_memory(source), options, None, folders)
+    devices = devices_of(context := queue.context)
+    if len({(device.name, device.driver_version) for device in devices}) > 1:
+        unit = unit._replace(only_for=devices.index(queue.device))
+    return creation.from_source(Program, context, unit, source)
 
 
 # Each class hands out objects of the other, and only this module can import both.
