@@ -18,7 +18,7 @@ from pyocl.solvers._base import Step
 
 # Products are collective and messages do not overtake, so all matrices can share one tag.
 TAG = 7
-HALO = KernelSpec(__file__, "halo.cl", constants=("ELEMENT",))
+HALO = KernelSpec(__file__, "halo.cl", constants=("ELEMENT",), wide=True)
 Counts = dict[int, int]
 """Numbers of values by rank, in the order of the ranks and without zeros."""
 
@@ -86,7 +86,7 @@ class Channel:
         self._sends = _pieces(self._send_buffer, halo.sent)
         self._receives = _pieces(self._receive_buffer, halo.received)
         self._last_transfer: Event | None = None
-        self._kernels = HALO.on(stream, stream.traits.wide_group_size, "matmul", ELEMENT=dtype)
+        self._kernels = HALO.on(stream, name="matmul", ELEMENT=dtype)
 
     def bind(self, x: View, out: View, own: Step, remote: Step) -> Step:
         """Return a whole product. ``own`` needs only ``x``; ``remote`` turns `ghosts` into `sums`.

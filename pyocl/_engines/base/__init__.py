@@ -36,9 +36,11 @@ from pyocl._engines.base.expression import (
 )
 from pyocl._engines.base.kernel_spec import (
     SHARED_FILES as SHARED_FILES,
+    GroupTooLarge as GroupTooLarge,
     Kernels as Kernels,
     KernelSpec as KernelSpec,
     defines as defines,
+    within_limits as within_limits,
 )
 from pyocl._engines.base.layout import Layout as Layout
 from pyocl._engines.base.scalar_math import constants as constants, linked as linked

@@ -3,19 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pyocl._core.kernels import Launch, Program, library_launcher
+from pyocl._core.kernels import Launch, library_launcher, library_program
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import c_name
-from pyocl._runtime import Block, Stream
+from pyocl._runtime import Block, Stream, Traits
 from pyocl.errors import OutOfResources
 
 SHARED_FILES = Path(__file__).parent
 _HEADERS = SHARED_FILES.parents[1] / "include"
+T = TypeVar("T")
+
+
+class GroupTooLarge(OutOfResources):
+    """A kernel allows smaller work-groups than its device does, such as for its many registers."""
+
+    limit: int
+
+    @classmethod
+    def of(cls, name: str, size: int, limit: int) -> GroupTooLarge:
+        error = cls(f"{name} needs work-groups of {size}, but the device allows it at most {limit}")
+        error.limit = limit
+        return error
+
+
+def within_limits(stream: Stream, plan: Callable[[Traits], T]) -> T:
+    """Return ``plan(traits)``, planning again with smaller groups if it raises `GroupTooLarge`."""
+    traits = stream.traits
+    while True:
+        try:
+            return plan(traits)
+        except GroupTooLarge as error:
+            most = 1 << (error.limit.bit_length() - 1)
+            smaller = replace(
+                traits,
+                group_size=min(traits.group_size, most),
+                wide_group_size=min(traits.wide_group_size, most),
+                cpu_run=traits.cpu_run if traits.vectorises_loops else min(traits.cpu_run, most),
+            )
+            if smaller == traits:
+                raise
+            traits = smaller
 
 
 class Kernels(dict[str, Launch]):
@@ -27,6 +60,8 @@ class Kernels(dict[str, Launch]):
 
     group_size: int
     """``GROUP_SIZE``, which is also the launches' default."""
+    limits: dict[str, int]
+    """The largest work-group of each kernel, for a launch that chooses its own."""
     scratch: Callable[[int], Block]
     """Allocates bytes for kernels to pass data in. Hold it until the last of them is enqueued."""
 
@@ -71,13 +106,20 @@ class KernelSpec:
 
         Unless ``group_size`` fixes it, that is the largest of the device's usual size and its
         halves that every kernel allows. ``name`` is the operation's, if no caller has given one.
+        An engine that fixes it calls this inside `within_limits`.
         """
         key = (self, group_size, name, role, *constants.items())
         kernels: Kernels | None = stream.programs.get(key)
         if kernels is None:
             name = name or self._name
-            build = profiled_as(name)(self._build)
-            kernels = stream.programs.add(key, build(stream, group_size, name, role, constants))
+            if limit := stream.plans.get(key):  # an earlier build has told
+                raise GroupTooLarge.of(name, group_size, limit)
+            try:
+                kernels = profiled_as(name)(self._build)(stream, group_size, name, role, constants)
+            except GroupTooLarge as error:
+                stream.plans.add(key, error.limit)
+                raise
+            kernels = stream.programs.add(key, kernels)
         return kernels
 
     def source(self, stream: Stream, group_size: int, constants: Mapping[str, Any]) -> str:
@@ -101,18 +143,22 @@ class KernelSpec:
         folders = (self._folder, SHARED_FILES, _HEADERS)
         while True:
             text = self.source(stream, size, constants)
-            built = Program(text, options, include_dirs=folders, context=queue.context).kernels
-            limit = min(each.work_group_info(queue.device).size for each in built.values())
+            built = library_program(text, options, folders, queue).kernels
+            infos = {key: each.work_group_info(queue.device) for key, each in built.items()}
+            limits = {key: info.size for key, info in infos.items()}
+            # For a kernel that requires a size of its own, a driver may give that as its limit.
+            low = (key for key in limits if limits[key] < size)
+            limit = min(
+                (limits[key] for key in low if infos[key].compile_size[0] in (0, size)),
+                default=size,
+            )
             if size <= limit:
                 break
             if fixed_size:
-                raise OutOfResources(
-                    f"{name} needs work-groups of {size}, but {queue.device.name} runs this kernel "
-                    f"with at most {limit}; use a narrower dtype, or another device"
-                )
+                raise GroupTooLarge.of(name, size, limit)
             size = 1 << (limit.bit_length() - 1)
         kernels = Kernels()
-        kernels.group_size, kernels.scratch = size, stream.allocate
+        kernels.group_size, kernels.limits, kernels.scratch = size, limits, stream.allocate
         for key, kernel in built.items():
             shown = role or self._role if key == self._main else key.replace("_", " ").strip()
             kernels[key] = library_launcher(kernel, queue, size, name, shown)

@@ -21,6 +21,7 @@ from pyocl._engines.base import (
     merge_axes,
     real_part,
     runs_long_loops,
+    within_limits,
 )
 from pyocl._runtime import Stream, Traits
 
@@ -59,14 +60,14 @@ def _generate(traits: Traits, macros: Macros, dtype: DType, rank: int) -> str:
     return defines(shared | dict(macros))
 
 
-def _spec(file: str) -> KernelSpec:
+def _spec(file: str, wide: bool = False) -> KernelSpec:
     names = ("macros", "dtype", "rank")
     return KernelSpec(
-        __file__, "matmul.cl", file, constants=names, generate=_generate, main="multiply"
+        __file__, "matmul.cl", file, constants=names, generate=_generate, main="multiply", wide=wide
     )
 
 
-DIRECT, VECTOR = _spec("matmul_direct.cl"), _spec("matmul_vector.cl")
+DIRECT, VECTOR = _spec("matmul_direct.cl", wide=True), _spec("matmul_vector.cl")
 TILED, PACKED = _spec("matmul_tiled.cl"), _spec("matmul_packed.cl")
 
 
@@ -85,8 +86,7 @@ def multiply_directly(target: View, a: View, b: View) -> None:
     """Enqueue a product of small depth, with a loop for each element."""
     is_chunked = runs_long_loops(target.stream.traits)
     chunk = CPU_CHUNK_PRODUCTS // a.shape[-1] if is_chunked else 1
-    group = 1 if is_chunked else target.stream.traits.wide_group_size
-    launch = _bound(DIRECT, (("CHUNKED", is_chunked),), group, target, a, b)
+    launch = _bound(DIRECT, (("CHUNKED", is_chunked),), int(is_chunked), target, a, b)
     launch(target.size, chunk, items=-(-target.size // chunk))
 
 
@@ -126,8 +126,12 @@ def multiply_in_tiles(a: View, b: View, target: View | None) -> tuple[View, int]
     A deep product with few tiles is cut into slices, so that it occupies the whole device. The
     result then has one more axis in front, which the caller sums over.
     """
+    return within_limits(a.stream, partial(_multiply_in_tiles, a, b, target))
+
+
+def _multiply_in_tiles(a: View, b: View, target: View | None, traits: Traits) -> tuple[View, int]:
     stream, (*batch, rows, depth), columns = a.stream, a.shape, b.shape[-1]
-    traits, matrices = stream.traits, math.prod(batch)
+    matrices = math.prod(batch)
     wanted = GROUPS_PER_UNIT * traits.compute_units
     if runs_long_loops(traits):
         tiling = _packed_tiling(stream, a.dtype, rows)

@@ -50,6 +50,8 @@ class Variant(NamedTuple):
     """The elements in a pack."""
     outermost: int = -1
     """The axis along which groups advance last."""
+    run: int = 0
+    """The elements of a work-group of ``RUNS``."""
 
 
 class Part(NamedTuple):
@@ -94,7 +96,8 @@ def contiguous_part(traits: Traits, arrays: Arrays, count: int, is_new: bool) ->
         return Part(Variant("BLOCKS", elements=packs, lanes=lanes), (count,), groups)
     if not arrays.is_vector:
         groups = -(-count // traits.cpu_run)
-        return Part(Variant("RUNS"), (count,), groups, group_size=_cpu_group_size(traits, count))
+        variant = Variant("RUNS", run=traits.cpu_run)
+        return Part(variant, (count,), groups, group_size=_cpu_group_size(traits, count))
     # A core's prefetcher does best with about four streams.
     packs = 2 if len(arrays.itemsizes) <= 2 else 1
     groups = min(count // sizes.CPU_MIN_CHUNK, traits.compute_units * sizes.CPU_CHUNKS_PER_UNIT)
@@ -173,7 +176,7 @@ def _on_cpu(
         layout = layout.moved(layout.densest_axis(transposed[0]), 1)
         is_short = layout.axes[1].extent < SHORT_AXIS
         width, height = (CPU_THIN_WIDTH, height) if is_short else CPU_TRANSPOSED_TILE
-    width = min(width, layout.axes[0].extent)
+    width = min(width, traits.cpu_run, layout.axes[0].extent)
     height = min(height, layout.axes[1].extent, max(traits.cpu_run // width, 1))
     steps = tuple(
         {size: "DENSE", 0: "REPEATED"}.get(step, "ANY") if is_large else "ANY"

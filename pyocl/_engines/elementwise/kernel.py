@@ -11,6 +11,7 @@ from typing import Any
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._engines.base import (
     Expression,
+    GroupTooLarge,
     KernelSpec,
     Node,
     Shape,
@@ -22,6 +23,7 @@ from pyocl._engines.base import (
     graph_of,
     real_part,
     require_unread,
+    within_limits,
 )
 from pyocl._engines.elementwise import geometry
 from pyocl._runtime import Stream, Traits
@@ -93,7 +95,10 @@ class ElementwiseKernel:
         return stream.plans.get(key) or stream.plans.add(key, self._plan(stream, shape, operands))
 
     def _plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
-        launches = [self._launch(stream, part) for part in self._parts(stream, shape, operands)]
+        def launches_for(traits: Traits) -> list[Callable[..., None]]:
+            return [self._launch(stream, part) for part in self._parts(traits, shape, operands)]
+
+        launches = within_limits(stream, launches_for)
         first, *others = self._dtypes
         arrays = itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))
         values = self._graph.values if self._graph.parameters else None
@@ -105,8 +110,8 @@ class ElementwiseKernel:
 
         return enqueue
 
-    def _parts(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> list[geometry.Part]:
-        traits, count = stream.traits, math.prod(shape)
+    def _parts(self, traits: Traits, shape: Shape, operands: Sequence[Any]) -> list[geometry.Part]:
+        count = math.prod(shape)
         if not count:
             return []
         views = [operands[at].broadcast(shape) for at in self._dtypes if at < len(operands)]
@@ -124,6 +129,10 @@ class ElementwiseKernel:
     def _launch(self, stream: Stream, part: geometry.Part) -> Callable[..., None]:
         spec = _STRIDED if part.variant.rank else _CONTIGUOUS
         kernels = spec.on(stream, 0, self._name, self._role, kernel=self, variant=part.variant)
+        if part.variant.loop == "TILES" and kernels.group_size < part.variant.side:
+            raise GroupTooLarge.of(self._name, part.variant.side, kernels.group_size)
+        if part.group_size > kernels.limits["elementwise"]:
+            raise GroupTooLarge.of(self._name, part.group_size, kernels.limits["elementwise"])
         sizes = {"groups": part.groups} if part.groups else {"items": part.items}
         if part.group_size:
             sizes["group_size"] = part.group_size
@@ -145,7 +154,7 @@ class ElementwiseKernel:
         macros: dict[str, object] = {
             f"BY_{variant.loop}": True,
             "VECTORISES_LOOPS": traits.vectorises_loops,
-            "RUN": traits.cpu_run,
+            "RUN": variant.run,
             "LANES": lanes,
             "SIDE": variant.side,
             "ELEMENTS": variant.elements,

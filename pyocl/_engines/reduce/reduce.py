@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,13 +19,14 @@ from pyocl._engines.base import (
     View,
     graph_of,
     scalar_packer,
+    within_limits,
     working_dtype,
 )
 from pyocl._engines.elementwise import copied
 from pyocl._engines.reduce.layout import Demands, Layout, Operand, is_huge, lay_out
 from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._engines.reduce.source import Definition, Epilogue, generate, merges_in_last_group
-from pyocl._runtime import Stream
+from pyocl._runtime import Stream, Traits
 
 # A pack's total fills two AVX-512 registers at most, and a GPU group's fit in 16 KiB.
 CPU_TOTAL_BYTES = 256
@@ -172,15 +172,12 @@ def _plan(
         total_bytes = 2 * max(total_bytes, integer_bytes)
     demands = _demands(definition, graph, total_bytes, traits.is_cpu)
 
-    def fit(group_size: int) -> tuple[Layout, Kernels]:
-        layout = lay_out(shape, axes, operands, demands, replace(traits, group_size=group_size))
+    def fit(traits: Traits) -> tuple[Layout, Kernels]:
+        layout = lay_out(shape, axes, operands, demands, traits)
         constants = {"definition": definition, "variant": layout.variant, "is_shared": is_shared}
-        return layout, REDUCE.on(stream, 0, "reduce", role, **constants)
+        return layout, REDUCE.on(stream, traits.group_size, "reduce", role, **constants)
 
-    layout, kernels = fit(traits.group_size)
-    # A kernel that needs many registers may allow only smaller groups.
-    if kernels.group_size != traits.group_size:
-        layout, kernels = fit(kernels.group_size)
+    layout, kernels = within_limits(stream, fit)
     planes = len(definition.terms) + definition.retries
     parts = layout.splits * math.prod(shape[at] for at in kept) if layout.splits > 1 else 0
     merges_itself = merges_in_last_group(layout.variant, traits)

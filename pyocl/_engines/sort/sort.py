@@ -18,6 +18,7 @@ from pyocl._engines.base import (
     real_part,
     runs_long_loops,
     scalar,
+    within_limits,
 )
 from pyocl._engines.elementwise import evaluated, reshaped
 from pyocl._engines.indexing import gathered
@@ -99,9 +100,13 @@ def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> V
 def _sort(source: View, positions: View | None, descending: bool) -> View:
     if not source.size:
         return View.empty(source.stream, source.dtype, source.shape)
-    is_short = source.shape[-1] <= _short_capacity(source.stream.traits)
     order = order_arguments(source.dtype, descending)
-    return (_sort_short if is_short else _sort_by_radix)(source, positions, order)
+
+    def sort(traits: Traits) -> View:
+        is_short = source.shape[-1] <= _short_capacity(traits)
+        return (_sort_short if is_short else _sort_by_radix)(traits, source, positions, order)
+
+    return within_limits(source.stream, sort)
 
 
 def _is_serial(traits: Traits) -> bool:
@@ -121,9 +126,11 @@ def _cpu_share(traits: Traits, size: int) -> int:
     return max(CPU_MIN_CHUNK, -(-size // (traits.compute_units * CPU_CHUNKS_PER_UNIT)))
 
 
-def _sort_short(source: View, positions: View | None, order: tuple[int, int]) -> View:
+def _sort_short(
+    traits: Traits, source: View, positions: View | None, order: tuple[int, int]
+) -> View:
     stream, length, word = source.stream, source.shape[-1], word_dtype(source.dtype)
-    traits, rows = stream.traits, source.size // length
+    rows = source.size // length
     is_serial, capacity = _is_serial(traits), _short_capacity(traits)
     if is_serial:
         steps_per_row = 3 * length + 8 * (2 * length + 520)
@@ -132,23 +139,26 @@ def _sort_short(source: View, positions: View | None, order: tuple[int, int]) ->
     else:
         rows_per_group = capacity // length
     key = UINT64 if word.itemsize == 8 else UINT32
-    kernels = SHORT_SORT.on(stream, int(is_serial), WORD=word, KEY=key, CAPACITY=capacity)
+    group_size = 1 if is_serial else traits.group_size
+    kernels = SHORT_SORT.on(stream, group_size, WORD=word, KEY=key, CAPACITY=capacity)
     target = View.empty(stream, source.dtype, source.shape)
     sizes, groups = (rows, length, rows_per_group), -(-rows // rows_per_group)
     kernels["sort_rows"](source, target, positions, *sizes, *order, groups=groups)
     return target
 
 
-def _sort_by_radix(source: View, positions: View | None, order: tuple[int, int]) -> View:
+def _sort_by_radix(
+    traits: Traits, source: View, positions: View | None, order: tuple[int, int]
+) -> View:
     stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
-    traits, rows = stream.traits, source.size // length
+    rows = source.size // length
     is_serial, index = _is_serial(traits), _index_dtype(source.size)
     # Wide elements would outgrow the 32 KiB of local memory that every device has.
     items = GPU_RADIX_ITEMS * 3 // 4 if 8 in (itemsize, index.itemsize) else GPU_RADIX_ITEMS
     digit_bits = _cpu_digit_bits(traits, length, itemsize, positions is not None)
     kernels = RADIX_SORT.on(
         stream,
-        int(is_serial),
+        1 if is_serial else traits.group_size,
         WORD=word_dtype(source.dtype),
         INDEX=index,
         COUNT=index if is_serial else UINT32,

@@ -86,7 +86,8 @@ class BlockJacobi(Preconditioner[V]):
         shape = (-(-flags.size // size), size, size)
         blocks = _checked_blocks(function, operator.diagonal_blocks(size), shape, space)
         self._inverses = View.empty(stream, space.dtype, shape)
-        invert = partial(self._kernels["invert"], group_size=min(traits.wide_group_size, 64))
+        group_size = min(traits.wide_group_size, 64, self._kernels.limits["invert"])
+        invert = partial(self._kernels["invert"], group_size=group_size)
         invert(flags.size, blocks, self._inverses, flags, items=max(1, shape[0]))
         _, row = reciprocals(space, regular)
         if row is not None:

@@ -47,6 +47,14 @@ def items_per_row(size: int, row_length: int, group_size: int) -> int:
     return max(1, group_size // (per_group * size))
 
 
+def _check_group(stream: Stream, size: int, group_size: int) -> None:
+    if size > group_size:
+        raise UnsupportedError(
+            f"block_size={size} needs as many work-items in a group, but "
+            f"{stream.queue.device.name} allows {group_size}; use a smaller one"
+        )
+
+
 class BlockCSR(StripFormat):
     """``bsr.cl`` describes the layout. The size has passed ``check_block_size``."""
 
@@ -57,20 +65,18 @@ class BlockCSR(StripFormat):
 
     def __init__(self, host: HostCSR, stream: Stream, size: int) -> None:
         traits = stream.traits
-        if not traits.is_cpu and size > traits.group_size:
-            raise UnsupportedError(
-                f"block_size={size} needs as many work-items in a group, but "
-                f"{stream.queue.device.name} allows {traits.group_size}; use a smaller one"
-            )
+        if not traits.is_cpu:
+            _check_group(stream, size, traits.group_size)
         self.block_size = size
         reals = size * (2 if host.data.dtype.kind == "c" else 1)
         self._pack_size = min(1 << (reals - 1).bit_length(), CPU_MAX_PACK)
         super().__init__(host, stream, size, size * (size + 16), PACK_SIZE=self._pack_size)
 
     def product(self, variant: Variant) -> Product:
-        group_size = self.stream.traits.group_size
         if self.stream.traits.is_cpu:
             return self._product(variant, 0, 1)
+        group_size = self._kernels(variant).group_size
+        _check_group(self.stream, self.height, group_size)
         per_row = items_per_row(self.height, self._arrays[-1].size // self.shape[0], group_size)
         per_group = group_size // (per_row * self.height)
         return self._product(variant, -(-self.strips // per_group) * group_size, per_row)

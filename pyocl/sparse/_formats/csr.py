@@ -18,6 +18,7 @@ from pyocl.sparse._formats.host import HostCSR
 # Entries per GPU work-item. An odd number keeps their chunks in different local memory banks.
 GPU_ITEMS = 7
 GPU_RUN = 16
+# The work-items that add up the parts of a divided row.
 GPU_SPLIT_ITEMS = 16
 # Up to this length, a GPU work-item adds a row's terms one by one.
 SHORT_ROW = 32
@@ -52,7 +53,7 @@ class CSR(Format):
         multiply, tiling = kernels["multiply"], (*self._arrays, self._cuts, self.shape[0], self.nnz)
         if not splits:
             return partial(partial, multiply, *tiling, None, self._has_long_rows, groups=tiles)
-        items = splits * _split_items(self.stream.traits)
+        items = splits * min(GPU_SPLIT_ITEMS, kernels.group_size)
 
         def run(carries: Block, *operands: object) -> None:
             multiply(*tiling, carries, self._has_long_rows, *operands, groups=tiles)
@@ -68,9 +69,9 @@ class CSR(Format):
         assign(self._data, values)
 
     def write_diagonal_blocks(self, size: int, out: View) -> None:
-        rows, group = out.shape[0], self.stream.traits.wide_group_size
-        launch = self._kernels(Variant(self.dtype))["diagonal_blocks"]
-        launch(*self._arrays, rows, size, out, items=rows, group_size=group)
+        rows, kernels = out.shape[0], self._kernels(Variant(self.dtype))
+        group = min(self.stream.traits.wide_group_size, kernels.limits["diagonal_blocks"])
+        kernels["diagonal_blocks"](*self._arrays, rows, size, out, items=rows, group_size=group)
 
     def _kernels(self, variant: Variant) -> Kernels:
         traits = self.stream.traits
@@ -78,17 +79,13 @@ class CSR(Format):
         return self._build(
             variant,
             INDEX=self._index,
-            ITEMS=GPU_ITEMS,
+            # The tiles are cut already, so a kernel with smaller groups takes more for each item.
+            ITEMS=f"({traits.group_size * GPU_ITEMS} / GROUP_SIZE)",
             RUN=GPU_RUN,
             SHORT_ROW=SHORT_ROW,
-            SPLIT_ITEMS=_split_items(traits),
+            SPLIT_ITEMS=f"(GROUP_SIZE < {GPU_SPLIT_ITEMS} ? GROUP_SIZE : {GPU_SPLIT_ITEMS})",
             STAGED=variant.sum_bytes <= MAX_STAGED_BYTES and staged_bytes <= traits.local_bytes,
         )
-
-
-def _split_items(traits: Traits) -> int:
-    """Return how many work-items add up the parts of a divided row."""
-    return min(GPU_SPLIT_ITEMS, traits.group_size)
 
 
 def _tile_size(traits: Traits, work: int) -> int:

@@ -80,9 +80,8 @@ class Format(abc.ABC):
         """
 
     def _build(self, variant: Variant, **constants: Any) -> Kernels:
-        size = self.stream.traits.group_size
         return self.spec.on(
-            self.stream, size, "matmul", dtype=self.dtype, variant=variant, **constants
+            self.stream, 0, "matmul", dtype=self.dtype, variant=variant, **constants
         )
 
 
