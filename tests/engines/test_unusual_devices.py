@@ -17,10 +17,11 @@ MATRIX = RANDOM.integers(-9, 9, (150, 130)).astype("float32")
 
 
 @pytest.fixture
-def limited(monkeypatch, small):
+def limited(monkeypatch, device):
     """Return a function that makes the current queue's kernels refuse groups above a limit."""
-    if small:
-        pytest.skip("too slow on a simulator")
+    # The others take minutes over a GPU's kernels, and PoCL 3 miscompiles the barriers of its scan.
+    if device.platform.name != "Intel(R) OpenCL":
+        pytest.skip("needs Intel's CPU runtime")
     launcher = kernel_spec.library_launcher
 
     def limit_to(limit, as_gpu=True):
