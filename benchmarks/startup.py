@@ -37,10 +37,25 @@ out = np.empty(64, "float32")
 cl.current_queue().read(y, out)
 print(int(all(out == 5)))
 """
+FIRST_LAUNCH = """
+import sys, time, numpy as np, pyocl as cl
+for name in ("first", "later"):
+    bodies = cl.asarray(np.ones(64, [("mass", "float32"), ("id", "int32")]))
+    start = time.perf_counter()
+    kernel = cl.Program('''
+        typedef float real;
+        typedef struct { real mass; int id; } body;
+        kernel void NAME(real a, global body *all) { all[get_global_id(0)].mass *= a; }
+        '''.replace("NAME", name + sys.argv[1])).kernels[name + sys.argv[1]]
+    built = time.perf_counter()
+    kernel(2.0, bodies, global_size=64).wait()
+print(built - start, time.perf_counter() - start, int(all(bodies.get()["mass"] == 2)), sep="\\n")
+"""
 
 
 def run(report: Report) -> None:
     imports(report)
+    first_launch(report)
     programs(report)
 
 
@@ -57,6 +72,15 @@ def imports(report: Report) -> None:
     # A failed import raises, so there is nothing more to check.
     report.amount("import, after NumPy", 1e3 * bare["pyocl"], "ms", correct=True, all_seconds=bare)
     report.row("import, with the array module", whole, against="PyOpenCL", correct=True)
+
+
+def first_launch(report: Report) -> None:
+    """A kernel's typedefs and structs must be resolved without another build."""
+    with fresh_caches() as printed:
+        runs = [printed(FIRST_LAUNCH, uuid.uuid4().hex) for _ in range(ROUNDS)]
+    ratio = statistics.median(whole / build for build, whole, _ in runs)
+    correct = all(each[2] for each in runs)
+    report.amount("build and first launch, over the build", ratio, "times", correct=correct)
 
 
 def programs(report: Report) -> None:

@@ -45,6 +45,7 @@ TARGETS: dict[str, list[Target]] = {
     "operators": [Target("a + a", "PyOpenCL", at_most=0.7)],
     "startup": [
         Target("import, after NumPy", at_most=30),
+        Target("build and first launch, over the build", at_most=1.3),
         Target("cached program, a process's first", "from source", at_least=20),
         Target("cached program, a later one", "from source", at_least=20),
     ],

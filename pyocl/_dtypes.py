@@ -66,12 +66,21 @@ def vector_dtype(scalar: str, width: int) -> DType:
 
 
 def vector_of(dtype: DType) -> tuple[str, int] | None:
-    """The lane type and the width, if ``dtype`` is that of an OpenCL vector."""
+    """The lane type and the width, if ``dtype`` is our or PyOpenCL's for an OpenCL vector."""
     if dtype.names and len(dtype.names) in VECTOR_WIDTHS:
-        scalar, width = _C_NAMES.get(dtype[0]), len(dtype.names)
-        if scalar in SCALARS and dtype == vector_dtype(scalar, width):
-            return scalar, width
+        scalar, width = _C_NAMES.get(dtype[0]), len(dtype.names) - ("padding0" in dtype.names)
+        if scalar in SCALARS and width in VECTOR_WIDTHS:
+            ours = vector_dtype(scalar, width)
+            if dtype == ours or dtype == _pyopencl_vector_dtype(scalar, width):
+                return scalar, width
     return None
+
+
+def _pyopencl_vector_dtype(scalar: str, width: int) -> DType:
+    names = [f"s{index}" for index in range(width)] + ["padding0"] * (width == 3)
+    titles = [*"xyzw"[:width], *[None] * len(names)][: len(names)]
+    fields = zip(titles, names, strict=True)
+    return np.dtype([((title, name) if title else name, SCALARS[scalar]) for title, name in fields])
 
 
 def vector_dtypes(scalar: str) -> list[DType]:

@@ -20,6 +20,7 @@ from pyocl._core.compiler import (
     is_opaque,
     is_pointer,
     lexer,
+    linked_text,
     prepare,
     read_arguments,
 )
@@ -73,7 +74,7 @@ def probe_for(kernel: Kernel) -> TypeProbe:
         homes = list(inputs)
     if len(homes) != 1:
         return TypeProbe(program)
-    return TypeProbe(homes[0], [part for part in inputs if part != homes[0]])
+    return TypeProbe(homes[0], program)
 
 
 def _defines_kernel(text: str, name: str) -> bool:
@@ -135,7 +136,21 @@ def _reported(kernel: Kernel) -> tuple[ArgumentInfo, ...] | None:
         arguments = read_arguments(kernel)
     except KernelArgInfoNotAvailable:
         return None
-    return arguments if all(each.name and each.type_name for each in arguments) else None
+    # Intel's GPU driver makes up types such as `__opaque_ptr` for a binary that has none.
+    if any(not each.type_name or each.type_name.startswith("__opaque") for each in arguments):
+        return None
+    # For an unnamed parameter Oclgrind reports the punctuation that follows.
+    names = [each.name if re.search(r"\w", each.name) else "" for each in arguments]
+    if set(names) == {""} and not linked_text(state_of(kernel).program):
+        return None  # the binary was stripped, or made from SPIR-V
+    return tuple(
+        each._replace(name=names[index] or _unused(f"arg{index}", names))
+        for index, each in enumerate(arguments)
+    )
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _contradicts(stated: ArgumentInfo, real: ArgumentInfo, *, trust_types: bool) -> bool:

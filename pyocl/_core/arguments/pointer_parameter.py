@@ -10,6 +10,7 @@ import numpy as np
 from pyocl._core.arguments.opaque_parameter import opaque_kind
 from pyocl._core.arguments.parameters import NULL, Parameter, Usage, describe
 from pyocl._core.arguments.wrapped import is_unchecked, unwrapped
+from pyocl._core.arguments.type_layout import wrong_shape
 from pyocl._core.base import (
     address_of,
     launches_must_hold,
@@ -177,6 +178,10 @@ class PointerParameter(Parameter):
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""
         lanes = self.ctype.size // dtype.itemsize
+        if self.ctype.scalar is None and lanes > 1:
+            if reason := wrong_shape(self.ctype, dtype, shape):
+                raise self.refuse(reason)
+            return  # C must not accept the dtype without a look at the shape
         if self.ctype.width == 3 and lanes > 1:
             if shape[-1:] == (3,) or nbytes % self.ctype.size:
                 raise self.refuse(

@@ -1,95 +1,131 @@
 """Asking the compiler what a typedef or a struct is, since argument info gives only its name.
 
-The questions are constant expressions in a kernel that is appended to the program's source.
+The probe in the program's own build has most answers. Any other question takes another build.
 """
 
 from __future__ import annotations
 
+import contextlib
+import math
+import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyocl._core.base import state_of
+from pyocl._core.base import address_of, call, create, state_of
 from pyocl._core.compiler import (
     BUILT_IN_TYPES,
     CType,
+    Member,
     Source,
     cache_entries,
     compiled_text,
     creation,
+    element_type,
+    is_opaque,
     lexer,
+    probe_source,
+    read_arguments,
     target_devices,
 )
 from pyocl._core.devices import context_of
 from pyocl._core.memory import Buffer
 from pyocl._core.queues import Queue
-from pyocl.errors import BuildError
+from pyocl._native import ffi, lib
+from pyocl.errors import BuildError, Error, InvalidKernelName
 
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
 
-_CANDIDATES = {**BUILT_IN_TYPES, "signed char": BUILT_IN_TYPES["char"]}
-_CANDIDATES |= {name: CType(name, 8) for name in ("sampler_t", "queue_t")}
-_DEVICE_QUEUES = "__opencl_c_device_enqueue"
-_TYPES_BY_CODE = dict(enumerate(_CANDIDATES.values(), 1))
-
-
-class Member(NamedTuple):
-    """Where the compiler puts a struct's member."""
-
-    offset: int
-    size: int
-    scalar: str | None
-
 
 class TypeProbe:
-    """Asks about the types in one program's source. A compiled object is linked with ``peers``."""
+    """Asks about the types in one program's source. An object is a part of ``linked``."""
 
-    def __init__(self, program: Program, peers: Sequence[Program] = ()) -> None:
-        self.program, self._peers = program, peers
+    def __init__(self, program: Program, linked: Program | None = None) -> None:
+        self.program, self._executable = program, linked or program
 
     def types_of(self, names: list[str]) -> Mapping[str, CType]:
-        """The program's types, ``names`` among them. Each costs a question to the compiler once."""
-        known = state_of(self.program).types
-        known.update(self._resolve([name for name in names if name not in known]))
-        return known
-
-    def _resolve(self, names: Sequence[str]) -> dict[str, CType]:
         """Each type's layout. One that the compiler cannot be asked about has size 0."""
-        unknown = [name for name in dict.fromkeys(names) if name not in BUILT_IN_TYPES]
-        questions = [
-            text for name in unknown for text in (f"sizeof({name})", f"PYOCL_CODE({name})")
-        ]
-        answers = self.ask(questions) if unknown else []
-        types = {name: BUILT_IN_TYPES[name] for name in names if name in BUILT_IN_TYPES}
-        for index, name in enumerate(unknown):
-            if answers is not None:
-                size, code = answers[2 * index : 2 * index + 2]
-                types[name] = _TYPES_BY_CODE.get(code, CType(name, size))
-            elif len(unknown) > 1:  # an incomplete type must not hide the others
-                types |= self._resolve([name])
-            else:
-                types[name] = CType(name, 0)
-        return types
+        found = {}
+        for name in names:
+            element, count = _without_axes(name)
+            ctype = BUILT_IN_TYPES.get(element) or self._resolve(element)
+            found[name] = ctype._replace(length=ctype.length * count)
+        return found
 
-    def members(self, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
+    def _resolve(self, name: str) -> CType:
+        state = state_of(self.program)
+        if state.types is None:
+            state.types = cache_entries.types(state.cache_key, self._surveyed)
+        known = state.types
+        if name not in known:  # one build serves all kernels
+            self._ask_about(sorted({name, *self._parameter_types()} - {*known, *BUILT_IN_TYPES}))
+        if name not in known:  # an incomplete type must not hide the others
+            self._ask_about([name])
+        return known.get(name, CType(name, 0))
+
+    def _surveyed(self) -> dict[str, CType]:
+        state = state_of(self.program)
+        if state.unit is None:
+            return {}
+        survey = state.survey or probe_source.Survey(state.unit)
+        answers = survey.probe and _run(self._executable, survey.probe)
+        return survey.types(answers) if answers else {}
+
+    def _parameter_types(self) -> set[str]:
+        names: set[str] = set()
+        if self._executable is self.program:
+            for kernel in self.program.kernels.values():
+                with contextlib.suppress(Error):
+                    plain = (each for each in read_arguments(kernel) if not is_opaque(each))
+                    names.update(_without_axes(element_type(each))[0] for each in plain)
+        return names
+
+    def _ask_about(self, names: Sequence[str]) -> None:
+        known = state_of(self.program).types
+        assert known is not None
+        questions = [text for name in names for text in (f"sizeof({name})", f"PYOCL_CODE({name})")]
+        if answers := self.ask(questions):
+            for name, size, code in zip(names, answers[::2], answers[1::2], strict=True):
+                known[name] = probe_source.type_from(name, size, code)
+
+    def members(self, ctype: CType, paths: Mapping[str, int]) -> dict[str, Member]:
         """Look up those members that exist. ``paths`` gives each one's number of array axes."""
-        words = lexer.words(compiled_text(self.program))
-        paths = {path: axes for path, axes in paths.items() if words.issuperset(path.split("."))}
+        found, unknown = {}, {}
+        for path, axes in paths.items():
+            member: Member | None = Member(path, 0, ctype._replace(length=1))
+            for name in path.split("."):
+                if member is None:
+                    break
+                if not (member.ctype.members or member.ctype.scalar):
+                    unknown[path] = axes
+                inner = next((each for each in member.ctype.members if each.name == name), None)
+                member = inner and Member(path, member.offset + inner.offset, inner.ctype)
+            if member:
+                found[path] = member
+        if unknown:
+            words = lexer.words(compiled_text(self.program))
+            named = {path: n for path, n in unknown.items() if words.issuperset(path.split("."))}
+            found |= self._ask_for_members(ctype.name, named)
+        return found
+
+    def _ask_for_members(self, name: str, paths: Mapping[str, int]) -> dict[str, Member]:
         questions = []
         for path, axes in paths.items():
-            value = f"((global {name} *)0)->{path}"
-            code = f"PYOCL_CODE(__typeof__({value}{'[0]' * axes}))"
-            questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})", code]
+            value = f"((__global {name} *)0)->{path}"
+            element = f"__typeof__({value}{'[0]' * axes})"
+            questions += [f"__builtin_offsetof({name}, {path})", f"sizeof({value})"]
+            questions += [f"sizeof({element})", f"PYOCL_CODE({element})"]
         answers = self.ask(questions) if paths else []
         found = {}
         for index, (path, axes) in enumerate(paths.items()):
             if answers is not None:
-                offset, size, kind = answers[3 * index : 3 * index + 3]
-                found[path] = Member(offset, size, _TYPES_BY_CODE[kind].scalar if kind else None)
+                offset, size, step, code = answers[4 * index : 4 * index + 4]
+                ctype = probe_source.type_from(path, step, code)
+                found[path] = Member(path, offset, ctype._replace(length=size // (step or 1)))
             elif len(paths) > 1:
-                found |= self.members(name, {path: axes})
+                found |= self._ask_for_members(name, {path: axes})
         return found
 
     def is_pair_of(self, name: str, real: str) -> bool:
@@ -100,60 +136,59 @@ class TypeProbe:
 
     def ask(self, questions: Sequence[str]) -> list[int] | None:
         """The values of constant expressions, or None if the compiler cannot be asked them."""
-        state, asked = state_of(self.program), tuple(questions)
+        program, asked = self.program, tuple(questions)
+        state = state_of(program)
         if asked not in state.answers:
-            # The meaning of a type's code is part of the question.
+            unit = state.unit
+            if unit is None and program.source:
+                unit = Source(program.source, program.build_info().options)
+            if unit is None:
+                return None
+            probe = probe_source.probe_of(unit, [*map(probe_source.Question, asked)])
+            # Without its expansion, the unit is neither cached nor warned about.
+            extended = unit._replace(text=probe.text, expansion=None)
             state.answers[asked] = cache_entries.answers(
-                state.cache_key, [*_CANDIDATES, *asked], lambda: self._ask_compiler(asked)
+                state.cache_key, [probe.name], lambda: self._build_and_run(extended, probe)
             )
         return state.answers[asked]
 
-    def _ask_compiler(self, questions: Sequence[str]) -> list[int] | None:
-        lines = [f"pyocl_answers[{index}] = {text};" for index, text in enumerate(questions)]
-        body = "\n".join(["kernel void pyocl_probe(global ulong *pyocl_answers) {", *lines, "}"])
+    def _build_and_run(self, unit: Source, probe: probe_source.Probe) -> list[int] | None:
+        program = self.program
         try:
-            extended = self._extended(f'#line 1 "<type probe>"\n{_code_macro()}\n{body}\n')
+            built = creation.from_source(type(program), context_of(program), unit, "")
+            if unit.is_object:
+                peers = [each for each in state_of(self._executable).inputs if each != program]
+                built = program.link([built, *peers])
         except BuildError:
             return None
-        if extended is None:
-            return None
-        answers = np.empty(len(questions), np.uint64)
+        return _run(built, probe)
+
+
+def _without_axes(name: str) -> tuple[str, int]:
+    """The element and the length of an array type such as ``__global float[2][3]``."""
+    found = re.fullmatch(r"([^\[]*?)\s*((?:\[\d+\])+)", name)
+    if not found:
+        return name, 1
+    element = re.sub(r"\b(?:const|volatile|__global|__constant|__local) ", "", found[1])
+    element = re.sub(r"^unsigned ", "u", element)
+    return element, math.prod(map(int, re.findall(r"\d+", found[2])))
+
+
+def _run(program: Program, probe: probe_source.Probe) -> list[int] | None:
+    """The probe's answers, or None if the program had to be built without it."""
+    try:
+        kernel = create(lib.clCreateKernel, program, probe.name.encode())
+    except InvalidKernelName:
+        return None
+    try:
+        answers = np.zeros(len(probe.questions) + 1, np.uint64)
         # A queue of its own, because the user's may be held up behind an event.
-        queue = Queue(context_of(extended), target_devices(extended)[0])
-        buffer = Buffer(answers.nbytes, context=context_of(extended))
-        extended.kernels["pyocl_probe"](buffer, global_size=1, queue=queue)
+        queue = Queue(context_of(program), target_devices(program)[0])
+        buffer = Buffer.from_host(answers, context=context_of(program))
+        memory = ffi.new("cl_mem *", ffi.cast("cl_mem", address_of(buffer)))
+        call(lib.clSetKernelArg, kernel, 0, ffi.sizeof("cl_mem"), memory)
+        call(lib.clEnqueueNDRangeKernel, queue, kernel, 1, None, [1], [1], 0, None, None)
         queue.read(buffer, answers)
-        return [int(answer) for answer in answers]
-
-    def _extended(self, text: str) -> Program | None:
-        """The program with more source at its end, or None if its source is unknown."""
-        program = self.program
-        unit = state_of(program).unit
-        if unit is None and program.source:
-            unit = Source(program.source, program.build_info().options)
-        if unit is None:
-            return None
-        # Without its expansion, the unit is neither cached nor warned about.
-        unit = unit._replace(text=f"{unit.text}\n{text}", expansion=None)
-        extended = creation.from_source(type(program), context_of(program), unit, "")
-        return program.link([extended, *self._peers]) if unit.is_object else extended
-
-
-def _code_macro() -> str:
-    """Defines ``PYOCL_CODE(T)``: the key in `_TYPES_BY_CODE` of the type that T is, or 0."""
-    groups: dict[str, list[str]] = {"core": [], "cl_khr_fp16": [], "cl_khr_fp64": []}
-    groups[_DEVICE_QUEUES] = []
-    for code, (name, ctype) in enumerate(_CANDIDATES.items(), 1):
-        group = _DEVICE_QUEUES if name == "queue_t" else "core"
-        if ctype.scalar == "double" or (ctype.scalar == "half" and ctype.width > 1):
-            group = "cl_khr_fp64" if ctype.scalar == "double" else "cl_khr_fp16"
-        groups[group].append(f"+{code}*__builtin_types_compatible_p(PYOCL_T,{name})")
-    lines = [f"#define PYOCL_core(PYOCL_T) {''.join(groups.pop('core'))}"]
-    for extension, terms in groups.items():
-        macro = f"#define PYOCL_{extension}(PYOCL_T)"
-        lines += [f"#ifdef {extension}"]
-        if extension != _DEVICE_QUEUES:
-            lines += [f"#pragma OPENCL EXTENSION {extension} : enable"]
-        lines += [f"{macro} {''.join(terms)}", "#else", macro, "#endif"]
-    parts = " ".join(f"PYOCL_{group}(PYOCL_T)" for group in ("core", *groups))
-    return "\n".join([*lines, f"#define PYOCL_CODE(PYOCL_T) (0 {parts})"])
+    finally:
+        call(lib.clReleaseKernel, kernel)
+    return [int(answer) for answer in answers[:-1]] if answers[-1] else None

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 
 from pyocl._core.arguments.probe import TypeProbe
 from pyocl._core.compiler import CType
-from pyocl._dtypes import SCALARS, DType, c_name, vector_dtype, vector_of
+from pyocl._dtypes import SCALARS, DType, c_name, vector_of
 from pyocl.errors import ArgumentError
 
 STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
@@ -39,18 +41,46 @@ def mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
     if ctype.scalar is None:
         return _struct_mismatch(probe, ctype, dtype)
     lane = SCALARS[ctype.scalar]
-    exact = lane if ctype.width == 1 else vector_dtype(ctype.scalar, ctype.width)
-    if dtype in (exact, lane) or (dtype.kind == "b" and ctype.size == 1):
-        return None
-    if dtype.kind == "c" and lane_type(dtype) == ctype.scalar and ctype.width == 2:
+    if _holds_lanes(ctype, dtype) or vector_of(dtype) == (ctype.scalar, ctype.width):
         return None
     if dtype.names or ctype.width > 1:
         return f'the array is {dtype}; pass one of dtype "{lane}" or pyocl.dtypes.{ctype.name}'
     return f'the array is {dtype}; make it with dtype="{lane}"{CONVERT}'
 
 
+def _holds_lanes(ctype: CType, dtype: DType) -> bool:
+    """Whether plain elements of ``dtype`` are numbers of a scalar or vector type."""
+    if dtype.kind == "b":
+        return ctype.size == 1
+    if dtype.kind == "S":
+        return ctype.scalar in ("char", "uchar")
+    if dtype.names or (dtype.kind == "c" and ctype.width == 3):
+        return False
+    return _is_lane(ctype, lane_type(dtype))
+
+
+def _is_lane(ctype: CType, lane: str | None) -> bool:
+    """The sign of an enum is the compiler's choice, and `char` is C's word for a byte."""
+    if lane and ctype.scalar and (ctype.is_enum or ctype.name == "char"):
+        return lane.removeprefix("u") == ctype.scalar.removeprefix("u")
+    return lane == ctype.scalar
+
+
+def _is_filled_by(ctype: CType, dtype: DType) -> bool:
+    """Whether each byte of a type belongs to a number of ``dtype``; in a union, for some member."""
+    if ctype.scalar:
+        return ctype.width != 3 and _holds_lanes(ctype, dtype)
+    end = 0
+    for member in sorted(ctype.members, key=lambda each: each.offset):
+        if member.offset <= end and _is_filled_by(member.ctype, dtype):
+            end = max(end, member.offset + member.ctype.nbytes)
+    return end == ctype.size
+
+
 def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
     if not dtype.names and dtype.kind != "c":
+        if _is_filled_by(ctype, dtype) and not ctype.size % dtype.itemsize:
+            return None
         return (
             f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
             f"bytes unchecked {AS_BUFFER}"
@@ -61,26 +91,45 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
             f"{dtype.itemsize}; {STRUCT_ADVICE}"
         )
     if dtype.kind == "c":
-        is_pair = probe.is_pair_of(ctype.name, c_name(dtype).removesuffix("2"))
+        real = c_name(dtype).removesuffix("2")
+        is_pair = (
+            _is_filled_by(ctype, dtype) if ctype.members else probe.is_pair_of(ctype.name, real)
+        )
         return None if is_pair else f"`{ctype.name}` is not two reals, as {dtype} is"
     leaves = list(_leaves(dtype, "", 0))
-    found = probe.members(ctype.name, {path: leaf.ndim for path, leaf, _ in leaves})
+    found = probe.members(ctype, {path: leaf.ndim for path, leaf, _ in leaves})
     for path, leaf, offset in leaves:
         # A field that is named like no member counts towards the total size alone.
         if (member := found.get(path)) is None:
             continue
         lane = lane_type(leaf.base)
-        if (member.offset, member.size) != (offset, leaf.itemsize):
+        if (member.offset, member.ctype.nbytes) != (offset, leaf.itemsize):
             return (
-                f"`{ctype.name}` has {path!r} in {member.size} bytes at offset {member.offset}, "
-                f"and the dtype in {leaf.itemsize} at {offset}; {STRUCT_ADVICE}"
+                f"`{ctype.name}` has {path!r} in {member.ctype.nbytes} bytes at offset "
+                f"{member.offset}, and the dtype in {leaf.itemsize} at {offset}; {STRUCT_ADVICE}"
             )
-        if member.scalar and lane and member.scalar != lane and leaf.base.kind != "b":
+        if (
+            member.ctype.scalar
+            and lane
+            and not _is_lane(member.ctype, lane)
+            and leaf.base.kind != "b"
+        ):
             return (
-                f"`{ctype.name}` has {path!r} as {member.scalar}, and the dtype as "
+                f"`{ctype.name}` has {path!r} as {member.ctype.scalar}, and the dtype as "
                 f"{leaf.base}; {STRUCT_ADVICE}"
             )
     return None
+
+
+def wrong_shape(ctype: CType, dtype: DType, shape: tuple[int, ...]) -> str | None:
+    """Why an array of plain numbers does not divide into the structs that a kernel takes."""
+    count = ctype.size // dtype.itemsize
+    if count in accumulate(reversed(shape), mul) or (len(shape) == 1 and not shape[0] % count):
+        return None
+    return (
+        f"`{ctype.name}` is {count} numbers, and the array's shape is {shape}; "
+        f"pass one of shape (n, {count})"
+    )
 
 
 def _leaves(

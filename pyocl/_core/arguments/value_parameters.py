@@ -13,7 +13,7 @@ import numpy as np
 from pyocl._core.arguments import type_layout as layout
 from pyocl._core.arguments.parameters import UNLIMITED, Parameter, Usage, describe
 from pyocl._core.base import is_pyopencl
-from pyocl._dtypes import SCALARS, canonical
+from pyocl._dtypes import SCALARS, canonical, vector_of
 from pyocl._native import lib
 
 STRUCT_CODES = dict(zip(SCALARS, "bBhHiIqQefd", strict=True))
@@ -44,7 +44,8 @@ class NumberParameter(Parameter):
             number = self._number(value)
             return number if self.format == self.code else struct.pack("=e", number)
         if isinstance(value, np.ndarray | np.generic):
-            value = value.tolist()
+            is_padded = (vector_of(value.dtype) or ("", 0))[1] == 3 and not value.shape
+            value = value.tolist()[:3] if is_padded else value.tolist()
         if isinstance(value, complex) and width == 2:
             value = (value.real, value.imag)
         if not isinstance(value, tuple | list) or len(value) != width:
@@ -93,13 +94,19 @@ class StructParameter(Parameter):
         self.format = f"{self.ctype.size}s"
 
     def convert(self, value: Any, usage: Usage | None = None) -> bytes:
-        if not isinstance(value, np.ndarray | np.generic) or value.size != 1:
+        is_numpy = isinstance(value, np.ndarray | np.generic)
+        if not is_numpy or (value.size != 1 and value.nbytes != self.ctype.size):
             raise self.refuse(
                 f"got {describe(value)}; pass one record of a structured dtype. "
                 + layout.STRUCT_ADVICE
             )
         dtype = canonical(value.dtype)
         self.require_dtype(dtype)
+        if value.nbytes != self.ctype.size:
+            raise self.refuse(
+                f"got {value.nbytes} bytes of its {self.ctype.size}; pass one record of a "
+                f"structured dtype. {layout.STRUCT_ADVICE}"
+            )
         return np.asarray(value, dtype).tobytes()
 
     def freeze(self, value: Any) -> object:

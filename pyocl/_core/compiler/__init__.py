@@ -9,6 +9,7 @@ from pyocl._core.compiler import (
     includes as includes,
     lexer as lexer,
     private_memory as private_memory,
+    probe_source as probe_source,
     source as source,
 )
 from pyocl._core.compiler.building import BuildInfo as BuildInfo, origins_of as origins_of
@@ -28,6 +29,7 @@ from pyocl._core.compiler.signature import (
     BUILT_IN_TYPES as BUILT_IN_TYPES,
     ArgumentInfo as ArgumentInfo,
     CType as CType,
+    Member as Member,
     cached_kernel as cached_kernel,
     declared_type as declared_type,
     element_type as element_type,

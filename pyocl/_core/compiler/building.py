@@ -21,7 +21,7 @@ from pyocl._core.base import (
 )
 from pyocl._core.compiler import diagnostics
 from pyocl._core.compiler.includes import Origin
-from pyocl._core.compiler.program_state import device_index, target_devices
+from pyocl._core.compiler.program_state import compiled_text, device_index, target_devices
 from pyocl._core.devices import Context, Device, context_of, devices_of, quirks, quirks_of
 from pyocl._core.queues import profiling, running_operation
 from pyocl._native import lib
@@ -41,7 +41,8 @@ class _OfTheSourceBuild(Info[str]):
         _, program, device = owner._query
         if cached := state_of(program).cached:
             return cached.builds[device_index(program, device)][self.name]
-        return super().ask(owner)
+        lines = super().ask(owner).splitlines(keepends=True)
+        return "".join(line for line in lines if profiling.PROBE_PREFIX not in line)
 
 
 class BuildInfo:
@@ -129,13 +130,13 @@ def timed_build() -> Iterator[list[Program]]:
 
 
 def _kernels_in(built: list[Program]) -> str:
+    if any(profiling.PROBE_PREFIX in compiled_text(each) for each in built):
+        return profiling.PROBE_NAME
     names = []
     with contextlib.suppress(Error):  # an object or a library has none yet
         names = sorted(
             profiling.reported_title(name) for each in built for name in each.kernel_names
         )
-    if profiling.PROBE_NAME in names:
-        return profiling.PROBE_NAME
     more = ["..."] * (len(names) > _KERNELS_IN_A_NAME)
     return ", ".join(names[:_KERNELS_IN_A_NAME] + more) or "program"
 

@@ -10,12 +10,12 @@ import os
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyocl._core.base import shared
 from pyocl._core.compiler import cache_folder
 from pyocl._core.compiler.program_state import devices_for
-from pyocl._core.compiler.signature import ArgumentInfo, read_arguments
+from pyocl._core.compiler.signature import ArgumentInfo, CType, Member, read_arguments
 from pyocl._core.compiler.source import Source
 from pyocl._core.devices import Context, Device, devices_of, lineage, platform_of, quirks, quirks_of
 from pyocl.constants import AccessQualifier, AddressQualifier, TypeQualifier
@@ -24,8 +24,8 @@ from pyocl.errors import Error
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
 
-FORMAT = 4
-"""Raise this when the content of an entry changes."""
+FORMAT = 5
+"""Raise this when the content of an entry changes, which includes the type probe."""
 
 
 class CachedKernel(NamedTuple):
@@ -100,6 +100,28 @@ def answers(
     if found is not None:
         cache_folder.write(key, " ".join(map(str, found)).encode())
     return found
+
+
+def types(key: str | None, ask: Callable[[], dict[str, CType]]) -> dict[str, CType]:
+    """The types that the probe in the program with this key has resolved."""
+    if not (key and cache_folder.is_usable()):
+        return ask()
+    key = _digest(key, "types")
+    if (payload := cache_folder.read(key)) is not None:
+        return {name: _ctype(*plain) for name, plain in marshal.loads(payload).items()}
+    if found := ask():
+        cache_folder.write(key, marshal.dumps({name: _plain(found[name]) for name in found}, 4))
+    return found
+
+
+def _plain(ctype: CType) -> tuple[object, ...]:
+    members = [(each.name, each.offset, _plain(each.ctype)) for each in ctype.members]
+    return members, ctype[:-1]
+
+
+def _ctype(members: list[Any], fields: tuple[Any, ...]) -> CType:
+    parts = tuple(Member(name, offset, _ctype(*plain)) for name, offset, plain in members)
+    return CType(*fields)._replace(members=parts)
 
 
 def _encoded(program: Program) -> bytes:

@@ -25,6 +25,7 @@ from pyocl._core.compiler.building import (
     require_sound_compiler,
     timed_build,
 )
+from pyocl._core.compiler.probe_source import Survey
 from pyocl._core.compiler.program_state import (
     ProgramState,
     devices_for,
@@ -105,16 +106,29 @@ def _load_or_compile(
             program = _wrap(cls, pointer, context, devices, cached=cached, **known)
             build_executable(program, unit.options)
             return program
-    program = _wrap(cls, source_pointer(context, unit.text), context, devices, **known)
-    if unit.is_object:
-        options = options_for(context, unit.options).encode()
-        with explaining_failure(program, "compile"):
-            call(lib.clCompileProgram, program, 0, None, options, 0, None, None, None, None)
-    else:
-        build_executable(program, unit.options, notify, devices * (unit.only_for is not None))
-    if key:
-        cache_entries.store(key, program)
-    return program
+    survey = Survey(unit) if unit.expansion else None
+
+    def compiled(text: str) -> Program:
+        pointer = source_pointer(context, text)
+        program = _wrap(cls, pointer, context, devices, survey=survey, **known)
+        if unit.is_object:
+            options = options_for(context, unit.options).encode()
+            with explaining_failure(program, "compile"):
+                call(lib.clCompileProgram, program, 0, None, options, 0, None, None, None, None)
+        else:
+            build_executable(program, unit.options, notify, devices * (unit.only_for is not None))
+        if key:
+            cache_entries.store(key, program)
+        return program
+
+    if survey and survey.probe:
+        try:
+            return compiled(survey.probe.text)
+        except BuildError as error:
+            if unit.answered(error.log):
+                raise
+    # After a failure too: the probe may be at fault, and it must not show in the user's errors.
+    return compiled(unit.text)
 
 
 def source_pointer(context: Context, text: str) -> Any:

@@ -56,6 +56,13 @@ def only_code(text: str) -> str:
     return re.sub(f"{_COMMENT}|{_STRING}|{DIRECTIVE}", " ", text, flags=re.S)
 
 
+def blanked(text: str) -> str:
+    """The same with a space for each character, so that the code keeps its place."""
+    return re.sub(
+        f"{_COMMENT}|{_STRING}|{DIRECTIVE}", lambda found: " " * len(found[0]), text, flags=re.S
+    )
+
+
 def ends_in_comment(text: str) -> bool:
     """Whether a ``/*`` is never closed."""
     found = re.findall(f"{_COMMENT}|{_STRING}", f"{text}\n", re.S) if "/*" in text else []

@@ -14,6 +14,7 @@ from pyocl.constants import BinaryType
 
 if TYPE_CHECKING:
     from pyocl._core.compiler.cache_entries import CachedBuild
+    from pyocl._core.compiler.probe_source import Survey
     from pyocl._core.compiler.signature import CType
     from pyocl._core.compiler.source import Source
     from pyocl._core.kernels import Program
@@ -39,7 +40,9 @@ class ProgramState(HandleState):
     """The compiled objects that it was linked from, also those inside libraries."""
     declarations: Program | None = None
     """The user's declarations, built as empty kernels."""
-    types: dict[str, CType] = field(default_factory=dict)
+    survey: Survey | None = None
+    """The questions of the probe in its build, unless it came from the cache."""
+    types: dict[str, CType] | None = None
     """The types that the probe has resolved."""
     answers: dict[tuple[str, ...], list[int] | None] = field(default_factory=dict)
     """The compiler's answers to the probe's questions."""

@@ -39,6 +39,23 @@ class CType(NamedTuple):
     scalar: str | None = None
     """The number type, of each lane in a vector; ``void``; or None for a struct."""
     width: int = 1
+    length: int = 1
+    """For an array, how many elements it has. The other fields are those of one element."""
+    is_enum: bool = False
+    members: tuple[Member, ...] = ()
+    """Those of a struct or a union, if they are known."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.length
+
+
+class Member(NamedTuple):
+    """Where the compiler puts a struct's member."""
+
+    name: str
+    offset: int
+    ctype: CType
 
 
 def _built_in_types() -> dict[str, CType]:

@@ -41,6 +41,7 @@ from pyocl._core.compiler import (
     creation,
     device_index,
     is_linkable,
+    probe_source,
     target_devices,
 )
 from pyocl._core.devices import (
@@ -437,7 +438,8 @@ class KernelTable(Mapping[str, Kernel]):
 
     def __init__(self, program: Program) -> None:
         self._program = shared(program)
-        self._kernels = {kernel.name: kernel for kernel in _all_kernels(program)}
+        own = (each for each in _all_kernels(program) if not probe_source.is_probe(each.name))
+        self._kernels = {kernel.name: kernel for kernel in own}
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:

@@ -38,6 +38,7 @@ from pyocl._core.compiler import (
     creation,
     includes,
     is_linkable,
+    probe_source,
     source as sources,
     target_devices,
 )
@@ -70,6 +71,16 @@ class _BinarySizes(Info[tuple[int, ...]]):
         return tuple(sizes[place] for place in owner._places(len(sizes)))
 
 
+class _KernelNames(Info[tuple[str, ...]]):
+    def ask(self, owner: Program) -> tuple[str, ...]:
+        return tuple(name for name in super().ask(owner) if not probe_source.is_probe(name))
+
+
+class _KernelCount(Info[int]):
+    def ask(self, owner: Program) -> int:
+        return super().ask(owner) and len(owner.kernel_names)  # without the type probe
+
+
 class Program(Handle):
     """OpenCL C source, built now for every device of ``context``.
 
@@ -100,9 +111,9 @@ class Program(Handle):
     """Whether destructors of program-scope variables run when it is released."""
     binary_sizes = _BinarySizes(lib.CL_PROGRAM_BINARY_SIZES, SIZES, changes=True)
     """The size of each device's binary, in bytes."""
-    num_kernels = Info(lib.CL_PROGRAM_NUM_KERNELS, SIZE, changes=True)
+    num_kernels = _KernelCount(lib.CL_PROGRAM_NUM_KERNELS, SIZE, changes=True)
     """How many kernels it has."""
-    kernel_names = Info(lib.CL_PROGRAM_KERNEL_NAMES, NAMES, changes=True)
+    kernel_names = _KernelNames(lib.CL_PROGRAM_KERNEL_NAMES, NAMES, changes=True)
     """The driver's names for its kernels."""
     reference_count = Info(lib.CL_PROGRAM_REFERENCE_COUNT, UINT, changes=True)
     """The driver's count of references, for hunting leaks."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyocl._core.queues.recorder import Recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
+PROBE_PREFIX = "pyocl_probe_"
 PROBE_NAME = "(argument types)"
 
 
@@ -58,7 +59,7 @@ def _interned(title: str) -> int:
 
 
 def reported_title(reported: str) -> str:
-    return PROBE_NAME if reported == "pyocl_probe" else quirks.kernel_name(reported)
+    return PROBE_NAME if reported.startswith(PROBE_PREFIX) else quirks.kernel_name(reported)
 
 
 @contextlib.contextmanager
