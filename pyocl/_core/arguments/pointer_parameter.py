@@ -9,8 +9,8 @@ import numpy as np
 
 from pyocl._core.arguments.opaque_parameter import opaque_kind
 from pyocl._core.arguments.parameters import NULL, Parameter, Usage, describe
-from pyocl._core.arguments.wrapped import is_unchecked, unwrapped
 from pyocl._core.arguments.type_layout import wrong_shape
+from pyocl._core.arguments.wrapped import is_unchecked, unwrapped
 from pyocl._core.base import (
     address_of,
     launches_must_hold,
@@ -178,7 +178,9 @@ class PointerParameter(Parameter):
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""
         lanes = self.ctype.size // dtype.itemsize
-        if self.ctype.scalar is None and lanes > 1:
+        if (
+            self.ctype.scalar is None or self.ctype.length > 1
+        ) and self.ctype.nbytes > dtype.itemsize:
             if reason := wrong_shape(self.ctype, dtype, shape):
                 raise self.refuse(reason)
             return  # C must not accept the dtype without a look at the shape

@@ -122,12 +122,12 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
 
 
 def wrong_shape(ctype: CType, dtype: DType, shape: tuple[int, ...]) -> str | None:
-    """Why an array of plain numbers does not divide into the structs that a kernel takes."""
-    count = ctype.size // dtype.itemsize
+    """Why an array does not divide into the structs or rows that a kernel takes."""
+    count = ctype.nbytes // dtype.itemsize
     if count in accumulate(reversed(shape), mul) or (len(shape) == 1 and not shape[0] % count):
         return None
     return (
-        f"`{ctype.name}` is {count} numbers, and the array's shape is {shape}; "
+        f"it points to {count} elements at a time, and the array's shape is {shape}; "
         f"pass one of shape (n, {count})"
     )
 
