@@ -17,7 +17,8 @@
 
 // WIDTH neighbouring work-items form one inner product, and BATCH products share a barrier.
 #define WIDTH (GROUP_SIZE < 32 ? GROUP_SIZE : 32)
-#define BATCH 32
+// A GPU with small groups may be short of local memory.
+#define BATCH (GROUP_SIZE < 32 ? 32 : GROUP_SIZE / 8)
 
 // A GPU needs loads in flight together. A CPU overlaps them by itself, and compiles faster so.
 #if GROUP_SIZE > 1
