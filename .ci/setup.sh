@@ -5,6 +5,7 @@ WORK=$ROOT/.ci/work # kept between runs
 CONDA=$WORK/conda
 DEV=$WORK/dev/bin
 DIST=$WORK/dist
+OCLOC=$WORK/ocloc/usr
 OLDEST=$WORK/oldest/bin
 REPORTS=$WORK/reports
 SCRATCH=$(mktemp -d) # outside the checkout; lasts for one run
@@ -52,6 +53,23 @@ dev_env() {
     need compiler
     python3 -m venv "${DEV%/bin}"
     "$DEV/pip" install -q -r .ci/requirements.txt -e ".[docs,test]"
+}
+
+# The same with the embedded runtime, where the README's commands put it.
+embedded_env() {
+    need compiler
+    python3 -m venv .venv
+    .venv/bin/pip install -q -e ".[cpu,test]"
+}
+
+# Intel's compiler for GPUs, in $OCLOC. Installing its package would add a driver to the system.
+ocloc() {
+    [[ -e $OCLOC/bin/ocloc ]] || {
+        need apt-get update -qq
+        (cd "$SCRATCH" && apt-get download -qq -o APT::Sandbox::User=root intel-opencl-icd)
+        dpkg-deb --extract "$SCRATCH"/intel-opencl-icd_*.deb "${OCLOC%/usr}"
+    }
+    apt_packages libigc1 libigdfcl1
 }
 
 # For the FFT example. It has no wheels, so it is not in the test extra.

@@ -22,6 +22,7 @@ jobs:
           # The last two read the reports of those before them.
           - embedded thorough pocl pocl7 oclgrind rusticl skips coverage
           - sanitizers newest_python oldest_python git_url
+          - small_gpus gpu_compilers arm free_threaded
     runs-on: ubuntu-latest
     # Debian, with Python and git. A container's commands run as root.
     container: python:3.11-bookworm

@@ -1,0 +1,130 @@
+"""Operations that between them use each GPU shape of each kernel, all checked against NumPy.
+
+Every program is compiled several times over, so this holds as few as will do. It prefers the
+widest dtypes, which take the most local memory.
+"""
+
+import numpy as np
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pyocl.array as xp
+from pyocl import solvers, sparse
+from pyocl._engines.base import KernelSpec
+from pyocl._runtime import stream_for
+from pyocl.array._base import as_view
+
+RANDOM = np.random.default_rng(0)
+
+
+def numbers(shape, dtype):
+    """Small whole numbers, whose sums are exact in any order."""
+    real, imaginary = RANDOM.integers(-4, 5, (2, *np.atleast_1d(shape)))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def agrees(function, *arrays, rtol=0.0):
+    """``function`` takes the module to compute with, and then the arrays."""
+    found = function(xp, *map(xp.asarray, arrays)).get()
+    assert_allclose(found, function(np, *arrays), rtol, rtol)
+
+
+def elementwise(real, complex_):
+    a, z = numbers((200, 200), real), numbers((200, 200), complex_)
+    agrees(lambda m, a: m.logaddexp(a, 1) // 0.75, a)
+    agrees(lambda m, z: z + z.T, z)
+    agrees(lambda m, z: m.sqrt(z[::2, 1::3]), z, rtol=1e-5)
+    agrees(lambda m, a: a[1:] // a[0].astype("int32").clip(1), numbers((9, 64), "int32"))
+    agrees(lambda m, a: a.astype("float16"), a)
+    with_index = xp.elementwise("T x", "T", "x + index")(xp.asarray(a)[:, ::3]).get()
+    assert_array_equal(with_index, a[:, ::3] + np.arange(200 * 67).reshape(200, 67))
+
+
+def reductions(real, complex_):
+    z = numbers((300, 301), complex_)
+    for axis in (None, 0, 1):
+        agrees(lambda m, z, axis=axis: z.sum(axis), z)
+    agrees(lambda m, a: a.argmax(0), numbers((3000, 8), real))
+    agrees(lambda m, z: z.prod(), 1 + z[:2].ravel() / 512, rtol=1e-4)
+
+
+def scans(real, complex_):
+    agrees(lambda m, z: m.cumsum(z), numbers(70_000, complex_))
+    agrees(lambda m, z: m.cumprod(z), 1 + numbers(5000, complex_) / 4096, rtol=1e-3)
+    agrees(lambda m, a: m.cumsum(a, axis=0), numbers((300, 40), real))
+
+
+def indexing(real, complex_):
+    a, places = numbers(9000, real), RANDOM.integers(0, 9000, 5000)
+    agrees(lambda m, a, places: a[places], a, places)
+    agrees(lambda m, a, i: a.reshape(90, 100)[i, i], a, places % 90)
+    agrees(lambda m, a, mask: a[mask], a, a > 0)
+    agrees(lambda m, a, counts: m.repeat(a, counts), a[:5000], places % 3)
+    x = xp.asarray(a)
+    x[xp.asarray(places)], a[places] = xp.asarray(a[:5000]), a[:5000].copy()
+    assert_array_equal(x.get(), a)
+
+
+def sorting(real, complex_):
+    keys = RANDOM.integers(-(2**62), 2**62, 9000)
+    agrees(lambda m, a: m.argsort(a, stable=True), keys[:400])
+    agrees(lambda m, a: m.argsort(a, stable=True), keys)
+    agrees(lambda m, a: m.sort(a), RANDOM.random(450_000, "float32"))
+    agrees(lambda m, a, b: m.searchsorted(a, b), np.sort(keys), keys[:99])
+
+
+def products(real, complex_):
+    for dtype, rows, depth in (("float32", 256, 40), (complex_, 256, 40), (real, 20, 70)):
+        a = numbers((rows, depth), dtype)
+        agrees(lambda m, a, b: a @ b, a, a.T.copy())
+    agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
+
+
+def random_numbers(real, complex_):
+    generator = xp.random.default_rng(1)
+    assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
+    assert set(generator.integers(0, 7, 1000).get()) == set(range(7))
+
+
+def sparse_products(real, complex_):
+    blocks = scipy.sparse.diags([1.0, 2.0, 3.0], [-7, 0, 1], (200, 200))
+    regular = scipy.sparse.kron(blocks, numbers((3, 3), complex_), "csr").astype(complex_)
+    long_rows = scipy.sparse.csr_matrix(numbers((3, 9000), complex_))
+    for format, host in (("csr", long_rows), ("sell", regular), ("bsr", regular)):
+        A = sparse.asmatrix(host, format=format, block_size=3 if format == "bsr" else None)
+        x = numbers(host.shape[1], complex_)
+        assert_array_equal((A @ xp.asarray(x)).get(), host @ x)
+
+
+def solves(real, complex_):
+    host = scipy.sparse.diags([-1.0, 3.0, -1.0], [-1, 0, 1], (900, 900), "csr")
+    for method, dtype, make in (
+        (solvers.cg, real, solvers.Chebyshev),
+        (solvers.minres, real, None),
+        (solvers.bicgstab, real, None),
+        (solvers.jacobi, real, None),
+        (solvers.gmres, complex_, lambda A: solvers.BlockJacobi(A, block_size=3)),
+    ):
+        A, x = sparse.asmatrix(host.astype(dtype), format="csr"), numbers(900, dtype)
+        b = xp.asarray((host @ x).astype(dtype))
+        result = method(A, b, rtol=1e-5, **({"M": make(A)} if make else {}))
+        assert_allclose(result.x.get(), x, atol=1e-2)
+
+
+def halo(real, complex_):
+    """Its kernels are launched directly, since the exchange around them needs several ranks."""
+    spec = KernelSpec(solvers.__path__[0], "distributed/halo.cl", constants=["ELEMENT"])
+    kernels = spec.on(stream_for(None), ELEMENT=np.dtype(real))
+    host, rows = numbers(900, real), np.arange(0, 900, 3)
+    x, packed = xp.asarray(host), xp.empty(300, real)
+    views = [as_view("halo", each) for each in (xp.asarray(rows), x, packed)]
+    kernels["pack"](300, *views, items=300)
+    kernels["add_to_rows"](300, views[0], views[2], views[1], items=300)
+    host[rows] *= 2
+    assert_array_equal(x.get(), host)
+
+
+PARTS = (
+    *(elementwise, reductions, scans, indexing, sorting, products, random_numbers),
+    *(sparse_products, solves, halo),
+)
