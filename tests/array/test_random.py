@@ -4,7 +4,6 @@ import hashlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,7 +58,7 @@ def test_philox_gives_its_published_answers():
     probe = """#include <pyocl/random.h>
         kernel void probe(global const ulong *in, global pyocl_random_bits *out) {
         *out = pyocl_philox(in[0], in[1], in[2]); }"""
-    kernel = cl.Program(probe, include_dirs=[Path(cl.__file__).parent / "include"]).probe
+    kernel = cl.Program(probe).probe
     for counter, key, expected in PUBLISHED:
         out = xp.zeros(4, "uint32")
         kernel(cl.asarray(words(f"{key} {counter}").view("uint64")), out.buffer, global_size=1)

@@ -90,7 +90,7 @@ class Graph:
         heading = ['#include "half.cl"'] * has_half
         heading += [_NO_CONTRACTION] * (not all(function.may_contract for function in functions))
         # After the pragma, which must hold for its functions too.
-        heading += ["#include <pyocl/complex.h>"] * ("pyocl_cmul" in code or "pyocl_cdiv" in code)
+        heading += ["#include <pyocl/complex.h>"] * ("pyocl_c" in code)
         self.helpers = "".join(f"{text}\n" for text in dict.fromkeys(heading + helpers))
         """What must come before the functions, once."""
 
@@ -164,7 +164,7 @@ def _statement(node: Node, names: dict[Node, str], lanes: int) -> str:
     operation, dtype, name = node.operation, node.dtype, names[node]
     if isinstance(operation, Leaf):
         return _leaf_statement(operation, dtype, name, lanes)
-    c_type, inputs = pack_type(dtype, lanes), ""
+    c_type, inputs = operation.struct or pack_type(dtype, lanes), ""
     for parameter, each in zip(operation.parameters, node.inputs, strict=True):
         # This makes vectors of scalars too. Few built-in functions take the two together.
         is_alike = each.dtype == dtype and not _is_leaf(each, LeafKind.POINTER)

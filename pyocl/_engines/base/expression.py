@@ -45,6 +45,8 @@ class Function(NamedTuple):
     """Whether the code means the same when its inputs of the node's dtype are vectors."""
     may_contract: bool = False
     """Whether a product and a sum may share a rounding, if the whole graph allows that."""
+    struct: str = ""
+    """A helper's C type for the value, which then holds several. The node's dtype is void."""
 
 
 class LeafKind(enum.IntEnum):

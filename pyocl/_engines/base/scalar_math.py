@@ -1,6 +1,7 @@
 """Picks from the ``*_math.cl`` files just the functions that an expression calls.
 
 There, each paragraph defines one function, named ``F(name)``, for whichever type ``T`` is.
+For complex numbers, ``F(name)`` is ``pyocl_cname`` of ``<pyocl/complex.h>``.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ def linked(expression: str, dtype: DType) -> tuple[str, tuple[str, ...]]:
 
     These come in the order to compile them in, and may be repeated in one program.
     """
+    if dtype.kind == "c":
+        return _FUNCTION.sub(r"pyocl_c\1", expression), ()
     definitions: list[str] = []
     for name in _FUNCTION.findall(expression):
         definitions += _definitions(name, working_dtype(dtype))
@@ -41,13 +44,12 @@ def constants(dtype: DType) -> dict[str, str]:
         "COMPLEX": f"{c_name(part)}2",
         **{name: f"{limits}_{name}" for name in ("EPSILON", "MIN", "MAX")},
         **{name: f"M_{name}{suffix}" for name in ("PI", "LN2", "LOG2E", "LOG10E")},
-        "EXP_LIMIT": "709" if part.itemsize == 8 else "88",
     }
 
 
 @cache
 def _definitions(name: str, dtype: DType) -> tuple[str, ...]:
-    text = _paragraphs(_FILES.get(dtype.kind, "complex_math.cl"))[name]
+    text = _paragraphs(_FILES[dtype.kind])[name]
     called = [other for other in _FUNCTION.findall(text) if other != name]
     macros = {key: value for key, value in constants(dtype).items() if key in text}
     guard = f"HAS_{name}_{c_name(dtype)}_"

@@ -125,12 +125,8 @@ def times(dtype: DType, conjugate: bool = False) -> Node:
         # C promotes 16-bit integers to int, which their product overflows.
         value = multiplied("x", "y", dtype) if dtype.itemsize == 2 else "x * y"
         return formula(value, dtype, is_vector=dtype.itemsize != 2, x=x, y=y)
-    # In a pack of complex numbers, as in a single one, the even components are the real parts.
-    real, imaginary = "+-" if conjugate else "-+"
-    statements = f"""__typeof__(x) z;
-        z.even = x.even * y.even {real} x.odd * y.odd;
-        z.odd = x.even * y.odd {imaginary} x.odd * y.even;"""
-    return formula("z", dtype, statements=statements, is_vector=True, x=x, y=y)
+    value = multiplied("pyocl_conj(x)" if conjugate else "x", "y", dtype)
+    return formula(value, dtype, is_vector=True, x=x, y=y)
 
 
 @cache

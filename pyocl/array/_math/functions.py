@@ -17,7 +17,7 @@ def _wrapping(operator: str) -> str:
 
 
 def _builtin(name: str, ufunc: np.ufunc, doc: str, for_complex: str | None = None) -> Unary:
-    """Return a function that OpenCL C has for real numbers, and complex_math.cl for complex."""
+    """Return a function that OpenCL C has for real numbers, and complex.h for complex."""
     return Unary(name, ufunc, doc, f=Lengthy(f"{name}($a)"), c=for_complex or f"F({name})($a)")
 
 
@@ -152,18 +152,18 @@ logaddexp = Binary(
     "logaddexp", np.logaddexp, "log(exp(x1) + exp(x2)), without overflow.", f="F(logaddexp)($a, $b)"
 )
 
-# Trigonometry. Swapping a complex number's parts turns a hyperbolic function into a circular one.
-sin = OfAngle("sin", np.sin, "The sine.", f=Lengthy("sin($a)"), c="F(sinh)($a.yx).yx")
+# Trigonometry
+sin = OfAngle("sin", np.sin, "The sine.", f=Lengthy("sin($a)"), c="F(sin)($a)")
 cos = OfAngle("cos", np.cos, "The cosine.", f=Lengthy("cos($a)"), c="F(cos)($a)")
-tan = OfAngle("tan", np.tan, "The tangent.", f=Lengthy("tan($a)"), c="F(tanh)($a.yx).yx")
+tan = OfAngle("tan", np.tan, "The tangent.", f=Lengthy("tan($a)"), c="F(tan)($a)")
 asin = _builtin("asin", np.arcsin, "The inverse sine.")
 acos = _builtin("acos", np.arccos, "The inverse cosine.")
-atan = _builtin("atan", np.arctan, "The inverse tangent.", "F(atanh)($a.yx).yx")
+atan = _builtin("atan", np.arctan, "The inverse tangent.")
 atan2 = Binary("atan2", np.arctan2, "The angle of the point (x2, x1).", f=Lengthy("atan2($a, $b)"))
 sinh = _builtin("sinh", np.sinh, "The hyperbolic sine.")
 cosh = _builtin("cosh", np.cosh, "The hyperbolic cosine.")
 tanh = _builtin("tanh", np.tanh, "The hyperbolic tangent.")
-asinh = _builtin("asinh", np.arcsinh, "The inverse hyperbolic sine.", "F(asin)($a.yx).yx")
+asinh = _builtin("asinh", np.arcsinh, "The inverse hyperbolic sine.")
 acosh = _builtin("acosh", np.arccosh, "The inverse hyperbolic cosine.")
 atanh = _builtin("atanh", np.arctanh, "The inverse hyperbolic tangent.")
 deg2rad = Unary("deg2rad", np.deg2rad, "Degrees in radians.", f=Vector("$a * ($PI / 180)"))

@@ -1,50 +1,77 @@
-// Complex arithmetic. A number is a float2 or a double2: its real part, then its imaginary part.
+// Complex numbers. A number is a float2 or a double2: its real part, then its imaginary part.
 // Sums, and products with a real number, are OpenCL's own operators.
 
 #ifndef PYOCL_COMPLEX_H
 #define PYOCL_COMPLEX_H
 
-#define PYOCL_OVERLOADED static inline __attribute__((overloadable, always_inline))
+#include <pyocl/common.h>
 
 // These also take a longer vector, which holds several numbers side by side.
-#define PYOCL_COMPLEX_VECTOR(T)                                                  \
-    PYOCL_OVERLOADED T pyocl_conj(T z) { z.odd = -z.odd; return z; }             \
-    PYOCL_OVERLOADED T pyocl_times_i(T z)                                        \
-    {                                                                            \
-        T result;                                                                \
-        result.even = -z.odd;                                                    \
-        result.odd = z.even;                                                     \
-        return result;                                                           \
-    }                                                                            \
-    PYOCL_OVERLOADED T pyocl_cmul(T a, T b)                                      \
-    {                                                                            \
-        T result;                                                                \
-        result.even = a.even * b.even - a.odd * b.odd;                           \
-        result.odd = a.even * b.odd + a.odd * b.even;                            \
-        return result;                                                           \
+#define PYOCL_COMPLEX_VECTOR_(T)                                          \
+    PYOCL_OVERLOADED_ T pyocl_conj(T z_) { z_.odd = -z_.odd; return z_; } \
+    PYOCL_OVERLOADED_ T pyocl_times_i(T z_)                               \
+    {                                                                     \
+        T result_;                                                        \
+        result_.even = -z_.odd;                                           \
+        result_.odd = z_.even;                                            \
+        return result_;                                                   \
+    }                                                                     \
+    PYOCL_OVERLOADED_ T pyocl_cmul(T a_, T b_)                            \
+    {                                                                     \
+        T result_;                                                        \
+        result_.even = a_.even * b_.even - a_.odd * b_.odd;               \
+        result_.odd = a_.even * b_.odd + a_.odd * b_.even;                \
+        return result_;                                                   \
     }
 
 // The quotient is by Smith's method, which never squares the divisor.
-#define PYOCL_COMPLEX(R)                                                                     \
-    PYOCL_COMPLEX_VECTOR(R##2) PYOCL_COMPLEX_VECTOR(R##4)                                    \
-    PYOCL_COMPLEX_VECTOR(R##8) PYOCL_COMPLEX_VECTOR(R##16)                                   \
-    PYOCL_OVERLOADED R pyocl_cabs(R##2 z) { return hypot(z.x, z.y); }                        \
-    PYOCL_OVERLOADED R##2 pyocl_cdiv(R##2 a, R##2 b)                                         \
-    {                                                                                        \
-        if (b.x == 0 && b.y == 0)                                                            \
-            return a / fabs(b);                                                              \
-        if (fabs(b.x) >= fabs(b.y)) {                                                        \
-            const R ratio = b.y / b.x;                                                       \
-            return (R##2)(a.x + a.y * ratio, a.y - a.x * ratio) * (1 / (b.x + b.y * ratio)); \
-        }                                                                                    \
-        const R ratio = b.x / b.y;                                                           \
-        return (R##2)(a.x * ratio + a.y, a.y * ratio - a.x) * (1 / (b.y + b.x * ratio));     \
+#define PYOCL_COMPLEX_(R)                                                                   \
+    PYOCL_COMPLEX_VECTOR_(R##2) PYOCL_COMPLEX_VECTOR_(R##4)                                 \
+    PYOCL_COMPLEX_VECTOR_(R##8) PYOCL_COMPLEX_VECTOR_(R##16)                                \
+    PYOCL_OVERLOADED_ R pyocl_cabs(R##2 z_) { return hypot(z_.x, z_.y); }                   \
+    PYOCL_OVERLOADED_ R pyocl_carg(R##2 z_) { return atan2(z_.y, z_.x); }                   \
+    PYOCL_OVERLOADED_ R##2 pyocl_cis(R angle_) { return (R##2)(cos(angle_), sin(angle_)); } \
+    PYOCL_OVERLOADED_ R##2 pyocl_cdiv(R##2 a_, R##2 b_)                                     \
+    {                                                                                       \
+        if (b_.x == 0 && b_.y == 0)                                                         \
+            return a_ / fabs(b_);                                                           \
+        if (fabs(b_.x) >= fabs(b_.y)) {                                                     \
+            const R ratio_ = b_.y / b_.x;                                                   \
+            return (R##2)(a_.x + a_.y * ratio_, a_.y - a_.x * ratio_)                       \
+                * (1 / (b_.x + b_.y * ratio_));                                             \
+        }                                                                                   \
+        const R ratio_ = b_.x / b_.y;                                                       \
+        return (R##2)(a_.x * ratio_ + a_.y, a_.y * ratio_ - a_.x)                           \
+                * (1 / (b_.y + b_.x * ratio_));                                             \
     }
 
-PYOCL_COMPLEX(float)
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-PYOCL_COMPLEX(double)
+// The compiler decides whether to inline the long functions. exp(EXP_LIMIT_) is just below MAX_.
+#define FUNCTION_ static inline __attribute__((overloadable))
+
+PYOCL_COMPLEX_(float)
+#define REAL_ float
+#define COMPLEX_ float2
+#define EPSILON_ FLT_EPSILON
+#define MIN_ FLT_MIN
+#define MAX_ FLT_MAX
+#define PI_ M_PI_F
+#define LN2_ M_LN2_F
+#define EXP_LIMIT_ 88
+#include <pyocl/complex_functions.h>
+
+#ifdef PYOCL_HAS_DOUBLE_
+PYOCL_COMPLEX_(double)
+#define REAL_ double
+#define COMPLEX_ double2
+#define EPSILON_ DBL_EPSILON
+#define MIN_ DBL_MIN
+#define MAX_ DBL_MAX
+#define PI_ M_PI
+#define LN2_ M_LN2
+#define EXP_LIMIT_ 709
+#include <pyocl/complex_functions.h>
 #endif
+
+#undef FUNCTION_
 
 #endif
