@@ -12,6 +12,7 @@ from pyocl._runtime.profiler import (
 )
 from pyocl._runtime.staging import STAGED_FROM as STAGED_FROM
 from pyocl._runtime.stream import (
+    BoundedCache as BoundedCache,
     Stream as Stream,
     memory_pool as memory_pool,
     stream_for as stream_for,

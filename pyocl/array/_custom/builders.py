@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from numpy.typing import ArrayLike
 
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import graph_of, working_dtype
+from pyocl._engines.base import View, graph_of, working_dtype
 from pyocl._engines.elementwise import evaluated
 from pyocl._engines.indexing import compacted
 from pyocl._engines.reduce import operations, reduced
@@ -21,10 +21,10 @@ from pyocl.array._base import (
     as_views,
     checked_out,
     delivered,
-    stream_among,
 )
 from pyocl.array._custom.formula import UserFormula
-from pyocl.array._math import scanned, stretched
+from pyocl.array._custom.outputs import outputs_of, store
+from pyocl.array._math import scanned
 from pyocl.array._statistics import Axes, axes_of
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -36,7 +36,7 @@ _ZEROS = ("0", "0.", "0.0", "0.f", "0.0f")
 
 def elementwise(
     inputs: str, result: str, expression: str, *, preamble: str = ""
-) -> Callable[..., Array]:
+) -> Callable[..., Any]:
     """Return a function that computes an OpenCL C expression for each element::
 
         leaky = xp.elementwise("T x, T slope", "T", "x > 0 ? x : slope * x")
@@ -45,18 +45,35 @@ def elementwise(
     Each input is an array, which is broadcast, or a number. ``T`` is the common dtype of the
     inputs so declared, and ``index`` the element's position in C order. ``preamble`` holds
     functions and macros for the expression.
+
+    If ``result`` declares names, the code is statements that set those, and several come back as a
+    tuple. An input declared ``raw`` is not broadcast: the code indexes it, in C order::
+
+        ends = xp.elementwise("raw T x, int i", "T low, T high", "low = x[i]; high = x[i + 1]")
+        low, high = ends(edges, bins, out=None, shape=None)
     """
-    user = UserFormula("elementwise()", inputs, result, expression, preamble)
+    function = "elementwise()"
+    user = UserFormula(function, inputs, result, expression, preamble)
 
     @profiled_as(user.__name__)
-    def apply(*args: Any, out: Array | None = None, **kwargs: Any) -> Array:
-        elements, target = user.expression(args, kwargs, stream_among(out)), None
-        if out is not None:
-            shape = stretched(elements.shape, out)
-            target = checked_out("elementwise()", out, shape, elements.dtype, elements.stream)
-        with user.blamed(elements):
-            target = evaluated(elements, target)
-        return array_of(target) if out is None else out
+    def apply(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        outputs = outputs_of(function, out, user.output_count)
+        first = next((each for each in outputs if each is not None), None)
+        call = user.call(args, kwargs, first)
+        _, operands, shape, stream = call.elements
+        if out is None and user.output_count == 1:
+            with user.blamed(call):
+                return array_of(evaluated(call.elements))
+        targets = [
+            View.empty(stream, node.dtype, shape)
+            if given is None
+            else checked_out(function, given, shape, node.dtype, stream)
+            for node, given in zip(call.typed.outputs, outputs, strict=True)
+        ]
+        with user.blamed(call):
+            store(call.typed.outputs, operands, targets)
+        results = [array_of(t) if o is None else o for t, o in zip(targets, outputs, strict=True)]
+        return results[0] if user.output_count == 1 else tuple(results)
 
     return apply
 
@@ -83,14 +100,15 @@ def reduction(
         out: Array | None = None,
         **kwargs: Any,
     ) -> Array:
-        elements = user.expression(args, kwargs)
+        call = user.call(args, kwargs)
+        elements = call.elements
         axes, dtype = axes_of("reduction()", axis, elements.shape), elements.dtype
         reducer = (
             operations.total(dtype)
             if is_sum
             else operations.Reducer(dtype, working_dtype(dtype), dtype, *_MONOID, is_vector=False)
         )
-        with user.blamed(elements):
+        with user.blamed(call):
             totals = reduced(reducer, elements, axes, keepdims=keepdims)
         return delivered("reduction()", totals, out)
 
@@ -119,10 +137,11 @@ class Scan:
 
         Unless ``inclusive``, each leaves out its own element, and the first is the neutral one.
         """
-        elements = self._formula.expression(args, kwargs)
+        call = self._formula.call(args, kwargs)
+        elements = call.elements
         dtype, preamble = elements.dtype, graph_of(elements.node).helpers
         monoid = Monoid(working_dtype(dtype), *_MONOID, preamble)
-        with self._formula.blamed(elements):
+        with self._formula.blamed(call):
             return self._scanned("scan()", monoid, elements, dtype, axis, out, inclusive)
 
     def __reduce__(self) -> NoReturn:
@@ -160,9 +179,9 @@ def compact(
         if not isinstance(preamble, str):
             raise ArgumentError(f"compact(): 'preamble' must be a str, not {preamble!r}")
         condition = _condition(keep, preamble)
-        elements = condition.expression((array_of(view),), {})
-        with condition.blamed(elements):
-            mask = evaluated(elements)
+        call = condition.call((array_of(view),), {})
+        with condition.blamed(call):
+            mask = evaluated(call.elements)
         return array_of(compacted(view, mask))
     if preamble:
         raise ArgumentError("compact(): 'preamble' serves a C expression, but 'keep' is a mask")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -92,10 +94,11 @@ def _file_scope_names(code: str) -> set[str]:
 
 @cache
 def _engine_words() -> frozenset[str]:
-    """Return the words of every file that an engine's program may contain."""
+    """Return the words of an engine's program, except those that the headers offer to users."""
     engines = Path(_engines.__file__).parent
     files = [*engines.rglob("*.cl"), *engines.with_name("include").rglob("*.h")]
-    return frozenset().union(*(lexer.words(file.read_text("utf-8")) for file in files))
+    words = frozenset().union(*(lexer.words(file.read_text("utf-8")) for file in files))
+    return frozenset(word for word in words if not word.lower().startswith("pyocl_"))
 
 
 def type_named(builder: str, role: str, name: object) -> DType | None:
@@ -113,20 +116,38 @@ def type_named(builder: str, role: str, name: object) -> DType | None:
     return _TYPES.get(spelt)
 
 
-def declarations(builder: str, inputs: object) -> dict[str, DType | None]:
-    """Return the dtype of each input by name, or None for ``T``."""
-    if not isinstance(inputs, str):
-        raise ArgumentError(f"{builder}: 'inputs' must be a str like \"T x, T y\", not {inputs!r}")
-    declared: dict[str, DType | None] = {}
-    for declaration in checked(builder, "inputs", inputs).strip().rstrip(",").split(","):
-        *type_words, name = declaration.split() or [""]
-        if not type_words or not name.isidentifier():
+class Declared(NamedTuple):
+    dtype: DType | None
+    """None for ``T``."""
+    is_raw: bool = False
+    """Whether the code gets a pointer to the whole array, in place of an element."""
+
+
+def declarations(
+    builder: str, role: str, text: object, taken: Collection[str] = ()
+) -> dict[str, Declared]:
+    """Return what a list such as ``T x, raw int y`` declares, by name."""
+    if not isinstance(text, str):
+        raise ArgumentError(f"{builder}: '{role}' must be a str like \"T x, T y\", not {text!r}")
+    declared: dict[str, Declared] = {}
+    for declaration in checked(builder, role, text).strip().rstrip(",").split(","):
+        *words, name = declaration.split() or [""]
+        if not words or not name.isidentifier():
             raise InvalidValue(
-                f"{builder}: {declaration.strip()!r} in 'inputs' is not a type and a name, like "
-                '"T x"; the expression sees one element of each array, never a pointer'
+                f"{builder}: {declaration.strip()!r} in '{role}' is not a type and a name, like "
+                '"T x", which is one element and never a pointer; '
+                'to index an input, write "raw T x"'
             )
-        is_taken = name in (*declared, *_CALL_KEYWORDS, "T") or name.endswith("_")
+        is_taken = name in (*declared, *taken, *_CALL_KEYWORDS, "T") or name.endswith("_")
         if is_taken or not is_free_name(name):
-            raise InvalidValue(f"{builder}: the name {name!r} in 'inputs' is taken; choose another")
-        declared[name] = type_named(builder, "inputs", " ".join(type_words))
+            raise InvalidValue(f"{builder}: the name {name!r} in '{role}' is taken; choose another")
+        dtype = type_named(builder, role, " ".join(word for word in words if word != "raw"))
+        declared[name] = Declared(dtype, "raw" in words)
     return declared
+
+
+def declares_names(result: object) -> bool:
+    """Whether ``result`` is a list of types and names, and not just a type."""
+    if not isinstance(result, str):
+        return False
+    return "," in result or len(set(result.split()) - {"const", "unsigned"}) > 1

@@ -12,13 +12,13 @@ import numpy as np
 
 from pyocl._core.memory import slow_path_reasons
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import Expression, Node, View, converted, graph_of, unread
-from pyocl._engines.elementwise import ElementwiseKernel, assign
+from pyocl._engines.base import Expression, Node, View, graph_of, unread
 from pyocl._runtime import stream_for
 from pyocl.array._base import Array, checked_out, delivered, stream_among, view_of
+from pyocl.array._custom.outputs import listed, outputs_of, store
 from pyocl.array._custom.tracing import Trace, TracedArray, running
 from pyocl.array._math import is_number
-from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.errors import ArgumentError
 
 __all__ = ["fuse"]
 
@@ -75,13 +75,13 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
             if out is not None:
                 raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
             return _traced_call(outer, function, args, kwargs)
-        stream = stream_among(*args, *kwargs.values(), *_listed(out))
+        stream = stream_among(*args, *kwargs.values(), *listed(out))
         trace = Trace(name, stream or stream_for(None))
         try:
             # Leaving a context is one step, so Ctrl-C cannot leave its variables set.
             returned = contextvars.copy_context().run(_recorded, trace, function, args, kwargs)
-            values = _listed(returned)
-            results = _computed(trace, values, _outputs(name, out, len(values)))
+            values = listed(returned)
+            results = _computed(trace, values, outputs_of(name, out, len(values)))
         finally:
             trace.close()
         if values is not returned:
@@ -90,10 +90,6 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
         return getattr(container, "_make", container)(results)
 
     return cast("Fused[P, R]", fused)
-
-
-def _listed(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, (tuple, list)) else (value,)
 
 
 def _recorded(
@@ -105,7 +101,7 @@ def _recorded(
         # Only the fully checked launch sees which arrays a user's kernel writes.
         slow_path_reasons.append(trace)
         returned = _traced_call(trace, function, args, kwargs)
-        _check_returned(trace, _listed(returned))
+        _check_returned(trace, listed(returned))
         return returned
     finally:
         if trace in slow_path_reasons:
@@ -135,21 +131,6 @@ def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
             raise trace.refusal(f"it returns {what}", "return an array, or a tuple of arrays")
 
 
-def _outputs(name: str, out: Any, count: int) -> Sequence[Array | None]:
-    if out is None:
-        return (None,) * count
-    outputs = _listed(out)
-    if len(outputs) != count:
-        raise InvalidValue(
-            f"{name} has {count} results, but 'out' has {len(outputs)}; "
-            "pass a tuple with an array, or None, for each"
-        )
-    views = [view_of(each) for each in outputs if isinstance(each, Array)]
-    if any(view.coincides(other) for at, view in enumerate(views) for other in views[:at]):
-        raise InvalidValue(f"{name}: 'out' has the same array twice; pass one for each result")
-    return outputs
-
-
 def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | None]) -> list[Any]:
     """Enqueue the kernel, and return ``values`` with arrays in place of the traced ones."""
     if values and type(values[0]) is TracedArray and values[0]._reduction:
@@ -162,7 +143,6 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
 
     results, nodes = [], []
     targets: list[View] = []
-    late: list[tuple[View, View]] = []
     for value, out in zip(values, outputs, strict=True):
         if type(value) is not TracedArray and out is None:
             results.append(value)
@@ -181,24 +161,12 @@ def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | Non
                 "give each shape a function of its own",
             )
         results.append(out)
-        target = view_of(out)
-        if late or any(map(target.may_overlap, targets)):
-            # One kernel's stores to the same element would race.
-            target = View.empty(trace.stream, target.dtype, target.shape)
-            late.append((view_of(out), target))
-        targets.append(target)
-        nodes.append(converted(each._node, target.dtype))
+        targets.append(view_of(out))
+        nodes.append(each._node)
     if targets:
         _check_arguments(trace, nodes, len(nodes))
-        _kernel(len(trace.operands), *nodes)(*trace.operands, *targets)
-    for target, source in late:
-        assign(target, source)
+        store(nodes, trace.operands, targets)
     return results
-
-
-@functools.lru_cache(maxsize=1024)
-def _kernel(first_position: int, *outputs: Node) -> ElementwiseKernel:
-    return ElementwiseKernel(dict(enumerate(outputs, first_position)))
 
 
 def _check_arguments(trace: Trace, nodes: Sequence[Node], outputs: int) -> None:
