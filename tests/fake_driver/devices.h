@@ -16,12 +16,14 @@ cl_int fake_clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint
     return CL_SUCCESS;
 }
 
+atomic_int fake_lists_sub_groups; /* without answering CL_DEVICE_MAX_NUM_SUB_GROUPS, as on AMD */
+
 cl_int fake_clGetDeviceInfo(cl_device_id device, QUERY) {
     switch (name) {
     case CL_DEVICE_NAME: case CL_DEVICE_VENDOR: TEXT("Fake device");
     case CL_DEVICE_VERSION: case CL_DRIVER_VERSION: TEXT(setting("FAKE_VERSION", "OpenCL 3.0 Fake"));
     case CL_DEVICE_OPENCL_C_VERSION: TEXT("OpenCL C 1.2 Fake");
-    case CL_DEVICE_EXTENSIONS: TEXT("");
+    case CL_DEVICE_EXTENSIONS: TEXT(fake_lists_sub_groups ? "cl_khr_subgroups" : "");
     case CL_DEVICE_BUILT_IN_KERNELS: TEXT("fake.idle");
     case CL_DEVICE_TYPE: VALUE(cl_device_type, CL_DEVICE_TYPE_ACCELERATOR);
     case CL_DEVICE_PLATFORM: VALUE(void *, PLATFORM);

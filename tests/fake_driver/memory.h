@@ -140,10 +140,12 @@ cl_sampler fake_clCreateSamplerWithProperties(cl_context context, const cl_sampl
 }
 
 static object *svm_blocks;
+atomic_int fake_svm_tag; /* the top byte of new addresses, which only a launch may then use */
 
 void *fake_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
     object *block = new_object(NULL, NULL);
     block->bytes = aligned_alloc(128, (size + 127) / 128 * 128); /* never reused, like objects */
+    block->bytes = (void *)((uintptr_t)block->bytes | (uintptr_t)fake_svm_tag << 56);
     block->size = size, block->next = svm_blocks;
     return (svm_blocks = block)->bytes;
 }

@@ -117,8 +117,19 @@ cl_int fake_clGetKernelArgInfo(cl_kernel kernel, cl_uint index, QUERY) {
     return CL_INVALID_VALUE;
 }
 
+cl_int fake_clGetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device, cl_uint name,
+                                    size_t input_size, const void *input, size_t room, void *value,
+                                    size_t *needed) {
+    if (name == CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE) VALUE(size_t, 32);
+    return CL_INVALID_VALUE;
+}
+
+atomic_int fake_required_rows; /* if set, kernels require so many rows of 64: past the device's limit */
+
 cl_int fake_clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, QUERY) {
-    if (name == CL_KERNEL_WORK_GROUP_SIZE) VALUE(size_t, 64);
+    size_t rows = fake_required_rows;
+    if (name == CL_KERNEL_WORK_GROUP_SIZE) VALUE(size_t, rows ? 64 * rows : 64);
+    if (name == CL_KERNEL_COMPILE_WORK_GROUP_SIZE && rows) VALUE(size_t, 64, rows, 1);
     if (name == CL_KERNEL_COMPILE_WORK_GROUP_SIZE) VALUE(size_t, 0, 0, 0);
     if (name == CL_KERNEL_LOCAL_MEM_SIZE) VALUE(cl_ulong, 0);
     return CL_INVALID_VALUE;
