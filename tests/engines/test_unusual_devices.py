@@ -99,7 +99,8 @@ def test_each_of_unlike_devices_gets_its_own_build(run_python, device, tmp_path)
         from pyocl._runtime.stream import stream_for
         from pyocl.array._base import view_of
         devices = cl.current_queue().device.platform.devices()
-        assert len({{each.name for each in devices}}) == 2
+        if len({{each.name for each in devices}}) < 2:
+            raise SystemExit(print("alike"))
         context, build, programs = cl.Context(devices), kernel_spec.library_program, []
         kernel_spec.library_program = lambda *given: programs.append(build(*given)) or programs[-1]
         spec = KernelSpec({str(tmp_path / "mark.py")!r}, "mark.cl", constants=["MARK"])
@@ -112,4 +113,5 @@ def test_each_of_unlike_devices_gets_its_own_build(run_python, device, tmp_path)
             creation.source_pointer = None  # from here on, only the cache can give a program
     """
     cache = {"PYOCL_CACHE_DIR": tmp_path / "cache", "PYOCL_CACHE_SIZE": None}
-    run_python(code, POCL_DEVICES="pthread basic", **cache)
+    if run_python(code, POCL_DEVICES="pthread basic", **cache):
+        pytest.skip("this PoCL was built with one kind of device")
