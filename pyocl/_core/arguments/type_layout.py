@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate
+from math import prod
 from operator import mul
 
 import numpy as np
@@ -77,6 +78,12 @@ def _is_filled_by(ctype: CType, dtype: DType) -> bool:
     return end == ctype.size
 
 
+def _is_complex_vector(ctype: CType, dtype: DType) -> bool:
+    """OpenCL has no vectors of complex numbers, so libraries make structs of ``float2``."""
+    has_only_pairs = {member.ctype.width for member in ctype.members} == {2}
+    return dtype.kind == "c" and has_only_pairs and _is_filled_by(ctype, dtype)
+
+
 def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
     if not dtype.names and dtype.kind != "c":
         if _is_filled_by(ctype, dtype) and not ctype.size % dtype.itemsize:
@@ -85,6 +92,8 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
             f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
             f"bytes unchecked {AS_BUFFER}"
         )
+    if _is_complex_vector(ctype, dtype):
+        return None
     if dtype.itemsize != ctype.size:
         return (
             f"`{ctype.name}` takes {ctype.size} bytes on the device and the dtype "
@@ -124,7 +133,8 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
 def wrong_shape(ctype: CType, dtype: DType, shape: tuple[int, ...]) -> str | None:
     """Why an array does not divide into the structs or rows that a kernel takes."""
     count = ctype.nbytes // dtype.itemsize
-    if count in accumulate(reversed(shape), mul) or (len(shape) == 1 and not shape[0] % count):
+    is_flat = len(shape) == 1 or _is_complex_vector(ctype, dtype)
+    if count in accumulate(reversed(shape), mul) or (is_flat and not prod(shape) % count):
         return None
     return (
         f"it points to {count} elements at a time, and the array's shape is {shape}; "

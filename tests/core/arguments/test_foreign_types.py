@@ -257,3 +257,24 @@ def test_a_struct_aligns_pyopencl_vectors(vector, name):
     body = cl.Struct("body", [("mass", "float32"), ("at", vector)])
     assert (body.dtype.fields["at"][1], body.dtype.itemsize) == (16, 32)
     assert f"{name} at;" in body.declaration
+
+
+def test_structs_of_complex_numbers_in_a_header_shared_with_cpp():
+    program = cl.Program("""
+        #ifdef __cplusplus
+        extern "C" {
+        #endif
+        typedef struct { float2 x, y; } complex2;
+        typedef struct { float a, b, c, d; } four;
+        kernel void pairs(global complex2 *z) { z[1].y.y = 5; }
+        kernel void fours(global four *y) { y[1].d = 5; }
+        #ifdef __cplusplus
+        }
+        #endif""")
+    z, y = cl.asarray(np.zeros((1, 4), "complex64")), cl.asarray(np.zeros((2, 4), "float32"))
+    program.pairs(z, global_size=1)
+    program.fours(y, global_size=1)
+    assert (z.get()[0, 3], y.get()[1, 3]) == (5j, 5)
+    for kernel, wrong in [(program.pairs, z[0, :3]), (program.fours, z)]:
+        with pytest.raises(cl.ArgumentError):
+            kernel(wrong, global_size=1)
