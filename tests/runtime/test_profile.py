@@ -12,6 +12,7 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl import solvers
 from pyocl._core.base.handle import state_of
 from pyocl._core.queues.recorder import RECORDER
 from pyocl._runtime import profiler as profile_module
@@ -478,3 +479,18 @@ def test_a_trace_takes_any_name_and_never_overlaps_on_a_track():
         ("failed", "i", f"queue 1: {name}"),
     ]
     assert (slices[3]["ts"], slices[3]["dur"]) == pytest.approx((3000, 1000), abs=0.002)
+
+
+def test_the_check_of_a_users_operator_goes_by_the_solvers_name():
+    class Twice:
+        shape, dtype = (8, 8), np.dtype("float32")
+
+        def apply(self, x, out):
+            xp.multiply(x, 2, out=out)
+
+    b = xp.ones(8, "float32")
+    with cl.profile() as profile:
+        solvers.cg(Twice(), b, rtol=1e-4)
+    names = calls(profile).keys()
+    assert "multiply" in names
+    assert not names & {"setitem", "equal", "sum"}

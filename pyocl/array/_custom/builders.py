@@ -36,7 +36,7 @@ _ZEROS = ("0", "0.", "0.0", "0.f", "0.0f")
 
 def elementwise(
     inputs: str, result: str, expression: str, *, preamble: str = ""
-) -> Callable[..., Any]:
+) -> Callable[..., Array]:  # or a tuple of them, which a type checker unpacks alike
     """Return a function that computes an OpenCL C expression for each element::
 
         leaky = xp.elementwise("T x, T slope", "T", "x > 0 ? x : slope * x")

@@ -162,7 +162,7 @@ class UserFormula:
         shape = self._shape(views, shape, out)
         operands = [views.get(name, each) for name, each in zip(self._inputs, args, strict=True)]
         kinds = [(each.dtype,) if type(each) is View else type(each) for each in operands]
-        key = (stream.traits.has_fp64, *kinds)
+        key: tuple[Any, ...] = (stream.traits.has_fp64, *kinds)
         typed: Typed = self._typed.get(key) or self._typed.add(key, self._graph(operands, stream))
         for at, name in enumerate(self._inputs):
             if name not in views:
