@@ -152,6 +152,7 @@ def run_on_fake(run_python, fake_driver, tmp_path):
             return ctypes.c_int.in_dll(ctypes.CDLL({str(fake_driver)!r}), "fake_" + name)
     """
     alone = {"PYOCL_SYSTEM_ONLY": 1, "OCL_ICD_VENDORS": f"{tmp_path}/", "PYOCL_DEVICE": None}
+    alone["OCL_ICD_FILENAMES"] = None
 
     def run(code):
         script = textwrap.dedent(preamble) + textwrap.dedent(code)

@@ -94,19 +94,22 @@ class Query(property):
         get.__annotations__ = {"return": _query_type(query, declaration)}
         super().__init__(get)
         self.__doc__ = ast.get_docstring(ast.Module(after, []))
-        code = re.search(r"CL_\w+", declaration)[0]
+        named = re.search(r"CL_\w+", declaration)
+        code = named[0] if named else f"CL_DEVICE_{query.name.upper()}"
         self.note = f"``{code}``" + (f", needs {query.needs}" if query.needs else "")
 
 
 def _query_type(query: Any, declaration: str) -> Any:
     if declared := re.match(r"\w+: Info\[(.*)\] =", declaration):
         return declared[1]
-    if type(query).__name__ != "Info":
+    if type(query).__name__ not in ("Info", "_Query"):
         (held,) = typing.get_args(query.__orig_bases__[0])
         return getattr(held, "__forward_arg__", held)
     convert = query.decoder.convert
     for words, form in _QUERY_TYPES.items():
-        if found := re.search(rf", (?:{words})\b(?:\((?:lambda: )?(\w+))?", declaration):
+        if found := re.search(
+            rf"(?:, |_Query\()(?:{words})\b(?:\((?:lambda: )?(\w+))?", declaration
+        ):
             getter = inspect.isfunction(convert) and inspect.getclosurevars(convert).nonlocals.get(
                 "cls"
             )

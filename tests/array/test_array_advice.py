@@ -262,10 +262,11 @@ FROM_THE_MANUAL = [
 @pytest.fixture(scope="module")
 def program():
     return cl.Program("""
-        typedef struct { float a, b; } pair;
+        typedef struct { float a; int b; } pair;
         kernel void twice(global float *y) { y[get_global_id(0)] *= 2; }
         kernel void first(global const float *y, global float *z) { *z = *y; }
-        kernel void swap(global pair *p) { float a = p->a; p->a = p->b; p->b = a; }""")
+        kernel void swap(global pair *p)
+        { int a = as_int(p->a); p->a = as_float(p->b); p->b = a; }""")
 
 
 @pytest.fixture

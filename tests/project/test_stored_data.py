@@ -193,7 +193,7 @@ def test_new_pickles_name_only_paths_that_stored_ones_hold(name):
 
 def test_every_public_class_is_stored_or_does_not_pickle():
     # These hold a driver's handle, which refuses.
-    never = {cl.Region, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo}
+    never = {cl.Region, cl.Tuned, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo}
     never |= {solvers.BlockJacobi, solvers.Chebyshev, solvers.Jacobi}
     stored = {type(each) for make in SAMPLES.values() for each in make()}
     for module in (cl, xp, xp.random, cl.sparse, solvers, types):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class WrappedArgument:
     def __repr__(self) -> str:
         text = f"pyocl.write_back({self._value!r})" if self._writes_back else repr(self._value)
         return f"pyocl.unchecked({text})" if self._is_unchecked else text
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a wrapped argument cannot be pickled; pickle its value, and wrap that")
 
 
 def unchecked(value: object) -> WrappedArgument:

@@ -290,7 +290,7 @@ def test_matrix_transpose_is_a_view():
     turned = xp.matrix_transpose(x)
     x.set(-a)
     assert_agrees(turned, -a.mT)
-    with pytest.raises(ValueError, match=r"shape \(4,\) has fewer than two axes"):
+    with pytest.raises(ValueError, match=r"shape \(4,\) has fewer than 2 axes"):
         xp.matrix_transpose(x[0, 0])
 
 

@@ -149,14 +149,14 @@ def test_committed_memory_keeps_its_contents(lazy_context):
     assert lazy_context._held().state.first_use
 
 
-def test_a_failed_commitment_is_retried_and_leaves_nothing(usage, lazy_context, monkeypatch):
+def test_a_failed_eager_allocation_is_retried_and_leaves_nothing(usage, lazy_context, monkeypatch):
     tried = []
 
     def refuse(buffer, *_):
         tried.append(buffer._held().state)
         raise cl.MemObjectAllocationFailure
 
-    monkeypatch.setattr(memory, "commit", refuse)
+    monkeypatch.setattr(memory, "_force_allocation", refuse)
     before = usage.allocated
     with pytest.raises(cl.MemObjectAllocationFailure, match="cannot allocate 64 bytes"):
         cl.Buffer(64, context=lazy_context)
