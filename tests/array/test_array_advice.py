@@ -55,8 +55,8 @@ KERNELS = [
     ),
     (
         "x = rows[1]; program.swap(x, global_size=1)",
-        "x.buffer.sub_buffer(x.offset, x.nbytes)",
-        "program.swap(x.buffer.sub_buffer(x.offset, x.nbytes), global_size=1); x = rows[:, :2]",
+        "pyocl.unchecked(x)",
+        "program.swap(cl.unchecked(x), global_size=1); x = rows[:, :2]",
         [[0, 1], [1025, 1024]],
     ),
 ]

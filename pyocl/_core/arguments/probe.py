@@ -71,7 +71,7 @@ class TypeProbe:
             return {}
         survey = state.survey or probe_source.Survey(state.unit)
         answers = survey.probe and _run(self._executable, survey.probe)
-        return survey.types(answers) if answers else {}
+        return (survey.types(answers) if answers else {}) | survey.ambiguous
 
     def _parameter_types(self) -> set[str]:
         names: set[str] = set()

@@ -17,7 +17,7 @@ from pyocl.errors import ArgumentError
 STRUCT_ADVICE = "pyocl.Struct(name, dtype) gives a declaration and a dtype that agree"
 CONVERT = "{convert}"
 """Where a `mismatch` leaves room for the advice to convert an array."""
-AS_BUFFER = "in a Buffer, such as x.buffer.sub_buffer(x.offset, x.nbytes)"
+UNCHECKED = "pass the bytes as they are with pyocl.unchecked(x)"
 
 
 def lane_type(dtype: DType) -> str | None:
@@ -36,7 +36,7 @@ def mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
         return None
     if not ctype.size:
         return (
-            f"the layout of `{ctype.name}` is unknown; pass the bytes unchecked, {AS_BUFFER}, or "
+            f"the layout of `{ctype.name}` is unknown; {UNCHECKED}, or "
             "if the program has no source, state the type and the prototype in declarations="
         )
     if ctype.scalar is None:
@@ -46,6 +46,12 @@ def mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None:
         return None
     if dtype.names or ctype.width > 1:
         return f'the array is {dtype}; pass one of dtype "{lane}" or pyocl.dtypes.{ctype.name}'
+    # Bytes are seldom meant as numbers, and a conversion to reals loses the imaginary parts.
+    if ctype.size == 1:
+        return f'the array is {dtype}; {UNCHECKED}, or for numbers make it with dtype="{lane}"'
+    if dtype.kind == "c":
+        suited = np.result_type(lane, "complex64") if ctype.scalar in ("float", "double") else lane
+        return f'the array is {dtype}; make it with dtype="{suited}"'
     return f'the array is {dtype}; make it with dtype="{lane}"{CONVERT}'
 
 
@@ -88,10 +94,7 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
     if not dtype.names and dtype.kind != "c":
         if _is_filled_by(ctype, dtype) and not ctype.size % dtype.itemsize:
             return None
-        return (
-            f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, and a pointer takes "
-            f"bytes unchecked {AS_BUFFER}"
-        )
+        return f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, or {UNCHECKED}"
     if _is_complex_vector(ctype, dtype):
         return None
     if dtype.itemsize != ctype.size:

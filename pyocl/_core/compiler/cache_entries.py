@@ -24,7 +24,7 @@ from pyocl.errors import Error
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
 
-FORMAT = 6
+FORMAT = 7
 """Raise this when the content of an entry changes, which includes the type probe."""
 
 

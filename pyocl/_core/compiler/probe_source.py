@@ -80,9 +80,14 @@ class Survey:
     def __init__(self, unit: Source) -> None:
         self._questions: list[Question] = []
         self._roots: list[_Part] = []
+        self.ambiguous: dict[str, CType] = {}
+        """Names that may mean another type to a kernel than to the probe. They have no size."""
         if re.search(r"typedef|struct|union|enum|size_t|ptr\w*_t", unit.text):
             self._scan = TypeScan(unit.text, unit.options)
             self._ask_about(self._scan.in_parameters())
+            if "++" in unit.options:
+                names = self._scan.beside_kernels_in_namespaces()
+                self.ambiguous = {name: CType(name, 0) for name in names}
         self.probe = probe_of(unit, self._questions) if self._roots else None
 
     def types(self, answers: Sequence[int]) -> dict[str, CType]:

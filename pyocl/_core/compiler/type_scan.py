@@ -86,6 +86,20 @@ class TypeScan:
         ends = tuple(found)  # a pasted name starts with one word and ends with another
         return found | {name for name in names if name.startswith(ends) and name.endswith(ends)}
 
+    def beside_kernels_in_namespaces(self) -> set[str]:
+        """The types of namespaces that hold kernels. Argument info omits their namespace."""
+        found: set[str] = set()
+        pending = [(0, len(self._code))]
+        while pending:
+            for statement in self._statements(*pending.pop()):
+                if statement.body and re.search(r"\bnamespace\b", self._head(statement)):
+                    pending.append(statement.body)
+                    text = self._code[slice(*statement.body)]
+                    if re.search(r"\b(?:__)?kernel\b", text):
+                        found |= TypeScan(text, "-cl-std=CLC++").types.keys()
+                        found.update(re.findall(r"\busing\s+(?:\w*::)*(\w+)\s*[=;]", text))
+        return found
+
     def _statements(self, start: int, end: int) -> Iterator[_Statement]:
         depth, opened, body = 0, start, None
         for mark in re.compile("[;{}]").finditer(self._code, start, end):

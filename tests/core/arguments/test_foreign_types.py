@@ -137,6 +137,20 @@ def test_other_data_is_refused(program, name, shape, dtype, others, match):
         launched(program.kernels[name], shape, dtype, *others)
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype", "advice"),
+    [
+        ("chars", "float32", r"pyocl\.unchecked"),
+        ("pads", "float32", r"pyocl\.unchecked"),
+        ("floats", "complex128", 'dtype="complex64"'),
+    ],
+)
+def test_no_advice_converts_data_away(program, name, dtype, advice):
+    with pytest.raises(cl.ArgumentError, match=advice) as caught:
+        launched(program.kernels[name], 4, dtype)
+    assert "astype" not in str(caught.value)
+
+
 def test_a_string_of_bytes_for_char(program):
     try:
         text = cl.SVM.from_host(np.zeros(1, "S1"))
@@ -220,6 +234,18 @@ def test_cpp_for_opencl():
     assert launched(program.g, 1, "int16") == 4
     with pytest.raises(cl.ArgumentError, match="'z' as float"):
         launched(program.f, 1, [*POINT[:2], ("z", "i4")], 2, 1)
+
+
+@pytest.mark.parametrize("inner", ["typedef float T;", "using T = float;"])
+def test_a_type_at_file_scope_does_not_stand_for_that_of_a_namespace(inner):
+    kernel = "kernel void f(global float *y, T a) { *y = a; }"
+    source = f"typedef int T; namespace n {{ {inner} {kernel} }}"
+    f = built_or_skipped(source, "-cl-std=CLC++").f
+    if f.args[1].type_name == "T":
+        with pytest.raises(cl.ArgumentError, match="unknown"):
+            launched(f, 1, "float32", 2.0)
+    else:  # an older Clang names the namespace
+        assert launched(f, 1, "float32", 2.0) == 2
 
 
 def test_unnamed_parameters(device):
