@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import os
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +14,8 @@ from pyocl.errors import MissingExtraError
 
 def pip(*arguments: str) -> str:
     """Return a command for this Python's pip, which need not be the one on ``PATH``."""
+    import subprocess  # slow to import
+
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return " ".join([quote([sys.executable]), "-m", "pip", *arguments])
 

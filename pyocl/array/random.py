@@ -26,7 +26,8 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["Generator", "default_rng"]
 
 _Size = int | Sequence[int] | None
-_Seed = int | Sequence[int] | np.random.SeedSequence | None
+if TYPE_CHECKING:  # NumPy loads its own random module on first use, which is slow
+    _Seed = int | Sequence[int] | np.random.SeedSequence | None
 _Numbers = float | Array | ArrayLike
 
 

@@ -28,6 +28,8 @@ def parameters_of(kernel: Kernel) -> list[Parameter]:
         is_global = is_pointer(info) and info.address_qualifier is not AddressQualifier.LOCAL
         if not ctype.size and not is_global:
             raise ArgumentError(f"{kernel.name}(): the size of `{ctype.name}` is unknown; {ADVICE}")
+        if name and ctype.name == "char":  # under another name it is a number, and not a byte
+            ctype = ctype._replace(name=name)
         if info.address_qualifier is AddressQualifier.LOCAL:  # `local` counts whole arrays
             ctype = ctype._replace(size=ctype.nbytes, length=1)
         parameters.append(_parameter_class(info, ctype)(kernel.name, info, ctype, probe))

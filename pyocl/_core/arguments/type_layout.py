@@ -94,6 +94,9 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
     if not dtype.names and dtype.kind != "c":
         if _is_filled_by(ctype, dtype) and not ctype.size % dtype.itemsize:
             return None
+        lanes = {member.ctype.scalar or "" for member in ctype.members}
+        if len(lanes) == 1 and (each := SCALARS.get(lanes.pop())) and _is_filled_by(ctype, each):
+            return f'the data is {dtype}, not a structured dtype; make it with dtype="{each}"'
         return f"the data is {dtype}, not a structured dtype; {STRUCT_ADVICE}, or {UNCHECKED}"
     if _is_complex_vector(ctype, dtype):
         return None
@@ -120,12 +123,15 @@ def _struct_mismatch(probe: TypeProbe, ctype: CType, dtype: DType) -> str | None
                 f"`{ctype.name}` has {path!r} in {member.ctype.nbytes} bytes at offset "
                 f"{member.offset}, and the dtype in {leaf.itemsize} at {offset}; {STRUCT_ADVICE}"
             )
-        if (
-            member.ctype.scalar
-            and lane
-            and not _is_lane(member.ctype, lane)
-            and leaf.base.kind != "b"
-        ):
+        element = member.ctype._replace(length=1)
+        is_typed = leaf.base.names or (lane and leaf.base.itemsize > 1)
+        is_nested = element.members and is_typed and not vector_of(leaf.base)
+        if is_nested and (reason := _struct_mismatch(probe, element, leaf.base)):
+            return f"in {path!r} of `{ctype.name}`, {reason}"
+        # One `char` is a number, and only an array of them is bytes.
+        if member.ctype.length == 1:
+            element = element._replace(name="")
+        if element.scalar and lane and not _is_lane(element, lane) and leaf.base.kind != "b":
             return (
                 f"`{ctype.name}` has {path!r} as {member.ctype.scalar}, and the dtype as "
                 f"{leaf.base}; {STRUCT_ADVICE}"

@@ -46,6 +46,12 @@ kernel void sides(global side *y) { *y = RIGHT; }
 kernel void arrays(global float (*y)[4]) { y[1][3] = 5; }
 kernel void rows(global row *y, local row *t) { t[1][3] = 5; y[1][3] = t[1][3]; }
 kernel void chars(global char *y) { *y = 'a'; }
+typedef char i8;
+typedef struct { char c; } letter;
+typedef struct { point at; point ends[2]; } path;
+kernel void small(global i8 *y) {}
+kernel void letters(global letter *y) {}
+kernel void paths(global path *y) { y->ends[1].z = 5; }
 kernel void floats(global float *y) { y[1] = 5; }
 kernel void vectors(global float4 *y, float4 a, float3 b) { *y = a + b.z; }
 #define double float
@@ -127,6 +133,11 @@ def test_data_with_the_declared_layout_is_accepted(program, name, shape, dtype, 
         ("arrays", (2, 4), "int32", (), "float32"),
         ("rows", (2, 4), "int32", (cl.local(2),), "float32"),
         ("chars", 1, "int32", (), "int8"),
+        ("small", 1, "uint8", (), "int8"),
+        ("letters", 1, [("c", "u1")], (), "'c' as char"),
+        ("points", (2, 3), "uint32", (), 'dtype="float32"'),
+        ("paths", 1, [("at", "i4", 3), ("ends", POINT, 2)], (), "in 'at'"),
+        ("paths", 1, [("at", POINT), ("ends", [(n, "i4") for n in "xyz"], 2)], (), "in 'ends'"),
         ("floats", 2, "uint8", (), "float32"),
         ("vectors", 1, FLOAT3, ((0,) * 4, (0,) * 3), "float4"),
     ],
@@ -149,6 +160,13 @@ def test_no_advice_converts_data_away(program, name, dtype, advice):
     with pytest.raises(cl.ArgumentError, match=advice) as caught:
         launched(program.kernels[name], 4, dtype)
     assert "astype" not in str(caught.value)
+
+
+def test_nested_structs_take_records_or_their_numbers(program):
+    for at in ("at", POINT), ("at", "f4", 3):
+        paths = cl.asarray(np.zeros(1, [at, ("ends", POINT, 2)]))
+        program.paths(paths, global_size=1)
+        assert paths.get()["ends"]["z"].tolist() == [[0, 5]]
 
 
 def test_a_string_of_bytes_for_char(program):
@@ -174,7 +192,7 @@ def test_a_program_is_compiled_once_and_then_never(builds, small, tmp_path, monk
 def test_the_probe_is_not_seen(program):
     for each in (program, cl.Program.from_binaries(program.binaries)):
         assert sorted(each.kernel_names) == sorted(each.kernels)
-        assert each.num_kernels == len(each.kernels) == 14
+        assert each.num_kernels == len(each.kernels) == 17
         assert "probe" not in each.build_info().log + each.source
     with pytest.raises(cl.BuildError) as caught:
         cl.Program("typedef int T; kernel void f(global T *y) {} void g(void) {")
