@@ -11,6 +11,7 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -353,7 +354,8 @@ class Expansion:
 
     def _scan(self, identity: str, file: File) -> _Scan:
         if identity not in self._scans:
-            self._scans[identity] = _scan(_padded(file), f"PYOCL_ONCE_{len(self._scans)}")
+            scan = _remembered_scan if len(file.text) <= _PART else _scan
+            self._scans[identity] = scan(_padded(file), f"PYOCL_ONCE_{len(self._scans)}")
         return self._scans[identity]
 
 
@@ -372,6 +374,10 @@ def _scan(text: str, once_macro: str) -> _Scan:
     is_once = any((each.word, each.rest) == ("pragma", "once") for each in directives)
     guard = once_macro if is_once else _include_guard(text, directives)
     return _Scan(directives, guard, is_once, ends_in_comment)
+
+
+# The library's programs include the same few files again and again.
+_remembered_scan = lru_cache(maxsize=128)(_scan)
 
 
 def _include_guard(text: str, directives: list[Directive]) -> str | None:

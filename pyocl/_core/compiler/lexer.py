@@ -71,12 +71,13 @@ def ends_in_comment(text: str) -> bool:
 
 def directives(text: str) -> Iterator[Directive]:
     depth, line, counted = 0, 1, 0
+    match_directive = re.compile(r"(?:#|%:)\s*(\w*)\s*(.*)", re.S).match
     for match in re.finditer(rf"{_REST_OF_LINE}\n?", text, re.S):
         raw = match[0]
         if "#" not in raw and "%:" not in raw:
             continue
         code = (without_comments(raw) if "/" in raw else raw).replace("\\\n", "").strip()
-        if found := re.match(r"(?:#|%:)\s*(\w*)\s*(.*)", code, re.S):
+        if found := match_directive(code):
             word, (start, end) = found[1], match.span()
             line, counted = line + text.count("\n", counted, start), start
             depth = max(0, depth - (word == "endif"))

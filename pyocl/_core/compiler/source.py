@@ -78,8 +78,10 @@ def in_memory(text: str, name: str = "<source>") -> File:
 
 def with_filler_arguments(text: str) -> str:
     """Give each kernel without arguments one, which `Kernel` hides and sets."""
+    # Both tests are much quicker than the exact pattern, and the first needs no compiling.
     squeezed = "".join(text.split())
-    if "()" not in squeezed and "(void)" not in squeezed:  # quicker to see than by the pattern
+    has_empty_list = "()" in squeezed or "(void)" in squeezed
+    if not (has_empty_list and re.search(r"kernel[^{;]{0,2000}?\((?:void)?\)", squeezed)):
         return text
     return lexer.substitute(
         _EMPTY_SIGNATURE, lambda found: f"{found['start']}int {FILLER_ARGUMENT}", text
