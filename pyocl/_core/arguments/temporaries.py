@@ -120,7 +120,8 @@ def _addresses(data: Any) -> tuple[int, NDArray[Any]]:
         shape, strides, itemsize = data.shape, data.strides, place.dtype.itemsize
     # Different buffers may lie over the same host memory.
     host = buffer.host_ptr if MemoryFlags.USE_HOST_PTR in buffer.flags else 0
-    layout = {"shape": shape, "strides": strides, "typestr": f"|V{itemsize}", "version": 3}
+    # Strings of bytes, since NumPy 2.1 crashes on a void type here.
+    layout = {"shape": shape, "strides": strides, "typestr": f"|S{itemsize}", "version": 3}
     # NumPy refuses the address 0.
     interface = {**layout, "data": (1 + host + offset, True)}
     array = np.asarray(SimpleNamespace(__array_interface__=interface))
