@@ -15,7 +15,9 @@ def clblast():
     path = ctypes.util.find_library("clblast")
     if not path:
         pytest.skip("needs CLBlast")
-    return ctypes.CDLL(path)
+    library = ctypes.CDLL(path)
+    yield library
+    library.CLBlastClearCache()
 
 
 def vector(array):

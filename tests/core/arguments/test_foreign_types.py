@@ -156,7 +156,9 @@ def test_other_data_is_refused(program, name, shape, dtype, others, match):
         ("floats", "complex128", 'dtype="complex64"'),
     ],
 )
-def test_no_advice_converts_data_away(program, name, dtype, advice):
+def test_no_advice_converts_data_away(program, device, name, dtype, advice):
+    if dtype == "complex128" and not device.has_fp64:
+        pytest.skip("the device has no fp64")
     with pytest.raises(cl.ArgumentError, match=advice) as caught:
         launched(program.kernels[name], 4, dtype)
     assert "astype" not in str(caught.value)
