@@ -12,6 +12,7 @@ from pathlib import Path
 from pyocl.errors import Error
 
 from .harness.machine import survey
+from .harness.processes import checkout
 from .harness.report import Report, Row
 from .harness.table import table
 from .harness.worker import Worker
@@ -31,6 +32,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--device", help="gpu, cpu, an index, or part of a name (default: PYOCL_DEVICE)")
     add("--json", type=Path, metavar="FILE", help="also write the rows and the hardware to FILE")
     add("--full", action="store_true", help="add other shapes and benchmarks; shorten nothing")
+    add("--released", type=checkout, help="a built checkout of 0.1.0, to time statements in too")
     return parser
 
 
@@ -62,6 +64,7 @@ def main() -> int:
             print(f"\n== {name}", flush=True)
             start = time.perf_counter()
             blank = Report(name, options.full, files, machine["is_cpu"], machine["copy_bandwidth"])
+            blank.released = options.released
             report = worker.fill(blank)
             rows += report.rows
             all_correct &= report.all_correct

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .programs import NAMES as PROGRAMS
+
 COPY = "a device copy"
 CPU, GPU = "cpu", "gpu"
 WAITS = ("event.wait", "queue.finish")
@@ -14,6 +16,21 @@ HANDLES = (
 )
 SCALED = ("2*x + x*x - x", "sum", "cumulative sum", "sort", "SpMV", "CG")
 SOLVERS = ("cg", "bicgstab", "gmres", "jacobi")
+SIZES = ("small", "large")
+# Only programs with 100,000 elements a statement must each keep up with their peer.
+SHORT_STATEMENTS = ("row_sweep",)
+STENCIL = "five-point stencil"
+STATEMENTS = {
+    statement: statement
+    for statement in (
+        *("a + b", "2.5 * a", "a[1:] - a[:-1]", "a[1:-1] = b[2:]", "a += b", "a[1:-1]", "a[3]"),
+        *("a[3] = 1.0", "xp.exp(a)", "xp.where(a > 0.5, a, b)", "xp.sum(a)", "m.sum(axis=0)"),
+        *("m + m[0]", "m @ m", "m @ m[0]", "xp.zeros(64)", "a.copy()", "a.astype('float32')"),
+        *("xp.concatenate([a, b])", "xp.roll(m, 1, 0)", "a[i]", "float(a[0])"),
+    )
+} | {STENCIL: "m[1:-1, 1:-1] = 0.25 * (m[2:, 1:-1] + m[:-2, 1:-1] + m[1:-1, 2:] + m[1:-1, :-2])"}
+# A third of a statement's time in release 0.1.0, or two checked launches if that is more.
+LIMIT = "its limit"
 # Allocators keep a few pages; a leak of 8 bytes in each of a million cycles shows above this.
 FLAT_KIB = 4096
 
@@ -43,6 +60,13 @@ TARGETS: dict[str, list[Target]] = {
         for wait in WAITS
     ],
     "operators": [Target("a + a", "PyOpenCL", at_most=0.7)],
+    "statements": [
+        *(Target(name, LIMIT, at_most=1, on=CPU) for name in STATEMENTS),
+        *(
+            Target(name, "CuPy", at_most=0.5 if name == STENCIL else 1, on=GPU)
+            for name in STATEMENTS
+        ),
+    ],
     "startup": [
         Target("import, after NumPy", at_most=30),
         Target("build and first launch, over the build", at_most=1.3),
@@ -62,6 +86,18 @@ TARGETS: dict[str, list[Target]] = {
         Target("2*x + y*y - x, fused", "CuPy", at_least=3, on=GPU),
         Target("2*x + y*y - x, fused", "NumPy", at_least=3, on=CPU),
         Target("2*x + y*y - x, unfused", "NumPy", at_least=1, on=CPU),
+    ],
+    "whole_programs": [
+        *(
+            Target(f"{name}, {size}", peer, at_least=1, on=kind)
+            for name in PROGRAMS
+            if name not in SHORT_STATEMENTS
+            for size in SIZES
+            for peer, kind in (("NumPy", CPU), ("CuPy", GPU))
+        ),
+        Target("geometric mean", "NumPy", at_least=3, on=CPU),
+        Target("geometric mean", "CuPy", at_least=2, on=GPU),
+        Target("peak memory of a statement", at_most=1.01),
     ],
     "layouts": [
         Target(row, "CuPy", at_least=1, on=GPU)

@@ -15,13 +15,14 @@ A row whose name is in ``targets.py`` is held to that target.
 from .bandwidth import copying
 from .comparison import close, compare
 from .data import describe, square_side, uniform, whole_numbers
-from .peers import Library, cupy_for, ours, peer, pyopencl_library, pyopencl_queue, rival
+from .peers import NUMPY, Library, cupy_for, ours, peer, pyopencl_library, pyopencl_queue, rival
 from .processes import fresh_caches
 from .report import Report, Unavailable, format_seconds, require
 from .timing import BLAS_SPIN_SECONDS, Contender, batch, measure, race
 
 __all__ = [
     "BLAS_SPIN_SECONDS",
+    "NUMPY",
     "Contender",
     "Library",
     "Report",

@@ -22,6 +22,9 @@ class Library(NamedTuple):
     wait: Callable[[], object]
 
 
+NUMPY = Library("NumPy", np, np.array, np.asarray, lambda: None)
+
+
 def peer(name: str) -> Any:
     """Import a library to compare with, or return None if it is not installed."""
     try:
@@ -39,7 +42,7 @@ def rival() -> Library:
     """Return CuPy if it can use the current device, or else NumPy."""
     if cupy := cupy_for(cl.current_queue().device):
         return Library("CuPy", cupy, cupy.asarray, cupy.asnumpy, cupy.cuda.Device().synchronize)
-    return Library("NumPy", np, np.array, np.asarray, lambda: None)
+    return NUMPY
 
 
 def pyopencl_library() -> Library | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import os
 import subprocess
@@ -20,6 +21,26 @@ CACHE_VARIABLES = (
     "XDG_CACHE_HOME",
 )
 PATIENCE_SECONDS = 300
+
+
+@contextlib.contextmanager
+def pyocl_from(checkout: Path | None) -> Iterator[None]:
+    """Make the workers that start meanwhile import pyocl, but no benchmark, from ``checkout``."""
+    with tempfile.TemporaryDirectory() as folder:
+        if checkout is not None:
+            Path(folder, "pyocl").symlink_to(checkout.resolve() / "pyocl")
+        sys.path.insert(0, folder)
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
+
+
+def checkout(name: str) -> Path:
+    """The type of an option that names a built copy of the repository."""
+    if not Path(name, "pyocl", "__init__.py").is_file():
+        raise argparse.ArgumentTypeError(f"{name} is not a checkout of pyocl")
+    return Path(name)
 
 
 @contextlib.contextmanager

@@ -68,6 +68,8 @@ class Report:
     """Data files named on the command line."""
     is_cpu: bool = field(default_factory=lambda: cl.current_queue().device.is_cpu)
     copy_bandwidth: float | None = None
+    released: Path | None = None
+    """A built checkout of release 0.1.0, for the targets that are relative to it."""
     rows: list[Row] = field(default_factory=list)
 
     def row(

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from paths import ROOT
 
+PROGRAMS = sorted(path.stem for path in ROOT.glob("benchmarks/programs/[a-z]*.py"))
+
 
 @pytest.fixture
 def load(monkeypatch):
@@ -96,6 +98,44 @@ def test_an_exception_in_a_benchmark_becomes_a_failed_row(load, monkeypatch):
     (row,) = load("harness.worker")._run(load("harness").Report("solve")).rows
     assert row.verdict == "failed"
     assert "ZeroDivisionError" in row.reason
+
+
+def test_every_program_runs_on_numpy_and_leaves_its_inputs(load):
+    names, agree = load("programs").NAMES, load("whole_programs").agree
+    assert len(names) >= 18
+    for name in names:
+        program = load(f"programs.{name}")
+        inputs = program.setup(2000, np.random.default_rng(0))
+        first = [each.copy() for each in program.run(np, 2, *inputs)]
+        assert agree(program.run(np, 2, *inputs), first), name
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_agrees_with_numpy(load, device, small, name):
+    if small or not device.has_fp64:
+        pytest.skip("needs a device of real speed, with double precision")
+    programs, program = load("whole_programs"), load(f"programs.{name}")
+    case = programs.Case(program, 2000, 4, program.setup(2000, np.random.default_rng(0)))
+    mine, theirs = (programs.Runner(case, each)() for each in (programs.ours(), programs.NUMPY))
+    assert programs.agree(mine.results(), theirs.results())
+
+
+def test_a_programs_wrong_result_is_noticed(load):
+    agree, x, n = load("whole_programs").agree, np.arange(4.0), np.arange(4) + 10**12
+    assert agree([x + 1e-12, n], [x, n])
+    for wrong in (x + 1e-6, x[None], x.astype("float32"), x * np.nan):
+        assert not agree([wrong], [x])
+    assert not agree([n + 1], [n])
+
+
+def test_a_batch_of_statements_keeps_its_results_and_its_writes(load):
+    statements = load("statements")
+    reads, writes = (statements.Batch(each, statements.NUMPY) for each in ("a + b", "a += b"))
+    reads(), writes()
+    a, b, _, _, *results = reads.values()
+    assert results and all(np.array_equal(each, a + b) for each in results)
+    assert np.allclose(writes.values()[0], a + statements.CALLS * b)
 
 
 def test_the_chart_shows_a_miss(load):
