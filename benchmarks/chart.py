@@ -40,7 +40,13 @@ def least_speed(row: dict[str, Any]) -> float | None:
 def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
     """Show each row that has a target anywhere, with all its peers on every device."""
     devices = [*map(comparisons, runs)]
-    targeted = dict.fromkeys(target.row for each in TARGETS.values() for target in each)
+    # A bar for each program and statement would drown the rest.
+    charted = [
+        each for name, each in TARGETS.items() if name not in ("statements", "whole_programs")
+    ]
+    targeted = dict.fromkeys(
+        [*(target.row for each in charted for target in each), "geometric mean"]
+    )
     names = [name for name in targeted if any(bars[name] for bars in devices)]
     if not names:
         raise ValueError("no row has both a target and a peer's time")
