@@ -111,14 +111,21 @@ def test_on_error_lasts_while_the_context_is_in_use(device, keeper):
     assert heard == ["report"]
 
 
+# As when one live object lies at the top of malloc's heap, so that freed memory is never returned.
+HEAP_NEVER_SHRINKS = {"MALLOC_TRIM_THRESHOLD_": 2**30, "MALLOC_MMAP_THRESHOLD_": 2**25}
+
+
 @pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
-@pytest.mark.parametrize("make", ["ones", "empty"])
-def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, make):
+@pytest.mark.parametrize(
+    ("make", "malloc"), [("ones", {}), ("empty", {}), ("ones", HEAP_NEVER_SHRINKS)]
+)
+def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, make, malloc):
     if small or not device.is_cpu or sys.platform != "linux":
         pytest.skip("needs a fast CPU device on Linux")
-    printed = run_python(f"""
+    script = f"""
         import resource
         xp, arrays = cl.array, []
+        xp.empty(2**18, "f4")[...] = 1  # built now, whatever earlier tests left in the cache
         assert xp.ones(2**18, "f4").sum() == 2**18
         pages = open("/proc/self/statm").read().split()[{0 if limit == "RLIMIT_AS" else 5}]
         resource.setrlimit(resource.{limit}, (int(pages) * resource.getpagesize() + 2**28, -1))
@@ -131,5 +138,6 @@ def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, 
             print(len(arrays))
         arrays.clear()
         assert xp.ones(2**18, "f4").sum() == 2**18
-    """)
-    assert 20 < int(printed) < 512
+        arrays = [xp.{make}(2**17, "f4") for _ in range(20)]  # a size that the pool does not hold
+    """
+    assert 20 < int(run_python(script, **malloc)) < 512

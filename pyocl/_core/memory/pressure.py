@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import mmap
 import sys
@@ -39,6 +40,14 @@ COLLECTION_STEP = 1 / 16
 FREE_WAIT_SECONDS = 1.0
 # Drivers abort when they find no memory for a command or a build. One of malloc's arenas is 64 MiB.
 DRIVER_RESERVE = 128 << 20
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("before", ctypes.c_uint * 8),
+        ("fordblks", ctypes.c_uint),
+        ("keepcost", ctypes.c_uint),
+    )
 
 
 class Cache(Protocol):
@@ -113,14 +122,22 @@ def require_address_space(nbytes: int) -> None:
     """Raise unless the process can take ``nbytes`` more, and still leave drivers their reserve."""
     if _can_map(nbytes + DRIVER_RESERVE):
         return
-    # What malloc has kept of freed memory serves too, for all but loading a kernel's code.
-    if not _can_map(DRIVER_RESERVE // 8):
+    # What malloc has kept of freed memory serves too, for all but loading a kernel's code. It is
+    # asked for that figure: allocating to find out would grow a heap that may never shrink again.
+    taken = np.empty(nbytes, np.uint8)
+    has_room = _can_map(max(DRIVER_RESERVE - _kept_by_malloc(), DRIVER_RESERVE // 8))
+    del taken  # or the traceback would keep it
+    if not has_room:
         raise MemoryError
-    pieces = [np.empty(nbytes, np.uint8)]
-    try:
-        pieces.extend(map(np.empty, [DRIVER_RESERVE // 128] * 128, [np.uint8] * 128))
-    finally:
-        pieces.clear()  # or a traceback would keep the reserve
+
+
+def _kept_by_malloc() -> int:
+    """The free bytes in glibc's heaps, modulo 4 GiB. Other C libraries do not tell."""
+    mallinfo = getattr(ctypes.CDLL(None), "mallinfo", None)
+    if mallinfo is None:
+        return 0
+    mallinfo.restype = _MallocInfo
+    return int(mallinfo().fordblks)
 
 
 def _can_map(nbytes: int) -> bool:
