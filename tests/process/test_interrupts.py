@@ -168,7 +168,10 @@ def test_releases_are_not_left_held_back():
         assert releases.blockers <= before
 
 
-def test_a_buffer_is_usable_after_a_map(context):
+def test_a_buffer_is_usable_after_a_map(device):
+    # An interrupt just after the map command leaves the driver's mapping open. Oclgrind would hold
+    # that against whichever later buffer of the context got the same address.
+    context = cl.Context(device)
     queue, out = cl.Queue(context), np.zeros(4, "u1")
     buffer = cl.Buffer.from_host(np.full(4, 7, "u1"), context=context)
 
