@@ -19,16 +19,20 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import (
+    BOOL,
     pack_cast,
     pack_type,
     rounded_to_half,
     value_type,
+    working_dtype,
     zero_or_one,
 )
 from pyocl._engines.base.expression import Function, Leaf, LeafKind, Node
+from pyocl._engines.base.sizes import MAX_LANES
 
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 def stored_type(dtype: DType) -> str:
@@ -55,6 +59,7 @@ class Graph:
         self.outputs = outputs
         self._nodes = _inputs_first(outputs)
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
+        self.size = len(functions)
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
         self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is LeafKind.ELEMENT}
@@ -66,7 +71,7 @@ class Graph:
         self._packers = [(at, scalar_packer(dtype)) for at, dtype in self.scalars.items()]
 
         declared = [f", {value_type(dtype)} in{at}_" for at, dtype in self.scalars.items()]
-        self.parameters = "".join(declared + [f", VIEW(in{at})" for at in self.pointers])
+        self.parameters = "".join(declared + [f", CONST_VIEW(in{at})" for at in self.pointers])
         """Declares the scalars and pointers, with a comma before each."""
         passed = [f", in{at}_" for at in self.scalars]
         self.arguments = "".join(passed + [f", PASS_VIEW(in{at})" for at in self.pointers])
@@ -78,11 +83,10 @@ class Graph:
             is_element = _is_leaf(each, LeafKind.ELEMENT) or _is_leaf(each, LeafKind.INDEX)
             if is_element or not self._varying.isdisjoint(each.inputs):
                 self._varying.add(each)
-        self.takes_packs = all(self._takes_packs(each) for each in (*self._varying, *outputs))
-        """Whether `function` can take packs."""
+        self._is_all_packs = all(map(self._takes_packs, (*self._varying, *outputs)))
         dtype, *others = {each.dtype for each in (*self._varying, *outputs)}
-        self.is_vector = self.takes_packs and not others and dtype.char not in "eFD"
-        """Whether arrays and outputs also have one real dtype."""
+        self.is_vector = self._is_all_packs and not others and dtype.char not in "eFD"
+        """Whether every node is vector code, and of one real dtype."""
 
         helpers = [text for function in functions for text in function.helpers]
         code = "".join(helpers + [function.value + function.statements for function in functions])
@@ -93,6 +97,13 @@ class Graph:
         heading += ["#include <pyocl/complex.h>"] * ("pyocl_c" in code)
         self.helpers = "".join(f"{text}\n" for text in dict.fromkeys(heading + helpers))
         """What must come before the functions, once."""
+
+    def has_packs(self, lanes: int) -> bool:
+        """Whether `function` can take packs. Among real numbers, some nodes may go lane by lane."""
+        kinds = {each.dtype.kind for each in (*self._varying, *self.outputs)}
+        if self._is_all_packs:
+            return "c" not in kinds or 2 * lanes <= MAX_LANES
+        return kinds.isdisjoint("cV") and not self.uses_index
 
     def _takes_packs(self, x: Node) -> bool:
         if x not in self._varying:
@@ -115,7 +126,7 @@ class Graph:
         return values + [operands[at] for at in self.pointers]
 
     def function(self, name: str, lanes: int = 1) -> str:
-        """Return a C function for one element or, if it `takes_packs`, for a pack of ``lanes``.
+        """Return a C function for one element or, if it `has_packs`, for a pack of ``lanes``.
 
         It takes the index, each of `arrays` as its `stored_type`, `parameters`, and a pointer for
         each output after the first, which it returns. Outputs have their `value_type`.
@@ -131,11 +142,35 @@ class Graph:
         return "\n".join(
             [
                 f"INLINE {pack_type(first.dtype, lanes)} {name}(long index_{parameters})\n{{",
-                *(_statement(n, names, lanes if n in self._varying else 1) for n in self._nodes),
+                *(self._statement(each, names, lanes) for each in self._nodes),
                 *(f"*out{at}_ = {names[each]};" for at, each in enumerate(others)),
                 f"return {names[first]};\n}}\n",
             ]
         )
+
+    def _statement(self, x: Node, names: dict[Node, str], lanes: int) -> str:
+        """Return the C that sets a node's variable."""
+        operation, name = x.operation, names[x]
+        lanes = lanes if x in self._varying else 1
+        if isinstance(operation, Leaf):
+            return _leaf_statement(operation, x.dtype, name, lanes)
+        inputs = [names[each] for each in x.inputs]
+        if lanes == 1:
+            return _scalar_statement(x, operation, name, inputs)
+        if self._takes_packs(x) or (operation.is_lengthy and x.dtype.char != "e"):
+            cast = operation.name == "cast" and pack_cast("x", x.inputs[0].dtype, x.dtype, lanes)
+            return _assignment(x, operation, name, inputs, lanes, cast or operation.value)
+        if value := _masked(x, operation, lanes):
+            return _assignment(x, operation, name, inputs, lanes, value)
+        lines = [f"{pack_type(x.dtype, lanes)} {name}; {{ {value_type(x.dtype)} lanes_[{lanes}];"]
+        for each in dict.fromkeys(each for each in x.inputs if each in self._varying):
+            parts = ", ".join(f"{names[each]}.s{lane:x}" for lane in range(lanes))
+            lines.append(f"{value_type(each.dtype)} {names[each]}lanes_[] = {{{parts}}};")
+        inputs = [names[each] + "lanes_[lane_]" * (each in self._varying) for each in x.inputs]
+        lines.append(f"#pragma unroll\nfor (int lane_ = 0; lane_ < {lanes}; lane_++) {{")
+        lines.append(f"{_scalar_statement(x, operation, 'one_', inputs)} lanes_[lane_] = one_; }}")
+        parts = ", ".join(f"lanes_[{lane}]" for lane in range(lanes))
+        return "\n".join([*lines, f"{name} = ({pack_type(x.dtype, lanes)})({parts}); }}"])
 
 
 @lru_cache(maxsize=4096)
@@ -159,23 +194,40 @@ def _inputs_first(outputs: Sequence[Node]) -> list[Node]:
     return list(done)
 
 
-def _statement(node: Node, names: dict[Node, str], lanes: int) -> str:
-    """Return the C that sets a node's variable, which holds ``lanes`` elements."""
-    operation, dtype, name = node.operation, node.dtype, names[node]
-    if isinstance(operation, Leaf):
-        return _leaf_statement(operation, dtype, name, lanes)
-    c_type, inputs = operation.struct or pack_type(dtype, lanes), ""
-    for parameter, each in zip(operation.parameters, node.inputs, strict=True):
+def _masked(x: Node, function: Function, lanes: int) -> str | None:
+    """Return the value of a comparison or a choice for packs, where C gives or needs a mask."""
+    words, dtypes = function.value.split(), [each.dtype for each in x.inputs]
+    if function.statements or words[::2] != [*function.parameters]:
+        return None
+    if len(words) == 3 and words[1] in _COMPARISONS and x.dtype == BOOL and len({*dtypes}) == 1:
+        left, right = (f"({pack_type(dtypes[0], lanes)})({word})" for word in words[::2])
+        return f"as_uchar{lanes}(convert_char{lanes}({left} {words[1]} {right})) & (uchar)1"
+    if words[1::2] == ["?", ":"] and dtypes == [BOOL, x.dtype, x.dtype]:
+        mask = pack_type(np.dtype(f"i{working_dtype(x.dtype).itemsize}"), lanes)
+        return f"convert_{mask}((uchar{lanes})({words[0]})) != ({mask})0 {' '.join(words[1:])}"
+    return None
+
+
+def _scalar_statement(x: Node, function: Function, name: str, inputs: Sequence[str]) -> str:
+    if function.needs_vectors and x.dtype.char != "e":
+        lanes = 16 // x.dtype.itemsize
+        vector = _assignment(x, function, "vector_", inputs, lanes, function.value)
+        return f"{value_type(x.dtype)} {name}; {{ {vector} {name} = vector_.s0; }}"
+    is_rounded = x.dtype.char == "e" and function.name != "cast"
+    value = rounded_to_half(f"({function.value})") if is_rounded else function.value
+    return _assignment(x, function, name, inputs, 1, value)
+
+
+def _assignment(
+    x: Node, function: Function, name: str, inputs: Sequence[str], lanes: int, value: str
+) -> str:
+    """Return the C that declares ``name`` with ``lanes`` elements, and sets it to ``value``."""
+    c_type, declarations = function.struct or pack_type(x.dtype, lanes), ""
+    for parameter, each, given in zip(function.parameters, x.inputs, inputs, strict=True):
         # This makes vectors of scalars too. Few built-in functions take the two together.
-        is_alike = each.dtype == dtype and not _is_leaf(each, LeafKind.POINTER)
-        declared = c_type if is_alike else f"__typeof__({names[each]})"
-        inputs += f"{declared} {parameter} = {names[each]}; "
-    value = f"({operation.value})"
-    if operation.name == "cast" and lanes > 1:
-        value = f"({pack_cast('x', node.inputs[0].dtype, dtype, lanes)})"
-    elif dtype.char == "e" and operation.name != "cast":
-        value = rounded_to_half(value)
-    return f"{c_type} {name}; {{ {inputs}{operation.statements} {name} = {value}; }}"
+        is_alike = each.dtype == x.dtype and not _is_leaf(each, LeafKind.POINTER)
+        declarations += f"{c_type if is_alike else f'__typeof__({given})'} {parameter} = {given}; "
+    return f"{c_type} {name}; {{ {declarations}{function.statements} {name} = ({value}); }}"
 
 
 def _leaf_statement(leaf: Leaf, dtype: DType, name: str, lanes: int) -> str:

@@ -47,6 +47,10 @@ class Function(NamedTuple):
     """Whether a product and a sum may share a rounding, if the whole graph allows that."""
     struct: str = ""
     """A helper's C type for the value, which then holds several. The node's dtype is void."""
+    is_lengthy: bool = False
+    """Whether it can take vectors, even if not `is_vector`, and calls a driver's long function."""
+    needs_vectors: bool = False
+    """Whether the driver gives other bits for a scalar, which therefore goes through a vector."""
 
 
 class LeafKind(enum.IntEnum):

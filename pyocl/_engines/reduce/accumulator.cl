@@ -126,6 +126,18 @@ INLINE SIZED(Totals) SIZED(all_shrunk)(const SIZED(Totals) a)
     RETURN_TOTALS(SIZED(Totals), SHRUNK_TERM)
 }
 
+#if RETRIES
+// Takes the sums that were computed `again` only where they had overflowed, so that no result
+// depends on which others share its pack or its group.
+INLINE SIZED(Totals) SIZED(retried)(const SIZED(Totals) first, const SIZED(Totals) again)
+{
+    const SIZED(Total) a = SIZED(shrunk)(first.of[0]), b = again.of[0];
+    const SIZED(Totals) totals = {{SIZED(total)(a.value - a.value == 0 ? a.value : b.value,
+                                                a.value - a.value == 0 ? a.extra : b.extra)}};
+    return totals;
+}
+#endif
+
 INLINE SIZED(Total) SIZED(lifted)(const SIZED(Source) x, const SIZED(Position) position)
 {
     return SIZED(total_of)(LIFT, position);

@@ -1,15 +1,21 @@
-"""How a reduction's axes are ordered, cut into packs and shared among work-groups."""
+"""How a reduction's axes are ordered, cut into packs and shared among work-groups.
+
+The order in which a result's elements are combined is chosen first, for some guiding operands: the
+real ones, or the dense array that would hold the elements. The real operands then follow it.
+"""
 
 from __future__ import annotations
 
 import enum
 import math
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._engines.base import GPU_PACK_BYTES, Shape
+from pyocl._engines.base import GPU_PACK_BYTES, Shape, dense_strides, sizes
 from pyocl._runtime import Traits
 from pyocl.errors import UnsupportedError
 
@@ -31,6 +37,9 @@ CPU_CHUNKS_PER_UNIT = 8
 CPU_MIN_PART = 64
 # Loop steps that a column costs beyond one per element.
 CPU_COLUMN_STEPS = 16
+
+# What a pack costs that is loaded or stored lane by lane, beside the arithmetic on it.
+CPU_GATHER_COST = 2
 
 # Few enough to be resident all at once, so that no last wave runs on a half-empty device.
 GPU_GROUPS_PER_UNIT = 4
@@ -73,9 +82,10 @@ class Demands(NamedTuple):
     itemsize: int
     """If rounding makes the order matter, the itemsize of an element, and otherwise 0.
 
-    It then decides the lanes in place of the arrays' dtypes and alignment, so that a result is the
-    same whether its elements are stored or computed on the way.
+    It then decides the lanes in place of the arrays' dtypes and alignment.
     """
+    dense_itemsize: int
+    """Unless it is 0, the order must be that for a dense array with elements of this size."""
     is_pass: bool
     """Whether this is a solver's pass over several whole vectors."""
 
@@ -85,12 +95,16 @@ class Variant(NamedTuple):
 
     lanes: int
     across: bool
+    lane_axis: int
+    """Which of the reduced axes, or if ``across`` of the kept ones, has the lanes."""
     accesses: tuple[Access, ...]
     batch: int
     is_whole: bool
     """Whether the kernel is only for a single result."""
     kept_rank: int
     reduced_rank: int
+    run_rank: int
+    """If packs cross the ends of rows, how many axes the lanes run through. Otherwise 0."""
     layout_fields: int
     is_huge: bool
     in_order: bool
@@ -115,23 +129,112 @@ class _Sharing(NamedTuple):
     merge_width: int
 
 
+class _Order(NamedTuple):
+    """All that decides how the elements of a result are combined."""
+
+    lanes: int
+    across: bool
+    """Lanes across results leave the order alone, and so may be others than planned."""
+    at: int
+    batch: int
+    is_whole: bool
+    side_by_side: bool
+    sharing: _Sharing
+
+
 def lay_out(
     shape: Shape, axes: Shape, operands: Sequence[Operand], demands: Demands, traits: Traits
 ) -> Layout:
     """Plan to reduce ``axes``. The arrays come first in ``operands``, and the result last."""
     arrays = [operand for operand in operands if operand.itemsize]
+    origin, kept, reduced = _walk(shape, axes, operands)
+    runs = [[axis] for axis in reduced]
+    if size := demands.dense_itemsize:
+        dense = [Operand(dense_strides(shape, size), size)]
+        order = _order(dense, *_walk(shape, axes, dense), demands, traits)
+        if math.prod(shape):
+            origin = (0,) * len(operands)
+            kept, runs = _in_c_order(shape, axes, operands)
+    else:
+        order = _order(arrays, origin, kept, reduced, demands, traits)
+    lanes, across, at, batch, is_whole, side_by_side, sharing = order
+
     still = Axis(1, (0,) * len(operands))
-    origin, every = _forwards(shape, operands, len(arrays))
-    kept = _merged([axis for at, axis in enumerate(every) if at not in axes], len(arrays))
-    reduced = _merged([every[at] for at in axes], len(arrays))
+    kept, runs = kept or [still], runs or [[still]]
+    results = math.prod(axis.extent for axis in kept)
+    reduced = [axis for run in runs for axis in run]
+    run: list[Axis] = []
+    if across:
+        lanes, at = _kept_lanes(kept, arrays, lanes, traits.is_cpu)
+        across = lanes > 1
+    elif lanes > 1:
+        if len(runs[at]) > 1 and runs[at][0].extent % lanes:
+            run = runs[at]
+        at = sum(map(len, runs[:at]))
+    every = [*kept, *reduced]
+    lane = every.pop(at if across else len(kept) + at)
+    accesses = _accesses(arrays, origin, lane, every, lanes)
+    if (traits.is_cpu and lanes > 1) or run:
+        # A CPU's packs can start at any element, so one build serves all.
+        accesses = tuple(Access.CONTIGUOUS if x is Access.ALIGNED else x for x in accesses)
+    if run:
+        # One more counter tells how far along the run a pack starts.
+        kept, reduced, run, (lane,) = (
+            [Axis(extent, (*steps, 0)) for extent, steps in each]
+            for each in (kept, reduced, run, [lane])
+        )
+        whole_run = Axis(math.prod(axis.extent for axis in run), (*still.steps, 1))
+        reduced[at : at + len(run)] = [whole_run]
+        origin, still = (*origin, 0), Axis(1, (*still.steps, 0))
+    elements = math.prod(axis.extent for axis in reduced)
+    if across:
+        rest = lane.extent - lanes
+        kept[at] = lane.scaled(-(-lane.extent // lanes), 1)
+    else:
+        whole, rest = divmod(reduced[at].extent, lanes)
+        reduced[at] = reduced[at].scaled(whole, 1)
+    columns, packs = (math.prod(axis.extent for axis in each) for each in (kept, reduced))
+
+    # An unused kept axis costs little, and lets one build serve most shapes.
+    kept += [still] * (2 - len(kept))
+    huge = is_huge(shape, operands)
+    fields = [results, columns, sharing.width, sharing.splits, sharing.band, side_by_side]
+    fields += (packs, 0 if across else elements - packs * lanes, rest, *origin, *lane.steps)
+    for extent, steps in (*kept, *reduced, *run):
+        fields += (extent, *sizes.magic_divisor(max(1, extent)), *steps)
+    has_counter = len(operands) > len(arrays) + 1 and not run
+    in_order = has_counter and len(reduced) == 1 and reduced[0].steps[-2] > 0
+    ranks = len(kept), len(reduced), len(run)
+    variant = Variant(
+        lanes, across, at, accesses, batch, is_whole, *ranks, len(fields), huge, in_order
+    )
+    fields += [0] * (-len(fields) % FIELDS_PER_VECTOR)
+    numbers = np.array(fields, "i8").astype("i8" if huge else "i4")
+    vectors = tuple(vector.tobytes() for vector in numbers.reshape(-1, FIELDS_PER_VECTOR))
+    groups = -(-columns // sharing.width) * sharing.splits
+    return Layout(variant, vectors, groups, sharing.splits, sharing.merge_width)
+
+
+def _order(
+    arrays: Sequence[Operand],
+    origin: Shape,
+    kept: Sequence[Axis],
+    reduced: Sequence[Axis],
+    demands: Demands,
+    traits: Traits,
+) -> _Order:
+    """Return the order that suits these arrays' memory."""
     side_by_side = bool(kept) and (
         not reduced or _distance(kept[0], len(arrays)) < _distance(reduced[0], len(arrays))
     )
+    still = Axis(1, (0,) * len(origin))
     kept, reduced = kept or [still], reduced or [still]
+    results = columns = math.prod(axis.extent for axis in kept)
+    steps = math.prod(axis.extent for axis in reduced)
+    size = results * steps
 
-    size, max_lanes = math.prod(shape), demands.max_lanes
     itemsize = demands.itemsize or max((array.itemsize for array in arrays), default=1)
-    lanes = min(max_lanes, (CACHE_LINE if traits.is_cpu else GPU_PACK_BYTES) // itemsize)
+    lanes = min(demands.max_lanes, (CACHE_LINE if traits.is_cpu else GPU_PACK_BYTES) // itemsize)
     across, at = side_by_side, 0
     if size < MIN_PACKED or lanes == 1:
         lanes, across = 1, False
@@ -144,24 +247,10 @@ def lay_out(
         found = {*_accesses(arrays, origin, lane, others, lanes)}
         if not (fits and (demands.itemsize or found <= {Access.ALIGNED, Access.REPEATED})):
             lanes, across = 1, False
-
-    every = [*kept, *reduced]
-    lane = every.pop(at if across else len(kept) + at)
-    accesses = _accesses(arrays, origin, lane, every, lanes)
-    if traits.is_cpu and lanes > 1:
-        # A CPU's packs can start at any element, so one build serves all.
-        accesses = tuple(Access.CONTIGUOUS if x is Access.ALIGNED else x for x in accesses)
-    results = columns = math.prod(axis.extent for axis in kept)
-    packs, leftovers, leftover_origin = list(reduced), list(reduced), origin
     if across:
-        kept.insert(0, kept.pop(at))
-        columns = results // lane.extent * -(-lane.extent // lanes)
-        leftovers[0] = reduced[0].scaled(0, 1)
-    else:
-        whole, rest = divmod(lane.extent, lanes)
-        packs[at], leftovers[at] = lane.scaled(whole, lanes), lane.scaled(rest, 1)
-        leftover_origin = _moved(origin, lane, whole * lanes)
-    steps = math.prod(axis.extent for axis in packs)
+        columns = results // kept[at].extent * -(-kept[at].extent // lanes)
+    elif lanes > 1:
+        steps = steps // reduced[at].extent * (reduced[at].extent // lanes)
 
     batch = max(1, BATCH // len(arrays)) if demands.is_pass else BATCH
     is_whole = demands.is_pass or (results == 1 and bool(traits.device_fence))
@@ -175,22 +264,7 @@ def lay_out(
         # One short vector has too few groups to hide latency, unless each takes a single batch.
         min_packs = min(GPU_MIN_PACKS, batch) if is_whole else GPU_MIN_PACKS
         sharing = _gpu_sharing(results, columns, steps, side_by_side, per_unit, min_packs, traits)
-
-    # The kernel skips an unused kept axis cheaply, so one build serves most shapes.
-    kept += [still] * (2 - len(kept))
-    fields = [results, columns, sharing.width, sharing.splits, sharing.band, side_by_side]
-    fields += (*lane.steps, *_flat(kept))
-    for start, box in ((origin, packs), (leftover_origin, leftovers)):
-        fields += (math.prod(axis.extent for axis in box), *start, *_flat(box))
-    huge = is_huge(shape, operands)
-    in_order = len(operands) > len(arrays) + 1 and len(reduced) == 1 and reduced[0].steps[-2] > 0
-    ranks = len(kept), len(reduced)
-    variant = Variant(lanes, across, accesses, batch, is_whole, *ranks, len(fields), huge, in_order)
-    fields += [0] * (-len(fields) % FIELDS_PER_VECTOR)
-    numbers = np.array(fields, "i8" if huge or traits.is_cpu else "i4")
-    vectors = tuple(vector.tobytes() for vector in numbers.reshape(-1, FIELDS_PER_VECTOR))
-    groups = -(-columns // sharing.width) * sharing.splits
-    return Layout(variant, vectors, groups, sharing.splits, sharing.merge_width)
+    return _Order(lanes, across, at, batch, is_whole, side_by_side, sharing)
 
 
 def is_huge(shape: Shape, operands: Sequence[Operand]) -> bool:
@@ -202,10 +276,6 @@ def is_huge(shape: Shape, operands: Sequence[Operand]) -> bool:
     return math.prod(filter(None, shape)) >= 1 << 30 or max(reaches) >= 1 << 31
 
 
-def _flat(axes: Sequence[Axis]) -> list[int]:
-    return [number for axis in axes for number in (axis.extent, *axis.steps)]
-
-
 def _moved(place: Shape, axis: Axis, count: int) -> Shape:
     return tuple(start + step * count for start, step in zip(place, axis.steps, strict=True))
 
@@ -215,29 +285,69 @@ def _distance(axis: Axis, arrays: int) -> int:
     return sum(map(abs, axis.steps[:arrays]))
 
 
-def _forwards(shape: Shape, operands: Sequence[Operand], arrays: int) -> tuple[Shape, list[Axis]]:
-    """Reverse the axes that run backwards in memory. Return the new start, and the axes."""
-    origin, axes = (0,) * len(operands), []
-    for at, extent in enumerate(shape):
-        axis = Axis(extent, tuple(operand.strides[at] for operand in operands))
-        if extent > 1 and sum(axis.steps[:arrays]) < 0:
-            origin, axis = _moved(origin, axis, extent - 1), axis.scaled(extent, -1)
-        axes.append(axis)
-    return origin, axes
+def _axes(shape: Shape, operands: Sequence[Operand]) -> list[Axis]:
+    return [Axis(n, tuple(each.strides[at] for each in operands)) for at, n in enumerate(shape)]
 
 
-def _merged(axes: Sequence[Axis], arrays: int) -> list[Axis]:
-    """Return the fewest axes that cover the same elements, in the order of memory."""
+def _walk(
+    shape: Shape, axes: Shape, operands: Sequence[Operand]
+) -> tuple[Shape, list[Axis], list[Axis]]:
+    """Return the start, and the fewest kept and reduced axes, that go up through memory."""
+    arrays = sum(bool(operand.itemsize) for operand in operands)
+    origin = (0,) * len(operands)
+    kept: list[Axis] = []
+    reduced: list[Axis] = []
+    for at, axis in enumerate(_axes(shape, operands)):
+        if axis.extent > 1 and sum(axis.steps[:arrays]) < 0:
+            origin, axis = _moved(origin, axis, axis.extent - 1), axis.scaled(axis.extent, -1)
+        (reduced if at in axes else kept).insert(0, axis)
+    for each in (kept, reduced):
+        each.sort(key=lambda axis: _distance(axis, arrays) or math.inf)
+    return origin, _merged(kept), _merged(reduced)
+
+
+def _in_c_order(
+    shape: Shape, axes: Shape, operands: Sequence[Operand]
+) -> tuple[list[Axis], list[list[Axis]]]:
+    """Return the kept axes, and the reduced ones in the runs that a dense array would merge."""
+    inner_first = [(at in axes, x) for at, x in enumerate(_axes(shape, operands)) if x.extent > 1]
+    inner_first.reverse()
+    runs = [
+        _merged([axis for _, axis in run])
+        for is_reduced, run in groupby(inner_first, itemgetter(0))
+        if is_reduced
+    ]
+    return _merged([axis for is_reduced, axis in inner_first if not is_reduced]), runs
+
+
+def _merged(axes: Sequence[Axis]) -> list[Axis]:
+    """Return the fewest axes that cover the same elements in the same order."""
     if any(axis.extent == 0 for axis in axes):
         return [axes[0].scaled(0, 0)]
     merged: list[Axis] = []
-    last_first = axes[::-1]
-    for axis in sorted(last_first, key=lambda axis: _distance(axis, arrays) or math.inf):
+    for axis in axes:
         if merged and merged[-1].scaled(axis.extent, merged[-1].extent) == axis:
             merged[-1] = merged[-1].scaled(merged[-1].extent * axis.extent, 1)
         elif axis.extent > 1:
             merged.append(axis)
     return merged
+
+
+def _kept_lanes(
+    kept: Sequence[Axis], arrays: Sequence[Operand], lanes: int, is_cpu: bool
+) -> tuple[int, int]:
+    """Return how many results to compute in a pack, and the kept axis along which they lie."""
+    if not is_cpu:
+        return 1 if kept[0].extent % lanes else lanes, 0
+    lanes = min(lanes, 1 << (max(axis.extent for axis in kept).bit_length() - 1))
+
+    def cost(at: int) -> float:
+        extent, steps = kept[at]
+        gathers = sum(step not in (0, x.itemsize) for step, x in zip(steps, arrays, strict=False))
+        scatters = steps[-1] != 1
+        return (1 + CPU_GATHER_COST * gathers + scatters) * -(-extent // lanes) / extent
+
+    return lanes, min((at for at, axis in enumerate(kept) if axis.extent >= lanes), key=cost)
 
 
 def _cpu_lanes(

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name, canonical
-from pyocl._engines.base import Node, element, formula, multiplied, real_part, working_dtype
+from pyocl._engines.base import Function, Node, element, multiplied, node, real_part, working_dtype
 
 _BOOL, _INT64, _UINT64 = map(canonical, (bool, np.int64, np.uint64))
+# The names of the terms that are part of a reduction, and that no caller could have stored.
+DEVIATION, INNER_PRODUCT = "squared deviation", "inner product"
 
 
 class Method(enum.Enum):
@@ -51,6 +53,11 @@ class Reducer(NamedTuple):
     """Whether ``scalar`` is one more value, which joins the total before that can overflow."""
     ufunc: str = "add"
     """NumPy's name for the function that joins two results, where a caller needs it."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every order is known to give the same bits."""
+        return self.method is Method.POSITIONED or (self.is_vector and self.value.kind in "biu")
 
 
 def _is_nan(value: str, dtype: DType) -> str:
@@ -112,21 +119,24 @@ def variance(dtype: DType, result: DType, *, root: bool) -> Reducer:
 
 def squared_distance(x: Node, y: Node) -> Node:
     """Return the term of a variance, for floating-point values of one dtype."""
-    if x.dtype.kind == "c":
-        return formula("dot(x - y, x - y)", real_part(x.dtype), x=x, y=y)
-    return formula("(x - y) * (x - y)", x.dtype, is_vector=True, x=x, y=y)
+    is_real = x.dtype.kind != "c"
+    # Unlike dot(), this leaves no driver the choice to contract.
+    value = "d * d" if is_real else "d.x * d.x + d.y * d.y"
+    difference = "const __typeof__(x) d = x - y;"
+    function = Function(DEVIATION, ("x", "y"), value, difference, is_vector=is_real)
+    return node(function, real_part(x.dtype), x, y)
 
 
 @cache
 def times(dtype: DType, conjugate: bool = False) -> Node:
     """Return the term of an inner product of the operands 0 and 1."""
-    x, y = element(0, dtype), element(1, dtype)
-    if dtype.kind != "c":
-        # C promotes 16-bit integers to int, which their product overflows.
-        value = multiplied("x", "y", dtype) if dtype.itemsize == 2 else "x * y"
-        return formula(value, dtype, is_vector=dtype.itemsize != 2, x=x, y=y)
-    value = multiplied("pyocl_conj(x)" if conjugate else "x", "y", dtype)
-    return formula(value, dtype, is_vector=True, x=x, y=y)
+    # C promotes 16-bit integers to int, which their product overflows.
+    value, is_vector = "x * y", dtype.itemsize != 2
+    if dtype.kind == "c" or not is_vector:
+        is_conjugated = conjugate and dtype.kind == "c"
+        value = multiplied("pyocl_conj(x)" if is_conjugated else "x", "y", dtype)
+    function = Function(INNER_PRODUCT, ("x", "y"), value, is_vector=is_vector)
+    return node(function, dtype, element(0, dtype), element(1, dtype))
 
 
 @cache

@@ -1,5 +1,5 @@
 // The one loop of all reductions. source.py supplies the macros, the types and the functions that
-// load, and layout.py the Layout_. Global names end in an underscore, to keep clear of users' own.
+// load, and layout.cl the places. Global names end in an underscore, to keep clear of users' own.
 //
 // Elements are loaded in packs of LANES. These lie along a reduced axis or, if ACROSS, along a kept
 // one. A column is what one running total stands for: a result, or if ACROSS a pack of results.
@@ -17,77 +17,23 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16)))
 #endif
 
-typedef struct { Offset_ extent; Place_ step; } Axis_;
-// Innermost axis first.
-typedef struct { Offset_ count; Place_ origin; Axis_ axes[REDUCED_RANK]; } Box_;
-typedef struct {
-    Offset_ results, columns, width, splits;
-    Offset_ band;  // on a CPU, the packs to add to a column before turning to the next
-    Offset_ side_by_side;  // on a GPU, whether neighbouring work-items take different columns
-    Place_ lane;
-    Axis_ kept[KEPT_RANK];
-    Box_ packs, leftovers;
-} Layout_;
-
 #if ACROSS
 #define COLUMN(name) name##_pack_
 #else
 #define COLUMN(name) name##_
 #endif
 
-#define MOVE(operand) start.operand + step.operand * count,
-INLINE Place_ moved_(const Place_ start, const Place_ step, const Offset_ count)
-{
-    const Place_ place = {OPERANDS(MOVE)};
-    return place;
-}
-
-#define ENTER_REDUCED(axis)                                                                   \
-    place = moved_(place, box->axes[axis].step,                                                \
-                   axis == REDUCED_RANK - 1 ? at : at % (Index_)box->axes[axis].extent);       \
-    if (axis < REDUCED_RANK - 1)                                                              \
-        at /= (Index_)box->axes[axis].extent;
-INLINE Place_ place_in_(const Box_ *box, const Place_ start, Index_ at)
-{
-    Place_ place = moved_(start, box->origin, 1);
-    REDUCED_AXES(ENTER_REDUCED)
-    return place;
-}
-
-// A last pack of results that would run past the end moves back, and repeats some lanes.
-#define ENTER_KEPT(axis)                                                          \
-    {                                                                             \
-        const Index_ lanes = ACROSS && axis == 0 ? LANES : 1;                     \
-        const Index_ extent = layout->kept[axis].extent;                           \
-        const Index_ count = (extent + lanes - 1) / lanes;                        \
-        const Index_ rest = column < count ? 0 : column / count;                  \
-        const Index_ wanted = (column - rest * count) * lanes;                    \
-        const Index_ at = min(wanted, extent - lanes);                            \
-        place = moved_(place, layout->kept[axis].step, at);                        \
-        repeated += wanted - at;                                                  \
-        column = rest;                                                            \
-    }
-typedef struct { Place_ place; int repeated; } Start_;
-INLINE Start_ start_of_(const Layout_ *layout, Index_ column)
-{
-    int repeated = 0;
-#if ON_CPU
-    // Zero. Rusticl would read {0} through a hidden argument, and warn of that in a branch.
-    Place_ place = moved_(layout->lane, layout->lane, -1);
-#else
-    Place_ place = {0};
-#endif
-#if !IS_WHOLE
-    KEPT_AXES(ENTER_KEPT)
-#endif
-    const Start_ start = {place, repeated};
-    return start;
-}
-
 INLINE Totals_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at PARAMETERS)
 {
-    return load_pack_(place_in_(&layout->packs, start, at), layout->lane ARGUMENTS);
+    return load_pack_(layout, place_in_(layout, start, at, false) ARGUMENTS);
 }
+
+#if !ACROSS && LANES > 1
+INLINE Totals_ leftover_(const Layout_ *layout, const Place_ start, Index_ at PARAMETERS)
+{
+    return load_(layout, place_in_(layout, start, at, true) ARGUMENTS);
+}
+#endif
 
 // The BATCH packs that are in flight together.
 #define ONE(n) pack_(layout, start, at + (n) * gap ARGUMENTS)
@@ -95,7 +41,14 @@ INLINE Totals_pack_ pack_(const Layout_ *layout, const Place_ start, Index_ at P
 INLINE Totals_pack_ batch_(const Layout_ *layout, const Place_ start, Index_ at, Index_ gap
                            PARAMETERS)
 {
-#if BATCH == 4
+#if BATCH == 4 && IS_LENGTHY
+    Totals_pack_ packs[BATCH];
+#pragma nounroll
+    for (int n = 0; n < BATCH; n++)
+        packs[n] = ONE(n);
+    return all_paired_pack_(all_paired_pack_(packs[0], packs[1]),
+                            all_paired_pack_(packs[2], packs[3]));
+#elif BATCH == 4
     return all_paired_pack_(TWO(0), TWO(2));
 #elif BATCH == 2
     return TWO(0);
@@ -134,7 +87,7 @@ INLINE COLUMN(Totals) completed_(COLUMN(Totals) total, const Layout_ *layout, co
 {
 #if !ACROSS && LANES > 1
     for (; at < end; at += gap)
-        total = all_combined_(total, load_(place_in_(&layout->leftovers, start, at) ARGUMENTS));
+        total = all_combined_(total, leftover_(layout, start, at ARGUMENTS));
 #endif
     return total;
 }
@@ -153,10 +106,8 @@ INLINE COLUMN(Totals) shrunk_share_(const Layout_ *layout, const Place_ start, I
     COLUMN(Totals) total = joined_(packed, false);
 #if !ACROSS && LANES > 1
 #pragma nounroll
-    for (; rest < layout->leftovers.count; rest += rest_gap) {
-        const Place_ place = place_in_(&layout->leftovers, start, rest);
-        total = all_combined_(total, all_shrunk_(load_(place ARGUMENTS)));
-    }
+    for (; rest < layout->leftovers; rest += rest_gap)
+        total = all_combined_(total, all_shrunk_(leftover_(layout, start, rest ARGUMENTS)));
 #endif
     return total;
 }
@@ -223,7 +174,7 @@ INLINE void store_(const COLUMN(Totals) total, const COLUMN(Totals) shrunk, cons
                    const Layout_ *layout, const Offset_ split, VIEW(target),
                    global uchar *partials, const SCALAR_ scalar)
 {
-    Offset_ at = split * layout->results + start.place.result + layout->packs.origin.result;
+    Offset_ at = split * layout->results + start.place.result;
     if (layout->splits == 1) {
         CONCLUDE(STORE(Result_, START(uchar, target),
                        COLUMN(finished)(total.of[0], shrunk.of[0], scalar)))
@@ -268,8 +219,8 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
     const long split = get_global_id(0) / blocks, first = get_global_id(0) % blocks * layout.width;
     const int width = IS_WHOLE ? 1 : min(layout.width, layout.columns - first);
     const bool is_skipped = IS_SKIPPED;
-    const Index_ begin = layout.packs.count * split / layout.splits;
-    const Index_ end = is_skipped ? begin : layout.packs.count * (split + 1) / layout.splits;
+    const Index_ begin = layout.packs * split / layout.splits;
+    const Index_ end = is_skipped ? begin : layout.packs * (split + 1) / layout.splits;
     Totals_pack_ totals[IS_WHOLE ? 1 : MAX_WIDTH];
     Index_ from = begin;
     do {
@@ -293,12 +244,12 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
             }
             const COLUMN(Totals) column =
                 completed_(joined_(total, false), &layout, start.place, split,
-                           is_skipped ? 0 : layout.leftovers.count, layout.splits ARGUMENTS);
+                           is_skipped ? 0 : layout.leftovers, layout.splits ARGUMENTS);
             COLUMN(Totals) shrunk = COLUMN(all_shrunk)(column);
 #if RETRIES
             if (HAS_OVERFLOWED(column.of[0].value))
-                shrunk = shrunk_share_(&layout, start.place, begin, end, 1, 0, split,
-                                       layout.splits ARGUMENTS);
+                shrunk = COLUMN(retried)(column, shrunk_share_(&layout, start.place, begin, end, 1,
+                                                               0, split, layout.splits ARGUMENTS));
 #endif
             store_(column, shrunk, start, &layout, split, SHARED_ARGUMENTS);
         }
@@ -329,17 +280,18 @@ KERNEL void merge_(SHARED_PARAMETERS, const long count, const int splits, const 
     if (get_local_id(0) == 0)     \
         *overflow = 0;            \
     barrier(CLK_LOCAL_MEM_FENCE);
-#define RETRY(Totals, combined, spacing, share)                                \
-    if (member == 0 && HAS_OVERFLOWED(total.of[0].value))                      \
-        atomic_or(overflow, 1);                                                \
-    barrier(CLK_LOCAL_MEM_FENCE);                                              \
-    if (*overflow) {                                                           \
-        shrunk = share;                                                        \
+#define RETRY(Totals, combined, retried, spacing, share)                          \
+    if (member == 0 && HAS_OVERFLOWED(total.of[0].value))                         \
+        atomic_or(overflow, 1);                                                   \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                 \
+    if (*overflow) {                                                              \
+        shrunk = share;                                                           \
         REDUCE_IN_GROUP(Totals, combined, shrunk, shared, member, depth, spacing) \
+        shrunk = retried(total, shrunk);                                          \
     }
 #else
 #define DECLARE_OVERFLOW local int overflow[1];
-#define RETRY(Totals, combined, spacing, share)
+#define RETRY(Totals, combined, retried, spacing, share)
 #endif
 
 INLINE void merge_parts_(SHARED_PARAMETERS, const long count, const int splits, const int width,
@@ -351,7 +303,8 @@ INLINE void merge_parts_(SHARED_PARAMETERS, const long count, const int splits, 
     Totals_ total = parts_(partials, count, splits, at, first, depth, false);
     REDUCE_IN_GROUP(Totals_, all_combined_, total, shared, member, depth, width)
     Totals_ shrunk = all_shrunk_(total);
-    RETRY(Totals_, all_combined_, width, parts_(partials, count, splits, at, first, depth, true))
+    RETRY(Totals_, all_combined_, retried_, width,
+          parts_(partials, count, splits, at, first, depth, true))
     BEFORE_CONCLUSION
     if (at < count && member == 0) {
         CONCLUDE(STORE_RESULT)
@@ -376,7 +329,7 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
     const bool has_column = column < layout.columns, has_work = has_column && !IS_SKIPPED;
     const Start_ start = start_of_(&layout, has_column ? column : 0);
 
-    const Index_ count = has_work ? layout.packs.count : 0;
+    const Index_ count = has_work ? layout.packs : 0;
     COLUMN(Totals) total = COLUMN(neutral)();
     Index_ at = split * depth * BATCH + member;
 #pragma nounroll
@@ -390,10 +343,10 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
             COLUMN(all_combined)(total, joined_(pack_(&layout, start.place, at ARGUMENTS), true));
 #endif
     total = completed_(total, &layout, start.place, split * depth + member,
-                       has_work ? layout.leftovers.count : 0, splits * depth ARGUMENTS);
+                       has_work ? layout.leftovers : 0, splits * depth ARGUMENTS);
     REDUCE_IN_GROUP(COLUMN(Totals), COLUMN(all_combined), total, shared, member, depth, spacing)
     COLUMN(Totals) shrunk = COLUMN(all_shrunk)(total);
-    RETRY(COLUMN(Totals), COLUMN(all_combined), spacing,
+    RETRY(COLUMN(Totals), COLUMN(all_combined), COLUMN(retried), spacing,
           shrunk_share_(&layout, start.place, split * depth * BATCH + member, count, depth,
                         (splits - 1) * depth * BATCH, split * depth + member, splits * depth
                         ARGUMENTS))

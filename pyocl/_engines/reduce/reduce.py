@@ -11,9 +11,10 @@ from pyocl._core.kernels import prepacked
 from pyocl._engines.base import (
     GPU_PACK_BYTES,
     Expression,
-    Graph,
+    Function,
     Kernels,
     KernelSpec,
+    Leaf,
     Node,
     Shape,
     View,
@@ -22,15 +23,19 @@ from pyocl._engines.base import (
     within_limits,
     working_dtype,
 )
-from pyocl._engines.elementwise import copied
+from pyocl._engines.elementwise import copied, evaluated
 from pyocl._engines.reduce.layout import Demands, Layout, Operand, is_huge, lay_out
-from pyocl._engines.reduce.operations import Method, Reducer
+from pyocl._engines.reduce.operations import DEVIATION, INNER_PRODUCT, Method, Reducer
 from pyocl._engines.reduce.source import Definition, Epilogue, generate, merges_in_last_group
 from pyocl._runtime import Stream, Traits
+from pyocl.errors import UnsupportedError
 
 # A pack's total fills two AVX-512 registers at most, and a GPU group's fit in 16 KiB.
 CPU_TOTAL_BYTES = 256
 GPU_TOTAL_BYTES = 64
+
+# The parameters of every launch, and those of a view.
+COMMON_BYTES, VIEW_BYTES = 64, 16
 
 REDUCE = KernelSpec(
     __file__,
@@ -42,6 +47,10 @@ REDUCE = KernelSpec(
 
 AllReduce = Callable[[View, str], None]
 """Replaces results by their combination over several devices, given the `Reducer.ufunc`."""
+
+
+class _TooManyOperands(UnsupportedError):
+    """A kernel's arguments would take more bytes than its device allows."""
 
 
 class _Plan(NamedTuple):
@@ -60,7 +69,11 @@ def reduced(
     keepdims: bool = False,
     scalar: complex = 1.0,
 ) -> View:
-    """Enqueue a reduction over the ascending ``axes``, and return its new result."""
+    """Enqueue a reduction over the ascending ``axes``, and return its new result.
+
+    Computed elements give the bits that they would if they were first stored in a new array. That
+    is also what happens if there are more operands than a kernel can take.
+    """
     node, operands, shape, stream = elements
     if keepdims:
         result_shape = tuple([1 if at in axes else n for at, n in enumerate(shape)])
@@ -71,7 +84,11 @@ def reduced(
         definition = Definition(reducer, (node,))
         graph = graph_of(node)
         views = [operands[at] for at in graph.arrays]
-        plan = _plan(stream, definition, shape, axes, views)
+        try:
+            plan = _plan(stream, definition, shape, axes, views)
+        except _TooManyOperands:
+            stored = Expression.of(evaluated(elements))
+            return reduced(reducer, stored, axes, keepdims=keepdims, scalar=scalar)
         if reducer.has_initial:
             scalar = scalar_packer(reducer.value)(scalar)
         partials = stream.allocate(plan.scratch_bytes) if plan.scratch_bytes else None
@@ -170,10 +187,17 @@ def _plan(
     if reducer.method is not Method.PLAIN:
         integer_bytes = 8 if reducer.method is Method.SCALED or is_huge(shape, operands) else 4
         total_bytes = 2 * max(total_bytes, integer_bytes)
-    demands = _demands(definition, graph, total_bytes, traits.is_cpu)
+    demands = _demands(definition, views, total_bytes, traits.is_cpu)
+    room = stream.queue.device.max_parameter_size - COMMON_BYTES - graph.scalar_bytes
+    room -= VIEW_BYTES * (len(views) + len(graph.pointers))
 
     def fit(traits: Traits) -> tuple[Layout, Kernels]:
         layout = lay_out(shape, axes, operands, demands, traits)
+        if (
+            not isinstance(definition.terms[0].operation, Leaf)
+            and sum(map(len, layout.vectors)) > room
+        ):
+            raise _TooManyOperands(f"this device cannot reduce {len(views)} arrays in one kernel")
         constants = {"definition": definition, "variant": layout.variant, "is_shared": is_shared}
         return layout, REDUCE.on(stream, traits.group_size, "reduce", role, **constants)
 
@@ -185,18 +209,32 @@ def _plan(
     return stream.plans.add(key, plan)
 
 
-def _demands(definition: Definition, graph: Graph, total_bytes: int, is_cpu: bool) -> Demands:
+def _demands(
+    definition: Definition, views: Sequence[View], total_bytes: int, is_cpu: bool
+) -> Demands:
     reducer, is_pass = definition.reducer, definition.epilogue is not None
     max_lanes = (CPU_TOTAL_BYTES if is_cpu else GPU_TOTAL_BYTES) // total_bytes
-    dtypes = (reducer.source, *graph.arrays.values(), *(each.dtype for each in graph.outputs))
+    dtypes = (reducer.source, *(definition.arrays().values() if is_pass else ()))
     # OpenCL's longest vector has 16 parts.
     max_lanes = min(max_lanes, 8 if any(dtype.kind == "c" for dtype in dtypes) else 16)
     if reducer.method is Method.POSITIONED and is_cpu:
         # Compilers handle masks poorly when they span several AVX2 registers.
         max_lanes = min(max_lanes, 32 // max(4, reducer.value.itemsize))
     rounds = reducer.method in (Method.COMPENSATED, Method.SCALED) and not is_pass
-    itemsize = definition.terms[0].dtype.itemsize if rounds else 0
-    return Demands(max_lanes if reducer.is_vector else 1, itemsize, is_pass)
+    itemsize = definition.terms[0].dtype.itemsize
+    is_free = is_pass or reducer.is_exact or _follows_memory(definition, views)
+    max_lanes = max_lanes if reducer.is_vector else 1
+    return Demands(max_lanes, itemsize * rounds, 0 if is_free else itemsize, is_pass)
+
+
+def _follows_memory(definition: Definition, views: Sequence[View]) -> bool:
+    """Whether the elements are stored ones, which no dense array could stand for."""
+    (term,) = definition.terms
+    if isinstance(term.operation, Function) and term.operation.name == DEVIATION:
+        term = term.inputs[0]
+    if isinstance(term.operation, Leaf):
+        return bool(views) and not views[0].contiguous
+    return term.operation.name == INNER_PRODUCT
 
 
 def _counter(shape: Shape, axes: Sequence[int]) -> Operand:

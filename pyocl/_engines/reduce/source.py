@@ -16,6 +16,7 @@ from pyocl._engines.base import (
     pack_type,
     real_part,
     scaling_source,
+    sizes,
     value_type,
 )
 from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, FIELDS_PER_VECTOR, Access, Variant
@@ -23,6 +24,8 @@ from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._runtime import Traits
 
 _INT64 = canonical("int64")
+# A CPU gains nothing from unrolling more nodes than this, and takes long to build them.
+MAX_UNROLLED_NODES = 12
 
 
 class Epilogue(NamedTuple):
@@ -68,7 +71,12 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     position = canonical("int64" if variant.is_huge else "int32")
     arrays = [f"x{at}" for at in definition.arrays()]
     counters = ["index"] * graph.uses_index + ["position"] * (method is Method.POSITIONED)
-    operands = [*arrays, *counters, "result"]
+    operands = [*arrays, *counters, "result", *["run"] * bool(variant.run_rank)]
+    written = {f"x{at}" for at, _ in definition.updates}
+    views = (f", {'VIEW' if name in written else 'CONST_VIEW'}({name})" for name in arrays)
+    is_lengthy = (
+        variant.run_rank > 0 or graph.size > MAX_UNROLLED_NODES or not graph.has_packs(lanes)
+    )
 
     extra = {Method.POSITIONED: position, Method.SCALED: _INT64}.get(method, reducer.value)
     stored = {"Value": reducer.value, "Extra": extra, "Result": reducer.result}
@@ -83,17 +91,22 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "LANES": lanes,
         "BATCH": variant.batch,
         "ACROSS": variant.across,
+        "LANE_AXIS": variant.lane_axis,
+        "IS_HUGE": variant.is_huge,
+        "IS_LENGTHY": traits.is_cpu and is_lengthy,
         "IS_WHOLE": variant.is_whole,
         "IN_ORDER": variant.in_order,
         "KEPT_RANK": variant.kept_rank,
         "REDUCED_RANK": variant.reduced_rank,
+        "RUN_RANK": variant.run_rank,
+        "RUN_AXES(X)": _each(range(variant.run_rank)),
         "KEPT_AXES(X)": _each(range(variant.kept_rank)),
         "REDUCED_AXES(X)": _each(range(variant.reduced_rank)),
         "OPERANDS(X)": _each(operands),
         "TERMS(X)": _each(range(len(terms))),
         "TERM_COUNT": len(terms),
-        **_layout_macros(variant.layout_fields, offset),
-        "PARAMETERS": "".join(f", VIEW({name})" for name in arrays) + graph.parameters,
+        **_layout_macros(variant.layout_fields, "long" if variant.is_huge else "int"),
+        "PARAMETERS": "".join(views) + graph.parameters,
         "ARGUMENTS": "".join(f", PASS_VIEW({name})" for name in arrays) + graph.arguments,
         "STORE_LANES": f"vstore{lanes * _parts(reducer.value)}",
         "FIRST_LANE(pack)": _split("pack", reducer.value, lanes)[0],
@@ -127,13 +140,14 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     return "\n".join(
         [
             graph.helpers + graph.function("element_"),
-            graph.function("element_pack_", lanes) if graph.takes_packs and lanes > 1 else "",
+            graph.function("element_pack_", lanes) if lanes > 1 and graph.has_packs(lanes) else "",
             "#pragma OPENCL FP_CONTRACT OFF",
             "#include <pyocl/complex.h>" * ("pyocl_cmul" in reducer.combine),
             '#include "compensated.cl"',
             '#include "warp.cl"' * traits.has_warps,
             defines(macros),
             *declarations,
+            '#include "layout.cl"',
             _accumulator("_", reducer, position, 1),
             _accumulator("_pack_", reducer, position, lanes),
             _loader("_", definition, graph, variant._replace(lanes=1), traits),
@@ -201,6 +215,12 @@ def _accumulator(suffix: str, reducer: Reducer, position: DType, lanes: int) -> 
     )
 
 
+def _lanes_in_memory(at: int, dtype: DType, lanes: int, access: Access) -> list[str]:
+    strides = {Access.REPEATED: "0", Access.STRIDED: f"layout->lane.x{at}"}
+    address, stride = f"START(uchar, x{at}) + place.x{at}", strides.get(access, dtype.itemsize)
+    return [f"*(global {c_name(dtype)} *)({address} + {n} * {stride})" for n in range(lanes)]
+
+
 def _transfer(at: int, dtype: DType, lanes: int, access: Access, value: str = "") -> str:
     """Return the expression that loads an array's pack, or stores ``value`` there."""
     address, pack = f"START(uchar, x{at}) + place.x{at}", pack_type(dtype, lanes)
@@ -210,11 +230,54 @@ def _transfer(at: int, dtype: DType, lanes: int, access: Access, value: str = ""
         call = f"vstore{{}}({value}, " if value else "vload{}("
         pointer = f"(global {c_name(real_part(dtype))} *)({address})"
         return f"{call.format(lanes * _parts(dtype))}0, {pointer})"
-    stride = "0" if access is Access.REPEATED else f"lane.x{at}"
-    places = [f"*(global {c_name(dtype)} *)({address} + {n} * {stride})" for n in range(lanes)]
+    places = _lanes_in_memory(at, dtype, lanes, access)
     if value:
         return ", ".join(map("{} = {}".format, places, _split(value, dtype, lanes)))
     return f"({pack})({', '.join(places)})"
+
+
+def _loads(
+    definition: Definition, stored: dict[int, DType], variant: Variant, traits: Traits
+) -> list[str]:
+    """Return the statements that set ``place``, and each array's pack ``x0``, ``x1`` and so on.
+
+    A pack that no vector can hold is an array.
+    """
+    lanes, accesses = variant.lanes, dict(zip(definition.arrays(), variant.accesses, strict=True))
+    lines = [
+        f"const Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"
+    ]
+    direct, buffers, gathers, joins = [], [], [], []
+    for at, dtype in stored.items():
+        name, each = f"x{at}", [f"x{at}_gathered[{n}]" for n in range(lanes)]
+        buffers.append(f"{c_name(dtype)} {name}_gathered[LANES];")
+        gathers.append(f"{name}_gathered[n] = {_transfer(at, dtype, 1, accesses[at])};")
+        if not _is_vector(dtype, lanes):
+            lines.append(f"{c_name(dtype)} {name}[LANES];")
+            places = _lanes_in_memory(at, dtype, lanes, accesses[at])
+            direct += (f"{name}[{n}] = {value};" for n, value in enumerate(places))
+            joins += (f"{name}[{n}] = {value};" for n, value in enumerate(each))
+            continue
+        pack, load = pack_type(dtype, lanes), _transfer(at, dtype, lanes, accesses[at])
+        # Of several arrays, one may be broadcast, and so be read again.
+        is_once = len(accesses) == 1 and not definition.updates and accesses[at] is Access.ALIGNED
+        if traits.has_warps and is_once and lanes * dtype.itemsize == GPU_PACK_BYTES:
+            load = f"as_{pack}(streamed_(START(uchar, {name}) + place.{name}))"
+        lines.append(f"{pack} {name};")
+        direct.append(f"{name} = {load};")
+        joins.append(f"{name} = ({pack})({', '.join(each)});")
+    if lanes == 1 or not variant.run_rank:
+        return lines + direct
+    # A branch would keep a GPU from having the loads of several packs in flight.
+    if traits.is_cpu:
+        lines += ["if (is_in_one_row_(layout, at)) {", *direct, "} else"]
+    loop = "UNROLL_ONLY_ON_GPU for (int n = 0; n < LANES; n++) {"
+    place = "const Place_ place = place_of_lane_(layout, at, n);"
+    return [*lines, "{", *buffers, loop, place, *gathers, "}", *joins, "}"]
+
+
+def _is_vector(dtype: DType, lanes: int) -> bool:
+    return lanes * _parts(dtype) <= sizes.MAX_LANES
 
 
 def _loader(
@@ -224,14 +287,7 @@ def _loader(
     lanes, reducer = variant.lanes, definition.reducer
     accesses = dict(zip(definition.arrays(), variant.accesses, strict=True))
     stored = {at: canonical("uint16") if t.char == "e" else t for at, t in graph.arrays.items()}
-    lines = ["const Place_ lane = {0};"] if suffix == "_" else []
-    for at, dtype in stored.items():
-        load = _transfer(at, dtype, lanes, accesses[at])
-        # Of several arrays, one may be broadcast, and so be read again.
-        is_once = len(accesses) == 1 and not definition.updates and accesses[at] is Access.ALIGNED
-        if traits.has_warps and is_once and lanes * dtype.itemsize == GPU_PACK_BYTES:
-            load = f"as_{pack_type(dtype, lanes)}(streamed_(START(uchar, x{at}) + place.x{at}))"
-        lines.append(f"const {pack_type(dtype, lanes)} x{at} = {load};")
+    lines = _loads(definition, stored, variant, traits)
 
     def call(function: str, index: str, form: str) -> str:
         first, *others = (form.format(f"out{n}") for n in range(len(graph.outputs)))
@@ -241,16 +297,20 @@ def _loader(
     outputs = {f"out{n}": output.dtype for n, output in enumerate(graph.outputs)}
     lines += (f"{pack_type(dtype, lanes)} {name};" for name, dtype in outputs.items())
     index = "place.index" if graph.uses_index else "0"
-    if lanes == 1 or graph.takes_packs:
+    if lanes == 1 or graph.has_packs(lanes):
         lines.append(call("element_pack_" if lanes > 1 else "element_", index, "{}"))
     else:
         for at, dtype in stored.items():
-            each = ", ".join(_split(f"x{at}", dtype, lanes))
+            each = ", ".join(
+                _split(f"x{at}", dtype, lanes)
+                if _is_vector(dtype, lanes)
+                else (f"x{at}[{n}]" for n in range(lanes))
+            )
             lines.append(f"const {c_name(dtype)} x{at}_lanes[] = {{{each}}};")
         lines += (f"{value_type(dtype)} {name}_lanes[LANES];" for name, dtype in outputs.items())
         lines.append("#pragma unroll\nfor (int n = 0; n < LANES; n++)")
         lines.append(
-            call("element_", index + " + n * lane.index" * graph.uses_index, "{}_lanes[n]")
+            call("element_", index + " + n * layout->lane.index" * graph.uses_index, "{}_lanes[n]")
         )
         for name, dtype in outputs.items():
             each = ", ".join(f"{name}_lanes[{n}]" for n in range(lanes))
@@ -261,9 +321,8 @@ def _loader(
         lines.append(_transfer(at, value.dtype, lanes, accesses[at], f"out{n}") + ";")
     if reducer.method is Method.POSITIONED:
         counts = f"(Position{suffix})({', '.join(map(str, range(lanes)))})"
-        position = f"(Position_)place.position + (Position_)lane.position * {counts}"
+        position = f"(Position_)place.position + (Position_)layout->lane.position * {counts}"
     totals = ", ".join(f"lifted{suffix}(out{n}, {position})" for n in range(count))
-    lane = "" if suffix == "_" else ", const Place_ lane"
-    head = f"INLINE Totals{suffix} load{suffix}(const Place_ place{lane} PARAMETERS)"
+    head = f"INLINE Totals{suffix} load{suffix}(const Layout_ *layout, const Place_ at PARAMETERS)"
     last = f"const Totals{suffix} totals = {{{{{totals}}}}};\nreturn totals;"
     return "\n".join([head, "{", *lines, last, "}"])

@@ -190,9 +190,12 @@ class Operation:
         names = _NAMES[: len(inputs)]
         spelt = Template(code).substitute(constants(inputs[0]), **{name: name for name in names})
         value, helpers = linked(spelt, inputs[0])
-        on_scalars = stream.traits.is_cpu and not stream.traits.vectorises_loops
-        is_vector = isinstance(code, Vector) and not (on_scalars and isinstance(code, Lengthy))
+        is_lengthy, loops = isinstance(code, Lengthy), stream.traits.vectorises_loops
+        is_vector = isinstance(code, Vector) and not (
+            is_lengthy and stream.traits.is_cpu and not loops
+        )
         function = Function(self.__name__, (*names,), value, helpers=helpers, is_vector=is_vector)
+        function = function._replace(is_lengthy=is_lengthy, needs_vectors=is_lengthy and loops)
         return Resolution(function, tuple(inputs), result)
 
     def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
