@@ -79,7 +79,8 @@ def test_integers_have_the_same_bits_on_every_device():
 
 def test_the_group_size_makes_no_difference(monkeypatch):
     expected = default_rng(1).standard_normal(999, "float32").get()
-    monkeypatch.setattr(philox.PHILOX, "on", partial(philox.PHILOX.on, group_size=8))
+    for spec in philox.PHILOX.values():
+        monkeypatch.setattr(spec, "on", partial(spec.on, group_size=8))
     np.testing.assert_array_equal(default_rng(1).standard_normal(999, "float32").get(), expected)
 
 

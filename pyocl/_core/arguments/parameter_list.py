@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def parameters_of(kernel: Kernel) -> list[Parameter]:
     probe, arguments = probe_for(kernel), arguments_of(kernel)
-    names = [None if is_opaque(info) else element_type(info) for info in arguments]
+    names = [element_type(info) if probe.needs_type_of(info) else None for info in arguments]
     types = probe.types_of([name for name in names if name])
     parameters = []
     for info, name in zip(arguments, names, strict=True):

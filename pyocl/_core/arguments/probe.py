@@ -16,6 +16,7 @@ import numpy as np
 from pyocl._core.base import address_of, call, create, state_of
 from pyocl._core.compiler import (
     BUILT_IN_TYPES,
+    ArgumentInfo,
     CType,
     Member,
     Source,
@@ -33,6 +34,7 @@ from pyocl._core.devices import context_of
 from pyocl._core.memory import Buffer
 from pyocl._core.queues import Queue
 from pyocl._native import ffi, lib
+from pyocl.constants import AddressQualifier
 from pyocl.errors import BuildError, Error, InvalidKernelName
 
 if TYPE_CHECKING:
@@ -45,6 +47,12 @@ class TypeProbe:
     def __init__(self, program: Program, linked: Program | None = None) -> None:
         self.program, self._executable = program, linked or program
 
+    def needs_type_of(self, argument: ArgumentInfo) -> bool:
+        """What the library's own kernels point to is never checked."""
+        unit = state_of(self.program).unit
+        is_global = argument.address_qualifier is AddressQualifier.GLOBAL
+        return not (is_opaque(argument) or (unit and unit.is_library and is_global))
+
     def types_of(self, names: list[str]) -> Mapping[str, CType]:
         """Each type's layout. One that the compiler cannot be asked about has size 0."""
         found = {}
@@ -56,6 +64,12 @@ class TypeProbe:
 
     def _resolve(self, name: str) -> CType:
         state = state_of(self.program)
+        if state.unit and state.unit.is_library:
+            # Its text declares no type through a macro, so a lone typedef is the one in force.
+            meanings = re.findall(rf"typedef ([^;]*) {re.escape(name)};", state.unit.text)
+            if len(meanings) == 1 and meanings[0] in BUILT_IN_TYPES:
+                return BUILT_IN_TYPES[meanings[0]]
+            state.types = state.types or {}
         if state.types is None:
             state.types = cache_entries.types(state.cache_key, self._surveyed)
         known = state.types
@@ -78,7 +92,7 @@ class TypeProbe:
         if self._executable is self.program:
             for kernel in self.program.kernels.values():
                 with contextlib.suppress(Error):
-                    plain = (each for each in read_arguments(kernel) if not is_opaque(each))
+                    plain = filter(self.needs_type_of, read_arguments(kernel))
                     names.update(_without_axes(element_type(each))[0] for each in plain)
         return names
 

@@ -8,6 +8,7 @@ from pyocl._core.compiler import (
     diagnostics as diagnostics,
     includes as includes,
     lexer as lexer,
+    library as library,
     private_memory as private_memory,
     probe_source as probe_source,
     source as source,

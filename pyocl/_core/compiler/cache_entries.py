@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import hashlib
 import marshal
 import os
+import sys
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.base import shared
+from pyocl._core.base import shared, state_of
 from pyocl._core.compiler import cache_folder
 from pyocl._core.compiler.program_state import devices_for
 from pyocl._core.compiler.signature import ArgumentInfo, CType, Member, read_arguments
@@ -24,8 +27,10 @@ from pyocl.errors import Error
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
 
-FORMAT = 7
+FORMAT = 8
 """Raise this when the content of an entry changes, which includes the type probe."""
+MAX_POSTPONED = 32
+_postponed: deque[tuple[int, Path, str, Program]] = deque()
 
 
 class CachedKernel(NamedTuple):
@@ -41,16 +46,24 @@ class CachedBuild(NamedTuple):
     builds: list[dict[str, str]]
     """Each device's answers to `BuildInfo`."""
     kernels: dict[str, CachedKernel]
+    text: str
+    files: dict[str, bytes | None]
+    """For the library's programs, whose key has neither: the text, and the files that made it."""
 
 
 def key_for(context: Context, unit: Source) -> str | None:
     """The name of the entry for this build, or None if it is not to be cached."""
-    is_cacheable = unit.is_repeatable and not quirks_of(context).needs_the_source
-    if not (is_cacheable and cache_folder.is_usable()):
+    return key_of_text(context, unit) if unit.is_repeatable else None
+
+
+def key_of_text(context: Context, unit: Source, *others: object) -> str | None:
+    """The same for a unit that may yet be expanded, with whatever else decides its build."""
+    if quirks_of(context).needs_the_source or not cache_folder.is_usable():
         return None
     devices = [_identity(device) for device in devices_for(context, unit)]
     # A driver reads some variables when it is loaded, and others at each build.
-    return _digest(FORMAT, unit.text, unit.options, devices, _first_settings(), _settings())
+    settings = _first_settings(), _settings()
+    return _digest(FORMAT, unit.text, unit.options, devices, settings, others)
 
 
 def load(key: str) -> tuple[CachedBuild, list[bytes]] | None:
@@ -58,12 +71,34 @@ def load(key: str) -> tuple[CachedBuild, list[bytes]] | None:
     return None if payload is None else decoded(payload)
 
 
-def store(key: str, program: Program) -> None:
+def store(key: str, program: Program, folder: Path | None = None) -> None:
     try:
         payload = _encoded(program)
     except Error:  # the program works, even if the driver will not hand it over
         return
-    cache_folder.write(key, payload)
+    cache_folder.write(key, payload, folder)
+
+
+def store_at_exit(key: str, program: Program) -> None:
+    """For a driver that is slow to give a binary. A thread would hold up its other compiling."""
+    if len(_postponed) >= MAX_POSTPONED:
+        return store(key, program)
+    _register_store_postponed()
+    return _postponed.append((os.getpid(), cache_folder.location().absolute(), key, program))
+
+
+def store_postponed() -> None:
+    was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    while _postponed and not was_interrupted:
+        process, folder, key, program = _postponed.popleft()
+        if process == os.getpid():  # a forked child cannot use the driver
+            store(key, program, folder)
+
+
+@functools.cache
+def _register_store_postponed() -> None:
+    """Not at import: it must run before the handler that a driver's loading has registered."""
+    atexit.register(store_postponed)
 
 
 def with_known_includes(context: Context, unit: Source) -> Source:
@@ -131,21 +166,24 @@ def _encoded(program: Program) -> bytes:
         arguments = [(*a[:2], *(each.value for each in a[2:])) for a in read_arguments(kernel)]
         multiples = tuple(kernel.work_group_info(d).preferred_size_multiple for d in devices)
         kernels[kernel.name] = arguments, kernel.attributes, multiples
+    unit, origin = state_of(program).unit, ("", dict[str, bytes | None]())
+    if unit and unit.is_library and unit.expansion:
+        origin = unit.text, unit.expansion.files
     # Not json: importing that takes longer than loading a program. Every Python reads version 4.
-    return marshal.dumps((builds, kernels, program.binaries), 4)
+    return marshal.dumps((builds, kernels, *origin, program.binaries), 4)
 
 
 def decoded(payload: bytes) -> tuple[CachedBuild, list[bytes]] | None:
     """The inverse of `_encoded`, or None for anything else."""
     try:
-        builds, plain, binaries = marshal.loads(payload)
+        builds, plain, text, files, binaries = marshal.loads(payload)
         kernels = {
             name: CachedKernel(tuple(starmap(_argument, arguments)), *rest)
             for name, (arguments, *rest) in dict(plain).items()
         }
     except (EOFError, TypeError, ValueError):
         return None
-    return CachedBuild(builds, kernels), binaries
+    return CachedBuild(builds, kernels, text, files), binaries
 
 
 def _argument(name: str, type_name: str, address: int, access: int, flags: int) -> ArgumentInfo:

@@ -84,8 +84,8 @@ def read(key: str) -> bytes | None:
     return payload if data == with_checksum(key, payload) else None
 
 
-def write(key: str, payload: bytes) -> None:
-    folder, data = location(), with_checksum(key, payload)
+def write(key: str, payload: bytes, folder: Path | None = None) -> None:
+    folder, data = folder or location(), with_checksum(key, payload)
     if len(data) > limit():
         return
     part = folder / f"{key}.{os.urandom(8).hex()}.part"
@@ -93,7 +93,7 @@ def write(key: str, payload: bytes) -> None:
         with open(part, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             stream.write(data)
         part.replace(folder / f"{key}.entry")
-        shrink_to(limit())
+        shrink_to(limit(), folder)
     except FileNotFoundError:  # another process cleared the cache meanwhile
         pass
     except OSError as error:
@@ -107,10 +107,10 @@ def with_checksum(key: str, payload: bytes) -> bytes:
     return _MAGIC + hashlib.sha256(key.encode() + payload).digest() + payload
 
 
-def files() -> list[tuple[float, int, str]]:
+def files(folder: Path | None = None) -> list[tuple[float, int, str]]:
     """The time of last use, the size and the path of each file of ours."""
-    found = []
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(location()) as all_:
+    found, folder = [], folder or location()
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as all_:
         for item in all_:
             if re.fullmatch(_FILE_NAME, item.name):
                 with contextlib.suppress(FileNotFoundError):
@@ -119,9 +119,9 @@ def files() -> list[tuple[float, int, str]]:
     return found
 
 
-def shrink_to(nbytes: int) -> None:
+def shrink_to(nbytes: int, folder: Path | None = None) -> None:
     total = 0
-    for _, size, path in sorted(files(), reverse=True):
+    for _, size, path in sorted(files(folder), reverse=True):
         total += size
         if total > nbytes or not size:
             Path(path).unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pyocl._core.base import (
@@ -22,6 +22,7 @@ from pyocl._core.compiler.building import (
     build_executable,
     explaining_failure,
     options_for,
+    origins_of,
     require_sound_compiler,
     timed_build,
 )
@@ -70,65 +71,102 @@ def from_source(
     cls: type[Program], context: Context, unit: Source, original: str, notify: bool = False
 ) -> Program:
     """Load ``unit`` from the cache, or compile it. ``original`` is what `Program.source` gives."""
-    with timed_build() as built:
-        while not built:
-            unit = cache_entries.with_known_includes(context, unit)
-            try:
-                built.append(_load_or_compile(cls, context, unit, original, notify))
-            except BuildError as error:
-                if (answered := unit.answered(error.log)) is None:
-                    raise
-                cache_entries.store_question(context, unit, error.log)
-                unit = answered
-    [program] = built
-    if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
-        logs = (program.build_info(device).log for device in devices_of(program))
-        diagnostics.warn_about(logs, unit.origins)
-    return program
 
-
-def _load_or_compile(
-    cls: type[Program], context: Context, unit: Source, original: str, notify: bool
-) -> Program:
-    if quirks_of(context).needs_an_argument:
-        unit = unit._replace(text=with_filler_arguments(unit.text))
-    if quirks_of(context).needs_the_source and debugging.is_on():
-        unit = debugging.labelled(unit)
-    require_sound_compiler(context)
-    key, devices = cache_entries.key_for(context, unit), devices_for(context, unit)
-    known = {"source": original, "unit": unit, "cache_key": key}
-    entry = cache_entries.load(key) if key else None
-    if entry and len(entry[1]) == len(devices):
-        cached, binaries = entry
-        # If the driver no longer takes its binary, it gets the source.
-        with contextlib.suppress(Error):
-            pointer = binary_pointer(context, devices, binaries)
-            program = _wrap(cls, pointer, context, devices, cached=cached, **known)
-            build_executable(program, unit.options)
+    def load_or_compile(unit: Source) -> Program:
+        key = cache_entries.key_for(context, unit)
+        entry = cache_entries.load(key) if key else None
+        if program := entry and loaded(cls, context, unit, original, key, *entry):
             return program
-    survey = Survey(unit) if unit.expansion else None
-
-    def compiled(text: str) -> Program:
-        pointer = source_pointer(context, text)
-        program = _wrap(cls, pointer, context, devices, survey=survey, **known)
-        if unit.is_object:
-            options = options_for(context, unit.options).encode()
-            with explaining_failure(program, "compile"):
-                call(lib.clCompileProgram, program, 0, None, options, 0, None, None, None, None)
-        else:
-            build_executable(program, unit.options, notify, devices * (unit.only_for is not None))
+        survey = Survey(unit) if unit.expansion else None
+        known = {"source": original, "cache_key": key, "survey": survey}
+        if survey and survey.probe:
+            program = attempted(cls, context, unit, survey.probe.text, "", notify, **known)
+        program = program or compiled(cls, context, unit, unit.text, "", notify, **known)
         if key:
             cache_entries.store(key, program)
         return program
 
-    if survey and survey.probe:
+    with timed_build() as built:
+        built.append(with_includes_settled(context, unit, load_or_compile))
+    [program] = built
+    if unit.origins and "-w" not in unit.options.split():  # some drivers ignore -w
+        logs = (program.build_info(device).log for device in devices_of(program))
+        diagnostics.warn_about(logs, origins_of(program))
+    return program
+
+
+def with_includes_settled(
+    context: Context, unit: Source, build: Callable[[Source], Program]
+) -> Program:
+    """Repeat ``build`` for as long as it fails only to say which file to include."""
+    require_sound_compiler(context)
+    while True:
+        adapted = unit = cache_entries.with_known_includes(context, unit)
+        if quirks_of(context).needs_an_argument:
+            adapted = unit._replace(text=with_filler_arguments(unit.text))
+        if quirks_of(context).needs_the_source and debugging.is_on():
+            adapted = debugging.labelled(adapted)
         try:
-            return compiled(survey.probe.text)
+            return build(adapted)
         except BuildError as error:
-            if unit.answered(error.log):
+            if (answered := unit.answered(error.log)) is None:
                 raise
-    # After a failure too: the probe may be at fault, and it must not show in the user's errors.
-    return compiled(unit.text)
+            cache_entries.store_question(context, unit, error.log)
+            unit = answered
+
+
+def loaded(
+    cls: type[Program],
+    context: Context,
+    unit: Source,
+    original: str,
+    key: str | None,
+    cached: cache_entries.CachedBuild,
+    binaries: list[bytes],
+) -> Program | None:
+    """The program of a cache entry, or None if the driver no longer takes its binary."""
+    devices = devices_for(context, unit)
+    if len(binaries) == len(devices):
+        with contextlib.suppress(Error):
+            known = {"source": original, "unit": unit, "cache_key": key, "cached": cached}
+            pointer = binary_pointer(context, devices, binaries)
+            program = _wrap(cls, pointer, context, devices, **known)
+            build_executable(program, unit.options)
+            return program
+    return None
+
+
+def compiled(
+    cls: type[Program],
+    context: Context,
+    unit: Source,
+    text: str,
+    option: str = "",
+    notify: bool = False,
+    **known: Any,
+) -> Program:
+    """Give the compiler ``text``, which stands for the unit's, and one more option."""
+    devices, options = devices_for(context, unit), f"{unit.options} {option}".rstrip()
+    program = _wrap(cls, source_pointer(context, text), context, devices, unit=unit, **known)
+    if unit.is_object:
+        encoded = options_for(context, options).encode()
+        with explaining_failure(program, "compile"):
+            call(lib.clCompileProgram, program, 0, None, encoded, 0, None, None, None, None)
+    else:
+        build_executable(program, options, notify, devices * (unit.only_for is not None))
+    return program
+
+
+def attempted(
+    cls: type[Program], context: Context, unit: Source, *how: Any, **known: Any
+) -> Program | None:
+    """`compiled`, or None on failure: what was added may be at fault, and must not show."""
+    try:
+        return compiled(cls, context, unit, *how, **known)
+    except BuildError as error:
+        if unit.answered(error.log):
+            raise
+    return None
 
 
 def source_pointer(context: Context, text: str) -> Any:

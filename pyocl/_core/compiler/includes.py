@@ -7,11 +7,11 @@ whether or what to include, the ``#error`` is a question, and the build is repea
 
 from __future__ import annotations
 
+import hashlib
 import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -88,6 +88,16 @@ def read(path: str) -> File:
         return checked(path, "".join(parts), path)
 
 
+def fingerprint(path: str) -> bytes | None:
+    """A hash of a file's content, or None if there is no such file."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return None
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        # A longer file is refused, whatever follows.
+        size = min(os.fstat(stream.fileno()).st_size, 4 * MAX_CHARACTERS + _PART)
+        return hashlib.sha256(stream.read(size)).digest()
+
+
 def checked(name: str, text: str, path: str | None = None) -> File:
     if len(text) > MAX_CHARACTERS:
         raise _too_large(name)
@@ -142,6 +152,8 @@ class Expansion:
         self.is_complete = True
         """Whether the compiler is left no file to open."""
         self.has_questions = False
+        self.files: dict[str, bytes | None] = {}
+        """The `fingerprint` of each path at which a file was looked for."""
         self._parts: list[str] = []
         self._macros: dict[str, set[str]] = {}
         """The words in each macro, for the first ``_parts_read`` parts."""
@@ -345,7 +357,8 @@ class Expansion:
                 return self._headers[known]
         for folder in self._search_path(parent, spelt, is_next):
             path = name if folder == os.curdir else os.path.join(folder, name)  # noqa: PTH118
-            if os.path.isfile(path):  # noqa: PTH113
+            # Taken first, so that an edit during the build leaves it out of date.
+            if self.files.setdefault(path, fingerprint(path)):
                 after = self._folders.index(folder) + 1 if folder in self._folders else 0
                 file = read(path)._replace(next_folder=after)
                 if not is_next or file.identity != parent.identity:
@@ -354,8 +367,7 @@ class Expansion:
 
     def _scan(self, identity: str, file: File) -> _Scan:
         if identity not in self._scans:
-            scan = _remembered_scan if len(file.text) <= _PART else _scan
-            self._scans[identity] = scan(_padded(file), f"PYOCL_ONCE_{len(self._scans)}")
+            self._scans[identity] = _scan(_padded(file), f"PYOCL_ONCE_{len(self._scans)}")
         return self._scans[identity]
 
 
@@ -374,10 +386,6 @@ def _scan(text: str, once_macro: str) -> _Scan:
     is_once = any((each.word, each.rest) == ("pragma", "once") for each in directives)
     guard = once_macro if is_once else _include_guard(text, directives)
     return _Scan(directives, guard, is_once, ends_in_comment)
-
-
-# The library's programs include the same few files again and again.
-_remembered_scan = lru_cache(maxsize=128)(_scan)
 
 
 def _include_guard(text: str, directives: list[Directive]) -> str | None:

@@ -46,6 +46,8 @@ class Source(NamedTuple):
     """Under ``pyocl debug``, the calls that led to this build."""
     only_for: int | None = None
     """The place among the context's devices of the one to build for, if not for all."""
+    is_library: bool = False
+    """Whether it is pyocl's own, whose launches need no checks."""
 
     @property
     def origins(self) -> Sequence[Origin]:

@@ -108,6 +108,10 @@ class Quirks(NamedTuple):
     """The last release of a queue or of memory may wait for its commands. Other threads go on."""
     hides_resets: bool = False
     """After a reset of the device, a command stays pending until a blocking wait is made for it."""
+    parses_all_built_ins: bool = False
+    """It parses the declarations of all built-in functions for each program."""
+    compiles_for_binaries: bool = False
+    """Asked for a binary, it compiles each kernel once more than the launches need."""
     counts_mach_ticks: bool = False
     """Its events' times are in the units of ``mach_absolute_time``."""
 
@@ -122,6 +126,8 @@ _BY_PLATFORM_NAME = {
         needs_whole_buffers_for_images=True,
         overtakes_after_failure=True,
         alias="pocl",
+        parses_all_built_ins=True,
+        compiles_for_binaries=True,
         overflows_its_stack=True,
         spoils_vector_angles=True,
         vectorises_loops=True,

@@ -38,6 +38,7 @@ from pyocl._core.compiler import (
     creation,
     includes,
     is_linkable,
+    library,
     probe_source,
     source as sources,
     target_devices,
@@ -323,13 +324,12 @@ def _builder(
     return build
 
 
-def library_program(source: str, options: Options, folders: Folders, queue: Queue) -> Program:
+def library_program(request: library.Request, queue: Queue) -> Program:
     """Build what was written for the queue's device, which an unlike one may not compile."""
-    unit = sources.prepare(sources.in_memory(source), options, None, folders)
     devices = devices_of(context := queue.context)
-    if len({(device.name, device.driver_version) for device in devices}) > 1:
-        unit = unit._replace(only_for=devices.index(queue.device))
-    return creation.from_source(Program, context, unit, source)
+    are_unlike = len({(device.name, device.driver_version) for device in devices}) > 1
+    only_for = devices.index(queue.device) if are_unlike else None
+    return library.built(Program, context, request, only_for)
 
 
 # Each class hands out objects of the other, and only this module can import both.

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pyocl._core.compiler.library import Request
 from pyocl._core.kernels import Launch, library_launcher, library_program
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import c_name
@@ -61,9 +62,13 @@ class Kernels(dict[str, Launch]):
     group_size: int
     """``GROUP_SIZE``, which is also the launches' default."""
     limits: dict[str, int]
-    """The largest work-group of each kernel, for a launch that chooses its own."""
+    """The largest work-group of each kernel so far built, for a launch that chooses its own."""
     scratch: Callable[[int], Block]
     """Allocates bytes for kernels to pass data in. Hold it until the last of them is enqueued."""
+    make_launcher: Callable[[str], Launch]
+
+    def __missing__(self, name: str) -> Launch:
+        return self.setdefault(name, self.make_launcher(name))
 
 
 class KernelSpec:
@@ -82,6 +87,10 @@ class KernelSpec:
     A profile shows a kernel as ``operation: its name``, but the kernel ``main`` as the operation
     alone, or with its ``role``. ``wide`` kernels take an element per work-item, and so run in
     groups on a CPU too.
+
+    Each kernel adds to the time of a build. ``only`` names one to take from the files. Those
+    ``on_demand`` are seldom launched, and a CPU builds each when it is first asked for. A kernel
+    can be left out if its outer braces stand on lines of their own.
     """
 
     def __init__(
@@ -93,8 +102,11 @@ class KernelSpec:
         main: str = "",
         role: str = "",
         wide: bool = False,
+        only: str = "",
+        on_demand: Sequence[str] = (),
     ) -> None:
-        self._folder, self._files = Path(module_file).parent, files
+        self._folders = (str(Path(module_file).parent), str(SHARED_FILES), str(_HEADERS))
+        self._files, self._only, self._on_demand = files, only, tuple(on_demand)
         self._constants, self._generate = frozenset(constants), generate
         self._main, self._role, self._wide = main, role, wide
         self._name = main or Path(files[-1]).stem
@@ -131,7 +143,7 @@ class KernelSpec:
         macros |= {name: value for name, value in constants.items() if name.isupper()}
         generated = self._generate(stream.traits, **constants) if self._generate else ""
         files = (f'#include "{file}"' for file in self._files)
-        return "\n".join(['#include "prelude.cl"', defines(macros), generated, *files])
+        return "\n".join([defines(macros), '#include "prelude.cl"', generated, *files])
 
     def _build(
         self, stream: Stream, fixed_size: int, name: str, role: str, constants: Mapping[str, Any]
@@ -140,10 +152,12 @@ class KernelSpec:
         size = fixed_size or (traits.wide_group_size if self._wide else traits.group_size)
         # Users can do nothing about warnings here, such as those on wide vectors' calling ABI.
         options = ["-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * traits.rounds_division]
-        folders = (self._folder, SHARED_FILES, _HEADERS)
         while True:
+            # A kernel that is built later has no say in the group's size, and any allows 1.
+            later = self._on_demand if size == 1 else ()
             text = self.source(stream, size, constants)
-            built = library_program(text, options, folders, queue).kernels
+            request = Request(text, options, self._folders, later, self._only)
+            built = library_program(request, queue).kernels
             infos = {key: each.work_group_info(queue.device) for key, each in built.items()}
             limits = {key: info.size for key, info in infos.items()}
             # For a kernel that requires a size of its own, a driver may give that as its limit.
@@ -157,11 +171,19 @@ class KernelSpec:
             if fixed_size:
                 raise GroupTooLarge.of(name, size, limit)
             size = 1 << (limit.bit_length() - 1)
+
+        def launcher(key: str) -> Launch:
+            if key in later:
+                kernel = library_program(request._replace(only=key), queue).kernels[key]
+                limits[key] = kernel.work_group_info(queue.device).size
+            else:
+                kernel = built[key]
+            shown = role or self._role if key == self._main else key.replace("_", " ").strip()
+            return library_launcher(kernel, queue, size, name, shown)
+
         kernels = Kernels()
         kernels.group_size, kernels.limits, kernels.scratch = size, limits, stream.allocate
-        for key, kernel in built.items():
-            shown = role or self._role if key == self._main else key.replace("_", " ").strip()
-            kernels[key] = library_launcher(kernel, queue, size, name, shown)
+        kernels.make_launcher = profiled_as(name)(launcher)
         return kernels
 
 

@@ -9,7 +9,12 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#if GROUP_SIZE == 1 && defined(cl_intel_vec_len_hint)
+// Intel's compiler would also make a version for several work-items at once, which never runs.
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), intel_vec_len_hint(1)))
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
 
 // The two parameters that one view fills: its buffer, and the bytes before its first element.
 #define VIEW(name) global uchar *name##_base_, const long name##_offset_

@@ -16,7 +16,7 @@ def fill(view: View, distribution: str, key: int, first: int, *parameters: float
     """Enqueue a kernel of ``philox.cl`` on a new array, with the counters from ``first`` on."""
     # Signed integers get the bits of unsigned ones, and share their kernel.
     dtype = view.dtype if view.dtype.kind == "f" else canonical(f"u{view.dtype.itemsize}")
-    kernel = PHILOX.on(view.stream, dtype=dtype)[distribution]
+    kernel = PHILOX[distribution].on(view.stream, dtype=dtype)[distribution]
     if view.size:
         kernel(view, view.size, key, first, *parameters, items=counters_for(view))
 
@@ -33,4 +33,9 @@ def _macros(traits: Traits, dtype: DType) -> str:
     return defines(macros)
 
 
-PHILOX = KernelSpec(__file__, "philox.cl", constants=["dtype"], generate=_macros, wide=True)
+PHILOX = {
+    name: KernelSpec(
+        __file__, "philox.cl", constants=["dtype"], generate=_macros, wide=True, only=name
+    )
+    for name in ("integers", "uniform", "normal")
+}

@@ -314,4 +314,5 @@ SCAN = KernelSpec(
     constants=("monoid", "node", "run", "is_long"),
     generate=_generate,
     main="scan_",
+    on_demand=["chunk_totals_"],
 )

@@ -70,8 +70,9 @@ class CSR(Format):
 
     def write_diagonal_blocks(self, size: int, out: View) -> None:
         rows, kernels = out.shape[0], self._kernels(Variant(self.dtype))
+        launch = kernels["diagonal_blocks"]
         group = min(self.stream.traits.wide_group_size, kernels.limits["diagonal_blocks"])
-        kernels["diagonal_blocks"](*self._arrays, rows, size, out, items=rows, group_size=group)
+        launch(*self._arrays, rows, size, out, items=rows, group_size=group)
 
     def _kernels(self, variant: Variant) -> Kernels:
         traits = self.stream.traits

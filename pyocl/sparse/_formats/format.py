@@ -106,6 +106,7 @@ def format_spec(name: str, *constants: str) -> KernelSpec:
         generate=_product_macros,
         main="multiply",
         role=f"{name} product",
+        on_demand=("to_csr", "diagonal_blocks", "add_carries"),
     )
 
 

@@ -147,11 +147,11 @@ def test_a_damaged_entry_never_reaches_the_driver(compiled, folder, monkeypatch)
 
 def test_a_payload_is_decoded_whole_or_not_at_all():
     builds = [{"options": "-w", "log": ""}]
-    payload = marshal.dumps((builds, {"k": ([], "", (8,))}, [b"bin"]))
+    payload = marshal.dumps((builds, {"k": ([], "", (8,))}, "text", {"a.h": None}, [b"bin"]))
     saved, binaries = cache_entries.decoded(payload)
     assert binaries == [b"bin"]
-    assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "", (8,))})
-    short_argument = marshal.dumps((builds, {"k": ([("x",)], "", (8,))}, [b"bin"]))
+    assert saved == ([{"options": "-w", "log": ""}], {"k": ((), "", (8,))}, "text", {"a.h": None})
+    short_argument = marshal.dumps((builds, {"k": ([("x",)], "", (8,))}, "", {}, [b"bin"]))
     for bad in (*(payload[:end] for end in range(len(payload))), short_argument, marshal.dumps(5)):
         assert cache_entries.decoded(bad) is None
 
