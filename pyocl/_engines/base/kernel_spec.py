@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyocl._core.compiler.library import Request
-from pyocl._core.kernels import Launch, library_launcher, library_program
+from pyocl._core.compiler import library
+from pyocl._core.kernels import Kernel, Launch, library_launcher, library_program
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import c_name
 from pyocl._runtime import Block, Stream, Traits
@@ -65,10 +65,10 @@ class Kernels(dict[str, Launch]):
     """The largest work-group of each kernel so far built, for a launch that chooses its own."""
     scratch: Callable[[int], Block]
     """Allocates bytes for kernels to pass data in. Hold it until the last of them is enqueued."""
-    make_launcher: Callable[[str], Launch]
+    build_later: Callable[[str], Launch]
 
     def __missing__(self, name: str) -> Launch:
-        return self.setdefault(name, self.make_launcher(name))
+        return self.setdefault(name, self.build_later(name))
 
 
 class KernelSpec:
@@ -156,7 +156,7 @@ class KernelSpec:
             # A kernel that is built later has no say in the group's size, and any allows 1.
             later = self._on_demand if size == 1 else ()
             text = self.source(stream, size, constants)
-            request = Request(text, options, self._folders, later, self._only)
+            request = library.Request(text, options, self._folders, later, self._only)
             built = library_program(request, queue).kernels
             infos = {key: each.work_group_info(queue.device) for key, each in built.items()}
             limits = {key: info.size for key, info in infos.items()}
@@ -172,18 +172,20 @@ class KernelSpec:
                 raise GroupTooLarge.of(name, size, limit)
             size = 1 << (limit.bit_length() - 1)
 
-        def launcher(key: str) -> Launch:
-            if key in later:
-                kernel = library_program(request._replace(only=key), queue).kernels[key]
-                limits[key] = kernel.work_group_info(queue.device).size
-            else:
-                kernel = built[key]
+        def launcher(key: str, kernel: Kernel) -> Launch:
             shown = role or self._role if key == self._main else key.replace("_", " ").strip()
             return library_launcher(kernel, queue, size, name, shown)
 
-        kernels = Kernels()
+        def build_later(key: str) -> Launch:
+            if key not in later:
+                raise KeyError(key)
+            kernel = library_program(request._replace(only=key), queue).kernels[key]
+            limits[key] = kernel.work_group_info(queue.device).size
+            return launcher(key, kernel)
+
+        kernels = Kernels({key: launcher(key, kernel) for key, kernel in built.items()})
         kernels.group_size, kernels.limits, kernels.scratch = size, limits, stream.allocate
-        kernels.make_launcher = profiled_as(name)(launcher)
+        kernels.build_later = profiled_as(name)(build_later)
         return kernels
 
 

@@ -61,7 +61,7 @@ INLINE WORD word_of(Block bits, int at)
 }
 
 // The result stays below `limit`, to which rounding could otherwise take it.
-kernel void uniform(STREAM_PARAMETERS, Real low, Real width, Real limit)
+kernel void uniform(STREAM_PARAMETERS, ELEMENT low, ELEMENT width, ELEMENT limit)
 {
     const Block bits = pyocl_philox(key, first + get_global_id(0), 0);
     Real values[VALUES];
@@ -71,7 +71,7 @@ kernel void uniform(STREAM_PARAMETERS, Real low, Real width, Real limit)
     store(out, count, values);
 }
 
-kernel void normal(STREAM_PARAMETERS, Real mean, Real deviation)
+kernel void normal(STREAM_PARAMETERS, ELEMENT mean, ELEMENT deviation)
 {
     const Block bits = pyocl_philox(key, first + get_global_id(0), 0);
     Real values[VALUES];
