@@ -69,12 +69,13 @@ class Program:
             raise AssertionError(f"{error}\n\n{self.script()}") from error
 
     def on_numpy(self):
-        """Return the variables at the end. Raise `Unsuitable` if NumPy objects or values grow."""
+        """Return the variables at the end. Raise `Unsuitable` unless the values are useful."""
         host = Host()
         variables = strictly(self.function(), np, host)
         arrays = {name: value for name, value in variables.items() if name[0] in "vtf"}
         for value in [*arrays.values(), *(value for _, value, _ in host.kept)]:
             need(np.abs(value, dtype=float).max(initial=0) < TAME)
+        need(all(is_varied(x) for name, x in arrays.items() if name[0] != "t" and name != "f2"))
         return variables
 
     def is_well_defined(self):
@@ -101,6 +102,15 @@ class Program:
 def need(condition):
     if not condition:
         raise Unsuitable
+
+
+def is_varied(x):
+    """Among equal values, one that is read from the wrong place does not show."""
+    return len(np.unique(x.flat[:100])) >= (8 if x.dtype.kind == "f" else 3)
+
+
+def subscripted(view):
+    return view if view.endswith("]") else f"{view}[...]"
 
 
 def strictly(function, *arguments):
@@ -297,6 +307,12 @@ class Statements(Expressions):
         is_kept = name in self.variables and self.chance(0.6)
         return f"on.keep({self.label()}, {name})\n" * is_kept + f"{name} = {text}"
 
+    def observed(self, write, target, probability=0.4):
+        """A wrong write shows only if it is read before the next one."""
+        if not self.chance(probability):
+            return write
+        return f"{write}\non.keep({self.label()}, {target}.copy())"
+
     def chain(self):
         return self.bind(self.computed(self.shape(), self.pick(1, 2, 3, 4)))
 
@@ -325,7 +341,7 @@ class Statements(Expressions):
         target, shape, dtype = self.target()
         operator = self.pick(*{"b": "|^", "f": "++--*"}.get(dtype.kind, "+-^"))
         source = self.scalar(dtype) if self.chance(0.2) else self.operand(shape, self.pick(0, 1, 2))
-        return f"{target} {operator}= {source}"
+        return self.observed(f"{target} {operator}= {source}", target)
 
     def out(self):
         target, shape, _ = self.target()
@@ -333,28 +349,36 @@ class Statements(Expressions):
         self.value(f"{x} + {y}")
         mask = f", where={self.condition(shape)}" if self.chance(0.2) else ""
         function = self.pick("add", "subtract", "multiply", "maximum")
-        return f"xp.{function}({x}, {y}, out={target}{mask})"
+        return self.observed(f"xp.{function}({x}, {y}, out={target}{mask})", target)
 
     def assign(self):
         target, shape, dtype = self.target()
         source = self.operand(shape, self.pick(0, 1, 2, 3))
         if dtype.kind != "f":
             source = self.of_dtype(shape, dtype)
-        return f"{target if target[-1] == ']' else target + '[...]'} = {source}"
+        return self.observed(f"{subscripted(target)} = {source}", target)
 
     def assign_element(self):
         name = self.name()
         x = self.variables[name]
         source = self.pick("r % 3", self.of_dtype((), x.dtype, self.pick(0, 1)))
-        return f"{self.view((), name)} = {source}"
+        return self.observed(f"{self.view((), name)} = {source}", name)
 
     def overlap(self):
-        name = self.name()
-        target, x, y = (self.view(shape, name) for shape in [self.part(name)] * 3)
-        source = self.pick(x, f"{x} - {y}", f"({x} + {y}) * 0.4", f"xp.maximum({x}, {y})")
-        self.value(source)
-        need(self.variables[name].dtype.kind == "f" or "0.4" not in source)
-        return f"{target if target[-1] == ']' else target + '[...]'} = {source}"
+        name = self.name(where=lambda x: x.ndim and is_varied(x))
+        whole = self.variables[name]
+        shape = tuple(max(n - self.pick(0, 1, 2), min(n, 2)) for n in whole.shape)
+        target, x, y = (self.view(shape, name) for _ in range(3))
+        written, read = self.value(target), self.value(x)
+        need(np.may_share_memory(written, read) and not np.array_equal(written, read))
+        write = self.pick(
+            f"{subscripted(target)} = {x}",
+            f"{subscripted(target)} = xp.maximum({x}, {y}) - 1",
+            f"{subscripted(target)} = ({x} + {y}) {'* 0.4' if whole.dtype.kind == 'f' else '// 2'}",
+            f"{target} -= {x}",
+            f"xp.subtract(1, {x}, out={target})",
+        )
+        return self.observed(write, name, 1)
 
     def mask_read(self):
         shape = self.shape()
@@ -364,7 +388,8 @@ class Statements(Expressions):
         target, shape, dtype = self.target()
         source = self.pick("r % 3", f"{self.of_dtype(shape, dtype, 1)}[mask]")
         operator = self.pick("=", "=", "+=")
-        return f"mask = {self.condition(shape)}\n{target}[mask] {operator} {source}"
+        write = f"mask = {self.condition(shape)}\n{target}[mask] {operator} {source}"
+        return self.observed(write, target)
 
     def indices(self, n):
         """Distinct ones, since NumPy does not say which of two writes to an element lasts."""
@@ -383,7 +408,7 @@ class Statements(Expressions):
         x = self.variables[name]
         target = f"{name}[{self.indices(len(x))}]"
         source = self.of_dtype(self.value(target).shape, x.dtype, self.pick(0, 1))
-        return f"{target} {self.pick('=', '=', '+=')} {source}"
+        return self.observed(f"{target} {self.pick('=', '=', '+=')} {source}", name)
 
     def join(self):
         shape = self.shape()
@@ -528,7 +553,7 @@ def generate(seed, statements=40, *, side=6, fp64=True, inexact=False, threads=1
         while len(program.body) < statements:
             deck = deck or rng.sample([*kinds], sum(kinds.values()), counts=kinds.values())
             kind, draw.count = deck.pop(), len(program.body)
-            for _ in range(10):
+            for _ in range(20):
                 try:
                     body = *program.body, getattr(draw, kind)()
                     longer = replace(program, body=body, kinds=(*program.kinds, kind))

@@ -8,7 +8,7 @@ from program_runners import Device
 from random_programs import KINDS, generate, varied
 
 # A solver takes longer to compile than all the rest.
-EACH_ONCE = {kind: 1 for kind in KINDS if kind != "solve"}
+EVERY_KIND = {kind: 1 for kind in KINDS if kind != "solve"} | {"overlap": 3}
 CHAINS = {"chain": 3, "rebind": 1, "in_place": 1, "overlap": 1, "reduce": 1, "rounded": 1}
 
 
@@ -19,8 +19,8 @@ def builds_quickly(device):
 
 
 def test_every_kind_of_statement(device, builds_quickly):
-    statements = len(EACH_ONCE) if builds_quickly else 10
-    generate(0, statements, fp64=device.has_fp64, kinds=EACH_ONCE).check()
+    statements = sum(EVERY_KIND.values()) if builds_quickly else 7
+    generate(0, statements, fp64=device.has_fp64, kinds=EVERY_KIND).check()
 
 
 def test_rounding_on_several_threads(device, builds_quickly, small):
