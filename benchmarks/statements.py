@@ -52,7 +52,7 @@ class Batch:
 def timed(statement: str, rounds: int) -> tuple[dict[str, float], bool]:
     """Return the seconds of each library and of a checked launch, and whether pyocl was right."""
     batches = {each.name: Batch(statement, each) for each in (ours(), rival(), NUMPY)}
-    contenders = {**batches, "a checked launch": launch.checked()[0]}
+    contenders: dict[str, Any] = {**batches, "a checked launch": launch.checked()[0]}
     seconds = measure(contenders, rounds=rounds, calls=CALLS)
     pairs = zip(batches["pyocl"].values(), batches["NumPy"].values(), strict=True)
     return seconds, all(np.shape(x) == np.shape(y) and close(x, y) for x, y in pairs)
