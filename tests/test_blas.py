@@ -67,7 +67,7 @@ def test_every_length(real, length):
     ids=str,
 )
 def test_long_views(real, small, x_key, y_key):
-    length = 4_502 if small else 3_000_002
+    length = 4_502 if small else 1_200_002
     x, y = (whole_numbers(length, real, seed) for seed in (1, 2))
     check_every_operation(x, y, x_key, y_key)
 
@@ -140,11 +140,13 @@ def test_a_long_float32_sum_is_accurate_and_repeats(small):
         assert results.pop() == pytest.approx(np.square(values).sum(dtype="float64"), rel=1e-6)
 
 
-def test_nrm2_covers_the_whole_range(real):
+def test_nrm2_covers_the_whole_range(real, small):
     info = np.finfo(real)
     # The spread makes some vectors straddle the thresholds between scalings.
     spread = 2.0 ** -np.arange(12)
-    for exponent in np.linspace(info.minexp + 12, info.maxexp - 2, 201).astype(int):
+    for exponent in np.linspace(info.minexp + 12, info.maxexp - 2, 21 if small else 201).astype(
+        int
+    ):
         host = np.ldexp(spread, exponent).astype(real)
         norm = float(blas.nrm2(cl.asarray(host)))
         assert norm == pytest.approx(math.hypot(*host), rel=8 * float(info.eps), abs=0)

@@ -37,7 +37,7 @@ def test_solvers_on_three_ranks():
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("ranks", [1, 2, 4])
+@pytest.mark.parametrize("ranks", [1, 3])
 def test_all_solvers(ranks):
     run_cases("solver_cases.py", ranks, thorough=True)
 

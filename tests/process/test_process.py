@@ -52,8 +52,8 @@ waits = [
     lambda: big.map("uint8").__enter__(),
 ]
 for wait in waits:
-    threading.Timer(0.03, signal.raise_signal, [signal.SIGINT]).start()
     try:
+        threading.Timer(0.03, signal.raise_signal, [signal.SIGINT]).start()
         wait()
     except KeyboardInterrupt:
         print("pending" if not event.done else "late")

@@ -178,6 +178,8 @@ def quick_collections():
     gc.freeze()
     yield
     gc.unfreeze()
+    gc.collect()
+    gc.freeze()  # as conftest.py left it
 
 
 def census():

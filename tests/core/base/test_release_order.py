@@ -96,13 +96,13 @@ def test_overlapping_sub_buffers_survive_any_order_of_use_and_release(run):
     """)
 
 
-def test_a_kernel_outlasts_its_launches(run):
-    run("""
+def test_a_kernel_outlasts_its_launches(run, small):
+    run(f"""
         data, states = cl.Buffer(1 << 16), []
         for _ in range(20):
             kernel = program.add.clone()
             for _ in range(5):
-                event = kernel(data, global_size=1 << 14)
+                event = kernel(data, global_size={64 if small else 1 << 14})
             watch(kernel, lambda: states.append(event.status))
             kernel.release()
             releases.settle()

@@ -140,7 +140,7 @@ def test_a_map_that_is_cancelled_while_it_waits_is_undone(device):
 
 
 def test_views_outlive_the_unmap_and_the_release(run_python):
-    run_python("""
+    script = """
         import gc
         n = 9 << 20  # large enough to go back to the system when freed
         for make in (
@@ -160,7 +160,8 @@ def test_views_outlive_the_unmap_and_the_release(run_python):
             other = cl.Buffer.from_host(np.zeros(n, "int32"))
             assert (derived == 3).all()
             derived[:] = 4
-    """)
+    """
+    run_python(script, OCLGRIND_DATA_RACES=None)  # no kernel runs, and shadow memory is slow
 
 
 def test_the_last_view_frees_the_buffer(queue):

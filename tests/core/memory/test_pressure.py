@@ -107,6 +107,7 @@ def test_cycles_are_collected_before_an_overcommitted_device_is_full(run_python)
         print(most / usage.capacity)
         """,
         POCL_MEMORY_LIMIT=1,
+        OCLGRIND_DATA_RACES=None,  # no kernel runs, and shadow memory is slow
     )
     if not float(printed):
         pytest.skip("needs a device with little memory")
