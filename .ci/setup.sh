@@ -21,18 +21,21 @@ die() {
     exit 1
 }
 
-# need FUNCTION [ARGUMENT...]: call it, unless this run already has.
+# need FUNCTION [ARGUMENT...]: call it, unless this run already has. If another step is doing so, wait.
 need() {
     local stamp="$SCRATCH/done $*"
-    [[ -e $stamp ]] && return
-    "$@"
-    touch "$stamp"
+    (
+        flock 9
+        [[ -e $stamp ]] && exit
+        "$@"
+        touch "$stamp"
+    ) 9>"$stamp.lock"
 }
 
 apt_packages() {
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
     need apt-get update -qq
-    apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+    flock "$SCRATCH/apt" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
 compiler() {
@@ -44,7 +47,8 @@ conda_env() {
     local prefix=$CONDA/${1/=/-}${2-}
     [[ -e $prefix/complete ]] && return
     rm -rf "$prefix"
-    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge ${2:+--platform "$2"} "$1"
+    flock "$SCRATCH/conda" micromamba create -q -y -p "$prefix" --override-channels \
+        -c conda-forge ${2:+--platform "$2"} "$1"
     touch "$prefix/complete"
 }
 
