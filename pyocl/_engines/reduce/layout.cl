@@ -73,12 +73,33 @@ INLINE Place_ place_of_lane_(const Layout_ *layout, Place_ place, const int lane
     return place;
 }
 
-INLINE bool is_in_one_row_(const Layout_ *layout, const Place_ place)
+// How many elements the row has from the pack's start on.
+INLINE Index_ left_in_row_(const Layout_ *layout, const Place_ place)
 {
     Index_ at = place.run;
     TAKE_COORDINATE(run, 0, RUN_RANK)
-    return along + LANES <= (Index_)layout->run[0].extent;
+    return layout->run[0].extent - along;
 }
+
+// Runs statements for each lane `n` of the pack `at`, with its `place`.
+#if ON_CPU
+#define EACH_LANE_IN_RUN(statements)                               \
+    Index_ left = left_in_row_(layout, at);                        \
+    _Pragma("nounroll") for (int n = 0; n < LANES; n++) {          \
+        statements                                                 \
+        place = moved_(place, layout->lane, 1);                    \
+        if (--left == 0) {                                         \
+            place = place_of_lane_(layout, at, n + 1);             \
+            left = layout->run[0].extent;                          \
+        }                                                          \
+    }
+#else
+#define EACH_LANE_IN_RUN(statements)                    \
+    _Pragma("unroll") for (int n = 0; n < LANES; n++) { \
+        place = place_of_lane_(layout, at, n);          \
+        statements                                      \
+    }
+#endif
 #endif
 
 // A last pack of results that would run past the end moves back, and repeats some lanes.

@@ -38,6 +38,8 @@ CPU_MIN_PART = 64
 # Loop steps that a column costs beyond one per element.
 CPU_COLUMN_STEPS = 16
 
+# Shorter rows are gathered side by side sooner than the lanes of each are joined.
+CPU_SHORT_ROW = 20
 # What a pack costs that is loaded or stored lane by lane, beside the arithmetic on it.
 CPU_GATHER_COST = 2
 
@@ -354,7 +356,7 @@ def _cpu_lanes(
     kept: Sequence[Axis], reduced: Sequence[Axis], side_by_side: bool, arrays: int, lanes: int
 ) -> tuple[int, bool, int]:
     """Return the lanes, whether they lie along a kept axis, and which axis that is."""
-    if kept[0].extent >= lanes and (side_by_side or reduced[0].extent < 2 * lanes):
+    if kept[0].extent >= lanes and (side_by_side or reduced[0].extent < max(2 * lanes, CPU_SHORT_ROW)):
         return lanes, True, 0
     long_enough = [
         (_distance(axis, arrays), across, at)

@@ -245,7 +245,7 @@ def _loads(
     """
     lanes, accesses = variant.lanes, dict(zip(definition.arrays(), variant.accesses, strict=True))
     lines = [
-        f"const Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"
+        f"Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"
     ]
     direct, buffers, gathers, joins = [], [], [], []
     for at, dtype in stored.items():
@@ -270,10 +270,8 @@ def _loads(
         return lines + direct
     # A branch would keep a GPU from having the loads of several packs in flight.
     if traits.is_cpu:
-        lines += ["if (is_in_one_row_(layout, at)) {", *direct, "} else"]
-    loop = "UNROLL_ONLY_ON_GPU for (int n = 0; n < LANES; n++) {"
-    place = "const Place_ place = place_of_lane_(layout, at, n);"
-    return [*lines, "{", *buffers, loop, place, *gathers, "}", *joins, "}"]
+        lines += ["if (left_in_row_(layout, at) >= LANES) {", *direct, "} else"]
+    return [*lines, "{", *buffers, f"EACH_LANE_IN_RUN({' '.join(gathers)})", *joins, "}"]
 
 
 def _is_vector(dtype: DType, lanes: int) -> bool:
