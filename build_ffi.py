@@ -18,6 +18,7 @@ C_FILES = (
     "launch.c",
     "replay.c",
     "profile.c",
+    "arrays.h",
     "checked_launch.c",
     "library_launch.c",
     "launchers.c",
@@ -26,6 +27,11 @@ C_FILES = (
     "merged_event.c",
     "exit.c",
     "finalizers.c",
+    "pool.c",
+    "view.c",
+    "pending.c",
+    "script.c",
+    "exports.c",
 )
 
 

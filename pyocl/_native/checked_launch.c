@@ -18,8 +18,8 @@ enum { DTYPE, HOME, REFERENCE, NBYTES, SVM_ADDRESS };
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
     X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) \
     X(ahead) X(_last) X(_view) X(block) X(contiguous) X(dtype) X(is_shared) X(itemsize) \
-    X(read_only) X(size) X(stream)
-#define DECLARE(word) PyObject *word;
+    X(read_only) X(size) X(stream) X(_is_container) X(add) X(allocate) X(buffer) X(plans) X(rank) \
+    X(state)
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
 
@@ -223,6 +223,9 @@ static PyObject *pack_call(PyObject *setup, PyObject *arguments, PyObject *keywo
     PyObject *place = hold(held, PyObject_GetAttr(*queue, name._place));
     PyObject *reference = place ? hold(held, PyObject_GetAttr(*queue, name._reference)) : NULL;
     if (!(call->queue = number_in(reference, name.address))) return NULL;
+    if (!before_foreign_command(call->queue)) call->is_interrupted = 1;
+    /* Only the slow path computes what is still pending, as it is when a signal handler launches. */
+    if (call->is_interrupted || has_pending(call->queue)) return NULL;
     PyObject *sizes = hold(held, PyTuple_Pack(5, global, local, offset, groups, place));
     PyObject *geometry = sizes ? PyDict_GetItemWithError(item(setup, GEOMETRIES), sizes) : NULL;
     if (!geometry) return NULL;
@@ -307,8 +310,10 @@ static PyObject *bound_launch(PyObject *setup, PyObject *nothing) {
         PyObject *reference = hold(&held, PyObject_GetAttr(item(handles, i), name._reference));
         is_plain = number_in(reference, name.address) != 0;
     }
-    if (is_plain) {
-        const char *packed = PyBytes_AsString(item(setup, BOUND_PACKED));
+    const char *packed = PyBytes_AsString(item(setup, BOUND_PACKED));
+    if (is_plain && !before_foreign_command(queue_in(packed))) {
+        result = NULL;
+    } else if (is_plain && !has_pending(queue_in(packed))) {
         intptr_t status;
         Py_BEGIN_ALLOW_THREADS
         status = launch(packed, 0, NULL, NULL);

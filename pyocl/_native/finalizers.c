@@ -6,13 +6,9 @@
 
 #define FIELDS(X) \
     X(address) X(kind) X(state) X(owners) X(ctype) X(release) X(wait_style) X(_enter) X(_exit) \
-    X(nbytes) X(size) X(exposed) X(owner) X(freed_at) X(_token) X(_free_lists) X(_in_use) \
+    X(nbytes) X(size) X(exposed) X(owner) X(freed_at) X(_free_lists) X(_in_use) \
     X(_idle) X(_peak) X(_limit)
 static struct { FIELDS(DECLARE) } field;
-
-#define FUNCTION(name) \
-    static PyObject *name(PyObject *self, PyObject *const *given, Py_ssize_t count)
-#define METHOD(name, function) {name, (PyCFunction)(void (*)(void))function, METH_FASTCALL, NULL}
 
 /* These three run no Python and keep the GIL, so that other threads see all of a change or none. */
 static long long get_number(PyObject *object, PyObject *attribute) {
@@ -212,114 +208,30 @@ FUNCTION(finalize_reference) {
     return none_or_error();
 }
 
-/* Memory pools */
-
-/* A tiny buffer costs the driver far more than its bytes, so their number is bounded too. */
-#define MAX_IDLE_PER_CLASS 1024
-
-/* Returns a borrowed reference, or NULL if the pool has never had this size class. */
-static PyObject *free_list_of(PyObject *pool, PyObject *size) {
-    PyObject *free_lists = PyObject_GetAttr(pool, field._free_lists);
-    PyObject *free_list = free_lists ? PyDict_GetItem(free_lists, size) : NULL;
-    Py_XDECREF(free_lists);
-    return free_list;
-}
-
-static PyObject *take_idle(PyObject *pool, PyObject *free_list, Py_ssize_t at) {
-    PyObject *chunk = PySequence_GetItem(free_list, at);
-    PySequence_DelItem(free_list, at);
-    add_number(pool, field._idle, -get_number(chunk, field.nbytes));
-    return chunk;
-}
-
-static long long trim_to(PyObject *pool, long long keep) {
-    PyObject *free_lists = PyObject_GetAttr(pool, field._free_lists), *free_list;
-    long long freed = 0;
-    while (free_lists && get_number(pool, field._idle) > keep) {
-        PyObject *oldest = NULL;
-        long long earliest = LLONG_MAX, freed_at;
-        for (Py_ssize_t at = 0; PyDict_Next(free_lists, &at, NULL, &free_list);)
-            if (PyList_Size(free_list) &&
-                (freed_at = get_number(PyList_GetItem(free_list, 0), field.freed_at)) < earliest)
-                earliest = freed_at, oldest = free_list;
-        if (!oldest) break;
-        PyObject *chunk = take_idle(pool, oldest, 0);
-        freed += get_number(chunk, field.nbytes);
-        Py_DECREF(chunk); /* other threads may run from here */
+static void export_functions(PyObject *dict, PyMethodDef *each, int are_methods) {
+    for (; each->ml_name; each++) {
+        PyObject *made = are_methods ? PyDescr_NewMethod(&PyBaseObject_Type, each)
+                                     : PyCFunction_NewEx(each, NULL, NULL);
+        if (made) PyDict_SetItemString(dict, each->ml_name, made);
+        Py_XDECREF(made);
     }
-    Py_XDECREF(free_lists);
-    return freed;
 }
 
-FUNCTION(trim_pool) {
-    long long keep = PyLong_AsLongLong(given[1]);
-    long long freed = PyErr_Occurred() ? 0 : trim_to(given[0], keep);
-    return PyErr_Occurred() ? NULL : PyLong_FromLongLong(freed);
-}
-
-static void take_back(PyObject *pool, PyObject *chunk) {
-    static long long returns;
-    long long nbytes = get_number(chunk, field.nbytes), limit = get_number(pool, field._limit);
-    add_number(pool, field._in_use, -nbytes);
-    /* Held to the end, since its release lets other threads run. */
-    PyObject *owner = PyObject_GetAttr(chunk, field.owner);
-    PyObject_SetAttr(chunk, field.owner, Py_None);
-    PyObject *size = PyObject_GetAttr(chunk, field.size);
-    PyObject *free_list = size ? free_list_of(pool, size) : NULL;
-    if (free_list && !get_number(chunk, field.exposed) && nbytes <= limit &&
-        PyList_Size(free_list) < MAX_IDLE_PER_CLASS && !PyList_Append(free_list, chunk)) {
-        set_number(chunk, field.freed_at, ++returns);
-        /* Going well below the limit makes this rare. */
-        if (add_number(pool, field._idle, nbytes) > limit)
-            trim_to(pool, limit / 2 > nbytes ? limit / 2 : nbytes);
-    }
-    Py_XDECREF(size);
-    Py_XDECREF(owner);
-}
-
-static void return_chunk(PyObject *token) {
-    finalize(take_back, PyCapsule_GetPointer(token, NULL), PyCapsule_GetContext(token));
-}
-
-FUNCTION(assign_chunk) {
-    PyObject *pool = given[0], *block = given[1], *chunk = given[2];
-    if (PyLong_Check(chunk)) {
-        PyObject *free_list = free_list_of(pool, chunk);
-        if (!free_list || !PyList_Size(free_list)) return none_or_error();
-        chunk = take_idle(pool, free_list, PyList_Size(free_list) - 1);
-    } else {
-        Py_INCREF(chunk);
-    }
-    PyObject *token = new_token(return_chunk, pool, chunk);
-    if (token) {
-        long long in_use = add_number(pool, field._in_use, get_number(chunk, field.nbytes));
-        if (in_use > get_number(pool, field._peak)) set_number(pool, field._peak, in_use);
-        PyObject_SetAttr(block, field._token, token);
-        Py_DECREF(token);
-    }
-    if (PyErr_Occurred()) Py_CLEAR(chunk);
-    return chunk;
-}
+static void export_arrays(PyObject *dict);
 
 /* CFFI cannot pass objects, so this takes the id of a dict, and puts the functions there. */
 static void pyocl_export_finalizers(uintptr_t dict_id) {
-#define NAMED(function) METHOD(#function, function)
     static PyMethodDef functions[] = {
         NAMED(add_to), NAMED(forget), NAMED(in_one_step), NAMED(on_drop), NAMED(to_completion),
-        NAMED(connect_releases), NAMED(give_back), NAMED(resume_releases), NAMED(trim_pool),
-        NAMED(assign_chunk), {NULL},
+        NAMED(connect_releases), NAMED(give_back), NAMED(resume_releases), {NULL},
     }, methods[] = {NAMED(enter_block), NAMED(exit_block), NAMED(finalize_reference), {NULL}};
     PyGILState_STATE gil = PyGILState_Ensure();
 #define INTERN_FIELD(word) field.word = PyUnicode_InternFromString(#word);
+#define INTERN_NAME(word) name.word = PyUnicode_InternFromString(#word);
     FIELDS(INTERN_FIELD)
-    for (int is_method = 0; is_method < 2; is_method++)
-        for (PyMethodDef *each = is_method ? methods : functions; each->ml_name; each++) {
-            PyObject *made = is_method ? PyDescr_NewMethod(&PyBaseObject_Type, each)
-                                       : PyCFunction_NewEx(each, NULL, NULL);
-            if (made) PyDict_SetItemString((PyObject *)dict_id, each->ml_name, made);
-            Py_XDECREF(made);
-        }
+    NAMES(INTERN_NAME)
+    export_functions((PyObject *)dict_id, functions, 0);
+    export_functions((PyObject *)dict_id, methods, 1);
+    export_arrays((PyObject *)dict_id);
     PyGILState_Release(gil);
 }
-#undef FUNCTION
-#undef METHOD

@@ -18,8 +18,6 @@ static void pyocl_export_launchers(uintptr_t list_id) {
     static PyMethodDef maker = {"make_launcher", make_launcher, METH_VARARGS, NULL};
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *list = (PyObject *)list_id;
-#define INTERN(word) name.word = PyUnicode_InternFromString(#word);
-    NAMES(INTERN)
     library = PySequence_GetItem(list, 0);
     for (size_t at = 0; at < sizeof launchers / sizeof *launchers; at++) {
         PyObject *which = PyLong_FromSize_t(at);

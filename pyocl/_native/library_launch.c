@@ -4,35 +4,36 @@
 
 /* Positions in the tuple that _core/kernels/library_launch.py hands over. */
 enum { LIBRARY_HOOK, LIBRARY_FAILURE, LIBRARY_KERNEL, LIBRARY_PLAN, LIBRARY_QUEUE,
-       LIBRARY_QUEUE_REFERENCE, LIBRARY_TAKES_OFFSET, LIBRARY_GROUP_SIZE };
+       LIBRARY_QUEUE_REFERENCE, LIBRARY_ROLES, LIBRARY_GROUP_SIZE };
+/* The bits of a parameter's role. */
+enum { TAKES_OFFSET = 1, IS_WRITTEN = 2 };
 
 static int refuse_argument(PyObject *type, const char *problem, size_t position) {
     if (!PyErr_Occurred()) PyErr_Format(type, "kernel parameter %zu %s", position, problem);
     return 0;
 }
 
-static int pack_attribute(PyObject *value, PyObject *attribute, char *out) {
-    PyObject *found = PyObject_GetAttr(value, attribute);
-    uint64_t word = found ? PyLong_AsUnsignedLongLongMask(found) : 0;
-    Py_XDECREF(found);
-    memcpy(out, &word, sizeof word);
-    return !PyErr_Occurred();
-}
-
 /* A view fills a pointer and the offset after it. A bare pointer takes a view without offset. */
-static int pack_view(PyObject *value, char *pointer, char *offset, size_t position) {
-    uint64_t unused = 0;
-    memset(pointer, 0, sizeof(packed_pointer));
-    if (value == Py_None) {
-        if (offset) memcpy(offset, &unused, sizeof unused);
-        return 1;
-    }
-    return pack_attribute(value, name.address, pointer) &&
-           pack_attribute(value, name.offset, offset ? offset : (char *)&unused) &&
-           (!unused || refuse_argument(PyExc_TypeError, "takes no offset", position));
+static int pack_view(PyObject *value, int role, char *pointer, char *offset, size_t position) {
+    view_object *view = IS_A(View, value) ? (void *)value : NULL;
+    block_object *block = view ? view->block : IS_A(Block, value) ? (void *)value : NULL;
+    int64_t start = view ? view->offset : 0;
+    if (!block && value != Py_None) return refuse_argument(PyExc_TypeError, "takes a view", position);
+    if (start && !offset) return refuse_argument(PyExc_TypeError, "takes no offset", position);
+    if (block && !prepare_block(block, role & IS_WRITTEN)) return 0;
+    packed_pointer packed = {block ? block->address : 0, 0};
+    memcpy(pointer, &packed, sizeof packed);
+    if (offset) memcpy(offset, &start, sizeof start);
+    return 1;
 }
 
 static int pack_value(pyocl_argument rule, PyObject *value, char *out, size_t position) {
+    if (IS_A(Scalar, value)) {
+        if (((scalar_object *)value)->size != rule.size)
+            return refuse_argument(PyExc_TypeError, "has another size", position);
+        memcpy(out, ((scalar_object *)value)->bytes, rule.size);
+        return 1;
+    }
     if (rule.check == PYOCL_REAL) {
         double number = PyFloat_AsDouble(value);
         float single = (float)number;
@@ -57,16 +58,16 @@ static int pack_value(pyocl_argument rule, PyObject *value, char *out, size_t po
     return 1;
 }
 
-static int pack_library_arguments(const pyocl_plan *plan, const char *takes_offset,
+static int pack_library_arguments(const pyocl_plan *plan, const char *roles,
                                   PyObject *const *values, Py_ssize_t count, char *packed) {
     size_t at = 0;
     for (; at < plan->count && count; at++, values++, count--) {
         pyocl_argument rule = plan->arguments[at];
         char *out = packed + rule.offset;
         if (rule.check == PYOCL_POINTER) {
-            char *offset = takes_offset[at] ? packed + plan->arguments[at + 1].offset : NULL;
-            if (!pack_view(*values, out, offset, at)) return 0;
-            at += takes_offset[at];
+            char *offset = roles[at] & TAKES_OFFSET ? packed + plan->arguments[at + 1].offset : NULL;
+            if (!pack_view(*values, roles[at], out, offset, at)) return 0;
+            at += offset != NULL;
         } else if (!pack_value(rule, *values, out, at)) {
             return 0;
         }
@@ -140,14 +141,18 @@ static PyObject *library_call(PyObject *setup, PyObject *const *values, Py_ssize
     launch_header header = {PyLong_AsVoidPtr(PyTuple_GetItem(setup, LIBRARY_PLAN)), queue};
     size_t size = PyLong_AsSize_t(PyTuple_GetItem(setup, LIBRARY_GROUP_SIZE));
     if (!pack_line(keywords, values + count, size, &header.range)) return NULL;
-    char *packed = PyMem_Malloc(header.plan->packed_size);
+    char *packed = PyMem_Calloc(header.plan->packed_size, 1);
     if (!packed) return PyErr_NoMemory();
     memcpy(packed, &header, sizeof header);
-    const char *takes_offset = PyBytes_AsString(PyTuple_GetItem(setup, LIBRARY_TAKES_OFFSET));
+    const char *roles = PyBytes_AsString(PyTuple_GetItem(setup, LIBRARY_ROLES));
     PyObject *result = NULL;
-    if (pack_library_arguments(header.plan, takes_offset, values, count, packed))
+    if (pack_library_arguments(header.plan, roles, values, count, packed)) {
+        uint64_t enqueues = own_enqueue_count;
         result = launches ? launch_packed(setup, packed, title)
                           : PyBytes_FromStringAndSize(packed, header.plan->packed_size);
+        if (result && launches && active_recording)
+            record_launch(setup, packed, title, values, own_enqueue_count - enqueues);
+    }
     PyMem_Free(packed);
     return result;
 }
@@ -165,6 +170,9 @@ static PyObject *library_pack(PyObject *setup, PyObject *const *values, Py_ssize
 /* `bound` holds the setup, the packed bytes, and the same launch as an ordinary call. */
 static PyObject *library_relaunch(PyObject *bound, PyObject *nothing) {
     PyObject *setup = PyTuple_GetItem(bound, 0);
-    if (needs_hook(live_queue(setup))) return PyObject_CallNoArgs(PyTuple_GetItem(bound, 2));
+    cl_command_queue queue = live_queue(setup);
+    if (queue && !before_foreign_command((uint64_t)queue)) return NULL;
+    if (needs_hook(queue) || active_recording || has_pending((uint64_t)queue))
+        return PyObject_CallNoArgs(PyTuple_GetItem(bound, 2));
     return launch_packed(setup, PyBytes_AsString(PyTuple_GetItem(bound, 1)), NULL);
 }

@@ -2,11 +2,12 @@
 
 Memory is reused without waiting: the next holder's commands run after the last one's.
 Nothing here locks, because memory comes back in finalizers, on any thread and at any moment.
-``finalizers.c`` moves chunks and counts them, each time in one step under the GIL.
+``pool.c`` moves chunks and counts them, each time in one step under the GIL.
 """
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 import sys
 import weakref
@@ -37,17 +38,21 @@ REPORTED_FROM = 1 << 24
 _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
 """The low bits that a size class ignores, by the bit length of the size."""
 
-_assign: Callable[[MemoryPool, Block, int | Chunk], Chunk] = native["assign_chunk"]
-"""Gives a block a new chunk, or an idle one of a size class. Returns None if none is idle."""
+_assign: Callable[[MemoryPool, int, int | Chunk, Stream], Block] = native["assign_chunk"]
+"""Returns a block of so many bytes in a new chunk, or in an idle one of a size class if any."""
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
 """Frees the chunks that have been idle longest, down to so many bytes. Returns the bytes freed."""
 _new = object.__new__
+if TYPE_CHECKING:
+    _NativeBlock = object
+else:
+    _NativeBlock = native["Block"]
 
 
 class Chunk:
     """A driver's buffer, which one block after another uses."""
 
-    __slots__ = ("address", "buffer", "exposed", "freed_at", "nbytes", "owner", "size")
+    __slots__ = ("address", "buffer", "exposed", "freed_at", "nbytes", "owner", "size", "trimmed")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
         self.buffer, self.address, self.nbytes = buffer, address_of(buffer), buffer.nbytes
@@ -57,51 +62,67 @@ class Chunk:
         """Whether something that the queue does not order may use it, which rules out reuse."""
         self.owner: object = None
         self.freed_at = 0
+        self.trimmed: Buffer | None = None
 
 
-class Block:
+class Block(_NativeBlock):
     """An allocation. The memory is the holder's, and ``address`` valid, while the block lives.
 
-    ``buffer`` may be longer than ``nbytes``. It is for commands on the pool's own queue, and must
-    be neither released nor kept beyond the block.
+    A *pending* block has no memory yet: see ``_engines/elementwise/pending.py``. Kernels and
+    `buffer` get it computed, so only that module has to tell the difference.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_chunk",
-        "_listener",
-        "_token",
-        "_trimmed",
-        "address",
-        "buffer",
-        "is_shared",
-        "nbytes",
-        "read_only",
-    )
-    _token: object
-    """Its finalizer returns the chunk to the pool. The cycle collector cannot see into it, so it
-    collects neither buffer nor stream while another finalizer can still reach the block."""
-    _listener: object
-    """Keeps the context's ``on_error``, which the token must not keep."""
-    _chunk: Chunk
-    _trimmed: Buffer
-    address: int
-    buffer: Buffer
-    is_shared: bool
-    """Whether NumPy has the same memory, so that any other such block may overlap this one."""
-    nbytes: int
-    read_only: str
-    """Why users may not write to any view of this block, and what to do instead; else empty."""
-    offset = 0
-    """With ``address``, this lets a kernel take a block as it takes a view."""
+    if not TYPE_CHECKING:
+        __slots__ = ("__weakref__",)
+    else:
+        _chunk: Chunk
+        _listener: object
+        """Keeps the context's ``on_error``, which the finalizer that returns the chunk must not."""
+        address: int
+        nbytes: int
+        buffer: Buffer
+        """For a command that is enqueued at once on the stream's queue. It may exceed `nbytes`."""
+        buffer_to_read: Buffer
+        """The same for a command that does not write, which spares pending readers."""
+        is_shared: bool
+        """Whether NumPy has the same memory, so that any other such block may overlap this one."""
+        is_exposed: bool
+        """Whether its reuse is forbidden, because other code or another queue may use it."""
+        is_constant: bool
+        """Whether it lasts as long as its stream, so that a script may hold its address."""
+        read_only: str | None
+        """Why users may not write to any view of this block, and what to do instead."""
+        version: int | None
+        """Changes whenever the elements may have. None if that cannot be known."""
+        writes: int
+        """How many of the library's commands may have written here."""
+        views: int
+        """How many views hold it, beside the inputs of pending blocks."""
+        readers: int
+        """How many inputs of pending blocks hold it."""
+
+        step: Any
+        """The operation that gives a pending block its elements; None for any other block."""
+        inputs: Any
+        """The step's views and scalars."""
+        shape: Any
+        label: str | None
+        """The function that made it, if a profile was open."""
+        reuse: int
+        """0 if no kernel has computed it on the way yet, 1 if a few have, and 2 if many."""
+
+        def adopt(self, memory: Block) -> None:
+            """Take another block's memory, which has the elements, if this is pending."""
+
+        def redefine(self, step: Any, source: Any) -> None:
+            """Get the same elements from a stored view, if this is pending."""
 
     @staticmethod
     def around(buffer: Buffer) -> Block:
         """Return a block that is no pool's, for a buffer over NumPy's memory."""
-        block = _new(Block)
+        block = Block()
         block._chunk = Chunk(buffer, buffer.nbytes)
-        block.address, block.buffer, block.nbytes = address_of(buffer), buffer, buffer.nbytes
-        block.is_shared, block.read_only = True, ""
+        block.address, block.nbytes, block.is_shared = address_of(buffer), buffer.nbytes, True
         return block
 
     @staticmethod
@@ -115,11 +136,6 @@ class Block:
             block.publish()
         return block
 
-    @property
-    def is_exposed(self) -> bool:
-        """Whether its reuse is forbidden, because other code or another queue may use it."""
-        return self._chunk.exposed
-
     def publish(self) -> None:
         """Forbid reuse, and let `of` find this block when its buffer comes back."""
         self.forbid_reuse()
@@ -127,6 +143,8 @@ class Block:
 
     def forbid_reuse(self) -> None:
         """Have the driver free the memory after its last use, so that the pool never reuses it."""
+        self.is_exposed = True
+        _ = self.buffer  # computes all that is pending on it, which from now on nothing will be
         self._chunk.exposed = True
 
     def expose(self) -> Buffer:
@@ -134,14 +152,17 @@ class Block:
         self.publish()
         if self.nbytes in (0, self._chunk.nbytes):
             return shared(self.buffer)
-        if not hasattr(self, "_trimmed"):
+        if self._chunk.trimmed is None:
             # A map or a copy of the whole buffer must not take in the size class's spare bytes.
-            self._trimmed = self.buffer.sub_buffer(0, self.nbytes)
-        return shared(self._trimmed)
+            self._chunk.trimmed = self.buffer.sub_buffer(0, self.nbytes)
+        return shared(self._chunk.trimmed)
 
     def disown(self) -> None:
         """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""
         self._chunk.owner = self._listener = None
+
+
+native["connect_to"]("Block", Block)
 
 
 class MemoryPool:
@@ -172,21 +193,25 @@ class MemoryPool:
     @property
     def in_use(self) -> int:
         """What living arrays hold."""
+        self._flush()
         return self._in_use
 
     @property
     def idle(self) -> int:
         """What is kept for later arrays."""
+        self._flush()
         return self._idle
 
     @property
     def peak(self) -> int:
         """The highest `in_use` since the start or `reset_peak`."""
+        self._flush()
         return self._peak
 
     @property
     def allocations(self) -> int:
         """How often the pool has had to ask the driver for memory."""
+        self._flush()
         return self._allocations
 
     @property
@@ -204,20 +229,28 @@ class MemoryPool:
 
     def release_idle(self) -> int:
         """Give the idle memory back to the driver, and return how much that was."""
+        # Pending arrays may keep dropped ones. A thread that computes them may wait for us.
+        if (owner := self._owner()) and not owner.is_locked:
+            with contextlib.suppress(MemoryError):
+                owner.flush()
         return _trim(self, 0)
 
     def reset_peak(self) -> None:
         """Start measuring `peak` afresh."""
-        self._peak = self._in_use
+        self._peak = self.in_use
 
     def __repr__(self) -> str:
         return (
-            f"<pyocl.MemoryPool on {self._usage.name!r}: {self._in_use:,} bytes in use, "
+            f"<pyocl.MemoryPool on {self._usage.name!r}: {self.in_use:,} bytes in use, "
             f"{self._idle:,} idle, peak {self._peak:,}>"
         )
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a MemoryPool cannot be copied or pickled; share the object itself")
+
+    def _flush(self) -> None:
+        if owner := self._owner():
+            owner.flush()
 
     def _allocate(self, nbytes: int) -> Block:
         """Return ``nbytes`` of uninitialised memory; zero is allowed."""
@@ -225,16 +258,11 @@ class MemoryPool:
         if owner is None or nbytes > self._traits.max_allocation:
             raise self._refusal(nbytes)
         size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
-        block = _new(Block)
-        chunk = _assign(self, block, size) or _assign(self, block, self._new_chunk(size, owner))
-        block._chunk = chunk
-        chunk.owner = owner
+        block = _assign(self, nbytes, size, owner) or _assign(
+            self, nbytes, self._new_chunk(size, owner), owner
+        )
         if self._listener:
             block._listener = self._listener()
-        block.address = chunk.address
-        block.buffer = chunk.buffer
-        block.is_shared, block.read_only = False, ""
-        block.nbytes = nbytes
         return block
 
     def _new_chunk(self, size: int, owner: Stream) -> Chunk:

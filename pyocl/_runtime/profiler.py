@@ -10,7 +10,15 @@ from typing import NoReturn
 
 import numpy as np
 
-from pyocl._core.queues import PATIENCE_SECONDS, RECORDER, Timings, Track, name_at, now
+from pyocl._core.queues import (
+    PATIENCE_SECONDS,
+    RECORDER,
+    Timings,
+    Track,
+    flush_pending,
+    name_at,
+    now,
+)
 from pyocl._runtime import profile_report
 from pyocl._runtime.profile_report import ProfileRecord, ProfileTotal
 from pyocl.errors import ArgumentError, InvalidOperation
@@ -33,6 +41,7 @@ class Profile:
     def __enter__(self) -> Profile:
         if self._start is not None:
             raise InvalidOperation("a profile records one block; call cl.profile() again")
+        flush_pending(0)
         self._start, self._process = now(), os.getpid()
         RECORDER.start(self._log)
         return self
@@ -91,9 +100,13 @@ class Profile:
 def stop_profile(profile: Profile, *, is_hurried: bool) -> None:
     """End the recording, without printing. In a hurry, wait only briefly for pending commands."""
     try:
-        RECORDER.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)
+        if not is_hurried:
+            flush_pending(0)
     finally:
-        profile._end = now()
+        try:
+            RECORDER.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)
+        finally:
+            profile._end = now()
 
 
 def trace_of(profile: Profile, process: str = "pyocl", number: int = 1) -> bytes:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Hashable
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import WeakValues, address_of, retained
-from pyocl._core.queues import Backlog, Queue, attach_stream, attached_stream, resolve_queue
+from pyocl._core.base import WeakValues, address_of, native, state_of
+from pyocl._core.queues import (
+    Backlog,
+    Queue,
+    attach_stream,
+    attached_stream,
+    private_wrapper,
+    resolve_queue,
+)
 from pyocl._runtime.pool import Block, MemoryPool
 from pyocl._runtime.staging import Staging
 from pyocl._runtime.traits import Traits
@@ -20,6 +29,10 @@ from pyocl.errors import InvalidValue
 MAX_PROGRAMS = 1024
 MAX_PLANS = 4096
 T = TypeVar("T")
+if TYPE_CHECKING:
+    _NativeStream = object
+else:
+    _NativeStream = native["Stream"]
 
 
 class BoundedCache(dict[Hashable, Any]):
@@ -37,17 +50,32 @@ class BoundedCache(dict[Hashable, Any]):
         return kept
 
 
-class Stream:
+class Stream(_NativeStream):
     """There is one per driver queue, however many wrappers that queue has.
 
     Threads share it, and their commands interleave. So an operation allocates the memory through
     which its commands pass data, and holds that block until the last of them is enqueued.
     """
 
+    if TYPE_CHECKING:
+        is_locked: bool
+        """Whether some thread is computing pending blocks."""
+        holds_lock: bool
+        """Whether that is this thread."""
+
+        def flush(self, spared: Block = ..., /) -> None:
+            """Enqueue the work of the pending arrays that are still held."""
+
     def __init__(self, queue: Queue) -> None:
         # A wrapper of its own, so that arrays outlive the release of the caller's.
-        self.queue = retained(queue)
+        self.queue = private_wrapper(queue)
         self.traits = Traits.of(queue.device)
+        # ``pending.c`` reads these four.
+        self.queue_address, self.state = address_of(queue), state_of(queue)
+        self.max_allocation = self.traits.max_allocation
+        self.defers = os.environ.get("PYOCL_FUSE") != "0"
+        self.unrepeated_builds = 0
+        """How many fused kernels have been built for small arrays, and not used again."""
         self.backlog = Backlog()
         self.pool = MemoryPool._of(self, self.queue.context, self.traits)
         self.allocate = self.pool._allocate
@@ -71,6 +99,7 @@ class Stream:
         if block is None:
             block = self.allocate(4)
             block.disown()
+            block.is_constant = True
             self.queue.fill(block.buffer, np.uint32(0))
             self._counter = block
         return block
@@ -97,6 +126,9 @@ def stream_for(queue: Queue | None) -> Stream:
                 stream = _streams[address] = Stream(queue)
         attach_stream(queue, stream)
     return stream
+
+
+native["connect_to"]("current_stream", partial(stream_for, None))
 
 
 def memory_pool(queue: Queue | None = None) -> MemoryPool:

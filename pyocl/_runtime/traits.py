@@ -15,6 +15,8 @@ LOCAL_BYTES_PER_ITEM = 128
 # Long enough that starting a group costs a CPU little beside running it.
 CPU_GROUP_SIZE = 4096
 CPU_LOOP_LENGTH = 16384
+# A kernel with more arrays than fit in this runs out of registers.
+MAX_ARGUMENT_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Traits:
     has_vector_angles: bool
     """Whether ``sin``, ``cos`` and ``tan`` of vectors can be trusted."""
     local_bytes: int
+    argument_bytes: int
+    """What all the arguments of a generated kernel may take."""
     max_allocation: int
     max_loop_steps: int
     """The most elements that one work-item can be trusted to loop over."""
@@ -70,6 +74,7 @@ class Traits:
             rounds_division=FloatConfig.CORRECTLY_ROUNDED_DIVIDE_SQRT in device.single_fp_config,
             has_vector_angles=not driver.spoils_vector_angles,
             local_bytes=device.local_mem_size,
+            argument_bytes=min(device.max_parameter_size, MAX_ARGUMENT_BYTES),
             max_allocation=device.max_mem_alloc_size,
             # Half leaves room for the loops around the one that does the work.
             max_loop_steps=quirks.loop_step_limit(device) // 2,

@@ -16,7 +16,7 @@ from pyocl.array._base import interface
 from pyocl.array._base.array import Array, is_scalar, view_of
 from pyocl.array._base.checks import ON_THE_HOST
 from pyocl.array._indexing.subscripts import get_item, set_item
-from pyocl.array._math.operation import without_options
+from pyocl.array._math.operation import apply_known, without_options
 from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
@@ -64,8 +64,9 @@ def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
     apply = without_options(ufunc)
 
     def operator(self: Any, other: Any, /) -> Any:
-        defers = type(other) is not type(self) and _defers_to(other, method)
-        return NotImplemented if defers else apply(self, other)
+        if (result := apply_known(ufunc, (self, other), False)) is not None:
+            return result
+        return NotImplemented if _defers_to(other, method) else apply(self, other)
 
     return operator
 
@@ -88,6 +89,8 @@ def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
     apply, method = without_options(ufunc), f"__{stem}__"
 
     def reflected(self: Any, other: Any, /) -> Any:
+        if (result := apply_known(ufunc, (other, self), False)) is not None:
+            return result
         return NotImplemented if _defers_to(other, method) else apply(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:

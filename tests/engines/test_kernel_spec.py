@@ -125,7 +125,7 @@ def test_wrong_arguments_launch_nothing(kernels):
         ((out, None, -129, PAIR), OverflowError, "2 is out of range"),
         ((out, None, 1.5, PAIR), TypeError, "integer"),
         ((out, None, 1, PAIR[:4]), TypeError, "3 has another size"),
-        ((7, None, 1, PAIR), AttributeError, "address"),
+        ((7, None, 1, PAIR), TypeError, "0 takes a view"),
     ]:
         with pytest.raises(error, match=message):
             launch(*arguments, groups=1)

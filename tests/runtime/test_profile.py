@@ -181,17 +181,17 @@ def test_operations_go_by_the_name_that_the_user_called():
     x = cl.asarray(np.arange(8, dtype="float32"))
     with cl.profile(show=False) as profile:
         assert float((blend(x, x) + mix(x, x)).sum()) == 112
-        np.add(x, x)
+        np.add(x, x).get()
     found = calls(profile)
-    assert {"blend": 1, "mix": 1, "add": 2, "sum": 1}.items() <= found.items()
+    assert {"blend": 1, "mix": 1, "add": 1}.items() <= found.items()
 
 
 def test_a_repeated_operator_keeps_its_name():
     x = cl.asarray(np.arange(8, dtype="float32"))
     with cl.profile(show=False) as profile:
-        for _ in range(3):
-            x + x, x * x, x + 1, 1 + x, -x
-    assert calls(profile) == {"add": 9, "multiply": 3, "negative": 3}
+        results = [(x + x, x * x, x + 1, 1 + x, -x) for _ in range(6)]
+    assert calls(profile) == {"add": 18, "multiply": 6, "negative": 6}
+    assert float(results[-1][-1][1]) == -1
 
 
 @pytest.mark.thorough

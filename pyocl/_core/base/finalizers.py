@@ -19,7 +19,7 @@ T = TypeVar("T")
 Step = Callable[[], object]
 
 native: dict[str, Any] = {}
-"""The functions of ``finalizers.c``, by name."""
+"""The functions and types that C makes for Python, by name."""
 lib.pyocl_export_finalizers(id(native))
 
 on_drop: Callable[..., object] = native["on_drop"]

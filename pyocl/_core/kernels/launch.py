@@ -209,8 +209,9 @@ def bound_launcher(kernel: Kernel, first: Prepared, wait_for: WaitFor) -> Callab
 class Launch(Protocol):
     """Enqueues a one-dimensional kernel, without an event.
 
-    A pointer takes None, or an object with ``address`` and ``offset``, which also fills the next
-    parameter if the name of that ends in ``_offset_``. Local memory takes a size in bytes, and
+    A pointer takes None, a block or a view, which also fills the next parameter if the name of that
+    ends in ``_offset_``. One that is not const counts as a write. Local memory takes a size in
+    bytes, and
     vectors and structs take bytes. Give ``groups``, or ``items`` to be rounded up to whole groups.
     """
 
@@ -229,8 +230,11 @@ def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, r
         return kernel_title(name, role)
 
     following = [*(each.info.name for each in plan.parameters[1:]), ""]
-    takes_offset = bytes(
-        each.check == lib.PYOCL_POINTER and after.endswith("_offset_")
+    # The bits say whether a pointer takes an offset, and whether the kernel may write there.
+    roles = bytes(
+        after.endswith("_offset_") | (not each.only_reads) << 1
+        if each.check == lib.PYOCL_POINTER
+        else 0
         for each, after in zip(plan.parameters, following, strict=False)
     )
     launch: Launch = _make_library(
@@ -240,7 +244,7 @@ def library_launcher(kernel: Kernel, queue: Queue, group_size: int, name: str, r
         plan.address,
         queue,
         reference_of(queue),
-        takes_offset,
+        roles,
         group_size,
     )
     return launch

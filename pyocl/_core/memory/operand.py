@@ -27,8 +27,8 @@ def keep_argument(memory: Buffer | SVM, ready: tuple[Any, ...]) -> None:
 class Owner(Protocol):
     """What keeps an array's memory from being reused, for as long as it is held."""
 
-    read_only: str
-    """Why users may not write to the memory; else empty."""
+    read_only: str | None
+    """Why users may not write to the memory."""
 
     def forbid_reuse(self) -> None:
         """Rule out reuse for good, because the array's own queue may not order some use."""

@@ -34,20 +34,24 @@ from pyocl._core.queues.map_commands import (
 )
 from pyocl._core.queues.merged_event import EnqueueOn as EnqueueOn
 from pyocl._core.queues.profiling import (
+    add_to_title as add_to_title,
     copying_as as copying_as,
     kernel_title as kernel_title,
     observers as observers,
     profiled_as as profiled_as,
     running_operation as running_operation,
+    under_title as under_title,
 )
 from pyocl._core.queues.queue import (
     Queue as Queue,
     attach_stream as attach_stream,
     attached_stream as attached_stream,
     device_of as device_of,
+    flush_pending as flush_pending,
     new_queue as new_queue,
     own_enqueue_count as own_enqueue_count,
     place_key as place_key,
+    private_wrapper as private_wrapper,
     submit as submit,
     wait_or_hold as wait_or_hold,
 )

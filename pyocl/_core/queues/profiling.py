@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from pyocl._core.base import native
 from pyocl._core.devices import quirks
 from pyocl._native import ffi, lib
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pyocl._core.queues.recorder import Recorder
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 PROBE_PREFIX = "pyocl_probe_"
 PROBE_NAME = "(argument types)"
 
@@ -23,6 +25,7 @@ observers: list[Recorder] = []
 """The recorder, while any profile is open."""
 running_operation: ContextVar[str] = ContextVar("pyocl_operation", default="")
 """The outermost `profiled_as` function since the user's code. Set only while a profile is open."""
+native["connect_to"]("running_operation", running_operation.get)
 
 
 def profiled_as(name: str) -> Callable[[F], F]:
@@ -46,6 +49,26 @@ def profiled_as(name: str) -> Callable[[F], F]:
         return cast(F, named)
 
     return decorate
+
+
+def under_title(
+    title: Callable[[], str], function: Callable[..., T], *args: Any, is_last: bool = False
+) -> T:
+    """Call a function whose kernels go by ``title()``, and by the caller's name if `is_last`."""
+    if not observers:
+        return function(*args)
+    context = copy_context()
+    if not is_last:
+        context.run(running_operation.set, "")
+    context.run(add_to_title, title)
+    return context.run(function, *args)
+
+
+def add_to_title(title: Callable[[], str]) -> None:
+    """Put ``title()`` before the name of the running `profiled_as` function, until that returns."""
+    if observers:
+        names = dict.fromkeys(f"{title()}+{running_operation.get()}".split("+"))
+        running_operation.set("+".join(filter(None, names)))
 
 
 def kernel_title(name: str, role: str) -> int:

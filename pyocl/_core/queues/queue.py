@@ -23,8 +23,10 @@ from pyocl._core.base import (
     flags,
     handle_to,
     integers,
+    native,
     reference_of,
     release_order,
+    retained,
     shared,
     state_of,
     user_events,
@@ -68,6 +70,8 @@ PROMPT_TRANSFER_BYTES = 1 << 20
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 _finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
 _ONLY_ORDERING = (lib.clEnqueueMarkerWithWaitList, lib.clEnqueueBarrierWithWaitList)
+flush_pending: Callable[[int], None] = native["flush_pending"]
+"""Enqueues the deferred array operations of the queue with this address, or with 0 of all."""
 CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
 
 
@@ -112,6 +116,7 @@ class Queue(AnyQueue, Transfers):
 
     __slots__ = (
         "_is_ordinary",
+        "_is_private",
         "_kept_listener",
         "_last",
         "_place",
@@ -152,6 +157,7 @@ class Queue(AnyQueue, Transfers):
         # Says which launch checks apply. A string, because it remembers its hash.
         self._place = sys.intern(f"{address_of(self._context)} {address_of(self._device)}")
         self._stream: Any = None
+        self._is_private = False
         self._last = NO_LAUNCH
         quirks, style = quirks_of(self), lib.PYOCL_BY_POLLING
         if quirks.is_synchronous or quirks.works_while_waiting:
@@ -170,6 +176,13 @@ class Queue(AnyQueue, Transfers):
     def release(self) -> None:
         super().release()
         self._stream, self._last = None, NO_LAUNCH
+
+    @property
+    def int_ptr(self) -> int:
+        """The handle as an integer, for other libraries. It is valid while this object is."""
+        address = super().int_ptr
+        flush_pending(address)
+        return address
 
     @property
     def profiling(self) -> bool:
@@ -194,6 +207,8 @@ class Queue(AnyQueue, Transfers):
 
     def flush(self) -> None:
         """Have the device start on the commands so far. This does not wait."""
+        if not self._is_private:
+            flush_pending(self._held().address)
         if not quirks_of(self).is_synchronous:
             call(lib.clFlush, self)
             return
@@ -205,6 +220,8 @@ class Queue(AnyQueue, Transfers):
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference, style = self._held(), self._wait_style
+        if not self._is_private:
+            flush_pending(reference.address)
         if timeout is None and style != _IN_DRIVER and not self._user_events.every:
             count, last, owner = self._last if self._is_ordinary else NO_LAUNCH
             # The next launch releases the event, while the device is busy anyway.
@@ -252,6 +269,8 @@ class Queue(AnyQueue, Transfers):
         ``enqueue_on`` does the same on another queue, for a driver that cannot cancel on this.
         """
         reference, events = self._held(), as_events(wait_for) if wait_for else []
+        if not self._is_private:
+            flush_pending(reference.address)
         self._last = NO_LAUNCH
         for event in events:
             require_same_context(self._context, event.context, "the queue", "an event in wait_for")
@@ -337,6 +356,13 @@ def device_of(queue: AnyQueue) -> Device:
 def place_key(queue: Queue) -> str:
     """Equal for the queues of one context and device. ``checked_launch.c`` reads it too."""
     return queue._place
+
+
+def private_wrapper(queue: Queue) -> Queue:
+    """A wrapper for the arrays' own commands, before which nothing that is deferred is enqueued."""
+    private = retained(queue)
+    private._is_private = True
+    return private
 
 
 def attached_stream(queue: Queue) -> Any:

@@ -45,6 +45,12 @@ from pyocl._engines.base.kernel_spec import (
 from pyocl._engines.base.layout import Layout as Layout
 from pyocl._engines.base.scalar_math import constants as constants, linked as linked
 from pyocl._engines.base.scaling import scaling_source as scaling_source
+from pyocl._engines.base.scripts import (
+    Scalar as Scalar,
+    is_recording as is_recording,
+    planned as planned,
+    planned_write as planned_write,
+)
 from pyocl._engines.base.sizes import (
     CPU_CHUNKS_PER_UNIT as CPU_CHUNKS_PER_UNIT,
     CPU_MIN_CHUNK as CPU_MIN_CHUNK,
@@ -57,7 +63,6 @@ from pyocl._engines.base.view import (
     View as View,
     dense_strides as dense_strides,
     merge_axes as merge_axes,
-    new_plan_key as new_plan_key,
     require_unread as require_unread,
     unread as unread,
 )

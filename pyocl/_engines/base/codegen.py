@@ -28,6 +28,7 @@ from pyocl._engines.base.arithmetic import (
     zero_or_one,
 )
 from pyocl._engines.base.expression import Function, Leaf, LeafKind, Node
+from pyocl._engines.base.scripts import Scalar
 from pyocl._engines.base.sizes import MAX_LANES
 
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
@@ -122,7 +123,8 @@ class Graph:
 
     def values(self, operands: Sequence[Any]) -> list[Any]:
         """Return a launch's arguments for `parameters`."""
-        values = [pack(operands[at]) for at, pack in self._packers]
+        numbers = [(operands[at], pack) for at, pack in self._packers]
+        values = [each if type(each) is Scalar else pack(each) for each, pack in numbers]
         return values + [operands[at] for at in self.pointers]
 
     def function(self, name: str, lanes: int = 1) -> str:

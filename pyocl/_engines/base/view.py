@@ -5,99 +5,80 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextvars import ContextVar
-from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyocl._engines.base.sizes import GPU_PACK_BYTES
+from pyocl._core.base import native
 from pyocl._runtime import Block, Stream
 from pyocl.errors import ArgumentError
 
 Shape = tuple[int, ...]
-_new = object.__new__
+if TYPE_CHECKING:
+    _NativeView = object
+else:
+    _NativeView = native["View"]
 unread: ContextVar[Sequence[View]] = ContextVar("pyocl_unread", default=())
 """What the kernel of the running fused function is going to read."""
 
 
-class View:
+class View(_NativeView):
     """An immutable description of elements in a block. Strides and offset are in bytes."""
 
-    __slots__ = (
-        "address",
-        "block",
-        "contiguous",
-        "dtype",
-        "key",
-        "offset",
-        "shape",
-        "size",
-        "stream",
-        "strides",
-    )
+    __slots__ = ()
 
-    def __init__(
-        self,
-        stream: Stream,
-        block: Block,
-        dtype: np.dtype[Any],
-        shape: Shape,
-        strides: Shape | None = None,
-        offset: int = 0,
-    ) -> None:
-        self.stream = stream
-        self.block = block
-        self.address = block.address
-        self.dtype = dtype
-        self.shape = shape
-        self.size = math.prod(shape)
-        self.key: object = None
-        """What `plan_key` has returned, if it has been called."""
-        self.offset = offset if self.size else 0
-        dense = dense_strides(shape, dtype.itemsize)
-        self.strides = dense if strides is None else strides
-        self.contiguous = (
-            strides is None
-            or self.size == 0
-            or all(n == 1 or a == b for n, a, b in zip(shape, strides, dense, strict=True))
-        )
+    if TYPE_CHECKING:
+        stream: Stream
+        block: Block
+        address: int
+        dtype: np.dtype[Any]
+        shape: Shape
+        strides: Shape
+        offset: int
+        size: int
+        distinct: int
+        """The size, without the axes that repeat an element."""
+        contiguous: bool
+        key: int
+        """Equal for the views of a stream for which one plan serves."""
+
+        def __init__(
+            self,
+            stream: Stream,
+            block: Block,
+            dtype: np.dtype[Any],
+            shape: Shape,
+            strides: Shape | None = None,
+            offset: int = 0,
+            /,
+        ) -> None: ...
+
+        def rearranged(
+            self, shape: Shape, strides: Shape | None, offset: int, dtype: np.dtype[Any] = ..., /
+        ) -> View:
+            """Return another view of the same memory, without ``strides`` in C order."""
+
+        def indexed(self, key: object, /) -> View | None:
+            """Return what a valid key of integers, slices, None and ``...`` picks; else None."""
+
+        def may_overlap(self, other: View, /) -> bool:
+            """False only if the two views have no byte in common."""
+
+        def coincides(self, other: View, /) -> bool:
+            """Whether two views have each element in the same place."""
 
     @staticmethod
     def empty(stream: Stream, dtype: np.dtype[Any], shape: Shape) -> View:
         """Allocate uninitialised elements in C order."""
-        # Every operation's result starts here, so this skips what `__init__` has to find out.
-        view, itemsize = _new(View), dtype.itemsize
-        if len(shape) == 1:
-            view.size, view.strides = shape[0], (itemsize,)
-        else:
-            view.size, view.strides = math.prod(shape), dense_strides(shape, itemsize)
-        view.block = block = stream.allocate(view.size * itemsize)
-        view.address = block.address
-        view.stream = stream
-        view.dtype = dtype
-        view.shape = shape
-        view.offset = 0
-        view.contiguous = True
-        view.key = None
-        return view
+        return View(stream, stream.allocate(math.prod(shape) * dtype.itemsize), dtype, shape)
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
-    def plan_key(self) -> object:
-        """Return an object that views share if a plan for one serves the other. It hashes fast."""
-        alignment = self.offset % GPU_PACK_BYTES
-        self.key = _token(id(self.stream), self.dtype, self.shape, self.strides, alignment)
-        return self.key
-
-    def rearranged(self, shape: Shape, strides: Shape, offset: int) -> View:
-        """Return another view of the same memory."""
-        return View(self.stream, self.block, self.dtype, shape, strides, offset)
-
     def retyped(self, dtype: np.dtype[Any], shift: int = 0) -> View:
         """Return a view of the ``dtype`` that lies ``shift`` bytes into each element."""
-        return View(self.stream, self.block, dtype, self.shape, self.strides, self.offset + shift)
+        return self.rearranged(self.shape, self.strides, self.offset + shift, dtype)
 
     def permuted(self, axes: Sequence[int]) -> View:
         """Return the view whose axes are these of this one."""
@@ -108,25 +89,13 @@ class View:
         """Return the view repeated to ``shape``, which the caller knows to be possible."""
         if shape == self.shape:
             return self
-        size = math.prod(shape)
-        if size <= self.size:
-            return self.rearranged(shape, self._repeated_strides(shape), self.offset)
-        # Every broadcast operand passes here, and one that repeats is known not to be contiguous.
-        view = _new(View)
-        view.stream, view.block, view.dtype = self.stream, self.block, self.dtype
-        view.shape, view.size, view.strides = shape, size, self._repeated_strides(shape)
-        view.address, view.offset, view.contiguous = self.address, self.offset, False
-        view.key = None
-        return view
-
-    def _repeated_strides(self, shape: Shape) -> Shape:
         kept = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        return (0,) * (len(shape) - len(kept)) + tuple(kept)
+        return self.rearranged(shape, (0,) * (len(shape) - len(kept)) + tuple(kept), self.offset)
 
     def reshaped(self, shape: Shape) -> View | None:
         """Return the same elements in C order in another shape, if strides can express that."""
         if self.contiguous:
-            return View(self.stream, self.block, self.dtype, shape, None, self.offset)
+            return self.rearranged(shape, None, self.offset)
         extents, (steps,) = merge_axes([self])
         runs = iter(zip(extents, steps, strict=True))
         left, step, strides = 1, self.dtype.itemsize, []
@@ -143,21 +112,7 @@ class View:
         """Return the same memory as unsigned integers, with an element's along a new last axis."""
         size = math.gcd(8, self.dtype.itemsize)
         shape, strides = (*self.shape, self.dtype.itemsize // size), (*self.strides, size)
-        return View(self.stream, self.block, np.dtype(f"u{size}"), shape, strides, self.offset)
-
-    def may_overlap(self, other: View) -> bool:
-        """Whether the byte ranges that the two views span intersect."""
-        if self.block is not other.block:
-            return self.block.is_shared and other.block.is_shared
-        if not (self.size and other.size):
-            return False
-        (start, stop), (other_start, other_stop) = self.span(), other.span()
-        return start < other_stop and other_start < stop
-
-    def coincides(self, other: View) -> bool:
-        """Whether two views have each element in the same place."""
-        mine = (self.block, self.offset, self.shape, self.strides, self.dtype.itemsize)
-        return mine == (other.block, other.offset, other.shape, other.strides, other.dtype.itemsize)
+        return self.rearranged(shape, strides, self.offset, np.dtype(f"u{size}"))
 
     def span(self) -> tuple[int, int]:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
@@ -165,14 +120,9 @@ class View:
         return start, start + sum(map(abs, reaches)) + self.dtype.itemsize
 
 
-def new_plan_key(stream: Stream, dtype: np.dtype[Any], shape: Shape) -> object:
-    """Return the `plan_key` of what `View.empty` gives."""
-    return _token(id(stream), dtype, shape, dense_strides(shape, dtype.itemsize), 0)
-
-
-@lru_cache(maxsize=1 << 13)
-def _token(*facts: object) -> object:
-    return object()
+native["connect_to"]("View", View)
+native["connect_to"]("dtype_type", np.dtype)
+native["connect_to"]("index_type", np.intp)
 
 
 def require_unread(target: View) -> None:

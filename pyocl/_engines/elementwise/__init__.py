@@ -1,5 +1,10 @@
 """Kernels that compute each element on its own: operations, copies and fills."""
 
+from pyocl._engines.elementwise.chains import (
+    DIVISION_COST as DIVISION_COST,
+    LONG_FUNCTION_COST as LONG_FUNCTION_COST,
+    Step as Step,
+)
 from pyocl._engines.elementwise.copying import (
     assign as assign,
     copied as copied,
@@ -19,4 +24,11 @@ from pyocl._engines.elementwise.kernel import (
     Plan as Plan,
     evaluated as evaluated,
     kernel_storing as kernel_storing,
+)
+from pyocl._engines.elementwise.pending import (
+    defer as defer,
+    deferred_copy as deferred_copy,
+    inlined as inlined,
+    readable as readable,
+    store as store,
 )

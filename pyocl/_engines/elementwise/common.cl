@@ -1,10 +1,11 @@
 // What the elementwise loops share. kernel.py defines the rest:
-//   ARRAYS(X, with), LOADED and STORED   X(type, name, with) for each of those arrays
+//   ARRAYS(X, with), LOADED, STORED...   X(type, name, with) for each of those arrays
 //   PARAMETERS                           the scalars and pointers
 //   COMPUTE(function, index)             sets each stored array's variable from the loaded ones
 
 #define VIEW_PARAMETER(type, name, _) , VIEW(name)
-#define OPERANDS ARRAYS(VIEW_PARAMETER, _) PARAMETERS
+#define READ_PARAMETER(type, name, _) , READ_VIEW(name)
+#define OPERANDS STORED(VIEW_PARAMETER, _) ONLY_LOADED(READ_PARAMETER, _) PARAMETERS
 #define DECLARE(type, name, _) type name;
 #define UNROLLED _Pragma("unroll")
 #define EACH_LANE UNROLLED for (int lane_ = 0; lane_ < LANES; lane_++)

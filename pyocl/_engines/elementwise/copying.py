@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base import Shape, View, element, require_unread
+from pyocl._engines.base import Shape, View, element, is_recording, require_unread
 from pyocl._engines.elementwise.kernel import kernel_storing
 from pyocl._engines.elementwise.transpose import copy_transposed
 
@@ -14,16 +14,18 @@ from pyocl._engines.elementwise.transpose import copy_transposed
 def assign(target: View, source: View) -> None:
     """Copy between same-shaped views, converting as ``astype`` does. The views may overlap."""
     dtype, are_contiguous = target.dtype, target.contiguous and source.contiguous
+    are_apart = target.block is not source.block and not target.may_overlap(source)
     if not target.size:
         return
     if dtype != source.dtype:
         kernel_storing(element(1, source.dtype), 0, dtype, "astype")(target, source)
     elif target.coincides(source):
         return
-    elif are_contiguous and target.block is not source.block and not target.may_overlap(source):
+    elif are_contiguous and are_apart and not is_recording():
+        # The driver's copy needs no build, but only kernels are replayed.
         require_unread(target)
         target.stream.queue.copy(
-            source.block.buffer,
+            source.block.buffer_to_read,
             target.block.buffer,
             target.nbytes,
             source_offset=source.offset,

@@ -13,11 +13,13 @@ from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import (
     INDEX,
     Node,
+    Scalar,
     View,
     added,
     converted,
     element,
     formula,
+    is_recording,
     multiplied,
     real_part,
     scalar,
@@ -43,10 +45,10 @@ def fill(target: View, value: NDArray[Any]) -> None:
         assign(target, one.broadcast(target.shape))
         return
     pattern = np.frombuffer(word, f"u{width}")
-    if nbytes < KERNEL_FROM_BYTES:
+    if nbytes < KERNEL_FROM_BYTES and not is_recording():
         stream.queue.fill(target.block.buffer, pattern, offset=target.offset, nbytes=nbytes)
     else:
-        words = View(stream, target.block, pattern.dtype, (nbytes // width,), None, target.offset)
+        words = target.rearranged((nbytes // width,), None, target.offset, pattern.dtype)
         fill_where(words, pattern)
 
 
@@ -90,11 +92,11 @@ def is_one_word(dtype: DType) -> bool:
     return dtype.itemsize in _WORDS
 
 
-def fill_where(target: View, value: NDArray[Any], mask: View | None = None) -> None:
+def fill_where(target: View, value: NDArray[Any] | Scalar, mask: View | None = None) -> None:
     """Store the one element of ``value``, which has the target's dtype. ``mask`` has its shape."""
     word = _WORDS[target.dtype.itemsize]
     words = target.retyped(word)
-    bits = int(np.frombuffer(value.tobytes(), word)[0])
+    bits = value if isinstance(value, Scalar) else Scalar(value.tobytes())
     if mask is None:
         kernel_storing(scalar(1, word), 0, word, "fill")(words, bits)
     else:

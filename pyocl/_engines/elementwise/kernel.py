@@ -90,7 +90,7 @@ class ElementwiseKernel:
         facts: list[object] = [self, shape]
         for at in self._dtypes:
             if at < len(operands):
-                facts.append(operands[at].key or operands[at].plan_key())
+                facts.append(operands[at].key)
         key = tuple(facts)
         return stream.plans.get(key) or stream.plans.add(key, self._plan(stream, shape, operands))
 
@@ -167,6 +167,7 @@ class ElementwiseKernel:
             "ARRAYS(X, with)": each(arrays),
             "LOADED(X, with)": each(body.arrays),
             "STORED(X, with)": each(self._outputs),
+            "ONLY_LOADED(X, with)": each(arrays[len(self._outputs) :]),
             "STAGED(X, with)": each(staged),
             "UNSTAGED(X, with)": each(at for at in body.arrays if at not in staged),
             "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),

@@ -7,18 +7,18 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._core.base import shared, state_of
+from pyocl._core.base import native, shared, state_of
 from pyocl._core.devices import Device
 from pyocl._core.memory import Buffer, operand
 from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import canonical
 from pyocl._engines.base import View, real_part, require_unread
-from pyocl._engines.elementwise import assign, copied, fill
+from pyocl._engines.elementwise import assign, deferred_copy, fill
 from pyocl._runtime import Stream, stream_for
 from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from pyocl.array._base.swaps import Overwritten
 
 
-_new = object.__new__
 _FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
 
 
@@ -83,12 +82,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
 
-    @staticmethod
-    def _of(view: View) -> Array:
-        array = _new(Array)
-        array._view = view
-        array._argument = operand.UNPREPARED
-        return array
+    _of: ClassVar[Callable[[View], Array]] = native["array_of"]
 
     @staticmethod
     def _container(view: View, source: object = None) -> Array:
@@ -234,9 +228,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         refuse_keywords("astype", options)
         target = element_dtype(dtype, self._view.stream)
         check_cast(self.dtype, target)
-        if copy or target != self.dtype:
-            return Array._container(copied(self._view, target), self)
-        return self
+        if target != self.dtype:
+            return Array._container(deferred_copy("astype", self._view, target), self)
+        return self.copy() if copy else self
 
     def view(self, dtype: DTypeLike | None = None) -> Array:
         """Return a view that reads the same bytes as ``dtype``."""
@@ -380,7 +374,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             _require_writable_memory(view)
             state_of(view.block.buffer).given_out = weakref.ref(view.block)
         return operand.Location(
-            view.block.buffer,
+            view.block.buffer_to_read if only_reads else view.block.buffer,
             view.stream.queue,
             view.offset,
             view.nbytes,
@@ -388,6 +382,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             view.contiguous,
             view.block,
         )
+
+
+native["connect_to"]("Array", Array)
+native["connect_to"]("unprepared", operand.UNPREPARED)
 
 
 def has_other_writers(view: View) -> bool:

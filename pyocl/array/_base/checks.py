@@ -178,10 +178,7 @@ def check_order(order: str | None) -> None:
 
 def why_read_only(view: View) -> str:
     """Return why users may not write to a view, with advice, or nothing if they may."""
-    is_broadcast = not view.contiguous and any(
-        n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True)
-    )
-    return view.block.read_only or (_BROADCAST if is_broadcast else "")
+    return view.block.read_only or (_BROADCAST if view.distinct < view.size else "")
 
 
 def integer(function: str, name: str, value: Any) -> int:

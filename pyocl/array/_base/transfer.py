@@ -12,7 +12,7 @@ from pyocl._core.devices import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
 from pyocl._engines.base import View
-from pyocl._engines.elementwise import assign, copied, dense
+from pyocl._engines.elementwise import assign, copied, dense, readable
 from pyocl._runtime import Block, Stream
 from pyocl.array._base.checks import check_cast
 from pyocl.errors import ArgumentError, InvalidValue
@@ -24,11 +24,12 @@ def download(view: View, out: NDArray[Any] | None = None) -> NDArray[Any]:
         out = np.empty(view.shape, view.dtype)
     else:
         _check_target(view, out)
+    view = readable(view)
     if not out.flags.c_contiguous or (view.block.is_shared and not out.flags.owndata):
         out[...] = download(view)
     elif view.size:
         source = dense(view)
-        view.stream.staging.read(source.block.buffer, out.reshape(-1), source.offset)
+        view.stream.staging.read(source.block.buffer_to_read, out.reshape(-1), source.offset)
     return out
 
 
@@ -88,6 +89,7 @@ def shared_with_host(view: View) -> NDArray[Any] | None:
         return np.empty(view.shape, view.dtype)
     if not host_memory.works_in_host_memory(view.stream.queue):
         return None
+    view.stream.flush()
     view.block.is_shared = True
     memory = host_memory.bytes_of(view.stream.queue, view.block.expose())
     return np.ndarray(view.shape, view.dtype, memory, view.offset, view.strides)

@@ -62,7 +62,7 @@ def reinterpreted(view: View, dtype: DType) -> View:
     steps = (stride for n, stride in zip(shape, strides, strict=True) if n > 1)
     if view.size and any(each % alignment for each in (view.offset, *steps)):
         raise InvalidValue(f"{problem}: it is not aligned to {alignment} bytes; {_VIEW_A_COPY}")
-    return View(view.stream, view.block, dtype, shape, strides, view.offset)
+    return view.rearranged(shape, strides, view.offset, dtype)
 
 
 def axes_last(view: View, axes: Sequence[int]) -> View:

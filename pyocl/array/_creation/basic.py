@@ -13,7 +13,7 @@ from pyocl._core.base import refuse_pyopencl
 from pyocl._core.memory import pinned_bytes
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View
+from pyocl._engines.base import View, planned
 from pyocl._engines.elementwise import fill
 from pyocl._runtime import Stream
 from pyocl.array._base import (
@@ -63,6 +63,7 @@ def empty(
     return container_of(View.empty(stream, element, array_shape(shape)))
 
 
+@planned
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -75,6 +76,7 @@ def zeros(
     return _zeroed(empty(shape, dtype, order, device=device, queue=queue))
 
 
+@planned
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -119,6 +121,7 @@ def empty_like(
     )
 
 
+@planned
 def zeros_like(
     x: Array | ArrayLike,
     /,
@@ -133,6 +136,7 @@ def zeros_like(
     return _zeroed(empty_like(x, dtype, order, shape=shape, device=device, queue=queue))
 
 
+@planned
 def ones_like(
     x: Array | ArrayLike,
     /,

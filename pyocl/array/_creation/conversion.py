@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyocl._core.base import refuse_pyopencl
 from pyocl._core.queues import Queue, device_of
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.elementwise import copied
+from pyocl._engines.base import View, planned
+from pyocl._engines.elementwise import copied, store
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     DLPACK_HOST,
@@ -98,6 +99,7 @@ def array(
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
+@planned
 def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
     if isinstance(x, Traced):
@@ -107,7 +109,9 @@ def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     view = as_view("copy", x)
     if is_fortran("copy", order):
         return container_of(copied(reversed_axes(view)), x).T
-    return container_of(copied(view), x)
+    target = View.empty(view.stream, view.dtype, view.shape)
+    store(target, (), view)
+    return container_of(target, x)
 
 
 def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -> Array:

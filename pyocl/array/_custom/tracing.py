@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.devices import Device
 from pyocl._engines.base import Leaf, Node, Shape, View, element, scalar
-from pyocl._engines.elementwise import copied
+from pyocl._engines.elementwise import Step as Resolution, copied
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     Array,
@@ -30,7 +30,6 @@ from pyocl.array._base import (
 )
 from pyocl.array._indexing import unrepeated
 from pyocl.array._math import (
-    Resolution,
     broadcast_shape,
     composite,
     data_types,
@@ -96,7 +95,7 @@ class Trace:
         key, plans = (resolve, len(self.operands), *inputs), self.stream.plans
         resolution, result, numbers = plans.get(key) or plans.add(key, self._node(resolve, inputs))
         for at in numbers:
-            self.operands.append(resolution.number(at, given[at]))
+            self.operands.append(resolution.convert and resolution.convert(at, given[at]))
         return TracedArray(self, result, shape)
 
     def _node(

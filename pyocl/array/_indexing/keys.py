@@ -93,32 +93,12 @@ def index_entry(view: View, given: Any) -> Any:
     return entry
 
 
-def select(view: View, entries: list[Any], unnamed: int) -> View:
-    """Return the view that integers, slices, ``None`` and ``...`` pick out."""
-    extents, steps, offset, axis = view.shape, view.strides, view.offset, 0
-    shape: list[int] = []
-    strides: list[int] = []
-    for entry in entries:
-        if type(entry) is slice:
-            start, stop, step = entry.indices(extents[axis])
-            length = len(range(start, stop, step))
-            shape.append(length)
-            strides.append(steps[axis] * step if length > 1 else steps[axis])
-            offset += steps[axis] * start
-            axis += 1
-        elif entry is None:
-            shape.append(1)
-            strides.append(0)
-        elif entry is Ellipsis:
-            shape += extents[axis : axis + unnamed]
-            strides += steps[axis : axis + unnamed]
-            axis += unnamed
-        elif -extents[axis] <= entry < extents[axis]:
-            offset += steps[axis] * (entry % extents[axis])
-            axis += 1
-        else:
-            raise out_of_bounds(entry, axis, extents[axis])
-    return view.rearranged((*shape, *extents[axis:]), (*strides, *steps[axis:]), offset)
+def select(view: View, entries: list[Any]) -> View:
+    """Return the view that parsed integers, slices, ``None`` and ``...`` pick out."""
+    part = view.indexed(tuple(entries))
+    if part is None:
+        raise IndexError("the index adds too many axes")
+    return part
 
 
 def field(view: View, name: str) -> View:
@@ -140,4 +120,4 @@ def field(view: View, name: str) -> View:
         )
     inner = tuple(dtype.itemsize * math.prod(whole.shape[n + 1 :]) for n in range(whole.ndim))
     shape, strides = view.shape + whole.shape, view.strides + inner
-    return View(view.stream, view.block, dtype, shape, strides, view.offset + start)
+    return view.rearranged(shape, strides, view.offset + start, dtype)

@@ -168,7 +168,7 @@ def selection(view: View, entries: list[Any], unnamed: int) -> Selection:
     # NumPy's rule: the indices' axes come first, unless nothing stands between the indices.
     if advanced[-1] - advanced[0] >= len(advanced):
         start = 0
-    rest = select(view.rearranged(tuple(extents), view.strides, view.offset), basic, unnamed)
+    rest = select(view.rearranged(tuple(extents), view.strides, view.offset), basic)
     table = with_axes(rest, start, shape)
     is_unique = len(shapes) == 1 and choices[0].axis is None
     return Selection(table, choices, shape, start, is_unique=is_unique)

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import Shape, View, require_unread
-from pyocl._engines.elementwise import assign, assign_where, copied, fill_where, is_one_word
+from pyocl._engines.base import Scalar, Shape, View, planned_write, require_unread
+from pyocl._engines.elementwise import (
+    assign,
+    assign_where,
+    copied,
+    deferred_copy,
+    fill_where,
+    is_one_word,
+    store,
+)
 from pyocl._engines.indexing import compacted
 from pyocl._runtime import STAGED_FROM
 from pyocl.array._base import (
@@ -32,33 +42,33 @@ from pyocl.errors import InvalidValue
 
 Values = View | NDArray[Any]
 
+_ELEMENT_IS_A_COPY = (
+    "a single element such as x[i] is a copy, so a write to it would be lost; "
+    "x[i, ...] is a view, and x[i].copy() an array of its own"
+)
+
 
 def get_item(array: Array, key: Any) -> Array:
     """Return a view for a basic index or a field's name, and otherwise a copy."""
     view = view_of(array)
-    if type(key) is slice and view.shape:
-        return array_of(select(view, [key], 0))
-    if view.dtype.names and isinstance(key, str):
-        return container_of(field(view, key))
-    entries, unnamed, has_arrays = parse(view, key)
-    if not has_arrays:
-        part = select(view, entries, unnamed)
-        if part.shape or view.dtype.names or Ellipsis in entries:
-            result = array_of(part) if part.shape else container_of(part)
-            return note_row(array, result) if _is_one_integer(entries) else result
-        return _element(part)
-    return _selected(view, entries, unnamed)
-
-
-@profiled_as("getitem")
-def _element(view: View) -> Array:
-    # NumPy returns a single number by value, so later writes must not show through it.
-    element = copied(view)
-    element.block.read_only = (
-        "a single element such as x[i] is a copy, so a write to it would be lost; "
-        "x[i, ...] is a view, and x[i].copy() an array of its own"
-    )
-    return array_of(element)
+    part = view.indexed(key)
+    if part is None:
+        if view.dtype.names and isinstance(key, str):
+            return container_of(field(view, key))
+        entries, unnamed, has_arrays = parse(view, key)
+        if has_arrays:
+            return _selected(view, entries, unnamed)
+        part, key = select(view, entries), tuple(entries)
+    if part.shape:
+        result = array_of(part)
+    elif view.dtype.names or key is Ellipsis or (type(key) is tuple and Ellipsis in key):
+        result = container_of(part)
+    else:
+        # NumPy returns a single number by value, so later writes must not show through it.
+        part = deferred_copy("getitem", part, part.dtype)
+        part.block.read_only = _ELEMENT_IS_A_COPY
+        return array_of(part)
+    return result if type(key) is slice or not _is_one_integer(key) else note_row(array, result)
 
 
 @profiled_as("getitem")
@@ -76,28 +86,35 @@ def set_item(array: Array, key: Any, values: Any) -> None:
     view = view_of(array)
     if reason := why_read_only(view):
         raise ReadOnly(f"the array is read-only: {reason.format(name='x')}")
-    if view.dtype.names and isinstance(key, str):
-        view, key = field(view, key), Ellipsis
-    entries, unnamed, has_arrays = parse(view, key)
-    source = converted(view, values, checks_range=not has_arrays)
-    if has_arrays:
-        if not _store_under_mask(view, entries, unnamed, source):
-            store_selected(selection(view, entries, unnamed), source, view)
-        return
-    target = select(view, entries, unnamed)
-    if isinstance(source, View) and source.block is view.block and _is_one_integer(entries):
+    target = view.indexed(key)
+    if target is None:
+        if view.dtype.names and isinstance(key, str):
+            view, key = field(view, key), Ellipsis
+        entries, unnamed, has_arrays = parse(view, key)
+        if has_arrays:
+            source = converted(view, values)
+            if not _store_under_mask(view, entries, unnamed, source):
+                store_selected(selection(view, entries, unnamed), source, view)
+            return
+        target, key = select(view, entries), tuple(entries)
+    source = converted(view, values, checks_range=True)
+    if isinstance(source, View) and source.block is view.block and _is_one_integer(key):
         move_row(array, target, values, _store)
     else:
         _store(target, source)
 
 
-def _is_one_integer(entries: list[Any]) -> bool:
-    return len(entries) == 1 and type(entries[0]) is int
+def _is_one_integer(key: Any) -> bool:
+    return type(key[0] if type(key) is tuple and len(key) == 1 else key) in (int, np.intp)
 
 
 def converted(target: View, values: Any, *, checks_range: bool = False) -> Values:
     """Return host values in the target's dtype, or device values that can be converted to it."""
+    if type(values) in (float, int):
+        return np.asarray(values, target.dtype)
     view = device_view(values, target.dtype)
+    if view is not None and view.stream is target.stream and view.dtype is target.dtype:
+        return view
     if view is not None:
         check_same_queue("assignment", array=target, values=view)
         check_cast(view.dtype, target.dtype)
@@ -119,19 +136,28 @@ def store_where(target: View, source: Values, mask: View) -> None:
 
 
 def _store(target: View, source: Values) -> None:
-    _check_fit(source.shape, target.shape)
-    require_unread(target)
-    if not target.size:
-        return
     if isinstance(source, View):
-        if not (source.coincides(target) and source.dtype == target.dtype):
-            assign(target, _broadcast(source, target.shape))
-    elif source.size == 1 and is_one_word(target.dtype):
-        fill_where(target, source)
-    elif source.size == target.size > 1:
+        _store_view(target, source)
+        return
+    _check_fit(source.shape, target.shape)
+    if source.size == 1 and is_one_word(target.dtype):
+        _store_number(target, Scalar(source.tobytes()))
+        return
+    require_unread(target)
+    if source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
-    else:
+    elif target.size:
         assign(target, _broadcast_values(source, target))
+
+
+_store_number = planned_write(store)
+
+
+@planned_write
+def _store_view(target: View, dependents: Sequence[View], source: View) -> None:
+    _check_fit(source.shape, target.shape)
+    if not (source.coincides(target) and source.dtype == target.dtype):
+        store(target, dependents, _trimmed(source, target.shape))
 
 
 def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Values) -> bool:
@@ -146,7 +172,7 @@ def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Valu
     start = sum(n for n, each in zip(widths, entries, strict=False) if type(each) is not int)
     check_mask(view, mask, axis)
     covered = len(mask.shape)
-    target = select(view, [*entries[:at], *[slice(None)] * covered, *entries[at + 1 :]], unnamed)
+    target = select(view, [*entries[:at], *[slice(None)] * covered, *entries[at + 1 :]])
     before, after = target.shape[:start], target.shape[start + covered :]
     is_adjacent = advanced[-1] - advanced[0] < len(advanced)
     one_true = (*before, 1, *after) if is_adjacent else (1, *before, *after)
@@ -182,10 +208,13 @@ def _on_device(source: Values, target: View) -> View:
 
 
 def _broadcast(view: View, shape: Shape) -> View:
-    spare = len(view.shape) - len(shape)
-    if spare > 0:
-        view = view.rearranged(view.shape[spare:], view.strides[spare:], view.offset)
-    return view.broadcast(shape)
+    return _trimmed(view, shape).broadcast(shape)
+
+
+def _trimmed(view: View, shape: Shape) -> View:
+    """Return the view without the leading axes of one element that ``shape`` lacks."""
+    spare = max(len(view.shape) - len(shape), 0)
+    return view.rearranged(view.shape[spare:], view.strides[spare:], view.offset)
 
 
 def _fits(given: Shape, shape: Shape) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._engines.base import View
-from pyocl._engines.elementwise import assign, copied, reshaped
+from pyocl._engines.base import View, planned
+from pyocl._engines.elementwise import assign, copied, reshaped, store
 from pyocl.array._base import (
     Array,
     Refused,
@@ -52,6 +52,7 @@ Arrays = Iterable[Array | ArrayLike]
 PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
 
 
+@planned
 def concat(
     arrays: Arrays,
     /,
@@ -97,13 +98,14 @@ def concat(
     result = View.empty(first.stream, element, tuple(shape))
     for view, (start, stop) in zip(views, itertools.pairwise(edges), strict=True):
         part = along(result, at, start, stop)
-        assign(reshaped(part, view.shape) if axis is None else part, view)
+        store(reshaped(part, view.shape) if axis is None else part, (), view)
     return delivered("concat", result, out)
 
 
 concatenate = concat
 
 
+@planned
 def stack(
     arrays: Arrays,
     /,
@@ -124,6 +126,7 @@ def stack(
     return concat([expand_dims(part, axis) for part in parts], axis, out, dtype=dtype)
 
 
+@planned
 def hstack(
     arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
 ) -> Array:
@@ -133,6 +136,7 @@ def hstack(
     return concat(parts, int(parts[0].ndim > 1), dtype=dtype)
 
 
+@planned
 def vstack(
     arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
 ) -> Array:
@@ -141,17 +145,20 @@ def vstack(
     return concat(map(atleast_2d, _gathered("vstack", arrays)), dtype=dtype)
 
 
+@planned
 def column_stack(arrays: Arrays, /) -> Array:
     """Join columns or matrices side by side."""
     parts = _gathered("column_stack", arrays)
     return concat([part if part.ndim > 1 else atleast_2d(part).T for part in parts], 1)
 
 
+@planned
 def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None = None) -> Array:
     """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
     return concat(_gathered("append", [x, values]), axis)
 
 
+@planned
 def roll(
     x: Array | ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
 ) -> Array:
@@ -181,6 +188,7 @@ def roll(
     return array_of(result)
 
 
+@planned
 def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
     """Return ``x`` laid out so many times along each axis."""
     view, counts = as_view("tile", x), array_shape(reps)
@@ -216,6 +224,7 @@ def _gathered(function: str, arrays: Arrays) -> list[Array]:
     return [array_of(view) for view in as_views(function, **named)]
 
 
+@planned
 def pad(
     x: Array | ArrayLike, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
 ) -> Array:

@@ -10,7 +10,7 @@ from pyocl.array._math.cumulative import scanned as scanned
 from pyocl.array._math.data_types import FloatInfo as FloatInfo
 from pyocl.array._math.functions import floor as floor, pow as pow
 from pyocl.array._math.operation import (
-    Resolution as Resolution,
+    apply_known as apply_known,
     broadcast_shape as broadcast_shape,
     is_number as is_number,
     kind_of as kind_of,

@@ -59,7 +59,7 @@ def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = 
         return container_of(transferred(view, target, stream))
     if not copy and target == view.dtype:
         return x if isinstance(given, Array) else container_of(view)
-    return container_of(transferred(view, target, stream), x)
+    return container_of(view, x).astype(target)
 
 
 class _Conversion(Operation):

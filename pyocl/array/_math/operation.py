@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from string import Template
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from pyocl._core.base import native
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
     Function,
-    Node,
+    Scalar,
     Shape,
     View,
     constants,
-    converted,
-    element,
     linked,
-    new_plan_key,
-    node,
-    scalar,
+    planned_write,
+    working_dtype,
 )
-from pyocl._engines.elementwise import Plan, kernel_storing
+from pyocl._engines.elementwise import DIVISION_COST, LONG_FUNCTION_COST, Step, defer, store
 from pyocl._runtime import Stream, Traits, stream_for
 from pyocl.array._base import (
     Array,
@@ -48,6 +46,10 @@ Promotion = Callable[[tuple[Kind, ...], DType | None], Sequence[DType]]
 
 _NAMES = "abcde"
 _PYTHON_NUMBERS = frozenset({int, float, complex})
+_NUMBER_TYPES = {bool, *_PYTHON_NUMBERS, *(np.dtype(char).type for char in "?bBhHiIlLqQefdFD")}
+
+apply_known: Callable[[Operation, tuple[Any, ...], bool], Array | None] = native["apply"]
+"""Defers an operation as `defer` does, if `Operation` has checked such operands; else None."""
 
 
 class Vector(str):
@@ -63,47 +65,6 @@ class Lengthy(Vector):
     """
 
     __slots__ = ()
-
-
-class Resolution(NamedTuple):
-    """An operation for given kinds of operands."""
-
-    function: Function
-    inputs: tuple[DType, ...]
-    """What the operands are converted to."""
-    result: DType
-
-    def node(self, operands: Sequence[Node]) -> Node:
-        return node(self.function, self.result, *map(converted, operands, self.inputs))
-
-    def number(self, at: int, value: Any) -> Any:
-        """Return a host number as the Python number that input ``at`` is."""
-        dtype = self.inputs[at]
-        lowest, highest = exact_range(dtype)
-        if type(value) in (float, int) and lowest <= value <= highest:
-            return value
-        try:
-            return dtype.type(value).item()
-        except OverflowError:
-            shown = value if abs(value) < 1e30 else f"an integer of {value.bit_length()} bits"
-            raise OverflowError(
-                f"{self.function.name}: {shown} is out of range for {dtype}; "
-                "convert the array to a wider dtype with astype()"
-            ) from None
-
-
-class _Call(NamedTuple):
-    """What follows from the dtypes and layouts of an operation's operands."""
-
-    resolution: Resolution
-    value: Node
-    shape: Shape
-    numbers: list[int]
-    """The positions of the operands that are host numbers."""
-    enqueue: Plan | None
-    """For a result in a new array."""
-    result_key: object
-    """The `plan_key` of that array, which saves the next operation from finding it."""
 
 
 @cache
@@ -158,23 +119,21 @@ class Operation:
         self.__name__ = name
         self._promote = promotion_of(promotion) if isinstance(promotion, np.ufunc) else promotion
         self._code = {kind: text for kinds, text in code.items() for kind in kinds}
-        self._resolutions: dict[object, Resolution] = {}
+        self._steps: dict[object, Step] = {}
 
     def __repr__(self) -> str:
         return f"<pyocl.array.{self.__name__}>"
 
-    def _resolve(
-        self, kinds: Sequence[Kind], stream: Stream, dtype: DType | None = None
-    ) -> Resolution:
+    def _resolve(self, kinds: Sequence[Kind], stream: Stream, dtype: DType | None = None) -> Step:
         """Return the dtypes and the code for operands of these kinds, on the stream's device."""
         # NumPy would find float64 equal to `float` and to None, but their hashes differ.
         key = (*kinds, dtype, stream.traits.for_math)
-        resolution = self._resolutions.get(key)
-        if resolution is None:
-            resolution = self._resolutions[key] = self._resolved(tuple(kinds), stream, dtype)
-        return resolution
+        step = self._steps.get(key)
+        if step is None:
+            step = self._steps[key] = self._resolved(tuple(kinds), stream, dtype)
+        return step
 
-    def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Resolution:
+    def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Step:
         try:
             promoted = self._promote(kinds, dtype)
         except ArgumentError:
@@ -196,7 +155,11 @@ class Operation:
         )
         function = Function(self.__name__, (*names,), value, helpers=helpers, is_vector=is_vector)
         function = function._replace(is_lengthy=is_lengthy, needs_vectors=is_lengthy and loops)
-        return Resolution(function, tuple(inputs), result)
+        is_long = is_lengthy or "F(" in code or "hypot" in code
+        is_slow = "/" in code or "sqrt" in code or "cdiv" in code
+        cost = LONG_FUNCTION_COST if is_long else DIVISION_COST if is_slow else 1
+        convert = partial(_packed, self.__name__, tuple(inputs))
+        return Step.of(self.__name__, function, inputs, result, convert, cost)
 
     def _code_for(self, inputs: Sequence[DType], traits: Traits) -> str | None:
         first = inputs[0]
@@ -215,67 +178,42 @@ class Operation:
         return ArgumentError(f"{self.__name__} is not defined for {given}{wanted}; {advice}")
 
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
-        """Enqueue the operation on arrays, host data and numbers, or record it if one is traced."""
-        if type(out) is tuple and len(out) == 1:
-            (out,) = out
-        stream, values = None, []
-        key: tuple[object, ...] = (self, out is None)
-        for x in operands:
-            if isinstance(x, Array):
-                x = view_of(x)
-            elif isinstance(x, Traced):
-                return self._recorded(x, operands, out, dtype)
-            elif type(x) in _PYTHON_NUMBERS or is_number(x):
-                values.append(x)
-                key += (kind_of(x),)
-                continue
-            else:
-                x = as_view(self.__name__, x, stream_among(*operands, out))
-            stream = x.stream
-            values.append(x)
-            key += (x.key or x.plan_key(),)
-        stream = stream or stream_among(out) or stream_for(None)
-        if dtype is not None:
-            dtype = element_dtype(dtype, stream)
-            key += ("dtype", dtype)
-        call = stream.plans.get(key) or stream.plans.add(
-            key, self._planned(values, stream, dtype, out is None)
-        )
+        """Apply the operation to arrays, host data and numbers, or record it if one is traced."""
+        result = apply_known(self, operands, out is not None) if dtype is None else None
+        if result is None:
+            for each in operands:
+                if isinstance(each, Traced):
+                    return self._recorded(each, operands, out, dtype)
+            result = self._deferred(operands, out, dtype)
+        if out is None:
+            return result
+        (out,) = out if type(out) is tuple and len(out) == 1 else (out,)
+        if out is None:
+            return result.copy()
+        if type(out) is not Array:
+            checked_out(self.__name__, out, result.shape, result.dtype, view_of(result).stream)
+        _store_result(view_of(out), view_of(result), self.__name__)
+        stored: Array = out
+        return stored
 
-        resolution, value, shape, numbers, enqueue, result_key = call
-        for at in numbers:
-            values[at] = resolution.number(at, values[at])
-        if enqueue:
-            target = View.empty(stream, value.dtype, shape)
-            target.key = result_key
-            values.append(target)
-            enqueue(values)
-            return array_of(target)
-        target = checked_out(self.__name__, out, stretched(shape, out), value.dtype, stream)
-        kernel_storing(value, len(values), target.dtype, self.__name__)(*values, target)
-        result: Array = out
-        return result
-
-    def _planned(
-        self, values: list[Any], stream: Stream, dtype: DType | None, is_new: bool
-    ) -> _Call:
+    def _deferred(self, operands: Sequence[Any], out: Any, dtype: DTypeLike | None) -> Array:
+        """Check and convert the operands, and let `apply_known` take such kinds from now on."""
+        home = stream_among(*operands, *(out if type(out) is tuple else (out,)))
+        values = [x if is_number(x) else as_view(self.__name__, x, home) for x in operands]
         views = {f"x{at + 1}": view for at, view in enumerate(values) if type(view) is View}
-        if any(view.stream is not stream for view in views.values()):
+        if views:
             check_same_queue(self.__name__, **views)
-        resolution = self._resolve([kind_of(value) for value in values], stream, dtype)
-        shape = broadcast_shape(self.__name__, [view.shape for view in views.values()])
-        numbers = [at for at, value in enumerate(values) if type(value) is not View]
-        value = resolution.node(
-            [
-                scalar(at, resolution.inputs[at]) if at in numbers else element(at, each.dtype)
-                for at, each in enumerate(values)
-            ]
-        )
-        kernel = kernel_storing(value, len(values), value.dtype, self.__name__)
-        enqueue = kernel.plan(stream, shape, values) if is_new else None
-        return _Call(
-            resolution, value, shape, numbers, enqueue, new_plan_key(stream, value.dtype, shape)
-        )
+        stream = home or next((view.stream for view in views.values()), None) or stream_for(None)
+        wanted = None if dtype is None else element_dtype(dtype, stream)
+        step = self._resolve([kind_of(value) for value in values], stream, wanted)
+        if dtype is None and all(type(x) is Array or type(x) in _NUMBER_TYPES for x in operands):
+            kinds: list[object] = [x.dtype if type(x) is Array else type(x) for x in operands]
+            stream.plans.add((self, *kinds), step)
+        result = defer(stream, step, out is not None, *values)
+        if result is None:
+            shape = broadcast_shape(self.__name__, [view.shape for view in views.values()])
+            result = View.empty(stream, step.result, shape)  # which explains that it is too large
+        return array_of(result)
 
     def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Array:
         if out is not None or dtype is not None:
@@ -285,6 +223,26 @@ class Operation:
             )
         result: Array = traced.record_operation(self.__name__, self._resolve, operands)
         return result
+
+
+@planned_write
+def _store_result(target: View, dependents: Sequence[View], result: View, function: str) -> None:
+    out = array_of(target)
+    checked_out(function, out, stretched(result.shape, out), result.dtype, result.stream)
+    store(target, dependents, result, is_private=True)
+
+
+def _packed(function: str, inputs: Sequence[DType], at: int, value: Any) -> Scalar:
+    """Return a host number as the kernel's argument for input ``at``."""
+    dtype = inputs[at]
+    try:
+        return Scalar(working_dtype(dtype).type(dtype.type(value)).tobytes())
+    except OverflowError:
+        shown = value if abs(value) < 1e30 else f"an integer of {value.bit_length()} bits"
+        raise OverflowError(
+            f"{function}: {shown} is out of range for {dtype}; "
+            "convert the array to a wider dtype with astype()"
+        ) from None
 
 
 def without_options(operation: Operation) -> Callable[..., Array]:

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base import Shape, View
+from pyocl._engines.base import Shape, View, planned
 from pyocl._engines.dense import contract
 from pyocl._engines.elementwise import reshaped
 from pyocl.array._base import (
@@ -47,6 +47,7 @@ __all__ = [
 Axes = int | Sequence[int]
 
 
+@planned
 def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
     """Return the products of the matrices in the last two axes; the other axes broadcast.
 
@@ -70,6 +71,7 @@ def matrix_transpose(x: Operand, /) -> Array:
     return array_of(as_view("matrix_transpose", x)).mT
 
 
+@planned
 def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Array:
     """Sum products over pairs of axes; the other axes of ``x1``, then those of ``x2``, remain.
 
@@ -81,6 +83,7 @@ def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Ar
     return _contracted("tensordot", a, a_axes, b, b_axes, None)
 
 
+@planned
 def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int = -1) -> Array:
     """Return the sums of ``conj(x1) * x2`` along ``axis``; the other axes broadcast."""
     a, b = as_views("vecdot", x1=x1, x2=x2)
@@ -94,6 +97,7 @@ def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int =
     return _product("vecdot", left, right, batch, batch, out, conjugate=True)
 
 
+@planned
 def dot(a: Operand, b: Operand, out: Array | None = None) -> Array:
     """Sum products over the last axis of ``a`` and the second last, or only, axis of ``b``.
 
@@ -106,6 +110,7 @@ def dot(a: Operand, b: Operand, out: Array | None = None) -> Array:
     return _contracted("dot", left, [len(left.shape) - 1], right, [summed], out)
 
 
+@planned
 def inner(a: Operand, b: Operand, /) -> Array:
     """Sum products over the last axis of both operands. A scalar multiplies the other one."""
     left, right = as_views("inner", a=a, b=b)

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base import Expression, Shape
+from pyocl._engines.base import Expression, Shape, planned
+from pyocl._engines.elementwise import inlined
 from pyocl.array._base import Array, Traced, as_view, element_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -27,7 +28,7 @@ _P = ParamSpec("_P")
 
 def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
     """Let a reduction of its first argument end a fused function."""
-    signature = inspect.signature(function)
+    signature, replayed = inspect.signature(function), planned(function)
 
     @profiled_as(function.__name__)
     @functools.wraps(function)
@@ -40,7 +41,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
                 f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
             )
         if not (args and isinstance(args[0], Traced)):
-            return function(*args, **kwargs)
+            return replayed(*args, **kwargs)
         _, *options = signature.bind(*args, **kwargs).arguments.items()
         recorded: Array = args[0].record_reduction(reduce, **dict(options))
         return recorded
@@ -50,7 +51,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
 
 def elements_of(function: str, x: Elements) -> Expression:
     """Return the numbers to reduce."""
-    elements = x if isinstance(x, Expression) else Expression.of(as_view(function, x))
+    elements = x if isinstance(x, Expression) else inlined(as_view(function, x))
     if elements.dtype.kind == "V":
         raise ArgumentError(f"{function}: the array holds structs; pass an array of numbers")
     return elements

@@ -1,0 +1,61 @@
+"""Plan once: a function's Python runs for the first few calls with a signature, and then no more.
+
+``_native/script.c`` records what those calls allocate and launch, and replays that with other
+addresses, offsets and `Scalar` values. A signature has the layouts of the arrays and views among
+the arguments, which of them are the same, the pending operations behind them, and the values of
+numbers, strings, dtypes and sequences of those. A call with any other argument just runs, as does
+one that enqueues anything but library kernels, or returns anything but None or one new array.
+
+So a planned function must decide by nothing else. In particular, it may use an offset only modulo
+16 or to derive another view from the same one, and it must not warn or keep state.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from pyocl._core.base import native
+from pyocl._engines.base.view import View
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+if TYPE_CHECKING:
+
+    class Scalar:
+        """The bytes of a kernel's argument, which may differ from one replay to the next."""
+
+        def __init__(self, packed: bytes) -> None: ...
+else:
+    Scalar = native["Scalar"]
+
+is_recording: Callable[[], bool] = native["is_recording"]
+"""Whether the running call is a frequent one, for which a kernel of its own is worth building."""
+_run: Callable[..., Any] = native["run"]
+_dependents: Callable[[View], tuple[View, ...]] = native["dependents"]
+
+
+def planned(function: Callable[P, R]) -> Callable[P, R]:
+    """Decorate a function of arrays or views."""
+
+    @functools.wraps(function)
+    def replayed(*args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = _run(function, args, kwargs)
+        return result
+
+    return replayed
+
+
+def planned_write(function: Callable[..., None]) -> Callable[..., None]:
+    """Decorate ``function(target, dependents, *others)``, which is then called without the second.
+
+    That has the pending arrays whose values a write to ``target`` would change, which the function
+    hands to `store`. Its signature also says which operands overlap the target.
+    """
+
+    def replayed(target: View, *others: object) -> None:
+        _run(function, (target, _dependents(target), *others), None, target)
+
+    return replayed

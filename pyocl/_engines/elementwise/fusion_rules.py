@@ -1,0 +1,119 @@
+"""Which pending operations share a kernel. These rules change speed and memory, never values."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Container, Sequence
+
+from pyocl._engines.base import Node, Shape, View, is_recording
+from pyocl._engines.elementwise.chains import (
+    LONG_FUNCTION_COST,
+    axes_in_block,
+    pending_behind,
+    views_read_by,
+)
+from pyocl._runtime import Block, Stream
+
+# Computing this much again for each element of a broadcast costs less than a launch saves.
+MAX_REPEATED_COST = 4
+# Reading more arrays than this a second time costs more than storing the result.
+MAX_ARRAYS_READ_AGAIN = 3
+# From this many elements on, a chain has a kernel of its own even if it runs only once.
+ALWAYS_FUSED_FROM = 1 << 18
+# A smaller one gets its kernel at once too, since loops repeat it. After this many builds that were
+# not used again, the program seems to have no loop, and new chains must first prove frequent.
+MAX_UNREPEATED_BUILDS = 16
+FREQUENT_FROM = 3
+_BUILT_ONCE = -1
+
+
+def to_be_stored(values: Sequence[View], wanted: Collection[Block]) -> list[Block]:
+    """Return the pending blocks behind ``values`` that should get memory, ``wanted`` among them.
+
+    The others either die with the kernel, or are cheap to compute again for their next reader.
+    """
+    tops = [view.block for view in values]
+    order = pending_behind(tops)
+    readers = Counter(view.block for block in order for view in views_read_by(block))
+    held = {block for block in order if block.views or block.readers > readers[block]}
+    stored: dict[Block, None] = {}
+    for block in order:
+        if block in wanted or (
+            block in held and _pays_to_store(block, held, stored, block in tops)
+        ):
+            stored[block] = None
+    return list(stored)
+
+
+def _pays_to_store(
+    block: Block, held: Container[Block], stored: Container[Block], is_top: bool
+) -> bool:
+    own, behind = pending_behind([block], held), pending_behind([block], stored)
+    # One that was computed before and has lost its name is an old value of a loop's variable.
+    if block.reuse > 1 or any(each.reuse for each in own[:-1]):
+        return True
+    # The statement's own value is held by the interpreter, and so seems to have another reader.
+    if is_top and not block.reuse:
+        return False
+    size = math.prod(block.shape)
+
+    def arrays_read(blocks: list[Block]) -> set[tuple[Block, int]]:
+        views = (view for each in blocks for view in views_read_by(each))
+        return {(v.block, v.offset) for v in views if v.distinct == size and v.block not in behind}
+
+    frees_memory = any(not (read.views or read.step) for read, _ in arrays_read(own))
+    is_costly = sum(each.step.cost for each in behind) >= LONG_FUNCTION_COST
+    return frees_memory or is_costly or len(arrays_read(behind)) > MAX_ARRAYS_READ_AGAIN
+
+
+def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]) -> list[Block]:
+    """Return the pending blocks that a kernel of this shape must read from memory."""
+    uses = [(view, shape) for view in values]
+    for block in pending_behind(view.block for view in values):
+        uses += [(view, block.shape) for view in views_read_by(block)]
+    first = [block for block in stored if block.shape != shape]
+    for view, used_shape in uses:
+        block = view.block
+        if not block.step or (view.contiguous and view.shape == block.shape == used_shape):
+            is_whole = not block.step or view.dtype == block.step.result
+        else:
+            is_whole = axes_in_block(view) is not None
+        is_repeated = block.step and math.prod(block.shape) < math.prod(used_shape)
+        if not is_whole or (is_repeated and _cost(block) > MAX_REPEATED_COST):
+            first.append(block)
+    return list(dict.fromkeys(first))
+
+
+def _cost(block: Block) -> int:
+    return sum(each.step.cost for each in pending_behind([block]))
+
+
+def part_that_fits(blocks: Collection[Block], most: int) -> Block:
+    """Return the block with the most operands behind it, if possible no more than ``most``."""
+
+    def operands(block: Block) -> int:
+        inputs = (each for behind in pending_behind([block]) for each in behind.inputs)
+        leaves = (each for each in inputs if type(each) is not View or not each.block.step)
+        return len({(x.block, x.offset, x.key) if type(x) is View else x for x in leaves})
+
+    counts = {block: operands(block) for block in blocks}
+    return max(counts, key=lambda block: counts[block] if counts[block] <= most else -counts[block])
+
+
+def deserves_kernel(stream: Stream, outputs: Sequence[Node], shape: Shape) -> bool:
+    """Whether to build a chain's kernel now, or else to run its operations one by one."""
+    if is_recording() or math.prod(shape) >= ALWAYS_FUSED_FROM:
+        return True
+    key = ("uses of a chain", *outputs)
+    uses = stream.plans.pop(key, 0)
+    if uses == _BUILT_ONCE:
+        stream.unrepeated_builds -= 1
+        uses = FREQUENT_FROM
+    elif not uses and stream.unrepeated_builds < MAX_UNREPEATED_BUILDS:
+        stream.unrepeated_builds += 1
+        uses = _BUILT_ONCE
+    else:
+        uses += 1
+    stream.plans.add(key, uses)
+    return not 0 < uses < FREQUENT_FROM

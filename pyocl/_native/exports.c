@@ -1,0 +1,33 @@
+/* Hands Python the types and functions of view.c, pending.c and script.c, and takes Python's. */
+
+FUNCTION(connect_to) {
+#define CONNECT(word) \
+    if (!PyUnicode_CompareWithASCIIString(given[0], #word)) python.word = Py_NewRef(given[1]);
+    CONNECTED(CONNECT)
+    Py_RETURN_NONE;
+}
+
+static PyObject *export_type(PyObject *dict, const char *title, int size, int flags, PyType_Slot *slots) {
+    PyType_Spec spec = {title, size, 0, Py_TPFLAGS_DEFAULT | flags, slots};
+    PyObject *type = PyType_FromSpec(&spec);
+    if (type) PyDict_SetItemString(dict, strchr(title, '.') + 1, type);
+    return type;
+}
+
+static void export_arrays(PyObject *dict) {
+    static PyMethodDef functions[] = {
+        NAMED(connect_to), NAMED(array_of), NAMED(apply), NAMED(defer), NAMED(dependents),
+        NAMED(flush_pending), NAMED(run), NAMED(is_recording), NAMED(trim_pool), NAMED(assign_chunk),
+        {NULL}};
+    export_functions(dict, functions, 0);
+    const int base = Py_TPFLAGS_BASETYPE, collected = base | Py_TPFLAGS_HAVE_GC;
+    python.Layout = export_type(dict, "pyocl.Layout", sizeof(layout_object), 0, layout_slots);
+    python.Scalar = export_type(dict, "pyocl.Scalar", sizeof(scalar_object), 0, scalar_slots);
+    export_type(dict, "pyocl.Block", sizeof(block_object), collected, block_slots);
+    export_type(dict, "pyocl.View", sizeof(view_object), collected, view_slots);
+    export_type(dict, "pyocl.Stream", sizeof(stream_object), base, stream_slots);
+}
+#undef FUNCTION
+#undef METHOD
+#undef NAMED
+#undef NEW
