@@ -138,6 +138,6 @@ def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, 
             print(len(arrays))
         arrays.clear()
         assert xp.ones(2**18, "f4").sum() == 2**18
-        arrays = [xp.{make}(2**17, "f4") for _ in range(20)]  # a size that the pool does not hold
+        arrays = [xp.empty(2**17, "f4") for _ in range(20)]  # a size that the pool does not hold
     """
     assert 20 < int(run_python(script, **malloc)) < 512
