@@ -1,43 +1,79 @@
-"""A process's first call of an operation, with every compile cache cold and then warm."""
+"""A process's first call of an operation, with every compile cache cold and then warm.
+
+If ``PYOCL_BASELINE`` names the folder of another built checkout, that runs the same calls.
+"""
 
 from __future__ import annotations
 
+import os
 import statistics
+import time
 
 from .harness import Report, fresh_caches, require
 
 SCRIPT = """
-import time, numpy as np, pyocl as cl, pyocl.array as xp
+import os, sys, time
+sys.path[:0] = sys.argv[1:]
+import numpy as np, pyocl as cl, pyocl.array as xp
 from pyocl import solvers, sparse
 n = 100_000
-host = np.random.default_rng(0).uniform(1, 2, n)
-x, diagonal = cl.asarray(host), (host, np.arange(n), np.arange(n + 1))
-start = time.perf_counter()
-result = ({call}).get()
-print(time.perf_counter() - start, int(np.allclose(result, {expected}, rtol=1e-6, atol=0)))
+host, order = np.random.default_rng(0).uniform(1, 2, n), np.arange(n)[::-1].copy()
+square, diagonal = host[:65536].reshape(256, 256), (host, np.arange(n), np.arange(n + 1))
+x, m, inner, i = map(cl.asarray, (host, square, square[1:-1, 1:-1].copy(), order))
+start, work = time.perf_counter(), sum(os.times()[:4])
+{call}
+result = result.get()
+print(time.perf_counter() - start, sum(os.times()[:4]) - work, int({check}))
 """
+CLOSE = "np.allclose(result, {}, rtol=1e-6, atol=0)".format
 CASES = {
-    "x + x": ("x + x", "2 * host"),
-    "sort": ("xp.sort(x)", "np.sort(host)"),
-    "CG solve": ("solvers.cg(sparse.asmatrix(diagonal, shape=(n, n)), x, rtol=1e-10).x", "1"),
+    "x + x": ("result = x + x", CLOSE("2 * host")),
+    "sum": ("result = x.sum()", CLOSE("host.sum()")),
+    "strided assignment": (
+        "m[2:, 2:] = inner; result = m",
+        "np.array_equal(result[2:, 2:], square[1:-1, 1:-1])",
+    ),
+    "sort": ("result = xp.sort(x)", CLOSE("np.sort(host)")),
+    "cumsum": ("result = xp.cumsum(x)", CLOSE("host.cumsum()")),
+    "matmul": ("result = m @ m", CLOSE("square @ square")),
+    "random": ("result = xp.random.default_rng(0).random(n)", "abs(result.mean() - 0.5) < 0.01"),
+    "indexing": ("result = x[i]", CLOSE("host[order]")),
+    "CG solve": (
+        "result = solvers.cg(sparse.asmatrix(diagonal, shape=(n, n)), x, rtol=1e-10).x",
+        CLOSE("1"),
+    ),
 }
+# The whole process counts too, because some of the work is left until the exit.
+MEASURES = ("cold caches", "cold caches, CPU time", "cold caches, whole process", "warm caches")
 
 
 def run(report: Report) -> None:
     require()
     rounds = 5 if report.full else 1
-    for name, (call, expected) in CASES.items():
-        script = SCRIPT.format(call=call, expected=expected)
-        runs: dict[str, list[list[float]]] = {"cold caches": [], "pyocl": []}
-        for _ in range(rounds):
-            with fresh_caches() as printed:
-                for each in runs.values():
-                    each.append(printed(script))
-        report.row(
-            f"first {name}, warm caches",
-            {who: statistics.median(seconds for seconds, _ in each) for who, each in runs.items()},
-            against="cold caches",
-            size="100,000 float64",
-            correct=all(is_right for each in runs.values() for _, is_right in each),
-            rounds=rounds,
-        )
+    checkouts: dict[str, list[str]] = {"pyocl": []}
+    if baseline := os.environ.get("PYOCL_BASELINE"):
+        checkouts["baseline"] = [baseline]
+    for name, (call, check) in CASES.items():
+        script = SCRIPT.format(call=call, check=check)
+        runs = [
+            {who: sample(script, *path) for who, path in checkouts.items()} for _ in range(rounds)
+        ]
+        for at, measure in enumerate(MEASURES):
+            report.row(
+                f"first {name}, {measure}",
+                {who: statistics.median(each[who][at] for each in runs) for who in checkouts},
+                against="baseline" if baseline else None,
+                size="100,000 float64",
+                correct=all(found[-1] for each in runs for found in each.values()),
+                rounds=rounds,
+            )
+
+
+def sample(script: str, *arguments: str) -> list[float]:
+    """The seconds of each of `MEASURES`, and whether the results were right."""
+    with fresh_caches() as printed:
+        start = time.perf_counter()
+        cold, work, is_right = printed(script, *arguments)
+        whole = time.perf_counter() - start
+        warm, _, is_right_again = printed(script, *arguments)
+    return [cold, work, whole, warm, is_right and is_right_again]

@@ -22,7 +22,7 @@ BUILD = """
 import sys, time, numpy as np, pyocl as cl
 x, y = (cl.Buffer.from_host(np.ones(64, "float32")) for _ in range(2))
 kept = []  # so that no release is timed
-for name in ("first", "later"):
+for name in ("first", *(f"later{number}_" for number in range(5))):
     start = time.perf_counter()
     kernel = cl.Program('''
         kernel void NAME(float a, global const float *x, global float *y) {
@@ -35,7 +35,7 @@ for name in ("first", "later"):
     kept.append((kernel, launch))
 out = np.empty(64, "float32")
 cl.current_queue().read(y, out)
-print(int(all(out == 5)))
+print(int(all(out == 13)))
 """
 FIRST_LAUNCH = """
 import sys, time, numpy as np, pyocl as cl
@@ -92,9 +92,10 @@ def programs(report: Report) -> None:
             name = uuid.uuid4().hex  # no cache knows a kernel of this name
             cold.append(printed(BUILD, name))
             warm.append(printed(BUILD, name))
-    for index, which in enumerate(("a process's first", "a later one")):
+    # Several later ones, because Python's collector runs at the same point in each process.
+    for part, which in ((slice(1), "a process's first"), (slice(1, -1), "a later one")):
         times = {
-            who: statistics.median(each[index] for each in runs)
+            who: statistics.median(seconds for each in runs for seconds in each[part])
             for who, runs in (("pyocl", warm), ("from source", cold))
         }
-        report.row(f"cached program, {which}", times, correct=all(each[2] for each in cold + warm))
+        report.row(f"cached program, {which}", times, correct=all(each[-1] for each in cold + warm))

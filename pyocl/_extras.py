@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import os
-import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +13,7 @@ from pyocl.errors import MissingExtraError
 
 def pip(*arguments: str) -> str:
     """Return a command for this Python's pip, which need not be the one on ``PATH``."""
+    import shlex
     import subprocess  # slow to import
 
     quote = subprocess.list2cmdline if os.name == "nt" else shlex.join

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from types import ModuleType
 from typing import Any
 
 from pyocl import _old_names
@@ -14,7 +15,8 @@ DEFINED_IN: dict[object, str] = {}
 def set_module(public: str, *objects: Any) -> None:
     """Move those of ``objects`` that name a private module of pyocl to the module ``public``."""
     for each in objects:
-        module = getattr(each, "__module__", "")
+        # A module's `__getattr__` may import others to explain what it lacks.
+        module = "" if isinstance(each, ModuleType) else getattr(each, "__module__", "")
         if module.startswith("pyocl.") and "._" in module:
             DEFINED_IN[each], each.__module__ = module, public
 

@@ -12,7 +12,6 @@ import contextlib
 import inspect
 import os
 import sys
-import traceback
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,9 +41,13 @@ class Call(NamedTuple):
 
 def current_stack() -> list[Call]:
     """Innermost first, and empty outside ``pyocl debug``."""
+    if not is_on():
+        return []
+    import traceback  # slow to import
+
     return [
         Call(str(frame.f_globals.get("__name__")), frame.f_code.co_filename, line)
-        for frame, line in (traceback.walk_stack(inspect.currentframe()) if is_on() else ())
+        for frame, line in traceback.walk_stack(inspect.currentframe())
     ]
 
 

@@ -15,13 +15,13 @@ from pyocl._core.devices import quirks
 from pyocl.errors import BuildWarning
 
 _SEVERITY = r"(?:fatal )?error|warning|note|remark"
-_LOCATED = re.compile(
+_LOCATED = (
     rf"(?:(?P<before>{_SEVERITY}): )?(?P<name>.{{1,1000}}?)"
     r":(?P<line>\d{1,9}):(?P<column>\d{1,9})"
     rf"(?: <Spelling=.{{1,1000}}?:\d+:\d+>)?: (?:(?P<after>{_SEVERITY}): )?(?P<message>.*)"
 )
-_CARET = re.compile(r"[ \t~]*\^[ \t~]*")
-_NUMBERED_EXCERPT = re.compile(r" *(?:\d+ )?\|")
+_CARET = r"[ \t~]*\^[ \t~]*"
+_NUMBERED_EXCERPT = r" *(?:\d+ )?\|"
 _WIDEST_EXCERPT = 200
 
 
@@ -58,11 +58,11 @@ def messages(log: str, origins: Sequence[Origin]) -> Iterator[tuple[str, str]]:
     lines_of = functools.cache(lambda text: text.split("\n"))
     lines, is_rewritten = log.split("\n"), False
     for previous, text, following in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
-        found = _LOCATED.fullmatch(text)
+        found = re.fullmatch(_LOCATED, text)
         if not found:
-            is_fix_it = _CARET.fullmatch(previous) and text[:1].isspace()
-            is_marked = _CARET.fullmatch(text) or _CARET.fullmatch(following)
-            is_excerpt = is_marked or is_fix_it or _NUMBERED_EXCERPT.match(text)
+            is_fix_it = re.fullmatch(_CARET, previous) and text[:1].isspace()
+            is_marked = re.fullmatch(_CARET, text) or re.fullmatch(_CARET, following)
+            is_excerpt = is_marked or is_fix_it or re.match(_NUMBERED_EXCERPT, text)
             if text.strip() and not (is_rewritten and is_excerpt) and not quirks.is_chatter(text):
                 yield "", text
             continue

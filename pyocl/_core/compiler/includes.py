@@ -34,11 +34,11 @@ LIBRARY_FOLDER = str(Path(__file__).parents[2] / "include")
 
 QUESTION = "pyocl-include"
 _OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
-_HEADER_NAME = re.compile(r'"[^"\n]+"|<[^<>\n]+>')
-_HAS_INCLUDE = re.compile(rf"\b__has_include(_next)?\s*\(\s*({_HEADER_NAME.pattern})\s*\)")
+_HEADER_NAME = r'"[^"\n]+"|<[^<>\n]+>'
+_HAS_INCLUDE = rf"\b__has_include(_next)?\s*\(\s*({_HEADER_NAME})\s*\)"
 _OPERATORS = frozenset({"__has_include", "__has_include_next"})
 _DEFINED = r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))"
-_LINE_NUMBER = re.compile(r'(?:line )?(\d{1,9})\b\s*(?:"((?:\\.|[^"\\])*)".*)?')
+_LINE_NUMBER = r'(?:line )?(\d{1,9})\b\s*(?:"((?:\\.|[^"\\])*)".*)?'
 _NOT_UTF_8 = "[\udc80-\udcff]"
 _STRINGIZE = "#define PYOCL_QUOTE(x) #x\n#define PYOCL_TEXT(x) PYOCL_QUOTE(x)\n"
 
@@ -225,7 +225,7 @@ class Expansion:
                 file = before_branch.pop() if word == "endif" else before_branch[-1]
             is_include = word in ("include", "include_next")
             is_once = (word, rest) == ("pragma", "once")
-            numbered = _LINE_NUMBER.fullmatch(f"{word} {rest}")
+            numbered = re.fullmatch(_LINE_NUMBER, f"{word} {rest}")
             if not (is_include or is_condition or is_once or ends_branch or numbered):
                 continue
             self._write(text[done : directive.start])
@@ -261,7 +261,7 @@ class Expansion:
         def is_found(found: re.Match[str]) -> str:
             return "1" if self._find(file, found[2], bool(found[1])) else "0"
 
-        condition = _HAS_INCLUDE.sub(is_found, self._answers.get(site, directive.rest))
+        condition = re.sub(_HAS_INCLUDE, is_found, self._answers.get(site, directive.rest))
         # The operand of `defined` must not be expanded with the rest.
         hidden = re.sub(_DEFINED, r"PYOCL_DEFINED_\1\2", condition)
         if site not in self._answers and self._reaches_operator(hidden):
@@ -294,7 +294,7 @@ class Expansion:
                 f"{self._roots[-1].name} leads to more than {MAX_INCLUDES} includes; give its "
                 "headers include guards"
             )
-        spelt = _HEADER_NAME.match(self._answers.get(site, directive.rest))
+        spelt = re.match(_HEADER_NAME, self._answers.get(site, directive.rest))
         if spelt is None and (site in self._answers or not re.match(r"\w", directive.rest)):
             return self._refuse(parent, directive.line, 'expected "FILE" or <FILE>')
         if spelt is None:

@@ -1,9 +1,5 @@
 // What the kernels for C = A @ B share. C is contiguous; steps count elements.
 
-#if IS_COMPLEX
-#include <pyocl/complex.h>
-#endif
-
 #define UNROLLED _Pragma("unroll")
 #define BATCH_PARAMETERS(axis) , ulong extent##axis, long a_step##axis, long b_step##axis
 #define PARAMETERS                                                                  \

@@ -57,7 +57,7 @@ def _generate(traits: Traits, macros: Macros, dtype: DType, rank: int) -> str:
         "IS_COMPLEX": dtype.kind == "c",
         "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
     }
-    return defines(shared | dict(macros))
+    return defines(shared | dict(macros)) + "#include <pyocl/complex.h>" * (dtype.kind == "c")
 
 
 def _spec(file: str, wide: bool = False) -> KernelSpec:

@@ -40,7 +40,8 @@ def preamble(dtype: DType, *files: str, **macros: object) -> str:
         "MAX_BATCH": MAX_BATCH,
         **{status.name: status.value for status in Status},
     }
-    return "\n".join([defines(common | macros), *map(_text_of, ("scalars.cl", *files))])
+    names = [*["complex_scalars.cl"] * (dtype.kind == "c"), "scalars.cl", *files]
+    return "\n".join([defines(common | macros), *map(_text_of, names)])
 
 
 @cache

@@ -125,4 +125,4 @@ def _product_macros(traits: Traits, dtype: DType, variant: Variant, **_: object)
         "HAS_PITCH": variant.has_pitch or variant.width > 1,
         "LANES": lanes,
     }
-    return defines(macros)
+    return defines(macros) + "#include <pyocl/complex.h>" * (variant.vector.kind == "c")

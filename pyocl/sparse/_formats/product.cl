@@ -1,4 +1,5 @@
-// The arithmetic of y = alpha * A @ x + beta * y, for every format. format.py defines the macros.
+// The arithmetic of y = alpha * A @ x + beta * y, for every format. format.py defines the macros,
+// and includes <pyocl/complex.h> if that is needed.
 //
 // A VALUE belongs to the matrix and an ELEMENT to x or y. A Sum is WIDTH neighbouring elements of
 // one row of x or y, as an OpenCL vector of REAL: start it at 0 and add with +.
@@ -28,8 +29,6 @@ INLINE void store_sum(global ELEMENT *place, Sum sum) { JOIN(vstore, LANES)(sum,
 #endif
 
 #if COMPLEX_ELEMENTS
-#include <pyocl/complex.h>
-
 INLINE Sum times_complex(REAL real, REAL imaginary, Sum sum)
 {
     return real * sum + imaginary * pyocl_times_i(sum);

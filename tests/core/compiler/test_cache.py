@@ -183,6 +183,15 @@ def test_processes_fill_it_at_once(compiled, folder, run_python):
     assert cache_entries.load(next(folder.iterdir()).stem)
 
 
+def test_the_folder_is_not_measured_at_each_write(monkeypatch):
+    assert cache_folder.is_usable()
+    scans, real = [], cache_folder.files
+    monkeypatch.setattr(cache_folder, "files", lambda folder: scans.append(1) or real(folder))
+    for letter in "abc":
+        cache_folder.write(letter * 64, bytes(1000))
+    assert len(scans) == 1
+
+
 def test_readers_see_whole_entries_while_others_write_and_clear():
     key, payload = "a" * 64, bytes(100_000)
     assert cache_folder.is_usable()
