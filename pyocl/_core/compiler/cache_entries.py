@@ -9,7 +9,6 @@ import hashlib
 import marshal
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
@@ -30,7 +29,8 @@ if TYPE_CHECKING:
 FORMAT = 8
 """Raise this when the content of an entry changes, which includes the type probe."""
 MAX_POSTPONED = 32
-_postponed: deque[tuple[int, Path, str, Program]] = deque()
+_postponed: dict[str, tuple[Program, Path, int]] = {}
+"""By key, each program that is yet to be stored, with the cache's folder and the process's ID."""
 
 
 class CachedKernel(NamedTuple):
@@ -67,6 +67,7 @@ def key_of_text(context: Context, unit: Source, *others: object) -> str | None:
 
 
 def load(key: str) -> tuple[CachedBuild, list[bytes]] | None:
+    _store_if_postponed(key)
     payload = cache_folder.read(key)
     return None if payload is None else decoded(payload)
 
@@ -82,15 +83,21 @@ def store(key: str, program: Program, folder: Path | None = None) -> None:
 def store_at_exit(key: str, program: Program) -> None:
     """For a driver that is slow to give a binary. A thread would hold up its other compiling."""
     if len(_postponed) >= MAX_POSTPONED:
-        return store(key, program)
-    _register_store_postponed()
-    return _postponed.append((os.getpid(), cache_folder.location().absolute(), key, program))
+        store(key, program)
+    else:
+        _register_store_postponed()
+        _postponed[key] = program, cache_folder.location().absolute(), os.getpid()
 
 
 def store_postponed() -> None:
-    was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
-    while _postponed and not was_interrupted:
-        process, folder, key, program = _postponed.popleft()
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for key in _postponed.copy():
+            _store_if_postponed(key)
+
+
+def _store_if_postponed(key: str) -> None:
+    if found := _postponed.pop(key, None):
+        program, folder, process = found
         if process == os.getpid():  # a forked child cannot use the driver
             store(key, program, folder)
 

@@ -356,7 +356,9 @@ def _cpu_lanes(
     kept: Sequence[Axis], reduced: Sequence[Axis], side_by_side: bool, arrays: int, lanes: int
 ) -> tuple[int, bool, int]:
     """Return the lanes, whether they lie along a kept axis, and which axis that is."""
-    if kept[0].extent >= lanes and (side_by_side or reduced[0].extent < max(2 * lanes, CPU_SHORT_ROW)):
+    if kept[0].extent >= lanes and (
+        side_by_side or reduced[0].extent < max(2 * lanes, CPU_SHORT_ROW)
+    ):
         return lanes, True, 0
     long_enough = [
         (_distance(axis, arrays), across, at)

@@ -244,9 +244,7 @@ def _loads(
     A pack that no vector can hold is an array.
     """
     lanes, accesses = variant.lanes, dict(zip(definition.arrays(), variant.accesses, strict=True))
-    lines = [
-        f"Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"
-    ]
+    lines = [f"Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"]
     direct, buffers, gathers, joins = [], [], [], []
     for at, dtype in stored.items():
         name, each = f"x{at}", [f"x{at}_gathered[{n}]" for n in range(lanes)]

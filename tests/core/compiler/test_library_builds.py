@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.compiler import built_in_header, cache_entries, creation, library
+from pyocl._core.compiler import built_in_header, creation, library
 from pyocl._engines.base import KernelSpec
 from pyocl._runtime.stream import stream_for
 from pyocl.array._base import view_of
@@ -60,9 +60,7 @@ def needs_pocl(context):
 
 def build(folder, group_size=1, **options):
     spec = KernelSpec(str(folder / "two.py"), "two.cl", **options)
-    kernels = spec.on(stream_for(None), group_size)
-    cache_entries.store_postponed()
-    return kernels
+    return spec.on(stream_for(None), group_size)
 
 
 def result(kernels, name="usual"):
