@@ -116,26 +116,19 @@ def test_more_arrays_than_a_kernel_can_reduce():
     check(lambda first, *others: sum(others, first), xp.sum, *parts)
 
 
-def in_every_loop(functions, dtype):
-    """Check the functions of two arrays in packs, tails, strided rows and a reduction."""
-    host = np.tanh(values(np.random.default_rng(5), (2, 2100), dtype) / 9) * 3
-    x, y = map(xp.asarray, host)
-    spaced = [xp.asarray(np.repeat(each, 2))[::2] for each in host]
-    for function in functions:
-        packed = function(x, y)
-        assert_same_bits(function(*spaced), packed, function)
-        tails = [function(x[at : at + 7], y[at : at + 7]) for at in range(0, 210, 7)]
-        assert_same_bits(xp.concatenate(tails), packed[:210], function)
-        alone = xp.fuse(lambda x, y, function=function: xp.sum(function(x, y), 1))
-        assert_same_bits(alone(x[:, None], y[:, None]), packed + 0, function)
-        assert_same_bits(alone(x[:2000, None], y[:2000, None]), packed[:2000] + 0, function)
-
-
 @pytest.mark.parametrize("dtype", dtype_cases(["float32"], ["float32", "float64", "complex64"]))
 def test_functions_in_every_loop(dtype):
-    in_every_loop(
-        [xp.fuse(lambda x, y: xp.exp(x) * xp.atan(y) + xp.sin(x) / xp.sqrt(y * y))], dtype
-    )
+    function = xp.fuse(lambda x, y: xp.exp(x) * xp.atan(y) / xp.sqrt(y * y))
+    host = np.tanh(values(np.random.default_rng(5), (2, 2100), dtype).real / 9).astype(dtype) * 3
+    x, y = map(xp.asarray, host * (1 + 0.5j) if host.dtype.kind == "c" else host)
+    packed = function(x, y)
+    assert_same_bits(function(*(xp.asarray(np.repeat(v.get(), 2))[::2] for v in (x, y))), packed)
+    tails = [function(x[at : at + 7], y[at : at + 7]).get() for at in range(0, 700, 7)]
+    assert_same_bits(xp.asarray(np.concatenate(tails)), packed[:700])
+    alone = xp.fuse(lambda x, y: xp.sum(function(x, y), 1))
+    # Few elements are reduced one by one, and more in packs.
+    for count in (2000, 2100):
+        assert_same_bits(alone(x[:count, None], y[:count, None]), packed[:count])
 
 
 def test_a_product_is_rounded_before_it_is_added():

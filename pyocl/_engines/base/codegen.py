@@ -33,6 +33,7 @@ from pyocl._engines.base.sizes import MAX_LANES
 
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
+SHORT_GRAPH = 12
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -60,7 +61,8 @@ class Graph:
         self.outputs = outputs
         self._nodes = _inputs_first(outputs)
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
-        self.size = len(functions)
+        self.is_lengthy = len(functions) > SHORT_GRAPH or any(x.is_lengthy for x in functions)
+        """Whether copies of the code take long to build, and run no faster than a loop."""
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
         self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is LeafKind.ELEMENT}

@@ -82,7 +82,7 @@ INLINE Index_ left_in_row_(const Layout_ *layout, const Place_ place)
 }
 
 // Runs statements for each lane `n` of the pack `at`, with its `place`.
-#if ON_CPU
+#if RUNS_LONG_LOOPS
 #define EACH_LANE_IN_RUN(statements)                               \
     Index_ left = left_in_row_(layout, at);                        \
     _Pragma("nounroll") for (int n = 0; n < LANES; n++) {          \

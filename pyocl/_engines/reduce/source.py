@@ -24,8 +24,6 @@ from pyocl._engines.reduce.operations import Method, Reducer
 from pyocl._runtime import Traits
 
 _INT64 = canonical("int64")
-# A CPU gains nothing from unrolling more nodes than this, and takes long to build them.
-MAX_UNROLLED_NODES = 12
 
 
 class Epilogue(NamedTuple):
@@ -74,9 +72,8 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     operands = [*arrays, *counters, "result", *["run"] * bool(variant.run_rank)]
     written = {f"x{at}" for at, _ in definition.updates}
     views = (f", {'VIEW' if name in written else 'CONST_VIEW'}({name})" for name in arrays)
-    is_lengthy = (
-        variant.run_rank > 0 or graph.size > MAX_UNROLLED_NODES or not graph.has_packs(lanes)
-    )
+    in_packs = _computes_packs(graph, lanes, traits)
+    is_lengthy = graph.is_lengthy or variant.run_rank > 0 or (lanes > 1 and not in_packs)
 
     extra = {Method.POSITIONED: position, Method.SCALED: _INT64}.get(method, reducer.value)
     stored = {"Value": reducer.value, "Extra": extra, "Result": reducer.result}
@@ -92,6 +89,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "BATCH": variant.batch,
         "ACROSS": variant.across,
         "LANE_AXIS": variant.lane_axis,
+        "RUNS_LONG_LOOPS": sizes.runs_long_loops(traits),
         "IS_HUGE": variant.is_huge,
         "IS_LENGTHY": traits.is_cpu and is_lengthy,
         "IS_WHOLE": variant.is_whole,
@@ -140,7 +138,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     return "\n".join(
         [
             graph.helpers + graph.function("element_"),
-            graph.function("element_pack_", lanes) if lanes > 1 and graph.has_packs(lanes) else "",
+            graph.function("element_pack_", lanes) if in_packs else "",
             "#pragma OPENCL FP_CONTRACT OFF",
             "#include <pyocl/complex.h>" * ("pyocl_cmul" in reducer.combine),
             '#include "compensated.cl"',
@@ -158,6 +156,15 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
 
 def merges_in_last_group(variant: Variant, traits: Traits) -> bool:
     return variant.is_whole and bool(traits.device_fence) and not traits.is_cpu
+
+
+def _loops_over_lanes(graph: Graph, traits: Traits) -> bool:
+    """Rusticl copies a function for each part of a vector, and would take minutes to build."""
+    return graph.is_lengthy and traits.is_cpu and not sizes.runs_long_loops(traits)
+
+
+def _computes_packs(graph: Graph, lanes: int, traits: Traits) -> bool:
+    return lanes > 1 and graph.has_packs(lanes) and not _loops_over_lanes(graph, traits)
 
 
 def _layout_macros(fields: int, c_type: str) -> dict[str, str]:
@@ -245,7 +252,9 @@ def _loads(
     """
     lanes, accesses = variant.lanes, dict(zip(definition.arrays(), variant.accesses, strict=True))
     lines = [f"Place_ place = {'place_of_lane_(layout, at, 0)' if variant.run_rank else 'at'};"]
-    direct, buffers, gathers, joins = [], [], [], []
+    direct: list[str] = []
+    joins: list[str] = []
+    buffers, gathers = [], []
     for at, dtype in stored.items():
         name, each = f"x{at}", [f"x{at}_gathered[{n}]" for n in range(lanes)]
         buffers.append(f"{c_name(dtype)} {name}_gathered[LANES];")
@@ -267,7 +276,7 @@ def _loads(
     if lanes == 1 or not variant.run_rank:
         return lines + direct
     # A branch would keep a GPU from having the loads of several packs in flight.
-    if traits.is_cpu:
+    if sizes.runs_long_loops(traits):
         lines += ["if (left_in_row_(layout, at) >= LANES) {", *direct, "} else"]
     return [*lines, "{", *buffers, f"EACH_LANE_IN_RUN({' '.join(gathers)})", *joins, "}"]
 
@@ -293,7 +302,7 @@ def _loader(
     outputs = {f"out{n}": output.dtype for n, output in enumerate(graph.outputs)}
     lines += (f"{pack_type(dtype, lanes)} {name};" for name, dtype in outputs.items())
     index = "place.index" if graph.uses_index else "0"
-    if lanes == 1 or graph.has_packs(lanes):
+    if lanes == 1 or _computes_packs(graph, lanes, traits):
         lines.append(call("element_pack_" if lanes > 1 else "element_", index, "{}"))
     else:
         for at, dtype in stored.items():
@@ -304,7 +313,8 @@ def _loader(
             )
             lines.append(f"const {c_name(dtype)} x{at}_lanes[] = {{{each}}};")
         lines += (f"{value_type(dtype)} {name}_lanes[LANES];" for name, dtype in outputs.items())
-        lines.append("#pragma unroll\nfor (int n = 0; n < LANES; n++)")
+        lines.append("#pragma nounroll" if _loops_over_lanes(graph, traits) else "#pragma unroll")
+        lines.append("for (int n = 0; n < LANES; n++)")
         lines.append(
             call("element_", index + " + n * layout->lane.index" * graph.uses_index, "{}_lanes[n]")
         )
