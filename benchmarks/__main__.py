@@ -32,7 +32,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--device", help="gpu, cpu, an index, or part of a name (default: PYOCL_DEVICE)")
     add("--json", type=Path, metavar="FILE", help="also write the rows and the hardware to FILE")
     add("--full", action="store_true", help="add other shapes and benchmarks; shorten nothing")
-    add("--released", type=checkout, help="a built checkout of 0.1.0, to time statements in too")
+    add(
+        "--released", type=checkout, help="a built checkout of 0.1.0, for statements and first_call"
+    )
     return parser
 
 

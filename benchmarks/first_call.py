@@ -1,11 +1,10 @@
 """A process's first call of an operation, with every compile cache cold and then warm.
 
-If ``PYOCL_BASELINE`` names the folder of another built checkout, that runs the same calls.
+With ``--released``, release 0.1.0 makes the same calls.
 """
 
 from __future__ import annotations
 
-import os
 import statistics
 import time
 
@@ -51,8 +50,8 @@ def run(report: Report) -> None:
     require()
     rounds = 5 if report.full else 1
     checkouts: dict[str, list[str]] = {"pyocl": []}
-    if baseline := os.environ.get("PYOCL_BASELINE"):
-        checkouts["baseline"] = [baseline]
+    if report.released:
+        checkouts["0.1.0"] = [str(report.released)]
     for name, (call, check) in CASES.items():
         script = SCRIPT.format(call=call, check=check)
         runs = [
@@ -62,7 +61,7 @@ def run(report: Report) -> None:
             report.row(
                 f"first {name}, {measure}",
                 {who: statistics.median(each[who][at] for each in runs) for who in checkouts},
-                against="baseline" if baseline else None,
+                against="0.1.0" if report.released else None,
                 size="100,000 float64",
                 correct=all(found[-1] for each in runs for found in each.values()),
                 rounds=rounds,

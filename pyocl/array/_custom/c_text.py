@@ -15,11 +15,11 @@ from pyocl._core.compiler import lexer
 from pyocl._dtypes import SCALARS, DType, canonical
 from pyocl.errors import ArgumentError, BuildError, InvalidValue
 
-_BUILT_IN_MACRO = re.compile(
+_BUILT_IN_MACRO = (
     r"(?:M|FLT|DBL|HALF|FP|CLK?)_\w+|[SU]?(?:CHAR|SHRT|INT|LONG)_(?:MIN|MAX|BIT)"
     r"|INFINITY|NAN|MAXFLOAT|HUGE_VALF?|NULL|OPENCL|EXTENSION|FP_CONTRACT|ON|OFF"
 )
-_RESERVED = re.compile(
+_RESERVED = (
     r"(?:u?(?:char|short|int|long)|float|double|half)(?:2|3|4|8|16)?|__\w+|bool|void|size_t"
     r"|(?:un)?signed|struct|union|enum|typedef|static|inline|const|constant|global|local|private"
     r"|kernel|volatile|restrict|extern|if|else|for|while|do|switch|case|default|break|continue"
@@ -38,7 +38,7 @@ _CALL_KEYWORDS = ("out", "axis", "keepdims", "inclusive")
 
 def is_free_name(name: str) -> bool:
     """Whether a variable may have this name."""
-    is_taken = _RESERVED.fullmatch(name) or _BUILT_IN_MACRO.fullmatch(name)
+    is_taken = re.fullmatch(_RESERVED, name) or re.fullmatch(_BUILT_IN_MACRO, name)
     return name.isascii() and name.isidentifier() and not is_taken
 
 
@@ -74,7 +74,9 @@ def isolated(code: str) -> str:
     """
     macros = {name for name, _ in lexer.macros(code)}
     words = lexer.words(code)
-    capitals = {each for each in words if each[0].isupper() and not _BUILT_IN_MACRO.fullmatch(each)}
+    capitals = {
+        each for each in words if each[0].isupper() and not re.fullmatch(_BUILT_IN_MACRO, each)
+    }
     clashes = ((_file_scope_names(code) - macros) | capitals) & _engine_words()
     code += "".join(f"\n#undef {name}" for name in sorted(macros)) + "\n"
     return "".join(f"{word}_user_" if word in clashes else word for word in lexer.tokens(code))
