@@ -17,7 +17,8 @@ static PyObject *export_type(PyObject *dict, const char *title, int size, int fl
 static void export_arrays(PyObject *dict) {
     static PyMethodDef functions[] = {
         NAMED(connect_to), NAMED(array_of), NAMED(apply), NAMED(defer), NAMED(dependents),
-        NAMED(flush_pending), NAMED(run), NAMED(is_recording), NAMED(trim_pool), NAMED(assign_chunk),
+        NAMED(flush_pending), NAMED(run), NAMED(is_recording), NAMED(run_fusing), NAMED(is_fusing),
+        NAMED(trim_pool), NAMED(assign_chunk),
         {NULL}};
     export_functions(dict, functions, 0);
     const int base = Py_TPFLAGS_BASETYPE, collected = base | Py_TPFLAGS_HAVE_GC;

@@ -4,10 +4,15 @@
 
 /* More pending blocks than this make kernels that take long to build. */
 #define MAX_PENDING 80
+/* Python walks a chain by recursion, so there is a limit even where the user asks for one kernel. */
+#define MAX_PENDING_IF_FUSING 320
 /* Dropped arrays that pending blocks still read may take this many bytes, or be this many. */
 #define MAX_RETAINED_BYTES (32 << 20)
 #define MAX_RETAINED_BLOCKS 3
 #define MAX_OPERANDS 8
+
+/* Whether the thread is inside `xp.fuse`, and has deferred what otherwise could not wait. */
+static THREAD_LOCAL struct { char is_on, owes_flush; } fusing;
 
 /* Positions in a `Step`. */
 enum { STEP_DTYPE, STEP_FORMATS, STEP_CONVERT };
@@ -350,7 +355,7 @@ static int broadcast_into(axes *common, PyObject *const *operands, Py_ssize_t co
     return 1;
 }
 
-static int may_defer(stream_object *stream, block_object *block) {
+static int is_unobserved(stream_object *stream, block_object *block) {
     EACH_INPUT(input, block)
         if (input->block->is_shared || input->block->is_exposed) return 0;
     if (!stream->defers || !block->layout->size) return 0;
@@ -358,6 +363,30 @@ static int may_defer(stream_object *stream, block_object *block) {
     int is_private = state && !truth_of(state, name.is_shared);
     Py_XDECREF(state);
     return is_private;
+}
+
+static int may_defer(stream_object *stream, block_object *block) {
+    return is_unobserved(stream, block) || (fusing.is_on && block->layout->size && (fusing.owes_flush = 1));
+}
+
+FUNCTION(is_fusing) { return PyBool_FromLong(fusing.is_on); }
+
+FUNCTION(run_fusing) {
+    PyObject *arguments = PyTuple_New(count - 1), *type, *error, *traceback;
+    if (!arguments) return NULL;
+    for (Py_ssize_t i = 1; i < count; i++) PyTuple_SetItem(arguments, i - 1, Py_NewRef(given[i]));
+    char was_on = fusing.is_on;
+    fusing.is_on = 1;
+    PyObject *result = PyObject_Call(given[0], arguments, NULL);
+    Py_DECREF(arguments);
+    if (!was_on && fusing.owes_flush) {
+        PyErr_Fetch(&type, &error, &traceback);
+        if (!flush_queue(0)) Py_CLEAR(result);
+        if (type) PyErr_Restore(type, error, traceback);
+        fusing.owes_flush = 0;
+    }
+    fusing.is_on = was_on;
+    return result;
 }
 
 static PyObject *inputs_for(PyObject *step, PyObject *const *operands, Py_ssize_t count) {
@@ -397,7 +426,8 @@ static PyObject *deferred(stream_object *stream, PyObject *step, PyObject *const
     block->nbytes = layout->size * layout->itemsize;
     if (observe(&is_profiling)) block->label = PyObject_CallNoArgs(python.running_operation);
 
-    int has_room = stream->pending < MAX_PENDING || flush_stream(stream, NULL, 1);
+    int has_room = stream->pending < (fusing.is_on ? MAX_PENDING_IF_FUSING : MAX_PENDING) ||
+                   flush_stream(stream, NULL, 1);
     if (has_room && retains_too_much(stream)) has_room = flush_stream(stream, NULL, 0);
     PyObject *view = has_room ? (PyObject *)new_view(stream, block, layout, 0, 1) : NULL;
     PyObject *inputs = view ? inputs_for(step, operands, count) : NULL;
@@ -486,6 +516,32 @@ FUNCTION(redefine) {
     return none_or_error();
 }
 
+/* Exchanges the definitions of two pending blocks of one layout, if `value` is the newest of all.
+ * Those that read the old elements of the block go on to find them in `value`. */
+FUNCTION(supersede) {
+    block_object *block = (void *)self, *value = (void *)given[0];
+    stream_object *stream = block->stream;
+    if (!stream || stream->lock_depth || value != stream->newest || value->layout != block->layout)
+        Py_RETURN_FALSE;
+    EACH_PENDING(each, stream) EACH_INPUT(input, each)
+        if (input->block == block) {
+            Py_INCREF(input->block = value);
+            Py_DECREF(block);
+        }
+    block_object old = *block, *before_last = value->earlier == block ? value : value->earlier;
+    block->step = value->step, block->inputs = value->inputs, block->label = value->label;
+    value->step = old.step, value->inputs = old.inputs, value->label = old.label;
+    value->readers = old.readers, value->uses = old.uses;
+    block->readers = block->uses = 0;
+    *(old.earlier ? &old.earlier->later : &stream->oldest) = value;
+    value->earlier = old.earlier;
+    if (old.later != value) (value->later = old.later)->earlier = value;
+    (block->earlier = before_last)->later = stream->newest = block;
+    block->later = NULL;
+    may_defer(stream, block);
+    Py_RETURN_TRUE;
+}
+
 /* The types */
 
 static void free_block(block_object *block) {
@@ -569,7 +625,7 @@ static PyGetSetDef block_properties[] = {
     {"buffer", (getter)block_buffer, .closure = "written"}, {"buffer_to_read", (getter)block_buffer},
     {"version", (getter)block_version}, {"reuse", (getter)block_reuse}, {"shape", (getter)block_shape},
     {NULL}};
-static PyMethodDef block_methods[] = {NAMED(adopt), NAMED(redefine), {NULL}};
+static PyMethodDef block_methods[] = {NAMED(adopt), NAMED(redefine), NAMED(supersede), {NULL}};
 static PyType_Slot block_slots[] = {
     {Py_tp_dealloc, free_block},    {Py_tp_traverse, traverse_block}, {Py_tp_members, block_members},
     {Py_tp_getset, block_properties}, {Py_tp_methods, block_methods}, {0}};

@@ -131,6 +131,7 @@ static void describe(planned_call *call, PyObject *function, PyObject *arguments
     call->has_pending = call->word_count = call->slot_count = call->object_count = 0;
     add_object(call, function);
     add_object(call, operation);
+    add_word(call, fusing.is_on);
     add_argument(call, arguments, 0);
     PyObject *key, *value;
     for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &key, &value);) {

@@ -12,7 +12,6 @@ from pyocl._core.queues import Queue, profiled_as
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array
-from pyocl.array._base.operands import as_view
 from pyocl.array._creation.basic import ShapeLike
 from pyocl.array._sorting.sorting import Kind
 from pyocl.errors import InvalidValue
@@ -25,7 +24,7 @@ def _unpacked(values: tuple[Any, ...]) -> Any:
 
 @interface.attached_to(interface.NumPyMethods)
 class NumPyMethods:
-    """The methods of arrays, and of the values that `fuse` traces."""
+    """The methods of arrays."""
 
     __slots__ = ()
 
@@ -54,7 +53,6 @@ class NumPyMethods:
 
     def to_device(self: Any, device: Device | Queue, /, *, stream: Queue | None = None) -> Array:
         """Return a copy on ``device``, or this array if it is there. ``stream`` picks the queue."""
-        as_view("to_device", self)  # refuses a traced value
         if stream is None:
             return xp.asarray(self, device=device)
         moved = xp.asarray(self, queue=stream)

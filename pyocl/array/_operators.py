@@ -116,7 +116,7 @@ def _unless_repeating(multiply: Operator) -> Operator:
 
 @interface.attached_to(interface.Operators)
 class Operators:
-    """The operators of arrays, and of the values that `fuse` traces."""
+    """The operators of arrays."""
 
     __slots__ = ()
 

@@ -143,18 +143,6 @@ WRITES = [
     ("x.fill([4, 5, 6, 7])", "use set()", "x.set([4, 5, 6, 7])", [4, 5, 6, 7]),
     ("x[:] = x + 1j", "take .real", "x[:] = (x + 1j).real", [0, 1, 2, 3]),
     (
-        "xp.fuse(lambda y: y.__iadd__(1))(x)",
-        "return the new value, and call it with out=",
-        "xp.fuse(lambda y: y + 1)(x, out=x)",
-        [1, 2, 3, 4],
-    ),
-    (
-        "xp.fuse(lambda y: (y + 1, twice(x))[0])(x)",
-        "update the array after the call",
-        "y = xp.fuse(lambda y: y + 1)(x); twice(x); x = x + y",
-        [1, 4, 7, 10],
-    ),
-    (
         "host = np.zeros(8, 'float32'); x.queue.read(x.buffer, host[::2])",
         "use np.empty(...) and assign from that",
         "t = np.empty(4, 'float32'); x.queue.read(x.buffer, t); host[::2] = t; x = host[::2]",

@@ -94,8 +94,6 @@ class BufferState(MemoryState):
     """Its sub-buffers, on a driver that needs them released in order."""
     block: weakref.ref[Any] | None = None
     """The memory pool's block for a buffer that a user has made arrays over."""
-    given_out: weakref.ref[Any] | None = None
-    """The last of its blocks that a user's command was given to write to."""
 
 
 @runtime_checkable

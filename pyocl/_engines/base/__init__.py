@@ -47,9 +47,11 @@ from pyocl._engines.base.scalar_math import constants as constants, linked as li
 from pyocl._engines.base.scaling import scaling_source as scaling_source
 from pyocl._engines.base.scripts import (
     Scalar as Scalar,
+    is_fusing as is_fusing,
     is_recording as is_recording,
     planned as planned,
     planned_write as planned_write,
+    run_fusing as run_fusing,
 )
 from pyocl._engines.base.sizes import (
     CPU_CHUNKS_PER_UNIT as CPU_CHUNKS_PER_UNIT,
@@ -63,6 +65,4 @@ from pyocl._engines.base.view import (
     View as View,
     dense_strides as dense_strides,
     merge_axes as merge_axes,
-    require_unread as require_unread,
-    unread as unread,
 )

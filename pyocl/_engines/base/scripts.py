@@ -33,6 +33,11 @@ else:
 
 is_recording: Callable[[], bool] = native["is_recording"]
 """Whether the running call is a frequent one, for which a kernel of its own is worth building."""
+run_fusing: Callable[..., Any] = native["run_fusing"]
+"""``run_fusing(function, *args)`` calls it with `is_fusing` true in this thread. What is pending
+only for that reason is computed before the call ends, if something still holds it."""
+is_fusing: Callable[[], bool] = native["is_fusing"]
+"""Whether to defer always, build at once, and store nothing on the way. Signatures have it."""
 _run: Callable[..., Any] = native["run"]
 _dependents: Callable[[View], tuple[View, ...]] = native["dependents"]
 

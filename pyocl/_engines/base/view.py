@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyocl._core.base import native
 from pyocl._runtime import Block, Stream
-from pyocl.errors import ArgumentError
 
 Shape = tuple[int, ...]
 if TYPE_CHECKING:
     _NativeView = object
 else:
     _NativeView = native["View"]
-unread: ContextVar[Sequence[View]] = ContextVar("pyocl_unread", default=())
-"""What the kernel of the running fused function is going to read."""
 
 
 class View(_NativeView):
@@ -123,15 +119,6 @@ class View(_NativeView):
 native["connect_to"]("View", View)
 native["connect_to"]("dtype_type", np.dtype)
 native["connect_to"]("index_type", np.intp)
-
-
-def require_unread(target: View) -> None:
-    """Refuse to overwrite what a running fused function has read, since its kernel runs last."""
-    if (views := unread.get()) and any(map(target.may_overlap, views)):
-        raise ArgumentError(
-            "a fused function cannot write to an array that it reads, because its kernel runs "
-            "after its last line; update the array after the call"
-        )
 
 
 def merge_axes(views: Sequence[View]) -> tuple[Shape, list[Shape]]:

@@ -26,9 +26,11 @@ from pyocl._engines.elementwise.kernel import (
     kernel_storing as kernel_storing,
 )
 from pyocl._engines.elementwise.pending import (
+    compute as compute,
     defer as defer,
     deferred_copy as deferred_copy,
     inlined as inlined,
+    inlined_together as inlined_together,
     readable as readable,
     store as store,
 )

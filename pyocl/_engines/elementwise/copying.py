@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base import Shape, View, element, is_recording, require_unread
+from pyocl._engines.base import Shape, View, element, is_recording
 from pyocl._engines.elementwise.kernel import kernel_storing
 from pyocl._engines.elementwise.transpose import copy_transposed
 
@@ -23,7 +23,6 @@ def assign(target: View, source: View) -> None:
         return
     elif are_contiguous and are_apart and not is_recording():
         # The driver's copy needs no build, but only kernels are replayed.
-        require_unread(target)
         target.stream.queue.copy(
             source.block.buffer_to_read,
             target.block.buffer,

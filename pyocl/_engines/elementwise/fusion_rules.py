@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Container, Sequence
 
-from pyocl._engines.base import Node, Shape, View, is_recording
+from pyocl._engines.base import Node, Shape, View, is_fusing, is_recording
 from pyocl._engines.elementwise.chains import (
     LONG_FUNCTION_COST,
     axes_in_block,
@@ -54,7 +54,7 @@ def _pays_to_store(
     if block.reuse > 1 or any(each.reuse for each in own[:-1]):
         return True
     # The statement's own value is held by the interpreter, and so seems to have another reader.
-    if is_top and not block.reuse:
+    if (is_top or is_fusing()) and not block.reuse:
         return False
     size = math.prod(block.shape)
 
@@ -80,7 +80,7 @@ def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]
         else:
             is_whole = axes_in_block(view) is not None
         is_repeated = block.step and math.prod(block.shape) < math.prod(used_shape)
-        if not is_whole or (is_repeated and _cost(block) > MAX_REPEATED_COST):
+        if not is_whole or (is_repeated and not is_fusing() and _cost(block) > MAX_REPEATED_COST):
             first.append(block)
     return list(dict.fromkeys(first))
 
@@ -103,7 +103,7 @@ def part_that_fits(blocks: Collection[Block], most: int) -> Block:
 
 def deserves_kernel(stream: Stream, outputs: Sequence[Node], shape: Shape) -> bool:
     """Whether to build a chain's kernel now, or else to run its operations one by one."""
-    if is_recording() or math.prod(shape) >= ALWAYS_FUSED_FROM:
+    if is_recording() or is_fusing() or math.prod(shape) >= ALWAYS_FUSED_FROM:
         return True
     key = ("uses of a chain", *outputs)
     uses = stream.plans.pop(key, 0)

@@ -22,7 +22,6 @@ from pyocl._engines.base import (
     formula,
     graph_of,
     real_part,
-    require_unread,
     within_limits,
 )
 from pyocl._engines.elementwise import geometry
@@ -71,7 +70,6 @@ class ElementwiseKernel:
         safe = list(operands)
         for stored in self._outputs:
             target: View = operands[stored]
-            require_unread(target)
             for at in self._body.arrays:
                 if at != stored and target.may_overlap(safe[at]) and not target.coincides(safe[at]):
                     safe[at] = evaluated(Expression.of(safe[at]), name=self._name)

@@ -29,7 +29,6 @@ from pyocl._engines.base import (
     Shape,
     View,
     converted,
-    require_unread,
 )
 from pyocl._engines.elementwise import fusion_rules
 from pyocl._engines.elementwise.chains import Chain, conversion
@@ -75,6 +74,18 @@ def inlined(view: View) -> Expression:
     return Expression.of(view)
 
 
+def inlined_together(views: Sequence[View]) -> tuple[list[Node], list[View | Scalar]]:
+    """Like `inlined`, for views of one shape that one kernel will store: nodes and operands."""
+    stream, shape = views[0].stream, views[0].shape
+    fixed, per_axis, per_array = _ELEMENTWISE_BYTES
+    fixed += (len(views) - 1) * (per_array + per_axis * len(shape))
+    while True:
+        chain, nodes, stored = _fused(stream, views, shape, (), (fixed, per_axis, per_array))
+        if not stored:
+            return nodes, chain.operands
+        _compute(stream, stored)
+
+
 def readable(view: View) -> View:
     """Enqueue all that must come before a wait, and return a view with the elements of ``view``."""
     block = view.block
@@ -98,7 +109,6 @@ def store(
     ``is_private`` is dropped right after.
     """
     stream, block = target.stream, target.block
-    require_unread(target)
     value = source.block if isinstance(source, View) else None
     _compute(stream, [each.block for each in dependents if each.block is not value])
     is_whole = target.contiguous and target.nbytes == block.nbytes and block.shape == target.shape

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyocl._engines.base import KernelSpec, Layout, View, require_unread, runs_long_loops
+from pyocl._engines.base import KernelSpec, Layout, View, runs_long_loops
 
 # Below this count, a kernel of its own takes longer to build than it saves.
 TRANSPOSED_FROM = 1 << 16
@@ -42,7 +42,6 @@ def copy_transposed(target: View, source: View) -> bool:
     is_dense = columns.strides[0] == rows.strides[1] == itemsize
     if not is_dense or min(rows.extent, columns.extent) < tiling.square_side:
         return False
-    require_unread(target)
     item, square, tile = tiling
     down, across = ((axis.extent - square) // tile + 1 for axis in (rows, columns))
     kernels = TRANSPOSE.on(stream, 1, ITEM=item, LINE=f"{item}{square}", SIDE=square, TILE=tile)

@@ -6,7 +6,6 @@ from pyocl.array._base.array import (
     array_of as array_of,
     container_of as container_of,
     from_host as from_host,
-    has_other_writers as has_other_writers,
     is_scalar as is_scalar,
     stream_among as stream_among,
     view_of as view_of,
@@ -37,7 +36,6 @@ from pyocl.array._base.host_product import product_of as product_of
 from pyocl.array._base.inspection import NamespaceInfo as NamespaceInfo
 from pyocl.array._base.interface import NumPyMethods as NumPyMethods, Operators as Operators
 from pyocl.array._base.operands import (
-    Traced as Traced,
     as_mask as as_mask,
     as_view as as_view,
     as_views as as_views,

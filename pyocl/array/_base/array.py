@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pyocl._core.base import native, shared, state_of
+from pyocl._core.base import native, shared
 from pyocl._core.devices import Device
 from pyocl._core.memory import Buffer, operand
 from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import canonical
-from pyocl._engines.base import View, real_part, require_unread
+from pyocl._engines.base import View, real_part
 from pyocl._engines.elementwise import assign, deferred_copy, fill
 from pyocl._runtime import Stream, stream_for
 from pyocl.array._base import exchange, printing
@@ -372,7 +372,6 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         view = self._view
         if not only_reads:
             _require_writable_memory(view)
-            state_of(view.block.buffer).given_out = weakref.ref(view.block)
         return operand.Location(
             view.block.buffer_to_read if only_reads else view.block.buffer,
             view.stream.queue,
@@ -388,15 +387,7 @@ native["connect_to"]("Array", Array)
 native["connect_to"]("unprepared", operand.UNPREPARED)
 
 
-def has_other_writers(view: View) -> bool:
-    """Whether something may write here that is no array operation, such as a recording."""
-    block = view.block
-    given = state_of(block.buffer).given_out
-    return block.is_shared or block.is_exposed or bool(given and given() is block)
-
-
 def _require_writable_memory(view: View) -> None:
-    require_unread(view)
     if reason := view.block.read_only:
         raise ReadOnly(f"the array is read-only: {reason}")
 

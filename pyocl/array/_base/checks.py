@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from pyocl._core.base import refuse_pyopencl
 from pyocl._core.memory import DeviceData
 from pyocl._dtypes import canonical, is_native
-from pyocl._engines.base import Shape, View, require_unread
+from pyocl._engines.base import Shape, View
 from pyocl._runtime import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
@@ -194,7 +194,6 @@ def checked_axis(function: str, axis: int, ndim: int) -> int:
 
 
 def check_writable(function: str, name: str, view: View) -> None:
-    require_unread(view)
     if reason := why_read_only(view):
         raise ReadOnly(f"{function}: '{name}' is read-only: {reason.format(name=name)}")
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from pyocl._core.devices import devices, lineage
 from pyocl._core.memory import works_in_host_memory
 from pyocl._core.queues import device_of
-from pyocl._engines.base import Shape, View, require_unread
+from pyocl._engines.base import Shape, View
 from pyocl.array._base.checks import why_read_only
 from pyocl.array._base.transfer import download, shared_with_host
 from pyocl.array._base.views import reversed_axes
@@ -90,7 +90,6 @@ def unpickled(version: int, *fields: Any) -> NDArray[Any]:
 
 
 def _shared(view: View) -> NDArray[Any] | None:
-    require_unread(view)
     host = shared_with_host(view)
     if host is not None and why_read_only(view):
         host.flags.writeable = False

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,33 +31,10 @@ from pyocl.errors import ArgumentError, InvalidValue
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-class Traced:
-    """What a function gets in place of an array while `fuse` records it."""
-
-    __slots__ = ()
-
-    def record_operation(self, name: str, resolve: Any, operands: Any) -> Any:
-        """Record an elementwise operation, of whose operands this is one."""
-        raise NotImplementedError
-
-    def as_array(self, dtype: Any, *, copy: bool) -> Any:
-        """Record ``asarray``. A ``dtype`` of None keeps the present one."""
-        raise NotImplementedError
-
-    def record_reduction(self, function: Callable[..., Array], **options: Any) -> Any:
-        """Record that the result is ``function(elements, **options)``, for an `Expression`."""
-        raise NotImplementedError
-
-
 def as_view(function: str, value: object, stream: Stream | None = None) -> View:
     """Return an array's view. Host data is copied to ``stream``, or else to the current one."""
     if isinstance(value, Array):
         return value._view
-    if isinstance(value, Traced):
-        raise ArgumentError(
-            f"{function} cannot be fused, because it is neither elementwise nor a final "
-            "reduction; call it outside the fused function"
-        )
     if (member := listed_array(value)) is not None:
         return view_from(value, None, member._view.stream)
     return view_from_host(value, None, stream or stream_for(None))

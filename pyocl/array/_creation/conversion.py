@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pyocl._core.base import refuse_pyopencl
 from pyocl._core.queues import Queue, device_of
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View, planned
-from pyocl._engines.elementwise import copied, store
+from pyocl._engines.base import View, is_fusing, planned
+from pyocl._engines.elementwise import copied, deferred_copy, store
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     DLPACK_HOST,
     Array,
     Place,
-    Traced,
     as_view,
     check_order,
     container_of,
@@ -62,9 +61,6 @@ def asarray(
     works in the host data's own memory instead. An ``Array`` is returned as it is, unless
     ``dtype``, ``device``, ``queue`` or ``copy`` asks for another.
     """
-    if isinstance(obj, Traced):
-        result: Array = obj.as_array(dtype, copy=bool(copy))
-        return result
     if order is not None:
         check_order(order)
         if order == "C" and isinstance(obj, Array | np.ndarray) and not obj.flags.c_contiguous:
@@ -99,13 +95,15 @@ def array(
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
-@planned
 def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
     """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
-    if isinstance(x, Traced):
-        traced: Any = x
-        result: Array = traced.astype(traced.dtype)
-        return result
+    if is_fusing() and isinstance(x, Array) and order == "C" and x.dtype.kind != "V":
+        return container_of(deferred_copy("copy", view_of(x), x.dtype), x)
+    return _copy(x, order)
+
+
+@planned
+def _copy(x: Array | ArrayLike, order: str) -> Array:
     view = as_view("copy", x)
     if is_fortran("copy", order):
         return container_of(copied(reversed_axes(view)), x).T

@@ -34,7 +34,6 @@ from pyocl._engines.elementwise import dense, evaluated
 from pyocl._runtime import BoundedCache, Stream, stream_for
 from pyocl.array._base import (
     Array,
-    Traced,
     array_shape,
     as_view,
     check_same_queue,
@@ -146,11 +145,6 @@ class UserFormula:
                 raise ArgumentError(
                     f"{function}: {error}; the inputs are {self._signature}"
                 ) from None
-        if any(isinstance(each, Traced) for each in args):
-            raise ArgumentError(
-                f"{function} cannot be fused, because its C code needs a program of its own; "
-                "call it outside the fused function"
-            )
         stream = stream_among(*args, out) or stream_for(None)
         views = {
             name: as_view(function, each, stream)

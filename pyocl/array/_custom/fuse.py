@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -10,22 +9,23 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
-from pyocl._core.memory import slow_path_reasons
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import Expression, Node, View, graph_of, unread
-from pyocl._runtime import stream_for
-from pyocl.array._base import Array, checked_out, delivered, stream_among, view_of
-from pyocl.array._custom.outputs import listed, outputs_of, store
-from pyocl.array._custom.tracing import Trace, TracedArray, running
-from pyocl.array._math import is_number
+from pyocl._engines.base import View, is_fusing, planned, planned_write, run_fusing
+from pyocl._engines.elementwise import compute, deferred_copy, inlined_together, store
+from pyocl._runtime import Stream
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    checked_out,
+    container_of,
+    stream_among,
+    view_of,
+)
+from pyocl.array._custom.outputs import listed, outputs_of, store as store_outputs
 from pyocl.errors import ArgumentError
 
 __all__ = ["fuse"]
-
-# Every device takes this many bytes of kernel arguments.
-_ARGUMENT_BYTES = 1024
-_ENGINE_BYTES = 128
-_BYTES_PER_ARRAY = 40
 
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
@@ -58,8 +58,9 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
         def blend(x, y, weight=0.5):
             return weight * x + (1 - weight) * y
 
-    Its Python code runs at every call, on arrays without values. Numbers reach it as they are, and
-    become the kernel's arguments. The call also takes ``out=``: an array, or a tuple of them.
+    Its Python code runs at every call, and its results are computed together when it returns. Any
+    other operation works too, with kernels of its own. The call also takes ``out=``: an array, or a
+    tuple of them.
     """
     if not callable(function):
         raise ArgumentError(f"fuse() takes a function, not {function!r}; write @xp.fuse above one")
@@ -67,114 +68,69 @@ def fuse(function: Callable[P, R], /) -> Fused[P, R]:
     name = f"{function_name}()"
     has_own_out = inspect.isfunction(function) and "out" in inspect.signature(function).parameters
 
+    def call(args: Sequence[Any], kwargs: dict[str, Any], is_nested: bool) -> Any:
+        out = None if has_own_out else kwargs.pop("out", None)
+        given = (*args, *kwargs.values())
+        if any(isinstance(each, np.ndarray) for each in given):
+            stream = stream_among(*given, *listed(out))
+            args = [_uploaded(name, each, stream) for each in args]
+            kwargs = {key: _uploaded(name, each, stream) for key, each in kwargs.items()}
+        returned = function(*args, **kwargs)
+        if out is None:
+            views = [view_of(each) for each in listed(returned) if isinstance(each, Array)]
+            views = [view for view in views if view.block.step and view.stream is views[0].stream]
+            if views and not is_nested:
+                _compute(*views)
+            return returned
+        container: Any = type(returned) if listed(returned) is returned else None
+        sources, results = _paired(name, listed(returned), out)
+        del returned  # or the values would be saved before their inputs are overwritten
+        _store(sources, [*map(view_of, results)])
+        return getattr(container, "_make", container)(results) if container else results[0]
+
     @profiled_as(function_name)
     @functools.wraps(function)
     def fused(*args: Any, **kwargs: Any) -> Any:
-        out = None if has_own_out else kwargs.pop("out", None)
-        if outer := running.get():
-            if out is not None:
-                raise outer.refusal(f"it calls {name} with out=", "use the value that it returns")
-            return _traced_call(outer, function, args, kwargs)
-        stream = stream_among(*args, *kwargs.values(), *listed(out))
-        trace = Trace(name, stream or stream_for(None))
-        try:
-            # Leaving a context is one step, so Ctrl-C cannot leave its variables set.
-            returned = contextvars.copy_context().run(_recorded, trace, function, args, kwargs)
-            values = listed(returned)
-            results = _computed(trace, values, outputs_of(name, out, len(values)))
-        finally:
-            trace.close()
-        if values is not returned:
-            return results[0]
-        container: Any = type(returned)
-        return getattr(container, "_make", container)(results)
+        return run_fusing(call, args, kwargs, is_fusing())
 
     return cast("Fused[P, R]", fused)
 
 
-def _recorded(
-    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
-    running.set(trace)
-    unread.set(trace.views)
-    try:
-        # Only the fully checked launch sees which arrays a user's kernel writes.
-        slow_path_reasons.append(trace)
-        returned = _traced_call(trace, function, args, kwargs)
-        _check_returned(trace, listed(returned))
-        return returned
-    finally:
-        if trace in slow_path_reasons:
-            slow_path_reasons.remove(trace)
+def _uploaded(name: str, value: object, stream: Stream | None) -> object:
+    is_data = isinstance(value, np.ndarray) and value.ndim
+    return array_of(as_view(name, value, stream)) if is_data else value
 
 
-def _traced_call(
-    trace: Trace, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
-    def traced(value: object) -> object:
-        is_array = isinstance(value, Array) or (isinstance(value, np.ndarray) and value.ndim)
-        return trace.traced(value) if is_array else value
-
-    return function(*map(traced, args), **{key: traced(value) for key, value in kwargs.items()})
-
-
-def _check_returned(trace: Trace, values: Sequence[Any]) -> None:
-    for value in values:
-        if type(value) is TracedArray:
-            value._require_running()
-            if value._reduction and len(values) > 1:
-                raise trace.refusal(
-                    "it returns a reduction among other results", "give each a function of its own"
-                )
-        elif not (isinstance(value, Array) or is_number(value)):
-            what = "nothing" if value is None else f"a {type(value).__name__}"
-            raise trace.refusal(f"it returns {what}", "return an array, or a tuple of arrays")
+def _paired(name: str, values: Sequence[Any], out: Any) -> tuple[list[View], list[Array]]:
+    """Return the views of the values, and the arrays that are to take them."""
+    outputs = outputs_of(name, out, len(values))
+    stream = stream_among(*values, *outputs)
+    sources, results = [as_view(name, value, stream) for value in values], []
+    for value, source, each in zip(values, sources, outputs, strict=True):
+        if each is None:
+            like = value if isinstance(value, Array) else None
+            each = container_of(View.empty(source.stream, source.dtype, source.shape), like)
+        checked_out(name, each, source.shape, source.dtype, source.stream)
+        results.append(each)
+    return sources, results
 
 
-def _computed(trace: Trace, values: Sequence[Any], outputs: Sequence[Array | None]) -> list[Any]:
-    """Enqueue the kernel, and return ``values`` with arrays in place of the traced ones."""
-    if values and type(values[0]) is TracedArray and values[0]._reduction:
-        reduce, options, shape = values[0]._reduction
-        _check_arguments(trace, (values[0]._node,), 2)
-        operands = tuple(x.broadcast(shape) if type(x) is View else x for x in trace.operands)
-        result = reduce(Expression(values[0]._node, operands, shape, trace.stream), **options)
-        out = outputs[0]
-        return [result if out is None else delivered(trace.name, view_of(result), out)]
-
-    results, nodes = [], []
-    targets: list[View] = []
-    for value, out in zip(values, outputs, strict=True):
-        if type(value) is not TracedArray and out is None:
-            results.append(value)
-            continue
-        each = value if type(value) is TracedArray else trace.traced(value)
-        if out is None and (stored := each._stored):
-            results.append(each._as_array(stored))
-            continue
-        if out is None:
-            out = each._as_array(View.empty(trace.stream, each.dtype, each.shape))
-        else:
-            checked_out(trace.name, out, each.shape, each.dtype, trace.stream)
-        if targets and each.shape != targets[0].shape:
-            raise trace.refusal(
-                f"its results have the shapes {targets[0].shape} and {each.shape}",
-                "give each shape a function of its own",
-            )
-        results.append(out)
-        targets.append(view_of(out))
-        nodes.append(each._node)
-    if targets:
-        _check_arguments(trace, nodes, len(nodes))
-        store(nodes, trace.operands, targets)
-    return results
+def _store(sources: list[View], targets: list[View]) -> None:
+    if len(targets) == 1:
+        _store_one(targets[0], sources[0])
+    elif len({(target.stream, target.shape) for target in targets}) == 1:
+        _store_together(sources, targets)
+    else:
+        copies = [deferred_copy("copy", source, source.dtype) for source in sources]
+        for target, copy in zip(targets, copies, strict=True):
+            _store_one(target, copy)
 
 
-def _check_arguments(trace: Trace, nodes: Sequence[Node], outputs: int) -> None:
-    graph = graph_of(*nodes)
-    nbytes = _ENGINE_BYTES + (outputs + len(graph.arrays)) * _BYTES_PER_ARRAY + graph.scalar_bytes
-    if nbytes > _ARGUMENT_BYTES and nbytes > (most := trace.stream.queue.device.max_parameter_size):
-        raise trace.refusal(
-            f"its {len(graph.arrays) + len(graph.scalars)} arrays and numbers take about {nbytes} "
-            f"bytes, and a kernel on this device at most {most}",
-            "split it into several functions",
-        )
+@planned
+def _store_together(sources: list[View], targets: list[View]) -> None:
+    nodes, operands = inlined_together(sources)
+    sources.clear()
+    store_outputs(nodes, operands, targets)
+
+
+_compute, _store_one = planned(compute), planned_write(store)

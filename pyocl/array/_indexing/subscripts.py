@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import Scalar, Shape, View, planned_write, require_unread
+from pyocl._engines.base import Scalar, Shape, View, planned_write
 from pyocl._engines.elementwise import (
     assign,
     assign_where,
@@ -124,7 +124,6 @@ def converted(target: View, values: Any, *, checks_range: bool = False) -> Value
 
 def store_selected(chosen: Selection, source: Values, whole: View) -> None:
     """Store `converted` values in elements of ``whole``."""
-    require_unread(whole)
     chosen.write(_broadcast_values(source, chosen.table), whole)
 
 
@@ -143,7 +142,6 @@ def _store(target: View, source: Values) -> None:
     if source.size == 1 and is_one_word(target.dtype):
         _store_number(target, Scalar(source.tobytes()))
         return
-    require_unread(target)
     if source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
     elif target.size:

@@ -11,7 +11,6 @@ from pyocl._dtypes import DType
 from pyocl._engines.base import BOOL, real_part, rounded_to_half
 from pyocl.array._base import (
     Array,
-    Traced,
     array_of,
     as_view,
     as_views,
@@ -63,10 +62,6 @@ def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     return [BOOL, *[common_dtype(*kinds[1:])] * 3]
 
 
-def _to_part(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
-    return [common_dtype(*kinds), real_part(common_dtype(*kinds))]
-
-
 def _with_real_options(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     dtype = common_dtype(kinds[0], float)
     return [dtype, *[real_part(dtype)] * (len(kinds) - 1), dtype]
@@ -91,8 +86,6 @@ _CLIP = Operation(
     biu=Vector("($a < $b ? $b : $a) > $c ? $c : $a < $b ? $b : $a"),
     f=Vector(f"{_AT_LEAST} > $c || $c != $c ? $c : {_AT_LEAST}"),
 )
-_REAL = Operation("real", _to_part, biuf=Vector("$a"), c="$a.x")
-_IMAG = Operation("imag", _to_part, biuf="0", c="$a.y")
 _ROUND_TO_FRACTION = Operation(
     "round",
     _with_real_options,
@@ -127,10 +120,7 @@ _ISCLOSE = Operation(
 
 
 def _array(function: str, x: object, *beside: object) -> Array:
-    """Return ``x`` as an array, or as it is if it is a traced one."""
-    given: Any = x
-    stream = stream_among(*beside)
-    return given if isinstance(x, Array | Traced) else array_of(as_view(function, x, stream))
+    return x if isinstance(x, Array) else array_of(as_view(function, x, stream_among(*beside)))
 
 
 @overload
@@ -143,8 +133,7 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
         return nonzero(_array("where", condition))
     if x1 is None or x2 is None:
         raise ArgumentError("where takes a condition and two choices; pass both x1 and x2")
-    result = WHERE._apply(condition, x1, x2)
-    return container_of(view_of(result)) if isinstance(result, Array) else result
+    return container_of(view_of(WHERE._apply(condition, x1, x2)))
 
 
 def clip(
@@ -198,12 +187,12 @@ around = round
 
 def real(x: Operand, /) -> Array:
     """Return a view of the real parts."""
-    return _REAL._apply(x) if isinstance(x, Traced) else _array("real", x).real
+    return _array("real", x).real
 
 
 def imag(x: Operand, /) -> Array:
     """Return a view of the imaginary parts, or for a real array, read-only zeros."""
-    return _IMAG._apply(x) if isinstance(x, Traced) else _array("imag", x).imag
+    return _array("imag", x).imag
 
 
 def angle(x: Operand, /, deg: bool = False) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,12 @@ from pyocl._dtypes import DType, canonical
 from pyocl.array._base import (
     Array,
     Place,
-    Traced,
     as_view,
-    check_cast,
     container_of,
     element_dtype,
     stream_at,
     transferred,
 )
-from pyocl.array._math.operation import Operation
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["astype", "can_cast", "errstate", "finfo", "iinfo", "isdtype", "result_type"]
@@ -46,12 +42,6 @@ class FloatInfo:
 def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = None) -> Array:
     """Return a converted copy, or with ``copy=False``, ``x`` itself if nothing would change."""
     given: object = x
-    if isinstance(given, Traced):
-        if device is not None and stream_at(device, None) is not stream_at(x.device, None):
-            raise ArgumentError("astype cannot be fused with another device=; move the result")
-        target = element_dtype(dtype, stream_at(x.device, None))
-        check_cast(x.dtype, target)
-        return _conversion(target)._apply(x) if copy or target != x.dtype else x
     view = as_view("astype", x, None if device is None else stream_at(device, None))
     stream = stream_at(device, None, view.stream)
     target = element_dtype(dtype, stream)
@@ -60,19 +50,6 @@ def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = 
     if not copy and target == view.dtype:
         return x if isinstance(given, Array) else container_of(view)
     return container_of(view, x).astype(target)
-
-
-class _Conversion(Operation):
-    def __init__(self, target: DType) -> None:
-        super().__init__("astype", lambda kinds, _: (target, target), biufc="$a")
-        self._target = target
-
-    def _resolved(self, kinds: Any, stream: Any, dtype: DType | None) -> Any:
-        # Asked for by name, a double must not quietly become a float.
-        return super()._resolved(kinds, stream, element_dtype(self._target, stream))
-
-
-_conversion = cache(_Conversion)
 
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, /, casting: Any = "safe") -> bool:
@@ -117,5 +94,4 @@ def errstate(**handling: Any) -> np.errstate:
 
 
 def _dtype_of(value: Any) -> Any:
-    given: Any = value
-    return given.dtype if isinstance(value, Array | Traced) else value
+    return value.dtype if isinstance(value, Array) else value

@@ -18,15 +18,22 @@ from pyocl._engines.base import (
     Shape,
     View,
     constants,
+    is_fusing,
     linked,
     planned_write,
     working_dtype,
 )
-from pyocl._engines.elementwise import DIVISION_COST, LONG_FUNCTION_COST, Step, defer, store
+from pyocl._engines.elementwise import (
+    DIVISION_COST,
+    LONG_FUNCTION_COST,
+    Step,
+    defer,
+    deferred_copy,
+    store,
+)
 from pyocl._runtime import Stream, Traits, stream_for
 from pyocl.array._base import (
     Array,
-    Traced,
     array_of,
     as_view,
     check_same_queue,
@@ -178,12 +185,9 @@ class Operation:
         return ArgumentError(f"{self.__name__} is not defined for {given}{wanted}; {advice}")
 
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
-        """Apply the operation to arrays, host data and numbers, or record it if one is traced."""
+        """Apply the operation to arrays, host data and numbers."""
         result = apply_known(self, operands, out is not None) if dtype is None else None
         if result is None:
-            for each in operands:
-                if isinstance(each, Traced):
-                    return self._recorded(each, operands, out, dtype)
             result = self._deferred(operands, out, dtype)
         if out is None:
             return result
@@ -192,7 +196,8 @@ class Operation:
             return result.copy()
         if type(out) is not Array:
             checked_out(self.__name__, out, result.shape, result.dtype, view_of(result).stream)
-        _store_result(view_of(out), view_of(result), self.__name__)
+        if not (is_fusing() and _redefined(out, view_of(result), self.__name__)):
+            _store_result(view_of(out), view_of(result), self.__name__)
         stored: Array = out
         return stored
 
@@ -215,14 +220,16 @@ class Operation:
             result = View.empty(stream, step.result, shape)  # which explains that it is too large
         return array_of(result)
 
-    def _recorded(self, traced: Traced, operands: Sequence[Any], out: Any, dtype: Any) -> Array:
-        if out is not None or dtype is not None:
-            raise ArgumentError(
-                f"{self.__name__} cannot be fused with out= or dtype=, nor in place; "
-                "write x = x + y, and convert with astype()"
-            )
-        result: Array = traced.record_operation(self.__name__, self._resolve, operands)
-        return result
+
+def _redefined(out: Array, result: View, function: str) -> bool:
+    """Keep an array pending through an update of all its elements, if possible."""
+    target = view_of(out)
+    if not (target.block.step and target.contiguous and target.shape == result.shape):
+        return False
+    checked_out(function, out, result.shape, result.dtype, result.stream)
+    if result.dtype != target.dtype:
+        result = deferred_copy(function, result, target.dtype)
+    return target.block.supersede(result.block)
 
 
 @planned_write

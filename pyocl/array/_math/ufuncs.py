@@ -16,7 +16,6 @@ from pyocl._runtime import Stream, Traits
 from pyocl.array._base import (
     Array,
     Refused,
-    Traced,
     array_of,
     as_mask,
     as_view,
@@ -66,10 +65,10 @@ class Ufunc(Operation):
         """Store the result in those elements of ``out`` where ``where`` holds."""
         if type(out) is tuple and len(out) == 1:
             (out,) = out
-        if out is None or any(isinstance(each, Traced) for each in (*operands, out, where)):
+        if out is None:
             raise ArgumentError(
-                f"{self.__name__}: where= needs an out= for the other elements, and cannot be "
-                f"fused; pass out=, or write xp.where(mask, xp.{self.__name__}(...), other)"
+                f"{self.__name__}: where= needs an out= for the other elements; "
+                f"pass out=, or write xp.where(mask, xp.{self.__name__}(...), other)"
             )
         target = writable(self.__name__, "out", out)
         mask = as_mask(self.__name__, where, target)
@@ -138,7 +137,7 @@ class Binary(Ufunc):
         """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
         if self.__name__ not in _REDUCTIONS:
             raise self._missing("reduce", "xp.reduction")
-        array: Any = x if isinstance(x, Array | Traced) else array_of(as_view(self.__name__, x))
+        array: Any = x if isinstance(x, Array) else array_of(as_view(self.__name__, x))
         options: dict[str, Any] = {"where": where}
         if self.__name__.startswith("logical"):
             if initial is not None or (dtype is not None and np.dtype(dtype).kind != "b"):
@@ -245,8 +244,6 @@ class Power(Binary):
             if type(exponent) is int and exponent < 0 and _are_integers(x1, x2, dtype):
                 raise self._negative_exponent()
             return self._special.get(exponent, self._checked)._apply(x1, x2, out=out, dtype=dtype)
-        if isinstance(exponent, Traced):
-            return super()._apply(x1, x2, out=out, dtype=dtype)
         if not isinstance(exponent, Array):
             exponent = np.asarray(exponent)
         is_signed = exponent.dtype.kind == "i"

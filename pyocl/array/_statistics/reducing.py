@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base import Expression, Shape, planned
 from pyocl._engines.elementwise import inlined
-from pyocl.array._base import Array, Traced, as_view, element_dtype
+from pyocl.array._base import Array, as_view, element_dtype
 from pyocl.errors import ArgumentError, InvalidValue
 
 Axes = int | tuple[int, ...] | None
@@ -27,8 +26,8 @@ _P = ParamSpec("_P")
 
 
 def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
-    """Let a reduction of its first argument end a fused function."""
-    signature, replayed = inspect.signature(function), planned(function)
+    """Decorate a reduction, which may compute its first argument on the way."""
+    replayed = planned(function)
 
     @profiled_as(function.__name__)
     @functools.wraps(function)
@@ -40,11 +39,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
             raise ArgumentError(
                 f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
             )
-        if not (args and isinstance(args[0], Traced)):
-            return replayed(*args, **kwargs)
-        _, *options = signature.bind(*args, **kwargs).arguments.items()
-        recorded: Array = args[0].record_reduction(reduce, **dict(options))
-        return recorded
+        return replayed(*args, **kwargs)
 
     return reduce
 

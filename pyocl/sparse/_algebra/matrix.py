@@ -13,7 +13,7 @@ from pyocl._core.base import shared, whole_number
 from pyocl._core.kernels import prepacked
 from pyocl._core.queues import Queue, profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base import View, require_unread
+from pyocl._engines.base import View
 from pyocl._engines.elementwise import assign, copied, dense
 from pyocl._extras import require
 from pyocl._runtime import Stream
@@ -154,9 +154,7 @@ class Matrix:
         if out is not None:
             target = view_of(out) if type(out) is Array else writable("matvec()", "out", out)
             is_usual = target.contiguous and target.dtype is dtype and target.stream is stream
-            if is_usual and target.shape == shape:
-                require_unread(target)
-            else:
+            if not (is_usual and target.shape == shape):
                 check_target(writable("matvec()", "out", out), shape, dtype, stream)
                 dtype = target.dtype
         elif beta:

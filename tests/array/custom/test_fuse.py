@@ -1,4 +1,4 @@
-"""Fused functions give what they give unfused, in one kernel, or say why they cannot."""
+"""Fused functions give what they give unfused, in one kernel where that is possible."""
 
 import copy
 import gc
@@ -13,6 +13,7 @@ from hypothesis import given, settings, strategies as st
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._engines.base.kernel_spec import KernelSpec
+from pyocl.array._custom.outputs import listed
 
 
 def floats(*shape, seed=0):
@@ -107,7 +108,7 @@ def test_captured_arrays_and_numbers_are_never_stale():
 @pytest.mark.parametrize(
     "update", [lambda a: a.__imul__(2), lambda a: a.set(0), lambda a: a.set(np.ones(9, "float32"))]
 )
-def test_writing_to_a_captured_array_after_reading_it_is_refused(update):
+def test_writing_to_a_captured_array_after_reading_it(update):
     state = floats(9)
 
     def step(x):
@@ -115,9 +116,8 @@ def test_writing_to_a_captured_array_after_reading_it_is_refused(update):
         update(state)
         return moved
 
-    with pytest.raises(cl.ArgumentError, match="cannot write to an array that it reads"):
-        xp.fuse(step)(floats(9))
-    assert_agrees(state, floats(9).get())
+    assert_agrees(xp.fuse(step)(floats(9)), 2 * floats(9).get())
+    assert not np.array_equal(state.get(), floats(9).get())
 
 
 class Pair(NamedTuple):
@@ -205,34 +205,30 @@ def add_a_fraction(x):
 
 
 @pytest.mark.parametrize(
-    ("function", "reason"),
+    "function",
     [
-        (lambda x: x if x > 0 else -x, "truth of an array.*xp.where"),
-        (lambda x: x[1:] - x[:-1], "indexes an array"),
-        (lambda x: xp.sort(x), "sort.* cannot be fused"),
-        (lambda x: x.cumsum(), "cannot be fused"),
-        (lambda x: x @ x, "matrix product"),
-        (lambda x: x.T, "transpose"),
-        (lambda x: x - x.mean(), "subtract follows mean"),
-        (lambda x: x.sum().astype("int32"), "follows sum"),
-        (lambda x: (x.min(), x.max()), "among other results"),
-        (lambda x: (x + 1, x + np.ones((2, 1), "float32")), r"shapes \(4,\) and \(2, 4\)"),
-        (lambda x: math.sin(x), "values on the host"),
-        (lambda x: {"y": x + 1}, "returns a dict"),
-        (lambda x: None, "returns nothing"),
-        (lambda x: sum(x * n for n in range(20_000)), "split it"),
-        (lambda x: round(x), "values on the host"),
-        (lambda x: (x.sum(out=xp.empty((), "float32")), x)[1], "sum with out="),
-        (lambda x: add_in_place(xp.astype(x, x.dtype, copy=False)), "in place"),
-        (lambda x: xp.astype(x, "int8", device=cl.Queue()), "another device="),
-        (add_in_place, "in place.*out="),
-        (assign, "assigns to"),
-        (add_a_fraction, "does not fit"),
+        lambda x: x if x[0] > 0 else -x,
+        lambda x: (x + 1)[1:] - x[:-1],
+        lambda x: x - x.max(),
+        lambda x: (x.min(), x.max()),
+        lambda x: (x + 1, x + np.ones((2, 1), "float32")),
+        add_in_place,
+        assign,
     ],
 )
-def test_what_cannot_be_fused_says_why(function, reason):
-    with pytest.raises(cl.ArgumentError, match=reason):
-        xp.fuse(function)(floats(4))
+def test_what_is_not_elementwise_works_as_in_numpy(function):
+    x, host = floats(4), floats(4).get()
+    for got, expected in zip(listed(xp.fuse(function)(x)), listed(function(host)), strict=True):
+        assert_agrees(got, expected)
+    assert_agrees(x, host)
+
+
+@pytest.mark.thorough
+def test_a_function_of_any_length():
+    def series(x):
+        return sum(x * n for n in range(700))
+
+    assert_agrees(xp.fuse(series)(floats(4)), series(floats(4).get()))
 
 
 def test_a_call_keeps_no_memory_until_the_next_collection():
@@ -254,15 +250,9 @@ def test_shapes_dtypes_and_arrays_made_like_an_argument():
     check(lambda x: x + xp.ones(4, x.dtype, device=x.device), elsewhere)
 
 
-def test_a_value_that_escapes_the_call_is_refused():
-    kept = []
-    xp.fuse(lambda x: kept.append(x + 1) or x)(floats(4))
-    for use in (lambda y: y * 2, lambda y: y.get(), xp.fuse(lambda y: y)):
-        with pytest.raises(cl.ArgumentError, match="used after that call"):
-            use(kept[0])
-
-
 def test_operands_are_checked_as_they_are_unfused():
+    with pytest.raises(cl.ArgumentError, match="does not fit"):
+        xp.fuse(add_a_fraction)(floats(4))
     with pytest.raises(cl.InvalidValue, match=r"shapes \(3,\) and \(4,\)"):
         xp.fuse(polynomial)(floats(3), floats(4))
     with pytest.raises(OverflowError, match="300"):

@@ -1,4 +1,4 @@
-"""A fused function gives what it gives unfused, or raises, whatever it changes as it runs."""
+"""A fused function gives what it gives unfused, whatever it changes as it runs."""
 
 import itertools
 import sys
@@ -11,7 +11,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas, sparse
 from pyocl._core.memory.host_memory import works_in_host_memory
-from pyocl._core.memory.operand import slow_path_reasons
+from pyocl._engines.base import is_fusing
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,8 @@ def test_a_scalar_argument_takes_any_shape_and_dtype_in_place():
     total = xp.ones(2, "int8").max()
     assert_agrees(function(xp.ones(3, "float32"), total), np.float32([2, 2, 2]))
     assert int(total) == 1
-    with pytest.raises(cl.ArgumentError, match="in place"):
-        function(xp.ones((), "int8"), xp.ones((), "int8"))
+    container = xp.ones((), "int8")
+    assert function(xp.ones((), "int8"), container) is container and int(container) == 2
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def nines():
     return xp.full(3, 9, "float32")
 
 
-CHECKED_WRITERS = {
+WRITERS = {
     "kernel": lambda state, program: lambda: program.put(state, global_size=3),
     "kernel on a view": lambda state, program: lambda: program.put(state[:], global_size=3),
     "kernel again": launched_before,
@@ -117,8 +117,6 @@ CHECKED_WRITERS = {
     "scan": lambda state, _: lambda: xp.cumsum(xp.asarray([9, 0, 0], "float32"), out=state),
     "product": lambda state, _: lambda: xp.matmul(xp.eye(3, dtype="float32"), nines(), out=state),
     "sparse": lambda state, _: lambda: identity().apply(nines(), out=state),
-}
-UNSEEN_WRITERS = {
     "recorded launch": recorded(lambda r, x, program: r.launch(program.put, x, global_size=3)),
     "recorded fill": recorded(lambda r, x, _: r.fill(x, 9)),
     "recorded copy": recorded(lambda r, x, _: r.copy(nines(), x)),
@@ -128,14 +126,11 @@ UNSEEN_WRITERS = {
     "map": through_buffer(mapped),
     "NumPy": through_numpy,
 }
-WRITERS = CHECKED_WRITERS | UNSEEN_WRITERS
 
 
-@pytest.mark.parametrize(
-    ("name", "is_argument"),
-    [*((name, False) for name in WRITERS), *((name, True) for name in CHECKED_WRITERS)],
-)
-def test_a_write_to_what_was_read_is_ordered_or_refused(name, is_argument, program):
+@pytest.mark.parametrize("is_argument", [True, False])
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_write_to_what_was_read_keeps_its_place(name, is_argument, program):
     state = xp.ones(3, "float32")
     write = WRITERS[name](state, program)
 
@@ -145,12 +140,7 @@ def test_a_write_to_what_was_read_is_ordered_or_refused(name, is_argument, progr
         write()
         return 100 * before + (x if is_argument else state)
 
-    try:
-        result = function(state if is_argument else xp.ones(3, "float32"))
-    except cl.ArgumentError as error:
-        assert "after the call" in str(error) and state.tolist() == [1, 1, 1]
-    else:
-        assert result.tolist() == [209] * 3
+    assert function(state if is_argument else xp.ones(3, "float32")).tolist() == [209] * 3
 
 
 def test_a_kernel_may_read_what_was_read_and_write_what_was_not(program):
@@ -172,11 +162,11 @@ def test_ctrl_c_at_any_call_leaves_fuse_whole():
 
     def interrupt(frame, event, argument):
         # Python runs a signal's handler as a function starts, and after a call into C.
-        is_fusing = frame.f_globals["__name__"] in (
-            "pyocl.array._custom.fuse",
-            "pyocl.array._custom.tracing",
-        )
-        if is_fusing and event in ("call", "c_return") and next(moments) == chosen:
+        if (
+            frame.f_globals["__name__"] == "pyocl.array._custom.fuse"
+            and event in ("call", "c_return")
+            and next(moments) == chosen
+        ):
             raise KeyboardInterrupt
 
     for chosen in itertools.count():
@@ -189,7 +179,7 @@ def test_ctrl_c_at_any_call_leaves_fuse_whole():
         finally:
             sys.setprofile(None)
         state += 1
-        assert not slow_path_reasons and function(state).tolist() == [2 * (chosen + 2)] * 3
+        assert not is_fusing() and function(state).tolist() == [2 * (chosen + 2)] * 3
         if kept is None:
             break
-    assert chosen > 20
+    assert chosen > 5

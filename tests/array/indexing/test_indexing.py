@@ -258,7 +258,7 @@ def test_lists_of_device_arrays_stay_on_the_device(monkeypatch):
 
 @thorough
 @pytest.mark.parametrize("key", [slice(2), [0, 1], np.arange(4) < 2])
-def test_a_fused_function_cannot_overwrite_what_it_has_read(key):
+def test_a_fused_function_may_overwrite_what_it_has_read(key):
     host, x = pair(4)
 
     @xp.fuse
@@ -267,8 +267,8 @@ def test_a_fused_function_cannot_overwrite_what_it_has_read(key):
         x[on_device(key)] = [7, 8]
         return total
 
-    with pytest.raises(TypeError, match="cannot write"):
-        shifted(x.copy())
+    assert_agrees(shifted(x.copy()), host + host)
+    host[key] = [7, 8]
     assert_agrees(x, host)
 
 
