@@ -20,6 +20,7 @@ from pyocl._engines.base import (
     View,
     graph_of,
     scalar_packer,
+    sizes,
     within_limits,
     working_dtype,
 )
@@ -187,7 +188,7 @@ def _plan(
     if reducer.method is not Method.PLAIN:
         integer_bytes = 8 if reducer.method is Method.SCALED or is_huge(shape, operands) else 4
         total_bytes = 2 * max(total_bytes, integer_bytes)
-    demands = _demands(definition, views, total_bytes, traits.is_cpu)
+    demands = _demands(definition, views, total_bytes, traits)
     room = stream.queue.device.max_parameter_size - COMMON_BYTES - graph.scalar_bytes
     room -= VIEW_BYTES * (len(views) + len(graph.pointers))
 
@@ -210,16 +211,19 @@ def _plan(
 
 
 def _demands(
-    definition: Definition, views: Sequence[View], total_bytes: int, is_cpu: bool
+    definition: Definition, views: Sequence[View], total_bytes: int, traits: Traits
 ) -> Demands:
     reducer, is_pass = definition.reducer, definition.epilogue is not None
-    max_lanes = (CPU_TOTAL_BYTES if is_cpu else GPU_TOTAL_BYTES) // total_bytes
+    max_lanes = (CPU_TOTAL_BYTES if traits.is_cpu else GPU_TOTAL_BYTES) // total_bytes
     dtypes = (reducer.source, *(definition.arrays().values() if is_pass else ()))
     # OpenCL's longest vector has 16 parts.
     max_lanes = min(max_lanes, 8 if any(dtype.kind == "c" for dtype in dtypes) else 16)
-    if reducer.method is Method.POSITIONED and is_cpu:
+    if reducer.method is Method.POSITIONED and traits.is_cpu:
         # Compilers handle masks poorly when they span several AVX2 registers.
         max_lanes = min(max_lanes, 32 // max(4, reducer.value.itemsize))
+    if reducer.method is Method.SCALED and traits.is_cpu and not sizes.runs_long_loops(traits):
+        # Rusticl takes minutes to compile wider products.
+        max_lanes = min(max_lanes, 4)
     rounds = reducer.method in (Method.COMPENSATED, Method.SCALED) and not is_pass
     itemsize = definition.terms[0].dtype.itemsize
     is_free = is_pass or reducer.is_exact or _follows_memory(definition, views)
