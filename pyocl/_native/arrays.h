@@ -51,7 +51,7 @@ typedef struct block_object {
 struct stream_object {
     PyObject_HEAD
     uint64_t queue;
-    int64_t max_allocation;
+    int64_t max_allocation, bytes_read; /* at most, by its pending blocks */
     char defers;
     int pending, lock_depth;
     block_object *oldest, *newest;

@@ -65,7 +65,11 @@ static void define(block_object *block, stream_object *stream, PyObject *step, P
     block->step = Py_NewRef(step);
     block->inputs = inputs;
     Py_INCREF(block->stream = stream);
-    EACH_INPUT(input, block) input->block->readers++;
+    if (!stream->pending) stream->bytes_read = 0;
+    EACH_INPUT(input, block) {
+        input->block->readers++;
+        if (stream->bytes_read <= MAX_RETAINED_BYTES) stream->bytes_read += input->block->nbytes;
+    }
     block->earlier = stream->newest;
     block->later = NULL;
     *(stream->newest ? &stream->newest->later : &stream->oldest) = block;
@@ -291,6 +295,7 @@ FUNCTION(flush) {
 
 static int retains_too_much(stream_object *stream) {
     int64_t nbytes = 0, largest = 0;
+    if (stream->bytes_read <= MAX_RETAINED_BYTES) return 0;
     EACH_PENDING(block, stream) EACH_INPUT(input, block) {
         block_object *read = input->block;
         if (read->step || read->views) continue;
@@ -505,6 +510,7 @@ static int define_from(block_object *block, PyObject *step, view_object *source)
     block->step = Py_NewRef(step);
     block->inputs = inputs;
     source->block->readers++;
+    if (block->stream->bytes_read <= MAX_RETAINED_BYTES) block->stream->bytes_read += source->block->nbytes;
     Py_DECREF(old_inputs);
     Py_DECREF(old_step);
     return 1;

@@ -29,6 +29,7 @@ from pyocl._engines.elementwise.pending import (
     compute as compute,
     defer as defer,
     deferred_copy as deferred_copy,
+    deferred_roll as deferred_roll,
     inlined as inlined,
     inlined_together as inlined_together,
     readable as readable,

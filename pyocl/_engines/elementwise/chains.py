@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from pyocl._dtypes import DType
@@ -42,6 +43,8 @@ class Step(NamedTuple):
     inputs: tuple[DType, ...]
     """What the operands are converted to."""
     cost: int
+    shifts: Shape = ()
+    """For a roll, how far the elements move along each axis."""
 
     @staticmethod
     def of(
@@ -65,6 +68,16 @@ class Step(NamedTuple):
 def conversion(name: str, dtype: DType) -> Step:
     """Return the step that copies its operand, converted as by ``astype``."""
     return Step.of(name, None, [dtype], dtype)
+
+
+@lru_cache(maxsize=1024)
+def rolling(dtype: DType, shifts: Shape) -> Step:
+    return conversion("roll", dtype)._replace(shifts=shifts)
+
+
+def is_copy(block: Block) -> bool:
+    """Whether a pending block's elements are its input's bytes, which no kernel may interpret."""
+    return not block.step.function and block.inputs[0].dtype == block.step.result
 
 
 def views_read_by(block: Block) -> Iterator[View]:
@@ -113,17 +126,43 @@ class Chain:
         self.operands: list[View | Scalar] = []
         self.blocks: dict[Block, None] = {}
         """The pending blocks whose operations the graph holds, inputs first."""
+        self.shifts: dict[int, Shape] = {}
+        """How far each rolled operand moves along each axis, by its position."""
         self._nodes: dict[object, Node] = {}
 
-    def value(self, view: View) -> Node:
+    def value(self, view: View, shifts: Shape = ()) -> Node:
         """Return the elements of a view that broadcasts to the shape, and has `axes_in_block`."""
         view = view.broadcast(self.shape)
         block = view.block
-        key = (block, view.offset, view.key)
+        key = (block, view.offset, view.key, shifts)
         found = self._nodes.get(key)
         if found is None:
-            found = self._nodes[key] = self._computed(view) if block.step else self._read(view)
+            found = self._nodes[key] = (self._computed if block.step else self._read)(view, shifts)
         return found
+
+    def bounds(self) -> list[list[int]]:
+        """Return for each axis its ends, and the places between them where an operand wraps."""
+        return [
+            sorted({0, extent, *(each[axis] for each in self.shifts.values())})
+            for axis, extent in enumerate(self.shape)
+        ]
+
+    def boxes(self, targets: Sequence[View]) -> Iterator[list[Any]]:
+        """Yield the operands and then the targets, cut into parts in which nothing wraps."""
+        views = [*self.operands, *targets]
+        if not self.shifts:
+            yield views
+            return
+        for box in itertools.product(*map(itertools.pairwise, self.bounds())):
+            yield [self._part(view, box, self.shifts.get(at)) for at, view in enumerate(views)]
+
+    def _part(self, view: Any, box: Sequence[tuple[int, int]], shifts: Shape | None) -> Any:
+        if type(view) is not View:
+            return view
+        moves = zip(box, shifts or (0,) * len(box), self.shape, view.strides, strict=True)
+        offset = sum((start - by) % extent * stride for (start, _), by, extent, stride in moves)
+        shape = tuple([stop - start for start, stop in box])
+        return view.rearranged(shape, view.strides, view.offset + offset)
 
     def argument_bytes(self, per_array: int) -> int:
         return sum(per_array if type(each) is View else 8 for each in self.operands)
@@ -132,21 +171,31 @@ class Chain:
         """Return the names of the operations, for a profile."""
         return "+".join(dict.fromkeys(each.label or each.step.name for each in self.blocks))
 
-    def _read(self, view: View) -> Node:
+    def _read(self, view: View, shifts: Shape) -> Node:
+        if any(shifts):
+            self.shifts[len(self.operands)] = shifts
         self.operands.append(view)
         return element(len(self.operands) - 1, view.dtype)
 
-    def _computed(self, view: View) -> Node:
+    def _computed(self, view: View, shifts: Shape) -> Node:
         block = view.block
         step, inputs = block.step, []
         axes = None if view.contiguous and view.shape == block.shape else axes_in_block(view)
+        if step.shifts:
+            own = (
+                step.shifts
+                if axes is None
+                else [0 if at is None else step.shifts[at] for at in axes]
+            )
+            sums = zip(own, shifts or (0,) * len(own), self.shape, strict=True)
+            shifts = tuple([(mine + outer) % extent for mine, outer, extent in sums])
         for each, dtype in zip(block.inputs, step.inputs, strict=True):
             if type(each) is View and axes is not None:
                 steps = each.broadcast(block.shape).strides
                 strides = tuple([0 if axis is None else steps[axis] for axis in axes])
-                inputs.append(self.value(each.rearranged(self.shape, strides, each.offset)))
+                inputs.append(self.value(each.rearranged(self.shape, strides, each.offset), shifts))
             elif type(each) is View:
-                inputs.append(self.value(each))
+                inputs.append(self.value(each, shifts))
             else:
                 if each not in self._nodes:
                     self._nodes[each] = scalar(len(self.operands), dtype)

@@ -9,7 +9,9 @@ from collections.abc import Collection, Container, Sequence
 from pyocl._engines.base import Node, Shape, View, is_fusing, is_recording
 from pyocl._engines.elementwise.chains import (
     LONG_FUNCTION_COST,
+    Chain,
     axes_in_block,
+    is_copy,
     pending_behind,
     views_read_by,
 )
@@ -25,6 +27,8 @@ ALWAYS_FUSED_FROM = 1 << 18
 # not used again, the program seems to have no loop, and new chains must first prove frequent.
 MAX_UNREPEATED_BUILDS = 16
 FREQUENT_FROM = 3
+# A stencil of rolls takes three launches for each axis, multiplied.
+FEW_BOXES, MAX_BOXES, ELEMENTS_PER_LAUNCH = 9, 125, 1 << 13
 _BUILT_ONCE = -1
 
 
@@ -70,9 +74,12 @@ def _pays_to_store(
 def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]) -> list[Block]:
     """Return the pending blocks that a kernel of this shape must read from memory."""
     uses = [(view, shape) for view in values]
+    first = [block for block in stored if block.shape != shape or is_copy(block)]
     for block in pending_behind(view.block for view in values):
         uses += [(view, block.shape) for view in views_read_by(block)]
-    first = [block for block in stored if block.shape != shape]
+        # Each of a stencil's rolls would compute it again.
+        rolled = [view.block for view in views_read_by(block) if block.step.shifts]
+        first += [each for each in rolled if each.step and not each.step.shifts]
     for view, used_shape in uses:
         block = view.block
         if not block.step or (view.contiguous and view.shape == block.shape == used_shape):
@@ -87,6 +94,12 @@ def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]
 
 def _cost(block: Block) -> int:
     return sum(each.step.cost for each in pending_behind([block]))
+
+
+def has_too_many_boxes(chain: Chain) -> bool:
+    """Whether the launches for a chain's rolled operands cost more than storing those."""
+    boxes = math.prod(len(each) - 1 for each in chain.bounds())
+    return boxes > max(FEW_BOXES, min(math.prod(chain.shape) // ELEMENTS_PER_LAUNCH, MAX_BOXES))
 
 
 def part_that_fits(blocks: Collection[Block], most: int) -> Block:

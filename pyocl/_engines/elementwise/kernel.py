@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+from pyocl._core.base import in_one_step
+from pyocl._core.kernels import prepacked
 from pyocl._dtypes import DType, c_name, canonical
 from pyocl._engines.base import (
     Expression,
@@ -27,10 +29,28 @@ from pyocl._engines.base import (
 from pyocl._engines.elementwise import geometry
 from pyocl._runtime import Stream, Traits
 
-Plan = Callable[[Sequence[Any]], None]
-"""Enqueues a kernel for any operands that have the layouts it was made for."""
-
 _HALF_BITS = canonical("uint16")
+
+
+class Plan(NamedTuple):
+    """The launches of a kernel, for any operands that have the layouts it was made for."""
+
+    parts: list[tuple[partial[None], Shape]]
+    """Each launch without its operands, and what it adds to the arrays' offsets, if anything."""
+    arrays: Callable[[Sequence[Any]], Sequence[View]]
+    values: Callable[[Sequence[Any]], list[Any]]
+
+    def steps(self, operands: Sequence[Any]) -> list[Callable[[], None]]:
+        """Return functions that enqueue the work, and run no bytecode."""
+        arrays, values = self.arrays(operands), self.values(operands)
+        return [
+            partial(launch, *(map(_shifted, arrays, starts) if starts else arrays), *values)
+            for launch, starts in self.parts
+        ]
+
+    def __call__(self, operands: Sequence[Any]) -> None:
+        for step in self.steps(operands):
+            step()
 
 
 class ElementwiseKernel:
@@ -81,7 +101,8 @@ class ElementwiseKernel:
     def bind(self, *operands: Any) -> Callable[[], None]:
         """Return a function that enqueues the work. Outputs must not partly overlap inputs."""
         target: View = operands[next(iter(self._outputs))]
-        return partial(self.plan(target.stream, target.shape, operands), operands)
+        steps = self.plan(target.stream, target.shape, operands).steps(operands)
+        return in_one_step([*map(prepacked, steps)])
 
     def plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
         """Return the plan for these layouts. An output past ``operands`` is to be a new array."""
@@ -93,20 +114,13 @@ class ElementwiseKernel:
         return stream.plans.get(key) or stream.plans.add(key, self._plan(stream, shape, operands))
 
     def _plan(self, stream: Stream, shape: Shape, operands: Sequence[Any]) -> Plan:
-        def launches_for(traits: Traits) -> list[Callable[..., None]]:
+        def launches_for(traits: Traits) -> list[tuple[partial[None], Shape]]:
             return [self._launch(stream, part) for part in self._parts(traits, shape, operands)]
 
         launches = within_limits(stream, launches_for)
         first, *others = self._dtypes
         arrays = itemgetter(first, *others) if others else itemgetter(slice(first, first + 1))
-        values = self._graph.values if self._graph.parameters else None
-
-        def enqueue(operands: Sequence[Any]) -> None:
-            arguments = (*arrays(operands), *values(operands)) if values else arrays(operands)
-            for launch in launches:
-                launch(*arguments)
-
-        return enqueue
+        return Plan(launches, arrays, self._graph.values)
 
     def _parts(self, traits: Traits, shape: Shape, operands: Sequence[Any]) -> list[geometry.Part]:
         count = math.prod(shape)
@@ -124,7 +138,7 @@ class ElementwiseKernel:
         offsets = [0] * len(new) + [view.offset for view in views]
         return geometry.strided_parts(traits, self._arrays, shape, strides, offsets)
 
-    def _launch(self, stream: Stream, part: geometry.Part) -> Callable[..., None]:
+    def _launch(self, stream: Stream, part: geometry.Part) -> tuple[partial[None], Shape]:
         spec = _STRIDED if part.variant.rank else _CONTIGUOUS
         kernels = spec.on(stream, 0, self._name, self._role, kernel=self, variant=part.variant)
         if part.variant.loop == "TILES" and kernels.group_size < part.variant.side:
@@ -135,7 +149,7 @@ class ElementwiseKernel:
         if part.group_size:
             sizes["group_size"] = part.group_size
         launch = partial(kernels["elementwise"], *part.geometry, **sizes)
-        return partial(_launch_shifted, launch, part.starts) if any(part.starts) else launch
+        return launch, part.starts if any(part.starts) else ()
 
     def source(self, traits: Traits, variant: geometry.Variant) -> str:
         """Return the graph's functions, and the macros that ``common.cl`` lists."""
@@ -235,7 +249,5 @@ def _pack_macros(dtype: DType, lanes: int) -> dict[str, str]:
     return {f"PACK_{name}": pack, f"SPLIT_{name}(pack)": split}
 
 
-def _launch_shifted(launch: Callable[..., None], starts: Shape, *arguments: Any) -> None:
-    pairs = zip(arguments, starts, strict=False)
-    views = [view.rearranged((), (), view.offset + start) for view, start in pairs]
-    launch(*views, *arguments[len(views) :])
+def _shifted(view: View, start: int) -> View:
+    return view.rearranged((), (), view.offset + start)

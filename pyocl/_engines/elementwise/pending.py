@@ -16,9 +16,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
-from pyocl._core.base import native
+from pyocl._core.base import in_one_step, native
 from pyocl._core.queues import add_to_title, under_title
 from pyocl._dtypes import DType
 from pyocl._engines.base import (
@@ -31,7 +32,7 @@ from pyocl._engines.base import (
     converted,
 )
 from pyocl._engines.elementwise import fusion_rules
-from pyocl._engines.elementwise.chains import Chain, conversion
+from pyocl._engines.elementwise.chains import Chain, conversion, is_copy, rolling
 from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.filling import fill_where
 from pyocl._engines.elementwise.kernel import ElementwiseKernel
@@ -53,6 +54,14 @@ def deferred_copy(name: str, view: View, dtype: DType) -> View:
     return result or View.empty(view.stream, dtype, view.shape)  # which explains the refusal
 
 
+def deferred_roll(view: View, shifts: Shape) -> View:
+    """Return the present elements of ``view``, each moved round by less than an axis' length."""
+    if (step := view.block.step) and not step.shifts:
+        _ = view.block.buffer_to_read
+    result = defer(view.stream, rolling(view.dtype, shifts), False, view)
+    return result or View.empty(view.stream, view.dtype, view.shape)
+
+
 def compute(*views: View) -> None:
     """Give the blocks of these views memory and elements, if they are pending."""
     if views:
@@ -66,7 +75,7 @@ def inlined(view: View) -> Expression:
     """
     block = view.block
     # The order of a sum follows that of memory, so only a view in the block's own order will do.
-    if block.step and view.stream.holds_lock and view.contiguous and block.step.function:
+    if block.step and view.stream.holds_lock and view.contiguous and not is_copy(block):
         chain, (node,), _ = _fused(view.stream, [view], view.shape, (), _REDUCTION_BYTES)
         if not isinstance(node.operation, Leaf):
             add_to_title(chain.title)
@@ -90,7 +99,7 @@ def readable(view: View) -> View:
     """Enqueue all that must come before a wait, and return a view with the elements of ``view``."""
     block = view.block
     step, inputs = block.step, block.inputs
-    if step and inputs and not step.function and not view.shape:
+    if step and inputs and not (step.function or view.shape):
         # A single element is read where it lies, and needs no copy while that is unchanged.
         (source,) = inputs
         if not (source.block.step or source.shape) and source.dtype == view.dtype == step.result:
@@ -118,82 +127,85 @@ def store(
         fill_where(target, source)
         return
     is_changed = not is_private and any(each.block is value for each in dependents)
-    is_like_target = source.contiguous and source.dtype == target.dtype
-    if is_changed and not (is_like_target and source.shape == target.shape == source.block.shape):
+    is_alike = source.contiguous and source.dtype == target.dtype and source.shape == target.shape
+    is_alike &= source.block.shape == target.shape and not (block.is_shared or block.is_exposed)
+    if is_changed and not is_alike:
         _compute(stream, [source.block])
-    if not (source.block.step and stream.holds_lock and _store_fused(target, source, is_changed)):
+    is_pending = source.block.step and stream.holds_lock
+    if not (is_pending and _store_fused(target, source, is_alike and not is_private)):
         assign(target, source.broadcast(target.shape))
 
 
-def _store_fused(target: View, source: View, is_changed: bool) -> bool:
+def _store_fused(target: View, source: View, redefines: bool) -> bool:
     """Compute a pending source straight into the target, unless it reads other elements of that."""
     stream, block, value = target.stream, target.block, source.block
     chain, nodes, others = _fused(stream, [source], target.shape, (), spared=(block, value))
-    if isinstance(nodes[0].operation, Leaf):
-        if not is_changed and not others:
-            under_title(chain.title, assign, target, chain.operands[0])
-        return not is_changed and not others
-    for each in chain.operands:
-        if type(each) is View and target.may_overlap(each) and not target.coincides(each):
-            del chain, each
-            _compute(stream, [value])
-            return False
+    if not value.step:
+        return False
+    views = [(at, each) for at, each in enumerate(chain.operands) if type(each) is View]
+    met = [(at, each) for at, each in views if target.may_overlap(each)]
+    is_copied = isinstance(nodes[0].operation, Leaf)
+    if any(is_copied or at in chain.shifts or not target.coincides(each) for at, each in met):
+        del chain, views, met
+        _compute(stream, [value])
+        return False
     # A pending target is replaced as a whole, so its old elements never get memory.
     place = View.empty(stream, target.dtype, target.shape) if block.step else target
-    places = [place, *(View.empty(stream, each.step.result, target.shape) for each in others)]
-    kernel = _kernel(len(chain.operands), converted(nodes[0], target.dtype), *nodes[1:])
-    operands, writes = (*chain.operands, *places), place.block.writes
-
-    def conclude() -> None:
-        block.adopt(place.block)
-        # The source may have a name. Its inputs are gone, but the target has its elements.
-        if is_changed:
-            value.redefine(conversion("copy", target.dtype), target)
-
-    plan = under_title(chain.title, kernel.plan, stream, target.shape, operands, is_last=True)
-    try:
-        under_title(chain.title, plan, operands, is_last=True)
-        conclude()
-    except BaseException:  # Ctrl-C may have come after the launch
-        if place.block.writes != writes:
-            conclude()
-        raise
-    for other, memory in zip(others, places[1:], strict=True):
-        other.adopt(memory.block)
+    last: list[Callable[[], None]] = [partial(block.adopt, place.block)]
+    if redefines:
+        # The source may have a name. The target now has its elements, and its inputs may change.
+        last.append(partial(value.redefine, conversion("copy", target.dtype), target))
+    under_title(chain.title, _run, stream, chain, nodes, others, [place], last, is_last=True)
     return True
 
 
 def _compute(stream: Stream, blocks: Sequence[Block]) -> None:
-    shapes = dict.fromkeys(block.shape for block in blocks if block.step)
-    for shape in sorted(shapes, key=math.prod):
-        alike = [block for block in blocks if block.step and block.shape == shape]
-        for block in alike:
-            if not block.step.function:
-                _copy_if_plain(block)
+    pending = [block for block in blocks if block.step]
+    for shape in sorted(dict.fromkeys(block.shape for block in pending), key=math.prod):
+        alike = [block for block in pending if block.shape == shape and block.step]
+        for block in [*filter(is_copy, alike)]:
+            _copy(stream, block)
         if wanted := [block for block in alike if block.step]:
             values = [_whole(stream, block) for block in wanted]
-            _run(stream, *_fused(stream, values, shape, wanted))
+            chain, nodes, stored = _fused(stream, values, shape, wanted)
+            if stored:
+                under_title(chain.title, _run, stream, chain, nodes[len(values) :], stored, [], [])
 
 
-def _copy_if_plain(block: Block) -> None:
-    """Copy bytes, where a kernel that computes might change a bool's, or a NaN's."""
-    (source,) = block.inputs
-    if type(source) is View and not source.block.step and source.dtype == block.step.result:
-        memory = View.empty(source.stream, source.dtype, source.shape)
-        under_title(lambda: block.label or block.step.name, assign, memory, source)
-        block.adopt(memory.block)
+def _copy(stream: Stream, block: Block) -> None:
+    if block.step:
+        whole = _whole(stream, block)
+        chain, nodes, others = _fused(stream, [whole], block.shape, (), spared=[block])
+        place = View.empty(stream, whole.dtype, whole.shape)
+        last: list[Callable[[], None]] = [partial(block.adopt, place.block)]
+        under_title(chain.title, _run, stream, chain, nodes, others, [place], last)
 
 
-def _run(stream: Stream, chain: Chain, nodes: Sequence[Node], blocks: Sequence[Block]) -> None:
-    if not blocks:
-        return
-    nodes = nodes[-len(blocks) :]
-    places = [View.empty(stream, each.dtype, chain.shape) for each in nodes]
-    kernel = _kernel(len(chain.operands), *nodes)
-    plan = under_title(chain.title, kernel.plan, stream, chain.shape, chain.operands)
-    under_title(chain.title, plan, (*chain.operands, *places))
-    for block, memory in zip(blocks, places, strict=True):
-        block.adopt(memory.block)
+def _run(
+    stream: Stream,
+    chain: Chain,
+    nodes: Sequence[Node],
+    blocks: Sequence[Block],
+    targets: Sequence[View],
+    last: Sequence[Callable[[], None]],
+) -> None:
+    """Store the nodes in the targets and then in pending blocks, and take the ``last`` steps."""
+    places = [*targets, *(View.empty(stream, each.step.result, chain.shape) for each in blocks)]
+    steps: list[Any] = []
+    if targets and isinstance(nodes[0].operation, Leaf):
+        for source, target in chain.boxes(targets):
+            assign(target, source)
+    else:
+        outputs = (converted(each, place.dtype) for each, place in zip(nodes, places, strict=True))
+        kernel = _kernel(len(chain.operands), *outputs)
+        for operands in chain.boxes(places):
+            # A plan can make more of outputs that it knows to be new.
+            known = operands if targets or chain.shifts else chain.operands
+            steps += kernel.plan(stream, operands[-1].shape, known).steps(operands)
+    news = zip(blocks, places[len(targets) :], strict=True)
+    steps += [partial(block.adopt, place.block) for block, place in news]
+    # Ctrl-C must not come between a write and the note that a pending array's inputs are gone.
+    in_one_step([*steps, *last])()
 
 
 def _fused(
@@ -220,7 +232,10 @@ def _fused(
             nodes = [*map(chain.value, (*values, *(_whole(stream, each) for each in stored)))]
             # A single operation has to fit, and a reduction counts as one.
             inner = list(chain.blocks)[: None if is_reduction else -1]
-            if inner and chain.argument_bytes(per_array) + per_array * (len(stored) + 1) > room:
+            rolls = [each for each in inner if each.step.shifts] if chain.shifts else []
+            if rolls and (is_reduction or fusion_rules.has_too_many_boxes(chain)):
+                first = rolls
+            elif inner and chain.argument_bytes(per_array) + per_array * (len(stored) + 1) > room:
                 first = [fusion_rules.part_that_fits(inner, room // per_array - 2)]
             elif inner and not fusion_rules.deserves_kernel(stream, nodes, shape):
                 del chain

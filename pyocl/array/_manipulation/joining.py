@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl._engines.base import View, planned
-from pyocl._engines.elementwise import assign, copied, reshaped, store
+from pyocl._engines.base import Shape, View, planned
+from pyocl._engines.elementwise import assign, copied, deferred_roll, reshaped, store
 from pyocl.array._base import (
     Array,
     Refused,
@@ -158,34 +159,28 @@ def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None 
     return concat(_gathered("append", [x, values]), axis)
 
 
-@planned
 def roll(
     x: Array | ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
 ) -> Array:
     """Return a copy with the elements moved round by ``shift``, by default in flattened order."""
     view = as_view("roll", x)
-    if axis is None:
+    if axis is None and len(view.shape) != 1:
         return roll(array_of(view).reshape(-1), shift, 0).reshape(view.shape)
-    axes = normalize_axis_tuple(integers("axis", axis), len(view.shape), allow_duplicate=True)
-    shifts = integers("shift", shift)
+    axis = 0 if axis is None else axis
+    axes = (axis,) if type(axis) is int else integers("axis", axis)
+    shifts = (shift,) if type(shift) is int else integers("shift", shift)
+    return array_of(deferred_roll(view, _shifts_by_axis(shifts, axes, view.shape)))
+
+
+@lru_cache(maxsize=1024)
+def _shifts_by_axis(shifts: Shape, axes: Shape, shape: Shape) -> Shape:
+    axes = normalize_axis_tuple(axes, len(shape), allow_duplicate=True)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise InvalidValue(f"roll: {len(shifts)} shifts do not match {len(axes)} axes")
-    totals = [0] * len(view.shape)
+    totals = [0] * len(shape)
     for n in range(len(axes) if len(shifts) == 1 else len(shifts)):
         totals[axes[n % len(axes)]] += shifts[n % len(shifts)]
-    result = View.empty(view.stream, view.dtype, view.shape)
-    blocks = [(result, view)]
-    for at, (length, total) in enumerate(zip(view.shape, totals, strict=True)):
-        if by := total % (length or 1):
-            moves = (((by, length), (0, length - by)), ((0, by), (length - by, length)))
-            blocks = [
-                (along(target, at, *to), along(source, at, *origin))
-                for target, source in blocks
-                for to, origin in moves
-            ]
-    for target, source in blocks:
-        assign(target, source)
-    return array_of(result)
+    return tuple([total % (length or 1) for total, length in zip(totals, shape, strict=True)])
 
 
 @planned

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import INT64, UINT64, Expression, Shape, View, working_dtype
+from pyocl._engines.base import INT64, UINT64, Expression, Shape, View, planned, working_dtype
 from pyocl._engines.elementwise import dense
 from pyocl._engines.scan import Monoid, addition, multiplication, scan
 from pyocl.array._base import (
@@ -27,6 +27,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
 
 
+@planned
 def cumulative_sum(
     x: Array | ArrayLike,
     /,
@@ -41,6 +42,7 @@ def cumulative_sum(
     return accumulated("cumulative_sum()", "add", view, axis, dtype, out, include_initial)
 
 
+@planned
 def cumulative_prod(
     x: Array | ArrayLike,
     /,
@@ -55,6 +57,7 @@ def cumulative_prod(
     return accumulated("cumulative_prod()", "multiply", view, axis, dtype, out, include_initial)
 
 
+@planned
 def cumsum(
     a: Array | ArrayLike,
     axis: int | None = None,
@@ -65,6 +68,7 @@ def cumsum(
     return accumulated("cumsum()", "add", as_view("cumsum()", a), axis, dtype, out)
 
 
+@planned
 def cumprod(
     a: Array | ArrayLike,
     axis: int | None = None,

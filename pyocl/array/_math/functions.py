@@ -46,6 +46,8 @@ def _as_bools(kinds: tuple[Kind, ...], dtype: DType | None) -> Sequence[DType]:
 
 
 _NEGATED = "($T)(0 - ($WORD)$a)"
+# As pow takes it: positive for -0 and for -inf.
+_ROOT = "sqrt($a == 0 || $a == -INFINITY ? fabs($a) : $a)"
 _SQUARE = {"iu": "($T)(($WORD)$a * ($WORD)$a)", "f": Vector("$a * $a"), "c": "pyocl_cmul($a, $a)"}
 
 # Arithmetic
@@ -87,6 +89,14 @@ pow = Power(
         1: {"f": Vector("$a")},
         0.5: {"f": Vector("sqrt($a)"), "c": "F(sqrt)($a)"},
         -1: {"f": Vector("1 / $a"), "c": "F(reciprocal)($a)"},
+        # Many times faster than pow, and within two units in the last place.
+        3: {"f": Vector("$a * $a * $a")},
+        4: {"f": Vector("$a * $a * ($a * $a)")},
+        -2: {"f": Vector("1 / $a / $a")},
+        -3: {"f": Vector("1 / $a / ($a * $a)")},
+        1.5: {"f": Vector(f"fabs($a) * {_ROOT}")},
+        -0.5: {"f": Vector(f"1 / {_ROOT}")},
+        -1.5: {"f": Vector(f"1 / fabs($a) / {_ROOT}")},
     },
     iuc="F(pow)($a, $b)",
     f=Lengthy("pow($a, $b)"),
