@@ -37,7 +37,7 @@ typedef struct block_object {
     uint64_t address, writes;
     int64_t nbytes;
     PyObject *chunk, *token, *listener, *read_only;
-    char is_shared, is_exposed, is_constant;
+    char is_shared, is_exposed, is_constant, has_failed;
     int views, readers; /* the views that pending blocks read count as readers alone */
     operand_mark mark;
     /* While it is pending: */
@@ -85,12 +85,13 @@ static struct { CONNECTED(DECLARE) } python;
 #define IS_A(type, object) ((PyObject *)Py_TYPE(object) == python.type)
 #define NEW(type) (void *)PyType_GenericAlloc((PyTypeObject *)python.type, 0)
 
+enum { FOR_COMMAND, FOR_WAIT, FOR_ROOM }; /* the reasons to flush */
 enum { DISJOINT, COINCIDENT, OVERLAPPING };
 
 /* The functions that return an int give 0 after an error. */
 static stream_object *streams_with_pending;
 static uint64_t foreign_commands;
-static int flush_queue(uint64_t queue);
+static int flush_queue(uint64_t queue, int reason);
 static int prepare_block(block_object *block, int is_written);
 static int compute_views(PyObject *views);
 
@@ -108,7 +109,7 @@ static void record_launch(PyObject *setup, const char *packed, const char *title
 /* Call this before any command that does not say which arrays it uses. 0 stands for all queues. */
 static int before_foreign_command(uint64_t queue) {
     foreign_commands++;
-    return !streams_with_pending || flush_queue(queue);
+    return !streams_with_pending || flush_queue(queue, FOR_COMMAND);
 }
 
 static int has_pending(uint64_t queue) {

@@ -105,6 +105,7 @@ static PyObject *reading_view(view_object *view) {
 }
 
 static PyObject *whole_view(block_object *block, stream_object *stream) {
+    if (!stream) return PyErr_Format(PyExc_RuntimeError, "the block is not pending");
     return (PyObject *)new_view(stream, block, block->layout, 0, 0);
 }
 
@@ -232,20 +233,30 @@ static int best_cut(stream_object *stream, const int *last_readers, int *ending)
     return best;
 }
 
-/* Computes the pending blocks that are held, but for `spared`, or only an older part of them.
+/* An error that would come again must not fail every later wait, such as those of its handler. */
+static int compute_group(PyObject *views) {
+    if (views && !compute_views(views) && PyErr_ExceptionMatches(PyExc_Exception))
+        for (Py_ssize_t i = 0; i < PyTuple_Size(views); i++)
+            ((view_object *)PyTuple_GetItem(views, i))->block->has_failed = 1;
+    Py_XDECREF(views);
+    return !PyErr_Occurred();
+}
+
+/* Computes the pending blocks that are held, but for `spared`, or for room only an older part.
  * Those that have pending inputs in common are computed together. */
-static int flush_stream(stream_object *stream, block_object *spared, int is_partial) {
+static int flush_stream(stream_object *stream, block_object *spared, int reason) {
     chosen_blocks chosen;
     if (!stream->pending || is_planning(stream)) return 1;
     if (!begin_choice(&chosen, stream)) return 0;
     int *last_readers = numbers_for_each(&chosen, 1), *parents = numbers_for_each(&chosen, 2);
     EACH_PENDING(block, stream) {
-        last_readers[block->position] = block->views && block != spared ? chosen.room : block->position;
+        int is_wanted = block->views && block != spared && !(block->has_failed && reason != FOR_COMMAND);
+        last_readers[block->position] = is_wanted ? chosen.room : block->position;
         EACH_INPUT(input, block)
             if (input->block->step && last_readers[input->block->position] < block->position)
                 last_readers[input->block->position] = block->position;
     }
-    int end = is_partial ? best_cut(stream, last_readers, parents) : chosen.room;
+    int end = reason == FOR_ROOM ? best_cut(stream, last_readers, parents) : chosen.room;
     EACH_PENDING(block, stream) {
         if (block->position == end) break;
         parents[block->position] = block->position;
@@ -259,16 +270,16 @@ static int flush_stream(stream_object *stream, block_object *spared, int is_part
     int is_done = 1;
     Py_INCREF(stream);
     for (int i = 0; is_done && i < chosen.count; i++)
-        if (chosen.blocks[i]) is_done = compute_taken(take_group(&chosen, i, chosen.groups[i], stream));
+        if (chosen.blocks[i]) is_done = compute_group(take_group(&chosen, i, chosen.groups[i], stream));
     end_choice(&chosen);
     Py_DECREF(stream);
     return is_done;
 }
 
-static int flush_queue(uint64_t queue) {
+static int flush_queue(uint64_t queue, int reason) {
     PyObject *streams = NULL;
     for (stream_object *stream = streams_with_pending; stream; stream = stream->next) {
-        if (stream->queue == queue) return flush_stream(stream, NULL, 0);
+        if (stream->queue == queue) return flush_stream(stream, NULL, reason);
         if (queue) continue;
         /* Making the list may run Python, so then the search starts anew. */
         if (!streams) {
@@ -278,18 +289,19 @@ static int flush_queue(uint64_t queue) {
         if (PyList_Append(streams, (PyObject *)stream)) break;
     }
     for (Py_ssize_t i = 0; streams && !PyErr_Occurred() && i < PyList_Size(streams); i++)
-        flush_stream((void *)PyList_GetItem(streams, i), NULL, 0);
+        flush_stream((void *)PyList_GetItem(streams, i), NULL, reason);
     Py_XDECREF(streams);
     return !streams || !PyErr_Occurred();
 }
 
 FUNCTION(flush_pending) {
-    if (!before_foreign_command(PyLong_AsUnsignedLongLong(given[0]))) return NULL;
+    uint64_t queue = PyLong_AsUnsignedLongLong(given[0]);
+    if (!(count > 1 ? flush_queue(queue, FOR_WAIT) : before_foreign_command(queue))) return NULL;
     Py_RETURN_NONE;
 }
 
 FUNCTION(flush) {
-    if (!flush_stream((void *)self, count ? (void *)given[0] : NULL, 0)) return NULL;
+    if (!flush_stream((void *)self, count ? (void *)given[0] : NULL, FOR_WAIT)) return NULL;
     Py_RETURN_NONE;
 }
 
@@ -386,7 +398,7 @@ FUNCTION(run_fusing) {
     Py_DECREF(arguments);
     if (!was_on && fusing.owes_flush) {
         PyErr_Fetch(&type, &error, &traceback);
-        if (!flush_queue(0)) Py_CLEAR(result);
+        if (!flush_queue(0, FOR_WAIT)) Py_CLEAR(result);
         if (type) PyErr_Restore(type, error, traceback);
         fusing.owes_flush = 0;
     }
@@ -432,8 +444,8 @@ static PyObject *deferred(stream_object *stream, PyObject *step, PyObject *const
     if (observe(&is_profiling)) block->label = PyObject_CallNoArgs(python.running_operation);
 
     int has_room = stream->pending < (fusing.is_on ? MAX_PENDING_IF_FUSING : MAX_PENDING) ||
-                   flush_stream(stream, NULL, 1);
-    if (has_room && retains_too_much(stream)) has_room = flush_stream(stream, NULL, 0);
+                   flush_stream(stream, NULL, FOR_ROOM);
+    if (has_room && retains_too_much(stream)) has_room = flush_stream(stream, NULL, FOR_WAIT);
     PyObject *view = has_room ? (PyObject *)new_view(stream, block, layout, 0, 1) : NULL;
     PyObject *inputs = view ? inputs_for(step, operands, count) : NULL;
     if (inputs) define(block, stream, step, inputs);
@@ -491,6 +503,13 @@ static void adopt_memory(block_object *block, block_object *memory) {
     undefine(block);
 }
 
+FUNCTION(whole) { return whole_view((void *)self, ((block_object *)self)->stream); }
+
+FUNCTION(expect_reader) {
+    ((block_object *)self)->uses += !((block_object *)self)->uses;
+    Py_RETURN_NONE;
+}
+
 FUNCTION(adopt) {
     if (active_recording && ((block_object *)self)->step) record_adoption((void *)self, (void *)given[0]);
     adopt_memory((void *)self, (void *)given[0]);
@@ -544,7 +563,7 @@ FUNCTION(supersede) {
     if (old.later != value) (value->later = old.later)->earlier = value;
     (block->earlier = before_last)->later = stream->newest = block;
     block->later = NULL;
-    may_defer(stream, block);
+    if (!may_defer(stream, block) && !compute_block(block)) return NULL;
     Py_RETURN_TRUE;
 }
 
@@ -631,7 +650,8 @@ static PyGetSetDef block_properties[] = {
     {"buffer", (getter)block_buffer, .closure = "written"}, {"buffer_to_read", (getter)block_buffer},
     {"version", (getter)block_version}, {"reuse", (getter)block_reuse}, {"shape", (getter)block_shape},
     {NULL}};
-static PyMethodDef block_methods[] = {NAMED(adopt), NAMED(redefine), NAMED(supersede), {NULL}};
+static PyMethodDef block_methods[] = {
+    NAMED(whole), NAMED(expect_reader), NAMED(adopt), NAMED(redefine), NAMED(supersede), {NULL}};
 static PyType_Slot block_slots[] = {
     {Py_tp_dealloc, free_block},    {Py_tp_traverse, traverse_block}, {Py_tp_members, block_members},
     {Py_tp_getset, block_properties}, {Py_tp_methods, block_methods}, {0}};

@@ -98,7 +98,7 @@ static view_object *new_view(stream_object *stream, block_object *block, layout_
 
 /* Takes over `layout`, which may be NULL. */
 static PyObject *derived_view(view_object *from, layout_object *layout, int64_t offset) {
-    view_object *view = layout ? new_view(from->stream, from->block, layout, offset, 1) : NULL;
+    view_object *view = layout ? new_view(from->stream, from->block, layout, offset, from->is_counted) : NULL;
     if (view) view->mark = from->mark;
     Py_XDECREF((PyObject *)layout);
     return (PyObject *)view;

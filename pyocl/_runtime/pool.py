@@ -111,6 +111,12 @@ class Block(_NativeBlock):
         reuse: int
         """0 if no kernel has computed it on the way yet, 1 if a few have, and 2 if many."""
 
+        def whole(self) -> Any:
+            """Return a view of all of a pending block, which does not count among its `views`."""
+
+        def expect_reader(self) -> None:
+            """Raise `reuse` to 1, for a block that will be read again after the next kernel."""
+
         def adopt(self, memory: Block) -> None:
             """Take another block's memory, which has the elements, if this is pending."""
 

@@ -41,7 +41,7 @@ class Profile:
     def __enter__(self) -> Profile:
         if self._start is not None:
             raise InvalidOperation("a profile records one block; call cl.profile() again")
-        flush_pending(0)
+        flush_pending(0, True)
         self._start, self._process = now(), os.getpid()
         RECORDER.start(self._log)
         return self
@@ -101,7 +101,7 @@ def stop_profile(profile: Profile, *, is_hurried: bool) -> None:
     """End the recording, without printing. In a hurry, wait only briefly for pending commands."""
     try:
         if not is_hurried:
-            flush_pending(0)
+            flush_pending(0, True)
     finally:
         try:
             RECORDER.stop(profile._log, PATIENCE_SECONDS if is_hurried else math.inf)

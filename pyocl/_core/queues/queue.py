@@ -70,8 +70,11 @@ PROMPT_TRANSFER_BYTES = 1 << 20
 NO_LAUNCH: tuple[int, int, object] = (0, 0, None)
 _finish, _IN_DRIVER = lib.pyocl_finish, lib.PYOCL_IN_DRIVER
 _ONLY_ORDERING = (lib.clEnqueueMarkerWithWaitList, lib.clEnqueueBarrierWithWaitList)
-flush_pending: Callable[[int], None] = native["flush_pending"]
-"""Enqueues the deferred array operations of the queue with this address, or with 0 of all."""
+flush_pending: Callable[..., None] = native["flush_pending"]
+"""Enqueues the deferred array operations of the queue with this address, or with 0 of all.
+
+A second argument says that a wait follows, and no command that might use the arrays.
+"""
 CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
 
 
@@ -221,7 +224,7 @@ class Queue(AnyQueue, Transfers):
         """Wait for all commands so far, for at most ``timeout`` seconds."""
         reference, style = self._held(), self._wait_style
         if not self._is_private:
-            flush_pending(reference.address)
+            flush_pending(reference.address, True)
         if timeout is None and style != _IN_DRIVER and not self._user_events.every:
             count, last, owner = self._last if self._is_ordinary else NO_LAUNCH
             # The next launch releases the event, while the device is busy anyway.

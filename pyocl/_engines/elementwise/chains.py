@@ -188,7 +188,7 @@ class Chain:
                 else [0 if at is None else step.shifts[at] for at in axes]
             )
             sums = zip(own, shifts or (0,) * len(own), self.shape, strict=True)
-            shifts = tuple([(mine + outer) % extent for mine, outer, extent in sums])
+            shifts = tuple([(mine + outer) % (extent or 1) for mine, outer, extent in sums])
         for each, dtype in zip(block.inputs, step.inputs, strict=True):
             if type(each) is View and axes is not None:
                 steps = each.broadcast(block.shape).strides

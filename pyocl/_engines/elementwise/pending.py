@@ -88,11 +88,8 @@ def inlined_together(views: Sequence[View]) -> tuple[list[Node], list[View | Sca
     stream, shape = views[0].stream, views[0].shape
     fixed, per_axis, per_array = _ELEMENTWISE_BYTES
     fixed += (len(views) - 1) * (per_array + per_axis * len(shape))
-    while True:
-        chain, nodes, stored = _fused(stream, views, shape, (), (fixed, per_axis, per_array))
-        if not stored:
-            return nodes, chain.operands
-        _compute(stream, stored)
+    chain, nodes, _ = _fused(stream, views, shape, (), (fixed, per_axis, per_array))
+    return nodes, chain.operands
 
 
 def readable(view: View) -> View:
@@ -166,7 +163,7 @@ def _compute(stream: Stream, blocks: Sequence[Block]) -> None:
         for block in [*filter(is_copy, alike)]:
             _copy(stream, block)
         if wanted := [block for block in alike if block.step]:
-            values = [_whole(stream, block) for block in wanted]
+            values = [block.whole() for block in wanted]
             chain, nodes, stored = _fused(stream, values, shape, wanted)
             if stored:
                 under_title(chain.title, _run, stream, chain, nodes[len(values) :], stored, [], [])
@@ -174,7 +171,7 @@ def _compute(stream: Stream, blocks: Sequence[Block]) -> None:
 
 def _copy(stream: Stream, block: Block) -> None:
     if block.step:
-        whole = _whole(stream, block)
+        whole = block.whole()
         chain, nodes, others = _fused(stream, [whole], block.shape, (), spared=[block])
         place = View.empty(stream, whole.dtype, whole.shape)
         last: list[Callable[[], None]] = [partial(block.adopt, place.block)]
@@ -213,27 +210,28 @@ def _fused(
     values: Sequence[View],
     shape: Shape,
     wanted: Collection[Block],
-    sizes: tuple[int, int, int] = _ELEMENTWISE_BYTES,
+    sizes: tuple[int, int, int] | None = None,
     spared: Collection[Block] = (),
 ) -> tuple[Chain, list[Node], list[Block]]:
     """Compute all that cannot be part of the kernel for ``values``, and return what is left.
 
     That is the chain, the nodes of the values and then of the blocks to store, and those blocks.
+    With the ``sizes`` of another kernel's arguments, there are no such blocks, and nothing wraps.
     """
-    is_reduction = sizes is _REDUCTION_BYTES
-    fixed, per_axis, per_array = sizes
+    is_for_others = sizes is not None
+    fixed, per_axis, per_array = sizes or _ELEMENTWISE_BYTES
     per_array += per_axis * len(shape)
     room = stream.traits.argument_bytes - fixed
     while True:
         stored = [each for each in fusion_rules.to_be_stored(values, wanted) if each not in spared]
-        first = fusion_rules.needed_first(values, shape, stored) or stored * is_reduction
+        first = fusion_rules.needed_first(values, shape, stored) or stored * is_for_others
         if not first:
             chain = Chain(shape)
-            nodes = [*map(chain.value, (*values, *(_whole(stream, each) for each in stored)))]
-            # A single operation has to fit, and a reduction counts as one.
-            inner = list(chain.blocks)[: None if is_reduction else -1]
+            nodes = [*map(chain.value, (*values, *(each.whole() for each in stored)))]
+            # A single operation has to fit, and that of another kernel counts as one.
+            inner = list(chain.blocks)[: None if is_for_others else -1]
             rolls = [each for each in inner if each.step.shifts] if chain.shifts else []
-            if rolls and (is_reduction or fusion_rules.has_too_many_boxes(chain)):
+            if rolls and (is_for_others or fusion_rules.has_too_many_boxes(chain)):
                 first = rolls
             elif inner and chain.argument_bytes(per_array) + per_array * (len(stored) + 1) > room:
                 first = [fusion_rules.part_that_fits(inner, room // per_array - 2)]
@@ -246,10 +244,6 @@ def _fused(
                 return chain, nodes, stored
             del chain
         _compute(stream, first)
-
-
-def _whole(stream: Stream, block: Block) -> View:
-    return View(stream, block, block.step.result, block.shape)
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,8 @@
 // a part of a line may overflow where no result does, so it is a `Total_`, which may be wider:
 // `widened_` and `narrowed_` convert, and `combine_` joins two. prefix_scan.py defines all of these.
 
-#define ARRAY_PARAMETER(type, name) , VIEW(name), long name##row, long name##step, long name##column
+#define STRIDE_PARAMETERS(name) , long name##row, long name##step, long name##column
+#define ARRAY_PARAMETER(type, name) , READ_VIEW(name) STRIDE_PARAMETERS(name)
 #define ARRAY_ARGUMENT(type, name) , PASS_VIEW(name), name##row, name##step, name##column
 
 // If `is_shifted`, the target has one more element before each line, for the neutral one.
@@ -17,7 +18,7 @@
 #define PARAMETERS                                                                        \
     global Total_ *totals, long rows, long length, long columns, long row_size, uint carries, \
     long chunk_length, uint width, uint height, uint blocks, int is_shifted               \
-    ARRAY_PARAMETER(, target_) ARRAYS(ARRAY_PARAMETER) GRAPH_PARAMETERS
+    , VIEW(target_) STRIDE_PARAMETERS(target_) ARRAYS(ARRAY_PARAMETER) GRAPH_PARAMETERS
 #define ARGUMENTS                                                                         \
     totals, rows, length, columns, row_size, carries, chunk_length, width, height, blocks, \
     is_shifted ARRAY_ARGUMENT(, target_) ARRAYS(ARRAY_ARGUMENT) GRAPH_ARGUMENTS

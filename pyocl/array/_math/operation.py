@@ -18,7 +18,6 @@ from pyocl._engines.base import (
     Shape,
     View,
     constants,
-    is_fusing,
     linked,
     planned_write,
     working_dtype,
@@ -196,7 +195,7 @@ class Operation:
             return result.copy()
         if type(out) is not Array:
             checked_out(self.__name__, out, result.shape, result.dtype, view_of(result).stream)
-        if not (is_fusing() and _redefined(out, view_of(result), self.__name__)):
+        if not (_redefined(out, view_of(result), self.__name__)):
             _store_result(view_of(out), view_of(result), self.__name__)
         stored: Array = out
         return stored

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -16,13 +17,16 @@ from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base import Expression, Shape, planned
 from pyocl._engines.elementwise import inlined
-from pyocl.array._base import Array, as_view, element_dtype
+from pyocl.array._base import Array, as_view, element_dtype, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 
 Axes = int | tuple[int, ...] | None
 Elements = Array | Expression | ArrayLike
 
 _P = ParamSpec("_P")
+_probe = profiled_as("")(profiled_as("")(lambda *args, **_: sys.getrefcount(args[0])))
+# The references to a temporary inside a public reduction's wrappers, without and with keywords.
+_IF_UNNAMED = _probe(object()), _probe(object(), axis=0)
 
 
 def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
@@ -39,6 +43,10 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
             raise ArgumentError(
                 f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
             )
+        # Only speed depends on this. NumPy's dispatch adds more references than a name or two.
+        names = sys.getrefcount(args[0]) - _IF_UNNAMED[bool(kwargs)] if args else 0
+        if 0 < names < 3 and type(args[0]) is Array:
+            view_of(args[0]).block.expect_reader()
         return replayed(*args, **kwargs)
 
     return reduce
