@@ -140,5 +140,4 @@ def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, 
         assert xp.ones(2**18, "f4").sum() == 2**18
         arrays = [xp.empty(2**17, "f4") for _ in range(20)]  # a size that the pool does not hold
     """
-    # PoCL crashes when it has no room to hand a binary over to the cache.
-    assert 20 < int(run_python(script, PYOCL_CACHE_SIZE=0, **malloc)) < 512
+    assert 20 < int(run_python(script, **malloc)) < 512

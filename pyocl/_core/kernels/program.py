@@ -52,6 +52,7 @@ from pyocl._core.devices import (
     refuse_context_first,
 )
 from pyocl._core.kernels.kernel import Kernel, KernelTable
+from pyocl._core.memory import pressure
 from pyocl._core.queues import Queue, resolve_context
 from pyocl._native import ffi, lib
 
@@ -283,6 +284,7 @@ class Program(Handle):
     @property
     def binaries(self) -> list[bytes]:
         """What the driver built, for each of `devices`."""
+        pressure.require_room_for_binaries(self._context)
         sizes = SIZES.fetch(lib.clGetProgramInfo, self, lib.CL_PROGRAM_BINARY_SIZES)
         blocks: list[Any] = [ffi.new("unsigned char[]", size) for size in sizes]
         table = ffi.new("unsigned char *[]", blocks)

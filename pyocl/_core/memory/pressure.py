@@ -25,7 +25,7 @@ from pyocl._core.base import (
     releases,
     state_of,
 )
-from pyocl._core.devices import Context, devices_of, lineage
+from pyocl._core.devices import Context, devices_of, lineage, quirks_of
 from pyocl.errors import Error, OutOfHostMemory, OutOfMemory
 
 if sys.platform == "linux":
@@ -129,6 +129,18 @@ def require_address_space(nbytes: int) -> None:
     del taken  # or the traceback would keep it
     if not has_room:
         raise MemoryError
+
+
+def require_room_for_binaries(context: Context) -> None:
+    """PoCL assembles a binary in 256 MiB from malloc, and crashes if it does not get them."""
+    is_at_risk = quirks_of(context).compiles_for_binaries and is_address_space_limited()
+    if is_at_risk and not _can_map((256 << 20) + DRIVER_RESERVE // 8):
+        error = OutOfHostMemory()
+        error.args = (
+            "the driver needs 256 MiB to hand over a program's binary; raise the process's limit "
+            "on memory (ulimit -v, ulimit -d)",
+        )
+        raise error
 
 
 def _kept_by_malloc() -> int:
