@@ -42,6 +42,7 @@ from pyocl._core.queues import (
     Queue,
     WaitFor,
     command_event,
+    flush_pending,
     observers,
     resolve_queue,
 )
@@ -162,6 +163,7 @@ class Recording:
         try:
             if is_direct and not (wait_for or slow_path_reasons):
                 queue = held[0]
+                flush_pending(queue.address)
                 return command_event(enqueue([]), queue, queue.state.user_events.ahead)
             if slow_path_reasons:
                 for handle in usage.handles:

@@ -25,6 +25,7 @@ from pyocl._core.queues import (
     WaitFor,
     as_events,
     device_of,
+    flush_pending,
     view_at,
     wait_or_hold,
 )
@@ -103,6 +104,7 @@ class Mapping(Leaving):
         # Shared, so that a release inside the block leaves something to unmap.
         storage, queue = self._storage._share(), self._queue._share()
         undo: list[Step] = []
+        flush_pending(reference_of(queue).address)  # while kernels may still read the memory
         try:
             self._claim(undo)
             if 0 in self._shape:

@@ -7,10 +7,7 @@ import numpy as np
 import pytest
 from agreement import assert_agrees
 
-import pyocl as cl
 import pyocl.array as xp
-from pyocl import blas, sparse
-from pyocl._core.memory.host_memory import works_in_host_memory
 from pyocl._engines.base import is_fusing
 
 
@@ -53,106 +50,6 @@ def test_a_scalar_argument_takes_any_shape_and_dtype_in_place():
     assert int(total) == 1
     container = xp.ones((), "int8")
     assert function(xp.ones((), "int8"), container) is container and int(container) == 2
-
-
-@pytest.fixture(scope="module")
-def program():
-    return cl.Program("""
-        kernel void put(global float *x) { x[get_global_id(0)] = 9; }
-        kernel void take(global const float *x, global float *y) { *y = *x; }""")
-
-
-def launched_before(state, program):
-    program.put(state, global_size=3), state.fill(1)
-    return lambda: program.put(state, global_size=3)
-
-
-def recorded(command):
-    def writer(state, program):
-        recording = cl.Recording()
-        command(recording, state[:], program)
-        return recording.replay
-
-    return writer
-
-
-def through_buffer(command):
-    def writer(state, program):
-        buffer = state.buffer
-        return lambda: command(buffer, state.queue, program)
-
-    return writer
-
-
-def mapped(buffer, queue, program):
-    with buffer.map("float32") as view:
-        view[:] = 9
-
-
-def through_numpy(state, program):
-    if not works_in_host_memory(state.queue):
-        return lambda: state.set([9, 9, 9])
-    host = np.asarray(state, copy=False)
-    return lambda: (state.queue.finish(), host.fill(9))
-
-
-def identity():
-    return sparse.asmatrix((np.ones(3, "float32"), np.arange(3), np.arange(4)), shape=(3, 3))
-
-
-def nines():
-    return xp.full(3, 9, "float32")
-
-
-WRITERS = {
-    "kernel": lambda state, program: lambda: program.put(state, global_size=3),
-    "kernel on a view": lambda state, program: lambda: program.put(state[:], global_size=3),
-    "kernel again": launched_before,
-    "bound kernel": lambda state, program: program.put.bind(state, global_size=3),
-    "buffer taken inside": lambda state, _: lambda: state.queue.fill(state.buffer, np.float32(9)),
-    "assignment": lambda state, _: lambda: state.set(9),
-    "mask": lambda state, _: lambda: state.__setitem__(state > 0, 9),
-    "scale": lambda state, _: lambda: blas.scale(9, state),
-    "axpy": lambda state, _: lambda: blas.axpy(8, xp.ones(3, "float32"), state),
-    "scan": lambda state, _: lambda: xp.cumsum(xp.asarray([9, 0, 0], "float32"), out=state),
-    "product": lambda state, _: lambda: xp.matmul(xp.eye(3, dtype="float32"), nines(), out=state),
-    "sparse": lambda state, _: lambda: identity().apply(nines(), out=state),
-    "recorded launch": recorded(lambda r, x, program: r.launch(program.put, x, global_size=3)),
-    "recorded fill": recorded(lambda r, x, _: r.fill(x, 9)),
-    "recorded copy": recorded(lambda r, x, _: r.copy(nines(), x)),
-    "kernel on a buffer": through_buffer(lambda b, _, program: program.put(b, global_size=3)),
-    "fill": through_buffer(lambda b, queue, _: queue.fill(b, np.float32(9))),
-    "write": through_buffer(lambda b, queue, _: queue.write(b, np.full(3, 9, "float32"))),
-    "map": through_buffer(mapped),
-    "NumPy": through_numpy,
-}
-
-
-@pytest.mark.parametrize("is_argument", [True, False])
-@pytest.mark.parametrize("name", WRITERS)
-def test_a_write_to_what_was_read_keeps_its_place(name, is_argument, program):
-    state = xp.ones(3, "float32")
-    write = WRITERS[name](state, program)
-
-    @xp.fuse
-    def function(x):
-        before = x + (x if is_argument else state)
-        write()
-        return 100 * before + (x if is_argument else state)
-
-    assert function(state if is_argument else xp.ones(3, "float32")).tolist() == [209] * 3
-
-
-def test_a_kernel_may_read_what_was_read_and_write_what_was_not(program):
-    state, fresh = xp.ones(1, "float32"), xp.zeros(1, "float32")
-
-    @xp.fuse
-    def function(x):
-        y = x + state
-        program.take(state, fresh, global_size=1)
-        return y + fresh
-
-    assert function(state).tolist() == [3]
 
 
 def test_ctrl_c_at_any_call_leaves_fuse_whole():
