@@ -1,5 +1,6 @@
 """What fusion promises of launches, builds and memory."""
 
+import dataclasses
 import gc
 import sys
 from collections import Counter
@@ -58,7 +59,7 @@ def largest_difference(u, v):
 
 
 STATEMENTS = {
-    stencil: "add+multiply",
+    stencil: "add+multiply+setitem",
     update: "multiply+subtract+add",
     largest_difference: "subtract+abs+max",
 }
@@ -176,7 +177,7 @@ def test_a_costly_operation_is_not_repeated_for_each_reader():
 @pytest.mark.parametrize("finish", [lambda x: x, lambda x: x.max()])
 def test_more_arrays_than_a_kernel_takes(finish, queue):
     stream = xp.empty(1, "int8")._view.stream
-    stream.traits = stream.traits._replace(argument_bytes=1024)
+    stream.traits = dataclasses.replace(stream.traits, argument_bytes=1024)
     hosts, arrays = zip(*(pair(4, seed=seed) for seed in range(40)), strict=True)
     assert sum(kernels(lambda: finish(sum(arrays))).values()) > 1
     assert_agrees(finish(sum(arrays)), finish(sum(hosts)))
@@ -184,7 +185,7 @@ def test_more_arrays_than_a_kernel_takes(finish, queue):
 
 def test_a_script_follows_offsets_aliases_and_overlap():
     (a, x), (b, y) = pair(96), pair(96, seed=1)
-    # The same layouts throughout: apart, the same elements, overlapping either way, and apart again.
+    # The layouts stay, while the operands are apart, the same, or overlap either way.
     for shifts in [(16, 32), (0, 0), (4, 4), (-4, 0), (0, 16), (16, 16), (32, 16)]:
         for step in range(8):
             for target, other in ((a, b), (x, y)):
@@ -222,7 +223,7 @@ def named_steps(x, y):
 
 def reduced_steps(x, y):
     wave = xp.exp(x - y)
-    return (wave * wave > y).astype("float32").max()
+    return ((wave * wave > y).astype("float32") * wave).max()
 
 
 @pytest.mark.parametrize("setting", ["usual", "fusion off", "shared queue", "buffers taken"])

@@ -167,11 +167,12 @@ def test_a_write_by_pyopencl():
 def test_what_a_solvers_callback_makes_of_its_vectors():
     diagonal, seen = xp.asarray([1, 2, 3, 4], "float32"), []
 
-    def product(x):
+    def product(x, out):
         seen.append((x.get(), x + x))
-        return diagonal * x
+        out[...] = diagonal * x
 
-    assert_agrees(solvers.cg(product, diagonal, rtol=1e-5).x, np.ones(4, "float32"), ulps=1000)
+    operator = solvers.operator(product, 4, "float32")
+    assert_agrees(solvers.cg(operator, diagonal, rtol=1e-5).x, np.ones(4, "float32"), ulps=1000)
     assert len(seen) > 2
     for host, doubled in seen:
         assert_agrees(doubled, host + host)
@@ -235,6 +236,7 @@ def test_ctrl_c_while_computing_loses_nothing(statement, small):
     def interrupt(frame, event, argument):
         # Python runs a signal's handler as a function starts, and after a call into C.
         is_computing = frame.f_globals.get("__name__", "").endswith("elementwise.pending")
+        is_computing &= frame.f_code.co_name != "<genexpr>"  # closing one checks no signals
         if is_computing and event in ("call", "c_return") and next(moments) == chosen:
             raise KeyboardInterrupt
 
@@ -255,5 +257,5 @@ def test_ctrl_c_while_computing_loses_nothing(statement, small):
         assert not stream.is_locked and y.tolist() == [3] * 3
         assert x.tolist() in ([1] * 3, [{"x[:] = y": 3, "x += y": 4}.get(statement)] * 3)
         if is_done:
+            assert chosen > 5
             break
-    assert chosen > 5
