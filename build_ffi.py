@@ -23,6 +23,7 @@ C_FILES = (
     "library_launch.c",
     "launchers.c",
     "wait.c",
+    "transfer.c",
     "callbacks.c",
     "merged_event.c",
     "exit.c",

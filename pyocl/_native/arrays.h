@@ -35,6 +35,7 @@ typedef struct stream_object stream_object;
 typedef struct block_object {
     PyObject_HEAD
     uint64_t address, writes;
+    unsigned long writer; /* the thread of the last write */
     int64_t nbytes;
     PyObject *chunk, *token, *listener, *read_only;
     char is_shared, is_exposed, is_constant, has_failed;

@@ -90,6 +90,11 @@ int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t count_at
 int pyocl_needs_waiter(void);
 void pyocl_run_waiter(void);
 
+#define PYOCL_NOT_ENQUEUED 2
+int64_t pyocl_transfer(uintptr_t queue, int style, double limit, int writes, uintptr_t buffer,
+                       size_t offset, size_t nbytes, void *host);
+int pyocl_write_copy(uintptr_t queue, uintptr_t buffer, size_t offset, size_t nbytes, void *host);
+
 /* callbacks.c */
 typedef struct { uintptr_t token; char text[1024]; } pyocl_notice;
 int pyocl_next_notice(pyocl_notice *notice, double timeout);

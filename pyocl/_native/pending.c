@@ -195,6 +195,11 @@ static stream_object *stream_reading(block_object *read) {
     return NULL;
 }
 
+static void note_write(block_object *block) {
+    block->writes++;
+    block->writer = PyThread_get_thread_ident();
+}
+
 /* Every use of a block's memory starts here. */
 static int prepare_block(block_object *block, int is_written) {
     if (block->step && !compute_block(block)) return 0;
@@ -205,7 +210,7 @@ static int prepare_block(block_object *block, int is_written) {
         Py_DECREF(stream);
         if (!is_done) return 0;
     }
-    block->writes++;
+    note_write(block);
     return 1;
 }
 
@@ -598,6 +603,8 @@ static PyObject *block_buffer(block_object *block, void *is_written) {
 
 static PyObject *block_version(block_object *block, void *unused) {
     if (block->is_shared || block->is_exposed || block->step) Py_RETURN_NONE;
+    /* A write is counted before it is enqueued, so another thread's may be yet to come. */
+    if (block->writes && block->writer != PyThread_get_thread_ident()) Py_RETURN_NONE;
     return PyLong_FromUnsignedLongLong(block->writes + foreign_commands);
 }
 

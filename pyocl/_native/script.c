@@ -387,7 +387,7 @@ static int replay_launch(planned_call *call, const script_command *command) {
         } else {
             block_object *block = (void *)from->object;
             uint64_t word = patch->kind == PATCH_OFFSET ? (uint64_t)(from->offset + patch->number) : block->address;
-            block->writes += patch->kind == PATCH_WRITTEN_ADDRESS;
+            if (patch->kind == PATCH_WRITTEN_ADDRESS) note_write(block);
             memcpy(out, &word, sizeof word);
         }
     }

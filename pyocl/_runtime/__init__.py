@@ -10,7 +10,7 @@ from pyocl._runtime.profiler import (
     stop_profile as stop_profile,
     trace_of as trace_of,
 )
-from pyocl._runtime.staging import STAGED_FROM as STAGED_FROM
+from pyocl._runtime.staging import SMALL_BYTES as SMALL_BYTES, STAGED_FROM as STAGED_FROM
 from pyocl._runtime.stream import (
     BoundedCache as BoundedCache,
     Stream as Stream,

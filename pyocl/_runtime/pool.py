@@ -73,8 +73,10 @@ class Block(_NativeBlock):
     """
 
     if not TYPE_CHECKING:
-        __slots__ = ("__weakref__",)
+        __slots__ = ("__weakref__", "facts")
     else:
+        facts: tuple[int, dict[object, Any]]
+        """A `version`, and what ``_engines/indexing/facts.py`` knows of it. Unset at first."""
         _chunk: Chunk
         _listener: object
         """Keeps the context's ``on_error``, which the finalizer that returns the chunk must not."""

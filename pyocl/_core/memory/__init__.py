@@ -10,8 +10,6 @@ from pyocl._core.memory.buffer import (
     sub_buffer_alignment as sub_buffer_alignment,
 )
 from pyocl._core.memory.host_memory import (
-    SMALL_TRANSFER_BYTES as SMALL_TRANSFER_BYTES,
-    PinnedBlock as PinnedBlock,
     is_pinned as is_pinned,
     pinned_bytes as pinned_bytes,
     works_in_host_memory as works_in_host_memory,

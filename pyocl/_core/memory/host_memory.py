@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import HandleState, Kind, Reference, call, dispatcher, in_one_step
+from pyocl._core.base import HandleState, Kind, Reference, dispatcher, in_one_step
 from pyocl._core.devices import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import (
@@ -15,13 +15,11 @@ from pyocl._core.queues import (
     Queue,
     device_of,
     enqueue_map,
-    hold_until_done,
     view_at,
     wait_or_hold,
 )
-from pyocl._native import ffi, lib
+from pyocl._native import lib
 
-SMALL_TRANSFER_BYTES = 4096
 _BYTE = np.dtype("uint8")
 
 
@@ -74,31 +72,3 @@ def bytes_of(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
     """Wait for the queue, and return the buffer's own memory. It `works_in_host_memory`."""
     with buffer.map(queue=queue) as window:
         return window[:]
-
-
-class PinnedBlock:
-    """For fast blocking transfers of a few bytes, which are unchecked and make no event.
-
-    It serves one thread at a time. After an exception a transfer may be pending, so drop the block.
-    """
-
-    def __init__(self, queue: Queue) -> None:
-        self._queue, self._bytes = queue, pinned_bytes(queue, SMALL_TRANSFER_BYTES)
-        self._pointer = ffi.cast("void *", self._bytes.ctypes.data)
-
-    def read(self, buffer: Buffer, offset: int, nbytes: int) -> NDArray[np.uint8]:
-        self._move(lib.clEnqueueReadBuffer, buffer, offset, nbytes)
-        return self._bytes[:nbytes].copy()
-
-    def write(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
-        self._bytes[: data.size] = data
-        self._move(lib.clEnqueueWriteBuffer, buffer, offset, data.size)
-
-    def _move(self, function: Any, buffer: Buffer, offset: int, nbytes: int) -> None:
-        queue = self._queue
-        try:
-            call(function, queue, buffer, False, offset, nbytes, self._pointer, 0, None, None)
-            queue.finish()
-        except BaseException:
-            hold_until_done(queue.marker(), self._bytes)
-            raise

@@ -63,6 +63,10 @@ from pyocl._core.queues.recorder import (
     name_at as name_at,
     now as now,
 )
+from pyocl._core.queues.small_transfers import (
+    transfer_now as transfer_now,
+    write_copy as write_copy,
+)
 from pyocl._core.queues.state import QueueState as QueueState
 from pyocl._core.queues.transfers import (
     CopyRange as CopyRange,

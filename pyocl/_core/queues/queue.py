@@ -211,7 +211,7 @@ class Queue(AnyQueue, Transfers):
     def flush(self) -> None:
         """Have the device start on the commands so far. This does not wait."""
         if not self._is_private:
-            flush_pending(self._held().address)
+            flush_pending(self._held().address, True)
         if not quirks_of(self).is_synchronous:
             call(lib.clFlush, self)
             return

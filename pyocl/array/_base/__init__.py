@@ -62,6 +62,7 @@ from pyocl.array._base.transfer import (
     shared_with_device as shared_with_device,
     transferred as transferred,
     upload as upload,
+    uploaded as uploaded,
 )
 from pyocl.array._base.views import (
     along as along,

@@ -311,11 +311,11 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return bool(self.get())
 
     def _scalar(self, conversion: str) -> Any:
-        if self.shape:
+        if self._view.shape:
             raise ArgumentError(
                 f"{conversion}() needs a 0-d array, not shape {self.shape}; index it or use .get()"
             )
-        return self.get().item()
+        return download(self._view).item()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return exchange.as_numpy(self._view, dtype, copy)

@@ -7,12 +7,13 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._core.base import refuse_pyopencl
-from pyocl._dtypes import DType
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import BOOL, Shape, View
 from pyocl._engines.elementwise import assign, copied
-from pyocl._runtime import Stream, stream_for
+from pyocl._runtime import SMALL_BYTES, Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
 from pyocl.array._base.checks import (
     as_stored,
@@ -24,7 +25,7 @@ from pyocl.array._base.checks import (
     listed_array,
 )
 from pyocl.array._base.placement import default_dtype
-from pyocl.array._base.transfer import transferred
+from pyocl.array._base.transfer import transferred, uploaded
 from pyocl.array._base.views import checked_broadcast
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -37,14 +38,22 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
         return value._view
     if (member := listed_array(value)) is not None:
         return view_from(value, None, member._view.stream)
-    return view_from_host(value, None, stream or stream_for(None))
+    stream = stream or stream_for(None)
+    host = _as_host(value, None, stream)
+    if host.nbytes > SMALL_BYTES:
+        return from_host(host, stream)._view
+    return uploaded(np.asarray(host, element_dtype(canonical(host.dtype), stream)), stream)
 
 
 def view_from_host(data: Any, dtype: DType | None, stream: Stream) -> View:
+    return from_host(_as_host(data, dtype, stream), stream)._view
+
+
+def _as_host(data: Any, dtype: DType | None, stream: Stream) -> NDArray[Any]:
     host = host_array(data, dtype)
     if dtype is None and not hasattr(data, "dtype"):
-        host = np.asarray(host, default_dtype(host.dtype, stream))
-    return from_host(host, stream)._view
+        return np.asarray(host, default_dtype(host.dtype, stream))
+    return host
 
 
 def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:

@@ -12,23 +12,25 @@ from pyocl._core.devices import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
 from pyocl._engines.base import View
-from pyocl._engines.elementwise import assign, copied, dense, readable
-from pyocl._runtime import Block, Stream
+from pyocl._engines.elementwise import assign, copied, readable
+from pyocl._runtime import STAGED_FROM, Block, Stream
 from pyocl.array._base.checks import check_cast
 from pyocl.errors import ArgumentError, InvalidValue
 
 
 def download(view: View, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """Wait for the elements, and return them in ``out`` or in a new C-ordered array."""
+    is_plain = out is None
     if out is None:
         out = np.empty(view.shape, view.dtype)
     else:
         _check_target(view, out)
+        is_plain = out.flags.c_contiguous and (out.flags.owndata or not view.block.is_shared)
     view = readable(view)
-    if not out.flags.c_contiguous or (view.block.is_shared and not out.flags.owndata):
+    if not is_plain:
         out[...] = download(view)
     elif view.size:
-        source = dense(view)
+        source = view if view.contiguous else copied(view)
         view.stream.staging.read(source.block.buffer_to_read, out.reshape(-1), source.offset)
     return out
 
@@ -47,6 +49,16 @@ def upload(view: View, host: NDArray[Any]) -> None:
     view.stream.staging.write(target.block.buffer, flat, target.offset)
     if not is_direct:
         assign(view, target)
+
+
+def uploaded(host: NDArray[Any], stream: Stream) -> View:
+    """Return a copy of an operand whose dtype the device has. Only a large one waits."""
+    view = View.empty(stream, host.dtype, host.shape)
+    if host.nbytes >= STAGED_FROM:
+        upload(view, host)
+    elif host.size:
+        stream.staging.store(view.block.buffer, 0, host.ravel())
+    return view
 
 
 def transferred(view: View, dtype: DType, stream: Stream) -> View:
