@@ -62,10 +62,13 @@ def indexing(real, complex_):
     agrees(lambda m, a, counts: m.repeat(a, counts), a[:5000], places % 3)
     x = xp.asarray(a)
     x[xp.asarray(places)], a[places] = xp.asarray(a[:5000]), a[:5000].copy()
+    x[x > 0], a[a > 0] = -x[x > 0], -a[a > 0]
     assert_array_equal(x.get(), a)
 
 
 def sorting(real, complex_):
+    agrees(lambda m, bins: m.bincount(bins), RANDOM.integers(0, 5000, 20_000))
+    agrees(lambda m, a: m.histogram(a, 8, (-1, 1))[0], numbers(9000, real))
     keys = RANDOM.integers(-(2**62), 2**62, 9000)
     agrees(lambda m, a: m.argsort(a, stable=True), keys[:400])
     agrees(lambda m, a: m.argsort(a, stable=True), keys)

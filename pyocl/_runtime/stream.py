@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyocl._core.base import WeakValues, address_of, native, state_of
 from pyocl._core.queues import (
@@ -81,8 +80,8 @@ class Stream(_NativeStream):
         self.allocate = self.pool._allocate
         is_discrete = not (self.traits.is_cpu or queue.device.host_unified_memory)
         self.staging = Staging(self.queue, is_discrete)
-        self.clear_flags: list[tuple[Block, NDArray[np.uint8]]] = []
-        """Words that are zero on the device, each with host memory to read it into."""
+        self.clear_flags: list[Block] = []
+        """Words that are zero on the device."""
         self.programs = BoundedCache(MAX_PROGRAMS)
         """The kernels of each `KernelSpec`, by its compile-time parameters."""
         self.plans = BoundedCache(MAX_PLANS)

@@ -1,9 +1,12 @@
 """Gathering, scattering and compacting elements."""
 
 from pyocl._engines.indexing.compaction import (
+    Trues as Trues,
     compacted as compacted,
+    masked_rows as masked_rows,
     true_positions as true_positions,
 )
+from pyocl._engines.indexing.facts import Facts as Facts, facts_of as facts_of
 from pyocl._engines.indexing.gather_scatter import (
     Flag as Flag,
     Positions as Positions,

@@ -1,4 +1,4 @@
-"""Compaction: the elements, or the positions, that a mask selects."""
+"""Compaction and its reverse: the elements, or the positions, that a mask selects."""
 
 from __future__ import annotations
 
@@ -6,50 +6,113 @@ import math
 
 import numpy as np
 
-from pyocl._dtypes import canonical
-from pyocl._engines.base import BOOL, INT64, KernelSpec, View
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base import BOOL, INT64, Kernels, KernelSpec, View, planned
 from pyocl._engines.elementwise import copied, reshaped
+from pyocl._engines.indexing.facts import facts_of
 from pyocl._engines.scan import prefix_sums
+from pyocl._runtime import Stream
 
 # What one load fetches.
 FLAGS_AT_ONCE = 16
-CPU_TILE = 1 << 16
-COMPACTION = KernelSpec(__file__, "compaction.cl", constants=("CPU_TILE", "WORD", "WORDS"))
+CPU_TILE = 1 << 15
+# Each length of a row has its own kernel. Longer rows are worth a pass that finds their positions.
+MAX_ROW_WORDS = 8
+COMPACTION = KernelSpec(
+    __file__, "compaction.cl", constants=("CPU_TILE", "WORD", "WORDS"), on_demand=["expand"]
+)
+_WORDS = {size: canonical(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def true_positions(mask: View) -> View:
-    """Return the positions in C order, as int64, of the elements that are not zero. Waits."""
-    return _compact(mask, None)
+    """Return the positions in C order, as int64, of the elements that are not zero. May wait."""
+    return Trues(mask, None).compacted() if mask.size else View.empty(mask.stream, INT64, (0,))
 
 
 def compacted(values: View, mask: View) -> View:
-    """Return the values, in C order, where the same-shaped ``mask`` is true. Waits."""
-    return _compact(mask, reshaped(values, (values.size,)))
-
-
-def _compact(mask: View, values: View | None) -> View:
-    stream, traits = mask.stream, mask.stream.traits
-    dtype = INT64 if values is None else values.dtype
+    """Return the values, in C order, where the same-shaped ``mask`` is true. May wait."""
     if not mask.size:
-        return View.empty(stream, dtype, (0,))
-    if mask.dtype.kind != "b" or not mask.contiguous or mask.offset % FLAGS_AT_ONCE:
-        mask = copied(mask, BOOL)
-    tile = min(CPU_TILE, traits.max_loop_steps // 2 // FLAGS_AT_ONCE * FLAGS_AT_ONCE)
-    # With no words to an element, the kernels store positions.
-    word = canonical(f"u{math.gcd(8, dtype.itemsize)}")
-    words = 0 if values is None else dtype.itemsize // word.itemsize
-    kernels = COMPACTION.on(stream, CPU_TILE=tile, WORD=word, WORDS=words)
-    tiles = -(-mask.size // (tile if traits.is_cpu else kernels.group_size * FLAGS_AT_ONCE))
+        return View.empty(mask.stream, values.dtype, (0,))
+    return Trues(mask, reshaped(values, (values.size,))).compacted()
 
-    ends = View.empty(stream, INT64, (tiles,))
-    kernels["count"](mask, mask.size, ends, groups=tiles)
-    if tiles > 1:
-        ends = prefix_sums(ends, INT64, inclusive=True)
-    count = np.empty(1, INT64)
-    stream.staging.read(ends.block.buffer, count, ends.nbytes - count.nbytes)
 
-    target = View.empty(stream, dtype, (int(count[0]),))
-    if target.size:
-        stride = values.strides[0] if values else 0
-        kernels["compact"](mask, mask.size, ends, target, values, stride, groups=tiles)
-    return target
+def masked_rows(values: View, mask: View) -> View | None:
+    """Return the values with one axis in place of the mask's, if `Trues` can take them."""
+    rows = values.reshaped((mask.size, *values.shape[len(mask.shape) :])) if values.size else None
+    if rows is None or len(rows.shape) == 1:
+        return rows
+    is_dense = rows.rearranged(rows.shape[1:], rows.strides[1:], 0).contiguous
+    return rows if is_dense and _words_in(rows)[1] <= MAX_ROW_WORDS else None
+
+
+class Trues:
+    """A mask that has been counted, for `masked_rows` or, without any, for its positions.
+
+    Making one waits, unless the mask is unchanged since it was last counted.
+    """
+
+    def __init__(self, mask: View, rows: View | None) -> None:
+        stream = mask.stream
+        # With no words to an element, the kernels store positions.
+        words = (_WORDS[8], 0) if rows is None else _words_in(rows)
+        self._rows, self._kernels = rows, _kernels(stream, *words)
+        facts, tile = facts_of(mask), _tile(stream, self._kernels)
+        suits = mask.dtype.kind == "b" and mask.contiguous and not mask.offset % FLAGS_AT_ONCE
+        self._flags = mask if suits else copied(mask, BOOL)
+        if tile not in facts.trues:
+            ends, count = _tile_ends(self._flags, *words), np.empty(1, INT64)
+            stream.staging.read(ends.block.buffer_to_read, count, ends.nbytes - count.nbytes)
+            facts.trues[tile] = ends, count.item()
+        self._ends, self.count = facts.trues[tile]
+
+    def compacted(self) -> View:
+        """Return the rows, or the positions, whose element of the mask is true."""
+        rows, flags, ends = self._rows, self._flags, self._ends
+        dtype, row, stride = (
+            (rows.dtype, rows.shape[1:], rows.strides[0]) if rows else (INT64, (), 0)
+        )
+        target = View.empty(flags.stream, dtype, (self.count, *row))
+        if self.count:
+            self._kernels["compact"](
+                flags, flags.size, ends, target, rows, stride, groups=ends.size
+            )
+        return target
+
+    def expand(self, source: View) -> None:
+        """Store in those rows what has the shape and dtype of `compacted`. It may overlap them."""
+        rows, flags, ends = self._rows, self._flags, self._ends
+        if not (rows and self.count):
+            return
+        if flags.may_overlap(rows):
+            flags = copied(flags)
+        if not source.contiguous or source.may_overlap(rows):
+            source = copied(source)
+        launch = self._kernels["expand"]
+        launch(flags, flags.size, ends, source, rows, rows.strides[0], groups=ends.size)
+
+
+def _words_in(rows: View) -> tuple[DType, int]:
+    itemsize = rows.dtype.itemsize
+    size = math.gcd(8, itemsize)
+    return _WORDS[size], rows.size // rows.shape[0] * itemsize // size
+
+
+@planned
+def _tile_ends(flags: View, word: DType, words: int) -> View:
+    stream = flags.stream
+    kernels = _kernels(stream, word, words)
+    counts = View.empty(stream, INT64, (-(-flags.size // _tile(stream, kernels)),))
+    kernels["count"](flags, flags.size, counts, groups=counts.size)
+    return prefix_sums(counts, INT64, inclusive=True) if counts.size > 1 else counts
+
+
+def _tile(stream: Stream, kernels: Kernels) -> int:
+    return _cpu_tile(stream) if stream.traits.is_cpu else kernels.group_size * FLAGS_AT_ONCE
+
+
+def _cpu_tile(stream: Stream) -> int:
+    return min(CPU_TILE, stream.traits.max_loop_steps // 2 // FLAGS_AT_ONCE * FLAGS_AT_ONCE)
+
+
+def _kernels(stream: Stream, word: DType, words: int) -> Kernels:
+    return COMPACTION.on(stream, CPU_TILE=_cpu_tile(stream), WORD=word, WORDS=words)

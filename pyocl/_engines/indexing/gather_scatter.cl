@@ -144,13 +144,10 @@ KERNEL void gather(INPUT_VIEW(table), global uchar *restrict values, global uint
 #endif
 
 #ifdef SCATTER
-// Leaves out the elements that `claim` has marked in `skip`, and does nothing if `error` is set.
-// Either may be null.
+// Leaves out the elements that `claim` has marked in `skip`, unless that is null.
 KERNEL void scatter(VIEW(table), INPUT_VIEW(values), global const uchar *restrict skip,
-                    global const uint *restrict error, POSITIONS_PARAMETERS, WALK_PARAMETERS)
+                    POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
-    if (error && *error)
-        return;
     global uchar *const table = START(uchar, table);
     global const uchar *const values = START(const uchar, values);
 #define IS_STORED (IS_INSIDE(position) && !(skip && skip[place.skip]))

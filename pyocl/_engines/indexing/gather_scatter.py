@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyocl._core.memory import pinned_bytes
-from pyocl._core.queues import Event
 from pyocl._engines.base import (
     CPU_CHUNKS_PER_UNIT,
     CPU_MIN_CHUNK,
@@ -21,8 +19,8 @@ from pyocl._engines.base import (
     defines,
     sizes,
 )
-from pyocl._engines.elementwise import copied
-from pyocl._runtime import Block, Stream, Traits
+from pyocl._engines.elementwise import copied, fill
+from pyocl._runtime import Stream, Traits
 
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "ulong2"}
 # Loads that a GPU work-item has in flight together.
@@ -32,6 +30,7 @@ GPU_ITEMS = 4
 CPU_PARALLEL_ROW_BYTES = 256
 # A claim is one position's request for a place. Each has a 32-bit number and up to 17 bytes.
 MAX_CLAIMS = 1 << 26
+_UINT = np.dtype("uint32")
 
 
 class Positions(NamedTuple):
@@ -46,30 +45,21 @@ class Flag:
     """A word on the device that kernels set when they meet an integer out of range."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
         try:
-            self.block, self._word = stream.clear_flags.pop()
+            block = stream.clear_flags.pop()
         except IndexError:
-            self.block = _zeros(stream, 4)
-            self.block.disown()
-            is_cpu = stream.traits.is_cpu
-            self._word = np.empty(4, np.uint8) if is_cpu else pinned_bytes(stream.queue, 4)
-        self._fetched: Event | None = None
-
-    def fetch(self) -> None:
-        """Start to read it, so that `is_set` need not wait for the kernels that follow."""
-        self._fetched = self._stream.queue.read(self.block.buffer, self._word, blocking=False)
+            block = _zeros(stream, 4).block
+            block.disown()
+        self.word = View(stream, block, _UINT, ())
 
     def is_set(self) -> bool:
         """Wait for the kernels, and say if any has set it. This is the flag's last use."""
-        if self._fetched is None:
-            self._stream.queue.read(self.block.buffer, self._word)
-        else:
-            self._fetched.wait()
-        if any(self._word.data):
+        stream, block, found = self.word.stream, self.word.block, np.empty(1, _UINT)
+        stream.staging.read(block.buffer_to_read, found, 0)
+        if found.item():
             return True
         # Clearing a word costs the host more than a gather's own launch.
-        self._stream.clear_flags.append((self.block, self._word))
+        stream.clear_flags.append(block)
         return False
 
 
@@ -85,25 +75,22 @@ def as_positions(view: View) -> View:
     return view if is_read else copied(view, INT64)
 
 
-def gather(table: View, positions: Positions, error: Flag | None = None) -> View:
+def gather(table: View, positions: Positions, error: View | None = None) -> View:
     """Return the elements of ``table``, each moved by its position. The shapes are the same.
 
-    Unless there are no elements, the extent is not 0.
+    Unless there are no elements, the extent is not 0. ``error`` is the word of a `Flag`.
     """
     result = View.empty(table.stream, table.dtype, table.shape)
     if result.size:
-        leading = (table, result, error and error.block)
+        leading = (table, result, error)
         _launch("gather", _moving(table, positions, result), positions, leading)
     return result
 
 
-def scatter(
-    table: View, positions: Positions, values: View, error: Flag | None, *, is_unique: bool = False
-) -> None:
+def scatter(table: View, positions: Positions, values: View, *, is_unique: bool = False) -> None:
     """Store ``values`` where `gather` would read. Of those with one place, the last in C order.
 
-    Stores nothing if ``error`` is set by then. The shapes and dtypes are the same, and nothing
-    overlaps the table.
+    The shapes and dtypes are the same, and nothing overlaps the table.
     """
     if not table.size:
         return
@@ -125,24 +112,24 @@ def scatter(
     elif claims > MAX_CLAIMS:
         halves = (_halves(each, colliding[0]) for each in (table, view, values))
         for part, where, what in zip(*halves, strict=True):
-            scatter(part, positions._replace(view=where), what, error)
+            scatter(part, positions._replace(view=where), what)
         return
     else:
         skip, skip_strides = _overwritten(table, positions, colliding)
-    leading = (table, values, skip, error and error.block)
+    leading = (table, values, skip)
     walk = _moving(table, positions, values, skip_strides)
     _launch("scatter", walk, positions, leading, in_order=in_order)
 
 
-def check_range(integers: View, low: int, high: int, error: Flag) -> None:
+def check_range(integers: View, low: int, high: int, error: View) -> None:
     """Set ``error`` unless all of some `as_positions` are from ``low`` to ``high``."""
     if integers.size:
         walk = _walk(integers.shape, None, integers.strides, None, None)
-        _launch("check", walk, Positions(integers, 0, 0), (error.block, low, high))
+        _launch("check", walk, Positions(integers, 0, 0), (error, low, high))
 
 
 def combined_positions(
-    each_axis: Sequence[Positions], shape: Shape, error: Flag | None
+    each_axis: Sequence[Positions], shape: Shape, error: View | None
 ) -> tuple[Positions, int]:
     """Return the sum of several positions, broadcast to ``shape``, and the bytes to add to it."""
     stream = each_axis[0].view.stream
@@ -153,12 +140,12 @@ def combined_positions(
     for number, (view, extent, step) in enumerate(each_axis):
         repeated = view.broadcast(shape)
         walk = _walk(shape, None, repeated.strides, total.strides, None)
-        leading = (total, start, number == 0, error and error.block)
+        leading = (total, start, number == 0, error)
         _launch("combine", walk, Positions(repeated, extent, step // unit), leading)
     return Positions(total, sum(map(abs, reaches)) + 1, unit), -start * unit
 
 
-def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tuple[Block, Shape]:
+def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tuple[View, Shape]:
     """Return a byte for each claim that says if a later one overrides it, and their strides."""
     stream, (view, extent, step) = table.stream, positions
     shape = tuple(n if axis in colliding else 1 for axis, n in enumerate(table.shape))
@@ -186,11 +173,10 @@ def _halves(view: View, axis: int) -> list[View]:
     ]
 
 
-def _zeros(stream: Stream, nbytes: int) -> Block:
-    nbytes += -nbytes % 4
-    block = stream.allocate(nbytes)
-    stream.queue.fill(block.buffer, np.uint32(0), nbytes=nbytes)
-    return block
+def _zeros(stream: Stream, nbytes: int) -> View:
+    words = View.empty(stream, _UINT, (-(-nbytes // 4),))
+    fill(words, np.zeros((), _UINT))
+    return words
 
 
 class _Walk(NamedTuple):

@@ -1,6 +1,6 @@
 """Sorting, and what is built on it: searches and histograms."""
 
-from pyocl._engines.sort.histogram import bin_dtype as bin_dtype, bin_totals as bin_totals
+from pyocl._engines.sort.histogram import bin_numbers as bin_numbers, bin_totals as bin_totals
 from pyocl._engines.sort.search import (
     Runs as Runs,
     members as members,

@@ -22,6 +22,8 @@ from pyocl.array._base import (
 )
 from pyocl.errors import InvalidValue
 
+ARRAYS = (View, np.ndarray)
+
 
 def device_view(value: object, dtype: DType | None = None) -> View | None:
     """Return the view behind a device array, or that of lists of them stacked in ``dtype``."""
@@ -32,11 +34,11 @@ def device_view(value: object, dtype: DType | None = None) -> View | None:
 
 
 def is_mask(entry: Any) -> bool:
-    return is_array(entry) and entry.dtype.kind == "b"
+    return isinstance(entry, ARRAYS) and entry.dtype.kind == "b"
 
 
 def is_array(entry: Any) -> bool:
-    return isinstance(entry, View | np.ndarray)
+    return isinstance(entry, ARRAYS)
 
 
 def out_of_bounds(index: int, axis: int, extent: int) -> IndexError:
@@ -54,6 +56,11 @@ def parse(view: View, key: Any) -> tuple[list[Any], int, bool]:
     for at, entry in enumerate(entries):
         if type(entry) is slice or type(entry) is int:
             unnamed -= 1
+        elif type(entry) is Array and (index := view_of(entry)).shape:
+            if index.stream is not view.stream or index.dtype.kind not in "biu":
+                index_entry(view, entry)  # which explains the refusal
+            entries[at], has_arrays = index, True
+            unnamed -= len(index.shape) if index.dtype.kind == "b" else 1
         elif entry is Ellipsis:
             if has_ellipsis:
                 raise IndexError("an index can have only one ellipsis")

@@ -37,7 +37,7 @@ from pyocl.array._base import (
     writable,
 )
 from pyocl.array._indexing.keys import index_entry
-from pyocl.array._indexing.selection import Choice, Selection
+from pyocl.array._indexing.selection import Choice, Selection, along_axis
 from pyocl.array._indexing.subscripts import converted, store_selected, store_where
 from pyocl.array._manipulation import tile
 from pyocl.errors import ArgumentError, InvalidValue
@@ -83,7 +83,7 @@ def take(
         inside = formula(_INTO_RANGE[mode], INT64, given=element(0, INT64), extent=scalar(1, INT64))
         operands = dense(given, INT64), view.shape[axis]
         chosen = evaluated(Expression(inside, operands, given.shape, view.stream))
-    return delivered("take()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
+    return delivered("take()", along_axis(view, chosen, axis, is_trusted=is_trusted).read(), out)
 
 
 def take_along_axis(
@@ -133,7 +133,7 @@ def repeat(
         return array_of(_repeated_evenly(view, count, axis))
     if not isinstance(counts, View):
         counts = as_view("repeat()", counts, view.stream)
-    return array_of(_taken(view, _sources(counts), axis, is_trusted=True))
+    return array_of(along_axis(view, _sources(counts), axis, is_trusted=True).read())
 
 
 def compress(
@@ -150,7 +150,9 @@ def compress(
     view, axis = _along(view, axis)
     chosen = true_positions(dense(mask, BOOL))
     is_trusted = mask.size <= view.shape[axis]
-    return delivered("compress()", _taken(view, chosen, axis, is_trusted=is_trusted), out)
+    return delivered(
+        "compress()", along_axis(view, chosen, axis, is_trusted=is_trusted).read(), out
+    )
 
 
 def ix_(*sequences: Array | ArrayLike) -> tuple[Array, ...]:
@@ -180,12 +182,6 @@ def _along(view: View, axis: int | None) -> tuple[View, int]:
 def _indices(view: View, indices: object) -> Any:
     entry = index_entry(view, indices)
     return index_entry(view, np.asarray(entry)) if isinstance(entry, int) else entry
-
-
-def _taken(view: View, indices: Any, axis: int, *, is_trusted: bool) -> View:
-    table = with_axes(view, axis, indices.shape, replacing=1)
-    choice = Choice(indices, view.shape[axis], view.strides[axis], None if is_trusted else axis)
-    return Selection(table, [choice], indices.shape, axis).read()
 
 
 def _lines(function: str, view: View, indices: object, axis: int) -> Selection:
@@ -223,7 +219,7 @@ def _sources(counts: View) -> View:
         return View.empty(counts.stream, INT64, (0,))
     # Within this bound, the sum cannot overflow.
     flag, most = Flag(counts.stream), (2**63 - 1) // counts.size
-    check_range(as_positions(counts), 0, most, flag)
+    check_range(as_positions(counts), 0, most, flag.word)
     ends = prefix_sums(counts, INT64, inclusive=True)
     if flag.is_set():
         host = download(counts)

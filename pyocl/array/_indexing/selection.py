@@ -9,26 +9,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base import INT64, Shape, View, merge_axes
-from pyocl._engines.elementwise import copied
+from pyocl._engines.base import INT64, Scalar, Shape, View, merge_axes, planned, planned_write
+from pyocl._engines.elementwise import compute, copied, fill_where
 from pyocl._engines.indexing import (
+    Facts,
     Flag,
     Positions,
     as_positions,
     check_range,
     combined_positions,
+    facts_of,
     gather,
     scatter,
     true_positions,
     unravelled,
 )
-from pyocl._runtime import STAGED_FROM, Stream
-from pyocl.array._base import download, upload, with_axes
+from pyocl.array._base import download, uploaded, with_axes
 from pyocl.array._indexing.keys import is_array, is_mask, out_of_bounds, select
 
-# A pass that only checks indices lets a GPU gather while the host reads the result. That is worth
-# its launch from this size of the result on, if the indices are few beside it.
+# After a pass that only checks indices, the host need not wait for the gather. That is worth its
+# launch from this size of the result on, if the indices are few beside it.
 CHECKED_APART_BYTES = 1 << 28
+
+EachAxis = Sequence[tuple[View, int, int]]
+"""The fields of several `Positions`, in the plain tuples that a planned function takes."""
 
 
 class Choice(NamedTuple):
@@ -57,83 +61,116 @@ class Selection:
         is_unique: bool = False,
     ) -> None:
         self.table, self._shape, self._start, self._is_unique = table, shape, start, is_unique
-        self._choices: list[Positions] = []
-        self._unchecked: list[tuple[View, int, int]] = []
+        self._unchecked: list[tuple[View, int, int, Facts]] = []
+        positions = []
         for indices, extent, stride, axis in choices if math.prod(shape) else ():
-            if isinstance(indices, View):
-                view = as_positions(indices)
-                if axis is not None:
-                    self._unchecked.append((view, axis, extent))
-            else:
+            if not isinstance(indices, View):
                 if axis is not None:
                     _check_on_host(indices, axis, extent)
                 dtype = np.int32 if extent < 1 << 31 else INT64
-                view = uploaded(indices.astype(dtype), table.stream)
-            self._choices.append(Positions(view, extent, stride))
+                indices = uploaded(indices.astype(dtype), table.stream)
+            elif axis is not None and (facts := facts_of(indices)).fits_extent > extent:
+                self._unchecked.append((indices, axis, extent, facts))
+            positions.append((indices, extent, stride))
+        self._positions = tuple(positions)
+        self._is_empty = not (table.size and all(each[1] for each in positions))
 
     def read(self) -> View:
         """Return a copy of the elements. Waits if there are indices to check."""
         table = self.table
-        if self._has_no_elements():
-            self._raise_if(self._checked())
+        if self._unchecked and not self._is_empty:
+            index_bytes = sum(each[0].nbytes for each in self._unchecked)
+            if table.nbytes < max(CHECKED_APART_BYTES, 8 * index_bytes):
+                flag = Flag(table.stream)
+                result = _gathered(table, self._positions, self._shape, self._start, flag.word)
+                self._conclude(flag)
+                return result
+        self._check()
+        if self._is_empty:
             return View.empty(table.stream, table.dtype, table.shape)
-        index_bytes = sum(view.nbytes for view, _, _ in self._unchecked)
-        is_apart = table.nbytes >= max(CHECKED_APART_BYTES, 8 * index_bytes)
-        if not index_bytes or (is_apart and not table.stream.traits.is_cpu):
-            flag, while_reading = self._checked(), None
-        else:
-            flag = while_reading = Flag(table.stream)
-        result = gather(*self._located(while_reading), while_reading)
-        self._raise_if(flag)
-        return result
+        return _gathered(table, self._positions, self._shape, self._start, None)
 
-    def write(self, values: View, whole: View) -> None:
-        """Store values that have the table's shape and dtype. The elements lie within ``whole``."""
-        flag = self._checked()
-        if not self._has_no_elements():
-            self._choices = [
-                each._replace(view=_unaliased(each.view, whole)) for each in self._choices
-            ]
-            scatter(
-                *self._located(None), _unaliased(values, whole), flag, is_unique=self._is_unique
-            )
-        self._raise_if(flag)
+    def write(self, values: View | Scalar, whole: View) -> None:
+        """Store one word, or values of the table's shape and dtype, in elements of ``whole``."""
+        self._check()
+        if not self._is_empty:
+            where = (self._positions, self._shape, self._start)
+            _scatter(whole, values, self._is_unique, self.table, *where)
 
-    def _has_no_elements(self) -> bool:
-        return not (self.table.size and all(each.extent for each in self._choices))
+    def _check(self) -> None:
+        if self._unchecked:
+            flag = Flag(self.table.stream)
+            for view, _, extent, _ in self._unchecked:
+                _check_on_device(view, extent, flag.word)
+            self._conclude(flag)
 
-    def _located(self, flag: Flag | None) -> tuple[View, Positions]:
-        table, positions = self.table, self._choices[0]
-        if len(self._choices) > 1:
-            positions, shift = combined_positions(self._choices, self._shape, flag)
-            table = table.rearranged(table.shape, table.strides, table.offset + shift)
-        view = positions.view.broadcast(self._shape)
-        if view.shape != table.shape:
-            after = len(table.shape) - self._start - len(self._shape)
-            strides = (0,) * self._start + view.strides + (0,) * after
-            view = view.rearranged(table.shape, strides, view.offset)
-        return table, Positions(view, positions.extent, positions.step)
+    def _conclude(self, flag: Flag) -> None:
+        if flag.is_set():
+            for view, axis, extent, _ in self._unchecked:
+                _check_on_host(download(unrepeated(view)), axis, extent)
+            raise IndexError("an index was out of bounds, but has since been overwritten")
+        for _, _, extent, facts in self._unchecked:
+            facts.fits_extent = extent
 
-    def _checked(self) -> Flag | None:
-        """Enqueue the check of the device's indices, if there are any."""
-        if not self._unchecked:
-            return None
-        flag = Flag(self.table.stream)
-        for view, _, extent in self._unchecked:
-            check_range(view, -extent, extent - 1, flag)
-        flag.fetch()
-        return flag
 
-    def _raise_if(self, flag: Flag | None) -> None:
-        if not (flag and flag.is_set()):
-            return
-        for view, axis, extent in self._unchecked:
-            _check_on_host(download(unrepeated(view)), axis, extent)
-        raise IndexError("an index was out of bounds, but has since been overwritten")
+@planned
+def _check_on_device(indices: View, extent: int, error: View) -> None:
+    check_range(as_positions(indices), -extent, extent - 1, error)
+
+
+@planned
+def _gathered(
+    table: View, each_axis: EachAxis, shape: Shape, start: int, error: View | None
+) -> View:
+    return gather(*_located(table, each_axis, shape, start, error), error)
+
+
+@planned_write
+def _scatter(
+    whole: View,
+    dependents: Sequence[View],
+    values: View | Scalar,
+    is_unique: bool,
+    table: View,
+    each_axis: EachAxis,
+    shape: Shape,
+    start: int,
+) -> None:
+    compute(*dependents)
+    if not isinstance(values, View):
+        fill_where(one := View.empty(table.stream, table.dtype, ()), values)
+        values = one.broadcast(table.shape)
+    each_axis = [(_unaliased(view, whole), extent, step) for view, extent, step in each_axis]
+    located = _located(table, each_axis, shape, start, None)
+    scatter(*located, _unaliased(values, whole), is_unique=is_unique)
+
+
+def _located(
+    table: View, each_axis: EachAxis, shape: Shape, start: int, error: View | None
+) -> tuple[View, Positions]:
+    choices = [Positions(as_positions(view), extent, step) for view, extent, step in each_axis]
+    positions = choices[0]
+    if len(choices) > 1:
+        positions, shift = combined_positions(choices, shape, error)
+        table = table.rearranged(table.shape, table.strides, table.offset + shift)
+    view = positions.view.broadcast(shape)
+    if view.shape != table.shape:
+        after = len(table.shape) - start - len(shape)
+        view = view.rearranged(table.shape, (0,) * start + view.strides + (0,) * after, view.offset)
+    return table, Positions(view, positions.extent, positions.step)
+
+
+def along_axis(view: View, indices: Any, axis: int, *, is_trusted: bool = False) -> Selection:
+    """Return what one array of integers picks out."""
+    table = with_axes(view, axis, indices.shape, replacing=1)
+    choice = Choice(indices, view.shape[axis], view.strides[axis], None if is_trusted else axis)
+    return Selection(table, (choice,), indices.shape, axis)
 
 
 def selection(view: View, entries: list[Any], unnamed: int) -> Selection:
     """Return what a parsed key with arrays picks out. Waits to count a device mask's trues."""
+    if len(entries) == 1 and entries[0].dtype.kind != "b":
+        return along_axis(view, entries[0], 0)
     basic: list[Any] = []
     choices: list[Choice] = []
     shapes: list[Shape] = []
@@ -181,16 +218,6 @@ def check_mask(view: View, mask: View | NDArray[Any], first_axis: int) -> None:
                 f"the mask, of shape {mask.shape}, has {length} elements along axis {axis} "
                 f"of the array, which has {view.shape[axis]}"
             )
-
-
-def uploaded(private: NDArray[Any], stream: Stream) -> View:
-    """Return a device copy of an array that nobody will change. Only a large one waits."""
-    view = View.empty(stream, private.dtype, private.shape)
-    if private.nbytes >= STAGED_FROM:
-        upload(view, private)
-    elif private.size:
-        stream.queue.write(view.block.buffer, private.ravel(), blocking=False)
-    return view
 
 
 def unrepeated(view: View) -> View:

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import Scalar, Shape, View, planned_write
+from pyocl._dtypes import DType
+from pyocl._engines.base import BOOL, Function, Scalar, Shape, View, planned_write
 from pyocl._engines.elementwise import (
+    Step,
     assign,
     assign_where,
     copied,
+    defer,
     deferred_copy,
     fill_where,
     is_one_word,
     store,
 )
-from pyocl._engines.indexing import compacted
-from pyocl._runtime import STAGED_FROM
+from pyocl._engines.indexing import Trues, compacted, masked_rows
 from pyocl.array._base import (
     Array,
     ReadOnly,
@@ -33,11 +36,12 @@ from pyocl.array._base import (
     move_row,
     note_row,
     upload,
+    uploaded,
     view_of,
     why_read_only,
 )
-from pyocl.array._indexing.keys import device_view, field, is_array, is_mask, parse, select
-from pyocl.array._indexing.selection import Selection, check_mask, selection, unrepeated, uploaded
+from pyocl.array._indexing.keys import ARRAYS, device_view, field, parse, select
+from pyocl.array._indexing.selection import Selection, check_mask, selection, unrepeated
 from pyocl.errors import InvalidValue
 
 Values = View | NDArray[Any]
@@ -46,6 +50,17 @@ _ELEMENT_IS_A_COPY = (
     "a single element such as x[i] is a copy, so a write to it would be lost; "
     "x[i, ...] is a view, and x[i].copy() an array of its own"
 )
+
+
+class Masked(NamedTuple):
+    """A key whose one array is a device mask."""
+
+    target: View
+    """What the other entries pick out. It has the mask's axes from ``start`` on."""
+    mask: View
+    start: int
+    is_adjacent: bool
+    """Whether the trues' axis takes their place in the result, and does not come first."""
 
 
 def get_item(array: Array, key: Any) -> Array:
@@ -73,10 +88,13 @@ def get_item(array: Array, key: Any) -> Array:
 
 @profiled_as("getitem")
 def _selected(view: View, entries: list[Any], unnamed: int) -> Array:
-    first = entries[0]
-    is_whole_mask = len(entries) == 1 and is_mask(first) and first.shape == view.shape
-    if is_whole_mask and isinstance(first, View):
-        return array_of(compacted(view, first))
+    masked = _under_mask(view, entries, unnamed)
+    if masked and not masked.start:
+        target, mask = masked.target, masked.mask
+        if target.shape == mask.shape:
+            return array_of(compacted(target, mask))
+        if rows := masked_rows(target, mask):
+            return array_of(Trues(mask, rows).compacted())
     return array_of(selection(view, entries, unnamed).read())
 
 
@@ -93,7 +111,8 @@ def set_item(array: Array, key: Any, values: Any) -> None:
         entries, unnamed, has_arrays = parse(view, key)
         if has_arrays:
             source = converted(view, values)
-            if not _store_under_mask(view, entries, unnamed, source):
+            masked = _under_mask(view, entries, unnamed)
+            if not (masked and _store_under_mask(masked, source)):
                 store_selected(selection(view, entries, unnamed), source, view)
             return
         target, key = select(view, entries), tuple(entries)
@@ -124,14 +143,37 @@ def converted(target: View, values: Any, *, checks_range: bool = False) -> Value
 
 def store_selected(chosen: Selection, source: Values, whole: View) -> None:
     """Store `converted` values in elements of ``whole``."""
-    chosen.write(_broadcast_values(source, chosen.table), whole)
+    _check_fit(source.shape, chosen.table.shape)
+    is_word = not isinstance(source, View) and source.size == 1 and is_one_word(whole.dtype)
+    chosen.write(_as_scalar(source) if is_word else _broadcast_values(source, chosen.table), whole)
 
 
 def store_where(target: View, source: Values, mask: View) -> None:
     """Store `converted` values where ``mask``, which has the target's shape, is true."""
-    values = _broadcast_values(source, target)
-    if target.size:
-        assign_where(target, values, mask)
+    _check_fit(source.shape, target.shape)
+    if not target.size:
+        return
+    is_number, step = not isinstance(source, View) and source.size == 1, _choice(target.dtype)
+    if step:
+        values = _as_scalar(source) if is_number else _broadcast_values(source, target)
+        _store_planned(target, defer(target.stream, step, True, mask, values, target), True)
+    elif is_number and is_one_word(target.dtype):
+        fill_where(target, _as_scalar(source), mask)
+    else:
+        assign_where(target, _broadcast_values(source, target), mask)
+
+
+@cache
+def _choice(dtype: DType) -> Step | None:
+    """Return the step of ``where``, unless computing in this dtype could change its bits."""
+    if dtype.kind not in "iufc" or dtype.char == "e":
+        return None
+    function = Function("where", ("a", "b", "c"), "a ? b : c")
+    return Step.of("where", function, [BOOL, dtype, dtype], dtype, lambda _, packed: packed)
+
+
+def _as_scalar(number: Any) -> Scalar:
+    return Scalar(number.tobytes())
 
 
 def _store(target: View, source: Values) -> None:
@@ -140,7 +182,7 @@ def _store(target: View, source: Values) -> None:
         return
     _check_fit(source.shape, target.shape)
     if source.size == 1 and is_one_word(target.dtype):
-        _store_number(target, Scalar(source.tobytes()))
+        _store_planned(target, _as_scalar(source))
         return
     if source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
@@ -148,7 +190,7 @@ def _store(target: View, source: Values) -> None:
         assign(target, _broadcast_values(source, target))
 
 
-_store_number = planned_write(store)
+_store_planned = planned_write(store)
 
 
 @planned_write
@@ -158,37 +200,49 @@ def _store_view(target: View, dependents: Sequence[View], source: View) -> None:
         store(target, dependents, _trimmed(source, target.shape))
 
 
-def _store_under_mask(view: View, entries: list[Any], unnamed: int, source: Values) -> bool:
-    """If the one array is a device mask, and its trues all get the same, store without counting."""
-    advanced = [at for at, each in enumerate(entries) if is_array(each) or type(each) is int]
-    arrays = [at for at in advanced if is_array(entries[at])]
+def _under_mask(view: View, entries: list[Any], unnamed: int) -> Masked | None:
+    """Apply the other entries, if the key's one array is a device mask that has elements."""
+    arrays = [at for at, each in enumerate(entries) if isinstance(each, ARRAYS)]
     at, mask = arrays[0], entries[arrays[0]]
-    if len(arrays) > 1 or not (isinstance(mask, View) and is_mask(mask) and mask.size):
-        return False
-    widths = [unnamed if each is Ellipsis else 1 for each in entries[:at]]
-    axis = sum(n for n, each in zip(widths, entries, strict=False) if each is not None)
-    start = sum(n for n, each in zip(widths, entries, strict=False) if type(each) is not int)
+    if len(arrays) > 1 or not (isinstance(mask, View) and mask.dtype.kind == "b" and mask.size):
+        return None
+    axis = start = 0
+    for each in entries[:at]:
+        width = unnamed if each is Ellipsis else 1
+        axis += 0 if each is None else width
+        start += 0 if type(each) is int else width
     check_mask(view, mask, axis)
+    if len(entries) == 1:
+        return Masked(view, mask, 0, True)
+    advanced = [n for n, each in enumerate(entries) if n == at or type(each) is int]
+    target = select(view, [*entries[:at], *[slice(None)] * len(mask.shape), *entries[at + 1 :]])
+    return Masked(target, mask, start, advanced[-1] - advanced[0] < len(advanced))
+
+
+def _store_under_mask(masked: Masked, source: Values) -> bool:
+    """Store without the positions of the trues, if that can be done."""
+    target, mask, start, is_adjacent = masked
     covered = len(mask.shape)
-    target = select(view, [*entries[:at], *[slice(None)] * covered, *entries[at + 1 :]])
     before, after = target.shape[:start], target.shape[start + covered :]
-    is_adjacent = advanced[-1] - advanced[0] < len(advanced)
     one_true = (*before, 1, *after) if is_adjacent else (1, *before, *after)
     if not _fits(source.shape, one_true):
-        return False
-    if not target.size:
-        return True
-    mask = mask.rearranged(
-        target.shape, (0,) * start + mask.strides + (0,) * len(after), mask.offset
-    )
-    if not isinstance(source, View) and source.size == 1 and is_one_word(target.dtype):
-        fill_where(target, source, mask)
-        return True
-    values = _broadcast(_on_device(source, target), one_true)
-    strides = list(values.strides)
-    del strides[start if is_adjacent else 0]
-    strides[start:start] = [0] * covered
-    assign_where(target, values.rearranged(target.shape, tuple(strides), values.offset), mask)
+        rows = None if start else masked_rows(target, mask)
+        if rows:
+            trues = Trues(mask, rows)
+            _check_fit(source.shape, shape := (trues.count, *after))
+            trues.expand(_broadcast(_on_device(source, target), shape))
+        return rows is not None
+    # Every true gets the same, so they need not be counted.
+    strides = (0,) * start + mask.strides + (0,) * len(after)
+    mask = mask.rearranged(target.shape, strides, mask.offset)
+    if isinstance(source, View) or source.size > 1:
+        values = _broadcast(_on_device(source, target), one_true)
+        steps = list(values.strides)
+        del steps[start if is_adjacent else 0]
+        steps[start:start] = [0] * covered
+        source = values.rearranged(target.shape, tuple(steps), values.offset)
+    if target.size:
+        store_where(target, source, mask)
     return True
 
 
@@ -199,14 +253,14 @@ def _broadcast_values(source: Values, target: View) -> View:
 
 def _on_device(source: Values, target: View) -> View:
     if not isinstance(source, View):
-        return uploaded(source if source.nbytes >= STAGED_FROM else source.copy(), target.stream)
+        return uploaded(source, target.stream)
     if source.dtype == target.dtype:
         return source
     return copied(unrepeated(source), target.dtype).broadcast(source.shape)
 
 
 def _broadcast(view: View, shape: Shape) -> View:
-    return _trimmed(view, shape).broadcast(shape)
+    return view if view.shape == shape else _trimmed(view, shape).broadcast(shape)
 
 
 def _trimmed(view: View, shape: Shape) -> View:

@@ -160,7 +160,7 @@ def _checked_sorter(sorter: View, table: View) -> View:
             "pass argsort(x1)"
         )
     sorter, flag = as_positions(sorter), Flag(table.stream)
-    check_range(sorter, 0, table.size - 1, flag)
+    check_range(sorter, 0, table.size - 1, flag.word)
     if flag.is_set():
         raise InvalidValue(
             f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"

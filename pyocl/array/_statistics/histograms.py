@@ -20,7 +20,8 @@ from pyocl._engines.base import (
     scalar,
 )
 from pyocl._engines.elementwise import copied, dense, evaluated, reshaped
-from pyocl._engines.sort import bin_dtype, bin_totals, places, sorted_values
+from pyocl._engines.indexing import facts_of
+from pyocl._engines.sort import bin_numbers, bin_totals, sorted_values
 from pyocl.array._base import (
     Array,
     along,
@@ -30,11 +31,12 @@ from pyocl.array._base import (
     default_dtype,
     default_real,
     delivered,
+    element_dtype,
     flattened,
-    from_host,
     integer,
     integers,
     other_axes,
+    uploaded,
     view_of,
 )
 from pyocl.array._sorting import compared_dtype
@@ -73,7 +75,7 @@ def median(
 def bincount(
     x: Array | ArrayLike, /, weights: Array | ArrayLike | None = None, minlength: int = 0
 ) -> Array:
-    """Return how often 0, 1, 2... occur, or the sum of their weights. Waits for the largest."""
+    """Return how often 0, 1, 2... occur, or the sum of their weights. May wait for the largest."""
     view, weighed = _with_weights("bincount()", x, weights)
     if view.dtype.kind not in "biu" and view.size:
         raise ArgumentError(
@@ -85,10 +87,8 @@ def bincount(
         raise InvalidValue(f"bincount(): minlength must not be negative, but is {minlength}")
     if not view.size:
         return array_of(bin_totals(view, count, None))
-    lowest, highest = map(int, _extremes(view))
-    if lowest < 0:
-        raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
-    return array_of(bin_totals(view, max(count, highest + 1), weighed and _widened(weighed)))
+    count = max(count, _largest_bin(view) + 1)
+    return array_of(bin_totals(view, count, weighed and _widened(weighed)))
 
 
 def histogram(
@@ -125,16 +125,11 @@ def histogram(
         raise InvalidValue(f"histogram(): {error}; pass other bins= or range=") from None
     if not host.size:
         raise InvalidValue("histogram(): 'bins' is empty; pass a number of bins, or their edges")
-    edges = from_host(host.astype(default_dtype(canonical(host.dtype), view.stream)), view.stream)
+    kept = default_dtype(canonical(host.dtype), view.stream)
+    edges = array_of(uploaded(np.asarray(host, element_dtype(kept, view.stream)), view.stream))
     dtype = compared_dtype("histogram()", view, view_of(edges))
     view, table = dense(view, dtype), dense(view_of(edges), dtype)
-    # The bins at both ends take what is out of range, NaN too.
-    labels = _bin_numbers(
-        bin_dtype(table.size + 1),
-        places(table, view, after_equals=True),
-        view,
-        along(table, 0, table.size - 1, table.size).broadcast(view.shape),
-    )
+    labels = bin_numbers(view, table)
     weighed = given and reshaped(_widened(given), view.shape)
     counts = array_of(along(bin_totals(labels, table.size + 1, weighed), 0, 1, table.size))
     if density:
@@ -172,7 +167,21 @@ def _widened(weights: View) -> View:
 
 def _extremes(view: View) -> list[float]:
     array = array_of(view)
-    return [each.get().item() for each in (array.min(), array.max())]
+    return [each.item() for each in (array.min(), array.max())]
+
+
+def _largest_bin(bins: View) -> int:
+    facts, dtype = facts_of(bins), bins.dtype
+    if facts.largest is None:
+        # Without its sign, a negative number is larger than any other.
+        is_signed = dtype.kind == "i"
+        unsigned = bins.retyped(canonical(f"u{dtype.itemsize}")) if is_signed else bins
+        largest = int(array_of(unsigned).max())
+        if is_signed and largest >> 8 * dtype.itemsize - 1:
+            lowest = int(array_of(bins).min())
+            raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
+        facts.largest = largest
+    return facts.largest
 
 
 def _middle(columns: list[View], is_odd: int, dtype: DType) -> View:
@@ -180,9 +189,3 @@ def _middle(columns: list[View], is_odd: int, dtype: DType) -> View:
     code = "isnan(last) ? last : is_odd ? low : (low + high) * 0.5f"
     middle = formula(code, dtype, low=low, high=high, last=last, is_odd=scalar(3, INT64))
     return evaluated(Expression(middle, (*columns, is_odd), columns[0].shape, columns[0].stream))
-
-
-def _bin_numbers(label: DType, *views: View) -> View:
-    place, x, last_edge = (element(at, view.dtype) for at, view in enumerate(views))
-    number = formula("place - (x == last_edge)", label, place=place, x=x, last_edge=last_edge)
-    return evaluated(Expression(number, views, views[0].shape, views[0].stream))

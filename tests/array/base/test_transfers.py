@@ -14,6 +14,7 @@ from pyocl._runtime import staging
 def staged_queue(context, monkeypatch):
     """A queue that stages even small transfers, whatever its device."""
     monkeypatch.setattr(staging, "STAGED_FROM", 1000)
+    monkeypatch.setattr(staging, "SMALL_BYTES", 100)
     monkeypatch.setattr(staging, "CHUNK_BYTES", 384)
     queue = cl.Queue(context)
     xp.empty(0, "int8", queue=queue)._view.stream.staging._is_discrete = True
