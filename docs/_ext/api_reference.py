@@ -66,7 +66,9 @@ def tidy_signature(
         return "", ""
     if hasattr(thing, "__wrapped__") and inspect.isgeneratorfunction(inspect.unwrap(thing)):
         result = re.sub(r"^[~\w.]*(Iterator|Generator)", "ContextManager", result)
-    parameters = re.sub(r" \| [~\w.]*\.Expression\b", "", parameters)  # only other reductions pass one
+    parameters = re.sub(
+        r" \| [~\w.]*\.Expression\b", "", parameters
+    )  # only other reductions pass one
     return re.sub(r"= ?(<[^>]*>+|Ellipsis)", "= ...", parameters), result
 
 
