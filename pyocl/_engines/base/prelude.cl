@@ -18,10 +18,9 @@
 
 // The two parameters that one view fills: its buffer, and the bytes before its first element.
 #define VIEW(name) global uchar *name##_base_, const long name##_offset_
-#define CONST_VIEW(name) global const uchar *name##_base_, const long name##_offset_
 #define INPUT_VIEW(name) global const uchar *restrict name##_base_, const long name##_offset_
 // For one that is only read, but may have elements in common with one that is written.
-#define READ_VIEW(name) global const uchar *name##_base_, const long name##_offset_
+#define CONST_VIEW(name) global const uchar *name##_base_, const long name##_offset_
 // Passes a view on to a function.
 #define PASS_VIEW(name) name##_base_, name##_offset_
 // A pointer to a view's first element.

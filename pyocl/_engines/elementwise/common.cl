@@ -4,7 +4,7 @@
 //   COMPUTE(function, index)             sets each stored array's variable from the loaded ones
 
 #define VIEW_PARAMETER(type, name, _) , VIEW(name)
-#define READ_PARAMETER(type, name, _) , READ_VIEW(name)
+#define READ_PARAMETER(type, name, _) , CONST_VIEW(name)
 #define OPERANDS STORED(VIEW_PARAMETER, _) ONLY_LOADED(READ_PARAMETER, _) PARAMETERS
 #define DECLARE(type, name, _) type name;
 #define UNROLLED _Pragma("unroll")

@@ -24,7 +24,7 @@ typedef LINE __attribute__((aligned(1))) Line;
 kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(LINE)))
 void transpose(long rows, long columns,
                VIEW(to), long target_start, long target_row, long target_matrix,
-               READ_VIEW(from), long source_start, long source_column, long source_matrix)
+               CONST_VIEW(from), long source_start, long source_column, long source_matrix)
 {
     const long down = (rows - SIDE) / TILE + 1, across = (columns - SIDE) / TILE + 1;
     const long band = get_global_id(0) / down, matrix = band / across;

@@ -10,7 +10,7 @@
 // `widened_` and `narrowed_` convert, and `combine_` joins two. prefix_scan.py defines all of these.
 
 #define STRIDE_PARAMETERS(name) , long name##row, long name##step, long name##column
-#define ARRAY_PARAMETER(type, name) , READ_VIEW(name) STRIDE_PARAMETERS(name)
+#define ARRAY_PARAMETER(type, name) , CONST_VIEW(name) STRIDE_PARAMETERS(name)
 #define ARRAY_ARGUMENT(type, name) , PASS_VIEW(name), name##row, name##step, name##column
 
 // If `is_shifted`, the target has one more element before each line, for the neutral one.
