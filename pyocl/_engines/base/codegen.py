@@ -63,6 +63,8 @@ class Graph:
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
         self.is_lengthy = len(functions) > SHORT_GRAPH or any(x.is_lengthy for x in functions)
         """Whether copies of the code take long to build, and run no faster than a loop."""
+        self.calls_math = any(x.is_lengthy or "sqrt" in x.value for x in functions)
+        """Whether a compiler that makes vectors of a loop's steps would fail to."""
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
         self.arrays = {x.position: dtype for x, dtype in leaves if x.kind is LeafKind.ELEMENT}

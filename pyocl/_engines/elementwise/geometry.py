@@ -78,6 +78,13 @@ class Arrays(NamedTuple):
     loaded: int
     uses_index: bool
     is_vector: bool
+    has_packs: bool
+    """Whether the graph can be computed on vectors, if not all of one type."""
+    calls_math: bool
+
+    def needs_packs(self, traits: Traits) -> bool:
+        """Whether a CPU's compiler would make poor vectors of the scalar code."""
+        return traits.is_cpu and traits.vectorises_loops and self.has_packs and self.calls_math
 
 
 def pack_lanes(traits: Traits, itemsizes: Shape) -> int:
@@ -94,7 +101,7 @@ def contiguous_part(traits: Traits, arrays: Arrays, count: int, is_new: bool) ->
         groups = -(-count // (traits.group_size * lanes * packs))
         groups = min(groups, traits.compute_units * GPU_GROUPS_PER_UNIT)
         return Part(Variant("BLOCKS", elements=packs, lanes=lanes), (count,), groups)
-    if not arrays.is_vector:
+    if not (arrays.is_vector or arrays.needs_packs(traits)):
         groups = -(-count // traits.cpu_run)
         variant = Variant("RUNS", run=traits.cpu_run)
         return Part(variant, (count,), groups, group_size=_cpu_group_size(traits, count))
@@ -115,6 +122,8 @@ def strided_parts(
     layout = Layout.of(shape, (*strides, positions) if arrays.uses_index else strides)
     choose = _on_cpu if traits.is_cpu else _on_gpu
     variant, layout, tile = choose(traits, layout, arrays.itemsizes, arrays.stored)
+    if variant.loop == "ROWS" and arrays.needs_packs(traits) and "ANY" not in variant.steps:
+        variant = variant._replace(lanes=pack_lanes(traits, arrays.itemsizes))
     parts = []
     for piece in layout.pieces(LAUNCH_LIMIT, 0 if traits.is_cpu else len(strides)):
         if variant.loop == "PACKS" and variant.elements != 1:
@@ -127,7 +136,7 @@ def strided_parts(
 def _part(traits: Traits, variant: Variant, layout: Layout, tile: Shape, arrays: int) -> Part:
     extents = [axis.extent for axis in layout.axes]
     counts = [-(-n // side) for n, side in zip(extents, tile, strict=False)] + extents[2:]
-    counts[0] //= variant.lanes
+    counts[0] //= variant.lanes if variant.loop == "PACKS" else 1
     total, starts = math.prod(counts), layout.starts[:arrays]
     geometry = (total,) if variant.loop == "PACKS" else (*extents[:2], *tile)
     for count, axis in zip(counts, layout.axes, strict=True):
@@ -135,7 +144,7 @@ def _part(traits: Traits, variant: Variant, layout: Layout, tile: Shape, arrays:
     geometry += layout.starts[arrays:]
     if variant.loop == "PACKS":
         return Part(variant, geometry, items=-(-total // int(variant.elements)), starts=starts)
-    size = _cpu_group_size(traits, tile[0]) if traits.is_cpu else 0
+    size = 0 if not traits.is_cpu else 1 if variant.lanes > 1 else _cpu_group_size(traits, tile[0])
     return Part(variant, geometry, total, group_size=size, starts=starts)
 
 

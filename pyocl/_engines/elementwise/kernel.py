@@ -24,6 +24,7 @@ from pyocl._engines.base import (
     formula,
     graph_of,
     real_part,
+    sizes,
     within_limits,
 )
 from pyocl._engines.elementwise import geometry
@@ -81,8 +82,16 @@ class ElementwiseKernel:
         self._dtypes = {at: _HALF_BITS if t.char == "e" else t for at, t in dtypes.items()}
         """Of each array as C loads it, the outputs first."""
         itemsizes = tuple(dtype.itemsize for dtype in dtypes.values())
+        is_real = all(each.kind != "c" for each in dtypes.values())
+        has_packs = is_real and not body.pointers and body.has_packs(sizes.MAX_LANES)
         self._arrays = geometry.Arrays(
-            itemsizes, len(outputs), len(body.arrays), body.uses_index, body.is_vector
+            itemsizes,
+            len(outputs),
+            len(body.arrays),
+            body.uses_index,
+            body.is_vector,
+            has_packs,
+            body.calls_math,
         )
 
     def __call__(self, *operands: Any) -> None:
@@ -145,10 +154,10 @@ class ElementwiseKernel:
             raise GroupTooLarge.of(self._name, part.variant.side, kernels.group_size)
         if part.group_size > kernels.limits["elementwise"]:
             raise GroupTooLarge.of(self._name, part.group_size, kernels.limits["elementwise"])
-        sizes = {"groups": part.groups} if part.groups else {"items": part.items}
+        extent = {"groups": part.groups} if part.groups else {"items": part.items}
         if part.group_size:
-            sizes["group_size"] = part.group_size
-        launch = partial(kernels["elementwise"], *part.geometry, **sizes)
+            extent["group_size"] = part.group_size
+        launch = partial(kernels["elementwise"], *part.geometry, **extent)
         return launch, part.starts if any(part.starts) else ()
 
     def source(self, traits: Traits, variant: geometry.Variant) -> str:
@@ -158,6 +167,7 @@ class ElementwiseKernel:
         def each(positions: Any) -> str:
             return " ".join(f"X({c_name(self._dtypes[at])}, a{at}, with)" for at in positions)
 
+        is_vector = lanes > 1 if traits.is_cpu else body.is_vector and variant.loop == "BLOCKS"
         first, *others = self._outputs
         arguments = "".join(f", a{at}" for at in body.arrays) + body.arguments
         arguments += "".join(f", &a{at}" for at in others)
@@ -170,7 +180,7 @@ class ElementwiseKernel:
             "LANES": lanes,
             "SIDE": variant.side,
             "ELEMENTS": variant.elements,
-            "IS_VECTOR": body.is_vector,
+            "IS_VECTOR": is_vector,
             "HAS_INDEX": body.uses_index,
             "HAS_POINTERS": bool(body.pointers),
             "OUTERMOST": outward[-1] if outward else 0,
@@ -192,7 +202,7 @@ class ElementwiseKernel:
         for dtype in self._dtypes.values():
             macros |= _pack_macros(dtype, lanes)
         functions = body.function("element_")
-        if body.is_vector and variant.loop.endswith("BLOCKS"):
+        if is_vector:
             functions += body.function("vector_", lanes)
         if self._skip_if:
             functions += graph_of(self._skip_if).function("skip_")

@@ -135,6 +135,16 @@ KERNEL void elementwise(int width_, int height_, int tile_width_, int tile_heigh
 #define IN_ROW_ANY(type, name) *(global type *)(ADDRESS(name) + column_ * name##_stride_0_)
 #define LOAD_FROM_ROW(type, name, _) name = STEP_OF_##name(IN_ROW)(type, name);
 #define STORE_IN_ROW(type, name, _) STEP_OF_##name(IN_ROW)(type, name) = name;
+#define ELEMENT_OF_ROW \
+    { ARRAYS(DECLARE, _) LOADED(LOAD_FROM_ROW, _) COMPUTE(element_, INDEX(column_)) STORED(STORE_IN_ROW, _) }
+
+// Where its vectors would be poor, the code has its own. No array then has ANY step.
+#define DECLARE_VECTOR(type, name, _) \
+    typedef PACK_##type __attribute__((aligned(sizeof(type)))) name##_memory_; PACK_##type name;
+#define VECTOR_DENSE(type, name) *(global name##_memory_ *)&IN_ROW_DENSE(type, name)
+#define VECTOR_REPEATED IN_ROW_REPEATED
+#define LOAD_VECTOR(type, name, _) name = STEP_OF_##name(VECTOR)(type, name);
+#define STORE_VECTOR(type, name, _) VECTOR_DENSE(type, name) = name;
 
 kernel void elementwise(long width_, long height_, int tile_width_, int tile_height_
                         GEOMETRY OPERANDS)
@@ -146,18 +156,24 @@ kernel void elementwise(long width_, long height_, int tile_width_, int tile_hei
     at_1_ *= tile_height_;
     const long columns_ = min(width_ - at_0_, (long)tile_width_);
     const long bottom_ = min(height_, at_1_ + tile_height_);
-#if VECTORISES_LOOPS
-    for (; at_1_ < bottom_; at_1_++) EACH_IN_RUN(column_, columns_)
+#if IS_VECTOR
+    for (; at_1_ < bottom_; at_1_++) {
+        long column_ = 0;
+        for (; column_ + LANES <= columns_; column_ += LANES) {
+            ARRAYS(DECLARE_VECTOR, _)
+            LOADED(LOAD_VECTOR, _)
+            COMPUTE(vector_, 0)
+            STORED(STORE_VECTOR, _)
+        }
+#pragma unroll 1
+        for (; column_ < columns_; column_++) ELEMENT_OF_ROW
+    }
+#elif VECTORISES_LOOPS
+    for (; at_1_ < bottom_; at_1_++) EACH_IN_RUN(column_, columns_) ELEMENT_OF_ROW
 #else
     // With the bounds check inside this loop, Intel's code takes three times as long.
-    EACH_IN_RUN(column_, columns_) for (; at_1_ < bottom_; at_1_++)
+    EACH_IN_RUN(column_, columns_) for (; at_1_ < bottom_; at_1_++) ELEMENT_OF_ROW
 #endif
-    {
-        ARRAYS(DECLARE, _)
-        LOADED(LOAD_FROM_ROW, _)
-        COMPUTE(element_, INDEX(column_))
-        STORED(STORE_IN_ROW, _)
-    }
 }
 
 #endif

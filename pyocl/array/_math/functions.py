@@ -110,7 +110,7 @@ abs = Unary(
     bu=Vector("$a"),
     i="($T)abs($a)",
     f=Vector("fabs($a)"),
-    c="hypot($a.x, $a.y)",
+    c="F(abs)($a)",
 )
 fabs = Unary("fabs", np.fabs, "The absolute value, as a float.", f=Vector("fabs($a)"))
 sign = Unary(

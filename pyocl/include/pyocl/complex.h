@@ -28,7 +28,6 @@
 #define PYOCL_COMPLEX_(R)                                                                   \
     PYOCL_COMPLEX_VECTOR_(R##2) PYOCL_COMPLEX_VECTOR_(R##4)                                 \
     PYOCL_COMPLEX_VECTOR_(R##8) PYOCL_COMPLEX_VECTOR_(R##16)                                \
-    PYOCL_OVERLOADED_ R pyocl_cabs(R##2 z_) { return hypot(z_.x, z_.y); }                   \
     PYOCL_OVERLOADED_ R pyocl_carg(R##2 z_) { return atan2(z_.y, z_.x); }                   \
     PYOCL_OVERLOADED_ R##2 pyocl_cis(R angle_) { return (R##2)(cos(angle_), sin(angle_)); } \
     PYOCL_OVERLOADED_ R##2 pyocl_cdiv(R##2 a_, R##2 b_)                                     \

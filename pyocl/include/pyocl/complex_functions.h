@@ -1,6 +1,18 @@
 // Part of complex.h, which includes it once for each precision: the functions, with the special
 // values of C99's Annex G. No intermediate overflows unless the result does.
 
+// Some drivers' hypot takes twenty times as long. Scaling by a power of two changes no digit.
+FUNCTION_ REAL_ pyocl_cabs(COMPLEX_ z_)
+{
+    const REAL_ x_ = fabs(z_.x), y_ = fabs(z_.y), larger_ = x_ > y_ ? x_ : y_;
+    const REAL_ big_ = sizeof(REAL_) == 4 ? 0x1p45f : (REAL_)0x1p100f * 0x1p100f * 0x1p100f * 0x1p100f;
+    const REAL_ up_ = sizeof(REAL_) == 4 ? 0x1p90f : big_ * 0x1p100f * 0x1p100f, down_ = 1 / up_;
+    const REAL_ scale_ = larger_ > big_ ? down_ : larger_ < 1 / big_ ? up_ : 1;
+    const REAL_ back_ = larger_ > big_ ? up_ : larger_ < 1 / big_ ? down_ : 1;
+    const REAL_ a_ = x_ * scale_, b_ = y_ * scale_;
+    return x_ == INFINITY || y_ == INFINITY ? INFINITY : sqrt(a_ * a_ + b_ * b_) * back_;
+}
+
 FUNCTION_ COMPLEX_ pyocl_creciprocal(COMPLEX_ z_)
 {
     if (fabs(z_.x) >= fabs(z_.y)) {
