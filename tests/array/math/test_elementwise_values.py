@@ -243,3 +243,32 @@ def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype, names
     results = evaluate(names, z, z)
     wrong = [line for name in names for line in mismatches(name, results[name], z, z)[:4]]
     assert not wrong, "\n".join(wrong)
+
+
+def of_every_size(dtype):
+    limits, rng = np.finfo(dtype), np.random.default_rng(0)
+    spread = np.ldexp(rng.uniform(1, 2, 30), rng.integers(limits.minexp, limits.maxexp - 1, 30))
+    return np.array([*spread, -2.5, 3, 4, 0, -0.0, np.inf, -np.inf, np.nan], dtype)
+
+
+def assert_within_ulps(got, exact, dtype):
+    expected, limits = exact.astype(dtype), np.finfo(dtype)
+    np.testing.assert_allclose(got, expected, rtol=4 * limits.eps, atol=limits.smallest_normal)
+    is_number = ~np.isnan(expected)
+    assert (np.signbit(got) == np.signbit(expected))[is_number].all()
+
+
+def test_powers_that_have_their_own_code_keep_pows_special_values(real):
+    host, exponents = of_every_size(real), (3, 4, -2, -3, 1.5, -0.5, -1.5)
+    powers = xp.fuse(lambda x: [x**each for each in exponents])(xp.asarray(host))
+    with np.errstate(all="ignore"):
+        for got, exponent in zip(powers, exponents, strict=True):
+            assert_within_ulps(got.get(), np.power(host.astype("longdouble"), exponent), real)
+
+
+def test_a_modulus_neither_overflows_nor_underflows(real):
+    parts = of_every_size(real)
+    host = np.empty((parts.size,) * 2, np.result_type(real, 1j))
+    host.real, host.imag = parts, parts[:, None]
+    with np.errstate(all="ignore"):
+        assert_within_ulps(abs(xp.asarray(host)).get(), np.hypot(host.real, host.imag), real)
