@@ -181,9 +181,9 @@ def test_operations_go_by_the_name_that_the_user_called():
     x = cl.asarray(np.arange(8, dtype="float32"))
     with cl.profile(show=False) as profile:
         assert float((blend(x, x) + mix(x, x)).sum()) == 112
-        np.add(x, x).get()
+        np.multiply(x, x).get()
     found = calls(profile)
-    assert {"blend": 1, "mix": 1, "add": 1}.items() <= found.items()
+    assert {"blend": 1, "mix": 1, "multiply": 1}.items() <= found.items()
 
 
 def test_a_repeated_operator_keeps_its_name():
