@@ -89,7 +89,8 @@ def extend_real_modules(package: str) -> None:
             Finder().exec_module(module)
             # It may offer its neighbours a function that the public one only wraps.
             for key, public in vars(sys.modules[_PACKAGES[package]]).items():
-                if inspect.isfunction(public) and inspect.unwrap(public) is vars(module).get(key):
+                own: Any = vars(module).get(key)
+                if inspect.isfunction(public) and inspect.unwrap(public) is inspect.unwrap(own):
                     setattr(module, key, public)
 
 

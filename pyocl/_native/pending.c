@@ -417,9 +417,9 @@ static PyObject *inputs_for(PyObject *step, PyObject *const *operands, Py_ssize_
         view_object *view = IS_A(View, operands[i]) ? (void *)operands[i] : NULL;
         PyObject *input = view ? reading_view(view) : scalar_for(step, i, operands[i]);
         if (input) PyTuple_SetItem(inputs, i, input);
-        /* A part of a pending block is read from memory. */
+        /* A part of a pending block is read from memory, unless it may be the imaginary one. */
         block_object *read = view && view->block->step ? view->block : NULL;
-        int is_part = read && (view->offset || view->layout->distinct != read->layout->size);
+        int is_part = read && (view->offset >= read->layout->itemsize || view->layout->distinct != read->layout->size);
         if (!input || (is_part && !compute_block(read))) Py_CLEAR(inputs);
     }
     return inputs;

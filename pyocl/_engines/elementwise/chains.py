@@ -17,7 +17,9 @@ from pyocl._engines.base import (
     View,
     converted,
     element,
+    formula,
     node,
+    real_part,
     scalar,
 )
 from pyocl._runtime import Block
@@ -118,6 +120,15 @@ def axes_in_block(view: View) -> list[int | None] | None:
     return None if axes or -1 in found else found
 
 
+def with_both_parts(view: View) -> View:
+    """Return the complex elements whose real or imaginary parts a pending view has, or the view."""
+    step = view.block.step
+    if not step or step.result.kind != "c" or view.contiguous:
+        return view
+    is_part = view.dtype == real_part(step.result) and view.offset in (0, view.dtype.itemsize)
+    return view.retyped(step.result, -view.offset) if is_part else view
+
+
 class Chain:
     """Builds the graph of one kernel from views, and collects its operands."""
 
@@ -180,6 +191,9 @@ class Chain:
     def _computed(self, view: View, shifts: Shape) -> Node:
         block = view.block
         step, inputs = block.step, []
+        if view.dtype != step.result:
+            whole = self.value(view.retyped(step.result, -view.offset), shifts)
+            return formula("z.y" if view.offset else "z.x", view.dtype, z=whole)
         axes = None if view.contiguous and view.shape == block.shape else axes_in_block(view)
         if step.shifts:
             own = (

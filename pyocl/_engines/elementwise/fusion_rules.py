@@ -14,6 +14,7 @@ from pyocl._engines.elementwise.chains import (
     is_copy,
     pending_behind,
     views_read_by,
+    with_both_parts,
 )
 from pyocl._runtime import Block, Stream
 
@@ -80,8 +81,8 @@ def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]
         # Each of a stencil's rolls would compute it again.
         rolled = [view.block for view in views_read_by(block) if block.step.shifts]
         first += [each for each in rolled if each.step and not each.step.shifts]
-    for view, used_shape in uses:
-        block = view.block
+    for used, used_shape in uses:
+        view, block = with_both_parts(used), used.block
         if not block.step or (view.contiguous and view.shape == block.shape == used_shape):
             is_whole = not block.step or view.dtype == block.step.result
         else:

@@ -80,6 +80,20 @@ def test_a_new_array_takes_only_its_own_memory():
     assert extra_memory(lambda: 2 * x + x * x - x) == x.nbytes
 
 
+def test_the_parts_of_a_complex_result_need_no_memory():
+    def difference(z):
+        return (z + z).real - (z + z).imag.T
+
+    def misread(z):
+        return (z + z).reshape(-1).view("float32")[1:17] * 2
+
+    host = values("complex64", (4, 4), 0)
+    z = xp.asarray(host)
+    assert kernels(difference, z) == {"add+subtract": 1}
+    for function in (difference, misread):
+        assert_agrees(function(z), function(host))
+
+
 def test_fusion_can_be_turned_off():
     with cl.use(new_queues(fuse=False)[0]):
         _, x = pair(8)
@@ -223,7 +237,7 @@ def named_steps(x, y):
 
 def reduced_steps(x, y):
     wave = xp.exp(x - y)
-    return ((wave * wave > y).astype("float32") * wave).max()
+    return (wave * wave > y).astype("float32").max()
 
 
 @pytest.mark.parametrize("setting", ["usual", "fusion off", "shared queue", "buffers taken"])

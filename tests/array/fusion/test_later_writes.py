@@ -259,3 +259,15 @@ def test_ctrl_c_while_computing_loses_nothing(statement, small):
         if is_done:
             assert chosen > 5
             break
+
+
+def test_a_result_outlasts_a_lack_of_memory(monkeypatch):
+    def refuse(nbytes):
+        raise cl.OutOfMemory("no memory")
+
+    x = xp.ones(3, "float32")
+    doubled = x + x
+    with monkeypatch.context() as patch, pytest.raises(cl.OutOfMemory):
+        patch.setattr(x._view.stream, "allocate", refuse)
+        x.fill(9)
+    assert (doubled.tolist(), x.tolist()) == ([2] * 3, [1] * 3)
