@@ -125,8 +125,8 @@ class Block(_NativeBlock):
         def redefine(self, step: Any, source: Any) -> None:
             """Get the same elements from a stored view, if this is pending."""
 
-        def supersede(self, value: Block) -> bool:
-            """Take the elements of a private pending block of this layout, if that is possible."""
+        supersede: Callable[[Block], bool]
+        """Takes the elements of a private pending block of this layout, if that is possible."""
 
     @staticmethod
     def around(buffer: Buffer) -> Block:
