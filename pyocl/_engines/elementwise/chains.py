@@ -82,8 +82,8 @@ def is_copy(block: Block) -> bool:
     return not block.step.function and block.inputs[0].dtype == block.step.result
 
 
-def views_read_by(block: Block) -> Iterator[View]:
-    return (each for each in block.inputs or () if type(each) is View)
+def views_read_by(block: Block) -> list[View]:
+    return [each for each in block.inputs or () if type(each) is View]
 
 
 def pending_behind(blocks: Iterable[Block], ends: Container[Block] = ()) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base import Shape, View, element, is_recording
+from pyocl._engines.base import Shape, View, element, is_recording, planned
 from pyocl._engines.elementwise.kernel import kernel_storing
 from pyocl._engines.elementwise.transpose import copy_transposed
 
@@ -38,6 +38,7 @@ def assign(target: View, source: View) -> None:
         kernel_storing(element(1, word), 0, word, "copy")(target, source)
 
 
+@planned
 def copied(source: View, dtype: np.dtype[Any] | None = None) -> View:
     """Return a contiguous copy, converted to ``dtype`` if that is given."""
     target = View.empty(source.stream, source.dtype if dtype is None else dtype, source.shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Collection, Container, Sequence
 
 from pyocl._engines.base import Node, Shape, View, is_fusing, is_recording
@@ -33,22 +32,26 @@ FEW_BOXES, MAX_BOXES, ELEMENTS_PER_LAUNCH = 9, 125, 1 << 13
 _BUILT_ONCE = -1
 
 
-def to_be_stored(values: Sequence[View], wanted: Collection[Block]) -> list[Block]:
-    """Return the pending blocks behind ``values`` that should get memory, ``wanted`` among them.
+def to_be_stored(
+    values: Sequence[View], order: list[Block], wanted: Container[Block]
+) -> list[Block]:
+    """Return the blocks that should get memory, of those that are `pending_behind` the values.
 
     The others either die with the kernel, or are cheap to compute again for their next reader.
     """
-    tops = [view.block for view in values]
-    order = pending_behind(tops)
-    readers = Counter(view.block for block in order for view in views_read_by(block))
+    readers = dict.fromkeys(order, 0)
+    for block in order:
+        for view in views_read_by(block):
+            if view.block in readers:
+                readers[view.block] += 1
     held = {block for block in order if block.views or block.readers > readers[block]}
-    stored: dict[Block, None] = {}
+    tops, stored = [view.block for view in values], []
     for block in order:
         if block in wanted or (
             block in held and _pays_to_store(block, held, stored, block in tops)
         ):
-            stored[block] = None
-    return list(stored)
+            stored.append(block)
+    return stored
 
 
 def _pays_to_store(
@@ -72,25 +75,33 @@ def _pays_to_store(
     return frees_memory or is_costly or len(arrays_read(behind)) > MAX_ARRAYS_READ_AGAIN
 
 
-def needed_first(values: Sequence[View], shape: Shape, stored: Collection[Block]) -> list[Block]:
+def needed_first(
+    values: Sequence[View], shape: Shape, order: list[Block], stored: list[Block]
+) -> list[Block]:
     """Return the pending blocks that a kernel of this shape must read from memory."""
-    uses = [(view, shape) for view in values]
     first = [block for block in stored if block.shape != shape or is_copy(block)]
-    for block in pending_behind(view.block for view in values):
-        uses += [(view, block.shape) for view in views_read_by(block)]
-        # Each of a stencil's rolls would compute it again.
-        rolled = [view.block for view in views_read_by(block) if block.step.shifts]
-        first += [each for each in rolled if each.step and not each.step.shifts]
-    for used, used_shape in uses:
-        view, block = with_both_parts(used), used.block
-        if not block.step or (view.contiguous and view.shape == block.shape == used_shape):
-            is_whole = not block.step or view.dtype == block.step.result
-        else:
-            is_whole = axes_in_block(view) is not None
-        is_repeated = block.step and math.prod(block.shape) < math.prod(used_shape)
-        if not is_whole or (is_repeated and not is_fusing() and _cost(block) > MAX_REPEATED_COST):
-            first.append(block)
+    first += [view.block for view in values if not _can_inline(view, shape)]
+    for block in order:
+        for view in views_read_by(block):
+            step = view.block.step
+            # Each of a stencil's rolls would compute its input again.
+            if step and (
+                (block.step.shifts and not step.shifts) or not _can_inline(view, block.shape)
+            ):
+                first.append(view.block)
     return list(dict.fromkeys(first))
+
+
+def _can_inline(view: View, shape: Shape) -> bool:
+    block = view.block
+    if not block.step:
+        return True
+    if view.contiguous and view.shape == block.shape == shape:
+        return bool(view.dtype == block.step.result)
+    is_repeated = math.prod(block.shape) < math.prod(shape) and not is_fusing()
+    if is_repeated and _cost(block) > MAX_REPEATED_COST:
+        return False
+    return axes_in_block(with_both_parts(view)) is not None
 
 
 def _cost(block: Block) -> int:

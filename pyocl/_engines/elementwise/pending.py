@@ -32,7 +32,7 @@ from pyocl._engines.base import (
     converted,
 )
 from pyocl._engines.elementwise import fusion_rules
-from pyocl._engines.elementwise.chains import Chain, conversion, is_copy, rolling
+from pyocl._engines.elementwise.chains import Chain, conversion, is_copy, pending_behind, rolling
 from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.filling import fill_where
 from pyocl._engines.elementwise.kernel import ElementwiseKernel
@@ -116,7 +116,8 @@ def store(
     """
     stream, block = target.stream, target.block
     value = source.block if isinstance(source, View) else None
-    _compute(stream, [each.block for each in dependents if each.block is not value])
+    if others := [each.block for each in dependents if each.block is not value]:
+        _compute(stream, others)
     is_whole = target.contiguous and target.nbytes == block.nbytes and block.shape == target.shape
     if block.step and not (is_whole and value and value.step and target.dtype == block.step.result):
         _compute(stream, [block])
@@ -223,8 +224,9 @@ def _fused(
     per_array += per_axis * len(shape)
     room = stream.traits.argument_bytes - fixed
     while True:
-        stored = [each for each in fusion_rules.to_be_stored(values, wanted) if each not in spared]
-        first = fusion_rules.needed_first(values, shape, stored) or stored * is_for_others
+        order = pending_behind([view.block for view in values])
+        stored = [x for x in fusion_rules.to_be_stored(values, order, wanted) if x not in spared]
+        first = fusion_rules.needed_first(values, shape, order, stored) or stored * is_for_others
         if not first:
             chain = Chain(shape)
             nodes = [*map(chain.value, (*values, *(each.whole() for each in stored)))]

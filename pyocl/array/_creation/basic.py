@@ -48,6 +48,7 @@ __all__ = [
 ShapeLike = int | np.integer[Any] | Sequence[int | np.integer[Any]]
 
 
+@planned
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -89,6 +90,7 @@ def ones(
     return _filled(empty(shape, dtype, order, device=device, queue=queue), 1)
 
 
+@planned
 def full(
     shape: ShapeLike,
     fill_value: Array | ArrayLike,
@@ -103,6 +105,7 @@ def full(
     return _filled(empty(shape, dtype, order, queue=stream.queue), fill_value)
 
 
+@planned
 def empty_like(
     x: Array | ArrayLike,
     /,
@@ -151,6 +154,7 @@ def ones_like(
     return full_like(x, 1, dtype, order, shape=shape, device=device, queue=queue)
 
 
+@planned
 def full_like(
     x: Array | ArrayLike,
     /,

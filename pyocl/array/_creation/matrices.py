@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues import Queue
-from pyocl._engines.base import BOOL, View
+from pyocl._engines.base import BOOL, View, planned
 from pyocl._engines.elementwise import assign, fill
 from pyocl.array._base import Array, Place, along, array_of, as_view, view_of
 from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
@@ -19,6 +19,7 @@ from pyocl.errors import InvalidValue
 __all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]
 
 
+@planned
 def eye(
     N: int,
     M: int | None = None,
@@ -43,6 +44,7 @@ def identity(
     return eye(n, dtype=dtype, device=device, queue=queue)
 
 
+@planned
 def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
     """Return a view of a matrix's diagonal ``k``, or a matrix that has a vector there."""
     given = array_of(as_view("diag", v))
@@ -70,11 +72,13 @@ def tri(
     return result
 
 
+@planned
 def tril(x: Array | ArrayLike, /, k: int = 0) -> Array:
     """Return a copy with zeros above diagonal ``k`` of the last two axes."""
     return _cut("tril", x, k, lower=True)
 
 
+@planned
 def triu(x: Array | ArrayLike, /, k: int = 0) -> Array:
     """Return a copy with zeros below diagonal ``k`` of the last two axes."""
     return _cut("triu", x, operator.index(k) - 1, lower=False)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View
+from pyocl._engines.base import View, planned
 from pyocl._engines.elementwise import Ramp, fill_ramp
 from pyocl._runtime import Stream
 from pyocl.array._base import (
@@ -41,6 +41,7 @@ __all__ = ["arange", "indices", "linspace", "logspace", "meshgrid", "unravel_ind
 _HALF, _SINGLE = canonical(np.float16), canonical(np.float32)
 
 
+@planned
 def arange(
     start: Any,
     stop: Any = None,
@@ -110,6 +111,7 @@ def linspace(
     device: Place = ...,
     queue: Queue | None = ...,
 ) -> Any: ...
+@planned
 def linspace(
     start: Any,
     stop: Any,

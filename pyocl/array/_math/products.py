@@ -137,6 +137,7 @@ def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
     return _scaled(reshaped(left, (left.size, 1)), flattened(right), out)
 
 
+@planned
 def cross(
     a: Array | ArrayLike,
     b: Array | ArrayLike,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View
+from pyocl._engines.base import View, planned
 from pyocl._engines.elementwise import dense, reshaped
 from pyocl._engines.indexing import Flag, Positions, as_positions, check_range, gather, gathered
 from pyocl._engines.sort import (
@@ -39,6 +39,7 @@ Kind = Literal["quicksort", "mergesort", "heapsort", "stable"]
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
 
+@planned
 def sort(
     x: Array | ArrayLike,
     /,
@@ -54,6 +55,7 @@ def sort(
     return _restored(sorted_values(rows, descending=bool(descending)), axis)
 
 
+@planned
 def argsort(
     x: Array | ArrayLike,
     /,
