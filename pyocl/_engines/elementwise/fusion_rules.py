@@ -45,7 +45,8 @@ def to_be_stored(
             if view.block in readers:
                 readers[view.block] += 1
     held = {block for block in order if block.views or block.readers > readers[block]}
-    tops, stored = [view.block for view in values], []
+    tops = [view.block for view in values]
+    stored: list[Block] = []
     for block in order:
         if block in wanted or (
             block in held and _pays_to_store(block, held, stored, block in tops)

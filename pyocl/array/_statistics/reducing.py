@@ -24,7 +24,7 @@ Axes = int | tuple[int, ...] | None
 Elements = Array | Expression | ArrayLike
 
 _P = ParamSpec("_P")
-_probe = profiled_as("")(profiled_as("")(lambda *args, **_: sys.getrefcount(args[0])))
+_probe: Any = profiled_as("")(profiled_as("")(lambda *args, **_: sys.getrefcount(args[0])))
 # The references to a temporary inside a public reduction's wrappers, without and with keywords.
 _IF_UNNAMED = _probe(object()), _probe(object(), axis=0)
 
