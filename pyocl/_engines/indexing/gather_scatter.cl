@@ -111,6 +111,22 @@ KERNEL void gather(INPUT_VIEW(table), global uchar *restrict values, global uint
             else
                 is_outside = true;
         )
+    } else if (is_wide && positions0 == 8 && !table0 && values0 == sizeof(WORD)) {
+        // The usual case, in which only the loop's counter moves.
+        EACH_RUN(
+            global const long *const given =
+                (global const long *)(START(const uchar, positions) + place.positions);
+            global WORD *const target = (global WORD *)(values + place.values);
+            for (long at = 0; at < run; at++) {
+                long position = given[at];
+                if (!IS_INSIDE(position)) {
+                    position = wrapped(position, extent);
+                    is_outside |= !IS_INSIDE(position);
+                    position = IS_INSIDE(position) ? position : 0;
+                }
+                target[at] = WORD_AT(table + place.table + position * step);
+            }
+        )
     } else {
         EACH_PLACE(
             const long position = POSITION(place.positions);

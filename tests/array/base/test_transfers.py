@@ -142,3 +142,12 @@ def test_a_fetch_is_not_overwritten_by_the_next(staged_queue):
     view.stream.staging.store(view.block.buffer, 7, np.uint8([70, 80]))
     parts = [view.stream.staging.fetch(view.block.buffer, offset, 2) for offset in (1, 6)]
     assert [part.tolist() for part in parts] == [[1, 2], [6, 70]]
+
+
+def test_a_small_host_operand_is_copied_at_once():
+    x, host = xp.zeros(3, "int32"), np.zeros(3, "int32")
+    sums = []
+    for step in range(50):
+        host[:] = step
+        sums.append(x + host)
+    assert [each.tolist() for each in sums] == [[step] * 3 for step in range(50)]

@@ -55,6 +55,29 @@ def test_structs_are_kept_whole(fields):
     assert_agrees(xp.compact(host, mask), host[mask])
 
 
+@pytest.mark.parametrize("row", [(), (3,), (2, 5)], ids=["elements", "short", "long"])
+def test_masks_read_and_store_rows(row, small):
+    size = 4200 if small else 70_001
+    host = values("int32", (2, size, *row))
+    x, chosen = cl.asarray(host), np.random.default_rng(0).random(size) < 0.3
+    chosen[100:400], chosen[1000:3000] = True, False
+    mask = cl.asarray(chosen)
+    assert_agrees(x[1, mask], host[1, chosen])
+    x[0, mask], host[0, chosen] = x[1, mask][::-1], host[1, chosen][::-1]
+    count = chosen.sum()
+    x[1, ::-1][mask], host[1, ::-1][chosen] = x[1, :count], host[1, :count].copy()
+    with pytest.raises(cl.InvalidValue, match=f"in shape \\({count},"):
+        x[0, mask] = x[1, : count + 1]
+    assert_agrees(x, host)
+
+
+def test_a_mask_may_be_the_target_of_its_values():
+    host = np.arange(5000) % 3 > 0
+    x, new = cl.asarray(host), np.arange(host.sum()) % 2 > 0
+    x[x[::-1]] = host[host[::-1].copy()] = new
+    assert_agrees(x, host)
+
+
 def test_any_byte_but_zero_is_true():
     raw = np.arange(300).astype("uint8")
     assert_agrees(xp.flatnonzero(raw.view(bool)), np.flatnonzero(raw))

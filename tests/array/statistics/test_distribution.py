@@ -38,6 +38,22 @@ def test_bincount(top, small):
     assert_agrees(xp.bincount(x, weights), np.bincount(host, weights), ulps=16, scale=200)
 
 
+def test_bins_of_several_chunks(small):
+    host = np.random.default_rng(0).integers(0, 5000, 9000 if small else 70_001, "int16")
+    x = cl.asarray(host)
+    assert_agrees(xp.bincount(x), np.bincount(host))
+    assert_agrees(xp.bincount(x > 99), np.bincount(host > 99))
+    assert_agrees(xp.bincount(x, x % 5), np.bincount(host, host % 5))
+
+
+@pytest.mark.parametrize("edges", [np.linspace(-1, 2, 31), [-np.inf, 0, 0, 0.1, 7, 7], [0.5]])
+def test_numbers_at_and_beside_the_edges(edges):
+    edges = np.float32(edges)
+    beside = [edges * np.float32(1 + side * 2**-23) for side in (-1, 0, 1)]
+    host = np.concatenate([*beside, np.float32([np.nan, np.inf, -np.inf, 1e38])])
+    assert_agrees(xp.histogram(host, edges)[0], np.histogram(host, edges)[0])
+
+
 @thorough
 def test_a_weight_affects_only_its_own_bin():
     x, weights = [0, 1, 3, 3, 4], [np.inf, 1e300, 1e-9, 1e-9, np.nan]
