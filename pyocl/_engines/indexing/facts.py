@@ -30,9 +30,13 @@ def facts_of(view: View) -> Facts:
     version = block.version
     if version is None:
         return Facts()
-    known_version, known = getattr(block, "facts", (None, {}))
-    key = (view.offset, view.key)
-    if known_version != version or (len(known) >= MAX_VIEWS_OF_A_BLOCK and key not in known):
-        block.facts = _, known = version, {}
-    facts: Facts = known.get(key) or known.setdefault(key, Facts())
+    key, known = (view.offset, view.key), getattr(block, "facts", None)
+    if not known or known[0] != version:
+        block.facts = known = version, {}
+    by_view: dict[object, Facts] = known[1]
+    facts = by_view.get(key)
+    if facts is None:
+        if len(by_view) >= MAX_VIEWS_OF_A_BLOCK:
+            by_view.clear()
+        facts = by_view[key] = Facts()
     return facts

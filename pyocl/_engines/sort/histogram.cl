@@ -1,4 +1,4 @@
-// Finds the bins of numbers, and adds up bins. Each part is built only if its name is defined.
+// Finds the bins of numbers, and counts bins. Each kernel is built only if its macro is defined.
 
 #ifdef FIND_BINS
 // Bin k is from edge k - 1 to below edge k, and the last edge belongs to the bin before it.
@@ -41,28 +41,6 @@ KERNEL void find_bins(INPUT_VIEW(numbers), long size, long chunk, INPUT_VIEW(edg
         if (bin < (ulong)count)                                                \
             add;                                                               \
     }
-
-#ifdef ADD_IN_ORDER
-// For a CPU. Each chunk has a row of totals to itself.
-KERNEL void add_chunks(BIN_PARAMETERS, INPUT_VIEW(weights), global NUMBER *restrict totals)
-{
-    totals += get_group_id(0) * count;
-    for (long bin = 0; bin < count; bin++)
-        totals[bin] = 0;
-    EACH_BIN(totals[bin] += IS_WEIGHTED ? START(const NUMBER, weights)[at] : 1)
-}
-
-KERNEL void add_rows(global const NUMBER *restrict rows, long row_count, long count, long chunk,
-                     global NUMBER *restrict totals)
-{
-    const long begin = get_group_id(0) * chunk, end = min(count, begin + chunk);
-    for (long bin = begin; bin < end; bin++)
-        totals[bin] = rows[bin];
-    for (long row = 1; row < row_count; row++)
-        for (long bin = begin; bin < end; bin++)
-            totals[bin] += rows[row * count + bin];
-}
-#endif
 
 #ifdef COUNT_ATOMICALLY
 // `totals` starts as zeros. The first LOCAL_BINS bins are counted in local memory.

@@ -55,8 +55,10 @@ def _macros(traits: Traits, part: str, bins: DType, number: DType) -> str:
     return defines(macros)
 
 
-HISTOGRAM = KernelSpec(
-    __file__, "histogram.cl", constants=("part", "bins", "number"), generate=_macros
+_CONSTANTS = ("part", "bins", "number")
+HISTOGRAM = KernelSpec(__file__, "histogram.cl", constants=_CONSTANTS, generate=_macros)
+IN_ORDER = KernelSpec(
+    __file__, "histogram.cl", "histogram_cpu.cl", constants=_CONSTANTS, generate=_macros
 )
 
 
@@ -107,7 +109,7 @@ def _bin_dtype(count: int) -> DType:
 
 def _added_in_order(bins: View, totals: View, weights: View | None) -> View:
     stream, count = bins.stream, totals.size
-    kernels = HISTOGRAM.on(stream, part="add_in_order", bins=bins.dtype, number=totals.dtype)
+    kernels = IN_ORDER.on(stream, part="in_order", bins=bins.dtype, number=totals.dtype)
     most = stream.traits.compute_units * CPU_CHUNKS_PER_UNIT
     chunks = max(1, min(most, bins.size // max(CPU_MIN_CHUNK, CPU_ELEMENTS_PER_BIN * count)))
     rows = totals if chunks == 1 else View.empty(stream, totals.dtype, (chunks, count))

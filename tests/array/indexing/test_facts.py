@@ -12,24 +12,23 @@ import pyocl.array as xp
 STORE = "kernel void store(global int *x, int value) { x[1] = value; }"
 
 
-def reads(function):
+def reads(function, *arguments):
     with cl.profile(show=False) as profile:
-        function()
+        function(*arguments)
     return sum(each.name == "read buffer" for each in profile.records)
 
 
 def test_what_is_unchanged_is_read_once():
-    x, indices = xp.arange(9, dtype="int32"), xp.asarray([1, 8, 1])
-    mask = x % 2 == 0
-
-    def statements():
+    def statements(x, mask, indices):
         for _ in range(3):
             x[mask] = x[mask] + 1
             x[indices] = x[indices] + xp.bincount(indices)[1].astype("int32")
-            x.queue.finish()
 
-    assert reads(statements) == 3
-    assert reads(statements) == 0
+    for _ in range(3):  # a build may run a kernel, so only the last round counts
+        x, indices = xp.arange(9, dtype="int32"), xp.asarray([1, 8, 1])
+        operands = x, x % 2 == 0, indices
+        counts = [reads(statements, *operands) for _ in range(2)]
+    assert counts == [3, 0]
     assert_agrees(x, np.int32([6, 13, 8, 3, 10, 5, 12, 7, 26]))
 
 
