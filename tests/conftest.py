@@ -18,7 +18,6 @@ import pyocl as cl
 
 ROOT = Path(__file__).resolve().parent.parent
 COUNT_CALLS = str(ROOT / "tests" / "count_calls.py")
-MANY_KERNELS = {"array", "engines", "solvers", "sparse", "test_blas.py"}
 
 if os.environ.get("PYOCL_TEST_CALLS"):
     runpy.run_path(COUNT_CALLS)
@@ -58,17 +57,6 @@ def pytest_runtest_setup(item):
         device = cl.current_queue().device
         if not device.is_gpu or cl.DeviceType.CPU in device.type:
             pytest.skip("needs a GPU")
-
-
-@pytest.fixture(autouse=True)
-def _no_cache_for_the_librarys_kernels_on_pocl(request):
-    """PoCL compiles a kernel once more to hand over its binary, which these tests never load."""
-    folder = request.path.resolve().relative_to(ROOT / "tests").parts[0]
-    is_wasted = folder in MANY_KERNELS and "PYOCL_TEST_CACHE_DIR" not in os.environ
-    with pytest.MonkeyPatch.context() as patch:
-        if is_wasted and cl.current_queue().device.platform.name == "Portable Computing Language":
-            patch.setenv("PYOCL_CACHE_SIZE", "0")
-        yield
 
 
 @pytest.fixture

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 import hashlib
 import marshal
 import os
-import sys
 from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
@@ -28,9 +26,6 @@ if TYPE_CHECKING:
 
 FORMAT = 8
 """Raise this when the content of an entry changes, which includes the type probe."""
-MAX_POSTPONED = 32
-_postponed: dict[str, tuple[Program, Path, int]] = {}
-"""By key, each program that is yet to be stored, with the cache's folder and the process's ID."""
 
 
 class CachedKernel(NamedTuple):
@@ -67,45 +62,16 @@ def key_of_text(context: Context, unit: Source, *others: object) -> str | None:
 
 
 def load(key: str) -> tuple[CachedBuild, list[bytes]] | None:
-    _store_if_postponed(key)
     payload = cache_folder.read(key)
     return None if payload is None else decoded(payload)
 
 
-def store(key: str, program: Program, folder: Path | None = None) -> None:
+def store(key: str, program: Program) -> None:
     try:
         payload = _encoded(program)
     except Error:  # the program works, even if the driver will not hand it over
         return
-    cache_folder.write(key, payload, folder)
-
-
-def store_at_exit(key: str, program: Program) -> None:
-    """For a driver that is slow to give a binary. A thread would hold up its other compiling."""
-    if len(_postponed) >= MAX_POSTPONED:
-        store(key, program)
-    else:
-        _register_store_postponed()
-        _postponed[key] = program, cache_folder.location().absolute(), os.getpid()
-
-
-def store_postponed() -> None:
-    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-        for key in _postponed.copy():
-            _store_if_postponed(key)
-
-
-def _store_if_postponed(key: str) -> None:
-    if found := _postponed.pop(key, None):
-        program, folder, process = found
-        if process == os.getpid():  # a forked child cannot use the driver
-            store(key, program, folder)
-
-
-@functools.cache
-def _register_store_postponed() -> None:
-    """Not at import: it must run before the handler that a driver's loading has registered."""
-    atexit.register(store_postponed)
+    cache_folder.write(key, payload)
 
 
 def with_known_includes(context: Context, unit: Source) -> Source:

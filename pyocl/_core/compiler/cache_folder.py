@@ -87,8 +87,8 @@ def read(key: str) -> bytes | None:
     return payload if data == with_checksum(key, payload) else None
 
 
-def write(key: str, payload: bytes, folder: Path | None = None) -> None:
-    folder, data = folder or location(), with_checksum(key, payload)
+def write(key: str, payload: bytes) -> None:
+    folder, data = location(), with_checksum(key, payload)
     if len(data) > limit():
         return
     part = folder / f"{key}.{os.urandom(8).hex()}.part"

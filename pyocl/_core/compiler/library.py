@@ -15,8 +15,7 @@ from pyocl._core.compiler import built_in_header, cache_entries, creation, inclu
 from pyocl._core.compiler.building import require_sound_compiler, timed_build
 from pyocl._core.compiler.program_state import devices_for
 from pyocl._core.compiler.source import ARGUMENT_INFO, Source, in_memory, prepare
-from pyocl._core.devices import Context, context_of, quirks_of
-from pyocl._core.queues import current
+from pyocl._core.devices import Context, quirks_of
 
 if TYPE_CHECKING:
     from pyocl._core.kernels import Program
@@ -42,7 +41,9 @@ def built(cls: type[Program], context: Context, request: Request, only_for: int 
     bare = Source(request.source, options, only_for=only_for, is_library=True)
     require_sound_compiler(context)
     with timed_build() as programs:
-        key = cache_entries.key_of_text(context, bare, *request[2:])
+        # A binary would double the build's time, and such a driver has a cache of its own.
+        is_cached = not quirks_of(context).compiles_for_binaries
+        key = cache_entries.key_of_text(context, bare, *request[2:]) if is_cached else None
         program, entry = None, cache_entries.load(key) if key else None
         if entry and all(includes.fingerprint(at) == was for at, was in entry[0].files.items()):
             unit = bare._replace(text=entry[0].text)
@@ -77,12 +78,7 @@ def _compiled(
             program = creation.attempted(cls, context, unit, text, option, **known)
     program = program or creation.compiled(cls, context, unit, unit.text, **known)
     if key and unit.is_repeatable:
-        # A program keeps its context alive, which only the default one stays anyway.
-        default = current.default[0]
-        if quirks.compiles_for_binaries and default and context_of(default) == context:
-            cache_entries.store_at_exit(key, program)
-        else:
-            cache_entries.store(key, program)
+        cache_entries.store(key, program)
     return program
 
 

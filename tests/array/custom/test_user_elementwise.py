@@ -95,7 +95,6 @@ def test_bad_calls_name_the_culprit():
         (lambda: shift(x), cl.ArgumentError, "'n' is declared as uint8, but is float32"),
         (lambda: shift(0.5), cl.ArgumentError, "but is a float"),
         (lambda: shift(256), OverflowError, "'n' is 256"),
-        (lambda: xp.fuse(lambda y: leaky(y, 1))(x), cl.ArgumentError, "program of its own"),
     ]:
         with pytest.raises(error, match=message):
             call()

@@ -48,7 +48,7 @@ def compiled(monkeypatch):
 
 @pytest.fixture
 def needs_cache(context):
-    if context._quirks.needs_the_source:
+    if context._quirks.needs_the_source or context._quirks.compiles_for_binaries:
         pytest.skip("the driver's programs are not cached")
 
 
@@ -143,12 +143,7 @@ def test_missing_declarations_fall_back_on_the_whole_header(folder, needs_pocl, 
     assert result(build(folder)) == 11
 
 
-def test_pocl_fills_the_cache_at_exit(folder, needs_pocl, run_python):
-    code = f"""
-        from pyocl._engines.base import KernelSpec
-        from pyocl._runtime.stream import stream_for
-        KernelSpec({str(folder / "two.py")!r}, "two.cl", only="usual").on(stream_for(None))
-        print(cl.cache.size() > 0)
-    """
-    cache = {"PYOCL_CACHE_DIR": folder / "cache", "PYOCL_CACHE_SIZE": None}
-    assert [run_python(code, **cache) for _ in range(2)] == ["False\n", "True\n"]
+def test_pocl_is_not_asked_for_binaries(folder, needs_pocl):
+    """It would compile again, and abort if it did so while the same kernel ran."""
+    assert result(build(folder)) == 11
+    assert cl.cache.size() == 0
