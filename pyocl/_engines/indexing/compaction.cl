@@ -57,12 +57,14 @@ INLINE uint bits_at(global const uchar *flags, long at, long size)
     return set.x * 0x0102040810204080 >> 56 | set.y * 0x0102040810204080 >> 56 << 8;
 }
 
-// Runs `move` for the tile's trues, each of which is at `place` and the `next` among all.
+#define FIND_TILE                                                              \
+    const long tile = get_group_id(0), end = min(size, (tile + 1) * CPU_TILE); \
+    const long stop = ends[tile];                                              \
+    long next = tile ? ends[tile - 1] : 0, at = tile * CPU_TILE;
+
+// Runs `move` for the tile's trues from `at` on, each of which is at `place` and the `next` of all.
 #define EACH_TRUE(move)                                                            \
-    const long tile = get_group_id(0), end = min(size, (tile + 1) * CPU_TILE);     \
-    const long stop = ends[tile];                                                  \
-    long next = tile ? ends[tile - 1] : 0;                                         \
-    for (long at = tile * CPU_TILE; at < end && next < stop; at += 64) {           \
+    for (; at < end && next < stop; at += 64) {                                    \
         ulong bits = 0;                                                            \
         _Pragma("unroll") for (int k = 0; k < 64; k += 16)                         \
             bits |= (ulong)bits_at(FLAGS, at + k, end) << k;                       \
@@ -90,11 +92,25 @@ KERNEL void count(COUNT_PARAMETERS)
 
 KERNEL void compact(COMPACT_PARAMETERS)
 {
+    FIND_TILE
+    // Where most are kept, every element is stored, and the next overwrites one not wanted.
+    const bool is_dense = sizeof(Element) <= 8 && 2 * (stop - next) > end - at;
+    for (; is_dense && at + 16 <= end && next + 16 <= stop; at += 16) {
+        const ulong2 set = flags_at(FLAGS, at, size);
+        if (!(set.x | set.y))
+            continue;
+#pragma unroll
+        for (int k = 0; k < 16; k++) {
+            target[next] = ELEMENT(at + k);
+            next += FLAG(set, k);
+        }
+    }
     EACH_TRUE(target[next] = ELEMENT(place))
 }
 
 KERNEL void expand(EXPAND_PARAMETERS)
 {
+    FIND_TILE
     EACH_TRUE(PLACE(place) = SOURCE[next])
 }
 

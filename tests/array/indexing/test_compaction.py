@@ -26,7 +26,7 @@ def test_nonzero_and_its_kin_agree(dtype, data):
             assert_agrees(got, expected)
 
 
-@pytest.mark.parametrize("density", [0, 0.001, 0.5, 1])
+@pytest.mark.parametrize("density", [0, 0.001, 0.5, 0.9, 1])
 def test_masks_of_every_density_and_length(density, small):
     for size in (1, 15, 16, 4096, 4097, 8300) if small else (1, 15, 16, 4097, 65536, 1_000_003):
         mask = np.random.default_rng(size).random(size) < density
