@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pyocl._core.base import user_events
+from pyocl._core.base import reference_of, user_events
 from pyocl._core.queues.event import (
     WAIT_SLICE_SECONDS,
     hold_until_done,
@@ -27,7 +27,7 @@ _IN_DRIVER, _NOT_ENQUEUED = lib.PYOCL_IN_DRIVER, lib.PYOCL_NOT_ENQUEUED
 
 def transfer_now(queue: Queue, buffer: int, offset: int, host: NDArray[Any], writes: bool) -> bool:
     """Read or write the buffer with this address, and wait."""
-    reference, style = queue._held(), queue._wait_style
+    reference, style = reference_of(queue), queue._wait_style
     # Behind a user event, a command needs an event of its own to report a failure.
     if style == _IN_DRIVER or queue._user_events.every:
         return False
@@ -51,7 +51,7 @@ def transfer_now(queue: Queue, buffer: int, offset: int, host: NDArray[Any], wri
 
 def write_copy(queue: Queue, buffer: int, offset: int, host: NDArray[Any]) -> bool:
     """Write what ``host`` holds now, without waiting."""
-    reference = queue._held()
+    reference = reference_of(queue)
     if queue._wait_style == _IN_DRIVER or queue._user_events.every:
         return False
     return bool(_write_copy(reference.address, buffer, offset, host.nbytes, _pointer(host)))
