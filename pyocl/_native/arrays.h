@@ -100,7 +100,7 @@ typedef struct recording recording;
 static THREAD_LOCAL recording *active_recording;
 static THREAD_LOCAL block_object *store_target;
 static uint64_t mark_of_new_object(void);
-static void record_allocation(block_object *block);
+static void record_allocation(block_object *block, long long size);
 static void record_release(block_object *block);
 static void record_adoption(block_object *block, block_object *memory);
 static void record_definition(block_object *block, PyObject *step, view_object *source);

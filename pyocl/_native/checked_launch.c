@@ -18,7 +18,7 @@ enum { DTYPE, HOME, REFERENCE, NBYTES, SVM_ADDRESS };
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
     X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) \
     X(ahead) X(_last) X(_view) X(block) X(contiguous) X(dtype) X(is_shared) X(itemsize) \
-    X(read_only) X(size) X(stream) X(_is_container) X(add) X(allocate) X(buffer) X(plans) X(rank) \
+    X(read_only) X(size) X(stream) X(_is_container) X(add) X(buffer) X(plans) X(rank) \
     X(state)
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;

@@ -1,4 +1,4 @@
-/* Hands Python the types and functions of view.c, pending.c and script.c, and takes Python's. */
+/* Hands Python the types and functions of pool.c, view.c, pending.c and script.c, and takes Python's. */
 
 FUNCTION(connect_to) {
 #define CONNECT(word) \
@@ -26,6 +26,8 @@ static void export_arrays(PyObject *dict) {
     python.Scalar = export_type(dict, "pyocl.Scalar", sizeof(scalar_object), 0, scalar_slots);
     export_type(dict, "pyocl.Block", sizeof(block_object), collected, block_slots);
     export_type(dict, "pyocl.View", sizeof(view_object), collected, view_slots);
+    export_type(dict, "pyocl.Pool", sizeof(pool_object), base, pool_slots);
+    export_type(dict, "pyocl.Chunk", sizeof(chunk_object), base, chunk_slots);
     export_type(dict, "pyocl.Stream", sizeof(stream_object), base, stream_slots);
 }
 #undef FUNCTION

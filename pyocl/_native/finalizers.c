@@ -6,8 +6,7 @@
 
 #define FIELDS(X) \
     X(address) X(kind) X(state) X(owners) X(ctype) X(release) X(wait_style) X(_enter) X(_exit) \
-    X(nbytes) X(size) X(exposed) X(owner) X(freed_at) X(_free_lists) X(_in_use) \
-    X(_idle) X(_peak) X(_limit)
+    X(owner) X(pool) X(_free_lists) X(_listener)
 static struct { FIELDS(DECLARE) } field;
 
 /* These three run no Python and keep the GIL, so that other threads see all of a change or none. */

@@ -161,7 +161,7 @@ enum { PATCH_ADDRESS, PATCH_WRITTEN_ADDRESS, PATCH_OFFSET, PATCH_SCALAR };
 
 /* A launch is followed by its patches, and by its packed bytes in whole words. */
 typedef struct {
-    int64_t kind, slot, other_slot, number, patches, words;
+    int64_t kind, slot, other_slot /* or a size class */, number, patches, words;
     void *object, *other_object;
 } script_command;
 
@@ -219,9 +219,9 @@ static int slot_of_view(view_object *view, int64_t *shift) {
     return at;
 }
 
-static void record_allocation(block_object *block) {
+static void record_allocation(block_object *block, long long size) {
     block->mark = add_slot(active_recording->call, NULL, 0);
-    record_command((script_command){ALLOCATE, block->mark.slot, .number = block->nbytes});
+    record_command((script_command){ALLOCATE, block->mark.slot, size, block->nbytes});
 }
 
 static void record_release(block_object *block) {
@@ -405,10 +405,7 @@ static PyObject *replay_script(planned_call *call, PyObject *script) {
         PyObject *made;
         switch (command->kind) {
         case ALLOCATE:
-            if (!(made = PyLong_FromLongLong(command->number))) return NULL;
-            call->slots[call->slot_count] =
-                (slot){PyObject_CallMethodObjArgs((PyObject *)call->stream, name.allocate, made, NULL)};
-            Py_DECREF(made);
+            call->slots[call->slot_count] = (slot){allocate_again(call->stream, command->number, command->other_slot)};
             if (!call->slots[call->slot_count++].object) return NULL;
             break;
         case RELEASE: Py_CLEAR(call->slots[command->slot].object); break;

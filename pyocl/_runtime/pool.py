@@ -38,21 +38,23 @@ REPORTED_FROM = 1 << 24
 _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in range(65)]
 """The low bits that a size class ignores, by the bit length of the size."""
 
-_assign: Callable[[MemoryPool, int, int | Chunk, Stream], Block] = native["assign_chunk"]
-"""Returns a block of so many bytes in a new chunk, or in an idle one of a size class if any."""
+_assign: Callable[..., Block] = native["assign_chunk"]
+"""``_assign(pool, owner, nbytes, size, chunk)`` returns a block in a new chunk. Without one, it takes
+an idle one of the size class, or returns None."""
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
 """Frees the chunks that have been idle longest, down to so many bytes. Returns the bytes freed."""
 _new = object.__new__
 if TYPE_CHECKING:
-    _NativeBlock = object
+    _NativeBlock = _NativeChunk = _NativePool = object
 else:
-    _NativeBlock = native["Block"]
+    _NativeBlock, _NativeChunk, _NativePool = native["Block"], native["Chunk"], native["Pool"]
 
 
-class Chunk:
+class Chunk(_NativeChunk):
     """A driver's buffer, which one block after another uses."""
 
-    __slots__ = ("address", "buffer", "exposed", "freed_at", "nbytes", "owner", "size", "trimmed")
+    if not TYPE_CHECKING:
+        __slots__ = ("buffer", "owner", "trimmed")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
         self.buffer, self.address, self.nbytes = buffer, address_of(buffer), buffer.nbytes
@@ -61,7 +63,6 @@ class Chunk:
         self.exposed = False
         """Whether something that the queue does not order may use it, which rules out reuse."""
         self.owner: object = None
-        self.freed_at = 0
         self.trimmed: Buffer | None = None
 
 
@@ -176,7 +177,7 @@ class Block(_NativeBlock):
 native["connect_to"]("Block", Block)
 
 
-class MemoryPool:
+class MemoryPool(_NativePool):
     """The memory of one queue's arrays. `pyocl.memory_pool` returns it. All sizes are in bytes."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
@@ -269,12 +270,9 @@ class MemoryPool:
         if owner is None or nbytes > self._traits.max_allocation:
             raise self._refusal(nbytes)
         size = ((nbytes - 1) | self._rounding[nbytes.bit_length()]) + 1
-        block = _assign(self, nbytes, size, owner) or _assign(
-            self, nbytes, self._new_chunk(size, owner), owner
+        return _assign(self, owner, nbytes, size) or _assign(
+            self, owner, nbytes, size, self._new_chunk(size, owner)
         )
-        if self._listener:
-            block._listener = self._listener()
-        return block
 
     def _new_chunk(self, size: int, owner: Stream) -> Chunk:
         # Nothing idle fitted. Only memory that keeps being reused may fill the limit.

@@ -43,6 +43,11 @@ def _refuse_subclass(other: object, method: str = _UFUNCS) -> None:
         )
 
 
+def _repeats(scalar: object, other: object, method: str) -> bool:
+    """Whether a scalar is to repeat a list, as in ``[0] * count``."""
+    return method in ("__mul__", "__rmul__") and type(other) in (list, tuple) and is_scalar(scalar)
+
+
 def _defers_to(other: object, method: str = _UFUNCS) -> bool:
     """Whether ``other`` is no array data, and so should have its own operator tried.
 
@@ -66,7 +71,8 @@ def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
     def operator(self: Any, other: Any, /) -> Any:
         if (result := apply_known(ufunc, (self, other), False)) is not None:
             return result
-        return NotImplemented if _defers_to(other, method) else apply(self, other)
+        defers = _repeats(self, other, method) or _defers_to(other, method)
+        return NotImplemented if defers else apply(self, other)
 
     return operator
 
@@ -91,7 +97,8 @@ def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
     def reflected(self: Any, other: Any, /) -> Any:
         if (result := apply_known(ufunc, (other, self), False)) is not None:
             return result
-        return NotImplemented if _defers_to(other, method) else apply(other, self)
+        defers = _repeats(self, other, method) or _defers_to(other, method)
+        return NotImplemented if defers else apply(other, self)
 
     def in_place(self: Any, other: Any, /) -> Any:
         # ``scalar += x`` binds a new array, so that other names keep the old value.
@@ -102,16 +109,6 @@ def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
         return apply(self, other, out=self)
 
     return _forward(ufunc, f"__r{stem}__"), reflected, in_place
-
-
-def _unless_repeating(multiply: Operator) -> Operator:
-    """Let a scalar repeat a list, as in ``[0] * count``."""
-
-    def operator(self: Any, other: Any, /) -> Any:
-        repeats = type(other) in (list, tuple) and is_scalar(self)
-        return NotImplemented if repeats else multiply(self, other)
-
-    return operator
 
 
 @interface.attached_to(interface.Operators)
@@ -126,7 +123,6 @@ class Operators:
     __add__, __radd__, __iadd__ = _binary(xp.add, "add")
     __sub__, __rsub__, __isub__ = _binary(xp.subtract, "sub")
     __mul__, __rmul__, __imul__ = _binary(xp.multiply, "mul")
-    __mul__, __rmul__ = _unless_repeating(__mul__), _unless_repeating(__rmul__)
     __truediv__, __rtruediv__, __itruediv__ = _binary(xp.divide, "truediv")
     __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(xp.floor_divide, "floordiv")
     __mod__, __rmod__, __imod__ = _binary(xp.remainder, "mod")

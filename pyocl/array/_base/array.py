@@ -225,11 +225,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     @profiled_as("astype")
     def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:
         """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
-        refuse_keywords("astype", options)
-        target = element_dtype(dtype, self._view.stream)
-        check_cast(self.dtype, target)
-        if target != self.dtype:
-            return Array._container(deferred_copy("astype", self._view, target), self)
+        if options:
+            refuse_keywords("astype", options)
+        view = self._view
+        target = element_dtype(dtype, view.stream)
+        if target != view.dtype:
+            check_cast(view.dtype, target)
+            return Array._container(deferred_copy("astype", view, target), self)
         return self.copy() if copy else self
 
     def view(self, dtype: DTypeLike | None = None) -> Array:

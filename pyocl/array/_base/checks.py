@@ -37,6 +37,8 @@ def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
         given = np.dtype(dtype)
     except TypeError as error:
         raise ArgumentError(f"{dtype!r} is not a dtype; pass one such as 'float32'") from error
+    if given.isbuiltin == 1 and given.char in "?bhilBHILefF":  # held by every device
+        return canonical(given)
     key = (given.kind, given.itemsize)
     is_record = bool(given.names and given.itemsize and not given.hasobject)
     if not is_record and given.itemsize not in _ITEMSIZES.get(given.kind, ()):

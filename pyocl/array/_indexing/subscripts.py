@@ -83,7 +83,8 @@ def get_item(array: Array, key: Any) -> Array:
         part = deferred_copy("getitem", part, part.dtype)
         part.block.read_only = _ELEMENT_IS_A_COPY
         return array_of(part)
-    return result if type(key) is slice or not _is_one_integer(key) else note_row(array, result)
+    is_row = len(part.shape) < len(view.shape) and _is_one_integer(key)
+    return note_row(array, result) if is_row else result
 
 
 @profiled_as("getitem")

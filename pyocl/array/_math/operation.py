@@ -195,8 +195,9 @@ class Operation:
             return result.copy()
         if type(out) is not Array:
             checked_out(self.__name__, out, result.shape, result.dtype, view_of(result).stream)
-        if not (_redefined(out, view_of(result), self.__name__)):
-            _store_result(view_of(out), view_of(result), self.__name__)
+        target, value = view_of(out), view_of(result)
+        if not (target.block.step and _redefined(out, value, self.__name__)):
+            _store_result(target, value, self.__name__)
         stored: Array = out
         return stored
 
@@ -221,9 +222,9 @@ class Operation:
 
 
 def _redefined(out: Array, result: View, function: str) -> bool:
-    """Keep an array pending through an update of all its elements, if possible."""
+    """Keep a pending array so through an update of all its elements, if possible."""
     target = view_of(out)
-    if not (target.block.step and target.contiguous and target.shape == result.shape):
+    if not (target.contiguous and target.shape == result.shape):
         return False
     checked_out(function, out, result.shape, result.dtype, result.stream)
     if result.dtype != target.dtype:
