@@ -31,6 +31,10 @@ C_FILES = (
     "pool.c",
     "view.c",
     "pending.c",
+    "defer.c",
+    "block.c",
+    "signature.c",
+    "script_recording.c",
     "script.c",
     "exports.c",
 )

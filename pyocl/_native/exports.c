@@ -1,4 +1,4 @@
-/* Hands Python the types and functions of pool.c, view.c, pending.c and script.c, and takes Python's. */
+/* Hands Python the types and functions under arrays, and takes Python's. */
 
 FUNCTION(connect_to) {
 #define CONNECT(word) \
@@ -16,7 +16,8 @@ static PyObject *export_type(PyObject *dict, const char *title, int size, int fl
 
 static void export_arrays(PyObject *dict) {
     static PyMethodDef functions[] = {
-        NAMED(connect_to), NAMED(array_of), NAMED(apply), NAMED(defer), NAMED(dependents),
+        NAMED(connect_to), NAMED(array_of), NAMED(apply), NAMED(defer), NAMED(defer_shaped),
+        NAMED(dependents),
         NAMED(flush_pending), NAMED(run), NAMED(is_recording), NAMED(run_fusing), NAMED(is_fusing),
         NAMED(trim_pool), NAMED(assign_chunk),
         {NULL}};

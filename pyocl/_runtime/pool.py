@@ -39,13 +39,15 @@ _ROUNDING = [max(1 << bits >> CLASS_BITS + 1, SMALLEST_STEP) - 1 for bits in ran
 """The low bits that a size class ignores, by the bit length of the size."""
 
 _assign: Callable[..., Block] = native["assign_chunk"]
-"""``_assign(pool, owner, nbytes, size, chunk)`` returns a block in a new chunk. Without one, it takes
-an idle one of the size class, or returns None."""
+"""``_assign(pool, owner, nbytes, size, chunk)`` returns a block in a new chunk. Without one, it
+takes an idle one of the size class, or returns None."""
 _trim: Callable[[MemoryPool, int], int] = native["trim_pool"]
 """Frees the chunks that have been idle longest, down to so many bytes. Returns the bytes freed."""
 _new = object.__new__
 if TYPE_CHECKING:
-    _NativeBlock = _NativeChunk = _NativePool = object
+    _NativeBlock = object
+    _NativeChunk = object
+    _NativePool = object
 else:
     _NativeBlock, _NativeChunk, _NativePool = native["Block"], native["Chunk"], native["Pool"]
 

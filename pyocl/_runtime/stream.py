@@ -69,7 +69,7 @@ class Stream(_NativeStream):
         # A wrapper of its own, so that arrays outlive the release of the caller's.
         self.queue = private_wrapper(queue)
         self.traits = Traits.of(queue.device)
-        # ``pending.c`` reads these four.
+        # C reads these four.
         self.queue_address, self.state = address_of(queue), state_of(queue)
         self.max_allocation = self.traits.max_allocation
         self.defers = os.environ.get("PYOCL_FUSE") != "0"

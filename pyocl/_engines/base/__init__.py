@@ -49,6 +49,7 @@ from pyocl._engines.base.scripts import (
     Scalar as Scalar,
     is_fusing as is_fusing,
     is_recording as is_recording,
+    locked as locked,
     planned as planned,
     planned_write as planned_write,
     run_fusing as run_fusing,

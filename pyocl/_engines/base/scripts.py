@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from pyocl._core.base import native
 from pyocl._engines.base.view import View
+from pyocl._runtime import Block
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -57,10 +58,23 @@ def planned_write(function: Callable[..., None]) -> Callable[..., None]:
     """Decorate ``function(target, dependents, *others)``, which is then called without the second.
 
     That has the pending arrays whose values a write to ``target`` would change, which the function
-    hands to `store`. Its signature also says which operands overlap the target.
+    hands to `store`. Its signature also says which operands overlap the target. The keyword
+    ``spared`` names a dependent that reads the target only through the stored value.
     """
 
-    def replayed(target: View, *others: object) -> None:
-        _run(function, (target, _dependents(target), *others), None, target)
+    def replayed(target: View, *others: object, spared: Block | None = None) -> None:
+        dependents = _dependents(target)
+        if spared:
+            dependents = tuple([each for each in dependents if each.block is not spared])
+        _run(function, (target, dependents, *others), None, target)
 
     return replayed
+
+
+def locked(function: Callable[..., R]) -> Callable[..., R]:
+    """Decorate a function that looks into pending views, and so needs the lock, but no script."""
+
+    def call(_: object, *args: object) -> R:
+        return function(*args)
+
+    return lambda *args: _run(call, (function, *args), None)

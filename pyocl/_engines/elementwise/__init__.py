@@ -4,6 +4,7 @@ from pyocl._engines.elementwise.chains import (
     DIVISION_COST as DIVISION_COST,
     LONG_FUNCTION_COST as LONG_FUNCTION_COST,
     Step as Step,
+    cost_behind as cost_behind,
 )
 from pyocl._engines.elementwise.copying import (
     assign as assign,
@@ -28,10 +29,11 @@ from pyocl._engines.elementwise.kernel import (
 from pyocl._engines.elementwise.pending import (
     compute as compute,
     defer as defer,
+    defer_shaped as defer_shaped,
     deferred_copy as deferred_copy,
     deferred_roll as deferred_roll,
     inlined as inlined,
     inlined_together as inlined_together,
-    readable as readable,
+    read_after_all as read_after_all,
     store as store,
 )

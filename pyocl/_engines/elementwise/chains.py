@@ -30,7 +30,7 @@ LONG_FUNCTION_COST = 16
 
 
 class Step(NamedTuple):
-    """An operation for given kinds of operands. ``pending.c`` reads the first four fields."""
+    """An operation for given kinds of operands. ``defer.c`` reads the first four fields."""
 
     result: DType
     formats: bytes
@@ -47,6 +47,8 @@ class Step(NamedTuple):
     cost: int
     shifts: Shape = ()
     """For a roll, how far the elements move along each axis."""
+    run: Callable[..., View] | None = None
+    """For a step that is not elementwise: returns the result, given its shape and the inputs."""
 
     @staticmethod
     def of(
@@ -78,7 +80,7 @@ def rolling(dtype: DType, shifts: Shape) -> Step:
 
 
 def is_copy(block: Block) -> bool:
-    """Whether a pending block's elements are its input's bytes, which no kernel may interpret."""
+    """Whether a pending block's elements are its first input's bytes, which must not change."""
     return not block.step.function and block.inputs[0].dtype == block.step.result
 
 
@@ -100,6 +102,10 @@ def _add_with_inputs(block: Block, ends: Container[Block], found: dict[Block, No
         if view.block.step and view.block not in found and view.block not in ends:
             _add_with_inputs(view.block, ends, found)
     found[block] = None
+
+
+def cost_behind(block: Block) -> int:
+    return sum(each.step.cost for each in pending_behind([block]))
 
 
 def axes_in_block(view: View) -> list[int | None] | None:

@@ -10,6 +10,7 @@ from pyocl._engines.elementwise.chains import (
     LONG_FUNCTION_COST,
     Chain,
     axes_in_block,
+    cost_behind,
     is_copy,
     pending_behind,
     views_read_by,
@@ -95,18 +96,14 @@ def needed_first(
 
 def _can_inline(view: View, shape: Shape) -> bool:
     block = view.block
-    if not block.step:
-        return True
+    if not block.step or block.step.run:
+        return not block.step
     if view.contiguous and view.shape == block.shape == shape:
         return bool(view.dtype == block.step.result)
     is_repeated = math.prod(block.shape) < math.prod(shape) and not is_fusing()
-    if is_repeated and _cost(block) > MAX_REPEATED_COST:
+    if is_repeated and cost_behind(block) > MAX_REPEATED_COST:
         return False
     return axes_in_block(with_both_parts(view)) is not None
-
-
-def _cost(block: Block) -> int:
-    return sum(each.step.cost for each in pending_behind([block]))
 
 
 def has_too_many_boxes(chain: Chain) -> bool:

@@ -43,6 +43,9 @@ defer: Callable[..., View | None] = native["defer"]
 numbers, or None if their shapes do not broadcast or it is too large. One that ``is_for_store`` is
 always pending, and goes straight to `store`."""
 
+defer_shaped: Callable[..., View] = native["defer_shaped"]
+"""``defer_shaped(stream, step, shape, *views)`` is for a step that has its own `Step.run`."""
+
 # The arguments of a kernel beside its operands, and those of each array: for each axis and beyond.
 _ELEMENTWISE_BYTES = (160, 8, 32)
 _REDUCTION_BYTES = (448, 16, 72)
@@ -92,18 +95,20 @@ def inlined_together(views: Sequence[View]) -> tuple[list[Node], list[View | Sca
     return nodes, chain.operands
 
 
-def readable(view: View) -> View:
-    """Enqueue all that must come before a wait, and return a view with the elements of ``view``."""
+def read_after_all(view: View, read: Callable[[View], None]) -> None:
+    """Enqueue all that must come before a wait, and have ``read`` wait for the view's elements."""
     block = view.block
     step, inputs = block.step, block.inputs
-    if step and inputs and not (step.function or view.shape):
-        # A single element is read where it lies, and needs no copy while that is unchanged.
+    # A single element is read where it lies, and needs no copy while that is unchanged.
+    if step and inputs and not (step.function or block.shape or view.shape):
         (source,) = inputs
         if not (source.block.step or source.shape) and source.dtype == view.dtype == step.result:
             view.stream.flush(block)
-            return source  # type: ignore[no-any-return]
+            read(source)
+            if block.inputs is inputs:  # or else another thread has written there meanwhile
+                return
     view.stream.flush()
-    return view
+    read(view)
 
 
 def store(
@@ -171,7 +176,10 @@ def _compute(stream: Stream, blocks: Sequence[Block]) -> None:
 
 
 def _copy(stream: Stream, block: Block) -> None:
-    if block.step:
+    if (step := block.step) and step.run:
+        result = under_title(lambda: block.label or step.name, step.run, block.shape, *block.inputs)
+        block.adopt(result.block)
+    elif step:
         whole = block.whole()
         chain, nodes, others = _fused(stream, [whole], block.shape, (), spared=[block])
         place = View.empty(stream, whole.dtype, whole.shape)

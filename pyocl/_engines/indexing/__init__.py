@@ -2,7 +2,6 @@
 
 from pyocl._engines.indexing.compaction import (
     Trues as Trues,
-    compacted as compacted,
     masked_rows as masked_rows,
     true_positions as true_positions,
 )
@@ -16,5 +15,10 @@ from pyocl._engines.indexing.gather_scatter import (
     gather as gather,
     gathered as gathered,
     scatter as scatter,
+)
+from pyocl._engines.indexing.masked import (
+    compacted as compacted,
+    store_chosen as store_chosen,
+    store_uncompacted as store_uncompacted,
 )
 from pyocl._engines.indexing.runs import run_numbers as run_numbers, unravelled as unravelled

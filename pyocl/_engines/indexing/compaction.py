@@ -8,7 +8,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import BOOL, INT64, Kernels, KernelSpec, View, planned
-from pyocl._engines.elementwise import copied, reshaped
+from pyocl._engines.elementwise import copied
 from pyocl._engines.indexing.facts import facts_of
 from pyocl._engines.scan import prefix_sums
 from pyocl._runtime import Stream
@@ -29,11 +29,19 @@ def true_positions(mask: View) -> View:
     return Trues(mask, None).compacted() if mask.size else View.empty(mask.stream, INT64, (0,))
 
 
-def compacted(values: View, mask: View) -> View:
-    """Return the values, in C order, where the same-shaped ``mask`` is true. May wait."""
-    if not mask.size:
-        return View.empty(mask.stream, values.dtype, (0,))
-    return Trues(mask, reshaped(values, (values.size,))).compacted()
+def is_aligned_mask(mask: View) -> bool:
+    """Whether the kernels can read it as it is."""
+    return mask.dtype.kind == "b" and mask.contiguous and not mask.offset % FLAGS_AT_ONCE
+
+
+def compact(rows: View | None, flags: View, ends: View, count: int) -> View:
+    """Return the rows, or without any the positions, that a counted and aligned mask selects."""
+    dtype, row, stride = (rows.dtype, rows.shape[1:], rows.strides[0]) if rows else (INT64, (), 0)
+    target = View.empty(flags.stream, dtype, (count, *row))
+    if count:
+        launch = _kernels(flags.stream, *_words_in(rows))["compact"]
+        launch(flags, flags.size, ends, target, rows, stride, groups=ends.size)
+    return target
 
 
 def masked_rows(values: View, mask: View) -> View | None:
@@ -53,34 +61,23 @@ class Trues:
 
     def __init__(self, mask: View, rows: View | None) -> None:
         stream = mask.stream
-        # With no words to an element, the kernels store positions.
-        words = (_WORDS[8], 0) if rows is None else _words_in(rows)
+        words = _words_in(rows)
         self._rows, self._kernels = rows, _kernels(stream, *words)
         facts, tile = facts_of(mask), _tile(stream, self._kernels)
-        suits = mask.dtype.kind == "b" and mask.contiguous and not mask.offset % FLAGS_AT_ONCE
-        self._flags = mask if suits else copied(mask, BOOL)
+        self._flags = mask if is_aligned_mask(mask) else copied(mask, BOOL)
         if tile not in facts.trues:
             ends, count = _tile_ends(self._flags, *words), np.empty(1, INT64)
             stream.staging.read(ends.block.buffer_to_read, count, ends.nbytes - count.nbytes)
             facts.trues[tile] = ends, count.item()
-        self._ends, self.count = facts.trues[tile]
+        self.ends, self.count = facts.trues[tile]
 
     def compacted(self) -> View:
         """Return the rows, or the positions, whose element of the mask is true."""
-        rows, flags, ends = self._rows, self._flags, self._ends
-        dtype, row, stride = (
-            (rows.dtype, rows.shape[1:], rows.strides[0]) if rows else (INT64, (), 0)
-        )
-        target = View.empty(flags.stream, dtype, (self.count, *row))
-        if self.count:
-            self._kernels["compact"](
-                flags, flags.size, ends, target, rows, stride, groups=ends.size
-            )
-        return target
+        return compact(self._rows, self._flags, self.ends, self.count)
 
     def expand(self, source: View) -> None:
         """Store in those rows what has the shape and dtype of `compacted`. It may overlap them."""
-        rows, flags, ends = self._rows, self._flags, self._ends
+        rows, flags, ends = self._rows, self._flags, self.ends
         if not (rows and self.count):
             return
         if flags.may_overlap(rows):
@@ -91,7 +88,9 @@ class Trues:
         launch(flags, flags.size, ends, source, rows, rows.strides[0], groups=ends.size)
 
 
-def _words_in(rows: View) -> tuple[DType, int]:
+def _words_in(rows: View | None) -> tuple[DType, int]:
+    if rows is None:  # with no words to an element, the kernels store positions
+        return _WORDS[8], 0
     itemsize = rows.dtype.itemsize
     size = math.gcd(8, itemsize)
     return _WORDS[size], rows.size // rows.shape[0] * itemsize // size

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pyocl._core.devices import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
 from pyocl._engines.base import View
-from pyocl._engines.elementwise import assign, copied, readable
+from pyocl._engines.elementwise import assign, copied, read_after_all
 from pyocl._runtime import STAGED_FROM, Block, Stream
 from pyocl.array._base.checks import check_cast
 from pyocl.errors import ArgumentError, InvalidValue
@@ -26,13 +27,17 @@ def download(view: View, out: NDArray[Any] | None = None) -> NDArray[Any]:
     else:
         _check_target(view, out)
         is_plain = out.flags.c_contiguous and (out.flags.owndata or not view.block.is_shared)
-    view = readable(view)
-    if not is_plain:
+    if is_plain:
+        read_after_all(view, partial(_read_into, out))
+    else:
         out[...] = download(view)
-    elif view.size:
+    return out
+
+
+def _read_into(out: NDArray[Any], view: View) -> None:
+    if view.size:
         source = view if view.contiguous else copied(view)
         view.stream.staging.read(source.block.buffer_to_read, out.reshape(-1), source.offset)
-    return out
 
 
 def upload(view: View, host: NDArray[Any]) -> None:

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.queues import profiled_as
-from pyocl._dtypes import DType
-from pyocl._engines.base import BOOL, Function, Scalar, Shape, View, planned_write
+from pyocl._engines.base import Scalar, Shape, View, planned_write
 from pyocl._engines.elementwise import (
-    Step,
     assign,
     assign_where,
     copied,
-    defer,
     deferred_copy,
     fill_where,
     is_one_word,
     store,
 )
-from pyocl._engines.indexing import Trues, compacted, masked_rows
+from pyocl._engines.indexing import Trues, compacted, masked_rows, store_chosen, store_uncompacted
 from pyocl.array._base import (
     Array,
     ReadOnly,
@@ -154,23 +150,16 @@ def store_where(target: View, source: Values, mask: View) -> None:
     _check_fit(source.shape, target.shape)
     if not target.size:
         return
-    is_number, step = not isinstance(source, View) and source.size == 1, _choice(target.dtype)
-    if step:
-        values = _as_scalar(source) if is_number else _broadcast_values(source, target)
-        _store_planned(target, defer(target.stream, step, True, mask, values, target), True)
-    elif is_number and is_one_word(target.dtype):
+    is_number = not isinstance(source, View) and source.size == 1 and source.itemsize <= 16
+    values = _as_scalar(source) if is_number else _broadcast_values(source, target)
+    if store_chosen(target, values, mask):
+        return
+    if is_number and is_one_word(target.dtype):
         fill_where(target, _as_scalar(source), mask)
     else:
-        assign_where(target, _broadcast_values(source, target), mask)
-
-
-@cache
-def _choice(dtype: DType) -> Step | None:
-    """Return the step of ``where``, unless computing in this dtype could change its bits."""
-    if dtype.kind not in "iufc" or dtype.char == "e":
-        return None
-    function = Function("where", ("a", "b", "c"), "a ? b : c")
-    return Step.of("where", function, [BOOL, dtype, dtype], dtype, lambda _, packed: packed)
+        assign_where(
+            target, values if type(values) is View else _broadcast_values(source, target), mask
+        )
 
 
 def _as_scalar(number: Any) -> Scalar:
@@ -227,6 +216,9 @@ def _store_under_mask(masked: Masked, source: Values) -> bool:
     before, after = target.shape[:start], target.shape[start + covered :]
     one_true = (*before, 1, *after) if is_adjacent else (1, *before, *after)
     if not _fits(source.shape, one_true):
+        is_elementwise = isinstance(source, View) and len(source.shape) == 1 and not before + after
+        if is_elementwise and store_uncompacted(target, cast("View", source), mask):
+            return True
         rows = None if start else masked_rows(target, mask)
         if rows:
             trues = Trues(mask, rows)
