@@ -149,7 +149,7 @@ def class_facts(path, cls):
     parents = [
         base.__name__
         for base in cls.__mro__[1:]
-        if api_names.home(base) or not api_names.is_ours(base)
+        if api_names.home(base) or not (api_names.is_ours(base) or base.__module__ == "_cffi")
     ]
     yield path, f"class with bases {braces(set(parents) - NOT_PROMISED_BASES)}"
     if issubclass(cls, enum.Enum):

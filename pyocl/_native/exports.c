@@ -23,13 +23,13 @@ static void export_arrays(PyObject *dict) {
         {NULL}};
     export_functions(dict, functions, 0);
     const int base = Py_TPFLAGS_BASETYPE, collected = base | Py_TPFLAGS_HAVE_GC;
-    python.Layout = export_type(dict, "pyocl.Layout", sizeof(layout_object), 0, layout_slots);
-    python.Scalar = export_type(dict, "pyocl.Scalar", sizeof(scalar_object), 0, scalar_slots);
-    export_type(dict, "pyocl.Block", sizeof(block_object), collected, block_slots);
-    export_type(dict, "pyocl.View", sizeof(view_object), collected, view_slots);
-    export_type(dict, "pyocl.Pool", sizeof(pool_object), base, pool_slots);
-    export_type(dict, "pyocl.Chunk", sizeof(chunk_object), base, chunk_slots);
-    export_type(dict, "pyocl.Stream", sizeof(stream_object), base, stream_slots);
+    python.Layout = export_type(dict, "_cffi.Layout", sizeof(layout_object), 0, layout_slots);
+    python.Scalar = export_type(dict, "_cffi.Scalar", sizeof(scalar_object), 0, scalar_slots);
+    export_type(dict, "_cffi.Block", sizeof(block_object), collected, block_slots);
+    export_type(dict, "_cffi.View", sizeof(view_object), collected, view_slots);
+    export_type(dict, "_cffi.Pool", sizeof(pool_object), base, pool_slots);
+    export_type(dict, "_cffi.Chunk", sizeof(chunk_object), base, chunk_slots);
+    export_type(dict, "_cffi.Stream", sizeof(stream_object), base, stream_slots);
 }
 #undef FUNCTION
 #undef METHOD

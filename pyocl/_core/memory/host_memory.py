@@ -19,6 +19,7 @@ from pyocl._core.queues import (
     wait_or_hold,
 )
 from pyocl._native import lib
+from pyocl.errors import Error
 
 _BYTE = np.dtype("uint8")
 
@@ -38,7 +39,11 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
     mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
 
     def unmap() -> None:
-        wait_or_hold(own, buffer._unmap(own, address, ()), buffer, False)
+        try:
+            ended = buffer._unmap(own, address, ())
+        except Error:  # nobody else could try again
+            ended = buffer._unmap(own, address, ())
+        wait_or_hold(own, ended, buffer, False)
 
     release = in_one_step([dispatcher.when_posted(unmap)])
     pin = _Pin(address, Kind("void *", None, None, release), HandleState())

@@ -39,13 +39,13 @@ def transfer_now(queue: Queue, buffer: int, offset: int, host: NDArray[Any], wri
         if outcome > 0 or queue._user_events.every:
             start_waiters()
             queue.finish()
+        if user_events.has_cancelled:
+            raise_unreported(reference)
+        if outcome < 0:  # if it was a call that failed, the command may still be pending
+            raise wait_failure(outcome)
     except BaseException:
         hold_until_done(queue.marker(), host)
         raise
-    if user_events.has_cancelled:
-        raise_unreported(reference)
-    if outcome < 0:
-        raise wait_failure(outcome)
     return True
 
 

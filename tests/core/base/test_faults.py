@@ -60,6 +60,8 @@ def test_each_call_fails_in_turn(sweep, work):
     for outcomes in (short, invalid, elsewhere):
         assert outcomes.pop("counted busy", set()) <= SEEING_OFF
     excused = ALWAYS_RETRIED | (DRAINING if work == "dropped_user_event" else set())
+    if work == "arrays":  # a small transfer that is refused goes by the queue's own route
+        excused |= {"clEnqueueReadBuffer", "clEnqueueWriteBuffer"}
     assert short.get("absorbed", set()) <= excused | RETRIED
     assert invalid.get("absorbed", set()) <= excused
     for outcomes in (short, invalid):
