@@ -113,7 +113,7 @@ def operations(is_cpu: bool) -> dict[str, Operation]:
         "axpy": Operation(two, lambda _, x, y: x + 0.5 * y, axpy),
         "dot": Operation(two, lambda lib, x, y: lib.dot(x, y), blas.dot, uses_blas=True),
         "nrm2": Operation(one, lambda lib, x: lib.linalg.norm(x), blas.nrm2, uses_blas=True),
-        "unfused": Operation(two, lambda _, x, y: expression(x, y)),
+        "as written": Operation(two, lambda _, x, y: expression(x, y)),
         "fused": Operation(two, lambda _, x, y: expression(x, y), xp.fuse(expression)),
         "sum": Operation(one, lambda _, x: x.sum()),
         "cumsum": Operation(one, lambda lib, x: lib.cumsum(x)),

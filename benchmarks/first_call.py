@@ -42,7 +42,6 @@ CASES = {
         CLOSE("1"),
     ),
 }
-# The whole process counts too, because some of the work is left until the exit.
 MEASURES = ("cold caches", "cold caches, CPU time", "cold caches, whole process", "warm caches")
 
 

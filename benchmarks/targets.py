@@ -85,7 +85,7 @@ TARGETS: dict[str, list[Target]] = {
         Target("2*x + y*y - x, fused", "PyOpenCL", at_least=3, on=GPU),
         Target("2*x + y*y - x, fused", "CuPy", at_least=3, on=GPU),
         Target("2*x + y*y - x, fused", "NumPy", at_least=3, on=CPU),
-        Target("2*x + y*y - x, unfused", "NumPy", at_least=1, on=CPU),
+        Target("2*x + y*y - x, as written", "NumPy", at_least=1, on=CPU),
     ],
     "whole_programs": [
         *(

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import math
+import operator
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyocl as cl
+from pyocl.array import Array
 
 # OpenBLAS's threads spin for about this long after a call, on the cores that the kernel needs.
 BLAS_SPIN_SECONDS = 0.2
 # Long enough that the wait at the end of a turn counts for little.
 TURN_SECONDS = 0.015
 MOST_CALLS = 100
+view_of: Callable[[Array], Any] = operator.attrgetter("_view")
+# Release 0.1.0, which some benchmarks time too, does not.
+DEFERS = hasattr(cl.MemoryPool, "_flush")
 
 
 def measure(
@@ -54,7 +59,10 @@ def batch(
 
     def contender() -> None:
         for _ in range(count):
-            call()
+            result = call()
+            if type(result) is Array and DEFERS:  # dropped while pending, it would cost nothing
+                view_of(result).stream.flush()
+            del result
         finish()
 
     return contender
