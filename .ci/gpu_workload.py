@@ -48,6 +48,28 @@ def reductions(real, complex_):
     agrees(lambda m, z: z.prod(), 1 + z[:2].ravel() / 512, rtol=1e-4)
 
 
+def fused(real, complex_):
+    """`xp.fuse` makes sure of one kernel, which a small chain that runs once might not get."""
+
+    def stencil(m, u):
+        u[1:-1, 1:-1] = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+        return u
+
+    def two_results(m, a):
+        shifted = m.roll(a, 1, 0) - m.roll(a, -1, 1)
+        return shifted + a, shifted * a
+
+    def under_mask(m, a):
+        mask = a > 0
+        a[mask] = a[mask] * a[::-1][mask] + 1
+        return a
+
+    host = numbers((70, 131), real)
+    for function in (stencil, two_results, under_mask, lambda m, a: (a * a[::-1] + 1).sum(1)):
+        found, expected = xp.fuse(function)(xp, xp.asarray(host)), function(np, host.copy())
+        assert_array_equal(np.array(found), np.array(expected), function.__name__)
+
+
 def scans(real, complex_):
     agrees(lambda m, z: m.cumsum(z), numbers(70_000, complex_))
     agrees(lambda m, z: m.cumprod(z), 1 + numbers(5000, complex_) / 4096, rtol=1e-3)
@@ -59,6 +81,7 @@ def indexing(real, complex_):
     agrees(lambda m, a, places: a[places], a, places)
     agrees(lambda m, a, i: a.reshape(90, 100)[i, i], a, places % 90)
     agrees(lambda m, a, mask: a[mask], a, a > 0)
+    agrees(lambda m, a: a[a[:, 0] > 0], a.reshape(-1, 3))
     agrees(lambda m, a, counts: m.repeat(a, counts), a[:5000], places % 3)
     x = xp.asarray(a)
     x[xp.asarray(places)], a[places] = xp.asarray(a[:5000]), a[:5000].copy()
@@ -68,6 +91,9 @@ def indexing(real, complex_):
 
 def sorting(real, complex_):
     agrees(lambda m, bins: m.bincount(bins), RANDOM.integers(0, 5000, 20_000))
+    few_bins, weights = RANDOM.integers(0, 9, 9000), numbers(9000, real)
+    agrees(lambda m, bins: m.bincount(bins), few_bins)
+    agrees(lambda m, bins, weights: m.bincount(bins, weights), few_bins, weights)
     agrees(lambda m, a: m.histogram(a, 8, (-1, 1))[0], numbers(9000, real))
     keys = RANDOM.integers(-(2**62), 2**62, 9000)
     agrees(lambda m, a: m.argsort(a, stable=True), keys[:400])
@@ -86,6 +112,7 @@ def products(real, complex_):
 def random_numbers(real, complex_):
     generator = xp.random.default_rng(1)
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
+    assert abs(generator.random(40_000, dtype=real).get().mean() - 0.5) < 0.01
     assert set(generator.integers(0, 7, 1000).get()) == set(range(7))
 
 
@@ -128,6 +155,6 @@ def halo(real, complex_):
 
 
 PARTS = (
-    *(elementwise, reductions, scans, indexing, sorting, products, random_numbers),
+    *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
     *(sparse_products, solves, halo),
 )

@@ -26,7 +26,8 @@ def data(seed, shape, dtype):
     values = np.random.default_rng(seed).uniform(-4, 4, shape)
     if dtype == "bool":
         return values > 0
-    return (abs(values) if dtype.startswith("u") else values).astype(dtype)
+    with np.errstate(under="ignore"):
+        return (abs(values) if dtype.startswith("u") else values).astype(dtype)
 
 
 class Runner:

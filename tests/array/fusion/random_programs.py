@@ -252,6 +252,11 @@ class Expressions:
             lambda: f"({x} {self.pick('//', '%')} 3)" if dtype.kind in "iu" else f"({x} * {y})",
             lambda: self.condition(shape, depth - 1),
         ]
+        if shape:
+            axis = self.rng.randrange(len(shape))
+            forms.append(lambda: f"xp.roll({x}, {self.pick('1', '-1', 'r % 2')}, {axis})")
+        if dtype.kind == "f":
+            forms.append(lambda: f"({x} * 1j + {y}).{self.pick('real', 'imag', 'conj().imag')}")
         if shape and depth > 1:
             forms += [lambda: self.rearranged(shape, depth - 1)] * 2
         return self.pick(*forms)()
@@ -391,6 +396,38 @@ class Statements(Expressions):
         write = f"mask = {self.condition(shape)}\n{target}[mask] {operator} {source}"
         return self.observed(write, target)
 
+    def mask_update(self):
+        target, shape, dtype = self.target()
+        other = self.of_dtype(shape, dtype, self.pick(0, 1))
+        value = f"xp.maximum({target}[mask], {other}[mask]) - 1"
+        write = self.pick(
+            f"{target}[mask] = {value}",
+            f"chosen = {value}\n{target}[mask] = chosen\non.keep({self.label()}, chosen)",
+        )
+        return self.observed(f"mask = {self.condition(shape)}\n{write}", target)
+
+    def update_new(self):
+        """A result is written before it has been computed, while another one reads it."""
+        shape = self.shape()
+        target = self.pick("new", "new", "new[::-1]", "new[None][0]")
+        write = f"{self.pick(f'{target} -', f'{target} *', f'{target}[...] ')}= "
+        source = self.pick("new[::-1] + 1", "old", self.of_dtype(shape, "float32", 1))
+        lines = (
+            f"new = {self.computed(shape, 1)}.astype('float32')",
+            "old = new * 2",
+            write + source,
+        )
+        return "\n".join([*lines, f"on.keep({self.label()}, {self.pick('new', 'old - new')})"])
+
+    def long_chain(self):
+        """Over the rounds, more operations than may be pending."""
+        shape = self.shape()
+        x, y = (self.of_dtype(shape, "float32", 0) for _ in range(2))
+        loop = (
+            f"for _ in range(9): a, b = b, {self.pick('a * 0.5 - b * 0.25', 'xp.minimum(-a, b)')}"
+        )
+        return f"a, b = {x} + 1, {y} + 1\n{loop}\non.keep({self.label()}, b)"
+
     def indices(self, n):
         """Distinct ones, since NumPy does not say which of two writes to an element lasts."""
         side = len(self.variables["order"])
@@ -525,7 +562,7 @@ KINDS = {
     "reduce": 3, "cumsum": 1, "matmul": 1, "rounded": 1, "keep": 4, "read": 1, "wait": 1,
     "kernel": 1, "launch": 1, "replay": 1, "kernel_on_other_queue": 1, "other_queue": 1,
     "held_buffer": 1, "new_buffer": 1, "shared": 1, "set": 1, "blas": 1, "solve": 1,
-    "thread": 1,
+    "thread": 1, "mask_update": 1, "update_new": 2, "long_chain": 1,
 }  # fmt: skip
 """How often each kind is drawn before any is drawn again."""
 
