@@ -81,7 +81,7 @@ typedef struct {
 /* What Python hands over with connect(). */
 #define CONNECTED(X) \
     X(Layout) X(Scalar) X(Block) X(View) X(Array) X(dtype_type) X(index_type) X(unprepared) \
-    X(compute) X(current_stream) X(running_operation)
+    X(compute) X(current_stream) X(running_operation) X(computed) X(NoLongerPending)
 static struct { CONNECTED(DECLARE) } python;
 #define IS_A(type, object) ((PyObject *)Py_TYPE(object) == python.type)
 #define NEW(type) (void *)PyType_GenericAlloc((PyTypeObject *)python.type, 0)

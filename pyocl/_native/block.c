@@ -110,6 +110,14 @@ static PyObject *block_version(block_object *block, void *unused) {
     return PyLong_FromUnsignedLongLong(block->writes + foreign_commands);
 }
 
+static PyObject *block_step(block_object *block, void *unused) {
+    return Py_NewRef(block->step ? block->step : python.computed);
+}
+
+static PyObject *block_inputs(block_object *block, void *unused) {
+    return Py_NewRef(block->step ? block->inputs : python.computed);
+}
+
 static PyObject *block_reuse(block_object *block, void *unused) { return PyLong_FromLong(reuse_of(block)); }
 
 static PyObject *block_shape(block_object *block, void *unused) {
@@ -151,14 +159,12 @@ static PyMemberDef block_members[] = {
     BLOCK_MEMBER("views", T_INT, views, READONLY),
     BLOCK_MEMBER("readers", T_INT, readers, READONLY),
     BLOCK_MEMBER("writes", T_ULONGLONG, writes, READONLY),
-    BLOCK_MEMBER("step", T_OBJECT, step, READONLY),
-    BLOCK_MEMBER("inputs", T_OBJECT, inputs, READONLY),
     BLOCK_MEMBER("label", T_OBJECT, label, READONLY),
     {NULL}};
 static PyGetSetDef block_properties[] = {
     {"buffer", (getter)block_buffer, .closure = "written"}, {"buffer_to_read", (getter)block_buffer},
     {"version", (getter)block_version}, {"reuse", (getter)block_reuse}, {"shape", (getter)block_shape},
-    {NULL}};
+    {"step", (getter)block_step}, {"inputs", (getter)block_inputs}, {NULL}};
 static PyMethodDef block_methods[] = {
     NAMED(whole), NAMED(expect_reader), NAMED(adopt), NAMED(redefine), NAMED(supersede), {NULL}};
 static PyType_Slot block_slots[] = {

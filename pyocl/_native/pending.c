@@ -94,7 +94,7 @@ static PyObject *reading_view(view_object *view) {
 }
 
 static PyObject *whole_view(block_object *block, stream_object *stream) {
-    if (!stream) return PyErr_Format(PyExc_RuntimeError, "the block is not pending");
+    if (!stream) return PyErr_Format(python.NoLongerPending, "whole");
     return (PyObject *)new_view(stream, block, block->layout, 0, 0);
 }
 
@@ -144,15 +144,22 @@ static void end_choice(chosen_blocks *chosen) {
     PyMem_Free(chosen->blocks);
 }
 
+/* Two blocks may lie in the same host memory. Only `xp.fuse` defers on such. */
+static int may_be_one(const block_object *a, const block_object *b) {
+    return a == b || (a->is_shared && b->is_shared);
+}
+
+static int may_be_read(const block_object *block) { return block->readers || block->is_shared; }
+
 /* Returns the pending arrays whose values a write would change. Without `part`, it is to all. */
 static PyObject *dependents_of(stream_object *stream, block_object *written, view_object *part) {
     chosen_blocks chosen;
-    if (!written->readers) return PyTuple_New(0);
+    if (!may_be_read(written)) return PyTuple_New(0);
     if (!begin_choice(&chosen, stream)) return NULL;
     int *depends = numbers_for_each(&chosen, 1);
     EACH_PENDING(block, stream) {
         EACH_INPUT(input, block)
-            if (input->block == written) depends[block->position] |= !part || relation_of(part, input);
+            if (may_be_one(input->block, written)) depends[block->position] |= !part || relation_of(part, input);
             else if (input->block->step) depends[block->position] |= depends[input->block->position];
         if (depends[block->position] && block->views) choose(&chosen, block, 0);
     }
@@ -180,7 +187,7 @@ static int compute_block(block_object *block) {
 static stream_object *stream_reading(block_object *read) {
     for (stream_object *stream = streams_with_pending; stream; stream = stream->next)
         EACH_PENDING(block, stream) EACH_INPUT(input, block)
-            if (input->block == read) return stream;
+            if (may_be_one(input->block, read)) return stream;
     return NULL;
 }
 
@@ -193,9 +200,10 @@ static void note_write(block_object *block) {
 static int prepare_block(block_object *block, int is_written) {
     if (block->step && !compute_block(block)) return 0;
     if (!is_written) return 1;
-    if (block->readers && block != store_target) {
-        PyObject *stream = Py_NewRef((PyObject *)stream_reading(block));
-        int is_done = compute_taken(dependents_of((void *)stream, block, NULL));
+    stream_object *stream = may_be_read(block) && block != store_target ? stream_reading(block) : NULL;
+    if (stream) {
+        Py_INCREF(stream);
+        int is_done = compute_taken(dependents_of(stream, block, NULL));
         Py_DECREF(stream);
         if (!is_done) return 0;
     }

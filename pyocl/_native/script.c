@@ -49,6 +49,7 @@ static PyObject *view_in_slot(planned_call *call, int64_t at, void *layout, int6
     return (PyObject *)new_view(call->stream, BLOCK_IN(call, at), layout, call->slots[at].offset + shift, 1);
 }
 
+/* Gives NULL and no error if a signal handler has computed the target, which is then unwritten. */
 static PyObject *replay_script(planned_call *call, PyObject *script) {
     EACH_COMMAND(command, script) {
         PyObject *made;
@@ -59,7 +60,10 @@ static PyObject *replay_script(planned_call *call, PyObject *script) {
             break;
         case RELEASE: Py_CLEAR(call->slots[command->slot].object); break;
         case LAUNCH: if (!replay_launch(call, command)) return NULL; break;
-        case ADOPT: adopt_memory(BLOCK_IN(call, command->slot), BLOCK_IN(call, command->other_slot)); break;
+        case ADOPT:
+            if (BLOCK_IN(call, command->slot) == store_target && !store_target->step) return NULL;
+            adopt_memory(BLOCK_IN(call, command->slot), BLOCK_IN(call, command->other_slot));
+            break;
         case REDEFINE:
             if (!(made = view_in_slot(call, command->other_slot, command->other_object, command->number)))
                 return NULL;
@@ -98,6 +102,7 @@ static PyObject *by_script(planned_call *call, PyObject *function, PyObject *arg
         PyObject *script = PyList_GetItem(entry, ENTRY_SCRIPT);
         if (calls == TRUSTED && can_replay(call, script)) {
             result = replay_script(call, script);
+            if (!result && !PyErr_Occurred()) result = PyObject_Call(function, arguments, keywords);
         } else if (calls >= CALLS_BEFORE_RECORDING) {
             result = call_and_record(call, function, arguments, keywords, entry);
         } else {

@@ -1,6 +1,10 @@
 """What the numerical layers keep for each queue: memory, built kernels and device traits."""
 
-from pyocl._runtime.pool import Block as Block, MemoryPool as MemoryPool
+from pyocl._runtime.pool import (
+    Block as Block,
+    MemoryPool as MemoryPool,
+    NoLongerPending as NoLongerPending,
+)
 from pyocl._runtime.profile_report import (
     ProfileRecord as ProfileRecord,
     ProfileTotal as ProfileTotal,

@@ -68,6 +68,19 @@ class Chunk(_NativeChunk):
         self.trimmed: Buffer | None = None
 
 
+class NoLongerPending(AttributeError):
+    """A signal handler or a finalizer has computed a block while its step was being looked at."""
+
+
+class _Computed(tuple[()]):
+    """The step and the inputs of a block that has memory. It is false, and has no other use."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise NoLongerPending
+
+    __getattr__ = __getitem__ = __iter__ = _refuse
+
+
 class Block(_NativeBlock):
     """An allocation. The memory is the holder's, and ``address`` valid, while the block lives.
 
@@ -107,7 +120,7 @@ class Block(_NativeBlock):
         """How many inputs of pending blocks hold it."""
 
         step: Any
-        """The operation that gives a pending block its elements; None for any other block."""
+        """The operation that gives a pending block its elements; false for any other block."""
         inputs: Any
         """The step's views and scalars."""
         shape: Any
@@ -177,6 +190,8 @@ class Block(_NativeBlock):
 
 
 native["connect_to"]("Block", Block)
+native["connect_to"]("computed", _Computed())
+native["connect_to"]("NoLongerPending", NoLongerPending)
 
 
 class MemoryPool(_NativePool):

@@ -52,6 +52,7 @@ from pyocl._engines.base.scripts import (
     locked as locked,
     planned as planned,
     planned_write as planned_write,
+    restartable as restartable,
     run_fusing as run_fusing,
 )
 from pyocl._engines.base.sizes import (

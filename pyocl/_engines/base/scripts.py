@@ -12,16 +12,20 @@ So a planned function must decide by nothing else. In particular, it may use an 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from pyocl._core.base import native
 from pyocl._engines.base.view import View
-from pyocl._runtime import Block
+from pyocl._runtime import Block, NoLongerPending
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# Each restart finds fewer pending blocks, and a stream never has this many.
+MAX_RESTARTS = 1000
 
 if TYPE_CHECKING:
 
@@ -71,10 +75,27 @@ def planned_write(function: Callable[..., None]) -> Callable[..., None]:
     return replayed
 
 
+def restartable(function: Callable[P, R]) -> Callable[P, R]:
+    """Decorate a function that looks into pending blocks, and has finished that before it writes.
+
+    The lock keeps other threads from computing them meanwhile, but not this one's signal handlers.
+    """
+
+    @functools.wraps(function)
+    def restarted(*args: P.args, **kwargs: P.kwargs) -> R:
+        for _ in range(MAX_RESTARTS):
+            with contextlib.suppress(NoLongerPending):
+                return function(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return restarted
+
+
 def locked(function: Callable[..., R]) -> Callable[..., R]:
     """Decorate a function that looks into pending views, and so needs the lock, but no script."""
+    restarted = restartable(function)
 
     def call(_: object, *args: object) -> R:
-        return function(*args)
+        return restarted(*args)
 
     return lambda *args: _run(call, (function, *args), None)

@@ -182,7 +182,10 @@ class Chain:
         return view.rearranged(shape, view.strides, view.offset + offset)
 
     def argument_bytes(self, per_array: int) -> int:
-        return sum(per_array if type(each) is View else 8 for each in self.operands)
+        return sum(
+            per_array if type(each) is View else max(8, self._nodes[each].dtype.itemsize)
+            for each in self.operands
+        )
 
     def title(self) -> str:
         """Return the names of the operations, for a profile."""

@@ -30,6 +30,7 @@ from pyocl._engines.base import (
     Shape,
     View,
     converted,
+    restartable,
 )
 from pyocl._engines.elementwise import fusion_rules
 from pyocl._engines.elementwise.chains import Chain, conversion, is_copy, pending_behind, rolling
@@ -65,12 +66,14 @@ def deferred_roll(view: View, shifts: Shape) -> View:
     return result or View.empty(view.stream, view.dtype, view.shape)
 
 
+@restartable
 def compute(*views: View) -> None:
     """Give the blocks of these views memory and elements, if they are pending."""
     if views:
         _compute(views[0].stream, [view.block for view in views])
 
 
+@restartable
 def inlined(view: View) -> Expression:
     """Return a view's elements for a reduction, which computes them on the way if they are pending.
 
@@ -86,6 +89,7 @@ def inlined(view: View) -> Expression:
     return Expression.of(view)
 
 
+@restartable
 def inlined_together(views: Sequence[View]) -> tuple[list[Node], list[View | Scalar]]:
     """Like `inlined`, for views of one shape that one kernel will store: nodes and operands."""
     stream, shape = views[0].stream, views[0].shape
@@ -111,6 +115,7 @@ def read_after_all(view: View, read: Callable[[View], None]) -> None:
     read(view)
 
 
+@restartable
 def store(
     target: View, dependents: Sequence[View], source: View | Scalar, is_private: bool = False
 ) -> None:
@@ -154,7 +159,10 @@ def _store_fused(target: View, source: View, redefines: bool) -> bool:
         return False
     # A pending target is replaced as a whole, so its old elements never get memory.
     place = View.empty(stream, target.dtype, target.shape) if block.step else target
-    last: list[Callable[[], None]] = [partial(block.adopt, place.block)]
+    # `whole` starts the store anew if a signal handler has given the target memory meanwhile.
+    last: list[Callable[[], None]] = []
+    if place is not target:
+        last += [block.whole, partial(block.adopt, place.block)]
     if redefines:
         # The source may have a name. The target now has its elements, and its inputs may change.
         last.append(partial(value.redefine, conversion("copy", target.dtype), target))

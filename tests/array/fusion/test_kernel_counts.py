@@ -270,3 +270,20 @@ def test_updates_of_a_fused_functions_own_arrays_reach_their_views_alone():
     for _ in range(6):
         for got, expected in zip(xp.fuse(function)(x), function(host), strict=True):
             assert_agrees(got, expected)
+
+
+def test_complex_numbers_count_in_full_against_the_limit_of_arguments(device):
+    if not device.has_fp64:
+        pytest.skip("needs complex128")
+
+    @xp.fuse
+    def shifted(z):
+        for step in range(60):
+            z = z + complex(step, 1)
+        return z
+
+    z = xp.zeros(3, "complex128")
+    stream = z._view.stream
+    stream.traits = dataclasses.replace(stream.traits, argument_bytes=1024)
+    assert kernels(shifted, z).total() == 2
+    assert shifted(z).tolist() == [1770 + 60j] * 3

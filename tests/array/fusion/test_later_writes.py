@@ -151,6 +151,22 @@ def test_memory_that_numpy_lends_is_read_at_once(queue):
     assert not is_pending(kept[0]) and not is_pending(x + x)
 
 
+@pytest.mark.parametrize("write", ["y[...] = 5", "y.set(np.full(3, 5, 'float32'))", "y += 4"])
+def test_two_arrays_in_the_same_host_memory_within_fuse(queue, write):
+    if not works_in_host_memory(queue):
+        pytest.skip("the device has its own memory")
+    host = np.asarray(xp.ones(3, "float32"), copy=False)
+
+    @xp.fuse
+    def doubled_before(x, y):
+        doubled = x + x
+        exec(write, {"y": y, "np": np})
+        return doubled
+
+    x, y = (xp.asarray(host, copy=False) for _ in range(2))
+    assert (doubled_before(x, y).tolist(), y.tolist()) == ([2] * 3, [5] * 3)
+
+
 def test_a_write_by_pyopencl():
     pytest.importorskip("pyopencl")
     from pyocl.interop import to_pyopencl
@@ -259,6 +275,59 @@ def test_ctrl_c_while_computing_loses_nothing(statement, small):
         if is_done:
             assert chosen > 5
             break
+
+
+@pytest.mark.parametrize(
+    ("statement", "after"),
+    [
+        ("x[:] = y", (3, 3)),
+        ("y[:] = x + x", (1, 2)),
+        ("x[:] = (y + x).max()", (4, 3)),
+        ("x[mask] = chosen + chosen", (6, 3)),
+    ],
+)
+def test_a_signal_handler_reads_what_is_being_computed(statement, after, small):
+    def handler(frame, event, argument):
+        is_computing = frame.f_globals.get("__name__", "").endswith(("pending", "chains", "masked"))
+        if is_computing and event in ("call", "c_return") and next(moments) == moment:
+            y.get(), chosen.get()
+
+    mask = xp.ones(3, "bool")
+    for moment in itertools.count(0, 23 if small else 3):
+        x, moments = xp.ones(3, "float32"), itertools.count()
+        chosen = (x + x + x)[mask]
+        y = x + x + x
+        plans = x._view.stream.plans
+        for key in [key for key in plans if isinstance(key, bytes)]:
+            del plans[key]  # a script would run no Python
+        try:
+            sys.setprofile(handler)
+            exec(statement, {"x": x, "y": y, "mask": mask, "chosen": chosen})
+        finally:
+            sys.setprofile(None)
+        assert (x.tolist(), y.tolist()) == ([after[0]] * 3, [after[1]] * 3)
+        if next(moments) <= moment:
+            assert moment > 5
+            break
+
+
+def test_a_signal_handler_reads_the_target_while_a_script_allocates(monkeypatch):
+    def allocate(nbytes):
+        monkeypatch.undo()
+        seen.append(y.tolist())
+        return stream.allocate(nbytes)
+
+    x, seen = xp.ones(3, "float32", queue=cl.Queue()), []
+    stream = x._view.stream
+    for call in range(7):
+        y = None
+        stream.pool.release_idle()
+        y = x + x + x
+        if call == 6:
+            monkeypatch.setattr(stream, "allocate", allocate)
+        y[:] = x + x
+        assert y.tolist() == [2] * 3
+    assert seen == [[3] * 3]
 
 
 def test_a_result_outlasts_a_lack_of_memory(monkeypatch):
