@@ -30,6 +30,8 @@ MAX_UNREPEATED_BUILDS = 16
 FREQUENT_FROM = 3
 # A stencil of rolls takes three launches for each axis, multiplied.
 FEW_BOXES, MAX_BOXES, ELEMENTS_PER_LAUNCH = 9, 125, 1 << 13
+# Rolls by more distances than a wide stencil has are taken in parts, or each would get memory.
+MAX_DISTANCES, DISTANCES_LIMITED_FROM = 12, 1 << 19
 _BUILT_ONCE = -1
 
 
@@ -81,6 +83,8 @@ def needed_first(
     values: Sequence[View], shape: Shape, order: list[Block], stored: list[Block]
 ) -> list[Block]:
     """Return the pending blocks that a kernel of this shape must read from memory."""
+    if math.prod(shape) >= DISTANCES_LIMITED_FROM and (part := _part_with_few_rolls(order)):
+        return [part]
     first = [block for block in stored if block.shape != shape or is_copy(block)]
     first += [view.block for view in values if not _can_inline(view, shape)]
     for block in order:
@@ -92,6 +96,18 @@ def needed_first(
             ):
                 first.append(view.block)
     return list(dict.fromkeys(first))
+
+
+def _part_with_few_rolls(order: list[Block]) -> Block | None:
+    """Return the block at which a chain must end to keep within `MAX_DISTANCES`, if any."""
+    distances: dict[Block, set[tuple[int, int]]] = {}
+    for block in order:
+        inputs = [view.block for view in views_read_by(block) if view.block in distances]
+        own = {(axis, by) for axis, by in enumerate(block.step.shifts) if by}
+        distances[block] = own.union(*(distances[each] for each in inputs))
+        if inputs and len(distances[block]) > MAX_DISTANCES:
+            return max(inputs, key=lambda each: len(distances[each]))
+    return None
 
 
 def _can_inline(view: View, shape: Shape) -> bool:

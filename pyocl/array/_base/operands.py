@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pyocl._core.base import refuse_pyopencl
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import BOOL, Shape, View
-from pyocl._engines.elementwise import assign, copied
+from pyocl._engines.base import BOOL, Shape, View, planned
+from pyocl._engines.elementwise import assign, copied, store
 from pyocl._runtime import SMALL_BYTES, Stream, stream_for
 from pyocl.array._base.array import Array, from_host, stream_among
 from pyocl.array._base.checks import (
@@ -66,15 +66,20 @@ def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:
     if listed_array(data) is None:
         return view_from_host(data, dtype, stream)
     items = data if dtype is None else [as_stored(item, dtype) for item in data]
-    parts = [view_from(item, dtype, stream) for item in items]
+    return _stacked([view_from(item, dtype, stream) for item in items])
+
+
+@planned
+def _stacked(parts: list[View]) -> View:
+    stream, shape = parts[0].stream, parts[0].shape
     common = default_dtype(np.result_type(*{part.dtype for part in parts}), stream)
-    shape = parts[0].shape
     result = View.empty(stream, element_dtype(common, stream), (len(parts), *shape))
     for n, part in enumerate(parts):
         if part.shape != shape:
             raise InvalidValue(f"array {n} has shape {part.shape}, but array 0 has {shape}")
         check_cast(part.dtype, result.dtype)
-        assign(result.rearranged(shape, result.strides[1:], n * result.strides[0]), part)
+        row = result.rearranged(shape, result.strides[1:], n * result.strides[0])
+        store(row, (), part, is_private=True)
     return result
 
 

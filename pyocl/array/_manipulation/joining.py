@@ -99,7 +99,8 @@ def concat(
     result = View.empty(first.stream, element, tuple(shape))
     for view, (start, stop) in zip(views, itertools.pairwise(edges), strict=True):
         part = along(result, at, start, stop)
-        store(reshaped(part, view.shape) if axis is None else part, (), view)
+        # Or else a pending view would become a copy of its part, which the next write computes.
+        store(reshaped(part, view.shape) if axis is None else part, (), view, is_private=True)
     return delivered("concat", result, out)
 
 
