@@ -47,6 +47,7 @@ typedef struct block_object {
     layout_object *layout;
     struct block_object *earlier, *later;
     int uses, position;
+    char needs_memory; /* whether no reader can compute it on the way */
 } block_object;
 
 struct stream_object {

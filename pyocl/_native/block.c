@@ -64,6 +64,7 @@ FUNCTION(supersede) {
     block->step = value->step, block->inputs = value->inputs, block->label = value->label;
     value->step = old.step, value->inputs = old.inputs, value->label = old.label;
     value->readers = old.readers, value->uses = old.uses;
+    block->needs_memory = value->needs_memory, value->needs_memory = old.needs_memory;
     block->readers = block->uses = 0;
     *(old.earlier ? &old.earlier->later : &stream->oldest) = value;
     value->earlier = old.earlier;

@@ -5,6 +5,8 @@
 /* Python walks a chain by recursion, so there is a limit even where the user asks for one kernel. */
 #define MAX_PENDING_IF_FUSING 320
 #define MAX_OPERANDS 8
+/* From this size, a launch costs little beside reading the inputs again for each repetition. */
+#define STORED_IF_REPEATED_FROM (1 << 20)
 
 /* Whether the thread is inside `xp.fuse`, and has deferred what otherwise could not wait. */
 static THREAD_LOCAL struct { char is_on, owes_flush; } fusing;
@@ -100,16 +102,31 @@ FUNCTION(run_fusing) {
     return result;
 }
 
-static PyObject *inputs_for(PyObject *step, PyObject *const *operands, Py_ssize_t count) {
+static int long_axes_of(const layout_object *layout) {
+    int count = 0;
+    for (int axis = 0; axis < layout->rank; axis++) count += layout->extents[axis] > 1 && layout->steps[axis];
+    return count;
+}
+
+/* Whether a pending operand is computed now. Were it left to the reader's kernel, all the terms of
+ * a long sum could need memory at once. */
+static int is_read_from_memory(const view_object *view, const layout_object *result) {
+    const block_object *read = view->block;
+    /* Within the first element, it may be the imaginary part. */
+    if (view->offset >= read->layout->itemsize || view->layout->distinct != read->layout->size) return 1;
+    if (long_axes_of(view->layout) != long_axes_of(read->layout)) return 1;
+    return read->layout->size < result->size && read->nbytes >= STORED_IF_REPEATED_FROM && !fusing.is_on;
+}
+
+static PyObject *inputs_for(PyObject *step, PyObject *const *operands, Py_ssize_t count,
+                            const layout_object *result) {
     PyObject *inputs = PyTuple_New(count);
     for (Py_ssize_t i = 0; inputs && i < count; i++) {
         view_object *view = IS_A(View, operands[i]) ? (void *)operands[i] : NULL;
         PyObject *input = view ? reading_view(view) : scalar_for(step, i, operands[i]);
         if (input) PyTuple_SetItem(inputs, i, input);
-        /* A part of a pending block is read from memory, unless it may be the imaginary one. */
-        block_object *read = view && view->block->step ? view->block : NULL;
-        int is_part = read && (view->offset >= read->layout->itemsize || view->layout->distinct != read->layout->size);
-        if (!input || (is_part && !compute_block(read))) Py_CLEAR(inputs);
+        int is_due = view && view->block->step && is_read_from_memory(view, result);
+        if (!input || (is_due && !compute_block(view->block))) Py_CLEAR(inputs);
     }
     return inputs;
 }
@@ -134,6 +151,7 @@ static PyObject *deferred(stream_object *stream, PyObject *step, PyObject *const
         return NULL;
     }
     block->layout = layout;
+    block->needs_memory = given_shape != NULL;
     block->mark.call = mark_of_new_object();
     block->nbytes = layout->size * layout->itemsize;
     if (observe(&is_profiling)) block->label = PyObject_CallNoArgs(python.running_operation);
@@ -142,7 +160,7 @@ static PyObject *deferred(stream_object *stream, PyObject *step, PyObject *const
                    flush_stream(stream, NULL, FOR_ROOM);
     if (has_room && retains_too_much(stream)) has_room = flush_stream(stream, NULL, FOR_WAIT);
     PyObject *view = has_room ? (PyObject *)new_view(stream, block, layout, 0, 1) : NULL;
-    PyObject *inputs = view ? inputs_for(step, operands, count) : NULL;
+    PyObject *inputs = view ? inputs_for(step, operands, count, layout) : NULL;
     if (inputs) define(block, stream, step, inputs);
     if (!inputs || !(is_for_store || may_defer(stream, block) || compute_block(block))) Py_CLEAR(view);
     Py_DECREF(block);

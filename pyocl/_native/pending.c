@@ -312,7 +312,7 @@ static int retains_too_much(stream_object *stream) {
     if (stream->bytes_read <= MAX_RETAINED_BYTES) return 0;
     EACH_PENDING(block, stream) EACH_INPUT(input, block) {
         block_object *read = input->block;
-        if (read->step || read->views) continue;
+        if ((read->step && !read->needs_memory) || read->views) continue;
         nbytes += read->nbytes / read->readers;
         if (read->nbytes > largest) largest = read->nbytes;
     }

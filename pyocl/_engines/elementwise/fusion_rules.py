@@ -26,7 +26,7 @@ MAX_ARRAYS_READ_AGAIN = 3
 ALWAYS_FUSED_FROM = 1 << 18
 # A smaller one gets its kernel at once too, since loops repeat it. After this many builds that were
 # not used again, the program seems to have no loop, and new chains must first prove frequent.
-MAX_UNREPEATED_BUILDS = 16
+MAX_UNREPEATED_BUILDS = 32
 FREQUENT_FROM = 3
 # A stencil of rolls takes three launches for each axis, multiplied.
 FEW_BOXES, MAX_BOXES, ELEMENTS_PER_LAUNCH = 9, 125, 1 << 13

@@ -57,3 +57,21 @@ def test_rolls_by_many_distances_are_added_in_parts(x, monkeypatch):
     monkeypatch.setattr(fusion_rules, "MAX_DISTANCES", 4)
     monkeypatch.setattr(fusion_rules, "DISTANCES_LIMITED_FROM", 0)
     assert arrays_needed(total, x) <= 5
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda x, k: (x * k).reshape(1024, -1),
+        lambda x, k: x[x > -k],
+        lambda x, k: xp.exp(x * k) * x[:2, None],
+    ],
+    ids=["reshaped", "masked", "broadcast"],
+)
+def test_the_terms_of_a_long_sum_do_not_all_get_memory_at_once(term, x):
+    x, pool = xp.ones(1 << 21, "float32"), cl.memory_pool()
+    pool.reset_peak()
+    total = sum(term(x, k) for k in range(24))
+    assert total.size >= x.size
+    assert pool.peak < 12 * x.nbytes
