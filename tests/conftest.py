@@ -15,6 +15,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pyocl as cl
+from pyocl._core.base import state_of
+from pyocl._core.queues import current
 
 ROOT = Path(__file__).resolve().parent.parent
 COUNT_CALLS = str(ROOT / "tests" / "count_calls.py")
@@ -57,6 +59,14 @@ def pytest_runtest_setup(item):
         device = cl.current_queue().device
         if not device.is_gpu or cl.DeviceType.CPU in device.type:
             pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def _default_queue_is_private_again():
+    """A test that gives the queue's handle out would switch fusion off for all later ones."""
+    yield
+    if (queue := current.default[0]) is not None and not queue.released:
+        state_of(queue).is_shared = False
 
 
 @pytest.fixture

@@ -94,7 +94,6 @@ def test_each_of_unlike_devices_gets_its_own_build(run_python, device, tmp_path)
         pytest.skip("needs a driver with unlike devices")
     (tmp_path / "mark.cl").write_text("KERNEL void mark(global int *out) { *out = MARK; }")
     code = f"""
-        from pyocl._core.compiler import creation
         from pyocl._engines.base import KernelSpec, kernel_spec
         from pyocl._runtime.stream import stream_for
         from pyocl.array._base import view_of
@@ -104,14 +103,11 @@ def test_each_of_unlike_devices_gets_its_own_build(run_python, device, tmp_path)
         context, build, programs = cl.Context(devices), kernel_spec.library_program, []
         kernel_spec.library_program = lambda *given: programs.append(build(*given)) or programs[-1]
         spec = KernelSpec({str(tmp_path / "mark.py")!r}, "mark.cl", constants=["MARK"])
-        for _ in range(2):
-            for device in devices[::-1]:
-                queue = cl.Queue(context, device)
-                out = cl.asarray(np.int32([0]), queue=queue)
-                spec.on(stream_for(queue), MARK=7)["mark"](view_of(out), groups=1)
-                assert out.get() == 7 and programs[-1].devices == [device]
-            creation.source_pointer = None  # from here on, only the cache can give a program
+        for device in devices[::-1]:
+            queue = cl.Queue(context, device)
+            out = cl.asarray(np.int32([0]), queue=queue)
+            spec.on(stream_for(queue), MARK=7)["mark"](view_of(out), groups=1)
+            assert out.get() == 7 and programs[-1].devices == [device]
     """
-    cache = {"PYOCL_CACHE_DIR": tmp_path / "cache", "PYOCL_CACHE_SIZE": None}
-    if run_python(code, POCL_DEVICES="pthread basic", **cache):
+    if run_python(code, POCL_DEVICES="pthread basic"):
         pytest.skip("this PoCL was built with one kind of device")

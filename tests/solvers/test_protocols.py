@@ -92,8 +92,8 @@ def test_weights_get_the_launches_of_jacobi(A, name):
 
 
 def test_a_callback_is_profiled_under_its_own_names(A):
-    x = cl.asarray(B)
-    assert profiled(solvers.cg, A, callback=lambda *_: x + x)[1]["add"] == 3
+    x, kept = cl.asarray(B), []
+    assert profiled(solvers.cg, A, callback=lambda *_: kept.append(x + x))[1]["add"] == 3
 
 
 @pytest.mark.parametrize(

@@ -40,11 +40,10 @@ def test_masked_statements_agree_with_numpy(statement):
 def test_an_update_under_a_mask_is_one_kernel_after_the_count(context):
     z = xp.arange(64, dtype="float32", queue=cl.Queue(context))
     inside = z < 40
-    assert z[inside].size == 40
     with cl.profile(show=False) as profile:
         z[inside] = z[inside] * 2 + 1
-    [kernel] = [each.name for each in profile.records if each.kind == "kernel"]
-    assert "multiply+add" in kernel
+    kernels = [each.name for each in profile.records if each.kind == "kernel"]
+    assert kernels == ["getitem: count", "multiply+add+setitem"]
     assert z[38:42].tolist() == [77, 79, 40, 41]
 
 
