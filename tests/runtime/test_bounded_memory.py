@@ -140,4 +140,5 @@ def test_small_arrays_that_fill_a_limit_raise(run_python, device, small, limit, 
         assert xp.ones(2**18, "f4").sum() == 2**18
         arrays = [xp.empty(2**17, "f4") for _ in range(20)]  # a size that the pool does not hold
     """
-    assert 20 < int(run_python(script, **malloc)) < 512
+    # A thread's own arena takes 64 MiB of addresses, so two late ones would leave no reserve.
+    assert 20 < int(run_python(script, MALLOC_ARENA_MAX=1, **malloc)) < 512
