@@ -159,7 +159,6 @@ static PyMemberDef block_members[] = {
     BLOCK_MEMBER("is_constant", T_BOOL, is_constant, 0),
     BLOCK_MEMBER("views", T_INT, views, READONLY),
     BLOCK_MEMBER("readers", T_INT, readers, READONLY),
-    BLOCK_MEMBER("writes", T_ULONGLONG, writes, READONLY),
     BLOCK_MEMBER("label", T_OBJECT, label, READONLY),
     {NULL}};
 static PyGetSetDef block_properties[] = {

@@ -112,8 +112,6 @@ class Block(_NativeBlock):
         """Why users may not write to any view of this block, and what to do instead."""
         version: int | None
         """Changes whenever the elements may have. None if that cannot be known."""
-        writes: int
-        """How many of the library's commands may have written here."""
         views: int
         """How many views hold it, beside the inputs of pending blocks."""
         readers: int

@@ -25,6 +25,7 @@ from pyocl._engines.elementwise.kernel import (
     Plan as Plan,
     evaluated as evaluated,
     kernel_storing as kernel_storing,
+    kernel_storing_all as kernel_storing_all,
 )
 from pyocl._engines.elementwise.pending import (
     compute as compute,
@@ -34,6 +35,7 @@ from pyocl._engines.elementwise.pending import (
     deferred_roll as deferred_roll,
     inlined as inlined,
     inlined_together as inlined_together,
+    planned_store as planned_store,
     read_after_all as read_after_all,
     store as store,
 )

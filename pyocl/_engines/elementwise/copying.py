@@ -14,14 +14,17 @@ from pyocl._engines.elementwise.transpose import copy_transposed
 def assign(target: View, source: View) -> None:
     """Copy between same-shaped views, converting as ``astype`` does. The views may overlap."""
     dtype, are_contiguous = target.dtype, target.contiguous and source.contiguous
-    are_apart = target.block is not source.block and not target.may_overlap(source)
     if not target.size:
         return
     if dtype != source.dtype:
         kernel_storing(element(1, source.dtype), 0, dtype, "astype")(target, source)
     elif target.coincides(source):
         return
-    elif are_contiguous and are_apart and not is_recording():
+    elif (
+        are_contiguous
+        and target.block is not source.block
+        and not (target.may_overlap(source) or is_recording())
+    ):
         # The driver's copy needs no build, but only kernels are replayed.
         target.stream.queue.copy(
             source.block.buffer_to_read,

@@ -229,6 +229,12 @@ def kernel_storing(value: Node, position: int, dtype: DType, name: str = "") -> 
     return ElementwiseKernel({position: converted(value, dtype)}, name=name)
 
 
+@lru_cache(maxsize=4096)
+def kernel_storing_all(first_position: int, *outputs: Node) -> ElementwiseKernel:
+    """Return the kernel that stores ``outputs`` at consecutive positions."""
+    return ElementwiseKernel(dict(enumerate(outputs, first_position)))
+
+
 def evaluated(values: Expression, target: View | None = None, name: str = "") -> View:
     """Store an expression in ``target``, converted as by ``astype``, or else in a new array."""
     node, operands, shape, stream = values

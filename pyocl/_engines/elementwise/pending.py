@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from pyocl._core.base import in_one_step, native
@@ -30,13 +30,14 @@ from pyocl._engines.base import (
     Shape,
     View,
     converted,
+    planned_write,
     restartable,
 )
 from pyocl._engines.elementwise import fusion_rules
 from pyocl._engines.elementwise.chains import Chain, conversion, is_copy, pending_behind, rolling
 from pyocl._engines.elementwise.copying import assign
 from pyocl._engines.elementwise.filling import fill_where
-from pyocl._engines.elementwise.kernel import ElementwiseKernel
+from pyocl._engines.elementwise.kernel import kernel_storing_all
 from pyocl._runtime import Block, Stream
 
 defer: Callable[..., View | None] = native["defer"]
@@ -144,6 +145,9 @@ def store(
         assign(target, source.broadcast(target.shape))
 
 
+planned_store = planned_write(store)
+
+
 def _store_fused(target: View, source: View, redefines: bool) -> bool:
     """Compute a pending source straight into the target, unless it reads other elements of that."""
     stream, block, value = target.stream, target.block, source.block
@@ -211,7 +215,7 @@ def _run(
             assign(target, source)
     else:
         outputs = (converted(each, place.dtype) for each, place in zip(nodes, places, strict=True))
-        kernel = _kernel(len(chain.operands), *outputs)
+        kernel = kernel_storing_all(len(chain.operands), *outputs)
         for operands in chain.boxes(places):
             # A plan can make more of outputs that it knows to be new.
             known = operands if targets or chain.shifts else chain.operands
@@ -262,11 +266,6 @@ def _fused(
                 return chain, nodes, stored
             del chain
         _compute(stream, first)
-
-
-@lru_cache(maxsize=4096)
-def _kernel(first_position: int, *outputs: Node) -> ElementwiseKernel:
-    return ElementwiseKernel(dict(enumerate(outputs, first_position)))
 
 
 native["connect_to"]("compute", compute)

@@ -7,23 +7,21 @@ from typing import Any
 
 from pyocl._core.queues import under_title
 from pyocl._dtypes import DType
-from pyocl._engines.base import BOOL, Function, Scalar, View, locked, planned_write
+from pyocl._engines.base import BOOL, Function, Scalar, View, locked
 from pyocl._engines.elementwise import (
     LONG_FUNCTION_COST,
     Step,
     cost_behind,
     defer,
     defer_shaped,
+    planned_store,
     reshaped,
-    store,
 )
 from pyocl._engines.indexing.compaction import Trues, compact, is_aligned_mask
 from pyocl._runtime import Block
 
 # If a mask has fewer trues than one in this many, a long function is computed only for those.
 SPARSE_FROM = 4
-
-_store = planned_write(store)
 
 
 def compacted(values: View, mask: View) -> View:
@@ -41,7 +39,7 @@ def compacted(values: View, mask: View) -> View:
 def store_chosen(target: View, values: View | Scalar, mask: View) -> bool:
     """Store where ``mask`` is true, and return True, unless other elements' bits could change."""
     if step := _choice(target.dtype):
-        _store(target, defer(target.stream, step, True, mask, values, target), True)
+        planned_store(target, defer(target.stream, step, True, mask, values, target), True)
     return step is not None
 
 
@@ -58,7 +56,7 @@ def store_uncompacted(target: View, source: View, mask: View) -> bool:
     again = defer_shaped(mask.stream, _selection(source.dtype), source.shape, chosen, mask, ends)
     is_redefined = block.supersede(again.block)
     del again
-    _store(target, chosen, spared=block if is_redefined else None)
+    planned_store(target, chosen, spared=block if is_redefined else None)
     return True
 
 

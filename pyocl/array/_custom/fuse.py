@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 import numpy as np
 
 from pyocl._core.queues import profiled_as
-from pyocl._engines.base import View, is_fusing, planned, planned_write, run_fusing
-from pyocl._engines.elementwise import compute, deferred_copy, inlined_together, store
+from pyocl._engines.base import View, is_fusing, planned, run_fusing
+from pyocl._engines.elementwise import compute, deferred_copy, inlined_together, planned_store
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     Array,
@@ -117,13 +117,13 @@ def _paired(name: str, values: Sequence[Any], out: Any) -> tuple[list[View], lis
 
 def _store(sources: list[View], targets: list[View]) -> None:
     if len(targets) == 1:
-        _store_one(targets[0], sources[0])
+        planned_store(targets[0], sources[0])
     elif len({(target.stream, target.shape) for target in targets}) == 1:
         _store_together(sources, targets)
     else:
         copies = [deferred_copy("copy", source, source.dtype) for source in sources]
         for target, copy in zip(targets, copies, strict=True):
-            _store_one(target, copy)
+            planned_store(target, copy)
 
 
 @planned
@@ -133,4 +133,4 @@ def _store_together(sources: list[View], targets: list[View]) -> None:
     store_outputs(nodes, operands, targets)
 
 
-_compute, _store_one = planned(compute), planned_write(store)
+_compute = planned(compute)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from pyocl._engines.base import Node, View, converted
-from pyocl._engines.elementwise import ElementwiseKernel, assign
+from pyocl._engines.elementwise import assign, kernel_storing_all
 from pyocl.array._base import Array, view_of
 from pyocl.errors import InvalidValue
 
@@ -43,11 +42,6 @@ def store(nodes: Sequence[Node], operands: Sequence[Any], targets: Sequence[View
         else:
             direct.append(target)
     values = (converted(node, target.dtype) for node, target in zip(nodes, targets, strict=True))
-    _kernel(len(operands), *values)(*operands, *direct, *(spare for _, spare in late))
+    kernel_storing_all(len(operands), *values)(*operands, *direct, *(spare for _, spare in late))
     for target, spare in late:
         assign(target, spare)
-
-
-@lru_cache(maxsize=1024)
-def _kernel(first_position: int, *outputs: Node) -> ElementwiseKernel:
-    return ElementwiseKernel(dict(enumerate(outputs, first_position)))

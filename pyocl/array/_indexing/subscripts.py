@@ -17,6 +17,7 @@ from pyocl._engines.elementwise import (
     deferred_copy,
     fill_where,
     is_one_word,
+    planned_store,
     store,
 )
 from pyocl._engines.indexing import Trues, compacted, masked_rows, store_chosen, store_uncompacted
@@ -172,15 +173,12 @@ def _store(target: View, source: Values) -> None:
         return
     _check_fit(source.shape, target.shape)
     if source.size == 1 and is_one_word(target.dtype):
-        _store_planned(target, _as_scalar(source))
+        planned_store(target, _as_scalar(source))
         return
     if source.size == target.size > 1:
         upload(target, source.reshape(target.shape))
     elif target.size:
         assign(target, _broadcast_values(source, target))
-
-
-_store_planned = planned_write(store)
 
 
 @planned_write
