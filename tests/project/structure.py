@@ -17,9 +17,10 @@ LAYERS = """
     _core.arguments _core.kernels _core
     _exports _runtime cache
     _engines.base _engines.elementwise _engines.reduce _engines.scan _engines.indexing
-    _engines.sort _engines.random _engines.dense _engines
+    _engines.sort _engines.random _engines.dense _engines.factorization _engines.batched
+    _engines.fft _engines
     array._base array._manipulation array._indexing array._math array._creation array._sorting
-    array._statistics array._custom array
+    array._statistics array._custom array._linalg array._fourier array
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
     distributed._base distributed interop testing
