@@ -1,5 +1,6 @@
 """One run tests one device: the default one, which PYOCL_DEVICE chooses."""
 
+import dataclasses
 import gc
 import os
 import runpy
@@ -17,6 +18,7 @@ from hypothesis import HealthCheck, settings
 import pyocl as cl
 from pyocl._core.base import state_of
 from pyocl._core.queues import current
+from pyocl._runtime import stream_for
 
 ROOT = Path(__file__).resolve().parent.parent
 COUNT_CALLS = str(ROOT / "tests" / "count_calls.py")
@@ -72,6 +74,45 @@ def _default_queue_is_private_again():
 @pytest.fixture
 def queue():
     return cl.current_queue()
+
+
+@pytest.fixture(scope="session")
+def _queue_like_a_gpu():
+    """One for all tests, so that they share its kernels."""
+    default = cl.current_queue()
+    queue = cl.Queue(default.context, default.device)
+    stream = stream_for(queue)
+    if stream.traits.is_cpu:
+        size = min(64, stream.traits.wide_group_size)
+        stream.traits = dataclasses.replace(
+            stream.traits,
+            is_cpu=False,
+            uses_host_libraries=False,
+            vectorises_loops=False,
+            compute_units=4,
+            group_size=size,
+            wide_group_size=size,
+            local_bytes=min(32 << 10, stream.traits.local_bytes),
+        )
+    return queue
+
+
+@pytest.fixture
+def device_kernels(_queue_like_a_gpu):
+    """Make a queue current that runs a GPU's kernels, and never NumPy's libraries."""
+    with cl.use(_queue_like_a_gpu):
+        yield _queue_like_a_gpu
+    state_of(_queue_like_a_gpu).is_shared = False
+
+
+@pytest.fixture(params=["default", "device_kernels"])
+def either_path(request):
+    """The current queue: the default one, and then on a CPU that of `device_kernels`."""
+    if request.param == "default":
+        return cl.current_queue()
+    if not stream_for(None).traits.is_cpu:
+        pytest.skip("the default queue has run a GPU's kernels")
+    return request.getfixturevalue("device_kernels")
 
 
 @pytest.fixture

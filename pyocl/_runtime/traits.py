@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pyocl._core.devices import Device, quirks
-from pyocl.constants import FloatConfig
+from pyocl.constants import ExecutionCapability, FloatConfig
 
 # Large enough to hide latency on every GPU, and small enough to leave registers for unrolling.
 GPU_GROUP_SIZE = 256
@@ -51,6 +51,8 @@ class Traits:
     """Whether each 32 neighbouring work-items can exchange values without a group's barrier."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
+    uses_host_libraries: bool
+    """Whether NumPy can work in the device's memory: a CPU's, but not a simulator's."""
 
     @cached_property
     def for_math(self) -> tuple[bool, ...]:
@@ -81,4 +83,8 @@ class Traits:
             device_fence=driver.device_fence,
             has_warps=driver.takes_ptx,
             checks_bounds=driver.checks_bounds,
+            uses_host_libraries=device.is_cpu
+            and driver.keeps_mapped_memory
+            and not driver.is_synchronous
+            and ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities,
         )

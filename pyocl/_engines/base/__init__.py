@@ -34,6 +34,7 @@ from pyocl._engines.base.expression import (
     pointer as pointer,
     scalar as scalar,
 )
+from pyocl._engines.base.host import on_host as on_host, on_host_now as on_host_now
 from pyocl._engines.base.kernel_spec import (
     SHARED_FILES as SHARED_FILES,
     GroupTooLarge as GroupTooLarge,
