@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pyocl._core.memory import bytes_of
+from pyocl._core.memory.host_memory import bytes_of
 from pyocl._engines.base.view import View
 
 T = TypeVar("T")
