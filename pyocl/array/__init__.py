@@ -3,6 +3,7 @@
 An operation agrees with NumPy or raises.
 """
 
+import importlib as _importlib
 import typing as _typing
 
 import numpy as _np
@@ -29,10 +30,18 @@ _public_names.set_module(
     *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
 _public_names.publish(__name__)
+__all__ += ["linalg"]  # after `publish`, which would load it
 
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from pyocl.array import linalg as linalg
+else:
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
     def __getattr__(name: str) -> object:
+        if name in _operators.EXTENSIONS:
+            return _importlib.import_module(f"{__name__}.{name}")
         hint = ""
         if name == "to_device":
             hint = ": that is PyOpenCL's name; use asarray(host), with queue= for another queue"

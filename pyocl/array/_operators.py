@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection
 from importlib import import_module
 from types import ModuleType
@@ -21,10 +22,21 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
 
+EXTENSIONS = ("linalg",)
+"""The modules of `pyocl.array` that load on first use. NumPy has one of each name."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # These read only ``dtype``, so NumPy's own code serves.
 _DTYPE_QUERIES: tuple[Any, ...] = (np.iscomplexobj, np.isrealobj, np.common_type)
 _UFUNCS = "__array_ufunc__"
+
+
+@functools.lru_cache(maxsize=1024)
+def _counterpart(function: Any) -> Any:
+    """Return what stands for a function of NumPy's on the device, or None."""
+    ours, theirs, name = xp, np, function.__name__
+    if (part := function.__module__.removeprefix("numpy.")) in EXTENSIONS:
+        ours, theirs = import_module(f"pyocl.array.{part}"), getattr(np, part)
+    return getattr(ours, name, None) if getattr(theirs, name, None) is function else None
 
 
 def _has_own(other: object, method: str) -> bool:
@@ -175,13 +187,13 @@ class Operators:
             return NotImplemented
         if function in _DTYPE_QUERIES:
             return function.__wrapped__(*args, **kwargs)
-        name = function.__name__
-        if not hasattr(xp, name) or getattr(np, name, None) is not function:
+        counterpart = _counterpart(function)
+        if counterpart is None:
             raise ArgumentError(
-                f"{function.__module__}.{name} has no counterpart on the device; "
+                f"{function.__module__}.{function.__name__} has no counterpart on the device; "
                 f"to run it on the host, {ON_THE_HOST}"
             )
-        return getattr(xp, name)(*args, **kwargs)
+        return counterpart(*args, **kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""

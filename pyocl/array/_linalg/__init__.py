@@ -1,0 +1,1 @@
+"""Dense linear algebra. `pyocl.array.linalg` gathers its public functions."""

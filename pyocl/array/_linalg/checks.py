@@ -1,0 +1,81 @@
+"""NumPy's rules for the arguments of linear algebra, and the error for a matrix that fails."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base import Shape, View
+from pyocl.array._base import default_dtype, default_real, download
+from pyocl.errors import ArgumentError, Error, InvalidValue
+
+
+# It is not in `pyocl.errors`, which loads without NumPy.
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A matrix has the wrong shape, is singular or indefinite, or an iteration did not converge.
+
+    It is also NumPy's ``LinAlgError``, and so a ``ValueError``.
+    """
+
+
+def working_dtype(function: str, *views: View) -> DType:
+    """Return the dtype to compute in. Bools and integers count as float64."""
+    stream = views[0].stream
+    for view in views:
+        if view.dtype.char not in "fdFD" and view.dtype.kind not in "biu":
+            fix = "pass one field" if view.dtype.names else 'pass x.astype("float32")'
+            raise ArgumentError(f"{function} cannot compute in {view.dtype}; {fix}")
+    dtypes = [default_real(stream) if view.dtype.kind in "biu" else view.dtype for view in views]
+    return default_dtype(canonical(np.result_type(*dtypes)), stream)
+
+
+def check_matrix(function: str, view: View, name: str = "a") -> None:
+    """Require one matrix."""
+    if len(view.shape) != 2:
+        raise LinAlgError(f"{function}: '{name}' must be one matrix, but has shape {view.shape}")
+
+
+def check_stack(function: str, view: View, name: str = "a") -> None:
+    """Require a matrix, or a stack of them."""
+    if len(view.shape) < 2:
+        raise LinAlgError(
+            f"{function}: '{name}' has shape {view.shape}, but must be a matrix or a stack of "
+            "them, with at least two axes"
+        )
+
+
+def check_square(function: str, view: View, name: str = "a") -> None:
+    """Require a square matrix, or a stack of them."""
+    check_stack(function, view, name)
+    if view.shape[-2] != view.shape[-1]:
+        raise LinAlgError(
+            f"{function}: '{name}' has shape {view.shape}, but must be square in its last two axes"
+        )
+
+
+def common_stack(function: str, a: Shape, b: Shape) -> Shape:
+    """Return the shape to which two stacks, without their matrices' axes, broadcast."""
+    try:
+        return a if a == b else np.broadcast_shapes(a, b)
+    except ValueError:
+        raise InvalidValue(
+            f"{function}: stacks of {a} and {b} do not broadcast; each pair of lengths must be "
+            "equal or include a 1"
+        ) from None
+
+
+def check_status(function: str, status: View, problem: str) -> None:
+    """Wait, and raise for the first matrix whose status is not 0.
+
+    ``status`` has the stack's shape. As LAPACK's ``info`` does, it counts a failed pivot from 1.
+    ``problem`` continues "the matrix ...", and may hold ``{pivot}``, which counts from 0.
+    """
+    codes = download(status)
+    if codes.any():
+        place = tuple(map(int, np.argwhere(codes)[0]))
+        matrix = f"matrix {list(place)} of the stack" if place else "the matrix"
+        others = np.count_nonzero(codes) - 1
+        more = f" ({others} more of the stack's {codes.size} failed too)" if others else ""
+        raise LinAlgError(
+            f"{function}: {matrix} {problem.format(pivot=int(codes[place]) - 1)}{more}"
+        )

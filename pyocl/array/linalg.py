@@ -1,0 +1,24 @@
+"""Dense linear algebra on the device, as in ``numpy.linalg``.
+
+The last two axes of an array hold a matrix, and any axes before them make a stack of matrices.
+"""
+
+import typing as _typing
+
+import numpy as _np
+
+from pyocl import _public_names
+from pyocl.array._base import ON_THE_HOST as _ON_THE_HOST
+from pyocl.array._linalg.checks import LinAlgError as LinAlgError
+from pyocl.array._namespace import _name_for_profiles
+
+_name_for_profiles(globals())
+__all__ = [name for name in globals() if name[0] != "_"]
+_public_names.publish(__name__)
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        is_numpys = not name.startswith("_") and name in dir(_np.linalg)
+        hint = f": it is left out; use np.linalg.{name}, and for that {_ON_THE_HOST}"
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint * is_numpys}")
