@@ -1,3 +1,4 @@
 """Products of dense matrices."""
 
 from pyocl._engines.dense.contraction import contract as contract
+from pyocl._engines.dense.tiled import multiply_add as multiply_add
