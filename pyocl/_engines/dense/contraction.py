@@ -6,13 +6,14 @@ import math
 from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import Expression, Shape, View, working_dtype
+from pyocl._engines.base import Expression, Shape, View, runs_long_loops, working_dtype
 from pyocl._engines.dense.matmul import (
     multiply_by_vector,
     multiply_directly,
     multiply_in_tiles,
     suits_vector_kernel,
 )
+from pyocl._engines.dense.tiled import multiply_add
 from pyocl._engines.elementwise import copied, dense
 from pyocl._engines.reduce import reduced, times, total
 
@@ -78,6 +79,10 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
             return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_directly(target, a, b)
+        return target
+    elif not runs_long_loops(a.stream.traits):
+        target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
+        multiply_add(target, a, b)
         return target
     else:
         result, slices = multiply_in_tiles(a, b, target)

@@ -39,7 +39,6 @@ CPU_CHUNK_PRODUCTS = 1 << 16
 CPU_TILE_ROWS = 528
 # What is packed at a time stays in the second-level cache.
 CPU_PACKED_BYTES = 1 << 18
-GPU_STEP = 8
 # A matrix that meets a vector: the shortest side worth a kernel of its own, and the longest row.
 CPU_VECTOR_SIDES = (32, 1 << 20)
 # Sums for this many rows stay in the first-level cache.
@@ -68,7 +67,7 @@ def _spec(file: str, wide: bool = False) -> KernelSpec:
 
 
 DIRECT, VECTOR = _spec("matmul_direct.cl", wide=True), _spec("matmul_vector.cl")
-TILED, PACKED = _spec("matmul_tiled.cl"), _spec("matmul_packed.cl")
+PACKED = _spec("matmul_packed.cl")
 
 
 class Tiling(NamedTuple):
@@ -133,12 +132,7 @@ def _multiply_in_tiles(a: View, b: View, target: View | None, traits: Traits) ->
     stream, (*batch, rows, depth), columns = a.stream, a.shape, b.shape[-1]
     matrices = math.prod(batch)
     wanted = GROUPS_PER_UNIT * traits.compute_units
-    if runs_long_loops(traits):
-        tiling = _packed_tiling(stream, a.dtype, rows)
-        leading: tuple[int, ...] = (tiling.rows,)
-    else:
-        tiling, leading = _local_tiling(traits, a.dtype, matrices, rows, columns, depth), ()
-        wanted *= traits.wide_group_size // tiling.group_size
+    tiling = _packed_tiling(stream, a.dtype, rows)
     tiles = matrices * -(-rows // tiling.rows) * -(-columns // tiling.columns)
     slices = max(min(wanted // tiles, depth // MIN_SLICE_DEPTH), -(-depth // tiling.max_depth))
     slice_depth = _rounded_up(-(-depth // slices), 32)
@@ -148,42 +142,12 @@ def _multiply_in_tiles(a: View, b: View, target: View | None, traits: Traits) ->
     elif target is None:
         target = View.empty(stream, a.dtype, (*batch, rows, columns))
     launch = _bound(tiling.spec, tiling.macros, tiling.group_size, target, a, b)
-    launch(*leading, matrices, slice_depth, groups=tiles * slices)
+    launch(tiling.rows, matrices, slice_depth, groups=tiles * slices)
     return target, slices
 
 
 def _rounded_up(number: int, unit: int) -> int:
     return -(-number // unit) * unit
-
-
-def _local_tiling(
-    traits: Traits, dtype: DType, matrices: int, rows: int, columns: int, depth: int
-) -> Tiling:
-    large, small = _local_tilings(traits, dtype.itemsize)
-    tiles = -(-rows // large.rows) * -(-columns // large.columns)
-    is_filled = 2 * rows * columns > tiles * large.rows * large.columns
-    is_plenty = 2 * matrices * tiles * max(1, depth // MIN_SLICE_DEPTH) >= traits.compute_units
-    return large if is_filled and is_plenty else small
-
-
-@cache
-def _local_tilings(traits: Traits, itemsize: int) -> tuple[Tiling, Tiling]:
-    size = max(4, itemsize)
-
-    def tiling(side: int, reach: int) -> Tiling:
-        side = min(side, 1 << (traits.wide_group_size.bit_length() - 1) // 2)
-        reach, run = min(reach, side), min(16 // size, side)
-        step = min(max(GPU_STEP, side // reach), side * side)
-        while 4 * step * (side * reach + run) * size > traits.local_bytes and reach > run:
-            reach //= 2
-        words = f"uint{run * size // 4}".removesuffix("1")
-        macros: Macros = (("SIDE", side), ("REACH", reach), ("STEP", step))
-        macros += (("RUN", run), ("RUN_WORDS", words))
-        # The allowance covers the loops within a layer, should the compiler not unroll them.
-        depth = min(MAX_SLICE_DEPTH, traits.max_loop_steps // (2 * reach * reach))
-        return Tiling(TILED, macros, side * side, side * reach, side * reach, depth)
-
-    return tiling(16, 8 if size == 4 else 4), tiling(8, 4)
 
 
 def _packed_tiling(stream: Stream, dtype: DType, rows: int) -> Tiling:

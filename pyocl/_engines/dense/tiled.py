@@ -80,11 +80,12 @@ def multiply_add(
     if batch := target.shape[:-2]:
         a, b = a.broadcast(batch + a.shape[-2:]), b.broadcast(batch + b.shape[-2:])
     flags = conjugate_a + 2 * conjugate_b + 4 * lower
-    within_limits(target.stream, partial(_multiply_add, target, a, b, (alpha, beta, flags)))
+    update = (_packed(alpha, target.dtype), _packed(beta, target.dtype), flags)
+    within_limits(target.stream, partial(_multiply_add, target, a, b, update))
 
 
 def _multiply_add(
-    c: View, a: View, b: View, update: tuple[complex, complex, int], traits: Traits
+    c: View, a: View, b: View, update: tuple[object, object, int], traits: Traits
 ) -> None:
     stream, dtype, (*batch, rows, columns), depth = c.stream, c.dtype, c.shape, a.shape[-1]
     matrices = math.prod(batch)
@@ -99,12 +100,13 @@ def _multiply_add(
         slices = -(-depth // slice_depth)
         parts = View.empty(stream, _sum_type(dtype), (slices, *c.shape))
     first = c if parts is c else parts.rearranged(c.shape, None, 0)
+    scales = update[:2] if parts is c else (_packed(1, dtype), _packed(0, dtype))
     rank, axes = _batch_axes(first, a, b)
     kernels = tiling.spec.on(
         stream, tiling.group_size, macros=tiling.macros, dtype=dtype, result=parts.dtype, rank=rank
     )
     kernels["multiply"](
-        *_matrix(first), rows, columns, *(update if parts is c else (1, 0, update[2])),
+        *_matrix(first), rows, columns, *scales, update[2],
         *_matrix(a), *_matrix(b), depth, slice_depth, matrices, *axes,
         groups=tiles * max(slices, 1),
     )  # fmt: skip
@@ -116,6 +118,10 @@ def _multiply_add(
             *_matrix(c), rows, columns, *update, parts, slices, lanes, matrices, *axes,
             groups=-(-c.size * lanes // kernels.group_size),
         )  # fmt: skip
+
+
+def _packed(number: complex, dtype: DType) -> complex | bytes:
+    return np.array(number, dtype).tobytes() if dtype.kind == "c" else number
 
 
 def _matrix(view: View) -> tuple[View, int, int]:
