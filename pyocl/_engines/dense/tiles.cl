@@ -66,15 +66,25 @@
 
 #if IS_COMPLEX
 // A real factor must not turn an infinite part into NaN.
-#define SCALED(factor, z) \
-    (factor.y == 0 ? factor.x * (z) : factor.x * (z) + factor.y * pyocl_times_i(z))
+INLINE SUM scaled(SUM factor, SUM z)
+{
+    SUM product = factor.x * z;
+    if (factor.y != 0)
+        product += factor.y * (SUM)(-z.y, z.x);
+    return product;
+}
 #define READS_TARGET (beta.x != 0 || beta.y != 0)
-#define CONJUGATED(z, flag) (flags & flag ? (SUM)((z).x, -(z).y) : (z))
+#define CONJUGATED(z, flag) (SUM)((z).x, flags & flag ? -(z).y : (z).y)
 #else
-#define SCALED(factor, x) (factor * (x))
+#define scaled(factor, x) (factor * (x))
 #define READS_TARGET (beta != 0)
 #define CONJUGATED(x, flag) (x)
 #endif
 
-#define UPDATE(place, sum) \
-    place = READS_TARGET ? SCALED(alpha, sum) + SCALED(beta, (SUM)place) : SCALED(alpha, sum)
+#define UPDATE(place, sum)                   \
+    {                                        \
+        SUM updated = scaled(alpha, sum);    \
+        if (READS_TARGET)                    \
+            updated += scaled(beta, place);  \
+        place = updated;                     \
+    }
