@@ -68,7 +68,7 @@ typedef struct {
 } pyocl_timing;
 double pyocl_now(void);
 const char *pyocl_intern(const char *text);
-void pyocl_title_copies(const char *title);
+void pyocl_title_commands(const char *title);
 int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue timing_queue, cl_mem scratch);
 int pyocl_is_in_use(uint64_t track);
 int pyocl_unwatch(uint64_t track);

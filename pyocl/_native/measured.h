@@ -3,7 +3,7 @@
  * A transfer's name starts with its kind. */
 MEASURED(NDRangeKernel, name_of(kernel), 1, 0)
 MEASURED(Task, name_of(kernel), 1, 0)
-MEASURED(NativeKernel, "native kernel", 1, 0)
+MEASURED(NativeKernel, command_title ? command_title : "native kernel", 1, 0)
 MEASURED(ReadBuffer, "read buffer", 0, size)
 MEASURED(WriteBuffer, "write buffer", 0, size)
 MEASURED(CopyBuffer, "copy buffer", 0, size)
@@ -21,7 +21,7 @@ MEASURED(CopyImageToBuffer, "copy image to buffer", 0, image_bytes(src_image, re
 MEASURED(CopyBufferToImage, "copy buffer to image", 0, image_bytes(dst_image, region))
 MEASURED(UnmapMemObject, "unmap", 0, 0)
 MEASURED(MigrateMemObjects, "migrate", 0, 0)
-MEASURED(SVMMemcpy, copy_title ? copy_title : "copy SVM", 0, size)
+MEASURED(SVMMemcpy, command_title ? command_title : "copy SVM", 0, size)
 MEASURED(SVMMemFill, "fill SVM", 0, size)
 MEASURED(SVMMap, "map SVM", 0, size)
 MEASURED(SVMUnmap, "unmap SVM", 0, 0)

@@ -29,7 +29,7 @@ static watched_queue *watched_queues;
 static noted_command *first_noted, **noted_end = &first_noted;
 static known_name *known_names[NAME_BUCKETS];
 static uint64_t noted_count;
-static THREAD_LOCAL const char *kernel_title, *copy_title;
+static THREAD_LOCAL const char *kernel_title, *command_title;
 
 static double pyocl_now(void) { return now(); }
 
@@ -50,8 +50,8 @@ static const char *pyocl_intern(const char *text) {
     return name ? name->text : "?";
 }
 
-/* What this thread's copies of shared memory are called until further notice. */
-static void pyocl_title_copies(const char *title) { copy_title = title; }
+/* What this thread's native kernels and copies of shared memory are called until further notice. */
+static void pyocl_title_commands(const char *title) { command_title = title; }
 
 /* Python keeps the three objects alive until pyocl_unwatch() has agreed. */
 static int pyocl_watch(uint64_t track, cl_command_queue queue, cl_command_queue timing_queue,

@@ -15,10 +15,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._core.base import address_of, native, shared, state_of, whole_number
 from pyocl._core.devices import Context, quirks_of
-from pyocl._core.memory import Buffer, pressure
+from pyocl._core.memory import Buffer, lasting_bytes, pressure
+from pyocl._core.queues import Queue
 from pyocl._runtime.traits import Traits
 from pyocl.constants import MemoryFlags
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, ReleasedError
@@ -56,7 +58,7 @@ class Chunk(_NativeChunk):
     """A driver's buffer, which one block after another uses."""
 
     if not TYPE_CHECKING:
-        __slots__ = ("buffer", "owner", "trimmed")
+        __slots__ = ("buffer", "memory", "owner", "trimmed")
 
     def __init__(self, buffer: Buffer, size: int) -> None:
         self.buffer, self.address, self.nbytes = buffer, address_of(buffer), buffer.nbytes
@@ -66,6 +68,7 @@ class Chunk(_NativeChunk):
         """Whether something that the queue does not order may use it, which rules out reuse."""
         self.owner: object = None
         self.trimmed: Buffer | None = None
+        self.memory: NDArray[np.uint8] | None = None
 
 
 class NoLongerPending(AttributeError):
@@ -181,6 +184,13 @@ class Block(_NativeBlock):
             # A map or a copy of the whole buffer must not take in the size class's spare bytes.
             self._chunk.trimmed = self.buffer.sub_buffer(0, self.nbytes)
         return shared(self._chunk.trimmed)
+
+    def host_bytes(self, queue: Queue) -> NDArray[np.uint8]:
+        """Return a CPU's memory of a block that is not pending. It is ready once the queue is."""
+        chunk = self._chunk
+        if chunk.memory is None:
+            chunk.memory = lasting_bytes(queue, chunk.buffer)
+        return chunk.memory
 
     def disown(self) -> None:
         """Stop keeping the pool's owner alive. A block that the owner itself holds needs this."""

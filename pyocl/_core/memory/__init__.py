@@ -11,6 +11,7 @@ from pyocl._core.memory.buffer import (
 )
 from pyocl._core.memory.host_memory import (
     is_pinned as is_pinned,
+    lasting_bytes as lasting_bytes,
     pinned_bytes as pinned_bytes,
     works_in_host_memory as works_in_host_memory,
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import HandleState, Kind, Reference, dispatcher, in_one_step
+from pyocl._core.base import HandleState, Kind, Reference, dispatcher, in_one_step, reference_of
 from pyocl._core.devices import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import (
@@ -77,3 +77,11 @@ def bytes_of(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
     """Wait for the queue, and return the buffer's own memory. It `works_in_host_memory`."""
     with buffer.map(queue=queue) as window:
         return window[:]
+
+
+def lasting_bytes(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
+    """The same for a buffer that nobody else has, without the wait, which the caller owes."""
+    whole = (buffer, False, MAP_FLAGS["read_write"], 0, buffer.nbytes)
+    _, address = enqueue_map(queue, lib.clEnqueueMapBuffer, *whole, wait_for=())
+    buffer._unmap(queue, address, ())
+    return view_at(address, _BYTE, (buffer.nbytes,), None, reference_of(buffer))

@@ -40,7 +40,7 @@ from pyocl._core.queues import (
     Queue,
     Transfer,
     WaitFor,
-    copying_as,
+    commands_titled,
     resolve_context,
     resolve_queue,
     view_at,
@@ -421,7 +421,7 @@ def _memcpy(
         raise MemCopyOverlap(
             f"source and target share {nbytes - distance} bytes; copy through other memory"
         )
-    with copying_as(title):
+    with commands_titled(title):
         return queue._enqueue(
             lib.clEnqueueSVMMemcpy, False, target, source, nbytes, wait_for=wait_for
         )

@@ -35,7 +35,7 @@ from pyocl._core.queues.map_commands import (
 from pyocl._core.queues.merged_event import EnqueueOn as EnqueueOn
 from pyocl._core.queues.profiling import (
     add_to_title as add_to_title,
-    copying_as as copying_as,
+    commands_titled as commands_titled,
     kernel_title as kernel_title,
     observers as observers,
     profiled_as as profiled_as,

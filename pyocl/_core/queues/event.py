@@ -180,7 +180,7 @@ class Event(Handle):
             if now - start >= limit:
                 raise _timed_out(timeout, "wait again, or for longer")
             waited, span = now - begun, min(start + limit - now, WAIT_SLICE_SECONDS)
-        if user_events.has_cancelled and queue:
+        if queue and (user_events.has_cancelled or queue.state.error):
             raise_unreported(queue)
 
     def add_callback(
@@ -364,7 +364,10 @@ def user_event_failure(
 
 
 def raise_unreported(queue: Reference) -> None:
-    """Raise for a failed user event of the queue that only other threads have been told of."""
+    """Raise a call's error, or for a failed user event that only other threads were told of."""
+    if error := queue.state.error:
+        queue.state.error = None
+        raise error
     unreported = queue.state.user_events.unreported
     if unreported and (user_event := unreported.get(threading.current_thread())):
         raise user_event_failure(user_event, (), queue)

@@ -86,11 +86,11 @@ def reported_title(reported: str) -> str:
 
 
 @contextlib.contextmanager
-def copying_as(title: bytes) -> Iterator[None]:
-    """Say what a copy of shared memory is, which C cannot tell from two addresses."""
+def commands_titled(title: bytes) -> Iterator[None]:
+    """Name a native kernel or a copy of shared memory, which C cannot tell from addresses."""
     try:
         if observers:
-            lib.pyocl_title_copies(lib.pyocl_intern(title))
+            lib.pyocl_title_commands(lib.pyocl_intern(title))
         yield
     finally:
-        lib.pyocl_title_copies(ffi.NULL)
+        lib.pyocl_title_commands(ffi.NULL)

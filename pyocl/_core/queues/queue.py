@@ -231,7 +231,7 @@ class Queue(AnyQueue, Transfers):
             self._last = 0, 0, owner
             outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, count, last)
             if not outcome and not self._user_events.every:
-                if user_events.has_cancelled:
+                if user_events.has_cancelled or reference.state.error:
                     raise_unreported(reference)
                 return
             if outcome < 0:

@@ -39,7 +39,7 @@ def transfer_now(queue: Queue, buffer: int, offset: int, host: NDArray[Any], wri
         if outcome > 0 or queue._user_events.every:
             start_waiters()
             queue.finish()
-        if user_events.has_cancelled:
+        if user_events.has_cancelled or reference.state.error:
             raise_unreported(reference)
         if outcome < 0:  # if it was a call that failed, the command may still be pending
             raise wait_failure(outcome)

@@ -27,6 +27,8 @@ class QueueState(HandleState):
     properties: QueueFlags = UNASKED
     properties_array: tuple[int, ...] = UNASKED
     user_events: QueueUserEvents = field(default_factory=QueueUserEvents)
+    error: Exception | None = None
+    """What one of the library's own native kernels has raised, until a wait raises it."""
     original: tuple[int, weakref.ref[QueueState]] | None = None
     """For a hidden queue that runs commands of a user's queue, the address and state of that."""
     is_timed: bool = False
