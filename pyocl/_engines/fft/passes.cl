@@ -1,0 +1,139 @@
+// One pass over an array: each work-group reads LINES lines of LENGTH, transforms and writes them.
+//
+// A line may be part of a longer transform, of length `whole`. Its value k is then that
+// transform's number `position + k * whole / LENGTH`. See passes.py for the constants.
+
+#include "roots.cl"
+#include "butterflies.cl"
+#include "stockham.cl"
+
+// Where a line starts in the source and the target, in bytes, and in the whole transform.
+typedef struct {
+    long source, target, position;
+} Line;
+
+// Each of `axes` has an extent, and then what a step along it adds to the fields of a Line.
+INLINE Line line_at(ulong number, long16 axes, long first_position)
+{
+    const long4 each[4] = {axes.s0123, axes.s4567, axes.s89ab, axes.scdef};
+    Line line = {0, 0, first_position};
+    UNROLLED for (int i = 0; i < 4; i++) {
+        const ulong rest = i == 3 || number < (ulong)each[i].x ? 0 : number / (ulong)each[i].x;
+        const long index = number - rest * each[i].x;
+        line.source += index * each[i].y;
+        line.target += index * each[i].z;
+        line.position += index * each[i].w;
+        number = rest;
+    }
+    return line;
+}
+
+// The spectrum of real values is stored up to its middle: number n - p is the conjugate of p.
+//
+// Its inverse is computed as a forward transform of real values, by way of Hartley's transform:
+// the real part less the imaginary part, both of what is loaded and of what is stored.
+//
+// `at` is where number p of n would be, and `stride` leads from there to p + 1.
+INLINE real2 load(global const uchar *at, long p, long n, long stride, real sign)
+{
+#if SOURCE == REAL_VALUES
+    return (real2)(*(global const real *)at, 0);
+#elif SOURCE == HALF_SPECTRUM
+    const real2 z = *(global const real2 *)(2 * p > n ? at + (n - 2 * p) * stride : at);
+    return (real2)(p == 0 || 2 * p == n ? z.x : 2 * p > n ? z.x + z.y : z.x - z.y, 0);
+#else
+    const real2 z = *(global const real2 *)at;
+    return (real2)(z.x, sign * z.y);
+#endif
+}
+
+// `mirrors` says that no other line computes number n - p.
+INLINE void store(global uchar *at, real2 z, long p, long n, long stride, bool mirrors)
+{
+    global uchar *mirror = at + (n - 2 * p) * stride;
+#if TARGET == REAL_VALUES
+    *(global real *)at = z.x - z.y;
+    if (mirrors) *(global real *)mirror = z.x + z.y;
+#elif TARGET == HALF_SPECTRUM
+    if (FACTOR != TWIDDLE && (p == 0 || 2 * p == n)) z.y = 0;
+    if (2 * p <= n || mirrors)
+        *(global real2 *)(2 * p <= n ? at : mirror) = 2 * p <= n ? z : conjugate(z);
+#else
+    *(global real2 *)at = z;
+#endif
+}
+
+// A step after the first. The one that ends the pass moves to the places that suit the target.
+#define STEP(radix, next_radix, done, run, ends)                                     \
+    exchange(v, shared, reader, ends ? writer : reader, radix, next_radix, done, run); \
+    join(v, ends ? writer : reader, next_radix, done);
+
+KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict table,
+                long lines, long16 axes, long first_position, long source_stride,
+                long target_stride, long whole, long period, REAL unit, REAL sign, COMPLEX scale)
+{
+    local Part shared[ITEMS > 1 || SIZE > FIRST_RADIX ? LINES * PITCH : 1];
+    const Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
+    const long first_line = (long)get_group_id(0) * LINES;
+    const long spacing = IS_PART ? (ulong)whole / LENGTH : 1, n = IS_PART ? whole : LENGTH;
+    const long source_step = source_stride * (FACTOR == TWIDDLE ? spacing : 1);
+    real2 v[HELD];
+    UNROLLED for (int i = 0; i < HELD; i++) v[i] = 0;
+
+    if (first_line + reader.line < lines) {
+        const Line line = line_at(first_line + reader.line, axes, first_position);
+        global const uchar *start = START(const uchar, source) + line.source;
+        EACH_VALUE(reader, FIRST_RADIX) {
+            const uint k = INDEX(FIRST_RADIX);
+            const long p = IS_PART ? line.position + k * spacing : k;
+            if (SIZE == LENGTH || k < LENGTH)
+                v[first + r] = load(start + k * source_step, p, n, source_stride, sign);
+        }
+    }
+
+#if SIZE == LENGTH
+    join(v, reader, FIRST_RADIX, 1);
+    STEPS
+#else
+    // Bluestein's convolution. The table has its spectrum, and then the chirp. The way back takes
+    // the radices in reverse, and so starts with the values where they are.
+    global const real2 *chirp = table + SIZE;
+    EACH_VALUE(reader, FIRST_RADIX)
+        if (INDEX(FIRST_RADIX) < LENGTH)
+            v[first + r] = times(v[first + r], chirp[INDEX(FIRST_RADIX)]);
+    join(v, reader, FIRST_RADIX, 1);
+    STEPS
+    EACH_VALUE(reader, MIDDLE_RADIX)
+        v[first + r] = times(conjugate(v[first + r]), table[INDEX(MIDDLE_RADIX)]);
+    join(v, reader, MIDDLE_RADIX, 1);
+    STEPS_BACK
+    EACH_VALUE(writer, LAST_RADIX)
+        if (INDEX(LAST_RADIX) < LENGTH)
+            v[first + r] = times(conjugate(v[first + r]), chirp[INDEX(LAST_RADIX)]);
+#endif
+
+    if (first_line + writer.line >= lines) return;
+    const Line line = line_at(first_line + writer.line, axes, first_position);
+    global uchar *start = START(uchar, target) + line.target;
+    const bool mirrors = IS_PART && period && 2 * line.position % period;
+    EACH_VALUE(writer, LAST_RADIX) {
+        const uint k = INDEX(LAST_RADIX);
+        if (SIZE != LENGTH && k >= LENGTH) continue;
+        real2 z = v[first + r];
+#if FACTOR == TWIDDLE
+        // The compiler finds that few of these roots differ.
+        const uint fine = r % 4 * (SIZE / LAST_RADIX);
+        real2 w = long_root(line.position * (k - fine), whole, unit);
+        if (fine) w = times(w, long_root(line.position * fine, whole, unit));
+        store(start + k * target_stride, times(z, w), k, LENGTH, 0, false);
+#else
+#if FACTOR == CHIRP
+        z = times(z, long_root(line.position * line.position % (2 * whole), 2 * whole, unit / 2));
+#elif FACTOR == CONJUGATE_TABLE
+        z = times(z, conjugate(table[line.position]));
+#endif
+        const long p = IS_PART ? line.position + k * spacing : k;
+        store(start + k * spacing * target_stride, z * scale, p, n, target_stride, mirrors);
+#endif
+    }
+}

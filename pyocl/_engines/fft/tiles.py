@@ -1,0 +1,139 @@
+"""How a work-group shares out the lines of a pass, and which lengths it can hold."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+from pyocl._runtime import Traits
+
+PRIMES = (2, 3, 5, 7, 11, 13)
+MAX_RADIX = 16
+# What a work-item holds in registers: by choice, and at most.
+ITEM_BYTES, MAX_ITEM_BYTES = 128, 256
+# What the lines that lie side by side in memory should span: a cache line, and at least a sector.
+ACROSS_BYTES, MIN_ACROSS_BYTES = 128, 32
+# Small groups leave a compute unit others to run while one waits at a barrier.
+GROUP_ITEMS = 128
+# Local memory has gaps, which take up to an eighth more. Some drivers keep a little for themselves.
+LOCAL_SHARE = 0.85
+CHEAP = 0
+SPLIT_FROM = 1 << 30
+
+
+class Limits(NamedTuple):
+    """What a work-group has, for complex numbers of ``itemsize`` bytes."""
+
+    items: int
+    local_bytes: int
+    itemsize: int
+
+    @classmethod
+    def of(cls, traits: Traits, itemsize: int) -> Limits:
+        return cls(traits.wide_group_size, int(traits.local_bytes * LOCAL_SHARE), itemsize)
+
+    @property
+    def values(self) -> int:
+        """The most that a group can hold, and never too few for one butterfly."""
+        nbytes = min(self.items * MAX_ITEM_BYTES, 2 * self.local_bytes)
+        return max(nbytes // self.itemsize, MAX_RADIX)
+
+
+class Tile(NamedTuple):
+    """A work-group takes ``lines`` lines, each with ``items`` work-items."""
+
+    radices: tuple[int, ...]
+    items: int
+    lines: int
+    parts: int
+    """1 if whole values pass through local memory, and 2 if their parts take turns."""
+
+
+def prime_factors(n: int) -> list[int]:
+    """Return them in rising order."""
+    factors, divisor = [], 2
+    while divisor * divisor <= n:
+        if n % divisor:
+            divisor += 1
+        else:
+            factors.append(divisor)
+            n //= divisor
+    return [*factors, n] if n > 1 else factors
+
+
+def is_smooth(n: int) -> bool:
+    """Whether there are butterflies for all its factors."""
+    return pow(math.prod(PRIMES), n.bit_length(), n) == 0
+
+
+def convolution_size(length: int) -> int:
+    """Return a quick size for Bluestein's method. Few are in use, so lengths share programs."""
+    least = 2 * length - 1
+    return min(odd << ((least - 1) // odd).bit_length() for odd in (1, 3, 5))
+
+
+def size_of(length: int) -> int:
+    """Return how many values a group holds for each line."""
+    return length if is_smooth(length) else convolution_size(length)
+
+
+@functools.lru_cache(1024)
+def radices_of(size: int, largest: int) -> tuple[int, ...]:
+    """Return the fewest and most even radices, in falling order. Only a prime exceeds ``largest``."""
+    choices = [
+        r for r in range(2, MAX_RADIX + 1) if size % r == 0 and (r <= largest or r in PRIMES)
+    ]
+    ways = (tuple(sorted((r, *radices_of(size // r, largest)), reverse=True)) for r in choices)
+    return min(ways, key=lambda way: (len(way), way), default=())
+
+
+def held_by_item(radices: tuple[int, ...], items: int) -> list[int]:
+    """Return how many values a work-item has in each step."""
+    return [radix * -(-math.prod(radices) // (radix * items)) for radix in radices]
+
+
+@functools.lru_cache(1024)
+def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
+    """Share out lines, which ``is_across`` if neighbours in memory belong to different ones."""
+    size, itemsize = size_of(length), limits.itemsize
+    # A short line still needs several work-items, for their loads to be neighbours.
+    largest = MAX_RADIX if is_across else min(MAX_RADIX, max(4, size // 4))
+    radices = radices_of(size, largest) or (1,)
+    room = max(1, min(limits.values // size, limits.items))
+    lines = min(ACROSS_BYTES // itemsize, 1 << (room.bit_length() - 1)) if is_across else 1
+    most = limits.items // lines
+
+    def cost(items: int) -> tuple[int, int]:
+        held = held_by_item(radices, items)
+        return items * sum(held) * max(*held, ITEM_BYTES // itemsize), items
+
+    counts = {-(-size // (radix * turns)) for radix in radices for turns in range(1, MAX_RADIX)}
+    items = min({min(count, most) for count in counts}, key=cost)
+    while 2 * lines <= room and 2 * lines * items <= min(GROUP_ITEMS, limits.items):
+        lines *= 2
+    return Tile(
+        radices,
+        items,
+        lines,
+        1 if lines * size * itemsize <= min(limits.local_bytes, SPLIT_FROM) else 2,
+    )
+
+
+@functools.lru_cache(1024)
+def pass_lengths(n: int, is_across: bool, limits: Limits) -> tuple[int, ...]:
+    """Return a factor of ``n`` for each pass, or none if it has a prime too large for a group."""
+    lines = MIN_ACROSS_BYTES // limits.itemsize
+    if size_of(n) * (lines if is_across else 1) <= limits.values:
+        return (n,)
+    primes = prime_factors(n)
+    if size_of(primes[-1]) > limits.values:
+        return ()
+    for count in range(2, len(primes)):
+        lengths = [1] * count
+        for prime in reversed(primes):
+            lengths[min(range(count), key=lambda i: size_of(lengths[i] * prime))] *= prime
+        fitting = limits.values // (2 * lines)
+        if all(size_of(each) <= fitting or each in primes for each in lengths):
+            return tuple(sorted((each for each in lengths if each > 1), reverse=True))
+    return tuple(reversed(primes))

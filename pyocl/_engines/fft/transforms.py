@@ -1,0 +1,157 @@
+"""Transforms as passes over memory: one if a line fits in a work-group, and otherwise several.
+
+Source and target have the same precision, and the same shape but for a half spectrum's axis. They
+may overlap. Results are multiplied by ``scale``, and by nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyocl._engines.base import View, within_limits
+from pyocl._engines.elementwise import assign, copied, fill
+from pyocl._engines.fft.passes import Axis, Factor, Form, Side, lies_across, run_pass
+from pyocl._engines.fft.tables import cached_table, pass_table
+from pyocl._engines.fft.tiles import Limits, convolution_size, pass_lengths
+from pyocl._runtime import Block, Traits
+
+
+def transform(
+    source: View, target: View, axis: int, *, inverse: bool = False, scale: float = 1.0
+) -> None:
+    """Transform complex values along an axis."""
+    # The inverse is the conjugate of the transform of the conjugate.
+    _along(axis, source, target, Form.COMPLEX_VALUES, Form.COMPLEX_VALUES, inverse, inverse, scale)
+
+
+def real_forward(
+    source: View, target: View, axis: int, *, inverse: bool = False, scale: float = 1.0
+) -> None:
+    """Turn ``n`` real values into the first ``n // 2 + 1`` of their transform, or its inverse."""
+    _along(axis, source, target, Form.REAL_VALUES, Form.HALF_SPECTRUM, False, inverse, scale)
+
+
+def real_inverse(
+    source: View, target: View, axis: int, *, inverse: bool = True, scale: float = 1.0
+) -> None:
+    """Turn the first ``n // 2 + 1`` values of a Hermitian sequence into its ``n`` real results."""
+    _along(axis, source, target, Form.HALF_SPECTRUM, Form.REAL_VALUES, False, not inverse, scale)
+
+
+def _along(
+    axis: int,
+    source: View,
+    target: View,
+    source_form: Form,
+    target_form: Form,
+    conjugates_source: bool,
+    conjugates_target: bool,
+    scale: float,
+) -> None:
+    if not target.size:
+        return
+    if source.may_overlap(target) and not (source_form is target_form and source.coincides(target)):
+        source = copied(source)
+    n = (target if source_form is Form.HALF_SPECTRUM else source).shape[axis]
+    axes = [Axis(*each) for each in zip(source.shape, source.strides, target.strides, strict=True)]
+    del axes[axis]
+    axes = [each for each in axes if each.extent > 1]
+    start = Side(source, source.strides[axis], source_form, conjugates_source)
+    end = Side(target, target.strides[axis], target_form, conjugates_target, scale)
+    is_across = lies_across(start.stride, [each.source for each in axes])
+    is_across |= lies_across(end.stride, [each.target for each in axes])
+
+    # Planning may start again, but the source is only written to by the last pass.
+    def run(traits: Traits) -> None:
+        limits = Limits.of(traits, max(source.dtype.itemsize, target.dtype.itemsize))
+        if lengths := pass_lengths(n, is_across, limits):
+            _cooley_tukey(start, end, axes, limits, n, lengths)
+        else:
+            _bluestein(start, end, axes, limits, n)
+
+    within_limits(source.stream, run)
+
+
+def _scratch(like: Side, axes: Sequence[Axis], length: int, itemsize: int) -> tuple[View, Side]:
+    """Allocate lines of ``length`` along a last axis, laid out in the order of a target's axes."""
+    extents = [*(axis.extent for axis in axes), length]
+    steps = [*(axis.target for axis in axes), like.stride]
+    strides, nbytes = [0] * len(extents), itemsize
+    for i in sorted(range(len(extents)), key=lambda i: abs(steps[i])):
+        strides[i], nbytes = nbytes, nbytes * extents[i]
+    stream, dtype = like.view.stream, np.dtype(f"c{itemsize}")
+    view = View(stream, stream.allocate(nbytes), dtype, tuple(extents), tuple(strides))
+    return view, Side(view, strides[-1])
+
+
+def _into(scratch: View, axes: Sequence[Axis]) -> list[Axis]:
+    return [axis._replace(target=step) for axis, step in zip(axes, scratch.strides, strict=False)]
+
+
+def _out_of(scratch: View, axes: Sequence[Axis]) -> list[Axis]:
+    return [axis._replace(source=step) for axis, step in zip(axes, scratch.strides, strict=False)]
+
+
+def _cooley_tukey(
+    source: Side, target: Side, axes: list[Axis], limits: Limits, n: int, lengths: Sequence[int]
+) -> None:
+    """Take a line as a matrix: transform its columns, and then in the same way its rows.
+
+    The rows stay in scratch memory until the last pass, which writes them transposed.
+    """
+    stream, dtype = source.view.stream, np.dtype(f"c{limits.itemsize}")
+    *leading, last = lengths
+    period = 0
+    if leading:
+        # Half of the rows that real columns give are conjugates of the others, and are left out.
+        period = 0 if source.form is Form.COMPLEX_VALUES else leading[0]
+        kept = period // 2 + 1 if period else leading[0]
+        scratch, middle = _scratch(target, axes, n // leading[0] * kept, limits.itemsize)
+        columns, axes = _into(scratch, axes), _out_of(scratch, axes)
+        rest, form = n, Form.HALF_SPECTRUM if period else Form.COMPLEX_VALUES
+        for length in leading:
+            whole, rest = rest, rest // length
+            rows = Side(scratch, middle.stride * rest, form)
+            columns.append(Axis(rest, source.stride, middle.stride, 1))
+            table = pass_table(stream, length, dtype)
+            run_pass(source, rows, columns, limits, length, whole, Factor.TWIDDLE, table)
+            done = n // whole
+            axes.append(
+                Axis(kept if done == 1 else length, rows.stride, target.stride * done, done)
+            )
+            source, form = middle, Form.COMPLEX_VALUES
+            columns = [Axis(axis.extent, axis.source, axis.source) for axis in axes]
+    run_pass(
+        source, target, axes, limits, last, n, table=pass_table(stream, last, dtype), period=period
+    )
+
+
+def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: int) -> None:
+    """Multiply by a chirp, convolve with its conjugate by two longer transforms, and multiply."""
+    size = convolution_size(n)
+    scratch, padded = _scratch(target, axes, size, limits.itemsize)
+
+    def chirp_spectrum() -> Block:
+        chirp = View.empty(scratch.stream, scratch.dtype, (size,))
+        step = limits.itemsize
+        fill(chirp, np.zeros((), chirp.dtype))
+        fill(chirp.rearranged((n,), None, 0), np.ones((), chirp.dtype))
+        side = Side(chirp, step)
+        run_pass(side, side, [Axis(n, step, step, 1)], limits, 1, n, Factor.CHIRP)
+        tail = chirp.rearranged((n - 1,), (-step,), (size - 1) * step)
+        assign(tail, chirp.rearranged((n - 1,), None, step))
+        transform(chirp, chirp, 0, scale=1 / size)
+        return chirp.block
+
+    table = cached_table(scratch.stream, ("spectrum", n, scratch.dtype), chirp_spectrum)
+    fill(scratch, np.zeros((), scratch.dtype))
+    values = [*_into(scratch, axes), Axis(n, source.stride, padded.stride, 1)]
+    run_pass(source, padded, values, limits, 1, n, Factor.CHIRP)
+    transform(scratch, scratch, -1)
+    values = [*_out_of(scratch, _into(scratch, axes)), Axis(size, padded.stride, padded.stride, 1)]
+    run_pass(padded, padded, values, limits, 1, size, Factor.CONJUGATE_TABLE, table)
+    transform(scratch, scratch, -1, inverse=True)
+    values = [*_out_of(scratch, axes), Axis(n, padded.stride, target.stride, 1)]
+    run_pass(padded, target, values, limits, 1, n, Factor.CHIRP)
