@@ -54,6 +54,7 @@ from pyocl.array._math.composite import *
 from pyocl.array._math.cumulative import *
 from pyocl.array._math.data_types import *
 from pyocl.array._math.differences import *
+from pyocl.array._math.einsum import *
 from pyocl.array._math.functions import *
 from pyocl.array._math.interpolation import *
 from pyocl.array._math.products import *

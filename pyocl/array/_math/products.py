@@ -36,12 +36,15 @@ __all__ = [
     "cross",
     "dot",
     "inner",
+    "kron",
     "matmul",
     "matrix_transpose",
+    "matvec",
     "outer",
     "tensordot",
     "vdot",
     "vecdot",
+    "vecmat",
 ]
 
 Axes = int | Sequence[int]
@@ -64,6 +67,24 @@ def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
     left = a if len(a.shape) > 1 else reshaped(a, (1, *a.shape))
     right = b if len(b.shape) > 1 else reshaped(b, (*b.shape, 1))
     return _product("matmul", left, right, batch, shape, out)
+
+
+@planned
+def matvec(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+    """Return the products of a stack of matrices and a stack of vectors, which broadcast."""
+    a, b = as_views("matvec", x1=x1, x2=x2)
+    batch = _stack_of_pairs("matvec", a, b, 2, 1)
+    column = reshaped(b, (*b.shape, 1))
+    return _product("matvec", a, column, batch, (*batch, a.shape[-2]), out)
+
+
+@planned
+def vecmat(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+    """Return ``conj(x1) @ x2`` for a stack of vectors and a stack of matrices, which broadcast."""
+    a, b = as_views("vecmat", x1=x1, x2=x2)
+    batch = _stack_of_pairs("vecmat", a, b, 1, 2)
+    row = reshaped(a, (*a.shape[:-1], 1, a.shape[-1]))
+    return _product("vecmat", row, b, batch, (*batch, b.shape[-1]), out, conjugate=True)
 
 
 def matrix_transpose(x: Operand, /) -> Array:
@@ -137,6 +158,16 @@ def outer(a: Operand, b: Operand, out: Array | None = None) -> Array:
     return _scaled(reshaped(left, (left.size, 1)), flattened(right), out)
 
 
+def kron(a: Operand, b: Operand) -> Array:
+    """Return the Kronecker product: a block ``a[i, j] * b`` for each element of ``a``."""
+    left, right = as_views("kron", a=a, b=b)
+    rank = max(len(left.shape), len(right.shape))
+    blocks, block = ((1,) * (rank - len(each.shape)) + each.shape for each in (left, right))
+    left = reshaped(left, tuple(length for n in blocks for length in (n, 1)))
+    right = reshaped(right, tuple(length for n in block for length in (1, n)))
+    return _scaled(left, right, None).reshape(tuple(map(operator.mul, blocks, block)))
+
+
 @planned
 def cross(
     a: Array | ArrayLike,
@@ -199,6 +230,17 @@ def _check_lengths(
                 f"{i % len(a.shape)} of the first has length {a.shape[i]}, but axis "
                 f"{j % len(b.shape)} of the second has {b.shape[j]}; transpose or slice one of them"
             )
+
+
+def _stack_of_pairs(function: str, a: View, b: View, a_rank: int, b_rank: int) -> Shape:
+    """Check stacks of vectors and matrices, whose ranks are 1 and 2, and return the common one."""
+    if len(a.shape) < a_rank or len(b.shape) < b_rank:
+        raise InvalidValue(
+            f"{function}: the operands need at least {a_rank} and {b_rank} axes, "
+            f"but have shapes {a.shape} and {b.shape}"
+        )
+    _check_lengths(function, a, [-1], b, [-b_rank])
+    return _common_batch(function, a, b, a.shape[:-a_rank], b.shape[:-b_rank])
 
 
 def _common_batch(function: str, a: View, b: View, first: Shape, second: Shape) -> Shape:

@@ -122,7 +122,6 @@ def test_other_moves_of_rows_are_numpys(code):
         lambda x: np.put(x, 0, 1),
         lambda x: np.putmask(x, HOST > 0, 1),
         lambda x: np.add.at(x, 0, 1),
-        lambda x: np.einsum("ij->ij", HOST, out=x),
         lambda x: HOST.cumsum(0, out=x),
         lambda x: np.random.default_rng(0).random(dtype="float32", out=x),
         lambda x: np.nditer(x, op_flags=["readwrite"]),

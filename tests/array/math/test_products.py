@@ -353,3 +353,26 @@ def test_an_operand_of_more_than_2_to_the_32_elements(side):
     x = xp.zeros((side, (1 << 32) // side + 5), dtype="uint8")
     x[:, 0], x[:, -1] = 2, 3
     assert_agrees(xp.matmul(x, x.T), np.full((side, side), 13, "uint8"))
+
+
+@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ["float32", "complex64"]))
+def test_stacks_of_matrices_and_vectors(dtype):
+    matrices, vectors = whole(dtype, (2, 1, 3, 3)), whole(dtype, (4, 3), 1)
+    a, x = cl.asarray(matrices), cl.asarray(vectors)
+    assert_agrees(xp.matvec(a[..., :2, :], x), (matrices[..., :2, :] @ vectors[..., None])[..., 0])
+    assert_agrees(xp.vecmat(x, a[..., :2]), (vectors.conj()[:, None] @ matrices[..., :2])[:, :, 0])
+    with pytest.raises(ValueError, match="at least 2 and 1 axes"):
+        xp.matvec(x[0], x[0])
+    with pytest.raises(ValueError, match="do not match"):
+        xp.vecmat(x, a[..., :2, :])
+
+
+def test_kron():
+    for first, second in [
+        ((2, 3), (3, 2)),
+        ((3,), (2, 1, 2)),
+        ((), (2,)),
+        ((2, 0), (2,)),
+        ((), ()),
+    ]:
+        check("kron", values("float32", first), values("float32", second, 1))
