@@ -1,0 +1,172 @@
+// LU with partial pivoting, Cholesky's factorisation, and what is solved with them. The right sides
+// have K columns. A status is LAPACK's: 0, or the first bad pivot, counted from 1.
+
+#include "team.cl"
+
+// Leaves L below the diagonal and U above, and the row that each row was exchanged with.
+INLINE int factor_lu(SHARED Column *a, SHARED int *pivots)
+{
+    int status = 0;
+    for (int k = 0; k < N; k++) {
+        int row = k;
+        REAL largest = sum_of_parts(a[k][k]);
+        for (int i = k + 1; i < N; i++) {
+            const REAL size = sum_of_parts(a[k][i]);
+            row = size > largest ? i : row;
+            largest = size > largest ? size : largest;
+        }
+        if (largest == 0 && !status)
+            status = k + 1;
+        SYNC;
+        if (MEMBER == 0)
+            pivots[k] = row;
+        EACH(j, 0, N) SWAP(T, a[j][k], a[j][row])
+        SYNC;
+        const T pivot = a[k][k];
+        EACH(i, k + 1, N) {
+            const T multiplier = a[k][i] = largest == 0 ? a[k][i] : over(a[k][i], pivot);
+            for (int j = k + 1; j < N; j++)
+                a[j][i] -= times(multiplier, a[j][k]);
+        }
+        SYNC;
+    }
+    return status;
+}
+
+// Solves with one triangle of `a`, in place. A member keeps to its column of `b`.
+INLINE void substitute(SHARED Column *a, SHARED Column *b, bool is_lower, bool has_unit_diagonal)
+{
+    for (int step = 0; step < N; step++) {
+        const int i = is_lower ? step : N - 1 - step;
+        EACH(j, 0, K) {
+            T rest = b[j][i];
+            for (int earlier = 0; earlier < step; earlier++) {
+                const int k = is_lower ? earlier : N - 1 - earlier;
+                rest -= times(a[k][i], b[j][k]);
+            }
+            b[j][i] = has_unit_diagonal ? rest : over(rest, a[i][i]);
+        }
+    }
+}
+
+INLINE void solve_factored(SHARED Column *a, SHARED int *pivots, SHARED Column *b)
+{
+    for (int k = 0; k < N; k++)
+        EACH(j, 0, K) SWAP(T, b[j][k], b[j][pivots[k]])
+    substitute(a, b, true, true);
+    substitute(a, b, false, false);
+}
+
+KERNEL void lu(long count, INPUT_STACK(matrices), STACK(factors), VIEW(exchanges), VIEW(statuses))
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(int, pivots, N);
+    SET(a, N, N, READ(matrices, i, j));
+    SYNC;
+    const int status = factor_lu(a, pivots);
+    STORE(factors, N, N, a[j][i]);
+    STORE_VECTOR(int, exchanges, N, pivots[i]);
+    STORE_VECTOR(int, statuses, 1, status);
+}
+
+KERNEL void solve(
+    long count, INPUT_STACK(matrices), INPUT_STACK(sides), STACK(solutions), VIEW(statuses))
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(Column, b, K);
+    TEAM_ARRAY(int, pivots, N);
+    SET(a, N, N, READ(matrices, i, j));
+    SET(b, N, K, READ(sides, i, j));
+    SYNC;
+    const int status = factor_lu(a, pivots);
+    solve_factored(a, pivots, b);
+    STORE(solutions, N, K, b[j][i]);
+    STORE_VECTOR(int, statuses, 1, status);
+}
+
+KERNEL void inverse(long count, INPUT_STACK(matrices), STACK(inverses), VIEW(statuses))
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(Column, b, N);
+    TEAM_ARRAY(int, pivots, N);
+    SET(a, N, N, READ(matrices, i, j));
+    SET(b, N, N, from_real(i == j));
+    SYNC;
+    const int status = factor_lu(a, pivots);
+    solve_factored(a, pivots, b);
+    STORE(inverses, N, N, b[j][i]);
+    STORE_VECTOR(int, statuses, 1, status);
+}
+
+// Gives the determinant, or else its sign, and the logarithm of its size.
+KERNEL void determinant(
+    long count, INPUT_STACK(matrices), int wants_sign, VIEW(results), VIEW(logarithms))
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(int, pivots, N);
+    SET(a, N, N, READ(matrices, i, j));
+    SYNC;
+    factor_lu(a, pivots);
+    // The exponent is carried apart, or a part of the product could overflow.
+    T product = from_real(1);
+    int exponent = 0;
+    for (int k = 0; k < N; k++) {
+        const T pivot = pivots[k] == k ? a[k][k] : -a[k][k];
+        const int own = is_finite(pivot) && larger_part(pivot) != 0 ? ilogb(larger_part(pivot)) : 0;
+        product = times(product, ldexp(pivot, -own));
+        exponent += own;
+    }
+    const REAL size = sqrt(abs_squared(product));
+#if IS_COMPLEX
+    const T unit = product / size;
+#else
+    const T unit = isnan(product) ? product : sign(product);
+#endif
+    STORE_VECTOR(T, results, 1, size == 0 ? from_real(0) : wants_sign ? unit : ldexp(product, exponent));
+    STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));
+}
+
+KERNEL void triangular_solve(
+    long count, INPUT_STACK(matrices), INPUT_STACK(sides), int is_lower, int has_unit_diagonal,
+    int conjugates, STACK(solutions), VIEW(statuses))
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(Column, b, K);
+    SET(a, N, N, conjugates ? conjugate(READ(matrices, i, j)) : READ(matrices, i, j));
+    SET(b, N, K, READ(sides, i, j));
+    SYNC;
+    int status = 0;
+    for (int k = N - 1; k >= 0 && !has_unit_diagonal; k--)
+        status = sum_of_parts(a[k][k]) == 0 ? k + 1 : status;
+    if (is_lower)
+        substitute(a, b, true, has_unit_diagonal);
+    else
+        substitute(a, b, false, has_unit_diagonal);
+    STORE(solutions, N, K, b[j][i]);
+    STORE_VECTOR(int, statuses, 1, status);
+}
+
+KERNEL void cholesky(long count, INPUT_STACK(matrices), STACK(factors), VIEW(statuses))
+{
+    TEAM_ARRAY(Column, a, N);
+    SET(a, N, N, READ(matrices, i, j));
+    SYNC;
+    int status = 0;
+    for (int k = 0; k < N; k++) {
+        EACH(i, k, N) {
+            T rest = a[k][i];
+            for (int j = 0; j < k; j++)
+                rest -= times(a[j][i], conjugate(a[j][k]));
+            a[k][i] = rest;
+        }
+        SYNC;
+        const REAL square = real_part(a[k][k]), root = sqrt(square);
+        if (!(square > 0) && !status)
+            status = k + 1;
+        SYNC;
+        EACH(i, k, N) a[k][i] = i == k ? from_real(root) : a[k][i] / root;
+        SYNC;
+    }
+    STORE(factors, N, N, i < j ? from_real(0) : a[j][i]);
+    STORE_VECTOR(int, statuses, 1, status);
+}
