@@ -98,7 +98,17 @@ KERNEL void inverse(long count, INPUT_STACK(matrices), STACK(inverses), VIEW(sta
     STORE_VECTOR(int, statuses, 1, status);
 }
 
-// Gives the determinant, or else its sign, and the logarithm of its size.
+// Brings a number that is far from 1 near to it, and adds the power of two to `exponent`.
+INLINE T moderated(T x, int *exponent)
+{
+    const REAL size = larger_part(x);
+    if ((size > 0x1p-30f && size < 0x1p30f) || size == 0 || !is_finite(x))
+        return x;
+    *exponent += ilogb(size);
+    return ldexp(x, -ilogb(size));
+}
+
+// Gives the determinant, or else its sign and the logarithm of its size.
 KERNEL void determinant(
     long count, INPUT_STACK(matrices), int wants_sign, VIEW(results), VIEW(logarithms))
 {
@@ -111,10 +121,8 @@ KERNEL void determinant(
     T product = from_real(1);
     int exponent = 0;
     for (int k = 0; k < N; k++) {
-        const T pivot = pivots[k] == k ? a[k][k] : -a[k][k];
-        const int own = is_finite(pivot) && larger_part(pivot) != 0 ? ilogb(larger_part(pivot)) : 0;
-        product = times(product, ldexp(pivot, -own));
-        exponent += own;
+        const T pivot = moderated(pivots[k] == k ? a[k][k] : -a[k][k], &exponent);
+        product = moderated(times(product, pivot), &exponent);
     }
     const REAL size = sqrt(abs_squared(product));
 #if IS_COMPLEX
@@ -122,8 +130,10 @@ KERNEL void determinant(
 #else
     const T unit = isnan(product) ? product : sign(product);
 #endif
-    STORE_VECTOR(T, results, 1, size == 0 ? from_real(0) : wants_sign ? unit : ldexp(product, exponent));
-    STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));
+    const T result = wants_sign ? unit : exponent ? ldexp(product, exponent) : product;
+    STORE_VECTOR(T, results, 1, size == 0 ? from_real(0) : result);
+    if (wants_sign)
+        STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));
 }
 
 KERNEL void triangular_solve(

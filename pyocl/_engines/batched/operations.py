@@ -46,7 +46,7 @@ def inverse(a: View) -> tuple[View, View]:
 
 
 def determinant(a: View, as_sign: bool) -> tuple[View, View]:
-    """Return the determinants or their signs, and the logarithms of their sizes."""
+    """Return the determinants and an unset view, or their signs and logarithms."""
     result, logarithm = for_each(a, ()), for_each(a, (), np.finfo(a.dtype).dtype)
     DETERMINANT(a, 0, int(as_sign), result, logarithm)
     return result, logarithm
