@@ -9,6 +9,7 @@ import pytest
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._engines.base import View, host, on_host, on_host_now, planned
+from pyocl._engines.dense import host_blas
 from pyocl._runtime import stream_for
 
 NUMBERS = np.arange(12, dtype="float32")
@@ -170,3 +171,31 @@ def test_a_profile_names_and_times_it():
         negated(x)
     [total] = [each for each in profile.totals if each.kind == "kernel"]
     assert (total.name, total.calls, total.untimed) == ("negative: NumPy", 1, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64", "int32"])
+def test_large_products_go_to_blas(own_queue, monkeypatch, dtype):
+    monkeypatch.setattr(host_blas, "WORK_PER_UNIT", 1)
+    monkeypatch.setattr(host_blas, "SHORTEST_SIDE", 6)
+    values = np.random.default_rng(0).integers(-4, 5, (2, 12, 12)).astype(dtype)
+    x = xp.asarray(values)
+    for product in (
+        lambda x: x @ x.mT,
+        lambda x: x[:, 1:8] @ x[0, :, 3:],
+        lambda x: x[0, ::-1, ::2] @ x[:, :6],
+    ):
+        with cl.profile(show=False) as profile:
+            result = product(x)
+        assert any(t.name == "matmul: NumPy" for t in profile.totals) == (dtype != "int32")
+        np.testing.assert_array_equal(result.get(), product(values), strict=True)
+
+
+def test_a_product_has_the_same_bits_behind_a_user_event(own_queue, monkeypatch):
+    monkeypatch.setattr(host_blas, "WORK_PER_UNIT", 1)
+    x = xp.asarray(np.random.default_rng(0).standard_normal((200, 200), "float32"))
+    expected, gate = (x @ x).get(), cl.UserEvent()
+    own_queue.marker(gate)
+    results = [x @ x for _ in range(6)]
+    gate.complete()
+    for result in results:
+        np.testing.assert_array_equal(result.get(), expected)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import Expression, Shape, View, runs_long_loops, working_dtype
+from pyocl._engines.dense.host_blas import multiply_by_blas, suits_blas
 from pyocl._engines.dense.matmul import (
     multiply_by_vector,
     multiply_directly,
@@ -69,6 +70,10 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
     if not depth or conjugate or (rows * columns == 1 and not batch):
         return _summed(a, b, conjugate)
 
+    if suits_blas(a, b):
+        target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
+        multiply_by_blas(target, a, b)
+        return target
     limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
     if columns == 1 and suits_vector_kernel(a):
         result, slices = multiply_by_vector(a, dense(b), target)
