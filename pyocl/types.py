@@ -10,6 +10,7 @@ from pyocl._core.devices import DevicePartition, PCIAddress
 from pyocl._core.kernels import SubGroupInfo, WorkGroupInfo
 from pyocl._runtime import ProfileRecord, ProfileTotal
 from pyocl.array._base import ArrayFlags, NamespaceInfo
+from pyocl.array._linalg import EighResult, EigResult, SVDResult
 from pyocl.array._math import FloatInfo
 from pyocl.array._sorting import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 
@@ -18,12 +19,15 @@ __all__ = [
     "ArrayFlags",
     "BuildInfo",
     "DevicePartition",
+    "EigResult",
+    "EighResult",
     "FloatInfo",
     "LocalMemory",
     "NamespaceInfo",
     "PCIAddress",
     "ProfileRecord",
     "ProfileTotal",
+    "SVDResult",
     "SubGroupInfo",
     "UniqueAllResult",
     "UniqueCountsResult",

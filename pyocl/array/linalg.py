@@ -10,6 +10,23 @@ import numpy as _np
 from pyocl import _public_names
 from pyocl.array._base import ON_THE_HOST as _ON_THE_HOST
 from pyocl.array._linalg.checks import LinAlgError as LinAlgError
+from pyocl.array._linalg.eigen import (
+    eig as eig,
+    eigh as eigh,
+    eigvals as eigvals,
+    eigvalsh as eigvalsh,
+)
+from pyocl.array._linalg.least_squares import (
+    lstsq as lstsq,
+    matrix_rank as matrix_rank,
+    pinv as pinv,
+)
+from pyocl.array._linalg.norms import (
+    matrix_norm as matrix_norm,
+    norm as norm,
+    vector_norm as vector_norm,
+)
+from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
 from pyocl.array._namespace import _name_for_profiles
 
 _name_for_profiles(globals())

@@ -126,6 +126,14 @@ INLINE SIZED(Totals) SIZED(all_shrunk)(const SIZED(Totals) a)
     RETURN_TOTALS(SIZED(Totals), SHRUNK_TERM)
 }
 
+#define VALUE_OF_TERM(n) SIZED(finished)(total.of[n], shrunk.of[n], scalar),
+INLINE SIZED(Result) SIZED(all_finished)(const SIZED(Totals) total, const SIZED(Totals) shrunk,
+                                         const SCALAR_ scalar)
+{
+    const SIZED(Result) values[] = {TERMS(VALUE_OF_TERM)};
+    return JOIN;
+}
+
 #if RETRIES
 // Takes the sums that were computed `again` only where they had overflowed, so that no result
 // depends on which others share its pack or its group.

@@ -53,6 +53,10 @@ class Reducer(NamedTuple):
     """Whether ``scalar`` is one more value, which joins the total before that can overflow."""
     ufunc: str = "add"
     """NumPy's name for the function that joins two results, where a caller needs it."""
+    terms: tuple[Function, ...] = ()
+    """If any, these functions of an element are reduced in its place, each on its own."""
+    join: str = "values[0]"
+    """The result, of the finished ``values`` of the terms."""
 
     @property
     def is_exact(self) -> bool:

@@ -176,8 +176,7 @@ INLINE void store_(const COLUMN(Totals) total, const COLUMN(Totals) shrunk, cons
 {
     Offset_ at = split * layout->results + start.place.result;
     if (layout->splits == 1) {
-        CONCLUDE(STORE(Result_, START(uchar, target),
-                       COLUMN(finished)(total.of[0], shrunk.of[0], scalar)))
+        CONCLUDE(STORE(Result_, START(uchar, target), COLUMN(all_finished)(total, shrunk, scalar)))
     } else {
         const Offset_ count = layout->splits * layout->results;
         TERMS(STORE_TERM)
@@ -208,7 +207,7 @@ INLINE Totals_ parts_(global const uchar *partials, const long count, const int 
 
 #define SHARED_PARAMETERS VIEW(target), global uchar *partials, const SCALAR_ scalar
 #define SHARED_ARGUMENTS PASS_VIEW(target), partials, scalar
-#define STORE_RESULT START(Result_, target)[at] = finished_(total.of[0], shrunk.of[0], scalar);
+#define STORE_RESULT START(Result_, target)[at] = all_finished_(total, shrunk, scalar);
 
 #if ON_CPU
 

@@ -19,6 +19,7 @@ from pyocl._engines.base import (
     Shape,
     View,
     graph_of,
+    node,
     scalar_packer,
     sizes,
     within_limits,
@@ -75,15 +76,15 @@ def reduced(
     Computed elements give the bits that they would if they were first stored in a new array. That
     is also what happens if there are more operands than a kernel can take.
     """
-    node, operands, shape, stream = elements
+    x, operands, shape, stream = elements
     if keepdims:
         result_shape = tuple([1 if at in axes else n for at, n in enumerate(shape)])
     else:
         result_shape = tuple([n for at, n in enumerate(shape) if at not in axes])
     result = View.empty(stream, working_dtype(reducer.result), result_shape)
     if result.size:
-        definition = Definition(reducer, (node,))
-        graph = graph_of(node)
+        terms = tuple([node(each, reducer.source, x) for each in reducer.terms])
+        definition, graph = Definition(reducer, terms or (x,)), graph_of(x)
         views = [operands[at] for at in graph.arrays]
         try:
             plan = _plan(stream, definition, shape, axes, views)
@@ -194,8 +195,12 @@ def _plan(
 
     def fit(traits: Traits) -> tuple[Layout, Kernels]:
         layout = lay_out(shape, axes, operands, demands, traits)
+        if reducer.terms and layout.variant.across and not traits.is_cpu:
+            # A pack of totals for each term must fit in the local memory of one.
+            lanes = max(1, demands.max_lanes >> (len(reducer.terms) - 1).bit_length())
+            layout = lay_out(shape, axes, operands, demands._replace(max_lanes=lanes), traits)
         if (
-            not isinstance(definition.terms[0].operation, Leaf)
+            not isinstance(definition.element.operation, Leaf)
             and sum(map(len, layout.vectors)) > room
         ):
             raise _TooManyOperands(f"this device cannot reduce {len(views)} arrays in one kernel")
@@ -225,7 +230,7 @@ def _demands(
         # Rusticl takes minutes to compile wider products.
         max_lanes = min(max_lanes, 4)
     rounds = reducer.method in (Method.COMPENSATED, Method.SCALED) and not is_pass
-    itemsize = definition.terms[0].dtype.itemsize
+    itemsize = definition.element.dtype.itemsize
     is_free = is_pass or reducer.is_exact or _follows_memory(definition, views)
     max_lanes = max_lanes if reducer.is_vector else 1
     return Demands(max_lanes, itemsize * rounds, 0 if is_free else itemsize, is_pass)
@@ -233,7 +238,7 @@ def _demands(
 
 def _follows_memory(definition: Definition, views: Sequence[View]) -> bool:
     """Whether the elements are stored ones, which no dense array could stand for."""
-    (term,) = definition.terms
+    term = definition.element
     if isinstance(term.operation, Function) and term.operation.name == DEVIATION:
         term = term.inputs[0]
     if isinstance(term.operation, Leaf):

@@ -43,7 +43,7 @@ class Definition(NamedTuple):
 
     reducer: Reducer
     terms: tuple[Node, ...]
-    """Each is reduced to a result of its own. Several need an epilogue, and so do updates."""
+    """Each is reduced to a result of its own. Updates need an epilogue."""
     updates: tuple[tuple[int, Node], ...] = ()
     """The values to store in the same pass, each with the position of its view."""
     epilogue: Epilogue | None = None
@@ -57,9 +57,15 @@ class Definition(NamedTuple):
         return self.graph().arrays | {at: value.dtype for at, value in self.updates}
 
     @property
+    def element(self) -> Node:
+        """The first term, or what the reducer has made its own terms of."""
+        return self.terms[0].inputs[0] if self.reducer.terms else self.terms[0]
+
+    @property
     def retries(self) -> bool:
-        """Whether a sum that overflows is repeated. Code with an epilogue scales its own terms."""
-        return self.reducer.method is Method.COMPENSATED and self.epilogue is None
+        """Whether a sum that overflows is repeated. Others scale their own terms."""
+        is_alone = self.epilogue is None and not self.reducer.terms
+        return self.reducer.method is Method.COMPENSATED and is_alone
 
 
 def generate(traits: Traits, definition: Definition, variant: Variant, is_shared: bool) -> str:
@@ -121,6 +127,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "COMBINE(a, b)": f"({reducer.combine})",
         "TIES": reducer.ties,
         "FINISH": reducer.finish,
+        "JOIN": reducer.join,
     }
     declarations = [
         *(f"typedef {pack_type(dtype, 1)} {name}_;" for name, dtype in types.items()),

@@ -1,1 +1,7 @@
 """Dense linear algebra. `pyocl.array.linalg` gathers its public functions."""
+
+from pyocl.array._linalg.results import (
+    EighResult as EighResult,
+    EigResult as EigResult,
+    SVDResult as SVDResult,
+)

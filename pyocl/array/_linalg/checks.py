@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import Shape, View
-from pyocl.array._base import default_dtype, default_real, download
+from pyocl.array._base import Array, array_of, as_view, default_dtype, default_real, download
 from pyocl.errors import ArgumentError, Error, InvalidValue
+
+NOT_FINITE = "holds a NaN or an infinity; find them with xp.isfinite"
 
 
 # It is not in `pyocl.errors`, which loads without NumPy.
@@ -27,6 +32,13 @@ def working_dtype(function: str, *views: View) -> DType:
             raise ArgumentError(f"{function} cannot compute in {view.dtype}; {fix}")
     dtypes = [default_real(stream) if view.dtype.kind in "biu" else view.dtype for view in views]
     return default_dtype(canonical(np.result_type(*dtypes)), stream)
+
+
+def as_stack(function: str, a: object) -> Array:
+    """Return a matrix, or a stack of them, in the dtype to compute in. It may be ``a`` itself."""
+    view = as_view(function, a)
+    check_stack(function, view)
+    return array_of(view).astype(working_dtype(function, view), copy=False)
 
 
 def check_matrix(function: str, view: View, name: str = "a") -> None:
@@ -70,7 +82,11 @@ def check_status(function: str, status: View, problem: str) -> None:
     ``status`` has the stack's shape. As LAPACK's ``info`` does, it counts a failed pivot from 1.
     ``problem`` continues "the matrix ...", and may hold ``{pivot}``, which counts from 0.
     """
-    codes = download(status)
+    check_codes(function, download(status), problem)
+
+
+def check_codes(function: str, codes: NDArray[Any], problem: str) -> None:
+    """The same for a status on the host."""
     if codes.any():
         place = tuple(map(int, np.argwhere(codes)[0]))
         matrix = f"matrix {list(place)} of the stack" if place else "the matrix"

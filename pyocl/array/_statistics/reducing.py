@@ -31,7 +31,11 @@ _IF_UNNAMED = _probe(object()), _probe(object(), axis=0)
 
 def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
     """Decorate a reduction, which may compute its first argument on the way."""
-    replayed = planned(function)
+    return fusing(planned(function))
+
+
+def fusing(function: Callable[_P, Array]) -> Callable[_P, Array]:
+    """The same for a function that is not always `planned`, but calls what is."""
 
     @profiled_as(function.__name__)
     @functools.wraps(function)
@@ -47,7 +51,7 @@ def fusable(function: Callable[_P, Array]) -> Callable[_P, Array]:
         names = sys.getrefcount(args[0]) - _IF_UNNAMED[bool(kwargs)] if args else 0
         if 0 < names < 3 and type(args[0]) is Array:
             view_of(args[0]).block.expect_reader()
-        return replayed(*args, **kwargs)
+        return function(*args, **kwargs)
 
     return reduce
 

@@ -1,0 +1,83 @@
+"""The singular value decomposition."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyocl.array._base import Array, view_of
+from pyocl.array._indexing import take_along_axis
+from pyocl.array._linalg.checks import as_stack
+from pyocl.array._linalg.eigen import hermitian_eigen
+from pyocl.array._linalg.lapack import by_lapack, finite
+from pyocl.array._linalg.results import SVDResult
+from pyocl.array._math import where
+
+
+@overload
+def svd(
+    a: Array | ArrayLike,
+    full_matrices: bool = ...,
+    compute_uv: Literal[True] = ...,
+    hermitian: bool = ...,
+) -> SVDResult: ...
+@overload
+def svd(
+    a: Array | ArrayLike,
+    full_matrices: bool = ...,
+    *,
+    compute_uv: Literal[False],
+    hermitian: bool = ...,
+) -> Array: ...
+@overload
+def svd(
+    a: Array | ArrayLike, full_matrices: bool = ..., compute_uv: bool = ..., hermitian: bool = ...
+) -> SVDResult | Array: ...
+def svd(
+    a: Array | ArrayLike,
+    full_matrices: bool = True,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+) -> SVDResult | Array:
+    """Return ``U``, ``S`` and ``Vh``, or without ``compute_uv`` only ``S``. This waits.
+
+    Without ``full_matrices``, ``a`` is ``(U * S[..., None, :]) @ Vh``. With it, ``U`` and ``Vh``
+    are square. Of ``hermitian`` matrices, only the lower triangle is read.
+    """
+    if not compute_uv:
+        return singular_values("svd", a, hermitian)
+    return decomposed("svd", a, full_matrices, hermitian)
+
+
+def svdvals(x: Array | ArrayLike, /) -> Array:
+    """Return the singular values, in descending order. This waits."""
+    return singular_values("svdvals", x)
+
+
+def singular_values(function: str, a: object, hermitian: bool = False) -> Array:
+    if hermitian:
+        values = -abs(hermitian_eigen(function, a, "L", with_vectors=False)[0])
+        values.sort()
+        return -values
+    x = as_stack(function, a)
+    return svd_by_lapack(function, x, compute_uv=False)[0]
+
+
+def decomposed(function: str, a: object, full_matrices: bool, hermitian: bool) -> SVDResult:
+    if hermitian:
+        values, vectors = hermitian_eigen(function, a, "L", with_vectors=True)
+        order = (-abs(values)).argsort()
+        values = take_along_axis(values, order, axis=-1)
+        u = take_along_axis(vectors, order[..., None, :], axis=-1)
+        return SVDResult(u, abs(values), where(values[..., None, :] < 0, -u, u).conj().mT)
+    x = as_stack(function, a)
+    return SVDResult(*svd_by_lapack(function, x, full_matrices=full_matrices))
+
+
+def svd_by_lapack(function: str, a: Array, **options: Any) -> list[Array]:
+    def routine(host: NDArray[Any]) -> Any:
+        return np.linalg.svd(finite(function, host), **options)
+
+    return by_lapack(function, routine, view_of(a))
