@@ -26,6 +26,7 @@ from pyocl.array._linalg.norms import (
     norm as norm,
     vector_norm as vector_norm,
 )
+from pyocl.array._linalg.qr import qr as qr
 from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
 from pyocl.array._namespace import _name_for_profiles
 
