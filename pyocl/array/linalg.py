@@ -28,6 +28,20 @@ from pyocl.array._linalg.norms import (
 )
 from pyocl.array._linalg.qr import qr as qr
 from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
+from pyocl.array._linalg.factors import (
+    cho_factor as cho_factor,
+    cho_solve as cho_solve,
+    lu_factor as lu_factor,
+    lu_solve as lu_solve,
+    solve_triangular as solve_triangular,
+)
+from pyocl.array._linalg.solving import (
+    cholesky as cholesky,
+    det as det,
+    inv as inv,
+    slogdet as slogdet,
+    solve as solve,
+)
 from pyocl.array._namespace import _name_for_profiles
 
 _name_for_profiles(globals())

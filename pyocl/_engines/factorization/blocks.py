@@ -1,0 +1,36 @@
+"""What the blocked algorithms share. Their views have three axes: matrices, rows and columns."""
+
+from __future__ import annotations
+
+from pyocl._dtypes import DType
+from pyocl._engines.base import KernelSpec, View, defines, real_part
+from pyocl._runtime import Traits
+
+
+def _element_macros(traits: Traits, T: DType, **others: int) -> str:
+    return defines({"REAL": real_part(T), "IS_COMPLEX": T.kind == "c"})
+
+
+def spec_of(file: str, *constants: str) -> KernelSpec:
+    """Declare kernels that use ``elements.cl``, and so take the dtype as ``T``."""
+    return KernelSpec(__file__, file, constants=("T", *constants), generate=_element_macros)
+
+
+def block(view: View, top: int, bottom: int, left: int, right: int) -> View:
+    """Return ``view[:, top:bottom, left:right]``. The bounds are in range."""
+    offset = view.offset + top * view.strides[1] + left * view.strides[2]
+    return view.rearranged((view.shape[0], bottom - top, right - left), view.strides, offset)
+
+
+def transposed(view: View) -> View:
+    return view.permuted((0, 2, 1))
+
+
+def steps(view: View) -> list[int]:
+    """Return the strides in elements."""
+    return [stride // view.dtype.itemsize for stride in view.strides]
+
+
+def first_half(n: int, unit: int) -> int:
+    """Return where to split ``n > unit`` rows: near the middle, after whole units."""
+    return -(-n // (2 * unit)) * unit
