@@ -16,6 +16,13 @@ from pyocl.array._linalg.eigen import (
     eigvals as eigvals,
     eigvalsh as eigvalsh,
 )
+from pyocl.array._linalg.factors import (
+    cho_factor as cho_factor,
+    cho_solve as cho_solve,
+    lu_factor as lu_factor,
+    lu_solve as lu_solve,
+    solve_triangular as solve_triangular,
+)
 from pyocl.array._linalg.least_squares import (
     lstsq as lstsq,
     matrix_rank as matrix_rank,
@@ -27,14 +34,6 @@ from pyocl.array._linalg.norms import (
     vector_norm as vector_norm,
 )
 from pyocl.array._linalg.qr import qr as qr
-from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
-from pyocl.array._linalg.factors import (
-    cho_factor as cho_factor,
-    cho_solve as cho_solve,
-    lu_factor as lu_factor,
-    lu_solve as lu_solve,
-    solve_triangular as solve_triangular,
-)
 from pyocl.array._linalg.solving import (
     cholesky as cholesky,
     det as det,
@@ -42,6 +41,7 @@ from pyocl.array._linalg.solving import (
     slogdet as slogdet,
     solve as solve,
 )
+from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
 from pyocl.array._namespace import _name_for_profiles
 
 _name_for_profiles(globals())

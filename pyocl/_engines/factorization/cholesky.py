@@ -7,7 +7,7 @@ from functools import partial
 from pyocl._engines.base import Kernels, View, planned, within_limits
 from pyocl._engines.dense import multiply_add
 from pyocl._engines.factorization.blocks import block, first_half, spec_of, steps, transposed
-from pyocl._engines.factorization.triangular import solve_triangular
+from pyocl._engines.factorization.triangular import substitute
 from pyocl._runtime import Traits
 
 CHOLESKY = spec_of("cholesky.cl", "SIDE")
@@ -34,13 +34,15 @@ def _kernels(a: View, traits: Traits) -> tuple[Kernels, int]:
 def _factor(kernels: Kernels, side: int, a: View, status: View, start: int, end: int) -> None:
     if end - start <= side:
         matrix_step, _, pitch = steps(a)
-        kernels["factor_block"](a, matrix_step, pitch, start, end - start, status, groups=a.shape[0])
+        kernels["factor_block"](
+            a, matrix_step, pitch, start, end - start, status, groups=a.shape[0]
+        )
         return
     middle = start + first_half(end - start, side)
     _factor(kernels, side, a, status, start, middle)
     below = block(a, middle, end, start, middle)
     # X L^H = B is conj(L) X^T = B^T.
-    solve_triangular(block(a, start, middle, start, middle), transposed(below), True, False, True)
+    substitute(block(a, start, middle, start, middle), transposed(below), True, False, True)
     rest = block(a, middle, end, middle, end)
     multiply_add(rest, below, transposed(below), -1, 1, conjugate_b=True, lower=True)
     _factor(kernels, side, a, status, middle, end)

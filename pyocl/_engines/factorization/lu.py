@@ -7,7 +7,7 @@ from functools import partial
 from pyocl._engines.base import View, planned, within_limits
 from pyocl._engines.dense import multiply_add
 from pyocl._engines.factorization.blocks import block, first_half, spec_of, steps, transposed
-from pyocl._engines.factorization.triangular import solve_triangular, swap_rows
+from pyocl._engines.factorization.triangular import substitute, swap_rows
 from pyocl._runtime import Traits
 
 PANEL = spec_of("lu_panel.cl", "WIDTH", "ROWS", "STRIP")
@@ -35,17 +35,19 @@ def factor_lu(a: View, pivots: View) -> None:
     _factor_columns(a, pivots, 0, min(rows, columns))
     if columns > rows:
         right = block(a, 0, rows, rows, columns)
-        solve_triangular(block(a, 0, rows, 0, rows), right, True, True, False)
+        substitute(block(a, 0, rows, 0, rows), right, True, True, False)
 
 
 def _factor_columns(a: View, pivots: View, start: int, end: int) -> None:
     if within_limits(a.stream, partial(_factor_panel, a, pivots, start, end)):
         swap_rows(a, pivots, range(start, end), spared=range(start, end))
         return
-    middle = start + first_half(end - start, min(PANEL_WIDTH, 1 << (end - start - 1).bit_length() - 1))
+    middle = start + first_half(
+        end - start, min(PANEL_WIDTH, 1 << (end - start - 1).bit_length() - 1)
+    )
     _factor_columns(a, pivots, start, middle)
     upper, below = block(a, start, middle, middle, end), (middle, a.shape[1])
-    solve_triangular(block(a, start, middle, start, middle), upper, True, True, False)
+    substitute(block(a, start, middle, start, middle), upper, True, True, False)
     lower, rest = block(a, *below, start, middle), block(a, *below, middle, end)
     multiply_add(transposed(rest), transposed(upper), transposed(lower), -1, 1)
     _factor_columns(a, pivots, middle, end)
@@ -82,7 +84,7 @@ def solve_lu(lu: View, pivots: View, b: View, transpose: bool, conjugate: bool) 
         lu = transposed(lu)
     else:
         swap_rows(b, pivots, rows)
-    solve_triangular(lu, b, True, not transpose, conjugate)
-    solve_triangular(lu, b, False, transpose, conjugate)
+    substitute(lu, b, True, not transpose, conjugate)
+    substitute(lu, b, False, transpose, conjugate)
     if transpose:
         swap_rows(b, pivots, rows[::-1])

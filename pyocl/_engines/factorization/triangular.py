@@ -33,7 +33,7 @@ def _kernels(view: View) -> Kernels:
 
 
 @planned
-def solve_triangular(a: View, b: View, lower: bool, unit: bool, conjugate: bool) -> None:
+def substitute(a: View, b: View, lower: bool, unit: bool, conjugate: bool) -> None:
     """Overwrite ``b`` with the solution for a triangle of ``a``, or for its conjugate."""
     if b.size:
         _solve(_kernels(b), a, b, lower, unit, conjugate)

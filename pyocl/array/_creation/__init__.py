@@ -2,3 +2,4 @@
 
 from pyocl.array._creation.basic import full_like as full_like, ones as ones
 from pyocl.array._creation.matrices import eye as eye, tril as tril, triu as triu
+from pyocl.array._creation.ranges import arange as arange

@@ -8,10 +8,9 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from pyocl._engines import factorization
 from pyocl._engines.base import View
 from pyocl._engines.elementwise import copied, dense
-from pyocl._engines.factorization import INT32, first_zeros, transposed
+from pyocl._engines.factorization import INT32, first_zeros, solve_lu, substitute, transposed
 from pyocl.array._base import Array, array_of, as_view, as_views
 from pyocl.array._linalg.checks import check_stack, check_status, working_dtype
 from pyocl.array._linalg.solving import INDEFINITE, cholesky_of, square_matrices
@@ -43,7 +42,7 @@ def solve_triangular(
     matrices, x = _operands(system)
     triangle = transposed(matrices) if transpose else matrices
     is_lower, is_unit = bool(lower) != transpose, bool(unit_diagonal)
-    factorization.solve_triangular(triangle, x, is_lower, is_unit, conjugate)
+    substitute(triangle, x, is_lower, is_unit, conjugate)
     faults = _not_finite(a=system.a, b=system.b) if check_finite else {}
     _check(function, faults, None if is_unit else _zeros_of(matrices, system), SINGULAR)
     return system.solution(x)
@@ -86,7 +85,7 @@ def lu_solve(
             f"not {piv.dtype} of shape {piv.shape}"
         )
     matrices, x = _operands(system)
-    factorization.solve_lu(matrices, system.for_each(dense(piv, INT32), 1), x, transpose, conjugate)
+    solve_lu(matrices, system.for_each(dense(piv, INT32), 1), x, transpose, conjugate)
     faults = _not_finite(b=right) if check_finite else {}
     rows, n = array_of(piv), lu.shape[-1]
     faults[f"'piv' must hold rows from 0 to {n - 1}"] = ((rows < 0) | (rows >= n)).any()
@@ -116,8 +115,8 @@ def cho_solve(
     system = System.of("cho_solve", *as_views("cho_solve", c=c, b=b), "c")
     matrices, x = _operands(system)
     lower = transposed(matrices) if is_upper else matrices
-    factorization.solve_triangular(lower, x, True, False, is_upper)
-    factorization.solve_triangular(transposed(lower), x, False, False, not is_upper)
+    substitute(lower, x, True, False, is_upper)
+    substitute(transposed(lower), x, False, False, not is_upper)
     faults = _not_finite(c=system.a, b=system.b) if check_finite else {}
     _check("cho_solve", faults, _zeros_of(matrices, system), SINGULAR)
     return system.solution(x)
@@ -132,7 +131,9 @@ def _transposition(function: str, trans: Transposition) -> tuple[bool, bool]:
 
 def _check_pair(function: str, pair: object, source: str) -> None:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise ArgumentError(f"{function}: the first argument must be the pair that {source} returns")
+        raise ArgumentError(
+            f"{function}: the first argument must be the pair that {source} returns"
+        )
 
 
 def _operands(system: System) -> tuple[View, View]:

@@ -10,8 +10,7 @@ from pyocl._engines.base import View, on_host, real_part
 from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import INT32, factor_cholesky, first_zeros, solve_lu, transposed
 from pyocl.array._base import Array, array_of, as_view, as_views, view_of
-from pyocl.array._creation.matrices import eye, tril, triu
-from pyocl.array._creation.ranges import arange
+from pyocl.array._creation import arange, eye, tril, triu
 from pyocl.array._linalg import solving_on_host
 from pyocl.array._linalg.checks import check_square, check_status, working_dtype
 from pyocl.array._linalg.systems import SINGULAR, System, column_major, flat_stack, in_stack, lu_of
@@ -124,7 +123,9 @@ def cholesky_of(a: View, upper: bool) -> tuple[Array, View]:
     source = view_of(array_of(a).mT) if upper else a
     if stream.traits.uses_host_libraries:
         factor = array_of(View.empty(stream, a.dtype, a.shape))
-        on_host(solving_on_host.cholesky, [source], [view_of(factor.mT if upper else factor), status])
+        on_host(
+            solving_on_host.cholesky, [source], [view_of(factor.mT if upper else factor), status]
+        )
         return factor, status
     lower = column_major(source, a.dtype)
     factor_cholesky(lower, status)

@@ -102,7 +102,9 @@ def test_every_dtype_in_panels_of_every_height(dtype, device):
 def test_stacks_broadcast(a_stack, b_shape):
     a = random_matrix("float32", (*a_stack, 35, 35)) + 20 * np.eye(35, dtype="float32")
     b = random_matrix("float32", b_shape, 1)
-    np.testing.assert_allclose(linalg.solve(a, b).get(), np.linalg.solve(a, b), 0, 1e-6, strict=True)
+    np.testing.assert_allclose(
+        linalg.solve(a, b).get(), np.linalg.solve(a, b), 0, 1e-6, strict=True
+    )
 
 
 def test_strided_arguments_are_left_as_they_were(n):
