@@ -1,67 +1,73 @@
-// Transforms of up to 16 values in a work-item's registers. Every size and stride is a constant
-// once these are inlined, so no loop or branch is left.
+// butterfly_N(v) transforms N values in a work-item's registers. Macros write these functions,
+// because an array only stays in registers if the compiler knows the bounds of each loop over it.
 
-#define MAX_RADIX 16
+// Row n has exp(-2 pi i m / n), correctly rounded, if the kernel uses that size.
+constant real2 ROOTS[17][16] = {ROOT_ROWS};
 
-// Row n has exp(-2 pi i m / n), correctly rounded.
-constant real2 ROOTS[MAX_RADIX + 1][MAX_RADIX] = {ROOT_ROWS};
+INLINE void butterfly_1(real2 *v) {}
 
-INLINE void sum_and_difference(real2 *a, real2 *b)
+INLINE void butterfly_2(real2 *v)
 {
-    const real2 difference = *a - *b;
-    *a += *b;
-    *b = difference;
+    const real2 a = v[0], b = v[1];
+    v[0] = a + b, v[1] = a - b;
 }
 
-// Outputs k and n - k share their products.
-INLINE void odd_butterfly(real2 *v, const int n)
+INLINE void butterfly_4(real2 *v)
 {
-    real2 x[MAX_RADIX];
-    UNROLLED for (int j = 0; j < n; j++) x[j] = v[j];
-    UNROLLED for (int j = 1; j <= n / 2; j++) {
-        sum_and_difference(x + j, x + n - j);
-        v[0] += x[j];
-    }
-    UNROLLED for (int k = 1; k <= n / 2; k++) {
-        real2 even = x[0] + ROOTS[n][k].x * x[1], odd = ROOTS[n][k].y * x[n - 1];
-        UNROLLED for (int j = 2; j <= n / 2; j++) {
-            even += ROOTS[n][j * k % n].x * x[j];
-            odd += ROOTS[n][j * k % n].y * x[n - j];
-        }
-        v[k] = even - times_minus_i(odd);
-        v[n - k] = even + times_minus_i(odd);
-    }
+    const real2 a = v[0] + v[2], b = v[0] - v[2], c = v[1] + v[3], d = times_minus_i(v[1] - v[3]);
+    v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
 }
 
-// For 4 or a prime.
-INLINE void simple_butterfly(real2 *v, const int n)
-{
-    if (n == 2) {
-        sum_and_difference(v, v + 1);
-    } else if (n == 4) {
-        const real2 a = v[0] + v[2], b = v[0] - v[2];
-        const real2 c = v[1] + v[3], d = times_minus_i(v[1] - v[3]);
-        v[0] = a + c, v[1] = b + d, v[2] = a - c, v[3] = b - d;
-    } else {
-        odd_butterfly(v, n);
+// Results k and n - k share their products.
+#define PRIME(n)                                                               \
+    INLINE void butterfly_##n(real2 *v)                                        \
+    {                                                                          \
+        const real2 first = v[0];                                              \
+        real2 sums[n / 2], differences[n / 2];                                 \
+        UNROLLED for (int j = 1; j <= n / 2; j++) {                            \
+            v[0] += sums[j - 1] = v[j] + v[n - j];                             \
+            differences[j - 1] = v[j] - v[n - j];                              \
+        }                                                                      \
+        UNROLLED for (int k = 1; k <= n / 2; k++) {                            \
+            real2 even = first, odd = 0;                                       \
+            UNROLLED for (int j = 1; j <= n / 2; j++) {                        \
+                even += ROOTS[n][j * k % n].x * sums[j - 1];                   \
+                odd += ROOTS[n][j * k % n].y * differences[j - 1];             \
+            }                                                                  \
+            v[k] = even - times_minus_i(odd);                                  \
+            v[n - k] = even + times_minus_i(odd);                              \
+        }                                                                      \
     }
-}
 
-// One Cooley-Tukey step: the columns of a matrix, twiddle factors, and then its rows.
-INLINE void butterfly(real2 *v, const int n)
-{
-    const int rows = n % 4 == 0 ? 4 : n % 2 == 0 ? 2 : n % 3 == 0 ? 3 : n, columns = n / rows;
-    real2 matrix[MAX_RADIX], column[MAX_RADIX];
-    UNROLLED for (int c = 0; c < columns; c++) {
-        UNROLLED for (int r = 0; r < rows; r++) column[r] = v[r * columns + c];
-        simple_butterfly(column, rows);
-        UNROLLED for (int r = 0; r < rows; r++)
-            matrix[r * columns + c] = r * c == 0       ? column[r]
-                                      : 4 * r * c == n ? times_minus_i(column[r])
-                                                       : times(column[r], ROOTS[n][r * c]);
+// Cooley and Tukey's method: the columns of a matrix, twiddle factors, and then its rows.
+#define COMPOSITE(n, rows, columns)                                            \
+    INLINE void butterfly_##n(real2 *v)                                        \
+    {                                                                          \
+        real2 matrix[rows][columns], z[rows];                                  \
+        UNROLLED for (int c = 0; c < columns; c++) {                           \
+            UNROLLED for (int r = 0; r < rows; r++) z[r] = v[r * columns + c]; \
+            butterfly_##rows(z);                                               \
+            UNROLLED for (int r = 0; r < rows; r++)                            \
+                matrix[r][c] = r * c == 0       ? z[r]                         \
+                               : 4 * r * c == n ? times_minus_i(z[r])          \
+                                                : times(z[r], ROOTS[n][r * c]); \
+        }                                                                      \
+        UNROLLED for (int r = 0; r < rows; r++) {                              \
+            butterfly_##columns(matrix[r]);                                    \
+            UNROLLED for (int c = 0; c < columns; c++) v[r + rows * c] = matrix[r][c]; \
+        }                                                                      \
     }
-    UNROLLED for (int r = 0; r < rows; r++) {
-        simple_butterfly(matrix + r * columns, columns);
-        UNROLLED for (int c = 0; c < columns; c++) v[r + rows * c] = matrix[r * columns + c];
-    }
-}
+
+PRIME(3)
+PRIME(5)
+PRIME(7)
+PRIME(11)
+PRIME(13)
+COMPOSITE(6, 2, 3)
+COMPOSITE(8, 4, 2)
+COMPOSITE(9, 3, 3)
+COMPOSITE(10, 2, 5)
+COMPOSITE(12, 4, 3)
+COMPOSITE(14, 2, 7)
+COMPOSITE(15, 3, 5)
+COMPOSITE(16, 4, 4)

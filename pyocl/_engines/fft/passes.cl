@@ -63,16 +63,11 @@ INLINE void store(global uchar *at, real2 z, long p, long n, long stride, bool m
 #endif
 }
 
-// A step after the first. The one that ends the pass moves to the places that suit the target.
-#define STEP(radix, next_radix, done, run, ends)                                     \
-    exchange(v, shared, reader, ends ? writer : reader, radix, next_radix, done, run); \
-    join(v, ends ? writer : reader, next_radix, done);
-
 KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict table,
                 long lines, long16 axes, long first_position, long source_stride,
                 long target_stride, long whole, long period, REAL unit, REAL sign, COMPLEX scale)
 {
-    local Part shared[ITEMS > 1 || SIZE > FIRST_RADIX ? LINES * PITCH : 1];
+    local Part shared[SIZE > FIRST_RADIX ? LINES * PITCH : 1];
     const Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
     const long first_line = (long)get_group_id(0) * LINES;
     const long spacing = IS_PART ? (ulong)whole / LENGTH : 1, n = IS_PART ? whole : LENGTH;
@@ -84,32 +79,29 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         const Line line = line_at(first_line + reader.line, axes, first_position);
         global const uchar *start = START(const uchar, source) + line.source;
         EACH_VALUE(reader, FIRST_RADIX) {
-            const uint k = INDEX(FIRST_RADIX);
+            const uint k = INDEX(reader, FIRST_RADIX);
             const long p = IS_PART ? line.position + k * spacing : k;
             if (SIZE == LENGTH || k < LENGTH)
-                v[first + r] = load(start + k * source_step, p, n, source_stride, sign);
+                v[i] = load(start + k * source_step, p, n, source_stride, sign);
         }
     }
 
 #if SIZE == LENGTH
-    join(v, reader, FIRST_RADIX, 1);
     STEPS
 #else
     // Bluestein's convolution. The table has its spectrum, and then the chirp. The way back takes
     // the radices in reverse, and so starts with the values where they are.
     global const real2 *chirp = table + SIZE;
     EACH_VALUE(reader, FIRST_RADIX)
-        if (INDEX(FIRST_RADIX) < LENGTH)
-            v[first + r] = times(v[first + r], chirp[INDEX(FIRST_RADIX)]);
-    join(v, reader, FIRST_RADIX, 1);
+        if (INDEX(reader, FIRST_RADIX) < LENGTH)
+            v[i] = times(v[i], chirp[INDEX(reader, FIRST_RADIX)]);
     STEPS
     EACH_VALUE(reader, MIDDLE_RADIX)
-        v[first + r] = times(conjugate(v[first + r]), table[INDEX(MIDDLE_RADIX)]);
-    join(v, reader, MIDDLE_RADIX, 1);
+        v[i] = times(conjugate(v[i]), table[INDEX(reader, MIDDLE_RADIX)]);
     STEPS_BACK
     EACH_VALUE(writer, LAST_RADIX)
-        if (INDEX(LAST_RADIX) < LENGTH)
-            v[first + r] = times(conjugate(v[first + r]), chirp[INDEX(LAST_RADIX)]);
+        if (INDEX(writer, LAST_RADIX) < LENGTH)
+            v[i] = times(conjugate(v[i]), chirp[INDEX(writer, LAST_RADIX)]);
 #endif
 
     if (first_line + writer.line >= lines) return;
@@ -117,12 +109,12 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     global uchar *start = START(uchar, target) + line.target;
     const bool mirrors = IS_PART && period && 2 * line.position % period;
     EACH_VALUE(writer, LAST_RADIX) {
-        const uint k = INDEX(LAST_RADIX);
+        const uint k = INDEX(writer, LAST_RADIX);
         if (SIZE != LENGTH && k >= LENGTH) continue;
-        real2 z = v[first + r];
+        real2 z = v[i];
 #if FACTOR == TWIDDLE
         // The compiler finds that few of these roots differ.
-        const uint fine = r % 4 * (SIZE / LAST_RADIX);
+        const uint fine = i % LAST_RADIX % 4 * (SIZE / LAST_RADIX);
         real2 w = long_root(line.position * (k - fine), whole, unit);
         if (fine) w = times(w, long_root(line.position * fine, whole, unit));
         store(start + k * target_stride, times(z, w), k, LENGTH, 0, false);

@@ -60,11 +60,12 @@ class Side(NamedTuple):
 
 def _steps(radices: tuple[int, ...], ends: bool) -> str:
     run = radices[0] if radices[0] >= 8 and radices[0] % 2 == 0 else 0
-    return " ".join(
-        f"STEP({radices[i - 1]}, {radices[i]}, {math.prod(radices[:i])}, {run}, "
-        f"{int(ends and i == len(radices) - 1)})"
-        for i in range(1, len(radices))
-    )
+    steps = [f"JOIN(reader, {radices[0]}, 1)"]
+    for i in range(1, len(radices)):
+        place = "writer" if ends and i == len(radices) - 1 else "reader"
+        done = math.prod(radices[:i])
+        steps.append(f"STEP(reader, {radices[i - 1]}, {place}, {radices[i]}, {done}, {run})")
+    return "\n".join(steps)
 
 
 def _generate(_: Traits, *, tile: Tile, REAL: np.dtype[Any], LENGTH: int, **__: Any) -> str:

@@ -1,7 +1,7 @@
-// Stockham's transform of SIZE values, which ITEMS work-items hold in their registers.
+// Stockham's transform of SIZE values, which ITEMS work-items hold in their registers `v`.
 //
-// In a step of some radix, butterfly b takes the values b + r * SIZE / radix, and work-item i has
-// the butterflies i, i + ITEMS and so on. The last step leaves its results in that order too.
+// In a step of some radix, butterfly b takes the values b + r * SIZE / radix. A work-item has every
+// ITEMS-th butterfly. The last step leaves its results in that order too.
 
 // A work-item's line within its group, and its number among those that share the line.
 typedef struct {
@@ -9,78 +9,75 @@ typedef struct {
 } Place;
 
 // Neighbouring work-items take neighbouring values of a line or, `across`, neighbouring lines.
-INLINE Place place_of_item(const bool across)
+INLINE Place place_of_item(bool across)
 {
     const uint id = get_local_id(0);
     const Place place = {across ? id % LINES : id / ITEMS, across ? id / LINES : id % ITEMS};
     return place;
 }
 
-// Loops over a work-item's butterflies: number b has the registers from `first`.
-#define EACH_BUTTERFLY(place, radix)                                                         \
-    UNROLLED for (uint turn = 0; turn < (SIZE / (radix) + ITEMS - 1) / ITEMS; turn++)        \
-        for (uint b = place.item + turn * ITEMS, first = turn * (radix), once = 1; once; once = 0) \
-            if ((turn + 1) * ITEMS <= SIZE / (radix) || b < SIZE / (radix))
+// How many butterflies a work-item has. Its last may lie beyond the line's end.
+#define TURNS(radix) ((SIZE / radix + ITEMS - 1) / ITEMS)
+// The butterfly that has register i, and the number of that value in the line.
+#define BUTTERFLY(place, radix) (place.item + i / radix * ITEMS)
+#define INDEX(place, radix) (BUTTERFLY(place, radix) + i % radix * (SIZE / radix))
+#define EACH_VALUE(place, radix)                             \
+    UNROLLED for (uint i = 0; i < TURNS(radix) * radix; i++) \
+        if ((i / radix + 1) * ITEMS <= SIZE / radix || BUTTERFLY(place, radix) < SIZE / radix)
 
-// Loops over a work-item's values: register `first + r` has number INDEX(radix) of the line.
-#define EACH_VALUE(place, radix) \
-    EACH_BUTTERFLY(place, radix) UNROLLED for (uint r = 0; r < (radix); r++)
-#define INDEX(radix) (b + r * (SIZE / (radix)))
-
-// A gap after every `run` values spreads the first step's writes over the memory's banks.
-INLINE uint padded(uint index, const uint run) { return run ? index + index / run : index; }
+// A gap after every `run` values spreads the first step's writes over local memory's banks.
+INLINE uint padded(uint index, uint run) { return run ? index + index / run : index; }
 
 // Where whole values do not fit in local memory, the real and imaginary parts take turns.
 #if PARTS == 1
 typedef real2 Part;
 #define PART(z, part) (z)
-#define SET_PART(z, part, value) ((z) = (value))
+#define SET_PART(z, part, value) (z = value)
 #else
 typedef real Part;
-#define PART(z, part) ((part) ? (z).y : (z).x)
-#define SET_PART(z, part, value) ((z) = (part) ? (real2)((z).x, value) : (real2)(value, (z).y))
+#define PART(z, part) (part ? z.y : z.x)
+#define SET_PART(z, part, value) (z = part ? (real2)(z.x, value) : (real2)(value, z.y))
 #endif
 
-// Hands the results of a step to the next. They are transforms of length `done`.
-INLINE void exchange(real2 *v, local Part *shared, Place from, Place to, const uint radix,
-                     const uint next_radix, const uint done, const uint run)
+// Hands the results of a step, which are transforms of length `done`, to the next one. The global
+// fence is for transforms in place.
+#define EXCHANGE_PART(part, from, radix, to, next_radix, done, run)                          \
+    EACH_VALUE(from, radix) {                                                                \
+        const uint b = BUTTERFLY(from, radix), stride = done / radix;                        \
+        const uint start = from.line * PITCH + padded(b / stride * done + b % stride, run);  \
+        shared[start + padded(i % radix * stride, run)] = PART(v[i], part);                  \
+    }                                                                                        \
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                     \
+    EACH_VALUE(to, next_radix) {                                                             \
+        const uint start = to.line * PITCH + padded(BUTTERFLY(to, next_radix), run);         \
+        SET_PART(v[i], part, shared[start + padded(i % next_radix * (SIZE / next_radix), run)]); \
+    }                                                                                        \
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+// Factor r of a butterfly. A root costs more than a product, so 4 a + c is made from 4 a and c.
+INLINE real2 twiddle(const real2 *earlier, uint r, uint k, uint n)
 {
-    const uint stride = done / radix;
-    real2 next[HELD];
-    UNROLLED for (int i = 0; i < HELD; i++) next[i] = 0;
-    UNROLLED for (int part = 0; part < PARTS; part++) {
-        EACH_VALUE(from, radix) {
-            const uint start = from.line * PITCH + padded(b / stride * done + b % stride, run);
-            shared[start + padded(r * stride, run)] = PART(v[first + r], part);
-        }
-        // The global fence is for transforms in place.
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        EACH_VALUE(to, next_radix) {
-            const uint start = to.line * PITCH + padded(b, run);
-            SET_PART(next[first + r], part, shared[start + padded(r * (SIZE / next_radix), run)]);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-    UNROLLED for (int i = 0; i < HELD; i++) v[i] = next[i];
+#if CHEAP
+    if (r != 1 && r != 4 && (r < 4 || r % 4 == 0)) return r < 4 ? times(earlier[r - 1], earlier[1]) : times(earlier[r - 4], earlier[4]);
+#endif
+    return r < 4 || r % 4 == 0 ? short_root(r * k, n) : times(earlier[r - r % 4], earlier[r % 4]);
 }
 
 // Joins transforms of length `done` into ones that are `radix` times as long.
-INLINE void join(real2 *v, Place place, const uint radix, const uint done)
-{
-    EACH_BUTTERFLY(place, radix) {
-        // A root costs more than a product, so factor 4 a + c is made from factors 4 a and c.
-        real2 w[MAX_RADIX];
-        UNROLLED for (uint r = 1; r < (done > 1 ? radix : 1); r++) {
-#if CHEAP
-            w[r] = r == 1 || r == 4 ? short_root(r * (b % done), done * radix)
-                   : r < 4 ? times(w[r - 1], w[1]) : r % 4 == 0 ? times(w[r - 4], w[4])
-                                       : times(w[r - r % 4], w[r % 4]);
-#else
-            w[r] = r < 4 || r % 4 == 0 ? short_root(r * (b % done), done * radix)
-                                       : times(w[r - r % 4], w[r % 4]);
-#endif
-            v[first + r] = times(v[first + r], w[r]);
-        }
-        butterfly(v + first, radix);
+#define JOIN(place, radix, done)                                                \
+    UNROLLED for (uint turn = 0; turn < TURNS(radix); turn++) {                 \
+        real2 w[radix];                                                         \
+        UNROLLED for (uint r = 1; r < (done > 1 ? radix : 1); r++) {            \
+            w[r] = twiddle(w, r, (place.item + turn * ITEMS) % done, done * radix); \
+            v[turn * radix + r] = times(v[turn * radix + r], w[r]);             \
+        }                                                                       \
+        butterfly_##radix(v + turn * radix);                                    \
     }
-}
+
+// A step after the first. Its work-items may have other places than they had in the one before.
+#define STEP(from, radix, to, next_radix, done, run)                 \
+    EXCHANGE_PART(0, from, radix, to, next_radix, done, run)         \
+    if (PARTS == 2) {                                                \
+        EXCHANGE_PART(1, from, radix, to, next_radix, done, run)     \
+    }                                                                \
+    JOIN(to, next_radix, done)
