@@ -68,7 +68,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
                 long target_stride, long whole, long period, REAL unit, REAL sign, COMPLEX scale)
 {
     local Part shared[SIZE > FIRST_RADIX ? LINES * PITCH : 1];
-    const Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
+    Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
     const long first_line = (long)get_group_id(0) * LINES;
     const long spacing = IS_PART ? (ulong)whole / LENGTH : 1, n = IS_PART ? whole : LENGTH;
     const long source_step = source_stride * (FACTOR == TWIDDLE ? spacing : 1);
@@ -98,6 +98,11 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     STEPS
     EACH_VALUE(reader, MIDDLE_RADIX)
         v[i] = times(conjugate(v[i]), table[INDEX(reader, MIDDLE_RADIX)]);
+    // This adds 0, and keeps the compiler from holding the twiddle factors for the way back. They
+    // take too many registers, and Intel's CPU runtime then computes wrong results.
+#if CHEAP < 2
+    reader.item += lines >> 62, writer.item += lines >> 62;
+#endif
     STEPS_BACK
     EACH_VALUE(writer, LAST_RADIX)
         if (INDEX(writer, LAST_RADIX) < LENGTH)
