@@ -9,7 +9,7 @@ from pyocl._engines.batched.operations import (
     QR as QR,
     SOLVE as SOLVE,
     SVD as SVD,
-    TRIANGULAR_SOLVE as TRIANGULAR_SOLVE,
+    SOLVE_TRIANGULAR as SOLVE_TRIANGULAR,
     cholesky as cholesky,
     determinant as determinant,
     eigh as eigh,
@@ -18,5 +18,5 @@ from pyocl._engines.batched.operations import (
     qr as qr,
     solve as solve,
     svd as svd,
-    triangular_solve as triangular_solve,
+    solve_triangular as solve_triangular,
 )

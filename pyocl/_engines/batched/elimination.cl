@@ -136,24 +136,21 @@ KERNEL void determinant(
         STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));
 }
 
-KERNEL void triangular_solve(
-    long count, INPUT_STACK(matrices), INPUT_STACK(sides), int is_lower, int has_unit_diagonal,
-    int conjugates, STACK(solutions), VIEW(statuses))
+KERNEL void solve_triangular(
+    long count, INPUT_STACK(matrices), STACK(sides), int is_lower, int has_unit_diagonal,
+    int conjugates)
 {
     TEAM_ARRAY(Column, a, N);
     TEAM_ARRAY(Column, b, K);
     SET(a, N, N, conjugates ? conjugate(READ(matrices, i, j)) : READ(matrices, i, j));
-    SET(b, N, K, READ(sides, i, j));
+    // Another team is writing the last matrix, which one past the end would read.
+    SET(b, N, K, IS_WANTED ? READ(sides, i, j) : from_real(0));
     SYNC;
-    int status = 0;
-    for (int k = N - 1; k >= 0 && !has_unit_diagonal; k--)
-        status = sum_of_parts(a[k][k]) == 0 ? k + 1 : status;
     if (is_lower)
         substitute(a, b, true, has_unit_diagonal);
     else
         substitute(a, b, false, has_unit_diagonal);
-    STORE(solutions, N, K, b[j][i]);
-    STORE_VECTOR(int, statuses, 1, status);
+    STORE(sides, N, K, b[j][i]);
 }
 
 KERNEL void cholesky(long count, INPUT_STACK(matrices), STACK(factors), VIEW(statuses))
@@ -171,7 +168,7 @@ KERNEL void cholesky(long count, INPUT_STACK(matrices), STACK(factors), VIEW(sta
         }
         SYNC;
         const REAL square = real_part(a[k][k]), root = sqrt(square);
-        if (!(square > 0) && !status)
+        if (!(square > 0 && isfinite(square)) && !status)
             status = k + 1;
         SYNC;
         EACH(i, k, N) a[k][i] = i == k ? from_real(root) : a[k][i] / root;

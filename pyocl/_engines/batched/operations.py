@@ -16,7 +16,7 @@ LU = TeamKernel("elimination.cl", "lu", cpu_side=16)
 SOLVE = TeamKernel("elimination.cl", "solve", cpu_side=16)
 INVERSE = TeamKernel("elimination.cl", "inverse", cpu_side=16)
 DETERMINANT = TeamKernel("elimination.cl", "determinant", cpu_side=16)
-TRIANGULAR_SOLVE = TeamKernel("elimination.cl", "triangular_solve", cpu_side=16)
+SOLVE_TRIANGULAR = TeamKernel("elimination.cl", "solve_triangular", cpu_side=16)
 CHOLESKY = TeamKernel("elimination.cl", "cholesky", cpu_side=16)
 QR = TeamKernel("householder.cl", "qr", cpu_side=16)
 EIGH = TeamKernel("jacobi.cl", "eigh", cpu_side=8, sweeps=MAX_SWEEPS)
@@ -52,14 +52,9 @@ def determinant(a: View, as_sign: bool) -> tuple[View, View]:
     return result, logarithm
 
 
-def triangular_solve(
-    a: View, b: View, *, lower: bool, unit: bool = False, conjugate: bool = False
-) -> tuple[View, View]:
-    """Return the solutions with one triangle of ``a``, or of its conjugate, and the status."""
-    x, status = for_each(a, b.shape[-2:]), for_each(a, (), INT32)
-    flags = int(lower), int(unit), int(conjugate)
-    TRIANGULAR_SOLVE(a, b.shape[-1], *strided(b), *flags, *strided(x), status)
-    return x, status
+def solve_triangular(a: View, b: View, lower: bool, unit: bool, conjugate: bool) -> None:
+    """Overwrite a contiguous ``b`` with the solution for a triangle of ``a``, or its conjugate."""
+    SOLVE_TRIANGULAR(a, b.shape[-1], *strided(b), int(lower), int(unit), int(conjugate))
 
 
 def cholesky(a: View, upper: bool) -> tuple[View, View]:
