@@ -110,6 +110,11 @@ TARGETS: dict[str, list[Target]] = {
         Target("sort", "PyOpenCL", at_least=10, on=CPU),
     ],
     "matmul": [Target("matmul", "CLBlast", at_least=0.7)],
+    "small_matrices": [
+        Target(f"{function}, stack of {side} x {side}", peer, at_least=least, on=kind)
+        for function, side in (("solve", 8), ("cholesky", 8), ("inv", 8), ("eigh", 3), ("svd", 3))
+        for peer, least, kind in (("NumPy", 2, CPU), ("CuPy", 1.5, GPU))
+    ],
     "transfers": [Target("upload, pageable", "PyOpenCL", at_least=2.5, on=GPU)],
     "spmv": [
         Target("SpMV, Poisson", "CuPy", at_least=1.7, on=GPU),

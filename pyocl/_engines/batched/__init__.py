@@ -8,8 +8,8 @@ from pyocl._engines.batched.operations import (
     LU as LU,
     QR as QR,
     SOLVE as SOLVE,
-    SVD as SVD,
     SOLVE_TRIANGULAR as SOLVE_TRIANGULAR,
+    SVD as SVD,
     cholesky as cholesky,
     determinant as determinant,
     eigh as eigh,
@@ -17,6 +17,6 @@ from pyocl._engines.batched.operations import (
     lu as lu,
     qr as qr,
     solve as solve,
-    svd as svd,
     solve_triangular as solve_triangular,
+    svd as svd,
 )

@@ -14,7 +14,8 @@
 
 typedef struct {
     T sine;
-    REAL cosine, shift;  // the shift moves from the first diagonal element to the second
+    REAL versine;  // 1 - cosine: the cosine of a small angle rounds to 1, and lengthens vectors
+    REAL shift;    // what moves from the first diagonal element to the second
 } Rotation;
 
 INLINE int2 pair_of(int round, int pair)
@@ -26,32 +27,33 @@ INLINE int2 pair_of(int round, int pair)
 // The smaller rotation that makes the Hermitian matrix [first, coupling; ., second] diagonal.
 INLINE Rotation rotation_for(REAL first, REAL second, T coupling, bool is_needed)
 {
-    Rotation rotation = {from_real(0), 1, 0};
+    Rotation rotation = {from_real(0), 0, 0};
     if (is_needed) {
         const REAL gap = (second - first) / 2;
         const T tangent = coupling / (gap + copysign(sqrt(gap * gap + abs_squared(coupling)), gap));
-        rotation.cosine = 1 / sqrt(1 + abs_squared(tangent));
-        rotation.sine = tangent * rotation.cosine;
+        const REAL secant = sqrt(1 + abs_squared(tangent));
+        rotation.sine = tangent / secant;
+        rotation.versine = abs_squared(tangent) / (secant * (1 + secant));
         rotation.shift = real_part(times(tangent, conjugate(coupling)));
     }
     return rotation;
 }
 
-INLINE void rotate(SHARED T *x, SHARED T *y, REAL cosine, T sine)
+INLINE void rotate(SHARED T *x, SHARED T *y, REAL versine, T sine)
 {
     const T first = *x, second = *y;
-    *x = cosine * first - times(conjugate(sine), second);
-    *y = cosine * second + times(sine, first);
+    *x = first - (times(conjugate(sine), second) + versine * first);
+    *y = second + (times(sine, first) - versine * second);
 }
 
 INLINE void rotate_columns(SHARED Column *a, int rows, SHARED Rotation *rotations, int round)
 {
     for (int pair = 0; pair < PAIRS; pair++) {
         const int2 at = pair_of(round, pair);
-        const REAL cosine = rotations[pair].cosine;
+        const REAL versine = rotations[pair].versine;
         const T sine = rotations[pair].sine;
         if (sum_of_parts(sine) != 0)
-            EACH(i, 0, rows) rotate(&a[at.x][i], &a[at.y][i], cosine, sine);
+            EACH(i, 0, rows) rotate(&a[at.x][i], &a[at.y][i], versine, sine);
     }
 }
 
@@ -115,8 +117,8 @@ KERNEL void eigh(
     TEAM_ARRAY(Rotation, rotations, PAIRS + 1);
     local REAL exchange[GROUP_SIZE];
     SET(a, N, N, READ(matrices, max(i, j), min(i, j)));
-    SET(a, N, N,
-        i == j ? from_real(real_part(a[j][i])) : (i < j) != conjugates ? conjugate(a[j][i]) : a[j][i]);
+    SET(a, N, N, (i < j) != conjugates ? conjugate(a[j][i]) : a[j][i]);
+    EACH(j, 0, N) a[j][j] = from_real(real_part(a[j][j]));
     SET(v, K, K, from_real(i == j));
     int status;
     const int exponent = normalise(a, &status, exchange);
@@ -132,8 +134,8 @@ KERNEL void eigh(
                 const int2 at = pair_of(round, pair);
                 const REAL first = values[at.x], second = values[at.y];
                 const T coupling = a[at.y][at.x];
-                const bool is_needed =
-                    abs_squared(coupling) > EPSILON * EPSILON / 4 * fabs(first * second) + NEGLIGIBLE;
+                const REAL least = EPSILON * EPSILON / 4 * fabs(first * second) + NEGLIGIBLE;
+                const bool is_needed = abs_squared(coupling) > least;
                 const Rotation rotation = rotation_for(first, second, coupling, is_needed);
                 rotations[pair] = rotation;
                 values[at.x] = first - rotation.shift;
@@ -148,10 +150,10 @@ KERNEL void eigh(
             SYNC;
             for (int pair = 0; pair < PAIRS; pair++) {
                 const int2 at = pair_of(round, pair);
-                const REAL cosine = rotations[pair].cosine;
+                const REAL versine = rotations[pair].versine;
                 const T sine = conjugate(rotations[pair].sine);
                 if (sum_of_parts(sine) != 0)
-                    EACH(j, 0, N) rotate(&a[j][at.x], &a[j][at.y], cosine, sine);
+                    EACH(j, 0, N) rotate(&a[j][at.x], &a[j][at.y], versine, sine);
             }
             SYNC;
         }

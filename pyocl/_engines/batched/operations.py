@@ -19,8 +19,8 @@ DETERMINANT = TeamKernel("elimination.cl", "determinant", cpu_side=16)
 SOLVE_TRIANGULAR = TeamKernel("elimination.cl", "solve_triangular", cpu_side=16)
 CHOLESKY = TeamKernel("elimination.cl", "cholesky", cpu_side=16)
 QR = TeamKernel("householder.cl", "qr", cpu_side=16)
-EIGH = TeamKernel("jacobi.cl", "eigh", cpu_side=8, sweeps=MAX_SWEEPS)
-SVD = TeamKernel("jacobi.cl", "svd", cpu_side=8, sweeps=MAX_SWEEPS)
+EIGH = TeamKernel("jacobi.cl", "eigh", cpu_side=10, sweeps=MAX_SWEEPS)
+SVD = TeamKernel("jacobi.cl", "svd", cpu_side=10, sweeps=MAX_SWEEPS)
 
 
 def lu(a: View) -> tuple[View, View, View]:

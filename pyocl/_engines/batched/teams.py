@@ -40,12 +40,11 @@ class TeamKernel:
         if math.prod(stack) < least or not m or not n or side > longest:
             return False
         team = _team_size(traits, side)
+        # A bound on the steps of all of a work-item's loops.
         steps = 5 * self._sweeps * (side + 1) ** 3 // team
-        return (
-            team <= traits.group_size
-            and _team_bytes(a.dtype, m, n, k) <= traits.local_bytes
-            and steps <= traits.max_loop_steps
-        )
+        # The SVD transposes a wide matrix.
+        fits = _team_bytes(a.dtype, max(m, n), n, k) <= traits.local_bytes
+        return fits and team <= traits.group_size and steps <= traits.max_loop_steps
 
     def __call__(self, a: View, k: int, *others: object) -> None:
         """Enqueue it. The other arguments follow the stack ``a``."""

@@ -13,6 +13,7 @@ from pyocl.array._base import Array, array_of, as_view, default_dtype, default_r
 from pyocl.errors import ArgumentError, Error, InvalidValue
 
 NOT_FINITE = "holds a NaN or an infinity; find them with xp.isfinite"
+UNCONVERGED = f"did not converge, as when it {NOT_FINITE}"
 
 
 # It is not in `pyocl.errors`, which loads without NumPy.

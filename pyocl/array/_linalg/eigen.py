@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyocl.array._base import Array, view_of
-from pyocl.array._linalg.checks import as_stack, check_square
+from pyocl._engines import batched
+from pyocl.array._base import Array, array_of, view_of
+from pyocl.array._linalg.checks import UNCONVERGED, as_stack, check_square, check_status
 from pyocl.array._linalg.lapack import by_lapack, finite
 from pyocl.array._linalg.results import EighResult, EigResult
 from pyocl.errors import InvalidValue
@@ -45,6 +46,10 @@ def hermitian_eigen(function: str, a: object, triangle: Any, *, with_vectors: bo
         raise InvalidValue(f"{function}: 'UPLO' must be 'L' or 'U', not {triangle!r}")
     view, is_lower = view_of(as_stack(function, a)), triangle.upper() == "L"
     check_square(function, view)
+    if batched.EIGH.suits(view, view.shape[-1]):
+        values, vectors, status = batched.eigh(view, not is_lower, with_vectors)
+        check_status(function, status, UNCONVERGED)
+        return [array_of(values), array_of(vectors)][: 1 + with_vectors]
 
     def routine(host: NDArray[Any]) -> Any:
         if not np.isfinite(host).all():  # which is allowed in the other triangle

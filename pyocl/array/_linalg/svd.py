@@ -7,9 +7,10 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyocl.array._base import Array, view_of
+from pyocl._engines import batched
+from pyocl.array._base import Array, array_of, view_of
 from pyocl.array._indexing import take_along_axis
-from pyocl.array._linalg.checks import as_stack
+from pyocl.array._linalg.checks import UNCONVERGED, as_stack, check_status
 from pyocl.array._linalg.eigen import hermitian_eigen
 from pyocl.array._linalg.lapack import by_lapack, finite
 from pyocl.array._linalg.results import SVDResult
@@ -62,6 +63,8 @@ def singular_values(function: str, a: object, hermitian: bool = False) -> Array:
         values.sort()
         return -values
     x = as_stack(function, a)
+    if batched.SVD.suits(view_of(x)):
+        return _by_jacobi(function, x, 0).S
     return svd_by_lapack(function, x, compute_uv=False)[0]
 
 
@@ -73,7 +76,16 @@ def decomposed(function: str, a: object, full_matrices: bool, hermitian: bool) -
         u = take_along_axis(vectors, order[..., None, :], axis=-1)
         return SVDResult(u, abs(values), where(values[..., None, :] < 0, -u, u).conj().mT)
     x = as_stack(function, a)
+    vectors = (max if full_matrices else min)(x.shape[-2:])
+    if batched.SVD.suits(view_of(x), vectors):
+        return _by_jacobi(function, x, vectors)
     return SVDResult(*svd_by_lapack(function, x, full_matrices=full_matrices))
+
+
+def _by_jacobi(function: str, a: Array, vectors: int) -> SVDResult:
+    *factors, status = batched.svd(view_of(a), vectors)
+    check_status(function, status, UNCONVERGED)
+    return SVDResult(*map(array_of, factors))
 
 
 def svd_by_lapack(function: str, a: Array, **options: Any) -> list[Array]:
