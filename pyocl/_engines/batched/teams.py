@@ -29,8 +29,8 @@ class TeamKernel:
         self._name, self._cpu_side, self._sweeps = name, cpu_side, sweeps
         self._spec = KernelSpec(__file__, file, constants=CONSTANTS, main=name, only=name)
 
-    def suits(self, a: View, k: int = 0) -> bool:
-        """Whether to use it for a stack, with a second matrix of ``k`` columns for each."""
+    def suits(self, a: View, k: int = 0, dtype: np.dtype[Any] | None = None) -> bool:
+        """Whether to use it for a stack, in ``dtype``, with a second matrix of ``k`` columns."""
         *stack, m, n = a.shape
         traits, side = a.stream.traits, max(m, n, k)
         if traits.uses_host_libraries:
@@ -43,7 +43,8 @@ class TeamKernel:
         # A bound on the steps of all of a work-item's loops.
         steps = 5 * self._sweeps * (side + 1) ** 3 // team
         # The SVD transposes a wide matrix.
-        fits = _team_bytes(a.dtype, max(m, n), n, k) <= traits.local_bytes
+        nbytes = _team_bytes(a.dtype if dtype is None else dtype, max(m, n), n, k)
+        fits = nbytes <= traits.local_bytes
         return fits and team <= traits.group_size and steps <= traits.max_loop_steps
 
     def __call__(self, a: View, k: int, *others: object) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyocl._engines import batched
 from pyocl._engines.base import View, on_host
 from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import factor_qr, form_q
@@ -53,6 +54,10 @@ def qr(a: Array | ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Arra
         results = [array_of(View.empty(view.stream, dtype, shape)) for shape in shapes]
         if results[0].size:
             results[0][...] = eye(m, dtype=dtype, queue=results[0].queue)
+    elif mode != "raw" and batched.QR.suits(view, inner, dtype):
+        source = view if view.dtype == dtype else copied(view, dtype)
+        both = batched.qr(source, 0 if mode == "r" else inner)
+        results = [array_of(each) for each in both[-len(shapes) :]]
     elif view.stream.traits.uses_host_libraries:
         targets = [View.empty(view.stream, dtype, shape) for shape in shapes]
         source = view if view.dtype == dtype else copied(view, dtype)
