@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from pyocl._engines.base import View, planned, within_limits
+from pyocl._engines.base import View, on_host, planned, within_limits
 from pyocl._engines.dense import multiply_add
+from pyocl._engines.factorization import scipy_lapack
 from pyocl._engines.factorization.blocks import block, first_half, spec_of, steps, transposed
 from pyocl._engines.factorization.triangular import substitute, swap_rows
 from pyocl._runtime import Traits
@@ -30,6 +31,9 @@ def factor_lu(a: View, pivots: View) -> None:
     A singular matrix gets a zero on the diagonal of U.
     """
     if not a.size:
+        return
+    if scipy_lapack.can_take(a):
+        on_host(scipy_lapack.factor_lu, [], [a, pivots])
         return
     _, rows, columns = a.shape
     _factor_columns(a, pivots, 0, min(rows, columns))
@@ -78,7 +82,13 @@ def _factor_panel(a: View, pivots: View, start: int, end: int, traits: Traits) -
 
 
 def solve_lu(lu: View, pivots: View, b: View, transpose: bool, conjugate: bool) -> None:
-    """Overwrite ``b`` with the solution for the matrix that was factored, or for its transpose."""
+    """Overwrite ``b`` with the solution for the matrix that was factored, or for its transpose.
+
+    Only a transpose can be conjugated.
+    """
+    if b.size and scipy_lapack.can_take(b):
+        on_host(partial(scipy_lapack.solve_lu, transpose + conjugate), [lu, pivots], [b])
+        return
     rows = range(b.shape[1])
     if transpose:
         lu = transposed(lu)

@@ -5,11 +5,16 @@ The views have three axes and any strides, and one floating dtype.
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base import Kernels, View, planned, within_limits
+from pyocl._engines.base import Kernels, View, on_host, planned, within_limits
 from pyocl._engines.dense import multiply_add
+from pyocl._engines.factorization import scipy_lapack
 from pyocl._engines.factorization.blocks import block, first_half, spec_of, steps
 from pyocl._runtime import Traits
 
@@ -35,7 +40,9 @@ def _kernels(view: View) -> Kernels:
 @planned
 def substitute(a: View, b: View, lower: bool, unit: bool, conjugate: bool) -> None:
     """Overwrite ``b`` with the solution for a triangle of ``a``, or for its conjugate."""
-    if b.size:
+    if b.size and scipy_lapack.can_take(b):
+        on_host(partial(scipy_lapack.substitute, lower, unit, conjugate), [a], [b])
+    elif b.size:
         _solve(_kernels(b), a, b, lower, unit, conjugate)
 
 
@@ -87,6 +94,13 @@ def swap_rows(b: View, pivots: View, rows: range, spared: range = range(0)) -> N
 def first_zeros(a: View) -> View:
     """Return the place of the first zero on each diagonal, counted from 1, or else 0."""
     status = View.empty(a.stream, INT32, a.shape[:1])
-    if status.size:
+    if a.stream.traits.uses_host_libraries:
+        on_host(_find_zeros, [a], [status])
+    elif status.size:
         _kernels(a)["find_zero"](a, *steps(a), min(a.shape[1:]), status, groups=status.size)
     return status
+
+
+def _find_zeros(a: NDArray[Any], status: NDArray[Any]) -> None:
+    is_zero = a.diagonal(0, 1, 2) == 0
+    status[...] = np.insert(is_zero, 0, False, axis=1).argmax(axis=1)

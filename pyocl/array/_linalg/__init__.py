@@ -3,5 +3,6 @@
 from pyocl.array._linalg.results import (
     EighResult as EighResult,
     EigResult as EigResult,
+    SlogdetResult as SlogdetResult,
     SVDResult as SVDResult,
 )

@@ -25,6 +25,13 @@ class EighResult(NamedTuple):
     """One in each column."""
 
 
+class SlogdetResult(NamedTuple):
+    """What `pyocl.array.linalg.slogdet` returns."""
+
+    sign: Array
+    logabsdet: Array
+
+
 class SVDResult(NamedTuple):
     """What `pyocl.array.linalg.svd` returns."""
 
@@ -34,4 +41,4 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-set_module("pyocl.types", EigResult, EighResult, SVDResult)
+set_module("pyocl.types", EigResult, EighResult, SlogdetResult, SVDResult)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base import View, on_host, real_part
@@ -13,18 +11,12 @@ from pyocl.array._base import Array, array_of, as_view, as_views, view_of
 from pyocl.array._creation import arange, eye, tril, triu
 from pyocl.array._linalg import solving_on_host
 from pyocl.array._linalg.checks import check_square, check_status, working_dtype
+from pyocl.array._linalg.results import SlogdetResult
 from pyocl.array._linalg.systems import SINGULAR, System, column_major, flat_stack, in_stack, lu_of
 from pyocl.array._manipulation import diagonal
 from pyocl.array._math import functions, where
 
 INDEFINITE = "is not positive definite: pivot {pivot} is not positive and finite"
-
-
-class SlogdetResult(NamedTuple):
-    """What `slogdet` returns."""
-
-    sign: Array
-    logabsdet: Array
 
 
 def solve(a: Array | ArrayLike, b: Array | ArrayLike) -> Array:
