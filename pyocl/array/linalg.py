@@ -33,6 +33,14 @@ from pyocl.array._linalg.norms import (
     norm as norm,
     vector_norm as vector_norm,
 )
+from pyocl.array._linalg.products import (
+    cross as cross,
+    diagonal as diagonal,
+    matrix_power as matrix_power,
+    multi_dot as multi_dot,
+    outer as outer,
+    trace as trace,
+)
 from pyocl.array._linalg.qr import qr as qr
 from pyocl.array._linalg.solving import (
     cholesky as cholesky,
@@ -42,6 +50,12 @@ from pyocl.array._linalg.solving import (
     solve as solve,
 )
 from pyocl.array._linalg.svd import svd as svd, svdvals as svdvals
+from pyocl.array._math.products import (
+    matmul as matmul,
+    matrix_transpose as matrix_transpose,
+    tensordot as tensordot,
+    vecdot as vecdot,
+)
 from pyocl.array._namespace import _name_for_profiles
 
 _name_for_profiles(globals())

@@ -4,6 +4,7 @@ from pyocl.array._math import (
     composite as composite,
     data_types as data_types,
     functions as functions,
+    products as products,
 )
 from pyocl.array._math.composite import where as where
 from pyocl.array._math.cumulative import scanned as scanned
