@@ -109,6 +109,10 @@ def products(real, complex_):
     agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
 
 
+def householder(real, complex_):
+    agrees(lambda m, z: m.linalg.qr(z, "r"), numbers((600, 9), complex_), rtol=1e-4)
+
+
 def random_numbers(real, complex_):
     generator = xp.random.default_rng(1)
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
@@ -156,5 +160,5 @@ def halo(real, complex_):
 
 PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
-    *(sparse_products, solves, halo),
+    *(sparse_products, solves, halo, householder),
 )

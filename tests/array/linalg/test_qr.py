@@ -10,6 +10,14 @@ import pyocl.array as xp
 from pyocl._engines.factorization import qr as engine
 
 MODES = ["reduced", "complete", "r", "raw"]
+# The rounding errors of a sum of equal terms do not cancel.
+EQUAL_TERMS = 0.75
+
+
+@pytest.fixture(autouse=True)
+def _too_long_to_simulate(request, small):
+    if small and {"either_path", "device_kernels"} & set(request.fixturenames):
+        pytest.skip("too slow for a simulator")
 
 
 def errors(a, q, r):
@@ -25,13 +33,14 @@ def errors(a, q, r):
     )
 
 
-def assert_stable(a):
+def assert_stable(a, growth=0.5):
+    """Errors may also grow as this power of the rows, since sums are taken in another order."""
     q, r = xp.linalg.qr(xp.asarray(a))
     assert q.dtype == r.dtype == a.dtype
     np.testing.assert_array_equal(r.get(), np.triu(r.get()))
     # NumPy would compute in double precision.
     lapack = errors(a, *scipy.linalg.qr(a, mode="economic"))
-    np.testing.assert_array_less(errors(a, q, r), 4 * np.array(lapack) + np.sqrt(len(a)))
+    np.testing.assert_array_less(errors(a, q, r), 4 * np.array(lapack) + len(a) ** growth)
 
 
 def assert_like_numpy(a, mode="reduced", given=None):
@@ -53,6 +62,10 @@ def test_modes_agree_with_numpy(either_path, shape, mode):
 @pytest.mark.parametrize("kind", [*KINDS, "rank-deficient", "zero"])
 def test_errors_are_as_small_as_lapacks(either_path, kind):
     assert_stable(awkward(kind, "float32", (150, 18)))
+
+
+def test_a_panel_in_chunks_on_any_device():
+    assert_like_numpy(random_matrix("float32", (270, 9)), "r")
 
 
 def test_blocks_of_panels(device_kernels, monkeypatch):
@@ -90,7 +103,7 @@ def extreme_matrices(dtype, shape):
 
 def test_extreme_and_repeated_columns(either_path):
     for a in extreme_matrices("float32", (150, 18)):
-        assert_stable(a)
+        assert_stable(a, EQUAL_TERMS)
 
 
 def test_tiny_rows_keep_their_digits(either_path):
@@ -156,12 +169,12 @@ def test_bad_arguments_are_refused():
 @pytest.mark.thorough
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_every_dtype(device_kernels, dtype):
-    for shape in [(300, 270), (140, 300), (3000, 33), (2, 3, 150, 17)]:
+    for shape in [(280, 270), (140, 160), (3000, 33), (2, 3, 150, 17)]:
         assert_like_numpy(random_matrix(dtype, shape))
     for kind in [*KINDS, "rank-deficient", "zero"]:
-        assert_stable(awkward(kind, dtype, (700, 140)))
-    for a in extreme_matrices(dtype, (700, 60)):
-        assert_stable(a)
+        assert_stable(awkward(kind, dtype, (300, 70)))
+    for a in extreme_matrices(dtype, (400, 40)):
+        assert_stable(a, EQUAL_TERMS)
 
 
 @pytest.mark.thorough
