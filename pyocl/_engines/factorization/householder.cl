@@ -119,7 +119,7 @@ KERNEL void factor_panel(
         FOR(k, LAYERS) product += parts[k][column], squares += RE(parts[k][j]);
 
         // As in LAPACK, a column that is already finished is not reflected.
-        const bool reflects = below || squares != 0 || IM(diagonal) != 0;
+        const bool reflects = below || squares + fabs(IM(diagonal)) != 0;
         const NUMBER alpha = diagonal * scale;
         const REAL beta = -copysign(sqrt(dot(alpha, alpha) + squares), RE(alpha));
         const NUMBER lead = alpha - beta * ONE;
