@@ -23,6 +23,11 @@ from pyocl.array._linalg.factors import (
     lu_solve as lu_solve,
     solve_triangular as solve_triangular,
 )
+from pyocl.array._linalg.inverses import (
+    cond as cond,
+    tensorinv as tensorinv,
+    tensorsolve as tensorsolve,
+)
 from pyocl.array._linalg.least_squares import (
     lstsq as lstsq,
     matrix_rank as matrix_rank,

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyocl._dtypes import DType
+from pyocl._engines.base import View
 from pyocl.array._base import Array, array_of, as_view, as_views, real_number, view_of
 from pyocl.array._linalg.checks import LinAlgError, as_stack, check_matrix, working_dtype
 from pyocl.array._linalg.lapack import by_lapack, finite
-from pyocl.array._linalg.svd import decomposed, singular_values, svd_by_lapack
+from pyocl.array._linalg.qr import qr
+from pyocl.array._linalg.svd import decomposed, is_tall, singular_values, svd_by_lapack
+from pyocl.array._manipulation import concat
 from pyocl.array._math import where
 from pyocl.errors import InvalidValue
 
@@ -85,6 +90,8 @@ def lstsq(
     cutoff = float(np.finfo(_FLOAT64).eps) * max(left.shape)
     if rcond is not None:
         cutoff = real_number("lstsq", "rcond", rcond, _FLOAT64)
+    if is_tall(array_of(left), left.shape[1] + math.prod(right.shape[1:])):
+        left, right = _triangular(array_of(left), array_of(right), dtype)
 
     def routine(a: NDArray[Any], b: NDArray[Any]) -> Any:
         finite("lstsq", a)
@@ -96,6 +103,16 @@ def lstsq(
 
     x, sums, rank, s = by_lapack("lstsq", routine, left, right)
     return x, sums, rank, s
+
+
+def _triangular(a: Array, b: Array, dtype: DType) -> tuple[View, View]:
+    """Return a problem of few rows that has the same solution, residuals and singular values."""
+    # The cutoff is that for double precision, in which NumPy computes.
+    if not (view_of(a).stream.traits.has_fp64 and b.size):
+        return view_of(a), view_of(b)
+    both = concat([a, b.reshape(len(a), -1)], axis=1)
+    r = qr(both.astype(np.promote_types(dtype, _FLOAT64), copy=False), "r")
+    return view_of(r[:, : a.shape[1]]), view_of(r[:, a.shape[1] :] if b.ndim == 2 else r[:, -1])
 
 
 def _relative(a: Array, rtol: Tolerance) -> Any:

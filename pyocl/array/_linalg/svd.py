@@ -13,8 +13,13 @@ from pyocl.array._indexing import take_along_axis
 from pyocl.array._linalg.checks import UNCONVERGED, as_stack, check_status
 from pyocl.array._linalg.eigen import hermitian_eigen
 from pyocl.array._linalg.lapack import by_lapack, finite
+from pyocl.array._linalg.qr import qr
 from pyocl.array._linalg.results import SVDResult
+from pyocl.array._manipulation import concat
 from pyocl.array._math import where
+
+# For fewer, launching a QR's kernels would cost more than it saves LAPACK.
+MIN_ELEMENTS_FOR_QR = 1 << 14
 
 
 @overload
@@ -65,6 +70,9 @@ def singular_values(function: str, a: object, hermitian: bool = False) -> Array:
     x = as_stack(function, a)
     if batched.SVD.suits(view_of(x)):
         return _by_jacobi(function, x, 0).S
+    for side in (x, x.mT):
+        if is_tall(side, side.shape[-1]):
+            return singular_values(function, qr(side, "r"))
     return svd_by_lapack(function, x, compute_uv=False)[0]
 
 
@@ -79,7 +87,22 @@ def decomposed(function: str, a: object, full_matrices: bool, hermitian: bool) -
     vectors = (max if full_matrices else min)(x.shape[-2:])
     if batched.SVD.suits(view_of(x), vectors):
         return _by_jacobi(function, x, vectors)
+    rows, columns = x.shape[-2:]
+    if is_tall(x.mT, rows):
+        u, s, vh = decomposed(function, x.mT, full_matrices, False)
+        return SVDResult(vh.mT, s, u.mT)
+    if is_tall(x, columns):
+        q, r = qr(x, "complete" if full_matrices else "reduced")
+        u, s, vh = decomposed(function, r[..., :columns, :], False, False)
+        u = q[..., :columns] @ u
+        return SVDResult(concat([u, q[..., columns:]], axis=-1) if full_matrices else u, s, vh)
     return SVDResult(*svd_by_lapack(function, x, full_matrices=full_matrices))
+
+
+def is_tall(a: Array, columns: int) -> bool:
+    """Whether to start with a QR on the device. On a CPU, LAPACK makes its own."""
+    is_worthwhile = a.shape[-2] >= 2 * columns and a.size >= MIN_ELEMENTS_FOR_QR
+    return is_worthwhile and not view_of(a).stream.traits.uses_host_libraries
 
 
 def _by_jacobi(function: str, a: Array, vectors: int) -> SVDResult:

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, require
+from agreement import assert_agrees, dtype_cases, require
 from awkward_matrices import FLOATS, KINDS, adjoint, awkward, random_matrix, roundoffs, widened
 
 import pyocl as cl
 import pyocl.array as xp
 from pyocl.array import linalg
+from pyocl.array._linalg import lapack, svd
 
 
 def same_forms(found, expected):
@@ -140,6 +141,66 @@ def test_lstsq(shape, columns, dtype, either_path):
             assert_agrees(each, expected, ulps=8, scale=1)
 
 
+@pytest.fixture
+def downloads(device_kernels, monkeypatch):
+    """The shapes that go to the host, where even a small matrix is worth a QR."""
+    shapes, download = [], lapack.download
+    monkeypatch.setattr(svd, "MIN_ELEMENTS_FOR_QR", 1)
+    monkeypatch.setattr(lapack, "download", lambda x: shapes.append(x.shape) or download(x))
+    return shapes
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("kind", [*KINDS, "rank-deficient", "zero"])
+def test_only_the_triangle_of_a_tall_matrix_goes_to_the_host(kind, downloads):
+    host = awkward(kind, "complex64", (40, 5))
+    for each in host, host.T.copy():
+        for full_matrices in False, True:
+            check_svd(each, full_matrices=full_matrices)
+    assert set(downloads) == {(5, 5)}
+
+
+@pytest.mark.thorough
+def test_a_tall_least_squares_problem(downloads):
+    require("float64")
+    a, b = random_matrix("float32", (40, 5)), random_matrix("float32", (40, 2), 1)
+    for problem in (a, b), (a, b[:, 0]), (a[:, [0, 1, 2, 3, 0]], b):
+        for each, expected in zip(linalg.lstsq(*problem), np.linalg.lstsq(*problem), strict=True):
+            assert_agrees(each, expected, ulps=8, scale=1)
+    assert max(rows for rows, *_ in downloads) == 7
+    for bad in np.nan, np.inf:
+        a[-1, -1] = bad
+        for call in linalg.pinv, lambda a: linalg.lstsq(a, b):
+            with pytest.raises(linalg.LinAlgError, match="NaN"):
+                call(a)
+
+
+@pytest.mark.parametrize("p", dtype_cases([None], [None, -2, 1, "fro", "nuc", -np.inf]))
+def test_cond(p):
+    host = np.array([[[2, 1], [0, 3]], [[1, 0], [2, 0]], [[0, 0], [0, 0]]], "float32")
+    expected = np.float32([np.linalg.cond(host[0], p), 0 if p == -2 else np.inf, np.inf])
+    assert_agrees(linalg.cond(host, p), expected, ulps=8)
+
+
+@pytest.mark.thorough
+def test_cond_of_what_is_not_finite():
+    host = np.array([[[1, 0], [0, bad]] for bad in (np.nan, np.inf, 2)], "float32")
+    assert_agrees(linalg.cond(host, 1), np.float32([np.nan, np.inf, 2]))
+
+
+@pytest.mark.thorough
+def test_tensors():
+    a, b = random_matrix("float32", (2, 3, 6)), random_matrix("float32", (2, 3), 1)
+    for name, *arguments in [
+        ("tensorsolve", a, b),
+        ("tensorsolve", a.transpose(2, 0, 1).copy(), b, (0,)),
+        ("tensorinv", a),
+        ("tensorinv", a.T.copy(), 1),
+    ]:
+        found, expected = (getattr(each, name)(*arguments) for each in (linalg, np.linalg))
+        assert_agrees(found, expected, ulps=200, scale=1)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "advice"),
     [
@@ -151,6 +212,12 @@ def test_lstsq(shape, columns, dtype, either_path):
         (lambda a: linalg.lstsq(a, a[0]), linalg.LinAlgError, "with 3 rows"),
         (lambda a: linalg.lstsq(a[None], a), linalg.LinAlgError, "one matrix"),
         (lambda a: linalg.lstsq(a, [1, np.nan, 1]), linalg.LinAlgError, "'b' holds a NaN"),
+        (lambda a: linalg.cond(a, 1), linalg.LinAlgError, "square"),
+        (lambda a: linalg.cond(a, 3), cl.InvalidValue, "order 3"),
+        (lambda a: linalg.cond(a[:0]), linalg.LinAlgError, "empty"),
+        (lambda a: linalg.tensorsolve(a, a[0]), linalg.LinAlgError, "must hold 2 elements"),
+        (lambda a: linalg.tensorinv(a, 1), linalg.LinAlgError, "equally many"),
+        (lambda a: linalg.tensorinv(a, 0), cl.InvalidValue, "cannot be 0"),
         (lambda a: linalg.pinv(a, 0.1, rtol=0.1), cl.InvalidValue, "one of them"),
         (lambda a: linalg.matrix_rank(a, 0.1, rtol=0.1), cl.InvalidValue, "not both"),
     ],
