@@ -5,6 +5,7 @@ widest dtypes, which take the most local memory.
 """
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -113,6 +114,18 @@ def householder(real, complex_):
     agrees(lambda m, z: m.linalg.qr(z, "r"), numbers((600, 9), complex_), rtol=1e-4)
 
 
+def factorizations(real, complex_):
+    """The tall matrix has more rows than a work-group can hold in registers."""
+    a = numbers((40, 40), complex_)
+    a = a @ a.conj().T + 400 * np.eye(40, dtype=complex_)
+    agrees(lambda m, a: m.linalg.solve(a[::-1], a[0]), a, rtol=1e-4)
+    factor, _ = xp.linalg.cho_factor(a, lower=True, check_finite=False)
+    assert_allclose(factor.get(), np.linalg.cholesky(a), 1e-4, 1e-4)
+    tall = numbers((2100, 9), complex_) * RANDOM.random((2100, 1)).astype(real)
+    lu, _ = xp.linalg.lu_factor(tall, check_finite=False)
+    assert_allclose(lu.get(), scipy.linalg.lu_factor(tall)[0], 1e-4, 1e-4)
+
+
 def random_numbers(real, complex_):
     generator = xp.random.default_rng(1)
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
@@ -160,5 +173,5 @@ def halo(real, complex_):
 
 PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
-    *(sparse_products, solves, halo, householder),
+    *(factorizations, sparse_products, solves, halo, householder),
 )

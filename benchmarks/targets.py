@@ -110,6 +110,11 @@ TARGETS: dict[str, list[Target]] = {
         Target("sort", "PyOpenCL", at_least=10, on=CPU),
     ],
     "matmul": [Target("matmul", "CLBlast", at_least=0.7)],
+    "factorizations": [
+        Target(function, peer, at_least=least, on=kind)
+        for function in ("solve", "cholesky")
+        for peer, least, kind in (("NumPy", 0.85, CPU), ("CuPy", 0.6, GPU))
+    ],
     "small_matrices": [
         Target(f"{function}, stack of {side} x {side}", peer, at_least=least, on=kind)
         for function, side in (("solve", 8), ("cholesky", 8), ("inv", 8), ("eigh", 3), ("svd", 3))

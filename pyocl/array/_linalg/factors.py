@@ -38,7 +38,7 @@ def solve_triangular(
     """
     function = "solve_triangular"
     transpose, conjugate = _transposition(function, trans)
-    system = System.of(function, *as_views(function, a=a, b=b))
+    system = System.of(function, as_views(function, a=a, b=b))
     matrices, x = _operands(system)
     triangle = transposed(matrices) if transpose else matrices
     is_lower, is_unit = bool(lower) != transpose, bool(unit_diagonal)
@@ -78,7 +78,7 @@ def lu_solve(
     transpose, conjugate = _transposition("lu_solve", trans)
     _check_pair("lu_solve", lu_and_piv, "lu_factor")
     lu, piv, right = as_views("lu_solve", lu=lu_and_piv[0], piv=lu_and_piv[1], b=b)
-    system = System.of("lu_solve", lu, right, "lu")
+    system = System.of("lu_solve", (lu, right), "lu")
     if piv.shape != lu.shape[:-1] or (piv.size and piv.dtype.kind not in "iu"):
         raise InvalidValue(
             f"lu_solve: 'piv' must be integers of shape {lu.shape[:-1]}, as lu_factor gives them, "
@@ -112,7 +112,7 @@ def cho_solve(
     """Return the solution of ``a @ x = b`` from ``cho_factor(a)``, ours or SciPy's. It waits."""
     _check_pair("cho_solve", c_and_lower, "cho_factor")
     c, is_upper = c_and_lower[0], not c_and_lower[1]
-    system = System.of("cho_solve", *as_views("cho_solve", c=c, b=b), "c")
+    system = System.of("cho_solve", as_views("cho_solve", c=c, b=b), "c")
     matrices, x = _operands(system)
     lower = transposed(matrices) if is_upper else matrices
     substitute(lower, x, True, False, is_upper)

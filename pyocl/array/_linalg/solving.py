@@ -25,7 +25,7 @@ def solve(a: Array | ArrayLike, b: Array | ArrayLike) -> Array:
     ``b`` is one vector, or else matrices whose stack broadcasts with that of ``a``. The call
     waits, and raises `LinAlgError` if a pivot is exactly zero.
     """
-    system = System.of("solve", *as_views("solve", a=a, b=b))
+    system = System.of("solve", as_views("solve", a=a, b=b))
     if not (system.b.size and system.a.stream.traits.uses_host_libraries):
         return _solved("solve", system)
     x = View.empty(system.a.stream, system.dtype, system.b.shape)
@@ -43,7 +43,7 @@ def inv(a: Array | ArrayLike) -> Array:
     view = square_matrices("inv", a)
     if not (view.size and view.stream.traits.uses_host_libraries):
         identity = view_of(eye(view.shape[-1], dtype=view.dtype, device=array_of(view).device))
-        return _solved("inv", System.of("inv", view, identity))
+        return _solved("inv", System.of("inv", (view, identity)))
     x = View.empty(view.stream, view.dtype, view.shape)
     status = View.empty(x.stream, INT32, view.shape[:-2])
     on_host(solving_on_host.inv, [view], [x, status])

@@ -32,7 +32,7 @@ def _find_singular(a: Host, status: Host) -> None:
     status[...] = np.linalg.slogdet(a).sign == 0
     place = np.unravel_index(np.argmax(status), status.shape)
     matrix = a[place]
-    distances = np.nan_to_num(abs(np.linalg.qr(matrix, "r").diagonal()) / abs(matrix).max(axis=0))
+    distances = np.nan_to_num(abs(np.diag(np.linalg.qr(matrix, "r"))) / abs(matrix).max(axis=0))
     status[place] = 1 + np.argmin(np.maximum(distances, 4 * len(matrix) * np.finfo(a.dtype).eps))
 
 

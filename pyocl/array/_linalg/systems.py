@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyocl._dtypes import DType
@@ -26,7 +27,8 @@ class System(NamedTuple):
     is_vector: bool
 
     @classmethod
-    def of(cls, function: str, a: View, b: View, name: str = "a") -> System:
+    def of(cls, function: str, views: Sequence[View], name: str = "a") -> System:
+        a, b = views
         check_square(function, a, name)
         dtype, is_vector = working_dtype(function, a, b), len(b.shape) == 1
         columns = with_axes(b, 1, (1,)) if is_vector else b

@@ -5,6 +5,7 @@ import pytest
 from awkward_matrices import FLOATS, awkward, positive_definite, random_matrix, roundoffs, widened
 
 import pyocl as cl
+from pyocl._engines.factorization import scipy_lapack
 from pyocl.array import linalg
 
 scipy_linalg = pytest.importorskip("scipy.linalg")
@@ -54,6 +55,13 @@ def test_lu_has_lapacks_pivots_in_any_shape(dtype, n):
         (lu, piv), expected = linalg.lu_factor(a), scipy_linalg.lu_factor(a)
         np.testing.assert_array_equal(piv.get(), expected[1].astype("int32"), strict=True)
         assert roundoffs(lu, expected[0], dtype) <= 4 * n
+
+
+@pytest.mark.thorough
+def test_scipy_is_not_needed(monkeypatch):
+    monkeypatch.setattr(scipy_lapack, "_scipy_linalg", lambda: None)
+    a, b = random_matrix("float32", (270, 270)), random_matrix("float32", (270, 2), 1)
+    assert residual(a, linalg.lu_solve(linalg.lu_factor(a), b), b) <= 8
 
 
 def test_the_first_of_equal_pivots_wins():
