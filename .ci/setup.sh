@@ -76,13 +76,6 @@ ocloc() {
     apt_packages libigc1 libigdfcl1
 }
 
-# For the FFT example. It has no wheels, so it is not in the test extra.
-pyvkfft() {
-    need dev_env
-    apt_packages g++ ocl-icd-opencl-dev opencl-headers
-    VKFFT_BACKEND=opencl "$DEV/pip" install -q pyvkfft==2025.1.1
-}
-
 oldest_env() {
     local least
     need compiler

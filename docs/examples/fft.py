@@ -1,40 +1,49 @@
-"""A 2-d FFT of a pyocl array through pyvkfft, a library that is built on PyOpenCL."""
+"""Solve Burgers' equation on a circle by a spectral method, and check the result.
 
-import sys
+In u_t + (u² / 2)_x = VISCOSITY u_xx, derivatives are products in Fourier space, and the square is
+taken on the grid.
+"""
 
-import numpy as np
+import argparse
+import math
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl.interop import from_pyopencl, to_pyopencl
 
-try:
-    import pyopencl  # noqa: F401  (some drivers need it imported before the first array)
-    from pyvkfft.fft import fftn, ifftn
-except ImportError as error:
-    sys.exit(f"{error}; install both with: VKFFT_BACKEND=opencl pip install pyopencl pyvkfft")
+VISCOSITY = 0.2
+TIME_STEP = 0.005
 
 
-def fft2(x: cl.Array) -> cl.Array:
-    """The spectrum of a contiguous complex array. No data leaves the device or is copied."""
-    spectrum: cl.Array = from_pyopencl(fftn(to_pyopencl(x)))
-    return spectrum
+def exact(x: cl.Array, time: float) -> cl.Array:
+    """A steep wave that decays, from the Cole-Hopf transformation."""
+    amplitude = 0.8 * math.exp(-VISCOSITY * time)
+    return 2 * VISCOSITY * amplitude * xp.sin(x) / (1 + amplitude * xp.cos(x))
 
 
-def ifft2_in_place(spectrum: cl.Array) -> None:
-    shared = to_pyopencl(spectrum)
-    ifftn(shared, shared)
+def solve(start: cl.Array, steps: int) -> cl.Array:
+    n = start.size
+    k = xp.fft.rfftfreq(n, 1 / n, dtype=start.dtype)
+    # Without the upper third of the waves, the square has no aliases.
+    advect = -0.5j * k * (k < n / 3)
+    # Diffusion over half a step is exact, so it does not limit the step.
+    diffuse = xp.exp(-VISCOSITY * k**2 * TIME_STEP / 2)
+
+    def slope(spectrum: cl.Array) -> cl.Array:
+        return advect * xp.fft.rfft(xp.fft.irfft(spectrum, n) ** 2)
+
+    spectrum = xp.fft.rfft(start)
+    for _ in range(steps):
+        midpoint = diffuse * (spectrum + TIME_STEP / 2 * slope(spectrum))
+        spectrum = diffuse * (diffuse * spectrum + TIME_STEP * slope(midpoint))
+    return xp.fft.irfft(spectrum, n)
 
 
-rng = np.random.default_rng(0)
-host = (rng.standard_normal((32, 64)) + 1j * rng.standard_normal((32, 64))).astype("complex64")
-signal = cl.asarray(host)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--steps", type=int, default=200)
+steps = parser.parse_args().steps
 
-spectrum = fft2(signal)
-np.testing.assert_allclose(spectrum.get(), np.fft.fft2(host), atol=1e-3)
-
-# Both libraries use one queue, so nothing has to wait between their steps.
-spectrum[0, 0] = 0
-ifft2_in_place(spectrum)
-np.testing.assert_allclose(spectrum.get(), host - host.mean(), atol=1e-4)
-print(f"mean before: {complex(xp.mean(signal)):.5f}, after: {complex(xp.mean(spectrum)):.5f}")
+x = xp.linspace(0, 2 * math.pi, 64, endpoint=False, dtype="float32")
+u = solve(exact(x, 0), steps)
+error = float(xp.max(xp.abs(u - exact(x, steps * TIME_STEP))))
+print(f"largest error after {steps} steps on {x.size} points: {error:.1e}")
+assert error < 2e-5

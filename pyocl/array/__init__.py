@@ -30,10 +30,10 @@ _public_names.set_module(
     *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
 _public_names.publish(__name__)
-__all__ += ["linalg"]  # after `publish`, which would load it
+__all__ += ["fft", "linalg"]  # after `publish`, which would load them
 
 if _typing.TYPE_CHECKING:
-    from pyocl.array import linalg as linalg
+    from pyocl.array import fft as fft, linalg as linalg
 else:
 
     def __dir__() -> list[str]:

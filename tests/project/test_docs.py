@@ -1,7 +1,6 @@
 """Every example, and the Python blocks of every page, run as a reader would run them."""
 
 import re
-from importlib.util import find_spec
 
 import pytest
 from distributed.harness import mpiexec
@@ -11,12 +10,12 @@ PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}
 # The heat plate is wider and higher than a tile, and no multiple of it.
 SMALL_ARGUMENTS = {
+    "fft.py": ["--steps=3"],
     "heat.py": ["--width=21", "--height=18", "--steps=3"],
     "image_filter.py": ["--width=12", "--sigma=1"],
     "poisson.py": ["--side=5"],
     "poisson_mpi.py": ["--side=5"],
 }
-NEEDS = {"fft.py": "pyvkfft"}
 UNSUPPORTED = "ended in UnsupportedError: "
 
 
@@ -63,8 +62,6 @@ def run(run_python, tmp_path):
 def test_runs(path, run, small):
     if small and path.name in TOO_SLOW_TO_SIMULATE:
         pytest.skip("too slow on a simulator")
-    if path.name in NEEDS and not find_spec(NEEDS[path.name]):
-        pytest.skip(f"needs {NEEDS[path.name]}")
     run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if small else ()))
 
 

@@ -1,0 +1,1 @@
+"""The functions of `pyocl.array.fft`."""

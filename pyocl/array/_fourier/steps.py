@@ -1,0 +1,132 @@
+"""A transform over several axes, as one step along each: by the device's kernels, or by NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import main_thread
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyocl._dtypes import DType, canonical
+from pyocl._engines.base import Shape, View, on_host, real_part
+from pyocl._engines.elementwise import assign, fill_where
+from pyocl._engines.fft import real_forward, real_inverse, transform
+from pyocl.array._base import along
+
+Norm = Literal["backward", "ortho", "forward"] | None
+Kind = Literal["fft", "ifft", "rfft", "irfft"]
+
+# The elements that pay for a thread.
+THREAD_ELEMENTS = 1 << 16
+# NumPy may widen single precision in copies. Those of a part of this size stay in the cache.
+PART_ELEMENTS = 1 << 15
+# It plans anew for each call, so a part has this many lines, unless the cores would lack parts.
+PART_LINES, FEWEST_PARTS = 32, 4
+_ENGINES = {"fft": transform, "ifft": transform, "rfft": real_forward, "irfft": real_inverse}
+
+
+class Step(NamedTuple):
+    """A transform of length ``n``, named as in NumPy."""
+
+    kind: Kind
+    axis: int
+    n: int
+
+    def source_shape(self, shape: Shape) -> Shape:
+        return self._with_length(shape, self.kind == "irfft")
+
+    def target_shape(self, shape: Shape) -> Shape:
+        return self._with_length(shape, self.kind == "rfft")
+
+    def _with_length(self, shape: Shape, is_half: bool) -> Shape:
+        length = self.n // 2 + 1 if is_half else self.n
+        return (*shape[: self.axis], length, *shape[self.axis + 1 :])
+
+
+def scale_of(n: int, norm: Norm, is_inverse: bool) -> float:
+    if norm == "ortho":
+        return float(n**-0.5)
+    return 1 / n if is_inverse != (norm == "forward") else 1.0
+
+
+def transform_into(target: View, x: View, steps: list[Step], norm: Norm) -> None:
+    """Take the steps in the target's precision, in place wherever that spares ``x``."""
+    real = real_part(target.dtype)
+    complex_ = canonical(np.result_type(real, 1j))
+    source = x
+    for step in steps:
+        shape = step.target_shape(source.shape)
+        dtype = real if step.kind == "irfft" else complex_
+        if (shape, dtype) == (target.shape, target.dtype):
+            result = target
+        elif source is not x and (shape, dtype) == (source.shape, source.dtype):
+            result = source
+        else:
+            result = View.empty(x.stream, dtype, shape)
+        source = _fitted(source, step, real if step.kind == "rfft" else complex_, result)
+        if x.stream.traits.uses_host_libraries:
+            threads = x.stream.traits.compute_units
+            on_host(partial(_by_numpy, step, norm, threads), [source], [result])
+        else:
+            inverse = step.kind[0] == "i"
+            scale = scale_of(step.n, norm, inverse)
+            _ENGINES[step.kind](source, result, step.axis, inverse=inverse, scale=scale)
+        source = result
+
+
+def _fitted(x: View, step: Step, dtype: DType, spare: View) -> View:
+    """Return ``x`` cut, padded with zeros and converted, in ``spare`` if a copy fits there."""
+    shape, axis = step.source_shape(x.shape), step.axis
+    kept = min(shape[axis], x.shape[axis])
+    x = along(x, axis, 0, kept)
+    if (x.shape, x.dtype) == (shape, dtype):
+        return x
+    fits = (spare.shape, spare.dtype) == (shape, dtype)
+    copy = spare if fits else View.empty(x.stream, dtype, shape)
+    assign(along(copy, axis, 0, kept), x)
+    if kept < shape[axis]:
+        fill_where(along(copy, axis, kept, shape[axis]), np.zeros((), dtype))
+    return copy
+
+
+def _by_numpy(step: Step, norm: Norm, threads: int, x: NDArray[Any], out: NDArray[Any]) -> None:
+    """NumPy's FFT uses one core, so the lines are shared among threads."""
+    function = partial(getattr(np.fft, step.kind), n=step.n, axis=step.axis, norm=norm)
+    if x.size <= PART_ELEMENTS or x.size == x.shape[step.axis]:
+        function(x, out=out)
+        return
+    if np.may_share_memory(x, out) and x.__array_interface__ != out.__array_interface__:
+        x = x.copy()  # or one part's results could overwrite another's values
+    # Python starts no thread once the main one has ended.
+    threads = min(threads, -(-x.size // THREAD_ELEMENTS)) if main_thread().is_alive() else 1
+    # The parts depend on the shape alone, so that the bits do.
+    most = max(PART_ELEMENTS, min(PART_LINES * step.n, -(-x.size // FEWEST_PARTS)))
+    parts = [*_parts(x, out, step.axis, most)]
+
+    @np.errstate(all="ignore")
+    def work(share: int) -> None:
+        start, stop = (len(parts) * each // threads for each in (share, share + 1))
+        for source, target in parts[start:stop]:
+            function(source, out=target)
+
+    with ThreadPoolExecutor(threads, "pyocl fft") as pool:
+        shares = [pool.submit(work, share) for share in range(1, threads)]
+        work(0)
+    for share in shares:
+        share.result()
+
+
+def _parts(x: NDArray[Any], out: NDArray[Any], axis: int, most: int) -> Iterator[tuple[Any, Any]]:
+    """Halve both arrays along their outer axes, down to ``most`` elements or one line."""
+    others = [each for each in range(x.ndim) if each != axis and x.shape[each] > 1]
+    if x.size <= most or not others:
+        yield x, out
+        return
+    outer = max(others, key=lambda each: abs(out.strides[each]))
+    for half in (slice(x.shape[outer] // 2), slice(x.shape[outer] // 2, None)):
+        key = (*[slice(None)] * outer, half)
+        yield from _parts(x[key], out[key], axis, most)
