@@ -126,6 +126,21 @@ def factorizations(real, complex_):
     assert_allclose(lu.get(), scipy.linalg.lu_factor(tall)[0], 1e-4, 1e-4)
 
 
+def small_matrices(real, complex_):
+    a = numbers((40, 5, 5), complex_) + np.eye(5, dtype=complex_) * 30
+    a += a.conj().mT
+    for name in ("inv", "cholesky", "eigvalsh", "svdvals"):
+        agrees(lambda m, a, name=name: getattr(m.linalg, name)(a), a, rtol=1e-4)
+    agrees(lambda m, a: m.linalg.det(a), a, rtol=1e-4)
+    agrees(lambda m, a: m.linalg.qr(a).Q, a, rtol=1e-4)
+    agrees(lambda m, a: m.linalg.solve(a, a[..., :1]), a, rtol=1e-4)
+    x, identity = xp.asarray(a), np.broadcast_to(np.eye(5), a.shape)
+    factors = xp.linalg.lu_factor(x, check_finite=False)
+    assert_allclose(xp.linalg.lu_solve(factors, x, check_finite=False).get(), identity, atol=1e-5)
+    found = xp.linalg.solve_triangular(x, xp.asarray(np.triu(a)), check_finite=False)
+    assert_allclose(found.get(), identity, atol=1e-5)
+
+
 def random_numbers(real, complex_):
     generator = xp.random.default_rng(1)
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
@@ -174,4 +189,5 @@ def halo(real, complex_):
 PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
     *(factorizations, sparse_products, solves, halo, householder),
+    small_matrices,
 )

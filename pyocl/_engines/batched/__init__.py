@@ -8,6 +8,7 @@ from pyocl._engines.batched.operations import (
     LU as LU,
     QR as QR,
     SOLVE as SOLVE,
+    SOLVE_LU as SOLVE_LU,
     SOLVE_TRIANGULAR as SOLVE_TRIANGULAR,
     SVD as SVD,
     cholesky as cholesky,
@@ -17,6 +18,7 @@ from pyocl._engines.batched.operations import (
     lu as lu,
     qr as qr,
     solve as solve,
+    solve_lu as solve_lu,
     solve_triangular as solve_triangular,
     svd as svd,
 )

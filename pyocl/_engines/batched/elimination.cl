@@ -136,6 +136,29 @@ KERNEL void determinant(
         STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));
 }
 
+// With `is_transposed`, the factors come transposed, and so U is the lower one.
+KERNEL void solve_lu(
+    long count, INPUT_STACK(factors), INPUT_STACK(exchanges), STACK(sides), int is_transposed,
+    int conjugates)
+{
+    TEAM_ARRAY(Column, a, N);
+    TEAM_ARRAY(Column, b, K);
+    TEAM_ARRAY(int, pivots, N);
+    SET(a, N, N, conjugates ? conjugate(READ(factors, i, j)) : READ(factors, i, j));
+    SET(b, N, K, READ_OWN(sides, i, j));
+    // A user's pivots are checked only afterwards.
+    EACH(i, 0, N) pivots[i] = clamp(ELEMENT(const int, exchanges, i, 0), 0, N - 1);
+    SYNC;
+    if (is_transposed) {
+        substitute(a, b, true, false);
+        substitute(a, b, false, true);
+        for (int k = N - 1; k >= 0; k--)
+            EACH(j, 0, K) SWAP(T, b[j][k], b[j][pivots[k]])
+    } else
+        solve_factored(a, pivots, b);
+    STORE(sides, N, K, b[j][i]);
+}
+
 KERNEL void solve_triangular(
     long count, INPUT_STACK(matrices), STACK(sides), int is_lower, int has_unit_diagonal,
     int conjugates)
@@ -143,8 +166,7 @@ KERNEL void solve_triangular(
     TEAM_ARRAY(Column, a, N);
     TEAM_ARRAY(Column, b, K);
     SET(a, N, N, conjugates ? conjugate(READ(matrices, i, j)) : READ(matrices, i, j));
-    // Another team is writing the last matrix, which one past the end would read.
-    SET(b, N, K, IS_WANTED ? READ(sides, i, j) : from_real(0));
+    SET(b, N, K, READ_OWN(sides, i, j));
     SYNC;
     if (is_lower)
         substitute(a, b, true, has_unit_diagonal);

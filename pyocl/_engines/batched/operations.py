@@ -17,6 +17,7 @@ SOLVE = TeamKernel("elimination.cl", "solve", cpu_side=16)
 INVERSE = TeamKernel("elimination.cl", "inverse", cpu_side=16)
 DETERMINANT = TeamKernel("elimination.cl", "determinant", cpu_side=16)
 SOLVE_TRIANGULAR = TeamKernel("elimination.cl", "solve_triangular", cpu_side=16)
+SOLVE_LU = TeamKernel("elimination.cl", "solve_lu", cpu_side=16)
 CHOLESKY = TeamKernel("elimination.cl", "cholesky", cpu_side=16)
 QR = TeamKernel("householder.cl", "qr", cpu_side=16)
 EIGH = TeamKernel("jacobi.cl", "eigh", cpu_side=10, sweeps=MAX_SWEEPS)
@@ -50,6 +51,13 @@ def determinant(a: View, as_sign: bool) -> tuple[View, View]:
     result, logarithm = for_each(a, ()), for_each(a, (), np.finfo(a.dtype).dtype)
     DETERMINANT(a, 0, int(as_sign), result, logarithm)
     return result, logarithm
+
+
+def solve_lu(factors: View, pivots: View, b: View, transpose: bool, conjugate: bool) -> None:
+    """Overwrite a contiguous ``b`` with the solution from `lu`, or with that for the transpose."""
+    column = pivots.rearranged((*pivots.shape, 1), (*pivots.strides, 0), pivots.offset)
+    arguments = *strided(column), *strided(b), int(transpose), int(conjugate)
+    SOLVE_LU(transposed(factors) if transpose else factors, b.shape[-1], *arguments)
 
 
 def solve_triangular(a: View, b: View, lower: bool, unit: bool, conjugate: bool) -> None:

@@ -72,6 +72,8 @@ typedef T Column[PITCH];
     *(global Type *)(name##_base_ + name##_offset_ + NUMBER * name##_matrix + (i) * name##_row \
                      + (j) * name##_column)
 #define READ(name, i, j) (ELEMENT(const T, name, i, j))
+// For a stack that is also written, whose last matrix only its own team may read.
+#define READ_OWN(name, i, j) (IS_WANTED ? READ(name, i, j) : from_real(0))
 
 // Both take an expression of the row i and the column j. Neighbours get neighbouring columns.
 #define SET(a, rows, columns, value) \

@@ -8,6 +8,7 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from pyocl._engines import batched
 from pyocl._engines.base import View
 from pyocl._engines.elementwise import copied, dense
 from pyocl._engines.factorization import INT32, first_zeros, solve_lu, substitute, transposed
@@ -42,7 +43,7 @@ def solve_triangular(
     matrices, x = _operands(system)
     triangle = transposed(matrices) if transpose else matrices
     is_lower, is_unit = bool(lower) != transpose, bool(unit_diagonal)
-    substitute(triangle, x, is_lower, is_unit, conjugate)
+    _substitute(triangle, x, is_lower, is_unit, conjugate)
     faults = _not_finite(a=system.a, b=system.b) if check_finite else {}
     _check(function, faults, None if is_unit else _zeros_of(matrices, system), SINGULAR)
     return system.solution(x)
@@ -58,9 +59,14 @@ def lu_factor(
     """
     view = as_view("lu_factor", a)
     check_stack("lu_factor", view)
-    lu, pivots = lu_of(view, working_dtype("lu_factor", view))
-    stack, faults = view.shape[:-2], _not_finite(a=view) if check_finite else {}
-    _check("lu_factor", faults, in_stack(first_zeros(lu), stack), SINGULAR)
+    dtype, stack = working_dtype("lu_factor", view), view.shape[:-2]
+    if view.shape[-2] == view.shape[-1] and batched.LU.suits(view, 0, dtype):
+        lu, pivots, status = batched.lu(flat_stack(square_matrices("lu_factor", array_of(view))))
+    else:
+        lu, pivots = lu_of(view, dtype)
+        status = first_zeros(lu)
+    faults = _not_finite(a=view) if check_finite else {}
+    _check("lu_factor", faults, in_stack(status, stack), SINGULAR)
     return array_of(in_stack(lu, stack)), array_of(in_stack(pivots, stack))
 
 
@@ -85,7 +91,10 @@ def lu_solve(
             f"not {piv.dtype} of shape {piv.shape}"
         )
     matrices, x = _operands(system)
-    solve_lu(matrices, system.for_each(dense(piv, INT32), 1), x, transpose, conjugate)
+    solve = (
+        batched.solve_lu if x.size and batched.SOLVE_LU.suits(matrices, x.shape[-1]) else solve_lu
+    )
+    solve(matrices, system.for_each(dense(piv, INT32), 1), x, transpose, conjugate)
     faults = _not_finite(b=right) if check_finite else {}
     rows, n = array_of(piv), lu.shape[-1]
     faults[f"'piv' must hold rows from 0 to {n - 1}"] = ((rows < 0) | (rows >= n)).any()
@@ -115,11 +124,16 @@ def cho_solve(
     system = System.of("cho_solve", as_views("cho_solve", c=c, b=b), "c")
     matrices, x = _operands(system)
     lower = transposed(matrices) if is_upper else matrices
-    substitute(lower, x, True, False, is_upper)
-    substitute(transposed(lower), x, False, False, not is_upper)
+    _substitute(lower, x, True, False, is_upper)
+    _substitute(transposed(lower), x, False, False, not is_upper)
     faults = _not_finite(c=system.a, b=system.b) if check_finite else {}
     _check("cho_solve", faults, _zeros_of(matrices, system), SINGULAR)
     return system.solution(x)
+
+
+def _substitute(a: View, x: View, lower: bool, unit: bool, conjugate: bool) -> None:
+    is_small = x.size and batched.SOLVE_TRIANGULAR.suits(a, x.shape[-1])
+    (batched.solve_triangular if is_small else substitute)(a, x, lower, unit, conjugate)
 
 
 def _transposition(function: str, trans: Transposition) -> tuple[bool, bool]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from numpy.typing import ArrayLike
 
+from pyocl._engines import batched
 from pyocl._engines.base import View, on_host, real_part
 from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import INT32, factor_cholesky, first_zeros, solve_lu, transposed
@@ -26,6 +27,8 @@ def solve(a: Array | ArrayLike, b: Array | ArrayLike) -> Array:
     waits, and raises `LinAlgError` if a pivot is exactly zero.
     """
     system = System.of("solve", as_views("solve", a=a, b=b))
+    if system.b.size and batched.SOLVE.suits(system.a, system.b.shape[-1], system.dtype):
+        return _solved_in_one_kernel(system)
     if not (system.b.size and system.a.stream.traits.uses_host_libraries):
         return _solved("solve", system)
     x = View.empty(system.a.stream, system.dtype, system.b.shape)
@@ -41,6 +44,10 @@ def inv(a: Array | ArrayLike) -> Array:
     The call waits, and raises `LinAlgError` if a pivot is exactly zero.
     """
     view = square_matrices("inv", a)
+    if batched.INVERSE.suits(view, view.shape[-1]):
+        x, status = batched.inverse(view)
+        check_status("inv", status, SINGULAR)
+        return array_of(x)
     if not (view.size and view.stream.traits.uses_host_libraries):
         identity = view_of(eye(view.shape[-1], dtype=view.dtype, device=array_of(view).device))
         return _solved("inv", System.of("inv", (view, identity)))
@@ -49,6 +56,18 @@ def inv(a: Array | ArrayLike) -> Array:
     on_host(solving_on_host.inv, [view], [x, status])
     check_status("inv", status, SINGULAR)
     return array_of(x)
+
+
+def _solved_in_one_kernel(system: System) -> Array:
+    a, b = (
+        each if each.dtype == system.dtype else copied(each, system.dtype)
+        for each in (system.a, system.b)
+    )
+    x, status = batched.solve(a.broadcast(b.shape[:-2] + a.shape[-2:]), b)
+    # An error names the matrix by its place in a, which may have been repeated.
+    own = status.strides[len(b.shape) - len(a.shape) :]
+    check_status("solve", status.rearranged(a.shape[:-2], own, status.offset), SINGULAR)
+    return system.solution(x)
 
 
 def _solved(function: str, system: System) -> Array:
@@ -64,6 +83,8 @@ def _solved(function: str, system: System) -> Array:
 def det(a: Array | ArrayLike) -> Array:
     """Return the determinant of each matrix, which is 0 if a pivot is. See also `slogdet`."""
     view = square_matrices("det", a)
+    if batched.DETERMINANT.suits(view):
+        return array_of(batched.determinant(view, as_sign=False)[0])
     if not view.stream.traits.uses_host_libraries:
         return _signed_pivots(view).prod(axis=-1) + 0  # which turns -0 into 0
     result = View.empty(view.stream, view.dtype, view.shape[:-2])
@@ -77,6 +98,8 @@ def slogdet(a: Array | ArrayLike) -> SlogdetResult:
     A complex sign has size 1. A singular matrix gives 0 and ``-inf``.
     """
     view = square_matrices("slogdet", a)
+    if batched.DETERMINANT.suits(view):
+        return SlogdetResult(*map(array_of, batched.determinant(view, as_sign=True)))
     if not view.stream.traits.uses_host_libraries:
         pivots = _signed_pivots(view)
         signs, logarithms = functions.sign(pivots), functions.log(abs(pivots))
@@ -107,6 +130,9 @@ def cholesky(a: Array | ArrayLike, /, *, upper: bool = False) -> Array:
 
 def cholesky_of(a: View, upper: bool) -> tuple[Array, View]:
     """Return the factor and its status."""
+    if batched.CHOLESKY.suits(a):
+        triangle, status = batched.cholesky(a, upper)
+        return array_of(triangle), status
     stream, stack = a.stream, a.shape[:-2]
     if not a.size:
         return array_of(copied(a)), in_stack(first_zeros(flat_stack(a)), stack)
