@@ -10,7 +10,7 @@ from pyocl._core.devices import DevicePartition, PCIAddress
 from pyocl._core.kernels import SubGroupInfo, WorkGroupInfo
 from pyocl._runtime import ProfileRecord, ProfileTotal
 from pyocl.array._base import ArrayFlags, NamespaceInfo
-from pyocl.array._linalg import EighResult, EigResult, SlogdetResult, SVDResult
+from pyocl.array._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
 from pyocl.array._math import FloatInfo
 from pyocl.array._sorting import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 
@@ -27,6 +27,7 @@ __all__ = [
     "PCIAddress",
     "ProfileRecord",
     "ProfileTotal",
+    "QRResult",
     "SVDResult",
     "SlogdetResult",
     "SubGroupInfo",

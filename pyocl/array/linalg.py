@@ -64,7 +64,7 @@ from pyocl.array._math.products import (
 from pyocl.array._namespace import _name_for_profiles
 
 _name_for_profiles(globals())
-__all__ = [name for name in globals() if name[0] != "_"]
+__all__ = [name for name in globals() if name[0].isalpha()]
 _public_names.publish(__name__)
 
 if not _typing.TYPE_CHECKING:

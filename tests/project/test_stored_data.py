@@ -62,6 +62,18 @@ def records():
     ]
 
 
+def linalg():
+    values, vectors = array(2, dtype="float32"), array([1], dtype="float32")
+    return [
+        types.EigResult(values, vectors),
+        types.EighResult(values, vectors),
+        types.QRResult(vectors, vectors),
+        types.SlogdetResult(values, values),
+        types.SVDResult(vectors, values, vectors),
+        xp.linalg.LinAlgError("the matrix is singular"),
+    ]
+
+
 SAMPLES = {
     "arrays": lambda: [
         array([1.5, -2], [0, np.inf], dtype="float32"),
@@ -81,6 +93,7 @@ SAMPLES = {
     ],
     "errors": errors,
     "generator": lambda: [generator()],
+    "linalg": linalg,
     "operator": lambda: [solvers.operator(print, 2, "f4"), solvers.operator(print, 1, "f4", [3.0])],
     "records": records,
     "result": lambda: [
@@ -196,7 +209,7 @@ def test_every_public_class_is_stored_or_does_not_pickle():
     never = {cl.Region, cl.Tuned, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo}
     never |= {solvers.BlockJacobi, solvers.Chebyshev, solvers.Jacobi}
     stored = {type(each) for make in SAMPLES.values() for each in make()}
-    for module in (cl, xp, xp.random, cl.sparse, solvers, types):
+    for module in (cl, xp, xp.linalg, xp.random, cl.sparse, solvers, types):
         for cls in filter(inspect.isclass, (getattr(module, name) for name in module.__all__)):
             # Their pickles name `pyocl.errors` and `pyocl.constants`, which are public.
             if issubclass(cls, Exception | enum.Enum) or cls in stored | never:

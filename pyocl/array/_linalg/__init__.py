@@ -3,6 +3,7 @@
 from pyocl.array._linalg.results import (
     EighResult as EighResult,
     EigResult as EigResult,
+    QRResult as QRResult,
     SlogdetResult as SlogdetResult,
     SVDResult as SVDResult,
 )

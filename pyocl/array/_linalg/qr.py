@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,17 +16,11 @@ from pyocl._engines.factorization import factor_qr, form_q
 from pyocl.array._base import Array, array_of, as_view
 from pyocl.array._creation import eye, tril, triu
 from pyocl.array._linalg.checks import check_stack, working_dtype
+from pyocl.array._linalg.results import QRResult
 from pyocl.array._manipulation import diagonal
 from pyocl.errors import InvalidValue
 
 MODES = ("reduced", "complete", "r", "raw")
-
-
-class QRResult(NamedTuple):
-    """The factors of ``a = Q @ R``."""
-
-    Q: Array
-    R: Array
 
 
 @overload

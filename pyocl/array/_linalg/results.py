@@ -25,6 +25,13 @@ class EighResult(NamedTuple):
     """One in each column."""
 
 
+class QRResult(NamedTuple):
+    """What `pyocl.array.linalg.qr` returns."""
+
+    Q: Array
+    R: Array
+
+
 class SlogdetResult(NamedTuple):
     """What `pyocl.array.linalg.slogdet` returns."""
 
@@ -41,4 +48,4 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-set_module("pyocl.types", EigResult, EighResult, SlogdetResult, SVDResult)
+set_module("pyocl.types", EigResult, EighResult, QRResult, SlogdetResult, SVDResult)
