@@ -5,7 +5,7 @@
 #if IS_COMPLEX
 #include <pyocl/complex.h>
 #define CONJUGATE(x) pyocl_conj(x)
-#define REAL_PART(x) (x).x
+#define REAL_PART(z) (z).x
 #define FROM_REAL(x) (T)((x), 0)
 #define TIMES(a, b) pyocl_cmul(a, b)
 #define RECIPROCAL(x) pyocl_cdiv(FROM_REAL(1), x)
