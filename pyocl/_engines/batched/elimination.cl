@@ -105,7 +105,7 @@ INLINE T moderated(T x, int *exponent)
     if ((size > 0x1p-30f && size < 0x1p30f) || size == 0 || !is_finite(x))
         return x;
     *exponent += ilogb(size);
-    return ldexp(x, -ilogb(size));
+    return shifted(x, -ilogb(size));
 }
 
 // Gives the determinant, or else its sign and the logarithm of its size.
@@ -130,7 +130,7 @@ KERNEL void determinant(
 #else
     const T unit = isnan(product) ? product : sign(product);
 #endif
-    const T result = wants_sign ? unit : exponent ? ldexp(product, exponent) : product;
+    const T result = wants_sign ? unit : exponent ? shifted(product, exponent) : product;
     STORE_VECTOR(T, results, 1, size == 0 ? from_real(0) : result);
     if (wants_sign)
         STORE_VECTOR(REAL, logarithms, 1, log(size) + exponent * log((REAL)2));

@@ -42,29 +42,29 @@ INLINE void reflect(SHARED T *column, SHARED T *v, int k, T tau)
         column[i] -= times(v[i], sum);
 }
 
-// Leaves R above the diagonal, and the reflections' vectors below.
+// Overwrites a column with its element of R at k, and with v below that. Returns tau.
+INLINE T make_reflection(SHARED T *column, int k)
+{
+    const REAL below = largest_from(column, k + 1);
+    const REAL scale = safe_scale(fmax(below, larger_part(column[k])));
+    const T alpha = column[k] * scale;
+    const REAL beta = -copysign(scaled_norm_from(column, k, scale), real_part(alpha));
+    if (below == 0 && sum_of_parts(alpha - conjugate(alpha)) == 0 && !isnan(beta))
+        return from_real(0);
+    const T factor = over(from_real(1), alpha - from_real(beta));
+    for (int i = k + 1; i < M; i++)
+        column[i] = times(column[i] * scale, factor);
+    column[k] = from_real(beta / scale);
+    return (from_real(beta) - alpha) / beta;
+}
+
+// Leaves R above the diagonal, and the reflections' vectors below. A member keeps to its column.
 INLINE void factor_qr(SHARED Column *a, SHARED T *taus)
 {
     for (int k = 0; k < DIAGONAL; k++) {
-        const REAL below = largest_from(a[k], k + 1);
-        const REAL scale = safe_scale(fmax(below, larger_part(a[k][k])));
-        const T alpha = a[k][k] * scale;
-        const REAL beta = -copysign(scaled_norm_from(a[k], k, scale), real_part(alpha));
-        const bool is_needed =
-            below != 0 || sum_of_parts(alpha - conjugate(alpha)) != 0 || isnan(beta);
-        const T tau = is_needed ? (from_real(beta) - alpha) / beta : from_real(0);
+        EACH(j, k, k + 1) taus[k] = make_reflection(a[k], k);
         SYNC;
-        if (MEMBER == 0)
-            taus[k] = tau;
-        if (is_needed) {
-            const T factor = over(from_real(1), alpha - from_real(beta));
-            EACH(i, k, M)
-                a[k][i] = i == k ? from_real(beta / scale) : times(a[k][i] * scale, factor);
-        }
-        SYNC;
-        if (is_needed)
-            EACH(j, k + 1, N) reflect(a[j], a[k], k, conjugate(tau));
-        SYNC;
+        EACH(j, k + 1, N) reflect(a[j], a[k], k, conjugate(taus[k]));
     }
 }
 
@@ -83,7 +83,6 @@ KERNEL void qr(long count, INPUT_STACK(matrices), STACK(qs), STACK(rs))
     TEAM_ARRAY(Column, q, K ? K : 1);
     TEAM_ARRAY(T, taus, DIAGONAL);
     SET(a, M, N, READ(matrices, i, j));
-    SYNC;
     factor_qr(a, taus);
     form_q(q, a, taus);
     STORE(qs, M, K, q[j][i]);

@@ -19,6 +19,7 @@ INLINE REAL abs_squared(T x) { return x.x * x.x + x.y * x.y; }
 INLINE REAL sum_of_parts(T x) { return fabs(x.x) + fabs(x.y); }
 INLINE REAL larger_part(T x) { return fmax(fabs(x.x), fabs(x.y)); }
 INLINE bool is_finite(T x) { return isfinite(x.x) && isfinite(x.y); }
+INLINE T shifted(T x, int exponent) { return (T)(ldexp(x.x, exponent), ldexp(x.y, exponent)); }
 // Smith's method, without the reciprocal, which overflows for a tiny divisor.
 INLINE T over(T a, T b)
 {
@@ -36,6 +37,7 @@ INLINE REAL abs_squared(T x) { return x * x; }
 INLINE REAL sum_of_parts(T x) { return fabs(x); }
 INLINE REAL larger_part(T x) { return fabs(x); }
 INLINE bool is_finite(T x) { return isfinite(x); }
+INLINE T shifted(T x, int exponent) { return ldexp(x, exponent); }
 INLINE T over(T a, T b) { return a / b; }
 #endif
 
