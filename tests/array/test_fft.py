@@ -19,10 +19,10 @@ NORMS = [None, "backward", "ortho", "forward"]
 
 
 @pytest.fixture
-def through_numpy():
-    """For sweeps, each length of which would otherwise be a program to build."""
-    if not stream_for(None).traits.uses_host_libraries:
-        pytest.skip("NumPy cannot work in the device's memory")
+def quick_plans(device):
+    """For sweeps, in which a CPU without NumPy's FFT would build a program for each length."""
+    if device.is_cpu and not stream_for(None).traits.uses_host_libraries:
+        pytest.skip("too many programs to build")
 
 
 def values(shape, dtype="float32"):
@@ -72,14 +72,14 @@ def test_several_axes_on_either_path(either_path, name):
 
 
 @pytest.mark.parametrize("name", ONE_AXIS)
-def test_every_axis_and_length(through_numpy, name):
+def test_every_axis_and_length(quick_plans, name):
     for axis in (0, 1, -1):
         for n in (None, 1, 4, 11):
             check(name, input_for(name, (3, 4, 7)), n, axis)
 
 
 @pytest.mark.parametrize("name", MANY_AXES)
-def test_shapes_and_axes(through_numpy, name):
+def test_shapes_and_axes(quick_plans, name):
     host = input_for(name, (3, 4, 7))
     check(name, host)
     check(name, host, (5, 3), norm="forward")
@@ -89,7 +89,7 @@ def test_shapes_and_axes(through_numpy, name):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float64", "complex128"])
-def test_numpys_dtypes(through_numpy, dtype):
+def test_numpys_dtypes(quick_plans, dtype):
     for name in ("fft", "irfft", "hfft", "irfftn", *["rfft"] * (dtype != "complex128")):
         check(name, values((2, 5), dtype))
 
@@ -119,7 +119,7 @@ def test_out_may_be_strided_or_overlap(either_path):
 
 
 @pytest.mark.parametrize("name", ONE_AXIS + MANY_AXES)
-def test_out_of_any_precision(through_numpy, name):
+def test_out_of_any_precision(quick_plans, name):
     host = input_for(name, (3, 6))
     expected = getattr(np.fft, name)(host)
     for dtype in (expected.dtype, "complex128"):
@@ -136,8 +136,9 @@ def test_repeated_calls_take_their_own_operands(either_path):
 
 
 @pytest.mark.parametrize("name", ["fftn", "rfftn", "irfftn"])
-def test_threads_share_the_lines(through_numpy, monkeypatch, name):
+def test_threads_share_the_lines(quick_plans, monkeypatch, name):
     monkeypatch.setattr(steps, "PART_ELEMENTS", 8)
+    monkeypatch.setattr(steps, "PART_LINES", 1)
     monkeypatch.setattr(steps, "THREAD_ELEMENTS", 8)
     check(name, input_for(name, (5, 3, 6)))
     host = values((9, 6), "complex64")
@@ -147,9 +148,9 @@ def test_threads_share_the_lines(through_numpy, monkeypatch, name):
 
 
 @pytest.mark.parametrize("shape", [(512, 1024), (2, 512, 512)])
-def test_a_cpus_scratch_is_at_most_one_copy(through_numpy, monkeypatch, shape):
+def test_a_cpus_scratch_is_at_most_one_copy(quick_plans, monkeypatch, shape):
     x = xp.asarray(values(shape, "complex64"))
-    monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)
+    monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)  # parts are sized for two cores
     tracemalloc.start()
     try:
         xp.fft.fftn(x, out=x)
@@ -158,7 +159,7 @@ def test_a_cpus_scratch_is_at_most_one_copy(through_numpy, monkeypatch, shape):
         tracemalloc.stop()
 
 
-def test_the_same_bits_behind_a_user_event(through_numpy, context):
+def test_the_same_bits_behind_a_user_event(quick_plans, context):
     with cl.use(queue := cl.Queue(context)):
         x, gate = xp.asarray(values((300, 500))), cl.UserEvent()
         expected = xp.fft.irfft2(xp.fft.rfft2(x)).get()
@@ -210,14 +211,14 @@ def test_shifts(name):
 
 
 @pytest.mark.parametrize("type", [2, 3])
-def test_a_cosine_transform(through_numpy, type):
+def test_a_cosine_transform(quick_plans, type):
     check("dct", values((2, 6)), type, library=scipy.fft, norm="ortho")
 
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("type", [1, 2, 3, 4])
 @pytest.mark.parametrize("name", COSINES)
-def test_cosine_and_sine_transforms(through_numpy, name, type):
+def test_cosine_and_sine_transforms(quick_plans, name, type):
     host = values((2, 6))
     for n, norm in zip((None, 1 + (type == 1), 9, 5), NORMS, strict=True):
         check(name, host, type, n, library=scipy.fft, norm=norm)
@@ -226,15 +227,21 @@ def test_cosine_and_sine_transforms(through_numpy, name, type):
 
 
 @pytest.mark.thorough
-def test_cosine_and_sine_transforms_of_other_axes_and_dtypes(through_numpy):
+def test_cosine_and_sine_transforms_of_other_axes_and_dtypes(quick_plans):
     check("dctn", values((3, 4), "complex64"), library=scipy.fft)
     check("idctn", values((3, 4), "int32"), 3, (5, 2), library=scipy.fft)
     check("dstn", values((3, 4), "float16"), 1, axes=0, library=scipy.fft)
     check("idstn", values((0, 4)), axes=[1], library=scipy.fft)
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("type", [2, 3, 4])
+def test_cosine_transforms_by_kernels(device_kernels, type):
+    check("dct", values((2, 6)), type, library=scipy.fft)
+
+
 @pytest.mark.parametrize("name", [*ONE_AXIS, *MANY_AXES, "hfft2", "hfftn", "ihfft2", "ihfftn"])
-def test_scipys_backend(through_numpy, name):
+def test_scipys_backend(quick_plans, name):
     host, function = input_for(name, (3, 6)), getattr(scipy.fft, name)
     expected = function(host, norm="ortho")
     with scipy.fft.set_backend(xp.fft, only=True):
@@ -244,7 +251,7 @@ def test_scipys_backend(through_numpy, name):
             assert_close(result, expected)
 
 
-def test_scipy_keeps_what_the_device_cannot_do(through_numpy):
+def test_scipy_keeps_what_the_device_cannot_do(quick_plans):
     host = values((2, 6))
     expected = scipy.fft.dct(host, 2, norm="ortho")
     with scipy.fft.set_backend(xp.fft):

@@ -1,6 +1,7 @@
 """NumPy's libraries on a CPU device's memory keep the queue's order."""
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl._core.base import state_of
 from pyocl._engines.base import View, host, on_host, on_host_now, planned
 from pyocl._engines.dense import host_blas
 from pyocl._runtime import stream_for
@@ -199,3 +201,12 @@ def test_a_product_has_the_same_bits_behind_a_user_event(own_queue, monkeypatch)
     gate.complete()
     for result in results:
         np.testing.assert_array_equal(result.get(), expected)
+
+
+def test_the_pool_still_frees_its_memory(own_queue):
+    x = xp.asarray(NUMBERS)
+    negate(x)
+    buffer = weakref.ref(state_of(x._view.block.buffer))
+    del x
+    cl.memory_pool().release_idle()
+    assert buffer() is None

@@ -1,5 +1,10 @@
 """Making arrays."""
 
-from pyocl.array._creation.basic import full_like as full_like, ones as ones
+from pyocl.array._creation.basic import (
+    empty as empty,
+    full_like as full_like,
+    ones as ones,
+    zeros as zeros,
+)
 from pyocl.array._creation.matrices import eye as eye, tril as tril, triu as triu
 from pyocl.array._creation.ranges import arange as arange

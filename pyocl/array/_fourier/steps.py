@@ -22,10 +22,10 @@ Kind = Literal["fft", "ifft", "rfft", "irfft"]
 
 # The elements that pay for a thread.
 THREAD_ELEMENTS = 1 << 16
-# NumPy may widen single precision in copies. Those of a part of this size stay in the cache.
-PART_ELEMENTS = 1 << 15
-# It plans anew for each call, so a part has this many lines, unless the cores would lack parts.
-PART_LINES, FEWEST_PARTS = 32, 4
+# NumPy widens single precision in copies of four times the size, so a core takes lines in parts.
+PARTS_PER_CORE = 8
+# But each call plans anew, and runs neighbouring lines in vectors. Smaller parts are not halved.
+PART_ELEMENTS, PART_LINES = 1 << 15, 8
 _ENGINES = {"fft": transform, "ifft": transform, "rfft": real_forward, "irfft": real_inverse}
 
 
@@ -69,8 +69,8 @@ def transform_into(target: View, x: View, steps: list[Step], norm: Norm) -> None
             result = View.empty(x.stream, dtype, shape)
         source = _fitted(source, step, real if step.kind == "rfft" else complex_, result)
         if x.stream.traits.uses_host_libraries:
-            threads = x.stream.traits.compute_units
-            on_host(partial(_by_numpy, step, norm, threads), [source], [result])
+            cores = x.stream.traits.compute_units
+            on_host(partial(_by_numpy, step, norm, cores), [source], [result])
         else:
             inverse = step.kind[0] == "i"
             scale = scale_of(step.n, norm, inverse)
@@ -93,18 +93,17 @@ def _fitted(x: View, step: Step, dtype: DType, spare: View) -> View:
     return copy
 
 
-def _by_numpy(step: Step, norm: Norm, threads: int, x: NDArray[Any], out: NDArray[Any]) -> None:
+def _by_numpy(step: Step, norm: Norm, cores: int, x: NDArray[Any], out: NDArray[Any]) -> None:
     """NumPy's FFT uses one core, so the lines are shared among threads."""
     function = partial(getattr(np.fft, step.kind), n=step.n, axis=step.axis, norm=norm)
-    if x.size <= PART_ELEMENTS or x.size == x.shape[step.axis]:
+    most = max(PART_ELEMENTS, PART_LINES * x.shape[step.axis], x.size // (PARTS_PER_CORE * cores))
+    if x.size <= most:
         function(x, out=out)
         return
     if np.may_share_memory(x, out) and x.__array_interface__ != out.__array_interface__:
         x = x.copy()  # or one part's results could overwrite another's values
     # Python starts no thread once the main one has ended.
-    threads = min(threads, -(-x.size // THREAD_ELEMENTS)) if main_thread().is_alive() else 1
-    # The parts depend on the shape alone, so that the bits do.
-    most = max(PART_ELEMENTS, min(PART_LINES * step.n, -(-x.size // FEWEST_PARTS)))
+    threads = min(cores, -(-x.size // THREAD_ELEMENTS)) if main_thread().is_alive() else 1
     parts = [*_parts(x, out, step.axis, most)]
 
     @np.errstate(all="ignore")
@@ -121,11 +120,11 @@ def _by_numpy(step: Step, norm: Norm, threads: int, x: NDArray[Any], out: NDArra
 
 
 def _parts(x: NDArray[Any], out: NDArray[Any], axis: int, most: int) -> Iterator[tuple[Any, Any]]:
-    """Halve both arrays along their outer axes, down to ``most`` elements or one line."""
-    others = [each for each in range(x.ndim) if each != axis and x.shape[each] > 1]
-    if x.size <= most or not others:
+    """Halve both arrays along their outer axes, down to ``most`` elements, at least a line."""
+    if x.size <= most:
         yield x, out
         return
+    others = [each for each in range(x.ndim) if each != axis and x.shape[each] > 1]
     outer = max(others, key=lambda each: abs(out.strides[each]))
     for half in (slice(x.shape[outer] // 2), slice(x.shape[outer] // 2, None)):
         key = (*[slice(None)] * outer, half)
