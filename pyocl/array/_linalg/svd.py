@@ -84,9 +84,9 @@ def decomposed(function: str, a: object, full_matrices: bool, hermitian: bool) -
         u = take_along_axis(vectors, order[..., None, :], axis=-1)
         return SVDResult(u, abs(values), where(values[..., None, :] < 0, -u, u).conj().mT)
     x = as_stack(function, a)
-    vectors = (max if full_matrices else min)(x.shape[-2:])
-    if batched.SVD.suits(view_of(x), vectors):
-        return _by_jacobi(function, x, vectors)
+    count = (max if full_matrices else min)(x.shape[-2:])
+    if batched.SVD.suits(view_of(x), count):
+        return _by_jacobi(function, x, count)
     rows, columns = x.shape[-2:]
     if is_tall(x.mT, rows):
         u, s, vh = decomposed(function, x.mT, full_matrices, False)
