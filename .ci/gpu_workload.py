@@ -46,6 +46,7 @@ def reductions(real, complex_):
     for axis in (None, 0, 1):
         agrees(lambda m, z, axis=axis: z.sum(axis), z)
     agrees(lambda m, a: a.argmax(0), numbers((3000, 8), real))
+    agrees(lambda m, a: m.linalg.norm(a, axis=0), numbers((3000, 8), real), rtol=1e-5)
     agrees(lambda m, z: z.prod(), 1 + z[:2].ravel() / 512, rtol=1e-4)
 
 

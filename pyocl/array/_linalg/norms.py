@@ -32,7 +32,7 @@ def norm(
 
     Without ``axis``, ``x`` is one vector or matrix, or if there is no ``ord`` any array.
     """
-    if ord not in _SPECTRAL:
+    if not _is_among(ord, _SPECTRAL):
         return _norm(x, ord, axis, keepdims)
     view = as_view("norm", x)
     axes = _axes("norm", axis, view)
@@ -60,16 +60,20 @@ def matrix_norm(x: Array | ArrayLike, /, *, keepdims: bool = False, ord: Order =
     view = as_view("matrix_norm", x)
     if len(view.shape) < 2:
         raise InvalidValue(f"matrix_norm: shape {view.shape} holds no matrix; call vector_norm")
-    compute = _spectral_norm if ord in _SPECTRAL else _matrix_norm
+    compute = _spectral_norm if _is_among(ord, _SPECTRAL) else _matrix_norm
     return compute("matrix_norm", view, ord, _axes("matrix_norm", (-2, -1), view), keepdims)
 
 
 def check_matrix_order(function: str, ord: object) -> None:
-    if ord not in _MATRIX_ORDERS:
+    if not _is_among(ord, _MATRIX_ORDERS):
         raise InvalidValue(
             f"{function}: a matrix has no norm of order {ord!r}; "
             "pass 'fro', 'nuc', or 1, 2 or inf with either sign"
         )
+
+
+def _is_among(ord: object, orders: tuple[object, ...]) -> bool:
+    return not isinstance(ord, Array) and ord in orders
 
 
 def _axes(function: str, axis: Any, view: View) -> Shape:
@@ -97,7 +101,7 @@ def _vector_norm(function: str, view: View, ord: Any, axes: Shape, keepdims: boo
     if view.dtype.kind == "V":
         raise ArgumentError(f"{function} takes numbers, not {view.dtype}; pass one field")
     if not (ord is None or isinstance(ord, numbers.Real)):
-        raise InvalidValue(f"{function}: a vector has no norm of order {ord!r}; pass a number")
+        raise InvalidValue(f"{function}: a vector has no norm of order {ord!r}; pass a float")
     is_inexact, axes = view.dtype.kind in "fc", tuple(sorted(axes))
     real = real_part(view.dtype) if is_inexact else default_real(view.stream)
     if ord is None or ord == 2:

@@ -189,6 +189,16 @@ def test_cond_of_what_is_not_finite():
 
 
 @pytest.mark.thorough
+def test_what_rests_on_the_svd_of_a_large_stack(downloads):
+    require("float64")
+    host = random_matrix("float32", (40, 3, 3))
+    host[7] = np.outer([1, 2, 3], [1, -1, 2])
+    assert roundoffs(linalg.pinv(host), np.linalg.pinv(host), "float32") < 200
+    assert_agrees(linalg.matrix_rank(host), np.linalg.matrix_rank(host))
+    assert not downloads
+
+
+@pytest.mark.thorough
 def test_tensors():
     a, b = random_matrix("float32", (2, 3, 6)), random_matrix("float32", (2, 3), 1)
     for name, *arguments in [

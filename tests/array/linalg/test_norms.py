@@ -123,6 +123,7 @@ def test_a_spectral_norm_is_never_replayed():
         (lambda x: linalg.norm(x[0, 0], "fro"), cl.InvalidValue, "vector has no norm"),
         (lambda x: linalg.norm(x[0, 0], "nuc"), cl.InvalidValue, "vector has no norm"),
         (lambda x: linalg.norm(x, axis=(1, -2)), ValueError, "repeated axis"),
+        (lambda x: linalg.norm(x[0, 0], xp.asarray(2)), cl.InvalidValue, "pass a float"),
         (lambda x: linalg.norm(x, axis=3), np.exceptions.AxisError, "out of bounds"),
         (lambda x: linalg.norm(x, axis=1.5), cl.ArgumentError, "integer"),
         (lambda x: linalg.matrix_norm(x[0, 0]), cl.InvalidValue, "vector_norm"),
