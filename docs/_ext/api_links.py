@@ -115,6 +115,13 @@ def unlink_builtins(app: Sphinx, tree: nodes.document) -> None:
                 reference.parent.replace(reference, nodes.Text(reference["reftarget"]))
 
 
+def qualify_arrays(app: Sphinx, tree: nodes.document) -> None:
+    """An overload's annotations stay text, in which ``Array`` could be any of its three paths."""
+    for reference in tree.findall(pending_xref):
+        if reference["reftarget"] == "Array":
+            reference["reftarget"] = "pyocl.Array"
+
+
 def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:
     """Make ``cl.Buffer(64)`` or ``xp.fuse`` in a page a link, which GitHub shows as plain code."""
     if page in _PAGES_OF_ANOTHER_CL:
@@ -130,5 +137,6 @@ def link_inline_code(app: Sphinx, tree: nodes.document, page: str) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("missing-reference", resolve)
     app.connect("doctree-read", unlink_builtins)
+    app.connect("doctree-read", qualify_arrays)
     app.connect("doctree-resolved", link_inline_code)
     return {"parallel_read_safe": True}

@@ -17,6 +17,7 @@ from pyocl.array._linalg.qr import qr
 from pyocl.array._linalg.svd import decomposed, is_tall, singular_values, svd_by_lapack
 from pyocl.array._manipulation import concat
 from pyocl.array._math import where
+from pyocl.array._statistics import reductions
 from pyocl.errors import InvalidValue
 
 Tolerance = float | Array | ArrayLike | None
@@ -67,7 +68,7 @@ def matrix_rank(
     x = as_stack("matrix_rank", x)
     s = singular_values("matrix_rank", x, hermitian)
     threshold = s[..., :1] * _relative(x, rtol) if tol is None else _for_each_matrix(tol)
-    return (s > threshold).sum(-1)
+    return reductions.count_nonzero(s > threshold, -1)
 
 
 def lstsq(

@@ -78,10 +78,10 @@ def singular_values(function: str, a: object, hermitian: bool = False) -> Array:
 
 def decomposed(function: str, a: object, full_matrices: bool, hermitian: bool) -> SVDResult:
     if hermitian:
-        values, vectors = hermitian_eigen(function, a, "L", with_vectors=True)
+        values, u = hermitian_eigen(function, a, "L", with_vectors=True)
         order = (-abs(values)).argsort()
         values = take_along_axis(values, order, axis=-1)
-        u = take_along_axis(vectors, order[..., None, :], axis=-1)
+        u = take_along_axis(u, order[..., None, :], axis=-1)
         return SVDResult(u, abs(values), where(values[..., None, :] < 0, -u, u).conj().mT)
     x = as_stack(function, a)
     count = (max if full_matrices else min)(x.shape[-2:])
