@@ -14,6 +14,8 @@ from pyocl.errors import ArgumentError, Error, InvalidValue
 
 NOT_FINITE = "holds a NaN or an infinity; find them with xp.isfinite"
 UNCONVERGED = f"did not converge, as when it {NOT_FINITE}"
+# A longer status takes more time to download than to reduce on the device.
+MAX_STATUS_TO_READ = 8192
 
 
 # It is not in `pyocl.errors`, which loads without NumPy.
@@ -83,7 +85,8 @@ def check_status(function: str, status: View, problem: str) -> None:
     ``status`` has the stack's shape. As LAPACK's ``info`` does, it counts a failed pivot from 1.
     ``problem`` continues "the matrix ...", and may hold ``{pivot}``, which counts from 0.
     """
-    check_codes(function, download(status), problem)
+    if status.size <= MAX_STATUS_TO_READ or array_of(status).any():
+        check_codes(function, download(status), problem)
 
 
 def check_codes(function: str, codes: NDArray[Any], problem: str) -> None:

@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyocl.array as xp
 from pyocl._engines.batched import teams
 from pyocl.array import linalg
+from pyocl.array._linalg import checks
 
 ALL_KINDS = [*KINDS, "rank-deficient", "zero"]
 # Each shape and dtype is a program for each function. The plain tests all share one.
@@ -206,6 +207,15 @@ def test_an_error_names_the_matrix(function, last, message):
     a[1, 3, 2, 2] = last
     with pytest.raises(linalg.LinAlgError, match=rf"matrix \[1, 3\] of the stack {message}[^(]*$"):
         getattr(linalg, function)(xp.asarray(a))
+
+
+def test_a_long_status_is_reduced_first(monkeypatch):
+    monkeypatch.setattr(checks, "MAX_STATUS_TO_READ", 4)
+    a = xp.asarray(np.tile(np.eye(SIDE, dtype=DTYPE), (5, 1, 1)))
+    assert_array_equal(linalg.inv(a).get(), a.get())
+    a[4] = 0
+    with pytest.raises(linalg.LinAlgError, match=r"matrix \[4\] of the stack is singular"):
+        linalg.inv(a)
 
 
 def test_a_singular_matrix_is_named_by_its_place_before_broadcasting():
