@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyocl.array as xp
 from pyocl import solvers, sparse
 from pyocl._engines.base import KernelSpec
+from pyocl._engines.fft import transform
 from pyocl._runtime import stream_for
 from pyocl.array._base import as_view
 
@@ -142,6 +143,15 @@ def small_matrices(real, complex_):
     assert_allclose(found.get(), identity, atol=1e-5)
 
 
+def fourier(real, complex_):
+    """Two passes over a long line, and Bluestein's method across lines."""
+    for shape in ((4096,), (17, 40)):
+        host = numbers(shape, complex_)
+        view = as_view("fft", x := xp.asarray(host))
+        transform(view, view, 0)
+        assert_allclose(x.get(), np.fft.fft(host, axis=0), atol=1e-3)
+
+
 def random_numbers(real, complex_):
     generator = xp.random.default_rng(1)
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
@@ -190,5 +200,5 @@ def halo(real, complex_):
 PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
     *(factorizations, sparse_products, solves, halo, householder),
-    small_matrices,
+    *(small_matrices, fourier),
 )

@@ -31,6 +31,17 @@ STATEMENTS = {
 } | {STENCIL: "m[1:-1, 1:-1] = 0.25 * (m[2:, 1:-1] + m[:-2, 1:-1] + m[1:-1, 2:] + m[1:-1, :-2])"}
 # A third of a statement's time in release 0.1.0, or two checked launches if that is more.
 LIMIT = "its limit"
+# The shape on a GPU and on a CPU, how many of the last axes are transformed, and the dtype.
+FFT_SHAPES = {
+    "lines of 1024": ((65536, 1024), (4096, 1024), 1, "complex64"),
+    "lines of 4096": ((16384, 4096), (1024, 4096), 1, "complex128"),
+    "lines of 1000": ((65536, 1000), (4096, 1000), 1, "complex64"),
+    "lines of 1009": ((65536, 1009), (4096, 1009), 1, "complex64"),
+    "one long line": ((1 << 26,), (1 << 22,), 1, "complex64"),
+    "square": ((8192, 8192), (2048, 2048), 2, "complex64"),
+    "cube, double": ((256, 256, 256), (128, 128, 128), 3, "complex128"),
+    "cube, single": ((512, 512, 512), (128, 128, 128), 3, "complex64"),
+}
 # Allocators keep a few pages; a leak of 8 bytes in each of a million cycles shows above this.
 FLAT_KIB = 4096
 
@@ -119,6 +130,13 @@ TARGETS: dict[str, list[Target]] = {
         Target(f"{function}, stack of {side} x {side}", peer, at_least=least, on=kind)
         for function, side in (("solve", 8), ("cholesky", 8), ("inv", 8), ("eigh", 3), ("svd", 3))
         for peer, least, kind in (("NumPy", 2, CPU), ("CuPy", 1.5, GPU))
+    ],
+    "fft": [
+        *(Target(row, "CuPy", at_least=0.6, on=GPU) for row in FFT_SHAPES),
+        *(Target(row, "NumPy", at_least=0.85, on=CPU) for row in FFT_SHAPES),
+        Target("geometric mean", "CuPy", at_least=0.85, on=GPU),
+        Target("a new length, cold caches", at_most=1),
+        Target("scratch memory", at_most=1),
     ],
     "transfers": [Target("upload, pageable", "PyOpenCL", at_least=2.5, on=GPU)],
     "spmv": [

@@ -59,7 +59,7 @@ class Side(NamedTuple):
 
 
 def _steps(radices: tuple[int, ...], ends: bool) -> str:
-    run = radices[0] if radices[0] >= 8 and radices[0] % 2 == 0 else 0
+    run = radices[0] if radices[0] >= tiles.SHORTEST_RUN and radices[0] % 2 == 0 else 0
     steps = [f"JOIN(reader, {radices[0]}, 1)"]
     for i in range(1, len(radices)):
         place = "writer" if ends and i == len(radices) - 1 else "reader"
@@ -93,8 +93,7 @@ def _generate(_: Traits, *, tile: Tile, REAL: np.dtype[Any], LENGTH: int, **__: 
         "LINES": tile.lines,
         "PARTS": tile.parts,
         "HELD": max(held_by_item(radices, tile.items)),
-        # Odd, so that neighbouring lines start in different banks.
-        "PITCH": (size + size // max(8, radices[0] if is_direct else 8)) | 1,
+        "PITCH": tile.pitch,
         "FIRST_RADIX": radices[0],
         "MIDDLE_RADIX": radices[-1],
         "LAST_RADIX": radices[-1 if is_direct else 0],

@@ -16,8 +16,10 @@ ITEM_BYTES, MAX_ITEM_BYTES = 128, 256
 ACROSS_BYTES, MIN_ACROSS_BYTES = 128, 32
 # Small groups leave a compute unit others to run while one waits at a barrier.
 GROUP_ITEMS = 128
-# Local memory has gaps, which take up to an eighth more. Some drivers keep a little for themselves.
-LOCAL_SHARE = 0.85
+# Some drivers keep a little local memory for themselves.
+RESERVED_BYTES = 64
+# Local memory has a gap after each of the first step's butterflies, if they are even and this long.
+SHORTEST_RUN = 8
 CHEAP = 0
 SPLIT_FROM = 1 << 30
 
@@ -31,13 +33,13 @@ class Limits(NamedTuple):
 
     @classmethod
     def of(cls, traits: Traits, itemsize: int) -> Limits:
-        return cls(traits.wide_group_size, int(traits.local_bytes * LOCAL_SHARE), itemsize)
+        return cls(traits.wide_group_size, traits.local_bytes, itemsize)
 
-    @property
-    def values(self) -> int:
-        """The most that a group can hold, and never too few for one butterfly."""
-        nbytes = min(self.items * MAX_ITEM_BYTES, 2 * self.local_bytes)
-        return max(nbytes // self.itemsize, MAX_RADIX)
+    def lines(self, size: int) -> int:
+        """Return how many lines of ``size`` fit. One butterfly always does."""
+        in_registers = self.items * MAX_ITEM_BYTES // (size * self.itemsize)
+        in_local = 2 * (self.local_bytes - RESERVED_BYTES) // (_pitch(size) * self.itemsize)
+        return max(min(in_registers, in_local), size <= MAX_RADIX)
 
 
 class Tile(NamedTuple):
@@ -46,8 +48,15 @@ class Tile(NamedTuple):
     radices: tuple[int, ...]
     items: int
     lines: int
+    pitch: int
+    """From one line to the next in local memory."""
     parts: int
     """1 if whole values pass through local memory, and 2 if their parts take turns."""
+
+
+def _pitch(size: int) -> int:
+    """Leave room for gaps. An odd number starts neighbouring lines in different banks."""
+    return (size + size // SHORTEST_RUN) | 1
 
 
 def prime_factors(n: int) -> list[int]:
@@ -80,7 +89,7 @@ def size_of(length: int) -> int:
 
 @functools.lru_cache(1024)
 def radices_of(size: int, largest: int) -> tuple[int, ...]:
-    """Return the fewest and most even radices, in falling order. Only a prime exceeds ``largest``."""
+    """Return the fewest and most equal, in falling order. Only a prime exceeds ``largest``."""
     choices = [
         r for r in range(2, MAX_RADIX + 1) if size % r == 0 and (r <= largest or r in PRIMES)
     ]
@@ -99,8 +108,8 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
     size, itemsize = size_of(length), limits.itemsize
     # A short line still needs several work-items, for their loads to be neighbours.
     largest = MAX_RADIX if is_across else min(MAX_RADIX, max(4, size // 4))
-    radices = radices_of(size, largest) or (1,)
-    room = max(1, min(limits.values // size, limits.items))
+    radices, pitch = radices_of(size, largest) or (1,), _pitch(size)
+    room = max(1, min(limits.lines(size), limits.items))
     lines = min(ACROSS_BYTES // itemsize, 1 << (room.bit_length() - 1)) if is_across else 1
     most = limits.items // lines
 
@@ -112,28 +121,25 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
     items = min({min(count, most) for count in counts}, key=cost)
     while 2 * lines <= room and 2 * lines * items <= min(GROUP_ITEMS, limits.items):
         lines *= 2
-    return Tile(
-        radices,
-        items,
-        lines,
-        1 if lines * size * itemsize <= min(limits.local_bytes, SPLIT_FROM) else 2,
-    )
+    fits_whole = lines * pitch * itemsize <= min(limits.local_bytes - RESERVED_BYTES, SPLIT_FROM)
+    return Tile(radices, items, lines, pitch, 1 if fits_whole else 2)
 
 
 @functools.lru_cache(1024)
 def pass_lengths(n: int, is_across: bool, limits: Limits) -> tuple[int, ...]:
     """Return a factor of ``n`` for each pass, or none if it has a prime too large for a group."""
     lines = MIN_ACROSS_BYTES // limits.itemsize
-    if size_of(n) * (lines if is_across else 1) <= limits.values:
+    if n == 1 or limits.lines(size_of(n)) >= (lines if is_across else 1):
         return (n,)
     primes = prime_factors(n)
-    if size_of(primes[-1]) > limits.values:
+    if not limits.lines(size_of(primes[-1])):
         return ()
     for count in range(2, len(primes)):
         lengths = [1] * count
         for prime in reversed(primes):
             lengths[min(range(count), key=lambda i: size_of(lengths[i] * prime))] *= prime
-        fitting = limits.values // (2 * lines)
-        if all(size_of(each) <= fitting or each in primes for each in lengths):
+        if all(
+            limits.lines(size_of(each)) >= 2 * lines or each in (1, *primes) for each in lengths
+        ):
             return tuple(sorted((each for each in lengths if each > 1), reverse=True))
     return tuple(reversed(primes))

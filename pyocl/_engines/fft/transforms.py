@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyocl._engines.base import View, within_limits
+from pyocl._engines.base import View, planned, within_limits
 from pyocl._engines.elementwise import assign, copied, fill
 from pyocl._engines.fft.passes import Axis, Factor, Form, Side, lies_across, run_pass
 from pyocl._engines.fft.tables import cached_table, pass_table
@@ -18,6 +18,7 @@ from pyocl._engines.fft.tiles import Limits, convolution_size, pass_lengths
 from pyocl._runtime import Block, Traits
 
 
+@planned
 def transform(
     source: View, target: View, axis: int, *, inverse: bool = False, scale: float = 1.0
 ) -> None:
@@ -26,6 +27,7 @@ def transform(
     _along(axis, source, target, Form.COMPLEX_VALUES, Form.COMPLEX_VALUES, inverse, inverse, scale)
 
 
+@planned
 def real_forward(
     source: View, target: View, axis: int, *, inverse: bool = False, scale: float = 1.0
 ) -> None:
@@ -33,6 +35,7 @@ def real_forward(
     _along(axis, source, target, Form.REAL_VALUES, Form.HALF_SPECTRUM, False, inverse, scale)
 
 
+@planned
 def real_inverse(
     source: View, target: View, axis: int, *, inverse: bool = True, scale: float = 1.0
 ) -> None:
