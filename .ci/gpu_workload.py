@@ -109,6 +109,7 @@ def products(real, complex_):
     for dtype, rows, depth in (("float32", 256, 40), (complex_, 256, 40), (real, 20, 70)):
         a = numbers((rows, depth), dtype)
         agrees(lambda m, a, b: a @ b, a, a.T.copy())
+    agrees(lambda m, a: a @ a.T, numbers((20, 600), real))
     agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
 
 

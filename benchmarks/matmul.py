@@ -24,9 +24,17 @@ def product(_: Any, a: Any, b: Any) -> Any:
 def run(report: Report) -> None:
     rng = np.random.default_rng(0)
 
-    def row(name: str, *shapes: tuple[int, ...], form: Any = product, **options: Any) -> None:
+    def row(
+        name: str,
+        *shapes: tuple[int, ...],
+        form: Any = product,
+        dtype: str = "float32",
+        **options: Any,
+    ) -> None:
         # Sums of small whole numbers are exact in any order.
-        hosts = [rng.integers(-4, 5, shape, np.int8).astype("float32") for shape in shapes]
+        hosts = [rng.integers(-4, 5, shape, np.int8).astype(dtype) for shape in shapes]
+        if dtype.startswith("complex"):
+            hosts = [each + 1j * each[::-1] for each in hosts]
         pause = BLAS_SPIN_SECONDS if report.is_cpu else 0
         compare(
             report, name, form, *hosts, rounds=3 if report.is_cpu else 7, pause=pause, **options
@@ -35,6 +43,11 @@ def run(report: Report) -> None:
     row("matmul", (SIDE, SIDE), (SIDE, SIDE), others=clblast())
     if not report.full:
         return
+    square = (SIDE, SIDE) if report.is_cpu else (4096, 4096)
+    # NumPy has no BLAS for float16.
+    for dtype in ["float16"] * (not report.is_cpu) + ["float32", "float64", "complex128"]:
+        if dtype in ("float16", "float32") or cl.current_queue().device.has_fp64:
+            row(f"large, {dtype}", square, square, dtype=dtype)
     odd, wide = (1023, 4096) if report.is_cpu else (2047, 8192)
     row("odd and transposed", (odd, odd), (odd, odd), form=lambda _, a, b: a.T @ b.T)
     row("matrix-vector", (wide, wide), (wide,), nbytes=4 * wide**2)

@@ -120,7 +120,17 @@ TARGETS: dict[str, list[Target]] = {
         Target("sort", "PyOpenCL", at_least=4, on=GPU),
         Target("sort", "PyOpenCL", at_least=10, on=CPU),
     ],
-    "matmul": [Target("matmul", "CLBlast", at_least=0.7)],
+    "matmul": [
+        Target("matmul", "CLBlast", at_least=0.7),
+        *(
+            Target(f"large, {dtype}", "CuPy", at_least=0.9, on=GPU)
+            for dtype in ("float16", "float32", "float64", "complex128")
+        ),
+        *(
+            Target(f"large, {dtype}", "NumPy", at_least=0.85, on=CPU)
+            for dtype in ("float32", "float64", "complex128")
+        ),
+    ],
     "factorizations": [
         Target(function, peer, at_least=least, on=kind)
         for function in ("solve", "cholesky")

@@ -49,6 +49,8 @@ class Traits:
     """A statement that orders global memory among work-groups, if one is known."""
     has_warps: bool
     """Whether each 32 neighbouring work-items can exchange values without a group's barrier."""
+    compute_capability: int
+    """NVIDIA's number for what PTX a GPU takes, such as 90 for 9.0. For other devices, 0."""
     checks_bounds: bool
     """Whether the driver reports a kernel that runs past the end of a buffer."""
     uses_host_libraries: bool
@@ -82,9 +84,16 @@ class Traits:
             max_loop_steps=quirks.loop_step_limit(device) // 2,
             device_fence=driver.device_fence,
             has_warps=driver.takes_ptx,
+            compute_capability=_compute_capability(device) if driver.takes_ptx else 0,
             checks_bounds=driver.checks_bounds,
             uses_host_libraries=device.is_cpu
             and driver.keeps_mapped_memory
             and not driver.is_synchronous
             and ExecutionCapability.NATIVE_KERNEL in device.execution_capabilities,
         )
+
+
+def _compute_capability(device: Device) -> int:
+    if "cl_nv_device_attribute_query" not in device.extensions:
+        return 0
+    return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv

@@ -15,6 +15,7 @@ from pyocl._engines.dense.matmul import (
     suits_vector_kernel,
 )
 from pyocl._engines.dense.tiled import multiply_add
+from pyocl._engines.dense.tilings import has_matrix_instructions
 from pyocl._engines.elementwise import copied, dense
 from pyocl._engines.reduce import reduced, times, total
 
@@ -28,6 +29,9 @@ class Limits(NamedTuple):
     """or this many elements."""
     depth: int
     """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
+
+    def is_thin(self, rows: int, columns: int) -> bool:
+        return min(rows, columns) <= self.side or rows * columns <= self.size
 
 
 CPU_LIMITS = Limits(side=2, size=25, depth=16)
@@ -45,7 +49,7 @@ def contract(
     ``target``, which must then be contiguous, of that dtype, and apart from the operands.
     """
     working = working_dtype(dtype)
-    if working != dtype:
+    if working != dtype and not _takes_halves(a, b, dtype):
         return copied(contract(a, b, batch, working, None), dtype)
     a = a if a.dtype == dtype else copied(a, dtype)
     b = b if b.dtype == dtype else copied(b, dtype)
@@ -56,6 +60,12 @@ def contract(
     words = target and target.retyped(word)
     result = _multiplied(a.retyped(word), b.retyped(word), batch, words, False)
     return target if target and result is words else result.retyped(dtype)
+
+
+def _takes_halves(a: View, b: View, dtype: DType) -> bool:
+    """Whether a product goes to the one kernel that reads float16 as it is."""
+    is_tiled = a.shape[-1] > 0 and not GPU_LIMITS.is_thin(a.shape[-2], b.shape[-1])
+    return is_tiled and has_matrix_instructions(a.stream.traits, dtype)
 
 
 def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: bool) -> View:
@@ -79,7 +89,7 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         result, slices = multiply_by_vector(a, dense(b), target)
     elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(flipped := b.permuted((1, 0))):
         result, slices = multiply_by_vector(flipped, dense(a.permuted((1, 0))), target)
-    elif min(rows, columns) <= limits.side or rows * columns <= limits.size:
+    elif limits.is_thin(rows, columns):
         if depth > limits.depth:
             return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))

@@ -81,10 +81,24 @@ INLINE SUM scaled(SUM factor, SUM z)
 #define CONJUGATED(x, flag) (x)
 #endif
 
+#if RESULT_IS_HALF
+// RESULT is ushort.
+INLINE float widened(ushort bits) { return vload_half(0, (const half *)&bits); }
+INLINE ushort rounded(float x)
+{
+    ushort bits;
+    vstore_half_rte(x, 0, (half *)&bits);
+    return bits;
+}
+#else
+#define widened(x) (x)
+#define rounded(x) (x)
+#endif
+
 #define UPDATE(place, sum)                   \
     {                                        \
         SUM updated = scaled(alpha, sum);    \
         if (READS_TARGET)                    \
-            updated += scaled(beta, place);  \
-        place = updated;                     \
+            updated += scaled(beta, widened(place));  \
+        place = rounded(updated);                     \
     }
