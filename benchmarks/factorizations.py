@@ -21,6 +21,12 @@ def inv(module: Any, a: Any) -> Any:
     return module.linalg.inv(a)
 
 
+def qr(module: Any, a: Any) -> Any:
+    """The last row of the product, which needs both factors and costs little."""
+    q, r = module.linalg.qr(a)
+    return q[..., -1:, :] @ r
+
+
 def run(report: Report) -> None:
     require()
     rng = np.random.default_rng(0)
@@ -36,10 +42,14 @@ def run(report: Report) -> None:
         definite = a + a.swapaxes(-1, -2) + 4 * n**0.5 * np.eye(n)
         row("solve" + suffix, solve, a, rng.standard_normal((*shape[:-1], 1)))
         row("cholesky" + suffix, cholesky, definite)
+        row("qr" + suffix, qr, a)
         if report.full:
             row("inv" + suffix, inv, definite)
 
     rows("", side, side)
+    tall = 10**5 if report.is_cpu else 10**6
+    row("qr, tall", qr, rng.standard_normal((tall, 32)))
     if report.full:
+        row("qr, 256 columns", qr, rng.standard_normal((tall // 10, 256)))
         for n in (64, 200):
             rows(f", stack of {n} x {n}", count, n, n)

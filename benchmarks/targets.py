@@ -133,7 +133,7 @@ TARGETS: dict[str, list[Target]] = {
     ],
     "factorizations": [
         Target(function, peer, at_least=least, on=kind)
-        for function in ("solve", "cholesky")
+        for function in ("solve", "cholesky", "qr", "qr, tall")
         for peer, least, kind in (("NumPy", 0.85, CPU), ("CuPy", 0.6, GPU))
     ],
     "small_matrices": [

@@ -39,7 +39,8 @@ def qr(a: Array | ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Arra
         raise InvalidValue(f"qr: mode must be one of {MODES}, not {mode!r}")
     view = as_view("qr", a)
     check_stack("qr", view)
-    dtype, (*stack, m, n) = working_dtype("qr", view), view.shape
+    dtype = working_dtype("qr", view)
+    *stack, m, n = view.shape
     inner = m if mode == "complete" else min(m, n)
     by_mode = {"r": [(inner, n)], "raw": [(n, m), (inner,)]}
     shapes = [(*stack, *shape) for shape in by_mode.get(mode, [(m, inner), (inner, n)])]
