@@ -10,7 +10,7 @@ import scipy.fft
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._runtime import stream_for
-from pyocl.array._fourier import steps
+from pyocl.array._fourier import long_lines, steps
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 MANY_AXES = [kind + end for kind in ONE_AXIS[:4] for end in "2n"]
@@ -145,6 +145,36 @@ def test_threads_share_the_lines(quick_plans, monkeypatch, name):
     x = xp.asarray(host)
     assert_close(xp.fft.fft(x[:-1], out=x[1:]), np.fft.fft(host[:-1]))
     assert not np.isfinite(xp.fft.fft(xp.full((9, 6), np.inf, "complex64")).get()).any()
+
+
+@pytest.mark.parametrize("name", ONE_AXIS[:4])
+def test_long_lines_are_split(quick_plans, monkeypatch, name):
+    monkeypatch.setattr(steps, "LONG_LINE", 1)
+    monkeypatch.setattr(steps, "THREAD_ELEMENTS", 8)
+    monkeypatch.setattr(long_lines, "PART_ELEMENTS", 1)
+    monkeypatch.setattr(long_lines, "PART_COLUMNS", 2)
+    for n, norm in zip((64, 70, 45, 74), NORMS, strict=True):
+        check(name, input_for(name, (n, 2)), n, 0, norm)
+    if "r" not in name:
+        host = values((3, 70), "complex64")
+        for source, target in (np.s_[:, :], np.s_[:-1, 1:]):
+            x = xp.asarray(host)[:, ::-1]
+            expected = getattr(np.fft, name)(host[source, ::-1])
+            assert_close(getattr(xp.fft, name)(x[source], out=x[target]), expected)
+
+
+@pytest.mark.parametrize("name", ["fft", "ifft"])
+def test_a_long_line_takes_little_scratch(quick_plans, monkeypatch, name):
+    host = values((1 << 20,), "complex64")
+    x, out = xp.asarray(host), xp.empty(host.shape, host.dtype)
+    monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)
+    tracemalloc.start()
+    try:
+        getattr(xp.fft, name)(x, out=out)
+        assert tracemalloc.get_traced_memory()[1] <= x.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    assert_close(out, getattr(np.fft, name)(host))
 
 
 @pytest.mark.parametrize("shape", [(512, 1024), (2, 512, 512)])

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from threading import main_thread
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +14,8 @@ from pyocl._engines.base import Shape, View, on_host, real_part
 from pyocl._engines.elementwise import assign, fill_where
 from pyocl._engines.fft import real_forward, real_inverse, transform
 from pyocl.array._base import along
+from pyocl.array._fourier.long_lines import rows_for, transform_line
+from pyocl.array._fourier.threads import for_each
 
 Norm = Literal["backward", "ortho", "forward"] | None
 Kind = Literal["fft", "ifft", "rfft", "irfft"]
@@ -26,6 +26,8 @@ THREAD_ELEMENTS = 1 << 16
 PARTS_PER_CORE = 8
 # But each call plans anew, and runs neighbouring lines in vectors. Smaller parts are not halved.
 PART_ELEMENTS, PART_LINES = 1 << 15, 8
+# Too few lines of this length for such parts are themselves split.
+LONG_LINE = 1 << 19
 _ENGINES = {"fft": transform, "ifft": transform, "rfft": real_forward, "irfft": real_inverse}
 
 
@@ -94,29 +96,23 @@ def _fitted(x: View, step: Step, dtype: DType, spare: View) -> View:
 
 
 def _by_numpy(step: Step, norm: Norm, cores: int, x: NDArray[Any], out: NDArray[Any]) -> None:
-    """NumPy's FFT uses one core, so the lines are shared among threads."""
     function = partial(getattr(np.fft, step.kind), n=step.n, axis=step.axis, norm=norm)
     most = max(PART_ELEMENTS, PART_LINES * x.shape[step.axis], x.size // (PARTS_PER_CORE * cores))
-    if x.size <= most:
+    has_few = x.size < PARTS_PER_CORE * PART_LINES * x.shape[step.axis]
+    rows = rows_for(step.kind, step.n) if has_few and step.n >= LONG_LINE else 0
+    if x.size <= most and not rows:
         function(x, out=out)
         return
     if np.may_share_memory(x, out) and x.__array_interface__ != out.__array_interface__:
         x = x.copy()  # or one part's results could overwrite another's values
-    # Python starts no thread once the main one has ended.
-    threads = min(cores, -(-x.size // THREAD_ELEMENTS)) if main_thread().is_alive() else 1
-    parts = [*_parts(x, out, step.axis, most)]
-
-    @np.errstate(all="ignore")
-    def work(share: int) -> None:
-        start, stop = (len(parts) * each // threads for each in (share, share + 1))
-        for source, target in parts[start:stop]:
-            function(source, out=target)
-
-    with ThreadPoolExecutor(threads, "pyocl fft") as pool:
-        shares = [pool.submit(work, share) for share in range(1, threads)]
-        work(0)
-    for share in shares:
-        share.result()
+    threads = min(cores, -(-(step.n if rows else x.size) // THREAD_ELEMENTS))
+    if rows:
+        x, out = np.moveaxis(x, step.axis, -1), np.moveaxis(out, step.axis, -1)
+        for line in np.ndindex(x.shape[:-1]):
+            transform_line(step.kind, rows, norm, threads, x[line], out[line])
+    else:
+        parts = [*_parts(x, out, step.axis, most)]
+        for_each(lambda part: function(part[0], out=part[1]), parts, threads)
 
 
 def _parts(x: NDArray[Any], out: NDArray[Any], axis: int, most: int) -> Iterator[tuple[Any, Any]]:
