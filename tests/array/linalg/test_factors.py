@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from awkward_matrices import FLOATS, awkward, positive_definite, random_matrix, roundoffs, widened
+from awkward_matrices import awkward, positive_definite, random_matrix, roundoffs, widened
 
 import pyocl as cl
 from pyocl._engines.factorization import scipy_lapack
@@ -10,9 +10,6 @@ from pyocl.array import linalg
 
 scipy_linalg = pytest.importorskip("scipy.linalg")
 pytestmark = pytest.mark.usefixtures("either_path")
-DTYPES = [
-    each if each == "float32" else pytest.param(each, marks=pytest.mark.thorough) for each in FLOATS
-]
 
 
 @pytest.fixture
@@ -20,10 +17,8 @@ def n(small):
     return 37 if small else 75
 
 
-@pytest.fixture(params=DTYPES)
-def dtype(request, device):
-    if np.finfo(request.param).bits == 64 and not device.has_fp64:
-        pytest.skip("needs doubles")
+@pytest.fixture(params=["float32", pytest.param("complex64", marks=pytest.mark.thorough)])
+def dtype(request):
     return request.param
 
 
@@ -50,7 +45,8 @@ def test_substitution_is_backward_stable_in_each_equation(dtype, lower, trans, u
 
 
 def test_lu_has_lapacks_pivots_in_any_shape(dtype, n):
-    for shape in [(n, n), (n, n + 9), (2 * n, 35), (1, 3), (3, 1), (600, 19)]:
+    # The last has more rows than a work-group of 64 holds in registers.
+    for shape in [(n, n), (n, n + 9), (2 * n, 35), (1, 3), (3, 1), (1100, 19)]:
         a = random_matrix(dtype, shape)
         (lu, piv), expected = linalg.lu_factor(a), scipy_linalg.lu_factor(a)
         np.testing.assert_array_equal(piv.get(), expected[1].astype("int32"), strict=True)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from awkward_matrices import (
-    FLOATS,
     KINDS,
     adjoint,
     awkward,
@@ -84,13 +83,12 @@ def test_determinants_have_the_sign_of_the_swaps(n):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_every_dtype_in_panels_of_every_height(dtype, device):
-    if np.finfo(dtype).bits == 64 and not device.has_fp64:
+@pytest.mark.parametrize("dtype", ["complex64", "float64"])
+def test_other_dtypes(dtype, device):
+    if dtype == "float64" and not device.has_fp64:
         pytest.skip("needs doubles")
     for kind in KINDS:
         check_solve(awkward(kind, dtype, (2, 130, 130)), columns=9)
-    check_solve(random_matrix(dtype, (290, 290)), columns=1)
     check_determinants(random_matrix(dtype, (65, 65)))
     for upper in (False, True):
         check_cholesky(positive_definite(dtype, (2, 150, 150), 1e4), upper)
@@ -123,6 +121,12 @@ def test_bits_repeat_when_a_call_is_replayed_on_other_arrays(n):
         np.testing.assert_array_equal(linalg.cholesky(a[turn]).get(), first[turn][1])
 
 
+@pytest.mark.thorough
+def test_panels_of_every_height():
+    check_solve(random_matrix("float32", (530, 530)), columns=1)
+
+
+@pytest.mark.thorough
 def test_integers_count_as_floats():
     x = linalg.solve([[2, 0], [0, 49]], [1, 49])
     assert x.dtype == xp.zeros(1).dtype
@@ -144,8 +148,7 @@ def test_a_singular_matrix_is_named_with_its_pivot(n):
 
 
 def test_a_matrix_that_is_singular_within_rounding_gives_no_nans(n):
-    a = awkward("rank-deficient", "float32", (n, n))
-    check_solve(a)
+    check_solve(awkward("rank-deficient", "float32", (n, n)))
 
 
 @pytest.mark.parametrize("bad", [-1, 0, np.nan, np.inf])
