@@ -10,6 +10,7 @@ from pyocl._engines.factorization import scipy_lapack
 from pyocl._engines.factorization.blocks import block, first_half, spec_of, steps, transposed
 from pyocl._engines.factorization.triangular import substitute, swap_rows
 from pyocl._runtime import Traits
+from pyocl.errors import UnsupportedError
 
 PANEL = spec_of("lu_panel.cl", "WIDTH", "ROWS", "STRIP")
 TALL_PANEL = spec_of("lu_tall_panel.cl")
@@ -46,9 +47,7 @@ def _factor_columns(a: View, pivots: View, start: int, end: int) -> None:
     if within_limits(a.stream, partial(_factor_panel, a, pivots, start, end)):
         swap_rows(a, pivots, range(start, end), spared=range(start, end))
         return
-    middle = start + first_half(
-        end - start, min(PANEL_WIDTH, 1 << (end - start - 1).bit_length() - 1)
-    )
+    middle = start + first_half(end - start, PANEL_WIDTH if end - start > PANEL_WIDTH else 1)
     _factor_columns(a, pivots, start, middle)
     upper, below = block(a, start, middle, middle, end), (middle, a.shape[1])
     substitute(block(a, start, middle, start, middle), upper, True, True, False)
@@ -70,6 +69,11 @@ def _factor_panel(a: View, pivots: View, start: int, end: int, traits: Traits) -
         widest = min(size, PANEL_WIDTH if fits else PANEL_WIDTH // 2)
         spec, shape = PANEL, {"WIDTH": widest, "ROWS": rows, "STRIP": min(MAX_STRIP, held // rows)}
     else:
+        if height // size > traits.max_loop_steps:
+            raise UnsupportedError(
+                f"this device's driver cuts long loops short, so it can factor at most "
+                f"{size * traits.max_loop_steps} rows, not {height}; use another device"
+            )
         is_short = height // size * TALL_PANEL_WIDTH**2 <= traits.max_loop_steps
         spec, shape, widest = TALL_PANEL, {}, min(size, TALL_PANEL_WIDTH) if is_short else 1
     if width > widest:

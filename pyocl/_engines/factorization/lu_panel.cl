@@ -41,11 +41,13 @@ KERNEL void factor_panel(PANEL_PARAMETERS)
             EACH_ROW(r) own = better(own, IS_OPEN(r) ? candidate(held[r][0], PLACE(r)) : no_candidate());
             const int pivot = pivot_row(own, candidates);
             if (own.row == pivot && own.size >= 0) {
-                const int chosen = pivot == first_place ? 0 : pivot / GROUP_SIZE;
-                EACH_ROW(r) if (r == chosen) EACH_COLUMN(c) top[j][j + c] = held[r][c];
-                top_rows[j] = item + chosen * GROUP_SIZE;
+                // Given the row's number, a compiler would index `held`, and so keep it in memory.
+                EACH_ROW(r) if (IS_OPEN(r) && PLACE(r) == pivot) {
+                    EACH_COLUMN(c) top[j][j + c] = held[r][c];
+                    top_rows[j] = item + r * GROUP_SIZE;
+                    open &= ~(1u << r);
+                }
                 PIVOTS[j] = first + pivot;
-                open &= ~(1u << chosen);
             }
             if (first_place == j && IS_OPEN(0)) first_place = pivot;
             BARRIER;

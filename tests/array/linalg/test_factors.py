@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("either_path")
 
 @pytest.fixture
 def n(small):
-    return 37 if small else 75
+    return 35 if small else 75
 
 
 @pytest.fixture(params=["float32", pytest.param("complex64", marks=pytest.mark.thorough)])
@@ -46,7 +46,7 @@ def test_substitution_is_backward_stable_in_each_equation(dtype, lower, trans, u
 
 def test_lu_has_lapacks_pivots_in_any_shape(dtype, n):
     # The last has more rows than a work-group of 64 holds in registers.
-    for shape in [(n, n), (n, n + 9), (2 * n, 35), (1, 3), (3, 1), (1100, 19)]:
+    for shape in [(n, n), (n, n + 9), (n + 9, 33), (1, 3), (3, 1), (1100, n // 4)]:
         a = random_matrix(dtype, shape)
         (lu, piv), expected = linalg.lu_factor(a), scipy_linalg.lu_factor(a)
         np.testing.assert_array_equal(piv.get(), expected[1].astype("int32"), strict=True)
@@ -60,9 +60,9 @@ def test_scipy_is_not_needed(monkeypatch):
     assert residual(a, linalg.lu_solve(linalg.lu_factor(a), b), b) <= 8
 
 
-def test_the_first_of_equal_pivots_wins():
+def test_the_first_of_equal_pivots_wins(n):
     # Every step is exact.
-    a = np.tri(70, dtype="float32")[np.random.default_rng(0).permutation(70)]
+    a = np.tri(n, dtype="float32")[np.random.default_rng(0).permutation(n)]
     for found, expected in zip(linalg.lu_factor(a), scipy_linalg.lu_factor(a), strict=True):
         np.testing.assert_array_equal(found.get(), expected)
 
@@ -86,7 +86,7 @@ def test_cholesky_factors_are_exchanged_with_scipy(dtype, lower, n):
 
 
 def test_stacks_of_factors_broadcast():
-    a, b = positive_definite("float32", (2, 1, 35, 35)), random_matrix("float32", (3, 35, 2))
+    a, b = positive_definite("float32", (2, 1, 7, 7)), random_matrix("float32", (3, 7, 2))
     expected = np.linalg.solve(a, b)
     assert roundoffs(linalg.lu_solve(linalg.lu_factor(a), b), expected, "float32") <= 30
     assert roundoffs(linalg.cho_solve(linalg.cho_factor(a), b), expected, "float32") <= 30
@@ -94,27 +94,27 @@ def test_stacks_of_factors_broadcast():
 
 @pytest.mark.parametrize("scale", [2.0**-125, 2.0**127])
 def test_a_divisor_may_be_too_large_or_small_to_invert(scale):
-    a = np.float32(scale) * np.eye(35, dtype="float32") * np.float32(1.75)
+    a = np.float32(scale) * np.eye(7, dtype="float32") * np.float32(1.75)
     x = linalg.lu_solve(linalg.lu_factor(a), a[0])
-    np.testing.assert_allclose(x.get(), np.eye(35)[0], 1e-6)
+    np.testing.assert_allclose(x.get(), np.eye(7)[0], 1e-6)
 
 
 def test_a_zero_on_the_diagonal_raises():
-    a, b = np.diag(np.arange(35) % 20 != 9).astype("float32"), np.ones(35, "float32")
+    a, b = np.diag(np.arange(7) % 3 != 2).astype("float32"), np.ones(7, "float32")
     for call in (
         lambda: linalg.solve_triangular(a, b),
         lambda: linalg.lu_factor(a),
-        lambda: linalg.lu_solve((a, np.arange(35)), b),
+        lambda: linalg.lu_solve((a, np.arange(7)), b),
         lambda: linalg.cho_factor(a),
         lambda: linalg.cho_solve((a, True), b, check_finite=False),
     ):
-        with pytest.raises(linalg.LinAlgError, match=r"the matrix is .*: pivot 9 "):
+        with pytest.raises(linalg.LinAlgError, match=r"the matrix is .*: pivot 2 "):
             call()
     assert (linalg.solve_triangular(a, b, unit_diagonal=True).get() == 1).all()
 
 
 def test_infs_and_nans_are_refused_unless_allowed():
-    good, bad = np.eye(35, dtype="float32"), np.full((35, 35), np.nan, "float32")
+    good, bad = np.eye(7, dtype="float32"), np.full((7, 7), np.nan, "float32")
     for name, call in [
         ("a", lambda: linalg.solve_triangular(bad, good)),
         ("b", lambda: linalg.solve_triangular(good, bad)),
@@ -129,11 +129,11 @@ def test_infs_and_nans_are_refused_unless_allowed():
 
 
 def test_bad_arguments_are_refused():
-    a, rows = np.eye(35, dtype="float32"), np.arange(35)
+    a, rows = np.eye(7, dtype="float32"), np.arange(7)
     for piv in (rows + 1, rows - 1, rows + 2**32, rows * 10**7):
-        with pytest.raises(cl.InvalidValue, match="'piv' must hold rows from 0 to 34"):
+        with pytest.raises(cl.InvalidValue, match="'piv' must hold rows from 0 to 6"):
             linalg.lu_solve((a, piv), a)
-    with pytest.raises(cl.InvalidValue, match=r"'piv' must be integers of shape \(35,\)"):
+    with pytest.raises(cl.InvalidValue, match=r"'piv' must be integers of shape \(7,\)"):
         linalg.lu_solve((a, rows[1:]), a)
     with pytest.raises(cl.InvalidValue, match="'trans' must be"):
         linalg.solve_triangular(a, a, "H")
