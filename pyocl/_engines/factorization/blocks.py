@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from pyocl._dtypes import DType
 from pyocl._engines.base import KernelSpec, View, defines, real_part
 from pyocl._runtime import Traits
 
 
 def _element_macros(traits: Traits, T: DType, **others: int) -> str:
-    return defines({"REAL": real_part(T), "IS_COMPLEX": T.kind == "c"})
+    real = real_part(T)
+    return defines({"REAL": real, "BITS": np.dtype(f"i{real.itemsize}"), "IS_COMPLEX": T != real})
 
 
 def spec_of(file: str, *constants: str) -> KernelSpec:

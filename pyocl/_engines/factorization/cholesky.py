@@ -12,6 +12,8 @@ from pyocl._runtime import Traits
 
 CHOLESKY = spec_of("cholesky.cl", "SIDE")
 MAX_SIDE = 64
+# The elements that a work-item holds in registers.
+MAX_HELD = 16
 
 
 @planned
@@ -26,7 +28,8 @@ def factor_cholesky(a: View, status: View) -> None:
 
 def _kernels(a: View, traits: Traits) -> tuple[Kernels, int]:
     side = min(MAX_SIDE, traits.wide_group_size)
-    while side * side * a.dtype.itemsize >= traits.local_bytes:
+    most = min(MAX_HELD * traits.wide_group_size, (traits.local_bytes - 1) // a.dtype.itemsize)
+    while side * side > most:
         side //= 2
     return CHOLESKY.on(a.stream, traits.wide_group_size, T=a.dtype, SIDE=side), side
 

@@ -1,4 +1,5 @@
-// Arithmetic on a T, which is a REAL or, if IS_COMPLEX, a pair of them.
+// Arithmetic on a T, which is a REAL or, if IS_COMPLEX, a pair of them. BITS is an integer as wide
+// as a REAL.
 
 #define UNROLLED _Pragma("unroll")
 

@@ -8,7 +8,8 @@
 #define EACH_ROW(r) UNROLLED for (int r = 0; r < ROWS; r++)
 #define EACH_COLUMN(c) UNROLLED for (int c = 0; c < STRIP; c++)
 #define IS_OPEN(r) (open >> (r) & 1)
-#define OWN(r, column) (panel + item + (column) * pitch)[(r) * GROUP_SIZE]
+// Rows past the end read the last one, since a load under a condition holds up the next.
+#define OWN(r, column) (panel + (column) * pitch)[min(item + (r) * GROUP_SIZE, height - 1)]
 // Where the swaps so far would have put a row. They displace only the panel's first rows.
 #define PLACE(r) ((r) ? item + (r) * GROUP_SIZE : first_place)
 
@@ -27,21 +28,20 @@ KERNEL void factor_panel(PANEL_PARAMETERS)
         const int end = min(start + STRIP, width);
 
         // Load the strip, and subtract what the columns before it contribute.
-        T held[ROWS][STRIP];
-        EACH_COLUMN(c) EACH_ROW(r) held[r][c] = IS_OPEN(r) && start + c < end ? OWN(r, start + c) : 0;
+        T held[ROWS][STRIP], left[ROWS];
+        EACH_COLUMN(c) EACH_ROW(r) held[r][c] = OWN(r, min(start + c, end - 1));
         _Pragma("unroll 2") for (int k = 0; k < start; k++) {
-            T left[ROWS];
-            EACH_ROW(r) left[r] = IS_OPEN(r) ? OWN(r, k) : 0;
+            EACH_ROW(r) left[r] = OWN(r, k);
             EACH_COLUMN(c) EACH_ROW(r) held[r][c] = minus_product(held[r][c], left[r], top[k][start + c]);
         }
 
         // Each step moves the strip left by one, so that column j is always held[r][0].
         for (int j = start; j < end; j++) {
-            Candidate own = no_candidate();
-            EACH_ROW(r) own = better(own, IS_OPEN(r) ? candidate(held[r][0], PLACE(r)) : no_candidate());
+            Candidate own = {-1, 0};
+            EACH_ROW(r) if (r) own = larger(own, candidate(held[r][0], PLACE(r), IS_OPEN(r)));
+            own = better(own, candidate(held[0][0], PLACE(0), IS_OPEN(0)));
             const int pivot = pivot_row(own, candidates);
             if (own.row == pivot && own.size >= 0) {
-                // Given the row's number, a compiler would index `held`, and so keep it in memory.
                 EACH_ROW(r) if (IS_OPEN(r) && PLACE(r) == pivot) {
                     EACH_COLUMN(c) top[j][j + c] = held[r][c];
                     top_rows[j] = item + r * GROUP_SIZE;
@@ -54,11 +54,9 @@ KERNEL void factor_panel(PANEL_PARAMETERS)
             const Divisor divisor = pivot_divisor(top[j][j]);
             T above[STRIP];
             EACH_COLUMN(c) above[c] = top[j][j + c];
-            EACH_ROW(r) {
-                const T multiplier = quotient(held[r][0], divisor);
-                if (IS_OPEN(r)) OWN(r, j) = multiplier;
-                EACH_COLUMN(c) if (c) held[r][c - 1] = minus_product(held[r][c], multiplier, above[c]);
-            }
+            EACH_ROW(r) left[r] = quotient(held[r][0], divisor);
+            EACH_ROW(r) EACH_COLUMN(c) if (c) held[r][c - 1] = minus_product(held[r][c], left[r], above[c]);
+            EACH_ROW(r) if (IS_OPEN(r)) OWN(r, j) = left[r];
         }
 
         // Complete the pivots' rows: L on their left, and U by substitution on the strip's right.

@@ -15,18 +15,23 @@
 #define PIVOTS (START(int, pivots) + get_group_id(0) * pivot_count + first)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
+// A size is the bits of a magnitude. They compare faster, and put a NaN above all numbers, so
+// that it spreads and is not taken for a column of zeros.
 typedef struct {
-    REAL size;
+    BITS size;
     int row;
 } Candidate;
 
-INLINE Candidate no_candidate(void) { return (Candidate){-1, 0}; }
-
-// A NaN counts as infinite, so that it spreads and is not taken for a column of zeros.
-INLINE Candidate candidate(T value, int row)
+INLINE Candidate candidate(T value, int row, bool is_eligible)
 {
-    const REAL size = MAGNITUDE(value);
-    return (Candidate){isnan(size) ? INFINITY : size, row};
+    const union { REAL magnitude; BITS bits; } size = {fabs(MAGNITUDE(value))};
+    return (Candidate){size.bits | -(BITS)!is_eligible, row};
+}
+
+// For a `b` that lies below `a`.
+INLINE Candidate larger(Candidate a, Candidate b)
+{
+    return (Candidate){b.size > a.size ? b.size : a.size, b.size > a.size ? b.row : a.row};
 }
 
 // Of equals the first wins, as in LAPACK.

@@ -7,7 +7,8 @@
 #define EACH_ROW(r) UNROLLED for (int r = 0; r < ROWS; r++)
 #define EACH_PART(i, from) for (int i = (from) + item; i < height; i += ROWS * GROUP_SIZE)
 #define HAS_ROW(i, r) ((r) * GROUP_SIZE < height - (i))
-#define AT(i, r, column) (panel + (i) + (column) * pitch)[(r) * GROUP_SIZE]
+// Rows past the end read the part's first, since a load under a condition holds up the next.
+#define AT(i, r, column) (panel + (column) * pitch)[(i) + (HAS_ROW(i, r) ? (r) * GROUP_SIZE : 0)]
 
 KERNEL void factor_panel(PANEL_PARAMETERS)
 {
@@ -16,18 +17,16 @@ KERNEL void factor_panel(PANEL_PARAMETERS)
     const int item = get_local_id(0);
 
     for (int j = 0; j < width; j++) {
-        Candidate own = no_candidate();
+        Candidate own = {-1, 0};
         EACH_PART(i, j) {
             T held[ROWS];
-            EACH_ROW(r) held[r] = HAS_ROW(i, r) ? AT(i, r, j) : 0;
+            EACH_ROW(r) held[r] = AT(i, r, j);
             _Pragma("unroll 4") for (int k = 0; k < j; k++) {
                 const T above = AT(k, 0, j);
-                EACH_ROW(r) held[r] = minus_product(held[r], HAS_ROW(i, r) ? AT(i, r, k) : 0, above);
+                EACH_ROW(r) held[r] = minus_product(held[r], AT(i, r, k), above);
             }
-            EACH_ROW(r) if (HAS_ROW(i, r)) {
-                AT(i, r, j) = held[r];
-                own = better(own, candidate(held[r], i + r * GROUP_SIZE));
-            }
+            EACH_ROW(r) own = larger(own, candidate(held[r], i + r * GROUP_SIZE, HAS_ROW(i, r)));
+            EACH_ROW(r) if (HAS_ROW(i, r)) AT(i, r, j) = held[r];
         }
         const int pivot = pivot_row(own, candidates);
         if (item == 0) PIVOTS[j] = first + pivot;
@@ -45,8 +44,8 @@ KERNEL void factor_panel(PANEL_PARAMETERS)
         const Divisor divisor = pivot_divisor(AT(j, 0, j));
         EACH_PART(i, j + 1) {
             T held[ROWS];
-            EACH_ROW(r) held[r] = HAS_ROW(i, r) ? AT(i, r, j) : 0;
-            EACH_ROW(r) if (HAS_ROW(i, r)) AT(i, r, j) = quotient(held[r], divisor);
+            EACH_ROW(r) held[r] = quotient(AT(i, r, j), divisor);
+            EACH_ROW(r) if (HAS_ROW(i, r)) AT(i, r, j) = held[r];
         }
         BARRIER;
     }

@@ -48,7 +48,7 @@ KERNEL void swap_rows(VIEW(b), STEPS(b), int rows, long columns, long gap, int g
 // Elements of a row that are loaded before they are needed.
 #define AHEAD 8
 #define LOAD_AHEAD(from) \
-    UNROLLED for (int k = 0; k < AHEAD; k++) next[k] = works && (from) + k < i ? row[((from) + k) * a_column] : 0;
+    UNROLLED for (int k = 0; k < AHEAD; k++) next[k] = row[min((from) + k, last) * a_column];
 
 // Solves with lower triangles of n <= span rows. A team of `span` work-items, one for each row,
 // takes COLUMNS columns of one b.
@@ -62,7 +62,9 @@ KERNEL void substitute(CONST_VIEW(a), STEPS(a), VIEW(b), STEPS(b), long matrices
     const long across = (columns + COLUMNS - 1) / COLUMNS, matrix = task / across;
     const long left = (task - matrix * across) * COLUMNS;
     const bool works = matrix < matrices && i < n;
-    global const T *row = START(const T, a) + matrix * a_matrix + i * a_row;
+    // The others read the first element, since a load under a condition holds up the next.
+    const int last = works ? i : 0;
+    global const T *row = START(const T, a) + (works ? matrix * a_matrix + i * a_row : 0);
     global T *own = START(T, b) + matrix * b_matrix + i * b_row + left * b_column;
 
     T x[COLUMNS], next[AHEAD];
@@ -70,7 +72,7 @@ KERNEL void substitute(CONST_VIEW(a), STEPS(a), VIEW(b), STEPS(b), long matrices
     EACH_COLUMN(c) x[c] = works && left + c < columns ? own[c * b_column] : 0;
     if (is_conjugated) EACH_COLUMN(c) x[c] = CONJUGATE(x[c]);
     LOAD_AHEAD(0)
-    const Divisor divisor = divisor_of(works && !is_unit ? row[i * a_column] : FROM_REAL(1));
+    const Divisor divisor = divisor_of(row[last * a_column]);
     int start = 0;
     do {
         T now[AHEAD];
