@@ -40,9 +40,9 @@ def timed(function: str, host: Any, axes: tuple[int, ...]) -> tuple[dict[str, fl
         )
         for each in (mine, other)
     }
-    found, expected = (each.call() for each in contenders.values())
-    error = abs(other.put(mine.get(found)) - expected).max() / abs(expected).max()
-    del found, expected
+    results: list[Any] = [each.call() for each in contenders.values()]
+    error = abs(other.put(mine.get(results[0])) - results[1]).max() / abs(results[1]).max()
+    del results
     return race(contenders, rounds=7), bool(error < 50 * np.finfo(host.dtype).eps)
 
 
@@ -62,11 +62,12 @@ def run(report: Report) -> None:
     means = {who: statistics.geometric_mean(each[who] for each in times) for who in times[0]}
     row("geometric mean", means, correct=report.all_correct, size=f"{len(times)} rows")
     first_calls(report)
-    scratch_memory(report)
+    if not report.is_cpu:  # where NumPy computes, the pool does not see its memory
+        scratch_memory(report)
 
 
 def first_calls(report: Report) -> None:
-    for n in (1000, 1009, 1 << 20):
+    for n in (1000, 1009, 100_003, 1 << 20):
         with fresh_caches() as printed:
             seconds, error = printed(FIRST_CALL, str(n))
         report.amount(

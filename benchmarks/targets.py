@@ -146,7 +146,7 @@ TARGETS: dict[str, list[Target]] = {
         *(Target(row, "NumPy", at_least=0.85, on=CPU) for row in FFT_SHAPES),
         Target("geometric mean", "CuPy", at_least=0.85, on=GPU),
         Target("a new length, cold caches", at_most=1),
-        Target("scratch memory", at_most=1),
+        Target("scratch memory", at_most=1, on=GPU),
     ],
     "transfers": [Target("upload, pageable", "PyOpenCL", at_least=2.5, on=GPU)],
     "spmv": [

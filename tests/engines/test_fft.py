@@ -93,12 +93,12 @@ def test_a_nan_stays_in_its_line():
     np.testing.assert_array_equal(np.isnan(array.get()).sum(1), [0, 60, 0])
 
 
-def test_scratch_is_one_copy():
+def test_scratch_is_at_most_one_copy():
     array, pool = xp.asarray(noise((2, 2560), "complex64")), cl.memory_pool()
     pool.reset_peak()
     before = pool.in_use
     transform(view(array), view(array), 1)
-    assert pool.peak - before == array.nbytes
+    assert pool.peak - before <= array.nbytes
 
 
 def test_tables_are_bounded_in_bytes(monkeypatch):

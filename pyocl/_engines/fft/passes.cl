@@ -1,7 +1,10 @@
 // One pass over an array: each work-group reads LINES lines of LENGTH, transforms and writes them.
 //
 // A line may be part of a longer transform, of length `whole`. Its value k is then that
-// transform's number `position + k * whole / LENGTH`. See passes.py for the constants.
+// transform's number `position + k * whole / LENGTH`: in the source of a pass with twiddle factors,
+// and in the target of any other. The line's other end has its values one stride apart.
+//
+// passes.py defines the constants. STEPS is a JOIN and then a STEP for each further radix.
 
 #include "roots.cl"
 #include "butterflies.cl"
@@ -98,11 +101,9 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     STEPS
     EACH_VALUE(reader, MIDDLE_RADIX)
         v[i] = times(conjugate(v[i]), table[INDEX(reader, MIDDLE_RADIX)]);
-    // This adds 0, and keeps the compiler from holding the twiddle factors for the way back. They
-    // take too many registers, and Intel's CPU runtime then computes wrong results.
-#if CHEAP < 2
+    // This adds 0, and keeps the compiler from holding the twiddle factors for the way back,
+    // in which case Intel's CPU runtime computes wrong results.
     reader.item += lines >> 62, writer.item += lines >> 62;
-#endif
     STEPS_BACK
     EACH_VALUE(writer, LAST_RADIX)
         if (INDEX(writer, LAST_RADIX) < LENGTH)
@@ -113,9 +114,12 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     const Line line = line_at(first_line + writer.line, axes, first_position);
     global uchar *start = START(uchar, target) + line.target;
     const bool mirrors = IS_PART && period && 2 * line.position % period;
+    const bool halves = TARGET == HALF_SPECTRUM && (FACTOR == TWIDDLE || !IS_PART);
+    const uint kept = halves ? LENGTH / 2 + 1 : LENGTH;
     EACH_VALUE(writer, LAST_RADIX) {
         const uint k = INDEX(writer, LAST_RADIX);
-        if (SIZE != LENGTH && k >= LENGTH) continue;
+        // The first test spares the arithmetic for registers that no work-item stores.
+        if (kept < SIZE && (i % LAST_RADIX * (SIZE / LAST_RADIX) >= kept || k >= kept)) continue;
         real2 z = v[i];
 #if FACTOR == TWIDDLE
         // The compiler finds that few of these roots differ.

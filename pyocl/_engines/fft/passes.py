@@ -99,7 +99,6 @@ def _generate(_: Traits, *, tile: Tile, REAL: np.dtype[Any], LENGTH: int, **__: 
         "LAST_RADIX": radices[-1 if is_direct else 0],
         "STEPS": _steps(radices, ends=is_direct),
         "STEPS_BACK": _steps(radices[::-1], ends=True),
-        "CHEAP": tiles.CHEAP,
     }
     return defines(macros)
 

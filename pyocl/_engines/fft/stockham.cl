@@ -57,9 +57,6 @@ typedef real Part;
 // Factor r of a butterfly. A root costs more than a product, so 4 a + c is made from 4 a and c.
 INLINE real2 twiddle(const real2 *earlier, uint r, uint k, uint n)
 {
-#if CHEAP
-    if (r != 1 && r != 4 && (r < 4 || r % 4 == 0)) return r < 4 ? times(earlier[r - 1], earlier[1]) : times(earlier[r - 4], earlier[4]);
-#endif
     return r < 4 || r % 4 == 0 ? short_root(r * k, n) : times(earlier[r - r % 4], earlier[r % 4]);
 }
 

@@ -16,12 +16,12 @@ ITEM_BYTES, MAX_ITEM_BYTES = 128, 256
 ACROSS_BYTES, MIN_ACROSS_BYTES = 128, 32
 # Small groups leave a compute unit others to run while one waits at a barrier.
 GROUP_ITEMS = 128
+# Even a short line needs several work-items, for their loads to be neighbours.
+SHORT_LINE_ITEMS = 4
 # Some drivers keep a little local memory for themselves.
 RESERVED_BYTES = 64
 # Local memory has a gap after each of the first step's butterflies, if they are even and this long.
 SHORTEST_RUN = 8
-CHEAP = 0
-SPLIT_FROM = 1 << 30
 
 
 class Limits(NamedTuple):
@@ -35,9 +35,11 @@ class Limits(NamedTuple):
     def of(cls, traits: Traits, itemsize: int) -> Limits:
         return cls(traits.wide_group_size, traits.local_bytes, itemsize)
 
-    def lines(self, size: int) -> int:
+    def lines(self, size: int, is_across: bool = False) -> int:
         """Return how many lines of ``size`` fit. One butterfly always does."""
-        in_registers = self.items * MAX_ITEM_BYTES // (size * self.itemsize)
+        # Across lines, more registers gain no more than another pass does, and take long to build.
+        held = MAX_RADIX if is_across else MAX_ITEM_BYTES // self.itemsize
+        in_registers = self.items * held // size
         in_local = 2 * (self.local_bytes - RESERVED_BYTES) // (_pitch(size) * self.itemsize)
         return max(min(in_registers, in_local), size <= MAX_RADIX)
 
@@ -104,12 +106,11 @@ def held_by_item(radices: tuple[int, ...], items: int) -> list[int]:
 
 @functools.lru_cache(1024)
 def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
-    """Share out lines, which ``is_across`` if neighbours in memory belong to different ones."""
+    """Share out lines, which lie across if neighbours in memory belong to different ones."""
     size, itemsize = size_of(length), limits.itemsize
-    # A short line still needs several work-items, for their loads to be neighbours.
-    largest = MAX_RADIX if is_across else min(MAX_RADIX, max(4, size // 4))
-    radices, pitch = radices_of(size, largest) or (1,), _pitch(size)
-    room = max(1, min(limits.lines(size), limits.items))
+    fewest = 1 if is_across else SHORT_LINE_ITEMS
+    radices, pitch = radices_of(size, min(MAX_RADIX, size // fewest)) or (1,), _pitch(size)
+    room = max(1, min(limits.lines(size, is_across), limits.items))
     lines = min(ACROSS_BYTES // itemsize, 1 << (room.bit_length() - 1)) if is_across else 1
     most = limits.items // lines
 
@@ -118,10 +119,11 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
         return items * sum(held) * max(*held, ITEM_BYTES // itemsize), items
 
     counts = {-(-size // (radix * turns)) for radix in radices for turns in range(1, MAX_RADIX)}
-    items = min({min(count, most) for count in counts}, key=cost)
+    fewest = min(fewest, size // radices[0])
+    items = min({min(max(count, fewest), most) for count in counts}, key=cost)
     while 2 * lines <= room and 2 * lines * items <= min(GROUP_ITEMS, limits.items):
         lines *= 2
-    fits_whole = lines * pitch * itemsize <= min(limits.local_bytes - RESERVED_BYTES, SPLIT_FROM)
+    fits_whole = lines * pitch * itemsize <= limits.local_bytes - RESERVED_BYTES
     return Tile(radices, items, lines, pitch, 1 if fits_whole else 2)
 
 
@@ -129,7 +131,7 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
 def pass_lengths(n: int, is_across: bool, limits: Limits) -> tuple[int, ...]:
     """Return a factor of ``n`` for each pass, or none if it has a prime too large for a group."""
     lines = MIN_ACROSS_BYTES // limits.itemsize
-    if n == 1 or limits.lines(size_of(n)) >= (lines if is_across else 1):
+    if n == 1 or limits.lines(size_of(n), is_across) >= (lines if is_across else 1):
         return (n,)
     primes = prime_factors(n)
     if not limits.lines(size_of(primes[-1])):
@@ -139,7 +141,8 @@ def pass_lengths(n: int, is_across: bool, limits: Limits) -> tuple[int, ...]:
         for prime in reversed(primes):
             lengths[min(range(count), key=lambda i: size_of(lengths[i] * prime))] *= prime
         if all(
-            limits.lines(size_of(each)) >= 2 * lines or each in (1, *primes) for each in lengths
+            limits.lines(size_of(each), True) >= 2 * lines or each in (1, *primes)
+            for each in lengths
         ):
             return tuple(sorted((each for each in lengths if each > 1), reverse=True))
     return tuple(reversed(primes))

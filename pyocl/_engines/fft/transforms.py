@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyocl._engines.base import View, planned, within_limits
-from pyocl._engines.elementwise import assign, copied, fill
+from pyocl._engines.elementwise import copied, fill
 from pyocl._engines.fft.passes import Axis, Factor, Form, Side, lies_across, run_pass
 from pyocl._engines.fft.tables import cached_table, pass_table
 from pyocl._engines.fft.tiles import Limits, convolution_size, pass_lengths
@@ -120,15 +120,14 @@ def _cooley_tukey(
             columns.append(Axis(rest, source.stride, middle.stride, 1))
             table = pass_table(stream, length, dtype)
             run_pass(source, rows, columns, limits, length, whole, Factor.TWIDDLE, table)
+            # From here on each row is a line, whose results interleave with those of the others.
             done = n // whole
-            axes.append(
-                Axis(kept if done == 1 else length, rows.stride, target.stride * done, done)
-            )
+            count = kept if done == 1 else length
+            axes.append(Axis(count, rows.stride, target.stride * done, done))
             source, form = middle, Form.COMPLEX_VALUES
             columns = [Axis(axis.extent, axis.source, axis.source) for axis in axes]
-    run_pass(
-        source, target, axes, limits, last, n, table=pass_table(stream, last, dtype), period=period
-    )
+    table = pass_table(stream, last, dtype)
+    run_pass(source, target, axes, limits, last, n, table=table, period=period)
 
 
 def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: int) -> None:
@@ -137,14 +136,14 @@ def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: 
     scratch, padded = _scratch(target, axes, size, limits.itemsize)
 
     def chirp_spectrum() -> Block:
-        chirp = View.empty(scratch.stream, scratch.dtype, (size,))
-        step = limits.itemsize
+        # The chirp runs forward from the start, and backward from a spare value after the end.
+        chirp, one = (View.empty(scratch.stream, scratch.dtype, (k,)) for k in (size + 1, 1))
         fill(chirp, np.zeros((), chirp.dtype))
-        fill(chirp.rearranged((n,), None, 0), np.ones((), chirp.dtype))
-        side = Side(chirp, step)
-        run_pass(side, side, [Axis(n, step, step, 1)], limits, 1, n, Factor.CHIRP)
-        tail = chirp.rearranged((n - 1,), (-step,), (size - 1) * step)
-        assign(tail, chirp.rearranged((n - 1,), None, step))
+        fill(one, np.ones((), chirp.dtype))
+        for start, step in ((0, limits.itemsize), (size * limits.itemsize, -limits.itemsize)):
+            side = Side(chirp.retyped(chirp.dtype, start), step)
+            run_pass(Side(one, 0), side, [Axis(n, 0, step, 1)], limits, 1, n, Factor.CHIRP)
+        chirp = chirp.rearranged((size,), None, 0)
         transform(chirp, chirp, 0, scale=1 / size)
         return chirp.block
 
