@@ -24,7 +24,7 @@ KERNEL void factor_block(VIEW(a), long matrix_step, long pitch, int first, int n
         T finished = held[0];
         EACH_HELD(k) finished = lane + k * LANES == j ? held[k] : finished;
         if (lane == j % LANES) columns[j][i] = finished;
-        barrier(CLK_LOCAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         const REAL pivot = REAL_PART(columns[j][j]);
         if (!failed && !(pivot > 0 && pivot < INFINITY)) failed = first + j + 1;
         const T multiplier = columns[j][i] / pivot;
