@@ -65,6 +65,10 @@ def test_lengths_and_norms(either_path, name):
         check(name, input_for(name, (2, length)), 6, norm=norm)
 
 
+def test_padding_in_either_precision(real):
+    check("fft", values((2, 2), np.result_type(real, 1j)), 6)
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn"])
 def test_several_axes_on_either_path(either_path, name):

@@ -91,7 +91,8 @@ def _fitted(x: View, step: Step, dtype: DType, spare: View) -> View:
     copy = spare if fits else View.empty(x.stream, dtype, shape)
     assign(along(copy, axis, 0, kept), x)
     if kept < shape[axis]:
-        fill_where(along(copy, axis, kept, shape[axis]), np.zeros((), dtype))
+        padding = along(copy, axis, kept, shape[axis]).as_words()
+        fill_where(padding, np.zeros((), padding.dtype))
     return copy
 
 
