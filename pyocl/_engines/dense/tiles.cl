@@ -16,7 +16,7 @@
 #define TARGET_PARAMETERS                                                                  \
     VIEW(c), long c_row, long c_column, long rows, long columns, SUM alpha, SUM beta, uint flags
 #define PARAMETERS                                                                  \
-    TARGET_PARAMETERS, CONST_VIEW(a), long a_row, long a_depth, CONST_VIEW(b), long b_depth, \
+    TARGET_PARAMETERS, INPUT_VIEW(a), long a_row, long a_depth, INPUT_VIEW(b), long b_depth, \
     long b_column, long depth, long slice_depth, uint matrices BATCH_AXES(BATCH_PARAMETERS)
 
 #define FOLLOW_AXIS(axis)                                  \
