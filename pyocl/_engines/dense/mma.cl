@@ -46,7 +46,8 @@ INLINE uint moved(Layout layout, uint place, uint lines, uint layers)
 // Starts to copy a work-item's `number`th piece of a stage, of which `lines` x `layers` elements
 // exist; zeros complete it. Neighbouring work-items take neighbouring pieces.
 INLINE void copy(Layout layout, int number, local uchar *stages, uint stage,
-                 global const ELEMENT *source, long line_step, long layer_step, int lines, int layers)
+                 global const ELEMENT *source, long line_step, long layer_step, int lines,
+                 int layers)
 {
     const bool by_depth = layout.by_depth;
     const uint item = get_local_id(0), piece = COPY_BYTES / SIZE;
@@ -55,7 +56,7 @@ INLINE void copy(Layout layout, int number, local uchar *stages, uint stage,
     const int further = number * GROUP_SIZE / pieces;
     const int line = by_depth ? row : column, layer = by_depth ? column : row;
     const uint first = stage + place_of(layout, line, layer);
-    const uint place = by_depth ? moved(layout, first, further, 0) : moved(layout, first, 0, further);
+    const uint place = moved(layout, first, by_depth ? further : 0, by_depth ? 0 : further);
     source += line * line_step + layer * layer_step + further * (by_depth ? line_step : layer_step);
     const int bytes = clamp((by_depth ? layers : lines) - column, 0, (int)piece) * SIZE;
     __asm__ volatile("cp.async." CACHING ".shared.global [%0], [%1], %2, %3;"
@@ -66,20 +67,20 @@ INLINE void copy(Layout layout, int number, local uchar *stages, uint stage,
 
 #define EACH_PIECE(lines) \
     UNROLLED for (int n = 0; n < lines * STEP * SIZE / COPY_BYTES / GROUP_SIZE; n++)
-#define COPY_STAGE(stage)                                                               \
-    EACH_PIECE(TILE_ROWS)                                                               \
-        copy(A_LAYOUT, n, stages, stage, a_tile, a_row, a_depth, height, uncopied);     \
-    EACH_PIECE(TILE_COLUMNS)                                                            \
+#define COPY_STAGE(stage)                                                                       \
+    EACH_PIECE(TILE_ROWS)                                                                       \
+        copy(A_LAYOUT, n, stages, stage, a_tile, a_row, a_depth, height, uncopied);             \
+    EACH_PIECE(TILE_COLUMNS)                                                                    \
         copy(B_LAYOUT, n, stages, stage + A_BYTES, b_tile, b_column, b_depth, width, uncopied); \
-    __asm__ volatile("cp.async.commit_group;" ::: "memory");                            \
+    __asm__ volatile("cp.async.commit_group;" ::: "memory");                                    \
     a_tile += STEP * a_depth, b_tile += STEP * b_depth, uncopied -= STEP;
 
-#define AWAIT_ALL_BUT(stages)                                                \
-    __asm__ volatile("cp.async.wait_group %0;" :: "n"(stages) : "memory");   \
+#define AWAIT_ALL_BUT(stages)                                              \
+    __asm__ volatile("cp.async.wait_group %0;" :: "n"(stages) : "memory"); \
     barrier(CLK_LOCAL_MEM_FENCE);
 
-// Updates a work-item's elements of C, which come in pairs, 8 rows and 8 columns apart. A row's
-// are all read before any is written, so that their latencies overlap.
+// Updates a work-item's elements of C, which come in pairs, 8 rows and 8 columns apart. Those of
+// 16 rows are all read before any is written, so that their latencies overlap.
 INLINE void update(global RESULT *c, long c_row, long c_column, int height, int width, SUM alpha,
                    SUM beta, uint flags, Block sums[DOWN][ACROSS], bool has_whole_pairs)
 {
@@ -94,7 +95,8 @@ INLINE void update(global RESULT *c, long c_row, long c_column, int height, int 
                 if (has_whole_pairs)
                     pairs[h][j] = *(global PAIR *)&AT(0);
                 else
-                    pairs[h][j] = (PAIR)(EXISTS(0) ? AT(0) : (RESULT)0, EXISTS(1) ? AT(1) : (RESULT)0);
+                    pairs[h][j] = (PAIR)(EXISTS(0) ? AT(0) : (RESULT)0,
+                                         EXISTS(1) ? AT(1) : (RESULT)0);
             }
         EACH_PAIR {
             RESULT first = pairs[h][j].lo, second = pairs[h][j].hi;
@@ -130,10 +132,10 @@ KERNEL void multiply(PARAMETERS)
 
     // Two of each: the next layers are read while these are multiplied.
     Fragment x[2][2 * DOWN], y[2][ACROSS];
-#define READ_FRAGMENTS(turn, layer)                                                          \
-    UNROLLED for (int i = 0; i < WARP_ROWS; i += 16)                                         \
-        read(A_LAYOUT, x[turn] + i / 8, stages, stage, warp_top, i, layer);                 \
-    UNROLLED for (int i = 0; i < WARP_COLUMNS; i += 16)                                      \
+#define READ_FRAGMENTS(turn, layer)                                         \
+    UNROLLED for (int i = 0; i < WARP_ROWS; i += 16)                        \
+        read(A_LAYOUT, x[turn] + i / 8, stages, stage, warp_top, i, layer); \
+    UNROLLED for (int i = 0; i < WARP_COLUMNS; i += 16)                     \
         read(B_LAYOUT, y[turn] + i / 8, stages, stage + A_BYTES, warp_left, i, layer);
     uint stage = 0;
     AWAIT_ALL_BUT(STAGES - 1)

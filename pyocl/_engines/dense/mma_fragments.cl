@@ -10,10 +10,12 @@
 typedef struct { uint near, far; } Fragment;
 typedef struct { float at[4]; } Block;
 
-#define LOAD_MATRICES(modifier)                                                            \
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+#define LOAD_MATRICES(modifier)                                                          \
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16"              \
+                     " {%0, %1, %2, %3}, [%4];"                                          \
                      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])    \
-                     : "r"((uint)(ulong)stages + moved(layout, stage + first, i, layer)) : "memory")
+                     : "r"((uint)(ulong)stages + moved(layout, stage + first, i, layer)) \
+                     : "memory")
 
 INLINE void read(Layout layout, Fragment *f, local const uchar *stages, uint stage, int line, int i,
                  int layer)

@@ -33,27 +33,27 @@ Reader reader(global const ELEMENT *tile, long line_step, long layer_step)
     return r;
 }
 
-#define FETCH(held, r, lines, layers)                                                            \
-    if (lines == TILE && layers >= STEP) {                                                       \
-        UNROLLED for (int i = 0; i < LOADS; i++) held[i] = r.next[i * r.hop];                    \
-    } else {                                                                                     \
-        UNROLLED for (int i = 0; i < LOADS; i++) {                                               \
-            held[i] = 0;                                                                         \
-            if (r.line + i * r.line_hop < lines && r.layer + i * r.layer_hop < layers)           \
-                held[i] = r.next[i * r.hop];                                                     \
-        }                                                                                        \
-    }                                                                                            \
+#define FETCH(held, r, lines, layers)                                                  \
+    if (lines == TILE && layers >= STEP) {                                             \
+        UNROLLED for (int i = 0; i < LOADS; i++) held[i] = r.next[i * r.hop];          \
+    } else {                                                                           \
+        UNROLLED for (int i = 0; i < LOADS; i++) {                                     \
+            held[i] = 0;                                                               \
+            if (r.line + i * r.line_hop < lines && r.layer + i * r.layer_hop < layers) \
+                held[i] = r.next[i * r.hop];                                           \
+        }                                                                              \
+    }                                                                                  \
     r.next += r.advance;
 
-#define PUBLISH(shared, held, r, flag)       \
-    UNROLLED for (int i = 0; i < LOADS; i++) \
+#define PUBLISH(shared, held, r, flag)                                              \
+    UNROLLED for (int i = 0; i < LOADS; i++)                                        \
         shared[r.layer * PITCH + r.line + i * (r.layer_hop * PITCH + r.line_hop)] = \
             CONJUGATED(held[i], flag);
 
-#define READ_RUNS(values, layer, item)                                   \
-    UNROLLED for (int i = 0; i < REACH; i += RUN) {                      \
-        union { RUN_WORDS words; SUM at[RUN]; } run;                     \
-        run.words = *(local const RUN_WORDS *)(layer + PLACE(item, i));  \
+#define READ_RUNS(values, layer, item)                                    \
+    UNROLLED for (int i = 0; i < REACH; i += RUN) {                       \
+        union { RUN_WORDS words; SUM at[RUN]; } run;                      \
+        run.words = *(local const RUN_WORDS *)(layer + PLACE(item, i));   \
         UNROLLED for (int j = 0; j < RUN; j++) values[i + j] = run.at[j]; \
     }
 

@@ -13,20 +13,20 @@
 
 #define BATCH_PARAMETERS(axis) \
     , uint extent##axis, long c_step##axis, long a_step##axis, long b_step##axis
-#define TARGET_PARAMETERS                                                                  \
+#define TARGET_PARAMETERS \
     VIEW(c), long c_row, long c_column, long rows, long columns, SUM alpha, SUM beta, uint flags
-#define PARAMETERS                                                                  \
+#define PARAMETERS                                                                           \
     TARGET_PARAMETERS, INPUT_VIEW(a), long a_row, long a_depth, INPUT_VIEW(b), long b_depth, \
     long b_column, long depth, long slice_depth, uint matrices BATCH_AXES(BATCH_PARAMETERS)
 
-#define FOLLOW_AXIS(axis)                                  \
-    c_start += rest % extent##axis * c_step##axis;         \
-    a_start += rest % extent##axis * a_step##axis;         \
-    b_start += rest % extent##axis * b_step##axis;         \
+#define FOLLOW_AXIS(axis)                          \
+    c_start += rest % extent##axis * c_step##axis; \
+    a_start += rest % extent##axis * a_step##axis; \
+    b_start += rest % extent##axis * b_step##axis; \
     rest /= extent##axis;
-#define FIND_MATRICES(number)                              \
-    long c_start = 0, a_start = 0, b_start = 0;            \
-    uint rest = number;                                    \
+#define FIND_MATRICES(number)                   \
+    long c_start = 0, a_start = 0, b_start = 0; \
+    uint rest = number;                         \
     BATCH_AXES(FOLLOW_AXIS)
 
 // Groups that run at the same time take tiles from this many rows of tiles, column by column, and
@@ -35,23 +35,25 @@
 
 // A work-group's part: a tile of C, over a slice of the depth. With several slices, C is
 // contiguous, and has the whole stack once for each.
-#define FIND_TILE(tile_rows, tile_columns)                                                      \
-    const uint across = (columns + tile_columns - 1) / tile_columns;                            \
-    const uint down = (rows + tile_rows - 1) / tile_rows, group = get_group_id(0);              \
-    const uint layer = group / (across * down), tile = group % (across * down);                 \
-    const uint band = tile / across / BAND * BAND, in_band = tile - band * across;              \
-    const uint band_rows = min(BAND, down - band), slice = layer / matrices;                    \
-    const long top = (long)(band + in_band % band_rows) * tile_rows;                            \
-    const long left = (long)(in_band / band_rows) * tile_columns;                               \
-    const long front = slice * slice_depth;                                                     \
-    const int height = min(rows - top, (long)tile_rows);                                        \
-    const int width = min(columns - left, (long)tile_columns);                                  \
-    const bool is_skipped = flags & ONLY_LOWER && left >= top + height;                         \
-    const int length = is_skipped ? 0 : min(depth - front, slice_depth);                        \
-    FIND_MATRICES(layer % matrices)                                                             \
-    global const ELEMENT *a_tile = START(const ELEMENT, a) + a_start + top * a_row + front * a_depth;    \
-    global const ELEMENT *b_tile = START(const ELEMENT, b) + b_start + left * b_column + front * b_depth; \
-    global RESULT *c_tile = START(RESULT, c) + c_start + slice * rows * columns * matrices      \
+#define FIND_TILE(tile_rows, tile_columns)                                                 \
+    const uint across = (columns + tile_columns - 1) / tile_columns;                       \
+    const uint down = (rows + tile_rows - 1) / tile_rows, group = get_group_id(0);         \
+    const uint layer = group / (across * down), tile = group % (across * down);            \
+    const uint band = tile / across / BAND * BAND, in_band = tile - band * across;         \
+    const uint band_rows = min(BAND, down - band), slice = layer / matrices;               \
+    const long top = (long)(band + in_band % band_rows) * tile_rows;                       \
+    const long left = (long)(in_band / band_rows) * tile_columns;                          \
+    const long front = slice * slice_depth;                                                \
+    const int height = min(rows - top, (long)tile_rows);                                   \
+    const int width = min(columns - left, (long)tile_columns);                             \
+    const bool is_skipped = flags & ONLY_LOWER && left >= top + height;                    \
+    const int length = is_skipped ? 0 : min(depth - front, slice_depth);                   \
+    FIND_MATRICES(layer % matrices)                                                        \
+    global const ELEMENT *a_tile = START(const ELEMENT, a) + a_start                       \
+                                   + top * a_row + front * a_depth;                        \
+    global const ELEMENT *b_tile = START(const ELEMENT, b) + b_start                       \
+                                   + left * b_column + front * b_depth;                    \
+    global RESULT *c_tile = START(RESULT, c) + c_start + slice * rows * columns * matrices \
                             + top * c_row + left * c_column;
 
 // x, y and sum have the type SUM.
@@ -95,10 +97,10 @@ INLINE ushort rounded(float x)
 #define rounded(x) (x)
 #endif
 
-#define UPDATE(place, sum)                   \
-    {                                        \
-        SUM updated = scaled(alpha, sum);    \
-        if (READS_TARGET)                    \
-            updated += scaled(beta, widened(place));  \
-        place = rounded(updated);                     \
+#define UPDATE(place, sum)                           \
+    {                                                \
+        SUM updated = scaled(alpha, sum);            \
+        if (READS_TARGET)                            \
+            updated += scaled(beta, widened(place)); \
+        place = rounded(updated);                    \
     }
