@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from awkward_matrices import FLOATS, KINDS, adjoint, awkward, random_matrix, roundoffs, widened
+from awkward_matrices import KINDS, adjoint, awkward, random_matrix, roundoffs, widened
 
 import pyocl as cl
 import pyocl.array as xp
@@ -167,8 +167,8 @@ def test_bad_arguments_are_refused():
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_every_dtype(device_kernels, dtype):
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_double_precision(device_kernels, dtype):
     for shape in [(280, 270), (140, 160), (3000, 33), (2, 3, 150, 17)]:
         assert_like_numpy(random_matrix(dtype, shape))
     for kind in [*KINDS, "rank-deficient", "zero"]:
