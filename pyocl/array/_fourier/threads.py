@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import main_thread
@@ -14,11 +15,11 @@ T = TypeVar("T")
 
 def for_each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
     """Call ``function`` on each part. Whichever thread is free takes the next."""
-    remaining = iter(parts)
+    remaining = deque([*parts, *[None] * threads])
 
     @np.errstate(all="ignore")
     def work() -> None:
-        for part in remaining:
+        while (part := remaining.popleft()) is not None:
             function(part)
 
     # Python starts no thread once the main one has ended.
