@@ -25,6 +25,12 @@ def quick_plans(device):
         pytest.skip("too many programs to build")
 
 
+@pytest.fixture
+def by_numpy():
+    if not stream_for(None).traits.uses_host_libraries:
+        pytest.skip("the device does not use NumPy's FFT")
+
+
 def values(shape, dtype="float32"):
     real, imag = 4 * np.random.default_rng(0).standard_normal((2, *shape))
     return (real + 1j * imag if np.dtype(dtype).kind == "c" else abs(real)).astype(dtype)
@@ -140,7 +146,7 @@ def test_repeated_calls_take_their_own_operands(either_path):
 
 
 @pytest.mark.parametrize("name", ["fftn", "rfftn", "irfftn"])
-def test_threads_share_the_lines(quick_plans, monkeypatch, name):
+def test_threads_share_the_lines(by_numpy, monkeypatch, name):
     monkeypatch.setattr(steps, "PART_ELEMENTS", 8)
     monkeypatch.setattr(steps, "PART_LINES", 1)
     monkeypatch.setattr(steps, "THREAD_ELEMENTS", 8)
@@ -152,7 +158,7 @@ def test_threads_share_the_lines(quick_plans, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", ONE_AXIS[:4])
-def test_long_lines_are_split(quick_plans, monkeypatch, name):
+def test_long_lines_are_split(by_numpy, monkeypatch, name):
     monkeypatch.setattr(steps, "LONG_LINE", 1)
     monkeypatch.setattr(steps, "THREAD_ELEMENTS", 8)
     monkeypatch.setattr(long_lines, "PART_ELEMENTS", 1)
@@ -168,7 +174,7 @@ def test_long_lines_are_split(quick_plans, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", ["fft", "ifft"])
-def test_a_long_line_takes_little_scratch(quick_plans, monkeypatch, name):
+def test_a_long_line_takes_little_scratch(by_numpy, monkeypatch, name):
     host = values((1 << 20,), "complex64")
     x, out = xp.asarray(host), xp.empty(host.shape, host.dtype)
     monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)
@@ -182,7 +188,7 @@ def test_a_long_line_takes_little_scratch(quick_plans, monkeypatch, name):
 
 
 @pytest.mark.parametrize("shape", [(512, 1024), (2, 512, 512)])
-def test_a_cpus_scratch_is_at_most_one_copy(quick_plans, monkeypatch, shape):
+def test_a_cpus_scratch_is_at_most_one_copy(by_numpy, monkeypatch, shape):
     x = xp.asarray(values(shape, "complex64"))
     monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)  # parts are sized for two cores
     tracemalloc.start()
