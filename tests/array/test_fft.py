@@ -199,9 +199,9 @@ def test_a_cpus_scratch_is_at_most_one_copy(by_numpy, monkeypatch, shape):
         tracemalloc.stop()
 
 
-def test_the_same_bits_behind_a_user_event(quick_plans, context):
+def test_the_same_bits_behind_a_user_event(quick_plans, context, small):
     with cl.use(queue := cl.Queue(context)):
-        x, gate = xp.asarray(values((300, 500))), cl.UserEvent()
+        x, gate = xp.asarray(values((6, 10) if small else (300, 500))), cl.UserEvent()
         expected = xp.fft.irfft2(xp.fft.rfft2(x)).get()
         queue.marker(gate)
         result = xp.fft.irfft2(xp.fft.rfft2(x))

@@ -11,7 +11,7 @@ from pyocl._runtime import Traits
 
 def _element_macros(traits: Traits, T: DType, **others: int) -> str:
     real = real_part(T)
-    return defines({"REAL": real, "BITS": np.dtype(f"i{real.itemsize}"), "IS_COMPLEX": T != real})
+    return defines({"REAL": real, "BITS": np.dtype(f"i{real.itemsize}"), "IS_COMPLEX": real != T})
 
 
 def spec_of(file: str, *constants: str) -> KernelSpec:
