@@ -15,6 +15,8 @@ mkdir -p "$REPORTS"
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE "${!PYOCL_@}" "${!OCL_ICD_@}"
 # Most of what is installed is never imported, so it is compiled on first use instead.
 export PIP_COMPILE=0 PIP_PROGRESS_BAR=off DEBIAN_FRONTEND=noninteractive
+# By default OpenBLAS's threads spin for a while after NumPy's import, and after each product.
+export OPENBLAS_THREAD_TIMEOUT=4
 
 die() {
     echo "error: $*" >&2

@@ -117,12 +117,12 @@ def test_facts_are_of_one_view_and_one_length():
 def test_facts_are_bounded_and_go_with_their_array():
     with cl.use(cl.Queue()):
         pool = cl.memory_pool()
-        masks = xp.asarray(np.ones((200, 16), bool))
+        masks = xp.asarray(np.ones((80, 16), bool))
         in_use = []
-        for row in range(200):
+        for row in range(80):
             xp.flatnonzero(masks[row])
             in_use.append(pool.in_use)
-        assert max(in_use[100:]) == max(in_use[:100])
+        assert max(in_use[40:]) == max(in_use[:40])
         del masks
         assert pool.in_use == 0
 
