@@ -66,7 +66,7 @@ def multi_dot(arrays: Sequence[Array | ArrayLike], *, out: Array | None = None) 
     views = as_views("multi_dot", **{f"arrays[{at}]": each for at, each in enumerate(arrays)})
     chain, last = list(map(array_of, views)), len(views) - 1
     if last == 1:
-        return products.dot(*chain, out=out)
+        return products.dot(chain[0], chain[1], out)
     sides = [views[0].shape[0] if len(views[0].shape) == 2 else 1]
     for at, view in enumerate(views):
         if len(view.shape) != 1 or 0 < at < last:
