@@ -121,6 +121,16 @@ use_driver() {
     export PYOCL_SYSTEM_ONLY=1
 }
 
+# Each of these is a cache for the steps on one driver. A run starts with both empty.
+share_embedded_builds() {
+    export PYOCL_TEST_CACHE_DIR=$SCRATCH/embedded_cache
+}
+
+share_pocl_builds() {
+    export XDG_CACHE_HOME=$SCRATCH/pocl_cache
+    mkdir -p "$XDG_CACHE_HOME"
+}
+
 # expect_platform PYTHON TEXT: fail unless the default device is on the driver that TEXT names.
 expect_platform() {
     local found

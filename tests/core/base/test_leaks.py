@@ -187,7 +187,7 @@ def census():
     return collections.Counter(type(each).__name__ for each in gc.get_objects())
 
 
-def growth(use, queue, kernel, *, release):
+def growth(use, queue, kernel, *, release, timeout=3):
     """What a number of rounds leave behind: references in the driver, and Python objects."""
 
     def play(rounds):
@@ -209,7 +209,7 @@ def growth(use, queue, kernel, *, release):
     census()  # the first one fills caches of its own
     before, objects = settled(), census()
     play(ROUNDS)
-    deadline = time.monotonic() + 3
+    deadline = time.monotonic() + timeout
     while True:
         held = {kind: count - before[kind] for kind, count in settled().items()}
         # A leak grows with the rounds. Anything less is a straggler of an earlier test.
@@ -234,7 +234,12 @@ def test_nothing_piles_up(cls, release, queue, kernel):
 
 def test_a_leak_is_noticed(queue, kernel):
     kept = []
-    found = growth(lambda *_: kept.append(cl.Buffer(4)) or (), queue, kernel, release=False)
+
+    def leak(*_):
+        kept.append(cl.Buffer(4))
+        return ()
+
+    found = growth(leak, queue, kernel, release=False, timeout=0.3)
     assert found["MemObject"] == found["Buffer"] == ROUNDS
 
 
