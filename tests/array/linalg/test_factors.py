@@ -53,6 +53,15 @@ def test_lu_has_lapacks_pivots_in_any_shape(dtype, n):
         assert roundoffs(lu, expected[0], dtype) <= 4 * n
 
 
+@pytest.mark.gpu_only
+@pytest.mark.parametrize("rows", [3000, 6000, 9000])
+def test_panels_that_fill_or_exceed_a_gpus_registers(dtype, rows):
+    a = random_matrix(dtype, (rows, 40))
+    (lu, piv), expected = linalg.lu_factor(a), scipy_linalg.lu_factor(a)
+    np.testing.assert_array_equal(piv.get(), expected[1])
+    assert roundoffs(lu, expected[0], dtype) <= 160
+
+
 @pytest.mark.thorough
 def test_scipy_is_not_needed(monkeypatch):
     monkeypatch.setattr(scipy_lapack, "_scipy_linalg", lambda: None)
