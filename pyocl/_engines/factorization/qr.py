@@ -40,27 +40,37 @@ def factor_qr(a: View) -> Reflectors:
     band = _zeros(a, (count, k * (width + 1)))
     t = band.rearranged((count, k, k), (band.strides[0], width * size, size), 0)
     reflectors = Reflectors(_zeros(a, (count, m, k)), t)
-    _factor(a, *reflectors)
+    panels = panels_for(a, k)
+    for start in range(0, k, BLOCK):
+        block, rest = reflectors.between(start, min(start + BLOCK, k)), slice(start, None)
+        _eliminate(_part(a, rest, rest), *block, *panels)
     return reflectors
 
 
 def form_q(reflectors: Reflectors, columns: int) -> View:
     """Return the first ``columns`` of Q, which are at least as many as the reflectors."""
-    v = reflectors.v
-    q = _zeros(v, (*v.shape[:2], columns))
-    _multiply_out(q, *reflectors)
+    v, (count, m, k) = reflectors.v, reflectors.v.shape
+    q = _zeros(v, (count, m, columns))
+    diagonal = q.rearranged((count, columns), (q.strides[0], sum(q.strides[1:])), 0)
+    assign(diagonal, v.rearranged(diagonal.shape, (0, 0), v.offset))  # V starts with a 1
+    # Backwards, so that a block changes nothing above or to the left of itself.
+    for start in reversed(range(0, k, BLOCK)):
+        block, rest = reflectors.between(start, min(start + BLOCK, k)), slice(start, None)
+        _multiply_out(_part(q, rest, rest), *block, (columns if start + BLOCK >= k else m) - start)
     return q
 
 
+# Each block has a script of its own, because a whole matrix's would allocate too often for one.
 @planned
-def _factor(a: View, v: View, t: View) -> None:
-    k = v.shape[2]
-    panels = panels_for(a, k)
-    for start in range(0, k, BLOCK):
-        stop = min(start + BLOCK, k)
-        block, rows = Reflectors(v, t).between(start, stop), slice(start, None)
-        _factor_block(_part(a, rows, slice(start, stop)), block, panels)
-        _reflect(_part(a, rows, slice(stop, None)), block, adjoint=True)
+def _eliminate(a: View, v: View, t: View, *panels: int) -> None:
+    block, width = Reflectors(v, t), v.shape[2]
+    _factor_block(_part(a, ALL, slice(width)), block, Panels(*panels))
+    _reflect(_part(a, ALL, slice(width, None)), block, adjoint=True)
+
+
+@planned
+def _multiply_out(q: View, v: View, t: View, filled: int) -> None:
+    _reflect(q, Reflectors(v, t), adjoint=False, filled=slice(filled))
 
 
 def _factor_block(a: View, block: Reflectors, panels: Panels) -> None:
@@ -77,19 +87,6 @@ def _factor_block(a: View, block: Reflectors, panels: Panels) -> None:
     # The corner of T that joins the halves is -T1 V1^H V2 T2.
     overlap = _product(_part(block.v, right, left), second.v, adjoint=True)
     multiply_add(_part(block.t, left, right), _product(first.t, overlap), second.t, -1)
-
-
-@planned
-def _multiply_out(q: View, v: View, t: View) -> None:
-    count, _, columns = q.shape
-    diagonal = q.rearranged((count, columns), (q.strides[0], sum(q.strides[1:])), q.offset)
-    assign(diagonal, v.rearranged(diagonal.shape, (0, 0), v.offset))  # V starts with a 1
-    k = v.shape[2]
-    # Backwards, so that a block changes nothing above or to the left of itself.
-    for start in reversed(range(0, k, BLOCK)):
-        block, rest = Reflectors(v, t).between(start, min(start + BLOCK, k)), slice(start, None)
-        filled = slice(columns - start) if start + BLOCK >= k else ALL
-        _reflect(_part(q, rest, rest), block, adjoint=False, filled=filled)
 
 
 def _reflect(c: View, block: Reflectors, *, adjoint: bool, filled: slice = ALL) -> None:

@@ -70,8 +70,9 @@ def test_a_panel_in_chunks_on_any_device():
 
 def test_blocks_of_panels(device_kernels, monkeypatch):
     monkeypatch.setattr(engine, "BLOCK", 32)
-    for mode in ["complete", "raw"]:
-        assert_like_numpy(random_matrix("float32", (70, 67)), mode)
+    # Often enough that the last calls are replayed.
+    for seed, mode in enumerate(["raw", *["complete"] * 6]):
+        assert_like_numpy(random_matrix("float32", (70, 67), seed), mode)
 
 
 def test_chunks_of_chunks(device_kernels):
