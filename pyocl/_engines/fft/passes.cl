@@ -114,8 +114,11 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     const Line line = line_at(first_line + writer.line, axes, first_position);
     global uchar *start = START(uchar, target) + line.target;
     const bool mirrors = IS_PART && period && 2 * line.position % period;
-    const bool halves = TARGET == HALF_SPECTRUM && (FACTOR == TWIDDLE || !IS_PART);
-    const uint kept = halves ? LENGTH / 2 + 1 : LENGTH;
+#if TARGET == HALF_SPECTRUM && (FACTOR == TWIDDLE || !IS_PART)
+    const uint kept = LENGTH / 2 + 1;
+#else
+    const uint kept = LENGTH;
+#endif
     EACH_VALUE(writer, LAST_RADIX) {
         const uint k = INDEX(writer, LAST_RADIX);
         // The first test spares the arithmetic for registers that no work-item stores.

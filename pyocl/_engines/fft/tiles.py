@@ -35,10 +35,9 @@ class Limits(NamedTuple):
     def of(cls, traits: Traits, itemsize: int) -> Limits:
         return cls(traits.wide_group_size, traits.local_bytes, itemsize)
 
-    def lines(self, size: int, is_across: bool = False) -> int:
+    def lines(self, size: int, few_registers: bool = False) -> int:
         """Return how many lines of ``size`` fit. One butterfly always does."""
-        # Across lines, more registers gain no more than another pass does, and take long to build.
-        held = MAX_RADIX if is_across else MAX_ITEM_BYTES // self.itemsize
+        held = MAX_RADIX if few_registers else MAX_ITEM_BYTES // self.itemsize
         in_registers = self.items * held // size
         in_local = 2 * (self.local_bytes - RESERVED_BYTES) // (_pitch(size) * self.itemsize)
         return max(min(in_registers, in_local), size <= MAX_RADIX)
@@ -110,8 +109,11 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
     size, itemsize = size_of(length), limits.itemsize
     fewest = 1 if is_across else SHORT_LINE_ITEMS
     radices, pitch = radices_of(size, min(MAX_RADIX, size // fewest)) or (1,), _pitch(size)
-    room = max(1, min(limits.lines(size, is_across), limits.items))
-    lines = min(ACROSS_BYTES // itemsize, 1 << (room.bit_length() - 1)) if is_across else 1
+    room = max(1, min(limits.lines(size), limits.items))
+    lines = ACROSS_BYTES // itemsize if is_across else 1
+    if lines > limits.lines(size, few_registers=True):
+        lines = max(1, lines // 2)  # half a cache line costs less than twice the registers
+    lines = min(lines, 1 << (room.bit_length() - 1))
     most = limits.items // lines
 
     def cost(items: int) -> tuple[int, int]:
@@ -131,11 +133,12 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
 def pass_lengths(n: int, is_across: bool, limits: Limits) -> tuple[int, ...]:
     """Return a factor of ``n`` for each pass, or none if it has a prime too large for a group."""
     lines = MIN_ACROSS_BYTES // limits.itemsize
-    if n == 1 or limits.lines(size_of(n), is_across) >= (lines if is_across else 1):
+    if n == 1 or limits.lines(size_of(n)) >= (lines if is_across else 1):
         return (n,)
     primes = prime_factors(n)
     if not limits.lines(size_of(primes[-1])):
         return ()
+    # Many registers gain no more here than one more pass costs, and take twice as long to build.
     for count in range(2, len(primes)):
         lengths = [1] * count
         for prime in reversed(primes):
