@@ -87,7 +87,9 @@ def test_many_tiles_and_slices(dtype):
 
 
 @pytest.mark.gpu_only
-@pytest.mark.parametrize("rows, depth, columns", [(45, 70, 51), (523, 77, 601), (2061, 530, 1155)])
+@pytest.mark.parametrize(
+    "rows, depth, columns", [(45, 2100, 51), (523, 77, 601), (1100, 270, 1030)]
+)
 @pytest.mark.parametrize("dtype", ["float16", *FLOATS])
 def test_every_layout_on_a_gpu(dtype, rows, depth, columns):
     require(dtype)

@@ -6,6 +6,7 @@
 
 #include "tiles.cl"
 
+#define BAND 8u
 #define SIZE ((int)sizeof(ELEMENT))
 #define DOWN (WARP_ROWS / 16)
 #define ACROSS (WARP_COLUMNS / 8)

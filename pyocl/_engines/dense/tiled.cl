@@ -3,6 +3,8 @@
 
 #include "tiles.cl"
 
+// Arithmetic is the limit here, and wider bands were measured to be slower.
+#define BAND 1u
 #define TILE (SIDE * REACH)
 #define LOADS (TILE * STEP / GROUP_SIZE)
 // The padding spreads the writes of one row's layers over the banks.

@@ -9,13 +9,7 @@ import numpy as np
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, merge_axes, within_limits
-from pyocl._engines.dense.tilings import (
-    ADD_SLICES,
-    MIN_SLICE_DEPTH,
-    is_aligned,
-    sum_type,
-    tiling_for,
-)
+from pyocl._engines.dense.tilings import ADD_SLICES, is_aligned, sum_type, tiling_for
 from pyocl._engines.elementwise import assign
 from pyocl._runtime import Traits
 
@@ -57,10 +51,8 @@ def _multiply_add(
     stream, dtype, (*batch, rows, columns), depth = c.stream, c.dtype, c.shape, a.shape[-1]
     matrices = math.prod(batch)
     tiling = tiling_for(traits, a, b, matrices, update[2] & 3 in (1, 2))
-    tiles = matrices * -(-rows // tiling.rows) * -(-columns // tiling.columns)
-    # A deep product with few tiles is cut into slices, so that it occupies the whole device.
-    wanted = tiling.groups_per_unit * traits.compute_units
-    slices = max(min(wanted // tiles, depth // MIN_SLICE_DEPTH), -(-depth // tiling.max_depth))
+    tiles = matrices * tiling.tiles(rows, columns)
+    slices = tiling.slices(tiles, depth, traits.compute_units)
     slice_depth, parts = depth, c
     if slices > 1:
         slice_depth = -(-depth // (32 * slices)) * 32
@@ -75,7 +67,7 @@ def _multiply_add(
     kernels["multiply"](
         *_matrix(first), rows, columns, *scales, update[2],
         *_matrix(a), *_matrix(b), depth, slice_depth, matrices, *axes,
-        groups=tiles * max(slices, 1),
+        groups=tiles * slices,
     )  # fmt: skip
     if parts is not c:
         rank, axes = _batch_axes(c, c, c)

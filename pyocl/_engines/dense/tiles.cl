@@ -29,10 +29,9 @@
     uint rest = number;                         \
     BATCH_AXES(FOLLOW_AXIS)
 
-// Groups that run at the same time take tiles from this many rows of tiles, column by column, and
-// so find most of both operands in the cache.
-#define BAND 8u
-
+// Groups that run at the same time take tiles from BAND rows of tiles, column by column, and so
+// find most of both operands in the cache.
+//
 // A work-group's part: a tile of C, over a slice of the depth. With several slices, C is
 // contiguous, and has the whole stack once for each.
 #define FIND_TILE(tile_rows, tile_columns)                                                 \

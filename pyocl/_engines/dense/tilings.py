@@ -15,11 +15,14 @@ from pyocl._runtime import Traits
 MAX_SLICE_DEPTH = 1 << 15
 # A thinner slice costs more to store and add than to compute.
 MIN_SLICE_DEPTH = 256
+# With fewer, a smaller tile is faster.
+MIN_GROUPS_PER_UNIT = 0.75
 STEP = 8
 # NVIDIA's GPUs whose matrix instruction for doubles is as fast as their arithmetic on floats.
 FAST_IN_DOUBLES = (80, 90)
 FIRST_WITH_ASYNC_COPIES = 80
 MMA_LOCAL_BYTES = 48 << 10
+MMA_PAYING_DEPTH = 1024
 
 Macros = tuple[tuple[str, object], ...]
 
@@ -63,7 +66,18 @@ class Tiling(NamedTuple):
     columns: int
     groups_per_unit: int
     """How many keep a compute unit busy."""
+    paying_depth: int
+    """Slices pay for the kernel that adds them up if there is at least twice this depth."""
     max_depth: int = MAX_SLICE_DEPTH
+
+    def tiles(self, rows: int, columns: int) -> int:
+        return -(-rows // self.rows) * -(-columns // self.columns)
+
+    def slices(self, tiles: int, depth: int, compute_units: int) -> int:
+        """Return into how many parts to cut the depth, so that few tiles occupy the device."""
+        room = self.groups_per_unit * compute_units // tiles
+        pays = room > 2 and depth >= 2 * self.paying_depth
+        return max(min(room, depth // MIN_SLICE_DEPTH) if pays else 1, -(-depth // self.max_depth))
 
 
 class MmaShape(NamedTuple):
@@ -115,11 +129,12 @@ def tiling_for(traits: Traits, a: View, b: View, matrices: int, conjugates_one: 
     else:
         limits = traits.wide_group_size, traits.local_bytes, traits.max_loop_steps
         tilings = _portable_tilings(*limits, a.dtype.itemsize)
-    for tiling in tilings[:-1]:
-        tiles = -(-rows // tiling.rows) * -(-columns // tiling.columns)
+    # A shallow product waits for its target, which more and smaller groups hide better.
+    for tiling in tilings[-2:-1] if depth < MIN_SLICE_DEPTH else tilings[:-1]:
+        tiles = tiling.tiles(rows, columns)
         is_filled = 2 * rows * columns > tiles * tiling.rows * tiling.columns
-        is_plenty = 2 * matrices * tiles * max(1, depth // MIN_SLICE_DEPTH) >= traits.compute_units
-        if is_filled and is_plenty:
+        groups = matrices * tiles * max(1, depth // tiling.paying_depth)
+        if is_filled and groups >= MIN_GROUPS_PER_UNIT * traits.compute_units:
             return tiling
     return tilings[-1]
 
@@ -151,7 +166,9 @@ def _mma_tilings(
         constants = shape._replace(stages=min(shape.stages, fitting))._asdict()
         macros = shared + tuple((name.upper(), value) for name, value in constants.items())
         warps = rows // shape.warp_rows * columns // shape.warp_columns
-        return Tiling(MMA, macros, 32 * warps, rows, columns, shape.groups_per_unit)
+        return Tiling(
+            MMA, macros, 32 * warps, rows, columns, shape.groups_per_unit, MMA_PAYING_DEPTH
+        )
 
     return tuple(tiling(MmaShape(*each)) for each in MMA_SHAPES[dtype.char])
 
@@ -174,7 +191,14 @@ def _portable_tilings(
         # The allowance covers the loops within a layer, should the compiler not unroll them.
         depth = min(MAX_SLICE_DEPTH, loop_steps // (2 * reach * reach))
         return Tiling(
-            TILED, macros, side * side, side * reach, side * reach, 2 * group_size // side**2, depth
+            TILED,
+            macros,
+            side * side,
+            side * reach,
+            side * reach,
+            2 * group_size // side**2,
+            MIN_SLICE_DEPTH,
+            depth,
         )
 
     return tiling(16, 8 if size == 4 else 4), tiling(8, 4)
