@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyocl._engines import batched
-from pyocl._engines.base import View, on_host
+from pyocl._engines.base import Shape, View, on_host
 from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import factor_qr, form_q
 from pyocl.array._base import Array, array_of, as_view
@@ -42,7 +42,7 @@ def qr(a: Array | ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Arra
     dtype = working_dtype("qr", view)
     *stack, m, n = view.shape
     inner = m if mode == "complete" else min(m, n)
-    by_mode = {"r": [(inner, n)], "raw": [(n, m), (inner,)]}
+    by_mode: dict[str, list[Shape]] = {"r": [(inner, n)], "raw": [(n, m), (inner,)]}
     shapes = [(*stack, *shape) for shape in by_mode.get(mode, [(m, inner), (inner, n)])]
 
     if not view.size:
