@@ -41,13 +41,13 @@ def run(report: Report) -> None:
         )
 
     row("matmul", (SIDE, SIDE), (SIDE, SIDE), others=clblast())
-    if not report.full:
-        return
     square = (SIDE, SIDE) if report.is_cpu else (4096, 4096)
     # NumPy has no BLAS for float16.
     for dtype in ["float16"] * (not report.is_cpu) + ["float32", "float64", "complex128"]:
         if dtype in ("float16", "float32") or cl.current_queue().device.has_fp64:
             row(f"large, {dtype}", square, square, dtype=dtype)
+    if not report.full:
+        return
     odd, wide = (1023, 4096) if report.is_cpu else (2047, 8192)
     row("odd and transposed", (odd, odd), (odd, odd), form=lambda _, a, b: a.T @ b.T)
     row("matrix-vector", (wide, wide), (wide,), nbytes=4 * wide**2)
