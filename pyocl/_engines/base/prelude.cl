@@ -9,6 +9,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
 #if GROUP_SIZE == 1 && defined(cl_intel_vec_len_hint)
 // Intel's compiler would also make a version for several work-items at once, which never runs.
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), intel_vec_len_hint(1)))

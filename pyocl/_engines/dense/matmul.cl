@@ -1,6 +1,5 @@
 // What the kernels for C = A @ B share. C is contiguous; steps count elements.
 
-#define UNROLLED _Pragma("unroll")
 #define BATCH_PARAMETERS(axis) , ulong extent##axis, long a_step##axis, long b_step##axis
 #define PARAMETERS                                                                  \
     VIEW(c), long rows, long columns, long depth, INPUT_VIEW(a), long a_row, long a_depth, \

@@ -5,7 +5,6 @@
 #include <pyocl/complex.h>
 #endif
 
-#define UNROLLED _Pragma("unroll")
 // The bits of `flags`.
 #define CONJUGATES_A 1
 #define CONJUGATES_B 2

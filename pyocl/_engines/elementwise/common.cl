@@ -7,7 +7,6 @@
 #define READ_PARAMETER(type, name, _) , CONST_VIEW(name)
 #define OPERANDS STORED(VIEW_PARAMETER, _) ONLY_LOADED(READ_PARAMETER, _) PARAMETERS
 #define DECLARE(type, name, _) type name;
-#define UNROLLED _Pragma("unroll")
 #define EACH_LANE UNROLLED for (int lane_ = 0; lane_ < LANES; lane_++)
 
 // How a CPU's work-group shares out a run of independent elements, so that they are vectorised.

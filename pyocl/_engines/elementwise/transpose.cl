@@ -3,7 +3,6 @@
 // A work-item transposes one tile, in squares that fit in vector registers, and collects it in a
 // buffer. So each cache line is written whole, however the rows alias.
 
-#define UNROLLED _Pragma("unroll")
 #define EACH_LINE UNROLLED for (int line = 0; line < SIDE; line++)
 // The last tile of a side also takes what is left over, in a square that overlaps the one before.
 #define EACH_SQUARE(at, extent) \

@@ -1,8 +1,6 @@
 // Arithmetic on a T, which is a REAL or, if IS_COMPLEX, a pair of them. BITS is an integer as wide
 // as a REAL.
 
-#define UNROLLED _Pragma("unroll")
-
 #if IS_COMPLEX
 #include <pyocl/complex.h>
 #define CONJUGATE(x) pyocl_conj(x)

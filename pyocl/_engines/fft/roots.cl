@@ -1,8 +1,6 @@
 // Complex products, and the roots of unity exp(-2 pi i m / n). These are computed where they are
 // used. Whole quarter turns are taken off in integers, so the error does not grow with m or n.
 
-#define UNROLLED _Pragma("unroll")
-
 typedef REAL real;
 typedef COMPLEX real2;
 
