@@ -19,7 +19,7 @@ from .harness.worker import Worker
 from .targets import TARGETS
 
 DEFAULT = [*TARGETS, "first_call", "profiler"]
-FULL = [*DEFAULT, "indexing", "shapes", "einsum", "nonsymmetric", "tuning", "cliffs"]
+FULL = [*DEFAULT, "indexing", "shapes", "einsum", "nonsymmetric", "tuning", "cliffs", "functions"]
 KNOWN = [*FULL, "solve"]
 EXIT_STATUS = """The exit status is 1 if a result is wrong or a benchmark fails, 2 for bad input,
 3 if a target is missed, and otherwise 0. A skipped row does not change it."""

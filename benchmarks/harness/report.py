@@ -82,18 +82,20 @@ class Report:
         against: str | None = None,
         size: str = "",
         nbytes: int | None = None,
+        at_most: float | None = None,
         **details: Any,
     ) -> None:
         """Record ``subject``'s time beside the peers of its targets, and beside ``against``.
 
         ``correct`` says whether the timed code gave the right result. ``nbytes`` is the least that
-        one call must read and write in the device's memory.
+        one call must read and write in the device's memory. ``at_most`` limits the time relative
+        to ``against``, for rows too many to list in ``targets.py``.
         """
         times = ", ".join(f"{who} {format_seconds(each)}" for who, each in seconds.items())
         _announce(name, size, times, correct, details)
         targets = self._targets(name)
         if all(each.peer != against for each in targets) and (against in seconds or not targets):
-            targets.append(Target(name, against))
+            targets.append(Target(name, against, at_most=at_most))
         for target in targets:
             row = self._add(target, size, {**details, "all_seconds": dict(seconds)})
             row.seconds, row.nbytes = seconds[subject], nbytes
