@@ -1,6 +1,10 @@
 """Sorting, and what is built on it: searches and histograms."""
 
 from pyocl._engines.sort.histogram import bin_numbers as bin_numbers, bin_totals as bin_totals
+from pyocl._engines.sort.partition import (
+    partitioned_positions as partitioned_positions,
+    partitioned_values as partitioned_values,
+)
 from pyocl._engines.sort.search import (
     Runs as Runs,
     members as members,

@@ -5,4 +5,8 @@ from pyocl.array._sorting.sets import (
     UniqueCountsResult as UniqueCountsResult,
     UniqueInverseResult as UniqueInverseResult,
 )
-from pyocl.array._sorting.sorting import compared_dtype as compared_dtype
+from pyocl.array._sorting.sorting import (
+    argpartition as argpartition,
+    compared_dtype as compared_dtype,
+    partition as partition,
+)

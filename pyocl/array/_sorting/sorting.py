@@ -14,6 +14,8 @@ from pyocl._engines.elementwise import dense, reshaped
 from pyocl._engines.indexing import Flag, Positions, as_positions, check_range, gather, gathered
 from pyocl._engines.sort import (
     lexicographic_positions,
+    partitioned_positions,
+    partitioned_values,
     places,
     sorted_values,
     sorted_with_positions,
@@ -29,11 +31,22 @@ from pyocl.array._base import (
     flattened,
     host_array,
     listed_array,
+    view_of,
     with_axes,
 )
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["argsort", "lexsort", "searchsorted", "sort", "sort_by_key"]
+__all__ = [
+    "argpartition",
+    "argsort",
+    "digitize",
+    "lexsort",
+    "partition",
+    "searchsorted",
+    "sort",
+    "sort_by_key",
+    "sort_complex",
+]
 
 Kind = Literal["quicksort", "mergesort", "heapsort", "stable"]
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
@@ -45,12 +58,13 @@ def sort(
     /,
     axis: int | None = -1,
     kind: Kind | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
 ) -> Array:
     """Return a sorted copy, with NaNs last. It is stable whatever ``kind`` and ``stable`` say."""
-    _check_kind("sort()", kind)
+    _check_options("sort()", kind, _KINDS, order)
     rows, axis = as_rows("sort()", as_view("sort()", x), axis)
     return _restored(sorted_values(rows, descending=bool(descending)), axis)
 
@@ -61,15 +75,52 @@ def argsort(
     /,
     axis: int | None = -1,
     kind: Kind | None = None,
+    order: None = None,
     *,
     descending: bool = False,
     stable: bool | None = True,
 ) -> Array:
     """Return the indices that `sort` an axis. Equal elements keep their order."""
-    _check_kind("argsort()", kind)
+    _check_options("argsort()", kind, _KINDS, order)
     view = as_view("argsort()", x)
     rows, axis = as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
     return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
+
+
+def partition(
+    a: Array | ArrayLike,
+    kth: int | Array | ArrayLike,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: None = None,
+) -> Array:
+    """Return a copy with the sorted elements at ``kth``, none larger before, none smaller after."""
+    _check_options("partition()", kind, ("introselect",), order)
+    rows, axis = as_rows("partition()", as_view("partition()", a), axis)
+    return _restored(partitioned_values(rows, _ranks("partition()", kth, rows)), axis)
+
+
+def argpartition(
+    a: Array | ArrayLike,
+    kth: int | Array | ArrayLike,
+    axis: int | None = -1,
+    kind: str = "introselect",
+    order: None = None,
+) -> Array:
+    """Return indices that `partition` an axis."""
+    _check_options("argpartition()", kind, ("introselect",), order)
+    view = as_view("argpartition()", a)
+    rows, axis = as_rows("argpartition()", view if view.shape else reshaped(view, (1,)), axis)
+    return _restored(partitioned_positions(rows, _ranks("argpartition()", kth, rows)), axis)
+
+
+def sort_complex(a: Array | ArrayLike) -> Array:
+    """Return a complex copy, sorted by the real part and then by the imaginary."""
+    result = sort(a)
+    if result.dtype.kind == "c":
+        return result
+    dtype = canonical(np.complex64 if result.dtype.char in "bhBH" else np.complex128)
+    return result.astype(default_dtype(dtype, view_of(result).stream))
 
 
 def lexsort(keys: Array | ArrayLike | Sequence[Array | ArrayLike], axis: int = -1) -> Array:
@@ -139,9 +190,41 @@ def searchsorted(
     return array_of(found)
 
 
-def _check_kind(function: str, kind: object) -> None:
-    if kind not in _KINDS:
-        raise InvalidValue(f"{function}: kind must be one of {_KINDS}, not {kind!r}")
+def digitize(x: Array | ArrayLike, bins: Array | ArrayLike, right: bool = False) -> Array:
+    """Return the bin of each element. Waits to check the order of edges that are on the device."""
+    values, edges = map(array_of, as_views("digitize()", x=x, bins=narrowed_like(bins, x)))
+    if "c" in (values.dtype.kind, edges.dtype.kind):
+        raise ArgumentError("digitize(): complex numbers lie in no bin; pass .real or abs()")
+    if edges.ndim != 1:
+        raise InvalidValue(f"digitize(): 'bins' must be 1-d, not of shape {edges.shape}")
+    side: Literal["left", "right"] = "left" if right else "right"
+    known = edges if isinstance(bins, Array) or listed_array(bins) is not None else host_array(bins)
+    if not (known[1:] < known[:-1]).any():
+        return searchsorted(edges, values, side)
+    if (known[1:] > known[:-1]).any():
+        raise InvalidValue("digitize(): 'bins' must only rise or only fall; pass sort(bins)")
+    result: Array = edges.size - searchsorted(edges[::-1], values, side)
+    return result
+
+
+def _check_options(function: str, kind: object, kinds: Sequence[object], order: object) -> None:
+    if kind not in kinds:
+        raise InvalidValue(f"{function}: kind must be one of {kinds}, not {kind!r}")
+    if order is not None:
+        raise InvalidValue(f"{function}: fields cannot be sorted by order=; use lexsort()")
+
+
+def _ranks(function: str, kth: object, rows: View) -> list[int]:
+    """Return the places in a row that ``kth`` names, once each and ascending."""
+    given, length = host_array(kth), rows.shape[-1]
+    if given.dtype.kind not in "iu" or given.ndim > 1:
+        error = InvalidValue if given.dtype.kind in "biu" else ArgumentError
+        raise error(f"{function}: 'kth' must be an integer or a list of them, not {kth!r}")
+    ranks = given.reshape(-1).tolist() if rows.size else []
+    for rank in ranks:
+        if not -length <= rank < length:
+            raise InvalidValue(f"{function}: kth {rank} is outside an axis of length {length}")
+    return sorted({rank % length for rank in ranks})
 
 
 def _restored(rows: View, axis: int) -> Array:
