@@ -32,7 +32,7 @@ from pyocl.array._math.functions import (
     remainder,
     rint,
 )
-from pyocl.array._math.operation import Kind, Operand, Operation, Vector, common_dtype
+from pyocl.array._math.operation import WHERE, Kind, Operand, Operation, Vector, common_dtype
 from pyocl.errors import ArgumentError
 
 __all__ = [
@@ -57,11 +57,6 @@ def _all_common(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     return [common_dtype(*kinds)] * (len(kinds) + 1)
 
 
-def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
-    common_dtype(kinds[0], float)  # refuses a struct
-    return [BOOL, *[common_dtype(*kinds[1:])] * 3]
-
-
 def _with_real_options(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
     dtype = common_dtype(kinds[0], float)
     return [dtype, *[real_part(dtype)] * (len(kinds) - 1), dtype]
@@ -78,7 +73,6 @@ def _finite(x: str) -> str:
 
 
 _AT_LEAST = "($a < $b || $b != $b ? $b : $a)"
-WHERE = Operation("where", _choice, b="$a ? $b : $c")
 _COPY = Operation("copy", _all_common, biufc=Vector("$a"))
 _CLIP = Operation(
     "clip",

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._core.base import native
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
+    BOOL,
     Function,
     Scalar,
     Shape,
@@ -26,6 +27,7 @@ from pyocl._engines.elementwise import (
     DIVISION_COST,
     LONG_FUNCTION_COST,
     Step,
+    copied,
     defer,
     deferred_copy,
     store,
@@ -34,10 +36,14 @@ from pyocl._runtime import Stream, Traits, stream_for
 from pyocl.array._base import (
     Array,
     array_of,
+    as_mask,
+    as_stored,
     as_view,
+    check_cast,
     check_same_queue,
     checked_out,
     default_dtype,
+    delivered,
     element_dtype,
     stream_among,
     view_of,
@@ -255,6 +261,35 @@ def _packed(function: str, inputs: Sequence[DType], at: int, value: Any) -> Scal
 def without_options(operation: Operation) -> Callable[..., Array]:
     """Return a function of the operands and ``out=``, which skips a ufunc's other keywords."""
     return operation._apply
+
+
+def _choice(kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+    common_dtype(kinds[0], float)  # refuses a struct
+    return [BOOL, *[common_dtype(*kinds[1:])] * 3]
+
+
+WHERE = Operation("where", _choice, b="$a ? $b : $c")
+
+
+def masked(function: str, x: object, where: object, neutral: complex) -> Array:
+    """Return ``x`` with ``neutral`` in place of the elements that a ``where=`` leaves out."""
+    view = as_view(function, x, stream_among(where))
+    filler = np.asarray(as_stored(neutral, view.dtype), view.dtype)[()]
+    return WHERE._apply(as_mask(function, where, view), array_of(view), filler)
+
+
+def nan_replaced(function: str, x: object, filler: float) -> Array:
+    """Return ``x`` with ``filler`` in place of each NaN."""
+    array = array_of(as_view(function, x))
+    return WHERE._apply(array != array, filler, array) if array.dtype.kind in "fc" else array
+
+
+def cast_into(function: str, result: View, out: Array | None) -> Array:
+    """As `delivered`, but ``out`` may be of a lower kind, as it may in NumPy's reductions."""
+    if isinstance(out, Array) and not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        check_cast(result.dtype, out.dtype)
+        result = copied(result, out.dtype)
+    return delivered(function, result, out)
 
 
 def broadcast_shape(function: str, shapes: list[Shape]) -> Shape:

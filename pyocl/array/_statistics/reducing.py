@@ -40,13 +40,6 @@ def fusing(function: Callable[_P, Array]) -> Callable[_P, Array]:
     @profiled_as(function.__name__)
     @functools.wraps(function)
     def reduce(*args: _P.args, **kwargs: _P.kwargs) -> Array:
-        if kwargs.pop("where", True) is not True:
-            advice = "xp.where(mask, x, neutral), with a neutral value such as 0 for a sum"
-            if function.__name__.removeprefix("nan") in ("mean", "var", "std"):
-                advice = f"call np.{function.__name__} on x.get()"
-            raise ArgumentError(
-                f"{function.__name__}() has no where=; reduce x[mask], or along an axis {advice}"
-            )
         # Only speed depends on this. NumPy's dispatch adds more references than a name or two.
         names = sys.getrefcount(args[0]) - _IF_UNNAMED[bool(kwargs)] if args else 0
         if 0 < names < 3 and type(args[0]) is Array:

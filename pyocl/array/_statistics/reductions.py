@@ -1,4 +1,4 @@
-"""Sums, products, extremes and tests over any axes. None of them waits for the device."""
+"""Sums, products, extremes and tests over any axes."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 from pyocl._dtypes import DType
 from pyocl._engines.base import INT64, UINT64, Expression
 from pyocl._engines.reduce import operations, reduced
-from pyocl.array._base import Array, array_of, as_stored, delivered, from_host, view_of
-from pyocl.array._math import functions
+from pyocl.array._base import Array, array_of, as_stored, as_view, delivered, from_host, view_of
+from pyocl.array._math import Operand, cast_into, functions, masked, nan_replaced
 from pyocl.array._statistics.reducing import (
     Axes,
     Elements,
@@ -19,7 +19,7 @@ from pyocl.array._statistics.reducing import (
     requested_dtype,
     require_elements,
 )
-from pyocl.errors import ArgumentError
+from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [
     "all",
@@ -31,8 +31,11 @@ __all__ = [
     "count_nonzero",
     "max",
     "min",
+    "nanargmax",
+    "nanargmin",
     "nanmax",
     "nanmin",
+    "nanprod",
     "nansum",
     "prod",
     "ptp",
@@ -51,9 +54,10 @@ def sum(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
-    elements = elements_of("sum()", x)
+    elements = _chosen("sum()", x, where, 0)
     reducer = operations.total(_accumulator("sum()", elements, dtype, out))
     return _reduce("sum()", reducer, elements, axis, out, keepdims, initial)
 
@@ -67,12 +71,13 @@ def nansum(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the sum over ``axis``, with each NaN taken as zero."""
-    elements = elements_of("nansum()", x)
+    elements = _chosen("nansum()", x, where, 0)
     target, source = _accumulator("nansum()", elements, dtype, out), elements.dtype
     if source.kind in "fc" and target.kind not in "fc":
-        raise ArgumentError(f"nansum(): {target} has no NaN to skip; convert the result instead")
+        return sum(nan_replaced("nansum()", x, 0), axis, dtype, out, keepdims, initial, where)
     reducer = operations.total(target, skips_nan=source.kind in "fc")
     return _reduce("nansum()", reducer, elements, axis, out, keepdims, initial)
 
@@ -86,11 +91,27 @@ def prod(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the product over ``axis``, with the dtype that `sum` would have."""
-    elements = elements_of("prod()", x)
+    elements = _chosen("prod()", x, where, 1)
     reducer = operations.product(_accumulator("prod()", elements, dtype, out))
     return _reduce("prod()", reducer, elements, axis, out, keepdims, initial)
+
+
+@fusable
+def nanprod(
+    x: Operand,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: complex | None = None,
+    where: Operand = True,
+) -> Array:
+    """Return the product over ``axis``, with each NaN taken as one."""
+    return prod(nan_replaced("nanprod()", x, 1), axis, dtype, out, keepdims, initial, where)
 
 
 @fusable
@@ -101,9 +122,10 @@ def max(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the largest element along ``axis``, or NaN if there is one."""
-    return _extreme("max()", x, axis, out, keepdims, initial, largest=True)
+    return _extreme("max()", x, axis, out, keepdims, initial, where, largest=True)
 
 
 @fusable
@@ -114,9 +136,10 @@ def min(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the smallest element along ``axis``, or NaN if there is one."""
-    return _extreme("min()", x, axis, out, keepdims, initial, largest=False)
+    return _extreme("min()", x, axis, out, keepdims, initial, where, largest=False)
 
 
 amax, amin = max, min
@@ -130,9 +153,12 @@ def nanmax(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the largest element along ``axis`` that is not NaN, or NaN if all are."""
-    return _extreme("nanmax()", x, axis, out, keepdims, initial, largest=True, skips_nan=True)
+    return _extreme(
+        "nanmax()", x, axis, out, keepdims, initial, where, largest=True, skips_nan=True
+    )
 
 
 @fusable
@@ -143,9 +169,12 @@ def nanmin(
     out: Array | None = None,
     keepdims: bool = False,
     initial: complex | None = None,
+    where: Operand = True,
 ) -> Array:
     """Return the smallest element along ``axis`` that is not NaN, or NaN if all are."""
-    return _extreme("nanmin()", x, axis, out, keepdims, initial, largest=False, skips_nan=True)
+    return _extreme(
+        "nanmin()", x, axis, out, keepdims, initial, where, largest=False, skips_nan=True
+    )
 
 
 @fusable
@@ -154,7 +183,7 @@ def ptp(
 ) -> Array:
     """Return the maximum less the minimum along ``axis``."""
     elements = elements_of("ptp()", x)
-    require_elements("ptp()", axis, elements.shape, "check the size first")
+    require_elements("ptp()", _named(axis, elements), elements.shape, "check the size first")
     span = max(elements, axis, keepdims=keepdims) - min(elements, axis, keepdims=keepdims)
     return delivered("ptp()", view_of(span), out)
 
@@ -175,26 +204,74 @@ def argmin(
     return _position("argmin()", x, axis, out, keepdims, largest=False)
 
 
+def nanargmax(
+    x: Operand, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
+    """Return `argmax` with NaN taken as -inf. Waits, to raise if there is nothing else."""
+    return argmax(_with_numbers("nanargmax()", x, axis, -np.inf), axis, out, keepdims=keepdims)
+
+
+def nanargmin(
+    x: Operand, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+) -> Array:
+    """Return `argmin` with NaN taken as inf. Waits, to raise if there is nothing else."""
+    return argmin(_with_numbers("nanargmin()", x, axis, np.inf), axis, out, keepdims=keepdims)
+
+
 @fusable
 def all(
-    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    where: Operand = True,
 ) -> Array:
     """Return whether no element along ``axis`` is zero."""
-    return _reduce("all()", operations.truth(every=True), x, axis, out, keepdims)
+    elements = _chosen("all()", x, where, 1)
+    return _reduce("all()", operations.truth(every=True), elements, axis, out, keepdims)
 
 
 @fusable
 def any(
-    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
+    x: Elements,
+    /,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    where: Operand = True,
 ) -> Array:
     """Return whether some element along ``axis`` is not zero."""
-    return _reduce("any()", operations.truth(every=False), x, axis, out, keepdims)
+    elements = _chosen("any()", x, where, 0)
+    return _reduce("any()", operations.truth(every=False), elements, axis, out, keepdims)
 
 
 @fusable
 def count_nonzero(x: Elements, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return how many elements along ``axis`` are not zero."""
     return _reduce("count_nonzero()", operations.count(), x, axis, None, keepdims)
+
+
+def _chosen(function: str, x: Elements, where: Operand, neutral: complex) -> Expression:
+    """Return the numbers to reduce, with ``neutral`` for those that ``where`` leaves out."""
+    return elements_of(function, x if where is True else masked(function, x, where, neutral))
+
+
+def _with_numbers(function: str, x: Operand, axis: int | None, filler: float) -> Array:
+    """Return ``x`` with ``filler`` for NaN, if every line along ``axis`` has a number."""
+    x = array_of(as_view(function, x))
+    if x.dtype.kind in "fc" and x.size and any(all(functions.isnan(x), axis)):
+        raise InvalidValue(
+            f"{function}: All-NaN slice encountered; check xp.isnan(x).all(axis) first"
+        )
+    return nan_replaced(function, x, filler)
+
+
+def _named(axis: Axes, elements: Expression) -> Axes:
+    """NumPy lets these reductions name an axis of a 0-d array."""
+    return axis if elements.shape or axis not in (0, -1) else None
 
 
 def _accumulator(
@@ -218,9 +295,9 @@ def _reduce(
     initial: complex | None = None,
 ) -> Array:
     elements = elements_of(function, x)
-    axes = axes_of(function, axis, elements.shape)
+    axes = axes_of(function, _named(axis, elements), elements.shape)
     if initial is None:
-        return delivered(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
+        return cast_into(function, reduced(reducer, elements, axes, keepdims=keepdims), out)
     start = np.asarray(as_stored(initial, reducer.result), reducer.result)
     if start.ndim:
         raise ArgumentError(f"{function}: 'initial' must be one number, not of shape {start.shape}")
@@ -230,7 +307,7 @@ def _reduce(
     else:
         reducer = reducer._replace(has_initial=True)
         result = reduced(reducer, elements, axes, keepdims=keepdims, scalar=start.item())
-    return delivered(function, result, out)
+    return cast_into(function, result, out)
 
 
 def _extreme(
@@ -240,13 +317,19 @@ def _extreme(
     out: Array | None,
     keepdims: bool,
     initial: complex | None,
+    where: Operand,
     *,
     largest: bool,
     skips_nan: bool = False,
 ) -> Array:
-    elements = elements_of(function, x)
-    if initial is None:
-        require_elements(function, axis, elements.shape, "pass initial= for that case")
+    if initial is not None:
+        elements = _chosen(function, x, where, initial)
+    elif where is True:
+        elements = elements_of(function, x)
+        fix = "pass initial= for that case"
+        require_elements(function, _named(axis, elements), elements.shape, fix)
+    else:
+        raise InvalidValue(f"{function}: where= may leave no element; pass initial= for that case")
     reducer = operations.extreme(elements.dtype, largest=largest, skips_nan=skips_nan)
     return _reduce(function, reducer, elements, axis, out, keepdims, initial)
 
@@ -257,6 +340,8 @@ def _position(
     if isinstance(axis, tuple):
         raise ArgumentError(f"{function}: 'axis' must be None or one integer, not {axis}")
     elements = elements_of(function, x)
-    require_elements(function, axis, elements.shape, "check the size first")
+    require_elements(function, _named(axis, elements), elements.shape, "check the size first")
     reducer = operations.position_of_extreme(elements.dtype, largest=largest)
+    if isinstance(out, Array) and out.dtype.kind not in "iu":
+        raise ArgumentError(f"{function}: 'out' is {out.dtype}; pass an array of int64")
     return _reduce(function, reducer, elements, axis, out, keepdims)
