@@ -43,10 +43,15 @@ from pyocl._core.queues import profiled_as as _profiled_as
 from pyocl.array._base.inspection import *
 from pyocl.array._creation.basic import *
 from pyocl.array._creation.conversion import *
+from pyocl.array._creation.index_arrays import *
 from pyocl.array._creation.matrices import *
 from pyocl.array._creation.ranges import *
 from pyocl.array._custom.builders import *
 from pyocl.array._custom.fuse import *
+from pyocl.array._editing.bits import *
+from pyocl.array._editing.choosing import *
+from pyocl.array._editing.elements import *
+from pyocl.array._editing.padding import *
 from pyocl.array._indexing.routines import *
 from pyocl.array._manipulation.joining import *
 from pyocl.array._manipulation.shapes import *

@@ -60,9 +60,8 @@ _INTO_RANGE = {"wrap": "given % extent", "clip": "clamp(given, 0L, extent - 1)"}
 
 
 def take(
-    x: Array | ArrayLike,
+    a: Array | ArrayLike,
     indices: Array | ArrayLike,
-    /,
     axis: int | None = None,
     out: Array | None = None,
     mode: Literal["raise", "wrap", "clip"] = "raise",
@@ -73,7 +72,7 @@ def take(
     """
     if mode != "raise" and mode not in _INTO_RANGE:
         raise InvalidValue(f'take(): mode is "raise", "wrap" or "clip", not {mode!r}')
-    view, axis = _along(as_view("take()", x, stream_among(indices)), axis)
+    view, axis = _along(as_view("take()", a, stream_among(indices)), axis)
     chosen = _indices(view, indices)
     if chosen.dtype == BOOL:
         chosen = copied(chosen, INT64) if isinstance(chosen, View) else chosen.astype(INT64)
@@ -87,24 +86,24 @@ def take(
 
 
 def take_along_axis(
-    x: Array | ArrayLike, indices: Array | ArrayLike, /, axis: int | None = -1
+    arr: Array | ArrayLike, indices: Array | ArrayLike, axis: int | None = -1
 ) -> Array:
     """Return, from each line along ``axis``, the elements at the matching line of ``indices``.
 
     Waits to check indices that are on the device.
     """
-    view, axis = _along(as_view("take_along_axis()", x, stream_among(indices)), axis)
+    view, axis = _along(as_view("take_along_axis()", arr, stream_among(indices)), axis)
     return array_of(_lines("take_along_axis()", view, indices, axis).read())
 
 
 def put_along_axis(
-    x: Array, /, indices: Array | ArrayLike, values: Array | ArrayLike, axis: int | None
+    arr: Array, indices: Array | ArrayLike, values: Array | ArrayLike, axis: int | None
 ) -> None:
     """Store ``values`` where `take_along_axis` would read. The last of repeated indices wins.
 
     Waits to check indices that are on the device.
     """
-    target = writable("put_along_axis()", "x", x)
+    target = writable("put_along_axis()", "arr", arr)
     view, axis = _along(target, axis)
     store_selected(_lines("put_along_axis()", view, indices, axis), converted(view, values), view)
     if view.block is not target.block:
@@ -112,13 +111,13 @@ def put_along_axis(
 
 
 def repeat(
-    x: Array | ArrayLike, /, repeats: int | Array | ArrayLike, axis: int | None = None
+    a: Array | ArrayLike, repeats: int | Array | ArrayLike, axis: int | None = None
 ) -> Array:
     """Repeat each element along ``axis``, or of the flattened array.
 
     ``repeats`` is one count, or one for each element. Waits unless it is a single host number.
     """
-    view, axis = _along(as_view("repeat()", x, stream_among(repeats)), axis)
+    view, axis = _along(as_view("repeat()", a, stream_among(repeats)), axis)
     extent = view.shape[axis]
     try:
         counts = _indices(view, repeats)
@@ -138,13 +137,12 @@ def repeat(
 
 def compress(
     condition: Array | ArrayLike,
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: int | None = None,
     out: Array | None = None,
 ) -> Array:
     """Return the slices along ``axis``, or the elements, where ``condition`` holds. Waits."""
-    mask, view = as_views("compress()", condition=condition, x=x)
+    mask, view = as_views("compress()", condition=condition, a=a)
     if len(mask.shape) != 1:
         raise InvalidValue(f"compress(): 'condition' has shape {mask.shape}; pass a 1-d array")
     view, axis = _along(view, axis)
@@ -229,11 +227,11 @@ def _sources(counts: View) -> View:
     return run_numbers(ends, int(total))
 
 
-def nonzero(x: Array | ArrayLike, /) -> tuple[Array, ...]:
+def nonzero(a: Array | ArrayLike) -> tuple[Array, ...]:
     """Return, for each axis, the indices of the elements that are not zero. Waits for the count."""
-    view = as_view("nonzero()", x)
+    view = as_view("nonzero()", a)
     if not view.shape:
-        raise InvalidValue("nonzero(): a 0-d array has no indices; pass x.reshape(1)")
+        raise InvalidValue("nonzero(): a 0-d array has no indices; pass a.reshape(1)")
     positions = _nonzero_positions("nonzero()", view)
     if len(view.shape) == 1:
         return (array_of(positions),)
@@ -307,14 +305,19 @@ def fill_diagonal(a: Array, val: Array | ArrayLike, wrap: bool = False) -> None:
         raise InvalidValue(
             f"fill_diagonal needs a matrix, or more axes of one length, not shape {a.shape}"
         )
-    if wrap and a.shape[0] > a.shape[1] + 1:
-        raise InvalidValue(
-            "fill_diagonal has no wrap=True; for a contiguous matrix, "
-            "write a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val"
-        )
     line = array_of(view.rearranged((min(a.shape),), (sum(a.strides),), view.offset))
     values = array_of(view_from(val, a.dtype, view.stream)).ravel()
-    if 1 < values.size < line.size:
-        values = tile(values, -(-line.size // values.size))
-    if values.size:
+    rows, columns = a.shape[:2]
+    # A wrapped diagonal starts again after a gap of one row.
+    blocks, rest = divmod(rows, columns + 1) if wrap else (0, line.size)
+    count = blocks * columns + rest
+    if 0 < values.size < count and (blocks or values.size > 1):
+        values = tile(values, -(-count // values.size))
+    if values.size and blocks:
+        steps = ((columns + 1) * a.strides[0], sum(a.strides))
+        whole = array_of(view.rearranged((blocks, columns), steps, view.offset))
+        values = values[:count].copy()  # they may be a part of `a`
+        whole.set(values[: whole.size].reshape(whole.shape))
+        fill_diagonal(a[rows - rest :], values[whole.size :])
+    elif values.size:
         line.set(values[: line.size])

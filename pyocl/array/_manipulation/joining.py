@@ -5,17 +5,16 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._engines.base import Shape, View, planned
-from pyocl._engines.elementwise import assign, copied, deferred_roll, reshaped, store
+from pyocl._engines.elementwise import copied, deferred_roll, reshaped, store
 from pyocl.array._base import (
     Array,
-    Refused,
     along,
     array_of,
     array_shape,
@@ -26,31 +25,28 @@ from pyocl.array._base import (
     delivered,
     element_dtype,
     integers,
-    refuse_keywords,
     view_of,
 )
-from pyocl.array._manipulation.shapes import atleast_1d, atleast_2d, expand_dims, flip
+from pyocl.array._manipulation.shapes import atleast_1d, atleast_2d, atleast_3d, expand_dims
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [
     "append",
+    "block",
     "column_stack",
     "concat",
     "concatenate",
+    "dstack",
     "hstack",
-    "pad",
     "roll",
+    "row_stack",
     "stack",
     "tile",
     "vstack",
 ]
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-
 Arrays = Iterable[Array | ArrayLike]
-PAD_MODES = ("constant", "edge", "wrap", "reflect", "symmetric")
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 
 @planned
@@ -61,23 +57,24 @@ def concat(
     out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
-    **options: Unpack[Refused],
+    casting: Casting = "same_kind",
 ) -> Array:
     """Join arrays along an existing axis, or with ``axis=None`` flattened."""
-    refuse_keywords("concat", options)
     if axis is None and np.iterable(arrays):
         arrays = _with_typed_numbers(
             list(arrays), getattr(out, "dtype", None) if dtype is None else dtype
         )
     views = [view_of(each) for each in _gathered("concat", arrays)]
+    if out is not None and dtype is not None:
+        raise ArgumentError("concat: 'out' has a dtype of its own; drop dtype=")
     first, dtypes = views[0], {view.dtype for view in views}
     if dtype is None:
         dtype = default_dtype(np.result_type(*dtypes), first.stream) if out is None else out.dtype
     element = element_dtype(dtype, first.stream)
     for each in dtypes:
-        if not np.can_cast(each, element, "same_kind"):
+        if not np.can_cast(each, element, casting):
             raise ArgumentError(
-                f"concat: {each} does not fit in {element}; convert it with astype()"
+                f"concat: casting={casting!r} does not allow {each} to {element}; use astype()"
             )
         check_cast(each, element)
     if axis is None:
@@ -110,61 +107,84 @@ concatenate = concat
 @planned
 def stack(
     arrays: Arrays,
-    /,
     axis: int = 0,
     out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
-    **options: Unpack[Refused],
+    casting: Casting = "same_kind",
 ) -> Array:
     """Join arrays of one shape along a new axis."""
-    refuse_keywords("stack", options)
     parts = _gathered("stack", arrays)
     for n, part in enumerate(parts):
         if part.shape != parts[0].shape:
             raise InvalidValue(
                 f"stack: array {n} has shape {part.shape}, but array 0 has {parts[0].shape}"
             )
-    return concat([expand_dims(part, axis) for part in parts], axis, out, dtype=dtype)
+    return concat(
+        [expand_dims(part, axis) for part in parts], axis, out, dtype=dtype, casting=casting
+    )
 
 
 @planned
-def hstack(
-    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
-) -> Array:
+def hstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """Join vectors end to end, or matrices side by side."""
-    refuse_keywords("hstack", options)
-    parts = [atleast_1d(each) for each in _gathered("hstack", arrays)]
-    return concat(parts, int(parts[0].ndim > 1), dtype=dtype)
+    parts = [atleast_1d(each) for each in _gathered("hstack", tup)]
+    return concat(parts, int(parts[0].ndim > 1), dtype=dtype, casting=casting)
 
 
 @planned
-def vstack(
-    arrays: Arrays, /, *, dtype: DTypeLike | None = None, **options: Unpack[Refused]
-) -> Array:
+def vstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """Join rows or matrices, one below the other."""
-    refuse_keywords("vstack", options)
-    return concat(map(atleast_2d, _gathered("vstack", arrays)), dtype=dtype)
+    return concat(map(atleast_2d, _gathered("vstack", tup)), dtype=dtype, casting=casting)
+
+
+row_stack = vstack
 
 
 @planned
-def column_stack(arrays: Arrays, /) -> Array:
+def dstack(tup: Arrays) -> Array:
+    """Join arrays along the third axis."""
+    return concat(map(atleast_3d, _gathered("dstack", tup)), 2)
+
+
+@planned
+def block(arrays: Any) -> Array:
+    """Join nested lists of blocks: the innermost along the last axis, and so on outwards."""
+    leaves, depth = [arrays], 0
+    while all(type(each) is list and each for each in leaves):
+        leaves, depth = [*itertools.chain(*leaves)], depth + 1
+    if any(isinstance(each, tuple) for each in leaves):
+        raise ArgumentError("block: only lists arrange blocks; replace the tuple with a list")
+    if any(isinstance(each, list) for each in leaves):
+        raise InvalidValue("block: the lists must be nested equally deep, and none may be empty")
+    parts = _gathered("block", leaves)
+    rank = max(depth, *(part.ndim for part in parts))
+    blocks = (part.reshape((1,) * (rank - part.ndim) + part.shape) for part in parts)
+
+    def joined(level: Any, axis: int) -> Array:
+        return concat([joined(each, axis + 1) for each in level], axis) if axis else next(blocks)
+
+    return joined(arrays, -depth) if depth else array_of(copied(view_of(parts[0])))
+
+
+@planned
+def column_stack(tup: Arrays) -> Array:
     """Join columns or matrices side by side."""
-    parts = _gathered("column_stack", arrays)
+    parts = _gathered("column_stack", tup)
     return concat([part if part.ndim > 1 else atleast_2d(part).T for part in parts], 1)
 
 
 @planned
-def append(x: Array | ArrayLike, /, values: Array | ArrayLike, axis: int | None = None) -> Array:
+def append(arr: Array | ArrayLike, values: Array | ArrayLike, axis: int | None = None) -> Array:
     """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
-    return concat(_gathered("append", [x, values]), axis)
+    return concat(_gathered("append", [arr, values]), axis)
 
 
 def roll(
-    x: Array | ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
+    a: Array | ArrayLike, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
 ) -> Array:
     """Return a copy with the elements moved round by ``shift``, by default in flattened order."""
-    view = as_view("roll", x)
+    view = as_view("roll", a)
     if axis is None and len(view.shape) != 1:
         return roll(array_of(view).reshape(-1), shift, 0).reshape(view.shape)
     axis = 0 if axis is None else axis
@@ -185,9 +205,9 @@ def _shifts_by_axis(shifts: Shape, axes: Shape, shape: Shape) -> Shape:
 
 
 @planned
-def tile(x: Array | ArrayLike, /, reps: int | Sequence[int]) -> Array:
-    """Return ``x`` laid out so many times along each axis."""
-    view, counts = as_view("tile", x), array_shape(reps)
+def tile(A: Array | ArrayLike, reps: int | Sequence[int]) -> Array:
+    """Return ``A`` laid out so many times along each axis."""
+    view, counts = as_view("tile", A), array_shape(reps)
     rank = max(len(view.shape), len(counts))
     counts, shape = ((1,) * (rank - len(each)) + each for each in (counts, view.shape))
     spaced = reshaped(view, tuple(n for extent in shape for n in (1, extent)))
@@ -218,62 +238,3 @@ def _gathered(function: str, arrays: Arrays) -> list[Array]:
     if not named:
         raise InvalidValue(f"{function} needs at least one array")
     return [array_of(view) for view in as_views(function, **named)]
-
-
-@planned
-def pad(
-    x: Array | ArrayLike, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
-) -> Array:
-    """Return a copy with margins: one width, one ``(before, after)``, or such a pair per axis."""
-    view = as_view("pad", x)
-    if mode not in PAD_MODES:
-        raise InvalidValue(f"pad: mode must be one of {PAD_MODES}, not {mode!r}")
-    widths = [array_shape(pair) for pair in _pairs("pad_width", pad_width, view)]
-    values = _pairs("constant_values", constant_values, view)
-    shape = tuple(n + sum(pair) for n, pair in zip(view.shape, widths, strict=True))
-    result = View.empty(view.stream, view.dtype, shape)
-    # Each region is the next with one more axis cut down to the original's length.
-    regions = [result]
-    for axis in reversed(range(len(shape))):
-        before = widths[axis][0]
-        regions.append(along(regions[-1], axis, before, before + view.shape[axis]))
-    assign(regions.pop(), view)
-    for axis, (length, (before, after)) in enumerate(zip(view.shape, widths, strict=True)):
-        region = regions.pop()
-        if mode != "constant" and not length and before + after:
-            raise InvalidValue(f"pad: axis {axis} is empty, so only mode='constant' can extend it")
-        sides = ((region, after, before), (view_of(flip(array_of(region), axis)), before, after))
-        for (side, width, skipped), value in zip(sides, values[axis][::-1], strict=True):
-            if width and mode == "constant":
-                array_of(along(side, axis, skipped + length, shape[axis])).fill(value)
-            elif width:
-                _extend(along(side, axis, skipped, shape[axis]), axis, length, mode)
-    return array_of(result)
-
-
-def _extend(view: View, axis: int, length: int, mode: str) -> None:
-    """Fill an axis beyond its first ``length`` elements."""
-    total, done = view.shape[axis], length
-    if mode == "edge" or length == 1:
-        margin = along(view, axis, length, total)
-        assign(margin, along(view, axis, length - 1, length).broadcast(margin.shape))
-        return
-    if mode != "wrap":
-        # The mirror image completes one period, which then wraps.
-        skip = int(mode == "reflect")
-        count = min(length - 2 * skip, total - length)
-        mirror = flip(array_of(along(view, axis, length - skip - count, length - skip)), axis)
-        assign(along(view, axis, length, length + count), view_of(mirror))
-        done += count
-    while count := min(done, total - done):
-        assign(along(view, axis, done, done + count), along(view, axis, 0, count))
-        done += count
-
-
-def _pairs(name: str, given: Any, view: View) -> Any:
-    try:
-        return np.broadcast_to(np.asarray(given), (len(view.shape), 2))
-    except ValueError:
-        raise InvalidValue(
-            f"pad: {name} must be a number, a pair or {len(view.shape)} pairs, not {given!r}"
-        ) from None

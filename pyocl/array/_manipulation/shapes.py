@@ -34,19 +34,24 @@ __all__ = [
     "array_split",
     "atleast_1d",
     "atleast_2d",
+    "atleast_3d",
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
     "diagonal",
+    "dsplit",
     "expand_dims",
     "flip",
     "fliplr",
     "flipud",
+    "hsplit",
     "moveaxis",
     "ndim",
     "permute_dims",
     "ravel",
     "reshape",
+    "rollaxis",
+    "rot90",
     "shape",
     "size",
     "split",
@@ -55,25 +60,27 @@ __all__ = [
     "trace",
     "transpose",
     "unstack",
+    "vsplit",
 ]
 
 Integers = int | Sequence[int]
 
 
-def shape(x: Array | ArrayLike, /) -> Shape:
+def shape(a: Array | ArrayLike) -> Shape:
     """Return the shape of an array or of host data."""
-    return x.shape if isinstance(x, Array) else np.shape(x)
+    return a.shape if isinstance(a, Array) else np.shape(a)
 
 
-def ndim(x: Array | ArrayLike, /) -> int:
+def ndim(a: Array | ArrayLike) -> int:
     """Return the number of axes."""
-    return len(shape(x))
+    return len(shape(a))
 
 
-def size(x: Array | ArrayLike, /, axis: int | None = None) -> int:
+def size(a: Array | ArrayLike, axis: Integers | None = None) -> int:
     """Return the number of elements, in all or along ``axis``."""
-    extents = shape(x)
-    return math.prod(extents) if axis is None else extents[normalize_axis_index(axis, len(extents))]
+    extents = shape(a)
+    axes = range(len(extents)) if axis is None else normalize_axis_tuple(axis, len(extents))
+    return math.prod(extents[at] for at in axes)
 
 
 def reshape(
@@ -93,30 +100,30 @@ def reshape(
     return container_of(reshaped(copied(view), extents) if result is None else result, x)
 
 
-def ravel(x: Array | ArrayLike, /, order: str = "C") -> Array:
+def ravel(a: Array | ArrayLike, order: str = "C") -> Array:
     """Return the elements as a contiguous vector, copied only if need be."""
-    view = as_view("ravel", x)
+    view = as_view("ravel", a)
     view = reversed_axes(view) if is_fortran("ravel", order) else view
     return array_of(reshaped(dense(view), (view.size,)))
 
 
-def permute_dims(x: Array | ArrayLike, /, axes: Integers | None = None) -> Array:
+def permute_dims(a: Array | ArrayLike, axes: Integers | None = None) -> Array:
     """Return a view with the axes in the order ``axes``, by default reversed."""
-    view = as_view("permute_dims", x)
+    view = as_view("permute_dims", a)
     if axes is None:
-        return container_of(reversed_axes(view), x)
+        return container_of(reversed_axes(view), a)
     order = normalize_axis_tuple(integers("axes", axes), len(view.shape))
     if len(order) != len(view.shape):
         raise InvalidValue(f"axes {order} must name each of the {len(view.shape)} axes once")
-    return container_of(view.permuted(order), x)
+    return container_of(view.permuted(order), a)
 
 
 transpose = permute_dims
 
 
-def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -> Array:
+def moveaxis(a: Array | ArrayLike, source: Integers, destination: Integers) -> Array:
     """Return a view with the axes ``source`` at ``destination``, and the rest in their order."""
-    view = as_view("moveaxis", x)
+    view = as_view("moveaxis", a)
     rank = len(view.shape)
     moved = normalize_axis_tuple(integers("source", source), rank, "source")
     places = normalize_axis_tuple(integers("destination", destination), rank, "destination")
@@ -125,38 +132,46 @@ def moveaxis(x: Array | ArrayLike, /, source: Integers, destination: Integers) -
     placed = dict(zip(places, moved, strict=True))
     others = (axis for axis in range(rank) if axis not in moved)
     return container_of(
-        view.permuted([placed[n] if n in placed else next(others) for n in range(rank)]), x
+        view.permuted([placed[n] if n in placed else next(others) for n in range(rank)]), a
     )
 
 
-def swapaxes(x: Array | ArrayLike, /, axis1: int, axis2: int) -> Array:
+def rollaxis(a: Array | ArrayLike, axis: int, start: int = 0) -> Array:
+    """Return a view with ``axis`` moved to before the axis ``start``."""
+    rank = ndim(a)
+    axis = normalize_axis_index(axis, rank)
+    start = rank if start == rank else normalize_axis_index(start, rank, "start")
+    return moveaxis(a, axis, start - (axis < start))
+
+
+def swapaxes(a: Array | ArrayLike, axis1: int, axis2: int) -> Array:
     """Return a view with two axes exchanged."""
-    view = as_view("swapaxes", x)
+    view = as_view("swapaxes", a)
     order = list(range(len(view.shape)))
     a, b = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
     order[a], order[b] = b, a
     return array_of(view.permuted(order))
 
 
-def expand_dims(x: Array | ArrayLike, /, axis: Integers = 0) -> Array:
+def expand_dims(a: Array | ArrayLike, axis: Integers = 0) -> Array:
     """Return a view with new axes of length 1, at the result's positions ``axis``."""
-    view, given = as_view("expand_dims", x), integers("axis", axis)
+    view, given = as_view("expand_dims", a), integers("axis", axis)
     extents = list(view.shape)
     for at in sorted(normalize_axis_tuple(given, len(extents) + len(given))):
         extents.insert(at, 1)
-    return container_of(reshaped(view, tuple(extents)), x)
+    return container_of(reshaped(view, tuple(extents)), a)
 
 
-def squeeze(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
+def squeeze(a: Array | ArrayLike, axis: Integers | None = None) -> Array:
     """Return a view without the axes ``axis``, by default all those of length 1."""
-    view = as_view("squeeze", x)
+    view = as_view("squeeze", a)
     dropped = tuple(at for at, n in enumerate(view.shape) if n == 1)
     if axis is not None:
         dropped = normalize_axis_tuple(integers("axis", axis), len(view.shape))
     if any(view.shape[at] != 1 for at in dropped):
         raise InvalidValue(f"squeeze: axis {axis} of shape {view.shape} does not have length 1")
     kept = [at for at in range(len(view.shape)) if at not in dropped]
-    return container_of(view.permuted(kept), x)
+    return container_of(view.permuted(kept), a)
 
 
 @overload
@@ -185,9 +200,15 @@ def atleast_2d(*arrays: Array | ArrayLike) -> Any:
     return _at_least("atleast_2d", 2, arrays)
 
 
-def flip(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
+def atleast_3d(*arrays: Array | ArrayLike) -> Any:
+    """Return a view with at least three axes; for several arrays, a tuple of such views."""
+    results = [x if x.ndim > 2 else x[..., None] for x in map(atleast_2d, arrays)]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def flip(m: Array | ArrayLike, axis: Integers | None = None) -> Array:
     """Return a view that runs backwards along ``axis``, by default along every axis."""
-    view = as_view("flip", x)
+    view = as_view("flip", m)
     rank, strides, offset = len(view.shape), list(view.strides), view.offset
     for at in range(rank) if axis is None else normalize_axis_tuple(integers("axis", axis), rank):
         offset += (view.shape[at] - 1) * strides[at]
@@ -195,14 +216,23 @@ def flip(x: Array | ArrayLike, /, axis: Integers | None = None) -> Array:
     return array_of(view.rearranged(view.shape, tuple(strides), offset))
 
 
-def flipud(x: Array | ArrayLike, /) -> Array:
+def flipud(m: Array | ArrayLike) -> Array:
     """Return a view with the rows in reverse order."""
-    return flip(x, 0)
+    return flip(m, 0)
 
 
-def fliplr(x: Array | ArrayLike, /) -> Array:
+def fliplr(m: Array | ArrayLike) -> Array:
     """Return a view with the columns in reverse order."""
-    return flip(x, 1)
+    return flip(m, 1)
+
+
+def rot90(m: Array | ArrayLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
+    """Return a view turned by ``k`` right angles, from the first of ``axes`` to the second."""
+    if len(plane := normalize_axis_tuple(tuple(axes), ndim(m), "axes")) != 2:
+        raise InvalidValue(f"rot90: 'axes' must name the 2 axes of a plane, not {axes}")
+    turns = operator.index(k) % 4
+    flipped = flip(m, ((), plane[1], plane, plane[0])[turns])
+    return swapaxes(flipped, *plane) if turns % 2 else flipped
 
 
 def broadcast_shapes(*shapes: Integers) -> Shape:
@@ -210,13 +240,13 @@ def broadcast_shapes(*shapes: Integers) -> Shape:
     return np.broadcast_shapes(*map(array_shape, shapes))
 
 
-def broadcast_to(x: Array | ArrayLike, /, shape: Integers) -> Array:
-    """Return a view that repeats ``x`` to fill ``shape``. Repeated elements are read-only."""
-    view = as_view("broadcast_to", x)
+def broadcast_to(array: Array | ArrayLike, shape: Integers, subok: bool = False) -> Array:
+    """Return a view that repeats ``array`` to fill ``shape``. Repeated elements are read-only."""
+    view = as_view("broadcast_to", array)
     return container_of(checked_broadcast("broadcast_to", view, array_shape(shape)))
 
 
-def broadcast_arrays(*arrays: Array | ArrayLike) -> tuple[Array, ...]:
+def broadcast_arrays(*arrays: Array | ArrayLike, subok: bool = False) -> tuple[Array, ...]:
     """Return views of the arrays, all broadcast to one shape."""
     stream = stream_among(*arrays)
     views = [as_view("broadcast_arrays", each, stream) for each in arrays]
@@ -230,10 +260,10 @@ def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
 
 
 def array_split(
-    x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0
+    ary: Array | ArrayLike, indices_or_sections: Integers, axis: int = 0
 ) -> list[Array]:
     """Return views of the parts between indices, or of so many nearly equal parts."""
-    view = as_view("array_split", x)
+    view = as_view("array_split", ary)
     axis = normalize_axis_index(axis, len(view.shape))
     length, cuts = view.shape[axis], integers("indices_or_sections", indices_or_sections)
     if not np.iterable(indices_or_sections):
@@ -245,19 +275,36 @@ def array_split(
     return [array_of(along(view, axis, part.start, part.start + len(part))) for part in parts]
 
 
-def split(x: Array | ArrayLike, /, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
+def split(ary: Array | ArrayLike, indices_or_sections: Integers, axis: int = 0) -> list[Array]:
     """Return views of the parts between indices, or of so many equal parts."""
-    parts = array_split(x, indices_or_sections, axis)
+    parts = array_split(ary, indices_or_sections, axis)
     if not np.iterable(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise InvalidValue(
-            f"split: {size(x, axis)} elements make no {len(parts)} equal parts; use array_split"
+            f"split: {size(ary, axis)} elements make no {len(parts)} equal parts; use array_split"
         )
     return parts
 
 
-def diagonal(x: Array | ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+def hsplit(ary: Array | ArrayLike, indices_or_sections: Integers) -> list[Array]:
+    """`split` a vector, or else between columns."""
+    return split(ary, indices_or_sections, int(ndim(ary) > 1))
+
+
+def vsplit(ary: Array | ArrayLike, indices_or_sections: Integers) -> list[Array]:
+    """`split` between rows."""
+    if ndim(ary) < 2:
+        raise InvalidValue(f"vsplit: shape {shape(ary)} has no rows; use split")
+    return split(ary, indices_or_sections, 0)
+
+
+def dsplit(ary: Array | ArrayLike, indices_or_sections: Integers) -> list[Array]:
+    """`split` along the third axis."""
+    return split(ary, indices_or_sections, 2)
+
+
+def diagonal(a: Array | ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Return a view whose last axis is a diagonal of two axes, ``offset`` above the main one."""
-    view, offset = view_of(moveaxis(x, (axis1, axis2), (-2, -1))), operator.index(offset)
+    view, offset = view_of(moveaxis(a, (axis1, axis2), (-2, -1))), operator.index(offset)
     (*outer, rows, columns), (*steps, down, right) = view.shape, view.strides
     top, left = max(-offset, 0), max(offset, 0)
     length = max(min(rows - top, columns - left), 0)
@@ -266,8 +313,7 @@ def diagonal(x: Array | ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: in
 
 
 def trace(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     offset: int = 0,
     axis1: int = 0,
     axis2: int = 1,
@@ -275,7 +321,7 @@ def trace(
     out: Array | None = None,
 ) -> Array:
     """Return the sum along a `diagonal`."""
-    return diagonal(x, offset, axis1, axis2).sum(axis=-1, dtype=dtype, out=out)
+    return diagonal(a, offset, axis1, axis2).sum(axis=-1, dtype=dtype, out=out)
 
 
 def _completed(extents: Shape, view: View) -> Shape:

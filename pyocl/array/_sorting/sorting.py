@@ -54,8 +54,7 @@ _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
 @planned
 def sort(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: int | None = -1,
     kind: Kind | None = None,
     order: None = None,
@@ -65,14 +64,13 @@ def sort(
 ) -> Array:
     """Return a sorted copy, with NaNs last. It is stable whatever ``kind`` and ``stable`` say."""
     _check_options("sort()", kind, _KINDS, order)
-    rows, axis = as_rows("sort()", as_view("sort()", x), axis)
+    rows, axis = as_rows("sort()", as_view("sort()", a), axis)
     return _restored(sorted_values(rows, descending=bool(descending)), axis)
 
 
 @planned
 def argsort(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: int | None = -1,
     kind: Kind | None = None,
     order: None = None,
@@ -82,7 +80,7 @@ def argsort(
 ) -> Array:
     """Return the indices that `sort` an axis. Equal elements keep their order."""
     _check_options("argsort()", kind, _KINDS, order)
-    view = as_view("argsort()", x)
+    view = as_view("argsort()", a)
     rows, axis = as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
     return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
 
@@ -119,7 +117,7 @@ def sort_complex(a: Array | ArrayLike) -> Array:
     result = sort(a)
     if result.dtype.kind == "c":
         return result
-    dtype = canonical(np.complex64 if result.dtype.char in "bhBH" else np.complex128)
+    dtype = canonical(np.complex64 if result.dtype.char in "bhBH" else np.complea28)
     return result.astype(default_dtype(dtype, view_of(result).stream))
 
 
@@ -166,13 +164,12 @@ def sort_by_key(
 
 
 def searchsorted(
-    x1: Array | ArrayLike,
-    x2: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
+    v: Array | ArrayLike,
     side: Literal["left", "right"] = "left",
     sorter: Array | ArrayLike | None = None,
 ) -> Array:
-    """Return where each of ``x2`` would be inserted in the sorted 1-d ``x1``.
+    """Return where each of ``v`` would be inserted in the sorted 1-d ``a``.
 
     With a ``sorter``, the call waits to check that its indices are in range.
     """
@@ -180,9 +177,9 @@ def searchsorted(
     if side not in ("left", "right"):
         raise InvalidValue(f"{function}: side must be 'left' or 'right', not {side!r}")
     indices = {} if sorter is None else {"sorter": sorter}
-    table, needles, *order = as_views(function, x1=x1, x2=narrowed_like(x2, x1), **indices)
+    table, needles, *order = as_views(function, a=a, v=narrowed_like(v, a), **indices)
     if len(table.shape) != 1:
-        raise InvalidValue(f"{function}: 'x1' must be 1-d, not of shape {table.shape}")
+        raise InvalidValue(f"{function}: 'a' must be 1-d, not of shape {table.shape}")
     dtype = compared_dtype(function, table, needles)
     if order:
         table = gathered(table, _checked_sorter(order[0], table))
@@ -237,18 +234,18 @@ def _restored(rows: View, axis: int) -> Array:
 def _checked_sorter(sorter: View, table: View) -> View:
     if sorter.dtype.kind not in "iu":
         raise ArgumentError(
-            f"searchsorted(): 'sorter' must hold integers, not {sorter.dtype}; pass argsort(x1)"
+            f"searchsorted(): 'sorter' must hold integers, not {sorter.dtype}; pass argsort(a)"
         )
     if sorter.shape != table.shape:
         raise InvalidValue(
-            f"searchsorted(): 'sorter' has shape {sorter.shape}, but 'x1' {table.shape}; "
-            "pass argsort(x1)"
+            f"searchsorted(): 'sorter' has shape {sorter.shape}, but 'a' {table.shape}; "
+            "pass argsort(a)"
         )
     sorter, flag = as_positions(sorter), Flag(table.stream)
     check_range(sorter, 0, table.size - 1, flag.word)
     if flag.is_set():
         raise InvalidValue(
-            f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(x1)"
+            f"searchsorted(): 'sorter' has indices outside 0 to {table.size - 1}; pass argsort(a)"
         )
     return sorter
 
