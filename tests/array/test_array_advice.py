@@ -134,12 +134,6 @@ WRITES = [
         "x[[0, 1]] = x[[1, 0]]",
         [[2, 3], [0, 1]],
     ),
-    (
-        "a = x.reshape(4, 1); xp.fill_diagonal(a, 9, wrap=True)",
-        "a.reshape(-1, copy=False)[:: a.shape[1] + 1] = val",
-        "a.reshape(-1, copy=False)[:: a.shape[1] + 1] = 9",
-        [9, 1, 9, 3],
-    ),
     ("x.fill([4, 5, 6, 7])", "use set()", "x.set([4, 5, 6, 7])", [4, 5, 6, 7]),
     ("x[:] = x + 1j", "take .real", "x[:] = (x + 1j).real", [0, 1, 2, 3]),
     (

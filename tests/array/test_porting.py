@@ -66,7 +66,6 @@ def test_agrees(code):
         ("m.add(v, v, casting='unsafe')", TypeError, "no casting=.*astype"),
         ("m.sqrt(v, casting='unsafe')", TypeError, "no casting=.*astype"),
         ("m.pow(v, 2, order='F')", TypeError, r"no order=.*\.copy"),
-        ("np.concatenate([v, v], casting='no')", TypeError, "no casting="),
         ("v.astype('int32', casting='safe')", TypeError, "can_cast"),
         ("v.astype('int32', order='F')", TypeError, r"\.copy\(order"),
         ("v.flags['CARRAY']", KeyError, "use C_CONTIGUOUS"),

@@ -15,7 +15,6 @@ from pyocl.array._base import Array, along, array_of, array_shape, as_view, defa
 from pyocl.array._creation import arange
 from pyocl.array._manipulation import flip, moveaxis
 from pyocl.array._math import floor, where
-from pyocl.array._statistics import median
 from pyocl.errors import InvalidValue
 
 __all__ = ["pad"]
@@ -23,7 +22,7 @@ __all__ = ["pad"]
 _STATISTICS: dict[str, Callable[..., Array]] = {
     "maximum": lambda x, axis: x.max(axis, keepdims=True),
     "mean": lambda x, axis: x.mean(axis, keepdims=True),
-    "median": lambda x, axis: median(x, axis=axis, keepdims=True),
+    "median": lambda x, axis: np.median(x, axis=axis, keepdims=True),
     "minimum": lambda x, axis: x.min(axis, keepdims=True),
 }
 # Each mode's one keyword, and its default.
@@ -66,7 +65,7 @@ def _constants(given: Any, view: View) -> Any:
     values = np.empty(pairs.shape, view.dtype)
     for n, value in enumerate(pairs.flat):  # unlike an array, a scalar has its range checked
         values.reshape(-1)[n : n + 1] = value
-    return values if view.dtype.names else values.tolist()
+    return values if view.dtype.names or not view.shape else values.tolist()
 
 
 @planned

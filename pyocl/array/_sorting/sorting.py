@@ -117,7 +117,7 @@ def sort_complex(a: Array | ArrayLike) -> Array:
     result = sort(a)
     if result.dtype.kind == "c":
         return result
-    dtype = canonical(np.complex64 if result.dtype.char in "bhBH" else np.complea28)
+    dtype = canonical(np.complex64 if result.dtype.char in "bhBH" else np.complex128)
     return result.astype(default_dtype(dtype, view_of(result).stream))
 
 

@@ -116,6 +116,13 @@ def test_rolling_flat_and_padding_with_values():
     assert_agrees(xp.pad(cl.asarray(host), **options), np.pad(host, **options))
 
 
+def test_every_lossy_padding_warns():
+    x = xp.zeros(3, "float32")
+    for _ in range(8):
+        with pytest.warns(RuntimeWarning, match="overflow"):
+            assert xp.pad(x, 1, constant_values=1e300).tolist() == [np.inf, 0, 0, 0, np.inf]
+
+
 def test_broadcasting_and_unstacking():
     host = values("int32", (3, 1))
     column, row = xp.broadcast_arrays(cl.asarray(host), host.T)
@@ -151,7 +158,7 @@ def test_a_broadcast_view_is_read_only():
         (lambda m: xp.concat([m], dtype=bool), ArgumentError, "astype"),
         (lambda m: xp.stack([m, m.to_device(cl.Queue())]), ArgumentError, "belongs to"),
         (lambda m: xp.split(m, 2, 1), InvalidValue, "array_split"),
-        (lambda m: xp.pad(m, 1, "median"), InvalidValue, "edge"),
+        (lambda m: xp.pad(m, 1, "mirror"), InvalidValue, "edge"),
         (lambda m: xp.pad(m, (1, 2, 3)), InvalidValue, "pair"),
         (lambda m: xp.pad(m, -1), InvalidValue, "negative"),
     ],
