@@ -41,6 +41,10 @@ typedef struct block_object {
     char is_shared, is_exposed, is_constant, has_failed;
     int views, readers; /* the views that pending blocks read count as readers alone */
     operand_mark mark;
+    /* A weak reference to its first array, and where that has its elements: for `Array.base`. */
+    PyObject *owner;
+    layout_object *owner_layout;
+    int64_t owner_offset;
     /* While it is pending: */
     PyObject *step, *inputs, *label;
     stream_object *stream;
@@ -69,6 +73,7 @@ typedef struct {
     layout_object *layout;
     int64_t offset;
     int is_counted;
+    char is_read_only; /* for users; the views that are derived from it inherit this */
     operand_mark mark;
 } view_object;
 

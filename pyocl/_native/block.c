@@ -86,6 +86,8 @@ static void free_block(block_object *block) {
     Py_XDECREF(block->listener);
     Py_XDECREF(block->read_only);
     Py_XDECREF(block->label);
+    Py_XDECREF(block->owner);
+    Py_XDECREF((PyObject *)block->owner_layout);
     Py_XDECREF((PyObject *)block->layout);
     free_object(block);
 }
@@ -154,6 +156,7 @@ static PyMemberDef block_members[] = {
     BLOCK_MEMBER("_chunk", T_OBJECT, chunk, 0),
     BLOCK_MEMBER("_listener", T_OBJECT, listener, 0),
     BLOCK_MEMBER("read_only", T_OBJECT, read_only, 0),
+    BLOCK_MEMBER("owner", T_OBJECT, owner, 0),
     BLOCK_MEMBER("is_shared", T_BOOL, is_shared, 0),
     BLOCK_MEMBER("is_exposed", T_BOOL, is_exposed, 0),
     BLOCK_MEMBER("is_constant", T_BOOL, is_constant, 0),

@@ -18,7 +18,7 @@ enum { DTYPE, HOME, REFERENCE, NBYTES, SVM_ADDRESS };
     X(global_size) X(local_size) X(offset) X(queue) X(wait_for) X(groups) X(items) X(group_size) \
     X(address) X(_argument) X(_count) X(_fresh) X(_place) X(_reference) X(_user_events) \
     X(ahead) X(_last) X(_view) X(block) X(contiguous) X(dtype) X(is_shared) X(itemsize) \
-    X(read_only) X(size) X(stream) X(_is_container) X(add) X(buffer) X(plans) X(rank) \
+    X(read_only) X(is_read_only) X(size) X(stream) X(_is_container) X(add) X(buffer) X(plans) X(rank) \
     X(state)
 static struct { NAMES(DECLARE) } name;
 static PyObject *library;
@@ -134,6 +134,7 @@ static int pack_new_array(pyocl_argument rule, PyObject *dtypes, PyObject *array
                           call_state *call) {
     PyObject *view = hold(&call->held, PyObject_GetAttr(array, name._view));
     if (!view || truth_of(view, name.contiguous) != 1 || truth_of(view, name.offset)) return 0;
+    if (truth_of(view, name.is_read_only)) return 0;
 
     PyObject *block = PyObject_GetAttr(view, name.block);
     int is_plain = block && !truth_of(block, name.read_only) && !truth_of(block, name.is_shared);

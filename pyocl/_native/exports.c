@@ -17,7 +17,7 @@ static PyObject *export_type(PyObject *dict, const char *title, int size, int fl
 static void export_arrays(PyObject *dict) {
     static PyMethodDef functions[] = {
         NAMED(connect_to), NAMED(array_of), NAMED(apply), NAMED(defer), NAMED(defer_shaped),
-        NAMED(dependents),
+        NAMED(dependents), NAMED(forbid_replay),
         NAMED(flush_pending), NAMED(run), NAMED(is_recording), NAMED(run_fusing), NAMED(is_fusing),
         NAMED(trim_pool), NAMED(assign_chunk),
         {NULL}};

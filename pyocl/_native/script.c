@@ -197,4 +197,9 @@ FUNCTION(run) {
     return run_planned(given[0], given[1], given[2] == Py_None ? NULL : given[2], count > 3 ? (void *)given[3] : NULL);
 }
 
+FUNCTION(forbid_replay) {
+    if (active_recording) active_recording->is_valid = 0;
+    Py_RETURN_NONE;
+}
+
 FUNCTION(is_recording) { return PyBool_FromLong(active_recording != NULL); }

@@ -160,7 +160,7 @@ static int record_result(PyObject *result) {
         if (is_array && PyObject_HasAttr(result, name._is_container))
             command.kind += truth_of(result, name._is_container);
         command.slot = slot_of_view(view, &command.number);
-        record->is_valid &= !view->block->read_only && !view->block->is_exposed &&
+        record->is_valid &= !view->block->read_only && !view->is_read_only && !view->block->is_exposed &&
                             view->stream == record->call->stream;
         record_command(command);
     }

@@ -68,7 +68,8 @@ static void add_view(planned_call *call, view_object *view) {
 
     uint64_t relation = call->target ? relation_of(call->target, view) : 0;
     add_word(call, view->layout->serial);
-    add_word(call, (uint64_t)first << 32 | (uint64_t)at << 16 | relation << 8 | view->offset % OFFSET_MODULUS);
+    add_word(call, (uint64_t)first << 32 | (uint64_t)at << 16 | relation << 8 |
+                       view->is_read_only << 7 | view->offset % OFFSET_MODULUS);
     if (!is_new) return;
     add_object(call, block->step);
     if (!block->step) return;

@@ -99,7 +99,7 @@ static view_object *new_view(stream_object *stream, block_object *block, layout_
 /* Takes over `layout`, which may be NULL. */
 static PyObject *derived_view(view_object *from, layout_object *layout, int64_t offset) {
     view_object *view = layout ? new_view(from->stream, from->block, layout, offset, from->is_counted) : NULL;
-    if (view) view->mark = from->mark;
+    if (view) view->mark = from->mark, view->is_read_only = from->is_read_only;
     Py_XDECREF((PyObject *)layout);
     return (PyObject *)view;
 }
@@ -154,6 +154,21 @@ FUNCTION(rearranged) {
     int64_t offset = PyLong_AsLongLong(given[2]);
     PyObject *dtype = count > 3 ? given[3] : view->layout->dtype;
     return derived_view(view, parsed_layout(dtype, given[0], given[1]), offset);
+}
+
+FUNCTION(with_read_only) {
+    view_object *from = (void *)self;
+    Py_INCREF(from->layout);
+    view_object *view = (void *)derived_view(from, from->layout, from->offset);
+    if (view) view->is_read_only = given[0] == Py_True;
+    return (PyObject *)view;
+}
+
+FUNCTION(of_owner) {
+    const view_object *view = (void *)self;
+    block_object *block = view->block;
+    if (!block->owner_layout) return Py_NewRef(self);
+    return (PyObject *)new_view(view->stream, block, block->owner_layout, block->owner_offset, 1);
 }
 
 static int is_integer(PyObject *entry) { return PyLong_CheckExact(entry) || IS_A(index_type, entry); }
@@ -269,11 +284,13 @@ VIEW_PROPERTIES(VIEW_GETTER)
 
 static PyGetSetDef view_properties[] = {VIEW_PROPERTIES(VIEW_PROPERTY) {NULL}};
 static PyMethodDef view_methods[] = {
-    NAMED(rearranged), NAMED(indexed), NAMED(may_overlap), NAMED(coincides), {NULL}};
+    NAMED(rearranged), NAMED(indexed), NAMED(may_overlap), NAMED(coincides),
+    NAMED(with_read_only), NAMED(of_owner), {NULL}};
 static PyMemberDef view_members[] = {
     {"stream", T_OBJECT, offsetof(view_object, stream), READONLY},
     {"block", T_OBJECT, offsetof(view_object, block), READONLY},
     {"offset", T_LONGLONG, offsetof(view_object, offset), READONLY},
+    {"is_read_only", T_BOOL, offsetof(view_object, is_read_only), READONLY},
     {NULL}};
 static PyType_Slot layout_slots[] = {{Py_tp_dealloc, free_layout}, {0}};
 static PyType_Slot view_slots[] = {
@@ -281,11 +298,20 @@ static PyType_Slot view_slots[] = {
     {Py_tp_getset, view_properties}, {Py_tp_methods, view_methods}, {Py_tp_members, view_members},
     {0}};
 
+static int note_owner(view_object *view, PyObject *array) {
+    block_object *block = view->block;
+    if (block->owner_layout || block->owner) return 1;
+    Py_INCREF(block->owner_layout = view->layout);
+    block->owner_offset = view->offset;
+    return (block->owner = PyWeakref_NewRef(array, NULL)) != NULL;
+}
+
 /* Takes over `view`, which may be NULL. */
 static PyObject *new_array(PyObject *view) {
     PyObject *array = view ? NEW(Array) : NULL;
     if (array && (PyObject_SetAttr(array, name._view, view) ||
-                  PyObject_SetAttr(array, name._argument, python.unprepared)))
+                  PyObject_SetAttr(array, name._argument, python.unprepared) ||
+                  (IS_A(View, view) && !note_owner((void *)view, array))))
         Py_CLEAR(array);
     Py_XDECREF(view);
     return array;

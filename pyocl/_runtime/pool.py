@@ -113,6 +113,8 @@ class Block(_NativeBlock):
         """Whether it lasts as long as its stream, so that a script may hold its address."""
         read_only: str | None
         """Why users may not write to any view of this block, and what to do instead."""
+        owner: Any
+        """None, or a weak reference to the array that is the ``base`` of the others."""
         version: int | None
         """Changes whenever the elements may have. None if that cannot be known."""
         views: int

@@ -12,8 +12,9 @@ from pyocl import _exports, _public_names  # noqa: F401  (the first sets public 
 from pyocl._old_names import load_array as _load_pickle  # noqa: F401
 from pyocl.array import _methods, _namespace, _operators, random  # noqa: F401
 from pyocl.array._base import inspection as _inspection
-from pyocl.array._base.array import Array, ArrayFlags as _ArrayFlags
+from pyocl.array._base.array import Array
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
+from pyocl.array._base.flags import ArrayFlags as _ArrayFlags
 from pyocl.array._base.inspection import __array_namespace_info__
 from pyocl.array._math import data_types as _data_types
 from pyocl.array._namespace import *  # noqa: F403

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import pickle
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.devices import Device
 from pyocl._core.queues import Queue, profiled_as
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array
+from pyocl.array._base.checks import asks_for_fortran
 from pyocl.array._creation.basic import ShapeLike
+from pyocl.array._indexing.flat import FlatIterator
 from pyocl.array._sorting.sorting import Kind
 from pyocl.errors import InvalidValue
 
@@ -71,9 +76,54 @@ class NumPyMethods:
         """Wait, and return the elements as nested lists of Python numbers."""
         return self.get().tolist()
 
-    def tobytes(self: Any) -> bytes:
-        """Wait, and return the elements' bytes in C order."""
-        return bytes(self.get().tobytes())
+    def tobytes(self: Any, order: str = "C") -> bytes:
+        """Wait, and return the elements' bytes, by default in C order."""
+        return bytes((self.T if asks_for_fortran(order, self) else self).get().tobytes())
+
+    def tofile(self: Any, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        """Wait, and write the elements to a file in C order: as bytes, or with ``sep`` as text."""
+        self.get().tofile(fid, sep, format)
+
+    def dumps(self: Any) -> bytes:
+        """Wait, and return the array's pickle."""
+        return pickle.dumps(self)
+
+    def dump(self: Any, file: Any) -> None:
+        """Wait, and write the array's pickle to a path or an open file."""
+        write = Path(file).write_bytes if isinstance(file, str | os.PathLike) else file.write
+        write(self.dumps())
+
+    @property
+    def flat(self: Any) -> FlatIterator:
+        """The elements in C order, to iterate over, index or assign to as a vector."""
+        return FlatIterator(self)
+
+    @flat.setter
+    def flat(self: Any, values: Any) -> None:
+        FlatIterator(self)[:] = values
+
+    def setfield(self: Any, val: Array | ArrayLike, dtype: DTypeLike, offset: int = 0) -> None:
+        """Store ``val`` in what `getfield` returns."""
+        self.getfield(dtype, offset).set(val)
+
+    @profiled_as("byteswap")
+    def byteswap(self: Any, inplace: bool = False) -> Array:
+        """Reverse the bytes of each number, in a copy or in place."""
+        result: Array = self if inplace else self.copy()
+        if self.dtype.names:
+            for name in self.dtype.names:
+                result[name].byteswap(True)
+        elif self.dtype.kind == "c":
+            result.real.byteswap(True)
+            result.imag.byteswap(True)
+        else:
+            words = swapped = result.view(f"u{self.itemsize}")
+            # Neighbouring bytes change places, then pairs of them, and then halves.
+            for bits in (n for n in (8, 16, 32) if n < 8 * self.itemsize):
+                low = (256**self.itemsize - 1) // (2**bits + 1)
+                swapped = (swapped & low) << bits | (swapped >> bits) & low
+            words.set(swapped)
+        return result
 
     def reshape(self: Any, *shape: ShapeLike, order: str = "C", copy: bool | None = None) -> Array:
         """As `pyocl.array.reshape`. The shape may be given axis by axis."""

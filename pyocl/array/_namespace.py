@@ -43,6 +43,7 @@ from pyocl._core.queues import profiled_as as _profiled_as
 from pyocl.array._base.inspection import *
 from pyocl.array._creation.basic import *
 from pyocl.array._creation.conversion import *
+from pyocl.array._creation.grids import *
 from pyocl.array._creation.index_arrays import *
 from pyocl.array._creation.matrices import *
 from pyocl.array._creation.ranges import *

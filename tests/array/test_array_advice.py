@@ -135,7 +135,6 @@ WRITES = [
         [[2, 3], [0, 1]],
     ),
     ("x.fill([4, 5, 6, 7])", "use set()", "x.set([4, 5, 6, 7])", [4, 5, 6, 7]),
-    ("x[:] = x + 1j", "take .real", "x[:] = (x + 1j).real", [0, 1, 2, 3]),
     (
         "host = np.zeros(8, 'float32'); x.queue.read(x.buffer, host[::2])",
         "use np.empty(...) and assign from that",
@@ -169,18 +168,6 @@ VALUES = [
         [1, 0],
     ),
     (
-        "base = xp.asarray([2, 4]); xp.logspace(0, 1, 2, base=base)",
-        "base ** xp.linspace(...)[:, None]",
-        "x = xp.rint(base ** xp.linspace(0, 1, 2)[:, None])",
-        np.logspace(0, 1, 2, base=[2, 4]).tolist(),
-    ),
-    (
-        "xp.logspace(0, 3, 4, dtype=int)",
-        "xp.rint(result).astype(dtype)",
-        "x = xp.rint(xp.logspace(0, 3, 4)).astype(int)",
-        [1, 10, 100, 1000],
-    ),
-    (
         "xp.interp(x + 3, [0, 2], [0, 8], period=4)",
         "pass x % period, and points from 0 to period inclusive, with the same value at both ends",
         "x = xp.interp((x + 3) % 4, [0, 2, 4], [0, 8, 0])",
@@ -200,12 +187,6 @@ VALUES = [
     ),
     ("xp.copyto(x, 9, where=x)", "pass where != 0", "xp.copyto(x, 9, where=x != 0)", [0, 9, 9, 9]),
     ("x.mean(where=x > 1)", "reduce x[mask]", "x = x[x > 1].mean()", 2.5),
-    (
-        "xp.zeros((2, 3), 'int8', order='F')",
-        'call .copy(order="F") on the result',
-        "x = np.array(xp.zeros((2, 3), 'int8').copy(order='F').strides)",
-        [1, 2],
-    ),
     (
         "x = x.astype('int8'); x + 300",
         "convert the array to a wider dtype",

@@ -167,7 +167,7 @@ class PointerParameter(Parameter):
             start = reference_of(self._buffer_at(place))
             ready = (place.dtype, address_of(place.queue), start, place.nbytes, 0)
         # C would let the next kernel write to a read-only array unchecked.
-        keep_array_argument(array, UNPREPARED if place.owner.read_only else ready)
+        keep_array_argument(array, UNPREPARED if place.is_read_only else ready)
         if place.queue != usage.queue:
             place.owner.forbid_reuse()
             if place.queue not in usage.other_queues:

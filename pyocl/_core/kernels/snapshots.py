@@ -103,7 +103,7 @@ def part_of(argument: object) -> Part | None:
     """The memory behind an argument, if it has any that kernels may write."""
     if isinstance(argument, DeviceData):
         place = locate(argument, only_reads=True)
-        is_writable = place.nbytes and not place.owner.read_only
+        is_writable = place.nbytes and not place.is_read_only
         return Part(shared(place.buffer), place.offset, place.nbytes) if is_writable else None
     if not isinstance(argument, Buffer | Image | SVM) or MemoryFlags.READ_ONLY in argument.flags:
         return None

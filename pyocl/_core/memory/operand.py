@@ -27,9 +27,6 @@ def keep_argument(memory: Buffer | SVM, ready: tuple[Any, ...]) -> None:
 class Owner(Protocol):
     """What keeps an array's memory from being reused, for as long as it is held."""
 
-    read_only: str | None
-    """Why users may not write to the memory."""
-
     def forbid_reuse(self) -> None:
         """Rule out reuse for good, because the array's own queue may not order some use."""
 
@@ -46,6 +43,7 @@ class Location(NamedTuple):
     dtype: DType
     contiguous: bool
     owner: Owner
+    is_read_only: bool = False
 
 
 class DeviceData:

@@ -7,7 +7,8 @@ numbers, strings, dtypes and sequences of those. A call with any other argument 
 one that enqueues anything but library kernels, or returns anything but None or one new array.
 
 So a planned function must decide by nothing else. In particular, it may use an offset only modulo
-16 or to derive another view from the same one, and it must not warn or keep state.
+16 or to derive another view from the same one, and it must not keep state. Before it warns, it
+calls `forbid_replay`.
 """
 
 from __future__ import annotations
@@ -38,6 +39,8 @@ else:
 
 is_recording: Callable[[], bool] = native["is_recording"]
 """Whether the running call is a frequent one, for which a kernel of its own is worth building."""
+forbid_replay: Callable[[], None] = native["forbid_replay"]
+"""Have the running planned call, if there is one, run in Python every time."""
 run_fusing: Callable[..., Any] = native["run_fusing"]
 """``run_fusing(function, *args)`` calls it with `is_fusing` true in this thread. What is pending
 only for that reason is computed before the call ends, if something still holds it."""

@@ -35,6 +35,8 @@ class View(_NativeView):
         distinct: int
         """The size, without the axes that repeat an element."""
         contiguous: bool
+        is_read_only: bool
+        """Whether users may not write through it, nor through the views derived from it."""
         key: int
         """Equal for the views of a stream for which one plan serves."""
 
@@ -56,6 +58,12 @@ class View(_NativeView):
 
         def indexed(self, key: object, /) -> View | None:
             """Return what a valid key of integers, slices, None and ``...`` picks; else None."""
+
+        def with_read_only(self, is_read_only: bool, /) -> View:
+            """Return a view of the same elements with this `is_read_only`."""
+
+        def of_owner(self) -> View:
+            """Return the elements of the first array that was made on the block."""
 
         def may_overlap(self, other: View, /) -> bool:
             """False only if the two views have no byte in common."""

@@ -2,7 +2,6 @@
 
 from pyocl.array._base.array import (
     Array as Array,
-    ArrayFlags as ArrayFlags,
     array_of as array_of,
     container_of as container_of,
     from_host as from_host,
@@ -16,7 +15,9 @@ from pyocl.array._base.checks import (
     Refused as Refused,
     array_shape as array_shape,
     as_stored as as_stored,
+    asks_for_fortran as asks_for_fortran,
     check_cast as check_cast,
+    check_conversion as check_conversion,
     check_order as check_order,
     check_same_queue as check_same_queue,
     check_writable as check_writable,
@@ -32,6 +33,7 @@ from pyocl.array._base.checks import (
     why_read_only as why_read_only,
 )
 from pyocl.array._base.exchange import DLPACK_HOST as DLPACK_HOST
+from pyocl.array._base.flags import ArrayFlags as ArrayFlags
 from pyocl.array._base.host_product import product_of as product_of
 from pyocl.array._base.inspection import NamespaceInfo as NamespaceInfo
 from pyocl.array._base.interface import NumPyMethods as NumPyMethods, Operators as Operators
@@ -68,6 +70,7 @@ from pyocl.array._base.views import (
     along as along,
     axes_last as axes_last,
     checked_broadcast as checked_broadcast,
+    empty_in_order as empty_in_order,
     flattened as flattened,
     other_axes as other_axes,
     reversed_axes as reversed_axes,

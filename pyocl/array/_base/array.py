@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copyreg
+import inspect
+import math
 import operator
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, overload
+from collections.abc import Callable, Iterator, Sequence
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -24,45 +26,21 @@ from pyocl.array._base import exchange, printing
 from pyocl.array._base.checks import (
     ON_THE_HOST,
     ReadOnly,
-    Refused,
-    check_cast,
+    array_shape,
+    asks_for_fortran,
+    check_conversion,
     element_dtype,
-    refuse_keywords,
     why_read_only,
 )
+from pyocl.array._base.flags import ArrayFlags
 from pyocl.array._base.interface import NumPyMethods, Operators
-from pyocl.array._base.placement import device_of
+from pyocl.array._base.placement import device_of, element_or_default
 from pyocl.array._base.transfer import download, upload
-from pyocl.array._base.views import reinterpreted, reversed_axes
+from pyocl.array._base.views import along, empty_in_order, reinterpreted, reversed_axes
 from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from pyocl.array._base.swaps import Overwritten
-
-
-_FLAG_NAMES = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
-
-
-@dataclass(frozen=True)
-class ArrayFlags:
-    """How an array lies in memory, under NumPy's names."""
-
-    c_contiguous: bool
-    """Whether the elements lie without gaps, the last axis varying fastest."""
-    f_contiguous: bool
-    """Whether they lie without gaps, the first axis varying fastest."""
-    writeable: bool
-    """False for a view that repeats elements, and for a copy that may be taken for a view."""
-
-    def __getitem__(self, name: str) -> bool:
-        flag = _FLAG_NAMES.get(name, str(name).lower())
-        if flag not in vars(self):
-            raise KeyError(
-                f"there is no flag {name!r}; use C_CONTIGUOUS, F_CONTIGUOUS or WRITEABLE"
-            )
-        return bool(vars(self)[flag])
 
 
 class Array(Operators, NumPyMethods, operand.DeviceData):
@@ -79,8 +57,33 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     _last_rows: tuple[weakref.ref[Array], ...]
     _overwritten: Overwritten
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise ArgumentError("make an Array with cl.asarray, pyocl.array.empty or pyocl.array.zeros")
+    def __init__(
+        self,
+        shape: SupportsIndex | Sequence[SupportsIndex],
+        dtype: DTypeLike | None = None,
+        buffer: None = None,
+        offset: int = 0,
+        strides: None = None,
+        order: str | None = None,
+    ) -> None:
+        """Allocate uninitialised elements on the current queue, as ``empty`` does."""
+        if buffer is not None or offset or strides is not None:
+            raise ArgumentError(
+                "an Array has memory of its own; for host bytes pass cl.asarray(np.ndarray(...)), "
+                "and for another array's use its view()"
+            )
+        stream, is_fortran = stream_for(None), asks_for_fortran(order)
+        element, extents = element_or_default(dtype, stream), array_shape(shape)
+        self._show(empty_in_order(stream, element, extents, is_fortran=is_fortran))
+        self._view.block.owner = weakref.ref(self)
+        self._is_container = True
+
+    def __class_getitem__(cls, parameters: Any) -> GenericAlias:
+        return GenericAlias(cls, parameters)
+
+    def _show(self, view: View) -> None:
+        """Make this an array of other elements, which the next launch must check anew."""
+        self._view, self._argument = view, operand.UNPREPARED
 
     _of: ClassVar[Callable[[View], Array]] = native["array_of"]
 
@@ -104,8 +107,32 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The length of each axis."""
+        """The length of each axis. Assigning to it reshapes the array, if that needs no copy."""
         return self._view.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._reshape(shape)
+
+    def _reshape(self, shape: Any) -> None:
+        view = self._view.reshaped(self.reshape(shape).shape)
+        if view is None:
+            raise AttributeError(f"shape {shape} needs a copy; write x = x.reshape({shape})")
+        self._show(view)
+        self._is_container = True
+
+    @property
+    def base(self) -> Array | None:
+        """The array whose memory this one is a view of, or None if it has its own."""
+        view = self._view
+        owner: Array | None = view.block.owner and view.block.owner()
+        if owner is None or owner._view.block is not view.block:
+            # A view does not keep its base alive. One that has all the elements takes its place.
+            first = view.of_owner().with_read_only(view.is_read_only)
+            has_all = view.size == view.distinct and view.nbytes >= first.nbytes
+            owner = self if has_all else Array._container(first)
+            view.block.owner = weakref.ref(owner)
+        return None if owner is self else owner
 
     @property
     def ndim(self) -> int:
@@ -131,7 +158,8 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def flags(self) -> ArrayFlags:
         """Whether the array is contiguous, and whether it can be written to."""
         view = self._view
-        return ArrayFlags(view.contiguous, reversed_axes(view).contiguous, not why_read_only(view))
+        is_fortran = reversed_axes(view).contiguous
+        return ArrayFlags(view.contiguous, is_fortran, not why_read_only(view), self)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -223,23 +251,89 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return Array._container(self._view.retyped(dtype, which * dtype.itemsize), self)
 
     @profiled_as("astype")
-    def astype(self, dtype: DTypeLike, *, copy: bool = True, **options: Unpack[Refused]) -> Array:
-        """Return a converted copy, or with ``copy=False`` this array if it has that dtype."""
-        if options:
-            refuse_keywords("astype", options)
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str | None = None,
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Array:
+        """Return a converted copy, or with ``copy=False`` this array if nothing would change."""
         view = self._view
         target = element_dtype(dtype, view.stream)
+        if order is not None and asks_for_fortran(order, self):
+            if not copy and target == view.dtype and self.flags.f_contiguous:
+                return self
+            return self.T.astype(target, "C", casting).T
+        if casting != "unsafe" and not np.can_cast(view.dtype, target, casting):
+            raise ArgumentError(
+                f"astype: {view.dtype} does not become {target} with casting={casting!r}; drop that"
+            )
         if target != view.dtype:
-            check_cast(view.dtype, target)
+            check_conversion(view.dtype, target)
             return Array._container(deferred_copy("astype", view, target), self)
-        return self.copy() if copy else self
+        return self.copy() if copy or (order in ("C", "c") and not view.contiguous) else self
 
-    def view(self, dtype: DTypeLike | None = None) -> Array:
+    def view(self, dtype: DTypeLike | None = None, type: type[Array] | None = None) -> Array:
         """Return a view that reads the same bytes as ``dtype``."""
+        if dtype is Array:
+            dtype = None
+        if type not in (None, Array) or (inspect.isclass(dtype) and issubclass(dtype, np.ndarray)):
+            raise ArgumentError("a view of an Array is an Array; for another class view x.get()")
         view = self._view
         if dtype is not None:
             view = reinterpreted(view, element_dtype(dtype, view.stream))
-        return Array._container(view, self)
+        return Array._container(view.with_read_only(view.is_read_only), self)
+
+    def getfield(self, dtype: DTypeLike, offset: int = 0) -> Array:
+        """Return a view of the ``dtype`` that lies ``offset`` bytes into each element."""
+        part = element_dtype(dtype, self._view.stream)
+        if not 0 <= offset <= self.itemsize - part.itemsize:
+            raise InvalidValue(f"{part} at byte {offset} does not lie within {self.dtype}")
+        return Array._container(reinterpreted(self._view.retyped(part, offset), part), self)
+
+    def setflags(
+        self, write: bool | None = None, align: bool | None = None, uic: bool | None = None
+    ) -> None:
+        """Forbid or allow writes through this array, and through its later views."""
+        if uic or not (align is None or align):
+            raise InvalidValue("setflags: an array is always aligned and no copy; pass only write=")
+        if write is None:
+            return
+        view = self._view.with_read_only(not write)
+        if write and not self.flags.writeable:
+            base = self.base
+            if reason := why_read_only(view) or (base is not None and why_read_only(base._view)):
+                raise InvalidValue(f"the array cannot be made writeable: {reason.format(name='x')}")
+        self._show(view)
+
+    @profiled_as("resize")
+    def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
+        """Change the shape and size in place. New elements are zero."""
+        given = new_shape[0] if len(new_shape) == 1 else new_shape
+        if given is None or not new_shape:
+            return
+        shape, old, flags = array_shape(given), self._view, self.flags
+        if not flags.forc:
+            raise InvalidValue("resize needs a contiguous array; call it on x.copy()")
+        direction = -1 if flags.fnc else 1
+        line = old.rearranged((old.size,), None, old.offset)
+        if (size := math.prod(shape)) != old.size:
+            # `old` and `line` are two of the views.
+            if refcheck and old.block.views > 2:
+                raise InvalidValue(
+                    "resize would part this array from others that share its memory; "
+                    "use xp.resize(x, shape), or pass refcheck=False"
+                )
+            kept, resized = min(size, old.size), View.empty(old.stream, old.dtype, (size,))
+            assign(along(resized, 0, 0, kept), along(line, 0, 0, kept))
+            fill(along(resized, 0, kept, size), np.zeros((), old.dtype))
+            line = resized.with_read_only(old.is_read_only)
+            line.block.owner = weakref.ref(self)
+        view = line.rearranged(shape[::direction], None, line.offset)
+        self._show(reversed_axes(view) if flags.fnc else view)
+        self._is_container = True
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Wait for the values and return them in a NumPy array: ``out``, or a new one."""
@@ -294,6 +388,25 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         """Wait, and round a 0-d array to a host number, as NumPy's scalars do."""
         return round(self.dtype.type(self._scalar("round")), ndigits)
 
+    def __floor__(self) -> int:
+        return math.floor(self._scalar("floor"))  # type: ignore[no-any-return]
+
+    def __ceil__(self) -> int:
+        return math.ceil(self._scalar("ceil"))  # type: ignore[no-any-return]
+
+    def __trunc__(self) -> int:
+        return int(self._scalar("trunc"))
+
+    def __hash__(self) -> int:
+        """Wait, and hash what would be a scalar in NumPy as the number that it equals."""
+        if not self._is_scalar:
+            raise ArgumentError("an array cannot be hashed; use x.item() or x.tobytes()")
+        value = self.item()
+        return hash(value) if value == value else id(self)
+
+    def __delitem__(self, key: object) -> NoReturn:
+        raise InvalidValue("an array's elements cannot be deleted; write x = xp.delete(x, index)")
+
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":
             raise ArgumentError(f"an index must be an integer, not {self.dtype}; use int()")
@@ -340,8 +453,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return copyreg.__newobj__, (Array,), exchange.pickled(self._view)  # type: ignore[attr-defined]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._view = from_host(exchange.unpickled(*state), stream_for(None))._view
-        self._argument = operand.UNPREPARED
+        self._show(from_host(exchange.unpickled(*state), stream_for(None))._view)
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -382,6 +494,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             view.dtype,
             view.contiguous,
             view.block,
+            view.is_read_only or bool(view.block.read_only),
         )
 
 
@@ -390,8 +503,8 @@ native["connect_to"]("unprepared", operand.UNPREPARED)
 
 
 def _require_writable_memory(view: View) -> None:
-    if reason := view.block.read_only:
-        raise ReadOnly(f"the array is read-only: {reason}")
+    if view.is_read_only or view.block.read_only:
+        raise ReadOnly(f"the array is read-only: {why_read_only(view).format(name='x')}")
 
 
 def from_host(host: NDArray[Any], stream: Stream) -> Array:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, SupportsIndex, TypedDict
+from typing import Any, SupportsIndex, TypedDict, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base import refuse_pyopencl
+from pyocl._core.compiler import diagnostics
 from pyocl._core.memory import DeviceData
 from pyocl._dtypes import canonical, is_native
-from pyocl._engines.base import Shape, View
+from pyocl._engines.base import Shape, View, forbid_replay
 from pyocl._runtime import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
@@ -28,6 +29,7 @@ _WITHOUT_KEYWORD = {
 }
 _SINGLE_PRECISION = {("f", 8): "float32", ("c", 16): "complex64"}
 _BROADCAST = "it is broadcast; set {name} = {name}.copy() first"
+_NOT_WRITEABLE = "its flags.writeable is False; set {name} = {name}.copy() first"
 ON_THE_HOST = "use host = x.get() in place of a device array x, and x.set(host) after a write to it"
 
 
@@ -155,6 +157,16 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any]) -> None:
         )
 
 
+def check_conversion(source: np.dtype[Any], target: np.dtype[Any]) -> None:
+    """Like `check_cast`, but only warn of a lost imaginary part, as ``astype`` does."""
+    if source.kind == "c" and target.kind in "iuf":
+        forbid_replay()
+        message = "Casting complex values to real discards the imaginary part"
+        diagnostics.warn(np.exceptions.ComplexWarning(message))
+    else:
+        check_cast(source, target)
+
+
 def integers(role: str, given: Any) -> tuple[int, ...]:
     """Return one integer, or a sequence of them, as a tuple."""
     try:
@@ -178,8 +190,21 @@ def check_order(order: str | None) -> None:
         )
 
 
+def asks_for_fortran(order: str | None, source: object = None) -> bool:
+    """Whether a new array is to be in Fortran order: for "F", or for "A" if ``source`` is."""
+    if order is None:
+        return False
+    if order not in ("C", "F", "A", "K", "c", "f", "a", "k"):
+        raise InvalidValue(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
+    if order in "Aa" and isinstance(source, DeviceData | np.ndarray):
+        return bool(cast("Any", source).flags.fnc)
+    return order in "Ff"
+
+
 def why_read_only(view: View) -> str:
     """Return why users may not write to a view, with advice, or nothing if they may."""
+    if view.is_read_only:
+        return _NOT_WRITEABLE
     return view.block.read_only or (_BROADCAST if view.distinct < view.size else "")
 
 

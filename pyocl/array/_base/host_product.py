@@ -28,12 +28,16 @@ class _HostProduct(Array):
         self._host: NDArray[Any] | None = None
 
     @property
-    def _view(self) -> View:  # type: ignore[override]
+    def _view(self) -> View:
         if self._host is not None:
             upload(self._elements, self._host)
             self._host.flags.writeable = False
         self._host, self._is_new = None, False
         return self._elements
+
+    @_view.setter
+    def _view(self, view: View) -> None:
+        self._elements = view
 
     # Asking for these is no use on the device.
     @property
@@ -43,6 +47,10 @@ class _HostProduct(Array):
     @property
     def shape(self) -> Shape:
         return self._elements.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._reshape(shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is not None or not self._is_new:

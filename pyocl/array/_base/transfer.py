@@ -12,10 +12,10 @@ from pyocl._core.base import refuse_pyopencl
 from pyocl._core.devices import context_of
 from pyocl._core.memory import host_memory
 from pyocl._dtypes import DType
-from pyocl._engines.base import View
+from pyocl._engines.base import View, real_part
 from pyocl._engines.elementwise import assign, copied, read_after_all
 from pyocl._runtime import STAGED_FROM, Block, Stream
-from pyocl.array._base.checks import check_cast
+from pyocl.array._base.checks import check_conversion
 from pyocl.errors import ArgumentError, InvalidValue
 
 
@@ -68,12 +68,12 @@ def uploaded(host: NDArray[Any], stream: Stream) -> View:
 
 def transferred(view: View, dtype: DType, stream: Stream) -> View:
     """Return a converted copy on ``stream``, which may belong to any queue."""
-    check_cast(view.dtype, dtype)
+    check_conversion(view.dtype, dtype)
     if view.stream is stream:
         return copied(view, dtype)
     target = View.empty(stream, dtype, view.shape)
     if context_of(view.stream.queue) != context_of(stream.queue):
-        upload(target, np.asarray(download(view), dtype))
+        upload(target, np.asarray(download(_wanted_part(view, dtype)), dtype))
     elif view.size:
         # The other queue may read much later, when the source has been overwritten or reused.
         snapshot = copied(view, dtype).block
@@ -85,6 +85,12 @@ def transferred(view: View, dtype: DType, stream: Stream) -> View:
         # The host waits only if that queue is far behind.
         stream.backlog.add(done, snapshot.nbytes)
     return target
+
+
+def _wanted_part(view: View, dtype: DType) -> View:
+    """Drop an imaginary part here, or NumPy would warn of it again."""
+    is_lost = view.dtype.kind == "c" and dtype.kind in "iuf"
+    return view.retyped(real_part(view.dtype)) if is_lost else view
 
 
 def shared_with_device(host: NDArray[Any], stream: Stream) -> View | None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pyocl._dtypes import DType, vector_of
 from pyocl._engines.base import Shape, View
 from pyocl._engines.elementwise import reshaped
+from pyocl._runtime import Stream
 from pyocl.errors import InvalidValue
 
 _VIEW_A_COPY = "view t = x.copy(), and call x.set(t) after a write to that view"
@@ -21,6 +22,12 @@ def along(view: View, axis: int, start: int, stop: int) -> View:
 
 def reversed_axes(view: View) -> View:
     return view.rearranged(view.shape[::-1], view.strides[::-1], view.offset)
+
+
+def empty_in_order(stream: Stream, dtype: DType, shape: Shape, *, is_fortran: bool) -> View:
+    if is_fortran:
+        return reversed_axes(View.empty(stream, dtype, shape[::-1]))
+    return View.empty(stream, dtype, shape)
 
 
 def flattened(view: View) -> View:

@@ -13,18 +13,19 @@ from pyocl._core.base import refuse_pyopencl
 from pyocl._core.memory import pinned_bytes
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View, planned
+from pyocl._engines.base import forbid_replay, planned
 from pyocl._engines.elementwise import fill
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     Array,
     Place,
     array_shape,
-    check_order,
+    asks_for_fortran,
     container_of,
     default_dtype,
     element_dtype,
     element_or_default,
+    empty_in_order,
     host_array,
     stream_among,
     stream_at,
@@ -54,14 +55,16 @@ def empty(
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array whose elements are not initialised."""
-    check_order(order)
-    stream = stream_at(device, queue)
-    element = element_or_default(dtype, stream)
-    return container_of(View.empty(stream, element, array_shape(shape)))
+    stream = stream_at(device, queue, stream_among(like))
+    element, extents = element_or_default(dtype, stream), array_shape(shape)
+    return container_of(
+        empty_in_order(stream, element, extents, is_fortran=asks_for_fortran(order))
+    )
 
 
 @planned
@@ -70,11 +73,12 @@ def zeros(
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of zeros."""
-    return _zeroed(empty(shape, dtype, order, device=device, queue=queue))
+    return _zeroed(empty(shape, dtype, order, like=like, device=device, queue=queue))
 
 
 @planned
@@ -83,11 +87,12 @@ def ones(
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of ones."""
-    return _filled(empty(shape, dtype, order, device=device, queue=queue), 1)
+    return _filled(empty(shape, dtype, order, like=like, device=device, queue=queue), 1)
 
 
 @planned
@@ -97,11 +102,12 @@ def full(
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an array of ``fill_value``, which is broadcast and by default gives the dtype."""
-    stream, dtype = _resolved(fill_value, dtype, device, queue)
+    stream, dtype = _resolved(fill_value, dtype, device, queue, like)
     return _filled(empty(shape, dtype, order, queue=stream.queue), fill_value)
 
 
@@ -111,17 +117,17 @@ def empty_like(
     /,
     dtype: DTypeLike | None = None,
     order: str | None = None,
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
-    check_order(order)
     stream, element = _resolved(x, dtype, device, queue)
-    return container_of(
-        View.empty(stream, element, shapes.shape(x) if shape is None else array_shape(shape))
-    )
+    extents = shapes.shape(x) if shape is None else array_shape(shape)
+    is_fortran = asks_for_fortran(order, x)
+    return container_of(empty_in_order(stream, element, extents, is_fortran=is_fortran))
 
 
 @planned
@@ -130,8 +136,9 @@ def zeros_like(
     /,
     dtype: DTypeLike | None = None,
     order: str | None = None,
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
@@ -145,8 +152,9 @@ def ones_like(
     /,
     dtype: DTypeLike | None = None,
     order: str | None = None,
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
@@ -161,8 +169,9 @@ def full_like(
     fill_value: Array | ArrayLike,
     dtype: DTypeLike | None = None,
     order: str | None = None,
-    *,
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
@@ -171,11 +180,11 @@ def full_like(
 
 
 def _resolved(
-    model: Any, dtype: DTypeLike | None, device: Place, queue: Queue | None
+    model: Any, dtype: DTypeLike | None, device: Place, queue: Queue | None, like: object = None
 ) -> tuple[Stream, DType]:
     """Return the stream and the dtype that were asked for, or else those of ``model``."""
     refuse_pyopencl(model, "the data")
-    stream = stream_at(device, queue, stream_among(model))
+    stream = stream_at(device, queue, stream_among(like, model))
     if dtype is None:
         is_typed = hasattr(model, "dtype")
         dtype = model.dtype if is_typed else default_dtype(host_array(model).dtype, stream)
@@ -190,10 +199,19 @@ def _zeroed(array: Array) -> Array:
 
 def _filled(array: Array, value: Array | ArrayLike) -> Array:
     if isinstance(value, int | float | complex | np.generic):
-        fill(view_of(array), np.full((), value, array.dtype))
+        fill(view_of(array), _element(value, array.dtype))
     else:
         array.set(asarray(value, array.dtype, device=array.device))
     return array
+
+
+def _element(value: Any, dtype: DType) -> NDArray[Any]:
+    try:
+        with np.errstate(all="raise"):
+            return np.full((), value, dtype)
+    except FloatingPointError:
+        forbid_replay()  # so that NumPy warns every time
+        return np.full((), value, dtype)
 
 
 def empty_pinned(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,10 @@ from pyocl.array._base import (
     Array,
     Place,
     as_view,
-    check_order,
+    asks_for_fortran,
     container_of,
     element_dtype,
     host_array,
-    is_fortran,
     is_scalar,
     listed_array,
     reversed_axes,
@@ -33,9 +33,27 @@ from pyocl.array._base import (
     view_from_host,
     view_of,
 )
+from pyocl.array._math import functions
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["array", "asarray", "ascontiguousarray", "asnumpy", "copy", "from_dlpack"]
+__all__ = [
+    "array",
+    "asanyarray",
+    "asarray",
+    "asarray_chkfinite",
+    "ascontiguousarray",
+    "asfortranarray",
+    "asnumpy",
+    "copy",
+    "from_dlpack",
+    "frombuffer",
+    "fromiter",
+    "require",
+]
+
+_LONG_NAMES = {"C_CONTIGUOUS": "C", "CONTIGUOUS": "C", "F_CONTIGUOUS": "F", "FORTRAN": "F"}
+_LONG_NAMES |= {"ALIGNED": "A", "WRITEABLE": "W", "OWNDATA": "O", "ENSUREARRAY": "E"}
+_REQUIREMENTS = _LONG_NAMES | {letter: letter for letter in _LONG_NAMES.values()}
 
 
 class _CopyNeeded(InvalidValue, BufferError):
@@ -49,23 +67,31 @@ def asarray(
     obj: Any,
     /,
     dtype: DTypeLike | None = None,
-    *,
     order: str | None = None,
+    *,
     device: Place = None,
     copy: bool | None = None,
+    like: object = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return ``obj`` as a device array.
 
-    Host data is copied, in C order, before the call returns. With ``copy=False`` a CPU device
-    works in the host data's own memory instead. An ``Array`` is returned as it is, unless
-    ``dtype``, ``device``, ``queue`` or ``copy`` asks for another.
+    Host data is copied, by default in C order, before the call returns. With ``copy=False`` a CPU
+    device works in the host data's own memory instead. An ``Array`` is returned as it is, unless
+    ``dtype``, ``order``, ``device``, ``queue`` or ``copy`` asks for another.
     """
+    if isinstance(like, Array) and device is None and queue is None:
+        queue = like.queue
     if order is not None:
-        check_order(order)
-        if order == "C" and isinstance(obj, Array | np.ndarray) and not obj.flags.c_contiguous:
+        is_array = isinstance(obj, Array | np.ndarray)
+        if asks_for_fortran(order, obj):
+            source = obj if is_array else asarray(obj, dtype, device=device, copy=copy, queue=queue)
+            transpose = source.T
+            result = asarray(transpose, dtype, "C", device=device, copy=copy, queue=queue)
+            return source if result is transpose else container_of(reversed_axes(view_of(result)))
+        if order in "Cc" and is_array and not obj.flags.c_contiguous:
             if copy is False:
-                raise _CopyNeeded('order="C" needs a copy of this array; drop copy=False')
+                raise _CopyNeeded("this order= needs a copy of the array; drop copy=False")
             copy = True
     member = obj if isinstance(obj, Array) else listed_array(obj)
     stream = stream_at(device, queue, None if member is None else view_of(member).stream)
@@ -85,37 +111,100 @@ def array(
     *,
     order: str | None = None,
     copy: bool | None = True,
+    subok: bool = False,
     ndmin: int = 0,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Like `asarray`, but copy by default, and give the result at least ``ndmin`` axes."""
-    result = asarray(obj, dtype, order=order, device=device, copy=copy, queue=queue)
+    result = asarray(obj, dtype, order, device=device, copy=copy, like=like, queue=queue)
     missing = ndmin - result.ndim
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
-def copy(x: Array | ArrayLike, /, order: str = "C") -> Array:
-    """Return a copy in C order, or in Fortran order if ``order`` is ``"F"``."""
-    if is_fusing() and isinstance(x, Array) and order == "C" and x.dtype.kind != "V":
+def copy(x: Array | ArrayLike, /, order: str | None = "C", subok: bool = False) -> Array:
+    """Return a copy in C order, unless ``order`` is ``"F"``, or ``"A"`` for an array in that."""
+    is_fortran = order != "C" and asks_for_fortran(order, x)
+    if is_fusing() and isinstance(x, Array) and not is_fortran and x.dtype.kind != "V":
         return container_of(deferred_copy("copy", view_of(x), x.dtype), x)
-    return _copy(x, order)
+    return _copy(x, is_fortran)
 
 
 @planned
-def _copy(x: Array | ArrayLike, order: str) -> Array:
+def _copy(x: Array | ArrayLike, is_fortran: bool) -> Array:
     view = as_view("copy", x)
-    if is_fortran("copy", order):
-        return container_of(copied(reversed_axes(view)), x).T
+    if is_fortran:
+        return container_of(reversed_axes(copied(reversed_axes(view))), x)
     target = View.empty(view.stream, view.dtype, view.shape)
     store(target, (), view)
     return container_of(target, x)
 
 
-def ascontiguousarray(x: Array | ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
+asanyarray = asarray
+
+
+def ascontiguousarray(
+    x: Array | ArrayLike, /, dtype: DTypeLike | None = None, *, like: object = None
+) -> Array:
     """Return ``x`` in C order and with at least one axis, copied only if need be."""
-    result = array(x, dtype, copy=None, ndmin=1)
-    return result if view_of(result).contiguous else result.copy()
+    return array(x, dtype, order="C", copy=None, ndmin=1, like=like)
+
+
+def asfortranarray(
+    a: Array | ArrayLike, dtype: DTypeLike | None = None, *, like: object = None
+) -> Array:
+    """Return ``a`` in Fortran order and with at least one axis, copied only if need be."""
+    return array(a, dtype, order="F", copy=None, ndmin=1, like=like)
+
+
+def asarray_chkfinite(
+    a: Array | ArrayLike, dtype: DTypeLike | None = None, order: str | None = None
+) -> Array:
+    """Like `asarray`, but wait, and raise for a NaN or an infinity."""
+    result = asarray(a, dtype, order)
+    if result.dtype.kind in "fc" and not functions.isfinite(result).all():
+        raise InvalidValue("array must not contain infs or NaNs")
+    return result
+
+
+def require(
+    a: Array | ArrayLike,
+    dtype: DTypeLike | None = None,
+    requirements: Iterable[str] | None = None,
+    *,
+    like: object = None,
+) -> Array:
+    """Return ``a`` with the flags that ``requirements`` names, copied only if need be."""
+    wanted = {_REQUIREMENTS[name.upper()] for name in requirements or ()}
+    if {"C", "F"} <= wanted:
+        raise InvalidValue('require: an array cannot be asked for in both "C" and "F" order')
+    order = "F" if "F" in wanted else "C" if "C" in wanted else "A"
+    result = asarray(a, dtype, order, like=like)
+    return result if all(result.flags[flag] for flag in wanted - {"E"}) else result.copy(order)
+
+
+def frombuffer(
+    buffer: Any,
+    dtype: DTypeLike | None = None,
+    count: int = -1,
+    offset: int = 0,
+    *,
+    like: object = None,
+) -> Array:
+    """Return a copy of host bytes. It is read-only, since no write would reach them."""
+    if isinstance(buffer, Array):
+        raise ArgumentError("frombuffer takes host bytes; for an Array write x.ravel().view(dtype)")
+    result = asarray(np.frombuffer(buffer, dtype, count, offset), like=like)
+    result.setflags(write=False)
+    return result
+
+
+def fromiter(
+    iter: Iterable[Any], dtype: DTypeLike, count: int = -1, *, like: object = None
+) -> Array:
+    """Return an iterable's items, which are gathered on the host."""
+    return asarray(np.fromiter(iter, dtype, count), like=like)
 
 
 def asnumpy(x: Array | ArrayLike, /) -> NDArray[Any]:

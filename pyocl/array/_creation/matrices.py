@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from pyocl._core.queues import Queue
 from pyocl._engines.base import BOOL, View, planned
 from pyocl._engines.elementwise import assign, fill
-from pyocl.array._base import Array, Place, along, array_of, as_view, view_of
+from pyocl.array._base import Array, Place, along, array_of, as_view, default_dtype, view_of
 from pyocl.array._creation.basic import empty, empty_like, ones_like, zeros, zeros_like
 from pyocl.array._manipulation import broadcast_to, diagonal
 from pyocl.array._math import where
 from pyocl.errors import InvalidValue
 
-__all__ = ["diag", "eye", "identity", "tri", "tril", "triu"]
+__all__ = ["diag", "diagflat", "eye", "identity", "tri", "tril", "triu", "vander"]
 
 
 @planned
@@ -27,21 +27,27 @@ def eye(
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return a matrix with ones on diagonal ``k`` and zeros elsewhere."""
-    result = zeros((N, N if M is None else M), dtype, order, device=device, queue=queue)
+    result = zeros((N, N if M is None else M), dtype, order, like=like, device=device, queue=queue)
     line = view_of(diagonal(result, k))
     assign(line, view_of(ones_like(result, shape=())).broadcast(line.shape))
     return result
 
 
 def identity(
-    n: int, dtype: DTypeLike | None = None, *, device: Place = None, queue: Queue | None = None
+    n: int,
+    dtype: DTypeLike | None = None,
+    *,
+    like: object = None,
+    device: Place = None,
+    queue: Queue | None = None,
 ) -> Array:
     """Return the identity matrix."""
-    return eye(n, dtype=dtype, device=device, queue=queue)
+    return eye(n, dtype=dtype, like=like, device=device, queue=queue)
 
 
 @planned
@@ -57,17 +63,37 @@ def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
     return result
 
 
+def diagflat(v: Array | ArrayLike, k: int = 0) -> Array:
+    """Return a matrix that has the elements of ``v`` on diagonal ``k``."""
+    return diag(array_of(as_view("diagflat", v)).ravel(), k)
+
+
+def vander(x: Array | ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
+    """Return the powers of ``x`` from 0 to ``N - 1`` as columns, by default the highest first."""
+    view = as_view("vander", x)
+    if len(view.shape) != 1:
+        raise InvalidValue(f"vander takes a vector, not shape {view.shape}")
+    dtype = default_dtype(np.promote_types(view.dtype, int), view.stream)
+    result = empty((view.size, view.size if N is None else N), dtype, queue=view.stream.queue)
+    powers = result if increasing else result[:, ::-1]
+    powers[:, :1] = 1
+    factors = broadcast_to(array_of(view)[:, None], powers[:, 1:].shape)
+    powers[:, 1:] = factors.cumprod(1, dtype)
+    return result
+
+
 def tri(
     N: int,
     M: int | None = None,
     k: int = 0,
     dtype: DTypeLike | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return a matrix with ones on and below diagonal ``k``, and zeros above."""
-    result = empty((N, N if M is None else M), dtype, device=device, queue=queue)
+    result = empty((N, N if M is None else M), dtype, like=like, device=device, queue=queue)
     result.set(array_of(_triangle(view_of(result), k, lower=True)))
     return result
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
-from pyocl._engines.base import View, planned
+from pyocl._engines.base import View, forbid_replay, planned
 from pyocl._engines.elementwise import Ramp, fill_ramp
 from pyocl._runtime import Stream
 from pyocl.array._base import (
@@ -25,6 +25,7 @@ from pyocl.array._base import (
     check_cast,
     default_dtype,
     element_dtype,
+    element_or_default,
     from_host,
     is_fortran,
     stream_among,
@@ -32,22 +33,32 @@ from pyocl.array._base import (
 )
 from pyocl.array._creation.basic import empty
 from pyocl.array._creation.conversion import asarray
-from pyocl.array._manipulation import broadcast_arrays, ndim
-from pyocl.array._math import floor, pow, where
+from pyocl.array._manipulation import broadcast_arrays, moveaxis, ndim
+from pyocl.array._math import floor, functions, pow, where
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["arange", "indices", "linspace", "logspace", "meshgrid", "unravel_index"]
+__all__ = [
+    "arange",
+    "fromfunction",
+    "geomspace",
+    "indices",
+    "linspace",
+    "logspace",
+    "meshgrid",
+    "unravel_index",
+]
 
 _HALF, _SINGLE = canonical(np.float16), canonical(np.float32)
 
 
 @planned
 def arange(
-    start: Any,
+    start: Any = None,
     stop: Any = None,
     step: Any = 1,
     dtype: DTypeLike | None = None,
     *,
+    like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
@@ -55,8 +66,8 @@ def arange(
 
     This waits for a bound that is a device array, since the length depends on it.
     """
-    stream = stream_at(device, queue, stream_among(start, stop, step))
-    bounds = (0, start) if stop is None else (start, stop)
+    stream = stream_at(device, queue, stream_among(like, start, stop, step))
+    bounds = (0, start) if stop is None else (0 if start is None else start, stop)
     start, stop, step = numbers = [_real(each) for each in (*bounds, 1 if step is None else step)]
     if dtype is None:
         kinds = (np.asarray(each).dtype for each in numbers)
@@ -84,6 +95,7 @@ def linspace(
     *,
     retstep: Literal[False] = ...,
     dtype: DTypeLike | None = ...,
+    axis: int = ...,
     device: Place = ...,
     queue: Queue | None = ...,
 ) -> Array: ...
@@ -96,6 +108,7 @@ def linspace(
     *,
     retstep: Literal[True],
     dtype: DTypeLike | None = ...,
+    axis: int = ...,
     device: Place = ...,
     queue: Queue | None = ...,
 ) -> tuple[Array, Any]: ...
@@ -107,6 +120,7 @@ def linspace(
     endpoint: bool = ...,
     retstep: bool = ...,
     dtype: DTypeLike | None = ...,
+    axis: int = ...,
     *,
     device: Place = ...,
     queue: Queue | None = ...,
@@ -119,13 +133,14 @@ def linspace(
     endpoint: bool = True,
     retstep: bool = False,
     dtype: DTypeLike | None = None,
+    axis: int = 0,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array | tuple[Array, Any]:
     """Return ``num`` numbers from ``start`` to ``stop``, and with ``retstep`` their spacing.
 
-    The ends may be arrays, whose axes follow the new one.
+    The ends may be arrays, among whose axes the new one is at ``axis``.
     """
     stream, count = stream_at(device, queue, stream_among(start, stop)), operator.index(num)
     if count < 0:
@@ -142,7 +157,10 @@ def linspace(
     space = _between_numbers if are_numbers and work != _HALF else _between_arrays
     ends = (asarray(end, work, queue=stream.queue) for end in (start, stop))
     first, last = (work.type(start), work.type(stop)) if space is _between_numbers else ends
+    if space is _between_numbers and not np.isfinite([first, last]).all():
+        forbid_replay()  # so that NumPy warns of an overflow every time
     result, step = space(first, last, count, intervals, element, stream)
+    result = moveaxis(result, 0, axis) if axis else result
     return (result, step if intervals > 0 else math.nan) if retstep else result
 
 
@@ -151,22 +169,63 @@ def logspace(
     stop: Any,
     num: int = 50,
     endpoint: bool = True,
-    base: float = 10.0,
+    base: Array | ArrayLike = 10.0,
     dtype: DTypeLike | None = None,
+    axis: int = 0,
     *,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Return ``base`` to the powers that `linspace` gives."""
-    if ndim(base):
-        raise ArgumentError(
-            "logspace takes one base; for several, write base ** xp.linspace(...)[:, None]"
-        )
+    queue = stream_at(device, queue, stream_among(start, stop, base)).queue
+    exponents = linspace(start, stop, num, endpoint, queue=queue)
+    missing = max(ndim(base) + 1 - exponents.ndim, 0)
+    exponents = exponents[(slice(None), *[None] * missing)]
+    powers = pow(base, exponents)
     if dtype is not None and np.dtype(dtype).kind in "iu":
-        # A power that is one rounding error short of an integer would be cut to the one below.
-        raise ArgumentError("logspace makes no integers; write xp.rint(result).astype(dtype)")
-    powers = pow(base, linspace(start, stop, num, endpoint, device=device, queue=queue))
-    return powers if dtype is None else powers.astype(dtype, copy=False)
+        # An exact power has an exponent with few binary places.
+        powers = where(exponents * 64 % 1 == 0, _snapped(powers), powers)
+    return moveaxis(powers if dtype is None else powers.astype(dtype, copy=False), 0, axis)
+
+
+def geomspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """Return ``num`` numbers from ``start`` to ``stop``, each a fixed multiple of the one before.
+
+    This waits to check ends that are device arrays.
+    """
+    stream = stream_at(None, None, stream_among(start, stop))
+    ends = [end if isinstance(end, Array) else np.asarray(end) for end in (start, stop)]
+    if not all(end.all() for end in ends):
+        raise InvalidValue("geomspace: a geometric sequence cannot include zero")
+    types = (*(end.dtype for end in ends), np.dtype(dtype))
+    work = default_dtype(np.result_type(*types, 1.0), stream)
+    first, last = (end.astype(work) for end in ends)
+    # NumPy's ufuncs leave host ends on the host, and device arrays on the device.
+    sign = np.sign(first)
+    result = logspace(
+        np.log10(first / sign), np.log10(last / sign), num, endpoint, queue=stream.queue
+    )
+    result = result * sign
+    result[:1] = first
+    if endpoint and num > 1:
+        result[-1] = last
+    if dtype is not None and np.dtype(dtype).kind in "iu":
+        result = _snapped(result)
+    return moveaxis(result if dtype is None else result.astype(dtype, copy=False), 0, axis)
+
+
+def _snapped(values: Array) -> Array:
+    """Round what is within the 16 ulps of OpenCL's pow of an integer, which a cast might miss."""
+    nearest = functions.rint(values)
+    error = 16 * float(np.finfo(values.dtype).eps) * abs(nearest)
+    return where(abs(values - nearest) <= error, nearest, values)
 
 
 def _between_numbers(
@@ -269,6 +328,21 @@ def indices(
     for axis, grid in enumerate(grids):
         result[axis] = grid
     return result
+
+
+def fromfunction(
+    function: Callable[..., Any],
+    shape: Sequence[int],
+    *,
+    dtype: DTypeLike | None = None,
+    like: object = None,
+    **kwargs: Any,
+) -> Any:
+    """Return what ``function`` makes of the positions along each axis, by default as floats."""
+    stream = stream_at(None, None, stream_among(like))
+    return function(
+        *indices(shape, element_or_default(dtype, stream), queue=stream.queue), **kwargs
+    )
 
 
 def unravel_index(

@@ -108,6 +108,15 @@ def select(view: View, entries: list[Any]) -> View:
     return part
 
 
+def are_fields(key: Any) -> bool:
+    return type(key) is list and bool(key) and all(isinstance(name, str) for name in key)
+
+
+def fields(view: View, names: list[str]) -> View:
+    """Return a view of some fields. It is read-only, since a struct is stored as a whole."""
+    return view.retyped(canonical(view.dtype[names])).with_read_only(True)
+
+
 def field(view: View, name: str) -> View:
     """Return the view of one field of each struct."""
     fields: Any = view.dtype.fields

@@ -26,7 +26,7 @@ from pyocl.array._base import (
     ReadOnly,
     array_of,
     as_stored,
-    check_cast,
+    check_conversion,
     check_same_queue,
     container_of,
     host_array,
@@ -37,9 +37,9 @@ from pyocl.array._base import (
     view_of,
     why_read_only,
 )
-from pyocl.array._indexing.keys import ARRAYS, device_view, field, parse, select
+from pyocl.array._indexing.keys import ARRAYS, are_fields, device_view, field, fields, parse, select
 from pyocl.array._indexing.selection import Selection, check_mask, selection, unrepeated
-from pyocl.errors import InvalidValue
+from pyocl.errors import ArgumentError, InvalidValue
 
 Values = View | NDArray[Any]
 
@@ -67,6 +67,8 @@ def get_item(array: Array, key: Any) -> Array:
     if part is None:
         if view.dtype.names and isinstance(key, str):
             return container_of(field(view, key))
+        if view.dtype.names and are_fields(key):
+            return container_of(fields(view, key))
         entries, unnamed, has_arrays = parse(view, key)
         if has_arrays:
             return _selected(view, entries, unnamed)
@@ -106,6 +108,9 @@ def set_item(array: Array, key: Any, values: Any) -> None:
     if target is None:
         if view.dtype.names and isinstance(key, str):
             view, key = field(view, key), Ellipsis
+        elif view.dtype.names and are_fields(key):
+            _store_fields(view, key, values)
+            return
         entries, unnamed, has_arrays = parse(view, key)
         if has_arrays:
             source = converted(view, values)
@@ -118,6 +123,23 @@ def set_item(array: Array, key: Any, values: Any) -> None:
     if isinstance(source, View) and source.block is view.block and _is_one_integer(key):
         move_row(array, target, values, _store)
     else:
+        _store(target, source)
+
+
+def _store_fields(view: View, names: list[str], values: Any) -> None:
+    """Store the values' fields by position, and leave the other fields as they are."""
+    if not isinstance(values, Array):
+        values = host_array(values, fields(view, names).dtype)
+    given = values.dtype.names
+    if given and len(given) != len(names):
+        raise ArgumentError(f"cannot store {len(given)} fields in the {len(names)} of {names}")
+    # Copies, since the values may be these very fields in another order.
+    parts = [values[name].copy() for name in given] if given else [values.copy()] * len(names)
+    targets = [field(view, name) for name in names]
+    sources = [converted(target, part) for target, part in zip(targets, parts, strict=True)]
+    for target, source in zip(targets, sources, strict=True):
+        _check_fit(source.shape, target.shape)
+    for target, source in zip(targets, sources, strict=True):
         _store(target, source)
 
 
@@ -134,7 +156,7 @@ def converted(target: View, values: Any, *, checks_range: bool = False) -> Value
         return view
     if view is not None:
         check_same_queue("assignment", array=target, values=view)
-        check_cast(view.dtype, target.dtype)
+        check_conversion(view.dtype, target.dtype)
     stored = as_stored(values, target.dtype) if checks_range else values
     return view if view is not None and stored is values else host_array(stored, target.dtype)
 

@@ -19,13 +19,14 @@ from pyocl.array._base import (
     Array,
     array_of,
     as_view,
+    asks_for_fortran,
     check_cast,
-    check_order,
     check_same_queue,
     checked_broadcast,
     checked_out,
     default_dtype,
     element_dtype,
+    reversed_axes,
     stream_among,
     view_of,
 )
@@ -92,7 +93,7 @@ def einsum(
     The order of contraction is always optimised, unless ``optimize`` is a path from `einsum_path`.
     A transpose or a diagonal of one operand is a view.
     """
-    check_order(order)
+    is_fortran = asks_for_fortran(order)
     text, arrays = separated(operands)
     views = [as_view("einsum", each, stream_among(*arrays, out)) for each in arrays]
     stream = views[0].stream
@@ -116,6 +117,8 @@ def einsum(
     else:
         result = _evaluated(tensors, path, equation, common)
     if out is None or target is None:
+        if is_fortran and not is_view:
+            return array_of(reversed_axes(dense(reversed_axes(result))))
         return array_of(result if is_view else dense(result))
     assign(target, result)
     return out
