@@ -57,6 +57,7 @@ from pyocl.array._indexing.routines import *
 from pyocl.array._manipulation.joining import *
 from pyocl.array._manipulation.shapes import *
 from pyocl.array._math.composite import *
+from pyocl.array._math.convolution import *
 from pyocl.array._math.cumulative import *
 from pyocl.array._math.data_types import *
 from pyocl.array._math.differences import *
