@@ -65,10 +65,13 @@ from pyocl.array._math.einsum import *
 from pyocl.array._math.functions import *
 from pyocl.array._math.interpolation import *
 from pyocl.array._math.products import *
+from pyocl.array._polynomials import *
 from pyocl.array._sorting.sets import *
 from pyocl.array._sorting.sorting import *
+from pyocl.array._statistics.covariance import *
 from pyocl.array._statistics.histograms import *
 from pyocl.array._statistics.moments import *
+from pyocl.array._statistics.quantiles import *
 from pyocl.array._statistics.reductions import *
 
 

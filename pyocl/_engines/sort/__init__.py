@@ -11,6 +11,7 @@ from pyocl._engines.sort.search import (
     places as places,
     run_starts as run_starts,
 )
+from pyocl._engines.sort.select import ranked as ranked
 from pyocl._engines.sort.sort import (
     lexicographic_positions as lexicographic_positions,
     sorted_values as sorted_values,

@@ -17,7 +17,10 @@ from pyocl.errors import InvalidValue
 
 def cross(x1: Array | ArrayLike, x2: Array | ArrayLike, /, *, axis: int = -1) -> Array:
     """Return the cross products of vectors of three elements along ``axis``."""
-    return products.cross(x1, x2, axis=axis)
+    first, second = map(array_of, as_views("cross", x1=x1, x2=x2))
+    if (lengths := (first.shape[axis], second.shape[axis])) != (3, 3):
+        raise InvalidValue(f"cross takes vectors of 3 elements, not {lengths}; for 2, use xp.cross")
+    return products.cross(first, second, axis=axis)
 
 
 def diagonal(x: Array | ArrayLike, /, *, offset: int = 0) -> Array:

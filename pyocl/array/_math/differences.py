@@ -1,17 +1,21 @@
-"""Differences between neighbouring elements."""
+"""Differences between neighbouring elements, and the derivatives and integrals made of them."""
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base import View
-from pyocl.array._base import Array, array_of, as_views, checked_axis, integer
-from pyocl.array._manipulation import concat
-from pyocl.errors import InvalidValue
+from pyocl.array._base import Array, array_of, as_view, as_views, checked_axis, default_real, integer, integers, stream_among, view_of
+from pyocl.array._manipulation import concat, moveaxis
+from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["diff"]
+__all__ = ["diff", "gradient", "trapezoid"]
 
 
 def diff(
@@ -45,6 +49,95 @@ def diff(
     for _ in range(min(order, result.shape[axis] + 1)):
         result = step(result[(*before, slice(1, None))], result[(*before, slice(-1))])
     return result
+
+
+def gradient(
+    f: Array | ArrayLike,
+    *varargs: Array | ArrayLike,
+    axis: int | Sequence[int] | None = None,
+    edge_order: int = 1,
+) -> Any:
+    """Return the derivative along each axis by central differences, in a tuple if there are several.
+
+    ``varargs`` holds one spacing for all axes, or for each a spacing or a vector of coordinates.
+    For coordinates the call waits, to see whether they are evenly spaced.
+    """
+    view = as_view("gradient()", f, stream_among(*varargs))
+    every, y = range(len(view.shape)), array_of(view)
+    axes = every if axis is None else normalize_axis_tuple(integers("axis", axis), y.ndim)
+    spacings = varargs or (1.0,)
+    if len(spacings) == 1 and not np.ndim(spacings[0]):
+        spacings *= len(axes)
+    if len(spacings) != len(axes):
+        raise ArgumentError(f"gradient(): pass 1 spacing or {len(axes)}, not {len(spacings)}")
+    if edge_order not in (1, 2):
+        raise InvalidValue(f"gradient(): 'edge_order' must be 1 or 2, not {edge_order!r}")
+    results = []
+    for at, spacing in zip(axes, spacings, strict=True):
+        if y.shape[at] <= edge_order:
+            raise InvalidValue(
+                f"gradient(): axis {at} has {y.shape[at]} elements; pass {edge_order + 1} or more"
+            )
+        results.append(_derivative(_inexact(y), at, _steps(spacing, view, at), edge_order))
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def trapezoid(
+    y: Array | ArrayLike, x: Array | ArrayLike | None = None, dx: Any = 1.0, axis: int = -1
+) -> Array:
+    """Return the integral along ``axis`` by the trapezoidal rule, over ``x`` or steps of ``dx``."""
+    values, *at = map(array_of, as_views("trapezoid()", y=y, **({} if x is None else {"x": x})))
+    own = checked_axis("trapezoid()", axis, values.ndim)
+    if at and at[0].ndim == 1:
+        dx = diff(at[0])[(..., *[None] * (values.ndim - 1 - own))]
+    elif at:
+        dx = diff(at[0], axis=axis)
+    before = (slice(None),) * own
+    ends = values[(*before, slice(1, None))], values[(*before, slice(-1))]
+    return ((ends[0] + ends[1]) * dx / 2.0).sum(axis)
+
+
+def _inexact(x: Array) -> Array:
+    return x.astype(default_real(view_of(x).stream)) if x.dtype.kind in "iu" else x
+
+
+def _steps(spacing: Any, view: View, axis: int) -> Any:
+    """Return one step, or the uneven ones along an axis."""
+    if not np.ndim(spacing):
+        return spacing.item() if isinstance(spacing, np.generic | np.ndarray) else spacing
+    coordinates = array_of(as_view("gradient()", spacing, view.stream))
+    if coordinates.shape != (view.shape[axis],):
+        raise InvalidValue(
+            f"gradient(): the coordinates of axis {axis} have shape {coordinates.shape}; "
+            f"pass a vector of {view.shape[axis]}, or one spacing"
+        )
+    steps = diff(_inexact(coordinates))
+    return steps[0] if (steps == steps[0]).all() else steps
+
+
+def _derivative(f: Array, axis: int, h: Any, edge_order: int) -> Array:
+    result = array_of(View.empty(view_of(f).stream, f.dtype, f.shape))
+    y, slope, is_even = moveaxis(f, axis, -1), moveaxis(result, axis, -1), not np.ndim(h)
+    if is_even:
+        slope[..., 1:-1] = (y[..., 2:] - y[..., :-2]) / (2.0 * h)
+    else:
+        a, b = h[:-1], h[1:]
+        weights = -b / (a * (a + b)), (b - a) / (a * b), a / (b * (a + b))
+        slope[..., 1:-1] = _combined(weights, y[..., :-2], y[..., 1:-1], y[..., 2:])
+    for end, inward in ((0, 1), (-1, -1)):
+        outer, inner = y[..., end], y[..., end + inward]
+        a = (h if is_even else h[end]) * float(inward)
+        if edge_order == 1:
+            slope[..., end] = (inner - outer) / a
+        else:
+            b = a if is_even else inward * h[end + inward]
+            ratios = (-1.5, 2.0, -0.5) if is_even else (-1 - a / (a + b), 1 + a / b, -a / b * a / (a + b))
+            slope[..., end] = _combined(ratios, outer, inner, y[..., end + 2 * inward]) / a
+    return result
+
+
+def _combined(weights: Sequence[Any], first: Array, second: Array, third: Array) -> Array:
+    return first * weights[0] + second * weights[1] + third * weights[2]
 
 
 def _fitted(name: str, part: View, view: View, axis: int) -> View:

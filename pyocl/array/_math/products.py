@@ -177,17 +177,29 @@ def cross(
     axisc: int = -1,
     axis: int | None = None,
 ) -> Array:
-    """Return the cross products of vectors of three elements. The other axes are broadcast."""
+    """Return the cross products of vectors of three elements. The other axes are broadcast.
+
+    A vector of two has a third element of 0. For two such, only the third of the result is given.
+    """
     if axis is not None:
         axisa = axisb = axisc = axis
     first, second = map(array_of, as_views("cross", a=a, b=b))
     u, v = moveaxis(first, axisa, -1), moveaxis(second, axisb, -1)
-    if (u.shape[-1], v.shape[-1]) != (3, 3):
+    if not {u.shape[-1], v.shape[-1]} <= {2, 3}:
         raise InvalidValue(
-            f"cross takes vectors of 3 elements, not {u.shape[-1]} and {v.shape[-1]}; "
-            "for 2, write a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]"
+            f"cross takes vectors of 2 or 3 elements, not {u.shape[-1]} and {v.shape[-1]}"
         )
-    parts = [u[..., i] * v[..., j] - u[..., j] * v[..., i] for i, j in ((1, 2), (2, 0), (0, 1))]
+
+    def component(i: int, j: int) -> Array:
+        if i >= u.shape[-1] or j >= v.shape[-1]:
+            return 0 - u[..., j] * v[..., i]
+        if j >= u.shape[-1] or i >= v.shape[-1]:
+            return u[..., i] * v[..., j]
+        return u[..., i] * v[..., j] - u[..., j] * v[..., i]
+
+    if u.shape[-1] == v.shape[-1] == 2:
+        return component(0, 1)
+    parts = [component(1, 2), component(2, 0), component(0, 1)]
     return stack(parts, axis=axisc)
 
 
