@@ -111,6 +111,7 @@ def products(real, complex_):
         agrees(lambda m, a, b: a @ b, a, a.T.copy())
     agrees(lambda m, a: a @ a.T, numbers((20, 600), real))
     agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
+    agrees(lambda m, a: m.convolve(a, a[:40]), numbers(900, real))
 
 
 def householder(real, complex_):

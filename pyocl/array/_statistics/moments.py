@@ -6,11 +6,15 @@ import numbers
 from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
+    BOOL,
     Expression,
+    Shape,
+    View,
     converted,
     element,
     formula,
@@ -23,13 +27,17 @@ from pyocl._engines.reduce import operations, reduced
 from pyocl.array._base import (
     Array,
     array_of,
+    as_view,
     as_views,
+    check_cast,
+    checked_broadcast,
     default_dtype,
     default_real,
     delivered,
     view_of,
 )
 from pyocl.array._creation import full_like
+from pyocl.array._math import functions, where as choose
 from pyocl.array._statistics import reductions
 from pyocl.array._statistics.reducing import (
     Axes,
@@ -42,7 +50,7 @@ from pyocl.array._statistics.reducing import (
 )
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["average", "mean", "nanmean", "std", "var"]
+__all__ = ["average", "mean", "nanmean", "nanstd", "nanvar", "std", "var"]
 
 _FLOAT64 = canonical(np.float64)
 
@@ -55,13 +63,14 @@ def mean(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
     keepdims: bool = False,
+    *,
+    where: Array | ArrayLike = True,
 ) -> Array:
     """Return the mean along ``axis``: float64 for integers, and NaN for no elements."""
     elements = elements_of("mean()", x)
     axes = axes_of("mean()", axis, elements.shape)
-    reducer = operations.mean(_inexact("mean()", elements, dtype))
-    count = length_of(axes, elements.shape)
-    result = reduced(reducer, elements, axes, keepdims=keepdims, scalar=count)
+    target = _computed_dtype("mean()", elements, dtype)
+    result, _ = _mean("mean()", elements, axes, target, keepdims, where)
     return delivered("mean()", result, out)
 
 
@@ -73,20 +82,15 @@ def nanmean(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
     keepdims: bool = False,
+    *,
+    where: Array | ArrayLike = True,
 ) -> Array:
     """Return the mean of the elements along ``axis`` that are not NaN, or NaN if all are."""
     elements = elements_of("nanmean()", x)
     axes = axes_of("nanmean()", axis, elements.shape)
-    target = _inexact("nanmean()", elements, dtype)
-    working = working_dtype(target)
-    total, count = (
-        array_of(reduced(reducer, elements, axes, keepdims=keepdims))
-        for reducer in (
-            operations.total(working, skips_nan=True),
-            operations.count_of_numbers(working),
-        )
-    )
-    return delivered("nanmean()", dense(view_of(total / count), target), out)
+    target = _computed_dtype("nanmean()", elements, dtype)
+    result, _ = _mean("nanmean()", elements, axes, target, keepdims, where)
+    return delivered("nanmean()", result, out)
 
 
 @fusable
@@ -99,13 +103,15 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: Array | ArrayLike = True,
+    mean: Array | ArrayLike | None = None,
     correction: float = 0.0,
 ) -> Array:
     """Return the sum of squared distances from the mean over ``n - correction``, along ``axis``.
 
-    ``ddof`` is NumPy's name for ``correction``.
+    ``ddof`` is NumPy's name for ``correction``. A ``mean`` taken with ``keepdims`` saves a pass.
     """
-    return _variance("var()", x, axis, dtype, out, ddof, correction, keepdims, root=False)
+    return _variance("var()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @fusable
@@ -118,10 +124,48 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
     *,
+    where: Array | ArrayLike = True,
+    mean: Array | ArrayLike | None = None,
     correction: float = 0.0,
 ) -> Array:
     """Return the square root of `var`."""
-    return _variance("std()", x, axis, dtype, out, ddof, correction, keepdims, root=True)
+    return _variance("std()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+
+
+@fusable
+def nanvar(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Array | ArrayLike = True,
+    mean: Array | ArrayLike | None = None,
+    correction: float = 0.0,
+) -> Array:
+    """Return the `var` of the elements that are not NaN."""
+    return _variance("nanvar()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+
+
+@fusable
+def nanstd(
+    x: Elements,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Array | ArrayLike = True,
+    mean: Array | ArrayLike | None = None,
+    correction: float = 0.0,
+) -> Array:
+    """Return the square root of `nanvar`."""
+    return _variance("nanstd()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @overload
@@ -178,17 +222,7 @@ def average(
 
     values, scales = as_views("average()", x=x, weights=weights)
     axes = axes_of("average()", axis, values.shape)
-    if scales.shape != values.shape:
-        named = [each % len(values.shape) for each in np.atleast_1d(axis or 0).tolist()]
-        if axis is None or scales.shape != tuple(values.shape[each] for each in named):
-            error = ArgumentError if axis is None else InvalidValue
-            raise error(
-                f"average(): 'weights' has shape {scales.shape} and 'x' {values.shape}; pass "
-                "weights of that shape, or with axis= of the shape of those axes"
-            )
-        steps = dict(zip(named, scales.strides, strict=True))
-        strides = tuple(steps.get(at, 0) for at in range(len(values.shape)))
-        scales = scales.rearranged(values.shape, strides, scales.offset)
+    scales = aligned_weights("average()", values, scales, axis)
     promoted = np.result_type(
         values.dtype, scales.dtype, *[_FLOAT64] * (values.dtype.kind in "biu")
     )
@@ -203,18 +237,69 @@ def average(
     return (result, scale) if returned else result
 
 
-def _inexact(function: str, elements: Expression, dtype: DTypeLike | None) -> DType:
-    """Return the floating-point dtype to compute in."""
+def aligned_weights(function: str, values: View, weights: View, axis: Any) -> View:
+    """Return weights of the shape of ``values``, or of its axes ``axis``, in the former."""
+    if weights.shape == values.shape:
+        return weights
+    named = () if axis is None else normalize_axis_tuple(axis, len(values.shape))
+    if axis is None or weights.shape != tuple(values.shape[each] for each in named):
+        error = ArgumentError if axis is None else InvalidValue
+        raise error(
+            f"{function}: 'weights' has shape {weights.shape} and 'x' {values.shape}; pass "
+            "weights of that shape, or with axis= of the shape of those axes"
+        )
+    steps = dict(zip(named, weights.strides, strict=True))
+    strides = tuple(steps.get(at, 0) for at in range(len(values.shape)))
+    return weights.rearranged(values.shape, strides, weights.offset)
+
+
+def _computed_dtype(function: str, elements: Expression, dtype: DTypeLike | None) -> DType:
+    source = elements.dtype
     if dtype is None:
-        source = elements.dtype
         return source if source.kind in "fc" else default_real(elements.stream)
     target = requested_dtype(function, dtype, elements)
-    if target.kind not in "fc":
-        raise ArgumentError(
-            f"{function}: 'dtype' must be floating-point, not {target}; "
-            f'convert the result with astype("{target}")'
-        )
+    if _skips_nan(function, elements) and target.kind not in "fc":
+        raise ArgumentError(f"{function}: {target} has no NaN to skip; convert the result instead")
     return target
+
+
+def _skips_nan(function: str, elements: Expression) -> bool:
+    return function.startswith("nan") and elements.dtype.kind in "fc"
+
+
+def _count(
+    function: str, elements: Expression, axes: Shape, keepdims: bool, where: Any
+) -> int | Array:
+    """Return how many elements make each result, on the device unless the shape tells."""
+    if _skips_nan(function, elements):
+        x = converted(elements.node, working_dtype(elements.dtype))
+        is_number = formula("!any(isnan(x))" if x.dtype.kind == "c" else "x == x", BOOL, x=x)
+        counted = elements._replace(node=is_number)
+    elif where is True:
+        return length_of(axes, elements.shape)
+    else:
+        counted = elements._replace(node=formula("1", BOOL))
+    return reductions.sum(counted, axes, keepdims=keepdims, where=where)
+
+
+def _quotient(total: Array, count: float | Array) -> Array:
+    """Divide by a count, without the wider dtype that NumPy's promotion would give."""
+    is_exact = total.dtype.kind in "biu"
+    real = default_real(view_of(total).stream) if is_exact else real_part(total.dtype)
+    return total / (count.astype(real) if isinstance(count, Array) else count)
+
+
+def _mean(
+    function: str, elements: Expression, axes: Shape, dtype: DType, keepdims: bool, where: Any
+) -> tuple[View, int | Array]:
+    """Return the means, and how many elements make each."""
+    count = _count(function, elements, axes, keepdims, where)
+    if isinstance(count, int) and dtype.kind in "fc":
+        reducer = operations.mean(dtype)
+        return reduced(reducer, elements, axes, keepdims=keepdims, scalar=count), count
+    add = reductions.nansum if _skips_nan(function, elements) else reductions.sum
+    total = add(elements, axes, working_dtype(dtype), keepdims=keepdims, where=where)
+    return dense(view_of(_quotient(total, count)), dtype), count
 
 
 def _variance(
@@ -226,8 +311,8 @@ def _variance(
     ddof: float,
     correction: float,
     keepdims: bool,
-    *,
-    root: bool,
+    where: Any,
+    mean: object,
 ) -> Array:
     for name, value in (("ddof", ddof), ("correction", correction)):
         if not isinstance(value, numbers.Real):
@@ -235,15 +320,35 @@ def _variance(
     if ddof and correction:
         raise InvalidValue(f"{function}: 'ddof' and 'correction' mean the same; pass one of them")
     elements = elements_of(function, x)
-    axes = axes_of(function, axis, elements.shape)
-    target, count = _inexact(function, elements, dtype), length_of(axes, elements.shape)
-    # Two passes: a single one loses its digits when the mean is large beside the spread.
-    working = working_dtype(target)
-    centre = reduced(operations.mean(working), elements, axes, keepdims=True, scalar=count)
     node, operands, shape, stream = elements
-    term = operations.squared_distance(converted(node, working), element(len(operands), working))
-    squares = Expression(term, (*operands, centre.broadcast(shape)), shape, stream)
-    reducer = operations.variance(real_part(working), real_part(target), root=root)
-    divisor = max(count - float(ddof or correction), 0.0)
-    result = reduced(reducer, squares, axes, keepdims=keepdims, scalar=divisor)
+    axes, target = axes_of(function, axis, shape), _computed_dtype(function, elements, dtype)
+    is_inexact, root = target.kind in "fc", "std" in function
+    working = working_dtype(target if is_inexact else _computed_dtype(function, elements, None))
+    # Two passes: a single one loses its digits when the mean is large beside the spread.
+    if mean is None:
+        centre, count = _mean(function, elements, axes, working_dtype(target), True, where)
+    else:
+        centre = as_view(function, mean, stream)
+        if centre.stream is not stream:
+            raise ArgumentError(f"{function}: 'mean' is on another queue; make it with device=x.device")
+        check_cast(centre.dtype, working)
+        count = _count(function, elements, axes, True, where)
+    given = converted(node, working)
+    middle = converted(element(len(operands), centre.dtype), working)
+    term = operations.squared_distance(given, middle)
+    if _skips_nan(function, elements):
+        is_nan = "any(isnan(x))" if working.kind == "c" else "x != x"
+        term = formula(f"{is_nan} ? 0 : term", term.dtype, x=given, term=term)
+    squares = Expression(term, (*operands, checked_broadcast(function, centre, shape)), shape, stream)
+    real, lost = real_part(working), float(ddof or correction)
+    if isinstance(count, int) and is_inexact:
+        reducer = operations.variance(real, real_part(target), root=root)
+        result = reduced(reducer, squares, axes, keepdims=keepdims, scalar=max(count - lost, 0.0))
+    else:
+        total = reductions.sum(squares, axes, real if is_inexact else target, None, keepdims, where=where)
+        left = count.reshape(total.shape) if isinstance(count, Array) else full_like(total, count, real)
+        left = left.astype(real) - lost
+        # With nothing left, the nan forms give NaN, and the others divide by zero.
+        spread = _quotient(total, choose(left > 0, left, np.nan if _skips_nan(function, elements) else 0))
+        result = dense(view_of(functions.sqrt(spread) if root else spread), real_part(target))
     return delivered(function, result if dtype is None else dense(result, target), out)
