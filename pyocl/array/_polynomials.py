@@ -189,7 +189,7 @@ def _operator(function: Callable[..., Any], *, swaps: bool = False) -> Callable[
     return lambda self, other: function(other, self) if swaps else function(self, other)
 
 
-class poly1d:  # noqa: N801
+class poly1d:
     """A polynomial that can be called on arrays, and has arithmetic.
 
     It takes coefficients, or with ``r`` roots. Making one waits, to drop leading zeros.

@@ -4,6 +4,7 @@ from pyocl._engines.sort.histogram import bin_numbers as bin_numbers, bin_totals
 from pyocl._engines.sort.partition import (
     partitioned_positions as partitioned_positions,
     partitioned_values as partitioned_values,
+    ranked as ranked,
 )
 from pyocl._engines.sort.search import (
     Runs as Runs,
@@ -11,7 +12,6 @@ from pyocl._engines.sort.search import (
     places as places,
     run_starts as run_starts,
 )
-from pyocl._engines.sort.select import ranked as ranked
 from pyocl._engines.sort.sort import (
     lexicographic_positions as lexicographic_positions,
     sorted_values as sorted_values,

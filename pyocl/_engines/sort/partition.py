@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._engines.base import INT64, View, on_host
+from pyocl._engines.elementwise import copied
+from pyocl._engines.indexing import Positions, gather
 from pyocl._engines.sort.sort import sorted_values, sorted_with_positions
 
 # Shorter arrays are sorted in less time than the wait for the queue takes.
 HOST_FROM_SIZE = 1 << 14
 # Each rank is another pass, and a sort costs about this many.
 HOST_MAX_RANKS = 6
+# Shorter rows are sorted within a few vector registers.
+HOST_MIN_LENGTH = 256
 
 
 def partitioned_values(source: View, ranks: Sequence[int]) -> View:
@@ -24,9 +28,7 @@ def partitioned_values(source: View, ranks: Sequence[int]) -> View:
 
     def partition(rows: NDArray[Any], result: NDArray[Any]) -> None:
         result[...] = rows
-        # NumPy vectorises the selection of a single rank only.
-        for done, rank in zip((-1, *ranks), ranks, strict=False):
-            result[..., done + 1 :].partition(rank - done - 1)
+        _select(result, ranks)
 
     target = View.empty(source.stream, source.dtype, source.shape)
     on_host(partition, [source], [target])
@@ -44,6 +46,35 @@ def partitioned_positions(source: View, ranks: Sequence[int]) -> View:
     target = View.empty(source.stream, INT64, source.shape)
     on_host(argpartition, [source], [target])
     return target
+
+
+def ranked(source: View, ranks: View) -> View:
+    """Return ``sort(source[i])[ranks[i, j]]``. Ranks are in range, and one row may serve all."""
+    shape = (source.shape[0], ranks.shape[1])
+    if not (ranks.size and _selects_on_host(source, [0])):
+        ordered = sorted_values(source)
+        starts = ordered.rearranged(shape, (ordered.strides[0], 0), ordered.offset)
+        return gather(
+            starts, Positions(ranks.broadcast(shape), source.shape[1], ordered.strides[1])
+        )
+
+    def pick(places: NDArray[Any], rows: NDArray[Any], result: NDArray[Any]) -> None:
+        distinct = np.unique(places).tolist() if rows.shape[1] >= HOST_MIN_LENGTH else []
+        if 0 < len(distinct) <= HOST_MAX_RANKS:
+            _select(rows, distinct)
+        else:
+            rows.sort()
+        result[...] = np.take_along_axis(rows, places, 1)
+
+    target = View.empty(source.stream, source.dtype, shape)
+    on_host(pick, [ranks], [copied(source, source.dtype), target])
+    return target
+
+
+def _select(rows: NDArray[Any], ranks: Sequence[int]) -> None:
+    # NumPy vectorises the selection of a single rank only.
+    for done, rank in zip((-1, *ranks), ranks, strict=False):
+        rows[..., done + 1 :].partition(rank - done - 1)
 
 
 def _selects_on_host(source: View, ranks: Sequence[int]) -> bool:

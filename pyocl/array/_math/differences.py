@@ -11,7 +11,18 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from pyocl._engines.base import View
-from pyocl.array._base import Array, array_of, as_view, as_views, checked_axis, default_real, integer, integers, stream_among, view_of
+from pyocl.array._base import (
+    Array,
+    array_of,
+    as_view,
+    as_views,
+    checked_axis,
+    default_real,
+    integer,
+    integers,
+    stream_among,
+    view_of,
+)
 from pyocl.array._manipulation import concat, moveaxis
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -57,7 +68,7 @@ def gradient(
     axis: int | Sequence[int] | None = None,
     edge_order: int = 1,
 ) -> Any:
-    """Return the derivative along each axis by central differences, in a tuple if there are several.
+    """Return the derivative along each axis by central differences, in a tuple for several.
 
     ``varargs`` holds one spacing for all axes, or for each a spacing or a vector of coordinates.
     For coordinates the call waits, to see whether they are evenly spaced.
@@ -131,7 +142,11 @@ def _derivative(f: Array, axis: int, h: Any, edge_order: int) -> Array:
             slope[..., end] = (inner - outer) / a
         else:
             b = a if is_even else inward * h[end + inward]
-            ratios = (-1.5, 2.0, -0.5) if is_even else (-1 - a / (a + b), 1 + a / b, -a / b * a / (a + b))
+            ratios = (
+                (-1.5, 2.0, -0.5)
+                if is_even
+                else (-1 - a / (a + b), 1 + a / b, -a / b * a / (a + b))
+            )
             slope[..., end] = _combined(ratios, outer, inner, y[..., end + 2 * inward]) / a
     return result
 

@@ -27,17 +27,17 @@ from pyocl._engines.reduce import operations, reduced
 from pyocl.array._base import (
     Array,
     array_of,
+    as_mask,
     as_view,
     as_views,
     check_cast,
     checked_broadcast,
     default_dtype,
     default_real,
-    delivered,
     view_of,
 )
 from pyocl.array._creation import full_like
-from pyocl.array._math import functions, where as choose
+from pyocl.array._math import cast_into, functions, where as choose
 from pyocl.array._statistics import reductions
 from pyocl.array._statistics.reducing import (
     Axes,
@@ -71,7 +71,7 @@ def mean(
     axes = axes_of("mean()", axis, elements.shape)
     target = _computed_dtype("mean()", elements, dtype)
     result, _ = _mean("mean()", elements, axes, target, keepdims, where)
-    return delivered("mean()", result, out)
+    return cast_into("mean()", result, out)
 
 
 @fusable
@@ -90,7 +90,7 @@ def nanmean(
     axes = axes_of("nanmean()", axis, elements.shape)
     target = _computed_dtype("nanmean()", elements, dtype)
     result, _ = _mean("nanmean()", elements, axes, target, keepdims, where)
-    return delivered("nanmean()", result, out)
+    return cast_into("nanmean()", result, out)
 
 
 @fusable
@@ -279,7 +279,17 @@ def _count(
         return length_of(axes, elements.shape)
     else:
         counted = elements._replace(node=formula("1", BOOL))
-    return reductions.sum(counted, axes, keepdims=keepdims, where=where)
+    return reductions.sum(_kept(function, counted, where), axes, keepdims=keepdims)
+
+
+def _kept(function: str, elements: Expression, where: Any) -> Expression:
+    """Return the elements with 0 for those that ``where`` leaves out."""
+    if where is True:
+        return elements
+    node, operands, shape, stream = elements
+    mask = view_of(as_mask(function, where, View.empty(stream, BOOL, ()).broadcast(shape)))
+    kept = formula("is_kept ? x : 0", node.dtype, is_kept=element(len(operands), BOOL), x=node)
+    return Expression(kept, (*operands, mask), shape, stream)
 
 
 def _quotient(total: Array, count: float | Array) -> Array:
@@ -298,7 +308,7 @@ def _mean(
         reducer = operations.mean(dtype)
         return reduced(reducer, elements, axes, keepdims=keepdims, scalar=count), count
     add = reductions.nansum if _skips_nan(function, elements) else reductions.sum
-    total = add(elements, axes, working_dtype(dtype), keepdims=keepdims, where=where)
+    total = add(_kept(function, elements, where), axes, working_dtype(dtype), keepdims=keepdims)
     return dense(view_of(_quotient(total, count)), dtype), count
 
 
@@ -330,7 +340,9 @@ def _variance(
     else:
         centre = as_view(function, mean, stream)
         if centre.stream is not stream:
-            raise ArgumentError(f"{function}: 'mean' is on another queue; make it with device=x.device")
+            raise ArgumentError(
+                f"{function}: 'mean' is on another queue; make it with device=x.device"
+            )
         check_cast(centre.dtype, working)
         count = _count(function, elements, axes, True, where)
     given = converted(node, working)
@@ -339,16 +351,26 @@ def _variance(
     if _skips_nan(function, elements):
         is_nan = "any(isnan(x))" if working.kind == "c" else "x != x"
         term = formula(f"{is_nan} ? 0 : term", term.dtype, x=given, term=term)
-    squares = Expression(term, (*operands, checked_broadcast(function, centre, shape)), shape, stream)
+    squares = Expression(
+        term, (*operands, checked_broadcast(function, centre, shape)), shape, stream
+    )
     real, lost = real_part(working), float(ddof or correction)
     if isinstance(count, int) and is_inexact:
         reducer = operations.variance(real, real_part(target), root=root)
         result = reduced(reducer, squares, axes, keepdims=keepdims, scalar=max(count - lost, 0.0))
     else:
-        total = reductions.sum(squares, axes, real if is_inexact else target, None, keepdims, where=where)
-        left = count.reshape(total.shape) if isinstance(count, Array) else full_like(total, count, real)
+        total = reductions.sum(
+            _kept(function, squares, where), axes, real if is_inexact else target, None, keepdims
+        )
+        left = (
+            count.reshape(total.shape)
+            if isinstance(count, Array)
+            else full_like(total, count, real)
+        )
         left = left.astype(real) - lost
         # With nothing left, the nan forms give NaN, and the others divide by zero.
-        spread = _quotient(total, choose(left > 0, left, np.nan if _skips_nan(function, elements) else 0))
+        spread = _quotient(
+            total, choose(left > 0, left, np.nan if _skips_nan(function, elements) else 0)
+        )
         result = dense(view_of(functions.sqrt(spread) if root else spread), real_part(target))
-    return delivered(function, result if dtype is None else dense(result, target), out)
+    return cast_into(function, result if dtype is None else dense(result, target), out)

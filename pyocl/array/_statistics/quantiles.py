@@ -268,7 +268,9 @@ def _interpolated(
 ) -> Array:
     index = _index(method, n, fractions)
     below = np.floor(index)
-    low, high = (each.astype(dtype, copy=False) for each in _neighbours(rows, n, below, below + 1))
+    low, high = _neighbours(rows, n, below, below + 1)
+    if rows.dtype.kind != "f":  # their difference might wrap around
+        low, high = low.astype(dtype), high.astype(dtype)
     part = index - below
     if method == "averaged_inverted_cdf":
         part = 1 - (part == 0).astype(part.dtype) * 0.5
@@ -283,7 +285,10 @@ def _weighted(function: str, rows: Array, weights: Array, fractions: NDArray[Any
     ordered, positions = map(array_of, sorted_with_positions(view_of(rows)))
     shares, skips_nan = take_along_axis(weights, positions, 1), function.startswith("nan")
     totals = (where(ordered == ordered, shares, 0) if skips_nan else shares).cumsum(1, real)
-    whole, is_void = totals[:, -1:], functions.isnan(ordered[:, :1] if skips_nan else ordered[:, -1:])
+    whole, is_void = (
+        totals[:, -1:],
+        functions.isnan(ordered[:, :1] if skips_nan else ordered[:, -1:]),
+    )
     is_valid = ((whole > 0) & (whole < math.inf)) | (is_void & skips_nan)
     if (weights < 0).any() | ~is_valid.all():
         raise InvalidValue(f"{function}: 'weights' must be finite, not negative, and not all zero")

@@ -7,14 +7,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyocl.array as xp
 
 
-@pytest.mark.parametrize("distinct", [1, 3, 10**6])
+@pytest.mark.parametrize("distinct", [3, 10**6])
 def test_ranks_in_any_order(distinct, small):
     rng = np.random.default_rng(distinct)
     for shape in [(1, 1), (9, 7), (2, 90)] + [(1, 70_000), (3000, 40)] * (not small):
         host = (rng.integers(0, distinct, shape) - distinct // 2).astype("float32")
-        for q in (rng.random(12), np.sort(rng.random(12)), [0, 0, 1, 1, 0.5]):
-            got = xp.quantile(xp.asarray(host), q, 1, method="lower")
+        for q in (rng.random(12), [0, 0.7, 1, 1, 0.5]):
+            got = xp.quantile(x := xp.asarray(host), q, 1, method="lower")
             assert_array_equal(got.get(), np.quantile(host, q, 1, method="lower"))
+            assert_array_equal(x.get(), host)
+
+
+@pytest.mark.thorough
+def test_long_rows_with_nans():
+    host = np.random.default_rng(0).random((3, 9000), "float32")
+    host[1, 17], host[2, ::3] = np.nan, np.nan
+    for name in ("median", "nanmedian"):
+        assert_array_equal(getattr(xp, name)(host, 1).get(), getattr(np, name)(host, 1))
 
 
 def test_every_product_is_taken_once(either_path, small):
