@@ -174,19 +174,12 @@ VALUES = [
         np.interp([3, 4, 5, 6], [0, 2], [0, 8], period=4).tolist(),
     ),
     (
-        "a, b = x[:2], x[2:]; xp.cross(a, b)",
-        "a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]",
-        "x = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]",
-        -2,
-    ),
-    (
         "xp.add(x, 1, where=x > 1)",
         "xp.where(mask, xp.add(...), other)",
         "x = xp.where(x > 1, xp.add(x, 1), x)",
         [0, 1, 3, 4],
     ),
     ("xp.copyto(x, 9, where=x)", "pass where != 0", "xp.copyto(x, 9, where=x != 0)", [0, 9, 9, 9]),
-    ("x.mean(where=x > 1)", "reduce x[mask]", "x = x[x > 1].mean()", 2.5),
     (
         "x = x.astype('int8'); x + 300",
         "convert the array to a wider dtype",

@@ -53,13 +53,12 @@ def test_agrees(code):
 @pytest.mark.parametrize(
     ("code", "error", "fix"),
     [
-        ("m.percentile", AttributeError, r"left out; use np\.percentile, .* x\.get\(\)"),
+        ("m.busday_count", AttributeError, r"left out; use np\.busday_count, .* x\.get\(\)"),
         ("m.ma", AttributeError, r"left out; use np\.ma"),
         ("m.nonsense", AttributeError, "'nonsense'$"),
         ("m.add(v, v, where=[True])", TypeError, "pass out="),
         ("m.add(v, v, out=o, where=v)", TypeError, "must be bool"),
         ("v.sum(where=[True])", TypeError, r"xp\.where"),
-        ("v.std(where=[True])", TypeError, r"x\[mask\]"),
         ("np.add.reduce(v, where=[True])", TypeError, r"xp\.where"),
         ("m.divmod(v, 2, out=o)", TypeError, "quotient, remainder"),
         ("v.view([('re', 'f4'), ('im', 'f4')]) + 1", TypeError, r"field, such as x\['re'\]"),

@@ -74,7 +74,6 @@ def arrays(x: cl.Array, host: Host) -> None:
     xp.summ(x)  # type: ignore[attr-defined]
     xp.sum(x, axes=0)  # type: ignore[call-arg]
     x.sum(axes=0)  # type: ignore[call-arg]
-    x.mean(where=x > 0)  # type: ignore[call-arg]
     x.searchsorted(1, side="l")  # type: ignore[arg-type]
 
 

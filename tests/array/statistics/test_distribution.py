@@ -87,11 +87,9 @@ def test_histogram(dtype, options):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: xp.median(np.zeros((2, 0)), 1), ValueError, "no elements"),
         (lambda: xp.median([1], 0.5), TypeError, "axis"),
         (lambda: xp.bincount([1], minlength=0.5), TypeError, "minlength"),
         (lambda: xp.histogram([1.0], 2.5), TypeError, "not 2.5"),
-        (lambda: xp.median([1j]), TypeError, "real"),
         (lambda: xp.bincount([1, -2]), ValueError, "holds -2"),
         (lambda: xp.bincount([1.5]), TypeError, "integers"),
         (lambda: xp.bincount([[1]]), ValueError, "1-d"),

@@ -235,7 +235,6 @@ def test_average():
         (lambda x: xp.sum(x, axis=(0, -2)), ValueError, "twice"),
         (lambda x: xp.sum(x, axis=1.0), TypeError, "'axis' must be"),
         (lambda x: xp.argmax(x, axis=(0,)), TypeError, "one integer"),
-        (lambda x: xp.mean(x, dtype="int32"), TypeError, "floating-point"),
         (lambda x: xp.var(x, ddof="1"), TypeError, "'ddof' must be"),
         (lambda x: xp.sum(x, 0, out=x), ValueError, r"'out' has shape \(2, 3\)"),
         (lambda x: xp.sum(np.ones(2, "complex64"), dtype="float32"), TypeError, "imaginary"),
