@@ -35,6 +35,25 @@ static inline T F(pow)(T a, T b)
     return (T)result;
 }
 
+static inline T F(gcd)(T a, T b)
+{
+    WORD divisor = a < 0 ? 0 - (WORD)a : a, other = b < 0 ? 0 - (WORD)b : b;
+    while (divisor) {
+        const WORD rest = other % divisor;
+        other = divisor;
+        divisor = rest;
+    }
+    return (T)other;
+}
+
+static inline T F(lcm)(T a, T b)
+{
+    const T common = F(gcd)(a, b);
+    const WORD divisor = common < 0 ? 0 - (WORD)common : common;
+    const WORD first = a < 0 ? 0 - (WORD)a : a, second = b < 0 ? 0 - (WORD)b : b;
+    return divisor ? (T)(first / divisor * second) : 0;
+}
+
 static inline T F(left_shift)(T a, T b)
 {
     return (WORD)b < BITS ? (T)((WORD)a << b) : 0;

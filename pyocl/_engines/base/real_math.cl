@@ -19,10 +19,15 @@ static inline T F(floor_divide)(T a, T b)
     return near - whole > 0.5f ? whole + 1 : whole;
 }
 
-static inline T F(logaddexp)(T a, T b)
+static inline T F(mantissa)(T a)
 {
-    // Equal infinities have no difference.
-    return a == b ? a + LN2 : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
+    int power;
+    return isfinite(a) && a != 0 ? frexp(a, &power) : a;
+}
+
+static inline int F(exponent)(T a)
+{
+    return isfinite(a) && a != 0 ? ilogb(a) + 1 : 0;
 }
 
 // For values that are float16. The result is one too, or else 65536, which rounds to infinity.

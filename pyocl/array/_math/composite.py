@@ -17,20 +17,23 @@ from pyocl.array._base import (
     container_of,
     stream_among,
     view_of,
-    writable,
 )
 from pyocl.array._indexing import nonzero
 from pyocl.array._math.data_types import astype
+from pyocl.array._math.differences import diff
 from pyocl.array._math.functions import (
     atan2,
     equal,
-    floor_divide,
+    isinf,
     isnan,
+    logical_and,
     maximum,
     minimum,
     multiply,
-    remainder,
     rint,
+    signbit,
+    sin,
+    trunc,
 )
 from pyocl.array._math.operation import WHERE, Kind, Operand, Operation, Vector, common_dtype
 from pyocl.errors import ArgumentError
@@ -41,12 +44,19 @@ __all__ = [
     "around",
     "array_equal",
     "clip",
-    "divmod",
+    "fix",
     "imag",
     "isclose",
+    "iscomplex",
+    "isneginf",
+    "isposinf",
+    "isreal",
     "nan_to_num",
     "real",
+    "real_if_close",
     "round",
+    "sinc",
+    "unwrap",
     "where",
 ]
 
@@ -196,26 +206,69 @@ def angle(x: Operand, /, deg: bool = False) -> Array:
     return radians * (180 / np.pi) if deg else radians
 
 
-def divmod(
-    x1: Operand,
-    x2: Operand,
-    /,
-    *,
-    out: tuple[Array | None, Array | None] | None = None,
-    where: Operand = True,
-) -> tuple[Array, Array]:
-    """Return ``x1 // x2`` and ``x1 % x2``."""
-    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
-        raise ArgumentError("divmod has two results; pass out=(quotient, remainder)")
-    first, second = out or (None, None)
-    if first is None:
-        return floor_divide(x1, x2, where=where), remainder(x1, x2, second, where=where)
-    # Either output may be an operand or the mask, so the quotient is stored last.
-    writable("divmod", "out", first)
-    quotient = floor_divide(x1, x2, first.copy(), where=where)
-    rest = remainder(x1, x2, second, where=where)
-    first.set(quotient)
-    return first, rest
+def fix(x: Operand, out: Array | None = None) -> Array:
+    """Round towards zero."""
+    return trunc(x, out)
+
+
+def sinc(x: Operand) -> Array:
+    """Return ``sin(pi x) / (pi x)``, which is 1 at 0."""
+    y = np.pi * _array("sinc", x)
+    return WHERE._apply(y == 0, 1, sin(y) / y)
+
+
+def isreal(x: Operand) -> Array:
+    """Return where the imaginary part is zero."""
+    return _array("isreal", x).imag == 0
+
+
+def iscomplex(x: Operand) -> Array:
+    """Return where the imaginary part is not zero."""
+    return _array("iscomplex", x).imag != 0
+
+
+def isposinf(x: Operand, out: Array | None = None) -> Array:
+    """Return where real numbers are +inf."""
+    return logical_and(isinf(x), ~signbit(x), out)
+
+
+def isneginf(x: Operand, out: Array | None = None) -> Array:
+    """Return where real numbers are -inf."""
+    return logical_and(isinf(x), signbit(x), out)
+
+
+def real_if_close(a: Operand, tol: float = 100) -> Array:
+    """Wait, and return the real parts if all imaginary ones are below ``tol`` epsilons.
+
+    A ``tol`` of at most 1 is the limit itself.
+    """
+    x = _array("real_if_close", a)
+    if x.dtype.kind != "c":
+        return x
+    limit = tol * float(np.finfo(x.dtype).eps) if tol > 1 else tol
+    return x.real if (abs(x.imag) < limit).all() else x
+
+
+def unwrap(
+    p: Operand, discont: float | None = None, axis: int = -1, *, period: float = 2 * np.pi
+) -> Array:
+    """Add multiples of ``period``, so that no step along ``axis`` exceeds half of it.
+
+    Steps below ``discont`` are left as they are.
+    """
+    x = _array("unwrap", p)
+    steps = diff(x, axis=axis)
+    are_integers = np.result_type(steps.dtype, period).kind in "iu"
+    half = period // 2 if are_integers else period / 2
+    wrapped = (steps + half) % period - half
+    if not (are_integers and period % 2):
+        # Half a period could go either way, and keeps its sign.
+        wrapped = where((wrapped == -half) & (steps > 0), half, wrapped)
+    jumps = where(abs(steps) < (period / 2 if discont is None else discont), 0, wrapped - steps)
+    result = x.astype(jumps.dtype)
+    later = (*[slice(None)] * (axis % x.ndim), slice(1, None))
+    result[later] = x[later] + jumps.cumsum(axis)
+    return result
 
 
 def nan_to_num(

@@ -1,9 +1,8 @@
-"""Cumulative sums, products and extremes."""
+"""Cumulative sums and products."""
 
 from __future__ import annotations
 
 import math
-from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,7 +13,6 @@ from pyocl._engines.elementwise import dense
 from pyocl._engines.scan import Monoid, addition, multiplication, scan
 from pyocl.array._base import (
     Array,
-    array_of,
     as_view,
     check_cast,
     checked_axis,
@@ -22,9 +20,10 @@ from pyocl.array._base import (
     default_dtype,
     element_dtype,
 )
+from pyocl.array._math.operation import cast_into, nan_replaced
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "nancumprod", "nancumsum"]
 
 
 @planned
@@ -79,6 +78,26 @@ def cumprod(
     return accumulated("cumprod()", "multiply", as_view("cumprod()", a), axis, dtype, out)
 
 
+def nancumprod(
+    a: Array | ArrayLike,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return `cumprod` with each NaN taken as one."""
+    return cumprod(nan_replaced("nancumprod()", a, 1), axis, dtype, out)
+
+
+def nancumsum(
+    a: Array | ArrayLike,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Return `cumsum` with each NaN taken as zero."""
+    return cumsum(nan_replaced("nancumsum()", a, 0), axis, dtype, out)
+
+
 def accumulated(
     function: str,
     operation: str,
@@ -88,7 +107,7 @@ def accumulated(
     out: Array | None = None,
     include_initial: bool = False,
 ) -> Array:
-    """Accumulate as NumPy's ``add``, ``multiply``, ``maximum`` or ``minimum`` does."""
+    """Accumulate as NumPy's ``add`` or ``multiply`` does."""
     total = view.dtype if dtype is None else element_dtype(dtype, view.stream)
     if "V" in (view.dtype.kind, total.kind):
         raise ArgumentError(f"{function}: structs have no arithmetic; pass an array of numbers")
@@ -98,10 +117,10 @@ def accumulated(
             view = dense(view, total)
     elif isinstance(out, Array) and out.dtype.kind != "V":
         total = default_dtype(canonical(np.result_type(total, out.dtype)), view.stream)
-    elif total.kind in "biu" and operation in ("add", "multiply"):
+    elif total.kind in "biu":
         total = UINT64 if total.kind == "u" else INT64
-    monoid, elements = _monoid(operation, working_dtype(total)), Expression.of(view)
-    inclusive = not include_initial
+    monoid = (addition if operation == "add" else multiplication)(working_dtype(total))
+    elements, inclusive = Expression.of(view), not include_initial
     return scanned(function, monoid, elements, total, axis, out, inclusive, include_initial)
 
 
@@ -123,12 +142,13 @@ def scanned(
         axis, shape = None, (math.prod(elements.shape) + bool(is_longer),)
     else:
         shape = tuple(n + bool(is_longer and at == axis) for at, n in enumerate(elements.shape))
-    if out is None:
+    is_direct = isinstance(out, Array) and np.can_cast(dtype, out.dtype, "same_kind")
+    if not is_direct:
         target = View.empty(elements.stream, dtype, shape)
     else:
         target = checked_out(function, out, shape, dtype, elements.stream)
     scan(monoid, elements, axis, target, inclusive=inclusive)
-    return array_of(target) if out is None else out
+    return out if is_direct and out is not None else cast_into(function, target, out)
 
 
 def _with_axis(function: str, x: object, axis: int | None) -> View:
@@ -138,19 +158,3 @@ def _with_axis(function: str, x: object, axis: int | None) -> View:
             f"{function}: an array of shape {view.shape} needs axis=; or flatten it with ravel()"
         )
     return view
-
-
-@cache
-def _monoid(operation: str, dtype: DType) -> Monoid:
-    if operation == "add":
-        return addition(dtype)
-    if operation == "multiply":
-        return multiplication(dtype)
-    sign = {"maximum": ">", "minimum": "<"}[operation]
-    if dtype.kind == "c":
-        is_better = f"(a.x {sign} b.x || (a.x == b.x && a.y {sign}= b.y))"
-        keeps = f"isnan(a.x) || isnan(a.y) || (!isnan(b.y) && {is_better})"
-    else:
-        keeps = f"a {sign} b || a != a"
-    # No result shows the neutral element of these two.
-    return Monoid(dtype, f"{keeps} ? a : b", "0")

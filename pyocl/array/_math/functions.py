@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl.array._math.operation import Kind, Lengthy, Vector
-from pyocl.array._math.ufuncs import Binary, Comparison, OfAngle, Power, Ufunc, Unary
+from pyocl.array._math.operation import Kind, Lengthy, Operation, Vector
+from pyocl.array._math.ufuncs import (
+    Binary,
+    Comparison,
+    OfAngle,
+    Power,
+    Ufunc,
+    Unary,
+    WithTwoResults,
+)
 
 
 def _wrapping(operator: str) -> str:
@@ -45,6 +54,19 @@ def _as_bools(kinds: tuple[Kind, ...], dtype: DType | None) -> Sequence[DType]:
     return [np.dtype(bool)] * (len(kinds) + 1)
 
 
+def _parts(ufunc: np.ufunc, doc: str, *codes: str) -> WithTwoResults:
+    """Return a function that takes a float apart, given the code for each part."""
+
+    def promote(at: int, kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
+        resolve: Any = ufunc.resolve_dtypes
+        source, *results = resolve((*kinds, None, None))
+        return source, results[at]
+
+    name = ufunc.__name__
+    parts = [Operation(name, partial(promote, at), f=code) for at, code in enumerate(codes)]
+    return WithTwoResults(ufunc, doc, *parts)
+
+
 _NEGATED = "($T)(0 - ($WORD)$a)"
 # As pow takes it: positive for -0 and for -inf.
 _ROOT = "sqrt($a == 0 || $a == -INFINITY ? fabs($a) : $a)"
@@ -74,6 +96,7 @@ floor_divide = Binary(
 remainder = Binary(
     "remainder", np.remainder, "x1 % x2, which has the sign of x2.", iuf="F(remainder)($a, $b)"
 )
+divmod = WithTwoResults(np.divmod, "x1 // x2 and x1 % x2.", floor_divide, remainder)
 fmod = Binary(
     "fmod",
     np.fmod,
@@ -101,6 +124,15 @@ pow = Power(
     iuc="F(pow)($a, $b)",
     f=Lengthy("pow($a, $b)"),
 )
+float_power = Binary(
+    "float_power",
+    np.float_power,
+    "x1 ** x2, in double precision.",
+    f=Lengthy("pow($a, $b)"),
+    c="F(pow)($a, $b)",
+)
+gcd = Binary("gcd", np.gcd, "The greatest common divisor.", iu="F(gcd)($a, $b)")
+lcm = Binary("lcm", np.lcm, "The least common multiple.", iu="F(lcm)($a, $b)")
 negative = Unary("negative", np.negative, "-x.", iu=_NEGATED, fc=Vector("-$a"))
 positive = Unary("positive", np.positive, "+x.", iufc=Vector("$a"))
 abs = Unary(
@@ -159,7 +191,16 @@ log2 = _builtin("log2", np.log2, "The logarithm to base 2.", "F(log)($a) * $LOG2
 log10 = _builtin("log10", np.log10, "The logarithm to base 10.", "F(log)($a) * $LOG10E")
 log1p = _builtin("log1p", np.log1p, "log(1 + x), accurate for small x.")
 logaddexp = Binary(
-    "logaddexp", np.logaddexp, "log(exp(x1) + exp(x2)), without overflow.", f="F(logaddexp)($a, $b)"
+    "logaddexp",
+    np.logaddexp,
+    "log(exp(x1) + exp(x2)), without overflow.",  # Equal infinities have no difference.
+    f=Lengthy("$a == $b ? $a + $LN2 : fmax($a, $b) + log1p(exp(-fabs($a - $b)))"),
+)
+logaddexp2 = Binary(
+    "logaddexp2",
+    np.logaddexp2,
+    "log2(2**x1 + 2**x2), without overflow.",
+    f=Lengthy("$a == $b ? $a + 1 : fmax($a, $b) + log1p(exp2(-fabs($a - $b))) * $LOG2E"),
 )
 
 # Trigonometry
@@ -192,6 +233,26 @@ nextafter = Binary(
     e="F(next_half)($a, $b)",
     # Some drivers return x1 for two zeros.
     f=Lengthy("$a == $b ? $b : nextafter($a, $b)"),
+)
+spacing = Unary(
+    "spacing",
+    np.spacing,
+    "The step from x to its neighbour away from zero. For float16, towards infinity.",
+    e="isinf($a) ? NAN : $a == 65504 ? INFINITY : F(next_half)($a, INFINITY) - $a",
+    f="nextafter($a, $a < 0 ? ($T)-INFINITY : ($T)INFINITY) - $a",
+)
+ldexp = Binary("ldexp", np.ldexp, "x1 * 2**x2.", f="ldexp($a, (int)clamp((long)$b, -4096L, 4096L))")
+frexp = _parts(
+    np.frexp,
+    "The mantissa, from 0.5 up to 1, and the exponent of two.",
+    "F(mantissa)($a)",
+    "F(exponent)($a)",
+)
+modf = _parts(
+    np.modf,
+    "The fractional and the whole part, both with the sign of x.",
+    Vector("copysign(fabs($a) == INFINITY ? 0 : $a - trunc($a), $a)"),
+    Vector("trunc($a)"),
 )
 signbit = Unary("signbit", np.signbit, "Whether the sign bit is set.", f="signbit($a) != 0")
 isnan = Unary("isnan", np.isnan, "Whether x is NaN.", biu="0", f="$a != $a", c="F(isnan)($a)")
@@ -232,6 +293,9 @@ bitwise_or = Binary("bitwise_or", np.bitwise_or, "x1 | x2.", biu=Vector("$a | $b
 bitwise_xor = Binary("bitwise_xor", np.bitwise_xor, "x1 ^ x2.", biu=Vector("$a ^ $b"))
 bitwise_invert = Unary(
     "bitwise_invert", np.invert, "~x.", b=Vector("$a ^ (uchar)1"), iu=Vector("~$a")
+)
+bitwise_count = Unary(
+    "bitwise_count", np.bitwise_count, "The number of ones in abs(x).", iu="popcount(abs($a))"
 )
 bitwise_left_shift = Binary(
     "bitwise_left_shift",

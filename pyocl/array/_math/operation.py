@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from string import Template
 from typing import Any, TypeAlias
@@ -290,6 +291,17 @@ def cast_into(function: str, result: View, out: Array | None) -> Array:
         check_cast(result.dtype, out.dtype)
         result = copied(result, out.dtype)
     return delivered(function, result, out)
+
+
+@contextmanager
+def as_own_error(function: str) -> Iterator[None]:
+    """Pass on NumPy's refusal of a call's keywords."""
+    try:
+        yield
+    except TypeError as error:
+        raise ArgumentError(f"{function}: {error}; change the keywords, or use astype()") from None
+    except ValueError as error:
+        raise InvalidValue(f"{function}: {error}") from None
 
 
 def broadcast_shape(function: str, shapes: list[Shape]) -> Shape:

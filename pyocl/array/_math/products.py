@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from pyocl._dtypes import canonical
 from pyocl._engines.base import Shape, View, planned
@@ -26,11 +26,17 @@ from pyocl.array._base import (
     delivered,
     flattened,
     other_axes,
+    refuse_keywords,
+    view_of,
 )
 from pyocl.array._manipulation import moveaxis, stack
 from pyocl.array._math.functions import multiply
-from pyocl.array._math.operation import Operand
+from pyocl.array._math.operation import Operand, as_own_error, cast_into
+from pyocl.array._math.ufuncs import Casting, Order
 from pyocl.errors import ArgumentError, InvalidValue
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = [
     "cross",
@@ -50,8 +56,20 @@ __all__ = [
 Axes = int | Sequence[int]
 
 
+class ProductOptions(TypedDict, total=False):
+    """The keywords of the products that are ufuncs in NumPy."""
+
+    axes: Sequence[Axes]
+    casting: Casting
+    dtype: DTypeLike | None
+    order: Order
+    subok: bool
+
+
 @planned
-def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+def matmul(
+    x1: Operand, x2: Operand, /, out: Array | None = None, **options: Unpack[ProductOptions]
+) -> Array:
     """Return the products of the matrices in the last two axes; the other axes broadcast.
 
     A vector counts as a row on the left and as a column on the right.
@@ -61,6 +79,9 @@ def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
         raise InvalidValue(
             f"matmul: shapes {a.shape} and {b.shape} include a scalar; multiply by it with *"
         )
+    if options:
+        ranks = min(2, len(a.shape)), min(2, len(b.shape))
+        return _with_options(matmul, a, b, out, (*ranks, sum(ranks) - 2), options)
     _check_lengths("matmul", a, [-1], b, [-min(2, len(b.shape))])
     batch = _common_batch("matmul", a, b, a.shape[:-2], b.shape[:-2])
     shape = (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
@@ -70,18 +91,26 @@ def matmul(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
 
 
 @planned
-def matvec(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+def matvec(
+    x1: Operand, x2: Operand, /, out: Array | None = None, **options: Unpack[ProductOptions]
+) -> Array:
     """Return the products of a stack of matrices and a stack of vectors, which broadcast."""
     a, b = as_views("matvec", x1=x1, x2=x2)
+    if options:
+        return _with_options(matvec, a, b, out, (2, 1, 1), options)
     batch = _stack_of_pairs("matvec", a, b, 2, 1)
     column = reshaped(b, (*b.shape, 1))
     return _product("matvec", a, column, batch, (*batch, a.shape[-2]), out)
 
 
 @planned
-def vecmat(x1: Operand, x2: Operand, /, out: Array | None = None) -> Array:
+def vecmat(
+    x1: Operand, x2: Operand, /, out: Array | None = None, **options: Unpack[ProductOptions]
+) -> Array:
     """Return ``conj(x1) @ x2`` for a stack of vectors and a stack of matrices, which broadcast."""
     a, b = as_views("vecmat", x1=x1, x2=x2)
+    if options:
+        return _with_options(vecmat, a, b, out, (1, 2, 1), options)
     batch = _stack_of_pairs("vecmat", a, b, 1, 2)
     row = reshaped(a, (*a.shape[:-1], 1, a.shape[-1]))
     return _product("vecmat", row, b, batch, (*batch, b.shape[-1]), out, conjugate=True)
@@ -105,9 +134,23 @@ def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Ar
 
 
 @planned
-def vecdot(x1: Operand, x2: Operand, /, out: Array | None = None, *, axis: int = -1) -> Array:
+def vecdot(
+    x1: Operand,
+    x2: Operand,
+    /,
+    out: Array | None = None,
+    *,
+    axis: int = -1,
+    keepdims: bool = False,
+    **options: Unpack[ProductOptions],
+) -> Array:
     """Return the sums of ``conj(x1) * x2`` along ``axis``; the other axes broadcast."""
     a, b = as_views("vecdot", x1=x1, x2=x2)
+    if options or keepdims:
+        if "axes" in options and axis != -1:
+            raise ArgumentError("vecdot: 'axis' and 'axes' mean the same; pass one of them")
+        options.setdefault("axes", [axis] * (2 + keepdims))
+        return _with_options(vecdot, a, b, out, (1, 1, int(keepdims)), options, keepdims)
     a_axis = normalize_axis_index(axis, len(a.shape), "vecdot: x1")
     b_axis = normalize_axis_index(axis, len(b.shape), "vecdot: x2")
     _check_lengths("vecdot", a, [a_axis], b, [b_axis])
@@ -201,6 +244,39 @@ def cross(
         return component(0, 1)
     parts = [component(1, 2), component(2, 0), component(0, 1)]
     return stack(parts, axis=axisc)
+
+
+def _with_options(
+    product: Callable[..., Array],
+    a: View,
+    b: View,
+    out: Array | None,
+    ranks: tuple[int, int, int],
+    options: ProductOptions,
+    keepdims: bool = False,
+) -> Array:
+    """Apply the keywords around a product, whose operands and result have cores of ``ranks``."""
+    name, rest = product.__name__, dict[str, Any](options)
+    refuse_keywords(name, {key: 0 for key in rest if key not in ProductOptions.__optional_keys__})
+    last = [tuple(range(-rank, 0)) for rank in ranks]
+    axes = [*rest.pop("axes", last)]
+    if len(axes) == 2 and (keepdims or not ranks[2]):
+        axes.append(last[2])
+    if len(axes) != 3:
+        raise InvalidValue(f"{name}: 'axes' needs an entry for each operand and for the result")
+    x1, x2 = (moveaxis(array_of(x), axes[at], last[at]) for at, x in enumerate((a, b)))
+    with as_own_error(name):  # NumPy checks the other keywords.
+        place = np.empty((0, 0), out.dtype) if isinstance(out, Array) else None
+        np.matmul(np.empty((0, 0), a.dtype), np.empty((0, 0), b.dtype), place, **rest)
+    if (dtype := rest.get("dtype")) is not None:
+        x1, x2 = x1.astype(dtype, copy=False), x2.astype(dtype, copy=False)
+    result = product(x1, x2)
+    result = moveaxis(result[..., None] if keepdims else result, last[2], axes[2])
+    if out is None and result.ndim > 1:
+        order = "F" if rest.get("order") in ("F", "f") else "C"
+        is_in_order = view_of(result.T if order == "F" else result).contiguous
+        return result if is_in_order else result.copy(order=order)
+    return cast_into(name, view_of(result), out)
 
 
 def _scaled(a: View, b: View, out: Array | None) -> Array:

@@ -3,38 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
-from pyocl._engines.base import View
+from pyocl._engines.base import INT64, UINT64, View
+from pyocl._engines.elementwise import Step
 from pyocl._runtime import Stream, Traits
 from pyocl.array._base import (
     Array,
-    Refused,
     array_of,
     as_mask,
     as_view,
     as_views,
-    container_of,
+    check_cast,
+    checked_out,
+    element_dtype,
     refuse_keywords,
+    stream_among,
+    view_from,
+    view_of,
     writable,
 )
 from pyocl.array._indexing import copyto
-from pyocl.array._math.cumulative import accumulated
+from pyocl.array._math import ufunc_methods
 from pyocl.array._math.operation import (
+    WHERE,
     Kind,
     Lengthy,
     Operand,
     Operation,
     Promotion,
+    as_own_error,
+    broadcast_shape,
     exact_range,
     is_number,
     kind_of,
+    stretched,
 )
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -42,43 +51,129 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-_REDUCTIONS = {
-    "add": "sum",
-    "multiply": "prod",
-    "maximum": "max",
-    "minimum": "min",
-    "logical_and": "all",
-    "logical_or": "any",
-}
-_ACCUMULATIONS = ("add", "multiply", "maximum", "minimum")
+Order = Literal["C", "F", "A", "K"] | None
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of a ufunc that are seldom passed."""
+
+    casting: Casting
+    order: Order
+    subok: bool
+    signature: str | tuple[DTypeLike | None, ...]
 
 
 class Ufunc(Operation):
+    nin: int
+    nout = 1
+    signature = None
+
     def __init__(self, name: str, promotion: np.ufunc | Promotion, doc: str, **code: str) -> None:
         super().__init__(name, promotion, **code)
         self.__doc__ = doc
+        self._numpy: Any = promotion if isinstance(promotion, np.ufunc) else vars(np).get(name)
+        self._parts: Sequence[Operation] = (self,)
 
     def __reduce__(self) -> str:
         return self.__name__
 
-    def _masked(self: Any, operands: tuple[Any, ...], out: Any, dtype: Any, where: object) -> Array:
-        """Store the result in those elements of ``out`` where ``where`` holds."""
-        if type(out) is tuple and len(out) == 1:
-            (out,) = out
-        if out is None:
-            raise ArgumentError(
-                f"{self.__name__}: where= needs an out= for the other elements; "
-                f"pass out=, or write xp.where(mask, xp.{self.__name__}(...), other)"
-            )
-        target = writable(self.__name__, "out", out)
-        mask = as_mask(self.__name__, where, target)
-        unmasked = container_of(View.empty(target.stream, target.dtype, target.shape))
-        copyto(out, self(*operands, unmasked, dtype=dtype), where=mask)
-        result: Array = out
-        return result
+    @property
+    def nargs(self) -> int:
+        """The number of inputs and outputs."""
+        return self.nin + self.nout
+
+    @property
+    def identity(self) -> Any:
+        """What `reduce` gives for no elements, or None."""
+        return self._numpy and self._numpy.identity
+
+    @property
+    def types(self) -> list[str]:
+        """NumPy's loops whose dtypes an array can hold, such as ``"ff->f"``."""
+        loops = self._numpy.types if self._numpy else ()
+        return [each for each in loops if set(each) <= set("->?bBhHiIlLqQefdFD")]
+
+    @property
+    def ntypes(self) -> int:
+        """The number of `types`."""
+        return len(self.types)
+
+    def _with_options(
+        self, operands: Sequence[Any], out: Any, dtype: Any, where: Any, options: Mapping[str, Any]
+    ) -> list[Array]:
+        """Apply the function with any of its keywords, and return each output."""
+        name, outs = self.__name__, out if type(out) is tuple else (out,)
+        if len(outs) != self.nout:
+            raise InvalidValue(f"{name} has {self.nout} results; pass as many arrays as out=")
+        targets = [writable(name, "out", each) for each in outs if each is not None]
+        home = stream_among(*operands, *outs, where)
+        operands = [x if is_number(x) else array_of(as_view(name, x, home)) for x in operands]
+        if options or (dtype is not None and self.nout > 1):
+            operands, dtype = self._converted(operands, outs, dtype, options), None
+        if where is not True:
+            operands = self._unmasked_alone(operands, where)
+        results = [view_of(part._apply(*operands, dtype=dtype)) for part in self._parts]
+        if home and not any(isinstance(x, Array) for x in operands):
+            results = [view_from(array_of(each), None, home) for each in results]
+        shape, stream = results[0].shape, results[0].stream
+        if where is not True and not targets:
+            shape = broadcast_shape(name, [shape, np.shape(where)])
+        for given, result in zip(outs, results, strict=True):
+            if given is not None:
+                shape = stretched(shape, given)
+                check_cast(result.dtype, given.dtype)
+                is_unsafe = options.get("casting") == "unsafe"
+                checked_out(name, given, shape, (given if is_unsafe else result).dtype, stream)
+        if where is not True:
+            where = as_mask(name, where, results[0].broadcast(shape))
+            where = where.copy() if self.nout > 1 else where  # it may be the first output
+
+        arrays = []
+        for given, result in zip(outs, results, strict=True):
+            if given is not None:
+                copyto(given, array_of(result), "unsafe", where)
+                arrays.append(given)
+                continue
+            array = array_of(result.broadcast(shape))
+            if where is not True:
+                array = WHERE._apply(where, array, result.dtype.type(0))
+            if options.get("order") in ("F", "f") and len(shape) > 1:
+                array = array.copy(order="F")
+            arrays.append(array.copy() if view_of(array).distinct < array.size else array)
+        return arrays
+
+    def _converted(
+        self, operands: Sequence[Any], outs: Sequence[Any], dtype: Any, options: Mapping[str, Any]
+    ) -> Sequence[Any]:
+        """Have NumPy check the keywords, and return the operands in the dtypes that they ask for."""
+        name = self.__name__
+        refuse_keywords(
+            name, {k: 0 for k in options if not self._numpy or k not in Options.__optional_keys__}
+        )
+        stand_ins = [np.empty(0, x.dtype) if isinstance(x, Array) else x for x in operands]
+        places = tuple(None if x is None else np.empty(0, x.dtype) for x in outs)
+        asked = options if dtype is None else {**options, "dtype": dtype}
+        with as_own_error(name), np.errstate(all="ignore"):
+            self._numpy(*stand_ins, out=places, **asked)
+        if dtype is None and "signature" not in options:
+            return operands
+        signature = options.get("signature", (*[None] * self.nin, *[dtype] * self.nout))
+        kinds = (*map(kind_of, operands), *[None] * self.nout)
+        inputs = self._numpy.resolve_dtypes(kinds, signature=signature, casting="unsafe")
+        return [
+            x.astype(each, copy=False) if isinstance(x, Array) else np.asarray(x).astype(each)[()]
+            for x, each in zip(operands, inputs, strict=False)
+        ]
+
+    def _unmasked_alone(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
+        """Return operands that raise for no element that ``where`` leaves out."""
+        return operands
 
 
 class Unary(Ufunc):
+    nin = 1
+
     def __call__(
         self,
         x: Operand,
@@ -87,16 +182,16 @@ class Unary(Ufunc):
         *,
         dtype: DTypeLike | None = None,
         where: Operand = True,
-        **options: Unpack[Refused],
+        **options: Unpack[Options],
     ) -> Array:
-        if options:
-            refuse_keywords(self.__name__, options)
-        if where is not True:
-            return self._masked((x,), out, dtype, where)
+        if options or where is not True:
+            return self._with_options((x,), out, dtype, where, options)[0]
         return self._apply(x, out=out, dtype=dtype)
 
 
 class Binary(Ufunc):
+    nin = 2
+
     def __call__(
         self,
         x1: Operand,
@@ -106,23 +201,30 @@ class Binary(Ufunc):
         *,
         dtype: DTypeLike | None = None,
         where: Operand = True,
-        **options: Unpack[Refused],
+        **options: Unpack[Options],
     ) -> Array:
-        if options:
-            refuse_keywords(self.__name__, options)
-        if where is not True:
-            return self._masked((x1, x2), out, dtype, where)
+        if options or where is not True:
+            return self._with_options((x1, x2), out, dtype, where, options)[0]
         return self._apply(x1, x2, out=out, dtype=dtype)
 
     def outer(
-        self, x1: Operand, x2: Operand, /, out: Array | None = None, dtype: DTypeLike | None = None
+        self,
+        x1: Operand,
+        x2: Operand,
+        /,
+        out: Array | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        where: Operand = True,
+        **options: Unpack[Options],
     ) -> Array:
         """Apply the function to every pair of an element of ``x1`` and one of ``x2``."""
         a, b = as_views(f"{self.__name__}.outer", x1=x1, x2=x2)
         ndim = len(b.shape)
         a = a.rearranged((*a.shape, *(1,) * ndim), (*a.strides, *(0,) * ndim), a.offset)
-        return self(array_of(a), array_of(b), out, dtype=dtype)
+        return self(array_of(a), array_of(b), out, dtype=dtype, where=where, **options)
 
+    @profiled_as("reduce")
     def reduce(
         self,
         x: Operand,
@@ -134,40 +236,91 @@ class Binary(Ufunc):
         initial: complex | None = None,
         where: Operand = True,
     ) -> Array:
-        """Call ``sum``, ``prod``, ``max``, ``min``, ``all`` or ``any``, whichever this leads to."""
-        if self.__name__ not in _REDUCTIONS:
-            raise self._missing("reduce", "xp.reduction")
-        array: Any = x if isinstance(x, Array) else array_of(as_view(self.__name__, x))
-        options: dict[str, Any] = {"where": where}
-        if self.__name__.startswith("logical"):
-            if initial is not None or (dtype is not None and np.dtype(dtype).kind != "b"):
-                raise ArgumentError(
-                    f"{self.__name__}.reduce takes no initial=, and only dtype=bool; "
-                    "apply &, | or astype() to the result"
-                )
-        elif self.__name__ in ("add", "multiply"):
-            options.update(dtype=dtype, initial=initial)
-        else:
-            options.update(initial=initial)
-            array = array if dtype is None else array.astype(dtype, copy=False)
-        method = getattr(array, _REDUCTIONS[self.__name__])
-        result: Array = method(axis=axis, out=out, keepdims=keepdims, **options)
-        return result
+        """Combine the elements along ``axis``, from first to last if the order matters."""
+        how, view, out = self._combining("reduce", x, dtype, out)
+        return ufunc_methods.reduce(how, view, axis, out, keepdims, initial, where)
 
     @profiled_as("accumulate")
     def accumulate(
         self, x: Operand, /, axis: int = 0, dtype: DTypeLike | None = None, out: Array | None = None
     ) -> Array:
-        """Return the running sums, products, maxima or minima along ``axis``."""
-        if self.__name__ not in _ACCUMULATIONS:
-            raise self._missing("accumulate", "xp.scan")
-        function = f"{self.__name__}.accumulate"
-        return accumulated(function, self.__name__, as_view(function, x), axis, dtype, out)
+        """Return what `reduce` gives up to each element along ``axis``."""
+        how, view, out = self._combining("accumulate", x, dtype, out)
+        return ufunc_methods.accumulate(how, view, axis, out)
 
-    def _missing(self, method: str, builder: str) -> ArgumentError:
-        return ArgumentError(
-            f"{self.__name__}.{method} has no device version; write one with {builder}"
-        )
+    @profiled_as("reduceat")
+    def reduceat(
+        self,
+        x: Operand,
+        /,
+        indices: Operand,
+        axis: int = 0,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Reduce from each index up to the next. For indices on the device, waits to check them."""
+        how, view, out = self._combining("reduceat", x, dtype, out, indices)
+        return ufunc_methods.reduceat(how, view, indices, axis, out)
+
+    def _combining(
+        self, method: str, x: Operand, dtype: DTypeLike | None, out: Any, *others: object
+    ) -> tuple[ufunc_methods.Combination, View, Any]:
+        """Return a method's operation in the dtype that NumPy picks, its elements and its output."""
+        name, function = self.__name__, f"{self.__name__}.{method}"
+        (out,) = out if type(out) is tuple and len(out) == 1 else (out,)
+        view = as_view(function, x, stream_among(out, *others))
+        stream, total = view.stream, view.dtype
+        wanted = None if dtype is None else element_dtype(dtype, stream)
+        if wanted is not None:
+            check_cast(total, wanted)
+            total = wanted
+        elif out is not None:
+            total = writable(function, "out", out).dtype
+        elif total.kind in "biu" and name in ("add", "multiply"):
+            total = UINT64 if total.kind == "u" else INT64
+        ufunc = self._for_elements(view, total)
+        step = ufunc._resolve((total, view.dtype if wanted is None else total), stream, wanted)
+        if step.inputs != (step.result, step.result):
+            raise ArgumentError(
+                f"{function}: the result for {view.dtype} is {step.result}, which cannot be "
+                "combined with the next element; convert with astype()"
+            )
+
+        def step_for(each: DType) -> Step:
+            return ufunc._resolve((each, each), stream)
+
+        return ufunc_methods.Combination(self, step.result, step_for), view, out
+
+    def _for_elements(self, view: View, total: DType) -> Binary:
+        """Return the function to combine these elements with, if it takes them all."""
+        return self
+
+
+class WithTwoResults(Ufunc):
+    """A ufunc that is one operation for each of its results."""
+
+    nout = 2
+
+    def __init__(self, ufunc: np.ufunc, doc: str, *parts: Operation) -> None:
+        super().__init__(ufunc.__name__, ufunc, doc)
+        self.nin, self._parts = ufunc.nin, parts
+
+    def __call__(
+        self,
+        *operands: Operand | None,
+        out: tuple[Array | None, Array | None] | None = None,
+        dtype: DTypeLike | None = None,
+        where: Operand = True,
+        **options: Unpack[Options],
+    ) -> tuple[Array, Array]:
+        name, inputs, outs = self.__name__, operands[: self.nin], operands[self.nin :]
+        if len(inputs) < self.nin or len(outs) > (2 if out is None else 0):
+            raise ArgumentError(f"{name} takes {self.nin} operands and then at most two outputs")
+        if out is not None and type(out) is not tuple:
+            raise ArgumentError(f"{name} has two results; pass out=(first, second)")
+        given = (*outs, None, None)[:2] if out is None else out
+        first, second = self._with_options(inputs, given, dtype, where, options)
+        return first, second
 
 
 class OfAngle(Unary):
@@ -259,6 +412,17 @@ class Power(Binary):
                 "because a negative one must raise; make the exponent unsigned or the base a float"
             )
         return resolution
+
+    def _unmasked_alone(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
+        base, exponent = operands
+        if isinstance(exponent, Array) and exponent.dtype.kind == "i":
+            exponent = WHERE._apply(where, exponent, 0)
+        return base, exponent
+
+    def _for_elements(self, view: View, total: DType) -> Binary:
+        if total.kind in "biu" and view.dtype.kind == "i" and (array_of(view) < 0).any():
+            raise self._negative_exponent()
+        return self._checked
 
     def _negative_exponent(self) -> InvalidValue:
         return InvalidValue(

@@ -1,0 +1,42 @@
+"""The keywords of reductions, their forms for NaN, and the methods of ufuncs."""
+
+import numpy as np
+from rows import refused, row, table
+
+test_rows = table(
+    row(lambda m, a: a.sum(-1, where=a > 0, initial=2), on="M E s", everywhere=True),
+    row(lambda m, a: (a.prod(where=a > 0), a.min(where=a > 0, initial=9)), on="M E"),
+    lambda m, P: (P.all(0, where=P[0]), P.any(1, where=[True, False, True, False])),
+    lambda m, N, P: (m.nansum(N, 0, where=P), m.nanmax(N, 1, where=P, initial=-1)),
+    lambda m, N: m.nansum(N, dtype="int32"),
+    lambda m, M, J: (M.sum(0, out=J[0]), M.max(0, out=J[1]), M[0].cumsum(out=J[2])),
+    lambda m, s: (s.sum(0), s.max(-1), s.argmax(0), s.any(0), m.ptp(s, 0)),
+    row(lambda m, a: (m.nanprod(a, -1), m.nancumsum(a, 0), m.nancumprod(a)), on="N E s"),
+    row(lambda m, a: (m.nanargmax(a), m.nanargmin(a, 0, keepdims=True)), on="N n E J"),
+    refused(lambda m, N: m.nanargmax(N[:1], 0)),
+    refused(lambda m, M: M.max(where=M > 0)),
+    refused(lambda m, M: M.sum(where=M)),
+    refused(lambda m, M: M.sum(where=[True, False])),
+    row(lambda m, a: m.subtract.reduce(a), on="M n E s J P", everywhere=True),
+    row(lambda m, a: m.divide.accumulate(a, -1), on="M E s J h", everywhere=True),
+    lambda m, M, P: m.subtract.reduce(M, 1, initial=3, where=P, keepdims=True),
+    lambda m, E: m.subtract.reduce(E, initial=3),
+    lambda m, i: m.power.reduce(i[:3] + 1),
+    row(lambda m, a: m.equal.reduce(a), on="p v"),
+    row(lambda m, a: m.gcd.reduce(a * 6, None), on="J", everywhere=True),
+    lambda m, i: (m.lcm.reduce(i + 2), m.gcd.accumulate(i * 6)),
+    row(lambda m, a: m.bitwise_and.reduce(a, where=a > 0), on="J P M"),
+    row(lambda m, a: m.logical_xor.reduce(a, -1, initial=True), on="M E s"),
+    row(lambda m, a: m.logaddexp.reduce(a), on="M E h"),
+    lambda m, M: (m.hypot.reduce(M, (0, 1)), m.logaddexp.accumulate(M, 1)),
+    row(lambda m, a: (m.fmax.reduce(a), m.fmin.accumulate(a)), on="N z E"),
+    row(lambda m, a: m.add.reduceat(a, [0, 2, 1, 1]), on="M n E s J P h", everywhere=True),
+    lambda m, M, i: np.maximum.reduceat(M, i, axis=1),
+    lambda m, v, w: (m.subtract.reduceat(v, [1, 5], out=w[:2]), m.add.reduceat(v, [])),
+    refused(lambda m, M: m.subtract.reduce(M, None)),
+    refused(lambda m, M: m.add.accumulate(M, None)),
+    refused(lambda m, i: m.power.reduce(i - 3)),
+    refused(lambda m, v, i: m.add.reduceat(v, i - 1)),
+    refused(lambda m, v, w: m.add.reduceat(v, w)),
+    refused(lambda m, v: m.add.reduceat(v, [8])),
+)
