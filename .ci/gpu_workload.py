@@ -77,6 +77,8 @@ def scans(real, complex_):
     agrees(lambda m, z: m.cumsum(z), numbers(70_000, complex_))
     agrees(lambda m, z: m.cumprod(z), 1 + numbers(5000, complex_) / 4096, rtol=1e-3)
     agrees(lambda m, a: m.cumsum(a, axis=0), numbers((300, 40), real))
+    agrees(lambda m, z: m.add.reduceat(z, [0, 3, 4000]), numbers(5000, complex_))
+    agrees(lambda m, a: m.subtract.accumulate(a), numbers((300, 40), real))
 
 
 def indexing(real, complex_):

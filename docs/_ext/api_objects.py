@@ -20,7 +20,7 @@ import numpy.typing
 import pyocl
 from pyocl._public_names import DEFINED_IN
 
-UFUNC_METHODS = ("accumulate", "outer", "reduce")
+UFUNC_METHODS = ("accumulate", "outer", "reduce", "reduceat")
 # The types of the decoders whose conversion does not tell, by a word in a query's declaration.
 _QUERY_TYPES = {
     "BYTES": "bytes",

@@ -173,12 +173,7 @@ VALUES = [
         "x = xp.interp((x + 3) % 4, [0, 2, 4], [0, 8, 0])",
         np.interp([3, 4, 5, 6], [0, 2], [0, 8], period=4).tolist(),
     ),
-    (
-        "xp.add(x, 1, where=x > 1)",
-        "xp.where(mask, xp.add(...), other)",
-        "x = xp.where(x > 1, xp.add(x, 1), x)",
-        [0, 1, 3, 4],
-    ),
+    ("x.max(where=x < 2)", "pass initial=", "x = x.max(where=x < 2, initial=0)", 1),
     ("xp.copyto(x, 9, where=x)", "pass where != 0", "xp.copyto(x, 9, where=x != 0)", [0, 9, 9, 9]),
     (
         "x = x.astype('int8'); x + 300",

@@ -12,12 +12,13 @@ from pyocl._dtypes import DType
 from pyocl.array._math.operation import Kind, Lengthy, Operation, Vector
 from pyocl.array._math.ufuncs import (
     Binary,
+    BinaryPair,
     Comparison,
     OfAngle,
     Power,
     Ufunc,
     Unary,
-    WithTwoResults,
+    UnaryPair,
 )
 
 
@@ -54,7 +55,7 @@ def _as_bools(kinds: tuple[Kind, ...], dtype: DType | None) -> Sequence[DType]:
     return [np.dtype(bool)] * (len(kinds) + 1)
 
 
-def _parts(ufunc: np.ufunc, doc: str, *codes: str) -> WithTwoResults:
+def _parts(ufunc: np.ufunc, doc: str, *codes: str) -> UnaryPair:
     """Return a function that takes a float apart, given the code for each part."""
 
     def promote(at: int, kinds: tuple[Kind, ...], _: DType | None) -> Sequence[DType]:
@@ -64,7 +65,7 @@ def _parts(ufunc: np.ufunc, doc: str, *codes: str) -> WithTwoResults:
 
     name = ufunc.__name__
     parts = [Operation(name, partial(promote, at), f=code) for at, code in enumerate(codes)]
-    return WithTwoResults(ufunc, doc, *parts)
+    return UnaryPair(ufunc, doc, *parts)
 
 
 _NEGATED = "($T)(0 - ($WORD)$a)"
@@ -96,7 +97,7 @@ floor_divide = Binary(
 remainder = Binary(
     "remainder", np.remainder, "x1 % x2, which has the sign of x2.", iuf="F(remainder)($a, $b)"
 )
-divmod = WithTwoResults(np.divmod, "x1 // x2 and x1 % x2.", floor_divide, remainder)
+divmod = BinaryPair(np.divmod, "x1 // x2 and x1 % x2.", floor_divide, remainder)
 fmod = Binary(
     "fmod",
     np.fmod,

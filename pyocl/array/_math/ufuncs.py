@@ -146,7 +146,7 @@ class Ufunc(Operation):
     def _converted(
         self, operands: Sequence[Any], outs: Sequence[Any], dtype: Any, options: Mapping[str, Any]
     ) -> Sequence[Any]:
-        """Have NumPy check the keywords, and return the operands in the dtypes that they ask for."""
+        """Have NumPy check the keywords, and return the operands in the dtypes they ask for."""
         name = self.__name__
         refuse_keywords(
             name, {k: 0 for k in options if not self._numpy or k not in Options.__optional_keys__}
@@ -265,7 +265,7 @@ class Binary(Ufunc):
     def _combining(
         self, method: str, x: Operand, dtype: DTypeLike | None, out: Any, *others: object
     ) -> tuple[ufunc_methods.Combination, View, Any]:
-        """Return a method's operation in the dtype that NumPy picks, its elements and its output."""
+        """Return the operation in the dtype that NumPy picks, the elements and the output."""
         name, function = self.__name__, f"{self.__name__}.{method}"
         (out,) = out if type(out) is tuple and len(out) == 1 else (out,)
         view = as_view(function, x, stream_among(out, *others))
@@ -305,22 +305,46 @@ class WithTwoResults(Ufunc):
         super().__init__(ufunc.__name__, ufunc, doc)
         self.nin, self._parts = ufunc.nin, parts
 
+    def _both(
+        self, operands: Sequence[Any], outs: Any, out: Any, dtype: Any, where: Any, options: Options
+    ) -> tuple[Array, Array]:
+        if out is not None and (type(out) is not tuple or any(x is not None for x in outs)):
+            raise ArgumentError(f"{self.__name__} has two results; pass out=(first, second) alone")
+        first, second = self._with_options(operands, out or outs, dtype, where, options)
+        return first, second
+
+
+class UnaryPair(WithTwoResults):
     def __call__(
         self,
-        *operands: Operand | None,
+        x: Operand,
+        out1: Array | None = None,
+        out2: Array | None = None,
+        /,
+        *,
         out: tuple[Array | None, Array | None] | None = None,
         dtype: DTypeLike | None = None,
         where: Operand = True,
         **options: Unpack[Options],
     ) -> tuple[Array, Array]:
-        name, inputs, outs = self.__name__, operands[: self.nin], operands[self.nin :]
-        if len(inputs) < self.nin or len(outs) > (2 if out is None else 0):
-            raise ArgumentError(f"{name} takes {self.nin} operands and then at most two outputs")
-        if out is not None and type(out) is not tuple:
-            raise ArgumentError(f"{name} has two results; pass out=(first, second)")
-        given = (*outs, None, None)[:2] if out is None else out
-        first, second = self._with_options(inputs, given, dtype, where, options)
-        return first, second
+        return self._both((x,), (out1, out2), out, dtype, where, options)
+
+
+class BinaryPair(WithTwoResults):
+    def __call__(
+        self,
+        x1: Operand,
+        x2: Operand,
+        out1: Array | None = None,
+        out2: Array | None = None,
+        /,
+        *,
+        out: tuple[Array | None, Array | None] | None = None,
+        dtype: DTypeLike | None = None,
+        where: Operand = True,
+        **options: Unpack[Options],
+    ) -> tuple[Array, Array]:
+        return self._both((x1, x2), (out1, out2), out, dtype, where, options)
 
 
 class OfAngle(Unary):

@@ -17,11 +17,12 @@ from pyocl.errors import ArgumentError
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 NAMES = sorted({getattr(xp, name).__name__ for name in _elementwise.__all__})
+NAMES = [name for name in NAMES if getattr(np, name).nout == 1]
 # The most that OpenCL allows its own functions, in units in the last place, with some to spare.
 ANGULAR = [f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")]
-EXPONENTIAL = ["exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "logaddexp"]
+EXPONENTIAL = ["exp", "exp2", "expm1", "log", "log10", "log1p", "log2", "logaddexp", "logaddexp2"]
 ULPS = dict.fromkeys([*ANGULAR, *EXPONENTIAL, "atan2", "cbrt", "deg2rad", "hypot", "rad2deg"], 8)
-ULPS["pow"] = 16
+ULPS["pow"] = ULPS["float_power"] = 16
 COMPLEX_ULPS = ULPS | dict.fromkeys(
     ["abs", "divide", "multiply", "reciprocal", "sign", "sqrt", "square"], 8
 )
@@ -118,7 +119,7 @@ def unspecified(name, a, b):
     if a.dtype.kind != "c":
         return False
     is_extreme = ~(abs(a) < 1e30) | ((a != 0) & (abs(a) < 1e-30))
-    if name == "pow":
+    if name in ("pow", "float_power"):
         return is_extreme | ~(abs(b) < 100)
     if name == "exp2":
         return ~(abs(a) < 100)
@@ -133,7 +134,7 @@ def mismatches(name, got, a, b):
     expected = reference(name, a, np.maximum(b, 0) if name == "pow" and b.dtype.kind == "i" else b)
     if got.dtype != expected.dtype:
         assert not cl.current_queue().device.has_fp64, name
-        expected = reference(name, a.astype(got.dtype), b.astype(got.dtype))
+        expected = reference(name, a.astype(got.dtype), b.astype(got.dtype)).astype(got.dtype)
     assert got.dtype == expected.dtype, name
     is_complex = a.dtype.kind == "c"
     ulps = (COMPLEX_ULPS if is_complex else ULPS).get(name, 0)
@@ -144,14 +145,14 @@ def mismatches(name, got, a, b):
     scale, any_zero = None, name in ANY_ZERO
     if name == "nextafter" and got.dtype == "float16":
         any_zero = True  # NumPy's versions differ
-    if name == "logaddexp":
+    if name.startswith("logaddexp"):
         scale = abs(expected) + 1
     if is_complex:
         if name in ("multiply", "square", "divide", "expm1", "log1p"):
             scale = abs(expected)
-        if name in ("pow", "exp2"):
+        if name in ("pow", "float_power", "exp2"):
             scale = abs(expected) * (1 + abs(a) + abs(b))
-        any_zero = any_zero or name in ("pow", "expm1", "log1p")
+        any_zero = any_zero or name in ("pow", "float_power", "expm1", "log1p")
     wrong = differs(got, expected, ulps, any_zero=any_zero, scale=scale)
     if expected.dtype.kind == "c":
         # Annex G leaves signs open beside a NaN or an infinite argument.

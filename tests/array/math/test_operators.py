@@ -159,15 +159,8 @@ def test_operators_defer_to_other_types():
 
 
 def test_ufuncs_without_a_device_version_raise():
-    x = xp.zeros(3, "float32")
-    for call in (
-        lambda: np.spacing(x),
-        lambda: np.add.at(x, [0], 1),
-        lambda: np.subtract.reduce(x),
-        lambda: np.add(x, x, out=x, casting="unsafe"),
-    ):
-        with pytest.raises(ArgumentError):
-            call()
+    with pytest.raises(ArgumentError, match="no device version"):
+        np.isnat(xp.zeros(3, "float32"))
 
 
 def test_functions_have_signatures_and_pickle():

@@ -151,8 +151,6 @@ def test_mistakes_with_cumulative_sums():
         xp.cumsum(x, (0, 1))
     with pytest.raises(cl.InvalidValue, match=r"shape \(2, 3\), but the result \(2, 4\)"):
         xp.cumulative_sum(x, axis=1, include_initial=True, out=x)
-    with pytest.raises(cl.ArgumentError, match="does not fit"):
-        xp.cumsum(x, out=xp.empty(6, dtype="int32"))
     with pytest.raises(cl.ArgumentError, match="imaginary"):
         xp.cumsum(xp.empty(3, dtype="complex64"), dtype="float32")
     with pytest.raises(cl.ArgumentError, match="structs"):

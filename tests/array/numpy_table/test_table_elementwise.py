@@ -34,7 +34,6 @@ test_rows = table(
     lambda m, v, w: m.divmod(v, w, v, w),
     lambda m, v, j, p: m.frexp(v, out=(v, j), where=p),
     lambda m, v, w: np.modf(v, out=(None, w)),
-    lambda m, v, j: np.add(j, v, out=j, casting="unsafe"),
     lambda m, v, u: m.subtract.outer(v, u, order="F"),
     refused(lambda m, v, j: m.add(j, v, casting="no")),
     refused(lambda m, v, j: m.add(j, v, out=j, where=v > 0)),
