@@ -10,7 +10,7 @@ import numpy as _np
 
 from pyocl import _exports, _public_names  # noqa: F401  (the first sets public paths)
 from pyocl._old_names import load_array as _load_pickle  # noqa: F401
-from pyocl.array import _methods, _namespace, _operators, random  # noqa: F401
+from pyocl.array import _methods, _namespace, _operators  # noqa: F401
 from pyocl.array._base import inspection as _inspection
 from pyocl.array._base.array import Array
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
@@ -22,7 +22,7 @@ from pyocl.array._sorting import sets as _sets
 
 __array_api_version__ = _operators.API_VERSIONS[-1]
 ndarray = Array
-__all__ = ["Array", "__array_namespace_info__", "ndarray", "random"]
+__all__ = ["Array", "__array_namespace_info__", "ndarray"]
 __all__ += [name for name in vars(_namespace) if name[0] != "_"]
 
 _public_names.set_module(
@@ -31,10 +31,10 @@ _public_names.set_module(
     *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
 _public_names.publish(__name__)
-__all__ += ["fft", "linalg"]  # after `publish`, which would load them
+__all__ += ["fft", "linalg", "random"]  # after `publish`, which would load them
 
 if _typing.TYPE_CHECKING:
-    from pyocl.array import fft as fft, linalg as linalg
+    from pyocl.array import fft as fft, linalg as linalg, random as random
 else:
 
     def __dir__() -> list[str]:

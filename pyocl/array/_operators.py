@@ -22,7 +22,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
 
-EXTENSIONS = ("fft", "linalg")
+EXTENSIONS = ("fft", "linalg", "random")
 """The modules of `pyocl.array` that load on first use. NumPy has one of each name."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # These read only ``dtype``, so NumPy's own code serves.

@@ -1,3 +1,3 @@
 """Counter-based random numbers."""
 
-from pyocl._engines.random import philox as philox
+from pyocl._engines.random import philox as philox, rejection as rejection
