@@ -161,6 +161,14 @@ def random_numbers(real, complex_):
     assert abs(generator.standard_normal(40_000, dtype=real).get().std() - 1) < 0.02
     assert abs(generator.random(40_000, dtype=real).get().mean() - 0.5) < 0.01
     assert set(generator.integers(0, 7, 1000).get()) == set(range(7))
+    assert set(generator.integers([2], 7, 1000).get()) == set(range(2, 7))
+    assert abs(generator.standard_gamma(3, 40_000, real).get().mean() - 3) < 0.05
+    for name, *given in [
+        *(("poisson", 30), ("binomial", 90, 0.3), ("hypergeometric", 90, 70, 60)),
+        *(("zipf", 5), ("vonmises", 1, 9)),
+    ]:
+        means = (getattr(each, name)(*given, 40_000).mean() for each in (generator, RANDOM))
+        assert_allclose(*map(float, means), rtol=0.02)
 
 
 def sparse_products(real, complex_):

@@ -21,7 +21,7 @@ SPECIAL_METHODS = ("__getitem__", "__matmul__", "__await__", "__dlpack__")
 """These are shown if they have a docstring."""
 NOT_CONSTRUCTED = """
     Array Device Event Kernel MemoryPool Platform Region distributed.Matrix distributed.Vector
-    solvers.Operator solvers.Result sparse.Matrix array.random.Generator
+    solvers.Operator solvers.Result sparse.Matrix
 """.split()  # noqa: SIM905
 """Users get these, and all of `pyocl.types`, from calls."""
 

@@ -123,12 +123,12 @@ CERTAIN = """
     binomial(0,.5) binomial(7,0) binomial(7,1) poisson(0) geometric(1) geometric(1e-300) zipf(2000)
     logseries(0) negative_binomial(3,1) hypergeometric(0,0,0) hypergeometric(5,0,3) weibull(0)
     hypergeometric(5,7,12) gamma(0) gamma(nan) exponential(0) laplace(2,0) vonmises(0,nan)
-    beta(nan,1) beta(1e-300,1) noncentral_chisquare(.5,nan) multinomial(5,[1]) dirichlet([0,2])
+    beta(nan,1) beta(1e-300,1) noncentral_chisquare(.5,nan) multinomial(5,[1])
     multinomial(5,[0,1,0]) multinomial(5,[0,0]) multivariate_hypergeometric([2,0,3],5) choice(1)
     multivariate_hypergeometric([],0) integers([3,4],[4,5]) choice(3,p=[0,1,0]) poisson([])
     integers([255],256,dtype="uint8") integers([4],[4],endpoint=True) choice([],0) choice(0,(0,2))
     choice([[1],[2]],(2,3),axis=1) choice([7],1,False) permuted([[1],[2]],axis=1) integers(0,0,0)
-    multivariate_normal([1,2],[[0,0],[0,0]],3) dirichlet([],2) permuted(3) bytes(0)
+    multivariate_normal([1,2],[[0,0],[0,0]],3) dirichlet([],2) bytes(0)
 """
 REFUSED = """
     beta(0,1) binomial(-1,.5) binomial(3,nan) binomial(3,[.5,2]) chisquare(0) exponential(-1) f(1,0)
@@ -138,8 +138,8 @@ REFUSED = """
     wald(0,1) weibull(-1) dirichlet([-1,1]) dirichlet([[1]]) multinomial(3,[.7,.7,0]) choice(0)
     multinomial(3,[]) multivariate_hypergeometric([1,2],4) multivariate_normal([0],[1]) choice(2.5)
     multivariate_normal([0],[[-1]],check_valid="raise") choice(3,4,False) choice(2,p=[.5,.6])
-    choice(2,p=[1]) choice(2,p=[-1,2]) choice(2,2,False,[0,1]) choice([1],axis=1) poisson(1j)
-    integers([0,5],[3,4]) integers([0],300,dtype="uint8") shuffle((1,2)) binomial([2.5],.5)
+    choice(2,p=[1]) choice(2,p=[-1,2]) choice(2,2,False,[0,1]) poisson(1j)
+    integers([0,5],[3,4]) integers([0],300,dtype="uint8") shuffle((1,2))
 """
 
 

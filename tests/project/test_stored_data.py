@@ -38,6 +38,12 @@ def generator():
     return rng
 
 
+def random_state():
+    rng = xp.random.RandomState(10)
+    rng.randint(9, size=5)
+    return [rng]
+
+
 def errors():
     failed, built = cl.InvalidValue("too large"), cl.BuildProgramFailure("no such name")
     failed.function, built.log = "clCreateBuffer", "line 1: error"
@@ -95,6 +101,7 @@ SAMPLES = {
     "generator": lambda: [generator()],
     "linalg": linalg,
     "operator": lambda: [solvers.operator(print, 2, "f4"), solvers.operator(print, 1, "f4", [3.0])],
+    "random_state": random_state,
     "records": records,
     "result": lambda: [
         solvers.Result(array(1, dtype="float32"), "converged", 1, 0.0, np.array([1.0, 0.0]))

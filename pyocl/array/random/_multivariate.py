@@ -45,7 +45,7 @@ class Multivariate(Source):
 
     @distribution
     def multinomial(self, n: Numbers, pvals: Numbers, size: Size = None) -> Array:
-        """Return how often each outcome comes in ``n`` trials. The last has the chance left over."""
+        """Return each outcome's count in ``n`` trials. The last has the chance left over."""
         draw = self._vector_draw("multinomial", n=n, pvals=pvals)
         trials, chances = draw.parameters(COUNT, PROBABILITY)
         draw.require(chances.ndim and chances.shape[-1], "'pvals' needs a last axis of outcomes")
@@ -66,9 +66,7 @@ class Multivariate(Source):
         draw = self._vector_draw("multivariate_hypergeometric", colors=colors, nsample=nsample)
         draw.require(method in ("marginals", "count"), "'method' is 'marginals' or 'count'")
         items, drawn = draw.parameters(COUNT, COUNT)
-        draw.require(
-            (items.ndim, drawn.ndim) == (1, 0), "takes a list of colours and one 'nsample'"
-        )
+        draw.require((items.ndim, drawn.ndim) == (1, 0), "takes 1-d 'colors' and one 'nsample'")
         total = int(np.minimum(items, MOST_ITEMS).sum())
         draw.require(total < MOST_ITEMS, "sum(colors) must be below 10**9")
         draw.require(drawn <= total, f"'nsample' must be at most sum(colors), which is {total}")

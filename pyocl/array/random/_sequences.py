@@ -39,7 +39,7 @@ class Sequences(Source):
         else:
             is_count = items is None or items.dtype.kind in "iu"
             draw.require(is_count, f"'a' must be an array or an integer, not {a!r}")
-            length, items = integer("a", a), None
+            length, items = integer("choice()", "a", a), None
         shape = shape_of(size)
         count = math.prod(shape)
         draw.require(length > 0 or not count, "there is nothing to choose from")
