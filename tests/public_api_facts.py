@@ -176,7 +176,7 @@ def class_facts(path, cls):
 
 def instance_facts(path, thing):
     """An object whose class has no public name, such as a ufunc."""
-    if inspect.isfunction(thing):
+    if inspect.isfunction(thing) or inspect.ismethod(thing):
         yield from function_facts(path, thing)
         return
     if callable(thing):

@@ -50,7 +50,7 @@ COUNT = NOT_NEGATIVE._replace(is_integer=True)
 
 def distribution(method: F) -> F:
     """Name a method in profiles, and let its parameters' arithmetic reach infinity in silence."""
-    return cast(F, profiled_as(method.__name__)(np.errstate(all="ignore")(method)))
+    return profiled_as(method.__name__)(np.errstate(all="ignore")(method))
 
 
 def shape_of(size: Size) -> Shape:
