@@ -64,7 +64,8 @@ def polysub(a1: Polynomial, a2: Polynomial) -> Any:
 
 def polymul(a1: Polynomial, a2: Polynomial) -> Any:
     """Return the product of two polynomials. This waits, to drop their leading zeros."""
-    return _like(convolve(*map(_trimmed, _vectors("polymul()", a1=a1, a2=a2))), a1, a2)
+    a, b = map(_trimmed, _vectors("polymul()", a1=a1, a2=a2))
+    return _like(convolve(a, b), a1, a2)
 
 
 def polydiv(u: Polynomial, v: Polynomial) -> tuple[Any, Any]:
@@ -199,7 +200,7 @@ class poly1d:
     __array_ufunc__ = None  # an array on the left leaves the operator to this class
 
     def __init__(self, c_or_r: Polynomial, r: bool = False, variable: str | None = None) -> None:
-        given = poly(c_or_r) if r else c_or_r  # type: ignore[arg-type]
+        given = poly(c_or_r) if r else c_or_r
         self.coeffs: Array = _trimmed(*_vectors("poly1d()", c_or_r=given))
         """The coefficients, with the highest power first."""
         self.variable: str = variable or getattr(c_or_r, "variable", "x")

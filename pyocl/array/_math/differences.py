@@ -105,7 +105,8 @@ def trapezoid(
         dx = diff(at[0], axis=axis)
     before = (slice(None),) * own
     ends = values[(*before, slice(1, None))], values[(*before, slice(-1))]
-    return ((ends[0] + ends[1]) * dx / 2.0).sum(axis)
+    areas: Array = (ends[0] + ends[1]) * dx / 2.0
+    return areas.sum(axis)
 
 
 def _inexact(x: Array) -> Array:
@@ -151,7 +152,7 @@ def _derivative(f: Array, axis: int, h: Any, edge_order: int) -> Array:
     return result
 
 
-def _combined(weights: Sequence[Any], first: Array, second: Array, third: Array) -> Array:
+def _combined(weights: Sequence[Any], first: Array, second: Array, third: Array) -> Any:
     return first * weights[0] + second * weights[1] + third * weights[2]
 
 

@@ -69,7 +69,7 @@ def cov(
         total = w.sum()
         share = (w * weights["aweights"]).sum() / total if "aweights" in weights else 1
         centred = (x - average(x, 1, w, keepdims=True)).astype(dtype, copy=False)
-        products = centred @ (centred * w).conj().T
+        products: Array = centred @ (centred * w).conj().T
         return (products / functions.maximum(total - lost * share, 0)).squeeze()
     # Columns stay columns, which spares a transposing copy.
     centred = x - x.mean(1, keepdims=True) if rowvar else (x.T - x.T.mean(0)).T
