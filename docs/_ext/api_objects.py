@@ -66,9 +66,10 @@ def prepare() -> None:
         if name.startswith("pyocl.") and getattr(module, "__file__", "").endswith(".py"):
             _prepare_module(module)
     functions: dict[object, Any] = {}
-    for name, each in objects[pyocl.array].items():
-        if callable(each) and not inspect.isroutine(each) and not inspect.isclass(each):
-            setattr(pyocl.array, name, functions.setdefault(each, _as_function(each)))
+    for module in (pyocl.array, pyocl.array.special):
+        for name, each in objects[module].items():
+            if callable(each) and not inspect.isroutine(each) and not inspect.isclass(each):
+                setattr(module, name, functions.setdefault(each, _as_function(each)))
 
 
 def _prepare_module(module: ModuleType) -> None:

@@ -31,10 +31,16 @@ _public_names.set_module(
     *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
 _public_names.publish(__name__)
-__all__ += ["fft", "linalg", "random"]  # after `publish`, which would load them
+__all__ += ["emath", "fft", "linalg", "random", "special"]  # after `publish`, which would load them
 
 if _typing.TYPE_CHECKING:
-    from pyocl.array import fft as fft, linalg as linalg, random as random
+    from pyocl.array import (
+        emath as emath,
+        fft as fft,
+        linalg as linalg,
+        random as random,
+        special as special,
+    )
 else:
 
     def __dir__() -> list[str]:

@@ -47,6 +47,7 @@ from pyocl.array._creation.grids import *
 from pyocl.array._creation.index_arrays import *
 from pyocl.array._creation.matrices import *
 from pyocl.array._creation.ranges import *
+from pyocl.array._creation.windows import *
 from pyocl.array._custom.builders import *
 from pyocl.array._custom.fuse import *
 from pyocl.array._editing.bits import *

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import sys
 from collections.abc import Callable, Collection
 from importlib import import_module
 from types import ModuleType
@@ -22,8 +24,8 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
 
-EXTENSIONS = ("fft", "linalg", "random")
-"""The modules of `pyocl.array` that load on first use. NumPy has one of each name."""
+EXTENSIONS = ("emath", "fft", "linalg", "random", "special")
+"""The modules of `pyocl.array` that load on first use. NumPy or SciPy has one of each name."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 # These read only ``dtype``, so NumPy's own code serves.
 _DTYPE_QUERIES: tuple[Any, ...] = (np.iscomplexobj, np.isrealobj, np.common_type)
@@ -34,9 +36,20 @@ _UFUNCS = "__array_ufunc__"
 def _counterpart(function: Any) -> Any:
     """Return what stands for a function of NumPy's on the device, or None."""
     ours, theirs, name = xp, np, function.__name__
-    if (part := function.__module__.removeprefix("numpy.")) in EXTENSIONS:
+    part = function.__module__.removeprefix("numpy.").replace("lib.scimath", "emath")
+    if part in EXTENSIONS:
         ours, theirs = import_module(f"pyocl.array.{part}"), getattr(np, part)
     return getattr(ours, name, None) if getattr(theirs, name, None) is function else None
+
+
+def _special_counterpart(ufunc: np.ufunc) -> Any:
+    """Return what stands for a ufunc of ``scipy.special`` on the device, or None."""
+    theirs: Any = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None)
+    # With SCIPY_ARRAY_API set, the public names wrap the ufuncs.
+    if inspect.unwrap(theirs) is not ufunc:
+        return None
+    name = "jn" if ufunc.__name__ == "jv" else ufunc.__name__  # SciPy's jn is its jv
+    return getattr(import_module("pyocl.array.special"), name, None)
 
 
 def _has_own(other: object, method: str) -> bool:
@@ -200,7 +213,11 @@ class Operators:
         if any(_has_own(each, _UFUNCS) for each in inputs):
             return NotImplemented
         name = ufunc.__name__
-        function = getattr(xp, name, None) if getattr(np, name, None) is ufunc else None
+        function = (
+            getattr(xp, name, None)
+            if getattr(np, name, None) is ufunc
+            else _special_counterpart(ufunc)
+        )
         if method != "__call__":
             name, function = f"{name}.{method}", getattr(function, method, None)
         if function is None:

@@ -1,6 +1,7 @@
-"""Picks from the ``*_math.cl`` files just the functions that an expression calls.
+"""Picks from the ``*_math.cl`` files and ``special/`` just the functions that an expression calls.
 
 There, each paragraph defines one function, named ``F(name)``, for whichever type ``T`` is.
+A literal with a decimal point has that type too.
 For complex numbers, ``F(name)`` is ``pyocl_cname`` of ``<pyocl/complex.h>``.
 """
 
@@ -8,12 +9,14 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from pathlib import Path
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part, working_dtype
 from pyocl._engines.base.kernel_spec import SHARED_FILES
 
 _FUNCTION = re.compile(r"\bF\((\w+)\)")
+_LITERAL = re.compile(r"\b\d+\.\d+(e[-+]?\d+)?\b")
 _FILES = {"i": "integer_math.cl", "u": "integer_math.cl", "f": "real_math.cl"}
 
 
@@ -41,6 +44,7 @@ def constants(dtype: DType) -> dict[str, str]:
     limits, suffix = ("DBL", "") if part.itemsize == 8 else ("FLT", "_F")
     return {
         "T": c_name(part),
+        "IS_DOUBLE": str(int(part.itemsize == 8)),
         "COMPLEX": f"{c_name(part)}2",
         **{name: f"{limits}_{name}" for name in ("EPSILON", "MIN", "MAX")},
         **{name: f"M_{name}{suffix}" for name in ("PI", "LN2", "LOG2E", "LOG10E")},
@@ -49,8 +53,9 @@ def constants(dtype: DType) -> dict[str, str]:
 
 @cache
 def _definitions(name: str, dtype: DType) -> tuple[str, ...]:
-    text = _paragraphs(_FILES[dtype.kind])[name]
-    called = [other for other in _FUNCTION.findall(text) if other != name]
+    text = _paragraphs(SHARED_FILES / _FILES[dtype.kind]).get(name) or _special_functions()[name]
+    text = _LITERAL.sub(r"\g<0>f", text) if dtype.char == "f" else text
+    called = [other for other in dict.fromkeys(_FUNCTION.findall(text)) if other != name]
     macros = {key: value for key, value in constants(dtype).items() if key in text}
     guard = f"HAS_{name}_{c_name(dtype)}_"
     lines = [
@@ -64,6 +69,12 @@ def _definitions(name: str, dtype: DType) -> tuple[str, ...]:
 
 
 @cache
-def _paragraphs(file: str) -> dict[str, str]:
-    _heading, *paragraphs = (SHARED_FILES / file).read_text("utf-8").split("\n\n")
+def _special_functions() -> dict[str, str]:
+    files = (SHARED_FILES.parent / "special").glob("*.cl")
+    return {name: text for file in files for name, text in _paragraphs(file).items()}
+
+
+@cache
+def _paragraphs(file: Path) -> dict[str, str]:
+    _heading, *paragraphs = file.read_text("utf-8").split("\n\n")
     return {_FUNCTION.findall(text)[0]: text for text in paragraphs}

@@ -11,13 +11,19 @@ from pyocl.array._math.cumulative import scanned as scanned
 from pyocl.array._math.data_types import FloatInfo as FloatInfo
 from pyocl.array._math.functions import floor as floor, pow as pow
 from pyocl.array._math.operation import (
+    Kind as Kind,
+    Lengthy as Lengthy,
     Operand as Operand,
+    Operation as Operation,
     apply_known as apply_known,
     broadcast_shape as broadcast_shape,
     cast_into as cast_into,
+    common_dtype as common_dtype,
     is_number as is_number,
     kind_of as kind_of,
     masked as masked,
     nan_replaced as nan_replaced,
     stretched as stretched,
+    without_options as without_options,
 )
+from pyocl.array._math.ufuncs import Binary as Binary, Unary as Unary

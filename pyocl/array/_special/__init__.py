@@ -1,0 +1,1 @@
+"""The parts of `pyocl.array.special` and `pyocl.array.emath`."""
