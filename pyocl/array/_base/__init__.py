@@ -18,7 +18,6 @@ from pyocl.array._base.checks import (
     asks_for_fortran as asks_for_fortran,
     check_cast as check_cast,
     check_conversion as check_conversion,
-    check_order as check_order,
     check_same_queue as check_same_queue,
     check_writable as check_writable,
     checked_axis as checked_axis,

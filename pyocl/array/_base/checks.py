@@ -181,15 +181,6 @@ def is_fortran(function: str, order: str) -> bool:
     return order == "F"
 
 
-def check_order(order: str | None) -> None:
-    """Refuse an ``order=`` that a new array, which is in C order, cannot have."""
-    if order not in (None, "C", "K", "A"):
-        raise InvalidValue(
-            f"new arrays are in C order, not order={order!r}; "
-            'drop it, or call .copy(order="F") on the result'
-        )
-
-
 def asks_for_fortran(order: str | None, source: object = None) -> bool:
     """Whether a new array is to be in Fortran order: for "F", or for "A" if ``source`` is."""
     if order is None:

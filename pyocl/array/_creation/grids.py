@@ -15,7 +15,7 @@ from pyocl.errors import InvalidValue
 
 __all__ = ["c_", "mgrid", "ogrid", "r_"]
 
-_COMPLEX = (complex, np.complexfloating)
+_COMPLEX: Any = (complex, np.complexfloating)
 
 
 class Grid:
