@@ -62,6 +62,7 @@ from pyocl._engines.base.sizes import (
     CPU_MIN_CHUNK as CPU_MIN_CHUNK,
     CPU_PACK_BYTES as CPU_PACK_BYTES,
     GPU_PACK_BYTES as GPU_PACK_BYTES,
+    cuts_loops_in as cuts_loops_in,
     runs_long_loops as runs_long_loops,
 )
 from pyocl._engines.base.view import (

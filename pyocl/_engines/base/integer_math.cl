@@ -37,7 +37,7 @@ static inline T F(pow)(T a, T b)
 
 static inline T F(gcd)(T a, T b)
 {
-    WORD divisor = a < 0 ? 0 - (WORD)a : a, other = b < 0 ? 0 - (WORD)b : b;
+    WORD divisor = abs(a), other = abs(b);
     while (divisor) {
         const WORD rest = other % divisor;
         other = divisor;
@@ -48,10 +48,8 @@ static inline T F(gcd)(T a, T b)
 
 static inline T F(lcm)(T a, T b)
 {
-    const T common = F(gcd)(a, b);
-    const WORD divisor = common < 0 ? 0 - (WORD)common : common;
-    const WORD first = a < 0 ? 0 - (WORD)a : a, second = b < 0 ? 0 - (WORD)b : b;
-    return divisor ? (T)(first / divisor * second) : 0;
+    const WORD divisor = abs(F(gcd)(a, b));
+    return divisor ? (T)((WORD)abs(a) / divisor * (WORD)abs(b)) : 0;
 }
 
 static inline T F(left_shift)(T a, T b)

@@ -20,6 +20,11 @@ def magic_divisor(divisor: int) -> tuple[int, int]:
     return (((1 << shift) - divisor) << 32) // divisor + 1, shift
 
 
+def cuts_loops_in(code: str, traits: Traits) -> bool:
+    """Whether an element's own loops could take a reduction or a scan past a driver's limit."""
+    return traits.is_cpu and not runs_long_loops(traits) and ("while (" in code or "for (" in code)
+
+
 def runs_long_loops(traits: Traits) -> bool:
     """A CPU driver that limits loops is built on a GPU's, and wants short work-items too."""
     return traits.is_cpu and traits.max_loop_steps > 1 << 32

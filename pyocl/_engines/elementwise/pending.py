@@ -30,6 +30,8 @@ from pyocl._engines.base import (
     Shape,
     View,
     converted,
+    cuts_loops_in,
+    graph_of,
     planned_write,
     restartable,
 )
@@ -84,7 +86,8 @@ def inlined(view: View) -> Expression:
     # The order of a sum follows that of memory, so only a view in the block's own order will do.
     if block.step and view.stream.holds_lock and view.contiguous and not is_copy(block):
         chain, (node,), _ = _fused(view.stream, [view], view.shape, (), _REDUCTION_BYTES)
-        if not isinstance(node.operation, Leaf):
+        is_cut = cuts_loops_in(graph_of(node).helpers, view.stream.traits)
+        if not (is_cut or isinstance(node.operation, Leaf)):
             add_to_title(chain.title)
             return Expression(node, (*chain.operands,), view.shape, view.stream)
     return Expression.of(view)

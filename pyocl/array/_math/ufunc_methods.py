@@ -18,6 +18,7 @@ from pyocl._engines.base import (
     Shape,
     View,
     converted,
+    cuts_loops_in,
     element,
     formula,
     graph_of,
@@ -32,6 +33,7 @@ from pyocl.array._base import (
     as_mask,
     as_stored,
     as_view,
+    axes_last,
     check_same_queue,
     checked_axis,
     container_of,
@@ -124,7 +126,7 @@ def accumulate(how: Combination, view: View, axis: Any, out: Any) -> Array:
     axis = _one_axis(function, view, axis)
     if how.name in ("add", "multiply"):
         return accumulated(function, how.name, view, axis, how.dtype, out)
-    if how.name in _REORDERABLE:
+    if how.name in _REORDERABLE and not _must_fold(how, view):
         node = how.node
         # No result shows the neutral element.
         monoid = Monoid(node.dtype, _code(node), "0", graph_of(node).helpers)
@@ -176,6 +178,14 @@ def _checked_starts(function: str, indices: Any, view: View, length: int) -> tup
 
 def _in_any_order(how: Combination, view: View, axes: Shape) -> View:
     dtype, elements = how.dtype, Expression.of(view)
+    if _must_fold(how, view):
+        kept = tuple(n for at, n in enumerate(view.shape) if at not in axes)
+        length = math.prod(view.shape[at] for at in axes)
+        totals = View.empty(view.stream, dtype, kept)
+        container_of(totals).fill(how.identity)
+        lines = reshaped(axes_last(view, axes), (totals.size, length, 1))
+        fold(how.node, lines, totals, has_initial=True)
+        return totals
     if how.name == "add":
         reducer = operations.total(dtype)
     elif how.name in _EXTREMES:
@@ -194,6 +204,11 @@ def _in_any_order(how: Combination, view: View, axes: Shape) -> View:
             helpers, x = (graph_of(node).helpers,), elements.node
             elements = elements._replace(node=formula("x", x.dtype, helpers=helpers, x=x))
     return reduced(reducer, elements, axes)
+
+
+def _must_fold(how: Combination, view: View) -> bool:
+    """Only `fold` allows for the loop in ``gcd``, on a device that limits loop steps."""
+    return cuts_loops_in(graph_of(how.node).helpers, view.stream.traits)
 
 
 def _code(node: Node) -> str:

@@ -134,7 +134,9 @@ def mismatches(name, got, a, b):
     expected = reference(name, a, np.maximum(b, 0) if name == "pow" and b.dtype.kind == "i" else b)
     if got.dtype != expected.dtype:
         assert not cl.current_queue().device.has_fp64, name
-        expected = reference(name, a.astype(got.dtype), b.astype(got.dtype)).astype(got.dtype)
+        expected = reference(
+            name, a.astype(got.dtype), b if name == "ldexp" else b.astype(got.dtype)
+        ).astype(got.dtype)
     assert got.dtype == expected.dtype, name
     is_complex = a.dtype.kind == "c"
     ulps = (COMPLEX_ULPS if is_complex else ULPS).get(name, 0)

@@ -22,3 +22,10 @@ def test_long_lines_keep_numpy_s_order(small):
     x = xp.asarray(host)
     np.testing.assert_array_equal(xp.subtract.accumulate(x).get(), np.subtract.accumulate(host))
     assert float(xp.subtract.reduce(x)) == np.subtract.accumulate(host)[-1]
+
+
+def test_loops_within_elements_do_not_cut_a_reduction_short(small):
+    size = 40 if small else 1 << 20
+    # Neighbours in Fibonacci's sequence take Euclid's algorithm longest.
+    a, b = xp.full(size, 1836311903, "int32"), xp.full(size, 1134903170, "int32")
+    assert int(xp.fuse(lambda a, b: xp.gcd(a, b).sum())(a, b)) == size
