@@ -74,7 +74,7 @@ def prepared(library: Library, call: Any, size: int) -> tuple[Contender, list[An
 def agree(library: Library, mine: Any, theirs: Any, by_shape: bool) -> bool:
     """Compared in the other library, which on a GPU is far quicker than the host."""
     if np.shape(mine) != np.shape(theirs) or by_shape:
-        return np.shape(mine) == np.shape(theirs)
+        return bool(np.shape(mine) == np.shape(theirs))
     m = library.module
     mine, theirs = m.asarray(np.asarray(mine)), m.asarray(theirs)
     if theirs.dtype.kind not in "fc":

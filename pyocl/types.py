@@ -13,6 +13,7 @@ from pyocl.array._base import ArrayFlags, NamespaceInfo
 from pyocl.array._linalg import EighResult, EigResult, QRResult, SlogdetResult, SVDResult
 from pyocl.array._math import FloatInfo
 from pyocl.array._sorting import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
+from pyocl.array._utilities import NpzFile
 
 __all__ = [
     "ArgumentInfo",
@@ -24,6 +25,7 @@ __all__ = [
     "FloatInfo",
     "LocalMemory",
     "NamespaceInfo",
+    "NpzFile",
     "PCIAddress",
     "ProfileRecord",
     "ProfileTotal",

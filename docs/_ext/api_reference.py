@@ -9,8 +9,10 @@ import typing
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from api_objects import Query, exports, prepare, public_modules
 from docutils import nodes
+from docutils.parsers.rst import directives
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
@@ -26,6 +28,10 @@ NOT_CONSTRUCTED = """
 """Users get these, and all of `pyocl.types`, from calls."""
 
 
+def is_numpys(name: str, member: Any) -> bool:
+    return vars(np).get(name, ...) is member and name[0] != "_"
+
+
 def skip(app: Sphinx, what: str, name: str, member: Any, skip: bool, options: Any) -> bool:
     if name == "code" and member is not None:  # shown below the exception's docstring
         return True
@@ -34,7 +40,7 @@ def skip(app: Sphinx, what: str, name: str, member: Any, skip: bool, options: An
     # Such a property is there only to say what to use instead.
     getter = member.fget if isinstance(member, property) else None
     refuses = getattr(getter, "__annotations__", {}).get("return") == "NoReturn"
-    return skip or refuses or isinstance(member, ModuleType)
+    return skip or refuses or is_numpys(name, member) or isinstance(member, ModuleType)
 
 
 def show_keywords(app: Sphinx, function: Any, is_bound: bool) -> None:
@@ -90,14 +96,20 @@ def complete_docstring(
 
 
 class ApiList(SphinxDirective):
-    """Lists names that the text around them explains: those given, or all of the current module."""
+    """Lists names that the text around them explains: those given, or all of the current module.
 
+    With ``:numpy:`` it lists those of the module that are NumPy's own.
+    """
+
+    option_spec: typing.ClassVar = {"numpy": directives.flag}
     optional_arguments, final_argument_whitespace = 1, True
 
     def run(self) -> list[nodes.Node]:
         paragraph, path = nodes.paragraph(), self.env.ref_context["py:module"]
         module = next(each for each in public_modules() if each.__name__ == path)
         for name in " ".join(self.arguments).split() or exports(module):
+            if "numpy" in self.options and not is_numpys(name, getattr(module, name)):
+                continue
             paragraph += [nodes.literal(name, name, ids=[f"{path}.{name}"]), nodes.Text(" ")]
             self.env.domains["py"].note_object(f"{path}.{name}", "data", f"{path}.{name}")
         return [paragraph]

@@ -5,40 +5,6 @@
 import inspect as _inspect
 import typing as _typing
 
-from numpy import (
-    bool as bool,
-    bool_ as bool_,
-    complex64 as complex64,
-    complex128 as complex128,
-    complexfloating as complexfloating,
-    dtype as dtype,
-    e as e,
-    float16 as float16,
-    float32 as float32,
-    float64 as float64,
-    floating as floating,
-    inexact as inexact,
-    inf as inf,
-    int8 as int8,
-    int16 as int16,
-    int32 as int32,
-    int64 as int64,
-    integer as integer,
-    intp as intp,
-    issubdtype as issubdtype,
-    nan as nan,
-    newaxis as newaxis,
-    number as number,
-    pi as pi,
-    promote_types as promote_types,
-    signedinteger as signedinteger,
-    uint8 as uint8,
-    uint16 as uint16,
-    uint32 as uint32,
-    uint64 as uint64,
-    unsignedinteger as unsignedinteger,
-)
-
 from pyocl._core.queues import profiled_as as _profiled_as
 from pyocl.array._base.inspection import *
 from pyocl.array._creation.basic import *
@@ -54,6 +20,7 @@ from pyocl.array._editing.bits import *
 from pyocl.array._editing.choosing import *
 from pyocl.array._editing.elements import *
 from pyocl.array._editing.padding import *
+from pyocl.array._from_numpy import *
 from pyocl.array._indexing.routines import *
 from pyocl.array._manipulation.joining import *
 from pyocl.array._manipulation.shapes import *
@@ -74,6 +41,10 @@ from pyocl.array._statistics.histograms import *
 from pyocl.array._statistics.moments import *
 from pyocl.array._statistics.quantiles import *
 from pyocl.array._statistics.reductions import *
+from pyocl.array._utilities.files import *
+from pyocl.array._utilities.loops import *
+from pyocl.array._utilities.queries import *
+from pyocl.array._utilities.text import *
 
 
 def _name_for_profiles(names: dict[str, _typing.Any]) -> None:

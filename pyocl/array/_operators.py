@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._core.base import refuse_pyopencl
+from pyocl._core.queues import use
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array, is_scalar, view_of
@@ -24,22 +25,24 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
 
-EXTENSIONS = ("emath", "fft", "linalg", "random", "special")
-"""The modules of `pyocl.array` that load on first use. NumPy or SciPy has one of each name."""
+EXTENSIONS = ("emath", "fft", "lib", "linalg", "random", "special", "testing")
+"""The modules of `pyocl.array` that load on first use."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-# These read only ``dtype``, so NumPy's own code serves.
-_DTYPE_QUERIES: tuple[Any, ...] = (np.iscomplexobj, np.isrealobj, np.common_type)
+_DISPATCHING = ("", ".linalg", ".fft", ".emath", ".lib.stride_tricks")
+_Dispatcher = type(np.sum)
 _UFUNCS = "__array_ufunc__"
 
 
 @functools.lru_cache(maxsize=1024)
 def _counterpart(function: Any) -> Any:
     """Return what stands for a function of NumPy's on the device, or None."""
-    ours, theirs, name = xp, np, function.__name__
-    part = function.__module__.removeprefix("numpy.").replace("lib.scimath", "emath")
-    if part in EXTENSIONS:
-        ours, theirs = import_module(f"pyocl.array.{part}"), getattr(np, part)
-    return getattr(ours, name, None) if getattr(theirs, name, None) is function else None
+    name = function.__name__
+    for part in _DISPATCHING:
+        if getattr(functools.reduce(getattr, part.split(".")[1:], np), name, None) is function:
+            ours: Any = getattr(import_module(__package__ + part), name, None)
+            # One that reads no elements is NumPy's own, and must not dispatch again.
+            return function.__wrapped__ if ours is function else ours
+    return _special_counterpart(function)
 
 
 def _special_counterpart(ufunc: np.ufunc) -> Any:
@@ -192,45 +195,37 @@ class Operators:
         return import_module(__package__)
 
     def __array_function__(
-        self, function: Any, types: Collection[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+        self: Any,
+        function: Any,
+        types: Collection[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> Any:
         """Run a NumPy function on the device, or raise."""
         others = [each for each in types if not issubclass(each, Operators)]
         if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
             return NotImplemented
-        if function in _DTYPE_QUERIES:
-            return function.__wrapped__(*args, **kwargs)
         counterpart = _counterpart(function)
         if counterpart is None:
             raise ArgumentError(
                 f"{function.__module__}.{function.__name__} has no counterpart on the device; "
                 f"to run it on the host, {ON_THE_HOST}"
             )
-        return counterpart(*args, **kwargs)
+        if type(function) is _Dispatcher:
+            return counterpart(*args, **kwargs)
+        with use(view_of(self).stream.queue):  # it makes an array, and this one is its like=
+            return counterpart(*args, **kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""
         if any(_has_own(each, _UFUNCS) for each in inputs):
             return NotImplemented
-        name = ufunc.__name__
-        function = (
-            getattr(xp, name, None)
-            if getattr(np, name, None) is ufunc
-            else _special_counterpart(ufunc)
-        )
+        name, function = ufunc.__name__, _counterpart(ufunc)
         if method != "__call__":
             name, function = f"{name}.{method}", getattr(function, method, None)
         if function is None:
             raise ArgumentError(
                 f"the ufunc {name} has no device version; to compute on the host, {ON_THE_HOST}"
-            )
-        known = {"out"} if name == "divmod" else {"out", "dtype", "axis", "keepdims"}
-        if method == "reduce" or (method == "__call__" and ufunc.signature is None):
-            known |= {"where", "initial"}
-        if unknown := options.keys() - known:
-            raise ArgumentError(
-                f"{name} takes no {min(unknown)}= for device arrays; "
-                f"to compute on the host, {ON_THE_HOST}"
             )
         if len(options.get("out", ())) == 1:
             (options["out"],) = options["out"]

@@ -53,8 +53,7 @@ def test_agrees(code):
 @pytest.mark.parametrize(
     ("code", "error", "fix"),
     [
-        ("m.busday_count", AttributeError, r"left out; use np\.busday_count, .* x\.get\(\)"),
-        ("m.ma", AttributeError, r"left out; use np\.ma"),
+        ("m.ma", AttributeError, r"no mask.*np\.ma.* x\.get\(\)"),
         ("m.nonsense", AttributeError, "'nonsense'$"),
         ("m.add(v, v, out=o, where=v)", TypeError, "must be bool"),
         ("m.divmod(v, 2, out=o)", TypeError, "first, second"),

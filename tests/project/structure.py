@@ -20,8 +20,8 @@ LAYERS = """
     _engines.sort _engines.random _engines.dense _engines.factorization _engines.batched
     _engines.fft _engines
     array._base array._manipulation array._indexing array._math array._creation array._sorting
-    array._statistics array._editing array._custom array._linalg array._fourier array._special
-    array array.random
+    array._statistics array._editing array._custom array._utilities
+    array._linalg array._fourier array._special array.lib array array.random
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._preconditioners solvers._iterative solvers
     distributed._base distributed interop testing
@@ -187,6 +187,7 @@ def forbidden_imports(everything):
             elif (
                 calls_c
                 and name.startswith("pyocl")
+                and name != "pyocl.array.lib"
                 and not module.name.startswith((*MAY_CALL_C, "__init__"))
             ):
                 yield f"{module.file} imports {name}, but must reach OpenCL through pyocl._core"

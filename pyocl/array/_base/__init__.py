@@ -61,6 +61,7 @@ from pyocl.array._base.swaps import move_row as move_row, note_row as note_row
 from pyocl.array._base.transfer import (
     download as download,
     shared_with_device as shared_with_device,
+    shared_with_host as shared_with_host,
     transferred as transferred,
     upload as upload,
     uploaded as uploaded,
@@ -72,6 +73,7 @@ from pyocl.array._base.views import (
     empty_in_order as empty_in_order,
     flattened as flattened,
     other_axes as other_axes,
+    reinterpreted as reinterpreted,
     reversed_axes as reversed_axes,
     with_axes as with_axes,
 )

@@ -6,7 +6,7 @@ from pyocl.array._creation.basic import (
     ones as ones,
     zeros as zeros,
 )
-from pyocl.array._creation.conversion import asarray as asarray
+from pyocl.array._creation.conversion import asarray as asarray, asnumpy as asnumpy
 from pyocl.array._creation.index_arrays import as_integers as as_integers, in_range as in_range
 from pyocl.array._creation.matrices import eye as eye, tril as tril, triu as triu
 from pyocl.array._creation.ranges import arange as arange

@@ -11,6 +11,7 @@ from pyocl.array._manipulation.shapes import (
     broadcast_arrays as broadcast_arrays,
     broadcast_to as broadcast_to,
     diagonal as diagonal,
+    expand_dims as expand_dims,
     flip as flip,
     moveaxis as moveaxis,
     ndim as ndim,

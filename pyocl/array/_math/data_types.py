@@ -20,7 +20,7 @@ from pyocl.array._base import (
 )
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["astype", "can_cast", "errstate", "finfo", "iinfo", "isdtype", "result_type"]
+__all__ = ["astype", "can_cast", "errstate", "finfo", "iinfo", "isdtype", "result_type", "seterr"]
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,23 @@ def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:
 
 def errstate(**handling: Any) -> np.errstate:
     """Return NumPy's ``errstate``, which governs the host. The device reports no such errors."""
+    _check_handling("errstate", handling)
+    return np.errstate(**handling)
+
+
+def seterr(all: Any = None, **handling: Any) -> Any:
+    """Call NumPy's ``seterr``, which governs the host, and return the old settings."""
+    _check_handling("seterr", {"all": all, **handling})
+    return np.seterr(all, **handling)
+
+
+def _check_handling(function: str, handling: dict[str, Any]) -> None:
     for kind, action in handling.items():
         if action not in (None, "ignore", "warn"):
             raise InvalidValue(
-                f"errstate: the device reports no floating-point errors, so {kind}={action!r} "
+                f"{function}: the device reports no floating-point errors, so {kind}={action!r} "
                 "would do nothing; check the result with xp.isfinite"
             )
-    return np.errstate(**handling)
 
 
 def _dtype_of(value: Any) -> Any:
