@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import pickle
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from pyocl._core.devices import Device
 from pyocl._core.queues import Queue, profiled_as
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
-from pyocl.array._base.array import Array
+from pyocl.array._base.array import Array, view_of
 from pyocl.array._base.checks import asks_for_fortran
 from pyocl.array._creation.basic import ShapeLike
 from pyocl.array._indexing.flat import FlatIterator
@@ -37,6 +38,7 @@ class NumPyMethods:
     any = xp.any
     argmax = xp.argmax
     argmin = xp.argmin
+    argpartition = xp.argpartition
     copy = xp.copy
     cumprod = xp.cumprod
     cumsum = xp.cumsum
@@ -53,6 +55,7 @@ class NumPyMethods:
     std = xp.std
     sum = xp.sum
     swapaxes = xp.swapaxes
+    take = xp.take
     trace = xp.trace
     var = xp.var
 
@@ -132,7 +135,8 @@ class NumPyMethods:
     @profiled_as("flatten")
     def flatten(self: Any, order: str = "C") -> Array:
         """Return a 1-d copy."""
-        return xp.reshape(self, -1, order, copy=True)
+        flat = xp.ravel(self, order)
+        return flat.copy() if view_of(flat).block is view_of(self).block else flat
 
     def transpose(self: Any, *axes: int | Sequence[int] | None) -> Array:
         """As `pyocl.array.permute_dims`. The axes may be given one by one."""
@@ -149,28 +153,49 @@ class NumPyMethods:
 
     conjugate = conj
 
-    def take(
-        self: Any, indices: Array | ArrayLike, axis: int | None = None, out: Array | None = None
+    def compress(
+        self: Any, condition: Array | ArrayLike, axis: int | None = None, out: Array | None = None
     ) -> Array:
-        """As `pyocl.array.take`."""
-        return xp.take(self, indices, axis=axis, out=out)
-
-    def compress(self: Any, condition: Array | ArrayLike, axis: int | None = None) -> Array:
         """As `pyocl.array.compress`."""
-        return xp.compress(condition, self, axis=axis)
+        return xp.compress(condition, self, axis, out)
+
+    def put(self: Any, indices: Any, values: Any, mode: str = "raise") -> None:
+        """As `pyocl.array.put`."""
+        xp.put(self, indices, values, mode)
+
+    def choose(self: Any, *choices: Any, out: Array | None = None, mode: str = "raise") -> Array:
+        """As `pyocl.array.choose`. The choices may be given one by one."""
+        return xp.choose(self, _unpacked(choices), out, mode)
+
+    @profiled_as("partition")
+    def partition(
+        self: Any, kth: Any, axis: int = -1, kind: str = "introselect", order: None = None
+    ) -> None:
+        """Partition in place."""
+        self.set(xp.partition(self, kth, operator.index(axis), kind, order))
 
     @profiled_as("sort")
     def sort(
-        self: Any, axis: int = -1, kind: Kind | None = None, *, stable: bool | None = None
+        self: Any,
+        axis: int = -1,
+        kind: Kind | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = None,
     ) -> None:
         """Sort in place. Every kind of sort is stable."""
-        self.set(xp.sort(self, axis=axis, kind=kind))
+        self.set(xp.sort(self, axis=axis, kind=kind, order=order))
 
     def argsort(
-        self: Any, axis: int | None = -1, kind: Kind | None = None, *, stable: bool | None = None
+        self: Any,
+        axis: int | None = -1,
+        kind: Kind | None = None,
+        order: None = None,
+        *,
+        stable: bool | None = None,
     ) -> Array:
         """Return the indices that sort the array. Every kind of sort is stable."""
-        return xp.argsort(self, axis=axis, kind=kind)
+        return xp.argsort(self, axis=axis, kind=kind, order=order)
 
     def searchsorted(
         self: Any,

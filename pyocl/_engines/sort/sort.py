@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
@@ -15,6 +18,7 @@ from pyocl._engines.base import (
     View,
     element,
     formula,
+    on_host,
     real_part,
     runs_long_loops,
     scalar,
@@ -48,6 +52,8 @@ CPU_WIDE_DIGITS_FROM, CPU_WIDE_LINES_BYTES = 1 << 20, 1 << 18
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 15
 CPU_CHUNKS_PER_UNIT = 4
+# NumPy's vectorised quicksort on one core beats eight radix passes on a few, unless rows are short.
+HOST_MAX_UNITS, HOST_FROM_SIZE, HOST_FROM_LENGTH = 4, 1 << 18, 256
 
 SHORT_SORT = KernelSpec(
     __file__, "order.cl", "short_sort.cl", constants=("WORD", "KEY", "CAPACITY")
@@ -75,6 +81,10 @@ def sorted_values(source: View, *, descending: bool = False) -> View:
     """Return a copy with each row sorted."""
     if source.dtype.kind == "c":
         return sorted_with_positions(source, descending=descending).values
+    if not descending and _sorts_on_host(source):
+        target = View.empty(source.stream, source.dtype, source.shape)
+        on_host(_sort_with_numpy, [source], [target])
+        return target
     return _sort(comparable(source), None, descending)
 
 
@@ -95,6 +105,25 @@ def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> V
         step = sorted_with_positions(_reordered(key, positions), descending=descending)
         positions = _reordered(positions, step.positions)
     return positions
+
+
+def _sorts_on_host(source: View) -> bool:
+    traits = source.stream.traits
+    if not traits.uses_host_libraries or traits.compute_units > HOST_MAX_UNITS:
+        return False
+    is_large = source.size >= HOST_FROM_SIZE and source.shape[-1] >= HOST_FROM_LENGTH
+    return is_large and source.dtype.itemsize == 8
+
+
+def _sort_with_numpy(rows: NDArray[Any], result: NDArray[Any]) -> None:
+    result[...] = rows
+    result.sort()
+    # That is not stable, which shows only in the signs of zeros and the bits of NaNs.
+    if rows.dtype.kind == "f":
+        if (is_zero := result == 0).any():
+            result[is_zero] = rows[rows == 0]
+        if np.isnan(result[..., -1]).any():
+            result[np.isnan(result)] = rows[np.isnan(rows)]
 
 
 def _sort(source: View, positions: View | None, descending: bool) -> View:

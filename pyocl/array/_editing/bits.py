@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyocl._engines.base import UINT64, Expression, Node, element, formula, scalar
+from pyocl._engines.base import UINT64, Expression, Node, element, formula, planned, scalar
 from pyocl._engines.elementwise import evaluated
 from pyocl.array._base import Array, array_of, as_view, checked_axis, integer, view_of
 from pyocl.array._editing.padding import pad
@@ -20,6 +20,7 @@ _ONES, _LOW_SEVEN = "0x0101010101010101UL", "0x7f7f7f7f7f7f7f7fUL"
 _RISING, _FALLING = 0x8040201008040201, 0x0102040810204080
 
 
+@planned
 def packbits(a: Array | ArrayLike, /, axis: int | None = None, bitorder: str = "big") -> Array:
     """Return a byte for every eight elements, with a bit set for each that is not zero."""
     x, axis = _lines("packbits()", a, axis, bitorder)
@@ -35,6 +36,7 @@ def packbits(a: Array | ArrayLike, /, axis: int | None = None, bitorder: str = "
     return _restored(_mapped(byte, words, _RISING if bitorder == "big" else _FALLING), axis)
 
 
+@planned
 def unpackbits(
     a: Array | ArrayLike,
     /,

@@ -15,6 +15,7 @@ from pyocl.array._base import Array, along, array_of, array_shape, as_view, defa
 from pyocl.array._creation import arange
 from pyocl.array._manipulation import flip, moveaxis
 from pyocl.array._math import floor, where
+from pyocl.array._statistics import median
 from pyocl.errors import InvalidValue
 
 __all__ = ["pad"]
@@ -22,7 +23,7 @@ __all__ = ["pad"]
 _STATISTICS: dict[str, Callable[..., Array]] = {
     "maximum": lambda x, axis: x.max(axis, keepdims=True),
     "mean": lambda x, axis: x.mean(axis, keepdims=True),
-    "median": lambda x, axis: np.median(x, axis=axis, keepdims=True),
+    "median": lambda x, axis: median(x, axis=axis, keepdims=True),
     "minimum": lambda x, axis: x.min(axis, keepdims=True),
 }
 # Each mode's one keyword, and its default.

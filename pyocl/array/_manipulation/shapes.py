@@ -20,10 +20,10 @@ from pyocl.array._base import (
     array_of,
     array_shape,
     as_view,
+    asks_for_fortran,
     checked_broadcast,
     container_of,
     integers,
-    is_fortran,
     reversed_axes,
     stream_among,
     view_of,
@@ -88,8 +88,10 @@ def reshape(
 ) -> Array:
     """Return the elements in ``shape``, which may hold one -1: a view, if strides allow it."""
     view = as_view("reshape", x)
+    if order in ("K", "k"):
+        raise InvalidValue("reshape: order must be 'C', 'F' or 'A'; for 'K', use ravel")
     extents = _completed(integers("shape", shape), view)
-    if is_fortran("reshape", order):
+    if asks_for_fortran(order, x):
         return reshape(container_of(reversed_axes(view), x), extents[::-1], copy=copy).T
     result = None if copy else view.reshaped(extents)
     if result is None and copy is False:
@@ -103,7 +105,13 @@ def reshape(
 def ravel(a: Array | ArrayLike, order: str = "C") -> Array:
     """Return the elements as a contiguous vector, copied only if need be."""
     view = as_view("ravel", a)
-    view = reversed_axes(view) if is_fortran("ravel", order) else view
+    if asks_for_fortran(order, a):
+        view = reversed_axes(view)
+    elif order in ("K", "k"):
+        # A broadcast axis has no place in memory, and so keeps its own.
+        stored = [at for at, stride in enumerate(view.strides) if stride]
+        by_stride = iter(sorted(stored, key=lambda at: -abs(view.strides[at])))
+        view = view.permuted([next(by_stride) if n else at for at, n in enumerate(view.strides)])
     return array_of(reshaped(dense(view), (view.size,)))
 
 

@@ -147,7 +147,7 @@ def test_a_broadcast_view_is_read_only():
         (lambda m: m.reshape(-1, -1), InvalidValue, "one -1"),
         (lambda m: m.reshape(2.0, 3), ArgumentError, "integer"),
         (lambda m: m.T.reshape(6, copy=False), InvalidValue, "drop copy=False"),
-        (lambda m: m.ravel("K"), InvalidValue, "'C' or 'F'"),
+        (lambda m: m.reshape(6, order="K"), InvalidValue, "use ravel"),
         (lambda m: m.squeeze(0), InvalidValue, "length 1"),
         (lambda m: m.transpose(0), InvalidValue, "each of the 2 axes"),
         (lambda m: m[0].mT, InvalidValue, "2 axes"),

@@ -14,6 +14,7 @@ test_rows = table(
     row(lambda m, i, v, w: m.choose(i, [v, w, 2]), everywhere=True),
     lambda m, j, v, w: [m.choose(j, [v, w], mode=mode) for mode in ("wrap", "clip")],
     lambda m, i, M: (m.choose(i[:4], M), m.choose(i, [4, 5, 6]), m.choose(i * 0, [1])),
+    lambda m, p, v, w: (p.choose(v, w), v.put([1], 2), v.take([9], mode="clip")),
     lambda m, p, v, w: m.choose(p, [v, w], out=w),
     refused(lambda m, i, v: m.choose(i, [v, v])),
     refused(lambda m, v: m.choose(v, [v, v])),

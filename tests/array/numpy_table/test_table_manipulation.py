@@ -9,7 +9,9 @@ def mark_margins(line, widths, axis, options):
 
 
 test_rows = table(
-    lambda m, a: m.reshape(a, (-1, 1), order="F"),
+    lambda m, a: [m.reshape(a, (-1, 1), order=order) for order in "FA"],
+    lambda m, T: [m.ravel(x, order) for x in (T.T, T.swapaxes(0, 1)[::-1]) for order in "KAf"],
+    lambda m, M: (m.ravel(m.broadcast_to(M, (2, 3, 4)), "K"), M.flatten("K")),
     lambda m, a: (m.ravel(a=a), m.transpose(a), m.squeeze(a), m.flip(a), m.expand_dims(a, -1)),
     lambda m, a: (m.moveaxis(a, 0, -1), m.swapaxes(a, 0, 1), m.fliplr(a), m.flipud(a)),
     lambda m, a: (m.atleast_1d(a), m.atleast_2d(a), m.atleast_3d(a), m.atleast_3d(a, a)),

@@ -22,6 +22,7 @@ test_rows = table(
     lambda m, M: (m.partition(M, 1, axis=0), m.partition(M, -2, None)[-2]),
     lambda m, v: around(m, m.partition(long(m, v), [4000, -1, 3999, 7]), [7, 3999, 4000, 8999]),
     lambda m, j: around(m, m.take_along_axis(long(m, j), m.argpartition(long(m, j), 9), 1), [9]),
+    lambda m, u: (u.argpartition(1), u.partition(1)),
     refused(lambda m, v: m.partition(v, 8)),
     refused(lambda m, v: m.partition(v, 1.0)),
     refused(lambda m, v: m.argpartition(v, [[1]])),

@@ -8,6 +8,7 @@ from hypothesis import given, settings, strategies as st
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._engines.sort import sort as algorithm
+from pyocl._runtime import stream_for
 
 ORDERED = [*DTYPES, "float16"]
 # One for each size of word and each kind of order.
@@ -285,3 +286,11 @@ RECORDS = np.zeros(3, [("a", "i4")])
 def test_mistakes_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call(cl.asarray(np.arange(3, dtype="int32")))
+
+
+def test_a_long_sort_keeps_the_order_of_zeros_and_nans():
+    require("float64")
+    if not stream_for(None).traits.uses_host_libraries:
+        pytest.skip("only a CPU sorts with NumPy")
+    host = np.random.default_rng(0).choice([0.0, -0.0, np.nan, -np.nan, 1, -1], (2, 1 << 17))
+    assert xp.sort(host).tobytes() == np.sort(host, stable=True).tobytes()
