@@ -92,6 +92,11 @@ def indexing(real, complex_):
     x[xp.asarray(places)], a[places] = xp.asarray(a[:5000]), a[:5000].copy()
     x[x > 0], a[a > 0] = -x[x > 0], -a[a > 0]
     assert_array_equal(x.get(), a)
+    for ufunc, host in ((np.add, a), (np.copysign, a), (np.add, numbers(9000, "int64"))):
+        x, values = xp.asarray(host), host[:5000].copy()
+        ufunc.at(x, places, values)
+        ufunc.at(host, places, values)
+        assert_array_equal(x.get(), host)
 
 
 def sorting(real, complex_):

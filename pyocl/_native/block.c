@@ -185,4 +185,8 @@ static PyMethodDef stream_methods[] = {NAMED(flush), {NULL}};
 static PyType_Slot stream_slots[] = {
     {Py_tp_new, construct_stream},     {Py_tp_dealloc, free_stream},    {Py_tp_members, stream_members},
     {Py_tp_getset, stream_properties}, {Py_tp_methods, stream_methods}, {0}};
-static PyType_Slot scalar_slots[] = {{Py_tp_new, construct_scalar}, {0}};
+static PyObject *scalar_bytes(scalar_object *scalar, PyObject *unused) {
+    return PyBytes_FromStringAndSize(scalar->bytes, scalar->size);
+}
+static PyMethodDef scalar_methods[] = {{"__bytes__", (PyCFunction)scalar_bytes, METH_NOARGS}, {NULL}};
+static PyType_Slot scalar_slots[] = {{Py_tp_new, construct_scalar}, {Py_tp_methods, scalar_methods}, {0}};

@@ -63,7 +63,6 @@ KERNELS = [
 ON_THE_HOST_CASES = [
     (mistake, ON_THE_HOST, f"host = x.get(); {followed}; x.set(host)", expected)
     for mistake, followed, expected in [
-        ("np.add.at(x, [0, 0], 1)", "np.add.at(host, [0, 0], 1)", [2, 1, 2, 3]),
         ("np.put(x, 0, 9)", "np.put(host, 0, 9)", [9, 1, 2, 3]),
         ("xp.put(x, 0, 9)", "np.put(host, 0, 9)", [9, 1, 2, 3]),
         ("np.place(x, x > 1, 9)", "np.place(host, host > 1, 9)", [0, 1, 9, 9]),
@@ -166,12 +165,6 @@ VALUES = [
         "data.filled(value)",
         "x = xp.asarray(m.filled(0))",
         [1, 0],
-    ),
-    (
-        "xp.interp(x + 3, [0, 2], [0, 8], period=4)",
-        "pass x % period, and points from 0 to period inclusive, with the same value at both ends",
-        "x = xp.interp((x + 3) % 4, [0, 2, 4], [0, 8, 0])",
-        np.interp([3, 4, 5, 6], [0, 2], [0, 8], period=4).tolist(),
     ),
     ("x.max(where=x < 2)", "pass initial=", "x = x.max(where=x < 2, initial=0)", 1),
     ("xp.copyto(x, 9, where=x)", "pass where != 0", "xp.copyto(x, 9, where=x != 0)", [0, 9, 9, 9]),

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
         """The bytes of a kernel's argument, which may differ from one replay to the next."""
 
         def __init__(self, packed: bytes) -> None: ...
+
+        def __bytes__(self) -> bytes: ...
 else:
     Scalar = native["Scalar"]
 

@@ -5,7 +5,11 @@ from pyocl._engines.indexing.compaction import (
     masked_rows as masked_rows,
     true_positions as true_positions,
 )
-from pyocl._engines.indexing.facts import Facts as Facts, facts_of as facts_of
+from pyocl._engines.indexing.facts import (
+    Facts as Facts,
+    facts_of as facts_of,
+    note_indices as note_indices,
+)
 from pyocl._engines.indexing.gather_scatter import (
     Flag as Flag,
     Positions as Positions,

@@ -9,7 +9,7 @@ import numpy as np
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import BOOL, INT64, Kernels, KernelSpec, View, planned
 from pyocl._engines.elementwise import copied
-from pyocl._engines.indexing.facts import facts_of
+from pyocl._engines.indexing.facts import facts_of, note_indices
 from pyocl._engines.scan import prefix_sums
 from pyocl._runtime import Stream
 
@@ -26,7 +26,9 @@ _WORDS = {size: canonical(f"u{size}") for size in (1, 2, 4, 8)}
 
 def true_positions(mask: View) -> View:
     """Return the positions in C order, as int64, of the elements that are not zero. May wait."""
-    return Trues(mask, None).compacted() if mask.size else View.empty(mask.stream, INT64, (0,))
+    if not mask.size:
+        return View.empty(mask.stream, INT64, (0,))
+    return note_indices(Trues(mask, None).compacted(), mask.size, is_unique=True)
 
 
 def is_aligned_mask(mask: View) -> bool:

@@ -17,3 +17,11 @@ from pyocl._engines.sort.sort import (
     sorted_values as sorted_values,
     sorted_with_positions as sorted_with_positions,
 )
+from pyocl._engines.sort.update import (
+    Update as Update,
+    narrowest_index as narrowest_index,
+    needs_sorting as needs_sorting,
+    sorted_indices as sorted_indices,
+    update_sorted as update_sorted,
+    update_unsorted as update_unsorted,
+)

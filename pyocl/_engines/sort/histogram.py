@@ -8,28 +8,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyocl._dtypes import DType, c_name, canonical
+from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import (
     CPU_CHUNKS_PER_UNIT,
     CPU_MIN_CHUNK,
-    INDEX,
     INT64,
-    Expression,
     KernelSpec,
     View,
-    converted,
     defines,
     element,
     formula,
     planned,
-    pointer,
     sizes,
 )
-from pyocl._engines.elementwise import copied, dense, evaluated, fill
-from pyocl._engines.indexing import gathered
-from pyocl._engines.scan import Monoid, scan
-from pyocl._engines.sort.search import places
-from pyocl._engines.sort.sort import sorted_values, sorted_with_positions
+from pyocl._engines.elementwise import copied, dense, fill
+from pyocl._engines.sort.update import Update, narrowest_index, sorted_indices, update_sorted
 from pyocl._runtime import Traits
 
 # Elements for each work-item of a GPU. Counting takes more, since a group clears and adds its bins.
@@ -39,8 +32,6 @@ LOCAL_BINS_PER_ITEM = 16
 # A CPU's chunk has at least this many elements for each bin that it clears and adds.
 CPU_ELEMENTS_PER_BIN = 4
 _UINT, _FLOAT, _DOUBLE = map(canonical, ("uint32", "float32", "float64"))
-_ENDS = pointer(0, INT64)
-_SIZE = formula("ends[i] - (i ? ends[i - 1] : 0)", INT64, ends=_ENDS, i=INDEX)
 
 
 def _macros(traits: Traits, part: str, bins: DType, number: DType) -> str:
@@ -49,7 +40,7 @@ def _macros(traits: Traits, part: str, bins: DType, number: DType) -> str:
         "BIN": bins,
         "NUMBER": number,
         "REAL": _DOUBLE if number == _DOUBLE else _FLOAT,
-        "IS_WEIGHTED": number.kind == "f",
+        "IS_WEIGHTED": part == "weighted",
         "LOCAL_BINS": f"({LOCAL_BINS_PER_ITEM} * GROUP_SIZE)",
     }
     return defines(macros)
@@ -70,7 +61,7 @@ def bin_numbers(numbers: View, edges: View) -> View:
     stream, size = numbers.stream, numbers.size
     if numbers.dtype.char in "e?":
         numbers, edges = copied(numbers, _FLOAT), copied(edges, _FLOAT)
-    bins = View.empty(stream, _bin_dtype(edges.size + 1), (size,))
+    bins = View.empty(stream, narrowest_index(edges.size + 1), (size,))
     if size:
         kernels = HISTOGRAM.on(stream, part="find_bins", bins=bins.dtype, number=numbers.dtype)
         # A search takes a step for each bit of the number of edges.
@@ -84,7 +75,7 @@ def bin_numbers(numbers: View, edges: View) -> View:
 
 @planned
 def bin_totals(bins: View, count: int, weights: View | None) -> View:
-    """Return the size of each bin, or the sum of its float32 or float64 weights.
+    """Return the size of each bin, or the sum of its weights.
 
     ``bins`` is 1-d, and holds integers below ``count``. The weights are contiguous.
     """
@@ -92,24 +83,21 @@ def bin_totals(bins: View, count: int, weights: View | None) -> View:
     if not bins.size:
         fill(totals := View.empty(stream, dtype, (count,)), np.zeros((), dtype))
         return totals
-    bins = dense(bins, _bin_dtype(2) if bins.dtype.kind == "b" else None)
+    bins = dense(bins, narrowest_index(2) if bins.dtype.kind == "b" else None)
     bins = bins.retyped(canonical(f"u{bins.dtype.itemsize}"))
     # In float32, a long sum in order would lose too many digits.
-    if sizes.runs_long_loops(stream.traits) and dtype != _FLOAT:
+    if sizes.runs_long_loops(stream.traits) and dtype.char not in "fF":
         return _added_in_order(bins, View.empty(stream, dtype, (count,)), weights)
     if weights is None and bins.size < 1 << 32:
         return _counted_atomically(bins, count)
     return _totals_by_sorting(bins, count, weights)
 
 
-def _bin_dtype(count: int) -> DType:
-    """Return the narrowest dtype for ``count`` bins, which takes the fewest passes to sort."""
-    return canonical(np.min_scalar_type(max(count - 1, 0)))
-
-
 def _added_in_order(bins: View, totals: View, weights: View | None) -> View:
     stream, count = bins.stream, totals.size
-    kernels = IN_ORDER.on(stream, part="in_order", bins=bins.dtype, number=totals.dtype)
+    kernels = IN_ORDER.on(
+        stream, part="weighted" if weights else "counted", bins=bins.dtype, number=totals.dtype
+    )
     most = stream.traits.compute_units * CPU_CHUNKS_PER_UNIT
     chunks = max(1, min(most, bins.size // max(CPU_MIN_CHUNK, CPU_ELEMENTS_PER_BIN * count)))
     rows = totals if chunks == 1 else View.empty(stream, totals.dtype, (chunks, count))
@@ -131,26 +119,14 @@ def _counted_atomically(bins: View, count: int) -> View:
 
 
 def _totals_by_sorting(bins: View, count: int, weights: View | None) -> View:
-    stream = bins.stream
-    bins = dense(bins, _bin_dtype(count))
-    labels = evaluated(Expression(converted(INDEX, bins.dtype), (), (count,), stream))
+    stream, dtype = bins.stream, weights.dtype if weights else INT64
     if weights is None:
-        ends = places(sorted_values(bins), labels, after_equals=True)
-        return evaluated(Expression(_SIZE, (ends,), (count,), stream))
-    ordered, positions = sorted_with_positions(bins)
-    ends = places(ordered, labels, after_equals=True)
-    sums = _sums_within_bins(ordered, gathered(weights, positions))
-    value, pairs = "size ? pairs[ends[i] - 1].x : 0", pointer(1, sums.dtype)
-    last = formula(value, weights.dtype, size=_SIZE, ends=_ENDS, pairs=pairs, i=INDEX)
-    return evaluated(Expression(last, (ends, sums), (count,), stream))
-
-
-def _sums_within_bins(bins: View, weights: View) -> View:
-    """Return pairs: a running sum, and whether a bin starts within what that covers."""
-    pair = canonical(np.promote_types(weights.dtype, np.complex64))
-    value = f"({c_name(pair)})(x, i && bins[i - 1] != bins[i])"
-    marked = formula(value, pair, x=element(0, weights.dtype), bins=pointer(1, bins.dtype), i=INDEX)
-    sums = View.empty(bins.stream, pair, bins.shape)
-    values = Expression(marked, (weights, bins), bins.shape, bins.stream)
-    scan(Monoid(pair, "b.y != 0 ? b : a + b", "0"), values, 0, sums)
-    return sums
+        fill(weights := View.empty(stream, dtype, ()), np.ones((), dtype))
+    fill(totals := View.empty(stream, dtype, (count,)), np.zeros((), dtype))
+    added = formula("a + b", dtype, a=element(0, dtype), b=element(1, dtype))
+    target, values = (
+        each.rearranged((each.size, 1), (*each.strides, 0), each.offset)
+        for each in (totals, weights.broadcast(bins.shape))
+    )
+    update_sorted(target, sorted_indices(bins, count), values, Update(added, added))
+    return totals

@@ -6,7 +6,7 @@ KERNEL void add_chunks(BIN_PARAMETERS, INPUT_VIEW(weights), global NUMBER *restr
     totals += get_group_id(0) * count;
     for (long bin = 0; bin < count; bin++)
         totals[bin] = 0;
-    EACH_BIN(totals[bin] += IS_WEIGHTED ? START(const NUMBER, weights)[at] : 1)
+    EACH_BIN(totals[bin] += IS_WEIGHTED ? START(const NUMBER, weights)[at] : (NUMBER)1)
 }
 
 KERNEL void add_rows(global const NUMBER *restrict rows, long row_count, long count, long chunk,

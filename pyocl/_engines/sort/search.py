@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import BOOL, INT64, KernelSpec, Shape, View
-from pyocl._engines.indexing import true_positions
+from pyocl._engines.indexing import note_indices, true_positions
 from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 
@@ -13,7 +13,8 @@ SEARCH = KernelSpec(__file__, "order.cl", "search.cl", constants=("WORD", "IS_CO
 
 def places(ordered: View, needles: View, *, after_equals: bool) -> View:
     """Return where each needle would be inserted. Both views have one dtype."""
-    return _search("find_places", ordered, needles, INT64, after_equals)
+    found = _search("find_places", ordered, needles, INT64, after_equals)
+    return note_indices(found, ordered.size + 1)
 
 
 def members(ordered: View, needles: View, *, invert: bool, foreign_bits: int = 0) -> View:

@@ -14,6 +14,7 @@ from pyocl._core.queues import Queue
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View, forbid_replay, planned
 from pyocl._engines.elementwise import Ramp, fill_ramp
+from pyocl._engines.indexing import note_indices
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     Array,
@@ -83,7 +84,12 @@ def arange(
     head = head.astype(_SINGLE) if element == _HALF else head
     with np.errstate(all="ignore"):
         ramp = Ramp(head[0], head[1] - head[0], first=head[0], pinned=head[1], pinned_at=1)
-    return _ramp(stream, element, count, ramp)
+    result = _ramp(stream, element, count, ramp)
+    if element.kind in "iu" and all(type(each) is int for each in numbers):
+        low, high = sorted((start, start + (count - 1) * step))
+        if low >= 0 and high <= np.iinfo(element).max:
+            note_indices(view_of(result), high + 1, is_unique=True)
+    return result
 
 
 @overload

@@ -7,4 +7,4 @@ from pyocl.array._indexing.routines import (
     take as take,
     take_along_axis as take_along_axis,
 )
-from pyocl.array._indexing.selection import unrepeated as unrepeated
+from pyocl.array._indexing.selection import any_selection as any_selection, unrepeated as unrepeated

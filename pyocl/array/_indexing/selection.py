@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._engines.base import INT64, Scalar, Shape, View, merge_axes, planned, planned_write
-from pyocl._engines.elementwise import compute, copied, fill_where
+from pyocl._engines.base import BOOL, INT64, Scalar, Shape, View, merge_axes, planned, planned_write
+from pyocl._engines.elementwise import compute, copied, fill_where, reshaped
 from pyocl._engines.indexing import (
     Facts,
     Flag,
@@ -24,8 +24,15 @@ from pyocl._engines.indexing import (
     true_positions,
     unravelled,
 )
+from pyocl._engines.sort import (
+    Update,
+    needs_sorting,
+    sorted_indices,
+    update_sorted,
+    update_unsorted,
+)
 from pyocl.array._base import download, uploaded, with_axes
-from pyocl.array._indexing.keys import is_array, is_mask, out_of_bounds, select
+from pyocl.array._indexing.keys import is_array, is_mask, out_of_bounds, parse, select
 
 # After a pass that only checks indices, the host need not wait for the gather. That is worth its
 # launch from this size of the result on, if the indices are few beside it.
@@ -69,8 +76,12 @@ class Selection:
                     _check_on_host(indices, axis, extent)
                 dtype = np.int32 if extent < 1 << 31 else INT64
                 indices = uploaded(indices.astype(dtype), table.stream)
-            elif axis is not None and (facts := facts_of(indices)).fits_extent > extent:
-                self._unchecked.append((indices, axis, extent, facts))
+            elif axis is not None:
+                facts = facts_of(indices)
+                if facts.fits_extent > extent:
+                    self._unchecked.append((indices, axis, extent, facts))
+                if facts.is_unique and indices.shape == shape:
+                    self._is_unique = True
             positions.append((indices, extent, stride))
         self._positions = tuple(positions)
         self._is_empty = not (table.size and all(each[1] for each in positions))
@@ -96,6 +107,50 @@ class Selection:
         if not self._is_empty:
             where = (self._positions, self._shape, self._start)
             _scatter(whole, values, self._is_unique, self.table, *where)
+
+    def update(self, update: Update, values: View | None, whole: View) -> None:
+        """Update elements of ``whole`` as often as chosen, with values of the table's shape."""
+        self._check()
+        if self._is_empty:
+            return
+        table, shape, start = self.table, self._shape, self._start
+        axes = range(len(table.shape))
+        first = axes[start : start + len(shape)]
+        order = [*first, *(axis for axis in axes if axis not in first)]
+        table, each_axis = table.permuted(order), list(self._positions)
+        # The kernels take rows with one stride. Any further axes are chosen along in full.
+        while (row := _row_of(table, len(shape))) is None:
+            length, stride = table.shape[len(shape)], table.strides[len(shape)]
+            each_axis = [(with_axes(v, len(v.shape), (1,)), n, s) for v, n, s in each_axis]
+            each_axis.append((uploaded(np.arange(length), table.stream), length, stride))
+            shape = (*shape, length)
+        count = math.prod(shape)
+        if values is None:
+            values = View.empty(table.stream, BOOL, ()).broadcast(table.shape)
+        else:
+            values = _unaliased(values, whole).permuted(order)
+        values = reshaped(values, (count, row.size))
+
+        def located() -> tuple[View, View]:
+            choices = [(_unaliased(view, whole), n, s) for view, n, s in each_axis]
+            moved, (indices, extent, step) = _located(with_axes(row, 0, shape), choices, shape, 0)
+            flat = indices.rearranged(shape, indices.strides[:-1], indices.offset)
+            target = moved.rearranged((extent, row.size), (step, *row.strides), moved.offset)
+            return target, reshaped(flat, (count,))
+
+        if not needs_sorting(table.stream.traits, update):
+            update_unsorted(*located(), values, update)
+            return
+        facts = [facts_of(view) for view, _, _ in each_axis]
+        key = (shape, [each.serial for each in facts], [each[1:] for each in each_axis])
+        known = facts[0].order
+        if not known or known[0] != key:
+            target, indices = located()
+            layout = target.shape[0], target.strides[0], target.offset - row.offset
+            known = facts[0].order = key, layout, sorted_indices(indices, layout[0])
+        _, (extent, step, shift), ordered = known
+        target = row.rearranged((extent, row.size), (step, *row.strides), row.offset + shift)
+        update_sorted(target, ordered, values, update)
 
     def _check(self) -> None:
         if self._unchecked:
@@ -146,7 +201,7 @@ def _scatter(
 
 
 def _located(
-    table: View, each_axis: EachAxis, shape: Shape, start: int, error: View | None
+    table: View, each_axis: EachAxis, shape: Shape, start: int, error: View | None = None
 ) -> tuple[View, Positions]:
     choices = [Positions(as_positions(view), extent, step) for view, extent, step in each_axis]
     positions = choices[0]
@@ -158,6 +213,21 @@ def _located(
         after = len(table.shape) - start - len(shape)
         view = view.rearranged(table.shape, (0,) * start + view.strides + (0,) * after, view.offset)
     return table, Positions(view, positions.extent, positions.step)
+
+
+def _row_of(table: View, start: int) -> View | None:
+    """Return the axes from ``start`` on as one, if a stride can express that."""
+    rest = table.rearranged(table.shape[start:], table.strides[start:], table.offset)
+    return rest.reshaped((rest.size,))
+
+
+def any_selection(view: View, key: Any) -> Selection:
+    """Return what a key picks out, even if it has no arrays."""
+    entries, unnamed, has_arrays = parse(view, key)
+    if has_arrays:
+        return selection(view, entries, unnamed)
+    only = Choice(np.zeros((), np.int32), 1, 0, None)
+    return Selection(select(view, entries), [only], ())
 
 
 def along_axis(view: View, indices: Any, axis: int, *, is_trusted: bool = False) -> Selection:

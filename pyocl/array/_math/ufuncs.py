@@ -31,6 +31,7 @@ from pyocl.array._base import (
 )
 from pyocl.array._indexing import copyto
 from pyocl.array._math import ufunc_methods
+from pyocl.array._math.at import apply_at
 from pyocl.array._math.operation import (
     WHERE,
     Kind,
@@ -74,6 +75,13 @@ class Ufunc(Operation):
         self.__doc__ = doc
         self._numpy: Any = promotion if isinstance(promotion, np.ufunc) else vars(np).get(name)
         self._parts: Sequence[Operation] = (self,)
+
+    @profiled_as("at")
+    def at(self, a: Array, indices: Any, b: Operand | None = None, /) -> None:
+        """Apply the function in place to ``a[indices]``, as often as an element is named."""
+        if self.nout > 1:
+            raise InvalidValue(f"{self.__name__}.at: an element cannot hold two results")
+        apply_at(self, self.nin, a, indices, b)
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -427,6 +435,12 @@ class Power(Binary):
         if is_signed and _are_integers(x1, exponent, dtype) and (exponent < 0).any():
             raise self._negative_exponent()
         return self._checked._apply(x1, x2, out=out, dtype=dtype)
+
+    def at(self, a: Array, indices: Any, b: Operand | None = None, /) -> None:
+        exponent = b if isinstance(b, Array) else np.asarray(b)
+        if exponent.dtype.kind == "i" and _are_integers(a, exponent, None) and (exponent < 0).any():
+            raise self._negative_exponent()
+        self._checked.at(a, indices, b)
 
     def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Any:
         resolution = super()._resolved(kinds, stream, dtype)

@@ -119,7 +119,6 @@ def test_other_moves_of_rows_are_numpys(code):
         lambda x: np.asarray(x).fill(1),
         lambda x: np.copyto(np.asanyarray(x, "float32"), HOST),
         lambda x: np.asarray(x.T, order="F").fill(1),
-        lambda x: np.add.at(x, 0, 1),
         lambda x: HOST.cumsum(0, out=x),
         lambda x: np.random.default_rng(0).random(dtype="float32", out=x),
         lambda x: np.nditer(x, op_flags=["readwrite"]),

@@ -96,11 +96,9 @@ def test_histogram(dtype, options):
         (lambda: xp.bincount([1], minlength=-1), ValueError, "minlength"),
         (lambda: xp.bincount([1], [1, 2]), ValueError, "one weight"),
         (lambda: xp.bincount([2**50]), MemoryError, None),
-        (lambda: xp.histogram([1.0], "auto"), TypeError, "number or edges"),
         (lambda: xp.histogram([1.0], [2, 1]), ValueError, "monotonically"),
         (lambda: xp.histogram([1.0], []), ValueError, "empty"),
         (lambda: xp.histogram([1.0, np.nan]), ValueError, "range="),
-        (lambda: xp.histogram([1.0], weights=[1]), TypeError, "floating-point"),
     ],
 )
 def test_mistakes_are_named(call, error, message):
