@@ -59,7 +59,10 @@ def facts_of(view: View) -> Facts:
 
 
 def note_indices(view: View, extent: int, *, is_unique: bool = False) -> View:
-    """Note that all of a new block holds integers from 0 to below ``extent``, and return it."""
+    """Note that all of a new block holds integers from 0 to below ``extent``, and return it.
+
+    A script does not repeat this, so call it outside the planned function.
+    """
     _of_block(view.block)[view.dtype] = extent, is_unique
     return view
 

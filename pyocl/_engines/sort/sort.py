@@ -25,7 +25,7 @@ from pyocl._engines.base import (
     within_limits,
 )
 from pyocl._engines.elementwise import evaluated, reshaped
-from pyocl._engines.indexing import gathered, note_indices
+from pyocl._engines.indexing import gathered
 from pyocl._engines.scan import prefix_sums
 from pyocl._engines.sort.order import comparable, order_arguments, word_dtype
 from pyocl._runtime import Traits
@@ -95,8 +95,7 @@ def sorted_with_positions(source: View, *, descending: bool = False) -> Sorted:
         positions = lexicographic_positions(_complex_keys(source, descending), descending)
         return Sorted(_reordered(source, positions), positions)
     positions = View.empty(source.stream, INT64, source.shape)
-    values, length = _sort(source, positions, descending), source.shape[-1]
-    return Sorted(values, note_indices(positions, length, is_unique=length == source.size))
+    return Sorted(_sort(source, positions, descending), positions)
 
 
 def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> View:

@@ -68,7 +68,11 @@ def _macros(traits: Traits, kernel: str, update: Update, index: DType, value: DT
 
 
 UPDATE = KernelSpec(
-    __file__, "update.cl", "update_cpu.cl", constants=("kernel", "update", "index", "value"), generate=_macros
+    __file__,
+    "update.cl",
+    "update_cpu.cl",
+    constants=("kernel", "update", "index", "value"),
+    generate=_macros,
 )
 
 

@@ -31,6 +31,7 @@ from pyocl.array._base import (
     is_fortran,
     stream_among,
     stream_at,
+    view_of,
 )
 from pyocl.array._creation.basic import empty
 from pyocl.array._creation.conversion import asarray
@@ -52,7 +53,6 @@ __all__ = [
 _HALF, _SINGLE = canonical(np.float16), canonical(np.float32)
 
 
-@planned
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -67,6 +67,19 @@ def arange(
 
     This waits for a bound that is a device array, since the length depends on it.
     """
+    result = _arange(start, stop, step, dtype, like, device, queue)
+    view, first = view_of(result), 0 if stop is None or start is None else start
+    if type(first) is type(step) is int and view.dtype.kind in "iu":
+        low, high = sorted((first, first + (view.size - 1) * step))
+        if low >= 0 and not high >> 8 * view.dtype.itemsize - 1:
+            note_indices(view, high + 1, is_unique=True)
+    return result
+
+
+@planned
+def _arange(
+    start: Any, stop: Any, step: Any, dtype: Any, like: object, device: Place, queue: Queue | None
+) -> Array:
     stream = stream_at(device, queue, stream_among(like, start, stop, step))
     bounds = (0, start) if stop is None else (0 if start is None else start, stop)
     start, stop, step = numbers = [_real(each) for each in (*bounds, 1 if step is None else step)]
@@ -84,12 +97,7 @@ def arange(
     head = head.astype(_SINGLE) if element == _HALF else head
     with np.errstate(all="ignore"):
         ramp = Ramp(head[0], head[1] - head[0], first=head[0], pinned=head[1], pinned_at=1)
-    result = _ramp(stream, element, count, ramp)
-    if element.kind in "iu" and all(type(each) is int for each in numbers):
-        low, high = sorted((start, start + (count - 1) * step))
-        if low >= 0 and high <= np.iinfo(element).max:
-            note_indices(view_of(result), high + 1, is_unique=True)
-    return result
+    return _ramp(stream, element, count, ramp)
 
 
 @overload

@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View, planned
 from pyocl._engines.elementwise import dense, reshaped
-from pyocl._engines.indexing import Flag, Positions, as_positions, check_range, gather, gathered
+from pyocl._engines.indexing import (
+    Flag,
+    Positions,
+    as_positions,
+    check_range,
+    gather,
+    gathered,
+    note_indices,
+)
 from pyocl._engines.sort import (
     lexicographic_positions,
     partitioned_positions,
@@ -68,7 +76,6 @@ def sort(
     return _restored(sorted_values(rows, descending=bool(descending)), axis)
 
 
-@planned
 def argsort(
     a: Array | ArrayLike,
     axis: int | None = -1,
@@ -80,9 +87,17 @@ def argsort(
 ) -> Array:
     """Return the indices that `sort` an axis. Equal elements keep their order."""
     _check_options("argsort()", kind, _KINDS, order)
+    result = _argsort(a, axis, bool(descending))
+    length = result.shape[-1 if axis is None else axis]
+    note_indices(view_of(result), length, is_unique=length == result.size)
+    return result
+
+
+@planned
+def _argsort(a: Array | ArrayLike, axis: int | None, descending: bool) -> Array:
     view = as_view("argsort()", a)
     rows, axis = as_rows("argsort()", view if view.shape else reshaped(view, (1,)), axis)
-    return _restored(sorted_with_positions(rows, descending=bool(descending)).positions, axis)
+    return _restored(sorted_with_positions(rows, descending=descending).positions, axis)
 
 
 def partition(

@@ -13,6 +13,7 @@ import pyocl.array as xp
 from pyocl._core.queues import profiled_as
 from pyocl._engines.base import Shape, View
 from pyocl._engines.elementwise import dense
+from pyocl._engines.indexing import note_indices
 from pyocl._engines.random import philox, rejection
 from pyocl._runtime import Stream, stream_for
 from pyocl.array._base import (
@@ -23,6 +24,7 @@ from pyocl.array._base import (
     real_number,
     stream_among,
     view_from,
+    view_of,
 )
 from pyocl.array.random._state import PhiloxState
 from pyocl.errors import ArgumentError, InvalidValue
@@ -178,7 +180,10 @@ class Draw:
 
     def integers(self, first: int, span: int, dtype: DTypeLike = np.int64) -> Array:
         parameters = first % 2**64, span % 2**64, 2**64 % span
-        return self.filled("integers", *parameters, dtype=np.dtype(dtype))
+        result = self.filled("integers", *parameters, dtype=np.dtype(dtype))
+        if first >= 0:
+            note_indices(view_of(result), first + span)
+        return result
 
     def unit(self) -> Array:
         """Uniform in (0, 1), so that the logarithms of ``u`` and ``1 - u`` are finite."""

@@ -20,7 +20,9 @@ MAKERS = [
 ]
 
 
-@pytest.mark.parametrize("make", [MAKERS[0], *(pytest.param(x, marks=pytest.mark.thorough) for x in MAKERS[1:])])
+@pytest.mark.parametrize(
+    "make", [MAKERS[0], *(pytest.param(x, marks=pytest.mark.thorough) for x in MAKERS[1:])]
+)
 def test_only_a_range_that_fits_spares_the_wait(make, monkeypatch):
     x, expected = xp.asarray(HOST), make(np, HOST)
     with pytest.raises(IndexError, match="index 5 is out"):
@@ -32,7 +34,26 @@ def test_only_a_range_that_fits_spares_the_wait(make, monkeypatch):
         x[changed]
     if view_of(x).stream.defers:
         monkeypatch.delattr(Flag, "is_set")
-    np.testing.assert_array_equal(x[make(xp, x)].get(), HOST[expected])
+    for _ in range(6):  # until scripts have taken over
+        np.testing.assert_array_equal(x[make(xp, x)].get(), HOST[expected])
+
+
+@pytest.mark.thorough
+def test_random_integers_know_their_range(monkeypatch):
+    x, drawn = xp.asarray(HOST), xp.random.default_rng(0).integers(1, 6, 99)
+    with pytest.raises(IndexError, match="index 5 is out"):
+        x[:5][drawn]
+    monkeypatch.delattr(Flag, "is_set")
+    np.testing.assert_array_equal(x[drawn].get(), HOST[drawn.get()])
+
+
+@pytest.mark.thorough
+@pytest.mark.usefixtures("device_kernels")
+def test_indices_of_several_rows_are_not_taken_for_distinct():
+    order = xp.argsort(xp.zeros((3000, 2), "f4")).reshape(-1)
+    x = xp.zeros(2, "f4")
+    x[order] = xp.arange(6000, dtype="f4")
+    assert x.get().tolist() == [5998, 5999]
 
 
 @pytest.mark.thorough
