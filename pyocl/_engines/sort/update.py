@@ -163,8 +163,8 @@ def _update_runs(
 
 
 def _kernels(kernel: str, indices: View, values: View, update: Update) -> Kernels:
-    constants = {"kernel": kernel, "update": update, "index": indices.dtype, "value": values.dtype}
-    return UPDATE.on(indices.stream, **constants)
+    stream = indices.stream
+    return UPDATE.on(stream, kernel=kernel, update=update, index=indices.dtype, value=values.dtype)
 
 
 def _operands(target: View, indices: View, values: View) -> tuple[object, ...]:

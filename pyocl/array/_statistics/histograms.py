@@ -191,7 +191,7 @@ def histogramdd(
 
 
 def _length(bins: Any) -> int | None:
-    return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) else None
+    return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) > 0 else None
 
 
 def _coordinates(function: str, sample: Any) -> list[View]:
