@@ -216,7 +216,12 @@ class poly1d:
         """Where the polynomial is zero."""
         return roots(self)
 
-    c = coef = coefficients = property(lambda self: self.coeffs, doc="The same as `coeffs`.")
+    @property
+    def coefficients(self) -> Array:
+        """The same as ``coeffs``."""
+        return self.coeffs
+
+    c = coef = coefficients
     o, r = order, roots
 
     def deriv(self, m: int = 1) -> poly1d:

@@ -1,4 +1,4 @@
-"""How values are distributed: medians and histograms."""
+"""How values are distributed: histograms."""
 
 from __future__ import annotations
 
@@ -7,22 +7,16 @@ from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 
-from pyocl._dtypes import DType, canonical
+from pyocl._dtypes import canonical
 from pyocl._engines.base import (
     INT64,
-    Expression,
     View,
-    converted,
-    element,
-    formula,
-    scalar,
 )
-from pyocl._engines.elementwise import dense, evaluated, reshaped
+from pyocl._engines.elementwise import dense
 from pyocl._engines.indexing import facts_of
-from pyocl._engines.sort import bin_numbers, bin_totals, narrowest_index, sorted_values
+from pyocl._engines.sort import bin_numbers, bin_totals, narrowest_index
 from pyocl.array._base import (
     Array,
     along,
@@ -31,12 +25,9 @@ from pyocl.array._base import (
     as_views,
     default_dtype,
     default_real,
-    delivered,
     element_dtype,
     flattened,
     integer,
-    integers,
-    other_axes,
     uploaded,
     view_of,
 )
@@ -44,34 +35,7 @@ from pyocl.array._sorting import compared_dtype
 from pyocl.array._statistics.bin_rules import WIDTH_RULES
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "median"]
-
-
-def median(
-    x: Array | ArrayLike,
-    /,
-    axis: int | Sequence[int] | None = None,
-    out: Array | None = None,
-    *,
-    keepdims: bool = False,
-) -> Array:
-    """Return the middle value over ``axis``, or the mean of the middle two; NaN if any is."""
-    view = as_view("median()", x)
-    _check_real("median()", "x", view)
-    every = range(len(view.shape))
-    axes = (
-        tuple(every) if axis is None else normalize_axis_tuple(integers("axis", axis), len(every))
-    )
-    kept = other_axes(view, axes)
-    length, rows = (math.prod(view.shape[each] for each in part) for part in (axes, kept))
-    if not length:
-        raise InvalidValue(f"median(): shape {view.shape} has no elements along axis={axis}")
-    ordered = sorted_values(reshaped(view.permuted([*kept, *axes]), (rows, length)))
-    columns = [along(ordered, 1, at, at + 1) for at in ((length - 1) // 2, length // 2, length - 1)]
-    dtype = view.dtype if view.dtype.kind == "f" else default_real(view.stream)
-    result = _middle(columns, length % 2, dtype)
-    shape = [1 if each in axes else view.shape[each] for each in (every if keepdims else kept)]
-    return delivered("median()", reshaped(result, tuple(shape)), out)
+__all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
 
 def bincount(
@@ -321,10 +285,3 @@ def _largest_bin(bins: View) -> int:
             raise InvalidValue(f"bincount(): 'x' holds {lowest}; shift it to start at 0 or above")
         facts.largest = largest
     return facts.largest
-
-
-def _middle(columns: list[View], is_odd: int, dtype: DType) -> View:
-    low, high, last = (converted(element(at, x.dtype), dtype) for at, x in enumerate(columns))
-    code = "isnan(last) ? last : is_odd ? low : (low + high) * 0.5f"
-    middle = formula(code, dtype, low=low, high=high, last=last, is_odd=scalar(3, INT64))
-    return evaluated(Expression(middle, (*columns, is_odd), columns[0].shape, columns[0].stream))

@@ -130,7 +130,7 @@ def test_numpys_functions_run_on_the_device():
     assert np.shape(array) == (2, 3) and not np.iscomplexobj(array)
 
 
-@pytest.mark.parametrize("function", [np.roots, np.poly])
+@pytest.mark.parametrize("function", [np.is_busday, np.datetime_as_string])
 def test_numpy_does_not_quietly_compute_on_the_host(function):
     with pytest.raises(ArgumentError, match=r"\.get\(\)"):
         function(xp.zeros((2, 2), "float32"))
