@@ -95,7 +95,7 @@ def attribute_type(cls, name):
             getattr(vars(base).get(name), each, None) for each in ("fget", "func", "compute")
         )
         if getter := next(filter(inspect.isfunction, getters), None):
-            return getter.__annotations__["return"], getter.__module__
+            return getter.__annotations__.get("return", ""), getter.__module__
         if name in (annotations := inspect.get_annotations(base)):
             return annotations[name], base.__module__
     return "", "pyocl"

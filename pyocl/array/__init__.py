@@ -18,7 +18,8 @@ from pyocl.array._base.array import Array
 from pyocl.array._base.checks import ON_THE_HOST as _ON_THE_HOST
 from pyocl.array._base.flags import ArrayFlags as _ArrayFlags
 from pyocl.array._base.inspection import __array_namespace_info__
-from pyocl.array._math import data_types as _data_types
+from pyocl.array._indexing import flat as _flat
+from pyocl.array._math import data_types as _data_types, ufuncs as _ufuncs
 from pyocl.array._namespace import *  # noqa: F403
 from pyocl.array._sorting import sets as _sets
 from pyocl.array._utilities import files as _files
@@ -35,6 +36,8 @@ _public_names.set_module(
     *(_sets.UniqueAllResult, _sets.UniqueCountsResult, _sets.UniqueInverseResult),
 )
 _public_names.publish(__name__)
+flatiter, ufunc = _flat.FlatIterator, _ufuncs.Ufunc
+__all__ += ["flatiter", "ufunc"]
 # After `publish`, which would load them.
 __all__ += ["emath", "fft", "lib", "linalg", "random", "special", "testing"]
 # So that `from pyocl.array.exceptions import AxisError` works.

@@ -68,6 +68,7 @@ from numpy import (
     str_ as str_,
     timedelta64 as timedelta64,
     typecodes as typecodes,
+    typename as typename,
     ubyte as ubyte,
     uint as uint,
     uint8 as uint8,

@@ -189,6 +189,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
                 "and x.get() returns its values"
             )
 
+        @property
+        def ctypes(self) -> NoReturn:
+            raise AttributeError(f"an Array has no 'ctypes', nor a host address; {ON_THE_HOST}")
+
         # NumPy takes anything with a `dtype` for one, and so would SciPy's ``output=x``.
         @property
         def __numpy_dtype__(self) -> NoReturn:
