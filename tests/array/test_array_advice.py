@@ -63,10 +63,9 @@ KERNELS = [
 ON_THE_HOST_CASES = [
     (mistake, ON_THE_HOST, f"host = x.get(); {followed}; x.set(host)", expected)
     for mistake, followed, expected in [
-        ("np.put(x, 0, 9)", "np.put(host, 0, 9)", [9, 1, 2, 3]),
-        ("xp.put(x, 0, 9)", "np.put(host, 0, 9)", [9, 1, 2, 3]),
-        ("np.place(x, x > 1, 9)", "np.place(host, host > 1, 9)", [0, 1, 9, 9]),
-        ("np.add(x, 1, x, subok=True)", "np.add(host, 1, host, subok=True)", [1, 2, 3, 4]),
+        ("xp.is_busday(x)", "host[:] = np.is_busday(host.astype('M8[D]'))", [1, 1, 0, 0]),
+        ("np.is_busday(x)", "host[:] = np.is_busday(host.astype('M8[D]'))", [1, 1, 0, 0]),
+        ("np.isnat(x)", "host[:] = np.isnat(host.astype('m8[s]'))", [0] * 4),
         ("x.view([('a', 'S4')])['a'] = b''", "host.view([('a', 'S4')])['a'] = b''", [0] * 4),
     ]
 ]
