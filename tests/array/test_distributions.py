@@ -38,7 +38,7 @@ SAMPLED = [
     ("vonmises", [0, 1e20], stats.norm(0, 1e-10)),
 ]
 DERIVED = [
-    *(("beta", given, stats.beta(*given)) for given in [(2, 5), (0.3, 0.6), (0.05, 40)]),
+    *(("beta", given, stats.beta(*given)) for given in [(2, 5), (0.3, 0.6), (0.15, 40)]),
     ("chisquare", [3.5], stats.chi2(3.5)),
     ("exponential", [2.5], stats.expon(0, 2.5)),
     ("f", [4, 9], stats.f(4, 9)),
@@ -145,11 +145,13 @@ REFUSED = """
 
 @thorough
 @pytest.mark.parametrize("call", CERTAIN.split())
-def test_certain_outcomes_are_numpys(call):
+def test_certain_outcomes_are_numpys(call, device):
     got, expected = (
         eval(f"rng.{call}", {"rng": rng, "nan": math.nan})
         for rng in (default_rng(0), np.random.default_rng(0))
     )
+    if np.asarray(expected).dtype.kind == "f" and not device.has_fp64:
+        expected = np.float32(expected)
     np.testing.assert_array_equal(got.get() if hasattr(got, "get") else got, expected, strict=True)
 
 

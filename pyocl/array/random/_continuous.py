@@ -73,12 +73,15 @@ class Continuous(Source):
         dtype: DTypeLike | None = None,
     ) -> Array:
         """Return normal values with mean ``loc`` and standard deviation ``scale``."""
-        draw = self._draw("normal", size, dtype, loc=loc, scale=scale)
-        mean, deviation = draw.parameters(ANY, NOT_NEGATIVE)
         if np.isscalar(loc) and np.isscalar(scale):
-            mean = real_number("normal()", "loc", mean, draw.dtype)
-            return draw.filled("normal", mean, real_number("normal()", "scale", scale, draw.dtype))
-        return draw.operand(mean) + draw.operand(deviation) * draw.normal()
+            draw = self._draw("normal", size, dtype)
+            mean = real_number("normal()", "loc", loc, draw.dtype)
+            deviation = real_number("normal()", "scale", scale, draw.dtype)
+            draw.require(not deviation < 0, "'scale' must not be negative")
+            return draw.filled("normal", mean, deviation)
+        draw = self._draw("normal", size, dtype, loc=loc, scale=scale)
+        center, width = map(draw.operand, draw.parameters(ANY, NOT_NEGATIVE))
+        return center + width * draw.normal()
 
     @distribution
     def standard_exponential(

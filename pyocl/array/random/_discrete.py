@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any
 
@@ -19,7 +20,7 @@ from pyocl.array.random._draw import (
     Source,
     distribution,
 )
-from pyocl.errors import ArgumentError
+from pyocl.errors import ArgumentError, InvalidValue
 
 LARGEST_MEAN = 2.0**63 - 10 * 2.0**31.5
 """Of a Poisson distribution: ten standard deviations below the end of int64."""
@@ -44,22 +45,23 @@ class Discrete(Source):
     ) -> Array:
         """Return integers uniform in [low, high), or in [0, low); ``endpoint`` includes the end."""
         low, high = (0, low) if high is None else (low, high)
-        draw = self._draw("integers", size, low=low, high=high)
+        are_ints = type(low) is int and type(high) is int  # which need no converting
+        given = {} if are_ints else {"low": low, "high": high}
+        draw = self._draw("integers", size, None, **given)
         element = element_dtype(dtype, draw.stream)
         if element.kind not in "biu":
             raise ArgumentError(f"integers() cannot make {element}; use uniform(), or astype()")
-        start, stop = (_bound(each) for each in draw.given.values())
-        least, most = (
-            (0, 1) if element.kind == "b" else (np.iinfo(element).min, np.iinfo(element).max)
-        )
+        start, stop = [_bound(each) for each in draw.given.values()] or (low, high)
+        least, most = _limits(element)
         if 0 in draw.shape:
             return draw.integers(0, 1, element)
         first = start if isinstance(start, int) else int(start.min())
         last = (stop if isinstance(stop, int) else int(stop.max())) - (not endpoint)
-        draw.require(
-            least <= first <= last <= most,
-            f"{first} to {last} inclusive is empty, or beyond {element}'s {least} to {most}",
-        )
+        if not least <= first <= last <= most:
+            raise InvalidValue(
+                f"integers(): {first} to {last} inclusive is empty, or beyond {element}'s "
+                f"{least} to {most}"
+            )
         if isinstance(start, int) and isinstance(stop, int):
             return draw.integers(first, last - first + 1, element)
         if isinstance(start, np.ndarray) and isinstance(stop, Array):
@@ -132,6 +134,11 @@ class Discrete(Source):
         """Return integers from 1 up, with probabilities in proportion to ``k**-a``."""
         draw = self._draw("zipf", size, a=a)
         return draw.sampled("zipf", draw.parameters(_ABOVE_1)[0] - 1)
+
+
+@functools.cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _bound(value: Any) -> Any:
