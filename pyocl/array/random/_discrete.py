@@ -51,7 +51,8 @@ class Discrete(Source):
         element = element_dtype(dtype, draw.stream)
         if element.kind not in "biu":
             raise ArgumentError(f"integers() cannot make {element}; use uniform(), or astype()")
-        start, stop = [_bound(each) for each in draw.given.values()] or (low, high)
+        bounds: list[Any] = [_bound(each) for each in draw.given.values()] or [low, high]
+        start, stop = bounds
         least, most = _limits(element)
         if 0 in draw.shape:
             return draw.integers(0, 1, element)
