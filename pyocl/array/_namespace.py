@@ -37,6 +37,7 @@ from pyocl.array._polynomials import *
 from pyocl.array._sorting.sets import *
 from pyocl.array._sorting.sorting import *
 from pyocl.array._statistics.covariance import *
+from pyocl.array._statistics.extremes import *
 from pyocl.array._statistics.histograms import *
 from pyocl.array._statistics.moments import *
 from pyocl.array._statistics.quantiles import *

@@ -48,7 +48,9 @@ def test_every_name_is_here_or_left_out(part):
 
 def test_every_attribute_is_here_or_left_out():
     x = xp.empty((2, 2), "float32")
-    names = {name for name in dir(np.ndarray) if hasattr(np.empty((2, 2)), name)} - REMOVED
+    names = {name for name in dir(np.ndarray) if hasattr(np.empty((2, 2)), name)}
+    # Only from Python 3.12 on has the buffer protocol a name.
+    names = {name for name in names if not re.match("_[a-z]", name)} - {"__buffer__", *REMOVED}
     assert {name for name in names if not hasattr(x, name)} == NO_ATTRIBUTES
 
 

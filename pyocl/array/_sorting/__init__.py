@@ -7,6 +7,7 @@ from pyocl.array._sorting.sets import (
 )
 from pyocl.array._sorting.sorting import (
     argpartition as argpartition,
+    argsort as argsort,
     compared_dtype as compared_dtype,
     partition as partition,
 )

@@ -1,6 +1,7 @@
 import io
 import math
 
+import numpy as np
 from rows import refused, row, table
 
 
@@ -15,6 +16,12 @@ def strided(m, *args, **options):
 def written(write, *args, **options):
     write(file := io.BytesIO(), *args, **options)
     return io.BytesIO(file.getvalue())
+
+
+def largest(x, k):
+    """NumPy has ``top_k`` only from 2.6 on."""
+    places = (-x).argsort(kind="stable")[:k]
+    return x[places], places
 
 
 def everywhere(call):
@@ -67,5 +74,11 @@ test_rows = table(
     lambda m, w: strided(m, w + 1, (2, 4), (4, 4)) * 2,
     lambda m, w: strided(m, w[3:], (4, 4), (-4, 4)),
     lambda m, w: strided(m, w, (2, 2), (16, 4)).fill(0),
+    lambda m, a: (a.min(-1), a.max(-1)) if m is np else m.minmax(a, -1),
+    lambda m, v: (v.min(initial=-99), v.max()) if m is np else m.minmax(v, initial=(-99, -99)),
+    lambda m, n: largest(n, 5) if m is np else m.top_k(n, 5),
+    lambda m, J: largest(J.ravel(), 1) if m is np else m.top_k(J, 1, axis=None),
+    lambda m, M: np.sort(M, 0)[:2] if m is np else m.top_k(M, 2, axis=0, mode="smallest")[0],
+    lambda m, v: largest(v, 0) if m is np else m.top_k(v, 0),
     lambda m, w, v: (strided(m, w, (2, 3)), strided(m, v), strided(m, v, (3,))),
 )
