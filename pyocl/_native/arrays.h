@@ -41,8 +41,8 @@ typedef struct block_object {
     char is_shared, is_exposed, is_constant, has_failed;
     int views, readers; /* the views that pending blocks read count as readers alone */
     operand_mark mark;
-    /* A weak reference to its first array, and where that has its elements: for `Array.base`. */
-    PyObject *owner;
+    /* Its first array while that lives, and where that has its elements: for `Array.base`. */
+    struct owner_object *owner;
     layout_object *owner_layout;
     int64_t owner_offset;
     /* While it is pending: */
@@ -53,6 +53,19 @@ typedef struct block_object {
     int uses, position;
     char needs_memory; /* whether no reader can compute it on the way */
 } block_object;
+
+/* The base of arrays. It and its block point at each other without a count, and the first to go
+ * clears both pointers. A weak reference would add a tenth to the time of `a + b`. */
+typedef struct owner_object {
+    PyObject_HEAD
+    block_object *block;
+} owner_object;
+
+static void set_owner(block_object *block, owner_object *owner) {
+    if (block->owner) block->owner->block = NULL;
+    if (owner && owner->block) owner->block->owner = NULL;
+    if ((block->owner = owner)) owner->block = block;
+}
 
 struct stream_object {
     PyObject_HEAD
@@ -86,7 +99,7 @@ typedef struct {
 
 /* What Python hands over with connect(). */
 #define CONNECTED(X) \
-    X(Layout) X(Scalar) X(Block) X(View) X(Array) X(dtype_type) X(index_type) X(unprepared) \
+    X(Layout) X(Owner) X(Scalar) X(Block) X(View) X(Array) X(dtype_type) X(index_type) X(unprepared) \
     X(compute) X(current_stream) X(running_operation) X(computed) X(NoLongerPending)
 static struct { CONNECTED(DECLARE) } python;
 #define IS_A(type, object) ((PyObject *)Py_TYPE(object) == python.type)

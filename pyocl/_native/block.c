@@ -79,6 +79,7 @@ FUNCTION(supersede) {
 
 static void free_block(block_object *block) {
     PyObject_GC_UnTrack(block);
+    set_owner(block, NULL);
     if (block->step) undefine(block);
     if (active_recording) record_release(block);
     Py_XDECREF(block->token);
@@ -86,7 +87,6 @@ static void free_block(block_object *block) {
     Py_XDECREF(block->listener);
     Py_XDECREF(block->read_only);
     Py_XDECREF(block->label);
-    Py_XDECREF(block->owner);
     Py_XDECREF((PyObject *)block->owner_layout);
     Py_XDECREF((PyObject *)block->layout);
     free_object(block);
@@ -127,6 +127,22 @@ static PyObject *block_shape(block_object *block, void *unused) {
     return Py_NewRef(block->layout ? block->layout->shape : Py_None);
 }
 
+static PyObject *block_owner(block_object *block, void *unused) {
+    PyObject *owner = (PyObject *)block->owner;
+    return Py_NewRef(owner && Py_REFCNT(owner) ? owner : Py_None); /* 0 while it is being freed */
+}
+
+static int block_set_owner(block_object *block, PyObject *owner, void *unused) {
+    if (!owner || !PyObject_TypeCheck(owner, (PyTypeObject *)python.Owner)) return PyErr_BadArgument() - 1;
+    set_owner(block, (void *)owner);
+    return 0;
+}
+
+static void free_owner(owner_object *owner) {
+    if (owner->block) set_owner(owner->block, NULL);
+    free_object(owner);
+}
+
 static PyObject *construct_stream(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     stream_object *stream = (void *)PyType_GenericAlloc(type, 0);
     if (stream && !(stream->lock = PyThread_allocate_lock())) {
@@ -156,7 +172,6 @@ static PyMemberDef block_members[] = {
     BLOCK_MEMBER("_chunk", T_OBJECT, chunk, 0),
     BLOCK_MEMBER("_listener", T_OBJECT, listener, 0),
     BLOCK_MEMBER("read_only", T_OBJECT, read_only, 0),
-    BLOCK_MEMBER("owner", T_OBJECT, owner, 0),
     BLOCK_MEMBER("is_shared", T_BOOL, is_shared, 0),
     BLOCK_MEMBER("is_exposed", T_BOOL, is_exposed, 0),
     BLOCK_MEMBER("is_constant", T_BOOL, is_constant, 0),
@@ -167,7 +182,8 @@ static PyMemberDef block_members[] = {
 static PyGetSetDef block_properties[] = {
     {"buffer", (getter)block_buffer, .closure = "written"}, {"buffer_to_read", (getter)block_buffer},
     {"version", (getter)block_version}, {"reuse", (getter)block_reuse}, {"shape", (getter)block_shape},
-    {"step", (getter)block_step}, {"inputs", (getter)block_inputs}, {NULL}};
+    {"step", (getter)block_step}, {"inputs", (getter)block_inputs},
+    {"owner", (getter)block_owner, (setter)block_set_owner}, {NULL}};
 static PyMethodDef block_methods[] = {
     NAMED(whole), NAMED(expect_reader), NAMED(adopt), NAMED(redefine), NAMED(supersede), {NULL}};
 static PyType_Slot block_slots[] = {
@@ -190,3 +206,4 @@ static PyObject *scalar_bytes(scalar_object *scalar, PyObject *unused) {
 }
 static PyMethodDef scalar_methods[] = {{"__bytes__", (PyCFunction)scalar_bytes, METH_NOARGS}, {NULL}};
 static PyType_Slot scalar_slots[] = {{Py_tp_new, construct_scalar}, {Py_tp_methods, scalar_methods}, {0}};
+static PyType_Slot owner_slots[] = {{Py_tp_dealloc, free_owner}, {0}};

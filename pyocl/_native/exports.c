@@ -25,6 +25,7 @@ static void export_arrays(PyObject *dict) {
     const int base = Py_TPFLAGS_BASETYPE, collected = base | Py_TPFLAGS_HAVE_GC;
     python.Layout = export_type(dict, "_cffi.Layout", sizeof(layout_object), 0, layout_slots);
     python.Scalar = export_type(dict, "_cffi.Scalar", sizeof(scalar_object), 0, scalar_slots);
+    python.Owner = export_type(dict, "_cffi.Owner", sizeof(owner_object), base, owner_slots);
     export_type(dict, "_cffi.Block", sizeof(block_object), collected, block_slots);
     export_type(dict, "_cffi.View", sizeof(view_object), collected, view_slots);
     export_type(dict, "_cffi.Pool", sizeof(pool_object), base, pool_slots);

@@ -298,21 +298,21 @@ static PyType_Slot view_slots[] = {
     {Py_tp_getset, view_properties}, {Py_tp_methods, view_methods}, {Py_tp_members, view_members},
     {0}};
 
-static int note_owner(view_object *view, PyObject *array) {
+static void note_owner(view_object *view, PyObject *array) {
     block_object *block = view->block;
-    if (block->owner_layout || block->owner) return 1;
+    if (block->owner_layout) return;
     Py_INCREF(block->owner_layout = view->layout);
     block->owner_offset = view->offset;
-    return (block->owner = PyWeakref_NewRef(array, NULL)) != NULL;
+    set_owner(block, (void *)array);
 }
 
 /* Takes over `view`, which may be NULL. */
 static PyObject *new_array(PyObject *view) {
     PyObject *array = view ? NEW(Array) : NULL;
     if (array && (PyObject_SetAttr(array, name._view, view) ||
-                  PyObject_SetAttr(array, name._argument, python.unprepared) ||
-                  (IS_A(View, view) && !note_owner((void *)view, array))))
+                  PyObject_SetAttr(array, name._argument, python.unprepared)))
         Py_CLEAR(array);
+    if (array && IS_A(View, view)) note_owner((void *)view, array);
     Py_XDECREF(view);
     return array;
 }

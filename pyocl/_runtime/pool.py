@@ -114,7 +114,7 @@ class Block(_NativeBlock):
         read_only: str | None
         """Why users may not write to any view of this block, and what to do instead."""
         owner: Any
-        """None, or a weak reference to the array that is the ``base`` of the others."""
+        """The array that is the ``base`` of the others, or None. This does not keep it alive."""
         version: int | None
         """Changes whenever the elements may have. None if that cannot be known."""
         views: int

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from pyocl._core.base import native
 from pyocl._dtypes import DType
 
 if TYPE_CHECKING:
     from pyocl._core.memory.buffer import Buffer
     from pyocl._core.memory.svm import SVM
     from pyocl._core.queues import Queue
+
+    _BlockOwner = object
+else:
+    _BlockOwner = native["Owner"]
 
 # A ready argument is (dtype or None, address of its queue or else its context, reference, bytes,
 # address if it is SVM or else 0).
@@ -46,7 +51,7 @@ class Location(NamedTuple):
     is_read_only: bool = False
 
 
-class DeviceData:
+class DeviceData(_BlockOwner):
     """Typed data in a buffer, ordered by one queue: the base of arrays."""
 
     __slots__ = ("_argument",)

@@ -74,8 +74,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             )
         stream, is_fortran = stream_for(None), asks_for_fortran(order)
         element, extents = element_or_default(dtype, stream), array_shape(shape)
-        self._show(empty_in_order(stream, element, extents, is_fortran=is_fortran))
-        self._view.block.owner = weakref.ref(self)
+        self._own(empty_in_order(stream, element, extents, is_fortran=is_fortran))
         self._is_container = True
 
     def __class_getitem__(cls, parameters: Any) -> GenericAlias:
@@ -84,6 +83,11 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _show(self, view: View) -> None:
         """Make this an array of other elements, which the next launch must check anew."""
         self._view, self._argument = view, operand.UNPREPARED
+
+    def _own(self, view: View) -> None:
+        """Make this the array of new memory, and so the base of its views."""
+        self._show(Array._of(view)._view)  # which has the block note the layout
+        view.block.owner = self
 
     _of: ClassVar[Callable[[View], Array]] = native["array_of"]
 
@@ -125,13 +129,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def base(self) -> Array | None:
         """The array whose memory this one is a view of, or None if it has its own."""
         view = self._view
-        owner: Array | None = view.block.owner and view.block.owner()
+        owner: Array | None = view.block.owner
         if owner is None or owner._view.block is not view.block:
             # A view does not keep its base alive. One that has all the elements takes its place.
             first = view.of_owner().with_read_only(view.is_read_only)
             has_all = view.size == view.distinct and view.nbytes >= first.nbytes
             owner = self if has_all else Array._container(first)
-            view.block.owner = weakref.ref(owner)
+            view.block.owner = owner
         return None if owner is self else owner
 
     @property
@@ -334,9 +338,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             assign(along(resized, 0, 0, kept), along(line, 0, 0, kept))
             fill(along(resized, 0, kept, size), np.zeros((), old.dtype))
             line = resized.with_read_only(old.is_read_only)
-            line.block.owner = weakref.ref(self)
         view = line.rearranged(shape[::direction], None, line.offset)
-        self._show(reversed_axes(view) if flags.fnc else view)
+        show = self._show if size == old.size else self._own
+        show(reversed_axes(view) if flags.fnc else view)
         self._is_container = True
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:

@@ -88,6 +88,18 @@ def test_a_view_of_some_fields_cannot_overwrite_the_others():
         records(xp)[["a", "c"]][0] = (0, 0)
 
 
+def test_a_base_and_its_memory_may_go_in_either_order():
+    x = xp.zeros(4, "f4")
+    tail = x[1:]
+    x.resize(6, refcheck=False)
+    assert x.base is None and tail.base.shape == (4,)
+    del tail
+    head = x[:1]
+    assert head.base is x
+    del x
+    assert head.base is not None and head.base.base is None
+
+
 def test_files(tmp_path):
     host = np.arange(6, dtype="i4").reshape(2, 3)
     x = xp.asarray(host)
