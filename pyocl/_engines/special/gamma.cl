@@ -5,6 +5,13 @@ static inline int F(is_pole)(T x)
     return x <= 0 && x == floor(x);
 }
 
+// Not every driver's sinpi reduces its argument exactly.
+static inline T F(sin_pi)(T x)
+{
+    const T whole = rint(x);
+    return sinpi(whole == 2 * floor(0.5 * whole) ? x - whole : whole - x);
+}
+
 // 1 / gamma(1 + z) - 1 for z from 0 to 1, which is accurate near both ends.
 static inline T F(rgamma_excess)(T z)
 {
@@ -50,7 +57,7 @@ static inline T F(gamma)(T x)
         return factor * other;
     if (x > -EPSILON * EPSILON)
         return 1 / x;
-    return F(is_pole)(x) ? NAN : -PI / (sinpi(x) * (x * factor)) / other;
+    return F(is_pole)(x) ? NAN : -PI / (F(sin_pi)(x) * (x * factor)) / other;
 }
 
 static inline T F(rgamma)(T x)
@@ -59,7 +66,7 @@ static inline T F(rgamma)(T x)
     const T factor = F(gamma_factors)(fabs(x), &other);
     if (fabs(x) < EPSILON * EPSILON)
         return x;
-    return x > 0 ? 1 / factor / other : F(is_pole)(x) ? 0 : sinpi(x) * (x * factor) / -PI * other;
+    return x > 0 ? 1 / factor / other : F(is_pole)(x) ? 0 : F(sin_pi)(x) * (x * factor) / -PI * other;
 }
 
 static inline T F(gammasgn)(T x)
@@ -81,7 +88,7 @@ static inline T F(gammaln)(T x)
     } else {
         result = (y - 0.5) * (log(y) - 1) + (0.41893853320467274 + F(stirling_rest)(y));
     }
-    return x > -EPSILON * EPSILON ? result : -log(fabs(sinpi(x)) * y / PI) - result;
+    return x > -EPSILON * EPSILON ? result : -log(fabs(F(sin_pi)(x)) * y / PI) - result;
 }
 
 static inline T F(digamma)(T x)
@@ -90,7 +97,7 @@ static inline T F(digamma)(T x)
         return x == 0 ? -1 / x : NAN;
     T sum = 0;
     if (x < 0) {
-        sum = -PI * cospi(x) / sinpi(x);
+        sum = -PI * cospi(x - rint(x)) / sinpi(x - rint(x));
         x = 1 - x;
     }
     if (!(x < 10)) {
