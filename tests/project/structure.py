@@ -32,8 +32,8 @@ MAY_CALL_C = ("_native", "errors", "constants", "raw", "_core")
 SLOW_OR_OPTIONAL = {"cli._solve.mpi_job", "cli._solve.solving", "sparse", "testing._runner"}
 """The modules of pyocl that a function may import, so that a program without them starts sooner."""
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
-OF_OTHER_LIBRARIES = {"_exit", "_pyocl_holds", "_pyocl_token"}
-"""``os._exit`` is documented. The others are pyocl's own, on PyOpenCL's objects."""
+OF_OTHER_LIBRARIES = {"_exit", "_getframe", "_pyocl_holds", "_pyocl_token"}
+"""Those of ``os`` and ``sys`` are documented. The others are pyocl's, on PyOpenCL's objects."""
 
 
 class Module:

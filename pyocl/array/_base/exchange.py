@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,9 @@ from pyocl.errors import InvalidValue
 DLPACK_HOST = (1, 0)
 DLPACK_OPENCL = 4
 PICKLE_VERSION = 1
+# Their compiled code refuses read-only arrays, but changes no argument, so no write can be lost.
+_READERS = {("scipy.signal._signaltools", "sosfilt")}
+_READER_DEPTH = 7  # calls from one of them to here
 
 
 def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
@@ -32,7 +37,7 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
         is_fortran = not view.contiguous and reversed_axes(view).contiguous
         host = download(reversed_axes(view)).T if is_fortran else download(view)
         values = np.asarray(host, dtype)
-        values.flags.writeable = bool(copy) or values.dtype != view.dtype
+        values.flags.writeable = bool(copy) or values.dtype != view.dtype or _is_for_a_reader()
         return values
     if dtype is not None and np.dtype(dtype) != view.dtype:
         raise InvalidValue(
@@ -42,6 +47,17 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     if shared is None:
         raise InvalidValue(f"{_own_memory(view)}, so NumPy needs a copy; drop copy=False")
     return shared
+
+
+def _is_for_a_reader() -> bool:
+    """Whether one of `_READERS` is converting its arguments."""
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_READER_DEPTH):
+        if not (frame := frame and frame.f_back):
+            return False
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _READERS:
+            return True
+    return False
 
 
 def dlpack_device(view: View) -> tuple[int, int]:
