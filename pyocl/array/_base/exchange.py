@@ -22,8 +22,12 @@ from pyocl.errors import InvalidValue
 DLPACK_HOST = (1, 0)
 DLPACK_OPENCL = 4
 PICKLE_VERSION = 1
-# Their compiled code refuses read-only arrays, but changes no argument, so no write can be lost.
-_READERS = {("scipy.signal._signaltools", "sosfilt")}
+# These refuse read-only arrays, but change no argument, so no write can be lost.
+_READERS = {
+    ("scipy.signal._signaltools", "sosfilt"),
+    ("sklearn.metrics._classification", "brier_score_loss"),
+    ("sklearn.metrics.pairwise", "additive_chi2_kernel"),
+}
 _READER_DEPTH = 7  # calls from one of them to here
 
 
