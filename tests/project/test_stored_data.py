@@ -101,6 +101,7 @@ SAMPLES = {
     "generator": lambda: [generator()],
     "linalg": linalg,
     "operator": lambda: [solvers.operator(print, 2, "f4"), solvers.operator(print, 1, "f4", [3.0])],
+    "polynomial": lambda: [xp.poly1d(array(3, dtype="float32"), variable="t")],
     "random_state": random_state,
     "records": records,
     "result": lambda: [
@@ -215,6 +216,7 @@ def test_every_public_class_is_stored_or_does_not_pickle():
     # These hold a driver's handle, which refuses.
     never = {cl.Region, cl.Tuned, types.BuildInfo, types.SubGroupInfo, types.WorkGroupInfo}
     never |= {solvers.BlockJacobi, solvers.Chebyshev, solvers.Jacobi}
+    never.add(xp.ufunc)  # a base class; each ufunc pickles by its name
     stored = {type(each) for make in SAMPLES.values() for each in make()}
     for module in (cl, xp, xp.linalg, xp.random, cl.sparse, solvers, types):
         for cls in filter(inspect.isclass, (getattr(module, name) for name in module.__all__)):

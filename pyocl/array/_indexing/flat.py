@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl.array._base import Array, array_of, as_view, is_scalar, view_of
 from pyocl.array._manipulation import tile
+from pyocl.errors import ArgumentError
 
 
 def _comparison(compare: Any) -> Any:
@@ -32,6 +33,9 @@ class FlatIterator:
     def copy(self) -> Array:
         """Return the elements in a new vector."""
         return self.base.flatten()
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("x.flat cannot be pickled; pickle x")
 
     def __len__(self) -> int:
         return self.base.size

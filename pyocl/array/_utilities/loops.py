@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ from pyocl.array._base import (
     stream_among,
 )
 from pyocl.array._manipulation import broadcast_arrays, expand_dims, moveaxis
-from pyocl.errors import InvalidValue
+from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = ["apply_along_axis", "apply_over_axes", "broadcast", "ndenumerate", "vectorize"]
 
@@ -46,6 +46,9 @@ class broadcast:
         self._arrays, self.numiter = arrays, len(arrays)
         self.shape = np.broadcast_shapes(*map(np.shape, arrays))
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a broadcast cannot be pickled; pickle its arrays")
 
     def __iter__(self) -> Iterator[tuple[Array, ...]]:
         arrays = broadcast_arrays(*self._arrays)
