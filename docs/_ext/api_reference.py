@@ -35,6 +35,8 @@ def is_numpys(name: str, member: Any) -> bool:
 def skip(app: Sphinx, what: str, name: str, member: Any, skip: bool, options: Any) -> bool:
     if name == "code" and member is not None:  # shown below the exception's docstring
         return True
+    if getattr(member, "__module__", "") == "collections.abc":  # what every mapping has
+        return True
     if name in SPECIAL_METHODS:
         return not (inspect.isfunction(member) and member.__doc__)
     # Such a property is there only to say what to use instead.
