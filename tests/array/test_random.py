@@ -162,6 +162,19 @@ def test_permutations_keep_every_element():
     assert sorted(shuffled.get().tolist()) == rows.tolist() != shuffled.get().tolist()
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("items", [["heads", "tails", "edge"], (len, None, {})])
+def test_what_no_device_holds_is_chosen_as_its_indices_are(items):
+    for draw in (
+        lambda rng, a: rng.choice(a, 7, p=[0.5, 0.5, 0]),
+        lambda rng, a: rng.choice(a, 3, replace=False),
+        lambda rng, a: rng.permutation(a),
+    ):
+        indices = draw(default_rng(8), 3).tolist()
+        assert draw(default_rng(8), items).tolist() == [items[at] for at in indices]
+    assert default_rng(8).choice(items) == items[default_rng(8).choice(3)]
+
+
 def test_calls_threads_and_children_never_repeat_each_other():
     rng = default_rng(9)
     generators = [rng] * 6 + rng.spawn(2)

@@ -29,7 +29,7 @@ __all__ = [
 _ENCODING = "utf-8-sig"
 
 
-class NpzFile(Mapping[str, Array]):
+class NpzFile(Mapping[str, Any]):
     """The arrays of an ``.npz`` file, by name. Each is read and uploaded when it is looked up."""
 
     files: list[str]
@@ -38,8 +38,8 @@ class NpzFile(Mapping[str, Array]):
     def __init__(self, archive: Any, stream: Stream) -> None:
         self._archive, self._stream, self.files = archive, stream, archive.files
 
-    def __getitem__(self, name: str) -> Array:
-        return _uploaded("load", self._archive[name], self._stream)
+    def __getitem__(self, name: str) -> Any:
+        return _loaded(self._archive[name], self._stream)
 
     def __contains__(self, name: object) -> bool:
         return name in self._archive
@@ -65,7 +65,10 @@ class NpzFile(Mapping[str, Array]):
 
 
 def load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False, **options: Any) -> Any:
-    """Return the array of an ``.npy`` file, or a mapping of those in an ``.npz`` file."""
+    """Return the array of an ``.npy`` file, or a mapping of those in an ``.npz`` file.
+
+    Strings, dates and Python objects, which no device holds, come as NumPy's arrays.
+    """
     if mmap_mode not in (None, "r", "c", "readonly", "copyonwrite"):
         raise InvalidValue(
             f"load: a write on the device would not reach the file, as mmap_mode={mmap_mode!r} "
@@ -74,7 +77,7 @@ def load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False, **options
     stream, loaded = stream_for(None), np.load(file, mmap_mode, allow_pickle, **options)
     if isinstance(loaded, np.lib.npyio.NpzFile):
         return NpzFile(loaded, stream)
-    return _uploaded("load", loaded, stream) if isinstance(loaded, np.ndarray) else loaded
+    return _loaded(loaded, stream)
 
 
 def save(file: Any, arr: Array | ArrayLike, allow_pickle: bool = True) -> None:
@@ -140,6 +143,11 @@ def _table(read: Any, file: Any, dtype: Any, args: tuple[Any, ...], options: dic
 
 def _parsed_as(dtype: Any) -> Any:
     return element_or_default(None, stream_for(None)) if dtype is float else dtype
+
+
+def _loaded(data: Any, stream: Stream) -> Any:
+    is_numeric = isinstance(data, np.ndarray) and data.dtype.kind in "biufcV"
+    return _uploaded("load", data, stream) if is_numeric else data
 
 
 def _uploaded(function: str, host: NDArray[Any], stream: Stream) -> Array:

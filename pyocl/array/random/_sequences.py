@@ -26,11 +26,15 @@ class Sequences(Source):
         p: Numbers | None = None,
         axis: int = 0,
         shuffle: bool = True,
-    ) -> Array:
+    ) -> Any:
         """Return random elements of ``arange(a)``, or slices of an array along ``axis``.
 
         ``p`` has their probabilities. They come in random order, whatever ``shuffle`` is.
+        Strings and other objects that no device holds come as from NumPy, after a wait.
         """
+        if (objects := _objects(a)) is not None:
+            chosen = self.choice(objects.shape[axis], size, replace, p)
+            return objects.take(chosen.get(), axis)
         items = None if isinstance(a, int | np.integer) else self._array(a, p)
         draw = self._vector_draw("choice", p=0 if p is None else p)
         if items is not None and items.ndim:
@@ -54,8 +58,10 @@ class Sequences(Source):
         return indices if items is None else xp.take(items, indices, axis=axis)
 
     @distribution
-    def permutation(self, x: int | Array | ArrayLike, axis: int = 0) -> Array:
+    def permutation(self, x: int | Array | ArrayLike, axis: int = 0) -> Any:
         """Return a shuffled ``arange(x)``, or a copy of an array shuffled along ``axis``."""
+        if (objects := _objects(x)) is not None:
+            return objects.take(self.permutation(objects.shape[axis]).get(), axis)
         if isinstance(x, int | np.integer):
             return _order(self._draw("permutation", max(int(x), 0)))
         array = self._array(x)
@@ -100,6 +106,15 @@ class Sequences(Source):
             return x
         stream = view_of(beside).stream if isinstance(beside, Array) else self._stream
         return xp.asarray(x, queue=stream.queue if stream else None)
+
+
+def _objects(x: object) -> NDArray[Any] | None:
+    """Return a sequence of what is not numeric, such as strings, as NumPy's array, or else None."""
+    if isinstance(x, list | tuple):
+        if any(isinstance(each, Array) for each in x):
+            return None
+        x = np.asarray(x)
+    return x if isinstance(x, np.ndarray) and x.ndim and x.dtype.kind not in "biufcV" else None
 
 
 def _order(draw: Draw, axis: int = -1) -> Array:

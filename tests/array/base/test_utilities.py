@@ -55,8 +55,13 @@ def test_files(tmp_path):
     with xp.load(f"{path}.npz") as archive:
         assert archive.files == ["x", "title"] and "title" in archive
         assert isinstance(archive["x"], cl.Array)
-        with pytest.raises(TypeError, match=r"read it with np\.load"):
-            archive["title"]
+        assert dict(archive)["title"] == "text"
+    xp.save(path, {"steps": 3})
+    assert xp.load(f"{path}.npy", allow_pickle=True).item() == {"steps": 3}
+    with pytest.raises(ValueError, match="allow_pickle"):
+        xp.load(f"{path}.npy")
+    with pytest.raises(TypeError, match=r"read it with np\.loadtxt"):
+        xp.loadtxt(["a b"], str)
     np.save(path, x)
     assert xp.load(f"{path}.npy", "r").tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match="would not reach the file"):
