@@ -15,6 +15,7 @@ from pyocl.sparse._formats.host import (
     transposed as transposed,
     values_in_pattern as values_in_pattern,
 )
+from pyocl.sparse._formats.rows import Rows as Rows
 from pyocl.sparse._formats.scipy_input import (
     checked as checked,
     from_scipy as from_scipy,
