@@ -25,3 +25,7 @@ from pyocl.sparse._algebra.operands import (
     uploaded as uploaded,
     vector_for as vector_for,
 )
+from pyocl.sparse._algebra.product import (
+    multiply_into as multiply_into,
+    product_pattern as product_pattern,
+)

@@ -27,3 +27,4 @@ from pyocl.sparse._formats.storage import (
     check_row_count as check_row_count,
     converted_values as converted_values,
 )
+from pyocl.sparse._formats.transpose import transposed_rows as transposed_rows
