@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK, Kernels, View
 from pyocl._engines.elementwise import assign
 from pyocl._runtime import Block, Stream, Traits
-from pyocl.array._base import download, from_host, view_of
+from pyocl.array._base import array_of, from_host, view_of
 from pyocl.sparse._formats.format import Format, Product, Variant, format_spec, index_dtype
 from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
 
 # Entries per GPU work-item. An odd number keeps their chunks in different local memory banks.
 GPU_ITEMS = 7
@@ -61,9 +62,9 @@ class CSR(Format):
 
         return lambda *operands: partial(run, kernels.scratch(tiles * variant.sum_bytes), *operands)
 
-    def to_host(self) -> HostCSR:
-        data, indices, indptr = map(download, (self._data, self._indices, self._indptr))
-        return HostCSR(data, indices, indptr, self.shape)
+    def rows(self) -> Rows:
+        data, indices, indptr = map(array_of, (self._data, self._indices, self._indptr))
+        return Rows(data, indices, indptr, self.shape)
 
     def set_values(self, values: View) -> None:
         assign(self._data, values)

@@ -12,6 +12,7 @@ from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import Kernels, KernelSpec, View, defines, real_part
 from pyocl._runtime import Stream, Traits
 from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
 
 # Leaves room for a work-group to step past the last entry or row.
 MAX_INT32_INDEX = 2**31 - 2**16
@@ -65,8 +66,13 @@ class Format(abc.ABC):
         """Build a product, which the caller keeps."""
 
     @abc.abstractmethod
+    def rows(self) -> Rows:
+        """Return the pattern with the current values, in arrays that may be this format's own."""
+
     def to_host(self) -> HostCSR:
-        """Return the canonical rows in new arrays: the same pattern, with the current values."""
+        """Wait, and return the rows in new arrays."""
+        data, indices, indptr, shape = self.rows()
+        return HostCSR(data.get(), indices.get(), indptr.get(), shape)
 
     @abc.abstractmethod
     def set_values(self, values: View) -> None:

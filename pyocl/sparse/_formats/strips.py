@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from pyocl._engines.base import Kernels, View
 from pyocl._engines.elementwise import fill
 from pyocl._runtime import Stream
-from pyocl.array._base import download, from_host, view_of
+from pyocl.array._base import array_of, download, from_host, view_of
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import Format, Product, Variant, csr_nbytes, index_dtype
 from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
 
 MAX_GROWTH = 1.5
 # Less work than this does not pay for waking another core.
@@ -80,10 +81,10 @@ class StripFormat(Format):
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         """Return the dtype and length of each array after ``starts``, with the values last."""
 
-    def to_host(self) -> HostCSR:
+    def rows(self) -> Rows:
         indices, data = (View.empty(self.stream, t, (self.nnz,)) for t in (self.index, self.dtype))
         self._for_rows("to_csr", self.shape[0], self._indptr, indices, data)
-        return HostCSR(download(data), download(indices), download(self._indptr), self.shape)
+        return Rows(array_of(data), array_of(indices), array_of(self._indptr), self.shape)
 
     def set_values(self, values: View) -> None:
         self._for_rows("set_values", self.shape[0], self._indptr, values)
