@@ -6,6 +6,10 @@ from pyocl.solvers._base.binding import (
     bound_apply as bound_apply,
     local_part as local_part,
 )
+from pyocl.solvers._base.lanczos import (
+    NOISE_IN_EPSILONS as NOISE_IN_EPSILONS,
+    tridiagonal as tridiagonal,
+)
 from pyocl.solvers._base.operators import (
     Apply as Apply,
     Dense as Dense,
