@@ -21,7 +21,7 @@ CALLS: list[Any] = [
     lambda m, C: m.cov(C, rowvar=False),
     lambda m, v, w: m.corrcoef(v, w),
     lambda m, M: m.gradient(M),
-    lambda m, v, w: m.gradient(v, w.cumsum()),
+    lambda m, v, j: m.gradient(v, (j + 1).cumsum()),
     lambda m, v, w: m.trapezoid(v, w),
     lambda m, v, u: m.convolve(v, u, "same"),
     lambda m, v, t: m.convolve(v, t),
@@ -29,5 +29,5 @@ CALLS: list[Any] = [
     lambda m, v: m.correlate(v, v[20:]),
     lambda m, v: m.correlate(v[:20000], v[:20000], "full"),
     lambda m, u, v: m.polyval(u, v),
-    lambda m, x, v: m.polyfit(x, v, 3),
+    lambda m, x, v: m.polyfit(x[::16], v[::16], 3),
 ]

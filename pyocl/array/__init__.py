@@ -61,6 +61,8 @@ else:
     def __getattr__(name: str) -> object:
         if name in _operators.EXTENSIONS:
             return _importlib.import_module(f"{__name__}.{name}")
+        if name == "polynomial":  # its series are a few coefficients, which belong on the host
+            return _np.polynomial
         hint = ""
         if name == "to_device":
             hint = ": that is PyOpenCL's name; use asarray(host), with queue= for another queue"

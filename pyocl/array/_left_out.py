@@ -13,7 +13,6 @@ NAMES = {
     "it works in the host's memory": """
         ctypeslib f2py getbufsize memmap nditer nested_iters setbufsize
     """,
-    "its series are NumPy's own classes; see xp.polyfit and xp.polyval": "polynomial",
     "the device reports no floating-point errors": "geterrcall seterrcall",
     "it is about NumPy's own installation": "core get_include info show_config show_runtime test",
 }

@@ -132,6 +132,8 @@ def roots(p: Polynomial) -> Array:
         companion = eye(len(first_row), k=-1, dtype=dtype, device=c.device)
         companion[0] = first_row
         found = _linalg(c).eigvals(companion)
+        if found.dtype.kind == "c" != dtype.kind and not found.imag.any():  # from NumPy 2.5 on
+            found = found.real
     return concat([found, _zeros(found, (len(c) - len(core),))])
 
 

@@ -102,3 +102,8 @@ def test_like_makes_an_array_on_the_same_queue(queue):
         np.require([1, 2], "float32", like=x),
     ):
         assert made.queue == other and made.shape == (2,)
+
+
+def test_series_are_evaluated_on_the_device():
+    values = xp.polynomial.legendre.legval(xp.arange(3, dtype="float32"), np.float32([1, 2]))
+    assert isinstance(values, cl.Array) and values.tolist() == [1, 3, 5]

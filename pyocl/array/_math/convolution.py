@@ -67,7 +67,7 @@ def _slid(x: Array, taps: Array, start: int, count: int) -> Array:
     dtype = default_dtype(canonical(np.promote_types(x.dtype, taps.dtype)), view_of(x).stream)
     x, taps = x.astype(dtype, copy=False), taps.astype(dtype, copy=False)
     # Signed and narrow integers wrap around as wider unsigned ones do.
-    word = canonical(f"u{max(4, dtype.itemsize)}")
+    word = canonical("u8" if dtype.itemsize > 4 else "u4")
     working = word if dtype.kind in "biu" else working_dtype(real_part(dtype))
 
     def sums(a: Array, b: Array) -> Array:

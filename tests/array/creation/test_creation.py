@@ -225,7 +225,7 @@ def test_a_move_to_another_context(device):
         (lambda: xp.asarray([1], copy=False), InvalidValue, "drop copy=False"),
         (lambda: xp.asarray(xp.ones(1, "i2"), "i4", copy=False), InvalidValue, "drop copy=False"),
         (lambda: xp.asarray([xp.ones(2), xp.ones(3)]), InvalidValue, r"\(3,\)"),
-        (lambda: xp.polynomial, AttributeError, "left out"),
+        (lambda: xp.ma, AttributeError, "no mask"),
     ],
 )
 def test_mistakes_raise(mistake, error, message):

@@ -66,6 +66,7 @@ INPUTS = {
     "h": Input("float16", (8,)),
     "z": Input("complex64", (8,)),
     "Z": Input("complex64", (3, 4)),
+    "D": Input("complex128", (8,)),
     "i": Input("int64", (8,), change=lambda x: x % 3),  # indices from 0 to 2, which repeat
     "j": Input("int32", (8,)),
     "J": Input("int32", (3, 4)),
@@ -101,7 +102,7 @@ def arguments_for(call, chosen, library):
     for name in list(inspect.signature(call).parameters)[1:]:
         dtype, stored, view, change = INPUTS[chosen if name in ("a", "b") else name]
         host = np.asarray(change(values(dtype, stored, seed=ord(name))))
-        if host.dtype == "float64" and not has_fp64():
+        if host.dtype.char in "dD" and not has_fp64():
             pytest.skip("the device has no fp64")
         yield view(library.asarray(host))
 

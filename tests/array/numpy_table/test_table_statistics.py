@@ -78,7 +78,7 @@ test_differences = table(
 
 test_convolutions = table(
     row(lambda m, a, u: [m.convolve(a, u, k) for k in MODES], on="v n s e M z", everywhere=True),
-    row(lambda m, a, b: [m.correlate(a[:4], b, k) for k in MODES], on="v n z j c p h"),
+    row(lambda m, a, b: [m.correlate(a[:4], b, k) for k in MODES], on="v n z D j c p h"),
     refused(lambda m, v: m.convolve(v, v, "wrap")),
     refused(lambda m, s, v: m.correlate(s, v)),
 )
