@@ -1,0 +1,121 @@
+"""One level of smoothed aggregation: the prolongator, and the coarse near-null-space."""
+
+from __future__ import annotations
+
+import numpy as np
+
+import pyocl.array as xp
+from pyocl.array._base import Array, view_of
+from pyocl.errors import UnsupportedError
+from pyocl.solvers._multigrid.aggregation import aggregate
+from pyocl.solvers._multigrid.strength import (
+    MAX_WIDTH,
+    Graph,
+    Launcher,
+    coarsening_spec,
+    measured,
+    of_blocks,
+)
+from pyocl.sparse._formats.transpose import transposed_rows
+from pyocl.sparse._formats import Rows
+
+PROLONGATOR = coarsening_spec("prolongator.cl", constants=("K",))
+THRESHOLDS = (0.27, 0.1)
+FILTERS = (0.27, 0.1)
+BLOCK_THRESHOLDS = (0.1, 0.1)
+BLOCK_FILTERS = (0.1, 0.1)
+POWER_STEPS = 6
+DAMPING = 4 / 3
+
+
+class Coarsening:
+    """The step from one level to the next. See `coarsen`."""
+
+    prolongator: Rows
+    nullspace: Array
+    """The coarse level's, with a row for each column of the prolongator."""
+    block_size: int
+    """The coarse level's, which is the number of vectors in the near-null-space."""
+
+    def __init__(self, a: Rows, nullspace: Array, block_size: int, level: int) -> None:
+        self._size, self.block_size = block_size, nullspace.shape[1]
+        self._launch = Launcher(PROLONGATOR, a, K=self.block_size)
+        rows = measured(a)
+        nodes = of_blocks(rows, block_size) if block_size > 1 else rows
+        t, f = (THRESHOLDS, FILTERS) if block_size == 1 else (BLOCK_THRESHOLDS, BLOCK_FILTERS)
+        self._aggregates, count = aggregate(nodes, t[min(level, len(t) - 1)])
+        self.prolongator = self._pattern(nodes, count, f[min(level, len(f) - 1)])
+        self._factorise(rows, nullspace, count)
+        self._smooth(rows)
+
+    def refresh(self, a: Rows) -> None:
+        """Renew the prolongator's values in place, for new values in the same pattern."""
+        self._smooth(measured(a))
+
+    def _pattern(self, nodes: Graph, aggregates: int, threshold: float) -> Rows:
+        launch, count, k = self._launch, nodes.rows.shape[0], self.block_size
+        index = nodes.rows.indices.dtype
+        inputs = (count, *nodes, self._aggregates, threshold, self._size)
+        widths = launch.empty(index, count)
+        launch("prolongator_pattern", *inputs, 0, widths, widths, widths)
+        totals = xp.cumsum(widths, dtype=index)
+        entries = int(totals[-1]) * self._size * k
+        if entries > np.iinfo(index).max:
+            raise UnsupportedError(
+                f"AMG(): the prolongator would have {entries:,} entries, too many for the {index} "
+                f"indices of 'A'; give 'near_nullspace' fewer than {k} columns"
+            )
+        indices, indptr = launch.empty(index, entries), launch.empty(index, count * self._size + 1)
+        launch("prolongator_pattern", *inputs, 1, totals, indices, indptr)
+        data = launch.empty(nodes.rows.data.dtype, entries)
+        return Rows(data, indices, indptr, (count * self._size, aggregates * k))
+
+    def _factorise(self, rows: Graph, nullspace: Array, count: int) -> None:
+        """Split the near-null-space into the tentative prolongator and its coarse form."""
+        launch, k, a = self._launch, self.block_size, rows.rows
+        self._fine = launch.empty(a.data.dtype, *nullspace.shape)
+        sizes = xp.abs(nullspace).max(axis=0)
+        is_used = (rows.largest[:, None] > 0) & (sizes > 0)
+        self._fine[...] = xp.where(is_used, nullspace / sizes, 0)
+        self.nullspace = launch.empty(a.data.dtype, count * k, k)
+        if k == 1:
+            # One vector needs no QR. With ones as its coarse form, the coarse rows keep their sums.
+            self._tentative = self._fine
+            self.nullspace.fill(1)
+            return
+        nodes, index = self._aggregates.size, a.indices.dtype
+        starts = xp.arange(nodes + 1, dtype=index, queue=a.data.queue)
+        columns = (self._aggregates + 1).astype(index, copy=False)
+        members, _ = transposed_rows(Rows(rows.scales[:nodes], columns, starts, (nodes, count + 1)))
+        lists = (each.astype(index, copy=False) for each in (members.indices, members.indptr))
+        self._tentative = self._fine.copy()
+        launch("orthonormalise", count, *lists, self._size, self._tentative, self.nullspace)
+
+    def _smooth(self, rows: Graph) -> None:
+        a, p = rows.rows, self.prolongator
+        if p.data.size:
+            self._launch(
+                "smooth_prolongator",
+                a.shape[0],
+                *(a, rows.scales, self._damping(rows), self._aggregates, self._size),
+                *(self._fine, self._tentative, self.nullspace, p.indices, p.indptr, p.data),
+            )
+
+    def _damping(self, rows: Graph) -> Array:
+        """Return the weight of the smoothing step, from the scaled matrix's spectral radius."""
+        x, y = xp.empty_like(rows.scales), xp.empty_like(rows.scales)
+        for step in range(POWER_STEPS):
+            x, y = y, x
+            self._launch("power_step", x.size, rows.rows, rows.scales, int(not step), x, y)
+        radius = xp.linalg.norm(y) / xp.linalg.norm(x)
+        return DAMPING / xp.fmin(xp.fmax(radius, 0.25), 1)
+
+
+def coarsen(a: Rows, nullspace: Array, block_size: int, level: int) -> Coarsening:
+    """Aggregate the nodes of ``a``, which are blocks of rows, and smooth the prolongator.
+
+    ``nullspace`` has a column for each vector, and ``level`` is 0 for the finest matrix. If no row
+    has strong connections, the prolongator has no columns. An aggregate on which the vectors are
+    dependent gives columns of stored zeros, and so zeros on the coarse matrix's diagonal.
+    """
+    return Coarsening(a, nullspace, block_size, level)
