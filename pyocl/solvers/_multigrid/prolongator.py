@@ -5,19 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 import pyocl.array as xp
-from pyocl.array._base import Array, view_of
+from pyocl.array._base import Array
 from pyocl.errors import UnsupportedError
 from pyocl.solvers._multigrid.aggregation import aggregate
 from pyocl.solvers._multigrid.strength import (
-    MAX_WIDTH,
     Graph,
     Launcher,
     coarsening_spec,
     measured,
     of_blocks,
 )
-from pyocl.sparse._formats.transpose import transposed_rows
-from pyocl.sparse._formats import Rows
+from pyocl.sparse._formats import Rows, transposed_rows
 
 PROLONGATOR = coarsening_spec("prolongator.cl", constants=("K",))
 THRESHOLDS = (0.27, 0.1)
