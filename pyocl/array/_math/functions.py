@@ -71,6 +71,11 @@ def _parts(ufunc: np.ufunc, doc: str, *codes: str) -> UnaryPair:
 _NEGATED = "($T)(0 - ($WORD)$a)"
 # As pow takes it: positive for -0 and for -inf.
 _ROOT = "sqrt($a == 0 || $a == -INFINITY ? fabs($a) : $a)"
+# A CPU driver's pow leaves its vectors for a negative base, and is then many times slower.
+_POWER = Lengthy(
+    "$a < 0 && $a != -INFINITY && trunc($b) != $b ? ($T)NAN : "
+    "copysign(pow(fabs($a), $b), fabs($b - 2 * trunc($b / 2)) == 1 ? $a : fabs($a))"
+)
 _SQUARE = {"iu": "($T)(($WORD)$a * ($WORD)$a)", "f": Vector("$a * $a"), "c": "pyocl_cmul($a, $a)"}
 
 # Arithmetic
@@ -123,13 +128,13 @@ pow = Power(
         -1.5: {"f": Vector(f"1 / fabs($a) / {_ROOT}")},
     },
     iuc="F(pow)($a, $b)",
-    f=Lengthy("pow($a, $b)"),
+    f=_POWER,
 )
 float_power = Binary(
     "float_power",
     np.float_power,
     "x1 ** x2, in double precision.",
-    f=Lengthy("pow($a, $b)"),
+    f=_POWER,
     c="F(pow)($a, $b)",
 )
 gcd = Binary("gcd", np.gcd, "The greatest common divisor.", iu="F(gcd)($a, $b)")
