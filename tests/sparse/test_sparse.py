@@ -13,7 +13,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
-from pyocl.sparse._formats import csr as _csr, format as _format
+from pyocl.sparse._formats import csr as _csr, format as _format, survey as _survey
 
 MARKET = "%%MatrixMarket matrix coordinate real symmetric\n% note\n2 2 2\n1 1 4\n2 1 -1.5\n"
 
@@ -75,11 +75,16 @@ def test_long_rows_among_runs_of_empty_ones(small):
 
 
 @pytest.mark.parametrize("size", [8, 9, 56, 1792])
-def test_tiles_are_bounded_and_account_for_every_divided_row(size):
+def test_tiles_are_bounded_and_account_for_every_divided_row(size, monkeypatch):
+    monkeypatch.setattr(_survey, "tile_size", lambda traits, work: size)
     rng = np.random.default_rng(size)
     lengths = (rng.pareto(0.7, 400) * (rng.random(400) < 0.6)).clip(0, 20 * size).astype(int)
     indptr = np.r_[0, np.cumsum(np.r_[lengths, 5 * size])]
-    cuts, splits = _csr._tiles(indptr, size)
+    indices = cl.asarray(np.zeros(indptr[-1], "int32"))
+    rows = _survey.Rows(indices, indices, cl.asarray(indptr, "int32"), (len(indptr) - 1, 1))
+    survey = _survey.surveyed(rows, 32)
+    assert survey.longest == np.diff(indptr).max()
+    cuts, splits = map(_csr.download, (survey.cuts, _csr._splits(survey.cuts, survey.end_tiles)))
     steps = np.diff(np.r_[[[0, 0]], cuts, [[len(indptr) - 1, indptr[-1]]]], axis=0)
     assert steps.min() >= 0
     assert steps.sum(axis=1).max() <= size

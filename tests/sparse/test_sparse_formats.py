@@ -231,7 +231,7 @@ def test_the_choice_follows_the_pattern(device):
 
 @pytest.mark.thorough
 def test_a_misleading_sample_does_no_harm(monkeypatch):
-    monkeypatch.setattr(_choice, "_blocking", lambda host, size: _choice.Blocking(-size, 1, size))
+    monkeypatch.setattr(_choice, "_blockings", lambda rows, sizes, survey: [(1, 50)])
     assert sparse.asmatrix(stencil(100)).format == "sell"
 
 

@@ -9,6 +9,8 @@
     SHUFFLE_("up", "0", Type, target, value, distance)
 #define FROM_LATER(Type, target, value, distance) \
     SHUFFLE_("down", "31", Type, target, value, distance)
+// The same for the work-item whose number differs in the bits of `bits`.
+#define FROM_PARTNER(Type, target, value, bits) SHUFFLE_("bfly", "31", Type, target, value, bits)
 #define SHUFFLE_WORD_(way, limit, word, distance)                    \
     __asm__ volatile("shfl.sync." way ".b32 %0, %0, %1, " limit ", -1;" \
                      : "+r"(word) : "r"((uint)(distance)));

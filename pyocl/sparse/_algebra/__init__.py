@@ -5,7 +5,11 @@ from pyocl.sparse._algebra.convert import (
     checked_request as checked_request,
     matrix_dtype as matrix_dtype,
 )
-from pyocl.sparse._algebra.device_rows import matrix_from as matrix_from, rows_of as rows_of
+from pyocl.sparse._algebra.device_rows import (
+    matrix_as as matrix_as,
+    matrix_from as matrix_from,
+    rows_of as rows_of,
+)
 from pyocl.sparse._algebra.matrix import (
     Matrix as Matrix,
     bound_product as bound_product,

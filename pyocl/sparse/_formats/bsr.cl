@@ -7,6 +7,8 @@
     global const long *restrict starts, global const INDEX *restrict block_columns, \
     global const uchar *restrict masks, global VALUE *restrict values
 
+#define TEAM 1
+#define VALUES_BEFORE(strip) (starts[strip] * HEIGHT * HEIGHT)
 #define KEY(lane, column) ((column) / HEIGHT)
 #define FOR_EACH_PLACE(row, statement)                                                             \
     for (long block = starts[(row) / HEIGHT]; block < starts[(row) / HEIGHT + 1]; block++)         \
@@ -26,12 +28,12 @@ KERNEL void measure(long rows, PATTERN, global long *sizes)
 {
     FOR_MY_SHARE(at, rows / HEIGHT) {
         Merge merge;
-        start_merge(&merge, indptr, at, rows);
+        start_merge(&merge, indptr, indices, at, rows);
         long blocks = 0;
-        for (INDEX key; (key = least_key(&merge, indices)) != NO_KEY; blocks++)
+        for (INDEX key; (key = least_key(&merge)) != NO_KEY; blocks++)
             for (int lane = 0; lane < HEIGHT; lane++)
-                while (is_next(&merge, indices, lane, key))
-                    merge.next[lane]++;
+                while (merge.key[lane] == key)
+                    move_to(&merge, indices, lane, merge.next[lane] + 1);
         sizes[at] = blocks;
     }
 }
@@ -41,13 +43,15 @@ KERNEL void lay_out(long rows, PATTERN, global const long *starts, global INDEX 
 {
     FOR_MY_SHARE(at, rows / HEIGHT) {
         Merge merge;
-        start_merge(&merge, indptr, at, rows);
+        start_merge(&merge, indptr, indices, at, rows);
         for (long block = starts[at]; block < starts[at + 1]; block++) {
-            const INDEX key = block_columns[block] = least_key(&merge, indices);
+            const INDEX key = block_columns[block] = least_key(&merge);
             for (int lane = 0; lane < HEIGHT; lane++) {
                 ulong held = 0;
-                while (is_next(&merge, indices, lane, key))
-                    held |= (ulong)1 << indices[merge.next[lane]++] % HEIGHT;
+                while (merge.key[lane] == key) {
+                    held |= (ulong)1 << (indices[merge.next[lane]] - key * HEIGHT);
+                    move_to(&merge, indices, lane, merge.next[lane] + 1);
+                }
                 for (int byte = 0; byte < MASK_BYTES; byte++)
                     masks[(block * HEIGHT + lane) * MASK_BYTES + byte] = held >> 8 * byte;
             }

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from pyocl._runtime import Stream
+from pyocl.array._base import view_of
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import Product, Variant, format_spec
-from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
 from pyocl.sparse._formats.strips import STRIP_CONSTANTS, StripFormat
+from pyocl.sparse._formats.survey import Survey, surveyed
 
 # A row of a block has its mask in one ulong.
 MAX_BLOCK_SIZE = 64
@@ -32,11 +34,6 @@ def check_block_size(shape: tuple[int, int], size: int) -> None:
             f"block_size={size} must be from 2 to {MAX_BLOCK_SIZE} and divide both sides of the "
             f"shape {shape}; {fix}"
         )
-
-
-def block_nbytes(size: int, itemsize: int, index_size: int) -> int:
-    """Return what a block takes: its values, its masks and its column."""
-    return size * (size * itemsize + -(-size // 8)) + index_size
 
 
 def items_per_row(size: int, row_length: int, group_size: int) -> int:
@@ -63,14 +60,17 @@ class BlockCSR(StripFormat):
     _sizes_per_strip = 1
     _remedy = "its blocks are far from full, so use another block_size or format='csr'"
 
-    def __init__(self, host: HostCSR, stream: Stream, size: int) -> None:
-        traits = stream.traits
-        if not traits.is_cpu:
-            _check_group(stream, size, traits.group_size)
+    def __init__(self, rows: Rows, size: int, survey: Survey | None = None) -> None:
+        stream = view_of(rows.data).stream
+        if not stream.traits.is_cpu:
+            _check_group(stream, size, stream.traits.group_size)
         self.block_size = size
-        reals = size * (2 if host.data.dtype.kind == "c" else 1)
+        reals = size * (2 if rows.data.dtype.kind == "c" else 1)
         self._pack_size = min(1 << (reals - 1).bit_length(), CPU_MAX_PACK)
-        super().__init__(host, stream, size, size * (size + 16), PACK_SIZE=self._pack_size)
+        super().__init__(rows, survey or surveyed(rows, size), size, size * (size + 16))
+
+    def _constants(self) -> dict[str, object]:
+        return {"PACK_SIZE": self._pack_size}
 
     def product(self, variant: Variant) -> Product:
         if self.stream.traits.is_cpu:

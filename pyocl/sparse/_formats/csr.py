@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, CPU_MIN_CHUNK, Kernels, View
+from pyocl._engines.base import Kernels, View
 from pyocl._engines.elementwise import assign
-from pyocl._runtime import Block, Stream, Traits
-from pyocl.array._base import array_of, from_host, view_of
-from pyocl.sparse._formats.format import Format, Product, Variant, format_spec, index_dtype
-from pyocl.sparse._formats.host import HostCSR
+from pyocl._runtime import Block
+from pyocl.array._base import array_of, download, uploaded, view_of
+from pyocl.sparse._formats.format import Format, Product, Variant, format_spec
 from pyocl.sparse._formats.rows import Rows
+from pyocl.sparse._formats.survey import GPU_ITEMS, Survey, surveyed, tile_size
 
-# Entries per GPU work-item. An odd number keeps their chunks in different local memory banks.
-GPU_ITEMS = 7
 GPU_RUN = 16
 # The work-items that add up the parts of a divided row.
 GPU_SPLIT_ITEMS = 16
@@ -25,8 +21,6 @@ GPU_SPLIT_ITEMS = 16
 SHORT_ROW = 32
 # Wider terms would leave room in local memory for too few groups at a time.
 MAX_STAGED_BYTES = 16
-# A cut moves back by up to this fraction of a tile to reach the start of a row.
-SLACK_SHARE = 8
 
 
 class CSR(Format):
@@ -35,18 +29,19 @@ class CSR(Format):
     name = "csr"
     spec = format_spec(name, "INDEX", "ITEMS", "RUN", "SHORT_ROW", "SPLIT_ITEMS", "STAGED")
 
-    def __init__(self, host: HostCSR, stream: Stream) -> None:
-        super().__init__(host, stream)
-        self._index = index_dtype(*host.shape, self.nnz)
-        cuts, splits = _tiles(host.indptr, _tile_size(stream.traits, self.nnz + host.shape[0]))
-        self._indptr, self._indices, self._cuts, self._splits = (
-            view_of(from_host(part.astype(self._index, copy=False), stream))
-            for part in (host.indptr, host.indices, cuts, splits)
-        )
-        self._data = view_of(from_host(host.data, stream))
-        self._arrays = (self._indptr, self._indices, self._data)
-        self._has_long_rows = int(np.diff(host.indptr).max(initial=0) > SHORT_ROW)
-        self.nbytes = sum(part.nbytes for part in (*self._arrays, self._cuts, self._splits))
+    def __init__(self, rows: Rows, survey: Survey | None = None) -> None:
+        super().__init__(rows)
+        self._arrays = (view_of(rows.indptr), view_of(rows.indices), view_of(rows.data))
+        self._cuts = View.empty(self.stream, self.index, (0, 2))
+        self._splits = View.empty(self.stream, self.index, (0, 3))
+        self._has_long_rows = 1
+        work = self.nnz + self.shape[0]
+        if work > tile_size(self.stream.traits, work):
+            survey = survey or surveyed(rows, SHORT_ROW)
+            self._cuts, self._has_long_rows = survey.cuts, int(survey.longest > SHORT_ROW)
+            if survey.end_tiles is not None:
+                self._splits = _splits(survey.cuts, survey.end_tiles)
+        self._tables = (self._cuts, self._splits)
 
     def product(self, variant: Variant) -> Product:
         kernels = self._kernels(variant)
@@ -63,11 +58,11 @@ class CSR(Format):
         return lambda *operands: partial(run, kernels.scratch(tiles * variant.sum_bytes), *operands)
 
     def rows(self) -> Rows:
-        data, indices, indptr = map(array_of, (self._data, self._indices, self._indptr))
+        indptr, indices, data = map(array_of, self._arrays)
         return Rows(data, indices, indptr, self.shape)
 
     def set_values(self, values: View) -> None:
-        assign(self._data, values)
+        assign(self._arrays[-1], values)
 
     def write_diagonal_blocks(self, size: int, out: View) -> None:
         rows, kernels = out.shape[0], self._kernels(Variant(self.dtype))
@@ -80,7 +75,7 @@ class CSR(Format):
         staged_bytes = traits.group_size * (GPU_ITEMS + 2) * variant.sum_bytes
         return self._build(
             variant,
-            INDEX=self._index,
+            INDEX=self.index,
             # The tiles are cut already, so a kernel with smaller groups takes more for each item.
             ITEMS=f"({traits.group_size * GPU_ITEMS} / GROUP_SIZE)",
             RUN=GPU_RUN,
@@ -90,23 +85,8 @@ class CSR(Format):
         )
 
 
-def _tile_size(traits: Traits, work: int) -> int:
-    """Return the most rows and entries, together, that one work-group takes."""
-    if not traits.is_cpu:
-        return traits.group_size * GPU_ITEMS
-    even = work // (traits.compute_units * CPU_CHUNKS_PER_UNIT)
-    # A row costs a step of two loops.
-    return min(max(even, CPU_MIN_CHUNK), traits.max_loop_steps // 2)
-
-
-def _tiles(indptr: NDArray[Any], size: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return ``csr.cl``'s cuts and splits, for tiles of at most ``size`` rows and entries."""
-    slack = size // SLACK_SHARE
-    work_before_row = np.arange(len(indptr)) + indptr
-    marks = np.arange(size - slack, work_before_row[-1], size - slack)
-    rows = np.searchsorted(work_before_row, marks, side="right") - 1
-    divides = marks - work_before_row[rows] > slack
-    entries = np.where(divides, marks - rows, indptr[rows])
-    divided, first, counts = np.unique(rows[divides], return_index=True, return_counts=True)
-    tiles = np.flatnonzero(divides)[first]
-    return np.column_stack([rows, entries]), np.column_stack([divided, tiles, tiles + counts])
+def _splits(cuts: View, end_tiles: View) -> View:
+    """Return ``csr.cl``'s splits: each divided row, and the tiles that carry a part of it."""
+    ends = download(end_tiles)
+    firsts = np.flatnonzero(ends).astype(ends.dtype)
+    return uploaded(np.column_stack([download(cuts)[firsts, 0], firsts, ends[firsts]]), cuts.stream)

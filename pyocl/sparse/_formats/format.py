@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import copy
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import Kernels, KernelSpec, View, defines, real_part
-from pyocl._runtime import Stream, Traits
+from pyocl._engines.elementwise import copied
+from pyocl._runtime import Traits
+from pyocl.array._base import view_of
 from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.rows import Rows
 
@@ -45,21 +48,41 @@ class Variant(NamedTuple):
 class Format(abc.ABC):
     """A matrix in device memory.
 
-    It is built from *canonical* rows: checked, with ascending columns, without duplicates, and
-    with values of the matrix's dtype. Those arrays may be the user's own, so are neither changed
-    nor kept. Their indices are int32 or int64.
+    It is built from `Rows` whose arrays start their blocks. It may keep them, and of those it
+    changes only ``data``.
     """
 
     name: ClassVar[str]
     spec: ClassVar[KernelSpec]
     block_size: int | None = None
-    nbytes: int
+    _arrays: tuple[View, ...]
+    """The kernels' ``MATRIX``, with the values last."""
+    _tables: tuple[View, ...]
+    """Whatever else is kept on the device."""
 
-    def __init__(self, host: HostCSR, stream: Stream) -> None:
-        self.stream = stream
-        self.shape = host.shape
-        self.dtype: DType = host.data.dtype
-        self.nnz = len(host.data)
+    def __init__(self, rows: Rows) -> None:
+        self.stream = view_of(rows.data).stream
+        self.shape = rows.shape
+        self.dtype: DType = rows.data.dtype
+        self.index: DType = rows.indices.dtype
+        self.nnz = rows.data.size
+
+    @property
+    def csr_nbytes(self) -> int:
+        """The size of the three arrays, of which a format may take 1.5 times."""
+        indices = self.nnz + self.shape[0] + 1
+        return self.nnz * self.dtype.itemsize + indices * self.index.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (*self._arrays, *self._tables))
+
+    def astype(self, dtype: DType) -> Format:
+        """Return a copy in any precision of the same kind, which shares all but the values."""
+        other = copy.copy(self)
+        other.dtype = dtype
+        other._arrays = (*self._arrays[:-1], copied(self._arrays[-1], dtype))
+        return other
 
     @abc.abstractmethod
     def product(self, variant: Variant) -> Product:
@@ -94,12 +117,6 @@ class Format(abc.ABC):
 def index_dtype(*counts: int) -> DType:
     """Return the narrowest dtype that can number so many rows, columns and entries."""
     return np.dtype(np.int32 if max(counts) <= MAX_INT32_INDEX else np.int64)
-
-
-def csr_nbytes(host: HostCSR) -> int:
-    """Return the size of the three arrays, of which a format may take 1.5 times."""
-    entries, index = len(host.data), index_dtype(*host.shape, len(host.data))
-    return host.data.nbytes + (entries + host.shape[0] + 1) * index.itemsize
 
 
 def format_spec(name: str, *constants: str) -> KernelSpec:

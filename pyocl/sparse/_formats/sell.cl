@@ -35,6 +35,13 @@ INLINE INDEX column_of(Strip strip, int slot, int lane)
                            : strip.words[(long)slot * HEIGHT + lane];
 }
 
+#if HAS_WARPS && HEIGHT == 32 && GROUP_SIZE >= 32 && WITH_LAYOUT
+#include "warp.cl"
+#define TEAM WARP_
+#else
+#define TEAM 1
+#endif
+#define VALUES_BEFORE(strip) (starts[strip].x * HEIGHT)
 #define KEY(lane, column) ((column) - (lane))
 // With `column` as a long, Rusticl takes padding for entries.
 #define FOR_EACH_PLACE(row, statement)                                      \
@@ -50,50 +57,61 @@ INLINE INDEX column_of(Strip strip, int slot, int lane)
 
 #if WITH_LAYOUT
 
+// Moves on in the rows that have `key`, and returns a bit for each.
+INLINE uint take_band(Merge *merge, global const INDEX *indices, INDEX key)
+{
+    uint held = 0;
+    for (int lane = 0; lane < MY_LANES; lane++)
+        if (merge->key[lane] == key) {
+            move_to(merge, indices, lane, merge->next[lane] + 1);
+            held |= 1u << lane;
+        }
+#if TEAM > 1
+    const uint alike = agreeing_(held, 1);
+    return held ? alike : ~alike;
+#else
+    return held;
+#endif
+}
+
 // Gives each strip's slots and words, in whichever way takes fewer bytes.
 KERNEL void measure(long rows, PATTERN, global long2 *sizes)
 {
-    FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
+    FOR_TEAM_SHARE(at, (rows + HEIGHT - 1) / HEIGHT, TEAM) {
         Merge merge;
-        start_merge(&merge, indptr, at, rows);
-        long longest = 0, bands = 0;
-        for (int lane = 0; lane < HEIGHT; lane++)
-            longest = max(longest, (long)(merge.end[lane] - merge.next[lane]));
+        start_merge(&merge, indptr, indices, at, rows);
+        INDEX negated = 0;
+        for (int lane = 0; lane < MY_LANES; lane++)
+            negated = min(negated, (INDEX)(merge.next[lane] - merge.end[lane]));
+        const long longest = -least_in_team(negated);
         const long most_bands = longest * HEIGHT * (sizeof(VALUE) + sizeof(INDEX)) /
                                 (HEIGHT * sizeof(VALUE) + 2 * sizeof(INDEX));
-        for (; bands <= most_bands; bands++) {
-            const INDEX key = least_key(&merge, indices);
-            if (key == NO_KEY)
-                break;
-            for (int lane = 0; lane < HEIGHT; lane++)
-                merge.next[lane] += is_next(&merge, indices, lane, key);
-        }
-        sizes[at] = bands <= most_bands ? (long2)(bands, 2 * bands)
-                                        : (long2)(longest, HEIGHT * longest);
+        long bands = 0;
+        for (INDEX key; bands <= most_bands && (key = least_key(&merge)) != NO_KEY; bands++)
+            take_band(&merge, indices, key);
+        if (FIRST_LANE == 0)
+            sizes[at] = bands <= most_bands ? (long2)(bands, 2 * bands)
+                                            : (long2)(longest, HEIGHT * longest);
     }
 }
 
 KERNEL void lay_out(long rows, PATTERN, global const long2 *starts, global INDEX *words)
 {
-    FOR_MY_SHARE(at, (rows + HEIGHT - 1) / HEIGHT) {
+    FOR_TEAM_SHARE(at, (rows + HEIGHT - 1) / HEIGHT, TEAM) {
         Merge merge;
-        start_merge(&merge, indptr, at, rows);
+        start_merge(&merge, indptr, indices, at, rows);
         const long2 size = starts[at + 1] - starts[at];
         global INDEX *word = words + starts[at].y;
         for (long slot = 0; slot < size.x; slot++) {
             if (size.y == 2 * size.x) {
-                const INDEX key = least_key(&merge, indices);
-                uint held = 0;
-                for (int lane = 0; lane < HEIGHT; lane++) {
-                    const uint holds = is_next(&merge, indices, lane, key);
-                    merge.next[lane] += holds;
-                    held |= holds << lane;
-                }
-                *word++ = key;
-                *word++ = as_int(held);
+                const INDEX key = least_key(&merge);
+                const uint held = take_band(&merge, indices, key);
+                if (FIRST_LANE == 0)
+                    word[2 * slot] = key, word[2 * slot + 1] = as_int(held);
             } else {
-                for (int lane = 0; lane < HEIGHT; lane++)
-                    *word++ = merge.next[lane] < merge.end[lane] ? indices[merge.next[lane]++] : -1;
+                for (int lane = 0; lane < MY_LANES; lane++)
+                    word[slot * HEIGHT + FIRST_LANE + lane] =
+                        merge.next[lane] < merge.end[lane] ? indices[merge.next[lane]++] : -1;
             }
         }
     }

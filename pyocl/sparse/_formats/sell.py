@@ -9,9 +9,11 @@ import numpy as np
 from pyocl._dtypes import DType
 from pyocl._engines.base import real_part
 from pyocl._runtime import Stream
+from pyocl.array._base import view_of
 from pyocl.sparse._formats.format import Product, Variant, format_spec
-from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
 from pyocl.sparse._formats.strips import STRIP_CONSTANTS, StripFormat
+from pyocl.sparse._formats.survey import Survey, surveyed
 
 
 def strip_height(dtype: DType, stream: Stream) -> int:
@@ -29,10 +31,14 @@ class SlicedELL(StripFormat):
     _sizes_per_strip = 2
     _remedy = "it suits many rows of similar length, so use format='csr'"
 
-    def __init__(self, host: HostCSR, stream: Stream) -> None:
-        height = strip_height(host.data.dtype, stream)
-        selector = "long" if real_part(host.data.dtype).itemsize == 8 else "int"
-        super().__init__(host, stream, height, 4 * height, SELECTOR=selector)
+    def __init__(self, rows: Rows, survey: Survey | None = None) -> None:
+        stream = view_of(rows.data).stream
+        height = strip_height(rows.data.dtype, stream)
+        team = height if stream.traits.has_warps else 1
+        super().__init__(rows, survey or surveyed(rows, height), height, 4 * height, team)
+
+    def _constants(self) -> dict[str, object]:
+        return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}
 
     def product(self, variant: Variant) -> Product:
         return self._product(variant, self.shape[0], self.shape[1])

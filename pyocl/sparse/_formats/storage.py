@@ -13,13 +13,18 @@ from numpy.typing import NDArray
 from pyocl._core.base import to_completion
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, real_part
+from pyocl._engines.elementwise import copied, dense
 from pyocl._engines.indexing import gathered
 from pyocl._runtime import Stream
-from pyocl.array._base import from_host, narrowed, view_of
+from pyocl.array._base import Array, array_of, from_host, narrowed, view_of
 from pyocl.errors import ArgumentError, InvalidValue, OutOfMemory, UnsupportedError
 from pyocl.sparse._formats import choice as _choice
+from pyocl.sparse._formats.csr import CSR
 from pyocl.sparse._formats.format import Format, Product, index_dtype
-from pyocl.sparse._formats.host import HostCSR, transposed
+from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.rows import Rows
+from pyocl.sparse._formats.strips import MAX_GROWTH
+from pyocl.sparse._formats.transpose import transposed_rows
 
 Products = dict[tuple[DType, int, bool], Product]
 """By a variant's ``vector``, ``width`` and ``has_pitch``."""
@@ -30,14 +35,24 @@ class Storage:
 
     def __init__(
         self,
-        host: HostCSR,
+        source: HostCSR | Rows | Format,
         stream: Stream,
         format: str | None,
         block_size: int | None,
         *,
         was_reordered: bool,
     ) -> None:
-        self.plain = _choice.build(host, stream, format, block_size)
+        """``source`` is canonical and has the matrix's dtype. It is neither changed nor kept.
+
+        Of `Rows` the pattern may be kept, and a format is taken as it is.
+        """
+        if isinstance(source, HostCSR):
+            source = _choice.build(_uploaded(source, stream), format, block_size, source.block_hint)
+        elif isinstance(source, Rows):
+            source = _choice.build(_for_kernels(source), format, block_size)
+            if isinstance(source, CSR):
+                source = source.astype(source.dtype)  # `set_values` must not reach the caller's
+        self.plain = source
         self.request = (format, block_size)
         """What the user asked for, where None leaves the choice to us."""
         self.was_reordered = was_reordered
@@ -60,17 +75,36 @@ class Storage:
         """Return the transposed copy. Scattering from the rows instead would need atomics."""
         with self._lock:
             if self._transposed is None:
-                stream = self.plain.stream
-                check_row_count(self.plain.shape[1], stream)
-                host, order = transposed(self.plain.to_host())
+                check_row_count(self.plain.shape[1], self.plain.stream)
+                rows, order = transposed_rows(self.plain.rows())
+                rows = _for_kernels(rows)
                 try:
-                    copy = _choice.build(host, stream, *self.request)
+                    copy = _choice.build(rows, *self.request)
                 except (InvalidValue, UnsupportedError):
                     # A format that suits the rows may not suit the columns.
-                    copy = _choice.build(host, stream, None, None)
-                places = from_host(order.astype(index_dtype(len(order))), stream)
-                self._transposed = copy, view_of(places)
+                    copy = _choice.build(rows, None, None)
+                self._transposed = copy, dense(view_of(order), copy.index)
             return self._transposed[0]
+
+    def rows(self, is_transposed: bool) -> Rows:
+        """Return the rows of the matrix or its transpose, in arrays that may be the stored ones."""
+        if not is_transposed:
+            return self.plain.rows()
+        if self._transposed is not None:
+            return self._transposed[0].rows()
+        check_row_count(self.plain.shape[1], self.plain.stream)
+        return transposed_rows(self.plain.rows())[0]
+
+    def astype(self, dtype: DType) -> Storage:
+        """Return a copy with real values converted to any dtype, or complex ones to a complex."""
+        plain = self.plain
+        source: Rows | Format | None = (
+            plain.astype(dtype) if dtype.kind == plain.dtype.kind else None
+        )
+        if not isinstance(source, Format) or source.nbytes > MAX_GROWTH * source.csr_nbytes:
+            rows = plain.rows()
+            source = rows._replace(data=array_of(dense(view_of(rows.data), dtype)))
+        return Storage(source, plain.stream, *self.request, was_reordered=self.was_reordered)
 
     def set_values(self, values: View) -> None:
         """Enqueue a copy of contiguous values in canonical order."""
@@ -82,6 +116,24 @@ class Storage:
                 copy, places = self._transposed
                 updates.append((copy, gathered(values, places)))
             to_completion(lambda: [stored.set_values(new) for stored, new in updates])
+
+
+def _uploaded(host: HostCSR, stream: Stream) -> Rows:
+    index = index_dtype(*host.shape, len(host.data))
+    indices, indptr = (from_host(part.astype(index, copy=False), stream) for part in host[1:3])
+    return Rows(from_host(host.data, stream), indices, indptr, host.shape)
+
+
+def _for_kernels(rows: Rows) -> Rows:
+    """Return arrays that start their blocks, with indices no wider than they need be."""
+
+    def at_start(array: Array, dtype: DType) -> Array:
+        view = view_of(array)
+        return array_of(copied(view, dtype) if view.offset else dense(view, dtype))
+
+    index = index_dtype(*rows.shape, rows.data.size)
+    indices, indptr = at_start(rows.indices, index), at_start(rows.indptr, index)
+    return Rows(at_start(rows.data, rows.data.dtype), indices, indptr, rows.shape)
 
 
 def check_row_count(rows: int, stream: Stream) -> None:

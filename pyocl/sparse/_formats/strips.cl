@@ -1,6 +1,8 @@
 // What sliced ELLPACK and block CSR share. Both store HEIGHT neighbouring rows together, as a
 // strip, and pad it. strips.py defines the constants, and the including file defines:
 //   MATRIX                          the parameters that hold the matrix;
+//   TEAM                            how many work-items lay out a strip: 1, or a warp;
+//   VALUES_BEFORE(strip)            how many values the earlier strips store;
 //   KEY(lane, column)               what all entries of a slot or block can have in common;
 //   FOR_EACH_PLACE(row, statement)  a loop over a row and its padding, which sets `place`,
 //                                   `column` and `is_held`.
@@ -8,52 +10,75 @@
 #define PATTERN global const INDEX *restrict indptr, global const INDEX *restrict indices
 #define NO_KEY ((INDEX)(sizeof(INDEX) == 4 ? INT_MAX : LONG_MAX))
 
-// Work-item i takes the i-th run of neighbouring numbers below count.
-#define FOR_MY_SHARE(at, count)                                                        \
-    for (long share_ = ((count) + get_global_size(0) - 1) / get_global_size(0),        \
-              at = share_ * get_global_id(0), stop_ = min((long)(count), at + share_); \
+// The i-th team of neighbouring work-items takes the i-th run of neighbouring numbers below count.
+#define FOR_TEAM_SHARE(at, count, team)                                                         \
+    for (long teams_ = get_global_size(0) / (team),                                             \
+              share_ = (count) <= teams_ ? 1 : ((count) + teams_ - 1) / teams_,                 \
+              at = share_ * (get_global_id(0) / (team)), stop_ = min((long)(count), at + share_); \
          at < stop_; at++)
+#define FOR_MY_SHARE(at, count) FOR_TEAM_SHARE(at, count, 1)
 
 // Whether x is one vector of the matrix's dtype, which a CPU multiplies by several rows at once.
 #define IS_PLAIN (!HAS_PITCH && COMPLEX_VALUES == COMPLEX_ELEMENTS)
 #define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(X_ROW(column)))
 
-// A merge goes through a strip's sorted rows side by side, in the order of KEY(lane, column).
+#if WITH_LAYOUT
+
+// A merge goes through a strip's sorted rows side by side, in the order of KEY(lane, column). Each
+// of the TEAM work-items that share the strip has MY_LANES of them, from FIRST_LANE on.
+#define MY_LANES (HEIGHT / TEAM)
+#define FIRST_LANE ((int)(get_local_id(0) % TEAM))
 typedef struct {
-    INDEX next[HEIGHT], end[HEIGHT];
+    INDEX next[MY_LANES], end[MY_LANES], key[MY_LANES];
 } Merge;
 
-INLINE void start_merge(Merge *merge, global const INDEX *indptr, long strip, long rows)
+INLINE void move_to(Merge *merge, global const INDEX *indices, int lane, INDEX entry)
 {
-    for (int lane = 0; lane < HEIGHT; lane++) {
-        merge->next[lane] = indptr[min(rows, strip * HEIGHT + lane)];
-        merge->end[lane] = indptr[min(rows, strip * HEIGHT + lane + 1)];
+    merge->next[lane] = entry;
+    merge->key[lane] = entry < merge->end[lane] ? KEY(FIRST_LANE + lane, indices[entry]) : NO_KEY;
+}
+
+INLINE void start_merge(Merge *merge, PATTERN, long strip, long rows)
+{
+    for (int lane = 0; lane < MY_LANES; lane++) {
+        const long row = strip * HEIGHT + FIRST_LANE + lane;
+        merge->end[lane] = indptr[min(rows, row + 1)];
+        move_to(merge, indices, lane, indptr[min(rows, row)]);
     }
 }
 
-// Returns NO_KEY once every row is used up.
-INLINE INDEX least_key(const Merge *merge, global const INDEX *indices)
+INLINE INDEX least_in_team(INDEX least)
 {
-    INDEX least = NO_KEY;
-    for (int lane = 0; lane < HEIGHT; lane++)
-        if (merge->next[lane] < merge->end[lane])
-            least = min(least, (INDEX)KEY(lane, indices[merge->next[lane]]));
+#if TEAM > 1
+    UNROLLED for (int distance = 1; distance < TEAM; distance *= 2) {
+        INDEX other;
+        FROM_PARTNER(INDEX, other, least, distance)
+        least = min(least, other);
+    }
+#endif
     return least;
 }
 
-INLINE bool is_next(const Merge *merge, global const INDEX *indices, int lane, INDEX key)
+// Returns NO_KEY once every row is used up.
+INLINE INDEX least_key(const Merge *merge)
 {
-    return merge->next[lane] < merge->end[lane] && KEY(lane, indices[merge->next[lane]]) == key;
+    INDEX least = NO_KEY;
+    for (int lane = 0; lane < MY_LANES; lane++)
+        least = min(least, merge->key[lane]);
+    return least_in_team(least);
 }
 
-#if WITH_LAYOUT
-
-KERNEL void set_values(long rows, MATRIX, global const INDEX *indptr, INPUT_VIEW(data))
+// `stored` counts the values with the spare ones at their end, which become zero.
+KERNEL void set_values(long rows, MATRIX, long stored, global const INDEX *indptr, INPUT_VIEW(data))
 {
-    FOR_MY_SHARE(row, rows) {
-        long entry = indptr[row];
+    const long strips = (rows + HEIGHT - 1) / HEIGHT;
+    FOR_MY_SHARE(row, strips * HEIGHT) {
+        long entry = indptr[min(row, rows)];
         FOR_EACH_PLACE(row, *place = is_held ? START(const VALUE, data)[entry++] : (VALUE)0;)
     }
+    if (get_global_id(0) == 0)
+        for (long spare = VALUES_BEFORE(strips); spare < stored; spare++)
+            values[spare] = 0;
 }
 
 KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,

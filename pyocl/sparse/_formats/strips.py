@@ -7,16 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pyocl._engines.base import Kernels, View
-from pyocl._engines.elementwise import fill
-from pyocl._runtime import Stream
-from pyocl.array._base import array_of, download, from_host, view_of
+from pyocl._engines.base import INT64, Expression, Kernels, View
+from pyocl._engines.scan import addition, scan
+from pyocl.array._base import array_of, download, uploaded, view_of
 from pyocl.errors import InvalidValue, UnsupportedError
-from pyocl.sparse._formats.format import Format, Product, Variant, csr_nbytes, index_dtype
-from pyocl.sparse._formats.host import HostCSR
+from pyocl.sparse._formats.format import Format, Product, Variant
 from pyocl.sparse._formats.rows import Rows
+from pyocl.sparse._formats.survey import Survey
 
 MAX_GROWTH = 1.5
 # Less work than this does not pay for waking another core.
@@ -25,12 +23,9 @@ CPU_CHUNKS_PER_UNIT = 16
 # The loads that a GPU's work-item has in flight. More would cost occupancy.
 GPU_BATCH_BYTES = 32
 GPU_MAX_BATCH = 4
+# The host adds up fewer strips' sizes, and any number of a CPU's, sooner than a scan is built.
+GPU_MIN_SCAN = 1 << 12
 STRIP_CONSTANTS = ("INDEX", "HEIGHT", "BATCH", "WITH_LAYOUT")
-
-
-def longest_rows(host: HostCSR, height: int) -> NDArray[Any]:
-    """Return the length of the longest row in each strip of ``height`` rows."""
-    return np.maximum.reduceat(np.diff(host.indptr), np.arange(0, host.shape[0], height))
 
 
 class StripFormat(Format):
@@ -41,37 +36,36 @@ class StripFormat(Format):
     """
 
     def __init__(
-        self, host: HostCSR, stream: Stream, height: int, unit_steps: int, **constants: object
+        self, rows: Rows, survey: Survey, height: int, unit_steps: int, team: int = 1
     ) -> None:
-        """``unit_steps`` is the most loop steps that a kernel spends on a unit."""
-        super().__init__(host, stream)
-        self.height, self._constants = height, constants
-        self.index = index_dtype(*self.shape, self.nnz)
-        self.strips = -(-self.shape[0] // height)
-        self._csr_nbytes = csr_nbytes(host)
+        """``unit_steps`` is the most loop steps that a kernel spends on a unit.
+
+        ``team`` is how many work-items lay out a strip together.
+        """
+        super().__init__(rows)
+        self.height, self.strips = height, -(-self.shape[0] // height)
         # One long row would keep `measure` busy for long, only to be refused.
-        least_values = int(longest_rows(host, height).sum()) * height
-        self._check_size(least_values * self.dtype.itemsize, "at least ")
+        least = survey.slots if survey.height == height else survey.longest
+        self._check_size(least * height * self.dtype.itemsize, "at least ")
 
-        self._layout = self._kernels(Variant(self.dtype))
-        self._indptr = self._upload(host.indptr.astype(self.index, copy=False))
-        indices = self._upload(host.indices.astype(self.index, copy=False))
-        pattern = (self.shape[0], self._indptr, indices)
-        sizes = View.empty(stream, np.dtype(np.int64), (self.strips, self._sizes_per_strip))
-        self._layout["measure"](*pattern, sizes, items=self._items(self.strips))
-        counts = download(sizes)
-        self._check_loops(int(counts[:, 0].max()) * unit_steps)
+        self._indptr = view_of(rows.indptr)
+        pattern = (self.shape[0], self._indptr, view_of(rows.indices))
+        layout, items = self._kernels(Variant(self.dtype)), self._items(self.strips * team)
+        sizes = View.empty(self.stream, INT64, (self.strips, self._sizes_per_strip))
+        layout["measure"](*pattern, sizes, items=items)
+        # No strip has more units than entries.
+        if survey.longest * height * unit_steps > self.stream.traits.max_loop_steps:
+            self._check_loops(int(download(sizes)[:, 0].max()) * unit_steps)
 
-        starts = np.zeros((self.strips + 1, counts.shape[1]), np.int64)
-        np.cumsum(counts, axis=0, out=starts[1:])
-        parts = self._parts(*starts[-1].tolist())
-        self.nbytes = self._indptr.nbytes + starts.nbytes + sum(n * t.itemsize for t, n in parts)
-        self._check_size(self.nbytes)
-        self._arrays = [self._upload(starts), *(View.empty(stream, t, (n,)) for t, n in parts)]
-        self._layout["lay_out"](*pattern, *self._arrays[:-1], items=self._items(self.strips))
-        del indices, pattern
-        fill(self._arrays[-1], np.zeros((), self.dtype))
-        self.set_values(self._upload(host.data))
+        starts, totals = _running_totals(sizes)
+        parts = self._parts(*totals)
+        self._check_size(
+            self._indptr.nbytes + starts.nbytes + sum(n * t.itemsize for t, n in parts)
+        )
+        self._arrays = (starts, *(View.empty(self.stream, t, (n,)) for t, n in parts))
+        self._tables = (self._indptr,)
+        layout["lay_out"](*pattern, *self._arrays[:-1], items=items)
+        self.set_values(view_of(rows.data))
 
     _sizes_per_strip: int
     """How many numbers ``measure`` gives for a strip. The first is its units."""
@@ -81,19 +75,26 @@ class StripFormat(Format):
     def _parts(self, *totals: int) -> list[tuple[np.dtype[Any], int]]:
         """Return the dtype and length of each array after ``starts``, with the values last."""
 
+    @abc.abstractmethod
+    def _constants(self) -> dict[str, object]:
+        """Return the constants that only this format's kernels have."""
+
     def rows(self) -> Rows:
         indices, data = (View.empty(self.stream, t, (self.nnz,)) for t in (self.index, self.dtype))
         self._for_rows("to_csr", self.shape[0], self._indptr, indices, data)
         return Rows(array_of(data), array_of(indices), array_of(self._indptr), self.shape)
 
     def set_values(self, values: View) -> None:
-        self._for_rows("set_values", self.shape[0], self._indptr, values)
+        launch, stored = self._kernels(Variant(self.dtype))["set_values"], self._arrays[-1].size
+        items = self._items(self.strips * self.height)
+        launch(self.shape[0], *self._arrays, stored, self._indptr, values, items=items)
 
     def write_diagonal_blocks(self, size: int, out: View) -> None:
         self._for_rows("diagonal_blocks", min(out.shape[0], self.shape[0]), size, out)
 
     def _for_rows(self, kernel: str, rows: int, *arguments: object) -> None:
-        self._layout[kernel](rows, *self._arrays, *arguments, items=self._items(rows))
+        launch = self._kernels(Variant(self.dtype))[kernel]
+        launch(rows, *self._arrays, *arguments, items=self._items(rows))
 
     def _product(self, variant: Variant, items: int, *arguments: object) -> Product:
         """Return the product, which takes ``items`` work-items on a GPU."""
@@ -116,18 +117,15 @@ class StripFormat(Format):
             HEIGHT=self.height,
             BATCH=min(max(1, GPU_BATCH_BYTES // variant.sum_bytes), GPU_MAX_BATCH),
             WITH_LAYOUT=variant == Variant(self.dtype),
-            **self._constants,
+            **self._constants(),
         )
 
-    def _upload(self, host: NDArray[Any]) -> View:
-        return view_of(from_host(host, self.stream))
-
     def _check_size(self, nbytes: int, bound: str = "") -> None:
-        if nbytes > MAX_GROWTH * self._csr_nbytes:
+        if nbytes > MAX_GROWTH * self.csr_nbytes:
             blocks = f" with block_size={self.block_size}" if self.block_size else ""
             raise InvalidValue(
                 f"format={self.name!r}{blocks} would pad this matrix to {bound}{nbytes:,} bytes, "
-                f"{nbytes / self._csr_nbytes:.2f} times its {self._csr_nbytes:,} as CSR, and the "
+                f"{nbytes / self.csr_nbytes:.2f} times its {self.csr_nbytes:,} as CSR, and the "
                 f"limit is {MAX_GROWTH} times; {self._remedy}"
             )
 
@@ -138,3 +136,15 @@ class StripFormat(Format):
                 f"format={self.name!r} needs loops of {steps:,} steps for this matrix, but "
                 f"{self.stream.queue.device.name} allows {limit:,}; use format='csr'"
             )
+
+
+def _running_totals(sizes: View) -> tuple[View, list[int]]:
+    """Wait, and return the sums of the rows before each row and of all, and those last again."""
+    stream, shape = sizes.stream, (sizes.shape[0] + 1, sizes.shape[1])
+    if stream.traits.is_cpu or sizes.shape[0] < GPU_MIN_SCAN:
+        host = np.zeros(shape, INT64)
+        np.cumsum(download(sizes), axis=0, out=host[1:])
+        return uploaded(host, stream), host[-1].tolist()
+    starts = View.empty(stream, INT64, shape)
+    scan(addition(INT64), Expression.of(sizes), 0, starts, inclusive=False)
+    return starts, array_of(starts)[-1].get().tolist()
