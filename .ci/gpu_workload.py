@@ -176,6 +176,11 @@ def random_numbers(real, complex_):
         assert_allclose(*map(float, means), rtol=0.02)
 
 
+def sparse_sums(real, complex_):
+    a, b = (scipy.sparse.diags([1, 2], [0, k], (200, 200), dtype=real) for k in (1, -7))
+    assert_array_equal((sparse.asmatrix(a) + b).to_scipy().toarray(), (a + b).toarray())
+
+
 def sparse_products(real, complex_):
     blocks = scipy.sparse.diags([1.0, 2.0, 3.0], [-7, 0, 1], (200, 200))
     regular = scipy.sparse.kron(blocks, numbers((3, 3), complex_), "csr").astype(complex_)
@@ -217,5 +222,6 @@ def halo(real, complex_):
 PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
     *(factorizations, sparse_products, solves, halo, householder),
+    sparse_sums,
     *(small_matrices, fourier),
 )

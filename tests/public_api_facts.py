@@ -273,7 +273,7 @@ def other_facts():
     from pyocl import _notebook, cli
     from pyocl.cli._system import info as _info, properties as _properties
     from pyocl.solvers._preconditioners.choice import PRECONDITIONERS
-    from pyocl.sparse._algebra.convert import FORMATS
+    from pyocl.sparse._algebra.operands import FORMATS
 
     yield "pyocl.solvers M=", f"one of {braces(map(repr, PRECONDITIONERS))}"
     yield "pyocl.sparse format=", f"one of {braces(map(repr, FORMATS))}"

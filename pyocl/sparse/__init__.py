@@ -1,9 +1,33 @@
 """Sparse matrices in device memory."""
 
 from pyocl import _public_names
+from pyocl.sparse._algebra.construction import (
+    block_array,
+    block_diag,
+    diags,
+    eye,
+    hstack,
+    kron,
+    tril,
+    triu,
+    vstack,
+)
 from pyocl.sparse._algebra.convert import asmatrix
 from pyocl.sparse._algebra.matrix import Matrix
 from pyocl.sparse._files.reader import read
 
-__all__ = ["Matrix", "asmatrix", "read"]
+__all__ = [
+    "Matrix",
+    "asmatrix",
+    "block_array",
+    "block_diag",
+    "diags",
+    "eye",
+    "hstack",
+    "kron",
+    "read",
+    "tril",
+    "triu",
+    "vstack",
+]
 _public_names.publish(__name__)

@@ -1,21 +1,15 @@
-"""The public matrix: making one, and multiplying by it."""
+"""The public matrix: making one, its products and its algebra."""
 
-from pyocl.sparse._algebra.convert import (
-    asmatrix as asmatrix,
-    checked_request as checked_request,
-    matrix_dtype as matrix_dtype,
-)
-from pyocl.sparse._algebra.device_rows import (
-    matrix_as as matrix_as,
-    matrix_from as matrix_from,
-    rows_of as rows_of,
-)
+from pyocl.sparse._algebra.convert import asmatrix as asmatrix
 from pyocl.sparse._algebra.matrix import (
     Matrix as Matrix,
     bound_product as bound_product,
     host_rows as host_rows,
     is_reordered as is_reordered,
+    matrix_as as matrix_as,
+    matrix_from as matrix_from,
     matrix_of as matrix_of,
+    rows_of as rows_of,
     storage_of as storage_of,
 )
 from pyocl.sparse._algebra.operands import (
@@ -24,8 +18,10 @@ from pyocl.sparse._algebra.operands import (
     check_source as check_source,
     check_target as check_target,
     check_value_order as check_value_order,
+    checked_request as checked_request,
     complex_of as complex_of,
     host_number as host_number,
+    matrix_dtype as matrix_dtype,
     unconfirmed_order as unconfirmed_order,
     uploaded as uploaded,
     vector_for as vector_for,

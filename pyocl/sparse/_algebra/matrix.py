@@ -1,12 +1,12 @@
-"""The public matrix: checked products over any storage format."""
+"""The public matrix: its storage, its products with dense arrays, and new values for it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 import pyocl.array as xp
 from pyocl._core.base import shared, whole_number
@@ -19,6 +19,7 @@ from pyocl._extras import require
 from pyocl._runtime import Stream
 from pyocl.array._base import Array, array_of, product_of, view_of, writable
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra.methods import SparseMethods, is_sparse
 from pyocl.sparse._algebra.operands import (
     bindable_views,
     check_source,
@@ -32,10 +33,12 @@ from pyocl.sparse._algebra.operands import (
     uploaded,
     vector_for,
 )
+from pyocl.sparse._algebra.triplets import Assembly
 from pyocl.sparse._formats import (
     HostCSR,
     Product,
     Products,
+    Rows,
     Storage,
     Variant,
     from_scipy,
@@ -48,19 +51,19 @@ from pyocl.sparse._formats import (
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
 _PLAIN_NUMBERS = (int, float)
 _SUBSTITUTES = {
-    "dot": "write A @ x",
-    "transpose": "write A.T",
-    "astype": "call sparse.asmatrix(A, dtype=...)",
+    "tocsr": "call A.to_scipy()",
+    "todense": "call A.toarray()",
     "data": "read A.to_scipy().data, and write with A.set_values",
 }
 
 
-class Matrix:
+class Matrix(SparseMethods):
     """A sparse matrix tied to one in-order queue. Make one with ``asmatrix`` or ``read``."""
 
     __array_ufunc__ = None
     __slots__ = (
         "__weakref__",
+        "_assembly",
         "_complex",
         "_dtype",
         "_is_conjugated",
@@ -79,6 +82,8 @@ class Matrix:
     _is_transposed: bool
     _is_conjugated: bool
     _products: Products
+    _assembly: Assembly | None
+    """What `reassemble` needs, if this was made from triplets."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise ArgumentError(
@@ -112,8 +117,8 @@ class Matrix:
 
     @property
     def nbytes(self) -> int:
-        """The device memory in use, which includes the transposed copy once that is built."""
-        return self._storage.nbytes
+        """The device memory in use, with what `reassemble` needs and any transposed copy."""
+        return self._storage.nbytes + (self._assembly.nbytes if self._assembly else 0)
 
     @property
     def queue(self) -> Queue:
@@ -246,13 +251,45 @@ class Matrix:
             values = values_in_pattern(from_scipy(values)[0], self._storage.pattern)
         elif isinstance(values, Matrix):
             raise ArgumentError("set_values(): 'values' is a Matrix; pass values.to_scipy()")
+        elif self._assembly and order is None:
+            raise ArgumentError(
+                "set_values(): the matrix was made from triplets; pass new values for those to "
+                'A.reassemble, or values in the order of A.to_scipy().data with order="csr"'
+            )
         elif self._storage.was_reordered and order is None:
             raise unconfirmed_order("to_scipy")
         view = vector_for("set_values()", "values", values, self.nnz, self._dtype, self._stream)
         self._storage.set_values(dense(view))
 
-    def __matmul__(self, x: Array | ArrayLike) -> Array:
-        return self.matvec(x if isinstance(x, Array) else array_of(self._uploaded(x)))
+    @profiled_as("reassemble")
+    def reassemble(self, values: Array | ArrayLike) -> None:
+        """Replace the values of the triplets that this was made from, in their original order.
+
+        Duplicates add up as they did then. For a device array, the call does not wait.
+        """
+        if self._assembly is None:
+            raise ArgumentError(
+                "reassemble() is for the matrix that asmatrix((values, (rows, columns))) returned; "
+                "for any other, call A.set_values"
+            )
+        count, stream = self._assembly.size, self._stream
+        view = vector_for("reassemble()", "values", values, count, self._dtype, stream)
+        self._storage.set_values(dense(view_of(self._assembly.summed(array_of(view)))))
+
+    def __imul__(self, factor: complex | np.number[Any] | Array) -> Matrix:
+        return self._overwritten("*", self * factor)
+
+    def __itruediv__(self, divisor: complex | np.number[Any] | Array) -> Matrix:
+        return self._overwritten("/", self / divisor)
+
+    @overload
+    def __matmul__(self, x: Matrix) -> Matrix: ...  # type: ignore[overload-overlap]
+    @overload
+    def __matmul__(self, x: Array | ArrayLike) -> Array: ...
+    def __matmul__(self, x: Matrix | Array | ArrayLike) -> Matrix | Array:
+        if isinstance(x, Array):
+            return self.matvec(x)
+        return self._times_sparse(x) if is_sparse(x) else self.matvec(array_of(self._uploaded(x)))
 
     def __rmatmul__(self, x: Array | ArrayLike) -> Array:
         view = view_of(x) if isinstance(x, Array) else self._uploaded(x)
@@ -271,19 +308,14 @@ class Matrix:
             fix = _SUBSTITUTES.get(name, "for SciPy's methods, use A.to_scipy()")
             raise AttributeError(f"a sparse Matrix has no attribute {name!r}; {fix}")
 
-        def __mul__(self, other=None):
-            raise ArgumentError(
-                "a Matrix's only operator is @; scale a product with A.matvec(x, alpha=...), or "
-                "do the arithmetic in SciPy and pass the result to asmatrix or A.set_values"
-            )
-
-        __rmul__ = __truediv__ = __add__ = __radd__ = __sub__ = __rsub__ = __neg__ = __mul__
-
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise ArgumentError("a sparse matrix cannot become a NumPy array; use A.to_scipy()")
+        raise ArgumentError(
+            "a sparse matrix cannot become a NumPy array; use A.to_scipy() or A.toarray().get(), "
+            "and for S @ A with a SciPy matrix, write sparse.asmatrix(S) @ A"
+        )
 
     def __reduce__(self) -> NoReturn:
-        raise ArgumentError("a Matrix cannot be copied or pickled; use A.to_scipy()")
+        raise ArgumentError("a Matrix cannot be copied or pickled; use A.copy() or A.to_scipy()")
 
     def __repr__(self) -> str:
         blocks = "" if self.block_size is None else f" block_size={self.block_size}"
@@ -292,6 +324,28 @@ class Matrix:
             f"format={self.format!r}{blocks} nbytes={self.nbytes} "
             f"on {self._stream.queue.device.name!r}>"
         )
+
+    def _rows(self) -> Rows:
+        return rows_of(self)
+
+    def _result(self, rows: Rows) -> Matrix:
+        return matrix_from(rows)
+
+    def _with_values(self, a: Rows, values: Array) -> Matrix:
+        if self._is_transposed:
+            return matrix_from(a._replace(data=values), was_reordered=True)
+        storage = self._storage.astype(values.dtype)
+        storage.set_values(dense(view_of(values)))
+        return matrix_of(storage)
+
+    def _overwritten(self, operator: str, result: Matrix) -> Matrix:
+        if self._is_transposed or self._is_conjugated or result.dtype.kind != self._dtype.kind:
+            raise ArgumentError(
+                f"A {operator}= x cannot change a .T or .H, or make a real matrix complex; "
+                f"write A = A {operator} x"
+            )
+        self._storage.set_values(dense(view_of(rows_of(result).data), self._dtype))
+        return self
 
     def _product(self, dtype: DType, width: int, has_pitch: bool) -> Product:
         product = self._products.get((dtype, width, has_pitch))
@@ -309,10 +363,8 @@ class Matrix:
                 done += width
 
     def _uploaded(self, x: object) -> View:
-        if isinstance(x, Matrix) or is_scipy_matrix(x):
-            raise ArgumentError(
-                "a Matrix multiplies dense arrays only; multiply sparse matrices in SciPy"
-            )
+        if is_sparse(x):
+            raise ArgumentError("matvec(): 'x' must be dense; for two sparse matrices, write A @ B")
         return view_of(uploaded(x, self._dtype, self._stream))
 
 
@@ -320,11 +372,38 @@ def matrix_of(storage: Storage, is_transposed: bool = False, is_conjugated: bool
     A, plain = object.__new__(Matrix), storage.plain
     A._storage, A._stream, A._dtype = storage, plain.stream, plain.dtype
     A._shape = plain.shape[::-1] if is_transposed else plain.shape
+    A._assembly = None
     A._complex = complex_of(plain.dtype)
     A._is_transposed = is_transposed
     A._is_conjugated = is_conjugated and plain.dtype.kind == "c"
     A._products = storage.products[is_transposed, A._is_conjugated]
     return A
+
+
+def matrix_from(
+    rows: Rows,
+    format: str | None = None,
+    block_size: int | None = None,
+    *,
+    was_reordered: bool = False,
+    assembly: Assembly | None = None,
+) -> Matrix:
+    """Return a matrix with its own copy of the values. It may keep ``indices`` and ``indptr``."""
+    stream = view_of(rows.data).stream
+    A = matrix_of(Storage(rows, stream, format, block_size, was_reordered=was_reordered))
+    A._assembly = assembly
+    return A
+
+
+def matrix_as(A: Matrix, dtype: DTypeLike) -> Matrix:
+    """Return a copy in a dtype that is complex if ``A`` is. A change of precision is one pass."""
+    return matrix_of(A._storage.astype(np.dtype(dtype)), A._is_transposed, A._is_conjugated)
+
+
+def rows_of(A: Matrix) -> Rows:
+    """Return the rows with their current values. They may be its own, so only read them."""
+    rows = A._storage.rows(A._is_transposed)
+    return rows._replace(data=xp.conj(rows.data)) if A._is_conjugated else rows
 
 
 def storage_of(A: Matrix) -> Storage:

@@ -1,18 +1,25 @@
-"""Checks of what a matrix is given: vectors, factors and new values."""
+"""Checks of what a matrix is given: vectors, factors, new values and options."""
 
 from __future__ import annotations
 
 import numbers
 import struct
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
+import pyocl.array as xp
+from pyocl._core.base import whole_number
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View, real_part
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     Array,
+    array_of,
+    as_view,
     check_dtype,
+    element_dtype,
     from_host,
     host_array,
     real_number,
@@ -20,8 +27,16 @@ from pyocl.array._base import (
     writable,
 )
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.sparse._formats import converted_values
+from pyocl.sparse._formats import (
+    Rows,
+    check_row_count,
+    converted_values,
+    from_scipy,
+    index_dtype,
+    matrix_shape,
+)
 
+FORMATS = ("csr", "sell", "bsr")
 _PACK_PARTS = {"F": struct.Struct("ff").pack, "D": struct.Struct("dd").pack}
 
 
@@ -147,3 +162,78 @@ def unconfirmed_order(rows: str) -> ArgumentError:
         "so its values are no longer in the order given; pass a SciPy matrix, or values "
         f'in the order of A.{rows}().data with order="csr"'
     )
+
+
+def array_on(function: str, name: str, value: object, stream: Stream) -> Array:
+    """Return a device array that is on the matrix's queue, or a copy there of host data."""
+    view = as_view(function, value, stream)
+    check_queue(function, name, view, stream)
+    return array_of(view)
+
+
+def extremes(integers: Array | NDArray[Any]) -> list[int]:
+    """Return the least and the greatest, if there are any. For a device array, this waits."""
+    return [int(each) for each in (integers.min(), integers.max())] if integers.size else []
+
+
+def given_array(value: object) -> Array | NDArray[Any]:
+    """Return a device array as it is, and anything else as a NumPy array."""
+    return value if isinstance(value, Array) else host_array(value)
+
+
+def values_on(role: str, values: Array | NDArray[Any], dtype: DType, stream: Stream) -> Array:
+    """Return numbers in ``dtype`` on a stream, unless that loses more than precision."""
+    if not isinstance(values, Array) or view_of(values).stream is not stream:
+        host = values.get() if isinstance(values, Array) else values
+        return from_host(converted_values(role, host, dtype), stream)
+    # The host's check has the messages, so it is shown the dtype and a value that overflows.
+    converted_values(role, np.empty(0, values.dtype), dtype)
+    result = values.astype(dtype, copy=False)
+    if values.dtype.kind in "fc" and real_part(values.dtype).itemsize > real_part(dtype).itemsize:
+        overflows = xp.isfinite(values) & ~xp.isfinite(result)
+        if overflows.any():
+            converted_values(role, values[overflows][:1].get(), dtype)
+    return result
+
+
+def uploaded_rows(matrix: Any, dtype: DType, stream: Stream) -> Rows:
+    """Copy a SciPy matrix to the device."""
+    check_row_count(matrix_shape(matrix.shape)[0], stream)
+    host, _ = from_scipy(matrix)
+    index = index_dtype(*host.shape, len(host.data))
+    indices, indptr = (from_host(part.astype(index, copy=False), stream) for part in host[1:3])
+    return Rows(values_on("the matrix", host.data, dtype, stream), indices, indptr, host.shape)
+
+
+def check_matrix_queue(function: str, other: Stream, stream: Stream) -> None:
+    if other is not stream:
+        raise ArgumentError(
+            f"{function}: one operand belongs to {stream.queue!r}, but another to {other.queue!r}; "
+            "move it with sparse.asmatrix(B, queue=A.queue), or if it is dense with cl.asarray"
+        )
+
+
+def checked_request(format: str | None, block_size: int | None) -> tuple[str | None, int | None]:
+    if format is not None and format not in FORMATS:
+        raise InvalidValue(
+            f'asmatrix(): format must be "csr", "sell", "bsr" or None, not {format!r}'
+        )
+    if block_size is None:
+        return format, None
+    block_size = whole_number(block_size, "block_size")
+    if block_size < 1:
+        raise InvalidValue(f"asmatrix(): block_size must be 1 or more, not {block_size}")
+    if format not in (None, "bsr"):
+        raise ArgumentError(f'asmatrix(): block_size is for format="bsr", not {format!r}; drop it')
+    return "bsr", block_size
+
+
+def matrix_dtype(dtype: DTypeLike | None, given: DType, stream: Stream) -> DType:
+    if dtype is None and given.kind == "c":
+        dtype = np.complex64 if given.itemsize <= 8 else np.complex128
+    elif dtype is None:
+        dtype = np.float32 if given.kind == "f" and given.itemsize <= 4 else np.float64
+    element = element_dtype(dtype, stream)
+    if element.char not in "fdFD":
+        raise ArgumentError(f"a matrix is float32, float64, complex64 or complex128, not {element}")
+    return element
