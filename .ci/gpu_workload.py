@@ -197,6 +197,8 @@ def solves(real, complex_):
         (solvers.cg, real, solvers.Chebyshev),
         (solvers.minres, real, None),
         (solvers.bicgstab, real, None),
+        (solvers.cg, real, solvers.ILU),
+        (solvers.gmres, complex_, solvers.ILU),
         (solvers.jacobi, real, None),
         (solvers.gmres, complex_, lambda A: solvers.BlockJacobi(A, block_size=3)),
     ):

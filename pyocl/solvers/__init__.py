@@ -18,9 +18,11 @@ from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.stationary import jacobi
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
+from pyocl.solvers._preconditioners.ilu import ILU
 from pyocl.solvers._preconditioners.jacobi import Jacobi
 
 __all__ = [
+    "ILU",
     "Bindable",
     "BlockJacobi",
     "Chebyshev",

@@ -20,6 +20,7 @@ from pyocl.solvers._base import (
 )
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
+from pyocl.solvers._preconditioners.ilu import ILU
 from pyocl.solvers._preconditioners.jacobi import Jacobi
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
@@ -27,6 +28,7 @@ PRECONDITIONERS: dict[str, type[Preconditioner[Any]]] = {
     "jacobi": Jacobi,
     "block_jacobi": BlockJacobi,
     "chebyshev": Chebyshev,
+    "ilu": ILU,
 }
 
 

@@ -140,10 +140,10 @@ def _plain(option: object) -> str:
     return f"{option:.17g}" if isinstance(option, float) else repr(option)
 
 
-def checked_count(function: str, name: str, value: object, most: int) -> int:
-    """Return an option that must be a whole number from 1 to ``most``."""
+def checked_count(function: str, name: str, value: object, most: int, least: int = 1) -> int:
+    """Return an option that must be a whole number from ``least`` to ``most``."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise ArgumentError(f"{function}: '{name}' must be an integer, not {value!r}")
-    if not 1 <= value <= most:
-        raise InvalidValue(f"{function}: '{name}' must be from 1 to {most}, not {value}")
+    if not least <= value <= most:
+        raise InvalidValue(f"{function}: '{name}' must be from {least} to {most}, not {value}")
     return int(value)
