@@ -1,32 +1,224 @@
-"""The product of two sparse matrices, in a symbolic and a numeric phase."""
+"""The product of two sparse matrices, in a symbolic and a numeric phase.
+
+A CPU uses Gustavson's method, and a GPU gives each row to the smallest team of work-items that
+can hold it. Rows that suit neither go to ``product_sorting.py``.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
 import pyocl.array as xp
-from pyocl.array._base import Array
-from pyocl.sparse._formats import Rows
+from pyocl._core.queues import profiled_as
+from pyocl._dtypes import DType
+from pyocl._engines.base import (
+    CPU_CHUNKS_PER_UNIT,
+    CPU_MIN_CHUNK,
+    INT64,
+    Kernels,
+    KernelSpec,
+    View,
+    runs_long_loops,
+    within_limits,
+)
+from pyocl._engines.scan import prefix_sums
+from pyocl._runtime import Stream, Traits
+from pyocl.array._base import Array, array_of, view_of
+from pyocl.sparse._algebra import product_sorting
+from pyocl.sparse._formats import Rows, index_dtype
+
+# A CPU's work-items together get this many columns of scratch for each entry of the operands.
+CPU_COLUMNS_PER_ENTRY, CPU_FREE_COLUMNS = 2, 1 << 20
+MIN_TEAM = 4
+# A team's member has room for this many sums, and for 12 columns in 64 bytes of hash table.
+SUMS_PER_MEMBER, COLUMNS_PER_MEMBER, TABLE_BYTES = 8, 12, 66
+# How many terms a member may hash, and how many rows of b it may add: in a team that shares its
+# work-group with others, who must wait for it, and in one that does not.
+HASH_STEPS, ADD_STEPS = (512, 1 << 15), (48, 1 << 12)
+
+_CPU, _GPU = ((__file__, "product_terms.cl", f"product_{kind}.cl") for kind in ("cpu", "gpu"))
+CPU_PATTERN = KernelSpec(*_CPU, constants=("INDEX",))
+CPU_VALUES = KernelSpec(*_CPU, constants=("INDEX", "VALUE", "IS_COMPLEX"))
+GPU_PATTERN = KernelSpec(*_GPU, constants=("INDEX", "MIN_TEAM"))
+GPU_VALUES = KernelSpec(*_GPU, constants=("INDEX", "VALUE", "IS_COMPLEX", "SLOTS"))
 
 
-def _terms(a: Rows, b: Rows) -> tuple[Array, Array, Array]:
-    counts = xp.diff(b.indptr)[a.indices].astype("int64")
-    left = xp.repeat(xp.arange(counts.size, queue=a.data.queue), counts)
-    shift = b.indptr[a.indices] - (xp.cumsum(counts) - counts)
-    right = xp.arange(left.size, queue=a.data.queue) + shift[left]
-    rows = xp.searchsorted(a.indptr, left, "right") - 1
-    return left, right, rows * b.shape[1] + b.indices[right]
+class Teams(NamedTuple):
+    """One launch on a GPU: ``WORK`` in ``product_gpu.cl``."""
+
+    listed: View | None
+    rows: int
+    team_bits: int
+    max_steps: int
+
+    @property
+    def items(self) -> int:
+        return self.rows << self.team_bits
 
 
+@profiled_as("matmul")
 def product_pattern(a: Rows, b: Rows) -> Rows:
-    """Return the rows of ``a @ b``, with values that are not set."""
-    keys, width, queue = xp.unique(_terms(a, b)[2]), max(b.shape[1], 1), a.data.queue
-    indptr = xp.searchsorted(keys, xp.arange(a.shape[0] + 1, queue=queue) * width)
-    data = xp.empty(keys.size, xp.result_type(a.data, b.data), queue=queue)
-    shape = (a.shape[0], b.shape[1])
-    return Rows(data, (keys % width).astype("int32"), indptr.astype("int32"), shape)
+    """Wait, and return the rows of ``a @ b`` with values that are not set.
+
+    An entry is there even if its terms cancel.
+    """
+    queue, shape = a.data.queue, (a.shape[0], b.shape[1])
+    stream, dtype = view_of(a.data).stream, np.result_type(a.data.dtype, b.data.dtype)
+    counts = xp.zeros(shape[0] + 1, INT64, queue=queue)
+    index = np.result_type(a.indices.dtype, b.indices.dtype)
+    a, b = _with_indices(a, index), _with_indices(b, index)
+    launches: list[Teams] = []
+    left: Array | None = None
+    workers = _cpu_workers(stream.traits, a, b)
+    if workers:
+        launch = CPU_PATTERN.on(stream, INDEX=index)["count_columns"]
+        work = _cpu_work(a, b, workers, index, shape[1])
+        launch(*_patterns(a, b), view_of(counts), *work, groups=workers)
+        del work
+    elif a.data.size and b.data.size:
+        sizes = View.empty(stream, np.dtype(np.uint8), shape[:1])
+        notes = (view_of(counts), sizes)
+        if _suits_teams(stream.traits, a, b):
+            launches, left = _count_in_teams(a, b, notes)
+        else:
+            left = xp.arange(shape[0], queue=queue)
+        if left is not None:
+            product_sorting.count_columns(a, b, left, counts)
+
+    # The sums are wide, so a product may have more entries than its factors' indices can number.
+    indptr = array_of(prefix_sums(view_of(counts), INT64, inclusive=False))
+    entries = int(indptr[-1])
+    wide = np.result_type(index, index_dtype(*shape, entries))
+    indices = xp.empty(entries, wide, queue=queue)
+    c = Rows(xp.empty(entries, dtype, queue=queue), indices, indptr.astype(wide), shape)
+    a, b = _with_indices(a, wide), _with_indices(b, wide)
+    if entries and workers:
+        launch = CPU_PATTERN.on(stream, INDEX=wide)["list_columns"]
+        work = _cpu_work(a, b, workers, wide, 2 * shape[1] + 8)
+        launch(*_patterns(a, b, c), *work, groups=workers)
+    elif entries:
+        for teams in launches:
+            if teams.listed is not None and wide != index:
+                teams = teams._replace(listed=view_of(array_of(teams.listed).astype(wide)))
+            launch = _hash_kernels(stream, wide)["find_columns"]
+            # Nothing is left over this time, so any view will do for that.
+            launch(*_patterns(a, b), *notes, *_patterns(c), *teams, *notes, items=teams.items)
+        if left is not None:
+            product_sorting.list_columns(c, a, b, left)
+    return _with_indices(c, index_dtype(*shape, entries))
 
 
+@profiled_as("matmul")
 def multiply_into(c: Rows, a: Rows, b: Rows) -> None:
-    """Set the values of ``c``, which has the pattern of ``a @ b``."""
-    left, right, keys = _terms(a, b)
-    c.data[...] = 0
-    xp.add.at(c.data, xp.searchsorted(xp.unique(keys), keys), a.data[left] * b.data[right])
+    """Set the values of ``c``, which has the pattern and the dtype of ``a @ b``. It may wait."""
+    if not c.data.size:
+        return
+    stream, dtype = view_of(c.data).stream, c.data.dtype
+    index = np.result_type(a.indices.dtype, b.indices.dtype, c.indices.dtype)
+    a, b = (each._replace(data=each.data.astype(dtype, copy=False)) for each in (a, b))
+    a, b, c = (_with_indices(each, index) for each in (a, b, c))
+    operands = [view for each in (a, b, c) for view in (*_patterns(each), view_of(each.data))]
+    constants = {"INDEX": index, "VALUE": dtype, "IS_COMPLEX": dtype.kind == "c"}
+    left: Array | None = None
+    if workers := _cpu_workers(stream.traits, a, b):
+        launch = CPU_VALUES.on(stream, 0, "", "", **constants)["multiply_rows"]
+        launch(*operands, *_cpu_work(a, b, workers, dtype, b.shape[1]), groups=workers)
+    elif _suits_teams(stream.traits, a, b):
+        room = SUMS_PER_MEMBER * (dtype.itemsize + index.itemsize) + 1
+        kernels = _team_kernels(GPU_VALUES, stream, room, SLOTS=SUMS_PER_MEMBER, **constants)
+        team = c.data.size / c.shape[0] * 1.2 / SUMS_PER_MEMBER
+        team *= max(1, a.data.size / a.shape[0] * 1.5 / ADD_STEPS[0])
+        # Each term takes a search, which has up to 8 steps in the groups of a driver with limits.
+        limits = (ADD_STEPS[0], min(ADD_STEPS[1], stream.traits.max_loop_steps // 128))
+        launch = partial(kernels["multiply_rows"], *operands)
+        left = _in_growing_teams(launch, a, team, kernels.group_size, limits)[1]
+    else:
+        left = xp.arange(c.shape[0], queue=c.data.queue)
+    if left is not None:
+        product_sorting.multiply_rows(c, a, b, left)
+
+
+def _with_indices(matrix: Rows, index: DType) -> Rows:
+    if matrix.indices.dtype == index:
+        return matrix
+    return matrix._replace(indices=matrix.indices.astype(index), indptr=matrix.indptr.astype(index))
+
+
+def _patterns(*matrices: Rows) -> list[View]:
+    return [view_of(part) for each in matrices for part in (each.indptr, each.indices)]
+
+
+def _cpu_workers(traits: Traits, a: Rows, b: Rows) -> int:
+    """Return how many work-items use Gustavson's method, which is 0 if it does not suit."""
+    if not (runs_long_loops(traits) and a.data.size and b.data.size):
+        return 0
+    entries = a.data.size + b.data.size
+    room = min(CPU_FREE_COLUMNS + CPU_COLUMNS_PER_ENTRY * entries, traits.max_allocation // 32)
+    return min(traits.compute_units, room // b.shape[1], -(-entries // CPU_MIN_CHUNK))
+
+
+def _cpu_work(a: Rows, b: Rows, workers: int, dtype: DType, length: int) -> tuple[int | View, ...]:
+    """Return ``WORK`` in ``product_cpu.cl``, with ``length`` elements for each worker."""
+    taken = view_of(xp.zeros(1, np.int32, queue=a.data.queue))
+    chunk = -(-a.shape[0] // (workers * CPU_CHUNKS_PER_UNIT))
+    return a.shape[0], b.shape[1], chunk, taken, View.empty(taken.stream, dtype, (workers, length))
+
+
+def _suits_teams(traits: Traits, a: Rows, b: Rows) -> bool:
+    """Whether there are groups, and the 32-bit atomics can number the rows and columns."""
+    return traits.wide_group_size >= MIN_TEAM and index_dtype(a.shape[0], b.shape[1]) == np.int32
+
+
+def _team_kernels(
+    spec: KernelSpec, stream: Stream, item_bytes: int, **constants: object
+) -> Kernels:
+    def build(traits: Traits) -> Kernels:
+        most = min(traits.wide_group_size, traits.local_bytes // item_bytes)
+        if traits.max_loop_steps < 1 << 20:
+            most = min(most, 32)  # the loops over a row grow with the group
+        return spec.on(stream, 1 << (most.bit_length() - 1), "", "", **constants)
+
+    return within_limits(stream, build)
+
+
+def _hash_kernels(stream: Stream, index: DType) -> Kernels:
+    return _team_kernels(GPU_PATTERN, stream, TABLE_BYTES, INDEX=index, MIN_TEAM=MIN_TEAM)
+
+
+def _count_in_teams(a: Rows, b: Rows, notes: tuple[View, View]) -> tuple[list[Teams], Array | None]:
+    stream = notes[0].stream
+    kernels = _hash_kernels(stream, a.indices.dtype)
+    a_length, b_length = a.data.size / a.shape[0], b.data.size / b.shape[0]
+    team = max(a_length / 4, 2 * b_length / COLUMNS_PER_MEMBER)
+    limits = (HASH_STEPS[0], min(HASH_STEPS[1], stream.traits.max_loop_steps // 32))
+    launch = partial(kernels["find_columns"], *_patterns(a, b), *notes, None, None)
+    return _in_growing_teams(launch, a, team, kernels.group_size, limits)
+
+
+def _in_growing_teams(
+    launch: Callable[..., object], a: Rows, team: float, group_size: int, limits: tuple[int, int]
+) -> tuple[list[Teams], Array | None]:
+    """Launch teams of about ``team`` work-items, and then larger ones for the rows they leave.
+
+    Return the launches, and the rows that even a whole group has left, if there are any.
+    """
+    queue, most_bits = a.data.queue, group_size.bit_length() - 1
+    bits = min(int(max(team, MIN_TEAM - 1)).bit_length(), most_bits)
+    launches, listed, rows = [], None, a.shape[0]
+    while True:
+        teams = Teams(listed, rows, bits, limits[bits == most_bits])
+        left, count = (
+            xp.empty(rows, a.indices.dtype, queue=queue),
+            xp.zeros(1, np.uint32, queue=queue),
+        )
+        launch(*teams, view_of(left), view_of(count), items=teams.items)
+        launches.append(teams)
+        rows = int(count.get()[0])
+        if not rows or bits == most_bits:
+            # Sorted, because the batches that these rows share must be the same on every run.
+            return launches, xp.sort(left[:rows]) if rows else None
+        listed, bits = view_of(left[:rows]), min(bits + 2, most_bits)

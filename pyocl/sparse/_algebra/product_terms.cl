@@ -1,0 +1,18 @@
+// What the kernels of c = a @ b share. INDEX is the type of all three matrices' indices.
+
+#define PATTERN(m) INPUT_VIEW(m##_indptr), INPUT_VIEW(m##_indices)
+#define ROWS(m) PATTERN(m), INPUT_VIEW(m##_data)
+#define INDPTR(m) START(const INDEX, m##_indptr)
+#define INDICES(m) START(const INDEX, m##_indices)
+#define DATA(m) START(const VALUE, m##_data)
+
+#ifdef VALUE
+INLINE VALUE times(VALUE a, VALUE b)
+{
+#if IS_COMPLEX
+    return (VALUE)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+#else
+    return a * b;
+#endif
+}
+#endif
