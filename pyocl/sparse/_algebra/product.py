@@ -29,6 +29,7 @@ from pyocl._engines.scan import prefix_sums
 from pyocl._runtime import Stream, Traits
 from pyocl.array._base import Array, array_of, view_of
 from pyocl.sparse._algebra import product_sorting
+from pyocl.sparse._algebra.product_sorting import ListColumns
 from pyocl.sparse._formats import Rows, index_dtype
 
 # A CPU's work-items together get this many columns of scratch for each entry of the operands.
@@ -67,48 +68,29 @@ def product_pattern(a: Rows, b: Rows) -> Rows:
     An entry is there even if its terms cancel.
     """
     queue, shape = a.data.queue, (a.shape[0], b.shape[1])
-    stream, dtype = view_of(a.data).stream, np.result_type(a.data.dtype, b.data.dtype)
-    counts = xp.zeros(shape[0] + 1, INT64, queue=queue)
+    traits, dtype = view_of(a.data).stream.traits, np.result_type(a.data.dtype, b.data.dtype)
     index = np.result_type(a.indices.dtype, b.indices.dtype)
     a, b = _with_indices(a, index), _with_indices(b, index)
-    launches: list[Teams] = []
-    left: Array | None = None
-    workers = _cpu_workers(stream.traits, a, b)
-    if workers:
-        launch = CPU_PATTERN.on(stream, INDEX=index)["count_columns"]
-        work = _cpu_work(a, b, workers, index, shape[1])
-        launch(*_patterns(a, b), view_of(counts), *work, groups=workers)
-        del work
-    elif a.data.size and b.data.size:
-        sizes = View.empty(stream, np.dtype(np.uint8), shape[:1])
-        notes = (view_of(counts), sizes)
-        if _suits_teams(stream.traits, a, b):
-            launches, left = _count_in_teams(a, b, notes)
-        else:
-            left = xp.arange(shape[0], queue=queue)
-        if left is not None:
-            product_sorting.count_columns(a, b, left, counts)
+    counts = xp.zeros(shape[0] + 1, INT64, queue=queue)
+    if not (a.data.size and b.data.size):
+        indptr = counts.astype(index_dtype(*shape))
+        return Rows(xp.empty(0, dtype, queue=queue), indptr[:0], indptr, shape)
+    if workers := _cpu_workers(traits, a, b):
+        list_columns = _count_on_cpu(a, b, counts, workers)
+    elif _suits_teams(traits, a, b):
+        list_columns = _count_in_teams(a, b, counts)
+    else:
+        list_columns = product_sorting.count_columns(a, b, xp.arange(shape[0], queue=queue), counts)
 
     # The sums are wide, so a product may have more entries than its factors' indices can number.
     indptr = array_of(prefix_sums(view_of(counts), INT64, inclusive=False))
     entries = int(indptr[-1])
     wide = np.result_type(index, index_dtype(*shape, entries))
-    indices = xp.empty(entries, wide, queue=queue)
-    c = Rows(xp.empty(entries, dtype, queue=queue), indices, indptr.astype(wide), shape)
-    a, b = _with_indices(a, wide), _with_indices(b, wide)
-    if entries and workers:
-        launch = CPU_PATTERN.on(stream, INDEX=wide)["list_columns"]
-        work = _cpu_work(a, b, workers, wide, 2 * shape[1] + 8)
-        launch(*_patterns(a, b, c), *work, groups=workers)
-    elif entries:
-        for teams in launches:
-            if teams.listed is not None and wide != index:
-                teams = teams._replace(listed=view_of(array_of(teams.listed).astype(wide)))
-            launch = _hash_kernels(stream, wide)["find_columns"]
-            # Nothing is left over this time, so any view will do for that.
-            launch(*_patterns(a, b), *notes, *_patterns(c), *teams, *notes, items=teams.items)
-        if left is not None:
-            product_sorting.list_columns(c, a, b, left)
+    indices, indptr = xp.empty(entries, wide, queue=queue), indptr.astype(wide)
+    if entries:
+        list_columns(indptr, indices)
+    del list_columns, counts  # and their scratch memory, before the values take theirs
+    c = Rows(xp.empty(entries, dtype, queue=queue), indices, indptr, shape)
     return _with_indices(c, index_dtype(*shape, entries))
 
 
@@ -126,7 +108,8 @@ def multiply_into(c: Rows, a: Rows, b: Rows) -> None:
     left: Array | None = None
     if workers := _cpu_workers(stream.traits, a, b):
         launch = CPU_VALUES.on(stream, 0, "", "", **constants)["multiply_rows"]
-        launch(*operands, *_cpu_work(a, b, workers, dtype, b.shape[1]), groups=workers)
+        sums = View.empty(stream, dtype, (workers, b.shape[1]))
+        launch(*operands, *_cpu_work(a, b, sums), groups=workers)
     elif _suits_teams(stream.traits, a, b):
         room = SUMS_PER_MEMBER * (dtype.itemsize + index.itemsize) + 1
         kernels = _team_kernels(GPU_VALUES, stream, room, SLOTS=SUMS_PER_MEMBER, **constants)
@@ -154,23 +137,42 @@ def _patterns(*matrices: Rows) -> list[View]:
 
 def _cpu_workers(traits: Traits, a: Rows, b: Rows) -> int:
     """Return how many work-items use Gustavson's method, which is 0 if it does not suit."""
-    if not (runs_long_loops(traits) and a.data.size and b.data.size):
+    if not (runs_long_loops(traits) and _is_narrow(a, b)):
         return 0
     entries = a.data.size + b.data.size
     room = min(CPU_FREE_COLUMNS + CPU_COLUMNS_PER_ENTRY * entries, traits.max_allocation // 32)
     return min(traits.compute_units, room // b.shape[1], -(-entries // CPU_MIN_CHUNK))
 
 
-def _cpu_work(a: Rows, b: Rows, workers: int, dtype: DType, length: int) -> tuple[int | View, ...]:
-    """Return ``WORK`` in ``product_cpu.cl``, with ``length`` elements for each worker."""
+def _cpu_work(a: Rows, b: Rows, scratch: View) -> tuple[int | View, ...]:
+    """Return ``WORK`` in ``product_cpu.cl``. The scratch has a row for each worker."""
     taken = view_of(xp.zeros(1, np.int32, queue=a.data.queue))
-    chunk = -(-a.shape[0] // (workers * CPU_CHUNKS_PER_UNIT))
-    return a.shape[0], b.shape[1], chunk, taken, View.empty(taken.stream, dtype, (workers, length))
+    chunk = -(-a.shape[0] // (scratch.shape[0] * CPU_CHUNKS_PER_UNIT))
+    return a.shape[0], b.shape[1], chunk, taken, scratch
+
+
+def _count_on_cpu(a: Rows, b: Rows, counts: Array, workers: int) -> ListColumns:
+    stream = view_of(counts).stream
+    kept = min(3 * (a.data.size + b.data.size) // 2, stream.traits.max_allocation // 8) // workers
+    scratch = View.empty(stream, np.dtype(np.int32), (workers, 2 * b.shape[1] + kept + 16))
+    places = View.empty(stream, INT64, a.shape[:1])
+
+    def launch(name: str, index: DType, *results: Array) -> None:
+        factors = _patterns(_with_indices(a, index), _with_indices(b, index))
+        kernel, work = CPU_PATTERN.on(stream, INDEX=index)[name], _cpu_work(a, b, scratch)
+        kernel(*factors, *map(view_of, results), places, kept, *work, groups=workers)
+
+    launch("count_columns", a.indices.dtype, counts)
+    return lambda indptr, indices: launch("sort_columns", indices.dtype, indptr, indices)
+
+
+def _is_narrow(a: Rows, b: Rows) -> bool:
+    """Whether the product's rows and columns have the 32-bit numbers that the kernels need."""
+    return index_dtype(a.shape[0], b.shape[1]) == np.int32
 
 
 def _suits_teams(traits: Traits, a: Rows, b: Rows) -> bool:
-    """Whether there are groups, and the 32-bit atomics can number the rows and columns."""
-    return traits.wide_group_size >= MIN_TEAM and index_dtype(a.shape[0], b.shape[1]) == np.int32
+    return traits.wide_group_size >= MIN_TEAM and _is_narrow(a, b)
 
 
 def _team_kernels(
@@ -189,14 +191,27 @@ def _hash_kernels(stream: Stream, index: DType) -> Kernels:
     return _team_kernels(GPU_PATTERN, stream, TABLE_BYTES, INDEX=index, MIN_TEAM=MIN_TEAM)
 
 
-def _count_in_teams(a: Rows, b: Rows, notes: tuple[View, View]) -> tuple[list[Teams], Array | None]:
-    stream = notes[0].stream
+def _count_in_teams(a: Rows, b: Rows, counts: Array) -> ListColumns:
+    stream = view_of(counts).stream
+    notes = (view_of(counts), View.empty(stream, np.dtype(np.uint8), a.shape[:1]))
     kernels = _hash_kernels(stream, a.indices.dtype)
     a_length, b_length = a.data.size / a.shape[0], b.data.size / b.shape[0]
     team = max(a_length / 4, 2 * b_length / COLUMNS_PER_MEMBER)
     limits = (HASH_STEPS[0], min(HASH_STEPS[1], stream.traits.max_loop_steps // 32))
-    launch = partial(kernels["find_columns"], *_patterns(a, b), *notes, None, None)
-    return _in_growing_teams(launch, a, team, kernels.group_size, limits)
+    count = partial(kernels["find_columns"], *_patterns(a, b), *notes, None, None)
+    launches, left = _in_growing_teams(count, a, team, kernels.group_size, limits)
+    list_left = None if left is None else product_sorting.count_columns(a, b, left, counts)
+
+    def list_columns(indptr: Array, indices: Array) -> None:
+        factors = _patterns(_with_indices(a, indices.dtype), _with_indices(b, indices.dtype))
+        launch, c = _hash_kernels(stream, indices.dtype)["find_columns"], (indptr, indices)
+        for teams in launches:
+            # Nothing is left over this time, so any views will do for that.
+            launch(*factors, *notes, *map(view_of, c), *teams, *notes, items=teams.items)
+        if list_left:
+            list_left(indptr, indices)
+
+    return list_columns
 
 
 def _in_growing_teams(
@@ -212,7 +227,7 @@ def _in_growing_teams(
     while True:
         teams = Teams(listed, rows, bits, limits[bits == most_bits])
         left, count = (
-            xp.empty(rows, a.indices.dtype, queue=queue),
+            xp.empty(rows, np.int32, queue=queue),
             xp.zeros(1, np.uint32, queue=queue),
         )
         launch(*teams, view_of(left), view_of(count), items=teams.items)

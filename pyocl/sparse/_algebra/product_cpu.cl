@@ -29,73 +29,76 @@ KERNEL void multiply_rows(ROWS(a), ROWS(b), PATTERN(c), VIEW(c_data), WORK)
 
 #else
 
-#define JOIN_(a, b) a##b
-#define JOIN(a, b) JOIN_(a, b)
-typedef JOIN(INDEX, 8) Indices;
 // Up to this length, comparing all pairs in vectors beats a radix sort.
-#define SHORT_ROW 192
+#define SHORT_ROW 256
 
-// Both sorts take distinct numbers. This one reads, and writes to `sorted`, nothing past `count`
-// but the rest of the last vector of `found`.
-INLINE void sort_by_rank(global const INDEX *found, long count, global INDEX *sorted)
+// Both sorts take distinct numbers. This one reads up to 15 more, and ignores them.
+INLINE void sort_by_rank(global const int *found, int count, global INDEX *sorted)
 {
-    for (long first = 0; first < count; first += 8) {
-        const Indices own = vload8(0, found + first);
-        Indices smaller = 0;
-        for (long i = 0; i < count; i++) smaller -= (Indices)found[i] < own;
-        INDEX ranks[8];
-        vstore8(smaller, 0, ranks);
-        // Repeating the last one costs less than a branch.
-        UNROLLED for (long i = 0; i < 8; i++) {
-            const long lane = min(i, count - 1 - first);
-            sorted[ranks[lane]] = found[first + lane];
-        }
+    int ranks[SHORT_ROW];
+    for (int first = 0; first < count; first += 16) {
+        const int16 own = vload16(0, found + first);
+        int16 smaller = 0;
+        _Pragma("nounroll") for (int i = 0; i < count; i++) smaller -= (int16)found[i] < own;
+        vstore16(smaller, 0, ranks + first);
     }
+    _Pragma("nounroll") for (int i = 0; i < count; i++) sorted[ranks[i]] = found[i];
 }
 
-static void sort_by_radix(global INDEX *found, long count, global INDEX *sorted, long columns)
+static void sort_by_radix(global int *found, int count, global INDEX *sorted, long columns)
 {
-    global INDEX *from = found, *to = sorted;
-    for (int shift = 0; shift < 64 && (columns - 1) >> shift; shift += 8) {
-        INDEX starts[257] = {0};
-        for (long i = 0; i < count; i++) starts[(from[i] >> shift & 255) + 1]++;
+    for (int shift = 0; (columns - 1) >> shift; shift += 8) {
+        int starts[257] = {0};
+        for (int i = 0; i < count; i++) starts[(found[i] >> shift & 255) + 1]++;
         for (int digit = 1; digit < 256; digit++) starts[digit] += starts[digit - 1];
-        for (long i = 0; i < count; i++) to[starts[from[i] >> shift & 255]++] = from[i];
-        global INDEX *const emptied = from;
-        from = to, to = emptied;
-    }
-    if (from != sorted)
-        for (long i = 0; i < count; i++) sorted[i] = from[i];
-}
-
-// `markers` has the last row in which each column was seen.
-KERNEL void count_columns(PATTERN(a), PATTERN(b), VIEW(counts), WORK)
-{
-    global INDEX *restrict markers = START(INDEX, scratch) + get_global_id(0) * columns;
-    for (long column = 0; column < columns; column++) markers[column] = -1;
-    FOR_EACH_ROW(row) {
-        INDEX count = 0;
-        FOR_EACH_TERM(row, i, j) {
-            const INDEX column = INDICES(b)[j];
-            count += markers[column] != row;
-            markers[column] = row;
-        }
-        START(long, counts)[row] = count;
+        for (int i = 0; i < count; i++) sorted[starts[found[i] >> shift & 255]++] = found[i];
+        for (int i = 0; i < count; i++) found[i] = sorted[i];
     }
 }
 
-KERNEL void list_columns(PATTERN(a), PATTERN(b), INPUT_VIEW(c_indptr), VIEW(c_indices), WORK)
+// A work-item's scratch has, for each column, the last row in which it was seen. Then comes room
+// for `kept` columns that the first kernel leaves to the second, and then for one more row.
+#define SET_UP_SCRATCH                                                                  \
+    global int *markers = START(int, scratch) + get_global_id(0) * (2 * columns + kept + 16); \
+    global int *const room = markers + columns;                                         \
+    for (long column = 0; column < columns; column++) markers[column] = -1
+
+INLINE int find_columns(
+    PATTERN(a), PATTERN(b), int row, global int *restrict markers, global int *restrict found)
 {
-    global INDEX *restrict markers = START(INDEX, scratch) + get_global_id(0) * (2 * columns + 8);
-    global INDEX *restrict found = markers + columns;
-    for (long column = 0; column < columns; column++) markers[column] = -1;
+    long count = 0;
+    FOR_EACH_TERM(row, i, j) {
+        const int column = found[count] = INDICES(b)[j];
+        count += markers[column] != row;
+        markers[column] = row;
+    }
+    return count;
+}
+#define FIND_COLUMNS(found)                                                      \
+    find_columns(PASS_VIEW(a_indptr), PASS_VIEW(a_indices), PASS_VIEW(b_indptr), \
+                 PASS_VIEW(b_indices), row, markers, found)
+
+// `places` says where in the scratch a row's columns were kept, or is 0 if they did not fit.
+KERNEL void count_columns(PATTERN(a), PATTERN(b), VIEW(counts), VIEW(places), long kept, WORK)
+{
+    SET_UP_SCRATCH;
+    long used = 0;
     FOR_EACH_ROW(row) {
-        long count = 0;
-        FOR_EACH_TERM(row, i, j) {
-            const INDEX column = found[count] = INDICES(b)[j];
-            count += markers[column] != row;
-            markers[column] = row;
-        }
+        const int count = START(long, counts)[row] = FIND_COLUMNS(room + used);
+        const bool fits = used + count <= kept;
+        START(long, places)[row] = fits ? room + used - START(int, scratch) : 0;
+        used += fits ? count : 0;
+    }
+}
+
+KERNEL void sort_columns(
+    PATTERN(a), PATTERN(b), INPUT_VIEW(c_indptr), VIEW(c_indices), VIEW(places), long kept, WORK)
+{
+    SET_UP_SCRATCH;
+    FOR_EACH_ROW(row) {
+        const long place = START(long, places)[row];
+        global int *found = place ? START(int, scratch) + place : room + kept;
+        const int count = place ? INDPTR(c)[row + 1] - INDPTR(c)[row] : FIND_COLUMNS(found);
         global INDEX *sorted = START(INDEX, c_indices) + INDPTR(c)[row];
         if (count <= SHORT_ROW) sort_by_rank(found, count, sorted);
         else sort_by_radix(found, count, sorted, columns);

@@ -3,7 +3,7 @@
 // that list varies, but no result depends on it.
 
 // Without a list, the rows are those from 0 to `count`.
-#define WORK global const INDEX *listed, long count, int team_bits, int max_steps
+#define WORK global const int *listed, long count, int team_bits, int max_steps
 #define LEFT VIEW(left), VIEW(left_count)
 #define FIND_ROW                                                                     \
     const int size = 1 << team_bits, team = get_local_id(0) >> team_bits;            \
@@ -12,7 +12,7 @@
     const bool has_row = place < count;                                              \
     const INDEX row = !has_row ? 0 : listed ? listed[place] : place;                 \
     const INDEX a_first = INDPTR(a)[row], a_length = INDPTR(a)[row + 1] - a_first
-#define LEAVE_ROW START(INDEX, left)[atomic_inc(START(uint, left_count))] = row
+#define LEAVE_ROW START(int, left)[atomic_inc(START(uint, left_count))] = row
 
 #ifdef VALUE
 
@@ -97,17 +97,20 @@ KERNEL void find_columns(
     for (INDEX i = member; is_mine && i < a_length && steps_left >= 0; i += size) {
         const INDEX k = INDICES(a)[a_first + i], first = INDPTR(b)[k], end = INDPTR(b)[k + 1];
         steps_left = end - first > capacity ? -1 : steps_left - 1 - (int)(end - first);
-        for (INDEX j = first; j < end && steps_left >= 0; j++) {
+        // One loop takes the terms and their probes, so that a collision delays no other member.
+        uint probes = 0;
+        for (INDEX j = first; j < end && steps_left >= 0;) {
             const int column = INDICES(b)[j];
-            uint slot = (uint)column * 2654435761u >> (32 - table_bits);
-            int held;
-            while ((held = atomic_cmpxchg(table + slot, EMPTY, column)) != EMPTY && held != column)
-                slot = (slot + 1) & ((1 << table_bits) - 1);
+            const uint slot = ((uint)column * 2654435761u >> (32 - table_bits)) + probes;
+            const int held = atomic_cmpxchg(table + (slot & ((1 << table_bits) - 1)), EMPTY, column);
             if (held == EMPTY) {
                 const int earlier = atomic_inc(found + team);
                 if (earlier >= capacity) steps_left = -1;
                 else if (c_indptr) c_indices[c_first + earlier] = column;
             }
+            const bool is_placed = held == EMPTY || held == column;
+            probes = is_placed ? 0 : probes + 1;
+            j += is_placed;
         }
     }
     if (is_mine && steps_left < 0) atomic_add(found + team, capacity + 1);

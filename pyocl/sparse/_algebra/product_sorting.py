@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ from pyocl.sparse._formats import Rows
 # A term takes about 64 bytes while it is sorted. Batches smaller than this leave a GPU idle.
 MIN_BATCH_TERMS = 1 << 22
 
+ListColumns = Callable[[Array, Array], None]
+"""Ends a symbolic phase: it takes the ``indptr`` made from the counts, and fills the ``indices``."""
+
 
 class Terms(NamedTuple):
     """The terms of some rows, in the order of their entries in ``a`` and then in ``b``."""
@@ -26,31 +29,35 @@ class Terms(NamedTuple):
     """The row's place in ``rows`` times the number of columns, plus the column."""
 
 
-def count_columns(a: Rows, b: Rows, rows: Array, counts: Array) -> None:
+def count_columns(a: Rows, b: Rows, rows: Array, counts: Array) -> ListColumns:
+    """Set the counts of these rows."""
+    found = []
     for terms in _batches(a, b, rows):
+        keys = xp.unique(terms.keys)
         firsts = xp.arange(terms.rows.size + 1, queue=rows.queue) * b.shape[1]
-        counts[terms.rows] = xp.diff(xp.searchsorted(xp.unique(terms.keys), firsts))
+        counts[terms.rows] = xp.diff(xp.searchsorted(keys, firsts))
+        found.append((terms.rows, keys))
 
+    def list_columns(indptr: Array, indices: Array) -> None:
+        for batch, keys in found:
+            indices[_entries(indptr, batch)[1]] = (keys % b.shape[1]).astype(indices.dtype)
 
-def list_columns(c: Rows, a: Rows, b: Rows, rows: Array) -> None:
-    for terms in _batches(a, b, rows):
-        columns = xp.unique(terms.keys) % b.shape[1]
-        c.indices[_entries(c, terms.rows)[1]] = columns.astype(c.indices.dtype)
+    return list_columns
 
 
 def multiply_rows(c: Rows, a: Rows, b: Rows, rows: Array) -> None:
     for terms in _batches(a, b, rows):
-        owners, in_c = _entries(c, terms.rows)
+        owners, in_c = _entries(c.indptr, terms.rows)
         places = xp.searchsorted(owners * b.shape[1] + c.indices[in_c], terms.keys)
         sums = xp.zeros(in_c.size, c.data.dtype, queue=rows.queue)
         xp.add.at(sums, places, a.data[terms.in_a] * b.data[terms.in_b])
         c.data[in_c] = sums
 
 
-def _entries(matrix: Rows, rows: Array) -> tuple[Array, Array]:
+def _entries(indptr: Array, rows: Array) -> tuple[Array, Array]:
     """Return, for each entry of these rows, its row's place in ``rows`` and its own in ``data``."""
-    ends = matrix.indptr[1:][rows]
-    totals = xp.cumsum(ends - matrix.indptr[rows], dtype=np.int64)
+    ends = indptr[1:][rows]
+    totals = xp.cumsum(ends - indptr[rows], dtype=np.int64)
     numbers = xp.arange(int(totals[-1]) if rows.size else 0, queue=rows.queue)
     owners = xp.searchsorted(totals, numbers, "right")
     return owners, numbers + (ends - totals)[owners]
@@ -58,7 +65,7 @@ def _entries(matrix: Rows, rows: Array) -> tuple[Array, Array]:
 
 def _batches(a: Rows, b: Rows, rows: Array) -> Iterator[Terms]:
     """Yield the terms of whole rows, few enough at a time to take about the operands' memory."""
-    owners, in_a = _entries(a, rows)
+    owners, in_a = _entries(a.indptr, rows)
     middle = a.indices[in_a]
     work = xp.zeros(rows.size, np.int64, queue=rows.queue)
     xp.add.at(work, owners, (b.indptr[1:][middle] - b.indptr[middle]).astype(np.int64))
@@ -69,7 +76,7 @@ def _batches(a: Rows, b: Rows, rows: Array) -> Iterator[Terms]:
     for first, last in pairwise(
         sorted({*cuts.tolist(), *range(0, rows.size, most_rows), rows.size})
     ):
-        owners, in_a = _entries(a, rows[first:last])
-        factors, in_b = _entries(b, a.indices[in_a])
+        owners, in_a = _entries(a.indptr, rows[first:last])
+        factors, in_b = _entries(b.indptr, a.indices[in_a])
         keys = owners[factors] * b.shape[1] + b.indices[in_b]
         yield Terms(rows[first:last], in_a[factors], in_b, keys)
