@@ -4,6 +4,7 @@ from pyocl import _public_names
 from pyocl.solvers._base.operators import operator
 from pyocl.solvers._base.protocols import (
     Bindable,
+    HasAdjoint,
     HasDiagonal,
     HasDiagonalBlocks,
     HasElementwiseWeights,
@@ -12,11 +13,13 @@ from pyocl.solvers._base.protocols import (
 )
 from pyocl.solvers._iterative.bicgstab import bicgstab
 from pyocl.solvers._iterative.cg import cg
-from pyocl.solvers._iterative.gmres import gmres
+from pyocl.solvers._iterative.gmres import fgmres, gmres
+from pyocl.solvers._iterative.least_squares import lsmr, lsqr
 from pyocl.solvers._iterative.minres import minres
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.stationary import jacobi
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
+from pyocl.solvers._preconditioners.blocks import BlockDiagonal, BlockTriangular
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.ilu import ILU
 from pyocl.solvers._preconditioners.jacobi import Jacobi
@@ -24,8 +27,11 @@ from pyocl.solvers._preconditioners.jacobi import Jacobi
 __all__ = [
     "ILU",
     "Bindable",
+    "BlockDiagonal",
     "BlockJacobi",
+    "BlockTriangular",
     "Chebyshev",
+    "HasAdjoint",
     "HasDiagonal",
     "HasDiagonalBlocks",
     "HasElementwiseWeights",
@@ -35,8 +41,11 @@ __all__ = [
     "TakesComplexVectors",
     "bicgstab",
     "cg",
+    "fgmres",
     "gmres",
     "jacobi",
+    "lsmr",
+    "lsqr",
     "minres",
     "operator",
 ]

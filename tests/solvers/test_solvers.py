@@ -411,7 +411,7 @@ def test_jacobi_names_the_first_zero_on_the_diagonal(small):
         (lambda A, b: cg("A.mtx", b), ArgumentError, "not str"),
         (lambda A, b: cg(lambda x: x, b), ArgumentError, r"solvers.operator\(function"),
         (lambda A, b: cg(aslinearoperator(A), b), ArgumentError, "on the host; pass the matrix"),
-        (lambda A, b: cg(A, b, M=aslinearoperator(A)), ArgumentError, "'M' is a .*LinearOperator"),
+        (lambda A, b: cg(A, b, M=aslinearoperator(A[:2])), InvalidValue, r"'M' has shape \(2, 6"),
         (lambda A, b: cg(A.toarray().astype("float16"), b), ArgumentError, "'A' is float16"),
         (lambda A, b: cg(A, b, M=A * 1j), InvalidValue, "'M' is complex64"),
         (lambda A, b: operator(A, 6, "float32"), ArgumentError, "callable"),

@@ -12,8 +12,10 @@ from pyocl.solvers._base.lanczos import (
 )
 from pyocl.solvers._base.operators import (
     Apply as Apply,
+    Composite as Composite,
     Dense as Dense,
     for_space as for_space,
+    in_turn as in_turn,
     product as product,
     require_local as require_local,
     solver_dtype as solver_dtype,
@@ -23,6 +25,7 @@ from pyocl.solvers._base.protocols import (
     Bindable as Bindable,
     DistributedOperator as DistributedOperator,
     DistributedVector as DistributedVector,
+    HasAdjoint as HasAdjoint,
     HasDiagonalBlocks as HasDiagonalBlocks,
     HasElementwiseWeights as HasElementwiseWeights,
     Operator as Operator,
@@ -37,6 +40,7 @@ from pyocl.solvers._base.scalars import (
     unit_near as unit_near,
 )
 from pyocl.solvers._base.space import (
+    SINGLE_PROCESS as SINGLE_PROCESS,
     Pass as Pass,
     ProcessGroup as ProcessGroup,
     Space as Space,

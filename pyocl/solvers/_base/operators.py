@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,7 @@ from pyocl.solvers._base.space import (
     SINGLE_PROCESS,
     ProcessGroup,
     Space,
+    Step,
     own_process_group,
     process_group_of,
 )
@@ -194,26 +196,60 @@ class Dense(Builtin):
     def apply(self, x: Array, *, out: Array) -> None:
         matmul(self.array, x, out=out)
 
+    @property
+    def H(self) -> Dense:
+        return Dense(self.array.T.conj() if self.dtype.kind == "c" else self.array.T)
+
     def diagonal(self) -> Array:
         view = view_of(self.array)
-        return array_of(view.rearranged(view.shape[:1], (sum(view.strides),), view.offset))
+        return array_of(view.rearranged((min(view.shape),), (sum(view.strides),), view.offset))
 
 
-def for_space(operator: Operator[V], space: Space[V]) -> Operator[V]:
+class Composite(Builtin, Generic[V]):
+    """An operator whose product is a few bound steps."""
+
+    def __init__(self, space: Space[V]) -> None:
+        self.shape, self.dtype, self._space = (space.size, space.size), space.dtype, space
+
+    def apply(self, x: V, *, out: V) -> None:
+        self.bind_apply(x, out)()
+
+    def bind_apply(self, x: V, out: V) -> Step:
+        return in_turn(self._steps(x, out))
+
+    @abc.abstractmethod
+    def _steps(self, x: V, out: V) -> list[Step]:
+        """Return the steps of ``out = A @ x``."""
+
+
+def in_turn(steps: list[Step]) -> Step:
+    def enqueue() -> None:
+        for step in steps:
+            step()
+
+    return enqueue
+
+
+def for_space(
+    operator: Operator[V], space: Space[V], columns: Space[V] | None = None
+) -> Operator[V]:
     """Return an operator that takes the space's vectors, which may be complex though it is real."""
     if np.dtype(operator.dtype) == space.dtype or (
         isinstance(operator, TakesComplexVectors) and operator.takes_complex_vectors()
     ):
         return operator
-    return ByParts(operator, replace(space, dtype=real_part(space.dtype)), space.dtype)
+    rows, columns = (replace(s, dtype=real_part(s.dtype)) for s in (space, columns or space))
+    return ByParts(operator, rows, columns, space.dtype)
 
 
 class ByParts(Builtin, Generic[V]):
     """A real operator for complex vectors: it maps their real and imaginary parts in turn."""
 
-    def __init__(self, real: Operator[V], space: Space[V], dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, real: Operator[V], space: Space[V], columns: Space[V], dtype: np.dtype[Any]
+    ) -> None:
         self.shape, self.dtype, self._space = real.shape, dtype, space
-        part, image = space.zeros(), space.zeros()
+        part, image = columns.zeros(), space.zeros()
         self._part, self._image = space.part(part), space.part(image)
         self._product = space.bind_product(real, part, image)
 

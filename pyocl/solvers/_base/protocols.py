@@ -47,6 +47,15 @@ class TakesComplexVectors(Protocol):
 
 
 @runtime_checkable
+class HasAdjoint(Protocol):
+    """An operator that the least-squares methods can use."""
+
+    @property
+    def H(self) -> Any:
+        """The conjugate transpose, as another operator."""
+
+
+@runtime_checkable
 class HasDiagonal(Protocol[V_co]):
     """An operator whose diagonal Jacobi and Chebyshev can divide by."""
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
-from pyocl._engines.base import View
+from pyocl._engines.base import View, real_part
 from pyocl._engines.elementwise import ElementwiseKernel, fill
-from pyocl._engines.reduce import Reduction
+from pyocl._engines.reduce import Reduction, norm_reduction
 from pyocl._runtime import Stream
 from pyocl.array import Array
 from pyocl.array._base import array_of, view_of
@@ -131,6 +131,12 @@ class Space(Generic[V]):
         """Wait for a record's current values."""
         found = self.stream.staging.fetch(record.block.buffer, record.offset, record.nbytes)
         return found.view(record.dtype).reshape(record.shape)
+
+    def norm(self, vector: V) -> float:
+        """Wait for a vector's 2-norm."""
+        record = self.record(real_part(self.dtype))
+        self.bind(norm_reduction(self.dtype), vector, record)()
+        return float(self.fetch(record))
 
     def add_across(self, sums: View) -> None:
         """Enqueue replacing each of these sums over this rank's rows by that over all rows."""

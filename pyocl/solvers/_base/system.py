@@ -40,11 +40,11 @@ def require_same(function: str, group: ProcessGroup, settings: dict[str, object]
 
 
 def operator_and_space(
-    function: str, group: ProcessGroup, given: Any, *others: object
+    function: str, group: ProcessGroup, given: Any, *others: object, is_square: bool = True
 ) -> tuple[Operator[Any], Space[Any]]:
     """Check ``A``. If it has no queue, it takes that of the ``others``, or the current one."""
     stream = stream_for(queue_of(given, *others) or group.default_queue())
-    operator = checked_operator(function, "A", given, None, stream)
+    operator = checked_operator(function, "A", given, None, stream, is_square=is_square)
     dtype = element_dtype(solver_dtype(function, "A", operator.dtype), stream)
     space = group.space(function, int(operator.shape[0]), dtype, stream)
     space.check_layout("A", operator)
@@ -58,9 +58,15 @@ def queue_of(*arguments: object) -> Queue | None:
 
 
 def checked_operator(
-    function: str, name: str, given: Any, dtype: np.dtype[Any] | None, stream: Stream
+    function: str,
+    name: str,
+    given: Any,
+    dtype: np.dtype[Any] | None,
+    stream: Stream,
+    *,
+    is_square: bool = True,
 ) -> Operator[Array]:
-    """Return a square operator. Host data becomes one in the precision of ``dtype``, if given."""
+    """Return an operator. Host data becomes one in the precision of ``dtype``, if given."""
     if isinstance(given, type):
         raise ArgumentError(
             f"{function}: '{name}' is a class; pass an instance, such as {given.__name__}(A)"
@@ -70,8 +76,9 @@ def checked_operator(
     if not (is_dense or is_operator or hasattr(given, "tocsr")):
         raise ArgumentError(f"{function}: '{name}' {_why_no_operator(given)}")
     shape = tuple(given.shape)
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise InvalidValue(f"{function}: '{name}' must be square, but has shape {shape}")
+    if len(shape) != 2 or (is_square and shape[0] != shape[1]):
+        wanted = "square" if is_square else "2-d"
+        raise InvalidValue(f"{function}: '{name}' must be {wanted}, but has shape {shape}")
     if (own := queue_of(given)) is not None:
         if stream_for(own) is not stream:
             raise ArgumentError(
@@ -100,6 +107,8 @@ def _why_no_operator(given: object) -> str:
             f"is a {type(given).__name__}, which computes on the host; pass the matrix itself, "
             f"or {wrap} works on device arrays"
         )
+    if hasattr(given, "aspreconditioner"):
+        return f"is a {type(given).__name__}; pass its aspreconditioner()"
     if callable(given):
         return f"is a function, which has no size or dtype; pass {wrap} stores the product in out"
     return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Generic
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyocl._dtypes import DType
 from pyocl._engines.base import real_part
 from pyocl._engines.reduce import norm_reduction
 from pyocl.solvers._base import MAX_BATCH, PassWriter, Space, Status, Step, V, unit_near
+from pyocl.solvers._iterative.penalty import solve_with_penalties
 from pyocl.solvers._iterative.problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._iterative.result import Reason, Result
 
@@ -86,6 +88,12 @@ def iterate(
     method restarts from the true residual, for as long as that keeps falling. One that
     ``recovers`` does the same after a breakdown.
     """
+    return solve_with_penalties(problem, partial(_iterate, method_for, recovers))
+
+
+def _iterate(
+    method_for: Callable[[Problem[V], V, V], Method[V]], recovers: bool, problem: Problem[V]
+) -> Result[V]:
     space = problem.space
     with space.group.collective():
         x, residual = space.empty(), space.empty()
@@ -127,11 +135,11 @@ def iterate(
             return Result(x, reason, len(history) - 1, current / b_norm, np.array(history))
         previous = current
         method.restart(current, tolerance)
-        reason = _run(problem, method, history, b_norm, tolerance / b_norm)
+        reason = run(problem, method, history, b_norm, tolerance / b_norm)
         method.settle()
 
 
-def _run(
+def run(
     problem: Problem[V], method: Method[V], history: list[float], b_norm: float, goal: float
 ) -> Reason | None:
     """Advance until the estimate meets the tolerance, or return the reason to give up."""

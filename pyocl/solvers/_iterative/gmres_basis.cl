@@ -191,6 +191,14 @@ KERNEL void extend(global const State *state, global PACK *basis, int rows, long
     }
 }
 
+// Keeps z as vector number count of flexible GMRES's second basis.
+KERNEL void keep(global const State *state, global PACK *basis, int rows, long reals, VIEW(z),
+                 int count)
+{
+    if (state->status == RUNNING)
+        MY_PACKS ROW(count)[at] = LOAD(z);
+}
+
 // Stores or adds the cycle's correction, before any preconditioner that is not a diagonal.
 KERNEL void expand(global const State *state, global const PACK *basis, int rows, long reals,
                    VIEW(target), VIEW(weights), int is_weighted, int is_added,

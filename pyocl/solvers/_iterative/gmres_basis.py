@@ -29,11 +29,19 @@ class Basis(Generic[V]):
     """Up to ``rows`` orthonormal vectors, with their least-squares problem.
 
     It takes each new vector from ``w``, and leaves the latest one in ``z``, times ``weights``.
+    A flexible one also keeps what ``M`` made of each, and combines those.
     Methods return launches, which do nothing once the device has stopped the iteration.
     """
 
     def __init__(
-        self, space: Space[V], state: View, rows: int, w: V, z: V, weights: V | None
+        self,
+        space: Space[V],
+        state: View,
+        rows: int,
+        w: V,
+        z: V,
+        weights: V | None,
+        is_flexible: bool,
     ) -> None:
         self._space, self._state = space, state
         self._w, self._z = space.part(w), space.part(z)
@@ -43,13 +51,14 @@ class Basis(Generic[V]):
         self._tiles = tiles = max(1, -(-self._w.nbytes // TILE_BYTES))
         self._reals = self._w.nbytes // real_part(dtype).itemsize
         self._rows = rows
-        _check_limits(stream.traits, rows, tiles, dtype)
+        _check_limits(space.function, stream.traits, rows, tiles, dtype)
         self._kernels = GMRES.on(stream, dtype=dtype)
 
         def numbers(count: int) -> View:
             return View.empty(stream, dtype, (count,))
 
         self._vectors = numbers(rows * tiles * TILE_BYTES // dtype.itemsize)
+        self._combined = numbers(self._vectors.size) if is_flexible else self._vectors
         self._partials = numbers((rows + 1) * tiles)
         self._sums = numbers(rows + 1), numbers(rows + 1)
         self._triangle = numbers(rows * (rows + 1) // 2)
@@ -70,12 +79,16 @@ class Basis(Generic[V]):
             )
         return steps
 
+    def keep(self, count: int, preconditioned: V) -> Step:
+        """Keep the product of ``M`` with vector number ``count``."""
+        return self._over_combined("keep", self._space.part(preconditioned), count)
+
     def expand(self, target: V, *, is_added: bool) -> list[Step]:
         """Put the best combination of the vectors, times the weights, in or onto ``target``."""
         vectors = (self._space.part(target), self._weights)
         return [
             self._serial("solve_triangle", self._triangle, self._right),
-            self._over_basis("expand", *vectors, self._is_weighted, int(is_added), self._right),
+            self._over_combined("expand", *vectors, self._is_weighted, int(is_added), self._right),
         ]
 
     def add_correction(self, x: V) -> Step:
@@ -96,6 +109,9 @@ class Basis(Generic[V]):
         basis = (self._vectors, self._rows, self._reals)
         return self._launch(name, self._tiles, *basis, *values)
 
+    def _over_combined(self, name: str, *values: View | int) -> Step:
+        return self._launch(name, self._tiles, self._combined, self._rows, self._reals, *values)
+
     def _launch(self, name: str, groups: int, *values: View | int) -> Step:
         return partial(self._kernels[name], self._state, *values, groups=groups)
 
@@ -107,18 +123,18 @@ def _pack_bytes(traits: Traits) -> int:
     return CPU_PACK_BYTES if traits.is_cpu else GPU_PACK_BYTES
 
 
-def _check_limits(traits: Traits, rows: int, tiles: int, dtype: DType) -> None:
+def _check_limits(function: str, traits: Traits, rows: int, tiles: int, dtype: DType) -> None:
     nbytes = max(rows * tiles * TILE_BYTES, rows * (rows + 1) // 2 * dtype.itemsize)
     if nbytes > traits.max_allocation:
         raise InvalidValue(
-            f"gmres(): restart={rows} needs {nbytes:,} bytes in one piece, but the device allows "
-            f"{traits.max_allocation:,}; lower 'restart', or use bicgstab"
+            f"{function}: restart={rows} needs {nbytes:,} bytes in one piece, but the device "
+            f"allows {traits.max_allocation:,}; lower 'restart', or use bicgstab"
         )
     per_row = max(rows, 2 * TILE_BYTES // _pack_bytes(traits) // traits.group_size)
     if (steps := max(rows * per_row, tiles // traits.group_size)) > traits.max_loop_steps:
         raise InvalidValue(
-            f"gmres(): restart={rows} needs loops of {steps:,} steps, but the driver is reliable "
-            f"up to {traits.max_loop_steps:,}; lower 'restart', or use bicgstab"
+            f"{function}: restart={rows} needs loops of {steps:,} steps, but the driver is "
+            f"reliable up to {traits.max_loop_steps:,}; lower 'restart', or use bicgstab"
         )
 
 

@@ -17,6 +17,7 @@ from pyocl.array._base import host_array
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base import (
     DistributedVector,
+    HasAdjoint,
     Operator,
     ProcessGroup,
     Space,
@@ -27,11 +28,12 @@ from pyocl.solvers._base import (
     process_group_of,
     require_same,
 )
-from pyocl.solvers._preconditioners import describe, preconditioner_for
+from pyocl.solvers._preconditioners import adapted, describe, preconditioner_for
 
 Callback = Callable[[int, float], object]
 Values: TypeAlias = "Array | DistributedVector | ArrayLike"
 DEFAULT_ITERATIONS_PER_UNKNOWN = 10
+_OPERATORS = ("operator", "preconditioner", "adjoint", "preconditioner_adjoint")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,16 @@ class Problem(Generic[V]):
     atol: float
     maxiter: int
     callback: Callback | None
+    columns: Space[V]
+    """That of ``x``, which differs from that of ``b`` only in least squares."""
+    adjoint: Operator[V] | None = None
+    preconditioner_adjoint: Operator[V] | None = None
+
+    def with_operators(self, wrap: Callable[[Operator[V]], Operator[V]]) -> Problem[V]:
+        """Return the problem in which each operator is wrapped."""
+        given: dict[str, Any] = {name: getattr(self, name) for name in _OPERATORS}
+        wrapped: dict[str, Any] = {k: wrap(each) for k, each in given.items() if each is not None}
+        return replace(self, **wrapped)
 
 
 def checked_problem(
@@ -85,6 +97,8 @@ def checked_problem(
     preconditioner: Any,
     callback: Callback | None,
     option: Option | None = None,
+    *,
+    needs_adjoints: bool = False,
 ) -> Problem[Any]:
     """Check the arguments of the solver named ``function``, and move host data to the device."""
     group = process_group_of(operator, b, x0, preconditioner)
@@ -92,7 +106,9 @@ def checked_problem(
         _check_rules(function, rtol, atol, maxiter, callback, option)
         if callback is not None and not isinstance(callback, Observer):
             callback = profiled_as("")(callback)
-        operator, own_space = operator_and_space(function, group, operator, b, x0, preconditioner)
+        operator, own_space = operator_and_space(
+            function, group, operator, b, x0, preconditioner, is_square=not needs_adjoints
+        )
         b, x0 = (
             v if v is None or isinstance(local_part(v), Array) else host_array(v) for v in (b, x0)
         )
@@ -114,11 +130,43 @@ def checked_problem(
         space = own_space
         if is_complex:
             space = replace(space, dtype=np.result_type(space.dtype, np.complex64))
-        b, x0 = space.vector("b", b), None if x0 is None else space.vector("x0", x0)
-        A = for_space(operator, space)
-        M, weights = preconditioner_for(function, preconditioner, operator, own_space, space)
+        columns = space
+        if (count := int(operator.shape[1])) != space.size:
+            if group.partition is not None or isinstance(preconditioner, str):
+                what = "is distributed" if group.partition else f"has M={preconditioner!r}"
+                raise InvalidValue(
+                    f"{function}: a system that {what} must be square, but 'A' has shape "
+                    f"{operator.shape}"
+                )
+            columns = replace(space, size=count, local_size=count)
+        b, x0 = space.vector("b", b), None if x0 is None else columns.vector("x0", x0)
+        A = for_space(operator, space, columns)
+        M, weights = preconditioner_for(function, preconditioner, operator, own_space, columns)
         limit = DEFAULT_ITERATIONS_PER_UNKNOWN * space.size if maxiter is None else int(maxiter)
-        return Problem(space, A, M, weights, b, x0, float(rtol), float(atol), limit, callback)
+        rules = (float(rtol), float(atol), limit, callback)
+        problem = Problem(space, A, M, weights, b, x0, *rules, columns)
+        if needs_adjoints:
+            adjoint = adapted("A.H", _adjoint_of(function, "A", operator), columns, space)
+            problem = replace(problem, adjoint=adjoint)
+        if needs_adjoints and M is not None:
+            adjoint = adapted("M.H", _adjoint_of(function, "M", preconditioner), columns)
+            problem = replace(problem, preconditioner_adjoint=adjoint)
+        return problem
+
+
+def _adjoint_of(function: str, name: str, given: Any) -> object:
+    if (
+        isinstance(given, np.ndarray | Array)
+        or (hasattr(given, "tocsr")
+        and not hasattr(given, "apply"))
+    ):
+        return given.T.conj()
+    if not isinstance(given, HasAdjoint):
+        raise ArgumentError(
+            f"{function}: '{name}' has no adjoint; pass a matrix, or an operator whose attribute H "
+            "is its conjugate transpose"
+        )
+    return given.H
 
 
 def _check_rules(

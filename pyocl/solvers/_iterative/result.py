@@ -49,6 +49,8 @@ class Result(Generic[V]):
     """``|b - A @ x| / |b|``, recomputed from ``x``."""
     history: NDArray[np.float64] = field(repr=False)
     """The method's own estimate of that residual, at the start and after each iteration."""
+    note: str = field(default="", repr=False, kw_only=True)
+    """What was unusual about the system, if anything."""
 
     @property
     def converged(self) -> bool:
@@ -57,6 +59,9 @@ class Result(Generic[V]):
 
     def __bool__(self) -> bool:
         return self.converged
+
+    def __str__(self) -> str:
+        return f"{self!r}: {self.note}" if self.note else repr(self)
 
     if not TYPE_CHECKING:
 

@@ -1,7 +1,9 @@
 """Operators that approximate the inverse of another."""
 
+from pyocl.solvers._preconditioners.adapters import adapted as adapted
 from pyocl.solvers._preconditioners.choice import (
     describe as describe,
     preconditioner_for as preconditioner_for,
 )
+from pyocl.solvers._preconditioners.jacobi import has_diagonal as has_diagonal
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner as Preconditioner

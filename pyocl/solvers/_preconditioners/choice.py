@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyocl._engines.base import real_part
+import numpy as np
+
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base import (
     Bindable,
@@ -13,11 +14,9 @@ from pyocl.solvers._base import (
     Operator,
     Space,
     V,
-    checked_operator,
-    for_space,
     local_part,
-    solver_dtype,
 )
+from pyocl.solvers._preconditioners.adapters import adapted
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.ilu import ILU
@@ -46,18 +45,13 @@ def preconditioner_for(
     if isinstance(given, HasElementwiseWeights) and not isinstance(given, type):
         space.check_layout("M", given)
         weights = local_part(given.elementwise_weights())
-        if hasattr(weights, "dtype") and weights.dtype == real_part(space.dtype) != space.dtype:
+        dtype = getattr(weights, "dtype", space.dtype)
+        if dtype != space.dtype and dtype.kind in "fc" and np.can_cast(dtype, space.dtype):
             weights = weights.astype(space.dtype)
         return None, space.vector("M", weights)
-    given = checked_operator(function, "M", given, real_part(space.dtype), space.stream)
-    space.check_layout("M", given)
-    dtype = solver_dtype(function, "M", given.dtype)
-    if given.shape[0] != space.size or dtype not in (space.dtype, real_part(space.dtype)):
-        raise InvalidValue(
-            f"{function}: 'M' is {dtype} of shape {given.shape}, "
-            f"but the system is {space.dtype} of shape {(space.size, space.size)}"
-        )
-    return for_space(given, space), None
+    if isinstance(given, Preconditioner):
+        given = given._for_space(space)
+    return adapted("M", given, space), None
 
 
 def describe(given: object) -> str:

@@ -60,6 +60,10 @@ class Preconditioner(Builtin, Generic[V]):
     def _bind(self, x: V, out: V) -> Callable[[], None]:
         """Return a function that enqueues ``out = M @ x``, for contiguous, separate vectors."""
 
+    def _for_space(self, space: Space[Any]) -> Preconditioner[V]:
+        """Return the form that suits a solve's vectors best."""
+        return self
+
     def _options(self) -> dict[str, object]:
         """Return what must be the same on all ranks."""
         return {}

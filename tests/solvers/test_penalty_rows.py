@@ -1,0 +1,64 @@
+"""Boundary values that a huge diagonal entry imposes must not hide the other rows."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+from pyocl import solvers, sparse
+
+thorough = pytest.mark.thorough
+
+
+def penalised(penalty=1e30, ends=(1, 3), dtype="float32", size=12, source=0.1):
+    """A rod with given values at its ends: the matrix, the right side and the solution."""
+    A = sp.diags([-1, 2.5, -1], [-1, 0, 1], (size, size)).tolil()
+    b = np.full(size, source, np.result_type(dtype, float))
+    A[0, 0], A[-1, -1] = penalty, 2 * penalty
+    b[[0, -1]] = np.array([penalty, 2 * penalty]) * ends
+    scale = A.diagonal()
+    exact = np.linalg.solve(A.toarray() / scale[:, None], b / scale)
+    return sp.csr_array(A, dtype=dtype), b.astype(dtype), exact
+
+
+@pytest.mark.parametrize(
+    ("name", "M"),
+    [("cg", None), ("cg", "jacobi"), pytest.param("lsqr", "jacobi", marks=thorough)]
+    + [
+        pytest.param(name, M, marks=thorough)
+        for name in ("minres", "bicgstab", "gmres", "fgmres", "jacobi")
+        for M in (None, "block_jacobi")
+    ],
+)
+def test_the_other_rows_are_solved(name, M):
+    A, b, exact = penalised()
+    result = getattr(solvers, name)(A, b, rtol=1e-5, M=M)
+    assert result.converged and len(result.history) == result.iterations + 1
+    assert_allclose(result.x.get(), exact, rtol=1e-3)
+
+
+@thorough
+@pytest.mark.parametrize("penalty", [1e6, 1e10, 1e30])
+@pytest.mark.parametrize(("ends", "source"), [((1, 3), 0), ((0, 0), 1), ((0, 2), 1)])
+def test_any_penalty_and_values_even_without_a_diagonal(penalty, ends, source):
+    A, b, exact = penalised(penalty, ends, source=source)
+    matrix = sparse.asmatrix(A)
+    for operator in (matrix, solvers.operator(matrix.matvec, len(b), "float32")):
+        for x0 in (None, np.ones_like(b)):
+            result = solvers.cg(operator, b, x0, rtol=1e-5)
+            assert result.converged
+            assert_allclose(result.x.get(), exact, atol=1e-4)
+
+
+def test_a_failure_names_the_penalty():
+    A, b, _ = penalised()
+    seen = []
+    result = solvers.cg(A, b, rtol=1e-5, maxiter=2, callback=lambda k, _: seen.append(k))
+    assert result.reason == "iteration limit" and result.residual > 1e-2 and seen == [1, 2]
+    assert "penalty on the diagonal fixes 2 " in str(result)
+
+
+def test_large_coefficients_are_no_penalty():
+    weights = np.repeat([1, 1e6], [6, 7])
+    A = sp.diags([-weights[1:-1], weights[1:] + weights[:-1], -weights[1:-1]], [-1, 0, 1])
+    assert solvers.cg(A.astype("float32"), np.ones(12), maxiter=1).note == ""
