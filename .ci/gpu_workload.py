@@ -200,7 +200,8 @@ def solves(real, complex_):
         (solvers.cg, real, solvers.ILU),
         (solvers.gmres, complex_, solvers.ILU),
         (solvers.jacobi, real, None),
-        (solvers.gmres, complex_, lambda A: solvers.BlockJacobi(A, block_size=3)),
+        (solvers.lsmr, real, None),
+        (solvers.fgmres, complex_, lambda A: solvers.BlockJacobi(A, block_size=3)),
     ):
         A, x = sparse.asmatrix(host.astype(dtype), format="csr"), numbers(900, dtype)
         b = xp.asarray((host @ x).astype(dtype))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from harness import thorough, uneven, widest_real
+from scipy.sparse.linalg import aslinearoperator, splu
 
 import pyocl as cl
 from pyocl import distributed, solvers
@@ -279,3 +280,17 @@ def case_a_singular_block_ends_with_its_ranks_rows(comm):
         cl.InvalidValue, match=f"rows {(end - 1) // 7 * 7} to {end - 1} is singular"
     ):
         solvers.BlockJacobi(spread(comm, host.tocsr(), 1), 7)
+
+
+@thorough
+def case_penalty_rows_on_one_rank_and_host_factors(comm):
+    host, b = SPD.tolil(), B.copy()
+    host[0, 0], b[0] = 1e30, 2e30
+    host, mine = host.tocsr(), my_rows(comm)
+    exact = np.r_[2, np.linalg.solve(SPD.toarray()[1:, 1:], (B - 2 * SPD.toarray()[0])[1:])]
+    A, block = spread(comm, host), host[mine, mine].tocsc()
+    factors = splu(block) if block.shape[0] else aslinearoperator(block)
+    for solve, M in ((solvers.cg, None), (solvers.cg, "jacobi"), (solvers.fgmres, factors)):
+        result = solve(A, b[mine], rtol=1e-5, M=M)
+        assert result.converged and "penalty" in result.note
+        np.testing.assert_allclose(result.x.local.get(), exact[mine], atol=1e-4)

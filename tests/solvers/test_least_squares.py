@@ -42,7 +42,9 @@ def test_the_shortest_solution(solve, shape, is_deficient):
 @both
 def test_the_iterates_are_scipys(solve):
     A, b = system()
-    theirs = getattr(scipy.sparse.linalg, solve.__name__)(A, b, 0, 0, 0, 0, 3)[0]
+    theirs = getattr(scipy.sparse.linalg, solve.__name__)(
+        A.astype(float), b.astype(float), 0, 0, 0, 0, 3
+    )[0]
     result = solve(sp.csr_array(A), b, maxiter=3)
     assert (result.reason, result.iterations) == ("iteration limit", 3)
     assert_allclose(result.x.get(), theirs, atol=1e-5)

@@ -155,10 +155,8 @@ def checked_problem(
 
 
 def _adjoint_of(function: str, name: str, given: Any) -> object:
-    if (
-        isinstance(given, np.ndarray | Array)
-        or (hasattr(given, "tocsr")
-        and not hasattr(given, "apply"))
+    if isinstance(given, np.ndarray | Array) or (
+        hasattr(given, "tocsr") and not hasattr(given, "apply")
     ):
         return given.T.conj()
     if not isinstance(given, HasAdjoint):

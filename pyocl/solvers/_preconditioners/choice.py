@@ -16,7 +16,7 @@ from pyocl.solvers._base import (
     V,
     local_part,
 )
-from pyocl.solvers._preconditioners.adapters import adapted
+from pyocl.solvers._preconditioners.adapters import adapted, is_on_host
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.ilu import ILU
@@ -58,6 +58,8 @@ def describe(given: object) -> str:
     """Return as much of ``M`` as decides which messages the ranks exchange."""
     if given is None or isinstance(given, str):
         return repr(given)
+    if is_on_host(given):
+        return "an operator on the host"
     options = given._options() if isinstance(given, Preconditioner) else {}
     name = "weights" if isinstance(given, HasElementwiseWeights) else "operator"
     if isinstance(given, Builtin) and isinstance(given, Bindable):
