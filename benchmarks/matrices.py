@@ -56,3 +56,21 @@ def convection_diffusion(side: int) -> Any:
     offsets = [-(side**2), -side, -1, 0, 1, side, side**2]
     values = [-1.1, -1.2, -1.3, 6.6, -1.0, -1.0, -1.0]
     return peer("scipy.sparse").diags(values, offsets, (side**3, side**3), format="csr")
+
+
+def diffusion(shape: tuple[int, ...], contrast: float) -> Any:
+    """Return finite volumes in a box, with a random coefficient on each block of 8 cells a side."""
+    blocks = contrast ** np.random.default_rng(0).random([-(-side // 8) for side in shape])
+    cells = blocks[np.ix_(*(np.arange(side) // 8 for side in shape))]
+    diagonal, bands = np.zeros(shape), {}
+    for axis in range(len(shape)):
+        # A cell's face to the next along the axis, which for the last one is the wall.
+        faces, step = np.zeros(shape), int(np.prod(shape[axis + 1 :]))
+        k, face, total = (np.moveaxis(each, axis, 0) for each in (cells, faces, diagonal))
+        face[:-1] = 2 / (1 / k[:-1] + 1 / k[1:])
+        total += face
+        total[1:] += face[:-1]
+        total[[0, -1]] += k[[0, -1]]
+        bands[step] = bands[-step] = -faces.ravel()[:-step]
+    bands[0] = diagonal.ravel()
+    return peer("scipy.sparse").diags([*bands.values()], [*bands], format="csr")

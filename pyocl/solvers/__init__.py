@@ -18,6 +18,7 @@ from pyocl.solvers._iterative.least_squares import lsmr, lsqr
 from pyocl.solvers._iterative.minres import minres
 from pyocl.solvers._iterative.result import Result
 from pyocl.solvers._iterative.stationary import jacobi
+from pyocl.solvers._preconditioners.amg import AMG
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.blocks import BlockDiagonal, BlockTriangular
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
@@ -25,6 +26,7 @@ from pyocl.solvers._preconditioners.ilu import ILU
 from pyocl.solvers._preconditioners.jacobi import Jacobi
 
 __all__ = [
+    "AMG",
     "ILU",
     "Bindable",
     "BlockDiagonal",

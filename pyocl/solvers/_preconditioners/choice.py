@@ -17,6 +17,7 @@ from pyocl.solvers._base import (
     local_part,
 )
 from pyocl.solvers._preconditioners.adapters import adapted, is_on_host
+from pyocl.solvers._preconditioners.amg import AMG
 from pyocl.solvers._preconditioners.block_jacobi import BlockJacobi
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.ilu import ILU
@@ -28,6 +29,7 @@ PRECONDITIONERS: dict[str, type[Preconditioner[Any]]] = {
     "block_jacobi": BlockJacobi,
     "chebyshev": Chebyshev,
     "ilu": ILU,
+    "amg": AMG,
 }
 
 

@@ -1,0 +1,3 @@
+"""Smoothed-aggregation multigrid: coarsening, the hierarchy and its cycle."""
+
+from pyocl.solvers._multigrid.hierarchy import Hierarchy as Hierarchy

@@ -1,0 +1,89 @@
+"""The coarse matrices, each the product ``R @ A @ P`` of the one before."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pyocl.array as xp
+from pyocl._engines.indexing import gathered
+from pyocl.array._base import Array, array_of, view_of
+from pyocl.solvers._multigrid.prolongator import Coarsening, coarsen
+from pyocl.sparse._algebra import multiply_into, product_pattern
+from pyocl.sparse._formats import Rows, transposed_rows
+
+# Inverting so many rows takes about as long as setting up another level, which would add its
+# launches to every cycle.
+MAX_DENSE_ROWS = 400
+# A level that keeps more of the unknowns costs more than it gains.
+MAX_KEPT_SHARE = 0.85
+
+
+class Level(NamedTuple):
+    """A matrix, and unless it is the coarsest, the maps from and to the next level."""
+
+    a: Rows
+    prolongator: Rows | None = None
+    restrictor: Rows | None = None
+
+    @property
+    def is_small(self) -> bool:
+        """Whether to invert the matrix."""
+        return self.a.shape[0] <= MAX_DENSE_ROWS
+
+
+class _Patterns(NamedTuple):
+    restrictor: Rows
+    order: Array
+    half: Rows
+    """``A @ P``."""
+    coarse: Rows
+
+
+class Galerkin:
+    """The aggregates of all levels, from which matrices with one pattern get their coarse ones."""
+
+    def __init__(self) -> None:
+        self._coarsenings: list[Coarsening] = []
+        self._patterns: list[_Patterns] = []
+
+    def set_up(self, a: Rows, nullspace: Array, block_size: int) -> list[Level]:
+        levels: list[Level] = []
+        while not Level(a).is_small:
+            coarsening = coarsen(a, nullspace, block_size, len(levels))
+            p = coarsening.prolongator
+            if not 0 < p.shape[1] <= MAX_KEPT_SHARE * p.shape[0]:
+                break
+            r = _adjoint(transposed_rows(p)[0])
+            levels.append(Level(a, p, r))
+            self._coarsenings.append(coarsening)
+            a = _product(r, _product(a, p))
+            nullspace, block_size = coarsening.nullspace, coarsening.block_size
+        return [*levels, Level(a)]
+
+    def refresh(self, a: Rows) -> list[Level]:
+        """The products' patterns outweigh the cycle, so are kept only from the first call on."""
+        levels: list[Level] = []
+        for depth, coarsening in enumerate(self._coarsenings):
+            coarsening.refresh(a)
+            p = coarsening.prolongator
+            if depth == len(self._patterns):
+                (r, order), half = transposed_rows(p), product_pattern(a, p)
+                self._patterns.append(_Patterns(r, order, half, product_pattern(r, half)))
+            r, order, half, coarse = self._patterns[depth]
+            r = _adjoint(r._replace(data=array_of(gathered(view_of(p.data), view_of(order)))))
+            multiply_into(half, a, p)
+            multiply_into(coarse, r, half)
+            levels.append(Level(a, p, r))
+            a = coarse
+        return [*levels, Level(a)]
+
+
+def _adjoint(transpose: Rows) -> Rows:
+    is_complex = transpose.data.dtype.kind == "c"
+    return transpose._replace(data=xp.conj(transpose.data)) if is_complex else transpose
+
+
+def _product(a: Rows, b: Rows) -> Rows:
+    c = product_pattern(a, b)
+    multiply_into(c, a, b)
+    return c

@@ -1,0 +1,83 @@
+"""Scale a level's matrix to a unit diagonal, which makes it fit single precision's range."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+import pyocl.array as xp
+from pyocl._dtypes import DType, c_name
+from pyocl._engines.base import KernelSpec, real_part
+from pyocl.array import Array
+from pyocl.array._base import view_of
+from pyocl.solvers._base import preamble
+from pyocl.sparse._formats import Rows
+
+# Rows or entries per work-item. A CPU's must be enough to pay for starting it.
+CPU_RUN = 1 << 10
+# What rounding leaves of a zero, relative to the magnitudes that cancelled.
+NOISE_IN_EPSILONS = 4
+SCALING = KernelSpec(
+    __file__,
+    "scaling.cl",
+    constants=("dtype", "INDEX", "STORED", "RUN"),
+    generate=lambda traits, dtype, STORED, **_: preamble(
+        dtype, TO_STORED=f"convert_{c_name(STORED)}"
+    ),
+    main="scale",
+    role="multigrid scaling",
+)
+
+
+def single_precision(dtype: DType) -> DType:
+    return np.dtype("complex64" if dtype.kind == "c" else "float32")
+
+
+class Scales(NamedTuple):
+    """A level's matrix has a unit diagonal between ``diag(left)`` and ``diag(right)``."""
+
+    left: Array
+    right: Array
+    """The magnitudes of ``left``. Both are 0 for an unknown whose diagonal entry is mere noise."""
+    magnitudes: Array
+    """What the diagonal would be if the finest matrix were only its own, and positive."""
+    ratio: float
+    """The largest magnitude over its diagonal entry, or on the finest level 1 over an entry.
+
+    It is infinite if any value is not finite.
+    """
+
+
+def noise_of(dtype: DType) -> float:
+    return NOISE_IN_EPSILONS * float(np.finfo(dtype).eps)
+
+
+def scales_of(a: Rows, restrictor: Rows | None = None, finer: Scales | None = None) -> Scales:
+    """Wait, and return the scales of the finest level, or of that to which ``restrictor`` leads."""
+    dtype, real, rows = a.data.dtype, real_part(a.data.dtype), a.shape[0]
+    stored = single_precision(dtype)
+    magnitudes, left, right, ratios = arrays = [
+        xp.empty(rows, each, queue=a.data.queue) for each in (real, dtype, dtype, real)
+    ]
+    if restrictor is not None and finer is not None:
+        _launch("coarse_magnitudes", rows, restrictor, stored, finer.magnitudes, magnitudes)
+    _launch("find_scales", rows, a, stored, int(finer is None), noise_of(dtype), *arrays)
+    return Scales(left, right, magnitudes, float(ratios.max()) if rows else 0.0)
+
+
+def scaled(a: Rows, left: Array, right: Array, dtype: DType, divides: str = "") -> Rows:
+    """Return ``diag(left) @ a @ diag(right)`` in ``dtype``. ``divides`` names a side to invert."""
+    data = xp.empty(a.data.size, dtype, queue=a.data.queue)
+    sides = (int(divides == "left"), int(divides == "right"))
+    _launch("scale", data.size, a, dtype, *sides, left, right, data)
+    return a._replace(data=data)
+
+
+def _launch(name: str, count: int, a: Rows, stored: DType, *arguments: Array | float) -> None:
+    stream = view_of(a.data).stream
+    run = CPU_RUN if stream.traits.is_cpu and stream.traits.max_loop_steps > 1 << 32 else 1
+    kernels = SCALING.on(stream, dtype=a.data.dtype, INDEX=a.indices.dtype, STORED=stored, RUN=run)
+    values = (view_of(each) if isinstance(each, Array) else each for each in (*a[:3], *arguments))
+    if count:
+        kernels[name](a.shape[0], *values, items=-(-count // run))

@@ -1,0 +1,42 @@
+"""The polynomial that smooths a level, whose matrix has a unit diagonal."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyocl.solvers._base import Operator, Space, tridiagonal
+
+# These come within a few percent of the largest eigenvalue, and find any that stands out.
+LANCZOS_STEPS = 8
+# The eigenvalues to damp, relative to that estimate. Errors grow only beyond the sum of the two.
+LOW, HIGH = 0.15, 1.1
+# Relative to the largest eigenvalue: far above rounding errors.
+MAX_ASYMMETRY = 0.01
+
+
+class Factor(NamedTuple):
+    """Two steps of Jacobi's method in one: ``x += constant * r + linear * A @ r``."""
+
+    constant: float
+    linear: float
+
+
+def smoother_for(a: Operator[Any], space: Space[Any], count: int) -> list[Factor]:
+    """Return ``count`` factors of Chebyshev's polynomial, or of damped Jacobi if not Hermitian."""
+    diagonal, beside, asymmetry = tridiagonal(a, None, space, LANCZOS_STEPS)
+    values = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[:-1], -1))
+    largest = max(float(abs(values).max()), 1.0)
+    if asymmetry > MAX_ASYMMETRY * largest:
+        # Chebyshev's polynomial is small only near the real axis.
+        return [_factor(0.8 * largest, 0.8 * largest)] * count
+    centre, radius = largest * (HIGH + LOW / count) / 2, largest * (HIGH - LOW / count) / 2
+    offsets = (radius * math.cos(math.pi * (2 * k + 1) / (4 * count)) for k in range(count))
+    return [_factor(centre - offset, centre + offset) for offset in offsets]
+
+
+def _factor(first: float, second: float) -> Factor:
+    """Return the steps that remove the errors with these two eigenvalues."""
+    return Factor(1 / first + 1 / second, -1 / (first * second))
