@@ -92,25 +92,9 @@ KERNEL void orthonormalise(long count, INPUT_VIEW(indices), INPUT_VIEW(indptr), 
 
 #endif
 
-// A step of the power method on the scaled matrix. The first starts from noise.
-KERNEL void power_step(long rows, MATRIX, INPUT_VIEW(scales), int is_first, INPUT_VIEW(x), VIEW(y))
-{
-    FOR_ROWS(row, rows) {
-        SCALAR sum = FROM_REAL(0);
-        if (is_first) {
-            FOR_ENTRIES(entry, row)
-                sum += VALUE(entry) * (hashed(COLUMN(entry)) * (REAL)0x1p-30f - 1);
-        } else {
-            FOR_ENTRIES(entry, row)
-                sum += MUL(VALUE(entry), START(const SCALAR, x)[COLUMN(entry)]);
-        }
-        START(SCALAR, y)[row] = MUL(START(const SCALAR, scales)[row], sum);
-    }
-}
-
 // P = (I - damping * scales * A) T, within P's pattern. A neighbour whose aggregate is not in the
 // pattern counts as part of the row's own, so that P still reproduces the near-null-space.
-KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(damping),
+KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), float damping,
                                INPUT_VIEW(aggregates), int size, INPUT_VIEW(nullspace),
                                INPUT_VIEW(tentative), INPUT_VIEW(triangles), INPUT_VIEW(columns),
                                INPUT_VIEW(starts), VIEW(values))
@@ -120,7 +104,7 @@ KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), INPUT_VIEW
         const INDEX first = START(const INDEX, starts)[row];
         const int width = START(const INDEX, starts)[row + 1] - first;
         const int own = AGGREGATE(size == 1 ? row : (INDEX)row / size);
-        const SCALAR factor = -START(const REAL, damping)[0] * START(const SCALAR, scales)[row];
+        const SCALAR factor = -(REAL)damping * START(const SCALAR, scales)[row];
         global const INDEX *pattern = START(const INDEX, columns) + first;
         global SCALAR *p = START(SCALAR, values) + first;
         SCALAR inside[K], outside[K];

@@ -18,12 +18,13 @@ from pyocl.solvers._multigrid.strength import (
 from pyocl.sparse._formats import Rows, transposed_rows
 
 PROLONGATOR = coarsening_spec("prolongator.cl", constants=("K",))
-THRESHOLDS = (0.27, 0.1)
-FILTERS = (0.27, 0.1)
-BLOCK_THRESHOLDS = (0.1, 0.1)
-BLOCK_FILTERS = (0.1, 0.1)
-POWER_STEPS = 6
-DAMPING = 4 / 3
+# A strong entry's share of its row's largest, on the first level and on the others. Bilinear
+# elements have entries of a quarter across an anisotropy. Systems need large aggregates.
+FIRST_THRESHOLD, COARSE_THRESHOLD, SYSTEM_THRESHOLD = 0.27, 0.2, 0.1
+COARSE_FILTER = 0.1
+# The smoothing step divides each row by its 1-norm. That bounds the eigenvalues by 1, and the best
+# weight is 4/3 over the largest. Estimating it saves no iterations, as the optimum is flat.
+DAMPING, SYSTEM_DAMPING = 1.6, 1.9
 
 
 class Coarsening:
@@ -40,9 +41,14 @@ class Coarsening:
         self._launch = Launcher(PROLONGATOR, a, K=self.block_size)
         rows = measured(a)
         nodes = of_blocks(rows, block_size) if block_size > 1 else rows
-        t, f = (THRESHOLDS, FILTERS) if block_size == 1 else (BLOCK_THRESHOLDS, BLOCK_FILTERS)
-        self._aggregates, count = aggregate(nodes, t[min(level, len(t) - 1)])
-        self.prolongator = self._pattern(nodes, count, f[min(level, len(f) - 1)])
+        threshold = cutoff = FIRST_THRESHOLD
+        self._damping = DAMPING
+        if block_size > 1 or self.block_size > 1:
+            threshold, cutoff, self._damping = SYSTEM_THRESHOLD, SYSTEM_THRESHOLD, SYSTEM_DAMPING
+        elif level:
+            threshold, cutoff = COARSE_THRESHOLD, COARSE_FILTER
+        self._aggregates, count = aggregate(nodes, threshold)
+        self.prolongator = self._pattern(nodes, count, cutoff)
         self._factorise(rows, nullspace, count)
         self._smooth(rows)
 
@@ -72,9 +78,9 @@ class Coarsening:
         """Split the near-null-space into the tentative prolongator and its coarse form."""
         launch, k, a = self._launch, self.block_size, rows.rows
         self._fine = launch.empty(a.data.dtype, *nullspace.shape)
-        sizes = xp.abs(nullspace).max(axis=0)
-        is_used = (rows.largest[:, None] > 0) & (sizes > 0)
-        self._fine[...] = xp.where(is_used, nullspace / sizes, 0)
+        self._fine[...] = xp.where(rows.largest[:, None] > 0, nullspace, 0)
+        sizes = xp.abs(self._fine).max(axis=0)
+        self._fine /= xp.where(sizes > 0, sizes, 1)
         self.nullspace = launch.empty(a.data.dtype, count * k, k)
         if k == 1:
             # One vector needs no QR. With ones as its coarse form, the coarse rows keep their sums.
@@ -95,18 +101,9 @@ class Coarsening:
             self._launch(
                 "smooth_prolongator",
                 a.shape[0],
-                *(a, rows.scales, self._damping(rows), self._aggregates, self._size),
+                *(a, rows.scales, self._damping, self._aggregates, self._size),
                 *(self._fine, self._tentative, self.nullspace, p.indices, p.indptr, p.data),
             )
-
-    def _damping(self, rows: Graph) -> Array:
-        """Return the weight of the smoothing step, from the scaled matrix's spectral radius."""
-        x, y = xp.empty_like(rows.scales), xp.empty_like(rows.scales)
-        for step in range(POWER_STEPS):
-            x, y = y, x
-            self._launch("power_step", x.size, rows.rows, rows.scales, int(not step), x, y)
-        radius = xp.linalg.norm(y) / xp.linalg.norm(x)
-        return DAMPING / xp.fmin(xp.fmax(radius, 0.25), 1)
 
 
 def coarsen(a: Rows, nullspace: Array, block_size: int, level: int) -> Coarsening:

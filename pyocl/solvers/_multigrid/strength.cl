@@ -62,8 +62,9 @@ KERNEL void block_norms(long nodes, MATRIX, INPUT_VIEW(largest), int size, int i
     }
 }
 
-// Gives each entry its column if it is strong, and otherwise its own row. It is strong if it or
-// its mirror image is large for both rows, so that no aggregate straddles a jump.
+// Gives each entry its column if it is strong, and otherwise its own row. It is strong if it and
+// its mirror image are large for their own rows, or, as in a flow, if either is large for both.
+// So no aggregate straddles a jump.
 KERNEL void strong_links(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(largest),
                          float threshold, VIEW(links))
 {
@@ -73,13 +74,15 @@ KERNEL void strong_links(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(larg
         FOR_ENTRIES(entry, node) {
             const INDEX other = COLUMN(entry);
             const REAL theirs = START(const REAL, largest)[other];
-            const REAL least = threshold * max(own, theirs);
+            const REAL least = threshold * max(own, theirs), size = coupling(VALUE(entry), scale);
             bool is_strong = own > 0 && theirs > 0 && other != node;
-            if (is_strong && coupling(VALUE(entry), scale) < least) {
+            if (is_strong && size < least) {
                 const INDEX last = ROW_START(other + 1);
-                const INDEX mirror = lower_bound(&COLUMN(0), ROW_START(other), last, node);
-                is_strong = mirror < last && COLUMN(mirror) == node &&
-                            coupling(VALUE(mirror), START(const SCALAR, scales)[other]) >= least;
+                const INDEX place = lower_bound(&COLUMN(0), ROW_START(other), last, node);
+                REAL mirror = 0;
+                if (place < last && COLUMN(place) == node)
+                    mirror = coupling(VALUE(place), START(const SCALAR, scales)[other]);
+                is_strong = mirror >= least || (size >= threshold * own && mirror >= threshold * theirs);
             }
             START(int, links)[entry] = is_strong ? other : node;
         }
