@@ -2,50 +2,52 @@
 
 #define AGGREGATE(node) START(const int, aggregates)[node]
 
-// Lists, in order, the aggregates of a node and of those that it depends on strongly.
-INLINE int reached(long node, MATRIX, INPUT_VIEW(aggregates), SCALAR scale, REAL least, int *found)
-{
-    const int own = AGGREGATE(node);
-    int count = own >= 0;
-    found[0] = own;
-    FOR_ENTRIES(entry, node) {
-        const int theirs = AGGREGATE(COLUMN(entry));
-        if (theirs == own || theirs < 0 || coupling(VALUE(entry), scale) < least)
-            continue;
-        int place = 0;
-        while (place < count && found[place] < theirs)
-            place++;
-        if (count == MAX_WIDTH || (place < count && found[place] == theirs))
-            continue;
-        for (int later = count++; later > place; later--)
-            found[later] = found[later - 1];
-        found[place] = theirs;
-    }
-    return count;
-}
+// A node's list has room for its entries and one more.
+#define LIST(node) (START(int, lists) + ROW_START(node) + (node))
 
-// Each of a node's `size` rows has K columns for each aggregate reached. Unless `is_filling`, this
-// only counts those aggregates.
-KERNEL void prolongator_pattern(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(largest),
-                                INPUT_VIEW(aggregates), float threshold, int size, int is_filling,
-                                VIEW(totals), VIEW(columns), VIEW(starts))
+// Lists in order the aggregates of a node and of those that it depends on strongly.
+KERNEL void list_aggregates(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(largest),
+                            INPUT_VIEW(aggregates), float threshold, VIEW(lists), VIEW(counts))
 {
     FOR_ROWS(node, nodes) {
         const REAL least = threshold * START(const REAL, largest)[node];
-        int found[MAX_WIDTH], count = 0;
-        if (least > 0)
-            count = reached(node, PASS_VIEW(data), PASS_VIEW(indices), PASS_VIEW(indptr),
-                            PASS_VIEW(aggregates), START(const SCALAR, scales)[node], least, found);
-        if (!is_filling) {
-            START(INDEX, totals)[node] = count;
-            continue;
+        const SCALAR scale = START(const SCALAR, scales)[node];
+        const int most = START(const REAL, largest)[node] > 0 ? MAX_WIDTH : 0;
+        int found[MAX_WIDTH + 1];
+        found[0] = AGGREGATE(node);
+        int count = found[0] >= 0;
+        FOR_ENTRIES(entry, node) {
+            const int theirs = AGGREGATE(COLUMN(entry));
+            int is_new = (theirs >= 0) & (coupling(VALUE(entry), scale) >= least) & (count < most);
+            SHORT_LOOP for (int i = 0; i < count; i++)
+                is_new &= found[i] != theirs;
+            found[count] = theirs;
+            count += is_new;
         }
-        INDEX place = (START(INDEX, totals)[node] - count) * size * K;
+        SHORT_LOOP for (int i = 0; i < count; i++) {
+            int rank = 0;
+            SHORT_LOOP for (int other = 0; other < count; other++)
+                rank += found[other] < found[i];
+            LIST(node)[rank] = found[i];
+        }
+        START(INDEX, counts)[node] = count;
+    }
+}
+
+// Each of a node's `size` rows gets K columns for each aggregate in its list.
+KERNEL void expand_lists(long nodes, INPUT_VIEW(indptr), INPUT_VIEW(lists), INPUT_VIEW(totals),
+                         int size, VIEW(columns), VIEW(starts))
+{
+    FOR_ROWS(node, nodes) {
+        const INDEX before = node ? START(const INDEX, totals)[node - 1] : 0;
+        const int count = START(const INDEX, totals)[node] - before;
+        INDEX place = before * size * K;
         if (node == 0)
             START(INDEX, starts)[0] = 0;
-        for (long row = node * size; row < (node + 1) * size; row++) {
-            for (int i = 0; i < count * K; i++)
-                START(INDEX, columns)[place++] = (INDEX)found[i / K] * K + i % K;
+        SHORT_LOOP for (long row = node * size; row < (node + 1) * size; row++) {
+            SHORT_LOOP for (int i = 0; i < count; i++)
+                UNROLLED for (int j = 0; j < K; j++)
+                    START(INDEX, columns)[place++] = (INDEX)LIST(node)[i] * K + j;
             START(INDEX, starts)[row + 1] = place;
         }
     }
@@ -55,7 +57,7 @@ KERNEL void prolongator_pattern(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VI
 
 #define FOR_MEMBER_ROWS(row)                                                                     \
     for (INDEX member = ROW_START(aggregate + 1); member < ROW_START(aggregate + 2); member++)   \
-        for (long row = (long)COLUMN(member) * size, stop = row + size; row < stop; row++)
+        SHORT_LOOP for (long row = (long)COLUMN(member) * size, stop = row + size; row < stop; row++)
 
 // A QR factorisation of each aggregate's rows, in place, by Gram-Schmidt done twice. A column that
 // depends on the earlier ones becomes zero, as does its row of R. The matrix lists the members,
@@ -65,23 +67,28 @@ KERNEL void orthonormalise(long count, INPUT_VIEW(indices), INPUT_VIEW(indptr), 
 {
     FOR_ROWS(aggregate, count) {
         global SCALAR *q = START(SCALAR, vectors), *r = START(SCALAR, triangles) + aggregate * K * K;
-        for (int i = 0; i < K * K; i++)
-            r[i] = FROM_REAL(0);
         for (int j = 0; j < K; j++) {
             REAL before = 0, after = 0;
-            FOR_MEMBER_ROWS(row)
-                before += ABS2(q[row * K + j]);
-            for (int step = 0; step < 2 * j; step++) {
-                const int i = step < j ? step : step - j;
-                SCALAR dot = FROM_REAL(0);
-                FOR_MEMBER_ROWS(row)
-                    dot += DOT(q[row * K + i], q[row * K + j]);
-                FOR_MEMBER_ROWS(row)
-                    q[row * K + j] -= MUL(q[row * K + i], dot);
-                r[i * K + j] += dot;
+            for (int pass = 0; pass < 2; pass++) {
+                SCALAR dots[K];
+                UNROLLED for (int i = 0; i < K; i++)
+                    dots[i] = FROM_REAL(0);
+                FOR_MEMBER_ROWS(row) {
+                    const SCALAR value = q[row * K + j];
+                    before += pass ? 0 : ABS2(value);
+                    UNROLLED for (int i = 0; i < K; i++)
+                        dots[i] += i < j ? DOT(q[row * K + i], value) : FROM_REAL(0);
+                }
+                FOR_MEMBER_ROWS(row) {
+                    SCALAR value = q[row * K + j];
+                    UNROLLED for (int i = 0; i < K; i++)
+                        value -= MUL(q[row * K + i], dots[i]);
+                    after += pass ? ABS2(value) : 0;
+                    q[row * K + j] = value;
+                }
+                UNROLLED for (int i = 0; i < K; i++)
+                    r[i * K + j] = pass ? r[i * K + j] + dots[i] : dots[i];
             }
-            FOR_MEMBER_ROWS(row)
-                after += ABS2(q[row * K + j]);
             const REAL norm = sqrt(after) > DEPENDENT * sqrt(before) ? sqrt(after) : 0;
             FOR_MEMBER_ROWS(row)
                 q[row * K + j] = norm > 0 ? q[row * K + j] / norm : FROM_REAL(0);
@@ -91,6 +98,15 @@ KERNEL void orthonormalise(long count, INPUT_VIEW(indices), INPUT_VIEW(indptr), 
 }
 
 #endif
+
+// Where an aggregate's columns start in a row of `width` entries, or else -1.
+INLINE int place_of(int aggregate, global const INDEX *pattern, int width)
+{
+    int place = -1;
+    SHORT_LOOP for (int i = 0; i < width; i += K)
+        place = pattern[i] == (INDEX)aggregate * K ? i : place;
+    return place;
+}
 
 // P = (I - damping * scales * A) T, within P's pattern. A neighbour whose aggregate is not in the
 // pattern counts as part of the row's own, so that P still reproduces the near-null-space.
@@ -107,30 +123,23 @@ KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), float damp
         const SCALAR factor = -(REAL)damping * START(const SCALAR, scales)[row];
         global const INDEX *pattern = START(const INDEX, columns) + first;
         global SCALAR *p = START(SCALAR, values) + first;
-        SCALAR inside[K], outside[K];
+        SCALAR outside[K];
         for (int j = 0; j < K; j++)
-            inside[j] = outside[j] = FROM_REAL(0);
-        for (int i = 0; i < width; i++)
+            outside[j] = FROM_REAL(0);
+        if (!width)
+            continue;
+        SHORT_LOOP for (int i = 0; i < width; i++)
             p[i] = FROM_REAL(0);
         FOR_ENTRIES(entry, row) {
             const long column = COLUMN(entry);
             const int theirs = AGGREGATE(size == 1 ? column : (INDEX)column / size);
+            const int place = place_of(theirs, pattern, width);
             const SCALAR weight = MUL(factor, VALUE(entry));
-            if (theirs < 0)
-                continue;
-            if (theirs == own) {
-                for (int j = 0; j < K; j++)
-                    inside[j] += MUL(weight, t[column * K + j]);
-                continue;
-            }
-            int place = 0;
-            while (place < width && pattern[place] != (INDEX)theirs * K)
-                place += K;
-            for (int j = 0; j < K; j++) {
-                if (place < width)
-                    p[place + j] += MUL(weight, t[column * K + j]);
-                else
-                    outside[j] += MUL(weight, b[column * K + j]);
+            // A CPU could not predict branches here.
+            const REAL is_inside = place >= 0, is_outside = (place < 0) & (theirs >= 0);
+            UNROLLED for (int j = 0; j < K; j++) {
+                p[max(place, 0) + j] += MUL(weight * is_inside, t[column * K + j]);
+                outside[j] += MUL(weight * is_outside, b[column * K + j]);
             }
         }
         if (own < 0)
@@ -144,10 +153,8 @@ KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), float damp
             outside[j] = norm > 0 ? outside[j] / norm : FROM_REAL(0);
         }
 #endif
-        int place = 0;
-        while (pattern[place] != (INDEX)own * K)
-            place += K;
+        const int place = place_of(own, pattern, width);
         for (int j = 0; j < K; j++)
-            p[place + j] = t[row * K + j] + inside[j] + outside[j];
+            p[place + j] += t[row * K + j] + outside[j];
     }
 }

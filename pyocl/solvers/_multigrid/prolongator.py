@@ -9,6 +9,7 @@ from pyocl.array._base import Array
 from pyocl.errors import UnsupportedError
 from pyocl.solvers._multigrid.aggregation import aggregate
 from pyocl.solvers._multigrid.strength import (
+    MAX_WIDTH,
     Graph,
     Launcher,
     coarsening_spec,
@@ -39,6 +40,7 @@ class Coarsening:
     def __init__(self, a: Rows, nullspace: Array, block_size: int, level: int) -> None:
         self._size, self.block_size = block_size, nullspace.shape[1]
         self._launch = Launcher(PROLONGATOR, a, K=self.block_size)
+        self._launch.check_loops(a.indptr, MAX_WIDTH + 2)
         rows = measured(a)
         nodes = of_blocks(rows, block_size) if block_size > 1 else rows
         threshold = cutoff = FIRST_THRESHOLD
@@ -59,9 +61,11 @@ class Coarsening:
     def _pattern(self, nodes: Graph, aggregates: int, threshold: float) -> Rows:
         launch, count, k = self._launch, nodes.rows.shape[0], self.block_size
         index = nodes.rows.indices.dtype
-        inputs = (count, *nodes, self._aggregates, threshold, self._size)
-        widths = launch.empty(index, count)
-        launch("prolongator_pattern", *inputs, 0, widths, widths, widths)
+        lists, widths = (
+            launch.empty(np.int32, nodes.rows.data.size + count),
+            launch.empty(index, count),
+        )
+        launch("list_aggregates", count, *nodes, self._aggregates, threshold, lists, widths)
         totals = xp.cumsum(widths, dtype=index)
         entries = int(totals[-1]) * self._size * k
         if entries > np.iinfo(index).max:
@@ -70,7 +74,7 @@ class Coarsening:
                 f"indices of 'A'; give 'near_nullspace' fewer than {k} columns"
             )
         indices, indptr = launch.empty(index, entries), launch.empty(index, count * self._size + 1)
-        launch("prolongator_pattern", *inputs, 1, totals, indices, indptr)
+        launch("expand_lists", count, nodes.rows.indptr, lists, totals, self._size, indices, indptr)
         data = launch.empty(nodes.rows.data.dtype, entries)
         return Rows(data, indices, indptr, (count * self._size, aggregates * k))
 
@@ -92,6 +96,7 @@ class Coarsening:
         columns = (self._aggregates + 1).astype(index, copy=False)
         members, _ = transposed_rows(Rows(rows.scales[:nodes], columns, starts, (nodes, count + 1)))
         lists = (each.astype(index, copy=False) for each in (members.indices, members.indptr))
+        launch.check_loops(members.indptr[1:], 5 * k * (self._size + 1))
         self._tentative = self._fine.copy()
         launch("orthonormalise", count, *lists, self._size, self._tentative, self.nullspace)
 

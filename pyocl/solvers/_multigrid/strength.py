@@ -11,6 +11,7 @@ from pyocl._dtypes import DType
 from pyocl._engines.base import Kernels, KernelSpec, View, real_literal, real_part
 from pyocl._runtime import Traits
 from pyocl.array._base import Array, array_of, view_of
+from pyocl.errors import UnsupportedError
 from pyocl.solvers._base import preamble
 from pyocl.sparse._formats import Rows
 
@@ -20,6 +21,8 @@ DOMINANCE = 0.05
 CPU_RUN = 256
 # The most aggregates that a row interpolates from, which bounds the fill from a dense row.
 MAX_WIDTH = 32
+# Enough to search any row that a driver with a limit on loops can take.
+SEARCH_STEPS = 12
 # What is left of a dependent column after orthogonalisation, in epsilons, with a margin.
 DEPENDENT_IN_EPSILONS = 100
 
@@ -48,6 +51,20 @@ class Launcher:
             values += [view_of(part) if isinstance(part, Array) else part for part in parts]
         if count:
             self._kernels[name](count, *values, items=-(-count // _run(self._stream.traits)))
+
+    def check_loops(self, indptr: Array, steps_per_entry: int) -> None:
+        """Raise if the driver would not finish a loop over the longest row."""
+        if not _limits_loops(self._stream.traits) or indptr.size < 2:
+            return
+        steps, limit = (
+            int(xp.diff(indptr).max()) * steps_per_entry,
+            self._stream.traits.max_loop_steps,
+        )
+        if steps > limit:
+            raise UnsupportedError(
+                f"AMG(): coarsening 'A' needs loops of {steps:,} steps, but "
+                f"{self._stream.queue.device.name} is reliable up to {limit:,}; use another device"
+            )
 
     def empty(self, dtype: DType | type, *shape: int) -> Array:
         """Return an array for a kernel to fill."""
@@ -83,6 +100,7 @@ def of_blocks(graph: Graph, size: int) -> Graph:
     counts = xp.zeros_like(a.indptr[: nodes + 1])
     launch("block_norms", nodes, a, graph.largest, size, 0, counts, counts, counts)
     starts = xp.cumsum(counts, dtype=index)
+    launch.check_loops(starts, size * (size + SEARCH_STEPS))
     entries = int(starts[-1])
     columns, norms = launch.empty(index, entries), launch.empty(a.data.dtype, entries)
     launch("block_norms", nodes, a, graph.largest, size, 1, starts, columns, norms)
@@ -97,8 +115,12 @@ def strong_links(graph: Graph, threshold: float) -> Array:
     return links
 
 
+def _limits_loops(traits: Traits) -> bool:
+    return traits.max_loop_steps < 1 << 32
+
+
 def _run(traits: Traits) -> int:
-    return CPU_RUN if traits.is_cpu and traits.max_loop_steps > 1 << 32 else 1
+    return CPU_RUN if traits.is_cpu and not _limits_loops(traits) else 1
 
 
 def _macros(traits: Traits, dtype: DType, **_: object) -> str:

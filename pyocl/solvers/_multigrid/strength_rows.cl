@@ -5,13 +5,20 @@
     for (long row = RUN * (long)get_global_id(0), end_ = min(row + RUN, (long)(count));       \
          row < end_; row++)
 
+// A CPU's compiler would prepare each short loop for many steps, which costs more than they do.
+#if ON_CPU
+#define SHORT_LOOP _Pragma("clang loop vectorize(disable) interleave(disable) unroll(disable)")
+#else
+#define SHORT_LOOP
+#endif
+
 // The three arrays of a matrix in CSR.
 #define MATRIX INPUT_VIEW(data), INPUT_VIEW(indices), INPUT_VIEW(indptr)
 #define VALUE(entry) START(const SCALAR, data)[entry]
 #define COLUMN(entry) START(const INDEX, indices)[entry]
 #define ROW_START(row) START(const INDEX, indptr)[row]
 #define FOR_ENTRIES(entry, row) \
-    for (INDEX entry = ROW_START(row), last_ = ROW_START((row) + 1); entry < last_; entry++)
+    SHORT_LOOP for (INDEX entry = ROW_START(row), last_ = ROW_START((row) + 1); entry < last_; entry++)
 
 // The size of an entry that pulls two unknowns together: one whose sign is not the diagonal's.
 // A row's `scale` has the phase of the diagonal's reciprocal.
