@@ -56,27 +56,36 @@ static void sort_by_radix(global int *found, int count, global INDEX *sorted, lo
     }
 }
 
-// A work-item's scratch has, for each column, the last row in which it was seen. Then comes room
+#define UNSEEN (-1)
+#define END INT_MAX
+// A work-item's scratch has a link for each column. Then comes room
 // for `kept` columns that the first kernel leaves to the second, and then for one more row.
 #define SET_UP_SCRATCH                                                                  \
-    global int *markers = START(int, scratch) + get_global_id(0) * (2 * columns + kept + 16); \
-    global int *const room = markers + columns;                                         \
-    for (long column = 0; column < columns; column++) markers[column] = -1
+    global int *links = START(int, scratch) + get_global_id(0) * (2 * columns + kept + 16); \
+    global int *const room = links + columns;                                         \
+    for (long column = 0; column < columns; column++) links[column] = UNSEEN
 
+// The columns seen so far form a linked list. Appending them to `found` at once would make each
+// store's address depend on the load before it, which stalls a processor.
 INLINE int find_columns(
-    PATTERN(a), PATTERN(b), int row, global int *restrict markers, global int *restrict found)
+    PATTERN(a), PATTERN(b), int row, global int *restrict links, global int *restrict found)
 {
-    long count = 0;
+    int head = END, count = 0;
     FOR_EACH_TERM(row, i, j) {
-        const int column = found[count] = INDICES(b)[j];
-        count += markers[column] != row;
-        markers[column] = row;
+        const int column = INDICES(b)[j], link = links[column], is_new = link >> 31;
+        links[column] = link & (head | ~is_new);
+        head ^= (head ^ column) & is_new;
+    }
+    while (head != END) {
+        const int column = found[count++] = head;
+        head = links[column];
+        links[column] = UNSEEN;
     }
     return count;
 }
 #define FIND_COLUMNS(found)                                                      \
     find_columns(PASS_VIEW(a_indptr), PASS_VIEW(a_indices), PASS_VIEW(b_indptr), \
-                 PASS_VIEW(b_indices), row, markers, found)
+                 PASS_VIEW(b_indices), row, links, found)
 
 // `places` says where in the scratch a row's columns were kept, or is 0 if they did not fit.
 KERNEL void count_columns(PATTERN(a), PATTERN(b), VIEW(counts), VIEW(places), long kept, WORK)

@@ -16,7 +16,7 @@ from pyocl.sparse._formats import Rows
 MIN_BATCH_TERMS = 1 << 22
 
 ListColumns = Callable[[Array, Array], None]
-"""Ends a symbolic phase: it takes the ``indptr`` made from the counts, and fills the ``indices``."""
+"""Ends a symbolic phase: takes the ``indptr`` made from the counts, and fills the ``indices``."""
 
 
 class Terms(NamedTuple):
