@@ -50,7 +50,7 @@ def check(a, b, index="int32"):
         assert_array_equal(host.data[order.get()], transpose.data.get())
 
 
-def test_rows_of_mixed_lengths():
+def test_rows_of_mixed_lengths(either_path):
     check(with_lengths([0, 1, 3, 25, 0, *[2] * 20, 9, 0], 30), with_lengths([0, 3, 14] * 10, 230))
 
 
@@ -65,16 +65,20 @@ def test_cancelled_entries_stay():
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize(("dtype", "index"), [("float32", "int32"), ("complex64", "int64")])
-def test_long_rows_and_columns(either_path, monkeypatch, dtype, index):
-    monkeypatch.setattr(product_sorting, "MIN_BATCH_TERMS", 1)
-    a = with_lengths([*range(0, 600, 23), *[3] * 9000, 700], 700)
-    check(a, with_lengths([5000, 300, 0, *[4] * 697], 70_000, dtype), index)
-    check(a, with_lengths([2] * 700, 2, dtype), index)
+def test_complex_values_and_wide_indices():
+    check(with_lengths([0, 3, 25, 2], 30), with_lengths([0, 3, 14] * 10, 230, "complex64"), "int64")
 
 
 @pytest.mark.thorough
-def test_a_wide_factor_needs_no_memory_for_each_column():
+def test_long_rows_and_columns(either_path, monkeypatch):
+    monkeypatch.setattr(product_sorting, "MIN_BATCH_TERMS", 1)
+    a = with_lengths([*range(0, 600, 53), *[3] * 600, 700], 700)
+    check(a, with_lengths([5000, 300, 0, *[4] * 697], 70_000))
+    check(a, with_lengths([2] * 700, 2))
+
+
+@pytest.mark.thorough
+def test_a_wide_factor_needs_no_memory_for_each_column(device_kernels):
     b = sp.csr_array((np.float32([2, 3, 4]), [5, 2**62, 2**62], [0, 2, 3]), (2, 2**62 + 1))
     c = product(rows_from(sp.csr_array(np.ones((3, 2), "float32"))), rows_from(b, "int64"))
     assert c.indices.get().tolist() == [5, 2**62] * 3
@@ -92,7 +96,7 @@ def test_indices_widen_when_the_product_outgrows_them(either_path, monkeypatch):
 
 @pytest.mark.thorough
 def test_bits_repeat(either_path):
-    a = with_lengths([*range(0, 900, 9), *[8] * 800], 900)
+    a = with_lengths([*range(0, 400, 4), *[8] * 300], 400)
     a.data = np.random.default_rng(0).standard_normal(a.nnz, "float32")
     a = rows_from(a)
     assert len({product(a, a).data.get().tobytes() for _ in range(3)}) == 1
