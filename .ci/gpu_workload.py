@@ -181,6 +181,12 @@ def sparse_sums(real, complex_):
     assert_array_equal((sparse.asmatrix(a) + b).to_scipy().toarray(), (a + b).toarray())
 
 
+def sparse_by_sparse(real, complex_):
+    host = scipy.sparse.csr_matrix(np.triu(numbers((70, 70), complex_)))
+    A = sparse.asmatrix(host, format="csr")
+    assert_array_equal((A.T @ A).to_scipy().toarray(), (host.T @ host).toarray())
+
+
 def sparse_products(real, complex_):
     blocks = scipy.sparse.diags([1.0, 2.0, 3.0], [-7, 0, 1], (200, 200))
     regular = scipy.sparse.kron(blocks, numbers((3, 3), complex_), "csr").astype(complex_)
@@ -226,5 +232,6 @@ PARTS = (
     *(elementwise, reductions, fused, scans, indexing, sorting, products, random_numbers),
     *(factorizations, sparse_products, solves, halo, householder),
     sparse_sums,
+    sparse_by_sparse,
     *(small_matrices, fourier),
 )

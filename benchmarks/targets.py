@@ -154,6 +154,9 @@ TARGETS: dict[str, list[Target]] = {
         Target("SpMV, Poisson", "SciPy", at_least=1.6, on=CPU),
         Target("SpMV, power-law rows", "CuPy", at_least=0.9, on=GPU),
     ],
+    "sparse_algebra": [
+        Target(row, "CuPy", at_least=0.7, on=GPU) for row in ("A @ A", "coarse matrix", "transpose")
+    ],
     "cg": [
         Target("CG iteration, large", "CuPy", at_least=2, on=GPU),
         Target("CG iteration, small", "CuPy", at_least=8, on=GPU),
