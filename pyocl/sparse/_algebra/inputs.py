@@ -69,8 +69,8 @@ def from_device_csr(
     indices, indptr = map(given_array, pattern)
     if not _is_consistent(data, indices, indptr, shape):
         # The host's checks say what is wrong.
-        parts = (part.get() if isinstance(part, Array) else part for part in (indices, indptr))
-        from_arrays(data.get(), *parts, shape)
+        host = [part.get() if isinstance(part, Array) else part for part in (indices, indptr)]
+        from_arrays(data.get(), host[0], host[1], shape)
     values = values_on("the matrix", data, dtype, stream)
     given = Rows(values, _indices_on(indices, stream), _indices_on(indptr, stream), shape)
     rows, assembly = assembled(values, entry_rows(given), given.indices, shape)
