@@ -7,7 +7,14 @@ import scipy.sparse as sp
 
 import pyocl as cl
 from pyocl import sparse
-from pyocl.sparse._formats import choice as _choice, format as _format
+from pyocl.sparse._algebra import matrix_as, matrix_from, rows_of
+from pyocl.sparse._formats import (
+    Rows,
+    choice as _choice,
+    format as _format,
+    strips as _strips,
+    survey as _survey,
+)
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 
@@ -157,6 +164,67 @@ def test_a_scipy_block_matrix_keeps_its_size(format, blocksize):
     assert (matrix.format, matrix.block_size) == ("bsr", 3)
 
 
+def assert_rows(rows, host):
+    host = host.tocsr()
+    assert rows.shape == host.shape
+    for part in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(rows, part).get(), getattr(host, part))
+
+
+@pytest.mark.parametrize("format", ["csr", "sell", thorough("bsr")])
+def test_a_matrix_from_device_rows_has_its_own_values(format):
+    host = blocked(3, "complex64") if format == "bsr" else mixed_strips("float32")
+    # The indices are wider than they need be, and do not start their memory.
+    indices, indptr = (cl.asarray(np.r_[0, part])[1:] for part in (host.indices, host.indptr))
+    rows = Rows(cl.asarray(host.data), indices, indptr, host.shape)
+    matrix = matrix_from(rows, format)
+    assert matrix.format == format
+    assert_rows(rows_of(matrix), host)
+    matrix.set_values(2 * host.data)
+    assert_rows(rows_of(matrix), 2 * host)
+    assert_rows(rows, host)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("format", ["csr", "sell", "bsr"])
+def test_transposed_rows_follow_the_values(format):
+    host = filled(sp.kron(stencil(8), np.ones((3, 3))), "complex64")
+    matrix, x = sparse.asmatrix(host, format=format), numbers(192, "complex64")
+    assert_rows(rows_of(matrix.H), host.conj().T)
+    np.testing.assert_array_equal((matrix.T @ x).get(), host.T @ x)
+    host.data = numbers(host.nnz, "complex64", seed=3)
+    matrix.set_values(host.data)
+    assert_rows(rows_of(matrix.T), host.T)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["float64"], indirect=True)
+@pytest.mark.parametrize("format", ["csr", "sell"])
+@pytest.mark.parametrize("wanted", ["float32", "complex64"])
+def test_a_copy_in_another_dtype(format, dtype, wanted):
+    host, x = mixed_strips(dtype), numbers(150, wanted)
+    matrix = sparse.asmatrix(host, format=format)
+    copy = matrix_as(matrix, wanted)
+    matrix.set_values(0 * host.data)
+    assert (copy.format, copy.dtype) == (format, wanted)
+    np.testing.assert_array_equal((copy @ x).get(), host @ x)
+    assert_same(copy, host)
+
+
+@pytest.mark.thorough
+def test_the_survey_and_the_layout_on_either_path(either_path, monkeypatch):
+    monkeypatch.setattr(_strips, "GPU_MIN_SCAN", 0)
+    host = filled(sp.kron(stencil(40), np.ones((3, 3))), "float32")
+    matrix = sparse.asmatrix(host, format="sell")
+    assert_same(matrix, host)
+    survey = _survey.surveyed(rows_of(matrix), 16, [16, 2, 3, 6])
+    assert survey.slots == np.diff(host.indptr).reshape(-1, 16).max(axis=1).sum()
+    rows, columns = host.nonzero()
+    bands = np.unique([rows // 16, columns - rows], axis=1).shape[1]
+    stored = [16 * bands, *(host.tobsr((side, side)).nnz for side in (2, 3, 6))]
+    np.testing.assert_allclose(survey.paddings, np.divide(stored, host.nnz), rtol=0.1)
+
+
 def test_bands_need_no_column_for_each_entry():
     host = stencil(32)
     assert sparse.asmatrix(host, format="sell").nbytes < 0.75 * csr_nbytes(host)
@@ -215,6 +283,9 @@ def test_the_choice_follows_the_pattern(device):
     arrow[0] = 1
     blocks = sp.kron(stencil(30), np.ones((3, 3), "float32"), format="csr")
     with_zeros = sp.bsr_array(sp.kron(stencil(8), np.tri(20, dtype="float32")), blocksize=(20, 20))
+    with_holes = sp.kron(stencil(32), np.ones((3, 3)) - np.eye(3, k=1), format="csr")
+    with_holes = with_holes.astype("float32")
+    with_holes.eliminate_zeros()
     shuffled = grid[np.random.default_rng(0).permutation(10_000)]
     for host, format, size in [
         (grid, "sell", None),
@@ -222,6 +293,7 @@ def test_the_choice_follows_the_pattern(device):
         (stencil(10), "csr", None),
         (arrow.tocsr(), "csr", None),
         (blocks, "bsr", 3),
+        (with_holes, "bsr", 3),
         (with_zeros, "bsr", 20),
     ]:
         matrix, x = sparse.asmatrix(host), numbers(host.shape[1], "float32")

@@ -27,13 +27,14 @@
 KERNEL void measure(long rows, PATTERN, global long *sizes)
 {
     FOR_MY_SHARE(at, rows / HEIGHT) {
-        Merge merge;
-        start_merge(&merge, indptr, indices, at, rows);
+        Cursor cursors[HEIGHT];
+        for (int lane = 0; lane < HEIGHT; lane++)
+            cursors[lane] = cursor_at(rows, indptr, indices, at, lane);
         long blocks = 0;
-        for (INDEX key; (key = least_key(&merge)) != NO_KEY; blocks++)
+        for (INDEX key; (key = least_key(cursors, HEIGHT)) != NO_KEY; blocks++)
             for (int lane = 0; lane < HEIGHT; lane++)
-                while (merge.key[lane] == key)
-                    move_to(&merge, indices, lane, merge.next[lane] + 1);
+                while (cursors[lane].key == key)
+                    move_to(cursors + lane, indices, cursors[lane].next + 1);
         sizes[at] = blocks;
     }
 }
@@ -42,15 +43,16 @@ KERNEL void lay_out(long rows, PATTERN, global const long *starts, global INDEX 
                     global uchar *masks)
 {
     FOR_MY_SHARE(at, rows / HEIGHT) {
-        Merge merge;
-        start_merge(&merge, indptr, indices, at, rows);
+        Cursor cursors[HEIGHT];
+        for (int lane = 0; lane < HEIGHT; lane++)
+            cursors[lane] = cursor_at(rows, indptr, indices, at, lane);
         for (long block = starts[at]; block < starts[at + 1]; block++) {
-            const INDEX key = block_columns[block] = least_key(&merge);
+            const INDEX key = block_columns[block] = least_key(cursors, HEIGHT);
             for (int lane = 0; lane < HEIGHT; lane++) {
                 ulong held = 0;
-                while (merge.key[lane] == key) {
-                    held |= (ulong)1 << (indices[merge.next[lane]] - key * HEIGHT);
-                    move_to(&merge, indices, lane, merge.next[lane] + 1);
+                while (cursors[lane].key == key) {
+                    held |= (ulong)1 << (indices[cursors[lane].next] - key * HEIGHT);
+                    move_to(cursors + lane, indices, cursors[lane].next + 1);
                 }
                 for (int byte = 0; byte < MASK_BYTES; byte++)
                     masks[(block * HEIGHT + lane) * MASK_BYTES + byte] = held >> 8 * byte;

@@ -57,14 +57,43 @@ INLINE INDEX column_of(Strip strip, int slot, int lane)
 
 #if WITH_LAYOUT
 
+// Most rows of a stencil are the one before, moved one column on. Those share its cursor.
+typedef struct {
+    Cursor cursors[MY_LANES];
+    uint lanes[MY_LANES];
+    int count;
+    INDEX longest;
+} Merge;
+// The constant lets a GPU keep the arrays in registers.
+#define COUNT(merge) (TEAM > 1 ? 1 : (merge)->count)
+
+INLINE void start_merge(Merge *merge, long rows, PATTERN, long strip)
+{
+    INDEX longest = 0, previous_length = -1;
+    int count = 0;
+    for (int lane = 0; lane < MY_LANES; lane++) {
+        const Cursor cursor = cursor_at(rows, indptr, indices, strip, FIRST_LANE + lane);
+        const INDEX length = cursor.end - cursor.next;
+        INDEX differs = length != previous_length;
+        if (!differs)
+            _Pragma("nounroll") for (INDEX entry = cursor.next; entry < cursor.end; entry++)
+                differs |= indices[entry] - indices[entry - length] - 1;
+        if (differs)
+            merge->cursors[count] = cursor, merge->lanes[count++] = 0;
+        merge->lanes[count - 1] |= 1u << lane;
+        longest = max(longest, length), previous_length = length;
+    }
+    merge->count = count, merge->longest = -least_in_team(-longest);
+}
+
 // Moves on in the rows that have `key`, and returns a bit for each.
 INLINE uint take_band(Merge *merge, global const INDEX *indices, INDEX key)
 {
     uint held = 0;
-    for (int lane = 0; lane < MY_LANES; lane++)
-        if (merge->key[lane] == key) {
-            move_to(merge, indices, lane, merge->next[lane] + 1);
-            held |= 1u << lane;
+    for (int at = 0; at < COUNT(merge); at++)
+        if (merge->cursors[at].key == key) {
+            move_to(merge->cursors + at, indices, merge->cursors[at].next + 1);
+            held |= merge->lanes[at];
         }
 #if TEAM > 1
     const uint alike = agreeing_(held, 1);
@@ -79,16 +108,17 @@ KERNEL void measure(long rows, PATTERN, global long2 *sizes)
 {
     FOR_TEAM_SHARE(at, (rows + HEIGHT - 1) / HEIGHT, TEAM) {
         Merge merge;
-        start_merge(&merge, indptr, indices, at, rows);
-        INDEX negated = 0;
-        for (int lane = 0; lane < MY_LANES; lane++)
-            negated = min(negated, (INDEX)(merge.next[lane] - merge.end[lane]));
-        const long longest = -least_in_team(negated);
+        start_merge(&merge, rows, indptr, indices, at);
+        const long longest = merge.longest;
         const long most_bands = longest * HEIGHT * (sizeof(VALUE) + sizeof(INDEX)) /
                                 (HEIGHT * sizeof(VALUE) + 2 * sizeof(INDEX));
         long bands = 0;
-        for (INDEX key; bands <= most_bands && (key = least_key(&merge)) != NO_KEY; bands++)
+        for (; bands <= most_bands; bands++) {
+            const INDEX key = least_key(merge.cursors, COUNT(&merge));
+            if (key == NO_KEY)
+                break;
             take_band(&merge, indices, key);
+        }
         if (FIRST_LANE == 0)
             sizes[at] = bands <= most_bands ? (long2)(bands, 2 * bands)
                                             : (long2)(longest, HEIGHT * longest);
@@ -98,20 +128,22 @@ KERNEL void measure(long rows, PATTERN, global long2 *sizes)
 KERNEL void lay_out(long rows, PATTERN, global const long2 *starts, global INDEX *words)
 {
     FOR_TEAM_SHARE(at, (rows + HEIGHT - 1) / HEIGHT, TEAM) {
-        Merge merge;
-        start_merge(&merge, indptr, indices, at, rows);
         const long2 size = starts[at + 1] - starts[at];
         global INDEX *word = words + starts[at].y;
-        for (long slot = 0; slot < size.x; slot++) {
-            if (size.y == 2 * size.x) {
-                const INDEX key = least_key(&merge);
+        if (size.y == 2 * size.x) {
+            Merge merge;
+            start_merge(&merge, rows, indptr, indices, at);
+            for (long slot = 0; slot < size.x; slot++) {
+                const INDEX key = least_key(merge.cursors, COUNT(&merge));
                 const uint held = take_band(&merge, indices, key);
                 if (FIRST_LANE == 0)
                     word[2 * slot] = key, word[2 * slot + 1] = as_int(held);
-            } else {
-                for (int lane = 0; lane < MY_LANES; lane++)
-                    word[slot * HEIGHT + FIRST_LANE + lane] =
-                        merge.next[lane] < merge.end[lane] ? indices[merge.next[lane]++] : -1;
+            }
+        } else {
+            for (int lane = FIRST_LANE; lane < FIRST_LANE + MY_LANES; lane++) {
+                Cursor row = cursor_at(rows, indptr, indices, at, lane);
+                for (long slot = 0; slot < size.x; slot++)
+                    word[slot * HEIGHT + lane] = row.next < row.end ? indices[row.next++] : -1;
             }
         }
     }

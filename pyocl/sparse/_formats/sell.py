@@ -35,7 +35,7 @@ class SlicedELL(StripFormat):
         stream = view_of(rows.data).stream
         height = strip_height(rows.data.dtype, stream)
         team = height if stream.traits.has_warps else 1
-        super().__init__(rows, survey or surveyed(rows, height), height, 4 * height, team)
+        super().__init__(rows, survey or surveyed(rows, height), height, 5 * height, team)
 
     def _constants(self) -> dict[str, object]:
         return {"SELECTOR": "long" if real_part(self.dtype).itemsize == 8 else "int"}

@@ -29,22 +29,23 @@
 #define MY_LANES (HEIGHT / TEAM)
 #define FIRST_LANE ((int)(get_local_id(0) % TEAM))
 typedef struct {
-    INDEX next[MY_LANES], end[MY_LANES], key[MY_LANES];
-} Merge;
+    INDEX next, end, key;
+    int lane;
+} Cursor;
 
-INLINE void move_to(Merge *merge, global const INDEX *indices, int lane, INDEX entry)
+INLINE void move_to(Cursor *cursor, global const INDEX *indices, INDEX entry)
 {
-    merge->next[lane] = entry;
-    merge->key[lane] = entry < merge->end[lane] ? KEY(FIRST_LANE + lane, indices[entry]) : NO_KEY;
+    cursor->next = entry;
+    cursor->key = entry < cursor->end ? KEY(cursor->lane, indices[entry]) : NO_KEY;
 }
 
-INLINE void start_merge(Merge *merge, PATTERN, long strip, long rows)
+INLINE Cursor cursor_at(long rows, PATTERN, long strip, int lane)
 {
-    for (int lane = 0; lane < MY_LANES; lane++) {
-        const long row = strip * HEIGHT + FIRST_LANE + lane;
-        merge->end[lane] = indptr[min(rows, row + 1)];
-        move_to(merge, indices, lane, indptr[min(rows, row)]);
-    }
+    const long row = strip * HEIGHT + lane;
+    Cursor cursor;
+    cursor.lane = lane, cursor.end = indptr[min(rows, row + 1)];
+    move_to(&cursor, indices, indptr[min(rows, row)]);
+    return cursor;
 }
 
 INLINE INDEX least_in_team(INDEX least)
@@ -60,11 +61,11 @@ INLINE INDEX least_in_team(INDEX least)
 }
 
 // Returns NO_KEY once every row is used up.
-INLINE INDEX least_key(const Merge *merge)
+INLINE INDEX least_key(const Cursor *cursors, int count)
 {
     INDEX least = NO_KEY;
-    for (int lane = 0; lane < MY_LANES; lane++)
-        least = min(least, merge->key[lane]);
+    for (int at = 0; at < count; at++)
+        least = min(least, cursors[at].key);
     return least_in_team(least);
 }
 
