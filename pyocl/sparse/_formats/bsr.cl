@@ -23,6 +23,18 @@
 
 #if WITH_LAYOUT
 
+// Moves a row past a block, and returns a bit for each of its entries there.
+INLINE ulong take_block(Cursor *cursor, global const INDEX *indices, INDEX key)
+{
+    ulong held = 0;
+    INDEX entry = cursor->next;
+    // Rusticl gets a loop on the cursor's own key wrong.
+    for (; entry < cursor->end && indices[entry] - key * HEIGHT < HEIGHT; entry++)
+        held |= (ulong)1 << (indices[entry] - key * HEIGHT);
+    move_to(cursor, indices, entry);
+    return held;
+}
+
 // Gives each strip's number of blocks.
 KERNEL void measure(long rows, PATTERN, global long *sizes)
 {
@@ -33,8 +45,7 @@ KERNEL void measure(long rows, PATTERN, global long *sizes)
         long blocks = 0;
         for (INDEX key; (key = least_key(cursors, HEIGHT)) != NO_KEY; blocks++)
             for (int lane = 0; lane < HEIGHT; lane++)
-                while (cursors[lane].key == key)
-                    move_to(cursors + lane, indices, cursors[lane].next + 1);
+                take_block(cursors + lane, indices, key);
         sizes[at] = blocks;
     }
 }
@@ -49,11 +60,7 @@ KERNEL void lay_out(long rows, PATTERN, global const long *starts, global INDEX 
         for (long block = starts[at]; block < starts[at + 1]; block++) {
             const INDEX key = block_columns[block] = least_key(cursors, HEIGHT);
             for (int lane = 0; lane < HEIGHT; lane++) {
-                ulong held = 0;
-                while (cursors[lane].key == key) {
-                    held |= (ulong)1 << (indices[cursors[lane].next] - key * HEIGHT);
-                    move_to(cursors + lane, indices, cursors[lane].next + 1);
-                }
+                const ulong held = take_block(cursors + lane, indices, key);
                 for (int byte = 0; byte < MASK_BYTES; byte++)
                     masks[(block * HEIGHT + lane) * MASK_BYTES + byte] = held >> 8 * byte;
             }

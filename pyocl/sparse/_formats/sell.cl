@@ -67,7 +67,8 @@ typedef struct {
 // The constant lets a GPU keep the arrays in registers.
 #define COUNT(merge) (TEAM > 1 ? 1 : (merge)->count)
 
-INLINE void start_merge(Merge *merge, long rows, PATTERN, long strip)
+INLINE void start_merge(Merge *merge, long rows, global const INDEX *indptr,
+                        global const INDEX *indices, long strip)
 {
     INDEX longest = 0, previous_length = -1;
     int count = 0;

@@ -11,9 +11,8 @@
 #define NO_KEY ((INDEX)(sizeof(INDEX) == 4 ? INT_MAX : LONG_MAX))
 
 // The i-th team of neighbouring work-items takes the i-th run of neighbouring numbers below count.
-#define FOR_TEAM_SHARE(at, count, team)                                                         \
-    for (long teams_ = get_global_size(0) / (team),                                             \
-              share_ = (count) <= teams_ ? 1 : ((count) + teams_ - 1) / teams_,                 \
+#define FOR_TEAM_SHARE(at, count, team)                                                           \
+    for (long share_ = ((count) + get_global_size(0) / (team) - 1) / (get_global_size(0) / (team)), \
               at = share_ * (get_global_id(0) / (team)), stop_ = min((long)(count), at + share_); \
          at < stop_; at++)
 #define FOR_MY_SHARE(at, count) FOR_TEAM_SHARE(at, count, 1)
@@ -39,7 +38,8 @@ INLINE void move_to(Cursor *cursor, global const INDEX *indices, INDEX entry)
     cursor->key = entry < cursor->end ? KEY(cursor->lane, indices[entry]) : NO_KEY;
 }
 
-INLINE Cursor cursor_at(long rows, PATTERN, long strip, int lane)
+INLINE Cursor cursor_at(long rows, global const INDEX *indptr, global const INDEX *indices,
+                        long strip, int lane)
 {
     const long row = strip * HEIGHT + lane;
     Cursor cursor;
