@@ -10,13 +10,24 @@ except RuntimeError as error:
         f"Load your cluster's MPI module, or install one with: {_extras.pip('install', 'mpich')}"
     ) from None
 
-from pyocl.distributed import _space  # noqa: F401 (it tells the solvers of these classes)
+from pyocl.distributed import _multigrid, _space  # noqa: F401 (they tell the solvers of these classes)
 from pyocl.distributed._assembly import matrix
 from pyocl.distributed._devices import queue
+from pyocl.distributed._local import LocalPreconditioner
 from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._partition import Partition
 from pyocl.distributed._root import gather, scatter
 from pyocl.distributed._vector import Vector, vector
 
-__all__ = ["Matrix", "Partition", "Vector", "gather", "matrix", "queue", "scatter", "vector"]
+__all__ = [
+    "LocalPreconditioner",
+    "Matrix",
+    "Partition",
+    "Vector",
+    "gather",
+    "matrix",
+    "queue",
+    "scatter",
+    "vector",
+]
 _public_names.publish(__name__)

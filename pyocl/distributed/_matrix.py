@@ -189,6 +189,10 @@ class Matrix:
             )
         return self._own.diagonal_blocks(size)
 
+    def local_block(self) -> sparse.Matrix:
+        """Return this rank's rows in its own columns, without a copy. Not collective."""
+        return self._own
+
     def __matmul__(self, x: Vector) -> Vector:
         return self.matvec(x)
 

@@ -47,6 +47,7 @@ def _group_of(distributed: Vector | Matrix) -> RankGroup:
 
 
 local_part.register(Vector, lambda vector: vector.local)
+local_part.register(Matrix, Matrix.local_block)
 Builtin.register(Matrix)
 
 

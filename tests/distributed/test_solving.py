@@ -42,6 +42,15 @@ def test_all_solvers(ranks):
     run_cases("solver_cases.py", ranks, thorough=True)
 
 
+def test_multigrid_on_two_ranks():
+    run_cases("multigrid_cases.py", 2)
+
+
+@pytest.mark.thorough
+def test_multigrid_on_four_ranks():
+    run_cases("multigrid_cases.py", 4, thorough=True)
+
+
 @pytest.mark.thorough
 def test_the_example():
     assert mpiexec(3, EXAMPLE).stdout.count("converged") == 1

@@ -1,3 +1,9 @@
 """Smoothed-aggregation multigrid: coarsening, the hierarchy and its cycle."""
 
-from pyocl.solvers._multigrid.hierarchy import Hierarchy as Hierarchy
+from pyocl.solvers._multigrid.hierarchy import (
+    Hierarchy as Hierarchy,
+    checked_scales as checked_scales,
+    constants as constants,
+)
+from pyocl.solvers._multigrid.prolongator import coarsen as coarsen
+from pyocl.solvers._multigrid.smoother import smoother_for as smoother_for

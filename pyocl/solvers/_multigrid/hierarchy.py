@@ -34,12 +34,38 @@ MAX_SINGLE_INVERSE = 1e6
 MAX_SINGLE_SPREAD = 1e40
 
 
+def checked_scales(function: str, a: Rows, first_row: int = 0) -> Scales:
+    """Refuse values that are not finite, and zeros on the diagonal."""
+    scales = scales_of(a)
+    if math.isfinite(scales.ratio):
+        return scales
+    if len(bad := np.flatnonzero(~np.isfinite(values := a.data.get()))):
+        row = first_row + int(np.searchsorted(a.indptr.get(), bad[0], "right")) - 1
+        raise InvalidValue(
+            f"{function}: row {row} of 'A' holds {values[bad[0]]}; replace the values that are "
+            "not finite"
+        )
+    row = first_row + int(np.argmin(scales.magnitudes.get()))
+    raise InvalidValue(
+        f"{function}: multigrid divides by the diagonal, but in row {row} that is zero or has "
+        "no finite inverse; use ILU, or for a saddle-point system AMG on its first block"
+    )
+
+
+def constants(a: Rows, block_size: int) -> Array:
+    """Return the default near-null-space: a constant for each of a node's unknowns."""
+    dtype, queue = a.data.dtype, a.data.queue
+    if block_size == 1:
+        return xp.ones((a.shape[0], 1), dtype, queue=queue)
+    node = xp.asarray(np.eye(block_size, dtype=dtype), queue=queue)
+    return xp.tile(node, (a.shape[0] // block_size, 1))
+
+
 class Hierarchy:
     """Approximates the inverse of ``a`` by a V-cycle of smoothed aggregation.
 
     The coarse matrices are computed in the dtype of ``a``. The cycle works on scaled copies, in
-    single precision where that is accurate enough. Errors name ``function``, and count rows from
-    ``first_row``.
+    single precision where that is accurate enough. Errors name ``function``.
     """
 
     def __init__(
@@ -48,15 +74,10 @@ class Hierarchy:
         a: Rows,
         nullspace: Array | None = None,
         block_size: int = 1,
-        first_row: int = 0,
     ) -> None:
-        self._first_row, self._lock = first_row, threading.Lock()
-        finest, dtype, queue = self._checked_scales(function, a), a.data.dtype, a.data.queue
-        if nullspace is None:
-            nullspace = xp.ones((a.shape[0], 1), dtype, queue=queue)
-            if block_size > 1:
-                constants = xp.asarray(np.eye(block_size, dtype=dtype), queue=queue)
-                nullspace = xp.tile(constants, (a.shape[0] // block_size, 1))
+        self._lock = threading.Lock()
+        finest = checked_scales(function, a)
+        nullspace = constants(a, block_size) if nullspace is None else nullspace
         # The aggregates of a system are coarser for the smoother than those of one equation.
         self._factors = 1 if nullspace.shape[1] == 1 else 2
         self._galerkin = Galerkin()
@@ -70,7 +91,7 @@ class Hierarchy:
 
     def refresh(self, function: str, a: Rows) -> None:
         """Follow new values on the same pattern. What was bound follows too."""
-        finest = self._checked_scales(function, a)
+        finest = checked_scales(function, a)
         with self._lock:
             self._build(function, self._galerkin.refresh(a), finest)
 
@@ -113,22 +134,6 @@ class Hierarchy:
         if self.dtype != b.dtype:
             steps.insert(0, bind(passes.find_unit(b.dtype), scale, b, units))
         return steps
-
-    def _checked_scales(self, function: str, a: Rows) -> Scales:
-        scales = scales_of(a)
-        if math.isfinite(scales.ratio):
-            return scales
-        if len(bad := np.flatnonzero(~np.isfinite(values := a.data.get()))):
-            row = self._first_row + int(np.searchsorted(a.indptr.get(), bad[0], "right")) - 1
-            raise InvalidValue(
-                f"{function}: row {row} of 'A' holds {values[bad[0]]}; replace the values that are "
-                "not finite"
-            )
-        row = self._first_row + int(np.argmin(scales.magnitudes.get()))
-        raise InvalidValue(
-            f"{function}: multigrid divides by the diagonal, but in row {row} that is zero or has "
-            "no finite inverse; use ILU, or for a saddle-point system AMG on its first block"
-        )
 
     def _build(self, function: str, levels: list[Level], finest: Scales) -> None:
         dtype, scales = finest.left.dtype, [finest]

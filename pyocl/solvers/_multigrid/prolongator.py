@@ -58,6 +58,15 @@ class Coarsening:
         """Renew the prolongator's values in place, for new values in the same pattern."""
         self._smooth(measured(a))
 
+    def tentative(self) -> Rows:
+        """Return the prolongator before it was smoothed, whose columns are orthogonal."""
+        p, k = self.prolongator, self.block_size
+        index, columns = p.indices.dtype, xp.repeat(self._aggregates, self._size)
+        used = columns >= 0
+        indices = columns[used][:, None] * k + xp.arange(k, queue=p.data.queue)
+        indptr = xp.cumulative_sum(used, dtype=index, include_initial=True) * k
+        return Rows(self._tentative[used].ravel(), indices.ravel().astype(index), indptr, p.shape)
+
     def _pattern(self, nodes: Graph, aggregates: int, threshold: float) -> Rows:
         launch, count, k = self._launch, nodes.rows.shape[0], self.block_size
         index = nodes.rows.indices.dtype

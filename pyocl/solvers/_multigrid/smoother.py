@@ -24,9 +24,14 @@ class Factor(NamedTuple):
     linear: float
 
 
-def smoother_for(a: Operator[Any], space: Space[Any], count: int) -> list[Factor]:
-    """Return ``count`` factors of Chebyshev's polynomial, or of damped Jacobi if not Hermitian."""
-    diagonal, beside, asymmetry = tridiagonal(a, None, space, LANCZOS_STEPS)
+def smoother_for(
+    a: Operator[Any], space: Space[Any], count: int, weights: Any = None
+) -> list[Factor]:
+    """Return ``count`` factors of Chebyshev's polynomial, or of damped Jacobi if not Hermitian.
+
+    ``weights`` scale the rows of ``a`` to a unit diagonal, if it has none.
+    """
+    diagonal, beside, asymmetry = tridiagonal(a, weights, space, LANCZOS_STEPS)
     values = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[:-1], -1))
     largest = max(float(abs(values).max()), 1.0)
     if asymmetry > MAX_ASYMMETRY * largest:

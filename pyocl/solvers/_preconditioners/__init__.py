@@ -1,6 +1,7 @@
 """Operators that approximate the inverse of another."""
 
 from pyocl.solvers._preconditioners.adapters import adapted as adapted
+from pyocl.solvers._preconditioners.amg import hierarchy_for as hierarchy_for
 from pyocl.solvers._preconditioners.choice import (
     describe as describe,
     preconditioner_for as preconditioner_for,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import host_array, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import Space
+from pyocl.solvers._base import Space, local_part
 from pyocl.solvers._multigrid import Hierarchy
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.sparse import Matrix
@@ -26,7 +27,13 @@ MAX_VECTORS = 16
 RIGID_BODY_MODES = {3: 2, 6: 3}
 
 
-class AMG(Preconditioner[Array]):
+@singledispatch
+def hierarchy_for(matrix: object) -> Callable[..., Any]:
+    """Return the kind of hierarchy that a matrix needs. A distributed one registers its own."""
+    return Hierarchy
+
+
+class AMG(Preconditioner[Any]):
     """Applies a V-cycle of smoothed-aggregation multigrid for the sparse matrix ``A``.
 
     ``near_nullspace`` has a column for each vector that ``A`` maps nearly to zero, such as the
@@ -44,7 +51,7 @@ class AMG(Preconditioner[Array]):
         block_size: int | None = None,
     ) -> None:
         self._near_nullspace = near_nullspace
-        self._can_refresh = isinstance(A, Matrix)
+        self._can_refresh = isinstance(local_part(A), Matrix)
         super().__init__(A, block_size=block_size)
 
     @profiled_as("refresh")
@@ -55,15 +62,17 @@ class AMG(Preconditioner[Array]):
                 "refresh(): this AMG holds its own copy of a host matrix, which cannot change; "
                 "build it from A = sparse.asmatrix(...), and call A.set_values before refresh()"
             )
-        self._hierarchy.refresh("refresh()", rows_of(self._matrix))
+        with self._space.group.collective():
+            self._hierarchy.refresh("refresh()", rows_of(self._matrix))
 
     def _set_up(
         self, function: str, operator: Any, space: Space[Any], block_size: int | None = None
     ) -> None:
-        if not isinstance(operator, Matrix):
+        matrix = local_part(operator)
+        if not isinstance(matrix, Matrix):
             raise ArgumentError(
-                f"{function}: multigrid reads the entries of 'A', which must be a sparse matrix on "
-                "one device; wrap dense values in scipy.sparse.csr_array, or use Chebyshev"
+                f"{function}: multigrid reads the entries of 'A', which must be a sparse matrix; "
+                "wrap dense values in scipy.sparse.csr_array, or use Chebyshev"
             )
         vectors = _checked_vectors(function, self._near_nullspace, space)
         self._near_nullspace = None
@@ -72,16 +81,17 @@ class AMG(Preconditioner[Array]):
             if block_size is None or space.size % block_size:
                 block_size = operator.block_size or 1
         size = checked_count(function, "block_size", block_size, MAX_VECTORS)
-        if space.size % size:
+        if space.local_size % size:
             raise InvalidValue(
-                f"{function}: 'block_size' is {size}, which does not divide the {space.size} rows "
-                "of 'A'; pass the number of unknowns at each node"
+                f"{function}: 'block_size' is {size}, which does not divide the "
+                f"{space.local_size} rows of 'A'; pass the number of unknowns at each node"
             )
-        self._space, self._matrix = space, operator
-        self._hierarchy = Hierarchy(function, rows_of(operator), vectors, size)
+        self._space, self._matrix = space, matrix
+        self._hierarchy = hierarchy_for(operator)(function, rows_of(matrix), vectors, size)
 
     def _bind(self, x: Array, out: Array) -> Callable[[], None]:
-        return self._hierarchy.bind(x, out)
+        step: Callable[[], None] = self._hierarchy.bind(x, out)
+        return step
 
     def __str__(self) -> str:
         return f"{self!r}\n{self._hierarchy}"
@@ -100,12 +110,12 @@ def _checked_vectors(function: str, given: Any, space: Space[Any]) -> Array | No
     else:
         given = converted_values(role, host_array(given), space.dtype)
     shape = given.shape + (1,) * (given.ndim == 1)
-    if len(shape) != 2 or shape[0] != space.size or not 1 <= shape[1] <= MAX_VECTORS:
+    if len(shape) != 2 or shape[0] != space.local_size or not 1 <= shape[1] <= MAX_VECTORS:
         raise InvalidValue(
-            f"{role} has shape {given.shape}, but needs ({space.size}, k): a column for each of "
-            f"up to {MAX_VECTORS} vectors"
+            f"{role} has shape {given.shape}, but needs ({space.local_size}, k): a column for "
+            f"each of up to {MAX_VECTORS} vectors"
         )
     vectors = xp.array(given, space.dtype, order="C", queue=space.stream.queue).reshape(shape)
-    if space.size and not (xp.isfinite(vectors).all() and vectors.any()):
+    if space.local_size and not (xp.isfinite(vectors).all() and vectors.any()):
         raise InvalidValue(f"{role} must be finite and not all zero; leave it out for constants")
     return vectors
