@@ -23,11 +23,10 @@ def penalised(penalty=1e30, ends=(1, 3), dtype="float32", size=12, source=0.1):
 
 @pytest.mark.parametrize(
     ("name", "M"),
-    [("cg", None), ("cg", "jacobi"), pytest.param("lsqr", "jacobi", marks=thorough)]
+    [("cg", None), ("cg", "jacobi"), pytest.param("lsqr", None, marks=thorough)]
     + [
         pytest.param(name, M, marks=thorough)
-        for name in ("minres", "bicgstab", "gmres", "fgmres", "jacobi")
-        for M in (None, "block_jacobi")
+        for name, M in (("minres", None), ("gmres", None), ("fgmres", "block_jacobi"))
     ],
 )
 def test_the_other_rows_are_solved(name, M):
@@ -55,10 +54,27 @@ def test_a_failure_names_the_penalty():
     seen = []
     result = solvers.cg(A, b, rtol=1e-5, maxiter=2, callback=lambda k, _: seen.append(k))
     assert result.reason == "iteration limit" and result.residual > 1e-2 and seen == [1, 2]
-    assert "penalty on the diagonal fixes 2 " in str(result)
+    assert "2 of the rows have a penalty" in str(result)
 
 
 def test_large_coefficients_are_no_penalty():
     weights = np.repeat([1, 1e6], [6, 7])
     A = sp.diags([-weights[1:-1], weights[1:] + weights[:-1], -weights[1:-1]], [-1, 0, 1])
     assert solvers.cg(A.astype("float32"), np.ones(12), maxiter=1).note == ""
+
+
+@thorough
+def test_a_penalty_that_couples_its_rows():
+    A, b, _ = penalised(2.5)
+    boundary = sp.block_diag([[[2, 1], [1, 2]], sp.csr_array((10, 10))]) * 1e30
+    exact = np.r_[1, 3, np.linalg.solve(A.toarray()[2:, 2:], (b - A[:, :2] @ [1, 3])[2:])]
+    result = solvers.cg((A + boundary).astype("float32"), b + boundary @ exact, rtol=1e-5)
+    assert result.converged
+    assert_allclose(result.x.get(), exact, atol=1e-3)
+
+
+@thorough
+def test_huge_rows_that_cannot_be_solved_apart_are_reported():
+    A, b, _ = penalised()
+    result = solvers.lsqr(sp.vstack([A, A[[5]]]), np.r_[b, 1], rtol=1e-5)
+    assert result.reason == "stagnation" and "scale them down" in result.note

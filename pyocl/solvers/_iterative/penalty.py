@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -34,36 +34,53 @@ from pyocl.solvers._preconditioners import has_diagonal
 # A penalty is DOMINANCE times the rest of its row, and GAP times each row that has none.
 DOMINANCE = 1e3
 GAP = 1e4
-# In a diagonal matrix, only size tells a penalty from the other entries.
-DIAGONAL_GAP = 1e8
+# Where only size tells penalties from other rows, none lies between top / gap and top / sqrt(gap).
+DIAGONAL_GAP, COUPLED_GAP = 1e8, 1e12
 # Each round gains a factor of about GAP.
 MAX_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class _Penalties(Generic[V]):
+    count: int
+    keep: V
+    """1 in the other rows, and 0 in these."""
+    inverse: V | None
+    """The reciprocals of the penalties, if these lie on the diagonal alone."""
 
 
 def solve_with_penalties(
     problem: Problem[V], solve: Callable[[Problem[V]], Result[V]]
 ) -> Result[V]:
-    """Return ``solve(problem)``, but if there are penalty rows, give it only the other rows."""
-    space = problem.space
-    with space.group.collective():
-        found = _find_penalties(problem) if _has_wide_range(problem) else None
-    if found is None:
+    """Return ``solve(problem)``, but if there are penalty rows, solve the others by themselves."""
+    with problem.space.group.collective():
+        rows = _find_penalties(problem) if _has_wide_range(problem) else None
+    if rows is None:
         return solve(problem)
-    inverse, keep, count = found
-    result = _alternate(problem, solve, inverse, keep)
-    note = (
-        f"a penalty on the diagonal fixes {count:,} of the unknowns, so the other rows must meet "
-        "the tolerance by themselves"
-    )
-    return replace(result, note=note)
+    note = f"{rows.count:,} of the rows have a penalty, which hides the others from the residual"
+    history: list[float] = []
+    if rows.inverse is None:
+        # These may be ordinary rows with large coefficients, so the usual solve goes first.
+        result = solve(problem)
+        if not result:
+            return replace(result, note=note)
+        if problem.columns.size != problem.space.size:
+            return replace(result, reason="stagnation", note=f"{note}; scale them down")
+        if _solves_other_rows(problem, rows.keep, result.x):
+            return result
+        history = result.history.tolist()
+    result = _alternate(problem, solve, rows, history)
+    return replace(result, note=f"{note}, so those must meet the tolerance by themselves")
 
 
 def _has_wide_range(problem: Problem[Any]) -> bool:
     """Rule out most systems in one pass: over the diagonal, or else over ``b``."""
     space, operator = problem.space, problem.operator
     values = local_part(operator.diagonal()) if has_diagonal(operator) else None  # type: ignore[attr-defined]
-    is_usable = isinstance(values, Array) and values.dtype in (space.dtype, real_part(space.dtype))
-    view = view_of(values) if is_usable else space.part(problem.b)
+    view = space.part(problem.b)
+    is_square = problem.columns.size == space.size
+    if is_square and isinstance(values, Array) and values.dtype.kind in "fc":
+        view = view_of(values)
     high, low = 0.0, math.inf
     if view.size:
         extremes = View.empty(view.stream, real_part(view.dtype), (2,))
@@ -87,51 +104,67 @@ def _magnitudes(dtype: DType) -> Reduction:
 @cache
 def _scatter(dtype: DType) -> ElementwiseKernel:
     """Numbers from 0.5 to 1, of either sign, that depend on the global row alone."""
-    row = {"first": scalar(1, np.dtype(np.int64)), "at": INDEX}
-    bits = formula("(uint)(first + at) * 2654435761u", np.dtype(np.uint32), **row)
+    first = scalar(1, np.dtype(np.int64))
+    bits = formula("(uint)(first + at) * 2654435761u", np.dtype(np.uint32), first=first, at=INDEX)
     bits = formula("(h ^ (h >> 15)) * 2246822519u", np.dtype(np.uint32), h=bits)
     value = "FROM_REAL((h >> 31 ? -1 : 1) * (0.5f + (h >> 15 & 65535) * 0x1p-17f))"
     return ElementwiseKernel({0: formula(value, dtype, helpers=(preamble(dtype),), h=bits)})
 
 
-def _find_penalties(problem: Problem[V]) -> tuple[V, V, int] | None:
-    """Return the penalties' reciprocals, a vector that is 1 in the other rows, and their number.
+def _find_penalties(problem: Problem[V]) -> _Penalties[V] | None:
+    """Measure the rows by two products, which any operator can give.
 
-    A row that is all diagonal multiplies any two vectors by the same factor, so two products find
-    such rows in any operator.
+    A row that is all diagonal multiplies both vectors by the same factor.
     """
-    space, group = problem.space, problem.space.group
-    probe, ones, scattered = space.empty(), space.empty(), space.empty()
-    part = local_part(probe)
-    part[...] = 1
+    space, columns, group = problem.space, problem.columns, problem.space.group
+    probe, ones, scattered = columns.empty(), space.empty(), space.empty()
+    local_part(probe)[...] = 1
     space.bind_product(problem.operator, probe, ones)()
-    space.bind(_scatter(space.dtype), probe, space.first_row)()
+    columns.bind(_scatter(space.dtype), probe, columns.first_row)()
     space.bind_product(problem.operator, probe, scattered)()
-    diagonal, factor = local_part(ones), local_part(scattered) / part
+    is_square = columns.size == space.size
+    diagonal, factor = (
+        local_part(ones),
+        local_part(scattered) / (local_part(probe) if is_square else 1),
+    )
     size = xp.maximum(abs(diagonal), abs(factor))
-    is_coupled = abs(factor - diagonal) > size / DOMINANCE
+    is_coupled = (abs(factor - diagonal) > size / DOMINANCE) | (not is_square)
 
     def largest(among: Array) -> float:
         return max(group.gather(float(xp.where(among, size, 0).max(initial=0))))
 
-    def count(rows: Array) -> int:
-        return sum(group.gather(int(rows.sum())))
-
-    ordinary, top = largest(is_coupled), largest(~is_coupled)
-    if ordinary == 0:
-        ordinary = largest(size < top / DIAGONAL_GAP)
-        if ordinary == 0 or largest(size / GAP <= ordinary) > ordinary:
-            return None
-    if not GAP * ordinary < top < math.inf:
+    coupled, alone = largest(is_coupled), largest(~is_coupled)
+    top, bound = max(coupled, alone), GAP * coupled
+    if not top < math.inf:
         return None
-    is_penalty = size > GAP * ordinary
+    if not 0 < bound < alone:
+        gap = COUPLED_GAP if coupled else DIAGONAL_GAP
+        bound = top / math.sqrt(gap)
+        if not 0 < largest(size <= bound) < top / gap:
+            return None
+    is_penalty = size > bound
     local_part(scattered)[...] = xp.where(is_penalty, 1 / diagonal, 0)
-    part[...] = ~is_penalty
-    return scattered, probe, count(is_penalty)
+    local_part(ones)[...] = ~is_penalty
+    count = sum(group.gather(int(is_penalty.sum())))
+    return _Penalties(count, ones, scattered if coupled < bound else None)
+
+
+def _solves_other_rows(problem: Problem[V], keep: V, x: V) -> bool:
+    """Whether they have gained half of the digits that were asked for."""
+    space, norms = problem.space, []
+    with space.group.collective():
+        fixed, r = space.zeros(), space.zeros()
+        write = PassWriter(space, b=problem.b, x=x, fixed=fixed, r=r, keep=keep)
+        write("fixed = x - MUL(keep, x)")()
+        for each in (x, fixed):
+            space.bind_product(problem.operator, each, r)()
+            write("r = MUL(keep, b - r)")()
+            norms.append(space.norm(r))
+    return norms[0] <= max(math.sqrt(problem.rtol) * norms[1], problem.atol)
 
 
 class _Masked(Composite[V]):
-    """An operator without the penalty rows, for vectors that are zero there."""
+    """An operator with only the rows that ``keep`` has, for vectors that are zero elsewhere."""
 
     def __init__(self, space: Space[V], keep: V, whole: Operator[V]) -> None:
         super().__init__(space)
@@ -143,34 +176,46 @@ class _Masked(Composite[V]):
 
 
 def _alternate(
-    problem: Problem[V], solve: Callable[[Problem[V]], Result[V]], inverse: V, keep: V
+    problem: Problem[V],
+    solve: Callable[[Problem[V]], Result[V]],
+    rows: _Penalties[V],
+    history: list[float],
 ) -> Result[V]:
     """Solve for the fixed and the free unknowns in turn, until the free ones need no more steps."""
-    space = problem.space
+    space, keep = problem.space, rows.keep
     with space.group.collective():
         x, fixed, free, r = (space.zeros() for _ in range(4))
-        write = PassWriter(space, b=problem.b, x=x, fixed=fixed, r=r, inverse=inverse, keep=keep)
-        write("fixed = MUL(inverse, b)")()
+        write = PassWriter(space, b=problem.b, x=x, fixed=fixed, r=r, keep=keep)
         if problem.x0 is not None:
             write("free = MUL(keep, x0)", free=free, x0=problem.x0)()
         b_norm = space.norm(problem.b)
+        rest = space.zeros() if rows.inverse is None else keep
     others = problem.with_operators(partial(_Masked, space, keep))
-    history: list[float] = []
+
+    def correct(residual: V) -> None:
+        """Move the fixed unknowns so that their rows lose this residual."""
+        if rows.inverse is not None:
+            return write("fixed += MUL(inverse, r)", inverse=rows.inverse, r=residual)()
+        write("rest = FROM_REAL(1) - keep; r = MUL(rest, given)", rest=rest, given=residual)()
+        own = problem.with_operators(partial(_Masked, space, rest))
+        write("fixed += step", step=solve(replace(own, b=r, x0=None, callback=None)).x)()
+
+    correct(problem.b)
     rtol = problem.rtol
     reason: Reason = "stagnation"
-    for _ in range(MAX_ROUNDS):
+    for round_ in range(MAX_ROUNDS):
         done = max(len(history) - 1, 0)
         space.bind_product(problem.operator, fixed, r)()
         write("r = MUL(keep, b - r)")()
         callback = _continued(problem.callback, done)
         rules: dict[str, Any] = {"rtol": rtol, "maxiter": problem.maxiter - done}
         result = solve(replace(others, b=r, x0=free, callback=callback, **rules))
-        is_settled = bool(history) and result.iterations == 0
+        is_settled = round_ > 0 and result.iterations == 0
         history += result.history[bool(history) :].tolist()
         free = result.x
         write("x = fixed + free", free=free)()
         space.bind_product(problem.operator, x, r)()
-        write("r = b - r; fixed += MUL(inverse, r)")()
+        write("r = b - r")()
         whole = space.norm(r)
         if not (math.isfinite(whole) and math.isfinite(b_norm)):
             reason = "not finite"
@@ -180,6 +225,7 @@ def _alternate(
             break
         if is_settled:
             rtol /= 2
+        correct(r)
     residual = max(whole / b_norm if b_norm else 0.0, result.residual)
     return Result(x, reason, len(history) - 1, residual, np.array(history))
 
