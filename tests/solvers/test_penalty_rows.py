@@ -23,7 +23,11 @@ def penalised(penalty=1e30, ends=(1, 3), dtype="float32", size=12, source=0.1):
 
 @pytest.mark.parametrize(
     ("name", "M"),
-    [("cg", None), ("cg", "jacobi"), pytest.param("lsqr", None, marks=thorough)]
+    [
+        ("cg", None),
+        pytest.param("cg", "jacobi", marks=thorough),
+        pytest.param("lsqr", None, marks=thorough),
+    ]
     + [
         pytest.param(name, M, marks=thorough)
         for name, M in (("minres", None), ("gmres", None), ("fgmres", "block_jacobi"))
