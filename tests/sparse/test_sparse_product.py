@@ -50,7 +50,7 @@ def check(a, b, index="int32"):
         assert_array_equal(host.data[order.get()], transpose.data.get())
 
 
-def test_rows_of_mixed_lengths(either_path):
+def test_rows_of_mixed_lengths():
     check(with_lengths([0, 1, 3, 25, 0, *[2] * 20, 9, 0], 30), with_lengths([0, 3, 14] * 10, 230))
 
 
@@ -62,6 +62,11 @@ def test_a_factor_without_entries(lengths):
 def test_cancelled_entries_stay():
     a, b = (rows_from(sp.csr_array(np.float32(each))) for each in ([[1, -1]], [[2], [2]]))
     assert product(a, b).data.get().tolist() == [0]
+
+
+@pytest.mark.thorough
+def test_rows_of_mixed_lengths_in_teams(device_kernels):
+    test_rows_of_mixed_lengths()
 
 
 @pytest.mark.thorough
