@@ -16,6 +16,7 @@ HANDLES = (
 )
 SCALED = ("2*x + x*x - x", "sum", "cumulative sum", "sort", "SpMV", "CG")
 SOLVERS = ("cg", "bicgstab", "gmres", "jacobi")
+MULTIGRID_ITERATIONS = {"Poisson 3-D": 25, "jumps 3-D": 40, "Poisson 2-D": 25}
 SIZES = ("small", "large")
 # Only programs with 100,000 elements a statement must each keep up with their peer.
 SHORT_STATEMENTS = ("row_sweep",)
@@ -161,6 +162,25 @@ TARGETS: dict[str, list[Target]] = {
         Target("CG iteration, large", "CuPy", at_least=2, on=GPU),
         Target("CG iteration, small", "CuPy", at_least=8, on=GPU),
         Target("CG iteration, large", "SciPy", at_least=1.8, on=CPU),
+    ],
+    "multigrid": [
+        *(
+            Target(f"{problem}, set-up and solve", "PyAMG", at_least=3, on=CPU)
+            for problem in MULTIGRID_ITERATIONS
+        ),
+        Target("Poisson 3-D, set-up and solve", "Jacobi", at_least=1, on=GPU),
+        Target("jumps 3-D, set-up and solve", "Jacobi", at_least=2.5, on=GPU),
+        *(
+            Target(f"{problem}, {row}", peer, at_most=most, on=CPU if "2-D" in problem else None)
+            for problem, iterations in MULTIGRID_ITERATIONS.items()
+            for row, peer, most in (
+                ("iterations", None, iterations),
+                ("growth of iterations", None, 1.5),
+                ("memory", None, 2.5),
+                ("peak memory", None, 6),
+                ("refresh", "a set-up", 0.5),
+            )
+        ),
     ],
     "distributed": [
         Target("CG iteration, 1 rank", "local", at_most=1.1),
