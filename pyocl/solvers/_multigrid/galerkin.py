@@ -31,20 +31,13 @@ class Level(NamedTuple):
         return self.a.shape[0] <= MAX_DENSE_ROWS
 
 
-class _Patterns(NamedTuple):
-    restrictor: Rows
-    order: Array
-    half: Rows
-    """``A @ P``."""
-    coarse: Rows
-
-
 class Galerkin:
     """The aggregates of all levels, from which matrices with one pattern get their coarse ones."""
 
     def __init__(self) -> None:
         self._coarsenings: list[Coarsening] = []
-        self._patterns: list[_Patterns] = []
+        self._patterns: list[tuple[Array, Rows, Rows, Rows]] = []
+        """The order of ``R``'s values in ``P``, then the patterns of ``R``, ``AP`` and ``RAP``."""
 
     def set_up(self, a: Rows, nullspace: Array, block_size: int) -> list[Level]:
         levels: list[Level] = []
@@ -55,6 +48,7 @@ class Galerkin:
                 break
             r = _adjoint(transposed_rows(p)[0])
             levels.append(Level(a, p, r))
+            coarsening.prolongator = _pattern(p)
             self._coarsenings.append(coarsening)
             a = _product(r, _product(a, p))
             nullspace, block_size = coarsening.nullspace, coarsening.block_size
@@ -64,17 +58,18 @@ class Galerkin:
         """The products' patterns outweigh the cycle, so are kept only from the first call on."""
         levels: list[Level] = []
         for depth, coarsening in enumerate(self._coarsenings):
+            p = coarsening.prolongator = _with_room(coarsening.prolongator)
             coarsening.refresh(a)
-            p = coarsening.prolongator
+            coarsening.prolongator = _pattern(p)
             if depth == len(self._patterns):
-                (r, order), half = transposed_rows(p), product_pattern(a, p)
-                self._patterns.append(_Patterns(r, order, half, product_pattern(r, half)))
-            r, order, half, coarse = self._patterns[depth]
+                r, order = transposed_rows(p)
+                half = product_pattern(a, p)
+                coarse = product_pattern(r, half)
+                self._patterns.append((order, _pattern(r), _pattern(half), _pattern(coarse)))
+            order, r, half, coarse = self._patterns[depth]
             r = _adjoint(r._replace(data=array_of(gathered(view_of(p.data), view_of(order)))))
-            multiply_into(half, a, p)
-            multiply_into(coarse, r, half)
             levels.append(Level(a, p, r))
-            a = coarse
+            a = _product(r, _product(a, p, half), coarse)
         return [*levels, Level(a)]
 
 
@@ -83,7 +78,16 @@ def _adjoint(transpose: Rows) -> Rows:
     return transpose._replace(data=xp.conj(transpose.data)) if is_complex else transpose
 
 
-def _product(a: Rows, b: Rows) -> Rows:
-    c = product_pattern(a, b)
+def _product(a: Rows, b: Rows, pattern: Rows | None = None) -> Rows:
+    c = product_pattern(a, b) if pattern is None else _with_room(pattern)
     multiply_into(c, a, b)
     return c
+
+
+def _pattern(rows: Rows) -> Rows:
+    """Return the rows without their values, which the cycle has a copy of if it needs them."""
+    return rows._replace(data=xp.empty(0, rows.data.dtype, queue=rows.data.queue))
+
+
+def _with_room(pattern: Rows) -> Rows:
+    return pattern._replace(data=xp.empty_like(pattern.data, shape=pattern.indices.shape))
