@@ -110,10 +110,19 @@ def test_singular_matrices(side):
     assert iterations(host, b=host @ random(host)) <= 10
 
 
-def test_nonsymmetric_matrices(side):
-    wind = scipy.sparse.diags([-1.0, 1], [-1, 0], (side, side))
-    host = (poisson(side) + 10 * scipy.sparse.kronsum(wind, wind)).astype("float32")
+def test_convection(side):
+    """A whirl, upwinded. It is reached by a refresh too, from a matrix that is symmetric."""
+    edges, (y, x) = differences(side), np.divmod(np.arange(side**2), side) - np.float64(side / 2)
+    flux = 300 / side * (abs(edges) @ np.column_stack([x, -y]))
+    flux = np.concatenate([flux[: len(flux) // 2, 0], flux[len(flux) // 2 :, 1]])
+    downwind = scipy.sparse.diags(flux) @ (scipy.sparse.diags(flux) @ edges > 0)
+    host = (poisson(side) + downwind.T @ edges + scipy.sparse.eye(side**2)).astype("float32")
     assert iterations(host, solver=solvers.bicgstab) <= 10
+    A = sparse.asmatrix(poisson(side).astype("float32"))
+    M = AMG(A)
+    A.set_values(host)
+    M.refresh()
+    assert iterations(host, M, solvers.bicgstab) <= 10
 
 
 @pytest.mark.parametrize("size", [0, 1, 5, 50])

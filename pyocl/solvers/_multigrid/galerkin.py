@@ -39,43 +39,58 @@ class Galerkin:
         self._patterns: list[tuple[Array, Rows, Rows, Rows]] = []
         """The order of ``R``'s values in ``P``, then the patterns of ``R``, ``AP`` and ``RAP``."""
 
-    def set_up(self, a: Rows, nullspace: Array, block_size: int) -> list[Level]:
+    def set_up(self, a: Rows, nullspace: Array, block_size: int, is_hermitian: bool) -> list[Level]:
         levels: list[Level] = []
         while not Level(a).is_small:
             coarsening = coarsen(a, nullspace, block_size, len(levels))
             p = coarsening.prolongator
             if not 0 < p.shape[1] <= MAX_KEPT_SHARE * p.shape[0]:
                 break
-            r = _adjoint(transposed_rows(p)[0])
-            levels.append(Level(a, p, r))
             coarsening.prolongator = _pattern(p)
             self._coarsenings.append(coarsening)
+            r = _adjoint(p if is_hermitian else _prolongator(coarsening, _adjoint(a)))
+            levels.append(Level(a, p, r))
             a = _product(r, _product(a, p))
             nullspace, block_size = coarsening.nullspace, coarsening.block_size
         return [*levels, Level(a)]
 
-    def refresh(self, a: Rows) -> list[Level]:
-        """The products' patterns outweigh the cycle, so are kept only from the first call on."""
+    def refresh(self, a: Rows, is_hermitian: bool) -> list[Level]:
+        """The products' patterns take much memory, so are kept only from the first call on."""
         levels: list[Level] = []
         for depth, coarsening in enumerate(self._coarsenings):
-            p = coarsening.prolongator = _with_room(coarsening.prolongator)
-            coarsening.refresh(a)
-            coarsening.prolongator = _pattern(p)
+            p = _prolongator(coarsening, a)
             if depth == len(self._patterns):
                 r, order = transposed_rows(p)
                 half = product_pattern(a, p)
                 coarse = product_pattern(r, half)
                 self._patterns.append((order, _pattern(r), _pattern(half), _pattern(coarse)))
             order, r, half, coarse = self._patterns[depth]
-            r = _adjoint(r._replace(data=array_of(gathered(view_of(p.data), view_of(order)))))
+            left = p if is_hermitian else _prolongator(coarsening, _adjoint(a))
+            values = array_of(gathered(view_of(left.data), view_of(order)))
+            r = _conjugate(r._replace(data=values))
             levels.append(Level(a, p, r))
             a = _product(r, _product(a, p, half), coarse)
         return [*levels, Level(a)]
 
 
-def _adjoint(transpose: Rows) -> Rows:
-    is_complex = transpose.data.dtype.kind == "c"
-    return transpose._replace(data=xp.conj(transpose.data)) if is_complex else transpose
+def _prolongator(coarsening: Coarsening, a: Rows) -> Rows:
+    """Return the prolongator that is smoothed with ``a``.
+
+    The restrictor comes from that of ``A.H``. With convection, the adjoint of ``A``'s own would
+    give coarse matrices that no smoother converges on.
+    """
+    p = coarsening.prolongator = _with_room(coarsening.prolongator)
+    coarsening.refresh(a)
+    coarsening.prolongator = _pattern(p)
+    return p
+
+
+def _adjoint(rows: Rows) -> Rows:
+    return _conjugate(transposed_rows(rows)[0])
+
+
+def _conjugate(rows: Rows) -> Rows:
+    return rows._replace(data=xp.conj(rows.data)) if rows.data.dtype.kind == "c" else rows
 
 
 def _product(a: Rows, b: Rows, pattern: Rows | None = None) -> Rows:

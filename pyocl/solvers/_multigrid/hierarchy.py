@@ -21,13 +21,14 @@ from pyocl.solvers._multigrid.coarsest import dense_inverse, dense_rows
 from pyocl.solvers._multigrid.cycle import CycleLevel, v_cycle
 from pyocl.solvers._multigrid.galerkin import Galerkin, Level
 from pyocl.solvers._multigrid.scaling import Scales, noise_of, scaled, scales_of, single_precision
-from pyocl.solvers._multigrid.smoother import smoother_for
+from pyocl.solvers._multigrid.smoother import L1_JACOBI, smoother_for
 from pyocl.sparse import Matrix
 from pyocl.sparse._algebra import matrix_from
 from pyocl.sparse._formats import Rows
 
 # The cycle's rounding errors count about as much as their size times the root of the condition
-# number. Those of the dense inverse count with all of its own.
+# number. Those of the dense inverse count with all of its own. The coarse levels show the
+# condition number only if the matrix is Hermitian.
 MAX_SINGLE_CONDITION = 1e8
 MAX_SINGLE_INVERSE = 1e6
 # The largest diagonal entry over the smallest.
@@ -82,7 +83,8 @@ class Hierarchy:
         self._factors = 1 if nullspace.shape[1] == 1 else 2
         self._galerkin = Galerkin()
         self.levels: list[CycleLevel] = []
-        self._build(function, self._galerkin.set_up(a, nullspace, block_size), finest)
+        levels = self._galerkin.set_up(a, nullspace, block_size, finest.is_hermitian)
+        self._build(function, levels, finest)
 
     @property
     def dtype(self) -> DType:
@@ -93,7 +95,7 @@ class Hierarchy:
         """Follow new values on the same pattern. What was bound follows too."""
         finest = checked_scales(function, a)
         with self._lock:
-            self._build(function, self._galerkin.refresh(a), finest)
+            self._build(function, self._galerkin.refresh(a, finest.is_hermitian), finest)
 
     def bind(self, b: Array, out: Array) -> Step:
         """Return what enqueues a cycle from zero, for contiguous vectors of the matrix's dtype."""
@@ -154,6 +156,7 @@ class Hierarchy:
             condition, inverse_size = max(condition, lowest), abs(inverse).max(initial=0)
         fits_single = (
             len(levels) > 1
+            and finest.is_hermitian
             and condition < MAX_SINGLE_CONDITION
             and inverse_size < MAX_SINGLE_INVERSE
             and float(finest.magnitudes.max()) * finest.ratio < MAX_SINGLE_SPREAD
@@ -178,7 +181,9 @@ class Hierarchy:
                 prolongator = _stored(p, next(old, None))
                 r = scaled(r, coarse.left, left, working, divides="right")
                 restrictor = _stored(r, next(old, None))
-            smoother = smoother_for(matrix, space, self._factors)
+            smoother = (
+                smoother_for(matrix, space, self._factors) if finest.is_hermitian else L1_JACOBI
+            )
             built.append(CycleLevel(space, matrix, smoother, prolongator, restrictor))
         self._scale, self.levels, self._cycle = scales[0].left, built, v_cycle(built)
         self._units = xp.asarray(np.ones(2, real_part(dtype)), queue=finest.left.queue)

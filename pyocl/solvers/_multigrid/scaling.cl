@@ -20,21 +20,56 @@ KERNEL void coarse_magnitudes(MATRIX, INPUT_VIEW(fine), VIEW(coarse))
     }
 }
 
+// The last place from `low` to before `high` that holds at most `value`, or else `low`.
+INLINE long search(global const INDEX *sorted, long low, long high, long value)
+{
+    while (high - low > 1) {
+        const long middle = (low + high) / 2;
+        if (sorted[middle] <= value)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// How far each of some rows is from its column's conjugate, relative to its own entries.
+KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
+{
+    for (long at = get_global_id(0) * RUN, last = min(at + RUN, count); at < last; at++) {
+        const long row = START(const long, sample)[at];
+        const long end = min((long)STARTS[row + 1], STARTS[row] + (long)MAX_COMPARED);
+        REAL difference = 0, size = 0;
+#pragma nounroll
+        for (long entry = STARTS[row]; entry < end; entry++) {
+            const long low = STARTS[COLUMNS[entry]], high = STARTS[COLUMNS[entry] + 1];
+            const long mirror = search(COLUMNS, low, high, row);
+            const bool is_held = low < high && COLUMNS[mirror] == row;
+            const SCALAR gap = VALUES[entry] - (is_held ? CONJ(VALUES[mirror]) : (SCALAR)0);
+            difference = fmax(difference, ROUGH_ABS(gap));
+            size = fmax(size, ROUGH_ABS(VALUES[entry]));
+        }
+        START(REAL, out)[at] = size > 0 ? difference / size : 0;
+    }
+}
+
 // A row's ratio is its magnitude over its diagonal entry, or on the finest level, whose magnitudes
 // are written here, 1 over that. It is infinite if the row cannot be used.
-KERNEL void find_scales(MATRIX, int is_finest, REAL noise, VIEW(magnitudes), VIEW(left),
-                        VIEW(right), VIEW(ratios))
+KERNEL void find_scales(MATRIX, int is_finest, int is_hermitian, REAL noise, VIEW(magnitudes),
+                        VIEW(left), VIEW(right), VIEW(ratios))
 {
     FOR_MY_ROWS(row) {
         SCALAR diagonal = 0;
+        REAL half_norm = 0;
         bool is_finite = true;
 #pragma nounroll
         for (long entry = STARTS[row]; entry < STARTS[row + 1]; entry++) {
             is_finite &= IS_FINITE(VALUES[entry]);
+            half_norm += ROUGH_ABS(VALUES[entry]) / 2;
             if (COLUMNS[entry] == row)
                 diagonal = VALUES[entry];
         }
-        const REAL size = ABS(diagonal), scale = 1 / sqrt(size);
+        const REAL size = ABS(diagonal), scale = 1 / sqrt(is_hermitian ? size : fmax(size, half_norm));
         if (is_finest)
             START(REAL, magnitudes)[row] = size;
         const REAL magnitude = START(REAL, magnitudes)[row];
@@ -51,19 +86,6 @@ INLINE SCALAR factor(SCALAR scale, int divides)
     return divides && !IS_ZERO(scale) ? DIV(FROM_REAL(1), scale) : scale;
 }
 
-// The row that holds an entry.
-INLINE long row_of(global const INDEX *starts, long low, long high, long entry)
-{
-    while (high - low > 1) {
-        const long middle = (low + high) / 2;
-        if (starts[middle] <= entry)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 // A work-item takes RUN entries, whatever rows they are in.
 KERNEL void scale(MATRIX, int divides_left, int divides_right, INPUT_VIEW(left), INPUT_VIEW(right),
                   VIEW(out))
@@ -74,7 +96,7 @@ KERNEL void scale(MATRIX, int divides_left, int divides_right, INPUT_VIEW(left),
         if (STARTS[row + 1] <= entry)
             row++;
         if (STARTS[row + 1] <= entry)
-            row = row_of(STARTS, row, rows, entry);
+            row = search(STARTS, row, rows, entry);
         const SCALAR before = factor(START(const SCALAR, left)[row], divides_left);
 #pragma nounroll
         for (const long end = min(last, (long)STARTS[row + 1]); entry < end; entry++) {

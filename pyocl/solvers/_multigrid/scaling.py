@@ -18,12 +18,14 @@ from pyocl.sparse._formats import Rows
 CPU_RUN = 1 << 10
 # What rounding leaves of a zero, relative to the magnitudes that cancelled.
 NOISE_IN_EPSILONS = 4
+# Symmetry is judged by the first entries of a sample of rows. Rounding stays far below the limit.
+SAMPLED_ROWS, MAX_COMPARED, MAX_ASYMMETRY = 2048, 64, 1e-4
 SCALING = KernelSpec(
     __file__,
     "scaling.cl",
     constants=("dtype", "INDEX", "STORED", "RUN"),
     generate=lambda traits, dtype, STORED, **_: preamble(
-        dtype, TO_STORED=f"convert_{c_name(STORED)}"
+        dtype, TO_STORED=f"convert_{c_name(STORED)}", MAX_COMPARED=MAX_COMPARED
     ),
     main="scale",
     role="multigrid scaling",
@@ -35,7 +37,11 @@ def single_precision(dtype: DType) -> DType:
 
 
 class Scales(NamedTuple):
-    """A level's matrix has a unit diagonal between ``diag(left)`` and ``diag(right)``."""
+    """A level's matrix has a unit diagonal between ``diag(left)`` and ``diag(right)``.
+
+    If it is not Hermitian, a row whose diagonal does not dominate is scaled by half its 1-norm
+    instead, so that no eigenvalue exceeds 2.
+    """
 
     left: Array
     right: Array
@@ -47,6 +53,8 @@ class Scales(NamedTuple):
 
     It is infinite if any value is not finite.
     """
+    is_hermitian: bool
+    """Whether the finest matrix is."""
 
 
 def noise_of(dtype: DType) -> float:
@@ -60,10 +68,30 @@ def scales_of(a: Rows, restrictor: Rows | None = None, finer: Scales | None = No
     magnitudes, left, right, ratios = arrays = [
         xp.empty(rows, each, queue=a.data.queue) for each in (real, dtype, dtype, real)
     ]
+    is_hermitian = _is_hermitian(a) if finer is None else finer.is_hermitian
     if restrictor is not None and finer is not None:
         _launch("coarse_magnitudes", rows, restrictor, stored, finer.magnitudes, magnitudes)
-    _launch("find_scales", rows, a, stored, int(finer is None), noise_of(dtype), *arrays)
-    return Scales(left, right, magnitudes, float(ratios.max()) if rows else 0.0)
+    _launch(
+        "find_scales",
+        rows,
+        a,
+        stored,
+        int(finer is None),
+        int(is_hermitian),
+        noise_of(dtype),
+        *arrays,
+    )
+    return Scales(left, right, magnitudes, float(ratios.max()) if rows else 0.0, is_hermitian)
+
+
+def _is_hermitian(a: Rows) -> bool:
+    dtype, queue, count = a.data.dtype, a.data.queue, min(a.shape[0], SAMPLED_ROWS)
+    # Even steps could fall in with a grid's.
+    sample = np.random.default_rng(0).choice(a.shape[0], count, replace=False).astype(np.int64)
+    found = xp.empty(count, real_part(dtype), queue=queue)
+    rows = xp.asarray(sample, queue=queue)
+    _launch("asymmetries", count, a, single_precision(dtype), count, rows, found)
+    return bool(found.get().max(initial=0) <= MAX_ASYMMETRY)
 
 
 def scaled(a: Rows, left: Array, right: Array, dtype: DType, divides: str = "") -> Rows:

@@ -24,6 +24,10 @@ class Factor(NamedTuple):
     linear: float
 
 
+# Four steps of Jacobi's method, damped by 3/4 as suits eigenvalues in a disc that reaches to 2.
+L1_JACOBI = [Factor(3 / 2, -9 / 16)] * 2
+
+
 def smoother_for(
     a: Operator[Any], space: Space[Any], count: int, weights: Any = None
 ) -> list[Factor]:
