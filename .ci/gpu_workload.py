@@ -203,6 +203,7 @@ def solves(real, complex_):
         (solvers.cg, real, solvers.Chebyshev),
         (solvers.minres, real, None),
         (solvers.bicgstab, real, None),
+        (solvers.cg, real, solvers.AMG),
         (solvers.cg, real, solvers.ILU),
         (solvers.gmres, complex_, solvers.ILU),
         (solvers.jacobi, real, None),
