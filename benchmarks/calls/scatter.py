@@ -7,7 +7,7 @@ CALLS = [
     lambda m, t, j, w: m.add.at(t, j * 0, w),
     lambda m, i, j: m.add.at(i, j, 1),
     lambda m, C, j: m.add.at(C, j[: len(C)], 1.0),
-    lambda m, t, j, w: m.maximum.at(t, j, w),
+    lambda m, f, j: m.maximum.at(f[:1000], j[1000:], f[1000:]),
     lambda m, x, t: m.interp(x, t, t),
     lambda m, v, t: m.interp(v, t, t, period=1),
     lambda m, j, w: m.bincount(j, w),

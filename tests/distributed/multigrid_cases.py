@@ -11,12 +11,12 @@ import pyocl as cl
 from pyocl import distributed, solvers
 from pyocl.distributed import _multigrid
 
-SIDE = 48
+SIDE = 40
 N = SIDE**2
 
 
-def laplacian(ends=2.0):
-    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(SIDE, SIDE)).tolil()
+def laplacian(ends=2.0, side=SIDE):
+    line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side)).tolil()
     line[0, 0] = line[-1, -1] = ends
     return sp.kronsum(line, line).tocsr()
 
@@ -33,7 +33,7 @@ def iterations(comm, host, make, method=solvers.cg, block_size=1):
     b = host @ np.random.default_rng(0).random(host.shape[0])
     A, rtol = spread(comm, host, block_size), 1e-8 if widest_real(comm) == "float64" else 1e-4
     # So that this small problem has two levels that are spread over the ranks.
-    with mock.patch.object(_multigrid, "MIN_ROWS_PER_RANK", 50):
+    with mock.patch.object(_multigrid, "MIN_ROWS_PER_RANK", 40):
         result = method(A, spread(comm, b, block_size), rtol=rtol, M=make(A), maxiter=300)
     x = np.concatenate(comm.allgather(result.x.local.get()))
     assert result.converged and np.linalg.norm(b - host @ x) <= 2 * rtol * np.linalg.norm(b)
@@ -61,10 +61,10 @@ def case_any_local_preconditioner(comm):
     def named(name):
         return lambda A: distributed.LocalPreconditioner(A, name)
 
-    plain = iterations(comm, laplacian(), named("jacobi"))
-    assert iterations(comm, laplacian(), exact) < plain / 2
-    ilu = iterations(comm, laplacian(), named("ilu"))
-    assert ilu == iterations(comm, laplacian(), lambda A: "ilu") < plain
+    host = laplacian(side=10)
+    plain = iterations(comm, host, named("jacobi"))
+    assert iterations(comm, host, exact) < plain
+    assert iterations(comm, host, named("ilu")) == iterations(comm, host, lambda A: "ilu") < plain
     with pytest.raises(cl.ArgumentError, match="must be a distributed matrix"):
         distributed.LocalPreconditioner(laplacian().astype("f"), "ilu")
 

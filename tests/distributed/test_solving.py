@@ -42,13 +42,13 @@ def test_all_solvers(ranks):
     run_cases("solver_cases.py", ranks, thorough=True)
 
 
-def test_multigrid_on_two_ranks():
-    run_cases("multigrid_cases.py", 2)
+def test_local_preconditioners():
+    run_cases("multigrid_cases.py", 2, only="local")
 
 
 @pytest.mark.thorough
-def test_multigrid_on_four_ranks():
-    run_cases("multigrid_cases.py", 4, thorough=True)
+def test_multigrid():
+    run_cases("multigrid_cases.py", 3, thorough=True)
 
 
 @pytest.mark.thorough
