@@ -11,6 +11,9 @@ from pyocl.solvers._base.protocols import (
     Operator,
     TakesComplexVectors,
 )
+from pyocl.solvers._eigen.eigsh import eigsh
+from pyocl.solvers._eigen.lobpcg import lobpcg
+from pyocl.solvers._eigen.result import EigenResult
 from pyocl.solvers._iterative.bicgstab import bicgstab
 from pyocl.solvers._iterative.cg import cg
 from pyocl.solvers._iterative.gmres import fgmres, gmres
@@ -33,6 +36,7 @@ __all__ = [
     "BlockJacobi",
     "BlockTriangular",
     "Chebyshev",
+    "EigenResult",
     "HasAdjoint",
     "HasDiagonal",
     "HasDiagonalBlocks",
@@ -43,9 +47,11 @@ __all__ = [
     "TakesComplexVectors",
     "bicgstab",
     "cg",
+    "eigsh",
     "fgmres",
     "gmres",
     "jacobi",
+    "lobpcg",
     "lsmr",
     "lsqr",
     "minres",
