@@ -77,11 +77,13 @@ def eigsh(
         v0 = np.asarray(v0)
     pencil = Pencil(function, A, "M", M, v0, preconditioner)
     k = checked_count(function, "k", k, 1, pencil.size)
-    # A restart keeps the wanted pairs and one at each end, and needs room to go on.
-    length = max(2 * k + 1, 30) if ncv is None else checked_count(function, "ncv", ncv, k + 1)
+    # With a shift, steps cost more and fewer are needed.
+    usual = max(2 * k + 1, 30 if sigma is None else 20)
+    length = usual if ncv is None else checked_count(function, "ncv", ncv, k + 1)
     if v0 is not None and np.shape(v0) != (pencil.size,):
         raise InvalidValue(f"{function}: 'v0' has shape {np.shape(v0)}, not ({pencil.size},)")
     start = pencil.random(1) if v0 is None else pencil.columns("v0", np.asarray(v0)[:, None])
+    # A restart keeps the wanted pairs and one at each end, and needs room to go on.
     search = _Search(pencil, k, max(length, k + 4), tol, pencil.iteration_limit(maxiter))
 
     shift = float(sigma or 0) / pencil.value_unit
