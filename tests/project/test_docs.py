@@ -8,9 +8,12 @@ from paths import ROOT
 
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 TOO_SLOW_TO_SIMULATE = {"quickstart.py"}
+# At its default size, this needs all the kernels of multigrid.
+SLOW_TO_BUILD = ["finite_elements.py"]
 # The heat plate is wider and higher than a tile, and no multiple of it.
 SMALL_ARGUMENTS = {
     "fft.py": ["--steps=3"],
+    "finite_elements.py": ["--side=4", "--steps=2"],
     "heat.py": ["--width=21", "--height=18", "--steps=3"],
     "image_filter.py": ["--width=12", "--sigma=1"],
     "poisson.py": ["--side=5"],
@@ -62,7 +65,14 @@ def run(run_python, tmp_path):
 def test_runs(path, run, small):
     if small and path.name in TOO_SLOW_TO_SIMULATE:
         pytest.skip("too slow on a simulator")
-    run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if small else ()))
+    is_small = small or path.name in SLOW_TO_BUILD
+    run(path, *(SMALL_ARGUMENTS.get(path.name, ()) if is_small else ()))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", SLOW_TO_BUILD)
+def test_runs_at_full_size(name, run):
+    run(ROOT / "docs/examples" / name)
 
 
 @pytest.mark.thorough

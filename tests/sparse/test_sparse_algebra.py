@@ -72,6 +72,20 @@ def test_many_duplicates(on_device):
 
 
 @thorough
+def test_reassembly_does_not_wait(run_python):
+    code = """
+        from pyocl import sparse
+        values, gate = cl.asarray([1, 2, 4], "float32"), cl.UserEvent()
+        A = sparse.asmatrix((values, ([1, 0, 1], [0, 0, 0])))
+        A.queue.barrier(wait_for=[gate])
+        A.reassemble(values[::-1])
+        gate.complete()
+        print(A.to_scipy().data.tolist())
+    """
+    assert run_python(code).strip() == "[2.0, 5.0]"
+
+
+@thorough
 def test_arrays_are_copied_and_may_be_very_wide():
     values, rows, columns = (
         cl.asarray([1, 2], "float32"),
