@@ -1,6 +1,7 @@
 """Iterative solvers for ``A @ x = b``."""
 
 from pyocl import _public_names
+from pyocl.solvers._automatic.solve import solve
 from pyocl.solvers._base.operators import operator
 from pyocl.solvers._base.protocols import (
     Bindable,
@@ -56,5 +57,6 @@ __all__ = [
     "lsqr",
     "minres",
     "operator",
+    "solve",
 ]
 _public_names.publish(__name__)

@@ -71,8 +71,10 @@ def test_files_as_people_save_them_give_the_same_solution(solve, tmp_path):
 @pytest.mark.parametrize(
     ("matrix", "options", "title"),
     [
-        (sp.triu(SPD), [], "bicgstab with jacobi"),
-        (SPD - 4 * sp.eye_array(N), [], "minres,"),
+        (sp.triu(SPD), ["--preconditioner", "ilu"], "bicgstab with ilu"),
+        (SPD - 4 * sp.eye_array(N), ["--preconditioner", "none"], "minres,"),
+        (sp.triu(SPD), ["--method", "bicgstab"], "bicgstab with jacobi"),
+        (sp.triu(SPD), [], "automatic,"),
         (SPD * (1 + 1j), ["--method", "GMRES", "--preconditioner", "none"], "gmres,"),
         (SPD, ["--preconditioner", "block-jacobi"], "cg with block-jacobi"),
         (SPD, ["--preconditioner", "chebyshev"], "cg with chebyshev"),
@@ -93,6 +95,13 @@ def test_no_convergence_is_an_error_that_keeps_the_old_output(solve, tmp_path):
     assert (tmp_path / "x.txt").read_text() == "earlier"
 
 
+@pytest.mark.thorough
+def test_a_singular_matrix_is_called_so(solve):
+    scipy.io.mmwrite("a.mtx", sp.coo_array(np.ones((N, N))))
+    status, out, err = solve("a.mtx", "--rhs", "b.npy")
+    assert status == 1 and "tried     cg with jacobi" in out and "'A' is singular" in err
+
+
 def test_a_stalled_gmres_suggests_bicgstab(solve):
     # On a cyclic shift, no cycle shorter than the matrix lowers the residual.
     scipy.io.mmwrite("shift.mtx", sp.coo_array(np.roll(np.eye(40), 1, axis=0)))
@@ -111,7 +120,7 @@ def test_the_plot_shows_a_file_name_as_text(solve, tmp_path):
 def test_a_terminal_gets_a_progress_bar(solve, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     status, _, err = solve("a.mtx")
-    assert status == 0 and "cg with jacobi" in err and "%|" in err
+    assert status == 0 and "automatic" in err and "%|" in err
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):

@@ -294,3 +294,14 @@ def case_penalty_rows_on_one_rank_and_host_factors(comm):
         result = solve(A, b[mine], rtol=1e-5, M=M)
         assert result.converged and "penalty" in result.note
         np.testing.assert_allclose(result.x.local.get(), exact[mine], atol=1e-4)
+
+
+@thorough
+def case_ilu_factors_each_ranks_block_and_solve_chooses(comm):
+    for host, method in ((SPD, "cg"), (WIND, "bicgstab")):
+        A, b = spread(comm, host), B[my_rows(comm)]
+        exact = np.linalg.solve(host.toarray(), B)[my_rows(comm)]
+        chosen, factored = (solvers.solve(A, b, rtol=RTOL, M=M) for M in (None, "ilu"))
+        assert (chosen.method, factored.method) == (f"{method} with jacobi", f"{method} with ilu")
+        assert chosen and factored and factored.iterations < chosen.iterations
+        np.testing.assert_allclose(factored.x.local.get(), exact, atol=1e-3)

@@ -24,7 +24,7 @@ LAYERS = """
     array._linalg array._fourier array._special array.lib array array.random
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._multigrid solvers._incomplete solvers._preconditioners
-    solvers._iterative solvers._eigen solvers
+    solvers._iterative solvers._automatic solvers._eigen solvers
     distributed._base distributed interop testing
     cli._base cli._system cli._scripts cli._solve cli types _notebook _hints __init__ __main__
 """.split()  # noqa: SIM905

@@ -6,8 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-METHODS = ("cg", "minres", "bicgstab", "gmres", "jacobi")
-PRECONDITIONERS = ("none", "jacobi", "block-jacobi", "chebyshev")
+METHODS = ("cg", "minres", "bicgstab", "gmres", "fgmres", "jacobi")
+PRECONDITIONERS = ("none", "jacobi", "block-jacobi", "chebyshev", "ilu", "amg")
 DEFAULT_RTOL = {"double": 1e-8, "single": 1e-5}
 
 
@@ -27,15 +27,15 @@ def add_to(commands: Any) -> None:
         metavar="FILE",
         help="b, as .mtx, .mat, .npy or text (default: A times ones)",
     )
-    add("--method", type=str.lower, choices=METHODS, help="default: chosen by A's symmetry")
+    add("--method", type=str.lower, choices=METHODS, help="default: one that suits A")
     add(
         "--preconditioner",
         type=lambda name: name.lower().replace("_", "-"),
         choices=PRECONDITIONERS,
-        help="default: jacobi, if A's diagonal allows it",
+        help="default: as strong as A needs; with --method, jacobi if A's diagonal allows it",
     )
     add("--rtol", type=float, help="relative residual to reach (default: 1e-8; single: 1e-5)")
-    add("--maxiter", type=int, help="most iterations (default: ten per unknown)")
+    add("--maxiter", type=int, help="most iterations (default: ten per unknown for each method)")
     add("--precision", choices=DEFAULT_RTOL, help="default: double, if the device has it")
     add("--device", help="gpu, cpu, an index, or part of a name (default: PYOCL_DEVICE)")
     add("--output", type=Path, metavar="FILE", help="save a converged x, as .npy, .mtx or .txt")

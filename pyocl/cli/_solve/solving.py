@@ -38,7 +38,12 @@ def structure_of(host: Any) -> Structure:
 
 
 def choices(options: argparse.Namespace, structure: Structure) -> tuple[str, str]:
-    """Return the method and the preconditioner: those asked for, or else those that suit."""
+    """Return the method and the preconditioner: those asked for, or else those that suit.
+
+    With neither, the method is ``solve``, which makes its own choices.
+    """
+    if not (options.method or options.preconditioner):
+        return "solve", "none"
     is_positive = structure.has_positive_diagonal
     method = options.method or (
         "bicgstab" if not structure.is_hermitian else "cg" if is_positive else "minres"
@@ -82,6 +87,7 @@ def run(options: argparse.Namespace, default_rtol: dict[str, float]) -> int:
     dtype, structure = next(filter(None, job.gather(facts)))
     method, preconditioner = choices(options, structure)
     title = method if preconditioner == "none" else f"{method} with {preconditioner}"
+    title = "automatic" if method == "solve" else title
     with current.use(queue), contextlib.ExitStack() as stack:
         matrix, b = job.system(host, b, dtype)
         size = matrix.shape[0]
@@ -101,18 +107,25 @@ def run(options: argparse.Namespace, default_rtol: dict[str, float]) -> int:
             callback=bar,
         )
     seconds = time.perf_counter() - start
+    for attempt in result.attempts[: -1 if result else None]:
+        print(f"tried     {attempt}")
+    if result and result.method:
+        print(f"used      {result.method}")
     print(f"result    {result.reason} after {result.iterations:,} iterations in {seconds:.2f} s")
     print(f"residual  {result.residual:.2e}", flush=True)
     if options.output and result.converged:
         x = job.whole(result.x)
         job.on_first(lambda: vector_files.write_vector(options.output, x))
     if options.plot:
-        heading = f"{options.matrix.name}: {title}"
+        heading = f"{options.matrix.name}: {result.method or title}"
         job.on_first(lambda: convergence.write_plot(options.plot, heading, result, rtol))
     if result.converged:
         return 0
     unsaved = f", so {options.output} was not written" if options.output else ""
     hint = advice(method, result.reason, structure)
+    if method == "solve":
+        hint = result.note.removeprefix("not solved: ").replace("rtol", "--rtol")
+        hint = "raise --maxiter" if result.reason == "iteration limit" else hint
     print(f"pyocl: no convergence ({result.reason}){unsaved}; {hint}", file=sys.stderr)
     return exit_status.FAILED
 

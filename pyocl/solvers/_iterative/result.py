@@ -51,6 +51,10 @@ class Result(Generic[V]):
     """The method's own estimate of that residual, at the start and after each iteration."""
     note: str = field(default="", repr=False, kw_only=True)
     """What was unusual about the system, if anything."""
+    method: str = field(default="", repr=False, kw_only=True)
+    """From ``solve``: the method and the preconditioner that gave ``x``."""
+    attempts: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    """From ``solve``: each such pair that it tried, with the outcome."""
 
     @property
     def converged(self) -> bool:
@@ -61,7 +65,8 @@ class Result(Generic[V]):
         return self.converged
 
     def __str__(self) -> str:
-        return f"{self!r}: {self.note}" if self.note else repr(self)
+        text = f"{self!r} by {self.method}" if self.method else repr(self)
+        return f"{text}: {self.note}" if self.note else text
 
     if not TYPE_CHECKING:
 

@@ -1,10 +1,11 @@
 """Operators that approximate the inverse of another."""
 
 from pyocl.solvers._preconditioners.adapters import adapted as adapted
-from pyocl.solvers._preconditioners.amg import hierarchy_for as hierarchy_for
+from pyocl.solvers._preconditioners.amg import AMG as AMG, hierarchy_for as hierarchy_for
 from pyocl.solvers._preconditioners.choice import (
     describe as describe,
     preconditioner_for as preconditioner_for,
 )
-from pyocl.solvers._preconditioners.jacobi import has_diagonal as has_diagonal
+from pyocl.solvers._preconditioners.ilu import ILU as ILU
+from pyocl.solvers._preconditioners.jacobi import Jacobi as Jacobi, has_diagonal as has_diagonal
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner as Preconditioner

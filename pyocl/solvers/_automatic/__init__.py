@@ -1,0 +1,1 @@
+"""``solve``, which chooses a method and a preconditioner."""
