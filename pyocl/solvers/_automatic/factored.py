@@ -20,6 +20,7 @@ from pyocl.sparse._algebra import Matrix, asmatrix, rows_of
 
 # Bounds the time and memory of fill: this many products for each entry, or in all.
 PRODUCTS_PER_ENTRY, PRODUCTS_ALWAYS_ALLOWED = 100, 10**7
+ZERO_PIVOT_SHIFT = 1 / 64
 # The matching's weights are whole numbers, in these steps for each factor of two.
 WEIGHT_STEPS = 16
 
@@ -29,9 +30,12 @@ class Singular(InvalidValue):
 
 
 def bounded_ilu(A: Matrix, fill: int) -> ILU[Array]:
-    """Return ILU with fill, unless that grows too dense."""
+    """Return ILU with fill, unless that grows too dense. A zero pivot is shifted away."""
     filled("solve()", rows_of(A), fill, max(PRODUCTS_PER_ENTRY * A.nnz, PRODUCTS_ALWAYS_ALLOWED))
-    return ILU(A, fill)
+    try:
+        return ILU(A, fill)
+    except InvalidValue:
+        return ILU(A, fill, shift=ZERO_PIVOT_SHIFT)
 
 
 def permuted_ilu(A: Matrix, fill: int) -> Operator[Array]:

@@ -24,7 +24,7 @@ SMALL_SIZE = 3000
 # Dense factors of this many rows take 0.8 GB in float64, and seconds on a CPU.
 MAX_DENSE_SIZE = 10_000
 # In a large system, Jacobi must beat the set-up of multigrid.
-JACOBI_PATIENCE = 20
+JACOBI_PATIENCE = 16
 PATIENCE = 200
 LONG_RESTART = 100
 

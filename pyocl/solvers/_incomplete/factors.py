@@ -75,22 +75,22 @@ class Factorizer:
         self._task_pattern = (view_of(starts), columns)
 
     def factor(self, a: Rows, shift: float, is_definite: bool) -> tuple[Factors, Array, int | None]:
-        """Wait, and return the factors, two vectors to try them on, and the first bad pivot."""
+        """Wait, and return the factors, a vector to try them on, and the first bad pivot."""
         n, count = a.shape[0], self._task_pattern[1].size
-        work, packed, inverses, probes = (
-            xp.empty(size, a.data.dtype, queue=a.data.queue) for size in (self.nnz, count, n, 2 * n)
+        work, packed, inverses, probe = (
+            xp.empty(size, a.data.dtype, queue=a.data.queue) for size in (self.nnz, count, n, n)
         )
         bad_row = from_host(np.full(1, n, np.int32), self._stream)
         arguments = (
             *self._tasks,
             *(*pattern_views(a), view_of(a.data)),
             *(*self._pattern, self._middles, shift, int(is_definite), view_of(work)),
-            *(*self._task_pattern, *map(view_of, (packed, inverses, probes, bad_row))),
+            *(*self._task_pattern, *map(view_of, (packed, inverses, probe, bad_row))),
         )
         for first, end, groups in self._factoring:
             self._kernels["factor"](first, end, *arguments, groups=groups)
         row = int(bad_row.get()[0])
-        return Factors(packed, inverses), probes.reshape(2, n), None if row == n else row
+        return Factors(packed, inverses), probe, None if row == n else row
 
     def bind(self, factors: Factors, x: View, out: View) -> Callable[[], None]:
         """Return a function that enqueues both substitutions, for contiguous, separate vectors."""

@@ -83,11 +83,11 @@ KERNEL void count(int n, int run, PATTERN(p), INPUT_VIEW(order), VIEW(middles), 
 
 // `work` holds L and U on the pattern `p`, where U's rows are divided by their pivots and L's are
 // not. In `packed` both have unit diagonals, and a task's nearest neighbour comes last.
-// `probes` are two vectors with the scale of each row: one positive, and one of scattered signs.
+// `probe` gets the sum of each row's magnitudes, with scattered signs.
 KERNEL void factor(int first_level, int end_level, INPUT_VIEW(levels), int n, INPUT_VIEW(order),
                    PATTERN(a), INPUT_VIEW(data), PATTERN(p), INPUT_VIEW(middles), REAL shift,
                    int is_definite, VIEW(work), INPUT_VIEW(task_starts), VIEW(task_columns),
-                   VIEW(packed), VIEW(inverses), VIEW(probes), VIEW(bad_row))
+                   VIEW(packed), VIEW(inverses), VIEW(probe), VIEW(bad_row))
 {
     global const long *bounds = START(const long, levels);
     global const int *starts = INTS(p_starts), *columns = INTS(p_columns);
@@ -139,8 +139,7 @@ KERNEL void factor(int first_level, int end_level, INPUT_VIEW(levels), int n, IN
             inverse[row] = reciprocal;
             const uint hash = (uint)row * 2654435761u;
             const bool flips = ((hash ^ hash >> 15) * 2246822519u) >> 31;
-            START(SCALAR, probes)[row] = FROM_REAL(row_sum);
-            START(SCALAR, probes)[(long)n + row] = FROM_REAL(flips ? -row_sum : row_sum);
+            START(SCALAR, probe)[row] = FROM_REAL(flips ? -row_sum : row_sum);
             to = INTS(task_starts)[2L * n - 1 - task];
             for (int at = end - 1; at > middle; at--, to++) {
                 START(int, task_columns)[to] = columns[at];

@@ -22,9 +22,11 @@ from pyocl.sparse._formats import Rows
 MAX_FILL = 32
 # A shift weakens the preconditioner, so the least that serves is wanted.
 SHIFTS = (0.0, *(2.0**exponent for exponent in range(-8, 21)))
-# Stable factors give 1 to 4, and unstable ones grow exponentially with the size of the mesh.
-# Those of convection problems seldom converged beyond about 10.
-MAX_GROWTH = 6
+# What A @ M multiplies a vector's size by. Exact factors give 1, and unstable ones a number that
+# is exponential in the side of the mesh. Badly scaled columns give hundreds in the first steps,
+# which is harmless, but convection problems seldom converged if 4 or more lasted.
+PLAINLY_STABLE, MAX_LASTING_GROWTH, MAX_GROWTH = 2, 3, 1e4
+POWER_STEPS = 8
 
 
 class ILU(Preconditioner[V]):
@@ -124,11 +126,11 @@ class ILU(Preconditioner[V]):
     def _factor(self, function: str, a: Rows, structure: Structure) -> Factors:
         is_definite = self._takes_symmetric_form(function, structure)
         for shift in self._shifts:
-            factors, probes, row = self._factorizer.factor(a, shift, is_definite)
+            factors, probe, row = self._factorizer.factor(a, shift, is_definite)
             if row is not None and not (is_definite or shift):
                 break
             is_checked = not is_definite and shift != self._shifts[-1]
-            if row is None and (not is_checked or self._is_stable(factors, probes)):
+            if row is None and (not is_checked or self._is_stable(factors, probe)):
                 self._is_definite, self._shift = is_definite, shift
                 return factors
         assert row is not None
@@ -159,14 +161,20 @@ class ILU(Preconditioner[V]):
                     )
         return structure.may_be_definite and self._wants_symmetric in (None, True)
 
-    def _is_stable(self, factors: Factors, probes: Array) -> bool:
-        """Whether ``A @ M`` leaves these vectors at about their size."""
-        image = xp.empty_like(probes[0])
-        for probe in probes:
-            self._factorizer.bind(factors, view_of(probe), view_of(image))()
-            if not float(xp.abs((self._matrix @ image) / probe).max()) <= MAX_GROWTH:
-                return False
-        return True
+    def _is_stable(self, factors: Factors, probe: Array) -> bool:
+        """Whether the powers of ``A @ M`` grow slowly, measured in the scale of each row."""
+        vector, image = probe.copy(), xp.empty_like(probe)
+        substitute = self._factorizer.bind(factors, view_of(vector), view_of(image))
+        growths = []
+        for _ in range(POWER_STEPS):
+            substitute()
+            self._matrix.apply(image, out=vector)
+            growths.append(float(xp.abs(vector / probe).max()))
+            if growths[0] <= PLAINLY_STABLE or not 0 < growths[-1] <= MAX_GROWTH:
+                return growths[-1] <= MAX_GROWTH
+            vector /= growths[-1]
+        late = growths[POWER_STEPS // 2 :]
+        return bool(math.prod(late) <= MAX_LASTING_GROWTH ** len(late))
 
     def _bind(self, x: V, out: V) -> Callable[[], None]:
         if not self._space.local_size:
