@@ -33,7 +33,6 @@ from pyocl.distributed._rows import (
 )
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import local_part
 from pyocl.sparse._algebra import (
     bound_product,
     check_source,
@@ -350,7 +349,3 @@ class Matrix:
         start = self._column_partition.offsets[self._ranks.rank]
         parts = host_rows(self._own), host_rows(self._remote)
         return joined(*parts, self._boundary, start, self.shape[1])
-
-
-# The block of a rank's own rows and columns, which ILU factors.
-local_part.register(Matrix, lambda A: A._own)

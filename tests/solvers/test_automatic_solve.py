@@ -26,12 +26,16 @@ def grid(side, peclet=0):
     return sp.kronsum(line, line, format="csr")
 
 
-def test_the_first_pair_suits_the_matrix():
+def test_a_definite_matrix_gets_cg():
     assert solved(SPD).method == "cg with jacobi"
+    assert solved(SPD, 0 * B).iterations == 0
+
+
+@pytest.mark.thorough
+def test_the_first_pair_suits_the_matrix():
     assert solved(sp.triu(SPD)).method == "bicgstab with jacobi"
     assert solved(SPD - 4 * sp.eye(N, dtype="float32")).method == "minres"
     assert solved(SPD, M="ilu").method == "cg with ilu"
-    assert solved(SPD, 0 * B).iterations == 0
 
 
 def test_a_stalled_pair_hands_on_its_iterations(monkeypatch):

@@ -15,7 +15,7 @@ from pyocl.errors import UnsupportedError
 from pyocl.solvers._automatic.factored import bounded_ilu, dense_lu, permuted_ilu
 from pyocl.solvers._base import Dense, Space, local_part
 from pyocl.solvers._incomplete import structure_of
-from pyocl.solvers._preconditioners import AMG, ILU, Jacobi, has_diagonal
+from pyocl.solvers._preconditioners import AMG, ILU, Jacobi, has_diagonal, own_block
 from pyocl.sparse._algebra import Matrix, rows_of
 
 # Up to here, hundreds of iterations or dense factors cost less than building a stronger
@@ -57,7 +57,7 @@ def pairs_for(A: Any, space: Space[Any], M: object) -> Iterator[Pair]:
     if M is None and isinstance(A, Dense) and n:
         yield Pair("gmres", "dense LU", partial(dense_lu, A.array), JACOBI_PATIENCE)
     kind = _kind_of(A, space)
-    if M is not None or not isinstance(local_part(A), Matrix):
+    if M is not None or not isinstance(own_block(A), Matrix):
         name = M if isinstance(M, str) else "" if M is None else "M"
         suits = kind.has_positive_diagonal if kind.is_hermitian else kind.has_full_diagonal
         if M is None and suits:

@@ -16,7 +16,7 @@ from pyocl.errors import (
     UnsupportedError,
 )
 from pyocl.solvers._automatic.factored import Singular
-from pyocl.solvers._automatic.plan import Pair, pairs_for
+from pyocl.solvers._automatic.plan import MAX_DENSE_SIZE, Pair, pairs_for
 from pyocl.solvers._base import operator_and_space, process_group_of
 from pyocl.solvers._iterative import (
     METHODS,
@@ -31,6 +31,8 @@ from pyocl.solvers._iterative import (
     solver,
 )
 
+# Better factors may lower a residual that rounding holds up, but by less than this.
+WITHIN_REACH = 30
 _SET_UP_FAILURES = (ArgumentError, InvalidValue, MissingExtraError, OutOfMemory, UnsupportedError)
 
 
@@ -122,7 +124,8 @@ class _Search:
             return True
         if is_at_limit:
             self._cause = "rounding allows no smaller residual, so raise rtol or the precision"
-            return True
+            is_near = result.residual < WITHIN_REACH * self._problem.rtol
+            return not (is_near and self._problem.space.size <= MAX_DENSE_SIZE)
         return result.reason == "not finite" and self._finds_bad_data()
 
     def result(self) -> Result[Any]:

@@ -30,7 +30,7 @@ Builtin.register(Matrix)
 
 @singledispatch
 def local_part(vector: Any) -> Any:
-    """Return this rank's part of a distributed vector or matrix, and anything else as it is."""
+    """Return this rank's part of a distributed vector, and anything else as it is."""
     return vector
 
 

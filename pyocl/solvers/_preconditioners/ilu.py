@@ -12,7 +12,7 @@ from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import DistributedOperator, S, Space, V, local_part
+from pyocl.solvers._base import DistributedOperator, S, Space, V
 from pyocl.solvers._incomplete import Factorizer, Factors, Structure, structure_of
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.sparse._algebra import Matrix, rows_of
@@ -100,7 +100,7 @@ class ILU(Preconditioner[V]):
         symmetric: bool | None = None,
         shift: float | None = None,
     ) -> None:
-        matrix = local_part(operator)
+        matrix = own_block(operator)
         if not isinstance(matrix, Matrix):
             raise ArgumentError(
                 f"{function}: ILU reads the entries of 'A', which must be a sparse matrix; wrap "
@@ -180,3 +180,8 @@ class ILU(Preconditioner[V]):
         if not self._space.local_size:
             return lambda: None
         return self._factorizer.bind(self._factors, self._space.part(x), self._space.part(out))
+
+
+def own_block(operator: Any) -> object:
+    """Return this rank's block of a distributed matrix, and any other operator as it is."""
+    return operator.local_block() if hasattr(operator, "local_block") else operator
