@@ -46,10 +46,7 @@ Ask = Callable[[str], dict[str, Any]]
 
 def run(report: Report) -> None:
     require("mpi4py")
-    launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
-    if launcher is None:
-        raise Unavailable("mpiexec is not installed")
-    with job(launcher, 1) as one, job(launcher, 2) as two:
+    with job(__name__, 1) as one, job(__name__, 2) as two:
         _, traffic = one("traffic"), two("traffic")
         turns = {"local": (one, "local"), "1 rank": (one, "ranks"), "2 ranks": (two, "ranks")}
         rounds = [
@@ -82,10 +79,13 @@ def run(report: Report) -> None:
 
 
 @contextlib.contextmanager
-def job(launcher: str, ranks: int) -> Iterator[Ask]:
-    """Start `serve` on so many ranks, and give a function that has it carry out an order."""
+def job(module: str, ranks: int) -> Iterator[Ask]:
+    """Start a module on so many ranks, and give a function that has it carry out an order."""
+    launcher = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
+    if launcher is None:
+        raise Unavailable("mpiexec is not installed")
     with subprocess.Popen(
-        [launcher, "-n", str(ranks), sys.executable, "-m", "mpi4py", "-m", __name__],
+        [launcher, "-n", str(ranks), sys.executable, "-m", "mpi4py", "-m", module],
         cwd=Path(__file__).parent.parent,
         env=LAUNCHER_SETTINGS | os.environ,
         stdin=subprocess.PIPE,
@@ -114,7 +114,6 @@ def poisson_rows(side: int, rows: slice) -> tuple[Any, Any, Any]:
 
 
 def serve() -> None:
-    """Carry out the orders on rank 0's standard input."""
     distributed, comm = peer("pyocl.distributed"), peer("mpi4py.MPI").COMM_WORLD
     traffic = {}
     for side in (SMALL_SIDE, SIDE):
@@ -126,8 +125,16 @@ def serve() -> None:
     systems = {"ranks": (matrix, distributed.vector(host_b[rows], comm))}
     if comm.size == 1:
         systems["local"] = sparse.asmatrix(arrays, shape=matrix.shape), cl.asarray(host_b)
+    answer_orders(
+        lambda order: traffic if order == "traffic" else timed_solve(comm, *systems[order])
+    )
+
+
+def answer_orders(carry_out: Callable[[str], object]) -> None:
+    """Carry out the orders on rank 0's standard input."""
+    comm = peer("mpi4py.MPI").COMM_WORLD
     while (order := next_order(comm)) not in ("stop", ""):
-        answer = traffic if order == "traffic" else timed_solve(comm, *systems[order])
+        answer = carry_out(order)
         if comm.rank == 0:
             print(ANSWER + json.dumps(answer), flush=True)
 

@@ -188,6 +188,10 @@ TARGETS: dict[str, list[Target]] = {
         # The boundary of a cube grows fourfold when its volume grows eightfold.
         Target("bytes sent for 8 times the rows", at_most=4),
     ],
+    "multigrid_ranks": [
+        Target(f"{name}, iterations on 8 ranks over 1", at_most=1.5)
+        for name in ("Poisson 3-D", "jumps 3-D", "Poisson 2-D")
+    ],
     "leaks": [Target(f"memory grown: {name}", at_most=FLAT_KIB) for name in HANDLES],
     "footprints": [
         *(Target(f"allocations per iteration: {name}", at_most=0) for name in SOLVERS),

@@ -16,6 +16,7 @@ from pyocl import sparse
 from pyocl.array._base import Array, view_of
 from pyocl.distributed._algebra import (
     Entries,
+    Numbers,
     Submatrix,
     joined,
     own_numbers,
@@ -28,7 +29,14 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._space import RankGroup
 from pyocl.distributed._vector import Vector
 from pyocl.solvers._base import PassWriter, Step, require_equal
-from pyocl.solvers._multigrid import Hierarchy, checked_scales, coarsen, constants, smoother_for
+from pyocl.solvers._multigrid import (
+    L1_JACOBI,
+    Hierarchy,
+    checked_scales,
+    coarsen,
+    constants,
+    smoother_for,
+)
 from pyocl.solvers._preconditioners import hierarchy_for
 from pyocl.sparse._algebra import matrix_from, rows_of
 from pyocl.sparse._formats import Rows
@@ -57,12 +65,13 @@ class DistributedHierarchy:
     def refresh(self, function: str, own: Rows) -> None:
         """Set up anew. ``own`` is the block on this rank's diagonal."""
         A, nullspace, block_size = self._matrix, self._nullspace, self._block_size
-        if own.shape[0]:
-            checked_scales(function, own, A._first_row)
+        mine = not own.shape[0] or checked_scales(function, own, A._first_row).is_hermitian
+        is_hermitian = all(A._ranks.allgather(mine))
         ranks, levels = A._ranks, list[Level]()
         small = min(MIN_ROWS_PER_RANK * ranks.size, MAX_GATHERED_ROWS)
         while ranks.size > 1 and A.shape[0] > small:
-            levels.append(level := Level(function, A, nullspace, block_size, len(levels)))
+            level = Level(function, A, nullspace, block_size, len(levels), is_hermitian)
+            levels.append(level)
             A, nullspace, block_size = level.coarse, level.nullspace, nullspace.shape[1]
         last = Gathered(function, A, nullspace, block_size)
         every: list[Level | Gathered] = [*levels, last]
@@ -91,23 +100,39 @@ class Level:
     """A matrix that is spread over the ranks, and the next one. A cycle turns ``b`` into ``x``."""
 
     def __init__(
-        self, function: str, A: Matrix, nullspace: Array, block_size: int, depth: int
+        self,
+        function: str,
+        A: Matrix,
+        nullspace: Array,
+        block_size: int,
+        depth: int,
+        is_hermitian: bool,
     ) -> None:
         ranks, fine = A._ranks, A.partition
         own, remote = submatrices(A)
         space = RankGroup(ranks, fine).space(function, fine.size, A.dtype, A._stream)
-        diagonal = own.matrix.diagonal()
         a = own.plus(remote)
-        p, coarse, self.nullspace = _prolongator(A, a, nullspace, block_size, depth)
-        r = p.adjoint()
+        aggregates = Aggregates(A, a, nullspace, block_size, depth)
+        coarse, self.nullspace = aggregates.partition, aggregates.nullspace
+        p = left = aggregates.prolongator(own.matrix, a, remote.rows)
+        diagonal = own.matrix.diagonal()
+        sizes = abs(diagonal)
+        if is_hermitian:
+            scales = space.from_part(view_of((1 / sizes).astype(A.dtype)))
+            self._smoother = smoother_for(A, space, min(nullspace.shape[1], 2), scales)
+        else:  # as on one device
+            adjoint = sent_to_owners(ranks, a.adjoint(), fine)
+            left = aggregates.prolongator(own.matrix.H, adjoint, remote.rows)
+            rows = rows_of(a.matrix)
+            norms = matrix_from(rows._replace(data=abs(rows.data)), "csr").sum(1)
+            diagonal, self._smoother = diagonal * xp.maximum(1, norms / (2 * sizes)), L1_JACOBI
+        r = left.adjoint()
         galerkin = sent_to_owners(ranks, r.times(product(ranks, a, p, fine)), coarse)
-        galerkin = _with_full_diagonal(galerkin, own_numbers(ranks, coarse))
+        galerkin = _with_full_diagonal(galerkin, aggregates.numbers)
         self.coarse = joined(function, ranks, galerkin, coarse, coarse)
         self._prolongator = joined(function, ranks, p, fine, coarse)
         self._restrictor = joined(function, ranks, sent_to_owners(ranks, r, coarse), coarse, fine)
         self._a, self._space, self._weights = A, space, space.from_part(view_of(1 / diagonal))
-        sizes = space.from_part(view_of((1 / abs(diagonal)).astype(A.dtype)))
-        self._smoother = smoother_for(A, space, min(nullspace.shape[1], 2), sizes)
         self.b, self.x = space.zeros(), space.zeros()
 
     def around(self, inner: Sequence[Step], coarse_b: Vector, coarse_x: Vector) -> list[Step]:
@@ -168,29 +193,37 @@ class Gathered:
         return f"on every rank:\n{self._hierarchy}"
 
 
-def _prolongator(
-    A: Matrix, a: Submatrix, nullspace: Array, block_size: int, depth: int
-) -> tuple[Submatrix, Partition, Array]:
-    """Return this rank's rows of it, how its columns are spread, and the coarse near-null-space."""
-    ranks, (own, remote) = A._ranks, submatrices(A)
-    smoothed = tentative = own.matrix
-    if own.rows.size:
-        coarsening = coarsen(rows_of(own.matrix), nullspace, block_size, depth)
-        smoothed = matrix_from(coarsening.prolongator, "csr")
-        tentative = matrix_from(coarsening.tentative(), "csr")
-    coarse = Partition(ranks.allgather(tentative.shape[1]))
-    columns = own_numbers(ranks, coarse)
-    # The columns are orthogonal. Each rank has scaled them in its own way.
-    squares = tentative.conj().multiply(tentative).sum(0)[:, None]
-    nullspace = xp.where(squares == 0, 0, (tentative.H @ nullspace) / squares)
+class Aggregates:
+    """This rank's aggregates, and its rows of the tentative prolongator."""
 
-    t, boundary = Submatrix(tentative, own.rows, columns), a.only(remote.rows).entries()
-    # An unknown whose neighbours are all on other ranks takes their mean.
-    lonely = own.rows[np.diff(rows_of(tentative).indptr.get()) == 0]
-    t = t.plus(product(ranks, _jacobi_step(boundary, None, A).only(lonely), t, A.partition))
-    across = product(ranks, _jacobi_step(boundary, DAMPING, A), t, A.partition)
-    inner = Submatrix(smoothed, own.rows, columns).only(np.setdiff1d(own.rows, remote.rows))
-    return inner.plus(across), coarse, nullspace
+    def __init__(self, A: Matrix, a: Submatrix, nullspace: Array, block_size: int, depth: int):
+        ranks, (own, remote) = A._ranks, submatrices(A)
+        self._matrix, self._rows, tentative = A, own.rows, own.matrix
+        if own.rows.size:
+            self._coarsening = coarsen(rows_of(own.matrix), nullspace, block_size, depth)
+            tentative = matrix_from(self._coarsening.tentative(), "csr")
+        self.partition = Partition(ranks.allgather(tentative.shape[1]))
+        self.numbers = own_numbers(ranks, self.partition)
+        # The columns are orthogonal. Each rank has scaled them in its own way.
+        squares = tentative.conj().multiply(tentative).sum(0)[:, None]
+        self.nullspace = xp.where(squares == 0, 0, (tentative.H @ nullspace) / squares)
+        # An unknown whose neighbours are all on other ranks takes their mean.
+        lonely = own.rows[np.diff(rows_of(tentative).indptr.get()) == 0]
+        means = _jacobi_step(a.only(np.intersect1d(lonely, remote.rows)).entries(), None, A)
+        t = Submatrix(tentative, own.rows, self.numbers)
+        self._tentative = t.plus(product(ranks, means, t, A.partition))
+
+    def prolongator(self, own: sparse.Matrix, a: Submatrix, boundary: Numbers) -> Submatrix:
+        """Smooth the rows ``boundary`` with ``a``, and the others with its ``own`` block."""
+        A, smoothed = self._matrix, own
+        if self._rows.size:
+            self._coarsening.refresh(rows_of(own))
+            p = self._coarsening.prolongator
+            smoothed = matrix_from(p._replace(data=p.data.copy()), "csr")
+        inner = Submatrix(smoothed, self._rows, self.numbers)
+        step = _jacobi_step(a.only(boundary).entries(), DAMPING, A)
+        across = product(A._ranks, step, self._tentative, A.partition)
+        return inner.only(np.setdiff1d(self._rows, boundary)).plus(across)
 
 
 def _jacobi_step(entries: Entries, damping: float | None, A: Matrix) -> Submatrix:
@@ -204,7 +237,7 @@ def _jacobi_step(entries: Entries, damping: float | None, A: Matrix) -> Submatri
     return Submatrix.of(entries._replace(values=is_diagonal - weights[row] * values), A.queue)
 
 
-def _with_full_diagonal(a: Submatrix, own: np.ndarray) -> Submatrix:
+def _with_full_diagonal(a: Submatrix, own: Numbers) -> Submatrix:
     """Put 1 on the diagonal for coarse unknowns that the prolongator does not use."""
     a = a.widened(own, np.union1d(a.columns, own))
     first = int(np.searchsorted(a.columns, own[0])) if own.size else 0

@@ -81,7 +81,6 @@ def case_other_kinds_of_matrix(comm):
         (sp.diags_array(1.0 + np.arange(N)).tocsr(), solvers.cg),
     ):
         counts = iterations(comm, host, solvers.AMG, method), alone(comm, host, method)
-        print(counts)
         assert counts[0] <= 1.5 * counts[1] + 1, counts
 
 
