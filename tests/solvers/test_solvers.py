@@ -428,7 +428,7 @@ def test_jacobi_names_the_first_zero_on_the_diagonal(small):
         (lambda A, b: cg(A, b, atol=np.nan), InvalidValue, "atol"),
         (lambda A, b: cg(A, b, maxiter=2.5), InvalidValue, "maxiter"),
         (lambda A, b: cg(A, b, callback=3), ArgumentError, "callback"),
-        (lambda A, b: cg(A, b, M="ilu"), InvalidValue, "'jacobi'"),
+        (lambda A, b: cg(A, b, M="sor"), InvalidValue, "'jacobi'"),
         (lambda A, b: cg(A, b, M=A[:2, :2]), InvalidValue, r"'M' is .* \(2, 2\)"),
         (lambda A, b: cg(Multiplier(b), b, M="jacobi"), ArgumentError, "A.diagonal"),
     ],
