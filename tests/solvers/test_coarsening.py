@@ -150,6 +150,14 @@ def test_refresh_follows_the_values(side):
     assert_array_equal(coarsening.prolongator.data.get(), before.data)
 
 
+def test_smoothing_with_the_adjoint_of_scaled_rows_keeps_the_constants(side):
+    scales = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 10, side**2))
+    a = scales @ laplacian(grid(side))
+    coarsening = with_constants(a)
+    coarsening.refresh(on_device(a.T), is_adjoint=True)
+    assert_allclose(on_host(coarsening.prolongator).sum(1), 1, 1e-5)
+
+
 def truss(n, across):
     """The stiffness of a braced grid of springs, and its rigid motions."""
     edges = scipy.sparse.triu(

@@ -109,8 +109,10 @@ INLINE int place_of(int aggregate, global const INDEX *pattern, int width)
 }
 
 // P = (I - damping * scales * A) T, within P's pattern. A neighbour whose aggregate is not in the
-// pattern counts as part of the row's own, so that P still reproduces the near-null-space.
+// pattern counts as part of the row's own, so that P still reproduces the near-null-space. If
+// `is_exact`, it does so even where A does not map that to zero.
 KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), float damping,
+                               int is_exact,
                                INPUT_VIEW(aggregates), int size, INPUT_VIEW(nullspace),
                                INPUT_VIEW(tentative), INPUT_VIEW(triangles), INPUT_VIEW(columns),
                                INPUT_VIEW(starts), VIEW(values))
@@ -136,10 +138,11 @@ KERNEL void smooth_prolongator(long rows, MATRIX, INPUT_VIEW(scales), float damp
             const int place = place_of(theirs, pattern, width);
             const SCALAR weight = MUL(factor, VALUE(entry));
             // A CPU could not predict branches here.
-            const REAL is_inside = place >= 0, is_outside = (place < 0) & (theirs >= 0);
+            const REAL is_inside = place >= 0;
+            const REAL own_share = is_exact ? -is_inside : (place < 0) & (theirs >= 0);
             UNROLLED for (int j = 0; j < K; j++) {
                 p[max(place, 0) + j] += MUL(weight * is_inside, t[column * K + j]);
-                outside[j] += MUL(weight * is_outside, b[column * K + j]);
+                outside[j] += MUL(weight * own_share, b[column * K + j]);
             }
         }
         if (own < 0)

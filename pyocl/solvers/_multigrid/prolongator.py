@@ -52,11 +52,16 @@ class Coarsening:
         self._aggregates, count = aggregate(nodes, threshold)
         self.prolongator = self._pattern(nodes, count, cutoff)
         self._factorise(rows, nullspace, count)
-        self._smooth(rows)
+        self._smooth(rows, is_exact=False)
 
-    def refresh(self, a: Rows) -> None:
-        """Renew the prolongator's values in place, for new values in the same pattern."""
-        self._smooth(measured(a))
+    def refresh(self, a: Rows, is_adjoint: bool = False) -> None:
+        """Renew the prolongator's values in place, for new values of the matrix or its adjoint.
+
+        The adjoint of a matrix with scaled rows has another near-null-space, so smoothing with an
+        adjoint is made to keep the given one.
+        """
+        self._launch.check_loops(a.indptr, MAX_WIDTH + 2)
+        self._smooth(measured(a), is_exact=is_adjoint)
 
     def tentative(self) -> Rows:
         """Return the prolongator before it was smoothed, whose columns are orthogonal."""
@@ -109,13 +114,13 @@ class Coarsening:
         self._tentative = self._fine.copy()
         launch("orthonormalise", count, *lists, self._size, self._tentative, self.nullspace)
 
-    def _smooth(self, rows: Graph) -> None:
+    def _smooth(self, rows: Graph, is_exact: bool) -> None:
         a, p = rows.rows, self.prolongator
         if p.data.size:
             self._launch(
                 "smooth_prolongator",
                 a.shape[0],
-                *(a, rows.scales, self._damping, self._aggregates, self._size),
+                *(a, rows.scales, self._damping, int(is_exact), self._aggregates, self._size),
                 *(self._fine, self._tentative, self.nullspace, p.indices, p.indptr, p.data),
             )
 
