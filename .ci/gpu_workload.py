@@ -216,6 +216,14 @@ def solves(real, complex_):
         assert_allclose(result.x.get(), x, atol=1e-2)
 
 
+def multigrid_of_blocks(real, complex_):
+    line = scipy.sparse.diags([-1.0, 2.5, -1.0], [-1, 0, 1], (300, 300))
+    host = scipy.sparse.kron(line, [[2, 1], [1, 2]], "csr").astype(complex_)
+    A, x = sparse.asmatrix(host, format="csr"), numbers(600, complex_)
+    result = solvers.cg(A, xp.asarray(host @ x), rtol=1e-5, M=solvers.AMG(A, block_size=2))
+    assert_allclose(result.x.get(), x, atol=1e-2)
+
+
 def halo(real, complex_):
     """Its kernels are launched directly, since the exchange around them needs several ranks."""
     spec = KernelSpec(solvers.__path__[0], "distributed/halo.cl", constants=["ELEMENT"])
@@ -234,5 +242,6 @@ PARTS = (
     *(factorizations, sparse_products, solves, halo, householder),
     sparse_sums,
     sparse_by_sparse,
+    multigrid_of_blocks,
     *(small_matrices, fourier),
 )

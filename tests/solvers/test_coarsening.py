@@ -181,7 +181,7 @@ def check_motions(a, motions, dtype="float32", index="int32"):
     return coarsening
 
 
-def test_rigid_motions_are_reproduced(side, either_path):
+def test_rigid_motions_are_reproduced(side):
     coarsening = check_motions(*truss(side, 1))
     assert coarsening.block_size == 3
     assert coarsening.prolongator.shape[1] < side**2 / 2
@@ -201,7 +201,7 @@ def test_weak_blocks_are_filtered_and_keep_the_motions(side):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize(("dtype", "index"), [("complex128", "int32"), ("float64", "int64")])
-def test_wide_types(side, dtype, index):
+def test_wide_types(side, dtype, index, either_path):
     a, motions = truss(side, 1)
     if dtype == "complex128":
         phases = scipy.sparse.diags_array(np.exp(1j * np.arange(a.shape[0])))

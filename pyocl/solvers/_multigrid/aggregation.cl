@@ -71,12 +71,14 @@ KERNEL void join_neighbours(long nodes, MATRIX, INPUT_VIEW(links), INPUT_VIEW(la
     FOR_ROWS(node, nodes) {
         int chosen = START(const int, before)[node];
         if (chosen < 0 && START(const REAL, largest)[node] > 0) {
-            REAL most = takes_weak ? 0 : -1;
+            REAL most = 0;
             FOR_ENTRIES(entry, node) {
-                const int theirs = START(const int, before)[takes_weak ? COLUMN(entry) : LINK(entry)];
-                const REAL size = theirs < 0 ? -1 : ABS(VALUE(entry));
-                chosen = size > most ? theirs : chosen;
-                most = size > most ? size : most;
+                const INDEX other = takes_weak ? COLUMN(entry) : LINK(entry);
+                const int theirs = START(const int, before)[other];
+                const REAL size = ABS(VALUE(entry));
+                const bool is_best = (theirs >= 0) & ((size > most) | (!takes_weak & (chosen < 0)));
+                chosen = is_best ? theirs : chosen;
+                most = is_best ? size : most;
             }
         }
         START(int, after)[node] = chosen;

@@ -57,7 +57,8 @@ KERNEL void expand_lists(long nodes, INPUT_VIEW(indptr), INPUT_VIEW(lists), INPU
 
 #define FOR_MEMBER_ROWS(row)                                                                     \
     for (INDEX member = ROW_START(aggregate + 1); member < ROW_START(aggregate + 2); member++)   \
-        SHORT_LOOP for (long row = (long)COLUMN(member) * size, stop = row + size; row < stop; row++)
+        SHORT_LOOP for (long row = (long)COLUMN(member) * size, stop = row + size;               \
+                        row < stop; row++)
 
 // A QR factorisation of each aggregate's rows, in place, by Gram-Schmidt done twice. A column that
 // depends on the earlier ones becomes zero, as does its row of R. The matrix lists the members,
@@ -66,7 +67,8 @@ KERNEL void orthonormalise(long count, INPUT_VIEW(indices), INPUT_VIEW(indptr), 
                            VIEW(vectors), VIEW(triangles))
 {
     FOR_ROWS(aggregate, count) {
-        global SCALAR *q = START(SCALAR, vectors), *r = START(SCALAR, triangles) + aggregate * K * K;
+        global SCALAR *q = START(SCALAR, vectors);
+        global SCALAR *r = START(SCALAR, triangles) + aggregate * K * K;
         for (int j = 0; j < K; j++) {
             REAL before = 0, after = 0;
             for (int pass = 0; pass < 2; pass++) {

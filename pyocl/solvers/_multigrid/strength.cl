@@ -82,7 +82,8 @@ KERNEL void strong_links(long nodes, MATRIX, INPUT_VIEW(scales), INPUT_VIEW(larg
                 REAL mirror = 0;
                 if (place < last && COLUMN(place) == node)
                     mirror = coupling(VALUE(place), START(const SCALAR, scales)[other]);
-                is_strong = mirror >= least || (size >= threshold * own && mirror >= threshold * theirs);
+                is_strong = mirror >= least ||
+                            (size >= threshold * own && mirror >= threshold * theirs);
             }
             START(int, links)[entry] = is_strong ? other : node;
         }

@@ -18,7 +18,8 @@
 #define COLUMN(entry) START(const INDEX, indices)[entry]
 #define ROW_START(row) START(const INDEX, indptr)[row]
 #define FOR_ENTRIES(entry, row) \
-    SHORT_LOOP for (INDEX entry = ROW_START(row), last_ = ROW_START((row) + 1); entry < last_; entry++)
+    SHORT_LOOP for (INDEX entry = ROW_START(row), last_ = ROW_START((row) + 1); \
+                    entry < last_; entry++)
 
 // The size of an entry that pulls two unknowns together: one whose sign is not the diagonal's.
 // A row's `scale` has the phase of the diagonal's reciprocal.
