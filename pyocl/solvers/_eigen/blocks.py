@@ -81,7 +81,7 @@ def inner(left: Array, right: Array) -> Host:
 
 
 def norms(block: Array) -> Host:
-    return np.sqrt(abs(inner(block, block).diagonal()))
+    return np.asarray(np.sqrt(abs(inner(block, block).diagonal())))
 
 
 def combined(block: Array, coefficients: Host) -> Array:

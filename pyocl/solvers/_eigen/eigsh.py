@@ -87,14 +87,15 @@ def eigsh(
     search = _Search(pencil, k, max(length, k + 4), tol, pencil.iteration_limit(maxiter))
 
     shift = float(sigma or 0) / pencil.value_unit
-    if sigma is None and which == "SM":
+    is_smallest = which == "SM"
+    if sigma is None and is_smallest:
         # Lanczos is sure only at the ends, which is where these lie if A is semidefinite.
         sign = 1 if pencil.A.trace >= 0 else -1
         pairs, reason = search.run(Regular(pencil), "SA" if sign > 0 else "LA", start)
         if k < pencil.size and (sign * pairs.values < -search.margins(pairs)).any():
             pairs, reason = search.run(ShiftInvert(pencil, 0.0, None), "LM", start)
-    elif sigma is None or which == "SM":
-        pairs, reason = search.run(Regular(pencil, shift), "LM" if which == "SM" else which, start)
+    elif sigma is None or is_smallest:
+        pairs, reason = search.run(Regular(pencil, shift), "LM" if is_smallest else which, start)
     else:
         inverse = pencil.preconditioner(f"{function}'s inner solve", preconditioner)
         pairs, reason = search.run(ShiftInvert(pencil, shift, inverse), which, start)
@@ -151,7 +152,7 @@ class _Search:
         relative = self.tol * abs(pairs.values) * pairs.weights
         # Each restart adds its rounding errors to the vectors that it keeps.
         allowance = ROUNDING_ALLOWANCE + 10 * math.sqrt(self.cycles)
-        return np.maximum(relative, allowance * pairs.rounding)
+        return np.asarray(np.maximum(relative, allowance * pairs.rounding))
 
     def _is_same(self, operator: Regular, which: Which, before: Host, pairs: Pairs) -> bool:
         if len(before) < self.k:

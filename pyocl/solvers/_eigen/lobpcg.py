@@ -40,8 +40,8 @@ def lobpcg(
     """
     function = "lobpcg()"
     tol = checked_tolerance(function, tol)
-    X, Y = (v if v is None or isinstance(local_part(v), Array) else np.asarray(v) for v in (X, Y))
-    pencil = Pencil(function, A, "B", B, X, Y, M)
+    given = (v if v is None or isinstance(local_part(v), Array) else np.asarray(v) for v in (X, Y))
+    pencil = Pencil(function, A, "B", B, *given, M)
     limit = pencil.iteration_limit(maxiter)
     start, constraints = pencil.columns("X", np.asarray(X)), pencil.empty
     if Y is not None:

@@ -63,7 +63,7 @@ class Lanczos:
                 new = Basis(image, pencil.mass(image))
                 square = float(pencil.finite(inner(*new))[0, 0].real)
                 # What remains is orthogonal only if this round removed little.
-                if square > max(np.vdot(parts, parts).real, pencil.eps**4):
+                if square > max(float(np.vdot(parts, parts).real), pencil.eps**4):
                     self._matrix[row + 1, row] = length = math.sqrt(square)
                     self._store(row + 1, new.mapped(lambda block: block * (1 / length)))  # noqa: B023
                     return

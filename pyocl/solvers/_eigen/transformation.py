@@ -42,7 +42,7 @@ class Regular:
     def goals(self, ritz_values: Host, tol: float) -> Host:
         """Return the operator's residuals at which the pencil's should meet ``tol``."""
         rounding = self.pencil.eps * abs(ritz_values).max()
-        return np.maximum(tol * abs(ritz_values + self.shift), rounding)
+        return np.asarray(np.maximum(tol * abs(ritz_values + self.shift), rounding))
 
 
 class ShiftInvert(Regular):
