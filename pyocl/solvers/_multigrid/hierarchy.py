@@ -21,7 +21,7 @@ from pyocl.solvers._multigrid.coarsest import dense_inverse, dense_rows
 from pyocl.solvers._multigrid.cycle import CycleLevel, v_cycle
 from pyocl.solvers._multigrid.galerkin import Galerkin, Level
 from pyocl.solvers._multigrid.scaling import Scales, noise_of, scaled, scales_of, single_precision
-from pyocl.solvers._multigrid.smoother import L1_JACOBI, smoother_for
+from pyocl.solvers._multigrid.smoother import CONVECTIVE, smoother_for
 from pyocl.sparse import Matrix
 from pyocl.sparse._algebra import matrix_from
 from pyocl.sparse._formats import Rows
@@ -182,7 +182,7 @@ class Hierarchy:
                 r = scaled(r, coarse.left, left, working, divides="right")
                 restrictor = _stored(r, next(old, None))
             smoother = (
-                smoother_for(matrix, space, self._factors) if finest.is_hermitian else L1_JACOBI
+                smoother_for(matrix, space, self._factors) if finest.is_hermitian else CONVECTIVE
             )
             built.append(CycleLevel(space, matrix, smoother, prolongator, restrictor))
         self._scale, self.levels, self._cycle = scales[0].left, built, v_cycle(built)

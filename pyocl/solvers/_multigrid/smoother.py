@@ -24,8 +24,9 @@ class Factor(NamedTuple):
     linear: float
 
 
-# Four steps of Jacobi's method, damped by 3/4 as suits eigenvalues in a disc that reaches to 2.
-L1_JACOBI = [Factor(3 / 2, -9 / 16)] * 2
+# For eigenvalues of up to 2 in the right half-plane. Its roots are 1.35 +- 0.94i, since real ones
+# amplify the nearly imaginary eigenvalues of strong convection.
+CONVECTIVE = [Factor(1.0, -0.37)] * 2
 
 
 def smoother_for(
