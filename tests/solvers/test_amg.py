@@ -1,5 +1,7 @@
 """The multigrid preconditioner, judged by true residuals and iteration counts."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -178,6 +180,20 @@ def test_penalties_and_near_singularity(wall, cycle, side, double):
     M = AMG(host)
     assert f"cycle in {cycle}" in str(M)
     assert iterations(host, M, rtol=1e-3 if wall < 1 else 1e-8) <= 20
+
+
+@thorough
+def test_rounding_costs_gmres_nothing_and_few_cycles_are_wasted(side, double, monkeypatch):
+    host, cycles = poisson(side, wall=1e-3), []
+    M = AMG(host)
+    assert "cycle in float32" in str(M)
+    assert iterations(host, M, solvers.gmres) == iterations(host, M, solvers.fgmres)
+    monkeypatch.setattr(M, "_bind", lambda *pair: partial(counted, AMG._bind(M, *pair), cycles))
+    assert iterations(host, M) + 2 >= len(cycles)
+
+
+def counted(step, calls):
+    calls.append(step())
 
 
 @thorough

@@ -4,6 +4,7 @@ from pyocl.solvers._base.binding import (
     Builtin as Builtin,
     apply_of as apply_of,
     bound_apply as bound_apply,
+    is_rounded as is_rounded,
     local_part as local_part,
 )
 from pyocl.solvers._base.lanczos import (

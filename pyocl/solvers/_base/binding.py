@@ -29,6 +29,12 @@ Builtin.register(Matrix)
 
 
 @singledispatch
+def is_rounded(operator: object) -> bool:
+    """Whether it works in a lower precision than its vectors have, and so is not quite linear."""
+    return False
+
+
+@singledispatch
 def local_part(vector: Any) -> Any:
     """Return this rank's part of a distributed vector, and anything else as it is."""
     return vector

@@ -19,7 +19,7 @@ from pyocl._runtime import Stream, stream_for
 from pyocl.array import Array, empty, matmul
 from pyocl.array._base import array_of, product_of, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.binding import Builtin, CheckedApply, local_part
+from pyocl.solvers._base.binding import Builtin, CheckedApply, is_rounded, local_part
 from pyocl.solvers._base.protocols import (
     DistributedVector,
     Operator,
@@ -251,7 +251,7 @@ class ByParts(Builtin, Generic[V]):
         self.shape, self.dtype, self._space = real.shape, dtype, space
         part, image = columns.zeros(), space.zeros()
         self._part, self._image = space.part(part), space.part(image)
-        self._product = space.bind_product(real, part, image)
+        self._real, self._product = real, space.bind_product(real, part, image)
 
     def apply(self, x: V, *, out: V) -> None:
         for which in range(2):
@@ -263,6 +263,9 @@ class ByParts(Builtin, Generic[V]):
         view, real = self._space.part(vector), self._part.dtype
         offset = view.offset + which * real.itemsize
         return View(view.stream, view.block, real, view.shape, view.strides, offset)
+
+
+is_rounded.register(ByParts, lambda parts: is_rounded(parts._real))
 
 
 def require_local(function: str, operator: object) -> None:

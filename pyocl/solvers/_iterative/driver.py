@@ -145,8 +145,10 @@ def run(
     """Advance until the estimate meets the tolerance, or return the reason to give up."""
     callback = problem.callback
     is_batched = callback is None or isinstance(callback, Observer)
+    is_costly = problem.preconditioner is not None
     while (left := problem.maxiter + 1 - len(history)) > 0:
-        status, residuals = method.advance(min(_batch(history, goal), left) if is_batched else 1)
+        steps = min(_batch(history, goal, is_costly), left) if is_batched else 1
+        status, residuals = method.advance(steps)
         history += (residual / b_norm for residual in residuals)
         if (
             callback is not None
@@ -159,19 +161,23 @@ def run(
     return "iteration limit"
 
 
-def _batch(history: list[float], goal: float) -> int:
+def _batch(history: list[float], goal: float, is_costly: bool) -> int:
     """Return how many steps to enqueue before the next wait.
 
     The device stops itself, so steps past the end change nothing, but each still costs a product.
     A batch is therefore bounded by the length of the solve so far, and by what the recent rate
-    says is needed.
+    says is needed. Where a step costs more than a wait, the end is approached by halves.
     """
     done = len(history) - 1
     steps, span = min(BATCH_GROWTH * done, MAX_BATCH), min(done, MAX_BATCH)
+    if is_costly:  # The first steps of multigrid may raise the residual.
+        span = min(done // 2, MAX_BATCH)
     earlier, latest = history[-1 - span], history[-1]
     if 0 < goal < latest < earlier < math.inf:
         fall = math.log(earlier) - math.log(latest)
         needed = span * (math.log(latest) - math.log(goal))
+        if is_costly and needed < 2 * steps * fall:
+            return max(math.ceil(needed / fall / 2), 1)
         if needed < steps * fall:
             steps = math.ceil(needed / fall)
     return max(steps, MIN_BATCH)

@@ -23,6 +23,7 @@ from pyocl.solvers._base import (
     V,
     checked_operator,
     for_space,
+    is_rounded,
     local_part,
     solver_dtype,
 )
@@ -131,6 +132,9 @@ class InSinglePrecision(Composite[V]):
             self._product,
             self._space.bind(_scaled_copy(self._single, columns.dtype, "y"), self._out, out, units),
         ]
+
+
+is_rounded.register(InSinglePrecision, lambda _: True)
 
 
 @cache

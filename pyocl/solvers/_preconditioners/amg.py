@@ -14,7 +14,7 @@ from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import host_array, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import Space, local_part
+from pyocl.solvers._base import Space, is_rounded, local_part
 from pyocl.solvers._multigrid import Hierarchy
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.sparse import Matrix
@@ -95,6 +95,12 @@ class AMG(Preconditioner[Any]):
 
     def __str__(self) -> str:
         return f"{self!r}\n{self._hierarchy}"
+
+
+# A distributed hierarchy has no single dtype, and all its ranks must answer alike.
+is_rounded.register(
+    AMG, lambda M: not isinstance(M._hierarchy, Hierarchy) or M._hierarchy.dtype != M.dtype
+)
 
 
 def _checked_vectors(function: str, given: Any, space: Space[Any]) -> Array | None:

@@ -22,6 +22,7 @@ from pyocl.solvers._base import (
     Space,
     Step,
     in_turn,
+    is_rounded,
     process_group_of,
     queue_of,
 )
@@ -97,6 +98,9 @@ class _Blocks(Preconditioner[Array]):
             for y, at in zip(self._outputs, pieces, strict=True)
         ]
         return in_turn([*split, *self._steps, *join])
+
+
+is_rounded.register(_Blocks, lambda M: any(map(is_rounded, M._parts.values())))
 
 
 class BlockDiagonal(_Blocks):
