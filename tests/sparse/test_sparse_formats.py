@@ -217,6 +217,7 @@ def test_the_survey_and_the_layout_on_either_path(either_path, monkeypatch):
     host = filled(sp.kron(stencil(40), np.ones((3, 3))), "float32")
     matrix = sparse.asmatrix(host, format="sell")
     assert_same(matrix, host)
+    assert_same(sparse.asmatrix(stencil(15), format="sell"), stencil(15))
     survey = _survey.surveyed(rows_of(matrix), 16, [16, 2, 3, 6])
     assert survey.slots == np.diff(host.indptr).reshape(-1, 16).max(axis=1).sum()
     rows, columns = host.nonzero()

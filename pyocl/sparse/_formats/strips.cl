@@ -85,6 +85,24 @@ KERNEL void set_values(long rows, MATRIX, long stored, global const INDEX *indpt
 KERNEL void to_csr(long rows, MATRIX, global const INDEX *indptr, global INDEX *indices,
                    global VALUE *data)
 {
+#if !ON_CPU
+    // A work-item has one row. Short ones meet in local memory, so that the group's writes coalesce.
+    enum { ROOM = STAGED_BYTES / (sizeof(VALUE) + sizeof(INDEX)) };
+    local VALUE staged_data[ROOM];
+    local INDEX staged_indices[ROOM];
+    const long top = get_group_id(0) * GROUP_SIZE, mine = get_global_id(0);
+    const long first = indptr[min(top, rows)], count = indptr[min(top + GROUP_SIZE, rows)] - first;
+    if (count <= ROOM && mine < rows) {
+        int at = indptr[mine] - first;
+        FOR_EACH_PLACE(mine, if (is_held) { staged_indices[at] = column; staged_data[at++] = *place; })
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (count <= ROOM) {
+        for (int at = get_local_id(0); at < count; at += GROUP_SIZE)
+            indices[first + at] = staged_indices[at], data[first + at] = staged_data[at];
+        return;
+    }
+#endif
     FOR_MY_SHARE(row, rows) {
         long entry = indptr[row];
         FOR_EACH_PLACE(row, if (is_held) { indices[entry] = column; data[entry++] = *place; })

@@ -25,7 +25,9 @@ GPU_BATCH_BYTES = 32
 GPU_MAX_BATCH = 4
 # The host adds up fewer strips' sizes, and any number of a CPU's, sooner than a scan is built.
 GPU_MIN_SCAN = 1 << 12
-STRIP_CONSTANTS = ("INDEX", "HEIGHT", "BATCH", "WITH_LAYOUT")
+# Local memory for each row on its way to CSR: enough for a 7-point stencil of doubles.
+GPU_STAGED_BYTES = 96
+STRIP_CONSTANTS = ("INDEX", "HEIGHT", "BATCH", "STAGED_BYTES", "WITH_LAYOUT")
 
 
 class StripFormat(Format):
@@ -111,11 +113,13 @@ class StripFormat(Format):
         return tasks
 
     def _kernels(self, variant: Variant) -> Kernels:
+        traits = self.stream.traits
         return self._build(
             variant,
             INDEX=self.index,
             HEIGHT=self.height,
             BATCH=min(max(1, GPU_BATCH_BYTES // variant.sum_bytes), GPU_MAX_BATCH),
+            STAGED_BYTES=min(traits.group_size * GPU_STAGED_BYTES, traits.local_bytes // 2),
             WITH_LAYOUT=variant == Variant(self.dtype),
             **self._constants(),
         )
