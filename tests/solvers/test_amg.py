@@ -73,6 +73,7 @@ def test_few_iterations_and_the_same_bits(side):
     assert "inverse" in lines[-2]
 
 
+@thorough
 def test_cycle_is_symmetric_and_allocates_nothing(side, queue):
     host = poisson(side, 10).astype("float32")
     M, u, v = AMG(host), random(host, 1), random(host, 2)
@@ -87,6 +88,7 @@ def test_cycle_is_symmetric_and_allocates_nothing(side, queue):
     assert abs(v @ image - u @ (M @ v).get()) < 1e-4 * (u @ image)
 
 
+@thorough
 def test_refresh_follows_new_values(side):
     host = poisson(side).astype("float32")
     A, b = sparse.asmatrix(host), random(host)
@@ -106,12 +108,14 @@ def test_refresh_follows_new_values(side):
     assert_array_equal((M @ b).get(), out.get())
 
 
+@thorough
 def test_singular_matrices(side):
     pair = scipy.sparse.csr_array([[0.3, -0.3], [-0.3, 0.3]])
     host = scipy.sparse.block_diag([neumann(side, 3), pair], "csr").astype("float32")
     assert iterations(host, b=host @ random(host)) <= 10
 
 
+@thorough
 def test_convection(side):
     """A whirl, upwinded. It is reached by a refresh too, from a matrix that is symmetric."""
     edges, (y, x) = differences(side), np.divmod(np.arange(side**2), side) - np.float64(side / 2)
