@@ -80,6 +80,8 @@ def queue():
 def _queue_like_a_gpu():
     """One for all tests, so that they share its kernels."""
     default = cl.current_queue()
+    if default.device.is_cpu and "Portable" in default.device.platform.name:
+        pytest.skip("PoCL miscompiles the GPU's scan, whose barriers are conditional")
     queue = cl.Queue(default.context, default.device)
     stream = stream_for(queue)
     if stream.traits.is_cpu:
