@@ -30,7 +30,7 @@ from pyocl.distributed._space import RankGroup
 from pyocl.distributed._vector import Vector
 from pyocl.solvers._base import PassWriter, Step, require_equal
 from pyocl.solvers._multigrid import (
-    L1_JACOBI,
+    CONVECTIVE,
     Hierarchy,
     checked_scales,
     coarsen,
@@ -125,7 +125,7 @@ class Level:
             left = aggregates.prolongator(own.matrix.H, adjoint, remote.rows)
             rows = rows_of(a.matrix)
             norms = matrix_from(rows._replace(data=abs(rows.data)), "csr").sum(1)
-            diagonal, self._smoother = diagonal * xp.maximum(1, norms / (2 * sizes)), L1_JACOBI
+            diagonal, self._smoother = diagonal * xp.maximum(1, norms / (2 * sizes)), CONVECTIVE
         r = left.adjoint()
         galerkin = sent_to_owners(ranks, r.times(product(ranks, a, p, fine)), coarse)
         galerkin = _with_full_diagonal(galerkin, aggregates.numbers)

@@ -6,4 +6,4 @@ from pyocl.solvers._multigrid.hierarchy import (
     constants as constants,
 )
 from pyocl.solvers._multigrid.prolongator import coarsen as coarsen
-from pyocl.solvers._multigrid.smoother import L1_JACOBI as L1_JACOBI, smoother_for as smoother_for
+from pyocl.solvers._multigrid.smoother import CONVECTIVE as CONVECTIVE, smoother_for as smoother_for
