@@ -59,7 +59,7 @@ def with_constants(a):
     return coarsen(on_device(a), xp.ones((a.shape[0], 1), "float32"), 1, 0)
 
 
-def test_aggregates_are_connected_and_cover_a_grid(side, either_path):
+def test_aggregates_are_connected_and_cover_a_grid(side):
     edges = grid(side).tocoo()
     found = aggregates_of(laplacian(edges))
     sizes = np.bincount(found)
