@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Any, Generic, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,6 +127,14 @@ class Preconditioner(Builtin, Generic[V]):
             out = self._space.zeros()
             self.apply(x, out=out)
         return out
+
+    def __copy__(self) -> Preconditioner[V]:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a preconditioner cannot be pickled; build another from the matrix")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} shape={self.shape} dtype={self.dtype}>"
