@@ -97,6 +97,11 @@ SAMPLES = {
         cl.ImageFormat("RGBA", "FLOAT"),
         cl.DeviceType.CPU | cl.DeviceType.GPU,
     ],
+    "eigenpairs": lambda: [
+        solvers.EigenResult(
+            array(2, dtype="float32"), array([1], dtype="float32"), "converged", 1, np.zeros(1)
+        )
+    ],
     "errors": errors,
     "generator": lambda: [generator()],
     "linalg": linalg,
