@@ -10,7 +10,7 @@ import numpy as np
 import pyocl as cl
 from pyocl import solvers, sparse
 
-from .harness import BLAS_SPIN_SECONDS, Report, measure, peer, require
+from .harness import BLAS_SPIN_SECONDS, Report, batch, measure, peer, require
 from .matrices import diffusion
 
 RTOL = 1e-8
@@ -43,7 +43,7 @@ def solves(host: Any, result: Any) -> bool:
 def compare(report: Report, name: str, host: Any, smaller: Any) -> None:
     queue, size, host_b = cl.current_queue(), f"{host.shape[0]:,}", right_side(host)
     A, b = sparse.asmatrix(host), cl.asarray(host_b)
-    contenders = {"pyocl": partial(solvers.cg, A, b, rtol=RTOL, M="amg")}
+    contenders: dict[str, Any] = {"pyocl": partial(solvers.cg, A, b, rtol=RTOL, M="amg")}
     if not report.is_cpu:
         contenders["Jacobi"] = partial(solvers.cg, A, b, rtol=RTOL, M="jacobi")
     elif pyamg := peer("pyamg"):
@@ -74,8 +74,8 @@ def compare(report: Report, name: str, host: Any, smaller: Any) -> None:
     A.set_values(2 * host.data, order="csr")
     seconds = timed(
         {
-            "pyocl": lambda: (M.refresh(), queue.finish()),
-            "a set-up": lambda: (solvers.AMG(A), queue.finish()),
+            "pyocl": batch(M.refresh, 1, queue.finish),
+            "a set-up": batch(partial(solvers.AMG, A), 1, queue.finish),
         }
     )
     again = solvers.cg(A, b, rtol=RTOL, M=M)

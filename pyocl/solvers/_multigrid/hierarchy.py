@@ -191,7 +191,7 @@ class Hierarchy:
 
 def _reciprocal(scale: Array) -> NDArray[Any]:
     host = scale.get()
-    return np.divide(1, host, out=np.zeros_like(host), where=host != 0)
+    return np.asarray(np.divide(1, host, out=np.zeros_like(host), where=host != 0))
 
 
 def _stored(rows: Rows, old: Matrix | None, format: str | None = None) -> Matrix:

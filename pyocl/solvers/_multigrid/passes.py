@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import Node, converted, element, formula, pointer, real_part
@@ -52,7 +53,7 @@ def leave(dtype: DType, working: DType) -> ElementwiseKernel:
 
 
 def _formula(value: str, result: DType, dtype: DType, **places: int) -> Node:
-    inputs = {name: element(at, dtype) for name, at in places.items()}
+    inputs: dict[str, Any] = {name: element(at, dtype) for name, at in places.items()}
     if "units" in value:
         inputs["units"] = pointer(2, real_part(dtype))
     return formula(value, result, helpers=(preamble(dtype),), is_vector=dtype.kind == "f", **inputs)
