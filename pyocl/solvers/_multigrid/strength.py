@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Graph(NamedTuple):
 class Launcher:
     """Launches the kernels of coarsening over rows, for the types and the queue of one matrix."""
 
-    def __init__(self, spec: KernelSpec, a: Rows, **constants: int) -> None:
+    def __init__(self, spec: KernelSpec, a: Rows, **constants: Any) -> None:
         self._stream = view_of(a.data).stream
         self._kernels: Kernels = spec.on(
             self._stream, dtype=a.data.dtype, INDEX=a.indices.dtype, **constants
