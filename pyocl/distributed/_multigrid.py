@@ -122,7 +122,7 @@ class Level:
             self._smoother = smoother_for(A, space, min(nullspace.shape[1], 2), scales)
         else:  # as on one device
             adjoint = sent_to_owners(ranks, a.adjoint(), fine)
-            left = aggregates.prolongator(own.matrix.H, adjoint, remote.rows)
+            left = aggregates.prolongator(own.matrix.H, adjoint, remote.rows, is_adjoint=True)
             rows = rows_of(a.matrix)
             norms = matrix_from(rows._replace(data=abs(rows.data)), "csr").sum(1)
             diagonal, self._smoother = diagonal * xp.maximum(1, norms / (2 * sizes)), CONVECTIVE
@@ -213,11 +213,13 @@ class Aggregates:
         t = Submatrix(tentative, own.rows, self.numbers)
         self._tentative = t.plus(product(ranks, means, t, A.partition))
 
-    def prolongator(self, own: sparse.Matrix, a: Submatrix, boundary: Numbers) -> Submatrix:
+    def prolongator(
+        self, own: sparse.Matrix, a: Submatrix, boundary: Numbers, is_adjoint: bool = False
+    ) -> Submatrix:
         """Smooth the rows ``boundary`` with ``a``, and the others with its ``own`` block."""
         A, smoothed = self._matrix, own
         if self._rows.size:
-            self._coarsening.refresh(rows_of(own))
+            self._coarsening.refresh(rows_of(own), is_adjoint=is_adjoint)
             p = self._coarsening.prolongator
             smoothed = matrix_from(p._replace(data=p.data.copy()), "csr")
         inner = Submatrix(smoothed, self._rows, self.numbers)

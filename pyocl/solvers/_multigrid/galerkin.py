@@ -48,7 +48,7 @@ class Galerkin:
                 break
             coarsening.prolongator = _pattern(p)
             self._coarsenings.append(coarsening)
-            r = _adjoint(p if is_hermitian else _prolongator(coarsening, _adjoint(a)))
+            r = _adjoint(p if is_hermitian else _prolongator(coarsening, _adjoint(a), True))
             levels.append(Level(a, p, r))
             a = _product(r, _product(a, p))
             nullspace, block_size = coarsening.nullspace, coarsening.block_size
@@ -65,7 +65,7 @@ class Galerkin:
                 coarse = product_pattern(r, half)
                 self._patterns.append((order, _pattern(r), _pattern(half), _pattern(coarse)))
             order, r, half, coarse = self._patterns[depth]
-            left = p if is_hermitian else _prolongator(coarsening, _adjoint(a))
+            left = p if is_hermitian else _prolongator(coarsening, _adjoint(a), True)
             values = array_of(gathered(view_of(left.data), view_of(order)))
             r = _conjugate(r._replace(data=values))
             levels.append(Level(a, p, r))
@@ -73,14 +73,14 @@ class Galerkin:
         return [*levels, Level(a)]
 
 
-def _prolongator(coarsening: Coarsening, a: Rows) -> Rows:
+def _prolongator(coarsening: Coarsening, a: Rows, is_adjoint: bool = False) -> Rows:
     """Return the prolongator that is smoothed with ``a``.
 
     The restrictor comes from that of ``A.H``. With convection, the adjoint of ``A``'s own would
     give coarse matrices that no smoother converges on.
     """
     p = coarsening.prolongator = _with_room(coarsening.prolongator)
-    coarsening.refresh(a)
+    coarsening.refresh(a, is_adjoint)
     coarsening.prolongator = _pattern(p)
     return p
 
