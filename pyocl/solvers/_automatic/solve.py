@@ -55,7 +55,7 @@ def solve(
     together, and an ``M`` that is given is used in all. If ``A`` is not square, this is ``lsmr``.
     The other arguments are those of ``cg``.
     """
-    shape = getattr(A, "shape", ())
+    shape: tuple[int, ...] = getattr(A, "shape", ())
     if not isinstance(A, type) and len(shape) == 2 and shape[0] != shape[1]:
         rules = {"rtol": rtol, "atol": atol, "maxiter": maxiter, "M": M, "callback": callback}
         result = METHODS["lsmr"](A, b, x0, **rules)
