@@ -220,8 +220,7 @@ class Aggregates:
         A, smoothed = self._matrix, own
         if self._rows.size:
             self._coarsening.refresh(rows_of(own), is_adjoint=is_adjoint)
-            p = self._coarsening.prolongator
-            smoothed = matrix_from(p._replace(data=p.data.copy()), "csr")
+            smoothed = matrix_from(self._coarsening.prolongator, "csr")
         inner = Submatrix(smoothed, self._rows, self.numbers)
         step = _jacobi_step(a.only(boundary).entries(), DAMPING, A)
         across = product(A._ranks, step, self._tentative, A.partition)

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 import pyocl as cl
 from pyocl import sparse
-from pyocl.sparse._algebra import matrix_as, matrix_from, rows_of
+from pyocl.sparse._algebra import matrix_from, rows_of
 from pyocl.sparse._formats import (
     Rows,
     choice as _choice,
@@ -195,20 +195,6 @@ def test_transposed_rows_follow_the_values(format):
     host.data = numbers(host.nnz, "complex64", seed=3)
     matrix.set_values(host.data)
     assert_rows(rows_of(matrix.T), host.T)
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("dtype", ["float64"], indirect=True)
-@pytest.mark.parametrize("format", ["csr", "sell"])
-@pytest.mark.parametrize("wanted", ["float32", "complex64"])
-def test_a_copy_in_another_dtype(format, dtype, wanted):
-    host, x = mixed_strips(dtype), numbers(150, wanted)
-    matrix = sparse.asmatrix(host, format=format)
-    copy = matrix_as(matrix, wanted)
-    matrix.set_values(0 * host.data)
-    assert (copy.format, copy.dtype) == (format, wanted)
-    np.testing.assert_array_equal((copy @ x).get(), host @ x)
-    assert_same(copy, host)
 
 
 @pytest.mark.thorough

@@ -6,7 +6,6 @@ from pyocl.sparse._algebra.matrix import (
     bound_product as bound_product,
     host_rows as host_rows,
     is_reordered as is_reordered,
-    matrix_as as matrix_as,
     matrix_from as matrix_from,
     matrix_of as matrix_of,
     rows_of as rows_of,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 import pyocl.array as xp
 from pyocl._core.base import shared, whole_number
@@ -393,11 +393,6 @@ def matrix_from(
     A = matrix_of(Storage(rows, stream, format, block_size, was_reordered=was_reordered))
     A._assembly = assembly
     return A
-
-
-def matrix_as(A: Matrix, dtype: DTypeLike) -> Matrix:
-    """Return a copy in a dtype that is complex if ``A`` is. A change of precision is one pass."""
-    return matrix_of(A._storage.astype(np.dtype(dtype)), A._is_transposed, A._is_conjugated)
 
 
 def rows_of(A: Matrix) -> Rows:
