@@ -82,3 +82,25 @@ def test_huge_rows_that_cannot_be_solved_apart_are_reported():
     A, b, _ = penalised()
     result = solvers.lsqr(sp.vstack([A, A[[5]]]), np.r_[b, 1], rtol=1e-5)
     assert result.reason == "stagnation" and "scale them down" in result.note
+
+
+@thorough
+@pytest.mark.parametrize("penalty", [1e7, 1e9, 1e11])
+def test_a_moderate_penalty_that_couples_its_rows(penalty):
+    A, _, _ = penalised(2.5, size=40, dtype="float64")
+    A = A + sp.block_diag([[[2, 1], [1, 2]], sp.csr_array((38, 38))]) * penalty
+    exact = np.linspace(1, 2, 40)
+    result = solvers.gmres(A, A @ exact, M="jacobi")
+    assert result.converged and len(result.history) == result.iterations + 1
+    assert_allclose(result.x.get(), exact, rtol=1e-3)
+
+
+@thorough
+def test_damping_also_acts_on_rows_that_dwarf_the_others():
+    A, b, _ = penalised(1e6, source=0)
+    A, b = A / np.float32(1e6), b / 1e6
+    dense = A.toarray().astype(float)
+    exact = np.linalg.solve(dense.T @ dense + np.eye(12) / 4, dense.T @ b)
+    result = solvers.lsqr(A.astype("float32"), b, rtol=1e-5, damp=0.5)
+    assert result.converged
+    assert_allclose(result.x.get(), exact, atol=1e-4)

@@ -69,7 +69,8 @@ def _solve(function: str, damp: float, *arguments: Any) -> Result[Any]:
     is_valid = isinstance(damp, numbers.Real) and 0 <= damp < math.inf
     option = Option("damp", damp, is_valid, "a number >= 0")
     problem = checked_problem(function, *arguments, option=option, needs_adjoints=True)  # type: ignore[misc]
-    return solve_with_penalties(problem, partial(_minimise, float(damp), function == "lsmr()"))
+    minimise = partial(_minimise, float(damp), function == "lsmr()")
+    return solve_with_penalties(problem, minimise, float(damp))
 
 
 def _minimise(damp: float, is_lsmr: bool, problem: Problem[V]) -> Result[V]:

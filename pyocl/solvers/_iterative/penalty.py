@@ -35,7 +35,9 @@ from pyocl.solvers._preconditioners import has_diagonal
 DOMINANCE = 1e3
 GAP = 1e4
 # Where only size tells penalties from other rows, none lies between top / gap and top / sqrt(gap).
-DIAGONAL_GAP, COUPLED_GAP = 1e8, 1e12
+DIAGONAL_GAP, COUPLED_GAP = 1e8, 1e6
+# Below this gap, large rows that are coupled may as well come from coefficients or weights.
+CERTAIN_GAP = 1e12
 # Each round gains a factor of about GAP.
 MAX_ROUNDS = 8
 
@@ -47,15 +49,19 @@ class _Penalties(Generic[V]):
     """1 in the other rows, and 0 in these."""
     inverse: V | None
     """The reciprocals of the penalties, if these lie on the diagonal alone."""
+    size: float
+    """That of the largest row."""
+    is_certain: bool
 
 
 def solve_with_penalties(
-    problem: Problem[V], solve: Callable[[Problem[V]], Result[V]]
+    problem: Problem[V], solve: Callable[[Problem[V]], Result[V]], damp: float = 0
 ) -> Result[V]:
     """Return ``solve(problem)``, but if there are penalty rows, solve the others by themselves."""
     with problem.space.group.collective():
         rows = _find_penalties(problem) if _has_wide_range(problem) else None
-    if rows is None:
+    # Division ignores damping, and rows hide nothing from damping that is near their own size.
+    if rows is None or GAP * damp > rows.size:
         return solve(problem)
     note = f"{rows.count:,} of the rows have a penalty, which hides the others from the residual"
     history: list[float] = []
@@ -63,10 +69,18 @@ def solve_with_penalties(
         # These may be ordinary rows with large coefficients, so the usual solve goes first.
         result = solve(problem)
         if not result:
-            return replace(result, note=note)
+            return replace(result, note=note) if rows.is_certain else result
         if problem.columns.size != problem.space.size:
+            if not rows.is_certain:
+                return result
             return replace(result, reason="stagnation", note=f"{note}; scale them down")
-        if _solves_other_rows(problem, rows.keep, result.x):
+        is_solved, goal = _judge_other_rows(problem, rows.keep, result.x)
+        if not (is_solved or rows.is_certain):
+            result = _solve_further(problem, solve, result, goal)
+            if result.reason == "callback":
+                return result
+            is_solved = bool(result) and _judge_other_rows(problem, rows.keep, result.x)[0]
+        if is_solved:
             return result
         history = result.history.tolist()
     result = _alternate(problem, solve, rows, history)
@@ -137,20 +151,23 @@ def _find_penalties(problem: Problem[V]) -> _Penalties[V] | None:
     top, bound = max(coupled, alone), GAP * coupled
     if not top < math.inf:
         return None
+    is_certain = True
     if not 0 < bound < alone:
-        gap = COUPLED_GAP if coupled else DIAGONAL_GAP
-        bound = top / math.sqrt(gap)
-        if not 0 < largest(size <= bound) < top / gap:
+        for gap in (CERTAIN_GAP, COUPLED_GAP) if coupled else (DIAGONAL_GAP,):
+            bound, is_certain = top / math.sqrt(gap), gap != COUPLED_GAP
+            if 0 < largest(size <= bound) < top / gap:
+                break
+        else:
             return None
     is_penalty = size > bound
     local_part(scattered)[...] = xp.where(is_penalty, 1 / diagonal, 0)
     local_part(ones)[...] = ~is_penalty
     count = sum(group.gather(int(is_penalty.sum())))
-    return _Penalties(count, ones, scattered if coupled < bound else None)
+    return _Penalties(count, ones, scattered if coupled < bound else None, top, is_certain)
 
 
-def _solves_other_rows(problem: Problem[V], keep: V, x: V) -> bool:
-    """Whether they have gained half of the digits that were asked for."""
+def _judge_other_rows(problem: Problem[V], keep: V, x: V) -> tuple[bool, float]:
+    """Return whether they have half of the digits asked for, and the residual for all digits."""
     space, norms = problem.space, []
     with space.group.collective():
         fixed, r = space.zeros(), space.zeros()
@@ -160,7 +177,25 @@ def _solves_other_rows(problem: Problem[V], keep: V, x: V) -> bool:
             space.bind_product(problem.operator, each, r)()
             write("r = MUL(keep, b - r)")()
             norms.append(space.norm(r))
-    return norms[0] <= max(math.sqrt(problem.rtol) * norms[1], problem.atol)
+    is_solved = norms[0] <= max(math.sqrt(problem.rtol) * norms[1], problem.atol)
+    return is_solved, max(problem.rtol * norms[1], problem.atol)
+
+
+def _solve_further(
+    problem: Problem[V], solve: Callable[[Problem[V]], Result[V]], first: Result[V], goal: float
+) -> Result[V]:
+    """Go on from a converged solve to a residual of ``goal``, or as near as rounding allows."""
+    rules: dict[str, Any] = {
+        "rtol": min(problem.rtol, 100 * float(np.finfo(problem.space.dtype).eps)),
+        "atol": goal,
+        "maxiter": problem.maxiter - first.iterations,
+        "callback": _continued(problem.callback, first.iterations),
+    }
+    result = solve(replace(problem, x0=first.x, **rules))
+    history = np.concatenate([first.history, result.history[1:]])
+    is_enough = result.reason != "callback" and result.residual <= first.residual
+    reason = "converged" if is_enough else result.reason
+    return replace(result, reason=reason, iterations=len(history) - 1, history=history)
 
 
 class _Masked(Composite[V]):
