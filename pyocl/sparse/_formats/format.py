@@ -77,10 +77,11 @@ class Format(abc.ABC):
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (*self._arrays, *self._tables))
 
-    def with_own_values(self) -> Format:
-        """Return a copy that shares all but the values."""
+    def astype(self, dtype: DType) -> Format:
+        """Return a copy in any precision of the same kind, which shares all but the values."""
         other = copy.copy(self)
-        other._arrays = (*self._arrays[:-1], copied(self._arrays[-1]))
+        other.dtype = dtype
+        other._arrays = (*self._arrays[:-1], copied(self._arrays[-1], dtype))
         return other
 
     @abc.abstractmethod

@@ -23,6 +23,7 @@ from pyocl.sparse._formats.csr import CSR
 from pyocl.sparse._formats.format import Format, Product, index_dtype
 from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.rows import Rows
+from pyocl.sparse._formats.strips import MAX_GROWTH
 from pyocl.sparse._formats.transpose import transposed_rows
 
 Products = dict[tuple[DType, int, bool], Product]
@@ -34,7 +35,7 @@ class Storage:
 
     def __init__(
         self,
-        source: HostCSR | Rows,
+        source: HostCSR | Rows | Format,
         stream: Stream,
         format: str | None,
         block_size: int | None,
@@ -43,15 +44,15 @@ class Storage:
     ) -> None:
         """``source`` is canonical and has the matrix's dtype. It is neither changed nor kept.
 
-        Of `Rows` the pattern may be kept.
+        Of `Rows` the pattern may be kept, and a format is taken as it is.
         """
         if isinstance(source, HostCSR):
-            plain = _choice.build(_uploaded(source, stream), format, block_size, source.block_hint)
-        else:
-            plain = _choice.build(_for_kernels(source), format, block_size)
-            if isinstance(plain, CSR):
-                plain = plain.with_own_values()  # `set_values` must not reach the caller's
-        self.plain = plain
+            source = _choice.build(_uploaded(source, stream), format, block_size, source.block_hint)
+        elif isinstance(source, Rows):
+            source = _choice.build(_for_kernels(source), format, block_size)
+            if isinstance(source, CSR):
+                source = source.astype(source.dtype)  # `set_values` must not reach the caller's
+        self.plain = source
         self.request = (format, block_size)
         """What the user asked for, where None leaves the choice to us."""
         self.was_reordered = was_reordered
@@ -93,6 +94,17 @@ class Storage:
             return self._transposed[0].rows()
         check_row_count(self.plain.shape[1], self.plain.stream)
         return transposed_rows(self.plain.rows())[0]
+
+    def astype(self, dtype: DType) -> Storage:
+        """Return a copy with real values converted to any dtype, or complex ones to a complex."""
+        plain = self.plain
+        source: Rows | Format | None = (
+            plain.astype(dtype) if dtype.kind == plain.dtype.kind else None
+        )
+        if not isinstance(source, Format) or source.nbytes > MAX_GROWTH * source.csr_nbytes:
+            rows = plain.rows()
+            source = rows._replace(data=array_of(dense(view_of(rows.data), dtype)))
+        return Storage(source, plain.stream, *self.request, was_reordered=self.was_reordered)
 
     def set_values(self, values: View) -> None:
         """Enqueue a copy of contiguous values in canonical order."""
