@@ -8,7 +8,7 @@ from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._space import RankGroup
 from pyocl.distributed._vector import Vector
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base import SINGLE_PROCESS, PassWriter, Space, Step
+from pyocl.solvers._base import SINGLE_PROCESS, PassWriter, Space, Step, is_rounded
 from pyocl.solvers._preconditioners import Preconditioner, preconditioner_for
 
 
@@ -43,3 +43,7 @@ class LocalPreconditioner(Preconditioner[Vector]):
             return self._group.deferring(step)
         write = PassWriter(self._local, w=self._weights, x=x.local, out=out.local)
         return write("out = x" if self._weights is None else "out = MUL(w, x)")
+
+
+# Some rank's may be, and all must answer alike.
+is_rounded.register(LocalPreconditioner, lambda _: True)

@@ -113,3 +113,11 @@ def case_a_zero_on_one_ranks_diagonal_is_raised_on_all(comm):
     host[N - 2, N - 2] = 0
     with pytest.raises(cl.InvalidValue, match=f"in row {N - 2} that is zero"):
         solvers.AMG(spread(comm, host.tocsr()))
+
+
+@thorough
+def case_gmres_converges_with_a_single_precision_cycle_on_each_rank(comm):
+    def make(A):
+        return distributed.LocalPreconditioner(A, "amg")
+
+    assert iterations(comm, laplacian(), make, solvers.gmres) < 60
