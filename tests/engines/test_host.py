@@ -154,7 +154,8 @@ def test_threads_share_a_queue_and_an_operand():
 
 def test_ctrl_c_ends_its_wait(run_python):
     run_python("""
-        import _thread, threading, pytest
+        import _thread, signal, threading, pytest
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         from pyocl._engines.base import host
         host.PATIENCE_SECONDS = 100
         x, go, calls = cl.asarray(np.ones(4, "float32")), threading.Event(), []

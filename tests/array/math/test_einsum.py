@@ -213,7 +213,7 @@ def test_bad_subscripts_raise_what_numpy_does(error, message, arguments):
         (ValueError, "leaves 7", {"optimize": ["einsum_path", (0, 1)]}),
         (ValueError, "different operands", {"optimize": ["einsum_path", (0, 0)]}),
         (ValueError, "different operands", {"optimize": ["einsum_path", (0, 8)]}),
-        (ValueError, "C order", {"order": "F"}),
+        (ValueError, "order", {"order": "X"}),
     ],
 )
 def test_bad_options(error, message, options):
