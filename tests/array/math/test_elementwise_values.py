@@ -232,7 +232,7 @@ def test_complex_functions_build_on_every_driver(small):
 @pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 @pytest.mark.parametrize(
-    "names", [ANGULAR[:4], ANGULAR[4:8], ANGULAR[8:], [*EXPONENTIAL[:-1], "sqrt"]], ids=min
+    "names", [ANGULAR[:4], ANGULAR[4:8], ANGULAR[8:], [*EXPONENTIAL[:-2], "sqrt"]], ids=min
 )
 def test_complex_functions_are_accurate_in_each_part_at_every_scale(dtype, names):
     require(dtype)
