@@ -7,6 +7,7 @@ widest dtypes, which take the most local memory.
 import numpy as np
 import scipy.linalg
 import scipy.sparse
+import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyocl.array as xp
@@ -224,6 +225,14 @@ def multigrid_of_blocks(real, complex_):
     assert_allclose(result.x.get(), x, atol=1e-2)
 
 
+def special_functions(real, complex_):
+    def some(module, x):
+        s = scipy.special if module is np else xp.special
+        return s.erfinv(x) + s.digamma(x) + s.gammainc(x, 2 * x) + s.j0(x) + s.k1(x)
+
+    agrees(some, np.linspace(0.1, 0.9, 50, dtype=real), rtol=1e-4)
+
+
 def halo(real, complex_):
     """Its kernels are launched directly, since the exchange around them needs several ranks."""
     spec = KernelSpec(solvers.__path__[0], "distributed/halo.cl", constants=["ELEMENT"])
@@ -243,5 +252,5 @@ PARTS = (
     sparse_sums,
     sparse_by_sparse,
     multigrid_of_blocks,
-    *(small_matrices, fourier),
+    *(small_matrices, fourier, special_functions),
 )
