@@ -8,7 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from pyocl._engines.base import View
-from pyocl._engines.batched.teams import MAX_SWEEPS, TeamKernel, for_each, strided, transposed
+from pyocl._engines.batched.teams import MAX_SWEEPS, TeamKernel, for_each, strided
+from pyocl._engines.factorization import transposed
 
 INT32 = np.dtype("int32")
 

@@ -82,11 +82,6 @@ def strided(view: View) -> tuple[object, ...]:
     return (flat, *flat.strides) if flat else (view, 0, 0, 0)
 
 
-def transposed(view: View) -> View:
-    last = len(view.shape) - 1
-    return view.permuted((*range(last - 1), last, last - 1))
-
-
 def for_each(a: View, shape: Shape, dtype: np.dtype[Any] | None = None) -> View:
     """Allocate elements in ``shape`` for each matrix of a stack."""
     return View.empty(a.stream, a.dtype if dtype is None else dtype, (*a.shape[:-2], *shape))

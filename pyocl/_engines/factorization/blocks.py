@@ -26,7 +26,8 @@ def block(view: View, top: int, bottom: int, left: int, right: int) -> View:
 
 
 def transposed(view: View) -> View:
-    return view.permuted((0, 2, 1))
+    last = len(view.shape) - 1
+    return view.permuted((*range(last - 1), last, last - 1))
 
 
 def steps(view: View) -> list[int]:
