@@ -346,4 +346,17 @@ def test_converges_wherever_scipy_does(matrices, double, name, inverse, by_bicgs
         assert result.converged == (result.residual <= 1e-8)
         if theirs:
             assert result.converged
-            assert result.iterations <= (3 if solve is bicgstab else 1.2) * theirs
+            # SciPy stops at the first such residual. With penalty rows, we go on.
+            first = np.flatnonzero(result.history <= 1e-8)[0]
+            steps = first if result.note else result.iterations
+            assert steps <= (3 if solve is bicgstab else 1.2) * theirs
+
+
+@thorough
+def test_rows_that_are_ten_million_times_smaller_are_solved_too(matrices, double):
+    """Seven steps reach a residual of 1e-8 here, with x still 97% off."""
+    matrix = sp.csr_array(scipy.io.mmread(matrices / "watt_2.mtx", spmatrix=False))
+    result = gmres(matrix, matrix @ np.ones(matrix.shape[0]), maxiter=6000)
+    assert result.converged
+    assert "127 of the rows have a penalty" in result.note
+    np.testing.assert_allclose(result.x.get(), 1, rtol=1e-3)

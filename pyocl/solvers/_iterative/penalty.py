@@ -75,13 +75,14 @@ def solve_with_penalties(
                 return result
             return replace(result, reason="stagnation", note=f"{note}; scale them down")
         is_solved, goal = _judge_other_rows(problem, rows.keep, result.x)
-        if not (is_solved or rows.is_certain):
+        if is_solved:
+            return result
+        if not rows.is_certain:
             result = _solve_further(problem, solve, result, goal)
             if result.reason == "callback":
                 return result
-            is_solved = bool(result) and _judge_other_rows(problem, rows.keep, result.x)[0]
-        if is_solved:
-            return result
+            if result and _judge_other_rows(problem, rows.keep, result.x)[0]:
+                return replace(result, note=f"{note}, so the solve went on to a smaller one")
         history = result.history.tolist()
     result = _alternate(problem, solve, rows, history)
     return replace(result, note=f"{note}, so those must meet the tolerance by themselves")
