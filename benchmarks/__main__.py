@@ -12,13 +12,13 @@ from pathlib import Path
 from pyocl.errors import Error
 
 from .harness.machine import survey
-from .harness.processes import checkout
+from .harness.processes import checkout, mpi_environment
 from .harness.report import Report, Row
 from .harness.table import table
 from .harness.worker import Worker
 from .targets import TARGETS
 
-DEFAULT = [*TARGETS, "first_call", "profiler"]
+DEFAULT = [*TARGETS, "profiler"]
 FULL = [*DEFAULT, "indexing", "shapes", "einsum", "nonsymmetric", "tuning", "cliffs", "functions"]
 KNOWN = [*FULL, "solve"]
 EXIT_STATUS = """The exit status is 1 if a result is wrong or a benchmark fails, 2 for bad input,
@@ -35,6 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--released", type=checkout, help="a built checkout of 0.1.0, for statements and first_call"
     )
+    add("--hypre", type=mpi_environment, help="a conda environment with petsc4py, for multigrid")
     return parser
 
 
@@ -66,7 +67,7 @@ def main() -> int:
             print(f"\n== {name}", flush=True)
             start = time.perf_counter()
             blank = Report(name, options.full, files, machine["is_cpu"], machine["copy_bandwidth"])
-            blank.released = options.released
+            blank.released, blank.hypre = options.released, options.hypre
             report = worker.fill(blank)
             rows += report.rows
             all_correct &= report.all_correct

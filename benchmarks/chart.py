@@ -13,22 +13,33 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from .targets import TARGETS
-
 FASTER, SLOWER, MISSED = "#3b75af", "#f0a43a", "#c8281e"
-LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.18, 4.3, 2.4
+LINE_INCHES, PANEL_INCHES, NAMES_INCHES = 0.18, 4.3, 3.2
 TIMES = "\N{MULTIPLICATION SIGN}"
 # Most rows lie near 1, and a few huge ratios would squeeze them.
 TICKS, LIMITS = (0.3, 1, 3, 10), (0.22, 28)
-Bars = dict[str, list[dict[str, Any]]]
-"""One device's comparisons, by the name of their row."""
+# What users feel comes first. A bar for each program, statement and FFT would drown the rest.
+GROUPS = {
+    "Whole programs": ["whole_programs"],
+    "Solvers": ["multigrid", "cg", "spmv", "sparse_algebra"],
+    "Dense algebra": ["matmul", "factorizations", "small_matrices"],
+    "FFTs": ["fft"],
+    "Arrays": ["vectors", "expressions", "layouts", "reductions", "scans", "sorting", "transfers"],
+    "Calls": ["launch", "operators", "startup", "first_call"],
+}
+MEAN, BY_THEIR_MEAN = "geometric mean", ("whole_programs", "fft")
+Key = tuple[str, str]
+"""A group, and the name of a row."""
+Bars = dict[Key, list[dict[str, Any]]]
 
 
 def comparisons(run: dict[str, Any]) -> Bars:
+    group_of = {benchmark: group for group, names in GROUPS.items() for benchmark in names}
     bars = defaultdict(list)
     for row in run["rows"]:
-        if row["speed"] is not None and row["verdict"] != "wrong":
-            bars[row["name"]].append(row)
+        is_shown = row["benchmark"] not in BY_THEIR_MEAN or row["name"] == MEAN
+        if is_shown and row["benchmark"] in group_of and row["speed"] and row["verdict"] != "wrong":
+            bars[group_of[row["benchmark"]], row["name"]].append(row)
     return bars
 
 
@@ -40,20 +51,15 @@ def least_speed(row: dict[str, Any]) -> float | None:
 def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
     """Show each row that has a target anywhere, with all its peers on every device."""
     devices = [*map(comparisons, runs)]
-    # A bar for each program and statement would drown the rest.
-    charted = [
-        each for name, each in TARGETS.items() if name not in ("statements", "whole_programs")
-    ]
-    targeted = dict.fromkeys(
-        [*(target.row for each in charted for target in each), "geometric mean"]
-    )
-    names = [name for name in targeted if any(bars[name] for bars in devices)]
-    if not names:
+    rows = [(key, row) for bars in devices for key in bars for row in bars[key]]
+    targeted = dict.fromkeys(key for key, row in rows if least_speed(row) or key[1] == MEAN)
+    keys = [key for group in GROUPS for key in targeted if key[0] == group]
+    if not keys:
         raise ValueError("no row has both a target and a peer's time")
     tops, lines = {}, 0.0
-    heights = {name: max(len(bars[name]) for bars in devices) for name in names}
-    for name, height in heights.items():
-        tops[name], lines = lines, lines + height + 0.3
+    heights = {key: max(len(bars[key]) for bars in devices) for key in keys}
+    for key, height in heights.items():
+        tops[key], lines = lines, lines + height + 0.3
 
     size = NAMES_INCHES + PANEL_INCHES * len(runs), 1.5 + LINE_INCHES * lines
     figure = Figure(size, layout="constrained")
@@ -67,21 +73,22 @@ def draw(runs: list[dict[str, Any]], titles: list[str]) -> Figure:
         axes.tick_params(left=False, top=True, labeltop=True, labelsize=9)
         axes.spines[["left", "right"]].set_visible(False)
         axes.axvline(1, color="0.3", linewidth=0.8)
-        for index, (name, top) in enumerate(tops.items()):
+        for index, (key, top) in enumerate(tops.items()):
             if index % 2 == 0:
-                axes.axhspan(top - 0.65, top + heights[name] - 0.35, color="0.95", zorder=0)
-            for line, row in enumerate(bars[name]):
-                draw_bar(axes, top + line + (heights[name] - len(bars[name])) / 2, row)
-    panels[0].set_yticks([tops[name] + (heights[name] - 1) / 2 for name in names], names, size=9)
+                axes.axhspan(top - 0.65, top + heights[key] - 0.35, color="0.95", zorder=0)
+            for line, row in enumerate(bars[key]):
+                draw_bar(axes, top + line + (heights[key] - len(bars[key])) / 2, row)
+    labels = [f"{group}: {name}" for group, name in keys]
+    panels[0].set_yticks([tops[key] + (heights[key] - 1) / 2 for key in keys], labels, size=9)
     panels[0].set_ylim(lines - 0.65, -0.65)
     figure.supxlabel("pyocl's speed over the peer's (logarithmic; long bars are cut off)", size=10)
-    keys = [
+    legend = [
         Patch(color=FASTER, label="faster than the peer"),
         Patch(color=SLOWER, label="slower than the peer"),
         Patch(color=MISSED, label="misses its target"),
         Line2D([], [], color="black", marker="|", ms=10, mew=2, linestyle="", label="target"),
     ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
+    figure.legend(handles=legend, loc="outside upper center", ncols=len(legend), frameon=False)
     return figure
 
 

@@ -6,12 +6,12 @@ With ``--released``, release 0.1.0 makes the same calls.
 from __future__ import annotations
 
 import statistics
-import time
 
 from .harness import Report, fresh_caches, require
+from .targets import RELEASE
 
 SCRIPT = """
-import os, sys, time
+import sys, time
 sys.path[:0] = sys.argv[1:]
 import numpy as np, pyocl as cl, pyocl.array as xp
 from pyocl import solvers, sparse
@@ -19,10 +19,10 @@ n = 100_000
 host, order = np.random.default_rng(0).uniform(1, 2, n), np.arange(n)[::-1].copy()
 square, diagonal = host[:65536].reshape(256, 256), (host, np.arange(n), np.arange(n + 1))
 x, m, inner, i = map(cl.asarray, (host, square, square[1:-1, 1:-1].copy(), order))
-start, work = time.perf_counter(), sum(os.times()[:4])
+start = time.perf_counter()
 {call}
 result = result.get()
-print(time.perf_counter() - start, sum(os.times()[:4]) - work, int({check}))
+print(time.perf_counter() - start, int({check}))
 """
 CLOSE = "np.allclose(result, {}, rtol=1e-6, atol=0)".format
 CASES = {
@@ -42,7 +42,7 @@ CASES = {
         CLOSE("1"),
     ),
 }
-MEASURES = ("cold caches", "cold caches, CPU time", "cold caches, whole process", "warm caches")
+MEASURES = ("cold caches", "warm caches")
 
 
 def run(report: Report) -> None:
@@ -50,7 +50,7 @@ def run(report: Report) -> None:
     rounds = 5 if report.full else 1
     checkouts: dict[str, list[str]] = {"pyocl": []}
     if report.released:
-        checkouts["0.1.0"] = [str(report.released)]
+        checkouts[RELEASE] = [str(report.released)]
     for name, (call, check) in CASES.items():
         script = SCRIPT.format(call=call, check=check)
         runs = [
@@ -60,7 +60,7 @@ def run(report: Report) -> None:
             report.row(
                 f"first {name}, {measure}",
                 {who: statistics.median(each[who][at] for each in runs) for who in checkouts},
-                against="0.1.0" if report.released else None,
+                against=RELEASE if report.released else None,
                 size="100,000 float64",
                 correct=all(found[-1] for each in runs for found in each.values()),
                 rounds=rounds,
@@ -70,8 +70,6 @@ def run(report: Report) -> None:
 def sample(script: str, *arguments: str) -> list[float]:
     """The seconds of each of `MEASURES`, and whether the results were right."""
     with fresh_caches() as printed:
-        start = time.perf_counter()
-        cold, work, is_right = printed(script, *arguments)
-        whole = time.perf_counter() - start
-        warm, _, is_right_again = printed(script, *arguments)
-    return [cold, work, whole, warm, is_right and is_right_again]
+        cold, is_right = printed(script, *arguments)
+        warm, is_right_again = printed(script, *arguments)
+    return [cold, warm, is_right and is_right_again]

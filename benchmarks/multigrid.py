@@ -1,8 +1,12 @@
-"""Time to solution with multigrid, beside PyAMG on a CPU and Jacobi's method on a GPU."""
+"""Time to solution with multigrid, beside PyAMG and hypre on a CPU, and Jacobi on a GPU."""
 
 from __future__ import annotations
 
+import os
+import subprocess
+import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +44,21 @@ def solves(host: Any, result: Any) -> bool:
     return bool(np.linalg.norm(b - host @ result.x.get()) <= 1.01 * RTOL * np.linalg.norm(b))
 
 
+def hypre_seconds(environment: Path, host: Any) -> float:
+    """Return hypre's time for the set-up and the solve, on two ranks of one thread each."""
+    script, programs = Path(__file__).parent / "harness" / "hypre_ranks.py", environment / "bin"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "system.npz")
+        np.savez(path, indptr=host.indptr, indices=host.indices, data=host.data, b=right_side(host))
+        command = [programs / "mpiexec", "-n", "2", programs / "python", "-I", script, path, RTOL]
+        variables = {**os.environ, "OMP_NUM_THREADS": "1"}
+        output = subprocess.check_output([*map(str, command)], env=variables)
+    seconds, residual = map(float, output.split())
+    if residual > 2 * RTOL:
+        raise RuntimeError(f"hypre stopped at a residual of {residual:.1e}")
+    return seconds
+
+
 def compare(report: Report, name: str, host: Any, smaller: Any) -> None:
     queue, size, host_b = cl.current_queue(), f"{host.shape[0]:,}", right_side(host)
     A, b = sparse.asmatrix(host), cl.asarray(host_b)
@@ -52,6 +71,8 @@ def compare(report: Report, name: str, host: Any, smaller: Any) -> None:
         )
     timed = partial(measure, rounds=3, pause=BLAS_SPIN_SECONDS if report.is_cpu else 0)
     seconds = timed(contenders, rounds=3 if report.full or not report.is_cpu else 1)
+    if report.hypre and report.is_cpu:
+        seconds["hypre"] = hypre_seconds(report.hypre, host)
 
     before = cl.memory_pool().in_use
     cl.memory_pool().reset_peak()

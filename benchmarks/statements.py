@@ -17,7 +17,7 @@ from . import launch
 from .harness import NUMPY, Library, Report, close, measure, ours, require, rival
 from .harness.processes import pyocl_from
 from .harness.worker import Worker
-from .targets import LIMIT, STATEMENTS
+from .targets import LIMIT, RELEASE, STATEMENTS
 
 CALLS = launch.CALLS
 # Two versions of pyocl need two processes, which take this many turns.
@@ -68,13 +68,10 @@ def run(report: Report) -> None:
                 seconds, is_right = timed(statement, rounds)
                 correct &= is_right
                 if report.released:
-                    seconds["0.1.0"] = released.call(timed, statement, rounds)[0]["pyocl"]
+                    seconds[RELEASE] = released.call(timed, statement, rounds)[0]["pyocl"]
                 for who, each in seconds.items():
                     samples[who].append(each)
             seconds = {who: statistics.median(each) for who, each in samples.items()}
             if report.released and report.is_cpu:
-                seconds[LIMIT] = max(seconds["0.1.0"] / 3, 2 * seconds["a checked launch"])
+                seconds[LIMIT] = max(seconds[RELEASE] / 3, 2 * seconds["a checked launch"])
             report.row(name, seconds, correct=correct, against=rival().name)
-    for row in report.rows:
-        if row.verdict == "skipped" and row.peer == LIMIT:
-            row.reason = "its limit needs --released"

@@ -32,6 +32,12 @@ STATEMENTS = {
 } | {STENCIL: "m[1:-1, 1:-1] = 0.25 * (m[2:, 1:-1] + m[:-2, 1:-1] + m[1:-1, 2:] + m[1:-1, :-2])"}
 # A third of a statement's time in release 0.1.0, or two checked launches if that is more.
 LIMIT = "its limit"
+RELEASE = "0.1.0"
+PEER_OPTIONS = {LIMIT: "needs --released", RELEASE: "needs --released", "hypre": "needs --hypre"}
+FIRST_CALLS = (
+    *("x + x", "sum", "strided assignment", "sort", "cumsum", "matmul", "random", "indexing"),
+    "CG solve",
+)
 # The shape on a GPU and on a CPU, how many of the last axes are transformed, and the dtype.
 FFT_SHAPES = {
     "lines of 1024": ((65536, 1024), (4096, 1024), 1, "complex64"),
@@ -84,6 +90,9 @@ TARGETS: dict[str, list[Target]] = {
         Target("build and first launch, over the build", at_most=1.3),
         Target("cached program, a process's first", "from source", at_least=20),
         Target("cached program, a later one", "from source", at_least=20),
+    ],
+    "first_call": [
+        Target(f"first {name}, cold caches", RELEASE, at_most=0.5, on=CPU) for name in FIRST_CALLS
     ],
     "vectors": [
         *(
@@ -165,8 +174,9 @@ TARGETS: dict[str, list[Target]] = {
     ],
     "multigrid": [
         *(
-            Target(f"{problem}, set-up and solve", "PyAMG", at_least=3, on=CPU)
+            Target(f"{problem}, set-up and solve", peer, at_least=least, on=CPU)
             for problem in MULTIGRID_ITERATIONS
+            for peer, least in (("PyAMG", 3), ("hypre", 1))
         ),
         Target("Poisson 3-D, set-up and solve", "Jacobi", at_least=1, on=GPU),
         Target("jumps 3-D, set-up and solve", "Jacobi", at_least=2.5, on=GPU),

@@ -43,6 +43,13 @@ def checkout(name: str) -> Path:
     return Path(name)
 
 
+def mpi_environment(name: str) -> Path:
+    """The type of an option that names an environment with Python and MPI."""
+    if not all(Path(name, "bin", program).is_file() for program in ("python", "mpiexec")):
+        raise argparse.ArgumentTypeError(f"{name} has no bin/python or no bin/mpiexec")
+    return Path(name).resolve()
+
+
 @contextlib.contextmanager
 def fresh_caches() -> Iterator[Callable[..., list[float]]]:
     """Give a function that runs code with arguments, and returns the numbers that it printed.

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyocl as cl
 
-from ..targets import Target, targets_of
+from ..targets import PEER_OPTIONS, Target, targets_of
 from .peers import peer
 
 
@@ -70,6 +70,8 @@ class Report:
     copy_bandwidth: float | None = None
     released: Path | None = None
     """A built checkout of release 0.1.0, for the targets that are relative to it."""
+    hypre: Path | None = None
+    """An environment whose petsc4py has hypre."""
     rows: list[Row] = field(default_factory=list)
 
     def row(
@@ -107,7 +109,9 @@ class Report:
                 _judge(row, row.speed if target.at_most is None else 1 / row.speed)
             elif target.peer is not None:
                 row.verdict = "skipped"
-                row.reason = f"{target.peer} is not installed, or cannot use this device"
+                row.reason = PEER_OPTIONS.get(
+                    target.peer, f"{target.peer} is not installed, or cannot use this device"
+                )
             if not correct:
                 row.verdict = "wrong"
 

@@ -18,7 +18,7 @@ BLAS_SPIN_SECONDS = 0.2
 TURN_SECONDS = 0.015
 MOST_CALLS = 100
 view_of: Callable[[Array], Any] = operator.attrgetter("_view")
-# Release 0.1.0, which some benchmarks time too, does not.
+# Release 0.1.0, which some benchmarks time too, defers nothing.
 DEFERS = hasattr(cl.MemoryPool, "_flush")
 
 

@@ -138,6 +138,24 @@ def test_a_batch_of_statements_keeps_its_results_and_its_writes(load):
     assert np.allclose(writes.values()[0], a + statements.CALLS * b)
 
 
+def test_a_target_names_the_option_that_it_needs(load):
+    assert tuple(load("first_call").CASES) == load("targets").FIRST_CALLS
+    report = load("harness").Report("first_call", is_cpu=True)
+    report.row("first sum, cold caches", {"pyocl": 1}, correct=True)
+    assert [(row.verdict, row.reason) for row in report.rows] == [("skipped", "needs --released")]
+
+
+def test_the_chart_keeps_the_means_of_two_benchmarks_apart(load):
+    pytest.importorskip("matplotlib")
+    rows = []
+    for benchmark in ("fft", "whole_programs"):
+        report = load("harness").Report(benchmark, is_cpu=True)
+        report.row("geometric mean", {"pyocl": 1, "NumPy": 4}, against="NumPy", correct=True)
+        rows += map(vars, report.rows)
+    labels = load("chart").draw([{"rows": rows}], ["a device"]).axes[0].get_yticklabels()
+    assert [label.get_text().split(":")[0] for label in labels] == ["Whole programs", "FFTs"]
+
+
 def test_the_chart_shows_a_miss(load):
     pytest.importorskip("matplotlib")
     report = load("harness").Report("matmul")
