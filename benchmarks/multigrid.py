@@ -14,6 +14,7 @@ import numpy as np
 import pyocl as cl
 from pyocl import solvers, sparse
 
+from .distributed import LAUNCHER_SETTINGS
 from .harness import BLAS_SPIN_SECONDS, Report, batch, measure, peer, require
 from .matrices import diffusion
 
@@ -51,7 +52,7 @@ def hypre_seconds(environment: Path, host: Any) -> float:
         path = Path(folder, "system.npz")
         np.savez(path, indptr=host.indptr, indices=host.indices, data=host.data, b=right_side(host))
         command = [programs / "mpiexec", "-n", "2", programs / "python", "-I", script, path, RTOL]
-        variables = {**os.environ, "OMP_NUM_THREADS": "1"}
+        variables = LAUNCHER_SETTINGS | os.environ | {"OMP_NUM_THREADS": "1"}
         output = subprocess.check_output([*map(str, command)], env=variables)
     seconds, residual = map(float, output.split())
     if residual > 2 * RTOL:
