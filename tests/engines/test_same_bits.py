@@ -131,6 +131,21 @@ def test_functions_in_every_loop(dtype):
         assert_same_bits(alone(x[:count, None], y[:count, None]), packed[:count])
 
 
+@pytest.mark.parametrize("dtype", dtype_cases(["complex64"], ["complex64", "complex128"]))
+def test_moduli_in_every_loop(dtype, small):
+    require(dtype)
+    info = np.finfo(dtype)
+    parts = np.array([0, info.tiny, 1 / 3, -7, info.max / 3, -np.inf, np.nan], info.dtype)
+    host = np.array([*itertools.product(parts, parts)]).view(dtype)[:, 0]
+    # A step keeps these out of packs.
+    expected = abs(xp.asarray(np.repeat(host, 2))[::2])
+    np.testing.assert_allclose(expected.get(), np.hypot(host.real, host.imag), 4 * info.eps)
+    z = xp.asarray(host)
+    assert_same_bits(abs(z), expected)
+    rows = xp.zeros((2 if small else 700, 1), dtype)
+    assert_same_bits(abs(z + rows), xp.broadcast_to(expected, (len(rows), len(z))))
+
+
 def test_a_product_is_rounded_before_it_is_added():
     x = xp.full(4099, 1 + 2.0**-12, "float32")
     square = xp.full_like(x, 1 + 2.0**-11)

@@ -34,6 +34,7 @@ from pyocl._engines.base.sizes import MAX_LANES
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
 SHORT_GRAPH = 12
+_MODULUS = "pyocl_cabs(a)"
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -63,7 +64,9 @@ class Graph:
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
         self.is_lengthy = len(functions) > SHORT_GRAPH or any(x.is_lengthy for x in functions)
         """Whether copies of the code take long to build, and run no faster than a loop."""
-        self.calls_math = any(x.is_lengthy or "sqrt" in x.value for x in functions)
+        self.calls_math = any(
+            x.is_lengthy or "sqrt" in x.value or x.value == _MODULUS for x in functions
+        )
         """Whether a compiler that makes vectors of a loop's steps would fail to."""
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
@@ -109,6 +112,17 @@ class Graph:
         if self._is_all_packs:
             return "c" not in kinds or 2 * lanes <= MAX_LANES
         return kinds.isdisjoint("cV") and not self.uses_index
+
+    def has_packed_moduli(self) -> bool:
+        """Whether `function` can take packs of up to 8 because complex ones only end in moduli.
+
+        Those need ``PYOCL_PACKED_MODULUS_`` to be defined before the `helpers`.
+        """
+        varying = self._varying
+        near = {x for x in varying if any(each.dtype.kind in "cV" for each in (x, *x.inputs))}
+        moduli = set(filter(_is_modulus, near))
+        is_plain = not self.uses_index and varying.issuperset(self.outputs)
+        return is_plain and bool(moduli) and all(map(self._takes_packs, near - moduli))
 
     def _takes_packs(self, x: Node) -> bool:
         if x not in self._varying:
@@ -163,7 +177,8 @@ class Graph:
         inputs = [names[each] for each in x.inputs]
         if lanes == 1:
             return _scalar_statement(x, operation, name, inputs)
-        if self._takes_packs(x) or (operation.is_lengthy and x.dtype.char != "e"):
+        is_lengthy = operation.is_lengthy and x.dtype.char != "e"
+        if self._takes_packs(x) or is_lengthy or _is_modulus(x):
             cast = operation.name == "cast" and pack_cast("x", x.inputs[0].dtype, x.dtype, lanes)
             return _assignment(x, operation, name, inputs, lanes, cast or operation.value)
         if value := _masked(x, operation, lanes):
@@ -186,6 +201,10 @@ def graph_of(*outputs: Node) -> Graph:
 
 def _is_leaf(node: Node, kind: LeafKind) -> bool:
     return isinstance(node.operation, Leaf) and node.operation.kind is kind
+
+
+def _is_modulus(node: Node) -> bool:
+    return isinstance(node.operation, Function) and node.operation.value == _MODULUS
 
 
 def _inputs_first(outputs: Sequence[Node]) -> list[Node]:

@@ -83,14 +83,14 @@ class ElementwiseKernel:
         """Of each array as C loads it, the outputs first."""
         itemsizes = tuple(dtype.itemsize for dtype in dtypes.values())
         is_real = all(each.kind != "c" for each in dtypes.values())
-        has_packs = is_real and not body.pointers and body.has_packs(sizes.MAX_LANES)
+        has_packs = body.has_packs(sizes.MAX_LANES) if is_real else body.has_packed_moduli()
         self._arrays = geometry.Arrays(
             itemsizes,
             len(outputs),
             len(body.arrays),
             body.uses_index,
             body.is_vector,
-            has_packs,
+            has_packs and not body.pointers,
             body.calls_math,
         )
 
@@ -193,6 +193,7 @@ class ElementwiseKernel:
             "STAGED(X, with)": each(staged),
             "UNSTAGED(X, with)": each(at for at in body.arrays if at not in staged),
             "EVERY_LANE(array)": ", ".join(f"array[{lane}]" for lane in range(lanes)),
+            "IN_EVERY_LANE(value)": ", ".join(["value"] * lanes),
             "PARAMETERS": self._graph.parameters,
             "COMPUTE(function, index)": f"a{first} = function(index{arguments});",
             "SKIP_IF": f"skip_(0{graph_of(self._skip_if).arguments})" if self._skip_if else 0,
@@ -206,7 +207,8 @@ class ElementwiseKernel:
             functions += body.function("vector_", lanes)
         if self._skip_if:
             functions += graph_of(self._skip_if).function("skip_")
-        return self._graph.helpers + functions + defines(macros)
+        heading = "#define PYOCL_PACKED_MODULUS_\n" * (is_vector and body.has_packed_moduli())
+        return heading + self._graph.helpers + functions + defines(macros)
 
 
 def _spec(file: str) -> KernelSpec:

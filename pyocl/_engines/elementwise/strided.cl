@@ -142,7 +142,7 @@ KERNEL void elementwise(int width_, int height_, int tile_width_, int tile_heigh
 #define DECLARE_VECTOR(type, name, _) \
     typedef PACK_##type __attribute__((aligned(sizeof(type)))) name##_memory_; PACK_##type name;
 #define VECTOR_DENSE(type, name) *(global name##_memory_ *)&IN_ROW_DENSE(type, name)
-#define VECTOR_REPEATED IN_ROW_REPEATED
+#define VECTOR_REPEATED(type, name) (PACK_##type)(IN_EVERY_LANE(IN_ROW_REPEATED(type, name)))
 #define LOAD_VECTOR(type, name, _) name = STEP_OF_##name(VECTOR)(type, name);
 #define STORE_VECTOR(type, name, _) VECTOR_DENSE(type, name) = name;
 

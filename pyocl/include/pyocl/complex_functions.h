@@ -2,16 +2,26 @@
 // values of C99's Annex G. No intermediate overflows unless the result does.
 
 // Some drivers' hypot takes twenty times as long. Scaling by a power of two changes no digit.
-FUNCTION_ REAL_ pyocl_cabs(COMPLEX_ z_)
-{
-    const REAL_ x_ = fabs(z_.x), y_ = fabs(z_.y), larger_ = x_ > y_ ? x_ : y_;
-    const REAL_ big_ = sizeof(REAL_) == 4 ? 0x1p45f : (REAL_)0x1p100f * 0x1p100f * 0x1p100f * 0x1p100f;
-    const REAL_ up_ = sizeof(REAL_) == 4 ? 0x1p90f : big_ * 0x1p100f * 0x1p100f, down_ = 1 / up_;
-    const REAL_ scale_ = larger_ > big_ ? down_ : larger_ < 1 / big_ ? up_ : 1;
-    const REAL_ back_ = larger_ > big_ ? up_ : larger_ < 1 / big_ ? down_ : 1;
-    const REAL_ a_ = x_ * scale_, b_ = y_ * scale_;
-    return x_ == INFINITY || y_ == INFINITY ? INFINITY : sqrt(a_ * a_ + b_ * b_) * back_;
+#define PYOCL_MODULUS_(T, C)                                                                      \
+FUNCTION_ T pyocl_cabs(C z_)                                                                      \
+{                                                                                                 \
+    const T x_ = fabs(z_.even), y_ = fabs(z_.odd), larger_ = x_ > y_ ? x_ : y_;                   \
+    const REAL_ big_ =                                                                            \
+        sizeof(REAL_) == 4 ? 0x1p45f : (REAL_)0x1p100f * 0x1p100f * 0x1p100f * 0x1p100f;          \
+    const REAL_ up_ = sizeof(REAL_) == 4 ? 0x1p90f : big_ * 0x1p100f * 0x1p100f, down_ = 1 / up_; \
+    const T scale_ = larger_ > big_ ? (T)down_ : larger_ < 1 / big_ ? (T)up_ : (T)1;              \
+    const T back_ = larger_ > big_ ? (T)up_ : larger_ < 1 / big_ ? (T)down_ : (T)1;               \
+    const T a_ = x_ * scale_, b_ = y_ * scale_;                                                   \
+    return x_ == INFINITY || y_ == INFINITY ? (T)INFINITY : sqrt(a_ * a_ + b_ * b_) * back_;      \
 }
+PYOCL_MODULUS_(REAL_, COMPLEX_)
+// The library's loops also take the moduli of a pack of numbers, which lie side by side.
+#ifdef PYOCL_PACKED_MODULUS_
+#define PYOCL_PASTED_(type, lanes) type##lanes
+#define PYOCL_VECTOR_(type, lanes) PYOCL_PASTED_(type, lanes)
+PYOCL_MODULUS_(PYOCL_VECTOR_(REAL_, 4), PYOCL_VECTOR_(REAL_, 8))
+PYOCL_MODULUS_(PYOCL_VECTOR_(REAL_, 8), PYOCL_VECTOR_(REAL_, 16))
+#endif
 
 FUNCTION_ COMPLEX_ pyocl_creciprocal(COMPLEX_ z_)
 {
