@@ -10,7 +10,8 @@
 // segments.py defines `Stored`, `Total`, `loaded_` and `step_`.
 
 #define EACH_COLUMN for (int k = 0; k < (WIDTH == 1 ? 1 : width); k++)
-#define ELEMENT loaded_(0, *(global const Stored *)(line + at * step + k * column_step))
+#define COLUMN_STEP (DENSE ? (long)sizeof(Stored) : column_step)
+#define ELEMENT loaded_(0, *(global const Stored *)(line + at * step + k * COLUMN_STEP))
 #define RESULT(at) START(Total, target)[(row * (RUNNING ? length : count) + (at)) * columns + left + k]
 #define IS_CHOSEN (!MASKED || START(const uchar, mask)[(row * length + at) * columns + left + k])
 #define TAKE_UP_TO(last)                                       \

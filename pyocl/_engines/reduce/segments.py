@@ -20,8 +20,8 @@ from pyocl._runtime import Traits
 
 # A long segment is its whole tiles' totals, and fewer than two tiles of single elements.
 CPU_TILE_BITS, GPU_TILE_BITS = 8, 5
-# Columns that a CPU work-item walks together, so that it uses whole cache lines.
-CPU_WIDTH = 128
+# Columns that a CPU work-item walks together, so that it reads whole pages.
+CPU_WIDTH = 1024
 # The most loop steps that one element takes: those of Euclid's algorithm.
 STEPS_PER_ELEMENT = 96
 # A display's driver ends a kernel that runs for seconds.
@@ -90,6 +90,7 @@ def _fold_level(
         step=step,
         source=lines.dtype,
         WIDTH=width,
+        DENSE=width > 1 and lines.strides[2] == lines.dtype.itemsize,
         TILE_BITS=bits,
         SEGMENTED=segments is not None,
         MASKED=mask is not None,
@@ -120,7 +121,7 @@ typedef {c_name(step.dtype)} Total;
 FOLD = KernelSpec(
     __file__,
     "segments.cl",
-    constants=("step", "source", "WIDTH", "TILE_BITS", "SEGMENTED", "MASKED", "RUNNING"),
+    constants=("step", "source", "WIDTH", "DENSE", "TILE_BITS", "SEGMENTED", "MASKED", "RUNNING"),
     generate=_generate,
     main="fold_segments",
 )

@@ -24,6 +24,13 @@ def test_long_lines_keep_numpy_s_order(small):
     assert float(xp.subtract.reduce(x)) == np.subtract.accumulate(host)[-1]
 
 
+def test_wide_rows_keep_numpy_s_order():
+    host = np.random.default_rng(0).random((3, 2100), "float32")
+    for part in (np.s_[:], np.s_[:, ::2]):
+        got = xp.subtract.reduce(xp.asarray(host)[part])
+        np.testing.assert_array_equal(got.get(), np.subtract.reduce(host[part]))
+
+
 def test_loops_within_elements_do_not_cut_a_reduction_short(small):
     size = 40 if small else 1 << 20
     # Neighbours in Fibonacci's sequence take Euclid's algorithm longest.
