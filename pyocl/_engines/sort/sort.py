@@ -52,8 +52,10 @@ CPU_WIDE_DIGITS_FROM, CPU_WIDE_LINES_BYTES = 1 << 20, 1 << 18
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 15
 CPU_CHUNKS_PER_UNIT = 4
-# NumPy's vectorised quicksort on one core beats eight radix passes on a few, unless rows are short.
-HOST_MAX_UNITS, HOST_FROM_SIZE, HOST_FROM_LENGTH = 4, 1 << 18, 256
+# By itemsize, the most cores whose radix passes are no faster than NumPy's vectorised quicksort on
+# one, unless rows are short. Splitting that among threads costs about what it saves.
+HOST_MAX_UNITS = {4: 2, 8: 4}
+HOST_FROM_SIZE, HOST_FROM_LENGTH = 1 << 18, 256
 
 SHORT_SORT = KernelSpec(
     __file__, "order.cl", "short_sort.cl", constants=("WORD", "KEY", "CAPACITY")
@@ -109,10 +111,9 @@ def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> V
 
 def _sorts_on_host(source: View) -> bool:
     traits = source.stream.traits
-    if not traits.uses_host_libraries or traits.compute_units > HOST_MAX_UNITS:
-        return False
+    has_few_cores = traits.compute_units <= HOST_MAX_UNITS.get(source.dtype.itemsize, 0)
     is_large = source.size >= HOST_FROM_SIZE and source.shape[-1] >= HOST_FROM_LENGTH
-    return is_large and source.dtype.itemsize == 8
+    return traits.uses_host_libraries and has_few_cores and is_large
 
 
 def _sort_with_numpy(rows: NDArray[Any], result: NDArray[Any]) -> None:

@@ -96,6 +96,17 @@ def test_sorts_long_rows_by_wide_digits(small, monkeypatch, descending):
     assert_sorts(host, cl.asarray(host), descending=descending)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_numpy_sorts_to_the_bits_of_a_stable_sort(dtype, monkeypatch):
+    require(dtype)
+    if not stream_for(None).traits.uses_host_libraries:
+        pytest.skip("needs a CPU whose memory NumPy can use")
+    monkeypatch.setattr(algorithm, "_sorts_on_host", lambda source: True)
+    host = bit_patterns(dtype, (3, 1500))
+    expected = np.take_along_axis(host, stable_order(host), -1)
+    assert_same_bits(xp.sort(cl.asarray(host)), expected)
+
+
 def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
     # On a GPU, this gives the tree of counts several levels.
     monkeypatch.setattr(algorithm, "GPU_FEW_CHUNKS", 0)
