@@ -109,7 +109,8 @@ static int long_axes_of(const layout_object *layout) {
 }
 
 /* Whether a pending operand is computed now. Were it left to the reader's kernel, all the terms of
- * a long sum could need memory at once. */
+ * a long sum could need memory at once. This bounds memory alone: whether the others can share a
+ * kernel is for `_can_inline` in fusion_rules.py to decide. */
 static int is_read_from_memory(const view_object *view, const layout_object *result) {
     const block_object *read = view->block;
     /* Within the first element, it may be the imaginary part. */

@@ -80,6 +80,13 @@ class View(_NativeView):
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    @property
+    def is_whole_pending(self) -> bool:
+        """Whether this is all of a pending block, in the block's own shape, order and dtype."""
+        step = self.block.step
+        is_alike = step and self.shape == self.block.shape and self.dtype == step.result
+        return bool(is_alike and self.contiguous)
+
     def retyped(self, dtype: np.dtype[Any], shift: int = 0) -> View:
         """Return a view of the ``dtype`` that lies ``shift`` bytes into each element."""
         return self.rearranged(self.shape, self.strides, self.offset + shift, dtype)

@@ -24,7 +24,6 @@ from pyocl._engines.elementwise.kernel import (
     ElementwiseKernel as ElementwiseKernel,
     Plan as Plan,
     evaluated as evaluated,
-    kernel_storing as kernel_storing,
     kernel_storing_all as kernel_storing_all,
 )
 from pyocl._engines.elementwise.pending import (

@@ -30,7 +30,7 @@ LONG_FUNCTION_COST = 16
 
 
 class Step(NamedTuple):
-    """An operation for given kinds of operands. ``defer.c`` reads the first four fields."""
+    """An operation for given kinds of operands. C reads the first four fields."""
 
     result: DType
     formats: bytes
@@ -203,7 +203,7 @@ class Chain:
         if view.dtype != step.result:
             whole = self.value(view.retyped(step.result, -view.offset), shifts)
             return formula("z.y" if view.offset else "z.x", view.dtype, z=whole)
-        axes = None if view.contiguous and view.shape == block.shape else axes_in_block(view)
+        axes = None if view.is_whole_pending else axes_in_block(view)
         if step.shifts:
             own = (
                 step.shifts

@@ -114,8 +114,8 @@ def _can_inline(view: View, shape: Shape) -> bool:
     block = view.block
     if not block.step or block.step.run:
         return not block.step
-    if view.contiguous and view.shape == block.shape == shape:
-        return bool(view.dtype == block.step.result)
+    if view.is_whole_pending and view.shape == shape:
+        return True
     is_repeated = math.prod(block.shape) < math.prod(shape) and not is_fusing()
     if is_repeated and cost_behind(block) > MAX_REPEATED_COST:
         return False

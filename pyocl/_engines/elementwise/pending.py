@@ -17,7 +17,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyocl._core.base import in_one_step, native
 from pyocl._core.queues import add_to_title, under_title
@@ -50,9 +50,20 @@ always pending, and goes straight to `store`."""
 defer_shaped: Callable[..., View] = native["defer_shaped"]
 """``defer_shaped(stream, step, shape, *views)`` is for a step that has its own `Step.run`."""
 
-# The arguments of a kernel beside its operands, and those of each array: for each axis and beyond.
-_ELEMENTWISE_BYTES = (160, 8, 32)
-_REDUCTION_BYTES = (448, 16, 72)
+
+class _ArgumentBytes(NamedTuple):
+    """An upper bound on a kernel's arguments, which is needed before its layout is known."""
+
+    fixed: int
+    per_array: int
+    per_axis: int
+
+    def of_array(self, shape: Shape) -> int:
+        return self.per_array + self.per_axis * len(shape)
+
+
+_ELEMENTWISE_BYTES = _ArgumentBytes(fixed=160, per_array=32, per_axis=8)
+_REDUCTION_BYTES = _ArgumentBytes(fixed=448, per_array=72, per_axis=16)
 
 
 def deferred_copy(name: str, view: View, dtype: DType) -> View:
@@ -97,9 +108,8 @@ def inlined(view: View) -> Expression:
 def inlined_together(views: Sequence[View]) -> tuple[list[Node], list[View | Scalar]]:
     """Like `inlined`, for views of one shape that one kernel will store: nodes and operands."""
     stream, shape = views[0].stream, views[0].shape
-    fixed, per_axis, per_array = _ELEMENTWISE_BYTES
-    fixed += (len(views) - 1) * (per_array + per_axis * len(shape))
-    chain, nodes, _ = _fused(stream, views, shape, (), (fixed, per_axis, per_array))
+    fixed = _ELEMENTWISE_BYTES.fixed + (len(views) - 1) * _ELEMENTWISE_BYTES.of_array(shape)
+    chain, nodes, _ = _fused(stream, views, shape, (), _ELEMENTWISE_BYTES._replace(fixed=fixed))
     return nodes, chain.operands
 
 
@@ -132,15 +142,14 @@ def store(
     value = source.block if isinstance(source, View) else None
     if others := [each.block for each in dependents if each.block is not value]:
         _compute(stream, others)
-    is_whole = target.contiguous and target.nbytes == block.nbytes and block.shape == target.shape
-    if block.step and not (is_whole and value and value.step and target.dtype == block.step.result):
+    if block.step and not (target.is_whole_pending and value and value.step):
         _compute(stream, [block])
     if not isinstance(source, View):
         fill_where(target, source)
         return
     is_changed = not is_private and any(each.block is value for each in dependents)
-    is_alike = source.contiguous and source.dtype == target.dtype and source.shape == target.shape
-    is_alike &= source.block.shape == target.shape and not (block.is_shared or block.is_exposed)
+    is_alike = (source.dtype, source.shape) == (target.dtype, target.shape)
+    is_alike &= source.is_whole_pending and not (block.is_shared or block.is_exposed)
     if is_changed and not is_alike:
         _compute(stream, [source.block])
     is_pending = source.block.step and stream.holds_lock
@@ -234,7 +243,7 @@ def _fused(
     values: Sequence[View],
     shape: Shape,
     wanted: Collection[Block],
-    sizes: tuple[int, int, int] | None = None,
+    sizes: _ArgumentBytes | None = None,
     spared: Collection[Block] = (),
 ) -> tuple[Chain, list[Node], list[Block]]:
     """Compute all that cannot be part of the kernel for ``values``, and return what is left.
@@ -242,10 +251,8 @@ def _fused(
     That is the chain, the nodes of the values and then of the blocks to store, and those blocks.
     With the ``sizes`` of another kernel's arguments, there are no such blocks, and nothing wraps.
     """
-    is_for_others = sizes is not None
-    fixed, per_axis, per_array = sizes or _ELEMENTWISE_BYTES
-    per_array += per_axis * len(shape)
-    room = stream.traits.argument_bytes - fixed
+    is_for_others, sizes = sizes is not None, sizes or _ELEMENTWISE_BYTES
+    per_array, room = sizes.of_array(shape), stream.traits.argument_bytes - sizes.fixed
     while True:
         order = pending_behind([view.block for view in values])
         stored = [x for x in fusion_rules.to_be_stored(values, order, wanted) if x not in spared]

@@ -80,8 +80,7 @@ def _everywhere(view: Any, mask: View, known: dict[Block, Any], ends: list[View]
     block, step = view.block, view.block.step
     if view.size == 1:
         return view.rearranged((), (), view.offset)
-    is_whole = step and view.contiguous and view.shape == block.shape and view.dtype == step.result
-    if not is_whole or step.shifts:
+    if not view.is_whole_pending or step.shifts:
         return None
     if step.run:
         values, its_mask, its_ends = block.inputs

@@ -156,15 +156,6 @@ def count() -> Reducer:
     return Reducer(_BOOL, _UINT64, _INT64, "a + b")
 
 
-@cache
-def count_of_numbers(dtype: DType) -> Reducer:
-    """Return the number of elements that are not NaN, as a real of their precision."""
-    lift = f"TO_VALUE({_is_number('x', dtype)}) & 1"
-    return Reducer(
-        dtype, _UINT64, real_part(dtype), "a + b", lift=lift, is_vector=dtype.kind == "f"
-    )
-
-
 def _beyond(dtype: DType, *, largest: bool) -> str:
     """Return whether ``a`` is strictly beyond ``b``. Complex numbers are in dictionary order."""
     sign = ">" if largest else "<"

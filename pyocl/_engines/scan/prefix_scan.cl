@@ -106,6 +106,7 @@ KERNEL void scan_(PARAMETERS)
 // A group takes one chunk of several lines; a chunk has `blocks` groups. `height` work-items share
 // a line, and lie `width` apart, with those of the next lines between them. They load and store a
 // tile side by side, and exchange it through `staged` so that each combines a RUN of neighbours.
+// Every condition around a barrier is the same for the whole group, as OpenCL requires.
 INLINE void scan_chunk_(const bool writes, local Element_ *staged, local Total_ *sums, PARAMETERS)
 {
     KNOWN_PARAMETERS

@@ -1,5 +1,6 @@
 """What is remembered of masks and index arrays spares waits, and never outlives a write."""
 
+import ctypes
 import threading
 
 import numpy as np
@@ -72,6 +73,37 @@ def by_buffer(x):
     return lambda value: cl.current_queue().write(buffer, np.int32([value]), offset=4)
 
 
+def by_recording(x):
+    kernel, recordings = cl.Program(STORE).store, {value: cl.Recording() for value in (0, 2, 7)}
+    for value, recording in recordings.items():
+        recording.launch(kernel, x, value, global_size=1)
+    return lambda value: recordings[value].replay()
+
+
+def by_mapping(x):
+    mapping = x.buffer.map("int32")
+
+    def write(value):
+        with mapping as host:
+            host[1] = value
+
+    return write
+
+
+def by_shared_memory(x):
+    try:
+        host = np.from_dlpack(x)
+    except BufferError:
+        pytest.skip("the device has its own memory")
+
+    def write(value):
+        x.queue.finish()
+        # Older versions of NumPy make `host` read-only.
+        ctypes.c_int32.from_address(host[1:].ctypes.data).value = value
+
+    return write
+
+
 def by_thread(x):
     def write(value):
         thread = threading.Thread(target=x.set, args=([1, value, 0],))
@@ -85,7 +117,7 @@ def by_thread(x):
     "writer",
     [
         *(by_item, by_operator, by_index, by_kernel, by_bound_kernel),
-        *(by_another_queue, by_buffer, by_thread),
+        *(by_another_queue, by_buffer, by_thread, by_recording, by_mapping, by_shared_memory),
     ],
 )
 def test_any_write_is_noticed(writer):
