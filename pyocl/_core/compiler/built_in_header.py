@@ -30,12 +30,16 @@ def declarations_for(device: Device, text: str) -> str | None:
         return None
     parts, places = header
     words = lexer.words(text)
+    by_initial: dict[str, list[str]] = {}
+    for word in words:
+        by_initial.setdefault(word[0], []).append(word)
 
     def can_be_spelt(name: str) -> bool:
         """Macros paste names together, such as ``vload`` and ``8``."""
-        return name in words or any(
-            name[:cut] in words and can_be_spelt(name[cut:]) for cut in range(1, len(name))
-        )
+        if name in words:
+            return True
+        starts = filter(name.startswith, by_initial.get(name[0], ()))
+        return any(can_be_spelt(name[len(start) :]) for start in starts)
 
     wanted = [place for name in places if not name or can_be_spelt(name) for place in places[name]]
     return "".join([f"#undef {_GUARD}\n", *(parts[place] for place in sorted(wanted)), "\n"])

@@ -46,6 +46,15 @@ class CachedBuild(NamedTuple):
     """For the library's programs, whose key has neither: the text, and the files that made it."""
 
 
+class CachedText(NamedTuple):
+    """What is kept of a library program in place of a binary, where that is slow to get."""
+
+    text: str
+    files: dict[str, bytes | None]
+    declarations: str | None
+    """Those of the built-in functions, if they replace the driver's header."""
+
+
 def key_for(context: Context, unit: Source) -> str | None:
     """The name of the entry for this build, or None if it is not to be cached."""
     return key_of_text(context, unit) if unit.is_repeatable else None
@@ -72,6 +81,15 @@ def store(key: str, program: Program) -> None:
     except Error:  # the program works, even if the driver will not hand it over
         return
     cache_folder.write(key, payload)
+
+
+def load_text(key: str) -> CachedText | None:
+    payload = cache_folder.read(_digest(key, "text"))
+    return None if payload is None else CachedText(*marshal.loads(payload))
+
+
+def store_text(key: str, entry: CachedText) -> None:
+    cache_folder.write(_digest(key, "text"), marshal.dumps(tuple(entry), 4))
 
 
 def with_known_includes(context: Context, unit: Source) -> Source:

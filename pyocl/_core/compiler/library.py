@@ -41,13 +41,8 @@ def built(cls: type[Program], context: Context, request: Request, only_for: int 
     bare = Source(request.source, options, only_for=only_for, is_library=True)
     require_sound_compiler(context)
     with timed_build() as programs:
-        # A binary would double the build's time, and such a driver has a cache of its own.
-        is_cached = not quirks_of(context).compiles_for_binaries
-        key = cache_entries.key_of_text(context, bare, *request[2:]) if is_cached else None
-        program, entry = None, cache_entries.load(key) if key else None
-        if entry and all(includes.fingerprint(at) == was for at, was in entry[0].files.items()):
-            unit = bare._replace(text=entry[0].text)
-            program = creation.loaded(cls, context, unit, request.source, key, *entry)
+        key = cache_entries.key_of_text(context, bare, *request[2:])
+        program = _from_cache(cls, context, bare, key) if key else None
         if program is None:
             # As a text from memory, it would have the working folder's files come before ours.
             root = in_memory(request.source)._replace(path=f"{request.folders[0]}/<source>")
@@ -61,25 +56,47 @@ def built(cls: type[Program], context: Context, request: Request, only_for: int 
     return program
 
 
+def _from_cache(cls: type[Program], context: Context, bare: Source, key: str) -> Program | None:
+    if quirks_of(context).compiles_for_binaries:
+        if (kept := cache_entries.load_text(key)) and _are_unchanged(kept.files):
+            unit = bare._replace(text=kept.text)
+            return _from_text(cls, context, unit, kept.declarations, source=bare.text)
+    elif (entry := cache_entries.load(key)) and _are_unchanged(entry[0].files):
+        unit = bare._replace(text=entry[0].text)
+        return creation.loaded(cls, context, unit, bare.text, key, *entry)
+    return None
+
+
+def _are_unchanged(files: dict[str, bytes | None]) -> bool:
+    return all(includes.fingerprint(path) == was for path, was in files.items())
+
+
 def _compiled(
     cls: type[Program], context: Context, unit: Source, request: Request, key: str | None
 ) -> Program:
     if request.without or request.only:
         unit = unit._replace(text=_with_chosen_kernels(unit.text, request))
-    program, quirks = None, quirks_of(context)
-    known: dict[str, Any] = {
-        "source": request.source,
-        "cache_key": key if unit.is_repeatable else None,
-    }
+    declarations, quirks, key = None, quirks_of(context), key if unit.is_repeatable else None
     if quirks.parses_all_built_ins and unit.expansion and unit.expansion.is_complete:
-        device = devices_for(context, unit)[0]
-        if declarations := built_in_header.declarations_for(device, unit.text):
-            text, option = declarations + unit.text, built_in_header.SKIP_OPTION
-            program = creation.attempted(cls, context, unit, text, option, **known)
-    program = program or creation.compiled(cls, context, unit, unit.text, **known)
-    if key and unit.is_repeatable:
+        declarations = built_in_header.declarations_for(devices_for(context, unit)[0], unit.text)
+    program = _from_text(cls, context, unit, declarations, source=request.source, cache_key=key)
+    if key and unit.expansion and quirks.compiles_for_binaries:
+        # A binary would double the build's time. The driver's own cache finds this text again.
+        kept = cache_entries.CachedText(unit.text, unit.expansion.files, declarations)
+        cache_entries.store_text(key, kept)
+    elif key:
         cache_entries.store(key, program)
     return program
+
+
+def _from_text(
+    cls: type[Program], context: Context, unit: Source, declarations: str | None, **known: Any
+) -> Program:
+    if declarations:
+        text, option = declarations + unit.text, built_in_header.SKIP_OPTION
+        if program := creation.attempted(cls, context, unit, text, option, **known):
+            return program
+    return creation.compiled(cls, context, unit, unit.text, **known)
 
 
 def _with_chosen_kernels(text: str, request: Request) -> str:

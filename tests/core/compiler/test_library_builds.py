@@ -48,7 +48,7 @@ def compiled(monkeypatch):
 
 @pytest.fixture
 def needs_cache(context):
-    if context._quirks.needs_the_source or context._quirks.compiles_for_binaries:
+    if context._quirks.needs_the_source:
         pytest.skip("the driver's programs are not cached")
 
 
@@ -103,10 +103,12 @@ def test_every_kernel_has_a_say_in_a_larger_group(folder, compiled):
     assert build(folder, 2, on_demand=["rare"]).limits.keys() == {"usual", "rare"}
 
 
-def test_a_hit_expands_nothing(folder, compiled, needs_cache, monkeypatch):
+def test_a_hit_expands_nothing(folder, compiled, needs_cache, monkeypatch, context):
     build(folder)
     monkeypatch.setattr(library, "prepare", None)
-    assert (result(build(folder)), len(compiled)) == (11, 1)
+    monkeypatch.setattr(built_in_header, "declarations_for", None)
+    assert result(build(folder)) == 11
+    assert compiled == compiled[:1] * (1 + context._quirks.compiles_for_binaries)
 
 
 def test_an_edited_file_is_built_again(folder):
@@ -143,7 +145,7 @@ def test_missing_declarations_fall_back_on_the_whole_header(folder, needs_pocl, 
     assert result(build(folder)) == 11
 
 
-def test_pocl_is_not_asked_for_binaries(folder, needs_pocl):
+def test_pocl_is_not_asked_for_binaries(folder, needs_pocl, monkeypatch):
     """It would compile again, and abort if it did so while the same kernel ran."""
-    assert result(build(folder)) == 11
-    assert cl.cache.size() == 0
+    monkeypatch.setattr(cl.Program, "binaries", property(lambda _: pytest.fail("it was asked")))
+    assert [result(build(folder)) for _ in range(2)] == [11, 11]
