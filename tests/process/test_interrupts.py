@@ -15,7 +15,7 @@ import pyocl.array as xp
 from pyocl import sparse
 from pyocl._core.base import releases
 from pyocl._core.devices import discovery
-from pyocl._core.memory import pressure
+from pyocl._core.memory import lasting_bytes, pressure
 from pyocl._native import lib
 
 
@@ -168,21 +168,24 @@ def test_releases_are_not_left_held_back():
         assert releases.blockers <= before
 
 
-def test_a_buffer_is_usable_after_a_map(device):
-    # An interrupt just after the map command leaves the driver's mapping open. Oclgrind would hold
-    # that against whichever later buffer of the context got the same address.
-    context = cl.Context(device)
-    queue, out = cl.Queue(context), np.zeros(4, "u1")
-    buffer = cl.Buffer.from_host(np.full(4, 7, "u1"), context=context)
+def look(queue, buffer):
+    with buffer.map(mode="read", queue=queue):
+        pass
 
-    def look():
-        with buffer.map(mode="read", queue=queue):
-            pass
 
-    look()
-    for _ in interrupts(look):
+def run_native(queue, buffer):
+    if cl.ExecutionCapability.NATIVE_KERNEL not in queue.device.execution_capabilities:
+        pytest.skip("the device has no native kernels")
+    queue.run_native(len, buffer)
+
+
+@pytest.mark.parametrize("use", [look, run_native, lasting_bytes])
+def test_every_map_is_unmapped(queue, use):
+    buffer, out = cl.Buffer.from_host(np.full(4, 7, "u1")), np.zeros(4, "u1")
+    use(queue, buffer)
+    for _ in interrupts(lambda: use(queue, buffer)):
         queue.read(buffer, out)
-        assert out.tolist() == [7] * 4
+        assert (out.tolist(), buffer.map_count) == ([7] * 4, 0)
 
 
 @pytest.mark.parametrize("is_in_place", [True, False])

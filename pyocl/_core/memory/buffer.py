@@ -47,10 +47,10 @@ from pyocl._core.queues import (
     CopyRange,
     Event,
     Extent,
+    MapCommands,
     Queue,
     Transfer,
     WaitFor,
-    enqueue_map,
     resolve_context,
     resolve_queue,
 )
@@ -236,9 +236,9 @@ class Buffer(Memory, Mappable):
         home = resolve_queue(queue)
         element, lengths, offset, nbytes = typed_range(dtype, shape, offset, self.nbytes)
 
-        def enqueue(buffer: Buffer, flags: int, events: WaitFor) -> Mapped:
-            what = (buffer, False, flags, offset, nbytes)
-            return Mapped(*enqueue_map(home, lib.clEnqueueMapBuffer, *what, wait_for=events))
+        def enqueue(commands: MapCommands, flags: int, events: WaitFor) -> Mapped:
+            event = commands.map(lib.clEnqueueMapBuffer, flags, offset, nbytes, wait_for=events)
+            return Mapped(event, commands.address)
 
         allocation, start, _ = self._span
         part = Span(allocation, start + offset, start + offset + nbytes)

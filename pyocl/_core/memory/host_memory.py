@@ -7,19 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import HandleState, Kind, Reference, dispatcher, in_one_step, reference_of
+from pyocl._core.base import (
+    HandleState,
+    Kind,
+    Reference,
+    address_of,
+    dispatcher,
+    in_one_step,
+    reference_of,
+    to_completion,
+)
 from pyocl._core.devices import quirks_of
 from pyocl._core.memory.buffer import Buffer
 from pyocl._core.queues import (
-    MAP_FLAGS,
+    MapCommands,
     Queue,
     device_of,
-    enqueue_map,
     view_at,
     wait_or_hold,
 )
-from pyocl._native import lib
-from pyocl.errors import Error
 
 _BYTE = np.dtype("uint8")
 
@@ -35,20 +41,17 @@ def pinned_bytes(queue: Queue, nbytes: int) -> NDArray[np.uint8]:
     buffer = Buffer(nbytes, pinned=True, context=queue._context)
     # A queue of its own, so that neither the map nor the unmap waits for the caller's kernels.
     own = Queue(queue._context, device_of(queue))._share()  # sharing drops on_error
-    what = (buffer, False, MAP_FLAGS["read_write"], 0, nbytes)
-    mapped, address = enqueue_map(own, lib.clEnqueueMapBuffer, *what, wait_for=())
+    commands = MapCommands(own, buffer)
 
     def unmap() -> None:
-        try:
-            ended = buffer._unmap(own, address, ())
-        except Error:  # nobody else could try again
-            ended = buffer._unmap(own, address, ())
-        wait_or_hold(own, ended, buffer, False)
+        if ended := commands.unmap_or_retry():
+            wait_or_hold(own, ended, buffer, False)
 
+    # The pin comes first, so that an interrupt after the map drops it.
     release = in_one_step([dispatcher.when_posted(unmap)])
-    pin = _Pin(address, Kind("void *", None, None, release), HandleState())
-    mapped.wait()
-    return view_at(address, _BYTE, (nbytes,), None, pin)
+    pin = _Pin(address_of(buffer), Kind("void *", None, None, release), HandleState())
+    commands.map_whole_buffer().wait()
+    return view_at(commands.address, _BYTE, (nbytes,), None, pin)
 
 
 def is_pinned(host: NDArray[Any]) -> bool:
@@ -81,7 +84,9 @@ def bytes_of(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
 
 def lasting_bytes(queue: Queue, buffer: Buffer) -> NDArray[np.uint8]:
     """The same for a buffer that nobody else has, without the wait, which the caller owes."""
-    whole = (buffer, False, MAP_FLAGS["read_write"], 0, buffer.nbytes)
-    _, address = enqueue_map(queue, lib.clEnqueueMapBuffer, *whole, wait_for=())
-    buffer._unmap(queue, address, ())
-    return view_at(address, _BYTE, (buffer.nbytes,), None, reference_of(buffer))
+    commands = MapCommands(queue, buffer)
+    try:
+        commands.map_whole_buffer()
+    finally:
+        to_completion(commands.unmap)
+    return view_at(commands.address, _BYTE, (buffer.nbytes,), None, reference_of(buffer))

@@ -55,12 +55,12 @@ from pyocl._core.queues import (
     CopyRange,
     Event,
     Extent,
+    MapCommands,
     Offset,
     Queue,
     Transfer,
     WaitFor,
     device_of,
-    enqueue_map,
     resolve_context,
     resolve_queue,
 )
@@ -293,15 +293,16 @@ class Image(Memory, Mappable):
             able = not quirks_of(self).maps_first_layer
             require_feature(device_of(home), able, "maps that skip the first layers of a 1-D image")
 
-        def enqueue(image: Image, flags: int, events: WaitFor) -> Mapped:
+        def enqueue(commands: MapCommands, flags: int, events: WaitFor) -> Mapped:
             pitches = ffi.new("size_t[2]")
-            what = (image, False, flags, region.origin, region.size, pitches, pitches + 1)
-            event, address = enqueue_map(home, lib.clEnqueueMapImage, *what, wait_for=events)
+            what = (flags, region.origin, region.size, pitches, pitches + 1)
+            event = commands.map(lib.clEnqueueMapImage, *what, wait_for=events)
             row, layer = pitches
             # A 1-D array's rows are its layers.
             outer = (layer,) if layout.type is MemoryType.IMAGE1D_ARRAY else (layer, row)
             strides = (*outer, layout.pixel_bytes)[-len(layout.grid) :]
-            return Mapped(event, address, strides + (dtype.itemsize,) * len(layout.channel_axis))
+            strides += (dtype.itemsize,) * len(layout.channel_axis)
+            return Mapped(event, commands.address, strides)
 
         return Mapping(self, home, mode, dtype, lengths, enqueue, wait_for)
 

@@ -21,6 +21,7 @@ from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.queues import (
     MAP_FLAGS,
     Event,
+    MapCommands,
     Storage,
     WaitFor,
     as_events,
@@ -30,7 +31,6 @@ from pyocl._core.queues import (
     wait_or_hold,
 )
 from pyocl._dtypes import DType
-from pyocl._native import ffi
 from pyocl.errors import ArgumentError, Error, InvalidOperation
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ _opening = threading.Lock()
 class Mapping(Leaving):
     """A context manager that maps ``storage`` on entry, as a NumPy array, and unmaps it on exit.
 
-    ``enqueue(storage, flags, wait_for)`` starts the map command. ``part`` is what it covers, by
+    ``enqueue(commands, flags, wait_for)`` starts the map. ``part`` is what it covers, by
     default all. ``storage`` has ``_span``, ``_require_host``, ``_maps_in_place`` and ``_unmap``.
     """
 
@@ -87,7 +87,7 @@ class Mapping(Leaving):
         mode: MapMode,
         dtype: DType,
         shape: tuple[int, ...],
-        enqueue: Callable[[Any, int, WaitFor], Mapped],
+        enqueue: Callable[[MapCommands, int, WaitFor], Mapped],
         wait_for: WaitFor = (),
         part: Span | None = None,
     ) -> None:
@@ -126,30 +126,25 @@ class Mapping(Leaving):
         raise ArgumentError("map() gives the view to a `with` block: `with x.map(...) as view:`")
 
     def _open(self, storage: Any, queue: Queue, undo: list[Step]) -> NDArray[Any]:
-        event, address, strides = self._enqueue(storage, self._flags, self._wait_for)
-        try:
-            event.wait()
-        except BaseException:
-            with contextlib.suppress(Error):  # an unmap behind a failed map is refused
-                # Drivers count a cancelled map too. Unmapping a copy would write garbage back.
-                is_harmless = storage._maps_in_place(device_of(queue)) and not queue.out_of_order
-                after = () if is_harmless else event
-                wait_or_hold(queue, storage._unmap(queue, address, after), storage, False)
-            raise
-
-        made = ffi.new("cl_event *")
+        commands, event, is_mapped = MapCommands(queue, storage), None, False
 
         def unmap() -> None:
-            if made[0]:  # the driver has the command, and an interrupt came after that
+            if commands.unmapped[0]:  # the driver has the command, and an interrupt came after that
                 wait_or_hold(queue, queue.marker(), storage, False)
-                return
-            try:
-                ended = storage._unmap(queue, address, (), made)
-            except Error:  # once the block is left, nobody else could try again
-                ended = storage._unmap(queue, address, (), made)
-            wait_or_hold(queue, ended, storage, True)
+            elif is_mapped:
+                wait_or_hold(queue, commands.unmap_or_retry() or queue.marker(), storage, True)
+            elif commands.mapped[0]:
+                with contextlib.suppress(Error):  # an unmap behind a failed map is refused
+                    # Drivers count a cancelled map too. Unmapping a copy would write garbage back.
+                    is_in_place = storage._maps_in_place(device_of(queue))
+                    is_harmless = is_in_place and not queue.out_of_order
+                    if ended := commands.unmap(() if is_harmless else event or queue.marker()):
+                        wait_or_hold(queue, ended, storage, False)
 
         undo.append(unmap)
+        event, address, strides = self._enqueue(commands, self._flags, self._wait_for)
+        event.wait()
+        is_mapped = True
         window = view_at(
             address, self._dtype, self._shape, strides, reference_of(storage), self._writes
         )

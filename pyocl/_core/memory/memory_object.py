@@ -212,7 +212,7 @@ class Memory(Handle):
         on_host = MemoryFlags.ALLOC_HOST_PTR in self.flags or DeviceType.CPU in device.type
         return on_host and quirks_of(self).keeps_mapped_memory
 
-    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any = None) -> Event:
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any) -> Event:
         pointer = ffi.cast("void *", address)
         return queue._enqueue(
             lib.clEnqueueUnmapMemObject, self, pointer, wait_for=wait_for, made=made

@@ -37,6 +37,7 @@ from pyocl._core.queues import (
     CopyRange,
     Event,
     Extent,
+    MapCommands,
     Queue,
     Transfer,
     WaitFor,
@@ -225,9 +226,11 @@ class SVM(Handle, Mappable):
         """For ``with``: the memory as a NumPy array. Entry and exit both wait."""
         home = resolve_queue(queue)
 
-        def enqueue(svm: SVM, flags: int, events: WaitFor) -> Mapped:
+        def enqueue(commands: MapCommands, flags: int, events: WaitFor) -> Mapped:
+            svm = commands.storage
             what = (False, flags, svm._pointer(home), svm.nbytes)
-            return Mapped(home._enqueue(lib.clEnqueueSVMMap, *what, wait_for=events), svm._address)
+            event = home._enqueue(lib.clEnqueueSVMMap, *what, wait_for=events, made=commands.mapped)
+            return Mapped(event, svm._address)
 
         return Mapping(self, home, mode, self.dtype, self.shape, enqueue, wait_for)
 
@@ -390,7 +393,7 @@ class SVM(Handle, Mappable):
     def _maps_in_place(self, device: Device) -> bool:
         return True
 
-    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any = None) -> Event:
+    def _unmap(self, queue: Queue, address: int, wait_for: WaitFor, made: Any) -> Event:
         return queue._enqueue(
             lib.clEnqueueSVMUnmap, self._pointer(queue), wait_for=wait_for, made=made
         )

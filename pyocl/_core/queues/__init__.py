@@ -29,7 +29,7 @@ from pyocl._core.queues.event import (
 )
 from pyocl._core.queues.map_commands import (
     MAP_FLAGS as MAP_FLAGS,
-    enqueue_map as enqueue_map,
+    MapCommands as MapCommands,
     view_at as view_at,
 )
 from pyocl._core.queues.merged_event import EnqueueOn as EnqueueOn

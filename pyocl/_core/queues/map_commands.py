@@ -1,16 +1,18 @@
-"""Enqueueing a map, and showing the address that it gives to NumPy."""
+"""Enqueueing a map and its unmap, and showing the mapped address to NumPy."""
 
 from __future__ import annotations
 
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import as_address, create
+from pyocl._core.base import as_address, check, invoke
 from pyocl._core.queues.event import Event, WaitFor
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
+from pyocl.errors import Error
 
 if TYPE_CHECKING:
     from pyocl._core.queues.queue import Queue
@@ -22,17 +24,51 @@ MAP_FLAGS = {
 }
 
 
-def enqueue_map(
-    queue: Queue, function: Any, *arguments: Any, wait_for: WaitFor
-) -> tuple[Event, int]:
-    """Like `Queue._enqueue`, for the functions that return the mapped address."""
-    made, addresses = ffi.new("cl_event *"), []
+class MapCommands:
+    """A map and its unmap. What the driver returns is kept in C, so no interrupt can lose it."""
 
-    def enqueue(events: list[Event]) -> int:
-        addresses.append(as_address(create(function, queue, *arguments, len(events), events, made)))
-        return as_address(made[0])
+    def __init__(self, queue: Queue, storage: Any) -> None:
+        self._queue, self.storage = queue, storage
+        self.mapped, self.unmapped = ffi.new("cl_event *"), ffi.new("cl_event *")
+        """The two events, each null until the driver has the command."""
+        self._pointers: list[Any] = []
 
-    return queue._submit(enqueue, wait_for), addresses[0]
+    @property
+    def address(self) -> int:
+        return as_address(self._pointers[-1]) if self._pointers else 0
+
+    def map(self, function: Any, *arguments: Any, wait_for: WaitFor = ()) -> Event:
+        """Like `Queue._enqueue`, for the functions that take the storage and return an address."""
+        status = ffi.new("cl_int *")
+
+        def keep_result(*given: Any) -> None:
+            self._pointers.extend(starmap(function, [given]))  # with no bytecode in between
+
+        def enqueue(events: list[Event]) -> int:
+            rest = (len(events), events, self.mapped, status)
+            invoke(keep_result, self._queue, self.storage, False, *arguments, *rest)
+            check(status[0], function)
+            return as_address(self.mapped[0])
+
+        return self._queue._submit(enqueue, wait_for)
+
+    def map_whole_buffer(self, wait_for: WaitFor = ()) -> Event:
+        whole = MAP_FLAGS["read_write"], 0, self.storage.nbytes
+        return self.map(lib.clEnqueueMapBuffer, *whole, wait_for=wait_for)
+
+    def unmap(self, wait_for: WaitFor = ()) -> Event | None:
+        """Enqueue the unmap, if one is owed. This is safe to repeat."""
+        if not self.mapped[0] or self.unmapped[0]:
+            return None
+        ended: Event = self.storage._unmap(self._queue, self.address, wait_for, self.unmapped)
+        return ended
+
+    def unmap_or_retry(self) -> Event | None:
+        """For the last caller, after whom nobody could try again."""
+        try:
+            return self.unmap()
+        except Error:
+            return self.unmap()
 
 
 class _Bytes:

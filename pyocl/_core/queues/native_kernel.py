@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_check
 
 import numpy as np
 
-from pyocl._core.base import address_of, dispatcher, shared, state_of
+from pyocl._core.base import address_of, dispatcher, shared, state_of, to_completion
 from pyocl._core.devices import context_of, quirks_of, require_feature, require_same_context
 from pyocl._core.queues.event import Event, WaitFor, driver_threads
-from pyocl._core.queues.map_commands import MAP_FLAGS, enqueue_map, view_at
+from pyocl._core.queues.map_commands import MapCommands, view_at
 from pyocl._dtypes import DType
 from pyocl._native import ffi, lib
 from pyocl.constants import ExecutionCapability, MemoryFlags
@@ -117,20 +117,22 @@ def _enqueue_mapped(queue: Queue, token: int, buffers: list[Buffer], wait_for: W
     """The same, with addresses from maps, so that the driver's native kernel sees no buffer."""
     for buffer in buffers:
         buffer._require_host(reads=True, writes=True)
-    addresses: dict[Buffer, int] = {}
+    maps = {buffer: MapCommands(queue, buffer) for buffer in buffers}
     last = queue.marker(wait_for) if wait_for else None
+
+    def unmap() -> None:
+        nonlocal last
+        for commands in maps.values():
+            last = commands.unmap(last) or last
+
     try:
-        for buffer in dict.fromkeys(buffers):
-            whole = (buffer, False, MAP_FLAGS["read_write"], 0, buffer.nbytes)
-            last, addresses[buffer] = enqueue_map(
-                queue, lib.clEnqueueMapBuffer, *whole, wait_for=last
-            )
-        block = ffi.new("uintptr_t[]", [token, *(addresses[buffer] for buffer in buffers)])
+        for commands in maps.values():
+            last = commands.map_whole_buffer(last)
+        block = ffi.new("uintptr_t[]", [token, *(maps[buffer].address for buffer in buffers)])
         what = (_RUN, block, ffi.sizeof(block), 0, None, None)
         last = queue._enqueue(lib.clEnqueueNativeKernel, *what, wait_for=last)
     finally:
-        for buffer, address in addresses.items():
-            last = buffer._unmap(queue, address, last)
+        to_completion(unmap)
     return last
 
 
