@@ -26,7 +26,7 @@ from pyocl._core.devices import Context, Device, context_of, devices_of, quirks,
 from pyocl._core.queues import profiling, running_operation
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
-from pyocl.errors import BuildError, Error, UnsupportedError
+from pyocl.errors import BuildError, Error, InvalidValue, UnsupportedError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -73,6 +73,8 @@ def require_sound_compiler(context: Context) -> None:
 def options_for(context: Context, options: str) -> str:
     """The options to give the driver. Every build, compilation and link asks for them first."""
     require_sound_compiler(context)
+    if options.encode(errors="replace").decode() != options:
+        raise InvalidValue(f"the options {options!r} have bytes that are not UTF-8; remove those")
     if quirks_of(context).stays_silent:  # `creation.from_source` leaves the warnings out by itself
         return " ".join(word for word in options.split(" ") if word != "-w")
     return options

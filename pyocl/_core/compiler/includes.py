@@ -24,6 +24,7 @@ MAX_CHARACTERS = 32 << 20
 _PART = 1 << 16
 MAX_DEPTH = 100
 MAX_INCLUDES = 20_000
+MAX_DIRECTIVES = 500_000
 MAX_RECURSION = 8
 """How often a file may be open at once before that counts as a cycle."""
 REPEAT_BUDGET = 1 << 18
@@ -155,11 +156,13 @@ class Expansion:
         self.files: dict[str, bytes | None] = {}
         """The `fingerprint` of each path at which a file was looked for."""
         self._parts: list[str] = []
-        self._macros: dict[str, set[str]] = {}
-        """The words in each macro, for the first ``_parts_read`` parts."""
+        self._users: dict[str, set[str]] = {}
+        """The macros that have each word, for the first ``_parts_read`` parts."""
+        self._operators = set(_OPERATORS)
+        """With the macros that lead to one."""
         self._parts_read = 0
         self._has_operator_in_macro = False
-        self._lines = self._size = self._includes = self._repeated = 0
+        self._lines = self._size = self._includes = self._directives = self._repeated = 0
         self._found: dict[tuple[str, str, int | None], File | None] = {}
         self._scans: dict[str, _Scan] = {}
         self._open: list[tuple[str, File, bool]] = []
@@ -167,7 +170,7 @@ class Expansion:
         for index, root in enumerate(roots):
             self._expand(root, str(index))
         self.text = "".join(self._parts)
-        del self._parts, self._found, self._scans, self._macros
+        del self._parts, self._found, self._scans, self._users
 
     def answered(self, log: str) -> Expansion | None:
         """The expansion that a failed build's first question leads to, if there was one."""
@@ -203,6 +206,7 @@ class Expansion:
             return
         identity = file.identity
         scan = self._scan(identity, file)
+        self._directives += len(scan.directives)
         if scan.is_once:
             self._write(f"#ifndef {scan.guard}\n")
         self._go_to(file, 1)
@@ -275,13 +279,13 @@ class Expansion:
     def _reaches_operator(self, condition: str) -> bool:
         if self._has_operator_in_macro:
             for name, body in lexer.macros("".join(self._parts[self._parts_read :])):
-                self._macros.setdefault(name, set()).update(lexer.words(re.sub(_DEFINED, "", body)))
+                words = lexer.words(re.sub(_DEFINED, "", body))
+                for word in words:
+                    self._users.setdefault(word, set()).add(name)
+                if words & self._operators:
+                    lexer.reach(self._operators, [name], self._users)
             self._parts_read = len(self._parts)
-        reached, new = set[str](), lexer.words(condition)
-        while new:
-            reached |= new
-            new = {word for name in new for word in self._macros.get(name, ())} - reached
-        return bool(reached & _OPERATORS)
+        return bool(lexer.words(condition) & self._operators)
 
     def _ask(self, site: str, answer: str) -> None:
         self.has_questions = True
@@ -289,10 +293,10 @@ class Expansion:
 
     def _include(self, parent: File, directive: Directive, site: str) -> None:
         self._includes += 1
-        if self._includes > MAX_INCLUDES:
+        if self._includes > MAX_INCLUDES or self._directives > MAX_DIRECTIVES:
             raise InvalidValue(
-                f"{self._roots[-1].name} leads to more than {MAX_INCLUDES} includes; give its "
-                "headers include guards"
+                f"{self._roots[-1].name} leads to more than {MAX_INCLUDES} includes or "
+                f"{MAX_DIRECTIVES} directives; give its headers include guards"
             )
         spelt = re.match(_HEADER_NAME, self._answers.get(site, directive.rest))
         if spelt is None and (site in self._answers or not re.match(r"\w", directive.rest)):

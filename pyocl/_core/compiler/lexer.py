@@ -1,18 +1,21 @@
 """The one scanner of C text: what is a comment, a string, a directive or a token.
 
-It expands no macro and evaluates no condition. Each function is one pass of a regular expression.
+It expands no macro and evaluates no condition. A scan is one pass of a regular expression.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+# Compilers allow spaces between a backslash and the end of its line.
+_SPLICE = r"\\[ \t]*\r?\n"
+_OPENING = rf"/(?:{_SPLICE})*\*"
 # An unclosed comment runs to the end of the text, and an unclosed string to the end of its line.
-_COMMENT = r"/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*"
-_STRING = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"""
-_REST_OF_LINE = rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|\\\r?\n|[^\n])*"""
+_COMMENT = rf"{_OPENING}.*?(?:\*(?:{_SPLICE})*/|\Z)|//(?:{_SPLICE}|[^\n])*"
+_STRING = rf""""(?:{_SPLICE}|\\.|[^"\\\n])*"?|'(?:{_SPLICE}|\\.|[^'\\\n])*'?"""
+_REST_OF_LINE = rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|{_SPLICE}|[^\n])*"""
 _TOKEN = rf"{_COMMENT}|{_STRING}|\.?\d(?:[eEpP][+-]|[\w.])*|\w+|\s+|."
 DIRECTIVE = rf"#{_REST_OF_LINE}"
 """For `substitute`: a directive, without the end of its line."""
@@ -66,7 +69,7 @@ def blanked(text: str) -> str:
 def ends_in_comment(text: str) -> bool:
     """Whether a ``/*`` is never closed."""
     found = re.findall(f"{_COMMENT}|{_STRING}", f"{text}\n", re.S) if "/*" in text else []
-    return bool(found) and found[-1].startswith("/*") and found[-1].endswith("\n")
+    return bool(found and re.match(_OPENING, found[-1]) and found[-1].endswith("\n"))
 
 
 def directives(text: str) -> Iterator[Directive]:
@@ -76,7 +79,8 @@ def directives(text: str) -> Iterator[Directive]:
         raw = match[0]
         if "#" not in raw and "%:" not in raw:
             continue
-        code = (without_comments(raw) if "/" in raw else raw).replace("\\\n", "").strip()
+        code = without_comments(raw) if "/" in raw else raw
+        code = (re.sub(_SPLICE, "", code) if "\\" in code else code).strip()
         if found := match_directive(code):
             word, (start, end) = found[1], match.span()
             line, counted = line + text.count("\n", counted, start), start
@@ -101,6 +105,15 @@ def macros(text: str) -> list[tuple[str, str]]:
     defined = (each.rest for each in directives(text) if each.word == "define")
     found = (re.match(r"(\w+)\s*(.*)", rest, re.S) for rest in defined)
     return [(each[1], each[2]) for each in found if each]
+
+
+def reach(found: set[str], starts: Iterable[str], links: Mapping[str, set[str]]) -> set[str]:
+    """Add ``starts`` to ``found``, with all that they lead to, as through macros. Return it."""
+    new = set(starts) - found
+    while new:
+        found |= new
+        new = {word for name in new for word in links.get(name, ())} - found
+    return found
 
 
 def c_string(text: str) -> str:

@@ -26,6 +26,8 @@ _ENUM = 256
 _PREDEFINED = {"size_t", "ptrdiff_t", "intptr_t", "uintptr_t"}
 _WITHOUT_SIZE = r"\b(?:void|image\w+_t|pipe)\b"
 _DEEPEST = 12
+_MOST_STEPS = 50_000
+"""Members multiply as structs nest. Past so many, a type is known only by its size."""
 _HAS_ATOMICS = "(__OPENCL_C_VERSION__ >= 200 || defined(__cplusplus))"
 _WIDE_ATOMICS = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
 # In C an enum is compatible with its integer type, but with no other enum.
@@ -80,6 +82,8 @@ class Survey:
     def __init__(self, unit: Source) -> None:
         self._questions: list[Question] = []
         self._roots: list[_Part] = []
+        self._steps = 0
+        self._sized: dict[tuple[str, int], bool] = {}
         self.ambiguous: dict[str, CType] = {}
         """Names that may mean another type to a kernel than to the probe. They have no size."""
         if re.search(r"typedef|struct|union|enum|size_t|ptr\w*_t", unit.text):
@@ -115,14 +119,19 @@ class Survey:
                 pointee = f"__typeof__(*({name})0)"
                 asked = pointee if each.is_pointer and not each.axes else name
                 root = each._replace(is_pointer=False) if asked == pointee else each
-                self._roots.append(self._part(asked, asked, "0", _needs((), each), [root]))
+                part = self._part(asked, asked, "0", _needs((), each), [root])
+                if self._steps > _MOST_STEPS:
+                    del self._questions[part.place + 3 :], part.parts[:]
+                self._roots.append(part)
 
     def _has_size(self, declaration: Declaration, depth: int = 0) -> bool:
         base = declaration.base
         if base not in self._scan.types:
             return not re.search(rf"{_WITHOUT_SIZE}|^(?:struct|union|enum) ", base)
-        others = self._scan.types[base]
-        return depth < _DEEPEST and all(self._has_size(each, depth + 1) for each in others)
+        if (base, depth) not in self._sized:
+            others = (self._has_size(each, depth + 1) for each in self._scan.types[base])
+            self._sized[base, depth] = depth < _DEEPEST and all(others)
+        return self._sized[base, depth]
 
     def _part(
         self, name: str, ctype: str, offset: str, needs: tuple[int, ...], of: Iterable[Declaration]
@@ -137,6 +146,9 @@ class Survey:
     def _inside(
         self, ctype: str, of: Declaration, needs: tuple[int, ...], seen: tuple[str, ...] = ()
     ) -> Iterator[_Part]:
+        self._steps += 1
+        if self._steps > _MOST_STEPS or len(seen) > 4 * _DEEPEST:
+            return
         needs, value = _needs(needs, of), f"(*(__typeof__({ctype}) *)0)"
         if of.axes:
             element = of._replace(axes=of.axes - 1)

@@ -18,7 +18,9 @@ _ATTRIBUTE = r"\b__attribute(?:__)?\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\
 _LINKAGE = r"\bextern\s+\{"  # extern "C" {, once strings are blank; what it holds is at file scope
 _QUALIFIER = r"\b(?:__)?(?:const|volatile|restrict|global|constant|local|private)\b"
 _DECLARATOR = r"([\w\s]*?)\s*(\*[\s*]*)?\b([A-Za-z_]\w*)\s*((?:\[[^\[\]]+\]\s*)*)"
-_TAG = r"\b(struct|union|enum)\s*(\w*)\s*$"
+_TAG = r"\b(struct|union|enum)(?:\s+(\w+))?\s*$"
+_DEEPEST = 16
+"""Braces that are nested deeper are not looked into."""
 
 
 class Declaration(NamedTuple):
@@ -53,6 +55,8 @@ def macros_of(text: str, options: str) -> dict[str, str]:
 class TypeScan:
     def __init__(self, text: str, options: str) -> None:
         self.macros = macros_of(text, options)
+        self._lists = {name for name, value in self.macros.items() if re.search("[;,]", value)}
+        """The macros that may stand for several members."""
         self.types: dict[str, list[Declaration]] = defaultdict(list)
         """Several for one name if they are in different branches of an ``#if``."""
         self._conditions: list[tuple[int, int]] = [(0, 0)]
@@ -73,15 +77,13 @@ class TypeScan:
     def in_parameters(self) -> set[str]:
         """The words that kernels' parameter lists may have once macros are expanded."""
         inside = {name: set(re.findall(r"\w+|##", value)) for name, value in self.macros.items()}
-        found: set[str] = set()
-        for words in self._heads:
-            pending = list(words)
-            while pending:
-                new = inside.get(pending.pop(), set()) - words
-                words |= new
-                pending += new
-            if words & {"kernel", "__kernel"}:
-                found |= words
+        users: dict[str, set[str]] = defaultdict(set)
+        for name, words in inside.items():
+            for word in words:
+                users[word].add(name)
+        kernel = lexer.reach(set(), ["kernel", "__kernel"], users)
+        written = (word for words in self._heads if words & kernel for word in words)
+        found = lexer.reach(set(), written, inside)
         names = [name.split()[-1] for name in self.types] if "##" in found else []
         ends = tuple(found)  # a pasted name starts with one word and ends with another
         return found | {name for name in names if name.startswith(ends) and name.endswith(ends)}
@@ -89,11 +91,12 @@ class TypeScan:
     def beside_kernels_in_namespaces(self) -> set[str]:
         """The types of namespaces that hold kernels. Argument info omits their namespace."""
         found: set[str] = set()
-        pending = [(0, len(self._code))]
-        while pending:
-            for statement in self._statements(*pending.pop()):
+        bodies = [(0, len(self._code))]
+        for _ in range(_DEEPEST):
+            statements, bodies = [each for body in bodies for each in self._statements(*body)], []
+            for statement in statements:
                 if statement.body and re.search(r"\bnamespace\b", self._head(statement)):
-                    pending.append(statement.body)
+                    bodies.append(statement.body)
                     text = self._code[slice(*statement.body)]
                     if re.search(r"\b(?:__)?kernel\b", text):
                         found |= TypeScan(text, "-cl-std=CLC++").types.keys()
@@ -111,7 +114,7 @@ class TypeScan:
             is_type = body and not depth and re.search(_TAG, self._code[start : body[0] - 1])
             if not depth and (mark[0] == ";" or not is_type):
                 yield _Statement(start, mark.end(), body)
-                start, body = mark.end(), None
+                start, opened, body = mark.end(), mark.end(), None
 
     def _may_be_macro(self, name: str, statement: _Statement) -> bool:
         return name in self.macros and self._defined_at.get(name, 0) < statement.end
@@ -133,7 +136,7 @@ class TypeScan:
             if each.name:
                 self.types[each.name].append(each)
 
-    def _in_place(self, statement: _Statement) -> Declaration:
+    def _in_place(self, statement: _Statement, depth: int = 0) -> Declaration:
         """The nameless declaration of a statement, with the members between its braces."""
         place = bisect.bisect_left(self._conditions, (statement.end, 0)) - 1
         whole = Declaration("", "")
@@ -142,16 +145,16 @@ class TypeScan:
         if not statement.body:
             return whole
         text = self._code[slice(*statement.body)]
-        if any(re.search("[;,]", self.macros.get(word, "")) for word in re.findall(r"\w+", text)):
+        if depth >= _DEEPEST or self._lists.intersection(re.findall(r"\w+", text)):
             return whole
-        parts = [self._declared(each) for each in self._statements(*statement.body)]
+        parts = [self._declared(each, depth + 1) for each in self._statements(*statement.body)]
         is_understood = all(parts) and text.rstrip().endswith(";")
         members = tuple(each for part in parts for each in part)
         return whole._replace(members=members) if is_understood else whole
 
-    def _declared(self, statement: _Statement) -> list[Declaration]:
+    def _declared(self, statement: _Statement, depth: int = 0) -> list[Declaration]:
         """What one statement declares, or nothing if any of it is not understood."""
-        whole, start = self._in_place(statement), statement.start
+        whole, start = self._in_place(statement, depth), statement.start
         if statement.body:
             if not re.search(_TAG, self._head(statement)):
                 return []

@@ -26,6 +26,13 @@ def test_directives_have_their_lines_and_depths():
     assert lexer.macros(TEXT) == [("A", "1"), ("B", "(x)     x + 1.5e+3f")]
 
 
+@pytest.mark.parametrize("splice", ["\\\n", "\\ \t\n"])
+@pytest.mark.parametrize("start", ["// a @", "a @", '"a @', "/@*\n", "/* *@/ a @"])
+def test_a_continued_line_hides_a_directive(start, splice):
+    text = f"{start}#if 1\n/* */\n#inc@lude <b>\n".replace("@", splice)
+    assert [(each.word, each.rest) for each in lexer.directives(text)] == [("include", "<b>")]
+
+
 def test_comments_and_strings_are_not_code():
     text = 'a /* a */ "a" // a\n#define b \\\n a\nc'
     assert lexer.words(text) == {"a", "define", "b", "c"}

@@ -122,7 +122,7 @@ def test_a_missing_header_and_an_open_comment(write, tmp_path):
     assert re.search(r"gone\.h:1:.*never closed", failure(main))
 
 
-def test_limits(write):
+def test_limits(write, monkeypatch):
     with pytest.raises(cl.InvalidValue, match="longer than 32 MiB"):
         cl.Program(" " * (includes.MAX_CHARACTERS + 1))
     main = write({f"{n}.h": f'#include "{n + 1}.h"' for n in range(110)})
@@ -131,6 +131,11 @@ def test_limits(write):
     write({f"{n}.h": f'#include "{n + 1}.h"\n' * 2 for n in range(40)} | {"40.h": ""})
     with pytest.raises(cl.InvalidValue, match="include guards"):
         cl.Program.from_file(main.with_name("0.h"))
+    monkeypatch.setattr(includes, "MAX_DIRECTIVES", 99)
+    with pytest.raises(cl.InvalidValue, match="99 directives"):
+        expanded(write({"main.cl": '#include "a.h"\n' * 11, "a.h": "#undef A\n" * 10}))
+    with pytest.raises(cl.InvalidValue, match="not UTF-8"):
+        cl.Program(KERNEL, options="-DVALUE=\udce9")
 
 
 @pytest.mark.parametrize(
