@@ -7,7 +7,7 @@ import os
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -39,6 +39,7 @@ class NumPyMethods:
     argmax = xp.argmax
     argmin = xp.argmin
     argpartition = xp.argpartition
+    clip = xp.clip
     copy = xp.copy
     cumprod = xp.cumprod
     cumsum = xp.cumsum
@@ -51,6 +52,7 @@ class NumPyMethods:
     ravel = xp.ravel
     repeat = xp.repeat
     round = xp.round
+    searchsorted = xp.searchsorted
     squeeze = xp.squeeze
     std = xp.std
     sum = xp.sum
@@ -142,10 +144,6 @@ class NumPyMethods:
         """As `pyocl.array.permute_dims`. The axes may be given one by one."""
         return xp.transpose(self, _unpacked(axes) if axes else None)
 
-    def clip(self: Any, min: Any = None, max: Any = None, out: Array | None = None) -> Array:
-        """As `pyocl.array.clip`."""
-        return xp.clip(self, min, max, out=out)
-
     def conj(self: Any) -> Array:
         """As `pyocl.array.conj`."""
         result: Array = xp.conj(self) if self.dtype.kind == "c" else self
@@ -196,15 +194,6 @@ class NumPyMethods:
     ) -> Array:
         """Return the indices that sort the array. Every kind of sort is stable."""
         return xp.argsort(self, axis=axis, kind=kind, order=order)
-
-    def searchsorted(
-        self: Any,
-        v: Array | ArrayLike,
-        side: Literal["left", "right"] = "left",
-        sorter: Array | ArrayLike | None = None,
-    ) -> Array:
-        """As `pyocl.array.searchsorted`."""
-        return xp.searchsorted(self, v, side=side, sorter=sorter)
 
     def dot(self: Any, other: Array | ArrayLike, out: Array | None = None) -> Array:
         """As `pyocl.array.dot`."""

@@ -1,11 +1,8 @@
-"""Python's operators and NumPy's dispatch protocols, in terms of the namespace's functions."""
+"""Python's operators, in terms of the namespace's functions."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -14,11 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyocl._core.base import refuse_pyopencl
-from pyocl._core.queues import use
 from pyocl.array import _namespace as xp
 from pyocl.array._base import interface
 from pyocl.array._base.array import Array, is_scalar, view_of
-from pyocl.array._base.checks import ON_THE_HOST
+from pyocl.array._dispatch import array_function, array_ufunc, overrides
 from pyocl.array._indexing.subscripts import get_item, set_item
 from pyocl.array._math.operation import apply_known, without_options
 from pyocl.errors import ArgumentError, InvalidValue
@@ -28,43 +24,12 @@ Operator = Callable[[Any, Array | ArrayLike], Array]
 EXTENSIONS = ("emath", "fft", "lib", "linalg", "random", "special", "testing")
 """The modules of `pyocl.array` that load on first use."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_DISPATCHING = ("", ".linalg", ".fft", ".emath", ".lib.stride_tricks")
-_Dispatcher = type(np.sum)
 _UFUNCS = "__array_ufunc__"
-
-
-@functools.lru_cache(maxsize=1024)
-def _counterpart(function: Any) -> Any:
-    """Return what stands for a function of NumPy's on the device, or None."""
-    name = function.__name__
-    for part in _DISPATCHING:
-        if getattr(functools.reduce(getattr, part.split(".")[1:], np), name, None) is function:
-            ours: Any = getattr(import_module(__package__ + part), name, None)
-            # One that reads no elements is NumPy's own, and must not dispatch again.
-            return function.__wrapped__ if ours is function else ours
-    return _special_counterpart(function)
-
-
-def _special_counterpart(ufunc: np.ufunc) -> Any:
-    """Return what stands for a ufunc of ``scipy.special`` on the device, or None."""
-    theirs: Any = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None)
-    # With SCIPY_ARRAY_API set, the public names wrap the ufuncs.
-    if inspect.unwrap(theirs) is not ufunc:
-        return None
-    name = "jn" if ufunc.__name__ == "jv" else ufunc.__name__  # SciPy's jn is its jv
-    return getattr(import_module("pyocl.array.special"), name, None)
-
-
-def _has_own(other: object, method: str) -> bool:
-    """Whether ``other`` is of a subclass of NumPy's array that gives ``method`` a new meaning."""
-    if not isinstance(other, np.ndarray) or type(other) is np.ndarray:
-        return False
-    return getattr(type(other), method) not in (getattr(np.ndarray, method), None)
 
 
 def _refuse_subclass(other: object, method: str = _UFUNCS) -> None:
     # A masked array's operators are NumPy's as long as nothing is masked, which the upload checks.
-    if _has_own(other, _UFUNCS) or (_has_own(other, method) and not np.ma.isMaskedArray(other)):
+    if overrides(other, _UFUNCS) or (overrides(other, method) and not np.ma.isMaskedArray(other)):
         raise ArgumentError(
             f"a {type(other).__name__} has arithmetic of its own, which the device lacks; "
             "combine it with x.get(), or for elementwise arithmetic pass np.asarray(other)"
@@ -194,39 +159,5 @@ class Operators:
             raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
         return import_module(__package__)
 
-    def __array_function__(
-        self: Any,
-        function: Any,
-        types: Collection[Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> Any:
-        """Run a NumPy function on the device, or raise."""
-        others = [each for each in types if not issubclass(each, Operators)]
-        if any(each.__array_function__ is not np.ndarray.__array_function__ for each in others):
-            return NotImplemented
-        counterpart = _counterpart(function)
-        if counterpart is None:
-            raise ArgumentError(
-                f"{function.__module__}.{function.__name__} has no counterpart on the device; "
-                f"to run it on the host, {ON_THE_HOST}"
-            )
-        if type(function) is _Dispatcher:
-            return counterpart(*args, **kwargs)
-        with use(view_of(self).stream.queue):  # it makes an array, and this one is its like=
-            return counterpart(*args, **kwargs)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""
-        if any(_has_own(each, _UFUNCS) for each in inputs):
-            return NotImplemented
-        name, function = ufunc.__name__, _counterpart(ufunc)
-        if method != "__call__":
-            name, function = f"{name}.{method}", getattr(function, method, None)
-        if function is None:
-            raise ArgumentError(
-                f"the ufunc {name} has no device version; to compute on the host, {ON_THE_HOST}"
-            )
-        if len(options.get("out", ())) == 1:
-            (options["out"],) = options["out"]
-        return function(*inputs, **options)
+    __array_function__ = array_function
+    __array_ufunc__ = array_ufunc

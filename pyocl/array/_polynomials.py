@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from pyocl._core.compiler import diagnostics
 from pyocl.array._base import Array, array_of, as_views, default_real, view_of
 from pyocl.array._creation.basic import zeros_like
 from pyocl.array._creation.conversion import asarray
@@ -178,7 +178,7 @@ def polyfit(
         return c, residuals, rank, singular, cutoff
     if rank != order:
         message = "polyfit(): the fit is poorly conditioned; lower 'deg', or centre 'x'"
-        warnings.warn(message, np.exceptions.RankWarning, stacklevel=3)
+        diagnostics.warn(np.exceptions.RankWarning(message))
     if not cov:
         return c
     if cov != "unscaled" and len(at) <= order:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import inspect
 import re
 
 import numpy as np
@@ -11,7 +12,7 @@ from paths import ROOT
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl.array import _left_out, _operators
+from pyocl.array import _dispatch, _left_out
 
 MODULES = ("", ".linalg", ".fft", ".emath", ".lib.stride_tricks")
 # These were deprecated in NumPy 2.0, and are gone from 2.4.
@@ -20,6 +21,17 @@ LEFT_OUT = {name for names in _left_out.NAMES.values() for name in names.split()
 NO_ATTRIBUTES = {"ctypes", "data"}
 NO_ATTRIBUTES |= {f"__array_{n}__" for n in ("finalize", "interface", "priority", "struct", "wrap")}
 DISPATCHER = type(np.sum)
+# A later NumPy may add names and parameters on any day. Raise this once they are here or left out.
+IS_KNOWN = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+# A private one, one that NumPy lists but refuses, and those that are gone from 2.4.
+NO_KEYWORDS = {
+    "einsum_path(einsum_call=)",
+    "choose(choices=)",
+    "corrcoef(bias=)",
+    "corrcoef(ddof=)",
+}
+NO_KEYWORDS |= {"reshape(newshape=)", "save(fix_imports=)"}
+NO_KEYWORDS |= {f"{n}{q}(interpolation=)" for n in ("", "nan") for q in ("percentile", "quantile")}
 
 
 def modules(part):
@@ -36,14 +48,46 @@ def functions(kind):
     for part in MODULES:
         theirs, ours = modules(part)
         for name in sorted(names_in(theirs) - LEFT_OUT):
-            if type(function := getattr(theirs, name)) is kind:
+            if type(function := getattr(theirs, name)) is kind and (
+                IS_KNOWN or hasattr(ours, name)
+            ):
                 yield function, ours, name
 
 
 @pytest.mark.parametrize("part", MODULES)
 def test_every_name_is_here_or_left_out(part):
     theirs, ours = modules(part)
-    assert {name for name in names_in(theirs) - LEFT_OUT if not hasattr(ours, name)} == set()
+    missing = {name for name in names_in(theirs) - LEFT_OUT if not hasattr(ours, name)}
+    assert not (IS_KNOWN and missing), missing
+
+
+def test_a_later_numpys_name_is_explained(monkeypatch):
+    monkeypatch.setattr(np, "novelty", print, raising=False)
+    with pytest.raises(AttributeError, match=r"left out; use np\.novelty"):
+        _ = xp.novelty
+
+
+def keywords(function):
+    """The names that a function takes by keyword, with None for any."""
+    return {
+        None if each.kind is each.VAR_KEYWORD else each.name
+        for each in inspect.signature(function).parameters.values()
+        if each.kind not in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL)
+    }
+
+
+def test_numpys_keywords_are_here():
+    scopes = [*map(modules, (*MODULES, ".random")), (np.ndarray, xp.ndarray)]
+    compared, missing = 0, set()
+    for theirs, ours in [*scopes, (np.random.Generator, xp.random.Generator)]:
+        for name in names_in(theirs) - LEFT_OUT:
+            with contextlib.suppress(AttributeError, TypeError, ValueError):  # no signature
+                wanted, found = (keywords(getattr(each, name)) for each in (theirs, ours))
+                compared += 1
+                if None not in found:
+                    missing |= {f"{name}({each}=)" for each in wanted - found - {None, "self"}}
+    assert compared > 300
+    assert not (IS_KNOWN and missing - NO_KEYWORDS), missing - NO_KEYWORDS
 
 
 def test_every_attribute_is_here_or_left_out():
@@ -51,7 +95,8 @@ def test_every_attribute_is_here_or_left_out():
     names = {name for name in dir(np.ndarray) if hasattr(np.empty((2, 2)), name)}
     # Only from Python 3.12 on has the buffer protocol a name.
     names = {name for name in names if not re.match("_[a-z]", name)} - {"__buffer__", *REMOVED}
-    assert {name for name in names if not hasattr(x, name)} == NO_ATTRIBUTES
+    missing = {name for name in names if not hasattr(x, name)}
+    assert missing == NO_ATTRIBUTES if IS_KNOWN else missing >= NO_ATTRIBUTES
 
 
 def test_what_is_left_out_says_why():
@@ -75,14 +120,14 @@ def first_result(function, x):
 
 
 def test_dispatch_reaches_every_function(monkeypatch, request):
-    request.addfinalizer(_operators._counterpart.cache_clear)
+    request.addfinalizer(_dispatch._counterpart.cache_clear)
     x, reached = xp.asarray([[1, 2]], "float32"), object()
     every = [*functions(DISPATCHER), *functions(np.ufunc)]
     for function, ours, name in every:
         assert getattr(ours, name) is getattr(ours, function.__name__, None), name
     for _, ours, name in every:
         monkeypatch.setattr(ours, name, lambda *args, **options: reached)
-    _operators._counterpart.cache_clear()
+    _dispatch._counterpart.cache_clear()
     assert len(every) > 350
     assert [name for function, _, name in every if first_result(function, x) is not reached] == []
 
@@ -95,6 +140,8 @@ def test_like_makes_an_array_on_the_same_queue(queue):
         np.array([1, 2], "float32", like=x),
         np.asarray([1, 2], "float32", like=x),
         np.loadtxt(["1 2"], like=x),
+        xp.loadtxt(["1 2"], like=x),
+        xp.fromstring("1 2", sep=" ", like=x),
         np.ones(2, "float32", like=x),
         np.full(2, 1, "float32", like=x),
         np.frombuffer(bytes(8), "float32", like=x),

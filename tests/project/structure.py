@@ -21,7 +21,7 @@ LAYERS = """
     _engines.fft _engines
     array._base array._manipulation array._indexing array._math array._creation array._sorting
     array._statistics array._editing array._custom array._utilities
-    array._linalg array._fourier array._special array.lib array array.random
+    array._linalg array._fourier array._special array array.lib array.random
     blas sparse._formats sparse._algebra sparse._files sparse
     solvers._base solvers._multigrid solvers._incomplete solvers._preconditioners
     solvers._iterative solvers._automatic solvers._eigen solvers

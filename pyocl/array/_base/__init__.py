@@ -10,6 +10,7 @@ from pyocl.array._base.array import (
     view_of as view_of,
 )
 from pyocl.array._base.checks import (
+    MAX_DIMENSIONS as MAX_DIMENSIONS,
     ON_THE_HOST as ON_THE_HOST,
     ReadOnly as ReadOnly,
     Refused as Refused,

@@ -106,8 +106,18 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The type of the elements, as a NumPy dtype."""
+        """The type of the elements. Assigning to it does in place what `view` does."""
         return self._view.dtype
+
+    @dtype.setter
+    def dtype(self, dtype: DTypeLike) -> None:
+        self._retype(dtype)
+
+    def _retype(self, dtype: DTypeLike) -> None:
+        if self._is_scalar:
+            raise AttributeError("a scalar's dtype cannot be set; write x = x.view(dtype)")
+        self._show(reinterpreted(self._view, element_dtype(dtype, self._view.stream)))
+        self._is_container = True
 
     @property
     def shape(self) -> tuple[int, ...]:

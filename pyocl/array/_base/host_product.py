@@ -44,6 +44,10 @@ class _HostProduct(Array):
     def dtype(self) -> np.dtype[Any]:
         return self._elements.dtype
 
+    @dtype.setter
+    def dtype(self, dtype: DTypeLike) -> None:
+        self._retype(dtype)
+
     @property
     def shape(self) -> Shape:
         return self._elements.shape

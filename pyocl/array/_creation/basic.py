@@ -113,8 +113,7 @@ def full(
 
 @planned
 def empty_like(
-    x: Array | ArrayLike,
-    /,
+    prototype: Array | ArrayLike,
     dtype: DTypeLike | None = None,
     order: str | None = None,
     subok: bool = True,
@@ -123,17 +122,16 @@ def empty_like(
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
-    """Return an uninitialised array, by default with the shape, dtype and queue of ``x``."""
-    stream, element = _resolved(x, dtype, device, queue)
-    extents = shapes.shape(x) if shape is None else array_shape(shape)
-    is_fortran = asks_for_fortran(order, x)
+    """Return an uninitialised array, by default with the given one's shape, dtype and queue."""
+    stream, element = _resolved(prototype, dtype, device, queue)
+    extents = shapes.shape(prototype) if shape is None else array_shape(shape)
+    is_fortran = asks_for_fortran(order, prototype)
     return container_of(empty_in_order(stream, element, extents, is_fortran=is_fortran))
 
 
 @planned
 def zeros_like(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     dtype: DTypeLike | None = None,
     order: str | None = None,
     subok: bool = True,
@@ -142,14 +140,13 @@ def zeros_like(
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
-    """Return zeros, by default with the shape, dtype and queue of ``x``."""
-    return _zeroed(empty_like(x, dtype, order, shape=shape, device=device, queue=queue))
+    """Return zeros, by default with the shape, dtype and queue of ``a``."""
+    return _zeroed(empty_like(a, dtype, order, shape=shape, device=device, queue=queue))
 
 
 @planned
 def ones_like(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     dtype: DTypeLike | None = None,
     order: str | None = None,
     subok: bool = True,
@@ -158,14 +155,13 @@ def ones_like(
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
-    """Return ones, by default with the shape, dtype and queue of ``x``."""
-    return full_like(x, 1, dtype, order, shape=shape, device=device, queue=queue)
+    """Return ones, by default with the shape, dtype and queue of ``a``."""
+    return full_like(a, 1, dtype, order, shape=shape, device=device, queue=queue)
 
 
 @planned
 def full_like(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     fill_value: Array | ArrayLike,
     dtype: DTypeLike | None = None,
     order: str | None = None,
@@ -175,8 +171,8 @@ def full_like(
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
-    """Return an array of ``fill_value``, by default with the shape, dtype and queue of ``x``."""
-    return _filled(empty_like(x, dtype, order, shape=shape, device=device, queue=queue), fill_value)
+    """Return an array of ``fill_value``, by default with the shape, dtype and queue of ``a``."""
+    return _filled(empty_like(a, dtype, order, shape=shape, device=device, queue=queue), fill_value)
 
 
 def _resolved(

@@ -16,6 +16,7 @@ from pyocl._engines.elementwise import copied, deferred_copy, store
 from pyocl._runtime import Stream
 from pyocl.array._base import (
     DLPACK_HOST,
+    MAX_DIMENSIONS,
     Array,
     Place,
     as_view,
@@ -64,8 +65,7 @@ class _CopyNeeded(InvalidValue, BufferError):
 
 
 def asarray(
-    obj: Any,
-    /,
+    a: Any,
     dtype: DTypeLike | None = None,
     order: str | None = None,
     *,
@@ -74,7 +74,7 @@ def asarray(
     like: object = None,
     queue: Queue | None = None,
 ) -> Array:
-    """Return ``obj`` as a device array.
+    """Return ``a`` as a device array.
 
     Host data is copied, by default in C order, before the call returns. With ``copy=False`` a CPU
     device works in the host data's own memory instead. An ``Array`` is returned as it is, unless
@@ -83,52 +83,56 @@ def asarray(
     if isinstance(like, Array) and device is None and queue is None:
         queue = like.queue
     if order is not None:
-        is_array = isinstance(obj, Array | np.ndarray)
-        if asks_for_fortran(order, obj):
-            source = obj if is_array else asarray(obj, dtype, device=device, copy=copy, queue=queue)
+        is_array = isinstance(a, Array | np.ndarray)
+        if asks_for_fortran(order, a):
+            source = a if is_array else asarray(a, dtype, device=device, copy=copy, queue=queue)
             transpose = source.T
             result = asarray(transpose, dtype, "C", device=device, copy=copy, queue=queue)
             return source if result is transpose else container_of(reversed_axes(view_of(result)))
-        if order in "Cc" and is_array and not obj.flags.c_contiguous:
+        if order in "Cc" and is_array and not a.flags.c_contiguous:
             if copy is False:
                 raise _CopyNeeded("this order= needs a copy of the array; drop copy=False")
             copy = True
-    member = obj if isinstance(obj, Array) else listed_array(obj)
+    member = a if isinstance(a, Array) else listed_array(a)
     stream = stream_at(device, queue, None if member is None else view_of(member).stream)
     wanted = None if dtype is None else element_dtype(dtype, stream)
-    if isinstance(obj, Array):
-        return _converted(obj, obj.dtype if wanted is None else wanted, stream, copy)
+    if isinstance(a, Array):
+        return _converted(a, a.dtype if wanted is None else wanted, stream, copy)
     if copy is False:
-        return _sharing(obj, wanted, stream)
+        return _sharing(a, wanted, stream)
     convert = view_from_host if member is None else view_from
-    return container_of(convert(obj, wanted, stream))
+    return container_of(convert(a, wanted, stream))
 
 
 def array(
-    obj: Any,
-    /,
+    object: Any,
     dtype: DTypeLike | None = None,
     *,
     order: str | None = None,
     copy: bool | None = True,
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int = MAX_DIMENSIONS,
     like: object = None,
     device: Place = None,
     queue: Queue | None = None,
 ) -> Array:
     """Like `asarray`, but copy by default, and give the result at least ``ndmin`` axes."""
-    result = asarray(obj, dtype, order, device=device, copy=copy, like=like, queue=queue)
+    if not max(ndmin, 0) <= ndmax <= MAX_DIMENSIONS:
+        raise InvalidValue(f"array: ndmax must be from ndmin to {MAX_DIMENSIONS}, not {ndmax}")
+    result = asarray(object, dtype, order, device=device, copy=copy, like=like, queue=queue)
+    if result.ndim > ndmax and isinstance(object, list | tuple | range):
+        raise InvalidValue(f"array: the lists make shape {result.shape}, but ndmax is {ndmax}")
     missing = ndmin - result.ndim
     return result.reshape((1,) * missing + result.shape) if missing > 0 else result
 
 
-def copy(x: Array | ArrayLike, /, order: str | None = "C", subok: bool = False) -> Array:
+def copy(a: Array | ArrayLike, order: str | None = "C", subok: bool = False) -> Array:
     """Return a copy in C order, unless ``order`` is ``"F"``, or ``"A"`` for an array in that."""
-    is_fortran = order != "C" and asks_for_fortran(order, x)
-    if is_fusing() and isinstance(x, Array) and not is_fortran and x.dtype.kind != "V":
-        return container_of(deferred_copy("copy", view_of(x), x.dtype), x)
-    return _copy(x, is_fortran)
+    is_fortran = order != "C" and asks_for_fortran(order, a)
+    if is_fusing() and isinstance(a, Array) and not is_fortran and a.dtype.kind != "V":
+        return container_of(deferred_copy("copy", view_of(a), a.dtype), a)
+    return _copy(a, is_fortran)
 
 
 @planned
@@ -145,10 +149,10 @@ asanyarray = asarray
 
 
 def ascontiguousarray(
-    x: Array | ArrayLike, /, dtype: DTypeLike | None = None, *, like: object = None
+    a: Array | ArrayLike, dtype: DTypeLike | None = None, *, like: object = None
 ) -> Array:
-    """Return ``x`` in C order and with at least one axis, copied only if need be."""
-    return array(x, dtype, order="C", copy=None, ndmin=1, like=like)
+    """Return ``a`` in C order and with at least one axis, copied only if need be."""
+    return array(a, dtype, order="C", copy=None, ndmin=1, like=like)
 
 
 def asfortranarray(

@@ -51,7 +51,7 @@ def identity(
 
 
 @planned
-def diag(v: Array | ArrayLike, /, k: int = 0) -> Array:
+def diag(v: Array | ArrayLike, k: int = 0) -> Array:
     """Return a view of a matrix's diagonal ``k``, or a matrix that has a vector there."""
     given = array_of(as_view("diag", v))
     if given.ndim == 2:
@@ -99,15 +99,15 @@ def tri(
 
 
 @planned
-def tril(x: Array | ArrayLike, /, k: int = 0) -> Array:
+def tril(m: Array | ArrayLike, k: int = 0) -> Array:
     """Return a copy with zeros above diagonal ``k`` of the last two axes."""
-    return _cut("tril", x, k, lower=True)
+    return _cut("tril", m, k, lower=True)
 
 
 @planned
-def triu(x: Array | ArrayLike, /, k: int = 0) -> Array:
+def triu(m: Array | ArrayLike, k: int = 0) -> Array:
     """Return a copy with zeros below diagonal ``k`` of the last two axes."""
-    return _cut("triu", x, operator.index(k) - 1, lower=False)
+    return _cut("triu", m, operator.index(k) - 1, lower=False)
 
 
 def _triangle(matrix: View, k: int, *, lower: bool) -> View:

@@ -141,68 +141,71 @@ def where(condition: Operand, x1: Operand | None = None, x2: Operand | None = No
 
 
 def clip(
-    x: Operand,
-    /,
+    a: Operand,
     min: Operand | None = None,
     max: Operand | None = None,
     out: Array | None = None,
     *,
     a_min: Operand | None = None,
     a_max: Operand | None = None,
+    **options: Any,
 ) -> Array:
-    """Return ``minimum(maximum(x, min), max)``. None sets no bound."""
+    """Return ``minimum(maximum(a, min), max)``. None sets no bound. It takes a ufunc's keywords."""
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ArgumentError("clip: a_min and a_max are other names for min and max; pass each once")
     low, high = a_min if min is None else min, a_max if max is None else max
-    x = _array("clip", x, low, high, out)
-    if x.dtype.kind in "iu":
+    a = _array("clip", a, low, high, out)
+    if a.dtype.kind in "iu":
         # A bound that no element can pass need not fit in the dtype.
-        limits = np.iinfo(x.dtype)
+        limits = np.iinfo(a.dtype)
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
+    if options:
+        bounded = a if low is None else maximum(a, low, **options)
+        return minimum(bounded, bounded if high is None else high, out, **options)
     if low is None:
-        return _COPY._apply(x, out=out) if high is None else minimum(x, high, out)
-    return maximum(x, low, out) if high is None else _CLIP._apply(x, low, high, out=out)
+        return _COPY._apply(a, out=out) if high is None else minimum(a, high, out)
+    return maximum(a, low, out) if high is None else _CLIP._apply(a, low, high, out=out)
 
 
-def round(x: Operand, /, decimals: int = 0, out: Array | None = None) -> Array:
+def round(a: Operand, decimals: int = 0, out: Array | None = None) -> Array:
     """Round to ``decimals`` places, and halves to even."""
     if not isinstance(decimals, int | np.integer):
         raise ArgumentError(f"round: decimals must be an integer, not {decimals!r}")
-    x = _array("round", x, out)
-    is_integer = x.dtype.kind in "iu"
+    a = _array("round", a, out)
+    is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:
-        return _COPY._apply(x, out=out)
+        return _COPY._apply(a, out=out)
     if decimals == 0:
-        return rint(x, out)
-    if is_integer and not x.device.has_fp64:
+        return rint(a, out)
+    if is_integer and not a.device.has_fp64:
         # NumPy goes through float64, and float32 would change the digits that are to stay.
         if decimals < -_MOST_DIGITS:
-            return multiply(x, 0, out)
-        return _ROUND_INTEGER._apply(x, 10 ** -int(decimals), out=out)
+            return multiply(a, 0, out)
+        return _ROUND_INTEGER._apply(a, 10 ** -int(decimals), out=out)
     factor = float(f"1e{abs(decimals)}")
     if is_integer:
-        return _COPY._apply(astype(_ROUND_TO_MULTIPLE._apply(x, factor), x.dtype), out=out)
-    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE)._apply(x, factor, out=out)
+        return _COPY._apply(astype(_ROUND_TO_MULTIPLE._apply(a, factor), a.dtype), out=out)
+    return (_ROUND_TO_FRACTION if decimals > 0 else _ROUND_TO_MULTIPLE)._apply(a, factor, out=out)
 
 
 around = round
 
 
-def real(x: Operand, /) -> Array:
+def real(val: Operand) -> Array:
     """Return a view of the real parts."""
-    return _array("real", x).real
+    return _array("real", val).real
 
 
-def imag(x: Operand, /) -> Array:
+def imag(val: Operand) -> Array:
     """Return a view of the imaginary parts, or for a real array, read-only zeros."""
-    return _array("imag", x).imag
+    return _array("imag", val).imag
 
 
-def angle(x: Operand, /, deg: bool = False) -> Array:
+def angle(z: Operand, deg: bool = False) -> Array:
     """Return the argument of complex numbers, in radians or else in degrees."""
-    x = _array("angle", x)
-    radians = atan2(imag(x) if x.dtype.kind == "c" else 0, real(x))
+    z = _array("angle", z)
+    radians = atan2(imag(z) if z.dtype.kind == "c" else 0, real(z))
     return radians * (180 / np.pi) if deg else radians
 
 
@@ -273,7 +276,6 @@ def unwrap(
 
 def nan_to_num(
     x: Operand,
-    /,
     copy: bool = True,
     nan: float = 0.0,
     posinf: float | None = None,

@@ -38,6 +38,11 @@ class FloatInfo:
     precision: int
     dtype: DType
 
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("epsneg", "iexp", "machep", "maxexp", "minexp", "negep", "nexp", "nmant"):
+            raise AttributeError(f"finfo has no attribute {name!r}")
+        return np.asarray(getattr(np.finfo(self.dtype), name)).item()
+
 
 def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = None) -> Array:
     """Return a converted copy, or with ``copy=False``, ``x`` itself if nothing would change."""
@@ -52,22 +57,22 @@ def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Place = 
     return container_of(view, x).astype(target)
 
 
-def can_cast(from_: DTypeLike | Array, to: DTypeLike, /, casting: Any = "safe") -> bool:
+def can_cast(from_: DTypeLike | Array, to: DTypeLike, casting: Any = "safe") -> bool:
     """Return whether NumPy's rule ``casting`` allows the conversion."""
     return np.can_cast(_dtype_of(from_), to, casting)
 
 
-def finfo(type: DTypeLike | Array, /) -> FloatInfo:
+def finfo(dtype: DTypeLike | Array) -> FloatInfo:
     """Return the limits of a floating-point dtype, or of a complex one's parts."""
-    info: Any = np.finfo(_dtype_of(type))
+    info: Any = np.finfo(_dtype_of(dtype))
     reals = ("eps", "max", "min", "smallest_normal", "smallest_subnormal", "tiny", "resolution")
     limits = {name: float(getattr(info, name)) for name in reals}
     return FloatInfo(bits=info.bits, precision=info.precision, dtype=info.dtype, **limits)
 
 
-def iinfo(type: DTypeLike | Array, /) -> np.iinfo[Any]:
+def iinfo(int_type: DTypeLike | Array) -> np.iinfo[Any]:
     """Return the limits of an integer dtype."""
-    return np.iinfo(_dtype_of(type))
+    return np.iinfo(_dtype_of(int_type))
 
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:

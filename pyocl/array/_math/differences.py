@@ -30,8 +30,7 @@ __all__ = ["diff", "gradient", "trapezoid"]
 
 
 def diff(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     n: int = 1,
     axis: int = -1,
     prepend: Array | ArrayLike | None = None,
@@ -39,15 +38,15 @@ def diff(
 ) -> Array:
     """Subtract each element from the next along ``axis``, ``n`` times. Booleans are compared.
 
-    ``prepend`` and ``append``, arrays or scalars, first extend ``x`` along that axis.
+    ``prepend`` and ``append``, arrays or scalars, first extend ``a`` along that axis.
     """
     order = integer("diff()", "n", n)
     if order < 0:
         raise InvalidValue(f"diff(): 'n' is {order}; pass 0 or more")
-    given = {"prepend": prepend, "x": x, "append": append}
-    given = {name: part for name, part in given.items() if name == "x" or part is not None}
+    given = {"prepend": prepend, "a": a, "append": append}
+    given = {name: part for name, part in given.items() if name == "a" or part is not None}
     parts = dict(zip(given, as_views("diff()", **given), strict=True))
-    view = parts["x"]
+    view = parts["a"]
     if order == 0:
         return array_of(view)
     if not view.shape:
@@ -164,7 +163,7 @@ def _fitted(name: str, part: View, view: View, axis: int) -> View:
     others = (part.shape[:axis], part.shape[axis + 1 :])
     if len(part.shape) != len(view.shape) or others != (before, after):
         raise InvalidValue(
-            f"diff(): '{name}' has shape {part.shape}, but 'x' {view.shape}; "
+            f"diff(): '{name}' has shape {part.shape}, but 'a' {view.shape}; "
             f"pass a scalar, or an array that differs only along axis {axis}"
         )
     return part

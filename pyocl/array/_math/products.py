@@ -122,15 +122,15 @@ def matrix_transpose(x: Operand, /) -> Array:
 
 
 @planned
-def tensordot(x1: Operand, x2: Operand, /, axes: int | Sequence[Axes] = 2) -> Array:
-    """Sum products over pairs of axes; the other axes of ``x1``, then those of ``x2``, remain.
+def tensordot(a: Operand, b: Operand, axes: int | Sequence[Axes] = 2) -> Array:
+    """Sum products over pairs of axes; the other axes of ``a``, then those of ``b``, remain.
 
-    ``axes`` holds the axes of ``x1`` and those of ``x2``, or counts the last of ``x1`` and the
-    first of ``x2``.
+    ``axes`` holds the axes of ``a`` and those of ``b``, or counts the last of ``a`` and the first
+    of ``b``.
     """
-    a, b = as_views("tensordot", x1=x1, x2=x2)
-    a_axes, b_axes = _paired_axes(axes, a, b)
-    return _contracted("tensordot", a, a_axes, b, b_axes, None)
+    left, right = as_views("tensordot", a=a, b=b)
+    left_axes, right_axes = _paired_axes(axes, left, right)
+    return _contracted("tensordot", left, left_axes, right, right_axes, None)
 
 
 @planned

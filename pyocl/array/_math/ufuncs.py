@@ -235,8 +235,7 @@ class Binary(Ufunc):
     @profiled_as("reduce")
     def reduce(
         self,
-        x: Operand,
-        /,
+        array: Operand,
         axis: int | tuple[int, ...] | None = 0,
         dtype: DTypeLike | None = None,
         out: Array | None = None,
@@ -245,29 +244,32 @@ class Binary(Ufunc):
         where: Operand = True,
     ) -> Array:
         """Combine the elements along ``axis``, from first to last if the order matters."""
-        how, view, out = self._combining("reduce", x, dtype, out)
+        how, view, out = self._combining("reduce", array, dtype, out)
         return ufunc_methods.reduce(how, view, axis, out, keepdims, initial, where)
 
     @profiled_as("accumulate")
     def accumulate(
-        self, x: Operand, /, axis: int = 0, dtype: DTypeLike | None = None, out: Array | None = None
+        self,
+        array: Operand,
+        axis: int = 0,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
     ) -> Array:
         """Return what `reduce` gives up to each element along ``axis``."""
-        how, view, out = self._combining("accumulate", x, dtype, out)
+        how, view, out = self._combining("accumulate", array, dtype, out)
         return ufunc_methods.accumulate(how, view, axis, out)
 
     @profiled_as("reduceat")
     def reduceat(
         self,
-        x: Operand,
-        /,
+        array: Operand,
         indices: Operand,
         axis: int = 0,
         dtype: DTypeLike | None = None,
         out: Array | None = None,
     ) -> Array:
         """Reduce from each index up to the next. For indices on the device, waits to check them."""
-        how, view, out = self._combining("reduceat", x, dtype, out, indices)
+        how, view, out = self._combining("reduceat", array, dtype, out, indices)
         return ufunc_methods.reduceat(how, view, indices, axis, out)
 
     def _combining(

@@ -10,10 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyocl._dtypes import canonical
-from pyocl._engines.base import (
-    INT64,
-    View,
-)
+from pyocl._engines.base import INT64, View
 from pyocl._engines.elementwise import dense
 from pyocl._engines.indexing import facts_of
 from pyocl._engines.sort import bin_numbers, bin_totals, narrowest_index
@@ -58,8 +55,7 @@ def bincount(
 
 
 def histogram(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     bins: int | str | Array | ArrayLike = 10,
     range: tuple[float, float] | None = None,
     density: bool | None = None,
@@ -67,10 +63,10 @@ def histogram(
 ) -> tuple[Array, Array]:
     """Return the count in each bin, and the bins' edges.
 
-    It waits for the extremes of ``x`` unless ``range`` or the edges are given, for what a rule
+    It waits for the extremes of ``a`` unless ``range`` or the edges are given, for what a rule
     such as ``bins="auto"`` needs, and for edges that are on the device.
     """
-    view, given = _with_weights("histogram()", x, weights)
+    view, given = _with_weights("histogram()", a, weights)
     view = flattened(view)
     edges = _edges("histogram()", view, bins, range, given)
     labels = _labels("histogram()", view, edges)
@@ -250,15 +246,17 @@ def _check_real(function: str, name: str, view: View) -> None:
 
 
 def _with_weights(function: str, x: object, weights: object) -> tuple[View, View | None]:
-    view, *others = as_views(function, x=x, **({} if weights is None else {"weights": weights}))
-    _check_real(function, "x", view)
+    name = {"bincount()": "x", "histogramdd()": "sample"}.get(function, "a")
+    given = {name: x} if weights is None else {name: x, "weights": weights}
+    view, *others = as_views(function, **given)
+    _check_real(function, name, view)
     if not others:
         return view, None
     if others[0].dtype.kind != "c" or function == "bincount()":
         _check_real(function, "weights", others[0])
     if others[0].shape != view.shape:
         raise InvalidValue(
-            f"{function}: 'weights' has shape {others[0].shape}, but 'x' {view.shape}; "
+            f"{function}: 'weights' has shape {others[0].shape}, but the values {view.shape}; "
             "give each element one weight"
         )
     return view, others[0]

@@ -57,8 +57,7 @@ _FLOAT64 = canonical(np.float64)
 
 @fusable
 def mean(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -67,7 +66,7 @@ def mean(
     where: Array | ArrayLike = True,
 ) -> Array:
     """Return the mean along ``axis``: float64 for integers, and NaN for no elements."""
-    elements = elements_of("mean()", x)
+    elements = elements_of("mean()", a)
     axes = axes_of("mean()", axis, elements.shape)
     target = _computed_dtype("mean()", elements, dtype)
     result, _ = _mean("mean()", elements, axes, target, keepdims, where)
@@ -76,8 +75,7 @@ def mean(
 
 @fusable
 def nanmean(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -86,7 +84,7 @@ def nanmean(
     where: Array | ArrayLike = True,
 ) -> Array:
     """Return the mean of the elements along ``axis`` that are not NaN, or NaN if all are."""
-    elements = elements_of("nanmean()", x)
+    elements = elements_of("nanmean()", a)
     axes = axes_of("nanmean()", axis, elements.shape)
     target = _computed_dtype("nanmean()", elements, dtype)
     result, _ = _mean("nanmean()", elements, axes, target, keepdims, where)
@@ -95,8 +93,7 @@ def nanmean(
 
 @fusable
 def var(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -111,13 +108,12 @@ def var(
 
     ``ddof`` is NumPy's name for ``correction``. A ``mean`` taken with ``keepdims`` saves a pass.
     """
-    return _variance("var()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+    return _variance("var()", a, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @fusable
 def std(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -129,13 +125,12 @@ def std(
     correction: float = 0.0,
 ) -> Array:
     """Return the square root of `var`."""
-    return _variance("std()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+    return _variance("std()", a, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @fusable
 def nanvar(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -147,13 +142,12 @@ def nanvar(
     correction: float = 0.0,
 ) -> Array:
     """Return the `var` of the elements that are not NaN."""
-    return _variance("nanvar()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+    return _variance("nanvar()", a, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @fusable
 def nanstd(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -165,13 +159,12 @@ def nanstd(
     correction: float = 0.0,
 ) -> Array:
     """Return the square root of `nanvar`."""
-    return _variance("nanstd()", x, axis, dtype, out, ddof, correction, keepdims, where, mean)
+    return _variance("nanstd()", a, axis, dtype, out, ddof, correction, keepdims, where, mean)
 
 
 @overload
 def average(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = ...,
     weights: Array | ArrayLike | None = ...,
     returned: Literal[False] = ...,
@@ -180,8 +173,7 @@ def average(
 ) -> Array: ...
 @overload
 def average(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = ...,
     weights: Array | ArrayLike | None = ...,
     *,
@@ -190,8 +182,7 @@ def average(
 ) -> tuple[Array, Array]: ...
 @overload
 def average(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = ...,
     weights: Array | ArrayLike | None = ...,
     returned: bool = ...,
@@ -199,8 +190,7 @@ def average(
     keepdims: bool = ...,
 ) -> Any: ...
 def average(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = None,
     weights: Array | ArrayLike | None = None,
     returned: bool = False,
@@ -209,18 +199,18 @@ def average(
 ) -> Array | tuple[Array, Array]:
     """Return the weighted mean along ``axis``, and if ``returned`` also the sum of the weights.
 
-    ``weights`` has the shape of ``x``, or of its axes ``axis``. With weights the call waits, to
+    ``weights`` has the shape of ``a``, or of its axes ``axis``. With weights the call waits, to
     raise ZeroDivisionError if they sum to zero.
     """
     if weights is None and not returned:
-        return mean(x, axis, keepdims=keepdims)
+        return mean(a, axis, keepdims=keepdims)
     if weights is None:
-        elements = elements_of("average()", x)
+        elements = elements_of("average()", a)
         result = mean(elements, axis, keepdims=keepdims)
         count = length_of(axes_of("average()", axis, elements.shape), elements.shape)
         return result, full_like(result, count)
 
-    values, scales = as_views("average()", x=x, weights=weights)
+    values, scales = as_views("average()", a=a, weights=weights)
     axes = axes_of("average()", axis, values.shape)
     scales = aligned_weights("average()", values, scales, axis)
     promoted = np.result_type(
@@ -230,8 +220,8 @@ def average(
     scale = reductions.sum(array_of(scales), axes, dtype, keepdims=keepdims)
     if not reductions.all(scale):
         raise ZeroDivisionError("average(): the weights sum to zero; pass weights that do not")
-    a, b = (converted(element(at, v.dtype), dtype) for at, v in enumerate((values, scales)))
-    product = formula(multiplied("x", "y", dtype), dtype, is_vector=dtype.kind == "f", x=a, y=b)
+    u, w = (converted(element(at, v.dtype), dtype) for at, v in enumerate((values, scales)))
+    product = formula(multiplied("x", "y", dtype), dtype, is_vector=dtype.kind == "f", x=u, y=w)
     products = Expression(product, (values, scales), values.shape, values.stream)
     result = reductions.sum(products, axes, keepdims=keepdims) / scale
     return (result, scale) if returned else result
@@ -245,7 +235,7 @@ def aligned_weights(function: str, values: View, weights: View, axis: Any) -> Vi
     if axis is None or weights.shape != tuple(values.shape[each] for each in named):
         error = ArgumentError if axis is None else InvalidValue
         raise error(
-            f"{function}: 'weights' has shape {weights.shape} and 'x' {values.shape}; pass "
+            f"{function}: 'weights' has shape {weights.shape} and 'a' {values.shape}; pass "
             "weights of that shape, or with axis= of the shape of those axes"
         )
     steps = dict(zip(named, weights.strides, strict=True))

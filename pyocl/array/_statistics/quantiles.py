@@ -52,32 +52,29 @@ _METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_DISCRETE, *_PLOTTIN
 
 
 def median(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
     """Return the middle value over ``axis``, or the mean of the middle two; NaN if any is."""
-    return _median("median()", x, axis, out, keepdims)
+    return _median("median()", a, axis, out, keepdims)
 
 
 def nanmedian(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
     """Return the `median` of the elements that are not NaN."""
-    return _median("nanmedian()", x, axis, out, keepdims)
+    return _median("nanmedian()", a, axis, out, keepdims)
 
 
 def quantile(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     q: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
@@ -91,12 +88,11 @@ def quantile(
 
     The call waits to check ``weights``, and a ``q`` that is on the device.
     """
-    return _quantile("quantile()", x, q, axis, out, method, keepdims, weights)
+    return _quantile("quantile()", a, q, axis, out, method, keepdims, weights)
 
 
 def nanquantile(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     q: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
@@ -107,12 +103,11 @@ def nanquantile(
     weights: Array | ArrayLike | None = None,
 ) -> Array:
     """Return the `quantile` of the elements that are not NaN."""
-    return _quantile("nanquantile()", x, q, axis, out, method, keepdims, weights)
+    return _quantile("nanquantile()", a, q, axis, out, method, keepdims, weights)
 
 
 def percentile(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     q: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
@@ -123,12 +118,11 @@ def percentile(
     weights: Array | ArrayLike | None = None,
 ) -> Array:
     """Return the `quantile` at ``q / 100``."""
-    return _quantile("percentile()", x, q, axis, out, method, keepdims, weights)
+    return _quantile("percentile()", a, q, axis, out, method, keepdims, weights)
 
 
 def nanpercentile(
-    x: Array | ArrayLike,
-    /,
+    a: Array | ArrayLike,
     q: Array | ArrayLike,
     axis: Axes = None,
     out: Array | None = None,
@@ -139,7 +133,7 @@ def nanpercentile(
     weights: Array | ArrayLike | None = None,
 ) -> Array:
     """Return the `percentile` of the elements that are not NaN."""
-    return _quantile("nanpercentile()", x, q, axis, out, method, keepdims, weights)
+    return _quantile("nanpercentile()", a, q, axis, out, method, keepdims, weights)
 
 
 def _median(function: str, x: object, axis: Axes, out: Array | None, keepdims: bool) -> Array:
@@ -165,7 +159,7 @@ def _quantile(
     keepdims: bool,
     weights: object,
 ) -> Array:
-    view, *scales = as_views(function, x=x, **({} if weights is None else {"weights": weights}))
+    view, *scales = as_views(function, a=x, **({} if weights is None else {"weights": weights}))
     if view.dtype.kind == "c":
         raise ArgumentError(f"{function}: {view.dtype} has no order; pass x.real or abs(x)")
     if method not in _METHODS:

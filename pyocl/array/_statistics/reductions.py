@@ -47,8 +47,7 @@ _WIDEST = {"b": INT64, "i": INT64, "u": UINT64}
 
 @fusable
 def sum(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -57,15 +56,14 @@ def sum(
     where: Operand = True,
 ) -> Array:
     """Return the sum over ``axis``. Booleans and integers are summed in 64 bits by default."""
-    elements = _chosen("sum()", x, where, 0)
+    elements = _chosen("sum()", a, where, 0)
     reducer = operations.total(_accumulator("sum()", elements, dtype, out))
     return _reduce("sum()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
 def nansum(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -74,18 +72,17 @@ def nansum(
     where: Operand = True,
 ) -> Array:
     """Return the sum over ``axis``, with each NaN taken as zero."""
-    elements = _chosen("nansum()", x, where, 0)
+    elements = _chosen("nansum()", a, where, 0)
     target, source = _accumulator("nansum()", elements, dtype, out), elements.dtype
     if source.kind in "fc" and target.kind not in "fc":
-        return sum(nan_replaced("nansum()", x, 0), axis, dtype, out, keepdims, initial, where)
+        return sum(nan_replaced("nansum()", a, 0), axis, dtype, out, keepdims, initial, where)
     reducer = operations.total(target, skips_nan=source.kind in "fc")
     return _reduce("nansum()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
 def prod(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -94,15 +91,14 @@ def prod(
     where: Operand = True,
 ) -> Array:
     """Return the product over ``axis``, with the dtype that `sum` would have."""
-    elements = _chosen("prod()", x, where, 1)
+    elements = _chosen("prod()", a, where, 1)
     reducer = operations.product(_accumulator("prod()", elements, dtype, out))
     return _reduce("prod()", reducer, elements, axis, out, keepdims, initial)
 
 
 @fusable
 def nanprod(
-    x: Operand,
-    /,
+    a: Operand,
     axis: Axes = None,
     dtype: DTypeLike | None = None,
     out: Array | None = None,
@@ -111,13 +107,12 @@ def nanprod(
     where: Operand = True,
 ) -> Array:
     """Return the product over ``axis``, with each NaN taken as one."""
-    return prod(nan_replaced("nanprod()", x, 1), axis, dtype, out, keepdims, initial, where)
+    return prod(nan_replaced("nanprod()", a, 1), axis, dtype, out, keepdims, initial, where)
 
 
 @fusable
 def max(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -125,13 +120,12 @@ def max(
     where: Operand = True,
 ) -> Array:
     """Return the largest element along ``axis``, or NaN if there is one."""
-    return _extreme("max()", x, axis, out, keepdims, initial, where, largest=True)
+    return _extreme("max()", a, axis, out, keepdims, initial, where, largest=True)
 
 
 @fusable
 def min(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -139,7 +133,7 @@ def min(
     where: Operand = True,
 ) -> Array:
     """Return the smallest element along ``axis``, or NaN if there is one."""
-    return _extreme("min()", x, axis, out, keepdims, initial, where, largest=False)
+    return _extreme("min()", a, axis, out, keepdims, initial, where, largest=False)
 
 
 amax, amin = max, min
@@ -147,8 +141,7 @@ amax, amin = max, min
 
 @fusable
 def nanmax(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -157,14 +150,13 @@ def nanmax(
 ) -> Array:
     """Return the largest element along ``axis`` that is not NaN, or NaN if all are."""
     return _extreme(
-        "nanmax()", x, axis, out, keepdims, initial, where, largest=True, skips_nan=True
+        "nanmax()", a, axis, out, keepdims, initial, where, largest=True, skips_nan=True
     )
 
 
 @fusable
 def nanmin(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -173,16 +165,14 @@ def nanmin(
 ) -> Array:
     """Return the smallest element along ``axis`` that is not NaN, or NaN if all are."""
     return _extreme(
-        "nanmin()", x, axis, out, keepdims, initial, where, largest=False, skips_nan=True
+        "nanmin()", a, axis, out, keepdims, initial, where, largest=False, skips_nan=True
     )
 
 
 @fusable
-def ptp(
-    x: Elements, /, axis: Axes = None, out: Array | None = None, keepdims: bool = False
-) -> Array:
+def ptp(a: Elements, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
     """Return the maximum less the minimum along ``axis``."""
-    elements = elements_of("ptp()", x)
+    elements = elements_of("ptp()", a)
     require_elements("ptp()", _named(axis, elements), elements.shape, "check the size first")
     span = max(elements, axis, keepdims=keepdims) - min(elements, axis, keepdims=keepdims)
     return delivered("ptp()", view_of(span), out)
@@ -190,38 +180,37 @@ def ptp(
 
 @fusable
 def argmax(
-    x: Elements, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    a: Elements, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
 ) -> Array:
     """Return the position of the first maximum or NaN along ``axis``, or else in C order."""
-    return _position("argmax()", x, axis, out, keepdims, largest=True)
+    return _position("argmax()", a, axis, out, keepdims, largest=True)
 
 
 @fusable
 def argmin(
-    x: Elements, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    a: Elements, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
 ) -> Array:
     """Return the position of the first minimum or NaN along ``axis``, or else in C order."""
-    return _position("argmin()", x, axis, out, keepdims, largest=False)
+    return _position("argmin()", a, axis, out, keepdims, largest=False)
 
 
 def nanargmax(
-    x: Operand, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    a: Operand, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
 ) -> Array:
     """Return `argmax` with NaN taken as -inf. Waits, to raise if there is nothing else."""
-    return argmax(_with_numbers("nanargmax()", x, axis, -np.inf), axis, out, keepdims=keepdims)
+    return argmax(_with_numbers("nanargmax()", a, axis, -np.inf), axis, out, keepdims=keepdims)
 
 
 def nanargmin(
-    x: Operand, /, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
+    a: Operand, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False
 ) -> Array:
     """Return `argmin` with NaN taken as inf. Waits, to raise if there is nothing else."""
-    return argmin(_with_numbers("nanargmin()", x, axis, np.inf), axis, out, keepdims=keepdims)
+    return argmin(_with_numbers("nanargmin()", a, axis, np.inf), axis, out, keepdims=keepdims)
 
 
 @fusable
 def all(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -229,14 +218,13 @@ def all(
     where: Operand = True,
 ) -> Array:
     """Return whether no element along ``axis`` is zero."""
-    elements = _chosen("all()", x, where, 1)
+    elements = _chosen("all()", a, where, 1)
     return _reduce("all()", operations.truth(every=True), elements, axis, out, keepdims)
 
 
 @fusable
 def any(
-    x: Elements,
-    /,
+    a: Elements,
     axis: Axes = None,
     out: Array | None = None,
     keepdims: bool = False,
@@ -244,14 +232,14 @@ def any(
     where: Operand = True,
 ) -> Array:
     """Return whether some element along ``axis`` is not zero."""
-    elements = _chosen("any()", x, where, 0)
+    elements = _chosen("any()", a, where, 0)
     return _reduce("any()", operations.truth(every=False), elements, axis, out, keepdims)
 
 
 @fusable
-def count_nonzero(x: Elements, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def count_nonzero(a: Elements, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Return how many elements along ``axis`` are not zero."""
-    return _reduce("count_nonzero()", operations.count(), x, axis, None, keepdims)
+    return _reduce("count_nonzero()", operations.count(), a, axis, None, keepdims)
 
 
 def _chosen(function: str, x: Elements, where: Operand, neutral: complex) -> Expression:

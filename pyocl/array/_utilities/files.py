@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyocl._runtime import Stream, stream_for
-from pyocl.array._base import Array, element_or_default, from_host, host_array
+from pyocl.array._base import Array, default_real, from_host, host_array, stream_among
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
 __all__ = [
@@ -38,6 +38,11 @@ class NpzFile(Mapping[str, Any]):
     def __init__(self, archive: Any, stream: Stream) -> None:
         self._archive, self._stream, self.files = archive, stream, archive.files
 
+    @property
+    def f(self) -> Any:
+        """The arrays as attributes: ``archive.f.x`` is ``archive["x"]``."""
+        return _Attributes(self)
+
     def __getitem__(self, name: str) -> Any:
         return _loaded(self._archive[name], self._stream)
 
@@ -62,6 +67,19 @@ class NpzFile(Mapping[str, Any]):
     def close(self) -> None:
         """Close the file."""
         self._archive.close()
+
+
+class _Attributes:
+    def __init__(self, archive: NpzFile) -> None:
+        self.__archive = archive
+
+    def __dir__(self) -> list[str]:
+        return self.__archive.files
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_Attributes") or name not in self.__archive:
+            raise AttributeError(f"the file has no array {name!r}")
+        return self.__archive[name]
 
 
 def load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False, **options: Any) -> Any:
@@ -112,19 +130,27 @@ def genfromtxt(fname: Any, dtype: DTypeLike | None = float, *args: Any, **option
 
 
 def fromfile(
-    file: Any, dtype: DTypeLike = float, count: int = -1, sep: str = "", offset: int = 0
+    file: Any,
+    dtype: DTypeLike = float,
+    count: int = -1,
+    sep: str = "",
+    offset: int = 0,
+    *,
+    like: object = None,
 ) -> Array:
     """Read raw elements, or with ``sep`` numbers in text."""
-    host = np.fromfile(file, _parsed_as(dtype) if sep else dtype, count, sep, offset)
-    return _uploaded("fromfile", host, stream_for(None))
+    stream = _stream_of(like)
+    host = np.fromfile(file, _parsed_as(dtype, stream) if sep else dtype, count, sep, offset)
+    return _uploaded("fromfile", host, stream)
 
 
 def fromstring(
-    string: str | bytes, dtype: DTypeLike = float, count: int = -1, *, sep: str
+    string: str | bytes, dtype: DTypeLike = float, count: int = -1, *, sep: str, like: object = None
 ) -> Array:
     """Return the numbers in a text, which ``sep`` separates."""
-    host = np.fromstring(string, _parsed_as(dtype), count, sep=sep)
-    return _uploaded("fromstring", host, stream_for(None))
+    stream = _stream_of(like)
+    host = np.fromstring(string, _parsed_as(dtype, stream), count, sep=sep)
+    return _uploaded("fromstring", host, stream)
 
 
 def fromregex(file: Any, regexp: Any, dtype: DTypeLike, encoding: str | None = None) -> Array:
@@ -135,14 +161,19 @@ def fromregex(file: Any, regexp: Any, dtype: DTypeLike, encoding: str | None = N
 
 def _table(read: Any, file: Any, dtype: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     options["encoding"] = options.get("encoding") or _ENCODING
-    stream, host = stream_for(None), read(file, _parsed_as(dtype), *args, **options)
+    stream = _stream_of(options.pop("like", None))
+    host = read(file, _parsed_as(dtype, stream), *args, **options)
     if isinstance(host, list):  # the fields, with unpack=True
         return [_uploaded(read.__name__, each, stream) for each in host]
     return _uploaded(read.__name__, host, stream)
 
 
-def _parsed_as(dtype: Any) -> Any:
-    return element_or_default(None, stream_for(None)) if dtype is float else dtype
+def _stream_of(like: object) -> Stream:
+    return stream_among(like) or stream_for(None)
+
+
+def _parsed_as(dtype: Any, stream: Stream) -> Any:
+    return default_real(stream) if dtype is float else dtype
 
 
 def _loaded(data: Any, stream: Stream) -> Any:

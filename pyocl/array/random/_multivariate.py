@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import pyocl.array as xp
+from pyocl._core.compiler import diagnostics
 from pyocl.array._base import Array
 from pyocl.array.random._discrete import MOST_ITEMS
 from pyocl.array.random._draw import (
@@ -106,7 +106,7 @@ class Multivariate(Source):
                 if not np.allclose(factor @ factor.T, matrix, rtol=tol, atol=tol + rounding):
                     complaint = "covariance is not symmetric positive-semidefinite."
                     draw.require(check_valid == "warn", complaint)
-                    warnings.warn(complaint, RuntimeWarning, stacklevel=3)
+                    diagnostics.warn(RuntimeWarning(complaint))
         draw.shape = (*shape_of(size), len(center))
         return draw.normal() @ draw.array(factor).T + draw.array(center)
 

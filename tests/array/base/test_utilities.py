@@ -54,7 +54,8 @@ def test_files(tmp_path):
     np.savez(path, x=x, title="text")
     with xp.load(f"{path}.npz") as archive:
         assert archive.files == ["x", "title"] and "title" in archive
-        assert isinstance(archive["x"], cl.Array)
+        assert isinstance(archive["x"], cl.Array) and isinstance(archive.f.x, cl.Array)
+        assert dir(archive.f) == ["title", "x"] and not hasattr(archive.f, "y")
         assert dict(archive)["title"] == "text"
     xp.save(path, {"steps": 3})
     assert xp.load(f"{path}.npy", allow_pickle=True).item() == {"steps": 3}
