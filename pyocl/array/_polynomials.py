@@ -255,6 +255,11 @@ class poly1d:
     def __getitem__(self, power: int) -> Array:
         return self.coeffs[-1 - power] if 0 <= power <= self.order else _zeros(self.coeffs, ())
 
+    def __setitem__(self, power: int, value: Array | complex) -> None:
+        length = _count("poly1d", "a power", power) + 1
+        self.coeffs, _ = _padded(self.coeffs, _zeros(self.coeffs, (length,)))
+        self.coeffs[-length] = value
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, poly1d):
             return NotImplemented

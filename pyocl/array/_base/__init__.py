@@ -12,8 +12,8 @@ from pyocl.array._base.array import (
 from pyocl.array._base.checks import (
     MAX_DIMENSIONS as MAX_DIMENSIONS,
     ON_THE_HOST as ON_THE_HOST,
+    Casting as Casting,
     ReadOnly as ReadOnly,
-    Refused as Refused,
     array_shape as array_shape,
     as_stored as as_stored,
     asks_for_fortran as asks_for_fortran,
@@ -26,7 +26,6 @@ from pyocl.array._base.checks import (
     host_array as host_array,
     integer as integer,
     integers as integers,
-    is_fortran as is_fortran,
     listed_array as listed_array,
     narrowed as narrowed,
     refuse_keywords as refuse_keywords,
@@ -36,7 +35,6 @@ from pyocl.array._base.exchange import DLPACK_HOST as DLPACK_HOST
 from pyocl.array._base.flags import ArrayFlags as ArrayFlags
 from pyocl.array._base.host_product import product_of as product_of
 from pyocl.array._base.inspection import NamespaceInfo as NamespaceInfo
-from pyocl.array._base.interface import NumPyMethods as NumPyMethods, Operators as Operators
 from pyocl.array._base.operands import (
     as_mask as as_mask,
     as_view as as_view,
@@ -54,7 +52,6 @@ from pyocl.array._base.placement import (
     Place as Place,
     default_dtype as default_dtype,
     default_real as default_real,
-    device_of as device_of,
     element_or_default as element_or_default,
     stream_at as stream_at,
 )

@@ -80,13 +80,13 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def __class_getitem__(cls, parameters: Any) -> GenericAlias:
         return GenericAlias(cls, parameters)
 
-    def _show(self, view: View) -> None:
+    def _set_view(self, view: View) -> None:
         """Make this an array of other elements, which the next launch must check anew."""
         self._view, self._argument = view, operand.UNPREPARED
 
     def _own(self, view: View) -> None:
         """Make this the array of new memory, and so the base of its views."""
-        self._show(Array._of(view)._view)  # which has the block note the layout
+        self._set_view(Array._of(view)._view)  # which has the block note the layout
         view.block.owner = self
 
     _of: ClassVar[Callable[[View], Array]] = native["array_of"]
@@ -116,7 +116,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     def _retype(self, dtype: DTypeLike) -> None:
         if self._is_scalar:
             raise AttributeError("a scalar's dtype cannot be set; write x = x.view(dtype)")
-        self._show(reinterpreted(self._view, element_dtype(dtype, self._view.stream)))
+        self._set_view(reinterpreted(self._view, element_dtype(dtype, self._view.stream)))
         self._is_container = True
 
     @property
@@ -132,7 +132,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         view = self._view.reshaped(self.reshape(shape).shape)
         if view is None:
             raise AttributeError(f"shape {shape} needs a copy; write x = x.reshape({shape})")
-        self._show(view)
+        self._set_view(view)
         self._is_container = True
 
     @property
@@ -324,7 +324,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             base = self.base
             if reason := why_read_only(view) or (base is not None and why_read_only(base._view)):
                 raise InvalidValue(f"the array cannot be made writeable: {reason.format(name='x')}")
-        self._show(view)
+        self._set_view(view)
 
     @profiled_as("resize")
     def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
@@ -349,8 +349,8 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
             fill(along(resized, 0, kept, size), np.zeros((), old.dtype))
             line = resized.with_read_only(old.is_read_only)
         view = line.rearranged(shape[::direction], None, line.offset)
-        show = self._show if size == old.size else self._own
-        show(reversed_axes(view) if flags.fnc else view)
+        set_view = self._set_view if size == old.size else self._own
+        set_view(reversed_axes(view) if flags.fnc else view)
         self._is_container = True
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
@@ -471,7 +471,7 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         return copyreg.__newobj__, (Array,), exchange.pickled(self._view)  # type: ignore[attr-defined]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._show(from_host(exchange.unpickled(*state), stream_for(None))._view)
+        self._set_view(from_host(exchange.unpickled(*state), stream_for(None))._view)
 
     def __copy__(self) -> Array:
         return self.copy()

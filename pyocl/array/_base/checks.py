@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, SupportsIndex, TypedDict, cast
+from typing import Any, Literal, SupportsIndex, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -18,6 +18,8 @@ from pyocl._dtypes import canonical, is_native
 from pyocl._engines.base import Shape, View, forbid_replay
 from pyocl._runtime import Stream
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
+
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 # NumPy's limit, which any array meets on its way to the host.
 MAX_DIMENSIONS = 64
@@ -175,12 +177,6 @@ def integers(role: str, given: Any) -> tuple[int, ...]:
         raise ArgumentError(f"{role} is an integer or a tuple of them, not {given!r}") from None
 
 
-def is_fortran(function: str, order: str) -> bool:
-    if order not in ("C", "F"):
-        raise InvalidValue(f"{function}: order must be 'C' or 'F', not {order!r}")
-    return order == "F"
-
-
 def asks_for_fortran(order: str | None, source: object = None) -> bool:
     """Whether a new array is to be in Fortran order: for "F", or for "A" if ``source`` is."""
     if order is None:
@@ -221,10 +217,6 @@ class ReadOnly(InvalidValue, ArgumentError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InvalidValue, self.args
-
-
-class Refused(TypedDict):
-    """For ``**options`` that are taken only to be refused with advice, as type checkers do."""
 
 
 def refuse_keywords(function: str, options: Mapping[str, object]) -> None:

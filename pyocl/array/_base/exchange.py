@@ -22,7 +22,9 @@ from pyocl.errors import InvalidValue
 DLPACK_HOST = (1, 0)
 DLPACK_OPENCL = 4
 PICKLE_VERSION = 1
-# These refuse read-only arrays, but change no argument, so no write can be lost.
+# These refuse read-only arrays, but change no argument, so no write can be lost. They call
+# ``np.asarray(x)`` just as a function that writes to ``output=x`` does, and NumPy reports no write
+# to the result, so only the caller's name tells them apart. An unlisted caller gets an error.
 _READERS = {
     ("scipy.signal._signaltools", "sosfilt"),
     ("sklearn.metrics._classification", "brier_score_loss"),

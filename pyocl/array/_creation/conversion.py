@@ -119,7 +119,9 @@ def array(
 ) -> Array:
     """Like `asarray`, but copy by default, and give the result at least ``ndmin`` axes."""
     if not max(ndmin, 0) <= ndmax <= MAX_DIMENSIONS:
-        raise InvalidValue(f"array: ndmax must be from ndmin to {MAX_DIMENSIONS}, not {ndmax}")
+        raise InvalidValue(
+            f"array: ndmin={ndmin} and ndmax={ndmax} must be in order, and at most 64"
+        )
     result = asarray(object, dtype, order, device=device, copy=copy, like=like, queue=queue)
     if result.ndim > ndmax and isinstance(object, list | tuple | range):
         raise InvalidValue(f"array: the lists make shape {result.shape}, but ndmax is {ndmax}")

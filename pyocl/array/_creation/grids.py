@@ -1,21 +1,117 @@
-"""The objects that make arrays from what is written between brackets."""
+"""Coordinates of grids, and the objects that make arrays from slices between brackets."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from pyocl.array._base import Array, default_dtype, stream_among, stream_at
+from pyocl._core.queues import Queue
+from pyocl.array._base import (
+    Array,
+    Place,
+    array_of,
+    array_shape,
+    as_views,
+    default_dtype,
+    element_or_default,
+    stream_among,
+    stream_at,
+)
+from pyocl.array._creation.basic import empty
 from pyocl.array._creation.conversion import array, asarray
-from pyocl.array._creation.ranges import arange, linspace, meshgrid
+from pyocl.array._creation.ranges import arange, linspace
 from pyocl.array._manipulation import broadcast_arrays, concat, moveaxis, stack
 from pyocl.errors import InvalidValue
 
-__all__ = ["c_", "mgrid", "ogrid", "r_"]
+__all__ = ["c_", "fromfunction", "indices", "meshgrid", "mgrid", "ogrid", "r_"]
 
 _COMPLEX: Any = (complex, np.complexfloating)
+
+
+def meshgrid(
+    *arrays: Array | ArrayLike, indexing: str = "xy", sparse: bool = False, copy: bool = True
+) -> tuple[Array, ...]:
+    """Return each vector laid along its own axis. With ``"xy"`` the first two axes swap."""
+    if indexing not in ("xy", "ij"):
+        raise InvalidValue(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
+    if not arrays:
+        return ()
+    views = as_views("meshgrid", **{f"arrays[{n}]": each for n, each in enumerate(arrays)})
+    axes = list(range(len(views)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    grids = tuple(
+        array_of(view).reshape([view.size if n == axis else 1 for n in range(len(axes))])
+        for view, axis in zip(views, axes, strict=True)
+    )
+    grids = grids if sparse else broadcast_arrays(*grids)
+    return tuple(grid.copy() for grid in grids) if copy else grids
+
+
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    sparse: Literal[False] = ...,
+    *,
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> Array: ...
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    *,
+    sparse: Literal[True],
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> tuple[Array, ...]: ...
+@overload
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = ...,
+    sparse: bool = ...,
+    *,
+    device: Place = ...,
+    queue: Queue | None = ...,
+) -> Any: ...
+def indices(
+    dimensions: Sequence[int],
+    dtype: DTypeLike = np.int64,
+    sparse: bool = False,
+    *,
+    device: Place = None,
+    queue: Queue | None = None,
+) -> Any:
+    """Return each position's index along each axis: stacked, or if ``sparse`` in a tuple."""
+    shape = array_shape(dimensions)
+    lines = (arange(n, dtype=dtype, device=device, queue=queue) for n in shape)
+    grids = meshgrid(*lines, indexing="ij", sparse=True, copy=False)
+    if sparse:
+        return grids
+    result = empty((len(shape), *shape), dtype, device=device, queue=queue)
+    for axis, grid in enumerate(grids):
+        result[axis] = grid
+    return result
+
+
+def fromfunction(
+    function: Callable[..., Any],
+    shape: Sequence[int],
+    *,
+    dtype: DTypeLike | None = None,
+    like: object = None,
+    **kwargs: Any,
+) -> Any:
+    """Return what ``function`` makes of the positions along each axis, by default as floats."""
+    stream = stream_at(None, None, stream_among(like))
+    return function(
+        *indices(shape, element_or_default(dtype, stream), queue=stream.queue), **kwargs
+    )
 
 
 class Grid:

@@ -27,6 +27,7 @@ __all__ = [
     "tril_indices_from",
     "triu_indices",
     "triu_indices_from",
+    "unravel_index",
 ]
 
 Indices = tuple[Array, ...]
@@ -89,16 +90,33 @@ def ravel_multi_index(
     modes = [mode] * len(extents) if isinstance(mode, str) else mode
     if not len(parts) == len(modes) == len(extents) > 0:
         raise InvalidValue(f"{function}: shape {extents} needs one index and one mode per axis")
-    if order not in ("C", "F"):
-        raise InvalidValue(f"{function}: order must be 'C' or 'F', not {order!r}")
+    slowest_first = _direction(function, order)
     if math.prod(extents) >= 2**63:
         raise InvalidValue(f"{function}: shape {extents} has more elements than int64 can count")
     stream = stream_among(*parts)
     flat: Any = 0
-    for part, extent, how in list(zip(parts, extents, modes, strict=True))[:: -(order == "F") or 1]:
+    for part, extent, how in list(zip(parts, extents, modes, strict=True))[::slowest_first]:
         flat = flat * extent + in_range(function, as_integers(function, part, stream), extent, how)
     result: Array = flat
     return result
+
+
+def unravel_index(
+    indices: Array | ArrayLike, shape: int | Sequence[int], order: str = "C"
+) -> Indices:
+    """Return flat positions as one index for each axis. Waits to check that they are in range."""
+    flat, extents = array_of(as_view("unravel_index", indices)), array_shape(shape)
+    if flat.dtype.kind not in "biu":
+        raise ArgumentError(f"unravel_index takes integers, not {flat.dtype}; use astype()")
+    flat, size = flat.astype(np.int64, copy=False), math.prod(extents)
+    if ((flat < 0) | (flat >= size)).any():
+        raise InvalidValue(f"unravel_index: indices in shape {extents} are from 0 to below {size}")
+    fastest_first = -_direction("unravel_index", order)
+    parts = []
+    for extent in extents[::fastest_first]:
+        flat, part = divmod(flat, extent)
+        parts.append(part)
+    return tuple(parts[::fastest_first])
 
 
 def as_integers(function: str, indices: object, stream: Stream | None) -> Array:
@@ -118,6 +136,13 @@ def in_range(function: str, index: Array, extent: int, mode: str) -> Array:
     if ((index < 0) | (index >= extent)).any():
         raise InvalidValue(f"{function}: an index is negative, or not below {extent}")
     return index
+
+
+def _direction(function: str, order: str) -> int:
+    """Return the step that goes through the axes from the slowest to the fastest."""
+    if order not in ("C", "F"):
+        raise InvalidValue(f"{function}: order must be 'C' or 'F', not {order!r}")
+    return 1 if order == "C" else -1
 
 
 def _queue_of(arr: object) -> Queue | None:

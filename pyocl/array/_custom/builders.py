@@ -62,7 +62,7 @@ def elementwise(
         call = user.call(args, kwargs, first)
         _, operands, shape, stream = call.elements
         if out is None and user.output_count == 1:
-            with user.blamed(call):
+            with user.locating_errors(call):
                 return array_of(evaluated(call.elements))
         targets = [
             View.empty(stream, node.dtype, shape)
@@ -70,7 +70,7 @@ def elementwise(
             else checked_out(function, given, shape, node.dtype, stream)
             for node, given in zip(call.typed.outputs, outputs, strict=True)
         ]
-        with user.blamed(call):
+        with user.locating_errors(call):
             store(call.typed.outputs, operands, targets)
         results = [array_of(t) if o is None else o for t, o in zip(targets, outputs, strict=True)]
         return results[0] if user.output_count == 1 else tuple(results)
@@ -108,7 +108,7 @@ def reduction(
             if is_sum
             else operations.Reducer(dtype, working_dtype(dtype), dtype, *_MONOID, is_vector=False)
         )
-        with user.blamed(call):
+        with user.locating_errors(call):
             totals = reduced(reducer, elements, axes, keepdims=keepdims)
         return delivered("reduction()", totals, out)
 
@@ -141,7 +141,7 @@ class Scan:
         elements = call.elements
         dtype, preamble = elements.dtype, graph_of(elements.node).helpers
         monoid = Monoid(working_dtype(dtype), *_MONOID, preamble)
-        with self._formula.blamed(call):
+        with self._formula.locating_errors(call):
             return self._scanned("scan()", monoid, elements, dtype, axis, out, inclusive)
 
     def __reduce__(self) -> NoReturn:
@@ -180,7 +180,7 @@ def compact(
             raise ArgumentError(f"compact(): 'preamble' must be a str, not {preamble!r}")
         condition = _condition(keep, preamble)
         call = condition.call((array_of(view),), {})
-        with condition.blamed(call):
+        with condition.locating_errors(call):
             mask = evaluated(call.elements)
         return array_of(compacted(view, mask))
     if preamble:

@@ -190,7 +190,7 @@ class UserFormula:
         raise InvalidValue(f"{function}: the shapes do not broadcast {goal}: {listed}")
 
     @contextlib.contextmanager
-    def blamed(self, call: Call) -> Iterator[None]:
+    def locating_errors(self, call: Call) -> Iterator[None]:
         """Have a failed build of a kernel for ``call`` point into the user's own text."""
         try:
             yield

@@ -41,7 +41,8 @@ def choose(a: Data, choices: Any, out: Array | None = None, mode: str = "raise")
     index = as_integers("choose()", a, stream_among(*options))
     index, options = in_range("choose()", index, len(options), mode), _common(index, options)
     result = options[0]
-    for n in range(len(options) > 1, len(options)):
+    # A single choice must still be broadcast with the indices.
+    for n in range(1, len(options)) or [0]:
         result = where(index == n, options[n], result)
     return delivered("choose()", view_of(result), out)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -15,6 +15,7 @@ from pyocl._engines.base import Shape, View, planned
 from pyocl._engines.elementwise import copied, deferred_roll, reshaped, store
 from pyocl.array._base import (
     Array,
+    Casting,
     along,
     array_of,
     array_shape,
@@ -46,7 +47,6 @@ __all__ = [
 ]
 
 Arrays = Iterable[Array | ArrayLike]
-Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 
 @planned

@@ -43,6 +43,7 @@ __all__ = [
     "angle",
     "around",
     "array_equal",
+    "array_equiv",
     "clip",
     "fix",
     "imag",
@@ -310,3 +311,10 @@ def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
     if a.shape != b.shape:
         return False
     return bool((equal(a, b) | (isnan(a) & isnan(b)) if equal_nan else equal(a, b)).all())
+
+
+def array_equiv(a1: Operand, a2: Operand) -> bool:
+    """Wait, and return whether the shapes broadcast and all elements are equal."""
+    a, b = map(array_of, as_views("array_equiv()", a1=a1, a2=a2))
+    pairs = zip(a.shape[::-1], b.shape[::-1], strict=False)
+    return all(m == n or 1 in (m, n) for m, n in pairs) and bool((a == b).all())

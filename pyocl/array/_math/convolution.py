@@ -27,7 +27,7 @@ def convolve(a: Array | ArrayLike, v: Array | ArrayLike, mode: Mode = "full") ->
     x, y = (array_of(view) if view.shape else array_of(view).reshape(1) for view in views)
     _check_sequences("convolve()", x, y)
     x, y = (y, x) if y.size > x.size else (x, y)
-    return _slid(x, y[::-1], *_extent("convolve()", mode, x.size, y.size))
+    return _window_sums(x, y[::-1], *_extent("convolve()", mode, x.size, y.size))
 
 
 @planned
@@ -37,8 +37,8 @@ def correlate(a: Array | ArrayLike, v: Array | ArrayLike, mode: Mode = "valid") 
     _check_sequences("correlate()", x, y)
     y = y.conj() if y.dtype.kind == "c" else y
     if y.size > x.size:
-        return _slid(y, x, *_extent("correlate()", mode, y.size, x.size))[::-1].copy()
-    return _slid(x, y, *_extent("correlate()", mode, x.size, y.size))
+        return _window_sums(y, x, *_extent("correlate()", mode, y.size, x.size))[::-1].copy()
+    return _window_sums(x, y, *_extent("correlate()", mode, x.size, y.size))
 
 
 def _check_sequences(function: str, a: Array, v: Array) -> None:
@@ -63,7 +63,7 @@ def _extent(function: str, mode: str | int, longer: int, shorter: int) -> tuple[
     raise error(f"{function}: mode must be one of {_MODES}, not {mode!r}")
 
 
-def _slid(x: Array, taps: Array, start: int, count: int) -> Array:
+def _window_sums(x: Array, taps: Array, start: int, count: int) -> Array:
     dtype = default_dtype(canonical(np.promote_types(x.dtype, taps.dtype)), view_of(x).stream)
     x, taps = x.astype(dtype, copy=False), taps.astype(dtype, copy=False)
     # Signed and narrow integers wrap around as wider unsigned ones do.

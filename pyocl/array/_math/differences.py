@@ -18,6 +18,7 @@ from pyocl.array._base import (
     as_views,
     checked_axis,
     default_real,
+    flattened,
     integer,
     integers,
     stream_among,
@@ -26,7 +27,7 @@ from pyocl.array._base import (
 from pyocl.array._manipulation import concat, moveaxis
 from pyocl.errors import ArgumentError, InvalidValue
 
-__all__ = ["diff", "gradient", "trapezoid"]
+__all__ = ["diff", "ediff1d", "gradient", "trapezoid"]
 
 
 def diff(
@@ -59,6 +60,23 @@ def diff(
     for _ in range(min(order, result.shape[axis] + 1)):
         result = step(result[(*before, slice(1, None))], result[(*before, slice(-1))])
     return result
+
+
+def ediff1d(
+    ary: Array | ArrayLike,
+    to_end: Array | ArrayLike | None = None,
+    to_begin: Array | ArrayLike | None = None,
+) -> Array:
+    """Return the differences in the flattened array, between ``to_begin`` and ``to_end``."""
+    x = array_of(flattened(as_view("ediff1d()", ary)))
+    parts = [part for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
+    views = [as_view("ediff1d()", part, view_of(x).stream) for part in parts]
+    for view in views:
+        if not np.can_cast(view.dtype, x.dtype, "same_kind"):
+            raise ArgumentError(f"ediff1d(): {view.dtype} does not fit in {x.dtype}; use astype()")
+    if len(views) == 1:
+        return array_of(views[0])
+    return concat(list(map(array_of, views)), axis=None, dtype=x.dtype)
 
 
 def gradient(

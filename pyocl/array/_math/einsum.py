@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,7 @@ from pyocl._engines.elementwise import assign, copied, dense, reshaped
 from pyocl._engines.reduce import reduced, times, total
 from pyocl.array._base import (
     Array,
+    Casting,
     array_of,
     as_view,
     asks_for_fortran,
@@ -46,7 +47,6 @@ from pyocl.errors import ArgumentError
 
 __all__ = ["einsum", "einsum_path"]
 
-Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 # A kernel's arguments have room for this many arrays on any device.
 MAX_FACTORS = 8

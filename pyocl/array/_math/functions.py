@@ -324,7 +324,6 @@ degrees, radians = rad2deg, deg2rad
 bitwise_not = invert = bitwise_invert
 left_shift, right_shift = bitwise_left_shift, bitwise_right_shift
 
-if (
-    not TYPE_CHECKING
-):  # Type checkers read only a literal list, and without one take the same names.
+# Type checkers read only a literal list, and without one take the same names.
+if not TYPE_CHECKING:
     __all__ = [name for name, each in globals().items() if isinstance(each, Ufunc)]

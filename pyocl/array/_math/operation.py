@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from string import Template
 from typing import Any, TypeAlias
 
@@ -78,14 +78,6 @@ class Lengthy(Vector):
     """
 
     __slots__ = ()
-
-
-@cache
-def exact_range(dtype: DType) -> tuple[int, int]:
-    """Return the limits of an integer dtype, or of the numbers that a kernel takes as they are."""
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
-    return (0, 0) if dtype.kind == "b" else (-(1 << 53), 1 << 53)
 
 
 def is_number(value: object) -> bool:

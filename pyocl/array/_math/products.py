@@ -17,6 +17,7 @@ from pyocl._engines.dense import contract
 from pyocl._engines.elementwise import reshaped
 from pyocl.array._base import (
     Array,
+    Casting,
     array_of,
     as_view,
     as_views,
@@ -32,7 +33,7 @@ from pyocl.array._base import (
 from pyocl.array._manipulation import moveaxis, stack
 from pyocl.array._math.functions import multiply
 from pyocl.array._math.operation import Operand, as_own_error, cast_into
-from pyocl.array._math.ufuncs import Casting, Order
+from pyocl.array._math.ufuncs import Order
 from pyocl.errors import ArgumentError, InvalidValue
 
 if TYPE_CHECKING:

@@ -13,9 +13,10 @@ from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
 from pyocl._engines.base import INT64, UINT64, View
 from pyocl._engines.elementwise import Step
-from pyocl._runtime import Stream, Traits
+from pyocl._runtime import Traits
 from pyocl.array._base import (
     Array,
+    Casting,
     array_of,
     as_mask,
     as_view,
@@ -34,14 +35,12 @@ from pyocl.array._math import ufunc_methods
 from pyocl.array._math.at import apply_at
 from pyocl.array._math.operation import (
     WHERE,
-    Kind,
     Lengthy,
     Operand,
     Operation,
     Promotion,
     as_own_error,
     broadcast_shape,
-    exact_range,
     is_number,
     kind_of,
     stretched,
@@ -53,7 +52,6 @@ if TYPE_CHECKING:
 
 
 Order = Literal["C", "F", "A", "K"] | None
-Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 
 class Options(TypedDict, total=False):
@@ -120,7 +118,7 @@ class Ufunc(Operation):
         if options or (dtype is not None and self.nout > 1):
             operands, dtype = self._converted(operands, outs, dtype, options), None
         if where is not True:
-            operands = self._unmasked_alone(operands, where)
+            operands = self._valid_where_masked(operands, where)
         results = [view_of(part._apply(*operands, dtype=dtype)) for part in self._parts]
         if home and not any(isinstance(x, Array) for x in operands):
             results = [view_from(array_of(each), None, home) for each in results]
@@ -174,7 +172,7 @@ class Ufunc(Operation):
             for x, each in zip(operands, inputs, strict=False)
         ]
 
-    def _unmasked_alone(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
+    def _valid_where_masked(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
         """Return operands that raise for no element that ``where`` leaves out."""
         return operands
 
@@ -406,8 +404,7 @@ def _comparable(value: Any, other: Any) -> Any:
     dtype = getattr(other, "dtype", None) if type(value) is int else None
     if dtype is None or dtype.kind not in "iu":
         return value
-    lowest, highest = exact_range(dtype)
-    if lowest <= value <= highest:
+    if np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
         return value
     return np.float32(math.inf if value > 0 else -math.inf)
 
@@ -444,16 +441,7 @@ class Power(Binary):
             raise self._negative_exponent()
         self._checked.at(a, indices, b)
 
-    def _resolved(self, kinds: tuple[Kind, ...], stream: Stream, dtype: DType | None) -> Any:
-        resolution = super()._resolved(kinds, stream, dtype)
-        if resolution.result.kind == "i" and np.dtype(kinds[1]).kind == "i":
-            raise ArgumentError(
-                f"{self.__name__} of integers cannot be fused with a signed exponent that varies, "
-                "because a negative one must raise; make the exponent unsigned or the base a float"
-            )
-        return resolution
-
-    def _unmasked_alone(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
+    def _valid_where_masked(self, operands: Sequence[Any], where: Any) -> Sequence[Any]:
         base, exponent = operands
         if isinstance(exponent, Array) and exponent.dtype.kind == "i":
             exponent = WHERE._apply(where, exponent, 0)

@@ -9,5 +9,4 @@ from pyocl.array._sorting.sorting import (
     argpartition as argpartition,
     argsort as argsort,
     compared_dtype as compared_dtype,
-    partition as partition,
 )

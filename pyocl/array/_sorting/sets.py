@@ -31,11 +31,9 @@ from pyocl.array._sorting.sorting import (
     sort,
     taken,
 )
-from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.errors import InvalidValue
 
 __all__ = [
-    "array_equiv",
-    "ediff1d",
     "intersect1d",
     "isin",
     "setdiff1d",
@@ -239,30 +237,6 @@ def setxor1d(ar1: Array | ArrayLike, ar2: Array | ArrayLike, assume_unique: bool
     is_edge = ones(both.size + 1, bool, queue=both.queue)
     is_edge[1:-1] = both[1:] != both[:-1]
     return both[is_edge[1:] & is_edge[:-1]]
-
-
-def ediff1d(
-    ary: Array | ArrayLike,
-    to_end: Array | ArrayLike | None = None,
-    to_begin: Array | ArrayLike | None = None,
-) -> Array:
-    """Return the differences in the flattened array, between ``to_begin`` and ``to_end``."""
-    x = array_of(flattened(as_view("ediff1d()", ary)))
-    parts = [part for part in (to_begin, x[1:] - x[:-1], to_end) if part is not None]
-    views = [as_view("ediff1d()", part, view_of(x).stream) for part in parts]
-    for view in views:
-        if not np.can_cast(view.dtype, x.dtype, "same_kind"):
-            raise ArgumentError(f"ediff1d(): {view.dtype} does not fit in {x.dtype}; use astype()")
-    if len(views) == 1:
-        return array_of(views[0])
-    return concat(list(map(array_of, views)), axis=None, dtype=x.dtype)
-
-
-def array_equiv(a1: Array | ArrayLike, a2: Array | ArrayLike) -> bool:
-    """Wait, and return whether the shapes broadcast and all elements are equal."""
-    a, b = map(array_of, as_views("array_equiv()", a1=a1, a2=a2))
-    pairs = zip(a.shape[::-1], b.shape[::-1], strict=False)
-    return all(m == n or 1 in (m, n) for m, n in pairs) and bool((a == b).all())
 
 
 def _vectors(function: str, ar1: object, ar2: object) -> list[Array]:

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from pyocl.array._base import Array, array_of, as_view, stream_among
 from pyocl.array._math import functions, where
+from pyocl.array._statistics import Axes
 from pyocl.errors import ArgumentError
 
 __all__ = ["log_softmax", "logsumexp", "softmax"]
-
-Axes = int | tuple[int, ...] | None
 
 
 def _floats(function: str, x: object, beside: object = None) -> Array:
@@ -41,9 +40,11 @@ def logsumexp(
     # The largest terms are summed apart, or the others would be lost where the result is near 0.
     large = where(x == top, weights, 0).sum(axis=axis, keepdims=keepdims)
     small = where(x == top, 0, weights * functions.exp(x - top)).sum(axis=axis, keepdims=keepdims)
-    total, is_led = large + small, abs(small) < abs(large)
-    rest = where(is_led, functions.log1p(small / large), 0)
-    size = functions.log(abs(where(is_led, large, total))) + rest + top.reshape(total.shape)
+    total, large_dominates = large + small, abs(small) < abs(large)
+    rest = where(large_dominates, functions.log1p(small / large), 0)
+    size = (
+        functions.log(abs(where(large_dominates, large, total))) + rest + top.reshape(total.shape)
+    )
     if return_sign:
         return size, where(size == -inf, 0, functions.sign(total))
     return size if b is None else where(total < 0, nan, size)

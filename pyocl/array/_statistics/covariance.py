@@ -56,8 +56,8 @@ def cov(
     for at, table in enumerate(tables):
         if table.ndim > 2:
             raise InvalidValue(f"cov(): shape {table.shape} has over 2 axes; reshape the array")
-        is_turned = not rowvar and table.ndim == 2 and not (at and len(table) == 1)
-        tables[at] = table.T if is_turned else table[(None,) * (2 - table.ndim)]
+        is_transposed = not rowvar and table.ndim == 2 and not (at and len(table) == 1)
+        tables[at] = table.T if is_transposed else table[(None,) * (2 - table.ndim)]
     if not len(tables[0]):
         return empty((0, 0), default_real(stream), device=tables[0].device)
     x = (concat(tables) if tables[1:] else tables[0]).astype(dtype, copy=False)

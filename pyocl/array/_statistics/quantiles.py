@@ -183,7 +183,7 @@ def _quantile(
         raise ArgumentError(f'{function}: bools have no values between them; pass method="lower"')
     else:
         # As in any NumPy operation, a Python number takes the array's precision.
-        dtype = np.result_type(view.dtype, 1.0, *[fractions.dtype][type(q) in (int, float) :])
+        dtype = np.result_type(view.dtype, 1.0, 1.0 if type(q) in (int, float) else fractions.dtype)
         dtype = default_dtype(canonical(dtype), view.stream)
         result = _interpolated(rows, _counts(function, rows), fractions, method, dtype)
     return delivered(function, reshaped(dense(view_of(result.T)), fractions.shape + shape), out)
@@ -279,11 +279,9 @@ def _weighted(function: str, rows: Array, weights: Array, fractions: NDArray[Any
     ordered, positions = map(array_of, sorted_with_positions(view_of(rows)))
     shares, skips_nan = take_along_axis(weights, positions, 1), function.startswith("nan")
     totals = (where(ordered == ordered, shares, 0) if skips_nan else shares).cumsum(1, real)
-    whole, is_void = (
-        totals[:, -1:],
-        functions.isnan(ordered[:, :1] if skips_nan else ordered[:, -1:]),
-    )
-    is_valid = ((whole > 0) & (whole < math.inf)) | (is_void & skips_nan)
+    whole = totals[:, -1:]
+    gives_nan = functions.isnan(ordered[:, :1] if skips_nan else ordered[:, -1:])
+    is_valid = ((whole > 0) & (whole < math.inf)) | (gives_nan & skips_nan)
     if (weights < 0).any() | ~is_valid.all():
         raise InvalidValue(f"{function}: 'weights' must be finite, not negative, and not all zero")
     dtype = default_dtype(canonical(np.result_type(fractions.dtype, 1.0)), stream)
@@ -295,4 +293,4 @@ def _weighted(function: str, rows: Array, weights: Array, fractions: NDArray[Any
     else:
         found = reductions.count_nonzero(reached[:, None] < q[:, None], 2)
     last = rows.shape[1] - 1
-    return take_along_axis(ordered, where(is_void, last, found.clip(0, last)), 1)
+    return take_along_axis(ordered, where(gives_nan, last, found.clip(0, last)), 1)

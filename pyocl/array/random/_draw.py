@@ -66,15 +66,14 @@ class Source:
     _stream: Stream | None
 
     def _draw(self, name: str, size: Size, dtype: DTypeLike | None = None, **given: Any) -> Draw:
-        stream = self._stream or stream_among(*given.values()) or stream_for(None)
-        draw = Draw(f"{name}()", self._state, stream, dtype, given)
+        draw = self._shapeless_draw(name, dtype, **given)
         draw.fit(size, *(each.shape for each in draw.given.values()))
         return draw
 
-    def _vector_draw(self, name: str, **given: Any) -> Draw:
-        """The same, for a caller that then sets the shape."""
+    def _shapeless_draw(self, name: str, dtype: DTypeLike | None = None, **given: Any) -> Draw:
+        """Start a draw whose caller sets the shape."""
         stream = self._stream or stream_among(*given.values()) or stream_for(None)
-        return Draw(f"{name}()", self._state, stream, None, given)
+        return Draw(f"{name}()", self._state, stream, dtype, given)
 
 
 class Draw:

@@ -29,7 +29,7 @@ class Multivariate(Source):
     @distribution
     def dirichlet(self, alpha: Numbers, size: Size = None) -> Array:
         """Return vectors of the Dirichlet distribution, each of which sums to 1."""
-        draw = self._vector_draw("dirichlet", alpha=alpha)
+        draw = self._shapeless_draw("dirichlet", alpha=alpha)
         (shapes,) = draw.parameters(WEIGHT)
         draw.require(shapes.ndim == 1, f"'alpha' must have one axis, not shape {shapes.shape}")
         draw.shape = (*shape_of(size), len(shapes))
@@ -46,7 +46,7 @@ class Multivariate(Source):
     @distribution
     def multinomial(self, n: Numbers, pvals: Numbers, size: Size = None) -> Array:
         """Return each outcome's count in ``n`` trials. The last has the chance left over."""
-        draw = self._vector_draw("multinomial", n=n, pvals=pvals)
+        draw = self._shapeless_draw("multinomial", n=n, pvals=pvals)
         trials, chances = draw.parameters(COUNT, PROBABILITY)
         draw.require(chances.ndim and chances.shape[-1], "'pvals' needs a last axis of outcomes")
         draw.fit(size, trials.shape, chances.shape[:-1])
@@ -63,7 +63,7 @@ class Multivariate(Source):
         self, colors: Numbers, nsample: int, size: Size = None, method: str = "marginals"
     ) -> Array:
         """Return how many items of each colour are among ``nsample``, drawn without replacement."""
-        draw = self._vector_draw("multivariate_hypergeometric", colors=colors, nsample=nsample)
+        draw = self._shapeless_draw("multivariate_hypergeometric", colors=colors, nsample=nsample)
         draw.require(method in ("marginals", "count"), "'method' is 'marginals' or 'count'")
         items, drawn = draw.parameters(COUNT, COUNT)
         draw.require((items.ndim, drawn.ndim) == (1, 0), "takes 1-d 'colors' and one 'nsample'")
@@ -87,7 +87,7 @@ class Multivariate(Source):
         method: str = "svd",
     ) -> Array:
         """Return normal vectors with this mean and covariance matrix."""
-        draw = self._vector_draw("multivariate_normal", mean=mean, cov=cov)
+        draw = self._shapeless_draw("multivariate_normal", mean=mean, cov=cov)
         draw.require(method in ("svd", "eigh", "cholesky"), "'method' is svd, eigh or cholesky")
         is_known = check_valid in ("warn", "raise", "ignore")
         draw.require(is_known, "'check_valid' is warn, raise or ignore")

@@ -36,7 +36,7 @@ class Sequences(Source):
             chosen = self.choice(objects.shape[axis], size, replace, p)
             return objects.take(chosen.get(), axis)
         items = None if isinstance(a, int | np.integer) else self._array(a, p)
-        draw = self._vector_draw("choice", p=0 if p is None else p)
+        draw = self._shapeless_draw("choice", p=0 if p is None else p)
         if items is not None and items.ndim:
             draw.stream = view_of(items).stream
             length = items.shape[normalize_axis_index(axis, items.ndim)]

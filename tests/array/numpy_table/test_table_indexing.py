@@ -30,6 +30,7 @@ test_rows = table(
     lambda m, i, M: m.extract(i, M),
     lambda m, a, b: m.place(a, b > 0, [1, 2]),
     lambda m, M, P, v: m.place(M, P.ravel(), v),
+    lambda m, v, p: m.place(v, p, v[:3] if m is not np else v[:3].copy()),
     refused(lambda m, v, p: m.place(v, p, [])),
     refused(lambda m, v, P: m.place(v, P, 1)),
     lambda m, a, b: m.putmask(a, b > 0, b),

@@ -1,7 +1,10 @@
 """Moments, quantiles, derivatives, convolutions and polynomials."""
 
 import numpy as np
+import pytest
 from rows import NUMPY, refused, row, table
+
+import pyocl.array as xp
 
 METHODS = """inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen
     weibull linear median_unbiased normal_unbiased lower higher midpoint nearest""".split()  # noqa: SIM905
@@ -102,4 +105,14 @@ test_polynomials = table(
     row(lambda m, u, v: (m.poly1d(u)(v), m.poly1d(u, True).c, str(m.poly1d(u)), m.poly1d(u)[2])),
     row(lambda m, u: ((f := m.poly1d(u))(f).c, (2 * f**2 - f + 1).c, (f / f)[0].c), **SINGLE),
     row(lambda m, u: ((f := m.poly1d(u)).deriv().c, f.integ(k=1).c, len(f), f == -f, f == f / 1)),
+    lambda m, u: ((f := m.poly1d(u)).__setitem__(1, 7), f.__setitem__(4, 2), f.c),
 )
+
+
+@pytest.mark.thorough
+def test_a_warning_points_at_the_caller():
+    with pytest.warns(np.exceptions.RankWarning) as fit:
+        np.polyfit(xp.ones(3, "float32"), [1, 2, 3], 1)
+    with pytest.warns(RuntimeWarning, match="semidefinite") as draw:
+        xp.random.default_rng(0).multivariate_normal([0, 0], [[1, 2], [2, 1]], 0)
+    assert {fit[0].filename, draw[0].filename} == {__file__}
