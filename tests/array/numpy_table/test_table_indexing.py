@@ -1,5 +1,6 @@
 """Functions that find, pick or overwrite elements, and arrays of indices."""
 
+import numpy as np
 from rows import refused, row, table
 
 test_rows = table(
