@@ -52,7 +52,6 @@ _IN_EFFECT = {
     "V": "Array | Vector",
     "V_contra": "Array | Vector",
     "Values": "Array | Vector | ArrayLike",
-    "_Spread": "Vector",
     "pyocl._core.memory.mapping.Mapping": "ContextManager[NDArray]",
 }
 _MODULES = (
