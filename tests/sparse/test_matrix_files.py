@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -42,6 +43,25 @@ def market(kind, body):
 def matlab(variables, **options):
     stream = io.BytesIO()
     scipy.io.savemat(stream, variables, **options)
+    return stream.getvalue()
+
+
+SPARSE_4 = matlab({"A": sp.csc_array(DENSE)}, format="4")
+
+
+def npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def npz(**members):
+    """A 2 x 2 identity, with some of its arrays replaced."""
+    arrays = {"format": "csr", "shape": [2, 2], "indices": [0, 1], "indptr": [0, 1, 2]}
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, array in (arrays | {"data": [1.0, 1.0]} | members).items():
+            archive.writestr(f"{name}.npy", array if isinstance(array, bytes) else npy(array))
     return stream.getvalue()
 
 
@@ -242,7 +262,9 @@ def test_matlab_files_of_version_4(save, read, dense):
     ("contents", "cause"),
     [
         (b"", "truncated"),
-        (matlab({"A": DENSE}, format="4")[:-8], "Not enough bytes"),
+        (matlab({"A": DENSE}, format="4")[:-8], "truncated"),
+        (SPARSE_4.replace(np.float64(3).tobytes(), np.float64(2.5).tobytes(), 1), "whole number"),
+        (SPARSE_4 + (2000).to_bytes(4, "little") + SPARSE_4[4:], "damaged"),
         (matlab({"K": sp.eye(2), "M": sp.eye(2)}), "'K', 'M', and none is called 'A'"),
         (matlab({"A": "text"}), "no matrix"),
         (matlab({"A": np.ones((2, 2, 2))}), "two axes"),
@@ -267,7 +289,7 @@ def test_a_matlab_variable_is_not_unpacked_past_the_limit(save):
     ("name", "contents"),
     [
         ("a.mat", matlab({"Problem": {"A": sp.csc_array(DENSE * 1j)}})),
-        ("a.mat", matlab({"A": sp.csc_array(DENSE)}, format="4")),
+        ("a.mat", SPARSE_4),
         ("a.hb", BOEING.encode()),
         ("a.mtx", market("array real symmetric", "2 2\n1\n2\n3\n").encode()),
         ("a.mtx", market("coordinate real symmetric", "2 2 2\n1 1 1\n2 1 3\n").encode()),
@@ -285,6 +307,24 @@ def test_any_damaged_byte_gives_a_sound_matrix_or_an_error(save, name, contents)
             else:
                 host.tocsr().check_format()
     assert refused > len(contents)
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (npz(data=npy([1.0, 1.0]).replace(b"(2,), }" + b" " * 12, b"(9999999999999,), }")), "16 b"),
+        (npz(data=npy([1.0, 1.0]).replace(b"}", b" ")), "damaged"),
+        (npz(data=["1", "1"]), "'data' holds <U1"),
+        (npz(indices=[0, 0.5]), "'indices' holds float64"),
+        (npz(format="bsr", data=np.ones((2, 0, 0))), "damaged"),
+        (npz().replace(b"format", b"matrix"), "no sparse matrix"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_npz_file_is_explained(read, contents, cause):
+    assert_array_equal(read(npz(), "a.npz"), np.eye(2))
+    with pytest.raises(InvalidValue, match=f"a.npz as .*{cause}"):
+        read(contents, "a.npz")
 
 
 def test_the_indices_in_an_npz_file_are_checked(tmp_path):

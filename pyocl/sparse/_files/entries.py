@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyocl.errors import OutOfMemory
 from pyocl.sparse._formats import from_arrays, summable
 
+DAMAGED = "it is damaged or truncated"
 _SMALLEST_INDEX_BYTES = 4
 
 

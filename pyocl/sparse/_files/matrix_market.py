@@ -77,7 +77,8 @@ def read(stream: IO[bytes], max_bytes: int) -> Any:
 
 def _header(text: Iterator[bytes]) -> tuple[Header, Iterator[bytes]]:
     """Return the header, and the blocks after it."""
-    block = next(text, b"")
+    if not (block := next(text, b"")):
+        raise ValueError("it is empty")
     layout, field, symmetry = _banner(block.lstrip().partition(b"\n")[0])
     lines, room = 1, MAX_COMMENT_BYTES
     while block and not _SIZE_LINE.search(block):

@@ -5,9 +5,6 @@ from __future__ import annotations
 import importlib
 import os
 import re
-import struct
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,14 +17,9 @@ from pyocl._extras import require
 from pyocl.array._base import Place, stream_at
 from pyocl.errors import InvalidValue, OutOfMemory
 from pyocl.sparse._algebra import Matrix, asmatrix
-from pyocl.sparse._files import harwell_boeing, matlab, matrix_market
-from pyocl.sparse._files.entries import check_sizes, require_room
-from pyocl.sparse._formats import checked
+from pyocl.sparse._files import harwell_boeing, matlab, matrix_market, npz
+from pyocl.sparse._files.entries import DAMAGED
 
-_MALFORMED = (
-    *(ValueError, OverflowError, EOFError, LookupError, OSError, TypeError, AttributeError),
-    *(NotImplementedError, zipfile.BadZipFile, zlib.error, struct.error),
-)
 # Imported when needed, since Python may be built without bz2.
 _UNPACKERS = {".gz": "gzip", ".bz2": "bz2"}
 # The collections name a file after its type, such as .rua for real, unsymmetric and assembled.
@@ -64,7 +56,7 @@ def read_host(file: Path, max_bytes: int, variable: str = "A") -> Any:
     suffix = format_suffix(file)
     if suffix == ".npz":
         with reading(file, "a matrix saved by scipy.sparse.save_npz") as stream:
-            return _read_npz(stream, max_bytes)
+            return npz.read(stream, max_bytes)
     if suffix == ".mat":
         with reading(file, "a MATLAB file") as stream:
             return matlab.read(stream, max_bytes, variable)
@@ -83,26 +75,14 @@ def format_suffix(file: Path) -> str:
 @contextmanager
 def reading(file: Path, kind: str) -> Iterator[IO[bytes]]:
     """Open and unpack a file. What goes wrong after that is blamed on its contents."""
-    with importlib.import_module(_UNPACKERS.get(file.suffix.lower(), "io")).open(
-        file, "rb"
-    ) as stream:
+    unpacker = importlib.import_module(_UNPACKERS.get(file.suffix.lower(), "io"))
+    with unpacker.open(file, "rb") as stream:
         try:
             yield stream
-        except OutOfMemory as error:
-            raise OutOfMemory(f"cannot read {file}: {error}") from None
-        except _MALFORMED as error:
+        except (OutOfMemory, MemoryError) as error:
+            cause = str(error) or "the host has too little memory"
+            raise OutOfMemory(f"cannot read {file}: {cause}") from None
+        except ValueError as error:
             raise InvalidValue(f"cannot read {file} as {kind}: {error}") from error
-
-
-def _read_npz(stream: IO[bytes], max_bytes: int) -> Any:
-    import scipy.sparse
-
-    with zipfile.ZipFile(stream) as archive:
-        largest = max((member.file_size for member in archive.infolist()), default=0)
-    require_room(f"an array of {largest:,} bytes", largest, max_bytes)
-    stream.seek(0)
-    host = scipy.sparse.load_npz(stream)
-    check_sizes((host.shape[0], host.shape[-1]), 0, "general", max_bytes)
-    if host.ndim == 1 and host.format == "csr":
-        host = scipy.sparse.csc_array((host.data, host.indices, host.indptr), (*host.shape, 1))
-    return checked(host.reshape(-1, 1) if host.ndim == 1 else host)
+        except Exception as error:  # On bad bytes, the unpackers and NumPy raise all kinds.
+            raise InvalidValue(f"cannot read {file} as {kind}: {DAMAGED} ({error})") from error
