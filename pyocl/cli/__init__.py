@@ -15,8 +15,7 @@ from functools import partial
 from pyocl._extras import require
 from pyocl._version import __version__
 from pyocl.cli import _check
-from pyocl.cli._base import exit_status
-from pyocl.cli._base.job import BAD_INPUT, Job, Launch, describe, launch
+from pyocl.cli._base import BAD_INPUT, Job, Launch, describe, exit_status, launch
 from pyocl.cli._scripts import debug, profile
 from pyocl.cli._solve import command as solve
 from pyocl.cli._system import cache, doctor, info

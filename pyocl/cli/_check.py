@@ -14,8 +14,7 @@ from pyocl._core.compiler import diagnostics, origins_of, source as sources
 from pyocl._core.devices import Context, Device, devices, select_device
 from pyocl._core.kernels import Kernel, Program
 from pyocl._tables import byte_size, one_line
-from pyocl.cli._base import exit_status
-from pyocl.cli._base.job import BAD_INPUT, describe
+from pyocl.cli._base import BAD_INPUT, counted, describe, exit_status
 from pyocl.errors import BuildError, BuildWarning, InvalidBuildOptions, InvalidValue
 
 _WIDEST_SIGNATURE = 100
@@ -149,7 +148,7 @@ def _check(path: str, context: Context, options: argparse.Namespace) -> int:
         _complain(f"{one_line(path)}: has warnings on {where}, and -Werror makes them errors")
         return exit_status.FAILED
     if not options.quiet:
-        counts = f"{_count(len(kernels), 'kernel')}, {_count(warned, 'warning')}"
+        counts = f"{counted(len(kernels), 'kernel')}, {counted(warned, 'warning')}"
         print(f"{one_line(path)}: built on {where}: {counts}")
         for kernel in kernels:
             print(f"  {_signature(kernel)}\n    {'; '.join(_limits(kernel, device))}")
@@ -192,7 +191,3 @@ def _limits(kernel: Kernel, device: Device) -> Iterator[str]:
         yield f"work-group: up to {info.size}" + f", best a multiple of {multiple}" * (multiple > 1)
     yield f"local memory: {byte_size(info.local_mem_size)} of {byte_size(device.local_mem_size)}"
     yield f"private memory: {byte_size(info.private_mem_size)}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 
 from pyocl._core.devices import select_device
 from pyocl._core.queues import Queue, current
-from pyocl.errors import Error
 
 T = TypeVar("T")
-BAD_INPUT = (Error, OSError, MemoryError)
 # Open MPI; MPICH, Intel MPI, MS-MPI and Slurm's PMI-2; MVAPICH; PMIx, which tells no size.
 _LAUNCHERS = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -35,16 +33,9 @@ def launch() -> Launch | None:
     for names in _LAUNCHERS:
         rank, size = (os.environ.get(name, "") for name in names)
         if rank.isdecimal():
-            return (
-                None if size == "1" else Launch(int(rank), int(size) if size.isdecimal() else None)
-            )
+            count = int(size) if size.isdecimal() else None
+            return None if count == 1 else Launch(int(rank), count)
     return None
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error) or "out of memory"
 
 
 class Job:

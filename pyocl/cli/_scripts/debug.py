@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from pyocl._core.devices import DEBUG_FOLDER_VARIABLE
-from pyocl.cli._base import exit_status
+from pyocl.cli._base import counted, exit_status
 from pyocl.cli._scripts.findings import Findings
 from pyocl.cli._scripts.script import USAGE, Script, add_script_arguments
 from pyocl.errors import UnsupportedError
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     for report in reports:
         print(f"\n{report}", file=sys.stderr)
     if reports:
-        verdict = f"Oclgrind found {len(reports)} problem{'s' * (len(reports) > 1)}"
+        verdict = f"Oclgrind found {counted(len(reports), 'problem')}"
     else:
         verdict = "Oclgrind found no problem" + ("" if has_built else ", but pyocl built no kernel")
     if status < 0:

@@ -14,6 +14,7 @@ from pyocl._core.compiler import cache_folder
 from pyocl._core.devices import Place, Sort, discovery
 from pyocl._tables import one_line
 from pyocl._version import __version__
+from pyocl.cli._base import counted
 from pyocl.cli._system import cache, remedies
 from pyocl.cli._system.remedies import Problem
 from pyocl.cli._system.survey import Survey, WorkerFailure, add_timeout
@@ -43,10 +44,10 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return _Examination(options.timeout).run()
+    return _Diagnosis(options.timeout).run()
 
 
-class _Examination:
+class _Diagnosis:
     """Prints each finding as it is made, and the problems at the end."""
 
     def __init__(self, timeout: float) -> None:
@@ -103,7 +104,7 @@ class _Examination:
     def _loader(self, loader: Place, whole: Survey) -> None:
         outcome = whole.outcomes.get(str(loader))
         if isinstance(outcome, int):
-            _finding(_OK, f"{loader}: {outcome} platform{'s' * (outcome != 1)}")
+            _finding(_OK, f"{loader}: {counted(outcome, 'platform')}")
         elif outcome is None:
             _finding(_FAILED, str(whole.failures[0]))
         elif remedies.is_absent(loader.name, outcome):
@@ -174,8 +175,7 @@ class _Examination:
                 )
             self._problems.append(Problem(what, fix, whole.said))
             return _IDLE, f"{place}: {names}, but only by itself"
-        count = len(alone.devices)
-        return _OK, f"{place}: {names}, {count} device{'s' * (count != 1)}"
+        return _OK, f"{place}: {names}, {counted(len(alone.devices), 'device')}"
 
     def _fails(self, place: Place, why: str, problem: Problem) -> tuple[str, str]:
         self._problems.append(problem)
