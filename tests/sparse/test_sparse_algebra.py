@@ -9,6 +9,7 @@ import pyocl as cl
 import pyocl.array as xp
 from pyocl import sparse
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._formats import format as _format
 
 thorough = pytest.mark.thorough
@@ -164,6 +165,31 @@ def test_blocks_complex_values_and_wide_indices(monkeypatch):
 @thorough
 def test_the_kernel_shape_of_a_gpu(device_kernels):
     test_a_sum_has_both_patterns()
+    test_triplets_add_up_and_are_reassembled()
+
+
+@thorough
+def test_rowwise_kernels_give_the_bits_of_the_array_operations(monkeypatch):
+    rng = np.random.default_rng(0)
+    if not rowwise.suits(cl.asarray([0])):
+        pytest.skip("this device has only the array operations")
+    monkeypatch.setattr(rowwise, "CPU_MIN_CHUNK", 32)
+    # The first row is long enough for the radix sort, and its columns take two passes.
+    rows, columns = (rng.random((2, 600)) ** 3 * [[20], [300]]).astype(int)
+    values = rng.normal(size=600).astype("float32") * (rng.random(600) < 0.9)
+
+    def results():
+        A, B = (sparse.asmatrix((values, (r, columns))) for r in (rows, rows[::-1]))
+        made = [A, A - B, A.multiply(B), A[rows], A[:, columns], A[:, 3:90], sparse.triu(A, 2)]
+        made += [sparse.kron(A[-2:], B[-3:]), sparse.block_array([[A, B], [None, A]])]
+        made += [sparse.diags([values, values[:1]], [2, -1], (90, 70))]
+        made += [sparse.asmatrix((values[:3], ([1, 1, 4], [0, 2, 1])), shape=(7, 3))]
+        hosts = [each.to_scipy() for each in made]
+        return [part.tobytes() for a in hosts for part in (a.data, a.indices, a.indptr)]
+
+    by_rows = results()
+    monkeypatch.setattr(rowwise, "suits", lambda _: False)
+    assert by_rows == results()
 
 
 @thorough

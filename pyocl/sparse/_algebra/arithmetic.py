@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pyocl.array as xp
 from pyocl.array._base import Array
+from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.entries import (
     entry_rows,
     kept,
@@ -19,12 +20,16 @@ from pyocl.sparse._formats import Rows
 
 def added(a: Rows, b: Rows, *, subtract: bool = False) -> Rows:
     """Return ``a + b`` or ``a - b``, with the entries of both patterns."""
+    if rowwise.suits(a.data):
+        return rowwise.added(a, b, subtract)
     a, b = _on_one_pattern(a, b)
     return a._replace(data=a.data - b.data if subtract else a.data + b.data)
 
 
 def multiplied(a: Rows, b: Rows) -> Rows:
     """Return the elementwise product, with the entries that both patterns have."""
+    if rowwise.suits(a.data):
+        return rowwise.multiplied(a, b)
     wide_a, wide_b = _on_one_pattern(a, b)
     product = wide_a._replace(data=wide_a.data * wide_b.data)
     if a.data.size == b.data.size == product.data.size:
@@ -36,6 +41,8 @@ def multiplied(a: Rows, b: Rows) -> Rows:
 
 
 def kronecker_product(a: Rows, b: Rows) -> Rows:
+    if rowwise.suits(a.data):
+        return rowwise.kronecker_product(a, b)
     b_lengths, height = xp.diff(b.indptr).astype("int64"), max(b.shape[0], 1)
     pointers, rows, offsets = runs_of((xp.diff(a.indptr)[:, None] * b_lengths).reshape(-1))
     a_rows, b_rows = rows // height, rows % height

@@ -25,6 +25,7 @@ from pyocl.array._base import (
     view_of,
 )
 from pyocl.errors import ArgumentError, InvalidValue
+from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.arithmetic import kronecker_product
 from pyocl.sparse._algebra.entries import entry_rows, kept
 from pyocl.sparse._algebra.matrix import Matrix, matrix_from, rows_of
@@ -76,7 +77,7 @@ def diags(
     side = parts[0].size + abs(places[0])
     height, width = sides = (side, side) if shape is None else matrix_shape(shape)
     check_row_count(height, stream)
-    triplets = []
+    placed, lengths = {}, []
     for part, offset in zip(parts, places, strict=True):
         length = min(height + offset, width - offset, height, width)
         if length < 0:
@@ -86,7 +87,13 @@ def diags(
                 f"diags(): diagonal {offset} of a matrix of shape {sides} needs one value or "
                 f"{length}, but has shape {part.shape}"
             )
-        values = values_on("diags(): a diagonal", part.reshape(-1)[:length], element, stream)
+        values = part.reshape(-1)[:length]
+        placed[offset] = values_on("diags(): a diagonal", values, element, stream)
+        lengths.append(length)
+    if rowwise.suits(placed[places[0]]):
+        return matrix_from(rowwise.from_diagonals(placed, sides), format)
+    triplets = []
+    for (offset, values), length in zip(placed.items(), lengths, strict=True):
         rows = xp.arange(length, queue=stream.queue) + max(-offset, 0)
         triplets.append((xp.broadcast_to(values, (length,)), rows, rows + offset))
     return _joined(triplets, sides, format)
@@ -164,14 +171,23 @@ def block_diag(
 def tril(A: Any, k: int = 0, format: str | None = None) -> Matrix:
     """Return the entries on and below diagonal ``k``."""
     [a] = _operands("tril()", [A], format)
-    return matrix_from(kept(a, a.indices - entry_rows(a) <= integer("tril()", "k", k)), format)
+    return matrix_from(_band(a, -a.shape[0], integer("tril()", "k", k)), format)
 
 
 @profiled_as("triu")
 def triu(A: Any, k: int = 0, format: str | None = None) -> Matrix:
     """Return the entries on and above diagonal ``k``."""
     [a] = _operands("triu()", [A], format)
-    return matrix_from(kept(a, a.indices - entry_rows(a) >= integer("triu()", "k", k)), format)
+    return matrix_from(_band(a, integer("triu()", "k", k), a.shape[1]), format)
+
+
+def _band(a: Rows, lowest: int, highest: int) -> Rows:
+    """Return the entries on the diagonals from ``lowest`` to ``highest``."""
+    lowest, highest = (min(max(k, -a.shape[0]), a.shape[1]) for k in (lowest, highest))
+    if rowwise.suits(a.data):
+        return rowwise.band(a, lowest, highest)
+    offsets = a.indices - entry_rows(a)
+    return kept(a, (offsets >= lowest) & (offsets <= highest))
 
 
 def _listed(function: str, blocks: Any) -> list[Any]:
@@ -201,11 +217,16 @@ def _from_blocks(
                 )
         starts.append([0, *accumulate(sides.get(at, 0) for at in range(max(sides) + 1))])
     tops, lefts = starts
+    located = [(tops[i], lefts[j], block) for (i, j), block in blocks.items()]
+    shape, values = matrix_shape((tops[-1], lefts[-1])), located[0][2].data
+    check_row_count(shape[0], view_of(values).stream)
+    if rowwise.suits(values):
+        return matrix_from(rowwise.from_blocks(located, shape), format)
     triplets = [
-        (block.data, entry_rows(block) + tops[i], block.indices.astype("int64") + lefts[j])
-        for (i, j), block in blocks.items()
+        (block.data, entry_rows(block) + top, block.indices.astype("int64") + left)
+        for top, left, block in located
     ]
-    return _joined(triplets, matrix_shape((tops[-1], lefts[-1])), format)
+    return _joined(triplets, shape, format)
 
 
 def _joined(triplets: Sequence[Triplets], shape: tuple[int, int], format: str | None) -> Matrix:

@@ -39,6 +39,12 @@ def with_dtype(a: Rows, dtype: DType) -> Rows:
     return a._replace(data=a.data.astype(dtype, copy=False))
 
 
+def with_indices(a: Rows, index: DType) -> Rows:
+    if a.indices.dtype == index:
+        return a
+    return a._replace(indices=a.indices.astype(index), indptr=a.indptr.astype(index))
+
+
 def taken(values: Array, places: Array) -> Array:
     """Return ``values[places]`` without waiting for a check."""
     return array_of(gathered(view_of(values), view_of(places)))

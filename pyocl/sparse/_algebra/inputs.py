@@ -12,7 +12,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.entries import entry_rows
 from pyocl.sparse._algebra.operands import extremes, given_array, values_on
 from pyocl.sparse._algebra.triplets import Assembly, assembled
-from pyocl.sparse._formats import Rows, from_arrays, matrix_shape
+from pyocl.sparse._formats import Rows, check_extremes, from_arrays, index_dtype, matrix_shape
 
 
 def triplet_arrays(pair: tuple[Any, ...]) -> list[Any]:
@@ -52,13 +52,8 @@ def from_triplets(
             raise ArgumentError("asmatrix(): a matrix without entries needs shape=(rows, columns)")
         shape = matrix_shape([max(last + 1, 0) for _, last in bounds])
     for axis, numbers, extent in zip(("row", "column"), bounds, shape, strict=True):
-        for number in numbers:
-            if not 0 <= number < extent:
-                raise InvalidValue(
-                    f"there is an entry in {axis} {number}, but the matrix has {extent} {axis}s, "
-                    "numbered from 0"
-                )
-    rows, columns = (_indices_on(part, stream) for part in coordinates)
+        check_extremes(axis, numbers, extent)
+    rows, columns = (_indices_on(part, max(shape), stream) for part in coordinates)
     return assembled(values_on("the matrix", values, dtype, stream), rows, columns, shape)
 
 
@@ -72,7 +67,10 @@ def from_device_csr(
         host = [part.get() if isinstance(part, Array) else part for part in (indices, indptr)]
         from_arrays(data.get(), host[0], host[1], shape)
     values = values_on("the matrix", data, dtype, stream)
-    given = Rows(values, _indices_on(indices, stream), _indices_on(indptr, stream), shape)
+    indices, indptr = (
+        _indices_on(part, max(*shape, data.size), stream) for part in (indices, indptr)
+    )
+    given = Rows(values, indices, indptr, shape)
     rows, assembly = assembled(values, entry_rows(given), given.indices, shape)
     return rows, assembly.order is not None
 
@@ -88,5 +86,5 @@ def _is_consistent(data: Array, indices: Any, indptr: Any, shape: tuple[int, int
     )
 
 
-def _indices_on(indices: Any, stream: Stream) -> Array:
-    return xp.asarray(indices.astype("int64", copy=False), queue=stream.queue)
+def _indices_on(indices: Any, limit: int, stream: Stream) -> Array:
+    return xp.asarray(indices.astype(index_dtype(limit), copy=False), queue=stream.queue)

@@ -43,7 +43,6 @@ from pyocl.sparse._formats import (
     Variant,
     from_scipy,
     is_scipy_matrix,
-    transposed,
     values_in_pattern,
 )
 
@@ -412,10 +411,7 @@ def is_reordered(A: Matrix) -> bool:
 
 def host_rows(A: Matrix) -> HostCSR:
     """Wait, and return the canonical rows."""
-    host = A._storage.plain.to_host()
-    if A._is_transposed:
-        host, _ = transposed(host)
-    return host._replace(data=host.data.conj()) if A._is_conjugated else host
+    return rows_of(A).to_host()
 
 
 def bound_product(

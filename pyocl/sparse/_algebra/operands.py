@@ -32,8 +32,8 @@ from pyocl.sparse._formats import (
     check_row_count,
     converted_values,
     from_scipy,
-    index_dtype,
     matrix_shape,
+    rows_from_host,
 )
 
 FORMATS = ("csr", "sell", "bsr")
@@ -200,9 +200,8 @@ def uploaded_rows(matrix: Any, dtype: DType, stream: Stream) -> Rows:
     """Copy a SciPy matrix to the device."""
     check_row_count(matrix_shape(matrix.shape)[0], stream)
     host, _ = from_scipy(matrix)
-    index = index_dtype(*host.shape, len(host.data))
-    indices, indptr = (from_host(part.astype(index, copy=False), stream) for part in host[1:3])
-    return Rows(values_on("the matrix", host.data, dtype, stream), indices, indptr, host.shape)
+    data = converted_values("the matrix", host.data, dtype)
+    return rows_from_host(host._replace(data=data), stream)
 
 
 def check_matrix_queue(function: str, other: Stream, stream: Stream) -> None:

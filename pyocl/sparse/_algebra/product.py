@@ -29,6 +29,7 @@ from pyocl._engines.scan import prefix_sums
 from pyocl._runtime import Stream, Traits
 from pyocl.array._base import Array, array_of, view_of
 from pyocl.sparse._algebra import product_sorting
+from pyocl.sparse._algebra.entries import with_dtype, with_indices
 from pyocl.sparse._algebra.product_sorting import ListColumns
 from pyocl.sparse._formats import Rows, index_dtype
 
@@ -41,7 +42,7 @@ SUMS_PER_MEMBER, COLUMNS_PER_MEMBER, TABLE_BYTES = 8, 12, 66
 # work-group with others, who must wait for it, and in one that does not.
 HASH_STEPS, ADD_STEPS = (512, 1 << 15), (48, 1 << 12)
 
-_CPU, _GPU = ((__file__, "product_terms.cl", f"product_{kind}.cl") for kind in ("cpu", "gpu"))
+_CPU, _GPU = ((__file__, "rows.cl", f"product_{kind}.cl") for kind in ("cpu", "gpu"))
 CPU_PATTERN = KernelSpec(*_CPU, constants=("INDEX",))
 CPU_VALUES = KernelSpec(*_CPU, constants=("INDEX", "VALUE", "IS_COMPLEX"))
 GPU_PATTERN = KernelSpec(*_GPU, constants=("INDEX", "MIN_TEAM"))
@@ -70,7 +71,7 @@ def product_pattern(a: Rows, b: Rows) -> Rows:
     queue, shape = a.data.queue, (a.shape[0], b.shape[1])
     traits, dtype = view_of(a.data).stream.traits, np.result_type(a.data.dtype, b.data.dtype)
     index = np.result_type(a.indices.dtype, b.indices.dtype)
-    a, b = _with_indices(a, index), _with_indices(b, index)
+    a, b = with_indices(a, index), with_indices(b, index)
     counts = xp.zeros(shape[0] + 1, INT64, queue=queue)
     if not (a.data.size and b.data.size):
         indptr = counts.astype(index_dtype(*shape))
@@ -91,7 +92,7 @@ def product_pattern(a: Rows, b: Rows) -> Rows:
         list_columns(indptr, indices)
     del list_columns, counts  # and their scratch memory, before the values take theirs
     c = Rows(xp.empty(entries, dtype, queue=queue), indices, indptr, shape)
-    return _with_indices(c, index_dtype(*shape, entries))
+    return with_indices(c, index_dtype(*shape, entries))
 
 
 @profiled_as("matmul")
@@ -101,8 +102,8 @@ def multiply_into(c: Rows, a: Rows, b: Rows) -> None:
         return
     stream, dtype = view_of(c.data).stream, c.data.dtype
     index = np.result_type(a.indices.dtype, b.indices.dtype, c.indices.dtype)
-    a, b = (each._replace(data=each.data.astype(dtype, copy=False)) for each in (a, b))
-    a, b, c = (_with_indices(each, index) for each in (a, b, c))
+    a, b = (with_dtype(each, dtype) for each in (a, b))
+    a, b, c = (with_indices(each, index) for each in (a, b, c))
     operands = [view for each in (a, b, c) for view in (*_patterns(each), view_of(each.data))]
     constants = {"INDEX": index, "VALUE": dtype, "IS_COMPLEX": dtype.kind == "c"}
     left: Array | None = None
@@ -123,12 +124,6 @@ def multiply_into(c: Rows, a: Rows, b: Rows) -> None:
         left = xp.arange(c.shape[0], queue=c.data.queue)
     if left is not None:
         product_sorting.multiply_rows(c, a, b, left)
-
-
-def _with_indices(matrix: Rows, index: DType) -> Rows:
-    if matrix.indices.dtype == index:
-        return matrix
-    return matrix._replace(indices=matrix.indices.astype(index), indptr=matrix.indptr.astype(index))
 
 
 def _patterns(*matrices: Rows) -> list[View]:
@@ -158,7 +153,7 @@ def _count_on_cpu(a: Rows, b: Rows, counts: Array, workers: int) -> ListColumns:
     places = View.empty(stream, INT64, a.shape[:1])
 
     def launch(name: str, index: DType, *results: Array) -> None:
-        factors = _patterns(_with_indices(a, index), _with_indices(b, index))
+        factors = _patterns(with_indices(a, index), with_indices(b, index))
         kernel, work = CPU_PATTERN.on(stream, INDEX=index)[name], _cpu_work(a, b, scratch)
         kernel(*factors, *map(view_of, results), places, kept, *work, groups=workers)
 
@@ -203,7 +198,7 @@ def _count_in_teams(a: Rows, b: Rows, counts: Array) -> ListColumns:
     list_left = None if left is None else product_sorting.count_columns(a, b, left, counts)
 
     def list_columns(indptr: Array, indices: Array) -> None:
-        factors = _patterns(_with_indices(a, indices.dtype), _with_indices(b, indices.dtype))
+        factors = _patterns(with_indices(a, indices.dtype), with_indices(b, indices.dtype))
         launch, c = _hash_kernels(stream, indices.dtype)["find_columns"], (indptr, indices)
         for teams in launches:
             # Nothing is left over this time, so any views will do for that.

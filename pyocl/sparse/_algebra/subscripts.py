@@ -9,6 +9,7 @@ import numpy as np
 import pyocl.array as xp
 from pyocl._runtime import Stream
 from pyocl.array._base import Array, view_of
+from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.entries import entry_rows, kept, new_rows, runs_of, taken, values_at
 from pyocl.sparse._algebra.operands import array_on, extremes
 from pyocl.sparse._algebra.triplets import assembled
@@ -84,6 +85,8 @@ def _rows(a: Rows, rows: Index) -> Rows:
             return a
         step = rows.step if len(rows) > 1 else 1
         rows = rows.start + step * xp.arange(len(rows), queue=a.data.queue)
+    if rowwise.suits(a.data):
+        return rowwise.taken_rows(a, rows)
     pointers, _, places = _segments(a.indptr, rows)
     shape = (rows.size, a.shape[1])
     return new_rows(taken(a.data, places), taken(a.indices, places), pointers, shape)
@@ -92,6 +95,8 @@ def _rows(a: Rows, rows: Index) -> Rows:
 def _columns(a: Rows, columns: Index) -> Rows:
     if isinstance(columns, range):
         return a if columns == range(a.shape[1]) else _column_slice(a, columns)
+    if rowwise.suits(a.data):
+        return rowwise.taken_columns(a, columns)
     # An entry appears once for each time that its column is named.
     order = xp.argsort(columns, stable=True)
     bounds = xp.searchsorted(taken(columns, order), xp.arange(a.shape[1] + 1, queue=a.data.queue))
@@ -102,6 +107,8 @@ def _columns(a: Rows, columns: Index) -> Rows:
 
 def _column_slice(a: Rows, columns: range) -> Rows:
     step, shape = columns.step if len(columns) > 1 else 1, (a.shape[0], len(columns))
+    if step == 1 and rowwise.suits(a.data):
+        return rowwise.column_slice(a, columns.start, len(columns))
     distances = a.indices.astype("int64") - columns.start
     numbers = distances // step
     is_chosen = (numbers * step == distances) & (numbers >= 0) & (numbers < len(columns))

@@ -8,8 +8,12 @@ import pyocl.array as xp
 from pyocl._engines.base import INT64, View, element, formula
 from pyocl._engines.reduce import Segments, fold
 from pyocl.array._base import Array, array_of, view_of
+from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.entries import new_rows, taken
 from pyocl.sparse._formats import Rows, check_row_count, index_dtype
+
+# Up to this length, `fold` adds a segment's terms one by one on any device.
+SHORT_SEGMENT = 64
 
 
 class Assembly(NamedTuple):
@@ -31,6 +35,8 @@ class Assembly(NamedTuple):
         """Return the entries' values from the triplets', which they may be, without waiting."""
         if self.order is None:
             return values
+        if self.segments and self.segments.longest <= SHORT_SEGMENT and rowwise.suits(values):
+            return rowwise.segment_sums(values, self.order, self.segments.starts)
         terms, dtype = taken(values, self.order), values.dtype
         if self.segments is None:
             return terms
@@ -44,28 +50,41 @@ def assembled(
     values: Array, rows: Array, columns: Array, shape: tuple[int, int]
 ) -> tuple[Rows, Assembly]:
     """Sort triplets that lie within ``shape``, and add up their duplicates. Waits."""
-    count, queue = values.size, values.queue
+    count = values.size
     check_row_count(shape[0], view_of(values).stream)
-    rows, columns = rows.astype(INT64, copy=False), columns.astype(INT64, copy=False)
     if bool(_ascend(rows, columns).all()):
-        assembly = Assembly(count)
-        columns = columns.copy()
+        indptr = _row_starts(rows, shape[0])
+        return new_rows(values, columns.copy(), indptr, shape), Assembly(count)
+    sort = rowwise.sorted_triplets if rowwise.suits(values) else _sorted_triplets
+    order, (starts, indices, indptr, _) = sort(rows, columns, shape)
+    segments = None
+    if starts.size < count:
+        longest = xp.maximum(xp.diff(starts).max(initial=0), count - starts[-1])
+        segments = Segments(view_of(starts), int(longest), _tile_sums)
+    assembly = Assembly(count, order.astype(index_dtype(count), copy=False), segments)
+    return new_rows(assembly.summed(values), indices, indptr, shape), assembly
+
+
+def _sorted_triplets(rows: Array, columns: Array, shape: tuple[int, int]) -> tuple[Array, Rows]:
+    """Return their stable order, and the pattern. Its values say where in the order each starts."""
+    rows, columns = rows.astype(INT64, copy=False), columns.astype(INT64, copy=False)
+    if shape[0] * shape[1] < 2**63:
+        order = xp.argsort(rows * shape[1] + columns, stable=True)
     else:
-        if shape[0] * shape[1] < 2**63:
-            order = xp.argsort(rows * shape[1] + columns, stable=True)
-        else:
-            order = xp.lexsort((columns, rows))
-        rows, columns = taken(rows, order), taken(columns, order)
-        is_bound = xp.ones(count + 1, bool, queue=queue)
-        is_bound[1:-1] = _ascend(rows, columns)
-        bounds, segments = xp.flatnonzero(is_bound), None
-        if bounds.size <= count:
-            starts = bounds[:-1]
-            segments = Segments(view_of(starts), int(xp.diff(bounds).max()), _tile_sums)
-            rows, columns = taken(rows, starts), taken(columns, starts)
-        assembly = Assembly(count, order.astype(index_dtype(count), copy=False), segments)
-    indptr = xp.searchsorted(rows, xp.arange(shape[0] + 1, queue=queue))
-    return new_rows(assembly.summed(values), columns, indptr, shape), assembly
+        order = xp.lexsort((columns, rows))
+    rows, columns = taken(rows, order), taken(columns, order)
+    is_first = xp.ones(rows.size, bool, queue=rows.queue)
+    is_first[1:] = _ascend(rows, columns)
+    starts = xp.flatnonzero(is_first)
+    if starts.size < rows.size:
+        rows, columns = taken(rows, starts), taken(columns, starts)
+    return order, Rows(starts, columns, _row_starts(rows, shape[0]), shape)
+
+
+def _row_starts(rows: Array, count: int) -> Array:
+    if rowwise.suits(rows):
+        return rowwise.row_starts(rows, count)
+    return xp.searchsorted(rows.astype(INT64, copy=False), xp.arange(count + 1, queue=rows.queue))
 
 
 def _ascend(rows: Array, columns: Array) -> Array:

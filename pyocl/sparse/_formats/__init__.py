@@ -8,11 +8,11 @@ from pyocl.sparse._formats.format import (
 from pyocl.sparse._formats.host import (
     HostCSR as HostCSR,
     canonicalised as canonicalised,
+    check_extremes as check_extremes,
     from_arrays as from_arrays,
     matrix_shape as matrix_shape,
     row_numbers as row_numbers,
     summable as summable,
-    transposed as transposed,
     values_in_pattern as values_in_pattern,
 )
 from pyocl.sparse._formats.rows import Rows as Rows
@@ -26,5 +26,6 @@ from pyocl.sparse._formats.storage import (
     Storage as Storage,
     check_row_count as check_row_count,
     converted_values as converted_values,
+    rows_from_host as rows_from_host,
 )
 from pyocl.sparse._formats.transpose import transposed_rows as transposed_rows

@@ -14,7 +14,6 @@ from pyocl._engines.base import Kernels, KernelSpec, View, defines, real_part
 from pyocl._engines.elementwise import copied
 from pyocl._runtime import Traits
 from pyocl.array._base import view_of
-from pyocl.sparse._formats.host import HostCSR
 from pyocl.sparse._formats.rows import Rows
 
 # Leaves room for a work-group to step past the last entry or row.
@@ -91,11 +90,6 @@ class Format(abc.ABC):
     @abc.abstractmethod
     def rows(self) -> Rows:
         """Return the pattern with the current values, in arrays that may be this format's own."""
-
-    def to_host(self) -> HostCSR:
-        """Wait, and return the rows in new arrays."""
-        data, indices, indptr, shape = self.rows()
-        return HostCSR(data.get(), indices.get(), indptr.get(), shape)
 
     @abc.abstractmethod
     def set_values(self, values: View) -> None:

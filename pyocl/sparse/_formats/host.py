@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from pyocl.array._base import array_shape, host_array
 from pyocl.errors import ArgumentError, InvalidValue
@@ -68,6 +68,15 @@ def from_arrays(
     return HostCSR(values, _signed(columns), _signed(starts), shape)
 
 
+def check_extremes(axis: str, extremes: Sequence[int], extent: int) -> None:
+    for number in extremes:
+        if not 0 <= number < extent:
+            raise InvalidValue(
+                f"there is an entry in {axis} {number}, but the matrix has {extent} {axis}s, "
+                "numbered from 0"
+            )
+
+
 def is_canonical(host: HostCSR) -> bool:
     """Whether each row's columns ascend, which also rules out duplicates."""
     ascends = np.empty(len(host.indices) + 1, bool)
@@ -102,25 +111,6 @@ def summable(data: NDArray[Any]) -> NDArray[Any]:
     return data.astype(dtype, copy=False)
 
 
-def transposed(host: HostCSR) -> tuple[HostCSR, NDArray[Any]]:
-    """Return the canonical transpose, and where each of its entries is in ``host``."""
-    rows, columns = host.shape
-    bits = len(host.indices).bit_length()
-    if columns.bit_length() + bits < 64:
-        # NumPy sorts plain integers several times faster than it finds a stable order.
-        order = host.indices.astype(np.int64)
-        order <<= bits
-        order |= np.arange(len(order))
-        order.sort()
-        order &= (1 << bits) - 1
-    else:
-        order = np.argsort(host.indices, kind="stable")
-    indptr = np.zeros(columns + 1, np.int64)
-    np.cumsum(np.bincount(host.indices, minlength=columns), out=indptr[1:])
-    indices = row_numbers(host, host.indices.dtype if rows < 2**31 else np.int64)[order]
-    return HostCSR(host.data[order], indices, indptr, (columns, rows), host.block_hint), order
-
-
 def values_in_pattern(
     host: HostCSR, pattern: HostCSR, first_row: int | None = None
 ) -> NDArray[Any]:
@@ -148,9 +138,9 @@ def values_in_pattern(
     return values
 
 
-def row_numbers(host: HostCSR, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+def row_numbers(host: HostCSR) -> NDArray[Any]:
     """Return the row of each entry."""
-    return np.repeat(np.arange(host.shape[0], dtype=dtype), np.diff(host.indptr))
+    return np.repeat(np.arange(host.shape[0], dtype=np.int64), np.diff(host.indptr))
 
 
 def _signed(integers: NDArray[Any]) -> NDArray[Any]:

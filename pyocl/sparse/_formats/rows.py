@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyocl.array._base import Array
+from pyocl.sparse._formats.host import HostCSR
 
 
 class Rows(NamedTuple):
@@ -15,3 +16,7 @@ class Rows(NamedTuple):
     indptr: Array
     """Of the dtype of ``indices``, which is `index_dtype`'s."""
     shape: tuple[int, int]
+
+    def to_host(self) -> HostCSR:
+        """Wait, and return a copy."""
+        return HostCSR(self.data.get(), self.indices.get(), self.indptr.get(), self.shape)

@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 
 from pyocl.errors import InvalidValue
-from pyocl.sparse._formats.host import HostCSR, from_arrays, is_canonical, matrix_shape, summable
+from pyocl.sparse._formats.host import (
+    HostCSR,
+    check_extremes,
+    from_arrays,
+    is_canonical,
+    matrix_shape,
+    summable,
+)
 
 
 def is_scipy_matrix(value: object) -> bool:
@@ -65,12 +72,7 @@ def _checked_coo(matrix: Any, shape: tuple[int, int]) -> Any:
                 f"data has shape {data.shape}, which needs as many integer {axis} numbers, "
                 f"not {numbers.shape} of {numbers.dtype}"
             )
-        for number in (numbers.min(), numbers.max()) if numbers.size else ():
-            if not 0 <= number < extent:
-                raise InvalidValue(
-                    f"there is an entry in {axis} {number}, but the matrix has {extent} {axis}s, "
-                    "numbered from 0"
-                )
+        check_extremes(axis, (numbers.min(), numbers.max()) if numbers.size else (), extent)
     return type(matrix)((summable(data), coordinates), shape=shape)
 
 

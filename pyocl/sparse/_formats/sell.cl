@@ -67,9 +67,35 @@ typedef struct {
 // The constant lets a GPU keep the arrays in registers.
 #define COUNT(merge) (TEAM > 1 ? 1 : (merge)->count)
 
+#if ON_CPU
+// Whether all rows of a whole strip are like that, which vectors can tell at once.
+INLINE bool is_uniform(global const INDEX *indptr, global const INDEX *indices)
+{
+    const INDEX length = indptr[1] - indptr[0];
+    INDEX differs = 0;
+    UNROLLED for (int lane = 0; lane < HEIGHT; lane++)
+        differs |= indptr[lane + 1] - indptr[lane] - length;
+    if (differs || !length)
+        return !differs;
+    global const INDEX *first = indices + indptr[0], *last = first + (HEIGHT - 1L) * length - 4;
+    JOIN(INDEX, 4) steps = vload4(0, last + length) - vload4(0, last) - 1;
+    for (; first < last; first += 4)
+        steps |= vload4(0, first + length) - vload4(0, first) - 1;
+    return !any(steps != 0);
+}
+#endif
+
 INLINE void start_merge(Merge *merge, long rows, global const INDEX *indptr,
                         global const INDEX *indices, long strip)
 {
+#if ON_CPU
+    if ((strip + 1) * HEIGHT <= rows && is_uniform(indptr + strip * HEIGHT, indices)) {
+        merge->cursors[0] = cursor_at(rows, indptr, indices, strip, 0);
+        merge->lanes[0] = (1 << HEIGHT) - 1, merge->count = 1;
+        merge->longest = merge->cursors[0].end - merge->cursors[0].next;
+        return;
+    }
+#endif
     INDEX longest = 0, previous_length = -1;
     int count = 0;
     for (int lane = 0; lane < MY_LANES; lane++) {

@@ -47,7 +47,9 @@ class Storage:
         Of `Rows` the pattern may be kept, and a format is taken as it is.
         """
         if isinstance(source, HostCSR):
-            source = _choice.build(_uploaded(source, stream), format, block_size, source.block_hint)
+            source = _choice.build(
+                rows_from_host(source, stream), format, block_size, source.block_hint
+            )
         elif isinstance(source, Rows):
             source = _choice.build(_for_kernels(source), format, block_size)
             if isinstance(source, CSR):
@@ -69,7 +71,7 @@ class Storage:
     @cached_property
     def pattern(self) -> HostCSR:
         """The rows without their values, kept on the host for those who compare with them."""
-        return self.plain.to_host()._replace(data=np.empty(0))
+        return self.plain.rows().to_host()._replace(data=np.empty(0))
 
     def transposed(self) -> Format:
         """Return the transposed copy. Scattering from the rows instead would need atomics."""
@@ -118,7 +120,7 @@ class Storage:
             to_completion(lambda: [stored.set_values(new) for stored, new in updates])
 
 
-def _uploaded(host: HostCSR, stream: Stream) -> Rows:
+def rows_from_host(host: HostCSR, stream: Stream) -> Rows:
     index = index_dtype(*host.shape, len(host.data))
     indices, indptr = (from_host(part.astype(index, copy=False), stream) for part in host[1:3])
     return Rows(from_host(host.data, stream), indices, indptr, host.shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base import INT64, Expression, Kernels, View
+from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, INT64, Expression, Kernels, View
 from pyocl._engines.scan import addition, scan
 from pyocl.array._base import array_of, download, uploaded, view_of
 from pyocl.errors import InvalidValue, UnsupportedError
@@ -19,7 +19,6 @@ from pyocl.sparse._formats.survey import Survey
 MAX_GROWTH = 1.5
 # Less work than this does not pay for waking another core.
 CPU_MIN_ENTRIES = 1 << 14
-CPU_CHUNKS_PER_UNIT = 16
 # The loads that a GPU's work-item has in flight. More would cost occupancy.
 GPU_BATCH_BYTES = 32
 GPU_MAX_BATCH = 4

@@ -31,6 +31,15 @@ INLINE INDEX neighbours(long rows, global const INDEX *indptr, global const INDE
     long left = column - (is_band ? row - top : column % height), count = 0;
     for (long other = top; other < min(rows, top + height); other++, left += is_band) {
         const long end = indptr[other + 1];
+#if ON_CPU
+        // A search would be mispredicted at every step.
+        if (end - indptr[other] <= 32) {
+            _Pragma("clang loop vectorize(disable) unroll(disable)")
+            for (long at = indptr[other]; at < end; at++)
+                count += (ulong)(indices[at] - left) < width;
+            continue;
+        }
+#endif
         const long first = first_at_least(indices, indptr[other], end, 0, left);
         count += first_at_least(indices, first, min(end, first + width), 0, left + width) - first;
     }

@@ -1,4 +1,4 @@
-// What the kernels of c = a @ b share. INDEX is the type of all three matrices' indices.
+// Compressed rows as a kernel's arguments. INDEX is the type of all their indices.
 
 #define PATTERN(m) INPUT_VIEW(m##_indptr), INPUT_VIEW(m##_indices)
 #define ROWS(m) PATTERN(m), INPUT_VIEW(m##_data)
