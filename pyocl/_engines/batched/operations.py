@@ -9,9 +9,7 @@ import numpy as np
 
 from pyocl._engines.base import View
 from pyocl._engines.batched.teams import MAX_SWEEPS, TeamKernel, for_each, strided
-from pyocl._engines.factorization import transposed
-
-INT32 = np.dtype("int32")
+from pyocl._engines.factorization import INT32, transposed
 
 LU = TeamKernel("elimination.cl", "lu", cpu_side=16)
 SOLVE = TeamKernel("elimination.cl", "solve", cpu_side=16)

@@ -11,10 +11,11 @@
 #endif
 
 #if IS_COMPLEX
+#include <pyocl/complex_products.h>
+#define conjugate pyocl_conj
+#define times pyocl_cmul
 INLINE T from_real(REAL x) { return (T)(x, 0); }
 INLINE REAL real_part(T x) { return x.x; }
-INLINE T conjugate(T x) { return (T)(x.x, -x.y); }
-INLINE T times(T a, T b) { return (T)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 INLINE REAL abs_squared(T x) { return x.x * x.x + x.y * x.y; }
 INLINE REAL sum_of_parts(T x) { return fabs(x.x) + fabs(x.y); }
 INLINE REAL larger_part(T x) { return fmax(fabs(x.x), fabs(x.y)); }

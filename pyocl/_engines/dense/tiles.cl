@@ -2,7 +2,7 @@
 // Steps count elements.
 
 #if IS_COMPLEX
-#include <pyocl/complex.h>
+#include <pyocl/complex_products.h>
 #endif
 
 // The bits of `flags`.

@@ -22,7 +22,7 @@
     const int height = (chunk + 1) * rows / chunks - first;
 
 #if IS_COMPLEX
-#include <pyocl/complex.h>
+#include <pyocl/complex_products.h>
 #define ONE ((NUMBER)(1, 0))
 #define CONJ pyocl_conj
 #define TIMES pyocl_cmul

@@ -23,6 +23,7 @@ from pyocl._engines.base import (
     scaling_source,
     within_limits,
 )
+from pyocl._engines.factorization.blocks import block, steps
 from pyocl._runtime import Traits
 
 WIDTH = 32
@@ -118,13 +119,9 @@ def _factor(panels: Panels, top: View, rest: View, v_top: View, v_rest: View, t:
 
 
 def _split(view: View, row: int) -> tuple[View, View]:
-    (count, rows, columns), strides = view.shape, view.strides
-    return (
-        view.rearranged((count, row, columns), strides, view.offset),
-        view.rearranged((count, rows - row, columns), strides, view.offset + row * strides[1]),
-    )
+    _, rows, columns = view.shape
+    return block(view, 0, row, 0, columns), block(view, row, rows, 0, columns)
 
 
 def _arguments(*views: View) -> list[object]:
-    size = views[0].dtype.itemsize
-    return [each for v in views for each in (v, v.strides[0] // size, v.strides[1] // size)]
+    return [each for view in views for each in (view, *steps(view)[:2])]

@@ -13,6 +13,7 @@ import numpy as np
 from pyocl._engines.base import Shape, View, planned
 from pyocl._engines.dense import multiply_add
 from pyocl._engines.elementwise import assign, fill
+from pyocl._engines.factorization.blocks import transposed
 from pyocl._engines.factorization.householder import Panels, factor_panel, panels_for
 
 # Deep enough that an update is bound by arithmetic, rather than by memory.
@@ -97,7 +98,7 @@ def _reflect(c: View, block: Reflectors, *, adjoint: bool, filled: slice = ALL) 
 
 
 def _product(a: View, b: View, *, adjoint: bool = False) -> View:
-    a = a.permuted((0, 2, 1)) if adjoint else a
+    a = transposed(a) if adjoint else a
     result = View.empty(a.stream, a.dtype, (*a.shape[:2], b.shape[2]))
     multiply_add(result, a, b, conjugate_a=adjoint)
     return result

@@ -1,17 +1,14 @@
-// Complex products, and the roots of unity exp(-2 pi i m / n). These are computed where they are
-// used. Whole quarter turns are taken off in integers, so the error does not grow with m or n.
+// The roots of unity exp(-2 pi i m / n), which are computed where they are used. Whole quarter
+// turns are taken off in integers, so the error does not grow with m or n.
+
+#include <pyocl/complex_products.h>
+#define times pyocl_cmul
+#define conjugate pyocl_conj
 
 typedef REAL real;
 typedef COMPLEX real2;
 
-INLINE real2 times(real2 a, real2 b)
-{
-    return (real2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
-}
-
 INLINE real2 times_minus_i(real2 a) { return (real2)(a.y, -a.x); }
-
-INLINE real2 conjugate(real2 a) { return (real2)(a.x, -a.y); }
 
 constant real INVERSE_FACTORIALS[2 * TAYLOR_TERMS] = {INVERSE_FACTORIAL_LIST};
 

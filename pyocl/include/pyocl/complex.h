@@ -4,30 +4,10 @@
 #ifndef PYOCL_COMPLEX_H
 #define PYOCL_COMPLEX_H
 
-#include <pyocl/common.h>
-
-// These also take a longer vector, which holds several numbers side by side.
-#define PYOCL_COMPLEX_VECTOR_(T)                                          \
-    PYOCL_OVERLOADED_ T pyocl_conj(T z_) { z_.odd = -z_.odd; return z_; } \
-    PYOCL_OVERLOADED_ T pyocl_times_i(T z_)                               \
-    {                                                                     \
-        T result_;                                                        \
-        result_.even = -z_.odd;                                           \
-        result_.odd = z_.even;                                            \
-        return result_;                                                   \
-    }                                                                     \
-    PYOCL_OVERLOADED_ T pyocl_cmul(T a_, T b_)                            \
-    {                                                                     \
-        T result_;                                                        \
-        result_.even = a_.even * b_.even - a_.odd * b_.odd;               \
-        result_.odd = a_.even * b_.odd + a_.odd * b_.even;                \
-        return result_;                                                   \
-    }
+#include <pyocl/complex_products.h>
 
 // The quotient is by Smith's method, which never squares the divisor.
 #define PYOCL_COMPLEX_(R)                                                                   \
-    PYOCL_COMPLEX_VECTOR_(R##2) PYOCL_COMPLEX_VECTOR_(R##4)                                 \
-    PYOCL_COMPLEX_VECTOR_(R##8) PYOCL_COMPLEX_VECTOR_(R##16)                                \
     PYOCL_OVERLOADED_ R pyocl_carg(R##2 z_) { return atan2(z_.y, z_.x); }                   \
     PYOCL_OVERLOADED_ R##2 pyocl_cis(R angle_) { return (R##2)(cos(angle_), sin(angle_)); } \
     PYOCL_OVERLOADED_ R##2 pyocl_cdiv(R##2 a_, R##2 b_)                                     \
