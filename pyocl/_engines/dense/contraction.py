@@ -29,13 +29,15 @@ class Limits(NamedTuple):
     """or this many elements."""
     depth: int
     """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
+    factor_size: int
+    """The loop also takes any product whose right factor has at most this many elements."""
 
     def is_thin(self, rows: int, columns: int) -> bool:
         return min(rows, columns) <= self.side or rows * columns <= self.size
 
 
-CPU_LIMITS = Limits(side=2, size=25, depth=16)
-GPU_LIMITS = Limits(side=4, size=64, depth=32)
+CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16)
+GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0)
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16
 
@@ -89,7 +91,7 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         result, slices = multiply_by_vector(a, dense(b), target)
     elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(flipped := b.permuted((1, 0))):
         result, slices = multiply_by_vector(flipped, dense(a.permuted((1, 0))), target)
-    elif limits.is_thin(rows, columns):
+    elif limits.is_thin(rows, columns) or depth * columns <= limits.factor_size:
         if depth > limits.depth:
             return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))

@@ -1,4 +1,4 @@
-"""Kernels for stacks of matrix products, and the choice of their tiles.
+"""Kernels for stacks of matrix products: for thin ones on any device, and for all on a CPU.
 
 The operands have shapes (*batch, rows, depth) and (*batch, depth, columns), any strides, one dtype
 that is not a signed integer, and no extent of zero. A target is contiguous, and overlaps neither.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from functools import cache, partial
-from typing import NamedTuple
 
 from pyocl._core.kernels import Launch
 from pyocl._core.queues import device_of
@@ -23,40 +22,35 @@ from pyocl._engines.base import (
     runs_long_loops,
     within_limits,
 )
-from pyocl._runtime import Stream, Traits
+from pyocl._engines.dense.tilings import (
+    BATCH_RANK,
+    MAX_SLICE_DEPTH,
+    MIN_SLICE_DEPTH,
+    Macros,
+    element_macros,
+)
+from pyocl._runtime import Traits
 
-# Batches of up to this many unmergeable axes share one kernel.
-BATCH_RANK = 2
-# Rounding errors grow with the length of a running sum, so longer products are cut into slices.
-MAX_SLICE_DEPTH = 1 << 15
-# A thinner slice costs more to store and add than to compute.
-MIN_SLICE_DEPTH = 256
-# Enough work-groups to keep a GPU's unit busy, or to even out a CPU's cores.
+# Enough work-groups to even out a CPU's cores.
 GROUPS_PER_UNIT = 2
-# The multiplications that pay for a task on a CPU.
-CPU_CHUNK_PRODUCTS = 1 << 16
+# The multiplications that pay for a task on a CPU, and for a kernel built for the short sides.
+CPU_CHUNK_PRODUCTS, CPU_BUILD_PRODUCTS = 1 << 16, 1 << 19
+# A loop of up to this length is worth unrolling.
+SHORT_SIDE = 16
 # Enough rows to hide the packing of B.
 CPU_TILE_ROWS = 528
 # What is packed at a time stays in the second-level cache.
 CPU_PACKED_BYTES = 1 << 18
-# A matrix that meets a vector: the shortest side worth a kernel of its own, and the longest row.
-CPU_VECTOR_SIDES = (32, 1 << 20)
+# A longer row that meets a vector is cut up by a reduction, which is more accurate.
+CPU_LONGEST_ROW = 1 << 20
 # Sums for this many rows stay in the first-level cache.
 CPU_STRIP_BYTES = 1 << 14
-
-Macros = tuple[tuple[str, object], ...]
+VECTOR_BYTES = 32
 
 
 def _generate(traits: Traits, macros: Macros, dtype: DType, rank: int) -> str:
-    shared = {
-        "ELEMENT": dtype,
-        # C would promote narrower integers to int, whose overflow is undefined.
-        "SUM": "uint" if dtype.itemsize < 4 else dtype,
-        "IS_BOOL": dtype.kind == "b",
-        "IS_COMPLEX": dtype.kind == "c",
-        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
-    }
-    return defines(shared | dict(macros)) + "#include <pyocl/complex.h>" * (dtype.kind == "c")
+    include = "#include <pyocl/complex_products.h>" * (dtype.kind == "c")
+    return defines(element_macros(dtype, rank) | dict(macros, ELEMENT=dtype)) + include
 
 
 def _spec(file: str, wide: bool = False) -> KernelSpec:
@@ -70,52 +64,58 @@ DIRECT, VECTOR = _spec("matmul_direct.cl", wide=True), _spec("matmul_vector.cl")
 PACKED = _spec("matmul_packed.cl")
 
 
-class Tiling(NamedTuple):
-    """How a product is shared among work-groups."""
-
-    spec: KernelSpec
-    macros: Macros
-    group_size: int
-    rows: int
-    columns: int
-    max_depth: int = MAX_SLICE_DEPTH
-
-
 def multiply_directly(target: View, a: View, b: View) -> None:
     """Enqueue a product of small depth, with a loop for each element."""
-    is_chunked = runs_long_loops(target.stream.traits)
-    chunk = CPU_CHUNK_PRODUCTS // a.shape[-1] if is_chunked else 1
-    launch = _bound(DIRECT, (("CHUNKED", is_chunked),), int(is_chunked), target, a, b)
+    is_chunked, depth = runs_long_loops(target.stream.traits), a.shape[-1]
+    macros: Macros = (("CHUNKED", is_chunked),)
+    chunk = CPU_CHUNK_PRODUCTS // depth if is_chunked else 1
+    if is_chunked and target.size * depth >= CPU_BUILD_PRODUCTS:
+        rows, columns, size = a.shape[-2], b.shape[-1], a.dtype.itemsize
+        sides = {"rows": rows, "columns": columns, "depth": depth}
+        steps = {"a_depth": a.strides[-1], "b_depth": b.strides[-2], "b_column": b.strides[-1]}
+        known = [f"{name} = {n};" for name, n in sides.items() if n <= SHORT_SIDE]
+        known += [f"{name} = 1;" for name, step in steps.items() if step == size]
+        # A work-item takes whole rows or matrices if they are short, to unroll the loops over them.
+        whole_axes = 0 if columns > SHORT_SIDE else 1 if rows > SHORT_SIDE else 2
+        macros += (("SET_CONSTANTS", " ".join(known)), ("WHOLE_AXES", whole_axes))
+        chunk = _rounded_up(chunk, (1, columns, rows * columns)[whole_axes])
+    launch = _bound(DIRECT, macros, int(is_chunked), target, a, b)
     launch(target.size, chunk, items=-(-target.size // chunk))
 
 
 def suits_vector_kernel(a: View) -> bool:
     """Whether `multiply_by_vector` can take this matrix, and is the fastest way to."""
-    shortest, longest = CPU_VECTOR_SIDES
-    if not runs_long_loops(a.stream.traits) or a.dtype.kind != "f" or len(a.shape) != 2:
+    if not runs_long_loops(a.stream.traits) or a.dtype.kind not in "fc" or len(a.shape) != 2:
         return False
-    size = a.dtype.itemsize
-    is_dense = a.shape[1] <= longest if a.strides[1] == size else a.strides[0] == size
-    return is_dense and min(a.shape) >= shortest and a.size >= CPU_CHUNK_PRODUCTS
+    (rows, depth), size = a.shape, a.dtype.itemsize
+    if a.size < (CPU_CHUNK_PRODUCTS if rows > SHORT_SIDE else CPU_BUILD_PRODUCTS):
+        return False
+    if a.strides[1] == size:
+        return rows > SHORT_SIDE and SHORT_SIDE < depth <= CPU_LONGEST_ROW
+    return a.strides[0] == size and depth > SHORT_SIDE
 
 
 def multiply_by_vector(a: View, b: View, target: View | None) -> tuple[View, int]:
     """Enqueue a matrix times one contiguous column. Return what `multiply_in_tiles` does."""
     stream, (rows, depth), size = a.stream, a.shape, a.dtype.itemsize
     tasks = min(a.size // CPU_CHUNK_PRODUCTS, CPU_CHUNKS_PER_UNIT * stream.traits.compute_units)
-    along_rows, lanes = a.strides[1] == size, 32 // size
+    along_rows = a.strides[1] == size
+    macros = (("ALONG_ROWS", along_rows), *_vectors(a.dtype, VECTOR_BYTES))
     if along_rows:
         slices, quarter = 1, -(-rows // (4 * tasks))
         groups, leading = -(-rows // (4 * quarter)), [quarter]
     else:
-        slices = -(-depth // MIN_SLICE_DEPTH)
+        # Each of the four streams has sums of its own, if they fit in registers.
+        is_short = rows <= SHORT_SIDE
+        macros += (("SHORT_HEIGHT", rows * is_short),)
+        slice_depth = -(-depth // max(1, depth // (MIN_SLICE_DEPTH * (4 if is_short else 1))))
+        slices = -(-depth // slice_depth)
         strips = max(-(-tasks // slices), -(-rows * size // CPU_STRIP_BYTES))
-        strip = _rounded_up(-(-rows // strips), 16)
-        groups, leading = -(-rows // strip) * slices, [strip, MIN_SLICE_DEPTH]
+        strip = _rounded_up(-(-rows // strips), SHORT_SIDE)
+        groups, leading = -(-rows // strip) * slices, [strip, slice_depth]
     if slices > 1 or target is None:
         target = View.empty(stream, a.dtype, (slices, rows))
-    macros = (("ALONG_ROWS", int(along_rows)), ("LANES", lanes), ("FOUR", f"{c_name(a.dtype)}4"))
-    _bound(VECTOR, macros + _vectors(a.dtype, lanes), 1, target, a, b)(*leading, groups=groups)
+    _bound(VECTOR, macros, 1, target, a, b)(*leading, groups=groups)
     return target, slices
 
 
@@ -132,17 +132,21 @@ def _multiply_in_tiles(a: View, b: View, target: View | None, traits: Traits) ->
     stream, (*batch, rows, depth), columns = a.stream, a.shape, b.shape[-1]
     matrices = math.prod(batch)
     wanted = GROUPS_PER_UNIT * traits.compute_units
-    tiling = _packed_tiling(stream, a.dtype, rows)
-    tiles = matrices * -(-rows // tiling.rows) * -(-columns // tiling.columns)
-    slices = max(min(wanted // tiles, depth // MIN_SLICE_DEPTH), -(-depth // tiling.max_depth))
+    vector_bytes = 4 * max(4, device_of(stream.queue).native_vector_width_float)
+    room = min(stream.traits.local_bytes, CPU_PACKED_BYTES)
+    macros, tile_columns = _packing(vector_bytes, room, a.dtype)
+    # Equal tiles, of whole blocks of either height.
+    tile_rows = _rounded_up(-(-rows // -(-rows // CPU_TILE_ROWS)), 12)
+    tiles = matrices * -(-rows // tile_rows) * -(-columns // tile_columns)
+    slices = max(min(wanted // tiles, depth // MIN_SLICE_DEPTH), -(-depth // MAX_SLICE_DEPTH))
     slice_depth = _rounded_up(-(-depth // slices), 32)
     slices = -(-depth // slice_depth)
     if slices > 1:
         target = View.empty(stream, a.dtype, (slices, *batch, rows, columns))
     elif target is None:
         target = View.empty(stream, a.dtype, (*batch, rows, columns))
-    launch = _bound(tiling.spec, tiling.macros, tiling.group_size, target, a, b)
-    launch(tiling.rows, matrices, slice_depth, groups=tiles * slices)
+    launch = _bound(PACKED, macros, 1, target, a, b)
+    launch(tile_rows, matrices, slice_depth, groups=tiles * slices)
     return target, slices
 
 
@@ -150,18 +154,9 @@ def _rounded_up(number: int, unit: int) -> int:
     return -(-number // unit) * unit
 
 
-def _packed_tiling(stream: Stream, dtype: DType, rows: int) -> Tiling:
-    vector_bytes = 4 * max(4, device_of(stream.queue).native_vector_width_float)
-    tiling = _packing(vector_bytes, min(stream.traits.local_bytes, CPU_PACKED_BYTES), dtype)
-    # Equal tiles, of whole blocks of either height.
-    return tiling._replace(rows=_rounded_up(-(-rows // -(-rows // CPU_TILE_ROWS)), 12))
-
-
 @cache
-def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
-    part = real_part(dtype)
-    parts = min(16, vector_bytes // part.itemsize)
-    lanes = parts * part.itemsize // dtype.itemsize
+def _packing(vector_bytes: int, room: int, dtype: DType) -> tuple[Macros, int]:
+    """Return the constants of ``matmul_packed.cl``, and the columns of its tile."""
     # Sums and operands together fill 16 vector registers.
     reach, block_rows = 4 if dtype.kind == "c" else 6, 24
     columns = 256 if dtype.itemsize <= 4 else 128
@@ -169,8 +164,7 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
         columns //= 2
     step = min(step, 256)
     macros = {
-        **dict(_vectors(part, parts)),
-        "LANES": lanes,
+        **dict(_vectors(dtype, vector_bytes)),
         "REACH": reach,
         "BLOCK_ROWS": block_rows,
         "TILE_COLUMNS": columns,
@@ -179,13 +173,16 @@ def _packing(vector_bytes: int, room: int, dtype: DType) -> Tiling:
         "A_PITCH": step + 16,
         "B_PITCH": step + 1,
     }
-    return Tiling(PACKED, tuple(macros.items()), 1, CPU_TILE_ROWS, columns)
+    return tuple(macros.items()), columns
 
 
-def _vectors(part: DType, parts: int) -> Macros:
+def _vectors(dtype: DType, vector_bytes: int) -> Macros:
+    part = real_part(dtype)
+    parts = min(16, vector_bytes // part.itemsize)
     pointer = f"(global {c_name(part)} *)(place)"
     return (
         ("VECTOR", f"{c_name(part)}{parts}"),
+        ("LANES", parts * part.itemsize // dtype.itemsize),
         ("LOAD(place)", f"vload{parts}(0, {pointer})"),
         ("STORE(value, place)", f"vstore{parts}(value, 0, {pointer})"),
     )

@@ -1,8 +1,12 @@
 // Short products, too small to fill a tile: every element of C is a loop of its own.
 
-SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b, long b_step, int depth)
+INLINE SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b, long b_step,
+                   int depth)
 {
     SUM sum = 0;
+#ifdef SET_CONSTANTS
+    UNROLLED
+#endif
     for (int k = 0; k < depth; k++) {
         const SUM x = a[k * a_step], y = b[k * b_step];
         ADD_PRODUCT(SUM, sum, x, y);
@@ -10,9 +14,16 @@ SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b, long 
     return sum;
 }
 
-// A work-item computes `chunk` consecutive elements, of `count` in all.
+#define ELEMENT_OF_C(row, column) \
+    product(a_matrix + (row) * a_row, a_depth, b_matrix + (column) * b_column, b_depth, depth)
+
+// A work-item computes `chunk` consecutive elements, of `count` in all. For a large product on a
+// CPU, SET_CONSTANTS assigns the short sides and the steps of 1, so that the compiler knows them.
 kernel void multiply(PARAMETERS, ulong count, ulong chunk)
 {
+#ifdef SET_CONSTANTS
+    SET_CONSTANTS
+#endif
     ulong at = get_global_id(0) * chunk;
     if (at >= count)
         return;
@@ -22,13 +33,20 @@ kernel void multiply(PARAMETERS, ulong count, ulong chunk)
 #if CHUNKED
     for (const ulong end = min(at + chunk, count); at < end; number++, row = 0) {
         FIND_MATRICES(number)
+#if WHOLE_AXES
+        const long first = WHOLE_AXES == 2 ? 0 : row;
+        const long stop = WHOLE_AXES == 2 ? rows : min(rows, row + (long)(end - at) / columns);
+        for (row = first; row < stop; row++)
+            UNROLLED for (column = 0; column < columns; column++)
+                C[at++] = ELEMENT_OF_C(row, column);
+#else
         for (; row < rows && at < end; row++, column = 0)
-            for (; column < columns && at < end; column++, at++)
-                C[at] = product(
-                    a_matrix + row * a_row, a_depth, b_matrix + column * b_column, b_depth, depth);
+            for (const long stop = min(columns, column + (long)(end - at)); column < stop; column++)
+                C[at++] = ELEMENT_OF_C(row, column);
+#endif
     }
 #else
     FIND_MATRICES(number)
-    C[at] = product(a_matrix + row * a_row, a_depth, b_matrix + column * b_column, b_depth, depth);
+    C[at] = ELEMENT_OF_C(row, column);
 #endif
 }

@@ -1,13 +1,37 @@
-// One matrix times one contiguous vector of reals, on a CPU. Both kernels read four lines of the
+// One matrix times one contiguous vector, on a CPU. Each kernel reads four lines of the
 // matrix at a time, from distant parts of their share, so that each is a long prefetch stream.
 
 #define EACH_STREAM UNROLLED for (int stream = 0; stream < 4; stream++)
 #define VECTOR_KERNEL KERNEL __attribute__((vec_type_hint(VECTOR)))
 
+#if !IS_COMPLEX
+#define TIMES(a, x) ((a) * (x))
+#define VECTOR_TIMES TIMES
+#define REPEATED(x) (VECTOR)(x)
+#elif LANES == 2
+#define TIMES pyocl_cmul
+#define VECTOR_TIMES(a, x) ((a) * (x).s0022 + (a).s1032 * ((x).s1133 * REPEATED((ELEMENT)(-1, 1))))
+#define REPEATED(x) (VECTOR)(x, x)
+#else
+#define TIMES pyocl_cmul
+#define VECTOR_TIMES(a, x) \
+    ((a) * (x).s00224466 + (a).s10325476 * ((x).s11335577 * REPEATED((ELEMENT)(-1, 1))))
+#define REPEATED(x) (VECTOR)(x, x, x, x)
+#endif
+
 #if ALONG_ROWS
 
 // Running sums are set aside after this many vectors, which keeps rounding errors small.
 #define RUN_LENGTH 64
+
+#define FOLDED(v) ((v).lo + (v).hi)
+#if LANES == 8
+#define TOTAL(v) FOLDED(FOLDED(FOLDED(v)))
+#elif LANES == 4
+#define TOTAL(v) FOLDED(FOLDED(v))
+#else
+#define TOTAL FOLDED
+#endif
 
 // A work-item takes 4 * `quarter` contiguous rows. A stream past the last row repeats it.
 VECTOR_KERNEL void multiply(PARAMETERS, long quarter)
@@ -26,28 +50,22 @@ VECTOR_KERNEL void multiply(PARAMETERS, long quarter)
             VECTOR runs[4] = {0, 0, 0, 0};
             for (const long end = min(whole, k + RUN_LENGTH * LANES); k < end; k += LANES) {
                 const VECTOR x = LOAD(b + k);
-                EACH_STREAM runs[stream] += LOAD(lines[stream] + k) * x;
+                EACH_STREAM runs[stream] += VECTOR_TIMES(LOAD(lines[stream] + k), x);
             }
             EACH_STREAM sums[stream] += runs[stream];
         }
         ELEMENT rests[4] = {0, 0, 0, 0};
         _Pragma("clang loop vectorize(disable) unroll(disable)")
         for (long k = whole; k < depth; k++)
-            EACH_STREAM rests[stream] += lines[stream][k] * b[k];
-        EACH_STREAM {
-#if LANES == 8
-            const FOUR four = sums[stream].lo + sums[stream].hi;
-#else
-            const FOUR four = sums[stream];
-#endif
-            if (row + stream * gap <= last)
-                C[row + stream * gap] =
-                    ((four.x + four.z) + (four.y + four.w)) + rests[stream];
-        }
+            EACH_STREAM rests[stream] += TIMES(lines[stream][k], b[k]);
+        EACH_STREAM if (row + stream * gap <= last)
+            C[row + stream * gap] = TOTAL(sums[stream]) + rests[stream];
     }
 }
 
 #else
+
+#define TERMS(AT) ((AT(0) + AT(1)) + (AT(2) + AT(3)))
 
 // A work-item takes a strip of some contiguous columns. Each slice of the depth has a C of its own.
 VECTOR_KERNEL void multiply(PARAMETERS, long strip, long slice_depth)
@@ -58,6 +76,19 @@ VECTOR_KERNEL void multiply(PARAMETERS, long strip, long slice_depth)
     const long gap = length / 4, whole = height / LANES * LANES;
     global const ELEMENT *a = A + top + front * a_depth, *b = B + front;
     global ELEMENT *c = C + slice * rows + top;
+#if SHORT_HEIGHT
+#define EACH_ROW UNROLLED for (int row = 0; row < SHORT_HEIGHT; row++)
+#define SUM_AT(stream) sums[stream][row]
+    ELEMENT sums[4][SHORT_HEIGHT] = {0};
+    for (long k = 0; k < gap; k++)
+        EACH_STREAM {
+            const long at = k + stream * gap;
+            EACH_ROW sums[stream][row] += TIMES(a[at * a_depth + row], b[at]);
+        }
+    for (long k = 4 * gap; k < length; k++)
+        EACH_ROW sums[0][row] += TIMES(a[k * a_depth + row], b[k]);
+    EACH_ROW c[row] = TERMS(SUM_AT);
+#else
     for (long row = 0; row < height; row++)
         c[row] = 0;
     for (long k = 0; k < gap; k++) {
@@ -67,9 +98,8 @@ VECTOR_KERNEL void multiply(PARAMETERS, long strip, long slice_depth)
             lines[stream] = a + (k + stream * gap) * a_depth;
             x[stream] = b[k + stream * gap];
         }
-#define TERMS(AT) ((AT(0) * x[0] + AT(1) * x[1]) + (AT(2) * x[2] + AT(3) * x[3]))
-#define VECTOR_AT(stream) LOAD(lines[stream] + row)
-#define ELEMENT_AT(stream) lines[stream][row]
+#define VECTOR_AT(stream) VECTOR_TIMES(LOAD(lines[stream] + row), REPEATED(x[stream]))
+#define ELEMENT_AT(stream) TIMES(lines[stream][row], x[stream])
         for (long row = 0; row < whole; row += LANES)
             STORE(LOAD(c + row) + TERMS(VECTOR_AT), c + row);
         _Pragma("clang loop vectorize(disable) unroll(disable)")
@@ -78,7 +108,8 @@ VECTOR_KERNEL void multiply(PARAMETERS, long strip, long slice_depth)
     }
     for (long k = 4 * gap; k < length; k++)
         for (long row = 0; row < height; row++)
-            c[row] += a[k * a_depth + row] * b[k];
+            c[row] += TIMES(a[k * a_depth + row], b[k]);
+#endif
 }
 
 #endif

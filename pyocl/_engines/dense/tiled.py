@@ -9,12 +9,9 @@ import numpy as np
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, merge_axes, within_limits
-from pyocl._engines.dense.tilings import ADD_SLICES, is_aligned, sum_type, tiling_for
+from pyocl._engines.dense.tilings import ADD_SLICES, BATCH_RANK, is_aligned, sum_type, tiling_for
 from pyocl._engines.elementwise import assign
 from pyocl._runtime import Traits
-
-# Stacks of up to this many unmergeable axes share one kernel.
-BATCH_RANK = 2
 
 
 def multiply_add(

@@ -11,6 +11,8 @@ from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import KernelSpec, View, defines, real_part
 from pyocl._runtime import Traits
 
+# Stacks of up to this many unmergeable axes share one kernel.
+BATCH_RANK = 2
 # Rounding errors grow with the length of a running sum, so longer products are cut into slices.
 MAX_SLICE_DEPTH = 1 << 15
 # A thinner slice costs more to store and add than to compute.
@@ -34,6 +36,16 @@ def sum_type(dtype: DType) -> DType:
     return np.dtype("u4") if dtype.itemsize < 4 else dtype
 
 
+def element_macros(dtype: DType, rank: int) -> dict[str, object]:
+    """Return what every kernel for products knows of its elements and its stack."""
+    return {
+        "SUM": sum_type(dtype),
+        "IS_BOOL": dtype.kind == "b",
+        "IS_COMPLEX": dtype.kind == "c",
+        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
+    }
+
+
 def _generate(traits: Traits, macros: Macros, dtype: DType, result: DType, rank: int) -> str:
     element, stored = (np.dtype("u2") if each == np.float16 else each for each in (dtype, result))
     shared = {
@@ -42,12 +54,8 @@ def _generate(traits: Traits, macros: Macros, dtype: DType, result: DType, rank:
         "PAIR": c_name(real_part(stored)) + ("4" if dtype.kind == "c" else "2"),
         "IS_HALF": dtype == np.float16,
         "RESULT_IS_HALF": result == np.float16,
-        "SUM": sum_type(dtype),
-        "IS_BOOL": dtype.kind == "b",
-        "IS_COMPLEX": dtype.kind == "c",
-        "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
     }
-    return defines(shared | dict(macros))
+    return defines(shared | element_macros(dtype, rank) | dict(macros))
 
 
 _spec = partial(KernelSpec, constants=("macros", "dtype", "result", "rank"), generate=_generate)

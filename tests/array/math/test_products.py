@@ -124,10 +124,12 @@ def test_large_products(dtype, sides):
     assert_agrees(xp.matmul(cl.asarray(b).T, cl.asarray(a).T), expected.T)
 
 
-@pytest.mark.parametrize("dtype", dtype_cases(["float32"], ["float32", "float64"]))
+@pytest.mark.parametrize(
+    "dtype", dtype_cases(["float32"], ["float32", "float64", "complex64", "complex128"])
+)
 def test_a_large_matrix_and_a_vector(dtype, small):
     require(dtype)
-    for shape in [(35, 35)] if small else [(135, 1102), (2001, 34), (34, 9001)]:
+    for shape in [(35, 35)] if small else [(135, 1102), (2001, 34), (19, 9001)]:
         host, numbers = whole(dtype, shape), whole(dtype, 2 * max(shape), 1)
         for key in (np.s_[:], np.s_[::-1, 1:]):
             a, x = host[key], cl.asarray(host)[key]
@@ -138,6 +140,32 @@ def test_a_large_matrix_and_a_vector(dtype, small):
                 frame = xp.ones(matrix.shape[1] + 2, dtype)
                 xp.matmul(twin.T, y.copy(), out=frame[1:-1])
                 assert_agrees(frame, np.pad(v @ matrix, 1, constant_values=1))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "first", "second"),
+    [
+        ("float32", (60001, 3), (3, 3)),
+        ("float32", (200003,), (200003, 3)),
+        *(
+            pytest.param(*each, marks=pytest.mark.thorough)
+            for each in [
+                ("int16", (20011, 3, 3), (20011, 3, 3)),
+                ("float32", (701, 1, 37, 5), (5, 5, 1)),
+                ("float32", (2, 3), (3, 100003)),
+                ("complex64", (110003,), (110003, 5)),
+            ]
+        ),
+    ],
+    ids=str,
+)
+def test_large_products_with_short_sides(dtype, first, second, small):
+    if small:
+        pytest.skip("too slow")
+    a, b = (np.random.default_rng(0).integers(-3, 4, s).astype(dtype) for s in (first, second))
+    if a.dtype.kind == "c":
+        a, b = a + 1j * a[::-1], b - 1j * b[::-1]
+    np.testing.assert_array_equal((cl.asarray(a) @ cl.asarray(b)).get(), a @ b, strict=True)
 
 
 def test_operands_with_steps_of_zero():
