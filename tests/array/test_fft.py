@@ -165,6 +165,7 @@ def test_long_lines_are_split(by_numpy, monkeypatch, name):
     monkeypatch.setattr(long_lines, "PART_COLUMNS", 2)
     for n, norm in zip((64, 70, 45, 74), NORMS, strict=True):
         check(name, input_for(name, (n, 2)), n, 0, norm)
+        check(name, input_for(name, (n,)), n, 0, norm)
     if "r" not in name:
         host = values((3, 70), "complex64")
         for source, target in (np.s_[:, :], np.s_[:-1, 1:]):
@@ -173,15 +174,18 @@ def test_long_lines_are_split(by_numpy, monkeypatch, name):
             assert_close(getattr(xp.fft, name)(x[source], out=x[target]), expected)
 
 
-@pytest.mark.parametrize("name", ["fft", "ifft"])
+@pytest.mark.parametrize("name", ONE_AXIS[:4])
 def test_a_long_line_takes_little_scratch(by_numpy, monkeypatch, name):
-    host = values((1 << 20,), "complex64")
-    x, out = xp.asarray(host), xp.empty(host.shape, host.dtype)
-    monkeypatch.setattr(steps, "THREAD_ELEMENTS", x.size // 2)
+    n = 1 << 21 if "r" in name else 1 << 20
+    host = input_for(name, (n // 2 + 1 if name == "irfft" else n,))
+    x = xp.asarray(host)
+    out = getattr(xp.fft, name)(x)
+    out.fill(0)
+    monkeypatch.setattr(steps, "THREAD_ELEMENTS", n // 2)
     tracemalloc.start()
     try:
         getattr(xp.fft, name)(x, out=out)
-        assert tracemalloc.get_traced_memory()[1] <= x.nbytes / 2
+        assert tracemalloc.get_traced_memory()[1] <= x.nbytes / (1 if "r" in name else 2)
     finally:
         tracemalloc.stop()
     assert_close(out, getattr(np.fft, name)(host))

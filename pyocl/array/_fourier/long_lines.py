@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,7 +18,7 @@ from pyocl.array._fourier.threads import for_each
 
 Host = NDArray[Any]
 
-# A part stays in a core's cache, and its columns fill cache lines.
+# A part stays in a core's cache, and its columns fill cache lines. They are even in number.
 PART_ELEMENTS, PART_COLUMNS = 1 << 14, 16
 
 
@@ -40,12 +40,9 @@ def transform_line(kind: str, rows: int, norm: Any, threads: int, x: Host, out: 
     matrix, is_real = signal.reshape(rows, columns), "r" in kind
     # The other half of a real column's transform is the conjugate of this one.
     kept = rows // 2 + 1 if is_real else rows
-    if is_real or np.may_share_memory(x, out):
-        middle = np.empty((columns, kept), spectrum.dtype)
-    else:
-        middle = matrix.T if is_inverse else out.reshape(columns, rows)
+    middle = _middle(x, out, rows, kept, is_inverse)
     down, across = getattr(np.fft, kind), np.fft.ifft if is_inverse else np.fft.fft
-    width = max(PART_COLUMNS, PART_ELEMENTS // columns)
+    width = max(PART_COLUMNS, PART_ELEMENTS // columns // 2 * 2)
     angles = np.arange(kept) * ((2j if is_inverse else -2j) * np.pi / n)
     twiddles = np.exp(np.arange(width)[:, None] * angles)
 
@@ -56,21 +53,59 @@ def transform_line(kind: str, rows: int, norm: Any, threads: int, x: Host, out: 
 
     def signal_pass(part: slice) -> None:
         if is_inverse:
-            matrix.T[part] = down(twiddled(_widened(middle[part]), part), rows, norm=norm)
+            lines = middle.load(part, slice(0, kept), "C")
+            matrix.T[part] = down(twiddled(lines, part), rows, norm=norm)
         else:
-            middle[part] = twiddled(down(_widened(matrix.T[part]), norm=norm), part)
+            lines = down(_widened(matrix.T[part]), norm=norm)
+            middle.store(part, slice(0, kept), twiddled(lines, part))
 
     def spectrum_pass(part: slice) -> None:
         if is_inverse:
-            middle.T[part] = across(_read(spectrum, rows, part, is_real), norm=norm)
+            lines = across(_read(spectrum, rows, part, is_real), norm=norm)
+            middle.store(slice(0, columns), part, lines.T)
         else:
-            _write(spectrum, rows, part, is_real, across(_widened(middle.T[part]), norm=norm))
+            lines = middle.load(slice(0, columns), part, "F").T
+            _write(spectrum, rows, part, is_real, across(lines, norm=norm))
 
     passes: list[tuple[Callable[[slice], None], int]]
     passes = [(signal_pass, columns), (spectrum_pass, kept)]
     for function, count in reversed(passes) if is_inverse else passes:
         parts = [slice(start, min(start + width, count)) for start in range(0, count, width)]
         for_each(function, parts, threads)
+
+
+class Interleaved:
+    """A complex matrix, whose rows lie in several arrays in turn. Slices take whole turns."""
+
+    def __init__(self, *arrays: Host) -> None:
+        self._arrays, self._count = arrays, len(arrays)
+
+    def load(self, rows: slice, columns: slice, order: Literal["C", "F"]) -> Host:
+        values = np.empty((rows.stop - rows.start, columns.stop - columns.start), complex, order)
+        for at, array in enumerate(self._arrays):
+            values[at :: self._count] = array[self._within(rows), columns]
+        return values
+
+    def store(self, rows: slice, columns: slice, values: Host) -> None:
+        for at, array in enumerate(self._arrays):
+            array[self._within(rows), columns] = values[at :: self._count]
+
+    def _within(self, rows: slice) -> slice:
+        return slice(rows.start // self._count, rows.stop // self._count)
+
+
+def _middle(x: Host, out: Host, rows: int, kept: int, is_inverse: bool) -> Interleaved:
+    """Return room for ``kept`` values of each column between the passes.
+
+    It is in ``out`` where a part of the second pass then overwrites only what it has read itself.
+    With real values, that is true of every other column.
+    """
+    columns, dtype = max(len(x), len(out)) // rows, np.promote_types(x.dtype, "complex64")
+    if np.may_share_memory(x, out) or (out.dtype != dtype and not out.flags.c_contiguous):
+        return Interleaved(np.empty((columns, kept), dtype))
+    pairs = out.view(dtype)[: len(out) // rows * rows]
+    own = (pairs.reshape(rows, -1).T if is_inverse else pairs.reshape(-1, rows))[:, :kept]
+    return Interleaved(own) if len(own) == columns else Interleaved(own, np.empty(own.shape, dtype))
 
 
 def _widened(lines: Host) -> Host:

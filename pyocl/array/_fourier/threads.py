@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import main_thread
 from typing import TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+
+# Its threads start when first needed, and stay: a start waits until the new thread gets a core.
+_POOL = ThreadPoolExecutor(os.cpu_count(), "pyocl fft")
 
 
 def for_each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
@@ -24,8 +28,11 @@ def for_each(function: Callable[[T], object], parts: Sequence[T], threads: int) 
 
     # Python starts no thread once the main one has ended.
     others = min(threads, len(parts)) - 1 if main_thread().is_alive() else 0
-    with ThreadPoolExecutor(threads, "pyocl fft") as pool:
-        shares = [pool.submit(work) for _ in range(others)]
+    shares = [_POOL.submit(work) for _ in range(others)]
+    try:
         work()
-    for share in shares:
+    finally:
+        # A thread that has not got a core yet is not waited for, and no other may write later.
+        wait(started := [share for share in shares if not share.cancel()])
+    for share in started:
         share.result()
