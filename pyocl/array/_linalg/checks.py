@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import Shape, View
+from pyocl._engines.elementwise import copied
 from pyocl.array._base import Array, array_of, as_view, default_dtype, default_real, download
 from pyocl.errors import ArgumentError, Error, InvalidValue
+
+Status = View | NDArray[Any]
 
 NOT_FINITE = "holds a NaN or an infinity; find them with xp.isfinite"
 UNCONVERGED = f"did not converge, as when it {NOT_FINITE}"
@@ -28,7 +31,9 @@ class LinAlgError(Error, np.linalg.LinAlgError):
 
 def working_dtype(function: str, *views: View) -> DType:
     """Return the dtype to compute in. Bools and integers count as float64."""
-    stream = views[0].stream
+    stream, first = views[0].stream, views[0].dtype
+    if first.char in "fdFD" and all(view.dtype == first for view in views):
+        return first
     for view in views:
         if view.dtype.char not in "fdFD" and view.dtype.kind not in "biu":
             fix = "pass one field" if view.dtype.names else 'pass x.astype("float32")'
@@ -37,11 +42,16 @@ def working_dtype(function: str, *views: View) -> DType:
     return default_dtype(canonical(np.result_type(*dtypes)), stream)
 
 
+def in_dtype(view: View, dtype: DType) -> View:
+    """Return the view, or a converted copy."""
+    return view if view.dtype == dtype else copied(view, dtype)
+
+
 def as_stack(function: str, a: object) -> Array:
     """Return a matrix, or a stack of them, in the dtype to compute in. It may be ``a`` itself."""
     view = as_view(function, a)
     check_stack(function, view)
-    return array_of(view).astype(working_dtype(function, view), copy=False)
+    return array_of(in_dtype(view, working_dtype(function, view)))
 
 
 def check_matrix(function: str, view: View, name: str = "a") -> None:
@@ -79,23 +89,20 @@ def common_stack(function: str, a: Shape, b: Shape) -> Shape:
         ) from None
 
 
-def check_status(function: str, status: View, problem: str) -> None:
-    """Wait, and raise for the first matrix whose status is not 0.
+def check_status(function: str, status: Status, problem: str) -> None:
+    """Raise for the first matrix whose status is not 0. For one on the device, this waits.
 
     ``status`` has the stack's shape. As LAPACK's ``info`` does, it counts a failed pivot from 1.
     ``problem`` continues "the matrix ...", and may hold ``{pivot}``, which counts from 0.
     """
-    if status.size <= MAX_STATUS_TO_READ or array_of(status).any():
-        check_codes(function, download(status), problem)
-
-
-def check_codes(function: str, codes: NDArray[Any], problem: str) -> None:
-    """The same for a status on the host."""
-    if codes.any():
-        place = tuple(map(int, np.argwhere(codes)[0]))
+    if isinstance(status, View):
+        if status.size > MAX_STATUS_TO_READ and not array_of(status).any():
+            return
+        status = download(status)
+    if failed := np.count_nonzero(status):
+        place = tuple(map(int, np.argwhere(status)[0]))
         matrix = f"matrix {list(place)} of the stack" if place else "the matrix"
-        others = np.count_nonzero(codes) - 1
-        more = f" ({others} more of the stack's {codes.size} failed too)" if others else ""
+        more = f" ({failed - 1} more of the stack's {status.size} failed too)" if failed > 1 else ""
         raise LinAlgError(
-            f"{function}: {matrix} {problem.format(pivot=int(codes[place]) - 1)}{more}"
+            f"{function}: {matrix} {problem.format(pivot=int(status[place]) - 1)}{more}"
         )

@@ -13,7 +13,7 @@ from pyocl._engines.base import View
 from pyocl._engines.elementwise import copied, dense
 from pyocl._engines.factorization import INT32, first_zeros, solve_lu, substitute, transposed
 from pyocl.array._base import Array, array_of, as_view, as_views
-from pyocl.array._linalg.checks import check_stack, check_status, working_dtype
+from pyocl.array._linalg.checks import Status, check_stack, check_status, in_dtype, working_dtype
 from pyocl.array._linalg.solving import INDEFINITE, cholesky_of, square_matrices
 from pyocl.array._linalg.systems import SINGULAR, System, flat_stack, in_stack, lu_of
 from pyocl.array._math import functions
@@ -152,7 +152,7 @@ def _check_pair(function: str, pair: object, source: str) -> None:
 
 def _operands(system: System) -> tuple[View, View]:
     """Return the matrices, and a copy of ``b`` to overwrite, with one axis for the stack."""
-    a = system.a if system.a.dtype == system.dtype else copied(system.a, system.dtype)
+    a = in_dtype(system.a, system.dtype)
     return system.for_each(a), flat_stack(copied(system.b, system.dtype))
 
 
@@ -168,9 +168,9 @@ def _not_finite(**views: View) -> dict[str, Array]:
     }
 
 
-def _check(function: str, faults: dict[str, Array], status: View | None, problem: str) -> None:
+def _check(function: str, faults: dict[str, Array], status: Status | None, problem: str) -> None:
     """Raise for the first fault that is true, or else for the status. Success waits once."""
-    if faults:
+    if faults and isinstance(status, View | None):
         flags = [*faults.values(), *([] if status is None else [array_of(status).any()])]
         if not reduce(operator.or_, flags):
             return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyocl._engines.base import View, on_host_now
 from pyocl.array._base import Array, download, from_host
-from pyocl.array._linalg.checks import NOT_FINITE, LinAlgError, check_codes
+from pyocl.array._linalg.checks import NOT_FINITE, LinAlgError, check_status
 
 
 def by_lapack(function: str, routine: Callable[..., Any], *views: View) -> list[Array]:
@@ -33,5 +33,5 @@ def by_lapack(function: str, routine: Callable[..., Any], *views: View) -> list[
 def finite(function: str, a: NDArray[Any]) -> NDArray[Any]:
     """Return a stack that has no NaN or infinity. On those, LAPACK may give NaNs or never end."""
     if not np.isfinite(a).all():
-        check_codes(function, ~np.isfinite(a).all((-2, -1)), NOT_FINITE)
+        check_status(function, ~np.isfinite(a).all((-2, -1)), NOT_FINITE)
     return a

@@ -15,7 +15,7 @@ from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import factor_qr, form_q
 from pyocl.array._base import Array, array_of, as_view
 from pyocl.array._creation import eye, tril, triu
-from pyocl.array._linalg.checks import check_stack, working_dtype
+from pyocl.array._linalg.checks import check_stack, in_dtype, working_dtype
 from pyocl.array._linalg.results import QRResult
 from pyocl.array._manipulation import diagonal
 from pyocl.errors import InvalidValue
@@ -50,13 +50,11 @@ def qr(a: Array | ArrayLike, mode: str = "reduced") -> Array | tuple[Array, Arra
         if results[0].size:
             results[0][...] = eye(m, dtype=dtype, queue=results[0].queue)
     elif mode != "raw" and batched.QR.suits(view, inner, dtype):
-        source = view if view.dtype == dtype else copied(view, dtype)
-        both = batched.qr(source, 0 if mode == "r" else inner)
+        both = batched.qr(in_dtype(view, dtype), 0 if mode == "r" else inner)
         results = [array_of(each) for each in both[-len(shapes) :]]
     elif view.stream.traits.uses_host_libraries:
         targets = [View.empty(view.stream, dtype, shape) for shape in shapes]
-        source = view if view.dtype == dtype else copied(view, dtype)
-        on_host(partial(_by_lapack, mode), [source], targets)
+        on_host(partial(_by_lapack, mode), [in_dtype(view, dtype)], targets)
         results = [array_of(target) for target in targets]
     else:
         work = copied(view, dtype)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from numpy.typing import ArrayLike
 
 from pyocl._engines import batched
-from pyocl._engines.base import View, on_host, real_part
+from pyocl._engines.base import View, on_host, on_host_now, real_part
 from pyocl._engines.elementwise import copied
 from pyocl._engines.factorization import INT32, factor_cholesky, first_zeros, solve_lu, transposed
 from pyocl.array._base import Array, array_of, as_view, as_views, view_of
 from pyocl.array._creation import arange, eye, tril, triu
 from pyocl.array._linalg import solving_on_host
-from pyocl.array._linalg.checks import check_square, check_status, working_dtype
+from pyocl.array._linalg.checks import Status, check_square, check_status, in_dtype, working_dtype
 from pyocl.array._linalg.results import SlogdetResult
 from pyocl.array._linalg.systems import SINGULAR, System, column_major, flat_stack, in_stack, lu_of
 from pyocl.array._manipulation import diagonal
@@ -32,9 +32,7 @@ def solve(a: Array | ArrayLike, b: Array | ArrayLike) -> Array:
     if not (system.b.size and system.a.stream.traits.uses_host_libraries):
         return _solved("solve", system)
     x = View.empty(system.a.stream, system.dtype, system.b.shape)
-    status = View.empty(x.stream, INT32, system.a.shape[:-2])
-    on_host(solving_on_host.solve, [system.a, system.b], [x, status])
-    check_status("solve", status, SINGULAR)
+    check_status("solve", on_host_now(solving_on_host.solve, [system.a, system.b], [x]), SINGULAR)
     return system.solution(x)
 
 
@@ -52,17 +50,12 @@ def inv(a: Array | ArrayLike) -> Array:
         identity = view_of(eye(view.shape[-1], dtype=view.dtype, device=array_of(view).device))
         return _solved("inv", System.of("inv", (view, identity)))
     x = View.empty(view.stream, view.dtype, view.shape)
-    status = View.empty(x.stream, INT32, view.shape[:-2])
-    on_host(solving_on_host.inv, [view], [x, status])
-    check_status("inv", status, SINGULAR)
+    check_status("inv", on_host_now(solving_on_host.inv, [view], [x]), SINGULAR)
     return array_of(x)
 
 
 def _solved_in_one_kernel(system: System) -> Array:
-    a, b = (
-        each if each.dtype == system.dtype else copied(each, system.dtype)
-        for each in (system.a, system.b)
-    )
+    a, b = in_dtype(system.a, system.dtype), in_dtype(system.b, system.dtype)
     x, status = batched.solve(a.broadcast(b.shape[:-2] + a.shape[-2:]), b)
     # An error names the matrix by its place in a, which may have been repeated.
     own = status.strides[len(b.shape) - len(a.shape) :]
@@ -128,7 +121,7 @@ def cholesky(a: Array | ArrayLike, /, *, upper: bool = False) -> Array:
     return factor
 
 
-def cholesky_of(a: View, upper: bool) -> tuple[Array, View]:
+def cholesky_of(a: View, upper: bool) -> tuple[Array, Status]:
     """Return the factor and its status."""
     if batched.CHOLESKY.suits(a):
         triangle, status = batched.cholesky(a, upper)
@@ -136,16 +129,13 @@ def cholesky_of(a: View, upper: bool) -> tuple[Array, View]:
     stream, stack = a.stream, a.shape[:-2]
     if not a.size:
         return array_of(copied(a)), in_stack(first_zeros(flat_stack(a)), stack)
-    status = View.empty(stream, INT32, stack)
     # The transpose of a is its conjugate, whose lower factor is the transpose of a's upper one.
-    source = view_of(array_of(a).mT) if upper else a
+    source = transposed(a) if upper else a
     if stream.traits.uses_host_libraries:
-        factor = array_of(View.empty(stream, a.dtype, a.shape))
-        on_host(
-            solving_on_host.cholesky, [source], [view_of(factor.mT if upper else factor), status]
-        )
-        return factor, status
-    lower = column_major(source, a.dtype)
+        factor = View.empty(stream, a.dtype, a.shape)
+        target = transposed(factor) if upper else factor
+        return array_of(factor), on_host_now(solving_on_host.cholesky, [source], [target])
+    status, lower = View.empty(stream, INT32, stack), column_major(source, a.dtype)
     factor_cholesky(lower, status)
     if upper:
         return triu(array_of(in_stack(transposed(lower), stack))), status
@@ -156,5 +146,4 @@ def square_matrices(function: str, a: Array | ArrayLike) -> View:
     """Return square matrices in the dtype to compute in."""
     view = as_view(function, a)
     check_square(function, view)
-    dtype = working_dtype(function, view)
-    return view if view.dtype == dtype else copied(view, dtype)
+    return in_dtype(view, working_dtype(function, view))

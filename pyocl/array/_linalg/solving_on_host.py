@@ -1,4 +1,4 @@
-"""The same work by LAPACK, for `on_host`. A failure goes into a status, as on the device."""
+"""The same work by LAPACK, for `on_host`. What may fail returns a status, as the kernels do."""
 
 from __future__ import annotations
 
@@ -10,30 +10,33 @@ from numpy.typing import NDArray
 
 Host = NDArray[Any]
 
+SUCCESS = np.zeros(0, int)
 
-def solve(a: Host, b: Host, x: Host, status: Host) -> None:
-    status[...] = 0
+
+def solve(a: Host, b: Host, x: Host) -> Host:
     try:
         x[...] = np.linalg.solve(a, b)
     except np.linalg.LinAlgError:
-        _find_singular(a.astype(x.dtype), status)
+        return _singular(a.astype(x.dtype))
+    return SUCCESS
 
 
-def inv(a: Host, x: Host, status: Host) -> None:
-    status[...] = 0
+def inv(a: Host, x: Host) -> Host:
     try:
         x[...] = np.linalg.inv(a)
     except np.linalg.LinAlgError:
-        _find_singular(a, status)
+        return _singular(a)
+    return SUCCESS
 
 
-def _find_singular(a: Host, status: Host) -> None:
+def _singular(a: Host) -> Host:
     """NumPy names no pivot. It is that of the first column in the span of those before it."""
-    status[...] = np.linalg.slogdet(a).sign == 0
+    status = np.array(np.linalg.slogdet(a).sign == 0, int)
     place = np.unravel_index(np.argmax(status), status.shape)
     matrix = a[place]
     distances = np.nan_to_num(abs(np.diag(np.linalg.qr(matrix, "r"))) / abs(matrix).max(axis=0))
     status[place] = 1 + np.argmin(np.maximum(distances, 4 * len(matrix) * np.finfo(a.dtype).eps))
+    return status
 
 
 def det(a: Host, result: Host) -> None:
@@ -44,11 +47,11 @@ def slogdet(a: Host, sign: Host, logarithm: Host) -> None:
     sign[...], logarithm[...] = np.linalg.slogdet(a)
 
 
-def cholesky(a: Host, factor: Host, status: Host) -> None:
-    status[...] = 0
+def cholesky(a: Host, factor: Host) -> Host:
     if (found := _cholesky(a)) is not None:
         factor[...] = found
-        return
+        return SUCCESS
+    status = np.empty(a.shape[:-2], int)
     for place in np.ndindex(status.shape):
         status[place] = _cholesky(a[place]) is None
     place_of_first = np.unravel_index(np.argmax(status), status.shape)
@@ -56,6 +59,7 @@ def cholesky(a: Host, factor: Host, status: Host) -> None:
     status[place_of_first] = bisect.bisect(
         range(len(matrix)), False, key=lambda n: _cholesky(matrix[:n, :n]) is None
     )
+    return status
 
 
 def _cholesky(a: Host) -> Host | None:
