@@ -83,6 +83,22 @@ def test_eight_threads(stress):
     """)
 
 
+def test_fusion_under_threads_interrupts_and_little_memory(run_python, device):
+    """The other steps take a hundred builds, so they are left to long runs."""
+    if "Intel" not in device.platform.name:
+        pytest.skip("needs a driver that builds quickly")
+    script = f"""
+        import sys
+        sys.path.insert(0, {FOLDER!r})
+        import disturbed, numerics
+        unheard = disturbed.prepare()
+        counts = disturbed.run(3, 120, numerics.FUSION)
+        assert not unheard, unheard
+        assert counts["checks"] > 20 and counts["OutOfMemory"], counts
+    """
+    run_python(script, timeout=150)
+
+
 def test_failing_user_events(run_python, poisoned_heap):
     script = f"""
         import sys

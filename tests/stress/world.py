@@ -42,6 +42,13 @@ class World:
 
     def reset(self):
         self.items, self.checks, self.refusals = [], 0, 0
+        self.unfinished = []
+        """What a step was using when it failed."""
+
+    def recover(self):
+        """Forget the objects whose models may be out of step. No other thread may have them."""
+        locks = [item.lock for item in self.unfinished if item.model is not None]
+        self.items, self.unfinished = [item for item in self.items if item.lock not in locks], []
 
     def take(self, step, seed):
         """Take a step. It may be refused only if something that it used has been released."""
@@ -66,6 +73,9 @@ class World:
             assert any(item.is_released for item in used), "nothing had been released"
             self.refusals += 1
             return
+        except (KeyboardInterrupt, MemoryError):
+            self.unfinished = used
+            raise
         assert step in (release, drop) or not was_released, "a released object was accepted"
         if made:
             self.items.append(made)
