@@ -15,7 +15,7 @@ import pyocl.array as xp
 from pyocl import sparse
 from pyocl._core.base import releases
 from pyocl._core.devices import discovery
-from pyocl._core.memory import lasting_bytes, pressure
+from pyocl._core.memory import lasting_bytes, pressure, works_in_host_memory
 from pyocl._native import lib
 
 
@@ -179,7 +179,13 @@ def run_native(queue, buffer):
     queue.run_native(len, buffer)
 
 
-@pytest.mark.parametrize("use", [look, run_native, lasting_bytes])
+def find_address(queue, buffer):
+    if not works_in_host_memory(queue):
+        pytest.skip("the device has memory of its own")
+    lasting_bytes(queue, buffer)
+
+
+@pytest.mark.parametrize("use", [look, run_native, find_address])
 def test_every_map_is_unmapped(queue, use):
     buffer, out = cl.Buffer.from_host(np.full(4, 7, "u1")), np.zeros(4, "u1")
     use(queue, buffer)
