@@ -8,7 +8,7 @@ from pyocl.distributed._matrix import Matrix
 from pyocl.distributed._space import RankGroup
 from pyocl.distributed._vector import Vector
 from pyocl.errors import ArgumentError
-from pyocl.solvers._base import SINGLE_PROCESS, PassWriter, Space, Step, is_rounded
+from pyocl.solvers._base import SINGLE_PROCESS, PassWriter, Space, Step
 from pyocl.solvers._preconditioners import Preconditioner, preconditioner_for
 
 
@@ -21,6 +21,10 @@ class LocalPreconditioner(Preconditioner[Vector]):
     def __init__(self, A: Matrix, M: object) -> None:
         self._given = M
         super().__init__(A)
+
+    def uses_lower_precision(self) -> bool:
+        """Return True, since some rank's ``M`` may, and all ranks must answer alike."""
+        return True
 
     def _set_up(self, function: str, operator: Any, space: Space[Any]) -> None:
         if not isinstance(operator, Matrix):
@@ -43,7 +47,3 @@ class LocalPreconditioner(Preconditioner[Vector]):
             return self._group.deferring(step)
         write = PassWriter(self._local, w=self._weights, x=x.local, out=out.local)
         return write("out = x" if self._weights is None else "out = MUL(w, x)")
-
-
-# Some rank's may be, and all must answer alike.
-is_rounded.register(LocalPreconditioner, lambda _: True)

@@ -22,7 +22,6 @@ from pyocl.distributed._partition import Partition
 from pyocl.distributed._vector import Vector, check_partition
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base import (
-    Bindable,
     Builtin,
     Dense,
     Operator,
@@ -31,6 +30,7 @@ from pyocl.solvers._base import (
     Space,
     Step,
     bound_apply,
+    is_bindable,
     local_part,
     own_process_group,
     process_group_of,
@@ -187,5 +187,5 @@ class RankSpace(Space[Vector]):
 
     def bind_product(self, operator: Operator[Vector], x: Vector, out: Vector) -> Step:
         step = bound_apply(operator, x, out)
-        runs_users_code = not (isinstance(operator, Builtin) and isinstance(operator, Bindable))
+        runs_users_code = not (isinstance(operator, Builtin) and is_bindable(operator))
         return self.group.guarded(self.group.deferring(step) if runs_users_code else step)

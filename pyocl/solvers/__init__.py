@@ -2,7 +2,7 @@
 
 from pyocl import _public_names
 from pyocl.solvers._automatic.solve import solve
-from pyocl.solvers._base.operators import operator
+from pyocl.solvers._base.functions import operator
 from pyocl.solvers._base.protocols import (
     Bindable,
     HasAdjoint,
@@ -11,6 +11,7 @@ from pyocl.solvers._base.protocols import (
     HasElementwiseWeights,
     Operator,
     TakesComplexVectors,
+    UsesLowerPrecision,
 )
 from pyocl.solvers._eigen.eigsh import eigsh
 from pyocl.solvers._eigen.lobpcg import lobpcg
@@ -46,6 +47,7 @@ __all__ = [
     "Operator",
     "Result",
     "TakesComplexVectors",
+    "UsesLowerPrecision",
     "bicgstab",
     "cg",
     "eigsh",

@@ -53,6 +53,14 @@ def test_any_penalty_and_values_even_without_a_diagonal(penalty, ends, source):
             assert_allclose(result.x.get(), exact, atol=1e-4)
 
 
+def test_penalties_that_new_values_bring_are_found():
+    (plain, ones, _), (A, b, exact) = penalised(2.5), penalised()
+    matrix = sparse.asmatrix(plain)
+    assert solvers.cg(matrix, ones, rtol=1e-5).note == ""
+    matrix.set_values(A)
+    assert_allclose(solvers.cg(matrix, b, rtol=1e-5).x.get(), exact, rtol=1e-3)
+
+
 def test_a_failure_names_the_penalty():
     A, b, _ = penalised()
     seen = []

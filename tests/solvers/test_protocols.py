@@ -91,6 +91,14 @@ def test_weights_get_the_launches_of_jacobi(A, name):
     assert profiled(solver, A, M=Plain(M))[1].total() > ours.total()
 
 
+def test_gmres_is_flexible_with_a_preconditioner_that_rounds(A):
+    rounding = type("Rounding", (Plain,), {"uses_lower_precision": lambda _: True})
+    M = solvers.Jacobi(A)
+    assert isinstance(rounding(M), solvers.UsesLowerPrecision)
+    assert profiled(solvers.gmres, A, M=rounding(M))[1]["gmres: keep"] == 3
+    assert profiled(solvers.gmres, A, M=Plain(M))[1]["gmres: keep"] == 0
+
+
 def test_a_callback_is_profiled_under_its_own_names(A):
     x, kept = cl.asarray(B), []
     assert profiled(solvers.cg, A, callback=lambda *_: kept.append(x + x))[1]["add"] == 3

@@ -231,6 +231,9 @@ def test_iterations_neither_wait_nor_allocate(solve, monkeypatch):
     seen = []
     assert count(40, Observer(lambda at, residual: seen.append(at))) == (allocations, more_waits)
     assert (len(seen), seen[-1]) == (1 + more_waits - waits, 40)
+    calls.clear()
+    assert solve(matrix, np.ones(size), np.zeros(size), rtol=1).iterations == 0
+    assert calls.count("wait") == 1
 
 
 @thorough

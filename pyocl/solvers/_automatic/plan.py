@@ -13,9 +13,9 @@ import numpy as np
 import pyocl.array as xp
 from pyocl.errors import UnsupportedError
 from pyocl.solvers._automatic.factored import bounded_ilu, dense_lu, permuted_ilu
-from pyocl.solvers._base import Dense, Space, local_part
+from pyocl.solvers._base import Dense, Space, has_diagonal, local_part
 from pyocl.solvers._incomplete import structure_of
-from pyocl.solvers._preconditioners import AMG, ILU, Jacobi, has_diagonal, own_block
+from pyocl.solvers._preconditioners import AMG, ILU, Jacobi, own_block
 from pyocl.sparse._algebra import Matrix, rows_of
 
 # Up to here, hundreds of iterations or dense factors cost less than building a stronger

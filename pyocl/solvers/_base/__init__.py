@@ -4,9 +4,9 @@ from pyocl.solvers._base.binding import (
     Builtin as Builtin,
     apply_of as apply_of,
     bound_apply as bound_apply,
-    is_rounded as is_rounded,
     local_part as local_part,
 )
+from pyocl.solvers._base.functions import operator as operator
 from pyocl.solvers._base.lanczos import (
     NOISE_IN_EPSILONS as NOISE_IN_EPSILONS,
     tridiagonal as tridiagonal,
@@ -17,23 +17,23 @@ from pyocl.solvers._base.operators import (
     Dense as Dense,
     for_space as for_space,
     in_turn as in_turn,
-    operator as operator,
     product as product,
     require_local as require_local,
     solver_dtype as solver_dtype,
 )
 from pyocl.solvers._base.passes import STOPPED as STOPPED, PassWriter as PassWriter
 from pyocl.solvers._base.protocols import (
-    Bindable as Bindable,
     DistributedOperator as DistributedOperator,
     DistributedVector as DistributedVector,
     HasAdjoint as HasAdjoint,
-    HasDiagonal as HasDiagonal,
     HasDiagonalBlocks as HasDiagonalBlocks,
-    HasElementwiseWeights as HasElementwiseWeights,
     Operator as Operator,
     S as S,
     V as V,
+    has_diagonal as has_diagonal,
+    has_elementwise_weights as has_elementwise_weights,
+    is_bindable as is_bindable,
+    uses_lower_precision as uses_lower_precision,
 )
 from pyocl.solvers._base.scalars import (
     MAX_BATCH as MAX_BATCH,

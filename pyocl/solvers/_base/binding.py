@@ -13,7 +13,7 @@ from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base.protocols import Bindable
+from pyocl.solvers._base.protocols import Bindable, is_bindable
 from pyocl.sparse import Matrix
 
 # Finite, since `0 * out + product` is a fair way to write. So large that it absorbs what
@@ -26,12 +26,6 @@ class Builtin(abc.ABC):  # noqa: B024
 
 
 Builtin.register(Matrix)
-
-
-@singledispatch
-def is_rounded(operator: object) -> bool:
-    """Whether it works in a lower precision than its vectors have, and so is not quite linear."""
-    return False
 
 
 @singledispatch
@@ -48,7 +42,7 @@ def apply_of(operator: Any) -> Callable[..., None]:
 
 def bound_apply(operator: Any, x: Any, out: Any) -> Callable[[], None]:
     """Return a function that enqueues ``out = operator @ x``."""
-    if not isinstance(operator, Bindable):
+    if not is_bindable(operator):
         return partial(apply_of(operator), x, out=out)
     step: Any = operator.bind_apply(x, out)
     if not callable(step):

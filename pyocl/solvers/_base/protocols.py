@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeGuard, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -77,6 +77,32 @@ class HasElementwiseWeights(Protocol[V_co]):
 
     def elementwise_weights(self) -> V_co:
         """Return the vector ``w`` for which ``M @ x`` is ``w * x``."""
+
+
+@runtime_checkable
+class UsesLowerPrecision(Protocol):
+    """A preconditioner that may round its vectors, and is then not quite linear."""
+
+    def uses_lower_precision(self) -> bool:
+        """Whether it computes in a lower precision than that of its ``dtype``."""
+
+
+# Every solve asks these. `isinstance` takes many times as long with a protocol, and also accepts an
+# attribute that holds data.
+def is_bindable(operator: object) -> TypeGuard[Bindable[Any]]:
+    return callable(getattr(operator, "bind_apply", None))
+
+
+def has_diagonal(operator: object) -> TypeGuard[HasDiagonal[Any]]:
+    return callable(getattr(operator, "diagonal", None))
+
+
+def has_elementwise_weights(operator: object) -> TypeGuard[HasElementwiseWeights[Any]]:
+    return callable(getattr(operator, "elementwise_weights", None))
+
+
+def uses_lower_precision(operator: object) -> bool:
+    return isinstance(operator, UsesLowerPrecision) and operator.uses_lower_precision()
 
 
 class DistributedVector(Protocol):

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
-from pyocl._engines.base import View, real_part
-from pyocl._engines.elementwise import ElementwiseKernel, fill
+from pyocl._engines.base import View, planned, real_part
+from pyocl._engines.elementwise import ElementwiseKernel, fill_where
 from pyocl._engines.reduce import Reduction, norm_reduction
 from pyocl._runtime import Stream
 from pyocl.array import Array
@@ -73,6 +73,15 @@ def process_group_of(*arguments: object) -> ProcessGroup:
     return next((group for group in groups if group is not SINGLE_PROCESS), SINGLE_PROCESS)
 
 
+@planned
+def _clear(part: View) -> None:
+    """Use a kernel at any size, since the driver's fill takes much longer to enqueue."""
+    word = np.dtype("uint32" if part.nbytes % 8 else "uint64")
+    if part.size:
+        words = part.rearranged((part.nbytes // word.itemsize,), None, part.offset, word)
+        fill_where(words, np.zeros((), word))
+
+
 @dataclass(frozen=True)
 class Space(Generic[V]):
     """The vectors of one problem, here arrays on a single device.
@@ -109,7 +118,7 @@ class Space(Generic[V]):
 
     def zeros(self) -> V:
         part = View.empty(self.stream, self.dtype, (self.local_size,))
-        fill(part, np.zeros((), self.dtype))
+        _clear(part)
         return self.from_part(part)
 
     def part(self, vector: Any) -> View:

@@ -7,7 +7,7 @@ import numpy as np
 import pyocl.array as xp
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base import HasDiagonal, Operator, for_space, operator
+from pyocl.solvers._base import Operator, for_space, has_diagonal, operator
 from pyocl.solvers._eigen.blocks import Host
 from pyocl.solvers._eigen.pencil import Basis, Pencil
 from pyocl.solvers._iterative import METHODS
@@ -28,7 +28,7 @@ class Regular:
         image = pencil.A(basis.vectors)
         if pencil.B:
             mass = pencil.B.operator
-            scaling = "jacobi" if isinstance(mass, HasDiagonal) else None
+            scaling = "jacobi" if has_diagonal(mass) else None
             solved = METHODS["cg"](mass, image[0], rtol=self._rtol, M=scaling)
             if not solved.residual <= pencil.eps**0.25:
                 raise pencil.indefinite_mass()

@@ -12,6 +12,7 @@ import pyocl.array as xp
 from pyocl._core.kernels import prepacked
 from pyocl._engines.base import View
 from pyocl.array._base import Array, from_host, view_of
+from pyocl.solvers._base import in_turn
 from pyocl.solvers._incomplete import schedule
 from pyocl.solvers._incomplete.kernels import (
     kernels_for,
@@ -99,9 +100,4 @@ class Factorizer:
             prepacked(partial(self._kernels["substitute"], first, end, *arguments, groups=groups))
             for first, end, groups in self._substituting
         ]
-
-        def enqueue() -> None:
-            for step in steps:
-                step()
-
-        return enqueue
+        return in_turn(steps)

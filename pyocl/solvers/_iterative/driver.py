@@ -10,9 +10,9 @@ from typing import Generic
 import numpy as np
 
 from pyocl._dtypes import DType
-from pyocl._engines.base import real_part
+from pyocl._engines.base import View, real_part
 from pyocl._engines.reduce import norm_reduction
-from pyocl.solvers._base import MAX_BATCH, PassWriter, Space, Status, Step, V, unit_near
+from pyocl.solvers._base import MAX_BATCH, PassWriter, Space, Status, Step, V, in_turn, unit_near
 from pyocl.solvers._iterative.penalty import solve_with_penalties
 from pyocl.solvers._iterative.problem import Observer, Problem, asks_to_stop
 from pyocl.solvers._iterative.result import Reason, Result
@@ -94,35 +94,34 @@ def iterate(
 def _iterate(
     method_for: Callable[[Problem[V], V, V], Method[V]], recovers: bool, problem: Problem[V]
 ) -> Result[V]:
-    space = problem.space
+    space, x0, real = problem.space, problem.x0, real_part(problem.space.dtype)
     with space.group.collective():
-        x, residual = space.empty(), space.empty()
-        write = PassWriter(space, b=problem.b, x0=problem.x0, x=x, r=residual)
-        write("x = 0; r = b")()
-        norm = space.record(real_part(space.dtype))
-        find_norm = space.bind(norm_reduction(space.dtype), residual, norm)
-        find_norm()
-        b_norm = float(space.fetch(norm))
-        if b_norm == 0:
-            return Result(x, "converged", 0, 0.0, np.zeros(1))
-        if problem.x0 is not None:
-            write("x = x0")()
+        x, residual = space.zeros(), space.zeros()
         multiply, subtract = bind_residual(problem, x, residual)
-        method = method_for(problem, x, residual)
+        subtract()
+        if x0 is not None:
+            _bind_subtraction(space, x0, x)()  # A plain copy would be one more kernel to build.
+        # The latest residual's norm is beside that of b, so that one wait gives both.
+        norms = View.empty(space.stream, real, (2,))
+        find_b_norm, find_norm = (
+            space.bind(norm_reduction(space.dtype), residual, norms.rearranged((), (), offset))
+            for offset in (norms.offset, norms.offset + real.itemsize)
+        )
+        find_b_norm()
+    recompute = in_turn([multiply, subtract, find_norm])
+    if x0 is not None:
+        recompute()
+    b_norm, current = space.fetch(norms).tolist()
+    if b_norm == 0:
+        return Result(x if x0 is None else space.zeros(), "converged", 0, 0.0, np.zeros(1))
+    current = b_norm if x0 is None else current
     tolerance = max(problem.rtol * b_norm, problem.atol)
 
-    history: list[float] = []
+    history = [current / b_norm]
+    method: Method[V] | None = None
     reason: Reason | None = None
     previous = math.inf
     while True:
-        if history or problem.x0 is not None:
-            multiply()
-            subtract()
-            find_norm()
-            current = float(space.fetch(norm))
-        else:
-            current = b_norm
-        history = history or [current / b_norm]
         if not (math.isfinite(current) and math.isfinite(b_norm)):
             reason = "not finite"
         elif current <= tolerance:
@@ -133,10 +132,14 @@ def _iterate(
             reason = "stagnation"
         if reason is not None:
             return Result(x, reason, len(history) - 1, current / b_norm, np.array(history))
-        previous = current
+        if method is None:
+            with space.group.collective():
+                method = method_for(problem, x, residual)
         method.restart(current, tolerance)
         reason = run(problem, method, history, b_norm, tolerance / b_norm)
         method.settle()
+        recompute()
+        previous, current = current, float(space.fetch(norms)[1])
 
 
 def run(
@@ -185,5 +188,9 @@ def _batch(history: list[float], goal: float, is_costly: bool) -> int:
 
 def bind_residual(problem: Problem[V], x: V, r: V) -> list[Step]:
     """Return the two steps of ``r = b - A @ x``."""
-    subtract = PassWriter(problem.space, b=problem.b, r=r)("r = b - r")
-    return [problem.space.bind_product(problem.operator, x, r), subtract]
+    space = problem.space
+    return [space.bind_product(problem.operator, x, r), _bind_subtraction(space, problem.b, r)]
+
+
+def _bind_subtraction(space: Space[V], b: V, r: V) -> Step:
+    return PassWriter(space, b=b, r=r)("r = b - r")

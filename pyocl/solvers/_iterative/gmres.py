@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyocl.solvers._base import Step, V, is_rounded, state_dtype
+from pyocl.solvers._base import Step, V, state_dtype, uses_lower_precision
 from pyocl.solvers._iterative.driver import Method, bind_residual, iterate
 from pyocl.solvers._iterative.gmres_basis import Basis
 from pyocl.solvers._iterative.problem import Callback, Option, Problem, Values, checked_problem
@@ -65,7 +65,7 @@ def _solve(function: str, restart: int, *arguments: Any, is_flexible: bool = Fal
     length = max(1, min(int(restart), problem.space.size, problem.maxiter))
     # A last product with M would add its rounding errors, times A's condition, to the residual.
     M = problem.preconditioner
-    is_flexible = M is not None and (is_flexible or is_rounded(M))
+    is_flexible = M is not None and (is_flexible or uses_lower_precision(M))
     return iterate(problem, partial(_Gmres, length, is_flexible), recovers=True)
 
 

@@ -1,22 +1,15 @@
-"""Rows whose huge diagonal entry imposes a value, and hides the other rows from every norm."""
+"""Solve a system that has penalty rows, so that the other rows meet the tolerance too."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Generic
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-import pyocl.array as xp
-from pyocl._dtypes import DType
-from pyocl._engines.base import INDEX, View, element, formula, real_part, scalar
-from pyocl._engines.elementwise import ElementwiseKernel
-from pyocl._engines.reduce import Reduction, extreme
-from pyocl.array import Array
-from pyocl.array._base import array_of, view_of
 from pyocl.solvers._base import (
     Composite,
     Operator,
@@ -24,42 +17,20 @@ from pyocl.solvers._base import (
     Space,
     Step,
     V,
-    local_part,
-    preamble,
 )
+from pyocl.solvers._iterative.penalty_rows import GAP, Penalties, penalties_of
 from pyocl.solvers._iterative.problem import Callback, Observer, Problem
 from pyocl.solvers._iterative.result import Reason, Result
-from pyocl.solvers._preconditioners import has_diagonal
 
-# A penalty is DOMINANCE times the rest of its row, and GAP times each row that has none.
-DOMINANCE = 1e3
-GAP = 1e4
-# Where only size tells penalties from other rows, none lies between top / gap and top / sqrt(gap).
-DIAGONAL_GAP, COUPLED_GAP = 1e8, 1e6
-# Below this gap, large rows that are coupled may as well come from coefficients or weights.
-CERTAIN_GAP = 1e12
 # Each round gains a factor of about GAP.
 MAX_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class _Penalties(Generic[V]):
-    count: int
-    keep: V
-    """1 in the other rows, and 0 in these."""
-    inverse: V | None
-    """The reciprocals of the penalties, if these lie on the diagonal alone."""
-    size: float
-    """That of the largest row."""
-    is_certain: bool
 
 
 def solve_with_penalties(
     problem: Problem[V], solve: Callable[[Problem[V]], Result[V]], damp: float = 0
 ) -> Result[V]:
     """Return ``solve(problem)``, but if there are penalty rows, solve the others by themselves."""
-    with problem.space.group.collective():
-        rows = _find_penalties(problem) if _has_wide_range(problem) else None
+    rows = penalties_of(problem)
     # Division ignores damping, and rows hide nothing from damping that is near their own size.
     if rows is None or GAP * damp > rows.size:
         return solve(problem)
@@ -86,85 +57,6 @@ def solve_with_penalties(
         history = result.history.tolist()
     result = _alternate(problem, solve, rows, history)
     return replace(result, note=f"{note}, so those must meet the tolerance by themselves")
-
-
-def _has_wide_range(problem: Problem[Any]) -> bool:
-    """Rule out most systems in one pass: over the diagonal, or else over ``b``."""
-    space, operator = problem.space, problem.operator
-    values = local_part(operator.diagonal()) if has_diagonal(operator) else None  # type: ignore[attr-defined]
-    view = space.part(problem.b)
-    is_square = problem.columns.size == space.size
-    if is_square and isinstance(values, Array) and values.dtype.kind in "fc":
-        view = view_of(values)
-    high, low = 0.0, math.inf
-    if view.size:
-        extremes = View.empty(view.stream, real_part(view.dtype), (2,))
-        _magnitudes(view.dtype).bind(view, extremes)()
-        high, low = array_of(extremes).tolist()
-    highs, lows = zip(*space.group.gather((high, low)), strict=True)
-    return bool(GAP * min(lows) < max(highs) < math.inf)
-
-
-@cache
-def _magnitudes(dtype: DType) -> Reduction:
-    real, helpers = real_part(dtype), (preamble(dtype),)
-    terms = {
-        name: formula(f"{sign}ROUGH_ABS(d)", real, helpers=helpers, d=element(0, dtype))
-        for name, sign in (("high", ""), ("low", "-"))
-    }
-    finish = "state[0] = total.high; state[1] = -total.low"
-    return Reduction(extreme(real, largest=True), terms, {}, finish=finish, state_type="REAL")
-
-
-@cache
-def _scatter(dtype: DType) -> ElementwiseKernel:
-    """Numbers from 0.5 to 1, of either sign, that depend on the global row alone."""
-    first = scalar(1, np.dtype(np.int64))
-    bits = formula("(uint)(first + at) * 2654435761u", np.dtype(np.uint32), first=first, at=INDEX)
-    bits = formula("(h ^ (h >> 15)) * 2246822519u", np.dtype(np.uint32), h=bits)
-    value = "FROM_REAL((h >> 31 ? -1 : 1) * (0.5f + (h >> 15 & 65535) * 0x1p-17f))"
-    return ElementwiseKernel({0: formula(value, dtype, helpers=(preamble(dtype),), h=bits)})
-
-
-def _find_penalties(problem: Problem[V]) -> _Penalties[V] | None:
-    """Measure the rows by two products, which any operator can give.
-
-    A row that is all diagonal multiplies both vectors by the same factor.
-    """
-    space, columns, group = problem.space, problem.columns, problem.space.group
-    probe, ones, scattered = columns.empty(), space.empty(), space.empty()
-    local_part(probe)[...] = 1
-    space.bind_product(problem.operator, probe, ones)()
-    columns.bind(_scatter(space.dtype), probe, columns.first_row)()
-    space.bind_product(problem.operator, probe, scattered)()
-    is_square = columns.size == space.size
-    diagonal, factor = (
-        local_part(ones),
-        local_part(scattered) / (local_part(probe) if is_square else 1),
-    )
-    size = xp.maximum(abs(diagonal), abs(factor))
-    is_coupled = (abs(factor - diagonal) > size / DOMINANCE) | (not is_square)
-
-    def largest(among: Array) -> float:
-        return max(group.gather(float(xp.where(among, size, 0).max(initial=0))))
-
-    coupled, alone = largest(is_coupled), largest(~is_coupled)
-    top, bound = max(coupled, alone), GAP * coupled
-    if not top < math.inf:
-        return None
-    is_certain = True
-    if not 0 < bound < alone:
-        for gap in (CERTAIN_GAP, COUPLED_GAP) if coupled else (DIAGONAL_GAP,):
-            bound, is_certain = top / math.sqrt(gap), gap != COUPLED_GAP
-            if 0 < largest(size <= bound) < top / gap:
-                break
-        else:
-            return None
-    is_penalty = size > bound
-    local_part(scattered)[...] = xp.where(is_penalty, 1 / diagonal, 0)
-    local_part(ones)[...] = ~is_penalty
-    count = sum(group.gather(int(is_penalty.sum())))
-    return _Penalties(count, ones, scattered if coupled < bound else None, top, is_certain)
 
 
 def _judge_other_rows(problem: Problem[V], keep: V, x: V) -> tuple[bool, float]:
@@ -214,7 +106,7 @@ class _Masked(Composite[V]):
 def _alternate(
     problem: Problem[V],
     solve: Callable[[Problem[V]], Result[V]],
-    rows: _Penalties[V],
+    rows: Penalties[V],
     history: list[float],
 ) -> Result[V]:
     """Solve for the fixed and the free unknowns in turn, until the free ones need no more steps."""

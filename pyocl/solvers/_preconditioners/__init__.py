@@ -7,5 +7,5 @@ from pyocl.solvers._preconditioners.choice import (
     preconditioner_for as preconditioner_for,
 )
 from pyocl.solvers._preconditioners.ilu import ILU as ILU, own_block as own_block
-from pyocl.solvers._preconditioners.jacobi import Jacobi as Jacobi, has_diagonal as has_diagonal
+from pyocl.solvers._preconditioners.jacobi import Jacobi as Jacobi
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner as Preconditioner

@@ -23,7 +23,6 @@ from pyocl.solvers._base import (
     V,
     checked_operator,
     for_space,
-    is_rounded,
     local_part,
     solver_dtype,
 )
@@ -119,6 +118,9 @@ class InSinglePrecision(Composite[V]):
         self._x, self._out, self._units = columns.zeros(), rows.zeros(), space.record(_UNITS)
         self._product = rows.bind_product(for_space(operator, rows, columns), self._x, self._out)
 
+    def uses_lower_precision(self) -> bool:
+        return True
+
     def _steps(self, x: V, out: V) -> list[Step]:
         columns, units = self._columns, self._units
         measure = PassWriter(columns, state_type="double2", state=units, x=x)(
@@ -132,9 +134,6 @@ class InSinglePrecision(Composite[V]):
             self._product,
             self._space.bind(_scaled_copy(self._single, columns.dtype, "y"), self._out, out, units),
         ]
-
-
-is_rounded.register(InSinglePrecision, lambda _: True)
 
 
 @cache

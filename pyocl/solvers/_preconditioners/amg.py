@@ -14,7 +14,7 @@ from pyocl._core.queues import profiled_as
 from pyocl.array import Array
 from pyocl.array._base import host_array, view_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import Space, is_rounded, local_part
+from pyocl.solvers._base import Space, local_part
 from pyocl.solvers._multigrid import Hierarchy
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.sparse import Matrix
@@ -65,6 +65,10 @@ class AMG(Preconditioner[Any]):
         with self._space.group.collective():
             self._hierarchy.refresh("refresh()", rows_of(self._matrix))
 
+    def uses_lower_precision(self) -> bool:
+        """Whether the cycle has a lower precision than ``A``. On many ranks, it may have."""
+        return not isinstance(self._hierarchy, Hierarchy) or self._hierarchy.dtype != self.dtype
+
     def _set_up(
         self, function: str, operator: Any, space: Space[Any], block_size: int | None = None
     ) -> None:
@@ -95,12 +99,6 @@ class AMG(Preconditioner[Any]):
 
     def __str__(self) -> str:
         return f"{self!r}\n{self._hierarchy}"
-
-
-# A distributed hierarchy has no single dtype, and all its ranks must answer alike.
-is_rounded.register(
-    AMG, lambda M: not isinstance(M._hierarchy, Hierarchy) or M._hierarchy.dtype != M.dtype
-)
 
 
 def _checked_vectors(function: str, given: Any, space: Space[Any]) -> Array | None:

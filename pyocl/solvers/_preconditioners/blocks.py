@@ -22,9 +22,9 @@ from pyocl.solvers._base import (
     Space,
     Step,
     in_turn,
-    is_rounded,
     process_group_of,
     queue_of,
+    uses_lower_precision,
 )
 from pyocl.solvers._preconditioners.adapters import adapted, host_dtype, is_on_host
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
@@ -49,6 +49,10 @@ class _Blocks(Preconditioner[Array]):
         stream = stream_for(queue_of(*parts.values()))
         space = SINGLE_PROCESS.space(function, sum(self._sizes), _dtype_of(parts, stream), stream)
         self._set_up(function, None, space)
+
+    def uses_lower_precision(self) -> bool:
+        """Whether any part computes in a lower precision than the whole has."""
+        return any(map(uses_lower_precision, self._operators))
 
     def _name(self, row: int, column: int) -> str:
         return f"parts[{row}][{column}]"
@@ -76,9 +80,11 @@ class _Blocks(Preconditioner[Array]):
                 part = part._for_space(rows)
             columns = None if row == column else spaces[column]
             part = adapted(self._name(row, column), part, rows, columns)
+            self._operators.append(part)
             return rows.bind_product(part, x, self._outputs[row])
 
         self._steps: list[Step] = []
+        self._operators: list[object] = []
         is_upper = any(column > row for row, column in self._parts)
         for row in sorted(range(len(spaces)), reverse=is_upper):
             # A row's output is free for the products with its other blocks until its turn.
@@ -98,9 +104,6 @@ class _Blocks(Preconditioner[Array]):
             for y, at in zip(self._outputs, pieces, strict=True)
         ]
         return in_turn([*split, *self._steps, *join])
-
-
-is_rounded.register(_Blocks, lambda M: any(map(is_rounded, M._parts.values())))
 
 
 class BlockDiagonal(_Blocks):

@@ -12,8 +12,16 @@ import numpy as np
 from pyocl._dtypes import DType
 from pyocl.array import Array
 from pyocl.errors import InvalidValue
-from pyocl.solvers._base import DistributedOperator, PassWriter, S, Space, V, require_same
-from pyocl.solvers._preconditioners.jacobi import diagonal_of, has_diagonal, reciprocals
+from pyocl.solvers._base import (
+    DistributedOperator,
+    PassWriter,
+    S,
+    Space,
+    V,
+    has_diagonal,
+    require_same,
+)
+from pyocl.solvers._preconditioners.jacobi import diagonal_of, reciprocals
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner, checked_count
 from pyocl.solvers._preconditioners.spectrum import extreme_eigenvalues
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base import (
-    Bindable,
     Builtin,
-    HasElementwiseWeights,
     Operator,
     Space,
     V,
+    has_elementwise_weights,
+    is_bindable,
     local_part,
 )
 from pyocl.solvers._preconditioners.adapters import adapted, is_on_host
@@ -44,7 +44,7 @@ def preconditioner_for(
             names = ", ".join(map(repr, PRECONDITIONERS))
             raise InvalidValue(f"{function}: M={given!r} is unknown; pass {names} or an operator")
         given = PRECONDITIONERS[given]._named(function, operator, own_space)
-    if isinstance(given, HasElementwiseWeights) and not isinstance(given, type):
+    if has_elementwise_weights(given) and not isinstance(given, type):
         space.check_layout("M", given)
         weights = local_part(given.elementwise_weights())
         dtype = getattr(weights, "dtype", space.dtype)
@@ -63,8 +63,8 @@ def describe(given: object) -> str:
     if is_on_host(given):
         return "an operator on the host"
     options = given._options() if isinstance(given, Preconditioner) else {}
-    name = "weights" if isinstance(given, HasElementwiseWeights) else "operator"
-    if isinstance(given, Builtin) and isinstance(given, Bindable):
+    name = "weights" if has_elementwise_weights(given) else "operator"
+    if isinstance(given, Builtin) and is_bindable(given):
         name = type(given).__name__
     details = [str(getattr(given, "dtype", "")), *(f"{k}={v}" for k, v in options.items())]
     return f"{name}({', '.join(details)})"

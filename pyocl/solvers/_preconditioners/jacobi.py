@@ -14,7 +14,7 @@ from pyocl._engines.reduce import Reduction, extreme
 from pyocl.array import Array
 from pyocl.array._base import array_of
 from pyocl.errors import ArgumentError, InvalidValue
-from pyocl.solvers._base import DistributedOperator, PassWriter, S, Space, V, preamble
+from pyocl.solvers._base import DistributedOperator, PassWriter, S, Space, V, has_diagonal, preamble
 from pyocl.solvers._preconditioners.preconditioner import Preconditioner
 
 _ROW = np.dtype(np.int64)
@@ -67,17 +67,12 @@ def diagonal_of(operator: Any, space: Space[V]) -> V:
     return space.vector("A.diagonal()", operator.diagonal())
 
 
-def has_diagonal(operator: object) -> bool:
-    """Unlike ``isinstance`` with `HasDiagonal`, this is false for an attribute that holds data."""
-    return callable(getattr(operator, "diagonal", None))
-
-
 def reciprocals(space: Space[V], vector: V, *, positive: bool = False) -> tuple[V, int | None]:
     """Return ``1 / vector``, and the first row where either is not finite, or not ``positive``.
 
     Only the rank that has that row learns of it.
     """
-    weights, first_bad = space.zeros(), space.record(_ROW)
+    weights, first_bad = space.empty(), space.record(_ROW)
     space.bind(_invert(space.dtype), vector, weights, space.first_row, positive, first_bad)()
     row = int(space.fetch(first_bad))
     return weights, row if 0 <= row - space.first_row < space.part(vector).size else None
