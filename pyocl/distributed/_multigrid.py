@@ -31,9 +31,9 @@ from pyocl.distributed._vector import Vector
 from pyocl.solvers._base import PassWriter, Step, require_equal
 from pyocl.solvers._multigrid import (
     CONVECTIVE,
+    Coarsening,
     Hierarchy,
     checked_scales,
-    coarsen,
     constants,
     smoother_for,
 )
@@ -200,7 +200,7 @@ class Aggregates:
         ranks, (own, remote) = A._ranks, submatrices(A)
         self._matrix, self._rows, tentative = A, own.rows, own.matrix
         if own.rows.size:
-            self._coarsening = coarsen(rows_of(own.matrix), nullspace, block_size, depth)
+            self._coarsening = Coarsening(rows_of(own.matrix), nullspace, block_size, depth)
             tentative = matrix_from(self._coarsening.tentative(), "csr")
         self.partition = Partition(ranks.allgather(tentative.shape[1]))
         self.numbers = own_numbers(ranks, self.partition)

@@ -109,6 +109,36 @@ def test_refresh_follows_new_values(side):
 
 
 @thorough
+def test_refresh_renews_a_smoother_that_the_eigenvalues_outgrow(side):
+    host, same = poisson(side).astype("float32"), scipy.sparse.eye(side**2, dtype="float32")
+    A = sparse.asmatrix(host + 20 * same, format="csr")
+    M, smoothers = AMG(A), []
+    for values in (host + 20 * same, host, 2 * host):
+        A.set_values(values)
+        M.refresh()
+        smoothers.append(M._hierarchy.levels[0].smoother)
+    assert smoothers[0] != smoothers[1] is smoothers[2]
+    assert iterations(2 * host, M) <= 10
+
+
+@thorough
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 0), (0, 1)])
+def test_scaled_rows_or_columns(rows, columns, side, double):
+    def scaled(seed):
+        factors = 1e4 ** np.random.default_rng(seed).random(side**2)
+        left, right = (scipy.sparse.diags(factors**power) for power in (rows, columns))
+        return scipy.sparse.csr_array(left @ poisson(side) @ right)
+
+    solver = solvers.cg if rows == columns else solvers.gmres
+    A = sparse.asmatrix(scaled(0), format="csr")
+    M = AMG(A)
+    assert iterations(scaled(0), M, solver) <= 25
+    A.set_values(scaled(1))
+    M.refresh()
+    assert iterations(scaled(1), M, solver) <= 25
+
+
+@thorough
 def test_singular_matrices(side):
     pair = scipy.sparse.csr_array([[0.3, -0.3], [-0.3, 0.3]])
     host = scipy.sparse.block_diag([neumann(side, 3), pair], "csr").astype("float32")

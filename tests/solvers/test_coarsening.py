@@ -10,7 +10,7 @@ import pyocl.array as xp
 from pyocl import UnsupportedError
 from pyocl._runtime import stream_for
 from pyocl.solvers._multigrid.aggregation import aggregate
-from pyocl.solvers._multigrid.prolongator import FIRST_THRESHOLD, coarsen
+from pyocl.solvers._multigrid.prolongator import FIRST_THRESHOLD, Coarsening
 from pyocl.solvers._multigrid.strength import MAX_WIDTH, measured
 from pyocl.sparse._formats import Rows
 
@@ -56,7 +56,7 @@ def aggregates_of(a):
 
 
 def with_constants(a):
-    return coarsen(on_device(a), xp.ones((a.shape[0], 1), "float32"), 1, 0)
+    return Coarsening(on_device(a), xp.ones((a.shape[0], 1), "float32"), 1, 0)
 
 
 def test_aggregates_are_connected_and_cover_a_grid(side):
@@ -175,7 +175,7 @@ def truss(n, across):
 
 def check_motions(a, motions, dtype="float32", index="int32"):
     """Return the coarsening, if it reproduces the null space, whose columns it may scale."""
-    coarsening = coarsen(on_device(a, dtype, index), xp.asarray(motions.astype(dtype)), 2, 0)
+    coarsening = Coarsening(on_device(a, dtype, index), xp.asarray(motions.astype(dtype)), 2, 0)
     found = on_host(coarsening.prolongator) @ coarsening.nullspace.get()
     assert_allclose(found, motions / abs(motions).max(0), atol=200 * np.finfo(dtype).eps)
     return coarsening

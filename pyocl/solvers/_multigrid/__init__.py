@@ -5,5 +5,5 @@ from pyocl.solvers._multigrid.hierarchy import (
     checked_scales as checked_scales,
     constants as constants,
 )
-from pyocl.solvers._multigrid.prolongator import coarsen as coarsen
+from pyocl.solvers._multigrid.prolongator import Coarsening as Coarsening
 from pyocl.solvers._multigrid.smoother import CONVECTIVE as CONVECTIVE, smoother_for as smoother_for

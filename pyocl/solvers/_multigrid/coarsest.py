@@ -37,6 +37,9 @@ def _regular_inverse(dense: NDArray[Any], noise: float) -> NDArray[Any]:
         inverse = np.linalg.inv(dense)
         if _norm(inverse) * noise < 1:
             return inverse
+    if abs(dense - dense.conj().T).max() <= noise:  # Then eigh serves, and is faster.
+        values, u = np.linalg.eigh((dense + dense.conj().T) / 2)
+        return np.asarray((u / np.where(abs(values) <= noise, 1, values)) @ u.conj().T)
     u, values, vh = np.linalg.svd(dense)
     # Rounding decides the sign between a null vector on the left and on the right.
     is_null = values <= noise

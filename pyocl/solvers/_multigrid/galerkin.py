@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyocl.array as xp
 from pyocl._engines.indexing import gathered
 from pyocl.array._base import Array, array_of, view_of
-from pyocl.solvers._multigrid.prolongator import Coarsening, coarsen
+from pyocl.solvers._multigrid.prolongator import Coarsening
 from pyocl.sparse._algebra import multiply_into, product_pattern
 from pyocl.sparse._formats import Rows, transposed_rows
 
@@ -42,7 +42,7 @@ class Galerkin:
     def set_up(self, a: Rows, nullspace: Array, block_size: int, is_hermitian: bool) -> list[Level]:
         levels: list[Level] = []
         while not Level(a).is_small:
-            coarsening = coarsen(a, nullspace, block_size, len(levels))
+            coarsening = Coarsening(a, nullspace, block_size, len(levels))
             p = coarsening.prolongator
             if not 0 < p.shape[1] <= MAX_KEPT_SHARE * p.shape[0]:
                 break

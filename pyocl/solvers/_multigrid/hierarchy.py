@@ -19,9 +19,10 @@ from pyocl.solvers._base import SINGLE_PROCESS, Step
 from pyocl.solvers._multigrid import passes
 from pyocl.solvers._multigrid.coarsest import dense_inverse, dense_rows
 from pyocl.solvers._multigrid.cycle import CycleLevel, v_cycle
+from pyocl.solvers._multigrid.equilibration import column_power, equilibrated
 from pyocl.solvers._multigrid.galerkin import Galerkin, Level
 from pyocl.solvers._multigrid.scaling import Scales, noise_of, scaled, scales_of, single_precision
-from pyocl.solvers._multigrid.smoother import CONVECTIVE, smoother_for
+from pyocl.solvers._multigrid.smoother import CONVECTIVE, smoother_for, still_suits
 from pyocl.sparse import Matrix
 from pyocl.sparse._algebra import matrix_from
 from pyocl.sparse._formats import Rows
@@ -78,13 +79,16 @@ class Hierarchy:
     ) -> None:
         self._lock = threading.Lock()
         finest = checked_scales(function, a)
+        is_scalar = nullspace is None and block_size == 1 and not Level(a).is_small
+        self._column_power = column_power(a, finest) if is_scalar else None
+        a, finest, outer = self._equilibrated(function, a, finest)
         nullspace = constants(a, block_size) if nullspace is None else nullspace
         # The aggregates of a system are coarser for the smoother than those of one equation.
         self._factors = 1 if nullspace.shape[1] == 1 else 2
         self._galerkin = Galerkin()
         self.levels: list[CycleLevel] = []
         levels = self._galerkin.set_up(a, nullspace, block_size, finest.is_hermitian)
-        self._build(function, levels, finest)
+        self._build(function, levels, finest, outer)
 
     @property
     def dtype(self) -> DType:
@@ -93,9 +97,9 @@ class Hierarchy:
 
     def refresh(self, function: str, a: Rows) -> None:
         """Follow new values on the same pattern. What was bound follows too."""
-        finest = checked_scales(function, a)
+        a, finest, outer = self._equilibrated(function, a, checked_scales(function, a))
         with self._lock:
-            self._build(function, self._galerkin.refresh(a, finest.is_hermitian), finest)
+            self._build(function, self._galerkin.refresh(a, finest.is_hermitian), finest, outer)
 
     def bind(self, b: Array, out: Array) -> Step:
         """Return what enqueues a cycle from zero, for contiguous vectors of the matrix's dtype."""
@@ -123,21 +127,33 @@ class Hierarchy:
         complexity = sum(self._entries) / max(self._entries[0], 1)
         return "\n".join([*lines, f"operator complexity {complexity:.2f}, cycle in {self.dtype}"])
 
+    def _equilibrated(
+        self, function: str, a: Rows, scales: Scales
+    ) -> tuple[Rows, Scales, tuple[Array, Array]]:
+        """Return the matrix to coarsen, its scales, and the factors before and after the cycle."""
+        if self._column_power is None:
+            return a, scales, (scales.left, scales.left)
+        a, left, right = equilibrated(a, scales, self._column_power)
+        scales = checked_scales(function, a)
+        return a, scales, (left * scales.left, right * scales.right)
+
     def _steps(self, b: Array, out: Array) -> list[Step]:
         if not b.size:
             return []
         fine, dtypes = self.levels[0], (b.dtype, self.dtype)
-        bind, scale, units = fine.space.bind, self._scale, self._units
+        bind, (left, right), units = fine.space.bind, self._outer, self._units
         steps = [
-            bind(passes.enter(*dtypes), scale, b, units, fine.r, fine.x),
+            bind(passes.enter(*dtypes), left, b, units, fine.r, fine.x),
             *self._cycle,
-            bind(passes.leave(*dtypes), scale, fine.x, units, out),
+            bind(passes.leave(*dtypes), right, fine.x, units, out),
         ]
         if self.dtype != b.dtype:
-            steps.insert(0, bind(passes.find_unit(b.dtype), scale, b, units))
+            steps.insert(0, bind(passes.find_unit(b.dtype), left, b, units))
         return steps
 
-    def _build(self, function: str, levels: list[Level], finest: Scales) -> None:
+    def _build(
+        self, function: str, levels: list[Level], finest: Scales, outer: tuple[Array, Array]
+    ) -> None:
         dtype, scales = finest.left.dtype, [finest]
         for depth in range(1, len(levels)):
             scales.append(scales_of(levels[depth].a, levels[depth - 1].restrictor, scales[-1]))
@@ -181,11 +197,14 @@ class Hierarchy:
                 prolongator = _stored(p, next(old, None))
                 r = scaled(r, coarse.left, left, working, divides="right")
                 restrictor = _stored(r, next(old, None))
-            smoother = (
-                smoother_for(matrix, space, self._factors) if finest.is_hermitian else CONVECTIVE
-            )
+            if not finest.is_hermitian:
+                smoother = CONVECTIVE
+            elif olds and not depth and still_suits(olds[0].smoother, float(finest.bounds.max())):
+                smoother = olds[0].smoother
+            else:
+                smoother = smoother_for(matrix, space, self._factors)
             built.append(CycleLevel(space, matrix, smoother, prolongator, restrictor))
-        self._scale, self.levels, self._cycle = scales[0].left, built, v_cycle(built)
+        self._outer, self.levels, self._cycle = outer, built, v_cycle(built)
         self._units = xp.asarray(np.ones(2, real_part(dtype)), queue=finest.left.queue)
 
 

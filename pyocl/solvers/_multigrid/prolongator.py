@@ -29,7 +29,12 @@ DAMPING, SYSTEM_DAMPING = 1.6, 1.9
 
 
 class Coarsening:
-    """The step from one level to the next. See `coarsen`."""
+    """Aggregates the nodes of ``a``, which are blocks of rows, and smooths the prolongator.
+
+    ``nullspace`` has a column for each vector, and ``level`` is 0 for the finest matrix. If no row
+    has strong connections, the prolongator has no columns. An aggregate on which the vectors are
+    dependent gives columns of stored zeros, and so zeros on the coarse matrix's diagonal.
+    """
 
     prolongator: Rows
     nullspace: Array
@@ -123,13 +128,3 @@ class Coarsening:
                 *(a, rows.scales, self._damping, int(is_exact), self._aggregates, self._size),
                 *(self._fine, self._tentative, self.nullspace, p.indices, p.indptr, p.data),
             )
-
-
-def coarsen(a: Rows, nullspace: Array, block_size: int, level: int) -> Coarsening:
-    """Aggregate the nodes of ``a``, which are blocks of rows, and smooth the prolongator.
-
-    ``nullspace`` has a column for each vector, and ``level`` is 0 for the finest matrix. If no row
-    has strong connections, the prolongator has no columns. An aggregate on which the vectors are
-    dependent gives columns of stored zeros, and so zeros on the coarse matrix's diagonal.
-    """
-    return Coarsening(a, nullspace, block_size, level)

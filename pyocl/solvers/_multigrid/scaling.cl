@@ -33,6 +33,15 @@ INLINE long search(global const INDEX *sorted, long low, long high, long value)
     return low;
 }
 
+// The value across the diagonal from an entry of `row`.
+INLINE SCALAR mirrored(global const INDEX *columns, global const INDEX *starts,
+                       global const SCALAR *values, long row, long entry)
+{
+    const long low = starts[columns[entry]], high = starts[columns[entry] + 1];
+    const long mirror = search(columns, low, high, row);
+    return low < high && columns[mirror] == row ? values[mirror] : (SCALAR)0;
+}
+
 // How far each of some rows is from its column's conjugate, relative to its own entries.
 KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
 {
@@ -42,10 +51,8 @@ KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
         REAL difference = 0, size = 0;
 #pragma nounroll
         for (long entry = STARTS[row]; entry < end; entry++) {
-            const long low = STARTS[COLUMNS[entry]], high = STARTS[COLUMNS[entry] + 1];
-            const long mirror = search(COLUMNS, low, high, row);
-            const bool is_held = low < high && COLUMNS[mirror] == row;
-            const SCALAR gap = VALUES[entry] - (is_held ? CONJ(VALUES[mirror]) : (SCALAR)0);
+            const SCALAR mirror = mirrored(COLUMNS, STARTS, VALUES, row, entry);
+            const SCALAR gap = VALUES[entry] - CONJ(mirror);
             difference = fmax(difference, ROUGH_ABS(gap));
             size = fmax(size, ROUGH_ABS(VALUES[entry]));
         }
@@ -53,10 +60,39 @@ KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
     }
 }
 
+// How far some rows are from summing to zero, relative to their magnitudes, if each entry is divided
+// by its column's diagonal to the powers 0, 1/2 and 1. Then the same for the transpose.
+KERNEL void imbalances(MATRIX, long count, INPUT_VIEW(sample), INPUT_VIEW(magnitudes), VIEW(out))
+{
+    for (long at = get_global_id(0) * RUN, last = min(at + RUN, count); at < last; at++) {
+        const long row = START(const long, sample)[at];
+        const long end = min((long)STARTS[row + 1], STARTS[row] + (long)MAX_COMPARED);
+        SCALAR sums[2][3];
+        REAL sizes[2][3];
+        for (int i = 0; i < 6; i++) {
+            sums[i / 3][i % 3] = FROM_REAL(0);
+            sizes[i / 3][i % 3] = 0;
+        }
+#pragma nounroll
+        for (long entry = STARTS[row]; entry < end; entry++) {
+            const REAL root = sqrt(START(const REAL, magnitudes)[COLUMNS[entry]]);
+            SCALAR values[2] = {VALUES[entry], mirrored(COLUMNS, STARTS, VALUES, row, entry)};
+            for (int i = 0; i < 6; i++) {
+                sums[i / 3][i % 3] += values[i / 3];
+                sizes[i / 3][i % 3] += ABS(values[i / 3]);
+                values[i / 3] /= root;
+            }
+        }
+        for (int i = 0; i < 6; i++)
+            START(REAL, out)[6 * at + i] = ABS(sums[i / 3][i % 3]) / sizes[i / 3][i % 3];
+    }
+}
+
 // A row's ratio is its magnitude over its diagonal entry, or on the finest level, whose magnitudes
 // are written here, 1 over that. It is infinite if the row cannot be used.
+// On the finest level, `bounds` gets its 1-norm over its diagonal entry.
 KERNEL void find_scales(MATRIX, int is_finest, int is_hermitian, REAL noise, VIEW(magnitudes),
-                        VIEW(left), VIEW(right), VIEW(ratios))
+                        VIEW(left), VIEW(right), VIEW(ratios), VIEW(bounds))
 {
     FOR_MY_ROWS(row) {
         SCALAR diagonal = 0;
@@ -70,8 +106,10 @@ KERNEL void find_scales(MATRIX, int is_finest, int is_hermitian, REAL noise, VIE
                 diagonal = VALUES[entry];
         }
         const REAL size = ABS(diagonal), scale = 1 / sqrt(is_hermitian ? size : fmax(size, half_norm));
-        if (is_finest)
+        if (is_finest) {
             START(REAL, magnitudes)[row] = size;
+            START(REAL, bounds)[row] = half_norm / size * 2;
+        }
         const REAL magnitude = START(REAL, magnitudes)[row];
         const bool is_used = size > noise * magnitude;
         START(SCALAR, left)[row] = is_used ? CONJ(diagonal) / size * scale : (SCALAR)0;

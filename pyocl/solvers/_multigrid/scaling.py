@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import pyocl.array as xp
 from pyocl._dtypes import DType, c_name
@@ -29,6 +30,7 @@ SCALING = KernelSpec(
     ),
     main="scale",
     role="multigrid scaling",
+    on_demand=("imbalances",),
 )
 
 
@@ -55,6 +57,8 @@ class Scales(NamedTuple):
     """
     is_hermitian: bool
     """Whether the finest matrix is."""
+    bounds: Array
+    """On the finest level, Gershgorin's for each row. No scaled eigenvalue exceeds the largest."""
 
 
 def noise_of(dtype: DType) -> float:
@@ -68,30 +72,29 @@ def scales_of(a: Rows, restrictor: Rows | None = None, finer: Scales | None = No
     magnitudes, left, right, ratios = arrays = [
         xp.empty(rows, each, queue=a.data.queue) for each in (real, dtype, dtype, real)
     ]
+    bounds = xp.empty_like(ratios) if finer is None else magnitudes[:0]
     is_hermitian = _is_hermitian(a) if finer is None else finer.is_hermitian
     if restrictor is not None and finer is not None:
         _launch("coarse_magnitudes", rows, restrictor, stored, finer.magnitudes, magnitudes)
-    _launch(
-        "find_scales",
-        rows,
-        a,
-        stored,
-        int(finer is None),
-        int(is_hermitian),
-        noise_of(dtype),
-        *arrays,
-    )
-    return Scales(left, right, magnitudes, float(ratios.max()) if rows else 0.0, is_hermitian)
+    settings = (int(finer is None), int(is_hermitian), noise_of(dtype))
+    _launch("find_scales", rows, a, stored, *settings, *arrays, bounds)
+    ratio = float(ratios.max()) if rows else 0.0
+    return Scales(left, right, magnitudes, ratio, is_hermitian, bounds)
 
 
 def _is_hermitian(a: Rows) -> bool:
+    return bool(sampled("asymmetries", a, 1).max(initial=0) <= MAX_ASYMMETRY)
+
+
+def sampled(kernel: str, a: Rows, width: int, *arguments: Array) -> NDArray[Any]:
+    """Wait, and return the ``width`` numbers that a kernel finds for each of a sample of rows."""
     dtype, queue, count = a.data.dtype, a.data.queue, min(a.shape[0], SAMPLED_ROWS)
     # Even steps could fall in with a grid's.
     sample = np.random.default_rng(0).choice(a.shape[0], count, replace=False).astype(np.int64)
-    found = xp.empty(count, real_part(dtype), queue=queue)
+    found = xp.empty((count, width), real_part(dtype), queue=queue)
     rows = xp.asarray(sample, queue=queue)
-    _launch("asymmetries", count, a, single_precision(dtype), count, rows, found)
-    return bool(found.get().max(initial=0) <= MAX_ASYMMETRY)
+    _launch(kernel, count, a, single_precision(dtype), count, rows, *arguments, found)
+    return found.get()
 
 
 def scaled(a: Rows, left: Array, right: Array, dtype: DType, divides: str = "") -> Rows:

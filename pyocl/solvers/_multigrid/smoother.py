@@ -47,6 +47,16 @@ def smoother_for(
     return [_factor(centre - offset, centre + offset) for offset in offsets]
 
 
+def still_suits(smoother: list[Factor], bound: float) -> bool:
+    """Whether a Chebyshev smoother damps all eigenvalues up to ``bound``, and few beyond that."""
+    if not smoother or smoother is CONVECTIVE:
+        return False
+    # The roots of each factor lie at equal distances from the middle of the range.
+    middle = -smoother[0].constant / smoother[0].linear / 2
+    largest = 2 * middle / (HIGH + LOW / len(smoother))
+    return largest <= bound <= HIGH * largest
+
+
 def _factor(first: float, second: float) -> Factor:
     """Return the steps that remove the errors with these two eigenvalues."""
     return Factor(1 / first + 1 / second, -1 / (first * second))
