@@ -22,10 +22,10 @@ def check(*calls):
 
 def test_only_a_function_known_to_read_gets_a_writable_copy():
     pytest.importorskip("scipy", "1.17", reason="older ones do not convert the filter")
-    host, sos = np.arange(9, dtype="float32"), scipy.signal.butter(2, 0.2, output="sos")
+    host, sos = np.arange(19, dtype="float32"), scipy.signal.butter(2, 0.2, output="sos")
     sos = sos.astype("float32")
-    found = scipy.signal.sosfilt(xp.asarray(sos), host)
-    np.testing.assert_array_equal(found, scipy.signal.sosfilt(sos, host))
+    for apply in (scipy.signal.sosfilt, scipy.signal.sosfiltfilt):
+        np.testing.assert_array_equal(apply(xp.asarray(sos), host), apply(sos, host))
     with pytest.raises(ValueError, match="read-only"):
         scipy.signal.detrend(xp.asarray(host), overwrite_data=True)
 

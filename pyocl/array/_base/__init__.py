@@ -46,6 +46,7 @@ from pyocl.array._base.operands import (
     real_number as real_number,
     view_from as view_from,
     view_from_host as view_from_host,
+    view_to_rearrange as view_to_rearrange,
     writable as writable,
 )
 from pyocl.array._base.placement import (

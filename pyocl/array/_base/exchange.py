@@ -27,6 +27,7 @@ PICKLE_VERSION = 1
 # to the result, so only the caller's name tells them apart. An unlisted caller gets an error.
 _READERS = {
     ("scipy.signal._signaltools", "sosfilt"),
+    ("scipy.signal._signaltools", "sosfiltfilt"),
     ("sklearn.metrics._classification", "brier_score_loss"),
     ("sklearn.metrics.pairwise", "additive_chi2_kernel"),
 }

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pyocl._core.base import refuse_pyopencl
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import BOOL, Shape, View, planned
-from pyocl._engines.elementwise import assign, copied, store
+from pyocl._engines.elementwise import assign, copied, deferred_copy, store
 from pyocl._runtime import SMALL_BYTES, Stream, stream_for
-from pyocl.array._base.array import Array, from_host, stream_among
+from pyocl.array._base.array import Array, from_host, is_scalar, stream_among
 from pyocl.array._base.checks import (
     as_stored,
     check_cast,
@@ -43,6 +43,13 @@ def as_view(function: str, value: object, stream: Stream | None = None) -> View:
     if host.nbytes > SMALL_BYTES:
         return from_host(host, stream)._view
     return uploaded(np.asarray(host, element_dtype(canonical(host.dtype), stream)), stream)
+
+
+def view_to_rearrange(function: str, value: object) -> View:
+    """Like `as_view`, but copy a scalar, whose value no write to a view of it may change."""
+    view = as_view(function, value)
+    is_number = is_scalar(value) and view.dtype.kind != "V"
+    return deferred_copy("copy", view, view.dtype) if is_number else view
 
 
 def view_from_host(data: Any, dtype: DType | None, stream: Stream) -> View:

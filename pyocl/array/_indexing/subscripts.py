@@ -35,6 +35,7 @@ from pyocl.array._base import (
     upload,
     uploaded,
     view_of,
+    view_to_rearrange,
     why_read_only,
 )
 from pyocl.array._indexing.keys import ARRAYS, are_fields, device_view, field, fields, parse, select
@@ -63,6 +64,8 @@ class Masked(NamedTuple):
 def get_item(array: Array, key: Any) -> Array:
     """Return a view for a basic index or a field's name, and otherwise a copy."""
     view = view_of(array)
+    if not view.shape and (key is None or key is Ellipsis or (type(key) is tuple and key)):
+        view = view_to_rearrange("getitem", array)
     part = view.indexed(key)
     if part is None:
         if view.dtype.names and isinstance(key, str):

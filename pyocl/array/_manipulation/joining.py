@@ -22,6 +22,7 @@ from pyocl.array._base import (
     as_view,
     as_views,
     check_cast,
+    container_of,
     default_dtype,
     delivered,
     element_dtype,
@@ -237,4 +238,4 @@ def _gathered(function: str, arrays: Arrays) -> list[Array]:
     named = {f"arrays[{n}]": each for n, each in enumerate(arrays)}
     if not named:
         raise InvalidValue(f"{function} needs at least one array")
-    return [array_of(view) for view in as_views(function, **named)]
+    return [container_of(view) for view in as_views(function, **named)]

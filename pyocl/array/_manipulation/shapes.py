@@ -27,6 +27,7 @@ from pyocl.array._base import (
     reversed_axes,
     stream_among,
     view_of,
+    view_to_rearrange,
 )
 from pyocl.errors import InvalidValue
 
@@ -87,7 +88,7 @@ def reshape(
     x: Array | ArrayLike, /, shape: Integers, order: str = "C", *, copy: bool | None = None
 ) -> Array:
     """Return the elements in ``shape``, which may hold one -1: a view, if strides allow it."""
-    view = as_view("reshape", x)
+    view = as_view("reshape", x) if copy is False else view_to_rearrange("reshape", x)
     if order in ("K", "k"):
         raise InvalidValue("reshape: order must be 'C', 'F' or 'A'; for 'K', use ravel")
     extents = _completed(integers("shape", shape), view)
@@ -104,7 +105,7 @@ def reshape(
 
 def ravel(a: Array | ArrayLike, order: str = "C") -> Array:
     """Return the elements as a contiguous vector, copied only if need be."""
-    view = as_view("ravel", a)
+    view = view_to_rearrange("ravel", a)
     if asks_for_fortran(order, a):
         view = reversed_axes(view)
     elif order in ("K", "k"):
@@ -163,7 +164,7 @@ def swapaxes(a: Array | ArrayLike, axis1: int, axis2: int) -> Array:
 
 def expand_dims(a: Array | ArrayLike, axis: Integers = 0) -> Array:
     """Return a view with new axes of length 1, at the result's positions ``axis``."""
-    view, given = as_view("expand_dims", a), integers("axis", axis)
+    view, given = view_to_rearrange("expand_dims", a), integers("axis", axis)
     extents = list(view.shape)
     for at in sorted(normalize_axis_tuple(given, len(extents) + len(given))):
         extents.insert(at, 1)
@@ -343,6 +344,6 @@ def _completed(extents: Shape, view: View) -> Shape:
 
 
 def _at_least(function: str, rank: int, arrays: Sequence[Array | ArrayLike]) -> Any:
-    views = (as_view(function, each) for each in arrays)
+    views = (view_to_rearrange(function, each) for each in arrays)
     results = [array_of(reshaped(v, (1,) * (rank - len(v.shape)) + v.shape)) for v in views]
     return results[0] if len(results) == 1 else tuple(results)

@@ -141,14 +141,12 @@ def test_an_output_is_not_taken_for_a_dtype():
     "code",
     [
         "y[0].view('i4')[...] = 1",
-        "y[0].reshape(1)[0] = 1",
-        "t = y[0].reshape(1).view('i1'); xp.add(t, t, out=t)",
+        "t = y[0].view('i4'); xp.add(t, t, out=t)",
         "queue.write(y[1].buffer, np.float32([1]))",
         "z[0].real = 3",
         "z[0].imag = 3",
         "y[:1].imag[0] = 3",
         "y[0, ...].imag.fill(3)",
-        "xp.copyto(y[0][None], 1)",
     ],
 )
 def test_no_write_goes_to_a_view_of_a_copy(code, queue):

@@ -88,3 +88,15 @@ def test_a_scalar_repeats_a_list():
 )
 def test_methods_take_what_numpys_do(call):
     assert eval(call, operands(xp)) == eval(call, operands(np))
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["s.reshape(1)", "s.ravel()", "s[None]", "s[...]", "np.expand_dims(s, 0)", "np.atleast_2d(s)"],
+)
+def test_an_array_made_from_a_scalar_has_its_own_memory(code):
+    x = xp.asarray([1, 2], "float32")
+    for scalar, value in ((x[1], 2), (x.sum(), 3)):
+        array = eval(code, {"np": np, "s": scalar})
+        array[...] = 9
+        assert (array.item(), scalar.item(), x.tolist()) == (9, value, [1, 2])
