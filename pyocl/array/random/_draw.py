@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -52,7 +53,15 @@ COUNT = NOT_NEGATIVE._replace(is_integer=True)
 
 def distribution(method: F) -> F:
     """Name a method in profiles, and let its parameters' arithmetic reach infinity in silence."""
-    return profiled_as(method.__name__)(np.errstate(all="ignore")(method))
+
+    # With `errstate` as the decorator, a warning would point into NumPy and not at the caller.
+    @profiled_as(method.__name__)
+    @functools.wraps(method)
+    def silent(*args: Any, **kwargs: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return method(*args, **kwargs)
+
+    return cast(F, silent)
 
 
 def shape_of(size: Size) -> Shape:
