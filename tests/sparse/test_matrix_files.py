@@ -327,6 +327,11 @@ def test_a_bad_npz_file_is_explained(read, contents, cause):
         read(contents, "a.npz")
 
 
+def test_diagonals_in_the_other_byte_order(read):
+    data = np.array([[1, 2]], np.dtype(float).newbyteorder())
+    assert_array_equal(read(npz(format="dia", data=data, offsets=[0]), "a.npz"), np.diag([1, 2]))
+
+
 def test_the_indices_in_an_npz_file_are_checked(tmp_path):
     for layout in ("csr", "csc"):
         host = sp.eye_array(3, format=layout)

@@ -83,7 +83,9 @@ def _checked_dia(matrix: Any, shape: tuple[int, int]) -> Any:
             f"data of shape {data.shape} needs a different offset for each diagonal, not {offsets}"
         )
     inside = (-shape[0] < offsets) & (offsets < shape[1])
-    return matrix if inside.all() else type(matrix)((data[inside], offsets[inside]), shape=shape)
+    if not inside.all():
+        data, offsets = data[inside], offsets[inside]
+    return type(matrix)((summable(data), offsets), shape=shape)
 
 
 def _checked_lil(matrix: Any, shape: tuple[int, int]) -> Any:
