@@ -26,7 +26,7 @@ _ENUM = 256
 _PREDEFINED = {"size_t", "ptrdiff_t", "intptr_t", "uintptr_t"}
 _WITHOUT_SIZE = r"\b(?:void|image\w+_t|pipe)\b"
 _DEEPEST = 12
-_MOST_STEPS = 50_000
+_MOST_STEPS = 100_000
 """Members multiply as structs nest. Past so many, a type is known only by its size."""
 _HAS_ATOMICS = "(__OPENCL_C_VERSION__ >= 200 || defined(__cplusplus))"
 _WIDE_ATOMICS = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
@@ -136,6 +136,7 @@ class Survey:
     def _part(
         self, name: str, ctype: str, offset: str, needs: tuple[int, ...], of: Iterable[Declaration]
     ) -> _Part:
+        self._steps += 1
         part = _Part(name, len(self._questions), [])
         for text in (f"sizeof({ctype})", f"PYOCL_CODE({ctype})", offset):
             self._questions.append(Question(text, needs))
