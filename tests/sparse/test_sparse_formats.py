@@ -296,7 +296,9 @@ def test_a_misleading_sample_does_no_harm(monkeypatch):
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("format", [None, "sell", "bsr"])
-def test_real_matrices(matrices, format):
+def test_real_matrices(matrices, device, format):
+    if not device.has_fp64:
+        pytest.skip("the device has no fp64")
     accepted = []
     for path in sorted(matrices.glob("*.mtx")):
         host = sp.csr_array(scipy.io.mmread(path, spmatrix=False))
