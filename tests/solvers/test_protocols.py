@@ -55,6 +55,7 @@ def A():
 def profiled(solver, A, b=B, **options):
     """Return the solution and the launches by name, of a solve that is not the first."""
     solver(A, b, maxiter=1, **options)
+    getattr(A, "inner", A).set_values(HOST)  # or a matrix would skip the search for penalty rows
     with cl.profile(show=False) as profile:
         result = solver(A, b, rtol=0, maxiter=3, **options)
     kernels = Counter({each.name: each.calls for each in profile.totals if each.kind == "kernel"})

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from pyocl.solvers._base import (
     preamble,
 )
 from pyocl.solvers._iterative.problem import Problem
+from pyocl.sparse._algebra import Matrix, storage_of
 
 # A penalty is DOMINANCE times the rest of its row, and GAP times each row that has none.
 DOMINANCE = 1e3
@@ -33,6 +35,9 @@ DIAGONAL_GAP, COUPLED_GAP = 1e8, 1e6
 CERTAIN_GAP = 1e12
 # Up to here NumPy finds a range about as soon as a CPU's kernel does, and needs no build.
 MAX_HOST_BYTES = 1 << 20
+
+_without_penalties: WeakKeyDictionary[Matrix, int] = WeakKeyDictionary()
+"""The square matrices in which a search has found none, with the version of their values then."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,16 @@ class Penalties(Generic[V]):
 
 
 def penalties_of(problem: Problem[V]) -> Penalties[V] | None:
-    """Wait, and return the system's penalty rows, if it has any."""
+    """Return the system's penalty rows, if it has any. A search waits for the device."""
+    A: Any = problem.operator
+    version = storage_of(A).version if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else None
+    if version is not None and _without_penalties.get(A) == version:
+        return None
     with problem.space.group.collective():
-        return _find_penalties(problem) if _has_wide_range(problem) else None
+        rows = _find_penalties(problem) if _has_wide_range(problem) else None
+    if rows is None and version is not None:
+        _without_penalties[A] = version
+    return rows
 
 
 def _has_wide_range(problem: Problem[Any]) -> bool:

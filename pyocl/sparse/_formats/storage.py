@@ -61,6 +61,8 @@ class Storage:
         """Whether the values were given in another order than the canonical one."""
         self.products: dict[tuple[bool, bool], Products] = defaultdict(dict)
         """By whether they transpose and conjugate."""
+        self.version = 0
+        """Changes whenever the values do."""
         self._transposed: tuple[Format, View] | None = None
         self._lock = threading.Lock()
 
@@ -117,7 +119,10 @@ class Storage:
             if self._transposed is not None:
                 copy, places = self._transposed
                 updates.append((copy, gathered(values, places)))
-            to_completion(lambda: [stored.set_values(new) for stored, new in updates])
+            try:
+                to_completion(lambda: [stored.set_values(new) for stored, new in updates])
+            finally:
+                self.version += 1
 
 
 def rows_from_host(host: HostCSR, stream: Stream) -> Rows:
