@@ -40,6 +40,14 @@ def test_the_other_rows_are_solved(name, M):
     assert_allclose(result.x.get(), exact, rtol=1e-3)
 
 
+def test_penalties_that_come_with_new_values():
+    A = sparse.asmatrix(penalised(penalty=2)[0])
+    host, b, exact = penalised()
+    assert not solvers.cg(A, np.ones_like(b), rtol=1e-5).note
+    A.set_values(host)
+    assert_allclose(solvers.cg(A, b, rtol=1e-5).x.get(), exact, rtol=1e-3)
+
+
 @thorough
 @pytest.mark.parametrize("penalty", [1e6, 1e10, 1e30])
 @pytest.mark.parametrize(("ends", "source"), [((1, 3), 0), ((0, 0), 1), ((0, 2), 1)])

@@ -258,6 +258,7 @@ def test_new_values_reach_the_transpose_and_bound_products():
         (2, lambda h: h.data),
         (3, lambda h: cl.asarray(h.data)),
         (4, sp.coo_array),
+        (5, sparse.asmatrix),
     ]:
         matrix.set_values(given(factor * host))
         assert_holds(transpose, factor * host.T)
@@ -265,11 +266,12 @@ def test_new_values_reach_the_transpose_and_bound_products():
         assert_array_equal(y.get(), factor * host.sum(axis=1))
 
 
-def test_new_values_may_leave_out_entries_but_not_add_any():
+@pytest.mark.parametrize("made", [sp.csc_array, lambda x: sparse.asmatrix(sp.csr_array(x))])
+def test_new_values_may_leave_out_entries_but_not_add_any(made):
     matrix = sparse.asmatrix(sp.csr_array(np.float32([[1, 2], [3, 0]])))
-    matrix.set_values(sp.csc_array([[0, 5], [6, 0]]))
+    matrix.set_values(made(np.float32([[0, 5], [6, 0]])))
     with pytest.raises(InvalidValue, match="row 1, column 1 is not in the matrix's pattern"):
-        matrix.set_values(sp.csr_array([[0, 7], [8, 9]]))
+        matrix.set_values(made(np.float32([[0, 7], [8, 9]])))
     assert matrix.to_scipy().data.tolist() == [0, 5, 6]
 
 

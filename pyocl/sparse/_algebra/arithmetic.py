@@ -56,7 +56,7 @@ def kronecker_product(a: Rows, b: Rows) -> Rows:
 
 def _on_one_pattern(a: Rows, b: Rows) -> tuple[Rows, Rows]:
     """Give each a zero where only the other has an entry. Waits."""
-    if _have_one_pattern(a, b):
+    if a.has_pattern_of(b):
         return a, b
     queue = a.data.queue
     a_before_b, is_shared = located(a, entry_rows(b), b.indices)
@@ -77,9 +77,3 @@ def _on_one_pattern(a: Rows, b: Rows) -> tuple[Rows, Rows]:
     a_data, b_data = widened(a, a_places), widened(b, b_places)
     union = new_rows(a_data, indices, a.indptr + taken(new_before, b.indptr), a.shape)
     return union, union._replace(data=b_data)
-
-
-def _have_one_pattern(a: Rows, b: Rows) -> bool:
-    if a.data.size != b.data.size:
-        return False
-    return bool((a.indptr == b.indptr).all() & (a.indices == b.indices).all())

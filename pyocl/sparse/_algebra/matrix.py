@@ -22,6 +22,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.methods import SparseMethods, is_sparse
 from pyocl.sparse._algebra.operands import (
     bindable_views,
+    check_matrix_queue,
     check_source,
     check_target,
     check_value_order,
@@ -31,6 +32,7 @@ from pyocl.sparse._algebra.operands import (
     packed_factor,
     unconfirmed_order,
     uploaded,
+    values_on,
     vector_for,
 )
 from pyocl.sparse._algebra.triplets import Assembly
@@ -231,7 +233,7 @@ class Matrix(SparseMethods):
     def set_values(self, values: Any, *, order: Literal["csr"] | None = None) -> None:
         """Replace the values and keep the pattern. A device array stays on the device.
 
-        ``values`` is a SciPy matrix without entries outside the pattern, or an array in the order
+        ``values`` is a sparse matrix without entries outside the pattern, or an array in the order
         of ``to_scipy().data``. If the matrix was made from data in another order, an array is
         refused unless ``order="csr"`` confirms that it is in this one.
         """
@@ -242,14 +244,12 @@ class Matrix(SparseMethods):
             )
         if isinstance(values, tuple) and any(map(np.ndim, values[:1])):
             raise ArgumentError("set_values(): the pattern is kept, so pass only the tuple's data")
-        if is_scipy_matrix(values):
+        if is_sparse(values):
             if values.shape != self._shape:
                 raise InvalidValue(
                     f"set_values(): 'values' has shape {values.shape}, but 'A' {self._shape}"
                 )
-            values = values_in_pattern(from_scipy(values)[0], self._storage.pattern)
-        elif isinstance(values, Matrix):
-            raise ArgumentError("set_values(): 'values' is a Matrix; pass values.to_scipy()")
+            values = self._values_of(values)
         elif self._assembly and order is None:
             raise ArgumentError(
                 "set_values(): the matrix was made from triplets; pass new values for those to "
@@ -336,6 +336,16 @@ class Matrix(SparseMethods):
         storage = self._storage.astype(values.dtype)
         storage.set_values(dense(view_of(values)))
         return matrix_of(storage)
+
+    def _values_of(self, matrix: Any) -> Array | ArrayLike:
+        """Return a sparse matrix's value at each of our entries."""
+        if is_scipy_matrix(matrix):
+            return values_in_pattern(from_scipy(matrix)[0], self._storage.pattern)
+        check_matrix_queue("set_values()", matrix._stream, self._stream)
+        rows = rows_of(matrix)
+        if rows.has_pattern_of(rows_of(self)):
+            return values_on("set_values(): 'values'", rows.data, self._dtype, self._stream)
+        return values_in_pattern(rows.to_host(), self._storage.pattern)
 
     def _overwritten(self, operator: str, result: Matrix) -> Matrix:
         if self._is_transposed or self._is_conjugated or result.dtype.kind != self._dtype.kind:
