@@ -108,9 +108,12 @@ static PyObject *block_buffer(block_object *block, void *is_written) {
 
 static PyObject *block_version(block_object *block, void *unused) {
     if (block->is_shared || block->is_exposed || block->step) Py_RETURN_NONE;
-    /* A write is counted before it is enqueued, so another thread's may be yet to come. */
-    if (block->writes && block->writer != PyThread_get_thread_ident()) Py_RETURN_NONE;
-    return PyLong_FromUnsignedLongLong(block->writes + foreign_commands);
+    /* A write is counted before it happens, so another thread's may be yet to come. A user's command
+     * names no block, so each that another thread has enqueued since counts as one more write. */
+    unsigned long thread = PyThread_get_thread_ident();
+    if (block->writes && block->writer != thread) Py_RETURN_NONE;
+    uint64_t by_others = observe(&ended_enqueue_count) - own_enqueue_count;
+    return Py_BuildValue("kK", thread, (unsigned long long)(block->writes + foreign_commands + by_others));
 }
 
 static PyObject *block_step(block_object *block, void *unused) {

@@ -23,7 +23,7 @@ static pyocl_lock serial_lock = LOCK_INITIALIZER;
 /* Counts the releases after which a driver may give an old kernel argument's address to a new
  * object. */
 static uint64_t release_epoch;
-static uint64_t enqueue_count;
+static uint64_t enqueue_count, ended_enqueue_count;
 
 /* While a profile records, these functions of profile.c come between a caller and a trampoline. */
 static uint64_t is_profiling;
@@ -68,6 +68,7 @@ typedef struct {
     void *function;
     int traits;
     const void *locked_queue;
+    int enqueues;
 } callee;
 
 static callee find_function(const void *object, int slot) {
@@ -143,7 +144,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
     target->locked_queue = enqueues && target->traits & PYOCL_ENQUEUE_LOCK ? object : NULL;
     if (target->locked_queue) begin_enqueue();
     if (target->traits & PYOCL_SERIAL && !serial_depth++) acquire_lock(&serial_lock);
-    if (enqueues) increment(&enqueue_count);
+    if ((target->enqueues = enqueues)) increment(&enqueue_count);
     own_enqueue_count += enqueues != 0;
     if (builds(slot) && target->function != framework_functions[slot]) preempt_llvm(object);
     if (may_take_signals(slot)) pyocl_note_signals();
@@ -153,6 +154,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
 
 static void end_call(callee target, int slot) {
     calls_in_driver--;
+    if (target.enqueues) increment(&ended_enqueue_count);
     if (may_take_signals(slot)) pyocl_restore_signals();
     if (target.traits & PYOCL_SERIAL && !--serial_depth) release_lock(&serial_lock);
     if (target.locked_queue) end_enqueue(target.locked_queue);

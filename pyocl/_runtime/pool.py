@@ -94,7 +94,7 @@ class Block(_NativeBlock):
     if not TYPE_CHECKING:
         __slots__ = ("__weakref__", "facts")
     else:
-        facts: tuple[int, dict[object, Any]]
+        facts: tuple[object, dict[object, Any]]
         """A `version`, and what ``_engines/indexing/facts.py`` knows of it. Unset at first."""
         _chunk: Chunk
         _listener: object
@@ -115,7 +115,7 @@ class Block(_NativeBlock):
         """Why users may not write to any view of this block, and what to do instead."""
         owner: Any
         """The array that is the ``base`` of the others, or None. This does not keep it alive."""
-        version: int | None
+        version: object
         """Changes whenever the elements may have. None if that cannot be known."""
         views: int
         """How many views hold it, beside the inputs of pending blocks."""

@@ -113,11 +113,24 @@ def by_thread(x):
     return write
 
 
+def by_late_thread(x):
+    """As when a thread has announced a command, and enqueues it only after another's count."""
+    queue, buffer = x._view.stream.queue, x._view.block.buffer
+
+    def write(value):
+        thread = threading.Thread(target=lambda: queue.write(buffer, np.int32([value]), offset=4))
+        thread.start()
+        thread.join()
+
+    return write
+
+
 @pytest.mark.parametrize(
     "writer",
     [
         *(by_item, by_operator, by_index, by_kernel, by_bound_kernel),
         *(by_another_queue, by_buffer, by_thread, by_recording, by_mapping, by_shared_memory),
+        by_late_thread,
     ],
 )
 def test_any_write_is_noticed(writer):
