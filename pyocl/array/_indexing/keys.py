@@ -11,6 +11,7 @@ import numpy as np
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import View
 from pyocl.array._base import (
+    MAX_DIMENSIONS,
     ON_THE_HOST,
     Array,
     check_same_queue,
@@ -52,6 +53,8 @@ def parse(view: View, key: Any) -> tuple[list[Any], int, bool]:
     """
     entries = list(key) if isinstance(key, tuple) else [key]
     ndim = unnamed = len(view.shape)
+    if len(entries) > 2 * MAX_DIMENSIONS:  # each takes an axis away or adds one
+        raise IndexError(f"too many indices: {len(entries):,}, for an array of {ndim} axes")
     has_arrays = has_ellipsis = False
     for at, entry in enumerate(entries):
         if type(entry) is slice or type(entry) is int:

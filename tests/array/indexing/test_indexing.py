@@ -166,6 +166,7 @@ def test_indices_are_checked_apart_or_as_they_are_followed(monkeypatch):
         (lambda x: x[[True, False]], IndexError, "2 elements along axis 0.*has 4"),
         (lambda x: x[[0, 1], [0, 1, 2]], IndexError, r"\(2,\), \(3,\).*ix_"),
         (lambda x: x[MASK, 0], IndexError, "too many"),
+        (lambda x: x[(True,) * 1000], IndexError, "too many indices: 1,000"),
         (lambda x: x[:0][cl.asarray([0])], IndexError, "index 0 .* size 0"),
         (lambda x: x[cl.asarray([0], queue=cl.Queue(x.queue.context))], TypeError, "belongs to"),
         (lambda x: x.__setitem__([0, 1], [1, 2]), ValueError, r"shape \(2,\) in shape \(2, 5\)"),
