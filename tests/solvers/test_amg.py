@@ -136,6 +136,11 @@ def test_scaled_rows_or_columns(rows, columns, side, double):
     A.set_values(scaled(1))
     M.refresh()
     assert iterations(scaled(1), M, solver) <= 25
+    A.set_values(poisson(side))
+    M = AMG(A)
+    A.set_values(scaled(1))
+    M.refresh()
+    assert iterations(scaled(1), M, solver) <= 25
 
 
 @thorough

@@ -79,8 +79,7 @@ class Hierarchy:
     ) -> None:
         self._lock = threading.Lock()
         finest = checked_scales(function, a)
-        is_scalar = nullspace is None and block_size == 1 and not Level(a).is_small
-        self._column_power = column_power(a, finest) if is_scalar else None
+        self._may_equilibrate = nullspace is None and block_size == 1 and not Level(a).is_small
         a, finest, outer = self._equilibrated(function, a, finest)
         nullspace = constants(a, block_size) if nullspace is None else nullspace
         # The aggregates of a system are coarser for the smoother than those of one equation.
@@ -131,9 +130,10 @@ class Hierarchy:
         self, function: str, a: Rows, scales: Scales
     ) -> tuple[Rows, Scales, tuple[Array, Array]]:
         """Return the matrix to coarsen, its scales, and the factors before and after the cycle."""
-        if self._column_power is None:
+        power = column_power(a, scales) if self._may_equilibrate else None
+        if power is None:
             return a, scales, (scales.left, scales.left)
-        a, left, right = equilibrated(a, scales, self._column_power)
+        a, left, right = equilibrated(a, scales, power)
         scales = checked_scales(function, a)
         return a, scales, (left * scales.left, right * scales.right)
 
