@@ -1,5 +1,7 @@
 """`xp.fft` against NumPy and SciPy, through NumPy's FFT on a CPU and through the kernels."""
 
+import threading
+import time
 import tracemalloc
 import warnings
 
@@ -10,7 +12,7 @@ import scipy.fft
 import pyocl as cl
 import pyocl.array as xp
 from pyocl._runtime import stream_for
-from pyocl.array._fourier import long_lines, steps
+from pyocl.array._fourier import long_lines, steps, threads
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 MANY_AXES = [kind + end for kind in ONE_AXIS[:4] for end in "2n"]
@@ -155,6 +157,34 @@ def test_threads_share_the_lines(by_numpy, monkeypatch, name):
     x = xp.asarray(host)
     assert_close(xp.fft.fft(x[:-1], out=x[1:]), np.fft.fft(host[:-1]))
     assert not np.isfinite(xp.fft.fft(xp.full((9, 6), np.inf, "complex64")).get()).any()
+
+
+def test_parts_are_done_while_python_exits(run_python):
+    printed = run_python("""
+        import atexit, threading
+        @atexit.register
+        def last():
+            from pyocl.array._fourier.threads import for_each
+            for_each((done := []).append, range(3), 2)
+            print(*sorted(done))
+    """)
+    assert printed.split() == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_no_part_is_at_work_after_an_error(in_caller):
+    both, caller, done = threading.Barrier(2), threading.current_thread(), []
+
+    def work(part):
+        both.wait(60)
+        if (threading.current_thread() is caller) == in_caller:
+            raise MemoryError
+        time.sleep(0.02)
+        done.append(part)
+
+    with pytest.raises(MemoryError):
+        threads.for_each(work, range(2), 2)
+    assert len(done) == 1
 
 
 @pytest.mark.parametrize("name", ONE_AXIS[:4])

@@ -5,34 +5,57 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from threading import main_thread
+from concurrent import futures
+from contextlib import suppress
+from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
 
+from pyocl._core.base import to_completion
+
 T = TypeVar("T")
 
-# Its threads start when first needed, and stay: a start waits until the new thread gets a core.
-_POOL = ThreadPoolExecutor(os.cpu_count(), "pyocl fft")
+
+@cache
+def _pool() -> futures.Executor:
+    """Its threads start when first needed, and stay: a start waits until the thread gets a core."""
+    return futures.ThreadPoolExecutor(os.cpu_count(), "pyocl fft")
 
 
 def for_each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
     """Call ``function`` on each part. Whichever thread is free takes the next."""
     remaining = deque([*parts, *[None] * threads])
+    started: list[Lock] = []
+    errors: list[Exception] = []
 
     @np.errstate(all="ignore")
     def work() -> None:
         while (part := remaining.popleft()) is not None:
             function(part)
 
-    # Python starts no thread once the main one has ended.
-    others = min(threads, len(parts)) - 1 if main_thread().is_alive() else 0
-    shares = [_POOL.submit(work) for _ in range(others)]
+    def assist() -> None:
+        with (lock := Lock()):
+            started.append(lock)
+            try:
+                work()
+            except Exception as error:
+                errors.append(error)
+
+    def finish() -> None:
+        """See that no thread writes later. One that has not got a core yet is not waited for."""
+        remaining.extendleft([None] * threads)
+        for lock in started:
+            with lock:
+                pass
+
     try:
+        with suppress(RuntimeError):  # There is no pool once Python has begun to exit.
+            for _ in range(min(threads, len(parts)) - 1):
+                _pool().submit(assist)
         work()
     finally:
-        # A thread that has not got a core yet is not waited for, and no other may write later.
-        wait(started := [share for share in shares if not share.cancel()])
-    for share in started:
-        share.result()
+        to_completion(finish)
+    if errors:
+        raise errors.pop()
