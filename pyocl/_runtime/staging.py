@@ -117,7 +117,13 @@ class Staging:
         # Waiting for earlier kernels here leaves the threads nothing long, should Ctrl-C come.
         self._queue.finish()
         with ThreadPoolExecutor(self._threads, "pyocl transfers") as pool:
-            list(pool.map(move_from, range(0, everything.size, CHUNK_BYTES)))
+            starts = range(0, everything.size, CHUNK_BYTES)
+            try:
+                moves = pool.map(move_from, starts)
+            except RuntimeError:  # A pool takes no work once Python has begun to exit.
+                pool.shutdown()
+                moves = map(move_from, starts)
+            list(moves)
         self._idle = [chunks]
 
     def _take_chunks(self) -> list[Bytes]:

@@ -1,4 +1,5 @@
 import gc
+from concurrent.futures import thread
 
 import numpy as np
 import pytest
@@ -66,6 +67,14 @@ def test_staged_transfers_move_every_byte_and_no_other(staged_queue, count):
     assert_agrees(array, expected)
     assert_agrees(array[3:-6], expected[3:-6])
     assert array._view.stream.staging._idle
+
+
+def test_staged_transfers_go_on_when_pools_take_no_work(staged_queue, monkeypatch):
+    expected = np.arange(1003, dtype="int32")
+    with monkeypatch.context() as patch:
+        patch.setattr(thread, "_shutdown", True)  # as while Python waits for a program's own pool
+        found = cl.asarray(expected, queue=staged_queue).get()
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.gpu_only
