@@ -55,6 +55,9 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
         )
     if len(options.get("out", ())) == 1:
         (options["out"],) = options["out"]
+    # If these were passed by name, NumPy leaves them here although it has put them in `inputs`.
+    options.pop("array", None)
+    options.pop("indices", None)
     return function(*inputs, **options)
 
 

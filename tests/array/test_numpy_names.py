@@ -90,6 +90,12 @@ def test_numpys_keywords_are_here():
     assert not (IS_KNOWN and missing - NO_KEYWORDS), missing - NO_KEYWORDS
 
 
+def test_numpys_ufunc_methods_take_their_operands_by_name():
+    x = xp.asarray([1, 2, 3], "int32")
+    assert np.add.reduce(array=x) == 6
+    assert np.add.reduceat(array=x, indices=[0, 2]).tolist() == [3, 3]
+
+
 def test_every_attribute_is_here_or_left_out():
     x = xp.empty((2, 2), "float32")
     names = {name for name in dir(np.ndarray) if hasattr(np.empty((2, 2)), name)}
