@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from pyocl.solvers._base import (
     preamble,
 )
 from pyocl.solvers._iterative.problem import Problem
-from pyocl.sparse._algebra import Matrix, storage_of
+from pyocl.sparse._algebra import Matrix, facts_of
 
 # A penalty is DOMINANCE times the rest of its row, and GAP times each row that has none.
 DOMINANCE = 1e3
@@ -36,8 +35,7 @@ CERTAIN_GAP = 1e12
 # Up to here NumPy finds a range about as soon as a CPU's kernel does, and needs no build.
 MAX_HOST_BYTES = 1 << 20
 
-_without_penalties: WeakKeyDictionary[Matrix, int] = WeakKeyDictionary()
-"""The square matrices in which a search has found none, with the version of their values then."""
+_NONE_FOUND = "has no penalty rows"
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,14 @@ class Penalties(Generic[V]):
 def penalties_of(problem: Problem[V]) -> Penalties[V] | None:
     """Return the system's penalty rows, if it has any. A search waits for the device."""
     A: Any = problem.operator
-    version = storage_of(A).version if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else None
-    if version is not None and _without_penalties.get(A) == version:
+    # For other operators the search also depends on b.
+    facts = facts_of(A) if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else set()
+    if _NONE_FOUND in facts:
         return None
     with problem.space.group.collective():
         rows = _find_penalties(problem) if _has_wide_range(problem) else None
-    if rows is None and version is not None:
-        _without_penalties[A] = version
+    if rows is None:
+        facts.add(_NONE_FOUND)
     return rows
 
 

@@ -414,6 +414,11 @@ def storage_of(A: Matrix) -> Storage:
     return A._storage
 
 
+def facts_of(A: Matrix) -> set[str]:
+    """Return a set that anyone may add to, and that is forgotten when the values change."""
+    return A._storage.facts[A._is_transposed]
+
+
 def is_reordered(A: Matrix) -> bool:
     """Whether the values were given in another order than that of `host_rows`."""
     return A._storage.was_reordered or A._is_transposed

@@ -61,8 +61,8 @@ class Storage:
         """Whether the values were given in another order than the canonical one."""
         self.products: dict[tuple[bool, bool], Products] = defaultdict(dict)
         """By whether they transpose and conjugate."""
-        self.version = 0
-        """Changes whenever the values do."""
+        self.facts: dict[bool, set[str]] = defaultdict(set)
+        """What others have found out about the current values, by whether they transposed."""
         self._transposed: tuple[Format, View] | None = None
         self._lock = threading.Lock()
 
@@ -122,7 +122,7 @@ class Storage:
             try:
                 to_completion(lambda: [stored.set_values(new) for stored, new in updates])
             finally:
-                self.version += 1
+                self.facts = defaultdict(set)  # a search under way keeps the old ones
 
 
 def rows_from_host(host: HostCSR, stream: Stream) -> Rows:
