@@ -253,8 +253,9 @@ def test_a_matrix_without_entries_is_csr(format, shape):
     assert sparse.asmatrix(sp.csr_array(shape, dtype="float32"), format=format).format == "csr"
 
 
-def test_long_loops_are_right_or_refused(small):
-    host = filled(np.ones((32, 100 if small else 3000)), "float32")
+@pytest.mark.parametrize("length", [3000, 5000])
+def test_long_loops_are_right_or_refused(small, length):
+    host = filled(np.ones((32, 100 if small else length)), "float32")
     x = numbers(host.shape[1], "float32")
     if "llvmpipe" in cl.current_queue().device.name:
         with pytest.raises(cl.UnsupportedError, match="use format='csr'"):

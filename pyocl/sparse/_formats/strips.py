@@ -48,6 +48,8 @@ class StripFormat(Format):
         # One long row would keep `measure` busy for long, only to be refused.
         least = survey.slots if survey.height == height else survey.longest
         self._check_size(least * height * self.dtype.itemsize, "at least ")
+        # It could also use up a device's loop steps before `measure` has counted any unit.
+        self._check_loops(survey.longest // (self.block_size or 1) * unit_steps)
 
         self._indptr = view_of(rows.indptr)
         pattern = (self.shape[0], self._indptr, view_of(rows.indices))
