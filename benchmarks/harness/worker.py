@@ -51,17 +51,19 @@ class Worker:
 
 
 def _run(report: Report) -> Report:
-    try:
-        importlib.import_module(f"benchmarks.{report.benchmark}").run(report)
-    except Unavailable as reason:
-        report.abandon("skipped", str(reason))
-    except Exception as error:
-        traceback.print_exc()
-        report.abandon("failed", repr(error))
-    if report.unreached():
-        report.abandon("failed", "the benchmark has no row of this name")
-    gc.collect()
-    cl.memory_pool().release_idle()
+    # A queue of its own, because nothing is fused on one whose handle has been given out.
+    with cl.use(cl.Queue()):
+        try:
+            importlib.import_module(f"benchmarks.{report.benchmark}").run(report)
+        except Unavailable as reason:
+            report.abandon("skipped", str(reason))
+        except Exception as error:
+            traceback.print_exc()
+            report.abandon("failed", repr(error))
+        if report.unreached():
+            report.abandon("failed", "the benchmark has no row of this name")
+        gc.collect()
+        cl.memory_pool().release_idle()
     if cupy := cupy_for(cl.current_queue().device):
         cupy.get_default_memory_pool().free_all_blocks()
     return report

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from paths import ROOT
 
+import pyocl as cl
+
 PROGRAMS = sorted(path.stem for path in ROOT.glob("benchmarks/programs/[a-z]*.py"))
 
 
@@ -98,6 +100,15 @@ def test_an_exception_in_a_benchmark_becomes_a_failed_row(load, monkeypatch):
     (row,) = load("harness.worker")._run(load("harness").Report("solve")).rows
     assert row.verdict == "failed"
     assert "ZeroDivisionError" in row.reason
+
+
+def test_a_benchmark_that_takes_the_queues_handle_leaves_the_next_its_fusion(load, monkeypatch):
+    queues = []
+    monkeypatch.setattr(load("solve"), "run", lambda report: queues.append(cl.current_queue()))
+    monkeypatch.setattr(load("harness.worker"), "cupy_for", lambda device: None)
+    for _ in range(2):
+        load("harness.worker")._run(load("harness").Report("solve"))
+    assert queues[0] != queues[1]
 
 
 def test_every_program_runs_on_numpy_and_leaves_its_inputs(load):
