@@ -7,4 +7,8 @@ from pyocl._engines.reduce.norm import (
 )
 from pyocl._engines.reduce.operations import extreme as extreme, times as times, total as total
 from pyocl._engines.reduce.reduce import Reduction as Reduction, reduced as reduced
-from pyocl._engines.reduce.segments import Segments as Segments, fold as fold
+from pyocl._engines.reduce.segments import (
+    SHORT_SEGMENT as SHORT_SEGMENT,
+    Segments as Segments,
+    fold as fold,
+)

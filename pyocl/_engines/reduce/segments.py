@@ -20,6 +20,8 @@ from pyocl._runtime import Traits
 
 # A long segment is its whole tiles' totals, and fewer than two tiles of single elements.
 CPU_TILE_BITS, GPU_TILE_BITS = 8, 5
+# Up to this length, `fold` adds a segment's terms one by one on any device.
+SHORT_SEGMENT = 2 << min(CPU_TILE_BITS, GPU_TILE_BITS)
 # Columns that a CPU work-item walks together, so that it reads whole pages.
 CPU_WIDTH = 1024
 # The most loop steps that one element takes: those of Euclid's algorithm.

@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 import pyocl.array as xp
 from pyocl._engines.base import INT64, View, element, formula
-from pyocl._engines.reduce import Segments, fold
+from pyocl._engines.reduce import SHORT_SEGMENT, Segments, fold
 from pyocl.array._base import Array, array_of, view_of
 from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.entries import new_rows, taken
 from pyocl.sparse._formats import Rows, check_row_count, index_dtype
-
-# Up to this length, `fold` adds a segment's terms one by one on any device.
-SHORT_SEGMENT = 64
 
 
 class Assembly(NamedTuple):
