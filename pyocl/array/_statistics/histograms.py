@@ -39,7 +39,7 @@ def bincount(
     x: Array | ArrayLike, /, weights: Array | ArrayLike | None = None, minlength: int = 0
 ) -> Array:
     """Return how often 0, 1, 2... occur, or the sum of their weights. May wait for the largest."""
-    view, weighed = _with_weights("bincount()", x, weights)
+    view, weighed = _with_weights("bincount()", "x", x, weights)
     if view.dtype.kind not in "biu" and view.size:
         raise ArgumentError(
             f"bincount(): 'x' must hold integers, not {view.dtype}; use astype() or histogram()"
@@ -66,7 +66,7 @@ def histogram(
     It waits for the extremes of ``a`` unless ``range`` or the edges are given, for what a rule
     such as ``bins="auto"`` needs, and for edges that are on the device.
     """
-    view, given = _with_weights("histogram()", a, weights)
+    view, given = _with_weights("histogram()", "a", a, weights)
     view = flattened(view)
     edges = _edges("histogram()", view, bins, range, given)
     labels = _labels("histogram()", view, edges)
@@ -88,7 +88,7 @@ def histogram_bin_edges(
     weights: Array | ArrayLike | None = None,
 ) -> Array:
     """Return the edges that `histogram` would."""
-    view, given = _with_weights("histogram_bin_edges()", a, weights)
+    view, given = _with_weights("histogram_bin_edges()", "a", a, weights)
     return _edges("histogram_bin_edges()", flattened(view), bins, range, given)
 
 
@@ -128,7 +128,7 @@ def histogramdd(
             f"{function}: the points have {len(columns)} coordinates, but there are "
             f"{len(each_bins)} bins and {len(ranges)} ranges; give one of each for each axis"
         )
-    _, given = _with_weights(function, array_of(columns[0]), weights)
+    _, given = _with_weights(function, "sample", array_of(columns[0]), weights)
     if given is not None:
         _check_real(function, "weights", given)
     edges = [_grid_edges(function, *each) for each in zip(columns, each_bins, ranges, strict=True)]
@@ -245,8 +245,7 @@ def _check_real(function: str, name: str, view: View) -> None:
         )
 
 
-def _with_weights(function: str, x: object, weights: object) -> tuple[View, View | None]:
-    name = {"bincount()": "x", "histogramdd()": "sample"}.get(function, "a")
+def _with_weights(function: str, name: str, x: object, weights: object) -> tuple[View, View | None]:
     given = {name: x} if weights is None else {name: x, "weights": weights}
     view, *others = as_views(function, **given)
     _check_real(function, name, view)
