@@ -2,7 +2,8 @@
 
 Conditions stay the compiler's business: an include is replaced wherever it stands, and one that
 cannot be is replaced by ``#error``, which an inactive branch skips. Where only the compiler knows
-whether or what to include, the ``#error`` is a question, and the build is repeated with its answer.
+whether or what to include, or how lines are numbered, the text gets a *question*: an error whose
+message holds the answer. The build is then repeated with that answer.
 """
 
 from __future__ import annotations
@@ -51,8 +52,10 @@ class File(NamedTuple):
     path: str | None = None
     """None for text from memory."""
     real_path: str | None = None
-    next_folder: int = 0
-    """Where in the include folders its ``#include_next`` starts."""
+    next_folder: int | None = None
+    """Where in the include folders its ``#include_next`` starts; None for a plain ``#include``."""
+    read_error: str | None = None
+    """Why it has no text. That matters only if an active branch includes it."""
     alias: str | None = None
     shift: int = 0
     """The name that a ``#line`` of the user's gives it, and what that adds to line numbers."""
@@ -80,6 +83,7 @@ class _Scan(NamedTuple):
     """The macro that, once defined, makes the whole file empty."""
     is_once: bool
     ends_in_comment: bool
+    has_includes: bool
 
 
 def read(path: str) -> File:
@@ -90,13 +94,16 @@ def read(path: str) -> File:
 
 
 def fingerprint(path: str) -> bytes | None:
-    """A hash of a file's content, or None if there is no such file."""
+    """A hash of a file's content; empty if it cannot be read, and None if there is no such file."""
     if not os.path.isfile(path):  # noqa: PTH113
         return None
-    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        # A longer file is refused, whatever follows.
-        size = min(os.fstat(stream.fileno()).st_size, 4 * MAX_CHARACTERS + _PART)
-        return hashlib.sha256(stream.read(size)).digest()
+    try:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+            # A longer file is refused, whatever follows.
+            size = min(os.fstat(stream.fileno()).st_size, 4 * MAX_CHARACTERS + _PART)
+            return hashlib.sha256(stream.read(size)).digest()
+    except OSError:
+        return b""
 
 
 def checked(name: str, text: str, path: str | None = None) -> File:
@@ -136,8 +143,8 @@ def with_plain_spaces(text: str) -> str:
 class Expansion:
     """The text of ``roots``, one after the other, with their includes in place.
 
-    ``answers`` maps the site of a question to the header that the compiler wants there, or to
-    the condition there with its macros expanded.
+    ``answers`` maps the site of a question to the directive there with its macros expanded.
+    A question that asks only whether its branch is active has an answer only if it is.
     """
 
     def __init__(
@@ -156,21 +163,19 @@ class Expansion:
         self.files: dict[str, bytes | None] = {}
         """The `fingerprint` of each path at which a file was looked for."""
         self._parts: list[str] = []
-        self._users: dict[str, set[str]] = {}
-        """The macros that have each word, for the first ``_parts_read`` parts."""
-        self._operators = set(_OPERATORS)
-        """With the macros that lead to one."""
+        self._operators = lexer.MacrosLeadingTo(_OPERATORS)
+        """Among the macros of the first ``_parts_read`` parts."""
         self._parts_read = 0
         self._has_operator_in_macro = False
         self._lines = self._size = self._includes = self._directives = self._repeated = 0
-        self._found: dict[tuple[str, str, int | None], File | None] = {}
+        self._found: dict[tuple[str, int | None, str, bool], File | None] = {}
         self._scans: dict[str, _Scan] = {}
         self._open: list[tuple[str, File, bool]] = []
         """Each open file's identity, and whether its current include is under a condition."""
         for index, root in enumerate(roots):
             self._expand(root, str(index))
         self.text = "".join(self._parts)
-        del self._parts, self._found, self._scans, self._users
+        del self._parts, self._found, self._scans, self._operators
 
     def answered(self, log: str) -> Expansion | None:
         """The expansion that a failed build's first question leads to, if there was one."""
@@ -210,7 +215,7 @@ class Expansion:
         if scan.is_once:
             self._write(f"#ifndef {scan.guard}\n")
         self._go_to(file, 1)
-        done, is_rewritten = 0, False
+        done, is_rewritten, end_of_code = 0, False, len(text.rstrip())
         before_branch: list[File] = []
         for directive in scan.directives:
             word, rest = directive.word, directive.rest
@@ -223,17 +228,22 @@ class Expansion:
             is_condition = word in ("if", "elif") and (
                 self._has_operator_in_macro or "__has_include" in rest
             )
-            # An inactive branch hides the #line directives in it, so one follows its end.
             ends_branch = word in ("elif", "else", "endif")
-            if ends_branch and before_branch:
-                file = before_branch.pop() if word == "endif" else before_branch[-1]
             is_include = word in ("include", "include_next")
             is_once = (word, rest) == ("pragma", "once")
-            numbered = re.fullmatch(_LINE_NUMBER, f"{word} {rest}")
-            if not (is_include or is_condition or is_once or ends_branch or numbered):
+            is_line = word == "line" or word.isdecimal()
+            if not (is_include or is_condition or is_once or ends_branch or is_line):
                 continue
             self._write(text[done : directive.start])
             done, here = directive.end, f"{site}.{directive.line}"
+            # Our own #line directives must follow the user's, if those were in an active branch.
+            needs_numbers = scan.has_includes or scan.is_once or self._has_operator_in_macro
+            if ends_branch and before_branch:
+                if file != before_branch[-1] and needs_numbers and done < end_of_code:
+                    is_rewritten = True
+                    if self._is_active(f"{here}.0"):
+                        before_branch[-1] = file
+                file = before_branch.pop() if word == "endif" else before_branch[-1]
             if is_include:
                 self._open.append((identity, file, bool(directive.depth or scan.is_once)))
                 self._include(file, directive, here)
@@ -242,13 +252,17 @@ class Expansion:
                 self._condition(file, directive, here)
             elif is_once:
                 self._write(f"\n#define {scan.guard}\n")
+            elif is_line and (renumbered := self._renumbered(file, directive, here)):
+                self._write(text[directive.start : directive.end])
+                file = renumbered
+                self.origins.append(Origin(self._lines + 1, file, directive.next_line))
+                continue
+            elif word == "line" and needs_numbers and here not in self._answers:
+                self._ask(here, f"PYOCL_TEXT({rest})")
             else:
                 self._write(text[directive.start : directive.end])
-                if numbered:
-                    alias = re.sub(r"\\(.)", r"\1", numbered[2] or "") or file.alias
-                    file = file._replace(alias=alias, shift=int(numbered[1]) - directive.next_line)
-                    self.origins.append(Origin(self._lines + 1, file, directive.next_line))
-                if numbered or not is_rewritten:
+                # An inactive branch hides the #line directives in it, so one follows its end.
+                if not (ends_branch and is_rewritten):
                     continue
             is_rewritten = True
             self._go_to(file, directive.next_line)
@@ -258,6 +272,21 @@ class Expansion:
             self._refuse(file, file.text.rstrip().count("\n") + 1, "a /* comment is never closed")
         if scan.is_once:
             self._write("#endif\n")
+
+    def _renumbered(self, file: File, directive: Directive, site: str) -> File | None:
+        """The file after a ``#line`` of the user's; None if macros hide what that says."""
+        operands = self._answers.get(site, f"{directive.word} {directive.rest}")
+        operands = re.sub(r"^line __LINE__", str(directive.line + file.shift), operands)
+        if not (found := re.fullmatch(_LINE_NUMBER, operands)):
+            return None
+        alias = re.sub(r"\\(.)", r"\1", found[2] or "") or file.alias
+        return file._replace(alias=alias, shift=int(found[1]) - directive.next_line)
+
+    def _is_active(self, site: str) -> bool:
+        """Whether the compiler is known to take the current branch. If not, ask it."""
+        if site not in self._answers:
+            self._ask(site, '"active"')
+        return site in self._answers
 
     def _condition(self, file: File, directive: Directive, site: str) -> None:
         """Write an ``#if`` or ``#elif`` with a number for each ``__has_include`` in it."""
@@ -279,13 +308,9 @@ class Expansion:
     def _reaches_operator(self, condition: str) -> bool:
         if self._has_operator_in_macro:
             for name, body in lexer.macros("".join(self._parts[self._parts_read :])):
-                words = lexer.words(re.sub(_DEFINED, "", body))
-                for word in words:
-                    self._users.setdefault(word, set()).add(name)
-                if words & self._operators:
-                    lexer.reach(self._operators, [name], self._users)
+                self._operators.add(name, lexer.words(re.sub(_DEFINED, "", body)))
             self._parts_read = len(self._parts)
-        return bool(lexer.words(condition) & self._operators)
+        return bool(lexer.words(condition) & self._operators.names)
 
     def _ask(self, site: str, answer: str) -> None:
         self.has_questions = True
@@ -307,8 +332,12 @@ class Expansion:
         is_next = directive.word == "include_next"
         file = self._find(parent, spelt[0], is_next)
         if file is None:
-            places = ", ".join(self._search_path(parent, spelt[0], is_next)) or "any later folder"
+            folders = (folder for folder, _ in self._search_path(parent, spelt[0], is_next))
+            places = ", ".join(folders) or "any later folder"
             problem = f"'{spelt[0][1:-1]}' not found in {places}; add its folder to include_dirs"
+            return self._refuse(parent, directive.line, problem)
+        if file.read_error:
+            problem = f"cannot read {file.path}: {file.read_error}; make it readable, or remove it"
             return self._refuse(parent, directive.line, problem)
         identity = file.identity
         is_repeat = identity in self._scans
@@ -338,17 +367,20 @@ class Expansion:
         self._go_to(file, line)
         self._write(f"#error {c_string(problem)}\n")
 
-    def _search_path(self, parent: File, spelt: str, is_next: bool) -> list[str]:
-        beside = os.path.dirname(parent.path or "") or os.curdir  # noqa: PTH120
-        if is_next:
+    def _search_path(self, parent: File, spelt: str, is_next: bool) -> list[tuple[str, int | None]]:
+        """Each folder, with the `File.next_folder` that Clang gives a file from there."""
+        path: list[tuple[str, int | None]] = [(each, n) for n, each in enumerate(self._folders, 1)]
+        if is_next and parent.next_folder is not None:
             searched = {*map(os.path.realpath, self._folders[: parent.next_folder])}
-            folders = [each for each in self._folders if os.path.realpath(each) not in searched]
+            path = [entry for entry in path if os.path.realpath(entry[0]) not in searched]
         else:
-            folders = [beside, *self._folders] if spelt[0] == '"' else [*self._folders, beside]
-        return [*folders, LIBRARY_FOLDER] if spelt.startswith("pyocl/", 1) else folders
+            beside = os.path.dirname(parent.path or "") or os.curdir  # noqa: PTH120
+            path.insert(0 if spelt[0] == '"' else len(path), (beside, parent.next_folder))
+        return [*path, (LIBRARY_FOLDER, None)] if spelt.startswith("pyocl/", 1) else path
 
     def _find(self, parent: File, spelt: str, is_next: bool) -> File | None:
-        key = parent.name, spelt, parent.next_folder if is_next else None
+        is_next = is_next and parent.next_folder is not None
+        key = parent.name, parent.next_folder, spelt, is_next
         if key not in self._found:
             self._found[key] = self._look_for(parent, spelt, is_next)
         return self._found[key]
@@ -358,15 +390,15 @@ class Expansion:
         beside = posixpath.dirname(parent.name) if parent.path is None else ""
         for known in (posixpath.normpath(posixpath.join(beside, name)), name):
             if known in self._headers and not is_next:
-                return self._headers[known]
-        for folder in self._search_path(parent, spelt, is_next):
+                return self._headers[known]._replace(next_folder=0)
+        for folder, next_folder in self._search_path(parent, spelt, is_next):
             path = name if folder == os.curdir else os.path.join(folder, name)  # noqa: PTH118
             # Taken first, so that an edit during the build leaves it out of date.
-            if self.files.setdefault(path, fingerprint(path)):
-                after = self._folders.index(folder) + 1 if folder in self._folders else 0
-                file = read(path)._replace(next_folder=after)
-                if not is_next or file.identity != parent.identity:
-                    return file
+            if self.files.setdefault(path, fingerprint(path)) is not None:
+                try:
+                    return read(path)._replace(next_folder=next_folder)
+                except OSError as error:
+                    return File(path, "", path, read_error=error.strerror or str(error))
         return None
 
     def _scan(self, identity: str, file: File) -> _Scan:
@@ -389,7 +421,10 @@ def _scan(text: str, once_macro: str) -> _Scan:
         directives = sorted([*directives, *lexer.pragmas(text, "once")], key=lambda d: d.start)
     is_once = any((each.word, each.rest) == ("pragma", "once") for each in directives)
     guard = once_macro if is_once else _include_guard(text, directives)
-    return _Scan(directives, guard, is_once, ends_in_comment)
+    has_includes = any(
+        "include" in each.word or "__has_include" in each.rest for each in directives
+    )
+    return _Scan(directives, guard, is_once, ends_in_comment, has_includes)
 
 
 def _include_guard(text: str, directives: list[Directive]) -> str | None:

@@ -116,5 +116,20 @@ def reach(found: set[str], starts: Iterable[str], links: Mapping[str, set[str]])
     return found
 
 
+class MacrosLeadingTo:
+    """Some words, and the macros whose expansion may hold one of them."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.names = set(words)
+        self._users: dict[str, set[str]] = {}
+        """The macros that have each word in their body."""
+
+    def add(self, macro: str, body: set[str]) -> None:
+        for word in body:
+            self._users.setdefault(word, set()).add(macro)
+        if body & self.names:
+            reach(self.names, [macro], self._users)
+
+
 def c_string(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'

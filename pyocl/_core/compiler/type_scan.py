@@ -77,12 +77,10 @@ class TypeScan:
     def in_parameters(self) -> set[str]:
         """The words that kernels' parameter lists may have once macros are expanded."""
         inside = {name: set(re.findall(r"\w+|##", value)) for name, value in self.macros.items()}
-        users: dict[str, set[str]] = defaultdict(set)
+        kernel = lexer.MacrosLeadingTo(["kernel", "__kernel"])
         for name, words in inside.items():
-            for word in words:
-                users[word].add(name)
-        kernel = lexer.reach(set(), ["kernel", "__kernel"], users)
-        written = (word for words in self._heads if words & kernel for word in words)
+            kernel.add(name, words)
+        written = (word for words in self._heads if words & kernel.names for word in words)
         found = lexer.reach(set(), written, inside)
         names = [name.split()[-1] for name in self.types] if "##" in found else []
         ends = tuple(found)  # a pasted name starts with one word and ends with another

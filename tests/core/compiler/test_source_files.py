@@ -263,6 +263,50 @@ def test_include_next_and_the_pragma_operator(write, tmp_path):
     assert result(cl.Program.from_file(write(files), include_dirs=folders)) == 111
 
 
+def test_include_next_in_a_file_beside_its_includer_goes_on_from_where_that_was_found(
+    write, tmp_path
+):
+    files = {
+        "main.cl": '#include_next "a/n.h"\n' + KERNEL,
+        "a/n.h": '#include_next "m.h"\n#include_next <b/v.h>',
+        "a/m.h": '#pragma once\n#include_next "m.h"\n#define M 10',
+        "b/m.h": "#error the search starts again",
+        "b/v.h": '#include "w.h"',
+        "b/w.h": "#include_next <w.h>",
+        "c/w.h": "#define VALUE M + 1",
+        "w.h": "#error the search has passed this folder",
+    }
+    folders = [tmp_path / "b", tmp_path, tmp_path / "c"]
+    assert result(cl.Program.from_file(write(files), include_dirs=folders)) == 11
+
+
+def test_an_unreadable_header_is_named_if_its_branch_is_active(write, monkeypatch):
+    def refusing(path, *arguments, **keywords):  # a file's mode does not stop the superuser
+        if path.endswith("locked.h"):
+            raise PermissionError(13, "Permission denied", path)
+        return open(path, *arguments, **keywords)  # noqa: PTH123
+
+    monkeypatch.setattr(includes, "open", refusing, raising=False)
+    main = write({"main.cl": '#if VALUE\n#include "locked.h"\n#endif\n' + KERNEL, "locked.h": ""})
+    assert result(cl.Program.from_file(main, defines={"VALUE": 0})) == 0
+    message = failure(main, defines={"VALUE": 1})
+    assert re.search(r"main\.cl:2:.*cannot read \S*locked\.h: Permission denied; make it", message)
+
+
+@pytest.mark.parametrize(
+    ("numbering", "line"),
+    [
+        ("#if 1\n#line 100\n#else\n#line 200\n#endif", 104),
+        ("#if 0\n#line 100\n#elif 1\n#if 1\n#line 200\n#endif\n#endif", 203),
+        ("#define FIRST 100\n#line FIRST\n#if 0\n#line NOTHING\n#endif", 104),
+        ('#line 100\n#line __LINE__ "model.c"', 101),
+    ],
+)
+def test_line_numbers_that_only_the_compiler_knows(write, numbering, line):
+    main = write({"main.cl": f'{numbering}\n#include "e.h"\n{KERNEL}', "e.h": ""})
+    assert result(cl.Program.from_file(main, defines={"VALUE": "__LINE__"})) == line
+
+
 def test_a_literal_keeps_bytes_that_are_not_utf_8(write):
     header = b"constant uchar s[] = \"\xe91\\\\\xa0\"; // \xe9\n#define C (uchar)'\xfc'"
     value = "sizeof s == 5 && s[0] == 0xe9 && s[1] == '1' && s[2] == 92 && s[3] == 0xa0 ? C : 0"
