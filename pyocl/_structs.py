@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -47,27 +47,80 @@ class Struct:
             )
         if len(values) > len(names) or not set(named) <= set(names[len(values) :]):
             raise ArgumentError(f"{self.name} takes each of {', '.join(names)} at most once")
-        record = np.zeros(1, self.dtype)
+        record = np.zeros((), self.dtype)
         for name, value in (*zip(names, values, strict=False), *named.items()):
-            record[name][0] = value
-            if self.dtype[name].base.kind in "iub" and not np.all(record[name][0] == value):
-                raise ArgumentError(f"{value!r} does not fit {name}, a {self.dtype[name].base}")
-        made: np.void = record[0]
-        return made
+            if not assign_exactly(record[name], value):
+                field = self.dtype[name]
+                fix = (
+                    "a tuple with a value for each field" if field.base.names else "a value of that"
+                )
+                raise ArgumentError(f"{value!r} does not fit {name!r}, a {field}; pass {fix}")
+        return cast(np.void, record[()])
 
     def convert(self, array: NDArray[np.void]) -> NDArray[np.void]:
         """A copy of a structured array in the device's layout. Fields are matched by name."""
-        names = list(self.dtype.names or ())
+        array, names = np.asarray(array), list(self.dtype.names or ())
         if sorted(array.dtype.names or ()) != sorted(names):
             raise ArgumentError(
                 f"{self.name} has the fields {names}, but the array is {array.dtype}"
             )
         converted = np.zeros(array.shape, self.dtype)
-        np.copyto(converted, array[names], casting="same_kind")
+        for name in names:
+            given, wanted = array.dtype[name], self.dtype[name]
+            if given.shape != wanted.shape or not assign_exactly(converted[name], array[name]):
+                raise ArgumentError(
+                    f"the array's {name!r}, which is {given}, does not fit the {wanted} of "
+                    f"{self.name}; give the struct a type that holds it, or convert the field first"
+                )
         return converted
 
     def __repr__(self) -> str:
         return f"pyocl.Struct({self.name!r}, {self.dtype})"
+
+
+def assign_exactly(target: NDArray[Any], value: Any) -> bool:
+    """``target[...] = value``, with fields matched by name. Return False if it does not fit.
+
+    A number may be rounded, but not cut or wrapped.
+    """
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            return (_assign_fields if target.dtype.names else _assign_numbers)(target, value)
+    except (TypeError, ValueError, ArithmeticError):
+        return False
+
+
+def _assign_numbers(target: NDArray[Any], value: Any) -> bool:
+    # As objects, Python's integers keep all their digits.
+    given = np.asarray(value, None if hasattr(value, "dtype") else object)
+    for number in given.flat if given.dtype.kind == "O" else given.flat[:1]:
+        is_lossy = np.iscomplexobj(number) and target.dtype.kind != "c"
+        if is_lossy or number is None or isinstance(number, str | bytes):
+            return False
+    target[...] = given
+    return target.dtype.kind not in "iub" or bool(np.all(target == given))
+
+
+def _assign_fields(target: NDArray[Any], value: Any) -> bool:
+    if not (isinstance(value, np.ndarray | np.void) and value.dtype.names):
+        unpacked = np.empty(target.shape, _with_object_fields(target.dtype))
+        unpacked[...] = value
+        value = unpacked
+    names = target.dtype.names or ()
+    # Fields with wholly different names go by position.
+    others = value.dtype.names if set(names).isdisjoint(value.dtype.fields) else names
+    return all(
+        other in value.dtype.fields
+        and value.dtype[other].shape == target.dtype[name].shape
+        and assign_exactly(target[name], value[other])
+        for name, other in zip(names, others, strict=True)
+    )
+
+
+def _with_object_fields(dtype: DType) -> DType:
+    fields = [(name, dtype[name]) for name in dtype.names or ()]
+    inner = [(name, _with_object_fields(field.base), field.shape) for name, field in fields]
+    return np.dtype(inner or object)
 
 
 def _identifier(name: str) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pyocl._core.base.pyopencl_loader import refuse_pyopencl
 from pyocl._dtypes import DType, canonical, is_native
+from pyocl._structs import assign_exactly
 from pyocl.errors import ArgumentError, InvalidValue
 
 T = TypeVar("T")
@@ -99,18 +100,10 @@ def typed_range(
 
 def one_element(value: Any, dtype: DType) -> NDArray[Any]:
     """``value`` as one element of ``dtype``. It may be rounded, but not cut or wrapped."""
-    try:
-        with np.errstate(over="raise", invalid="raise"):
-            if value is None or isinstance(value, str | bytes):
-                raise TypeError
-            if np.iscomplexobj(value) and dtype.kind != "c" and not dtype.names:
-                raise TypeError
-            element = np.array(value, dtype)
-        if element.shape == () and (dtype.kind not in "iub" or element.item() == value):
-            return element
-    except (TypeError, ValueError, ArithmeticError):
-        pass
-    raise ArgumentError(f"the pattern must be one value that {dtype} holds, not {value!r}")
+    element = np.zeros((), dtype)
+    if not assign_exactly(element, value):
+        raise ArgumentError(f"the pattern must be one value that {dtype} holds, not {value!r}")
+    return element
 
 
 def host_view(host: Any, role: str) -> NDArray[Any]:

@@ -159,6 +159,25 @@ def test_struct_converts_by_name_and_refuses_what_c_cannot_hold():
             attempt()
 
 
+def test_nested_fields_go_by_name_and_no_number_is_cut_or_wrapped():
+    inner = [("a", "i4"), ("b", "f4")]
+    nested = cl.Struct("nested", [("p", inner), ("v", cl.dtypes.int2), ("n", "u8", (2,))])
+    expected = nested((1, 2.5), (3, 4), (2**64 - 1, 5))
+    assert [expected[name].tolist() for name in "pvn"] == [(1, 2.5), (3, 4), [2**64 - 1, 5]]
+    fields = [("n", "u8", (2,)), ("p", [("b", "f8"), ("a", "i8")]), ("v", "i2,i2")]
+    records = np.array([((2**64 - 1, 5), (2.5, 1), (3, 4))], fields)
+    assert nested.convert(records)[0] == expected
+    assert nested(p=records[0]["p"])["p"] == expected["p"]
+    records["p"]["a"] = 2**32 + 1
+    with pytest.raises(cl.ArgumentError, match="'p'"):
+        nested.convert(records)
+    for wrong in [(1.5, 0), (2**31, 0), (0, 1e50), (0, None), (0, np.complex64(1j)), (0, 0, 0)]:
+        with pytest.raises(cl.ArgumentError, match="does not fit 'p'"):
+            nested(p=wrong)
+    with pytest.raises(cl.ArgumentError, match="pattern"):
+        cl.current_queue().fill(cl.Buffer(8).region(cl.dtypes.int2), (1.5, 2))
+
+
 def test_half_by_pointer():
     kernel = cl.Program("kernel void k(global half *h, float x) { vstore_half(x, 1, h); }").k
     halves = zeros(2, "float16")
