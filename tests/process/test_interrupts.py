@@ -157,6 +157,13 @@ def test_use_also_decorates_and_stacks(queue):
         assert stack.enter_context(cl.use(other)) == cl.current_queue() == other
     assert cl.current_queue() == queue
 
+    async def coroutine():
+        pass
+
+    for runs_later in (coroutine, lambda: (yield)):
+        with pytest.raises(cl.ArgumentError, match="inside it"):
+            cl.use(other)(runs_later)
+
 
 def test_releases_are_not_left_held_back():
     def enter():

@@ -248,7 +248,7 @@ class SVM(Handle, Mappable):
                 "or SVM(..., fine=True)"
             )
         view = view_at(self._address, self.dtype, self.shape, None, reference)
-        return np.array(view, dtype) if copy else np.asarray(view, dtype)
+        return np.array(view, dtype, copy=copy)
 
     def __getitem__(self, key: int | slice) -> SVM:
         """Adjacent items of the first axis, in the same memory."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import threading
-from contextlib import ContextDecorator
+from collections.abc import Callable
 from contextvars import ContextVar, Token
-from functools import cache, partial
+from functools import cache, partial, wraps
 from itertools import repeat
+from typing import ParamSpec, TypeVar
 
 from pyocl._core.base import (
     Bracket,
@@ -21,6 +23,9 @@ from pyocl._core.base import (
 from pyocl._core.devices import Context, Device, select_device
 from pyocl._core.queues.queue import CURRENT_QUEUE, Queue
 from pyocl.errors import ArgumentError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 chosen: ContextVar[Queue | None] = ContextVar("pyocl_queue", default=None)
 default: list[Queue | None] = [None]
@@ -51,7 +56,7 @@ def _default_device() -> Device:
     return select_device(os.environ.get("PYOCL_DEVICE", ""))
 
 
-class Use(Bracket[Queue], ContextDecorator):
+class Use(Bracket[Queue]):
     """What `use` returns."""
 
     def __init__(self, queue: Queue) -> None:
@@ -62,9 +67,24 @@ class Use(Bracket[Queue], ContextDecorator):
         resetting = map(chosen.reset, iter(tokens.pop, None))
         super().__init__(partial(next, setting), partial(next, resetting), queue)
 
-    def _recreate_cm(self) -> Use:
-        """Each call of a decorated function gets its own, since threads may make them at once."""
-        return Use(self._queue)
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        runs_later = (
+            inspect.iscoroutinefunction,
+            inspect.isgeneratorfunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(test(function) for test in runs_later):
+            raise ArgumentError(
+                "use() cannot decorate a coroutine or a generator, whose body runs after the call "
+                "has returned; put `with pyocl.use(...):` inside it"
+            )
+
+        @wraps(function)
+        def on_queue(*args: P.args, **kwargs: P.kwargs) -> T:
+            with Use(self._queue):  # one for each call, since threads may make them at once
+                return function(*args, **kwargs)
+
+        return on_queue
 
 
 def use(target: Device | Queue) -> Use:
