@@ -22,3 +22,4 @@ from pyocl._runtime.stream import (
     stream_for as stream_for,
 )
 from pyocl._runtime.traits import Traits as Traits
+from pyocl._runtime.workers import in_parallel as in_parallel

@@ -8,7 +8,6 @@ fraction of the bus's speed.
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from pyocl._core.base import address_of, state_of
 from pyocl._core.memory import Buffer, is_pinned, pinned_bytes, slow_path_reasons
 from pyocl._core.queues import Queue, transfer_now, write_copy
+from pyocl._runtime.workers import in_parallel
 
 Bytes = NDArray[np.uint8]
 
@@ -27,7 +27,7 @@ SMALL_BYTES = 16 << 10
 CHUNK_BYTES = 8 << 20
 # Beyond this many, the host's memory is the limit.
 MAX_THREADS = 8
-# Below this, starting the threads costs more than they save.
+# Below this, waking the threads costs more than they save.
 STAGED_FROM = 16 << 20
 
 
@@ -100,13 +100,9 @@ class Staging:
         return is_read
 
     def _is_staged(self, host: NDArray[Any]) -> bool:
-        is_large = self._is_discrete and host.nbytes >= STAGED_FROM
-        # Python starts no thread pool once the main thread has ended.
-        return is_large and not is_pinned(host) and threading.main_thread().is_alive()
+        return self._is_discrete and host.nbytes >= STAGED_FROM and not is_pinned(host)
 
     def _in_chunks(self, move: Callable[[Bytes, Bytes, int], None], host: NDArray[Any]) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
         everything, chunks = host.reshape(-1).view(np.uint8), self._take_chunks()
 
         def move_from(start: int) -> None:
@@ -116,14 +112,7 @@ class Staging:
 
         # Waiting for earlier kernels here leaves the threads nothing long, should Ctrl-C come.
         self._queue.finish()
-        with ThreadPoolExecutor(self._threads, "pyocl transfers") as pool:
-            starts = range(0, everything.size, CHUNK_BYTES)
-            try:
-                moves = pool.map(move_from, starts)
-            except RuntimeError:  # A pool takes no work once Python has begun to exit.
-                pool.shutdown()
-                moves = map(move_from, starts)
-            list(moves)
+        in_parallel(move_from, range(0, everything.size, CHUNK_BYTES), self._threads)
         self._idle = [chunks]
 
     def _take_chunks(self) -> list[Bytes]:

@@ -2,60 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent import futures
-from contextlib import suppress
-from functools import cache
-from threading import Lock
 from typing import TypeVar
 
 import numpy as np
 
-from pyocl._core.base import to_completion
+from pyocl._runtime import in_parallel
 
 T = TypeVar("T")
 
 
-@cache
-def _pool() -> futures.Executor:
-    """Its threads start when first needed, and stay: a start waits until the thread gets a core."""
-    return futures.ThreadPoolExecutor(os.cpu_count(), "pyocl fft")
-
-
 def for_each(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:
-    """Call ``function`` on each part. Whichever thread is free takes the next."""
-    remaining = deque([*parts, *[None] * threads])
-    started: list[Lock] = []
-    errors: list[Exception] = []
-
-    @np.errstate(all="ignore")
-    def work() -> None:
-        while (part := remaining.popleft()) is not None:
-            function(part)
-
-    def assist() -> None:
-        with (lock := Lock()):
-            started.append(lock)
-            try:
-                work()
-            except Exception as error:
-                errors.append(error)
-
-    def finish() -> None:
-        """See that no thread writes later. One that has not got a core yet is not waited for."""
-        remaining.extendleft([None] * threads)
-        for lock in started:
-            with lock:
-                pass
-
-    try:
-        with suppress(RuntimeError):  # There is no pool once Python has begun to exit.
-            for _ in range(min(threads, len(parts)) - 1):
-                _pool().submit(assist)
-        work()
-    finally:
-        to_completion(finish)
-    if errors:
-        raise errors.pop()
+    """Call ``function`` on each part. Each thread has its own setting for NumPy's warnings."""
+    in_parallel(np.errstate(all="ignore")(function), parts, threads)
