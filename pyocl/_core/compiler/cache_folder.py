@@ -17,13 +17,13 @@ from pyocl._core.compiler.diagnostics import warn
 from pyocl.errors import CacheWarning, InvalidValue
 
 DEFAULT_MEBIBYTES = 512
-_WRITERS = 64
+# Measuring a full folder takes longer than a small build, so it is done only about this often while
+# the limit's bytes are written. A share is left free for what comes between two of those times.
+_MEASUREMENTS, _FREE_SHARE = 256, 16
 _MAGIC = b"pyocl cache 1\n"
 _FILE_NAME = r"[0-9a-f]{64}\.(?:entry|[0-9a-f]{16}\.part)"
 _READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _warned_about: dict[Path, object] = {}
-_room: dict[tuple[Path, int], int] = {}
-"""By folder and limit, the bytes that may be written before the folder is measured again."""
 _path = functools.lru_cache(Path)
 
 
@@ -96,7 +96,7 @@ def write(key: str, payload: bytes) -> None:
         with open(part, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             stream.write(data)
         part.replace(folder / f"{key}.entry")
-        _keep_within_limit(folder, len(data))
+        _keep_within_limit(folder, key, len(data))
     except FileNotFoundError:  # another process cleared the cache meanwhile
         pass
     except OSError as error:
@@ -106,14 +106,11 @@ def write(key: str, payload: bytes) -> None:
             part.unlink()
 
 
-def _keep_within_limit(folder: Path, written: int) -> None:
-    """Measuring thousands of entries takes as long as a small build, so it is done seldom."""
+def _keep_within_limit(folder: Path, key: str, written: int) -> None:
     most = limit()
-    room = _room.get((folder, most), 0) - written
-    if room < 0:
-        # Other processes write too, so each takes only a small part of what is free.
-        room = (most - shrink_to(most, folder)) // _WRITERS
-    _room[folder, most] = room
+    # A key is as good as a random number, so processes need not share a count.
+    if int(key[:8], 16) / 2**32 < _MEASUREMENTS * written / most:
+        shrink_to(most - most // _FREE_SHARE, folder)
 
 
 def with_checksum(key: str, payload: bytes) -> bytes:
@@ -132,14 +129,12 @@ def files(folder: Path | None = None) -> list[tuple[float, int, str]]:
     return found
 
 
-def shrink_to(nbytes: int, folder: Path | None = None) -> int:
-    """Return the bytes that there were before."""
+def shrink_to(nbytes: int, folder: Path | None = None) -> None:
     total = 0
     for _, size, path in sorted(files(folder), reverse=True):
         total += size
         if total > nbytes or not size:
             Path(path).unlink(missing_ok=True)
-    return total
 
 
 def why_unsafe(status: os.stat_result) -> str | None:

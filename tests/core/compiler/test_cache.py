@@ -1,5 +1,6 @@
 """The compile cache: a hit is a build in all but time, and nothing on disk can do harm."""
 
+import hashlib
 import marshal
 import os
 import sys
@@ -183,13 +184,19 @@ def test_processes_fill_it_at_once(compiled, folder, run_python):
     assert cache_entries.load(next(folder.iterdir()).stem)
 
 
-def test_the_folder_is_not_measured_at_each_write(monkeypatch):
+def test_a_full_folder_keeps_its_limit_and_is_seldom_measured(monkeypatch):
+    monkeypatch.setenv("PYOCL_CACHE_SIZE", "1")
+    monkeypatch.setattr(cache_folder, "_MEASUREMENTS", 32)  # for fewer and larger entries
+    monkeypatch.setattr(cache_folder, "_FREE_SHARE", 2)
     assert cache_folder.is_usable()
-    scans, real = [], cache_folder.files
-    monkeypatch.setattr(cache_folder, "files", lambda folder: scans.append(1) or real(folder))
-    for letter in "abc":
-        cache_folder.write(letter * 64, bytes(1000))
-    assert len(scans) == 1
+    sizes, real = [], cache_folder.shrink_to
+    monkeypatch.setattr(
+        cache_folder, "shrink_to", lambda *given: sizes.append(cl.cache.size()) or real(*given)
+    )
+    for number in range(400):
+        cache_folder.write(hashlib.sha256(bytes(number)).hexdigest(), bytes(4000))
+    assert len(sizes) < 70
+    assert 1 << 19 < max(*sizes, cl.cache.size()) <= 1 << 20
 
 
 def test_readers_see_whole_entries_while_others_write_and_clear():
