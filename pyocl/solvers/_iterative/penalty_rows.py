@@ -23,7 +23,7 @@ from pyocl.solvers._base import (
     preamble,
 )
 from pyocl.solvers._iterative.problem import Problem
-from pyocl.sparse._algebra import Matrix, facts_of
+from pyocl.sparse._algebra import Matrix, matrix_facts
 
 # A penalty is DOMINANCE times the rest of its row, and GAP times each row that has none.
 DOMINANCE = 1e3
@@ -54,7 +54,7 @@ def penalties_of(problem: Problem[V]) -> Penalties[V] | None:
     """Return the system's penalty rows, if it has any. A search waits for the device."""
     A: Any = problem.operator
     # For other operators the search also depends on b.
-    facts = facts_of(A) if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else set()
+    facts = matrix_facts(A) if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else set()
     if _NONE_FOUND in facts:
         return None
     with problem.space.group.collective():

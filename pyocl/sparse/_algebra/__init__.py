@@ -4,9 +4,9 @@ from pyocl.sparse._algebra.convert import asmatrix as asmatrix
 from pyocl.sparse._algebra.matrix import (
     Matrix as Matrix,
     bound_product as bound_product,
-    facts_of as facts_of,
     host_rows as host_rows,
     is_reordered as is_reordered,
+    matrix_facts as matrix_facts,
     matrix_from as matrix_from,
     matrix_of as matrix_of,
     rows_of as rows_of,

@@ -414,7 +414,7 @@ def storage_of(A: Matrix) -> Storage:
     return A._storage
 
 
-def facts_of(A: Matrix) -> set[str]:
+def matrix_facts(A: Matrix) -> set[str]:
     """Return a set that anyone may add to, and that is forgotten when the values change."""
     return A._storage.facts[A._is_transposed]
 
