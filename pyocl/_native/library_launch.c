@@ -2,7 +2,7 @@
  *
  * The caller is trusted, so only what would corrupt the launch is checked. No event is made. */
 
-/* Positions in the tuple that _core/kernels/library_launch.py hands over. */
+/* Positions in the tuple that kernels/launch.py hands over. */
 enum { LIBRARY_HOOK, LIBRARY_FAILURE, LIBRARY_KERNEL, LIBRARY_PLAN, LIBRARY_QUEUE,
        LIBRARY_QUEUE_REFERENCE, LIBRARY_ROLES, LIBRARY_GROUP_SIZE };
 /* The bits of a parameter's role. */

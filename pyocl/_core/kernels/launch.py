@@ -211,8 +211,8 @@ class Launch(Protocol):
 
     A pointer takes None, a block or a view, which also fills the next parameter if the name of that
     ends in ``_offset_``. One that is not const counts as a write. Local memory takes a size in
-    bytes, and
-    vectors and structs take bytes. Give ``groups``, or ``items`` to be rounded up to whole groups.
+    bytes, and vectors and structs take bytes. Give ``groups``, or ``items`` to be rounded up to
+    whole groups.
     """
 
     def __call__(

@@ -228,18 +228,25 @@ class Recording:
             held = [reference_of(handle) for handle in usage.handles]
             parts = list(_parts(usage, steps)) if any(map(_has_temporaries, steps)) else []
             steps = [] if parts else steps
-            table, queue = ffi.new("pyocl_step[]", steps), usage.queue
-            properties = command_buffer.properties_for(queue) if steps else None
-            enqueue = stepwise = _loop(queue, table)
-            has_buffer = properties is not None
-            if properties is not None:
-                whole = command_buffer.CommandBuffer(queue, properties, table).enqueue
-                # A driver does not time the commands in its buffer.
-                enqueue = lambda events: (stepwise if observers else whole)(events)  # noqa: E731
+            enqueue, has_buffer = _replayer(usage.queue, steps)
             is_direct = needs_no_event(usage) and not parts
             self._compiled = _CompiledReplay(enqueue, usage, is_direct, has_buffer, parts)
             held.clear()
             return self._compiled
+
+
+def _replayer(
+    queue: Queue, steps: list[dict[str, Any]]
+) -> tuple[Callable[[list[Event]], int], bool]:
+    """What enqueues the steps, and whether that is the driver's command buffer."""
+    table = ffi.new("pyocl_step[]", steps)
+    stepwise = _loop(queue, table)
+    properties = command_buffer.properties_for(queue) if steps else None
+    if properties is None:
+        return stepwise, False
+    whole = command_buffer.CommandBuffer(queue, properties, table).enqueue
+    # A driver does not time the commands in its buffer.
+    return lambda events: (stepwise if observers else whole)(events), True
 
 
 def _has_temporaries(step: dict[str, Any]) -> bool:

@@ -244,11 +244,10 @@ def _for_size(name: str, argument: object, size: Size | None, macros: Macros) ->
         return argument(size) if macros is None else argument(size, macros)
     except (TypeError, ArgumentError) as error:
         hint = "; that is a tuple, as global_size is, and math.prod(size) counts its work-items"
+        hint *= isinstance(size, tuple)
         raise ArgumentError(
             f"{name}(): an argument that is a function is called with the local size"
-            f"{'' if macros is None else ' and the defines'}, and failed for {size} ({error})"
-            + hint
-            * isinstance(size, tuple)
+            f"{'' if macros is None else ' and the defines'}, and failed for {size} ({error}){hint}"
         ) from error
 
 
