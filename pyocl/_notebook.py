@@ -52,11 +52,11 @@ class Extension:
         NAME becomes the program. It is built for the context of pyocl.current_queue().
         In this first line, {expression} stands for the value of a Python expression.
         """
-        wish = parse(line)
+        magic = parse(line)
         try:
-            program = _build_showing_warnings(wish, "\n" * self._lines_before(cell) + cell)
+            program = _build_showing_warnings(magic, "\n" * self._lines_before(cell) + cell)
         except InvalidBuildOptions as error:
-            refused = " ".join(wish.options)
+            refused = " ".join(magic.options)
             raise _misuse(f"the compiler refused the options {refused}\n{error.log}") from None
         except (Error, BuildWarning) as error:
             # IPython shows this in place of the traceback, and the cell still counts as failed.
@@ -64,7 +64,7 @@ class Extension:
             text = text.replace("add its folder to include_dirs", "give its folder with -I FOLDER")
             vars(error)["_render_traceback_"] = lambda: [text]
             raise
-        self.shell.push(_variables(program, wish.name))
+        self.shell.push(_variables(program, magic.name))
 
     def _lines_before(self, body: str) -> int:
         """IPython drops blank lines above the magic, but the editor counts them."""
@@ -90,11 +90,11 @@ def unload(shell: Any) -> None:
 
 
 def parse(line: str) -> MagicLine:
-    wish, words = MagicLine(), _split(line)
+    magic, words = MagicLine(), _split(line)
     if words and not words[0].startswith("-"):
-        wish.name = words.pop(0)
-        if not wish.name.isidentifier() or keyword.iskeyword(wish.name):
-            raise _misuse(f"{wish.name!r} cannot be the name of a Python variable")
+        magic.name = words.pop(0)
+        if not magic.name.isidentifier() or keyword.iskeyword(magic.name):
+            raise _misuse(f"{magic.name!r} cannot be the name of a Python variable")
     while words:
         option, value = words.pop(0), None
         if option in OPTIONS_WITH_A_VALUE:
@@ -108,12 +108,12 @@ def parse(line: str) -> MagicLine:
         elif option in ("-h", "--help"):
             raise _misuse(f"run {MAGIC}? for help")
         if option == "-D":
-            wish.defines.update([_macro(value or "")])
+            magic.defines.update([_macro(value or "")])
         elif option == "-I":
-            wish.folders.append(_folder(value or ""))
+            magic.folders.append(_folder(value or ""))
         else:
-            wish.options += [option] if value is None else [option, value]
-    return wish
+            magic.options += [option] if value is None else [option, value]
+    return magic
 
 
 def _split(line: str) -> list[str]:
@@ -153,10 +153,10 @@ def _misuse(problem: str) -> UsageError:
     return UsageError(f"{problem.rstrip()}\nusage: {USAGE}")
 
 
-def _build_showing_warnings(wish: MagicLine, text: str) -> Program:
+def _build_showing_warnings(magic: MagicLine, text: str) -> Program:
     # One name for every cell, so that running a cell again finds it in the compile cache.
     file = sources.in_memory(text, "<cell>")
-    unit = sources.prepare(file, wish.options, wish.defines, wish.folders)
+    unit = sources.prepare(file, magic.options, magic.defines, magic.folders)
     with warnings.catch_warnings(record=True) as caught:
         program = from_source(Program, resolve_context(None), unit, text)
     for each in caught:

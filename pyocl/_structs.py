@@ -58,7 +58,10 @@ class Struct:
         return cast(np.void, record[()])
 
     def convert(self, array: NDArray[np.void]) -> NDArray[np.void]:
-        """A copy of a structured array in the device's layout. Fields are matched by name."""
+        """A copy of a structured array in the device's layout. Fields are matched by name.
+
+        A number may be rounded. One that would be cut or wrapped is refused.
+        """
         array, names = np.asarray(array), list(self.dtype.names or ())
         if sorted(array.dtype.names or ()) != sorted(names):
             raise ArgumentError(

@@ -16,7 +16,7 @@ from pyocl._core.base import (
     Handle,
     address_of,
     launches_must_hold,
-    pyopencl_loader as peer,
+    pyopencl_loader,
     state_of,
 )
 from pyocl._core.devices import (
@@ -68,11 +68,11 @@ def from_pyopencl(x: Any, *, declarations: str | None = None) -> Any:
     a new one, with arguments of its own. For a kernel or a program that was built without argument
     info, ``declarations`` is OpenCL C with the kernels' prototypes and the types that they use.
     """
-    if not peer.is_pyopencl(x):
+    if not pyopencl_loader.is_pyopencl(x):
         fix = "for host data, use cl.asarray"
         if isinstance(x, Array | Handle):
             fix = "this one is pyocl's already"
-        elif isinstance(x, list | tuple) and all(map(peer.is_pyopencl, x)):
+        elif isinstance(x, list | tuple) and all(map(pyopencl_loader.is_pyopencl, x)):
             fix = "convert each item: [from_pyopencl(item) for item in items]"
         raise ArgumentError(
             f"from_pyopencl() takes one of PyOpenCL's objects, not {type(x).__name__}; {fix}"

@@ -8,7 +8,7 @@ from pyocl._core.base import (
     Handle,
     address_of,
     launches_must_hold,
-    pyopencl_loader as peer,
+    pyopencl_loader,
     shared,
     state_of,
     user_events,
@@ -57,7 +57,7 @@ def to_pyopencl(x: Array | Handle) -> Any:
     for ours, name in _THEIR_CLASSES.items():
         if isinstance(x, ours):
             return _handle(getattr(pyopencl, name), x)
-    if peer.is_pyopencl(x):
+    if pyopencl_loader.is_pyopencl(x):
         raise ArgumentError(f"to_pyopencl(): this {type(x).__name__} is PyOpenCL's already")
     fix = "for host data, use cl.asarray first"
     if isinstance(x, Handle):
@@ -153,7 +153,9 @@ def _require_shareable(handle: Any, context: Context | None) -> None:
     home = devices_of(context)[0] if context else handle
     platform = home if isinstance(home, Platform) else platform_of(home)
     family = [handle, context, *devices_of(context)] if context else [handle]
-    if not all(peer.can_reach(address_of(platform), address_of(each)) for each in family):
+    if not all(
+        pyopencl_loader.can_reach(address_of(platform), address_of(each)) for each in family
+    ):
         raise UnsupportedError(
             f"to_pyopencl(): {platform.name} shares only what was made after PyOpenCL's loader had "
             "opened it; import pyopencl before pyocl's first array or context, and see that "

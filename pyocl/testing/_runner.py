@@ -37,7 +37,7 @@ def runner_of(config: pytest.Config) -> Runner:
 class Runner:
     """The hooks around each test that has a device."""
 
-    def __init__(self, wishes: list[str] | None) -> None:
+    def __init__(self, selectors: list[str] | None) -> None:
         self._scope = contextlib.ExitStack()
         self._queue: Queue | None = None
         """That of the test in progress."""
@@ -47,7 +47,7 @@ class Runner:
         try:
             self._parameters = [
                 pytest.param(device, id=name, marks=() if device.available else unavailable)
-                for name, device in selected(wishes).items()
+                for name, device in selected(selectors).items()
             ]
         except NoDeviceError as error:
             # An error for each such test: skipping would let a machine without a driver pass.
@@ -181,10 +181,10 @@ def _pending_failure(error: Error) -> str:
     return f"a command that the test did not wait for failed: {type(error).__name__}: {error}"
 
 
-def selected(wishes: Sequence[str] | None) -> dict[str, Device]:
-    """The devices that suit any of ``wishes``, or else PYOCL_DEVICE, by id. Never empty."""
-    if wishes:
-        suitable = [each for wish in wishes for each in suitable_devices(wish, "--pyocl-device")]
+def selected(selectors: Sequence[str] | None) -> dict[str, Device]:
+    """The devices that suit any of ``selectors``, or else PYOCL_DEVICE, by id. Never empty."""
+    if selectors:
+        suitable = [each for name in selectors for each in suitable_devices(name, "--pyocl-device")]
     else:
         suitable = list(suitable_devices(os.environ.get("PYOCL_DEVICE", "")))
     # All are named, so that a device keeps its id when the choice is narrowed.

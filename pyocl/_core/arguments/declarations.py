@@ -69,12 +69,12 @@ def probe_for(kernel: Kernel) -> TypeProbe:
         return TypeProbe(stub)
     program = state_of(kernel).program
     inputs = state_of(program).inputs
-    homes = [part for part in inputs if _defines_kernel(compiled_text(part), kernel.name)]
+    defining = [part for part in inputs if _defines_kernel(compiled_text(part), kernel.name)]
     if len(inputs) == 1:
-        homes = list(inputs)
-    if len(homes) != 1:
+        defining = list(inputs)
+    if len(defining) != 1:
         return TypeProbe(program)
-    return TypeProbe(homes[0], program)
+    return TypeProbe(defining[0], program)
 
 
 def _defines_kernel(text: str, name: str) -> bool:

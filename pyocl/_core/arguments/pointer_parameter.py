@@ -178,9 +178,8 @@ class PointerParameter(Parameter):
     def require_whole_vectors(self, dtype: DType, nbytes: int, shape: tuple[int, ...]) -> None:
         """Check an array of plain numbers that a kernel will take for vectors."""
         lanes = self.ctype.size // dtype.itemsize
-        if (
-            self.ctype.scalar is None or self.ctype.length > 1
-        ) and self.ctype.nbytes > dtype.itemsize:
+        is_struct_or_row = self.ctype.scalar is None or self.ctype.length > 1
+        if is_struct_or_row and self.ctype.nbytes > dtype.itemsize:
             if reason := wrong_shape(self.ctype, dtype, shape):
                 raise self.refuse(reason)
             return  # C must not accept the dtype without a look at the shape

@@ -10,8 +10,8 @@ from pyocl._core.base.callbacks import Listener as Listener, dispatcher as dispa
 from pyocl._core.base.checks import (
     byte_range as byte_range,
     choice as choice,
-    choose as choose,
     element_layout as element_layout,
+    enum_member as enum_member,
     host_source as host_source,
     host_target as host_target,
     host_view as host_view,
@@ -21,9 +21,9 @@ from pyocl._core.base.checks import (
     whole_numbers as whole_numbers,
 )
 from pyocl._core.base.finalizers import (
-    Bracket as Bracket,
-    Leaving as Leaving,
     Step as Step,
+    UninterruptibleBlock as UninterruptibleBlock,
+    UninterruptibleExit as UninterruptibleExit,
     WeakValues as WeakValues,
     add_to as add_to,
     in_one_step as in_one_step,
@@ -37,8 +37,8 @@ from pyocl._core.base.handle import (
     Handle as Handle,
     HandleState as HandleState,
     Kind as Kind,
+    LateBound as LateBound,
     Reference as Reference,
-    Supplied as Supplied,
     address_of as address_of,
     as_address as as_address,
     background_queues as background_queues,

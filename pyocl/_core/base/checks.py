@@ -26,7 +26,7 @@ def choice(options: Mapping[str, T], name: object, role: str) -> T:
     return options[name]
 
 
-def choose(cls: type[E], value: object, role: str) -> E:
+def enum_member(cls: type[E], value: object, role: str) -> E:
     if isinstance(value, str) and value.upper() in cls.__members__:
         return cls[value.upper()]
     if isinstance(value, int) and type(value) in (cls, int) and value in list(cls):
@@ -84,10 +84,8 @@ def typed_range(
     """Check an array inside ``total`` bytes, and return its dtype, shape, offset and bytes."""
     if shape is None:
         element, lanes = element_layout(dtype, ())
-        size, rest = (
-            element.itemsize * math.prod(lanes),
-            byte_range(offset, None, total, "the buffer")[1],
-        )
+        size = element.itemsize * math.prod(lanes)
+        _, rest = byte_range(offset, None, total, "the buffer")
         if rest % size:
             raise InvalidValue(
                 f"{rest} bytes are not a whole number of {size}-byte elements; pass shape="

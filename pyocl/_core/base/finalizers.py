@@ -36,7 +36,7 @@ to_completion: Callable[[Step], object] = native["to_completion"]
 """Calls a function that is safe to repeat. What it raises is passed on after it has ended once."""
 
 
-class Leaving:
+class UninterruptibleExit:
     """For ``with``: runs the method ``_exit`` as `to_completion` does."""
 
     if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Leaving:
         __exit__ = native["exit_block"]
 
 
-class Bracket(Leaving, Generic[T]):
+class UninterruptibleBlock(UninterruptibleExit, Generic[T]):
     """For ``with``: gives ``value``, and takes the step ``leave`` whenever it took ``enter``."""
 
     def __init__(self, enter: Step, leave: Step, value: T) -> None:

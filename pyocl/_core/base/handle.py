@@ -92,8 +92,8 @@ def background_queues() -> dict[int, QueueState]:
     }
 
 
-class Supplied(Generic[T]):
-    """Something that a module uses, and that one above it defines and supplies on import."""
+class LateBound(Generic[T]):
+    """A value that a higher module sets on import, which spares this one a circular import."""
 
     value: T
 
@@ -101,7 +101,7 @@ class Supplied(Generic[T]):
         return self.value
 
 
-FIND_DRIVERS: Supplied[Callable[[], object]] = Supplied()
+FIND_DRIVERS: LateBound[Callable[[], object]] = LateBound()
 """Registers each driver's functions, and with them the version checks."""
 
 

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from pyocl._core.base import release_order, threads
-from pyocl._core.base.finalizers import Bracket, in_one_step, native
+from pyocl._core.base.finalizers import UninterruptibleBlock, in_one_step, native
 from pyocl._native import ffi, lib
 
 Release = tuple[Any, int, Any]
@@ -55,11 +55,11 @@ class ReleaseQueue:
         self.blockers.discard(blocker)
         lib.pyocl_keep_events(bool(self.blockers))
 
-    def held_back(self) -> Bracket[None]:
+    def held_back(self) -> UninterruptibleBlock[None]:
         """Release nothing during a block, so that the objects it lists live until retained."""
         blocker = object()
         leave = in_one_step([functools.partial(self.blockers.discard, blocker), self.resume])
-        return Bracket(functools.partial(self.blockers.add, blocker), leave, None)
+        return UninterruptibleBlock(functools.partial(self.blockers.add, blocker), leave, None)
 
     def settle(self, timeout: float | None = None) -> bool:
         """Wait for the releases that were left to the background; return whether they were made."""

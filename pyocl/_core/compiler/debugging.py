@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import hashlib
 import inspect
 import os
 import sys
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyocl._core.base import living_states, wrap_borrowed
@@ -76,9 +78,7 @@ def labelled(unit: Source) -> Source:
 
 def _write_record(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
     """Write down a file and where it may have come from, and return its label."""
-    import hashlib
-    import json
-    from pathlib import Path
+    import json  # slow to import
 
     record: dict[str, object] = {"name": file.name, "text": file.text, "is_ours": is_ours}
     if file.path:

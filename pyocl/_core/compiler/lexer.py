@@ -19,6 +19,7 @@ _REST_OF_LINE = rf"""(?:[^\n/"'\\]+|{_COMMENT}|{_STRING}|{_SPLICE}|[^\n])*"""
 _TOKEN = rf"{_COMMENT}|{_STRING}|\.?\d(?:[eEpP][+-]|[\w.])*|\w+|\s+|."
 DIRECTIVE = rf"#{_REST_OF_LINE}"
 """For `substitute`: a directive, without the end of its line."""
+ATTRIBUTE = r"\b__attribute(?:__)?\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 _ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), *b'"\\?')}
 
 
@@ -55,12 +56,7 @@ def without_comments(text: str) -> str:
 
 
 def only_code(text: str) -> str:
-    """The text with a space for each comment, string and directive."""
-    return re.sub(f"{_COMMENT}|{_STRING}|{DIRECTIVE}", " ", text, flags=re.S)
-
-
-def blanked(text: str) -> str:
-    """The same with a space for each character, so that the code keeps its place."""
+    """The text with a space for each character of its comments, strings and directives."""
     return re.sub(
         f"{_COMMENT}|{_STRING}|{DIRECTIVE}", lambda found: " " * len(found[0]), text, flags=re.S
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pyocl._core.compiler.signature import CType
     from pyocl._core.compiler.source import Source
     from pyocl._core.kernels import Program
-_ATTRIBUTE = r"__attribute__\s*\(\(.*?\)\)+"
+
 # A type, a constant, a function, or a struct or enum alone.
 _NO_VARIABLE = r"\btypedef\b|(?i:\b_*const(?:ant)?\b)[^*]*$|^[^\[]*\(|@$|^(?:struct|union) \w+$"
 
@@ -98,7 +98,8 @@ def global_variable(program: Program, device: Device) -> str | None:
         code, count = re.subn(r"\{[^{}]*\}", "@", code)
     statements += re.split(r";|\)\s*@", code)
     for statement in statements:
-        declared = " ".join(re.sub(_ATTRIBUTE, "", statement).partition("=")[0].split()).strip(";")
+        declarator = re.sub(lexer.ATTRIBUTE, "", statement).partition("=")[0]
+        declared = " ".join(declarator.split()).strip(";")
         if declared and not re.search(_NO_VARIABLE, declared):
             return f"the variable `{declared}`"
     return None

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from pyocl._core.compiler import lexer
 
-_ATTRIBUTE = r"\b__attribute(?:__)?\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)"
 _LINKAGE = r"\bextern\s+\{"  # extern "C" {, once strings are blank; what it holds is at file scope
 _QUALIFIER = r"\b(?:__)?(?:const|volatile|restrict|global|constant|local|private)\b"
 _DECLARATOR = r"([\w\s]*?)\s*(\*[\s*]*)?\b([A-Za-z_]\w*)\s*((?:\[[^\[\]]+\]\s*)*)"
@@ -60,13 +59,15 @@ class TypeScan:
         self.types: dict[str, list[Declaration]] = defaultdict(list)
         """Several for one name if they are in different branches of an ``#if``."""
         self._conditions: list[tuple[int, int]] = [(0, 0)]
-        code = lexer.blanked(text)
+        code = lexer.only_code(text)
         self._defined_at: dict[str, int] = {}
         for each in lexer.directives(text):
             if each.word == "define" and (name := re.match(r"\w+", each.rest)):
                 self._defined_at.setdefault(name[0], each.start)
             self._conditions.append((each.end, each.depth + each.word.startswith("if")))
-        self._code = re.sub(f"{_ATTRIBUTE}|{_LINKAGE}", lambda found: " " * len(found[0]), code)
+        self._code = re.sub(
+            f"{lexer.ATTRIBUTE}|{_LINKAGE}", lambda found: " " * len(found[0]), code
+        )
         self._heads: list[set[str]] = []
         for statement in self._statements(0, len(code)):
             head = self._head(statement)

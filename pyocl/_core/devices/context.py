@@ -24,7 +24,7 @@ from pyocl._core.base import (
     expect,
     handles_to,
     integers,
-    pyopencl_loader as peer,
+    pyopencl_loader,
     shared,
     whole_number,
 )
@@ -210,13 +210,13 @@ def require_same_context(context: Context, other: Context, owner: object, role: 
 
 def refuse_context_first(first: object, form: str) -> None:
     """Raise for PyOpenCL's order of arguments. ``form`` is pyocl's, with {} for the context."""
-    is_theirs = peer.is_pyopencl(first) and type(first).__name__ == "Context"
+    is_theirs = pyopencl_loader.is_pyopencl(first) and type(first).__name__ == "Context"
     if is_theirs or isinstance(first, Context):
-        call_text = form.format(f"{peer.CONVERTER}(context)" if is_theirs else "context")
+        call_text = form.format(f"{pyopencl_loader.CONVERTER}(context)" if is_theirs else "context")
         raise ArgumentError(f"the context goes by keyword: write {call_text}")
 
 
 def _property_list(platform: Platform, extra: Mapping[int, int] | None) -> list[int]:
-    peer.introduce(address_of(platform))
+    pyopencl_loader.introduce(address_of(platform))
     pairs = {**(extra or {}), lib.CL_CONTEXT_PLATFORM: address_of(platform)}
     return [*(whole_number(word, "a property") for pair in pairs.items() for word in pair), 0]

@@ -20,7 +20,7 @@ from pyocl._core.base import (
     Decoder,
     Handle,
     Info,
-    Supplied,
+    LateBound,
     flags,
     handle_to,
     member,
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from pyocl._core.devices.platform import Platform
 
 T = TypeVar("T")
-PLATFORM_CLASS: Supplied[type[Platform]] = Supplied()
+PLATFORM_CLASS: LateBound[type[Platform]] = LateBound()
 
 
 class DevicePartition(NamedTuple):

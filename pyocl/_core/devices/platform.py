@@ -102,11 +102,11 @@ def platforms() -> list[Platform]:
 
 def devices(type: DeviceType | str | None = None) -> list[Device]:
     """The devices of every platform: all, or those of a type such as ``"gpu"`` or ``"cpu"``."""
-    bits = device_type_bits(type)
+    device_type_bits(type)  # checked here, since the loop takes any error for a driver's
     found: list[Device] = Listing()
     for platform in platforms():
         try:
-            found += platform.devices(DeviceType(bits) if type is not None else None)
+            found += platform.devices(type)
         except ForkError:
             raise
         except Error as error:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast, runtime_checkable
 
-import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pyocl._core.base import (
@@ -276,11 +275,12 @@ class Buffer(Memory, Mappable):
     def _copy(self, queue: Queue, target: Any, part: CopyRange, wait_for: WaitFor) -> Event:
         if not isinstance(target, Buffer) and isinstance(target, CopiesFromBuffers):
             return target._copy_from_buffer(queue, self, part, wait_for)
-        ranges = check_copy(self, target, *part)
-        if not ranges[2]:
+        source_offset, target_offset, nbytes = check_copy(self, target, *part)
+        if not nbytes:
             return queue.marker(wait_for)
-        (source, start), (target, end) = in_parent(self, ranges[0]), in_parent(target, ranges[1])
-        arguments = (source, target, start, end, ranges[2])
+        source, source_offset = in_parent(self, source_offset)
+        target, target_offset = in_parent(target, target_offset)
+        arguments = (source, target, source_offset, target_offset, nbytes)
         return queue._enqueue(lib.clEnqueueCopyBuffer, *arguments, wait_for=wait_for)
 
     def _fill(
@@ -357,7 +357,7 @@ def fill_pattern(pattern: Any) -> bytes:
             f"a buffer has no dtype, so {pattern!r} could mean several byte patterns; "
             f"pass a NumPy scalar such as np.float32({pattern!r})"
         )
-    unit = np.asarray(host_source(pattern, "pattern")).tobytes()
+    unit = host_source(pattern, "pattern").tobytes()
     if len(unit) not in PATTERN_SIZES:
         raise InvalidValue(f"a pattern has 1, 2, 4, ... or 128 bytes, not {len(unit)}")
     return unit

@@ -19,7 +19,7 @@ from pyocl._core.base import (
     Info,
     Kept,
     byte_range,
-    choose,
+    enum_member,
     expect,
     host_source,
     host_target,
@@ -40,7 +40,7 @@ from pyocl._core.memory.image_format import (
     stored_pixel,
     supported_formats,
 )
-from pyocl._core.memory.image_layout import AXES, Layout, Region, Shape, layout_of
+from pyocl._core.memory.image_layout import AXES, Layout, PixelBox, Shape, layout_of
 from pyocl._core.memory.mapping import MapMode, Mappable, Mapped, Mapping, Span
 from pyocl._core.memory.memory_object import (
     KERNEL_ACCESS,
@@ -234,7 +234,7 @@ class Image(Memory, Mappable):
 
         With ``in_one_kernel``, those that a ``read_write`` argument takes.
         """
-        kind, context = choose(MemoryType, type, "type"), resolve_context(context)
+        kind, context = enum_member(MemoryType, type, "type"), resolve_context(context)
         if kind not in AXES:
             raise InvalidValue(f"type must be one of {[each.name for each in AXES]}, not {type!r}")
         flags = access_flags(access)
@@ -283,7 +283,7 @@ class Image(Memory, Mappable):
         region, dtype = layout.region(offset, shape), layout.format.dtype
 
         lengths = region.shape + layout.channel_axis
-        if buffer := self._flat:
+        if buffer := self._backing_buffer:
             start, _ = self._bytes_of(region)
             return buffer.map(
                 dtype, lengths, offset=start, mode=mode, queue=home, wait_for=wait_for
@@ -376,12 +376,12 @@ class Image(Memory, Mappable):
         return self._parent._span if self._parent else super()._span
 
     @property
-    def _flat(self) -> Buffer | None:
+    def _backing_buffer(self) -> Buffer | None:
         """The buffer under a 1-D image. It takes the commands, which drivers get wrong here."""
         is_flat = self._layout.type is MemoryType.IMAGE1D_BUFFER
         return self._parent if is_flat and isinstance(self._parent, Buffer) else None
 
-    def _bytes_of(self, region: Region) -> tuple[int, int]:
+    def _bytes_of(self, region: PixelBox) -> tuple[int, int]:
         """The start and the size of a region of a 1-D image."""
         return region.start[0] * self._layout.pixel_bytes, region.pixels * self._layout.pixel_bytes
 
@@ -392,7 +392,7 @@ class Image(Memory, Mappable):
         self._require_host(reads=True, writes=False)
         host = host_target(out, "out")
         region = self._layout.region_for(host, offset, "out")
-        if buffer := self._flat:
+        if buffer := self._backing_buffer:
             return buffer._read(queue, host, self._bytes_of(region)[0], wait_for)
         return self._transfer(lib.clEnqueueReadImage, queue, host, region, wait_for), host
 
@@ -400,12 +400,12 @@ class Image(Memory, Mappable):
         self._require_host(reads=False, writes=True)
         host = host_source(data, "host")
         region = self._layout.region_for(host, offset, "host")
-        if buffer := self._flat:
+        if buffer := self._backing_buffer:
             return buffer._write(queue, host, self._bytes_of(region)[0], wait_for)
         return self._transfer(lib.clEnqueueWriteImage, queue, host, region, wait_for), host
 
     def _transfer(
-        self, function: Any, queue: Queue, host: NDArray[Any], region: Region, wait_for: WaitFor
+        self, function: Any, queue: Queue, host: NDArray[Any], region: PixelBox, wait_for: WaitFor
     ) -> Event:
         arguments = (self, False, region.origin, region.size, 0, 0, host_pointer(host))
         return _enqueue(queue, function, region, arguments, wait_for)
@@ -415,7 +415,7 @@ class Image(Memory, Mappable):
     ) -> Event:
         region = self._region(offset, extent, "the image")
         rgba = fill_color(self._layout.format, pattern)
-        if (buffer := self._flat) and (pixel := stored_pixel(self._layout.format, rgba)):
+        if (buffer := self._backing_buffer) and (pixel := stored_pixel(self._layout.format, rgba)):
             start, nbytes = self._bytes_of(region)
             return buffer._fill(queue, pixel, start, Extent(nbytes, None), wait_for)
         arguments = (self, rgba.tobytes(), region.origin, region.size)
@@ -425,11 +425,11 @@ class Image(Memory, Mappable):
         region = self._region(part.source_offset, part.extent, "the source")
         if isinstance(target, Image):
             place = self._place_in(target, region, part.target_offset)
-            if buffer := self._flat:
+            if buffer := self._backing_buffer:
                 start, _ = self._bytes_of(region)
-                return target._unpack(queue, buffer, start, place, wait_for)
-            if buffer := target._flat:
-                return self._pack(queue, region, buffer, target._bytes_of(place)[0], wait_for)
+                return target._region_from(queue, buffer, start, place, wait_for)
+            if buffer := target._backing_buffer:
+                return self._region_to(queue, region, buffer, target._bytes_of(place)[0], wait_for)
             arguments = (self, target, region.origin, place.origin, region.size)
             return _enqueue(queue, lib.clEnqueueCopyImage, region, arguments, wait_for)
         if not isinstance(target, Buffer):
@@ -438,19 +438,19 @@ class Image(Memory, Mappable):
                 "copy through a Buffer"
             )
         start = self._start_in(target, region, part.target_offset, "the target")
-        return self._pack(queue, region, target, start, wait_for)
+        return self._region_to(queue, region, target, start, wait_for)
 
     def _copy_from_buffer(
         self, queue: Queue, source: Buffer, part: CopyRange, wait_for: WaitFor
     ) -> Event:
         region = self._region(part.target_offset, part.extent, "the target")
         start = self._start_in(source, region, part.source_offset, "the source")
-        return self._unpack(queue, source, start, region, wait_for)
+        return self._region_from(queue, source, start, region, wait_for)
 
-    def _pack(
-        self, queue: Queue, region: Region, target: Buffer, start: int, wait_for: WaitFor
+    def _region_to(
+        self, queue: Queue, region: PixelBox, target: Buffer, start: int, wait_for: WaitFor
     ) -> Event:
-        if buffer := self._flat:
+        if buffer := self._backing_buffer:
             first, nbytes = self._bytes_of(region)
             part = CopyRange(Extent(nbytes, None), first, start)
             return buffer._copy(queue, target, part, wait_for)
@@ -464,10 +464,10 @@ class Image(Memory, Mappable):
         arguments = (self, target, region.origin, region.size, start)
         return _enqueue(queue, lib.clEnqueueCopyImageToBuffer, region, arguments, wait_for)
 
-    def _unpack(
-        self, queue: Queue, source: Buffer, start: int, region: Region, wait_for: WaitFor
+    def _region_from(
+        self, queue: Queue, source: Buffer, start: int, region: PixelBox, wait_for: WaitFor
     ) -> Event:
-        if buffer := self._flat:
+        if buffer := self._backing_buffer:
             first, nbytes = self._bytes_of(region)
             part = CopyRange(Extent(nbytes, None), start, first)
             return source._copy(queue, buffer, part, wait_for)
@@ -479,7 +479,7 @@ class Image(Memory, Mappable):
         arguments = (source, self, start, region.origin, region.size)
         return _enqueue(queue, lib.clEnqueueCopyBufferToImage, region, arguments, wait_for)
 
-    def _spare_layer(self, region: Region) -> Image | None:
+    def _spare_layer(self, region: PixelBox) -> Image | None:
         """An image to pass each layer through, where the driver cannot reach it from a buffer."""
         if self._layout.type is not MemoryType.IMAGE1D_ARRAY or not region.pixels:
             return None
@@ -488,18 +488,18 @@ class Image(Memory, Mappable):
         shape = (1, region.shape[1], self.format.channels)
         return Image(shape, self.format, channel_axis=True, layered=True, context=self._context)
 
-    def _layers(self, region: Region, start: int) -> list[tuple[tuple[int, int], int]]:
+    def _layers(self, region: PixelBox, start: int) -> list[tuple[tuple[int, int], int]]:
         """Where each layer of ``region`` starts, in the image and in a buffer."""
         (first, x), (count, width) = region
         pitch = width * self._layout.pixel_bytes
         return [((first + layer, x), start + layer * pitch) for layer in range(count)]
 
-    def _region(self, offset: Offset, extent: Extent, role: str) -> Region:
+    def _region(self, offset: Offset, extent: Extent, role: str) -> PixelBox:
         if extent.nbytes is not None:
             raise ArgumentError("a part of an image is measured in pixels; pass shape=, not nbytes")
         return self._layout.region(offset, extent.shape, role)
 
-    def _place_in(self, target: Image, region: Region, offset: Offset) -> Region:
+    def _place_in(self, target: Image, region: PixelBox, offset: Offset) -> PixelBox:
         """Where a copy of ``region`` lands in another image."""
         mine, theirs = self._layout, target._layout
         if mine.format != theirs.format:
@@ -522,7 +522,7 @@ class Image(Memory, Mappable):
             raise MemCopyOverlap("source and target share memory; copy through a third image")
         return place
 
-    def _start_in(self, buffer: Buffer, region: Region, offset: Offset, role: str) -> int:
+    def _start_in(self, buffer: Buffer, region: PixelBox, offset: Offset, role: str) -> int:
         """Where the pixels of ``region`` lie in a buffer, without gaps."""
         needed = region.pixels * self._layout.pixel_bytes
         start, _ = byte_range(offset, needed, buffer.nbytes, role)
@@ -557,7 +557,7 @@ def _checked_pitch(context: Context, layout: Layout, row_pitch: int | None) -> i
 
 
 def _enqueue(
-    queue: Queue, function: Any, region: Region, arguments: tuple[Any, ...], wait_for: WaitFor
+    queue: Queue, function: Any, region: PixelBox, arguments: tuple[Any, ...], wait_for: WaitFor
 ) -> Event:
     require_feature(device_of(queue), device_of(queue).image_support, "images and samplers")
     if not region.pixels:

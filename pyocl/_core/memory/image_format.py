@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base import Decoder, call, choose, state_of
+from pyocl._core.base import Decoder, call, enum_member, state_of
 from pyocl._core.devices import Context, Device, devices_of, require_feature
 from pyocl._dtypes import DType, canonical
 from pyocl._native import ffi, lib
@@ -65,7 +65,7 @@ class ImageFormat:
     def __init__(self, order: ChannelOrder | int | str, type: ChannelType | int | str) -> None:
         for name, cls, value in (("order", ChannelOrder, order), ("type", ChannelType, type)):
             is_extension = value.__class__ is int and value not in list(cls)
-            object.__setattr__(self, name, value if is_extension else choose(cls, value, name))
+            object.__setattr__(self, name, value if is_extension else enum_member(cls, value, name))
 
     @property
     def dtype(self) -> DType:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import DTypeLike, NDArray
 
-from pyocl._core.base import choose, whole_numbers
+from pyocl._core.base import enum_member, whole_numbers
 from pyocl._core.devices import Device
 from pyocl._core.memory.image_format import ImageFormat, channel_type, usual_order
 from pyocl.constants import ChannelOrder, ChannelType, MemoryType
@@ -40,7 +40,7 @@ _TYPES = {
 }
 
 
-class Region(NamedTuple):
+class PixelBox(NamedTuple):
     """A box of pixels, in NumPy's axis order."""
 
     start: Shape
@@ -58,7 +58,7 @@ class Region(NamedTuple):
     def pixels(self) -> int:
         return math.prod(self.shape)
 
-    def overlaps(self, other: Region) -> bool:
+    def overlaps(self, other: PixelBox) -> bool:
         spans = zip(self.start, self.shape, other.start, other.shape, strict=True)
         return all(a < b + n and b < a + m for a, m, b, n in spans)
 
@@ -81,7 +81,7 @@ class Layout(NamedTuple):
     def pixel_bytes(self) -> int:
         return self.format.dtype.itemsize * self.format.channels
 
-    def region(self, offset: Any, shape: Any, role: str = "the image") -> Region:
+    def region(self, offset: Any, shape: Any, role: str = "the image") -> PixelBox:
         """Check a box inside the image. Without ``shape`` it runs to the far corner."""
         start = whole_numbers(offset, "offset")
         start = self._per_axis(start * len(self.grid) if start == (0,) else start, 0, "offset")
@@ -94,7 +94,7 @@ class Layout(NamedTuple):
             raise InvalidValue(
                 f"{size} pixels at offset {start} do not fit in {role}, which has {self.grid}"
             )
-        return Region(start, size)
+        return PixelBox(start, size)
 
     def _per_axis(self, values: Shape, all_channels: int, role: str) -> Shape:
         count = len(self.grid)
@@ -105,7 +105,7 @@ class Layout(NamedTuple):
             )
         return values[:count]
 
-    def region_for(self, host: NDArray[Any], offset: Any, role: str) -> Region:
+    def region_for(self, host: NDArray[Any], offset: Any, role: str) -> PixelBox:
         """The box that a host array covers."""
         dtype, count = self.format.dtype, len(self.grid)
         if host.dtype != dtype:
@@ -171,7 +171,7 @@ def layout_of(
     else:
         kind: ChannelType = channel_type(dtype, normalized)
         if order is not None:
-            format = ImageFormat(choose(ChannelOrder, order, "order"), kind)
+            format = ImageFormat(enum_member(ChannelOrder, order, "order"), kind)
     if channel_axis is None:
         most = format.channels if format else 4
         is_short = len(shape) == 3 and shape[-1] <= most

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pyocl._core.base import Leaving, Step, choice, reference_of, to_completion
+from pyocl._core.base import Step, UninterruptibleExit, choice, reference_of, to_completion
 from pyocl._core.devices import quirks_of, require_same_context
 from pyocl._core.memory.operand import slow_path_reasons
 from pyocl._core.queues import (
@@ -73,7 +73,7 @@ open_mappings: list[Mapping] = []
 _opening = threading.Lock()
 
 
-class Mapping(Leaving):
+class Mapping(UninterruptibleExit):
     """A context manager that maps ``storage`` on entry, as a NumPy array, and unmaps it on exit.
 
     ``enqueue(commands, flags, wait_for)`` starts the map. ``part`` is what it covers, by

@@ -13,8 +13,8 @@ from pyocl._core.base import (
     Info,
     Kept,
     Kind,
-    choose,
     create,
+    enum_member,
     handle_to,
     integers,
     member,
@@ -71,8 +71,8 @@ class Sampler(Handle):
         context = resolve_context(context)
         platform = platform_of(imaging_devices(context)[0])
         normalized = bool(normalized_coords)
-        addressing = choose(AddressingMode, addressing_mode, "addressing_mode")
-        filtering = choose(FilterMode, filter_mode, "filter_mode")
+        addressing = enum_member(AddressingMode, addressing_mode, "addressing_mode")
+        filtering = enum_member(FilterMode, filter_mode, "filter_mode")
         if addressing in _REPEATING and not normalized:
             raise InvalidValue(
                 f"{addressing.name} is undefined for coordinates that count pixels; "

@@ -352,17 +352,11 @@ class SVM(Handle, Mappable):
                 f"SVM is copied to SVM, not to {target!r}; write svm.get() to that instead"
             )
         source, target = self._share(), self._checked(target, "the target")._share()
-        extent, source_offset, target_offset = part
-        start, nbytes = byte_range(source_offset, extent.in_bytes(), source.nbytes, "the source")
-        end, nbytes = byte_range(target_offset, nbytes, target.nbytes, "the target")
-        return _memcpy(
-            queue,
-            target._pointer(queue, end),
-            source._pointer(queue, start),
-            nbytes,
-            wait_for,
-            b"copy SVM",
-        )
+        nbytes = part.extent.in_bytes()
+        source_offset, nbytes = byte_range(part.source_offset, nbytes, source.nbytes, "the source")
+        target_offset, _ = byte_range(part.target_offset, nbytes, target.nbytes, "the target")
+        pointers = target._pointer(queue, target_offset), source._pointer(queue, source_offset)
+        return _memcpy(queue, *pointers, nbytes, wait_for, b"copy SVM")
 
     def _fill(
         self, queue: Queue, pattern: Any, offset: int, extent: Extent, wait_for: WaitFor

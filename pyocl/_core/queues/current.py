@@ -12,7 +12,7 @@ from itertools import repeat
 from typing import ParamSpec, TypeVar
 
 from pyocl._core.base import (
-    Bracket,
+    UninterruptibleBlock,
     WeakValues,
     address_of,
     expect,
@@ -56,7 +56,7 @@ def _default_device() -> Device:
     return select_device(os.environ.get("PYOCL_DEVICE", ""))
 
 
-class Use(Bracket[Queue]):
+class Use(UninterruptibleBlock[Queue]):
     """What `use` returns."""
 
     def __init__(self, queue: Queue) -> None:

@@ -17,8 +17,8 @@ from pyocl._core.base import (
     Handle,
     Info,
     Kind,
+    LateBound,
     Reference,
-    Supplied,
     UserEvents,
     call,
     create,
@@ -65,7 +65,7 @@ driver_threads: set[int] = set()
 """The threads that are inside a native kernel, and so hold up its queue."""
 _ON_EVENT = dispatcher.c_callback("pyocl_on_event")
 _wait, _IN_DRIVER = lib.pyocl_wait, lib.PYOCL_IN_DRIVER
-QUEUE_CLASS: Supplied[type[Queue]] = Supplied()
+QUEUE_CLASS: LateBound[type[Queue]] = LateBound()
 
 
 class _Status(Info[ExecutionStatus | int]):

@@ -14,7 +14,7 @@ from pyocl._core.base import (
     Info,
     Kept,
     Kind,
-    Supplied,
+    LateBound,
     address_of,
     as_address,
     call,
@@ -75,7 +75,7 @@ flush_pending: Callable[..., None] = native["flush_pending"]
 
 A second argument says that a wait follows, and no command that might use the arrays.
 """
-CURRENT_QUEUE: Supplied[Callable[[], Queue]] = Supplied()
+CURRENT_QUEUE: LateBound[Callable[[], Queue]] = LateBound()
 
 
 class AnyQueue(Handle):

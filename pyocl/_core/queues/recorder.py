@@ -70,7 +70,7 @@ class _Scratch(Handle):
     _kind = Kind("cl_mem", None, lib.clRetainMemObject, lib.clReleaseMemObject)
 
 
-class Listener(Protocol):
+class ProfileListener(Protocol):
     def hear(self, timings: Timings, tracks: Callable[[int], Track]) -> None: ...
     def note_build(self, name: str, kind: str, start: float, end: float) -> None: ...
 
@@ -90,13 +90,13 @@ class Recorder:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         """Held while a listener is told anything."""
-        self._ranges: dict[Listener, tuple[int, int]] = {}
+        self._ranges: dict[ProfileListener, tuple[int, int]] = {}
         self._queues: dict[int, Queue] = {}
         """By track. A reference of its own keeps each alive while C holds any of its events."""
         self._numbers = itertools.count(1)
         self._is_polled = False
 
-    def start(self, listener: Listener) -> None:
+    def start(self, listener: ProfileListener) -> None:
         require_driver()
         with self.lock:
             profiling.observers[:] = [self]
@@ -108,7 +108,7 @@ class Recorder:
             self.stop(listener, 0)
             raise
 
-    def stop(self, listener: Listener, patience: float = math.inf) -> None:
+    def stop(self, listener: ProfileListener, patience: float = math.inf) -> None:
         """Wait for the listener's commands, and give it those that are left without times."""
         with self.lock:
             if listener not in self._ranges:
@@ -177,13 +177,13 @@ class Recorder:
             self._tell(timings[timings["has_ended"] != 0], self._ranges)
         return timings
 
-    def _tell(self, timings: Timings, ranges: dict[Listener, tuple[int, int]]) -> None:
+    def _tell(self, timings: Timings, ranges: dict[ProfileListener, tuple[int, int]]) -> None:
         for listener, (first, last) in ranges.items():
             own = timings[(first <= timings["serial"]) & (timings["serial"] < last)]
             if len(own):
                 listener.hear(own, self._track)
 
-    def _hand_over(self, listener: Listener, first: int, last: int) -> None:
+    def _hand_over(self, listener: ProfileListener, first: int, last: int) -> None:
         """Count the commands that have not ended. They are not the listener's from here on."""
         while self._queues:
             timings = self._take(first, last)
