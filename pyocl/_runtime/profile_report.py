@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -133,6 +132,8 @@ def chrome_trace(
     records: Sequence[ProfileRecord], devices: Sequence[str], process: str, number: int
 ) -> bytes:
     """``devices`` names the device of each queue, and the rest the process."""
+    import json  # slow to import, and nothing else under arrays needs it
+
     events: list[dict[str, Any]] = [
         {"ph": "M", "name": "process_name", "pid": number, "args": {"name": process}}
     ]
