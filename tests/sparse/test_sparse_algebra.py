@@ -55,6 +55,23 @@ def test_a_sum_has_both_patterns():
     assert difference.nnz == (a + b).nnz
 
 
+@pytest.mark.parametrize("has_multiplied", [False, True])
+def test_results_have_their_own_values(has_multiplied):
+    a = random_rows((5, 5))
+    A, x = sparse.asmatrix(a)[:], np.arange(5, dtype="float32")
+    if has_multiplied:
+        A @ x, A.T @ x
+    calls = ["A.copy()", "A[:]", "A.conj()", "1 * A", "A + 0", "A.transpose().transpose()", "abs(A)"]
+    results = [eval(call, {"A": A}) for call in calls]
+    A *= 2
+    for factor, result in enumerate(results, 3):
+        assert_agrees(result, a)
+        result *= factor
+        assert_array_equal((result @ x).get(), factor * a @ x)
+    assert_agrees(A, 2 * a)
+    assert_agrees(A.T, 2 * a.T)
+
+
 @thorough
 @pytest.mark.parametrize("on_device", [False, True])
 def test_many_duplicates(on_device):

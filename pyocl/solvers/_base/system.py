@@ -55,7 +55,7 @@ def queue_of(*arguments: object) -> Queue | None:
     """Return the queue of the first argument that has one."""
     for argument in arguments:
         if isinstance(argument, Matrix):  # Its `queue` would make a new wrapper.
-            return storage_of(argument).plain.stream.queue
+            return storage_of(argument).stream.queue
         if isinstance(queue := getattr(argument, "queue", None), Queue):
             return queue
     return None

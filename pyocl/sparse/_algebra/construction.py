@@ -28,7 +28,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra import rowwise
 from pyocl.sparse._algebra.arithmetic import kronecker_product
 from pyocl.sparse._algebra.entries import entry_rows, kept
-from pyocl.sparse._algebra.matrix import Matrix, matrix_from, rows_of
+from pyocl.sparse._algebra.matrix import Matrix, result_of, rows_of
 from pyocl.sparse._algebra.methods import is_sparse
 from pyocl.sparse._algebra.operands import (
     check_matrix_queue,
@@ -91,7 +91,7 @@ def diags(
         placed[offset] = values_on("diags(): a diagonal", values, element, stream)
         lengths.append(length)
     if rowwise.suits(placed[places[0]]):
-        return matrix_from(rowwise.from_diagonals(placed, sides), format)
+        return result_of(rowwise.from_diagonals(placed, sides), format)
     triplets = []
     for (offset, values), length in zip(placed.items(), lengths, strict=True):
         rows = xp.arange(length, queue=stream.queue) + max(-offset, 0)
@@ -122,7 +122,7 @@ def kron(A: Any, B: Any, format: str | None = None) -> Matrix:
     a, b = _operands("kron()", [A, B], format)
     shape = matrix_shape((a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]))
     check_row_count(shape[0], view_of(a.data).stream)
-    return matrix_from(kronecker_product(a, b), format)
+    return result_of(kronecker_product(a, b), format)
 
 
 @profiled_as("block_array")
@@ -171,14 +171,14 @@ def block_diag(
 def tril(A: Any, k: int = 0, format: str | None = None) -> Matrix:
     """Return the entries on and below diagonal ``k``."""
     [a] = _operands("tril()", [A], format)
-    return matrix_from(_band(a, -a.shape[0], integer("tril()", "k", k)), format)
+    return result_of(_band(a, -a.shape[0], integer("tril()", "k", k)), format)
 
 
 @profiled_as("triu")
 def triu(A: Any, k: int = 0, format: str | None = None) -> Matrix:
     """Return the entries on and above diagonal ``k``."""
     [a] = _operands("triu()", [A], format)
-    return matrix_from(_band(a, integer("triu()", "k", k), a.shape[1]), format)
+    return result_of(_band(a, integer("triu()", "k", k), a.shape[1]), format)
 
 
 def _band(a: Rows, lowest: int, highest: int) -> Rows:
@@ -221,7 +221,7 @@ def _from_blocks(
     shape, values = matrix_shape((tops[-1], lefts[-1])), located[0][2].data
     check_row_count(shape[0], view_of(values).stream)
     if rowwise.suits(values):
-        return matrix_from(rowwise.from_blocks(located, shape), format)
+        return result_of(rowwise.from_blocks(located, shape), format)
     triplets = [
         (block.data, entry_rows(block) + top, block.indices.astype("int64") + left)
         for top, left, block in located
@@ -231,7 +231,7 @@ def _from_blocks(
 
 def _joined(triplets: Sequence[Triplets], shape: tuple[int, int], format: str | None) -> Matrix:
     values, rows, columns = (xp.concatenate(parts) for parts in zip(*triplets, strict=True))
-    return matrix_from(assembled(values, rows, columns, shape)[0], format)
+    return result_of(assembled(values, rows, columns, shape)[0], format)
 
 
 def _operands(

@@ -104,17 +104,17 @@ class Matrix(SparseMethods):
     @property
     def nnz(self) -> int:
         """The number of entries, after duplicates were added up and without any padding."""
-        return self._storage.plain.nnz
+        return self._storage.nnz
 
     @property
     def format(self) -> str:
         """How the entries are stored: ``"csr"``, ``"sell"`` or ``"bsr"``."""
-        return self._storage.plain.name
+        return self._storage.plain().name
 
     @property
     def block_size(self) -> int | None:
         """The side of the dense blocks of ``"bsr"``, and None for other formats."""
-        return self._storage.plain.block_size
+        return self._storage.plain().block_size
 
     @property
     def nbytes(self) -> int:
@@ -214,7 +214,7 @@ class Matrix(SparseMethods):
         """Return the ``size`` x ``size`` blocks along the diagonal. Zeros fill up the last one."""
         if (size := whole_number(size, "size")) < 1:
             raise InvalidValue(f"diagonal_blocks(): 'size' must be 1 or more, not {size}")
-        count, plain = -(-min(self._shape) // size), self._storage.plain
+        count, plain = -(-min(self._shape) // size), self._storage.plain()
         blocks = xp.zeros((count, size, size), self._dtype, queue=self._stream.queue)
         if count:
             plain.write_diagonal_blocks(size, view_of(blocks.reshape(-1, size)[: plain.shape[0]]))
@@ -328,14 +328,18 @@ class Matrix(SparseMethods):
         return rows_of(self)
 
     def _result(self, rows: Rows) -> Matrix:
-        return matrix_from(rows)
+        return result_of(rows)
 
     def _with_values(self, a: Rows, values: Array) -> Matrix:
-        if self._is_transposed:
-            return matrix_from(a._replace(data=values), was_reordered=True)
-        storage = self._storage.astype(values.dtype)
-        storage.set_values(dense(view_of(values)))
-        return matrix_of(storage)
+        storage = self._storage
+        if storage.has_format and not self._is_transposed:
+            storage = storage.astype(values.dtype)
+            storage.set_values(dense(view_of(values)))
+            return matrix_of(storage)
+        # Without a transposed copy, the rows of a transpose were made just for this call.
+        if values is a.data and (storage.has_transposed_copy or not self._is_transposed):
+            values = values.copy()
+        return result_of(a._replace(data=values), was_reordered=is_reordered(self))
 
     def _values_of(self, matrix: Any) -> Array | ArrayLike:
         """Return a sparse matrix's value at each of our entries."""
@@ -359,7 +363,7 @@ class Matrix(SparseMethods):
     def _product(self, dtype: DType, width: int, has_pitch: bool) -> Product:
         product = self._products.get((dtype, width, has_pitch))
         if product is None:
-            stored = self._storage.transposed() if self._is_transposed else self._storage.plain
+            stored = self._storage.transposed() if self._is_transposed else self._storage.plain()
             product = stored.product(Variant(dtype, width, self._is_conjugated, has_pitch))
             self._products[dtype, width, has_pitch] = product
         return product
@@ -378,13 +382,13 @@ class Matrix(SparseMethods):
 
 
 def matrix_of(storage: Storage, is_transposed: bool = False, is_conjugated: bool = False) -> Matrix:
-    A, plain = object.__new__(Matrix), storage.plain
-    A._storage, A._stream, A._dtype = storage, plain.stream, plain.dtype
-    A._shape = plain.shape[::-1] if is_transposed else plain.shape
+    A = object.__new__(Matrix)
+    A._storage, A._stream, A._dtype = storage, storage.stream, storage.dtype
+    A._shape = storage.shape[::-1] if is_transposed else storage.shape
     A._assembly = None
-    A._complex = complex_of(plain.dtype)
+    A._complex = complex_of(storage.dtype)
     A._is_transposed = is_transposed
-    A._is_conjugated = is_conjugated and plain.dtype.kind == "c"
+    A._is_conjugated = is_conjugated and storage.dtype.kind == "c"
     A._products = storage.products[is_transposed, A._is_conjugated]
     return A
 
@@ -402,6 +406,20 @@ def matrix_from(
     A = matrix_of(Storage(rows, stream, format, block_size, was_reordered=was_reordered))
     A._assembly = assembly
     return A
+
+
+def result_of(rows: Rows, format: str | None = None, *, was_reordered: bool = False) -> Matrix:
+    """Return a matrix that takes over new values.
+
+    Choosing a format takes longer than most algebra, whose results are often only operands of
+    more. So that is left to the first product. A format that is named may be refused, and so is
+    built at once.
+    """
+    stream = view_of(rows.data).stream
+    storage = Storage(rows, stream, format, None, was_reordered=was_reordered, defers=True)
+    if format:
+        storage.plain()
+    return matrix_of(storage)
 
 
 def rows_of(A: Matrix) -> Rows:

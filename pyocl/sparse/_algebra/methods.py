@@ -45,10 +45,11 @@ class SparseMethods:
         raise NotImplementedError
 
     def _result(self, rows: Rows) -> Matrix:
+        """Return a matrix that takes over the values, which nothing else may hold."""
         raise NotImplementedError
 
     def _with_values(self, a: Rows, values: Array) -> Matrix:
-        """Return a matrix like this one, whose rows are ``a``, with other values."""
+        """Return a matrix like this one, whose rows are ``a``, with ``a.data`` or new values."""
         raise NotImplementedError
 
     @profiled_as("copy")
@@ -119,7 +120,10 @@ class SparseMethods:
 
     @profiled_as("getitem")
     def __getitem__(self, key: Any) -> Any:
-        chosen = subscripted(self._rows(), key)
+        a = self._rows()
+        chosen = subscripted(a, key)
+        if chosen is a:
+            return self._result(a._replace(data=a.data.copy()))
         return self._result(chosen) if isinstance(chosen, Rows) else chosen
 
     @profiled_as("add")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyocl._core.base import to_completion
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, real_part
-from pyocl._engines.elementwise import copied, dense
+from pyocl._engines.elementwise import assign, copied, dense
 from pyocl._engines.indexing import gathered
 from pyocl._runtime import Stream
 from pyocl.array._base import Array, array_of, from_host, narrowed, view_of
@@ -41,20 +41,27 @@ class Storage:
         block_size: int | None,
         *,
         was_reordered: bool,
+        defers: bool = False,
     ) -> None:
         """``source`` is canonical and has the matrix's dtype. It is neither changed nor kept.
 
-        Of `Rows` the pattern may be kept, and a format is taken as it is.
+        Of `Rows` the pattern may be kept, and a format is taken as it is. With ``defers`` so are
+        rows, which get their format when `plain` is first called.
         """
         if isinstance(source, HostCSR):
             source = _choice.build(
                 rows_from_host(source, stream), format, block_size, source.block_hint
             )
         elif isinstance(source, Rows):
-            source = _choice.build(_for_kernels(source), format, block_size)
+            source = _for_kernels(source)
+            if not defers:
+                source = _choice.build(source, format, block_size)
             if isinstance(source, CSR):
                 source = source.astype(source.dtype)  # `set_values` must not reach the caller's
-        self.plain = source
+        self._source = source
+        self.stream, self.shape = stream, source.shape
+        self.dtype: DType = source.data.dtype if isinstance(source, Rows) else source.dtype
+        self.nnz = source.data.size if isinstance(source, Rows) else source.nnz
         self.request = (format, block_size)
         """What the user asked for, where None leaves the choice to us."""
         self.was_reordered = was_reordered
@@ -67,20 +74,36 @@ class Storage:
         self._lock = threading.Lock()
 
     @property
+    def has_format(self) -> bool:
+        return isinstance(self._source, Format)
+
+    @property
+    def has_transposed_copy(self) -> bool:
+        return self._transposed is not None
+
+    def plain(self) -> Format:
+        """Return the matrix in its format. Choosing and building that waits."""
+        if isinstance(self._source, Rows):
+            with self._lock:
+                if isinstance(self._source, Rows):
+                    self._source = _choice.build(self._source, *self.request)
+        return self._source
+
+    @property
     def nbytes(self) -> int:
-        return self.plain.nbytes + sum(part.nbytes for part in self._transposed or ())
+        return self.plain().nbytes + sum(part.nbytes for part in self._transposed or ())
 
     @cached_property
     def pattern(self) -> HostCSR:
         """The rows without their values, kept on the host for those who compare with them."""
-        return self.plain.rows().to_host()._replace(data=np.empty(0))
+        return self.rows(False).to_host()._replace(data=np.empty(0))
 
     def transposed(self) -> Format:
         """Return the transposed copy. Scattering from the rows instead would need atomics."""
         with self._lock:
             if self._transposed is None:
-                check_row_count(self.plain.shape[1], self.plain.stream)
-                rows, order = transposed_rows(self.plain.rows())
+                check_row_count(self.shape[1], self.stream)
+                rows, order = transposed_rows(self.rows(False))
                 rows = _for_kernels(rows)
                 try:
                     copy = _choice.build(rows, *self.request)
@@ -93,15 +116,16 @@ class Storage:
     def rows(self, is_transposed: bool) -> Rows:
         """Return the rows of the matrix or its transpose, in arrays that may be the stored ones."""
         if not is_transposed:
-            return self.plain.rows()
+            source = self._source
+            return source if isinstance(source, Rows) else source.rows()
         if self._transposed is not None:
             return self._transposed[0].rows()
-        check_row_count(self.plain.shape[1], self.plain.stream)
-        return transposed_rows(self.plain.rows())[0]
+        check_row_count(self.shape[1], self.stream)
+        return transposed_rows(self.rows(False))[0]
 
     def astype(self, dtype: DType) -> Storage:
         """Return a copy with real values converted to any dtype, or complex ones to a complex."""
-        plain = self.plain
+        plain = self.plain()
         source: Rows | Format | None = (
             plain.astype(dtype) if dtype.kind == plain.dtype.kind else None
         )
@@ -115,12 +139,14 @@ class Storage:
         if not values.size:
             return
         with self._lock:
-            updates = [(self.plain, values)]
+            own = self._source
+            write = partial(assign, view_of(own.data)) if isinstance(own, Rows) else own.set_values
+            updates = [(write, values)]
             if self._transposed is not None:
                 copy, places = self._transposed
-                updates.append((copy, gathered(values, places)))
+                updates.append((copy.set_values, gathered(values, places)))
             try:
-                to_completion(lambda: [stored.set_values(new) for stored, new in updates])
+                to_completion(lambda: [write(new) for write, new in updates])
             finally:
                 self.facts = defaultdict(set)  # a search under way keeps the old ones
 
