@@ -61,7 +61,15 @@ def test_results_have_their_own_values(has_multiplied):
     A, x = sparse.asmatrix(a)[:], np.arange(5, dtype="float32")
     if has_multiplied:
         A @ x, A.T @ x
-    calls = ["A.copy()", "A[:]", "A.conj()", "1 * A", "A + 0", "A.transpose().transpose()", "abs(A)"]
+    calls = [
+        "A.copy()",
+        "A[:]",
+        "A.conj()",
+        "1 * A",
+        "A + 0",
+        "A.T.copy().transpose()",
+        "abs(A)",
+    ]
     results = [eval(call, {"A": A}) for call in calls]
     A *= 2
     for factor, result in enumerate(results, 3):

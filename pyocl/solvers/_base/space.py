@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyocl._core.queues import Queue
 from pyocl._dtypes import DType
 from pyocl._engines.base import View, planned, real_part
-from pyocl._engines.elementwise import ElementwiseKernel, fill_where
+from pyocl._engines.elementwise import ElementwiseKernel, fill
 from pyocl._engines.reduce import Reduction, norm_reduction
 from pyocl._runtime import Stream
 from pyocl.array import Array
@@ -75,11 +75,7 @@ def process_group_of(*arguments: object) -> ProcessGroup:
 
 @planned
 def _clear(part: View) -> None:
-    """Use a kernel at any size, since the driver's fill takes much longer to enqueue."""
-    word = np.dtype("uint32" if part.nbytes % 8 else "uint64")
-    if part.size:
-        words = part.rearranged((part.nbytes // word.itemsize,), None, part.offset, word)
-        fill_where(words, np.zeros((), word))
+    fill(part, np.zeros((), part.dtype))
 
 
 @dataclass(frozen=True)

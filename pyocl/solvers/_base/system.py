@@ -15,7 +15,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.solvers._base.operators import Dense, solver_dtype
 from pyocl.solvers._base.protocols import Operator
 from pyocl.solvers._base.space import ProcessGroup, Space
-from pyocl.sparse._algebra import Matrix, asmatrix, storage_of
+from pyocl.sparse._algebra import asmatrix
 
 
 def require_equal(
@@ -54,8 +54,6 @@ def operator_and_space(
 def queue_of(*arguments: object) -> Queue | None:
     """Return the queue of the first argument that has one."""
     for argument in arguments:
-        if isinstance(argument, Matrix):  # Its `queue` would make a new wrapper.
-            return storage_of(argument).stream.queue
         if isinstance(queue := getattr(argument, "queue", None), Queue):
             return queue
     return None

@@ -36,6 +36,7 @@ CERTAIN_GAP = 1e12
 MAX_HOST_BYTES = 1 << 20
 
 _NONE_FOUND = "has no penalty rows"
+_NONE_FOUND_ON_ANY_RANK = "is a block of a distributed matrix that has no penalty rows"
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,17 @@ class Penalties(Generic[V]):
 def penalties_of(problem: Problem[V]) -> Penalties[V] | None:
     """Return the system's penalty rows, if it has any. A search waits for the device."""
     A: Any = problem.operator
+    block, group = local_part(A), problem.space.group
     # For other operators the search also depends on b.
-    facts = matrix_facts(A) if isinstance(A, Matrix) and A.shape[0] == A.shape[1] else set()
-    if _NONE_FOUND in facts:
-        return None
-    with problem.space.group.collective():
+    is_square_matrix = isinstance(block, Matrix) and A.shape[0] == A.shape[1]
+    facts = matrix_facts(block) if is_square_matrix else set()
+    fact = _NONE_FOUND if block is A else _NONE_FOUND_ON_ANY_RANK
+    with group.collective():
+        if all(group.gather(fact in facts)):
+            return None
         rows = _find_penalties(problem) if _has_wide_range(problem) else None
     if rows is None:
-        facts.add(_NONE_FOUND)
+        facts.add(fact)
     return rows
 
 

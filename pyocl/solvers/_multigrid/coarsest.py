@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._dtypes import DType
-from pyocl.array import Array, asarray
+from pyocl.array._base import Array, array_of, uploaded, view_of
 from pyocl.sparse._formats import Rows
 
 
@@ -62,5 +62,5 @@ def dense_rows(dense: NDArray[Any], like: Rows, dtype: DType) -> Rows:
     size, index = len(dense), like.indices.dtype
     columns = np.tile(np.arange(size, dtype=index), size)
     parts = (dense.astype(dtype).ravel(), columns, np.arange(size + 1, dtype=index) * size)
-    data, indices, indptr = (asarray(part, queue=like.data.queue) for part in parts)
+    data, indices, indptr = (array_of(uploaded(part, view_of(like.data).stream)) for part in parts)
     return Rows(data, indices, indptr, (size, size))

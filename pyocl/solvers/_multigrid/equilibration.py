@@ -29,7 +29,7 @@ def column_power(a: Rows, scales: Scales) -> float | None:
 
     The rows then have the rest of it. A Hermitian matrix stays so.
     """
-    if float(scales.magnitudes.max()) * scales.ratio < MIN_SPREAD:
+    if scales.spread < MIN_SPREAD:
         return None
     rows, columns = sampled("imbalances", a, 6, scales.magnitudes).mean(axis=0).reshape(2, 3)
     before, after = rows[0] + columns[0], rows + columns[::-1]

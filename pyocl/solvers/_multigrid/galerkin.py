@@ -101,7 +101,7 @@ def _product(a: Rows, b: Rows, pattern: Rows | None = None) -> Rows:
 
 def _pattern(rows: Rows) -> Rows:
     """Return the rows without their values, which the cycle has a copy of if it needs them."""
-    return rows._replace(data=xp.empty(0, rows.data.dtype, queue=rows.data.queue))
+    return rows._replace(data=xp.empty(0, rows.data.dtype, like=rows.data))
 
 
 def _with_room(pattern: Rows) -> Rows:

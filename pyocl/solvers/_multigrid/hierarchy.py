@@ -13,7 +13,7 @@ import pyocl.array as xp
 from pyocl._dtypes import DType
 from pyocl._engines.base import real_part
 from pyocl.array import Array
-from pyocl.array._base import view_of
+from pyocl.array._base import array_of, uploaded, view_of
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base import SINGLE_PROCESS, Step
 from pyocl.solvers._multigrid import passes
@@ -56,10 +56,10 @@ def checked_scales(function: str, a: Rows, first_row: int = 0) -> Scales:
 
 def constants(a: Rows, block_size: int) -> Array:
     """Return the default near-null-space: a constant for each of a node's unknowns."""
-    dtype, queue = a.data.dtype, a.data.queue
+    dtype = a.data.dtype
     if block_size == 1:
-        return xp.ones((a.shape[0], 1), dtype, queue=queue)
-    node = xp.asarray(np.eye(block_size, dtype=dtype), queue=queue)
+        return xp.ones((a.shape[0], 1), dtype, like=a.data)
+    node = xp.asarray(np.eye(block_size, dtype=dtype), queue=a.data.queue)
     return xp.tile(node, (a.shape[0] // block_size, 1))
 
 
@@ -175,7 +175,7 @@ class Hierarchy:
             and finest.is_hermitian
             and condition < MAX_SINGLE_CONDITION
             and inverse_size < MAX_SINGLE_INVERSE
-            and float(finest.magnitudes.max()) * finest.ratio < MAX_SINGLE_SPREAD
+            and finest.spread < MAX_SINGLE_SPREAD
         )
         working = single_precision(dtype) if fits_single else dtype
         olds = self.levels if self.levels and self.dtype == working else []
@@ -187,7 +187,7 @@ class Hierarchy:
             space = SINGLE_PROCESS.space(function, a.shape[0], working, view_of(a.data).stream)
             if is_dense and not levels:
                 a = dense_rows(inverse, a, working)
-                built.append(CycleLevel(space, _stored(a, next(old, None), "csr"), [], None, None))
+                built.append(CycleLevel(space, _stored(a, next(old, None)), [], None, None))
                 break
             matrix = _stored(scaled(a, left, right, working), next(old, None))
             prolongator = restrictor = None
@@ -199,13 +199,13 @@ class Hierarchy:
                 restrictor = _stored(r, next(old, None))
             if not finest.is_hermitian:
                 smoother = CONVECTIVE
-            elif olds and not depth and still_suits(olds[0].smoother, float(finest.bounds.max())):
+            elif olds and not depth and still_suits(olds[0].smoother, finest.bound):
                 smoother = olds[0].smoother
             else:
                 smoother = smoother_for(matrix, space, self._factors)
             built.append(CycleLevel(space, matrix, smoother, prolongator, restrictor))
         self._outer, self.levels, self._cycle = outer, built, v_cycle(built)
-        self._units = xp.asarray(np.ones(2, real_part(dtype)), queue=finest.left.queue)
+        self._units = array_of(uploaded(np.ones(2, real_part(dtype)), view_of(finest.left).stream))
 
 
 def _reciprocal(scale: Array) -> NDArray[Any]:
@@ -213,9 +213,9 @@ def _reciprocal(scale: Array) -> NDArray[Any]:
     return np.asarray(np.divide(1, host, out=np.zeros_like(host), where=host != 0))
 
 
-def _stored(rows: Rows, old: Matrix | None, format: str | None = None) -> Matrix:
+def _stored(rows: Rows, old: Matrix | None) -> Matrix:
     """Return the rows as a matrix: the ``old`` one, if there is one with their pattern."""
     if old is None:
-        return matrix_from(rows, format)
+        return matrix_from(rows)
     old.set_values(rows.data, order="csr")
     return old

@@ -23,14 +23,16 @@ KERNEL void coarse_magnitudes(MATRIX, INPUT_VIEW(fine), VIEW(coarse))
 // The last place from `low` to before `high` that holds at most `value`, or else `low`.
 INLINE long search(global const INDEX *sorted, long low, long high, long value)
 {
-    while (high - low > 1) {
-        const long middle = (low + high) / 2;
-        if (sorted[middle] <= value)
-            low = middle;
-        else
-            high = middle;
-    }
+    for (long span = high - low; span > 1; span -= span >> 1)
+        low += (span >> 1) & -(long)(sorted[low + (span >> 1)] <= value);
     return low;
+}
+
+// One row from each of `count` equal ranges. Even steps could fall in with a grid's.
+INLINE long sampled_row(long at, long count, long rows)
+{
+    const long first = at * rows / count, length = (at + 1) * rows / count - first;
+    return first + mul_hi((ulong)at * 0x9E3779B97F4A7C15UL, (ulong)length);
 }
 
 // The value across the diagonal from an entry of `row`.
@@ -43,10 +45,10 @@ INLINE SCALAR mirrored(global const INDEX *columns, global const INDEX *starts,
 }
 
 // How far each of some rows is from its column's conjugate, relative to its own entries.
-KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
+KERNEL void asymmetries(MATRIX, long count, VIEW(out))
 {
     for (long at = get_global_id(0) * RUN, last = min(at + RUN, count); at < last; at++) {
-        const long row = START(const long, sample)[at];
+        const long row = sampled_row(at, count, rows);
         const long end = min((long)STARTS[row + 1], STARTS[row] + (long)MAX_COMPARED);
         REAL difference = 0, size = 0;
 #pragma nounroll
@@ -62,10 +64,10 @@ KERNEL void asymmetries(MATRIX, long count, INPUT_VIEW(sample), VIEW(out))
 
 // How far some rows are from summing to zero, relative to their magnitudes, if each entry is divided
 // by its column's diagonal to the powers 0, 1/2 and 1. Then the same for the transpose.
-KERNEL void imbalances(MATRIX, long count, INPUT_VIEW(sample), INPUT_VIEW(magnitudes), VIEW(out))
+KERNEL void imbalances(MATRIX, long count, INPUT_VIEW(magnitudes), VIEW(out))
 {
     for (long at = get_global_id(0) * RUN, last = min(at + RUN, count); at < last; at++) {
-        const long row = START(const long, sample)[at];
+        const long row = sampled_row(at, count, rows);
         const long end = min((long)STARTS[row + 1], STARTS[row] + (long)MAX_COMPARED);
         SCALAR sums[2][3];
         REAL sizes[2][3];
@@ -90,7 +92,7 @@ KERNEL void imbalances(MATRIX, long count, INPUT_VIEW(sample), INPUT_VIEW(magnit
 
 // A row's ratio is its magnitude over its diagonal entry, or on the finest level, whose magnitudes
 // are written here, 1 over that. It is infinite if the row cannot be used.
-// On the finest level, `bounds` gets its 1-norm over its diagonal entry.
+// `bounds` gets its 1-norm over its diagonal entry.
 KERNEL void find_scales(MATRIX, int is_finest, int is_hermitian, REAL noise, VIEW(magnitudes),
                         VIEW(left), VIEW(right), VIEW(ratios), VIEW(bounds))
 {
@@ -106,10 +108,9 @@ KERNEL void find_scales(MATRIX, int is_finest, int is_hermitian, REAL noise, VIE
                 diagonal = VALUES[entry];
         }
         const REAL size = ABS(diagonal), scale = 1 / sqrt(is_hermitian ? size : fmax(size, half_norm));
-        if (is_finest) {
+        if (is_finest)
             START(REAL, magnitudes)[row] = size;
-            START(REAL, bounds)[row] = half_norm / size * 2;
-        }
+        START(REAL, bounds)[row] = half_norm / size * 2;
         const REAL magnitude = START(REAL, magnitudes)[row];
         const bool is_used = size > noise * magnitude;
         START(SCALAR, left)[row] = is_used ? CONJ(diagonal) / size * scale : (SCALAR)0;

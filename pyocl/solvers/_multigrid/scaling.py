@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import pyocl.array as xp
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base import KernelSpec, real_part
+from pyocl._engines.base import KernelSpec, real_part, runs_long_loops
 from pyocl.array import Array
 from pyocl.array._base import view_of
 from pyocl.solvers._base import preamble
@@ -57,8 +57,10 @@ class Scales(NamedTuple):
     """
     is_hermitian: bool
     """Whether the finest matrix is."""
-    bounds: Array
-    """On the finest level, Gershgorin's for each row. No scaled eigenvalue exceeds the largest."""
+    spread: float
+    """On the finest level, the largest diagonal entry over the smallest."""
+    bound: float
+    """Gershgorin's, which no scaled eigenvalue exceeds."""
 
 
 def noise_of(dtype: DType) -> float:
@@ -69,17 +71,16 @@ def scales_of(a: Rows, restrictor: Rows | None = None, finer: Scales | None = No
     """Wait, and return the scales of the finest level, or of that to which ``restrictor`` leads."""
     dtype, real, rows = a.data.dtype, real_part(a.data.dtype), a.shape[0]
     stored = single_precision(dtype)
-    magnitudes, left, right, ratios = arrays = [
-        xp.empty(rows, each, queue=a.data.queue) for each in (real, dtype, dtype, real)
-    ]
-    bounds = xp.empty_like(ratios) if finer is None else magnitudes[:0]
+    left, right = (xp.empty(rows, dtype, like=a.data) for _ in range(2))
+    measures = xp.empty((3, rows), real, like=a.data)
+    magnitudes, ratios, bounds = measures
     is_hermitian = _is_hermitian(a) if finer is None else finer.is_hermitian
     if restrictor is not None and finer is not None:
         _launch("coarse_magnitudes", rows, restrictor, stored, finer.magnitudes, magnitudes)
     settings = (int(finer is None), int(is_hermitian), noise_of(dtype))
-    _launch("find_scales", rows, a, stored, *settings, *arrays, bounds)
-    ratio = float(ratios.max()) if rows else 0.0
-    return Scales(left, right, magnitudes, ratio, is_hermitian, bounds)
+    _launch("find_scales", rows, a, stored, *settings, magnitudes, left, right, ratios, bounds)
+    largest, ratio, bound = measures.max(axis=1).tolist() if rows else (0.0, 0.0, 0.0)
+    return Scales(left, right, magnitudes, ratio, is_hermitian, largest * ratio, bound)
 
 
 def _is_hermitian(a: Rows) -> bool:
@@ -88,18 +89,15 @@ def _is_hermitian(a: Rows) -> bool:
 
 def sampled(kernel: str, a: Rows, width: int, *arguments: Array) -> NDArray[Any]:
     """Wait, and return the ``width`` numbers that a kernel finds for each of a sample of rows."""
-    dtype, queue, count = a.data.dtype, a.data.queue, min(a.shape[0], SAMPLED_ROWS)
-    # Even steps could fall in with a grid's.
-    sample = np.random.default_rng(0).choice(a.shape[0], count, replace=False).astype(np.int64)
-    found = xp.empty((count, width), real_part(dtype), queue=queue)
-    rows = xp.asarray(sample, queue=queue)
-    _launch(kernel, count, a, single_precision(dtype), count, rows, *arguments, found)
+    dtype, count = a.data.dtype, min(a.shape[0], SAMPLED_ROWS)
+    found = xp.empty((count, width), real_part(dtype), like=a.data)
+    _launch(kernel, count, a, single_precision(dtype), count, *arguments, found)
     return found.get()
 
 
 def scaled(a: Rows, left: Array, right: Array, dtype: DType, divides: str = "") -> Rows:
     """Return ``diag(left) @ a @ diag(right)`` in ``dtype``. ``divides`` names a side to invert."""
-    data = xp.empty(a.data.size, dtype, queue=a.data.queue)
+    data = xp.empty(a.data.size, dtype, like=a.data)
     sides = (int(divides == "left"), int(divides == "right"))
     _launch("scale", data.size, a, dtype, *sides, left, right, data)
     return a._replace(data=data)
@@ -107,7 +105,7 @@ def scaled(a: Rows, left: Array, right: Array, dtype: DType, divides: str = "") 
 
 def _launch(name: str, count: int, a: Rows, stored: DType, *arguments: Array | float) -> None:
     stream = view_of(a.data).stream
-    run = CPU_RUN if stream.traits.is_cpu and stream.traits.max_loop_steps > 1 << 32 else 1
+    run = CPU_RUN if runs_long_loops(stream.traits) else 1
     kernels = SCALING.on(stream, dtype=a.data.dtype, INDEX=a.indices.dtype, STORED=stored, RUN=run)
     values = (view_of(each) if isinstance(each, Array) else each for each in (*a[:3], *arguments))
     if count:

@@ -8,7 +8,7 @@ import numpy as np
 
 import pyocl.array as xp
 from pyocl._dtypes import DType
-from pyocl._engines.base import Kernels, KernelSpec, View, real_literal, real_part
+from pyocl._engines.base import Kernels, KernelSpec, View, real_literal, real_part, runs_long_loops
 from pyocl._runtime import Traits
 from pyocl.array._base import Array, array_of, view_of
 from pyocl.errors import UnsupportedError
@@ -120,7 +120,7 @@ def _limits_loops(traits: Traits) -> bool:
 
 
 def _run(traits: Traits) -> int:
-    return CPU_RUN if traits.is_cpu and not _limits_loops(traits) else 1
+    return CPU_RUN if runs_long_loops(traits) else 1
 
 
 def _macros(traits: Traits, dtype: DType, **_: object) -> str:

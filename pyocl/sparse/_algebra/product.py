@@ -68,30 +68,31 @@ def product_pattern(a: Rows, b: Rows) -> Rows:
 
     An entry is there even if its terms cancel.
     """
-    queue, shape = a.data.queue, (a.shape[0], b.shape[1])
+    like, shape = a.data, (a.shape[0], b.shape[1])
     traits, dtype = view_of(a.data).stream.traits, np.result_type(a.data.dtype, b.data.dtype)
     index = np.result_type(a.indices.dtype, b.indices.dtype)
     a, b = with_indices(a, index), with_indices(b, index)
-    counts = xp.zeros(shape[0] + 1, INT64, queue=queue)
+    counts = xp.zeros(shape[0] + 1, INT64, like=like)
     if not (a.data.size and b.data.size):
         indptr = counts.astype(index_dtype(*shape))
-        return Rows(xp.empty(0, dtype, queue=queue), indptr[:0], indptr, shape)
+        return Rows(xp.empty(0, dtype, like=like), indptr[:0], indptr, shape)
     if workers := _cpu_workers(traits, a, b):
         list_columns = _count_on_cpu(a, b, counts, workers)
     elif _suits_teams(traits, a, b):
         list_columns = _count_in_teams(a, b, counts)
     else:
-        list_columns = product_sorting.count_columns(a, b, xp.arange(shape[0], queue=queue), counts)
+        rows = xp.arange(shape[0], queue=like.queue)
+        list_columns = product_sorting.count_columns(a, b, rows, counts)
 
     # The sums are wide, so a product may have more entries than its factors' indices can number.
     indptr = array_of(prefix_sums(view_of(counts), INT64, inclusive=False))
     entries = int(indptr[-1])
     wide = np.result_type(index, index_dtype(*shape, entries))
-    indices, indptr = xp.empty(entries, wide, queue=queue), indptr.astype(wide)
+    indices, indptr = xp.empty(entries, wide, like=like), indptr.astype(wide)
     if entries:
         list_columns(indptr, indices)
     del list_columns, counts  # and their scratch memory, before the values take theirs
-    c = Rows(xp.empty(entries, dtype, queue=queue), indices, indptr, shape)
+    c = Rows(xp.empty(entries, dtype, like=like), indices, indptr, shape)
     return with_indices(c, index_dtype(*shape, entries))
 
 
@@ -141,7 +142,7 @@ def _cpu_workers(traits: Traits, a: Rows, b: Rows) -> int:
 
 def _cpu_work(a: Rows, b: Rows, scratch: View) -> tuple[int | View, ...]:
     """Return ``WORK`` in ``product_cpu.cl``. The scratch has a row for each worker."""
-    taken = view_of(xp.zeros(1, np.int32, queue=a.data.queue))
+    taken = view_of(xp.zeros(1, np.int32, like=a.data))
     chunk = -(-a.shape[0] // (scratch.shape[0] * CPU_CHUNKS_PER_UNIT))
     return a.shape[0], b.shape[1], chunk, taken, scratch
 
@@ -216,15 +217,12 @@ def _in_growing_teams(
 
     Return the launches, and the rows that even a whole group has left, if there are any.
     """
-    queue, most_bits = a.data.queue, group_size.bit_length() - 1
+    most_bits = group_size.bit_length() - 1
     bits = min(int(max(team, MIN_TEAM - 1)).bit_length(), most_bits)
     launches, listed, rows = [], None, a.shape[0]
     while True:
         teams = Teams(listed, rows, bits, limits[bits == most_bits])
-        left, count = (
-            xp.empty(rows, np.int32, queue=queue),
-            xp.zeros(1, np.uint32, queue=queue),
-        )
+        left, count = xp.empty(rows, np.int32, like=a.data), xp.zeros(1, np.uint32, like=a.data)
         launch(*teams, view_of(left), view_of(count), items=teams.items)
         launches.append(teams)
         rows = int(count.get()[0])

@@ -14,8 +14,6 @@ import pyocl.array as xp
 from pyocl._core.kernels import Launch
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import (
-    CPU_CHUNKS_PER_UNIT,
-    CPU_MIN_CHUNK,
     INT64,
     KernelSpec,
     View,
@@ -26,7 +24,7 @@ from pyocl._engines.scan import prefix_sums
 from pyocl._runtime import Stream
 from pyocl.array._base import Array, array_of, download, uploaded, view_of
 from pyocl.sparse._algebra.entries import with_indices
-from pyocl.sparse._formats import Rows, index_dtype, transposed_rows
+from pyocl.sparse._formats import Rows, cpu_items, index_dtype, transposed_rows
 
 
 def suits(array: Array) -> bool:
@@ -67,7 +65,7 @@ def from_blocks(blocks: Sequence[tuple[int, int, Rows]], shape: tuple[int, int])
             if block.data.size:
                 launch = _kernel("append_block", stream, block.indices.dtype, like.dtype, index)
                 place = (block.shape[0], left, view_of(ends[top:]), data, indices)
-                launch(*_views(block), *place, groups=_items(stream, block.data.size))
+                launch(*_views(block), *place, groups=cpu_items(stream.traits, block.data.size))
 
     lengths = xp.zeros(shape[0] + 1, index, queue=stream.queue)
     append(lengths, None, None)
@@ -116,7 +114,7 @@ def row_starts(rows: Array, count: int) -> Array:
     stream, index = view_of(rows).stream, index_dtype(count, rows.size)
     numbers, indptr = dense(view_of(rows)), View.empty(stream, index, (count + 1,))
     launch = _kernel("find_row_starts", stream, rows.dtype, index, index)
-    launch(numbers, rows.size, count, indptr, groups=_items(stream, rows.size))
+    launch(numbers, rows.size, count, indptr, groups=cpu_items(stream.traits, rows.size))
     return array_of(indptr)
 
 
@@ -126,7 +124,7 @@ def segment_sums(values: Array, order: Array, starts: View) -> Array:
     sums = View.empty(stream, values.dtype, starts.shape)
     terms = (dense(view_of(values)), view_of(order), order.size)
     launch = _kernel("add_segments", stream, order.dtype, values.dtype, order.dtype)
-    launch(*terms, starts, starts.size, sums, groups=_items(stream, order.size))
+    launch(*terms, starts, starts.size, sums, groups=cpu_items(stream.traits, order.size))
     return array_of(sums)
 
 
@@ -144,7 +142,7 @@ def _sort(a: Rows) -> None:
         stream, index = view_of(a.data).stream, a.indices.dtype
         spare = [view_of(xp.empty_like(part)) for part in (a.data, a.indices)]
         launch = _kernel("sort_rows", stream, index, a.data.dtype, index)
-        launch(*map(view_of, a[:3]), *a.shape, *spare, groups=_items(stream, a.data.size))
+        launch(*map(view_of, a[:3]), *a.shape, *spare, groups=cpu_items(stream.traits, a.data.size))
 
 
 def _built(
@@ -171,7 +169,7 @@ def _counted_and_filled(
 ) -> Rows:
     """Run a kernel that has a ``RESULT``. Waits."""
     stream = next(each.stream for each in arguments if isinstance(each, View))
-    totals = View.empty(stream, INT64, (_items(stream, work + shape[0]),))
+    totals = View.empty(stream, INT64, (cpu_items(stream.traits, work + shape[0]),))
     count = _kernel(name, stream, index, dtype, index_dtype(*shape))
     count(*arguments, shape[0], totals, None, None, None, groups=totals.size)
     entries = int(download(totals).sum())
@@ -186,10 +184,6 @@ def _counted_and_filled(
 def _views(a: Rows) -> list[View]:
     """Return ``ROWS`` in ``rows.cl``."""
     return [view_of(a.indptr), view_of(a.indices), view_of(a.data)]
-
-
-def _items(stream: Stream, work: int) -> int:
-    return max(1, min(work // CPU_MIN_CHUNK, stream.traits.compute_units * CPU_CHUNKS_PER_UNIT))
 
 
 def _kernel(name: str, stream: Stream, index: DType, dtype: DType, new_index: DType) -> Launch:

@@ -28,4 +28,5 @@ from pyocl.sparse._formats.storage import (
     converted_values as converted_values,
     rows_from_host as rows_from_host,
 )
+from pyocl.sparse._formats.survey import cpu_items as cpu_items
 from pyocl.sparse._formats.transpose import transposed_rows as transposed_rows

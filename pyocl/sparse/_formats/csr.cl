@@ -2,6 +2,7 @@
 //
 // Each work-group takes a tile: the rows and entries between two cuts. Where a cut divides a long
 // row, the earlier tile leaves its part in `carries`, and `add_carries` adds those up afterwards.
+// `is_uneven` turns on what csr.py's `_is_uneven` says that the rows need.
 
 #include "group_reduce.cl"
 
@@ -24,13 +25,32 @@ typedef struct { INDEX row, entry; } Cut;
 
 #if ON_CPU
 
-KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
+#if LANES == 1 && !HAS_PITCH
+// Adds up to four terms without a loop, whose end would be mispredicted where short rows vary in
+// length. It reads on into the next rows.
+INLINE REAL first_terms(global const REAL *values, global const INDEX *columns, int count,
+                        global const REAL *x)
+{
+    typedef JOIN(REAL, 4) Four;
+    Four terms = vload4(0, values) * (Four)(x[columns[0]], x[columns[1]], x[columns[2]], x[columns[3]]);
+    terms = (Four)(0, 1, 2, 3) < (REAL)count ? terms : 0;
+    return (terms.x + terms.z) + (terms.y + terms.w);
+}
+#endif
+
+KERNEL void multiply(MATRIX, TILES, int is_uneven, OPERANDS)
 {
     FIND_TILE
     long entry = first.entry;
     for (long row = first.row; row < last.row; row++) {
         const long end = indptr[row + 1];
         Sum sum = 0;
+#if LANES == 1 && !HAS_PITCH
+        if (is_uneven && entry + 4 <= entries) {
+            sum = first_terms(data + entry, indices + entry, end - entry, X_ROW(0));
+            entry = min(entry + 4, end);
+        }
+#endif
         // Most rows are short: setting up a vector loop with gathers costs more than it saves.
 #pragma nounroll
         for (; entry < end; entry++)
@@ -59,7 +79,7 @@ KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
 
 // The group forms the tile's terms together, whatever rows they are in. Then each work-item adds
 // up a row. Terms too wide for local memory are formed where they are needed instead.
-KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
+KERNEL void multiply(MATRIX, TILES, int is_uneven, OPERANDS)
 {
     local Sum chunks[GROUP_SIZE], runs[RUNS + 1];
     FIND_TILE
@@ -90,7 +110,7 @@ KERNEL void multiply(MATRIX, TILES, int has_long_rows, OPERANDS)
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 
-    if (has_long_rows) {
+    if (is_uneven) {
         Sum sum = 0;
         if ((item + 1) * ITEMS <= count)
             for (int step = 0; step < ITEMS; step++)

@@ -19,6 +19,8 @@ GPU_RUN = 16
 GPU_SPLIT_ITEMS = 16
 # Up to this length, a GPU work-item adds a row's terms one by one.
 SHORT_ROW = 32
+# Up to this mean length, a CPU gains from taking a row's first four terms at once.
+CPU_SHORT_ROW = 5
 # Wider terms would leave room in local memory for too few groups at a time.
 MAX_STAGED_BYTES = 16
 
@@ -34,11 +36,11 @@ class CSR(Format):
         self._arrays = (view_of(rows.indptr), view_of(rows.indices), view_of(rows.data))
         self._cuts = View.empty(self.stream, self.index, (0, 2))
         self._splits = View.empty(self.stream, self.index, (0, 3))
-        self._has_long_rows = 1
+        self._is_uneven = int(not self.stream.traits.is_cpu)
         work = self.nnz + self.shape[0]
         if work > tile_size(self.stream.traits, work):
             survey = survey or surveyed(rows, SHORT_ROW)
-            self._cuts, self._has_long_rows = survey.cuts, int(survey.longest > SHORT_ROW)
+            self._cuts, self._is_uneven = survey.cuts, int(_is_uneven(rows, survey.longest))
             if survey.end_tiles is not None:
                 self._splits = _splits(survey.cuts, survey.end_tiles)
         self._tables = (self._cuts, self._splits)
@@ -48,11 +50,11 @@ class CSR(Format):
         tiles, splits = self._cuts.shape[0] + 1, self._splits.shape[0]
         multiply, tiling = kernels["multiply"], (*self._arrays, self._cuts, self.shape[0], self.nnz)
         if not splits:
-            return partial(partial, multiply, *tiling, None, self._has_long_rows, groups=tiles)
+            return partial(partial, multiply, *tiling, None, self._is_uneven, groups=tiles)
         items = splits * min(GPU_SPLIT_ITEMS, kernels.group_size)
 
         def run(carries: Block, *operands: object) -> None:
-            multiply(*tiling, carries, self._has_long_rows, *operands, groups=tiles)
+            multiply(*tiling, carries, self._is_uneven, *operands, groups=tiles)
             kernels["add_carries"](self._splits, splits, carries, *operands, items=items)
 
         return lambda *operands: partial(run, kernels.scratch(tiles * variant.sum_bytes), *operands)
@@ -83,6 +85,13 @@ class CSR(Format):
             SPLIT_ITEMS=f"(GROUP_SIZE < {GPU_SPLIT_ITEMS} ? GROUP_SIZE : {GPU_SPLIT_ITEMS})",
             STAGED=variant.sum_bytes <= MAX_STAGED_BYTES and staged_bytes <= traits.local_bytes,
         )
+
+
+def _is_uneven(rows: Rows, longest: int) -> bool:
+    """Whether a GPU has long rows to share among work-items, or a CPU short ones that vary."""
+    if view_of(rows.data).stream.traits.is_cpu:
+        return rows.data.size / rows.shape[0] < min(CPU_SHORT_ROW, longest - 1)
+    return longest > SHORT_ROW
 
 
 def _splits(cuts: View, end_tiles: View) -> View:

@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pyocl._engines.base import CPU_CHUNKS_PER_UNIT, INT64, Expression, Kernels, View
+from pyocl._engines.base import INT64, Expression, Kernels, View, runs_long_loops
 from pyocl._engines.scan import addition, scan
 from pyocl.array._base import array_of, download, uploaded, view_of
 from pyocl.errors import InvalidValue, UnsupportedError
 from pyocl.sparse._formats.format import Format, Product, Variant
 from pyocl.sparse._formats.rows import Rows
-from pyocl.sparse._formats.survey import Survey
+from pyocl.sparse._formats.survey import Survey, cpu_items
 
 MAX_GROWTH = 1.5
-# Less work than this does not pay for waking another core.
-CPU_MIN_ENTRIES = 1 << 14
 # The loads that a GPU's work-item has in flight. More would cost occupancy.
 GPU_BATCH_BYTES = 32
 GPU_MAX_BATCH = 4
@@ -106,12 +104,9 @@ class StripFormat(Format):
         return partial(partial, multiply, self.shape[0], *self._arrays, *arguments, items=items)
 
     def _items(self, tasks: int) -> int:
+        """Return how many work-items share the tasks. Most devices get one for each."""
         traits = self.stream.traits
-        # A device that limits its loops gets one task for each work-item.
-        if traits.is_cpu and traits.max_loop_steps > np.iinfo(np.int32).max:
-            most = traits.compute_units * CPU_CHUNKS_PER_UNIT
-            tasks = max(1, min(tasks, most, self.nnz // CPU_MIN_ENTRIES))
-        return tasks
+        return min(tasks, cpu_items(traits, self.nnz)) if runs_long_loops(traits) else tasks
 
     def _kernels(self, variant: Variant) -> Kernels:
         traits = self.stream.traits

@@ -43,6 +43,11 @@ class Survey(NamedTuple):
     """
 
 
+def cpu_items(traits: Traits, work: int) -> int:
+    """Return how many of a CPU's work-items share so many entries or rows."""
+    return max(1, min(work // CPU_MIN_CHUNK, traits.compute_units * CPU_CHUNKS_PER_UNIT))
+
+
 def tile_size(traits: Traits, work: int) -> int:
     """Return the most rows and entries, together, that one work-group of CSR's product takes."""
     if not traits.is_cpu:

@@ -21,12 +21,11 @@ TRANSPOSE = KernelSpec(__file__, "transpose.cl", constants=("INDEX", "VALUE", "I
 def transposed_rows(a: Rows) -> tuple[Rows, Array]:
     """Return the transpose, and the ``order`` for which its data is ``a.data[order]``."""
     index, stream, (rows, columns) = a.indices.dtype, view_of(a.data).stream, a.shape
-    entries, queue = a.data.size, a.data.queue
+    entries = a.data.size
     order, indices, data = (xp.empty_like(part) for part in (a.indices, a.indices, a.data))
     if not entries:
-        return Rows(
-            data, indices, xp.zeros(columns + 1, index, queue=queue), (columns, rows)
-        ), order
+        indptr = xp.zeros(columns + 1, index, like=a.data)
+        return Rows(data, indices, indptr, (columns, rows)), order
     traits = stream.traits
     in_chunks = runs_long_loops(traits)
     kernels = TRANSPOSE.on(stream, INDEX=index, VALUE=a.data.dtype, IN_CHUNKS=in_chunks)
@@ -36,7 +35,7 @@ def transposed_rows(a: Rows) -> tuple[Rows, Array]:
         # The chunks' counts together take no more memory than the indices.
         chunks = max(1, min(traits.compute_units, entries // max(columns, CPU_MIN_CHUNK)))
         chunk = -(-entries // chunks)
-        counts = view_of(xp.zeros(columns * chunks + 1, index, queue=queue))
+        counts = view_of(xp.zeros(columns * chunks + 1, index, like=a.data))
         kernels["count_entries"](view_of(a.indices), entries, chunk, counts, groups=chunks)
         starts = prefix_sums(counts, index, inclusive=False)
         indptr = array_of(starts)[::chunks].copy()
@@ -50,13 +49,13 @@ def transposed_rows(a: Rows) -> tuple[Rows, Array]:
 
 def _grouped_by_column(kernels: Kernels, a: Rows) -> tuple[Array, Array, bool]:
     """Return where each column starts, the entries by column, and whether a column's ascend."""
-    index, entries, queue = a.indices.dtype, a.data.size, a.data.queue
+    index, entries = a.indices.dtype, a.data.size
     if index != np.int32:  # too wide for the atomics that every device has
         order = xp.argsort(a.indices, kind="stable")
-        columns = xp.arange(a.shape[1] + 1, queue=queue)
+        columns = xp.arange(a.shape[1] + 1, queue=a.data.queue)
         return xp.searchsorted(a.indices[order], columns), order, True
-    counts = view_of(xp.zeros(a.shape[1] + 1, index, queue=queue))
-    is_too_long, slots = xp.zeros(1, index, queue=queue), view_of(xp.empty_like(a.indices))
+    counts = view_of(xp.zeros(a.shape[1] + 1, index, like=a.data))
+    is_too_long, slots = xp.zeros(1, index, like=a.data), view_of(xp.empty_like(a.indices))
     given, limit = (view_of(a.indices), entries), (GPU_LONGEST_COLUMN, view_of(is_too_long))
     kernels["count_entries"](*given, counts, slots, *limit, items=entries)
     starts = prefix_sums(counts, index, inclusive=False)
