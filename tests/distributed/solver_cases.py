@@ -288,7 +288,9 @@ def case_penalty_rows_on_one_rank_and_host_factors(comm):
     host[0, 0], b[0] = 1e30, 2e30
     host, mine = host.tocsr(), my_rows(comm)
     exact = np.r_[2, np.linalg.solve(SPD.toarray()[1:, 1:], (B - 2 * SPD.toarray()[0])[1:])]
-    A, block = spread(comm, host), host[mine, mine].tocsc()
+    A, block = spread(comm, SPD), host[mine, mine].tocsc()
+    assert not solvers.cg(A, B[mine], rtol=1e-5).note
+    A.set_values(host[mine])
     factors = splu(block) if block.shape[0] else aslinearoperator(block)
     for solve, M in ((solvers.cg, None), (solvers.cg, "jacobi"), (solvers.fgmres, factors)):
         result = solve(A, b[mine], rtol=1e-5, M=M)

@@ -261,6 +261,18 @@ def test_inputs_may_be_views_and_are_left_unchanged():
     assert again.x.buffer != result.x.buffer
 
 
+def test_cg_applies_the_preconditioner_once_for_each_iteration():
+    (host, b), calls = system(), []
+
+    def halve(x, out):
+        calls.append(None)
+        out[...] = x / 2
+
+    result = cg(host, b, maxiter=3, M=operator(halve, len(b), "float32"))
+    assert result.iterations == len(calls) == 3
+    assert_allclose(result.x.get(), cg(host, b, maxiter=3).x.get(), atol=1e-4)
+
+
 def test_a_matrix_free_operator():
     values = np.float32([1, 2, 4] * 5)
     result = cg(Multiplier(values), np.ones(15), rtol=1e-5)

@@ -10,7 +10,7 @@ import pyocl.array as xp
 from pyocl import sparse
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra import rowwise
-from pyocl.sparse._formats import format as _format
+from pyocl.sparse._formats import format as _format, survey as _survey
 
 thorough = pytest.mark.thorough
 
@@ -198,7 +198,7 @@ def test_rowwise_kernels_give_the_bits_of_the_array_operations(monkeypatch):
     rng = np.random.default_rng(0)
     if not rowwise.suits(cl.asarray([0])):
         pytest.skip("this device has only the array operations")
-    monkeypatch.setattr(rowwise, "CPU_MIN_CHUNK", 32)
+    monkeypatch.setattr(_survey, "CPU_MIN_CHUNK", 32)
     # The first row is long enough for the radix sort, and its columns take two passes.
     rows, columns = (rng.random((2, 600)) ** 3 * [[20], [300]]).astype(int)
     values = rng.normal(size=600).astype("float32") * (rng.random(600) < 0.9)

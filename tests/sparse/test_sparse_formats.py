@@ -212,6 +212,24 @@ def test_the_survey_and_the_layout_on_either_path(either_path, monkeypatch):
     np.testing.assert_allclose(survey.paddings, np.divide(stored, host.nnz), rtol=0.1)
 
 
+def test_short_rows_of_varying_length():
+    rng, rows = np.random.default_rng(0), 6000
+    lengths = rng.integers(0, 7, rows)
+    lengths[-3:] = 1  # with less after them than is read at once
+    places = np.arange(rows).repeat(lengths), rng.integers(0, 50, lengths.sum())
+    check_operations(filled((np.ones(lengths.sum()), places), "float32"), format="csr")
+
+
+def test_scaling_leaves_the_padding_zero():
+    host = mixed_strips("float32")
+    matrix, x = sparse.asmatrix(host, format="sell"), numbers(150, "float32")
+    results = [-matrix, matrix / 2, matrix * np.inf]
+    matrix *= 3
+    for result, factor in zip(results, (-1, 0.5, np.inf), strict=True):
+        assert result.format == "sell"
+        np.testing.assert_array_equal((result @ x).get(), host * factor @ x)
+
+
 def test_bands_need_no_column_for_each_entry():
     host = stencil(32)
     assert sparse.asmatrix(host, format="sell").nbytes < 0.75 * csr_nbytes(host)

@@ -56,6 +56,7 @@ class _ConjugateGradients(Method[V]):
         p, q, w = space.zeros(), space.zeros(), problem.weights
         writer = partial(PassWriter, space, "cg.cl", state=self._state, x=x, p=p, q=q, r=r, w=w)
         write, write_step = writer(skip_if=STOPPED), writer(skip_if="!state->stepping")
+        multiply = space.bind_product(problem.operator, p, q)
         curvature = "total.curvature += REAL_DOT(p, q);"
         choose_step = "choose_step(state, total.curvature);"
         judge = "judge_residual(state, total.square);"
@@ -69,16 +70,25 @@ class _ConjugateGradients(Method[V]):
             )
             update = f"{_MOVE_X} {_MOVE_R} total.rho += REAL_DOT(r, {z}); p = {z} + state->beta * p"
             self._start = [write_step(update, f"{judge} state->rho = total.rho")]
+            self._iteration = [multiply, measure, *self._start]
+            self._lagging = []
         else:
-            # q is free for M @ r from the update of r until the next product.
-            measure = write(curvature, choose_step)
-            self._start = [
-                write_step(_MOVE_R, judge),
+            # An iteration ends with the verdict on r, so that the last one spares a product with M.
+            # q is free for M @ r until the product with A.
+            self._start = [write_step(_MOVE_R, judge)]
+            self._lagging = [write_step(f"{_MOVE_X} p = q + state->beta * p")]
+            self._iteration = [
                 space.bind_product(problem.preconditioner, r, q),
                 write_step("total.rho += REAL_DOT(r, q)", "choose_direction(state, total.rho)"),
-                write_step(f"{_MOVE_X} p = q + state->beta * p"),
+                *self._lagging,
+                multiply,
+                write(curvature, choose_step),
+                *self._start,
             ]
-        self._iteration = [space.bind_product(problem.operator, p, q), measure, *self._start]
+
+    def settle(self) -> None:
+        for enqueue in self._lagging:
+            enqueue()
 
     def _first_state(self, norm: float, unit: float) -> dict[str, float]:
         # A step of length zero that only rescales r also yields the first rho and direction.

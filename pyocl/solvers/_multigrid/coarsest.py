@@ -24,12 +24,15 @@ def dense_inverse(a: Rows, magnitudes: Array, noise: float) -> tuple[NDArray[Any
     scale = np.where(sizes > 0, sizes, np.inf) ** -0.5
     dense = np.zeros(a.shape, np.result_type(a.data.dtype, np.float64))
     rows = np.arange(len(dense)).repeat(np.diff(a.indptr.get()))
-    dense[rows, a.indices.get()] = a.data.get()
-    dense = scale[:, None] * dense * scale
+    columns = a.indices.get()
+    dense[rows, columns] = scale[rows] * a.data.get() * scale[columns]
     unused = np.flatnonzero(scale == 0)
     dense[unused, unused] = 1
     inverse = _regular_inverse(dense, noise)
-    return scale[:, None] * inverse * scale, _norm(inverse)
+    condition = _norm(inverse)
+    inverse *= scale[:, None]
+    inverse *= scale
+    return inverse, condition
 
 
 def _regular_inverse(dense: NDArray[Any], noise: float) -> NDArray[Any]:

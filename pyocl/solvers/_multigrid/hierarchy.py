@@ -166,9 +166,8 @@ class Hierarchy:
         is_dense, inverse_size = levels[-1].is_small, 0.0
         if is_dense:
             inverse, lowest = dense_inverse(levels[-1].a, scales[-1].magnitudes, noise_of(dtype))
-            inverse = (
-                _reciprocal(scales[-1].right)[:, None] * inverse * _reciprocal(scales[-1].left)
-            )
+            inverse *= _reciprocal(scales[-1].right)[:, None]
+            inverse *= _reciprocal(scales[-1].left)
             condition, inverse_size = max(condition, lowest), abs(inverse).max(initial=0)
         fits_single = (
             len(levels) > 1

@@ -341,6 +341,20 @@ class Matrix(SparseMethods):
             values = values.copy()
         return result_of(a._replace(data=values), was_reordered=is_reordered(self))
 
+    def _scaled(self, scale: Callable[[Any], Any], needs_device: bool = False) -> Matrix:
+        storage = self._storage
+        if storage.has_format and not (needs_device or self._is_transposed or self._is_conjugated):
+            with np.errstate(all="ignore"):
+                padding = scale(np.zeros(1, self._dtype))
+            if padding.dtype == self._dtype and padding[0] == 0:
+                stored = storage.plain().mapped(lambda values: view_of(scale(array_of(values))))
+                order = storage.was_reordered
+                return matrix_of(
+                    Storage(stored, self._stream, *storage.request, was_reordered=order)
+                )
+        a = self._rows()
+        return self._with_values(a, scale(a.data))
+
     def _values_of(self, matrix: Any) -> Array | ArrayLike:
         """Return a sparse matrix's value at each of our entries."""
         if is_scipy_matrix(matrix):

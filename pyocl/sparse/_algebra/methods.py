@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -50,6 +51,10 @@ class SparseMethods:
 
     def _with_values(self, a: Rows, values: Array) -> Matrix:
         """Return a matrix like this one, whose rows are ``a``, with ``a.data`` or new values."""
+        raise NotImplementedError
+
+    def _scaled(self, scale: Callable[[Any], Any], needs_device: bool = False) -> Matrix:
+        """Return a matrix like this one, with ``scale`` of its values."""
         raise NotImplementedError
 
     @profiled_as("copy")
@@ -149,8 +154,7 @@ class SparseMethods:
 
     @profiled_as("negative")
     def __neg__(self) -> Matrix:
-        a = self._rows()
-        return self._with_values(a, -a.data)
+        return self._scaled(lambda values: -values)
 
     @profiled_as("absolute")
     def __abs__(self) -> Matrix:
@@ -159,8 +163,8 @@ class SparseMethods:
 
     @profiled_as("multiply")
     def __mul__(self, factor: complex | np.number[Any] | Array) -> Matrix:
-        number, a = self._factor("*", factor), self._rows()
-        return self._with_values(a, a.data * number)
+        number = self._factor("*", factor)
+        return self._scaled(lambda values: values * number, isinstance(number, Array))
 
     __rmul__ = __mul__
 
@@ -168,8 +172,8 @@ class SparseMethods:
     def __truediv__(self, divisor: complex | np.number[Any] | Array) -> Matrix:
         if _is_zero(divisor):
             raise ZeroDivisionError("A / 0 would be NaN wherever 'A' has no entry")
-        number, a = self._factor("/", divisor), self._rows()
-        return self._with_values(a, a.data / number)
+        number = self._factor("/", divisor)
+        return self._scaled(lambda values: values / number, isinstance(number, Array))
 
     @profiled_as("matmul")
     def _times_sparse(self, other: Any) -> Matrix:

@@ -78,9 +78,12 @@ class Format(abc.ABC):
 
     def astype(self, dtype: DType) -> Format:
         """Return a copy in any precision of the same kind, which shares all but the values."""
-        other = copy.copy(self)
-        other.dtype = dtype
-        other._arrays = (*self._arrays[:-1], copied(self._arrays[-1], dtype))
+        return self.mapped(lambda values: copied(values, dtype))
+
+    def mapped(self, function: Callable[[View], View]) -> Format:
+        """The same with new values from the stored ones. Zeros, which may be padding, must stay."""
+        other, values = copy.copy(self), function(self._arrays[-1])
+        other.dtype, other._arrays = values.dtype, (*self._arrays[:-1], values)
         return other
 
     @abc.abstractmethod

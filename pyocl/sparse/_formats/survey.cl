@@ -47,10 +47,10 @@ INLINE INDEX neighbours(long rows, global const INDEX *indptr, global const INDE
 }
 
 // Three jobs share a kernel, since each further one would lengthen a first solve.
-// `heights` are those of a strip, of a band and of blocks.
+// `heights` are those of a strip, of a band and of blocks. All but the first get `each` samples.
 KERNEL void survey(long rows, global const INDEX *indptr, global const INDEX *indices,
-                   global const int *heights, long samples, long cut_count, long step, long slack,
-                   global INDEX *cuts, global INDEX *end_tiles, global INDEX *totals)
+                   global const int *heights, long samples, int each, long cut_count, long step,
+                   long slack, global INDEX *cuts, global INDEX *end_tiles, global INDEX *totals)
 {
     const long item = get_global_id(0), items = get_global_size(0);
 
@@ -67,8 +67,7 @@ KERNEL void survey(long rows, global const INDEX *indptr, global const INDEX *in
     // These go to the last work-items, as the cuts went to the first.
     global INDEX *const counts = totals + 2 * get_num_groups(0);
     for (long at = items - 1 - item; at < samples; at += items)
-        counts[at] = neighbours(rows, indptr, indices, at % SAMPLES, heights[1 + at / SAMPLES],
-                                at < SAMPLES);
+        counts[at] = neighbours(rows, indptr, indices, at % each, heights[1 + at / each], at < each);
 
     const long height = heights[0], strips = (rows + height - 1) / height;
     const long share = (strips + items - 1) / items * height;

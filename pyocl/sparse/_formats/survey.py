@@ -13,9 +13,10 @@ from pyocl._runtime import Traits
 from pyocl.array._base import download, uploaded, view_of
 from pyocl.sparse._formats.rows import Rows
 
-SURVEY = KernelSpec(__file__, "survey.cl", constants=("INDEX", "PAIR", "SAMPLES"))
-# The entries sampled for each estimate, which is then good to a few percent.
-SAMPLES = 512
+SURVEY = KernelSpec(__file__, "survey.cl", constants=("INDEX", "PAIR"))
+# The entries sampled for each estimate, which is then good to a few percent. For a small matrix
+# that would take as long as dozens of products.
+MIN_SAMPLES, MAX_SAMPLES, ENTRIES_PER_SAMPLE = 128, 512, 1 << 10
 # Entries per GPU work-item in a tile. An odd number keeps their chunks in different memory banks.
 GPU_ITEMS = 7
 # A cut moves back by up to this fraction of a tile to reach the start of a row.
@@ -64,8 +65,9 @@ def surveyed(rows: Rows, height: int, sampled: Sequence[int] = ()) -> Survey:
     """
     indptr, indices, count = view_of(rows.indptr), view_of(rows.indices), rows.shape[0]
     stream, index = indptr.stream, indptr.dtype
-    kernels = SURVEY.on(stream, INDEX=index, PAIR=f"{c_name(index)}2", SAMPLES=SAMPLES)
-    work, samples = count + indices.size, len(sampled) * SAMPLES
+    kernels = SURVEY.on(stream, INDEX=index, PAIR=f"{c_name(index)}2")
+    each = min(max(indices.size // ENTRIES_PER_SAMPLE, MIN_SAMPLES), MAX_SAMPLES)
+    work, samples = count + indices.size, len(sampled) * each
     size = tile_size(stream.traits, work)
     slack = size // SLACK_SHARE
     cut_count = max(0, work - 1) // (size - slack)
@@ -79,10 +81,11 @@ def surveyed(rows: Rows, height: int, sampled: Sequence[int] = ()) -> Survey:
     cuts, end_tiles, totals = (View.empty(stream, index, shape) for shape in shapes)
     heights = uploaded(np.array([height, *sampled], np.int32), stream)
     cutting = (cut_count, size - slack, slack, cuts, end_tiles)
-    kernels["survey"](count, indptr, indices, heights, samples, *cutting, totals, groups=groups)
+    sampling = (heights, samples, each)
+    kernels["survey"](count, indptr, indices, *sampling, *cutting, totals, groups=groups)
     widths, neighbours = np.split(download(totals), [2 * groups])
     # Each of a block's n entries accounts for an n-th of it.
-    shares = (1 / neighbours).reshape(-1, SAMPLES).mean(axis=1).tolist()
+    shares = (1 / neighbours).reshape(-1, each).mean(axis=1).tolist()
     areas = [*sampled[:1], *(side * side for side in sampled[1:])]
     paddings = [share * area for share, area in zip(shares, areas, strict=True)]
     longest, slots = int(widths[::2].max()), int(widths[1::2].sum())
