@@ -59,6 +59,8 @@ def profiled(solver, A, b=B, **options):
     with cl.profile(show=False) as profile:
         result = solver(A, b, rtol=0, maxiter=3, **options)
     kernels = Counter({each.name: each.calls for each in profile.totals if each.kind == "kernel"})
+    # The first few vectors of a size are cleared by the driver, and later ones by a kernel.
+    kernels[solver.__name__] += sum(t.calls for t in profile.totals if t.name == "fill buffer")
     assert kernels.total() > result.iterations == 3
     return result.x.get(), kernels
 
