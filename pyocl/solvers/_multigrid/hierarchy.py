@@ -186,7 +186,7 @@ class Hierarchy:
             space = SINGLE_PROCESS.space(function, a.shape[0], working, view_of(a.data).stream)
             if is_dense and not levels:
                 a = dense_rows(inverse, a, working)
-                built.append(CycleLevel(space, _stored(a, next(old, None)), [], None, None))
+                built.append(CycleLevel(space, _stored(a, next(old, None), "csr"), [], None, None))
                 break
             matrix = _stored(scaled(a, left, right, working), next(old, None))
             prolongator = restrictor = None
@@ -212,9 +212,9 @@ def _reciprocal(scale: Array) -> NDArray[Any]:
     return np.asarray(np.divide(1, host, out=np.zeros_like(host), where=host != 0))
 
 
-def _stored(rows: Rows, old: Matrix | None) -> Matrix:
+def _stored(rows: Rows, old: Matrix | None, format: str | None = None) -> Matrix:
     """Return the rows as a matrix: the ``old`` one, if there is one with their pattern."""
     if old is None:
-        return matrix_from(rows)
+        return matrix_from(rows, format)
     old.set_values(rows.data, order="csr")
     return old
