@@ -80,13 +80,14 @@ static inline T F(yn)(T order, T x)
     return (int)order & 1 && order < 0 ? -result : result;
 }
 
-// I of order 0 or 1 by its power series, for |x| <= 8.
-static inline T F(i_series)(T x, int order)
+// I of order 0 or 1 by its power series, for |x| <= 8, or with fewer terms for |x| <= 1.
+static inline T F(i_series)(T x, int order, int is_small)
 {
     T sum = 1;
 #pragma unroll
     for (int k = IS_DOUBLE ? 21 : 14; k > 0; k--)
-        sum = 1 + sum * (x * x * (0.25 / (k * (k + order))));
+        if (!is_small || k <= (IS_DOUBLE ? 9 : 5))
+            sum = F(multiply_add)(sum, x * x * (0.25 / (k * (k + order))), 1);
     return order ? 0.5 * x * sum : sum;
 }
 
@@ -95,7 +96,7 @@ static inline T F(bessel_i)(T x, int order, int is_scaled)
 {
     const T y = fabs(x);
     if (y <= 8)
-        return F(i_series)(x, order) * (is_scaled ? exp(-y) : 1);
+        return F(i_series)(x, order, 0) * (is_scaled ? exp(-y) : 1);
     const T fit = order ? copysign(F(i1e_fit)(1 / y), x) : F(i0e_fit)(1 / y);
     const T root = is_scaled ? 1 : exp(0.5 * y);  // exp(y) would overflow before the result
     return fit / sqrt(y) * root * root;
@@ -105,10 +106,10 @@ static inline T F(bessel_i)(T x, int order, int is_scaled)
 static inline T F(bessel_k)(T x, int order, int is_scaled)
 {
     if (x > 1) {
-        const T v = 1 / sqrt(x);
+        const T v = rsqrt(x);
         return v * (order ? F(k1e_fit)(v) : F(k0e_fit)(v)) * (is_scaled ? 1 : exp(-x));
     }
-    const T product = log(x) * F(i_series)(x, order);
+    const T product = log(x) * F(i_series)(x, order, 1);
     const T k = order ? 1 / x + (product + x * F(k1_fit)(x * x)) : F(k0_fit)(x * x) - product;
     return x == 0 ? INFINITY : k * (is_scaled ? exp(x) : 1);
 }

@@ -35,7 +35,7 @@ static inline T F(falling_product)(T x)
     return product;
 }
 
-// gamma(x) for x >= 0, as the result times *other, which both are finite where gamma overflows.
+// gamma(x) for x >= 0, as the result times *other. Both stay finite where gamma overflows.
 static inline T F(gamma_factors)(T x, T *other)
 {
     // As far as factorials are exact.

@@ -3,13 +3,19 @@
 // is below a quarter of the type's epsilon, and is then written in powers of the variable mapped
 // to [-1, 1], highest first.
 
+// Contraction is off in these kernels. Every GPU has a fast fma, but not every CPU.
+static inline T F(multiply_add)(T a, T b, T c)
+{
+    return ON_CPU ? a * b + c : fma(a, b, c);
+}
+
 static inline T F(horner)(const T *c, int count, T t)
 {
     T sum = c[0];
 #pragma unroll
     for (int k = 1; k < 36; k++)  // a fixed count, which every compiler can unroll
         if (k < count)
-            sum = sum * t + c[k];
+            sum = F(multiply_add)(sum, t, c[k]);
     return sum;
 }
 

@@ -1,4 +1,4 @@
-// The error function's kin, the normal distribution and entropies.
+// erfcx and erfinv, the normal distribution and relative entropy.
 
 // exp(scale x^2) for a power of two, without the rounding of the square that exp would magnify.
 static inline T F(exp_square)(T x, T scale)
