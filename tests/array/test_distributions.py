@@ -211,6 +211,15 @@ def test_choices_follow_their_weights():
     assert p_value((drawn > 50_000).astype(int), stats.bernoulli(0.75)) > LEVEL
 
 
+def test_the_host_and_the_device_drop_the_same_repeats(monkeypatch):
+    def choices():
+        return [default_rng(8).choice(items, 60, replace=False).tolist() for items in (500, 10**9)]
+
+    on_host = choices()
+    monkeypatch.setattr("pyocl.array.random._sequences.MOST_ON_HOST", 0)
+    assert choices() == on_host and all(len(set(each)) == 60 for each in on_host)
+
+
 @thorough
 def test_every_order_is_equally_likely():
     lines = xp.asarray(np.tile([0, 1, 2], (3000, 1)))

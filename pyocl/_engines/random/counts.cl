@@ -11,13 +11,14 @@ INLINE Real log_poisson(long count, Real mean, Real offset)
     const Real k = (Real)count, v = offset / (k + mean), w = v * v;
     const bool is_small = count < 10;
     const Real r = 1 / max(k, R(1.0)), s = r * r;
-    const Real log_ratio = log(is_small ? mean : mean * r);
+    const bool is_near = !is_small && w < R(0.01);
+    const Real log_ratio = is_near ? 0 : log(is_small ? mean : mean * r);
     const Real log_rest = log(is_small ? FACTORIALS[clamp(count, 0L, 9L)] : R(6.2831853071795865) * k);
     Real series = 0;
 #pragma unroll
     for (int odd = 15; odd > 1; odd -= 2)
         series = (series + R(1.0) / odd) * w;
-    const Real deviance = w < R(0.01) ? v * (offset + 2 * k * series) : -k * log_ratio - offset;
+    const Real deviance = is_near ? v * (offset + 2 * k * series) : -k * log_ratio - offset;
     const Real stirling = r * (R(1.0) / 12 - s * (R(1.0) / 360 - s * (R(1.0) / 1260
         - s * (R(1.0) / 1680 - s * (R(1.0) / 1188)))));
     return is_small ? k * log_ratio - mean - log_rest : -deviance - stirling - log_rest / 2;
@@ -43,7 +44,7 @@ INLINE long by_inversion(Source source, Real mass, Real tail, long most, Real ra
 }
 
 // floor(x). Where reals are too coarse to reach all integers alike, `word` gives the lowest digits.
-INLINE long whole(Real x, Real deviation, uint word)
+INLINE long dithered_floor(Real x, Real deviation, uint word)
 {
     const Real step = deviation * EPSILON * 256, below = floor(x);
     const Real spread = step * (R(0x1p-32) * (Real)word - R(0.5));
@@ -66,7 +67,7 @@ INLINE long poisson(Source source, Real mean)
         const Real x = (2 * a / edge + b) * u + part + R(0.43);
         if (!(fabs(x) < 9 * deviation + 50))
             continue;
-        const long step = whole(x, deviation, bits.word3), k = base + step;
+        const long step = dithered_floor(x, deviation, bits.word3), k = base + step;
         if (edge >= R(0.07) && v <= sure)
             return k;
         if (k >= 0 && log(v * scale / (a / (edge * edge) + b)) <= log_poisson(k, mean, step - part))
@@ -105,7 +106,7 @@ INLINE long rarer_outcomes(Source source, long n, Real p)
         const Real x = (2 * a / edge + b) * u + part + R(0.5);
         if (!(fabs(x) < 9 * deviation + 50))
             continue;
-        const long step = whole(x, deviation, bits.word3), k = base + step;
+        const long step = dithered_floor(x, deviation, bits.word3), k = base + step;
         if (k < 0 || k > n)
             continue;
         if (edge >= R(0.07) && v <= sure)
@@ -138,15 +139,16 @@ INLINE Real log_hypergeometric(long k, long few, long many, long total, Real off
 INLINE long overlap(Source source, long few, long many, long total)
 {
     if (few <= 32) {
+        // The chances of no and of some overlap, over one denominator and scaled to stay in range.
+        const Real scale = 1 / (Real)max(total, 1L), share = many * scale;
         Real none = 1, some = 0;
         for (int drawn = 0; drawn < (int)few; drawn++) {
-            const Real each = none / (Real)(int)(total - drawn);
-            some += each * (Real)many;
-            none = each * (Real)(int)(total - many - drawn);
+            some = some * ((int)(total - drawn) * scale) + none * share;
+            none *= (int)(total - many - drawn) * scale;
         }
-        const Real c = 1 / (Real)(total - few - many + 1);
+        const Real all = 1 / (none + some), c = 1 / (Real)(total - few - many + 1);
         return by_inversion(
-            source, none, some, few, few * many * c, 1 / (Real)few, 1 / (Real)many, c);
+            source, none * all, some * all, few, few * many * c, 1 / (Real)few, 1 / (Real)many, c);
     }
     const long base = few * many / total, mode = (few + 1) * (many + 1) / (total + 2);
     const Real part = (few * many - base * total) / (Real)total, share = many / (Real)total;
@@ -158,7 +160,7 @@ INLINE long overlap(Source source, long few, long many, long total)
         const Real u = FIRST_UNIT(bits), x = part + R(0.5) + width * (SECOND_UNIT(bits) - R(0.5)) / u;
         if (!(fabs(x) < 9 * deviation + 50))
             continue;
-        const long step = whole(x, deviation, bits.word3), k = base + step;
+        const long step = dithered_floor(x, deviation, bits.word3), k = base + step;
         if (k >= 0 && k <= few && 2 * log(u) <= log_hypergeometric(k, few, many, total, step - part) - peak)
             return k;
     }

@@ -24,16 +24,21 @@ from pyocl.array.random._draw import (
     shape_of,
 )
 
+# A chance that is never met: here, that all of a vector's gamma values underflow.
+NEGLIGIBLE = 1e-24
+
 
 class Multivariate(Source):
     @distribution
     def dirichlet(self, alpha: Numbers, size: Size = None) -> Array:
         """Return vectors of the Dirichlet distribution, each of which sums to 1."""
         draw = self._shapeless_draw("dirichlet", alpha=alpha)
+        if isinstance(alpha, Array):  # one wait, in place of one for each test of it
+            draw.given["alpha"] = alpha.get()
         (shapes,) = draw.parameters(WEIGHT)
         draw.require(shapes.ndim == 1, f"'alpha' must have one axis, not shape {shapes.shape}")
         draw.shape = (*shape_of(size), len(shapes))
-        if (shapes >= 1).all():
+        if not shapes.size or float(np.finfo(draw.dtype).tiny) ** shapes.max() < NEGLIGIBLE:
             weights = draw.gamma(shapes)
             return weights / weights.sum(-1, keepdims=True)
         # Gamma(a) is Gamma(a + 1) exp(-E / a). All may underflow, so divide them by the largest.

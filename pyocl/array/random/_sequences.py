@@ -11,9 +11,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
 import pyocl.array as xp
-from pyocl.array._base import Array, delivered, integer, view_of
+from pyocl._engines.base import INT64, View
+from pyocl.array._base import Array, array_of, delivered, integer, view_of
 from pyocl.array.random._draw import WEIGHT, Draw, Numbers, Size, Source, distribution, shape_of
 from pyocl.errors import ArgumentError
+
+# The host drops repeats from this many indices sooner than the device's two sorts can.
+MOST_ON_HOST = 4096
 
 
 class Sequences(Source):
@@ -54,7 +58,8 @@ class Sequences(Source):
         else:
             possible = length if weights is None else int(xp.count_nonzero(weights))
             draw.require(count <= possible, f"{count} of only {possible} items need replace=True")
-            indices = _distinct(draw, length, weights, count).reshape(shape)
+            indices = _distinct(draw, length, weights, count)
+            indices = indices if indices.shape == shape else indices.reshape(shape)
         return indices if items is None else xp.take(items, indices, axis=axis)
 
     @distribution
@@ -140,14 +145,24 @@ def _chosen(draw: Draw, length: int, weights: Array | None) -> Array:
     return xp.searchsorted(ends, draw.integers(0, int(ends[-1])), side="right")
 
 
+def _first_occurrences(indices: Array) -> Array:
+    if indices.size > MOST_ON_HOST:
+        return indices[xp.sort(xp.unique_all(indices).indices)]
+    found = indices.get()
+    ordered = np.sort(found)
+    if (ordered[1:] != ordered[:-1]).all():
+        return indices
+    return xp.asarray(found[np.sort(np.unique(found, return_index=True)[1])], device=indices.device)
+
+
 def _distinct(draw: Draw, length: int, weights: Array | None, count: int) -> Array:
     """Return ``count`` indices without replacement."""
-    found = draw.array([], np.int64)
+    found = array_of(View.empty(draw.stream, INT64, (0,)))
     # For a few of many, it is quicker to draw with replacement and to drop the repeats.
     while 8 * count < length and found.size < count:
         draw.shape = (count + count // 8 + 16,)
-        found = xp.concatenate([found, _chosen(draw, length, weights)])
-        found = found[xp.sort(xp.unique_all(found).indices)]
+        more = _chosen(draw, length, weights)
+        found = _first_occurrences(xp.concatenate([found, more]) if found.size else more)
         if weights is not None:  # a few large ones could be drawn again and again
             break
     if found.size >= count:
