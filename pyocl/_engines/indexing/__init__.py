@@ -14,10 +14,12 @@ from pyocl._engines.indexing.gather_scatter import (
     Flag as Flag,
     Positions as Positions,
     as_positions as as_positions,
+    can_find_repeats as can_find_repeats,
     check_range as check_range,
     combined_positions as combined_positions,
     gather as gather,
     gathered as gathered,
+    inspect_indices as inspect_indices,
     scatter as scatter,
 )
 from pyocl._engines.indexing.masked import (

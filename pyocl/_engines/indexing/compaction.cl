@@ -66,7 +66,7 @@ INLINE uint bits_at(global const uchar *flags, long at, long size)
 #define EACH_TRUE(move)                                                            \
     for (; at < end && next < stop; at += 64) {                                    \
         ulong bits = 0;                                                            \
-        _Pragma("unroll") for (int k = 0; k < 64; k += 16)                         \
+        UNROLLED for (int k = 0; k < 64; k += 16)                                  \
             bits |= (ulong)bits_at(FLAGS, at + k, end) << k;                       \
         if (bits == ~0ul && next + 64 <= stop) {                                   \
             for (long place = at; place < at + 64; place++, next++)                \
@@ -158,11 +158,11 @@ INLINE uint list_trues(global const uchar *flags, long size, uint room, local ui
     const uint total = list_trues(FLAGS, size, room, sums, kept);                \
     for (uint start = get_local_id(0); start < total; start += 4 * GROUP_SIZE) { \
         Element moved[4];                                                        \
-        _Pragma("unroll") for (int k = 0; k < 4; k++) {                          \
+        UNROLLED for (int k = 0; k < 4; k++) {                                   \
             const uint nth = min(start + k * GROUP_SIZE, total - 1);             \
             moved[k] = from;                                                     \
         }                                                                        \
-        _Pragma("unroll") for (int k = 0; k < 4; k++) {                          \
+        UNROLLED for (int k = 0; k < 4; k++) {                                   \
             const uint nth = start + k * GROUP_SIZE;                             \
             if (nth < total)                                                     \
                 to = moved[k];                                                   \

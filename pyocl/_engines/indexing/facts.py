@@ -1,4 +1,4 @@
-"""What a wait or their maker has told about a view's elements. It holds until they change."""
+"""A cache of what is known about index arrays and masks, which holds until they are written."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SERIALS = itertools.count()
 
 
 class Facts:
-    """Take these before enqueuing the kernel that finds one out."""
+    """Get these before enqueuing the kernel that computes one, so that a later write drops it."""
 
     fits_extent: float = math.inf
     """As indices, they are in range for an axis of at least this length."""

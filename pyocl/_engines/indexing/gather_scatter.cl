@@ -86,7 +86,7 @@ INLINE void copy_row(global uchar *target, global const uchar *source, long word
 
 #define INDEX(item) \
     ((COUNT)get_group_id(0) * (GROUP_SIZE * ITEMS) + (item) * GROUP_SIZE + (COUNT)get_local_id(0))
-#define EACH_ITEM _Pragma("unroll") for (int item = 0; item < ITEMS; item++)
+#define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
 #define EACH_PLACE(body)                                 \
     EACH_ITEM if (INDEX(item) < (COUNT)end) {            \
         const Place place = place_of(INDEX(item), WALK); \
@@ -192,9 +192,10 @@ KERNEL void scatter(VIEW(table), INPUT_VIEW(values), global const uchar *restric
 // Marks in `skip` each element whose place in the table a later one has too. `owners` starts as
 // zeros and holds, plus one, the latest claimant so far: of each key, or with `hash_bits`, of the
 // key that took the slot first. Whoever is displaced or comes too early is marked exactly once.
-KERNEL void claim(global uint *owners, int hash_bits, global uchar *skip, long lowest,
+KERNEL void claim(VIEW(owners), int hash_bits, global uchar *skip, long lowest,
                   POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
+    global uint *const owners = START(uint, owners);
     EACH_PLACE(
         const long key = KEY(place);
         const uint me = place.skip + 1;
@@ -230,10 +231,37 @@ KERNEL void check(global uint *error, long low, long high, POSITIONS_PARAMETERS,
 }
 #endif
 
+#ifdef FIND_REPEATS
+// `found` starts as zeros. Its first word gets OUTSIDE if a position is out of range, and REPEATS
+// if one is negative or repeats. The next 2^word_bits have a bit for each position, and
+// neighbouring positions lie in neighbouring words, so that their atomics do not queue up.
+KERNEL void find_repeats(global uint *found, int word_bits, POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    // Repeats usually show early, and then only the range is left to check.
+    local uint known;
+    if (!get_local_id(0))
+        known = atomic_or(found, 0u);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint mine = 0;
+    EACH_PLACE(
+        const long position = INTEGER(place.positions);
+        if (!IS_INSIDE(position)) {
+            mine |= IS_INSIDE(wrapped(position, extent)) ? REPEATS : OUTSIDE;
+        } else if (!known) {
+            const uint bit = 1u << (position >> word_bits);
+            if (atomic_or(found + 1 + (position & ((1l << word_bits) - 1)), bit) & bit)
+                mine |= REPEATS;
+        }
+    )
+    if (mine & ~known)
+        atomic_or(found, mine);
+}
+#endif
+
 #ifdef COMBINE
 // Adds `position * step` to `values`, which are longs that count as `start` if `is_first`.
 KERNEL void combine(global uchar *restrict values, long start, int is_first, global uint *error,
-                 POSITIONS_PARAMETERS, WALK_PARAMETERS)
+                    POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
     bool is_outside = false;
     EACH_PLACE(

@@ -17,6 +17,7 @@ from pyocl._engines.base import (
     Shape,
     View,
     defines,
+    planned,
     sizes,
 )
 from pyocl._engines.elementwise import copied, fill
@@ -30,6 +31,9 @@ GPU_ITEMS = 4
 CPU_PARALLEL_ROW_BYTES = 256
 # A claim is one position's request for a place. Each has a 32-bit number and up to 17 bytes.
 MAX_CLAIMS = 1 << 26
+# A bit for each place finds repeats, unless clearing the bits takes longer than the claims.
+MAX_BITS_PER_INDEX, FEW_BITS = 128, 1 << 25
+_OUTSIDE, _REPEATS = 1, 2
 _UINT = np.dtype("uint32")
 
 
@@ -54,12 +58,10 @@ class Flag:
 
     def is_set(self) -> bool:
         """Wait for the kernels, and say if any has set it. This is the flag's last use."""
-        stream, block, found = self.word.stream, self.word.block, np.empty(1, _UINT)
-        stream.staging.read(block.buffer_to_read, found, 0)
-        if found.item():
+        if _first_word(self.word):
             return True
         # Clearing a word costs the host more than a gather's own launch.
-        stream.clear_flags.append(block)
+        self.word.stream.clear_flags.append(self.word.block)
         return False
 
 
@@ -128,6 +130,27 @@ def check_range(integers: View, low: int, high: int, error: View) -> None:
         _launch("check", walk, Positions(integers, 0, 0), (error, low, high))
 
 
+def can_find_repeats(indices: View, extent: int) -> bool:
+    """Whether `inspect_indices` costs less than what it may save `scatter`."""
+    is_compact = extent <= max(FEW_BITS, MAX_BITS_PER_INDEX * indices.size)
+    return is_compact and not indices.stream.traits.is_cpu
+
+
+def inspect_indices(indices: View, extent: int) -> tuple[bool, bool]:
+    """Wait, and say if all are in range, and if none is negative or repeats. There are some."""
+    found = _first_word(_find_repeats(indices, extent))
+    return not found & _OUTSIDE, not found
+
+
+@planned
+def _find_repeats(indices: View, extent: int) -> View:
+    word_bits = (max(extent - 1, 0) // 32).bit_length()
+    found, view = _zeros(indices.stream, 4 + (4 << word_bits)), as_positions(indices)
+    walk = _walk(view.shape, None, view.strides, None, None)
+    _launch("find_repeats", walk, Positions(view, extent, 0), (found, word_bits))
+    return found
+
+
 def combined_positions(
     each_axis: Sequence[Positions], shape: Shape, error: View | None
 ) -> tuple[Positions, int]:
@@ -156,7 +179,9 @@ def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tup
     if slots > 4 * claims:
         hash_bits = claims.bit_length() + 1
         slots = 1 << hash_bits
-    owners, skip = _zeros(stream, 4 * slots), _zeros(stream, claims)
+    skip_bytes = -(-claims // 128) * 128
+    skip = _zeros(stream, skip_bytes + 4 * slots)
+    owners = skip.rearranged((slots,), skip.strides, skip_bytes)
     numbering = tuple(math.prod(shape[axis + 1 :]) * (n > 1) for axis, n in enumerate(shape))
     lowest = -sum(reach for reach in reaches if reach < 0)
     walk = _walk(shape, strides, view.strides, None, numbering)
@@ -177,6 +202,12 @@ def _zeros(stream: Stream, nbytes: int) -> View:
     words = View.empty(stream, _UINT, (-(-nbytes // 4),))
     fill(words, np.zeros((), _UINT))
     return words
+
+
+def _first_word(words: View) -> int:
+    found = np.empty(1, _UINT)
+    words.stream.staging.read(words.block.buffer_to_read, found, 0)
+    return int(found.item())
 
 
 class _Walk(NamedTuple):
@@ -256,6 +287,8 @@ def _macros(traits: Traits, kernel: str, rank: int, word: int, huge: bool) -> st
     macros = {
         kernel.upper(): 1,
         "ITEMS": GPU_ITEMS,
+        "OUTSIDE": _OUTSIDE,
+        "REPEATS": _REPEATS,
         "RANK": rank,
         "AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
         "WORD": WORDS[word],

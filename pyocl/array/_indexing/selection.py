@@ -16,10 +16,12 @@ from pyocl._engines.indexing import (
     Flag,
     Positions,
     as_positions,
+    can_find_repeats,
     check_range,
     combined_positions,
     facts_of,
     gather,
+    inspect_indices,
     scatter,
     true_positions,
     unravelled,
@@ -69,7 +71,7 @@ class Selection:
     ) -> None:
         self.table, self._shape, self._start, self._is_unique = table, shape, start, is_unique
         self._unchecked: list[tuple[View, int, int, Facts]] = []
-        positions = []
+        self._is_empty, positions = not table.size, []
         for indices, extent, stride, axis in choices if math.prod(shape) else ():
             if not isinstance(indices, View):
                 if axis is not None:
@@ -83,18 +85,20 @@ class Selection:
                 if facts.is_unique and indices.shape == shape:
                     self._is_unique = True
             positions.append((indices, extent, stride))
+            self._is_empty |= not extent
         self._positions = tuple(positions)
-        self._is_empty = not (table.size and all(each[1] for each in positions))
 
     def read(self) -> View:
         """Return a copy of the elements. Waits if there are indices to check."""
         table = self.table
         if self._unchecked and not self._is_empty:
-            index_bytes = sum(each[0].nbytes for each in self._unchecked)
-            if table.nbytes < max(CHECKED_APART_BYTES, 8 * index_bytes):
+            nbytes = table.nbytes
+            if nbytes < CHECKED_APART_BYTES or nbytes < 8 * sum(
+                each[0].nbytes for each in self._unchecked
+            ):
                 flag = Flag(table.stream)
                 result = _gathered(table, self._positions, self._shape, self._start, flag.word)
-                self._conclude(flag)
+                self._conclude(not flag.is_set())
                 return result
         self._check()
         if self._is_empty:
@@ -103,6 +107,8 @@ class Selection:
 
     def write(self, values: View | Scalar, whole: View) -> None:
         """Store one word, or values of the table's shape and dtype, in elements of ``whole``."""
+        if isinstance(values, View) and self._unchecked and len(self._positions) == 1:
+            self._check_for_repeats()
         self._check()
         if not self._is_empty:
             where = (self._positions, self._shape, self._start)
@@ -114,10 +120,13 @@ class Selection:
         if self._is_empty:
             return
         table, shape, start = self.table, self._shape, self._start
-        axes = range(len(table.shape))
-        first = axes[start : start + len(shape)]
-        order = [*first, *(axis for axis in axes if axis not in first)]
-        table, each_axis = table.permuted(order), list(self._positions)
+        if values is None:
+            values = View.empty(table.stream, BOOL, ()).broadcast(table.shape)
+        values, each_axis = _unaliased(values, whole), list(self._positions)
+        if start:
+            stop = start + len(shape)
+            order = [*range(start, stop), *range(start), *range(stop, len(table.shape))]
+            table, values = table.permuted(order), values.permuted(order)
         # The kernels take rows with one stride. Any further axes are chosen along in full.
         while (row := _row_of(table, len(shape))) is None:
             length, stride = table.shape[len(shape)], table.strides[len(shape)]
@@ -125,10 +134,6 @@ class Selection:
             each_axis.append((uploaded(np.arange(length), table.stream), length, stride))
             shape = (*shape, length)
         count = math.prod(shape)
-        if values is None:
-            values = View.empty(table.stream, BOOL, ()).broadcast(table.shape)
-        else:
-            values = _unaliased(values, whole).permuted(order)
         values = reshaped(values, (count, row.size))
 
         def located() -> tuple[View, View]:
@@ -157,15 +162,25 @@ class Selection:
             flag = Flag(self.table.stream)
             for view, _, extent, _ in self._unchecked:
                 _check_on_device(view, extent, flag.word)
-            self._conclude(flag)
+            self._conclude(not flag.is_set())
 
-    def _conclude(self, flag: Flag) -> None:
-        if flag.is_set():
+    def _check_for_repeats(self) -> None:
+        """Have the wait for the one array's range also tell if a store needs no order."""
+        view, _, extent, facts = self._unchecked[0]
+        if not self._is_unique and can_find_repeats(view, extent):
+            is_inside, is_unique = inspect_indices(view, extent)
+            self._conclude(is_inside)
+            facts.is_unique = is_unique
+            self._is_unique = is_unique and view.shape == self._shape
+
+    def _conclude(self, is_inside: bool) -> None:
+        if not is_inside:
             for view, axis, extent, _ in self._unchecked:
                 _check_on_host(download(unrepeated(view)), axis, extent)
             raise IndexError("an index was out of bounds, but has since been overwritten")
         for _, _, extent, facts in self._unchecked:
             facts.fits_extent = extent
+        self._unchecked = []
 
 
 @planned

@@ -215,6 +215,8 @@ def _store_view(target: View, dependents: Sequence[View], source: View) -> None:
 
 def _under_mask(view: View, entries: list[Any], unnamed: int) -> Masked | None:
     """Apply the other entries, if the key's one array is a device mask that has elements."""
+    if len(entries) == 1 and entries[0].dtype.kind != "b":
+        return None
     arrays = [at for at, each in enumerate(entries) if isinstance(each, ARRAYS)]
     at, mask = arrays[0], entries[arrays[0]]
     if len(arrays) > 1 or not (isinstance(mask, View) and mask.dtype.kind == "b" and mask.size):

@@ -159,6 +159,26 @@ def test_facts_are_of_one_view_and_one_length():
             x[:5][view] = 0
 
 
+@pytest.mark.parametrize(
+    ("last", "is_unique"), [(70, True), (0, False), (2999, False), (-1, False), (-2930, False)]
+)
+def test_a_gpu_learns_from_the_range_check_that_no_index_repeats(device_kernels, last, is_unique):
+    places = np.random.default_rng(0).permutation(3000)
+    places = np.append(places[places != 70], last)
+    values, host = np.arange(3000, dtype="int32"), np.zeros(3000, "int32")
+    x, indices = xp.asarray(host), xp.asarray(places)
+    for _ in range(2):
+        with cl.profile(show=False) as profile:
+            x[indices] = xp.asarray(values)
+        host[places] = values
+        assert_agrees(x, host)
+        assert any("claim" in each.name for each in profile.records) != is_unique
+    for outside in (3000, -3001):
+        with pytest.raises(IndexError, match=f"index {outside}"):
+            x[xp.asarray(np.append(places[:-1], outside))] = xp.asarray(-values)
+    assert_agrees(x, host)
+
+
 def test_facts_are_bounded_and_go_with_their_array():
     with cl.use(cl.Queue()):
         pool = cl.memory_pool()
