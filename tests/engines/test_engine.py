@@ -100,9 +100,10 @@ def test_what_is_too_large_for_one_launch_is_split(name, tune):
 
 
 @pytest.mark.parametrize("count", [1, 17, 4097, 40_001])
-def test_contiguous_arrays_of_any_length(count, small):
+@pytest.mark.parametrize("start", [0, 1])
+def test_contiguous_arrays_of_any_length(count, start, small):
     count = count % 10_000 if small else count
-    check_mix(pair("i4", (count,)), pair("i4", (count,)), pair("i1", (count,)))
+    check_mix(*(pair(each, (start + count,), lambda a: a[start:]) for each in ("i4", "i4", "i1")))
 
 
 @pytest.mark.parametrize("pick", [lambda a: a.T, lambda a: a[::-1], lambda a: a[0], lambda a: a])

@@ -1,4 +1,4 @@
-// Computes every element of contiguous arrays, which on a GPU are aligned too.
+// Computes every element of contiguous arrays, which on a GPU are aligned to their packs.
 
 #define LOAD(type, name, at) name = START(type, name)[at];
 #define STORE(type, name, at) START(type, name)[at] = name;

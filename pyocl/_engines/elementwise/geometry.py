@@ -92,9 +92,11 @@ def pack_lanes(traits: Traits, itemsizes: Shape) -> int:
     return min(sizes.MAX_LANES, nbytes // max(itemsizes))
 
 
-def contiguous_part(traits: Traits, arrays: Arrays, count: int, is_new: bool) -> Part:
+def contiguous_part(
+    traits: Traits, arrays: Arrays, count: int, is_new: bool, is_aligned: bool
+) -> Part:
     """Plan for contiguous arrays. ``is_new`` says that the only output has just been allocated."""
-    lanes = pack_lanes(traits, arrays.itemsizes)
+    lanes = pack_lanes(traits, arrays.itemsizes) if is_aligned else 1
     if not traits.is_cpu:
         # A GPU reaches its bandwidth only with about 64 bytes in flight per work-item.
         packs = 4 if arrays.loaded < 2 else 2

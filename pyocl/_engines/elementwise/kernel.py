@@ -138,11 +138,13 @@ class ElementwiseKernel:
         views = [operands[at].broadcast(shape) for at in self._dtypes if at < len(operands)]
         new = self._arrays.itemsizes[: len(self._dtypes) - len(views)]
         lanes = 1 if traits.is_cpu else geometry.pack_lanes(traits, self._arrays.itemsizes)
-        if all(
-            v.contiguous and (lanes == 1 or not v.offset % (lanes * v.dtype.itemsize))
-            for v in views
-        ):
-            return [geometry.contiguous_part(traits, self._arrays, count, bool(new))]
+        if all(view.contiguous for view in views):
+            is_aligned = lanes == 1 or not any(v.offset % (lanes * v.dtype.itemsize) for v in views)
+            # Small arrays wait for the launch, which takes longer with a layout's arguments.
+            if is_aligned or count < geometry.SPECIALISED_FROM:
+                return [
+                    geometry.contiguous_part(traits, self._arrays, count, bool(new), is_aligned)
+                ]
         strides = [dense_strides(shape, size) for size in new] + [view.strides for view in views]
         offsets = [0] * len(new) + [view.offset for view in views]
         return geometry.strided_parts(traits, self._arrays, shape, strides, offsets)
