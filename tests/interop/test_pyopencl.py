@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import threading
 import time
 import weakref
 
@@ -276,6 +277,30 @@ def test_writes_are_seen_in_order(theirs, queue, program, stalled):
     queue.finish()
     assert_array_equal(found, np.where(VALUES < 4, 1, VALUES + 3))
     del read  # only now, because dropping it waits
+
+
+def test_finish_covers_their_commands_while_another_thread_enqueues(theirs, queue, program, small):
+    if small:
+        pytest.skip("the simulator does not hold commands back")
+    x, elsewhere = cl.asarray(VALUES), cl.Queue(queue.context)
+    program.add(x, 0, global_size=64).wait()
+    gates = [po.UserEvent(theirs.context) for _ in range(2)]
+
+    def open_gates():
+        for gate in gates:
+            time.sleep(0.01)
+            elsewhere.marker()
+            gate.set_status(po.command_execution_status.COMPLETE)
+
+    po.enqueue_barrier(theirs, wait_for=gates[:1])
+    program.add(x, 1, global_size=64)
+    last = po.enqueue_barrier(theirs, wait_for=gates[1:])
+    opener = threading.Thread(target=open_gates)
+    opener.start()
+    queue.finish()
+    status = last.command_execution_status
+    opener.join()
+    assert status == po.command_execution_status.COMPLETE
 
 
 def test_an_import_comes_after_its_pending_events(theirs, small):

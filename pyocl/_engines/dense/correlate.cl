@@ -52,7 +52,20 @@ KERNEL void correlate(INPUT_VIEW(signal), long length, INPUT_VIEW(taps), long ta
                 sums[p] = 0;
             if (at + k >= 0 && at + k + n + REACH <= length) {
                 global const T *const window = x + at + k, *const weights = w + k;
-                for (int j = 0; j < n; j++) {
+                int j = 0;
+#if TEAM > 1
+                // Taps that are STEP apart meet mostly the same elements, which are loaded once.
+#define TAPS_TOGETHER(taps)                                                            \
+    for (; j + taps * STEP <= n; j += (taps - 1) * STEP)                               \
+        for (int left = STEP; left; left--, j++) {                                     \
+            UNROLLED for (int t = 0; t < taps; t++)                                    \
+                UNROLLED for (int p = 0; p < PACKS; p++)                               \
+                    sums[p] += window[j + (t + p) * STEP] * weights[j + t * STEP];     \
+        }
+                TAPS_TOGETHER(4)
+                TAPS_TOGETHER(2)
+#endif
+                for (; j < n; j++) {
                     UNROLLED for (int p = 0; p < PACKS; p++)
                         sums[p] += LOAD(window + j + p * STEP) * weights[j];
                 }

@@ -1,4 +1,4 @@
-"""Sorting, and what is built on it: searches and histograms."""
+"""Sorting, and what is built on it: searches, partitions, histograms and ``ufunc.at``."""
 
 from pyocl._engines.sort.histogram import bin_numbers as bin_numbers, bin_totals as bin_totals
 from pyocl._engines.sort.partition import (

@@ -137,17 +137,18 @@ kernel void scatter(SCATTER_PARAMETERS)
 // There is a work-item for each digit. On any device, "warp" here means 32 of them: a mask's bits.
 #define WARP 32
 #define WARPS (RADIX / WARP)
-#define EACH(name, count) _Pragma("unroll") for (uint name = 0; name < (count); name++)
+#define EACH(name, count) UNROLLED for (uint name = 0; name < (count); name++)
 #define SYNCHRONISE barrier(CLK_LOCAL_MEM_FENCE)
 
 // Each pass has a table of its own, with a tree's levels, each indexed by (row, node, digit). The
 // leaves are the chunks, and each of the `levels` above has a node for every FAN below. `count`
 // adds to a chunk's ancestors, so `scatter` finds its places from a few nodes of each level, and no
-// scan has to come between.
+// scan has to come between. In a large sort those reads cost more than a launch, so `sum_siblings`
+// first replaces each count with the sum of its earlier siblings, and the table `is_summed`.
 //
 // A small sort's time goes in launches. It has leaves alone, and only its first pass has a `count`:
 // each `scatter` counts for the next, whose table is `ahead` of its own.
-#define TREE_PARAMETERS , ulong level_start, uint levels, uint ahead
+#define TREE_PARAMETERS , ulong level_start, uint levels, uint is_summed, uint ahead
 #define ROW_NODES (table + level_start + (ulong)row * nodes * RADIX)
 #define CLIMB                                                                                  \
     level_start += (ulong)((uint)get_num_groups(0) / chunks) * nodes * RADIX;                 \
@@ -182,6 +183,23 @@ kernel void count(PASS_PARAMETERS)
     }
 }
 
+// There is a group for each node above the leaves, of which a row has `nodes`.
+kernel void sum_siblings(global uint *table, ulong level_start, uint rows, uint nodes)
+{
+    uint parent = get_group_id(0), parents;
+    for (; parent >= rows * (parents = (nodes + FAN - 1) / FAN); nodes = parents) {
+        parent -= rows * parents;
+        level_start += (ulong)rows * nodes * RADIX;
+    }
+    uint row = parent / parents, first = parent % parents * FAN, found[FAN], sum = 0;
+    global uint *children = ROW_NODES + first * (ulong)RADIX + get_local_id(0);
+    EACH(each, FAN) found[each] = first + each < nodes ? children[each * RADIX] : 0;
+    EACH(each, FAN) if (first + each < nodes) {
+        children[each * RADIX] = sum;
+        sum += found[each];
+    }
+}
+
 typedef INDEX Total_;
 #include "group_sum.cl"
 
@@ -213,8 +231,12 @@ kernel void scatter(SCATTER_PARAMETERS)
     INDEX in_row = 0, base = row * length;
     for (uint level = 0; level < levels; level++) {
         global const uint *siblings = ROW_NODES + node / FAN * FAN * (ulong)RADIX + me;
-        EACH(each, FAN - 1) if (each < node % FAN)
-            base += siblings[each * RADIX];
+        if (is_summed) {
+            base += siblings[node % FAN * RADIX];
+        } else {
+            EACH(each, FAN - 1) if (each < node % FAN)
+                base += siblings[each * RADIX];
+        }
         CLIMB;
     }
 #pragma unroll 8

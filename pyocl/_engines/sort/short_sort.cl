@@ -93,7 +93,7 @@ kernel void sort_rows(PARAMETERS)
 #else
 
 #define ITEMS (CAPACITY / GROUP_SIZE)
-#define EACH_ITEM _Pragma("unroll") for (uint item = 0; item < ITEMS; item++)
+#define EACH_ITEM UNROLLED for (uint item = 0; item < ITEMS; item++)
 // Each 32 work-items take consecutive slots, so that a small array leaves whole warps idle.
 #define FIRST_SLOT ((uint)get_local_id(0) / 32 * 32 * ITEMS + (uint)get_local_id(0) % 32)
 #define SLOT (FIRST_SLOT + item * 32)

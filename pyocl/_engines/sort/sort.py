@@ -42,6 +42,7 @@ GPU_FAN = 16
 GPU_TOP_NODES = 32
 # Up to this many chunks in all, an atomic for each element takes less time than a launch to count.
 GPU_FEW_CHUNKS = 100
+GPU_SUMMED_FROM_CHUNKS = 8192
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
@@ -100,6 +101,11 @@ def sorted_with_positions(source: View, *, descending: bool = False) -> Sorted:
     return Sorted(_sort(source, positions, descending), positions)
 
 
+def sort_small_keys(keys: View, bits: int, positions: View) -> View:
+    """Return contiguous unsigned keys below ``2**bits`` sorted, and fill new ``positions``."""
+    return _sort(keys, positions, False, max(bits, 1))
+
+
 def lexicographic_positions(keys: Sequence[View], descending: bool = False) -> View:
     """Return the positions that sort rows by the last key, ties by the one before, and so on."""
     positions = sorted_with_positions(keys[0], descending=descending).positions
@@ -127,14 +133,15 @@ def _sort_with_numpy(rows: NDArray[Any], result: NDArray[Any]) -> None:
             result[np.isnan(result)] = rows[np.isnan(rows)]
 
 
-def _sort(source: View, positions: View | None, descending: bool) -> View:
+def _sort(source: View, positions: View | None, descending: bool, bits: int = 0) -> View:
     if not source.size:
         return View.empty(source.stream, source.dtype, source.shape)
     order = order_arguments(source.dtype, descending)
 
     def sort(traits: Traits) -> View:
-        is_short = source.shape[-1] <= _short_capacity(traits)
-        return (_sort_short if is_short else _sort_by_radix)(traits, source, positions, order)
+        if source.shape[-1] <= _short_capacity(traits):
+            return _sort_short(traits, source, positions, order)
+        return _sort_by_radix(traits, source, positions, order, bits or 8 * source.dtype.itemsize)
 
     return within_limits(source.stream, sort)
 
@@ -178,7 +185,7 @@ def _sort_short(
 
 
 def _sort_by_radix(
-    traits: Traits, source: View, positions: View | None, order: tuple[int, int]
+    traits: Traits, source: View, positions: View | None, order: tuple[int, int], bits: int
 ) -> View:
     stream, length, itemsize = source.stream, source.shape[-1], source.dtype.itemsize
     rows = source.size // length
@@ -204,15 +211,17 @@ def _sort_by_radix(
         chunk_size = min(_cpu_share(traits, source.size), traits.max_loop_steps // 4, 1 << 30)
     else:
         digit_bits, chunk_size = kernels.group_size.bit_length() - 1, kernels.group_size * items
-    chunks, shifts = -(-length // chunk_size), range(0, 8 * itemsize, digit_bits)
+    chunks, shifts = -(-length // chunk_size), range(0, bits, digit_bits)
     counts_ahead = not is_serial and rows * chunks <= GPU_FEW_CHUNKS
     levels = [] if is_serial or counts_ahead else _tree_levels(chunks, chunk_size)
+    is_summed = bool(levels) and rows * chunks >= GPU_SUMMED_FROM_CHUNKS
     entries = rows * (chunks + sum(levels)) << digit_bits
     if is_serial:
         counts = View.empty(stream, index, (entries,))
     else:
+        tables = -(-8 * itemsize // digit_bits)
         # `clear` takes four entries for each work-item of whole groups.
-        groups = -(-entries * len(shifts) // (4 * kernels.group_size))
+        groups = -(-entries * tables // (4 * kernels.group_size))
         counts = View.empty(stream, UINT32, (groups * kernels.group_size * 4,))
         if levels:
             kernels["clear"](counts, groups=groups)
@@ -220,10 +229,12 @@ def _sort_by_radix(
     old_positions = new_positions = None
     for number, shift in enumerate(shifts):
         is_last, target = shift == shifts[-1], targets[number % 2]
-        tree = () if is_serial else (number * entries, len(levels), entries * counts_ahead)
-        layout = (length, chunks, chunk_size, shift, *order, *tree)
+        tree = (number * entries, len(levels), is_summed, entries * counts_ahead)
+        layout = (length, chunks, chunk_size, shift, *order, *(() if is_serial else tree))
         if not (counts_ahead and number):
             kernels["count"](source, counts, *layout, groups=rows * chunks)
+        if is_summed:
+            kernels["sum_siblings"](counts, tree[0], rows, chunks, groups=rows * sum(levels))
         table = prefix_sums(counts, index, inclusive=False) if is_serial else counts
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)

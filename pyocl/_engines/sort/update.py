@@ -30,7 +30,7 @@ from pyocl._engines.base import (
     stored_type,
 )
 from pyocl._engines.elementwise import compute, dense, evaluated
-from pyocl._engines.sort.sort import Sorted, sorted_with_positions
+from pyocl._engines.sort.sort import Sorted, sort_small_keys
 from pyocl._runtime import Traits
 
 # Sorted indices for each work-item. Each launch leaves this many times fewer to the next.
@@ -81,17 +81,19 @@ def narrowest_index(extent: int) -> DType:
     return canonical(np.min_scalar_type(max(extent - 1, 0)))
 
 
-@planned
-def _wrapped(indices: View, extent: int) -> View:
-    index, length = element(0, indices.dtype), scalar(1, INT64)
-    row = formula("(long)i < 0 ? i + n : i", narrowest_index(extent), i=index, n=length)
-    return evaluated(Expression(row, (indices, extent), indices.shape, indices.stream))
-
-
 def sorted_indices(indices: View, extent: int) -> Sorted:
     """Return 1-d indices in ascending order, with the negative ones counted from ``extent``."""
-    is_narrow = indices.dtype == narrowest_index(extent)
-    return sorted_with_positions(indices if is_narrow else _wrapped(indices, extent))
+    positions = View.empty(indices.stream, INT64, indices.shape)
+    return Sorted(_sort_indices(indices, extent, positions), positions)
+
+
+@planned
+def _sort_indices(indices: View, extent: int, positions: View) -> View:
+    if indices.dtype != (narrow := narrowest_index(extent)):
+        index, length = element(0, indices.dtype), scalar(1, INT64)
+        row = formula("(long)i < 0 ? i + n : i", narrow, i=index, n=length)
+        indices = evaluated(Expression(row, (indices, extent), indices.shape, indices.stream))
+    return sort_small_keys(dense(indices), (extent - 1).bit_length(), positions)
 
 
 def needs_sorting(traits: Traits, update: Update) -> bool:

@@ -124,8 +124,11 @@ def test_functions_and_dtypes(name, dtype, b):
     check(name, numbers(5, dtype), ROWS, *([] if b is None else [b]))
 
 
-@pytest.mark.parametrize(("extent", "columns"), [(1, 1), (5, 1), (200, 20)])
+@pytest.mark.parametrize(
+    ("extent", "columns"),
+    [(1, 1), (5, 1), (200, 20), pytest.param(65_537, 1, marks=pytest.mark.thorough)],
+)
 def test_many_collisions(small, extent, columns):
     count = (600 if small else 70_001) // columns
-    key = rng.integers(0, extent, count)
+    key = rng.integers(-min(extent, 300), min(extent, 300), count)
     check("add", numbers((extent, columns), "f4"), key, numbers((count, columns), "f4"))

@@ -116,6 +116,12 @@ def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
 
 
 @thorough
+def test_sorts_several_chunks_by_a_summed_tree(small, device_kernels, monkeypatch):
+    monkeypatch.setattr(algorithm, "GPU_SUMMED_FROM_CHUNKS", 0)
+    test_sorts_wide_keys_in_several_chunks(small, monkeypatch)
+
+
+@thorough
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize("fill", [0, -1, 2**31 - 1, -(2**31)])
 def test_equal_keys_stay_in_place(fill, descending):
