@@ -43,9 +43,16 @@ def array_function(
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-    """Run a NumPy ufunc on the device, or raise: nothing is quietly computed on the host."""
+    """Run a NumPy ufunc on the device or raise, unless its target is on the host."""
     if any(overrides(each, "__array_ufunc__") for each in inputs):
         return NotImplemented
+    # If these were passed by name, NumPy leaves them here although it has put them in `inputs`.
+    options.pop("array", None)
+    options.pop("indices", None)
+    targets = inputs[:1] if method == "at" else options.get("out", ())
+    if targets and all(isinstance(each, np.ndarray) for each in targets):  # as in host += x
+        options = {name: _downloaded(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(_downloaded, inputs), **options)
     name, function = ufunc.__name__, _counterpart(ufunc)
     if method != "__call__":
         name, function = f"{name}.{method}", getattr(function, method, None)
@@ -55,10 +62,12 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
         )
     if len(options.get("out", ())) == 1:
         (options["out"],) = options["out"]
-    # If these were passed by name, NumPy leaves them here although it has put them in `inputs`.
-    options.pop("array", None)
-    options.pop("indices", None)
     return function(*inputs, **options)
+
+
+def _downloaded(value: Any) -> Any:
+    """Return a device array's copy on the host, and anything else as it is."""
+    return value.get() if isinstance(value, Array) else value
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from pyocl._core.base import refuse_pyopencl
 from pyocl.array import _namespace as xp
-from pyocl.array._base import interface
+from pyocl.array._base import interface, is_scipy_matrix
 from pyocl.array._base.array import Array, is_scalar, view_of
 from pyocl.array._dispatch import array_function, array_ufunc, overrides
 from pyocl.array._indexing.subscripts import get_item, set_item
@@ -58,38 +59,43 @@ def _unary(ufunc: Any) -> Callable[[Any], Array]:
     return lambda self: apply(self)
 
 
-def _forward(ufunc: Any, method: str = _UFUNCS) -> Operator:
+def _forward(ufunc: Any, on_host: Callable[[Any, Any], Any], method: str = _UFUNCS) -> Operator:
     apply = without_options(ufunc)
 
-    def operator(self: Any, other: Any, /) -> Any:
+    def forward(self: Any, other: Any, /) -> Any:
         if (result := apply_known(ufunc, (self, other), False)) is not None:
             return result
+        if is_scipy_matrix(other):  # its operators take only NumPy's arrays and scalars
+            return on_host(self.get(), other)
         defers = _repeats(self, other, method) or _defers_to(other, method)
         return NotImplemented if defers else apply(self, other)
 
-    return operator
+    return forward
 
 
 def _equality(ufunc: Any) -> Callable[[Any, object], Array]:
     apply = without_options(ufunc)
 
-    def operator(self: Any, other: Any, /) -> Any:
+    def compare(self: Any, other: Any, /) -> Any:
         # Deferring would end in Python's comparison of identities, where NumPy compares elements.
         if getattr(other, "__array_ufunc__", True) is None:
             return NotImplemented
         _refuse_subclass(other)
         return apply(self, other)
 
-    return operator
+    return compare
 
 
 def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
     """Return the forward, reflected and in-place operators."""
     apply, method = without_options(ufunc), f"__{stem}__"
+    on_host = getattr(operator, method)
 
     def reflected(self: Any, other: Any, /) -> Any:
         if (result := apply_known(ufunc, (other, self), False)) is not None:
             return result
+        if is_scipy_matrix(other):
+            return on_host(other, self.get())
         defers = _repeats(self, other, method) or _defers_to(other, method)
         return NotImplemented if defers else apply(other, self)
 
@@ -101,7 +107,7 @@ def _binary(ufunc: Any, stem: str) -> tuple[Operator, Operator, Operator]:
             _refuse_subclass(other)
         return apply(self, other, out=self)
 
-    return _forward(ufunc, f"__r{stem}__"), reflected, in_place
+    return _forward(ufunc, on_host, f"__r{stem}__"), reflected, in_place
 
 
 @interface.attached_to(interface.Operators)
@@ -125,10 +131,10 @@ class Operators:
     __xor__, __rxor__, __ixor__ = _binary(xp.bitwise_xor, "xor")
     __lshift__, __rlshift__, __ilshift__ = _binary(xp.bitwise_left_shift, "lshift")
     __rshift__, __rrshift__, __irshift__ = _binary(xp.bitwise_right_shift, "rshift")
-    __lt__ = _forward(xp.less)
-    __le__ = _forward(xp.less_equal)
-    __gt__ = _forward(xp.greater)
-    __ge__ = _forward(xp.greater_equal)
+    __lt__ = _forward(xp.less, operator.lt)
+    __le__ = _forward(xp.less_equal, operator.le)
+    __gt__ = _forward(xp.greater, operator.gt)
+    __ge__ = _forward(xp.greater_equal, operator.ge)
     __eq__ = _equality(xp.equal)  # type: ignore[assignment]
     __ne__ = _equality(xp.not_equal)  # type: ignore[assignment]
     __neg__ = _unary(xp.negative)

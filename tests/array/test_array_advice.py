@@ -109,10 +109,16 @@ WRITES = [
     ("xp.sum(x, out=x[0])", "x[i, ...] is a view", "xp.sum(x, out=x[0, ...])", [6, 1, 2, 3]),
     ("x = xp.arange(2); x += 0.5", "as x = x + y does", "x = x + 0.5", [0.5, 1.5]),
     (
-        "host = x.get(); host += x",
-        "write host += x.get()",
-        "host += x.get(); x = host",
+        "host = x.get(); xp.add(x, x, out=host)",
+        "call .get(out=host) on the result",
+        "xp.add(x, x).get(out=host); x = host",
         [0, 2, 4, 6],
+    ),
+    (
+        "x = np.array([1, np.nan]); xp.nan_to_num(x, copy=False)",
+        "call np.nan_to_num",
+        "np.nan_to_num(x, copy=False)",
+        [1, 0],
     ),
     (
         "host, where = np.zeros(4), x > 2; np.copyto(host, x, where=where)",

@@ -43,6 +43,7 @@ from pyocl.array._base.operands import (
     checked_out as checked_out,
     checked_view as checked_view,
     delivered as delivered,
+    is_scipy_matrix as is_scipy_matrix,
     real_number as real_number,
     view_from as view_from,
     view_from_host as view_from_host,

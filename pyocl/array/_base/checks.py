@@ -48,7 +48,7 @@ def element_dtype(dtype: DTypeLike, stream: Stream) -> np.dtype[Any]:
     if not is_record and given.itemsize not in _ITEMSIZES.get(given.kind, ()):
         raise ArgumentError(
             f"an array cannot hold {given}; convert the data to bool, an integer, float, complex "
-            "or structured dtype, or put raw bytes in a cl.Buffer"
+            "or structured dtype, or keep it in a NumPy array"
         )
     if not is_native(given):
         raise ArgumentError(

@@ -121,8 +121,8 @@ def checked_out(
     """Return the view of an ``out=`` that can take a result of this shape, dtype and stream."""
     if isinstance(out, np.ndarray):
         raise ArgumentError(
-            f"{function}: 'out', or the left side of an operator such as +=, must be a device "
-            "array, not a NumPy one; write host += x.get(), or x.get(out=host)"
+            f"{function}: 'out' must be a device array, not a NumPy one; leave it out, and "
+            "call .get(out=host) on the result"
         )
     view = writable(function, "out", out)
     if view.stream is not stream:
@@ -157,6 +157,10 @@ def checked_view(function: str, name: str, value: object) -> View:
             f"pass cl.asarray({name}), and keep that if the call writes to it"
         )
     return value._view
+
+
+def is_scipy_matrix(value: object) -> bool:
+    return hasattr(value, "tocsr") and hasattr(value, "format")
 
 
 def check_dtype(function: str, name: str, view: View, dtype: np.dtype[Any], source: str) -> None:

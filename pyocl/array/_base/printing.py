@@ -31,7 +31,8 @@ def as_repr(view: View) -> str:
         return shown
     options = np.get_printoptions()
     is_summary = view.size > options["threshold"]
-    values = _text(shown, is_summary, separator=", ", prefix="Array(", suffix=",")
+    digits = None if view.shape else "unique"  # all of them, as NumPy shows of a scalar
+    values = _text(shown, is_summary, separator=", ", prefix="Array(", suffix=",", floatmode=digits)
     hides_shape = is_summary or (not view.size and view.shape != (0,))
     extras = f"{f'shape={view.shape}, ' if hides_shape else ''}dtype={view.dtype})"
     fits = len(f"Array({values}, ".rpartition("\n")[2] + extras) <= options["linewidth"]

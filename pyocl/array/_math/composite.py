@@ -283,6 +283,11 @@ def nan_to_num(
     neginf: float | None = None,
 ) -> Array:
     """Replace NaN and the infinities: by default, with zero and the largest finite numbers."""
+    if not copy and isinstance(x, np.ndarray):
+        raise ArgumentError(
+            "nan_to_num: copy=False cannot write to a NumPy array; call np.nan_to_num, or drop "
+            "copy= and keep the result"
+        )
     x = _array("nan_to_num", x)
     if x.dtype.kind not in "fc":
         return _COPY._apply(x) if copy else x

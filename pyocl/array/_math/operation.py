@@ -178,6 +178,8 @@ class Operation:
         are_bools = all(isinstance(kind, np.dtype) and kind.kind == "b" for kind in kinds)
         advice = "use ~, &, | or ^, or " * are_bools + "convert with astype()"
         for kind in kinds:
+            if isinstance(kind, np.dtype) and kind.kind == "c":
+                advice = "take .real, .imag or abs(), or compute on the host with x.get()"
             if isinstance(kind, np.dtype) and kind.names:
                 advice = f"take a field, such as x[{kind.names[0]!r}]"
         return ArgumentError(f"{self.__name__} is not defined for {given}{wanted}; {advice}")

@@ -66,6 +66,38 @@ def test_scipys_sparse_matrices_keep_their_products(kind, operation):
     assert not abs(operation(matrix, x) - operation(matrix, HOST)).sum()
 
 
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])
+@pytest.mark.parametrize("code", ["S / h**2", "h * S", "x + S", "S - x", "S / x", "S > h"])
+def test_scipys_sparse_matrices_take_arrays_and_their_elements(kind, code):
+    found, expected = (
+        eval(code, {"S": kind(HOST.T), "x": x, "h": x[0, 1]}) for x in (xp.asarray(HOST), HOST)
+    )
+    assert type(found) is type(expected) and found.dtype == expected.dtype
+    assert not (found != expected).sum()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "host += x",
+        "host /= x.max()",
+        "host[1:] @= x",
+        "np.multiply(x, x.T, out=host, where=x > 1)",
+        "np.add.reduce(x, out=host[0])",
+        "np.add.at(host, (x > 1).argmax(1), x)",
+    ],
+)
+def test_a_numpy_array_is_updated_from_the_device(code):
+    found, expected = HOST.copy(), HOST.copy()
+    exec(code, {"np": np, "host": found, "x": xp.asarray(HOST)})
+    exec(code, {"np": np, "host": expected, "x": HOST})
+    assert found.tolist() == expected.tolist() != HOST.tolist()
+
+
+def test_an_element_shows_all_its_digits():
+    assert repr(xp.asarray(np.float32([1e-3 / 3]))[0]) == "Array(0.00033333333, dtype=float32)"
+
+
 @pytest.mark.filterwarnings("ignore:you are shuffling")
 @pytest.mark.parametrize("source", [np.random.default_rng, np.random.RandomState, random.Random])
 def test_a_foreign_shuffle_loses_no_row(source):

@@ -119,7 +119,7 @@ def test_bad_operands_are_refused_by_name():
         x & 1
     with pytest.raises(InvalidValue, match="read-only"):
         xp.add(x, x, out=xp.broadcast_to(x[:1], (3,)))
-    with pytest.raises(ArgumentError, match=r"must be a device array.*host \+= x.get"):
+    with pytest.raises(ArgumentError, match=r"must be a device array.*get\(out=host"):
         xp.add(x, x, out=np.zeros(3, "float32"))
     with pytest.raises(ArgumentError, match="belongs to"):
         x + xp.zeros(3, "float32", queue=cl.Queue(x.queue.context, x.queue.device))
