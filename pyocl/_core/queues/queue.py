@@ -227,6 +227,8 @@ class Queue(AnyQueue, Transfers):
             flush_pending(reference.address, True)
         if timeout is None and style != _IN_DRIVER and not self._user_events.every:
             count, last, owner = self._last if self._is_ordinary else NO_LAUNCH
+            if reference.state.is_shared:  # another library's commands may follow the launch
+                last = 0
             # The next launch releases the event, while the device is busy anyway.
             self._last = 0, 0, owner
             outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, count, last)
