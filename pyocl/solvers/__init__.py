@@ -1,6 +1,8 @@
 """Iterative solvers for ``A @ x = b``."""
 
-from pyocl import _public_names
+import typing as _typing
+
+from pyocl import _hints, _public_names
 from pyocl.solvers._automatic.solve import solve
 from pyocl.solvers._base.functions import operator
 from pyocl.solvers._base.protocols import (
@@ -62,3 +64,8 @@ __all__ = [
     "solve",
 ]
 _public_names.publish(__name__)
+
+if not _typing.TYPE_CHECKING:  # so that a type checker still rejects these
+
+    def __getattr__(name: str) -> object:
+        raise _hints.missing_from(__name__, name)

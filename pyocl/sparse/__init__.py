@@ -1,6 +1,8 @@
 """Sparse matrices in device memory."""
 
-from pyocl import _public_names
+import typing as _typing
+
+from pyocl import _hints, _public_names
 from pyocl.sparse._algebra.construction import (
     block_array,
     block_diag,
@@ -31,3 +33,8 @@ __all__ = [
     "vstack",
 ]
 _public_names.publish(__name__)
+
+if not _typing.TYPE_CHECKING:  # so that a type checker still rejects these
+
+    def __getattr__(name: str) -> object:
+        raise _hints.missing_from(__name__, name)

@@ -1,5 +1,6 @@
 """Public names are a promise: public_api.txt lists them, and a break needs an upgrade step."""
 
+import importlib
 import re
 import shutil
 import subprocess
@@ -165,3 +166,16 @@ def test_fixes_name_only_what_exists():
     for owner, name in re.findall(r"\b(cl|queue|buffer|kernel|event|program)\.([\w.]*\w)", text):
         assert f"pyocl.{'' if owner == 'cl' else owner.title() + '.'}{name}" in recorded
     assert not [name for name in _hints._FOR_PYOPENCL if hasattr(cl, name)]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "advice"),
+    [
+        ("sparse", "csr_matrix", "; use sparse.asmatrix, which picks a format$"),
+        ("solvers", "LinearOperator", "; use solvers.operator"),
+        ("solvers", "nonsense", "no attribute 'nonsense'$"),
+    ],
+)
+def test_scipys_names_lead_to_ours(module, name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(importlib.import_module(f"pyocl.{module}"), name)
