@@ -11,9 +11,11 @@ from pyocl.solvers._multigrid.prolongator import Coarsening
 from pyocl.sparse._algebra import multiply_into, product_pattern
 from pyocl.sparse._formats import Rows, transposed_rows
 
-# Inverting so many rows takes about as long as setting up another level, which would add its
-# launches to every cycle.
+# A larger inverse saves a level, with its launches in every cycle, and sometimes an iteration.
 MAX_DENSE_ROWS = 400
+# Below so many entries, inverting that many rows would be a third of the set-up, so coarsening goes
+# on until the inverse takes about as long as a level.
+FEW_ENTRIES, FEW_DENSE_ROWS = 1 << 21, 256
 # A level that keeps more of the unknowns costs more than it gains.
 MAX_KEPT_SHARE = 0.85
 
@@ -27,7 +29,7 @@ class Level(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        """Whether to invert the matrix."""
+        """Whether to invert the matrix, if it is the coarsest."""
         return self.a.shape[0] <= MAX_DENSE_ROWS
 
 
@@ -41,7 +43,8 @@ class Galerkin:
 
     def set_up(self, a: Rows, nullspace: Array, block_size: int, is_hermitian: bool) -> list[Level]:
         levels: list[Level] = []
-        while not Level(a).is_small:
+        has_few = a.data.size < FEW_ENTRIES and not Level(a).is_small
+        while not Level(a).is_small or (has_few and a.shape[0] > FEW_DENSE_ROWS):
             coarsening = Coarsening(a, nullspace, block_size, len(levels))
             p = coarsening.prolongator
             if not 0 < p.shape[1] <= MAX_KEPT_SHARE * p.shape[0]:
