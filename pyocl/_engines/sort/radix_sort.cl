@@ -143,8 +143,10 @@ kernel void scatter(SCATTER_PARAMETERS)
 // Each pass has a table of its own, with a tree's levels, each indexed by (row, node, digit). The
 // leaves are the chunks, and each of the `levels` above has a node for every FAN below. `count`
 // adds to a chunk's ancestors, so `scatter` finds its places from a few nodes of each level, and no
-// scan has to come between. In a large sort those reads cost more than a launch, so `sum_siblings`
-// first replaces each count with the sum of its earlier siblings, and the table `is_summed`.
+// scan has to come between.
+//
+// In a large sort, the atomics would queue up at the top of the tree. So its table `is_summed`:
+// `count` fills the leaves alone, and a launch of `sum_siblings` makes each level from the one below.
 //
 // A small sort's time goes in launches. It has leaves alone, and only its first pass has a `count`:
 // each `scatter` counts for the next, whose table is `ahead` of its own.
@@ -177,20 +179,16 @@ kernel void count(PASS_PARAMETERS)
     *leaf = found;
     for (uint pass = 1; ahead && pass * DIGIT_BITS < 8 * sizeof(WORD); pass++)
         leaf[pass * ahead] = 0;
-    for (uint level = 0; found && level < levels; level++) {
+    for (uint level = 0; found && !is_summed && level < levels; level++) {
         CLIMB;
         atomic_add(ROW_NODES + node * (ulong)RADIX + me, found);
     }
 }
 
-// There is a group for each node above the leaves, of which a row has `nodes`.
+// A group stores one parent's total, and replaces each child's with that of its earlier siblings.
 kernel void sum_siblings(global uint *table, ulong level_start, uint rows, uint nodes)
 {
-    uint parent = get_group_id(0), parents;
-    for (; parent >= rows * (parents = (nodes + FAN - 1) / FAN); nodes = parents) {
-        parent -= rows * parents;
-        level_start += (ulong)rows * nodes * RADIX;
-    }
+    uint parent = get_group_id(0), parents = (nodes + FAN - 1) / FAN;
     uint row = parent / parents, first = parent % parents * FAN, found[FAN], sum = 0;
     global uint *children = ROW_NODES + first * (ulong)RADIX + get_local_id(0);
     EACH(each, FAN) found[each] = first + each < nodes ? children[each * RADIX] : 0;
@@ -198,6 +196,7 @@ kernel void sum_siblings(global uint *table, ulong level_start, uint rows, uint 
         children[each * RADIX] = sum;
         sum += found[each];
     }
+    table[level_start + ((ulong)rows * nodes + parent) * RADIX + get_local_id(0)] = sum;
 }
 
 typedef INDEX Total_;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ GPU_FAN = 16
 GPU_TOP_NODES = 32
 # Up to this many chunks in all, an atomic for each element takes less time than a launch to count.
 GPU_FEW_CHUNKS = 100
-GPU_SUMMED_FROM_CHUNKS = 8192
+# From this many chunks on, a launch for each level takes less time than atomics on the tree.
+GPU_SUMMED_FROM_CHUNKS, GPU_SUMMED_TOP_NODES = 6000, 4
 # Short rows on a CPU stay in its second-level cache. Each takes up to 12 bytes an element.
 CPU_SHORT_LENGTH = 1 << 14
 CPU_SHORT_BYTES = 16
@@ -213,8 +215,9 @@ def _sort_by_radix(
         digit_bits, chunk_size = kernels.group_size.bit_length() - 1, kernels.group_size * items
     chunks, shifts = -(-length // chunk_size), range(0, bits, digit_bits)
     counts_ahead = not is_serial and rows * chunks <= GPU_FEW_CHUNKS
-    levels = [] if is_serial or counts_ahead else _tree_levels(chunks, chunk_size)
-    is_summed = bool(levels) and rows * chunks >= GPU_SUMMED_FROM_CHUNKS
+    is_summed = chunks >= GPU_SUMMED_FROM_CHUNKS
+    top = GPU_SUMMED_TOP_NODES if is_summed else GPU_TOP_NODES
+    levels = [] if is_serial or counts_ahead else _tree_levels(chunks, chunk_size, top)
     entries = rows * (chunks + sum(levels)) << digit_bits
     if is_serial:
         counts = View.empty(stream, index, (entries,))
@@ -223,7 +226,7 @@ def _sort_by_radix(
         # `clear` takes four entries for each work-item of whole groups.
         groups = -(-entries * tables // (4 * kernels.group_size))
         counts = View.empty(stream, UINT32, (groups * kernels.group_size * 4,))
-        if levels:
+        if levels and not is_summed:
             kernels["clear"](counts, groups=groups)
     targets = [View.empty(stream, source.dtype, source.shape) for _ in shifts[:2]]
     old_positions = new_positions = None
@@ -233,8 +236,10 @@ def _sort_by_radix(
         layout = (length, chunks, chunk_size, shift, *order, *(() if is_serial else tree))
         if not (counts_ahead and number):
             kernels["count"](source, counts, *layout, groups=rows * chunks)
-        if is_summed:
-            kernels["sum_siblings"](counts, tree[0], rows, chunks, groups=rows * sum(levels))
+        start = tree[0]
+        for nodes, parents in itertools.pairwise([chunks, *levels] if is_summed else []):
+            kernels["sum_siblings"](counts, start, rows, nodes, groups=rows * parents)
+            start += rows * nodes << digit_bits
         table = prefix_sums(counts, index, inclusive=False) if is_serial else counts
         if positions is not None:
             new_positions = positions if is_last else View.empty(stream, index, source.shape)
@@ -249,10 +254,10 @@ def _cpu_digit_bits(traits: Traits, length: int, itemsize: int, has_positions: b
     return 11 if fits and length >= CPU_WIDE_DIGITS_FROM and runs_long_loops(traits) else 8
 
 
-def _tree_levels(nodes: int, span: int) -> list[int]:
+def _tree_levels(nodes: int, span: int, top: int) -> list[int]:
     """Return the sizes of the levels above ``nodes`` leaves. No node counts past 32 bits."""
     levels = []
-    while nodes > GPU_TOP_NODES and span * GPU_FAN < 1 << 32:
+    while nodes > top and span * GPU_FAN < 1 << 32:
         nodes, span = -(-nodes // GPU_FAN), span * GPU_FAN
         levels.append(nodes)
     return levels

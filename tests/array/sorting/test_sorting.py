@@ -118,6 +118,7 @@ def test_sorts_wide_keys_in_several_chunks(small, monkeypatch):
 @thorough
 def test_sorts_several_chunks_by_a_summed_tree(small, device_kernels, monkeypatch):
     monkeypatch.setattr(algorithm, "GPU_SUMMED_FROM_CHUNKS", 0)
+    monkeypatch.setattr(algorithm, "GPU_SUMMED_TOP_NODES", 1)
     test_sorts_wide_keys_in_several_chunks(small, monkeypatch)
 
 
