@@ -189,9 +189,9 @@ KERNEL void scatter(VIEW(table), INPUT_VIEW(values), global const uchar *restric
 #ifdef CLAIM
 #define KEY(place) (lowest + (place).table + POSITION((place).positions) * step)
 
-// Marks in `skip` each element whose place in the table a later one has too. `owners` starts as
-// zeros and holds, plus one, the latest claimant so far: of each key, or with `hash_bits`, of the
-// key that took the slot first. Whoever is displaced or comes too early is marked exactly once.
+// Finds the last element for each place in the table. `owners` starts as zeros and holds, plus one,
+// the last so far: of each key, or with `hash_bits`, of the key that took the slot first.
+// Unless `skip` is null, an element that is displaced or comes too early is marked there.
 KERNEL void claim(VIEW(owners), int hash_bits, global uchar *skip, long lowest,
                   POSITIONS_PARAMETERS, WALK_PARAMETERS)
 {
@@ -210,10 +210,31 @@ KERNEL void claim(VIEW(owners), int hash_bits, global uchar *skip, long lowest,
                 slot = (slot + 1) & ((1l << hash_bits) - 1);
             }
         }
-        if (other && (hash_bits || IS_INSIDE(POSITION(place.positions))))
-            if ((other = atomic_max(owners + slot, me)) != 0)
+        if (other && (hash_bits || IS_INSIDE(POSITION(place.positions)))) {
+            if (!skip)
+                atomic_max(owners + slot, me);
+            else if ((other = atomic_max(owners + slot, me)) != 0)
                 skip[min(other, me) - 1] = 1;
+        }
     )
+}
+#endif
+
+#ifdef STORE_CLAIMED
+// For elements of one word, on a GPU. Each slot, `unit` bytes after the one before, takes its
+// owner's value. `end` counts the slots.
+KERNEL void store_claimed(VIEW(table), long unit, INPUT_VIEW(values), INPUT_VIEW(owners),
+                          POSITIONS_PARAMETERS, WALK_PARAMETERS)
+{
+    uint owners[ITEMS];
+    WORD words[ITEMS];
+    EACH_ITEM owners[item] = INDEX(item) < (COUNT)end ? START(const uint, owners)[INDEX(item)] : 0;
+    EACH_ITEM {
+        const Place place = place_of(max(owners[item], 1u) - 1, WALK);
+        words[item] = WORD_AT(START(const uchar, values) + place.values);
+    }
+    EACH_ITEM if (owners[item])
+        WORD_AT(START(uchar, table) + INDEX(item) * unit) = words[item];
 }
 #endif
 

@@ -104,7 +104,7 @@ def scatter(table: View, positions: Positions, values: View, *, is_unique: bool 
         if length > 1 and (view.strides[axis] or not table.strides[axis])
     ]
     claims = math.prod(table.shape[axis] for axis in colliding)
-    skip, skip_strides, in_order = None, None, False
+    walk, in_order = _moving(table, positions, values), False
     if is_unique or not any(values.strides[axis] for axis in colliding):
         pass
     elif stream.traits.is_cpu and (
@@ -117,10 +117,9 @@ def scatter(table: View, positions: Positions, values: View, *, is_unique: bool 
             scatter(part, positions._replace(view=where), what)
         return
     else:
-        skip, skip_strides = _overwritten(table, positions, colliding)
-    leading = (table, values, skip)
-    walk = _moving(table, positions, values, skip_strides)
-    _launch("scatter", walk, positions, leading, in_order=in_order)
+        _scatter_last(table, positions, values, colliding, walk)
+        return
+    _launch("scatter", walk, positions, (table, values, None), in_order=in_order)
 
 
 def check_range(integers: View, low: int, high: int, error: View) -> None:
@@ -168,8 +167,10 @@ def combined_positions(
     return Positions(total, sum(map(abs, reaches)) + 1, unit), -start * unit
 
 
-def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tuple[View, Shape]:
-    """Return a byte for each claim that says if a later one overrides it, and their strides."""
+def _scatter_last(
+    table: View, positions: Positions, values: View, colliding: list[int], moving: _Walk
+) -> None:
+    """Find the last claim to each place, and store only those."""
     stream, (view, extent, step) = table.stream, positions
     shape = tuple(n if axis in colliding else 1 for axis, n in enumerate(table.shape))
     unit = math.gcd(step, *(table.strides[axis] for axis in colliding)) or 1
@@ -179,15 +180,24 @@ def _overwritten(table: View, positions: Positions, colliding: list[int]) -> tup
     if slots > 4 * claims:
         hash_bits = claims.bit_length() + 1
         slots = 1 << hash_bits
-    skip_bytes = -(-claims // 128) * 128
-    skip = _zeros(stream, skip_bytes + 4 * slots)
-    owners = skip.rearranged((slots,), skip.strides, skip_bytes)
+    # A GPU reads scattered words much faster than it writes them.
+    is_by_slot = moving.size == table.size == claims and not (hash_bits or stream.traits.is_cpu)
+    # Otherwise a byte for each claim says if a later one overrides it.
+    skip_bytes = 0 if is_by_slot else -(-claims // 128) * 128
+    zeros = _zeros(stream, skip_bytes + 4 * slots)
+    owners = zeros.rearranged((slots,), zeros.strides, skip_bytes)
     numbering = tuple(math.prod(shape[axis + 1 :]) * (n > 1) for axis, n in enumerate(shape))
     lowest = -sum(reach for reach in reaches if reach < 0)
     walk = _walk(shape, strides, view.strides, None, numbering)
-    leading = (owners, hash_bits, skip, lowest)
+    leading = (owners, hash_bits, None if is_by_slot else zeros, lowest)
     _launch("claim", walk, Positions(view, extent, step // unit), leading)
-    return skip, numbering
+    if is_by_slot:
+        first = table.rearranged((), (), table.offset - lowest * unit)
+        walk = moving._replace(size=slots)
+        _launch("store_claimed", walk, positions, (first, unit, values, owners))
+    else:
+        walk = _moving(table, positions, values, numbering)
+        _launch("scatter", walk, positions, (table, values, zeros))
 
 
 def _halves(view: View, axis: int) -> list[View]:

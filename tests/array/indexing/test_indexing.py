@@ -209,6 +209,16 @@ def test_the_last_of_repeated_indices_wins(row, spacing, small):
     assert_agrees(x, host)
 
 
+def test_the_last_index_wins_in_a_reversed_view_on_a_gpu(device_kernels):
+    rng, host = np.random.default_rng(0), np.zeros((9, 20), "int32")
+    x, values = xp.asarray(host), np.arange(1, 91, dtype="int32").reshape(9, 10)
+    columns = rng.integers(-10, 10, (9, 10))
+    for key in ((4, columns), (np.arange(9)[:, None], columns)):
+        x[::-1, ::-2][key] = xp.asarray(values)[::-1]
+        host[::-1, ::-2][key] = values[::-1].copy()
+        assert_agrees(x, host)
+
+
 def test_more_indices_than_are_settled_at_once(monkeypatch):
     monkeypatch.setattr(gather, "MAX_CLAIMS", 10)
     monkeypatch.setattr(gather, "CPU_MIN_CHUNK", 1)
