@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 
 # From the start of a line to a closing brace at the start of another.
 _KERNEL = r"\n(?:KERNEL|kernel)\b[^{;#]*?\bvoid (\w+)\([^{;#]*\n\{\n.*?\n\}(?=\n)"
-# Intel's CPU runtime spends two fifths of a small build on a header of sub-group functions. This is
-# the header's include guard.
-_WITHOUT_SUB_GROUPS = "-D_OPENCL_CTH_"
 
 
 class Request(NamedTuple):
@@ -95,20 +92,11 @@ def _compiled(
 def _from_text(
     cls: type[Program], context: Context, unit: Source, declarations: str | None, **known: Any
 ) -> Program:
-    option = built_in_header.SKIP_OPTION if declarations else _sub_group_option(context, unit)
-    text = (declarations or "") + unit.text
-    if option and (program := creation.attempted(cls, context, unit, text, option, **known)):
-        return program
+    if declarations:
+        text, option = declarations + unit.text, built_in_header.SKIP_OPTION
+        if program := creation.attempted(cls, context, unit, text, option, **known):
+            return program
     return creation.compiled(cls, context, unit, unit.text, **known)
-
-
-def _sub_group_option(context: Context, unit: Source) -> str:
-    devices = devices_for(context, unit)
-    has_header = all(each.is_cpu and "cl_intel_subgroups" in each.extensions for each in devices)
-    is_known = unit.expansion and unit.expansion.is_complete
-    # A user's code in a formula may call them, or test for their extensions.
-    is_needed = any(word in unit.text for word in ("sub_group", "subgroup"))
-    return _WITHOUT_SUB_GROUPS if has_header and is_known and not is_needed else ""
 
 
 def _with_chosen_kernels(text: str, request: Request) -> str:

@@ -145,17 +145,6 @@ def test_missing_declarations_fall_back_on_the_whole_header(folder, needs_pocl, 
     assert result(build(folder)) == 11
 
 
-@pytest.mark.parametrize("value", ["10", "9 + sub_group_broadcast((uchar)1, 0)"])
-def test_intels_extensions_are_declared_only_if_in_use(folder, context, monkeypatch, value):
-    if context._quirks.alias or "cl_intel_subgroups_char" not in context.devices[0].extensions:
-        pytest.skip("needs Intel's runtime")
-    options, real = [], creation.build_executable
-    monkeypatch.setattr(creation, "build_executable", lambda *a: options.append(a[1]) or real(*a))
-    (folder / "value.cl").write_text(f"#define VALUE {value}")
-    assert result(build(folder)) == 11
-    assert [library._WITHOUT_SUB_GROUPS in each for each in options] == [value == "10"]
-
-
 def test_pocl_is_not_asked_for_binaries(folder, needs_pocl, monkeypatch):
     """It would compile again, and abort if it did so while the same kernel ran."""
     monkeypatch.setattr(cl.Program, "binaries", property(lambda _: pytest.fail("it was asked")))
