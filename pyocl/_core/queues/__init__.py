@@ -47,6 +47,7 @@ from pyocl._core.queues.queue import (
     attach_stream as attach_stream,
     attached_stream as attached_stream,
     device_of as device_of,
+    finishes_soon as finishes_soon,
     flush_pending as flush_pending,
     new_queue as new_queue,
     own_enqueue_count as own_enqueue_count,

@@ -222,25 +222,10 @@ class Queue(AnyQueue, Transfers):
 
     def finish(self, timeout: float | None = None) -> None:
         """Wait for all commands so far, for at most ``timeout`` seconds."""
-        reference, style = self._held(), self._wait_style
         if not self._is_private:
-            flush_pending(reference.address, True)
-        if timeout is None and style != _IN_DRIVER and not self._user_events.every:
-            count, last, owner = self._last if self._is_ordinary else NO_LAUNCH
-            if reference.state.is_shared:  # another library's commands may follow the launch
-                last = 0
-            # The next launch releases the event, while the device is busy anyway.
-            self._last = 0, 0, owner
-            outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, count, last)
-            if not outcome and not self._user_events.every:
-                if user_events.has_cancelled or reference.state.error:
-                    raise_unreported(reference)
-                return
-            if outcome < 0:
-                raise_unreported(reference)
-                raise wait_failure(outcome)
-            start_waiters()
-        self.marker().wait(timeout)
+            flush_pending(self._held().address, True)
+        if timeout is not None or not finishes_soon(self):
+            self.marker().wait(timeout)
 
     def _join(self, function: Any, events: list[Event]) -> Event:
         event = self._enqueue(function, wait_for=events)
@@ -351,6 +336,28 @@ def resolve_place(context: Context | None, device: Device | None) -> tuple[Conte
         current = CURRENT_QUEUE.get()()
         context, device = current._context, current._device if device is None else device
     return context, member_device(expect(context, Context, "context"), device)
+
+
+def finishes_soon(queue: Queue) -> bool:
+    """Wait for one slice of time, without an `Event`, and return whether all commands ended."""
+    reference, style = reference_of(queue), queue._wait_style
+    if style == _IN_DRIVER or queue._user_events.every:
+        return False
+    count, last, owner = queue._last if queue._is_ordinary else NO_LAUNCH
+    if reference.state.is_shared:  # another library's commands may follow the launch
+        last = 0
+    # The next launch releases the event, while the device is busy anyway.
+    queue._last = 0, 0, owner
+    outcome = _finish(reference.address, style, WAIT_SLICE_SECONDS, count, last)
+    if not outcome and not queue._user_events.every:
+        if user_events.has_cancelled or reference.state.error:
+            raise_unreported(reference)
+        return True
+    if outcome < 0:
+        raise_unreported(reference)
+        raise wait_failure(outcome)
+    start_waiters()
+    return False
 
 
 def device_of(queue: AnyQueue) -> Device:

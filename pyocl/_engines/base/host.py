@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 
 from pyocl._core.base import state_of, user_events
 from pyocl._core.memory import Buffer
-from pyocl._core.queues import Queue, commands_titled, driver_threads, observers, running_operation
+from pyocl._core.queues import (
+    Queue,
+    commands_titled,
+    driver_threads,
+    finishes_soon,
+    observers,
+    running_operation,
+)
 from pyocl._engines.base.view import View
 from pyocl.errors import WaitTimeout
 
@@ -85,7 +92,8 @@ def _must_not_wait(queue: Queue) -> bool:
 def _drains(queue: Queue) -> bool:
     """Wait for the commands so far, but not for long. The marker also keeps this out of scripts."""
     try:
-        queue.finish(PATIENCE_SECONDS)
+        if not finishes_soon(queue):
+            queue.finish(PATIENCE_SECONDS)
     except WaitTimeout:
         return False
     return True
