@@ -34,7 +34,6 @@ from pyocl._engines.base.sizes import MAX_LANES
 # A product and a sum that shared one rounding would differ from NumPy, and from separate kernels.
 _NO_CONTRACTION = "#pragma OPENCL FP_CONTRACT OFF"
 SHORT_GRAPH = 12
-_MODULUS = "pyocl_cabs(a)"
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
@@ -64,9 +63,7 @@ class Graph:
         functions = [n.operation for n in self._nodes if isinstance(n.operation, Function)]
         self.is_lengthy = len(functions) > SHORT_GRAPH or any(x.is_lengthy for x in functions)
         """Whether copies of the code take long to build, and run no faster than a loop."""
-        self.calls_math = any(
-            x.is_lengthy or "sqrt" in x.value or x.value == _MODULUS for x in functions
-        )
+        self.calls_math = any(x.is_lengthy or "sqrt" in x.value or x.is_modulus for x in functions)
         """Whether a compiler that makes vectors of a loop's steps would fail to."""
         found = {n.operation: n.dtype for n in self._nodes if isinstance(n.operation, Leaf)}
         leaves = sorted(found.items())
@@ -204,7 +201,7 @@ def _is_leaf(node: Node, kind: LeafKind) -> bool:
 
 
 def _is_modulus(node: Node) -> bool:
-    return isinstance(node.operation, Function) and node.operation.value == _MODULUS
+    return isinstance(node.operation, Function) and node.operation.is_modulus
 
 
 def _inputs_first(outputs: Sequence[Node]) -> list[Node]:

@@ -51,6 +51,8 @@ class Function(NamedTuple):
     """Whether it can take vectors, even if not `is_vector`, and calls a driver's long function."""
     needs_vectors: bool = False
     """Whether the driver gives other bits for a scalar, which therefore goes through a vector."""
+    is_modulus: bool = False
+    """Whether it is a complex number's ``abs``, which also takes packs of them."""
 
 
 class LeafKind(enum.IntEnum):

@@ -159,7 +159,10 @@ class Operation:
             is_lengthy and stream.traits.is_cpu and not loops
         )
         function = Function(self.__name__, (*names,), value, helpers=helpers, is_vector=is_vector)
-        function = function._replace(is_lengthy=is_lengthy, needs_vectors=is_lengthy and loops)
+        is_modulus = self.__name__ == "abs" and inputs[0].kind == "c"
+        function = function._replace(
+            is_lengthy=is_lengthy, needs_vectors=is_lengthy and loops, is_modulus=is_modulus
+        )
         is_long = is_lengthy or "F(" in code or "hypot" in code
         is_slow = "/" in code or "sqrt" in code or "cdiv" in code
         cost = LONG_FUNCTION_COST if is_long else DIVISION_COST if is_slow else 1
