@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from pyocl import _public_names
+from pyocl import _public_names, _scipy_hints
 from pyocl.solvers._automatic.solve import solve
 from pyocl.solvers._base.functions import operator
 from pyocl.solvers._base.protocols import (
@@ -31,7 +31,6 @@ from pyocl.solvers._preconditioners.blocks import BlockDiagonal, BlockTriangular
 from pyocl.solvers._preconditioners.chebyshev import Chebyshev
 from pyocl.solvers._preconditioners.ilu import ILU
 from pyocl.solvers._preconditioners.jacobi import Jacobi
-from pyocl.sparse._hints import missing_from as _missing_from
 
 __all__ = [
     "AMG",
@@ -69,4 +68,4 @@ _public_names.publish(__name__)
 if not _typing.TYPE_CHECKING:  # so that a type checker still rejects these
 
     def __getattr__(name: str) -> object:
-        raise _missing_from(__name__, name)
+        raise _scipy_hints.missing_from(__name__, name)

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from pyocl import _public_names
+from pyocl import _public_names, _scipy_hints
 from pyocl.sparse._algebra.construction import (
     block_array,
     block_diag,
@@ -17,7 +17,6 @@ from pyocl.sparse._algebra.construction import (
 from pyocl.sparse._algebra.convert import asmatrix
 from pyocl.sparse._algebra.matrix import Matrix
 from pyocl.sparse._files.reader import read
-from pyocl.sparse._hints import missing_from as _missing_from
 
 __all__ = [
     "Matrix",
@@ -38,4 +37,4 @@ _public_names.publish(__name__)
 if not _typing.TYPE_CHECKING:  # so that a type checker still rejects these
 
     def __getattr__(name: str) -> object:
-        raise _missing_from(__name__, name)
+        raise _scipy_hints.missing_from(__name__, name)

@@ -12,7 +12,7 @@ import pyocl
 PACKAGE = Path(pyocl.__file__).parent
 LAYERS = """
     _version _native errors constants _dtypes _structs dtypes _extras _tables _old_names
-    _public_names raw
+    _public_names _scipy_hints raw
     _core.base _core.devices _core.queues _core.memory _core.compiler
     _core.arguments _core.kernels _core
     _exports _runtime cache
