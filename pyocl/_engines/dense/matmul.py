@@ -34,7 +34,9 @@ from pyocl._runtime import Traits
 # Enough work-groups to even out a CPU's cores.
 GROUPS_PER_UNIT = 2
 # The multiplications that pay for a task on a CPU, and for a kernel built for the short sides.
-CPU_CHUNK_PRODUCTS, CPU_BUILD_PRODUCTS = 1 << 16, 1 << 19
+CPU_CHUNK_PRODUCTS = 1 << 16
+# The same for a kernel built for a few long rows that meet a vector.
+CPU_FEW_ROWS_PRODUCTS = 1 << 19
 # A loop of up to this length is worth unrolling.
 SHORT_SIDE = 16
 # Enough rows to hide the packing of B.
@@ -69,12 +71,14 @@ def multiply_directly(target: View, a: View, b: View) -> None:
     is_chunked, depth = runs_long_loops(target.stream.traits), a.shape[-1]
     macros: Macros = (("CHUNKED", is_chunked),)
     chunk = CPU_CHUNK_PRODUCTS // depth if is_chunked else 1
-    if is_chunked and target.size * depth >= CPU_BUILD_PRODUCTS:
+    if is_chunked and target.size * depth >= CPU_CHUNK_PRODUCTS:
         rows, columns, size = a.shape[-2], b.shape[-1], a.dtype.itemsize
         sides = {"rows": rows, "columns": columns, "depth": depth}
         steps = {"a_depth": a.strides[-1], "b_depth": b.strides[-2], "b_column": b.strides[-1]}
         known = [f"{name} = {n};" for name, n in sides.items() if n <= SHORT_SIDE]
         known += [f"{name} = 1;" for name, step in steps.items() if step == size]
+        if depth <= SHORT_SIDE and a.strides[-2] == depth * size:
+            known.append(f"a_row = {depth};")
         # A work-item takes whole rows or matrices if they are short, to unroll the loops over them.
         whole_axes = 0 if columns > SHORT_SIDE else 1 if rows > SHORT_SIDE else 2
         macros += (("SET_CONSTANTS", " ".join(known)), ("WHOLE_AXES", whole_axes))
@@ -88,7 +92,7 @@ def suits_vector_kernel(a: View) -> bool:
     if not runs_long_loops(a.stream.traits) or a.dtype.kind not in "fc" or len(a.shape) != 2:
         return False
     (rows, depth), size = a.shape, a.dtype.itemsize
-    if a.size < (CPU_CHUNK_PRODUCTS if rows > SHORT_SIDE else CPU_BUILD_PRODUCTS):
+    if a.size < (CPU_CHUNK_PRODUCTS if rows > SHORT_SIDE else CPU_FEW_ROWS_PRODUCTS):
         return False
     if a.strides[1] == size:
         return rows > SHORT_SIDE and SHORT_SIDE < depth <= CPU_LONGEST_ROW
