@@ -81,11 +81,11 @@ def _arange(
     head = np.empty(min(count, 2), element)
     for at in range(head.size):
         head[at] = start + step if at else start
-    if count <= 2:
+    if not count or element.kind == "b":
         return from_host(head, stream)
     head = head.astype(_SINGLE) if element == _HALF else head
     with np.errstate(all="ignore"):
-        ramp = Ramp(head[0], head[1] - head[0], first=head[0], pinned=head[1], pinned_at=1)
+        ramp = Ramp(head[0], head[-1] - head[0], first=head[0], pinned=head[-1], pinned_at=1)
     return _ramp(stream, element, count, ramp)
 
 
