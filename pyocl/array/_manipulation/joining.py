@@ -11,12 +11,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
+from pyocl._dtypes import DType
 from pyocl._engines.base import Shape, View, planned
-from pyocl._engines.elementwise import copied, deferred_roll, reshaped, store
+from pyocl._engines.elementwise import copied, deferred_roll, reshaped
 from pyocl.array._base import (
     Array,
     Casting,
-    along,
     array_of,
     array_shape,
     as_view,
@@ -29,7 +29,7 @@ from pyocl.array._base import (
     integers,
     view_of,
 )
-from pyocl.array._manipulation.shapes import atleast_1d, atleast_2d, atleast_3d, expand_dims
+from pyocl.array._manipulation.parts import joined
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [
@@ -65,41 +65,7 @@ def concat(
         arrays = _with_typed_numbers(
             list(arrays), getattr(out, "dtype", None) if dtype is None else dtype
         )
-    views = [view_of(each) for each in _gathered("concat", arrays)]
-    if out is not None and dtype is not None:
-        raise ArgumentError("concat: 'out' has a dtype of its own; drop dtype=")
-    first, dtypes = views[0], {view.dtype for view in views}
-    if dtype is None:
-        dtype = default_dtype(np.result_type(*dtypes), first.stream) if out is None else out.dtype
-    element = element_dtype(dtype, first.stream)
-    for each in dtypes:
-        if not np.can_cast(each, element, casting):
-            raise ArgumentError(
-                f"concat: casting={casting!r} does not allow {each} to {element}; use astype()"
-            )
-        check_cast(each, element)
-    if axis is None:
-        lengths, at, shape = [view.size for view in views], 0, [0]
-    else:
-        if not first.shape:
-            raise InvalidValue("concat: a 0-d array has no axis to join along; use stack")
-        at, shape = normalize_axis_index(axis, len(first.shape)), list(first.shape)
-        for n, view in enumerate(views):
-            others = view.shape[:at] + view.shape[at + 1 :]
-            if len(view.shape) != len(shape) or others != first.shape[:at] + first.shape[at + 1 :]:
-                raise InvalidValue(
-                    f"concat: array {n} has shape {view.shape} and array 0 has {first.shape}, "
-                    f"but they may differ only along axis {at}"
-                )
-        lengths = [view.shape[at] for view in views]
-    edges = [0, *itertools.accumulate(lengths)]
-    shape[at] = edges[-1]
-    result = View.empty(first.stream, element, tuple(shape))
-    for view, (start, stop) in zip(views, itertools.pairwise(edges), strict=True):
-        part = along(result, at, start, stop)
-        # Or else a pending view would become a copy of its part, which the next write computes.
-        store(reshaped(part, view.shape) if axis is None else part, (), view, is_private=True)
-    return delivered("concat", result, out)
+    return _concat("concat", _gathered("concat", arrays), axis, out, dtype, casting)
 
 
 concatenate = concat
@@ -116,27 +82,28 @@ def stack(
 ) -> Array:
     """Join arrays of one shape along a new axis."""
     parts = _gathered("stack", arrays)
+    shape = parts[0].shape
     for n, part in enumerate(parts):
-        if part.shape != parts[0].shape:
-            raise InvalidValue(
-                f"stack: array {n} has shape {part.shape}, but array 0 has {parts[0].shape}"
-            )
-    return concat(
-        [expand_dims(part, axis) for part in parts], axis, out, dtype=dtype, casting=casting
-    )
+        if part.shape != shape:
+            raise InvalidValue(f"stack: array {n} has shape {part.shape}, but array 0 has {shape}")
+    at = normalize_axis_index(axis, len(shape) + 1)
+    element = _common_dtype("stack", parts, out, dtype, casting)
+    result = joined(parts, element, (*shape[:at], len(parts), *shape[at:]), at)
+    return delivered("stack", result, out)
 
 
 @planned
 def hstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """Join vectors end to end, or matrices side by side."""
-    parts = [atleast_1d(each) for each in _gathered("hstack", tup)]
-    return concat(parts, int(parts[0].ndim > 1), dtype=dtype, casting=casting)
+    parts = [_with_rank(1, each) for each in _gathered("hstack", tup)]
+    return _concat("hstack", parts, int(len(parts[0].shape) > 1), None, dtype, casting)
 
 
 @planned
 def vstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """Join rows or matrices, one below the other."""
-    return concat(map(atleast_2d, _gathered("vstack", tup)), dtype=dtype, casting=casting)
+    parts = [_with_rank(2, each) for each in _gathered("vstack", tup)]
+    return _concat("vstack", parts, 0, None, dtype, casting)
 
 
 row_stack = vstack
@@ -145,7 +112,8 @@ row_stack = vstack
 @planned
 def dstack(tup: Arrays) -> Array:
     """Join arrays along the third axis."""
-    return concat(map(atleast_3d, _gathered("dstack", tup)), 2)
+    parts = [_with_rank(2, each) for each in _gathered("dstack", tup)]
+    return _concat("dstack", [_with_last_axis(3, each) for each in parts], 2)
 
 
 @planned
@@ -159,26 +127,28 @@ def block(arrays: Any) -> Array:
     if any(isinstance(each, list) for each in leaves):
         raise InvalidValue("block: the lists must be nested equally deep, and none may be empty")
     parts = _gathered("block", leaves)
-    rank = max(depth, *(part.ndim for part in parts))
-    blocks = (part.reshape((1,) * (rank - part.ndim) + part.shape) for part in parts)
+    rank = max(depth, *(len(part.shape) for part in parts))
+    blocks = (_with_rank(rank, part) for part in parts)
 
-    def joined(level: Any, axis: int) -> Array:
-        return concat([joined(each, axis + 1) for each in level], axis) if axis else next(blocks)
+    def assembled(level: Any, axis: int) -> View:
+        if not axis:
+            return next(blocks)
+        return view_of(_concat("block", [assembled(each, axis + 1) for each in level], axis))
 
-    return joined(arrays, -depth) if depth else array_of(copied(view_of(parts[0])))
+    return array_of(assembled(arrays, -depth) if depth else copied(parts[0]))
 
 
 @planned
 def column_stack(tup: Arrays) -> Array:
     """Join columns or matrices side by side."""
-    parts = _gathered("column_stack", tup)
-    return concat([part if part.ndim > 1 else atleast_2d(part).T for part in parts], 1)
+    parts = [_with_rank(1, each) for each in _gathered("column_stack", tup)]
+    return _concat("column_stack", [_with_last_axis(2, each) for each in parts], 1)
 
 
 @planned
 def append(arr: Array | ArrayLike, values: Array | ArrayLike, axis: int | None = None) -> Array:
     """Return a copy with ``values`` at the end of ``axis``, or of the flattened array."""
-    return concat(_gathered("append", [arr, values]), axis)
+    return _concat("append", _gathered("append", [arr, values]), axis)
 
 
 def roll(
@@ -223,19 +193,73 @@ def _with_typed_numbers(items: list[Any], dtype: DTypeLike | None) -> list[Any]:
     if len(numbers) in (0, len(items)):
         return items
     parts = _gathered("concat", [False if at in numbers else each for at, each in enumerate(items)])
-    stream, given = view_of(parts[0]).stream, [items[at] for at in numbers]
+    stream, given = parts[0].stream, [items[at] for at in numbers]
     beside = [part.dtype for part in parts] if dtype is None else [element_dtype(dtype, stream)]
     common = default_dtype(np.result_type(*beside, *given), stream)
     return [
-        np.asarray(items[at], common) if at in numbers else each for at, each in enumerate(parts)
+        np.asarray(items[at], common) if at in numbers else container_of(each)
+        for at, each in enumerate(parts)
     ]
 
 
-def _gathered(function: str, arrays: Arrays) -> list[Array]:
+def _gathered(function: str, arrays: Arrays) -> list[View]:
     """Return the arrays, of which there must be some, on one queue."""
     if not np.iterable(arrays):
         raise ArgumentError(f"{function} takes a sequence of arrays, not {type(arrays).__name__}")
     named = {f"arrays[{n}]": each for n, each in enumerate(arrays)}
     if not named:
         raise InvalidValue(f"{function} needs at least one array")
-    return [container_of(view) for view in as_views(function, **named)]
+    return as_views(function, **named)
+
+
+def _with_rank(rank: int, view: View) -> View:
+    missing = rank - len(view.shape)
+    return reshaped(view, (1,) * missing + view.shape) if missing > 0 else view
+
+
+def _with_last_axis(rank: int, view: View) -> View:
+    return reshaped(view, (*view.shape, 1)) if len(view.shape) < rank else view
+
+
+def _concat(
+    function: str,
+    parts: list[View],
+    axis: int | None,
+    out: Array | None = None,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> Array:
+    element, first = _common_dtype(function, parts, out, dtype, casting), parts[0].shape
+    if axis is None:
+        size = sum(part.size for part in parts)
+        return delivered(function, joined(parts, element, (size,), 0), out)
+    if not first:
+        raise InvalidValue(f"{function}: a 0-d array has no axis to join along; use stack")
+    at, shapes = normalize_axis_index(axis, len(first)), [part.shape for part in parts]
+    before, after = first[:at], first[at + 1 :]
+    for shape in dict.fromkeys(shapes):
+        if len(shape) != len(first) or (shape[:at], shape[at + 1 :]) != (before, after):
+            raise InvalidValue(
+                f"{function}: array {shapes.index(shape)} has shape {shape} and array 0 has "
+                f"{first}, but they may differ only along axis {at}"
+            )
+    length = sum(shape[at] for shape in shapes)
+    return delivered(function, joined(parts, element, (*before, length, *after), at), out)
+
+
+def _common_dtype(
+    function: str, parts: list[View], out: Array | None, dtype: DTypeLike | None, casting: Casting
+) -> DType:
+    if out is not None and dtype is not None:
+        raise ArgumentError(f"{function}: 'out' has a dtype of its own; drop dtype=")
+    stream, dtypes = parts[0].stream, {part.dtype for part in parts}
+    if dtype is None:
+        dtype = default_dtype(np.result_type(*dtypes), stream) if out is None else out.dtype
+    element = element_dtype(dtype, stream)
+    for each in dtypes:
+        if not np.can_cast(each, element, casting):
+            raise ArgumentError(
+                f"{function}: casting={casting!r} does not allow {each} to {element}; use astype()"
+            )
+        check_cast(each, element)
+    return element

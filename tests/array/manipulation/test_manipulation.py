@@ -109,6 +109,25 @@ def test_joining_promotes_uploads_and_fills_out():
     assert_agrees(out, expected)
 
 
+def test_joining_many_parts(either_path):
+    host = np.arange(43 * 6, dtype="int32").reshape(43, 2, 3)
+
+    def results(m):
+        x = m.asarray(host)
+        parts = [each.copy() if n % 2 else each for n, each in enumerate(x)]
+        mixed = [*parts, x[0] + 1, x[1, ::-1], x[2].astype("int8"), x[3] > 20]
+        return [
+            m.array(parts),
+            m.array([(each[1, 2], each[0, 1]) for each in parts], "float32"),
+            m.stack(mixed, -1, dtype="float32"),
+            m.hstack([each[:, : n % 4] for n, each in enumerate(parts)]),
+            m.concatenate(mixed, None),
+        ]
+
+    for found, expected in zip(results(xp), results(np), strict=True):
+        np.testing.assert_array_equal(found.get(), expected, strict=True)
+
+
 def test_rolling_flat_and_padding_with_values():
     host = values("int32", (3, 4))
     assert_agrees(xp.roll(cl.asarray(host), 5), np.roll(host, 5))
