@@ -84,7 +84,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         EACH_VALUE(reader, FIRST_RADIX) {
             const uint k = INDEX(reader, FIRST_RADIX);
             const long p = IS_PART ? line.position + k * spacing : k;
-            if (SIZE == LENGTH || k < LENGTH)
+            if (FACTOR == BLUESTEIN ? p < n : SIZE == LENGTH || k < LENGTH)
                 v[i] = load(start + k * source_step, p, n, source_stride, sign);
         }
     }
@@ -131,12 +131,10 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         if (fine) w = times(w, long_root(line.position * fine, whole, unit));
         store(start + k * target_stride, times(z, w), k, LENGTH, 0, false);
 #else
-#if FACTOR == CHIRP
-        z = times(z, long_root(line.position * line.position % (2 * whole), 2 * whole, unit / 2));
-#elif FACTOR == CONJUGATE_TABLE
-        z = times(z, conjugate(table[line.position]));
-#endif
         const long p = IS_PART ? line.position + k * spacing : k;
+#if FACTOR == BLUESTEIN
+        z = times(z, table ? conjugate(table[p]) : long_root(p * p % (2 * n), 2 * n, unit / 2));
+#endif
         store(start + k * spacing * target_stride, z * scale, p, n, target_stride, mirrors);
 #endif
     }

@@ -28,13 +28,14 @@ class Form(IntEnum):
 
 
 class Factor(IntEnum):
-    """What a pass multiplies its results by. The last two are for lines of length 1."""
+    """What a pass multiplies its results by."""
 
     NO_FACTOR = 0
     TWIDDLE = 1
     """Cooley and Tukey's. The results then go to consecutive places, for the next pass."""
-    CHIRP = 2
-    CONJUGATE_TABLE = 3
+    BLUESTEIN = 2
+    """For lines of length 1: the conjugate of a table or, without one, the chirp. Values beyond
+    the whole transform's end count as zeros."""
 
 
 class Axis(NamedTuple):

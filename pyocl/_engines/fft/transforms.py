@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyocl._engines.base import View, planned, within_limits
-from pyocl._engines.elementwise import copied, fill
+from pyocl._engines.elementwise import copied
 from pyocl._engines.fft.passes import Axis, Factor, Form, Side, lies_across, run_pass
 from pyocl._engines.fft.tables import cached_table, pass_table
 from pyocl._engines.fft.tiles import Limits, convolution_size, pass_lengths
@@ -134,26 +134,28 @@ def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: 
     """Multiply by a chirp, convolve with its conjugate by two longer transforms, and multiply."""
     size = convolution_size(n)
     scratch, padded = _scratch(target, axes, size, limits.itemsize)
+    stream, dtype = scratch.stream, scratch.dtype
+
+    def multiply(
+        start: Side, end: Side, lines: list[Axis], count: int, whole: int, table: Block | None = None
+    ) -> None:
+        values = [*lines, Axis(count, start.stride, end.stride, 1)]
+        run_pass(start, end, values, limits, 1, whole, Factor.BLUESTEIN, table)
 
     def chirp_spectrum() -> Block:
         # The chirp runs forward from the start, and backward from a spare value after the end.
-        chirp, one = (View.empty(scratch.stream, scratch.dtype, (k,)) for k in (size + 1, 1))
-        fill(chirp, np.zeros((), chirp.dtype))
-        fill(one, np.ones((), chirp.dtype))
-        for start, step in ((0, limits.itemsize), (size * limits.itemsize, -limits.itemsize)):
-            side = Side(chirp.retyped(chirp.dtype, start), step)
-            run_pass(Side(one, 0), side, [Axis(n, 0, step, 1)], limits, 1, n, Factor.CHIRP)
+        chirp, one = (View.empty(stream, dtype, (k,)) for k in (size + 1, 1))
+        stream.staging.store(one.block.buffer, 0, np.ones(1, dtype))
+        spare = chirp.retyped(dtype, size * dtype.itemsize)
+        multiply(Side(one, 0), Side(chirp, dtype.itemsize), [], size, n)
+        multiply(Side(one, 0), Side(spare, -dtype.itemsize), [], n, n)
         chirp = chirp.rearranged((size,), None, 0)
         transform(chirp, chirp, 0, scale=1 / size)
         return chirp.block
 
-    table = cached_table(scratch.stream, ("spectrum", n, scratch.dtype), chirp_spectrum)
-    fill(scratch, np.zeros((), scratch.dtype))
-    values = [*_into(scratch, axes), Axis(n, source.stride, padded.stride, 1)]
-    run_pass(source, padded, values, limits, 1, n, Factor.CHIRP)
+    table = cached_table(stream, ("spectrum", n, dtype), chirp_spectrum)
+    multiply(source, padded, _into(scratch, axes), size, n)
     transform(scratch, scratch, -1)
-    values = [*_out_of(scratch, _into(scratch, axes)), Axis(size, padded.stride, padded.stride, 1)]
-    run_pass(padded, padded, values, limits, 1, size, Factor.CONJUGATE_TABLE, table)
+    multiply(padded, padded, _out_of(scratch, _into(scratch, axes)), size, size, table)
     transform(scratch, scratch, -1, inverse=True)
-    values = [*_out_of(scratch, axes), Axis(n, padded.stride, target.stride, 1)]
-    run_pass(padded, target, values, limits, 1, n, Factor.CHIRP)
+    multiply(padded, target, _out_of(scratch, axes), n, n)
