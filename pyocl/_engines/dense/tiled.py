@@ -33,7 +33,8 @@ def multiply_add(
     """
     if not target.size:
         return
-    if batch := target.shape[:-2]:
+    batch = target.shape[:-2]
+    if not a.shape[:-2] == b.shape[:-2] == batch:
         a, b = a.broadcast(batch + a.shape[-2:]), b.broadcast(batch + b.shape[-2:])
     if target.dtype == np.float16:
         a, b = _aligned(a), _aligned(b)
@@ -100,7 +101,7 @@ def _matrix(view: View) -> tuple[View, int, int]:
 
 def _batch_axes(*views: View) -> tuple[int, tuple[int, ...]]:
     """Return the number of a stack's axes, and for each its extent and the views' steps."""
-    if len(views[0].shape) == 2:
+    if math.prod(views[0].shape[:-2]) == 1:
         return BATCH_RANK, (1, 0, 0, 0) * BATCH_RANK
     extents, strides = merge_axes([v.rearranged(v.shape[:-2], v.strides[:-2], 0) for v in views])
     values: tuple[int, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -120,9 +121,8 @@ def has_matrix_instructions(traits: Traits, dtype: DType) -> bool:
 def is_aligned(view: View) -> bool:
     """Whether the rows or columns are contiguous, and each starts at a multiple of 16 bytes."""
     *outer, one, other = view.strides
-    if min(one, other) != view.dtype.itemsize:
-        return False
-    return not any(each % 16 for each in (view.offset, max(one, other), *outer))
+    is_contiguous = min(one, other) == view.dtype.itemsize
+    return is_contiguous and math.gcd(16, view.offset, max(one, other), *outer) == 16
 
 
 def tiling_for(traits: Traits, a: View, b: View, matrices: int, conjugates_one: bool) -> Tiling:

@@ -9,14 +9,15 @@ from pyocl._engines.base import KernelSpec, View, defines, real_part
 from pyocl._runtime import Traits
 
 
-def _element_macros(traits: Traits, T: DType, **others: int) -> str:
+def element_macros(traits: Traits, T: DType, **others: int) -> str:
+    """Return what ``elements.cl`` needs."""
     real = real_part(T)
     return defines({"REAL": real, "BITS": np.dtype(f"i{real.itemsize}"), "IS_COMPLEX": real != T})
 
 
 def spec_of(file: str, *constants: str) -> KernelSpec:
     """Declare kernels that use ``elements.cl``, and so take the dtype as ``T``."""
-    return KernelSpec(__file__, file, constants=("T", *constants), generate=_element_macros)
+    return KernelSpec(__file__, file, constants=("T", *constants), generate=element_macros)
 
 
 def block(view: View, top: int, bottom: int, left: int, right: int) -> View:
@@ -26,8 +27,9 @@ def block(view: View, top: int, bottom: int, left: int, right: int) -> View:
 
 
 def transposed(view: View) -> View:
-    last = len(view.shape) - 1
-    return view.permuted((*range(last - 1), last, last - 1))
+    """Return the view with its last two axes exchanged. It may have any number of others."""
+    shape, strides = view.shape, view.strides
+    return view.rearranged(shape[:-2] + shape[:-3:-1], strides[:-2] + strides[:-3:-1], view.offset)
 
 
 def steps(view: View) -> list[int]:

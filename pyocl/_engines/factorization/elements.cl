@@ -5,8 +5,10 @@
 #include <pyocl/complex.h>
 #define CONJUGATE(x) pyocl_conj(x)
 #define REAL_PART(z) (z).x
+#define IMAGINARY_PART(z) (z).y
 #define FROM_REAL(x) (T)((x), 0)
 #define TIMES(a, b) pyocl_cmul(a, b)
+#define ADD_PRODUCT(sum, a, b) (sum += (a).x * (b), sum += (a).y * pyocl_times_i(b))
 #define RECIPROCAL(x) pyocl_cdiv(FROM_REAL(1), x)
 // The measure by which LAPACK chooses pivots.
 #define MAGNITUDE(z) (fabs((z).x) + fabs((z).y))
@@ -14,8 +16,10 @@ INLINE T minus_product(T sum, T a, T b) { return sum - a.x * b - a.y * pyocl_tim
 #else
 #define CONJUGATE(x) (x)
 #define REAL_PART(x) (x)
+#define IMAGINARY_PART(x) (REAL)0
 #define FROM_REAL(x) (T)(x)
 #define TIMES(a, b) ((a) * (b))
+#define ADD_PRODUCT(sum, a, b) sum += (a) * (b)
 #define RECIPROCAL(x) (1 / (x))
 #define MAGNITUDE(x) fabs(x)
 INLINE T minus_product(T sum, T a, T b) { return sum - a * b; }

@@ -2,17 +2,20 @@
 //
 // A work-item keeps to one column. Of its rows, it takes every LAYERS-th, from its `layer` on.
 
+#include "elements.cl"
+
+#define ONE FROM_REAL(1)
 #define LAYERS (GROUP_SIZE / WIDTH)
 // How many of a work-item's rows can lie in the panel's top square.
 #define TOP_ROWS ((WIDTH + LAYERS - 1) / LAYERS)
-#define FOR(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define FOR(i, count) UNROLLED for (int i = 0; i < (count); i++)
 #define ROW(i) ((i) * LAYERS + layer)
 
 // A stack of matrices with contiguous rows. Steps count elements.
 #define STACK(name) VIEW(name), long name##_step, long name##_pitch
 #define CONST_STACK(name) CONST_VIEW(name), long name##_step, long name##_pitch
 #define AT(name, row, column) \
-    START(NUMBER, name)[matrix * name##_step + (row) * name##_pitch + (column)]
+    START(T, name)[matrix * name##_step + (row) * name##_pitch + (column)]
 
 // The chunks of a panel are equally high, to within a row.
 #define FIND_CHUNK(number)                                                       \
@@ -21,38 +24,22 @@
     const long first = chunk * rows / chunks;                                    \
     const int height = (chunk + 1) * rows / chunks - first;
 
-#if IS_COMPLEX
-#include <pyocl/complex_products.h>
-#define ONE ((NUMBER)(1, 0))
-#define CONJ pyocl_conj
-#define TIMES pyocl_cmul
-#define RE(z) (z).x
-#define IM(z) (z).y
-#define ADD_PRODUCT(sum, a, b) (sum += (a).x * (b), sum += (a).y * pyocl_times_i(b))
-#else
-#define ONE ((NUMBER)1)
-#define CONJ(z) (z)
-#define TIMES(a, b) ((a) * (b))
-#define RE(z) (z)
-#define IM(z) ((REAL)0)
-#define ADD_PRODUCT(sum, a, b) sum += (a) * (b)
-#endif
-
 // The leading bits of the larger part's magnitude. Integers compare faster than doubles.
 #define LOW_BITS (8 * sizeof(REAL) - 32)
-INLINE uint leading_bits(const NUMBER z)
+INLINE uint leading_bits(const T z)
 {
-    const uint re = AS_BITS(RE(z)) >> LOW_BITS, im = AS_BITS(IM(z)) >> LOW_BITS;
+    const uint re = AS_BITS(REAL_PART(z)) >> LOW_BITS;
+    const uint im = AS_BITS(IMAGINARY_PART(z)) >> LOW_BITS;
     return max(re & INT_MAX, im & INT_MAX);
 }
 
 // `square` has the reflectors' inner products above its diagonal, tau on it, and zeros below.
-// Those become sums, such that T[i, j] = -tau[j] square[j][i].
-INLINE void accumulate(local NUMBER (*square)[WIDTH + 1], int columns, int column, int layer)
+// Those become sums, such that the triangle t[i, j] = -tau[j] square[j][i].
+INLINE void accumulate(local T (*square)[WIDTH + 1], int columns, int column, int layer)
 {
     for (int k = 0; k < columns; k++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        const NUMBER tau = square[k][k], t = column == k ? tau : -TIMES(tau, square[k][column]);
+        const T tau = square[k][k], t = column == k ? tau : -TIMES(tau, square[k][column]);
         FOR(i, TOP_ROWS)
             if (column <= k && k < ROW(i) && ROW(i) < columns)
                 ADD_PRODUCT(square[ROW(i)][column], t, square[k][ROW(i)]);
@@ -67,13 +54,13 @@ KERNEL void factor_panel(
     STACK(v_rest), STACK(r), STACK(t))
 {
     // The column that is being eliminated, below the diagonal and scaled. Padded for the banks.
-    local NUMBER pivots[LAYERS][ROWS + 16 / sizeof(NUMBER)] __attribute__((aligned(16)));
-    local NUMBER pivot_row[WIDTH], parts[LAYERS][WIDTH], square[WIDTH][WIDTH + 1];
+    local T pivots[LAYERS][ROWS + 16 / sizeof(T)] __attribute__((aligned(16)));
+    local T pivot_row[WIDTH], parts[LAYERS][WIDTH], square[WIDTH][WIDTH + 1];
     local uint largest[LAYERS];
     FIND_CHUNK(get_group_id(0))
     const int end = column < columns ? height : 0;
 
-    NUMBER own[ROWS];
+    T own[ROWS];
     FOR(i, ROWS) {
         own[i] = 0;
         if (i < TOP_ROWS && ROW(i) < min(columns, end))
@@ -83,7 +70,7 @@ KERNEL void factor_panel(
     }
     FOR(i, TOP_ROWS) if (ROW(i) < WIDTH) square[ROW(i)][column] = 0;
     // What is left below the diagonal, times this, is the column of V.
-    NUMBER to_reflector = ONE;
+    T to_reflector = ONE;
 
     for (int j = 0; j < columns; j++) {
 #define IS_BELOW(i) (i >= TOP_ROWS || ROW(i) > j)
@@ -96,7 +83,7 @@ KERNEL void factor_panel(
         barrier(CLK_LOCAL_MEM_FENCE);
 
         // A power of two brings the column near 1, so that squares neither overflow nor vanish.
-        const NUMBER diagonal = pivot_row[j], beside = pivot_row[column];
+        const T diagonal = pivot_row[j], beside = pivot_row[column];
         uint below = 0;
         FOR(k, LAYERS) below = max(below, largest[k]);
         const BITS leading = max(below, leading_bits(diagonal));
@@ -109,37 +96,38 @@ KERNEL void factor_panel(
             }
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        // One sum gives the norm, the later columns' updates, and the earlier ones' parts of T.
-        NUMBER sums[4] = {0};
-        FOR(i, ROWS) if (IS_BELOW(i)) ADD_PRODUCT(sums[i % 4], CONJ(pivots[layer][i]), own[i]);
+        // One sum gives the norm, the later columns' updates, and the earlier ones' parts of t.
+        T sums[4] = {0};
+        FOR(i, ROWS)
+            if (IS_BELOW(i)) ADD_PRODUCT(sums[i % 4], CONJUGATE(pivots[layer][i]), own[i]);
         parts[layer][column] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         barrier(CLK_LOCAL_MEM_FENCE);
-        NUMBER product = 0;
+        T product = 0;
         REAL squares = 0;
-        FOR(k, LAYERS) product += parts[k][column], squares += RE(parts[k][j]);
+        FOR(k, LAYERS) product += parts[k][column], squares += REAL_PART(parts[k][j]);
 
         // As in LAPACK, a column that is already finished is not reflected.
-        const bool reflects = below || squares + fabs(IM(diagonal)) != 0;
-        const NUMBER alpha = diagonal * scale;
-        const REAL beta = -copysign(sqrt(dot(alpha, alpha) + squares), RE(alpha));
-        const NUMBER lead = alpha - beta * ONE;
-        const NUMBER tau = reflects ? -lead / beta : 0;
-        const NUMBER inverse = reflects ? CONJ(lead) / dot(lead, lead) : 0;
-        product = beside + TIMES(CONJ(inverse), product);
+        const bool reflects = below || squares + fabs(IMAGINARY_PART(diagonal)) != 0;
+        const T alpha = diagonal * scale;
+        const REAL beta = -copysign(sqrt(dot(alpha, alpha) + squares), REAL_PART(alpha));
+        const T lead = alpha - beta * ONE;
+        const T tau = reflects ? -lead / beta : 0;
+        const T inverse = reflects ? CONJUGATE(lead) / dot(lead, lead) : 0;
+        product = beside + TIMES(CONJUGATE(inverse), product);
         if (column == j) {
             to_reflector = inverse;
             FOR(i, TOP_ROWS) if (ROW(i) == j && reflects) own[i] = shifted_(beta, exponent) * ONE;
         } else if (column > j && reflects) {
-            const NUMBER change = -TIMES(CONJ(tau), product), factor = TIMES(inverse, change);
+            const T change = -TIMES(CONJUGATE(tau), product), factor = TIMES(inverse, change);
             FOR(i, TOP_ROWS) if (ROW(i) == j) own[i] += change;
             FOR(i, ROWS) if (IS_BELOW(i)) ADD_PRODUCT(own[i], pivots[layer][i], factor);
         }
         if (column <= j && !layer)
-            square[column][j] = column == j ? tau : CONJ(TIMES(product, to_reflector));
+            square[column][j] = column == j ? tau : CONJUGATE(TIMES(product, to_reflector));
     }
 
     FOR(i, ROWS) {
-        const NUMBER v = TIMES(own[i], to_reflector);
+        const T v = TIMES(own[i], to_reflector);
         if (i < TOP_ROWS && ROW(i) < min(columns, end)) {
             AT(v_top, first + ROW(i), column) = ROW(i) > column ? v : ROW(i) == column ? ONE : 0;
             AT(r, chunk * columns + ROW(i), column) = ROW(i) > column ? 0 : own[i];
@@ -150,7 +138,7 @@ KERNEL void factor_panel(
     accumulate(square, columns, column, layer);
     FOR(i, TOP_ROWS)
         if (ROW(i) < min(columns, end)) {
-            const NUMBER tau = square[column][column], sum = square[column][ROW(i)];
+            const T tau = square[column][column], sum = square[column][ROW(i)];
             AT(t, chunk * columns + ROW(i), column) =
                 ROW(i) > column ? 0 : ROW(i) == column ? tau : -TIMES(tau, sum);
         }
@@ -169,19 +157,19 @@ KERNEL void factor_panel(
         FOR(i, TOP_ROWS) ADD_PRODUCT(sums[i], left[ROW(i)][k], right[k][column]); \
     barrier(CLK_LOCAL_MEM_FENCE);
 
-// Multiplies each square of `small` by its chunk's Q = I - V T V^H, with `shares` work-groups.
+// Multiplies each square of `small` by its chunk's Q = I - V t V^H, with `shares` work-groups.
 KERNEL void expand_panel(
     long rows, int columns, long chunks, int shares, CONST_STACK(v), CONST_STACK(t),
     CONST_STACK(small), STACK(target))
 {
-    local NUMBER left[TILE_ROWS][WIDTH] __attribute__((aligned(16))), right[TILE_ROWS][WIDTH];
+    local T left[TILE_ROWS][WIDTH] __attribute__((aligned(16))), right[TILE_ROWS][WIDTH];
     FIND_CHUNK(get_group_id(0) / shares)
-    NUMBER given[TOP_ROWS], sums[TOP_ROWS];
+    T given[TOP_ROWS], sums[TOP_ROWS];
     FOR(i, TOP_ROWS) {
         const bool inside = max(ROW(i), column) < columns;
         right[ROW(i)][column] = given[i] = inside ? AT(small, chunk * columns + ROW(i), column) : 0;
     }
-    MULTIPLY(columns, CONJ(AT(v, first + column, row)))
+    MULTIPLY(columns, CONJUGATE(AT(v, first + column, row)))
     FOR(i, TOP_ROWS) right[ROW(i)][column] = sums[i];
     MULTIPLY(columns, AT(t, chunk * columns + row, column))
     FOR(i, TOP_ROWS) right[ROW(i)][column] = sums[i];

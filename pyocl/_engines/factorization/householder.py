@@ -4,7 +4,7 @@ A work-group factors as many rows as its registers hold. In a taller panel, the 
 square are cut into chunks, and each chunk is factored as Q R. An orthogonal change of those rows
 changes neither the panel's R nor its T, and turns its reflectors along with it. So the top square
 is factored with the chunks' R below it, and their Q then carry the reflectors back. Unlike those
-of a plain tree of factorizations (TSQR), these are LAPACK's reflectors, with its signs.
+of a plain tree of factorisations (TSQR), these are LAPACK's reflectors, with its signs.
 
 All views are stacks with one axis, whose rows are contiguous.
 """
@@ -23,7 +23,7 @@ from pyocl._engines.base import (
     scaling_source,
     within_limits,
 )
-from pyocl._engines.factorization.blocks import block, steps
+from pyocl._engines.factorization.blocks import block, element_macros, steps
 from pyocl._runtime import Traits
 
 WIDTH = 32
@@ -34,16 +34,14 @@ MOST_ROWS = 64
 GROUPS_PER_UNIT = 2
 
 
-def _generate(traits: Traits, dtype: DType, **_: int) -> str:
-    real = real_part(dtype)
-    bits = c_name(f"i{real.itemsize}")
-    macros = {"NUMBER": dtype, "REAL": real, "BITS": bits, "IS_COMPLEX": dtype.kind == "c"}
-    macros |= {"AS_BITS": f"as_{bits}", "AS_REAL": f"as_{c_name(real)}"}
-    return f"{scaling_source(real)}\n{defines(macros)}"
+def _generate(traits: Traits, T: DType, **_: int) -> str:
+    real = real_part(T)
+    casts = {"AS_BITS": f"as_{c_name(f'i{real.itemsize}')}", "AS_REAL": f"as_{c_name(real)}"}
+    return f"{scaling_source(real)}\n{defines(casts)}{element_macros(traits, T)}"
 
 
 HOUSEHOLDER = KernelSpec(
-    __file__, "householder.cl", constants=("dtype", "WIDTH", "ROWS"), generate=_generate
+    __file__, "householder.cl", constants=("T", "WIDTH", "ROWS"), generate=_generate
 )
 
 
@@ -85,7 +83,7 @@ def _kernels(panels: Panels, like: View, height: int) -> Kernels:
     # Only two sizes, because each is another build.
     rows = panels.rows // 4 if 4 * height <= panels.height else panels.rows
     return HOUSEHOLDER.on(
-        like.stream, panels.group_size, dtype=like.dtype, WIDTH=panels.width, ROWS=rows
+        like.stream, panels.group_size, T=like.dtype, WIDTH=panels.width, ROWS=rows
     )
 
 
