@@ -68,7 +68,14 @@ def test_one_pass_two_passes_and_primes(name, shape, axis):
 @pytest.mark.parametrize("name", ["rfft", "irfft"])
 @pytest.mark.parametrize("swapped", [False, True])
 def test_real_values_in_two_passes(name, swapped):
-    check(name, (2100,), swapped=swapped)
+    check(name, (4200,), swapped=swapped)
+
+
+@pytest.mark.parametrize("name", ["rfft", "irfft"])
+@pytest.mark.parametrize("part", [np.s_[:, :120], np.s_[:, 1:121]], ids=["pairs", "unaligned"])
+def test_real_values_in_one_pass(name, part):
+    for swapped in (False, True):
+        check(name, (3, 122), part=part, swapped=swapped)
 
 
 def test_more_axes_than_the_kernel_has():
@@ -150,6 +157,9 @@ def test_every_length_has_passes_that_fit(items, local_bytes, itemsize):
         ("irfft", (3 * 15 * 15, 2), 0, "float64"),
         ("rfft", (37 * 64,), 0, "float32"),
         ("irfft", (2, 1031), 1, "float32"),
+        ("rfft", (3, 2), 1, "float32"),
+        ("rfft", (3, 2 * 37), 1, "float64"),
+        ("irfft", (3, 2 * 37), 1, "float32"),
     ],
     ids=str,
 )

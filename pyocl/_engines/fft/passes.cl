@@ -31,6 +31,15 @@ INLINE Line line_at(ulong number, long16 axes, long first_position)
     return line;
 }
 
+// Real values can be transformed in pairs, as LENGTH complex ones. From numbers k and LENGTH - k of
+// that transform, this makes twice number k of their own. With conjugates, it also leads back.
+INLINE real2 unpaired(real2 z, real2 mirror, uint butterfly, uint k)
+{
+    // The first root serves a whole butterfly, and the second is a constant.
+    const real2 w = times(short_root(butterfly, 2 * LENGTH), short_root(k - butterfly, 2 * LENGTH));
+    return z + conjugate(mirror) + times(times_minus_i(w), z - conjugate(mirror));
+}
+
 // The spectrum of real values is stored up to its middle: number n - p is the conjugate of p.
 //
 // Its inverse is computed as a forward transform of real values, by way of Hartley's transform:
@@ -70,7 +79,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
                 long lines, long16 axes, long first_position, long source_stride,
                 long target_stride, long whole, long period, REAL unit, REAL sign, COMPLEX scale)
 {
-    local Part shared[SIZE > FIRST_RADIX ? LINES * PITCH : 1];
+    local Part shared[SIZE > FIRST_RADIX || TARGET == SPECTRUM_OF_PAIRS ? LINES * PITCH : 1];
     Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
     const long first_line = (long)get_group_id(0) * LINES;
     const long spacing = IS_PART ? (ulong)whole / LENGTH : 1, n = IS_PART ? whole : LENGTH;
@@ -84,8 +93,13 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         EACH_VALUE(reader, FIRST_RADIX) {
             const uint k = INDEX(reader, FIRST_RADIX);
             const long p = IS_PART ? line.position + k * spacing : k;
-            if (FACTOR == BLUESTEIN ? p < n : SIZE == LENGTH || k < LENGTH)
-                v[i] = load(start + k * source_step, p, n, source_stride, sign);
+            if (FACTOR == BLUESTEIN ? p >= n : SIZE > LENGTH && k >= LENGTH) continue;
+            v[i] = load(start + k * source_step, p, n, source_stride, sign);
+#if SOURCE == SPECTRUM_OF_PAIRS
+            real2 mirror = load(start + (LENGTH - k) * source_step, p, n, source_stride, sign);
+            if (k == 0) v[i].y = mirror.y = 0;
+            v[i] = unpaired(v[i], mirror, BUTTERFLY(reader, FIRST_RADIX), k);
+#endif
         }
     }
 
@@ -108,6 +122,21 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     EACH_VALUE(writer, LAST_RADIX)
         if (INDEX(writer, LAST_RADIX) < LENGTH)
             v[i] = times(conjugate(v[i]), chirp[INDEX(writer, LAST_RADIX)]);
+#endif
+
+#if TARGET == SPECTRUM_OF_PAIRS
+    real2 mirrored[HELD];
+    UNROLLED for (int part = 0; part < PARTS; part++) {
+        local Part *own = shared + writer.line * PITCH;
+        EACH_VALUE(writer, LAST_RADIX) own[INDEX(writer, LAST_RADIX)] = PART(v[i], part);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        EACH_VALUE(writer, LAST_RADIX) {
+            const uint k = INDEX(writer, LAST_RADIX);
+            if (!part) mirrored[i] = 0;
+            SET_PART(mirrored[i], part, own[k && k < LENGTH ? LENGTH - k : 0]);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
 #endif
 
     if (first_line + writer.line >= lines) return;
@@ -134,6 +163,13 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         const long p = IS_PART ? line.position + k * spacing : k;
 #if FACTOR == BLUESTEIN
         z = times(z, table ? conjugate(table[p]) : long_root(p * p % (2 * n), 2 * n, unit / 2));
+#elif TARGET == SPECTRUM_OF_PAIRS
+        if (k == 0) {
+            *(global real2 *)(start + LENGTH * target_stride) = (real2)(z.x - z.y, 0) * scale;
+            z = (real2)(z.x + z.y, 0);
+        } else {
+            z = unpaired(z / 2, mirrored[i] / 2, BUTTERFLY(writer, LAST_RADIX), k);
+        }
 #endif
         store(start + k * spacing * target_stride, z * scale, p, n, target_stride, mirrors);
 #endif

@@ -25,6 +25,8 @@ class Form(IntEnum):
     COMPLEX_VALUES = 0
     REAL_VALUES = 1
     HALF_SPECTRUM = 2
+    SPECTRUM_OF_PAIRS = 3
+    """Half a spectrum too, whose real values the other side has as half as many complex ones."""
 
 
 class Factor(IntEnum):

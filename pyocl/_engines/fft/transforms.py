@@ -6,6 +6,7 @@ may overlap. Results are multiplied by ``scale``, and by nothing else.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -65,16 +66,35 @@ def _along(
     end = Side(target, target.strides[axis], target_form, conjugates_target, scale)
     is_across = lies_across(start.stride, [each.source for each in axes])
     is_across |= lies_across(end.stride, [each.target for each in axes])
+    pairs = _in_pairs(start, end, axes, n)
 
     # Planning may start again, but the source is only written to by the last pass.
     def run(traits: Traits) -> None:
         limits = Limits.of(traits, max(source.dtype.itemsize, target.dtype.itemsize))
-        if lengths := pass_lengths(n, is_across, limits):
+        if pairs and pass_lengths(n // 2, is_across, limits) == (n // 2,):
+            _cooley_tukey(*pairs, axes, limits, n // 2, (n // 2,))
+        elif lengths := pass_lengths(n, is_across, limits):
             _cooley_tukey(start, end, axes, limits, n, lengths)
         else:
             _bluestein(start, end, axes, limits, n)
 
     within_limits(source.stream, run)
+
+
+def _in_pairs(source: Side, target: Side, axes: list[Axis], n: int) -> tuple[Side, Side] | None:
+    """Return the sides with the real values as complex ones, if they lie like those."""
+    is_forward = source.form is Form.REAL_VALUES
+    real = source if is_forward else target
+    size = 2 * real.view.dtype.itemsize
+    steps = [axis.source if is_forward else axis.target for axis in axes]
+    if real.form is not Form.REAL_VALUES or n % 2 or 2 * real.stride != size:
+        return None
+    if math.gcd(size, real.view.offset, *steps) < size:
+        return None
+    pairs = real._replace(stride=size, form=Form.COMPLEX_VALUES, conjugates=not is_forward)
+    if is_forward:
+        return pairs, target._replace(form=Form.SPECTRUM_OF_PAIRS)
+    return source._replace(form=Form.SPECTRUM_OF_PAIRS, conjugates=not target.conjugates), pairs
 
 
 def _scratch(like: Side, axes: Sequence[Axis], length: int, itemsize: int) -> tuple[View, Side]:
