@@ -88,7 +88,17 @@ def test_many_tiles_and_slices(dtype):
 
 @pytest.mark.gpu_only
 @pytest.mark.parametrize(
-    "rows, depth, columns", [(45, 2100, 51), (523, 77, 601), (1100, 270, 1030)]
+    "left, right", [((250, 30_001), (30_001, 512)), ((70, 99), (99,)), ((99,), (2, 99, 70))]
+)
+def test_halves_in_slices_and_with_vectors(left, right):
+    a, b = whole("float16", *left), whole("float16", *right)
+    expected = (a.astype("float32") @ b.astype("float32")).astype("float16")
+    assert_array_equal((xp.asarray(a) @ xp.asarray(b)).get(), expected)
+
+
+@pytest.mark.gpu_only
+@pytest.mark.parametrize(
+    "rows, depth, columns", [(45, 2100, 51), (523, 77, 601), (1300, 410, 1096)]
 )
 @pytest.mark.parametrize("dtype", ["float16", *FLOATS])
 def test_every_layout_on_a_gpu(dtype, rows, depth, columns):

@@ -7,7 +7,7 @@
 INLINE int factor_lu(SHARED Column *a, SHARED int *pivots)
 {
     int status = 0;
-    for (int k = 0; k < N; k++) {
+    UNROLLED_IF_SMALL for (int k = 0; k < N; k++) {
         int row = k;
         REAL largest = sum_of_parts(a[k][k]);
         for (int i = k + 1; i < N; i++) {
@@ -36,7 +36,7 @@ INLINE int factor_lu(SHARED Column *a, SHARED int *pivots)
 // Solves with one triangle of `a`, in place. A member keeps to its column of `b`.
 INLINE void substitute(SHARED Column *a, SHARED Column *b, bool is_lower, bool has_unit_diagonal)
 {
-    for (int step = 0; step < N; step++) {
+    UNROLLED_IF_SMALL for (int step = 0; step < N; step++) {
         const int i = is_lower ? step : N - 1 - step;
         EACH(j, 0, K) {
             T rest = b[j][i];

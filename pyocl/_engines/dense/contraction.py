@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import Expression, Shape, View, runs_long_loops, working_dtype
 from pyocl._engines.dense.host_blas import multiply_by_blas, suits_blas
@@ -30,14 +32,23 @@ class Limits(NamedTuple):
     depth: int
     """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
     factor_size: int
-    """The loop also takes any product whose right factor has at most this many elements."""
+    """The loop also takes any product whose right factor has at most this many elements,"""
+    corner_size: int
+    """and any of half that depth with at most this many in the corner that one tile covers."""
 
-    def is_thin(self, rows: int, columns: int) -> bool:
-        return min(rows, columns) <= self.side or rows * columns <= self.size
+    def is_thin(self, rows: int, depth: int, columns: int) -> bool:
+        corner = min(rows, SMALLEST_TILE) * min(columns, SMALLEST_TILE)
+        return (
+            min(rows, columns) <= self.side
+            or rows * columns <= self.size
+            or depth * columns <= self.factor_size
+            or (2 * depth <= self.depth and corner <= self.corner_size)
+        )
 
 
-CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16)
-GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0)
+CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16, corner_size=0)
+GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0, corner_size=200)
+SMALLEST_TILE = 32
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16
 
@@ -66,7 +77,10 @@ def contract(
 
 def _takes_halves(a: View, b: View, dtype: DType) -> bool:
     """Whether a product goes to the one kernel that reads float16 as it is."""
-    is_tiled = a.shape[-1] > 0 and not GPU_LIMITS.is_thin(a.shape[-2], b.shape[-1])
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    # Tiles that are mostly empty cost less than widening a large matrix.
+    has_large = depth > GPU_LIMITS.depth and max(rows, columns) > SMALLEST_TILE
+    is_tiled = has_large or not GPU_LIMITS.is_thin(rows, depth, columns)
     return is_tiled and has_matrix_instructions(a.stream.traits, dtype)
 
 
@@ -91,7 +105,7 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         result, slices = multiply_by_vector(a, dense(b), target)
     elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(flipped := b.permuted((1, 0))):
         result, slices = multiply_by_vector(flipped, dense(a.permuted((1, 0))), target)
-    elif limits.is_thin(rows, columns) or depth * columns <= limits.factor_size:
+    elif limits.is_thin(rows, depth, columns) and dtype != np.float16:
         if depth > limits.depth:
             return _summed(a, b, False)
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))

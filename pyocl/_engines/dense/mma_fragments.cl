@@ -1,4 +1,4 @@
-// What mma.cl does differently for each dtype. A Fragment is a work-item's share of 8 lines and
+// What depends on the dtype in `mma`. A Fragment is a work-item's share of 8 lines and
 // LAYERS layers of an operand, and a Block its share of 16 x 8 sums. PTX's manual has the layouts.
 //
 // `read` fills two fragments, from line `line + i` on, where `i` is a constant. `add_product`

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyocl._core.queues import device_of
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base import KernelSpec, View, defines, real_part
 from pyocl._runtime import Traits
@@ -26,6 +27,9 @@ FAST_IN_DOUBLES = (80, 90)
 FIRST_WITH_ASYNC_COPIES = 80
 MMA_LOCAL_BYTES = 48 << 10
 MMA_PAYING_DEPTH = 1024
+# Only Hopper has wgmma. Its kernel takes more local memory than the driver reports, and a target
+# that the compiler does not offer, so it is kept from drivers older than it has run on.
+WGMMA_CAPABILITY, FIRST_WGMMA_DRIVER = 90, 580
 
 Macros = tuple[tuple[str, object], ...]
 
@@ -62,6 +66,7 @@ def _generate(traits: Traits, macros: Macros, dtype: DType, result: DType, rank:
 _spec = partial(KernelSpec, constants=("macros", "dtype", "result", "rank"), generate=_generate)
 TILED = _spec(__file__, "tiled.cl", main="multiply")
 MMA = _spec(__file__, "mma.cl", main="multiply")
+WGMMA = _spec(__file__, "wgmma.cl", main="multiply")
 ADD_SLICES = _spec(__file__, "add_slices.cl", wide=True)
 
 
@@ -109,6 +114,7 @@ MMA_SHAPES = {
     "F": ((64, 64, 32, 32, 8, 4, 2), (32, 32, 16, 16, 16, 4, 4)),
     "D": ((64, 64, 32, 32, 8, 3, 2), (32, 32, 16, 16, 8, 4, 4)),
 }
+WGMMA_SHAPE = MmaShape(128, 256, 16, 256, 64, 4, 1)
 
 
 def has_matrix_instructions(traits: Traits, dtype: DType) -> bool:
@@ -116,6 +122,12 @@ def has_matrix_instructions(traits: Traits, dtype: DType) -> bool:
     if dtype == np.float16:
         return traits.compute_capability >= FIRST_WITH_ASYNC_COPIES
     return traits.compute_capability in FAST_IN_DOUBLES and dtype.kind in "fc"
+
+
+def _has_wgmma(a: View) -> bool:
+    if a.dtype != np.float16 or a.stream.traits.compute_capability != WGMMA_CAPABILITY:
+        return False
+    return int(device_of(a.stream.queue).driver_version.partition(".")[0]) >= FIRST_WGMMA_DRIVER
 
 
 def is_aligned(view: View) -> bool:
@@ -132,7 +144,7 @@ def tiling_for(traits: Traits, a: View, b: View, matrices: int, conjugates_one: 
         by_depth = abs(a.strides[-1]) <= abs(a.strides[-2]), abs(b.strides[-2]) < abs(b.strides[-1])
         copy_bytes = 16 if is_aligned(a) and is_aligned(b) else a.dtype.itemsize
         tilings = _mma_tilings(
-            traits.compute_capability, a.dtype, copy_bytes, *by_depth, conjugates_one
+            traits.compute_capability, a.dtype, copy_bytes, *by_depth, conjugates_one, _has_wgmma(a)
         )
     else:
         limits = traits.wide_group_size, traits.local_bytes, traits.max_loop_steps
@@ -155,6 +167,7 @@ def _mma_tilings(
     a_by_depth: bool,
     b_by_depth: bool,
     conjugates_one: bool,
+    has_wgmma: bool,
 ) -> tuple[Tiling, ...]:
     shared: Macros = (
         ("COMPUTE_CAPABILITY", capability),
@@ -168,17 +181,26 @@ def _mma_tilings(
     # Older drivers may take a few bytes of local memory for themselves.
     room = MMA_LOCAL_BYTES - (capability < 90)
 
-    def tiling(shape: MmaShape) -> Tiling:
+    def tiling(spec: KernelSpec, shape: MmaShape, macros: Macros) -> Tiling:
         rows, columns = shape.tile_rows, shape.tile_columns
-        fitting = room // ((rows + columns) * shape.step * dtype.itemsize)
-        constants = shape._replace(stages=min(shape.stages, fitting))._asdict()
-        macros = shared + tuple((name.upper(), value) for name, value in constants.items())
-        warps = rows // shape.warp_rows * columns // shape.warp_columns
-        return Tiling(
-            MMA, macros, 32 * warps, rows, columns, shape.groups_per_unit, MMA_PAYING_DEPTH
-        )
+        macros += tuple((name.upper(), value) for name, value in shape._asdict().items())
+        items = 32 * rows // shape.warp_rows * columns // shape.warp_columns
+        return Tiling(spec, macros, items, rows, columns, shape.groups_per_unit, MMA_PAYING_DEPTH)
 
-    return tuple(tiling(MmaShape(*each)) for each in MMA_SHAPES[dtype.char])
+    tilings = [tiling(WGMMA, WGMMA_SHAPE, shared + _wgmma_operands())] if has_wgmma else []
+    for shape in map(MmaShape._make, MMA_SHAPES[dtype.char]):
+        fitting = room // ((shape.tile_rows + shape.tile_columns) * shape.step * dtype.itemsize)
+        tilings.append(tiling(MMA, shape._replace(stages=min(shape.stages, fitting)), shared))
+    return tuple(tilings)
+
+
+def _wgmma_operands() -> Macros:
+    """Return the lists of a work-item's sums, all of which the instruction names."""
+    sums = range(WGMMA_SHAPE.tile_columns // 2)
+    return (
+        ("SUMS", ", ".join(f'"+f"(sums[0][{i // 4}].at[{i % 4}])' for i in sums)),
+        ("SUM_NUMBERS", '"' + ", ".join(f"%{i}" for i in sums) + '"'),
+    )
 
 
 @cache
