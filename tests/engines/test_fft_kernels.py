@@ -157,6 +157,7 @@ def test_every_length_has_passes_that_fit(items, local_bytes, itemsize):
         ("irfft", (3 * 15 * 15, 2), 0, "float64"),
         ("rfft", (37 * 64,), 0, "float32"),
         ("irfft", (2, 1031), 1, "float32"),
+        ("rfft", (1031, 3), 0, "float32"),
         ("rfft", (3, 2), 1, "float32"),
         ("rfft", (3, 2 * 37), 1, "float64"),
         ("irfft", (3, 2 * 37), 1, "float32"),

@@ -6,30 +6,9 @@
 //
 // passes.py defines the constants. STEPS is a JOIN and then a STEP for each further radix.
 
-#include "roots.cl"
+#include "lines.cl"
 #include "butterflies.cl"
 #include "stockham.cl"
-
-// Where a line starts in the source and the target, in bytes, and in the whole transform.
-typedef struct {
-    long source, target, position;
-} Line;
-
-// Each of `axes` has an extent, and then what a step along it adds to the fields of a Line.
-INLINE Line line_at(ulong number, long16 axes, long first_position)
-{
-    const long4 each[4] = {axes.s0123, axes.s4567, axes.s89ab, axes.scdef};
-    Line line = {0, 0, first_position};
-    UNROLLED for (int i = 0; i < 4; i++) {
-        const ulong rest = i == 3 || number < (ulong)each[i].x ? 0 : number / (ulong)each[i].x;
-        const long index = number - rest * each[i].x;
-        line.source += index * each[i].y;
-        line.target += index * each[i].z;
-        line.position += index * each[i].w;
-        number = rest;
-    }
-    return line;
-}
 
 // Real values can be transformed in pairs, as LENGTH complex ones. From numbers k and LENGTH - k of
 // that transform, this makes twice number k of their own. With conjugates, it also leads back.
@@ -40,50 +19,15 @@ INLINE real2 unpaired(real2 z, real2 mirror, uint butterfly, uint k)
     return z + conjugate(mirror) + times(times_minus_i(w), z - conjugate(mirror));
 }
 
-// The spectrum of real values is stored up to its middle: number n - p is the conjugate of p.
-//
-// Its inverse is computed as a forward transform of real values, by way of Hartley's transform:
-// the real part less the imaginary part, both of what is loaded and of what is stored.
-//
-// `at` is where number p of n would be, and `stride` leads from there to p + 1.
-INLINE real2 load(global const uchar *at, long p, long n, long stride, real sign)
+KERNEL void fft(PARAMETERS, long period)
 {
-#if SOURCE == REAL_VALUES
-    return (real2)(*(global const real *)at, 0);
-#elif SOURCE == HALF_SPECTRUM
-    const real2 z = *(global const real2 *)(2 * p > n ? at + (n - 2 * p) * stride : at);
-    return (real2)(p == 0 || 2 * p == n ? z.x : 2 * p > n ? z.x + z.y : z.x - z.y, 0);
-#else
-    const real2 z = *(global const real2 *)at;
-    return (real2)(z.x, sign * z.y);
+#if SIZE > FIRST_RADIX || TARGET == SPECTRUM_OF_PAIRS
+    local Part shared[LINES * PITCH];
 #endif
-}
-
-// `mirrors` says that no other line computes number n - p.
-INLINE void store(global uchar *at, real2 z, long p, long n, long stride, bool mirrors)
-{
-    global uchar *mirror = at + (n - 2 * p) * stride;
-#if TARGET == REAL_VALUES
-    *(global real *)at = z.x - z.y;
-    if (mirrors) *(global real *)mirror = z.x + z.y;
-#elif TARGET == HALF_SPECTRUM
-    if (FACTOR != TWIDDLE && (p == 0 || 2 * p == n)) z.y = 0;
-    if (2 * p <= n || mirrors)
-        *(global real2 *)(2 * p <= n ? at : mirror) = 2 * p <= n ? z : conjugate(z);
-#else
-    *(global real2 *)at = z;
-#endif
-}
-
-KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict table,
-                long lines, long16 axes, long first_position, long source_stride,
-                long target_stride, long whole, long period, REAL unit, REAL sign, COMPLEX scale)
-{
-    local Part shared[SIZE > FIRST_RADIX || TARGET == SPECTRUM_OF_PAIRS ? LINES * PITCH : 1];
     Place reader = place_of_item(READS_ACROSS), writer = place_of_item(WRITES_ACROSS);
     const long first_line = (long)get_group_id(0) * LINES;
     const long spacing = IS_PART ? (ulong)whole / LENGTH : 1, n = IS_PART ? whole : LENGTH;
-    const long source_step = source_stride * (FACTOR == TWIDDLE ? spacing : 1);
+    const long source_step = source_stride * (TWIDDLES ? spacing : 1);
     real2 v[HELD];
     UNROLLED for (int i = 0; i < HELD; i++) v[i] = 0;
 
@@ -93,7 +37,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         EACH_VALUE(reader, FIRST_RADIX) {
             const uint k = INDEX(reader, FIRST_RADIX);
             const long p = IS_PART ? line.position + k * spacing : k;
-            if (FACTOR == BLUESTEIN ? p >= n : SIZE > LENGTH && k >= LENGTH) continue;
+            if (SIZE > LENGTH && k >= LENGTH) continue;
             v[i] = load(start + k * source_step, p, n, source_stride, sign);
 #if SOURCE == SPECTRUM_OF_PAIRS
             real2 mirror = load(start + (LENGTH - k) * source_step, p, n, source_stride, sign);
@@ -143,7 +87,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
     const Line line = line_at(first_line + writer.line, axes, first_position);
     global uchar *start = START(uchar, target) + line.target;
     const bool mirrors = IS_PART && period && 2 * line.position % period;
-#if TARGET == HALF_SPECTRUM && (FACTOR == TWIDDLE || !IS_PART)
+#if TARGET == HALF_SPECTRUM && (TWIDDLES || !IS_PART)
     const uint kept = LENGTH / 2 + 1;
 #else
     const uint kept = LENGTH;
@@ -153,7 +97,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         // The first test spares the arithmetic for registers that no work-item stores.
         if (kept < SIZE && (i % LAST_RADIX * (SIZE / LAST_RADIX) >= kept || k >= kept)) continue;
         real2 z = v[i];
-#if FACTOR == TWIDDLE
+#if TWIDDLES
         // The compiler finds that few of these roots differ.
         const uint fine = i % LAST_RADIX % 4 * (SIZE / LAST_RADIX);
         real2 w = long_root(line.position * (k - fine), whole, unit);
@@ -161,9 +105,7 @@ KERNEL void fft(CONST_VIEW(source), VIEW(target), global const real2 *restrict t
         store(start + k * target_stride, times(z, w), k, LENGTH, 0, false);
 #else
         const long p = IS_PART ? line.position + k * spacing : k;
-#if FACTOR == BLUESTEIN
-        z = times(z, table ? conjugate(table[p]) : long_root(p * p % (2 * n), 2 * n, unit / 2));
-#elif TARGET == SPECTRUM_OF_PAIRS
+#if TARGET == SPECTRUM_OF_PAIRS
         if (k == 0) {
             *(global real2 *)(start + LENGTH * target_stride) = (real2)(z.x - z.y, 0) * scale;
             z = (real2)(z.x + z.y, 0);

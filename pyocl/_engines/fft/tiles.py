@@ -16,6 +16,9 @@ ITEM_BYTES, MAX_ITEM_BYTES = 128, 256
 ACROSS_BYTES, MIN_ACROSS_BYTES = 128, 32
 # Small groups leave a compute unit others to run while one waits at a barrier.
 GROUP_ITEMS = 128
+# In single precision, arithmetic takes as long as memory. So a group should leave few work-items
+# of its last warp idle, and one with this few values takes twice as many, to share their roots.
+WARP, MOST_IDLE, FEW_VALUES = 32, 1 / 8, 10
 # Even a short line needs several work-items, for their loads to be neighbours.
 SHORT_LINE_ITEMS = 4
 # Some drivers keep a little local memory for themselves.
@@ -123,10 +126,16 @@ def tile_for(length: int, is_across: bool, limits: Limits) -> Tile:
     counts = {-(-size // (radix * turns)) for radix in radices for turns in range(1, MAX_RADIX)}
     fewest = min(fewest, size // radices[0])
     items = min({min(max(count, fewest), most) for count in counts}, key=cost)
+    saves_arithmetic = itemsize == 8 and not is_across
+    if saves_arithmetic and items >= 2 * WARP and max(held_by_item(radices, items)) <= FEW_VALUES:
+        items = -(-items // 2)
     while 2 * lines <= room and 2 * lines * items <= min(GROUP_ITEMS, limits.items):
         lines *= 2
-    fits_whole = lines * pitch * itemsize <= limits.local_bytes - RESERVED_BYTES
-    return Tile(radices, items, lines, pitch, 1 if fits_whole else 2)
+    whole_lines = (limits.local_bytes - RESERVED_BYTES) // (pitch * itemsize)
+    if saves_arithmetic:
+        more = range(lines, min(whole_lines, limits.items // items) + 1)
+        lines = next((n for n in more if -n * items % WARP <= MOST_IDLE * n * items), lines)
+    return Tile(radices, items, lines, pitch, 1 if lines <= whole_lines else 2)
 
 
 @functools.lru_cache(1024)

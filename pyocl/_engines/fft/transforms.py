@@ -13,7 +13,7 @@ import numpy as np
 
 from pyocl._engines.base import View, planned, within_limits
 from pyocl._engines.elementwise import copied
-from pyocl._engines.fft.passes import Axis, Factor, Form, Side, lies_across, run_pass
+from pyocl._engines.fft.passes import Axis, Form, Side, lies_across, multiply_by_chirp, run_pass
 from pyocl._engines.fft.tables import cached_table, pass_table
 from pyocl._engines.fft.tiles import Limits, convolution_size, pass_lengths
 from pyocl._runtime import Block, Traits
@@ -139,7 +139,7 @@ def _cooley_tukey(
             rows = Side(scratch, middle.stride * rest, form)
             columns.append(Axis(rest, source.stride, middle.stride, 1))
             table = pass_table(stream, length, dtype)
-            run_pass(source, rows, columns, limits, length, whole, Factor.TWIDDLE, table)
+            run_pass(source, rows, columns, limits, length, whole, table, twiddles=True)
             # From here on each row is a line, whose results interleave with those of the others.
             done = n // whole
             count = kept if done == 1 else length
@@ -147,7 +147,7 @@ def _cooley_tukey(
             source, form = middle, Form.COMPLEX_VALUES
             columns = [Axis(axis.extent, axis.source, axis.source) for axis in axes]
     table = pass_table(stream, last, dtype)
-    run_pass(source, target, axes, limits, last, n, table=table, period=period)
+    run_pass(source, target, axes, limits, last, n, table, period=period)
 
 
 def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: int) -> None:
@@ -156,26 +156,20 @@ def _bluestein(source: Side, target: Side, axes: list[Axis], limits: Limits, n: 
     scratch, padded = _scratch(target, axes, size, limits.itemsize)
     stream, dtype = scratch.stream, scratch.dtype
 
-    def multiply(
-        start: Side, end: Side, lines: list[Axis], count: int, whole: int, table: Block | None = None
-    ) -> None:
-        values = [*lines, Axis(count, start.stride, end.stride, 1)]
-        run_pass(start, end, values, limits, 1, whole, Factor.BLUESTEIN, table)
-
     def chirp_spectrum() -> Block:
         # The chirp runs forward from the start, and backward from a spare value after the end.
         chirp, one = (View.empty(stream, dtype, (k,)) for k in (size + 1, 1))
         stream.staging.store(one.block.buffer, 0, np.ones(1, dtype))
         spare = chirp.retyped(dtype, size * dtype.itemsize)
-        multiply(Side(one, 0), Side(chirp, dtype.itemsize), [], size, n)
-        multiply(Side(one, 0), Side(spare, -dtype.itemsize), [], n, n)
+        multiply_by_chirp(Side(one, 0), Side(chirp, dtype.itemsize), [], size, n)
+        multiply_by_chirp(Side(one, 0), Side(spare, -dtype.itemsize), [], n, n)
         chirp = chirp.rearranged((size,), None, 0)
         transform(chirp, chirp, 0, scale=1 / size)
         return chirp.block
 
     table = cached_table(stream, ("spectrum", n, dtype), chirp_spectrum)
-    multiply(source, padded, _into(scratch, axes), size, n)
+    multiply_by_chirp(source, padded, _into(scratch, axes), size, n)
     transform(scratch, scratch, -1)
-    multiply(padded, padded, _out_of(scratch, _into(scratch, axes)), size, size, table)
+    multiply_by_chirp(padded, padded, _out_of(scratch, _into(scratch, axes)), size, size, table)
     transform(scratch, scratch, -1, inverse=True)
-    multiply(padded, target, _out_of(scratch, axes), n, n)
+    multiply_by_chirp(padded, target, _out_of(scratch, axes), n, n)
