@@ -1,5 +1,6 @@
 // The product of halves on Hopper's `wgmma`. With it, four warps multiply 64 rows by all of the
-// tile's columns, straight from local memory and while they go on copying.
+// tile's columns, straight from local memory and while they go on copying. tilings.py lists the
+// instruction's 128 sums, as SUMS and SUM_NUMBERS.
 
 #include "mma_stages.cl"
 #include "mma_fragments.cl"
@@ -42,8 +43,9 @@ KERNEL void multiply(PARAMETERS)
         __asm__ volatile("wgmma.fence.sync.aligned;" : SUMS :: "memory");
         const uint start = (uint)(ulong)stages + stage;
         UNROLLED for (int k = 0; k < STEP; k += LAYERS)
-            __asm__ volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {" SUM_NUMBERS "},"
-                             " %[a], %[b], 1, 1, 1, %[transposes_a], %[transposes_b];"
+            __asm__ volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16"
+                             " {" SUM_NUMBERS "}, %[a], %[b], 1, 1, 1,"
+                             " %[transposes_a], %[transposes_b];"
                              : SUMS
                              : [a] "l"(descriptor(A_LAYOUT, start, warp / 4 * 64, k)),
                                [b] "l"(descriptor(B_LAYOUT, start + A_BYTES, 0, k)),

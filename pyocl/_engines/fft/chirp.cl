@@ -22,7 +22,7 @@ KERNEL void multiply(PARAMETERS, long count)
         if (p < whole)
             v[k] = times(v[k], table ? conjugate(table[p])
                                      : long_root(p * p % (2 * whole), 2 * whole, unit / 2));
-        if (p < count)
-            store(target + k * spacing * target_stride, v[k] * scale, p, whole, target_stride, false);
+        global uchar *at = target + k * spacing * target_stride;
+        if (p < count) store(at, v[k] * scale, p, whole, target_stride, false);
     }
 }
