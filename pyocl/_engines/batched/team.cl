@@ -53,16 +53,15 @@ INLINE T over(T a, T b) { return a / b; }
 #else
 #define SHARED local
 #define MEMBER ((int)get_local_id(0) & (TEAM - 1))
-#define EACH(i, start, stop) \
-    for (int i = MEMBER, once = 1; once && i >= (start) && i < (stop); once = 0)
+#define EACH(i, start, stop) for (int i = MEMBER; i >= (start) && i < (stop); i += TEAM)
 #define TEAM_ARRAY(Type, name, length)             \
     local Type name##s_[GROUP_SIZE / TEAM][length]; \
     local Type *const name = name##s_[get_local_id(0) / TEAM]
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)
 #endif
 
-// Unrolled, the loops over a small matrix keep much of it in a GPU's registers.
-#if TEAM > 1 && TEAM <= 8
+// Unrolled, the loops over a small matrix keep much of it in NVIDIA's many registers.
+#if HAS_WARPS && TEAM <= 8
 #define UNROLLED_IF_SMALL UNROLLED
 #else
 #define UNROLLED_IF_SMALL
