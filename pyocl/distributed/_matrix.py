@@ -18,7 +18,7 @@ from pyocl._engines.elementwise import assign, copied, dense
 from pyocl._engines.indexing import gathered
 from pyocl._extras import require
 from pyocl._runtime import Stream
-from pyocl.array._base import Array, array_of, from_host, view_of, writable
+from pyocl.array._base import Array, array_of, from_host, is_scipy_matrix, view_of, writable
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._halo import Halo
 from pyocl.distributed._partition import Partition
@@ -45,7 +45,7 @@ from pyocl.sparse._algebra import (
     unconfirmed_order,
     vector_for,
 )
-from pyocl.sparse._formats import HostCSR, is_scipy_matrix, row_numbers, values_in_pattern
+from pyocl.sparse._formats import HostCSR, row_numbers, values_in_pattern
 
 _WHOLE_OR_PART = (
     "use A.local_rows() for this rank's rows, or call pyocl.distributed.gather(A) on every rank "

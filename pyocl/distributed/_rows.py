@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._core.base import refuse_pyopencl
-from pyocl.array._base import Array, host_array
+from pyocl.array._base import Array, host_array, is_scipy_matrix
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._formats import (
     HostCSR,
@@ -16,7 +16,6 @@ from pyocl.sparse._formats import (
     from_arrays,
     from_scipy,
     index_dtype,
-    is_scipy_matrix,
     matrix_shape,
 )
 

@@ -314,3 +314,18 @@ def triplets(rows, columns):
 def test_mistakes_with_the_algebra_raise(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake(sparse.asmatrix(random_rows((2, 3))))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float16"])
+def test_a_product_promotes_a_device_vector(dtype):
+    host, x = np.float32([[1, 2], [0, 3]]), np.array([2, 0], dtype)
+    A = sparse.asmatrix(host)
+    for found, expected in ((A @ xp.asarray(x), host @ x), (xp.asarray(x) @ A, x @ host)):
+        assert found.dtype == expected.dtype and found.tolist() == expected.tolist()
+    with pytest.raises(cl.ArgumentError, match="astype"):
+        A @ xp.ones(2, "int32")
+
+
+def test_an_assignment_says_what_to_write():
+    with pytest.raises(cl.ArgumentError, match="add a matrix of the changes"):
+        sparse.eye(2, dtype="float32")[0, 0] = 2

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.base import refuse_pyopencl
 from pyocl._core.queues import Queue, profiled_as
-from pyocl.array._base import Array, Place, stream_among, stream_at
+from pyocl.array._base import Array, Place, is_scipy_matrix, stream_among, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.inputs import from_device_csr, from_triplets, triplet_arrays
 from pyocl.sparse._algebra.matrix import (
@@ -28,7 +28,6 @@ from pyocl.sparse._formats import (
     converted_values,
     from_arrays,
     from_scipy,
-    is_scipy_matrix,
     matrix_shape,
 )
 

@@ -17,7 +17,7 @@ from pyocl._engines.base import View
 from pyocl._engines.elementwise import assign, copied, dense
 from pyocl._extras import require
 from pyocl._runtime import Stream
-from pyocl.array._base import Array, array_of, product_of, view_of, writable
+from pyocl.array._base import Array, array_of, is_scipy_matrix, product_of, view_of, writable
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.methods import SparseMethods, is_sparse
 from pyocl.sparse._algebra.operands import (
@@ -44,7 +44,6 @@ from pyocl.sparse._formats import (
     Storage,
     Variant,
     from_scipy,
-    is_scipy_matrix,
     values_in_pattern,
 )
 
@@ -52,7 +51,9 @@ from pyocl.sparse._formats import (
 _WIDTHS = {"f": (8, 4, 3, 2, 1), "c": (4, 2, 1)}
 _PLAIN_NUMBERS = (int, float)
 _SUBSTITUTES = {
-    "tocsr": "call A.to_scipy()",
+    **dict.fromkeys(
+        ("tocsr", "tocsc"), "drop the call, since it picks its own format, or call A.to_scipy()"
+    ),
     "todense": "call A.toarray()",
     "data": "read A.to_scipy().data, and write with A.set_values",
 }
@@ -95,6 +96,11 @@ class Matrix(SparseMethods):
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return self._shape
+
+    @property
+    def ndim(self) -> int:
+        """Always 2."""
+        return 2
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -287,11 +293,11 @@ class Matrix(SparseMethods):
     def __matmul__(self, x: Array | ArrayLike) -> Array: ...
     def __matmul__(self, x: Matrix | Array | ArrayLike) -> Matrix | Array:
         if isinstance(x, Array):
-            return self.matvec(x)
+            return self.matvec(x if x.dtype is self._dtype else self._promoted(x))
         return self._times_sparse(x) if is_sparse(x) else self.matvec(array_of(self._uploaded(x)))
 
     def __rmatmul__(self, x: Array | ArrayLike) -> Array:
-        view = view_of(x) if isinstance(x, Array) else self._uploaded(x)
+        view = view_of(self._promoted(x)) if isinstance(x, Array) else self._uploaded(x)
         rows = self._shape[0]
         if len(view.shape) > 2 or view.shape[-1:] != (rows,):
             raise InvalidValue(
@@ -306,6 +312,12 @@ class Matrix(SparseMethods):
         def __getattr__(self, name):
             fix = _SUBSTITUTES.get(name, "for SciPy's methods, use A.to_scipy()")
             raise AttributeError(f"a sparse Matrix has no attribute {name!r}; {fix}")
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise ArgumentError(
+            "a sparse Matrix's entries cannot be assigned to; add a matrix of the changes, scale "
+            "rows with sparse.diags(factors) @ A, or edit A.to_scipy() and call sparse.asmatrix"
+        )
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise ArgumentError(
@@ -323,6 +335,11 @@ class Matrix(SparseMethods):
             f"format={self.format!r}{blocks} nbytes={self.nbytes} "
             f"on {self._stream.queue.device.name!r}>"
         )
+
+    def _promoted(self, x: Array) -> Array:
+        """Return ``x`` in the matrix's precision, if that is NumPy's promotion of the two."""
+        wanted = self._complex if x.dtype.kind == "c" else self._dtype
+        return x.astype(wanted, copy=False) if np.can_cast(x.dtype, wanted) else x
 
     def _rows(self) -> Rows:
         return rows_of(self)

@@ -13,7 +13,7 @@ import pyocl.array as xp
 from pyocl._core.queues import profiled_as
 from pyocl._dtypes import DType
 from pyocl._runtime import Stream
-from pyocl.array._base import Array, checked_axis, element_dtype, view_of
+from pyocl.array._base import Array, checked_axis, element_dtype, is_scipy_matrix, view_of
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.arithmetic import added, multiplied
 from pyocl.sparse._algebra.entries import dense_values, entry_rows, with_dtype
@@ -26,7 +26,7 @@ from pyocl.sparse._algebra.operands import (
 )
 from pyocl.sparse._algebra.product import multiply_into, product_pattern
 from pyocl.sparse._algebra.subscripts import subscripted
-from pyocl.sparse._formats import Rows, is_scipy_matrix
+from pyocl.sparse._formats import Rows
 
 if TYPE_CHECKING:
     from pyocl.sparse._algebra.matrix import Matrix

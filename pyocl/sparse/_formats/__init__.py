@@ -19,7 +19,6 @@ from pyocl.sparse._formats.rows import Rows as Rows
 from pyocl.sparse._formats.scipy_input import (
     checked as checked,
     from_scipy as from_scipy,
-    is_scipy_matrix as is_scipy_matrix,
 )
 from pyocl.sparse._formats.storage import (
     Products as Products,

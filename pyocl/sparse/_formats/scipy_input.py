@@ -22,10 +22,6 @@ from pyocl.sparse._formats.host import (
 )
 
 
-def is_scipy_matrix(value: object) -> bool:
-    return hasattr(value, "tocsr") and hasattr(value, "format")
-
-
 def from_scipy(matrix: Any) -> tuple[HostCSR, bool]:
     """Return the canonical rows, and whether the values were reordered. Changes nothing."""
     shape = matrix_shape(matrix.shape)
