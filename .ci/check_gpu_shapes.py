@@ -23,6 +23,7 @@ NOT_FOR_THESE_GPUS = {
     *("histogram_cpu.cl", "matmul_packed.cl", "matmul_vector.cl", "transpose.cl"),  # for CPUs
     *("update_cpu.cl", "product_cpu.cl", "rowwise_cpu.cl"),
     *("warp.cl", "mma.cl", "mma_fragments.cl"),  # NVIDIA's assembly
+    *("mma_stages.cl", "mma_update.cl", "wgmma.cl"),
 }
 # Macros that choose among the kernels of one file.
 SHAPES = ("BY_PACKS", "BY_TILES", "HAS_INDEX", "ACROSS", "IS_WHOLE", "POSITIONED", "STAGED")

@@ -155,7 +155,7 @@ def small_matrices(real, complex_):
 
 def fourier(real, complex_):
     """Two passes over a long line, and Bluestein's method across lines."""
-    for shape in ((4096,), (17, 40)):
+    for shape in ((4096,), (17, 40), (4099,)):
         host = numbers(shape, complex_)
         view = as_view("fft", x := xp.asarray(host))
         transform(view, view, 0)

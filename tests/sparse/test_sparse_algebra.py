@@ -319,7 +319,7 @@ def test_mistakes_with_the_algebra_raise(mistake, error, message):
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float16"])
 def test_a_product_promotes_a_device_vector(dtype):
     host, x = np.float32([[1, 2], [0, 3]]), np.array([2, 0], dtype)
-    A = sparse.asmatrix(host)
+    A = sparse.triu(host)
     for found, expected in ((A @ xp.asarray(x), host @ x), (xp.asarray(x) @ A, x @ host)):
         assert found.dtype == expected.dtype and found.tolist() == expected.tolist()
     with pytest.raises(cl.ArgumentError, match="astype"):

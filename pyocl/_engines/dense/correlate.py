@@ -18,6 +18,8 @@ CORRELATE = KernelSpec(
 )
 
 PACKS = 4
+# With more packs a GPU reuses more of its loads, but has fewer teams to keep it busy.
+GPU_LONG_PACKS, GPU_LONG_FROM_PRODUCTS = 8, 1 << 28
 CPU_PACK_BYTES, GPU_TEAM = 64, 32
 GPU_TEAMS_PER_UNIT = 64
 # Fewer results would leave most of a tile empty, so each is a reduction of its own.
@@ -38,15 +40,17 @@ def correlated(signal: View, taps: View, start: int, count: int) -> View:
         return reshaped(contract(windows, column, (), dtype, None), (count,))
     is_serial = traits.is_cpu and runs_long_loops(traits)
     lanes, team = (CPU_PACK_BYTES // dtype.itemsize, 1) if is_serial else (1, GPU_TEAM)
-    tile = PACKS * lanes * team
+    is_long = not traits.is_cpu and count * taps.size >= GPU_LONG_FROM_PRODUCTS
+    packs = GPU_LONG_PACKS if is_long else PACKS
+    tile = packs * lanes * team
     tiles = -(-count // tile)
     wanted = traits.compute_units * (CPU_CHUNKS_PER_UNIT if traits.is_cpu else GPU_TEAMS_PER_UNIT)
     depth = max(MIN_DEPTH, -(-taps.size // -(-wanted // tiles)))
-    depth = min(depth, taps.size, traits.max_loop_steps // (4 * PACKS))
+    depth = min(depth, taps.size, traits.max_loop_steps // (4 * packs))
     run = -(-CPU_MIN_PRODUCTS // (tile * depth)) if is_serial else 1
     slices, teams = -(-taps.size // depth), -(-tiles // run)
     sums = View.empty(stream, dtype, (slices, count) if slices > 1 else (count,))
-    kernels = CORRELATE.on(stream, T=dtype, LANES=lanes, PACKS=PACKS, TEAM=team)
+    kernels = CORRELATE.on(stream, T=dtype, LANES=lanes, PACKS=packs, TEAM=team)
     inputs = (signal, signal.size, taps, taps.size, start)
     kernels["correlate"](*inputs, sums, count, teams, run, depth, items=slices * teams * team)
     return sums if slices == 1 else reduced(total(dtype), Expression.of(sums), (0,))
