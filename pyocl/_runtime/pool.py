@@ -110,7 +110,7 @@ class Block(_NativeBlock):
         is_exposed: bool
         """Whether its reuse is forbidden, because other code or another queue may use it."""
         is_constant: bool
-        """Whether it lasts as long as its stream, so that a script may hold its address."""
+        """Whether a script may keep it and use it in each replay, though it is no argument."""
         read_only: str | None
         """Why users may not write to any view of this block, and what to do instead."""
         owner: Any

@@ -43,6 +43,7 @@ def pass_table(stream: Stream, length: int, dtype: np.dtype[Any]) -> Block | Non
         host = np.concatenate([np.fft.fft(wrapped) / size, chirp]).astype(dtype)
         table = stream.allocate(host.nbytes)
         stream.staging.store(table.buffer, 0, host)
+        table.is_constant = True  # it is small enough for a script to keep
         return table
 
     return cached_table(stream, ("pass", length, dtype), make)
