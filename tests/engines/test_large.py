@@ -7,6 +7,7 @@ from agreement import assert_agrees
 import pyocl as cl
 import pyocl.array as xp
 from pyocl import blas
+from pyocl._engines.sort import histogram
 
 SIZE = 2**32 + 5
 
@@ -64,6 +65,12 @@ def test_membership():
     x = xp.zeros(SIZE, "uint8")
     x[2**31 + 1] = x[-2] = 3
     assert xp.flatnonzero(xp.isin(x, [3])).tolist() == [2**31 + 1, SIZE - 2]
+
+
+def test_counts_by_bin_are_taken_in_parts(device_kernels, monkeypatch):
+    monkeypatch.setattr(histogram, "MAX_ATOMIC_COUNT", 40)
+    host = np.arange(101, dtype="int16") % 7
+    assert_agrees(xp.bincount(xp.asarray(host)), np.bincount(host))
 
 
 @pytest.mark.gpu_only

@@ -105,7 +105,7 @@ def test_large_systems_get_stronger_preconditioners():
 def test_hard_matrices(matrices, device, name):
     if not device.has_fp64:
         pytest.skip("the device has no fp64")
-    A = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx"))
+    A = sp.csr_array(scipy.io.mmread(matrices / f"{name}.mtx", spmatrix=False))
     solved(A, A @ np.ones(A.shape[0]), 1e-8)
 
 

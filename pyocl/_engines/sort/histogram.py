@@ -13,7 +13,9 @@ from pyocl._engines.base import (
     CPU_CHUNKS_PER_UNIT,
     CPU_MIN_CHUNK,
     INT64,
+    Expression,
     KernelSpec,
+    Node,
     View,
     defines,
     element,
@@ -21,7 +23,7 @@ from pyocl._engines.base import (
     planned,
     sizes,
 )
-from pyocl._engines.elementwise import copied, dense, fill
+from pyocl._engines.elementwise import copied, dense, evaluated, fill
 from pyocl._engines.sort.update import Update, narrowest_index, sorted_indices, update_sorted
 from pyocl._runtime import Traits
 
@@ -29,6 +31,7 @@ from pyocl._runtime import Traits
 GPU_FINDING_ITEMS = 4
 GPU_COUNTING_ITEMS = 32
 LOCAL_BINS_PER_ITEM = 16
+MAX_ATOMIC_COUNT = 2**32 - 1
 # A CPU's chunk has at least this many elements for each bin that it clears and adds.
 CPU_ELEMENTS_PER_BIN = 4
 _UINT, _FLOAT, _DOUBLE = map(canonical, ("uint32", "float32", "float64"))
@@ -88,7 +91,7 @@ def bin_totals(bins: View, count: int, weights: View | None) -> View:
     # In float32, a long sum in order would lose too many digits.
     if sizes.runs_long_loops(stream.traits) and dtype.char not in "fF":
         return _added_in_order(bins, View.empty(stream, dtype, (count,)), weights)
-    if weights is None and bins.size < 1 << 32:
+    if weights is None:
         return _counted_atomically(bins, count)
     return _totals_by_sorting(bins, count, weights)
 
@@ -110,7 +113,14 @@ def _added_in_order(bins: View, totals: View, weights: View | None) -> View:
 
 
 def _counted_atomically(bins: View, count: int) -> View:
-    stream = bins.stream
+    stream, half = bins.stream, bins.size // 2
+    if bins.size > MAX_ATOMIC_COUNT:
+        parts = (
+            bins.rearranged((size,), None, bins.offset + start * bins.dtype.itemsize)
+            for start, size in ((0, half), (half, bins.size - half))
+        )
+        counts = tuple(_counted_atomically(part, count) for part in parts)
+        return evaluated(Expression(_sum_of_two(INT64), counts, (count,), stream))
     fill(totals := View.empty(stream, _UINT, (count,)), np.zeros((), _UINT))
     kernels = HISTOGRAM.on(stream, part="count_atomically", bins=bins.dtype, number=_UINT)
     chunk = GPU_COUNTING_ITEMS * kernels.group_size
@@ -118,15 +128,17 @@ def _counted_atomically(bins: View, count: int) -> View:
     return copied(totals, INT64)
 
 
-def _totals_by_sorting(bins: View, count: int, weights: View | None) -> View:
-    stream, dtype = bins.stream, weights.dtype if weights else INT64
-    if weights is None:
-        fill(weights := View.empty(stream, dtype, ()), np.ones((), dtype))
+def _sum_of_two(dtype: DType) -> Node:
+    return formula("a + b", dtype, a=element(0, dtype), b=element(1, dtype))
+
+
+def _totals_by_sorting(bins: View, count: int, weights: View) -> View:
+    stream, dtype = bins.stream, weights.dtype
     fill(totals := View.empty(stream, dtype, (count,)), np.zeros((), dtype))
-    added = formula("a + b", dtype, a=element(0, dtype), b=element(1, dtype))
+    added = _sum_of_two(dtype)
     target, values = (
         each.rearranged((each.size, 1), (*each.strides, 0), each.offset)
-        for each in (totals, weights.broadcast(bins.shape))
+        for each in (totals, weights)
     )
     update_sorted(target, sorted_indices(bins, count), values, Update(added, added))
     return totals

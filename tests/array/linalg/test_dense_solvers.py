@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 from awkward_matrices import (
     KINDS,
     adjoint,
@@ -36,7 +37,12 @@ def check_solve(a, columns=3):
     b = (a @ random_matrix(a.dtype, (*a.shape[:-1], columns), 1)).astype(a.dtype)
     x = linalg.solve(a, b)
     assert x.dtype == a.dtype
-    lapack = backward_error(a, np.linalg.solve(a, b), b, a.dtype)
+    # Unlike NumPy, SciPy keeps single precision.
+    solve = np.vectorize(
+        lambda a, b: scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b),
+        signature="(n,n),(n,k)->(n,k)",
+    )
+    lapack = backward_error(a, solve(a, b), b, a.dtype)
     assert backward_error(a, x, b, a.dtype) <= 4 * max(lapack, 1)
 
 
