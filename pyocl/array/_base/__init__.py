@@ -35,6 +35,7 @@ from pyocl.array._base.exchange import DLPACK_HOST as DLPACK_HOST
 from pyocl.array._base.flags import ArrayFlags as ArrayFlags
 from pyocl.array._base.host_product import product_of as product_of
 from pyocl.array._base.inspection import NamespaceInfo as NamespaceInfo
+from pyocl.array._base.joining import joined as joined
 from pyocl.array._base.operands import (
     as_mask as as_mask,
     as_view as as_view,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyocl._core.base import refuse_pyopencl
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import BOOL, Shape, View, planned
-from pyocl._engines.elementwise import assign, copied, deferred_copy, store
+from pyocl._engines.elementwise import assign, copied, deferred_copy
 from pyocl._runtime import SMALL_BYTES, Stream, stream_for
 from pyocl.array._base.array import Array, from_host, is_scalar, stream_among
 from pyocl.array._base.checks import (
@@ -24,6 +24,7 @@ from pyocl.array._base.checks import (
     host_array,
     listed_array,
 )
+from pyocl.array._base.joining import joined
 from pyocl.array._base.placement import default_dtype
 from pyocl.array._base.transfer import transferred, uploaded
 from pyocl.array._base.views import checked_broadcast
@@ -80,14 +81,12 @@ def view_from(data: Any, dtype: DType | None, stream: Stream) -> View:
 def _stacked(parts: list[View]) -> View:
     stream, shape = parts[0].stream, parts[0].shape
     common = default_dtype(np.result_type(*{part.dtype for part in parts}), stream)
-    result = View.empty(stream, element_dtype(common, stream), (len(parts), *shape))
+    dtype = element_dtype(common, stream)
     for n, part in enumerate(parts):
         if part.shape != shape:
             raise InvalidValue(f"array {n} has shape {part.shape}, but array 0 has {shape}")
-        check_cast(part.dtype, result.dtype)
-        row = result.rearranged(shape, result.strides[1:], n * result.strides[0])
-        store(row, (), part, is_private=True)
-    return result
+        check_cast(part.dtype, dtype)
+    return joined(parts, dtype, (len(parts), *shape), 0)
 
 
 def as_views(function: str, **values: object) -> list[View]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from pyocl.array._base import (
     MAX_DIMENSIONS,
     Array,
     Place,
-    array_shape,
     as_view,
     asks_for_fortran,
     container_of,
@@ -36,7 +34,6 @@ from pyocl.array._base import (
     view_from_host,
     view_of,
 )
-from pyocl.array._manipulation import stack
 from pyocl.array._math import functions
 from pyocl.errors import ArgumentError, InvalidValue
 
@@ -103,10 +100,8 @@ def asarray(
         return _converted(a, a.dtype if wanted is None else wanted, stream, copy)
     if copy is False:
         return _sharing(a, wanted, stream)
-    if member is None:
-        return container_of(view_from_host(a, wanted, stream))
-    stacked = _stacked_at_once(a, member, member.dtype if wanted is None else wanted, stream)
-    return container_of(view_from(a, wanted, stream)) if stacked is None else stacked
+    convert = view_from_host if member is None else view_from
+    return container_of(convert(a, wanted, stream))
 
 
 def array(
@@ -244,24 +239,6 @@ def from_dlpack(
             if copy is False:
                 raise
     return asarray(x, device=device, copy=True, queue=queue)
-
-
-def _stacked_at_once(lists: Any, member: Array, dtype: DType, stream: Stream) -> Array | None:
-    """Join evenly nested lists of arrays like ``member`` in one call. Return None for others."""
-    items, lengths = [lists], []
-    while all(type(each) in (list, tuple) and len(each) == len(items[0]) > 0 for each in items):
-        lengths.append(len(items[0]))
-        items = [*chain.from_iterable(items)]
-    if not all(isinstance(each, Array) for each in items):
-        return None
-    forms = {(view.stream, view.shape, view.dtype) for view in map(view_of, items)}
-    is_alike = forms == {(stream, member.shape, member.dtype)}
-    # The general way checks the range of a scalar that becomes an integer.
-    is_plain = dtype == member.dtype or (dtype.kind == "f" and member.dtype.kind in "biuf")
-    if not (is_alike and is_plain):
-        return None
-    view = view_of(stack(items, dtype=dtype))
-    return container_of(view.rearranged(array_shape((*lengths, *member.shape)), None, view.offset))
 
 
 def _converted(source: Array, dtype: DType, stream: Stream, copy: bool | None) -> Array:

@@ -27,9 +27,9 @@ from pyocl.array._base import (
     delivered,
     element_dtype,
     integers,
+    joined,
     view_of,
 )
-from pyocl.array._manipulation.parts import joined
 from pyocl.errors import ArgumentError, InvalidValue
 
 __all__ = [
