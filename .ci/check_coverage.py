@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+AVOIDED = {"clFinish"}  # docs/contributing.md says why
 
 
 def reached(folders: list[Path], kind: str) -> set[str]:
@@ -24,7 +25,7 @@ def main(folders: list[Path]) -> int:
     real = reached(folders, "real") & current
     fake_only = (reached(folders, "fake") & current) - real
     problems = {
-        "never reached": current - real - fake_only,
+        "never reached": current - real - fake_only - AVOIDED,
         "reached only on the fake driver, but not in docs/contributing.md": fake_only - listed,
         "wrongly listed in docs/contributing.md": listed - fake_only,
     }

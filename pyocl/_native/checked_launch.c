@@ -286,7 +286,8 @@ static PyObject *checked_launch(PyObject *setup, PyObject *arguments, PyObject *
     if (reference) {
         cl_event event = NULL;
         intptr_t status;
-        uint64_t count_at = observe(&enqueue_count) + 1;
+        /* An enqueue that another thread has begun may land after this one, so it must not count. */
+        uint64_t count_at = observe(&ended_enqueue_count) + 1;
         Py_BEGIN_ALLOW_THREADS
         status = launch(packed.bytes, 0, NULL, &event);
         Py_END_ALLOW_THREADS

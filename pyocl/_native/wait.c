@@ -157,22 +157,20 @@ static int64_t pyocl_wait(uintptr_t address, uintptr_t queue, int style, double 
 }
 
 /* The first slice of a wait for a whole queue. `last` is the event of the command that brought the
- * count of commands to `count_at`, and spares a marker if that is still the count. */
+ * count of commands to `count_at`, and spares a marker if that is still the count.
+ *
+ * This avoids clFinish, which would also wait for a command that another thread adds just then.
+ * That may be behind a user event, and Rusticl blocks all other calls on the queue meanwhile. */
 static int64_t pyocl_finish(uintptr_t queue, int style, double limit, uint64_t count_at,
                             uintptr_t last) {
     cl_event marker = NULL;
     if (!last || count_at != observe(&enqueue_count)) {
-        count_at = observe(&enqueue_count) + 1;
         cl_int status = clEnqueueMarkerWithWaitList((cl_command_queue)queue, 0, NULL, &marker);
         if (status) return outcome_of(status);
     }
     cl_event event = marker ? marker : (cl_event)last;
     int64_t outcome = poll_event(event, queue, style, 0, limit);
-    /* Either call synchronises. clFinish also has the driver print what kernels printed, and covers
-     * other libraries' commands, but it would wait for any that another thread has added. */
-    if (!outcome)
-        outcome = outcome_of(count_at == observe(&enqueue_count) ? clFinish((cl_command_queue)queue)
-                                                               : clWaitForEvents(1, &event));
+    if (!outcome) outcome = outcome_of(clWaitForEvents(1, &event));
     if (marker) drop_event(marker);
     return outcome;
 }

@@ -100,8 +100,6 @@ cl_int fake_clFlush(cl_command_queue queue) {
     return CL_SUCCESS;
 }
 
-cl_int fake_clFinish(cl_command_queue queue) { return fake_clFlush(queue); }
-
 cl_int fake_clWaitForEvents(cl_uint count, const cl_event *events) {
     object *event = live(events[0]);
     if (event->parent) fake_clFlush((cl_command_queue)event->parent);

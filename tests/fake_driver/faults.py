@@ -141,7 +141,7 @@ def sub_devices(queue):
 
 # What is one call from Python makes several in C, and an error names the whole.
 PART_OF = {
-    "clWaitForEvents": {"clFlush", "clGetEventInfo", "clEnqueueMarkerWithWaitList", "clFinish"},
+    "clWaitForEvents": {"clFlush", "clGetEventInfo", "clEnqueueMarkerWithWaitList"},
     "clSetKernelArg": {"clSetKernelArgSVMPointer"},
     "a recorded command": {
         "clSetKernelArg",

@@ -14,14 +14,14 @@ PROTOTYPES = (ROOT / "cl_headers/prototypes.h").read_text()
 CURRENT = set(re.findall(r"\b(cl[A-Z]\w+)\(.*/\* [\d.]+ \*/", PROTOTYPES))
 
 
-def test_the_core_uses_every_current_function():
+def test_the_core_uses_every_current_function_but_one():
     package = Path(cl.__file__).parent
     python = "".join(path.read_text("utf-8") for path in package.glob("_core/**/*.py"))
     # Launches and waits are made from C, on the core's behalf.
     c = "".join(path.read_text() for path in ROOT.glob("pyocl/_native/*.c"))
     used = {*re.findall(r"\blib\.(cl\w+)", python), *re.findall(r"\b(cl[A-Z]\w+)\(", c)}
     assert len(CURRENT) == 102
-    assert CURRENT - used == set()
+    assert CURRENT - used == {"clFinish"}  # which can deadlock, as wait.c says
 
 
 def test_raw_and_failed_calls_do_not_count(run_python, tmp_path):

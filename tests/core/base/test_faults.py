@@ -11,7 +11,7 @@ from paths import ROOT
 
 # Each piece of work, and calls that it must reach.
 REACHED = {
-    "buffers": "CreateBuffer CreateSubBuffer EnqueueCopyBuffer RetainMemObject Finish",
+    "buffers": "CreateBuffer CreateSubBuffer EnqueueCopyBuffer RetainMemObject WaitForEvents",
     "host_memory": "SetMemObjectDestructorCallback EnqueueFillBuffer",
     "maps": "EnqueueMapBuffer EnqueueUnmapMemObject",
     "launches": "BuildProgram GetKernelArgInfo SetKernelArg EnqueueNDRangeKernel",
@@ -29,7 +29,6 @@ RETRIED = {"clCreateBuffer", "clCreateImage"}
 ALWAYS_RETRIED = {"clSVMAlloc", "clEnqueueUnmapMemObject", "clEnqueueSVMUnmap"}
 # These drain the queue behind a failed user event, whose own error is the one to raise.
 DRAINING = {"clEnqueueMarkerWithWaitList", "clFlush", "clGetEventInfo", "clWaitForEvents"}
-DRAINING |= {"clFinish"}
 SEEING_OFF = {"clEnqueueMarkerWithWaitList", "clSetEventCallback"}
 
 

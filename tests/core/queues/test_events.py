@@ -90,6 +90,19 @@ def test_whatever_is_behind_a_failed_event_raises(add, counter, queue, end):
     other.finish()
 
 
+def test_a_wait_shows_what_kernels_have_printed(run_python):
+    printed = run_python(r"""
+        import os
+        say = cl.Program('kernel void say(int n) { printf("%d\\n", n); }').say
+        queue = cl.current_queue()
+        waits = cl.Event.wait, lambda _: queue.finish(), lambda _: queue.finish(60)
+        for n, wait in enumerate(waits):
+            wait(say(n, global_size=1))
+            os.write(1, b"waited\n")
+    """)
+    assert printed.split() == ["0", "waited", "1", "waited", "2", "waited"]
+
+
 def test_one_wait_reports_all_failures_so_far(add, counter):
     gates = [cl.UserEvent() for _ in range(3)]
     for gate in gates:
