@@ -3,11 +3,10 @@
 Importing the package loads no driver. (For pytest, whose plugin it holds: PYTEST_DONT_REWRITE.)
 """
 
-import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from pyocl import _old_names, _public_names, constants, errors, raw as raw
+from pyocl import _imports, _old_names, _public_names, constants, errors, raw as raw
 from pyocl._version import __version__ as __version__
 from pyocl.constants import *  # noqa: F403
 from pyocl.errors import *  # noqa: F403
@@ -26,7 +25,7 @@ def unload_ipython_extension(shell: object) -> None:
 
 
 def _load(module: str) -> _typing.Any:
-    return _importlib.import_module(f"pyocl.{module}")
+    return _imports.load(f"pyocl.{module}")
 
 
 # Loaded on first use, which keeps `import pyocl` quick.

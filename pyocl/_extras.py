@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
+from pyocl._imports import load
 from pyocl.errors import MissingExtraError
 
 
 def pip(*arguments: str) -> str:
     """Return a command for this Python's pip, which need not be the one on ``PATH``."""
-    import shlex
-    import subprocess  # slow to import
-
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    quote = load("subprocess").list2cmdline if os.name == "nt" else load("shlex").join
     return " ".join([quote([sys.executable]), "-m", "pip", *arguments])
 
 
@@ -25,19 +22,18 @@ def install_command(extra: str) -> str:
 
     pyocl is on no package index, so its name serves only where pip knows it as installed.
     """
-    from importlib import metadata  # slow to import
-
+    metadata = load("importlib.metadata")
     # A build leaves metadata in the clone too, but only an installation has a record.
     if any(found.read_text("RECORD") for found in metadata.distributions(name="pyocl")):
         return pip("install", f'"pyocl[{extra}]"')
     return pip("install", "-e", f'"{Path(__file__).parent.parent}[{extra}]"')
 
 
-def require(module: str, *, extra: str, feature: str) -> ModuleType:
+def require(module: str, *, extra: str, feature: str) -> Any:
     """Import ``module``, which ``feature`` needs and ``pyocl[extra]`` installs."""
     package = module.partition(".")[0]
     try:
-        return importlib.import_module(module)
+        return load(module)
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != package:
             raise

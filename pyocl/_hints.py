@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import re
+
+from pyocl._imports import load
 
 _FOR_PYOPENCL = {
     "CommandQueue": "cl.Queue(context), or cl.current_queue()",
@@ -68,7 +69,7 @@ def hint(name: str) -> str:
     if re.match("cl[A-Z]|CL_", name):
         return f": the C API is on pyocl.raw.lib; use cl.raw.lib.{name}"
     for path in _MODULES:
-        module = importlib.import_module(f"pyocl.{path}")
+        module = load(f"pyocl.{path}")
         if name in getattr(module, "__all__", vars(module)):
             if path == "array":
                 return f": it is in pyocl.array; write `import pyocl.array as xp` and xp.{name}"

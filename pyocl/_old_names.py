@@ -5,13 +5,14 @@ Stored pickles must always open, so nothing ever leaves these tables.
 
 from __future__ import annotations
 
-import importlib
 import inspect
 import sys
 from functools import partial, reduce
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from pyocl._imports import load
 
 _PACKAGES = {
     "pyocl._core": "pyocl",
@@ -50,7 +51,7 @@ _RENAMED = {
 
 
 def _public(path: str) -> Any:
-    return reduce(getattr, path.split("."), importlib.import_module("pyocl"))
+    return reduce(getattr, path.split("."), load("pyocl"))
 
 
 def _find(package: str, name: str) -> Any:
@@ -60,7 +61,7 @@ def _find(package: str, name: str) -> Any:
         return _public(_RENAMED[name])
     # The import system and `inspect` probe every module for private names.
     if not name.startswith("_") or name == "__array_namespace_info__":
-        for module in map(importlib.import_module, (_PACKAGES[package], "pyocl.types")):
+        for module in map(load, (_PACKAGES[package], "pyocl.types")):
             if name in module.__all__:
                 return getattr(module, name)
     raise AttributeError(f"{package} has no public name {name!r}")

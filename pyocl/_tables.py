@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from unicodedata import combining, east_asian_width
+
+from pyocl._imports import load
 
 
 class Table:
@@ -74,16 +77,13 @@ def byte_size(count: float) -> str:
 
 
 def _escape(text: str) -> str:
-    import html
-
+    escaped: str = load("html").escape(text)
     # JupyterLab looks for formulas between two dollar signs, but not across elements.
-    return html.escape(text).replace("$", "<span>$</span>")
+    return escaped.replace("$", "<span>$</span>")
 
 
 def _width(text: str) -> int:
     """How many columns of a terminal the text takes."""
     if text.isascii():
         return len(text)
-    from unicodedata import combining, east_asian_width
-
     return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))

@@ -10,6 +10,9 @@ uint64_t pyocl_own_enqueue_count(void);
 /* signals.c */
 void pyocl_note_signals(void);
 void pyocl_restore_signals(void);
+void pyocl_defer_signals(const int *numbers, int count);
+int pyocl_defers_signals(void);
+void pyocl_resume_signals(void);
 void *pyocl_driver_symbol(const void *object, const char *name);
 
 /* loader.c */

@@ -8,6 +8,9 @@ static THREAD_LOCAL int calls_in_driver;
 #ifdef _WIN32
 static void pyocl_note_signals(void) {}
 static void pyocl_restore_signals(void) {}
+static void pyocl_defer_signals(const int *numbers, int count) {}
+static int pyocl_defers_signals(void) { return 0; }
+static void pyocl_resume_signals(void) {}
 static void preempt_llvm(const void *object) {}
 static void *pyocl_driver_symbol(const void *object, const char *name) { return NULL; }
 #else
@@ -54,19 +57,24 @@ static int is_from_driver(void *handler) {
            symbol_near(handler, "clGetExtensionFunctionAddress");
 }
 
+static void take_action(const struct sigaction *action, int number, siginfo_t *info, void *context) {
+    if (action->sa_handler == SIG_DFL) {
+        sigaction(number, action, NULL);
+        raise(number);
+    } else if (action->sa_handler != SIG_IGN) {
+        if (action->sa_flags & SA_SIGINFO) action->sa_sigaction(number, info, context);
+        else action->sa_handler(number);
+    }
+}
+
 /* OpenCL C may divide an integer by zero, and a driver for x86 may count on its handler to step
  * over the instruction. It gets the traps of threads that may be in a kernel, and the program
  * every other SIGFPE. */
 static void on_arithmetic_signal(int number, siginfo_t *info, void *context) {
-    const struct sigaction *own = &program_actions[SIGFPE];
     if (info->si_code == FPE_INTDIV && (calls_in_driver || !is_program_thread)) {
         driver_division.sa_sigaction(number, info, context);
-    } else if (own->sa_handler == SIG_DFL) {
-        sigaction(SIGFPE, own, NULL);
-        raise(SIGFPE);
-    } else if (own->sa_handler != SIG_IGN) {
-        if (own->sa_flags & SA_SIGINFO) own->sa_sigaction(number, info, context);
-        else own->sa_handler(number);
+    } else {
+        take_action(&program_actions[SIGFPE], number, info, context);
     }
 }
 
@@ -105,6 +113,51 @@ static void pyocl_restore_signals(void) {
     review_signals();
     open_brackets--;
     release_lock(&signals_lock);
+}
+
+/* Deferring is for the main thread. Python's own signal() would lose an action's flags. */
+
+static struct sigaction deferred_actions[STANDARD_SIGNALS];
+static volatile sig_atomic_t is_deferring, has_arrived[STANDARD_SIGNALS];
+
+/* A library that installs a handler meanwhile may keep this one, and call it long afterwards. */
+static void note_arrival(int number, siginfo_t *info, void *context) {
+    if (is_deferring) has_arrived[number] = 1;
+    else take_action(&deferred_actions[number], number, info, context);
+}
+
+static int pyocl_defers_signals(void) { return is_deferring; }
+
+static void pyocl_defer_signals(const int *numbers, int count) {
+    struct sigaction noting = {.sa_sigaction = note_arrival, .sa_flags = SA_SIGINFO | SA_RESTART};
+    acquire_lock(&signals_lock);
+    review_signals();
+    is_deferring = 1;
+    for (int i = 0; i < count; i++) {
+        int number = numbers[i];
+        if (number >= STANDARD_SIGNALS || number == SIGFPE) continue;
+        if (program_actions[number].sa_sigaction == note_arrival) continue;
+        sigaction(number, &noting, &deferred_actions[number]);
+        program_actions[number] = noting;
+    }
+    release_lock(&signals_lock);
+}
+
+static void pyocl_resume_signals(void) {
+    acquire_lock(&signals_lock);
+    review_signals();
+    for (int number = 1; number < STANDARD_SIGNALS; number++) {
+        if (program_actions[number].sa_sigaction != note_arrival) continue; /* or replaced since */
+        program_actions[number] = deferred_actions[number];
+        sigaction(number, &program_actions[number], NULL);
+    }
+    is_deferring = 0;
+    release_lock(&signals_lock);
+    for (int number = 1; number < STANDARD_SIGNALS; number++) {
+        if (!has_arrived[number]) continue;
+        has_arrived[number] = 0;
+        raise(number);
+    }
 }
 
 /* A driver may first use LLVM at a launch, on a thread of its own, where no bracket reaches. So

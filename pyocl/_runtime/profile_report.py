@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from pyocl._imports import load
 from pyocl._public_names import set_module
 from pyocl._tables import Table, byte_size
 
@@ -132,8 +133,6 @@ def chrome_trace(
     records: Sequence[ProfileRecord], devices: Sequence[str], process: str, number: int
 ) -> bytes:
     """``devices`` names the device of each queue, and the rest the process."""
-    import json  # slow to import, and nothing else under arrays needs it
-
     events: list[dict[str, Any]] = [
         {"ph": "M", "name": "process_name", "pid": number, "args": {"name": process}}
     ]
@@ -166,7 +165,8 @@ def chrome_trace(
             event["args"] = {"bytes": nbytes}
         events.append(event)
     trace = {"traceEvents": events, "displayTimeUnit": "ns"}
-    return json.dumps(trace, separators=(",", ":")).encode()
+    text: str = load("json").dumps(trace, separators=(",", ":"))
+    return text.encode()
 
 
 def _place(lanes: list[int], begin: int, end: int) -> tuple[int, int]:

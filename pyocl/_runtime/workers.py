@@ -11,6 +11,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, TypeVar
 
 from pyocl._core.base import to_completion
+from pyocl._imports import load
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -21,9 +22,9 @@ T = TypeVar("T")
 @cache
 def _pool() -> Executor:
     """Its threads start when first needed, and stay: a start waits until the thread gets a core."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(os.cpu_count(), "pyocl worker")
+    threads = load("concurrent.futures.thread")
+    pool: Executor = threads.ThreadPoolExecutor(os.cpu_count(), "pyocl worker")
+    return pool
 
 
 def in_parallel(function: Callable[[T], object], parts: Sequence[T], threads: int) -> None:

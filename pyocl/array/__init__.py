@@ -3,14 +3,13 @@
 An operation agrees with NumPy or raises.
 """
 
-import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
 import numpy as _np
 from numpy import dtypes as dtypes, exceptions as exceptions, typing as typing
 
-from pyocl import _exports, _public_names  # noqa: F401  (the first sets public paths)
+from pyocl import _exports, _imports, _public_names  # noqa: F401  (the first sets public paths)
 from pyocl._old_names import load_array as _load_pickle  # noqa: F401
 from pyocl.array import _left_out, _methods, _namespace, _operators  # noqa: F401
 from pyocl.array._base import inspection as _inspection
@@ -60,7 +59,7 @@ else:
 
     def __getattr__(name: str) -> object:
         if name in _operators.EXTENSIONS:
-            return _importlib.import_module(f"{__name__}.{name}")
+            return _imports.load(f"{__name__}.{name}")
         if name == "polynomial":  # its series are a few coefficients, which belong on the host
             return _np.polynomial
         hint = ""

@@ -6,12 +6,12 @@ import functools
 import inspect
 import sys
 from collections.abc import Collection
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from pyocl._core.queues import use
+from pyocl._imports import load
 from pyocl.array._base import ON_THE_HOST, Array, view_of
 from pyocl.errors import ArgumentError
 
@@ -76,7 +76,7 @@ def _counterpart(function: Any) -> Any:
     name = function.__name__
     for part in _DISPATCHING:
         if getattr(functools.reduce(getattr, part.split(".")[1:], np), name, None) is function:
-            ours: Any = getattr(import_module(__package__ + part), name, None)
+            ours: Any = getattr(load(__package__ + part), name, None)
             # One that reads no elements is NumPy's own, and must not dispatch again.
             return function.__wrapped__ if ours is function else ours
     return _special_counterpart(function)
@@ -89,7 +89,7 @@ def _special_counterpart(ufunc: np.ufunc) -> Any:
     if inspect.unwrap(theirs) is not ufunc:
         return None
     name = "jn" if ufunc.__name__ == "jv" else ufunc.__name__  # SciPy's jn is its jv
-    return getattr(import_module("pyocl.array.special"), name, None)
+    return getattr(load("pyocl.array.special"), name, None)
 
 
 def overrides(other: object, method: str) -> bool:

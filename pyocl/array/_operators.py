@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -163,7 +163,7 @@ class Operators:
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in API_VERSIONS:
             raise InvalidValue(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
-        return import_module(__package__)
+        return sys.modules[__package__]
 
     __array_function__ = array_function
     __array_ufunc__ = array_ufunc

@@ -68,6 +68,45 @@ signal.raise_signal(signal.SIGUSR1)
     assert run_python(PRELUDE + steps) == "called\n"
 
 
+@pytest.mark.parametrize("part", ["cl.Buffer", "cl.array.linalg", "cl.sparse"])
+def test_ctrl_c_during_a_first_use_leaves_the_import_lock_free(run_python, part):
+    steps = f"""
+import _imp, sys
+def press_with_the_lock_held(frame, event, function):
+    if event == "c_return" and function is _imp.acquire_lock:
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+before = handlers()
+{part.rpartition(".")[0]}
+try:
+    sys.setprofile(press_with_the_lock_held)
+    {part}
+except KeyboardInterrupt:
+    print(_imp.lock_held(), handlers() == before)
+"""
+    assert run_python(PRELUDE + steps) == "False True\n"
+
+
+def test_an_import_may_install_a_handler_or_keep_the_one_it_found(run_python, tmp_path):
+    (tmp_path / "library.py").write_text("""
+import ctypes, signal
+signal.signal(signal.SIGUSR1, lambda *_: print("new"))
+found = (ctypes.c_void_p * 32)()
+ctypes.CDLL(None).sigaction(signal.SIGUSR2, None, found)
+""")
+    steps = """
+from pyocl._imports import load
+for number in signal.SIGUSR1, signal.SIGUSR2:
+    signal.signal(number, lambda *_: print("old"))
+ctypes.CDLL(None).sigaction(signal.SIGUSR2, load("library").found, None)
+cl.Buffer
+signal.raise_signal(signal.SIGUSR1)
+signal.raise_signal(signal.SIGUSR2)
+"""
+    assert run_python(PRELUDE + steps) == "new\nold\n"
+
+
 def test_a_sigfpe_handler_gets_all_but_the_divisions_of_kernels(run_python):
     steps = """
 signal.signal(signal.SIGFPE, lambda *_: print("called"))

@@ -11,7 +11,7 @@ import pyocl
 
 PACKAGE = Path(pyocl.__file__).parent
 LAYERS = """
-    _version _native errors constants _dtypes _structs dtypes _extras _tables _old_names
+    _version _native _imports errors constants _dtypes _structs dtypes _extras _tables _old_names
     _public_names _scipy_hints raw
     _core.base _core.devices _core.queues _core.memory _core.compiler
     _core.arguments _core.kernels _core
@@ -29,9 +29,10 @@ LAYERS = """
     cli._base cli._system cli._scripts cli._solve cli types _notebook _hints __init__ __main__
 """.split()  # noqa: SIM905
 """Each part imports only those before it. For annotations alone, it may import any."""
-MAY_CALL_C = ("_native", "errors", "constants", "raw", "_core")
+MAY_CALL_C = ("_native", "_imports", "errors", "constants", "raw", "_core")
 SLOW_OR_OPTIONAL = {"cli._solve.mpi_job", "cli._solve.solving", "sparse", "testing._runner"}
 """The modules of pyocl that a function may import, so that a program without them starts sooner."""
+LOADED_BY_THE_CALLER = {"asyncio", "scipy.io", "scipy.sparse"}
 NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
 OF_OTHER_LIBRARIES = {"_exit", "_getframe", "_pyocl_holds", "_pyocl_token"}
 """Those of ``os`` and ``sys`` are documented. The others are pyocl's, on PyOpenCL's objects."""
@@ -128,6 +129,12 @@ def late_imports(everything):
     for module, target, _, place in own_imports(everything):
         if place == "function" and target.name not in SLOW_OR_OPTIONAL:
             yield f"{module.file} imports {target.name} in a function"
+    for module in everything:
+        if not module.name.startswith(("cli", "testing", "_imports")):
+            for name, place in module.imports:
+                is_late = place == "function" and name not in LOADED_BY_THE_CALLER
+                if is_late or name in ("importlib", "importlib.import_module"):
+                    yield f"{module.file} imports {name}; use _imports.load, which survives Ctrl-C"
 
 
 def foreign_privates(everything):

@@ -32,6 +32,8 @@ def test_the_source_keeps_the_rule(rule):
         ("deep_imports", "blas.py", "from pyocl._runtime.stream import Stream"),
         ("deep_imports", "blas.py", "from pyocl._runtime import stream"),
         ("late_imports", "blas.py", "def late():\n    from pyocl.array import Array"),
+        ("late_imports", "blas.py", "def late():\n    import json"),
+        ("late_imports", "blas.py", "from importlib import import_module"),
         ("foreign_privates", "blas.py", "def context_of(queue):\n    return queue._reference"),
         ("foreign_privates", "blas.py", "hasattr(x, '_reference')"),
         ("foreign_privates", "blas.py", "from pyocl._runtime import _hidden"),

@@ -24,6 +24,7 @@ from pyocl._core.compiler.includes import Origin
 from pyocl._core.compiler.program_state import compiled_text, device_index, target_devices
 from pyocl._core.devices import Context, Device, context_of, devices_of, quirks, quirks_of
 from pyocl._core.queues import profiling, running_operation
+from pyocl._imports import load
 from pyocl._native import lib
 from pyocl.constants import BinaryType, BuildStatus
 from pyocl.errors import BuildError, Error, InvalidValue, UnsupportedError
@@ -156,9 +157,7 @@ def build_executable(
 
 def start_build(work: Callable[[], Program]) -> Future[Program]:
     """Build on a thread, since most drivers block even when they are given a callback."""
-    from concurrent.futures import Future
-
-    future: Future[Program] = Future()
+    future: Future[Program] = load("concurrent.futures").Future()
     future.set_running_or_notify_cancel()
 
     def build() -> None:

@@ -14,6 +14,7 @@ import stat
 from pathlib import Path
 
 from pyocl._core.compiler.diagnostics import warn
+from pyocl._imports import load
 from pyocl.errors import CacheWarning, InvalidValue
 
 DEFAULT_MEBIBYTES = 512
@@ -34,9 +35,7 @@ def location() -> Path:
 
 @functools.cache
 def _default_location() -> Path:
-    import platformdirs
-
-    return platformdirs.user_cache_path("pyocl", appauthor=False)
+    return Path(load("platformdirs").user_cache_dir("pyocl", appauthor=False))
 
 
 def limit() -> int:

@@ -21,6 +21,7 @@ from pyocl._core.base import living_states, wrap_borrowed
 from pyocl._core.compiler.lexer import c_string
 from pyocl._core.devices import DEBUG_FOLDER_VARIABLE
 from pyocl._core.queues import Queue
+from pyocl._imports import load
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
@@ -45,11 +46,9 @@ def current_stack() -> list[Call]:
     """Innermost first, and empty outside ``pyocl debug``."""
     if not is_on():
         return []
-    import traceback  # slow to import
-
     return [
         Call(str(frame.f_globals.get("__name__")), frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_stack(inspect.currentframe())
+        for frame, line in load("traceback").walk_stack(inspect.currentframe())
     ]
 
 
@@ -78,14 +77,12 @@ def labelled(unit: Source) -> Source:
 
 def _write_record(file: File, callers: list[tuple[str, int]], is_ours: bool) -> str:
     """Write down a file and where it may have come from, and return its label."""
-    import json  # slow to import
-
     record: dict[str, object] = {"name": file.name, "text": file.text, "is_ours": is_ours}
     if file.path:
         record["path"] = os.path.abspath(file.path)  # noqa: PTH100
     else:
         record |= {"callers": callers, "holders": [] if is_ours else _modules_holding(file.text)}
-    text = json.dumps(record)
+    text = load("json").dumps(record)
     label = hashlib.sha256(text.encode()).hexdigest()[:16]
     # It exists if it was built before. The folder is gone if this process outlived the command.
     with (

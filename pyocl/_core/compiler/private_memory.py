@@ -15,6 +15,7 @@ from pyocl._core.base import address_of
 from pyocl._core.compiler.binary_formats import bitcode_in
 from pyocl._core.compiler.program_state import device_index
 from pyocl._core.devices import Device, quirks
+from pyocl._imports import load
 from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
@@ -39,8 +40,7 @@ def stack_bytes() -> int:
     """The stack of a thread that was started with the system's defaults."""
     if sys.platform != "linux":
         return _SMALL_STACK
-    import resource
-
+    resource = load("resource")
     limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
     return _STACK_WITHOUT_LIMIT if limit == resource.RLIM_INFINITY else limit
 

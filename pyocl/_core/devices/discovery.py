@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from pyocl._core.base import FIND_DRIVERS, TEXT, WORDS, before_exit, fetch_list, releases, threads
 from pyocl._core.devices import quirks
+from pyocl._imports import load
 from pyocl._native import ffi, lib
 from pyocl.errors import ArgumentError, Error
 
@@ -64,8 +65,7 @@ class Place(NamedTuple):
                 return library
             raise Unusable("the file is empty")
         if self.sort is Sort.EMBEDDED:
-            from importlib import metadata
-
+            metadata = load("importlib.metadata")
             with contextlib.suppress(metadata.PackageNotFoundError):
                 for file in metadata.files(self.name) or ():
                     if file.name in EMBEDDED_DRIVERS:

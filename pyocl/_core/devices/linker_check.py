@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 
+from pyocl._imports import load
 from pyocl.errors import UnsupportedError
 
 _IN_TRIAL = "_PYOCL_LINKER_TRIAL"
@@ -24,12 +25,9 @@ def require_linker(platform_name: str) -> None:
 
     The trial has a process of its own, since a driver may abort.
     """
-    import shutil
-
-    if shutil.which("ld") or _IN_TRIAL in os.environ:
+    if load("shutil").which("ld") or _IN_TRIAL in os.environ:
         return
-    import subprocess
-
+    subprocess = load("subprocess")
     unseen = f"0x{os.urandom(7).hex()}"  # which no cache of the driver's can hold
     environment = {**os.environ, _IN_TRIAL: "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", _TRIAL, platform_name, unseen]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyocl._engines.base import View
+from pyocl._imports import load
 
 Host = NDArray[Any]
 
@@ -20,10 +21,9 @@ Host = NDArray[Any]
 @functools.cache
 def _scipy_linalg() -> Any:
     try:
-        import scipy.linalg
+        return load("scipy.linalg")
     except ImportError:
         return None
-    return scipy.linalg
 
 
 def can_take(view: View) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import re
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.queues import Queue
 from pyocl._extras import require
+from pyocl._imports import load
 from pyocl.array._base import Place, stream_at
 from pyocl.errors import InvalidValue, OutOfMemory
 from pyocl.sparse._algebra import Matrix, asmatrix
@@ -75,7 +75,7 @@ def format_suffix(file: Path) -> str:
 @contextmanager
 def reading(file: Path, kind: str) -> Iterator[IO[bytes]]:
     """Open and unpack a file. What goes wrong after that is blamed on its contents."""
-    unpacker = importlib.import_module(_UNPACKERS.get(file.suffix.lower(), "io"))
+    unpacker = load(_UNPACKERS.get(file.suffix.lower(), "io"))
     with unpacker.open(file, "rb") as stream:
         try:
             yield stream
