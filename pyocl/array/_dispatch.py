@@ -12,7 +12,7 @@ import numpy as np
 
 from pyocl._core.queues import use
 from pyocl._imports import load
-from pyocl.array._base import ON_THE_HOST, Array, view_of
+from pyocl.array._base import ON_THE_HOST, Array, downloaded, view_of
 from pyocl.errors import ArgumentError
 
 _DISPATCHING = ("", ".linalg", ".fft", ".emath", ".lib.stride_tricks")
@@ -51,8 +51,8 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
     options.pop("indices", None)
     targets = inputs[:1] if method == "at" else options.get("out", ())
     if targets and all(isinstance(each, np.ndarray) for each in targets):  # as in host += x
-        options = {name: _downloaded(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(_downloaded, inputs), **options)
+        options = {name: downloaded(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(downloaded, inputs), **options)
     name, function = ufunc.__name__, _counterpart(ufunc)
     if method != "__call__":
         name, function = f"{name}.{method}", getattr(function, method, None)
@@ -63,11 +63,6 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
     if len(options.get("out", ())) == 1:
         (options["out"],) = options["out"]
     return function(*inputs, **options)
-
-
-def _downloaded(value: Any) -> Any:
-    """Return a device array's copy on the host, and anything else as it is."""
-    return value.get() if isinstance(value, Array) else value
 
 
 @functools.lru_cache(maxsize=1024)

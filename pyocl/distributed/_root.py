@@ -12,7 +12,7 @@ from pyocl._core.base import whole_number
 from pyocl._core.queues import Queue
 from pyocl._extras import require
 from pyocl.array import Array, asarray
-from pyocl.array._base import element_dtype
+from pyocl.array._base import downloaded, element_dtype
 from pyocl.distributed._assembly import assembled
 from pyocl.distributed._base.ranks import Ranks
 from pyocl.distributed._devices import stream_for_host_data
@@ -96,7 +96,7 @@ def scatter(
         host: NDArray[Any] = np.empty(0)
         if ranks.rank == root:
             given = one_dimensional("scatter()", "whole", whole, stream)
-            host = np.ascontiguousarray(given.get() if isinstance(given, Array) else given)
+            host = np.ascontiguousarray(downloaded(given))
         size, dtype = ranks.allgather((host.size, host.dtype))[root]
         element_dtype(dtype, stream)
         partition = partition or Partition.even(size, ranks.size)

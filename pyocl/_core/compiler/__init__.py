@@ -6,12 +6,12 @@ from pyocl._core.compiler import (
     cache_folder as cache_folder,
     creation as creation,
     diagnostics as diagnostics,
-    includes as includes,
     lexer as lexer,
     library as library,
     private_memory as private_memory,
     probe_source as probe_source,
     source as source,
+    source_files as source_files,
 )
 from pyocl._core.compiler.building import BuildInfo as BuildInfo, origins_of as origins_of
 from pyocl._core.compiler.creation import from_source as from_source

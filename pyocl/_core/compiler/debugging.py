@@ -26,8 +26,8 @@ from pyocl._native import ffi, lib
 from pyocl.errors import Error
 
 if TYPE_CHECKING:
-    from pyocl._core.compiler.includes import File
     from pyocl._core.compiler.source import Source
+    from pyocl._core.compiler.source_files import File
 
 LABEL_MARK = "#pyocl-"
 

@@ -10,7 +10,8 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
-from pyocl._core.compiler.includes import File, Origin
+from pyocl._core.compiler.includes import Origin
+from pyocl._core.compiler.source_files import File
 from pyocl._core.devices import quirks
 from pyocl.errors import BuildWarning
 

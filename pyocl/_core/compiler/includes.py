@@ -8,21 +8,18 @@ message holds the answer. The build is then repeated with that answer.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pyocl._core.compiler import lexer
 from pyocl._core.compiler.lexer import Directive, c_string
+from pyocl._core.compiler.source_files import MAX_CHARACTERS, File, fingerprint, read, too_large
 from pyocl.errors import InvalidValue
 
-MAX_CHARACTERS = 32 << 20
-_PART = 1 << 16
 MAX_DEPTH = 100
 MAX_INCLUDES = 20_000
 MAX_DIRECTIVES = 500_000
@@ -35,38 +32,12 @@ LIBRARY_FOLDER = str(Path(__file__).parents[2] / "include")
 """Searched last, for ``<pyocl/...>``."""
 
 QUESTION = "pyocl-include"
-_OTHER_SPACE = "[\xa0\u2000-\u200a\u202f\u205f\u3000]"
 _HEADER_NAME = r'"[^"\n]+"|<[^<>\n]+>'
 _HAS_INCLUDE = rf"\b__has_include(_next)?\s*\(\s*({_HEADER_NAME})\s*\)"
 _OPERATORS = frozenset({"__has_include", "__has_include_next"})
 _DEFINED = r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))"
 _LINE_NUMBER = r'(?:line )?(\d{1,9})\b\s*(?:"((?:\\.|[^"\\])*)".*)?'
-_NOT_UTF_8 = "[\udc80-\udcff]"
 _STRINGIZE = "#define PYOCL_QUOTE(x) #x\n#define PYOCL_TEXT(x) PYOCL_QUOTE(x)\n"
-
-
-class File(NamedTuple):
-    name: str
-    """What messages call it, until a ``#line``."""
-    text: str
-    path: str | None = None
-    """None for text from memory."""
-    real_path: str | None = None
-    next_folder: int | None = None
-    """Where in the include folders its ``#include_next`` starts; None for a plain ``#include``."""
-    read_error: str | None = None
-    """Why it has no text. That matters only if an active branch includes it."""
-    alias: str | None = None
-    shift: int = 0
-    """The name that a ``#line`` of the user's gives it, and what that adds to line numbers."""
-
-    @property
-    def shown_name(self) -> str:
-        return self.alias or self.name
-
-    @property
-    def identity(self) -> str:
-        return self.real_path or f"\0{self.name}"
 
 
 class Origin(NamedTuple):
@@ -84,60 +55,6 @@ class _Scan(NamedTuple):
     is_once: bool
     ends_in_comment: bool
     has_includes: bool
-
-
-def read(path: str) -> File:
-    with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:  # noqa: PTH123
-        # In parts, since a read allocates all that it asks for.
-        parts = islice(iter(lambda: stream.read(_PART), ""), MAX_CHARACTERS // _PART + 1)
-        return checked(path, "".join(parts), path)
-
-
-def fingerprint(path: str) -> bytes | None:
-    """A hash of a file's content; empty if it cannot be read, and None if there is no such file."""
-    if not os.path.isfile(path):  # noqa: PTH113
-        return None
-    try:
-        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-            # A longer file is refused, whatever follows.
-            size = min(os.fstat(stream.fileno()).st_size, 4 * MAX_CHARACTERS + _PART)
-            return hashlib.sha256(stream.read(size)).digest()
-    except OSError:
-        return b""
-
-
-def checked(name: str, text: str, path: str | None = None) -> File:
-    if len(text) > MAX_CHARACTERS:
-        raise _too_large(name)
-    if "\0" in text:
-        raise InvalidValue(f"{name} holds NUL bytes; if it is UTF-16, save it as UTF-8")
-    # Some drivers call the whole text input.cl, and a log must tell the two apart.
-    name = f"./{name}" if name == "input.cl" else name
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return File(name, with_plain_spaces(_as_utf_8(text)), path, path and os.path.realpath(path))
-
-
-def _as_utf_8(text: str) -> str:
-    """Other bytes become escapes in literals, where they are data, and U+FFFD elsewhere."""
-    if text.isascii() or not re.search(_NOT_UTF_8, text):
-        return text
-
-    def escaped(found: re.Match[str]) -> str:
-        return f"\\{ord(found[1]) & 0xFF:o}" if found[1] else found[0]
-
-    return "".join(
-        re.sub(rf"\\\\|\\?({_NOT_UTF_8})", escaped, token)
-        if token[0] in "\"'"
-        else re.sub(_NOT_UTF_8, "\N{REPLACEMENT CHARACTER}", token)
-        for token in lexer.tokens(text)
-    )
-
-
-def with_plain_spaces(text: str) -> str:
-    """Code from web pages has no-break spaces, which only some compilers take for spaces."""
-    if text.isascii() or not re.search(_OTHER_SPACE, text):
-        return text
-    return lexer.substitute(_OTHER_SPACE, lambda _: " ", text)
 
 
 class Expansion:
@@ -197,7 +114,7 @@ class Expansion:
         self._lines += text.count("\n")
         self._size += len(text)
         if self._size > MAX_CHARACTERS:
-            raise _too_large(f"{self._roots[-1].name}, with what it includes,")
+            raise too_large(f"{self._roots[-1].name}, with what it includes,")
 
     def _go_to(self, file: File, line: int) -> None:
         self._write(f"#line {line + file.shift} {c_string(file.shown_name)}\n")
@@ -437,9 +354,3 @@ def _include_guard(text: str, directives: list[Directive]) -> str | None:
     named = re.fullmatch(pattern, first.rest)
     outside = lexer.without_comments(text[: first.start] + text[last.end :])
     return named[1] if named and not outside.strip() else None
-
-
-def _too_large(name: str) -> InvalidValue:
-    return InvalidValue(
-        f"{name} is longer than {MAX_CHARACTERS >> 20} MiB; pass large tables in a buffer"
-    )

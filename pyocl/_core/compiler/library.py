@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyocl._core.compiler import built_in_header, cache_entries, creation, includes
+from pyocl._core.compiler import built_in_header, cache_entries, creation, source_files
 from pyocl._core.compiler.building import require_sound_compiler, timed_build
 from pyocl._core.compiler.program_state import devices_for
 from pyocl._core.compiler.source import ARGUMENT_INFO, Source, in_memory, prepare
@@ -68,7 +68,7 @@ def _from_cache(cls: type[Program], context: Context, bare: Source, key: str) ->
 
 
 def _are_unchanged(files: dict[str, bytes | None]) -> bool:
-    return all(includes.fingerprint(path) == was for path, was in files.items())
+    return all(source_files.fingerprint(path) == was for path, was in files.items())
 
 
 def _compiled(

@@ -10,8 +10,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from pyocl._core.compiler import debugging, includes, lexer
-from pyocl._core.compiler.includes import Expansion, File, Origin, with_plain_spaces
+from pyocl._core.compiler import debugging, lexer, source_files
+from pyocl._core.compiler.includes import Expansion, Origin
+from pyocl._core.compiler.source_files import File, with_plain_spaces
 from pyocl._dtypes import DType, c_name, vector_of
 from pyocl._structs import Struct
 from pyocl.errors import ArgumentError, InvalidValue
@@ -75,7 +76,7 @@ def in_memory(text: str, name: str = "<source>") -> File:
         raise ArgumentError(
             f"source must be a str, not {type(text).__name__}; Program.from_file reads a file"
         )
-    return includes.checked(name, text)
+    return source_files.checked(name, text)
 
 
 def with_filler_arguments(text: str) -> str:
@@ -110,7 +111,7 @@ def prepare(
     if not isinstance(preamble, str):
         raise ArgumentError(f"preamble must be a str of OpenCL C, not {type(preamble).__name__}")
     roots = [File("<defines>", with_plain_spaces(macros))] if macros else []
-    roots += [includes.checked("<preamble>", preamble), file] if preamble else [file]
+    roots += [source_files.checked("<preamble>", preamble), file] if preamble else [file]
     expansion = Expansion(roots, [*_folders(include_dirs), *folders], _header_files(headers))
     flags = with_plain_spaces(" ".join([*words, ARGUMENT_INFO]))
     return Source(expansion.text, flags, expansion, stack=debugging.current_stack())

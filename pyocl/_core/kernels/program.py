@@ -36,11 +36,11 @@ from pyocl._core.compiler import (
     ProgramState,
     building,
     creation,
-    includes,
     is_linkable,
     library,
     probe_source,
     source as sources,
+    source_files,
     target_devices,
 )
 from pyocl._core.devices import (
@@ -147,7 +147,7 @@ class Program(Handle):
         context: Context | None = None,
     ) -> Program:
         """Build a ``.cl`` file, after ``preamble``, such as the declaration of a `Struct`."""
-        file = includes.read(os.fsdecode(path))
+        file = source_files.read(os.fsdecode(path))
         build = _builder(cls, file, file.text, options, defines, include_dirs, preamble)
         return build(resolve_context(context))
 
@@ -301,7 +301,7 @@ class Program(Handle):
 
 def _builder(
     cls: type[Program],
-    file: includes.File,
+    file: source_files.File,
     text: str,
     options: Options,
     defines: Defines | None,

@@ -4,6 +4,7 @@ from pyocl.array._base.array import (
     Array as Array,
     array_of as array_of,
     container_of as container_of,
+    downloaded as downloaded,
     from_host as from_host,
     is_scalar as is_scalar,
     stream_among as stream_among,

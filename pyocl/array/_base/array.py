@@ -532,6 +532,11 @@ def from_host(host: NDArray[Any], stream: Stream) -> Array:
     return Array._container(view)
 
 
+def downloaded(value: Any) -> Any:
+    """Return a device array's copy on the host, and anything else as it is."""
+    return value.get() if isinstance(value, Array) else value
+
+
 def is_scalar(value: object) -> bool:
     """Whether ``value`` is an array without axes that behaves as one of NumPy's scalars."""
     return bool(getattr(value, "_is_scalar", False))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyocl._runtime import Stream, stream_for
-from pyocl.array._base import Array, default_real, from_host, host_array, stream_among
+from pyocl.array._base import Array, default_real, downloaded, from_host, host_array, stream_among
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
 __all__ = [
@@ -100,23 +100,23 @@ def load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False, **options
 
 def save(file: Any, arr: Array | ArrayLike, allow_pickle: bool = True) -> None:
     """Wait, and write an array to an ``.npy`` file."""
-    np.save(file, _on_host(arr), allow_pickle)
+    np.save(file, downloaded(arr), allow_pickle)
 
 
 def savez(file: Any, *args: Array | ArrayLike, **kwds: Any) -> None:
     """Wait, and write arrays to an ``.npz`` file, under their keywords or from ``arr_0`` on."""
-    np.savez(file, *map(_on_host, args), **{name: _on_host(x) for name, x in kwds.items()})
+    np.savez(file, *map(downloaded, args), **{name: downloaded(x) for name, x in kwds.items()})
 
 
 def savez_compressed(file: Any, *args: Array | ArrayLike, **kwds: Any) -> None:
     """As `savez`, with compression."""
-    named = {name: _on_host(x) for name, x in kwds.items()}
-    np.savez_compressed(file, *map(_on_host, args), **named)
+    named = {name: downloaded(x) for name, x in kwds.items()}
+    np.savez_compressed(file, *map(downloaded, args), **named)
 
 
 def savetxt(fname: Any, X: Array | ArrayLike, *args: Any, **options: Any) -> None:
     """Wait, and write a vector or a matrix as text, with NumPy's options."""
-    np.savetxt(fname, _on_host(X), *args, **options)
+    np.savetxt(fname, downloaded(X), *args, **options)
 
 
 def loadtxt(fname: Any, dtype: DTypeLike = float, *args: Any, **options: Any) -> Any:
@@ -189,7 +189,3 @@ def _uploaded(function: str, host: NDArray[Any], stream: Stream) -> Array:
             f"{function}: the device cannot hold this data of dtype {host.dtype}; read it with "
             f"np.{function}, and pass its numbers to xp.asarray, with a dtype that the device has"
         ) from error
-
-
-def _on_host(value: object) -> Any:
-    return value.get() if isinstance(value, Array) else value

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from pyocl._core.base import refuse_pyopencl
 from pyocl._core.queues import Queue, profiled_as
-from pyocl.array._base import Array, Place, is_scipy_matrix, stream_among, stream_at
+from pyocl.array._base import Array, Place, downloaded, is_scipy_matrix, stream_among, stream_at
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.inputs import from_device_csr, from_triplets, triplet_arrays
 from pyocl.sparse._algebra.matrix import (
@@ -67,7 +67,7 @@ def asmatrix(
             element = matrix_dtype(dtype, A[0].dtype, stream)
             rows, was_reordered = from_device_csr(A[0], A[1:], wanted, element, stream)
             return matrix_from(rows, format, block_size, was_reordered=was_reordered)
-        data, indices, indptr = (part.get() if isinstance(part, Array) else part for part in A)
+        data, indices, indptr = map(downloaded, A)
         host, was_reordered = canonicalised(from_arrays(data, indices, indptr, wanted))
     elif hasattr(A, "local_rows"):
         raise ArgumentError(

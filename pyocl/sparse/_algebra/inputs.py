@@ -7,7 +7,7 @@ from typing import Any
 import pyocl.array as xp
 from pyocl._dtypes import DType
 from pyocl._runtime import Stream
-from pyocl.array._base import Array
+from pyocl.array._base import Array, downloaded
 from pyocl.errors import ArgumentError, InvalidValue
 from pyocl.sparse._algebra.entries import entry_rows
 from pyocl.sparse._algebra.operands import extremes, given_array, values_on
@@ -64,7 +64,7 @@ def from_device_csr(
     indices, indptr = map(given_array, pattern)
     if not _is_consistent(data, indices, indptr, shape):
         # The host's checks say what is wrong.
-        host = [part.get() if isinstance(part, Array) else part for part in (indices, indptr)]
+        host = [downloaded(indices), downloaded(indptr)]
         from_arrays(data.get(), host[0], host[1], shape)
     values = values_on("the matrix", data, dtype, stream)
     indices, indptr = (

@@ -19,6 +19,7 @@ from pyocl.array._base import (
     array_of,
     as_view,
     check_dtype,
+    downloaded,
     element_dtype,
     from_host,
     host_array,
@@ -184,7 +185,7 @@ def given_array(value: object) -> Array | NDArray[Any]:
 def values_on(role: str, values: Array | NDArray[Any], dtype: DType, stream: Stream) -> Array:
     """Return numbers in ``dtype`` on a stream, unless that loses more than precision."""
     if not isinstance(values, Array) or view_of(values).stream is not stream:
-        host = values.get() if isinstance(values, Array) else values
+        host = downloaded(values)
         return from_host(converted_values(role, host, dtype), stream)
     # The host's check has the messages, so it is shown the dtype and a value that overflows.
     converted_values(role, np.empty(0, values.dtype), dtype)

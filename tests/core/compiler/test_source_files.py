@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pyocl as cl
-from pyocl._core.compiler import diagnostics, includes, source
+from pyocl._core.compiler import diagnostics, includes, source, source_files
 
 KERNEL = "kernel void k(global int *out) { *out = VALUE; }\n"
 
@@ -36,7 +36,7 @@ def failure(*arguments, build=cl.Program.from_file, **keywords):
 
 
 def expanded(path, options=(), **keywords):
-    return source.prepare(includes.read(str(path)), options, **keywords)
+    return source.prepare(source_files.read(str(path)), options, **keywords)
 
 
 def test_includes_behave_as_in_c(write, tmp_path):
@@ -124,7 +124,7 @@ def test_a_missing_header_and_an_open_comment(write, tmp_path):
 
 def test_limits(write, monkeypatch):
     with pytest.raises(cl.InvalidValue, match="longer than 32 MiB"):
-        cl.Program(" " * (includes.MAX_CHARACTERS + 1))
+        cl.Program(" " * (source_files.MAX_CHARACTERS + 1))
     main = write({f"{n}.h": f'#include "{n + 1}.h"' for n in range(110)})
     with pytest.raises(cl.InvalidValue, match="more than 100 deep"):
         cl.Program.from_file(main.with_name("0.h"))
@@ -286,7 +286,7 @@ def test_an_unreadable_header_is_named_if_its_branch_is_active(write, monkeypatc
             raise PermissionError(13, "Permission denied", path)
         return open(path, *arguments, **keywords)  # noqa: PTH123
 
-    monkeypatch.setattr(includes, "open", refusing, raising=False)
+    monkeypatch.setattr(source_files, "open", refusing, raising=False)
     main = write({"main.cl": '#if VALUE\n#include "locked.h"\n#endif\n' + KERNEL, "locked.h": ""})
     assert result(cl.Program.from_file(main, defines={"VALUE": 0})) == 0
     message = failure(main, defines={"VALUE": 1})
