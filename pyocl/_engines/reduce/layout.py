@@ -28,7 +28,8 @@ MIN_PACKED = 2048
 
 # Enough columns for long contiguous reads, and few enough for their totals to stay in cache.
 CPU_MAX_WIDTH = 128
-CPU_BAND_ELEMENTS = 8192
+# A band is read column by column. In a larger one, the hardware's prefetcher loses its way.
+CPU_BAND_ELEMENTS = 512
 # Less work than this does not pay for waking another core.
 CPU_MIN_CHUNK = 1 << 16
 # Several chunks per core even out cores that are busy with something else.
@@ -407,7 +408,9 @@ def _cpu_sharing(
             "long loops short; reduce the array in parts"
         )
     width = min(width, max(1, budget // (elements // splits + CPU_COLUMN_STEPS * lanes)))
-    band = max(1, CPU_BAND_ELEMENTS // (width * lanes * 4)) * 4 if shares_lines else max(1, steps)
+    # In batches. Many columns take two, so that their totals are loaded and stored less often.
+    least = 2 if 2 * width > CPU_MAX_WIDTH else 1
+    band = max(least, CPU_BAND_ELEMENTS // (width * lanes * BATCH) if shares_lines else steps)
     return _Sharing(width, splits, band, max(1, min(CPU_MIN_CHUNK, budget // 2) // splits))
 
 

@@ -221,26 +221,26 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
     const Index_ begin = layout.packs * split / layout.splits;
     const Index_ end = is_skipped ? begin : layout.packs * (split + 1) / layout.splits;
     Totals_pack_ totals[IS_WHOLE ? 1 : MAX_WIDTH];
+    // The packs of a batch come from distant parts, each with a hardware prefetch stream.
+    const Index_ gap = (end - begin) / BATCH, first_end = begin + gap;
     Index_ from = begin;
     do {
-        const Index_ to = IS_WHOLE ? end : min((long)end, (long)from + layout.band);
-        // The packs of a batch come from distant parts, each with a hardware prefetch stream.
-        const Index_ gap = (to - from) / BATCH;
+        const Index_ to = IS_WHOLE ? first_end : min((long)first_end, (long)from + layout.band);
         for (int slot = 0; slot < width; slot++) {
             const Start_ start = start_of_(&layout, first + slot);
             Totals_pack_ total = neutral_pack_();
             if (from > begin)
                 total = totals[slot];
-            for (Index_ at = from; at < from + gap; at++)
+            for (Index_ at = from; at < to; at++)
                 total = all_combined_pack_(total, batch_(&layout, start.place, at, gap ARGUMENTS));
-#if BATCH > 1
-            for (Index_ at = from + gap * BATCH; at < to; at++)
-                total = all_combined_pack_(total, pack_(&layout, start.place, at ARGUMENTS));
-#endif
-            if (to < end) {
+            if (to < first_end) {
                 totals[slot] = total;
                 continue;
             }
+#if BATCH > 1
+            for (Index_ at = begin + gap * BATCH; at < end; at++)
+                total = all_combined_pack_(total, pack_(&layout, start.place, at ARGUMENTS));
+#endif
             const COLUMN(Totals) column =
                 completed_(joined_(total, false), &layout, start.place, split,
                            is_skipped ? 0 : layout.leftovers, layout.splits ARGUMENTS);
@@ -253,7 +253,7 @@ KERNEL void reduce_(SHARED_PARAMETERS, global uint *ended, LAYOUT_PARAMETERS PAR
             store_(column, shrunk, start, &layout, split, SHARED_ARGUMENTS);
         }
         from = to;
-    } while (from < end);
+    } while (from < first_end);
 }
 
 KERNEL void merge_(SHARED_PARAMETERS, const long count, const int splits, const int width)

@@ -415,10 +415,13 @@ class Power(Binary):
     def __init__(self, name: str, doc: str, special: dict[float, dict[str, str]], **code: str):
         super().__init__(name, np.power, doc, **code)
         self._checked = Binary(name, np.power, doc, **code)
-        self._special = {
-            exponent: Binary(name, np.power, doc, **{**self._code, **own})
-            for exponent, own in special.items()
-        }
+        # With the general case in its kernel, a complex whole power is four times slower on Intel.
+        whole = {**self._code, "c": "F(pown_)($a, (int)$b.x)"}
+        self._special: dict[float, Binary]
+        self._special = dict.fromkeys(range(-99, 100), Binary(name, np.power, doc, **whole))
+        for exponent, own in special.items():
+            usual = whole if exponent in self._special else self._code
+            self._special[exponent] = Binary(name, np.power, doc, **{**usual, **own})
 
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands

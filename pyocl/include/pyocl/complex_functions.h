@@ -136,24 +136,31 @@ FUNCTION_ COMPLEX_ pyocl_cexpm1(COMPLEX_ z_)
                       power_.y);
 }
 
-FUNCTION_ COMPLEX_ pyocl_cpow(COMPLEX_ a_, COMPLEX_ b_)
+// Small whole powers are products, as in NumPy, so that 1j ** 2 is exactly -1.
+FUNCTION_ COMPLEX_ pyocl_cpown_(COMPLEX_ a_, int n_)
 {
-    if (b_.x == 0 && b_.y == 0)
+    if (n_ == 0)
         return (COMPLEX_)(1, 0);
     if (a_.x == 0 && a_.y == 0)
-        return b_.x > 0 ? (COMPLEX_)(0, 0) : (COMPLEX_)(NAN, NAN);
-    if (b_.y != 0 || b_.x != trunc(b_.x) || fabs(b_.x) >= 100)
-        return pyocl_cexp(pyocl_cmul(b_, pyocl_clog(a_)));
-    // Small whole powers are products, as in NumPy, so that 1j ** 2 is exactly -1.
-    if (b_.x == 1)
+        return n_ > 0 ? (COMPLEX_)(0, 0) : (COMPLEX_)(NAN, NAN);
+    if (n_ == 1)
         return a_;
-    if (b_.x == 2 || b_.x == 3)
-        return pyocl_cmul(a_, b_.x == 2 ? a_ : pyocl_cmul(a_, a_));
+    if (n_ == 2 || n_ == 3)
+        return pyocl_cmul(a_, n_ == 2 ? a_ : pyocl_cmul(a_, a_));
     COMPLEX_ result_ = (COMPLEX_)(1, 0);
-    for (int bits_ = (int)fabs(b_.x); bits_; bits_ >>= 1, a_ = pyocl_cmul(a_, a_))
+    for (uint bits_ = abs(n_); bits_; bits_ >>= 1, a_ = pyocl_cmul(a_, a_))
         if (bits_ & 1)
             result_ = pyocl_cmul(result_, a_);
-    return b_.x < 0 ? pyocl_cdiv((COMPLEX_)(1, 0), result_) : result_;
+    return n_ < 0 ? pyocl_cdiv((COMPLEX_)(1, 0), result_) : result_;
+}
+
+FUNCTION_ COMPLEX_ pyocl_cpow(COMPLEX_ a_, COMPLEX_ b_)
+{
+    if (b_.y == 0 && b_.x == trunc(b_.x) && fabs(b_.x) < 100)
+        return pyocl_cpown_(a_, (int)b_.x);
+    if (a_.x == 0 && a_.y == 0)
+        return b_.x > 0 ? (COMPLEX_)(0, 0) : (COMPLEX_)(NAN, NAN);
+    return pyocl_cexp(pyocl_cmul(b_, pyocl_clog(a_)));
 }
 
 FUNCTION_ COMPLEX_ pyocl_csinh(COMPLEX_ z_)

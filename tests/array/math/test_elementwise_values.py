@@ -269,6 +269,15 @@ def test_powers_that_have_their_own_code_keep_pows_special_values(real):
             assert_within_ulps(got.get(), np.power(host.astype("longdouble"), exponent), real)
 
 
+def test_whole_powers_of_complex_numbers_are_the_general_ones(real):
+    host = np.array([0, 1j, -1, 1.1 - 0.3j, np.inf, complex(1, np.nan)], np.result_type(real, 1j))
+    z = xp.asarray(host)
+    for exponent in (0, 1, 3, 4.0, 7 + 0j, -2, 99, -99, 100):
+        got = (z**exponent).get()
+        np.testing.assert_array_equal(got, (z ** xp.asarray(np.full_like(host, exponent))).get())
+        np.testing.assert_allclose(got[:4], host[:4] ** exponent, rtol=500 * np.finfo(real).eps)
+
+
 def test_a_modulus_neither_overflows_nor_underflows(real):
     parts = of_every_size(real)
     host = np.empty((parts.size,) * 2, np.result_type(real, 1j))
