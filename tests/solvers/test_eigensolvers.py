@@ -1,5 +1,7 @@
 """``lobpcg`` and ``eigsh`` against dense eigenvalues."""
 
+import sys
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -9,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyocl as cl
 from pyocl import solvers, sparse
 from pyocl.errors import InvalidValue
+from pyocl.solvers._eigen import direct, transformation
+from pyocl.solvers._eigen.pencil import Pencil
 
 thorough = pytest.mark.thorough
 
@@ -99,6 +103,43 @@ def test_a_start_of_the_wrong_shape_is_refused(shape):
 def test_eigsh_misses_no_copy(options, wanted):
     A = poisson(8)
     check(solvers.eigsh(A, len(wanted), **options), A, wanted)
+
+
+@thorough
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("has_scipy", [True, False])
+def test_a_shift_within_the_spectrum_with_factors_and_without(dtype, has_scipy, monkeypatch):
+    phases = sp.diags(np.exp(1j * np.arange(25)) if dtype == "complex64" else np.ones(25))
+    A, B = (phases @ poisson(5) @ phases.conj()).astype(dtype), mass(5, "float32")
+    spectrum = scipy.linalg.eigvalsh(dense(A), dense(B))
+    sigma = 0.7 * spectrum[9] + 0.3 * spectrum[10]
+    nearest = np.sort(np.argsort(abs(spectrum - sigma))[:4])
+    matrix, masses = sparse.asmatrix(A), sparse.asmatrix(B)
+    with monkeypatch.context() as patch:
+        if has_scipy:
+            patch.setattr(transformation, "METHODS", {})
+        else:
+            patch.setitem(sys.modules, "scipy.sparse", None)
+        result = solvers.eigsh(matrix, 4, masses, sigma=sigma)
+    check(result, A, nearest, B)
+
+
+@thorough
+def test_a_stiff_matrix_that_iterations_cannot_invert(matrices):
+    A = sparse.read(matrices / "bcsstk13.mtx").to_scipy()
+    lowest = scipy.linalg.eigvalsh(dense(A), subset_by_index=[0, 3])
+    result = solvers.eigsh(A, 4, sigma=0)
+    assert result.converged
+    assert_allclose(result.values.get(), lowest, rtol=1e-5)
+
+
+@thorough
+def test_only_a_narrow_band_is_factored():
+    order = np.random.default_rng(0).permutation(2500)
+    shuffled = poisson(50)[order][:, order]
+    cases = (shuffled, True), (shuffled + poisson(50), False)
+    for A, is_factored in cases:
+        assert bool(direct.factors_of(Pencil("eigsh()", A, "M", None), -1.0)) == is_factored
 
 
 @thorough

@@ -9,6 +9,7 @@ from pyocl.array import Array
 from pyocl.errors import InvalidValue
 from pyocl.solvers._base import Operator, for_space, has_diagonal, operator
 from pyocl.solvers._eigen.blocks import Host
+from pyocl.solvers._eigen.direct import factors_of
 from pyocl.solvers._eigen.pencil import Basis, Pencil
 from pyocl.solvers._iterative import METHODS
 
@@ -51,6 +52,7 @@ class ShiftInvert(Regular):
     def __init__(self, pencil: Pencil, shift: float, inverse: Operator[Array] | None) -> None:
         super().__init__(pencil, shift)
         self._preconditioner, space = inverse, pencil.space
+        self._factors = factors_of(pencil, shift) if inverse is None else None
         self._method = "cg"
         self._shifted = for_space(pencil.A.operator, space)
         if shift:
@@ -63,6 +65,11 @@ class ShiftInvert(Regular):
 
     def __call__(self, basis: Basis) -> Array:
         pencil = self.pencil
+        if self._factors:
+            x, residual = self._factors.solve(basis.duals[0])
+            if residual <= pencil.eps**0.25:
+                return x[None]
+            self._factors = None
         while True:
             solved = METHODS[self._method](
                 self._shifted, basis.duals[0], rtol=self._rtol, M=self._preconditioner
