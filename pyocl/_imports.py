@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import signal
 import sys
 import threading
@@ -11,6 +12,9 @@ from typing import Any
 from pyocl._native import lib
 
 _loaded: dict[str, object] = {}
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=lib.pyocl_resume_signals_in_child)
 
 
 def load(name: str) -> Any:

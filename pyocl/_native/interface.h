@@ -13,6 +13,7 @@ void pyocl_restore_signals(void);
 void pyocl_defer_signals(const int *numbers, int count);
 int pyocl_defers_signals(void);
 void pyocl_resume_signals(void);
+void pyocl_resume_signals_in_child(void);
 void *pyocl_driver_symbol(const void *object, const char *name);
 
 /* loader.c */

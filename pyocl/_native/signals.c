@@ -11,6 +11,7 @@ static void pyocl_restore_signals(void) {}
 static void pyocl_defer_signals(const int *numbers, int count) {}
 static int pyocl_defers_signals(void) { return 0; }
 static void pyocl_resume_signals(void) {}
+static void pyocl_resume_signals_in_child(void) {}
 static void preempt_llvm(const void *object) {}
 static void *pyocl_driver_symbol(const void *object, const char *name) { return NULL; }
 #else
@@ -158,6 +159,13 @@ static void pyocl_resume_signals(void) {
         has_arrived[number] = 0;
         raise(number);
     }
+}
+
+/* After a fork, the thread that deferred them or that held the lock may be gone. */
+static void pyocl_resume_signals_in_child(void) {
+    init_lock(&signals_lock);
+    for (int number = 1; number < STANDARD_SIGNALS; number++) has_arrived[number] = 0;
+    if (is_deferring) pyocl_resume_signals();
 }
 
 /* A driver may first use LLVM at a launch, on a thread of its own, where no bracket reaches. So

@@ -107,6 +107,30 @@ signal.raise_signal(signal.SIGUSR2)
     assert run_python(PRELUDE + steps) == "new\nold\n"
 
 
+def test_a_child_that_is_forked_during_a_first_use_gets_its_signals(run_python, tmp_path):
+    (tmp_path / "library.py").write_text("""
+import os, signal, threading, warnings
+def fork():
+    if (child := os.fork()) == 0:
+        try:
+            signal.raise_signal(signal.SIGINT)
+            os._exit(0)
+        except KeyboardInterrupt:
+            os._exit(7)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+warnings.simplefilter("ignore")
+thread = threading.Thread(target=fork)
+thread.start()
+thread.join()
+""")
+    steps = """
+from pyocl._imports import load
+signal.signal(signal.SIGINT, signal.default_int_handler)
+load("library")
+"""
+    assert run_python(PRELUDE + steps) == "7\n"
+
+
 def test_a_sigfpe_handler_gets_all_but_the_divisions_of_kernels(run_python):
     steps = """
 signal.signal(signal.SIGFPE, lambda *_: print("called"))

@@ -5,7 +5,7 @@
 typedef struct { Offset_ extent, factor, shift; Place_ step; } Axis_;
 typedef struct {
     Offset_ results, columns, width, splits;
-    Offset_ band;  // on a CPU, the packs to add to a column before turning to the next
+    Offset_ band;  // on a CPU, the batches to add to a column before turning to the next
     Offset_ side_by_side;  // on a GPU, whether neighbouring work-items take different columns
     Offset_ packs, leftovers;  // of one column
     Offset_ rest;  // what whole packs leave of the LANE_AXIS, or if ACROSS where its last one starts

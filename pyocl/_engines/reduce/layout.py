@@ -408,7 +408,7 @@ def _cpu_sharing(
             "long loops short; reduce the array in parts"
         )
     width = min(width, max(1, budget // (elements // splits + CPU_COLUMN_STEPS * lanes)))
-    # In batches. Many columns take two, so that their totals are loaded and stored less often.
+    # Many columns take two batches at a time, to load and store their totals less often.
     least = 2 if 2 * width > CPU_MAX_WIDTH else 1
     band = max(least, CPU_BAND_ELEMENTS // (width * lanes * BATCH) if shares_lines else steps)
     return _Sharing(width, splits, band, max(1, min(CPU_MIN_CHUNK, budget // 2) // splits))

@@ -416,6 +416,7 @@ class Power(Binary):
         super().__init__(name, np.power, doc, **code)
         self._checked = Binary(name, np.power, doc, **code)
         # With the general case in its kernel, a complex whole power is four times slower on Intel.
+        # The range is that in which `pyocl_cpow` multiplies.
         whole = {**self._code, "c": "F(pown_)($a, (int)$b.x)"}
         self._special: dict[float, Binary]
         self._special = dict.fromkeys(range(-99, 100), Binary(name, np.power, doc, **whole))

@@ -22,10 +22,12 @@ ALWAYS_ALLOWED_PRODUCTS = 2 * 10**9
 MAX_RELATIVE_WIDTH = 8
 # The entries of the band. The factors take far fewer, and at most seconds and a gigabyte or so.
 MAX_BAND_ENTRIES = 10**8
+# Finding the band takes some 50 bytes on the host for each entry of the matrix.
+MAX_ENTRIES = 5 * 10**6
 
 
 class Factors:
-    """Those of a SciPy matrix."""
+    """The LU factors of a SciPy matrix."""
 
     def __init__(self, matrix: Any) -> None:
         self._matrix, self._lu = matrix, load("scipy.sparse.linalg").splu(matrix)
@@ -40,30 +42,33 @@ class Factors:
 
 
 def factors_of(pencil: Pencil, shift: float) -> Factors | None:
-    """Return None without SciPy, for other operators than matrices, or if they may be large."""
+    """Return None without SciPy, for an operator that is no matrix, or if factors may be large."""
     parts = [part.operator for part in (pencil.A, pencil.B) if part]
-    if not all(isinstance(part, Matrix) and part.nnz <= MAX_BAND_ENTRIES for part in parts):
+    if not all(isinstance(part, Matrix) and part.nnz <= MAX_ENTRIES for part in parts):
         return None
     try:
-        sparse = load("scipy.sparse")
-    except ImportError:
+        shifted = _on_host(pencil, shift)
+        width, rows = _bandwidth(shifted), pencil.size
+        is_cheap = width**2 <= max(ALWAYS_ALLOWED_PRODUCTS / rows, MAX_RELATIVE_WIDTH * rows)
+        if not is_cheap or width * rows > MAX_BAND_ENTRIES:
+            return None
+    except (ImportError, MemoryError):
         return None
-    dtype = np.result_type(pencil.space.dtype, np.float64)
+    try:
+        return Factors(shifted)
+    except (RuntimeError, MemoryError):  # If it is singular, the iterations will say so.
+        return None
+
+
+def _on_host(pencil: Pencil, shift: float) -> Any:
+    sparse, dtype = load("scipy.sparse"), np.result_type(pencil.space.dtype, np.float64)
 
     def scaled(part: BlockOperator) -> Any:
         matrix: Any = part.operator
         return matrix.to_scipy().astype(dtype) / part.unit
 
     mass = scaled(pencil.B) if pencil.B else sparse.eye_array(pencil.size)
-    shifted = (scaled(pencil.A) - shift * mass).tocsc()
-    width, rows = _bandwidth(shifted), pencil.size
-    is_cheap = width**2 <= max(ALWAYS_ALLOWED_PRODUCTS / rows, MAX_RELATIVE_WIDTH * rows)
-    if not is_cheap or width * rows > MAX_BAND_ENTRIES:
-        return None
-    try:
-        return Factors(shifted)
-    except (RuntimeError, MemoryError):  # If it is singular, the iterations will say so.
-        return None
+    return (scaled(pencil.A) - shift * mass).tocsc()
 
 
 def _bandwidth(matrix: Any) -> int:
