@@ -72,6 +72,7 @@ def test_both_find_a_repeated_eigenvalue_twice():
         ({"v0": np.full(4, np.nan)}, "NaN"),
         ({"M": poisson(3)}, "one size"),
         ({"M": -poisson(2)}, "'M' is not positive definite"),
+        ({"A": poisson(8), "M": sp.diags(np.arange(64, dtype=poisson(8).dtype))}, "without mass"),
         ({"A": sp.triu(poisson(2))}, "'A' is not symmetric"),
         ({"A": poisson(2) * np.nan}, "NaN"),
     ],

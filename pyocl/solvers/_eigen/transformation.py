@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 import pyocl.array as xp
@@ -12,6 +14,7 @@ from pyocl.solvers._eigen.blocks import Host
 from pyocl.solvers._eigen.direct import factors_of
 from pyocl.solvers._eigen.pencil import Basis, Pencil
 from pyocl.solvers._iterative import METHODS
+from pyocl.solvers._preconditioners import Jacobi
 
 INNER_TOLERANCE_IN_EPSILONS = 10
 
@@ -23,14 +26,20 @@ class Regular:
         self.pencil, self.shift = pencil, shift
         self._rtol = INNER_TOLERANCE_IN_EPSILONS * pencil.eps
 
+    @cached_property
+    def _scaling(self) -> Jacobi[Array] | None:
+        mass = self.pencil.B
+        try:
+            return Jacobi(mass.operator) if mass and has_diagonal(mass.operator) else None
+        except InvalidValue:  # a zero on the diagonal
+            raise self.pencil.indefinite_mass() from None
+
     def __call__(self, basis: Basis) -> Array:
         """Return the product with a block of one vector."""
         pencil = self.pencil
         image = pencil.A(basis.vectors)
         if pencil.B:
-            mass = pencil.B.operator
-            scaling = "jacobi" if has_diagonal(mass) else None
-            solved = METHODS["cg"](mass, image[0], rtol=self._rtol, M=scaling)
+            solved = METHODS["cg"](pencil.B.operator, image[0], rtol=self._rtol, M=self._scaling)
             if not solved.residual <= pencil.eps**0.25:
                 raise pencil.indefinite_mass()
             image = solved.x[None] * pencil.B.unit
