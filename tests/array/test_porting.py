@@ -59,7 +59,7 @@ def test_agrees(code):
         ("m.divmod(v, 2, out=o)", TypeError, "first, second"),
         ("v.view([('re', 'f4'), ('im', 'f4')]) + 1", TypeError, r"field, such as x\['re'\]"),
         ("v.astype('int32', casting='safe')", TypeError, "drop that"),
-        ("v.flags['CARRAY']", KeyError, "use C_CONTIGUOUS"),
+        ("v.flags['ROW_MAJOR']", KeyError, "use C_CONTIGUOUS"),
         ("v.data", AttributeError, r"x\.buffer"),
         ("v == None", TypeError, "is None"),
         ("m.errstate(divide='raise')", ValueError, "isfinite"),

@@ -85,6 +85,14 @@ def test_eigenvalues_and_least_squares(wrap):
 
 
 @pytest.mark.thorough
+@WRAPPERS
+def test_scipys_lobpcg_takes_a_matrix(wrap):
+    start = np.random.default_rng(0).normal(size=(N, 2)).astype("float32")
+    found, _ = linalg.lobpcg(wrap(sparse.asmatrix(SYMMETRIC)), start, tol=1e-2, maxiter=50)
+    assert_allclose(np.sort(found), np.linalg.eigvalsh(SYMMETRIC.toarray())[-2:], rtol=1e-4)
+
+
+@pytest.mark.thorough
 def test_a_class_is_not_taken_for_an_operator():
     with pytest.raises(cl.ArgumentError, match="the class Jacobi; pass an instance"):
         linear_operator(solvers.Jacobi)

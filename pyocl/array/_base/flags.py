@@ -14,6 +14,10 @@ _SHORT_NAMES = {
     "W": "writeable",
     "O": "owndata",
     "A": "aligned",
+    "B": "behaved",
+    "CA": "carray",
+    "FA": "farray",
+    "X": "writebackifcopy",
 }
 
 
@@ -59,6 +63,26 @@ class ArrayFlags:
     def aligned(self) -> bool:
         """Always true, since a device needs that."""
         return True
+
+    @property
+    def behaved(self) -> bool:
+        """Whether the array is aligned and writeable."""
+        return self.writeable
+
+    @property
+    def carray(self) -> bool:
+        """Whether it is `behaved` and `c_contiguous`."""
+        return self.behaved and self.c_contiguous
+
+    @property
+    def farray(self) -> bool:
+        """Whether it is `behaved` and `fnc`."""
+        return self.behaved and self.fnc
+
+    @property
+    def writebackifcopy(self) -> bool:
+        """Always false: only NumPy's C API makes such arrays."""
+        return False
 
     @property
     def owndata(self) -> bool:

@@ -67,6 +67,8 @@ test_rows = table(
     refused(lambda m, Z: Z.getfield("f4", 8)),
     lambda m, a: (x := a.astype("f4", "F", "same_kind", False), x.flags.f_contiguous),
     lambda m, S: [S.T.astype("f4", order, copy=False).flags.fnc for order in "CFAK"],
+    lambda m, S: [x.flags[name] for x in (S, S.T) for name in ("B", "CA", "FA", "X", "CARRAY")],
+    lambda m, S: (frozen(S).flags.behaved, S.flags.carray),
     refused(lambda m, S: S.astype("i4", casting="safe")),
     lambda m, S: S.view(m.ndarray),
     lambda m, S: (frozen(S.view())[1:].T.flags.writeable, S.flags.writeable),
