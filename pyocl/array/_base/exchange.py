@@ -31,7 +31,10 @@ _READERS = {
     ("sklearn.metrics._classification", "brier_score_loss"),
     ("sklearn.metrics.pairwise", "additive_chi2_kernel"),
 }
-_READER_DEPTH = 7  # calls from one of them to here
+# This does not dispatch. It applies ``x.strides`` to ``np.asarray(x)`` unchecked, and may go beyond
+# ``x``, so it needs a copy of all the memory that ``x`` is a view of.
+_AS_STRIDED = ("numpy.lib._stride_tricks_impl", "as_strided")
+_CALLER_DEPTH = 7  # calls from one of those to here
 
 
 def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
@@ -40,11 +43,15 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     A caller who asked for no copy may take it for the array itself, so theirs is read-only.
     """
     if copy is not False:
+        callers = [] if copy else _callers()
+        if _AS_STRIDED in callers and view.size:
+            return _in_a_copy_of_its_block(view)
         # In the array's own order, or ``order="F"`` would make a writable copy of this one.
         is_fortran = not view.contiguous and reversed_axes(view).contiguous
         host = download(reversed_axes(view)).T if is_fortran else download(view)
         values = np.asarray(host, dtype)
-        values.flags.writeable = bool(copy) or values.dtype != view.dtype or _is_for_a_reader()
+        is_for_a_reader = not _READERS.isdisjoint(callers)
+        values.flags.writeable = bool(copy) or values.dtype != view.dtype or is_for_a_reader
         return values
     if dtype is not None and np.dtype(dtype) != view.dtype:
         raise InvalidValue(
@@ -56,15 +63,20 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     return shared
 
 
-def _is_for_a_reader() -> bool:
-    """Whether one of `_READERS` is converting its arguments."""
+def _callers() -> list[tuple[str, str]]:
+    """Return the module and the name of each function that is converting an array."""
     frame: FrameType | None = sys._getframe()
-    for _ in range(_READER_DEPTH):
-        if not (frame := frame and frame.f_back):
-            return False
-        if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _READERS:
-            return True
-    return False
+    callers: list[tuple[str, str]] = []
+    while len(callers) < _CALLER_DEPTH and (frame := frame and frame.f_back):
+        callers.append((frame.f_globals.get("__name__", ""), frame.f_code.co_name))
+    return callers
+
+
+def _in_a_copy_of_its_block(view: View) -> NDArray[Any]:
+    _ = view.block.buffer_to_read  # Pending elements cannot be read as bytes.
+    memory = download(view.retyped(np.dtype(np.uint8)).rearranged((view.block.nbytes,), None, 0))
+    memory.flags.writeable = False
+    return np.ndarray(view.shape, view.dtype, memory, view.offset, view.strides)
 
 
 def dlpack_device(view: View) -> tuple[int, int]:

@@ -26,6 +26,17 @@ def test_strides_stay_within_the_memory(shape, strides, message):
         as_strided(xp.empty(8, "float32")[1:], shape, strides)
 
 
+@pytest.mark.parametrize("part", [np.s_[::2, 1:], np.s_[::-1], np.s_[1:2, :1], np.s_[...]])
+def test_numpys_own_as_strided_finds_the_arrays_layout(part):
+    def windows(x):
+        return np.lib.stride_tricks.as_strided(x, (2, 2, 2), (*x.strides, x.strides[1]))
+
+    host = np.arange(30, dtype="float32").reshape(6, 5)
+    found = windows((xp.asarray(host) + 1)[part])
+    np.testing.assert_array_equal(found, windows((host + 1)[part]))
+    assert not found.flags.writeable
+
+
 def test_overlapping_elements_are_read_only():
     x = xp.empty(8, "float32")
     for view in (as_strided(x, (2, 4), (4, 4)), sliding_window_view(x, 2, writeable=True)):
