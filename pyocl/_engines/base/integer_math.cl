@@ -5,7 +5,11 @@ static inline T F(floor_divide)(T a, T b)
 {
     if (b == 0)
         return 0;
-#if SIGNED
+#if BITS <= 16
+    // CPUs divide floats in vectors, but not integers. The half keeps the quotient much further
+    // from a whole number than the division's error.
+    return (T)(int)floor((a + (b > 0 ? 0.5f : -0.5f)) / b);
+#elif SIGNED
     if (b == -1)
         return (T)(0 - (WORD)a);
     const T quotient = a / b;

@@ -284,3 +284,13 @@ def test_a_modulus_neither_overflows_nor_underflows(real):
     host.real, host.imag = parts, parts[:, None]
     with np.errstate(all="ignore"):
         assert_within_ulps(abs(xp.asarray(host)).get(), np.hypot(host.real, host.imag), real)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+def test_short_integers_divide_exactly(dtype):
+    """They are divided as floats, where a multiple of the divisor could round down."""
+    ends = np.iinfo(dtype).min, np.iinfo(dtype).max
+    host = np.unique(np.r_[-40:41, ends, np.linspace(*ends, 52).astype(int)].astype(dtype))
+    x = xp.asarray(host)
+    np.testing.assert_array_equal((x // x[:, None]).get(), host // host[:, None], strict=True)
