@@ -44,6 +44,11 @@ def names(m):
         "m.zeros((2, 3), 'float32', order='C')",
         "m.full_like(a, 2, order='K')",
         "m.eye(2, dtype='float32', order='C')",
+        "m.stack([v == None, None != v, m.equal(None, v)])",
+        "z == None",
+        "m.round(v / 7, m.argmin(v))",
+        "m.fft.fftfreq(m.argmax(v)).astype('float32')",
+        "m.asarray([(v[0] / 2).is_integer(), v.sum().is_integer(), m.argmax(v).is_integer()])",
     ],
 )
 def test_agrees(code):
@@ -61,7 +66,8 @@ def test_agrees(code):
         ("v.astype('int32', casting='safe')", TypeError, "drop that"),
         ("v.flags['ROW_MAJOR']", KeyError, "use C_CONTIGUOUS"),
         ("v.data", AttributeError, r"x\.buffer"),
-        ("v == None", TypeError, "is None"),
+        ("m.less(v, None)", TypeError, "None has no order"),
+        ("v.__array_interface__", AttributeError, r"x\.get\(\)"),
         ("m.errstate(divide='raise')", ValueError, "isfinite"),
         ("m.copyto(m.empty(4, 'int32'), 1.5)", TypeError, "astype"),
         ("m.cross(v, v)", ValueError, "3 elements"),

@@ -207,6 +207,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
         def ctypes(self) -> NoReturn:
             raise AttributeError(f"an Array has no 'ctypes', nor a host address; {ON_THE_HOST}")
 
+        @property
+        def __array_interface__(self) -> NoReturn:  # which Pillow asks for
+            raise AttributeError(f"an Array has no '__array_interface__'; {ON_THE_HOST}")
+
         # NumPy takes anything with a `dtype` for one, and so would SciPy's ``output=x``.
         @property
         def __numpy_dtype__(self) -> NoReturn:
@@ -414,6 +418,10 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
 
     def __trunc__(self) -> int:
         return int(self._scalar("trunc"))
+
+    def is_integer(self) -> bool:
+        """Wait, and tell whether a 0-d array is a whole number, as NumPy's scalars do."""
+        return float(self._scalar("is_integer")).is_integer()
 
     def __hash__(self) -> int:
         """Wait, and hash what would be a scalar in NumPy as the number that it equals."""

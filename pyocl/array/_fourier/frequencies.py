@@ -13,8 +13,10 @@ from pyocl.array._base import (
     Place,
     array_of,
     as_view,
+    downloaded,
     element_or_default,
     from_host,
+    is_scalar,
     stream_at,
 )
 from pyocl.array._fourier.checks import Axes, many_axes
@@ -60,6 +62,7 @@ def _frequencies(
     dtype = element_or_default(dtype, stream)
     if dtype.kind != "f":
         raise ArgumentError(f"{name}: dtype must be a real floating type, not {dtype}")
+    n = downloaded(n).item() if is_scalar(n) else n
     if not isinstance(n, int | np.integer) or n < 1:
         raise InvalidValue(f"{name}: 'n' must be a positive integer, not {n!r}")
     return from_host(function(int(n), float(d)).astype(dtype, copy=False), stream)

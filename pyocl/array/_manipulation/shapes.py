@@ -256,11 +256,28 @@ def broadcast_to(array: Array | ArrayLike, shape: Integers, subok: bool = False)
 
 
 def broadcast_arrays(*arrays: Array | ArrayLike, subok: bool = False) -> tuple[Array, ...]:
-    """Return views of the arrays, all broadcast to one shape."""
+    """Return views of the arrays, all broadcast to one shape.
+
+    None, a string or a NumPy array of objects or strings gives a NumPy array.
+    """
     stream = stream_among(*arrays)
-    views = [as_view("broadcast_arrays", each, stream) for each in arrays]
-    extents = np.broadcast_shapes(*(view.shape for view in views))
-    return tuple(container_of(view.broadcast(extents)) for view in views)
+    parts: list[Any] = [
+        np.asarray(each) if _is_for_the_host(each) else as_view("broadcast_arrays", each, stream)
+        for each in arrays
+    ]
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    results: list[Any] = [
+        container_of(part.broadcast(shape)) if type(part) is View else np.broadcast_to(part, shape)
+        for part in parts
+    ]
+    return tuple(results)
+
+
+def _is_for_the_host(value: object) -> bool:
+    """Matplotlib's bars broadcast their styles together with their numbers."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "OSU"
+    return value is None or isinstance(value, str)
 
 
 def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

@@ -15,6 +15,7 @@ from pyocl.array._base import (
     as_view,
     as_views,
     container_of,
+    integer,
     stream_among,
     view_of,
 )
@@ -171,8 +172,7 @@ def clip(
 
 def round(a: Operand, decimals: int = 0, out: Array | None = None) -> Array:
     """Round to ``decimals`` places, and halves to even."""
-    if not isinstance(decimals, int | np.integer):
-        raise ArgumentError(f"round: decimals must be an integer, not {decimals!r}")
+    decimals = integer("round", "decimals", decimals)
     a = _array("round", a, out)
     is_integer = a.dtype.kind in "iu"
     if is_integer and decimals >= 0:

@@ -388,9 +388,13 @@ class Comparison(Binary):
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands
         if x1 is None or x2 is None:
-            raise ArgumentError(
-                f"{self.__name__}: an array cannot be compared with None; "
-                "write `x is None` or `x is not None`"
+            if self._operator not in ("==", "!="):
+                raise ArgumentError(f"{self.__name__}: None has no order; compare with a number")
+            # No element equals None.
+            like = as_view(self.__name__, x2 if x1 is None else x1)
+            x1, x2 = (
+                array_of(as_view(self.__name__, False, like.stream).broadcast(like.shape)),
+                True,
             )
         try:
             return super()._apply(x1, x2, out=out, dtype=dtype)

@@ -126,6 +126,7 @@ def test_bad_operands_are_refused_by_name():
     for junk in (None, "1", object()):
         with pytest.raises(TypeError):
             x + junk
+    for junk in ("1", object()):
         with pytest.raises(TypeError):
             operator.eq(x, junk)
     records = xp.zeros(3, [("a", "i4")])
