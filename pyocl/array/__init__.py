@@ -38,7 +38,7 @@ _public_names.publish(__name__)
 flatiter, ufunc = _flat.FlatIterator, _ufuncs.Ufunc
 __all__ += ["flatiter", "ufunc"]
 # After `publish`, which would load them.
-__all__ += ["emath", "fft", "lib", "linalg", "random", "special", "testing"]
+__all__ += ["emath", "fft", "lib", "linalg", "polynomial", "random", "special", "testing"]
 # So that `from pyocl.array.exceptions import AxisError` works.
 _sys.modules.update({f"{__name__}.{n}": globals()[n] for n in ("dtypes", "exceptions", "typing")})
 
@@ -48,6 +48,7 @@ if _typing.TYPE_CHECKING:
         fft as fft,
         lib as lib,
         linalg as linalg,
+        polynomial as polynomial,
         random as random,
         special as special,
         testing as testing,
@@ -60,8 +61,6 @@ else:
     def __getattr__(name: str) -> object:
         if name in _operators.EXTENSIONS:
             return _imports.load(f"{__name__}.{name}")
-        if name == "polynomial":  # its series are a few coefficients, which belong on the host
-            return _np.polynomial
         hint = ""
         if name == "to_device":
             hint = ": that is PyOpenCL's name; use asarray(host), with queue= for another queue"

@@ -22,7 +22,7 @@ from pyocl.errors import ArgumentError, InvalidValue
 
 Operator = Callable[[Any, Array | ArrayLike], Array]
 
-EXTENSIONS = ("emath", "fft", "lib", "linalg", "random", "special", "testing")
+EXTENSIONS = ("emath", "fft", "lib", "linalg", "polynomial", "random", "special", "testing")
 """The modules of `pyocl.array` that load on first use."""
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _UFUNCS = "__array_ufunc__"

@@ -1,0 +1,73 @@
+"""``numpy.polynomial``, whose series are a few coefficients that belong on the host.
+
+Its evaluations take what is no ``ndarray`` for a single point, so they are wrapped here.
+"""
+
+import functools as _functools
+import sys as _sys
+import types as _types
+import typing as _typing
+
+import numpy as _np
+from numpy.polynomial import (
+    Chebyshev as Chebyshev,
+    Hermite as Hermite,
+    HermiteE as HermiteE,
+    Laguerre as Laguerre,
+    Legendre as Legendre,
+    Polynomial as Polynomial,
+    set_default_printstyle as set_default_printstyle,
+)
+
+from pyocl.array import _base
+
+_Function = _typing.Callable[..., _typing.Any]
+
+
+def _at_every_point(function: _Function, name: str) -> _Function:
+    """Give each series, whose parameter is ``name``, the axes that pair it with every point."""
+
+    @_functools.wraps(function)
+    def evaluate(x: _typing.Any, *args: _typing.Any, **options: _typing.Any) -> _typing.Any:
+        if not isinstance(x, _base.Array):
+            return function(x, *args, **options)
+        options.update(zip((name, "tensor"), args, strict=False))
+        series = _np.array(options[name], ndmin=1)
+        # Single coefficients broadcast as they are, and need no upload.
+        if options.get("tensor", True) and (series.ndim > 1 or name == "r"):
+            series = series.reshape(series.shape + (1,) * x.ndim)
+        return function(x, **{**options, name: series})
+
+    return evaluate
+
+
+def _on_the_host(function: _Function) -> _Function:
+    @_functools.wraps(function)
+    def evaluate(*args: _typing.Any, **options: _typing.Any) -> _typing.Any:
+        named = {name: _base.downloaded(value) for name, value in options.items()}
+        return function(*map(_base.downloaded, args), **named)
+
+    return evaluate
+
+
+def _wrapped(kind: str) -> _types.ModuleType:
+    theirs, ours = getattr(_np.polynomial, kind), _types.ModuleType(f"{__name__}.{kind}")
+    for name, value in vars(theirs).items():
+        if name.endswith(("val", "valfromroots")):
+            value = _at_every_point(value, "c" if name.endswith("val") else "r")
+        elif name.endswith(("2d", "3d", "valnd")):
+            value = _on_the_host(value)
+        if name == "__all__" or not name.startswith("_"):
+            setattr(ours, name, value)
+    _sys.modules[ours.__name__] = ours  # so that names can be imported from it
+    return ours
+
+
+chebyshev = _wrapped("chebyshev")
+hermite = _wrapped("hermite")
+hermite_e = _wrapped("hermite_e")
+laguerre = _wrapped("laguerre")
+legendre = _wrapped("legendre")
+polynomial = _wrapped("polynomial")
+polyutils = _wrapped("polyutils")
+__all__ = [name for name in globals() if name[0] != "_"]
