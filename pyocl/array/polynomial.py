@@ -24,19 +24,14 @@ from pyocl.array import _base
 _Function = _typing.Callable[..., _typing.Any]
 
 
-def _at_every_point(function: _Function, name: str) -> _Function:
-    """Give each series, whose parameter is ``name``, the axes that pair it with every point."""
+def _at_every_point(function: _Function) -> _Function:
+    """Give a stack of series the axes that pair each with every point."""
 
     @_functools.wraps(function)
-    def evaluate(x: _typing.Any, *args: _typing.Any, **options: _typing.Any) -> _typing.Any:
-        if not isinstance(x, _base.Array):
-            return function(x, *args, **options)
-        options.update(zip((name, "tensor"), args, strict=False))
-        series = _np.array(options[name], ndmin=1)
-        # Single coefficients broadcast as they are, and need no upload.
-        if options.get("tensor", True) and (series.ndim > 1 or name == "r"):
-            series = series.reshape(series.shape + (1,) * x.ndim)
-        return function(x, **{**options, name: series})
+    def evaluate(x: _typing.Any, c: _typing.Any, tensor: bool = True) -> _typing.Any:
+        if isinstance(x, _base.Array) and tensor and _np.ndim(c) > 1:
+            c = _np.asarray(c)[(..., *(None,) * x.ndim)]
+        return function(x, c, tensor)
 
     return evaluate
 
@@ -53,10 +48,9 @@ def _on_the_host(function: _Function) -> _Function:
 def _wrapped(kind: str) -> _types.ModuleType:
     theirs, ours = getattr(_np.polynomial, kind), _types.ModuleType(f"{__name__}.{kind}")
     for name, value in vars(theirs).items():
-        if name.endswith(("val", "valfromroots")):
-            value = _at_every_point(value, "c" if name.endswith("val") else "r")
-        elif name.endswith(("2d", "3d", "valnd")):
-            value = _on_the_host(value)
+        if name.endswith(("val", "valfromroots", "valnd", "2d", "3d")):
+            value = _at_every_point(value) if name.endswith("val") else _on_the_host(value)
+            value.__module__ = ours.__name__  # where pickle looks for it
         if name == "__all__" or not name.startswith("_"):
             setattr(ours, name, value)
     _sys.modules[ours.__name__] = ours  # so that names can be imported from it

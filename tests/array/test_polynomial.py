@@ -1,5 +1,7 @@
 """NumPy's series, evaluated at the points of a device array."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -51,3 +53,13 @@ def test_the_rest_is_numpys():
 
     assert Chebyshev is np.polynomial.Chebyshev
     assert leggauss is np.polynomial.legendre.leggauss
+
+
+def test_the_evaluations_pickle_and_check_their_arguments():
+    module = xp.polynomial.polynomial
+    for function in module.polyval, module.polygrid2d:
+        assert pickle.loads(pickle.dumps(function)) is function
+    with pytest.raises(TypeError, match="multiple values"):
+        module.polyval(xp.asarray(POINTS), [1], c=[2])
+    with pytest.raises(ValueError, match="tensor"):
+        module.polyvalfromroots(xp.asarray(POINTS), POINTS, tensor=False)

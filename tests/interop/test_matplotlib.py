@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 PLOTS = {
     "plot": lambda axes, x, z: axes().plot(x, z[1]),
     "bar": lambda axes, x, z: axes().bar(x, z[1], 0.5),
-    "barh": lambda axes, x, z: axes().barh(x, z[1], left=z[2]),
+    "barh": lambda axes, x, z: axes().barh(x, z[1], left=z[2], hatch=list("/x-o")),
     "bar with errors": lambda axes, x, z: axes().bar(range(4), [1, 2, 3, 4], yerr=x),
     "imshow": lambda axes, x, z: axes().imshow(z, vmin=z[0, 1]),
     "surface": lambda axes, x, z: axes(projection="3d").plot_surface(x[:, None], x, z),

@@ -44,7 +44,7 @@ def as_numpy(view: View, dtype: DTypeLike | None, copy: bool | None) -> NDArray[
     """
     if copy is not False:
         callers = [] if copy else _callers()
-        if _AS_STRIDED in callers and view.size:
+        if _AS_STRIDED in callers and view.block.nbytes:
             return _in_a_copy_of_its_block(view)
         # In the array's own order, or ``order="F"`` would make a writable copy of this one.
         is_fortran = not view.contiguous and reversed_axes(view).contiguous
@@ -76,7 +76,8 @@ def _in_a_copy_of_its_block(view: View) -> NDArray[Any]:
     _ = view.block.buffer_to_read  # Pending elements cannot be read as bytes.
     memory = download(view.retyped(np.dtype(np.uint8)).rearranged((view.block.nbytes,), None, 0))
     memory.flags.writeable = False
-    return np.ndarray(view.shape, view.dtype, memory, view.offset, view.strides)
+    offset = min(max(view.offset, 0), memory.size)  # An empty view may start anywhere.
+    return np.ndarray(view.shape, view.dtype, memory, offset, view.strides)
 
 
 def dlpack_device(view: View) -> tuple[int, int]:

@@ -258,7 +258,7 @@ def broadcast_to(array: Array | ArrayLike, shape: Integers, subok: bool = False)
 def broadcast_arrays(*arrays: Array | ArrayLike, subok: bool = False) -> tuple[Array, ...]:
     """Return views of the arrays, all broadcast to one shape.
 
-    None, a string or a NumPy array of objects or strings gives a NumPy array.
+    Strings, None and NumPy's arrays of objects give NumPy arrays.
     """
     stream = stream_among(*arrays)
     parts: list[Any] = [
@@ -275,9 +275,10 @@ def broadcast_arrays(*arrays: Array | ArrayLike, subok: bool = False) -> tuple[A
 
 def _is_for_the_host(value: object) -> bool:
     """Matplotlib's bars broadcast their styles together with their numbers."""
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "OSU"
-    return value is None or isinstance(value, str)
+    if type(value) is np.ndarray:
+        return value.dtype.kind in "OSTU"
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    return first is None or isinstance(first, str | bytes)
 
 
 def unstack(x: Array | ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

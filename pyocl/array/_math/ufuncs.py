@@ -388,14 +388,14 @@ class Comparison(Binary):
     def _apply(self, *operands: Any, out: Any = None, dtype: DTypeLike | None = None) -> Array:
         x1, x2 = operands
         if x1 is None or x2 is None:
-            if self._operator not in ("==", "!="):
-                raise ArgumentError(f"{self.__name__}: None has no order; compare with a number")
+            other = as_view(self.__name__, x2 if x1 is None else x1)
+            if other.dtype.names or self._operator not in ("==", "!="):
+                raise ArgumentError(
+                    f"{self.__name__} is not defined for {other.dtype} and None; write `x is None`"
+                )
             # No element equals None.
-            like = as_view(self.__name__, x2 if x1 is None else x1)
-            x1, x2 = (
-                array_of(as_view(self.__name__, False, like.stream).broadcast(like.shape)),
-                True,
-            )
+            falses = as_view(self.__name__, False, other.stream).broadcast(other.shape)
+            x1, x2 = array_of(falses), True
         try:
             return super()._apply(x1, x2, out=out, dtype=dtype)
         except OverflowError:
