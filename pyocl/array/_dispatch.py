@@ -12,7 +12,7 @@ import numpy as np
 
 from pyocl._core.queues import use
 from pyocl._imports import load
-from pyocl.array._base import ON_THE_HOST, Array, downloaded, view_of
+from pyocl.array._base import ON_THE_HOST, Array, call_with_downloads, view_of
 from pyocl.errors import ArgumentError
 
 _DISPATCHING = ("", ".linalg", ".fft", ".emath", ".lib.stride_tricks")
@@ -51,8 +51,7 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options
     options.pop("indices", None)
     targets = inputs[:1] if method == "at" else options.get("out", ())
     if targets and all(isinstance(each, np.ndarray) for each in targets):  # as in host += x
-        options = {name: downloaded(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(downloaded, inputs), **options)
+        return call_with_downloads(getattr(ufunc, method), *inputs, **options)
     name, function = ufunc.__name__, _counterpart(ufunc)
     if method != "__call__":
         name, function = f"{name}.{method}", getattr(function, method, None)

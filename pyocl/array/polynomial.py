@@ -39,8 +39,7 @@ def _at_every_point(function: _Function) -> _Function:
 def _on_the_host(function: _Function) -> _Function:
     @_functools.wraps(function)
     def evaluate(*args: _typing.Any, **options: _typing.Any) -> _typing.Any:
-        named = {name: _base.downloaded(value) for name, value in options.items()}
-        return function(*map(_base.downloaded, args), **named)
+        return _base.call_with_downloads(function, *args, **options)
 
     return evaluate
 

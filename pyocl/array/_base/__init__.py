@@ -3,6 +3,7 @@
 from pyocl.array._base.array import (
     Array as Array,
     array_of as array_of,
+    call_with_downloads as call_with_downloads,
     container_of as container_of,
     downloaded as downloaded,
     from_host as from_host,

@@ -545,6 +545,11 @@ def downloaded(value: Any) -> Any:
     return value.get() if isinstance(value, Array) else value
 
 
+def call_with_downloads(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    """Call ``function`` with host copies in place of the device arrays among its arguments."""
+    return function(*map(downloaded, args), **{name: downloaded(x) for name, x in options.items()})
+
+
 def is_scalar(value: object) -> bool:
     """Whether ``value`` is an array without axes that behaves as one of NumPy's scalars."""
     return bool(getattr(value, "_is_scalar", False))

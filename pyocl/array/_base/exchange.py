@@ -76,8 +76,7 @@ def _in_a_copy_of_its_block(view: View) -> NDArray[Any]:
     _ = view.block.buffer_to_read  # Pending elements cannot be read as bytes.
     memory = download(view.retyped(np.dtype(np.uint8)).rearranged((view.block.nbytes,), None, 0))
     memory.flags.writeable = False
-    offset = min(max(view.offset, 0), memory.size)  # An empty view may start anywhere.
-    return np.ndarray(view.shape, view.dtype, memory, offset, view.strides)
+    return np.ndarray(view.shape, view.dtype, memory, view.offset, view.strides)
 
 
 def dlpack_device(view: View) -> tuple[int, int]:

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pyocl._runtime import Stream, stream_for
-from pyocl.array._base import Array, default_real, downloaded, from_host, host_array, stream_among
+from pyocl.array._base import (
+    Array,
+    call_with_downloads,
+    default_real,
+    downloaded,
+    from_host,
+    host_array,
+    stream_among,
+)
 from pyocl.errors import ArgumentError, InvalidValue, UnsupportedError
 
 __all__ = [
@@ -105,13 +113,12 @@ def save(file: Any, arr: Array | ArrayLike, allow_pickle: bool = True) -> None:
 
 def savez(file: Any, *args: Array | ArrayLike, **kwds: Any) -> None:
     """Wait, and write arrays to an ``.npz`` file, under their keywords or from ``arr_0`` on."""
-    np.savez(file, *map(downloaded, args), **{name: downloaded(x) for name, x in kwds.items()})
+    call_with_downloads(np.savez, file, *args, **kwds)
 
 
 def savez_compressed(file: Any, *args: Array | ArrayLike, **kwds: Any) -> None:
     """As `savez`, with compression."""
-    named = {name: downloaded(x) for name, x in kwds.items()}
-    np.savez_compressed(file, *map(downloaded, args), **named)
+    call_with_downloads(np.savez_compressed, file, *args, **kwds)
 
 
 def savetxt(fname: Any, X: Array | ArrayLike, *args: Any, **options: Any) -> None:

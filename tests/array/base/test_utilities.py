@@ -26,7 +26,7 @@ def test_strides_stay_within_the_memory(shape, strides, message):
         as_strided(xp.empty(8, "float32")[1:], shape, strides)
 
 
-@pytest.mark.parametrize("part", [np.s_[::2, 1:], np.s_[::-1], np.s_[1:2, :1], np.s_[:0]])
+@pytest.mark.parametrize("part", [np.s_[::2, 1:], np.s_[::-1], np.s_[1:2, :1], np.s_[:0], ...])
 def test_numpys_own_as_strided_finds_the_arrays_layout(part):
     def windows(x):
         return np.lib.stride_tricks.as_strided(x, (2, 2, 2), (*x.strides, x.strides[1]))

@@ -56,7 +56,7 @@ test_rows = table(
     row(lambda m, a: a.byteswap().tobytes(), on="J M c h d Z e"),
     lambda m, J: J[:, 1].byteswap(inplace=True),
     lambda m: records(m).byteswap().tobytes(),
-    lambda m, a: [after(a.copy(), "resize", to, refcheck=False) for to in (2, (4, 5), (), 0)],
+    lambda m, a: [(x := a.copy()).resize(shape) or x for shape in (2, (4, 5), (), 0)],
     lambda m, S: after(S.copy("F"), "resize", 3, 6, refcheck=False),
     lambda m, S: after(S[:], "resize", 2, 8),
     refused(lambda m, S: S[1:].resize(20)),
