@@ -39,6 +39,7 @@ def elementwise(real, complex_):
     agrees(lambda m, z: m.sqrt(z[::2, 1::3]), z, rtol=1e-5)
     agrees(lambda m, a: a[1:] // a[0].astype("int32").clip(1), numbers((9, 64), "int32"))
     agrees(lambda m, a: a.astype("float16"), a)
+    agrees(lambda m, z: m.hstack([z[:, n:40:7] for n in range(20)]), z)
     with_index = xp.elementwise("T x", "T", "x + index")(xp.asarray(a)[:, ::3]).get()
     assert_array_equal(with_index, a[:, ::3] + np.arange(200 * 67).reshape(200, 67))
 

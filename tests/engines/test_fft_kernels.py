@@ -1,13 +1,14 @@
 """The FFT kernels, against NumPy. Each length builds a program for each of its passes."""
 
 import math
+import weakref
 
 import numpy as np
 import pytest
 
 import pyocl as cl
 import pyocl.array as xp
-from pyocl._engines.fft import real_forward, real_inverse, tables, tiles, transform
+from pyocl._engines.fft import real_forward, real_inverse, tables, tiles, transform, transforms
 from pyocl._runtime import stream_for
 from pyocl.array._base import as_view
 
@@ -116,6 +117,27 @@ def test_tables_are_bounded_in_bytes(monkeypatch):
     assert 2048 < stream.pool.in_use <= 4096
     first, second = (tables.pass_table(stream, 43, np.dtype("complex64")) for _ in range(2))
     assert first is second
+
+
+def test_a_long_prime_is_replayed_until_its_table_is_evicted(monkeypatch):
+    stream, host = stream_for(None), noise((8191,), "complex64")
+    array, planned = xp.asarray(host), []
+    bluestein = transforms._bluestein
+    monkeypatch.setattr(transforms, "_bluestein", lambda *a: planned.append(bluestein(*a)))
+
+    def repeat():
+        for _ in range(6):
+            planned.clear()
+            np.testing.assert_allclose(xp.fft.fft(array).get(), np.fft.fft(host), atol=1e-2)
+
+    stream.plans.clear()
+    repeat()
+    assert not planned
+    table = weakref.ref(stream.plans[tables.__name__]["spectrum", 8191, host.dtype])
+    monkeypatch.setattr(tables, "MAX_TABLES", 1)
+    tables.pass_table(stream, 17, host.dtype)
+    assert table() is None
+    repeat()
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((2, 17, 3), 1), ((1031,), 0)], ids=str)

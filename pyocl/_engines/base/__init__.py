@@ -48,6 +48,7 @@ from pyocl._engines.base.scalar_math import constants as constants, linked as li
 from pyocl._engines.base.scaling import scaling_source as scaling_source
 from pyocl._engines.base.scripts import (
     Scalar as Scalar,
+    drop_scripts_with as drop_scripts_with,
     forbid_replay as forbid_replay,
     is_fusing as is_fusing,
     is_recording as is_recording,

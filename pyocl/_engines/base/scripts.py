@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from pyocl._core.base import native
 from pyocl._engines.base.view import View
-from pyocl._runtime import Block, NoLongerPending
+from pyocl._runtime import Block, NoLongerPending, Stream
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -78,6 +78,15 @@ def planned_write(function: Callable[..., None]) -> Callable[..., None]:
         _run(function, (target, dependents, *others), None, target)
 
     return replayed
+
+
+def drop_scripts_with(stream: Stream, constant: Block) -> None:
+    """Let a block that `is_constant` be freed: the calls that used it are planned anew."""
+    constant.is_constant = False
+    for key, entry in stream.plans.copy().items():
+        # A signature is bytes, and its entry ends with the objects that its script holds, or None.
+        if type(key) is bytes and any(each is constant for each in entry[-1] or ()):
+            stream.plans.pop(key, None)
 
 
 def restartable(function: Callable[P, R]) -> Callable[P, R]:

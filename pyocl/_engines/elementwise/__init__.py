@@ -20,6 +20,7 @@ from pyocl._engines.elementwise.filling import (
     fill_where as fill_where,
     is_one_word as is_one_word,
 )
+from pyocl._engines.elementwise.join import join_columns as join_columns
 from pyocl._engines.elementwise.kernel import (
     ElementwiseKernel as ElementwiseKernel,
     Plan as Plan,

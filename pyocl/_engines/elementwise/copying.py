@@ -36,9 +36,13 @@ def assign(target: View, source: View) -> None:
     elif dtype.kind == "V":
         assign(target.as_words(), source.as_words())
     elif not copy_transposed(target, source):
-        # Elements of one size share their kernels.
-        word = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
+        word = word_of(dtype)
         kernel_storing(element(1, word), 0, word, "copy")(target, source)
+
+
+def word_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type in which numbers are copied. Those of one size share their kernels."""
+    return np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
 
 
 @planned

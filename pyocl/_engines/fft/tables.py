@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyocl._engines.base import drop_scripts_with
 from pyocl._engines.fft.tiles import convolution_size, is_smooth
 from pyocl._runtime import Block, Stream
 
@@ -22,10 +23,13 @@ def cached_table(stream: Stream, key: Hashable, make: Callable[[], Block]) -> Bl
         table = make()
         if table.nbytes <= MAX_TABLE_BYTES:
             table.disown()
+            table.is_constant = True
             tables[key] = table
             kept = list(tables.copy().items())
             while len(kept) > MAX_TABLES or sum(each.nbytes for _, each in kept) > MAX_TABLE_BYTES:
-                tables.pop(kept.pop(0)[0], None)
+                old_key, old = kept.pop(0)
+                tables.pop(old_key, None)
+                drop_scripts_with(stream, old)
     return table
 
 
@@ -43,7 +47,6 @@ def pass_table(stream: Stream, length: int, dtype: np.dtype[Any]) -> Block | Non
         host = np.concatenate([np.fft.fft(wrapped) / size, chirp]).astype(dtype)
         table = stream.allocate(host.nbytes)
         stream.staging.store(table.buffer, 0, host)
-        table.is_constant = True  # it is small enough for a script to keep
         return table
 
     return cached_table(stream, ("pass", length, dtype), make)

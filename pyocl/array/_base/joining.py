@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import Shape, View, on_host
-from pyocl._engines.elementwise import reshaped, store
+from pyocl._engines.elementwise import copied, join_columns, reshaped, store
 
-# From this many parts, a command for each costs a CPU more than one wait and a call of NumPy,
+# From this many parts, a launch for each costs more than a slower copy of all together,
 MANY_PARTS = 16
-# unless they are so large on average that the other cores make up for it.
-LARGE_PART_BYTES = 1 << 18
+# unless they are this large on average.
+LARGE_ON_CPU, LARGE_ON_GPU = 1 << 18, 1 << 22
 
 
 def joined(parts: Sequence[View], dtype: DType, shape: Shape, axis: int) -> View:
@@ -26,9 +26,15 @@ def joined(parts: Sequence[View], dtype: DType, shape: Shape, axis: int) -> View
         return result
     rows, offset = math.prod(shape[:axis]), 0
     matrix = reshaped(result, (rows, result.size // rows))
-    are_many = len(parts) >= MANY_PARTS and result.nbytes < LARGE_PART_BYTES * len(parts)
-    if are_many and result.stream.traits.uses_host_libraries:
+    traits = result.stream.traits
+    large_bytes = LARGE_ON_CPU if traits.is_cpu else LARGE_ON_GPU
+    are_many = len(parts) >= MANY_PARTS and result.nbytes < large_bytes * len(parts)
+    if are_many and traits.uses_host_libraries:
         on_host(_concatenate, parts, [matrix])
+        return result
+    if are_many and dtype.kind != "V":
+        converted = (part if part.dtype == dtype else copied(part, dtype) for part in parts)
+        join_columns(matrix, [reshaped(x, (rows, x.size // rows)) for x in converted if x.size])
         return result
     for part in parts:
         if width := part.size // rows:

@@ -128,6 +128,18 @@ def test_joining_many_parts(either_path):
         np.testing.assert_array_equal(found.get(), expected, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int16", "complex64", "u1, f4"])
+def test_joining_many_parts_again_at_other_offsets(either_path, dtype):
+    host = (np.arange(800).reshape(20, 40) % 7).astype(dtype)
+    x = xp.asarray(host)
+    for start in range(0, 40, 4):  # the later calls are replayed
+        found, expected = (
+            m.hstack([whole[::-1, start + n % 4 : start + 4] for n in range(35)])
+            for m, whole in ((xp, x), (np, host))
+        )
+        np.testing.assert_array_equal(found.get(), expected, strict=True)
+
+
 def test_rolling_flat_and_padding_with_values():
     host = values("int32", (3, 4))
     assert_agrees(xp.roll(cl.asarray(host), 5), np.roll(host, 5))
