@@ -34,7 +34,9 @@ class Limits(NamedTuple):
     factor_size: int
     """The loop also takes any product whose right factor has at most this many elements,"""
     corner_size: int
-    """and any of half that depth with at most this many in the corner that one tile covers."""
+    """and any of half that depth with at most this many in the corner that one tile covers,"""
+    width: int
+    """or with at most this many columns."""
 
     def is_thin(self, rows: int, depth: int, columns: int) -> bool:
         corner = min(rows, SMALLEST_TILE) * min(columns, SMALLEST_TILE)
@@ -42,12 +44,12 @@ class Limits(NamedTuple):
             min(rows, columns) <= self.side
             or rows * columns <= self.size
             or depth * columns <= self.factor_size
-            or (2 * depth <= self.depth and corner <= self.corner_size)
+            or (2 * depth <= self.depth and (corner <= self.corner_size or columns <= self.width))
         )
 
 
-CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16, corner_size=0)
-GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0, corner_size=200)
+CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16, corner_size=0, width=0)
+GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0, corner_size=224, width=16)
 SMALLEST_TILE = 32
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16

@@ -37,6 +37,8 @@ GROUPS_PER_UNIT = 2
 CPU_CHUNK_PRODUCTS = 1 << 16
 # The same for a kernel built for a few long rows that meet a vector.
 CPU_FEW_ROWS_PRODUCTS = 1 << 19
+# Those that pay for such a kernel on a GPU, where fewer take no longer than their launch.
+GPU_OWN_KERNEL_PRODUCTS = 1 << 22
 # A loop of up to this length is worth unrolling.
 SHORT_SIDE = 16
 # Enough rows to hide the packing of B.
@@ -71,7 +73,7 @@ def multiply_directly(target: View, a: View, b: View) -> None:
     is_chunked, depth = runs_long_loops(target.stream.traits), a.shape[-1]
     macros: Macros = (("CHUNKED", is_chunked),)
     chunk = CPU_CHUNK_PRODUCTS // depth if is_chunked else 1
-    if is_chunked and target.size * depth >= CPU_CHUNK_PRODUCTS:
+    if target.size * depth >= (CPU_CHUNK_PRODUCTS if is_chunked else GPU_OWN_KERNEL_PRODUCTS):
         rows, columns, size = a.shape[-2], b.shape[-1], a.dtype.itemsize
         sides = {"rows": rows, "columns": columns, "depth": depth}
         steps = {"a_depth": a.strides[-1], "b_depth": b.strides[-2], "b_column": b.strides[-1]}
@@ -79,8 +81,8 @@ def multiply_directly(target: View, a: View, b: View) -> None:
         known += [f"{name} = 1;" for name, step in steps.items() if step == size]
         if depth <= SHORT_SIDE and a.strides[-2] == depth * size:
             known.append(f"a_row = {depth};")
-        # A work-item takes whole rows or matrices if they are short, to unroll the loops over them.
-        whole_axes = 0 if columns > SHORT_SIDE else 1 if rows > SHORT_SIDE else 2
+        # A CPU's work-item takes whole rows or matrices if they are short, to unroll their loops.
+        whole_axes = 0 if columns > SHORT_SIDE or not is_chunked else 1 if rows > SHORT_SIDE else 2
         macros += (("SET_CONSTANTS", " ".join(known)), ("WHOLE_AXES", whole_axes))
         chunk = _rounded_up(chunk, (1, columns, rows * columns)[whole_axes])
     launch = _bound(DIRECT, macros, int(is_chunked), target, a, b)

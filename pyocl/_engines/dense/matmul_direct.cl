@@ -17,8 +17,8 @@ INLINE SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b
 #define ELEMENT_OF_C(row, column) \
     product(a_matrix + (row) * a_row, a_depth, b_matrix + (column) * b_column, b_depth, depth)
 
-// A work-item computes `chunk` consecutive elements, of `count` in all. For a large product on a
-// CPU, SET_CONSTANTS assigns the short sides and the steps of 1, so that the compiler knows them.
+// A work-item computes `chunk` consecutive elements, of `count` in all. For a large product,
+// SET_CONSTANTS assigns the short sides and the steps of 1, so that the compiler knows them.
 kernel void multiply(PARAMETERS, ulong count, ulong chunk)
 {
 #ifdef SET_CONSTANTS
@@ -28,7 +28,7 @@ kernel void multiply(PARAMETERS, ulong count, ulong chunk)
     if (at >= count)
         return;
     const ulong line = at / columns;
-    ulong number = line / rows;
+    ulong number = line < rows ? 0 : line / rows;
     long column = at - line * columns, row = line - number * rows;
 #if CHUNKED
     for (const ulong end = min(at + chunk, count); at < end; number++, row = 0) {

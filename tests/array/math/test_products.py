@@ -147,6 +147,7 @@ def test_a_large_matrix_and_a_vector(dtype, small):
     [
         ("float32", (60001, 3), (3, 3)),
         ("float32", (200003,), (200003, 3)),
+        ("float32", (90001, 7), (7, 7)),
         *(
             pytest.param(*each, marks=pytest.mark.thorough)
             for each in [
@@ -154,12 +155,14 @@ def test_a_large_matrix_and_a_vector(dtype, small):
                 ("float32", (701, 1, 37, 5), (5, 5, 1)),
                 ("float32", (2, 3), (3, 100003)),
                 ("complex64", (110003,), (110003, 5)),
+                ("complex64", (7, 7), (7, 90001)),
+                ("bool", (2, 601, 16, 16), (601, 16, 16)),
             ]
         ),
     ],
     ids=str,
 )
-def test_large_products_with_short_sides(dtype, first, second, small):
+def test_large_products_with_short_sides(dtype, first, second, small, either_path):
     if small:
         pytest.skip("too slow")
     a, b = (np.random.default_rng(0).integers(-3, 4, s).astype(dtype) for s in (first, second))
