@@ -120,6 +120,7 @@ def products(real, complex_):
         agrees(lambda m, a, b: a @ b, a, a.T.copy())
     agrees(lambda m, a: a @ a.T, numbers((20, 600), real))
     agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
+    agrees(lambda m, a: a @ a[:7], numbers((90_000, 7), real))
     agrees(lambda m, a: m.convolve(a, a[:40]), numbers(900, real))
 
 
@@ -216,6 +217,8 @@ def solves(real, complex_):
         b = xp.asarray((host @ x).astype(dtype))
         result = method(A, b, rtol=1e-5, **({"M": make(A)} if make else {}))
         assert_allclose(result.x.get(), x, atol=1e-2)
+    A, x = sparse.asmatrix(host.astype(real), format="sell"), numbers(900, real)
+    assert_allclose(solvers.cg(A, A @ xp.asarray(x), rtol=1e-5).x.get(), x, atol=1e-2)
 
 
 def multigrid_of_blocks(real, complex_):

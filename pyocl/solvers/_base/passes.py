@@ -10,8 +10,14 @@ from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import INDEX, Function, Node, element, node, pointer, real_part, scalar
 from pyocl._engines.elementwise import ElementwiseKernel
 from pyocl._engines.reduce import Reduction, total
+from pyocl.array._base import view_of
+from pyocl.solvers._base.protocols import Operator
 from pyocl.solvers._base.scalars import preamble
 from pyocl.solvers._base.space import Pass, Space, Step
+from pyocl.sparse._algebra import Matrix, row_product
+
+Inlined = tuple[Function, tuple[DType, ...]]
+"""The function of a `RowProduct`, and the dtypes of its arrays."""
 
 STOPPED = "state->status != RUNNING"
 _ASSIGNMENT = re.compile(r"\s*(total\.)?(\w+) ([-+*]?)= (.+)", re.DOTALL)
@@ -43,9 +49,29 @@ class PassWriter:
         self._settings = (space.dtype, total_dtype, files, skip_if, state_type)
 
     def __call__(self, body: str, finish: str = "", /, **operands: object) -> Step:
+        return self._bound(self._operands | operands, body, finish)
+
+    def after_product(
+        self, operator: Operator[Any], x: Any, out: str, body: str, finish: str, **operands: object
+    ) -> list[Step]:
+        """Return the steps of ``out = operator @ x``, and then of a pass that only takes sums.
+
+        Where launches take most of the time, the pass computes the product itself.
+        """
         given = self._operands | operands
+        product = row_product(operator, view_of(x)) if isinstance(operator, Matrix) else None
+        if product is None:
+            multiply = self._space.bind_product(operator, x, given[out])
+            return [multiply, self._bound(given, body, finish)]
+        given |= zip(product.function.parameters[1:], product.arrays, strict=True)
+        inlined = product.function, tuple(array.dtype for array in product.arrays)
+        return [self._bound(given, f"{out} = product; {body}", finish, inlined)]
+
+    def _bound(
+        self, given: dict[str, object], body: str, finish: str, product: Inlined | None = None
+    ) -> Step:
         types = tuple(zip(given, map(type, given.values()), strict=True))
-        step, names = parsed_pass(*self._settings, types, body, finish)
+        step, names = parsed_pass(*self._settings, types, body, finish, product)
         return self._space.bind(step, *map(given.get, names))
 
 
@@ -59,6 +85,7 @@ def parsed_pass(
     types: tuple[tuple[str, type], ...],
     body: str,
     finish: str,
+    product: Inlined | None = None,
 ) -> tuple[Pass, list[str]]:
     """Return the pass, and the names of its operands in order."""
     helpers, used = (preamble(dtype, *files),), set(_VARIABLE.findall(body)) - {"state"}
@@ -66,9 +93,14 @@ def parsed_pass(
     values: dict[str, Node] = {}
     for at, (name, kind) in enumerate(each for each in types if each[0] in used):
         values[name] = scalar(at, numbers[kind]) if kind in numbers else element(at, dtype)
+    computed = {"index": INDEX}
+    if product:
+        function, dtypes = product
+        arrays = [pointer(at, each) for at, each in enumerate(dtypes, len(values))]
+        values |= zip(function.parameters[1:], arrays, strict=True)
+        computed["product"] = node(function, dtype, INDEX, *arrays)
     values["state"] = pointer(len(values), dtype, state_type)
-    operands = dict(values)
-    values["index"] = INDEX
+    operands, values = values, values | computed
 
     def formula(value: str, result: DType) -> Node:
         inputs = {name: values[name] for name in _VARIABLE.findall(value) if name in values}
@@ -86,7 +118,7 @@ def parsed_pass(
     stored = {at: name for at, name in enumerate(operands) if values[name] is not operands[name]}
     updates = {at: values[name] for at, name in stored.items()}
     role = "update " + ", ".join(stored.values()) if stored else "sum " + ", ".join(terms)
-    role = role if skip_if else ""
+    role = "product, and sum " + ", ".join(terms) if product else role if skip_if else ""
     if not terms:
         stops = formula(skip_if, canonical("int32")) if skip_if else None
         names = [name for name in operands if skip_if or name != "state"]

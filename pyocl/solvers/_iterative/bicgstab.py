@@ -53,23 +53,23 @@ class _Bicgstab(Method[V]):
         named |= {"y": y, "z": z, "weighted": y, "w": problem.weights, "state": self._state}
         write = PassWriter(space, "bicgstab.cl", skip_if=STOPPED, has_real_totals=False, **named)
 
-        def multiply(source: V, between: V, out: V) -> Iterator[Step]:
+        def multiply(source: V, between: V, out: str, sums: str, finish: str) -> Iterator[Step]:
             if preconditioner is not None:
                 yield space.bind_product(preconditioner, source, between)
-            yield space.bind_product(problem.operator, between, out)
+            yield from write.after_product(problem.operator, between, out, sums, finish)
 
         self._start = [write("r *= 1 / state->unit; shadow = r; p = 0; v = 0")]
         self._iteration = [
             write("p = r + MUL(state->beta, p - MUL(state->omega, v));" + weigh.format("p")),
-            *multiply(p, y, v),
-            write(
+            *multiply(
+                *(p, y, "v"),
                 "total.sigma += DOT(shadow, v);"
                 "total.overlap += FROM_REAL(ROUGH_ABS(shadow) * ROUGH_ABS(v))",
                 "choose_alpha(state, total.sigma, REAL_PART(total.overlap))",
             ),
             write("r -= MUL(state->alpha, v);" + weigh.format("r")),
-            *multiply(r, z, t),
-            write(
+            *multiply(
+                *(r, z, "t"),
                 "s = state->gain * t; total.along += DOT(s, r); total.square += FROM_REAL(ABS2(s))",
                 "choose_omega(state, total.along, REAL_PART(total.square))",
             ),

@@ -56,21 +56,21 @@ class _ConjugateGradients(Method[V]):
         p, q, w = space.zeros(), space.zeros(), problem.weights
         writer = partial(PassWriter, space, "cg.cl", state=self._state, x=x, p=p, q=q, r=r, w=w)
         write, write_step = writer(skip_if=STOPPED), writer(skip_if="!state->stepping")
-        multiply = space.bind_product(problem.operator, p, q)
+        after_product = partial(write.after_product, problem.operator, p, "q")
         curvature = "total.curvature += REAL_DOT(p, q);"
         choose_step = "choose_step(state, total.curvature);"
         judge = "judge_residual(state, total.square);"
         if problem.preconditioner is None:
             weighted = "({})".format if w is None else "MUL(w, {})".format
             scaled, z = "(state->gauge * q)", weighted("r")
-            measure = write(
+            measure = after_product(
                 f"{curvature} total.r_dot_q += REAL_DOT({z}, {scaled});"
                 f"total.q_dot_q += REAL_DOT({scaled}, {weighted(scaled)})",
                 f"{choose_step} predict_direction(state, total.r_dot_q, total.q_dot_q)",
             )
             update = f"{_MOVE_X} {_MOVE_R} total.rho += REAL_DOT(r, {z}); p = {z} + state->beta * p"
             self._start = [write_step(update, f"{judge} state->rho = total.rho")]
-            self._iteration = [multiply, measure, *self._start]
+            self._iteration = [*measure, *self._start]
             self._lagging = []
         else:
             # An iteration ends with the verdict on r, so that the last one spares a product with M.
@@ -81,8 +81,7 @@ class _ConjugateGradients(Method[V]):
                 space.bind_product(problem.preconditioner, r, q),
                 write_step("total.rho += REAL_DOT(r, q)", "choose_direction(state, total.rho)"),
                 *self._lagging,
-                multiply,
-                write(curvature, choose_step),
+                *after_product(curvature, choose_step),
                 *self._start,
             ]
 

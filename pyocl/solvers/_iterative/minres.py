@@ -75,11 +75,11 @@ class _MinimumResidual(Method[V]):
                 yield write(weigh, rotate, u=u, m=m)
             yield write(update, "judge_residual(state, total.square)", w=w, newer=newer_w, u=u, m=m)
 
-        multiply = space.bind_product(problem.operator, v, q)
-        project = partial(write, sums, "project(state, total.alpha, total.size)", q=q)
+        finish = "project(state, total.alpha, total.size)"
+        project = partial(write.after_product, problem.operator, v, "q", sums, finish, q=q)
         self._start = list(extend(r, u_odd, u_even, w_odd, w_even))
         self._by_parity = [
-            [multiply, project(u=u), *extend(q, u, *others)]
+            [*project(u=u), *extend(q, u, *others)]
             for u, *others in ((u_even, u_odd, w_even, w_odd), (u_odd, u_even, w_odd, w_even))
         ]
 

@@ -9,6 +9,7 @@ from pyocl.sparse._algebra.matrix import (
     matrix_facts as matrix_facts,
     matrix_from as matrix_from,
     matrix_of as matrix_of,
+    row_product as row_product,
     rows_of as rows_of,
     storage_of as storage_of,
 )

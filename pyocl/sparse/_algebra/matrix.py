@@ -40,6 +40,7 @@ from pyocl.sparse._formats import (
     HostCSR,
     Product,
     Products,
+    RowProduct,
     Rows,
     Storage,
     Variant,
@@ -490,3 +491,8 @@ def bound_product(
     a = packed_factor("matvec()", "alpha", alpha, out.dtype)
     b = packed_factor("matvec()", "beta", beta, out.dtype)
     return prepacked(A._product(out.dtype, 1, False)(a, x, b, out, 0, 1))
+
+
+def row_product(A: Matrix, x: View) -> RowProduct | None:
+    """Return ``A @ x`` for another kernel to compute row by row, where that is faster."""
+    return None if A._is_transposed else A._storage.plain().row_product(x)

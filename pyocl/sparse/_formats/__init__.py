@@ -2,6 +2,7 @@
 
 from pyocl.sparse._formats.format import (
     Product as Product,
+    RowProduct as RowProduct,
     Variant as Variant,
     index_dtype as index_dtype,
 )

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base import Kernels, KernelSpec, View, defines, real_part
+from pyocl._engines.base import Function, Kernels, KernelSpec, View, defines, real_part
 from pyocl._engines.elementwise import copied
 from pyocl._runtime import Traits
 from pyocl.array._base import view_of
@@ -42,6 +42,14 @@ class Variant(NamedTuple):
     def sum_bytes(self) -> int:
         """The size of a ``Sum``, which is at most 64."""
         return self.vector.itemsize * (4 if self.width == 3 else self.width)
+
+
+class RowProduct(NamedTuple):
+    """An element of ``A @ x``, for another kernel to compute on its way."""
+
+    function: Function
+    """It takes the row's index, and a pointer to each array, whose names end in an underscore."""
+    arrays: tuple[View, ...]
 
 
 class Format(abc.ABC):
@@ -89,6 +97,10 @@ class Format(abc.ABC):
     @abc.abstractmethod
     def product(self, variant: Variant) -> Product:
         """Build a product, which the caller keeps."""
+
+    def row_product(self, x: View) -> RowProduct | None:
+        """Return the product with a contiguous vector by rows, if that is faster than a launch."""
+        return None
 
     @abc.abstractmethod
     def rows(self) -> Rows:

@@ -15,6 +15,8 @@ typedef SUM Sum;
 #define ROW_OFFSET(row) (HAS_PITCH ? skipped + (row) * pitch : (row))
 #define X_ROW(row) (START(const ELEMENT, x) + ROW_OFFSET(row))
 #define Y_ROW(row) (START(ELEMENT, y) + ROW_OFFSET(row))
+// Padding has a negative column.
+#define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(X_ROW(column)))
 
 // One entry's share of its row's sum, and the end of a row.
 #define TERM(value, column) times_value(value, load_sum(X_ROW(column)))

@@ -1,33 +1,8 @@
-// Sliced ELLPACK. A strip's values lie in slots of HEIGHT, one lane for each row, with zeros as
-// padding. Its words say which column each lane of a slot stands for, in one of two ways:
-//   general  HEIGHT words a slot: the columns, or -1 for padding.
-//   banded   2 words a slot: lane 0's column, which the others follow one by one, and a bit for
-//            each lane that holds an entry.
-// starts[strip] is the strip's first slot and its first word. A spare zero follows the values.
+// Kernels for sliced ELLPACK, whose layout sell_rows.cl describes.
 
-#define MATRIX                                                               \
-    global const long2 *restrict starts, global const INDEX *restrict words, \
-    global VALUE *restrict values
-
-typedef struct {
-    global const INDEX *words;
-    global VALUE *values;
-    int width;
-    bool is_banded;
-} Strip;
-
-INLINE Strip strip_at(long at, MATRIX)
-{
-    const long2 start = starts[at], size = starts[at + 1] - start;
-    const Strip strip = {words + start.y, values + start.x * HEIGHT, size.x, size.y == 2 * size.x};
-    return strip;
-}
-
-INLINE INDEX banded_column(global const INDEX *words, int slot, int lane)
-{
-    const JOIN(INDEX, 2) band = ((global const JOIN(INDEX, 2) *)words)[slot];
-    return band.y >> lane & 1 ? band.x + lane : -1;
-}
+#define INDEX_PAIR JOIN(INDEX, 2)
+#define X_PARAMETERS INPUT_VIEW(x), long skipped, long pitch
+#include "sell_rows.cl"
 
 INLINE INDEX column_of(Strip strip, int slot, int lane)
 {
@@ -267,38 +242,11 @@ KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 
 #else
 
-// One work-item a row. It asks for BATCH slots before it uses the first, to hide their latency.
-#define ADD_SLOTS(COLUMN)                                                         \
-    for (int first = 0; first < strip.width; first += BATCH) {                    \
-        INDEX column[BATCH];                                                      \
-        VALUE value[BATCH];                                                       \
-        Sum factor[BATCH];                                                        \
-        _Pragma("unroll") for (int k = 0; k < BATCH; k++) {                       \
-            const int slot = first + k;                                           \
-            column[k] = slot < strip.width ? COLUMN : -1;                         \
-            value[k] = slot < strip.width ? mine[(long)slot * HEIGHT] : (VALUE)0; \
-        }                                                                         \
-        _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
-            factor[k] = X_AT(column[k]);                                          \
-        _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
-            sum += times_value(value[k], factor[k]);                              \
-    }
-
 KERNEL void multiply(long rows, MATRIX, long columns, OPERANDS)
 {
     const size_t row = get_global_id(0);
-    if (row >= rows)
-        return;
-    const Strip strip = strip_at(row / HEIGHT, starts, words, values);
-    const int lane = row % HEIGHT;
-    global const VALUE *mine = strip.values + lane;
-    Sum sum = 0;
-    if (strip.is_banded) {
-        ADD_SLOTS(banded_column(strip.words, slot, lane))
-    } else {
-        ADD_SLOTS(strip.words[(long)slot * HEIGHT + lane])
-    }
-    STORE(row, sum);
+    if (row < rows)
+        STORE(row, row_sum(row, starts, words, values, PASS_VIEW(x), skipped, pitch));
 }
 
 #endif

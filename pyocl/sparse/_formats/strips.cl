@@ -19,7 +19,6 @@
 
 // Whether x is one vector of the matrix's dtype, which a CPU multiplies by several rows at once.
 #define IS_PLAIN (!HAS_PITCH && COMPLEX_VALUES == COMPLEX_ELEMENTS)
-#define X_AT(column) ((column) < 0 ? (Sum)0 : load_sum(X_ROW(column)))
 
 #if WITH_LAYOUT
 
