@@ -170,7 +170,7 @@ static int record_result(PyObject *result) {
 
 /* What the plans hold for a signature. A script is trusted once two calls have recorded the same,
  * which rules out work that is done only once, and whatever a signal handler has added. */
-enum { ENTRY_CALLS, ENTRY_OBJECTS, ENTRY_SCRIPT, ENTRY_KEPT };
+enum { ENTRY_CALLS, ENTRY_OBJECTS, ENTRY_SCRIPT, ENTRY_KEPT }; /* drop_scripts_with() reads the last */
 #define TRUSTED (-1)
 
 static PyObject *call_and_record(planned_call *call, PyObject *function, PyObject *arguments,

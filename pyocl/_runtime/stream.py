@@ -86,6 +86,8 @@ class Stream(_NativeStream):
         """The kernels of each `KernelSpec`, by its compile-time parameters."""
         self.plans = BoundedCache(MAX_PLANS)
         """Whatever engines work out once for a shape of call. Nothing here may hold a view."""
+        self.tables: dict[Hashable, Block] = {}
+        """The FFT's constants on the device, the oldest first."""
         self._counter: Block | None = None
 
     def note_dropped(self, nbytes: int) -> None:

@@ -131,9 +131,10 @@ def test_a_long_prime_is_replayed_until_its_table_is_evicted(monkeypatch):
             np.testing.assert_allclose(xp.fft.fft(array).get(), np.fft.fft(host), atol=1e-2)
 
     stream.plans.clear()
+    stream.tables.clear()
     repeat()
     assert not planned
-    table = weakref.ref(stream.plans[tables.__name__]["spectrum", 8191, host.dtype])
+    table = weakref.ref(stream.tables["spectrum", 8191, host.dtype])
     monkeypatch.setattr(tables, "MAX_TABLES", 1)
     tables.pass_table(stream, 17, host.dtype)
     assert table() is None
@@ -143,7 +144,8 @@ def test_a_long_prime_is_replayed_until_its_table_is_evicted(monkeypatch):
 @pytest.mark.parametrize(("shape", "axis"), [((2, 17, 3), 1), ((1031,), 0)], ids=str)
 def test_replays_without_kept_tables(monkeypatch, shape, axis):
     monkeypatch.setattr(tables, "MAX_TABLES", 0)
-    stream_for(None).plans.pop(tables.__name__, None)
+    stream_for(None).plans.clear()
+    stream_for(None).tables.clear()
     for _ in range(6):
         check("fft", shape, axis)
 

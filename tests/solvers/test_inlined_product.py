@@ -1,9 +1,11 @@
 """On a GPU, the pass that follows a small matrix's product computes that product itself."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import pyocl as cl
 import pyocl.array as xp
@@ -31,15 +33,24 @@ def solved(solve, A, b, **options):
 
 @pytest.mark.parametrize(
     ("solve", "M"),
-    [(solvers.cg, None), (solvers.cg, "ilu"), (solvers.minres, None), (solvers.bicgstab, "jacobi")],
+    [
+        (solvers.cg, None),
+        (solvers.cg, solvers.ILU),
+        (solvers.minres, None),
+        (solvers.bicgstab, solvers.Jacobi),
+    ],
 )
-def test_the_steps_are_those_of_a_separate_product(solve, M):
+def test_the_bits_are_those_of_a_separate_product(solve, M):
     host, b = system(333)
-    result, is_inlined = solved(solve, sparse.asmatrix(host, format="sell"), b, M=M)
-    expected, _ = solved(solve, sparse.asmatrix(host, format="csr"), b, M=M)
+    A = sparse.asmatrix(host * np.float32(0.3), format="sell")
+    M = M and M(A)
+    result, is_inlined = solved(solve, A, b, M=M)
+    expected, _ = solved(
+        solve, SimpleNamespace(shape=A.shape, dtype=A.dtype, apply=A.apply), b, M=M
+    )
     assert is_inlined
-    assert_allclose(result.history[:4], expected.history[:4], 1e-2, 1e-6)
-    assert_allclose(host @ result.x.get(), b, atol=1e-3)
+    assert_array_equal(result.x.get(), expected.x.get())
+    assert_allclose(0.3 * host @ result.x.get(), b, atol=1e-3)
 
 
 def test_packs_of_rows_see_new_values(real):

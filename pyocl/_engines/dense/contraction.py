@@ -82,7 +82,7 @@ def _takes_halves(a: View, b: View, dtype: DType) -> bool:
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     # Tiles that are mostly empty cost less than widening a large matrix.
     has_large = depth > GPU_LIMITS.depth and max(rows, columns) > SMALLEST_TILE
-    is_tiled = has_large or not GPU_LIMITS.is_thin(rows, depth, columns)
+    is_tiled = has_large or not GPU_LIMITS._replace(width=0).is_thin(rows, depth, columns)
     return is_tiled and has_matrix_instructions(a.stream.traits, dtype)
 
 

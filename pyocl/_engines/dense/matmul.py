@@ -37,7 +37,7 @@ GROUPS_PER_UNIT = 2
 CPU_CHUNK_PRODUCTS = 1 << 16
 # The same for a kernel built for a few long rows that meet a vector.
 CPU_FEW_ROWS_PRODUCTS = 1 << 19
-# Those that pay for such a kernel on a GPU, where fewer take no longer than their launch.
+# On a GPU, fewer than these are too quick to gain from a kernel built for the short sides.
 GPU_OWN_KERNEL_PRODUCTS = 1 << 22
 # A loop of up to this length is worth unrolling.
 SHORT_SIDE = 16

@@ -17,7 +17,7 @@ MAX_TABLE_BYTES = 64 << 20
 
 def cached_table(stream: Stream, key: Hashable, make: Callable[[], Block]) -> Block:
     """Return ``make()``, or what it gave before. The oldest tables make room for a new one."""
-    tables: dict[Hashable, Block] = stream.plans.get(__name__) or stream.plans.add(__name__, {})
+    tables = stream.tables
     table = tables.get(key)
     if table is None:
         table = make()

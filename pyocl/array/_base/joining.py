@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyocl._dtypes import DType
 from pyocl._engines.base import Shape, View, on_host
-from pyocl._engines.elementwise import copied, join_columns, reshaped, store
+from pyocl._engines.elementwise import join_columns, reshaped, store
 
 # From this many parts, a launch for each costs more than a slower copy of all together,
 MANY_PARTS = 16
@@ -24,7 +24,7 @@ def joined(parts: Sequence[View], dtype: DType, shape: Shape, axis: int) -> View
     result = View.empty(parts[0].stream, dtype, shape)
     if not result.size:
         return result
-    rows, offset = math.prod(shape[:axis]), 0
+    rows = math.prod(shape[:axis])
     matrix = reshaped(result, (rows, result.size // rows))
     traits = result.stream.traits
     large_bytes = LARGE_ON_CPU if traits.is_cpu else LARGE_ON_GPU
@@ -32,16 +32,23 @@ def joined(parts: Sequence[View], dtype: DType, shape: Shape, axis: int) -> View
     if are_many and traits.uses_host_libraries:
         on_host(_concatenate, parts, [matrix])
         return result
-    if are_many and dtype.kind != "V":
-        converted = (part if part.dtype == dtype else copied(part, dtype) for part in parts)
-        join_columns(matrix, [reshaped(x, (rows, x.size // rows)) for x in converted if x.size])
-        return result
+    batch: list[View] = []
+    first = column = 0
     for part in parts:
-        if width := part.size // rows:
-            columns = matrix.rearranged((rows, width), matrix.strides, offset)
+        if not (width := part.size // rows):
+            continue
+        # A part that needs computing or converting would take a launch anyway, and a temporary.
+        is_plain = are_many and part.dtype == dtype and dtype.kind != "V" and not part.block.step
+        if is_plain and (flat := part.reshaped((rows, width))):
+            batch.append(flat)
+        else:
+            join_columns(matrix, first, batch)
+            batch, first = [], column + width
+            columns = matrix.rearranged((rows, width), matrix.strides, column * dtype.itemsize)
             # Otherwise a pending part becomes a copy of its columns, which the next write computes.
             store(reshaped(columns, part.shape), (), part, is_private=True)
-            offset += width * dtype.itemsize
+        column += width
+    join_columns(matrix, first, batch)
     return result
 
 

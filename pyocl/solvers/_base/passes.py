@@ -65,13 +65,13 @@ class PassWriter:
             return [multiply, self._bound(given, body, finish)]
         given |= zip(product.function.parameters[1:], product.arrays, strict=True)
         inlined = product.function, tuple(array.dtype for array in product.arrays)
-        return [self._bound(given, f"{out} = product; {body}", finish, inlined)]
+        return [self._bound(given, f"{out} = product_; {body}", finish, inlined)]
 
     def _bound(
-        self, given: dict[str, object], body: str, finish: str, product: Inlined | None = None
+        self, given: dict[str, object], body: str, finish: str, inlined: Inlined | None = None
     ) -> Step:
         types = tuple(zip(given, map(type, given.values()), strict=True))
-        step, names = parsed_pass(*self._settings, types, body, finish, product)
+        step, names = parsed_pass(*self._settings, types, body, finish, inlined)
         return self._space.bind(step, *map(given.get, names))
 
 
@@ -85,7 +85,7 @@ def parsed_pass(
     types: tuple[tuple[str, type], ...],
     body: str,
     finish: str,
-    product: Inlined | None = None,
+    inlined: Inlined | None = None,
 ) -> tuple[Pass, list[str]]:
     """Return the pass, and the names of its operands in order."""
     helpers, used = (preamble(dtype, *files),), set(_VARIABLE.findall(body)) - {"state"}
@@ -94,11 +94,11 @@ def parsed_pass(
     for at, (name, kind) in enumerate(each for each in types if each[0] in used):
         values[name] = scalar(at, numbers[kind]) if kind in numbers else element(at, dtype)
     computed = {"index": INDEX}
-    if product:
-        function, dtypes = product
+    if inlined:
+        function, dtypes = inlined
         arrays = [pointer(at, each) for at, each in enumerate(dtypes, len(values))]
         values |= zip(function.parameters[1:], arrays, strict=True)
-        computed["product"] = node(function, dtype, INDEX, *arrays)
+        computed["product_"] = node(function, dtype, INDEX, *arrays)
     values["state"] = pointer(len(values), dtype, state_type)
     operands, values = values, values | computed
 
@@ -118,7 +118,9 @@ def parsed_pass(
     stored = {at: name for at, name in enumerate(operands) if values[name] is not operands[name]}
     updates = {at: values[name] for at, name in stored.items()}
     role = "update " + ", ".join(stored.values()) if stored else "sum " + ", ".join(terms)
-    role = "product, and sum " + ", ".join(terms) if product else role if skip_if else ""
+    if inlined:
+        role = "product, and sum " + ", ".join(terms)
+    role = role if skip_if else ""
     if not terms:
         stops = formula(skip_if, canonical("int32")) if skip_if else None
         names = [name for name in operands if skip_if or name != "state"]

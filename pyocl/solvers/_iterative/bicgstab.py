@@ -58,21 +58,21 @@ class _Bicgstab(Method[V]):
                 yield space.bind_product(preconditioner, source, between)
             yield from write.after_product(problem.operator, between, out, sums, finish)
 
+        alpha_sums = (
+            "total.sigma += DOT(shadow, v);"
+            "total.overlap += FROM_REAL(ROUGH_ABS(shadow) * ROUGH_ABS(v))"
+        )
+        choose_alpha = "choose_alpha(state, total.sigma, REAL_PART(total.overlap))"
+        omega_sums = (
+            "s = state->gain * t; total.along += DOT(s, r); total.square += FROM_REAL(ABS2(s))"
+        )
+        choose_omega = "choose_omega(state, total.along, REAL_PART(total.square))"
         self._start = [write("r *= 1 / state->unit; shadow = r; p = 0; v = 0")]
         self._iteration = [
             write("p = r + MUL(state->beta, p - MUL(state->omega, v));" + weigh.format("p")),
-            *multiply(
-                *(p, y, "v"),
-                "total.sigma += DOT(shadow, v);"
-                "total.overlap += FROM_REAL(ROUGH_ABS(shadow) * ROUGH_ABS(v))",
-                "choose_alpha(state, total.sigma, REAL_PART(total.overlap))",
-            ),
+            *multiply(p, y, "v", alpha_sums, choose_alpha),
             write("r -= MUL(state->alpha, v);" + weigh.format("r")),
-            *multiply(
-                *(r, z, "t"),
-                "s = state->gain * t; total.along += DOT(s, r); total.square += FROM_REAL(ABS2(s))",
-                "choose_omega(state, total.along, REAL_PART(total.square))",
-            ),
+            *multiply(r, z, "t", omega_sums, choose_omega),
             write(
                 f"x += ({correction}) * state->unit; r -= MUL(state->omega, t);"
                 "total.rho += DOT(shadow, r); total.square += FROM_REAL(ABS2(r))",

@@ -51,8 +51,7 @@ class SlicedELL(StripFormat):
         return self._product(variant, self.shape[0], self.shape[1])
 
     def row_product(self, x: View) -> RowProduct | None:
-        is_real = x.dtype == self.dtype and x.dtype.kind == "f"
-        if self.stream.traits.is_cpu or not (is_real and self._is_small):
+        if self.stream.traits.is_cpu or x.dtype.kind == "c" or not self._is_small:
             return None
         return RowProduct(_row_function(self.dtype, self.index, self.height), (*self._arrays, x))
 
@@ -72,10 +71,9 @@ def _row_function(dtype: DType, index: DType, height: int) -> Function:
         "BATCH": GPU_MAX_BATCH,
         "X_PARAMETERS": "global const VALUE *x",
         "X_AT(column)": "((column) < 0 ? 0 : x[column])",
-        "times_value(value, factor)": "((value) * (factor))",
     }
     text = Path(__file__).with_name("sell_rows.cl").read_text(encoding="utf-8")
-    # The kernel that takes this in may have its own use for the names.
+    # The reduction engine has macros of some of these names.
     undone = "".join(f"#undef {name.partition('(')[0]}\n" for name in macros)
     return Function(
         "row_product",

@@ -4,6 +4,9 @@
 //   banded   2 words a slot: lane 0's column, which the others follow one by one, and a bit for
 //            each lane that holds an entry.
 // starts[strip] is the strip's first slot and its first word. A spare zero follows the values.
+//
+// A solver's pass takes this file in too. Like sell.cl, sell.py then defines VALUE, INDEX,
+// INDEX_PAIR, HEIGHT, BATCH, Sum, and the X_PARAMETERS with which X_AT(column) reads x.
 
 #define MATRIX                                                               \
     global const long2 *restrict starts, global const INDEX *restrict words, \
@@ -31,7 +34,14 @@ INLINE INDEX banded_column(global const INDEX *words, int slot, int lane)
 
 #if !ON_CPU
 
-// A GPU's work-item takes a row. It asks for BATCH slots before it uses the first, to hide their latency.
+// Left to the compiler, the rounding could differ between those two kernels.
+#if COMPLEX_VALUES
+#define ADD_TERM(sum, value, factor) sum += times_value(value, factor)
+#else
+#define ADD_TERM(sum, value, factor) sum = fma((Sum)(value), factor, sum)
+#endif
+
+// A work-item takes a row. It asks for BATCH slots before it uses the first, to hide their latency.
 #define ADD_SLOTS(COLUMN)                                                         \
     for (int first = 0; first < strip.width; first += BATCH) {                    \
         INDEX column[BATCH];                                                      \
@@ -45,7 +55,7 @@ INLINE INDEX banded_column(global const INDEX *words, int slot, int lane)
         _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
             factor[k] = X_AT(column[k]);                                          \
         _Pragma("unroll") for (int k = 0; k < BATCH; k++)                         \
-            sum += times_value(value[k], factor[k]);                              \
+            ADD_TERM(sum, value[k], factor[k]);                                   \
     }
 
 INLINE Sum row_sum(size_t row, MATRIX, X_PARAMETERS)

@@ -140,6 +140,19 @@ def test_joining_many_parts_again_at_other_offsets(either_path, dtype):
         np.testing.assert_array_equal(found.get(), expected, strict=True)
 
 
+@pytest.mark.parametrize(
+    "part", [lambda x: x.T, lambda x: 2 * x, lambda x: x.view("int32")], ids=["T", "2*", "int"]
+)
+def test_joining_many_parts_takes_no_temporaries(device_kernels, part):
+    host = np.arange(20 * 64 * 64, dtype="float32").reshape(20, 64, 64)
+    x, pool = xp.asarray(host), cl.memory_pool()
+    pool.reset_peak()
+    before = pool.in_use
+    result = xp.stack([part(each) for each in x], dtype="float32").get()
+    assert pool.peak - before < 1.5 * host.nbytes
+    np.testing.assert_array_equal(result, np.stack([*map(part, host)], dtype="float32"))
+
+
 def test_rolling_flat_and_padding_with_values():
     host = values("int32", (3, 4))
     assert_agrees(xp.roll(cl.asarray(host), 5), np.roll(host, 5))
