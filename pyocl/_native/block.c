@@ -112,7 +112,7 @@ static PyObject *block_version(block_object *block, void *unused) {
      * names no block, so each that another thread has enqueued since counts as one more write. */
     unsigned long thread = PyThread_get_thread_ident();
     if (block->writes && block->writer != thread) Py_RETURN_NONE;
-    uint64_t by_others = observe(&ended_enqueue_count) - own_enqueue_count;
+    uint64_t by_others = observe(&writing_count) - own_writing_count;
     return Py_BuildValue("kK", thread, (unsigned long long)(block->writes + foreign_commands + by_others));
 }
 

@@ -117,6 +117,10 @@ static int may_take_signals(int slot) {
            slot == SLOT_clCreateProgramWithIL;
 }
 
+/* The commands that may write, which a marker cannot. The thread for slow releases enqueues those. */
+static uint64_t writing_count;
+static THREAD_LOCAL uint64_t own_writing_count;
+
 static THREAD_LOCAL uint64_t own_enqueue_count;
 static uint64_t pyocl_own_enqueue_count(void) { return own_enqueue_count; }
 
@@ -155,6 +159,7 @@ static cl_int begin_call(const void *object, int slot, int enqueues, cl_int if_n
 static void end_call(callee target, int slot) {
     calls_in_driver--;
     if (target.enqueues) increment(&ended_enqueue_count);
+    if (target.enqueues && slot != SLOT_clEnqueueMarkerWithWaitList) increment(&writing_count), own_writing_count++;
     if (may_take_signals(slot)) pyocl_restore_signals();
     if (target.traits & PYOCL_SERIAL && !--serial_depth) release_lock(&serial_lock);
     if (target.locked_queue) end_enqueue(target.locked_queue);

@@ -9,6 +9,8 @@ from agreement import assert_agrees
 
 import pyocl as cl
 import pyocl.array as xp
+from pyocl._core.base import address_of
+from pyocl._core.base.release_order import drains
 
 STORE = "kernel void store(global int *x, int value) { x[1] = value; }"
 
@@ -31,6 +33,15 @@ def test_what_is_unchanged_is_read_once():
         counts = [reads(statements, *operands) for _ in range(2)]
     assert counts == [3, 0]
     assert_agrees(x, np.int32([6, 13, 8, 3, 10, 5, 12, 7, 26]))
+
+
+def test_the_markers_of_the_thread_for_releases_are_no_writes(queue):
+    x, indices = xp.arange(9, dtype="int32"), xp.asarray([1, 8, 1])
+    x[indices]
+    thread = threading.Thread(target=drains, args=(address_of(queue), lambda: False))
+    thread.start()
+    thread.join()
+    assert reads(x.__getitem__, indices) == 0
 
 
 def by_item(x):
