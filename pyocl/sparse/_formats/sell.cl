@@ -1,7 +1,7 @@
 // Kernels for sliced ELLPACK, whose layout sell_rows.cl describes.
 
 #define INDEX_PAIR JOIN(INDEX, 2)
-#define X_PARAMETERS INPUT_VIEW(x), long skipped, long pitch
+#define X_PARAMETERS CONST_VIEW(x), long skipped, long pitch
 #include "sell_rows.cl"
 
 INLINE INDEX column_of(Strip strip, int slot, int lane)

@@ -58,7 +58,9 @@ INLINE INDEX banded_column(global const INDEX *words, int slot, int lane)
             ADD_TERM(sum, value[k], factor[k]);                                   \
     }
 
-INLINE Sum row_sum(size_t row, MATRIX, X_PARAMETERS)
+// Oclgrind cannot run this with `restrict` on its parameters.
+INLINE Sum row_sum(size_t row, global const long2 *starts, global const INDEX *words,
+                   global VALUE *values, X_PARAMETERS)
 {
     const Strip strip = strip_at(row / HEIGHT, starts, words, values);
     const int lane = row % HEIGHT;
