@@ -17,6 +17,7 @@ from hypothesis import HealthCheck, settings
 
 import pyocl as cl
 from pyocl._core.base import state_of
+from pyocl._core.memory import pressure
 from pyocl._core.queues import current
 from pyocl._runtime import stream_for
 
@@ -69,6 +70,20 @@ def _default_queue_is_private_again():
     yield
     if (queue := current.default[0]) is not None and not queue.released:
         state_of(queue).is_shared = False
+
+
+@pytest.fixture(autouse=True)
+def _idle_memory_is_freed(small):
+    """All workers share one device, and each one's pool would keep up to a quarter of it.
+
+    Oclgrind gets all back, since it clears a record of every allocated byte after each launch.
+    """
+    yield
+    for _, pool in pressure.caches.items():
+        if isinstance(pool, cl.MemoryPool) and pool.idle > (0 if small else 1 << 30):
+            # Not `release_idle`, which would also compute whatever the test has left pending.
+            limit, pool.idle_limit = pool.idle_limit, 0
+            pool.idle_limit = limit
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_large_sides_are_stacked_in_place_of_a_copy():
     arrays = list(map(cl.asarray, hosts))
     with cl.profile(show=False) as profile:
         got = xp.einsum(text, *arrays)
-    assert len(profile.records) == 1
+    assert [each.kind for each in profile.records if each.queue] == ["kernel"]
     assert_agrees(got, np.einsum(text, *hosts))
 
 

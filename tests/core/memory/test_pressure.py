@@ -1,6 +1,7 @@
 """Running short of memory: garbage and idle memory go before any allocation fails."""
 
 import gc
+import re
 import sys
 
 import numpy as np
@@ -191,8 +192,12 @@ def test_a_gpu_filled_through_cycles_recovers(run_python):
                 kept.append(cl.Buffer(size))
         except cl.OutOfMemory as error:
             print(error)
-        assert 8 < len(kept) <= 16, len(kept)
+        print(len(kept), size)
         kept.clear()
         assert not filled(True)[-8:].get().any()
     """)
-    assert "bytes in use of the device's" in printed
+    # Other processes decide how many fit. Beside those, only the last cycle may be left.
+    kept, size = map(int, printed.split()[-2:])
+    [in_use] = re.findall(r"([\d,]+) bytes in use of the device's", printed)
+    assert kept <= 16
+    assert int(in_use.replace(",", "")) // size <= kept + 1
