@@ -80,8 +80,8 @@ def _idle_memory_is_freed(small):
     """
     yield
     for _, pool in pressure.caches.items():
-        if isinstance(pool, cl.MemoryPool) and pool.idle > (0 if small else 1 << 30):
-            # Not `release_idle`, which would also compute whatever the test has left pending.
+        if isinstance(pool, cl.MemoryPool) and pool._idle > (0 if small else 1 << 30):
+            # `idle` and `release_idle` would also compute whatever the test has left pending.
             limit, pool.idle_limit = pool.idle_limit, 0
             pool.idle_limit = limit
 
