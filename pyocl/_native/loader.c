@@ -117,7 +117,7 @@ static int may_take_signals(int slot) {
            slot == SLOT_clCreateProgramWithIL;
 }
 
-/* The commands that may write, which a marker cannot. The thread for slow releases enqueues those. */
+/* The commands that may write: all but markers, which the thread for slow releases enqueues often. */
 static uint64_t writing_count;
 static THREAD_LOCAL uint64_t own_writing_count;
 

@@ -41,6 +41,7 @@ from pyocl._engines.base.kernel_spec import (
     Kernels as Kernels,
     KernelSpec as KernelSpec,
     defines as defines,
+    with_macros as with_macros,
     within_limits as within_limits,
 )
 from pyocl._engines.base.layout import Layout as Layout

@@ -194,6 +194,12 @@ def defines(macros: Mapping[str, object]) -> str:
     return "".join(f"#define {name} {_spelt(value)}\n" for name, value in macros.items())
 
 
+def with_macros(macros: Mapping[str, object], *texts: str) -> str:
+    """Return C that has these macros to itself, so that the code after it can reuse their names."""
+    undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
+    return "\n".join([defines(macros), *texts, *undefines])
+
+
 def _spelt(value: object) -> str:
     if isinstance(value, np.dtype):
         return c_name(value)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyocl._dtypes import DType, c_name
 from pyocl._engines.base.arithmetic import real_part
-from pyocl._engines.base.kernel_spec import defines
+from pyocl._engines.base.kernel_spec import with_macros
 
 
 def scaling_source(dtype: DType, lanes: int = 1, suffix: str = "_") -> str:
@@ -25,5 +25,4 @@ def scaling_source(dtype: DType, lanes: int = 1, suffix: str = "_") -> str:
         "FRACTION_BITS": info.nmant,
         "BIAS": info.maxexp - 1,
     }
-    undefines = (f"#undef {name.partition('(')[0]}" for name in macros)
-    return "\n".join([defines(macros), '#include "scaling.cl"', *undefines])
+    return with_macros(macros, '#include "scaling.cl"')

@@ -50,6 +50,8 @@ class Limits(NamedTuple):
 
 CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16, corner_size=0, width=0)
 GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0, corner_size=224, width=16)
+# The loop would need widened copies of float16, which the tiles read as it is.
+HALF_LIMITS = GPU_LIMITS._replace(width=0)
 SMALLEST_TILE = 32
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16
@@ -82,7 +84,7 @@ def _takes_halves(a: View, b: View, dtype: DType) -> bool:
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     # Tiles that are mostly empty cost less than widening a large matrix.
     has_large = depth > GPU_LIMITS.depth and max(rows, columns) > SMALLEST_TILE
-    is_tiled = has_large or not GPU_LIMITS._replace(width=0).is_thin(rows, depth, columns)
+    is_tiled = has_large or not HALF_LIMITS.is_thin(rows, depth, columns)
     return is_tiled and has_matrix_instructions(a.stream.traits, dtype)
 
 

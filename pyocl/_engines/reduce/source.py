@@ -18,6 +18,7 @@ from pyocl._engines.base import (
     scaling_source,
     sizes,
     value_type,
+    with_macros,
 )
 from pyocl._engines.reduce.layout import CPU_MAX_WIDTH, FIELDS_PER_VECTOR, Access, Variant
 from pyocl._engines.reduce.operations import Method, Reducer
@@ -219,13 +220,10 @@ def _accumulator(suffix: str, reducer: Reducer, position: DType, lanes: int) -> 
     targets |= {"EXPONENT": _INT64, "MASK": mask}
     macros = {f"TO_{name}": f"convert_{pack_type(dtype, lanes)}" for name, dtype in targets.items()}
     is_scaled = reducer.method is Method.SCALED
-    return "\n".join(
-        [
-            defines({"SIZED(name)": f"name##{suffix}", **macros}),
-            scaling_source(reducer.value, lanes, suffix) if is_scaled else "",
-            '#include "accumulator.cl"',
-            *(f"#undef {name}" for name in ("SIZED", *macros)),
-        ]
+    return with_macros(
+        {"SIZED(name)": f"name##{suffix}", **macros},
+        scaling_source(reducer.value, lanes, suffix) if is_scaled else "",
+        '#include "accumulator.cl"',
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base import Function, View, defines, real_part
+from pyocl._engines.base import Function, View, real_part, with_macros
 from pyocl._runtime import Stream
 from pyocl.array._base import view_of
 from pyocl.sparse._formats.format import Product, RowProduct, Variant, format_spec
@@ -73,12 +73,10 @@ def _row_function(dtype: DType, index: DType, height: int) -> Function:
         "X_AT(column)": "((column) < 0 ? 0 : x[column])",
     }
     text = Path(__file__).with_name("sell_rows.cl").read_text(encoding="utf-8")
-    # The reduction engine has macros of some of these names.
-    undone = "".join(f"#undef {name.partition('(')[0]}\n" for name in macros)
     return Function(
         "row_product",
         ("row", "starts_", "words_", "values_", "x_"),
         "row_sum(row, (global const long2 *)starts_, words_, values_, x_)",
-        helpers=(defines(macros) + text + undone,),
+        helpers=(with_macros(macros, text),),
         may_contract=True,
     )
