@@ -121,6 +121,7 @@ def products(real, complex_):
     agrees(lambda m, a: a @ a.T, numbers((20, 600), real))
     agrees(lambda m, a: a @ a, numbers((50, 3, 3), real))
     agrees(lambda m, a: a @ a[:7], numbers((90_000, 7), real))
+    agrees(lambda m, a: a @ a[:16], numbers((17_000, 16), real))
     agrees(lambda m, a: m.convolve(a, a[:40]), numbers(900, real))
 
 

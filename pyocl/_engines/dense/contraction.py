@@ -10,12 +10,12 @@ import numpy as np
 from pyocl._dtypes import DType, canonical
 from pyocl._engines.base import Expression, Shape, View, runs_long_loops, working_dtype
 from pyocl._engines.dense.host_blas import multiply_by_blas, suits_blas
-from pyocl._engines.dense.matmul import (
+from pyocl._engines.dense.matmul_cpu import (
     multiply_by_vector,
-    multiply_directly,
     multiply_in_tiles,
     suits_vector_kernel,
 )
+from pyocl._engines.dense.matmul_direct import multiply_directly
 from pyocl._engines.dense.tiled import multiply_add
 from pyocl._engines.dense.tilings import has_matrix_instructions
 from pyocl._engines.elementwise import copied, dense
@@ -31,27 +31,26 @@ class Limits(NamedTuple):
     """or this many elements."""
     depth: int
     """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
-    factor_size: int
-    """The loop also takes any product whose right factor has at most this many elements,"""
-    corner_size: int
-    """and any of half that depth with at most this many in the corner that one tile covers,"""
-    width: int
-    """or with at most this many columns."""
+    right_size: int
+    """It is also thin if the right factor has no longer side, and at most this many elements,"""
+    left_size: int
+    """or the left one and this many."""
 
     def is_thin(self, rows: int, depth: int, columns: int) -> bool:
-        corner = min(rows, SMALLEST_TILE) * min(columns, SMALLEST_TILE)
         return (
             min(rows, columns) <= self.side
             or rows * columns <= self.size
-            or depth * columns <= self.factor_size
-            or (2 * depth <= self.depth and (corner <= self.corner_size or columns <= self.width))
+            or (max(depth, columns) <= self.depth and depth * columns <= self.right_size)
+            or (max(rows, depth) <= self.depth and rows * depth <= self.left_size)
         )
 
 
-CPU_LIMITS = Limits(side=2, size=25, depth=16, factor_size=16, corner_size=0, width=0)
-GPU_LIMITS = Limits(side=4, size=64, depth=32, factor_size=0, corner_size=224, width=16)
-# The loop would need widened copies of float16, which the tiles read as it is.
-HALF_LIMITS = GPU_LIMITS._replace(width=0)
+CPU_LIMITS = Limits(side=2, size=25, depth=16, right_size=16, left_size=0)
+# By itemsize: the loop is bound by the bytes that it loads.
+GPU_LIMITS = {
+    itemsize: Limits(side=4, size=64, depth=32, right_size=4096 // itemsize, left_size=192)
+    for itemsize in (1, 2, 4, 8, 16)
+}
 SMALLEST_TILE = 32
 # An operand that is read this often is worth a copy that lies the same way as the other one.
 OFTEN = 16
@@ -80,12 +79,13 @@ def contract(
 
 
 def _takes_halves(a: View, b: View, dtype: DType) -> bool:
-    """Whether a product goes to the one kernel that reads float16 as it is."""
-    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    """Whether a product goes to a kernel that reads float16 as it is, which a reduction is not."""
+    (rows, depth), columns, limits = a.shape[-2:], b.shape[-1], GPU_LIMITS[dtype.itemsize]
+    if not depth or rows * columns == 1 or not has_matrix_instructions(a.stream.traits, dtype):
+        return False
     # Tiles that are mostly empty cost less than widening a large matrix.
-    has_large = depth > GPU_LIMITS.depth and max(rows, columns) > SMALLEST_TILE
-    is_tiled = has_large or not HALF_LIMITS.is_thin(rows, depth, columns)
-    return is_tiled and has_matrix_instructions(a.stream.traits, dtype)
+    has_large = max(rows, columns) > SMALLEST_TILE
+    return has_large or depth <= limits.depth or not limits.is_thin(rows, depth, columns)
 
 
 def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: bool) -> View:
@@ -104,17 +104,18 @@ def _multiplied(a: View, b: View, batch: Shape, target: View | None, conjugate: 
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_by_blas(target, a, b)
         return target
-    limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS
+    limits = CPU_LIMITS if a.stream.traits.is_cpu else GPU_LIMITS[dtype.itemsize]
+    is_thin = limits.is_thin(rows, depth, columns)
     if columns == 1 and suits_vector_kernel(a):
         result, slices = multiply_by_vector(a, dense(b), target)
     elif rows == 1 and len(b.shape) == 2 and suits_vector_kernel(flipped := b.permuted((1, 0))):
         result, slices = multiply_by_vector(flipped, dense(a.permuted((1, 0))), target)
-    elif limits.is_thin(rows, depth, columns) and dtype != np.float16:
-        if depth > limits.depth:
-            return _summed(a, b, False)
+    elif is_thin and depth <= limits.depth:
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_directly(target, a, b)
         return target
+    elif is_thin and dtype != np.float16:
+        return _summed(a, b, False)
     elif not runs_long_loops(a.stream.traits):
         target = target or View.empty(a.stream, dtype, (*a.shape[:-1], columns))
         multiply_add(target, a, b)

@@ -41,10 +41,16 @@ def sum_type(dtype: DType) -> DType:
     return np.dtype("u4") if dtype.itemsize < 4 else dtype
 
 
+def stored_type(dtype: DType) -> DType:
+    return np.dtype("u2") if dtype == np.float16 else dtype
+
+
 def element_macros(dtype: DType, rank: int) -> dict[str, object]:
     """Return what every kernel for products knows of its elements and its stack."""
     return {
+        "ELEMENT": stored_type(dtype),
         "SUM": sum_type(dtype),
+        "IS_HALF": dtype == np.float16,
         "IS_BOOL": dtype.kind == "b",
         "IS_COMPLEX": dtype.kind == "c",
         "BATCH_AXES(X)": " ".join(f"X({axis})" for axis in range(rank)),
@@ -52,12 +58,10 @@ def element_macros(dtype: DType, rank: int) -> dict[str, object]:
 
 
 def _generate(traits: Traits, macros: Macros, dtype: DType, result: DType, rank: int) -> str:
-    element, stored = (np.dtype("u2") if each == np.float16 else each for each in (dtype, result))
+    stored = stored_type(result)
     shared = {
-        "ELEMENT": element,
         "RESULT": stored,
         "PAIR": c_name(real_part(stored)) + ("4" if dtype.kind == "c" else "2"),
-        "IS_HALF": dtype == np.float16,
         "RESULT_IS_HALF": result == np.float16,
     }
     return defines(shared | element_macros(dtype, rank) | dict(macros))

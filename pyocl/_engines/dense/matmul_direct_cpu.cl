@@ -1,13 +1,10 @@
-// Short products, too small to fill a tile: every element of C is a loop of its own.
+// Short products, too small to fill a tile, on a CPU: every element of C is a loop of its own.
 
 INLINE SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b, long b_step,
                    int depth)
 {
     SUM sum = 0;
-#ifdef SET_CONSTANTS
-    UNROLLED
-#endif
-    for (int k = 0; k < depth; k++) {
+    UNROLLED_DEPTH for (int k = 0; k < depth; k++) {
         const SUM x = a[k * a_step], y = b[k * b_step];
         ADD_PRODUCT(SUM, sum, x, y);
     }
@@ -17,20 +14,16 @@ INLINE SUM product(global const ELEMENT *a, long a_step, global const ELEMENT *b
 #define ELEMENT_OF_C(row, column) \
     product(a_matrix + (row) * a_row, a_depth, b_matrix + (column) * b_column, b_depth, depth)
 
-// A work-item computes `chunk` consecutive elements, of `count` in all. For a large product,
-// SET_CONSTANTS assigns the short sides and the steps of 1, so that the compiler knows them.
+// A work-item computes `chunk` consecutive elements, of `count` in all.
 kernel void multiply(PARAMETERS, ulong count, ulong chunk)
 {
-#ifdef SET_CONSTANTS
     SET_CONSTANTS
-#endif
     ulong at = get_global_id(0) * chunk;
     if (at >= count)
         return;
     const ulong line = at / columns;
     ulong number = line < rows ? 0 : line / rows;
     long column = at - line * columns, row = line - number * rows;
-#if CHUNKED
     for (const ulong end = min(at + chunk, count); at < end; number++, row = 0) {
         FIND_MATRICES(number)
 #if WHOLE_AXES
@@ -45,8 +38,4 @@ kernel void multiply(PARAMETERS, ulong count, ulong chunk)
                 C[at++] = ELEMENT_OF_C(row, column);
 #endif
     }
-#else
-    FIND_MATRICES(number)
-    C[at] = ELEMENT_OF_C(row, column);
-#endif
 }
