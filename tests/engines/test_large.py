@@ -37,6 +37,16 @@ def test_few_elements_that_lie_far_apart(roomy):
     assert_agrees(x[1:].reshape(8, 8) @ x[1:].reshape(8, 8), (a := host[1:].reshape(8, 8)) @ a)
 
 
+@pytest.mark.parametrize("axis", [None, 0, 2, (0, 1)], ids=str)
+def test_reductions_of_rows_that_lie_far_apart(axis, roomy, either_path):
+    x = xp.empty((4, 8, 2**25), "int32")[::-1, 1:, 1:132]
+    host = np.random.default_rng(0).permutation(x.size).astype("int32").reshape(x.shape)
+    x[...] = host
+    assert_agrees(x.sum(axis), host.sum(axis))
+    if axis != (0, 1):
+        assert_agrees(x.argmax(axis), host.argmax(axis))
+
+
 @pytest.mark.thorough
 def test_reductions_of_a_broadcast_view(roomy):
     assert repeated(1, "int8").sum().item() == SIZE

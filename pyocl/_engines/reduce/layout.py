@@ -110,6 +110,8 @@ class Variant(NamedTuple):
     """If packs cross the ends of rows, how many axes the lanes run through. Otherwise 0."""
     layout_fields: int
     is_huge: bool
+    """Whether counts have 64 bits. On a GPU they cost far more than such offsets do."""
+    has_long_offsets: bool
     in_order: bool
     """Whether the last counter before the result grows from each pack to the next."""
 
@@ -200,7 +202,8 @@ def lay_out(
 
     # An unused kept axis costs little, and lets one build serve most shapes.
     kept += [still] * (2 - len(kept))
-    huge = is_huge(shape, operands)
+    huge = is_huge(shape)
+    is_long = huge or max(_reach(shape, operand) for operand in operands) >= 1 << 31
     fields = [results, columns, sharing.width, sharing.splits, sharing.band, side_by_side]
     fields += (packs, 0 if across else elements - packs * lanes, rest, *origin, *lane.steps)
     for extent, steps in (*kept, *reduced, *run):
@@ -209,10 +212,10 @@ def lay_out(
     in_order = has_counter and len(reduced) == 1 and reduced[0].steps[-2] > 0
     ranks = len(kept), len(reduced), len(run)
     variant = Variant(
-        lanes, across, at, accesses, batch, is_whole, *ranks, len(fields), huge, in_order
+        lanes, across, at, accesses, batch, is_whole, *ranks, len(fields), huge, is_long, in_order
     )
     fields += [0] * (-len(fields) % FIELDS_PER_VECTOR)
-    numbers = np.array(fields, "i8").astype("i8" if huge else "i4")
+    numbers = np.array(fields, "i8").astype("i8" if is_long else "i4")
     vectors = tuple(vector.tobytes() for vector in numbers.reshape(-1, FIELDS_PER_VECTOR))
     groups = -(-columns // sharing.width) * sharing.splits
     return Layout(variant, vectors, groups, sharing.splits, sharing.merge_width)
@@ -270,13 +273,13 @@ def _order(
     return _Order(lanes, across, at, batch, is_whole, side_by_side, sharing)
 
 
-def is_huge(shape: Shape, operands: Sequence[Operand]) -> bool:
-    """Whether some count or offset needs more than 32 bits."""
-    reaches = (
-        sum(extent * abs(stride) for extent, stride in zip(shape, operand.strides, strict=True))
-        for operand in operands
-    )
-    return math.prod(filter(None, shape)) >= 1 << 30 or max(reaches) >= 1 << 31
+def is_huge(shape: Shape) -> bool:
+    """Whether a count of elements, or a sum of two, may need more than 31 bits."""
+    return math.prod(filter(None, shape)) >= 1 << 30
+
+
+def _reach(shape: Shape, operand: Operand) -> int:
+    return sum(extent * abs(stride) for extent, stride in zip(shape, operand.strides, strict=True))
 
 
 def _moved(place: Shape, axis: Axis, count: int) -> Shape:

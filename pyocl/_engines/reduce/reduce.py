@@ -187,7 +187,7 @@ def _plan(
     # An upper bound, whatever padding the device's compiler adds.
     total_bytes = reducer.value.itemsize
     if reducer.method is not Method.PLAIN:
-        integer_bytes = 8 if reducer.method is Method.SCALED or is_huge(shape, operands) else 4
+        integer_bytes = 8 if reducer.method is Method.SCALED or is_huge(shape) else 4
         total_bytes = 2 * max(total_bytes, integer_bytes)
     demands = _demands(definition, views, total_bytes, traits)
     room = stream.queue.device.max_parameter_size - COMMON_BYTES - graph.scalar_bytes

@@ -86,7 +86,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
     stored = {"Value": reducer.value, "Extra": extra, "Result": reducer.result}
     types = {"Source": reducer.source, "Position": position, **stored}
     scalar = real_part(reducer.value) if reducer.value.kind in "fc" else canonical("float32")
-    offset = "long" if variant.is_huge or traits.is_cpu else "int"
+    offset = "long" if variant.has_long_offsets or traits.is_cpu else "int"
     macros = {
         "UNROLL_ONLY_ON_GPU": '_Pragma("nounroll")' if traits.is_cpu else '_Pragma("unroll")',
         "DEVICE_FENCE": traits.device_fence,
@@ -110,7 +110,7 @@ def generate(traits: Traits, definition: Definition, variant: Variant, is_shared
         "OPERANDS(X)": _each(operands),
         "TERMS(X)": _each(range(len(terms))),
         "TERM_COUNT": len(terms),
-        **_layout_macros(variant.layout_fields, "long" if variant.is_huge else "int"),
+        **_layout_macros(variant.layout_fields, "long" if variant.has_long_offsets else "int"),
         "PARAMETERS": "".join(views) + graph.parameters,
         "ARGUMENTS": "".join(f", PASS_VIEW({name})" for name in arrays) + graph.arguments,
         "STORE_LANES": f"vstore{lanes * _parts(reducer.value)}",
