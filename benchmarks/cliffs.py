@@ -106,7 +106,10 @@ def operations(is_cpu: bool) -> dict[str, Operation]:
         return Inputs(((rows, inner), (inner, columns)), "float32")
 
     products = variants(
-        product(2048, 2048, 2048), tall=product(size // 64, 64, 64), wide=product(64, 1 << 18, 64)
+        product(2048, 2048, 2048),
+        tall=product(size // 64, 64, 64),
+        wide=product(64, 1 << 18, 64),
+        thin=product(size // 64, 16, 16),
     )
     products[TENFOLD] = product(4412, 4412, 4412)
     return {
