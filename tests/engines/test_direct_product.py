@@ -6,7 +6,7 @@ from agreement import require
 from numpy.testing import assert_array_equal
 
 import pyocl.array as xp
-from pyocl._engines.dense import matmul_direct
+from pyocl._engines.dense import contraction, matmul_direct
 from pyocl.array._base import as_view
 
 # Each cuts the same left factor from a larger array, with other strides or another alignment.
@@ -38,3 +38,17 @@ def test_sides_that_the_compiler_knows(sides, device_kernels, monkeypatch):
     monkeypatch.setattr(matmul_direct, "GPU_OWN_KERNEL_PRODUCTS", 1)
     a, b = (np.random.default_rng(0).integers(1, 9, s, "int32") for s in (sides[:2], sides[1:]))
     assert_array_equal((xp.asarray(a) @ xp.asarray(b)).get(), a @ b, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [((40, 32), (32, 9)), ((3, 5, 6), (6, 4)), ((9,), (9,)), ((3, 70), (70, 2)), ((4, 0), (0, 3))],
+    ids=str,
+)
+def test_thin_halves_are_rounded_once_on_any_route(first, second, device_kernels, monkeypatch):
+    monkeypatch.setattr(contraction, "has_matrix_instructions", lambda _, dtype: dtype == "float16")
+    # Many of the products need more than float16's 11 bits.
+    a, b = (np.random.default_rng(0).integers(-63, 64, s).astype("e") for s in (first, second))
+    a /= 16
+    expected = (a.astype("f") @ b.astype("f")).astype("e")
+    assert_array_equal((xp.asarray(a) @ xp.asarray(b)).get(), expected, strict=True)

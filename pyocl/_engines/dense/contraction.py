@@ -32,9 +32,9 @@ class Limits(NamedTuple):
     depth: int
     """Up to this depth, a thin result takes a loop per element, and beyond it a reduction."""
     right_size: int
-    """It is also thin if the right factor has no longer side, and at most this many elements,"""
+    """So is a product whose right factor has no side above `depth`, and at most this size."""
     left_size: int
-    """or the left one and this many."""
+    """The same for the left factor."""
 
     def is_thin(self, rows: int, depth: int, columns: int) -> bool:
         return (
@@ -79,7 +79,7 @@ def contract(
 
 
 def _takes_halves(a: View, b: View, dtype: DType) -> bool:
-    """Whether a product goes to a kernel that reads float16 as it is, which a reduction is not."""
+    """Whether a product goes to the loop or the tiles, which read float16 without a wider copy."""
     (rows, depth), columns, limits = a.shape[-2:], b.shape[-1], GPU_LIMITS[dtype.itemsize]
     if not depth or rows * columns == 1 or not has_matrix_instructions(a.stream.traits, dtype):
         return False

@@ -8,6 +8,9 @@
 #define B START(const ELEMENT, b)
 #define C START(ELEMENT, c)
 
+// A kernel for a large product may start with SET_CONSTANTS, which assigns the short sides and the
+// steps of 1 to its arguments, so that the compiler knows them. UNROLLED_DEPTH is then UNROLLED.
+
 // Most batches have one axis, and then need no division.
 #define FOLLOW_AXIS(axis)                                                  \
     {                                                                      \

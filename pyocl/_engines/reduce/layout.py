@@ -110,8 +110,9 @@ class Variant(NamedTuple):
     """If packs cross the ends of rows, how many axes the lanes run through. Otherwise 0."""
     layout_fields: int
     is_huge: bool
-    """Whether counts have 64 bits. On a GPU they cost far more than such offsets do."""
+    """Whether counts have 64 bits. That slows a GPU far more than 64-bit offsets do."""
     has_long_offsets: bool
+    """Whether offsets have 64 bits, as they must for an operand that spans 2 GiB."""
     in_order: bool
     """Whether the last counter before the result grows from each pack to the next."""
 
