@@ -5,6 +5,7 @@ CuPy neither checks indices nor settles repeated ones.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,16 @@ def _get_columns(library: Any, x: Any, columns: Any) -> Any:
 def _set(library: Any, x: Any, key: Any, values: Any = 1.0) -> Any:
     x[key] = values
     return x
+
+
+def _add_at(library: Any, x: Any, key: Any, values: Any) -> Any:
+    library.add.at(x, key, values)
+    return x
+
+
+def _with_new_key(form: Callable[..., Any]) -> Callable[..., Any]:
+    """pyocl remembers what it has checked of an index array, but not of its copy."""
+    return lambda library, x, key, *rest: form(library, x, key.copy(), *rest)
 
 
 def _take_along_rows(library: Any, x: Any, indices: Any) -> Any:
@@ -53,8 +64,16 @@ def run(report: Report) -> None:
     row("x[mask]", _get, flat, mask)
     row("x[mask] = 1", _set, flat, mask)
     row("x[random] = 1", _set, flat, anywhere)
-    row("x[shuffled] = values", _set, flat, rng.permutation(size), flat)
     row("x[rows] = values", _set, matrix(128), rng.permutation(size // 128), matrix(128))
     row("repeat 3 times", _repeat, flat)
     if rival().name == "NumPy":  # CuPy takes no array of counts
         row("repeat by counts", _repeat, flat, anywhere & 3)
+    for count in (100_000, size):
+        x, key, shuffled = flat[:count], anywhere[:count] % count, rng.permutation(count)
+        row("x[shuffled] = values", _set, x, shuffled, x)
+        row("x[new]", _with_new_key(_get), x, key)
+        row("x[new] = 1", _with_new_key(_set), x, key)
+        row("x[new shuffled] = values", _with_new_key(_set), x, shuffled, x)
+        # Equal indices have equal values, since CuPy lets any of them win.
+        row("x[new] = values", _with_new_key(_set), x, key, x[key])
+        row("add.at(x, new, values)", _with_new_key(_add_at), x, key, x, rtol=1e-5)
