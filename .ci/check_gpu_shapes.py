@@ -21,7 +21,7 @@ from pyocl._runtime import Traits, stream_for
 PACKAGE = Path(cl.__file__).parent
 NOT_FOR_THESE_GPUS = {
     *("histogram_cpu.cl", "matmul_packed.cl", "matmul_vector.cl", "transpose.cl"),  # for CPUs
-    *("update_cpu.cl", "product_cpu.cl", "rowwise_cpu.cl"),
+    *("update_cpu.cl", "product_cpu.cl", "rowwise_cpu.cl", "matmul_direct_cpu.cl"),
     *("warp.cl", "mma.cl", "mma_fragments.cl"),  # NVIDIA's assembly
     *("mma_stages.cl", "mma_update.cl", "wgmma.cl"),
 }
