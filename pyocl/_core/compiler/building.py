@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -76,9 +77,24 @@ def options_for(context: Context, options: str) -> str:
     require_sound_compiler(context)
     if options.encode(errors="replace").decode() != options:
         raise InvalidValue(f"the options {options!r} have bytes that are not UTF-8; remove those")
-    if quirks_of(context).stays_silent:  # `creation.from_source` leaves the warnings out by itself
-        return " ".join(word for word in options.split(" ") if word != "-w")
-    return options
+    if not quirks_of(context).keeps_warning_options:
+        return options
+    # `creation.from_source` applies -w and -Werror. The second needs the log, which the driver's
+    # own cache may not keep, so a new macro makes that cache miss.
+    words = (word for word in options.split(" ") if word != "-w")
+    return " ".join(f"-DPYOCL_{os.urandom(8).hex()}" if w == "-Werror" else w for w in words)
+
+
+def apply_werror(program: Program, options: str, is_object: bool) -> None:
+    """Fail a build that has warnings, if it has ``-Werror`` and `options_for` held that back."""
+    is_asked = {"-w", "-Werror"}.intersection(options.split()) == {"-Werror"}
+    if is_asked and quirks_of(context_of(program)).keeps_warning_options:
+        logs = (program.build_info(device).log for device in target_devices(program))
+        with explaining_failure(program, "build with -Werror"):
+            if diagnostics.warnings_in(logs, origins_of(program)):
+                if is_object:
+                    raise error_for(lib.CL_COMPILE_PROGRAM_FAILURE, "clCompileProgram")
+                raise error_for(lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
 
 
 @contextlib.contextmanager

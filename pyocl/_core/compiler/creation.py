@@ -19,6 +19,7 @@ from pyocl._core.base import (
 )
 from pyocl._core.compiler import binary_formats, cache_entries, debugging, diagnostics, spirv
 from pyocl._core.compiler.building import (
+    apply_werror,
     build_executable,
     explaining_failure,
     options_for,
@@ -82,6 +83,7 @@ def from_source(
         if survey and survey.probe:
             program = attempted(cls, context, unit, survey.probe.text, "", notify, **known)
         program = program or compiled(cls, context, unit, unit.text, "", notify, **known)
+        apply_werror(program, unit.options, unit.is_object)
         if key:
             cache_entries.store(key, program)
         return program

@@ -31,16 +31,20 @@ def readable(log: str, origins: Sequence[Origin]) -> str:
     return "\n".join(text for _, text in messages(log, origins)) or log
 
 
-def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
-    """Make a `BuildWarning` of each warning that points into the user's source."""
-    found = [
+def warnings_in(logs: Iterable[str], origins: Sequence[Origin]) -> list[str]:
+    """The warnings that point into the user's source."""
+    return [
         text
         for log in logs
         if "warning" in log
         for severity, text in messages(log, origins)
         if severity == "warning"
     ]
-    for text in dict.fromkeys(found):
+
+
+def warn_about(logs: Iterable[str], origins: Sequence[Origin]) -> None:
+    """Make a `BuildWarning` of each different one of `warnings_in`."""
+    for text in dict.fromkeys(warnings_in(logs, origins)):
         warn(BuildWarning(text))
 
 

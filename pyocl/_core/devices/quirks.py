@@ -68,8 +68,8 @@ class Quirks(NamedTuple):
     """It may run ``ld`` at a kernel's first launch. Without one it aborts, or skips the launch."""
     remembers_svm_arguments: bool = False
     """An SVM argument outlasts a later buffer in its place, and once freed blocks launches."""
-    stays_silent: bool = False
-    """After one build with ``-w``, it gives no warning for any later one."""
+    keeps_warning_options: bool = False
+    """One build's ``-w`` or ``-Werror`` holds for all later ones in the process."""
     frees_under_launches: bool = False
     """It calls a buffer's destructor while a launch on the buffer's host memory is pending."""
     forgets_samplers: bool = False
@@ -147,7 +147,7 @@ _BY_PLATFORM_NAME = {
         fills_in_32_bits=True,
         device_fence='asm volatile("membar.gl;" ::: "memory")',
         takes_ptx=True,
-        stays_silent=True,
+        keeps_warning_options=True,
         remembers_svm_arguments=True,
         waits_for_device=True,
         migrates_unsafely=True,

@@ -1,8 +1,11 @@
 """Drivers that would compute wrongly or crash are avoided, or refused with a fix that works."""
 
+import uuid
+
 import pytest
 
 import pyocl as cl
+from pyocl._core.compiler import building
 from pyocl._core.devices.selection import select_device
 
 LARGE_PRIVATE_ARRAY = """
@@ -75,3 +78,25 @@ def test_hiding_one_compilation_s_warnings_hides_no_later_ones(run_python, devic
         print(any("hm" in str(each.message) for each in caught))
     """)
     assert printed == "True\n"
+
+
+@pytest.mark.parametrize(
+    ("build", "failure"),
+    [(cl.Program, cl.BuildProgramFailure), (cl.Program.compile, cl.CompileProgramFailure)],
+    ids=["build", "compile"],
+)
+def test_werror_holds_for_its_own_build_alone(build, failure, context, device, monkeypatch):
+    if device.platform.name == "rusticl":
+        pytest.skip("its log is empty after a success")
+    # Other drivers take NVIDIA's route too.
+    quirks = context._quirks._replace(keeps_warning_options=True)
+    monkeypatch.setattr(building, "quirks_of", lambda _: quirks)
+    clean = f"kernel void k{uuid.uuid4().hex}(global int *a) {{}}"
+    build(clean, "-Werror")
+    text = f"#warning hm\n{clean}"
+    for _ in range(2):  # by the second time, the driver has it in its cache
+        with pytest.raises(failure, match=r"(?s)with -Werror.*<source>:1:2: warning: hm"):
+            build(text, "-Werror")
+    build(text, "-Werror -w")
+    with pytest.warns(cl.BuildWarning, match="other"):
+        build(f"#warning other\n{clean}")
