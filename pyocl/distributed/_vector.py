@@ -32,7 +32,8 @@ _WHOLE_OR_PART = (
 class Vector(DistributedVector):
     """A vector of which each rank holds a block of rows. `vector` and `scatter` make one."""
 
-    __slots__ = ("__weakref__", "_local", "_partition", "_ranks")
+    # Padded to seven words, for the same reason as `Array`.
+    __slots__ = ("__weakref__", "_local", "_partition", "_ranks", *(f"_pad{n}" for n in range(4)))
     _local: Array
     _partition: Partition
     _ranks: Ranks

@@ -75,6 +75,10 @@ def test_a_missing_mpi_library_is_named(run_python, tmp_path):
     assert "pip install mpich" in run_python(code, MPI4PY_LIBMPI=tmp_path / "libmpi.so")
 
 
+def test_a_vector_is_padded_for_numpys_generators_like_an_array(distributed):
+    assert distributed.Vector.__basicsize__ >= cl.array.Array.__basicsize__
+
+
 def test_partitions(distributed):
     partition = distributed.Partition([3, 0, 2])
     assert (partition.size, partition.offsets) == (5, (0, 3, 3, 5))

@@ -3,6 +3,7 @@
 import copy
 import html.parser
 import pickle
+import uuid
 import warnings
 
 import numpy as np
@@ -87,6 +88,7 @@ def test_warnings_show_every_time_and_obey_filters(shell, capsys, device):
     if device.platform.name == "rusticl":
         pytest.skip("Rusticl reports no warnings")
     cell = f"%%cl_program -D VALUE=1\n#warning look here\n{FILL}"
+    cell += f"// {uuid.uuid4().hex}"  # a driver's own cache may keep no log
     with warnings.catch_warnings():
         warnings.simplefilter("default")
         for _ in range(2):

@@ -50,7 +50,9 @@ class Array(Operators, NumPyMethods, operand.DeviceData):
     once, except those that move values to or from the host.
     """
 
-    __slots__ = ("__weakref__", "_is_container", "_last_rows", "_overwritten", "_view")
+    # NumPy's generators read an ndarray's flags from any `out=`, in the seventh word of its body.
+    # A slot there, null or an aligned pointer, reads as not contiguous. Other memory could crash.
+    __slots__ = ("__weakref__", "_is_container", "_last_rows", "_overwritten", "_padding", "_view")
     _view: View
     # These are set only on the arrays that they apply to. The last two belong to `swaps`.
     _is_container: bool

@@ -161,6 +161,15 @@ def test_no_write_goes_to_a_hidden_copy(write):
         write(xp.zeros((2, 2), "float32"))
 
 
+def test_numpys_generators_find_no_flags_beyond_the_object():
+    """They cast ``out=`` to an ndarray unchecked, so a shorter object crashed them now and then."""
+    cls, word, host = xp.Array, ctypes.sizeof(ctypes.c_void_p), np.zeros(2)
+    flags = object.__basicsize__ + 6 * word
+    assert ctypes.c_int.from_address(id(host) + flags).value == host.flags.num
+    # From Python 3.12 on, the list of weak references lies before the object.
+    assert cls.__basicsize__ - word * (cls.__weakrefoffset__ > 0) >= flags + word
+
+
 def test_an_output_is_not_taken_for_a_dtype():
     x = xp.zeros((2, 2), "int32")
     if np.lib.NumpyVersion(np.__version__) < "2.4.0":
