@@ -87,14 +87,16 @@ def options_for(context: Context, options: str) -> str:
 
 def apply_werror(program: Program, options: str, is_object: bool) -> None:
     """Fail a build that has warnings, if it has ``-Werror`` and `options_for` held that back."""
-    is_asked = {"-w", "-Werror"}.intersection(options.split()) == {"-Werror"}
-    if is_asked and quirks_of(context_of(program)).keeps_warning_options:
-        logs = (program.build_info(device).log for device in target_devices(program))
-        with explaining_failure(program, "build with -Werror"):
-            if diagnostics.warnings_in(logs, origins_of(program)):
-                if is_object:
-                    raise error_for(lib.CL_COMPILE_PROGRAM_FAILURE, "clCompileProgram")
-                raise error_for(lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
+    words, is_held_back = options.split(), quirks_of(context_of(program)).keeps_warning_options
+    if not is_held_back or "-Werror" not in words or "-w" in words:
+        return
+    logs = (program.build_info(device).log for device in target_devices(program))
+    with explaining_failure(program, "build with -Werror"):
+        if not diagnostics.warnings_in(logs, origins_of(program)):
+            return
+        if is_object:
+            raise error_for(lib.CL_COMPILE_PROGRAM_FAILURE, "clCompileProgram")
+        raise error_for(lib.CL_BUILD_PROGRAM_FAILURE, "clBuildProgram")
 
 
 @contextlib.contextmanager

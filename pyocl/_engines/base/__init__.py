@@ -19,6 +19,7 @@ from pyocl._engines.base.codegen import (
     Graph as Graph,
     graph_of as graph_of,
     scalar_packer as scalar_packer,
+    stored_dtype as stored_dtype,
     stored_type as stored_type,
 )
 from pyocl._engines.base.expression import (

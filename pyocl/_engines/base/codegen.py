@@ -37,9 +37,14 @@ SHORT_GRAPH = 12
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
+def stored_dtype(dtype: DType) -> DType:
+    """Return the dtype to load an element as. Few devices can load a ``half`` as such."""
+    return np.dtype("u2") if dtype.char == "e" else dtype
+
+
 def stored_type(dtype: DType) -> str:
-    """Return the C type of an element in memory. Few devices can load a ``half`` as such."""
-    return "ushort" if dtype.char == "e" else c_name(dtype)
+    """Return the C type of an element in memory."""
+    return c_name(stored_dtype(dtype))
 
 
 def scalar_packer(dtype: DType) -> Callable[[Any], Any]:
@@ -150,7 +155,7 @@ class Graph:
         """
         names = {each: f"v{at}_" for at, each in enumerate(self._nodes)}
         first, *others = self.outputs
-        stored = {at: np.dtype("u2") if t.char == "e" else t for at, t in self.arrays.items()}
+        stored = {at: stored_dtype(t) for at, t in self.arrays.items()}
         parameters = "".join(f", {pack_type(t, lanes)} in{at}_" for at, t in stored.items())
         parameters += self.parameters
         parameters += "".join(

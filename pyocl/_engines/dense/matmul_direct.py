@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from pyocl._engines.base import GPU_PACK_BYTES, View, pack_type, runs_long_loops
+from pyocl._engines.base import GPU_PACK_BYTES, View, pack_type, runs_long_loops, stored_dtype
 from pyocl._engines.dense.matmul import (
     CPU_CHUNK_PRODUCTS,
     SHORT_SIDE,
@@ -12,7 +12,7 @@ from pyocl._engines.dense.matmul import (
     product_spec,
     rounded_up,
 )
-from pyocl._engines.dense.tilings import Macros, stored_type
+from pyocl._engines.dense.tilings import Macros
 
 # Fewer multiplications than these are too quick to gain from a kernel built for the short sides.
 GPU_OWN_KERNEL_PRODUCTS = 1 << 22
@@ -57,7 +57,7 @@ def _multiply_in_blocks(target: View, a: View, b: View) -> None:
         run = math.gcd(GPU_PACK_BYTES, a.offset, depth * size, *a.strides[:-1]) // size or 1
     macros = _constants(a, b, GPU_SHORT_SIDE) if is_large else NO_CONSTANTS
     macros += (("ITEM_ROWS", item_rows), ("ITEM_COLUMNS", item_columns))
-    macros += (("RUN", run), ("RUN_VECTOR", pack_type(stored_type(a.dtype), run)))
+    macros += (("RUN", run), ("RUN_VECTOR", pack_type(stored_dtype(a.dtype), run)))
     count = math.prod(a.shape[:-2]) * -(-rows // item_rows) * across
     bound(DIRECT_GPU, macros, 0, target, a, b)(count, items=count)
 

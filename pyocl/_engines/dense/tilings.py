@@ -10,7 +10,7 @@ import numpy as np
 
 from pyocl._core.queues import device_of
 from pyocl._dtypes import DType, c_name
-from pyocl._engines.base import KernelSpec, View, defines, real_part
+from pyocl._engines.base import KernelSpec, View, defines, real_part, stored_dtype
 from pyocl._runtime import Traits
 
 # Stacks of up to this many unmergeable axes share one kernel.
@@ -41,14 +41,10 @@ def sum_type(dtype: DType) -> DType:
     return np.dtype("u4") if dtype.itemsize < 4 else dtype
 
 
-def stored_type(dtype: DType) -> DType:
-    return np.dtype("u2") if dtype == np.float16 else dtype
-
-
 def element_macros(dtype: DType, rank: int) -> dict[str, object]:
     """Return what every kernel for products knows of its elements and its stack."""
     return {
-        "ELEMENT": stored_type(dtype),
+        "ELEMENT": stored_dtype(dtype),
         "SUM": sum_type(dtype),
         "IS_HALF": dtype == np.float16,
         "IS_BOOL": dtype.kind == "b",
@@ -58,7 +54,7 @@ def element_macros(dtype: DType, rank: int) -> dict[str, object]:
 
 
 def _generate(traits: Traits, macros: Macros, dtype: DType, result: DType, rank: int) -> str:
-    stored = stored_type(result)
+    stored = stored_dtype(result)
     shared = {
         "RESULT": stored,
         "PAIR": c_name(real_part(stored)) + ("4" if dtype.kind == "c" else "2"),

@@ -17,6 +17,7 @@ from pyocl._engines.base import (
     real_part,
     scaling_source,
     sizes,
+    stored_dtype,
     value_type,
     with_macros,
 )
@@ -296,7 +297,7 @@ def _loader(
     """Return the function that computes the element, or the pack, at a place, and its totals."""
     lanes, reducer = variant.lanes, definition.reducer
     accesses = dict(zip(definition.arrays(), variant.accesses, strict=True))
-    stored = {at: canonical("uint16") if t.char == "e" else t for at, t in graph.arrays.items()}
+    stored = {at: stored_dtype(t) for at, t in graph.arrays.items()}
     lines = _loads(definition, stored, variant, traits)
 
     def call(function: str, index: str, form: str) -> str:
